@@ -1,0 +1,82 @@
+"""Variable elimination in log space, for many cases at once."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.logspace import log_sum
+from analytic.spec import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Log values with a leading axis of cases (or of length 1), then an axis per variable."""
+
+    variables: tuple[str, ...]
+    values: Array
+
+    def aligned(self, variables: Sequence[str]) -> Array:
+        """Return the values with an axis for each of `variables`, ready to broadcast."""
+        order = [self.variables.index(name) + 1 for name in variables if name in self.variables]
+        absent = [axis + 1 for axis, name in enumerate(variables) if name not in self.variables]
+        return np.expand_dims(self.values.transpose(0, *order), absent)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An elimination order, and the cells per case in the largest table that it makes."""
+
+    order: tuple[str, ...]
+    largest: int
+
+
+def plan(scopes: Iterable[Sequence[str]], sizes: Mapping[str, int], keep: Sequence[str]) -> Plan:
+    """Order the variables not in `keep` greedily, smallest table first. Allocates no table."""
+    neighbours: dict[str, set[str]] = {}
+    for scope in scopes:
+        for name in scope:
+            neighbours.setdefault(name, set()).update(scope)
+
+    def cells(names: Iterable[str]) -> int:
+        return math.prod(sizes[name] for name in names)
+
+    costs = {name: cells(around) for name, around in neighbours.items() if name not in keep}
+    order, largest = [], cells(keep)
+    while costs:
+        chosen = min(costs, key=costs.__getitem__)
+        largest = max(largest, costs.pop(chosen))
+        order.append(chosen)
+        around = neighbours.pop(chosen) - {chosen}
+        for name in around:
+            neighbours[name] |= around
+            neighbours[name].discard(chosen)
+            if name in costs:
+                costs[name] = cells(neighbours[name])
+    return Plan(tuple(order), largest)
+
+
+def eliminate(factors: Iterable[Factor], order: Sequence[str], keep: Sequence[str]) -> Array:
+    """Sum out `order` from the product of `factors`; return logs with an axis for each `keep`."""
+    rank = {name: position for position, name in enumerate(order)}
+    buckets: list[list[Factor]] = [[] for _ in range(len(order) + 1)]
+
+    def file(factor: Factor) -> None:
+        first = min((rank[name] for name in factor.variables if name in rank), default=len(order))
+        buckets[first].append(factor)
+
+    for factor in factors:
+        file(factor)
+    for name, bucket in zip(order, buckets, strict=False):
+        others = tuple(dict.fromkeys(v for factor in bucket for v in factor.variables if v != name))
+        file(Factor(others, log_sum(_product(bucket, (*others, name)))))
+        bucket.clear()
+    return _product(buckets[-1], keep)
+
+
+def _product(factors: Iterable[Factor], variables: Sequence[str]) -> Array:
+    total = np.zeros((1,) * (len(variables) + 1))
+    for factor in factors:
+        total = total + factor.aligned(variables)
+    return total

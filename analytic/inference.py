@@ -1,0 +1,130 @@
+"""Probabilities from a network whose tables are known."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic import elimination
+from analytic.elimination import Factor
+from analytic.logspace import log
+from analytic.spec import MISSING, Array, Network, Node, Rows, limits
+
+# Cases are handled in blocks small enough to stay in the processor's cache.
+_BLOCK_CELLS = 2**15
+_ELIMINATION_BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """A network with a probability in every cell, by node, row and state."""
+
+    network: Network
+    probabilities: Mapping[str, Array]
+
+    @cached_property
+    def _logs(self) -> dict[str, Array]:
+        """Log tables with an axis per parent, then the node's own."""
+        return {
+            node.name: log(self.probabilities[node.name])[self.network.row_of_combination(node)]
+            for node in self.network.nodes
+        }
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        return {node.name: len(node.states) for node in self.network.nodes}
+
+    def log_joint(self, rows: Rows) -> Array:
+        """Return log P(class, observed features) by case and class; the class column is unread."""
+        target = self.network.target
+        observed = [name for name in self._sizes if name in rows.columns and name != target]
+        relevant = self.network.with_ancestors([target, *observed])
+        nodes = [node for node in self.network.nodes if node.name in relevant]
+        joint = self._look_up(nodes, rows)
+        # A gap in a node without children drops out; one in a parent has to be summed over.
+        gaps = np.zeros(rows.size, dtype=bool)
+        for name in {parent for node in nodes for parent in node.parents} - {target}:
+            gaps |= rows.codes(name) == MISSING
+        if gaps.any():
+            features = Rows(rows.size, {name: rows.columns[name] for name in observed})
+            joint[gaps] = self.log_marginal([target], features.take(gaps))
+        return joint
+
+    def log_marginal(self, names: Sequence[str], rows: Rows, soft: Sequence[Factor] = ()) -> Array:
+        """Return log P(`names`, evidence) with an axis of cases, then one for each name.
+
+        `soft` holds log likelihoods of further evidence, the same for every case.
+        """
+        seen = {name: rows.columns[name] != MISSING for name in self._sizes if name in rows.columns}
+        seen = {name: mask for name, mask in seen.items() if mask.any()}
+        free = {*names, *(name for factor in soft for name in factor.variables)}
+        relevant = self.network.with_ancestors([*free, *seen])
+        nodes = [node for node in self.network.nodes if node.name in relevant]
+        known = {name for name, mask in seen.items() if mask.all()} - free
+        scopes = [[v for v in (*node.parents, node.name) if v not in known] for node in nodes]
+        plan = elimination.plan(scopes, self._sizes, names)
+        result = np.empty((rows.size, *(self._sizes[name] for name in names)))
+        if plan.largest > _ELIMINATION_BLOCK_CELLS and not all(m.all() for m in seen.values()):
+            # Each pattern of gaps leaves fewer variables open than all of them together.
+            _, pattern = np.unique(np.array([*seen.values()]), axis=1, return_inverse=True)
+            for same in (pattern == number for number in range(pattern.max() + 1)):
+                result[same] = self.log_marginal(names, rows.take(same), soft)
+            return result
+        limits.QUERY_CELLS.enforce(plan.largest, "this query is too large")
+        step = max(1, _ELIMINATION_BLOCK_CELLS // max(plan.largest, 8 * len(nodes)))
+        for start in range(0, rows.size, step):
+            block = rows.take(slice(start, start + step))
+            factors = [self._factor(node, known, block) for node in nodes]
+            factors += [self._indicator(name, block) for name in seen if name not in known]
+            result[start : start + step] = elimination.eliminate(
+                [*factors, *soft], plan.order, names
+            )
+        return result
+
+    def _factor(self, node: Node, known: set[str], rows: Rows) -> Factor:
+        family = (*node.parents, node.name)
+        given = [axis for axis, name in enumerate(family) if name in known]
+        table = np.moveaxis(self._logs[node.name], given, range(len(given)))
+        values = table[tuple(rows.columns[family[axis]] for axis in given) or None]
+        return Factor(tuple(name for name in family if name not in known), values)
+
+    def _indicator(self, name: str, rows: Rows) -> Factor:
+        size = self._sizes[name]
+        codes = rows.columns[name][:, None]
+        possible = (codes == np.arange(size)) | (codes == MISSING)
+        return Factor((name,), np.where(possible, 0.0, -np.inf))
+
+    def _look_up(self, nodes: Sequence[Node], rows: Rows) -> Array:
+        """Add up each node's cell for every class; a node with a gap in its family adds 0."""
+        classes = len(self.network.classes)
+        lookups = [self._lookups[node.name] for node in nodes]
+        joint = np.zeros((rows.size, classes))
+        joint += sum(table[0] for names, table in lookups if not names)
+        readable = [
+            ([(rows.codes(name), self._sizes[name] + 1) for name in names], table)
+            for names, table in lookups
+            if names
+        ]
+        step = max(256, _BLOCK_CELLS // classes)
+        for start in range(0, rows.size, step):
+            block = slice(start, start + step)
+            for ((first, _), *others), table in readable:
+                index = np.add(first[block], 1, dtype=np.intp)
+                for column, size in others:
+                    index = index * size + column[block] + 1
+                joint[block] += table.take(index, axis=0)
+        return joint
+
+    @cached_property
+    def _lookups(self) -> dict[str, tuple[tuple[str, ...], Array]]:
+        """For each node: the features in its family, and logs by their shifted codes and class."""
+        target, classes = self.network.target, len(self.network.classes)
+        lookups = {}
+        for node in self.network.nodes:
+            factor = Factor((*node.parents, node.name), self._logs[node.name][None])
+            names = tuple(name for name in factor.variables if name != target)
+            padded = np.zeros((*(self._sizes[name] + 1 for name in names), classes))
+            padded[(slice(1, None),) * len(names)] = factor.aligned((*names, target))[0]
+            lookups[node.name] = names, padded.reshape(-1, classes)
+        return lookups

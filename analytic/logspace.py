@@ -1,0 +1,43 @@
+"""Log-space helpers that keep SciPy out of the start-up time of a prediction."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from analytic.spec import Array
+
+
+class _Deferred:
+    """A module that is imported when first used. Unlike a lazy loader, it is thread-safe."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        value = getattr(import_module(self._name), attribute)
+        setattr(self, attribute, value)
+        return value
+
+
+special = _Deferred("scipy.special")
+stats = _Deferred("scipy.stats")
+
+
+def log(values: Array) -> Array:
+    """Return the log, with log(0) = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values))
+
+
+def log_sum(values: Array, axis: int | tuple[int, ...] = -1) -> Array:
+    """Return log(sum(exp(values))) along `axis`, without underflow."""
+    peak = np.max(values, axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    return np.asarray(log(np.exp(values - peak).sum(axis=axis)) + np.squeeze(peak, axis=axis))
+
+
+def normalise(log_weights: Array) -> Array:
+    """Return probabilities proportional to exp(`log_weights`) along the last axis."""
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

@@ -1,0 +1,9 @@
+"""What is modelled: variables, networks, priors and coded rows. No inference lives here."""
+
+from analytic.spec.arrays import Array
+from analytic.spec.errors import InputError, unknown_name
+from analytic.spec.network import Network, Node
+from analytic.spec.priors import Prior
+from analytic.spec.rows import MISSING, Rows
+
+__all__ = ["MISSING", "Array", "InputError", "Network", "Node", "Prior", "Rows", "unknown_name"]

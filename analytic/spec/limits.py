@@ -1,0 +1,31 @@
+"""Sizes past which twinbayes refuses at once instead of exhausting the machine."""
+
+from dataclasses import dataclass
+
+from analytic.spec.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    most: int
+    advice: str
+
+    def enforce(self, size: float, where: str) -> None:
+        if size > self.most:
+            found = f"{size:,.0f}" if size < 10**15 else "more than 1e15"
+            raise InputError(
+                f"{where}: {found} {self.what}, past the limit of {self.most:,}. {self.advice}"
+            )
+
+
+TABLE_CELLS = Limit("table cells", 20_000_000, "Use fewer parents or fewer levels.")
+QUERY_CELLS = Limit(
+    "cells in one step of the query", 50_000_000, "Ask about fewer nodes or observe more of them."
+)
+SAMPLED_PARAMETERS = Limit(
+    "parameters to sample", 25_000, "Use --density-only, which needs no sampling."
+)
+STORED_DRAWS = Limit(
+    "sampled numbers (chains x draws x parameters)", 200_000_000, "Use fewer draws or chains."
+)

@@ -1,0 +1,215 @@
+"""A Bayesian network as frozen data."""
+
+import graphlib
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from analytic.spec import limits
+from analytic.spec.arrays import Array
+from analytic.spec.errors import InputError, unknown_name
+from analytic.spec.priors import Prior
+from analytic.spec.rows import MISSING, Rows
+
+type Table = tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A categorical variable with one Dirichlet row for each combination of its parents' states.
+
+    Attributes
+    ----------
+    shared_rows
+        The row that each combination uses, with the last parent varying fastest. None gives
+        every combination its own row.
+    prior
+        Dirichlet weights by row and state, in place of the network's rule.
+    fixed
+        Known probabilities by row and state. A fixed node learns nothing.
+    """
+
+    name: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...] = ()
+    shared_rows: tuple[int, ...] | None = None
+    prior: Table | None = None
+    fixed: Table | None = None
+
+
+@dataclass(frozen=True)
+class Network:
+    """Nodes, the one to predict, and the prior rule for tables that bring no prior of their own."""
+
+    nodes: tuple[Node, ...]
+    target: str
+    prior: Prior = field(default_factory=Prior)
+
+    def __post_init__(self) -> None:
+        _refuse_repeats("node", [node.name for node in self.nodes])
+        self.node(self.target)
+        for node in self.nodes:
+            self._check(node)
+        _ = self.order
+
+    @classmethod
+    def naive(
+        cls, states: Mapping[str, Sequence[str]], target: str, prior: Prior | str = "k2"
+    ) -> Self:
+        """Return the network in which `target` is the only parent of every other variable."""
+        nodes = (
+            Node(name, tuple(levels), () if name == target else (target,))
+            for name, levels in states.items()
+        )
+        return cls(tuple(nodes), target, Prior.parse(prior) if isinstance(prior, str) else prior)
+
+    def with_parents(self, parents: Mapping[str, Sequence[str]]) -> Self:
+        """Return the network with the named nodes' parents replaced."""
+        nodes = (
+            Node(node.name, node.states, tuple(parents[node.name]))
+            if node.name in parents
+            else node
+            for node in self.nodes
+        )
+        return replace(self, nodes=tuple(nodes))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    def node(self, name: str) -> Node:
+        if name not in self._by_name:
+            raise unknown_name("node", name, self._by_name)
+        return self._by_name[name]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.node(self.target).states
+
+    @property
+    def features(self) -> tuple[Node, ...]:
+        return tuple(node for node in self.nodes if node.name != self.target)
+
+    @property
+    def uncertain(self) -> tuple[Node, ...]:
+        """The nodes with something to learn: not fixed, and with more than one state."""
+        return tuple(node for node in self.nodes if node.fixed is None and len(node.states) > 1)
+
+    @property
+    def arcs(self) -> list[tuple[str, str]]:
+        return [(parent, node.name) for node in self.nodes for parent in node.parents]
+
+    @cached_property
+    def order(self) -> tuple[Node, ...]:
+        """The nodes with every parent before its children."""
+        sorter = graphlib.TopologicalSorter({node.name: node.parents for node in self.nodes})
+        try:
+            return tuple(self.node(name) for name in sorter.static_order())
+        except graphlib.CycleError as error:
+            raise InputError(f"the arcs form a cycle: {' -> '.join(error.args[1])}") from None
+
+    def with_ancestors(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for node in reversed(self.order):
+            if node.name in found:
+                found.update(node.parents)
+        return found
+
+    def parent_sizes(self, node: Node) -> tuple[int, ...]:
+        return tuple(len(self.node(parent).states) for parent in node.parents)
+
+    def shape(self, node: Node) -> tuple[int, int]:
+        """Return the numbers of rows and states in the node's table."""
+        shared = node.shared_rows
+        return max(shared) + 1 if shared else math.prod(self.parent_sizes(node)), len(node.states)
+
+    def row_of_combination(self, node: Node) -> Array:
+        """Return the table row for each combination of the parents' states, an axis per parent."""
+        sizes = self.parent_sizes(node)
+        return np.reshape(node.shared_rows or np.arange(math.prod(sizes)), sizes)
+
+    def row_labels(self, node: Node) -> list[str]:
+        """Return each row's condition, such as ``class=yes, size=S``."""
+        options = [[f"{name}={state}" for state in self.node(name).states] for name in node.parents]
+        labels: list[list[str]] = [[] for _ in range(self.shape(node)[0])]
+        for row, parts in zip(self.row_of_combination(node).flat, product(*options), strict=True):
+            labels[row].append(", ".join(parts))
+        return [" or ".join(alternatives) for alternatives in labels]
+
+    def cell_labels(self, node: Node) -> list[str]:
+        """Return ``P(state | condition)`` for each cell, row by row."""
+        return [
+            f"P({node.name}={state}{' | ' if given else ''}{given})"
+            for given in self.row_labels(node)
+            for state in node.states
+        ]
+
+    def prior_weights(self, node: Node) -> Array:
+        """Return the Dirichlet weight of each cell of the node's table."""
+        if node.prior is not None:
+            return np.array(node.prior, dtype=float)
+        rows, states = self.shape(node)
+        if node.shared_rows is None:
+            return np.full((rows, states), self.prior.cell_weight(states, 1 / rows))
+        shares = np.bincount(node.shared_rows) / len(node.shared_rows)
+        return np.array([[self.prior.cell_weight(states, share)] * states for share in shares])
+
+    def require_proper_prior(self) -> None:
+        if self.prior.rule == "ml":
+            raise InputError(
+                "the prior 'ml' gives point estimates only, with no posterior or evidence; "
+                "use a prior such as k2"
+            )
+
+    def code(self, cases: Sequence[Mapping[str, str]]) -> Rows:
+        """Code cases written as ``{node: state}``; a node that a case omits is unobserved."""
+        columns: dict[str, Array] = {}
+        for position, case in enumerate(cases):
+            for name, state in case.items():
+                states = self.node(name).states
+                if state not in states:
+                    raise unknown_name(f"state of {name!r}:", state, states)
+                column = columns.setdefault(name, np.full(len(cases), MISSING))
+                column[position] = states.index(state)
+        return Rows(len(cases), columns)
+
+    def _check(self, node: Node) -> None:
+        if not node.states:
+            raise InputError(f"{node.name!r} has no states")
+        _refuse_repeats(f"state of {node.name!r}:", node.states)
+        _refuse_repeats(f"parent of {node.name!r}:", node.parents)
+        combinations = math.prod(self.parent_sizes(node))
+        limits.TABLE_CELLS.enforce(combinations * len(node.states), repr(node.name))
+        shared = node.shared_rows
+        if shared is not None and (
+            len(shared) != combinations or set(shared) != set(range(len(set(shared))))
+        ):
+            raise InputError(
+                f"{node.name!r} needs a row number, counting up from 0, for each of the "
+                f"{combinations} combinations of its parents' states"
+            )
+        if node.prior is not None and not np.all(self._table(node, node.prior) > 0):
+            raise InputError(f"the prior weights of {node.name!r} must be positive")
+        if node.fixed is not None:
+            table = self._table(node, node.fixed)
+            if np.any(table < 0) or not np.allclose(table.sum(axis=1), 1, rtol=0, atol=1e-9):
+                raise InputError(f"each row of probabilities for {node.name!r} must add up to 1")
+
+    def _table(self, node: Node, table: Table) -> Array:
+        rows, states = self.shape(node)
+        if [len(row) for row in table] != [states] * rows or not np.isfinite(table).all():
+            raise InputError(f"{node.name!r} needs {rows} rows of {states} finite numbers")
+        return np.array(table, dtype=float)
+
+
+def _refuse_repeats(what: str, names: Iterable[str]) -> None:
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"repeated {what} {name!r}")
+        seen.add(name)

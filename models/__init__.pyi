@@ -1,0 +1,1 @@
+from .readable import readable_model as readable_model

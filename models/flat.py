@@ -1,0 +1,118 @@
+"""Dirichlet tables as one vector of independent Beta sticks.
+
+The graph is the same for every table, so its compiled form comes from PyTensor's cache.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from analytic.spec import Array
+
+
+@dataclass(frozen=True, eq=False)
+class FlatModel:
+    """A model with one free vector, ``w``, whose graph depends on `build` and not on `data`."""
+
+    build: Callable[[Mapping[str, Array]], pm.Model]
+    data: Mapping[str, Array]
+    size: int
+
+
+class Sticks:
+    """Dirichlet rows, broken into sticks: each state takes a Beta share of what is left.
+
+    The sampler sees each stick's logit centred and scaled. That is a change of variable with its
+    Jacobian, so it affects the speed of sampling and never the distribution.
+    """
+
+    def __init__(self, priors: Mapping[str, Array], counts: Mapping[str, Array]) -> None:
+        self._shapes = {name: prior.shape for name, prior in priors.items()}
+        ends = np.cumsum([rows * (states - 1) for rows, states in self._shapes.values()])
+        self._spans = {
+            name: slice(start, end)
+            for name, start, end in zip(priors, [0, *ends], ends, strict=False)
+        }
+        prior_taken, prior_left = _taken_and_left(priors)
+        count_taken, count_left = _taken_and_left({name: counts[name] for name in priors})
+        self.names = tuple(priors)
+        self.size = len(prior_taken)
+        self.data = {
+            "prior_taken": prior_taken,
+            "prior_left": prior_left,
+            "count_taken": count_taken,
+            "count_left": count_left,
+        } | scaling(prior_taken + count_taken, prior_left + count_left)
+
+    def model(self) -> FlatModel:
+        return FlatModel(_stick_model, self.data, self.size)
+
+    def log_table(self, name: str, w: Array) -> Array:
+        """Return a table's log probabilities by row and state, after the leading axes of `w`."""
+        span, (rows, states) = self._spans[name], self._shapes[name]
+        scales = {key: values[span] for key, values in self.data.items()}
+        logit = unscale(w[..., span], scales).reshape(*w.shape[:-1], rows, states - 1)
+        tail = np.log1p(np.exp(-np.abs(logit)))
+        logs = np.zeros((*logit.shape[:-1], states))
+        logs[..., :-1] = np.minimum(logit, 0) - tail
+        logs[..., 1:] += np.cumsum(np.minimum(-logit, 0) - tail, axis=-1)
+        return logs
+
+
+def _taken_and_left(tables: Mapping[str, Array]) -> tuple[Array, Array]:
+    """Return, for each stick, the weight on its own state and on the states after it."""
+    taken = [table[:, :-1].ravel() for table in tables.values()]
+    left = [np.cumsum(table[:, :0:-1], axis=1)[:, ::-1].ravel() for table in tables.values()]
+    return np.concatenate([[], *taken]), np.concatenate([[], *left])
+
+
+def scaling(taken: Array, left: Array) -> dict[str, Array]:
+    """Return the centre and the two slopes that make a stick's logit about a standard logistic.
+
+    A side with a weight below 1 has a tail of length 1 / weight, and next to it a wall. A slope
+    for each side, joined smoothly, lets one step size serve both.
+    """
+    firm_taken, firm_left = np.maximum(taken, 1), np.maximum(left, 1)
+    spread = np.sqrt(1 / firm_taken + 1 / firm_left) / 2
+    low, high = np.maximum(1 / taken, spread), np.maximum(1 / left, spread)
+    bend = high * np.log1p(low / high) - low * np.log1p(high / low)
+    return {"centre": np.log(firm_taken / firm_left) - bend, "low": low, "high": high}
+
+
+def unscale(w: Array, scales: Mapping[str, Array]) -> Array:
+    tail = np.log1p(np.exp(-np.abs(w)))
+    up, down = np.maximum(w, 0) + tail, np.maximum(-w, 0) + tail
+    return np.asarray(scales["centre"] + scales["high"] * up - scales["low"] * down)
+
+
+def add_scaled(name: str, w: Any, scales: Mapping[str, Any]) -> Any:
+    """Return `unscale` of `w` as a graph, and add its Jacobian to the model."""
+    low, high = scales["low"], scales["high"]
+    pm.Potential(f"{name}_jacobian", pt.log(high * pt.sigmoid(w) + low * pt.sigmoid(-w)))
+    return scales["centre"] + high * pt.softplus(w) - low * pt.softplus(-w)
+
+
+def add_sticks(w: Any, data: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Add the sticks' prior and counts to the model; return the logs of each share and its rest."""
+    logit = add_scaled("stick", w, data)
+    # Logs come straight from the logit: through a probability, the gradient is NaN past 36.7.
+    log_taken, log_left = -pt.softplus(-logit), -pt.softplus(logit)
+    # The logit's own Jacobian, share x (1 - share), cancels the -1 in the Beta's exponents.
+    pm.Potential("prior", data["prior_taken"] * log_taken + data["prior_left"] * log_left)
+    pm.Potential("counts", data["count_taken"] * log_taken + data["count_left"] * log_left)
+    return log_taken, log_left
+
+
+def as_data(data: Mapping[str, Array]) -> dict[str, Any]:
+    return {name: pm.Data(name, values) for name, values in data.items()}
+
+
+def _stick_model(data: Mapping[str, Array]) -> pm.Model:
+    with pm.Model(model=None) as model:
+        shared = as_data(data)
+        add_sticks(pm.Flat("w", shape=shared["centre"].shape), shared)
+    return model

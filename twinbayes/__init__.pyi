@@ -1,0 +1,5 @@
+from ._exports import Check as Check
+from ._exports import InputError as InputError
+from ._exports import Result as Result
+from ._exports import Verdict as Verdict
+from .validating import validate as validate

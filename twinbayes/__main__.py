@@ -1,0 +1,5 @@
+"""``python -m twinbayes``."""
+
+from twinbayes.cli import main
+
+main()

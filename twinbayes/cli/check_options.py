@@ -1,0 +1,90 @@
+"""The options that every check takes, and what is done with its result."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from analytic.spec import InputError
+from twinbayes.cli.console import note, progress_bar
+from validation.files import require_writable
+from validation.interrupts import interruptible
+from validation.result import Result
+from validation.settings import Settings
+
+
+def _default(name: str, text: str) -> Any:
+    return Option(help=f"{text}  [default: {getattr(Settings, name)}]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions:
+    seed: Annotated[int | None, _default("seed", "The random seed.")] = None
+    draws: Annotated[int | None, _default("draws", "Draws per chain; a retest doubles them.")] = (
+        None
+    )
+    chains: Annotated[int | None, _default("chains", "The number of chains.")] = None
+    sampler: Annotated[Literal["nutpie", "pymc"] | None, _default("sampler", "Whose NUTS.")] = None
+    form: Annotated[
+        Literal["flat", "readable"] | None, _default("form", "Which PyMC form to sample.")
+    ] = None
+    margin: Annotated[
+        float | None, _default("margin", "The coarsest resolution that can agree, in sds.")
+    ] = None
+    density_only: Annotated[bool, Option("--density-only", help="Check without sampling.")] = False
+    report: Annotated[Path | None, Option(metavar="F.html", help="Write an HTML report.")] = None
+    plots: Annotated[Path | None, Option(metavar="DIR", help="Write the figures here.")] = None
+    plot_format: Annotated[Literal["png", "svg", "pdf"], Option(help="For --plots.")] = "png"
+    json: Annotated[Path | None, Option(metavar="F", help="Write the result as JSON.")] = None
+    junit: Annotated[Path | None, Option(metavar="F", help="Write JUnit XML.")] = None
+    trace: Annotated[Path | None, Option(metavar="F.nc", help="Write the draws as netCDF.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings that were given."""
+        values = {field.name: getattr(self, field.name, None) for field in fields(Settings)}
+        given = {name: v for name, v in values.items() if v is not None and v is not False}
+        Settings(**given)
+        return given
+
+    def require_usable(self, inputs: Iterable[Path | None]) -> None:
+        require_outputs([self.report, self.json, self.junit, self.trace], inputs)
+        if self.plots:
+            require_writable(self.plots, folder=True)
+        if self.trace and self.density_only:
+            raise InputError("--density-only makes no draws for --trace to write")
+
+    def run(self, check: Callable[..., Result], inputs: Iterable[Path | None] = ()) -> int:
+        """Call `check` with the settings, write and print its result, and return the exit code."""
+        self.require_usable(inputs)
+        with interruptible(), progress_bar() as progress:
+            result = check(**self.settings(), progress=progress)
+            progress("Writing", None)
+            self.write_draws(result, self.plots, self.trace)
+            if self.report:
+                result.write_report(self.report)
+        if self.json:
+            result.write_json(self.json)
+        if self.junit:
+            result.write_junit(self.junit)
+        print(result)
+        return result.verdict.exit_code
+
+    def write_draws(self, result: Result, plots: Path | None, trace: Path | None) -> None:
+        if plots and not result.write_plots(plots, self.plot_format):
+            note(f"there is nothing to plot in {plots}")
+        if trace and result.traces:
+            result.write_trace(trace)
+        elif trace:
+            note(f"nothing was sampled, so {trace} was not written")
+
+
+def require_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or each other."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        require_writable(path)
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already an input or another output of this command")
+        taken.add(path.resolve())

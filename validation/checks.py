@@ -1,0 +1,60 @@
+"""One comparison and its outcome."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+type Kind = Literal["density", "diagnostic", "parameter", "predictive"]
+
+
+class Verdict(StrEnum):
+    """Compares equal to its name as a string."""
+
+    AGREE = "agree"
+    DISAGREE = "disagree"
+    INCONCLUSIVE = "inconclusive"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    @property
+    def exit_code(self) -> int:
+        return {"agree": 0, "disagree": 1, "inconclusive": 3}[self.value]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the verdict of several parts together. With no part, nothing has been shown."""
+    found = set(verdicts)
+    if Verdict.DISAGREE in found:
+        return Verdict.DISAGREE
+    return Verdict.AGREE if found == {Verdict.AGREE} else Verdict.INCONCLUSIVE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """One comparison.
+
+    Attributes
+    ----------
+    exact, sampled
+        The closed form's value and PyMC's, where the check has them.
+    error
+        The Monte Carlo standard error of `sampled`.
+    z
+        The larger of the check's test statistics, in standard errors.
+    resolution
+        The largest error, in posterior standard deviations, that the draws leave possible.
+    """
+
+    name: str
+    kind: Kind
+    verdict: Verdict
+    detail: str = ""
+    exact: float | None = None
+    sampled: float | None = None
+    error: float | None = None
+    z: float | None = None
+    resolution: float | None = None
+    rhat: float | None = None
+    ess: float | None = None

@@ -1,0 +1,139 @@
+"""The density check: log p(theta, data) - log q(theta) is one number exactly when q is right."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analytic.spec import Array
+from validation.checks import Check, Verdict
+
+type Point = Mapping[str, Any]
+type Target = Callable[[Point], tuple[float, float]]
+
+_EPSILON = float(np.finfo(float).eps)
+_ROUNDING = 8 * _EPSILON
+_FLOOR = 1e-9
+# Rounding noise above this could hide one miscounted observation.
+COARSE = 0.05
+# A density this far below its peak may underflow to zero on one side only.
+_UNDERFLOW = 600.0
+_FEWEST_POINTS = 4
+
+
+def rounding(size: Any) -> Any:
+    """Return the error that floating point can leave in a sum of terms of this total size."""
+    return _FLOOR + _ROUNDING * np.abs(size)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """PyMC's log density and the claim's at the same points, with the noise allowed at each."""
+
+    points: Sequence[Point]
+    target: Array
+    claimed: Array
+    tolerance: Array
+
+    @classmethod
+    def at(
+        cls,
+        points: Sequence[Point],
+        target: Target,
+        claimed: Callable[[Point], float],
+        hidden_size: float = 0.0,
+    ) -> "Comparison":
+        """Evaluate both. `hidden_size` is the size of terms that cancel inside either of them."""
+        values, sizes = np.array([target(point) for point in points]).T
+        with np.errstate(all="ignore"):
+            claims = np.array([claimed(point) for point in points], dtype=float)
+        return cls(points, values, claims, rounding(sizes + np.abs(claims) + hidden_size))
+
+    @property
+    def usable(self) -> Array:
+        return np.asarray(np.isfinite(self.target + self.claimed + self.tolerance))
+
+    @property
+    def _anchor(self) -> int:
+        """The point with the least rounding."""
+        return int(np.where(self.usable, self.tolerance, np.inf).argmin())
+
+    @property
+    def constant(self) -> float | None:
+        """The difference of the two log densities, if it is one number."""
+        if self.check("").verdict != Verdict.AGREE:
+            return None
+        return float(self.target[self._anchor] - self.claimed[self._anchor])
+
+    @property
+    def noise(self) -> float:
+        return float(self.tolerance[self._anchor])
+
+    def check(self, name: str) -> Check:
+        with np.errstate(invalid="ignore"):
+            verdict, detail = self._support_fault() or self._constancy()
+        return Check(name=name, kind="density", verdict=verdict, detail=detail)
+
+    def _support_fault(self) -> tuple[Verdict, str] | None:
+        has_target, has_claim = np.isfinite(self.target), np.isfinite(self.claimed)
+        if has_target.any() and np.isnan(self.claimed).all():
+            return Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
+        if (has_target & (self.claimed == -np.inf)).any():
+            return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
+        peak = self.claimed[has_claim].max(initial=-np.inf)
+        if ((self.target == -np.inf) & (self.claimed > peak - _UNDERFLOW)).any():
+            return Verdict.DISAGREE, "the claim allows values that PyMC's model rules out"
+        return None
+
+    def _constancy(self) -> tuple[Verdict, str]:
+        usable = self.usable
+        if usable.sum() < min(_FEWEST_POINTS, len(self.points)):
+            return Verdict.INCONCLUSIVE, "the two densities are finite at too few shared points"
+        differences = self.target - self.claimed
+        gaps = np.abs(differences - differences[self._anchor])[usable]
+        allowed = self.tolerance[usable] + self.noise
+        furthest = (gaps / allowed).argmax()
+        size = f"{gaps[furthest]:.2g} (rounding allows {allowed[furthest]:.2g})"
+        if gaps[furthest] > allowed[furthest]:
+            return Verdict.DISAGREE, f"log p - log q should be constant, but varies by {size}"
+        return Verdict.AGREE, f"log p - log q is constant at {usable.sum()} points, to {size}"
+
+    def checks(self, evidence: float | None, name: str = "joint density") -> list[Check]:
+        """Also require the constant to be the exact log `evidence`, which truncation breaks."""
+        constant = self.constant
+        if constant is None or evidence is None:
+            return [self.check(name)]
+        gap, allowed = abs(constant - evidence), 2 * self.noise + rounding(evidence)
+        return [
+            self.check(name),
+            Check(
+                name="log evidence",
+                kind="density",
+                verdict=Verdict.AGREE if gap <= allowed < np.inf else Verdict.DISAGREE,
+                detail=f"differs by {gap:.2g} (rounding allows {allowed:.2g})",
+                exact=evidence,
+                sampled=constant,
+            ),
+        ]
+
+
+def check_evidence_ratio(name: str, exact: Array, ratios: Array, allowed: Any) -> Check:
+    """Compare log predictives with log evidence ratios that PyMC gave at several points each.
+
+    `ratios` has a leading axis of points. The check shows the entry that is furthest off.
+    """
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(ratios == exact, 0.0, np.abs(ratios - exact))
+    gaps = np.where(np.isnan(gaps), np.inf, gaps)
+    allowed = np.broadcast_to(allowed, gaps.shape)
+    at = np.unravel_index((gaps / allowed).argmax(), gaps.shape)
+    return Check(
+        name=name,
+        kind="predictive",
+        verdict=Verdict.AGREE if gaps[at] <= allowed[at] else Verdict.DISAGREE,
+        detail=f"differs from the ratio of PyMC's evidences by {gaps[at]:.2g} in the log "
+        f"(rounding allows {allowed[at]:.2g})",
+        exact=float(np.exp(np.broadcast_to(exact, gaps.shape)[at])),
+        sampled=float(np.exp(ratios[at])),
+    )

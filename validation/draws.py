@@ -1,0 +1,92 @@
+"""Draws, whichever sampler made them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from analytic.spec import Array
+
+_STAT_SPELLINGS = {
+    "diverging": ("diverging",),
+    "reached_max_treedepth": ("reached_max_treedepth", "maxdepth_reached"),
+    "energy": ("energy",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One round of sampling."""
+
+    seed: int
+    chains: int
+    draws: int
+    tune: int
+    target_accept: float
+    progress: Callable[[float], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Arrays that start with a chain axis and a draw axis.
+
+    Attributes
+    ----------
+    values
+        What the claims read, by name.
+    stats
+        The sampler's statistics, under PyMC's names.
+    posterior
+        Builds the labelled xarray Dataset that users get.
+    """
+
+    values: Mapping[str, Array]
+    stats: Mapping[str, Array]
+    posterior: Callable[[], Any]
+    shape: tuple[int, int]
+    seed: int = 0
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, purpose])
+
+
+type Sampler = Callable[[Run], Draws]
+
+
+def from_tree(tree: Any, seed: int) -> Draws:
+    """Read an ArviZ DataTree."""
+    posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
+    stats = {}
+    if "sample_stats" in tree.children:
+        recorded = tree["sample_stats"].to_dataset().transpose("chain", "draw", ...)
+        stats = {
+            name: values.to_numpy()
+            for name, values in recorded.items()
+            if values.dtype.kind in "biuf"
+        }
+        for name, spellings in _STAT_SPELLINGS.items():
+            stats |= {name: stats[spelling] for spelling in spellings if spelling in stats}
+    values = {name: array.to_numpy() for name, array in posterior.items()}
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
+    return Draws(values, stats, lambda: posterior, shape, seed)
+
+
+class Derived(Mapping[str, Array]):
+    """Values computed on each use, so that a wide model holds only its raw draws."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, name: str) -> Array:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)

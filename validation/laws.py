@@ -1,0 +1,214 @@
+"""What a closed form can say about a quantity: its whole distribution, or its moments."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy import special, stats
+
+from analytic.spec import Array
+
+# The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
+# a wrong claim passes no more often than this, however many claims there are.
+_BOUND = float(stats.norm.isf(1e-4))
+# Below this log, a probability is too close to underflow for the incomplete beta function.
+_LOG_TINY = -600.0
+_NOTICEABLE_MASS = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity."""
+
+    z: Array
+    p: Array
+    resolution: Array
+    sampled: Array
+    error: Array
+
+
+def effective_size(values: Array) -> Array:
+    """Return the ESS of each mean, at most the number of draws, so that errors are never small."""
+    ess = array_stats.ess(values, chain_axis=0, draw_axis=1, method="mean")
+    return np.asarray(np.minimum(ess, values.shape[0] * values.shape[1]))
+
+
+def _mean_test(values: Array, mean: Any, sd: Any) -> tuple[Array, Array, Array, Array]:
+    """Return the sampled mean, its standard error, the z statistic and its two-sided p."""
+    size = effective_size(values)
+    sampled = values.mean(axis=(0, 1))
+    error = np.maximum(sd, values.std(axis=(0, 1))) / np.sqrt(size)
+    z = np.where(sampled == mean, 0.0, (sampled - mean) / error)
+    # The ESS is itself an estimate, which Student's tails allow for.
+    return sampled, error, z, 2 * special.stdtr(np.maximum(size / 5, 1), -np.abs(z))
+
+
+class Law(ABC):
+    """The exact side of a claim. Values have the axes chain, draw and quantity."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @abstractmethod
+    def score(self, values: Array, rng: np.random.Generator) -> Score: ...
+
+
+class Distribution(Law):
+    """A whole distribution, tested through its CDF: u = F(draw) must be uniform."""
+
+    @abstractmethod
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def density(self, x: Array, index: int) -> Array:
+        """Return one quantity's density on the scale of `natural`."""
+
+    def natural(self, values: Array) -> Array:
+        """Return the values on the scale that users read."""
+        return values
+
+    def unrepresentable(self) -> Array:
+        """Flag quantities with real mass so near a bound that a float cannot hold a draw of it."""
+        return np.zeros(len(self.mean), dtype=bool)
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        u = self.uniform(values, rng)
+        centre, centre_error, centre_z, centre_p = _mean_test(u, 1 / 2, np.sqrt(1 / 12))
+        width, width_error, width_z, width_p = _mean_test((2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45))
+        # Both statistics are read as the shift, or the change of sd, of a Normal that gives them.
+        shift = np.sqrt(2) * special.ndtri(_inside(0.5 + abs(centre - 0.5) + _BOUND * centre_error))
+        shares = np.sin(np.pi / 2 * _inside(width + _BOUND * np.outer([-1, 1], width_error)))
+        stretch = np.abs(np.sqrt(shares / (1 - shares)) - 1).max(axis=0)
+        shown = self.natural(values)
+        return Score(
+            z=np.array([centre_z, width_z]),
+            p=np.array([centre_p, width_p]),
+            resolution=np.maximum(shift, stretch),
+            sampled=shown.mean(axis=(0, 1)),
+            error=shown.std(axis=(0, 1)) * centre_error * np.sqrt(12),
+        )
+
+
+def _inside(probability: Array) -> Array:
+    return np.asarray(np.clip(probability, 1e-4, 1 - 1e-4))
+
+
+@dataclass(frozen=True, eq=False)
+class Continuous(Distribution):
+    """A SciPy distribution whose parameters broadcast to `shape`."""
+
+    scipy: Any
+    shape: tuple[int, ...] = ()
+
+    def _flat(self, values: Any) -> Array:
+        return np.broadcast_to(values, self.shape).ravel()
+
+    def _apply(self, function: Any, values: Array) -> Array:
+        return np.reshape(function(values.reshape(*values.shape[:-1], *self.shape)), values.shape)
+
+    @property
+    def mean(self) -> Array:
+        return self._flat(self.scipy.mean())
+
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
+        return self._apply(self.scipy.cdf, values)
+
+    def density(self, x: Array, index: int) -> Array:
+        grid = np.repeat(x[:, None], np.prod(self.shape, dtype=int), axis=1)
+        return self._apply(self.scipy.pdf, grid)[:, index]
+
+    def unrepresentable(self) -> Array:
+        low, high = self.scipy.support()
+        below = self.scipy.cdf(np.where(low == 0, 1e-300, np.nextafter(low, high)))
+        above = 1 - self.scipy.cdf(np.nextafter(high, low))
+        at_bounds = np.where(np.isfinite(low), below, 0) + np.where(np.isfinite(high), above, 0)
+        return self._flat(at_bounds > _NOTICEABLE_MASS)
+
+
+@dataclass(frozen=True, eq=False)
+class LogitBeta(Distribution):
+    """Beta probabilities, drawn as logits so that those within 1e-308 of 0 or 1 stay apart.
+
+    With `rounded`, the logits came from a sampler that stored probabilities.
+    """
+
+    a: Array
+    b: Array
+    rounded: bool = False
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(self.a / (self.a + self.b))
+
+    def natural(self, values: Array) -> Array:
+        return np.asarray(special.expit(values))
+
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
+        low = values < 0
+        near, far = np.where(low, self.a, self.b), np.where(low, self.b, self.a)
+        distance = np.abs(values)
+        tail = special.betainc(near, far, special.expit(-distance))
+        if (tiny := distance > -_LOG_TINY).any():
+            a, b = near[tiny], far[tiny]
+            tail[tiny] = np.exp(-a * distance[tiny] - np.log(a) - special.betaln(a, b))
+        return np.where(low, tail, 1 - tail)
+
+    def density(self, x: Array, index: int) -> Array:
+        return np.asarray(stats.beta.pdf(x, self.a[index], self.b[index]))
+
+    def logit_density(self, x: Array, index: int) -> Array:
+        a, b = self.a[index], self.b[index]
+        logs = a * special.log_expit(x) + b * special.log_expit(-x) - special.betaln(a, b)
+        return np.asarray(np.exp(logs))
+
+    def unrepresentable(self) -> Array:
+        if not self.rounded:
+            return super().unrepresentable()
+        return Continuous(stats.beta(self.a, self.b), self.a.shape).unrepresentable()
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(Law):
+    """An exact mean and, unless it is 0, an exact standard deviation."""
+
+    expected: Array
+    sd: Array
+
+    @property
+    def mean(self) -> Array:
+        return self.expected
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        # The floor keeps rounding in a quantity that barely varies from counting as an error.
+        sd = np.maximum(self.sd, 1e-9 * np.abs(self.expected))
+        sampled, error, z, p = _mean_test(values, self.expected, sd)
+        scale = np.where(self.sd > 0, sd, np.maximum(sd, values.std(axis=(0, 1))))
+        resolution = (np.abs(sampled - self.expected) + _BOUND * error) / scale
+        return Score(z[None], p[None], resolution, sampled, error)
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies(Law):
+    """The probabilities of events; the values say whether each happened. Tails are binomial."""
+
+    probabilities: Array
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(np.clip(self.probabilities, 0, 1))
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        exact, size = self.mean, effective_size(values.astype(float))
+        sampled = values.mean(axis=(0, 1))
+        hits, misses = sampled * size, (1 - sampled) * size
+        at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
+        at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - exact), 1.0)
+        p = np.minimum(1, 2 * np.minimum(at_least, at_most))
+        z = np.sign(sampled - exact) * -special.ndtri(np.maximum(p, 1e-300) / 2)
+        # The arcsine scale is in standard deviations, and stays finite for rare events.
+        gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
+        error = np.sqrt(exact * (1 - exact) / size)
+        return Score(z[None], p[None], gap + _BOUND / np.sqrt(size), sampled, error)

@@ -1,0 +1,137 @@
+"""Chooses what to plot, and lays plots out as figures."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from analytic.spec import InputError, unknown_name
+from validation.checks import Check
+from validation.files import Destination, replacing
+from validation.output import plots
+from validation.rounds import Quantity
+
+if TYPE_CHECKING:
+    from validation.result import Result
+
+FORMATS = ("png", "svg", "pdf")
+MOST_PARAMETERS = 8
+SIZE = (4.2, 2.7)
+PLOTS: dict[str, Callable[[Axes, Quantity], None]] = {
+    "trace": plots.trace,
+    "density": plots.density,
+    "rank": plots.rank,
+    "ecdf": plots.ecdf,
+}
+_STYLE: Any = {"font.size": 9, "text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "0"}
+
+
+def parameters(result: "Result") -> dict[str, Quantity]:
+    """Return the sampled parameters by name, worst first."""
+
+    def badness(entry: tuple[str, Quantity]) -> float:
+        quantity = entry[1]
+        z = 0.0 if quantity.score is None else np.abs(quantity.score.z[:, quantity.index]).max()
+        unmixed = 0.0 if quantity.mixing is None else 100 * max(quantity.mixing[0] - 1.01, 0)
+        return float(np.nan_to_num(z + unmixed, nan=np.inf))
+
+    named = (
+        (f"{trace.part}: {quantity.name}" if trace.part else quantity.name, quantity)
+        for trace in result.traces
+        for quantity in trace.round.quantities
+        if quantity.claim.kind == "parameter"
+    )
+    return dict(sorted(named, key=badness, reverse=True))
+
+
+def predictive_probabilities(result: "Result") -> list[Check]:
+    return [c for c in result.checks if c.kind == "predictive" and re.search(r"(^|: )P\(", c.name)]
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw with users' text kept literal, and without warnings about glyphs that a font lacks."""
+    with (
+        mpl.rc_context(_STYLE),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        yield
+
+
+def draw(result: "Result", kind: str, name: str | None, ax: Axes | None) -> Axes:
+    """Draw one plot on `ax`, or on a new pyplot figure."""
+    plot: Any
+    subject: Any
+    if kind == "predictive":
+        plot, subject = plots.predictive, predictive_probabilities(result)
+        if not subject:
+            raise InputError("this result has no predictive probabilities to plot")
+    else:
+        known = parameters(result)
+        if not known:
+            raise InputError("nothing was sampled, so there are no draws to plot")
+        if name is not None and name not in known:
+            raise unknown_name("parameter", name, known)
+        plot, subject = PLOTS[kind], known[name or next(iter(known))]
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    with np.errstate(all="ignore"):
+        plot(ax, subject)
+    return ax
+
+
+def blank(rows: int = 1, columns: int = 1, height: float = SIZE[1]) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(SIZE[0] * columns, height * rows), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def require_format(format: str) -> None:
+    if format not in FORMATS:
+        raise unknown_name("figure format", format, FORMATS)
+
+
+def render(figure: Figure, target: Path | IO[bytes], format: str, dpi: int) -> None:
+    figure.savefig(target, format=format, dpi=dpi)
+
+
+def save(figure: Figure, path: Destination) -> None:
+    """Write `figure` in the format that the path's ending names."""
+    format = Path(path).suffix.lstrip(".").lower()
+    require_format(format)
+    with replacing(path) as scratch:
+        render(figure, scratch, format, 200)
+
+
+def write_all(result: "Result", folder: Destination, format: str) -> list[Path]:
+    """Write a figure for each of the worst parameters, and one of the predictives."""
+    require_format(format)
+    written = []
+    with styled():
+        for name, figure in _figures(result):
+            written.append(Path(folder, f"{name}.{format}"))
+            save(figure, written[-1])
+    return written
+
+
+def _figures(result: "Result") -> Iterator[tuple[str, Figure]]:
+    if worst := list(parameters(result).values())[:MOST_PARAMETERS]:
+        for name, kinds in (("trace", ("trace", "density")), ("rank-ecdf", ("rank", "ecdf"))):
+            for number, quantity in enumerate(worst, start=1):
+                figure, axes = blank(1, len(kinds))
+                for ax, kind in zip(axes, kinds, strict=True):
+                    PLOTS[kind](ax, quantity)
+                yield f"{name}-{number}", figure
+    if checks := predictive_probabilities(result):
+        figure, (ax,) = blank(height=3.6)
+        plots.predictive(ax, checks)
+        yield "predictive", figure

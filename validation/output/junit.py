@@ -1,0 +1,51 @@
+"""JUnit XML: a failure for `disagree`, an error for `inconclusive`, so that CI passes neither."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree as xml
+
+from validation.checks import Verdict
+from validation.files import Destination, write_text
+from validation.output.summary import describe
+
+if TYPE_CHECKING:
+    from validation.result import Result
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_TAGS = {Verdict.DISAGREE: "failure", Verdict.INCONCLUSIVE: "error"}
+
+
+def suite(name: str, result: "Result") -> xml.Element:
+    element = xml.Element("testsuite", name=name)
+    properties = xml.SubElement(element, "properties")
+    for key, value in {"verdict": result.verdict, "seed": result.seed, **result.versions}.items():
+        xml.SubElement(properties, "property", name=key, value=str(value))
+    for check in result.checks:
+        case = xml.SubElement(
+            element, "testcase", classname=f"{name}.{check.kind}", name=check.name
+        )
+        if tag := _TAGS.get(check.verdict):
+            xml.SubElement(case, tag, type=str(check.verdict), message=describe(check))
+    xml.SubElement(element, "system-out").text = str(result)
+    return element
+
+
+def broken_suite(name: str, message: str) -> xml.Element:
+    """Return the suite of a check that could not be run."""
+    element = xml.Element("testsuite", name=name)
+    case = xml.SubElement(element, "testcase", classname=name, name="run")
+    xml.SubElement(case, "error", type="not run", message=message)
+    return element
+
+
+def write(suites: Iterable[xml.Element], path: Destination) -> None:
+    root = xml.Element("testsuites", name="twinbayes")
+    root.extend(suites)
+    for element in (root, *root):
+        for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            element.set(total, str(len(element.findall(f".//{tag}"))))
+    xml.indent(root)
+    text = xml.tostring(root, encoding="unicode")
+    escaped = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
+    write_text(f'<?xml version="1.0" encoding="utf-8"?>\n{escaped}\n', path)

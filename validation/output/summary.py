@@ -1,0 +1,71 @@
+"""The short text summary."""
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from validation.checks import Check, Verdict
+
+if TYPE_CHECKING:
+    from validation.result import Result
+
+_KINDS = {
+    "density": "Density",
+    "diagnostic": "Diagnostics",
+    "parameter": "Parameters",
+    "predictive": "Predictives",
+}
+_FAULTS_LISTED = 5
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Return `text` with control characters spelled out, so that it cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def describe(check: Check) -> str:
+    if check.exact is None or check.sampled is None:
+        return check.detail
+    return f"{check.detail}; closed form {check.exact:.8g}, PyMC {check.sampled:.8g}"
+
+
+def worst_first(result: "Result") -> list[Check]:
+    """Return the checks with failures first, exact ones before sampled ones, then by size."""
+    rank = [Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE]
+    return sorted(
+        result.checks, key=lambda c: (rank.index(c.verdict), c.z is not None, -abs(c.z or 0))
+    )
+
+
+def overview(result: "Result") -> list[tuple[str, str]]:
+    """Return the labelled lines that the terminal and the report share."""
+    lines = [(name.capitalize(), text) for name, text in result.facts.get("summary", {}).items()]
+    for kind, label in _KINDS.items():
+        if tally := Counter(check.verdict for check in result.checks if check.kind == kind):
+            lines.append((label, ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())))
+    evidences = {result.method: result.log_evidence, "PyMC": result.log_evidence_pymc}
+    if known := [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]:
+        lines.append(("Log evidence", ", ".join(known)))
+    if result.resolution is not None:
+        lines.append(
+            ("Resolution", f"{result.resolution:.3f} sd (margin {result.settings.margin:g})")
+        )
+    if result.traces:
+        chains, draws = result.traces[0].round.draws.shape
+        retests = f", after {result.rounds - 1} retest(s)" if result.rounds > 1 else ""
+        lines.append(("Draws", f"{chains} chains x {draws:,}, seed {result.seed}{retests}"))
+    return [*lines, ("Covers", result.scope)]
+
+
+def text(result: "Result") -> str:
+    lines = [f"{result.verdict.upper()}: {result.title}", result.reason, ""]
+    lines += [f"  {label:<13} {value}" for label, value in overview(result)]
+    if faults := [check for check in worst_first(result) if check.verdict != Verdict.AGREE]:
+        lines.append("")
+        lines += [f"  {c.verdict}: {c.name}: {describe(c)}" for c in faults[:_FAULTS_LISTED]]
+        if len(faults) > _FAULTS_LISTED:
+            lines.append(f"  ... and {len(faults) - _FAULTS_LISTED:,} more")
+    if result.notes:
+        lines += ["", *(f"  Note: {note}" for note in result.notes)]
+    return printable("\n".join(lines))

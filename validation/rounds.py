@@ -1,0 +1,121 @@
+"""One set of draws, measured against every claim."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic.spec import Array
+from validation import diagnostics
+from validation.checks import Check, Verdict
+from validation.claims import Claim
+from validation.draws import Draws
+from validation.laws import Distribution, Law, Score
+
+_FEWEST_DRAWS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """One name of one claim, with its tests on one set of draws."""
+
+    claim: Claim
+    index: int
+    draws: Draws
+    score: Score | None
+    mixing: Array | None
+    exact: float | None
+
+    @property
+    def name(self) -> str:
+        return self.claim.names[self.index]
+
+    def values(self) -> Array:
+        return self.claim.values(self.draws)[..., self.index]
+
+    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
+        """Return the tests that fail at `level`, each with the direction of its error."""
+        if self.score is None:
+            return set()
+        results = zip(self.score.z[:, self.index], self.score.p[:, self.index], strict=True)
+        return {
+            (self.claim, self.index, test, bool(z > 0))
+            for test, (z, p) in enumerate(results)
+            if p < level
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    draws: Draws
+    quantities: Sequence[Quantity]
+    diagnostics: Sequence[Check]
+
+    @property
+    def healthy(self) -> bool:
+        return all(check.verdict == Verdict.AGREE for check in self.diagnostics)
+
+    @cached_property
+    def tests(self) -> int:
+        return sum(len(q.score.z) for q in self.quantities if q.score is not None)
+
+    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
+        return {failure for quantity in self.quantities for failure in quantity.failures(level)}
+
+
+def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], None]) -> Round:
+    """Run the diagnostics and every claim's tests."""
+    chains, length = draws.shape
+    if length < _FEWEST_DRAWS:
+        return Round(draws, [], [_unhealthy("chain length", f"{length} draws are too few to test")])
+    quantities: list[Quantity] = []
+    faults = []
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        for number, claim in enumerate(claims):
+            progress(number / len(claims))
+            values = claim.values(draws)
+            score, mixing = _measure_one(values, claim.law, claim.kind, draws.rng(number))
+            means = None if claim.law is None else claim.law.mean
+            quantities += [
+                Quantity(
+                    claim,
+                    index,
+                    draws,
+                    score,
+                    None if mixing is None else mixing[:, index],
+                    None if means is None else float(means[index]),
+                )
+                for index in range(len(claim.names))
+            ]
+            faults += _rounding_faults(claim)
+        mixed = [quantity for quantity in quantities if quantity.mixing is not None]
+        measures = np.array([quantity.mixing for quantity in mixed]).T
+        checks = diagnostics.mixing_checks([q.name for q in mixed], measures, chains)
+        return Round(
+            draws, quantities, [*faults[:1], *checks, *diagnostics.sampler_checks(draws.stats)]
+        )
+
+
+def _measure_one(
+    values: Array, law: Law | None, kind: str, rng: np.random.Generator
+) -> tuple[Score | None, Array | None]:
+    score = None if law is None else law.score(values, rng)
+    return score, diagnostics.mixing(values) if kind == "parameter" else None
+
+
+def _rounding_faults(claim: Claim) -> list[Check]:
+    if not isinstance(claim.law, Distribution):
+        return []
+    return [
+        _unhealthy(
+            "floating point",
+            f"{claim.names[index]} has mass closer to a bound than the sampler's numbers can get",
+        )
+        for index in np.flatnonzero(claim.law.unrepresentable())
+    ]
+
+
+def _unhealthy(name: str, detail: str) -> Check:
+    return Check(name=name, kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail)

@@ -1,0 +1,131 @@
+"""Runs nutpie or PyMC's own samplers on a model, compiling it once for all rounds."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pytensor.graph import graph_replace
+
+from analytic.spec import Array
+from validation.draws import Draws, Run, Sampler, from_tree
+from validation.interrupts import interruptible
+
+type Builder = Callable[[Mapping[str, Array]], pm.Model]
+
+_gradients: dict[Builder, Any] = {}
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def model_sampler(model: pm.Model, sampler: str) -> Sampler:
+    """Return a sampler for any model. Discrete variables need PyMC's step methods."""
+    if sampler == "pymc" or model.discrete_value_vars:
+        return lambda run: _run_pymc(model, run)
+
+    @cache
+    def compiled() -> Any:
+        import nutpie
+
+        with warnings.catch_warnings(action="ignore"):
+            return nutpie.compile_pymc_model(model)
+
+    return lambda run: _run_nutpie(compiled(), run, min(run.chains, cores()))
+
+
+def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler: str) -> Sampler:
+    """Return a sampler for a model with one free vector ``w`` and a graph that ignores `data`."""
+    if sampler == "pymc":
+        return model_sampler(build(data), sampler)
+
+    def sample(run: Run) -> Draws:
+        from nutpie.compiled_pyfunc import from_pyfunc
+
+        if build not in _gradients:
+            _gradients[build] = _compile_gradient(build(data), list(data))
+        gradient, arrays = _gradients[build], tuple(data.values())
+        # The first call compiles; here, Ctrl-C can reach it.
+        gradient(np.zeros(size), *arrays)
+
+        def log_density(w: Array) -> tuple[float, Array]:
+            value, slope = gradient(w, *arrays)
+            return float(value), slope
+
+        compiled = from_pyfunc(
+            size,
+            lambda: log_density,
+            lambda *_: lambda w: {"w": w},
+            [np.dtype("float64")],
+            [(size,)],
+            ["w"],
+        )
+        # A second thread would only fight over the interpreter lock.
+        return _run_nutpie(compiled, run, 1)
+
+    return sample
+
+
+def _compile_gradient(model: pm.Model, data_names: list[str]) -> Any:
+    shared = [model[name] for name in data_names]
+    inputs = [variable.type() for variable in shared]
+    (w,) = model.value_vars
+    logp: Any = graph_replace(model.logp(), dict(zip(shared, inputs, strict=True)), strict=False)
+    function: Any = pytensor.function(
+        [w, *inputs], [logp, pytensor.grad(logp, w)], mode="NUMBA", on_unused_input="ignore"
+    )
+    return function.vm.jit_fn
+
+
+def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
+    import nutpie
+
+    def report(chains: list[Any]) -> None:
+        run.progress(sum(chain.finished_draws / chain.total_draws for chain in chains) / run.chains)
+
+    running = nutpie.sample(
+        compiled,
+        draws=run.draws,
+        tune=run.tune,
+        chains=run.chains,
+        cores=threads,
+        seed=run.seed,
+        target_accept=run.target_accept,
+        save_warmup=False,
+        progress_bar=False,
+        progress_callback=report,
+        blocking=False,
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return from_tree(running.wait(), run.seed)
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
+
+
+def _run_pymc(model: pm.Model, run: Run) -> Draws:
+    steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
+    nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}
+    with interruptible(), warnings.catch_warnings(action="ignore"):
+        tree = pm.sample(
+            model=model,
+            draws=run.draws,
+            tune=run.tune,
+            chains=run.chains,
+            # One process: workers would need the caller's script to guard its main code.
+            cores=1,
+            random_seed=run.seed,
+            nuts_sampler="pymc",
+            quiet=True,
+            progressbar=False,
+            compute_convergence_checks=False,
+            callback=lambda **_: run.progress(float(next(steps, 1.0))),
+            **nuts,
+        )
+    return from_tree(tree, run.seed)

@@ -21,7 +21,7 @@ class Factor:
         """Return the values with an axis for each of `variables`, ready to broadcast."""
         order = [self.variables.index(name) + 1 for name in variables if name in self.variables]
         absent = [axis + 1 for axis, name in enumerate(variables) if name not in self.variables]
-        return np.expand_dims(self.values.transpose(0, *order), absent)
+        return np.expand_dims(self.values.transpose(0, *order), tuple(absent))
 
 
 @dataclass(frozen=True)

@@ -64,14 +64,14 @@ class Tables:
         known = {name for name, mask in seen.items() if mask.all()} - free
         scopes = [[v for v in (*node.parents, node.name) if v not in known] for node in nodes]
         plan = elimination.plan(scopes, self._sizes, names)
-        result = np.empty((rows.size, *(self._sizes[name] for name in names)))
         if plan.largest > _ELIMINATION_BLOCK_CELLS and not all(m.all() for m in seen.values()):
             # Each pattern of gaps leaves fewer variables open than all of them together.
             _, pattern = np.unique(np.array([*seen.values()]), axis=1, return_inverse=True)
-            for same in (pattern == number for number in range(pattern.max() + 1)):
-                result[same] = self.log_marginal(names, rows.take(same), soft)
-            return result
+            groups = [np.flatnonzero(pattern == number) for number in range(pattern.max() + 1)]
+            parts = [self.log_marginal(names, rows.take(group), soft) for group in groups]
+            return np.asarray(np.concatenate(parts)[np.concatenate(groups).argsort()])
         limits.QUERY_CELLS.enforce(plan.largest, "this query is too large")
+        result = np.empty((rows.size, *(self._sizes[name] for name in names)))
         step = max(1, _ELIMINATION_BLOCK_CELLS // max(plan.largest, 8 * len(nodes)))
         for start in range(0, rows.size, step):
             block = rows.take(slice(start, start + step))

@@ -15,12 +15,15 @@ class Claim:
     """Named functions of the draws, and what the closed form says about them.
 
     `values` returns the axes chain, draw and name. Without a law, only diagnostics are run.
+    A claim is `proven` when the density check has settled it, so that draws which contradict it
+    show a fault of the sampler.
     """
 
     names: Sequence[str]
     values: Callable[[Draws], Array]
     law: Law | None
     kind: Kind = "parameter"
+    proven: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,6 +44,8 @@ class Twin:
         How the claimed result was got: exact, enumerated or approximate.
     facts
         Further entries for the JSON output.
+    summary
+        Further labelled lines for the terminal and the report.
     """
 
     title: str
@@ -55,3 +60,4 @@ class Twin:
     scope: str = "the joint posterior, the evidence and the predictive"
     notes: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+    summary: Mapping[str, str] = field(default_factory=dict)

@@ -35,6 +35,8 @@ class Comparison:
     target: Array
     claimed: Array
     tolerance: Array
+    #: Which points lie beyond the bounds that the claim states.
+    outside: Array | bool = False
 
     @classmethod
     def at(
@@ -52,7 +54,7 @@ class Comparison:
 
     @property
     def usable(self) -> Array:
-        return np.asarray(np.isfinite(self.target + self.claimed + self.tolerance))
+        return np.asarray(np.isfinite([self.target, self.claimed, self.tolerance]).all(axis=0))
 
     @property
     def _anchor(self) -> int:
@@ -79,7 +81,8 @@ class Comparison:
         has_target, has_claim = np.isfinite(self.target), np.isfinite(self.claimed)
         if has_target.any() and np.isnan(self.claimed).all():
             return Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
-        if (has_target & (self.claimed == -np.inf)).any():
+        likely = self.target > self.target[has_target].max(initial=-np.inf) - _UNDERFLOW
+        if (has_target & (self.claimed == -np.inf) & (likely | self.outside)).any():
             return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
         peak = self.claimed[has_claim].max(initial=-np.inf)
         if ((self.target == -np.inf) & (self.claimed > peak - _UNDERFLOW)).any():

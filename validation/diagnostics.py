@@ -42,7 +42,9 @@ def mixing_checks(names: Sequence[str], measures: Array, chains: int) -> list[Ch
         return []
     rhat, bulk, tail = measures
     if (undefined := np.isnan(measures).any(axis=0)).any():
-        detail = f"the chains of {names[undefined.argmax()]} are stuck, too short or not finite"
+        detail = (
+            f"the chains of {names[int(undefined.argmax())]} are stuck, too short or not finite"
+        )
         return [_check("R-hat", False, np.nan, detail)]
     limit = _rhat_limit(np.minimum(bulk, tail), chains)
     at = int((rhat - limit).argmax())

@@ -8,11 +8,7 @@ import numpy as np
 
 from analytic.spec import Array
 
-_STAT_SPELLINGS = {
-    "diverging": ("diverging",),
-    "reached_max_treedepth": ("reached_max_treedepth", "maxdepth_reached"),
-    "energy": ("energy",),
-}
+_PYMC_SPELLING = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_depth"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,15 +55,14 @@ def from_tree(tree: Any, seed: int) -> Draws:
     """Read an ArviZ DataTree."""
     posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
     stats = {}
-    if "sample_stats" in tree.children:
+    if "sample_stats" in tree.children and {"chain", "draw"} <= set(tree["sample_stats"].dims):
         recorded = tree["sample_stats"].to_dataset().transpose("chain", "draw", ...)
         stats = {
             name: values.to_numpy()
             for name, values in recorded.items()
             if values.dtype.kind in "biuf"
         }
-        for name, spellings in _STAT_SPELLINGS.items():
-            stats |= {name: stats[spelling] for spelling in spellings if spelling in stats}
+        stats = {_PYMC_SPELLING.get(name, name): values for name, values in stats.items()}
     values = {name: array.to_numpy() for name, array in posterior.items()}
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     return Draws(values, stats, lambda: posterior, shape, seed)

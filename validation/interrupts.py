@@ -2,22 +2,27 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 
 @contextmanager
-def interruptible() -> Iterator[None]:
+def interruptible() -> Iterator[Callable[[], None]]:
     """Raise KeyboardInterrupt after the block if Ctrl-C came, even if the block caught it.
 
-    Samplers catch it and return partial chains; compilers turn it into other errors.
+    Samplers catch it and return partial chains; compilers turn it into other errors. The block
+    can call the function that it is given to stop early.
     """
     previous = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
+        yield lambda: None
         return
-    received = []
+    received: list[int] = []
+
+    def raise_if_received() -> None:
+        if received:
+            raise KeyboardInterrupt
 
     def remember(number: int, frame: FrameType | None) -> None:
         try:
@@ -28,8 +33,7 @@ def interruptible() -> Iterator[None]:
 
     signal.signal(signal.SIGINT, remember)
     try:
-        yield
+        yield raise_if_received
     finally:
         signal.signal(signal.SIGINT, previous)
-        if received:
-            raise KeyboardInterrupt
+        raise_if_received()

@@ -16,6 +16,8 @@ _BOUND = float(stats.norm.isf(1e-4))
 # Below this log, a probability is too close to underflow for the incomplete beta function.
 _LOG_TINY = -600.0
 _NOTICEABLE_MASS = 1e-3
+_POINT_MASS = 0.98
+_MOST_TERMS = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,10 @@ class Law(ABC):
 
     @abstractmethod
     def score(self, values: Array, rng: np.random.Generator) -> Score: ...
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        """Return the values on a scale on which R-hat and ESS make sense."""
+        return values
 
 
 class Distribution(Law):
@@ -117,8 +123,11 @@ class Continuous(Distribution):
         return self._apply(self.scipy.cdf, values)
 
     def density(self, x: Array, index: int) -> Array:
+        return self._column(self.scipy.pdf, x, index)
+
+    def _column(self, function: Any, x: Array, index: int) -> Array:
         grid = np.repeat(x[:, None], np.prod(self.shape, dtype=int), axis=1)
-        return self._apply(self.scipy.pdf, grid)[:, index]
+        return self._apply(function, grid)[:, index]
 
     def unrepresentable(self) -> Array:
         low, high = self.scipy.support()
@@ -154,7 +163,7 @@ class LogitBeta(Distribution):
         if (tiny := distance > -_LOG_TINY).any():
             a, b = near[tiny], far[tiny]
             tail[tiny] = np.exp(-a * distance[tiny] - np.log(a) - special.betaln(a, b))
-        return np.where(low, tail, 1 - tail)
+        return np.asarray(np.where(low, tail, 1 - tail))
 
     def density(self, x: Array, index: int) -> Array:
         return np.asarray(stats.beta.pdf(x, self.a[index], self.b[index]))
@@ -212,3 +221,51 @@ class Frequencies(Law):
         gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
         error = np.sqrt(exact * (1 - exact) / size)
         return Score(z[None], p[None], gap + _BOUND / np.sqrt(size), sampled, error)
+
+
+@dataclass(frozen=True, eq=False)
+class Angle(Continuous):
+    """Angles in radians, tested on the turn that is centred on the claimed direction."""
+
+    def natural(self, values: Array) -> Array:
+        return np.asarray((values - self.mean + np.pi) % (2 * np.pi) - np.pi + self.mean)
+
+    @property
+    def mean(self) -> Array:
+        return self._flat(self.scipy.median())
+
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
+        return super().uniform(self.natural(values), rng)
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        return self.natural(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete(Continuous):
+    """Whole numbers. Spreading each draw at random over its step of the CDF makes u uniform."""
+
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
+        values = values.astype(float)
+        step = self._apply(self.scipy.pmf, values)
+        return np.asarray(self._cdf(values) - step * rng.random(values.shape))
+
+    def _cdf(self, values: Array) -> Array:
+        low = float(np.min(self.scipy.support()[0]))
+        if self.shape or not 0 <= values.max() - low < _MOST_TERMS:
+            return self._apply(self.scipy.cdf, values)
+        # Where it has no formula, SciPy would add up the mass anew for every draw.
+        totals = np.r_[0, self.scipy.pmf(np.arange(low, values.max() + 1)).cumsum()]
+        return np.asarray(totals[np.maximum(np.floor(values) - low + 1, 0).astype(int)])
+
+    def density(self, x: Array, index: int) -> Array:
+        return self._column(self.scipy.pmf, x, index)
+
+    def unrepresentable(self) -> Array:
+        return Distribution.unrepresentable(self)
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        # A chain that never moves is stuck, unless the value that it sits on is a point mass.
+        still = values.min(axis=1, keepdims=True) == values.max(axis=1, keepdims=True)
+        stuck = still & (self._apply(self.scipy.pmf, values[:, :1]) < _POINT_MASS)
+        return np.where(stuck, np.nan, self.uniform(values, rng))

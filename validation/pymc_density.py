@@ -7,32 +7,78 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
+from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.compile.mode import Mode
+from pytensor.compile.mode import Mode, optdb
 from pytensor.graph import graph_replace
+from scipy import optimize
 
 from analytic.spec import Array
 
 type Point = Mapping[str, Any]
 
+_FAR_BELOW_MODE = 1e3
+# Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
+_ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
+INTERPRETED = Mode(linker="py", optimizer=None)
+
 
 def interpret(inputs: list[Any], outputs: list[Any]) -> Any:
     """Return a function of the graph that needs no compiler: it is called only a few times."""
-    mode = Mode(linker="py", optimizer=None)
-    return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+    return pytensor.function(inputs, outputs, mode=Mode("py", _ONE_SOLVE), on_unused_input="ignore")
+
+
+def _confinement(model: pm.Model) -> list[Any]:
+    """Return terms that are -inf at values which a variable's transform cannot produce."""
+    terms = []
+    for rv in model.free_RVs:
+        if (transform := model.rvs_to_transforms[rv]) is not None:
+            free = transform.forward(rv, *rv.owner.inputs)
+            reachable = ~pt.isnan(free).any()
+            # PyMC's Dirichlet density does not itself check that a point is on the simplex.
+            if rv.ndim and getattr(transform, "ndim_supp", 0) != 0:
+                gap = abs(transform.backward(free, *rv.owner.inputs) - rv)
+                reachable &= gap.max() <= 1e-8 * abs(rv).max()
+            terms.append(pt.switch(reachable, 0.0, -np.inf))
+    return terms
+
+
+def support_points(model: pm.Model, count: int, rng: np.random.Generator) -> list[dict[str, Array]]:
+    """Return points around the model's own starting point, which owe nothing to any claim."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        start = model.initial_point(random_seed=0)
+        natural = interpret(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
+        points = []
+        for width in np.linspace(0, 2, count):
+            moved = []
+            for variable in model.value_vars:
+                value = np.asarray(start[variable.name])
+                step = rng.normal(0, width, value.shape)
+                moved.append(np.asarray(value + step.astype(value.dtype)))
+            points.append(
+                {rv.name: v for rv, v in zip(model.free_RVs, natural(*moved), strict=True)}
+            )
+    return points
 
 
 class ModelDensity:
-    """Evaluates log p(parameters, data) without Jacobians, Potentials included."""
+    """Evaluates log p(parameters, data) without Jacobians, Potentials included.
 
-    def __init__(self, model: pm.Model) -> None:
+    With `confined`, it is -inf wherever a variable's transform keeps the sampler from going.
+    """
+
+    def __init__(self, model: pm.Model, *, confined: bool = False) -> None:
         self._free = {rv.name: rv.type(name=rv.name) for rv in model.free_RVs}
         values = {rv: self._free[rv.name] for rv in model.free_RVs}
         values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         logps = conditional_logp(values, warn_rvs=False) if values else {}
         potentials = replace_rvs_by_values(model.potentials, rvs_to_values=values)
         self._names = [variable.name for variable in (*values, *model.potentials)]
+        if confined:
+            potentials += replace_rvs_by_values(_confinement(model), rvs_to_values=values)
+            self._names += [f"bounds {k}" for k in range(len(potentials) - len(model.potentials))]
         # Data become inputs, so that new cases can be scored without touching the model.
         shared = [data for data in model.data_vars if hasattr(data, "get_value")]
         self._data = {data.name: data.get_value(borrow=True) for data in shared}
@@ -58,3 +104,29 @@ class ModelDensity:
             return -np.inf, np.inf
         with np.errstate(invalid="ignore", over="ignore"):
             return float(sum(t.sum() for t in terms)), float(sum(abs(t).sum() for t in terms))
+
+
+def start_near_mode(model: pm.Model) -> None:
+    """Move the model's starting point uphill on its own density.
+
+    From a prior that is many orders of magnitude away from the data, NUTS never arrives.
+    """
+    start = DictToArrayBijection.map(model.initial_point(random_seed=0))
+    logp = interpret(model.value_vars, [model.logp()])
+
+    def values(vector: Array) -> list[Array]:
+        point = DictToArrayBijection.rmap(RaveledVars(vector, start.point_map_info))
+        return [point[variable.name] for variable in model.value_vars]
+
+    def depth(vector: Array) -> float:
+        try:
+            return float(np.nan_to_num(-logp(*values(vector))[0], nan=1e300, posinf=1e300))
+        except ValueError:
+            return 1e300
+
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        found = optimize.minimize(depth, start.data, method="Powell", options={"maxfev": 400})
+        if found.fun < depth(start.data) - _FAR_BELOW_MODE:
+            natural = interpret(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
+            for rv, value in zip(model.free_RVs, natural(*values(found.x)), strict=True):
+                model.set_initval(rv, value)

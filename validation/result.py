@@ -63,6 +63,7 @@ class Result:
     settings: Settings
     rounds: int
     facts: Mapping[str, Any] = field(default_factory=dict)
+    summary: Mapping[str, str] = field(default_factory=dict)
     traces: tuple[Trace, ...] = ()
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ from validation import diagnostics
 from validation.checks import Check, Verdict
 from validation.claims import Claim
 from validation.draws import Draws
-from validation.laws import Distribution, Law, Score
+from validation.laws import Distribution, Frequencies, Law, Score
 
 _FEWEST_DRAWS = 4
 
@@ -101,8 +101,12 @@ def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], N
 def _measure_one(
     values: Array, law: Law | None, kind: str, rng: np.random.Generator
 ) -> tuple[Score | None, Array | None]:
-    score = None if law is None else law.score(values, rng)
-    return score, diagnostics.mixing(values) if kind == "parameter" else None
+    if law is None:
+        return None, diagnostics.mixing(values)
+    mixed = kind == "parameter" and not isinstance(law, Frequencies)
+    return law.score(values, rng), diagnostics.mixing(
+        law.mixing_scale(values, rng)
+    ) if mixed else None
 
 
 def _rounding_faults(claim: Claim) -> list[Check]:
@@ -111,7 +115,7 @@ def _rounding_faults(claim: Claim) -> list[Check]:
     return [
         _unhealthy(
             "floating point",
-            f"{claim.names[index]} has mass closer to a bound than the sampler's numbers can get",
+            f"{claim.names[int(index)]} has mass closer to a bound than the sampler's numbers can get",
         )
         for index in np.flatnonzero(claim.law.unrepresentable())
     ]

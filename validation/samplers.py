@@ -112,7 +112,13 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
 def _run_pymc(model: pm.Model, run: Run) -> Draws:
     steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
     nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}
-    with interruptible(), warnings.catch_warnings(action="ignore"):
+    with interruptible() as raise_if_interrupted, warnings.catch_warnings(action="ignore"):
+
+        def after_draw(**_: Any) -> None:
+            # PyMC answers Ctrl-C by going on to the next chain.
+            raise_if_interrupted()
+            run.progress(float(next(steps, 1.0)))
+
         tree = pm.sample(
             model=model,
             draws=run.draws,
@@ -125,7 +131,7 @@ def _run_pymc(model: pm.Model, run: Run) -> Draws:
             quiet=True,
             progressbar=False,
             compute_convergence_checks=False,
-            callback=lambda **_: run.progress(float(next(steps, 1.0))),
+            callback=after_draw,
             **nuts,
         )
     return from_tree(tree, run.seed)

@@ -1,8 +1,9 @@
 """How a check is run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,6 +53,14 @@ class Settings:
             raise unknown_name("sampler", self.sampler, SAMPLERS)
         if self.form not in FORMS:
             raise unknown_name("form", self.form, FORMS)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Build settings from keyword arguments, naming any that is unknown."""
+        known = [entry.name for entry in fields(cls)]
+        for name in options.keys() - known:
+            raise unknown_name("option", name, known)
+        return cls(**{name: value for name, value in options.items() if value is not None})
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Return a generator that depends on the seed and on `purpose` alone."""

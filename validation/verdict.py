@@ -59,6 +59,7 @@ def judge(twin: Twin, settings: Settings) -> Result:
         checks=tuple(checks),
         notes=tuple(twin.notes),
         facts=twin.facts,
+        summary=twin.summary,
         settings=settings,
         rounds=outcome.number + 1 if outcome else 0,
         traces=(Trace("", outcome.round),) if outcome else (),
@@ -123,7 +124,10 @@ def _check(quantity: Quantity, flagged: Failures, convicted: Failures, margin: f
     z, resolution = float(score.z[test, index]), float(score.resolution[index])
     direction = (("lower", "higher"), ("narrower", "wider"))[test][z > 0]
     fault = f"the draws are {direction} than the closed form by {abs(z):.1f} standard errors"
-    if own & convicted:
+    if own & flagged and quantity.claim.proven:
+        verdict = Verdict.INCONCLUSIVE
+        detail = f"{fault}, although the density check passed: suspect the sampler"
+    elif own & convicted:
         verdict, detail = Verdict.DISAGREE, fault
     elif own & flagged:
         verdict, detail = Verdict.INCONCLUSIVE, f"{fault}, unconfirmed on healthy chains"

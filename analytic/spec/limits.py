@@ -29,3 +29,10 @@ SAMPLED_PARAMETERS = Limit(
 STORED_DRAWS = Limit(
     "sampled numbers (chains x draws x parameters)", 200_000_000, "Use fewer draws or chains."
 )
+COLUMNS = Limit("columns", 100_000, "Is the table transposed?")
+LINE_LENGTH = Limit("characters in one line", 10_000_000, "Is this a table?")
+LEVELS = Limit("levels", 100_000, "Leave the column out with --ignore.")
+WORDS = Limit("distinct words", 2_000_000, "Leave the column out with --ignore.")
+WHOLE_FILE_BYTES = Limit(
+    "bytes of a format that is read whole", 1_000_000_000, "Save it as CSV or Parquet."
+)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from twinbayes.cli import checking, demo
+from twinbayes.cli import checking, conjugate, demo
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -32,3 +32,4 @@ def twinbayes(
 
 for command in (demo.demo, checking.validate):
     app.command()(command)
+app.command(cls=conjugate.WithFamilies)(conjugate.conjugate)

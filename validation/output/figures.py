@@ -46,7 +46,7 @@ def parameters(result: "Result") -> dict[str, Quantity]:
         (f"{trace.part}: {quantity.name}" if trace.part else quantity.name, quantity)
         for trace in result.traces
         for quantity in trace.round.quantities
-        if quantity.claim.kind == "parameter"
+        if quantity.mixing is not None
     )
     return dict(sorted(named, key=badness, reverse=True))
 

@@ -1,4 +1,4 @@
-"""Claims and draws for Dirichlet tables, held as log probabilities by chain, draw, row and state."""
+"""Claims and draws for Dirichlet tables: log probabilities by chain, draw, row and state."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

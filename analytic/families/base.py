@@ -1,0 +1,171 @@
+"""What every conjugate family shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from analytic.families.statistics import Statistics
+from analytic.spec import Array, InputError
+from analytic.spec.observations import Observations, numbers, require
+
+type Domain = Literal["real", "positive", "whole", "reals", "positives", "matrix"]
+
+FAMILIES: dict[str, type["Family"]] = {}
+KNOWN = "known_"
+
+
+def parameter(domain: Domain) -> Any:
+    """Declare a field and the values that it may take. A matrix is positive definite."""
+    return field(metadata={"domain": domain})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Family(ABC):
+    """A belief about the parameters of a likelihood, which data update to another of its kind.
+
+    Fields that start with ``known_`` belong to the likelihood and are never updated.
+    """
+
+    #: The name on the command line, prior first. Defining it adds the family to the catalogue.
+    name: ClassVar[str]
+    #: Valid fields, for help texts and the contract tests.
+    example: ClassVar[Mapping[str, Any]]
+    #: What may be given with each observation: trials, exposure or predictors.
+    conditions: ClassVar[tuple[str, ...]] = ()
+    #: Whether an observation is a row of numbers, and whether its numbers are whole.
+    multivariate: ClassVar[bool] = False
+    discrete: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        sizes = set()
+        for name, domain in self.domains().items():
+            value = _checked(getattr(self, name), name.removeprefix(KNOWN), domain)
+            object.__setattr__(self, name, value if value.ndim else float(value))
+            sizes |= set(value.shape)
+        if len(sizes) > 1:
+            raise InputError(f"the parameters of {self.name} differ in size: {sorted(sizes)}")
+
+    @classmethod
+    def domains(cls) -> dict[str, Domain]:
+        return {entry.name: entry.metadata["domain"] for entry in fields(cls)}
+
+    def parameters(self) -> dict[str, Any]:
+        """Return the fields that data update."""
+        return {name: getattr(self, name) for name in self.domains() if not name.startswith(KNOWN)}
+
+    def statistics(self, data: Any, **conditions: Any) -> Any:
+        """Return the sufficient statistics of `data`, refusing data that are impossible."""
+        if isinstance(data, Statistics):
+            return data
+        return self._summarise(self.observations(data, **conditions))
+
+    def observations(self, data: Any, **conditions: Any) -> Observations:
+        """Return `data` in the shape that this family reads."""
+        if unknown := conditions.keys() - set(self.conditions):
+            raise InputError(f"{self.name} takes no {unknown.pop()}")
+        seen = data if isinstance(data, Observations) else Observations.of(data, **conditions)
+        width = (self.width,) if self.multivariate else ()
+        if not len(seen):
+            seen = Observations(np.zeros((0, *width)), **seen.conditions)
+        if seen.values.shape[1:] != width:
+            needed = f"a row of {self.width} numbers" if width else "one number"
+            raise InputError(f"{self.name} needs {needed} for each observation")
+        if self.discrete:
+            whole = (seen.values >= 0) & (seen.values == np.round(seen.values))
+            require(whole, seen.values, "a count must be whole and at least 0")
+        return seen
+
+    @property
+    def width(self) -> int:
+        """The length of the family's vectors, or 1 if it has none."""
+        return max(len(np.atleast_1d(getattr(self, name))) for name in self.domains())
+
+    def update(self, data: Any, **conditions: Any) -> Self:
+        """Return the belief after seeing `data`, given as values or as their statistics."""
+        return self._updated(self.statistics(data, **conditions))
+
+    def log_evidence(self, data: Any, **conditions: Any) -> float:
+        """Return log p(data): the change in the log normaliser, plus the likelihood's constant."""
+        statistics: Statistics = self.statistics(data, **conditions)
+        change = self._updated(statistics).log_normaliser() - self.log_normaliser()
+        return float(change + statistics.log_base - self._misfit(statistics))
+
+    def _misfit(self, statistics: Any) -> float:
+        """Return what completing a square leaves over, where the normaliser does not hold it."""
+        return 0.0
+
+    def log_density(self, point: Mapping[str, Any]) -> float:
+        """Return the joint log density of the belief at ``{variable: value}``."""
+        return float(sum(law.logpdf(point[name]) for name, law in self.marginals().items()))
+
+    def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
+        """Return the equal-tailed credible interval of each variable, entry by entry."""
+        if not 0 < level < 1:
+            raise InputError(f"an interval's level must be between 0 and 1, not {level}")
+        return {name: law.interval(level) for name, law in self.entry_marginals().items()}
+
+    def entry_marginals(self) -> dict[str, Any]:
+        """Return univariate marginals: of each entry of a vector, or of a matrix's diagonal."""
+        return self.marginals()
+
+    def predictive_entries(self, **conditions: Any) -> list[Any]:
+        """Return the univariate predictive of each number in one new observation."""
+        return [self.predictive(**conditions)]
+
+    def conditions_of(self, new: Observations) -> dict[str, Any]:
+        """Return what `predictive` must be told about the first of `new`."""
+        return {name: values[0] for name, values in new.conditions.items()}
+
+    def log_predictive(self, new: Observations) -> float:
+        """Return the log density or mass of `predictive` at the first of `new`."""
+        law = self.predictive(**self.conditions_of(new))
+        return float((law.logpmf if self.discrete else law.logpdf)(new.values[0]))
+
+    @abstractmethod
+    def marginals(self) -> dict[str, Any]:
+        """Return the SciPy distribution of each variable."""
+
+    @abstractmethod
+    def predictive(self, **conditions: Any) -> Any:
+        """Return the SciPy distribution of one new observation."""
+
+    @abstractmethod
+    def log_normaliser(self) -> float:
+        """Return the log integral of the belief's density kernel."""
+
+    @abstractmethod
+    def _summarise(self, seen: Observations) -> Statistics: ...
+
+    @abstractmethod
+    def _updated(self, statistics: Any) -> Self: ...
+
+
+def _checked(given: Any, name: str, domain: Domain) -> Array:
+    value = numbers(given, name)
+    dimensions = {"reals": 1, "positives": 1, "matrix": 2}.get(domain, 0)
+    if value.ndim != dimensions or not value.size:
+        raise InputError(f"{name} must be {('a number', 'a list', 'a matrix')[dimensions]}")
+    if domain in ("positive", "positives", "whole"):
+        require(value > 0, value, f"{name} must be positive")
+    if domain == "whole":
+        require(value == np.round(value), value, f"{name} must be whole")
+    if domain == "matrix":
+        if len(value) != len(value.T) or abs(value - value.T).max() > 1e-9 * abs(value).max():
+            raise InputError(f"{name} must be a symmetric matrix")
+        try:
+            np.linalg.cholesky(value)
+        except np.linalg.LinAlgError:
+            raise InputError(f"{name} must be positive definite") from None
+    return value
+
+
+def positive_values(seen: Observations) -> Array:
+    require(seen.values > 0, seen.values, "each observation must be positive")
+    return seen.values

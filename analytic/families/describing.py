@@ -1,0 +1,39 @@
+"""A predictive in a few numbers."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from analytic.families.base import Family
+from analytic.spec import Array
+
+LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+_MOST_TERMS = 2**21
+_CLOSED_FORM_CDF = ("nbinom", "bernoulli", "poisson", "binom", "geom")
+
+
+def quantiles(law: Any, levels: Any) -> Array:
+    """Return quantiles; NaN for those that would take millions of terms to add up."""
+    if not hasattr(law, "pmf") or law.dist.name in _CLOSED_FORM_CDF:
+        return np.asarray(law.ppf(levels), dtype=float)
+    start, terms = law.support()[0], 256
+    while (cdf := law.pmf(start + np.arange(terms)).cumsum())[-1] < max(levels):
+        if terms >= _MOST_TERMS:
+            break
+        terms *= 8
+    steps = np.searchsorted(cdf, np.asarray(levels) - 1e-12)
+    return np.where(steps < terms, start + steps, np.nan)
+
+
+def describe_predictive(family: Family, **conditions: Any) -> dict[str, Any]:
+    """Return the mean, variance and quantiles of a new observation; lists if it is a row."""
+    laws = family.predictive_entries(**conditions)
+    entry = slice(None) if family.multivariate else 0
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        points = np.array([quantiles(law, LEVELS) for law in laws])
+        return {
+            "mean": np.array([law.mean() for law in laws])[entry],
+            "variance": np.array([law.var() for law in laws])[entry],
+            "quantiles": {str(level): points[entry, k] for k, level in enumerate(LEVELS)},
+        }

@@ -1,0 +1,168 @@
+"""Beliefs about a multivariate Normal's mean, its covariance, or both."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import log
+from typing import Any, Self
+
+import numpy as np
+
+from analytic.families.base import Family, parameter
+from analytic.families.normal import LOG_ROOT_TAU
+from analytic.families.statistics import Scatter
+from analytic.logspace import special, stats
+from analytic.spec import Array, InputError
+from analytic.spec.observations import Observations
+
+_EXAMPLE = [[2, 0.5], [0.5, 1]]
+
+
+def log_determinant(matrix: Array) -> float:
+    return float(np.linalg.slogdet(matrix)[1])
+
+
+def entry_students(df: float, mean: Array, spread: Array) -> Any:
+    return stats.t(df, mean, np.sqrt(np.diag(spread)))
+
+
+def _normal(mean: Array, cov: Array) -> Any:
+    # Given a plain matrix, SciPy calls it singular when the entries' units differ widely.
+    return stats.multivariate_normal(mean, stats.Covariance.from_cholesky(np.linalg.cholesky(cov)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MvNormalMvNormal(Family):
+    """mu ~ MvNormal(mean, cov); x ~ MvNormal(mu, a known cov)."""
+
+    mean: Array = parameter("reals")
+    cov: Array = parameter("matrix")
+    known_cov: Array = parameter("matrix")
+    name = "mvnormal-mvnormal"
+    example = {"mean": [0, 1], "cov": [[4, 1], [1, 3]], "known_cov": _EXAMPLE}
+    multivariate = True
+
+    def _summarise(self, seen: Observations) -> Scatter:
+        each = self.width * LOG_ROOT_TAU + log_determinant(self.known_cov) / 2
+        return Scatter.of(seen.values, log_base=-len(seen) * each)
+
+    def _updated(self, statistics: Scatter) -> Self:
+        from_data = statistics.count * np.linalg.inv(self.known_cov)
+        cov = np.linalg.inv(np.linalg.inv(self.cov) + from_data)
+        mean = self.mean + cov @ from_data @ (statistics.mean - self.mean)
+        return replace(self, mean=mean, cov=(cov + cov.T) / 2)
+
+    def log_normaliser(self) -> float:
+        return log_determinant(self.cov) / 2
+
+    def _misfit(self, statistics: Scatter) -> float:
+        gap, count = statistics.mean - self.mean, statistics.count
+        between = count * gap @ np.linalg.solve(self.known_cov + count * self.cov, gap)
+        return float(np.trace(np.linalg.solve(self.known_cov, statistics.scatter)) + between) / 2
+
+    def marginals(self) -> dict[str, Any]:
+        return {"mu": _normal(self.mean, self.cov)}
+
+    def entry_marginals(self) -> dict[str, Any]:
+        return {"mu": stats.norm(self.mean, np.sqrt(np.diag(self.cov)))}
+
+    def predictive(self, **_: Any) -> Any:
+        return _normal(self.mean, self.cov + self.known_cov)
+
+    def predictive_entries(self, **_: Any) -> list[Any]:
+        return list(map(stats.norm, self.mean, np.sqrt(np.diag(self.cov + self.known_cov))))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _InverseWishart(Family):
+    df: float = parameter("positive")
+    scale: Array = parameter("matrix")
+    multivariate = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.df <= self.width - 1:
+            raise InputError(f"df must be above {self.width - 1}, the dimension less one")
+
+    def _summarise(self, seen: Observations) -> Scatter:
+        return Scatter.of(seen.values, log_base=-seen.values.size * LOG_ROOT_TAU)
+
+    def log_normaliser(self) -> float:
+        powers = self.df / 2 * (self.width * log(2) - log_determinant(self.scale))
+        return float(powers + special.multigammaln(self.df / 2, self.width))
+
+    @property
+    def _student_df(self) -> float:
+        return self.df - self.width + 1
+
+    @abstractmethod
+    def _student(self) -> tuple[Array, Array]:
+        """Return the predictive's centre and shape matrix."""
+
+    def marginals(self) -> dict[str, Any]:
+        return {"cov": stats.invwishart(self.df, self.scale)}
+
+    def entry_marginals(self) -> dict[str, Any]:
+        return {"cov": stats.invgamma(self._student_df / 2, scale=np.diag(self.scale) / 2)}
+
+    def predictive(self, **_: Any) -> Any:
+        return stats.multivariate_t(*self._student(), self._student_df)
+
+    def predictive_entries(self, **_: Any) -> list[Any]:
+        centre, spread = self._student()
+        sds = np.sqrt(np.diag(spread))
+        return [stats.t(self._student_df, *entry) for entry in zip(centre, sds, strict=True)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InverseWishartMvNormal(_InverseWishart):
+    """cov ~ InverseWishart(df, scale); x ~ MvNormal(a known mean, cov)."""
+
+    known_mean: Array = parameter("reals")
+    name = "inverse-wishart-mvnormal"
+    example = {"df": 5.5, "scale": _EXAMPLE, "known_mean": [0, 1]}
+
+    def _updated(self, statistics: Scatter) -> Self:
+        scale = self.scale + statistics.about(self.known_mean)
+        return replace(self, df=self.df + statistics.count, scale=scale)
+
+    def _student(self) -> tuple[Array, Array]:
+        return self.known_mean, self.scale / self._student_df
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NormalInverseWishartMvNormal(_InverseWishart):
+    """cov ~ InverseWishart(df, scale); mu ~ MvNormal(mean, cov / kappa); x ~ MvNormal(mu, cov)."""
+
+    mean: Array = parameter("reals")
+    kappa: float = parameter("positive")
+    name = "normal-inverse-wishart-mvnormal"
+    example = {"mean": [0, 1], "kappa": 2, "df": 5.5, "scale": _EXAMPLE}
+
+    def _updated(self, statistics: Scatter) -> Self:
+        both = Scatter(self.kappa, self.mean, self.scale) + statistics
+        df = self.df + statistics.count
+        return replace(self, mean=both.mean, kappa=both.count, df=df, scale=both.scatter)
+
+    def log_normaliser(self) -> float:
+        return super().log_normaliser() - self.width * log(self.kappa) / 2
+
+    def log_density(self, point: Mapping[str, Any]) -> float:
+        given_cov = _normal(self.mean, point["cov"] / self.kappa).logpdf(point["mu"])
+        return float(stats.invwishart.logpdf(point["cov"], self.df, self.scale) + given_cov)
+
+    def _mu_spread(self) -> Array:
+        return self.scale / (self.kappa * self._student_df)
+
+    def marginals(self) -> dict[str, Any]:
+        mu = stats.multivariate_t(
+            self.mean, self._mu_spread(), self._student_df, allow_singular=True
+        )
+        return {"mu": mu} | super().marginals()
+
+    def entry_marginals(self) -> dict[str, Any]:
+        mu = entry_students(self._student_df, self.mean, self._mu_spread())
+        return {"mu": mu} | super().entry_marginals()
+
+    def _student(self) -> tuple[Array, Array]:
+        return self.mean, self._mu_spread() * (self.kappa + 1)

@@ -1,0 +1,82 @@
+"""Linear regression with unknown noise."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import lgamma, log, sqrt
+from typing import Any, Self
+
+import numpy as np
+
+from analytic.families.base import Family, parameter
+from analytic.families.multivariate import entry_students, log_determinant
+from analytic.families.normal import LOG_ROOT_TAU
+from analytic.families.statistics import Factorised
+from analytic.logspace import stats
+from analytic.spec import Array, InputError
+from analytic.spec.observations import Observations
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NormalInverseGammaRegression(Family):
+    """variance ~ InverseGamma(shape, scale); coefficients ~ Normal(mean, variance / precision);
+    x ~ Normal(predictors . coefficients, variance)."""
+
+    mean: Array = parameter("reals")
+    precision: Array = parameter("matrix")
+    shape: float = parameter("positive")
+    scale: float = parameter("positive")
+    name = "normal-inverse-gamma-regression"
+    example = {"mean": [0, 1], "precision": [[1, 0.2], [0.2, 0.5]], "shape": 3, "scale": 2}
+    conditions = ("predictors",)
+
+    def _summarise(self, seen: Observations) -> Factorised:
+        design = seen.predictors
+        if design is None or design.shape != (len(seen), self.width):
+            raise InputError(f"regression needs {self.width} predictors for each observation")
+        rows = np.column_stack([design, seen.values])
+        return Factorised.of(rows, len(seen), -len(seen) * LOG_ROOT_TAU)
+
+    def _updated(self, statistics: Factorised) -> Self:
+        # The prior acts as further rows of a least-squares problem.
+        root = np.linalg.cholesky(self.precision).T
+        both = (Factorised.of(np.column_stack([root, root @ self.mean])) + statistics).root
+        return replace(
+            self,
+            mean=np.linalg.solve(both[:-1, :-1], both[:-1, -1]),
+            precision=both[:-1, :-1].T @ both[:-1, :-1],
+            shape=self.shape + statistics.count / 2,
+            scale=self.scale + both[-1, -1] ** 2 / 2,
+        )
+
+    def log_normaliser(self) -> float:
+        own = lgamma(self.shape) - self.shape * log(self.scale)
+        return own - log_determinant(self.precision) / 2
+
+    def log_density(self, point: Mapping[str, Any]) -> float:
+        variance, gap = float(point["variance"]), point["coefficients"] - self.mean
+        if variance <= 0:
+            return -np.inf
+        squares = self.scale + gap @ self.precision @ gap / 2
+        kernel = -(self.shape + 1 + self.width / 2) * log(variance) - squares / variance
+        return float(kernel - self.log_normaliser() - self.width * LOG_ROOT_TAU)
+
+    def _spread(self) -> Array:
+        return np.linalg.inv(self.precision) * self.scale / self.shape
+
+    def marginals(self) -> dict[str, Any]:
+        spread, df = self._spread(), 2 * self.shape
+        return {
+            "coefficients": stats.multivariate_t(self.mean, spread, df, allow_singular=True),
+            "variance": stats.invgamma(self.shape, scale=self.scale),
+        }
+
+    def entry_marginals(self) -> dict[str, Any]:
+        entries = entry_students(2 * self.shape, self.mean, self._spread())
+        return self.marginals() | {"coefficients": entries}
+
+    def predictive(self, *, predictors: Any = None, **_: Any) -> Any:
+        if np.shape(predictors) != (self.width,):
+            raise InputError(f"the predictive needs {self.width} predictors")
+        leverage = predictors @ np.linalg.solve(self.precision, predictors)
+        spread = sqrt(self.scale / self.shape * (1 + leverage))
+        return stats.t(2 * self.shape, predictors @ self.mean, spread)

@@ -1,0 +1,65 @@
+"""Data for a conjugate family."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from analytic.spec.arrays import Array
+from analytic.spec.errors import InputError
+
+
+def numbers(values: Any, what: str) -> Array:
+    """Return `values` as floats, all of them finite."""
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{what} must be numbers, in rows of equal length") from None
+    require(np.isfinite(array), array, f"{what} must be finite")
+    return array
+
+
+def require(holds: Array, values: Array, rule: str) -> None:
+    """Refuse the first of `values` for which `holds` is false."""
+    if not np.all(holds):
+        at = tuple(np.argwhere(~np.asarray(holds))[0])
+        where = f" (entry {at[0] + 1})" if at else ""
+        raise InputError(f"{rule}, but {values[at]:.15g} is not{where}")
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Values with a row per observation, and what is known about each.
+
+    Attributes
+    ----------
+    trials, exposure
+        A number per observation, for binomial and for Poisson counts.
+    predictors
+        The design matrix of a regression.
+    """
+
+    values: Array
+    trials: Array | None = None
+    exposure: Array | None = None
+    predictors: Array | None = None
+
+    @classmethod
+    def of(cls, values: Any, **conditions: Any) -> Self:
+        """Convert array-likes. One number for trials or exposure holds for every observation."""
+        data = np.atleast_1d(numbers(values, "the data"))
+        arrays = {name: numbers(given, name) for name, given in conditions.items()}
+        for name, array in arrays.items():
+            if array.ndim and len(array) != len(data):
+                raise InputError(f"there are {len(data)} observations but {len(array)} {name}")
+        return cls(data, **{n: a if a.ndim else np.full(len(data), a) for n, a in arrays.items()})
+
+    @property
+    def conditions(self) -> dict[str, Array]:
+        return {n: v for n, v in vars(self).items() if n != "values" and v is not None}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, which: Array | slice) -> Self:
+        return type(self)(self.values[which], **{n: v[which] for n, v in self.conditions.items()})

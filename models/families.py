@@ -1,0 +1,231 @@
+"""The conjugate families in PyMC: for each, a prior and a row-level likelihood."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import CholeskyCovTransform, Interval
+
+from analytic.spec import Array
+from analytic.spec.observations import Observations
+
+type Values = Mapping[str, Any]
+
+# Past this many, repeated observations become one weighted term.
+_MOST_SEPARATE_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class FamilyModel:
+    """How to write one family in PyMC. Each function gets the family's fields as `f`.
+
+    Attributes
+    ----------
+    prior
+        Adds the free variables to the current model, given `f` and the data.
+    likelihood
+        A PyMC distribution class.
+    arguments
+        Its arguments, given the variables, `f` and the data.
+    counts
+        For a prior on probabilities: the data as counts by outcome, for the flat form.
+    recode
+        Maps observations onto the likelihood's support.
+    """
+
+    prior: Callable[[Values, Observations], Any]
+    likelihood: Any
+    arguments: Callable[[Values, Values, Observations], dict[str, Any]]
+    counts: Callable[[Values, Observations], Any] | None = None
+    recode: Callable[[Array], Array] = np.asarray
+
+    def build(self, fields: Values, seen: Observations) -> pm.Model:
+        with pm.Model(model=None) as model:
+            self.prior(fields, seen)
+            distinct, repeats = _distinct(seen)
+            # Observations stay floats, because PyMC would wrap a count past 2**31.
+            if repeats is not None:
+                pm.Potential("x", repeats * self.log_likelihood(model.named_vars, fields, distinct))
+            elif len(seen):
+                arguments = self.arguments(model.named_vars, fields, seen)
+                self.likelihood("x", **arguments, observed=self.recode(seen.values))
+        return model
+
+    def new_data(self, variables: Values, fields: Values, like: Observations) -> Any:
+        """Return the random variable of further observations with the conditions of `like`."""
+        return self.likelihood.dist(**self.arguments(variables, fields, like))
+
+    def log_likelihood(self, variables: Values, fields: Values, seen: Observations) -> Any:
+        new = self.new_data(variables, fields, seen)
+        return pm.logp(new, self.recode(seen.values).astype(new.dtype), warn_rvs=False)
+
+
+def _distinct(seen: Observations) -> tuple[Observations, Array | None]:
+    if len(seen) > _MOST_SEPARATE_ROWS:
+        rows = np.column_stack([seen.values, *seen.conditions.values()])
+        _, first, repeats = np.unique(rows, axis=0, return_index=True, return_counts=True)
+        if len(first) < len(seen) / 2:
+            return seen.take(first), repeats.astype(float)
+    return seen, None
+
+
+def _beta(f: Values, _: Observations) -> Any:
+    return pm.Beta("p", f["alpha"], f["beta"])
+
+
+def _dirichlet(f: Values, _: Observations) -> Any:
+    return pm.Dirichlet("p", f["alpha"])
+
+
+def _gamma(name: str) -> Callable[[Values, Observations], Any]:
+    return lambda f, _: pm.Gamma(name, alpha=f["shape"], beta=f["rate"])
+
+
+def _inverse_gamma(name: str) -> Callable[[Values, Observations], Any]:
+    return lambda f, _: pm.InverseGamma(name, alpha=f["shape"], beta=f["scale"])
+
+
+def _pareto(f: Values, seen: Observations) -> Any:
+    # A sampler that can step below the largest observation diverges there.
+    edge = max(f["minimum"], seen.values.max(initial=0))
+    bounded = Interval(lower=edge)
+    return pm.Pareto("upper", f["shape"], f["minimum"], default_transform=bounded, initval=2 * edge)
+
+
+def _normal_inverse_gamma(f: Values, seen: Observations) -> Any:
+    return pm.Normal("mu", f["mean"], pt.sqrt(_inverse_gamma("variance")(f, seen) / f["kappa"]))
+
+
+def _regression(f: Values, seen: Observations) -> Any:
+    sd = pt.sqrt(_inverse_gamma("variance")(f, seen))
+    root = np.linalg.cholesky(np.linalg.inv(f["precision"]))
+    return pm.MvNormal("coefficients", f["mean"], chol=sd * root)
+
+
+def _inverse_wishart(f: Values, _: Observations) -> Any:
+    """PyMC has no inverse Wishart, and its Wishart rounds the degrees of freedom."""
+    df, size, root = f["df"], len(f["scale"]), np.linalg.cholesky(f["scale"])
+    start = f["scale"] / (df + size + 1)
+    transform = CholeskyCovTransform(size)
+    cov = pm.Flat("cov", shape=(size, size), default_transform=transform, initval=start)
+    lower = pt.linalg.cholesky(cov)
+    half_gammas = pt.gammaln((df - np.arange(size)) / 2).sum() + size * (size - 1) / 4 * np.log(
+        np.pi
+    )
+    pm.Potential(
+        "cov_prior",
+        df * (np.log(np.diag(root)).sum() - size / 2 * np.log(2))
+        - half_gammas
+        - (df + size + 1) * pt.log(pt.diagonal(lower)).sum()
+        - pt.sum(pt.linalg.solve_triangular(lower, root, lower=True) ** 2) / 2,
+    )
+    return cov
+
+
+def _normal_inverse_wishart(f: Values, seen: Observations) -> Any:
+    lower = pt.linalg.cholesky(_inverse_wishart(f, seen))
+    return pm.MvNormal("mu", f["mean"], chol=lower / np.sqrt(f["kappa"]))
+
+
+def _on_the_circle(angles: Any) -> Any:
+    return (angles + np.pi) % (2 * np.pi) - np.pi
+
+
+def _normal_arguments(v: Values, _f: Values, _seen: Observations) -> dict[str, Any]:
+    return {"mu": v["mu"], "sigma": pt.sqrt(v["variance"])}
+
+
+beta_bernoulli = FamilyModel(
+    _beta,
+    pm.Bernoulli,
+    lambda v, f, d: {"p": v["p"]},
+    lambda f, d: [np.sum(d.values == 0), np.sum(d.values == 1)],
+)
+beta_binomial = FamilyModel(
+    _beta,
+    pm.Binomial,
+    lambda v, f, d: {"p": v["p"], "n": d.conditions["trials"].astype("int64")},
+    lambda f, d: [np.sum(d.conditions["trials"] - d.values), np.sum(d.values)],
+)
+beta_geometric = FamilyModel(
+    _beta, pm.Geometric, lambda v, f, d: {"p": v["p"]}, lambda f, d: [np.sum(d.values - 1), len(d)]
+)
+beta_negative_binomial = FamilyModel(
+    _beta,
+    pm.NegativeBinomial,
+    lambda v, f, d: {"p": v["p"], "n": f["known_successes"]},
+    lambda f, d: [np.sum(d.values), len(d) * f["known_successes"]],
+)
+dirichlet_categorical = FamilyModel(
+    _dirichlet,
+    pm.Categorical,
+    lambda v, f, d: {"p": v["p"]},
+    lambda f, d: [np.sum(d.values == level) for level in range(len(f["alpha"]))],
+)
+dirichlet_multinomial = FamilyModel(
+    _dirichlet,
+    pm.Multinomial,
+    lambda v, f, d: {"p": v["p"], "n": d.values.sum(axis=1).astype("int64")},
+    lambda f, d: d.values.sum(axis=0),
+)
+gamma_poisson = FamilyModel(
+    _gamma("rate"), pm.Poisson, lambda v, f, d: {"mu": v["rate"] * d.conditions.get("exposure", 1)}
+)
+gamma_exponential = FamilyModel(_gamma("rate"), pm.Exponential, lambda v, f, d: {"lam": v["rate"]})
+gamma_gamma = FamilyModel(
+    _gamma("rate"), pm.Gamma, lambda v, f, d: {"alpha": f["known_shape"], "beta": v["rate"]}
+)
+gamma_inverse_gamma = FamilyModel(
+    _gamma("scale"),
+    pm.InverseGamma,
+    lambda v, f, d: {"alpha": f["known_shape"], "beta": v["scale"]},
+)
+gamma_pareto = FamilyModel(
+    _gamma("index"), pm.Pareto, lambda v, f, d: {"alpha": v["index"], "m": f["known_minimum"]}
+)
+inverse_gamma_weibull = FamilyModel(
+    _inverse_gamma("theta"),
+    pm.Weibull,
+    lambda v, f, d: {"alpha": f["known_shape"], "beta": v["theta"] ** (1 / f["known_shape"])},
+)
+pareto_uniform = FamilyModel(_pareto, pm.Uniform, lambda v, f, d: {"lower": 0, "upper": v["upper"]})
+normal_normal = FamilyModel(
+    lambda f, d: pm.Normal("mu", f["mean"], f["sd"]),
+    pm.Normal,
+    lambda v, f, d: {"mu": v["mu"], "sigma": f["known_sd"]},
+)
+inverse_gamma_normal = FamilyModel(
+    _inverse_gamma("variance"),
+    pm.Normal,
+    lambda v, f, d: {"mu": f["known_mean"], "sigma": pt.sqrt(v["variance"])},
+)
+normal_inverse_gamma_normal = FamilyModel(_normal_inverse_gamma, pm.Normal, _normal_arguments)
+normal_inverse_gamma_lognormal = FamilyModel(_normal_inverse_gamma, pm.LogNormal, _normal_arguments)
+normal_inverse_gamma_regression = FamilyModel(
+    _regression,
+    pm.Normal,
+    lambda v, f, d: {
+        "mu": pt.sum(v["coefficients"] * pt.as_tensor(d.predictors), axis=-1),
+        "sigma": pt.sqrt(v["variance"]),
+    },
+)
+mvnormal_mvnormal = FamilyModel(
+    lambda f, d: pm.MvNormal("mu", f["mean"], cov=f["cov"]),
+    pm.MvNormal,
+    lambda v, f, d: {"mu": v["mu"], "cov": f["known_cov"]},
+)
+inverse_wishart_mvnormal = FamilyModel(
+    _inverse_wishart, pm.MvNormal, lambda v, f, d: {"mu": f["known_mean"], "cov": v["cov"]}
+)
+normal_inverse_wishart_mvnormal = FamilyModel(
+    _normal_inverse_wishart, pm.MvNormal, lambda v, f, d: {"mu": v["mu"], "cov": v["cov"]}
+)
+vonmises_vonmises = FamilyModel(
+    lambda f, d: pm.VonMises("mu", _on_the_circle(f["direction"]), f["concentration"]),
+    pm.VonMises,
+    lambda v, f, d: {"mu": v["mu"], "kappa": f["known_concentration"]},
+    recode=_on_the_circle,
+)

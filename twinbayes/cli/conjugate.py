@@ -1,0 +1,70 @@
+"""The ``conjugate`` command."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from twinbayes.cli.check_options import CheckOptions
+from twinbayes.cli.groups import with_groups
+from twinbayes.cli.table_options import FileOptions, SpellingOptions
+
+_PAIRS = "NAME=VALUE,..."
+
+
+class WithFamilies(TyperCommand):
+    """Lists the catalogue under the help, and loads it only then."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from twinbayes.catalogue import describe_families
+
+        formatter.write("\nFamilies:\n")
+        for name, model, usage in describe_families():
+            lines = textwrap.fill(model, 79, initial_indent=" " * 6, subsequent_indent=" " * 6)
+            formatter.write(f"  {name}\n{lines}\n      {usage}\n")
+
+
+@with_groups
+def conjugate(
+    family: Annotated[str, Argument(help="Such as gamma-poisson; all are listed below.")],
+    table: Annotated[Path | None, Argument(help="A table, or - for standard input.")] = None,
+    *,
+    prior: Annotated[list[str], Option(metavar=_PAIRS, help="The prior's parameters.")],
+    data: Annotated[str | None, Option(help="Inline data: 3,0,5 or, for rows, '1,2;3,4'.")] = None,
+    column: Annotated[list[str] | None, Option(help="The data's column; repeat for rows.")] = None,
+    known: Annotated[
+        list[str] | None,
+        Option(metavar=_PAIRS, help="Known parameters; trials and exposure may name a column."),
+    ] = None,
+    claim: Annotated[
+        list[str] | None, Option(metavar=_PAIRS, help="Posterior parameters that you derived.")
+    ] = None,
+    predictor: Annotated[list[str] | None, Option(help="A regression's column; repeat it.")] = None,
+    intercept: Annotated[bool, Option(help="Whether a regression has one.")] = True,
+    checks: CheckOptions,
+    files: FileOptions,
+    spelling: SpellingOptions,
+) -> int:
+    """Update a conjugate family, and check the result or your claim against PyMC.
+
+    A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
+    or for that multiple of the identity matrix.
+    """
+    from twinbayes import catalogue
+
+    request = catalogue.ConjugateRequest(
+        family=family,
+        prior=catalogue.parse_assignments(prior),
+        known=catalogue.parse_assignments(known or ()),
+        claim=catalogue.parse_assignments(claim or ()),
+        data=None if data is None else catalogue.parse_data(data),
+        table=table,
+        columns=column or (),
+        predictors=predictor or (),
+        intercept=intercept,
+        reading=files.reading(),
+        spelling=spelling.spelling(),
+    )
+    return checks.run(request.check, [table])

@@ -1,0 +1,44 @@
+"""The options of every command that reads a table."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from typer import Option
+
+from analytic.spec import InputError
+from twinbayes.tables.cells import Spelling
+from twinbayes.tables.columns import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
+    header: Annotated[
+        bool | None,
+        Option("--header/--no-header", help="Without a header, columns are named 1, 2, ..."),
+    ] = None
+    delimiter: Annotated[str | None, Option(help="One character, if it is not found.")] = None
+    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
+    encoding: Annotated[str | None, Option(help="Such as shift-jis, if it is not found.")] = None
+
+    def reading(self) -> ReadOptions:
+        delimiter = {"tab": "\t", "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise InputError("--delimiter must be one character, or the word tab")
+        return ReadOptions(**vars(self) | {"delimiter": delimiter})
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpellingOptions:
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEXT", help="What marks a missing cell; repeat it. Replaces ?, NA, null..."
+        ),
+    ] = None
+    keep_case: Annotated[bool, Option("--keep-case", help="Keep Yes and yes apart.")] = False
+
+    def spelling(self) -> Spelling:
+        return Spelling(
+            Spelling.missing if self.missing is None else tuple(self.missing), self.keep_case
+        )

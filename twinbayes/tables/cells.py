@@ -1,0 +1,90 @@
+"""What the text of a cell means: a gap, a number, or a level."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analytic.spec import Array
+
+DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
+
+_INVISIBLE = "\ufeff\u200b"
+_PLAIN = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
+_WORD = re.compile(r"\w+|[$\u20ac\u00a3\u00a5]")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file's cells are read. An empty cell is always missing."""
+
+    missing: tuple[str, ...] = DEFAULT_MISSING
+    keep_case: bool = False
+
+    def key(self, label: str) -> str:
+        """Return what all spellings of one level have in common."""
+        folded = label.casefold()
+        is_word = folded == "no" or sum(map(str.isalpha, label)) >= 3
+        return folded if is_word and not self.keep_case else label
+
+
+def tidy(text: str) -> str:
+    if text.isascii():
+        return text.strip()
+    spaced = text.replace("\u00a0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFC", spaced).strip().strip(_INVISIBLE).strip()
+
+
+def level_of(text: str, decimal: str) -> str:
+    """Return a tidy cell as a level: ``1.0`` is ``1``, and everything else stays as typed."""
+    whole = _ZERO_FRACTION.fullmatch(text)
+    return whole[1] if whole and (whole[2] == decimal or len(whole[3]) != 3) else text
+
+
+def label_of(value: Any) -> str:
+    """Return the level that a typed value stands for."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def number_of(text: str, decimal: str) -> float:
+    """Return a cell's number, or NaN. `decimal` settles only the likes of 1,234 and 1.234."""
+    if _PLAIN.fullmatch(text) and decimal == ".":
+        return float(text)
+    decorated = _DECORATED.fullmatch(text.replace("\u2212", "-"))
+    if not decorated:
+        return math.nan
+    sign, digits, unit = decorated.groups()
+    unclear = _COULD_BE_THOUSANDS.fullmatch(digits)
+    if (grouped := _GROUPED.fullmatch(digits)) and not (unclear and unclear[1] == decimal):
+        digits = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or ''}"
+    digits = sign + digits.replace(",", ".")
+    return float(digits) / (100 if unit == "%" else 1) if _PLAIN.fullmatch(digits) else math.nan
+
+
+def numbers_of(texts: Sequence[str], decimal: str) -> Array:
+    values = np.array([number_of(text, decimal) for text in texts], dtype=float)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def decimal_evidence(text: str) -> str | None:
+    """Return the decimal mark that a cell shows, or ``?`` if it has a comma that could be either."""
+    if math.isnan(number_of(text, ".")) or not (marks := re.findall("[.,]", text)):
+        return None
+    if unclear := _COULD_BE_THOUSANDS.fullmatch(re.sub(r"[^\d.,]", "", text)):
+        return "?" if unclear[1] == "," else None
+    last: str = marks[-1]
+    return last if marks.count(last) == 1 else ".,".replace(last, "")
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())

@@ -1,0 +1,151 @@
+"""A chunk of a table, with each column as codes into its distinct values."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from analytic.spec import Array, unknown_name
+from twinbayes.tables import cells
+from twinbayes.tables.cells import Spelling
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells as indices into `values`, with -1 for an empty cell.
+
+    Attributes
+    ----------
+    values
+        Strings, or an array of numbers. Some may not occur.
+    literal
+        Whether the values are to be taken as they are, with no respelling.
+    declared
+        Whether every value is a level, even if it never occurs.
+    """
+
+    codes: Array
+    values: Sequence[str] | Array
+    literal: bool = False
+    declared: bool = False
+    decimal: str = "."
+
+    @classmethod
+    def of_text(cls, texts: Iterable[str], decimal: str = ".") -> Self:
+        index: dict[str, int] = {}
+        codes = np.array([index.setdefault(text, len(index)) for text in texts], dtype=np.int32)
+        return cls(codes, list(index), decimal=decimal)
+
+    @cached_property
+    def texts(self) -> Sequence[str]:
+        if isinstance(self.values, np.ndarray):
+            return [cells.label_of(value) for value in self.values]
+        return self.values if self.literal else [cells.tidy(value) for value in self.values]
+
+    @cached_property
+    def labels(self) -> Sequence[str]:
+        if self.literal or self.declared or isinstance(self.values, np.ndarray):
+            return self.texts
+        return [cells.level_of(text, self.decimal) for text in self.texts]
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Each value's number, or NaN."""
+        if isinstance(self.values, np.ndarray):
+            return self.values.astype(float)
+        return cells.numbers_of(self.texts, self.decimal)
+
+    @cached_property
+    def counts(self) -> Array:
+        """How often each value occurs."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
+
+    def gaps(self, spelling: Spelling) -> Array:
+        """Return which values mean "missing"."""
+        if isinstance(self.values, np.ndarray):
+            return np.isnan(self.numbers)
+        tokens = () if self.literal else {"", *spelling.missing}
+        return np.array([text in tokens for text in self.texts], dtype=bool)
+
+    def spread(self, per_value: Any, empty: Any) -> Array:
+        """Return `per_value` for each cell, and `empty` for the empty ones."""
+        table = np.asarray(per_value)
+        return np.asarray(np.append(table, np.array(empty, dtype=table.dtype)).take(self.codes))
+
+    def take(self, which: Array) -> Self:
+        return replace(self, codes=self.codes[which])
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Consecutive rows. `start` counts the data rows before them in `source`."""
+
+    size: int
+    columns: Mapping[str, Column]
+    source: str = "the table"
+    start: int = 0
+
+    def column(self, name: str) -> Column:
+        if name not in self.columns:
+            raise unknown_name(f"column of {self.source}:", name, self.columns)
+        return self.columns[name]
+
+    def place(self, name: str, flagged_values: Array) -> tuple[str, str] | None:
+        """Return the first flagged value that occurs in a column, and where it stands."""
+        column = self.columns[name]
+        if not flagged_values.any() or not (rows := column.spread(flagged_values, False)).any():
+            return None
+        row = int(rows.argmax())
+        where = f"{self.source}, data row {self.start + row + 1}, column {name!r}"
+        return column.texts[column.codes[row]], where
+
+    def blank_rows(self) -> Array:
+        blank = np.ones(self.size, dtype=bool)
+        for column in self.columns.values():
+            empty = column.gaps(Spelling(missing=()))
+            if not empty.any() and column.codes.min(initial=0) >= 0:
+                return np.zeros(self.size, dtype=bool)
+            blank &= column.spread(empty, True)
+        return blank
+
+    def take(self, which: Array) -> Self:
+        columns = {name: column.take(which) for name, column in self.columns.items()}
+        return replace(self, size=len(np.arange(self.size)[which]), columns=columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to open a table file. None leaves the choice to the reader.
+
+    `expected` holds names that the header should have, which tell it from a title above it.
+    """
+
+    sheet: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    expected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table that can be read any number of times.
+
+    `read` yields each chunk with the fraction of the table read so far, and may add to `notes`.
+    """
+
+    source: str
+    names: Sequence[str]
+    read: Callable[[], Iterator[tuple[Chunk, float]]]
+    notes: list[str] = field(default_factory=list)
+    unnamed: frozenset[str] = frozenset()
+
+    @classmethod
+    def in_memory(cls, chunk: Chunk, **details: Any) -> Self:
+        return cls(chunk.source, list(chunk.columns), lambda: iter([(chunk, 1.0)]), **details)
+
+    def chunks(self) -> Iterator[Chunk]:
+        return (chunk for chunk, _ in self.read())

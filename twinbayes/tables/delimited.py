@@ -1,0 +1,212 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from analytic.spec import InputError, limits
+from twinbayes.tables import cells, layout
+from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
+from twinbayes.tables.layout import Grid, Layout
+from twinbayes.tables.text_files import find_encoding, open_text
+
+BLOCK_CHARACTERS = 2**22
+_SAMPLE_CHARACTERS = 2**17
+_SAMPLE_ROWS = 400
+# Below this, loading Arrow would take longer than parsing in Python.
+_ARROW_FROM_CHARACTERS = 2**16
+_DELIMITERS = ("\t", ";", "|", ",")
+_ONE_COLUMN = "\x1f"
+
+
+def open_delimited(path: Path, source: str, options: ReadOptions) -> Table:
+    csv.field_size_limit(
+        max(csv.field_size_limit(), 2 * limits.LINE_LENGTH.most + BLOCK_CHARACTERS)
+    )
+    encoding = find_encoding(path, source, options.encoding)
+    with open_text(path, source, encoding) as (text, _):
+        sample = _block(text, _SAMPLE_CHARACTERS, source)
+        sample += "".join(_block(text, 1, source) for _ in range(8))
+    if "\0" in sample:
+        raise InputError(f"{source} is not a text table")
+    # Excel's way to name the delimiter.
+    declared = re.match(r'"?sep=(.)"?[,;\t]*\n', sample)
+    sample = "\n" + sample[declared.end() :] if declared else sample
+    delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
+    rows, ends = _sample_rows(sample, delimiter)
+    found = layout.find_layout(rows, options, source)
+    decimal = options.decimal or find_decimal(rows[found.body :], delimiter, source, found.notes)
+    if encoding == "cp1252" and not options.encoding:
+        found.notes.append(f"{source} is not UTF-8 and was read as Windows-1252 (see --encoding)")
+    skip = ends[found.body - 1] if found.body else 0
+    reader = _Reader(path, source, encoding, delimiter, decimal, found, skip)
+    return Table(source, found.names, reader.read, found.notes, found.unnamed)
+
+
+def _block(text: IO[str], size: int, source: str) -> str:
+    """Read about `size` characters, up to the end of a line."""
+    start, rest = text.read(size), text.readline(limits.LINE_LENGTH.most + 1)
+    limits.LINE_LENGTH.enforce(len(start) - start.rfind("\n") + len(rest) - 2, source)
+    return start + rest
+
+
+def _sample_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """Return the first rows, and the line on which each ends."""
+    reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+    numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
+    return [row for row, _ in numbered], [line for _, line in numbered]
+
+
+def _find_delimiter(sample: str, options: ReadOptions) -> str:
+    def merit(delimiter: str) -> tuple[bool, bool, float]:
+        rows, _ = _sample_rows(sample, delimiter)
+        width, share = layout.usual_width(rows)
+        named = layout.named_row(rows, options.expected)
+        splits_header = named is not None and len(rows[named]) > 1
+        return splits_header, width > 1, share
+
+    best = max(_DELIMITERS, key=merit)
+    splits_header, splits_rows, _ = merit(best)
+    whole_lines, _ = _sample_rows(sample, _ONE_COLUMN)
+    named_alone = layout.named_row(whole_lines, [n for n in options.expected if not n.isdigit()])
+    return best if splits_header or (splits_rows and named_alone is None) else _ONE_COLUMN
+
+
+def find_decimal(rows: Grid, delimiter: str, source: str, notes: list[str]) -> str:
+    """Return the decimal mark that the cells show, or failing that the delimiter suggests."""
+    texts = {cells.tidy(cell) for row in rows for cell in row if "," in cell or "." in cell}
+    marks = Counter(map(cells.decimal_evidence, texts))
+    if marks[","] != marks["."]:
+        return "," if marks[","] > marks["."] else "."
+    if not marks["?"]:
+        return "."
+    if delimiter not in (",", ";"):
+        example = min(text for text in texts if cells.decimal_evidence(text) == "?")
+        raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
+    reading = "thousands" if delimiter == "," else "a fraction"
+    notes.append(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
+    return "." if delimiter == "," else ","
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: Path
+    source: str
+    encoding: str
+    delimiter: str
+    decimal: str
+    layout: Layout
+    skip: int
+
+    def read(self) -> Iterator[tuple[Chunk, float]]:
+        with open_text(self.path, self.source, self.encoding) as (text, raw):
+            line, start, size = self.skip, 0, self.path.stat().st_size
+            for _ in range(self.skip):
+                text.readline()
+            while block := _block(text, BLOCK_CHARACTERS, self.source):
+                block = block.removesuffix("\x1a")
+                columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
+                named = dict(zip(self.layout.names, columns, strict=True))
+                chunk = self._without_headers(
+                    Chunk(len(columns[0].codes), named, self.source, start)
+                )
+                yield chunk, raw.tell() / size
+                line, start = line + lines, start + chunk.size
+
+    def _well_formed(self, padding: str = "") -> str:
+        """Return a pattern for whole records in which every quoted cell is properly closed."""
+        mark = (
+            re.escape(self.delimiter) if self.delimiter in "|" else f"\\x{ord(self.delimiter):02x}"
+        )
+        cell = f'(?:{padding}"(?:[^"]|"")*"{padding}|[^"{mark}\\n]*)'
+        return f"^(?:{cell}[{mark}\\n])*{cell}$"
+
+    def _with_arrow(self, block: str) -> tuple[list[Column], int] | None:
+        """Parse a large block quickly, unless anything in it is irregular."""
+        if len(block) < _ARROW_FROM_CHARACTERS or not self.delimiter.isascii():
+            return None
+        import pyarrow as pa
+        import pyarrow.compute
+        import pyarrow.csv
+
+        if (
+            '"' in block
+            and not pa.compute.match_substring_regex(block, self._well_formed()).as_py()
+        ):
+            return None
+        names, data = [str(k) for k in range(len(self.layout.names))], block.encode()
+        try:
+            table = pa.csv.read_csv(
+                pa.BufferReader(data),
+                pa.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+                pa.csv.ParseOptions(
+                    self.delimiter, newlines_in_values=True, ignore_empty_lines=len(names) > 1
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        coded = [column.combine_chunks() for column in table.columns]
+        return [
+            Column(column.indices.to_numpy(), column.dictionary.to_pylist(), decimal=self.decimal)
+            for column in coded
+        ], block.count("\n")
+
+    def _with_python(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
+        """Parse row by row, reading on from `rest` if the block ends inside a quoted cell."""
+        own, raw = io.StringIO(block).readlines(), list[str]()
+
+        def lines() -> Iterator[str]:
+            for text in chain(own, iter(lambda: rest.readline(limits.LINE_LENGTH.most), "")):
+                raw.append(text)
+                yield text
+
+        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True)
+        rows, width = [], len(self.layout.names)
+        while reader.line_num < len(own):
+            where = f"{self.source}, line {line + reader.line_num + 1}"
+            raw.clear()
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                raise InputError(f"{where}: {error}; is a quote left open?") from error
+            if len(raw) > 1 and not re.match(self._well_formed(" *"), "".join(raw)):
+                raise InputError(f"{where}: a quote is opened and not closed")
+            if len(row) != width:
+                if not layout.filled(row) and len(row) <= 1 < width:
+                    continue
+                row = _fitted(row, width, where)
+            rows.append(row)
+        by_column = zip(*rows, strict=True) if rows else [()] * width
+        return [Column.of_text(texts, self.decimal) for texts in by_column], reader.line_num
+
+    def _without_headers(self, chunk: Chunk) -> Chunk:
+        """Drop copies of the header, which joining files leaves behind."""
+        if self.layout.header is None or len(self.layout.header) < 2:
+            return chunk
+        copies = np.ones(chunk.size, dtype=bool)
+        for name, column in zip(self.layout.header, chunk.columns.values(), strict=True):
+            if name not in column.texts:
+                return chunk
+            copies &= column.spread([text == name for text in column.texts], False)
+        note = f"{self.source}: skipped lines that repeat the header"
+        if copies.any() and note not in self.layout.notes:
+            self.layout.notes.append(note)
+        return chunk.take(~copies)
+
+
+def _fitted(row: Sequence[str], width: int, where: str) -> list[str]:
+    """Drop spare separators at the end of a row; refuse any other ragged row."""
+    if layout.filled(row[width:]) or (len(row) < width and layout.filled(row)):
+        raise InputError(f"{where}: {len(row)} cell(s), but the table has {width} columns")
+    return [*row[:width], *[""] * (width - len(row))]

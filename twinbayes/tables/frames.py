@@ -1,0 +1,54 @@
+"""DataFrames and arrays. Their values are taken as they are."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analytic.spec import Array, InputError
+from twinbayes.tables.cells import label_of
+from twinbayes.tables.columns import Chunk, Column
+from twinbayes.tables.layout import refuse_repeated
+
+_SMALL = 127
+
+
+def chunk_of(frame: pd.DataFrame) -> Chunk:
+    names = [str(name) for name in frame.columns]
+    refuse_repeated(names, "the table")
+    columns = (column_of(values) for _, values in frame.items())
+    return Chunk(len(frame), dict(zip(names, columns, strict=True)))
+
+
+def column_of(values: Any) -> Column:
+    """Code a Series or a one-dimensional array."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        coded = pd.Categorical(values)
+        return Column(coded.codes, _distinct(coded.categories), literal=True, declared=True)
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu" and len(values):
+        whole = np.asarray(values)
+        # Small whole numbers can serve as their own codes, which spares the hashing.
+        if whole.min() >= 0 and (largest := whole.max()) < _SMALL:
+            return Column(whole.astype(np.int8, copy=False), np.arange(largest + 1), literal=True)
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise UnusableCellError(f"each argument must be a string or a number: {error}") from error
+    return Column(
+        codes.astype(np.int8) if len(distinct) < _SMALL else codes,
+        _distinct(distinct),
+        literal=True,
+    )
+
+
+class UnusableCellError(InputError, TypeError):
+    """scikit-learn expects a TypeError for a cell such as a dict."""
+
+
+def _distinct(values: Any) -> list[str] | Array:
+    array = np.asarray(values)
+    if array.dtype.kind in "iuf":
+        return array
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported")
+    return [label_of(value) for value in values]

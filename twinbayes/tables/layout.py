@@ -1,0 +1,108 @@
+"""Finds the header among the first rows of a sheet or a delimited file."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analytic.spec import InputError, limits
+from twinbayes.tables.cells import number_of, tidy
+from twinbayes.tables.columns import ReadOptions
+
+type Grid = Sequence[Sequence[str]]
+
+_MOST_TITLE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`body` is the index of the first data row; `header` is the header's cells, if there is one."""
+
+    names: list[str]
+    body: int
+    header: list[str] | None
+    unnamed: frozenset[str]
+    notes: list[str]
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def usual_width(rows: Grid) -> tuple[int, float]:
+    """Return the commonest number of cells in a row, and the share of rows that have it."""
+    widths = Counter(len(row) for row in rows if filled(row))
+    width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
+    return width, count / max(widths.total(), 1)
+
+
+def named_row(rows: Grid, expected: Sequence[str]) -> int | None:
+    """Return the early row that holds the most of the `expected` names, if any does."""
+    wanted = set(expected)
+    scores = [
+        (len(wanted & set(map(tidy, row))), min(filled(row), 2), -index)
+        for index, row in enumerate(rows[:_MOST_TITLE_ROWS])
+    ]
+    best = max(scores, default=(0, 0, 0))
+    return -best[2] if best[0] else None
+
+
+def _first_full_row(rows: Grid) -> int:
+    width, _ = usual_width(rows)
+    most = max(filled(row) for row in rows)
+    # A title has fewer cells than the table, or is padded to its width with empty ones.
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if len(row) >= min(width, most) and filled(row) >= min(most, max(2, most / 2)):
+            return index
+    return next(index for index, row in enumerate(rows) if filled(row))
+
+
+def _looks_like_data(first: Sequence[str], others: Grid) -> bool:
+    """Whether every cell of `first` recurs in its column, or is a number above numbers."""
+    others = [row for row in others if len(row) == len(first) and list(row) != list(first)]
+    numbered = [[str(start + k) for k in range(len(first))] for start in (0, 1)]
+    if not others or (list(first) in numbered and len(first) > 1):
+        return False
+
+    def is_number(cell: str) -> bool:
+        return not math.isnan(number_of(cell, "."))
+
+    return all(
+        cell in below or (is_number(cell) and any(map(is_number, below)))
+        for cell, below in zip(first, map(set, zip(*others, strict=True)), strict=True)
+    )
+
+
+def find_layout(rows: Grid, options: ReadOptions, source: str) -> Layout:
+    if not any(map(filled, rows)):
+        raise InputError(f"{source} is empty")
+    limits.COLUMNS.enforce(max(map(len, rows)), source)
+    rows = [[tidy(cell) for cell in row] for row in rows]
+    # Column numbers are what a file without a header is called by; any row may hold them.
+    named = named_row(rows, [name for name in options.expected if not name.isdigit()])
+    top = _first_full_row(rows) if named is None or options.header is False else named
+    notes = []
+    if skipped := [" ".join(filter(None, row)) for row in rows[:top] if filled(row)]:
+        notes.append(
+            f"{source}: skipped {len(skipped)} line(s) above the table: {skipped[0][:60]!r}"
+        )
+    first = list(rows[top])
+    guessed = options.header is None and named is None and _looks_like_data(first, rows[top + 1 :])
+    if guessed:
+        notes.append(
+            f"{source}: the first row looks like data, so the columns are named 1 to {len(first)} "
+            "(--header overrides this)"
+        )
+    if guessed or options.header is False:
+        return Layout([str(k + 1) for k in range(len(first))], top, None, frozenset(), notes)
+    names = [name or f"(column {k + 1})" for k, name in enumerate(first)]
+    refuse_repeated(names, source, " If the file has no header, give --no-header.")
+    unnamed = frozenset(name for name, cell in zip(names, first, strict=True) if not cell)
+    return Layout(names, top + 1, first, unnamed, notes)
+
+
+def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None:
+    limits.COLUMNS.enforce(len(names), source)
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{source}: the column name {name!r} is repeated.{advice}")

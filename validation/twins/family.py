@@ -1,0 +1,142 @@
+"""The twin of a conjugate family."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from analytic.families import Family
+from analytic.spec import Array
+from analytic.spec.observations import Observations
+from models.families import FamilyModel
+from models.flat import Sticks
+from validation.checks import Verdict
+from validation.claims import Claim, Twin
+from validation.density import COARSE
+from validation.diagnosis import Candidate, diagnose, diagnose_bounds
+from validation.draws import Draws, Sampler
+from validation.marginals import Marginal, entry_names
+from validation.probing import Probe
+from validation.pymc_density import start_near_mode
+from validation.samplers import model_sampler
+from validation.settings import Settings
+from validation.twins import tables
+from validation.twins.family_predictive import FamilyPredictive
+from validation.twins.pairs import TWINS
+from validation.verifying import reader, with_diagnosis
+
+
+def family_twin(prior: Family, seen: Observations, posterior: Family, settings: Settings) -> Twin:
+    """Pair `posterior` with the PyMC model of `prior` and the data."""
+    settings.progress("Checking the density", None)
+    piece, fields = TWINS[prior.name], vars(prior)
+    model = piece.build(fields, seen)
+    shapes = {rv.name: tuple(rv.type.shape) for rv in model.free_RVs}
+    marginals = {n: Marginal.of(n, law, shapes[n]) for n, law in posterior.marginals().items()}
+    rng = settings.rng(0)
+    probe = Probe(model, marginals, rng)
+    hidden = abs(posterior.log_normaliser()) + abs(prior.statistics(seen).log_base)
+    hidden += abs(prior.log_normaliser())
+    comparison = probe.compare(probe.names, posterior.log_density, {}, 4 * hidden)
+    evidence = prior.log_evidence(seen)
+    checks = comparison.checks(evidence)
+    flat = piece.counts is not None and settings.form == "flat"
+    read = {name: _probabilities(shapes[name]) if flat else reader(name) for name in marginals}
+    predictive = FamilyPredictive(piece, fields, posterior, typical(prior, seen), shapes)
+    if checks[0].verdict == Verdict.DISAGREE:
+        found = [diagnose_bounds(m, probe.density, comparison) for m in marginals.values()]
+        checks[0] = with_diagnosis(
+            checks[0], diagnose(_candidate(posterior, marginals), comparison), *found
+        )
+    elif checks[0].verdict == Verdict.AGREE:
+        checks += predictive.exact_checks(2 * comparison.noise, rng)
+    if not (flat or settings.density_only):
+        start_near_mode(model)
+    if flat:
+        claims = [_flat_claim(posterior, shapes["p"])]
+    else:
+        claims = [claim for name, m in marginals.items() for claim in m.claims(read[name])]
+    return Twin(
+        title=f"{prior.name}, {len(seen):,} observations",
+        claims=[*claims, *predictive.claims(read)],
+        sampler=_flat_sampler(piece, prior, seen, shapes["p"], settings)
+        if flat
+        else model_sampler(model, settings.sampler),
+        exact_checks=checks,
+        joint_checked=comparison.noise < COARSE,
+        log_evidence=evidence,
+        log_evidence_pymc=comparison.constant,
+    )
+
+
+def typical(family: Family, seen: Observations) -> Observations:
+    """Return an observation whose conditions (trials, exposure, predictors) new data will have."""
+    if len(seen):
+        return seen.take(slice(-1, None))
+    ones = {
+        name: np.ones((1, family.width) if name == "predictors" else 1)
+        for name in family.conditions
+    }
+    return Observations(np.ones((1, family.width) if family.multivariate else 1), **ones)
+
+
+def _candidate(claim: Family, marginals: Mapping[str, Marginal]) -> Candidate:
+    def bounds(family: Family) -> list[Any]:
+        return [law.support() for n, law in family.marginals().items() if not marginals[n].shape]
+
+    claimed = claim.parameters()
+    # A parameter that moves a bound leaves no trace in the density's shape.
+    domains = {
+        name: claim.domains()[name]
+        for name, value in claimed.items()
+        if bounds(replace(claim, **{name: value * 1.001})) == bounds(claim)
+    }
+    return Candidate(
+        claim.name, claimed, domains, lambda given: replace(claim, **given).log_density
+    )
+
+
+def _weights(family: Family) -> Array:
+    """Return a Beta's or a Dirichlet's weights as one table row; a Beta's p is its second cell."""
+    parameters = family.parameters()
+    return np.array(
+        [[parameters["beta"], parameters["alpha"]] if "beta" in parameters else parameters["alpha"]]
+    )
+
+
+def _cells(log_table: Array, shape: tuple[int, ...]) -> Array:
+    return np.exp(log_table[:, :, 0] if shape else log_table[:, :, 0, 1])
+
+
+def _probabilities(shape: tuple[int, ...]) -> Any:
+    def read(draws: Draws) -> Array:
+        return _cells(draws.values["p"], shape)
+
+    return read
+
+
+def _flat_claim(posterior: Family, shape: tuple[int, ...]) -> Claim:
+    labels = entry_names("p", shape) if shape else ["1 - p", "p"]
+    return tables.table_claim("p", labels, _weights(posterior), rounded=False)
+
+
+def _flat_sampler(
+    piece: FamilyModel,
+    prior: Family,
+    seen: Observations,
+    shape: tuple[int, ...],
+    settings: Settings,
+) -> Sampler:
+    assert piece.counts is not None
+    counts = np.array([piece.counts(vars(prior), seen)], dtype=float)
+    sticks = Sticks({"p": _weights(prior)}, {"p": counts})
+
+    def label(values: Mapping[str, Array]) -> xr.Dataset:
+        dims = ("chain", "draw", "level")[: 2 + len(shape)]
+        return xr.Dataset({"p": (dims, _cells(values["p"], shape))})
+
+    return tables.flat_sampler(
+        sticks.model(), tables.table_readers(sticks), label, settings.sampler
+    )

@@ -1,0 +1,154 @@
+"""Checks of a conjugate family's predictive: exactly, far into the tails, and by simulation."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from analytic.families import Family
+from analytic.spec import Array, InputError
+from analytic.spec.observations import Observations
+from models.families import FamilyModel
+from validation.checks import Check
+from validation.claims import Claim
+from validation.density import check_evidence_ratio, rounding
+from validation.draws import Draws
+from validation.marginals import Marginal
+from validation.pymc_density import INTERPRETED, interpret
+
+# However large the sample, some multiple of the spread tells a Student-t from a Normal.
+_STRETCHES = (5.0, 30.0, 1e3, 1e5)
+_SLACK = 1e-9
+_LARGEST_SUMMED_COUNT = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyPredictive:
+    """New observations have the trials, exposure or predictors of `like`."""
+
+    piece: FamilyModel
+    fields: Mapping[str, Any]
+    posterior: Family
+    like: Observations
+    shapes: Mapping[str, tuple[int, ...]]
+    label: str = "new x"
+
+    def _simulate(self, variables: Mapping[str, Array], rng: np.random.Generator) -> Array:
+        tensors = {name: pt.as_tensor(values) for name, values in variables.items()}
+        new = self.piece.new_data(tensors, self.fields, self.like)
+        return np.asarray(pm.draw(new, random_seed=rng, mode=INTERPRETED), dtype=float)
+
+    def _point(self, family: Family, rng: np.random.Generator) -> dict[str, Array]:
+        laws = family.marginals()
+        return {name: Marginal.of(name, laws[name], s).draw(rng) for name, s in self.shapes.items()}
+
+    def _new_observations(self, rng: np.random.Generator) -> Iterator[tuple[str, Observations]]:
+        """Yield some ordinary observations, then possible ones ever further out."""
+        points = [self._point(self.posterior, rng) for _ in range(6)]
+        try:
+            ordinary = self._simulate(
+                {n: np.array([p[n] for p in points]) for n in self.shapes}, rng
+            )
+        except ValueError:
+            # A vague belief can give parameters beyond what NumPy can simulate.
+            ordinary = self.like.values
+        start, step = ordinary[0], np.ptp(ordinary, axis=0) + self.posterior.discrete
+        for group, values in (
+            ("ordinary", [*ordinary[:3], self.like.values[0]]),
+            ("far", [start + side * t * step for t in _STRETCHES for side in (1, -1)]),
+            ("far", [start / t for t in _STRETCHES]),
+        ):
+            for value in values:
+                yield group, replace(self.like, values=self._in_range(np.array([value])))
+
+    def _in_range(self, values: Array) -> Array:
+        if self.posterior.discrete:
+            return np.round(values)
+        law = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))[0]
+        if not Marginal("", law, ()).circular:
+            return values
+        return np.asarray((values - law.median() + np.pi) % (2 * np.pi) - np.pi + law.median())
+
+    def exact_checks(self, noise: float, rng: np.random.Generator) -> list[Check]:
+        """Require the predictive to be evidence(data + x) / evidence(data), from PyMC's density."""
+        found: dict[str, list[tuple[float, float, float]]] = {"ordinary": [], "far": []}
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            for group, new in self._new_observations(rng):
+                try:
+                    after = self.posterior.update(new)
+                except InputError:
+                    continue
+                found[group] += self._ratios(new, after, noise, rng)
+        checks = []
+        for group, entries in found.items():
+            if entries:
+                exact, ratios, allowed = np.array(entries).T
+                name = f"predictive of {self.label}, {'in the tails' if group == 'far' else group}"
+                checks.append(check_evidence_ratio(name, exact, ratios, allowed))
+        return checks
+
+    def _ratios(
+        self, new: Observations, after: Family, noise: float, rng: np.random.Generator
+    ) -> list[tuple[float, float, float]]:
+        slots = {name: pt.tensor(shape=shape) for name, shape in self.shapes.items()}
+        terms = self.piece.log_likelihood(slots, self.fields, new)
+        likelihood = interpret(list(slots.values()), [terms])
+        exact, entries = self.posterior.log_predictive(new), []
+        hidden = abs(after.log_normaliser()) + abs(after.statistics(new).log_base)
+        for _ in range(2):
+            try:
+                point = self._point(after, rng)
+                parts = np.array(
+                    [
+                        np.sum(likelihood(*point.values())),
+                        self.posterior.log_density(point),
+                        -after.log_density(point),
+                    ]
+                )
+            except ValueError:
+                # An outlier this far off makes a covariance matrix numerically singular.
+                continue
+            ratio, size = parts.sum(), np.abs(parts).sum()
+            underflowed = exact == -np.inf and ratio < -700
+            if np.isfinite(ratio) and not underflowed:
+                allowed = noise + rounding(8 * hidden * _conditioning(after)) + _SLACK * size
+                entries.append((exact, ratio, allowed))
+        return entries
+
+    def claims(self, read: Mapping[str, Callable[[Draws], Array]]) -> list[Claim]:
+        """Claim that one simulated observation per draw follows the exact predictive."""
+        laws = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))
+
+        def simulated(entry: int, draws: Draws) -> Array:
+            if self not in draws.memo:
+                flat = {n: read[n](draws).reshape(-1, *shape) for n, shape in self.shapes.items()}
+                draws.memo[self] = self._simulate(flat, draws.rng(2**31)).reshape(*draws.shape, -1)
+            return np.asarray(draws.memo[self][..., entry])
+
+        return [
+            claim
+            for entry, law in enumerate(laws)
+            if _cheap_cdf(law)
+            for claim in Marginal(
+                f"{self.label}[{entry}]" if self.posterior.multivariate else self.label, law, ()
+            ).claims(partial(simulated, entry), "predictive")
+        ]
+
+
+def _conditioning(family: Family) -> float:
+    """Return how much the family's matrices, in standard units, magnify rounding."""
+    matrices = [value for value in family.parameters().values() if np.ndim(value) == 2]
+    scaled = [matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix))) for matrix in matrices]
+    return float(max(map(np.linalg.cond, scaled), default=1.0))
+
+
+def _cheap_cdf(law: Any) -> bool:
+    """Whether the counts that will be simulated are small enough to add up their masses."""
+    if law.dist.name not in ("betabinom", "betanbinom"):
+        return True
+    return bool(law.pmf(np.arange(_LARGEST_SUMMED_COUNT)).sum() > 1 - 1e-7)

@@ -1,19 +1,33 @@
 """What every fitted network offers, whatever its structure."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from analytic.elimination import Factor
+from analytic.inference import Tables
 from analytic.logspace import normalise
-from analytic.spec import Array, InputError, Rows
+from analytic.spec import Array, InputError, Network, Rows
+
+if TYPE_CHECKING:
+    from analytic.leaves import Likelihood
 
 
 class Classifier(ABC):
     """One joint probability drives every prediction."""
 
+    network: Network
+
     @abstractmethod
     def log_joint(self, rows: Rows) -> Array:
         """Return the predictive log P(class, observed features | data) by case and class."""
+
+    @abstractmethod
+    def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
+        """Return log P(`names`, the evidence in one `case`), with an axis for each name."""
 
     def predict(self, rows: Rows) -> Array:
         """Return P(class | observed features, data) by case and class.
@@ -21,12 +35,71 @@ class Classifier(ABC):
         This is a ratio of two posterior means, E[P(y, x | theta)] / E[P(x | theta)], which is
         not the posterior mean of P(y | x, theta).
         """
-        joint = self.log_joint(rows)
-        with np.errstate(invalid="ignore"):
-            probabilities = normalise(joint)
-        if (impossible := np.isnan(probabilities[:, 0])).any():
-            raise InputError(
-                f"case {impossible.argmax() + 1} rules out every class: each has a cell of "
-                "probability 0. A prior such as k2 leaves no cell at 0."
-            )
-        return probabilities
+        return class_probabilities(self.log_joint(rows))
+
+
+class Posterior(Classifier):
+    """A classifier that is unsure of its parameters."""
+
+    @abstractmethod
+    def log_evidence(self) -> float | None:
+        """Return log P(data), or None if the model has none."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Classifier:
+        """Return the classifier at one draw of the parameters."""
+
+
+def class_probabilities(log_joint: Array, first_case: int = 0) -> Array:
+    with np.errstate(invalid="ignore"):
+        probabilities = normalise(log_joint)
+    if (impossible := np.isnan(probabilities[:, 0])).any():
+        raise InputError(
+            f"case {first_case + impossible.argmax() + 1} rules out every class: each has a cell "
+            "of probability 0. A prior such as k2 leaves no cell at 0."
+        )
+    return probabilities
+
+
+class SingleNetwork(Classifier):
+    """A classifier that predicts as one network of tables and leaves does."""
+
+    @property
+    @abstractmethod
+    def tables(self) -> Tables: ...
+
+    @property
+    @abstractmethod
+    def likelihoods(self) -> Mapping[str, "Likelihood"]: ...
+
+    def log_leaves(self, rows: Rows) -> Array | None:
+        """Return the log likelihood of the observed leaves, by case and class."""
+        logs = [read(rows.columns[n]) for n, read in self.likelihoods.items() if n in rows.columns]
+        shape = rows.size, len(self.network.classes)
+        return np.broadcast_to(sum(logs), shape) if logs else None
+
+    def log_joint(self, rows: Rows) -> Array:
+        joint, leaves = self.tables.log_joint(rows), self.log_leaves(rows)
+        return joint if leaves is None else joint + leaves
+
+    def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
+        if (leaves := self.log_leaves(case)) is not None:
+            soft = [*soft, Factor((self.network.target,), leaves)]
+        return np.asarray(self.tables.log_marginal(names, case, soft)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class KnownNetwork(SingleNetwork):
+    """A network at fixed parameters."""
+
+    network: Network
+    known_tables: Tables
+    known_likelihoods: Mapping[str, "Likelihood"]
+
+    @property
+    def tables(self) -> Tables:
+        return self.known_tables
+
+    @property
+    def likelihoods(self) -> Mapping[str, "Likelihood"]:
+        return self.known_likelihoods

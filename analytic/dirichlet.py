@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analytic.logspace import special
+from analytic.logspace import normalise, special
 from analytic.spec import Array
 
 
@@ -46,3 +46,11 @@ def log_cumulants(weight: Array, total: Array) -> Array:
 def log_relative_moments(weight: Array, total: Array) -> Array:
     """Return log(E[theta^k] / E[theta]^k) for k = 2 and 3."""
     return np.cumsum([np.log1p(k / weight) - np.log1p(k / total) for k in (1, 2)], axis=0)
+
+
+def draw(weights: Array, rng: np.random.Generator) -> Array:
+    """Return one draw of each row. Working in logs keeps tiny weights from giving 0 / 0."""
+    logs = (
+        np.log(rng.standard_gamma(weights + 1)) - rng.standard_exponential(weights.shape) / weights
+    )
+    return np.maximum(normalise(logs), 1e-300)

@@ -1,7 +1,8 @@
 """Variable elimination in log space, for many cases at once."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,22 +58,52 @@ def plan(scopes: Iterable[Sequence[str]], sizes: Mapping[str, int], keep: Sequen
     return Plan(tuple(order), largest)
 
 
-def eliminate(factors: Iterable[Factor], order: Sequence[str], keep: Sequence[str]) -> Array:
-    """Sum out `order` from the product of `factors`; return logs with an axis for each `keep`."""
+def _sweep(
+    factors: Iterable[Factor], order: Sequence[str]
+) -> Iterator[tuple[list[Factor], Factor]]:
+    """Yield, for each variable in turn, the factors that hold it and their sum over it.
+
+    The last bucket holds whatever is left, and its sum is empty.
+    """
     rank = {name: position for position, name in enumerate(order)}
-    buckets: list[list[Factor]] = [[] for _ in range(len(order) + 1)]
+    buckets: dict[int, list[Factor]] = {}
 
     def file(factor: Factor) -> None:
         first = min((rank[name] for name in factor.variables if name in rank), default=len(order))
-        buckets[first].append(factor)
+        buckets.setdefault(first, []).append(factor)
 
     for factor in factors:
         file(factor)
-    for name, bucket in zip(order, buckets, strict=False):
+    for position, name in enumerate(order):
+        bucket = buckets.pop(position)
         others = tuple(dict.fromkeys(v for factor in bucket for v in factor.variables if v != name))
-        file(Factor(others, log_sum(_product(bucket, (*others, name)))))
-        bucket.clear()
-    return _product(buckets[-1], keep)
+        message = Factor(others, log_sum(_product(bucket, (*others, name))))
+        file(message)
+        yield bucket, message
+    yield buckets.get(len(order), []), Factor((), np.zeros(1))
+
+
+def eliminate(factors: Iterable[Factor], order: Sequence[str], keep: Sequence[str]) -> Array:
+    """Sum out `order` from the product of `factors`; return logs with an axis for each `keep`."""
+    ((left, _),) = deque(_sweep(factors, order), maxlen=1)
+    return _product(left, keep)
+
+
+def posteriors(factors: Sequence[Factor], order: Sequence[str]) -> tuple[Array, list[Array]]:
+    """Sum out every variable. Return the log total, and the posterior over each factor's variables.
+
+    A sweep back through the buckets finds all the posteriors for the price of one elimination.
+    """
+    *steps, (left, _) = _sweep(factors, order)
+    found = {factor: np.ones(1) for factor in left}
+    for name, (bucket, message) in zip(reversed(order), reversed(steps), strict=True):
+        variables = (*message.variables, name)
+        total = np.where(np.isfinite(message.values), message.values, 0.0)
+        joint = np.exp(_product(bucket, variables) - total[..., None]) * found[message][..., None]
+        for factor in bucket:
+            axes = [0, *(variables.index(variable) + 1 for variable in factor.variables)]
+            found[factor] = np.einsum(joint, range(joint.ndim), axes)
+    return _product(left, ()), [found[factor] for factor in factors]
 
 
 def _product(factors: Iterable[Factor], variables: Sequence[str]) -> Array:

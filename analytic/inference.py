@@ -82,10 +82,51 @@ class Tables:
             )
         return result
 
+    def expect(
+        self, rows: Rows, weights: Mapping[str, Array], leaves: Array | None
+    ) -> tuple[Array, dict[str, Array], Array]:
+        """Return each case's log likelihood, each node's expected counts, and P(class | case).
+
+        `weights` holds the weight of each case in each node's counts. `leaves` is the log
+        likelihood of other evidence by case and class; without it, P(class | case) is left at 0.
+        """
+        network, target = self.network, self.network.target
+        seen = [name for name in self._sizes if name in rows.columns]
+        known = {name for name in seen if rows.columns[name].min(initial=0) != MISSING}
+        known -= set() if leaves is None else {target}
+        families = [(*node.parents, node.name) for node in network.nodes]
+        plan = elimination.plan(
+            [[v for v in f if v not in known] for f in families], self._sizes, ()
+        )
+        limits.QUERY_CELLS.enforce(plan.largest, "summing out the missing cells")
+        totals, classes = np.empty(rows.size), np.zeros((rows.size, len(network.classes)))
+        counts = {node.name: np.zeros(network.shape(node)) for node in network.nodes}
+        step = max(1, 4 * _ELIMINATION_BLOCK_CELLS // (plan.largest * len(families)))
+        for span in (slice(start, start + step) for start in range(0, rows.size, step)):
+            block = rows.take(span)
+            factors = [self._factor(node, known, block) for node in network.nodes]
+            factors += [self._indicator(name, block) for name in seen if name not in known]
+            factors += [] if leaves is None else [Factor((target,), leaves[span])]
+            totals[span], shares = elimination.posteriors(factors, plan.order)
+            classes[span] = 0 if leaves is None else shares[-1]
+            for node, share in zip(network.nodes, shares, strict=False):
+                table = counts[node.name]
+                index = np.arange(table.size).reshape(table.shape)[network.row_of_combination(node)]
+                cells = self._given(index, node, known, block).values
+                mass = share * weights[node.name][span].reshape(-1, *[1] * (share.ndim - 1))
+                cells, mass = np.broadcast_arrays(cells, mass)
+                table += np.bincount(cells.ravel(), mass.ravel(), table.size).reshape(table.shape)
+        return totals, counts, classes
+
     def _factor(self, node: Node, known: set[str], rows: Rows) -> Factor:
+        return self._given(self._logs[node.name], node, known, rows)
+
+    @staticmethod
+    def _given(table: Array, node: Node, known: set[str], rows: Rows) -> Factor:
+        """Pick, for each case, the part of a family's table that its `known` nodes leave."""
         family = (*node.parents, node.name)
         given = [axis for axis, name in enumerate(family) if name in known]
-        table = np.moveaxis(self._logs[node.name], given, range(len(given)))
+        table = np.moveaxis(table, given, range(len(given)))
         values = table[tuple(rows.columns[family[axis]] for axis in given) or None]
         return Factor(tuple(name for name in family if name not in known), values)
 

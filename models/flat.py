@@ -5,6 +5,7 @@ The graph is the same for every table, so its compiled form comes from PyTensor'
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,6 @@ class Sticks:
         }
         prior_taken, prior_left = _taken_and_left(priors)
         count_taken, count_left = _taken_and_left({name: counts[name] for name in priors})
-        self.names = tuple(priors)
         self.size = len(prior_taken)
         self.data = {
             "prior_taken": prior_taken,
@@ -50,6 +50,9 @@ class Sticks:
 
     def model(self) -> FlatModel:
         return FlatModel(_stick_model, self.data, self.size)
+
+    def readers(self) -> dict[str, Callable[[Array], Array]]:
+        return {name: partial(self.log_table, name) for name in self._shapes}
 
     def log_table(self, name: str, w: Array) -> Array:
         """Return a table's log probabilities by row and state, after the leading axes of `w`."""

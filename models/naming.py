@@ -28,7 +28,7 @@ class Names:
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._safe = safe_names(node.name for node in network.nodes)
+        self._safe = safe_names(variable.name for variable in network.variables)
 
     def of(self, role: str, name: str) -> str:
         return f"{role}_{self._safe[name]}"

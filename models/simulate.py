@@ -25,9 +25,9 @@ def case_log_probabilities(
     total = np.zeros((*shape, cases.size))
     for node in network.nodes:
         seen = Observed.of(network, node, cases)
-        if len(seen.state):
+        if len(seen.value):
             total[..., seen.case] += _log_table(network, node, tables, shape)[
-                ..., seen.row, seen.state
+                ..., seen.row, seen.value
             ]
     return total
 

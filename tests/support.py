@@ -53,3 +53,21 @@ def run_process(*arguments, **options):
     return subprocess.run(
         [*map(str, arguments)], capture_output=True, text=True, timeout=600, check=False, **options
     )
+
+
+def mixed_table(size=60):
+    """Return a table with categories, gaps, numbers, counts and text, all related to the class."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=size)
+    colour = (y + rng.integers(2, size=size)) % 4
+    vocabulary = np.array(["ash", "birch", "cedar", "elm", "fir"])
+    return pd.DataFrame(
+        {
+            "colour": np.array(["red", "green", "blue", "grey"])[colour],
+            "shade": np.where((colour % 2 == 0) ^ (rng.random(size) < 0.1), "dark", "light"),
+            "height": np.where(np.arange(size) % 17 == 16, np.nan, rng.normal(165 + 5 * y, 6)),
+            "visits": rng.poisson(1 + 2 * y),
+            "words": [" ".join(vocabulary[k + rng.integers(3, size=4)]) for k in y],
+            "class": np.array(["a", "b", "c"])[y],
+        }
+    )

@@ -2,6 +2,13 @@ from ._exports import Check as Check
 from ._exports import InputError as InputError
 from ._exports import Result as Result
 from ._exports import Verdict as Verdict
+from .answers.querying import query as query
+from .comparing import compare as compare
+from .estimator import NaiveBayes as NaiveBayes
+from .fitting import fit as fit
+from .model import Model as Model
+from .model_file import load as load
+from .suite.running import check as check
 from .validating import validate as validate
 from .verifying import conjugate as conjugate
 from .verifying import verify as verify

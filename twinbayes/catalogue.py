@@ -214,7 +214,7 @@ def _sized(family: type[Family], name: str, value: Any, width: int) -> Array:
 def _build(
     family: type[Family], prior: Mapping[str, Any], known: Mapping[str, Any], width: int
 ) -> Family:
-    fields = {}
+    fields: dict[str, Any] = {}
     for option, prefix, given in (("--prior", "", prior), ("--known", KNOWN, known)):
         wanted = [
             n.removeprefix(KNOWN) for n in family.domains() if n.startswith(KNOWN) == bool(prefix)

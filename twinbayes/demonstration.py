@@ -1,15 +1,14 @@
 """What the demo shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
-from analytic.posterior import NetworkPosterior
 from twinbayes._shadowing import require_own
-from twinbayes.reading import read_table
-from twinbayes.validating import code_table, validate
+from twinbayes.fitting import fit
+from twinbayes.validating import validate
 from validation.checks import Verdict
 from validation.result import Result
 from validation.settings import Progress, Settings
@@ -26,12 +25,13 @@ class Exhibit:
 
 
 def _play_tennis(progress: Progress) -> Result:
-    return validate(read_table(DATA / "play-tennis.csv"), target="PlayTennis", progress=progress)
+    return validate(DATA / "play-tennis.csv", target="PlayTennis", progress=progress)
 
 
 def _titanic(progress: Progress) -> Result:
-    table = read_table(DATA / "titanic-counts.csv")
-    return validate(table, target="Survived", weight="Freq", progress=progress)
+    return validate(
+        DATA / "titanic-counts.csv", target="Survived", weight="Freq", progress=progress
+    )
 
 
 def _miscounted(progress: Progress) -> Result:
@@ -39,11 +39,11 @@ def _miscounted(progress: Progress) -> Result:
     from validation.twins.network import network_twin
     from validation.verdict import judge
 
-    network, rows = code_table(read_table(DATA / "play-tennis.csv"), "PlayTennis")
-    wrong = NetworkPosterior.fit(network, replace(rows, weights=np.r_[2, np.ones(rows.size - 1)]))
-    settings = Settings(progress=progress)
+    table = pd.read_csv(DATA / "play-tennis.csv")
+    wrong = fit(table.iloc[[0, *table.index]], target="PlayTennis").fit.tally.members[0]
+    rows, settings = wrong.network.code(table.to_dict("records")), Settings(progress=progress)
     title = "PlayTennis, with the first row counted twice in the closed form"
-    return judge(network_twin(title, network, rows, wrong, settings), settings)
+    return judge(network_twin(title, wrong.network, rows, wrong, settings), settings)
 
 
 EXHIBITS = (

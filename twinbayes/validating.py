@@ -1,42 +1,121 @@
 """Checks a built-in network against PyMC."""
 
+import os
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from analytic.averaged import AveragedPosterior
+from analytic.mixture import ModelAverage
 from analytic.posterior import NetworkPosterior
-from analytic.spec import InputError, Network, Rows, unknown_name
+from analytic.spec import InputError, Rows, limits
+from twinbayes import fitting
 from twinbayes._shadowing import require_own
+from twinbayes.learning import Fit, HeldRows, learn
+from twinbayes.model import Model
+from twinbayes.options import ModelOptions, take_fields
 from validation.result import Result
 from validation.settings import Settings
 
-
-def code_table(
-    frame: pd.DataFrame, target: str, prior: str = "k2", weight: str | None = None
-) -> tuple[Network, Rows]:
-    for name in (target, weight or target):
-        if name not in frame:
-            raise unknown_name("column", name, frame.columns)
-    if frame.empty:
-        raise InputError("the table has no rows")
-    columns = {str(n): frame[n].astype("category").cat for n in frame if n != weight}
-    network = Network.naive(
-        {n: [*map(str, c.categories)] for n, c in columns.items()}, target, prior
-    )
-    weights = pd.to_numeric(frame[weight], errors="coerce").to_numpy(float) if weight else None
-    return network, Rows(len(frame), {n: c.codes.to_numpy() for n, c in columns.items()}, weights)
+_LEARNED = ("tan", "kdb", "augmented", "context", "hierarchical")
 
 
-def validate(
-    frame: pd.DataFrame, *, target: str, prior: str = "k2", weight: str | None = None, **check: Any
-) -> Result:
-    """Fit a naive network in closed form and with PyMC, and say whether the two agree."""
-    settings = Settings(**check)
-    network, rows = code_table(frame, target, prior, weight)
+def validate(data: Any, **options: Any) -> Result:
+    """Compute a network's posterior in closed form and with PyMC, and say whether they agree.
+
+    Parameters
+    ----------
+    data
+        A DataFrame or a table file; or a fitted model or its file, which is checked from its counts.
+    **options
+        The model options and the check options of the command line, such as ``target``,
+        ``structure``, ``prior``, ``seed``, ``draws`` and ``density_only``.
+    """
+    settings = Settings(**take_fields(Settings, options))
     require_own("models")
+    if isinstance(data, str | os.PathLike) and _is_model_file(Path(data), options):
+        from twinbayes.model_file import load
+
+        data = load(data)
+    data = getattr(data, "model_", data)
+    if isinstance(data, Model):
+        for name in (name for name, value in options.items() if value is not None):
+            raise InputError(
+                f"a fitted model is checked as it is, so --{name.replace('_', '-')} does not apply"
+            )
+        note = "the check starts from the model's stored counts, so the counting was not checked"
+        return check_model(replace(data, notes=(note,)), None, settings)
+    chosen = fitting.resolved(ModelOptions.of(options | {"seed": settings.seed}))
+    fitting.refuse_unused(chosen)
+    # Without a closed form the check samples anyway, so a fit by MCMC would only do it twice.
+    chosen = replace(chosen, method="em") if chosen.method == "mcmc" else chosen
+    with fitting.open_data(data, chosen.reading, None, settings.progress) as dataset:
+        found = fitting.design(dataset, chosen)
+        found.naive.require_proper_prior()
+        rows, notes = fitting.all_rows(fitting.CodedSource(found.schema, dataset)), list[str]()
+        fit = learn(found.naive, HeldRows(rows), chosen, notes)
+    notes = notes if fit.solver == "counts" else []
+    return check_model(
+        Model(found.schema, fit, (), (*dataset.notes, *found.notes, *notes)), rows, settings
+    )
+
+
+def _is_model_file(path: Path, options: dict[str, Any]) -> bool:
+    if path.suffix.lower() == ".json":
+        return True
+    if options.get("target") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"twinbayes-model"' in file.read(200)
+
+
+def check_model(model: Model, rows: Rows | None, settings: Settings) -> Result:
+    """Check `model` against PyMC's own counting of `rows`, or against its stored counts."""
+    fit, notes = _with_exact_text(model.fit), list(model.notes)
+    if fit is not model.fit:
+        notes.append(
+            "the plug-in text predictive is not exact by design; the exact one was checked"
+        )
+    if fit.structure.partition(":")[0] in _LEARNED:
+        notes.append("the structure was learned from these data and is validated as given")
+    if fit.solver in ("em", "mcmc"):
+        notes.append("the fit is approximate, and was not tested as if it were exact")
+    result = _judge(str(model), fit, rows, settings)
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _with_exact_text(fit: Fit) -> Fit:
+    if not any(leaf.plug_in for leaf in fit.network.leaves):
+        return fit
+    leaves = tuple(replace(leaf, plug_in=False) for leaf in fit.network.leaves)
+    members = tuple(
+        replace(m, network=replace(m.network, leaves=leaves)) for m in fit.tally.members
+    )
+    return replace(fit, tally=replace(fit.tally, members=members))
+
+
+def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
+    from validation.twins import structures
+    from validation.twins.incomplete import incomplete_twin
     from validation.twins.network import network_twin
     from validation.verdict import judge
 
-    title = f"naive network for {target}, {rows.total:,.0f} rows, prior {network.prior}"
-    twin = network_twin(title, network, rows, NetworkPosterior.fit(network, rows), settings)
-    return judge(twin, settings)
+    members, posterior = fit.tally.members, fit.posterior
+    network = members[0].network
+    if fit.solver != "counts":
+        enumerated = (
+            posterior if fit.solver == "enumerate" and isinstance(posterior, ModelAverage) else None
+        )
+        # Given the rows, PyMC sorts the complete from the incomplete by itself.
+        complete = members[0] if rows is None else NetworkPosterior.fit(network, Rows(0, {}))
+        own = fit.tally.incomplete if rows is None else rows.merged()
+        limits.SUMMED_TERMS.enforce(own.size, title)
+        return judge(incomplete_twin(title, complete, own, enumerated, settings), settings)
+    data = [member.counts if rows is None else rows for member in members]
+    if isinstance(posterior, AveragedPosterior):
+        return structures.judge_averaged(title, network, data[0], posterior, settings)
+    if isinstance(posterior, ModelAverage):
+        return structures.judge_ensemble(
+            title, [m.network for m in members], data, posterior, settings
+        )
+    return judge(network_twin(title, network, data[0], members[0], settings), settings)

@@ -7,6 +7,7 @@ from typing import Any
 from analytic.spec import Array
 from validation.checks import Check, Kind
 from validation.draws import Draws, Sampler
+from validation.graphs import Graph
 from validation.laws import Law
 
 
@@ -61,3 +62,4 @@ class Twin:
     notes: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
+    graph: Graph | None = None

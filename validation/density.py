@@ -107,18 +107,31 @@ class Comparison:
         constant = self.constant
         if constant is None or evidence is None:
             return [self.check(name)]
-        gap, allowed = abs(constant - evidence), 2 * self.noise + rounding(evidence)
-        return [
-            self.check(name),
-            Check(
-                name="log evidence",
-                kind="density",
-                verdict=Verdict.AGREE if gap <= allowed < np.inf else Verdict.DISAGREE,
-                detail=f"differs by {gap:.2g} (rounding allows {allowed:.2g})",
-                exact=evidence,
-                sampled=constant,
-            ),
-        ]
+        return [self.check(name), evidence_check(evidence, constant, 2 * self.noise)]
+
+    def check_equal(self, name: str) -> Check:
+        """Require the two functions to be equal, and not only a constant apart."""
+        gaps = np.abs(self.target - self.claimed)
+        equal = bool(np.all(gaps <= self.tolerance) and self.usable.all())
+        return Check(
+            name=name,
+            kind="density",
+            verdict=Verdict.AGREE if equal else Verdict.DISAGREE,
+            detail=f"the two differ by up to {gaps.max():.2g} in the log at {len(gaps)} points "
+            f"(rounding allows {self.tolerance.max():.2g})",
+        )
+
+
+def evidence_check(exact: float, found: float, noise: float) -> Check:
+    gap, allowed = abs(found - exact), noise + rounding(exact)
+    return Check(
+        name="log evidence",
+        kind="density",
+        verdict=Verdict.AGREE if gap <= allowed < np.inf else Verdict.DISAGREE,
+        detail=f"differs by {gap:.2g} (rounding allows {allowed:.2g})",
+        exact=exact,
+        sampled=found,
+    )
 
 
 def check_evidence_ratio(name: str, exact: Array, ratios: Array, allowed: Any) -> Check:

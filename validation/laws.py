@@ -269,3 +269,48 @@ class Discrete(Continuous):
         still = values.min(axis=1, keepdims=True) == values.max(axis=1, keepdims=True)
         stuck = still & (self._apply(self.scipy.pmf, values[:, :1]) < _POINT_MASS)
         return np.where(stuck, np.nan, self.uniform(values, rng))
+
+
+@dataclass(frozen=True, eq=False)
+class LogitBetaMixture(Distribution):
+    """For each quantity, the shares of some Betas and those Betas. Draws are logits."""
+
+    parts: list[tuple[Array, LogitBeta]]
+
+    @classmethod
+    def of(
+        cls, shares: Array, a: Array, b: Array, cells: Array, rounded: bool = False
+    ) -> "LogitBetaMixture":
+        """Build from shapes by component and cell, merging the components in which a cell is equal."""
+        parts = []
+        for cell in cells:
+            shapes = np.column_stack([side.reshape(len(shares), -1)[:, cell] for side in (a, b)])
+            distinct, which = np.unique(shapes, axis=0, return_inverse=True)
+            parts.append(
+                (
+                    np.bincount(which.ravel(), shares),
+                    LogitBeta(distinct[:, 0], distinct[:, 1], rounded),
+                )
+            )
+        return cls(parts)
+
+    @property
+    def mean(self) -> Array:
+        return np.array([shares @ betas.mean for shares, betas in self.parts])
+
+    def natural(self, values: Array) -> Array:
+        return np.asarray(special.expit(values))
+
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
+        columns = [
+            betas.uniform(np.repeat(values[..., k, None], len(shares), axis=-1), rng) @ shares
+            for k, (shares, betas) in enumerate(self.parts)
+        ]
+        return np.stack(columns, axis=-1)
+
+    def density(self, x: Array, index: int) -> Array:
+        shares, betas = self.parts[index]
+        return np.asarray(stats.beta.pdf(x[:, None], betas.a, betas.b) @ shares)
+
+    def unrepresentable(self) -> Array:
+        return np.array([betas.unrepresentable().any() for _, betas in self.parts])

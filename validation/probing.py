@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -113,7 +114,7 @@ class Probe:
     def _noise(self, points: Sequence[Point], function: LogDensity) -> float:
         """Measure rounding that the terms do not show, by second differences over tiny steps."""
         found = [0.0]
-        for start, end in zip(points[:_NOISE_LINES], points[1:], strict=False):
+        for start, end in pairwise(points[: _NOISE_LINES + 1]):
             line = [
                 function({n: self._moved(n, start[n], end[n], step * 1e-6) for n in start})
                 for step in range(_NOISE_STEPS)
@@ -138,7 +139,7 @@ class Probe:
             return False
         if not self.marginals[name].entrywise:
             return True
-        first, *rest = *(point[name] for point in (*bases, *self._wide[-2:])), *rim
+        first, *rest = [point[name] for point in (*bases, *self._wide[-2:])] + rim
         entries = np.arange(first.size).reshape(first.shape)
         # Any two entries differ in some bit of their index, so some mask parts them.
         masks = [entries >> bit & 1 == 1 for bit in range((first.size - 1).bit_length())]
@@ -166,7 +167,7 @@ class Probe:
 
     def _additive(self, grid: Sequence[Sequence[Point]], noise: float) -> bool:
         """Whether all mixed differences on the grid vanish, and its zero densities line up."""
-        values, sizes = np.moveaxis([[self.density(point) for point in row] for row in grid], -1, 0)
+        values, sizes = np.moveaxis(np.array([[*map(self.density, row)] for row in grid]), -1, 0)
         finite = np.isfinite(values)
         if not finite[0, 0] or (finite != np.outer(finite[:, 0], finite[0])).any():
             return False

@@ -55,7 +55,7 @@ def support_points(model: pm.Model, count: int, rng: np.random.Generator) -> lis
             moved = []
             for variable in model.value_vars:
                 value = np.asarray(start[variable.name])
-                step = rng.normal(0, width, value.shape)
+                step = np.asarray(rng.normal(0, width, value.shape))
                 moved.append(np.asarray(value + step.astype(value.dtype)))
             points.append(
                 {rv.name: v for rv, v in zip(model.free_RVs, natural(*moved), strict=True)}

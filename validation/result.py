@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from analytic.spec import InputError
 from validation.checks import Check, Verdict
 from validation.files import Destination, replacing
+from validation.graphs import Graph
 from validation.output import as_json, junit, summary
 from validation.settings import Settings
 
@@ -64,6 +65,7 @@ class Result:
     rounds: int
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
+    graph: Graph | None = None
     traces: tuple[Trace, ...] = ()
 
     def __str__(self) -> str:

@@ -15,7 +15,7 @@ FORMS = ("flat", "readable")
 type Progress = Callable[[str, float | None], None]
 
 
-def _silent(_stage: str, _fraction: float | None) -> None:
+def silent(_stage: str, _fraction: float | None) -> None:
     return None
 
 
@@ -40,7 +40,7 @@ class Settings:
     form: str = "flat"
     margin: float = 0.25
     density_only: bool = False
-    progress: Progress = field(default=_silent, compare=False, repr=False)
+    progress: Progress = field(default=silent, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, least, most in (("seed", 0, 2**64), ("draws", 1, 10**7), ("chains", 2, 1000)):

@@ -1,7 +1,7 @@
 """From a twin to a verdict, with retests. Nothing here knows any model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -45,8 +45,7 @@ def judge(twin: Twin, settings: Settings) -> Result:
         checks.append(
             Check(name="joint", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
         )
-    resolutions = [check.resolution for check in checks if check.resolution is not None]
-    resolution = float(np.max(resolutions)) if resolutions else None
+    resolution = _resolution(checks)
     return Result(
         title=twin.title,
         verdict=worst(check.verdict for check in checks),
@@ -60,10 +59,46 @@ def judge(twin: Twin, settings: Settings) -> Result:
         notes=tuple(twin.notes),
         facts=twin.facts,
         summary=twin.summary,
+        graph=twin.graph,
         settings=settings,
         rounds=outcome.number + 1 if outcome else 0,
         traces=(Trace("", outcome.round),) if outcome else (),
     )
+
+
+def combine(title: str, parts: Mapping[str, Result], further: Sequence[Check]) -> Result:
+    """Return one result for a model whose parts were judged apart, with `further` checks on it."""
+    checks = [*further]
+    checks += [
+        replace(c, name=f"{part}: {c.name}") for part, own in parts.items() for c in own.checks
+    ]
+    resolution = _resolution(checks)
+    skipped = [
+        f"{n}: {case}"
+        for n, own in parts.items()
+        for case in own.facts.get("monte_carlo_skipped", ())
+    ]
+    return replace(
+        next(iter(parts.values())),
+        title=title,
+        verdict=worst(check.verdict for check in checks),
+        reason=explain(checks, resolution),
+        resolution=resolution,
+        log_evidence=None,
+        log_evidence_pymc=None,
+        checks=tuple(checks),
+        notes=tuple(f"{part}: {note}" for part, own in parts.items() for note in own.notes),
+        facts={"monte_carlo_skipped": skipped},
+        rounds=max(own.rounds for own in parts.values()),
+        traces=tuple(
+            Trace(part, trace.round) for part, own in parts.items() for trace in own.traces
+        ),
+    )
+
+
+def _resolution(checks: Sequence[Check]) -> float | None:
+    resolutions = [check.resolution for check in checks if check.resolution is not None]
+    return float(np.max(resolutions)) if resolutions else None
 
 
 def _sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> _Outcome:

@@ -2,8 +2,18 @@
 
 from analytic.spec.arrays import Array
 from analytic.spec.errors import InputError, unknown_name
-from analytic.spec.network import Network, Node
+from analytic.spec.network import Leaf, Network, Node
 from analytic.spec.priors import Prior
 from analytic.spec.rows import MISSING, Rows
 
-__all__ = ["MISSING", "Array", "InputError", "Network", "Node", "Prior", "Rows", "unknown_name"]
+__all__ = [
+    "MISSING",
+    "Array",
+    "InputError",
+    "Leaf",
+    "Network",
+    "Node",
+    "Prior",
+    "Rows",
+    "unknown_name",
+]

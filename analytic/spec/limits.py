@@ -36,3 +36,15 @@ WORDS = Limit("distinct words", 2_000_000, "Leave the column out with --ignore."
 WHOLE_FILE_BYTES = Limit(
     "bytes of a format that is read whole", 1_000_000_000, "Save it as CSV or Parquet."
 )
+PAIR_CELLS = Limit("pair counts", 100_000_000, "Use fewer features, or naive or averaged.")
+AODE_FEATURES = Limit("features", 500, "Use tan or averaged.")
+SEARCHED_FEATURES = Limit("features", 300, "Use tan or kdb.")
+MERGED_ROWS = Limit("table rows to merge", 3_000, "Use tan.")
+COMPLETED_TABLES = Limit(
+    "tables (distinct completions x nodes)", 20_000, "Use --method em or --method mcmc."
+)
+HELD_CELLS = Limit(
+    "cells in distinct rows", 50_000_000, "Use --method counts and a structure such as tan."
+)
+ANSWER_CELLS = Limit("probabilities in the answer", 1_000_000, "Ask about fewer nodes.")
+SUMMED_TERMS = Limit("terms", 2_000_000, "Use --method em to fit, or --method counts to validate.")

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from typing import Self
+from itertools import count, product
+from typing import Literal, Self
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Node:
         Dirichlet weights by row and state, in place of the network's rule.
     fixed
         Known probabilities by row and state. A fixed node learns nothing.
+    hidden
+        Whether the node is a column that nobody observes.
     """
 
     name: str
@@ -40,6 +42,28 @@ class Node:
     shared_rows: tuple[int, ...] | None = None
     prior: Table | None = None
     fixed: Table | None = None
+    hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A numeric, count or text feature. It has no children, and no parent but the class.
+
+    Attributes
+    ----------
+    prior
+        For numbers, the Normal-Inverse-Gamma's mean, kappa, shape and scale. For counts, the
+        Gamma's shape and rate. Words get the network's rule.
+    plug_in
+        Whether text predicts from the mean word probabilities, which is not exact.
+    """
+
+    name: str
+    kind: Literal["numeric", "counts", "text"]
+    prior: tuple[float, ...] = ()
+    words: tuple[str, ...] = ()
+    by_class: bool = True
+    plug_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,12 +73,20 @@ class Network:
     nodes: tuple[Node, ...]
     target: str
     prior: Prior = field(default_factory=Prior)
+    leaves: tuple[Leaf, ...] = ()
 
     def __post_init__(self) -> None:
-        _refuse_repeats("node", [node.name for node in self.nodes])
+        _refuse_repeats("node", [node.name for node in self.nodes] + [f.name for f in self.leaves])
         self.node(self.target)
         for node in self.nodes:
             self._check(node)
+        for leaf in self.leaves:
+            weights = leaf.prior[leaf.kind == "numeric" :]
+            needed = {"numeric": 3, "counts": 2, "text": 0}[leaf.kind]
+            if len(weights) != needed or not all(0 < weight < math.inf for weight in weights):
+                raise InputError(f"{leaf.name!r} has an impossible prior: {leaf.prior}")
+            if (leaf.kind == "text") != bool(leaf.words):
+                raise InputError(f"{leaf.name!r} has no words, or is not text")
         _ = self.order
 
     @classmethod
@@ -71,12 +103,34 @@ class Network:
     def with_parents(self, parents: Mapping[str, Sequence[str]]) -> Self:
         """Return the network with the named nodes' parents replaced."""
         nodes = (
-            Node(node.name, node.states, tuple(parents[node.name]))
+            Node(node.name, node.states, tuple(parents[node.name]), hidden=node.hidden)
             if node.name in parents
             else node
             for node in self.nodes
         )
         return replace(self, nodes=tuple(nodes))
+
+    def without_arcs(self) -> Self:
+        leaves = tuple(replace(leaf, by_class=False) for leaf in self.leaves)
+        return replace(self.with_parents({node.name: () for node in self.features}), leaves=leaves)
+
+    def grown(self, levels: Mapping[str, tuple[str, ...]]) -> Self:
+        """Return the network with further states or words. New parent states get their own rows."""
+        nodes = []
+        for node in self.nodes:
+            shared = node.shared_rows
+            if shared is not None:
+                after = [levels.get(name, self.node(name).states) for name in node.parents]
+                old = dict(
+                    zip(product(*(self.node(p).states for p in node.parents)), shared, strict=True)
+                )
+                fresh = count(max(shared) + 1)
+                shared = tuple(old[key] if key in old else next(fresh) for key in product(*after))
+            nodes.append(
+                replace(node, states=levels.get(node.name, node.states), shared_rows=shared)
+            )
+        leaves = (replace(leaf, words=levels.get(leaf.name, leaf.words)) for leaf in self.leaves)
+        return replace(self, nodes=tuple(nodes), leaves=tuple(leaves))
 
     @cached_property
     def _by_name(self) -> dict[str, Node]:
@@ -86,6 +140,14 @@ class Network:
         if name not in self._by_name:
             raise unknown_name("node", name, self._by_name)
         return self._by_name[name]
+
+    @cached_property
+    def variables(self) -> tuple[Node | Leaf, ...]:
+        return (*self.nodes, *self.leaves)
+
+    def variable(self, name: str) -> Node | Leaf:
+        leaves = (leaf for leaf in self.leaves if leaf.name == name)
+        return self._by_name.get(name) or next(leaves, None) or self.node(name)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -102,7 +164,8 @@ class Network:
 
     @property
     def arcs(self) -> list[tuple[str, str]]:
-        return [(parent, node.name) for node in self.nodes for parent in node.parents]
+        between = [(parent, node.name) for node in self.nodes for parent in node.parents]
+        return between + [(self.target, leaf.name) for leaf in self.leaves if leaf.by_class]
 
     @cached_property
     def order(self) -> tuple[Node, ...]:
@@ -158,6 +221,17 @@ class Network:
             return np.full((rows, states), self.prior.cell_weight(states, 1 / rows))
         shares = np.bincount(node.shared_rows) / len(node.shared_rows)
         return np.array([[self.prior.cell_weight(states, share)] * states for share in shares])
+
+    def leaf_shape(self, leaf: Leaf) -> tuple[int, int]:
+        """Return the shape of a leaf's sufficient statistics."""
+        return len(self.classes) if leaf.by_class else 1, len(leaf.words) or 3
+
+    def leaf_as_node(self, leaf: Leaf) -> Node:
+        """Return a node with the leaf's parents, and its words as states."""
+        return Node(leaf.name, leaf.words, (self.target,) if leaf.by_class else ())
+
+    def word_weights(self, leaf: Leaf) -> Array:
+        return self.prior_weights(self.leaf_as_node(leaf))
 
     def require_proper_prior(self) -> None:
         if self.prior.rule == "ml":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -56,6 +57,56 @@ class Rows:
         columns = {name: column[which] for name, column in self.columns.items()}
         return type(self)(size, columns, None if self.weights is None else self.weights[which])
 
+    def shows(self, name: str) -> Array:
+        """Return the cases in which a leaf is observed."""
+        column = self.columns[name]
+        return np.asarray(np.diff(column.indptr) > 0 if column.ndim == 2 else ~np.isnan(column))
+
+    def __add__(self, other: Self) -> Self:
+        """Return the cases of both."""
+        if not (self.size and other.size):
+            return self if self.size else other
+        parts, columns = (self, other), {}
+        for name, like in {**other.columns, **self.columns}.items():
+            both = [
+                part.columns[name] if name in part.columns else _unobserved(like, part.size)
+                for part in parts
+            ]
+            columns[name] = (
+                np.concatenate(both) if like.ndim == 1 else _sparse().vstack(both, "csr")
+            )
+        weights = [np.ones(part.size) if part.weights is None else part.weights for part in parts]
+        return type(self)(self.size + other.size, columns, np.concatenate(weights))
+
+    def merged(self) -> Self:
+        """Return the distinct cases, weighted by how often they occur, without those of weight 0."""
+        weights = np.ones(self.size) if self.weights is None else self.weights
+        kind = np.zeros(self.size, dtype=np.int64)
+        for column in self.columns.values():
+            values = np.arange(self.size) if column.ndim == 2 else column
+            own = (
+                values + 1
+                if values.dtype.kind == "i"
+                else np.unique(values, return_inverse=True)[1]
+            )
+            if kind.max(initial=0) > 2**30:
+                kind = np.unique(kind, return_inverse=True)[1]
+            kind = kind * (int(own.max(initial=0)) + 1) + own
+        _, first, kind = np.unique(kind, return_index=True, return_inverse=True)
+        totals = np.bincount(kind, weights)
+        distinct = self.take(first[totals > 0])
+        return type(self)(distinct.size, distinct.columns, totals[totals > 0])
+
     @staticmethod
     def _index(which: Array) -> Array:
         return np.flatnonzero(which) if which.dtype == bool else which
+
+
+def _sparse() -> Any:
+    return import_module("scipy.sparse")
+
+
+def _unobserved(like: Any, size: int) -> Any:
+    if like.ndim == 2:
+        return _sparse().csr_array((size, like.shape[1]))
+    return np.full(size, np.nan if like.dtype.kind == "f" else MISSING, like.dtype)

@@ -40,7 +40,7 @@ def test_inconclusive_exits_3_and_is_no_pass_in_junit(cli):
         (["validate", TENNIS], "--target"),
         ([*VALIDATE, "--prior", "ml"], "point estimates"),
         ([*VALIDATE, "--prior", "bdeu:-1"], "positive"),
-        ([*VALIDATE, "--weight", "Wind"], "weight"),
+        ([*VALIDATE, "--weight", "Wind"], "a weight must be a number"),
         ([*VALIDATE, "--chains", "1"], "chains"),
         ([*VALIDATE, "--margin", "nan"], "margin"),
         ([*VALIDATE, "--draws", "9999999"], "limit"),
@@ -55,7 +55,7 @@ def test_bad_input_exits_2_with_its_cause(cli, arguments, cause):
 
 
 def test_a_bug_exits_4(cli, monkeypatch):
-    monkeypatch.setattr("validation.verdict.judge", lambda *_: 1 / 0)
+    monkeypatch.setattr("validation.twins.network.network_twin", lambda *_: 1 / 0)
     assert cli(*VALIDATE).code == 4
 
 

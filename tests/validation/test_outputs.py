@@ -56,7 +56,7 @@ def test_arviz_opens_the_trace(result, tmp_path):
 def test_figure_files(result, tmp_path, monkeypatch, format, magic):
     monkeypatch.setattr("validation.output.figures.MOST_PARAMETERS", 1)
     paths = result.write_plots(tmp_path / "figures", format)
-    assert [path.stem for path in paths] == ["trace-1", "rank-ecdf-1", "predictive"]
+    assert [path.stem for path in paths] == ["trace-1", "rank-ecdf-1", "predictive", "network"]
     assert all(path.read_bytes().startswith(magic) for path in paths)
 
 
@@ -95,7 +95,7 @@ def test_the_report_in_a_browser(result, tmp_path):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.width > 300)")
-        assert page.evaluate("document.images.length") == 33
+        assert page.evaluate("document.images.length") == 34
         assert page.pdf().startswith(b"%PDF")
     assert events == [report.as_uri()]
 

@@ -1,10 +1,11 @@
 """The list of commands."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from twinbayes.cli import checking, conjugate, demo
+from twinbayes.cli import asking, checking, conjugate, demo, fitting
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -30,6 +31,19 @@ def twinbayes(
     """
 
 
-for command in (demo.demo, checking.validate):
-    app.command()(command)
-app.command(cls=conjugate.WithFamilies)(conjugate.conjugate)
+_COMMANDS: list[Callable[..., int]] = [
+    demo.demo,
+    checking.validate,
+    conjugate.conjugate,
+    checking.check,
+    fitting.fit,
+    fitting.update,
+    asking.predict,
+    asking.explain,
+    asking.query,
+    asking.show,
+    fitting.compare,
+    asking.export,
+]
+for command in _COMMANDS:
+    app.command(cls=conjugate.WithFamilies if command is conjugate.conjugate else None)(command)

@@ -1,28 +1,57 @@
-"""The commands that give a verdict."""
+"""The commands that check networks and suites."""
 
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument
 
 from twinbayes.cli.check_options import CheckOptions
+from twinbayes.cli.console import progress_bar
 from twinbayes.cli.groups import with_groups
+from twinbayes.cli.model_options import ModelFlags, Scheduler, Structure
+from twinbayes.cli.table_options import FileOptions, SpellingOptions
 
 
 @with_groups
 def validate(
-    table: Path,
+    source: Annotated[Path, Argument(metavar="TABLE|MODEL.json")],
     *,
-    target: Annotated[str, Option(help="The column to predict.")],
-    prior: Annotated[str, Option(help="k2, jeffreys, alpha:A, bdeu:S or m:M.")] = "k2",
-    weight: Annotated[str | None, Option(help="A column of counts.")] = None,
+    structure: Structure = None,
+    model: ModelFlags,
+    checks: CheckOptions,
+    files: FileOptions,
+    spelling: SpellingOptions,
+) -> int:
+    """Check a network's closed form against PyMC, from a table or from a model file."""
+    from twinbayes import validating
+
+    options = model.options() | files.options() | spelling.options()
+    return checks.run(
+        partial(validating.validate, source, structure=structure, **options),
+        [source, model.network],
+    )
+
+
+@with_groups
+def check(
+    suite: Annotated[Path, Argument(metavar="SUITE.toml")],
+    *,
+    scheduler: Scheduler = None,
     checks: CheckOptions,
 ) -> int:
-    """Check a network's closed form against PyMC."""
-    from twinbayes import validating
-    from twinbayes.reading import read_table
+    """Run many checks, with one exit code, one JUnit file and one report.
 
-    frame = read_table(table)
-    check = partial(validating.validate, frame, target=target, prior=prior, weight=weight)
-    return checks.run(check, [table])
+    Options given here override the suite's. Each check gets its own folder under --plots, and its
+    own file beside --trace.
+    """
+    from twinbayes.suite import running
+    from twinbayes.suite.outcomes import Wanted
+
+    checks.require_usable([suite])
+    wanted = Wanted(bool(checks.report), checks.plots, checks.plot_format, checks.trace)
+    with progress_bar() as progress:
+        result = running.run_suite(suite, checks.settings(), wanted, scheduler, progress)
+    result.write(report=checks.report, json=checks.json, junit=checks.junit)
+    print(result)
+    return result.exit_code

@@ -1,22 +1,46 @@
-"""Notes and progress, which go to standard error."""
+"""Where output goes: results to standard output and files, notes and progress to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
+from validation.output import as_json
 from validation.output.summary import printable
-from validation.settings import Progress
+from validation.settings import Progress, silent
 
 
 def note(message: str, kind: str = "Note") -> None:
     print(f"{kind}: {printable(message)}", file=sys.stderr)
 
 
+def notes(messages: Iterable[str]) -> None:
+    for message in messages:
+        note(message)
+
+
+def say(message: str) -> None:
+    print(printable(message))
+
+
+def write_json(content: Any, path: Path | None) -> None:
+    if path:
+        as_json.write(content, path)
+
+
+def write_plot(plot: Callable[..., Any], path: Path | None, *size: float) -> None:
+    if path:
+        from validation.output import figures
+
+        figures.save_plot(lambda ax: plot(ax=ax), path, *size)
+
+
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
     """Yield a function that shows a stage and its fraction done, if a terminal is watching."""
-    if not sys.stderr.isatty():
-        yield lambda _stage, _fraction: None
+    if not (shown and sys.stderr.isatty()):
+        yield silent
         return
     from rich import progress
     from rich.console import Console

@@ -1,7 +1,7 @@
 """The options of every command that reads a table."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -22,10 +22,14 @@ class FileOptions:
     encoding: Annotated[str | None, Option(help="Such as shift-jis, if it is not found.")] = None
 
     def reading(self) -> ReadOptions:
+        return ReadOptions(**self.options())
+
+    def options(self) -> dict[str, Any]:
         delimiter = {"tab": "\t", "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise InputError("--delimiter must be one character, or the word tab")
-        return ReadOptions(**vars(self) | {"delimiter": delimiter})
+        given = vars(self) | {"delimiter": delimiter}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,8 @@ class SpellingOptions:
     keep_case: Annotated[bool, Option("--keep-case", help="Keep Yes and yes apart.")] = False
 
     def spelling(self) -> Spelling:
-        return Spelling(
-            Spelling.missing if self.missing is None else tuple(self.missing), self.keep_case
-        )
+        return Spelling(**self.options())
+
+    def options(self) -> dict[str, Any]:
+        given = {"missing": tuple(self.missing or ()), "keep_case": self.keep_case}
+        return {name: value for name, value in given.items() if value}

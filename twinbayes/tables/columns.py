@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.spec import Array, unknown_name
+from analytic.spec import Array, InputError, unknown_name
 from twinbayes.tables import cells
 from twinbayes.tables.cells import Spelling
 
@@ -44,6 +44,10 @@ class Column:
             return [cells.label_of(value) for value in self.values]
         return self.values if self.literal else [cells.tidy(value) for value in self.values]
 
+    def text(self, index: Any) -> str:
+        value = self.values[index]
+        return self.texts[index] if isinstance(value, str) else cells.label_of(value)
+
     @cached_property
     def labels(self) -> Sequence[str]:
         if self.literal or self.declared or isinstance(self.values, np.ndarray):
@@ -74,7 +78,7 @@ class Column:
         table = np.asarray(per_value)
         return np.asarray(np.append(table, np.array(empty, dtype=table.dtype)).take(self.codes))
 
-    def take(self, which: Array) -> Self:
+    def take(self, which: Array | slice) -> Self:
         return replace(self, codes=self.codes[which])
 
 
@@ -86,20 +90,24 @@ class Chunk:
     columns: Mapping[str, Column]
     source: str = "the table"
     start: int = 0
+    #: Which of the source's rows these are, if blank ones were dropped.
+    kept: Array | None = None
 
     def column(self, name: str) -> Column:
         if name not in self.columns:
             raise unknown_name(f"column of {self.source}:", name, self.columns)
         return self.columns[name]
 
-    def place(self, name: str, flagged_values: Array) -> tuple[str, str] | None:
-        """Return the first flagged value that occurs in a column, and where it stands."""
+    def where(self, row: int, name: str) -> str:
+        position = row if self.kept is None else np.flatnonzero(self.kept)[row]
+        return f"{self.source}, data row {self.start + position + 1}, column {name!r}"
+
+    def refuse(self, name: str, flagged_values: Array, rule: str) -> None:
+        """Raise an error that names the first flagged value in a column, if any occurs."""
         column = self.columns[name]
-        if not flagged_values.any() or not (rows := column.spread(flagged_values, False)).any():
-            return None
-        row = int(rows.argmax())
-        where = f"{self.source}, data row {self.start + row + 1}, column {name!r}"
-        return column.texts[column.codes[row]], where
+        if flagged_values.any() and (rows := column.spread(flagged_values, False)).any():
+            row = int(rows.argmax())
+            raise InputError(f"{self.where(row, name)}: {column.text(column.codes[row])!r}: {rule}")
 
     def blank_rows(self) -> Array:
         blank = np.ones(self.size, dtype=bool)
@@ -110,7 +118,11 @@ class Chunk:
             blank &= column.spread(empty, True)
         return blank
 
-    def take(self, which: Array) -> Self:
+    def without_blanks(self) -> Self:
+        blank = self.blank_rows()
+        return replace(self.take(~blank), kept=~blank) if blank.any() else self
+
+    def take(self, which: Array | slice) -> Self:
         columns = {name: column.take(which) for name, column in self.columns.items()}
         return replace(self, size=len(np.arange(self.size)[which]), columns=columns)
 

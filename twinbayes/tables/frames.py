@@ -1,5 +1,6 @@
 """DataFrames and arrays. Their values are taken as they are."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,16 @@ from twinbayes.tables.layout import refuse_repeated
 _SMALL = 127
 
 
-def chunk_of(frame: pd.DataFrame) -> Chunk:
-    names = [str(name) for name in frame.columns]
+def columns_of(table: pd.DataFrame | Array, names: Sequence[str]) -> Chunk:
     refuse_repeated(names, "the table")
-    columns = (column_of(values) for _, values in frame.items())
-    return Chunk(len(frame), dict(zip(names, columns, strict=True)))
+    if isinstance(table, pd.DataFrame):
+        by_column: Any = (values for _, values in table.items())
+    elif table.dtype.kind in "iu" and table.min() >= 0 and table.max() < _SMALL:
+        # Narrowing first makes the transposition cheap.
+        by_column = np.ascontiguousarray(table.astype(np.int8).T)
+    else:
+        by_column = table.T
+    return Chunk(len(table), dict(zip(names, map(column_of, by_column), strict=True)))
 
 
 def column_of(values: Any) -> Column:

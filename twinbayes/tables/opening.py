@@ -73,11 +73,11 @@ def parts_of(data: Any, options: ReadOptions) -> list[Part]:
         return [part for entry in data for part in parts_of(entry, options)]
     import pandas as pd
 
-    from twinbayes.tables.frames import chunk_of
+    from twinbayes.tables.frames import columns_of
 
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"a table must be a DataFrame or a path, not {type(data).__name__}")
-    return [MemoryPart(chunk_of(data))]
+    return [MemoryPart(columns_of(data, [*map(str, data.columns)]))]
 
 
 def _files(name: str, options: ReadOptions) -> Sequence[FilePart]:

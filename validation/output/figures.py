@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from analytic.spec import InputError, unknown_name
 from validation.checks import Check
 from validation.files import Destination, replacing
-from validation.output import plots
+from validation.output import drawing, plots
 from validation.rounds import Quantity
 
 if TYPE_CHECKING:
@@ -81,10 +81,7 @@ def draw(result: "Result", kind: str, name: str | None, ax: Axes | None) -> Axes
         if name is not None and name not in known:
             raise unknown_name("parameter", name, known)
         plot, subject = PLOTS[kind], known[name or next(iter(known))]
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    ax = axes_or_new(ax)
     with np.errstate(all="ignore"):
         plot(ax, subject)
     return ax
@@ -102,6 +99,23 @@ def require_format(format: str) -> None:
 
 def render(figure: Figure, target: Path | IO[bytes], format: str, dpi: int) -> None:
     figure.savefig(target, format=format, dpi=dpi)
+
+
+def save_plot(
+    plot: Callable[[Axes], object], path: Destination, height: float, width: float = SIZE[0]
+) -> None:
+    with styled():
+        figure = Figure(figsize=(width, height), layout="constrained")
+        plot(figure.subplots())
+        save(figure, path)
+
+
+def axes_or_new(ax: Axes | None, height: float = SIZE[1], width: float = SIZE[0]) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return ax
 
 
 def save(figure: Figure, path: Destination) -> None:
@@ -135,3 +149,7 @@ def _figures(result: "Result") -> Iterator[tuple[str, Figure]]:
         figure, (ax,) = blank(height=3.6)
         plots.predictive(ax, checks)
         yield "predictive", figure
+    if result.graph:
+        figure, (ax,) = blank(height=drawing.height(result.graph))
+        drawing.network(ax, result.graph)
+        yield "network", figure

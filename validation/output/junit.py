@@ -46,6 +46,9 @@ def write(suites: Iterable[xml.Element], path: Destination) -> None:
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(total, str(len(element.findall(f".//{tag}"))))
     xml.indent(root)
-    text = xml.tostring(root, encoding="unicode")
-    escaped = _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
-    write_text(f'<?xml version="1.0" encoding="utf-8"?>\n{escaped}\n', path)
+    write_text(f'<?xml version="1.0" encoding="utf-8"?>\n{as_text(root)}\n', path)
+
+
+def as_text(element: xml.Element) -> str:
+    text = xml.tostring(element, encoding="unicode")
+    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -26,7 +26,7 @@ def label(text: str, width: int = 46) -> str:
     return textwrap.fill(printable(text), width, max_lines=3, placeholder=" ...")
 
 
-def _finish(ax: Axes, title: str, x: str, y: str) -> None:
+def finish(ax: Axes, title: str, x: str, y: str) -> None:
     ax.set_title(label(title), parse_math=False, usetex=False, fontsize="medium")
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
@@ -77,7 +77,7 @@ def trace(ax: Axes, quantity: Quantity) -> None:
     ax.margins(x=0)
     if len(values) <= len(COLOURS):
         _legend(ax, 4)
-    _finish(ax, quantity.name, "draw", scale)
+    finish(ax, quantity.name, "draw", scale)
 
 
 def density(ax: Axes, quantity: Quantity) -> None:
@@ -105,7 +105,7 @@ def density(ax: Axes, quantity: Quantity) -> None:
         elif quantity.exact is not None:
             ax.axvline(quantity.exact, ymax=0.85, color="k", label="exact mean")
         _legend(ax, 2)
-    _finish(ax, quantity.name, scale, "density")
+    finish(ax, quantity.name, scale, "density")
 
 
 def rank(ax: Axes, quantity: Quantity) -> None:
@@ -122,7 +122,7 @@ def rank(ax: Axes, quantity: Quantity) -> None:
         ax.hlines(number + unit * counts.mean(), 0, values.size, "k", "dashed", linewidth=0.8)
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_ylim(0, len(counts) - 0.05)
-    _finish(ax, quantity.name, "rank among all draws", "chain")
+    finish(ax, quantity.name, "rank among all draws", "chain")
 
 
 def ecdf(ax: Axes, quantity: Quantity) -> None:
@@ -138,7 +138,7 @@ def ecdf(ax: Axes, quantity: Quantity) -> None:
         ax.plot(grid, below.mean(axis=(0, 1)) - grid, color=COLOURS[0], label="sampled - exact")
         ax.axhline(0, color="k", linewidth=0.6)
         _legend(ax, 2)
-    _finish(ax, quantity.name, "exact CDF", "ECDF difference")
+    finish(ax, quantity.name, "exact CDF", "ECDF difference")
 
 
 def predictive(ax: Axes, checks: Sequence[Check]) -> None:
@@ -155,4 +155,4 @@ def predictive(ax: Axes, checks: Sequence[Check]) -> None:
         x, y = np.array(failed).T
         ax.plot(x, y, "o", color=COLOURS[5], fillstyle="none", markersize=10, label="disagrees")
     ax.legend(loc="upper left", frameon=False, fontsize="small")
-    _finish(ax, "Predictive probabilities", "closed form", "PyMC")
+    finish(ax, "Predictive probabilities", "closed form", "PyMC")

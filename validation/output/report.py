@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from validation.files import Destination, write_text
-from validation.output import figures, plots, summary
+from validation.output import drawing, figures, plots, summary
 
 if TYPE_CHECKING:
     from validation.result import Result
@@ -40,7 +40,9 @@ def _image(plot: Callable[[Any, Any], None], subject: Any, height: float = figur
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def section(result: "Result", most_parameters: int = figures.MOST_PARAMETERS) -> str:
+def section(
+    result: "Result", most_parameters: int = figures.MOST_PARAMETERS, name: str = ""
+) -> str:
     """Return one result's part of a page."""
     parameters = figures.parameters(result)
     predictives = figures.predictive_probabilities(result)
@@ -50,17 +52,20 @@ def section(result: "Result", most_parameters: int = figures.MOST_PARAMETERS) ->
             for name, quantity in list(parameters.items())[:most_parameters]
         ]
         predictive = _image(plots.predictive, predictives, 3.6) if predictives else None
+        graph = result.graph and _image(drawing.network, result.graph, drawing.height(result.graph))
     return (
         _templates()
         .get_template("section.html")
         .render(
             result=result,
+            heading=name,
             overview=summary.overview(result),
             checks=summary.worst_first(result),
             rows_listed=_ROWS_LISTED,
             panels=panels,
             parameter_count=len(parameters),
             predictive=predictive,
+            graph=graph,
         )
     )
 

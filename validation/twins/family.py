@@ -137,6 +137,4 @@ def _flat_sampler(
         dims = ("chain", "draw", "level")[: 2 + len(shape)]
         return xr.Dataset({"p": (dims, _cells(values["p"], shape))})
 
-    return tables.flat_sampler(
-        sticks.model(), tables.table_readers(sticks), label, settings.sampler
-    )
+    return tables.flat_sampler(sticks.model(), sticks.readers(), label, settings.sampler)

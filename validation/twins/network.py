@@ -5,88 +5,101 @@ from dataclasses import replace
 from functools import partial
 
 from analytic.posterior import NetworkPosterior
-from analytic.spec import Network, Rows, limits
-from models.flat import Sticks
-from models.observed import Observed, observe
+from analytic.spec import Array, Network, Rows, limits
+from models.flat_network import flat_network
+from models.naming import Names
+from models.observed import observe
 from models.readable import ReadableNetwork
 from validation.claims import Twin
 from validation.density import COARSE
-from validation.draws import Draws, Run, Sampler
+from validation.draws import Sampler
+from validation.graphs import Graph
 from validation.samplers import model_sampler
 from validation.settings import Settings
 from validation.twins import tables
 from validation.twins.network_cases import choose_cases
 from validation.twins.network_exact import ExactChecks, predictive_checks
+from validation.twins.network_leaves import MOST_SAMPLED_WORDS, Pooled, leaf_claims
 from validation.twins.network_predictive import PredictiveClaims
+
+type Data = Rows | Mapping[str, Array]
 
 
 def network_twin(
-    title: str, network: Network, rows: Rows, posterior: NetworkPosterior, settings: Settings
+    title: str, network: Network, data: Data, posterior: NetworkPosterior, settings: Settings
 ) -> Twin:
-    """Pair `posterior` with the PyMC model that `network` and `rows` define."""
-    network.require_proper_prior()
-    sampled = network.uncertain
+    """Pair `posterior` with the PyMC model of `network` and `data`: rows, or stored counts."""
+    return twin_and_exact_checks(title, network, data, posterior, settings)[0]
+
+
+def require_sampleable(title: str, networks: list[Network], settings: Settings) -> None:
+    count = 0
+    for network in networks:
+        network.require_proper_prior()
+        count += sum(len(tables.tested_cells(network.shape(node))) for node in network.uncertain)
+        count += sum(
+            network.leaf_shape(f)[0] * min(len(f.words) or 2, MOST_SAMPLED_WORDS)
+            for f in network.leaves
+        )
     if not settings.density_only:
-        cells = sum(len(tables.tested_cells(network.shape(node))) for node in sampled)
-        limits.SAMPLED_PARAMETERS.enforce(cells, title)
+        limits.SAMPLED_PARAMETERS.enforce(count, title)
+
+
+def twin_and_exact_checks(
+    title: str, network: Network, data: Data, posterior: NetworkPosterior, settings: Settings
+) -> tuple[Twin, ExactChecks]:
+    require_sampleable(title, [network], settings)
     settings.progress("Checking the density", None)
-    observed = observe(network, rows)
-    readable = ReadableNetwork(network, observed)
-    rng = settings.rng(0)
-    exact = ExactChecks(posterior, readable, rng)
+    observed, rng = observe(network, data), settings.rng(0)
+    exact = ExactChecks(network, observed, posterior, rng)
     evidence = posterior.log_evidence()
     checks = exact.comparison.checks(evidence)
     cases = choose_cases(network, posterior.tables.probabilities, rng)
     # A posterior that has failed the density check gives no evidences to divide.
     for case in cases if exact.comparison.constant is not None else ():
         ratios = exact.log_ratios(case)
-        checks += predictive_checks(network, posterior, case, ratios, exact.ratio_noise)
-    predictive = PredictiveClaims(network, posterior, cases)
-    rounded = settings.form == "readable"
-    claims = [
-        tables.table_claim(
-            node.name, network.cell_labels(node), posterior.weights[node.name], rounded
-        )
-        for node in sampled
-    ]
-    skipped = [] if settings.density_only else predictive.skipped
-    notes = []
-    if skipped:
-        notes.append(
-            f"{len(skipped)} of the predictive probabilities are too heavy-tailed to average over "
-            "draws, and were checked exactly only (the JSON output lists them)"
-        )
-    return Twin(
+        checks += predictive_checks(posterior, case, ratios.total, ratios.noise)
+    twin = Twin(
         title=title,
-        claims=[*claims, *predictive.claims],
-        sampler=_sampler(readable, observed, settings) if sampled else None,
+        claims=(),
+        sampler=None,
         exact_checks=checks,
         joint_checked=exact.comparison.noise < COARSE,
         log_evidence=evidence,
         log_evidence_pymc=exact.comparison.constant,
-        notes=notes,
-        facts={"monte_carlo_skipped": skipped},
+        graph=Graph.of(network),
     )
-
-
-def _sampler(
-    readable: ReadableNetwork, observed: Mapping[str, Observed], settings: Settings
-) -> Sampler:
-    network = readable.network
-    label = partial(tables.labelled_tables, network)
-    if settings.form == "flat":
-        nodes = network.uncertain
-        sticks = Sticks(
-            {node.name: network.prior_weights(node) for node in nodes},
-            {node.name: observed[node.name].counts(network.shape(node)) for node in nodes},
+    pooled = Pooled.of(network, observed, posterior)
+    if settings.density_only or not (pooled.network.uncertain or pooled.network.leaves):
+        return twin, exact
+    claims = [
+        tables.table_claim(
+            node.name,
+            pooled.network.cell_labels(node),
+            pooled.weights[node.name],
+            settings.form == "readable",
         )
-        readers = tables.table_readers(sticks)
-        return tables.flat_sampler(sticks.model(), readers, label, settings.sampler)
-    raw = model_sampler(readable.model, settings.sampler)
+        for node in pooled.network.uncertain
+    ]
+    predictive = PredictiveClaims(network, posterior, cases)
+    skipped = [
+        f"{len(predictive.skipped)} of the predictive probabilities are too heavy-tailed to average "
+        "over draws, and were checked exactly only (the JSON output lists them)"
+    ]
+    return replace(
+        twin,
+        claims=[*claims, *leaf_claims(pooled.network, posterior), *predictive.claims],
+        sampler=_sampler(pooled, settings),
+        notes=pooled.notes + skipped * bool(predictive.skipped),
+        facts={"monte_carlo_skipped": predictive.skipped},
+    ), exact
 
-    def sample(run: Run) -> Draws:
-        draws = raw(run)
-        values = readable.log_tables(draws.values)
-        return replace(draws, values=values, posterior=partial(label, values))
 
-    return sample
+def _sampler(pooled: Pooled, settings: Settings) -> Sampler:
+    label = partial(tables.labelled_network, pooled.network)
+    if settings.form == "flat":
+        return tables.flat_sampler(
+            *flat_network(pooled.network, pooled.observed), label, settings.sampler
+        )
+    readable = ReadableNetwork(pooled.network, pooled.observed, Names(pooled.network))
+    return tables.reading(model_sampler(readable.model, settings.sampler), readable.read, label)

@@ -28,7 +28,7 @@ class PredictiveClaims:
         self, network: Network, posterior: NetworkPosterior, cases: Sequence[Case]
     ) -> None:
         self._network, self._posterior = network, posterior
-        self._cases = [case for case in cases if case.gap is None]
+        self._cases = [case for case in cases if case.gap is None and not case.measures]
         self._rows = network.code(
             [{**case.evidence, network.target: y} for case in self._cases for y in network.classes]
         )

@@ -1,0 +1,101 @@
+"""How strongly pairs of features depend on each other, given the class."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from analytic.logspace import special
+from analytic.spec import Array, Network, Rows, limits
+
+_BLOCK_CELLS = 2**21
+_STRONG = 0.4
+_LEVEL = 0.01
+
+
+def _x_log_x(counts: Array) -> Array:
+    return np.asarray(counts * np.log(np.where(counts > 0, counts, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class PairCounts:
+    """Counts by class and by two cells, where the cells are all states of all features."""
+
+    network: Network
+    counts: Array
+
+    @classmethod
+    def of(cls, network: Network, rows: Rows) -> Self:
+        features, labels = network.features, rows.codes(network.target)
+        cells = sum(len(node.states) for node in features)
+        limits.PAIR_CELLS.enforce(len(network.classes) * cells**2, "learning the structure")
+        counts = np.zeros((len(network.classes), cells, cells))
+        step = _BLOCK_CELLS // max(cells, 1) + 1
+        for label in range(len(counts) if features else 0):
+            members = np.flatnonzero(labels == label)
+            for start in range(0, len(members), step):
+                block = members[start : start + step]
+                ones = [
+                    rows.codes(n.name)[block] == np.arange(len(n.states))[:, None] for n in features
+                ]
+                indicators = np.concatenate(ones).astype(float)
+                weighted = indicators if rows.weights is None else indicators * rows.weights[block]
+                counts[label] += weighted @ indicators.T
+        return cls(network, counts)
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, counts=self.counts + other.counts)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.array([len(node.states) for node in self.network.features], dtype=int)
+
+    def _by_feature(self, values: Array, *axes: int) -> Array:
+        for axis in axes:
+            values = np.add.reduceat(values, np.cumsum(self._sizes) - self._sizes, axis=axis)
+        return values
+
+    @cached_property
+    def _pair_totals(self) -> Array:
+        """The cases that show both features of each pair, by class."""
+        return self._by_feature(self.counts, 1, 2)
+
+    @cached_property
+    def conditional_information(self) -> Array:
+        """I(Xi; Xj | Y) in nats, unsmoothed, from the cases that show both. Its diagonal is H."""
+        joint = self._by_feature(_x_log_x(self.counts).sum(axis=0), 0, 1)
+        single = self._by_feature(_x_log_x(self._by_feature(self.counts, 2)).sum(axis=0), 0)
+        total = joint - (single + single.T) + _x_log_x(self._pair_totals).sum(axis=0)
+        # Rounding would otherwise break exact ties differently on different machines.
+        return np.round(total / np.maximum(self._pair_totals.sum(axis=0), 1e-300), 12)
+
+    @cached_property
+    def class_information(self) -> Array:
+        """I(Xi; Y) in nats."""
+        own = np.einsum("cii->ci", self.counts)
+        by_class = self._by_feature(own, 1)
+        cells = self._by_feature(_x_log_x(own).sum(axis=0) - _x_log_x(own.sum(axis=0)), 0)
+        total = cells - _x_log_x(by_class).sum(axis=0) + _x_log_x(by_class.sum(axis=0))
+        return np.round(total / np.maximum(by_class.sum(axis=0), 1e-300), 12)
+
+    def chance(self) -> Array:
+        """Return the G-test's p-value for the independence of each pair given the class."""
+        # States that never occur in a class add no degrees of freedom there.
+        free = np.maximum(self._by_feature((np.einsum("cii->ci", self.counts) > 0) * 1, 1) - 1, 0)
+        statistic = 2 * self._pair_totals.sum(axis=0) * np.maximum(self.conditional_information, 0)
+        return np.asarray(special.chdtrc(np.maximum(free.T @ free, 1), statistic))
+
+    def counted_twice(self) -> list[tuple[str, str, float]]:
+        """Return pairs that share much of their information, with that share, largest first."""
+        names = [node.name for node in self.network.features]
+        if len(names) < 2:
+            return []
+        information, chance = self.conditional_information, self.chance()
+        entropy = np.diag(information)
+        share = np.minimum(information / np.maximum(np.minimum.outer(entropy, entropy), 1e-9), 1)
+        pairs = len(names) * (len(names) - 1) / 2
+        real = (chance < _LEVEL / pairs) | ((share > 0.99) & (chance < _LEVEL))
+        found = np.argwhere(np.triu((share >= _STRONG) & real, 1))
+        ranked = sorted(found, key=lambda pair: (-share[*pair], -information[*pair]))
+        return [(names[i], names[j], float(share[i, j])) for i, j in ranked]

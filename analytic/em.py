@@ -1,0 +1,109 @@
+"""Expectation-maximisation for incomplete data. Its result is approximate."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analytic.classifier import KnownNetwork
+from analytic.incomplete import gaps
+from analytic.leaves import KINDS
+from analytic.logspace import special
+from analytic.posterior import NetworkPosterior
+from analytic.spec import MISSING, InputError, Rows
+
+_MOST_STEPS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Expected counts, and the objective (log likelihood + sum of a log theta) at each step."""
+
+    expected: NetworkPosterior
+    objectives: list[float]
+
+    def log_evidence(self) -> float:
+        """Return Cheeseman and Stutz's approximation.
+
+        It is the evidence of the expected counts, corrected by the ratio of the real data's
+        likelihood to theirs.
+        """
+        return (
+            self.expected.log_evidence()
+            + self.objectives[-1]
+            - _kernel(self.expected, self.expected)
+        )
+
+
+def _kernel(weights: NetworkPosterior, at: NetworkPosterior) -> float:
+    """Return the sum of (prior + counts) log theta under `weights`, at the estimate of `at`."""
+    tables, network = at.tables.probabilities, at.network
+    exponents = {
+        node.name: weights.weights.get(node.name, weights.counts[node.name])
+        for node in network.nodes
+    }
+    total = sum(special.xlogy(exponent, tables[name]).sum() for name, exponent in exponents.items())
+    return float(
+        total + sum(f.log_kernel(at.leaves[n].estimate()) for n, f in weights.leaves.items())
+    )
+
+
+def climb(
+    complete: NetworkPosterior, rows: Rows, start: NetworkPosterior, tolerance: float
+) -> Estimate:
+    """Run EM from the posterior means of `start`. Each update is proportional to N + a."""
+    network, current, objectives = complete.network, start, list[float]()
+    weights = np.ones(rows.size) if rows.weights is None else rows.weights
+    found = gaps(network, rows)
+    # A node with nothing observed at or below it says nothing about its table.
+    counted = {
+        node.name: weights * ((rows.codes(node.name) != MISSING) | found.get(node.name, False))
+        for node in network.nodes
+    }
+    for _ in range(_MOST_STEPS):
+        likelihoods = {name: leaf.at(leaf.estimate()) for name, leaf in current.leaves.items()}
+        leaves = KnownNetwork(network, current.tables, likelihoods).log_leaves(rows)
+        log_likelihoods, counts, classes = current.tables.expect(rows, counted, leaves)
+        objectives.append(float(weights @ log_likelihoods) + _kernel(complete, current))
+        if not np.isfinite(objectives[-1]):
+            raise InputError("a cell of probability 0 rules out some rows; use a prior such as k2")
+        for leaf in network.leaves:
+            shares = classes * weights[:, None] if leaf.by_class else weights[:, None]
+            column = rows.columns.get(leaf.name)
+            empty = np.zeros(network.leaf_shape(leaf))
+            counts[leaf.name] = (
+                empty if column is None else KINDS[leaf.kind].summarise(column, shares)
+            )
+        current = complete + NetworkPosterior(network, counts)
+        if len(objectives) > 1 and objectives[-1] - objectives[-2] <= tolerance * weights.sum():
+            break
+    return Estimate(current, objectives)
+
+
+def random_starts(
+    complete: NetworkPosterior, count: int, rng: np.random.Generator
+) -> Iterator[NetworkPosterior]:
+    """Yield the complete cases' counts with noise, which parts states that would otherwise tie."""
+    for number in range(count):
+        noisy = {
+            name: complete.counts[name]
+            + 2 * (weights.mean() + 1) * rng.exponential(size=weights.shape)
+            for name, weights in complete.weights.items()
+        }
+        anchored = number == 0 and complete.counts[complete.network.target].any()
+        if anchored and not any(node.hidden for node in complete.network.nodes):
+            noisy = {name: complete.counts[name] + 1e-3 for name in noisy}
+        yield replace(complete, counts={**complete.counts, **noisy})
+
+
+def best_estimate(
+    complete: NetworkPosterior,
+    rows: Rows,
+    starts: Iterable[NetworkPosterior],
+    tolerance: float = 1e-8,
+) -> Estimate:
+    """Climb from each start, and keep the highest. `tolerance` is the least gain per case."""
+    estimates = [climb(complete, rows, start, tolerance) for start in starts]
+    top = max(estimate.objectives[-1] for estimate in estimates)
+    # Of tied optima, which may differ only by swapped labels, the earliest start is the anchored one.
+    return next(estimate for estimate in estimates if estimate.objectives[-1] >= top - 1e-6)

@@ -1,0 +1,95 @@
+"""Learns hidden nodes between the class and groups of dependent features."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analytic import em
+from analytic.dependence import PairCounts
+from analytic.posterior import NetworkPosterior
+from analytic.spec import MISSING, Array, Network, Node, Rows
+
+_LARGEST_GROUP = 4
+_MOST_STATES = 64
+_EVERY_SIZE_UP_TO = 6
+_RESTARTS = 2
+_SEARCH_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """Features with the nodes and counts that model them best, and their score given the class."""
+
+    names: tuple[str, ...]
+    nodes: tuple[Node, ...]
+    counts: dict[str, Array]
+    score: float
+
+
+def learn_hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> NetworkPosterior:
+    """Return a hierarchical network with expected counts, from which EM can go on.
+
+    Pairs are taken by falling I(Xi; Xj | Y). Their groups merge under one hidden node if that
+    raises the Cheeseman-Stutz score, which also picks the number of hidden states.
+    """
+    naive.require_proper_prior()
+    rows = rows.take(rows.codes(naive.target) != MISSING)
+    plain = NetworkPosterior.fit(naive, rows)
+    groups = {
+        f.name: _Group(
+            (f.name,), (f,), {f.name: plain.counts[f.name]}, plain.local_log_evidence(f.name)
+        )
+        for f in naive.features
+    }
+    names, tried = list(groups), set()
+    for i, j in _dependent_pairs(PairCounts.of(naive, rows)) if len(names) > 1 else ():
+        first, second = groups[names[i]], groups[names[j]]
+        members = tuple(name for name in names if name in first.names + second.names)
+        if first is second or len(members) > _LARGEST_GROUP or members in tried:
+            continue
+        tried.add(members)
+        merged = _best_group(naive, members, rows, rng)
+        if merged.score > first.score + second.score:
+            groups |= dict.fromkeys(members, merged)
+        if len(tried) >= len(names):
+            break
+    chosen = list(dict.fromkeys(groups.values()))
+    nodes = (naive.node(naive.target), *(node for group in chosen for node in group.nodes))
+    counts = {name: table for group in chosen for name, table in group.counts.items()}
+    return NetworkPosterior(replace(naive, nodes=nodes), {**plain.counts, **counts})
+
+
+def _dependent_pairs(pairs: PairCounts) -> list[Array]:
+    found = np.argwhere(np.triu(pairs.chance() < 0.05, 1))
+    return sorted(found, key=lambda pair: -pairs.conditional_information[*pair])
+
+
+def _sizes(most: int) -> list[int]:
+    """Return every small number of states, then steps of about a half, up to `most`."""
+    sizes = list(range(2, min(most, _EVERY_SIZE_UP_TO) + 1)) or [2]
+    while sizes[-1] < most:
+        sizes.append(min(most, round(sizes[-1] * 1.5)))
+    return sizes
+
+
+def _best_group(
+    naive: Network, names: tuple[str, ...], rows: Rows, rng: np.random.Generator
+) -> _Group:
+    target, features = naive.node(naive.target), [naive.node(name) for name in names]
+    own = Rows(rows.size, {n: rows.codes(n) for n in (target.name, *names)}, rows.weights).merged()
+    hidden = f"hidden({', '.join(names)})"
+    candidates = []
+    for size in _sizes(min(math.prod(len(f.states) for f in features), _MOST_STATES)):
+        between = Node(hidden, tuple(f"h{k + 1}" for k in range(size)), (target.name,), hidden=True)
+        nodes = (between, *(replace(feature, parents=(hidden,)) for feature in features))
+        empty = NetworkPosterior.fit(
+            Network((target, *nodes), target.name, naive.prior), own.take(slice(0))
+        )
+        estimate = em.best_estimate(
+            empty, own, em.random_starts(empty, _RESTARTS, rng), _SEARCH_TOLERANCE
+        )
+        score = estimate.log_evidence() - estimate.expected.local_log_evidence(target.name)
+        counts = {node.name: estimate.expected.counts[node.name] for node in nodes}
+        candidates.append(_Group(names, nodes, counts, score))
+    return max(candidates, key=lambda group: group.score)

@@ -1,0 +1,151 @@
+"""Cases with a missing label, parent or hidden node, under which the posterior is a mixture."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from analytic.classifier import KnownNetwork
+from analytic.logspace import normalise
+from analytic.mixture import Mixture, ModelAverage
+from analytic.posterior import NetworkPosterior
+from analytic.spec import MISSING, Array, InputError, Network, Rows, limits
+
+
+def gaps(network: Network, rows: Rows) -> dict[str, Array]:
+    """Return, by node, the cases in which it is unobserved although a descendant is observed."""
+    needed: dict[str, Array] = {}
+    for leaf in network.leaves:
+        if leaf.by_class and leaf.name in rows.columns:
+            needed[network.target] = needed.get(network.target, False) | rows.shows(leaf.name)
+    parents = {parent for parent, _ in network.arcs}
+    if all((rows.codes(name) != MISSING).all() for name in parents):
+        return {}
+    found = {}
+    for node in reversed(network.order):
+        seen = rows.codes(node.name) != MISSING
+        if (gap := needed.get(node.name, False) & ~seen).any():
+            found[node.name] = gap
+        for parent in node.parents:
+            needed[parent] = needed.get(parent, False) | seen | gap
+    return found
+
+
+def split(network: Network, rows: Rows) -> tuple[Rows, Rows]:
+    """Return the cases that keep the posterior conjugate, and those that do not."""
+    found = gaps(network, rows)
+    if not found:
+        return rows, rows.take(slice(0))
+    incomplete = np.logical_or.reduce(list(found.values()))
+    return rows.take(~incomplete), rows.take(incomplete).merged()
+
+
+def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
+    """Return every way to fill each case's gaps, and the case that each belongs to."""
+    found, owners, fills = gaps(network, rows), list[int](), []
+    for case in range(rows.size):
+        names = [name for name, gap in found.items() if gap[case]]
+        sizes = [len(network.node(name).states) for name in names]
+        _enforce(network, len(owners) + math.prod(sizes), share=2)
+        fills += [dict(zip(names, codes, strict=True)) for codes in product(*map(range, sizes))]
+        owners += [case] * math.prod(sizes)
+    copies = rows.take(np.array(owners, dtype=int))
+    filled = {
+        name: np.array(
+            [fill.get(name, code) for fill, code in zip(fills, copies.codes(name), strict=True)]
+        )
+        for name in found
+    }
+    return Rows(copies.size, {**copies.columns, **filled}), np.array(owners)
+
+
+class TooManyCompletionsError(InputError):
+    """Enumeration would pass its limit."""
+
+
+def _enforce(network: Network, completions: float, share: int = 1) -> None:
+    tables = len(network.nodes) + len(network.leaves)
+    cells = sum(math.prod(network.shape(node)) for node in network.nodes)
+    cells += sum(math.prod(network.leaf_shape(leaf)) for leaf in network.leaves)
+    try:
+        limits.COMPLETED_TABLES.enforce(completions * tables / share, "enumeration needs at least")
+        limits.TABLE_CELLS.enforce(completions * cells / share, "enumeration needs at least")
+    except InputError as error:
+        raise TooManyCompletionsError(str(error)) from None
+
+
+def _fingerprints(network: Network, completed: Rows, owners: Array) -> Array:
+    """Return numbers that add as the completions' counts do, so equal sums mean equal counts."""
+    rng = np.random.default_rng(0)
+    prints = np.zeros(completed.size, dtype=np.uint64)
+    for node in network.nodes:
+        tags = rng.integers(2**64, size=network.shape(node), dtype=np.uint64)
+        *parents, own = family = [completed.codes(name) for name in (*node.parents, node.name)]
+        seen = np.all(np.array(family) != MISSING, axis=0)
+        prints += tags[network.row_of_combination(node)[tuple(parents)], own] * seen
+    if network.leaves:
+        tags = rng.integers(2**64, size=(len(owners), len(network.classes)), dtype=np.uint64)
+        prints += tags[owners, completed.codes(network.target)]
+    return prints
+
+
+def merged_completions(
+    prints: Array, choices: Iterator[Array], enforce: Callable[[int], None]
+) -> tuple[Array, Array]:
+    """Pick one completion from each of `choices`, in all ways, merging equal fingerprint sums.
+
+    Returns how often each completion is used in each merged outcome, and the log number of ways.
+    """
+    sums, log_ways = np.zeros(1, dtype=np.uint64), np.zeros(1)
+    uses = np.zeros((1, len(prints)), dtype=np.int32)
+    for options in choices:
+        sums, first, merged = np.unique(sums[:, None] + prints[options], True, True)
+        enforce(len(sums))
+        ways = np.full(len(sums), -np.inf)
+        np.logaddexp.at(ways, merged.ravel(), np.repeat(log_ways, len(options)))
+        uses, log_ways = uses[first // len(options)], ways
+        uses[np.arange(len(sums)), options[first % len(options)]] += 1
+    return uses, log_ways
+
+
+def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
+    """Return the exact posterior after the incomplete `rows`: a mixture over their completions."""
+    network = complete.network
+    network.require_proper_prior()
+    repeats = np.ones(rows.size) if rows.weights is None else rows.weights
+    if np.any(repeats % 1):
+        raise TooManyCompletionsError(
+            "rows with fractional weights cannot be enumerated; use --method em"
+        )
+    _enforce(network, repeats.sum())
+    completed, owners = _completions(network, rows)
+    choices = (
+        np.flatnonzero(owners == case) for case in np.repeat(range(rows.size), repeats.astype(int))
+    )
+    uses, log_ways = merged_completions(
+        _fingerprints(network, completed, owners), choices, lambda count: _enforce(network, count)
+    )
+    components = [complete.update(replace(completed, weights=own.astype(float))) for own in uses]
+    mixture = Mixture(components, log_ways).reweighted([part.log_evidence() for part in components])
+    if mixture.log_total == -np.inf:
+        raise InputError("the fixed probabilities rule out these data")
+    return ModelAverage(network, mixture)
+
+
+def impute(known: KnownNetwork, rows: Rows, rng: np.random.Generator) -> Rows:
+    """Fill the gaps at random, given parameters. A repeated case may be filled in several ways."""
+    rows = replace(rows, weights=np.ones(rows.size) if rows.weights is None else rows.weights)
+    for name in gaps(known.network, rows):
+        gap = gaps(known.network, rows)[name]
+        asked = rows.take(gap)
+        assert asked.weights is not None
+        chances = normalise(known.tables.log_marginal([name], asked))
+        whole = asked.weights // 1
+        shares = rng.multinomial(whole.astype(np.int64), chances)
+        shares = shares + rng.multinomial(1, chances) * (asked.weights - whole)[:, None]
+        case, state = np.nonzero(shares)
+        filled = Rows(len(case), {**asked.take(case).columns, name: state}, shares[case, state])
+        rows = rows.take(~gap) + filled
+    return rows

@@ -1,0 +1,118 @@
+"""Log weights over components: hypotheses, models, or completions of missing data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from analytic.classifier import Classifier, Posterior
+from analytic.elimination import Factor
+from analytic.logspace import log, log_sum, normalise
+from analytic.spec import Array, InputError, Network, Rows
+from analytic.spec.observations import numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture[Component]:
+    """Components with log weights that need not add up to 1. Their total is the evidence."""
+
+    components: Sequence[Component]
+    log_weights: Array
+
+    @classmethod
+    def of(cls, components: Sequence[Component], weights: Any = None) -> Self:
+        """Return a prior: equal weights, or `weights` scaled to add up to 1."""
+        given = np.ones(len(components)) if weights is None else numbers(weights, "the weights")
+        if given.shape != (len(components),) or np.any(given < 0) or not given.sum() > 0:
+            raise InputError("give one weight of 0 or more for each component, not all of them 0")
+        return cls(components, log(given / given.sum()))
+
+    @property
+    def weights(self) -> Array:
+        return normalise(self.log_weights)
+
+    @property
+    def log_total(self) -> float:
+        return float(log_sum(self.log_weights))
+
+    def reweighted(self, log_likelihoods: Any) -> Self:
+        """Apply Bayes' rule."""
+        return type(self)(self.components, self.log_weights + np.asarray(log_likelihoods))
+
+    def log_average(self, logs: Any) -> Array:
+        """Return the log of the weighted mean of exp(`logs`), which has an entry per component."""
+        total: Any = -np.inf
+        for log_weight, own in zip(self.log_weights - self.log_total, logs, strict=True):
+            total = np.logaddexp(total, log_weight + own)
+        return np.asarray(total)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelAverage(Posterior):
+    """The average of several networks' joint probabilities.
+
+    With `one_is_true`, the weights are posterior probabilities, and their total is the evidence.
+    Without, as in AODE, the average is itself the model, and there is no evidence.
+    """
+
+    network: Network
+    mixture: Mixture[Any]
+    one_is_true: bool = True
+
+    def log_joint(self, rows: Rows) -> Array:
+        return self.mixture.log_average(model.log_joint(rows) for model in self.mixture.components)
+
+    def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
+        models = self.mixture.components
+        return self.mixture.log_average(model.log_marginal(names, case, soft) for model in models)
+
+    def log_evidence(self) -> float | None:
+        return self.mixture.log_total if self.one_is_true else None
+
+    def draw(self, rng: np.random.Generator) -> Classifier:
+        models = self.mixture.components
+        if self.one_is_true:
+            drawn: Classifier = models[rng.choice(len(models), p=self.mixture.weights)].draw(rng)
+            return drawn
+        members = Mixture([model.draw(rng) for model in models], self.mixture.log_weights)
+        return ModelAverage(self.network, members, one_is_true=False)
+
+
+def average(models: Sequence[Posterior], *, prior: Any = None, weights: Any = None) -> ModelAverage:
+    """Average models of the same data: by `prior` times evidence, or with fixed `weights`."""
+    _require_comparable(models)
+    if weights is not None:
+        if prior is not None:
+            raise InputError("give either a prior or fixed weights")
+        return ModelAverage(models[0].network, Mixture.of(models, weights), one_is_true=False)
+    mixture = Mixture.of(models, prior).reweighted([_evidence(model) for model in models])
+    return ModelAverage(models[0].network, mixture)
+
+
+def log_bayes_factor(first: Posterior, second: Posterior) -> float:
+    """Return log P(data | first) - log P(data | second)."""
+    _require_comparable([first, second])
+    return _evidence(first) - _evidence(second)
+
+
+def _evidence(model: Posterior) -> float:
+    evidence = model.log_evidence()
+    if evidence is None:
+        raise InputError("one of the models has no evidence; average with given weights instead")
+    return evidence
+
+
+def _require_comparable(models: Sequence[Posterior]) -> None:
+    if not models:
+        raise InputError("there is no model to average")
+    variables = {
+        (
+            network.target,
+            frozenset((node.name, node.states) for node in network.nodes if not node.hidden),
+            frozenset((leaf.name, leaf.kind, leaf.words) for leaf in network.leaves),
+        )
+        for network in (model.network for model in models)
+    }
+    if len(variables) > 1:
+        raise InputError("the models must have the same target, features and levels")

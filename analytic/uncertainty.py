@@ -1,0 +1,129 @@
+"""Credible intervals for parameters, odds ratios and class probabilities."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from analytic import dirichlet
+from analytic.averaged import AveragedPosterior
+from analytic.classifier import Posterior
+from analytic.logspace import log, normalise, special
+from analytic.mixture import ModelAverage
+from analytic.posterior import NetworkPosterior
+from analytic.spec import Array, InputError, Rows
+
+DRAWS = 2000
+_BLOCK_CELLS = 2**24
+_GRID = (np.arange(300) + 0.5) / 300
+
+
+def tails(level: float) -> Array:
+    if not 0 < level < 1:
+        raise InputError(
+            f"an interval's level must be between 0 and 1, such as 0.95, not {level:g}"
+        )
+    return np.array([1 - level, 1 + level]) / 2
+
+
+def class_intervals(posterior: Posterior, rows: Rows, level: float, seed: int = 1) -> Array:
+    """Return the lower and upper ends, by case and class, of P(class | case, theta).
+
+    They come from `DRAWS` independent posterior draws, the same ones for every case.
+    """
+    levels, classes = tails(level), len(posterior.network.classes)
+    ends = np.empty((2, rows.size, classes))
+    step = max(1, _BLOCK_CELLS // (DRAWS * classes))
+    for start in range(0, rows.size, step):
+        block, rng = rows.take(slice(start, start + step)), np.random.default_rng(seed)
+        draws = [normalise(posterior.draw(rng).log_joint(block)) for _ in range(DRAWS)]
+        ends[:, start : start + step] = np.quantile(draws, levels, axis=0)
+    return ends
+
+
+def components(posterior: Posterior, name: str) -> list[tuple[float, NetworkPosterior]]:
+    """Return the conjugate posteriors whose mixture is the posterior of one node or leaf."""
+    if isinstance(posterior, AveragedPosterior):
+        kept = posterior.arc_posterior.get(name, 1.0)
+        return [(kept, posterior.with_arcs), (1 - kept, posterior.without_arcs)]
+    if isinstance(posterior, ModelAverage):
+        return list(zip(posterior.mixture.weights, posterior.mixture.components, strict=True))
+    assert isinstance(posterior, NetworkPosterior)
+    return [(1.0, posterior)]
+
+
+@dataclass(frozen=True, eq=False)
+class BetaMixture:
+    """Cells whose posterior is a mixture of Betas. `a` and `b` start with an axis of components."""
+
+    shares: Array
+    a: Array
+    b: Array
+
+    @classmethod
+    def of_table(cls, posterior: Posterior, name: str) -> Self:
+        shares, parts = zip(*components(posterior, name), strict=True)
+        weights = np.array(np.broadcast_arrays(*(part.weights[name] for part in parts)))
+        return cls(np.array(shares), weights, dirichlet.rest(weights))
+
+    def mean(self) -> Array:
+        return np.tensordot(self.shares, self.a / (self.a + self.b), 1)
+
+    def quantile(self, level: float) -> Array:
+        own = np.where(self.b > 0, special.betaincinv(self.a, self.b, level), 1.0)
+        return _bisect(
+            lambda x: np.tensordot(self.shares, special.betainc(self.a, self.b, x), 1), level, own
+        )
+
+
+def mixture_quantiles(shares: Sequence[float], laws: Sequence[Any], levels: Array) -> Array:
+    """Return the quantiles of a mixture of SciPy distributions."""
+    own = np.array([law.ppf(levels) for law in laws])
+    return _bisect(lambda x: np.dot(shares, [law.cdf(x) for law in laws]), levels, own)
+
+
+def _bisect(cdf: Callable[[Array], Array], level: Any, own: Array) -> Array:
+    """Invert a mixture's CDF. Its quantile lies among those of its components, `own`."""
+    low, high = own.min(axis=0), own.max(axis=0)
+    for _ in range(30 if len(own) > 1 else 0):
+        middle = (low + high) / 2
+        below = cdf(middle) < level
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    return np.asarray((low + high) / 2)
+
+
+@dataclass(frozen=True)
+class OddsRatio:
+    """The posterior of an odds ratio. Its log has exact moments; its own mean can be infinite."""
+
+    log_mean: float
+    log_sd: float
+    low: float
+    median: float
+    high: float
+
+    @classmethod
+    def of(cls, weights: Array, level: float = 0.95, log_share: float = 0.0) -> Self:
+        """From Beta weights [[a, b], [c, d]] of two independent rows: the odds a/b over c/d.
+
+        With probability 1 - exp(`log_share`) the rows are one and the ratio is 1. The quantiles
+        come from a grid, and are good to about 0.01 sd of the log.
+        """
+        share = float(np.exp(log_share))
+        mean = float(np.sum(special.digamma(weights) * [[1, -1], [-1, 1]]))
+        variance = share * (float(special.polygamma(1, weights).sum()) + (1 - share) * mean**2)
+        first, second = (_logit_quantiles(a, b) for a, b in weights)
+        logs = np.subtract.outer(first, second).ravel()
+        levels = np.insert(tails(level), 1, 0.5)
+        below = share * np.mean(logs < 0)
+        own = np.where(levels < below, levels, levels - 1 + share) / max(share, 1e-300)
+        ends = np.quantile(logs, np.clip(own, 0, 1))
+        ends[(levels >= below) & (levels < below + 1 - share)] = 0
+        with np.errstate(over="ignore"):
+            return cls(share * mean, variance**0.5, *np.exp(ends).tolist())
+
+
+def _logit_quantiles(a: float, b: float) -> Array:
+    ends = [special.betaincinv(a, b, _GRID), special.betaincinv(b, a, 1 - _GRID)]
+    return np.asarray(np.subtract(*log(np.maximum(ends, 1e-300))))

@@ -1,0 +1,278 @@
+import gzip
+import io
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import TABLE_T, assert_matches_reference, shared
+from twinbayes import InputError, fit
+from twinbayes.tables import cells, delimited
+
+MIXED = "colour,weight,class\nrød,1.5,yes\nrød,2.25,yes\nblå,1234.5,yes\nblå,-4,no\nblå,,no\n"
+CASE = {"colour": "rød", "weight": 2}
+
+
+def fitted(tmp_path, content, **options):
+    path = tmp_path / "table"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return fit(path, **{"target": "class"} | options)
+
+
+def workbook(text):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the survey"])
+    sheet = book.create_sheet("data")
+    sheet.append([None, "A title"])
+    for row in pd.read_csv(io.StringIO(text)).T.reset_index().T.values:
+        sheet.append([None, *(None if pd.isna(cell) else cell for cell in row)])
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+ARFF_HEAD = "% c\n@RELATION t\n@attribute colour\t{rød,blå}\n@attribute weight real\n@attribute class {no,yes}\n@data\n"
+FORMS = {
+    "semicolons and decimal commas": lambda t: t.replace(",", ";").replace(".", ","),
+    "thousands": lambda t: t.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "quoted thousands": lambda t: t.replace("1234.5", '"1,234.5"'),
+    "tabs": lambda t: t.replace(",", "\t"),
+    "bars": lambda t: t.replace(",", "|"),
+    "BOM": lambda t: t.encode("utf-8-sig"),
+    "UTF-16": lambda t: t.encode("utf-16"),
+    "UTF-16 without a mark": lambda t: t.encode("utf-16-be"),
+    "Windows-1252": lambda t: t.encode("cp1252"),
+    "CRLF": lambda t: t.replace("\n", "\r\n"),
+    "CR": lambda t: t.replace("\n", "\r"),
+    "gzip": lambda t: gzip.compress(t.encode()),
+    "title": lambda t: "Survey of things, 2024\n\n" + t,
+    "padded title": lambda t: "Survey,,\n,,\n" + t,
+    "sep line": lambda t: "sep=;\n" + t.replace(",", ";"),
+    "blank rows": lambda t: t.replace("yes\n", "yes\n\n,,\n"),
+    "blank columns": lambda t: "".join(f",{line},\n" for line in t.splitlines()),
+    "spare separators": lambda t: t.replace("no\n", "no,\n"),
+    "spaces": lambda t: t.replace(",", " , ").replace("rød", ' "rød"'),
+    "decomposed": lambda t: t.replace("å", "a\u030a", 1),
+    "case": lambda t: t.replace("rød,2", "RØD,2").replace(",,no", ",,No"),
+    "NA": lambda t: t.replace(",,", ",#N/A,"),
+    "header again": lambda t: t.replace("blå,-4", "colour,weight,class\nblå,-4"),
+    "no last newline": str.rstrip,
+    "xlsx": workbook,
+    "Parquet": lambda t: pd.read_csv(io.StringIO(t)).to_parquet(),
+    "ARFF": lambda t: ARFF_HEAD + t.split("\n", 1)[1].replace(",,", ",?,"),
+    "sparse ARFF": lambda t: (
+        ARFF_HEAD
+        + "{1 1.5,2 yes}\n{1 2.25,2 yes}\n{0 blå,1 1234.5,2 yes}\n{0 blå,1 -4}\n{0 blå,1 ?}\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_saved_form_gives_the_dataframes_result(form, tmp_path):
+    expected = fit(pd.read_csv(io.StringIO(MIXED)), target="class")
+    model = fitted(tmp_path, FORMS[form](MIXED))
+    assert model.fit.tally.rows == 5
+    assert model.log_evidence == pytest.approx(expected.log_evidence, abs=1e-10)
+    pd.testing.assert_frame_equal(model.predict(CASE), expected.predict(CASE))
+
+
+def test_standard_input_and_no_header(cli, monkeypatch):
+    monkeypatch.setattr(
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(TABLE_T.split("\n", 1)[1].encode()))
+    )
+    assert cli("fit", "-", "--no-header", "--target", "3", "-o", "m.json").code == 0
+    assert cli("predict", "m.json", "--given", "1=red").out.endswith(f"{16 / 21:.14f}"[:-1], 0, -4)
+
+
+def levels(tmp_path, values, **options):
+    model = fitted(tmp_path, "x,class\n" + "".join(f"{v},a\n" for v in values), **options)
+    return model.schema.variable("x").levels, " ".join(model.notes)
+
+
+def test_missing_cells_are_counted_and_none_is_a_level(tmp_path):
+    found, notes = levels(tmp_path, ["", "?", "NA", "N/A", "#N/A", "NaN", "null", "None", "x"])
+    assert (found, "7 missing cell" in notes) == (("None", "x"), True)
+    assert levels(tmp_path, ["NA", "-", ""], missing="-")[0] == ("NA",)
+
+
+def test_spellings(tmp_path):
+    assert levels(tmp_path, ["TRUE", "01", "1", "1.0", " 1 "])[0] == ("1", "01", "TRUE")
+    found, notes = levels(tmp_path, ["Red", "RED", "no", "No", "Aa", "aa"])
+    assert found == ("Aa", "Red", "aa", "no")
+    assert "'RED' was read as 'Red'" in notes
+    assert "stay apart" in notes
+    assert levels(tmp_path, ["Red", "RED"], keep_case=True)[0] == ("RED", "Red")
+
+
+def test_a_dataframe_is_not_respelled_and_declared_levels_count():
+    frame = pd.DataFrame(
+        {"x": ["NA", "Red", "red ", None], "class": pd.Categorical(list("aaaa"), ["b", "a"])}
+    )
+    model = fit(frame, target="class")
+    assert (model.schema.variable("x").levels, model.classes) == (("NA", "Red", "red "), ("b", "a"))
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_column_kinds(as_file, tmp_path):
+    n = np.arange(120)
+    columns = {
+        "id": n[::-1] + 1,
+        "few": n % 20,
+        "many": n % 21,
+        "fraction": n % 2 / 2,
+        "spread": n**2,
+    }
+    frame = pd.DataFrame(
+        columns
+        | {"name": [f"n{k % 61}" for k in n], "city": [f"c{k % 60}" for k in n], "class": n % 2}
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    data = tmp_path / "t.csv" if as_file else frame
+    model = fit(data, target="class")
+    kinds = model.describe().to_dict()["kinds"]
+    assert kinds == dict.fromkeys(["few", "city"], "categorical") | dict.fromkeys(
+        ["many", "fraction", "spread"], "numeric"
+    )
+    assert all(f"left out '{name}'" in " ".join(model.notes) for name in ("id", "name"))
+    forced = fit(data, target="class", numeric=["id", "few"], categorical=["name", "many"]).schema
+    assert [forced.variable(n).is_node for n in ("id", "few", "name", "many")] == [
+        False,
+        False,
+        True,
+        True,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (TABLE_T + "red,S\n", "line 7: 2 cell"),
+        (TABLE_T + "red,S,yes,x\n", "line 7: 4 cell"),
+        (TABLE_T + '"red,S,yes\nred,S,no\n', "line 7: a quote"),
+        ("a,a,class\n1,2,x\n", "'a' is repeated"),
+        ("colour,klass\nred,x\n", "did you mean 'klass'"),
+        ("x\tclass\n1,234\ta\n", "--decimal"),
+        ("", "empty"),
+        ("x,class\n", "no rows"),
+        ("x,class\n1,\n", "no values"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a text table"),
+        (gzip.compress(TABLE_T.encode())[:-12], "cannot read"),
+        (b"PK\x03\x04 broken", "workbook"),
+        (b"PAR1 broken", "Parquet"),
+        (ARFF_HEAD + "green,1,no\n", "green"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_name(content, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        fitted(tmp_path, content)
+
+
+def test_limits_are_named(tmp_path):
+    with pytest.raises(InputError, match="characters in one line, past the limit"):
+        fitted(tmp_path, "x" * 11_000_000)
+    with pytest.raises(InputError, match="columns, past the limit"):
+        fitted(tmp_path, "class" + ",x" * 100_001)
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "value"),
+    [
+        ("1,234", ".", 1234),
+        ("1,234", ",", 1.234),
+        ("1.234", ",", 1234),
+        ("0,125", ".", 0.125),
+        ("1 234,5", ".", 1234.5),
+        ("\u22122,5e3", ",", -2500),
+        ("$1,200.50", ".", 1200.5),
+        ("12 %", ".", 0.12),
+        ("007", ".", np.nan),
+        ("1,2,3", ".", np.nan),
+        ("inf", ".", np.nan),
+        ("1_0", ".", np.nan),
+    ],
+)
+def test_numbers(text, decimal, value):
+    assert cells.number_of(text, decimal) == pytest.approx(value, nan_ok=True)
+
+
+@given(
+    st.lists(st.text('ab ,"\n', min_size=1, max_size=5).filter(str.strip), min_size=1, max_size=30)
+)
+def test_both_parsers_read_any_quoting_at_any_block_size(tmp_path_factory, texts):
+    path = tmp_path_factory.mktemp("quoted") / "t.csv"
+    pd.DataFrame({"x": texts, "class": "y"}).to_csv(path, index=False)
+    expected = pd.Series([text.strip() for text in texts]).value_counts().sort_index()
+    for block, arrow_from in ((7, 0), (7, 10**9), (10**6, 0)):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(delimited, "BLOCK_CHARACTERS", block)
+            patch.setattr(delimited, "_ARROW_FROM_CHARACTERS", arrow_from)
+            model = fit(path, target="class", delimiter=",")
+        assert model.schema.variable("x").levels == tuple(expected.index)
+        assert model.posterior.counts["x"][0].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("structure", ["naive", "tan"])
+def test_late_levels_and_fractions_give_the_same_model(structure, tmp_path, monkeypatch):
+    n = np.arange(600)
+    frame = pd.DataFrame(
+        {"a": n % 3, "b": n % 4, "code": n % 80, "c": n % 5, "class": n % 2}
+    ).astype(str)
+    frame.iloc[-1] = ["new", "0.5", "none", "1", "late"]
+    whole = fitted(tmp_path, frame.to_csv(index=False), structure=structure)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1000)
+    chunked = fitted(tmp_path, frame.to_csv(index=False), structure=structure)
+    assert chunked.schema == whole.schema
+    assert [v.kind for v in chunked.schema.variables[:3]] == [
+        "categorical",
+        "numeric",
+        "categorical",
+    ]
+    pd.testing.assert_frame_equal(
+        chunked.predict(tmp_path / "table"), whole.predict(frame), rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "clean"),
+    [
+        ("agaricus-lepiota.data", "1", "mushroom"),
+        ("house-votes-84.data", "1", "votes"),
+        ("titanic.xlsx", "Survived", "titanic"),
+    ],
+)
+def test_published_files_give_the_clean_copys_result(name, target, clean):
+    published = fit(shared(f"as-published/{name}"), target=target)
+    assert published.log_evidence == pytest.approx(
+        fit(shared(f"tables/{clean}.csv"), target="class").log_evidence, abs=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows"),
+    [
+        ("breast-cancer.arff", "Class", 286),
+        ("Corel5k-test-sparse.arff", "sky", 500),
+        ("tea.csv", "sexe", 300),
+        ("credit-fr.csv", "Marche", 66),
+    ],
+)
+def test_other_published_files_load(name, target, rows):
+    assert fit(shared(f"as-published/{name}"), target=target).fit.tally.rows == rows
+
+
+def test_soybean_matches_weka():
+    path = shared("as-published/soybean.arff")
+    model = fit(path, target="class")
+    assert_matches_reference(
+        "soybean-arff.naive", model.classes, model.predict(path).iloc[:, 1:].to_numpy()
+    )
+
+
+def test_a_sheet_by_name(cli):
+    Path("t.xlsx").write_bytes(workbook(MIXED))
+    options = ["--target", "class", "-o", "m.json"]
+    assert cli("fit", "t.xlsx", "--sheet", "data", *options).code == 0
+    cli("fit", "t.xlsx", "--sheet", "date", *options).assert_refused("did you mean 'data'")

@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import ROOT, TENNIS
+
+FAMILY = '[[check]]\nfamily = "gamma-poisson"\ndata = [3, 0, 5]\nprior = {shape = 2, rate = 0.5}\n'
+WRONG = FAMILY + "claim = {shape = 9}\n"
+SHORT = f'[[check]]\ntable = "{TENNIS}"\ntarget = "PlayTennis"\ndraws = 5\ndensity_only = false\n'
+BAD = '[[check]]\ntable = "absent.csv"\ntarget = "x"\n'
+
+
+def run(cli, *checks, options=()):
+    Path("s.toml").write_text("[defaults]\ndensity_only = true\n" + "".join(checks))
+    return cli("check", "s.toml", "--junit", "s.xml", "--json", "s.json", *options)
+
+
+def test_the_example_suite(cli):
+    suite = ROOT / "examples/suite/suite.toml"
+    assert cli("check", suite, "--density-only", "--report", "r.html").code == 0
+    assert Path("r.html").read_text().count("<h1>Agree: ") == 4
+
+
+@pytest.mark.parametrize(
+    ("checks", "code"),
+    [((FAMILY, SHORT), 3), ((SHORT, WRONG), 1), ((WRONG, BAD, FAMILY), 2)],
+)
+def test_the_worst_exit_code_wins_and_every_check_runs(cli, checks, code):
+    assert run(cli, *checks).code == code
+    assert len(ElementTree.parse("s.xml").getroot()) == len(checks)
+    assert json.loads(Path("s.json").read_text())["exit_code"] == code
+
+
+def test_functions_get_their_own_models_file_and_their_faults_are_named(cli):
+    Path("models.py").write_text(
+        "import numpy\ndraws = numpy.random.default_rng(0).normal(size=(4, 1000))"
+    )
+    Path("mine.py").write_text(
+        "import os, models, scipy.stats\n"
+        "def right(): return {'x': models.draws}, {'x': scipy.stats.norm()}\n"
+        "def broken(): return 1 / 0\n"
+        "def dies(): os._exit(1)\n"
+    )
+    checks = [f'[[check]]\nfunction = "mine.py:{name}"\n' for name in ("right", "broken", "dies")]
+    finished = run(cli, *checks)
+    assert [c["exit_code"] for c in json.loads(Path("s.json").read_text())["checks"]] == [0, 2, 4]
+    assert "mine.py, line 3: ZeroDivisionError" in finished.out
+    assert finished.code == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "check"),
+        (FAMILY + "clam = 1", "clam: unknown key"),
+        ("[[check]]\n", "give one of"),
+        ("[[", "TOML"),
+    ],
+)
+def test_a_bad_suite_is_refused_before_anything_runs(cli, text, cause):
+    run(cli, text).assert_refused(cause)

@@ -1,0 +1,1 @@
+"""What a fitted model answers: predictions, explanations, queries, descriptions and exports."""

@@ -1,0 +1,280 @@
+"""A model's tables and odds ratios with their intervals, as data and as text."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from analytic import dirichlet
+from analytic.averaged import AveragedPosterior
+from analytic.leaves import FamilyLeaf, TextPosterior
+from analytic.logspace import log
+from analytic.posterior import NetworkPosterior
+from analytic.spec import Leaf, Node
+from analytic.uncertainty import BetaMixture, OddsRatio, components, mixture_quantiles, tails
+from twinbayes.answers.text import Grid, as_html, as_text
+from twinbayes.model import Model
+
+FORMAT = 1
+_MOST_ODDS_RATIOS = 500
+_MOST_ROWS_PRINTED, _MOST_PRINTED = 40, 30
+_TOP_WORDS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Description:
+    """What ``twinbayes show`` prints. Intervals are equal-tailed, at `level`."""
+
+    model: Model
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        tails(self.level)
+
+    @cached_property
+    def _posterior(self) -> Any:
+        """AODE has no tables of its own, so each feature's comes from the member that it leads."""
+        model = self.model
+        if model.fit.structure != "aode":
+            return model.posterior
+        members = model.fit.tally.members
+        own = {
+            node.name: member.counts[node.name]
+            for node, member in zip(model.network.features, members, strict=False)
+        }
+        return NetworkPosterior(model.network, {**members[0].counts, **own})
+
+    @property
+    def _has_intervals(self) -> bool:
+        return self.model.network.prior.rule != "ml"
+
+    def _table(self, node: Node) -> list[dict[str, Any]]:
+        if node.fixed is not None:
+            columns: dict[str, Any] = {"mean": np.array(node.fixed)}
+        elif not self._has_intervals:
+            columns = {"mean": self._posterior.tables.probabilities[node.name]}
+        else:
+            cells, (low, high) = BetaMixture.of_table(self._posterior, node.name), tails(self.level)
+            columns = {
+                "mean": cells.mean(),
+                "low": cells.quantile(low),
+                "high": cells.quantile(high),
+            }
+        return [
+            {
+                "given": given,
+                "state": state,
+                **{key: values[row, k] for key, values in columns.items()},
+            }
+            for row, given in enumerate(self.model.network.row_labels(node))
+            for k, state in enumerate(node.states)
+        ]
+
+    def _leaf(self, leaf: Leaf) -> list[dict[str, Any]]:
+        shares, parts = zip(*components(self._posterior, leaf.name), strict=True)
+        leaves = [part.leaves[leaf.name] for part in parts]
+        conditions = self.model.network.row_labels(self.model.network.leaf_as_node(leaf))
+        if isinstance(likeliest := leaves[int(np.argmax(shares))], TextPosterior):
+            return self._telling_words(likeliest, conditions)
+        assert all(isinstance(own, FamilyLeaf) for own in leaves)
+        entries = []
+        for row, given in enumerate(conditions):
+            laws = [own.families[min(row, len(own.families) - 1)].marginals() for own in leaves]
+            for name in laws[0]:
+                low, middle, high = mixture_quantiles(
+                    shares, [own[name] for own in laws], np.insert(tails(self.level), 1, 0.5)
+                )
+                entries.append(
+                    {"given": given, "state": name, "median": middle, "low": low, "high": high}
+                )
+        return entries
+
+    def _telling_words(self, words: TextPosterior, conditions: list[str]) -> list[dict[str, Any]]:
+        """Return the words that are most over-represented in each class."""
+        means, rest = dirichlet.mean(words.weights), dirichlet.rest(words.weights)
+        lift = (
+            means * np.log(np.maximum(means, 1e-300) / means.mean(axis=0))
+            if len(means) > 1
+            else means
+        )
+        entries = []
+        for row, given in enumerate(conditions if len(means) > 1 else [""]):
+            top = np.argsort(-lift[row], kind="stable")[:_TOP_WORDS]
+            cells = BetaMixture(np.ones(1), words.weights[None, row, top], rest[None, row, top])
+            ends = [cells.quantile(level) for level in tails(self.level)]
+            entries += [
+                {
+                    "given": given,
+                    "state": words.leaf.words[word],
+                    "mean": means[row, word],
+                    "low": low,
+                    "high": high,
+                }
+                for word, low, high in zip(top, *ends, strict=True)
+            ]
+        return entries
+
+    def _odds_ratios(self, node: Node) -> Iterator[dict[str, Any]]:
+        """Compare each class with the first, for each state against the other states."""
+        network, (share, part), *others = (
+            self.model.network,
+            *components(self._posterior, node.name),
+        )
+        mixed = others and not isinstance(self._posterior, AveragedPosterior)
+        if (
+            mixed
+            or not self._has_intervals
+            or node.parents != (network.target,)
+            or node.fixed
+            or node.shared_rows
+        ):
+            return
+        weights = part.weights[node.name]
+        pairs = np.stack([weights, dirichlet.rest(weights)], axis=-1)
+        for state in range(len(node.states) <= 2, len(node.states)):
+            for row in range(1, len(weights)):
+                ratio = OddsRatio.of(
+                    pairs[[row, 0], state], self.level, float(log(np.array(share)))
+                )
+                names = {
+                    "feature": node.name,
+                    "state": node.states[state],
+                    "class": network.classes[row],
+                }
+                yield names | {"against": network.classes[0]} | asdict(ratio)
+
+    def _all_odds_ratios(self, most: int) -> list[dict[str, Any]]:
+        found = (entry for node in self.model.network.features for entry in self._odds_ratios(node))
+        return [entry for entry, _ in zip(found, range(most), strict=False)]
+
+    def _entries(self, variable: Node | Leaf) -> list[dict[str, Any]]:
+        return self._table(variable) if isinstance(variable, Node) else self._leaf(variable)
+
+    @property
+    def warnings(self) -> list[str]:
+        model = self.model
+        found = [
+            f"{first!r} and {second!r} share {share:.0%} of their information given the class, so "
+            "it is counted twice; try --structure tan, or --ignore one"
+            for first, second, share in model.counted_twice
+            if model.fit.structure != "aode"
+        ]
+        if model.fit.structure == "aode":
+            found.append(
+                "AODE has no single graph: these are the arcs and tables that its members share"
+            )
+        if model.fit.solver == "em":
+            found.append("EM treats its expected counts as data, so these intervals are too narrow")
+        if model.fit.solver != "em" and any(node.hidden for node in model.network.nodes):
+            found.append("hidden states can swap labels, so tables that involve them are blurred")
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        model, rows = self.model, self.model.fit.tally.rows
+        content = {
+            "format": FORMAT,
+            "target": model.schema.target,
+            "classes": model.classes,
+            "structure": model.fit.structure,
+            "prior": str(model.network.prior),
+            "method": model.method,
+            "solver": model.fit.solver,
+            "rows": int(rows) if rows % 1 == 0 else rows,
+            "log_evidence": model.log_evidence,
+            "arcs": [list(arc) for arc in model.network.arcs],
+            "kinds": {name: model.schema.variable(name).kind for name in model.schema.features},
+        }
+        if content["log_evidence"] is None:
+            content["log_evidence_reason"] = self._why_no_evidence()
+        if isinstance(posterior := model.posterior, AveragedPosterior):
+            content |= {
+                "arc_posterior": posterior.arc_posterior,
+                "map_features": posterior.map_features,
+            }
+        return content | {
+            "level": self.level,
+            "tables": {
+                variable.name: self._entries(variable) for variable in model.network.variables
+            },
+            "odds_ratios": self._all_odds_ratios(_MOST_ODDS_RATIOS),
+            "counted_twice": model.counted_twice,
+            "warnings": self.warnings,
+        }
+
+    def _why_no_evidence(self) -> str:
+        if self.model.method == "approximate":
+            return "the fit is approximate"
+        return "AODE has none" if self._has_intervals else "maximum likelihood has no prior"
+
+    def _sections(self, only: tuple[str, ...]) -> Iterator[tuple[str, Grid]]:
+        model, evidence = self.model, self.model.log_evidence
+        yield f"{model} ({model.method})", []
+        yield (
+            f"Log evidence: {f'none; {self._why_no_evidence()}' if evidence is None else f'{evidence:.6f}'}",
+            [],
+        )
+        yield from ((f"Warning: {warning}", []) for warning in self.warnings)
+        variables = [model.network.variable(name) for name in only] or model.network.variables[
+            :_MOST_PRINTED
+        ]
+        yield "Network", self._drawing({variable.name for variable in variables})
+        interval = f"{self.level:.4g}" if self.level * 100 % 1 else f"{self.level:.0%}"
+        for variable in variables:
+            entries = self._entries(variable)
+            shown = entries if only else entries[:_MOST_ROWS_PRINTED]
+            centre = "mean" if "mean" in entries[0] else "median"
+            grid = [["given", variable.name, centre, f"{interval} credible interval"]]
+            grid += [[e["given"], e["state"], f"{e[centre]:.4g}", _ends(e)] for e in shown]
+            yield (
+                variable.name
+                + f" (the first {len(shown)} of {len(entries):,}; see --node)"
+                * (len(shown) < len(entries)),
+                grid,
+            )
+        ratios = (
+            [e for v in variables if isinstance(v, Node) for e in self._odds_ratios(v)]
+            if only
+            else self._all_odds_ratios(_MOST_ROWS_PRINTED)
+        )
+        if ratios:
+            grid = [["state", "class", "median", f"{interval} credible interval"]]
+            grid += [
+                [f"{e['feature']}={e['state']}", e["class"], f"{e['median']:.3g}", _ends(e, 3)]
+                for e in ratios
+            ]
+            cut = " (the first ones; see --node)" * (not only and len(ratios) == _MOST_ROWS_PRINTED)
+            yield f"Odds ratios against the class {model.classes[0]}{cut}", grid
+        if not only and (rest := len(model.network.variables) - len(variables)):
+            yield f"... and {rest:,} more variables; see --node and --json", []
+
+    def _drawing(self, names: set[str]) -> Grid:
+        graph, grid = self.model.graph, [["node", "parents", ""]]
+        for name in filter(names.__contains__, graph.nodes):
+            parents = {parent: p for (parent, child), p in graph.arcs.items() if child == name}
+            shade = ""
+            if self.model.fit.arc_priors is not None and parents:
+                p = parents[graph.target]
+                shade = f"{'#' * round(10 * p):.<10} {p:.3f}"
+                grid[0][2] = "arc posterior"
+            grid.append([name, f"<- {', '.join(parents)}" if parents else "", shade])
+        return grid
+
+    def text(self, *only: str) -> str:
+        """Return the description; of the nodes in `only`, in full, if any are named."""
+        blocks = (
+            as_text([[title]]) + ("\n" + as_text(grid, "  ") if grid else "")
+            for title, grid in self._sections(only)
+        )
+        return "\n\n".join(blocks)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return "".join(as_html(*section) for section in self._sections(()))
+
+
+def _ends(entry: dict[str, Any], digits: int = 4) -> str:
+    return f"{entry['low']:.{digits}g} to {entry['high']:.{digits}g}" if "low" in entry else ""

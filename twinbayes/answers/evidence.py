@@ -1,0 +1,82 @@
+"""One case, hard or soft, as a user writes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analytic.classifier import Classifier, Posterior
+from analytic.elimination import Factor
+from analytic.logspace import log
+from analytic.spec import Array, InputError, Network, Rows
+from analytic.spec.observations import numbers
+from twinbayes.model import Given, Model, Soft
+from twinbayes.schema import Schema, Variable
+from twinbayes.tables.cells import label_of
+from twinbayes.tables.columns import Chunk, Column
+
+
+def with_hidden(model: Model) -> Schema:
+    """Return the schema with the hidden nodes, about which one may ask or suppose things too."""
+    hidden = (Variable(n.name, "categorical", n.states) for n in model.network.nodes if n.hidden)
+    return Schema(
+        (*model.schema.variables, *hidden), model.schema.target, None, model.schema.spelling
+    )
+
+
+def case_chunk(schema: Schema, given: Given) -> Chunk:
+    columns = {}
+    for name, value in given.items():
+        text = "" if value is None else label_of(value)
+        exact = schema.variable(str(name)).find([text], None) != [-1]
+        columns[str(name)] = Column(np.zeros(1, dtype=np.int8), [text], literal=exact)
+    return Chunk(1, columns, "the case")
+
+
+def refuse_target(schema: Schema, *evidence: Mapping[str, Any] | None) -> None:
+    if any(schema.target in (own or ()) for own in evidence):
+        raise InputError(f"{schema.target!r} is the target; to give it as evidence, use query")
+
+
+def soft_factors(schema: Schema, soft: Soft | None) -> list[Factor]:
+    factors = []
+    for name, likelihoods in (soft or {}).items():
+        variable = schema.variable(name)
+        if not variable.is_node:
+            raise InputError(f"soft evidence needs states, and {name!r} is {variable.kind}")
+        values = np.full(len(variable.levels), np.nan)
+        for state, likelihood in likelihoods.items():
+            values[variable.state(label_of(state), schema.spelling)] = numbers(
+                likelihood, "likelihoods"
+            )
+        if np.isnan(values).any():
+            absent = variable.levels[int(np.isnan(values).argmax())]
+            raise InputError(f"the soft evidence on {name!r} has no likelihood for {absent!r}")
+        if values.min() < 0 or not values.any():
+            raise InputError(f"the likelihoods for {name!r} must not be negative, nor all 0")
+        factors.append(Factor((name,), log(values)[None]))
+    return factors
+
+
+@dataclass(frozen=True, eq=False)
+class WithSoftEvidence(Posterior):
+    """A classifier to which `factors` are known in every case."""
+
+    network: Network
+    inner: Any
+    factors: Sequence[Factor]
+
+    def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
+        return np.asarray(self.inner.log_marginal(names, case, [*self.factors, *soft]))
+
+    def log_joint(self, rows: Rows) -> Array:
+        cases = (rows.take(slice(index, index + 1)) for index in range(rows.size))
+        joints = [self.log_marginal([self.network.target], case) for case in cases]
+        return np.reshape(joints, (rows.size, len(self.network.classes)))
+
+    def log_evidence(self) -> None:
+        return None
+
+    def draw(self, rng: np.random.Generator) -> Classifier:
+        return WithSoftEvidence(self.network, self.inner.draw(rng), self.factors)

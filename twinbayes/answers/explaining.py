@@ -1,0 +1,178 @@
+"""Why a class was predicted: prior odds, times a likelihood ratio for each observation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from analytic.classifier import class_probabilities
+from analytic.spec import Array, InputError, Rows
+from twinbayes.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
+from twinbayes.answers.text import Grid, as_html, as_text
+from twinbayes.model import Given, Model, Soft
+from twinbayes.schema import unseen_notes
+from twinbayes.tables.cells import label_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The odds of the class `of` against the class `against`, before and after each observation."""
+
+    of: str
+    against: str
+    observations: Sequence[str]
+    log_odds: Array
+    probabilities: dict[str, float]
+    notes: Sequence[str]
+
+    @property
+    def prior_odds(self) -> float:
+        return float(np.exp(self.log_odds[0]))
+
+    @property
+    def posterior_odds(self) -> float:
+        return float(np.exp(self.log_odds[-1]))
+
+    @property
+    def likelihood_ratios(self) -> dict[str, float]:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return dict(
+                zip(self.observations, np.exp(np.diff(self.log_odds)).tolist(), strict=True)
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        names = (
+            "of",
+            "against",
+            "prior_odds",
+            "likelihood_ratios",
+            "posterior_odds",
+            "probabilities",
+            "notes",
+        )
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def _title(self) -> str:
+        return f"Odds of {self.of} against {self.against}"
+
+    def _grid(self) -> Grid:
+        with np.errstate(over="ignore"):
+            odds = [f"{value:.6g}" for value in np.exp(self.log_odds)]
+        steps = [
+            [name, f"{ratio:.6g}", after]
+            for (name, ratio), after in zip(self.likelihood_ratios.items(), odds[1:], strict=True)
+        ]
+        return [
+            ["", "likelihood ratio", "odds"],
+            ["prior odds", "", odds[0]],
+            *steps,
+            ["posterior odds", "", odds[-1]],
+        ]
+
+    def _ending(self) -> str:
+        return "Predictive probability: " + ", ".join(
+            f"P({k}) = {self.probabilities[k]:.6g}" for k in (self.of, self.against)
+        )
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            [as_text([[self._title]]), as_text(self._grid()), as_text([[self._ending()]])]
+        )
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_html(self._title, self._grid()) + as_html(self._ending(), [])
+
+    @property
+    def plot_size(self) -> tuple[float, float]:
+        return 1.6 + 0.28 * min(len(self.observations), _MOST_BARS + 1), 6.0
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw a waterfall from the prior odds to the posterior odds."""
+        from validation.output import figures, plots
+
+        ax = figures.axes_or_new(ax, *self.plot_size)
+        odds = np.nan_to_num(self.log_odds / np.log(10), posinf=12, neginf=-12)
+        steps = np.diff(odds)
+        shown = np.sort(np.argsort(-abs(steps), kind="stable")[:_MOST_BARS])
+        names, widths = [self.observations[k] for k in shown], list(steps[shown])
+        if rest := len(steps) - len(shown):
+            names, widths = [*names, f"{rest} others"], [*widths, steps.sum() - sum(widths)]
+        lefts = odds[0] + np.cumsum([0, *widths])[:-1]
+        colours = [plots.COLOURS[0 if width > 0 else 5] for width in widths]
+        rows = np.arange(len(widths) + 2)
+        bars = ax.barh(
+            rows, [odds[0], *widths, odds[-1]], 0.7, [0, *lefts, 0], color=["0.6", *colours, "0.25"]
+        )
+        ax.bar_label(
+            bars,
+            [_power(odds[0]), *(f"x {_power(w)}" for w in widths), _power(odds[-1])],
+            padding=3,
+        )
+        labels = ["prior odds", *(plots.label(name, 32) for name in names), "posterior odds"]
+        ax.set_yticks(rows, labels, parse_math=False)
+        ax.axvline(0, color="k", linewidth=0.6)
+        ax.use_sticky_edges = False
+        ax.margins(x=0.18)
+        ax.invert_yaxis()
+        plots.finish(ax, self._title, "log10 of the odds", "")
+        return ax
+
+
+def _power(exponent: float) -> str:
+    return f"{10**exponent:.3g}" if abs(exponent) < 300 else f"1e{exponent:.0f}"
+
+
+def explain(
+    model: Model, given: Given, soft: Soft | None, of: Any, against: Any, strict: bool
+) -> Explanation:
+    schema, posterior, classes = with_hidden(model), model.posterior, model.classes
+    if len(classes) < 2:
+        raise InputError("the model has one class, so there are no odds to explain")
+    refuse_target(schema, given, soft)
+    chunk, unseen = case_chunk(schema, given), Counter[tuple[str, str]]()
+    case = schema.code(chunk, chunk.columns, None if strict else unseen)
+    names, factors = list(case.columns), soft_factors(schema, soft)
+    stages = [
+        (Rows(1, {n: case.columns[n] for n in names[:k]}), factors[:0])
+        for k in range(len(names) + 1)
+    ]
+    stages += [(case, factors[: k + 1]) for k in range(len(factors))]
+    joints = np.array([posterior.log_marginal([schema.target], *stage) for stage in stages])
+    probabilities = class_probabilities(joints[-1:])[0]
+    target = schema.variable(schema.target)
+    chosen = [
+        None if label is None else target.state(label_of(label), schema.spelling)
+        for label in (of, against)
+    ]
+    likeliest = (int(k) for k in np.argsort(-joints[-1], kind="stable") if k not in chosen)
+    first, second = (next(likeliest) if k is None else k for k in chosen)
+    notes = unseen_notes(unseen)
+    if (
+        model.fit.structure not in ("naive", "averaged", "independent")
+        or model.fit.solver != "counts"
+    ):
+        notes.append(
+            "each ratio allows for the observations above it, so it depends on their order"
+        )
+    with np.errstate(invalid="ignore"):
+        log_odds = joints[:, first] - joints[:, second]
+    observations = [f"{name} = {chunk.columns[name].text(0)}" for name in names]
+    observations += [f"{name} (soft)" for name in soft or ()]
+    return Explanation(
+        classes[first],
+        classes[second],
+        observations,
+        log_odds,
+        dict(zip(classes, probabilities.tolist(), strict=True)),
+        notes,
+    )

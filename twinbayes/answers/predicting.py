@@ -1,0 +1,191 @@
+"""Predictions for tables and single cases, as columns or as CSV."""
+
+import csv
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from analytic.classifier import Posterior, class_probabilities
+from analytic.spec import Array, InputError
+from analytic.spec.observations import numbers
+from analytic.uncertainty import class_intervals, tails
+from twinbayes.answers.evidence import (
+    WithSoftEvidence,
+    case_chunk,
+    refuse_target,
+    soft_factors,
+    with_hidden,
+)
+from twinbayes.model import Model, Soft
+from twinbayes.schema import Schema, listed, unseen_notes
+from twinbayes.tables.cells import label_of
+from twinbayes.tables.columns import Chunk, ReadOptions
+from validation.settings import Progress, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
+
+
+def spreadsheet_text(label: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{label}" if _FORMULA.match(label) and not _SIGNED_NUMBER.fullmatch(label) else label
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """The loss of each decision under each class."""
+
+    decisions: Sequence[str]
+    matrix: Array
+
+    @classmethod
+    def of(cls, given: Any, schema: Schema) -> Self:
+        """Read a dict of dicts, a DataFrame indexed by decision, or a table led by the decisions."""
+        if hasattr(given, "to_dict"):
+            given = given.to_dict("index")
+        target = schema.variable(schema.target)
+        losses = given if isinstance(given, Mapping) else _read_losses(given, target.levels)
+        matrix = np.full((len(losses), len(target.levels)), np.nan)
+        for row, by_class in zip(matrix, losses.values(), strict=True):
+            for label, loss in by_class.items():
+                row[target.state(label_of(label), schema.spelling)] = numbers(loss, "losses")
+        if not len(matrix) or np.isnan(matrix).any():
+            raise InputError(f"each decision needs a loss for every class: {listed(target.levels)}")
+        return cls([*map(label_of, losses)], matrix)
+
+
+def _read_losses(path: Any, classes: Sequence[str]) -> dict[str, dict[str, float]]:
+    from twinbayes.tables.opening import parts_of
+
+    losses: dict[str, dict[str, float]] = {}
+    for part in parts_of(path, ReadOptions(header=True, expected=tuple(classes))):
+        for chunk in map(Chunk.without_blanks, part.table.chunks()):
+            (_, first), *others = chunk.columns.items()
+            for row, code in enumerate(first.codes):
+                if first.labels[code] in losses:
+                    raise InputError(f"{path}: the decision {first.labels[code]!r} is repeated")
+                losses[first.labels[code]] = {
+                    n: c.spread(c.numbers, np.nan)[row] for n, c in others
+                }
+    return losses
+
+
+class Predictor:
+    """Turns chunks into the columns of the output, and gathers notes on the way."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        interval: float | None = None,
+        soft: Soft | None = None,
+        loss: Any = None,
+        strict: bool = False,
+    ) -> None:
+        self._model, self._interval = model, interval
+        if interval is not None:
+            tails(interval)
+            model.network.require_proper_prior()
+        refuse_target(model.schema, soft)
+        factors = soft_factors(with_hidden(model), soft)
+        self._posterior: Posterior = (
+            WithSoftEvidence(model.network, model.posterior, factors)
+            if factors
+            else model.posterior
+        )
+        self._loss = None if loss is None else Loss.of(loss, model.schema)
+        self._unseen: Counter[tuple[str, str]] | None = None if strict else Counter()
+        self._notes: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return [*dict.fromkeys(self._notes), *unseen_notes(self._unseen or Counter())]
+
+    @property
+    def header(self) -> list[str]:
+        classes = self._model.classes
+        names = ["predicted", *(f"P({label})" for label in classes)]
+        if self._interval is not None:
+            names += [f"credible_{end}({label})" for label in classes for end in ("low", "high")]
+        return names + ["decision", "expected_loss"] * (self._loss is not None)
+
+    def chunks(
+        self, data: Any, reading: ReadOptions, progress: Progress = silent
+    ) -> Iterator[Chunk]:
+        schema = self._model.schema
+        if isinstance(data, Mapping):
+            refuse_target(schema, data)
+            yield case_chunk(schema, data)
+            return
+        from twinbayes.tables.opening import parts_of
+
+        for part in parts_of(data, replace(reading, expected=tuple(schema.by_name))):
+            table = part.table
+            absent = [name for name in schema.features if name not in set(table.names)]
+            if absent and len(absent) == len(schema.features):
+                raise InputError(
+                    f"{table.source} has none of the model's columns: {listed(absent)}"
+                )
+            if absent:
+                self._notes.append(
+                    f"treated as unobserved, since {table.source} lacks them: {listed(absent)}"
+                )
+            for chunk, done in table.read():
+                progress("Predicting", done)
+                yield chunk
+            self._notes += table.notes
+
+    def log_joint(self, chunk: Chunk) -> Array:
+        return self._posterior.log_joint(self._coded(chunk))
+
+    def _coded(self, chunk: Chunk) -> Any:
+        schema = self._model.schema
+        return schema.code(
+            chunk, [name for name in schema.features if name in chunk.columns], self._unseen
+        )
+
+    def columns(self, chunk: Chunk, spell: Any = str) -> list[Array]:
+        """Return the columns of `header`, with labels as `spell` writes them."""
+        rows = self._coded(chunk)
+        probabilities = class_probabilities(self._posterior.log_joint(rows), chunk.start)
+        labels = np.array([*map(spell, self._model.classes)], dtype=object)
+        columns = [labels[probabilities.argmax(axis=1)], *probabilities.T]
+        if self._interval is not None:
+            ends = class_intervals(self._posterior, rows, self._interval)
+            columns += [end for by_class in ends.transpose(2, 0, 1) for end in by_class]
+        if self._loss is not None:
+            expected = probabilities @ self._loss.matrix.T
+            decisions = np.array([*map(spell, self._loss.decisions)], dtype=object)
+            columns += [decisions[expected.argmin(axis=1)], expected.min(axis=1)]
+        return columns
+
+    def write_csv(self, chunks: Iterable[Chunk], stream: IO[str]) -> None:
+        writer, pending = csv.writer(stream, lineterminator="\n"), [self.header]
+        for chunk in chunks:
+            # The header waits for the first chunk, so that bad input leaves no output.
+            columns = [column.tolist() for column in self.columns(chunk, spreadsheet_text)]
+            writer.writerows(pending)
+            writer.writerows(zip(*columns, strict=True))
+            pending = []
+        writer.writerows(pending)
+
+    def frame(self, data: Any, reading: ReadOptions) -> "pd.DataFrame":
+        import pandas as pd
+
+        parts = [self.columns(chunk) for chunk in self.chunks(data, reading)]
+        columns = map(np.concatenate, zip(*parts, strict=True))
+        self.warn()
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.DataFrame(dict(zip(self.header, columns, strict=False)), index, self.header)
+
+    def warn(self) -> None:
+        for note in self.notes:
+            warnings.warn(note, stacklevel=4)

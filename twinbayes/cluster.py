@@ -1,0 +1,124 @@
+"""Counts each file or partition on a Dask cluster. Counts add, so the model is the same."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from analytic.spec import InputError
+from twinbayes.tables.columns import ReadOptions, Table
+from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.opening import parts_of
+from validation.settings import Progress
+
+_CONNECT_SECONDS = 15
+
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """Yield a client of a new cluster on loopback, of the one at an address, or the one given."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask: install twinbayes with its dask extra, "
+            "or run pip install 'dask[dataframe,distributed]'"
+        ) from None
+    if isinstance(scheduler, distributed.Client):
+        yield scheduler
+    elif scheduler == "local":
+        quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
+        with (
+            distributed.LocalCluster(
+                host="127.0.0.1",
+                threads_per_worker=1,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                **quiet,
+            ) as cluster,
+            distributed.Client(cluster) as client,
+        ):
+            yield client
+    else:
+        try:
+            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
+        with client:
+            yield client
+
+
+def ordered_map(client: Any, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """Yield `function` of each item in order, with few results waiting at a time."""
+    ahead = 4 * max(1, sum(client.nthreads().values()))
+    waiting: deque[Any] = deque()
+    for item in items:
+        if isinstance(item, _Partition):
+            waiting.append(client.compute(item.applying(partial(_caught, function))))
+        else:
+            waiting.append(client.submit(_caught, function, item, pure=False))
+        if len(waiting) > ahead:
+            yield _released(waiting.popleft().result())
+    while waiting:
+        yield _released(waiting.popleft().result())
+
+
+def _caught(function: Callable[[Any], Any], item: Any) -> Any:
+    """Send bad input back as a value, or the worker would log it with a traceback."""
+    try:
+        return function(item)
+    except InputError as error:
+        return InputError(str(error))
+
+
+def _released(outcome: Any) -> Any:
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
+
+
+@dataclass(frozen=True, eq=False)
+class _Partition:
+    delayed: Any
+
+    @property
+    def table(self) -> Table:
+        return _part(self.delayed.compute()).table
+
+    def applying(self, function: Callable[[Any], Any]) -> Any:
+        import dask
+
+        return dask.delayed(partial(_on_frame, function), pure=False)(self.delayed)
+
+
+def _computed(function: Callable[[Any], Any], partitions: Sequence[Any]) -> Iterator[Any]:
+    import dask
+
+    return iter(dask.compute(*(partition.applying(function) for partition in partitions)))
+
+
+def _part(frame: Any) -> Any:
+    return parts_of(frame, ReadOptions())[0]
+
+
+def _on_frame(function: Callable[[Any], Any], frame: Any) -> Any:
+    return function(_part(frame))
+
+
+@contextmanager
+def dataset(
+    data: Any, reading: ReadOptions, scheduler: Any, progress: Progress
+) -> Iterator[Dataset]:
+    """Without a scheduler, a Dask DataFrame is counted by whichever one Dask is set to use."""
+    parts = (
+        [*map(_Partition, data.to_delayed())]
+        if hasattr(data, "to_delayed")
+        else parts_of(data, reading)
+    )
+    if scheduler is None:
+        yield Dataset(parts, progress, _computed)
+        return
+    with connected(scheduler) as client:
+        yield Dataset(parts, progress, partial(ordered_map, client))

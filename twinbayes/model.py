@@ -1,0 +1,180 @@
+"""A fitted model, and everything that can be asked of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from analytic.averaged import AveragedPosterior
+from analytic.classifier import Posterior
+from analytic.spec import Network
+from twinbayes.learning import Fit
+from twinbayes.schema import Schema
+from twinbayes.tables.columns import ReadOptions
+from validation.files import Destination
+from validation.graphs import Graph
+from validation.settings import Progress, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from analytic.probability import ProbabilityTable
+    from twinbayes.answers.describing import Description
+    from twinbayes.answers.explaining import Explanation
+    from validation.result import Result
+
+type Given = Mapping[str, Any]
+type Soft = Mapping[str, Mapping[Any, float]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `fit` and `load` return. A model never changes; `update` returns a new one.
+
+    Attributes
+    ----------
+    counted_twice
+        Pairs of features that the network wrongly treats as independent, with the share of
+        information that they have in common.
+    notes
+        What the last fit or update had to say about its data.
+    """
+
+    schema: Schema
+    fit: Fit
+    counted_twice: tuple[tuple[str, str, float], ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.fit.posterior
+
+    @property
+    def network(self) -> Network:
+        return self.fit.network
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.network.classes
+
+    @property
+    def method(self) -> str:
+        """How the posterior was got: ``exact``, ``enumerated`` or ``approximate``."""
+        return self.fit.quality
+
+    @property
+    def log_evidence(self) -> float | None:
+        return self.fit.log_evidence()
+
+    @property
+    def arc_posterior(self) -> dict[str, float] | None:
+        """For ``averaged``, the probability of each feature's arc from the class."""
+        averaged = self.fit.arc_priors is not None and self.posterior
+        return averaged.arc_posterior if isinstance(averaged, AveragedPosterior) else None
+
+    @property
+    def graph(self) -> Graph:
+        return Graph.of(self.network, self.arc_posterior)
+
+    def __str__(self) -> str:
+        name = "" if self.fit.structure == "network" else f"{self.fit.structure} "
+        rows = f"{self.fit.tally.rows:,.10g} rows, {len(self.schema.features)} features"
+        return f"{name}network for {self.schema.target}, {rows}, prior {self.network.prior}"
+
+    def __repr__(self) -> str:
+        return f"<Model: {self}>"
+
+    def _repr_html_(self) -> str:
+        return self.describe()._repr_html_()
+
+    def save(self, path: Destination) -> None:
+        """Write the model file; an old one stays whole until the new one is."""
+        from twinbayes import model_file
+
+        model_file.save(self, path)
+
+    def update(
+        self, data: Any, *, scheduler: Any = None, progress: Progress = silent, **reading: Any
+    ) -> "Model":
+        """Return the model after further rows. Column kinds, bins and the structure stay."""
+        from twinbayes import fitting
+
+        options = ReadOptions(**reading, expected=tuple(self.schema.by_name))
+        with fitting.open_data(data, options, scheduler, progress) as dataset:
+            return fitting.update_dataset(self, dataset)
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        interval: float | None = None,
+        soft: Soft | None = None,
+        loss: Any = None,
+        strict: bool = False,
+        **reading: Any,
+    ) -> "pd.DataFrame":
+        """Return ``predicted`` and ``P(class)`` for each row of a table, or for one case as a dict.
+
+        Parameters
+        ----------
+        interval
+            A level, such as 0.95, for credible intervals of each class probability.
+        soft
+            Likelihoods by column and state, for evidence that is uncertain.
+        loss
+            ``{decision: {class: loss}}``, or a table of the same; adds the best decision.
+        strict
+            Refuse an unseen level, which is otherwise treated as unobserved, with a warning.
+        """
+        from twinbayes.answers.predicting import Predictor
+
+        predictor = Predictor(self, interval=interval, soft=soft, loss=loss, strict=strict)
+        return predictor.frame(data, ReadOptions(**reading))
+
+    def explain(
+        self,
+        given: Given,
+        *,
+        soft: Soft | None = None,
+        of: Any = None,
+        against: Any = None,
+        strict: bool = False,
+    ) -> "Explanation":
+        """Return the odds of one class `against` another, observation by observation."""
+        from twinbayes.answers.explaining import explain
+
+        return explain(self, given, soft, of, against, strict)
+
+    def query(
+        self, nodes: str | Sequence[str], given: Given | None = None, *, soft: Soft | None = None
+    ) -> "ProbabilityTable":
+        """Return the predictive joint distribution of `nodes`, given any evidence."""
+        from twinbayes.answers.querying import answer
+
+        return answer(self, nodes, given or {}, soft)
+
+    def describe(self, level: float = 0.95) -> "Description":
+        """Return the tables and odds ratios, with credible intervals."""
+        from twinbayes.answers.describing import Description
+
+        return Description(self, level)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the network, with arcs shaded by their posterior."""
+        from validation.output import drawing, figures
+
+        ax = figures.axes_or_new(ax, drawing.height(self.graph))
+        drawing.network(ax, self.graph)
+        return ax
+
+    def export(self, path: Destination) -> list[str]:
+        """Write a ``.bif`` or ``.dot`` file, and return notes on any names that had to change."""
+        from twinbayes.answers.exporting import export
+
+        return export(self, path)
+
+    def validate(self, **check: Any) -> "Result":
+        """Check the posterior against PyMC, from the stored counts."""
+        from twinbayes.validating import validate
+
+        return validate(self, **check)

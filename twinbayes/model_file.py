@@ -1,0 +1,272 @@
+"""The model file: versioned JSON that keeps the prior's rule and the raw counts apart."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from analytic.posterior import NetworkPosterior
+from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
+from twinbayes.documents import Document, checked
+from twinbayes.learning import Fit, Solver, Tally
+from twinbayes.model import Model
+from twinbayes.options import ModelOptions
+from twinbayes.schema import Kind, Schema, Variable, word_matrix
+from twinbayes.tables.cells import Spelling
+from twinbayes.tables.text_files import read_text
+from validation.files import Destination, write_text
+
+FORMAT, VERSION = "twinbayes-model", 1
+
+type Table = tuple[tuple[float, ...], ...]
+type Counts = dict[str, list[list[float]]]
+
+
+class _Column(Document):
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    edges: tuple[float, ...] = ()
+    declared: bool = False
+    closed: bool = False
+
+
+class _Node(Document):
+    name: str
+    parents: tuple[str, ...] = ()
+    hidden_states: tuple[str, ...] | None = None
+    shared_rows: tuple[NonNegativeInt, ...] | None = None
+    prior: Table | None = None
+    fixed: Table | None = None
+
+
+class _Leaf(Document):
+    name: str
+    prior: tuple[float, ...] = ()
+    by_class: bool = True
+    plug_in: bool = False
+
+
+class _Network(Document):
+    nodes: list[_Node]
+    leaves: list[_Leaf]
+    counts: Counts
+
+
+class _Incomplete(Document):
+    """A state's number, a number, or a document's word numbers; null where missing."""
+
+    weights: list[NonNegativeFloat]
+    columns: dict[str, list[float | list[NonNegativeInt] | None]]
+
+
+class _File(Document):
+    format: Literal["twinbayes-model"]
+    version: Literal[1]
+    target: str
+    weight: str | None
+    missing: tuple[str, ...]
+    keep_case: bool
+    columns: list[_Column]
+    structure: str
+    prior: str
+    arc_priors: dict[str, float] | None
+    rows: NonNegativeFloat
+    gaps: dict[str, NonNegativeFloat]
+    networks: list[_Network] = Field(min_length=1)
+    method: str
+    solver: Solver
+    seed: NonNegativeInt
+    incomplete: _Incomplete | None
+    estimates: list[Counts]
+    counted_twice: tuple[tuple[str, str, float], ...]
+
+
+def save(model: Model, path: Destination) -> None:
+    schema, fit, tally = model.schema, model.fit, model.fit.tally
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "target": schema.target,
+        "weight": schema.weight,
+        **asdict(schema.spelling),
+        "columns": [_given(asdict(variable)) for variable in schema.variables],
+        "structure": fit.structure,
+        "prior": str(fit.network.prior),
+        "arc_priors": fit.arc_priors,
+        "rows": tally.rows,
+        "gaps": tally.gaps,
+        "networks": [_stored_network(member) for member in tally.members],
+        "method": fit.method,
+        "solver": fit.solver,
+        "seed": int(fit.seed),
+        "incomplete": _stored_rows(tally.incomplete) if tally.incomplete.size else None,
+        "estimates": [_stored_counts(estimate) for estimate in fit.estimates],
+        "counted_twice": model.counted_twice,
+    }
+    lines = (
+        f' "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}'
+        for key, value in content.items()
+    )
+    write_text("{\n" + ",\n".join(lines) + "\n}\n", path)
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value or key == "name"}
+
+
+def _stored_counts(posterior: NetworkPosterior) -> dict[str, Any]:
+    def plain(table: Array) -> Any:
+        return (
+            table.astype(int) if np.all((table % 1 == 0) & (abs(table) < 2**53)) else table
+        ).tolist()
+
+    return {name: plain(table) for name, table in posterior.counts.items()}
+
+
+def _stored_network(member: NetworkPosterior) -> dict[str, Any]:
+    nodes = [
+        _given(
+            vars(node)
+            | {"states": None, "hidden": None, "hidden_states": node.hidden and node.states}
+        )
+        for node in member.network.nodes
+    ]
+    leaves = [
+        {key: getattr(leaf, key) for key in _Leaf.model_fields} for leaf in member.network.leaves
+    ]
+    return {"nodes": nodes, "leaves": leaves, "counts": _stored_counts(member)}
+
+
+def _stored_rows(rows: Rows) -> dict[str, Any]:
+    columns = {}
+    for name, column in rows.columns.items():
+        if column.ndim == 2:
+            spans = map(slice, column.indptr, column.indptr[1:])
+            columns[name] = [
+                np.repeat(column.indices[s], column.data[s].astype(int)).tolist() for s in spans
+            ]
+        else:
+            gaps = np.isnan(column) if column.dtype.kind == "f" else column == MISSING
+            columns[name] = np.ma.masked_array(column, gaps).tolist()
+    return {"weights": np.asarray(rows.weights).tolist(), "columns": columns}
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file. One that is damaged, or from a newer twinbayes, is refused."""
+    try:
+        content = json.loads(read_text(Path(path)))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged or is not a model file: {error}") from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f"{path} is not a twinbayes model file")
+    if isinstance(version := content.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"{path} has format version {version}, newer than {VERSION}; upgrade twinbayes"
+        )
+    file = checked(_File, content, f"{path} is damaged")
+    try:
+        return _model(file)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def _model(file: _File) -> Model:
+    variables = tuple(Variable(**vars(column)) for column in file.columns)
+    schema = Schema(variables, file.target, file.weight, Spelling(file.missing, file.keep_case))
+    for variable in (variable for variable in variables if variable.kind == "binned"):
+        _require(
+            variable == Variable.binned(variable.name, sorted(variable.edges)),
+            f"the bins of {variable.name!r}",
+        )
+    ModelOptions(
+        structure="naive" if file.structure == "network" else file.structure, method=file.method
+    )
+    members = tuple(_posterior(_network(file, own, schema), own.counts) for own in file.networks)
+    incomplete = _rows(file.incomplete, schema) if file.incomplete else Rows(0, {})
+    _require(len(members) == 1 or file.structure == "aode", "the number of networks")
+    _require((file.solver == "counts") == (not incomplete.size), "the solver")
+    _require((file.solver in ("em", "mcmc")) == bool(file.estimates), "the estimates")
+    _require((file.structure == "averaged") == (file.arc_priors is not None), "the arc priors")
+    for name, table in (entry for member in members for entry in member.counts.items()):
+        is_node = name not in schema.by_name or schema.variable(name).is_node
+        _require(not is_node or table.sum() <= file.rows * (1 + 1e-9), f"the counts of {name!r}")
+    fit = Fit(
+        structure=file.structure,
+        tally=Tally(members, file.rows, incomplete, Counter(file.gaps)),
+        method=file.method,
+        solver=file.solver,
+        arc_priors=file.arc_priors,
+        estimates=tuple(_posterior(members[0].network, counts) for counts in file.estimates),
+        seed=file.seed,
+    )
+    return Model(schema, fit, file.counted_twice)
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise InputError(f"{what} and the rest of the file do not fit together")
+
+
+def _network(file: _File, stored: _Network, schema: Schema) -> Network:
+    nodes = tuple(
+        Node(
+            **node.model_dump(exclude={"hidden_states"}),
+            states=node.hidden_states or schema.variable(node.name).levels,
+            hidden=bool(node.hidden_states),
+        )
+        for node in stored.nodes
+    )
+    _require(
+        {n.name for n in nodes if not n.hidden} == {v.name for v in schema.variables if v.is_node},
+        "the nodes",
+    )
+    others: Any = {v.name: v for v in schema.variables if not v.is_node}
+    _require({leaf.name for leaf in stored.leaves} == others.keys(), "the leaves")
+    leaves = (
+        Leaf(**vars(f), kind=others[f.name].kind, words=others[f.name].levels)
+        for f in stored.leaves
+    )
+    return Network(nodes, file.target, Prior.parse(file.prior), tuple(leaves))
+
+
+def _posterior(network: Network, stored: Counts) -> NetworkPosterior:
+    _require(stored.keys() == {variable.name for variable in network.variables}, "the counts")
+    counts = {}
+    for variable in network.variables:
+        rows, width = (
+            network.shape(variable) if isinstance(variable, Node) else network.leaf_shape(variable)
+        )
+        what = f"the counts of {variable.name!r}"
+        _require([len(row) for row in stored[variable.name]] == [width] * rows, what)
+        table = counts[variable.name] = np.array(stored[variable.name])
+        has_mean = isinstance(variable, Leaf) and variable.kind == "numeric"
+        _require(np.all((table[:, ::2] if has_mean else table) >= 0), what)
+    return NetworkPosterior(network, counts)
+
+
+def _rows(stored: _Incomplete, schema: Schema) -> Rows:
+    columns = {}
+    for name, values in stored.columns.items():
+        variable = schema.variable(name)
+        if variable.kind == "text":
+            documents: Any = values
+            _require(
+                all(word < len(variable.levels) for words in documents for word in words),
+                repr(name),
+            )
+            columns[name] = word_matrix(documents, len(variable.levels))
+        elif variable.is_node:
+            _require(
+                all(value is None or value in range(len(variable.levels)) for value in values),
+                repr(name),
+            )
+            columns[name] = np.nan_to_num(np.array(values, dtype=float), nan=MISSING).astype(int)
+        else:
+            columns[name] = np.array(values, dtype=float)
+    return Rows(len(stored.weights), columns, np.array(stored.weights))

@@ -1,0 +1,162 @@
+"""A network written by hand in TOML. Everything in it is matched by name."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Literal, Self
+
+from analytic.spec import InputError, Network, Node, Prior, limits, unknown_name
+from twinbayes.documents import Document, read_toml
+
+type Condition = dict[str, str | list[str]]
+
+
+class _Values(Document):
+    probabilities: dict[str, float] | None = None
+    prior: float | dict[str, float] | None = None
+
+
+class _Row(_Values):
+    given: Condition | list[Condition]
+
+
+class _Node(_Values):
+    states: list[str] | None = None
+    parents: list[str] = []  # noqa: RUF012
+    hidden: bool = False
+    rows: list[_Row] = []  # noqa: RUF012
+
+    @property
+    def has_tables(self) -> bool:
+        return bool(self.rows) or self.probabilities is not None or self.prior is not None
+
+
+class NetworkFile(Document):
+    target: str | None = None
+    prior: str | None = None
+    other_columns: Literal["ignore", "naive"] = "ignore"
+    nodes: dict[str, _Node]
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        content = read_toml(cls, Path(path))
+        if not content.nodes:
+            raise InputError(f"{path} has no nodes")
+        return content
+
+    @property
+    def observed(self) -> list[str]:
+        return [name for name, node in self.nodes.items() if not node.hidden]
+
+    @property
+    def closed(self) -> set[str]:
+        """The nodes that must be categorical with final levels: declared, or in a written table."""
+        written = [[name, *node.parents] for name, node in self.nodes.items() if node.has_tables]
+        declared = {name for name, node in self.nodes.items() if node.states}
+        return declared.union(*written)
+
+    def standalone(self) -> Network:
+        """Return the network with no data behind it."""
+        target = self.target or next(iter(self.nodes))
+        return self._network({}, target, Prior.parse(self.prior or "k2"))
+
+    def over(self, naive: Network) -> Network:
+        """Return the network with the states and leaves that a table gave to `naive`."""
+        leaves = []
+        for leaf in naive.leaves:
+            parents = self.nodes[leaf.name].parents if leaf.name in self.nodes else [naive.target]
+            if parents not in ([], [naive.target]):
+                raise InputError(
+                    f"{leaf.name!r} is {leaf.kind}, so its only parent can be the target; see --bins"
+                )
+            leaves.append(replace(leaf, by_class=bool(parents)))
+        others = [node for node in naive.nodes if node.name not in self.nodes]
+        written = {n: node for n, node in self.nodes.items() if n not in {f.name for f in leaves}}
+        written |= {node.name: _Node(parents=list(node.parents)) for node in others}
+        states = {node.name: node.states for node in naive.nodes}
+        network = NetworkFile(nodes=written)._network(states, naive.target, naive.prior)
+        return replace(network, leaves=tuple(leaves))
+
+    def _network(self, found: Mapping[str, Sequence[str]], target: str, prior: Prior) -> Network:
+        nodes = []
+        for name, node in self.nodes.items():
+            if not (states := node.states or found.get(name)):
+                raise InputError(f"the node {name!r} needs its states")
+            nodes.append(Node(name, tuple(states), tuple(node.parents), hidden=node.hidden))
+        plain = Network(tuple(nodes), target, prior)
+        return replace(
+            plain, nodes=tuple(_with_tables(plain, n, self.nodes[n.name]) for n in nodes)
+        )
+
+
+def _with_tables(network: Network, node: Node, written: _Node) -> Node:
+    if not written.has_tables:
+        return node
+    states = [network.node(parent).states for parent in node.parents]
+    limits.TABLE_CELLS.enforce(math.prod(map(len, states)), repr(node.name))
+    owner: dict[tuple[str, ...], int] = {}
+    for number, row in enumerate(written.rows):
+        for condition in row.given if isinstance(row.given, list) else [row.given]:
+            for combination in _combinations(network, node, condition):
+                if owner.setdefault(combination, number) != number:
+                    raise InputError(
+                        f"{node.name!r} has two rows for {_spelled(node, combination)}"
+                    )
+    # Combinations that no row names each get a row of their own.
+    groups: dict[object, list[tuple[str, ...]]] = {}
+    for combination in product(*states):
+        groups.setdefault(owner.get(combination, combination), []).append(combination)
+    index = {member: row for row, members in enumerate(groups.values()) for member in members}
+    shared = tuple(index[combination] for combination in product(*states))
+    node = replace(node, shared_rows=shared if len(groups) < len(shared) else None)
+    rows = [written.rows[key] if isinstance(key, int) else _Values() for key in groups]
+    fixed = [row.probabilities or written.probabilities for row in rows]
+    priors = [written.prior if row.prior is None else row.prior for row in rows]
+    if any(fixed):
+        if any(prior is not None for prior in priors):
+            raise InputError(f"{node.name!r} mixes probabilities and priors")
+        for given, members in zip(fixed, groups.values(), strict=True):
+            if not given:
+                raise InputError(
+                    f"{node.name!r} has no probabilities for {_spelled(node, members[0])}"
+                )
+        return replace(node, fixed=tuple(_by_state(node, given or {}) for given in fixed))
+    if all(prior is None for prior in priors):
+        return node
+    default = network.prior_weights(node)[:, 0].tolist()
+    weights = (
+        rule if prior is None else prior for prior, rule in zip(priors, default, strict=True)
+    )
+    return replace(node, prior=tuple(_by_state(node, weight) for weight in weights))
+
+
+def _spelled(node: Node, combination: Sequence[str]) -> str:
+    return ", ".join(
+        f"{name}={state}" for name, state in zip(node.parents, combination, strict=True)
+    )
+
+
+def _combinations(network: Network, node: Node, condition: Condition) -> list[tuple[str, ...]]:
+    """Return the parents' states that meet `condition`; a parent that it omits may have any."""
+    for name in condition.keys() - set(node.parents):
+        raise unknown_name(f"parent of {node.name!r}:", name, node.parents)
+    choices = []
+    for parent in map(network.node, node.parents):
+        given = condition.get(parent.name, list(parent.states))
+        choices.append([given] if isinstance(given, str) else given)
+        for state in set(choices[-1]) - set(parent.states):
+            raise unknown_name(f"state of {parent.name!r}:", state, parent.states)
+    return list(product(*choices))
+
+
+def _by_state(node: Node, values: float | Mapping[str, float]) -> tuple[float, ...]:
+    if not isinstance(values, Mapping):
+        return (values,) * len(node.states)
+    for state in values.keys() - set(node.states):
+        raise unknown_name(f"state of {node.name!r}:", state, node.states)
+    for state in set(node.states) - values.keys():
+        raise InputError(f"a row of {node.name!r} has no number for {state!r}")
+    return tuple(values[state] for state in node.states)

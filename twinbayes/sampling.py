@@ -1,0 +1,53 @@
+"""Fits incomplete data by MCMC, where PyMC gives the answer and not a check."""
+
+from typing import Any
+
+import numpy as np
+
+from analytic import incomplete
+from analytic.classifier import KnownNetwork
+from analytic.posterior import NetworkPosterior
+from analytic.spec import Rows
+from twinbayes._shadowing import require_own
+from validation.checks import Verdict
+from validation.settings import Settings
+
+_COMPLETIONS = 200
+
+
+def sample_completions(
+    complete: NetworkPosterior, rows: Rows, seed: int, **options: Any
+) -> tuple[tuple[NetworkPosterior, ...], str]:
+    """Return a conjugate posterior for each of some draws, and a sentence on the chains' health.
+
+    Given a draw of the tables, the gaps are filled at random. Averaging the exact posteriors of
+    those completions has far less noise than averaging the draws' own predictions.
+    """
+    require_own("models")
+    from validation.twins.incomplete import incomplete_twin
+    from validation.verdict import judge
+
+    settings = Settings(seed=seed, **options)
+    result = judge(incomplete_twin("MCMC", complete, rows, None, settings), settings)
+    if result.verdict == Verdict.DISAGREE:
+        raise RuntimeError(f"the two likelihoods differ: {result.reason}")
+    draws, rng = result.traces[0].round.draws, settings.rng(3)
+    kept = np.linspace(0, np.prod(draws.shape) - 1, _COMPLETIONS).astype(int)
+    drawn = {
+        name: np.exp(logs.reshape(-1, *logs.shape[2:])[kept]) for name, logs in draws.values.items()
+    }
+    estimates = []
+    for index in range(_COMPLETIONS):
+        tables = {name: np.maximum(values[index], 1e-300) for name, values in drawn.items()}
+        known = complete.with_fixed({**complete.tables.probabilities, **tables})
+        estimates.append(
+            complete.update(incomplete.impute(KnownNetwork(complete.network, known, {}), rows, rng))
+        )
+    if result.verdict != Verdict.AGREE:
+        return tuple(
+            estimates
+        ), f"its chains are NOT healthy, so do not rely on it ({result.reason})"
+    found = {check.name: check.sampled for check in result.checks}
+    return tuple(
+        estimates
+    ), f"its chains are healthy (R-hat {found['R-hat']:.3f}, ESS {found['tail ESS']:,.0f})"

@@ -1,0 +1,1 @@
+"""Many checks from one TOML file."""

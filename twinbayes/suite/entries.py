@@ -1,0 +1,106 @@
+"""The suite file, and how each kind of entry in it is run."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import Field, create_model
+
+from analytic.spec import InputError
+from twinbayes.documents import Document, checked, read_toml
+from twinbayes.options import ModelOptions, take_fields
+from twinbayes.tables.cells import Spelling
+from twinbayes.tables.columns import ReadOptions
+from validation.result import Result
+from validation.settings import Settings
+
+
+def _keys(*groups: Any) -> dict[str, Any]:
+    """Let a document have each dataclass's plain fields, all optional."""
+    hidden = ("progress", "reading", "spelling", "expected", "network")
+    return {
+        f.name: (cast(Any, f.type) | None, None)
+        for group in groups
+        for f in fields(group)
+        if f.name not in hidden
+    }
+
+
+_Settings = create_model("_Settings", __base__=Document, **_keys(Settings))
+_Named = create_model("_Named", __base__=_Settings, name=(str | None, None))
+_Reading = create_model("_Reading", __base__=_Named, **_keys(ReadOptions, Spelling))
+_Network = create_model(
+    "_Network",
+    __base__=_Reading,
+    table=(str | None, None),
+    model=(str | None, None),
+    network=(str | None, None),
+    **_keys(ModelOptions),
+)
+_Family = create_model(
+    "_Family",
+    __base__=_Reading,
+    family=str,
+    prior=dict[str, Any],
+    known=(dict[str, Any] | None, None),
+    claim=(dict[str, Any] | None, None),
+    data=(list[Any] | None, None),
+    table=(str | None, None),
+    column=(str | list[str] | None, None),
+    predictor=(str | list[str] | None, None),
+    intercept=(bool | None, None),
+)
+_Function = create_model("_Function", __base__=_Named, function=str)
+
+
+class _Suite(Document):
+    defaults: dict[str, Any] = {}  # noqa: RUF012
+    check: list[dict[str, Any]] = Field(min_length=1)
+
+
+def read_suite(path: Path, overrides: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return each check by a name of its own, with defaults filled in and paths made absolute."""
+    suite, entries = read_toml(_Suite, path), dict[str, dict[str, Any]]()
+    checked(_Settings, suite.defaults, f"{path}, defaults")
+    for number, written in enumerate(suite.check, start=1):
+        kind: Any = (
+            _Function if "function" in written else _Family if "family" in written else _Network
+        )
+        entry = checked(
+            kind, suite.defaults | written | overrides, f"{path}, check {number}"
+        ).model_dump(exclude_none=True)
+        if kind is _Network and ("table" in entry) == ("model" in entry):
+            raise InputError(
+                f"{path}, check {number}: give one of family, table, model and function"
+            )
+        subject = next(
+            entry[key] for key in ("function", "family", "table", "model") if key in entry
+        )
+        name = entry.pop("name", f"{number} {subject}")
+        if name in entries:
+            raise InputError(f"{path}: two checks are named {name!r}")
+        for key in entry.keys() & {"table", "model", "network", "function"}:
+            entry[key] = str(path.absolute().parent / entry[key])
+        entries[name] = entry
+    return entries
+
+
+def built_in(entry: dict[str, Any]) -> Callable[[], Result]:
+    """Return the check of a family, a table or a model file."""
+    options = dict(entry)
+    if "family" not in options:
+        from twinbayes.validating import validate
+
+        return partial(validate, options.pop("table", None) or options.pop("model"), **options)
+    from twinbayes.catalogue import ConjugateRequest
+
+    settings, spelling = take_fields(Settings, options), Spelling(**take_fields(Spelling, options))
+    lists = {key: options.pop(key, []) for key in ("column", "predictor")}
+    columns, predictors = ([names] if isinstance(names, str) else names for names in lists.values())
+    reading = ReadOptions(**take_fields(ReadOptions, options))
+    request = ConjugateRequest(
+        columns=columns, predictors=predictors, reading=reading, spelling=spelling, **options
+    )
+    return partial(request.check, **settings)

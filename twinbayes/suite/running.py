@@ -1,0 +1,123 @@
+"""Runs a suite, here or on a cluster, and writes its joint outputs."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree as xml
+
+from twinbayes.answers.text import as_text
+from twinbayes.suite import user_function
+from twinbayes.suite.entries import built_in, read_suite
+from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
+from validation.files import Destination
+from validation.output import as_json, junit
+from validation.settings import Progress, Settings, silent
+
+_EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
+
+
+@dataclass(frozen=True, repr=False)
+class SuiteResult:
+    """The outcome of each check, in the suite's order."""
+
+    title: str
+    outcomes: Sequence[Outcome]
+
+    @property
+    def _worst(self) -> Outcome:
+        return min(
+            self.outcomes, key=lambda outcome: _EXIT_CODES_WORST_FIRST.index(outcome.exit_code)
+        )
+
+    @property
+    def exit_code(self) -> int:
+        return self._worst.exit_code
+
+    @property
+    def verdict(self) -> str:
+        return self._worst.verdict
+
+    def __repr__(self) -> str:
+        tally = ", ".join(
+            f"{n} {verdict}" for verdict, n in Counter(o.verdict for o in self.outcomes).items()
+        )
+        details = [f"{as_text([[f'[{o.name}]']])}\n{o.text}" for o in self.outcomes if o.exit_code]
+        table = as_text([[outcome.verdict, outcome.name] for outcome in self.outcomes], "  ")
+        return "\n\n".join([*details, f"{self.verdict.upper()}: {self.title}: {tally}\n{table}"])
+
+    def write(
+        self,
+        *,
+        report: Destination | None = None,
+        json: Destination | None = None,
+        junit: Destination | None = None,
+    ) -> None:
+        if report:
+            from validation.output.report import write_page
+
+            index = [(outcome.name, outcome.verdict, outcome.reason) for outcome in self.outcomes]
+            write_page(
+                f"{self.verdict.capitalize()}: {self.title}",
+                [o.section for o in self.outcomes],
+                report,
+                index,
+            )
+        if json:
+            checks = [
+                {"name": o.name, "exit_code": o.exit_code, **o.document} for o in self.outcomes
+            ]
+            summary = {
+                "format": as_json.FORMAT,
+                "verdict": self.verdict,
+                "exit_code": self.exit_code,
+            }
+            as_json.write(summary | {"checks": checks}, json)
+        if junit:
+            _write_junit(self.outcomes, junit)
+
+
+def _write_junit(outcomes: Sequence[Outcome], path: Destination) -> None:
+    junit.write([xml.fromstring(outcome.junit) for outcome in outcomes], path)
+
+
+def _run(wanted: Wanted, job: tuple[int, tuple[str, dict[str, Any]]]) -> Outcome:
+    number, (name, entry) = job
+    if "function" in entry:
+        return user_function.run(number, name, entry, wanted)
+    return outcome_of(number, name, lambda: built_in(entry)(), wanted)
+
+
+def run_suite(
+    path: Path, settings: dict[str, Any], wanted: Wanted, scheduler: Any, progress: Progress
+) -> SuiteResult:
+    jobs = list(enumerate(read_suite(path, settings).items(), start=1))
+    wanted = replace(
+        wanted,
+        plots=wanted.plots and wanted.plots.absolute(),
+        trace=wanted.trace and wanted.trace.absolute(),
+    )
+    outcomes: list[Outcome] = []
+    with ExitStack() as stack:
+        mapper: Any = map
+        if scheduler is not None:
+            from twinbayes import cluster
+
+            mapper = partial(cluster.ordered_map, stack.enter_context(cluster.connected(scheduler)))
+        progress(f"Running {len(jobs)} checks", 0)
+        for outcome in mapper(partial(_run, wanted), jobs):
+            outcomes.append(outcome)
+            progress(f"Running {len(jobs)} checks", len(outcomes) / len(jobs))
+    return SuiteResult(path.name, outcomes)
+
+
+def check(
+    suite: str | os.PathLike[str], *, scheduler: Any = None, report: bool = True, **settings: Any
+) -> SuiteResult:
+    """Run a suite file. `settings` override its own; without `report`, no figures are drawn."""
+    Settings.of(settings)
+    return run_suite(Path(suite), settings, Wanted(report), scheduler, silent)

@@ -1,0 +1,106 @@
+"""Runs a user's function in a process of its own, where ``import models`` finds their file."""
+
+import json
+import runpy
+import subprocess
+import sys
+import traceback
+from dataclasses import asdict
+from functools import partial
+from importlib.machinery import PathFinder
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from analytic.spec import InputError, unknown_name
+from twinbayes.suite.outcomes import INTERNAL_ERROR, Outcome, Wanted, outcome_of
+from validation.result import Result
+
+_INTERRUPTED = 130
+
+
+def run(number: int, name: str, entry: dict[str, Any], wanted: Wanted) -> Outcome:
+    with TemporaryDirectory() as folder:
+        job, answer = Path(folder, "job.json"), Path(folder, "answer.json")
+        job.write_text(json.dumps([number, name, entry, asdict(wanted)], default=str))
+        command = [sys.executable, "-P", "-m", __name__, str(job), str(answer)]
+        finished = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        if finished.returncode == _INTERRUPTED:
+            raise KeyboardInterrupt
+        if not answer.exists():
+            message = (
+                f"{finished.stderr[-2000:]}\nits process ended with code {finished.returncode}"
+            )
+            return Outcome.broken(name, INTERNAL_ERROR, message)
+        return Outcome(**json.loads(answer.read_text()))
+
+
+def _call(function: str) -> Any:
+    file, _, name = function.rpartition(":")
+    path = Path(file)
+    if not path.is_file():
+        raise InputError(
+            f"the function {function!r} should read FILE.py:NAME, with a file that exists"
+        )
+    for package in ("analytic", "validation"):
+        spec = PathFinder.find_spec(package, [str(path.parent)])
+        if spec and spec.origin and spec.origin != sys.modules[package].__file__:
+            raise InputError(
+                f"{spec.origin} has the name of the package {package!r} of twinbayes; rename it"
+            )
+    sys.path.insert(0, str(path.parent))
+    try:
+        defined = runpy.run_path(file, run_name=path.stem)
+        if not callable(defined.get(name)):
+            raise unknown_name(
+                f"function in {path.name}:", name, (n for n in defined if not n.startswith("_"))
+            )
+        return defined[name]()
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        own = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
+        ]
+        line = f", line {own[-1].lineno}" if own else ""
+        raise InputError(f"{path.name}{line}: {type(error).__name__}: {error}") from error
+
+
+def _check(entry: dict[str, Any]) -> Result:
+    from twinbayes.verifying import verify, verify_draws
+
+    settings = dict(entry)
+    returned = _call(settings.pop("function"))
+    if isinstance(returned, Result):
+        return returned
+    if not isinstance(returned, tuple) or len(returned) not in (2, 3):
+        raise InputError(
+            "the function must return a result, (model, claims), (model, claims, log_density) or (draws, claims)"
+        )
+    subject, claims, *joint = returned
+    if hasattr(subject, "free_RVs") or joint:
+        return verify(subject, claims, log_density=joint[0] if joint else None, **settings)
+    return verify_draws(
+        subject, claims, **{key: settings[key] for key in settings.keys() & {"margin", "seed"}}
+    )
+
+
+def _main(job: str, answer: str) -> None:
+    number, name, entry, given = json.loads(Path(job).read_text())
+    paths = {key: given[key] and Path(given[key]) for key in ("plots", "trace")}
+    try:
+        outcome = outcome_of(number, name, partial(_check, entry), Wanted(**given | paths))
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    Path(answer).write_text(json.dumps(asdict(outcome)))
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,94 @@
+"""One or many tables, read as often as a fit needs."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+from analytic.spec import InputError
+from twinbayes.tables.columns import Chunk, Table
+from validation.settings import Progress, silent
+
+# A table of up to this many chunks is parsed once and kept.
+_KEPT_CHUNKS = 2
+
+
+class Part(Protocol):
+    @property
+    def table(self) -> Table: ...
+
+
+type Mapper = Callable[[Callable[[Part], Any], Sequence[Part]], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class _PartTotal[Total]:
+    """Adds up `function` over a part's chunks, without its blank rows."""
+
+    function: Callable[[Chunk], Total]
+    add: Callable[[Total, Total], Total]
+
+    def over(self, chunks: Iterator[Chunk]) -> Total | None:
+        total = None
+        for filled in map(Chunk.without_blanks, chunks):
+            if filled.size:
+                found = self.function(filled)
+                total = found if total is None else self.add(total, found)
+        return total
+
+    def __call__(self, part: Part) -> tuple[Total | None, list[str]]:
+        return self.over(part.table.chunks()), part.table.notes
+
+
+@dataclass(eq=False)
+class Dataset:
+    """`mapper` runs a function on each part elsewhere, and yields the results in order."""
+
+    parts: Sequence[Part]
+    progress: Progress = silent
+    mapper: Mapper | None = None
+    notes: list[str] = field(default_factory=list)
+    _kept: list[Chunk] | None = None
+
+    @cached_property
+    def first(self) -> Table:
+        return self.parts[0].table
+
+    def chunks(self, stage: str) -> Iterator[Chunk]:
+        """Yield every chunk in order, in this process."""
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept, count = list[Chunk](), 0
+        for number, part in enumerate(self.parts):
+            for chunk, done in part.table.read():
+                self.progress(stage, (number + done) / len(self.parts))
+                count += 1
+                kept = [*kept, chunk] if count <= _KEPT_CHUNKS else []
+                yield chunk
+            self._add_notes(part.table.notes)
+        self._kept = kept if count <= _KEPT_CHUNKS else None
+
+    def reduce[Total](
+        self,
+        stage: str,
+        function: Callable[[Chunk], Total],
+        add: Callable[[Total, Total], Total] = operator.add,
+    ) -> Total:
+        """Return the sum of `function` over all chunks, in their order."""
+        summing, total = _PartTotal(function, add), None
+        if self.mapper is None:
+            total = summing.over(self.chunks(stage))
+        else:
+            for number, (found, notes) in enumerate(self.mapper(summing, self.parts), start=1):
+                self.progress(stage, number / len(self.parts))
+                self._add_notes(notes)
+                if found is not None:
+                    total = found if total is None else add(total, found)
+        if total is None:
+            raise InputError(f"{self.first.source} has no rows")
+        return total
+
+    def _add_notes(self, notes: Sequence[str]) -> None:
+        self.notes += [note for note in notes if note not in self.notes]

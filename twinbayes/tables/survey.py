@@ -1,0 +1,150 @@
+"""A first pass over a table, which finds what each column holds. Surveys of chunks add."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from analytic.families.statistics import Scatter
+from analytic.spec import Array, InputError, limits
+from twinbayes.tables.cells import Spelling, words_of
+from twinbayes.tables.columns import Chunk, Column
+
+MOST_NUMERIC_LEVELS = 20
+MOST_PLAIN_LEVELS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSurvey:
+    """What one column holds.
+
+    Attributes
+    ----------
+    labels
+        Its levels (or words) in order of appearance; None if there were too many to keep.
+    numbers, weighted
+        The moments of its numbers, by row and by row weight.
+    stranger
+        A value that is not a number, if it has any.
+    """
+
+    labels: Mapping[str, None] | None
+    cells: int
+    gaps: Counter[str]
+    numbers: Scatter
+    weighted: Scatter
+    low: float
+    high: float
+    fractional: bool
+    stranger: str | None
+    literal: bool
+    declared: bool
+
+    @classmethod
+    def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: str) -> Self:
+        """`wanted` is ``levels``, ``words``, or ``any`` to let a numeric column forget its levels."""
+        counts, gaps = column.counts, column.gaps(spelling)
+        present = (counts > 0) & ~gaps
+        numeric = present & np.isfinite(column.numbers)
+        values, strangers = column.numbers[numeric], np.flatnonzero(present & ~numeric)
+        numbers = weighted = Scatter.of(values[:, None], counts[numeric].astype(float))
+        if weights is not None and len(values):
+            by_value = np.bincount(column.codes.astype(np.intp) + 1, weights, len(counts) + 1)[1:]
+            weighted = Scatter.of(values[:, None], by_value[numeric])
+        listed = np.flatnonzero(~gaps if column.declared else present).tolist()
+        many = len(listed) > MOST_PLAIN_LEVELS and not len(strangers) and not column.declared
+        labels: dict[str, None] | None = None
+        if wanted == "words":
+            labels = dict.fromkeys(word for k in listed for word in words_of(column.texts[k]))
+        elif wanted == "levels" or not many:
+            labels = dict.fromkeys(column.labels[k] for k in listed)
+        marked = Counter(
+            {column.text(k): int(counts[k]) for k in np.flatnonzero(gaps & (counts > 0))}
+        )
+        return cls(
+            labels=labels,
+            cells=int(counts[present].sum()),
+            gaps=marked + Counter({"": len(column.codes) - int(counts.sum())}),
+            numbers=numbers,
+            weighted=weighted,
+            low=float(values.min(initial=np.inf)),
+            high=float(values.max(initial=-np.inf)),
+            fractional=bool(np.any(values != np.round(values))),
+            stranger=column.text(strangers[0]) if len(strangers) else None,
+            literal=column.literal,
+            declared=column.declared,
+        )
+
+    def plus(self, other: Self, most: int) -> Self:
+        labels = (
+            None if self.labels is None or other.labels is None else {**self.labels, **other.labels}
+        )
+        return type(self)(
+            labels=labels if len(labels or ()) <= most else None,
+            cells=self.cells + other.cells,
+            gaps=self.gaps + other.gaps,
+            numbers=self.numbers + other.numbers,
+            weighted=self.weighted + other.weighted,
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            fractional=self.fractional or other.fractional,
+            stranger=other.stranger if self.stranger is None else self.stranger,
+            literal=self.literal and other.literal,
+            declared=self.declared and other.declared,
+        )
+
+    @property
+    def is_numeric(self) -> bool:
+        many = self.labels is None or len(self.labels) > MOST_NUMERIC_LEVELS
+        return self.stranger is None and not self.declared and (self.fractional or many)
+
+    @property
+    def is_row_number(self) -> bool:
+        """Whether it is a run of whole numbers, each once, in any order."""
+        n = self.cells
+        if not self.is_numeric or self.fractional or n <= MOST_PLAIN_LEVELS:
+            return False
+        spread = abs(self.numbers.scatter[0, 0] / (n * (n**2 - 1) / 12) - 1) < 1e-9
+        centred = abs(self.numbers.mean[0] - (self.low + self.high) / 2) < 1e-6
+        return bool(self.high - self.low + 1 == n and spread and centred)
+
+
+type Survey = dict[str, ColumnSurvey]
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """Surveys the columns in `wanted`. Those in `optional` may be absent from a chunk."""
+
+    wanted: Mapping[str, str]
+    spelling: Spelling
+    weight: str | None
+    optional: Collection[str] = ()
+
+    def __call__(self, chunk: Chunk) -> Survey:
+        weights = row_weights(chunk, self.weight)
+        return {
+            name: ColumnSurvey.of(chunk.column(name), self.spelling, weights, wanted)
+            for name, wanted in self.wanted.items()
+            if name in chunk.columns or name not in self.optional
+        }
+
+    def add(self, first: Survey, second: Survey) -> Survey:
+        total = second | first
+        for name in first.keys() & second.keys():
+            limit = limits.WORDS if self.wanted[name] == "words" else limits.LEVELS
+            total[name] = first[name].plus(second[name], limit.most)
+        return total
+
+
+def row_weights(chunk: Chunk, name: str | None) -> Array | None:
+    if name is None:
+        return None
+    column = chunk.column(name)
+    impossible = ~(np.isfinite(column.numbers) & (column.numbers >= 0))
+    chunk.refuse(name, impossible, "a weight must be a number, at least 0")
+    if (column.codes < 0).any():
+        raise InputError(f"{chunk.where(int(column.codes.argmin()), name)}: the weight is missing")
+    return column.spread(column.numbers, 0.0)

@@ -26,15 +26,15 @@ class Search:
     ----------
     max_parents
         The most parents of a feature, not counting the class.
-    arc_prior
-        The prior probability of any arc that `arc_priors` does not name.
+    log_odds
+        The prior log odds of any arc that `arc_log_odds` does not name.
     """
 
     max_parents: int = 2
     required: Collection[Arc] = ()
     forbidden: Collection[Arc] = ()
-    arc_prior: float = 0.5
-    arc_priors: Mapping[Arc, float] = field(default_factory=dict)
+    log_odds: float = 0.0
+    arc_log_odds: Mapping[Arc, float] = field(default_factory=dict)
 
     def augment(self, naive: Network, rows: Rows) -> Network:
         """Add, remove or reverse the arc that gains most, until none gains. `rows` are complete."""
@@ -64,13 +64,11 @@ class Search:
         graph = nx.DiGraph()
         graph.add_nodes_from(node.name for node in naive.features)
         limits.SEARCHED_FEATURES.enforce(len(graph), "augmented")
-        for arc in (*self.required, *self.forbidden, *self.arc_priors):
+        for arc in (*self.required, *self.forbidden, *self.arc_log_odds):
             for name in set(arc) - set(graph):
                 raise unknown_name("categorical feature in an arc:", name, graph)
         for parent, child in set(self.required) & set(self.forbidden):
             raise InputError(f"the arc {parent} -> {child} is both required and forbidden")
-        if not all(0 < p < 1 for p in (self.arc_prior, *self.arc_priors.values())):
-            raise InputError("an arc prior must be between 0 and 1; require or forbid a sure arc")
         graph.add_edges_from(self.required)
         naive.with_parents({name: list(graph.predecessors(name)) for name in graph})
         for name, count in graph.in_degree:
@@ -89,8 +87,7 @@ class Search:
                 return -1e100 * len(parents)
             counts = cross_tabulate([rows.codes(name) for name in family], sizes, rows.weights)
             weight = naive.prior.cell_weight(sizes[-1], 1 / math.prod(sizes[:-1]))
-            priors = (self.arc_priors.get((parent, child), self.arc_prior) for parent in parents)
-            log_odds = sum(math.log(p / (1 - p)) for p in priors)
+            log_odds = sum(self.arc_log_odds.get((p, child), self.log_odds) for p in parents)
             return dirichlet.log_evidence(np.full(counts.shape, weight), counts) + log_odds
 
         return score

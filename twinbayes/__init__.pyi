@@ -1,3 +1,5 @@
+from . import hmm as hmm
+from . import hypotheses as hypotheses
 from ._exports import Check as Check
 from ._exports import InputError as InputError
 from ._exports import Result as Result

@@ -1,5 +1,6 @@
 """Reads files that people edit, with errors that name the place."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -34,3 +35,18 @@ def read_toml[Kind: BaseModel](kind: type[Kind], path: Path) -> Kind:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     return checked(kind, content, str(path))
+
+
+def read_versioned[Kind: BaseModel](kind: type[Kind], path: Path, name: str, newest: int) -> Kind:
+    """Read a JSON file that twinbayes wrote in the format `name`."""
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged or is not a model file: {error}") from error
+    if not isinstance(content, dict) or content.get("format") != name:
+        raise InputError(f"{path} is not a {name.replace('-', ' ')} file")
+    if isinstance(version := content.get("version"), int) and version > newest:
+        raise InputError(
+            f"{path} has format version {version}, newer than {newest}; upgrade twinbayes"
+        )
+    return checked(kind, content, f"{path} is damaged")

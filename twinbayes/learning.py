@@ -1,5 +1,6 @@
 """From coded rows to a posterior: learns the structure, counts, and deals with gaps."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -271,6 +272,9 @@ def _feature_arc_priors(naive: Network, options: ModelOptions) -> dict[str, floa
     own, default = _own_and_default(options)
     for name in {*own, *options.expert} - set(features):
         raise unknown_name("feature", name, features)
+    if not all(0 <= p <= 1 for p in (default, *own.values())):
+        raise InputError("an arc prior must be from 0 to 1")
+    naive.require_proper_prior()
     if options.penalty is not None:
         return expert_arc_priors(features, options.expert, options.penalty)
     return {name: own.get(name, default) for name in features}
@@ -280,9 +284,10 @@ def _augmented(naive: Network, source: Source, options: ModelOptions, notes: lis
     from analytic.search import Search
 
     own, default = _own_and_default(options)
-    if options.penalty is not None:
-        own = expert_arc_priors(["*", *options.expert], options.expert, options.penalty)
-        default = own.pop("*")
+    if not all(0 < p < 1 for p in (default, *own.values())):
+        raise InputError("an arc prior must be between 0 and 1; require or forbid a sure arc")
+    odds = {text: p / (1 - p) for text, p in own.items()}
+    odds |= dict.fromkeys(options.expert, 1 / (options.penalty or 1))
     rows = gather(source)
     complete = rows.take(np.all([rows.codes(node.name) >= 0 for node in naive.nodes], axis=0))
     if complete.total < rows.total:
@@ -293,7 +298,7 @@ def _augmented(naive: Network, source: Source, options: ModelOptions, notes: lis
         max_parents=Search.max_parents if options.max_parents is None else options.max_parents,
         required=[*map(_arc, options.require)],
         forbidden={*map(_arc, options.forbid)},
-        arc_prior=default,
-        arc_priors={_arc(text): prior for text, prior in own.items()},
+        log_odds=math.log(options.penalty or default / (1 - default)),
+        arc_log_odds={_arc(text): math.log(value) for text, value in odds.items()},
     )
     return search.augment(naive, complete)

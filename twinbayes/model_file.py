@@ -12,13 +12,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from analytic.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
-from twinbayes.documents import Document, checked
+from twinbayes.documents import Document, read_versioned
 from twinbayes.learning import Fit, Solver, Tally
 from twinbayes.model import Model
 from twinbayes.options import ModelOptions
 from twinbayes.schema import Kind, Schema, Variable, word_matrix
 from twinbayes.tables.cells import Spelling
-from twinbayes.tables.text_files import read_text
 from validation.files import Destination, write_text
 
 FORMAT, VERSION = "twinbayes-model", 1
@@ -159,17 +158,7 @@ def _stored_rows(rows: Rows) -> dict[str, Any]:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. One that is damaged, or from a newer twinbayes, is refused."""
-    try:
-        content = json.loads(read_text(Path(path)))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged or is not a model file: {error}") from error
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise InputError(f"{path} is not a twinbayes model file")
-    if isinstance(version := content.get("version"), int) and version > VERSION:
-        raise InputError(
-            f"{path} has format version {version}, newer than {VERSION}; upgrade twinbayes"
-        )
-    file = checked(_File, content, f"{path} is damaged")
+    file = read_versioned(_File, Path(path), FORMAT, VERSION)
     try:
         return _model(file)
     except (ValueError, TypeError) as error:

@@ -111,6 +111,8 @@ class ModelOptions:
             raise InputError(f"{kind} is fitted by counts only, not by {self.method}")
         if self.expert and self.penalty is None:
             raise InputError("an expert's structure needs a penalty")
+        if self.penalty is not None and not 0 < self.penalty <= 1:
+            raise InputError(f"the penalty must be above 0 and at most 1, not {self.penalty:g}")
         if self.penalty is not None and self.arc_prior is not None:
             raise InputError("give either arc priors or a penalty")
 

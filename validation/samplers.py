@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -37,6 +38,12 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
             return nutpie.compile_pymc_model(model)
 
     return lambda run: _run_nutpie(compiled(), run, min(run.chains, cores()))
+
+
+def step_sampler(model: pm.Model, make_step: Callable[[], Any]) -> Sampler:
+    """Return a sampler that uses one of PyMC's step methods, which needs little tuning."""
+    step = cache(make_step)
+    return lambda run: _run_pymc(model, replace(run, tune=run.tune // 8), step())
 
 
 def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler: str) -> Sampler:
@@ -109,7 +116,7 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
         raise
 
 
-def _run_pymc(model: pm.Model, run: Run) -> Draws:
+def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
     steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
     nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}
     with interruptible() as raise_if_interrupted, warnings.catch_warnings(action="ignore"):
@@ -121,6 +128,7 @@ def _run_pymc(model: pm.Model, run: Run) -> Draws:
 
         tree = pm.sample(
             model=model,
+            step=step,
             draws=run.draws,
             tune=run.tune,
             chains=run.chains,

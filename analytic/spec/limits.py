@@ -48,3 +48,6 @@ HELD_CELLS = Limit(
 )
 ANSWER_CELLS = Limit("probabilities in the answer", 1_000_000, "Ask about fewer nodes.")
 SUMMED_TERMS = Limit("terms", 2_000_000, "Use --method em to fit, or --method counts to validate.")
+COMPLETED_PATHS = Limit("distinct state paths", 5_000, "Use Baum-Welch or MCMC.")
+ENUMERATED_STEPS = Limit("steps in sequences with hidden states", 200, "Use Baum-Welch or MCMC.")
+HYPOTHESES = Limit("hypotheses", 200_000, "Leave some columns out with --ignore.")

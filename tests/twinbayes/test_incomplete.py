@@ -11,7 +11,7 @@ from scipy import special
 from analytic import Mixture, NetworkPosterior, em, incomplete
 from analytic.inference import Tables
 from support import TABLE_T, TENNIS, mixed_table, naive, shared
-from twinbayes import InputError, compare, fit, load, validate
+from twinbayes import compare, fit, load, validate
 from validation import Settings
 from validation.twins.incomplete import incomplete_twin
 from validation.verdict import judge
@@ -144,7 +144,7 @@ def test_em_recovers_simulated_parameters():
         y=np.where(np.arange(20_000) < 100, y, np.nan)
     )
     tables = fit(frame, target="y").posterior.tables.probabilities
-    assert np.array([tables[str(k)][:, 1] for k in range(5)]).T == pytest.approx(truth, abs=0.025)
+    assert pytest.approx(truth, abs=0.025) == np.array([tables[str(k)][:, 1] for k in range(5)]).T
     assert tables["y"][0, 1] == pytest.approx(0.3, abs=0.015)
 
 

@@ -84,7 +84,8 @@ def test_standard_input_and_no_header(cli, monkeypatch):
         "sys.stdin", io.TextIOWrapper(io.BytesIO(TABLE_T.split("\n", 1)[1].encode()))
     )
     assert cli("fit", "-", "--no-header", "--target", "3", "-o", "m.json").code == 0
-    assert cli("predict", "m.json", "--given", "1=red").out.endswith(f"{16 / 21:.14f}"[:-1], 0, -4)
+    printed = cli("predict", "m.json", "--given", "1=red").out
+    assert float(printed.split(",")[-1]) == pytest.approx(16 / 21)
 
 
 def levels(tmp_path, values, **options):
@@ -159,7 +160,7 @@ def test_column_kinds(as_file, tmp_path):
         ("x,class\n", "no rows"),
         ("x,class\n1,\n", "no values"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a text table"),
-        (gzip.compress(TABLE_T.encode())[:-12], "cannot read"),
+        (gzip.compress(TABLE_T.encode(), mtime=0)[:-12], "cannot read"),
         (b"PK\x03\x04 broken", "workbook"),
         (b"PAR1 broken", "Parquet"),
         (ARFF_HEAD + "green,1,no\n", "green"),
@@ -239,7 +240,7 @@ def test_late_levels_and_fractions_give_the_same_model(structure, tmp_path, monk
     ("name", "target", "clean"),
     [
         ("agaricus-lepiota.data", "1", "mushroom"),
-        ("house-votes-84.data", "1", "votes"),
+        ("house-votes-84.data", "Class", "votes"),
         ("titanic.xlsx", "Survived", "titanic"),
     ],
 )

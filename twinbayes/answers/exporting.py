@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 from analytic.classifier import SingleNetwork
 from analytic.spec import InputError
 from twinbayes.model import Model
@@ -65,7 +67,11 @@ def _bif(model: Model) -> tuple[str, list[str]]:
             "this posterior is a mixture, which no one BIF network equals; fit with --method em"
         )
     names = _identifiers((node.name for node in network.nodes), digits_too=False)
-    states = {node.name: _identifiers(node.states, digits_too=True) for node in network.nodes}
+    # Readers refuse a variable with one state, so it gets a second, of probability 0.
+    padded = {
+        n.name: n.states + (f"not_{n.states[0]}",) * (len(n.states) == 1) for n in network.nodes
+    }
+    states = {name: _identifiers(own, digits_too=True) for name, own in padded.items()}
     renamed = [f"{new} is {json.dumps(old)}" for old, new in names.items() if old != new]
     renamed += [
         f"{names[n]}: {new} is {json.dumps(old)}"
@@ -83,11 +89,14 @@ def _bif(model: Model) -> tuple[str, list[str]]:
     for node in network.nodes:
         given = f" | {', '.join(names[parent] for parent in node.parents)}" if node.parents else ""
         lines.append(f"probability ( {names[node.name]}{given} ) {{")
+        table = posterior.tables.probabilities[node.name]
+        table = np.pad(table, [(0, 0), (0, len(padded[node.name]) - len(node.states))])
+        rows = np.broadcast_to(
+            network.row_of_combination(node), [len(padded[p]) for p in node.parents]
+        )
         combinations = product(*(states[parent].values() for parent in node.parents))
-        for row, combination in zip(
-            network.row_of_combination(node).flat, combinations, strict=True
-        ):
-            values = ", ".join(map(repr, posterior.tables.probabilities[node.name][row].tolist()))
+        for row, combination in zip(rows.flat, combinations, strict=True):
+            values = ", ".join(map(repr, table[row].tolist()))
             lines.append(f"  {f'({", ".join(combination)})' if combination else 'table'} {values};")
         lines.append("}")
     notes = [f"{len(renamed)} name(s) were changed to suit BIF; comments in the file list them"]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from twinbayes.cli import asking, checking, conjugate, demo, fitting
+from twinbayes.cli import asking, checking, conjugate, demo, fitting, hmm
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -44,6 +44,8 @@ _COMMANDS: list[Callable[..., int]] = [
     asking.show,
     fitting.compare,
     asking.export,
+    checking.hypotheses,
 ]
 for command in _COMMANDS:
     app.command(cls=conjugate.WithFamilies if command is conjugate.conjugate else None)(command)
+app.add_typer(hmm.app, name="hmm")

@@ -14,7 +14,7 @@ from twinbayes.cli.check_options import require_outputs
 from twinbayes.cli.console import notes, progress_bar, write_json, write_plot
 from twinbayes.cli.fitting import ModelIn
 from twinbayes.cli.groups import with_groups
-from twinbayes.cli.model_options import JsonFile, PlotFile, number, split_assignment
+from twinbayes.cli.model_options import CsvFile, JsonFile, Level, PlotFile, number, split_assignment
 from twinbayes.cli.table_options import FileOptions
 from validation.files import replacing
 
@@ -26,7 +26,7 @@ Strict = Annotated[bool, Option("--strict", help="Refuse an unseen level.")]
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".gz", ".arff", ".tsv")
 
 
-def _assignments(texts: list[str] | None, names: Iterable[str]) -> dict[str, str]:
+def assignments(texts: list[str] | None, names: Iterable[str]) -> dict[str, str]:
     # A column's own name may hold an equals sign.
     awkward = sorted((name for name in names if "=" in name), key=len, reverse=True)
     given: dict[str, str] = {}
@@ -42,12 +42,12 @@ def _evidence(
     model: Any, given: list[str] | None, soft: list[str] | None
 ) -> tuple[dict[str, str], Any]:
     likelihoods = {}
-    for name, text in _assignments(soft, model.schema.by_name).items():
+    for name, text in assignments(soft, model.schema.by_name).items():
         pairs = re.findall(r"(.+?):([^:,]+)(?:,|$)", text)
         if ",".join(map(":".join, pairs)) != text:
             raise InputError(f"soft evidence should read {name}=STATE:LIKELIHOOD,STATE:LIKELIHOOD")
         likelihoods[name] = {state.strip(): number(value) for state, value in pairs}
-    return _assignments(given, model.schema.by_name), likelihoods
+    return assignments(given, model.schema.by_name), likelihoods
 
 
 def _open(path: Path) -> Any:
@@ -82,9 +82,7 @@ def predict(
         Option(metavar="TABLE", help="Losses, a row per decision and a column per class."),
     ] = None,
     strict: Strict = False,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="F.csv", help="[default: standard output]")
-    ] = None,
+    output: CsvFile = None,
     files: FileOptions,
 ) -> int:
     """Write the predicted class and each class's probability as CSV, a row for each case."""
@@ -178,7 +176,7 @@ def show(
     node: Annotated[
         list[str] | None, Option(help="Show only this node, in full; repeat it.")
     ] = None,
-    interval: Annotated[float, Option(help="The level of the credible intervals.")] = 0.95,
+    interval: Level = 0.95,
     json: JsonFile = None,
     plot: PlotFile = None,
 ) -> int:

@@ -2,14 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Argument
+from typer import Argument, Option
 
+from twinbayes.cli.asking import Given, assignments
 from twinbayes.cli.check_options import CheckOptions
 from twinbayes.cli.console import progress_bar
 from twinbayes.cli.groups import with_groups
-from twinbayes.cli.model_options import ModelFlags, Scheduler, Structure
+from twinbayes.cli.model_options import Bins, Categorical, Ignore, ModelFlags, Scheduler, Structure
 from twinbayes.cli.table_options import FileOptions, SpellingOptions
 
 
@@ -55,3 +56,38 @@ def check(
     result.write(report=checks.report, json=checks.json, junit=checks.junit)
     print(result)
     return result.exit_code
+
+
+@with_groups
+def hypotheses(
+    table: Annotated[Path, Argument(metavar="TABLE")],
+    *,
+    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
+    positive: Annotated[
+        str | None, Option(help="The class that a rule picks out.  [default: yes, true or 1]")
+    ] = None,
+    prior: Annotated[Literal["uniform", "occam"], Option(help="Over the hypotheses.")] = "uniform",
+    noise: Annotated[float, Option(help="The probability that a label is wrong.")] = 0.0,
+    given: Given = None,
+    epsilon: Annotated[float, Option(help="The error for the PAC sample sizes.")] = 0.1,
+    delta: Annotated[float, Option(help="The chance that a PAC bound fails.")] = 0.05,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    bins: Bins = None,
+    checks: CheckOptions,
+    files: FileOptions,
+    spelling: SpellingOptions,
+) -> int:
+    """Learn conjunctions of attribute values and an MDL tree, and check the posterior with PyMC."""
+    from twinbayes.hypotheses import validate
+
+    learning = {
+        "positive": positive,
+        "prior": prior,
+        "noise": noise,
+        "epsilon": epsilon,
+        "delta": delta,
+    }
+    columns = {"target": target, "ignore": ignore, "categorical": categorical, "bins": bins}
+    options = learning | columns | files.options() | spelling.options()
+    return checks.run(partial(validate, table, given=assignments(given, ()), **options), [table])

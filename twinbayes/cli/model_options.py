@@ -15,6 +15,11 @@ def _columns(text: str) -> Any:
     return Option(metavar="COL", help=f"{text} Repeat it for more.")
 
 
+Ignore = Annotated[Names, _columns("Leave a column out.")]
+Categorical = Annotated[Names, _columns("Read a column as levels.")]
+Bins = Annotated[int | None, Option(help="Cut numeric columns into this many bins.")]
+
+
 def split_assignment(text: str, shape: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
@@ -39,13 +44,13 @@ class ModelFlags:
         str | None, Option(help="k2 (the default), jeffreys, alpha:A, bdeu:S, m:M or ml.")
     ] = None
     weight: Annotated[str | None, Option(metavar="COL", help="A column of counts.")] = None
-    ignore: Annotated[Names, _columns("Leave a column out.")] = None
-    categorical: Annotated[Names, _columns("Read a column as levels.")] = None
+    ignore: Ignore = None
+    categorical: Categorical = None
     numeric: Annotated[Names, _columns("Read a column as measurements.")] = None
     counts: Annotated[Names, _columns("Read a column as Poisson counts.")] = None
     text: Annotated[Names, _columns("Read a column as bags of words.")] = None
     levels: Annotated[Names, Option(metavar="COL=A,B", help="Declare levels, seen or not.")] = None
-    bins: Annotated[int | None, Option(help="Cut numeric columns into this many bins.")] = None
+    bins: Bins = None
     numeric_prior: Annotated[
         Names, Option(metavar="COL=MEAN,SD", help="Set the scale of a numeric prior.")
     ] = None
@@ -103,3 +108,7 @@ Scheduler = Annotated[
 Seed = Annotated[int, Option(help="The random seed.")]
 JsonFile = Annotated[Path | None, Option(metavar="F", help="Write the result as JSON.")]
 PlotFile = Annotated[Path | None, Option(metavar="F.png", help="Write a figure: png, svg or pdf.")]
+CsvFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="F.csv", help="[default: standard output]")
+]
+Level = Annotated[float, Option(help="The level of the credible intervals.")]

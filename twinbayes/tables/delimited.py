@@ -148,7 +148,9 @@ class _Reader:
                 pa.BufferReader(data),
                 pa.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
                 pa.csv.ParseOptions(
-                    self.delimiter, newlines_in_values=True, ignore_empty_lines=len(names) > 1
+                    delimiter=self.delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=len(names) > 1,
                 ),
                 pa.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))

@@ -40,7 +40,7 @@ def worst_first(result: "Result") -> list[Check]:
 
 def overview(result: "Result") -> list[tuple[str, str]]:
     """Return the labelled lines that the terminal and the report share."""
-    lines = [(name.capitalize(), text) for name, text in result.summary.items()]
+    lines = [(name[0].upper() + name[1:], text) for name, text in result.summary.items()]
     for kind, label in _KINDS.items():
         if tally := Counter(check.verdict for check in result.checks if check.kind == kind):
             lines.append((label, ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())))

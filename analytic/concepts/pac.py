@@ -1,0 +1,37 @@
+"""Probably approximately correct learning. Each bound holds with probability 1 - delta."""
+
+from math import ceil, log, sqrt
+
+from analytic.spec import InputError
+
+
+def _budget(hypotheses: int, delta: float, sides: int) -> float:
+    if hypotheses < 1 or not 0 < delta < 1:
+        raise InputError("there must be a hypothesis, and delta must be between 0 and 1")
+    return log(hypotheses) + log(sides / delta)
+
+
+def _positive(value: float, name: str, most: float = float("inf")) -> float:
+    if not 0 < value < most:
+        raise InputError(f"{name} must be between 0 and {most:g}, not {value:g}")
+    return value
+
+
+def consistent_sample_size(hypotheses: int, epsilon: float, delta: float) -> int:
+    """Return (ln|H| + ln(1/delta)) / epsilon: then no consistent hypothesis errs by over epsilon."""
+    return ceil(_budget(hypotheses, delta, 1) / _positive(epsilon, "epsilon", 1))
+
+
+def agnostic_sample_size(hypotheses: int, epsilon: float, delta: float) -> int:
+    """Return (ln|H| + ln(2/delta)) / (2 epsilon^2): then each error is within epsilon of its estimate."""
+    return ceil(_budget(hypotheses, delta, 2) / (2 * _positive(epsilon, "epsilon", 1) ** 2))
+
+
+def consistent_error_bound(hypotheses: int, examples: int, delta: float) -> float:
+    """Return the largest true error of a hypothesis that fits all the examples."""
+    return min(1.0, _budget(hypotheses, delta, 1) / _positive(examples, "examples"))
+
+
+def agnostic_error_bound(hypotheses: int, examples: int, delta: float) -> float:
+    """Return the largest gap between any hypothesis's true error and its error on the examples."""
+    return min(1.0, sqrt(_budget(hypotheses, delta, 2) / (2 * _positive(examples, "examples"))))

@@ -1,0 +1,165 @@
+"""A hidden Markov model's posterior: conjugate, enumerated, or estimated by Baum-Welch."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from analytic import dirichlet
+from analytic.counting import cross_tabulate
+from analytic.incomplete import TooManyCompletionsError
+from analytic.logspace import log_sum, special
+from analytic.markov.chain import HiddenMarkov
+from analytic.mixture import Mixture
+from analytic.spec import MISSING, Array, InputError, limits
+from analytic.spec.sequences import Sequences
+
+type Tables = Mapping[str, Array]
+
+_MOST_STEPS = 500
+
+
+def labelled_counts(priors: Tables, seen: Sequences) -> dict[str, Array]:
+    states, symbols = priors["emission"].shape
+    before = np.where(seen.first, MISSING, np.roll(seen.states, 1))
+    return {
+        "start": cross_tabulate([seen.states[seen.first]], [states], None)[None],
+        "transition": cross_tabulate([before, seen.states], [states, states], None),
+        "emission": cross_tabulate([seen.states, seen.symbols], [states, symbols], None),
+    }
+
+
+def _completions(priors: Tables, seen: Sequences) -> Mixture[Tables]:
+    """Return the counts of all state paths, with equal ones merged and weighted by their number."""
+    seen.require_within(*priors["emission"].shape)
+    open_steps = np.isin(seen.owners, seen.owners[seen.states == MISSING])
+    base, rest = labelled_counts(priors, seen.take(~open_steps)), seen.take(open_steps)
+    states, symbols = priors["emission"].shape
+    cells = sum(prior.size for prior in priors.values())
+    # A path so far is its last state and the cells that it used, in any order.
+    paths = Counter[tuple[int, tuple[int, ...]]]({(0, ()): 1})
+    for symbol, known, first in zip(rest.symbols, rest.states, rest.first, strict=True):
+        longer = Counter[tuple[int, tuple[int, ...]]]()
+        for (last, used), ways in paths.items():
+            for state in range(states) if known == MISSING else [int(known)]:
+                new = [state if first else states + last * states + state]
+                new += [states * (states + 1) + state * symbols + int(symbol)] * int(
+                    symbol != MISSING
+                )
+                longer[state, tuple(sorted([*used, *new]))] += ways
+            _enforce(len(longer), len(rest), cells)
+        paths = longer
+    merged = Counter[tuple[int, ...]]()
+    for (_, used), ways in paths.items():
+        merged[used] += ways
+    components = []
+    for used in merged:
+        parts = np.split(np.bincount(used, minlength=cells), [states, states * (states + 1)])
+        components.append(
+            {n: base[n] + part.reshape(base[n].shape) for n, part in zip(base, parts, strict=True)}
+        )
+    return Mixture(components, np.array([math.log(ways) for ways in merged.values()]))
+
+
+def _enforce(paths: int, steps: int, cells: int) -> None:
+    try:
+        limits.COMPLETED_PATHS.enforce(paths, "enumeration needs at least")
+        limits.ENUMERATED_STEPS.enforce(steps, "enumeration")
+        limits.TABLE_CELLS.enforce(paths * cells, "enumeration needs at least")
+    except InputError as error:
+        raise TooManyCompletionsError(str(error)) from None
+
+
+@dataclass(frozen=True, eq=False)
+class MarkovPosterior:
+    """A mixture of Dirichlet weights for the three tables; one component if states were seen."""
+
+    mixture: Mixture[Tables]
+
+    @classmethod
+    def fit(cls, priors: Tables, seen: Sequences) -> Self:
+        """Return the exact posterior, by enumerating the paths of any states that are missing."""
+        if not all(np.all(prior > 0) for prior in priors.values()):
+            raise InputError("the prior 'ml' gives point estimates only; use a prior such as k2")
+        return cls(Mixture.of([priors])).update(seen)
+
+    def update(self, seen: Sequences) -> Self:
+        old = self.mixture
+        new = _completions(old.components[0], seen)
+        _enforce(len(old.components) * len(new.components), 0, 0)
+        components = [
+            {n: w[n] + counts[n] for n in w} for w in old.components for counts in new.components
+        ]
+        return type(self)(Mixture(components, self._log_terms(new).ravel()))
+
+    def _log_terms(self, new: Mixture[Tables]) -> Array:
+        """Return log weight x evidence, by old component and by completion of the new data."""
+        terms = self.mixture.log_weights[:, None] + new.log_weights
+        for name in new.components[0]:
+            weights = np.array([part[name] for part in self.mixture.components])[:, None]
+            counts = np.array([part[name] for part in new.components])
+            terms = terms + (
+                dirichlet.log_beta(weights + counts) - dirichlet.log_beta(weights)
+            ).sum(axis=-1)
+        return terms
+
+    def log_evidence(self) -> float:
+        return self.mixture.log_total
+
+    def log_predictive(self, seen: Any) -> float:
+        """Return the exact log probability of new sequences.
+
+        A sequence uses a row many times, so this is not its likelihood at the posterior means.
+        """
+        new = _completions(self.mixture.components[0], Sequences.of(seen))
+        return float(log_sum(self._log_terms(new).ravel())) - self.log_evidence()
+
+    def plug_in(self) -> HiddenMarkov:
+        """Return the model at the posterior means of the likeliest component."""
+        return at_means(self.mixture.components[int(self.mixture.log_weights.argmax())])
+
+
+def at_means(weights: Tables) -> HiddenMarkov:
+    means = {name: dirichlet.mean(table) for name, table in weights.items()}
+    return HiddenMarkov(**means | {"start": means["start"][0]})
+
+
+@dataclass(frozen=True, eq=False)
+class BaumWelch:
+    """An approximate fit: expected counts, the model at their means, and each step's objective."""
+
+    counts: Tables
+    model: HiddenMarkov
+    objectives: list[float]
+
+
+def baum_welch(
+    priors: Tables, seen: Any, *, restarts: int = 5, seed: int = 1, tolerance: float = 1e-8
+) -> BaumWelch:
+    """Run EM from random starts and keep the best. `tolerance` is the least gain per step."""
+    seen, rng, fits = Sequences.of(seen), np.random.default_rng(seed), []
+    seen.require_within(*priors["emission"].shape)
+    known = labelled_counts(priors, seen)
+    for restart in range(restarts):
+        weights = {
+            name: known[name] + 0.5 + rng.exponential(size=priors[name].shape) for name in priors
+        }
+        # Real states tend to persist, and a start without any persistence climbs very slowly.
+        weights["transition"] += np.diag(weights["transition"].sum(axis=1)) * (restart % 2 == 0)
+        objectives: list[float] = []
+        while len(objectives) < 2 or (
+            objectives[-1] - objectives[-2] > tolerance * len(seen)
+            and len(objectives) < _MOST_STEPS
+        ):
+            model = at_means(weights)
+            log_likelihood, counts = model.expected_counts(seen)
+            penalty = sum(
+                special.xlogy(priors[name], getattr(model, name)).sum() for name in priors
+            )
+            objectives.append(log_likelihood + float(penalty))
+            weights = {name: priors[name] + counts[name] for name in priors}
+        fits.append(BaumWelch(counts, at_means(weights), objectives))
+    return max(fits, key=lambda fit: fit.objectives[-1])

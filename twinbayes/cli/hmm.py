@@ -1,0 +1,165 @@
+"""The ``hmm`` commands."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from twinbayes.cli.check_options import CheckOptions, require_outputs
+from twinbayes.cli.console import notes, say
+from twinbayes.cli.fitting import ModelOut
+from twinbayes.cli.groups import with_groups
+from twinbayes.cli.model_options import CsvFile, Level, Seed
+from twinbayes.cli.table_options import FileOptions
+from validation.files import write_text
+
+app = Typer(
+    rich_markup_mode=None,
+    help="Hidden Markov models, for a table with a row per step or per sequence.",
+)
+
+Table = Annotated[Path, Argument(metavar="TABLE")]
+Model = Annotated[Path, Argument(metavar="MODEL.json|MODEL.toml")]
+States = Annotated[int | None, Option(help="The number of hidden states.")]
+PriorRule = Annotated[str, Option(help="k2, jeffreys, alpha:A, bdeu:S, m:M or ml.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    symbol: Annotated[
+        str | None, Option(metavar="COL", help="Each step's symbol, with a row per step.")
+    ] = None
+    sequence: Annotated[
+        str | None,
+        Option(
+            metavar="COL", help="Each row's sequence; without --symbol, a whole sequence: a a b."
+        ),
+    ] = None
+    state: Annotated[
+        str | None, Option(metavar="COL", help="The states, where they were observed.")
+    ] = None
+
+
+@app.command()
+@with_groups
+def fit(
+    table: Table,
+    *,
+    output: ModelOut,
+    columns: Columns,
+    states: States = None,
+    prior: PriorRule = "k2",
+    seed: Seed = 1,
+    files: FileOptions,
+) -> int:
+    """Fit exactly from labelled sequences, or by Baum-Welch from unlabelled ones."""
+    from twinbayes import hmm
+
+    require_outputs([output], [table])
+    model = hmm.fit(
+        table, states=states, prior=prior, seed=seed, **vars(columns), **files.options()
+    )
+    model.save(output)
+    notes(model.notes)
+    say(
+        f"Fitted {len(model.states)} states and {len(model.symbols)} symbols ({model.method}): {output}"
+    )
+    return 0
+
+
+@app.command()
+def show(model: Model, interval: Level = 0.95) -> int:
+    """Show the start, transition and emission probabilities."""
+    from twinbayes import hmm
+
+    print(hmm.load(model).text(interval))
+    return 0
+
+
+def _answer(model: Path, table: Path, output: Path | None, ask: Callable[[Any], Any]) -> int:
+    from twinbayes import hmm
+    from twinbayes.answers.predicting import spreadsheet_text
+
+    require_outputs([output], [model, table])
+    loaded = hmm.load(model)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        frame = ask(loaded)
+    for name in frame.columns.intersection(["sequence", "best_path"]):
+        frame[name] = frame[name].map(spreadsheet_text)
+    text = frame.to_csv(index=False, lineterminator="\n")
+    write_text(text, output) if output else sys.stdout.write(text)
+    notes(str(warning.message) for warning in caught)
+    if loaded.method != "given":
+        notes(
+            [f"the fit is {loaded.method}; its mean probabilities were used as if they were known"]
+        )
+    return 0
+
+
+@app.command()
+@with_groups
+def decode(
+    model: Model, table: Table, *, columns: Columns, output: CsvFile = None, files: FileOptions
+) -> int:
+    """Write each step's state on the best path, and its filtered and smoothed probabilities."""
+    return _answer(
+        model, table, output, lambda own: own.decode(table, **vars(columns), **files.options())
+    )
+
+
+@app.command()
+@with_groups
+def score(
+    model: Model, table: Table, *, columns: Columns, output: CsvFile = None, files: FileOptions
+) -> int:
+    """Write each sequence's log likelihood and, where it can be had, its exact predictive."""
+    return _answer(
+        model, table, output, lambda own: own.score(table, **vars(columns), **files.options())
+    )
+
+
+@app.command()
+@with_groups
+def forecast(
+    model: Model,
+    table: Table,
+    *,
+    steps: Annotated[int, Option(help="How far ahead.")] = 1,
+    columns: Columns,
+    output: CsvFile = None,
+    files: FileOptions,
+) -> int:
+    """Write the probabilities of the states and symbols that follow each sequence."""
+    return _answer(
+        model,
+        table,
+        output,
+        lambda own: own.forecast(table, steps, **vars(columns), **files.options()),
+    )
+
+
+@app.command()
+@with_groups
+def validate(
+    table: Table,
+    *,
+    columns: Columns,
+    states: States = None,
+    prior: PriorRule = "k2",
+    checks: CheckOptions,
+    files: FileOptions,
+) -> int:
+    """Check the exact posterior against PyMC; if there is none, the likelihood and the chains."""
+    from twinbayes import hmm
+
+    return checks.run(
+        partial(
+            hmm.validate, table, states=states, prior=prior, **vars(columns), **files.options()
+        ),
+        [table],
+    )

@@ -1,0 +1,94 @@
+"""Sequences in a table: a row for each step, or a cell for each sequence."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from analytic.spec import InputError
+from twinbayes.tables.cells import Spelling
+from twinbayes.tables.columns import Chunk, Column, ReadOptions
+from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.opening import parts_of
+
+
+@dataclass(frozen=True, eq=False)
+class SequenceTable:
+    """The steps in the table's order, as the columns ``sequence``, ``symbol`` and maybe ``state``."""
+
+    steps: Chunk
+    notes: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        data: Any,
+        reading: ReadOptions,
+        *,
+        symbol: str | None,
+        sequence: str | None,
+        state: str | None,
+    ) -> Self:
+        """With `symbol`, `sequence` says which rows go together. Without, its cells are sequences."""
+        named = {
+            role: name
+            for role, name in (("symbol", symbol), ("sequence", sequence), ("state", state))
+            if name
+        }
+        if not (symbol or sequence):
+            raise InputError(
+                "name the column of symbols with --symbol, or of whole sequences with --sequence"
+            )
+        dataset = Dataset(parts_of(data, replace(reading, expected=tuple(named.values()))))
+        texts: dict[str, list[str]] = {role: [] for role in named}
+        literal = True
+        for chunk in dataset.chunks("Reading"):
+            # In a table of one column, a blank row is a step whose symbol is missing.
+            filled = chunk if symbol and len(chunk.columns) == 1 else chunk.without_blanks()
+            for role, name in named.items():
+                column = filled.column(name)
+                labels = np.array([*column.labels, ""], dtype=object)
+                labels[:-1][column.gaps(Spelling(missing=()))] = ""
+                texts[role] += labels[column.codes].tolist()
+                literal &= column.literal
+        if not symbol:
+            texts = _split(texts)
+        if not texts["symbol"]:
+            raise InputError(f"{dataset.first.source} has no steps")
+        texts.setdefault("sequence", ["1"] * len(texts["symbol"]))
+        if "" in texts["sequence"]:
+            raise InputError(
+                f"step {texts['sequence'].index('') + 1} belongs to no sequence: its {sequence!r} is empty"
+            )
+        columns = {
+            role: _column(values, literal and bool(symbol)) for role, values in texts.items()
+        }
+        return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
+
+
+def _column(texts: list[str], literal: bool) -> Column:
+    column = Column.of_text(texts)
+    empty = column.spread([text == "" for text in column.values], False)
+    return replace(column, codes=np.where(empty, -1, column.codes), literal=literal)
+
+
+def _split(cells: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Split at spaces or commas; if no cell has any, into characters."""
+
+    def steps(texts: list[str]) -> list[list[str]]:
+        separated = any(" " in text or "," in text for text in texts)
+        return [text.replace(",", " ").split() if separated else list(text) for text in texts]
+
+    symbols = steps(cells["sequence"])
+    split = {"symbol": [step for own in symbols for step in own]}
+    split["sequence"] = [str(number) for number, own in enumerate(symbols, start=1) for _ in own]
+    if "state" in cells:
+        states = [
+            own or [""] * len(seen)
+            for own, seen in zip(steps(cells["state"]), symbols, strict=True)
+        ]
+        for number, (own, seen) in enumerate(zip(states, symbols, strict=True), start=1):
+            if len(own) != len(seen):
+                raise InputError(f"sequence {number} has {len(seen)} symbols but {len(own)} states")
+        split["state"] = [step for own in states for step in own]
+    return split

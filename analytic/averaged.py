@@ -18,7 +18,7 @@ from analytic.spec import Array, InputError, Network, Rows
 def expert_arc_priors(
     features: Iterable[str], expert: Iterable[str], penalty: float
 ) -> dict[str, float]:
-    """Return the arc probabilities for P(G) proportional to penalty ** (arcs unlike the expert's)."""
+    """Return the arc priors for P(G) proportional to penalty ** (arcs unlike the expert's)."""
     if not 0 < penalty <= 1:
         raise InputError(f"the penalty must be above 0 and at most 1, not {penalty:g}")
     believed = set(expert)

@@ -105,5 +105,5 @@ def best_estimate(
     """Climb from each start, and keep the highest. `tolerance` is the least gain per case."""
     estimates = [climb(complete, rows, start, tolerance) for start in starts]
     top = max(estimate.objectives[-1] for estimate in estimates)
-    # Of tied optima, which may differ only by swapped labels, the earliest start is the anchored one.
+    # Tied optima may differ by swapped labels, and the earliest start is the anchored one.
     return next(estimate for estimate in estimates if estimate.objectives[-1] >= top - 1e-6)

@@ -211,7 +211,7 @@ class TextPosterior(LeafPosterior):
         return dirichlet.log_density(self.weights, point)
 
     def log_predictive(self, column: Any) -> Array:
-        """Return the Dirichlet-multinomial probability of each word sequence, or the plug-in one."""
+        """Return each word sequence's Dirichlet-multinomial probability, or the plug-in one."""
         if self.leaf.plug_in or self.network.prior.rule == "ml":
             return self.log_likelihood(dirichlet.mean(self.weights), column)
         lengths = np.asarray(column.sum(axis=1)).reshape(-1, 1)

@@ -1,12 +1,15 @@
 """Timing for the benchmarks."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
+import psutil
 
 TWINBAYES = Path(sys.executable).with_name("twinbayes")
 
@@ -18,13 +21,16 @@ class Cost:
 
 
 def process(*command: object) -> Cost:
-    """Run a command that must succeed; return its wall time and its peak resident memory."""
-    start = time.perf_counter()
-    child = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"exit code {os.waitstatus_to_exitcode(status)} from {command}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    """Run a command that must succeed; return its wall time and peak memory, workers included."""
+    start, peak = time.perf_counter(), 0
+    child = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
+    while child.poll() is None:
+        with suppress(psutil.Error, subprocess.TimeoutExpired):
+            peak = max(peak, sum(own.memory_info().rss for own in (child, *child.children())))
+            child.wait(0.05)
+    if child.returncode:
+        raise SystemExit(f"exit code {child.returncode} from {command}")
+    return Cost(round(time.perf_counter() - start, 3), round(peak / 2**20))
 
 
 def best(call: Callable[[], object], repeats: int = 3) -> float:
@@ -45,6 +51,16 @@ def tables_folder() -> Path:
 
 def show(what: str, ours: float, theirs: float, unit: str = "s") -> None:
     print(
-        f"{what}: {ours:.3g} {unit} beside {theirs:.3g} {unit}, ratio {theirs / ours:.2f}",
+        f"{what}: {ours:.4g} {unit} beside {theirs:.4g} {unit}, ratio {theirs / ours:.2f}",
         flush=True,
     )
+
+
+def read(name: str) -> pd.DataFrame:
+    return pd.read_csv(
+        tables_folder() / f"{name}.csv", dtype=str, keep_default_na=False, na_values=[""]
+    )
+
+
+def resampled(table: pd.DataFrame, rows: int) -> pd.DataFrame:
+    return table.sample(rows, replace=True, random_state=0).reset_index(drop=True)

@@ -23,7 +23,7 @@ def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
     known, rest = seen.take(complete), seen.take(~complete)
     counts = {name: np.zeros(prior.shape) for name, prior in priors.items()}
     later, shown = np.flatnonzero(~known.first), known.symbols != MISSING
-    np.add.at(counts["start"], (0, known.states[known.first]), 1)
+    np.add.at(counts["start"][0], known.states[known.first], 1)
     np.add.at(counts["transition"], (known.states[later - 1], known.states[later]), 1)
     np.add.at(counts["emission"], (known.states[shown], known.symbols[shown]), 1)
     if not len(rest):

@@ -36,7 +36,7 @@ class Cells:
 
 @dataclass(eq=False)
 class Alternatives:
-    """Groups of alternatives. Each is a product of cells, and a group's probability is their sum."""
+    """Groups of alternatives. Each is a product of cells, and a group is their sum."""
 
     cells: list[Sequence[int]] = field(default_factory=list)
     offsets: list[float] = field(default_factory=list)
@@ -83,7 +83,7 @@ def sum_alternatives(logs: Any, data: Mapping[str, Any]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class SummedModel:
-    """Tables with plain `counts`, and a further log likelihood: a `graph` of their logs and `data`."""
+    """Tables with plain `counts`, and a further likelihood: `graph` of their logs and `data`."""
 
     cells: Cells
     counts: Mapping[str, Array]

@@ -85,7 +85,8 @@ def design(data: Dataset, options: ModelOptions) -> Design:
     for name in written.observed:
         if name not in columns:
             raise InputError(
-                f"{unknown_name('column', name, columns)} (a node that is no column needs hidden = true)"
+                f"{unknown_name('column', name, columns)} (a node that is no "
+                "column needs hidden = true)"
             )
     for name in (written.nodes.keys() - written.observed) & (set(columns) - set(options.ignore)):
         raise InputError(f"the node {name!r} is hidden, but the table has it; --ignore the column")

@@ -78,7 +78,7 @@ class MarkovModel(MarkovFile):
         return coded
 
     def decode(self, data: Any, **columns: Any) -> pd.DataFrame:
-        """Return, for each step in the table's order, the best path and both state probabilities."""
+        """Return the best path and both state probabilities, by step in the table's order."""
         coded = self._coded(data, columns)
         seen, chain = coded.seen, self.chain
         frame = {
@@ -126,7 +126,8 @@ class MarkovModel(MarkovFile):
 
     def _sections(self, level: float) -> Iterator[tuple[str, Grid]]:
         yield (
-            f"Hidden Markov model, {len(self.states)} states, {len(self.symbols)} symbols ({self.method})",
+            f"Hidden Markov model, {len(self.states)} states, "
+            f"{len(self.symbols)} symbols ({self.method})",
             [],
         )
         for name, weights in self.weights.items():

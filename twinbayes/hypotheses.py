@@ -32,7 +32,7 @@ def validate_space(
     new: Sequence[Any] = (),
     **check: Any,
 ) -> Result:
-    """Check the posterior over `space`, and its optimal prediction for `new` and some `examples`."""
+    """Check the posterior over `space`, and its prediction for `new` and some `examples`."""
     start = HypothesisPosterior.start(space, prior, noise)
     return _judge(
         start, examples, labels, start.update_all(examples, labels), new, Settings.of(check)
@@ -181,7 +181,8 @@ def _findings(
         "ML": f"{posterior.ml} ({posterior.errors[posterior.log_likelihoods.argmax()]} errors)",
         "version space": f"{len(consistent):,}" + f": {listed(consistent)}" * bool(consistent),
         "MDL tree": f"{tree} ({tree.tree_bits:.1f} + {tree.exception_bits:.1f} bits)",
-        "PAC": f"{sizes[0]:,} examples if consistent, else {sizes[1]:,}, for an error of {epsilon:g} with probability "
-        f"{1 - delta:g}; here each error is within {bounds[1]:.2f} of its estimate",
+        "PAC": f"{sizes[0]:,} examples if consistent, else {sizes[1]:,}, for an error of "
+        f"{epsilon:g} with probability {1 - delta:g}; here each error is within "
+        f"{bounds[1]:.2f} of its estimate",
     }
     return facts, summary

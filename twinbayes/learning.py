@@ -162,7 +162,8 @@ class Fit:
         if not tally.incomplete.size:
             if tally.gaps:
                 notes.append(
-                    f"of {tally.rows:,.0f} rows, a parent is missing in some ({missing}); each table "
+                    f"of {tally.rows:,.0f} rows, a parent is missing in some "
+                    f"({missing}); each table "
                     "was counted from the rows that show its node and all its parents"
                 )
             return fit
@@ -177,7 +178,8 @@ class Fit:
                 assert isinstance(enumerated.posterior, ModelAverage)
                 count = len(enumerated.posterior.mixture.components)
                 notes.append(
-                    f"{opening}: the posterior was enumerated exactly, over {count:,} distinct completions"
+                    f"{opening}: the posterior was enumerated exactly, over "
+                    f"{count:,} distinct completions"
                 )
                 return enumerated
             except incomplete.TooManyCompletionsError:
@@ -195,7 +197,8 @@ class Fit:
         starts = [start] if start else em.random_starts(complete, _RESTARTS, rng)
         estimate = em.best_estimate(complete, tally.incomplete, starts)
         notes.append(
-            f"{opening}: the result is approximate, by EM, and its intervals are too narrow (see --method)"
+            f"{opening}: the result is approximate, by EM, and its intervals are "
+            "too narrow (see --method)"
         )
         return replace(fit, solver="em", estimates=(estimate.expected,))
 

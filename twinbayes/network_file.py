@@ -70,7 +70,8 @@ class NetworkFile(Document):
             parents = self.nodes[leaf.name].parents if leaf.name in self.nodes else [naive.target]
             if parents not in ([], [naive.target]):
                 raise InputError(
-                    f"{leaf.name!r} is {leaf.kind}, so its only parent can be the target; see --bins"
+                    f"{leaf.name!r} is {leaf.kind}, so its only parent can be "
+                    "the target; see --bins"
                 )
             leaves.append(replace(leaf, by_class=bool(parents)))
         others = [node for node in naive.nodes if node.name not in self.nodes]

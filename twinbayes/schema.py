@@ -119,7 +119,8 @@ def _kept_apart(name: str, levels: Iterable[str]) -> list[str]:
     for level in levels:
         if (other := seen.setdefault(level.casefold(), level)) != level:
             return [
-                f"{name}: short codes that differ in case, such as {other!r} and {level!r}, stay apart"
+                f"{name}: short codes that differ in case, such as {other!r} "
+                f"and {level!r}, stay apart"
             ]
     return []
 
@@ -242,6 +243,7 @@ def unseen_notes(unseen: Counter[tuple[str, str]]) -> list[str]:
     for name in dict.fromkeys(name for name, _ in unseen):
         own = {label: count for (column, label), count in unseen.items() if column == name}
         notes.append(
-            f"{name}: the unseen level {listed(list(own))} was treated as unobserved, in {sum(own.values()):,} case(s)"
+            f"{name}: the unseen level {listed(list(own))} was treated as unobserved, in "
+            f"{sum(own.values()):,} case(s)"
         )
     return notes

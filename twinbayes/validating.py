@@ -26,7 +26,7 @@ def validate(data: Any, **options: Any) -> Result:
     Parameters
     ----------
     data
-        A DataFrame or a table file; or a fitted model or its file, which is checked from its counts.
+        A DataFrame or a table file; or a fitted model or its file, checked from its counts.
     **options
         The model options and the check options of the command line, such as ``target``,
         ``structure``, ``prior``, ``seed``, ``draws`` and ``density_only``.

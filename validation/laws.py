@@ -281,7 +281,7 @@ class LogitBetaMixture(Distribution):
     def of(
         cls, shares: Array, a: Array, b: Array, cells: Array, rounded: bool = False
     ) -> "LogitBetaMixture":
-        """Build from shapes by component and cell, merging the components in which a cell is equal."""
+        """Build from shapes by component and cell, merging components that are equal in a cell."""
         parts = []
         for cell in cells:
             shapes = np.column_stack([side.reshape(len(shares), -1)[:, cell] for side in (a, b)])

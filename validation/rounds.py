@@ -1,10 +1,12 @@
 """One set of draws, measured against every claim."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 
+import joblib
 import numpy as np
 
 from analytic.spec import Array
@@ -15,6 +17,8 @@ from validation.draws import Draws
 from validation.laws import Distribution, Frequencies, Law, Score
 
 _FEWEST_DRAWS = 4
+# The draws of all quantities, from which worker processes repay their start.
+_PARALLEL_FROM = 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +77,9 @@ def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], N
     quantities: list[Quantity] = []
     faults = []
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        for number, claim in enumerate(claims):
+        for number, (score, mixing) in enumerate(_measure_all(claims, draws)):
             progress(number / len(claims))
-            values = claim.values(draws)
-            score, mixing = _measure_one(values, claim.law, claim.kind, draws.rng(number))
+            claim = claims[number]
             means = None if claim.law is None else claim.law.mean
             quantities += [
                 Quantity(
@@ -98,15 +101,30 @@ def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], N
         )
 
 
+def _measure_all(
+    claims: Sequence[Claim], draws: Draws
+) -> Iterator[tuple[Score | None, Array | None]]:
+    """Measure claim by claim, so that only a few claims' values are in memory at once."""
+    jobs = (
+        (claim.values(draws), claim.law, claim.kind, draws.rng(k)) for k, claim in enumerate(claims)
+    )
+    if sum(len(claim.names) for claim in claims) * np.prod(draws.shape) < _PARALLEL_FROM:
+        return starmap(_measure_one, jobs)
+    # ArviZ loops over parameters in Python, so threads would not help.
+    parallel = joblib.Parallel(-1, return_as="generator", max_nbytes=None, batch_size=4)
+    return parallel(joblib.delayed(_measure_one)(*job) for job in jobs)
+
+
 def _measure_one(
     values: Array, law: Law | None, kind: str, rng: np.random.Generator
 ) -> tuple[Score | None, Array | None]:
-    if law is None:
-        return None, diagnostics.mixing(values)
-    mixed = kind == "parameter" and not isinstance(law, Frequencies)
-    return law.score(values, rng), diagnostics.mixing(
-        law.mixing_scale(values, rng)
-    ) if mixed else None
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        if law is None:
+            return None, diagnostics.mixing(values)
+        score = law.score(values, rng)
+        if kind != "parameter" or isinstance(law, Frequencies):
+            return score, None
+        return score, diagnostics.mixing(law.mixing_scale(values, rng))
 
 
 def _rounding_faults(claim: Claim) -> list[Check]:
@@ -115,7 +133,8 @@ def _rounding_faults(claim: Claim) -> list[Check]:
     return [
         _unhealthy(
             "floating point",
-            f"{claim.names[int(index)]} has mass closer to a bound than the sampler's numbers can get",
+            f"{claim.names[int(index)]} has mass closer to a bound than the "
+            "sampler's numbers can get",
         )
         for index in np.flatnonzero(claim.law.unrepresentable())
     ]

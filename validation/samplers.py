@@ -18,6 +18,9 @@ from validation.interrupts import interruptible
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 
+# The entries of a model's data, all told, from which a gradient outlasts a switch of threads.
+_THREADED_FROM = 5_000
+
 _gradients: dict[Builder, Any] = {}
 
 
@@ -56,7 +59,10 @@ def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler
 
         if build not in _gradients:
             _gradients[build] = _compile_gradient(build(data), list(data))
-        gradient, arrays = _gradients[build], tuple(data.values())
+        # For a small model, a second thread would only fight over the interpreter lock.
+        threads = min(run.chains, cores()) if sum(map(len, data.values())) > _THREADED_FROM else 1
+        gradient = _releasing_the_lock(_gradients[build]) if threads > 1 else _gradients[build]
+        arrays = tuple(data.values())
         # The first call compiles; here, Ctrl-C can reach it.
         gradient(np.zeros(size), *arrays)
 
@@ -72,10 +78,16 @@ def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler
             [(size,)],
             ["w"],
         )
-        # A second thread would only fight over the interpreter lock.
-        return _run_nutpie(compiled, run, 1)
+        return _run_nutpie(compiled, run, threads)
 
     return sample
+
+
+@cache
+def _releasing_the_lock(function: Any) -> Any:
+    import numba
+
+    return numba.njit(nogil=True)(lambda *arguments: function(*arguments))
 
 
 def _compile_gradient(model: pm.Model, data_names: list[str]) -> Any:

@@ -121,5 +121,5 @@ def _from_cmdstan(chains: Sequence[pd.DataFrame]) -> xr.DataTree:
             (*stacked.shape[:2], *(np.max(list(found), axis=0) + 1).astype(int)), np.nan
         )
         for position, draws in found.items():
-            values[name][:, :, *position] = draws
+            np.moveaxis(values[name], (0, 1), (-2, -1))[position] = draws
     return _tree(values, {ours: table[stan] for stan, ours in stat_names.items() if stan in table})

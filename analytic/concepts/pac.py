@@ -18,12 +18,12 @@ def _positive(value: float, name: str, most: float = float("inf")) -> float:
 
 
 def consistent_sample_size(hypotheses: int, epsilon: float, delta: float) -> int:
-    """Return (ln|H| + ln(1/delta)) / epsilon: then no consistent hypothesis errs by over epsilon."""
+    """Return (ln|H| + ln(1/delta)) / epsilon: then no consistent hypothesis errs by more."""
     return ceil(_budget(hypotheses, delta, 1) / _positive(epsilon, "epsilon", 1))
 
 
 def agnostic_sample_size(hypotheses: int, epsilon: float, delta: float) -> int:
-    """Return (ln|H| + ln(2/delta)) / (2 epsilon^2): then each error is within epsilon of its estimate."""
+    """Return (ln|H| + ln(2/delta)) / (2 epsilon^2): then no error estimate is off by more."""
     return ceil(_budget(hypotheses, delta, 2) / (2 * _positive(epsilon, "epsilon", 1) ** 2))
 
 

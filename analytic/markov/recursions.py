@@ -16,7 +16,7 @@ _TINY = 1e-100
 def forward(
     start: Array, transition: Array, emitted: Array, symbols: Array, states: Array, first: Array
 ) -> tuple[Array, Array, bool]:
-    """Return the filtered probabilities, each step's likelihood, and whether all stayed in range."""
+    """Return the filtered probabilities, each step's likelihood, and whether they are in range."""
     steps, size = len(symbols), len(start)
     filtered, scales = np.empty((steps, size)), np.empty(steps)
     for t in range(steps):

@@ -79,7 +79,7 @@ class Rows:
         return type(self)(self.size + other.size, columns, np.concatenate(weights))
 
     def merged(self) -> Self:
-        """Return the distinct cases, weighted by how often they occur, without those of weight 0."""
+        """Return the distinct cases, weighted by how often they occur, unless that is 0."""
         weights = np.ones(self.size) if self.weights is None else self.weights
         kind = np.zeros(self.size, dtype=np.int64)
         for column in self.columns.values():

@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import json
 import math
 import signal
@@ -135,7 +136,7 @@ def test_updating_in_any_batches_equals_one_fit(cuts, structure):
     }
     edges = [0, *sorted(cuts), len(frame)]
     model = fit(frame[: edges[1]], target="class", structure=structure, **options)
-    for start, end in zip(edges[1:], edges[2:], strict=False):
+    for start, end in itertools.pairwise(edges[1:]):
         model = model.update(frame[start:end])
     whole = fit(frame, target="class", structure=structure, **options)
     assert model.schema == whole.schema
@@ -258,7 +259,10 @@ def test_labels_stay_text_in_a_spreadsheet(cli):
 
 def test_a_fit_killed_while_writing_leaves_the_old_file(cli, tennis):
     before = Path("m.json").read_bytes()
-    script = "import os, signal; os.fsync = lambda _: signal.raise_signal(9); from twinbayes.cli import main; main()"
+    script = (
+        "import os, signal; os.fsync = lambda _: signal.raise_signal(9); from "
+        "twinbayes.cli import main; main()"
+    )
     killed = run_process(
         sys.executable, "-c", script, "fit", TENNIS, "--target", "Wind", "-o", "m.json"
     )

@@ -34,7 +34,10 @@ def workbook(text):
     return buffer.getvalue()
 
 
-ARFF_HEAD = "% c\n@RELATION t\n@attribute colour\t{rød,blå}\n@attribute weight real\n@attribute class {no,yes}\n@data\n"
+ARFF_HEAD = (
+    "% c\n@RELATION t\n@attribute colour\t{rød,blå}\n@attribute weight "
+    "real\n@attribute class {no,yes}\n@data\n"
+)
 FORMS = {
     "semicolons and decimal commas": lambda t: t.replace(",", ";").replace(".", ","),
     "thousands": lambda t: t.replace(",", ";").replace(".", ",").replace("1234", "1.234"),

@@ -152,3 +152,9 @@ def test_missing_cells_and_constant_columns():
 
 def test_a_table_with_nothing_to_sample():
     assert assert_right(*naive(pd.DataFrame({"x": ["u"], "class": ["a"]}))).resolution is None
+
+
+def test_sampling_in_threads_gives_the_same_result(monkeypatch):
+    alone = check(RIGHT)
+    monkeypatch.setattr("validation.samplers._THREADED_FROM", 0)
+    assert check(RIGHT).checks == alone.checks

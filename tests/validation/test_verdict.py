@@ -125,3 +125,9 @@ def test_the_ecdf_band_covers_autocorrelated_draws_and_not_shifted_ones():
     assert sum(inside(seed, 0) for seed in range(200)) >= 180
     assert not any(inside(seed, 0.5) for seed in range(10))
     plt.close(ax.figure)
+
+
+def test_worker_processes_measure_the_same(monkeypatch):
+    alone = verdict()
+    monkeypatch.setattr("validation.rounds._PARALLEL_FROM", 0)
+    assert verdict().checks == alone.checks

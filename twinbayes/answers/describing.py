@@ -210,9 +210,10 @@ class Description:
 
     def _sections(self, only: tuple[str, ...]) -> Iterator[tuple[str, Grid]]:
         model, evidence = self.model, self.model.log_evidence
+        spelled = f"none; {self._why_no_evidence()}" if evidence is None else f"{evidence:.6f}"
         yield f"{model} ({model.method})", []
         yield (
-            f"Log evidence: {f'none; {self._why_no_evidence()}' if evidence is None else f'{evidence:.6f}'}",
+            f"Log evidence: {spelled}",
             [],
         )
         yield from ((f"Warning: {warning}", []) for warning in self.warnings)

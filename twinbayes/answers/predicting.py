@@ -48,7 +48,7 @@ class Loss:
 
     @classmethod
     def of(cls, given: Any, schema: Schema) -> Self:
-        """Read a dict of dicts, a DataFrame indexed by decision, or a table led by the decisions."""
+        """Read a dict of dicts, a DataFrame indexed by decision, or a table led by decisions."""
         if hasattr(given, "to_dict"):
             given = given.to_dict("index")
         target = schema.variable(schema.target)

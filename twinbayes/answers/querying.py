@@ -68,7 +68,8 @@ def answer(
     ]
     for variable in (variable for variable in asked if not variable.is_node):
         raise InputError(
-            f"{variable.name!r} is {variable.kind}, so it can be evidence but not asked about; see --bins"
+            f"{variable.name!r} is {variable.kind}, so it can be evidence but "
+            "not asked about; see --bins"
         )
     limits.ANSWER_CELLS.enforce(
         float(np.prod([len(v.levels) for v in asked], dtype=float)), "this query is too large"

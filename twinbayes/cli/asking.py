@@ -116,7 +116,8 @@ def predict(
     if interval is not None:
         notes(
             [
-                "P is the predictive probability; the credible columns are the uncertainty about the class probability itself"
+                "P is the predictive probability; the credible columns are the uncertainty "
+                "about the class probability itself"
             ]
         )
     return 0

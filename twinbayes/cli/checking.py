@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -89,5 +89,5 @@ def hypotheses(
         "delta": delta,
     }
     columns = {"target": target, "ignore": ignore, "categorical": categorical, "bins": bins}
-    options = learning | columns | files.options() | spelling.options()
+    options: dict[str, Any] = learning | columns | files.options() | spelling.options()
     return checks.run(partial(validate, table, given=assignments(given, ()), **options), [table])

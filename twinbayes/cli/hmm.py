@@ -67,7 +67,8 @@ def fit(
     model.save(output)
     notes(model.notes)
     say(
-        f"Fitted {len(model.states)} states and {len(model.symbols)} symbols ({model.method}): {output}"
+        f"Fitted {len(model.states)} states and {len(model.symbols)} symbols "
+        f"({model.method}): {output}"
     )
     return 0
 

@@ -99,7 +99,10 @@ class ModelFlags:
 Structure = Annotated[
     str | None,
     Option(
-        help="naive (the default), independent, averaged, tan, kdb:K, aode, augmented, context or hierarchical."
+        help=(
+            "naive (the default), independent, averaged, tan, kdb:K, aode, "
+            "augmented, context or hierarchical."
+        )
     ),
 ]
 Scheduler = Annotated[

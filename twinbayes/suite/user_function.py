@@ -82,7 +82,8 @@ def _check(entry: dict[str, Any]) -> Result:
         return returned
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
         raise InputError(
-            "the function must return a result, (model, claims), (model, claims, log_density) or (draws, claims)"
+            "the function must return a result, (model, claims), (model, claims, "
+            "log_density) or (draws, claims)"
         )
     subject, claims, *joint = returned
     if hasattr(subject, "free_RVs") or joint:

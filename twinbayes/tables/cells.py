@@ -77,7 +77,7 @@ def numbers_of(texts: Sequence[str], decimal: str) -> Array:
 
 
 def decimal_evidence(text: str) -> str | None:
-    """Return the decimal mark that a cell shows, or ``?`` if it has a comma that could be either."""
+    """Return the decimal mark that a cell shows, or ``?`` for a comma that could be either."""
     if math.isnan(number_of(text, ".")) or not (marks := re.findall("[.,]", text)):
         return None
     if unclear := _COULD_BE_THOUSANDS.fullmatch(re.sub(r"[^\d.,]", "", text)):

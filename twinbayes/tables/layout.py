@@ -16,7 +16,7 @@ _MOST_TITLE_ROWS = 30
 
 @dataclass(frozen=True)
 class Layout:
-    """`body` is the index of the first data row; `header` is the header's cells, if there is one."""
+    """`body` is the index of the first data row; `header` is the header's cells, if any."""
 
     names: list[str]
     body: int

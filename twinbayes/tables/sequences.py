@@ -14,7 +14,7 @@ from twinbayes.tables.opening import parts_of
 
 @dataclass(frozen=True, eq=False)
 class SequenceTable:
-    """The steps in the table's order, as the columns ``sequence``, ``symbol`` and maybe ``state``."""
+    """The steps in the table's order, as columns ``sequence``, ``symbol`` and maybe ``state``."""
 
     steps: Chunk
     notes: list[str]
@@ -29,7 +29,7 @@ class SequenceTable:
         sequence: str | None,
         state: str | None,
     ) -> Self:
-        """With `symbol`, `sequence` says which rows go together. Without, its cells are sequences."""
+        """With `symbol`, `sequence` groups the rows. Without, its cells are whole sequences."""
         named = {
             role: name
             for role, name in (("symbol", symbol), ("sequence", sequence), ("state", state))
@@ -58,7 +58,8 @@ class SequenceTable:
         texts.setdefault("sequence", ["1"] * len(texts["symbol"]))
         if "" in texts["sequence"]:
             raise InputError(
-                f"step {texts['sequence'].index('') + 1} belongs to no sequence: its {sequence!r} is empty"
+                f"step {texts['sequence'].index('') + 1} belongs to no sequence: "
+                f"its {sequence!r} is empty"
             )
         columns = {
             role: _column(values, literal and bool(symbol)) for role, values in texts.items()

@@ -44,7 +44,7 @@ class ColumnSurvey:
 
     @classmethod
     def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: str) -> Self:
-        """`wanted` is ``levels``, ``words``, or ``any`` to let a numeric column forget its levels."""
+        """`wanted` is ``levels``, ``words``, or ``any``, which lets numbers go unlisted."""
         counts, gaps = column.counts, column.gaps(spelling)
         present = (counts > 0) & ~gaps
         numeric = present & np.isfinite(column.numbers)

@@ -83,7 +83,7 @@ def incomplete_twin(
 
 
 def _events(network: Network, writer: IncompleteNetwork) -> list[dict[str, str]]:
-    """Return each class with no, one or two features observed, siblings under a hidden node first."""
+    """Return each class with no, one or two features observed; related pairs come first."""
     features = [node for node in network.features if not node.hidden and len(node.states) > 1]
     siblings = [
         (first, second)

@@ -23,7 +23,7 @@ def markov_twin(
     names: tuple[Sequence[str], Sequence[str]],
     settings: Settings,
 ) -> Twin:
-    """Pair the exact `posterior`, if there is one, with PyMC. `names` are the states and symbols."""
+    """Pair the exact `posterior`, if there is one, with PyMC. `names` are states and symbols."""
     states, symbols = names
     if min(len(states), len(symbols)) < 2:
         raise InputError("there is nothing to check without at least two states and two symbols")
@@ -49,7 +49,10 @@ def markov_twin(
         ],
     }
     summed = Summed(
-        title=f"hidden Markov model, {len(states)} states, {len(seen):,} steps in {seen.first.sum():,} sequence(s)",
+        title=(
+            f"hidden Markov model, {len(states)} states, {len(seen):,} steps in "
+            f"{seen.first.sum():,} sequence(s)"
+        ),
         model=model,
         labels=labels if np.all(seen.states != MISSING) else {},
         events=short_sequences(model.cells, new),

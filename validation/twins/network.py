@@ -83,7 +83,8 @@ def twin_and_exact_checks(
     ]
     predictive = PredictiveClaims(network, posterior, cases)
     skipped = [
-        f"{len(predictive.skipped)} of the predictive probabilities are too heavy-tailed to average "
+        f"{len(predictive.skipped)} of the predictive probabilities are "
+        "too heavy-tailed to average "
         "over draws, and were checked exactly only (the JSON output lists them)"
     ]
     return replace(

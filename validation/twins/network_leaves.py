@@ -51,7 +51,8 @@ class Pooled:
             if rare := len(leaf.words) - len(kept):
                 states.append("(rare words)")
                 notes.append(
-                    f"{leaf.name}: the {rare:,} rarest of {len(leaf.words):,} words were pooled for "
+                    f"{leaf.name}: the {rare:,} rarest of {len(leaf.words):,} "
+                    "words were pooled for "
                     "sampling; the density check covers every word"
                 )
             prior = tuple(tuple(np.bincount(state, row)) for row in network.word_weights(leaf))

@@ -82,7 +82,10 @@ class Summed:
                 sampler=sampler,
                 exact_checks=checks,
                 method="approximate",
-                scope="the likelihood and the chains' health only: there was no closed form to compare with",
+                scope=(
+                    "the likelihood and the chains' health only: there was no "
+                    "closed form to compare with"
+                ),
             )
         stacked = {
             name: np.array([part[name] for part in self.exact.components]) for name in priors

@@ -1,0 +1,92 @@
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+import dask.dataframe as dd
+import distributed
+import pandas as pd
+import pytest
+
+from support import mixed_table
+from twinbayes import InputError, check, cluster, fit
+from twinbayes.tables import formats
+
+OPTIONS = {"target": "class", "counts": "visits", "text": "words", "structure": "tan"}
+TABLE = mixed_table(240).sort_values("class")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster.connected("local") as connected:
+        yield connected
+
+
+@pytest.fixture
+def files(tmp_path):
+    for number in range(12):
+        TABLE[20 * number : 20 * number + 20].to_csv(tmp_path / f"{number:02}.csv", index=False)
+    return sorted(tmp_path.glob("*.csv"))
+
+
+def assert_same_as_one_process(model):
+    whole = fit(TABLE, **OPTIONS)
+    assert set(model.network.arcs) == set(whole.network.arcs)
+    assert model.log_evidence == pytest.approx(whole.log_evidence, rel=1e-12)
+    pd.testing.assert_frame_equal(model.predict(TABLE), whole.predict(TABLE), rtol=1e-9)
+
+
+def test_files_on_a_cluster_that_is_joined_by_address(client, files):
+    assert client.scheduler.address.startswith("tcp://127.0.0.1:")
+    assert_same_as_one_process(fit(files, scheduler=client.scheduler.address, **OPTIONS))
+
+
+def test_a_partitioned_parquet_folder(client, tmp_path, monkeypatch):
+    TABLE.to_parquet(tmp_path / "parts", partition_cols=["class"])
+    assert_same_as_one_process(fit(tmp_path / "parts", scheduler=client, **OPTIONS))
+    monkeypatch.setattr(formats, "PARQUET_CELLS", 100)
+    assert_same_as_one_process(fit(tmp_path / "parts", **OPTIONS))
+
+
+def test_a_dask_dataframe(client):
+    for scheduler in (client, None):
+        assert_same_as_one_process(fit(dd.from_pandas(TABLE, 5), scheduler=scheduler, **OPTIONS))
+
+
+def test_a_worker_killed_midway(client, files, tmp_path, monkeypatch):
+    marker, ordered_map = tmp_path / "killed", cluster.ordered_map
+
+    def dying_once(function, part):
+        if "Tally" in repr(function) and part.path.name == "06.csv" and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), 9)
+        return function(part)
+
+    monkeypatch.setattr(
+        cluster,
+        "ordered_map",
+        lambda own, f, parts: ordered_map(own, partial(dying_once, f), parts),
+    )
+    assert_same_as_one_process(fit(files, scheduler=client, **OPTIONS))
+    assert marker.exists()
+
+
+def test_bad_input_on_a_worker_is_named(client, files):
+    files[7].write_text(files[7].read_text() + "red,dark\n")
+    with pytest.raises(InputError, match=r"07.csv, line 22"):
+        fit(files, scheduler=client, **OPTIONS)
+
+
+def test_a_suite_on_a_cluster(client, tmp_path):
+    entry = '[[check]]\nfamily = "gamma-poisson"\ndata = [3]\nprior = {shape = 2, rate = 1}\n'
+    (tmp_path / "s.toml").write_text(entry + entry + "claim = {shape = 4}")
+    result = check(tmp_path / "s.toml", scheduler=client, report=False, density_only=True)
+    assert [outcome.verdict for outcome in result.outcomes] == ["agree", "disagree"]
+
+
+def test_without_dask_the_message_says_what_to_install(cli, files, monkeypatch):
+    monkeypatch.setitem(sys.modules, distributed.__name__, None)
+    cli("fit", *files, "--target", "class", "-o", "m.json", "--scheduler", "local").assert_refused(
+        "pip install"
+    )
+    assert not Path("m.json").exists()

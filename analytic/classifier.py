@@ -51,8 +51,11 @@ class Posterior(Classifier):
 
 
 def class_probabilities(log_joint: Array, first_case: int = 0) -> Array:
+    probabilities = np.empty(log_joint.shape)
     with np.errstate(invalid="ignore"):
-        probabilities = normalise(log_joint)
+        for block in (slice(start, start + 2**14) for start in range(0, len(log_joint), 2**14)):
+            # With the classes as the slow axis, NumPy reduces over them many times faster.
+            probabilities[block] = normalise(np.asfortranarray(log_joint[block]))
     if (impossible := np.isnan(probabilities[:, 0])).any():
         raise InputError(
             f"case {first_case + impossible.argmax() + 1} rules out every class: each has a cell "

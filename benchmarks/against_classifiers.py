@@ -45,7 +45,7 @@ def with_pgmpy(table: pd.DataFrame, structure: str) -> DiscreteBayesianNetwork:
 def with_pyagrum(table: pd.DataFrame, structure: str) -> object:
     method = {"naive": "NaiveBayes", "tan": "TAN"}[structure]
     return createBNClassifier(learningMethod=method, prior="Smoothing").fit(
-        data=table, targetName="class"
+        table.drop(columns="class"), table["class"]
     )
 
 

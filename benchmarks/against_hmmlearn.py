@@ -1,4 +1,4 @@
-"""A hidden Markov model of 4 states on 1,000,000 steps, beside the faster of hmmlearn's two modes."""
+"""4 hidden states on 1,000,000 steps, beside the faster of hmmlearn's two modes."""
 
 from functools import partial
 

@@ -7,6 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 from analytic import InputError, Network, NetworkPosterior, Node, Prior, Rows
+from analytic.counting import cross_tabulate
 from support import SUNNY_COOL, TENNIS, TITANIC, assert_matches_reference, naive, shared
 
 
@@ -131,3 +132,10 @@ def test_shared_rows_pool_their_counts():
 def test_impossible_networks_are_refused(nodes, cause):
     with pytest.raises(InputError, match=cause):
         Network(tuple(nodes), "y")
+
+
+@pytest.mark.parametrize("sizes", [(2,), (2, 3), (126,), (127,), (10, 11), (200, 200)])
+def test_counting_in_blocks_matches_a_histogram(sizes):
+    codes = np.random.default_rng(0).integers(-1, sizes, (150_000, len(sizes)))
+    expected, _ = np.histogramdd(codes, [np.arange(size + 1) - 0.5 for size in sizes])
+    np.testing.assert_array_equal(cross_tabulate(codes.T, sizes, None), expected)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from analytic.counting import BLOCK, cross_tabulate
 from analytic.spec import Array, InputError, unknown_name
 from twinbayes.tables import cells
 from twinbayes.tables.cells import Spelling
@@ -64,7 +65,7 @@ class Column:
     @cached_property
     def counts(self) -> Array:
         """How often each value occurs."""
-        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
+        return cross_tabulate([self.codes], [len(self.values)], None).astype(int)
 
     def gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing"."""
@@ -76,7 +77,11 @@ class Column:
     def spread(self, per_value: Any, empty: Any) -> Array:
         """Return `per_value` for each cell, and `empty` for the empty ones."""
         table = np.asarray(per_value)
-        return np.asarray(np.append(table, np.array(empty, dtype=table.dtype)).take(self.codes))
+        table = np.append(table, np.array(empty, dtype=table.dtype))
+        cells = np.empty(len(self.codes), dtype=table.dtype)
+        for block in (slice(start, start + BLOCK) for start in range(0, len(cells), BLOCK)):
+            cells[block] = table.take(self.codes[block])
+        return cells
 
     def take(self, which: Array | slice) -> Self:
         return replace(self, codes=self.codes[which])

@@ -1,6 +1,8 @@
 """DataFrames and arrays. Their values are taken as they are."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,18 +14,37 @@ from twinbayes.tables.columns import Chunk, Column
 from twinbayes.tables.layout import refuse_repeated
 
 _SMALL = 127
+_THREADED_FROM = 100_000
 
 
 def columns_of(table: pd.DataFrame | Array, names: Sequence[str]) -> Chunk:
     refuse_repeated(names, "the table")
     if isinstance(table, pd.DataFrame):
         by_column: Any = (values for _, values in table.items())
-    elif table.dtype.kind in "iu" and table.min() >= 0 and table.max() < _SMALL:
-        # Narrowing first makes the transposition cheap.
-        by_column = np.ascontiguousarray(table.astype(np.int8).T)
     else:
-        by_column = table.T
-    return Chunk(len(table), dict(zip(names, map(column_of, by_column), strict=True)))
+        by_column = _transposed(table)
+    if len(table) < _THREADED_FROM:
+        columns = list(map(column_of, by_column))
+    else:
+        # Hashing Arrow strings and numbers releases the interpreter lock.
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            columns = list(threads.map(column_of, by_column))
+    return Chunk(len(table), dict(zip(names, columns, strict=True)))
+
+
+def _transposed(table: Array) -> Array:
+    """Return the columns; if they hold small whole numbers, as contiguous bytes."""
+    if table.dtype.kind not in "iu":
+        return table.T
+    narrow = np.empty(table.shape[::-1], dtype=np.int8)
+    step = max(1, 2**16 // table.shape[1])
+    for start in range(0, len(table), step):
+        block = table[start : start + step]
+        # A negative or large number would set a high bit.
+        if not 0 <= np.bitwise_or.reduce(block, axis=None) <= _SMALL:
+            return table.T
+        narrow[:, start : start + step] = block.T
+    return narrow
 
 
 def column_of(values: Any) -> Column:
@@ -36,6 +57,14 @@ def column_of(values: Any) -> Column:
         # Small whole numbers can serve as their own codes, which spares the hashing.
         if whole.min() >= 0 and (largest := whole.max()) < _SMALL:
             return Column(whole.astype(np.int8, copy=False), np.arange(largest + 1), literal=True)
+    if (
+        isinstance(values.dtype, pd.StringDtype)
+        and values.dtype.storage == "pyarrow"
+        and len(values)
+    ):
+        coded = values.array.__arrow_array__().dictionary_encode().combine_chunks()
+        indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+        return Column(indices.to_numpy(), coded.dictionary.to_pylist(), literal=True)
     try:
         codes, distinct = pd.factorize(values)
     except TypeError as error:

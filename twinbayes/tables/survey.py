@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from analytic.counting import cross_tabulate
 from analytic.families.statistics import Scatter
 from analytic.spec import Array, InputError, limits
 from twinbayes.tables.cells import Spelling, words_of
@@ -51,7 +52,7 @@ class ColumnSurvey:
         values, strangers = column.numbers[numeric], np.flatnonzero(present & ~numeric)
         numbers = weighted = Scatter.of(values[:, None], counts[numeric].astype(float))
         if weights is not None and len(values):
-            by_value = np.bincount(column.codes.astype(np.intp) + 1, weights, len(counts) + 1)[1:]
+            by_value = cross_tabulate([column.codes], [len(counts)], weights)
             weighted = Scatter.of(values[:, None], by_value[numeric])
         listed = np.flatnonzero(~gaps if column.declared else present).tolist()
         many = len(listed) > MOST_PLAIN_LEVELS and not len(strangers) and not column.declared

@@ -2,7 +2,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/python -m pytest -n 2
 
-.PHONY: setup demo test test-all lint
+.PHONY: setup demo test test-all lint docs
 
 setup: $(READY)
 
@@ -24,3 +24,7 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python scripts/reference_pages.py
+	$(BIN)/mkdocs build --strict

@@ -42,7 +42,8 @@ def commands(group: Any = None, prefix: str = "twinbayes") -> Iterator[str]:
             continue
         context = typer.Context(command, terminal_width=100, max_content_width=100)
         text = command.get_help(context).split("\nFamilies:")[0].rstrip()
-        yield f"## {prefix} {name}\n\n```text\n{re.sub('^Usage: ', f'Usage: {prefix} {name}', text)}\n```\n"
+        text = text.replace("Usage: ", f"Usage: {prefix} {name}", 1)
+        yield f"## {prefix} {name}\n\n```text\n{text}\n```\n"
 
 
 def _entry(name: str, thing: Any) -> str:

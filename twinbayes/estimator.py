@@ -1,5 +1,6 @@
 """The scikit-learn classifier."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -122,15 +123,24 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=first, skip_check_array=True)
         if first:
             self._names = [*map(str, getattr(X, "columns", (f"x{k}" for k in range(X.shape[1]))))]
+        elif isinstance(X, pd.DataFrame) and sorted(own := [*map(str, X.columns)]) == sorted(
+            self._names
+        ):
+            # scikit-learn compares only names that are strings.
+            return columns_of(X, own)
         return columns_of(X, self._names)
 
     def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, first: bool) -> Self:
         if y is None:
             raise ValueError("NaiveBayes requires y to be passed, but the target y is None")
         chunk = self._chunk(X, first=first)
-        labels = y if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+        given = np.array(y, dtype=object) if isinstance(y, list | tuple) else y
+        labels = y if isinstance(y, pd.Series) else column_or_1d(given, warn=True)
         check_consistent_length(np.empty((chunk.size, 0)), labels)
         codes, distinct = pd.factorize(labels)
+        if (codes < 0).any() or given is not y:
+            # Gaps, or a list, have hidden the labels' own type.
+            distinct = np.array(np.asarray(distinct).tolist())
         known = [
             np.asarray(distinct),
             *([] if first else [self.classes_]),
@@ -159,6 +169,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             weighted = replace(self.model_, schema=replace(self.model_.schema, weight=weight))
             model = fitting.update_dataset(weighted, data, screen=False)
+        for note in (note for note in model.notes if note.startswith("left out")):
+            warnings.warn(note, stacklevel=3)
         self.model_: Model = replace(model, schema=replace(model.schema, weight=None))
         self.classes_: Array = every
         return self
@@ -171,9 +183,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _options(self, target: str, weight: str | None) -> ModelOptions:
         given = self.get_params() | {"target": target, "weight": weight}
         for key in (key for key in (*KIND_OPTIONS, "root") if given[key] is not None):
-            names = [
-                self._name(column) for column in np.atleast_1d(np.array(given[key], dtype=object))
-            ]
+            chosen = np.atleast_1d(np.array(given[key], dtype=object))
+            is_mask = len(chosen) and all(isinstance(flag, bool | np.bool_) for flag in chosen)
+            names = [*map(self._name, np.flatnonzero(chosen) if is_mask else chosen)]
             given[key] = names[0] if key == "root" else names
         options = ModelOptions.of(given)
         # A grid over structures may set options that only some of them read.

@@ -83,6 +83,8 @@ def design(data: Dataset, options: ModelOptions) -> Design:
 
     written, columns = NetworkFile.read(options.network), data.first.names
     for name in written.observed:
+        if name in options.ignore:
+            raise InputError(f"{name!r} cannot be ignored, since the network names it")
         if name not in columns:
             raise InputError(
                 f"{unknown_name('column', name, columns)} (a node that is no "
@@ -157,7 +159,10 @@ def fit_dataset(data: Dataset, options: ModelOptions, *, screen: bool = True) ->
 
 
 def update_dataset(model: Model, data: Dataset, *, screen: bool = True) -> Model:
-    schema, notes = kinds.grow(model.schema, data)
+    weight = model.schema.weight if model.schema.weight in data.first.names else None
+    schema, notes = kinds.grow(replace(model.schema, weight=weight), data)
+    if weight != model.schema.weight:
+        notes.append(f"the table has no column {model.schema.weight!r}, so each row counts once")
     levels = {variable.name: variable.levels for variable in schema.variables}
     old = model.fit
     networks = [member.network.grown(levels) for member in old.tally.members]
@@ -183,6 +188,7 @@ def update_dataset(model: Model, data: Dataset, *, screen: bool = True) -> Model
     strongest = sorted(
         ((*pair, share) for pair, share in merged.items()), key=lambda entry: -entry[2]
     )
+    schema = replace(schema, weight=model.schema.weight)
     return Model(schema, fitted, tuple(strongest[:_PAIRS_KEPT]), (*data.notes, *notes))
 
 

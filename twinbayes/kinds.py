@@ -13,13 +13,21 @@ from twinbayes.schema import Schema, Variable, listed
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.survey import MOST_PLAIN_LEVELS, ColumnSurvey, Survey, Surveyor
+from twinbayes.tables.survey import (
+    MOST_NUMERIC_LEVELS,
+    MOST_PLAIN_LEVELS,
+    ColumnSurvey,
+    Survey,
+    Surveyor,
+)
 
 # Worth a tenth of an observation about a class's mean, and two about its variance.
 _KAPPA, _SHAPE = 0.1, 1.0
 # Worth one event in a hundredth of a case.
 _COUNT_PRIOR = (1.0, 0.01)
 _BIN_DIGITS = 4
+_EMPTY = "there are no values"
+_TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 def numeric_prior(mean: float, variance: float) -> tuple[float, ...]:
@@ -61,11 +69,16 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
         levels = tuple(map(label_of, options.levels.get(name, ())))
         variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)  # type: ignore[arg-type]
         variables.append(variable.grown(found, options.spelling, notes))
-        if name not in forced and found.stranger and found.numbers.count > 0.9 * found.cells:
+        if name not in forced and found.stranger and _mostly_numbers(found):
             notes.append(
-                f"{name}: {found.stranger!r} is not a number, so the column is categorical"
+                f"{name}: {found.stranger!r} is not a number, so the column is "
+                "categorical (see --missing)"
             )
+        if name == names[0] and (total := _TOTALS & {x.casefold() for x in variables[-1].levels}):
+            notes.append(f"{name}: {total.pop()!r} was read as a level; remove any row of totals")
     notes += [f"left out {listed(columns)}: {reason}" for reason, columns in left_out.items()]
+    if len(variables) == 1 and left_out.keys() - {_EMPTY}:
+        raise InputError(f"no feature is left: {notes[-1]}")
     if options.bins:
         variables = _binned(data, options, variables, survey, options.bins)
     schema = Schema(tuple(variables), target, options.weight, options.spelling)
@@ -75,6 +88,11 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     ]:
         notes.append(f"read as numeric: {listed(numeric)}")
     return Design(schema, _naive(schema, survey, options), [*gap_notes(survey), *notes])
+
+
+def _mostly_numbers(found: ColumnSurvey) -> bool:
+    many = len(found.labels or ()) > MOST_NUMERIC_LEVELS
+    return found.numbers.count > found.cells * (0.5 if found.fractional or many else 0.9)
 
 
 def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
@@ -111,7 +129,7 @@ def _why_left_out(
     name: str, found: ColumnSurvey, forced: bool, data: Dataset, options: ModelOptions
 ) -> str | None:
     if not found.cells and not found.labels and name not in options.levels:
-        return "there are no values"
+        return _EMPTY
     if forced:
         return "there are no words" if name in options.text and found.labels == {} else None
     if name in data.first.unnamed:
@@ -229,6 +247,12 @@ def grow(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
     notes = gap_notes(survey)
     if absent := [name for name in schema.features if name not in survey]:
         notes.append(f"treated as unobserved, since the table lacks them: {listed(absent)}")
+    if extra := [
+        n
+        for n in data.first.names
+        if n not in schema.by_name and n != schema.weight and n not in data.first.unnamed
+    ]:
+        notes.append(f"left out {listed(extra)}: the model has no such column")
     variables = []
     for variable in schema.variables:
         found = survey.get(variable.name)

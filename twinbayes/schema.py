@@ -63,8 +63,19 @@ class Variable:
         """Return each label's code, or MISSING. With `spelling`, other spellings match too."""
         labels = list(labels)
         codes = [self._index.get(label, MISSING) for label in labels]
-        if spelling is None or MISSING not in codes:
+        if MISSING not in codes:
             return codes
+        if spelling is None:
+            # pandas reads a file's TRUE as the value True.
+            truths = {
+                x.capitalize(): self._index[x]
+                for x in ("TRUE", "true", "FALSE", "false")
+                if x in self._index
+            }
+            return [
+                truths.get(x, code) if code == MISSING else code
+                for x, code in zip(labels, codes, strict=True)
+            ]
         keys = {spelling.key(level_of(tidy(x), ".")): k for x, k in reversed(self._index.items())}
         return [
             keys.get(spelling.key(label), MISSING) if code == MISSING else code
@@ -94,7 +105,7 @@ class Variable:
         for label, code in zip(survey.labels, self.find(survey.labels, respell), strict=True):
             key = respell.key(label) if respell else label
             kept = fresh.setdefault(key, label) if code == MISSING else self.levels[code]
-            if kept != label:
+            if kept != label and respell:
                 notes.append(f"{self.name}: {label!r} was read as {kept!r} (see --keep-case)")
         if fresh and self.closed:
             raise unknown_name(f"level of {self.name!r}:", next(iter(fresh.values())), self.levels)

@@ -35,6 +35,8 @@ class Twin:
     ----------
     exact_checks
         The density and predictive checks that needed no sampling.
+    checks_at_draws
+        Further exact checks, at points that the sampler found.
     joint_checked
         Whether those covered the whole joint posterior, finely enough to stand without draws.
     sampler
@@ -53,6 +55,7 @@ class Twin:
     claims: Sequence[Claim]
     sampler: Sampler | None
     exact_checks: Sequence[Check] = ()
+    checks_at_draws: Callable[[Draws], Sequence[Check]] = lambda _draws: ()
     joint_checked: bool = False
     extendable: bool = True
     log_evidence: float | None = None

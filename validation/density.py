@@ -85,7 +85,7 @@ class Comparison:
         if (has_target & (self.claimed == -np.inf) & (likely | self.outside)).any():
             return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
         peak = self.claimed[has_claim].max(initial=-np.inf)
-        if ((self.target == -np.inf) & (self.claimed > peak - _UNDERFLOW)).any():
+        if ((self.target == -np.inf) & has_claim & (self.claimed > peak - _UNDERFLOW)).any():
             return Verdict.DISAGREE, "the claim allows values that PyMC's model rules out"
         return None
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize, stats
 
+from analytic.families.multivariate import scaled_normal
+from analytic.families.student import MultivariateStudent
 from analytic.spec import Array
 from validation.density import Comparison, Point, Target
 from validation.marginals import Marginal
@@ -44,7 +46,9 @@ def scipy_candidate(marginal: Marginal) -> Candidate | None:
     if family in _MULTIVARIATE:
         domains = _MULTIVARIATE[family]
         claimed = {key: getattr(frozen, key) for key in domains}
-        make = getattr(stats, family)
+        make = {"multivariate_normal": scaled_normal, "multivariate_t": MultivariateStudent}.get(
+            family, getattr(stats, family)
+        )
         return Candidate(family, claimed, domains, lambda p: lambda x: make(**p).logpdf(x[name]))
     if not family:
         return None
@@ -69,7 +73,7 @@ def diagnose(candidate: Candidate | None, comparison: Comparison) -> str | None:
         return None
     usable = np.flatnonzero(comparison.usable)
     size = len(_pack(candidate, candidate.claimed))
-    if size > _MOST_FITTED or len(usable) < size + 3:
+    if size > _MOST_FITTED or len(usable) < size + 3 or comparison.noise > 1e6:
         return None
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         fitted = _fit(candidate, comparison, usable)
@@ -92,6 +96,8 @@ def _fit(candidate: Candidate, comparison: Comparison, usable: Array) -> Paramet
     points = [comparison.points[index] for index in usable]
     depth = target.max() - target
     weights = 1 / (1 + depth + comparison.tolerance[usable] / _FITS)
+
+    weights /= weights.max()
 
     def misfit(vector: Array) -> Array:
         parameters = _unpack(candidate, vector)

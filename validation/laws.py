@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -17,6 +17,7 @@ _BOUND = float(stats.norm.isf(1e-4))
 _LOG_TINY = -600.0
 _NOTICEABLE_MASS = 1e-3
 _POINT_MASS = 0.98
+_SHAPE_EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
 _MOST_TERMS = 1e5
 
 
@@ -49,6 +50,9 @@ def _mean_test(values: Array, mean: Any, sd: Any) -> tuple[Array, Array, Array, 
 
 class Law(ABC):
     """The exact side of a claim. Values have the axes chain, draw and quantity."""
+
+    #: For each test, how draws that fail it on the low side and on the high side differ.
+    faults: ClassVar[tuple[tuple[str, str], ...]] = (("lower", "higher"), ("narrower", "wider"))
 
     @property
     @abstractmethod
@@ -124,6 +128,11 @@ class Continuous(Distribution):
 
     def density(self, x: Array, index: int) -> Array:
         return self._column(self.scipy.pdf, x, index)
+
+    def outside(self, values: Array) -> Array:
+        """Flag values beyond the support by more than a stored draw's rounding."""
+        low, high = map(self._flat, self.scipy.support())
+        return (values < low - 1e-5 * abs(low)) | (values > high + 1e-5 * abs(high))
 
     def _column(self, function: Any, x: Array, index: int) -> Array:
         grid = np.repeat(x[:, None], np.prod(self.shape, dtype=int), axis=1)
@@ -210,7 +219,10 @@ class Frequencies(Law):
         return np.asarray(np.clip(self.probabilities, 0, 1))
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        exact, size = self.mean, effective_size(values.astype(float))
+        return self.score_at(values, effective_size(values.astype(float)))
+
+    def score_at(self, values: Array, size: Array) -> Score:
+        exact = self.mean
         sampled = values.mean(axis=(0, 1))
         hits, misses = sampled * size, (1 - sampled) * size
         at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
@@ -314,3 +326,34 @@ class LogitBetaMixture(Distribution):
 
     def unrepresentable(self) -> Array:
         return np.array([betas.unrepresentable().any() for _, betas in self.parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Shape(Law):
+    """The share of draws between quantiles of `law`, the tails among them, and none beyond it.
+
+    Its mean is the share in the two tails. It adds nothing to the resolution.
+    """
+
+    law: Continuous
+    faults = (("rarer in some range", "commoner in some range"),)
+
+    @property
+    def mean(self) -> Array:
+        return np.full(len(self.law.mean), 2 * _SHAPE_EDGES[1])
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        u = self.law.uniform(values, rng)
+        which = np.searchsorted(_SHAPE_EDGES[1:-1], u)
+        # A range that no draw reached would otherwise count every draw as independent.
+        most = np.minimum(effective_size(u), effective_size((2 * u - 1) ** 2))
+        scores = []
+        for index, share in enumerate(np.diff(_SHAPE_EDGES)):
+            size = np.minimum(most, effective_size(1.0 * (which == index)))
+            scores.append(Frequencies(np.full(len(most), share)).score_at(which == index, size))
+        worst = np.argmin([score.p[0] for score in scores], axis=0), np.arange(len(most))
+        z, p = (np.array([getattr(score, name)[0] for score in scores])[worst] for name in "zp")
+        outside = self.law.outside(values).any(axis=(0, 1))
+        z, p = np.where(outside, 40.0, z), np.where(outside, 0.0, np.minimum(1, p * len(scores)))
+        tails = scores[0].sampled + scores[-1].sampled
+        return Score(z[None], p[None], np.zeros(len(most)), tails, np.sqrt(2) * scores[0].error)

@@ -10,16 +10,36 @@ import numpy as np
 from scipy import stats
 
 from analytic import dirichlet
+from analytic.families.multivariate import scaled_normal
+from analytic.families.student import MultivariateStudent
 from analytic.spec import Array, InputError
 from validation.checks import Kind
 from validation.claims import Claim
 from validation.draws import Draws
-from validation.laws import Angle, Continuous, Discrete, Frequencies
+from validation.laws import Angle, Continuous, Discrete, Frequencies, Shape
 
 _MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")
 _ALL_PAIRS_UP_TO = 12
 _TESTED_VALUES = 12
 _JUST_OUTSIDE = 1e-7
+_MOST_ENUMERATED = 2000
+
+
+def _kind(claim: Any) -> str:
+    return str(getattr(claim, "family", type(claim).__name__.removesuffix("_frozen")))
+
+
+def _full_rank(name: str, claim: Any) -> Any:
+    """Undo SciPy's dropping of directions whose scale is far below the largest."""
+    try:
+        if _kind(claim) == "multivariate_normal":
+            return scaled_normal(claim.mean, claim.cov)
+        if _kind(claim) == "multivariate_t":
+            np.linalg.cholesky(claim.shape)
+            return MultivariateStudent(claim.loc, claim.shape, claim.df)
+    except np.linalg.LinAlgError:
+        raise InputError(f"the claim about {name!r} has a singular matrix") from None
+    return claim
 
 
 class _Frozen:
@@ -46,8 +66,8 @@ class Marginal:
         """Check a user's claim, and wrap it."""
         if isinstance(claim, stats.rv_continuous | stats.rv_discrete) and not claim.numargs:
             claim = claim()
-        if type(claim).__name__.removesuffix("_frozen") in _MULTIVARIATE:
-            return Joint(name, claim, shape).checked()
+        if _kind(claim) in _MULTIVARIATE:
+            return Joint(name, _full_rank(name, claim), shape).checked()
         if hasattr(claim, "icdf") and not isinstance(claim, type):
             claim = _Frozen(claim)
         elif not isinstance(getattr(claim, "dist", None), stats.rv_continuous | stats.rv_discrete):
@@ -97,8 +117,11 @@ class Marginal:
         return np.asarray((value + np.pi) % (2 * np.pi) - np.pi if self.circular else value)
 
     def draw(self, rng: np.random.Generator) -> Array:
-        # A draw within rounding of a bound would have no density to compare.
-        value = self.at(rng.uniform(0.001, 0.999, self.shape))
+        return self._inside(rng.uniform(0.001, 0.999, self.shape))
+
+    def _inside(self, level: Any) -> Array:
+        """Return a quantile, moved off any bound that it rounds to, where no density compares."""
+        value = self.at(level)
         low, high = self.bounds()
         if self.discrete or self.circular:
             return value
@@ -120,7 +143,26 @@ class Marginal:
                     value = middle.copy()
                     value.flat[index] = np.ravel(bound + side * step)[index]
                     beyond.append(value)
-        return [self.at(1e-9), self.at(1 - 1e-9)], beyond
+        return [self._inside(1e-9), self._inside(1 - 1e-9), *(self.likely_values() or ())], beyond
+
+    def likely_values(self) -> list[Array] | None:
+        """Return each likely value of each entry of a discrete claim, unless there are too many."""
+        if not self.discrete:
+            return []
+        low, middle, high = (self.at(level) for level in (1e-9, 0.5, 1 - 1e-9))
+        if not np.sum(high - low) <= _MOST_ENUMERATED:
+            return None
+        entries = np.arange(middle.size).reshape(self.shape)
+        return [
+            np.where(entries == index, value, middle)
+            for index in range(middle.size)
+            for value in np.arange(low.flat[index], high.flat[index] + 1)
+        ]
+
+    @property
+    def single_precision(self) -> bool:
+        given = (*getattr(self.scipy, "args", ()), *getattr(self.scipy, "kwds", {}).values())
+        return any(getattr(value, "dtype", None) == np.float32 for value in given)
 
     def log_density(self, value: Any) -> float:
         return float(np.sum((self.scipy.logpmf if self.discrete else self.scipy.logpdf)(value)))
@@ -139,6 +181,13 @@ class Marginal:
             Claim(names, values, Discrete(self.scipy, self.shape), kind),
             self._frequencies(names, values, kind),
         ]
+
+    def shape_claims(self, read: Callable[[Draws], Array]) -> list[Claim]:
+        """Claim the right shape too, for where no density check has vouched for it."""
+        first = self.claims(read)[0]
+        if not isinstance(first.law, Continuous) or self.discrete:
+            return []
+        return [Claim([f"shape of {name}" for name in first.names], first.values, Shape(first.law))]
 
     def _frequencies(self, names: list[str], values: Callable[[Draws], Array], kind: Kind) -> Claim:
         from analytic.families.describing import quantiles
@@ -168,7 +217,7 @@ class Joint(Marginal):
 
     @property
     def family(self) -> str:
-        return type(self.scipy).__name__.removesuffix("_frozen")
+        return _kind(self.scipy)
 
     @property
     def entrywise(self) -> bool:

@@ -20,8 +20,10 @@ _NEAR, _WIDE = 10, 8
 _STRETCHES = (3.0, 3.0, 10.0, 100.0)
 # A claim's parameters carry rounding of their own, such as that of an inverted matrix.
 _SLACK = 1e-9
+NUDGE = 2.0**-49
 _NOISE_STEPS, _NOISE_LINES = 8, 3
 _BASES = 3
+_STEPS = 100
 
 
 def guarded(log_density: LogDensity) -> LogDensity:
@@ -46,12 +48,19 @@ class Probe:
         self.density = ModelDensity(model, confined=True)
         self.marginals = marginals
         self._rng = rng
-        self._wide = support_points(model, _WIDE, rng)
+        # Without a claim about a variable, nothing else says where its posterior lies.
+        unclaimed = len(marginals) < len(model.free_RVs)
+        points = support_points(model, _WIDE, rng, near_mode=unclaimed)
+        self._wide, self._near_mode = points[:_WIDE], points[_WIDE:]
+        # Parameters worked out in single precision are good to 7 digits, not 16.
+        self._lost_bits = 2**29 if any(m.single_precision for m in marginals.values()) else 1
         self._whole = {rv.name for rv in model.free_RVs if np.dtype(rv.dtype).kind != "f"}
         self.names = list(self._wide[0])
         # Fitting a family back needs more points than it has parameters.
         extra = min(sum(int(np.prod(m.shape)) ** 2 for m in marginals.values()), 60)
-        self._near = [self._draw(self._wide[k % _WIDE]) for k in range(_NEAR + extra)]
+        self._near = [
+            self._draw((self._near_mode or self._wide)[k % _WIDE]) for k in range(_NEAR + extra)
+        ]
 
     def _draw(self, base: Point) -> Point:
         return {**base, **{name: m.draw(self._rng) for name, m in self.marginals.items()}}
@@ -66,10 +75,14 @@ class Probe:
         near = [{name: point[name] for name in names} for point in self._near]
         values: list[Point] = [
             *near,
-            *({name: point[name] for name in names} for point in self._wide),
+            *({name: point[name] for name in names} for point in (*self._wide, *self._near_mode)),
         ]
         for stretch, start, end in zip(_STRETCHES, near, near[1:], strict=False):
             values.append({n: self._moved(n, start[n], end[n], stretch) for n in names})
+        for name in self._whole.intersection(names) - self.marginals.keys():
+            values += [
+                {**near[0], name: near[0][name] + step} for step in range(-_STEPS, _STEPS + 1)
+            ]
         beyond = []
         for name in filter(self.marginals.__contains__, names):
             tails, outside = self.marginals[name].edges()
@@ -84,18 +97,23 @@ class Probe:
         return self.marginals[name].wrapped(value) if name in self.marginals else value
 
     def compare(
-        self, names: Sequence[str], claimed: LogDensity, base: Point, hidden_size: float = 0.0
+        self,
+        names: Sequence[str],
+        claimed: LogDensity,
+        base: Point,
+        hidden_size: float = 0.0,
+        draws: Sequence[Point] = (),
     ) -> Comparison:
         """Compare with `claimed` as `names` vary and the other variables stay at `base`."""
         claimed = guarded(claimed)
         values, beyond = self._values(names)
-        points = [{**base, **value} for value in values]
+        points = [{**base, **value} for value in (*draws, *values)]
         found = Comparison.at(points, self.density, claimed, hidden_size)
         with np.errstate(invalid="ignore"):
             nudged = [claimed(self._nudged(point)) for point in points]
             conditioning = np.nan_to_num(np.abs(nudged - found.claimed), posinf=0)
             peak = np.max(found.claimed, where=found.usable, initial=-np.inf)
-            slack = _SLACK * np.abs(found.claimed - peak)
+            slack = min(_SLACK * self._lost_bits, 1e-6) * np.abs(found.claimed - peak)
         noise = self._noise(points, lambda point: self.density(point)[0] - claimed(point))
         return replace(
             found,
@@ -109,7 +127,10 @@ class Probe:
 
     def _nudged(self, point: Point) -> Point:
         """Move by a few roundings: no claim's location can be held to more than that."""
-        return {n: v if n in self._whole else v * (1 + 2.0**-49) for n, v in point.items()}
+        return {
+            n: v if n in self._whole else v * (1 + NUDGE * self._lost_bits)
+            for n, v in point.items()
+        }
 
     def _noise(self, points: Sequence[Point], function: LogDensity) -> float:
         """Measure rounding that the terms do not show, by second differences over tiny steps."""

@@ -8,7 +8,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.compile.mode import Mode, optdb
@@ -45,22 +44,65 @@ def _confinement(model: pm.Model) -> list[Any]:
     return terms
 
 
-def support_points(model: pm.Model, count: int, rng: np.random.Generator) -> list[dict[str, Array]]:
-    """Return points around the model's own starting point, which owe nothing to any claim."""
+def _natural_values(model: pm.Model) -> Any:
+    return interpret(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
+
+
+def support_points(
+    model: pm.Model, count: int, rng: np.random.Generator, *, near_mode: bool
+) -> list[dict[str, Array]]:
+    """Return points around the model's own start, and its mode, which owe nothing to any claim."""
+    start, natural, points = _start(model), _natural_values(model), []
+    centres = [(start, np.linspace(0, 2, count))]
+    if near_mode:
+        centres.append((_climb(model, start)[0], np.geomspace(1e-3, 1e2, 3 * count)))
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        start = model.initial_point(random_seed=0)
-        natural = interpret(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
-        points = []
-        for width in np.linspace(0, 2, count):
-            moved = []
-            for variable in model.value_vars:
-                value = np.asarray(start[variable.name])
-                step = np.asarray(rng.normal(0, width, value.shape))
-                moved.append(np.asarray(value + step.astype(value.dtype)))
-            points.append(
-                {rv.name: v for rv, v in zip(model.free_RVs, natural(*moved), strict=True)}
-            )
+        for centre, widths in centres:
+            for width in widths:
+                moved = [value + rng.normal(0, width, value.shape) for value in centre]
+                typed = [
+                    np.asarray(new if old.dtype.kind == "f" else np.round(new), old.dtype)
+                    for old, new in zip(centre, moved, strict=True)
+                ]
+                points.append(
+                    dict(zip((rv.name for rv in model.free_RVs), natural(*typed), strict=True))
+                )
     return points
+
+
+def _start(model: pm.Model) -> list[Array]:
+    with warnings.catch_warnings(action="ignore"):
+        point = model.initial_point(random_seed=0)
+    return [np.asarray(point[variable.name]) for variable in model.value_vars]
+
+
+def _climb(model: pm.Model, start: list[Array]) -> tuple[list[Array], float]:
+    """Move uphill on the model's own density, a short way; return the point and the gain."""
+    logp = interpret(model.value_vars, [model.logp()])
+    ends = np.cumsum([value.size for value in start])
+
+    def values(vector: Array) -> list[Array]:
+        parts = zip(np.split(vector, ends[:-1]), start, strict=True)
+        return [part.reshape(like.shape).astype(like.dtype) for part, like in parts]
+
+    def depth(vector: Array) -> float:
+        try:
+            return float(np.nan_to_num(-logp(*values(vector))[0], nan=1e300, posinf=1e300))
+        except (ValueError, IndexError):
+            return 1e300
+
+    origin = np.concatenate([value.ravel() for value in start]).astype(float)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        found = optimize.minimize(depth, origin, method="Powell", options={"maxfev": 400})
+        return values(found.x), depth(origin) - found.fun
+
+
+def start_near_mode(model: pm.Model) -> None:
+    """Move a start that is far below the mode, from where NUTS would never arrive."""
+    point, gain = _climb(model, _start(model))
+    if gain > _FAR_BELOW_MODE:
+        for rv, value in zip(model.free_RVs, _natural_values(model)(*point), strict=True):
+            model.set_initval(rv, value)
 
 
 class ModelDensity:
@@ -100,33 +142,7 @@ class ModelDensity:
         """Return the log density, and the total size of its terms, which bounds the rounding."""
         try:
             terms = self.terms(point).values()
-        except (pm.logprob.utils.ParameterValueError, np.linalg.LinAlgError):
+        except (pm.logprob.utils.ParameterValueError, np.linalg.LinAlgError, IndexError):
             return -np.inf, np.inf
         with np.errstate(invalid="ignore", over="ignore"):
             return float(sum(t.sum() for t in terms)), float(sum(abs(t).sum() for t in terms))
-
-
-def start_near_mode(model: pm.Model) -> None:
-    """Move the model's starting point uphill on its own density.
-
-    From a prior that is many orders of magnitude away from the data, NUTS never arrives.
-    """
-    start = DictToArrayBijection.map(model.initial_point(random_seed=0))
-    logp = interpret(model.value_vars, [model.logp()])
-
-    def values(vector: Array) -> list[Array]:
-        point = DictToArrayBijection.rmap(RaveledVars(vector, start.point_map_info))
-        return [point[variable.name] for variable in model.value_vars]
-
-    def depth(vector: Array) -> float:
-        try:
-            return float(np.nan_to_num(-logp(*values(vector))[0], nan=1e300, posinf=1e300))
-        except ValueError:
-            return 1e300
-
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        found = optimize.minimize(depth, start.data, method="Powell", options={"maxfev": 400})
-        if found.fun < depth(start.data) - _FAR_BELOW_MODE:
-            natural = interpret(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
-            for rv, value in zip(model.free_RVs, natural(*values(found.x)), strict=True):
-                model.set_initval(rv, value)

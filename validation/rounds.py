@@ -14,7 +14,7 @@ from validation import diagnostics
 from validation.checks import Check, Verdict
 from validation.claims import Claim
 from validation.draws import Draws
-from validation.laws import Distribution, Frequencies, Law, Score
+from validation.laws import Distribution, Frequencies, Law, Score, Shape
 
 _FEWEST_DRAWS = 4
 # The draws of all quantities, from which worker processes repay their start.
@@ -122,7 +122,7 @@ def _measure_one(
         if law is None:
             return None, diagnostics.mixing(values)
         score = law.score(values, rng)
-        if kind != "parameter" or isinstance(law, Frequencies):
+        if kind != "parameter" or isinstance(law, Frequencies | Shape):
             return score, None
         return score, diagnostics.mixing(law.mixing_scale(values, rng))
 

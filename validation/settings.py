@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -47,7 +47,7 @@ class Settings:
             value = getattr(self, name)
             if not isinstance(value, Integral) or not least <= int(value) <= most:
                 raise InputError(f"{name} must be a whole number from {least} to {most:,}")
-        if not 0 < self.margin < float("inf"):
+        if not isinstance(self.margin, Real) or not 0 < self.margin < float("inf"):
             raise InputError("margin must be a positive number of standard deviations")
         if self.sampler not in SAMPLERS:
             raise unknown_name("sampler", self.sampler, SAMPLERS)

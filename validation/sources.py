@@ -37,6 +37,8 @@ def read_draws(source: Any, seed: int) -> tuple[Draws, list[str]]:
     if not {"chain", "draw"} <= set(source["posterior"].dims):
         raise InputError("the draws need a posterior with the dims chain and draw")
     draws = from_tree(source, seed)
+    if 0 in draws.shape:
+        raise InputError("there are no draws")
     numeric = {
         name: values
         for name, values in draws.values.items()
@@ -55,6 +57,8 @@ def _halves(values: Array) -> Array:
 
 
 def _tree(values: Mapping[str, Any], recorded: Mapping[str, Array]) -> xr.DataTree:
+    for name in values.keys() & {"chain", "draw"}:
+        raise InputError(f"{name!r} is the name of an axis; give the variable another")
     groups = {}
     for group, arrays in (("posterior", values), ("sample_stats", recorded)):
         try:

@@ -39,6 +39,7 @@ def judge(twin: Twin, settings: Settings) -> Result:
             outcome = _sample_and_retest(twin, twin.sampler, settings)
     checks = list(twin.exact_checks)
     if outcome is not None:
+        checks += twin.checks_at_draws(outcome.round.draws)
         checks += [*outcome.round.diagnostics, *outcome.checks]
     elif not twin.joint_checked and all(check.verdict == Verdict.AGREE for check in checks):
         detail = "the density check alone did not settle the whole joint; run it with draws"
@@ -49,7 +50,7 @@ def judge(twin: Twin, settings: Settings) -> Result:
     return Result(
         title=twin.title,
         verdict=worst(check.verdict for check in checks),
-        reason=explain(checks, resolution),
+        reason=explain(checks, resolution, outcome is not None),
         resolution=resolution,
         log_evidence=twin.log_evidence,
         log_evidence_pymc=twin.log_evidence_pymc,
@@ -154,10 +155,11 @@ def _run_round(twin: Twin, sampler: Sampler, settings: Settings, number: int) ->
 def _check(quantity: Quantity, flagged: Failures, convicted: Failures, margin: float) -> Check:
     score, index, mixing = quantity.score, quantity.index, quantity.mixing
     assert score is not None
+    assert quantity.claim.law is not None
     own = quantity.failures(1.0)
     test = int(np.abs(score.z[:, index]).argmax())
     z, resolution = float(score.z[test, index]), float(score.resolution[index])
-    direction = (("lower", "higher"), ("narrower", "wider"))[test][z > 0]
+    direction = quantity.claim.law.faults[test][z > 0]
     fault = f"the draws are {direction} than the closed form by {abs(z):.1f} standard errors"
     if own & flagged and quantity.claim.proven:
         verdict = Verdict.INCONCLUSIVE
@@ -188,13 +190,16 @@ def _check(quantity: Quantity, flagged: Failures, convicted: Failures, margin: f
     )
 
 
-def explain(checks: Sequence[Check], resolution: float | None) -> str:
+def explain(checks: Sequence[Check], resolution: float | None, sampled: bool = False) -> str:
     """Say in a sentence why the checks add up to their verdict."""
     verdict = worst(check.verdict for check in checks)
     if verdict == Verdict.AGREE:
         if resolution is not None:
-            return f"No check failed, and the draws exclude any error above {resolution:.2f} sd."
-        if any(check.kind == "diagnostic" for check in checks):
+            return (
+                "No check failed, and the draws exclude any error of location or spread above "
+                f"{resolution:.2f} sd."
+            )
+        if sampled or any(check.kind == "diagnostic" for check in checks):
             return "No check failed, and the chains are healthy."
         return "The closed form equals PyMC's density at every point tried; nothing was sampled."
     culprits = [check for check in checks if check.verdict == verdict]
@@ -206,6 +211,6 @@ def explain(checks: Sequence[Check], resolution: float | None) -> str:
         first = max((check for check in culprits if check.z is not None), key=size)
     sentence = f"{first.name}: {first.detail}."
     if verdict == Verdict.INCONCLUSIVE and first.kind != "density":
-        floats = first.name == "floating point"
-        sentence += " Try the density check alone." if floats else " Try more draws."
+        advice = {"floating point": "the density check alone", "rounding": "more digits"}
+        sentence += f" Try {advice.get(first.name, 'more draws')}."
     return sentence

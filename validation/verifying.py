@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from validation.settings import Settings
 if TYPE_CHECKING:
     from validation.probing import Probe
 
+_DRAWS_PROBED = 100
+_FEWEST_DISTINCT = 200
 _ONLY_DRAWS = "only errors above the resolution are excluded"
 
 
@@ -44,9 +47,23 @@ def draws_twin(draws: Draws, claims: Any, notes: Sequence[str]) -> Twin:
     if not marginals:
         raise InputError("there is no claim to verify")
     unclaimed = [name for name in draws.values if name not in marginals]
+    tested, coarse = [], []
+    for name, marginal in marginals.items():
+        entries = draws.values[name].reshape(np.prod(draws.shape), -1).T
+        distinct = min(len(np.unique(entry)) for entry in entries)
+        if marginal.discrete or distinct >= min(_FEWEST_DISTINCT, entries.shape[1] / 4):
+            tested += [*marginal.claims(reader(name)), *marginal.shape_claims(reader(name))]
+        else:
+            detail = f"the draws of {name} take only {distinct} values: they are rounded or stuck"
+            coarse.append(
+                Check(
+                    name="rounding", kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail
+                )
+            )
     return Twin(
         title=f"claims about {', '.join(marginals)} against given draws",
-        claims=[claim for name, m in marginals.items() for claim in m.claims(reader(name))],
+        claims=tested,
+        exact_checks=coarse,
         sampler=lambda _run: draws,
         extendable=False,
         scope=f"the claimed marginals; the joint was not checked, and {_ONLY_DRAWS}",
@@ -99,6 +116,9 @@ def model_twin(model: Any, claims: Any, log_density: Any, settings: Settings) ->
         for name, marginal in marginals.items()
         for claim in marginal.claims(reader(name))
     ]
+    tested += [
+        c for n, m in marginals.items() if n not in found.proven for c in m.shape_claims(reader(n))
+    ]
     unclaimed = [name for name in free if name not in marginals]
     watched = [name for name in unclaimed if np.dtype(free[name].dtype).kind == "f"]
     by_draws = [name for name in marginals if name not in found.proven]
@@ -108,12 +128,26 @@ def model_twin(model: Any, claims: Any, log_density: Any, settings: Settings) ->
         claims=[*tested, *(_watch(name, tuple(shapes[name]())) for name in watched)],
         sampler=model_sampler(model, settings.sampler),
         exact_checks=found.checks,
+        checks_at_draws=partial(_joint_at_draws, probe, None if refuted else log_density),
         joint_checked=found.joint is not None and found.joint.noise < COARSE and not by_draws,
         log_evidence_pymc=found.joint.constant if found.joint else None,
         scope="the claims" if refuted else _scope(found.joint is not None, by_draws),
         notes=_unclaimed_note(unclaimed),
         facts={"unclaimed": unclaimed, "joint_checked": found.joint is not None},
     )
+
+
+def _joint_at_draws(probe: "Probe", log_density: Any, draws: Draws) -> list[Check]:
+    if log_density is None:
+        return []
+    chains, length = draws.shape
+    spots = enumerate(np.linspace(0, length - 1, _DRAWS_PROBED).astype(int))
+    points = [{name: draws.values[name][k % chains, at] for name in probe.names} for k, at in spots]
+    return [
+        probe.compare(probe.names, log_density, {}, draws=points).check(
+            "joint density at the draws"
+        )
+    ]
 
 
 def _watch(name: str, shape: tuple[int, ...]) -> Claim:
@@ -147,7 +181,7 @@ def _check_density(probe: "Probe", log_density: Any) -> _Findings:
         product = probe.compare(
             probe.names, lambda x: sum(m.log_density(x[n]) for n, m in marginals.items()), bases[0]
         )
-        if product.constant is not None:
+        if product.constant is not None and all(map(_exhaustible, marginals.values())):
             found.checks.append(product.check(f"density of {', '.join(marginals)}"))
             return _Findings(found.checks, set(marginals), found.joint or product)
     for name, marginal in marginals.items():
@@ -157,10 +191,15 @@ def _check_density(probe: "Probe", log_density: Any) -> _Findings:
             if check.verdict == Verdict.DISAGREE:
                 bounds = diagnose_bounds(marginal, probe.density, own)
                 check = with_diagnosis(check, diagnose(scipy_candidate(marginal), own), bounds)
-            elif check.verdict == Verdict.AGREE and own.noise < COARSE:
+            elif check.verdict == Verdict.AGREE and own.noise < COARSE and _exhaustible(marginal):
                 found.proven.add(name)
             found.checks.append(check)
     return found
+
+
+def _exhaustible(marginal: Marginal) -> bool:
+    """A mass function can be wrong at a single value, so it is proven only if all were tried."""
+    return marginal.likely_values() is not None
 
 
 def _density_of(marginal: Marginal) -> Callable[[Point], float]:

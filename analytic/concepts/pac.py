@@ -12,8 +12,8 @@ def _budget(hypotheses: int, delta: float, sides: int) -> float:
 
 
 def _positive(value: float, name: str, most: float = float("inf")) -> float:
-    if not 0 < value < most:
-        raise InputError(f"{name} must be between 0 and {most:g}, not {value:g}")
+    if not 1e-100 < value < most:
+        raise InputError(f"{name} must be between 1e-100 and {most:g}, not {value:g}")
     return value
 
 

@@ -80,6 +80,7 @@ class Family(ABC):
         if self.discrete:
             whole = (seen.values >= 0) & (seen.values == np.round(seen.values))
             require(whole, seen.values, "a count must be whole and at least 0")
+            require(seen.values <= 2**53, seen.values, "a count must be at most 2**53")
         return seen
 
     @property

@@ -10,11 +10,15 @@ from analytic.spec import Array
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 _MOST_TERMS = 2**21
+# Past this, SciPy's search for a quantile may never end.
+_LARGEST_COUNT = 1e13
 _CLOSED_FORM_CDF = ("nbinom", "bernoulli", "poisson", "binom", "geom")
 
 
 def quantiles(law: Any, levels: Any) -> Array:
     """Return quantiles; NaN for those that would take millions of terms to add up."""
+    if hasattr(law, "pmf") and law.dist.name == "nbinom" and law.mean() > _LARGEST_COUNT:
+        return np.full(len(levels), np.nan)
     if not hasattr(law, "pmf") or law.dist.name in _CLOSED_FORM_CDF:
         return np.asarray(law.ppf(levels), dtype=float)
     start, terms = law.support()[0], 256

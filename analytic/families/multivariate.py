@@ -11,6 +11,7 @@ import numpy as np
 from analytic.families.base import Family, parameter
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Scatter
+from analytic.families.student import MultivariateStudent
 from analytic.logspace import special, stats
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
@@ -26,7 +27,7 @@ def entry_students(df: float, mean: Array, spread: Array) -> Any:
     return stats.t(df, mean, np.sqrt(np.diag(spread)))
 
 
-def _normal(mean: Array, cov: Array) -> Any:
+def scaled_normal(mean: Array, cov: Array) -> Any:
     # Given a plain matrix, SciPy calls it singular when the entries' units differ widely.
     return stats.multivariate_normal(mean, stats.Covariance.from_cholesky(np.linalg.cholesky(cov)))
 
@@ -61,13 +62,13 @@ class MvNormalMvNormal(Family):
         return float(np.trace(np.linalg.solve(self.known_cov, statistics.scatter)) + between) / 2
 
     def marginals(self) -> dict[str, Any]:
-        return {"mu": _normal(self.mean, self.cov)}
+        return {"mu": scaled_normal(self.mean, self.cov)}
 
     def entry_marginals(self) -> dict[str, Any]:
         return {"mu": stats.norm(self.mean, np.sqrt(np.diag(self.cov)))}
 
     def predictive(self, **_: Any) -> Any:
-        return _normal(self.mean, self.cov + self.known_cov)
+        return scaled_normal(self.mean, self.cov + self.known_cov)
 
     def predictive_entries(self, **_: Any) -> list[Any]:
         return list(map(stats.norm, self.mean, np.sqrt(np.diag(self.cov + self.known_cov))))
@@ -106,7 +107,7 @@ class _InverseWishart(Family):
         return {"cov": stats.invgamma(self._student_df / 2, scale=np.diag(self.scale) / 2)}
 
     def predictive(self, **_: Any) -> Any:
-        return stats.multivariate_t(*self._student(), self._student_df)
+        return MultivariateStudent(*self._student(), self._student_df)
 
     def predictive_entries(self, **_: Any) -> list[Any]:
         centre, spread = self._student()
@@ -148,16 +149,14 @@ class NormalInverseWishartMvNormal(_InverseWishart):
         return super().log_normaliser() - self.width * log(self.kappa) / 2
 
     def log_density(self, point: Mapping[str, Any]) -> float:
-        given_cov = _normal(self.mean, point["cov"] / self.kappa).logpdf(point["mu"])
+        given_cov = scaled_normal(self.mean, point["cov"] / self.kappa).logpdf(point["mu"])
         return float(stats.invwishart.logpdf(point["cov"], self.df, self.scale) + given_cov)
 
     def _mu_spread(self) -> Array:
         return self.scale / (self.kappa * self._student_df)
 
     def marginals(self) -> dict[str, Any]:
-        mu = stats.multivariate_t(
-            self.mean, self._mu_spread(), self._student_df, allow_singular=True
-        )
+        mu = MultivariateStudent(self.mean, self._mu_spread(), self._student_df)
         return {"mu": mu} | super().marginals()
 
     def entry_marginals(self) -> dict[str, Any]:

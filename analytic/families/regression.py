@@ -11,6 +11,7 @@ from analytic.families.base import Family, parameter
 from analytic.families.multivariate import entry_students, log_determinant
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Factorised
+from analytic.families.student import MultivariateStudent
 from analytic.logspace import stats
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
@@ -66,7 +67,7 @@ class NormalInverseGammaRegression(Family):
     def marginals(self) -> dict[str, Any]:
         spread, df = self._spread(), 2 * self.shape
         return {
-            "coefficients": stats.multivariate_t(self.mean, spread, df, allow_singular=True),
+            "coefficients": MultivariateStudent(self.mean, spread, df),
             "variance": stats.invgamma(self.shape, scale=self.scale),
         }
 

@@ -100,3 +100,27 @@ def test_an_infinite_mean_is_null_with_a_reason(cli):
 )
 def test_refusals(cli, arguments, cause):
     cli("conjugate", *arguments.split()).assert_refused(cause)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("gamma-poisson --data 0,0,0 --prior shape=0.001,rate=0.001", 0),
+        ("gamma-poisson --data 1e15 --prior shape=2,rate=0.5", 3),
+        ("gamma-poisson --data 1e18 --prior shape=2,rate=0.5", 2),
+        ("gamma-poisson --data 1 --prior shape=2,rate=0.5 --claim shape=1e300", 1),
+        ("beta-binomial --data 3,4 --known trials=1e9 --prior alpha=1,beta=1", 0),
+        (
+            "normal-inverse-gamma-normal --data 1700000000.1,1700000000.2,1700000000.4 "
+            "--prior mean=1.7e9,kappa=.001,shape=.001,scale=.001",
+            0,
+        ),
+        (
+            "normal-inverse-wishart-mvnormal --data 0.1,1e6;0.3,3e6;0.2,2.5e6 "
+            "--prior df=3,scale=1,mean=0,kappa=1",
+            0,
+        ),
+    ],
+)
+def test_extreme_input(cli, arguments, code):
+    assert cli("conjugate", *arguments.split(), "--density-only").code == code

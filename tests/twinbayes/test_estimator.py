@@ -56,3 +56,21 @@ def test_in_a_pipeline_and_a_grid_search():
     search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X, X.pop("class"))
     assert search.best_params_["naivebayes__structure"] != "independent"
     assert search.best_score_ > 0.7
+
+
+@pytest.mark.parametrize(
+    "y", [["p", "q", np.nan, "p"], [1, 2, None, 1], pd.Series([True, False, None, True])]
+)
+def test_a_missing_label_is_no_class(y):
+    model = NaiveBayes().fit([["u"], ["v"], ["u"], ["u"]], y)
+    assert (len(model.classes_), model.model_.method) == (2, "enumerated")
+    assert model.predict([["u"]])[0] == y[0]
+
+
+def test_columns_by_number_mask_and_left_out():
+    X, y = pd.DataFrame({0: list("xzxz"), 1: [0.5, 1.5, 1.5, 1.5]}), list("pqpq")
+    model = NaiveBayes(categorical=[False, True]).fit(X, y)
+    assert not model.model_.network.leaves
+    assert model.predict_proba(X[[1, 0]]) == pytest.approx(model.predict_proba(X))
+    with pytest.warns(UserWarning, match="left out 'empty'"):
+        NaiveBayes().fit(X.rename(columns=str).assign(empty=np.nan), y)

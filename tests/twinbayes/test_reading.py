@@ -280,3 +280,33 @@ def test_a_sheet_by_name(cli):
     options = ["--target", "class", "-o", "m.json"]
     assert cli("fit", "t.xlsx", "--sheet", "data", *options).code == 0
     cli("fit", "t.xlsx", "--sheet", "date", *options).assert_refused("did you mean 'data'")
+
+
+def test_each_column_may_have_its_own_decimal_mark(tmp_path):
+    model = fitted(tmp_path, "x;z;class\n0,5;1.125;a\n1,25;0.250;a\n1,125;01.625;a\n2,125;1;a\n")
+    assert [model.posterior.counts[name][0, 1] for name in "xz"] == pytest.approx([1.25, 1])
+    assert "read as a fraction" in fitted(tmp_path, "x;class\n1.200;a\n950;a\n").notes[0]
+    with pytest.raises(InputError, match="fraction or thousands"):
+        model.predict({"x": "1,250"})
+
+
+def test_nothing_is_dropped_or_retyped_in_silence(tmp_path):
+    model = fitted(tmp_path, "x,class\n1.5,a\n2.5,b\n-,a\n3.5,b\n")
+    assert "'-' is not a number" in " ".join(model.notes)
+    wider = pd.DataFrame({"x": ["-"], "new": 1, "class": "a"})
+    assert "left out 'new'" in " ".join(model.update(wider).notes)
+    assert "left out ['new']" in " ".join(fit([tmp_path / "table", wider], target="class").notes)
+    with pytest.raises(InputError, match=r"no feature is left.*--text"):
+        fit(pd.DataFrame({"x": [f"t{k}" for k in range(60)], "class": "a"}), target="class")
+
+
+def test_a_model_without_a_header_reads_cases_without_one(tmp_path):
+    model = fitted(tmp_path, "a,1,p\nb,2,q\na,2,p\n", header=False, target="3")
+    (tmp_path / "cases").write_text("b,2\na,1\n")
+    with pytest.warns(UserWarning, match="looks like data"):
+        assert model.predict(tmp_path / "cases").predicted.tolist() == ["q", "p"]
+
+
+def test_a_files_true_matches_the_boolean_that_pandas_makes_of_it(tmp_path):
+    model = fitted(tmp_path, "x,class\nTRUE,p\nFALSE,q\n").update(pd.read_csv(tmp_path / "table"))
+    assert model.posterior.counts["x"].tolist() == [[0, 2], [2, 0]]

@@ -5,7 +5,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy import stats
+from scipy import signal, stats
 
 from support import run_process
 from twinbayes import InputError, verify, verify_draws
@@ -219,3 +219,79 @@ def test_draws_of_every_kind(right, wrong, tmp_path):
 def test_unreadable_draws_are_errors(draws):
     with pytest.raises(InputError):
         verify_draws(draws, {"x": RIGHT})
+
+
+def test_a_joint_density_is_compared_where_the_posterior_lies():
+    y = np.array([49.0, 50, 52])
+    with pm.Model() as model:
+        pm.Laplace("y", pm.Normal("u", 0, 1000), 2, observed=y)
+    for distance, expected in ((np.abs, "agree"), (np.positive, "disagree")):
+        result = verify(
+            model,
+            {},
+            density_only=True,
+            log_density=lambda v, f=distance: -(v["u"] ** 2) / 2e6 - f(y - v["u"]).sum() / 2,
+        )
+        assert result.verdict == expected
+
+
+def test_a_joint_density_that_is_wrong_in_a_narrow_range_is_caught_at_the_draws():
+    def dented(x):
+        return RIGHT.logpdf(x["lam"]) + 0.01 * (4.03 < x["lam"] < 4.13)
+
+    result = verify(poisson(), {}, log_density=dented)
+    assert result.verdict == "disagree"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wrong_value_of_a_discrete_variable(seed):
+    with pm.Model() as model:
+        pm.Categorical("u", np.ones(40) / 40)
+    for bump, expected in ((0, "agree"), (0.1, "disagree")):
+        weights = 1 + bump * (np.arange(40) == 17)
+        claim = stats.rv_discrete(values=(np.arange(40), weights / weights.sum()))
+        options = {"density_only": True, "seed": seed}
+        assert verify(model, {"u": claim}, **options).verdict == expected
+        assert (
+            verify(model, {}, log_density=lambda v, c=claim: c.logpmf(v["u"]), **options).verdict
+            == expected
+        )
+
+
+def test_right_claims_with_awkward_scales_agree():
+    design, y = np.c_[np.ones(30), np.arange(1990, 2020)], np.arange(30) / 10
+    cov = np.linalg.inv(design.T @ design + np.eye(2) / 1e4)
+    single = np.array([4.1, 5.3, 4.6], dtype=np.float32)
+    with pm.Model() as model:
+        pm.Normal("y", design @ pm.Normal("b", 0, 100, shape=2), 1, observed=y)
+        pm.Poisson("n", pm.Gamma("rate", 0.001, 0.001), observed=[0, 0, 0])
+        pm.Normal("x", pm.Normal("mu", 0, 1), 1, observed=single)
+    claims = {
+        "b": stats.multivariate_normal(cov @ design.T @ y, cov, allow_singular=True),
+        "rate": stats.gamma(0.001, scale=1 / 3.001),
+        "mu": stats.norm(single.sum() / 4, 0.5),
+    }
+    verify(model, claims, density_only=True).assert_agrees()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda x: np.where(np.arange(4000).reshape(4, -1) == 7, -1, x), "disagree"),
+        (lambda x: np.where(np.arange(1000) % 70 == 0, 1e6, x), "disagree"),
+        (lambda x: RIGHT.median() + RIGHT.std() * 3.1 * (RIGHT.cdf(x) - 0.5), "disagree"),
+        (lambda x: x.round(1), "inconclusive"),
+    ],
+    ids=["impossible", "outliers", "flat", "rounded"],
+)
+def test_draws_of_the_right_location_and_spread_but_the_wrong_shape(spoil, expected):
+    assert (
+        verify_draws({"x": spoil(RIGHT.rvs((4, 1000), random_state=0))}, {"x": RIGHT}).verdict
+        == expected
+    )
+
+
+def test_right_autocorrelated_draws_never_disagree():
+    noise = np.random.default_rng(0).normal(size=(200, 4, 1100))
+    for chains in signal.lfilter([0.8], [1, -0.6], noise)[..., 100:]:
+        assert verify_draws({"x": chains}, {"x": stats.norm()}).verdict != "disagree"

@@ -13,7 +13,7 @@ from analytic.spec import Array, InputError, Network, Rows
 from analytic.spec.observations import numbers
 from twinbayes.model import Given, Model, Soft
 from twinbayes.schema import Schema, Variable
-from twinbayes.tables.cells import label_of
+from twinbayes.tables.cells import decimal_evidence, label_of
 from twinbayes.tables.columns import Chunk, Column
 
 
@@ -28,7 +28,14 @@ def with_hidden(model: Model) -> Schema:
 def case_chunk(schema: Schema, given: Given) -> Chunk:
     columns = {}
     for name, value in given.items():
-        text = "" if value is None else label_of(value)
+        text = "" if value is None or repr(value) in ("<NA>", "NaT") else label_of(value)
+        if (
+            schema.variable(str(name)).kind not in ("categorical", "text")
+            and decimal_evidence(text) == "?,"
+        ):
+            raise InputError(
+                f"{name}: {text!r} could be a fraction or thousands; write it without a comma"
+            )
         exact = schema.variable(str(name)).find([text], None) != [-1]
         columns[str(name)] = Column(np.zeros(1, dtype=np.int8), [text], literal=exact)
     return Chunk(1, columns, "the case")

@@ -67,7 +67,7 @@ class Explanation:
         with np.errstate(over="ignore"):
             odds = [f"{value:.6g}" for value in np.exp(self.log_odds)]
         steps = [
-            [name, f"{ratio:.6g}", after]
+            [name, "-" if np.isnan(ratio) else f"{ratio:.6g}", after]
             for (name, ratio), after in zip(self.likelihood_ratios.items(), odds[1:], strict=True)
         ]
         return [
@@ -122,7 +122,7 @@ class Explanation:
         ax.set_yticks(rows, labels, parse_math=False)
         ax.axvline(0, color="k", linewidth=0.6)
         ax.use_sticky_edges = False
-        ax.margins(x=0.18)
+        ax.margins(x=0.3)
         ax.invert_yaxis()
         plots.finish(ax, self._title, "log10 of the odds", "")
         return ax

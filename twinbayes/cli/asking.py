@@ -47,6 +47,8 @@ def _evidence(
         if ",".join(map(":".join, pairs)) != text:
             raise InputError(f"soft evidence should read {name}=STATE:LIKELIHOOD,STATE:LIKELIHOOD")
         likelihoods[name] = {state.strip(): number(value) for state, value in pairs}
+        if len(likelihoods[name]) < len(pairs):
+            raise InputError(f"the soft evidence on {name!r} repeats a state")
     return assignments(given, model.schema.by_name), likelihoods
 
 

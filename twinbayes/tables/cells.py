@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from analytic.spec import Array
 
 DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 
+_CELLS_CONSULTED = 2000
 _INVISIBLE = "\ufeff\u200b"
-_PLAIN = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
@@ -72,16 +74,25 @@ def number_of(text: str, decimal: str) -> float:
 
 
 def numbers_of(texts: Sequence[str], decimal: str) -> Array:
+    """Return a column's numbers. A decimal mark that its own cells show overrules `decimal`."""
+    marked = (text for text in texts if "," in text or (decimal == "," and "." in text))
+    if next(marked, None) is not None:
+        shown = {
+            decimal_evidence(text)
+            for text in islice((t for t in texts if "," in t or "." in t), _CELLS_CONSULTED)
+        }
+        if len(marks := shown & {".", ","}) == 1:
+            decimal = str(marks.pop())
     values = np.array([number_of(text, decimal) for text in texts], dtype=float)
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def decimal_evidence(text: str) -> str | None:
-    """Return the decimal mark that a cell shows, or ``?`` for a comma that could be either."""
+    """Return the decimal mark that a cell shows; after ``?``, a mark that could be either."""
     if math.isnan(number_of(text, ".")) or not (marks := re.findall("[.,]", text)):
         return None
     if unclear := _COULD_BE_THOUSANDS.fullmatch(re.sub(r"[^\d.,]", "", text)):
-        return "?" if unclear[1] == "," else None
+        return f"?{unclear[1]}"
     last: str = marks[-1]
     return last if marks.count(last) == 1 else ".,".replace(last, "")
 

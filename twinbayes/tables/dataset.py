@@ -37,8 +37,9 @@ class _PartTotal[Total]:
                 total = found if total is None else self.add(total, found)
         return total
 
-    def __call__(self, part: Part) -> tuple[Total | None, list[str]]:
-        return self.over(part.table.chunks()), part.table.notes
+    def __call__(self, part: Part) -> tuple[Total | None, Sequence[str], list[str]]:
+        table = part.table
+        return self.over(table.chunks()), table.names, table.notes
 
 
 @dataclass(eq=False)
@@ -67,7 +68,7 @@ class Dataset:
                 count += 1
                 kept = [*kept, chunk] if count <= _KEPT_CHUNKS else []
                 yield chunk
-            self._add_notes(part.table.notes)
+            self._add_notes(part.table.names, part.table.notes)
         self._kept = kept if count <= _KEPT_CHUNKS else None
 
     def reduce[Total](
@@ -81,14 +82,18 @@ class Dataset:
         if self.mapper is None:
             total = summing.over(self.chunks(stage))
         else:
-            for number, (found, notes) in enumerate(self.mapper(summing, self.parts), start=1):
+            for number, (found, names, notes) in enumerate(
+                self.mapper(summing, self.parts), start=1
+            ):
                 self.progress(stage, number / len(self.parts))
-                self._add_notes(notes)
+                self._add_notes(names, notes)
                 if found is not None:
                     total = found if total is None else add(total, found)
         if total is None:
             raise InputError(f"{self.first.source} has no rows")
         return total
 
-    def _add_notes(self, notes: Sequence[str]) -> None:
+    def _add_notes(self, names: Sequence[str], notes: Sequence[str]) -> None:
+        if extra := sorted(set(names) - set(self.first.names)):
+            notes = [*notes, f"left out {extra}, which the first file does not have"]
         self.notes += [note for note in notes if note not in self.notes]

@@ -86,10 +86,12 @@ def find_decimal(rows: Grid, delimiter: str, source: str, notes: list[str]) -> s
     marks = Counter(map(cells.decimal_evidence, texts))
     if marks[","] != marks["."]:
         return "," if marks[","] > marks["."] else "."
-    if not marks["?"]:
+    if not marks["?,"]:
+        if marks["?."] and delimiter == ";" and not marks["."]:
+            notes.append(f"{source}: a number such as 1.234 was read as a fraction (see --decimal)")
         return "."
     if delimiter not in (",", ";"):
-        example = min(text for text in texts if cells.decimal_evidence(text) == "?")
+        example = min(text for text in texts if cells.decimal_evidence(text) == "?,")
         raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
     reading = "thousands" if delimiter == "," else "a fraction"
     notes.append(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")

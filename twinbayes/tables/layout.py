@@ -87,7 +87,15 @@ def find_layout(rows: Grid, options: ReadOptions, source: str) -> Layout:
             f"{source}: skipped {len(skipped)} line(s) above the table: {skipped[0][:60]!r}"
         )
     first = list(rows[top])
-    guessed = options.header is None and named is None and _looks_like_data(first, rows[top + 1 :])
+    guessed = options.header is None and named is None
+    if guessed and len(options.expected) > 1 and all(map(str.isdigit, options.expected)):
+        # The model's columns are numbers, so only those very numbers, in order, are a header.
+        guessed = (
+            first != [name for name in options.expected if name in first]
+            or len(first) < len(options.expected) - 1
+        )
+    elif guessed:
+        guessed = _looks_like_data(first, rows[top + 1 :])
     if guessed:
         notes.append(
             f"{source}: the first row looks like data, so the columns are named 1 to {len(first)} "

@@ -23,7 +23,7 @@ from validation.pymc_density import start_near_mode
 from validation.samplers import model_sampler
 from validation.settings import Settings
 from validation.twins import tables
-from validation.twins.family_predictive import FamilyPredictive
+from validation.twins.family_predictive import FamilyPredictive, hidden_size
 from validation.twins.pairs import TWINS
 from validation.verifying import reader, with_diagnosis
 
@@ -37,8 +37,7 @@ def family_twin(prior: Family, seen: Observations, posterior: Family, settings: 
     marginals = {n: Marginal.of(n, law, shapes[n]) for n, law in posterior.marginals().items()}
     rng = settings.rng(0)
     probe = Probe(model, marginals, rng)
-    hidden = abs(posterior.log_normaliser()) + abs(prior.statistics(seen).log_base)
-    hidden += abs(prior.log_normaliser())
+    hidden = hidden_size(posterior, seen) + abs(prior.log_normaliser())
     comparison = probe.compare(probe.names, posterior.log_density, {}, 4 * hidden)
     evidence = prior.log_evidence(seen)
     checks = comparison.checks(evidence)

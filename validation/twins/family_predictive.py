@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy import special
 
 from analytic.families import Family
 from analytic.spec import Array, InputError
@@ -19,6 +20,7 @@ from validation.claims import Claim
 from validation.density import check_evidence_ratio, rounding
 from validation.draws import Draws
 from validation.marginals import Marginal
+from validation.probing import NUDGE
 from validation.pymc_density import INTERPRETED, interpret
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
@@ -99,7 +101,7 @@ class FamilyPredictive:
         terms = self.piece.log_likelihood(slots, self.fields, new)
         likelihood = interpret(list(slots.values()), [terms])
         exact, entries = self.posterior.log_predictive(new), []
-        hidden = abs(after.log_normaliser()) + abs(after.statistics(new).log_base)
+        hidden = hidden_size(after, new)
         for _ in range(2):
             try:
                 point = self._point(after, rng)
@@ -110,6 +112,12 @@ class FamilyPredictive:
                         -after.log_density(point),
                     ]
                 )
+                nudged = {name: value * (1 + NUDGE) for name, value in point.items()}
+                moved = [
+                    np.sum(likelihood(*nudged.values())),
+                    self.posterior.log_density(nudged),
+                    -after.log_density(nudged),
+                ]
             except ValueError:
                 # An outlier this far off makes a covariance matrix numerically singular.
                 continue
@@ -117,6 +125,8 @@ class FamilyPredictive:
             underflowed = exact == -np.inf and ratio < -700
             if np.isfinite(ratio) and not underflowed:
                 allowed = noise + rounding(8 * hidden * _conditioning(after)) + _SLACK * size
+                # A location far from zero is itself rounded, by about as much as the nudge.
+                allowed += np.nan_to_num(np.abs(moved - parts), posinf=0).sum()
                 entries.append((exact, ratio, allowed))
         return entries
 
@@ -138,6 +148,15 @@ class FamilyPredictive:
                 f"{self.label}[{entry}]" if self.posterior.multivariate else self.label, law, ()
             ).claims(partial(simulated, entry), "predictive")
         ]
+
+
+def hidden_size(posterior: Family, seen: Observations) -> float:
+    """Return the size of the terms that cancel inside the two log densities."""
+    size = abs(posterior.log_normaliser()) + abs(posterior.statistics(seen).log_base)
+    if posterior.discrete:
+        counts = [seen.values, seen.conditions.get("trials", 0), *posterior.parameters().values()]
+        size += sum(np.abs(special.gammaln(np.add(own, 1))).sum() for own in counts) / 2
+    return float(size)
 
 
 def _conditioning(family: Family) -> float:

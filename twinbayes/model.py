@@ -1,14 +1,16 @@
 """A fitted model, and everything that can be asked of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from analytic.averaged import AveragedPosterior
 from analytic.classifier import Posterior
 from analytic.spec import Network
 from twinbayes.learning import Fit
+from twinbayes.options import take_fields
 from twinbayes.schema import Schema
+from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from validation.files import Destination
 from validation.graphs import Graph
@@ -99,9 +101,16 @@ class Model:
         """Return the model after further rows. Column kinds, bins and the structure stay."""
         from twinbayes import fitting
 
+        model = self.spelled(**take_fields(Spelling, reading))
         options = ReadOptions(**reading, expected=tuple(self.schema.by_name))
         with fitting.open_data(data, options, scheduler, progress) as dataset:
-            return fitting.update_dataset(self, dataset)
+            return fitting.update_dataset(model, dataset).spelled(**vars(self.schema.spelling))
+
+    def spelled(self, **spelling: Any) -> "Model":
+        """Return the model with another ``missing`` or ``keep_case`` for reading files."""
+        return replace(
+            self, schema=replace(self.schema, spelling=replace(self.schema.spelling, **spelling))
+        )
 
     def predict(
         self,
@@ -128,7 +137,8 @@ class Model:
         """
         from twinbayes.answers.predicting import Predictor
 
-        predictor = Predictor(self, interval=interval, soft=soft, loss=loss, strict=strict)
+        model = self.spelled(**take_fields(Spelling, reading))
+        predictor = Predictor(model, interval=interval, soft=soft, loss=loss, strict=strict)
         return predictor.frame(data, ReadOptions(**reading))
 
     def explain(

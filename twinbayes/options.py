@@ -79,8 +79,6 @@ class ModelOptions:
             ReadOptions(**take_fields(ReadOptions, rest)),
             take_fields(Spelling, rest),
         )
-        if "missing" in spelling:
-            spelling["missing"] = _names(spelling["missing"])
         own = take_fields(cls, rest)
         for name in rest:
             raise unknown_name("option", name, [entry.name for entry in fields(cls)])

@@ -46,9 +46,10 @@ def scipy_candidate(marginal: Marginal) -> Candidate | None:
     if family in _MULTIVARIATE:
         domains = _MULTIVARIATE[family]
         claimed = {key: getattr(frozen, key) for key in domains}
-        make = {"multivariate_normal": scaled_normal, "multivariate_t": MultivariateStudent}.get(
-            family, getattr(stats, family)
-        )
+        make: Any = {
+            "multivariate_normal": scaled_normal,
+            "multivariate_t": MultivariateStudent,
+        }.get(family, getattr(stats, family))
         return Candidate(family, claimed, domains, lambda p: lambda x: make(**p).logpdf(x[name]))
     if not family:
         return None

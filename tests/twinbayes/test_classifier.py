@@ -320,3 +320,22 @@ def test_fit_and_predict_load_neither_pymc_nor_matplotlib(tmp_path):
         )
         assert imports.returncode == 0
         assert not any(f" {name}\n" in imports.stderr for name in ("pymc", "matplotlib", "pandas"))
+
+
+def test_missing_marks_for_one_call(cli, table_t):
+    table_t()
+    Path("more.csv").write_text("colour,size,class\n-,S,no\n")
+    assert cli("predict", "m.json", "more.csv", "--missing", "-", "--strict").code == 0
+    cli("update", "m.json", "more.csv", "--missing", "-", "-o", "m.json")
+    assert load("m.json").predict({"colour": "red", "size": "S"})["P(yes)"][0] == pytest.approx(
+        18 / 23
+    )
+    cli("predict", "m.json", "more.csv", "--strict").assert_refused("'-'")
+
+
+def test_predict_matches_a_header_in_another_case(cli, table_t):
+    table_t()
+    Path("new.csv").write_text("COLOUR,extra\nred,1\n")
+    finished = cli("predict", "m.json", "new.csv")
+    assert float(finished.out.split(",")[-1]) == pytest.approx(16 / 21)
+    assert "'COLOUR'" in finished.err

@@ -129,7 +129,17 @@ class Predictor:
 
         for part in parts_of(data, replace(reading, expected=tuple(schema.by_name))):
             table = part.table
-            absent = [name for name in schema.features if name not in set(table.names)]
+            spare = {name.casefold(): name for name in table.names if name not in schema.by_name}
+            present = set(table.names)
+            lacking = [name for name in schema.features if name not in present]
+            respelled = {
+                name: spare[name.casefold()] for name in lacking if name.casefold() in spare
+            }
+            absent = [name for name in lacking if name not in respelled]
+            if respelled:
+                self._notes.append(
+                    f"matched in spite of their case: {listed([*respelled.values()])}"
+                )
             if absent and len(absent) == len(schema.features):
                 raise InputError(
                     f"{table.source} has none of the model's columns: {listed(absent)}"
@@ -140,7 +150,8 @@ class Predictor:
                 )
             for chunk, done in table.read():
                 progress("Predicting", done)
-                yield chunk
+                found = {name: chunk.columns[own] for name, own in respelled.items()}
+                yield replace(chunk, columns={**chunk.columns, **found})
             self._notes += table.notes
 
     def log_joint(self, chunk: Chunk) -> Array:

@@ -15,7 +15,7 @@ from twinbayes.cli.console import notes, progress_bar, write_json, write_plot
 from twinbayes.cli.fitting import ModelIn
 from twinbayes.cli.groups import with_groups
 from twinbayes.cli.model_options import CsvFile, JsonFile, Level, PlotFile, number, split_assignment
-from twinbayes.cli.table_options import FileOptions
+from twinbayes.cli.table_options import FileOptions, SpellingOptions
 from validation.files import replacing
 
 Given = Annotated[list[str] | None, Option(metavar="COL=VALUE", help="An observation; repeat it.")]
@@ -86,6 +86,7 @@ def predict(
     strict: Strict = False,
     output: CsvFile = None,
     files: FileOptions,
+    spelling: SpellingOptions,
 ) -> int:
     """Write the predicted class and each class's probability as CSV, a row for each case."""
     from twinbayes.answers.predicting import Predictor
@@ -95,7 +96,7 @@ def predict(
     if output and output.suffix.lower() in _NOT_CSV:
         raise InputError(f"predictions are written as CSV, so {output} should end in .csv")
     require_outputs([output], [model, table, loss])
-    fitted = _open(model)
+    fitted = _open(model).spelled(**spelling.options())
     case, likelihoods = _evidence(fitted, given, soft)
     predictor = Predictor(fitted, interval=interval, soft=likelihoods, loss=loss, strict=strict)
     with progress_bar(

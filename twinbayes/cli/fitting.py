@@ -61,6 +61,7 @@ def update(
     output: ModelOut,
     scheduler: Scheduler = None,
     files: FileOptions,
+    spelling: SpellingOptions,
 ) -> int:
     """Add rows to a model. Its column kinds, bins and structure stay as they are."""
     from twinbayes.model_file import load
@@ -68,7 +69,7 @@ def update(
     require_outputs([output], tables)
     with progress_bar() as progress:
         updated = load(model).update(
-            tables, scheduler=scheduler, progress=progress, **files.options()
+            tables, scheduler=scheduler, progress=progress, **files.options(), **spelling.options()
         )
     updated.save(output)
     notes(updated.notes)

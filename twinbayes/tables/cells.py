@@ -14,6 +14,8 @@ from analytic.spec import Array
 
 DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 
+# The minus sign, and the full-width digits and marks of East Asian keyboards.
+_PLAIN_SIGNS = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _CELLS_CONSULTED = 2000
 _INVISIBLE = "\ufeff\u200b"
 _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -30,6 +32,10 @@ class Spelling:
 
     missing: tuple[str, ...] = DEFAULT_MISSING
     keep_case: bool = False
+
+    def __post_init__(self) -> None:
+        given = [self.missing] if isinstance(self.missing, str) else self.missing
+        object.__setattr__(self, "missing", tuple(map(str, given)))
 
     def key(self, label: str) -> str:
         """Return what all spellings of one level have in common."""
@@ -62,7 +68,7 @@ def number_of(text: str, decimal: str) -> float:
     """Return a cell's number, or NaN. `decimal` settles only the likes of 1,234 and 1.234."""
     if _PLAIN.fullmatch(text) and decimal == ".":
         return float(text)
-    decorated = _DECORATED.fullmatch(text.replace("\u2212", "-"))
+    decorated = _DECORATED.fullmatch(text.translate(_PLAIN_SIGNS))
     if not decorated:
         return math.nan
     sign, digits, unit = decorated.groups()

@@ -58,8 +58,8 @@ def find_encoding(path: Path, source: str, given: str | None = None) -> str:
                 return encoding
         if b"\0" in block[:1024]:
             even, odd = block[:1024:2].count(0), block[1:1024:2].count(0)
-            if min(even, odd) > max(even, odd) / 10:
-                raise InputError(f"{source} is not a text table")
+            if min(even, odd) > max(even, odd) / 10 or max(even, odd) < len(block[:1024]) / 40:
+                raise InputError(f"{source} has NUL bytes, so it is not a text table")
             return "utf-16-le" if odd > even else "utf-16-be"
         while block.isascii() and block:
             block = stream.read(_SCAN_BYTES)

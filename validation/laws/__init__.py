@@ -1,0 +1,21 @@
+"""What a closed form can say about a quantity: its whole distribution, or its moments."""
+
+from validation.laws.averages import Frequencies, Moments
+from validation.laws.base import Distribution, Law, Score, effective_size
+from validation.laws.betas import LogitBeta, LogitBetaMixture
+from validation.laws.from_scipy import Angle, Continuous, Discrete, Shape
+
+__all__ = [
+    "Angle",
+    "Continuous",
+    "Discrete",
+    "Distribution",
+    "Frequencies",
+    "Law",
+    "LogitBeta",
+    "LogitBetaMixture",
+    "Moments",
+    "Score",
+    "Shape",
+    "effective_size",
+]

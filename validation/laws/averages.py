@@ -1,0 +1,56 @@
+"""Laws that give only averages: moments, and the frequencies of events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from analytic.spec import Array
+from validation.laws.base import BOUND, Law, Score, effective_size, mean_test
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(Law):
+    """An exact mean and, unless it is 0, an exact standard deviation."""
+
+    expected: Array
+    sd: Array
+
+    @property
+    def mean(self) -> Array:
+        return self.expected
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        # The floor keeps rounding in a quantity that barely varies from counting as an error.
+        sd = np.maximum(self.sd, 1e-9 * np.abs(self.expected))
+        sampled, error, z, p = mean_test(values, self.expected, sd)
+        scale = np.where(self.sd > 0, sd, np.maximum(sd, values.std(axis=(0, 1))))
+        resolution = (np.abs(sampled - self.expected) + BOUND * error) / scale
+        return Score(z[None], p[None], resolution, sampled, error)
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies(Law):
+    """The probabilities of events; the values say whether each happened. Tails are binomial."""
+
+    probabilities: Array
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(np.clip(self.probabilities, 0, 1))
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        return self.score_at(values, effective_size(values.astype(float)))
+
+    def score_at(self, values: Array, size: Array) -> Score:
+        exact = self.mean
+        sampled = values.mean(axis=(0, 1))
+        hits, misses = sampled * size, (1 - sampled) * size
+        at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
+        at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - exact), 1.0)
+        p = np.minimum(1, 2 * np.minimum(at_least, at_most))
+        z = np.sign(sampled - exact) * -special.ndtri(np.maximum(p, 1e-300) / 2)
+        # The arcsine scale is in standard deviations, and stays finite for rare events.
+        gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
+        error = np.sqrt(exact * (1 - exact) / size)
+        return Score(z[None], p[None], gap + BOUND / np.sqrt(size), sampled, error)

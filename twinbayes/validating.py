@@ -79,7 +79,9 @@ def check_model(model: Model, rows: Rows | None, settings: Settings) -> Result:
     if fit.structure.partition(":")[0] in _LEARNED:
         notes.append("the structure was learned from these data and is validated as given")
     if fit.solver in ("em", "mcmc"):
-        notes.append("the fit is approximate, and was not tested as if it were exact")
+        hidden = any(node.hidden for node in fit.network.nodes)
+        advice = "" if hidden else "; --method counts has a closed form"
+        notes.append(f"the fit is approximate, and was not tested as if it were exact{advice}")
     result = _judge(str(model), fit, rows, settings)
     return replace(result, notes=(*notes, *result.notes))
 

@@ -31,10 +31,13 @@ class Quantity:
     score: Score | None
     mixing: Array | None
     exact: float | None
+    #: Which model it belongs to, in a result that has several.
+    part: str = ""
 
     @property
     def name(self) -> str:
-        return self.claim.names[self.index]
+        own = self.claim.names[self.index]
+        return f"{self.part}: {own}" if self.part else own
 
     def values(self) -> Array:
         return self.claim.values(self.draws)[..., self.index]

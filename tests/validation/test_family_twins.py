@@ -14,11 +14,13 @@ from validation.twins.family import family_twin
 from validation.verdict import judge
 
 LARGE = pytest.param(100_000, marks=pytest.mark.slow)
+# Compiling a sampler of covariance matrices takes half a minute.
+SAMPLED = [pytest.param(n, marks=[pytest.mark.slow] * ("wishart" in n)) for n in FAMILIES]
 EXACT_ONLY = Settings(density_only=True)
 
 
 @pytest.mark.parametrize("size", [30, LARGE])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", SAMPLED)
 def test_the_twin_agrees(name, size):
     result = conjugate(*example(name, size))
     result.assert_agrees()

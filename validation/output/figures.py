@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -36,19 +37,18 @@ _STYLE: Any = {"font.size": 9, "text.parse_math": False, "pdf.fonttype": 42, "sv
 def parameters(result: "Result") -> dict[str, Quantity]:
     """Return the sampled parameters by name, worst first."""
 
-    def badness(entry: tuple[str, Quantity]) -> float:
-        quantity = entry[1]
+    def badness(quantity: Quantity) -> float:
         z = 0.0 if quantity.score is None else np.abs(quantity.score.z[:, quantity.index]).max()
-        unmixed = 0.0 if quantity.mixing is None else 100 * max(quantity.mixing[0] - 1.01, 0)
+        unmixed = 0.0 if quantity.mixing is None else 100 * np.maximum(quantity.mixing[0] - 1.01, 0)
         return float(np.nan_to_num(z + unmixed, nan=np.inf))
 
-    named = (
-        (f"{trace.part}: {quantity.name}" if trace.part else quantity.name, quantity)
+    sampled = (
+        replace(quantity, part=trace.part)
         for trace in result.traces
         for quantity in trace.round.quantities
         if quantity.mixing is not None
     )
-    return dict(sorted(named, key=badness, reverse=True))
+    return {quantity.name: quantity for quantity in sorted(sampled, key=badness, reverse=True)}
 
 
 def predictive_probabilities(result: "Result") -> list[Check]:

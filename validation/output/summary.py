@@ -1,5 +1,6 @@
 """The short text summary."""
 
+import math
 import re
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -31,11 +32,16 @@ def describe(check: Check) -> str:
 
 
 def worst_first(result: "Result") -> list[Check]:
-    """Return the checks with failures first, exact ones before sampled ones, then by size."""
+    """Return the checks with failures first, then by the size of their test statistic."""
     rank = [Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE]
-    return sorted(
-        result.checks, key=lambda c: (rank.index(c.verdict), c.z is not None, -abs(c.z or 0))
-    )
+
+    def size(check: Check) -> float:
+        if check.z is not None:
+            return abs(check.z)
+        # An exact check has no statistic: it passes or fails outright.
+        return 0.0 if check.verdict == Verdict.AGREE else math.inf
+
+    return sorted(result.checks, key=lambda check: (rank.index(check.verdict), -size(check)))
 
 
 def overview(result: "Result") -> list[tuple[str, str]]:

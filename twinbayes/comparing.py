@@ -11,8 +11,9 @@ from analytic.spec import MISSING, Array, InputError, Network, Rows
 from twinbayes import fitting
 from twinbayes.answers.text import Grid, as_html, as_text
 from twinbayes.kinds import numeric_prior
-from twinbayes.learning import HeldRows, learn
+from twinbayes.learning import learn
 from twinbayes.options import ModelOptions
+from twinbayes.tally import HeldRows, all_rows
 from validation.settings import Progress, silent
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def compare(
         raise InputError(f"none of these structures uses --{name.replace('_', '-')}")
     with fitting.open_data(data, common.reading, None, progress) as dataset:
         found = fitting.design(dataset, common)
-        rows = fitting.all_rows(fitting.CodedSource(found.schema, dataset))
+        rows = all_rows(fitting.CodedSource(found.schema, dataset))
     if not 2 <= folds <= rows.size:
         raise InputError(f"folds must be from 2 to the number of rows, {rows.size}")
     order = (

@@ -8,22 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from analytic.dependence import PairCounts
-from analytic.spec import MISSING, Array, InputError, Network, Node, Rows, unknown_name
-from twinbayes import kinds
+from analytic.spec import MISSING, InputError, Rows, unknown_name
+from twinbayes import kinds, screening
 from twinbayes.kinds import Design
-from twinbayes.learning import Fit, Source, Tally, learn
+from twinbayes.learning import Fit, learn
 from twinbayes.model import Model
 from twinbayes.options import KIND_OPTIONS, ModelOptions
 from twinbayes.schema import Schema, listed
 from twinbayes.tables.columns import Chunk, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
+from twinbayes.tally import Tally
 from validation.settings import Progress, silent
-
-# Pairs are screened on the first rows and features only, which keeps a large fit fast.
-_SCREENED_ROWS, _SCREENED_CELLS = 10_000, 2_000_000
-_PAIRS_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -154,7 +150,7 @@ def fit_dataset(data: Dataset, options: ModelOptions, *, screen: bool = True) ->
     found = design(data, options)
     source, notes = CodedSource(found.schema, data), found.notes
     fitted = learn(found.naive, source, options, notes, progress=data.progress)
-    pairs = _counted_twice(fitted.network, source.head(_SCREENED_ROWS)) if screen else ()
+    pairs = screening.counted_twice(fitted.network, source.head(screening.ROWS)) if screen else ()
     return Model(found.schema, fitted, pairs, (*data.notes, *notes))
 
 
@@ -183,13 +179,11 @@ def update_dataset(model: Model, data: Dataset, *, screen: bool = True) -> Model
         notes.append(
             "this update is not exact: the incomplete rows, old and new, were fitted again"
         )
-    pairs = _counted_twice(fitted.network, source.head(_SCREENED_ROWS)) if screen else ()
-    merged = {(first, second): share for first, second, share in (*pairs, *model.counted_twice)}
-    strongest = sorted(
-        ((*pair, share) for pair, share in merged.items()), key=lambda entry: -entry[2]
-    )
+    pairs = screening.counted_twice(fitted.network, source.head(screening.ROWS)) if screen else ()
     schema = replace(schema, weight=model.schema.weight)
-    return Model(schema, fitted, tuple(strongest[:_PAIRS_KEPT]), (*data.notes, *notes))
+    return Model(
+        schema, fitted, screening.strongest(pairs, model.counted_twice), (*data.notes, *notes)
+    )
 
 
 def _recoded(rows: Rows, old: Schema, new: Schema) -> Rows:
@@ -202,39 +196,3 @@ def _recoded(rows: Rows, old: Schema, new: Schema) -> Rows:
             shape = rows.size, len(new.variable(name).levels)
             columns[name] = type(column)((column.data, moved[column.indices], column.indptr), shape)
     return replace(rows, columns=columns)
-
-
-def _counted_twice(network: Network, rows: Rows) -> tuple[tuple[str, str, float], ...]:
-    """Return strongly dependent features that the network treats as independent given the class."""
-    target, columns = network.target, dict(rows.columns)
-    nodes = [
-        Node(n.name, n.states, (target,))
-        for n in network.features
-        if n.parents and n.name in columns
-    ]
-    for leaf in (
-        f for f in network.leaves if f.kind != "text" and f.by_class and f.name in columns
-    ):
-        columns[leaf.name] = _quartiles(columns[leaf.name])
-        nodes.append(Node(leaf.name, tuple("1234"), (target,)))
-    cells = np.cumsum([len(node.states) for node in nodes])
-    nodes = nodes[: np.searchsorted(len(network.classes) * cells**2, _SCREENED_CELLS)]
-    plain = Network((Node(target, network.classes), *nodes), target)
-    above = {node.name: network.with_ancestors([node.name]) - {target} for node in nodes}
-    found = PairCounts.of(plain, replace(rows, columns=columns)).counted_twice()
-    return tuple(pair for pair in found if not above[pair[0]] & above[pair[1]])[:_PAIRS_KEPT]
-
-
-def _quartiles(values: Array) -> Array:
-    seen = ~np.isnan(values)
-    edges = np.quantile(values[seen], [0.25, 0.5, 0.75]) if seen.any() else np.zeros(0)
-    return np.where(seen, np.searchsorted(edges, values), MISSING)
-
-
-def all_rows(source: Source) -> Rows:
-    """Return every row in order, for work that needs them in memory."""
-    return source.reduce("Reading", _same)
-
-
-def _same(rows: Rows) -> Rows:
-    return rows

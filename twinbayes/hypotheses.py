@@ -13,6 +13,7 @@ from twinbayes._shadowing import require_own
 from twinbayes.answers.evidence import case_chunk, refuse_target
 from twinbayes.options import ModelOptions, take_fields
 from twinbayes.schema import Schema, listed
+from twinbayes.tally import all_rows
 from validation.result import Result
 from validation.settings import Settings
 
@@ -68,7 +69,7 @@ def validate(
     chosen = fitting.resolved(ModelOptions.of(options))
     with fitting.open_data(data, chosen.reading) as dataset:
         found = fitting.design(dataset, chosen)
-        rows = fitting.all_rows(fitting.CodedSource(found.schema, dataset))
+        rows = all_rows(fitting.CodedSource(found.schema, dataset))
     schema, notes = found.schema, [*dataset.notes, *found.notes]
     for leaf in found.naive.leaves:
         raise InputError(f"{leaf.name!r} is {leaf.kind}; use --bins, --categorical or --ignore")

@@ -13,11 +13,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from analytic.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
 from twinbayes.documents import Document, read_versioned
-from twinbayes.learning import Fit, Solver, Tally
+from twinbayes.learning import Fit, Solver
 from twinbayes.model import Model
 from twinbayes.options import ModelOptions
 from twinbayes.schema import Kind, Schema, Variable, word_matrix
 from twinbayes.tables.cells import Spelling
+from twinbayes.tally import Tally
 from validation.files import Destination, write_text
 
 FORMAT, VERSION = "twinbayes-model", 1

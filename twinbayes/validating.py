@@ -11,9 +11,10 @@ from analytic.posterior import NetworkPosterior
 from analytic.spec import InputError, Rows, limits
 from twinbayes import fitting
 from twinbayes._shadowing import require_own
-from twinbayes.learning import Fit, HeldRows, learn
+from twinbayes.learning import Fit, learn
 from twinbayes.model import Model
 from twinbayes.options import ModelOptions, take_fields
+from twinbayes.tally import HeldRows, all_rows
 from validation.result import Result
 from validation.settings import Settings
 
@@ -52,7 +53,7 @@ def validate(data: Any, **options: Any) -> Result:
     with fitting.open_data(data, chosen.reading, None, settings.progress) as dataset:
         found = fitting.design(dataset, chosen)
         found.naive.require_proper_prior()
-        rows, notes = fitting.all_rows(fitting.CodedSource(found.schema, dataset)), list[str]()
+        rows, notes = all_rows(fitting.CodedSource(found.schema, dataset)), list[str]()
         fit = learn(found.naive, HeldRows(rows), chosen, notes)
     notes = notes if fit.solver == "counts" else []
     return check_model(

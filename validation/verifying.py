@@ -176,7 +176,12 @@ def _check_density(probe: "Probe", log_density: Any) -> _Findings:
     if log_density is not None:
         _require_callable(log_density, bases)
         found.joint = probe.compare(probe.names, log_density, bases[0])
-        found.checks.append(found.joint.check("joint density"))
+        check = found.joint.check("joint density")
+        # No draws stand behind a joint density, so a coarse comparison would go unnoticed.
+        if check.verdict == Verdict.AGREE and found.joint.noise >= COARSE:
+            detail = f"the densities are too noisy to compare (about {found.joint.noise:.2g})"
+            check = replace(check, verdict=Verdict.INCONCLUSIVE, detail=detail)
+        found.checks.append(check)
     if len(marginals) == len(probe.names):
         product = probe.compare(
             probe.names, lambda x: sum(m.log_density(x[n]) for n, m in marginals.items()), bases[0]

@@ -240,7 +240,7 @@ def test_a_joint_density_is_compared_where_the_posterior_lies():
 
 def test_a_joint_density_that_is_wrong_in_a_narrow_range_is_caught_at_the_draws():
     def dented(x):
-        return RIGHT.logpdf(x["lam"]) + 0.01 * (x["lam"] == 4.03)
+        return RIGHT.logpdf(x["lam"]) + 0.01 * (abs(x["lam"] - 4.03) < 1e-4)
 
     twin = model_twin(poisson(), {}, dented, Settings())
     for value, expected in ((4.02, "agree"), (4.03, "disagree")):
@@ -300,3 +300,12 @@ def test_right_autocorrelated_draws_never_disagree():
     noise = np.random.default_rng(0).normal(size=(200, 4, 1100))
     for chains in signal.lfilter([0.8], [1, -0.6], noise)[..., 100:]:
         assert verify_draws({"x": chains}, {"x": stats.norm()}).verdict != "disagree"
+
+
+def test_a_joint_density_too_noisy_to_compare_never_agrees():
+    rng = np.random.default_rng(0)
+    result = verify(
+        poisson(), {}, log_density=lambda x: RIGHT.logpdf(x["lam"]) + rng.normal(0, 0.1)
+    )
+    assert result.verdict == "inconclusive"
+    assert "too noisy" in result.reason

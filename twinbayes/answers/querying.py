@@ -12,9 +12,10 @@ from analytic.probability import ProbabilityTable
 from analytic.spec import InputError, Rows, limits
 from twinbayes.answers.evidence import case_chunk, soft_factors, with_hidden
 from twinbayes.answers.text import as_text
-from twinbayes.learning import Fit, Tally
+from twinbayes.learning import Fit
 from twinbayes.model import Given, Model, Soft
 from twinbayes.schema import Schema, Variable
+from twinbayes.tally import Tally
 
 
 def open_model(path: str | os.PathLike[str]) -> Model:

@@ -314,7 +314,9 @@ def test_pyagrum_reads_the_exported_network(structure, tmp_path):
     ).rename(columns={"a": "a/b"})
     model = fit(frame.assign(same="s"), target="class", structure=structure)
     assert model.export(tmp_path / "m.bif")
-    inference = pyagrum.LazyPropagation(pyagrum.loadBN(str(tmp_path / "m.bif")))
+    # Held in a name, because pyAgrum crashes if its network is freed while in use.
+    loaded = pyagrum.loadBN(str(tmp_path / "m.bif"))
+    inference = pyagrum.LazyPropagation(loaded)
     inference.setEvidence({"a_b": 1, "d": 0})
     case = {name: model.schema.variable(name).levels[k] for name, k in (("a/b", 1), ("d", 0))}
     # pyAgrum reads BIF in single precision.

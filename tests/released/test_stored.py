@@ -1,0 +1,53 @@
+"""What a released version stored still opens. The samples were written by that version's code."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from analytic.families import GammaPoisson
+from support import mixed_table
+from twinbayes import conjugate
+
+HERE = Path(__file__).parent
+PREDICTIONS = json.loads((HERE / "predictions.json").read_text())
+TABLE = mixed_table()
+FEATURES = TABLE.drop(columns="class")
+
+
+def unpickled(name):
+    return pickle.loads((HERE / f"{name}-d8fe99e.pickle").read_bytes())
+
+
+@pytest.mark.parametrize(
+    "name", ["naive", "averaged", "tan", "aode", "context", "enumerated", "em", "binned"]
+)
+def test_a_pickled_model_predicts_as_it_did_and_goes_on_learning(name):
+    model = unpickled("models")[name]
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(copy.predict(TABLE[:3]).iloc[:, 1:], PREDICTIONS[name], 1e-12)
+        assert copy.notes == model.notes
+    assert "70 rows" in str(model.update(TABLE[:10]))
+
+
+def test_pickled_estimators_predict_as_they_did():
+    estimators = unpickled("estimators")
+    for name, features in (("frame", FEATURES), ("array", FEATURES[["visits", "height"]].values)):
+        np.testing.assert_allclose(
+            estimators[name].predict_proba(features[:3]), PREDICTIONS[name], 1e-12
+        )
+    assert estimators["array"].classes_.tolist() == [2, 3, 10]
+    assert estimators["unfitted"].get_params()["prior"] == "bdeu:2"
+
+
+def test_a_checks_json_keeps_the_keys_of_format_1():
+    released = json.loads((HERE / "check-1.json").read_text())
+    today = conjugate(GammaPoisson(shape=2, rate=0.5), [3, 0, 5]).to_dict()
+    assert released.keys() <= today.keys()
+    for key in ("format", "verdict", "posterior", "log_evidence"):
+        assert today[key] == pytest.approx(released[key])
+    checks = {check["name"]: check for check in today["checks"]}
+    for check in released["checks"]:
+        assert check.keys() <= checks[check["name"]].keys()

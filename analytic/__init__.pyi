@@ -1,10 +1,10 @@
-from .averaged import AveragedPosterior as AveragedPosterior
-from .mixture import Mixture as Mixture
-from .mixture import average as average
-from .mixture import log_bayes_factor as log_bayes_factor
-from .posterior import NetworkPosterior as NetworkPosterior
-from .probability import ProbabilityTable as ProbabilityTable
-from .probability import bayes_rule as bayes_rule
+from .networks.averaged import AveragedPosterior as AveragedPosterior
+from .networks.model_average import average as average
+from .networks.model_average import log_bayes_factor as log_bayes_factor
+from .networks.posterior import NetworkPosterior as NetworkPosterior
+from .numerics.mixture import Mixture as Mixture
+from .numerics.probability import ProbabilityTable as ProbabilityTable
+from .numerics.probability import bayes_rule as bayes_rule
 from .spec import InputError as InputError
 from .spec import Leaf as Leaf
 from .spec import Network as Network

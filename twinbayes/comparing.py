@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from analytic.logspace import log_sum
+from analytic.numerics.logspace import log_sum
 from analytic.spec import MISSING, Array, InputError, Network, Rows
 from twinbayes import fitting
 from twinbayes.answers.text import Grid, as_html, as_text

@@ -11,8 +11,8 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from analytic.classifier import class_probabilities
-from analytic.logspace import log_sum
+from analytic.networks.classifier import class_probabilities
+from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
 from twinbayes import fitting
 from twinbayes.answers.predicting import Predictor

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analytic import dirichlet
-from analytic.incomplete import TooManyCompletionsError
 from analytic.markov import MarkovPosterior, Sequences, baum_welch, markov_priors
 from analytic.markov.learning import labelled_counts
+from analytic.networks.incomplete import TooManyCompletionsError
+from analytic.numerics import dirichlet
+from analytic.numerics.intervals import BetaMixture, tails
 from analytic.spec import MISSING, Array, InputError, Prior
-from analytic.uncertainty import BetaMixture, tails
 from twinbayes._shadowing import require_own
 from twinbayes.answers.text import Grid, as_html, as_text
 from twinbayes.markov_file import MarkovFile

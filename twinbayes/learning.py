@@ -8,12 +8,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from analytic import em, incomplete, structures
-from analytic.averaged import AveragedPosterior, expert_arc_priors
-from analytic.classifier import Posterior
-from analytic.dependence import PairCounts
-from analytic.mixture import Mixture, ModelAverage
-from analytic.posterior import NetworkPosterior
+from analytic.networks import em, incomplete
+from analytic.networks.averaged import AveragedPosterior, expert_arc_priors
+from analytic.networks.classifier import Posterior
+from analytic.networks.dependence import PairCounts
+from analytic.networks.model_average import ModelAverage
+from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.structures import aode, kdb, tan
+from analytic.networks.structures.context import merge_contexts
+from analytic.numerics.mixture import Mixture
 from analytic.spec import InputError, Network, unknown_name
 from twinbayes.options import ModelOptions
 from twinbayes.tally import HeldRows, Source, Tally, gather
@@ -134,7 +137,7 @@ def learn(
     """Fit `options.structure`. `network` is the naive one, or the one that a file gave."""
     structure, start = options.structure, None
     if structure == "hierarchical" and not options.network:
-        from analytic.hierarchical import learn_hierarchy
+        from analytic.networks.structures.hierarchical import learn_hierarchy
 
         source = HeldRows(gather(source))
         start = learn_hierarchy(network, source.rows, np.random.default_rng(options.seed))
@@ -165,20 +168,14 @@ def _networks(
     if kind == "independent":
         return [network.without_arcs()]
     if kind == "aode":
-        return structures.one_dependence(network)
+        return aode.one_dependence(network)
     if kind == "augmented":
         return [_augmented(network, source, options, notes)]
     if kind in ("tan", "kdb", "context") and not options.network:
         pairs = source.reduce("Counting pairs", partial(PairCounts.of, network))
-        network = (
-            structures.k_dependence(pairs, int(k))
-            if k
-            else structures.tree_augmented(pairs, options.root)
-        )
+        network = kdb.k_dependence(pairs, int(k)) if k else tan.tree_augmented(pairs, options.root)
     if kind == "context":
-        network = structures.merge_contexts(
-            source.reduce("Counting", partial(NetworkPosterior.fit, network))
-        )
+        network = merge_contexts(source.reduce("Counting", partial(NetworkPosterior.fit, network)))
     return [network]
 
 
@@ -209,7 +206,7 @@ def _feature_arc_priors(naive: Network, options: ModelOptions) -> dict[str, floa
 
 
 def _augmented(naive: Network, source: Source, options: ModelOptions, notes: list[str]) -> Network:
-    from analytic.search import Search
+    from analytic.networks.structures.augmented import Search
 
     own, default = _own_and_default(options)
     if not all(0 < p < 1 for p in (default, *own.values())):

@@ -13,7 +13,7 @@ from pydantic import NonNegativeFloat
 
 from analytic.markov import HiddenMarkov, MarkovPosterior, markov_priors
 from analytic.markov.learning import at_means
-from analytic.mixture import Mixture
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, unknown_name
 from twinbayes.documents import Document, read_toml, read_versioned
 from validation.files import Destination, write_text

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from analytic.averaged import AveragedPosterior
-from analytic.classifier import Posterior
+from analytic.networks.averaged import AveragedPosterior
+from analytic.networks.classifier import Posterior
 from analytic.spec import Network
 from twinbayes.learning import Fit
 from twinbayes.options import take_fields
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from analytic.probability import ProbabilityTable
+    from analytic.numerics.probability import ProbabilityTable
     from twinbayes.answers.describing import Description
     from twinbayes.answers.explaining import Explanation
     from validation.result import Result

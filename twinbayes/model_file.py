@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from analytic.posterior import NetworkPosterior
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
 from twinbayes.documents import Document, read_versioned
 from twinbayes.learning import Fit, Solver

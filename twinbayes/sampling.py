@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from analytic import incomplete
-from analytic.classifier import KnownNetwork
-from analytic.posterior import NetworkPosterior
+from analytic.networks import incomplete
+from analytic.networks.classifier import KnownNetwork
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Rows
 from twinbayes._shadowing import require_own
 from validation.checks import Verdict

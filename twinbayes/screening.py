@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from analytic.dependence import PairCounts
+from analytic.networks.dependence import PairCounts
 from analytic.spec import MISSING, Array, Network, Node, Rows
 
 # Pairs are screened on the first rows and features only, which keeps a large fit fast.

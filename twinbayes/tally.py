@@ -7,8 +7,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from analytic import incomplete
-from analytic.posterior import NetworkPosterior
+from analytic.networks import incomplete
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Network, Rows, limits
 
 _NO_ROWS = Rows(0, {})

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from analytic.averaged import AveragedPosterior
-from analytic.mixture import ModelAverage
-from analytic.posterior import NetworkPosterior
+from analytic.networks.averaged import AveragedPosterior
+from analytic.networks.model_average import ModelAverage
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import InputError, Rows, limits
 from twinbayes import fitting
 from twinbayes._shadowing import require_own

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from analytic import dirichlet
 from analytic.families.multivariate import scaled_normal
 from analytic.families.student import MultivariateStudent
+from analytic.numerics import dirichlet
 from analytic.spec import Array, InputError
 from validation.checks import Kind
 from validation.claims import Claim

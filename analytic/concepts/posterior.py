@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.logspace import log
-from analytic.mixture import Mixture
+from analytic.numerics.logspace import log
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError
 from analytic.spec.hypotheses import HypothesisSpace
 

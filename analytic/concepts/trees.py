@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from analytic.counting import cross_tabulate
-from analytic.logspace import special
+from analytic.numerics.logspace import special
+from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import Array, InputError
 
 # Up to this many partial assignments of the attributes, every tree is considered.

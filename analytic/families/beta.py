@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic import dirichlet
 from analytic.families.base import Family, parameter
 from analytic.families.statistics import Sums
-from analytic.logspace import special, stats
+from analytic.numerics import dirichlet
+from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations, require
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from analytic.families.base import Family, parameter
 from analytic.families.statistics import Sums
-from analytic.logspace import special, stats
+from analytic.numerics.logspace import special, stats
 from analytic.spec.observations import Observations
 
 

@@ -12,7 +12,7 @@ from analytic.families.base import Family, parameter
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Scatter
 from analytic.families.student import MultivariateStudent
-from analytic.logspace import special, stats
+from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
 

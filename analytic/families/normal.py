@@ -10,7 +10,7 @@ import numpy as np
 from analytic.families.base import Family, parameter, positive_values
 from analytic.families.gamma import InverseGammaBelief
 from analytic.families.statistics import Scatter, Sums
-from analytic.logspace import stats
+from analytic.numerics.logspace import stats
 from analytic.spec.observations import Observations
 
 LOG_ROOT_TAU = log(tau) / 2

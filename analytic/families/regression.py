@@ -12,7 +12,7 @@ from analytic.families.multivariate import entry_students, log_determinant
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Factorised
 from analytic.families.student import MultivariateStudent
-from analytic.logspace import stats
+from analytic.numerics.logspace import stats
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
 

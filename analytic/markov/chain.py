@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from analytic.logspace import log
 from analytic.markov import recursions
+from analytic.numerics.logspace import log
 from analytic.spec import Array, InputError
 from analytic.spec.observations import numbers
 from analytic.spec.sequences import Sequences

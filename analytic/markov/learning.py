@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic import dirichlet
-from analytic.counting import cross_tabulate
-from analytic.incomplete import TooManyCompletionsError
-from analytic.logspace import log_sum, special
 from analytic.markov.chain import HiddenMarkov
-from analytic.mixture import Mixture
+from analytic.networks.incomplete import TooManyCompletionsError
+from analytic.numerics import dirichlet
+from analytic.numerics.logspace import log_sum, special
+from analytic.numerics.mixture import Mixture
+from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import MISSING, Array, InputError, limits
 from analytic.spec.sequences import Sequences
 

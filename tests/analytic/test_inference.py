@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analytic import InputError, Network, Node, Rows
-from analytic.inference import Tables
+from analytic.networks.tables import Tables
 
 
 def random_tables(rng):

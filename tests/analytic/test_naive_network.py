@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 from analytic import InputError, Network, NetworkPosterior, Node, Prior, Rows
-from analytic.counting import cross_tabulate
+from analytic.numerics.tabulation import cross_tabulate
 from support import SUNNY_COOL, TENNIS, TITANIC, assert_matches_reference, naive, shared
 
 

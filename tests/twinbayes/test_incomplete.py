@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from scipy import special
 
-from analytic import Mixture, NetworkPosterior, em, incomplete
-from analytic.inference import Tables
+from analytic import Mixture, NetworkPosterior
+from analytic.networks import em, incomplete
+from analytic.networks.tables import Tables
 from support import TABLE_T, TENNIS, mixed_table, naive, shared
 from twinbayes import compare, fit, load, validate
 from validation import Settings

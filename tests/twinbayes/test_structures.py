@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analytic import AveragedPosterior, NetworkPosterior, average, log_bayes_factor
-from analytic.averaged import expert_arc_priors
-from analytic.dependence import PairCounts
+from analytic.networks.averaged import expert_arc_priors
+from analytic.networks.dependence import PairCounts
 from support import (
     SUNNY_COOL,
     TABLE_T,

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from analytic import AveragedPosterior, Mixture
-from analytic.leaves import NumericPosterior, TextPosterior
+from analytic.networks.leaves import NumericPosterior, TextPosterior
 from support import TENNIS, failed_kinds, mixed_table, naive, shared
 from twinbayes import fit, validate
 from twinbayes.validating import check_model

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from analytic import dirichlet
-from analytic.averaged import AveragedPosterior
-from analytic.leaves import FamilyLeaf, TextPosterior
-from analytic.logspace import log
-from analytic.posterior import NetworkPosterior
+from analytic.networks.averaged import AveragedPosterior
+from analytic.networks.intervals import cell_posteriors, components
+from analytic.networks.leaves import FamilyLeaf, TextPosterior
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics import dirichlet
+from analytic.numerics.intervals import BetaMixture, OddsRatio, mixture_quantiles, tails
+from analytic.numerics.logspace import log
 from analytic.spec import Leaf, Node
-from analytic.uncertainty import BetaMixture, OddsRatio, components, mixture_quantiles, tails
 from twinbayes.answers.text import Grid, as_html, as_text
 from twinbayes.model import Model
 
@@ -56,7 +57,7 @@ class Description:
         elif not self._has_intervals:
             columns = {"mean": self._posterior.tables.probabilities[node.name]}
         else:
-            cells, (low, high) = BetaMixture.of_table(self._posterior, node.name), tails(self.level)
+            cells, (low, high) = cell_posteriors(self._posterior, node.name), tails(self.level)
             columns = {
                 "mean": cells.mean(),
                 "low": cells.quantile(low),

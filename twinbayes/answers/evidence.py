@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from analytic.classifier import Classifier, Posterior
-from analytic.elimination import Factor
-from analytic.logspace import log
+from analytic.networks.classifier import Classifier, Posterior
+from analytic.networks.elimination import Factor
+from analytic.numerics.logspace import log
 from analytic.spec import Array, InputError, Network, Rows
 from analytic.spec.observations import numbers
 from twinbayes.model import Given, Model, Soft

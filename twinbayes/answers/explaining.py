@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from analytic.classifier import class_probabilities
+from analytic.networks.classifier import class_probabilities
 from analytic.spec import Array, InputError, Rows
 from twinbayes.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
 from twinbayes.answers.text import Grid, as_html, as_text

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analytic.classifier import SingleNetwork
+from analytic.networks.classifier import SingleNetwork
 from analytic.spec import InputError
 from twinbayes.model import Model
 from validation.files import Destination, write_text

@@ -10,10 +10,11 @@ from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from analytic.classifier import Posterior, class_probabilities
+from analytic.networks.classifier import Posterior, class_probabilities
+from analytic.networks.intervals import class_intervals
+from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError
 from analytic.spec.observations import numbers
-from analytic.uncertainty import class_intervals, tails
 from twinbayes.answers.evidence import (
     WithSoftEvidence,
     case_chunk,

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from analytic.logspace import normalise
-from analytic.posterior import NetworkPosterior
-from analytic.probability import ProbabilityTable
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.logspace import normalise
+from analytic.numerics.probability import ProbabilityTable
 from analytic.spec import InputError, Rows, limits
 from twinbayes.answers.evidence import case_chunk, soft_factors, with_hidden
 from twinbayes.answers.text import as_text

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.counting import BLOCK, cross_tabulate
+from analytic.numerics.tabulation import BLOCK, cross_tabulate
 from analytic.spec import Array, InputError, unknown_name
 from twinbayes.tables import cells
 from twinbayes.tables.cells import Spelling

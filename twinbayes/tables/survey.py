@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from analytic.counting import cross_tabulate
 from analytic.families.statistics import Scatter
+from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import Array, InputError, limits
 from twinbayes.tables.cells import Spelling, words_of
 from twinbayes.tables.columns import Chunk, Column

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.concepts import HypothesisPosterior
-from analytic.logspace import log
+from analytic.numerics.logspace import log
 from analytic.spec import Array
 from models.hypotheses import gibbs_step, hypothesis_model
 from validation.claims import Claim, Twin

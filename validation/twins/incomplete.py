@@ -7,8 +7,9 @@ from itertools import combinations, islice, product
 import numpy as np
 from scipy import special
 
-from analytic.mixture import Mixture, ModelAverage
-from analytic.posterior import NetworkPosterior
+from analytic.networks.model_average import ModelAverage
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, Network, Rows
 from models.incomplete import IncompleteNetwork
 from validation.claims import Twin

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from analytic.posterior import NetworkPosterior
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, Network, Rows, limits
 from models.flat_network import flat_network
 from models.naming import Names

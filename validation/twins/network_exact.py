@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from analytic.classifier import Classifier
-from analytic.leaves import FamilyLeaf
-from analytic.posterior import NetworkPosterior
+from analytic.networks.classifier import Classifier
+from analytic.networks.leaves import FamilyLeaf
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, InputError, Leaf, Network, Node, Rows
 from models.naming import Names
 from models.observed import Observed, kind_of, shape_of

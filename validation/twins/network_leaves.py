@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from analytic.leaves import FamilyLeaf, TextPosterior
-from analytic.posterior import NetworkPosterior
+from analytic.networks.leaves import FamilyLeaf, TextPosterior
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, Network
 from models.observed import Observed
 from models.readable import LEAF_PARAMETERS

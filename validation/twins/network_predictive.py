@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from analytic import dirichlet
-from analytic.posterior import NetworkPosterior
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node, Rows
 from models.simulate import case_log_probabilities, simulate
 from validation.claims import Claim

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from analytic import dirichlet
-from analytic.averaged import AveragedPosterior
-from analytic.mixture import ModelAverage
-from analytic.posterior import NetworkPosterior
+from analytic.networks.averaged import AveragedPosterior
+from analytic.networks.model_average import ModelAverage
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics import dirichlet
 from analytic.spec import MISSING, Array, Network, Rows
 from models.observed import observe
 from models.summed import Alternatives, Cells, SummedModel, sum_alternatives

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy import special, stats
 
-from analytic import dirichlet
-from analytic.mixture import Mixture
+from analytic.numerics import dirichlet
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Array
 from models.summed import Alternatives, SummedModel
 from validation.checks import Check

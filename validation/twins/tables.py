@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from analytic import dirichlet
+from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node
 from models.flat import FlatModel
 from models.naming import Names

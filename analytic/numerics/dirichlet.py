@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analytic.logspace import normalise, special
+from analytic.numerics.logspace import normalise, special
 from analytic.spec import Array
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from analytic import dirichlet
 from analytic.families.gamma import GammaPoisson
 from analytic.families.normal import LOG_ROOT_TAU, NormalInverseGammaNormal
 from analytic.families.statistics import Scatter, Sums
-from analytic.logspace import log, special
+from analytic.numerics import dirichlet
+from analytic.numerics.logspace import log, special
 from analytic.spec import Array, Leaf, Network
 
 type Likelihood = Callable[[Any], Array]

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.classifier import KnownNetwork, Posterior, SingleNetwork
-from analytic.inference import Tables
-from analytic.leaves import Likelihood
-from analytic.logspace import log
-from analytic.posterior import NetworkPosterior
+from analytic.networks.classifier import KnownNetwork, Posterior, SingleNetwork
+from analytic.networks.leaves import Likelihood
+from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.tables import Tables
+from analytic.numerics.logspace import log
 from analytic.spec import Array, InputError, Network, Rows
 
 

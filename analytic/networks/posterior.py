@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic import dirichlet
-from analytic.classifier import KnownNetwork, Posterior, SingleNetwork
-from analytic.counting import count_leaf, count_node, regrown
-from analytic.inference import Tables
-from analytic.leaves import KINDS, LeafPosterior, Likelihood
-from analytic.logspace import special, stats
+from analytic.networks.classifier import KnownNetwork, Posterior, SingleNetwork
+from analytic.networks.counts import count_leaf, count_node, regrown
+from analytic.networks.leaves import KINDS, LeafPosterior, Likelihood
+from analytic.networks.tables import Tables
+from analytic.numerics import dirichlet
+from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Network, Rows
 
 

@@ -1,4 +1,4 @@
-"""Credible intervals for parameters, odds ratios and class probabilities."""
+"""Credible intervals of mixtures and of odds ratios."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,16 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic import dirichlet
-from analytic.averaged import AveragedPosterior
-from analytic.classifier import Posterior
-from analytic.logspace import log, normalise, special
-from analytic.mixture import ModelAverage
-from analytic.posterior import NetworkPosterior
-from analytic.spec import Array, InputError, Rows
+from analytic.numerics.logspace import log, special
+from analytic.spec import Array, InputError
 
-DRAWS = 2000
-_BLOCK_CELLS = 2**24
 _GRID = (np.arange(300) + 0.5) / 300
 
 
@@ -27,32 +20,6 @@ def tails(level: float) -> Array:
     return np.array([1 - level, 1 + level]) / 2
 
 
-def class_intervals(posterior: Posterior, rows: Rows, level: float, seed: int = 1) -> Array:
-    """Return the lower and upper ends, by case and class, of P(class | case, theta).
-
-    They come from `DRAWS` independent posterior draws, the same ones for every case.
-    """
-    levels, classes = tails(level), len(posterior.network.classes)
-    ends = np.empty((2, rows.size, classes))
-    step = max(1, _BLOCK_CELLS // (DRAWS * classes))
-    for start in range(0, rows.size, step):
-        block, rng = rows.take(slice(start, start + step)), np.random.default_rng(seed)
-        draws = [normalise(posterior.draw(rng).log_joint(block)) for _ in range(DRAWS)]
-        ends[:, start : start + step] = np.quantile(draws, levels, axis=0)
-    return ends
-
-
-def components(posterior: Posterior, name: str) -> list[tuple[float, NetworkPosterior]]:
-    """Return the conjugate posteriors whose mixture is the posterior of one node or leaf."""
-    if isinstance(posterior, AveragedPosterior):
-        kept = posterior.arc_posterior.get(name, 1.0)
-        return [(kept, posterior.with_arcs), (1 - kept, posterior.without_arcs)]
-    if isinstance(posterior, ModelAverage):
-        return list(zip(posterior.mixture.weights, posterior.mixture.components, strict=True))
-    assert isinstance(posterior, NetworkPosterior)
-    return [(1.0, posterior)]
-
-
 @dataclass(frozen=True, eq=False)
 class BetaMixture:
     """Cells whose posterior is a mixture of Betas. `a` and `b` start with an axis of components."""
@@ -60,12 +27,6 @@ class BetaMixture:
     shares: Array
     a: Array
     b: Array
-
-    @classmethod
-    def of_table(cls, posterior: Posterior, name: str) -> Self:
-        shares, parts = zip(*components(posterior, name), strict=True)
-        weights = np.array(np.broadcast_arrays(*(part.weights[name] for part in parts)))
-        return cls(np.array(shares), weights, dirichlet.rest(weights))
 
     def mean(self) -> Array:
         return np.tensordot(self.shares, self.a / (self.a + self.b), 1)

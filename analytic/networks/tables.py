@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic import elimination
-from analytic.elimination import Factor
-from analytic.logspace import log
+from analytic.networks import elimination
+from analytic.networks.elimination import Factor
+from analytic.numerics.logspace import log
 from analytic.spec import MISSING, Array, Network, Node, Rows, limits
 
 # Cases are handled in blocks small enough to stay in the processor's cache.

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analytic.classifier import KnownNetwork
-from analytic.incomplete import gaps
-from analytic.leaves import KINDS
-from analytic.logspace import special
-from analytic.posterior import NetworkPosterior
+from analytic.networks.classifier import KnownNetwork
+from analytic.networks.incomplete import gaps
+from analytic.networks.leaves import KINDS
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.logspace import special
 from analytic.spec import MISSING, InputError, Rows
 
 _MOST_STEPS = 1000

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analytic import em
-from analytic.dependence import PairCounts
-from analytic.posterior import NetworkPosterior
+from analytic.networks import em
+from analytic.networks.dependence import PairCounts
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, Network, Node, Rows
 
 _LARGEST_GROUP = 4

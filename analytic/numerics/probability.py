@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from analytic.numerics.intervals import OddsRatio
 from analytic.spec import Array, InputError, unknown_name
 from analytic.spec.observations import numbers
-from analytic.uncertainty import OddsRatio
 
 if TYPE_CHECKING:
     import pandas as pd

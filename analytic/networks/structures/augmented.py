@@ -8,8 +8,8 @@ from functools import cache
 import networkx as nx
 import numpy as np
 
-from analytic import dirichlet
-from analytic.counting import cross_tabulate
+from analytic.numerics import dirichlet
+from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import InputError, Network, Rows, limits, unknown_name
 
 type Arc = tuple[str, str]

@@ -7,10 +7,11 @@ from itertools import product
 
 import numpy as np
 
-from analytic.classifier import KnownNetwork
-from analytic.logspace import normalise
-from analytic.mixture import Mixture, ModelAverage
-from analytic.posterior import NetworkPosterior
+from analytic.networks.classifier import KnownNetwork
+from analytic.networks.model_average import ModelAverage
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.logspace import normalise
+from analytic.numerics.mixture import Mixture
 from analytic.spec import MISSING, Array, InputError, Network, Rows, limits
 
 

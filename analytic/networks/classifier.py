@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from analytic.elimination import Factor
-from analytic.inference import Tables
-from analytic.logspace import normalise
+from analytic.networks.elimination import Factor
+from analytic.networks.tables import Tables
+from analytic.numerics.logspace import normalise
 from analytic.spec import Array, InputError, Network, Rows
 
 if TYPE_CHECKING:
-    from analytic.leaves import Likelihood
+    from analytic.networks.leaves import Likelihood
 
 
 class Classifier(ABC):

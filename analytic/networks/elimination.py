@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.logspace import log_sum
+from analytic.numerics.logspace import log_sum
 from analytic.spec import Array
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from analytic.logspace import special
+from analytic.numerics.logspace import special
 from analytic.spec import Array, Network, Rows, limits
 
 _BLOCK_CELLS = 2**21

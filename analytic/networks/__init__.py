@@ -1,0 +1,1 @@
+"""The exact side of Bayesian networks: counts, posteriors, inference and EM."""

@@ -1,0 +1,51 @@
+"""Context-specific independence: rows of a table that say the same are merged."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics import dirichlet
+from analytic.spec import Array, Network, Node, limits
+
+
+def merge_contexts(posterior: NetworkPosterior) -> Network:
+    """Merge each feature's rows, best pair first, for as long as the evidence rises."""
+    network = posterior.network
+    network.require_proper_prior()
+    nodes = [
+        _merged(network, node, posterior.counts[node.name])
+        if node.name != network.target and not (node.shared_rows or node.prior or node.fixed)
+        else node
+        for node in network.nodes
+    ]
+    return replace(network, nodes=tuple(nodes))
+
+
+def _merged(network: Network, node: Node, counts: Array) -> Node:
+    size, states = counts.shape
+    limits.MERGED_ROWS.enforce(size, repr(node.name))
+    counts, members, group = counts.copy(), np.ones(size), np.arange(size)
+
+    def score(totals: Array, rows: Array) -> Array:
+        weight = np.broadcast_to(network.prior.cell_weight(states, rows / size), rows.shape)
+        prior = np.repeat(weight[:, None], states, axis=1)
+        return dirichlet.log_beta(prior + totals) - dirichlet.log_beta(prior)
+
+    own = score(counts, members)
+
+    def gains_with(row: int) -> Array:
+        gains = score(counts + counts[row], members + members[row]) - own - own[row]
+        return np.where((group == np.arange(size)) & (group != row), np.round(gains, 9), -np.inf)
+
+    gains = np.array([gains_with(row) for row in range(size)])
+    while gains.max() > 0:
+        kept, gone = map(int, np.unravel_index(gains.argmax(), gains.shape))
+        counts[kept] += counts[gone]
+        members[kept] += members[gone]
+        group[group == gone] = kept
+        own = score(counts, members)
+        gains[gone] = gains[:, gone] = -np.inf
+        gains[kept] = gains[:, kept] = gains_with(kept)
+    rows = np.unique(group, return_inverse=True)[1]
+    return replace(node, shared_rows=tuple(rows.tolist())) if rows.max() + 1 < size else node

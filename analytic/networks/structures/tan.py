@@ -1,0 +1,29 @@
+"""TAN: a tree over the features."""
+
+import numpy as np
+
+from analytic.networks.dependence import PairCounts
+from analytic.spec import Network, unknown_name
+
+
+def tree_augmented(pairs: PairCounts, root: str | None = None) -> Network:
+    """Return TAN: the maximum spanning tree of I(Xi; Xj | Y), directed away from `root`.
+
+    Prim's algorithm keeps pairs of weight 0, and gives ties to the earlier column.
+    """
+    network = pairs.network
+    names = [node.name for node in network.features]
+    if root is not None and root not in names:
+        raise unknown_name("categorical feature for the root:", root, names)
+    if not names:
+        return network
+    weights, newest = pairs.conditional_information, names.index(root) if root else 0
+    best, nearest = np.full(len(names), -np.inf), np.zeros(len(names), dtype=int)
+    outside, parents = np.ones(len(names), dtype=bool), {}
+    for _ in range(len(names) - 1):
+        outside[newest] = False
+        closer = weights[newest] > best
+        best[closer], nearest[closer] = weights[newest, closer], newest
+        newest = int(np.where(outside, best, -np.inf).argmax())
+        parents[names[newest]] = (network.target, names[nearest[newest]])
+    return network.with_parents(parents)

@@ -1,0 +1,1 @@
+"""Arithmetic that knows no model: log space, Dirichlets, mixtures and intervals."""

@@ -1,1 +1,1 @@
-from .readable import readable_model as readable_model
+from .networks.readable import readable_model as readable_model

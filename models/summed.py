@@ -11,8 +11,8 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
 from analytic.spec import Array
-from models.flat import FlatModel, Sticks, add_sticks, as_data
 from models.naming import safe_names
+from models.sticks import FlatModel, Sticks, add_sticks, as_data
 
 type Graph = Callable[[Any, Mapping[str, Any]], Any]
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import integrate, stats
 
 from models import readable_model
-from models.flat import Sticks
 from models.naming import safe_names
+from models.sticks import Sticks
 from support import TENNIS, naive
 from validation.pymc_density import ModelDensity, interpret
 

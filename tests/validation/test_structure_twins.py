@@ -77,7 +77,7 @@ def test_a_model_file_is_checked_from_its_counts(structure, tmp_path):
 
 
 def test_very_many_rows_are_summed_before_pymc_sees_them(monkeypatch):
-    monkeypatch.setattr("models.observed._MOST_SEPARATE_ROWS", 10)
+    monkeypatch.setattr("models.networks.observed._MOST_SEPARATE_ROWS", 10)
     result = validate(mixed_table(), density_only=True, **MIXED)
     assert result.log_evidence_pymc == pytest.approx(
         fit(mixed_table(), **MIXED).log_evidence, abs=1e-8

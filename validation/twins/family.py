@@ -11,7 +11,7 @@ from analytic.families import Family
 from analytic.spec import Array
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
-from models.flat import Sticks
+from models.sticks import Sticks
 from validation.checks import Verdict
 from validation.claims import Claim, Twin
 from validation.density import COARSE

@@ -10,7 +10,7 @@ from scipy import special, stats
 from analytic.concepts import HypothesisPosterior
 from analytic.numerics.logspace import log
 from analytic.spec import Array
-from models.hypotheses import gibbs_step, hypothesis_model
+from models.concepts import gibbs_step, hypothesis_model
 from validation.claims import Claim, Twin
 from validation.density import Comparison, check_evidence_ratio, rounding
 from validation.draws import Draws

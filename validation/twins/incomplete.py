@@ -11,7 +11,7 @@ from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, Network, Rows
-from models.incomplete import IncompleteNetwork
+from models.networks.incomplete import IncompleteNetwork
 from validation.claims import Twin
 from validation.graphs import Graph
 from validation.settings import Settings

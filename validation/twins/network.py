@@ -6,10 +6,10 @@ from functools import partial
 
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, Network, Rows, limits
-from models.flat_network import flat_network
-from models.naming import Names
-from models.observed import observe
-from models.readable import ReadableNetwork
+from models.networks.flat import flat_network
+from models.networks.names import Names
+from models.networks.observed import observe
+from models.networks.readable import ReadableNetwork
 from validation.claims import Twin
 from validation.density import COARSE
 from validation.draws import Sampler

@@ -11,9 +11,9 @@ from analytic.networks.classifier import Classifier
 from analytic.networks.leaves import FamilyLeaf
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, InputError, Leaf, Network, Node, Rows
-from models.naming import Names
-from models.observed import Observed, kind_of, shape_of
-from models.readable import ReadableNetwork, is_constant
+from models.networks.names import Names
+from models.networks.observed import Observed, kind_of, shape_of
+from models.networks.readable import ReadableNetwork, is_constant
 from validation.checks import Check
 from validation.density import Comparison, check_evidence_ratio, rounding
 from validation.pymc_density import ModelDensity

@@ -9,8 +9,8 @@ import numpy as np
 from analytic.networks.leaves import FamilyLeaf, TextPosterior
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, Network
-from models.observed import Observed
-from models.readable import LEAF_PARAMETERS
+from models.networks.observed import Observed
+from models.networks.readable import LEAF_PARAMETERS
 from validation.claims import Claim
 from validation.draws import Draws
 from validation.marginals import Marginal

@@ -8,7 +8,7 @@ import numpy as np
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node, Rows
-from models.simulate import case_log_probabilities, simulate
+from models.networks.simulate import case_log_probabilities, simulate
 from validation.claims import Claim
 from validation.draws import Draws
 from validation.laws import Frequencies, Moments

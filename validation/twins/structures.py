@@ -12,7 +12,7 @@ from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
 from analytic.spec import MISSING, Array, Network, Rows
-from models.observed import observe
+from models.networks.observed import observe
 from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
 from validation.checks import Check
 from validation.claims import Claim, Twin

@@ -9,9 +9,9 @@ import xarray as xr
 
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node
-from models.flat import FlatModel
-from models.naming import Names
-from models.readable import LEAF_PARAMETERS
+from models.networks.names import Names
+from models.networks.readable import LEAF_PARAMETERS
+from models.sticks import FlatModel
 from models.summed import SummedModel
 from validation.claims import Claim
 from validation.draws import Derived, Draws, Run, Sampler

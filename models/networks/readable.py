@@ -8,8 +8,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from analytic.spec import Array, Leaf, Network, Node, Rows
-from models.naming import Names
-from models.observed import Observed, kind_of, observe
+from models.networks.names import Names
+from models.networks.observed import Observed, kind_of, observe
 
 # A Categorical takes a copy of its row for each case, which a vocabulary makes too large.
 _MOST_CATEGORICAL_STATES = 200

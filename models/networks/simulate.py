@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from analytic.spec import Array, Network, Node, Rows
-from models.observed import Observed
+from models.networks.observed import Observed
 
 
 def _log_table(

@@ -9,8 +9,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from analytic.spec import Array, Leaf, Network
-from models.flat import FlatModel, Sticks, add_sticks, as_data
-from models.observed import Observed
+from models.networks.observed import Observed
+from models.sticks import FlatModel, Sticks, add_sticks, as_data
 
 type Readers = dict[str, Callable[[Array], Array]]
 

@@ -16,11 +16,12 @@ from scipy import stats
 
 from analytic import Network, NetworkPosterior, Rows, families
 from validation import Settings
-from validation.claims import Claim, Twin
-from validation.draws import Draws, Run, Sampler
+from validation.core.claim import Claim
+from validation.core.draws import Draws, Run, Sampler
+from validation.core.twin import Twin
 from validation.laws import Continuous, Distribution, LogitBeta
-from validation.twins.family import family_twin
-from validation.twins.network import network_twin
+from validation.twins.families.twin import family_twin
+from validation.twins.networks.twin import network_twin
 from validation.verdict import judge
 
 type Maker = Callable[[Settings], Twin]

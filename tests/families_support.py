@@ -8,8 +8,8 @@ import pytensor.tensor as pt
 
 from analytic.families import FAMILIES
 from analytic.spec.observations import Observations
-from validation.pymc_density import INTERPRETED
-from validation.twins.pairs import TWINS
+from validation.targets.pymc_density import INTERPRETED
+from validation.twins.families.pairs import TWINS
 
 
 @cache

@@ -12,7 +12,7 @@ from analytic.spec import InputError
 from twinbayes.tables.columns import ReadOptions, Table
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
-from validation.settings import Progress
+from validation.core.settings import Progress
 
 _CONNECT_SECONDS = 15
 

@@ -14,7 +14,7 @@ from twinbayes.kinds import numeric_prior
 from twinbayes.learning import learn
 from twinbayes.options import ModelOptions
 from twinbayes.tally import HeldRows, all_rows
-from validation.settings import Progress, silent
+from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

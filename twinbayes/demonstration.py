@@ -9,9 +9,9 @@ import pandas as pd
 from twinbayes._shadowing import require_own
 from twinbayes.fitting import fit
 from twinbayes.validating import validate
-from validation.checks import Verdict
+from validation.core.check import Verdict
+from validation.core.settings import Progress, Settings
 from validation.result import Result
-from validation.settings import Progress, Settings
 
 DATA = Path(__file__).parent / "data"
 
@@ -36,7 +36,7 @@ def _titanic(progress: Progress) -> Result:
 
 def _miscounted(progress: Progress) -> Result:
     require_own("models")
-    from validation.twins.network import network_twin
+    from validation.twins.networks.twin import network_twin
     from validation.verdict import judge
 
     table = pd.read_csv(DATA / "play-tennis.csv")

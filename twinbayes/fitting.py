@@ -19,7 +19,7 @@ from twinbayes.tables.columns import Chunk, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
 from twinbayes.tally import Tally
-from validation.settings import Progress, silent
+from validation.core.settings import Progress, silent
 
 
 @dataclass(frozen=True)

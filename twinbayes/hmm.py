@@ -25,8 +25,8 @@ from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.sequences import SequenceTable
 from twinbayes.tables.survey import ColumnSurvey
+from validation.core.settings import Settings
 from validation.result import Result
-from validation.settings import Settings
 
 __all__ = ["MarkovModel", "fit", "load", "validate"]
 

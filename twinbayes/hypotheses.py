@@ -14,8 +14,8 @@ from twinbayes.answers.evidence import case_chunk, refuse_target
 from twinbayes.options import ModelOptions, take_fields
 from twinbayes.schema import Schema, listed
 from twinbayes.tally import all_rows
+from validation.core.settings import Settings
 from validation.result import Result
-from validation.settings import Settings
 
 __all__ = ["validate", "validate_space"]
 
@@ -42,7 +42,7 @@ def validate_space(
 
 def _judge(*arguments: Any) -> Result:
     require_own("models")
-    from validation.twins.hypotheses import hypothesis_twin
+    from validation.twins.concepts import hypothesis_twin
     from validation.verdict import judge
 
     return judge(hypothesis_twin(*arguments), arguments[-1])

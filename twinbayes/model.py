@@ -12,9 +12,9 @@ from twinbayes.options import take_fields
 from twinbayes.schema import Schema
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
-from validation.files import Destination
-from validation.graphs import Graph
-from validation.settings import Progress, silent
+from validation.core.files import Destination
+from validation.core.graph import Graph
+from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,7 +19,7 @@ from twinbayes.options import ModelOptions
 from twinbayes.schema import Kind, Schema, Variable, word_matrix
 from twinbayes.tables.cells import Spelling
 from twinbayes.tally import Tally
-from validation.files import Destination, write_text
+from validation.core.files import Destination, write_text
 
 FORMAT, VERSION = "twinbayes-model", 1
 

@@ -9,8 +9,8 @@ from analytic.networks.classifier import KnownNetwork
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Rows
 from twinbayes._shadowing import require_own
-from validation.checks import Verdict
-from validation.settings import Settings
+from validation.core.check import Verdict
+from validation.core.settings import Settings
 
 _COMPLETIONS = 200
 
@@ -24,7 +24,7 @@ def sample_completions(
     those completions has far less noise than averaging the draws' own predictions.
     """
     require_own("models")
-    from validation.twins.incomplete import incomplete_twin
+    from validation.twins.networks.incomplete import incomplete_twin
     from validation.verdict import judge
 
     settings = Settings(seed=seed, **options)

@@ -15,8 +15,8 @@ from twinbayes.learning import Fit, learn
 from twinbayes.model import Model
 from twinbayes.options import ModelOptions, take_fields
 from twinbayes.tally import HeldRows, all_rows
+from validation.core.settings import Settings
 from validation.result import Result
-from validation.settings import Settings
 
 _LEARNED = ("tan", "kdb", "augmented", "context", "hierarchical")
 
@@ -98,9 +98,9 @@ def _with_exact_text(fit: Fit) -> Fit:
 
 
 def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
-    from validation.twins import structures
-    from validation.twins.incomplete import incomplete_twin
-    from validation.twins.network import network_twin
+    from validation.twins.networks import structures
+    from validation.twins.networks.incomplete import incomplete_twin
+    from validation.twins.networks.twin import network_twin
     from validation.verdict import judge
 
     members, posterior = fit.tally.members, fit.posterior

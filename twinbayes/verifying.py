@@ -10,8 +10,8 @@ from analytic.families import Family
 from analytic.families.describing import describe_predictive
 from analytic.spec import InputError, unknown_name
 from twinbayes._shadowing import require_own
+from validation.core.settings import Settings
 from validation.result import Result
-from validation.settings import Settings
 from validation.verdict import judge
 
 
@@ -36,7 +36,7 @@ def verify(
     **check
         ``seed``, ``draws``, ``chains``, ``sampler``, ``margin`` and ``density_only``.
     """
-    from validation.verifying import model_twin
+    from validation.statements.posterior import model_twin
 
     settings = Settings.of(check)
     return judge(model_twin(model, claims, log_density, settings), settings)
@@ -59,8 +59,8 @@ def verify_draws(
     claims
         A SciPy distribution for the marginal posterior of each named variable.
     """
-    from validation.sources import read_draws
-    from validation.verifying import draws_twin
+    from validation.statements.given_draws import draws_twin
+    from validation.targets.stored_draws import read_draws
 
     settings = Settings(margin=margin, seed=seed)
     found, notes = read_draws(draws, seed)
@@ -91,7 +91,7 @@ def conjugate(
         raise unknown_name("parameter in the claim:", name, posterior.parameters())
     claimed = replace(posterior, **(claim or {}))
     require_own("models")
-    from validation.twins.family import family_twin, typical
+    from validation.twins.families.twin import family_twin, typical
 
     twin = family_twin(prior, seen, claimed, settings)
     given = posterior.conditions_of(typical(prior, seen))

@@ -9,16 +9,16 @@ from platform import python_version
 from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
-from validation.checks import Check, Verdict
-from validation.files import Destination, replacing
-from validation.graphs import Graph
+from validation.core.check import Check, Verdict
+from validation.core.files import Destination, replacing
+from validation.core.graph import Graph
+from validation.core.settings import Settings
 from validation.output import as_json, junit, summary
-from validation.settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from validation.rounds import Round
+    from validation.core.round import Round
 
 _PACKAGES = ("twinbayes", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
 

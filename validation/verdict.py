@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 
 from analytic.spec import limits
-from validation.checks import Check, Verdict, worst
-from validation.claims import Claim, Twin
-from validation.draws import Run, Sampler
-from validation.interrupts import interruptible
+from validation.core.check import Check, Verdict, worst
+from validation.core.claim import Claim
+from validation.core.draws import Run, Sampler
+from validation.core.interrupts import interruptible
+from validation.core.round import Quantity, Round
+from validation.core.settings import Settings
+from validation.core.twin import Twin
 from validation.result import Result, Trace
-from validation.rounds import Quantity, Round, measure
-from validation.settings import Settings
+from validation.sampled.measuring import measure
 
 # Family-wise levels: a test that fails at the first is retested, and only the second convicts.
 _SUSPECT = 0.01

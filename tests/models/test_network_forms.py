@@ -8,7 +8,7 @@ from models import readable_model
 from models.naming import safe_names
 from models.sticks import Sticks
 from support import TENNIS, naive
-from validation.pymc_density import ModelDensity, interpret
+from validation.targets.pymc_density import ModelDensity, interpret
 
 
 def test_the_readable_form_has_named_dims_and_a_row_per_case():

@@ -12,7 +12,7 @@ from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pa
 from support import TENNIS, failed_kinds
 from twinbayes import hypotheses
 from validation import Settings
-from validation.twins.hypotheses import hypothesis_twin
+from validation.twins.concepts import hypothesis_twin
 from validation.verdict import judge
 
 ATTRIBUTES = {

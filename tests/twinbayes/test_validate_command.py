@@ -55,7 +55,7 @@ def test_bad_input_exits_2_with_its_cause(cli, arguments, cause):
 
 
 def test_a_bug_exits_4(cli, monkeypatch):
-    monkeypatch.setattr("validation.twins.network.network_twin", lambda *_: 1 / 0)
+    monkeypatch.setattr("validation.twins.networks.twin.network_twin", lambda *_: 1 / 0)
     assert cli(*VALIDATE).code == 4
 
 

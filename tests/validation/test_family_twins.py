@@ -10,7 +10,7 @@ from analytic.families import FAMILIES
 from support import failed_kinds
 from twinbayes import conjugate
 from validation import Settings
-from validation.twins.family import family_twin
+from validation.twins.families.twin import family_twin
 from validation.verdict import judge
 
 LARGE = pytest.param(100_000, marks=pytest.mark.slow)

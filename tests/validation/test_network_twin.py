@@ -7,7 +7,7 @@ import pytest
 from analytic import NetworkPosterior, Prior
 from support import SUNNY_COOL, TENNIS, failed_kinds, naive, shared
 from validation import Settings
-from validation.twins.network import network_twin
+from validation.twins.networks.twin import network_twin
 from validation.verdict import judge
 
 NETWORK, ROWS = naive(TENNIS, "PlayTennis")
@@ -156,5 +156,5 @@ def test_a_table_with_nothing_to_sample():
 
 def test_sampling_in_threads_gives_the_same_result(monkeypatch):
     alone = check(RIGHT)
-    monkeypatch.setattr("validation.samplers._THREADED_FROM", 0)
+    monkeypatch.setattr("validation.targets.samplers._THREADED_FROM", 0)
     assert check(RIGHT).checks == alone.checks

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from twinbayes import InputError, validate
-from validation.files import replacing
+from validation.core.files import replacing
 
 NAMES = ["draw", "a/b", "$10_$20", "<script>", "_x,y", "chain"]
 

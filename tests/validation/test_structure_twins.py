@@ -10,7 +10,7 @@ from support import TENNIS, failed_kinds, mixed_table, naive, shared
 from twinbayes import fit, validate
 from twinbayes.validating import check_model
 from validation import Settings
-from validation.twins import structures
+from validation.twins.networks import structures
 from validation.verdict import judge
 
 STRUCTURES = ["independent", "averaged", "tan", "kdb:2", "aode", "augmented", "context"]
@@ -53,7 +53,7 @@ def test_real_tables_agree(name, options):
 
 
 def test_mixed_features_agree_with_rare_words_pooled(monkeypatch):
-    monkeypatch.setattr("validation.twins.network_leaves.MOST_SAMPLED_WORDS", 3)
+    monkeypatch.setattr("validation.twins.networks.leaves.MOST_SAMPLED_WORDS", 3)
     result = validate(mixed_table(), **MIXED)
     result.assert_agrees()
     assert "the 2 rarest of 5 words were pooled" in str(result)

@@ -6,11 +6,12 @@ import pytest
 from scipy import signal, stats
 
 from validation import Settings
-from validation.claims import Claim, Twin
-from validation.draws import Draws
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.core.round import Quantity
+from validation.core.twin import Twin
 from validation.laws import Continuous, Frequencies, LogitBeta, Moments
 from validation.output import plots
-from validation.rounds import Quantity
 from validation.verdict import judge
 
 NORMAL = Claim(["x"], lambda draws: draws.values["x"][..., None], Continuous(stats.norm()))
@@ -129,5 +130,5 @@ def test_the_ecdf_band_covers_autocorrelated_draws_and_not_shifted_ones():
 
 def test_worker_processes_measure_the_same(monkeypatch):
     alone = verdict()
-    monkeypatch.setattr("validation.rounds._PARALLEL_FROM", 0)
+    monkeypatch.setattr("validation.sampled.measuring._PARALLEL_FROM", 0)
     assert verdict().checks == alone.checks

@@ -10,8 +10,8 @@ from scipy import signal, stats
 from support import run_process
 from twinbayes import InputError, verify, verify_draws
 from validation import Settings
-from validation.sources import read_draws
-from validation.verifying import model_twin
+from validation.statements.posterior import model_twin
+from validation.targets.stored_draws import read_draws
 
 COUNTS = [4] * 22 + [3] * 8
 RIGHT = stats.gamma(114, scale=1 / 30.5)

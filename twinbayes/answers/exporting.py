@@ -11,7 +11,7 @@ import numpy as np
 from analytic.networks.classifier import SingleNetwork
 from analytic.spec import InputError
 from twinbayes.model import Model
-from validation.files import Destination, write_text
+from validation.core.files import Destination, write_text
 
 _BIF_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]{0,8}")
 _BIF_KEYWORDS = {

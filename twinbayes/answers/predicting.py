@@ -26,7 +26,7 @@ from twinbayes.model import Model, Soft
 from twinbayes.schema import Schema, listed, unseen_notes
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, ReadOptions
-from validation.settings import Progress, silent
+from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:
     import pandas as pd

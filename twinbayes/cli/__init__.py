@@ -34,7 +34,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     from twinbayes._shadowing import ShadowedError
     from twinbayes.cli.app import app
     from twinbayes.cli.console import note
-    from validation.interrupts import interruptible
+    from validation.core.interrupts import interruptible
 
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
     command = typer.main.get_command(app)

@@ -16,7 +16,7 @@ from twinbayes.cli.fitting import ModelIn
 from twinbayes.cli.groups import with_groups
 from twinbayes.cli.model_options import CsvFile, JsonFile, Level, PlotFile, number, split_assignment
 from twinbayes.cli.table_options import FileOptions, SpellingOptions
-from validation.files import replacing
+from validation.core.files import replacing
 
 Given = Annotated[list[str] | None, Option(metavar="COL=VALUE", help="An observation; repeat it.")]
 Soft = Annotated[

@@ -9,9 +9,9 @@ from typer import Option
 
 from analytic.spec import InputError
 from twinbayes.cli.console import note, progress_bar
-from validation.files import require_writable
-from validation.interrupts import interruptible
-from validation.settings import Settings
+from validation.core.files import require_writable
+from validation.core.interrupts import interruptible
+from validation.core.settings import Settings
 
 if TYPE_CHECKING:
     from validation.result import Result

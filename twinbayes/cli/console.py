@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from validation.core.settings import Progress, silent
 from validation.output import as_json
 from validation.output.summary import printable
-from validation.settings import Progress, silent
 
 
 def note(message: str, kind: str = "Note") -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from twinbayes.cli.console import progress_bar
-from validation.checks import Verdict
-from validation.files import require_writable
+from validation.core.check import Verdict
+from validation.core.files import require_writable
 
 
 def demo(

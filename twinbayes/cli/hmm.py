@@ -16,7 +16,7 @@ from twinbayes.cli.fitting import ModelOut
 from twinbayes.cli.groups import with_groups
 from twinbayes.cli.model_options import CsvFile, Level, Seed
 from twinbayes.cli.table_options import FileOptions
-from validation.files import write_text
+from validation.core.files import write_text
 
 app = Typer(
     rich_markup_mode=None,

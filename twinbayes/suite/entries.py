@@ -13,8 +13,8 @@ from twinbayes.documents import Document, checked, read_toml
 from twinbayes.options import ModelOptions, take_fields
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
+from validation.core.settings import Settings
 from validation.result import Result
-from validation.settings import Settings
 
 
 def _keys(*groups: Any) -> dict[str, Any]:

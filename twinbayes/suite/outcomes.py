@@ -9,7 +9,7 @@ from typing import Any
 
 from analytic.spec import InputError
 from twinbayes._shadowing import ShadowedError
-from validation.interrupts import interruptible
+from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
 

@@ -14,9 +14,9 @@ from twinbayes.answers.text import as_text
 from twinbayes.suite import user_function
 from twinbayes.suite.entries import built_in, read_suite
 from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
-from validation.files import Destination
+from validation.core.files import Destination
+from validation.core.settings import Progress, Settings, silent
 from validation.output import as_json, junit
-from validation.settings import Progress, Settings, silent
 
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
 

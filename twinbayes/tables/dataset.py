@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from analytic.spec import InputError
 from twinbayes.tables.columns import Chunk, Table
-from validation.settings import Progress, silent
+from validation.core.settings import Progress, silent
 
 # A table of up to this many chunks is parsed once and kept.
 _KEPT_CHUNKS = 2

@@ -1,7 +1,8 @@
 """What a closed form can say about a quantity: its whole distribution, or its moments."""
 
+from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies, Moments
-from validation.laws.base import Distribution, Law, Score, effective_size
+from validation.laws.base import Distribution, effective_size
 from validation.laws.betas import LogitBeta, LogitBetaMixture
 from validation.laws.from_scipy import Angle, Continuous, Discrete, Shape
 

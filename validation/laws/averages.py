@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from analytic.spec import Array
-from validation.laws.base import BOUND, Law, Score, effective_size, mean_test
+from validation.core.law import Law, Score
+from validation.laws.base import BOUND, effective_size, mean_test
 
 
 @dataclass(frozen=True, eq=False)

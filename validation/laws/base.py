@@ -1,29 +1,18 @@
 """What every law shares, and the tests of a whole distribution."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
 from analytic.spec import Array
+from validation.core.law import Law, Score
 
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
 # a wrong claim passes no more often than this, however many claims there are.
 BOUND = float(stats.norm.isf(1e-4))
-
-
-@dataclass(frozen=True, eq=False)
-class Score:
-    """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity."""
-
-    z: Array
-    p: Array
-    resolution: Array
-    sampled: Array
-    error: Array
 
 
 def effective_size(values: Array) -> Array:
@@ -40,24 +29,6 @@ def mean_test(values: Array, mean: Any, sd: Any) -> tuple[Array, Array, Array, A
     z = np.where(sampled == mean, 0.0, (sampled - mean) / error)
     # The ESS is itself an estimate, which Student's tails allow for.
     return sampled, error, z, 2 * special.stdtr(np.maximum(size / 5, 1), -np.abs(z))
-
-
-class Law(ABC):
-    """The exact side of a claim. Values have the axes chain, draw and quantity."""
-
-    #: For each test, how draws that fail it on the low side and on the high side differ.
-    faults: ClassVar[tuple[tuple[str, str], ...]] = (("lower", "higher"), ("narrower", "wider"))
-
-    @property
-    @abstractmethod
-    def mean(self) -> Array: ...
-
-    @abstractmethod
-    def score(self, values: Array, rng: np.random.Generator) -> Score: ...
-
-    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
-        """Return the values on a scale on which R-hat and ESS make sense."""
-        return values
 
 
 class Distribution(Law):

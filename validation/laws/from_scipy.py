@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from analytic.spec import Array
+from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies
-from validation.laws.base import Distribution, Law, Score, effective_size
+from validation.laws.base import Distribution, effective_size
 
 _NOTICEABLE_MASS = 1e-3
 _POINT_MASS = 0.98

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from validation.checks import Check
-from validation.files import Destination, write_text
+from validation.core.check import Check
+from validation.core.files import Destination, write_text
 
 if TYPE_CHECKING:
     from validation.result import Result

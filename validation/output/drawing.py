@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
-from validation.graphs import Graph
+from validation.core.graph import Graph
 from validation.output.summary import printable
 
 _MOST_NODES = 60

@@ -14,10 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analytic.spec import InputError, unknown_name
-from validation.checks import Check
-from validation.files import Destination, replacing
+from validation.core.check import Check
+from validation.core.files import Destination, replacing
+from validation.core.round import Quantity
 from validation.output import drawing, plots
-from validation.rounds import Quantity
 
 if TYPE_CHECKING:
     from validation.result import Result

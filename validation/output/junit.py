@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree as xml
 
-from validation.checks import Verdict
-from validation.files import Destination, write_text
+from validation.core.check import Verdict
+from validation.core.files import Destination, write_text
 from validation.output.summary import describe
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from analytic.spec import Array
-from validation.checks import Check, Verdict
+from validation.core.check import Check, Verdict
+from validation.core.round import Quantity
 from validation.laws import Distribution, LogitBeta, effective_size
 from validation.output.summary import printable
-from validation.rounds import Quantity
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#F0E442")

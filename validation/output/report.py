@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from validation.files import Destination, write_text
+from validation.core.files import Destination, write_text
 from validation.output import drawing, figures, plots, summary
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from validation.checks import Check, Verdict
+from validation.core.check import Check, Verdict
 
 if TYPE_CHECKING:
     from validation.result import Result

@@ -9,8 +9,8 @@ from analytic.markov import HiddenMarkov, MarkovPosterior
 from analytic.spec import MISSING, Array, InputError
 from analytic.spec.sequences import Sequences
 from models.markov import markov_model, short_sequences
-from validation.claims import Twin
-from validation.settings import Settings
+from validation.core.settings import Settings
+from validation.core.twin import Twin
 from validation.twins.summed import Summed
 
 _MOST_PATHS = 256

@@ -11,13 +11,14 @@ from analytic.numerics import dirichlet
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array
 from models.summed import Alternatives, SummedModel
-from validation.checks import Check
-from validation.claims import Claim, Twin
-from validation.density import COARSE, Comparison, check_evidence_ratio
-from validation.draws import Draws
+from validation.core.check import Check
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.comparison import COARSE, Comparison, check_evidence_ratio
 from validation.laws import LogitBetaMixture, Moments
-from validation.pymc_density import ModelDensity
-from validation.settings import Settings
+from validation.targets.pymc_density import ModelDensity
 from validation.twins import tables
 
 type Tables = Mapping[str, Array]

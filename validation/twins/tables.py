@@ -13,11 +13,11 @@ from models.networks.names import Names
 from models.networks.readable import LEAF_PARAMETERS
 from models.sticks import FlatModel
 from models.summed import SummedModel
-from validation.claims import Claim
-from validation.draws import Derived, Draws, Run, Sampler
+from validation.core.claim import Claim
+from validation.core.draws import Derived, Draws, Run, Sampler
+from validation.core.settings import Settings
 from validation.laws import Law, LogitBeta
-from validation.samplers import model_sampler, vector_sampler
-from validation.settings import Settings
+from validation.targets.samplers import model_sampler, vector_sampler
 
 type Values = Mapping[str, Array]
 type Label = Callable[[Values], xr.Dataset]

@@ -14,10 +14,10 @@ from analytic.spec import Array, InputError, Leaf, Network, Node, Rows
 from models.networks.names import Names
 from models.networks.observed import Observed, kind_of, shape_of
 from models.networks.readable import ReadableNetwork, is_constant
-from validation.checks import Check
-from validation.density import Comparison, check_evidence_ratio, rounding
-from validation.pymc_density import ModelDensity
-from validation.twins.network_cases import Case
+from validation.core.check import Check
+from validation.exact.comparison import Comparison, check_evidence_ratio, rounding
+from validation.targets.pymc_density import ModelDensity
+from validation.twins.networks.cases import Case
 from validation.twins.tables import spread_table
 
 _POINTS = 8

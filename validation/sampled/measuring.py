@@ -1,75 +1,23 @@
-"""One set of draws, measured against every claim."""
+"""Measures one set of draws against every claim."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import starmap
 
 import joblib
 import numpy as np
 
 from analytic.spec import Array
-from validation import diagnostics
-from validation.checks import Check, Verdict
-from validation.claims import Claim
-from validation.draws import Draws
+from validation.core.check import Check, Verdict
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.core.round import Quantity, Round
 from validation.laws import Distribution, Frequencies, Law, Score, Shape
+from validation.sampled import health
 
 _FEWEST_DRAWS = 4
 # The draws of all quantities, from which worker processes repay their start.
 _PARALLEL_FROM = 8_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Quantity:
-    """One name of one claim, with its tests on one set of draws."""
-
-    claim: Claim
-    index: int
-    draws: Draws
-    score: Score | None
-    mixing: Array | None
-    exact: float | None
-    #: Which model it belongs to, in a result that has several.
-    part: str = ""
-
-    @property
-    def name(self) -> str:
-        own = self.claim.names[self.index]
-        return f"{self.part}: {own}" if self.part else own
-
-    def values(self) -> Array:
-        return self.claim.values(self.draws)[..., self.index]
-
-    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
-        """Return the tests that fail at `level`, each with the direction of its error."""
-        if self.score is None:
-            return set()
-        results = zip(self.score.z[:, self.index], self.score.p[:, self.index], strict=True)
-        return {
-            (self.claim, self.index, test, bool(z > 0))
-            for test, (z, p) in enumerate(results)
-            if p < level
-        }
-
-
-@dataclass(frozen=True, eq=False)
-class Round:
-    draws: Draws
-    quantities: Sequence[Quantity]
-    diagnostics: Sequence[Check]
-
-    @property
-    def healthy(self) -> bool:
-        return all(check.verdict == Verdict.AGREE for check in self.diagnostics)
-
-    @cached_property
-    def tests(self) -> int:
-        return sum(len(q.score.z) for q in self.quantities if q.score is not None)
-
-    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
-        return {failure for quantity in self.quantities for failure in quantity.failures(level)}
 
 
 def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], None]) -> Round:
@@ -98,10 +46,8 @@ def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], N
             faults += _rounding_faults(claim)
         mixed = [quantity for quantity in quantities if quantity.mixing is not None]
         measures = np.array([quantity.mixing for quantity in mixed]).T
-        checks = diagnostics.mixing_checks([q.name for q in mixed], measures, chains)
-        return Round(
-            draws, quantities, [*faults[:1], *checks, *diagnostics.sampler_checks(draws.stats)]
-        )
+        checks = health.mixing_checks([q.name for q in mixed], measures, chains)
+        return Round(draws, quantities, [*faults[:1], *checks, *health.sampler_checks(draws.stats)])
 
 
 def _measure_all(
@@ -123,11 +69,11 @@ def _measure_one(
 ) -> tuple[Score | None, Array | None]:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         if law is None:
-            return None, diagnostics.mixing(values)
+            return None, health.mixing(values)
         score = law.score(values, rng)
         if kind != "parameter" or isinstance(law, Frequencies | Shape):
             return score, None
-        return score, diagnostics.mixing(law.mixing_scale(values, rng))
+        return score, health.mixing(law.mixing_scale(values, rng))
 
 
 def _rounding_faults(claim: Claim) -> list[Check]:

@@ -13,8 +13,8 @@ import pytensor
 from pytensor.graph import graph_replace
 
 from analytic.spec import Array
-from validation.draws import Draws, Run, Sampler, from_tree
-from validation.interrupts import interruptible
+from validation.core.draws import Draws, Run, Sampler, from_tree
+from validation.core.interrupts import interruptible
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 

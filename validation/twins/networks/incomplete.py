@@ -12,10 +12,10 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, Network, Rows
 from models.networks.incomplete import IncompleteNetwork
-from validation.claims import Twin
-from validation.graphs import Graph
-from validation.settings import Settings
-from validation.twins.network import require_sampleable
+from validation.core.graph import Graph
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.twins.networks.twin import require_sampleable
 from validation.twins.summed import Summed
 
 _MOST_EVENTS = 48

@@ -10,9 +10,9 @@ import numpy as np
 import pymc as pm
 
 from analytic.spec import Array
-from validation.density import Comparison, Point, rounding
-from validation.marginals import Marginal
-from validation.pymc_density import ModelDensity, support_points
+from validation.exact.comparison import Comparison, Point, rounding
+from validation.laws.marginals import Marginal
+from validation.targets.pymc_density import ModelDensity, support_points
 
 type LogDensity = Callable[[Point], float]
 

@@ -11,9 +11,9 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Array, Network
 from models.networks.observed import Observed
 from models.networks.readable import LEAF_PARAMETERS
-from validation.claims import Claim
-from validation.draws import Draws
-from validation.marginals import Marginal
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.laws.marginals import Marginal
 
 MOST_SAMPLED_WORDS = 200
 

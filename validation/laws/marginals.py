@@ -13,9 +13,9 @@ from analytic.families.multivariate import scaled_normal
 from analytic.families.student import MultivariateStudent
 from analytic.numerics import dirichlet
 from analytic.spec import Array, InputError
-from validation.checks import Kind
-from validation.claims import Claim
-from validation.draws import Draws
+from validation.core.check import Kind
+from validation.core.claim import Claim
+from validation.core.draws import Draws
 from validation.laws import Angle, Continuous, Discrete, Frequencies, Shape
 
 _MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")

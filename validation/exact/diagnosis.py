@@ -11,9 +11,9 @@ from scipy import optimize, stats
 from analytic.families.multivariate import scaled_normal
 from analytic.families.student import MultivariateStudent
 from analytic.spec import Array
-from validation.density import Comparison, Point, Target
-from validation.marginals import Marginal
-from validation.probing import guarded
+from validation.exact.comparison import Comparison, Point, Target
+from validation.exact.probing import guarded
+from validation.laws.marginals import Marginal
 
 type Parameters = Mapping[str, Any]
 

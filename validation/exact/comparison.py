@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from analytic.spec import Array
-from validation.checks import Check, Verdict
+from validation.core.check import Check, Verdict
 
 type Point = Mapping[str, Any]
 type Target = Callable[[Point], tuple[float, float]]

@@ -9,10 +9,10 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node, Rows
 from models.networks.simulate import case_log_probabilities, simulate
-from validation.claims import Claim
-from validation.draws import Draws
+from validation.core.claim import Claim
+from validation.core.draws import Draws
 from validation.laws import Frequencies, Moments
-from validation.twins.network_cases import Case
+from validation.twins.networks.cases import Case
 
 # Past these, a Monte Carlo mean is too heavy-tailed for its standard error to mean anything.
 _MOST_RELATIVE_VARIANCE = 1.0

@@ -7,7 +7,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 from analytic.spec import Array
-from validation.checks import Check, Verdict
+from validation.core.check import Check, Verdict
 
 _FEWEST_EFFECTIVE_DRAWS = 400
 _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE = 1.01, 1.05

@@ -12,20 +12,21 @@ from analytic.spec import Array
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
 from models.sticks import Sticks
-from validation.checks import Verdict
-from validation.claims import Claim, Twin
-from validation.density import COARSE
-from validation.diagnosis import Candidate, diagnose, diagnose_bounds
-from validation.draws import Draws, Sampler
-from validation.marginals import Marginal, entry_names
-from validation.probing import Probe
-from validation.pymc_density import start_near_mode
-from validation.samplers import model_sampler
-from validation.settings import Settings
+from validation.core.check import Verdict
+from validation.core.claim import Claim
+from validation.core.draws import Draws, Sampler
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.comparison import COARSE
+from validation.exact.diagnosis import Candidate, diagnose, diagnose_bounds
+from validation.exact.probing import Probe
+from validation.laws.marginals import Marginal, entry_names
+from validation.statements.posterior import reader, with_diagnosis
+from validation.targets.pymc_density import start_near_mode
+from validation.targets.samplers import model_sampler
 from validation.twins import tables
-from validation.twins.family_predictive import FamilyPredictive, hidden_size
-from validation.twins.pairs import TWINS
-from validation.verifying import reader, with_diagnosis
+from validation.twins.families.pairs import TWINS
+from validation.twins.families.predictive import FamilyPredictive, hidden_size
 
 
 def family_twin(prior: Family, seen: Observations, posterior: Family, settings: Settings) -> Twin:

@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from analytic.spec import Array, InputError
-from validation.draws import Draws, from_tree
+from validation.core.draws import Draws, from_tree
 
 _NETCDF_MAGIC = (b"\x89HDF", b"CDF")
 

@@ -11,13 +11,14 @@ from analytic.concepts import HypothesisPosterior
 from analytic.numerics.logspace import log
 from analytic.spec import Array
 from models.concepts import gibbs_step, hypothesis_model
-from validation.claims import Claim, Twin
-from validation.density import Comparison, check_evidence_ratio, rounding
-from validation.draws import Draws
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.comparison import Comparison, check_evidence_ratio, rounding
 from validation.laws import Discrete, Frequencies
-from validation.pymc_density import ModelDensity
-from validation.samplers import step_sampler
-from validation.settings import Settings
+from validation.targets.pymc_density import ModelDensity
+from validation.targets.samplers import step_sampler
 
 _RANKS = 30
 _NEW_EXAMPLES = 6

@@ -15,13 +15,13 @@ from analytic.families import Family
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
-from validation.checks import Check
-from validation.claims import Claim
-from validation.density import check_evidence_ratio, rounding
-from validation.draws import Draws
-from validation.marginals import Marginal
-from validation.probing import NUDGE
-from validation.pymc_density import INTERPRETED, interpret
+from validation.core.check import Check
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.exact.comparison import check_evidence_ratio, rounding
+from validation.exact.probing import NUDGE
+from validation.laws.marginals import Marginal
+from validation.targets.pymc_density import INTERPRETED, interpret
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from analytic.spec import Array, InputError, unknown_name
-from validation.checks import Check, Verdict
-from validation.claims import Claim, Twin
-from validation.density import COARSE, Comparison, Point
-from validation.draws import Draws
-from validation.marginals import Marginal, entry_names
-from validation.settings import Settings
+from validation.core.check import Check, Verdict
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.comparison import COARSE, Comparison, Point
+from validation.laws.marginals import Marginal, entry_names
 
 if TYPE_CHECKING:
-    from validation.probing import Probe
+    from validation.exact.probing import Probe
 
 _DRAWS_PROBED = 100
-_FEWEST_DISTINCT = 200
-_ONLY_DRAWS = "only errors above the resolution are excluded"
+ONLY_DRAWS = "only errors above the resolution are excluded"
 
 
 def reader(name: str) -> Callable[[Draws], Array]:
@@ -35,41 +35,9 @@ def wrap_claims(claims: Any, shapes: Mapping[str, Callable[[], Any]]) -> dict[st
     return {n: Marginal.of(n, claim, tuple(map(int, shapes[n]()))) for n, claim in claims.items()}
 
 
-def _unclaimed_note(names: Iterable[str]) -> list[str]:
+def unclaimed_note(names: Iterable[str]) -> list[str]:
     listed = ", ".join(names)
     return [f"no claim was made about {listed}"] if listed else []
-
-
-def draws_twin(draws: Draws, claims: Any, notes: Sequence[str]) -> Twin:
-    """Pair claims with draws that cannot be extended."""
-    shapes = {name: lambda v=values: v.shape[2:] for name, values in draws.values.items()}
-    marginals = wrap_claims(claims, shapes)
-    if not marginals:
-        raise InputError("there is no claim to verify")
-    unclaimed = [name for name in draws.values if name not in marginals]
-    tested, coarse = [], []
-    for name, marginal in marginals.items():
-        entries = draws.values[name].reshape(np.prod(draws.shape), -1).T
-        distinct = min(len(np.unique(entry)) for entry in entries)
-        if marginal.discrete or distinct >= min(_FEWEST_DISTINCT, entries.shape[1] / 4):
-            tested += [*marginal.claims(reader(name)), *marginal.shape_claims(reader(name))]
-        else:
-            detail = f"the draws of {name} take only {distinct} values: they are rounded or stuck"
-            coarse.append(
-                Check(
-                    name="rounding", kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail
-                )
-            )
-    return Twin(
-        title=f"claims about {', '.join(marginals)} against given draws",
-        claims=tested,
-        exact_checks=coarse,
-        sampler=lambda _run: draws,
-        extendable=False,
-        scope=f"the claimed marginals; the joint was not checked, and {_ONLY_DRAWS}",
-        notes=[*notes, *_unclaimed_note(unclaimed)],
-        facts={"unclaimed": unclaimed},
-    )
 
 
 @dataclass
@@ -91,8 +59,8 @@ def model_twin(model: Any, claims: Any, log_density: Any, settings: Settings) ->
     """Pair a PyMC model with claims about its marginals, and perhaps its joint density."""
     import pymc as pm
 
-    from validation.probing import Probe
-    from validation.samplers import model_sampler
+    from validation.exact.probing import Probe
+    from validation.targets.samplers import model_sampler
 
     if not isinstance(model, pm.Model):
         raise InputError(f"verify needs a PyMC model, not {type(model).__name__}")
@@ -132,7 +100,7 @@ def model_twin(model: Any, claims: Any, log_density: Any, settings: Settings) ->
         joint_checked=found.joint is not None and found.joint.noise < COARSE and not by_draws,
         log_evidence_pymc=found.joint.constant if found.joint else None,
         scope="the claims" if refuted else _scope(found.joint is not None, by_draws),
-        notes=_unclaimed_note(unclaimed),
+        notes=unclaimed_note(unclaimed),
         facts={"unclaimed": unclaimed, "joint_checked": found.joint is not None},
     )
 
@@ -163,11 +131,11 @@ def _scope(joint: bool, by_draws: Sequence[str]) -> str:
     covered = "the joint posterior" if joint else "the claimed marginals; the joint was not checked"
     if not by_draws:
         return covered
-    return f"{covered}; for {', '.join(by_draws)} the draws decide, and {_ONLY_DRAWS}"
+    return f"{covered}; for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}"
 
 
 def _check_density(probe: "Probe", log_density: Any) -> _Findings:
-    from validation.diagnosis import diagnose, diagnose_bounds, scipy_candidate
+    from validation.exact.diagnosis import diagnose, diagnose_bounds, scipy_candidate
 
     bases, marginals = probe.bases(), probe.marginals
     if not bases:

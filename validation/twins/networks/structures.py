@@ -14,18 +14,19 @@ from analytic.numerics import dirichlet
 from analytic.spec import MISSING, Array, Network, Rows
 from models.networks.observed import observe
 from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
-from validation.checks import Check
-from validation.claims import Claim, Twin
-from validation.density import check_evidence_ratio, evidence_check
-from validation.draws import Draws
-from validation.graphs import Graph
+from validation.core.check import Check
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.core.graph import Graph
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.comparison import check_evidence_ratio, evidence_check
 from validation.laws import Frequencies, LogitBetaMixture
 from validation.result import Result
-from validation.settings import Settings
 from validation.twins import tables
-from validation.twins.network import Data, require_sampleable, twin_and_exact_checks
-from validation.twins.network_cases import choose_cases
-from validation.twins.network_exact import ExactChecks, predictive_checks
+from validation.twins.networks.cases import choose_cases
+from validation.twins.networks.exact import ExactChecks, predictive_checks
+from validation.twins.networks.twin import Data, require_sampleable, twin_and_exact_checks
 from validation.verdict import combine, judge
 
 # With more data, NUTS cannot cross between the modes that keep and drop an arc.

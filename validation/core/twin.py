@@ -1,30 +1,13 @@
-"""The two things that the verdict code knows: claims, and the twin that lists them."""
+"""A closed form paired with its model: all that the verdict code knows of either."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from analytic.spec import Array
-from validation.checks import Check, Kind
-from validation.draws import Draws, Sampler
-from validation.graphs import Graph
-from validation.laws import Law
-
-
-@dataclass(frozen=True, eq=False)
-class Claim:
-    """Named functions of the draws, and what the closed form says about them.
-
-    `values` returns the axes chain, draw and name. Without a law, only diagnostics are run.
-    A claim is `proven` when the density check has settled it, so that draws which contradict it
-    show a fault of the sampler.
-    """
-
-    names: Sequence[str]
-    values: Callable[[Draws], Array]
-    law: Law | None
-    kind: Kind = "parameter"
-    proven: bool = False
+from validation.core.check import Check
+from validation.core.claim import Claim
+from validation.core.draws import Draws, Sampler
+from validation.core.graph import Graph
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

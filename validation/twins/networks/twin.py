@@ -10,17 +10,17 @@ from models.networks.flat import flat_network
 from models.networks.names import Names
 from models.networks.observed import observe
 from models.networks.readable import ReadableNetwork
-from validation.claims import Twin
-from validation.density import COARSE
-from validation.draws import Sampler
-from validation.graphs import Graph
-from validation.samplers import model_sampler
-from validation.settings import Settings
+from validation.core.draws import Sampler
+from validation.core.graph import Graph
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.comparison import COARSE
+from validation.targets.samplers import model_sampler
 from validation.twins import tables
-from validation.twins.network_cases import choose_cases
-from validation.twins.network_exact import ExactChecks, predictive_checks
-from validation.twins.network_leaves import MOST_SAMPLED_WORDS, Pooled, leaf_claims
-from validation.twins.network_predictive import PredictiveClaims
+from validation.twins.networks.cases import choose_cases
+from validation.twins.networks.exact import ExactChecks, predictive_checks
+from validation.twins.networks.leaves import MOST_SAMPLED_WORDS, Pooled, leaf_claims
+from validation.twins.networks.predictive import PredictiveClaims
 
 type Data = Rows | Mapping[str, Array]
 

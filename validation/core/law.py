@@ -1,0 +1,38 @@
+"""What a closed form says about some quantities, and how draws score against it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from analytic.spec import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity."""
+
+    z: Array
+    p: Array
+    resolution: Array
+    sampled: Array
+    error: Array
+
+
+class Law(ABC):
+    """The exact side of a claim. Values have the axes chain, draw and quantity."""
+
+    #: For each test, how draws that fail it on the low side and on the high side differ.
+    faults: ClassVar[tuple[tuple[str, str], ...]] = (("lower", "higher"), ("narrower", "wider"))
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @abstractmethod
+    def score(self, values: Array, rng: np.random.Generator) -> Score: ...
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        """Return the values on a scale on which R-hat and ESS make sense."""
+        return values

@@ -1,0 +1,62 @@
+"""One set of draws, with its tests against every claim."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from analytic.spec import Array
+from validation.core.check import Check, Verdict
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.laws import Score
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """One name of one claim, with its tests on one set of draws."""
+
+    claim: Claim
+    index: int
+    draws: Draws
+    score: Score | None
+    mixing: Array | None
+    exact: float | None
+    #: Which model it belongs to, in a result that has several.
+    part: str = ""
+
+    @property
+    def name(self) -> str:
+        own = self.claim.names[self.index]
+        return f"{self.part}: {own}" if self.part else own
+
+    def values(self) -> Array:
+        return self.claim.values(self.draws)[..., self.index]
+
+    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
+        """Return the tests that fail at `level`, each with the direction of its error."""
+        if self.score is None:
+            return set()
+        results = zip(self.score.z[:, self.index], self.score.p[:, self.index], strict=True)
+        return {
+            (self.claim, self.index, test, bool(z > 0))
+            for test, (z, p) in enumerate(results)
+            if p < level
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    draws: Draws
+    quantities: Sequence[Quantity]
+    diagnostics: Sequence[Check]
+
+    @property
+    def healthy(self) -> bool:
+        return all(check.verdict == Verdict.AGREE for check in self.diagnostics)
+
+    @cached_property
+    def tests(self) -> int:
+        return sum(len(q.score.z) for q in self.quantities if q.score is not None)
+
+    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
+        return {failure for quantity in self.quantities for failure in quantity.failures(level)}

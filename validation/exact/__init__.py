@@ -1,0 +1,1 @@
+"""Checks that need no draws: where to look, the comparison and the diagnosis."""

@@ -1,0 +1,1 @@
+"""Checks of draws: the chains' health, the tests of each claim, and retests."""

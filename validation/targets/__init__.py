@@ -1,0 +1,1 @@
+"""What a claim is checked against: a model, its samplers, or stored draws."""

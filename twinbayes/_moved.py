@@ -13,6 +13,11 @@ MOVED = {
     "analytic.leaves": ["analytic.networks.leaves"],
     "analytic.mixture": ["analytic.numerics.mixture", "analytic.networks.model_average"],
     "analytic.posterior": ["analytic.networks.posterior"],
+    "twinbayes.estimator": ["twinbayes.networks.estimator"],
+    "twinbayes.learning": ["twinbayes.networks.learning"],
+    "twinbayes.model": ["twinbayes.networks.model"],
+    "twinbayes.schema": ["twinbayes.tables.schema"],
+    "twinbayes.tally": ["twinbayes.networks.tally"],
 }
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pac
 from analytic.spec import MISSING, InputError, Rows
-from twinbayes import fitting
 from twinbayes._shadowing import require_own
-from twinbayes.answers.evidence import case_chunk, refuse_target
-from twinbayes.options import ModelOptions, take_fields
-from twinbayes.schema import Schema, listed
-from twinbayes.tally import all_rows
+from twinbayes.networks import fitting
+from twinbayes.networks.answers.evidence import case_chunk, refuse_target
+from twinbayes.networks.options import ModelOptions, take_fields
+from twinbayes.networks.tally import all_rows
+from twinbayes.tables.schema import Schema, listed
 from validation.core.settings import Settings
 from validation.result import Result
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from support import mixed_table
-from twinbayes import InputError, check, cluster, fit
-from twinbayes.tables import formats
+from twinbayes import InputError, check, fit
+from twinbayes.tables import cluster, formats
 
 OPTIONS = {"target": "class", "counts": "visits", "text": "words", "structure": "tan"}
 TABLE = mixed_table(240).sort_values("class")

@@ -61,11 +61,12 @@ def test_a_bug_exits_4(cli, monkeypatch):
 
 ANNOUNCE_SAMPLING = """
 import contextlib
-from twinbayes.cli import check_options, main
+from twinbayes.cli import main
+from twinbayes.cli.flags import check
 def announce(stage, done):
     if stage == "Sampling" and done:
         print("sampling", flush=True)
-check_options.progress_bar = lambda: contextlib.nullcontext(announce)
+check.progress_bar = lambda: contextlib.nullcontext(announce)
 main()
 """
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from twinbayes.cli import asking, checking, conjugate, demo, fitting, hmm
+from twinbayes.cli.commands import asking, checking, conjugate, demo, fitting, hmm
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 

@@ -9,10 +9,10 @@ from typing import Any, cast
 from pydantic import Field, create_model
 
 from analytic.spec import InputError
-from twinbayes.documents import Document, checked, read_toml
-from twinbayes.options import ModelOptions, take_fields
+from twinbayes.networks.options import ModelOptions, take_fields
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.documents import Document, checked, read_toml
 from validation.core.settings import Settings
 from validation.result import Result
 
@@ -91,10 +91,10 @@ def built_in(entry: dict[str, Any]) -> Callable[[], Result]:
     """Return the check of a family, a table or a model file."""
     options = dict(entry)
     if "family" not in options:
-        from twinbayes.validating import validate
+        from twinbayes.networks.validating import validate
 
         return partial(validate, options.pop("table", None) or options.pop("model"), **options)
-    from twinbayes.catalogue import ConjugateRequest
+    from twinbayes.derivations.catalogue import ConjugateRequest
 
     settings, spelling = take_fields(Settings, options), Spelling(**take_fields(Spelling, options))
     lists = {key: options.pop(key, []) for key in ("column", "predictor")}

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree as xml
 
-from twinbayes.answers.text import as_text
 from twinbayes.suite import user_function
 from twinbayes.suite.entries import built_in, read_suite
 from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
+from twinbayes.tables.grids import as_text
 from validation.core.files import Destination
 from validation.core.settings import Progress, Settings, silent
 from validation.output import as_json, junit
@@ -105,7 +105,7 @@ def run_suite(
     with ExitStack() as stack:
         mapper: Any = map
         if scheduler is not None:
-            from twinbayes import cluster
+            from twinbayes.tables import cluster
 
             mapper = partial(cluster.ordered_map, stack.enter_context(cluster.connected(scheduler)))
         progress(f"Running {len(jobs)} checks", 0)

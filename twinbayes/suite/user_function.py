@@ -74,7 +74,7 @@ def _call(function: str) -> Any:
 
 
 def _check(entry: dict[str, Any]) -> Result:
-    from twinbayes.verifying import verify, verify_draws
+    from twinbayes.derivations.verify import verify, verify_draws
 
     settings = dict(entry)
     returned = _call(settings.pop("function"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from analytic.spec import Array
 from validation.core.check import Kind
 from validation.core.draws import Draws
-from validation.laws import Law
+from validation.core.law import Law
 
 
 @dataclass(frozen=True, eq=False)

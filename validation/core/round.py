@@ -8,7 +8,7 @@ from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.laws import Score
+from validation.core.law import Score
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from analytic.spec import MISSING, InputError, Rows, unknown_name
-from twinbayes import kinds, screening
-from twinbayes.kinds import Design
-from twinbayes.learning import Fit, learn
-from twinbayes.model import Model
-from twinbayes.options import KIND_OPTIONS, ModelOptions
-from twinbayes.schema import Schema, listed
+from twinbayes.networks import design as kinds
+from twinbayes.networks import screening
+from twinbayes.networks.design import Design
+from twinbayes.networks.learning import Fit, learn
+from twinbayes.networks.model import Model
+from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
+from twinbayes.networks.tally import Tally
 from twinbayes.tables.columns import Chunk, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
-from twinbayes.tally import Tally
+from twinbayes.tables.schema import Schema, listed
 from validation.core.settings import Progress, silent
 
 
@@ -51,7 +52,7 @@ def open_data(
     if scheduler is None and not type(data).__module__.startswith("dask"):
         yield Dataset(parts_of(data, reading), progress)
         return
-    from twinbayes import cluster
+    from twinbayes.tables import cluster
 
     with cluster.dataset(data, reading, scheduler, progress) as dataset:
         yield dataset
@@ -60,7 +61,7 @@ def open_data(
 def resolved(options: ModelOptions) -> ModelOptions:
     """Fill in what a network file says, and the names that the header must have."""
     if options.network:
-        from twinbayes.network_file import NetworkFile
+        from twinbayes.networks.network_file import NetworkFile
 
         written = NetworkFile.read(options.network)
         options = replace(
@@ -75,7 +76,7 @@ def design(data: Dataset, options: ModelOptions) -> Design:
     """Return the schema, and the network to start from: the naive one, or a file's."""
     if not options.network:
         return kinds.design(data, options)
-    from twinbayes.network_file import NetworkFile
+    from twinbayes.networks.network_file import NetworkFile
 
     written, columns = NetworkFile.read(options.network), data.first.names
     for name in written.observed:

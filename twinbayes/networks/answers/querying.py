@@ -10,21 +10,21 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics.logspace import normalise
 from analytic.numerics.probability import ProbabilityTable
 from analytic.spec import InputError, Rows, limits
-from twinbayes.answers.evidence import case_chunk, soft_factors, with_hidden
-from twinbayes.answers.text import as_text
-from twinbayes.learning import Fit
-from twinbayes.model import Given, Model, Soft
-from twinbayes.schema import Schema, Variable
-from twinbayes.tally import Tally
+from twinbayes.networks.answers.evidence import case_chunk, soft_factors, with_hidden
+from twinbayes.networks.learning import Fit
+from twinbayes.networks.model import Given, Model, Soft
+from twinbayes.networks.tally import Tally
+from twinbayes.tables.grids import as_text
+from twinbayes.tables.schema import Schema, Variable
 
 
 def open_model(path: str | os.PathLike[str]) -> Model:
     """Open a model file, or a network file as a model that has seen no data."""
     if not os.fspath(path).lower().endswith(".toml"):
-        from twinbayes.model_file import load
+        from twinbayes.networks.model_file import load
 
         return load(path)
-    from twinbayes.network_file import NetworkFile
+    from twinbayes.networks.network_file import NetworkFile
 
     network = NetworkFile.read(path).standalone()
     variables = (

@@ -15,8 +15,8 @@ from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture, OddsRatio, mixture_quantiles, tails
 from analytic.numerics.logspace import log
 from analytic.spec import Leaf, Node
-from twinbayes.answers.text import Grid, as_html, as_text
-from twinbayes.model import Model
+from twinbayes.networks.model import Model
+from twinbayes.tables.grids import Grid, as_html, as_text
 
 FORMAT = 1
 _MOST_ODDS_RATIOS = 500

@@ -9,12 +9,12 @@ from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import InputError, Rows, limits
-from twinbayes import fitting
 from twinbayes._shadowing import require_own
-from twinbayes.learning import Fit, learn
-from twinbayes.model import Model
-from twinbayes.options import ModelOptions, take_fields
-from twinbayes.tally import HeldRows, all_rows
+from twinbayes.networks import fitting
+from twinbayes.networks.learning import Fit, learn
+from twinbayes.networks.model import Model
+from twinbayes.networks.options import ModelOptions, take_fields
+from twinbayes.networks.tally import HeldRows, all_rows
 from validation.core.settings import Settings
 from validation.result import Result
 
@@ -35,7 +35,7 @@ def validate(data: Any, **options: Any) -> Result:
     settings = Settings(**take_fields(Settings, options))
     require_own("models")
     if isinstance(data, str | os.PathLike) and _is_model_file(Path(data), options):
-        from twinbayes.model_file import load
+        from twinbayes.networks.model_file import load
 
         data = load(data)
     data = getattr(data, "model_", data)

@@ -15,7 +15,7 @@ from analytic.markov import HiddenMarkov, MarkovPosterior, markov_priors
 from analytic.markov.learning import at_means
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, unknown_name
-from twinbayes.documents import Document, read_toml, read_versioned
+from twinbayes.tables.documents import Document, read_toml, read_versioned
 from validation.core.files import Destination, write_text
 
 FORMAT, VERSION = "twinbayes-hmm", 1

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from twinbayes._shadowing import require_own
-from twinbayes.fitting import fit
-from twinbayes.validating import validate
+from twinbayes.networks.fitting import fit
+from twinbayes.networks.validating import validate
 from validation.core.check import Verdict
 from validation.core.settings import Progress, Settings
 from validation.result import Result
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parent.parent / "data"
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture, tails
 from analytic.spec import MISSING, Array, InputError, Prior
 from twinbayes._shadowing import require_own
-from twinbayes.answers.text import Grid, as_html, as_text
-from twinbayes.markov_file import MarkovFile
-from twinbayes.options import take_fields
-from twinbayes.schema import Schema, Variable, unseen_notes
+from twinbayes.hmm.model_file import MarkovFile
+from twinbayes.networks.options import take_fields
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.grids import Grid, as_html, as_text
+from twinbayes.tables.schema import Schema, Variable, unseen_notes
 from twinbayes.tables.sequences import SequenceTable
 from twinbayes.tables.survey import ColumnSurvey
 from validation.core.settings import Settings

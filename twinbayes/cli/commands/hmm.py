@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from twinbayes.cli.check_options import CheckOptions, require_outputs
+from twinbayes.cli.commands.fitting import ModelOut
 from twinbayes.cli.console import notes, say
-from twinbayes.cli.fitting import ModelOut
-from twinbayes.cli.groups import with_groups
-from twinbayes.cli.model_options import CsvFile, Level, Seed
-from twinbayes.cli.table_options import FileOptions
+from twinbayes.cli.flags.check import CheckOptions, require_outputs
+from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.model import CsvFile, Level, Seed
+from twinbayes.cli.flags.table import FileOptions
 from validation.core.files import write_text
 
 app = Typer(
@@ -84,7 +84,7 @@ def show(model: Model, interval: Level = 0.95) -> int:
 
 def _answer(model: Path, table: Path, output: Path | None, ask: Callable[[Any], Any]) -> int:
     from twinbayes import hmm
-    from twinbayes.answers.predicting import spreadsheet_text
+    from twinbayes.networks.answers.predicting import spreadsheet_text
 
     require_outputs([output], [model, table])
     loaded = hmm.load(model)

@@ -115,7 +115,7 @@ class ConjugateRequest:
             notes.append(f"the coefficients are, in order: {', '.join(order)}")
         prior = _build(family, self.prior, known, width)
         claim = self.claim and {n: _sized(family, n, v, width) for n, v in self.claim.items()}
-        from twinbayes.verifying import conjugate
+        from twinbayes.derivations.conjugate import conjugate
 
         result = conjugate(prior, values, claim=claim, **conditions, **settings)
         return replace(result, notes=(*notes, *result.notes))

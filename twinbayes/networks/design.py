@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from analytic.spec import InputError, Leaf, Network, Node, Prior, limits, unknown_name
-from twinbayes.options import KIND_OPTIONS, ModelOptions
-from twinbayes.schema import Schema, Variable, listed
+from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.schema import Schema, Variable, listed
 from twinbayes.tables.survey import (
     MOST_NUMERIC_LEVELS,
     MOST_PLAIN_LEVELS,

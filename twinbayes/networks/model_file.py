@@ -12,13 +12,13 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
-from twinbayes.documents import Document, read_versioned
-from twinbayes.learning import Fit, Solver
-from twinbayes.model import Model
-from twinbayes.options import ModelOptions
-from twinbayes.schema import Kind, Schema, Variable, word_matrix
+from twinbayes.networks.learning import Fit, Solver
+from twinbayes.networks.model import Model
+from twinbayes.networks.options import ModelOptions
+from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import Spelling
-from twinbayes.tally import Tally
+from twinbayes.tables.documents import Document, read_versioned
+from twinbayes.tables.schema import Kind, Schema, Variable, word_matrix
 from validation.core.files import Destination, write_text
 
 FORMAT, VERSION = "twinbayes-model", 1

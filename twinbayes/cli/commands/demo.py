@@ -17,7 +17,7 @@ def demo(
 ) -> int:
     """Validate two small tables, then catch a closed form that is wrong on purpose."""
     require_writable(out, folder=True)
-    from twinbayes.demonstration import EXHIBITS
+    from twinbayes.cli.exhibits import EXHIBITS
 
     surprises = []
     for number, exhibit in enumerate(EXHIBITS, start=1):

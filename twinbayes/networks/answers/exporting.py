@@ -10,7 +10,7 @@ import numpy as np
 
 from analytic.networks.classifier import SingleNetwork
 from analytic.spec import InputError
-from twinbayes.model import Model
+from twinbayes.networks.model import Model
 from validation.core.files import Destination, write_text
 
 _BIF_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]{0,8}")

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from analytic.networks.classifier import class_probabilities
 from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
-from twinbayes import fitting
-from twinbayes.answers.predicting import Predictor
-from twinbayes.model import Model
-from twinbayes.options import KIND_OPTIONS, ModelOptions
+from twinbayes.networks import fitting
+from twinbayes.networks.answers.predicting import Predictor
+from twinbayes.networks.model import Model
+from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, Column
 from twinbayes.tables.dataset import Dataset

@@ -18,8 +18,8 @@ from analytic.networks.structures import aode, kdb, tan
 from analytic.networks.structures.context import merge_contexts
 from analytic.numerics.mixture import Mixture
 from analytic.spec import InputError, Network, unknown_name
-from twinbayes.options import ModelOptions
-from twinbayes.tally import HeldRows, Source, Tally, gather
+from twinbayes.networks.options import ModelOptions
+from twinbayes.networks.tally import HeldRows, Source, Tally, gather
 
 type Solver = Literal["counts", "enumerate", "em", "mcmc"]
 
@@ -115,7 +115,7 @@ class Fit:
                     raise
         complete, rng = tally.members[0], np.random.default_rng(self.seed)
         if self.method == "mcmc":
-            from twinbayes.sampling import sample_completions
+            from twinbayes.networks.mcmc import sample_completions
 
             estimates, health = sample_completions(
                 complete, tally.incomplete, self.seed, **settings

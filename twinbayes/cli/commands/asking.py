@@ -10,12 +10,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from analytic.spec import InputError
-from twinbayes.cli.check_options import require_outputs
+from twinbayes.cli.commands.fitting import ModelIn
 from twinbayes.cli.console import notes, progress_bar, write_json, write_plot
-from twinbayes.cli.fitting import ModelIn
-from twinbayes.cli.groups import with_groups
-from twinbayes.cli.model_options import CsvFile, JsonFile, Level, PlotFile, number, split_assignment
-from twinbayes.cli.table_options import FileOptions, SpellingOptions
+from twinbayes.cli.flags.check import require_outputs
+from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.model import CsvFile, JsonFile, Level, PlotFile, number, split_assignment
+from twinbayes.cli.flags.table import FileOptions, SpellingOptions
 from validation.core.files import replacing
 
 Given = Annotated[list[str] | None, Option(metavar="COL=VALUE", help="An observation; repeat it.")]
@@ -53,7 +53,7 @@ def _evidence(
 
 
 def _open(path: Path) -> Any:
-    from twinbayes.answers.querying import open_model
+    from twinbayes.networks.answers.querying import open_model
 
     model = open_model(path)
     notes(model.notes)
@@ -89,7 +89,7 @@ def predict(
     spelling: SpellingOptions,
 ) -> int:
     """Write the predicted class and each class's probability as CSV, a row for each case."""
-    from twinbayes.answers.predicting import Predictor
+    from twinbayes.networks.answers.predicting import Predictor
 
     if (table is None) == (not given) and (table or not soft):
         raise InputError("give either a table or --given COL=VALUE")
@@ -160,7 +160,7 @@ def query(
     json: JsonFile = None,
 ) -> int:
     """Show the joint probabilities of some nodes, given any evidence."""
-    from twinbayes.answers.querying import entries, table_text
+    from twinbayes.networks.answers.querying import entries, table_text
 
     require_outputs([json], [model])
     fitted = _open(model)

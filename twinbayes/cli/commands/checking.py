@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from twinbayes.cli.asking import Given, assignments
-from twinbayes.cli.check_options import CheckOptions
+from twinbayes.cli.commands.asking import Given, assignments
 from twinbayes.cli.console import progress_bar
-from twinbayes.cli.groups import with_groups
-from twinbayes.cli.model_options import Bins, Categorical, Ignore, ModelFlags, Scheduler, Structure
-from twinbayes.cli.table_options import FileOptions, SpellingOptions
+from twinbayes.cli.flags.check import CheckOptions
+from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.model import Bins, Categorical, Ignore, ModelFlags, Scheduler, Structure
+from twinbayes.cli.flags.table import FileOptions, SpellingOptions
 
 
 @with_groups
@@ -25,7 +25,7 @@ def validate(
     spelling: SpellingOptions,
 ) -> int:
     """Check a network's closed form against PyMC, from a table or from a model file."""
-    from twinbayes import validating
+    from twinbayes.networks import validating
 
     options = model.options() | files.options() | spelling.options()
     return checks.run(

@@ -11,10 +11,10 @@ from analytic.networks.elimination import Factor
 from analytic.numerics.logspace import log
 from analytic.spec import Array, InputError, Network, Rows
 from analytic.spec.observations import numbers
-from twinbayes.model import Given, Model, Soft
-from twinbayes.schema import Schema, Variable
+from twinbayes.networks.model import Given, Model, Soft
 from twinbayes.tables.cells import decimal_evidence, label_of
 from twinbayes.tables.columns import Chunk, Column
+from twinbayes.tables.schema import Schema, Variable
 
 
 def with_hidden(model: Model) -> Schema:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from twinbayes.cli.check_options import require_outputs
 from twinbayes.cli.console import notes, progress_bar, say, write_json, write_plot
-from twinbayes.cli.groups import with_groups
-from twinbayes.cli.model_options import JsonFile, ModelFlags, PlotFile, Scheduler, Seed, Structure
-from twinbayes.cli.table_options import FileOptions, SpellingOptions
+from twinbayes.cli.flags.check import require_outputs
+from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.model import JsonFile, ModelFlags, PlotFile, Scheduler, Seed, Structure
+from twinbayes.cli.flags.table import FileOptions, SpellingOptions
 
 Tables = Annotated[
     list[Path],
@@ -34,7 +34,7 @@ def fit(
     spelling: SpellingOptions,
 ) -> int:
     """Fit a classifier and write its model file."""
-    from twinbayes import fitting
+    from twinbayes.networks import fitting
 
     require_outputs([output], [*tables, model.network])
     options = model.options() | files.options() | spelling.options()
@@ -64,7 +64,7 @@ def update(
     spelling: SpellingOptions,
 ) -> int:
     """Add rows to a model. Its column kinds, bins and structure stay as they are."""
-    from twinbayes.model_file import load
+    from twinbayes.networks.model_file import load
 
     require_outputs([output], tables)
     with progress_bar() as progress:
@@ -94,7 +94,7 @@ def compare(
     spelling: SpellingOptions,
 ) -> int:
     """Compare structures by evidence, cross-validated accuracy, log loss and calibration."""
-    from twinbayes import comparing
+    from twinbayes.networks import comparing
 
     require_outputs([json, plot], [table, model.network], figure=plot)
     options = model.options() | files.options() | spelling.options()

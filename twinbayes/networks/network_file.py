@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from analytic.spec import InputError, Network, Node, Prior, limits, unknown_name
-from twinbayes.documents import Document, read_toml
+from twinbayes.tables.documents import Document, read_toml
 
 type Condition = dict[str, str | list[str]]
 

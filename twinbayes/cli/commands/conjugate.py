@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from twinbayes.cli.check_options import CheckOptions
-from twinbayes.cli.groups import with_groups
-from twinbayes.cli.table_options import FileOptions, SpellingOptions
+from twinbayes.cli.flags.check import CheckOptions
+from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.table import FileOptions, SpellingOptions
 
 _PAIRS = "NAME=VALUE,..."
 
@@ -18,7 +18,7 @@ class WithFamilies(TyperCommand):
     """Lists the catalogue under the help, and loads it only then."""
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from twinbayes.catalogue import describe_families
+        from twinbayes.derivations.catalogue import describe_families
 
         formatter.write("\nFamilies:\n")
         for name, model, usage in describe_families():
@@ -52,7 +52,7 @@ def conjugate(
     A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
     or for that multiple of the identity matrix.
     """
-    from twinbayes import catalogue
+    from twinbayes.derivations import catalogue
 
     request = catalogue.ConjugateRequest(
         family=family,

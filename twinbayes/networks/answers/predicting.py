@@ -15,17 +15,17 @@ from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError
 from analytic.spec.observations import numbers
-from twinbayes.answers.evidence import (
+from twinbayes.networks.answers.evidence import (
     WithSoftEvidence,
     case_chunk,
     refuse_target,
     soft_factors,
     with_hidden,
 )
-from twinbayes.model import Model, Soft
-from twinbayes.schema import Schema, listed, unseen_notes
+from twinbayes.networks.model import Model, Soft
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, ReadOptions
+from twinbayes.tables.schema import Schema, listed, unseen_notes
 from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ import numpy as np
 
 from analytic.networks.classifier import class_probabilities
 from analytic.spec import Array, InputError, Rows
-from twinbayes.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
-from twinbayes.answers.text import Grid, as_html, as_text
-from twinbayes.model import Given, Model, Soft
-from twinbayes.schema import unseen_notes
+from twinbayes.networks.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
+from twinbayes.networks.model import Given, Model, Soft
 from twinbayes.tables.cells import label_of
+from twinbayes.tables.grids import Grid, as_html, as_text
+from twinbayes.tables.schema import unseen_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

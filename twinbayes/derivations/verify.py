@@ -1,0 +1,60 @@
+"""Checks of a posterior that the user has derived."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from validation.core.settings import Settings
+from validation.result import Result
+from validation.verdict import judge
+
+
+def verify(
+    model: Any,
+    claims: Mapping[str, Any],
+    *,
+    log_density: Callable[[Mapping[str, Any]], float] | None = None,
+    **check: Any,
+) -> Result:
+    """Say whether `claims` are the posterior of a PyMC model.
+
+    Parameters
+    ----------
+    model
+        A ``pymc.Model`` with its data.
+    claims
+        A SciPy distribution for the marginal posterior of each named variable.
+    log_density
+        The claimed joint log posterior, as a function of ``{name: value}`` for all free variables.
+        Without it, dependent variables can be checked by their draws only.
+    **check
+        ``seed``, ``draws``, ``chains``, ``sampler``, ``margin`` and ``density_only``.
+    """
+    from validation.statements.posterior import model_twin
+
+    settings = Settings.of(check)
+    return judge(model_twin(model, claims, log_density, settings), settings)
+
+
+def verify_draws(
+    draws: Any,
+    claims: Mapping[str, Any],
+    *,
+    margin: float = Settings.margin,
+    seed: int = Settings.seed,
+) -> Result:
+    """Say whether draws from any sampler follow `claims`, in one test at a level of 1e-4.
+
+    Parameters
+    ----------
+    draws
+        An ArviZ DataTree, a netCDF path, one CmdStan CSV path per chain, or
+        ``{name: array of (chain, draw, ...)}``.
+    claims
+        A SciPy distribution for the marginal posterior of each named variable.
+    """
+    from validation.statements.given_draws import draws_twin
+    from validation.targets.stored_draws import read_draws
+
+    settings = Settings(margin=margin, seed=seed)
+    found, notes = read_draws(draws, seed)
+    return judge(draws_twin(found, claims, notes), settings)

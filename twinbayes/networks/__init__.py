@@ -1,0 +1,1 @@
+"""Bayesian network classifiers, from a table to a model and its answers."""

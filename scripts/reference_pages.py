@@ -16,7 +16,7 @@ import twinbayes
 from analytic import concepts, markov
 from analytic.spec import limits
 from twinbayes.cli.app import app
-from twinbayes.derivations.catalogue import describe_families
+from twinbayes.derivations.conjugate_request import describe_families
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARK = "<!-- What follows is written by scripts/reference_pages.py. -->\n"

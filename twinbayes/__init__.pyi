@@ -7,11 +7,11 @@ from ._exports import Verdict as Verdict
 from .derivations.conjugate import conjugate as conjugate
 from .derivations.verify import verify as verify
 from .derivations.verify import verify_draws as verify_draws
-from .networks.answers.querying import query as query
-from .networks.comparing import compare as compare
+from .networks.answers.query import query as query
+from .networks.compare import compare as compare
 from .networks.estimator import NaiveBayes as NaiveBayes
-from .networks.fitting import fit as fit
+from .networks.fit import fit as fit
 from .networks.model import Model as Model
 from .networks.model_file import load as load
-from .networks.validating import validate as validate
-from .suite.running import check as check
+from .networks.validate import validate as validate
+from .suite.check import check as check

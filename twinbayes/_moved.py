@@ -14,7 +14,7 @@ MOVED = {
     "analytic.mixture": ["analytic.numerics.mixture", "analytic.networks.model_average"],
     "analytic.posterior": ["analytic.networks.posterior"],
     "twinbayes.estimator": ["twinbayes.networks.estimator"],
-    "twinbayes.learning": ["twinbayes.networks.learning"],
+    "twinbayes.learning": ["twinbayes.networks.record"],
     "twinbayes.model": ["twinbayes.networks.model"],
     "twinbayes.schema": ["twinbayes.tables.schema"],
     "twinbayes.tally": ["twinbayes.networks.tally"],

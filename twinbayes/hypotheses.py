@@ -9,7 +9,7 @@ import numpy as np
 from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pac
 from analytic.spec import MISSING, InputError, Rows
 from twinbayes._shadowing import require_own
-from twinbayes.networks import fitting
+from twinbayes.networks import fit as fitting
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
 from twinbayes.networks.options import ModelOptions, take_fields
 from twinbayes.networks.tally import all_rows

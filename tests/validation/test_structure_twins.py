@@ -8,7 +8,7 @@ from analytic import AveragedPosterior, Mixture
 from analytic.networks.leaves import NumericPosterior, TextPosterior
 from support import TENNIS, failed_kinds, mixed_table, naive, shared
 from twinbayes import fit, validate
-from twinbayes.networks.validating import check_model
+from twinbayes.networks.validate import check_model
 from validation import Settings
 from validation.twins.networks import structures
 from validation.verdict import judge

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from analytic.networks.classifier import class_probabilities
 from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
-from twinbayes.networks import fitting
-from twinbayes.networks.answers.predicting import Predictor
+from twinbayes.networks import fit as fitting
+from twinbayes.networks.answers.predict import Predictor
 from twinbayes.networks.model import Model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.tables.cells import label_of

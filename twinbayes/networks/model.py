@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior
 from analytic.spec import Network
-from twinbayes.networks.learning import Fit
 from twinbayes.networks.options import take_fields
+from twinbayes.networks.record import Fit
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.schema import Schema
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from analytic.numerics.probability import ProbabilityTable
-    from twinbayes.networks.answers.describing import Description
-    from twinbayes.networks.answers.explaining import Explanation
+    from twinbayes.networks.answers.describe import Description
+    from twinbayes.networks.answers.explain import Explanation
     from validation.result import Result
 
 type Given = Mapping[str, Any]
@@ -99,7 +99,7 @@ class Model:
         self, data: Any, *, scheduler: Any = None, progress: Progress = silent, **reading: Any
     ) -> "Model":
         """Return the model after further rows. Column kinds, bins and the structure stay."""
-        from twinbayes.networks import fitting
+        from twinbayes.networks import fit as fitting
 
         model = self.spelled(**take_fields(Spelling, reading))
         options = ReadOptions(**reading, expected=tuple(self.schema.by_name))
@@ -135,7 +135,7 @@ class Model:
         strict
             Refuse an unseen level, which is otherwise treated as unobserved, with a warning.
         """
-        from twinbayes.networks.answers.predicting import Predictor
+        from twinbayes.networks.answers.predict import Predictor
 
         model = self.spelled(**take_fields(Spelling, reading))
         predictor = Predictor(model, interval=interval, soft=soft, loss=loss, strict=strict)
@@ -151,7 +151,7 @@ class Model:
         strict: bool = False,
     ) -> "Explanation":
         """Return the odds of one class `against` another, observation by observation."""
-        from twinbayes.networks.answers.explaining import explain
+        from twinbayes.networks.answers.explain import explain
 
         return explain(self, given, soft, of, against, strict)
 
@@ -159,13 +159,13 @@ class Model:
         self, nodes: str | Sequence[str], given: Given | None = None, *, soft: Soft | None = None
     ) -> "ProbabilityTable":
         """Return the predictive joint distribution of `nodes`, given any evidence."""
-        from twinbayes.networks.answers.querying import answer
+        from twinbayes.networks.answers.query import answer
 
         return answer(self, nodes, given or {}, soft)
 
     def describe(self, level: float = 0.95) -> "Description":
         """Return the tables and odds ratios, with credible intervals."""
-        from twinbayes.networks.answers.describing import Description
+        from twinbayes.networks.answers.describe import Description
 
         return Description(self, level)
 
@@ -179,12 +179,12 @@ class Model:
 
     def export(self, path: Destination) -> list[str]:
         """Write a ``.bif`` or ``.dot`` file, and return notes on any names that had to change."""
-        from twinbayes.networks.answers.exporting import export
+        from twinbayes.networks.answers.export import export
 
         return export(self, path)
 
     def validate(self, **check: Any) -> "Result":
         """Check the posterior against PyMC, from the stored counts."""
-        from twinbayes.networks.validating import validate
+        from twinbayes.networks.validate import validate
 
         return validate(self, **check)

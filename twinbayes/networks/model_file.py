@@ -12,9 +12,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
-from twinbayes.networks.learning import Fit, Solver
 from twinbayes.networks.model import Model
 from twinbayes.networks.options import ModelOptions
+from twinbayes.networks.record import Fit, Solver
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.documents import Document, read_versioned

@@ -91,10 +91,10 @@ def built_in(entry: dict[str, Any]) -> Callable[[], Result]:
     """Return the check of a family, a table or a model file."""
     options = dict(entry)
     if "family" not in options:
-        from twinbayes.networks.validating import validate
+        from twinbayes.networks.validate import validate
 
         return partial(validate, options.pop("table", None) or options.pop("model"), **options)
-    from twinbayes.derivations.catalogue import ConjugateRequest
+    from twinbayes.derivations.conjugate_request import ConjugateRequest
 
     settings, spelling = take_fields(Settings, options), Spelling(**take_fields(Spelling, options))
     lists = {key: options.pop(key, []) for key in ("column", "predictor")}

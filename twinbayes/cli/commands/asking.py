@@ -53,7 +53,7 @@ def _evidence(
 
 
 def _open(path: Path) -> Any:
-    from twinbayes.networks.answers.querying import open_model
+    from twinbayes.networks.answers.query import open_model
 
     model = open_model(path)
     notes(model.notes)
@@ -89,7 +89,7 @@ def predict(
     spelling: SpellingOptions,
 ) -> int:
     """Write the predicted class and each class's probability as CSV, a row for each case."""
-    from twinbayes.networks.answers.predicting import Predictor
+    from twinbayes.networks.answers.predict import Predictor
 
     if (table is None) == (not given) and (table or not soft):
         raise InputError("give either a table or --given COL=VALUE")
@@ -160,7 +160,7 @@ def query(
     json: JsonFile = None,
 ) -> int:
     """Show the joint probabilities of some nodes, given any evidence."""
-    from twinbayes.networks.answers.querying import entries, table_text
+    from twinbayes.networks.answers.query import entries, table_text
 
     require_outputs([json], [model])
     fitted = _open(model)

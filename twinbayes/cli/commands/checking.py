@@ -25,7 +25,7 @@ def validate(
     spelling: SpellingOptions,
 ) -> int:
     """Check a network's closed form against PyMC, from a table or from a model file."""
-    from twinbayes.networks import validating
+    from twinbayes.networks import validate as validating
 
     options = model.options() | files.options() | spelling.options()
     return checks.run(
@@ -46,7 +46,7 @@ def check(
     Options given here override the suite's. Each check gets its own folder under --plots, and its
     own file beside --trace.
     """
-    from twinbayes.suite import running
+    from twinbayes.suite import check as running
     from twinbayes.suite.outcomes import Wanted
 
     checks.require_usable([suite])

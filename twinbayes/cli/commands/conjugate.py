@@ -18,7 +18,7 @@ class WithFamilies(TyperCommand):
     """Lists the catalogue under the help, and loads it only then."""
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from twinbayes.derivations.catalogue import describe_families
+        from twinbayes.derivations.conjugate_request import describe_families
 
         formatter.write("\nFamilies:\n")
         for name, model, usage in describe_families():
@@ -52,7 +52,7 @@ def conjugate(
     A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
     or for that multiple of the identity matrix.
     """
-    from twinbayes.derivations import catalogue
+    from twinbayes.derivations import conjugate_request as catalogue
 
     request = catalogue.ConjugateRequest(
         family=family,

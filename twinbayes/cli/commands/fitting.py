@@ -34,7 +34,7 @@ def fit(
     spelling: SpellingOptions,
 ) -> int:
     """Fit a classifier and write its model file."""
-    from twinbayes.networks import fitting
+    from twinbayes.networks import fit as fitting
 
     require_outputs([output], [*tables, model.network])
     options = model.options() | files.options() | spelling.options()
@@ -94,7 +94,7 @@ def compare(
     spelling: SpellingOptions,
 ) -> int:
     """Compare structures by evidence, cross-validated accuracy, log loss and calibration."""
-    from twinbayes.networks import comparing
+    from twinbayes.networks import compare as comparing
 
     require_outputs([json, plot], [table, model.network], figure=plot)
     options = model.options() | files.options() | spelling.options()

@@ -84,7 +84,7 @@ def show(model: Model, interval: Level = 0.95) -> int:
 
 def _answer(model: Path, table: Path, output: Path | None, ask: Callable[[Any], Any]) -> int:
     from twinbayes import hmm
-    from twinbayes.networks.answers.predicting import spreadsheet_text
+    from twinbayes.networks.answers.predict import spreadsheet_text
 
     require_outputs([output], [model, table])
     loaded = hmm.load(model)

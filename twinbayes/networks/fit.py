@@ -12,9 +12,9 @@ from analytic.spec import MISSING, InputError, Rows, unknown_name
 from twinbayes.networks import design as kinds
 from twinbayes.networks import screening
 from twinbayes.networks.design import Design
-from twinbayes.networks.learning import Fit, learn
 from twinbayes.networks.model import Model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
+from twinbayes.networks.record import Fit, learn
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.columns import Chunk, ReadOptions
 from twinbayes.tables.dataset import Dataset

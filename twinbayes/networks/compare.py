@@ -8,10 +8,10 @@ import numpy as np
 
 from analytic.numerics.logspace import log_sum
 from analytic.spec import MISSING, Array, InputError, Network, Rows
-from twinbayes.networks import fitting
+from twinbayes.networks import fit as fitting
 from twinbayes.networks.design import numeric_prior
-from twinbayes.networks.learning import learn
 from twinbayes.networks.options import ModelOptions
+from twinbayes.networks.record import learn
 from twinbayes.networks.tally import HeldRows, all_rows
 from twinbayes.tables.grids import Grid, as_html, as_text
 from validation.core.settings import Progress, silent

@@ -300,12 +300,12 @@ def test_a_damaged_or_newer_file_is_refused(cli, tennis, old, new, cause):
     ],
 )
 def test_format_1_files_open(name, case, expected):
-    model = load(Path(__file__).with_name("samples") / f"v1-{name}.json")
+    model = load(Path(__file__).parents[1] / "samples" / f"v1-{name}.json")
     assert model.predict(case).iloc[0, 1] == pytest.approx(expected, abs=5e-7)
 
 
 def test_a_format_1_file_with_every_kind_of_field_opens_whole(tmp_path):
-    sample = Path(__file__).with_name("samples") / "v1-everything.json"
+    sample = Path(__file__).parents[1] / "samples" / "v1-everything.json"
     load(sample).save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(sample.read_text())
 

@@ -55,7 +55,7 @@ def test_whole_sequences_in_cells_fit_exactly(cli):
     scores = frame(cli("hmm", "score", "m.json", "new.csv", "--state", "s"))
     assert scores.iloc[0, 1:].map(math.exp).tolist() == pytest.approx([3 / 16, 1 / 5])
     assert "0.75 (0.292 to 0.992)" in cli("hmm", "show", "m.json").out
-    sample = Path(__file__).with_name("samples") / "v1-hmm.json"
+    sample = Path(__file__).parents[1] / "samples" / "v1-hmm.json"
     assert hmm.load(sample).chain.emission[0, 0] == 0.75
 
 

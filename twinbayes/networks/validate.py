@@ -10,10 +10,10 @@ from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import InputError, Rows, limits
 from twinbayes._shadowing import require_own
-from twinbayes.networks import fitting
-from twinbayes.networks.learning import Fit, learn
+from twinbayes.networks import fit as fitting
 from twinbayes.networks.model import Model
 from twinbayes.networks.options import ModelOptions, take_fields
+from twinbayes.networks.record import Fit, learn
 from twinbayes.networks.tally import HeldRows, all_rows
 from validation.core.settings import Settings
 from validation.result import Result

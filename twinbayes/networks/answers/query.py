@@ -11,8 +11,8 @@ from analytic.numerics.logspace import normalise
 from analytic.numerics.probability import ProbabilityTable
 from analytic.spec import InputError, Rows, limits
 from twinbayes.networks.answers.evidence import case_chunk, soft_factors, with_hidden
-from twinbayes.networks.learning import Fit
 from twinbayes.networks.model import Given, Model, Soft
+from twinbayes.networks.record import Fit
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.grids import as_text
 from twinbayes.tables.schema import Schema, Variable

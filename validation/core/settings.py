@@ -1,13 +1,14 @@
 """How a check is run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from analytic.spec import InputError, unknown_name
+from validation.core.keywords import split
 
 SAMPLERS = ("nutpie", "pymc")
 FORMS = ("flat", "readable")
@@ -19,14 +20,35 @@ def silent(_stage: str, _fraction: float | None) -> None:
     return None
 
 
+class CheckOptions(TypedDict, total=False):
+    """The keywords of every check. `Settings` describes them; None leaves the default."""
+
+    seed: int | None
+    draws: int | None
+    chains: int | None
+    sampler: str | None
+    form: str | None
+    margin: float | None
+    density_only: bool | None
+    progress: Progress | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The options of a check.
 
     Attributes
     ----------
-    draws
-        Draws per chain in the first round; each retest doubles them.
+    seed
+        Settles every random choice.
+    draws, chains
+        Draws per chain in the first round, and the number of chains. Each retest doubles the draws.
+    sampler
+        Whose NUTS: ``nutpie`` or ``pymc``.
+    form
+        Which PyMC form of a built-in model to sample: ``flat`` or ``readable``.
+    density_only
+        Whether to check without sampling.
     margin
         The coarsest resolution, in posterior standard deviations, that can give ``agree``.
     progress
@@ -55,12 +77,10 @@ class Settings:
             raise unknown_name("form", self.form, FORMS)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
+    def of(cls, options: Mapping[str, object]) -> Self:
         """Build settings from keyword arguments, naming any that is unknown."""
-        known = [entry.name for entry in fields(cls)]
-        for name in options.keys() - known:
-            raise unknown_name("option", name, known)
-        return cls(**{name: value for name, value in options.items() if value is not None})
+        (given,) = split(options, cls)
+        return cls(**given)
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Return a generator that depends on the seed and on `purpose` alone."""

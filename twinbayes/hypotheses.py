@@ -42,8 +42,8 @@ def validate_space(
 
 def _judge(*arguments: Any) -> Result:
     require_own("models")
+    from validation.result import judge
     from validation.twins.concepts import hypothesis_twin
-    from validation.verdict import judge
 
     return judge(hypothesis_twin(*arguments), arguments[-1])
 

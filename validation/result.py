@@ -1,44 +1,40 @@
 """What a check returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from platform import python_version
 from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
-from validation.core.check import Check, Verdict
+from validation.core.check import Verdict
 from validation.core.files import Destination, replacing
-from validation.core.graph import Graph
+from validation.core.record import Record
 from validation.core.settings import Settings
+from validation.core.twin import Twin
 from validation.output import as_json, junit, summary
+from validation.verdict import weigh
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from validation.core.round import Round
-
-_PACKAGES = ("twinbayes", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
-
-
-@dataclass(frozen=True, eq=False)
-class Trace:
-    """The last round of one model's sampling. `part` names the model if a result has several."""
-
-    part: str
-    round: "Round"
+    from xarray import DataTree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Record):
     """A verdict and its grounds.
 
     Attributes
     ----------
     verdict
         ``"agree"``, ``"disagree"`` or ``"inconclusive"``.
+    reason
+        Why, in a sentence.
+    checks
+        Every comparison that was made.
+    notes
+        What else the reader should know.
+    facts, summary
+        Entries particular to this kind of check: for the JSON, and as labelled lines of text.
     resolution
         The largest error, in posterior standard deviations, that the draws leave possible.
     log_evidence, log_evidence_pymc
@@ -51,23 +47,6 @@ class Result:
         How many times the model was sampled, retests included.
     """
 
-    title: str
-    verdict: Verdict
-    reason: str
-    resolution: float | None
-    log_evidence: float | None
-    log_evidence_pymc: float | None
-    method: str
-    scope: str
-    checks: tuple[Check, ...]
-    notes: tuple[str, ...]
-    settings: Settings
-    rounds: int
-    facts: Mapping[str, Any] = field(default_factory=dict)
-    summary: Mapping[str, str] = field(default_factory=dict)
-    graph: Graph | None = None
-    traces: tuple[Trace, ...] = ()
-
     def __str__(self) -> str:
         return summary.text(self)
 
@@ -79,14 +58,6 @@ class Result:
 
         return report.fragment(self)
 
-    @property
-    def seed(self) -> int:
-        return self.settings.seed
-
-    @cached_property
-    def versions(self) -> dict[str, str]:
-        return {"python": python_version()} | {name: version(name) for name in _PACKAGES}
-
     def assert_agrees(self) -> None:
         """Raise AssertionError, with what failed and by how much, unless the verdict is agree."""
         __tracebackhide__ = True
@@ -94,7 +65,7 @@ class Result:
             raise AssertionError(str(self))
 
     @cached_property
-    def trace(self) -> Any:
+    def trace(self) -> "DataTree":
         """The last round's draws, as an ArviZ DataTree."""
         from validation.output import netcdf
 
@@ -107,9 +78,11 @@ class Result:
         return as_json.document(self)
 
     def write_json(self, path: Destination) -> None:
+        """Write the verdict and every check as strict JSON."""
         as_json.write(self.to_dict(), path)
 
     def write_junit(self, path: Destination) -> None:
+        """Write JUnit XML, with a test case for each check."""
         junit.write([junit.suite(self.title, self)], path)
 
     def write_trace(self, path: Destination) -> None:
@@ -153,3 +126,8 @@ class Result:
         from validation.output import figures
 
         return figures.draw(self, kind, name, ax)
+
+
+def judge(twin: Twin, settings: Settings) -> Result:
+    """Return the verdict on `twin`."""
+    return Result(**vars(weigh(twin, settings)))

@@ -12,8 +12,8 @@ from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pa
 from support import TENNIS, failed_kinds
 from twinbayes import hypotheses
 from validation import Settings
+from validation.result import judge
 from validation.twins.concepts import hypothesis_twin
-from validation.verdict import judge
 
 ATTRIBUTES = {
     "sky": "scr",

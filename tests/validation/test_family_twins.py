@@ -10,8 +10,8 @@ from analytic.families import FAMILIES
 from support import failed_kinds
 from twinbayes import conjugate
 from validation import Settings
+from validation.result import judge
 from validation.twins.families.twin import family_twin
-from validation.verdict import judge
 
 LARGE = pytest.param(100_000, marks=pytest.mark.slow)
 # Compiling a sampler of covariance matrices takes half a minute.

@@ -7,8 +7,8 @@ import pytest
 from analytic import NetworkPosterior, Prior
 from support import SUNNY_COOL, TENNIS, failed_kinds, naive, shared
 from validation import Settings
+from validation.result import judge
 from validation.twins.networks.twin import network_twin
-from validation.verdict import judge
 
 NETWORK, ROWS = naive(TENNIS, "PlayTennis")
 RIGHT = NetworkPosterior.fit(NETWORK, ROWS)

@@ -10,8 +10,8 @@ from support import TENNIS, failed_kinds, mixed_table, naive, shared
 from twinbayes import fit, validate
 from twinbayes.networks.validate import check_model
 from validation import Settings
+from validation.result import judge
 from validation.twins.networks import structures
-from validation.verdict import judge
 
 STRUCTURES = ["independent", "averaged", "tan", "kdb:2", "aode", "augmented", "context"]
 MIXED = {"target": "class", "counts": "visits", "text": "words"}

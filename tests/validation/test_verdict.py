@@ -12,7 +12,7 @@ from validation.core.round import Quantity
 from validation.core.twin import Twin
 from validation.laws import Continuous, Frequencies, LogitBeta, Moments
 from validation.output import plots
-from validation.verdict import judge
+from validation.result import judge
 
 NORMAL = Claim(["x"], lambda draws: draws.values["x"][..., None], Continuous(stats.norm()))
 

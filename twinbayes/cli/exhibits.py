@@ -36,8 +36,8 @@ def _titanic(progress: Progress) -> Result:
 
 def _miscounted(progress: Progress) -> Result:
     require_own("models")
+    from validation.result import judge
     from validation.twins.networks.twin import network_twin
-    from validation.verdict import judge
 
     table = pd.read_csv(DATA / "play-tennis.csv")
     wrong = fit(table.iloc[[0, *table.index]], target="PlayTennis").fit.tally.members[0]

@@ -11,8 +11,7 @@ from analytic.families.describing import describe_predictive
 from analytic.spec import InputError, unknown_name
 from twinbayes._shadowing import require_own
 from validation.core.settings import Settings
-from validation.result import Result
-from validation.verdict import judge
+from validation.result import Result, judge
 
 
 def conjugate(

@@ -1,19 +1,20 @@
 """Checks of a posterior that the user has derived."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Unpack
 
-from validation.core.settings import Settings
-from validation.result import Result
-from validation.verdict import judge
+from validation.core.keywords import refuses_unknown_keywords
+from validation.core.settings import CheckOptions, Settings
+from validation.result import Result, judge
 
 
+@refuses_unknown_keywords
 def verify(
     model: Any,
     claims: Mapping[str, Any],
     *,
     log_density: Callable[[Mapping[str, Any]], float] | None = None,
-    **check: Any,
+    **check: Unpack[CheckOptions],
 ) -> Result:
     """Say whether `claims` are the posterior of a PyMC model.
 
@@ -28,6 +29,20 @@ def verify(
         Without it, dependent variables can be checked by their draws only.
     **check
         ``seed``, ``draws``, ``chains``, ``sampler``, ``margin`` and ``density_only``.
+
+    Returns
+    -------
+    Result
+        The verdict. A wrong claim's reason gives the right parameters, where its family has them.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> from scipy import stats
+    >>> with pm.Model() as model:
+    ...     calls = pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+    >>> verify(model, {"rate": stats.gamma(10, scale=1 / 3.5)}, density_only=True).verdict
+    'agree'
     """
     from validation.statements.posterior import model_twin
 
@@ -35,6 +50,7 @@ def verify(
     return judge(model_twin(model, claims, log_density, settings), settings)
 
 
+@refuses_unknown_keywords
 def verify_draws(
     draws: Any,
     claims: Mapping[str, Any],
@@ -51,6 +67,18 @@ def verify_draws(
         ``{name: array of (chain, draw, ...)}``.
     claims
         A SciPy distribution for the marginal posterior of each named variable.
+
+    Returns
+    -------
+    Result
+        The verdict on the claimed marginals.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> draws = {"rate": stats.gamma(10).rvs((4, 1000), random_state=0)}
+    >>> verify_draws(draws, {"rate": stats.gamma(9)}).verdict
+    'disagree'
     """
     from validation.statements.given_draws import draws_twin
     from validation.targets.stored_draws import read_draws

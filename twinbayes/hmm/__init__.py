@@ -229,8 +229,8 @@ def validate(data: Any, *, states: int | None = None, prior: str = "k2", **optio
     with suppress(TooManyCompletionsError):
         posterior = MarkovPosterior.fit(empty.weights, seen)
     require_own("models")
+    from validation.result import judge
     from validation.twins.markov import markov_twin
-    from validation.verdict import judge
 
     twin = markov_twin(empty.weights, seen, posterior, (empty.states, empty.symbols), settings)
     return judge(replace(twin, notes=empty.notes), settings)

@@ -24,8 +24,8 @@ def sample_completions(
     those completions has far less noise than averaging the draws' own predictions.
     """
     require_own("models")
+    from validation.result import judge
     from validation.twins.networks.incomplete import incomplete_twin
-    from validation.verdict import judge
 
     settings = Settings(seed=seed, **options)
     result = judge(incomplete_twin("MCMC", complete, rows, None, settings), settings)

@@ -98,10 +98,10 @@ def _with_exact_text(fit: Fit) -> Fit:
 
 
 def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
+    from validation.result import judge
     from validation.twins.networks import structures
     from validation.twins.networks.incomplete import incomplete_twin
     from validation.twins.networks.twin import network_twin
-    from validation.verdict import judge
 
     members, posterior = fit.tally.members, fit.posterior
     network = members[0].network

@@ -45,6 +45,8 @@ class Check:
         The larger of the check's test statistics, in standard errors.
     resolution
         The largest error, in posterior standard deviations, that the draws leave possible.
+    remedy
+        What to try for an inconclusive check, where more draws would not help.
     """
 
     name: str
@@ -58,3 +60,4 @@ class Check:
     resolution: float | None = None
     rhat: float | None = None
     ess: float | None = None
+    remedy: str = ""

@@ -10,6 +10,9 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.law import Score
 
+#: A claim, one of its quantities, one of that quantity's tests, and whether the draws were high.
+type Failure = tuple[Claim, int, int, bool]
+
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
@@ -32,7 +35,7 @@ class Quantity:
     def values(self) -> Array:
         return self.claim.values(self.draws)[..., self.index]
 
-    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
+    def failures(self, level: float) -> set[Failure]:
         """Return the tests that fail at `level`, each with the direction of its error."""
         if self.score is None:
             return set()
@@ -58,5 +61,5 @@ class Round:
     def tests(self) -> int:
         return sum(len(q.score.z) for q in self.quantities if q.score is not None)
 
-    def failures(self, level: float) -> set[tuple[Claim, int, int, bool]]:
+    def failures(self, level: float) -> set[Failure]:
         return {failure for quantity in self.quantities for failure in quantity.failures(level)}

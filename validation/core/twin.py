@@ -32,11 +32,13 @@ class Twin:
         Further entries for the JSON output.
     summary
         Further labelled lines for the terminal and the report.
+    parts
+        Models that are judged one by one, by name. `exact_checks` then tie them together.
     """
 
     title: str
-    claims: Sequence[Claim]
-    sampler: Sampler | None
+    claims: Sequence[Claim] = ()
+    sampler: Sampler | None = None
     exact_checks: Sequence[Check] = ()
     checks_at_draws: Callable[[Draws], Sequence[Check]] = lambda _draws: ()
     joint_checked: bool = False
@@ -49,3 +51,4 @@ class Twin:
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
+    parts: Mapping[str, "Twin"] = field(default_factory=dict)

@@ -4,13 +4,11 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from validation.core.check import Check
 from validation.core.files import Destination, write_text
-
-if TYPE_CHECKING:
-    from validation.result import Result
+from validation.core.record import Record
 
 FORMAT = 1
 
@@ -51,7 +49,7 @@ def _entry(check: Check) -> dict[str, Any]:
     return {key: value for key, value in asdict(check).items() if value not in (None, "")}
 
 
-def document(result: "Result") -> dict[str, Any]:
+def document(result: Record) -> dict[str, Any]:
     settings = result.settings
     numbers = {key: getattr(result, key) for key in _WHY_ABSENT}
     chains, draws = result.traces[0].round.draws.shape if result.traces else (0, 0)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import matplotlib as mpl
 import numpy as np
@@ -16,11 +16,9 @@ from matplotlib.figure import Figure
 from analytic.spec import InputError, unknown_name
 from validation.core.check import Check
 from validation.core.files import Destination, replacing
+from validation.core.record import Record
 from validation.core.round import Quantity
 from validation.output import drawing, plots
-
-if TYPE_CHECKING:
-    from validation.result import Result
 
 FORMATS = ("png", "svg", "pdf")
 MOST_PARAMETERS = 8
@@ -34,7 +32,7 @@ PLOTS: dict[str, Callable[[Axes, Quantity], None]] = {
 _STYLE: Any = {"font.size": 9, "text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "0"}
 
 
-def parameters(result: "Result") -> dict[str, Quantity]:
+def parameters(result: Record) -> dict[str, Quantity]:
     """Return the sampled parameters by name, worst first."""
 
     def badness(quantity: Quantity) -> float:
@@ -51,7 +49,7 @@ def parameters(result: "Result") -> dict[str, Quantity]:
     return {quantity.name: quantity for quantity in sorted(sampled, key=badness, reverse=True)}
 
 
-def predictive_probabilities(result: "Result") -> list[Check]:
+def predictive_probabilities(result: Record) -> list[Check]:
     return [c for c in result.checks if c.kind == "predictive" and re.search(r"(^|: )P\(", c.name)]
 
 
@@ -66,7 +64,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-def draw(result: "Result", kind: str, name: str | None, ax: Axes | None) -> Axes:
+def draw(result: Record, kind: str, name: str | None, ax: Axes | None) -> Axes:
     """Draw one plot on `ax`, or on a new pyplot figure."""
     plot: Any
     subject: Any
@@ -126,7 +124,7 @@ def save(figure: Figure, path: Destination) -> None:
         render(figure, scratch, format, 200)
 
 
-def write_all(result: "Result", folder: Destination, format: str) -> list[Path]:
+def write_all(result: Record, folder: Destination, format: str) -> list[Path]:
     """Write a figure for each of the worst parameters, and one of the predictives."""
     require_format(format)
     written = []
@@ -137,7 +135,7 @@ def write_all(result: "Result", folder: Destination, format: str) -> list[Path]:
     return written
 
 
-def _figures(result: "Result") -> Iterator[tuple[str, Figure]]:
+def _figures(result: Record) -> Iterator[tuple[str, Figure]]:
     if worst := list(parameters(result).values())[:MOST_PARAMETERS]:
         for name, kinds in (("trace", ("trace", "density")), ("rank-ecdf", ("rank", "ecdf"))):
             for number, quantity in enumerate(worst, start=1):

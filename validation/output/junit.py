@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree as xml
 
 from validation.core.check import Verdict
 from validation.core.files import Destination, write_text
-from validation.output.summary import describe
-
-if TYPE_CHECKING:
-    from validation.result import Result
+from validation.core.record import Record
+from validation.output.summary import describe, text
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _TAGS = {Verdict.DISAGREE: "failure", Verdict.INCONCLUSIVE: "error"}
 
 
-def suite(name: str, result: "Result") -> xml.Element:
+def suite(name: str, result: Record) -> xml.Element:
     element = xml.Element("testsuite", name=name)
     properties = xml.SubElement(element, "properties")
     for key, value in {"verdict": result.verdict, "seed": result.seed, **result.versions}.items():
@@ -27,7 +24,7 @@ def suite(name: str, result: "Result") -> xml.Element:
         )
         if tag := _TAGS.get(check.verdict):
             xml.SubElement(case, tag, type=str(check.verdict), message=describe(check))
-    xml.SubElement(element, "system-out").text = str(result)
+    xml.SubElement(element, "system-out").text = text(result)
     return element
 
 
@@ -50,5 +47,5 @@ def write(suites: Iterable[xml.Element], path: Destination) -> None:
 
 
 def as_text(element: xml.Element) -> str:
-    text = xml.tostring(element, encoding="unicode")
-    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], text)
+    written = xml.tostring(element, encoding="unicode")
+    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], written)

@@ -1,16 +1,15 @@
 """The draws as an ArviZ DataTree."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-if TYPE_CHECKING:
-    from validation.result import Result, Trace
+from validation.core.record import Record, Trace
 
 
-def tree(result: "Result") -> xr.DataTree:
+def tree(result: Record) -> xr.DataTree:
     """Return the groups posterior and sample_stats; further models are groups below them."""
     first, *others = result.traces
     groups = _groups(first, "")
@@ -21,7 +20,7 @@ def tree(result: "Result") -> xr.DataTree:
     return whole
 
 
-def _groups(trace: "Trace", prefix: str) -> dict[str, Any]:
+def _groups(trace: Trace, prefix: str) -> dict[str, Any]:
     draws = trace.round.draws
     chains, length = draws.shape
     coords = {"chain": np.arange(chains), "draw": np.arange(length)}

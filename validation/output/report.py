@@ -4,15 +4,13 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
 from validation.core.files import Destination, write_text
+from validation.core.record import Record
 from validation.output import drawing, figures, plots, summary
-
-if TYPE_CHECKING:
-    from validation.result import Result
 
 _ROWS_LISTED = 25
 _DPI = 130
@@ -40,9 +38,7 @@ def _image(plot: Callable[[Any, Any], None], subject: Any, height: float = figur
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def section(
-    result: "Result", most_parameters: int = figures.MOST_PARAMETERS, name: str = ""
-) -> str:
+def section(result: Record, most_parameters: int = figures.MOST_PARAMETERS, name: str = "") -> str:
     """Return one result's part of a page."""
     parameters = figures.parameters(result)
     predictives = figures.predictive_probabilities(result)
@@ -70,13 +66,13 @@ def section(
     )
 
 
-def fragment(result: "Result") -> str:
+def fragment(result: Record) -> str:
     """Return the summary that Jupyter shows."""
     template = _templates().get_template("notebook.html")
     return template.render(result=result, overview=summary.overview(result))
 
 
-def write(result: "Result", path: Destination) -> None:
+def write(result: Record, path: Destination) -> None:
     write_page(f"{result.verdict}: {result.title}", [section(result)], path)
 
 

@@ -3,12 +3,9 @@
 import math
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from validation.core.check import Check, Verdict
-
-if TYPE_CHECKING:
-    from validation.result import Result
+from validation.core.record import Record
 
 _KINDS = {
     "density": "Density",
@@ -31,7 +28,7 @@ def describe(check: Check) -> str:
     return f"{check.detail}; closed form {check.exact:.8g}, PyMC {check.sampled:.8g}"
 
 
-def worst_first(result: "Result") -> list[Check]:
+def worst_first(result: Record) -> list[Check]:
     """Return the checks with failures first, then by the size of their test statistic."""
     rank = [Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE]
 
@@ -44,7 +41,7 @@ def worst_first(result: "Result") -> list[Check]:
     return sorted(result.checks, key=lambda check: (rank.index(check.verdict), -size(check)))
 
 
-def overview(result: "Result") -> list[tuple[str, str]]:
+def overview(result: Record) -> list[tuple[str, str]]:
     """Return the labelled lines that the terminal and the report share."""
     lines = [(name[0].upper() + name[1:], text) for name, text in result.summary.items()]
     for kind, label in _KINDS.items():
@@ -64,7 +61,7 @@ def overview(result: "Result") -> list[tuple[str, str]]:
     return [*lines, ("Covers", result.scope)]
 
 
-def text(result: "Result") -> str:
+def text(result: Record) -> str:
     lines = [f"{result.verdict.upper()}: {result.title}", result.reason, ""]
     lines += [f"  {label:<13} {value}" for label, value in overview(result)]
     if faults := [check for check in worst_first(result) if check.verdict != Verdict.AGREE]:

@@ -84,10 +84,13 @@ def _rounding_faults(claim: Claim) -> list[Check]:
             "floating point",
             f"{claim.names[int(index)]} has mass closer to a bound than the "
             "sampler's numbers can get",
+            "the density check alone",
         )
         for index in np.flatnonzero(claim.law.unrepresentable())
     ]
 
 
-def _unhealthy(name: str, detail: str) -> Check:
-    return Check(name=name, kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail)
+def _unhealthy(name: str, detail: str, remedy: str = "") -> Check:
+    return Check(
+        name=name, kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail, remedy=remedy
+    )

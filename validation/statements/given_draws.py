@@ -39,7 +39,11 @@ def draws_twin(draws: Draws, claims: Any, notes: Sequence[str]) -> Twin:
             detail = f"the draws of {name} take only {distinct} values: they are rounded or stuck"
             coarse.append(
                 Check(
-                    name="rounding", kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail
+                    name="rounding",
+                    kind="diagnostic",
+                    verdict=Verdict.INCONCLUSIVE,
+                    detail=detail,
+                    remedy="more digits",
                 )
             )
     return Twin(

@@ -11,8 +11,8 @@ from analytic.markov import MarkovPosterior, Sequences, markov_priors
 from support import ROOT
 from twinbayes import hmm
 from validation import Settings
+from validation.result import judge
 from validation.twins.markov import markov_twin
-from validation.verdict import judge
 
 WRITTEN, TABLE = ROOT / "examples/umbrella.toml", ROOT / "examples/umbrella.csv"
 COLUMNS = ["--symbol", "seen", "--sequence", "week"]

@@ -14,8 +14,8 @@ from analytic.networks.tables import Tables
 from support import TABLE_T, TENNIS, mixed_table, naive, shared
 from twinbayes import compare, fit, load, validate
 from validation import Settings
+from validation.result import judge
 from validation.twins.networks.incomplete import incomplete_twin
-from validation.verdict import judge
 
 RED_S = {"colour": "red", "size": "S"}
 HIDDEN = """

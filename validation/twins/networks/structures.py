@@ -22,12 +22,11 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.comparison import check_evidence_ratio, evidence_check
 from validation.laws import Frequencies, LogitBetaMixture
-from validation.result import Result
+from validation.result import Result, judge
 from validation.twins import tables
 from validation.twins.networks.cases import choose_cases
 from validation.twins.networks.exact import ExactChecks, predictive_checks
 from validation.twins.networks.twin import Data, require_sampleable, twin_and_exact_checks
-from validation.verdict import combine, judge
 
 # With more data, NUTS cannot cross between the modes that keep and drop an arc.
 _MIXTURE_ROWS, _MIXTURE_FEATURES, _MIXTURE_WEIGHT = 20, 12, 0.5
@@ -35,13 +34,13 @@ _MIXTURE_ROWS, _MIXTURE_FEATURES, _MIXTURE_WEIGHT = 20, 12, 0.5
 
 def _judge_parts(
     title: str, parts: dict[str, tuple[Network, Data, NetworkPosterior]], settings: Settings
-) -> tuple[dict[str, Result], list[ExactChecks] | None]:
+) -> tuple[dict[str, Twin], list[ExactChecks] | None]:
     """Return each part's result, and their exact checks if all passed the density check."""
     require_sampleable(title, [network for network, _, _ in parts.values()], settings)
     results, exact = {}, []
     for name, part in parts.items():
         twin, checks = twin_and_exact_checks(title, *part, settings)
-        results[name] = judge(twin, settings)
+        results[name] = twin
         exact.append(checks)
     return results, exact if all(own.comparison.constant is not None for own in exact) else None
 
@@ -71,7 +70,16 @@ def judge_ensemble(
         mean = special.logsumexp([own.total for own in ratios], axis=0) - np.log(len(ratios))
         checks += predictive_checks(ensemble, case, mean, max(own.noise for own in ratios))
     scope = "each member's posterior, evidence and predictive, and the average of their predictives"
-    return replace(combine(title, results, checks), scope=scope, graph=Graph.of(ensemble.network))
+    return judge(
+        Twin(
+            title=title,
+            parts=results,
+            exact_checks=checks,
+            scope=scope,
+            graph=Graph.of(ensemble.network),
+        ),
+        settings,
+    )
 
 
 def judge_averaged(
@@ -90,21 +98,23 @@ def judge_averaged(
     checks, evidence = _rebuild(averaged, exact[0], exact[1], settings) if exact else ([], None)
     notes = []
     if _small(averaged) and not settings.density_only:
-        results["mixture"] = judge(mixture_twin(naive, data, averaged, settings), settings)
+        results["mixture"] = mixture_twin(naive, data, averaged, settings)
     elif not settings.density_only:
         notes.append(
             "the mixture itself was not sampled, since NUTS cannot cross between its modes here; "
             "its weights were rebuilt from PyMC's evidences"
         )
-    whole = combine(title, results, checks)
-    return replace(
-        whole,
+    whole = Twin(
+        title=title,
+        parts=results,
+        exact_checks=checks,
         log_evidence=averaged.log_evidence(),
         log_evidence_pymc=evidence,
         scope="both components' posteriors, each arc's posterior, the evidence and the predictive",
-        notes=(*whole.notes, *notes),
+        notes=notes,
         graph=Graph.of(naive, averaged.arc_posterior),
     )
+    return judge(whole, settings)
 
 
 def _rebuild(

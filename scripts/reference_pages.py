@@ -15,6 +15,7 @@ import analytic
 import twinbayes
 from analytic import concepts, markov
 from analytic.spec import limits
+from twinbayes.advice import ADVICE
 from twinbayes.cli.app import app
 from twinbayes.derivations.conjugate_request import describe_families
 
@@ -29,10 +30,12 @@ def families() -> Iterator[str]:
 
 
 def stated_limits() -> Iterator[str]:
-    yield "| What | At most | Past it |\n|---|---|---|"
-    for limit in vars(limits).values():
-        if isinstance(limit, limits.Limit):
-            yield f"| {limit.what} | {limit.most:,} | {limit.advice} |"
+    yield "| What | At most | In | Past it |\n|---|---|---|---|"
+    by_code = {limit.code: limit for limit in vars(limits).values() if type(limit) is limits.Limit}
+    for code, advice in ADVICE.items():
+        if limit := by_code.get(code):
+            remedy = limit.remedy or advice.words
+            yield f"| {limit.what} | {limit.most:,} | {advice.commands} | {remedy} |"
 
 
 def commands(group: Any = None, prefix: str = "twinbayes") -> Iterator[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pac
 from analytic.spec import MISSING, InputError, Rows
 from twinbayes._shadowing import require_own
+from twinbayes.advice import advised
 from twinbayes.networks import fit as fitting
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
 from twinbayes.networks.options import ModelOptions, take_fields
@@ -48,6 +49,7 @@ def _judge(*arguments: Any) -> Result:
     return judge(hypothesis_twin(*arguments), arguments[-1])
 
 
+@advised()
 def validate(
     data: Any,
     *,

@@ -36,8 +36,8 @@ class HypothesisPosterior:
         after = replace(self, errors=self.errors + wrong, examples=self.examples + 1)
         if not self.noise and not after.prior[after.errors == 0].any():
             raise InputError(
-                f"no hypothesis fits the first {after.examples} examples; allow some "
-                "label noise (--noise 0.1)"
+                f"no hypothesis fits the first {after.examples} examples; allow some label noise",
+                code="no-hypothesis-fits",
             )
         return after
 

@@ -65,12 +65,10 @@ def _completions(priors: Tables, seen: Sequences) -> Mixture[Tables]:
 
 
 def _enforce(paths: int, steps: int, cells: int) -> None:
-    try:
-        limits.COMPLETED_PATHS.enforce(paths, "enumeration needs at least")
-        limits.ENUMERATED_STEPS.enforce(steps, "enumeration")
-        limits.TABLE_CELLS.enforce(paths * cells, "enumeration needs at least")
-    except InputError as error:
-        raise TooManyCompletionsError(str(error)) from None
+    where = "enumeration needs at least"
+    limits.COMPLETED_PATHS.enforce(paths, where, TooManyCompletionsError)
+    limits.ENUMERATED_STEPS.enforce(steps, "enumeration", TooManyCompletionsError)
+    limits.TABLE_CELLS.enforce(paths * cells, where, TooManyCompletionsError)
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,11 +70,9 @@ def _enforce(network: Network, completions: float, share: int = 1) -> None:
     tables = len(network.nodes) + len(network.leaves)
     cells = sum(math.prod(network.shape(node)) for node in network.nodes)
     cells += sum(math.prod(network.leaf_shape(leaf)) for leaf in network.leaves)
-    try:
-        limits.COMPLETED_TABLES.enforce(completions * tables / share, "enumeration needs at least")
-        limits.TABLE_CELLS.enforce(completions * cells / share, "enumeration needs at least")
-    except InputError as error:
-        raise TooManyCompletionsError(str(error)) from None
+    where = "enumeration needs at least"
+    limits.COMPLETED_TABLES.enforce(completions * tables / share, where, TooManyCompletionsError)
+    limits.TABLE_CELLS.enforce(completions * cells / share, where, TooManyCompletionsError)
 
 
 def _fingerprints(network: Network, completed: Rows, owners: Array) -> Array:
@@ -118,7 +116,7 @@ def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
     repeats = np.ones(rows.size) if rows.weights is None else rows.weights
     if np.any(repeats % 1):
         raise TooManyCompletionsError(
-            "rows with fractional weights cannot be enumerated; use --method em"
+            "rows with fractional weights cannot be enumerated.", code="fractional-weights"
         )
     _enforce(network, repeats.sum())
     completed, owners = _completions(network, rows)

@@ -1,7 +1,7 @@
 """What is modelled: variables, networks, priors and coded rows. No inference lives here."""
 
 from analytic.spec.arrays import Array
-from analytic.spec.errors import InputError, unknown_name
+from analytic.spec.errors import InputError, require_known, unknown_name
 from analytic.spec.network import Leaf, Network, Node
 from analytic.spec.priors import Prior
 from analytic.spec.rows import MISSING, Rows
@@ -15,5 +15,6 @@ __all__ = [
     "Node",
     "Prior",
     "Rows",
+    "require_known",
     "unknown_name",
 ]

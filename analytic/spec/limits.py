@@ -7,47 +7,47 @@ from analytic.spec.errors import InputError
 
 @dataclass(frozen=True)
 class Limit:
+    """At most `most` of `what`.
+
+    `remedy` speaks of the model alone. Advice that names an option is the front's, by `code`.
+    """
+
+    code: str
     what: str
     most: int
-    advice: str
+    remedy: str = ""
 
-    def enforce(self, size: float, where: str) -> None:
+    def enforce(self, size: float, where: str, error: type[InputError] = InputError) -> None:
         if size > self.most:
-            found = f"{size:,.0f}" if size < 10**15 else "more than 1e15"
-            raise InputError(
-                f"{where}: {found} {self.what}, past the limit of {self.most:,}. {self.advice}"
-            )
+            shown = f"{size:,.0f}" if size < 10**15 else "more than 1e15"
+            message = f"{where}: {shown} {self.what}, past the limit of {self.most:,}."
+            raise error(f"{message} {self.remedy}".rstrip(), code=self.code)
 
 
-TABLE_CELLS = Limit("table cells", 20_000_000, "Use fewer parents or fewer levels.")
+TABLE_CELLS = Limit("table-cells", "table cells", 20_000_000, "Use fewer parents or fewer levels.")
 QUERY_CELLS = Limit(
-    "cells in one step of the query", 50_000_000, "Ask about fewer nodes or observe more of them."
+    "query-cells",
+    "cells in one step of the query",
+    50_000_000,
+    "Ask about fewer nodes or observe more of them.",
 )
-SAMPLED_PARAMETERS = Limit(
-    "parameters to sample", 25_000, "Use --density-only, which needs no sampling."
+SAMPLED_PARAMETERS = Limit("sampled-parameters", "parameters to sample", 25_000)
+STORED_DRAWS = Limit("stored-draws", "sampled numbers (chains x draws x parameters)", 200_000_000)
+COLUMNS = Limit("columns", "columns", 100_000)
+LINE_LENGTH = Limit("line-length", "characters in one line", 10_000_000)
+LEVELS = Limit("levels", "levels", 100_000)
+WORDS = Limit("words", "distinct words", 2_000_000)
+WHOLE_FILE_BYTES = Limit("whole-file-bytes", "bytes of a format that is read whole", 1_000_000_000)
+PAIR_CELLS = Limit("pair-cells", "pair counts", 100_000_000)
+AODE_FEATURES = Limit("aode-features", "features", 500)
+SEARCHED_FEATURES = Limit("searched-features", "features", 300)
+MERGED_ROWS = Limit("merged-rows", "table rows to merge", 3_000)
+COMPLETED_TABLES = Limit("completed-tables", "tables (distinct completions x nodes)", 20_000)
+HELD_CELLS = Limit("held-cells", "cells in distinct rows", 50_000_000)
+ANSWER_CELLS = Limit("answer-cells", "probabilities in the answer", 1_000_000)
+SUMMED_TERMS = Limit("summed-terms", "terms", 2_000_000)
+COMPLETED_PATHS = Limit("completed-paths", "distinct state paths", 5_000, "Use Baum-Welch or MCMC.")
+ENUMERATED_STEPS = Limit(
+    "enumerated-steps", "steps in sequences with hidden states", 200, "Use Baum-Welch or MCMC."
 )
-STORED_DRAWS = Limit(
-    "sampled numbers (chains x draws x parameters)", 200_000_000, "Use fewer draws or chains."
-)
-COLUMNS = Limit("columns", 100_000, "Is the table transposed?")
-LINE_LENGTH = Limit("characters in one line", 10_000_000, "Is this a table?")
-LEVELS = Limit("levels", 100_000, "Leave the column out with --ignore.")
-WORDS = Limit("distinct words", 2_000_000, "Leave the column out with --ignore.")
-WHOLE_FILE_BYTES = Limit(
-    "bytes of a format that is read whole", 1_000_000_000, "Save it as CSV or Parquet."
-)
-PAIR_CELLS = Limit("pair counts", 100_000_000, "Use fewer features, or naive or averaged.")
-AODE_FEATURES = Limit("features", 500, "Use tan or averaged.")
-SEARCHED_FEATURES = Limit("features", 300, "Use tan or kdb.")
-MERGED_ROWS = Limit("table rows to merge", 3_000, "Use tan.")
-COMPLETED_TABLES = Limit(
-    "tables (distinct completions x nodes)", 20_000, "Use --method em or --method mcmc."
-)
-HELD_CELLS = Limit(
-    "cells in distinct rows", 50_000_000, "Use --method counts and a structure such as tan."
-)
-ANSWER_CELLS = Limit("probabilities in the answer", 1_000_000, "Ask about fewer nodes.")
-SUMMED_TERMS = Limit("terms", 2_000_000, "Use --method em to fit, or --method counts to validate.")
-COMPLETED_PATHS = Limit("distinct state paths", 5_000, "Use Baum-Welch or MCMC.")
-ENUMERATED_STEPS = Limit("steps in sequences with hidden states", 200, "Use Baum-Welch or MCMC.")
-HYPOTHESES = Limit("hypotheses", 200_000, "Leave some columns out with --ignore.")
+HYPOTHESES = Limit("hypotheses", "hypotheses", 200_000)

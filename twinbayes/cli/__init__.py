@@ -32,6 +32,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
     from analytic.spec import InputError
     from twinbayes._shadowing import ShadowedError
+    from twinbayes.advice import advised
     from twinbayes.cli.app import app
     from twinbayes.cli.console import note
     from validation.core.interrupts import interruptible
@@ -39,7 +40,11 @@ def _dispatch(arguments: Sequence[str]) -> int:
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
     command = typer.main.get_command(app)
     try:
-        with interruptible(), command.make_context("twinbayes", [*arguments] or ["--help"]) as call:
+        with (
+            advised(),
+            interruptible(),
+            command.make_context("twinbayes", [*arguments] or ["--help"]) as call,
+        ):
             code = command.invoke(call)
             sys.stdout.flush()
             return int(code or 0)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from analytic.spec import MISSING, InputError, Rows, unknown_name
+from twinbayes.advice import advised
 from twinbayes.networks import design as kinds
 from twinbayes.networks import screening
 from twinbayes.networks.design import Design
@@ -129,6 +130,7 @@ def refuse_unused(options: ModelOptions) -> None:
         raise InputError(f"--{name.replace('_', '-')} applies to {' or '.join(structures)} only")
 
 
+@advised()
 def fit(data: Any, *, scheduler: Any = None, progress: Progress = silent, **options: Any) -> Model:
     """Fit a Bayesian network classifier.
 

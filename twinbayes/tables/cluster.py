@@ -70,7 +70,7 @@ def _caught(function: Callable[[Any], Any], item: Any) -> Any:
     try:
         return function(item)
     except InputError as error:
-        return InputError(str(error))
+        return InputError(*error.args, code=error.code)
 
 
 def _released(outcome: Any) -> Any:

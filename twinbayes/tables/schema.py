@@ -98,7 +98,7 @@ class Variable:
         limit = limits.WORDS if self.kind == "text" else limits.LEVELS
         if survey.labels is None:
             raise InputError(
-                f"{self.name!r} is past the limit of {limit.most:,} {limit.what}. {limit.advice}"
+                f"{self.name!r} is past the limit of {limit.most:,} {limit.what}.", code=limit.code
             )
         respell = None if survey.literal or self.kind == "text" else spelling
         fresh: dict[str, str] = {}

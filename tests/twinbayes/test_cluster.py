@@ -10,7 +10,8 @@ import pytest
 
 from support import mixed_table
 from twinbayes import InputError, check, fit
-from twinbayes.tables import cluster, formats
+from twinbayes.tables import cluster
+from twinbayes.tables.formats import parquet
 
 OPTIONS = {"target": "class", "counts": "visits", "text": "words", "structure": "tan"}
 TABLE = mixed_table(240).sort_values("class")
@@ -44,7 +45,7 @@ def test_files_on_a_cluster_that_is_joined_by_address(client, files):
 def test_a_partitioned_parquet_folder(client, tmp_path, monkeypatch):
     TABLE.to_parquet(tmp_path / "parts", partition_cols=["class"])
     assert_same_as_one_process(fit(tmp_path / "parts", scheduler=client, **OPTIONS))
-    monkeypatch.setattr(formats, "PARQUET_CELLS", 100)
+    monkeypatch.setattr(parquet, "PARQUET_CELLS", 100)
     assert_same_as_one_process(fit(tmp_path / "parts", **OPTIONS))
 
 

@@ -1,5 +1,8 @@
+import bz2
 import gzip
 import io
+import json
+import lzma
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import TABLE_T, assert_matches_reference, shared
-from twinbayes import InputError, fit
-from twinbayes.tables import cells, delimited
+from twinbayes import InputError, fit, load
+from twinbayes.tables import cells
+from twinbayes.tables.formats import delimited
+from twinbayes.tables.text_files import read_text
 
 MIXED = "colour,weight,class\nrød,1.5,yes\nrød,2.25,yes\nblå,1234.5,yes\nblå,-4,no\nblå,,no\n"
 CASE = {"colour": "rød", "weight": 2}
@@ -80,6 +85,47 @@ def test_every_saved_form_gives_the_dataframes_result(form, tmp_path):
     assert model.fit.tally.rows == 5
     assert model.log_evidence == pytest.approx(expected.log_evidence, abs=1e-10)
     pd.testing.assert_frame_equal(model.predict(CASE), expected.predict(CASE))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "note"),
+    [("cp1252", "Windows-1252"), ("utf-16-le", "UTF-16"), ("utf-8", None), ("utf-16", None)],
+)
+@pytest.mark.parametrize("form", [str, FORMS["ARFF"]], ids=["CSV", "ARFF"])
+def test_only_a_guessed_encoding_gets_a_note(form, encoding, note, tmp_path):
+    content = form(MIXED).encode(encoding)
+    notes = " ".join(fitted(tmp_path, content).notes)
+    assert f"was read as {note} (see --encoding)" in notes if note else "--encoding" not in notes
+    assert "--encoding" not in " ".join(fitted(tmp_path, content, encoding=encoding).notes)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "text",
+    ["1,2,3\n4,5,6\n", "%PDF-,é\n\x1a", "a,b\n" * 300_000 + "é,b"],
+    ids=["no words", "a binary file's signature", "late"],
+)
+def test_text_reads_back_whatever_the_files_name(text, encoding, tmp_path):
+    (path := tmp_path / "not-compressed.gz").write_bytes(text.encode(encoding))
+    assert read_text(path) == text
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_compressed_file_shows_progress_and_a_damaged_one_is_refused(compress, tmp_path):
+    packed, shown = compress(TABLE_T.encode()), []
+    fitted(tmp_path, packed, progress=lambda _, done: shown.append(done))
+    assert shown[-1] == 1
+    with pytest.raises(InputError, match="cannot read"):
+        fitted(tmp_path, packed[:10] + b"\xff" * 8 + packed[18:])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_model_file_opens_after_an_editor_has_saved_it(encoding, tmp_path):
+    model, path = fitted(tmp_path, MIXED), tmp_path / "model.json"
+    model.save(path)
+    text = json.dumps(json.loads(path.read_bytes()), ensure_ascii=False)
+    path.write_bytes(text.encode(encoding))
+    pd.testing.assert_frame_equal(load(path).predict(CASE), model.predict(CASE))
 
 
 def test_standard_input_and_no_header(cli, monkeypatch):

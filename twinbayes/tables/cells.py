@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -57,11 +56,16 @@ def level_of(text: str, decimal: str) -> str:
     return whole[1] if whole and (whole[2] == decimal or len(whole[3]) != 3) else text
 
 
-def label_of(value: Any) -> str:
+def label_of(value: object) -> str:
     """Return the level that a typed value stands for."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def typed_text(cell: object) -> str:
+    """Return a typed cell of a file as a spreadsheet shows it."""
+    return str(cell).upper() if isinstance(cell, bool) else label_of(cell)
 
 
 def number_of(text: str, decimal: str) -> float:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.numerics.tabulation import BLOCK, cross_tabulate
 from analytic.spec import Array, InputError, unknown_name
@@ -45,7 +46,7 @@ class Column:
             return [cells.label_of(value) for value in self.values]
         return self.values if self.literal else [cells.tidy(value) for value in self.values]
 
-    def text(self, index: Any) -> str:
+    def text(self, index: int) -> str:
         value = self.values[index]
         return self.texts[index] if isinstance(value, str) else cells.label_of(value)
 
@@ -74,7 +75,7 @@ class Column:
         tokens = () if self.literal else {"", *spelling.missing}
         return np.array([text in tokens for text in self.texts], dtype=bool)
 
-    def spread(self, per_value: Any, empty: Any) -> Array:
+    def spread(self, per_value: ArrayLike, empty: float) -> Array:
         """Return `per_value` for each cell, and `empty` for the empty ones."""
         table = np.asarray(per_value)
         table = np.append(table, np.array(empty, dtype=table.dtype))
@@ -161,8 +162,10 @@ class Table:
     unnamed: frozenset[str] = frozenset()
 
     @classmethod
-    def in_memory(cls, chunk: Chunk, **details: Any) -> Self:
-        return cls(chunk.source, list(chunk.columns), lambda: iter([(chunk, 1.0)]), **details)
+    def in_memory(
+        cls, chunk: Chunk, notes: Sequence[str] = (), unnamed: frozenset[str] = frozenset()
+    ) -> Self:
+        return cls(chunk.source, [*chunk.columns], lambda: iter([(chunk, 1.0)]), [*notes], unnamed)
 
     def chunks(self) -> Iterator[Chunk]:
         return (chunk for chunk, _ in self.read())

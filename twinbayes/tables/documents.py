@@ -3,7 +3,6 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -19,9 +18,9 @@ class Document(BaseModel):
     )
 
 
-def checked[Kind: BaseModel](kind: type[Kind], content: Any, source: str) -> Kind:
+def checked[Content: BaseModel](shape: type[Content], content: object, source: str) -> Content:
     try:
-        return kind.model_validate(content)
+        return shape.model_validate(content)
     except ValidationError as error:
         first = max(error.errors(), key=lambda entry: entry["type"] == "extra_forbidden")
         place = ".".join(str(step) for step in first["loc"] if "[" not in str(step))
@@ -29,18 +28,28 @@ def checked[Kind: BaseModel](kind: type[Kind], content: Any, source: str) -> Kin
         raise InputError(f"{source}: {place or 'the content'}: {message}") from None
 
 
-def read_toml[Kind: BaseModel](kind: type[Kind], path: Path) -> Kind:
+def read_toml[Content: BaseModel](shape: type[Content], path: Path) -> Content:
     try:
         content = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
-    return checked(kind, content, str(path))
+    return checked(shape, content, str(path))
 
 
-def read_versioned[Kind: BaseModel](kind: type[Kind], path: Path, name: str, newest: int) -> Kind:
+def _read_json(path: Path) -> object:
+    try:
+        # A file as twinbayes wrote it spares a prediction the start-up time of `read_text`.
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return json.loads(read_text(path))
+
+
+def read_versioned[Content: BaseModel](
+    shape: type[Content], path: Path, name: str, newest: int
+) -> Content:
     """Read a JSON file that twinbayes wrote in the format `name`."""
     try:
-        content = json.loads(read_text(path))
+        content = _read_json(path)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is damaged or is not a model file: {error}") from error
     if not isinstance(content, dict) or content.get("format") != name:
@@ -49,4 +58,4 @@ def read_versioned[Kind: BaseModel](kind: type[Kind], path: Path, name: str, new
         raise InputError(
             f"{path} has format version {version}, newer than {newest}; upgrade twinbayes"
         )
-    return checked(kind, content, f"{path} is damaged")
+    return checked(shape, content, f"{path} is damaged")

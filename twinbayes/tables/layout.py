@@ -1,4 +1,4 @@
-"""Finds the header among the first rows of a sheet or a delimited file."""
+"""Finds the header and the decimal mark in the first rows of a sheet or a delimited file."""
 
 import math
 from collections import Counter
@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analytic.spec import InputError, limits
-from twinbayes.tables.cells import number_of, tidy
+from twinbayes.tables.cells import decimal_evidence, number_of, tidy
 from twinbayes.tables.columns import ReadOptions
 
-type Grid = Sequence[Sequence[str]]
+type TextRows = Sequence[Sequence[str]]
 
+SAMPLE_ROWS = 400
 _MOST_TITLE_ROWS = 30
 
 
@@ -29,14 +30,14 @@ def filled(row: Sequence[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
-def usual_width(rows: Grid) -> tuple[int, float]:
+def usual_width(rows: TextRows) -> tuple[int, float]:
     """Return the commonest number of cells in a row, and the share of rows that have it."""
     widths = Counter(len(row) for row in rows if filled(row))
     width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
     return width, count / max(widths.total(), 1)
 
 
-def named_row(rows: Grid, expected: Sequence[str]) -> int | None:
+def named_row(rows: TextRows, expected: Sequence[str]) -> int | None:
     """Return the early row that holds the most of the `expected` names, if any does."""
     wanted = set(expected)
     scores = [
@@ -47,7 +48,7 @@ def named_row(rows: Grid, expected: Sequence[str]) -> int | None:
     return -best[2] if best[0] else None
 
 
-def _first_full_row(rows: Grid) -> int:
+def _first_full_row(rows: TextRows) -> int:
     width, _ = usual_width(rows)
     most = max(filled(row) for row in rows)
     # A title has fewer cells than the table, or is padded to its width with empty ones.
@@ -57,7 +58,7 @@ def _first_full_row(rows: Grid) -> int:
     return next(index for index, row in enumerate(rows) if filled(row))
 
 
-def _looks_like_data(first: Sequence[str], others: Grid) -> bool:
+def _looks_like_data(first: Sequence[str], others: TextRows) -> bool:
     """Whether every cell of `first` recurs in its column, or is a number above numbers."""
     others = [row for row in others if len(row) == len(first) and list(row) != list(first)]
     numbered = [[str(start + k) for k in range(len(first))] for start in (0, 1)]
@@ -73,7 +74,7 @@ def _looks_like_data(first: Sequence[str], others: Grid) -> bool:
     )
 
 
-def find_layout(rows: Grid, options: ReadOptions, source: str) -> Layout:
+def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:
     if not any(map(filled, rows)):
         raise InputError(f"{source} is empty")
     limits.COLUMNS.enforce(max(map(len, rows)), source)
@@ -87,21 +88,21 @@ def find_layout(rows: Grid, options: ReadOptions, source: str) -> Layout:
             f"{source}: skipped {len(skipped)} line(s) above the table: {skipped[0][:60]!r}"
         )
     first = list(rows[top])
-    guessed = options.header is None and named is None
-    if guessed and len(options.expected) > 1 and all(map(str.isdigit, options.expected)):
+    headless = options.header is None and named is None
+    if headless and len(options.expected) > 1 and all(map(str.isdigit, options.expected)):
         # The model's columns are numbers, so only those very numbers, in order, are a header.
-        guessed = (
+        headless = (
             first != [name for name in options.expected if name in first]
             or len(first) < len(options.expected) - 1
         )
-    elif guessed:
-        guessed = _looks_like_data(first, rows[top + 1 :])
-    if guessed:
+    elif headless:
+        headless = _looks_like_data(first, rows[top + 1 :])
+    if headless:
         notes.append(
             f"{source}: the first row looks like data, so the columns are named 1 to {len(first)} "
             "(--header overrides this)"
         )
-    if guessed or options.header is False:
+    if headless or options.header is False:
         return Layout([str(k + 1) for k in range(len(first))], top, None, frozenset(), notes)
     names = [name or f"(column {k + 1})" for k, name in enumerate(first)]
     refuse_repeated(names, source, " If the file has no header, give --no-header.")
@@ -111,6 +112,23 @@ def find_layout(rows: Grid, options: ReadOptions, source: str) -> Layout:
 
 def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None:
     limits.COLUMNS.enforce(len(names), source)
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{source}: the column name {name!r} is repeated.{advice}")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{source}: the column name {repeated[0]!r} is repeated.{advice}")
+
+
+def find_decimal(rows: TextRows, delimiter: str, source: str, notes: list[str]) -> str:
+    """Return the decimal mark that the cells show, or failing that the delimiter suggests."""
+    texts = {tidy(cell) for row in rows for cell in row if "," in cell or "." in cell}
+    marks = Counter(map(decimal_evidence, texts))
+    if marks[","] != marks["."]:
+        return "," if marks[","] > marks["."] else "."
+    if not marks["?,"]:
+        if marks["?."] and delimiter == ";" and not marks["."]:
+            notes.append(f"{source}: a number such as 1.234 was read as a fraction (see --decimal)")
+        return "."
+    if delimiter not in (",", ";"):
+        example = min(text for text in texts if decimal_evidence(text) == "?,")
+        raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
+    reading = "thousands" if delimiter == "," else "a fraction"
+    notes.append(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
+    return "." if delimiter == "," else ","

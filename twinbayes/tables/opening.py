@@ -6,48 +6,31 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import IO
 from urllib.parse import unquote
 
 from analytic.spec import InputError
-from twinbayes.tables import formats
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
-from twinbayes.tables.delimited import open_delimited
-from twinbayes.tables.text_files import find_encoding, open_bytes, open_text
+from twinbayes.tables.dataset import Part
+from twinbayes.tables.formats import open_table
+from twinbayes.tables.table_file import TableFile
+from twinbayes.tables.text_files import open_bytes
 
-_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-@dataclass(frozen=True, eq=False)
-class FilePart:
+class FilePart(TableFile):
     """One file, not yet opened, so that it can be sent to a worker."""
-
-    path: Path
-    source: str
-    options: ReadOptions
-    partition: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def table(self) -> Table:
-        with open_bytes(self.path, self.source) as (stream, _):
-            magic = stream.read(4)
-        if magic in _WORKBOOK_MAGIC:
-            return formats.open_workbook(self.path, self.source, self.options)
-        if self.options.sheet is not None:
-            raise InputError(f"{self.source} is not a workbook, so it has no --sheet")
-        if magic == b"PAR1":
-            return formats.open_parquet(self.path, self.source, self.partition)
-        encoding = find_encoding(self.path, self.source, self.options.encoding)
-        with open_text(self.path, self.source, encoding) as (text, _):
-            arff = formats.is_arff(text.read(2**18))
-        return (formats.open_arff if arff else open_delimited)(self.path, self.source, self.options)
+        return open_table(self)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "table"}
 
 
@@ -60,10 +43,7 @@ class MemoryPart:
         return Table.in_memory(self.chunk)
 
 
-type Part = FilePart | MemoryPart
-
-
-def parts_of(data: Any, options: ReadOptions) -> list[Part]:
+def parts_of(data: object, options: ReadOptions) -> list[Part]:
     """Return the parts of a DataFrame, a file, ``-``, a Parquet folder, a pattern or a list."""
     if isinstance(data, Chunk):
         return [MemoryPart(data)]
@@ -110,7 +90,7 @@ def _folder(folder: Path, options: ReadOptions) -> list[FilePart]:
     return parts
 
 
-def _spooled(stream: Any) -> Path:
+def _spooled(stream: IO[bytes]) -> Path:
     """Copy a stream to a file, since fitting reads a table more than once."""
     with NamedTemporaryFile(prefix="twinbayes-", delete=False) as copy:
         atexit.register(Path(copy.name).unlink, missing_ok=True)

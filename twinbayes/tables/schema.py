@@ -212,7 +212,7 @@ class Schema:
         codes = np.where(np.isnan(values), MISSING, np.searchsorted(variable.edges, values))
         if (strangers := np.isnan(values) & ~gaps).any():
             codes[strangers] = variable.find(
-                [column.text(k) for k in np.flatnonzero(strangers)], None
+                [column.text(k) for k in np.flatnonzero(strangers).tolist()], None
             )
             chunk.refuse(name, strangers & (codes == MISSING), "the column needs finite numbers")
         return column.spread(codes.astype(np.int16), MISSING)

@@ -62,7 +62,7 @@ class ColumnSurvey:
         elif wanted == "levels" or not many:
             labels = dict.fromkeys(column.labels[k] for k in listed)
         marked = Counter(
-            {column.text(k): int(counts[k]) for k in np.flatnonzero(gaps & (counts > 0))}
+            {column.text(k): int(counts[k]) for k in np.flatnonzero(gaps & (counts > 0)).tolist()}
         )
         return cls(
             labels=labels,

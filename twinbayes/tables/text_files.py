@@ -1,50 +1,50 @@
-"""Opens a file as text, whatever its compression and encoding."""
+"""Opens a file as text, whatever its compression and encoding.
 
-import bz2
+chardet and xopen are imported where they are used: predicting one case needs neither.
+"""
+
 import codecs
-import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from analytic.spec import InputError
 
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_SCAN_BYTES = 2**20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# Those that neither a mark nor the bytes themselves can prove, by their everyday names.
+GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
+_SAMPLE_BYTES = 2**20
+_ASCII = bytes(range(128))
 
 
 @contextmanager
 def open_bytes(path: Path, source: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """Yield the decompressed stream, and the file under it, whose position shows progress."""
+    from xopen import xopen
+
+    compressed = False
     try:
-        with path.open("rb") as raw:
-            start = raw.peek(8)
-            openers = [call for magic, call in _DECOMPRESSORS.items() if start.startswith(magic)]
-            yield (openers[0](raw) if openers else raw), raw
+        # Given no name, xopen goes by the content.
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+            stream = xopen(raw, "rb", threads=0)
+            compressed = stream is not raw
+            yield stream, raw
     except UnicodeError as error:
         raise InputError(f"cannot decode {source} ({error}); name its --encoding") from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except Exception as error:
+        # Each decompressor has errors of its own, and which are installed depends on the platform.
+        if isinstance(error, InputError) or not (compressed or isinstance(error, OSError)):
+            raise
         raise InputError(
             f"cannot read {source}: {getattr(error, 'strerror', 0) or error}"
         ) from error
 
 
 def find_encoding(path: Path, source: str, given: str | None = None) -> str:
-    """Go by the byte order mark; without one, by the first bytes that are not ASCII."""
+    """Return `given`, or else the encoding of the file's first bytes that are not ASCII text."""
     if given:
         try:
             b"ok".decode(given, "ignore")
@@ -52,22 +52,29 @@ def find_encoding(path: Path, source: str, given: str | None = None) -> str:
             raise InputError(f"unknown encoding {given!r}") from None
         return given
     with open_bytes(path, source) as (stream, _):
-        block = stream.read(_SCAN_BYTES)
-        for mark, encoding in _MARKS.items():
-            if block.startswith(mark):
-                return encoding
-        if b"\0" in block[:1024]:
-            even, odd = block[:1024:2].count(0), block[1:1024:2].count(0)
-            if min(even, odd) > max(even, odd) / 10 or max(even, odd) < len(block[:1024]) / 40:
-                raise InputError(f"{source} has NUL bytes, so it is not a text table")
-            return "utf-16-le" if odd > even else "utf-16-be"
-        while block.isascii() and block:
-            block = stream.read(_SCAN_BYTES)
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(block + stream.read(4))
-        except UnicodeDecodeError:
-            return "cp1252"
+        sample = stream.read(_SAMPLE_BYTES)
+        if b"\0" in sample[:1024] and not sample.startswith(_WIDE_MARKS):
+            return _byte_order(sample[:1024], source)
+        while sample and sample.isascii():
+            sample = stream.read(_SAMPLE_BYTES)
+        # The ASCII says nothing, and chardet could take a header for a binary file's signature.
+        sample = sample.lstrip(_ASCII) + stream.read(4)
+    if not sample:
         return "utf-8"
+    import chardet
+
+    guess = chardet.detect(
+        sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False
+    )
+    return guess["encoding"] or "cp1252"
+
+
+def _byte_order(start: bytes, source: str) -> str:
+    """Tell UTF-16 without a mark by its NULs. chardet looks for words, which a table may lack."""
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if min(even, odd) > max(even, odd) / 10 or max(even, odd) < len(start) / 40:
+        raise InputError(f"{source} has NUL bytes, so it is not a text table")
+    return "utf-16-le" if odd > even else "utf-16-be"
 
 
 @contextmanager

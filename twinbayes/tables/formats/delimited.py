@@ -1,54 +1,58 @@
-"""CSV and its relatives."""
+"""CSV and its relatives: any text that no other format claims.
+
+Arrow parses the large, regular blocks. The `csv` module takes the rest, because Arrow can neither
+mend a ragged row, nor see a quote after a space, nor name the line of a quote that is left open.
+"""
 
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from analytic.spec import InputError, limits
-from twinbayes.tables import cells, layout
+from twinbayes.tables import layout
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
-from twinbayes.tables.layout import Grid, Layout
-from twinbayes.tables.text_files import find_encoding, open_text
+from twinbayes.tables.layout import SAMPLE_ROWS, Layout
+from twinbayes.tables.table_file import TableFile
 
 BLOCK_CHARACTERS = 2**22
 _SAMPLE_CHARACTERS = 2**17
-_SAMPLE_ROWS = 400
 # Below this, loading Arrow would take longer than parsing in Python.
 _ARROW_FROM_CHARACTERS = 2**16
 _DELIMITERS = ("\t", ";", "|", ",")
 _ONE_COLUMN = "\x1f"
 
 
-def open_delimited(path: Path, source: str, options: ReadOptions) -> Table:
+def recognises(file: TableFile) -> bool:
+    return True
+
+
+def open_table(file: TableFile) -> Table:
+    source, options = file.source, file.options
     csv.field_size_limit(
         max(csv.field_size_limit(), 2 * limits.LINE_LENGTH.most + BLOCK_CHARACTERS)
     )
-    encoding = find_encoding(path, source, options.encoding)
-    with open_text(path, source, encoding) as (text, _):
+    with file.open_text() as (text, _):
         sample = _block(text, _SAMPLE_CHARACTERS, source)
         sample += "".join(_block(text, 1, source) for _ in range(8))
     if "\0" in sample:
-        raise InputError(f"{source} is not a text table")
+        raise InputError(f"{source} has NUL bytes, so it is not a text table")
     # Excel's way to name the delimiter.
     declared = re.match(r'"?sep=(.)"?[,;\t]*\n', sample)
     sample = "\n" + sample[declared.end() :] if declared else sample
     delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
     rows, ends = _sample_rows(sample, delimiter)
-    found = layout.find_layout(rows, options, source)
-    decimal = options.decimal or find_decimal(rows[found.body :], delimiter, source, found.notes)
-    if encoding == "cp1252" and not options.encoding:
-        found.notes.append(f"{source} is not UTF-8 and was read as Windows-1252 (see --encoding)")
-    skip = ends[found.body - 1] if found.body else 0
-    reader = _Reader(path, source, encoding, delimiter, decimal, found, skip)
-    return Table(source, found.names, reader.read, found.notes, found.unnamed)
+    laid_out = layout.find_layout(rows, options, source)
+    notes, body = laid_out.notes, laid_out.body
+    decimal = options.decimal or layout.find_decimal(rows[body:], delimiter, source, notes)
+    notes += file.encoding_notes()
+    reader = _Reader(file, delimiter, decimal, laid_out, skip=ends[body - 1] if body else 0)
+    return Table(source, laid_out.names, reader.read, notes, laid_out.unnamed)
 
 
 def _block(text: IO[str], size: int, source: str) -> str:
@@ -61,7 +65,7 @@ def _block(text: IO[str], size: int, source: str) -> str:
 def _sample_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
     """Return the first rows, and the line on which each ends."""
     reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
-    numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
+    numbered = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
     return [row for row, _ in numbered], [line for _, line in numbered]
 
 
@@ -80,45 +84,25 @@ def _find_delimiter(sample: str, options: ReadOptions) -> str:
     return best if splits_header or (splits_rows and named_alone is None) else _ONE_COLUMN
 
 
-def find_decimal(rows: Grid, delimiter: str, source: str, notes: list[str]) -> str:
-    """Return the decimal mark that the cells show, or failing that the delimiter suggests."""
-    texts = {cells.tidy(cell) for row in rows for cell in row if "," in cell or "." in cell}
-    marks = Counter(map(cells.decimal_evidence, texts))
-    if marks[","] != marks["."]:
-        return "," if marks[","] > marks["."] else "."
-    if not marks["?,"]:
-        if marks["?."] and delimiter == ";" and not marks["."]:
-            notes.append(f"{source}: a number such as 1.234 was read as a fraction (see --decimal)")
-        return "."
-    if delimiter not in (",", ";"):
-        example = min(text for text in texts if cells.decimal_evidence(text) == "?,")
-        raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
-    reading = "thousands" if delimiter == "," else "a fraction"
-    notes.append(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
-    return "." if delimiter == "," else ","
-
-
 @dataclass(frozen=True)
 class _Reader:
-    path: Path
-    source: str
-    encoding: str
+    file: TableFile
     delimiter: str
     decimal: str
     layout: Layout
     skip: int
 
     def read(self) -> Iterator[tuple[Chunk, float]]:
-        with open_text(self.path, self.source, self.encoding) as (text, raw):
-            line, start, size = self.skip, 0, self.path.stat().st_size
+        with self.file.open_text() as (text, raw):
+            line, start, size = self.skip, 0, self.file.path.stat().st_size
             for _ in range(self.skip):
                 text.readline()
-            while block := _block(text, BLOCK_CHARACTERS, self.source):
+            while block := _block(text, BLOCK_CHARACTERS, self.file.source):
                 block = block.removesuffix("\x1a")
                 columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
                 named = dict(zip(self.layout.names, columns, strict=True))
                 chunk = self._without_headers(
-                    Chunk(len(columns[0].codes), named, self.source, start)
+                    Chunk(len(columns[0].codes), named, self.file.source, start)
                 )
                 yield chunk, raw.tell() / size
                 line, start = line + lines, start + chunk.size
@@ -168,23 +152,23 @@ class _Reader:
 
     def _with_python(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
         """Parse row by row, reading on from `rest` if the block ends inside a quoted cell."""
-        own, raw = io.StringIO(block).readlines(), list[str]()
+        in_block, record = io.StringIO(block).readlines(), list[str]()
 
         def lines() -> Iterator[str]:
-            for text in chain(own, iter(lambda: rest.readline(limits.LINE_LENGTH.most), "")):
-                raw.append(text)
+            for text in chain(in_block, iter(lambda: rest.readline(limits.LINE_LENGTH.most), "")):
+                record.append(text)
                 yield text
 
         reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True)
         rows, width = [], len(self.layout.names)
-        while reader.line_num < len(own):
-            where = f"{self.source}, line {line + reader.line_num + 1}"
-            raw.clear()
+        while reader.line_num < len(in_block):
+            where = f"{self.file.source}, line {line + reader.line_num + 1}"
+            record.clear()
             try:
                 row = next(reader)
             except csv.Error as error:
                 raise InputError(f"{where}: {error}; is a quote left open?") from error
-            if len(raw) > 1 and not re.match(self._well_formed(" *"), "".join(raw)):
+            if len(record) > 1 and not re.match(self._well_formed(" *"), "".join(record)):
                 raise InputError(f"{where}: a quote is opened and not closed")
             if len(row) != width:
                 if not layout.filled(row) and len(row) <= 1 < width:
@@ -203,7 +187,7 @@ class _Reader:
             if name not in column.texts:
                 return chunk
             copies &= column.spread([text == name for text in column.texts], False)
-        note = f"{self.source}: skipped lines that repeat the header"
+        note = f"{self.file.source}: skipped lines that repeat the header"
         if copies.any() and note not in self.layout.notes:
             self.layout.notes.append(note)
         return chunk.take(~copies)

@@ -1,0 +1,72 @@
+"""Parquet, a batch of rows at a time."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analytic.spec import InputError
+from twinbayes.tables.cells import typed_text
+from twinbayes.tables.columns import Chunk, Column, Table
+from twinbayes.tables.layout import refuse_repeated
+from twinbayes.tables.table_file import TableFile
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+PARQUET_CELLS = 2**21
+_FRAME_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
+
+
+def recognises(file: TableFile) -> bool:
+    return file.starts_with(b"PAR1")
+
+
+def open_table(file: TableFile) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    def unreadable(error: Exception) -> InputError:
+        return InputError(f"cannot read {file.source} as Parquet: {error}")
+
+    try:
+        schema = pa.parquet.read_schema(file.path)
+    except (OSError, pa.ArrowException) as error:
+        raise unreadable(error) from error
+    names = [name for name in schema.names if not _FRAME_INDEX.fullmatch(name)]
+    refuse_repeated(names, file.source)
+    declared = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    constant = {name: value for name, value in file.partition.items() if name not in names}
+
+    def read() -> Iterator[tuple[Chunk, float]]:
+        start = 0
+        try:
+            with pa.parquet.ParquetFile(file.path, pre_buffer=False, buffer_size=2**16) as stored:
+                for batch in stored.iter_batches(
+                    max(1, PARQUET_CELLS // len(names)), columns=names
+                ):
+                    columns = {n: _arrow_column(batch[n], n in declared) for n in names}
+                    zeros = np.zeros(len(batch), np.int32)
+                    columns |= {name: Column(zeros, [value]) for name, value in constant.items()}
+                    chunk = Chunk(len(batch), columns, file.source, start)
+                    start += len(batch)
+                    yield chunk, start / stored.metadata.num_rows
+        except (OSError, pa.ArrowException) as error:
+            raise unreadable(error) from error
+
+    return Table(file.source, [*names, *constant], read)
+
+
+def _arrow_column(array: "pa.Array", declared: bool) -> Column:
+    import pyarrow as pa
+
+    if pa.types.is_nested(array.type):
+        array = pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
+    if pa.types.is_null(array.type):
+        return Column(np.full(len(array), -1), [])
+    coded = array if declared else array.dictionary_encode()
+    codes, kind = coded.indices.fill_null(-1).to_numpy(), coded.dictionary.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return Column(codes, coded.dictionary.to_numpy(zero_copy_only=False), declared=declared)
+    return Column(codes, [*map(typed_text, coded.dictionary.to_pylist())], declared=declared)

@@ -1,0 +1,62 @@
+"""Excel and OpenDocument workbooks."""
+
+import python_calamine as calamine
+
+from analytic.spec import InputError, limits, unknown_name
+from twinbayes.tables.cells import typed_text
+from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
+from twinbayes.tables.layout import SAMPLE_ROWS, filled, find_decimal, find_layout, named_row
+from twinbayes.tables.table_file import TableFile
+
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def recognises(file: TableFile) -> bool:
+    return file.starts_with(_ZIP, _OLD_EXCEL)
+
+
+def open_table(file: TableFile) -> Table:
+    source, options = file.source, file.options
+    limits.WHOLE_FILE_BYTES.enforce(file.path.stat().st_size, source)
+    try:
+        with file.path.open("rb") as stream:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+        sheet = _chosen_sheet(book, options)
+        rows = book.get_sheet_by_name(sheet).to_python()
+    except calamine.CalamineError as error:
+        raise InputError(f"cannot read {source} as a workbook: {error}") from error
+    layout = find_layout([[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]], options, source)
+    if options.sheet is None and len(book.sheet_names) > 1:
+        layout.notes.append(
+            f"{source}: read the sheet {sheet!r} of {book.sheet_names} (see --sheet)"
+        )
+    written = [[cell for cell in row if isinstance(cell, str)] for row in rows[:SAMPLE_ROWS]]
+    decimal = options.decimal or find_decimal(written, ",", source, layout.notes)
+
+    def text(cell: object) -> str:
+        return (
+            typed_text(cell).replace(".", decimal) if isinstance(cell, float) else typed_text(cell)
+        )
+
+    body = rows[layout.body :]
+    columns = {
+        name: Column.of_text((text(row[k]) for row in body), decimal)
+        for k, name in enumerate(layout.names)
+    }
+    return Table.in_memory(Chunk(len(body), columns, source), layout.notes, layout.unnamed)
+
+
+def _chosen_sheet(book: calamine.CalamineWorkbook, options: ReadOptions) -> str:
+    """Return the named sheet; by default the first with an expected column, or with anything."""
+
+    def promise(name: str) -> tuple[bool, bool]:
+        top = [[*map(typed_text, row)] for row in book.get_sheet_by_name(name).to_python(nrows=40)]
+        return named_row(top, options.expected) is not None, any(map(filled, top))
+
+    names = book.sheet_names
+    if options.sheet is None:
+        return max(names, key=promise)
+    by_number = {str(number): name for number, name in enumerate(names, start=1)}
+    if options.sheet not in (*names, *by_number):
+        raise unknown_name("sheet", options.sheet, names)
+    return options.sheet if options.sheet in names else by_number[options.sheet]

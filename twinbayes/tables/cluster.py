@@ -6,19 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
 from twinbayes.tables.columns import ReadOptions, Table
-from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.dataset import Dataset, Part
 from twinbayes.tables.opening import parts_of
 from validation.core.settings import Progress
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+    from distributed import Client, Future
 
 _CONNECT_SECONDS = 15
 
 
 @contextmanager
-def connected(scheduler: Any) -> Iterator[Any]:
+def connected(scheduler: "Client | str") -> Iterator["Client"]:
     """Yield a client of a new cluster on loopback, of the one at an address, or the one given."""
     try:
         import distributed
@@ -50,10 +54,12 @@ def connected(scheduler: Any) -> Iterator[Any]:
             yield client
 
 
-def ordered_map(client: Any, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+def ordered_map[Item, Answer](
+    client: "Client", function: Callable[[Item], Answer], items: Sequence[Item]
+) -> Iterator[Answer]:
     """Yield `function` of each item in order, with few results waiting at a time."""
     ahead = 4 * max(1, sum(client.nthreads().values()))
-    waiting: deque[Any] = deque()
+    waiting: deque[Future] = deque()
     for item in items:
         if isinstance(item, _Partition):
             waiting.append(client.compute(item.applying(partial(_caught, function))))
@@ -65,7 +71,7 @@ def ordered_map(client: Any, function: Callable[[Any], Any], items: Sequence[Any
         yield _released(waiting.popleft().result())
 
 
-def _caught(function: Callable[[Any], Any], item: Any) -> Any:
+def _caught[Item, Answer](function: Callable[[Item], Answer], item: Item) -> Answer | InputError:
     """Send bad input back as a value, or the worker would log it with a traceback."""
     try:
         return function(item)
@@ -73,7 +79,7 @@ def _caught(function: Callable[[Any], Any], item: Any) -> Any:
         return InputError(*error.args, code=error.code)
 
 
-def _released(outcome: Any) -> Any:
+def _released[Answer](outcome: Answer | InputError) -> Answer:
     if isinstance(outcome, InputError):
         raise outcome
     return outcome
@@ -81,35 +87,37 @@ def _released(outcome: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class _Partition:
-    delayed: Any
+    delayed: "Delayed"
 
     @property
     def table(self) -> Table:
         return _part(self.delayed.compute()).table
 
-    def applying(self, function: Callable[[Any], Any]) -> Any:
+    def applying(self, function: Callable[[Any], object]) -> "Delayed":
         import dask
 
         return dask.delayed(partial(_on_frame, function), pure=False)(self.delayed)
 
 
-def _computed(function: Callable[[Any], Any], partitions: Sequence[Any]) -> Iterator[Any]:
+def _computed[Answer](
+    function: Callable[[Part], Answer], partitions: Sequence[Any]
+) -> Iterator[Answer]:
     import dask
 
     return iter(dask.compute(*(partition.applying(function) for partition in partitions)))
 
 
-def _part(frame: Any) -> Any:
+def _part(frame: object) -> Part:
     return parts_of(frame, ReadOptions())[0]
 
 
-def _on_frame(function: Callable[[Any], Any], frame: Any) -> Any:
+def _on_frame[Answer](function: Callable[[Part], Answer], frame: object) -> Answer:
     return function(_part(frame))
 
 
 @contextmanager
 def dataset(
-    data: Any, reading: ReadOptions, scheduler: Any, progress: Progress
+    data: object, reading: ReadOptions, scheduler: "Client | str | None", progress: Progress
 ) -> Iterator[Dataset]:
     """Without a scheduler, a Dask DataFrame is counted by whichever one Dask is set to use."""
     parts = (

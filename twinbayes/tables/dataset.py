@@ -15,6 +15,8 @@ _KEPT_CHUNKS = 2
 
 
 class Part(Protocol):
+    """A file, a frame or a partition: what one worker counts."""
+
     @property
     def table(self) -> Table: ...
 
@@ -33,8 +35,8 @@ class _PartTotal[Total]:
         total = None
         for filled in map(Chunk.without_blanks, chunks):
             if filled.size:
-                found = self.function(filled)
-                total = found if total is None else self.add(total, found)
+                more = self.function(filled)
+                total = more if total is None else self.add(total, more)
         return total
 
     def __call__(self, part: Part) -> tuple[Total | None, Sequence[str], list[str]]:
@@ -82,13 +84,12 @@ class Dataset:
         if self.mapper is None:
             total = summing.over(self.chunks(stage))
         else:
-            for number, (found, names, notes) in enumerate(
-                self.mapper(summing, self.parts), start=1
-            ):
+            by_part = self.mapper(summing, self.parts)
+            for number, (more, names, notes) in enumerate(by_part, start=1):
                 self.progress(stage, number / len(self.parts))
                 self._add_notes(names, notes)
-                if found is not None:
-                    total = found if total is None else add(total, found)
+                if more is not None:
+                    total = more if total is None else add(total, more)
         if total is None:
             raise InputError(f"{self.first.source} has no rows")
         return total

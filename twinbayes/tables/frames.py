@@ -1,9 +1,8 @@
 """DataFrames and arrays. Their values are taken as they are."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ _THREADED_FROM = 100_000
 def columns_of(table: pd.DataFrame | Array, names: Sequence[str]) -> Chunk:
     refuse_repeated(names, "the table")
     if isinstance(table, pd.DataFrame):
-        by_column: Any = (values for _, values in table.items())
+        by_column: Iterable[pd.Series | Array] = (values for _, values in table.items())
     else:
         by_column = _transposed(table)
     if len(table) < _THREADED_FROM:
@@ -47,7 +46,7 @@ def _transposed(table: Array) -> Array:
     return narrow
 
 
-def column_of(values: Any) -> Column:
+def column_of(values: pd.Series) -> Column:
     """Code a Series or a one-dimensional array."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         coded = pd.Categorical(values)
@@ -80,7 +79,7 @@ class UnusableCellError(InputError, TypeError):
     """scikit-learn expects a TypeError for a cell such as a dict."""
 
 
-def _distinct(values: Any) -> list[str] | Array:
+def _distinct(values: pd.Index | Array) -> list[str] | Array:
     array = np.asarray(values)
     if array.dtype.kind in "iuf":
         return array

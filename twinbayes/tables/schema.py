@@ -1,11 +1,11 @@
 """How a table's columns become a network's variables, and its cells become codes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
@@ -14,10 +14,16 @@ from twinbayes.tables.cells import Spelling, level_of, number_of, tidy, words_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.survey import ColumnSurvey, row_weights
 
+if TYPE_CHECKING:
+    from scipy import sparse
+
 type Kind = Literal["categorical", "binned", "numeric", "counts", "text"]
+#: How often each column had each level that the model lacks.
+type Unseen = Counter[tuple[str, str]]
 
 _LARGEST_NUMBER = 1e100
 _NAMES_NOTED = 8
+_NOT_FINITE = "the column needs finite numbers"
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class Variable:
 
     @property
     def is_node(self) -> bool:
-        return self.kind in ("categorical", "binned")
+        return COLUMN_KINDS[self.kind].is_node
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -93,14 +99,14 @@ class Variable:
 
     def grown(self, survey: ColumnSurvey, spelling: Spelling, notes: list[str]) -> Self:
         """Return the variable with the levels, or words, that `survey` found."""
-        if self.kind not in ("categorical", "text"):
+        kind = COLUMN_KINDS[self.kind]
+        if (limit := kind.most_levels) is None:
             return self
-        limit = limits.WORDS if self.kind == "text" else limits.LEVELS
         if survey.labels is None:
             raise InputError(
                 f"{self.name!r} is past the limit of {limit.most:,} {limit.what}.", code=limit.code
             )
-        respell = None if survey.literal or self.kind == "text" else spelling
+        respell = spelling if kind.is_node and not survey.literal else None
         fresh: dict[str, str] = {}
         for label, code in zip(survey.labels, self.find(survey.labels, respell), strict=True):
             key = respell.key(label) if respell else label
@@ -114,7 +120,7 @@ class Variable:
         declared = self.declared or (survey.declared and not self.levels)
         if respell and not spelling.keep_case and fresh:
             notes += _kept_apart(self.name, levels)
-        order = str if self.kind == "text" else _natural
+        order = _natural if kind.is_node else str
         return replace(
             self, levels=tuple(levels if declared else sorted(levels, key=order)), declared=declared
         )
@@ -164,71 +170,92 @@ class Schema:
         rows = self.code(chunk, names, None)
         return replace(rows, weights=row_weights(chunk, self.weight))
 
-    def code(
-        self, chunk: Chunk, names: Iterable[str], unseen: Counter[tuple[str, str]] | None
-    ) -> Rows:
+    def code(self, chunk: Chunk, names: Iterable[str], unseen: Unseen | None) -> Rows:
         """Code the columns `names`. Unknown levels are counted in `unseen`, or refused if None."""
-        coders = {"categorical": self._codes, "text": self._word_counts}
-        columns = {}
-        for variable in map(self.variable, names):
-            coder = coders.get(variable.kind, self._numbers)
-            columns[variable.name] = coder(chunk, variable, unseen)
+        columns = {
+            variable.name: COLUMN_KINDS[variable.kind].code(chunk, variable, self.spelling, unseen)
+            for variable in map(self.variable, names)
+        }
         return Rows(chunk.size, columns)
 
-    def _codes(
-        self, chunk: Chunk, variable: Variable, unseen: Counter[tuple[str, str]] | None
-    ) -> Array:
-        column = chunk.columns[variable.name]
-        found = variable.find(column.labels, None if column.literal else self.spelling)
-        codes = np.array(found, dtype=np.min_scalar_type(-len(variable.levels) - 1))
-        gaps = column.gaps(self.spelling)
-        # A declared level such as NA stays a level.
-        codes[gaps & (codes != variable.find(column.labels, None))] = MISSING
-        if (unknown := (codes == MISSING) & ~gaps).any():
-            if unseen is None:
-                chunk.refuse(
-                    variable.name, unknown, f"the model's levels are {listed(variable.levels)}"
-                )
-            else:
-                for index in np.flatnonzero(unknown & (column.counts > 0)).tolist():
-                    _tally(unseen, variable.name, column.labels[index], int(column.counts[index]))
-        if np.array_equal(codes, np.arange(len(codes))) and column.codes.dtype.kind == "i":
-            return column.codes
-        return column.spread(codes, MISSING)
 
-    def _numbers(self, chunk: Chunk, variable: Variable, _unseen: object) -> Array:
-        column, name = chunk.columns[variable.name], variable.name
-        gaps = column.gaps(self.spelling)
-        values = np.where(gaps, np.nan, column.numbers)
-        with np.errstate(invalid="ignore"):
-            if variable.kind == "counts":
-                whole = (values >= 0) & (values % 1 == 0)
-                chunk.refuse(name, ~gaps & ~whole, "a count must be whole and at least 0")
-        if variable.kind != "binned":
+def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen | None) -> Array:
+    column = chunk.columns[variable.name]
+    matches = variable.find(column.labels, None if column.literal else spelling)
+    codes = np.array(matches, dtype=np.min_scalar_type(-len(variable.levels) - 1))
+    gaps = column.gaps(spelling)
+    # A declared level such as NA stays a level.
+    codes[gaps & (codes != variable.find(column.labels, None))] = MISSING
+    if (unknown := (codes == MISSING) & ~gaps).any():
+        if unseen is None:
             chunk.refuse(
-                name, ~gaps & ~(abs(values) < _LARGEST_NUMBER), "the column needs finite numbers"
+                variable.name, unknown, f"the model's levels are {listed(variable.levels)}"
             )
-            return column.spread(values, np.nan)
-        codes = np.where(np.isnan(values), MISSING, np.searchsorted(variable.edges, values))
-        if (strangers := np.isnan(values) & ~gaps).any():
-            codes[strangers] = variable.find(
-                [column.text(k) for k in np.flatnonzero(strangers).tolist()], None
-            )
-            chunk.refuse(name, strangers & (codes == MISSING), "the column needs finite numbers")
-        return column.spread(codes.astype(np.int16), MISSING)
-
-    def _word_counts(self, chunk: Chunk, variable: Variable, _unseen: object) -> Any:
-        column = chunk.columns[variable.name]
-        documents = [
-            [] if gap else [code for code in variable.find(words_of(text), None) if code != MISSING]
-            for text, gap in zip(
-                [*column.texts, ""], [*column.gaps(self.spelling), True], strict=True
-            )
-        ]
-        return word_matrix(documents, len(variable.levels))[column.codes]
+        else:
+            for index in np.flatnonzero(unknown & (column.counts > 0)).tolist():
+                _tally(unseen, variable.name, column.labels[index], int(column.counts[index]))
+    if np.array_equal(codes, np.arange(len(codes))) and column.codes.dtype.kind == "i":
+        return column.codes
+    return column.spread(codes, MISSING)
 
 
-def word_matrix(documents: Sequence[Sequence[int]], vocabulary: int) -> Any:
+def _bins(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> Array:
+    column = chunk.columns[variable.name]
+    gaps = column.gaps(spelling)
+    codes = np.where(gaps, MISSING, np.searchsorted(variable.edges, column.numbers))
+    # A cell may also name its bin.
+    named = np.isnan(column.numbers) & ~gaps
+    codes[named] = variable.find(map(column.text, np.flatnonzero(named).tolist()), None)
+    chunk.refuse(variable.name, named & (codes == MISSING), _NOT_FINITE)
+    return column.spread(codes.astype(np.int16), MISSING)
+
+
+def _numbers(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> Array:
+    column = chunk.columns[variable.name]
+    gaps = column.gaps(spelling)
+    chunk.refuse(variable.name, ~gaps & ~(abs(column.numbers) < _LARGEST_NUMBER), _NOT_FINITE)
+    return column.spread(np.where(gaps, np.nan, column.numbers), np.nan)
+
+
+def _counts(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> Array:
+    column = chunk.columns[variable.name]
+    with np.errstate(invalid="ignore"):
+        allowed = column.gaps(spelling) | (column.numbers >= 0) & (column.numbers % 1 == 0)
+    chunk.refuse(variable.name, ~allowed, "a count must be whole and at least 0")
+    return _numbers(chunk, variable, spelling, None)
+
+
+def _words(
+    chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None
+) -> "sparse.csr_array":
+    column = chunk.columns[variable.name]
+    documents = [
+        [] if gap else [code for code in variable.find(words_of(text), None) if code != MISSING]
+        for text, gap in zip(column.texts, column.gaps(spelling), strict=True)
+    ]
+    # The code -1 of an empty cell picks the empty document at the end.
+    return word_matrix([*documents, []], len(variable.levels))[column.codes]
+
+
+@dataclass(frozen=True)
+class ColumnKind:
+    """How a kind's cells are coded. One with `most_levels` learns its levels from the data."""
+
+    code: Callable[[Chunk, Variable, Spelling, Unseen | None], Array]
+    is_node: bool = False
+    most_levels: limits.Limit | None = None
+
+
+COLUMN_KINDS: dict[Kind, ColumnKind] = {
+    "categorical": ColumnKind(_levels, is_node=True, most_levels=limits.LEVELS),
+    "binned": ColumnKind(_bins, is_node=True),
+    "numeric": ColumnKind(_numbers),
+    "counts": ColumnKind(_counts),
+    "text": ColumnKind(_words, most_levels=limits.WORDS),
+}
+
+
+def word_matrix(documents: Sequence[Sequence[int]], vocabulary: int) -> "sparse.csr_array":
     """Return sparse counts by document and word, from each document's word numbers."""
     from scipy import sparse
 
@@ -244,17 +271,17 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_NAMES_NOTED])) + more
 
 
-def _tally(unseen: Counter[tuple[str, str]], name: str, label: str, count: int) -> None:
+def _tally(unseen: Unseen, name: str, label: str, count: int) -> None:
     """Count an unknown level. Past a hundred, they are counted together, to bound the memory."""
     unseen[name, label if len(unseen) < 100 or (name, label) in unseen else "..."] += count
 
 
-def unseen_notes(unseen: Counter[tuple[str, str]]) -> list[str]:
+def unseen_notes(unseen: Unseen) -> list[str]:
     notes = []
     for name in dict.fromkeys(name for name, _ in unseen):
-        own = {label: count for (column, label), count in unseen.items() if column == name}
+        cases = {label: count for (column, label), count in unseen.items() if column == name}
         notes.append(
-            f"{name}: the unseen level {listed(list(own))} was treated as unobserved, in "
-            f"{sum(own.values()):,} case(s)"
+            f"{name}: the unseen level {listed(list(cases))} was treated as unobserved, in "
+            f"{sum(cases.values()):,} case(s)"
         )
     return notes

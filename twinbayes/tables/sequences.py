@@ -1,7 +1,7 @@
 """Sequences in a table: a row for each step, or a cell for each sequence."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class SequenceTable:
     @classmethod
     def read(
         cls,
-        data: Any,
+        data: object,
         reading: ReadOptions,
         *,
         symbol: str | None,
@@ -81,15 +81,17 @@ def _split(cells: dict[str, list[str]]) -> dict[str, list[str]]:
         return [text.replace(",", " ").split() if separated else list(text) for text in texts]
 
     symbols = steps(cells["sequence"])
-    split = {"symbol": [step for own in symbols for step in own]}
-    split["sequence"] = [str(number) for number, own in enumerate(symbols, start=1) for _ in own]
+    split = {"symbol": [step for seen in symbols for step in seen]}
+    split["sequence"] = [str(number) for number, seen in enumerate(symbols, start=1) for _ in seen]
     if "state" in cells:
         states = [
-            own or [""] * len(seen)
-            for own, seen in zip(steps(cells["state"]), symbols, strict=True)
+            path or [""] * len(seen)
+            for path, seen in zip(steps(cells["state"]), symbols, strict=True)
         ]
-        for number, (own, seen) in enumerate(zip(states, symbols, strict=True), start=1):
-            if len(own) != len(seen):
-                raise InputError(f"sequence {number} has {len(seen)} symbols but {len(own)} states")
-        split["state"] = [step for own in states for step in own]
+        for number, (path, seen) in enumerate(zip(states, symbols, strict=True), start=1):
+            if len(path) != len(seen):
+                raise InputError(
+                    f"sequence {number} has {len(seen)} symbols but {len(path)} states"
+                )
+        split["state"] = [step for path in states for step in path]
     return split

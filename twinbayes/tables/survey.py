@@ -15,6 +15,8 @@ from twinbayes.tables.columns import Chunk, Column
 
 MOST_NUMERIC_LEVELS = 20
 MOST_PLAIN_LEVELS = 50
+# What rounding may leave between a run's moments and the exact ones: relative, and absolute.
+_SPREAD_ROUNDING, _MEAN_ROUNDING = 1e-9, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +109,8 @@ class ColumnSurvey:
         n = self.cells
         if not self.is_numeric or self.fractional or n <= MOST_PLAIN_LEVELS:
             return False
-        spread = abs(self.numbers.scatter[0, 0] / (n * (n**2 - 1) / 12) - 1) < 1e-9
-        centred = abs(self.numbers.mean[0] - (self.low + self.high) / 2) < 1e-6
+        spread = abs(self.numbers.scatter[0, 0] / (n * (n**2 - 1) / 12) - 1) < _SPREAD_ROUNDING
+        centred = abs(self.numbers.mean[0] - (self.low + self.high) / 2) < _MEAN_ROUNDING
         return bool(self.high - self.low + 1 == n and spread and centred)
 
 

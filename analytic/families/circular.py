@@ -8,13 +8,8 @@ import numpy as np
 
 from analytic.families.base import Family, parameter
 from analytic.families.statistics import Sums
-from analytic.numerics.logspace import special, stats
+from analytic.numerics.logspace import log_bessel, stats
 from analytic.spec.observations import Observations
-
-
-def log_bessel(x: Any) -> Any:
-    """Return log I0(x)."""
-    return np.log(special.i0e(x)) + x
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,7 +24,7 @@ class VonMisesVonMises(Family):
 
     def _summarise(self, seen: Observations) -> Sums:
         kappa, x = self.known_concentration, seen.values
-        log_base = -len(x) * (log(tau) + log_bessel(kappa))
+        log_base = -len(x) * (log(tau) + float(log_bessel(kappa)))
         return Sums.of(kappa * np.cos(x).sum(), kappa * np.sin(x).sum(), log_base=log_base)
 
     def _updated(self, statistics: Sums) -> Self:
@@ -44,6 +39,6 @@ class VonMisesVonMises(Family):
         return {"mu": stats.vonmises(self.concentration, self.direction)}
 
     def predictive(self, **_: Any) -> Any:
-        from analytic.families.predictives import von_mises_sum
+        from analytic.families.distributions import von_mises_sum
 
         return von_mises_sum(self.concentration, self.known_concentration, loc=self.direction)

@@ -111,7 +111,7 @@ class GammaPareto(_Gamma):
         return Sums.of(len(x), np.log(x / least).sum(), log_base=-np.log(x).sum())
 
     def predictive(self, **_: Any) -> Any:
-        from analytic.families.predictives import exp_of
+        from analytic.families.distributions import exp_of
 
         return exp_of(stats.lomax(self.shape, log(self.known_minimum), self.rate))
 
@@ -181,6 +181,6 @@ class ParetoUniform(Family):
         return log(self.shape / upper) - self.shape * log(upper / self.minimum)
 
     def predictive(self, **_: Any) -> Any:
-        from analytic.families.predictives import flat_then_pareto
+        from analytic.families.distributions import flat_then_pareto
 
         return flat_then_pareto(self.shape, scale=self.minimum)

@@ -129,6 +129,6 @@ class NormalInverseGammaLogNormal(NormalInverseGammaNormal):
         return Scatter.of(logs[:, None], log_base=-len(seen) * LOG_ROOT_TAU - logs.sum())
 
     def predictive(self, **_: Any) -> Any:
-        from analytic.families.predictives import exp_of
+        from analytic.families.distributions import exp_of
 
         return exp_of(super().predictive())

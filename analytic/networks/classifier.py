@@ -3,17 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analytic.networks.elimination import Factor
+from analytic.networks.leaves import Likelihood
 from analytic.networks.tables import Tables
 from analytic.numerics.logspace import normalise
 from analytic.spec import Array, InputError, Network, Rows
-
-if TYPE_CHECKING:
-    from analytic.networks.leaves import Likelihood
 
 
 class Classifier(ABC):
@@ -73,7 +70,7 @@ class SingleNetwork(Classifier):
 
     @property
     @abstractmethod
-    def likelihoods(self) -> Mapping[str, "Likelihood"]: ...
+    def likelihoods(self) -> Mapping[str, Likelihood]: ...
 
     def log_leaves(self, rows: Rows) -> Array | None:
         """Return the log likelihood of the observed leaves, by case and class."""
@@ -97,12 +94,12 @@ class KnownNetwork(SingleNetwork):
 
     network: Network
     known_tables: Tables
-    known_likelihoods: Mapping[str, "Likelihood"]
+    known_likelihoods: Mapping[str, Likelihood]
 
     @property
     def tables(self) -> Tables:
         return self.known_tables
 
     @property
-    def likelihoods(self) -> Mapping[str, "Likelihood"]:
+    def likelihoods(self) -> Mapping[str, Likelihood]:
         return self.known_likelihoods

@@ -13,6 +13,7 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics.logspace import normalise
 from analytic.numerics.mixture import Mixture
 from analytic.spec import MISSING, Array, InputError, Network, Rows, limits
+from analytic.spec.limits import TooManyCompletionsError
 
 
 def gaps(network: Network, rows: Rows) -> dict[str, Array]:
@@ -60,10 +61,6 @@ def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
         for name in found
     }
     return Rows(copies.size, {**copies.columns, **filled}), np.array(owners)
-
-
-class TooManyCompletionsError(InputError):
-    """Enumeration would pass its limit."""
 
 
 def _enforce(network: Network, completions: float, share: int = 1) -> None:

@@ -30,6 +30,11 @@ def log(values: Array) -> Array:
         return np.asarray(np.log(values))
 
 
+def log_bessel(x: Array | float) -> Array:
+    """Return log I0(x), without overflow."""
+    return np.log(special.i0e(x)) + x
+
+
 def log_sum(values: Array, axis: int | tuple[int, ...] = -1) -> Array:
     """Return log(sum(exp(values))) along `axis`, without underflow."""
     peak = np.max(values, axis=axis, keepdims=True)

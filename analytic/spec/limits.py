@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from analytic.spec.errors import InputError
 
 
+class TooManyCompletionsError(InputError):
+    """Enumeration would pass its limit, so a caller may go on to an approximation."""
+
+
 @dataclass(frozen=True)
 class Limit:
     """At most `most` of `what`.

@@ -16,7 +16,7 @@ from analytic.spec.errors import InputError, unknown_name
 from analytic.spec.priors import Prior
 from analytic.spec.rows import MISSING, Rows
 
-type Table = tuple[tuple[float, ...], ...]
+type WrittenTable = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Node:
     states: tuple[str, ...]
     parents: tuple[str, ...] = ()
     shared_rows: tuple[int, ...] | None = None
-    prior: Table | None = None
-    fixed: Table | None = None
+    prior: WrittenTable | None = None
+    fixed: WrittenTable | None = None
     hidden: bool = False
 
 
@@ -274,7 +274,7 @@ class Network:
             if np.any(table < 0) or not np.allclose(table.sum(axis=1), 1, rtol=0, atol=1e-9):
                 raise InputError(f"each row of probabilities for {node.name!r} must add up to 1")
 
-    def _table(self, node: Node, table: Table) -> Array:
+    def _table(self, node: Node, table: WrittenTable) -> Array:
         rows, states = self.shape(node)
         if [len(row) for row in table] != [states] * rows or not np.isfinite(table).all():
             raise InputError(f"{node.name!r} needs {rows} rows of {states} finite numbers")

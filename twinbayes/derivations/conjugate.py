@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from analytic.families import Family
-from analytic.families.describing import describe_predictive
+from analytic.families.predictive_summary import describe_predictive
 from analytic.spec import InputError, unknown_name
 from twinbayes._shadowing import require_own
 from validation.core.settings import Settings

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from analytic.markov import MarkovPosterior, Sequences, baum_welch, markov_priors
-from analytic.markov.learning import labelled_counts
-from analytic.networks.incomplete import TooManyCompletionsError
+from analytic.markov.posterior import labelled_counts
 from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture, tails
 from analytic.spec import MISSING, Array, InputError, Prior
+from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._shadowing import require_own
 from twinbayes.hmm.model_file import MarkovFile
 from twinbayes.networks.options import take_fields

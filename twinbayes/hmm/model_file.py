@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from analytic.markov import HiddenMarkov, MarkovPosterior, markov_priors
-from analytic.markov.learning import at_means
+from analytic.markov.posterior import at_means
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, unknown_name
 from twinbayes.tables.documents import Document, read_toml, read_versioned

@@ -18,6 +18,7 @@ from analytic.networks.structures import aode, kdb, tan
 from analytic.networks.structures.context import merge_contexts
 from analytic.numerics.mixture import Mixture
 from analytic.spec import InputError, Network, unknown_name
+from analytic.spec.limits import TooManyCompletionsError
 from twinbayes.networks.options import ModelOptions
 from twinbayes.networks.tally import HeldRows, Source, Tally, gather
 
@@ -110,7 +111,7 @@ class Fit:
                     f"{count:,} distinct completions"
                 )
                 return enumerated
-            except incomplete.TooManyCompletionsError:
+            except TooManyCompletionsError:
                 if self.method == "enumerate":
                     raise
         complete, rng = tally.members[0], np.random.default_rng(self.seed)

@@ -190,7 +190,7 @@ class Marginal:
         return [Claim([f"shape of {name}" for name in first.names], first.values, Shape(first.law))]
 
     def _frequencies(self, names: list[str], values: Callable[[Draws], Array], kind: Kind) -> Claim:
-        from analytic.families.describing import quantiles
+        from analytic.families.predictive_summary import quantiles
 
         levels = (np.arange(_TESTED_VALUES) + 0.5) / _TESTED_VALUES
         if self.shape or not self.family:

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 from analytic import InputError, families
 from analytic.families import FAMILIES
-from analytic.families.describing import describe_predictive
+from analytic.families.predictive_summary import describe_predictive
 
 
 def test_the_catalogue_is_whole():

@@ -1,4 +1,4 @@
-"""A hidden Markov model's posterior: conjugate, enumerated, or estimated by Baum-Welch."""
+"""A hidden Markov model's posterior: conjugate, or enumerated over its state paths."""
 
 import math
 from collections import Counter
@@ -9,20 +9,19 @@ from typing import Any, Self
 import numpy as np
 
 from analytic.markov.chain import HiddenMarkov
-from analytic.networks.incomplete import TooManyCompletionsError
 from analytic.numerics import dirichlet
-from analytic.numerics.logspace import log_sum, special
+from analytic.numerics.logspace import log_sum
 from analytic.numerics.mixture import Mixture
 from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import MISSING, Array, InputError, limits
+from analytic.spec.limits import TooManyCompletionsError
 from analytic.spec.sequences import Sequences
 
-type Tables = Mapping[str, Array]
+#: Counts or Dirichlet weights for the tables ``start``, ``transition`` and ``emission``.
+type MarkovCounts = Mapping[str, Array]
 
-_MOST_STEPS = 500
 
-
-def labelled_counts(priors: Tables, seen: Sequences) -> dict[str, Array]:
+def labelled_counts(priors: MarkovCounts, seen: Sequences) -> dict[str, Array]:
     states, symbols = priors["emission"].shape
     before = np.where(seen.first, MISSING, np.roll(seen.states, 1))
     return {
@@ -32,7 +31,7 @@ def labelled_counts(priors: Tables, seen: Sequences) -> dict[str, Array]:
     }
 
 
-def _completions(priors: Tables, seen: Sequences) -> Mixture[Tables]:
+def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]:
     """Return the counts of all state paths, with equal ones merged and weighted by their number."""
     seen.require_within(*priors["emission"].shape)
     open_steps = np.isin(seen.owners, seen.owners[seen.states == MISSING])
@@ -75,10 +74,10 @@ def _enforce(paths: int, steps: int, cells: int) -> None:
 class MarkovPosterior:
     """A mixture of Dirichlet weights for the three tables; one component if states were seen."""
 
-    mixture: Mixture[Tables]
+    mixture: Mixture[MarkovCounts]
 
     @classmethod
-    def fit(cls, priors: Tables, seen: Sequences) -> Self:
+    def fit(cls, priors: MarkovCounts, seen: Sequences) -> Self:
         """Return the exact posterior, by enumerating the paths of any states that are missing."""
         if not all(np.all(prior > 0) for prior in priors.values()):
             raise InputError("the prior 'ml' gives point estimates only; use a prior such as k2")
@@ -93,7 +92,7 @@ class MarkovPosterior:
         ]
         return type(self)(Mixture(components, self._log_terms(new).ravel()))
 
-    def _log_terms(self, new: Mixture[Tables]) -> Array:
+    def _log_terms(self, new: Mixture[MarkovCounts]) -> Array:
         """Return log weight x evidence, by old component and by completion of the new data."""
         terms = self.mixture.log_weights[:, None] + new.log_weights
         for name in new.components[0]:
@@ -120,44 +119,6 @@ class MarkovPosterior:
         return at_means(self.mixture.components[int(self.mixture.log_weights.argmax())])
 
 
-def at_means(weights: Tables) -> HiddenMarkov:
+def at_means(weights: MarkovCounts) -> HiddenMarkov:
     means = {name: dirichlet.mean(table) for name, table in weights.items()}
     return HiddenMarkov(**means | {"start": means["start"][0]})
-
-
-@dataclass(frozen=True, eq=False)
-class BaumWelch:
-    """An approximate fit: expected counts, the model at their means, and each step's objective."""
-
-    counts: Tables
-    model: HiddenMarkov
-    objectives: list[float]
-
-
-def baum_welch(
-    priors: Tables, seen: Any, *, restarts: int = 5, seed: int = 1, tolerance: float = 1e-8
-) -> BaumWelch:
-    """Run EM from random starts and keep the best. `tolerance` is the least gain per step."""
-    seen, rng, fits = Sequences.of(seen), np.random.default_rng(seed), []
-    seen.require_within(*priors["emission"].shape)
-    known = labelled_counts(priors, seen)
-    for restart in range(restarts):
-        weights = {
-            name: known[name] + 0.5 + rng.exponential(size=priors[name].shape) for name in priors
-        }
-        # Real states tend to persist, and a start without any persistence climbs very slowly.
-        weights["transition"] += np.diag(weights["transition"].sum(axis=1)) * (restart % 2 == 0)
-        objectives: list[float] = []
-        while len(objectives) < 2 or (
-            objectives[-1] - objectives[-2] > tolerance * len(seen)
-            and len(objectives) < _MOST_STEPS
-        ):
-            model = at_means(weights)
-            log_likelihood, counts = model.expected_counts(seen)
-            penalty = sum(
-                special.xlogy(priors[name], getattr(model, name)).sum() for name in priors
-            )
-            objectives.append(log_likelihood + float(penalty))
-            weights = {name: priors[name] + counts[name] for name in priors}
-        fits.append(BaumWelch(counts, at_means(weights), objectives))
-    return max(fits, key=lambda fit: fit.objectives[-1])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import integrate, stats
 
-from analytic.families.circular import log_bessel
+from analytic.numerics.logspace import log_bessel
 from analytic.spec import Array
 
 

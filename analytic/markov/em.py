@@ -1,0 +1,51 @@
+"""Baum-Welch: expectation-maximisation for a hidden Markov model. Its result is approximate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analytic.markov.chain import HiddenMarkov
+from analytic.markov.posterior import MarkovCounts, at_means, labelled_counts
+from analytic.numerics.logspace import special
+from analytic.spec.sequences import Sequences
+
+_MOST_STEPS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class BaumWelch:
+    """An approximate fit: expected counts, the model at their means, and each step's objective."""
+
+    counts: MarkovCounts
+    model: HiddenMarkov
+    objectives: list[float]
+
+
+def baum_welch(
+    priors: MarkovCounts, seen: Any, *, restarts: int = 5, seed: int = 1, tolerance: float = 1e-8
+) -> BaumWelch:
+    """Run EM from random starts and keep the best. `tolerance` is the least gain per step."""
+    seen, rng, fits = Sequences.of(seen), np.random.default_rng(seed), []
+    seen.require_within(*priors["emission"].shape)
+    known = labelled_counts(priors, seen)
+    for restart in range(restarts):
+        weights = {
+            name: known[name] + 0.5 + rng.exponential(size=priors[name].shape) for name in priors
+        }
+        # Real states tend to persist, and a start without any persistence climbs very slowly.
+        weights["transition"] += np.diag(weights["transition"].sum(axis=1)) * (restart % 2 == 0)
+        objectives: list[float] = []
+        while len(objectives) < 2 or (
+            objectives[-1] - objectives[-2] > tolerance * len(seen)
+            and len(objectives) < _MOST_STEPS
+        ):
+            model = at_means(weights)
+            log_likelihood, counts = model.expected_counts(seen)
+            penalty = sum(
+                special.xlogy(priors[name], getattr(model, name)).sum() for name in priors
+            )
+            objectives.append(log_likelihood + float(penalty))
+            weights = {name: priors[name] + counts[name] for name in priors}
+        fits.append(BaumWelch(counts, at_means(weights), objectives))
+    return max(fits, key=lambda fit: fit.objectives[-1])

@@ -1,0 +1,185 @@
+"""Continuous variables as one vector of unconstrained numbers, and back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from analytic.numerics.logspace import special
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of
+
+
+class Chart(ABC):
+    """One variable's map. `free` has a row per point, and values have the variable's own axes."""
+
+    def __init__(self, variable: FreeVariable) -> None:
+        self.variable = variable
+        self.size = variable.size
+
+    @abstractmethod
+    def to_free(self, values: Array) -> Array: ...
+
+    @abstractmethod
+    def to_values(self, free: Array) -> Array: ...
+
+    @abstractmethod
+    def log_jacobian(self, free: Array) -> Array: ...
+
+    @abstractmethod
+    def pull_back(self, free: Array, slope: Array) -> Array:
+        """From a log density's slope in the values, return its slope in `free`, with Jacobian."""
+
+
+class _Box(Chart):
+    """A logit between two bounds, a log beside one, and the value itself without any."""
+
+    def __init__(self, variable: FreeVariable) -> None:
+        super().__init__(variable)
+        self._low, self._high = (bound.ravel() for bound in variable.bounds)
+        has_low, has_high = np.isfinite(self._low), np.isfinite(self._high)
+        self._cases = [has_low & has_high, has_low, has_high]
+
+    def to_free(self, values: Array) -> Array:
+        x = values.reshape(len(values), self.size)
+        above, below = np.log(x - self._low), np.log(self._high - x)
+        return np.select(self._cases, [above - below, above, -below], x)
+
+    def to_values(self, free: Array) -> Array:
+        low, high = self._low, self._high
+        # Measured from the nearer bound, which keeps the digits there.
+        gap = (high - low) * special.expit(-np.abs(free))
+        between = np.where(free < 0, low + gap, high - gap)
+        x = np.select(self._cases, [between, low + np.exp(free), high - np.exp(-free)], free)
+        return x.reshape(len(free), *self.variable.shape)
+
+    def _log_slopes(self, free: Array) -> Array:
+        between = np.log(self._high - self._low) + special.log_expit([free, -free]).sum(axis=0)
+        return np.select(self._cases, [between, free, -free], 0.0)
+
+    def log_jacobian(self, free: Array) -> Array:
+        return self._log_slopes(free).sum(axis=1)
+
+    def pull_back(self, free: Array, slope: Array) -> Array:
+        of_jacobian = np.select(self._cases, [-np.tanh(free / 2), 1.0, -1.0], 0.0)
+        return slope.reshape(free.shape) * np.exp(self._log_slopes(free)) + of_jacobian
+
+
+class _Circle(_Box):
+    def __init__(self, variable: FreeVariable) -> None:
+        super().__init__(FreeVariable(variable.shape))
+
+    def to_values(self, free: Array) -> Array:
+        return (super().to_values(free) + np.pi) % (2 * np.pi) - np.pi
+
+
+class _Simplex(Chart):
+    """The logs of each entry's ratio to the last."""
+
+    def __init__(self, variable: FreeVariable) -> None:
+        super().__init__(variable)
+        self.size -= variable.size // variable.shape[-1]
+
+    def to_free(self, values: Array) -> Array:
+        return (np.log(values[..., :-1]) - np.log(values[..., -1:])).reshape(-1, self.size)
+
+    def _logs(self, free: Array) -> Array:
+        ratios = np.zeros((len(free), *self.variable.shape))
+        ratios[..., :-1] = free.reshape(ratios[..., :-1].shape)
+        return special.log_softmax(ratios, axis=-1)
+
+    def to_values(self, free: Array) -> Array:
+        return np.exp(self._logs(free))
+
+    def log_jacobian(self, free: Array) -> Array:
+        return self._logs(free).reshape(len(free), -1).sum(axis=1)
+
+    def pull_back(self, free: Array, slope: Array) -> Array:
+        p = self.to_values(free)
+        by_log = slope * p + 1
+        return (by_log - p * by_log.sum(axis=-1, keepdims=True))[..., :-1].reshape(free.shape)
+
+
+class _Covariance(Chart):
+    """The Cholesky factor, with the logs of its diagonal."""
+
+    def __init__(self, variable: FreeVariable) -> None:
+        super().__init__(variable)
+        self._width = width = variable.shape[-1]
+        self._rows, self._columns = np.tril_indices(width)
+        self._diagonal = self._rows == self._columns
+        self.size = variable.size // width**2 * len(self._rows)
+        # The power of each diagonal entry in the Jacobian.
+        self._powers = np.where(self._diagonal, width + 1 - self._rows, 0)
+
+    def _by_matrix(self, free: Array) -> Array:
+        return free.reshape(len(free), *self.variable.shape[:-2], len(self._rows))
+
+    def _roots(self, free: Array) -> Array:
+        roots, entries = np.zeros((len(free), *self.variable.shape)), self._by_matrix(free)
+        roots[..., self._rows, self._columns] = np.where(self._diagonal, np.exp(entries), entries)
+        return roots
+
+    def to_free(self, values: Array) -> Array:
+        entries = np.linalg.cholesky(values)[..., self._rows, self._columns]
+        return np.where(self._diagonal, np.log(entries), entries).reshape(-1, self.size)
+
+    def to_values(self, free: Array) -> Array:
+        roots = self._roots(free)
+        return roots @ roots.mT
+
+    def log_jacobian(self, free: Array) -> Array:
+        each = self._by_matrix(free) @ self._powers + self._width * np.log(2)
+        return each.reshape(len(free), -1).sum(axis=1)
+
+    def pull_back(self, free: Array, slope: Array) -> Array:
+        roots = self._roots(free)
+        by_root = ((slope + slope.mT) @ roots)[..., self._rows, self._columns]
+        scales = np.where(self._diagonal, roots[..., self._rows, self._columns], 1.0)
+        return (by_root * scales + self._powers).reshape(free.shape)
+
+
+_CHARTS: dict[str, type[Chart]] = {
+    "box": _Box,
+    "circle": _Circle,
+    "simplex": _Simplex,
+    "covariance": _Covariance,
+}
+
+
+class Coordinates:
+    """The charts of some variables, end to end. Whole numbers and other supports are left out."""
+
+    def __init__(self, variables: Mapping[str, FreeVariable]) -> None:
+        self.charts = {
+            n: _CHARTS[v.support](v) for n, v in variables.items() if v.support in _CHARTS
+        }
+        self.spans: dict[str, slice] = {}
+        self.size = 0
+        for name, chart in self.charts.items():
+            self.spans[name] = slice(self.size, self.size + chart.size)
+            self.size += chart.size
+
+    @np.errstate(all="ignore")
+    def to_free(self, points: Points) -> Array:
+        parts = [chart.to_free(points[name]) for name, chart in self.charts.items()]
+        return np.hstack([np.zeros((count_of(points), 0)), *parts])
+
+    @np.errstate(all="ignore")
+    def to_points(self, free: Array) -> dict[str, Array]:
+        return {n: chart.to_values(free[:, self.spans[n]]) for n, chart in self.charts.items()}
+
+    @np.errstate(all="ignore")
+    def log_jacobian(self, free: Array) -> Array:
+        parts = (chart.log_jacobian(free[:, self.spans[n]]) for n, chart in self.charts.items())
+        return sum(parts, np.zeros(len(free)))
+
+    @np.errstate(all="ignore")
+    def pull_back(self, free: Array, gradient: Points) -> Array:
+        """Return the gradient of log density + log Jacobian, from that of the log density."""
+        return np.hstack(
+            [
+                chart.pull_back(free[:, self.spans[n]], gradient[n])
+                for n, chart in self.charts.items()
+            ]
+        )

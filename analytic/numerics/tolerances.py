@@ -1,0 +1,18 @@
+"""How far apart two computations of one number may be."""
+
+import numpy as np
+
+from analytic.spec import Array
+
+EPSILON = float(np.finfo(float).eps)
+# Library functions such as lgamma are good to a few units in the last place.
+_UNITS_PER_TERM = 8
+# Covers constants and small terms that are too many to track. It is far below any slip.
+_FLOOR = 1e-9
+#: Rounding of this size in a log density could hide one miscounted observation.
+COARSE = 0.05
+
+
+def rounding(size: Array | float, epsilon: float = EPSILON) -> Array:
+    """Return the error that floating point can leave in a sum of terms of this total size."""
+    return np.asarray(_FLOOR + _UNITS_PER_TERM * epsilon * np.abs(size))

@@ -1,0 +1,87 @@
+import numpy as np
+import pymc as pm
+import pymc.dims as pmd
+import pytest
+from scipy import stats
+
+from twinbayes import InputError
+from validation.targets.pymc_target import PyMCTarget
+
+
+def test_the_density_and_its_gradient_over_a_batch():
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", 2, 0.5)
+        pm.Poisson("calls", rate, observed=[3, 0, 5])
+        pm.Potential("pull", -rate)
+    target, x = PyMCTarget(model), np.array([0.5, 2, 7])
+    expected = stats.gamma.logpdf(x, 2, scale=2) + stats.poisson.logpmf([[3], [0], [5]], x).sum(0)
+    assert target.log_density({"rate": x}) == pytest.approx(expected - x)
+    assert target.gradient({"rate": x})["rate"] == pytest.approx(9 / x - 4.5)
+    assert target.log_density({"rate": np.array([-1.0, 1])})[0] == -np.inf
+
+
+def test_the_size_counts_terms_that_cancel():
+    with pm.Model() as model:
+        pm.Binomial("k", 10**9, pm.Beta("p", 1, 1), observed=5 * 10**8)
+    value, size = PyMCTarget(model).log_density_and_size({"p": np.array([0.5])})
+    assert abs(value) < 20
+    assert size > 1e9
+
+
+def test_a_point_that_the_graph_refuses_costs_no_other():
+    with pm.Model() as model:
+        z = pm.DiscreteUniform("z", 0, 1)
+        pm.Normal("y", pm.math.as_tensor([0.0, 1.0])[z], observed=0)
+    values = PyMCTarget(model).log_density({"z": np.array([0.0, 5, 1])})
+    assert np.exp(values) == pytest.approx([stats.norm.pdf(0) / 2, 0, stats.norm.pdf(1) / 2])
+
+
+def test_supports_come_from_the_transforms():
+    with pm.Model(coords={"g": ["a", "b"]}) as model:
+        pm.Uniform("below", 0, pm.Gamma("positive", 2, 1))
+        pm.Uniform("interval", [1, 2], 5, dims="g")
+        pmd.Beta("unit", 1, 2, dims="g")
+        pm.Dirichlet("simplex", [1, 1, 1])
+        pm.VonMises("circle", 0, 2)
+        pm.Wishart("covariance", 3, np.eye(2))
+        pm.ZeroSumNormal("other", shape=3)
+        pm.Categorical("whole", [0.2, 0.3, 0.5])
+    variables = PyMCTarget(model).variables
+    boxes = {
+        "positive": [0, np.inf],
+        "interval": [1, 2, 5, 5],
+        "unit": [0, 0, 1, 1],
+        "whole": [0, 2],
+    }
+    for name, bounds in (boxes | {"below": [-np.inf, np.inf]}).items():
+        assert np.ravel(variables[name].bounds).tolist() == bounds
+    for name in ("simplex", "circle", "covariance", "other", "whole"):
+        assert variables[name].support == name
+    assert variables["unit"].coords == {"g": ("a", "b")}
+
+
+def test_scattered_points_reach_each_part_of_the_prior():
+    with pm.Model() as model:
+        pm.NormalMixture("x", [0.5, 0.5], [-1e4, 1e4], 1e-3)
+    x = PyMCTarget(model).scatter(40, np.random.default_rng(0))["x"]
+    assert {-10_000, 0, 10_000} <= set(x.round())
+
+
+def test_only_variables_that_integrate_to_one_are_idle():
+    with pm.Model() as model:
+        mu = pm.Normal("mu")
+        pm.Normal("y", pm.Normal("parent", mu), observed=1)
+        pm.Uniform("grandchild", 0, pm.Exponential("child", mu**2))
+        pm.Flat("flat")
+        pm.Normal("cut", mu, default_transform=pm.distributions.transforms.log, initval=1)
+        pm.CustomDist("custom", mu, logp=lambda x, mu: -((x * mu) ** 2))
+    left = PyMCTarget(model).without_idle(["mu"]).variables
+    assert set(left) == {"mu", "parent", "flat", "cut", "custom"}
+
+
+def test_a_minibatch_is_refused_by_name():
+    with pm.Model() as model:
+        batch = pm.Minibatch(np.arange(50.0), batch_size=5)
+        pm.Normal("y", pm.Normal("mu"), observed=batch, total_size=50)
+    with pytest.raises(InputError, match=r"pm\.Minibatch"):
+        PyMCTarget(model)

@@ -1,0 +1,140 @@
+"""PyTensor graphs as NumPy functions. They are called a few times, so nothing is compiled."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.mode import Mode, optdb
+from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.graph import (
+    clone_replace,
+    graph_replace,
+    node_rewriter,
+    rewrite_graph,
+    vectorize_graph,
+)
+from pytensor.graph.rewriting.basic import dfs_rewriter
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.math import Sum
+from pytensor.tensor.shape import SpecifyShape
+
+from analytic.spec import Array
+
+# PyTensor ships no types for its variables.
+type Tensor = Any
+type NumpyFunction = Callable[..., list[Array]]
+
+INTERPRETED = Mode(linker="py", optimizer=None)
+# Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
+_ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
+
+# Operations that the interpreter would apply number by number, spelled with ones that NumPy has.
+_WITH_UFUNCS: dict[type, Callable[..., Tensor]] = {
+    ps.Identity: lambda x: x,
+    ps.Clip: lambda x, low, high: pt.minimum(pt.maximum(x, low), high),
+    ps.Second: lambda like, x: pt.switch(pt.eq(like, like), x, x),
+    ps.Softplus: lambda x: pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x))),
+    ps.Log1mexp: lambda x: pt.switch(x < -0.7, pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x))),
+}
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Keep PyTensor quiet, and from compiling the small graphs that it runs on its own."""
+    with (
+        pytensor.config.change_flags(mode=INTERPRETED, cxx=""),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
+        yield
+
+
+def plain(variable: Tensor) -> Tensor:
+    """Return a tensor without the named axes that `pymc.dims` gives it."""
+    return variable.values if hasattr(variable.type, "dims") else variable
+
+
+@node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
+def _inlined(_graph: object, node: Any) -> list[Tensor]:
+    """An inner graph would be compiled, whatever the mode of the outer one."""
+    return list(inline_ofg_node(node))
+
+
+@node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
+def _vectorised(_graph: object, node: Any) -> list[Tensor] | None:
+    spelled = _WITH_UFUNCS.get(type(node.op.scalar_op))
+    return spelled and [spelled(*node.inputs).astype(node.outputs[0].dtype)]
+
+
+def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Return a copy in plain tensor operations, where an impossible parameter gives -inf."""
+    copies = clone_replace([plain(output) for output in outputs])
+    copies = rewrite_graph(copies, include=("lower_xtensor",))
+    flattening = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
+    return list(rewrite_graph(copies, include=(), custom_rewrite=flattening))
+
+
+def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
+    copies = clone_replace(list(outputs))
+    copies = rewrite_graph(copies, include=(), custom_rewrite=dfs_rewriter(_vectorised))
+    return pytensor.function(
+        list(inputs), copies, mode=Mode("py", _ONE_SOLVE), on_unused_input="ignore"
+    )
+
+
+def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
+    """Return a function whose arguments and results have a first axis of points."""
+    slots = [pt.tensor(shape=(None, *slot.type.shape), dtype=slot.dtype) for slot in inputs]
+    try:
+        together = vectorize_graph(list(outputs), dict(zip(inputs, slots, strict=True)))
+    except (NotImplementedError, TypeError, ValueError):
+        # Some operations, sparse ones among them, have no batched form.
+        single = interpret(inputs, outputs)
+        return lambda *batch: [*map(np.array, zip(*map(single, *batch), strict=True))]
+    function = interpret(slots, together)
+
+    def call(*batch: Array) -> list[Array]:
+        # An output that ignores the inputs comes back without the axis of points.
+        return [
+            np.broadcast_to(result, (len(batch[0]), *result.shape[result.ndim - output.ndim :]))
+            for result, output in zip(function(*batch), outputs, strict=True)
+        ]
+
+    return call
+
+
+def given(outputs: Sequence[Tensor], values: dict[Tensor, Tensor]) -> list[Tensor]:
+    return list(graph_replace(list(outputs), values, strict=False))
+
+
+def size_of_terms(total: Tensor) -> Tensor:
+    """Return the sum of the sizes of what `total` adds up, before anything cancels."""
+    node = total.owner
+    if node is None or not total.dtype.startswith("float"):
+        return abs(total.astype("float64"))
+    first, *others = node.inputs or [None]
+    operation = node.op.scalar_op if isinstance(node.op, Elemwise) else node.op
+    if isinstance(operation, Sum | DimShuffle | Alloc | SpecifyShape):
+        return node.op(size_of_terms(first), *others)
+    if isinstance(operation, ps.Add | ps.Sub | ps.Neg | ps.Identity | ps.Cast):
+        return pt.add(*map(size_of_terms, node.inputs))
+    if isinstance(operation, ps.Mul):
+        return pt.mul(*map(size_of_terms, node.inputs))
+    if isinstance(operation, ps.Switch):
+        return pt.switch(first, *map(size_of_terms, others))
+    return abs(total.astype("float64"))
+
+
+def generators(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Return the random generators that `outputs` read."""
+    shared = [variable for variable in ancestors(outputs) if hasattr(variable, "get_value")]
+    return [v for v in shared if isinstance(v.get_value(borrow=True), np.random.Generator)]

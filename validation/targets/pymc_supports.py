@@ -1,0 +1,93 @@
+"""Where a PyMC variable may lie, as its transform declares it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
+
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Support
+from validation.targets.pymc_graphs import Tensor, given, interpret, lowered, plain
+
+# By the class's name, which `pymc.dims` shares. An ordered vector is a box with walls inside it.
+_SUPPORTS: dict[str, Support] = {
+    "SimplexTransform": "simplex",
+    "CholeskyCovTransform": "covariance",
+    "CircularTransform": "circle",
+    "Ordered": "box",
+}
+_BOUNDS = {"simplex": (0.0, 1.0), "circle": (-np.pi, np.pi)}
+
+
+def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
+    dims = model.named_vars_to_dims.get(rv.name, ())
+    labels = {dim: model.coords.get(dim) for dim in dims}
+    named = len(labels) == len(shape) and all(entry is not None for entry in labels.values())
+    variable = FreeVariable(shape, dtype=rv.dtype, coords=labels if named else {})
+    transform = model.rvs_to_transforms[rv]
+    if np.dtype(rv.dtype).kind != "f":
+        low, high = _constants(model, _whole_bounds(rv))
+        return replace(variable, support="whole", low=low, high=high)
+    if transform is None:
+        return variable
+    if support := _SUPPORTS.get(type(transform).__name__):
+        least, most = _BOUNDS.get(support, (-np.inf, np.inf))
+        return replace(variable, support=support, low=least, high=most)
+    if getattr(transform, "ndim_supp", None) != 0 and not _entrywise_with_dims(transform):
+        return replace(variable, support="other")
+    slot = rv.type()
+    ends = [
+        given([transform.backward(slot, *rv.owner.inputs)], {slot: _filled(rv, shape, end)})[0]
+        for end in (-1e30, 1e30)
+    ]
+    low, high = (np.where(abs(end) >= 1e29, end * np.inf, end) for end in _constants(model, ends))
+    return replace(variable, low=np.minimum(low, high), high=np.maximum(low, high))
+
+
+def _entrywise_with_dims(transform: object) -> bool:
+    return type(transform).__name__ in ("LogTransform", "LogOddsTransform", "IntervalTransform")
+
+
+def _filled(rv: Tensor, shape: tuple[int, ...], value: float) -> Tensor:
+    return rv.type.filter_variable(np.full(shape, value, rv.dtype))
+
+
+def _whole_bounds(rv: Tensor) -> list[Tensor]:
+    name = getattr(rv.owner.op, "name", None)
+    if name in ("bernoulli", "categorical", "discrete_uniform", "binomial", "beta_binomial"):
+        first, *others = map(plain, rv.owner.op.dist_params(rv.owner))
+        match name:
+            case "bernoulli":
+                return [pt.constant(0), pt.constant(1)]
+            case "categorical":
+                return [pt.constant(0), pt.constant((first.type.shape[-1] or np.inf) - 1)]
+            case "discrete_uniform":
+                return [first, *others]
+        return [pt.constant(0), first]
+    return [pt.constant(-np.inf), pt.constant(np.inf)]
+
+
+def _constants(model: pm.Model, ends: list[Tensor]) -> list[Array]:
+    """Evaluate a lower and an upper bound. One that depends on another variable is left open."""
+    return [
+        np.array(unbounded)
+        if set(ancestors([end])) & set(model.basic_RVs)
+        else interpret([], lowered([end]))()[0].astype(float)
+        for end, unbounded in zip(ends, (-np.inf, np.inf), strict=True)
+    ]
+
+
+def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:
+    """Return a term that is -inf at values which the variable's transform cannot produce."""
+    transform = model.rvs_to_transforms[rv]
+    if transform is None:
+        return []
+    free = transform.forward(rv, *rv.owner.inputs)
+    reachable = ~pt.isnan(plain(free)).any()
+    # PyMC's Dirichlet density does not itself check that a point is on the simplex.
+    if rv.ndim and getattr(transform, "ndim_supp", None) != 0:
+        gap = abs(plain(transform.backward(free, *rv.owner.inputs) - rv))
+        reachable &= gap.max() <= np.finfo(rv.dtype).eps ** 0.5 * abs(plain(rv)).max()
+    return [pt.switch(reachable, 0.0, -np.inf)]

@@ -1,0 +1,237 @@
+"""A PyMC model as a `Target`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.basic import conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph.traversal import ancestors
+from pytensor.scan.op import Scan
+
+from analytic.spec import Array, InputError
+from analytic.spec.density import Points, count_of, joined, repeated, take
+from validation.core.draws import Sampler
+from validation.targets import pymc_graphs as graphs
+from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc_supports import confinement, free_variable
+from validation.targets.samplers import model_sampler
+from validation.targets.target import Target
+
+# Numbers in one call's arrays: few enough to stay in the processor's cache.
+_BLOCK = 2**17
+# How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
+_REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
+# In the sampler's own, unconstrained units.
+_WIDEST_SCATTER = 3.0
+_MOST_PRIOR_DRAWS = 32
+
+
+class PyMCTarget(Target):
+    """`model`'s density, Potentials included, wherever its transforms let the sampler go."""
+
+    language = "PyMC"
+
+    def __init__(self, model: pm.Model, left_out: Collection[str] = ()) -> None:
+        if not model.free_RVs:
+            raise InputError("the model has no free variable")
+        self.model = model
+        self._free = [rv for rv in model.free_RVs if rv.name not in left_out]
+        with uncompiled():
+            start = model.initial_point(random_seed=0)
+            self._free_start = [np.asarray(start[value.name]) for value in model.value_vars]
+            self._every_start = take(self._constrained([v[None] for v in self._free_start]), 0)
+            self.start = {rv.name: self._every_start[rv.name] for rv in self._free}
+            self.variables = {
+                rv.name: free_variable(model, rv, self.start[rv.name].shape) for rv in self._free
+            }
+            self._slots = {
+                rv: pt.tensor(dtype=rv.dtype, shape=self.start[rv.name].shape) for rv in self._free
+            }
+            self._terms = self._log_terms()
+        sources = [v for v in ancestors(self._terms) if v.owner is None]
+        data = [v.get_value(borrow=True) for v in sources if hasattr(v, "get_value")]
+        data += [v.data for v in sources if hasattr(v, "data")]
+        self.cost = sum(np.size(values) for values in (*data, *self.start.values()))
+
+    def _values(self) -> dict[Tensor, Tensor]:
+        """Return what stands in for each random variable: a slot, or its data."""
+        values = {rv: rv.type.filter_variable(slot) for rv, slot in self._slots.items()}
+        return values | {rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}
+
+    def _log_terms(self) -> list[Tensor]:
+        """Return each variable's and each Potential's log density, then the confinements."""
+        model = self.model
+        observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+        used = ancestors([*model.basic_RVs, *model.potentials, *observed])
+        if any("Minibatch" in type(v.owner.op).__name__ for v in used if v.owner):
+            raise InputError("with pm.Minibatch or total_size the density is random; use all data")
+        # PyMC wants a variable of its own for each value, not an expression.
+        stand_ins = {rv: rv.type(name=rv.name) for rv in self._free}
+        values = self._values() | stand_ins
+        logps = conditional_logp(values, warn_rvs=False)
+        extra = [*model.potentials, *(t for rv in self._free for t in confinement(model, rv))]
+        terms = [*logps.values(), *replace_rvs_by_values(extra, rvs_to_values=values)]
+        slots = self._values()
+        terms = graphs.given(terms, {stand_ins[rv]: slots[rv] for rv in self._free})
+        if graphs.generators(terms):
+            raise InputError("the model's density is random, as pm.Simulator's is")
+        return [term.astype("float64").sum() for term in graphs.lowered(terms)]
+
+    def _batched(self, outputs: Sequence[Tensor]) -> NumpyFunction:
+        with uncompiled():
+            return graphs.batched(list(self._slots.values()), outputs)
+
+    @cached_property
+    def _total(self) -> Tensor:
+        terms = pt.stack(self._terms)
+        # Outside a prior's support the likelihood may be NaN, and the density is still zero.
+        return pt.switch(pt.eq(terms, -np.inf).any(), -np.inf, terms.sum())
+
+    @cached_property
+    def _density(self) -> NumpyFunction:
+        return self._batched([self._total])
+
+    @cached_property
+    def _density_and_size(self) -> NumpyFunction:
+        return self._batched([self._total, pt.add(*map(graphs.size_of_terms, self._terms))])
+
+    @cached_property
+    def _continuous(self) -> list[Tensor]:
+        return [rv for rv in self._free if not self.variables[rv.name].whole]
+
+    @cached_property
+    def _gradient(self) -> NumpyFunction | None:
+        slots = [self._slots[rv] for rv in self._continuous]
+        try:
+            with uncompiled():
+                slopes = pytensor.grad(pt.add(*self._terms), slots, disconnected_inputs="ignore")
+                return self._batched(graphs.lowered(slopes)) if slots else None
+        except (NotImplementedError, NullTypeGradError):
+            return None
+
+    def _run(self, function: NumpyFunction, points: Points, refused: list[Array]) -> list[Array]:
+        """Call `function` block by block. A point at which it raises gets the values `refused`."""
+        count = count_of(points)
+        step = max(1, _BLOCK // self.cost)
+        if 0 < count <= step:
+            try:
+                with uncompiled():
+                    return function(*(points[rv.name].astype(rv.dtype) for rv in self._free))
+            except _REFUSALS:
+                step = count // 2
+        if count == 0 or step == 0:
+            return [np.broadcast_to(value, (count, *value.shape)) for value in refused]
+        blocks = [take(points, slice(first, first + step)) for first in range(0, count, step)]
+        results = [self._run(function, block, refused) for block in blocks]
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+    def log_density(self, points: Points) -> Array:
+        return np.array(self._run(self._density, points, [np.array(-np.inf)])[0])
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        refused = [np.array(-np.inf), np.array(np.inf)]
+        values, sizes = map(np.array, self._run(self._density_and_size, points, refused))
+        return values, sizes
+
+    def gradient(self, points: Points) -> Points | None:
+        if self._gradient is None:
+            return None
+        names = [rv.name for rv in self._continuous]
+        refused = [np.full(self.variables[name].shape, np.nan) for name in names]
+        return dict(zip(names, self._run(self._gradient, points, refused), strict=True))
+
+    @cached_property
+    def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        model = self.model
+        start = {
+            rv: rv.type.filter_variable(self._every_start[rv.name].astype(rv.dtype))
+            for rv in model.free_RVs
+        }
+        if not model.deterministics:
+            return {}
+        with uncompiled():
+            outputs = graphs.lowered(graphs.given(model.deterministics, start))
+            shapes = graphs.interpret([], [output.shape for output in outputs])()
+        names = [variable.name for variable in model.deterministics]
+        return {name: tuple(shape.tolist()) for name, shape in zip(names, shapes, strict=True)}
+
+    @cached_property
+    def _constraining(self) -> NumpyFunction:
+        model = self.model
+        slots = [pt.as_tensor(value).type() for value in self._free_start]
+        values = {
+            v: v.type.filter_variable(s) for v, s in zip(model.value_vars, slots, strict=True)
+        }
+        natural = graphs.given(model.replace_rvs_by_values(model.free_RVs), values)
+        return graphs.batched(slots, graphs.lowered(natural))
+
+    def _constrained(self, unconstrained: Sequence[Array]) -> dict[str, Array]:
+        results = zip(self.model.free_RVs, self._constraining(*unconstrained), strict=True)
+        return {rv.name: np.array(values, dtype=float) for rv, values in results}
+
+    def scatter(self, count: int, rng: np.random.Generator) -> Points:
+        drawn = min(count // 2, _MOST_PRIOR_DRAWS)
+        widths = np.linspace(0, _WIDEST_SCATTER, count - drawn)
+        moved = []
+        for start in self._free_start:
+            steps = np.array([rng.normal(0, width, start.shape) for width in widths])
+            steps = steps if start.dtype.kind == "f" else steps.round()
+            moved.append((start + steps).astype(start.dtype))
+        with uncompiled():
+            around = self._constrained(moved)
+            from_prior = repeated(self.start, drawn) | self._prior_draws(drawn, rng)
+        return joined({name: around[name] for name in self.variables}, from_prior)
+
+    def _prior_draws(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Draw each variable that PyMC can draw at once: none is flat, or needs a loop."""
+        tensors = dict(zip(self.variables, graphs.lowered(self._free), strict=True))
+        drawn = {name: tensor for name, tensor in tensors.items() if _quickly_drawn(tensor)}
+        if not drawn:
+            return {}
+        # Our own generators, so that the model's are left as they were.
+        slots = {shared: shared.type() for shared in graphs.generators([*drawn.values()])}
+        function = graphs.interpret([*slots.values()], graphs.given([*drawn.values()], slots))
+        try:
+            draws = zip(*(function(*rng.spawn(len(slots))) for _ in range(count)), strict=True)
+            return {name: np.array(v, dtype=float) for name, v in zip(drawn, draws, strict=False)}
+        except (RuntimeError, *_REFUSALS):
+            # A vague prior can give parameters beyond what NumPy can simulate.
+            return {}
+
+    def sampler(self, name: str) -> Sampler:
+        return model_sampler(self.model, name)
+
+    def without_idle(self, kept: Collection[str]) -> Target:
+        model = self.model
+        busy = [rv for rv in self._free if rv.name in kept or not self._normalised(rv)]
+        needed = set(ancestors([*busy, *model.observed_RVs, *model.potentials]))
+        idle = {rv.name for rv in model.free_RVs if rv not in needed}
+        unchanged = idle.isdisjoint(self.variables) or idle.issuperset(self.variables)
+        return self if unchanged else PyMCTarget(model, idle)
+
+    def _normalised(self, rv: Tensor) -> bool:
+        """Whether the variable's own density is known to integrate to 1, whatever its parents."""
+        op = rv.owner.op
+        usual = _default_transform(op, rv)
+        transform = self.model.rvs_to_transforms[rv]
+        library = type(op).__module__.startswith(("pymc.distributions.", "pytensor.tensor.random."))
+        improper = isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) or "Custom" in type(op).__name__
+        # A transform of the user's own may cut the support.
+        return library and not improper and _recipe(transform) is _recipe(usual)
+
+
+def _recipe(transform: object) -> object:
+    """PyMC makes an interval's transform anew each time, from the same code."""
+    bounds = getattr(transform, "args_fn", None)
+    return transform if bounds is None else bounds.__code__
+
+
+def _quickly_drawn(tensor: Tensor) -> bool:
+    ops = [variable.owner.op for variable in ancestors([tensor]) if variable.owner]
+    return not any(isinstance(op, pm.Flat | pm.HalfFlat | Scan) for op in ops)

@@ -1,0 +1,36 @@
+"""A user's model, whatever wrote it."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from analytic.spec.density import Density, Points
+from validation.core.draws import Sampler
+
+
+class Target(Density):
+    """A density, and what else its language can do. Checks know a model only as this."""
+
+    #: The language's name, for messages.
+    language: str
+
+    @property
+    def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        """The shape of each named function of the variables, such as a Deterministic."""
+        return {}
+
+    @abstractmethod
+    def scatter(self, count: int, rng: np.random.Generator) -> Points:
+        """Return points that owe nothing to any claim: around the start, and from the prior."""
+
+    def sampler(self, name: str) -> Sampler | None:
+        """Return the language's own sampler, if it has one. `name` chooses among several."""
+        return None
+
+    def without_idle(self, kept: Collection[str]) -> "Target":
+        """Return the model without variables that are known to integrate to 1, except `kept`.
+
+        Those are the unobserved ones that nothing depends on, such as masked observations.
+        """
+        return self

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.blocking import RaveledVars
 from pymc.step_methods.arraystep import ArrayStep
 
 from analytic.spec import Array, limits
@@ -17,7 +18,7 @@ def hypothesis_model(
     space: HypothesisSpace,
     prior: Array,
     noise: float,
-    examples: Sequence[Any],
+    examples: Sequence[object],
     labels: Sequence[Hashable],
 ) -> pm.Model:
     size = len(space.labels)
@@ -27,7 +28,7 @@ def hypothesis_model(
     for example, label in zip(examples, labels, strict=True):
         repeats[space.votes(example).astype(np.int16).tobytes(), space.position(label)] += 1
         limits.HELD_CELLS.enforce(len(repeats) * len(space), "hypotheses x distinct examples")
-    votes = np.array([np.frombuffer(own, np.int16) for own, _ in repeats]).reshape(-1, len(space)).T
+    votes = np.reshape([np.frombuffer(key, np.int16) for key, _ in repeats], (-1, len(space))).T
     seen = np.array([label for _, label in repeats], dtype=int)
     possible = (prior > 0) & np.all(channel[votes, seen] > 0, axis=1)
     with pm.Model(model=None) as model:
@@ -47,15 +48,15 @@ class TabulatedGibbs(ArrayStep):  # type: ignore[misc]
     """
 
     name = "tabulated_gibbs"
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
+    stats_dtypes_shapes: ClassVar[dict[str, object]] = {}
 
-    def __init__(self, vars: list[Any], size: int, model: pm.Model, **options: Any) -> None:
+    def __init__(self, vars: list[pt.TensorVariable], size: int, model: pm.Model) -> None:
         logp = model.compile_logp()
         logs = np.array([logp({"h": np.array(index)}) for index in range(size)])
         self._cumulative = np.exp(logs - logs.max()).cumsum()
-        super().__init__([model.rvs_to_values[variable] for variable in vars], [], **options)
+        super().__init__([model.rvs_to_values[variable] for variable in vars], [])
 
-    def astep(self, apoint: Any, *_: Any) -> tuple[Any, list[Any]]:
+    def astep(self, apoint: RaveledVars, *_: object) -> tuple[RaveledVars, list[object]]:
         index = np.searchsorted(self._cumulative, self.rng.random() * self._cumulative[-1], "right")
         return apoint._replace(data=np.array([index])), []
 

@@ -3,23 +3,22 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
 
 from analytic.spec import MISSING, Array, limits
 from analytic.spec.sequences import Sequences
-from models.summed import Alternatives, Cells, Graph, SummedModel, sum_alternatives
+from models.summed import Alternatives, Cells, SummedLikelihood, SummedModel, sum_alternatives
 
 
 def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
     """Count the sequences whose states are all known; run the forward algorithm on the others."""
     cells = Cells(priors)
     states = len(priors["transition"])
-    complete = np.logical_and.reduceat(seen.states != MISSING, np.flatnonzero(seen.first))[
-        seen.owners
-    ]
+    labelled = np.logical_and.reduceat(seen.states != MISSING, np.flatnonzero(seen.first))
+    complete = labelled[seen.owners]
     known, rest = seen.take(complete), seen.take(~complete)
     counts = {name: np.zeros(prior.shape) for name, prior in priors.items()}
     later, shown = np.flatnonzero(~known.first), known.symbols != MISSING
@@ -49,14 +48,14 @@ def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
 
 
 @cache
-def _forward(depth: int) -> Graph:
+def _forward(depth: int) -> SummedLikelihood:
     """Multiply the steps' matrices in pairs, which needs no loop over time.
 
     A sequence's first matrix has the start probabilities in every row, so that sequences simply
     follow each other.
     """
 
-    def graph(logs: Any, data: Mapping[str, Any]) -> Any:
+    def likelihood(logs: TensorVariable, data: Mapping[str, TensorVariable]) -> TensorVariable:
         values = pt.concatenate([pt.exp(logs), np.array([1.0, 0.0])])
         matrices, total = values[data["move"]] * values[data["emit"]][:, None, :], 0.0
         for _ in range(depth):
@@ -65,23 +64,17 @@ def _forward(depth: int) -> Graph:
             matrices, total = matrices / scale[:, None, None], total + pt.log(scale).sum()
         return total + pt.log(matrices[0, 0].sum())
 
-    return graph
+    return likelihood
 
 
 def short_sequences(cells: Cells, sequences: Sequence[Sequence[int]]) -> Alternatives:
     """Return each sequence of symbols as the sum over its state paths."""
-    index, events = cells.index, Alternatives()
+    start, transition, emission = (cells.index[n] for n in ("start", "transition", "emission"))
+    events = Alternatives()
     for symbols in sequences:
-        paths = map(np.array, product(range(len(index["transition"])), repeat=len(symbols)))
+        paths = map(np.array, product(range(len(transition)), repeat=len(symbols)))
         events.add_group(
-            (
-                [
-                    index["start"][0, path[0]],
-                    *index["transition"][path[:-1], path[1:]],
-                    *index["emission"][path, symbols],
-                ],
-                0.0,
-            )
+            ([start[0, path[0]], *transition[path[:-1], path[1:]], *emission[path, symbols]], 0.0)
             for path in paths
         )
     return events

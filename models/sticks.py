@@ -6,13 +6,16 @@ The graph is the same for every table, so its compiled form comes from PyTensor'
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
 
 from analytic.spec import Array
+
+#: For each variable, how to read its parameters from the sampled vector.
+type Readers = dict[str, Callable[[Array], Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class Sticks:
     def model(self) -> FlatModel:
         return FlatModel(_stick_model, self.data, self.size)
 
-    def readers(self) -> dict[str, Callable[[Array], Array]]:
+    def readers(self) -> Readers:
         return {name: partial(self.log_table, name) for name in self._shapes}
 
     def log_table(self, name: str, w: Array) -> Array:
@@ -92,16 +95,14 @@ def unscale(w: Array, scales: Mapping[str, Array]) -> Array:
     return np.asarray(scales["centre"] + scales["high"] * up - scales["low"] * down)
 
 
-def add_scaled(name: str, w: Any, scales: Mapping[str, Any]) -> Any:
-    """Return `unscale` of `w` as a graph, and add its Jacobian to the model."""
-    low, high = scales["low"], scales["high"]
-    pm.Potential(f"{name}_jacobian", pt.log(high * pt.sigmoid(w) + low * pt.sigmoid(-w)))
-    return scales["centre"] + high * pt.softplus(w) - low * pt.softplus(-w)
-
-
-def add_sticks(w: Any, data: Mapping[str, Any]) -> tuple[Any, Any]:
+def add_sticks(
+    w: TensorVariable, data: Mapping[str, TensorVariable]
+) -> tuple[TensorVariable, TensorVariable]:
     """Add the sticks' prior and counts to the model; return the logs of each share and its rest."""
-    logit = add_scaled("stick", w, data)
+    low, high = data["low"], data["high"]
+    # This is `unscale` as a graph, with its Jacobian.
+    logit = data["centre"] + high * pt.softplus(w) - low * pt.softplus(-w)
+    pm.Potential("stick_jacobian", pt.log(high * pt.sigmoid(w) + low * pt.sigmoid(-w)))
     # Logs come straight from the logit: through a probability, the gradient is NaN past 36.7.
     log_taken, log_left = -pt.softplus(-logit), -pt.softplus(logit)
     # The logit's own Jacobian, share x (1 - share), cancels the -1 in the Beta's exponents.
@@ -110,7 +111,7 @@ def add_sticks(w: Any, data: Mapping[str, Any]) -> tuple[Any, Any]:
     return log_taken, log_left
 
 
-def as_data(data: Mapping[str, Array]) -> dict[str, Any]:
+def as_data(data: Mapping[str, Array]) -> dict[str, TensorVariable]:
     return {name: pm.Data(name, values) for name, values in data.items()}
 
 

@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
+from pytensor.tensor import TensorVariable
 
 from analytic.spec import Array
 from models.naming import safe_names
 from models.sticks import FlatModel, Sticks, add_sticks, as_data
 
-type Graph = Callable[[Any, Mapping[str, Any]], Any]
+#: Builds log likelihood terms from the logs of all cells, and from the model's data.
+type SummedLikelihood = Callable[[TensorVariable, Mapping[str, TensorVariable]], TensorVariable]
+
+# The log of an impossible alternative: finite, since -inf would make the gradient NaN.
+_IMPOSSIBLE = -1e200
 
 
 class Cells:
@@ -49,7 +53,7 @@ class Alternatives:
         """Add alternatives, each as its cells and the log of a constant factor."""
         for cells, offset in alternatives:
             self.cells.append(cells)
-            self.offsets.append(max(offset, -1e200))
+            self.offsets.append(max(offset, _IMPOSSIBLE))
             self.groups.append(len(self.weights))
         self.weights.append(weight)
 
@@ -71,7 +75,7 @@ class Alternatives:
         )
 
 
-def sum_alternatives(logs: Any, data: Mapping[str, Any]) -> Any:
+def sum_alternatives(logs: TensorVariable, data: Mapping[str, TensorVariable]) -> TensorVariable:
     """Return the weighted log probability of each group in `Alternatives.data`."""
     terms = data["offset"][data["owner"]].inc(logs[data["cell"]])
     # Written in rising order, each group's largest term is the one that stays.
@@ -83,11 +87,11 @@ def sum_alternatives(logs: Any, data: Mapping[str, Any]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class SummedModel:
-    """Tables with plain `counts`, and a further likelihood: `graph` of their logs and `data`."""
+    """Tables with plain `counts`, and a further `likelihood` of their logs and `data`."""
 
     cells: Cells
     counts: Mapping[str, Array]
-    graph: Graph
+    likelihood: SummedLikelihood
     data: Mapping[str, Array]
 
     @property
@@ -96,47 +100,42 @@ class SummedModel:
 
     def readable(self) -> pm.Model:
         with pm.Model(model=None) as model:
-            tables = [
-                pm.Dirichlet(name, self.cells.priors[own])
-                for own, name in self.variable_names.items()
-            ]
+            names = self.variable_names
+            tables = [pm.Dirichlet(names[name], prior) for name, prior in self.cells.priors.items()]
             logs = pt.concatenate([pt.log(table).ravel() for table in tables])
             pm.Potential("counts", self.cells.flatten(self.counts) * logs)
-            pm.Potential("summed_out", self.graph(logs, as_data(self.data)))
+            pm.Potential("summed_out", self.likelihood(logs, as_data(self.data)))
         return model
 
     def flat(self) -> tuple[FlatModel, Sticks]:
         sticks = Sticks(self.cells.priors, self.counts)
-        first, own, start = [], [], 0
+        # For each cell: its row's first stick, its own stick, and whether it has one.
+        first, position, has_stick, start = [], [], [], 0
         for rows, states in (prior.shape for prior in self.cells.priors.values()):
-            row_starts = start + np.repeat(np.arange(rows) * (states - 1), states)
-            first.append(row_starts)
-            own.append(row_starts + np.tile(np.arange(states), rows))
+            first.append(start + np.repeat(np.arange(rows) * (states - 1), states))
+            position.append(np.tile(np.arange(states), rows))
+            has_stick.append(position[-1] < states - 1)
             start += rows * (states - 1)
-        last = [
-            np.arange(p.size) % p.shape[1] == p.shape[1] - 1 for p in self.cells.priors.values()
-        ]
         layout = {
             "first_stick": np.concatenate(first).astype("int32"),
-            "own_stick": np.concatenate(own).astype("int32"),
-            "has_stick": 1.0 - np.concatenate(last),
+            "own_stick": (np.concatenate(first) + np.concatenate(position)).astype("int32"),
+            "has_stick": np.concatenate(has_stick).astype(float),
         }
-        return FlatModel(
-            _builder(self.graph), {**sticks.data, **layout, **self.data}, sticks.size
-        ), sticks
+        data = {**sticks.data, **layout, **self.data}
+        return FlatModel(_builder(self.likelihood), data, sticks.size), sticks
 
 
 @cache
-def _builder(graph: Graph) -> Callable[[Mapping[str, Array]], pm.Model]:
+def _builder(likelihood: SummedLikelihood) -> Callable[[Mapping[str, Array]], pm.Model]:
     def build(arrays: Mapping[str, Array]) -> pm.Model:
         with pm.Model(model=None) as model:
             data = as_data(arrays)
             log_taken, log_left = add_sticks(pm.Flat("w", shape=data["centre"].shape), data)
             # A cell takes its own stick's share of what the earlier sticks in its row left.
             left = pt.concatenate([[0.0], pt.cumsum(log_left)])
-            own = pt.concatenate([log_taken, [0.0]])[data["own_stick"]] * data["has_stick"]
-            logs = own + left[data["own_stick"]] - left[data["first_stick"]]
-            pm.Potential("summed_out", graph(logs, data))
+            share = pt.concatenate([log_taken, [0.0]])[data["own_stick"]] * data["has_stick"]
+            logs = share + left[data["own_stick"]] - left[data["first_stick"]]
+            pm.Potential("summed_out", likelihood(logs, data))
         return model
 
     return build

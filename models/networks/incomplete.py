@@ -11,7 +11,8 @@ import numpy as np
 from analytic.spec import MISSING, Array, Network, Node, Rows, limits
 from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
 
-type Case = Mapping[str, int]
+#: The state of each observed node in one case.
+type Codes = Mapping[str, int]
 
 
 class IncompleteNetwork:
@@ -40,12 +41,8 @@ class IncompleteNetwork:
             used = counts[node.name] > 0
             constant = counts[node.name][used] @ np.log(np.array(node.fixed)[used])
             alternatives.add_group([((), float(constant))])
-        return SummedModel(
-            self.cells,
-            {n: counts[n] for n in self.cells.priors},
-            sum_alternatives,
-            alternatives.data(),
-        )
+        learned = {name: counts[name] for name in self.cells.priors}
+        return SummedModel(self.cells, learned, sum_alternatives, alternatives.data())
 
     def events(self, rows: Rows) -> Alternatives:
         """Return each case as one group."""
@@ -54,19 +51,19 @@ class IncompleteNetwork:
             alternatives.add_group(self._completions(self._relevant(case), case))
         return alternatives
 
-    def ways(self, case: Case) -> int:
+    def ways(self, case: Codes) -> int:
         return self._ways(self._relevant(case), case)
 
-    def _cases(self, rows: Rows) -> Iterator[Case]:
+    def _cases(self, rows: Rows) -> Iterator[Codes]:
         names = [node.name for node in self.network.nodes]
         for codes in zip(*(rows.codes(name).tolist() for name in names), strict=True):
             yield {name: code for name, code in zip(names, codes, strict=True) if code != MISSING}
 
-    def _relevant(self, case: Case) -> tuple[Node, ...]:
+    def _relevant(self, case: Codes) -> tuple[Node, ...]:
         names = self.network.with_ancestors(case)
         return tuple(node for node in self.network.nodes if node.name in names)
 
-    def _independent_parts(self, case: Case) -> list[tuple[Node, ...]]:
+    def _independent_parts(self, case: Codes) -> list[tuple[Node, ...]]:
         """Group the tables that share an unobserved node; each group can be summed on its own."""
         nodes, groups = self._relevant(case), nx.utils.UnionFind()
         for node in nodes:
@@ -77,10 +74,10 @@ class IncompleteNetwork:
         return [tuple(part) for part in parts.values()]
 
     @staticmethod
-    def _ways(nodes: Sequence[Node], case: Case) -> int:
+    def _ways(nodes: Sequence[Node], case: Codes) -> int:
         return math.prod(len(node.states) for node in nodes if node.name not in case)
 
-    def _completions(self, nodes: Sequence[Node], case: Case) -> Iterator[tuple[list[int], float]]:
+    def _completions(self, nodes: Sequence[Node], case: Codes) -> Iterator[tuple[list[int], float]]:
         unknown = {node.name: range(len(node.states)) for node in nodes if node.name not in case}
         for fill in product(*unknown.values()):
             world, cells, constant = {**case, **dict(zip(unknown, fill, strict=True))}, [], 1.0

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from analytic.spec import Array, Network, Node, Rows
-from models.networks.observed import Observed
+from models.networks.variables import variable_models
 
 
 def _log_table(
@@ -22,13 +22,12 @@ def case_log_probabilities(
     network: Network, tables: Mapping[str, Array], cases: Rows, shape: tuple[int, ...]
 ) -> Array:
     """Return log P(case | draw), for cases in which every observed node's parents are observed."""
-    total = np.zeros((*shape, cases.size))
+    total, variables = np.zeros((*shape, cases.size)), variable_models(network)
     for node in network.nodes:
-        seen = Observed.of(network, node, cases)
+        seen = variables[node.name].observe(cases)
         if len(seen.value):
-            total[..., seen.case] += _log_table(network, node, tables, shape)[
-                ..., seen.row, seen.value
-            ]
+            logs = _log_table(network, node, tables, shape)
+            total[..., seen.case] += logs[..., seen.row, seen.value]
     return total
 
 

@@ -99,7 +99,8 @@ def _with_exact_text(fit: Fit) -> Fit:
 
 def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
     from validation.result import judge
-    from validation.twins.networks import structures
+    from validation.twins.networks.aode import aode_twin
+    from validation.twins.networks.averaged import averaged_twin
     from validation.twins.networks.incomplete import incomplete_twin
     from validation.twins.networks.twin import network_twin
 
@@ -116,9 +117,8 @@ def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Resul
         return judge(incomplete_twin(title, complete, own, enumerated, settings), settings)
     data = [member.counts if rows is None else rows for member in members]
     if isinstance(posterior, AveragedPosterior):
-        return structures.judge_averaged(title, network, data[0], posterior, settings)
+        return judge(averaged_twin(title, network, data[0], posterior, settings), settings)
     if isinstance(posterior, ModelAverage):
-        return structures.judge_ensemble(
-            title, [m.network for m in members], data, posterior, settings
-        )
+        networks = [member.network for member in members]
+        return judge(aode_twin(title, networks, data, posterior, settings), settings)
     return judge(network_twin(title, network, data[0], members[0], settings), settings)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -19,17 +18,21 @@ from validation.exact.comparison import Comparison, check_evidence_ratio, roundi
 from validation.laws import Discrete, Frequencies
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import step_sampler
+from validation.twins.tables import SIMULATION
 
 _RANKS = 30
 _NEW_EXAMPLES = 6
+# A label's chance comes from 1 minus a sum. Below the first, that is all rounding; above it, the
+# rounding of its log is below the second.
+_LEAST_CHANCE, _CHANCE_ROUNDING = 1e-6, 1e-8
 
 
 def hypothesis_twin(
     start: HypothesisPosterior,
-    examples: Sequence[Any],
+    examples: Sequence[object],
     labels: Sequence[Hashable],
     posterior: HypothesisPosterior,
-    new: Sequence[Any],
+    new: Sequence[object],
     settings: Settings,
 ) -> Twin:
     """Pair `posterior` with PyMC's model of the prior and noise in `start` and the examples."""
@@ -51,22 +54,16 @@ def hypothesis_twin(
     )
     claims = _posterior_claims(posterior)
     for number, case in enumerate(cases, start=1):
-        chances, predicted = (
-            channel[space.votes(case)],
-            np.array([*posterior.predict(case).values()]),
-        )
+        chances = channel[space.votes(case)]
+        predicted = np.array([*posterior.predict(case).values()])
         ratios = special.logsumexp(special.log_softmax(target)[:, None] + log(chances), axis=0)
         names = [f"P({label} | example {number})" for label in space.labels]
-        # Below this, 1 minus a sum of probabilities is all rounding.
-        floor = np.log(1e-6)
-        for name, exact, found in zip(
-            names, np.maximum(log(predicted), floor), np.maximum(ratios, floor), strict=True
-        ):
-            checks.append(
-                check_evidence_ratio(
-                    f"{name}, exactly", exact, np.array([found]), 4 * comparison.noise + 1e-8
-                )
-            )
+        exact, ratios = np.maximum([log(predicted), ratios], np.log(_LEAST_CHANCE))
+        allowed = 4 * comparison.noise + _CHANCE_ROUNDING
+        checks += [
+            check_evidence_ratio(f"{name}, exactly", exact[k], ratios[k, None], allowed)
+            for k, name in enumerate(names)
+        ]
         claims.append(
             Claim(names, partial(_simulated, chances, number), Frequencies(predicted), "predictive")
         )
@@ -104,4 +101,4 @@ def _posterior_claims(posterior: HypothesisPosterior) -> list[Claim]:
 
 
 def _simulated(chances: Array, stream: int, draws: Draws) -> Array:
-    return draws.rng(2**31 + stream).multinomial(1, chances[draws.values["h"]]).astype(bool)
+    return draws.rng(SIMULATION + stream).multinomial(1, chances[draws.values["h"]]).astype(bool)

@@ -1,7 +1,6 @@
 """The twin of a hidden Markov model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from analytic.spec.sequences import Sequences
 from models.markov import markov_model, short_sequences
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.twins.summed import Summed
+from validation.twins.summed import Enumerated, Events, summed_twin
 
 _MOST_PATHS = 256
 
@@ -28,18 +27,9 @@ def markov_twin(
     if min(len(states), len(symbols)) < 2:
         raise InputError("there is nothing to check without at least two states and two symbols")
     model = markov_model(priors, seen)
-    first, second = np.argsort(
-        -np.bincount(seen.symbols + 1, minlength=len(symbols) + 1)[1:], kind="stable"
-    )[:2]
-    new = [
-        [first],
-        [second],
-        [first, first],
-        [first, second],
-        [second, second],
-        [first, second, first],
-        [first] * 4,
-    ]
+    frequency = np.bincount(seen.symbols[seen.symbols != MISSING], minlength=len(symbols))
+    a, b = np.argsort(-frequency, kind="stable")[:2]
+    new = [[a], [b], [a, a], [a, b], [b, b], [a, b, a], [a, a, a, a]]
     new = [sequence for sequence in new if len(states) ** len(sequence) <= _MOST_PATHS]
     labels = {
         "start": [f"P(first state={state})" for state in states],
@@ -48,22 +38,17 @@ def markov_twin(
             f"P(symbol={symbol} | state={state})" for state in states for symbol in symbols
         ],
     }
-    summed = Summed(
-        title=(
-            f"hidden Markov model, {len(states)} states, {len(seen):,} steps in "
-            f"{seen.first.sum():,} sequence(s)"
-        ),
-        model=model,
-        labels=labels if np.all(seen.states != MISSING) else {},
-        events=short_sequences(model.cells, new),
-        event_names=[
-            f"P(a sequence starts {' '.join(symbols[k] for k in sequence)})" for sequence in new
-        ],
-        log_likelihood=lambda point: HiddenMarkov(
-            **{**point, "start": point["start"][0]}
-        ).log_likelihood(seen),
-    )
+    spelled = [f"P(a sequence starts {' '.join(symbols[k] for k in start)})" for start in new]
+    events, exact = Events(spelled, short_sequences(model.cells, new), model.cells), None
     if posterior is not None:
-        predictive = np.array([posterior.log_predictive(sequence) for sequence in new])
-        summed = replace(summed, exact=posterior.mixture, log_predictive=predictive)
-    return summed.twin(settings)
+        exact = Enumerated(posterior.mixture, np.array([*map(posterior.log_predictive, new)]))
+
+    def log_likelihood(point: Mapping[str, Array]) -> float:
+        return HiddenMarkov(**{**point, "start": point["start"][0]}).log_likelihood(seen)
+
+    title = (
+        f"hidden Markov model, {len(states)} states, {len(seen):,} steps in "
+        f"{seen.first.sum():,} sequence(s)"
+    )
+    identified = labels if np.all(seen.states != MISSING) else {}
+    return summed_twin(title, model, identified, events, log_likelihood, exact, settings)

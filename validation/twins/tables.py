@@ -8,19 +8,22 @@ import numpy as np
 import xarray as xr
 
 from analytic.numerics import dirichlet
-from analytic.spec import Array, Network, Node
-from models.networks.names import Names
-from models.networks.readable import LEAF_PARAMETERS
-from models.sticks import FlatModel
-from models.summed import SummedModel
+from analytic.spec import Array
+from models.sticks import FlatModel, Readers
 from validation.core.claim import Claim
 from validation.core.draws import Derived, Draws, Run, Sampler
-from validation.core.settings import Settings
-from validation.laws import Law, LogitBeta
-from validation.targets.samplers import model_sampler, vector_sampler
+from validation.laws import Law, LogitBeta, LogitBetaMixture
+from validation.targets.samplers import vector_sampler
 
-type Values = Mapping[str, Array]
-type Label = Callable[[Values], xr.Dataset]
+type ByTable = Mapping[str, Array]
+type Labeller = Callable[[ByTable], xr.Dataset]
+
+#: How many random parameters two densities are compared at.
+POINTS = 8
+#: A probability with a smaller log is about to underflow, on one side before the other.
+LOG_UNDERFLOW = -700.0
+#: The first random stream for simulated data; the lower ones belong to the tests of the draws.
+SIMULATION = 2**31
 
 
 def cell_logits(log_table: Array) -> Array:
@@ -61,7 +64,16 @@ def table_claim(name: str, labels: Sequence[str], weights: Array, rounded: bool)
     return cells_claim(name, labels, weights.shape, law)
 
 
-def reading(raw: Sampler, read: Callable[[Values], Values], label: Label) -> Sampler:
+def mixture_claim(
+    name: str, labels: Sequence[str], shares: Array, weights: Array, rounded: bool = False
+) -> Claim:
+    """Claim as `table_claim` does, for a mixture. `weights` starts with an axis of components."""
+    cells = tested_cells(weights.shape[1:])
+    law = LogitBetaMixture.of(shares, weights, dirichlet.rest(weights), cells, rounded)
+    return cells_claim(name, labels, weights.shape[1:], law)
+
+
+def reading(raw: Sampler, read: Callable[[ByTable], ByTable], label: Labeller) -> Sampler:
     """Return a sampler whose values are what `read` makes of those of `raw`."""
 
     def sample(run: Run) -> Draws:
@@ -72,58 +84,10 @@ def reading(raw: Sampler, read: Callable[[Values], Values], label: Label) -> Sam
     return sample
 
 
-def flat_sampler(
-    model: FlatModel, readers: Mapping[str, Callable[[Array], Array]], label: Label, sampler: str
-) -> Sampler:
+def flat_sampler(model: FlatModel, readers: Readers, label: Labeller, sampler: str) -> Sampler:
     """Return a sampler of `model` whose draws have a value for each reader of the vector."""
 
-    def read(raw: Values) -> Values:
+    def read(raw: ByTable) -> ByTable:
         return Derived({name: partial(reader, raw["w"]) for name, reader in readers.items()})
 
     return reading(vector_sampler(model.build, model.data, model.size, sampler), read, label)
-
-
-def summed_sampler(model: SummedModel, settings: Settings) -> Sampler:
-    names = model.variable_names
-
-    def label(values: Values) -> xr.Dataset:
-        dims = {
-            own: ("chain", "draw", f"row_{name}", f"state_{name}") for own, name in names.items()
-        }
-        return xr.Dataset(
-            {
-                name: (dims[own], np.exp(values[own]), {"long_name": own})
-                for own, name in names.items()
-            }
-        )
-
-    if settings.form == "flat":
-        flat, sticks = model.flat()
-        return flat_sampler(flat, sticks.readers(), label, settings.sampler)
-    raw = model_sampler(model.readable(), settings.sampler)
-    return reading(
-        raw, lambda values: {own: np.log(values[name]) for own, name in names.items()}, label
-    )
-
-
-def labelled_network(network: Network, values: Values) -> xr.Dataset:
-    """Return named parameters. ``long_name`` holds each column's name as it was typed."""
-    names, arrays = Names(network), {}
-    for variable in (variable for variable in network.variables if variable.name in values):
-        node = variable if isinstance(variable, Node) else network.leaf_as_node(variable)
-        drawn = values[node.name] if node.parents else values[node.name][:, :, 0]
-        coords, roles = names.row_coords(node), {}
-        if isinstance(variable, Node):
-            coords, roles = coords | names.state_coords(node), {"p": np.exp(drawn)}
-        else:
-            roles = dict(
-                zip(LEAF_PARAMETERS[variable.kind], np.moveaxis(drawn, -1, 0), strict=True)
-            )
-        for role, array in roles.items():
-            arrays[names.of(role, node.name)] = xr.DataArray(
-                array,
-                dims=("chain", "draw", *coords),
-                coords=coords,
-                attrs={"long_name": node.name},
-            )
-    return xr.Dataset(arrays)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from analytic.spec import Array, Leaf, Network, Rows
+from analytic.spec import Array, Network, Rows
+from validation.twins.networks.variables import variable_pairs
 
 _NAMED_FEATURES = 4
 
@@ -20,10 +20,13 @@ class Case:
     evidence: Mapping[str, str]
     gap: str | None = None
     #: A column of one case for each observed leaf.
-    measures: Mapping[str, Any] = field(default_factory=dict)
+    measures: Mapping[str, Array | sparse.csr_array] = field(default_factory=dict)
 
     def given(self) -> str:
         return f" | {self.label}" if self.label else ""
+
+    def beside(self, event: str) -> str:
+        return f"{event}, {self.label}" if self.label else event
 
     def rows(self, network: Network) -> Rows:
         return self._coded(network, [{n: s for n, s in self.evidence.items() if n != self.gap}])
@@ -35,14 +38,8 @@ class Case:
     def with_each_class(self, network: Network) -> Rows:
         """Return the case completed in every way, with the class varying slowest."""
         fills = [{self.gap: state} for state in network.node(self.gap).states] if self.gap else [{}]
-        return self._coded(
-            network,
-            [
-                {**self.evidence, **fill, network.target: y}
-                for y in network.classes
-                for fill in fills
-            ],
-        )
+        labels = [{network.target: y} for y in network.classes]
+        return self._coded(network, [{**self.evidence, **f, **y} for y in labels for f in fills])
 
 
 def choose_cases(
@@ -68,30 +65,16 @@ def choose_cases(
         spelled = ", ".join(f"{name}={state}" for name, state in evidence.items())
         label = spelled if len(evidence) <= _NAMED_FEATURES else description
         cases.setdefault(spelled, Case(label, evidence))
-    for description, far in (("ordinary", False), ("extreme", True)) if network.leaves else ():
-        measures = {leaf.name: _measure(leaf, rng, far=far) for leaf in network.leaves}
-        evidence = {name: ordinary[0][name] for name in features}
-        cases[description] = Case(
-            f"a case with {description} numbers and texts", evidence, None, measures
-        )
-    parents = [parent for parent, _ in network.arcs if parent != network.target]
-    if parents:
+    full = {name: ordinary[0][name] for name in features}
+    if network.leaves:
+        leaves = [*variable_pairs(network).values()][len(network.nodes) :]
+        for kind, far in (("ordinary", False), ("extreme", True)):
+            measures = {leaf.name: leaf.measure(rng, far=far) for leaf in leaves}
+            cases[kind] = Case(f"a case with {kind} numbers and texts", full, None, measures)
+    if parents := [parent for parent, _ in network.arcs if parent != network.target]:
         gap = min(parents, key=lambda name: len(network.node(name).states))
-        evidence = {name: ordinary[0][name] for name in features}
-        return [*cases.values(), Case(f"a case without {gap}", evidence, gap)]
+        return [*cases.values(), Case(f"a case without {gap}", full, gap)]
     return list(cases.values())
-
-
-def _measure(leaf: Leaf, rng: np.random.Generator, *, far: bool) -> Any:
-    if leaf.kind == "text":
-        # Only a repeated word tells the exact predictive from the plug-in one.
-        words = rng.integers(len(leaf.words), size=5)
-        repeats = [30.0 if far else 2.0, 1, 1, 1, 1]
-        return sparse.csr_array((repeats, (np.zeros(5, int), words)), shape=(1, len(leaf.words)))
-    if leaf.kind == "counts":
-        return np.array([1000.0 if far else 2.0])
-    mean, _, shape, scale = leaf.prior
-    return np.array([mean + np.sqrt(scale / shape) * (1000 if far else rng.normal())])
 
 
 def _walk(

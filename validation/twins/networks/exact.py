@@ -1,26 +1,25 @@
 """A network's checks that need no sampling."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from analytic.networks.classifier import Classifier
-from analytic.networks.leaves import FamilyLeaf
 from analytic.networks.posterior import NetworkPosterior
-from analytic.spec import Array, InputError, Leaf, Network, Node, Rows
-from models.networks.names import Names
-from models.networks.observed import Observed, kind_of, shape_of
-from models.networks.readable import ReadableNetwork, is_constant
+from analytic.spec import Array, InputError, Network
+from models.networks.observed import Observed
+from models.networks.readable import model_of
+from models.networks.variables import NetworkData, VariableModel, observe
 from validation.core.check import Check
+from validation.core.settings import Settings
 from validation.exact.comparison import Comparison, check_evidence_ratio, rounding
 from validation.targets.pymc_density import ModelDensity
-from validation.twins.networks.cases import Case
-from validation.twins.tables import spread_table
+from validation.twins.networks.cases import Case, choose_cases
+from validation.twins.networks.variables import VariablePair, variable_pairs
+from validation.twins.tables import LOG_UNDERFLOW, POINTS
 
-_POINTS = 8
 _RATIO_POINTS = 2
 
 
@@ -28,37 +27,31 @@ _RATIO_POINTS = 2
 class _Piece:
     """The readable model of one variable. It serves every variable with the same prior."""
 
-    variable: Node | Leaf
-    readable: ReadableNetwork
+    model: VariableModel
     density: ModelDensity
     weighted: bool
 
-    def terms(self, value: Any, seen: Observed) -> dict[str, Array]:
-        data = self.readable.data(
-            self.variable, replace(seen, weight=seen.weights) if self.weighted else seen
-        )
-        return self.density.terms(self.readable.point(self.variable, value), data)
+    def terms(self, parameters: Array, seen: Observed) -> dict[str, Array]:
+        data = self.model.data(seen.weighted() if self.weighted else seen)
+        return self.density.terms(self.model.point(parameters), data)
 
-    def likelihood(self, value: Any, seen: Observed) -> Array:
-        return self.terms(value, seen)[self.readable.names.of("seen", self.variable.name)]
+    def likelihood(self, parameters: Array, seen: Observed) -> Array:
+        return self.terms(parameters, seen)[self.model.name("seen")]
 
 
-def _pieces(network: Network, observed: Mapping[str, Observed]) -> dict[str, _Piece]:
-    names, built, pieces = Names(network), dict[object, _Piece](), {}
-    for variable in (variable for variable in network.variables if not is_constant(variable)):
-        seen = observed[variable.name]
-        key: object = variable
-        if isinstance(variable, Node) and variable.fixed is None:
-            weights = network.prior_weights(variable)
-            key = weights.shape, weights.tobytes(), bool(variable.parents), seen.weight is None
+def _pieces(pairs: Mapping[str, VariablePair], seen: Mapping[str, Observed]) -> dict[str, _Piece]:
+    built, pieces = dict[object, _Piece](), {}
+    for name, pair in pairs.items():
+        model, weighted = pair.model, seen[name].weight is not None
+        if model.is_constant:
+            continue
+        key: object = name
+        if model.node.states and model.node.fixed is None:
+            weights = model.network.prior_weights(model.node)
+            key = weights.shape, weights.tobytes(), bool(model.node.parents), weighted
         if key not in built:
-            if kind_of(variable) == "text":
-                seen = replace(seen, weight=seen.weights)
-            readable = ReadableNetwork(network, {variable.name: seen}, names)
-            built[key] = _Piece(
-                variable, readable, ModelDensity(readable.model), seen.weight is not None
-            )
-        pieces[variable.name] = built[key]
+            built[key] = _Piece(model, ModelDensity(model_of([model], seen)), weighted)
+        pieces[name] = built[key]
     return pieces
 
 
@@ -71,83 +64,48 @@ class Ratios:
 
     @property
     def total(self) -> Array:
-        return np.asarray(special.logsumexp(sum(self.local.values()), axis=-1))
+        return special.logsumexp(sum(self.local.values()), axis=-1)
 
 
 class ExactChecks:
     """Compares a posterior with the readable PyMC model's density at random parameters."""
 
     def __init__(
-        self,
-        network: Network,
-        observed: Mapping[str, Observed],
-        posterior: NetworkPosterior,
-        rng: np.random.Generator,
+        self, network: Network, data: NetworkData, posterior: NetworkPosterior, settings: Settings
     ) -> None:
-        self.network, self._posterior = network, posterior
-        self._pieces = _pieces(network, observed)
-        self._points = [self._spread_point(rng) for _ in range(_POINTS)]
-        target, claimed, size = {}, {}, np.zeros(_POINTS)
+        settings.progress("Checking the density", None)
+        self.network, self.posterior, rng = network, posterior, settings.rng(0)
+        self.observed, self.pairs = observe(network, data), variable_pairs(network)
+        self._pieces = _pieces(self.pairs, self.observed)
+        points = [{n: pair.spread(rng) for n, pair in self.pairs.items()} for _ in range(POINTS)]
+        self._points = points[:_RATIO_POINTS]
+        self.cases = choose_cases(network, posterior.tables.probabilities, rng)
+        target, self._claimed, size = {}, {}, np.zeros(POINTS)
         for name, piece in self._pieces.items():
-            terms = [piece.terms(point[name], observed[name]).values() for point in self._points]
+            terms = [piece.terms(point[name], self.observed[name]).values() for point in points]
             target[name] = np.array([sum(part.sum() for part in parts) for parts in terms])
             size += [sum(abs(part).sum() for part in parts) for parts in terms]
             with np.errstate(all="ignore"):
-                claimed[name] = np.array(
-                    [posterior.local_log_density(name, p[name]) for p in self._points]
-                )
-        self._claimed = claimed
-        self.local_log_evidence = {
-            name: float(target[name][0] - claimed[name][0]) for name in target
-        }
-        totals = [sum(part.values(), np.zeros(_POINTS)) for part in (target, claimed)]
-        tolerance = rounding(size + abs(totals[1]) + self._hidden_size())
-        self.comparison = Comparison(self._points, totals[0], totals[1], tolerance)
+                claimed = [self.pairs[name].log_density(posterior, point[name]) for point in points]
+            self._claimed[name] = np.array(claimed)
+        self.local_log_evidence = {n: float(target[n][0] - self._claimed[n][0]) for n in target}
+        totals = [sum(side.values(), np.zeros(POINTS)) for side in (target, self._claimed)]
+        size += abs(totals[1]) + sum(pair.hidden_size(posterior) for pair in self.pairs.values())
+        self.comparison = Comparison(points, totals[0], totals[1], rounding(size))
 
-    def _spread_point(self, rng: np.random.Generator) -> dict[str, Any]:
-        point: dict[str, Any] = {}
-        for variable in self.network.variables:
-            shape = shape_of(self.network, variable)
-            if isinstance(variable, Node) or variable.kind == "text":
-                point[variable.name] = spread_table(shape, rng)
-            elif variable.kind == "counts":
-                point[variable.name] = {"rate": np.exp(rng.uniform(-2, 3, shape[0]))}
-            else:
-                mean, _, prior_shape, scale = variable.prior
-                variance = scale / prior_shape * np.exp(rng.uniform(-2, 2, shape[0]))
-                point[variable.name] = {
-                    "mu": rng.normal(mean, np.sqrt(variance)),
-                    "variance": variance,
-                }
-        return point
-
-    def _hidden_size(self) -> float:
-        """Return the size of the terms that cancel inside the two densities."""
-        size, totals = 0.0, [weights.sum(axis=1) for weights in self._posterior.weights.values()]
-        for leaf in self._posterior.leaves.values():
-            if not isinstance(leaf, FamilyLeaf):
-                totals.append(
-                    np.sum(self.network.word_weights(leaf.leaf) + leaf.statistics, axis=1)
-                )
-                continue
-            totals.append(np.array([family.shape for family in leaf.families]))
-            size += sum(abs(family.log_normaliser()) for family in leaf.families)
-            if leaf.leaf.kind == "numeric":
-                # A mean far from zero is rounded by more than its distance from the data is.
-                mean, _, shape, scale = leaf.leaf.prior
-                size += 8 * leaf.statistics[:, 0].sum() * abs(mean) / np.sqrt(scale / shape)
-        sums = np.concatenate([[], *totals])
-        return size + 2 * float(np.abs(special.gammaln(sums[sums > 0])).sum())
+    @property
+    def passed(self) -> bool:
+        """A posterior that has failed the density check gives no evidences to divide."""
+        return self.comparison.constant is not None
 
     def log_ratios(self, case: Case) -> Ratios:
         """Each evidence is PyMC's density over the posterior's, and the old data's terms cancel."""
-        network, points = self.network, self._points[:_RATIO_POINTS]
+        network, points, size = self.network, self._points, 0.0
         completed = case.with_each_class(network)
         local = {network.target: np.zeros((len(points), completed.size))}
-        size = 0.0
         shown = [name for name in self._pieces if name in completed.columns]
         for name in shown:
-            seen = Observed.of(network, network.variable(name), completed)
+            seen = self.pairs[name].model.observe(completed)
             terms = [self._pieces[name].likelihood(point[name], seen) for point in points]
             local[name] = np.array(
                 [np.bincount(np.asarray(seen.case), t, completed.size) for t in terms], float
@@ -155,11 +113,10 @@ class ExactChecks:
             size += float(np.nan_to_num(abs(local[name]), posinf=0).max())
             local[name] += self._claimed[name][: len(points), None]
         for index in range(completed.size):
-            after = self._posterior.update(completed.take(slice(index, index + 1)))
+            after = self.posterior.update(completed.take(slice(index, index + 1)))
             for name in shown:
-                local[name][:, index] -= [
-                    after.local_log_density(name, point[name]) for point in points
-                ]
+                pair = self.pairs[name]
+                local[name][:, index] -= [pair.log_density(after, point[name]) for point in points]
         noise = 2 * self.comparison.tolerance[: len(points)].max() + rounding(16 * size)
         shape = len(points), len(network.classes), -1
         return Ratios({name: ratios.reshape(shape) for name, ratios in local.items()}, float(noise))
@@ -167,24 +124,19 @@ class ExactChecks:
 
 def predictive_checks(
     classifier: Classifier, case: Case, log_ratios: Array, noise: float
-) -> Sequence[Check]:
+) -> list[Check]:
     """Require the joint and the class probabilities to be what PyMC's `log_ratios` give."""
-    network = classifier.network
-    rows: Rows = case.rows(network)
+    network, rows = classifier.network, case.rows(classifier.network)
     with np.errstate(all="ignore"):
-        joint = classifier.log_joint(rows)[0]
-        label = f", {case.label}" if case.label else ""
-        checks = [
-            check_evidence_ratio(f"joint of {network.target}{label}", joint, log_ratios, noise)
-        ]
+        name = f"joint of {case.beside(network.target)}"
+        checks = [check_evidence_ratio(name, classifier.log_joint(rows)[0], log_ratios, noise)]
         try:
             predicted = classifier.predict(rows)[0]
         except InputError:
             return checks
-        # Class probabilities below this underflow; the joint above has covered them.
-        floor = -700.0
-        exact = np.maximum(np.log(predicted), floor)
-        ratios = np.maximum(special.log_softmax(log_ratios, axis=1), floor)
+        # The joint above has covered the class probabilities that underflow.
+        exact = np.maximum(np.log(predicted), LOG_UNDERFLOW)
+        ratios = np.maximum(special.log_softmax(log_ratios, axis=1), LOG_UNDERFLOW)
     return checks + [
         check_evidence_ratio(
             f"P({network.target}={y}{case.given()}), exactly", exact[k], ratios[:, k], 2 * noise

@@ -16,7 +16,7 @@ from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.twins.networks.twin import require_sampleable
-from validation.twins.summed import Summed
+from validation.twins.summed import Enumerated, Events, summed_twin
 
 _MOST_EVENTS = 48
 _MOST_WAYS = 256
@@ -44,43 +44,30 @@ def incomplete_twin(
     require_sampleable(title, [network], settings)
     writer = IncompleteNetwork(network)
     cases = _events(network, writer)
-    events = network.code(cases)
+    new = network.code(cases)
 
     def log_likelihood(point: Mapping[str, Array]) -> float:
         certain = {name: np.ones(weights.shape) for name, weights in complete.weights.items()}
         known = complete.with_fixed({**certain, **point})
-        own = sum(
-            special.xlogy(complete.counts[n], table).sum()
-            for n, table in known.probabilities.items()
-        )
-        return float(
-            own
-            + np.sum(known.log_marginal([], rows) * (1 if rows.weights is None else rows.weights))
-        )
+        tables = known.probabilities.items()
+        counted = sum(special.xlogy(complete.counts[name], table).sum() for name, table in tables)
+        weights = 1 if rows.weights is None else rows.weights
+        return float(counted + np.sum(known.log_marginal([], rows) * weights))
 
     hidden = {node.name for node in network.nodes if node.hidden}
-    summed = Summed(
-        title=title,
-        model=writer.model(complete.counts, rows),
-        labels={
-            n.name: network.cell_labels(n)
-            for n in network.uncertain
-            if not hidden & {n.name, *n.parents}
-        },
-        events=writer.events(events),
-        event_names=[f"P({', '.join(f'{n}={s}' for n, s in case.items())})" for case in cases],
-        log_likelihood=log_likelihood,
-    )
+    plain = [node for node in network.uncertain if not hidden & {node.name, *node.parents}]
+    labels = {node.name: network.cell_labels(node) for node in plain}
+    names = [f"P({', '.join(f'{n}={s}' for n, s in case.items())})" for case in cases]
+    model, exact = writer.model(complete.counts, rows), None
     if enumerated is not None:
-        mixture = enumerated.mixture
-        summed = replace(
-            summed,
-            exact=Mixture([part.weights for part in mixture.components], mixture.log_weights),
-            log_predictive=enumerated.log_joint(events)[
-                np.arange(events.size), events.codes(network.target)
-            ],
+        mixture, joints = enumerated.mixture, enumerated.log_joint(new)
+        exact = Enumerated(
+            Mixture([part.weights for part in mixture.components], mixture.log_weights),
+            joints[np.arange(new.size), new.codes(network.target)],
         )
-    return replace(summed.twin(settings), graph=Graph.of(network))
+    events = Events(names, writer.events(new), writer.cells)
+    twin = summed_twin(title, model, labels, events, log_likelihood, exact, settings)
+    return replace(twin, graph=Graph.of(network))
 
 
 def _events(network: Network, writer: IncompleteNetwork) -> list[dict[str, str]]:

@@ -13,10 +13,17 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.laws import Frequencies, Moments
 from validation.twins.networks.cases import Case
+from validation.twins.tables import SIMULATION
 
 # Past these, a Monte Carlo mean is too heavy-tailed for its standard error to mean anything.
 _MOST_RELATIVE_VARIANCE = 1.0
 _MOST_SKEW = 10.0
+# Below this relative variance, the skew is rounding, and a product is as symmetric as its log.
+_NEARLY_CONSTANT = 1e-9
+# The variance of a smaller probability could underflow.
+_LEAST_JOINT = 1e-100
+# Outside this range, rounding outweighs a class probability's spread over the draws.
+_LEAST_CLASS, _MOST_CLASS = 1e-9, 1 - 1e-6
 _SIMULATED_FEATURES = 3
 _SIMULATED_STATES = 6
 
@@ -32,21 +39,14 @@ class PredictiveClaims:
         self._rows = network.code(
             [{**case.evidence, network.target: y} for case in self._cases for y in network.classes]
         )
-        self._labels = np.array(
-            [
-                f"{network.target}={y}{', ' if case.label else ''}{case.label}"
-                for case in self._cases
-                for y in network.classes
-            ],
-            dtype=object,
-        )
+        labels = [c.beside(f"{network.target}={y}") for c in self._cases for y in network.classes]
+        self._labels = np.array(labels, dtype=object)
         with np.errstate(all="ignore"):
             mean, variance, third, second_moment, third_moment = self._moments(self._rows)
             relative_variance = np.expm1(second_moment)
             skew = (np.expm1(third_moment) - 3 * relative_variance) / relative_variance**1.5
-            # Below this, the skew is rounding error, and the product is as symmetric as its log.
             log_skew = third / variance**1.5
-            skew = np.where(relative_variance < 1e-9, log_skew, skew)
+            skew = np.where(relative_variance < _NEARLY_CONSTANT, log_skew, skew)
             varies = (variance > 0) & np.isfinite(mean)
             tame = (
                 varies & (relative_variance <= _MOST_RELATIVE_VARIANCE) & (abs(skew) <= _MOST_SKEW)
@@ -99,7 +99,7 @@ class PredictiveClaims:
 
     def _joint_claim(self, tame: Array, relative_sd: Array) -> Claim:
         exact = np.exp(self._exact_joints())
-        tested = tame & (exact > 1e-100)
+        tested = tame & (exact > _LEAST_JOINT)
         return Claim(
             [f"P({label})" for label in self._labels[tested]],
             lambda draws: np.exp(self._log_joints(draws)[..., tested]),
@@ -114,7 +114,7 @@ class PredictiveClaims:
             span = slice(number * classes, (number + 1) * classes)
             if case.label and classes > 1 and tame[span].all():
                 predicted = self._posterior.predict(case.rows(network))[0]
-                shown = np.flatnonzero((predicted > 1e-9) & (predicted < 1 - 1e-6))
+                shown = np.flatnonzero((predicted > _LEAST_CLASS) & (predicted < _MOST_CLASS))
                 names = [f"P({network.target}={network.classes[k]}{case.given()})" for k in shown]
                 law = Moments(predicted[shown], np.zeros(len(shown)))
                 claims.append(Claim(names, partial(self._ratio, span, shown), law, "predictive"))
@@ -136,15 +136,13 @@ class PredictiveClaims:
         exact = []
         for node in nodes:
             marginal = np.exp(self._posterior.tables.log_marginal([node.name], Rows(1, {}))[0])
-            likeliest = np.argsort(-marginal, kind="stable")[
-                : min(len(marginal) - 1, _SIMULATED_STATES)
-            ]
+            likeliest = np.argsort(-marginal, kind="stable")[:-1][:_SIMULATED_STATES]
             events += [(node, state) for state in likeliest]
             exact += list(marginal[likeliest])
 
         def values(draws: Draws) -> Array:
             names = [node.name for node in nodes]
-            new = simulate(network, draws.values, names, draws.shape, draws.rng(2**31))
+            new = simulate(network, draws.values, names, draws.shape, draws.rng(SIMULATION))
             return np.stack([new[node.name] == state for node, state in events], axis=-1)
 
         names = [f"P({node.name}={node.states[state]}) in simulated data" for node, state in events]

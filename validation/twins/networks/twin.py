@@ -1,15 +1,17 @@
 """The twin of a network with a conjugate posterior."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import xarray as xr
+
 from analytic.networks.posterior import NetworkPosterior
-from analytic.spec import Array, Network, Rows, limits
+from analytic.spec import Array, Network, limits
 from models.networks.flat import flat_network
-from models.networks.names import Names
-from models.networks.observed import observe
-from models.networks.readable import ReadableNetwork
+from models.networks.readable import model_of
+from models.networks.variables import NetworkData, VariableModel, variable_models
+from validation.core.claim import Claim
 from validation.core.draws import Sampler
 from validation.core.graph import Graph
 from validation.core.settings import Settings
@@ -17,90 +19,91 @@ from validation.core.twin import Twin
 from validation.exact.comparison import COARSE
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
-from validation.twins.networks.cases import choose_cases
 from validation.twins.networks.exact import ExactChecks, predictive_checks
-from validation.twins.networks.leaves import MOST_SAMPLED_WORDS, Pooled, leaf_claims
+from validation.twins.networks.pooled import MOST_SAMPLED_WORDS, Pooled
 from validation.twins.networks.predictive import PredictiveClaims
-
-type Data = Rows | Mapping[str, Array]
+from validation.twins.networks.variables import MeasurePair
 
 
 def network_twin(
-    title: str, network: Network, data: Data, posterior: NetworkPosterior, settings: Settings
+    title: str, network: Network, data: NetworkData, posterior: NetworkPosterior, settings: Settings
 ) -> Twin:
     """Pair `posterior` with the PyMC model of `network` and `data`: rows, or stored counts."""
-    return twin_and_exact_checks(title, network, data, posterior, settings)[0]
+    require_sampleable(title, [network], settings)
+    return conjugate_twin(title, ExactChecks(network, data, posterior, settings), settings)
 
 
-def require_sampleable(title: str, networks: list[Network], settings: Settings) -> None:
+def require_sampleable(title: str, networks: Sequence[Network], settings: Settings) -> None:
     count = 0
     for network in networks:
         network.require_proper_prior()
         count += sum(len(tables.tested_cells(network.shape(node))) for node in network.uncertain)
-        count += sum(
-            network.leaf_shape(f)[0] * min(len(f.words) or 2, MOST_SAMPLED_WORDS)
-            for f in network.leaves
-        )
+        for leaf in network.leaves:
+            count += network.leaf_shape(leaf)[0] * min(len(leaf.words) or 2, MOST_SAMPLED_WORDS)
     if not settings.density_only:
         limits.SAMPLED_PARAMETERS.enforce(count, title)
 
 
-def twin_and_exact_checks(
-    title: str, network: Network, data: Data, posterior: NetworkPosterior, settings: Settings
-) -> tuple[Twin, ExactChecks]:
-    require_sampleable(title, [network], settings)
-    settings.progress("Checking the density", None)
-    observed, rng = observe(network, data), settings.rng(0)
-    exact = ExactChecks(network, observed, posterior, rng)
-    evidence = posterior.log_evidence()
+def conjugate_twin(title: str, exact: ExactChecks, settings: Settings) -> Twin:
+    """Return the twin of one conjugate network, which may be a part of a larger model."""
+    posterior, evidence = exact.posterior, exact.posterior.log_evidence()
     checks = exact.comparison.checks(evidence)
-    cases = choose_cases(network, posterior.tables.probabilities, rng)
-    # A posterior that has failed the density check gives no evidences to divide.
-    for case in cases if exact.comparison.constant is not None else ():
-        ratios = exact.log_ratios(case)
-        checks += predictive_checks(posterior, case, ratios.total, ratios.noise)
+    if exact.passed:
+        for case in exact.cases:
+            ratios = exact.log_ratios(case)
+            checks += predictive_checks(posterior, case, ratios.total, ratios.noise)
     twin = Twin(
         title=title,
-        claims=(),
-        sampler=None,
         exact_checks=checks,
         joint_checked=exact.comparison.noise < COARSE,
         log_evidence=evidence,
         log_evidence_pymc=exact.comparison.constant,
-        graph=Graph.of(network),
+        graph=Graph.of(exact.network),
     )
-    pooled = Pooled.of(network, observed, posterior)
+    pooled = Pooled.of(exact)
     if settings.density_only or not (pooled.network.uncertain or pooled.network.leaves):
-        return twin, exact
-    claims = [
-        tables.table_claim(
-            node.name,
-            pooled.network.cell_labels(node),
-            pooled.weights[node.name],
-            settings.form == "readable",
-        )
+        return twin
+    labels, rounded = pooled.network.cell_labels, settings.form == "readable"
+    cells = [
+        tables.table_claim(node.name, labels(node), pooled.weights[node.name], rounded)
         for node in pooled.network.uncertain
     ]
-    predictive = PredictiveClaims(network, posterior, cases)
-    skipped = [
-        f"{len(predictive.skipped)} of the predictive probabilities are "
-        "too heavy-tailed to average "
-        "over draws, and were checked exactly only (the JSON output lists them)"
-    ]
+    measures: list[Claim] = []
+    for pair in exact.pairs.values():
+        if isinstance(pair, MeasurePair):
+            measures += pair.claims(posterior, first_stream=len(measures))
+    predictive, notes = PredictiveClaims(exact.network, posterior, exact.cases), pooled.notes
+    if predictive.skipped:
+        notes.append(
+            f"{len(predictive.skipped)} of the predictive probabilities are too heavy-tailed to "
+            "average over draws, and were checked exactly only (the JSON output lists them)"
+        )
     return replace(
         twin,
-        claims=[*claims, *leaf_claims(pooled.network, posterior), *predictive.claims],
+        claims=[*cells, *measures, *predictive.claims],
         sampler=_sampler(pooled, settings),
-        notes=pooled.notes + skipped * bool(predictive.skipped),
+        notes=notes,
         facts={"monte_carlo_skipped": predictive.skipped},
-    ), exact
+    )
 
 
 def _sampler(pooled: Pooled, settings: Settings) -> Sampler:
-    label = partial(tables.labelled_network, pooled.network)
+    network, variables = pooled.network, variable_models(pooled.network)
+    sampled = {n: v for n, v in variables.items() if not (v.is_constant or v.node.fixed)}
+    label = partial(_labelled, sampled)
     if settings.form == "flat":
-        return tables.flat_sampler(
-            *flat_network(pooled.network, pooled.observed), label, settings.sampler
-        )
-    readable = ReadableNetwork(pooled.network, pooled.observed, Names(pooled.network))
-    return tables.reading(model_sampler(readable.model, settings.sampler), readable.read, label)
+        return tables.flat_sampler(*flat_network(network, pooled.observed), label, settings.sampler)
+    raw = model_sampler(model_of(variables.values(), pooled.observed), settings.sampler)
+    return tables.reading(raw, lambda draws: {n: v.read(draws) for n, v in sampled.items()}, label)
+
+
+def _labelled(variables: Mapping[str, VariableModel], values: Mapping[str, Array]) -> xr.Dataset:
+    """Return named parameters. ``long_name`` holds each column's name as it was typed."""
+    arrays = {}
+    for name, variable in variables.items():
+        draws = values[name] if variable.node.parents else values[name][:, :, 0]
+        parameters, coords = variable.labelled(draws)
+        for label, array in parameters.items():
+            dims = "chain", "draw", *coords
+            arrays[label] = xr.DataArray(array, coords, dims, attrs={"long_name": name})
+    return xr.Dataset(arrays)

@@ -1,3 +1,4 @@
+import doctest
 import math
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy import integrate, stats
 
 from models import readable_model
 from models.naming import safe_names
+from models.networks import readable
 from models.sticks import Sticks
 from support import TENNIS, naive
 from validation.targets.pymc_density import ModelDensity, interpret
@@ -38,3 +40,7 @@ def test_the_flat_form_integrates_to_the_beta_mean(prior, counts):
 
 def test_safe_names_stay_distinct():
     assert len(set(safe_names(["a/b", "a_b", "a b", "a_b_2", "", "/"]).values())) == 6
+
+
+def test_the_example_of_the_readable_model_runs():
+    assert doctest.testmod(readable) == (0, 3)

@@ -1,6 +1,5 @@
-"""Twins of models that combine several conjugate networks."""
+"""The twin of the average over all naive structures."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,11 +7,9 @@ import numpy as np
 from scipy import special
 
 from analytic.networks.averaged import AveragedPosterior
-from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
-from analytic.numerics import dirichlet
 from analytic.spec import MISSING, Array, Network, Rows
-from models.networks.observed import observe
+from models.networks.variables import NetworkData, observe
 from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
 from validation.core.check import Check
 from validation.core.claim import Claim
@@ -21,92 +18,43 @@ from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.comparison import check_evidence_ratio, evidence_check
-from validation.laws import Frequencies, LogitBetaMixture
-from validation.result import Result, judge
+from validation.laws import Frequencies
 from validation.twins import tables
 from validation.twins.networks.cases import choose_cases
 from validation.twins.networks.exact import ExactChecks, predictive_checks
-from validation.twins.networks.twin import Data, require_sampleable, twin_and_exact_checks
+from validation.twins.networks.twin import conjugate_twin, require_sampleable
+from validation.twins.summed import summed_sampler
 
 # With more data, NUTS cannot cross between the modes that keep and drop an arc.
 _MIXTURE_ROWS, _MIXTURE_FEATURES, _MIXTURE_WEIGHT = 20, 12, 0.5
 
 
-def _judge_parts(
-    title: str, parts: dict[str, tuple[Network, Data, NetworkPosterior]], settings: Settings
-) -> tuple[dict[str, Twin], list[ExactChecks] | None]:
-    """Return each part's result, and their exact checks if all passed the density check."""
-    require_sampleable(title, [network for network, _, _ in parts.values()], settings)
-    results, exact = {}, []
-    for name, part in parts.items():
-        twin, checks = twin_and_exact_checks(title, *part, settings)
-        results[name] = twin
-        exact.append(checks)
-    return results, exact if all(own.comparison.constant is not None for own in exact) else None
-
-
-def judge_ensemble(
-    title: str,
-    networks: Sequence[Network],
-    data: Sequence[Data],
-    ensemble: ModelAverage,
-    settings: Settings,
-) -> Result:
-    """Check every member of AODE, and that the ensemble predicts with the mean of their joints."""
-    members = zip(networks, data, ensemble.mixture.components, strict=True)
-    results, exact = _judge_parts(
-        title, {f"member {k + 1}": part for k, part in enumerate(members)}, settings
-    )
-    checks: list[Check] = []
-    cases = choose_cases(
-        networks[0], ensemble.mixture.components[0].tables.probabilities, settings.rng(2)
-    )
-    # Only a full case keeps every member conjugate.
-    full = [
-        case for case in cases if len(case.evidence) == len(networks[0].features) and not case.gap
-    ]
-    for case in full if exact else ():
-        ratios = [own.log_ratios(case) for own in exact or ()]
-        mean = special.logsumexp([own.total for own in ratios], axis=0) - np.log(len(ratios))
-        checks += predictive_checks(ensemble, case, mean, max(own.noise for own in ratios))
-    scope = "each member's posterior, evidence and predictive, and the average of their predictives"
-    return judge(
-        Twin(
-            title=title,
-            parts=results,
-            exact_checks=checks,
-            scope=scope,
-            graph=Graph.of(ensemble.network),
-        ),
-        settings,
-    )
-
-
-def judge_averaged(
-    title: str, naive: Network, data: Data, averaged: AveragedPosterior, settings: Settings
-) -> Result:
-    """Check both components, rebuild the average from PyMC's evidences, and sample it if small."""
+def averaged_twin(
+    title: str, naive: Network, data: NetworkData, averaged: AveragedPosterior, settings: Settings
+) -> Twin:
+    """Pair both components, rebuild the average from PyMC's evidences, and sample it if small."""
+    require_sampleable(title, [naive, naive.without_arcs()], settings)
     if isinstance(data, Rows):
-        data = pooled = data.take(data.codes(naive.target) != MISSING)
-    else:
-        pooled = NetworkPosterior(naive, data).pooled().counts  # type: ignore[assignment]
+        data = data.take(data.codes(naive.target) != MISSING)
+    pooled = data if isinstance(data, Rows) else NetworkPosterior(naive, data).pooled().counts
+    kept = ExactChecks(naive, data, averaged.with_arcs, settings)
+    dropped = ExactChecks(naive.without_arcs(), pooled, averaged.without_arcs, settings)
     parts = {
-        "with arcs": (naive, data, averaged.with_arcs),
-        "without arcs": (naive.without_arcs(), pooled, averaged.without_arcs),
+        "with arcs": conjugate_twin(title, kept, settings),
+        "without arcs": conjugate_twin(title, dropped, settings),
     }
-    results, exact = _judge_parts(title, parts, settings)
-    checks, evidence = _rebuild(averaged, exact[0], exact[1], settings) if exact else ([], None)
-    notes = []
+    passed, notes = kept.passed and dropped.passed, []
+    checks, evidence = _rebuild(averaged, kept, dropped, settings) if passed else ([], None)
     if _small(averaged) and not settings.density_only:
-        results["mixture"] = mixture_twin(naive, data, averaged, settings)
+        parts["mixture"] = mixture_twin(naive, data, averaged, settings)
     elif not settings.density_only:
         notes.append(
             "the mixture itself was not sampled, since NUTS cannot cross between its modes here; "
             "its weights were rebuilt from PyMC's evidences"
         )
-    whole = Twin(
+    return Twin(
         title=title,
-        parts=results,
+        parts=parts,
         exact_checks=checks,
         log_evidence=averaged.log_evidence(),
         log_evidence_pymc=evidence,
@@ -114,7 +62,6 @@ def judge_averaged(
         notes=notes,
         graph=Graph.of(naive, averaged.arc_posterior),
     )
-    return judge(whole, settings)
 
 
 def _rebuild(
@@ -128,7 +75,7 @@ def _rebuild(
         with np.errstate(divide="ignore"):
             terms = np.log([prior, 1 - prior]) + local
             log_shares[name] = terms - special.logsumexp(terms)
-            ends = np.maximum([np.log(claimed[name]), log_shares[name][0]], -700)
+            ends = np.maximum([np.log(claimed[name]), log_shares[name][0]], tables.LOG_UNDERFLOW)
         evidence += special.logsumexp(terms)
         check = check_evidence_ratio(f"arc posterior of {name}", ends[0], ends[1:], noise)
         checks.append(replace(check, kind="density"))
@@ -158,7 +105,7 @@ def _small(averaged: AveragedPosterior) -> bool:
 
 
 def mixture_twin(
-    naive: Network, data: Data, averaged: AveragedPosterior, settings: Settings
+    naive: Network, data: NetworkData, averaged: AveragedPosterior, settings: Settings
 ) -> Twin:
     """Sample each feature's two tables, with the choice between them summed out."""
     nodes = [node for node in naive.uncertain if node.name != naive.target]
@@ -180,15 +127,8 @@ def mixture_twin(
         # Without its arc, a feature's own table learns nothing and keeps its prior.
         kept = averaged.arc_posterior[node.name]
         both = np.array([averaged.with_arcs.weights[node.name], priors[f"with {node.name}"]])
-        law = LogitBetaMixture.of(
-            np.array([kept, 1 - kept]),
-            both,
-            dirichlet.rest(both),
-            tables.tested_cells(both.shape[1:]),
-        )
-        claims.append(
-            tables.cells_claim(f"with {node.name}", naive.cell_labels(node), both.shape[1:], law)
-        )
+        shares, labels = np.array([kept, 1 - kept]), naive.cell_labels(node)
+        claims.append(tables.mixture_claim(f"with {node.name}", labels, shares, both))
     claims.append(
         Claim(
             [f"P(arc to {node.name})" for node in nodes],
@@ -198,14 +138,12 @@ def mixture_twin(
     )
     no_counts = {name: np.zeros(prior.shape) for name, prior in priors.items()}
     model = SummedModel(cells, no_counts, sum_alternatives, choices.data())
-    return Twin(title="mixture", claims=claims, sampler=tables.summed_sampler(model, settings))
+    return Twin(title="mixture", claims=claims, sampler=summed_sampler(model, settings))
 
 
 def _arcs_drawn(cells: Cells, choices: Alternatives, draws: Draws) -> Array:
     logs = cells.flatten(draws.values)
-    terms = np.stack(
-        [choices.log_terms(group, logs) for group in range(len(choices.weights))], axis=-2
-    )
-    return np.asarray(
-        draws.rng(2**31).random(terms.shape[:-1]) < special.softmax(terms, axis=-1)[..., 0]
-    )
+    groups = range(len(choices.weights))
+    terms = np.stack([choices.log_terms(group, logs) for group in groups], axis=-2)
+    chances = special.softmax(terms, axis=-1)[..., 0]
+    return draws.rng(tables.SIMULATION).random(chances.shape) < chances

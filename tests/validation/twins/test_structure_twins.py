@@ -11,7 +11,8 @@ from twinbayes import fit, validate
 from twinbayes.networks.validate import check_model
 from validation import Settings
 from validation.result import judge
-from validation.twins.networks import structures
+from validation.twins.networks.aode import aode_twin
+from validation.twins.networks.averaged import averaged_twin, mixture_twin
 
 STRUCTURES = ["independent", "averaged", "tan", "kdb:2", "aode", "augmented", "context"]
 MIXED = {"target": "class", "counts": "visits", "text": "words"}
@@ -53,7 +54,7 @@ def test_real_tables_agree(name, options):
 
 
 def test_mixed_features_agree_with_rare_words_pooled(monkeypatch):
-    monkeypatch.setattr("validation.twins.networks.leaves.MOST_SAMPLED_WORDS", 3)
+    monkeypatch.setattr("validation.twins.networks.pooled.MOST_SAMPLED_WORDS", 3)
     result = validate(mixed_table(), **MIXED)
     result.assert_agrees()
     assert "the 2 rarest of 5 words were pooled" in str(result)
@@ -77,7 +78,7 @@ def test_a_model_file_is_checked_from_its_counts(structure, tmp_path):
 
 
 def test_very_many_rows_are_summed_before_pymc_sees_them(monkeypatch):
-    monkeypatch.setattr("models.networks.observed._MOST_SEPARATE_ROWS", 10)
+    monkeypatch.setattr("models.networks.variables._MOST_SEPARATE_ROWS", 10)
     result = validate(mixed_table(), density_only=True, **MIXED)
     assert result.log_evidence_pymc == pytest.approx(
         fit(mixed_table(), **MIXED).log_evidence, abs=1e-8
@@ -122,18 +123,18 @@ def test_wrong_arc_posteriors_are_caught_exactly_and_by_sampling_the_mixture():
 
     network, rows = naive(TENNIS, "PlayTennis")
     wrong = IgnoresTheArcPrior.of(fit(TENNIS, target="PlayTennis").posterior, 0.3)
-    assert "arc posterior" in structures.judge_averaged("", network, rows, wrong, EXACT_ONLY).reason
     assert (
-        judge(structures.mixture_twin(network, rows, wrong, Settings()), Settings()).verdict
-        == "disagree"
+        "arc posterior"
+        in judge(averaged_twin("", network, rows, wrong, EXACT_ONLY), EXACT_ONLY).reason
     )
+    assert judge(mixture_twin(network, rows, wrong, Settings()), Settings()).verdict == "disagree"
 
 
 def test_unequal_weights_in_aode_are_caught():
     ensemble = fit(TENNIS, target="PlayTennis", structure="aode").posterior
     members = ensemble.mixture.components
     wrong = replace(ensemble, mixture=Mixture.of(members, [2, 1, 1, 1]))
-    result = structures.judge_ensemble(
+    twin = aode_twin(
         "", [m.network for m in members], [m.counts for m in members], wrong, EXACT_ONLY
     )
-    assert failed_kinds(result) == {"predictive"}
+    assert failed_kinds(judge(twin, EXACT_ONLY)) == {"predictive"}

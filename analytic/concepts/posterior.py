@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.numerics.logspace import log
 from analytic.numerics.mixture import Mixture
@@ -24,7 +25,9 @@ class HypothesisPosterior:
     examples: int = 0
 
     @classmethod
-    def start(cls, space: HypothesisSpace, prior: Any = "uniform", noise: float = 0.0) -> Self:
+    def start(
+        cls, space: HypothesisSpace, prior: str | ArrayLike = "uniform", noise: float = 0.0
+    ) -> Self:
         """Return the belief before any example. `prior` is uniform, occam, or weights."""
         if not 0 <= noise < 1:
             raise InputError(f"the noise must be at least 0 and below 1, not {noise:g}")

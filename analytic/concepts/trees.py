@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from math import lgamma, log, log2, prod
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from analytic.spec import Array, InputError
 
 # Up to this many partial assignments of the attributes, every tree is considered.
 _EXHAUSTIVE = 20_000
+# A saving of fewer bits is rounding, and the smaller tree stays.
+_TIE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class DecisionTree:
     def leaves(self) -> int:
         return sum(branch.leaves for branch in self.branches.values()) or 1
 
-    def __call__(self, example: Mapping[str, Any]) -> Hashable:
+    def __call__(self, example: Mapping[str, Hashable]) -> Hashable:
         branch = self.branches.get(example.get(self.attribute or ""))
         return branch(example) if branch else self.label
 
@@ -75,13 +76,13 @@ def mdl_tree(
             else sorted(unused, key=lambda n: _entropy(columns[n], y, here, len(classes)))[:1]
         )
         for name in tried:
-            values, own = columns[name][0], 1 + log2(len(unused))
-            if own + len(values) * leaf_bits >= tree.bits:
+            values, test_bits = columns[name][0], 1 + log2(len(unused))
+            if test_bits + len(values) * leaf_bits >= tree.bits:
                 continue
             branches = {value: best(path | {(name, code)}) for code, value in enumerate(values)}
-            tree_bits = own + sum(branch.tree_bits for branch in branches.values())
+            tree_bits = test_bits + sum(branch.tree_bits for branch in branches.values())
             exception_bits = sum(branch.exception_bits for branch in branches.values())
-            if tree_bits + exception_bits < tree.bits - 1e-9:
+            if tree_bits + exception_bits < tree.bits - _TIE:
                 tree = DecisionTree(tree.label, tree_bits, exception_bits, name, branches)
         return tree
 

@@ -3,18 +3,28 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, Unpack, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.families.statistics import Statistics
-from analytic.spec import Array, InputError
-from analytic.spec.observations import Observations, numbers, require
+from analytic.spec import Array, Frozen, InputError
+from analytic.spec.observations import (
+    Conditions,
+    Observations,
+    numbers,
+    require,
+    require_conditions,
+)
 
 type Domain = Literal["real", "positive", "whole", "reals", "positives", "matrix"]
+type Data = ArrayLike | Observations | Statistics
 
 FAMILIES: dict[str, type["Family"]] = {}
 KNOWN = "known_"
+# A computed matrix is symmetric only up to rounding, relative to its largest entry.
+_ASYMMETRY = 1e-9
 
 
 def parameter(domain: Domain) -> Any:
@@ -60,14 +70,18 @@ class Family(ABC):
         """Return the fields that data update."""
         return {name: getattr(self, name) for name in self.domains() if not name.startswith(KNOWN)}
 
-    def statistics(self, data: Any, **conditions: Any) -> Any:
+    def statistics(self, data: Data, **conditions: Unpack[Conditions]) -> Statistics:
         """Return the sufficient statistics of `data`, refusing data that are impossible."""
         if isinstance(data, Statistics):
+            require_conditions(conditions)
             return data
         return self._summarise(self.observations(data, **conditions))
 
-    def observations(self, data: Any, **conditions: Any) -> Observations:
+    def observations(
+        self, data: ArrayLike | Observations, **conditions: Unpack[Conditions]
+    ) -> Observations:
         """Return `data` in the shape that this family reads."""
+        require_conditions(conditions)
         if unknown := conditions.keys() - set(self.conditions):
             raise InputError(f"{self.name} takes no {unknown.pop()}")
         seen = data if isinstance(data, Observations) else Observations.of(data, **conditions)
@@ -88,13 +102,13 @@ class Family(ABC):
         """The length of the family's vectors, or 1 if it has none."""
         return max(len(np.atleast_1d(getattr(self, name))) for name in self.domains())
 
-    def update(self, data: Any, **conditions: Any) -> Self:
+    def update(self, data: Data, **conditions: Unpack[Conditions]) -> Self:
         """Return the belief after seeing `data`, given as values or as their statistics."""
         return self._updated(self.statistics(data, **conditions))
 
-    def log_evidence(self, data: Any, **conditions: Any) -> float:
+    def log_evidence(self, data: Data, **conditions: Unpack[Conditions]) -> float:
         """Return log p(data): the change in the log normaliser, plus the likelihood's constant."""
-        statistics: Statistics = self.statistics(data, **conditions)
+        statistics = self.statistics(data, **conditions)
         change = self._updated(statistics).log_normaliser() - self.log_normaliser()
         return float(change + statistics.log_base - self._misfit(statistics))
 
@@ -106,23 +120,32 @@ class Family(ABC):
         """Return the joint log density of the belief at ``{variable: value}``."""
         return float(sum(law.logpdf(point[name]) for name, law in self.marginals().items()))
 
-    def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
+    def interval(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
         """Return the equal-tailed credible interval of each variable, entry by entry."""
         if not 0 < level < 1:
             raise InputError(f"an interval's level must be between 0 and 1, not {level}")
         return {name: law.interval(level) for name, law in self.entry_marginals().items()}
 
-    def entry_marginals(self) -> dict[str, Any]:
+    def entry_marginals(self) -> dict[str, Frozen]:
         """Return univariate marginals: of each entry of a vector, or of a matrix's diagonal."""
         return self.marginals()
 
-    def predictive_entries(self, **conditions: Any) -> list[Any]:
-        """Return the univariate predictive of each number in one new observation."""
-        return [self.predictive(**conditions)]
+    def predictive(self, **conditions: Unpack[Conditions]) -> Frozen:
+        """Return the SciPy distribution of one new observation."""
+        require_conditions(conditions)
+        return self._predictive(conditions)
 
-    def conditions_of(self, new: Observations) -> dict[str, Any]:
+    def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[Frozen]:
+        """Return the univariate predictive of each number in one new observation."""
+        require_conditions(conditions)
+        return self._predictive_entries(conditions)
+
+    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
+        return [self.predictive(**given)]
+
+    def conditions_of(self, new: Observations) -> Conditions:
         """Return what `predictive` must be told about the first of `new`."""
-        return {name: values[0] for name, values in new.conditions.items()}
+        return cast(Conditions, {name: values[0] for name, values in new.conditions.items()})
 
     def log_predictive(self, new: Observations) -> float:
         """Return the log density or mass of `predictive` at the first of `new`."""
@@ -130,12 +153,11 @@ class Family(ABC):
         return float((law.logpmf if self.discrete else law.logpdf)(new.values[0]))
 
     @abstractmethod
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         """Return the SciPy distribution of each variable."""
 
     @abstractmethod
-    def predictive(self, **conditions: Any) -> Any:
-        """Return the SciPy distribution of one new observation."""
+    def _predictive(self, given: Conditions) -> Frozen: ...
 
     @abstractmethod
     def log_normaliser(self) -> float:
@@ -148,7 +170,7 @@ class Family(ABC):
     def _updated(self, statistics: Any) -> Self: ...
 
 
-def _checked(given: Any, name: str, domain: Domain) -> Array:
+def _checked(given: ArrayLike, name: str, domain: Domain) -> Array:
     value = numbers(given, name)
     dimensions = {"reals": 1, "positives": 1, "matrix": 2}.get(domain, 0)
     if value.ndim != dimensions or not value.size:
@@ -158,7 +180,7 @@ def _checked(given: Any, name: str, domain: Domain) -> Array:
     if domain == "whole":
         require(value == np.round(value), value, f"{name} must be whole")
     if domain == "matrix":
-        if len(value) != len(value.T) or abs(value - value.T).max() > 1e-9 * abs(value).max():
+        if len(value) != len(value.T) or abs(value - value.T).max() > _ASYMMETRY * abs(value).max():
             raise InputError(f"{name} must be a symmetric matrix")
         try:
             np.linalg.cholesky(value)

@@ -1,7 +1,7 @@
 """Beta and Dirichlet beliefs about probabilities."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,12 +9,16 @@ from analytic.families.base import Family, parameter
 from analytic.families.statistics import Sums
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import special, stats
-from analytic.spec import Array, InputError
-from analytic.spec.observations import Observations, require
+from analytic.spec import Array, Frozen, InputError
+from analytic.spec.observations import Conditions, Observations, require
 
 
 def _log_choose(total: Array, chosen: Array) -> float:
     return float(-np.sum(np.log1p(total) + special.betaln(total - chosen + 1, chosen + 1)))
+
+
+def _trials(given: Conditions) -> float:
+    return float(np.asarray(given.get("trials", 1)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,7 +35,7 @@ class _Beta(Family):
     def log_normaliser(self) -> float:
         return float(special.betaln(self.alpha, self.beta))
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"p": stats.beta(self.alpha, self.beta)}
 
 
@@ -44,7 +48,7 @@ class BetaBernoulli(_Beta):
         require(seen.values <= 1, seen.values, "each observation must be 0 or 1")
         return Sums.of(seen.values.sum(), len(seen) - seen.values.sum())
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.bernoulli(self.alpha / (self.alpha + self.beta))
 
 
@@ -68,8 +72,8 @@ class BetaBinomial(_Beta):
         failures = (trials - successes).sum()
         return Sums.of(successes.sum(), failures, log_base=_log_choose(trials, successes))
 
-    def predictive(self, *, trials: float = 1, **_: Any) -> Any:
-        return stats.betabinom(float(trials), self.alpha, self.beta)
+    def _predictive(self, given: Conditions) -> Frozen:
+        return stats.betabinom(_trials(given), self.alpha, self.beta)
 
 
 class BetaGeometric(_Beta):
@@ -81,7 +85,7 @@ class BetaGeometric(_Beta):
         require(seen.values >= 1, seen.values, "a number of trials must be at least 1")
         return Sums.of(len(seen), seen.values.sum() - len(seen))
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.betanbinom(1, self.alpha, self.beta, loc=1)
 
 
@@ -98,7 +102,7 @@ class BetaNegativeBinomial(_Beta):
         log_base = _log_choose(failures + successes - 1, failures)
         return Sums.of(successes * len(seen), failures.sum(), log_base=log_base)
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.betanbinom(self.known_successes, self.alpha, self.beta)
 
 
@@ -119,10 +123,10 @@ class _Dirichlet(Family):
     def log_normaliser(self) -> float:
         return float(dirichlet.log_beta(self.alpha))
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"p": stats.dirichlet(self.alpha)}
 
-    def entry_marginals(self) -> dict[str, Any]:
+    def entry_marginals(self) -> dict[str, Frozen]:
         return {"p": stats.beta(self.alpha, dirichlet.rest(self.alpha))}
 
 
@@ -135,7 +139,7 @@ class DirichletCategorical(_Dirichlet):
         require(seen.values < self.width, seen.values, f"a level must be below {self.width}")
         return Sums(np.bincount(seen.values.astype(int), minlength=self.width).astype(float))
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.rv_discrete(values=(np.arange(self.width), dirichlet.mean(self.alpha)))()
 
 
@@ -152,12 +156,12 @@ class DirichletMultinomial(_Dirichlet):
         )
         return Sums(counts.sum(axis=0), float(orderings))
 
-    def conditions_of(self, new: Observations) -> dict[str, Any]:
+    def conditions_of(self, new: Observations) -> Conditions:
         return {"trials": new.values[0].sum()}
 
-    def predictive(self, *, trials: float = 1, **_: Any) -> Any:
-        return stats.dirichlet_multinomial(self.alpha, trials)
+    def _predictive(self, given: Conditions) -> Frozen:
+        return stats.dirichlet_multinomial(self.alpha, given.get("trials", 1))
 
-    def predictive_entries(self, *, trials: float = 1, **_: Any) -> list[Any]:
+    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
         shapes = zip(self.alpha, dirichlet.rest(self.alpha), strict=True)
-        return [stats.betabinom(float(trials), own, others) for own, others in shapes]
+        return [stats.betabinom(_trials(given), weight, others) for weight, others in shapes]

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 from math import atan2, cos, hypot, log, sin, tau
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from analytic.families.base import Family, parameter
 from analytic.families.statistics import Sums
 from analytic.numerics.logspace import log_bessel, stats
-from analytic.spec.observations import Observations
+from analytic.spec import Frozen
+from analytic.spec.observations import Conditions, Observations
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,10 +36,10 @@ class VonMisesVonMises(Family):
     def log_normaliser(self) -> float:
         return float(log_bessel(self.concentration))
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"mu": stats.vonmises(self.concentration, self.direction)}
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         from analytic.families.distributions import von_mises_sum
 
         return von_mises_sum(self.concentration, self.known_concentration, loc=self.direction)

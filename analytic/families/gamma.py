@@ -1,5 +1,6 @@
 """Beliefs about one positive parameter: Gamma, inverse gamma and Pareto."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import lgamma, log
 from typing import Any, Self
@@ -9,7 +10,8 @@ import numpy as np
 from analytic.families.base import Family, parameter, positive_values
 from analytic.families.statistics import Maximum, Sums
 from analytic.numerics.logspace import special, stats
-from analytic.spec.observations import Observations, require
+from analytic.spec import Frozen
+from analytic.spec.observations import Conditions, Observations, require
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,7 +28,7 @@ class _Gamma(Family):
     def log_normaliser(self) -> float:
         return lgamma(self.shape) - self.shape * log(self.rate)
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {self.variable: stats.gamma(self.shape, scale=1 / self.rate)}
 
 
@@ -44,7 +46,8 @@ class GammaPoisson(_Gamma):
         log_base = np.sum(counts * np.log(exposure) - special.gammaln(counts + 1))
         return Sums.of(counts.sum(), exposure.sum(), log_base=log_base)
 
-    def predictive(self, *, exposure: float = 1, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
+        exposure = np.asarray(given.get("exposure", 1))
         return stats.nbinom(self.shape, self.rate / (self.rate + exposure))
 
 
@@ -57,7 +60,7 @@ class GammaExponential(_Gamma):
         require(seen.values >= 0, seen.values, "each observation must be at least 0")
         return Sums.of(len(seen), seen.values.sum())
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.lomax(self.shape, scale=self.rate)
 
 
@@ -74,7 +77,7 @@ class GammaGamma(_Gamma):
         log_base = (k - 1) * np.log(x).sum() - len(x) * lgamma(k)
         return Sums.of(k * len(x), x.sum(), log_base=log_base)
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.betaprime(self.known_shape, self.shape, scale=self.rate)
 
 
@@ -92,7 +95,7 @@ class GammaInverseGamma(_Gamma):
         log_base = -(k + 1) * np.log(x).sum() - len(x) * lgamma(k)
         return Sums.of(k * len(x), (1 / x).sum(), log_base=log_base)
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.betaprime(self.shape, self.known_shape, scale=1 / self.rate)
 
 
@@ -110,7 +113,7 @@ class GammaPareto(_Gamma):
         require(x >= least, x, f"each observation must be at least the minimum, {least:g}")
         return Sums.of(len(x), np.log(x / least).sum(), log_base=-np.log(x).sum())
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         from analytic.families.distributions import exp_of
 
         return exp_of(stats.lomax(self.shape, log(self.known_minimum), self.rate))
@@ -129,7 +132,7 @@ class InverseGammaBelief(Family):
     def log_normaliser(self) -> float:
         return lgamma(self.shape) - self.shape * log(self.scale)
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {self.variable: stats.invgamma(self.shape, scale=self.scale)}
 
 
@@ -145,7 +148,7 @@ class InverseGammaWeibull(InverseGammaBelief):
         x, k = positive_values(seen), self.known_shape
         return Sums.of(len(x), (x**k).sum(), log_base=len(x) * log(k) + (k - 1) * np.log(x).sum())
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         k = self.known_shape
         return stats.burr12(k, self.shape, scale=self.scale ** (1 / k))
 
@@ -170,17 +173,17 @@ class ParetoUniform(Family):
     def log_normaliser(self) -> float:
         return -log(self.shape) - self.shape * log(self.minimum)
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"upper": stats.pareto(self.shape, scale=self.minimum)}
 
-    def log_density(self, point: Any) -> float:
+    def log_density(self, point: Mapping[str, Any]) -> float:
         # SciPy takes the log of the density, which underflows once the shape is large.
         upper = float(point["upper"])
         if upper < self.minimum:
             return -np.inf
         return log(self.shape / upper) - self.shape * log(upper / self.minimum)
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         from analytic.families.distributions import flat_then_pareto
 
         return flat_then_pareto(self.shape, scale=self.minimum)

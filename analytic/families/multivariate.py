@@ -13,8 +13,8 @@ from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Scatter
 from analytic.families.student import MultivariateStudent
 from analytic.numerics.logspace import special, stats
-from analytic.spec import Array, InputError
-from analytic.spec.observations import Observations
+from analytic.spec import Array, Frozen, InputError
+from analytic.spec.observations import Conditions, Observations
 
 _EXAMPLE = [[2, 0.5], [0.5, 1]]
 
@@ -23,11 +23,11 @@ def log_determinant(matrix: Array) -> float:
     return float(np.linalg.slogdet(matrix)[1])
 
 
-def entry_students(df: float, mean: Array, spread: Array) -> Any:
+def entry_students(df: float, mean: Array, spread: Array) -> Frozen:
     return stats.t(df, mean, np.sqrt(np.diag(spread)))
 
 
-def scaled_normal(mean: Array, cov: Array) -> Any:
+def scaled_normal(mean: Array, cov: Array) -> Frozen:
     # Given a plain matrix, SciPy calls it singular when the entries' units differ widely.
     return stats.multivariate_normal(mean, stats.Covariance.from_cholesky(np.linalg.cholesky(cov)))
 
@@ -61,16 +61,16 @@ class MvNormalMvNormal(Family):
         between = count * gap @ np.linalg.solve(self.known_cov + count * self.cov, gap)
         return float(np.trace(np.linalg.solve(self.known_cov, statistics.scatter)) + between) / 2
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"mu": scaled_normal(self.mean, self.cov)}
 
-    def entry_marginals(self) -> dict[str, Any]:
+    def entry_marginals(self) -> dict[str, Frozen]:
         return {"mu": stats.norm(self.mean, np.sqrt(np.diag(self.cov)))}
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return scaled_normal(self.mean, self.cov + self.known_cov)
 
-    def predictive_entries(self, **_: Any) -> list[Any]:
+    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
         return list(map(stats.norm, self.mean, np.sqrt(np.diag(self.cov + self.known_cov))))
 
 
@@ -100,16 +100,16 @@ class _InverseWishart(Family):
     def _student(self) -> tuple[Array, Array]:
         """Return the predictive's centre and shape matrix."""
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"cov": stats.invwishart(self.df, self.scale)}
 
-    def entry_marginals(self) -> dict[str, Any]:
+    def entry_marginals(self) -> dict[str, Frozen]:
         return {"cov": stats.invgamma(self._student_df / 2, scale=np.diag(self.scale) / 2)}
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return MultivariateStudent(*self._student(), self._student_df)
 
-    def predictive_entries(self, **_: Any) -> list[Any]:
+    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
         centre, spread = self._student()
         sds = np.sqrt(np.diag(spread))
         return [stats.t(self._student_df, *entry) for entry in zip(centre, sds, strict=True)]
@@ -155,11 +155,11 @@ class NormalInverseWishartMvNormal(_InverseWishart):
     def _mu_spread(self) -> Array:
         return self.scale / (self.kappa * self._student_df)
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         mu = MultivariateStudent(self.mean, self._mu_spread(), self._student_df)
         return {"mu": mu} | super().marginals()
 
-    def entry_marginals(self) -> dict[str, Any]:
+    def entry_marginals(self) -> dict[str, Frozen]:
         mu = entry_students(self._student_df, self.mean, self._mu_spread())
         return {"mu": mu} | super().entry_marginals()
 

@@ -11,7 +11,8 @@ from analytic.families.base import Family, parameter, positive_values
 from analytic.families.gamma import InverseGammaBelief
 from analytic.families.statistics import Scatter, Sums
 from analytic.numerics.logspace import stats
-from analytic.spec.observations import Observations
+from analytic.spec import Frozen
+from analytic.spec.observations import Conditions, Observations
 
 LOG_ROOT_TAU = log(tau) / 2
 
@@ -45,10 +46,10 @@ class NormalNormal(Family):
         between = count * gap**2 / (variance + count * self.sd**2)
         return float(statistics.scatter[0, 0] / variance + between) / 2
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {"mu": stats.norm(self.mean, self.sd)}
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.norm(self.mean, hypot(self.sd, self.known_sd))
 
 
@@ -65,7 +66,7 @@ class InverseGammaNormal(InverseGammaBelief):
         squares = np.sum((seen.values - self.known_mean) ** 2)
         return Sums.of(len(seen) / 2, squares / 2, log_base=-len(seen) * LOG_ROOT_TAU)
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.t(2 * self.shape, self.known_mean, sqrt(self.scale / self.shape))
 
 
@@ -105,7 +106,7 @@ class NormalInverseGammaNormal(Family):
         kernel = -(self.shape + 1.5) * log(variance) - squares / variance
         return kernel - self.log_normaliser() - LOG_ROOT_TAU
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         return {
             "mu": stats.t(2 * self.shape, self.mean, sqrt(self.scale / self.shape / self.kappa)),
             "variance": stats.invgamma(self.shape, scale=self.scale),
@@ -115,7 +116,7 @@ class NormalInverseGammaNormal(Family):
         """Return the predictive's degrees of freedom, centre and scale."""
         return 2 * self.shape, self.mean, sqrt(self.scale / self.shape * (1 + 1 / self.kappa))
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         return stats.t(*self.student())
 
 
@@ -128,7 +129,7 @@ class NormalInverseGammaLogNormal(NormalInverseGammaNormal):
         logs = np.log(positive_values(seen))
         return Scatter.of(logs[:, None], log_base=-len(seen) * LOG_ROOT_TAU - logs.sum())
 
-    def predictive(self, **_: Any) -> Any:
+    def _predictive(self, given: Conditions) -> Frozen:
         from analytic.families.distributions import exp_of
 
-        return exp_of(super().predictive())
+        return exp_of(super()._predictive(given))

@@ -1,21 +1,25 @@
 """A predictive in a few numbers."""
 
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
 from analytic.families.base import Family
-from analytic.spec import Array
+from analytic.spec import Array, Frozen
+from analytic.spec.observations import Conditions
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 _MOST_TERMS = 2**21
 # Past this, SciPy's search for a quantile may never end.
 _LARGEST_COUNT = 1e13
+# A running sum may stop just short of a level that it reaches exactly.
+_SUM_ROUNDING = 1e-12
 _CLOSED_FORM_CDF = ("nbinom", "bernoulli", "poisson", "binom", "geom")
 
 
-def quantiles(law: Any, levels: Any) -> Array:
+def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
     """Return quantiles; NaN for those that would take millions of terms to add up."""
     if hasattr(law, "pmf") and law.dist.name == "nbinom" and law.mean() > _LARGEST_COUNT:
         return np.full(len(levels), np.nan)
@@ -26,11 +30,11 @@ def quantiles(law: Any, levels: Any) -> Array:
         if terms >= _MOST_TERMS:
             break
         terms *= 8
-    steps = np.searchsorted(cdf, np.asarray(levels) - 1e-12)
+    steps = np.searchsorted(cdf, np.asarray(levels) - _SUM_ROUNDING)
     return np.where(steps < terms, start + steps, np.nan)
 
 
-def describe_predictive(family: Family, **conditions: Any) -> dict[str, Any]:
+def describe_predictive(family: Family, **conditions: Unpack[Conditions]) -> dict[str, Any]:
     """Return the mean, variance and quantiles of a new observation; lists if it is a row."""
     laws = family.predictive_entries(**conditions)
     entry = slice(None) if family.multivariate else 0

@@ -13,8 +13,8 @@ from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Factorised
 from analytic.families.student import MultivariateStudent
 from analytic.numerics.logspace import stats
-from analytic.spec import Array, InputError
-from analytic.spec.observations import Observations
+from analytic.spec import Array, Frozen, InputError
+from analytic.spec.observations import Conditions, Observations
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,8 +50,8 @@ class NormalInverseGammaRegression(Family):
         )
 
     def log_normaliser(self) -> float:
-        own = lgamma(self.shape) - self.shape * log(self.scale)
-        return own - log_determinant(self.precision) / 2
+        of_variance = lgamma(self.shape) - self.shape * log(self.scale)
+        return of_variance - log_determinant(self.precision) / 2
 
     def log_density(self, point: Mapping[str, Any]) -> float:
         variance, gap = float(point["variance"]), point["coefficients"] - self.mean
@@ -64,19 +64,20 @@ class NormalInverseGammaRegression(Family):
     def _spread(self) -> Array:
         return np.linalg.inv(self.precision) * self.scale / self.shape
 
-    def marginals(self) -> dict[str, Any]:
+    def marginals(self) -> dict[str, Frozen]:
         spread, df = self._spread(), 2 * self.shape
         return {
             "coefficients": MultivariateStudent(self.mean, spread, df),
             "variance": stats.invgamma(self.shape, scale=self.scale),
         }
 
-    def entry_marginals(self) -> dict[str, Any]:
+    def entry_marginals(self) -> dict[str, Frozen]:
         entries = entry_students(2 * self.shape, self.mean, self._spread())
         return self.marginals() | {"coefficients": entries}
 
-    def predictive(self, *, predictors: Any = None, **_: Any) -> Any:
-        if np.shape(predictors) != (self.width,):
+    def _predictive(self, given: Conditions) -> Frozen:
+        predictors = np.asarray(given.get("predictors"))
+        if predictors.shape != (self.width,):
             raise InputError(f"the predictive needs {self.width} predictors")
         leverage = predictors @ np.linalg.solve(self.precision, predictors)
         spread = sqrt(self.scale / self.shape * (1 + leverage))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from math import lgamma, log, pi
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.spec import Array
 
@@ -22,16 +22,16 @@ class MultivariateStudent:
     def dim(self) -> int:
         return len(self.loc)
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: ArrayLike) -> Array:
         root, half = np.linalg.cholesky(self.shape), (self.df + self.dim) / 2
-        squares = np.sum(np.linalg.solve(root, np.transpose(x - self.loc)) ** 2, axis=0)
+        squares = np.sum(np.linalg.solve(root, np.transpose(np.asarray(x) - self.loc)) ** 2, axis=0)
         constant = lgamma(half) - lgamma(self.df / 2) - self.dim / 2 * log(self.df * pi)
         return constant - np.log(np.diag(root)).sum() - half * np.log1p(squares / self.df)
 
-    def pdf(self, x: Any) -> Any:
+    def pdf(self, x: ArrayLike) -> Array:
         return np.exp(self.logpdf(x))
 
-    def rvs(self, size: int = 1, random_state: Any = None) -> Array:
+    def rvs(self, size: int = 1, random_state: np.random.Generator | int | None = None) -> Array:
         rng = np.random.default_rng(random_state)
         normal = rng.normal(size=(size, self.dim)) @ np.linalg.cholesky(self.shape).T
         draws = self.loc + normal / np.sqrt(rng.chisquare(self.df, (size, 1)) / self.df)

@@ -1,14 +1,13 @@
 """Baum-Welch: expectation-maximisation for a hidden Markov model. Its result is approximate."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from analytic.markov.chain import HiddenMarkov
 from analytic.markov.posterior import MarkovCounts, at_means, labelled_counts
 from analytic.numerics.logspace import special
-from analytic.spec.sequences import Sequences
+from analytic.spec.sequences import Sequences, SequencesLike
 
 _MOST_STEPS = 500
 
@@ -23,7 +22,12 @@ class BaumWelch:
 
 
 def baum_welch(
-    priors: MarkovCounts, seen: Any, *, restarts: int = 5, seed: int = 1, tolerance: float = 1e-8
+    priors: MarkovCounts,
+    seen: SequencesLike,
+    *,
+    restarts: int = 5,
+    seed: int = 1,
+    tolerance: float = 1e-8,
 ) -> BaumWelch:
     """Run EM from random starts and keep the best. `tolerance` is the least gain per step."""
     seen, rng, fits = Sequences.of(seen), np.random.default_rng(seed), []
@@ -34,7 +38,8 @@ def baum_welch(
             name: known[name] + 0.5 + rng.exponential(size=priors[name].shape) for name in priors
         }
         # Real states tend to persist, and a start without any persistence climbs very slowly.
-        weights["transition"] += np.diag(weights["transition"].sum(axis=1)) * (restart % 2 == 0)
+        if restart % 2 == 0:
+            weights["transition"] += np.diag(weights["transition"].sum(axis=1))
         objectives: list[float] = []
         while len(objectives) < 2 or (
             objectives[-1] - objectives[-2] > tolerance * len(seen)

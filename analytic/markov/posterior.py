@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from analytic.numerics.mixture import Mixture
 from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import MISSING, Array, InputError, limits
 from analytic.spec.limits import TooManyCompletionsError
-from analytic.spec.sequences import Sequences
+from analytic.spec.sequences import Sequences, SequencesLike
 
 #: Counts or Dirichlet weights for the tables ``start``, ``transition`` and ``emission``.
 type MarkovCounts = Mapping[str, Array]
@@ -38,6 +38,8 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
     base, rest = labelled_counts(priors, seen.take(~open_steps)), seen.take(open_steps)
     states, symbols = priors["emission"].shape
     cells = sum(prior.size for prior in priors.values())
+    # Cells are numbered through the start, transition and emission tables in turn.
+    emissions_from = states * (states + 1)
     # A path so far is its last state and the cells that it used, in any order.
     paths = Counter[tuple[int, tuple[int, ...]]]({(0, ()): 1})
     for symbol, known, first in zip(rest.symbols, rest.states, rest.first, strict=True):
@@ -45,9 +47,8 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
         for (last, used), ways in paths.items():
             for state in range(states) if known == MISSING else [int(known)]:
                 new = [state if first else states + last * states + state]
-                new += [states * (states + 1) + state * symbols + int(symbol)] * int(
-                    symbol != MISSING
-                )
+                if symbol != MISSING:
+                    new.append(emissions_from + state * symbols + int(symbol))
                 longer[state, tuple(sorted([*used, *new]))] += ways
             _enforce(len(longer), len(rest), cells)
         paths = longer
@@ -56,7 +57,7 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
         merged[used] += ways
     components = []
     for used in merged:
-        parts = np.split(np.bincount(used, minlength=cells), [states, states * (states + 1)])
+        parts = np.split(np.bincount(used, minlength=cells), [states, emissions_from])
         components.append(
             {n: base[n] + part.reshape(base[n].shape) for n, part in zip(base, parts, strict=True)}
         )
@@ -106,7 +107,7 @@ class MarkovPosterior:
     def log_evidence(self) -> float:
         return self.mixture.log_total
 
-    def log_predictive(self, seen: Any) -> float:
+    def log_predictive(self, seen: SequencesLike) -> float:
         """Return the exact log probability of new sequences.
 
         A sequence uses a row many times, so this is not its likelihood at the posterior means.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -94,7 +94,7 @@ class AveragedPosterior(SingleNetwork, Posterior):
     def likelihoods(self) -> dict[str, Likelihood]:
         return {leaf.name: partial(self._log_predictive, leaf.name) for leaf in self.network.leaves}
 
-    def _log_predictive(self, name: str, column: Any) -> Array:
+    def _log_predictive(self, name: str, column: Array) -> Array:
         keep, drop = self._log_shares[name]
         kept, dropped = (
             s.leaves[name].log_predictive(column) for s in (self.with_arcs, self.without_arcs)

@@ -6,12 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from analytic.numerics.logspace import special
+from analytic.numerics.logspace import TINY, special
 from analytic.spec import Array, Network, Rows, limits
 
 _BLOCK_CELLS = 2**21
-_STRONG = 0.4
+# Rounding would otherwise break exact ties differently on different machines.
+_DIGITS = 12
+# The share of information that makes a pair worth naming, and that makes one a copy of the other.
+_STRONG, _COPY = 0.4, 0.99
 _LEVEL = 0.01
+# Less than this is the rounding in a constant feature's entropy.
+_LEAST_ENTROPY = 1e-9
 
 
 def _x_log_x(counts: Array) -> Array:
@@ -67,22 +72,22 @@ class PairCounts:
         joint = self._by_feature(_x_log_x(self.counts).sum(axis=0), 0, 1)
         single = self._by_feature(_x_log_x(self._by_feature(self.counts, 2)).sum(axis=0), 0)
         total = joint - (single + single.T) + _x_log_x(self._pair_totals).sum(axis=0)
-        # Rounding would otherwise break exact ties differently on different machines.
-        return np.round(total / np.maximum(self._pair_totals.sum(axis=0), 1e-300), 12)
+        return np.round(total / np.maximum(self._pair_totals.sum(axis=0), TINY), _DIGITS)
 
     @cached_property
     def class_information(self) -> Array:
         """I(Xi; Y) in nats."""
-        own = np.einsum("cii->ci", self.counts)
-        by_class = self._by_feature(own, 1)
-        cells = self._by_feature(_x_log_x(own).sum(axis=0) - _x_log_x(own.sum(axis=0)), 0)
+        singles = np.einsum("cii->ci", self.counts)
+        by_class = self._by_feature(singles, 1)
+        cells = self._by_feature(_x_log_x(singles).sum(axis=0) - _x_log_x(singles.sum(axis=0)), 0)
         total = cells - _x_log_x(by_class).sum(axis=0) + _x_log_x(by_class.sum(axis=0))
-        return np.round(total / np.maximum(by_class.sum(axis=0), 1e-300), 12)
+        return np.round(total / np.maximum(by_class.sum(axis=0), TINY), _DIGITS)
 
     def chance(self) -> Array:
         """Return the G-test's p-value for the independence of each pair given the class."""
         # States that never occur in a class add no degrees of freedom there.
-        free = np.maximum(self._by_feature((np.einsum("cii->ci", self.counts) > 0) * 1, 1) - 1, 0)
+        occurs = (np.einsum("cii->ci", self.counts) > 0).astype(int)
+        free = np.maximum(self._by_feature(occurs, 1) - 1, 0)
         statistic = 2 * self._pair_totals.sum(axis=0) * np.maximum(self.conditional_information, 0)
         return np.asarray(special.chdtrc(np.maximum(free.T @ free, 1), statistic))
 
@@ -93,9 +98,11 @@ class PairCounts:
             return []
         information, chance = self.conditional_information, self.chance()
         entropy = np.diag(information)
-        share = np.minimum(information / np.maximum(np.minimum.outer(entropy, entropy), 1e-9), 1)
+        share = np.minimum(
+            information / np.maximum(np.minimum.outer(entropy, entropy), _LEAST_ENTROPY), 1
+        )
         pairs = len(names) * (len(names) - 1) / 2
-        real = (chance < _LEVEL / pairs) | ((share > 0.99) & (chance < _LEVEL))
-        found = np.argwhere(np.triu((share >= _STRONG) & real, 1))
-        ranked = sorted(found, key=lambda pair: (-share[*pair], -information[*pair]))
+        real = (chance < _LEVEL / pairs) | ((share > _COPY) & (chance < _LEVEL))
+        strong = np.argwhere(np.triu((share >= _STRONG) & real, 1))
+        ranked = sorted(strong, key=lambda pair: (-share[*pair], -information[*pair]))
         return [(names[i], names[j], float(share[i, j])) for i, j in ranked]

@@ -95,15 +95,15 @@ def posteriors(factors: Sequence[Factor], order: Sequence[str]) -> tuple[Array, 
     A sweep back through the buckets finds all the posteriors for the price of one elimination.
     """
     *steps, (left, _) = _sweep(factors, order)
-    found = {factor: np.ones(1) for factor in left}
+    beliefs = {factor: np.ones(1) for factor in left}
     for name, (bucket, message) in zip(reversed(order), reversed(steps), strict=True):
         variables = (*message.variables, name)
         total = np.where(np.isfinite(message.values), message.values, 0.0)
-        joint = np.exp(_product(bucket, variables) - total[..., None]) * found[message][..., None]
+        joint = np.exp(_product(bucket, variables) - total[..., None]) * beliefs[message][..., None]
         for factor in bucket:
             axes = [0, *(variables.index(variable) + 1 for variable in factor.variables)]
-            found[factor] = np.einsum(joint, range(joint.ndim), axes)
-    return _product(left, ()), [found[factor] for factor in factors]
+            beliefs[factor] = np.einsum(joint, range(joint.ndim), axes)
+    return _product(left, ()), [beliefs[factor] for factor in factors]
 
 
 def _product(factors: Iterable[Factor], variables: Sequence[str]) -> Array:

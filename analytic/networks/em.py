@@ -13,6 +13,10 @@ from analytic.numerics.logspace import special
 from analytic.spec import MISSING, InputError, Rows
 
 _MOST_STEPS = 1000
+# Keeps the start from the complete cases off cells of 0, which EM could never leave.
+_NUDGE = 1e-3
+# Climbs that stop this close together have reached the same height.
+_TIE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +58,10 @@ def climb(
     """Run EM from the posterior means of `start`. Each update is proportional to N + a."""
     network, current, objectives = complete.network, start, list[float]()
     weights = np.ones(rows.size) if rows.weights is None else rows.weights
-    found = gaps(network, rows)
+    unobserved = gaps(network, rows)
     # A node with nothing observed at or below it says nothing about its table.
     counted = {
-        node.name: weights * ((rows.codes(node.name) != MISSING) | found.get(node.name, False))
+        node.name: weights * ((rows.codes(node.name) != MISSING) | unobserved.get(node.name, False))
         for node in network.nodes
     }
     for _ in range(_MOST_STEPS):
@@ -92,7 +96,7 @@ def random_starts(
         }
         anchored = number == 0 and complete.counts[complete.network.target].any()
         if anchored and not any(node.hidden for node in complete.network.nodes):
-            noisy = {name: complete.counts[name] + 1e-3 for name in noisy}
+            noisy = {name: complete.counts[name] + _NUDGE for name in noisy}
         yield replace(complete, counts={**complete.counts, **noisy})
 
 
@@ -106,4 +110,4 @@ def best_estimate(
     estimates = [climb(complete, rows, start, tolerance) for start in starts]
     top = max(estimate.objectives[-1] for estimate in estimates)
     # Tied optima may differ by swapped labels, and the earliest start is the anchored one.
-    return next(estimate for estimate in estimates if estimate.objectives[-1] >= top - 1e-6)
+    return next(estimate for estimate in estimates if estimate.objectives[-1] >= top - _TIE)

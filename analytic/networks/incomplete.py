@@ -25,30 +25,30 @@ def gaps(network: Network, rows: Rows) -> dict[str, Array]:
     parents = {parent for parent, _ in network.arcs}
     if all((rows.codes(name) != MISSING).all() for name in parents):
         return {}
-    found = {}
+    unobserved = {}
     for node in reversed(network.order):
         seen = rows.codes(node.name) != MISSING
         if (gap := needed.get(node.name, False) & ~seen).any():
-            found[node.name] = gap
+            unobserved[node.name] = gap
         for parent in node.parents:
             needed[parent] = needed.get(parent, False) | seen | gap
-    return found
+    return unobserved
 
 
 def split(network: Network, rows: Rows) -> tuple[Rows, Rows]:
     """Return the cases that keep the posterior conjugate, and those that do not."""
-    found = gaps(network, rows)
-    if not found:
+    unobserved = gaps(network, rows)
+    if not unobserved:
         return rows, rows.take(slice(0))
-    incomplete = np.logical_or.reduce(list(found.values()))
+    incomplete = np.logical_or.reduce(list(unobserved.values()))
     return rows.take(~incomplete), rows.take(incomplete).merged()
 
 
 def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
     """Return every way to fill each case's gaps, and the case that each belongs to."""
-    found, owners, fills = gaps(network, rows), list[int](), []
+    unobserved, owners, fills = gaps(network, rows), list[int](), []
     for case in range(rows.size):
-        names = [name for name, gap in found.items() if gap[case]]
+        names = [name for name, gap in unobserved.items() if gap[case]]
         sizes = [len(network.node(name).states) for name in names]
         _enforce(network, len(owners) + math.prod(sizes), share=2)
         fills += [dict(zip(names, codes, strict=True)) for codes in product(*map(range, sizes))]
@@ -58,7 +58,7 @@ def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
         name: np.array(
             [fill.get(name, code) for fill, code in zip(fills, copies.codes(name), strict=True)]
         )
-        for name in found
+        for name in unobserved
     }
     return Rows(copies.size, {**copies.columns, **filled}), np.array(owners)
 
@@ -78,9 +78,9 @@ def _fingerprints(network: Network, completed: Rows, owners: Array) -> Array:
     prints = np.zeros(completed.size, dtype=np.uint64)
     for node in network.nodes:
         tags = rng.integers(2**64, size=network.shape(node), dtype=np.uint64)
-        *parents, own = family = [completed.codes(name) for name in (*node.parents, node.name)]
+        *parents, states = family = [completed.codes(name) for name in (*node.parents, node.name)]
         seen = np.all(np.array(family) != MISSING, axis=0)
-        prints += tags[network.row_of_combination(node)[tuple(parents)], own] * seen
+        prints += tags[network.row_of_combination(node)[tuple(parents)], states] * seen
     if network.leaves:
         tags = rng.integers(2**64, size=(len(owners), len(network.classes)), dtype=np.uint64)
         prints += tags[owners, completed.codes(network.target)]
@@ -123,7 +123,7 @@ def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
     uses, log_ways = merged_completions(
         _fingerprints(network, completed, owners), choices, lambda count: _enforce(network, count)
     )
-    components = [complete.update(replace(completed, weights=own.astype(float))) for own in uses]
+    components = [complete.update(replace(completed, weights=used.astype(float))) for used in uses]
     mixture = Mixture(components, log_ways).reweighted([part.log_evidence() for part in components])
     if mixture.log_total == -np.inf:
         raise InputError("the fixed probabilities rule out these data")

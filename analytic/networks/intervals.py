@@ -7,10 +7,7 @@ from analytic.networks.classifier import Posterior
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
-from analytic.numerics.intervals import (
-    BetaMixture,
-    tails,
-)
+from analytic.numerics.intervals import BetaMixture, tails
 from analytic.numerics.logspace import normalise
 from analytic.spec import Array, Rows
 

@@ -5,33 +5,41 @@ which zeros mean "no data". Likelihoods come by case and row, and are 0 for a mi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import lgamma, pi
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from analytic.families.base import Family
 from analytic.families.gamma import GammaPoisson
 from analytic.families.normal import LOG_ROOT_TAU, NormalInverseGammaNormal
-from analytic.families.statistics import Scatter, Sums
+from analytic.families.statistics import Scatter, Statistics, Sums
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import log, special
 from analytic.spec import Array, Leaf, Network
 
-type Likelihood = Callable[[Any], Array]
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: From a leaf's column to log likelihoods by case and row.
+type Likelihood = Callable[[Array], Array]
+type FamilyPoint = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class LeafPosterior(ABC):
+    """All that a network needs of a kind of leaf. The form of a point is the kind's own."""
+
     network: Network
     leaf: Leaf
     statistics: Array
 
     @staticmethod
     @abstractmethod
-    def summarise(column: Any, membership: Array) -> Array:
+    def summarise(column: Array, membership: Array) -> Array:
         """Return the statistics of `column`, given each case's weight in each row."""
 
     @staticmethod
@@ -45,7 +53,7 @@ class LeafPosterior(ABC):
     def log_density(self, point: Any) -> float: ...
 
     @abstractmethod
-    def log_predictive(self, column: Any) -> Array: ...
+    def log_predictive(self, column: Array) -> Array: ...
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Any:
@@ -61,7 +69,7 @@ class LeafPosterior(ABC):
 
     @staticmethod
     @abstractmethod
-    def log_likelihood(point: Any, column: Any) -> Array: ...
+    def log_likelihood(point: Any, column: Array) -> Array: ...
 
     def at(self, point: Any) -> Likelihood:
         return partial(self.log_likelihood, point)
@@ -72,11 +80,11 @@ class FamilyLeaf(LeafPosterior):
 
     @property
     @abstractmethod
-    def prior(self) -> Any: ...
+    def prior(self) -> Family: ...
 
     @staticmethod
     @abstractmethod
-    def _statistics(row: Array) -> Any: ...
+    def _statistics(row: Array) -> Statistics: ...
 
     @cached_property
     def families(self) -> list[Any]:
@@ -88,11 +96,11 @@ class FamilyLeaf(LeafPosterior):
     def log_evidence(self) -> float:
         return float(sum(self.prior.log_evidence(self._statistics(row)) for row in self.statistics))
 
-    def log_density(self, point: Any) -> float:
-        rows = (
-            {name: values[k] for name, values in point.items()} for k in range(len(self.families))
+    def log_density(self, point: FamilyPoint) -> float:
+        return sum(
+            family.log_density({name: values[row] for name, values in point.items()})
+            for row, family in enumerate(self.families)
         )
-        return float(sum(map(lambda family, row: family.log_density(row), self.families, rows)))
 
 
 def _where_seen(column: Array, logs: Array) -> Array:
@@ -112,7 +120,7 @@ class NumericPosterior(FamilyLeaf):
         return Scatter(row[0], row[1:2], row[None, 2:], -row[0] * LOG_ROOT_TAU)
 
     @staticmethod
-    def _rows(scatters: Any) -> Array:
+    def _rows(scatters: Iterable[Scatter]) -> Array:
         return np.array([(s.count, s.mean[0], s.scatter[0, 0]) for s in scatters])
 
     @staticmethod
@@ -134,21 +142,21 @@ class NumericPosterior(FamilyLeaf):
         distance = np.hypot(1, (column[:, None] - centre) / (scale * np.sqrt(df)))
         return _where_seen(column, constant - (df + 1) * np.log(distance))
 
-    def draw(self, rng: np.random.Generator) -> Any:
+    def draw(self, rng: np.random.Generator) -> FamilyPoint:
         variance = self._field("scale") / rng.gamma(self._field("shape"))
         mu = rng.normal(self._field("mean"), np.sqrt(variance / self._field("kappa")))
         return {"mu": mu, "variance": variance}
 
-    def estimate(self) -> Any:
+    def estimate(self) -> FamilyPoint:
         return {"mu": self._field("mean"), "variance": self._field("scale") / self._field("shape")}
 
-    def log_kernel(self, point: Any) -> float:
+    def log_kernel(self, point: FamilyPoint) -> float:
         gap, variance = point["mu"] - self._field("mean"), point["variance"]
         squares = self._field("scale") + self._field("kappa") * gap**2 / 2
         return float(-np.sum(self._field("shape") * np.log(variance) + squares / variance))
 
     @staticmethod
-    def log_likelihood(point: Any, column: Array) -> Array:
+    def log_likelihood(point: FamilyPoint, column: Array) -> Array:
         squares = (column[:, None] - point["mu"]) ** 2 / point["variance"]
         return _where_seen(column, -(squares + np.log(point["variance"])) / 2 - LOG_ROOT_TAU)
 
@@ -177,18 +185,18 @@ class CountPosterior(FamilyLeaf):
         ways = -np.log(shape + x) - special.betaln(shape, x + 1)
         return _where_seen(column, ways - shape * np.log1p(1 / rate) - x * np.log1p(rate))
 
-    def draw(self, rng: np.random.Generator) -> Any:
+    def draw(self, rng: np.random.Generator) -> FamilyPoint:
         return {"rate": rng.gamma(self._field("shape")) / self._field("rate")}
 
-    def estimate(self) -> Any:
+    def estimate(self) -> FamilyPoint:
         return {"rate": self._field("shape") / self._field("rate")}
 
-    def log_kernel(self, point: Any) -> float:
+    def log_kernel(self, point: FamilyPoint) -> float:
         rate = point["rate"]
         return float(np.sum(self._field("shape") * np.log(rate) - self._field("rate") * rate))
 
     @staticmethod
-    def log_likelihood(point: Any, column: Array) -> Array:
+    def log_likelihood(point: FamilyPoint, column: Array) -> Array:
         x, rate = column[:, None], point["rate"]
         return _where_seen(column, x * np.log(rate) - rate - special.gammaln(x + 1))
 
@@ -201,7 +209,7 @@ class TextPosterior(LeafPosterior):
         return np.asarray(self.network.word_weights(self.leaf) + self.statistics)
 
     @staticmethod
-    def summarise(column: Any, membership: Array) -> Array:
+    def summarise(column: "csr_array", membership: Array) -> Array:
         return np.asarray((column.T @ membership).T)
 
     def log_evidence(self) -> float:
@@ -210,7 +218,7 @@ class TextPosterior(LeafPosterior):
     def log_density(self, point: Array) -> float:
         return dirichlet.log_density(self.weights, point)
 
-    def log_predictive(self, column: Any) -> Array:
+    def log_predictive(self, column: "csr_array") -> Array:
         """Return each word sequence's Dirichlet-multinomial probability, or the plug-in one."""
         if self.leaf.plug_in or self.network.prior.rule == "ml":
             return self.log_likelihood(dirichlet.mean(self.weights), column)
@@ -234,7 +242,7 @@ class TextPosterior(LeafPosterior):
         return float(special.xlogy(self.weights, point).sum())
 
     @staticmethod
-    def log_likelihood(point: Array, column: Any) -> Array:
+    def log_likelihood(point: Array, column: "csr_array") -> Array:
         return np.asarray(column @ log(point).T)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.networks.classifier import Classifier, Posterior
 from analytic.networks.elimination import Factor
@@ -43,7 +44,9 @@ class ModelAverage(Posterior):
         return ModelAverage(self.network, members, one_is_true=False)
 
 
-def average(models: Sequence[Posterior], *, prior: Any = None, weights: Any = None) -> ModelAverage:
+def average(
+    models: Sequence[Posterior], *, prior: ArrayLike | None = None, weights: ArrayLike | None = None
+) -> ModelAverage:
     """Average models of the same data: by `prior` times evidence, or with fixed `weights`."""
     _require_comparable(models)
     if weights is not None:

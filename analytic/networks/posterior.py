@@ -13,7 +13,7 @@ from analytic.networks.leaves import KINDS, LeafPosterior, Likelihood
 from analytic.networks.tables import Tables
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import special, stats
-from analytic.spec import Array, Network, Rows
+from analytic.spec import Array, Frozen, Network, Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class NetworkPosterior(SingleNetwork, Posterior):
     def __add__(self, other: "NetworkPosterior") -> Self:
         """Return the posterior from the data of both, with the prior counted once."""
         adders = {leaf.name: KINDS[leaf.kind].add for leaf in self.network.leaves}
-        added = {n: adders.get(n, np.add)(own, other.counts[n]) for n, own in self.counts.items()}
+        added = {n: adders.get(n, np.add)(mine, other.counts[n]) for n, mine in self.counts.items()}
         return replace(self, counts=added)
 
     def update(self, rows: Rows) -> Self:
@@ -88,7 +88,7 @@ class NetworkPosterior(SingleNetwork, Posterior):
         leaves = {name: leaf.at(leaf.draw(rng)) for name, leaf in self.leaves.items()}
         return KnownNetwork(self.network, tables, leaves)
 
-    def marginal(self, name: str) -> Any:
+    def marginal(self, name: str) -> Frozen:
         """Return the SciPy Beta distribution of each cell of a node's table."""
         self.network.require_proper_prior()
         weights = self.weights[self.network.node(name).name]

@@ -93,7 +93,8 @@ class Tables:
         network, target = self.network, self.network.target
         seen = [name for name in self._sizes if name in rows.columns]
         known = {name for name in seen if rows.columns[name].min(initial=0) != MISSING}
-        known -= set() if leaves is None else {target}
+        if leaves is not None:
+            known.discard(target)
         families = [(*node.parents, node.name) for node in network.nodes]
         plan = elimination.plan(
             [[v for v in f if v not in known] for f in families], self._sizes, ()
@@ -106,7 +107,8 @@ class Tables:
             block = rows.take(span)
             factors = [self._factor(node, known, block) for node in network.nodes]
             factors += [self._indicator(name, block) for name in seen if name not in known]
-            factors += [] if leaves is None else [Factor((target,), leaves[span])]
+            if leaves is not None:
+                factors.append(Factor((target,), leaves[span]))
             totals[span], shares = elimination.posteriors(factors, plan.order)
             classes[span] = 0 if leaves is None else shares[-1]
             for node, share in zip(network.nodes, shares, strict=False):

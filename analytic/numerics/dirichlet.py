@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analytic.numerics.logspace import normalise, special
+from analytic.numerics.logspace import TINY, normalise, special
 from analytic.spec import Array
 
 
@@ -53,4 +53,4 @@ def draw(weights: Array, rng: np.random.Generator) -> Array:
     logs = (
         np.log(rng.standard_gamma(weights + 1)) - rng.standard_exponential(weights.shape) / weights
     )
-    return np.maximum(normalise(logs), 1e-300)
+    return np.maximum(normalise(logs), TINY)

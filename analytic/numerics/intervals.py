@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from analytic.numerics.logspace import log, special
-from analytic.spec import Array, InputError
+from analytic.numerics.logspace import TINY, log, special
+from analytic.spec import Array, Frozen, InputError
 
 _GRID = (np.arange(300) + 0.5) / 300
 
@@ -32,22 +32,24 @@ class BetaMixture:
         return np.tensordot(self.shares, self.a / (self.a + self.b), 1)
 
     def quantile(self, level: float) -> Array:
-        own = np.where(self.b > 0, special.betaincinv(self.a, self.b, level), 1.0)
+        of_components = np.where(self.b > 0, special.betaincinv(self.a, self.b, level), 1.0)
         return _bisect(
-            lambda x: np.tensordot(self.shares, special.betainc(self.a, self.b, x), 1), level, own
+            lambda x: np.tensordot(self.shares, special.betainc(self.a, self.b, x), 1),
+            level,
+            of_components,
         )
 
 
-def mixture_quantiles(shares: Sequence[float], laws: Sequence[Any], levels: Array) -> Array:
+def mixture_quantiles(shares: Sequence[float], laws: Sequence[Frozen], levels: Array) -> Array:
     """Return the quantiles of a mixture of SciPy distributions."""
-    own = np.array([law.ppf(levels) for law in laws])
-    return _bisect(lambda x: np.dot(shares, [law.cdf(x) for law in laws]), levels, own)
+    of_components = np.array([law.ppf(levels) for law in laws])
+    return _bisect(lambda x: np.dot(shares, [law.cdf(x) for law in laws]), levels, of_components)
 
 
-def _bisect(cdf: Callable[[Array], Array], level: Any, own: Array) -> Array:
-    """Invert a mixture's CDF. Its quantile lies among those of its components, `own`."""
-    low, high = own.min(axis=0), own.max(axis=0)
-    for _ in range(30 if len(own) > 1 else 0):
+def _bisect(cdf: Callable[[Array], Array], level: Array | float, of_components: Array) -> Array:
+    """Invert a mixture's CDF. Its quantile lies among those of its components."""
+    low, high = of_components.min(axis=0), of_components.max(axis=0)
+    for _ in range(30 if len(of_components) > 1 else 0):
         middle = (low + high) / 2
         below = cdf(middle) < level
         low, high = np.where(below, middle, low), np.where(below, high, middle)
@@ -78,8 +80,8 @@ class OddsRatio:
         logs = np.subtract.outer(first, second).ravel()
         levels = np.insert(tails(level), 1, 0.5)
         below = share * np.mean(logs < 0)
-        own = np.where(levels < below, levels, levels - 1 + share) / max(share, 1e-300)
-        ends = np.quantile(logs, np.clip(own, 0, 1))
+        when_apart = np.where(levels < below, levels, levels - 1 + share) / max(share, TINY)
+        ends = np.quantile(logs, np.clip(when_apart, 0, 1))
         ends[(levels >= below) & (levels < below + 1 - share)] = 0
         with np.errstate(over="ignore"):
             return cls(share * mean, variance**0.5, *np.exp(ends).tolist())
@@ -87,4 +89,4 @@ class OddsRatio:
 
 def _logit_quantiles(a: float, b: float) -> Array:
     ends = [special.betaincinv(a, b, _GRID), special.betaincinv(b, a, 1 - _GRID)]
-    return np.asarray(np.subtract(*log(np.maximum(ends, 1e-300))))
+    return np.asarray(np.subtract(*log(np.maximum(ends, TINY))))

@@ -7,6 +7,9 @@ import numpy as np
 
 from analytic.spec import Array
 
+#: Stands in for a probability or a total of 0 that is about to be logged or divided by.
+TINY = 1e-300
+
 
 class _Deferred:
     """A module that is imported when first used. Unlike a lazy loader, it is thread-safe."""

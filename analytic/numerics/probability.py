@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 type Event = Mapping[str, str]
+
+# A product of typed decimals can come out just above the decimal that it equals.
+_PRODUCT_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +40,8 @@ class ProbabilityTable:
         if weight is not None and weight not in frame:
             raise unknown_name("column", weight, frame.columns)
         columns = {str(n): frame[n].astype("category").cat for n in frame if n != weight}
-        for name in (name for name, column in columns.items() if (column.codes < 0).any()):
-            raise InputError(f"{name!r} has missing values; drop or fill them first")
+        if with_gaps := [name for name, column in columns.items() if (column.codes < 0).any()]:
+            raise InputError(f"{with_gaps[0]!r} has missing values; drop or fill them first")
         counts = np.zeros([len(column.categories) for column in columns.values()])
         added = 1 if weight is None else numbers(frame[weight], weight)
         np.add.at(counts, tuple(column.codes.to_numpy() for column in columns.values()), added)
@@ -124,7 +127,7 @@ class ProbabilityTable:
         index = index.get_level_values(0) if len(self.states) == 1 else index
         return pd.Series(self.joint.ravel(), index, name="probability")
 
-    def _repr_html_(self) -> Any:
+    def _repr_html_(self) -> str | None:
         return self.to_series().to_frame()._repr_html_()
 
 
@@ -132,6 +135,6 @@ def bayes_rule(*, likelihood: float, prior: float, evidence: float) -> float:
     """Return P(A | B) = P(B | A) P(A) / P(B)."""
     if not (0 <= likelihood <= 1 and 0 <= prior <= 1 and 0 < evidence <= 1):
         raise InputError("each must be a probability, and the evidence above 0")
-    if likelihood * prior > evidence * (1 + 1e-12):
+    if likelihood * prior > evidence * (1 + _PRODUCT_ROUNDING):
         raise InputError("the evidence cannot be below the likelihood times the prior")
     return likelihood * prior / evidence

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.spec import limits
 from analytic.spec.arrays import Array
@@ -40,7 +41,7 @@ class HypothesisSpace:
         cls,
         rules: Mapping[str, Callable[[Any], Hashable]],
         labels: Sequence[Hashable] = (False, True),
-        bits: Any = None,
+        bits: ArrayLike | None = None,
     ) -> Self:
         """Build a space from your own functions of an example."""
         if not rules or len(set(labels)) < max(len(labels), 2):
@@ -74,7 +75,8 @@ class HypothesisSpace:
             [f"{name}={value}" for value in values] for name, values in attributes.items()
         ]
         names = [
-            " and ".join(own[k] for own, k in zip(conditions, row, strict=True) if k >= 0) or ALWAYS
+            " and ".join(tests[k] for tests, k in zip(conditions, row, strict=True) if k >= 0)
+            or ALWAYS
             for row in required.tolist()
         ]
         bits = len(sizes) + (required >= 0) @ np.log2(sizes)
@@ -91,7 +93,7 @@ class HypothesisSpace:
     def position(self, label: Hashable) -> int:
         return _position(self.labels, label)
 
-    def prior(self, rule: Any) -> Array:
+    def prior(self, rule: str | ArrayLike) -> Array:
         """Return probabilities for ``uniform``, for ``occam`` (2 ** -bits), or from weights."""
         if not isinstance(rule, str):
             weights = numbers(rule, "the prior")
@@ -115,7 +117,7 @@ def _position(labels: Sequence[Hashable], label: Hashable) -> int:
 
 
 def _matching(
-    attributes: Mapping[str, Sequence[Hashable]], required: Array, example: Mapping[str, Any]
+    attributes: Mapping[str, Sequence[Hashable]], required: Array, example: Mapping[str, Hashable]
 ) -> Array:
     codes = [
         list(values).index(example[name]) if example.get(name) in values else -1

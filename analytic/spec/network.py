@@ -18,6 +18,11 @@ from analytic.spec.rows import MISSING, Rows
 
 type WrittenTable = tuple[tuple[float, ...], ...]
 
+#: How far from 1 a row of typed probabilities may add up.
+ROW_SUM_TOLERANCE = 1e-9
+# What each number of a leaf's prior must exceed.
+_PRIOR_FLOORS = {"numeric": (-math.inf, 0, 0, 0), "counts": (0, 0), "text": ()}
+
 
 @dataclass(frozen=True)
 class Node:
@@ -81,12 +86,7 @@ class Network:
         for node in self.nodes:
             self._check(node)
         for leaf in self.leaves:
-            weights = leaf.prior[leaf.kind == "numeric" :]
-            needed = {"numeric": 3, "counts": 2, "text": 0}[leaf.kind]
-            if len(weights) != needed or not all(0 < weight < math.inf for weight in weights):
-                raise InputError(f"{leaf.name!r} has an impossible prior: {leaf.prior}")
-            if (leaf.kind == "text") != bool(leaf.words):
-                raise InputError(f"{leaf.name!r} has no words, or is not text")
+            _check_leaf(leaf)
         _ = self.order
 
     @classmethod
@@ -177,11 +177,11 @@ class Network:
             raise InputError(f"the arcs form a cycle: {' -> '.join(error.args[1])}") from None
 
     def with_ancestors(self, names: Iterable[str]) -> set[str]:
-        found = set(names)
+        reached = set(names)
         for node in reversed(self.order):
-            if node.name in found:
-                found.update(node.parents)
-        return found
+            if node.name in reached:
+                reached.update(node.parents)
+        return reached
 
     def parent_sizes(self, node: Node) -> tuple[int, ...]:
         return tuple(len(self.node(parent).states) for parent in node.parents)
@@ -271,7 +271,9 @@ class Network:
             raise InputError(f"the prior weights of {node.name!r} must be positive")
         if node.fixed is not None:
             table = self._table(node, node.fixed)
-            if np.any(table < 0) or not np.allclose(table.sum(axis=1), 1, rtol=0, atol=1e-9):
+            if np.any(table < 0) or not np.allclose(
+                table.sum(axis=1), 1, rtol=0, atol=ROW_SUM_TOLERANCE
+            ):
                 raise InputError(f"each row of probabilities for {node.name!r} must add up to 1")
 
     def _table(self, node: Node, table: WrittenTable) -> Array:
@@ -279,6 +281,17 @@ class Network:
         if [len(row) for row in table] != [states] * rows or not np.isfinite(table).all():
             raise InputError(f"{node.name!r} needs {rows} rows of {states} finite numbers")
         return np.array(table, dtype=float)
+
+
+def _check_leaf(leaf: Leaf) -> None:
+    floors = _PRIOR_FLOORS[leaf.kind]
+    if len(leaf.prior) != len(floors) or not all(
+        floor < value < math.inf for floor, value in zip(floors, leaf.prior, strict=True)
+    ):
+        raise InputError(f"{leaf.name!r} has an impossible prior: {leaf.prior}")
+    # Words have no prior of their own, and every other kind has.
+    if bool(leaf.words) == bool(floors):
+        raise InputError(f"{leaf.name!r} has no words, or is not text")
 
 
 def _refuse_repeats(what: str, names: Iterable[str]) -> None:

@@ -1,15 +1,16 @@
 """Data for a conjugate family."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.spec.arrays import Array
-from analytic.spec.errors import InputError
+from analytic.spec.errors import InputError, require_known
 
 
-def numbers(values: Any, what: str) -> Array:
+def numbers(values: ArrayLike, what: str) -> Array:
     """Return `values` as floats, all of them finite."""
     try:
         array = np.asarray(values, dtype=float)
@@ -25,6 +26,18 @@ def require(holds: Array, values: Array, rule: str) -> None:
         at = tuple(np.argwhere(~np.asarray(holds))[0])
         where = f" (entry {at[0] + 1})" if at else ""
         raise InputError(f"{rule}, but {values[at]:.15g} is not{where}")
+
+
+class Conditions(TypedDict, total=False):
+    """What some families need to know about each observation."""
+
+    trials: ArrayLike
+    exposure: ArrayLike
+    predictors: ArrayLike
+
+
+def require_conditions(conditions: Conditions) -> None:
+    require_known("keyword", conditions, Conditions.__annotations__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +58,11 @@ class Observations:
     predictors: Array | None = None
 
     @classmethod
-    def of(cls, values: Any, **conditions: Any) -> Self:
+    def of(cls, values: ArrayLike, **conditions: Unpack[Conditions]) -> Self:
         """Convert array-likes. One number for trials or exposure holds for every observation."""
+        require_conditions(conditions)
         data = np.atleast_1d(numbers(values, "the data"))
-        arrays = {name: numbers(given, name) for name, given in conditions.items()}
+        arrays = {name: numbers(given, name) for name, given in conditions.items()}  # type: ignore[arg-type]
         for name, array in arrays.items():
             if array.ndim and len(array) != len(data):
                 raise InputError(f"there are {len(data)} observations but {len(array)} {name}")

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from analytic.spec.errors import InputError, unknown_name
 
@@ -43,7 +43,7 @@ class Prior:
     def __str__(self) -> str:
         return self.rule if self.size is None else f"{self.rule}:{self.size!r}".removesuffix(".0")
 
-    def cell_weight(self, states: int, share: Any = 1.0) -> Any:
+    def cell_weight(self, states: int, share: float = 1.0) -> float:
         """Return the weight of a cell in a row that covers `share` of the parents' states."""
         if self.size is None:
             return _PLAIN_WEIGHTS[self.rule]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -81,19 +82,17 @@ class Rows:
     def merged(self) -> Self:
         """Return the distinct cases, weighted by how often they occur, unless that is 0."""
         weights = np.ones(self.size) if self.weights is None else self.weights
-        kind = np.zeros(self.size, dtype=np.int64)
+        # Each case becomes one number, with a digit for each column.
+        key = np.zeros(self.size, dtype=np.int64)
         for column in self.columns.values():
             values = np.arange(self.size) if column.ndim == 2 else column
-            own = (
-                values + 1
-                if values.dtype.kind == "i"
-                else np.unique(values, return_inverse=True)[1]
-            )
-            if kind.max(initial=0) > 2**30:
-                kind = np.unique(kind, return_inverse=True)[1]
-            kind = kind * (int(own.max(initial=0)) + 1) + own
-        _, first, kind = np.unique(kind, return_index=True, return_inverse=True)
-        totals = np.bincount(kind, weights)
+            is_coded = values.dtype.kind == "i"
+            digits = values + 1 if is_coded else np.unique(values, return_inverse=True)[1]
+            if key.max(initial=0) > 2**30:
+                key = np.unique(key, return_inverse=True)[1]
+            key = key * (int(digits.max(initial=0)) + 1) + digits
+        _, first, key = np.unique(key, return_index=True, return_inverse=True)
+        totals = np.bincount(key, weights)
         distinct = self.take(first[totals > 0])
         return type(self)(distinct.size, distinct.columns, totals[totals > 0])
 
@@ -102,11 +101,11 @@ class Rows:
         return np.flatnonzero(which) if which.dtype == bool else which
 
 
-def _sparse() -> Any:
+def _sparse() -> ModuleType:
     return import_module("scipy.sparse")
 
 
-def _unobserved(like: Any, size: int) -> Any:
+def _unobserved(like: Array, size: int) -> Array:
     if like.ndim == 2:
         return _sparse().csr_array((size, like.shape[1]))
     return np.full(size, np.nan if like.dtype.kind == "f" else MISSING, like.dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from analytic.spec.arrays import Array
 from analytic.spec.errors import InputError
 from analytic.spec.priors import Prior
 from analytic.spec.rows import MISSING
+
+#: One sequence of numbers from 0, or a list of such sequences.
+type Codes = Array | Sequence[int] | Sequence[Array | Sequence[int]]
+type SequencesLike = Sequences | Codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +29,9 @@ class Sequences:
     first: Array
 
     @classmethod
-    def of(cls, symbols: Any, states: Any = None) -> Self:
+    def of(cls, symbols: SequencesLike, states: Codes | None = None) -> "Sequences":
         """Build from one sequence or a list of them; `states` holds any that were observed."""
-        if isinstance(symbols, cls):
+        if isinstance(symbols, Sequences):
             return symbols
         parts = _parts(symbols)
         known = (
@@ -62,8 +66,8 @@ class Sequences:
                 )
 
 
-def _parts(given: Any) -> list[Array]:
-    nested: Sequence[Any] = given if len(given) and np.ndim(given[0]) else [given]
+def _parts(given: Codes) -> list[Array]:
+    nested = given if len(given) and np.ndim(given[0]) else [given]
     parts = [np.asarray(part) for part in nested]
     if any(part.ndim != 1 or part.dtype.kind not in "iu" or not len(part) for part in parts):
         raise InputError("a sequence must be one or more whole numbers")

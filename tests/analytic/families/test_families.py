@@ -221,3 +221,11 @@ def test_impossible_data_are_refused_by_name(name, data, conditions, cause):
 def test_impossible_priors_are_refused_by_name(name, change, cause):
     with pytest.raises(InputError, match=cause):
         replace(example(name, 30)[0], **change)
+
+
+@pytest.mark.parametrize("method", ["predictive", "predictive_entries", "update", "log_evidence"])
+def test_a_misspelt_keyword_is_refused_with_the_nearest(method):
+    prior = FAMILIES["gamma-poisson"](shape=2, rate=1)
+    data = [] if "predictive" in method else [[3]]
+    with pytest.raises(InputError, match="'exposur'; did you mean 'exposure'"):
+        getattr(prior, method)(*data, exposur=2)

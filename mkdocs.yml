@@ -4,6 +4,34 @@ strict: true
 theme:
   name: readthedocs
   highlightjs: false
+  navigation_depth: 3
+extra_css: [reference.css]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            preload_modules: [analytic, validation]
+            docstring_style: numpy
+            docstring_section_style: list
+            # Signatures give the types, so docstrings do not repeat them.
+            docstring_options: {warnings: false}
+            filters: ["!^_"]
+            extensions: [unpack_typeddict]
+            group_by_category: false
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_attribute_values: false
+            show_labels: false
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            merge_init_into_class: true
 validation:
   anchors: warn
   omitted_files: warn
@@ -28,4 +56,5 @@ nav:
       - formats.md
       - performance.md
       - limits.md
+      - glossary.md
       - architecture.md

@@ -3,17 +3,14 @@
 Usage: python scripts/reference_pages.py
 """
 
-import inspect
-import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import typer
+from typer.core import TyperCommand as Command
+from typer.core import TyperOption as Parameter
 
-import analytic
-import twinbayes
-from analytic import concepts, markov
 from analytic.spec import limits
 from twinbayes.advice import ADVICE
 from twinbayes.cli.app import app
@@ -21,6 +18,7 @@ from twinbayes.derivations.conjugate_request import describe_families
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARK = "<!-- What follows is written by scripts/reference_pages.py. -->\n"
+SHARED_FROM = 3
 
 
 def families() -> Iterator[str]:
@@ -38,63 +36,42 @@ def stated_limits() -> Iterator[str]:
             yield f"| {limit.what} | {limit.most:,} | {advice.commands} | {remedy} |"
 
 
-def commands(group: Any = None, prefix: str = "twinbayes") -> Iterator[str]:
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+def _commands(group: Command, prefix: str) -> Iterator[tuple[str, Command]]:
+    for name, command in group.commands.items():
         if hasattr(command, "commands"):
-            yield from commands(command, f"{prefix} {name}")
-            continue
-        context = typer.Context(command, terminal_width=100, max_content_width=100)
+            yield from _commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+def _flags(command: Command) -> dict[tuple[str, str], Parameter]:
+    """Return the flags by their line in the help: how each is written, and its meaning."""
+    context = typer.Context(command)
+    options = (flag for flag in command.params if flag.param_type_name == "option")
+    return {line: flag for flag in options if (line := flag.get_help_record(context))}
+
+
+def commands() -> Iterator[str]:
+    by_name = dict(_commands(typer.main.get_command(app), "twinbayes"))
+    uses = Counter(line for command in by_name.values() for line in _flags(command))
+    shared = [line for line, count in uses.items() if count >= SHARED_FROM]
+    for name, command in by_name.items():
+        borrowed = [flag for line, flag in _flags(command).items() if line in shared]
+        command.params = [flag for flag in command.params if flag not in borrowed]
+        context = typer.Context(command, info_name=name, terminal_width=100, help_option_names=[])
         text = command.get_help(context).split("\nFamilies:")[0].rstrip()
-        text = text.replace("Usage: ", f"Usage: {prefix} {name}", 1)
-        yield f"## {prefix} {name}\n\n```text\n{text}\n```\n"
-
-
-def _entry(name: str, thing: Any) -> str:
-    signature = ""
-    if inspect.isfunction(thing):
-        given = inspect.signature(thing).parameters.values()
-        plain = [
-            p.replace(annotation=p.empty)
-            for p in given
-            if p.name not in ("self", "cls", "progress")
-        ]
-        signature = str(inspect.Signature(plain))
-    text = re.sub(r"\n(Parameters|Attributes)\n-+", "", inspect.getdoc(thing) or "")
-    return f"```text\n{name}{signature}\n{re.sub('(?m)^(?=.)', '    ', text)}".rstrip() + "\n```\n"
-
-
-def python() -> Iterator[str]:
-    for module in (
-        twinbayes,
-        twinbayes.hmm,
-        twinbayes.hypotheses,
-        analytic,
-        markov,
-        concepts,
-        concepts.pac,
-    ):
-        yield f"## {module.__name__}\n"
-        own = (
-            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
-        )
-        for name in getattr(module, "__all__", [n for n in own if n[0] != "_"]):
-            thing = getattr(module, name)
-            if inspect.ismodule(thing):
-                continue
-            yield _entry(name, getattr(thing, "__func__", thing))
-            for key, member in vars(thing).items() if inspect.isclass(thing) else ():
-                member = getattr(member, "__func__", member)
-                if (
-                    key[0] != "_"
-                    and (inspect.isfunction(member) or isinstance(member, property))
-                    and member.__doc__
-                ):
-                    yield _entry(f"{name}.{key}", member)
+        yield f"## {name}\n\n```text\n{text}\n```\n"
+        if borrowed:
+            yield f"[Shared](#shared-flags): {' '.join(f'`{flag.opts[0]}`' for flag in borrowed)}\n"
+    yield "## Shared flags\n\n```text"
+    formatter = context.make_formatter()
+    formatter.write_dl(shared)
+    yield f"{formatter.getvalue()}```"
 
 
 def pages() -> dict[Path, str]:
     """Return each page with its generated part up to date."""
-    parts = {"families": families, "limits": stated_limits, "cli": commands, "python": python}
+    parts = {"families": families, "limits": stated_limits, "cli": commands}
     paths = {DOCS / f"{name}.md": lines for name, lines in parts.items()}
     return {
         path: path.read_text().split(MARK)[0] + MARK + "\n" + "\n".join(lines()).rstrip() + "\n"

@@ -1,5 +1,7 @@
 """The manual and the examples run, and say what is true."""
 
+import doctest
+import importlib
 import os
 import re
 import runpy
@@ -14,6 +16,13 @@ import pytest
 from support import ROOT, run_process
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+RELEASED = re.findall(r"^[\w.]+", (ROOT / "tests/released/python.txt").read_text(), re.M)
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for package in ("analytic", "models", "validation", "twinbayes")
+    for path in sorted(ROOT.glob(f"{package}/**/*.py"))
+    if ">>> " in path.read_text()
+]
 PRINTED = {
     "tables_and_odds": "0.25 2.313669 0.119423",
     "naive_network": "0.005291 0.020571 0.795417 0.006887 0.019133 0.735314 0.007238 0.018483 "
@@ -82,3 +91,28 @@ def test_the_manual_builds_strictly(tmp_path):
         sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path, cwd=ROOT
     )
     assert built.returncode == 0, built.stderr
+    anchors = set(re.findall(r'id="([\w.]+)"', (tmp_path / "python/index.html").read_text()))
+    assert [name for name in RELEASED if name not in anchors and not shown_elsewhere(name)] == []
+
+
+def shown_elsewhere(name):
+    """Whether it is a second name for something or the command."""
+    second_names = (
+        "analytic.InputError",
+        "validation.Check",
+        "validation.Result",
+        "validation.Verdict",
+        "analytic.families.NormalInverseGammaLogNormal.student",
+    )
+    return name in second_names or name.startswith("twinbayes.cli.")
+
+
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_docstring_examples_print_what_they_show(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("examples", "twinbayes/data"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    failed, attempted = doctest.testmod(
+        importlib.import_module(module), optionflags=doctest.ELLIPSIS
+    )
+    assert (failed, attempted > 0) == (0, True)

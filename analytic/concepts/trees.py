@@ -52,6 +52,17 @@ def mdl_tree(
     A node costs one bit, plus the choice of its attribute or label. A leaf with e exceptions among
     n examples costs log2(n + 1) + log2 C(n, e), plus their labels. With many attributes, only the
     most informative one is tried at each node. A missing value is a value of its own.
+
+    Returns
+    -------
+    DecisionTree
+        The tree, which labels an example when called.
+
+    Examples
+    --------
+    >>> days = [{"sky": "sun"}, {"sky": "rain"}] * 8
+    >>> print(mdl_tree(days, ["play", "stay"] * 8))
+    (sky=rain: stay; sky=sun: play)
     """
     if not examples or len(examples) != len(labels):
         raise InputError("a tree needs one or more examples, each with a label")

@@ -37,6 +37,12 @@ class Family(ABC):
     """A belief about the parameters of a likelihood, which data update to another of its kind.
 
     Fields that start with ``known_`` belong to the likelihood and are never updated.
+
+    Examples
+    --------
+    >>> from analytic.families import GammaPoisson
+    >>> GammaPoisson(shape=2, rate=0.5).update([3, 0, 5]).parameters()
+    {'shape': 10.0, 'rate': 3.5}
     """
 
     #: The name on the command line, prior first. Defining it adds the family to the catalogue.

@@ -29,7 +29,20 @@ def baum_welch(
     seed: int = 1,
     tolerance: float = 1e-8,
 ) -> BaumWelch:
-    """Run EM from random starts and keep the best. `tolerance` is the least gain per step."""
+    """Run EM from random starts and keep the best. `tolerance` is the least gain per step.
+
+    Returns
+    -------
+    BaumWelch
+        The best fit: its `model`, its expected `counts` and its `objectives`.
+
+    Examples
+    --------
+    >>> from analytic.markov import markov_priors
+    >>> fit = baum_welch(markov_priors(states=1, symbols=2), [0, 0, 0, 1])
+    >>> fit.model.emission.round(3).tolist()  # (3 + 1) / 6 and (1 + 1) / 6
+    [[0.667, 0.333]]
+    """
     seen, rng, fits = Sequences.of(seen), np.random.default_rng(seed), []
     seen.require_within(*priors["emission"].shape)
     known = labelled_counts(priors, seen)

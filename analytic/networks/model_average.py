@@ -47,7 +47,23 @@ class ModelAverage(Posterior):
 def average(
     models: Sequence[Posterior], *, prior: ArrayLike | None = None, weights: ArrayLike | None = None
 ) -> ModelAverage:
-    """Average models of the same data: by `prior` times evidence, or with fixed `weights`."""
+    """Average models of the same data: by `prior` times evidence, or with fixed `weights`.
+
+    Returns
+    -------
+    ModelAverage
+        A classifier whose `mixture` holds the models and their weights.
+
+    Examples
+    --------
+    >>> from analytic import Network, NetworkPosterior
+    >>> naive = Network.naive({"x": ["a", "b"], "y": ["no", "yes"]}, target="y")
+    >>> rows = naive.code([{"x": "a", "y": "no"}, {"x": "b", "y": "yes"}])
+    >>> linked = NetworkPosterior.fit(naive, rows)
+    >>> apart = NetworkPosterior.fit(naive.without_arcs(), rows)
+    >>> average([linked, apart]).mixture.weights.round(3).tolist()
+    [0.6, 0.4]
+    """
     _require_comparable(models)
     if weights is not None:
         if prior is not None:
@@ -58,7 +74,23 @@ def average(
 
 
 def log_bayes_factor(first: Posterior, second: Posterior) -> float:
-    """Return log P(data | first) - log P(data | second)."""
+    """Return log P(data | first) - log P(data | second).
+
+    Returns
+    -------
+    float
+        The natural log of the Bayes factor: above 0 if the data favour `first`.
+
+    Examples
+    --------
+    >>> from analytic import Network, NetworkPosterior
+    >>> naive = Network.naive({"x": ["a", "b"], "y": ["no", "yes"]}, target="y")
+    >>> rows = naive.code([{"x": "a", "y": "no"}, {"x": "b", "y": "yes"}])
+    >>> linked = NetworkPosterior.fit(naive, rows)
+    >>> apart = NetworkPosterior.fit(naive.without_arcs(), rows)
+    >>> round(log_bayes_factor(linked, apart), 4)  # (1/4) / (1/6)
+    0.4055
+    """
     _require_comparable([first, second])
     return _evidence(first) - _evidence(second)
 

@@ -132,7 +132,18 @@ class ProbabilityTable:
 
 
 def bayes_rule(*, likelihood: float, prior: float, evidence: float) -> float:
-    """Return P(A | B) = P(B | A) P(A) / P(B)."""
+    """Return P(A | B) = P(B | A) P(A) / P(B).
+
+    Returns
+    -------
+    float
+        The likelihood times the prior, over the evidence.
+
+    Examples
+    --------
+    >>> bayes_rule(likelihood=0.5, prior=0.25, evidence=0.5)
+    0.25
+    """
     if not (0 <= likelihood <= 1 and 0 <= prior <= 1 and 0 < evidence <= 1):
         raise InputError("each must be a probability, and the evidence above 0")
     if likelihood * prior > evidence * (1 + _PRODUCT_ROUNDING):

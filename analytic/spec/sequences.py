@@ -75,7 +75,18 @@ def _parts(given: Codes) -> list[Array]:
 
 
 def markov_priors(states: int, symbols: int, prior: Prior | str = "k2") -> dict[str, Array]:
-    """Return the Dirichlet weights of the start, transition and emission tables."""
+    """Return the Dirichlet weights of the start, transition and emission tables.
+
+    Returns
+    -------
+    dict[str, Array]
+        The weights by row and column, under ``start``, ``transition`` and ``emission``.
+
+    Examples
+    --------
+    >>> markov_priors(states=2, symbols=3, prior="jeffreys")["emission"].tolist()
+    [[0.5, 0.5, 0.5], [0.5, 0.5, 0.5]]
+    """
     rule = Prior.parse(prior) if isinstance(prior, str) else prior
     if states < 1 or symbols < 1:
         raise InputError("a hidden Markov model needs at least one state and one symbol")

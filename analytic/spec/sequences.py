@@ -13,8 +13,8 @@ from analytic.spec.priors import Prior
 from analytic.spec.rows import MISSING
 
 #: One sequence of numbers from 0, or a list of such sequences.
-type Codes = Array | Sequence[int] | Sequence[Array | Sequence[int]]
-type SequencesLike = Sequences | Codes
+type NumberedSteps = Array | Sequence[int] | Sequence[Array | Sequence[int]]
+type SequencesLike = Sequences | NumberedSteps
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Sequences:
     first: Array
 
     @classmethod
-    def of(cls, symbols: SequencesLike, states: Codes | None = None) -> "Sequences":
+    def of(cls, symbols: SequencesLike, states: NumberedSteps | None = None) -> "Sequences":
         """Build from one sequence or a list of them; `states` holds any that were observed."""
         if isinstance(symbols, Sequences):
             return symbols
@@ -66,7 +66,7 @@ class Sequences:
                 )
 
 
-def _parts(given: Codes) -> list[Array]:
+def _parts(given: NumberedSteps) -> list[Array]:
     nested = given if len(given) and np.ndim(given[0]) else [given]
     parts = [np.asarray(part) for part in nested]
     if any(part.ndim != 1 or part.dtype.kind not in "iu" or not len(part) for part in parts):

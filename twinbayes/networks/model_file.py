@@ -18,7 +18,7 @@ from twinbayes.networks.record import Fit, Solver
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.documents import Document, read_versioned
-from twinbayes.tables.schema import Kind, Schema, Variable, word_matrix
+from twinbayes.tables.schema import KindName, Schema, Variable, word_matrix
 from validation.core.files import Destination, write_text
 
 FORMAT, VERSION = "twinbayes-model", 1
@@ -29,7 +29,7 @@ type Counts = dict[str, list[list[float]]]
 
 class _Column(Document):
     name: str
-    kind: Kind
+    kind: KindName
     levels: tuple[str, ...] = ()
     edges: tuple[float, ...] = ()
     declared: bool = False

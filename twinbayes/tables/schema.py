@@ -17,7 +17,7 @@ from twinbayes.tables.survey import ColumnSurvey, row_weights
 if TYPE_CHECKING:
     from scipy import sparse
 
-type Kind = Literal["categorical", "binned", "numeric", "counts", "text"]
+type KindName = Literal["categorical", "binned", "numeric", "counts", "text"]
 #: How often each column had each level that the model lacks.
 type Unseen = Counter[tuple[str, str]]
 
@@ -43,7 +43,7 @@ class Variable:
     """
 
     name: str
-    kind: Kind
+    kind: KindName
     levels: tuple[str, ...] = ()
     edges: tuple[float, ...] = ()
     declared: bool = False
@@ -246,7 +246,7 @@ class ColumnKind:
     most_levels: limits.Limit | None = None
 
 
-COLUMN_KINDS: dict[Kind, ColumnKind] = {
+COLUMN_KINDS: dict[KindName, ColumnKind] = {
     "categorical": ColumnKind(_levels, is_node=True, most_levels=limits.LEVELS),
     "binned": ColumnKind(_bins, is_node=True),
     "numeric": ColumnKind(_numbers),

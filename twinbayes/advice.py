@@ -39,7 +39,7 @@ ADVICE = {
     "held-cells": Advice(
         "Use --method counts and a structure such as tan.", f"{_FITTERS}, update, hypotheses"
     ),
-    "query-cells": Advice("", "query, predict, explain"),
+    "query-cells": Advice("", "query, predict, explain, and fit by EM"),
     "answer-cells": Advice("Ask about fewer nodes.", "query"),
     "sampled-parameters": Advice("Use --density-only, which needs no sampling.", _SAMPLERS),
     "stored-draws": Advice("Use fewer draws or chains.", _SAMPLERS),

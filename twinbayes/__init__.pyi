@@ -10,8 +10,8 @@ from .derivations.verify import verify_draws as verify_draws
 from .networks.answers.query import query as query
 from .networks.compare import compare as compare
 from .networks.estimator import NaiveBayes as NaiveBayes
-from .networks.fit import fit as fit
 from .networks.model import Model as Model
-from .networks.model_file import load as load
+from .networks.model import fit as fit
+from .networks.model import load as load
 from .networks.validate import validate as validate
 from .suite.check import check as check

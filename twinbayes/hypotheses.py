@@ -2,20 +2,22 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pac
 from analytic.spec import MISSING, InputError, Rows
+from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.advice import advised
-from twinbayes.networks import fit as fitting
+from twinbayes.arguments import Data, Given
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
-from twinbayes.networks.options import ModelOptions, take_fields
-from twinbayes.networks.tally import all_rows
+from twinbayes.networks.options import ColumnKeywords, ModelOptions, split_settings
+from twinbayes.networks.training import read_all
 from twinbayes.tables.schema import Schema, listed
-from validation.core.settings import Settings
+from validation.core.settings import CheckOptions, Settings
 from validation.result import Result
 
 __all__ = ["validate", "validate_space"]
@@ -24,56 +26,116 @@ _POSITIVE = ("yes", "true", "1", "+", "positive")
 _LISTED = 20
 
 
+class HypothesisKeywords(ColumnKeywords, CheckOptions, total=False):
+    """Which columns to use and how to read them, and the check options."""
+
+
+@public
 def validate_space(
     space: HypothesisSpace,
-    examples: Sequence[Any],
+    examples: Sequence[object],
     labels: Sequence[Hashable],
     *,
-    prior: Any = "uniform",
+    prior: str | ArrayLike | Mapping[str, float] = "uniform",
     noise: float = 0.0,
-    new: Sequence[Any] = (),
-    **check: Any,
+    new: Sequence[object] = (),
+    **check: Unpack[CheckOptions],
 ) -> Result:
-    """Check the posterior over `space`, and its prediction for `new` and some `examples`."""
+    """Check the posterior over `space`, and its prediction for `new` and some `examples`.
+
+    Parameters
+    ----------
+    space
+        The hypotheses, from `analytic.concepts`.
+    examples, labels
+        Whatever the hypotheses take, and the label of each.
+    prior
+        ``uniform``, ``occam``, or a weight for each hypothesis.
+    noise
+        The probability that a label is wrong.
+
+    Returns
+    -------
+    Result
+        The verdict, with every check behind it.
+
+    Examples
+    --------
+    >>> from analytic.concepts import HypothesisSpace
+    >>> from twinbayes.hypotheses import validate_space
+    >>> space = HypothesisSpace.of({"even": lambda n: n % 2 == 0, "small": lambda n: n < 5})
+    >>> print(validate_space(space, [2, 6], [True, True], noise=0.1, density_only=True).verdict)
+    agree
+    """
     start = HypothesisPosterior.start(space, prior, noise)
-    return _judge(
-        start, examples, labels, start.update_all(examples, labels), new, Settings.of(check)
-    )
+    posterior = start.update_all(examples, labels)
+    return _judge(start, examples, labels, posterior, new, Settings.of(check))
 
 
-def _judge(*arguments: Any) -> Result:
+def _judge(
+    start: HypothesisPosterior,
+    examples: Sequence[object],
+    labels: Sequence[Hashable],
+    posterior: HypothesisPosterior,
+    new: Sequence[object],
+    settings: Settings,
+) -> Result:
     require_own("models")
     from validation.result import judge
     from validation.twins.concepts import hypothesis_twin
 
-    return judge(hypothesis_twin(*arguments), arguments[-1])
+    return judge(hypothesis_twin(start, examples, labels, posterior, new, settings), settings)
 
 
 @advised()
+@public
 def validate(
-    data: Any,
+    data: Data,
     *,
-    positive: Any = None,
+    positive: object = None,
     prior: str = "uniform",
     noise: float = 0.0,
-    given: Mapping[str, Any] | None = None,
+    given: Given | None = None,
     epsilon: float = 0.1,
     delta: float = 0.05,
-    **options: Any,
+    **options: Unpack[HypothesisKeywords],
 ) -> Result:
     """Learn conjunctions of attribute values from a table, and check the result against PyMC.
 
-    The result's `facts` hold the MAP and ML hypotheses, the version space, the MDL tree, the PAC
-    figures and the optimal prediction for `given`. `options` are ``target``, ``ignore``,
-    ``categorical``, ``bins``, those for reading a file, and the check options.
+    Parameters
+    ----------
+    data
+        A DataFrame or a table file.
+    positive
+        The class that a rule picks out; by default yes, true or 1.
+    prior, noise
+        ``uniform`` or ``occam``, and the probability that a label is wrong.
+    given
+        A case to predict.
+    epsilon, delta
+        The error for the PAC sample sizes, and the chance that a PAC bound fails.
+    **options
+        ``target`` and the other options of `fit` that choose columns and levels, those for reading
+        a file, and the check options.
+
+    Returns
+    -------
+    Result
+        Its ``facts`` hold the MAP and ML hypotheses, the version space, the MDL tree, the PAC
+        figures and the optimal prediction for `given`.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+    >>> twinbayes.hypotheses.validate(table, target="play", density_only=True).facts["map"]
+    'sky=sun'
     """
-    settings = Settings(**take_fields(Settings, options))
-    chosen = fitting.resolved(ModelOptions.of(options))
-    with fitting.open_data(data, chosen.reading) as dataset:
-        found = fitting.design(dataset, chosen)
-        rows = all_rows(fitting.CodedSource(found.schema, dataset))
-    schema, notes = found.schema, [*dataset.notes, *found.notes]
-    for leaf in found.naive.leaves:
+    settings, columns = split_settings(options)
+    design, rows = read_all(data, ModelOptions.of(columns))
+    schema, notes = design.schema, design.notes
+    if design.network.leaves:
+        leaf = design.network.leaves[0]
         raise InputError(f"{leaf.name!r} is {leaf.kind}; use --bins, --categorical or --ignore")
     if (unlabelled := rows.codes(schema.target) == MISSING).any():
         notes.append(f"{unlabelled.sum()} row(s) without a label say nothing about a hypothesis")
@@ -105,7 +167,7 @@ def validate(
     )
 
 
-def _two_labels(schema: Schema, positive: Any) -> tuple[str, str]:
+def _two_labels(schema: Schema, positive: object) -> tuple[str, str]:
     target = schema.variable(schema.target)
     usual = [level for level in target.levels if level.casefold() in _POSITIVE]
     if positive is None and not usual:
@@ -135,24 +197,20 @@ def _examples(schema: Schema, rows: Rows) -> list[dict[str, str]]:
 
 def _findings(
     posterior: HypothesisPosterior,
-    examples: Sequence[Any],
+    examples: Sequence[Mapping[str, str]],
     labels: Sequence[str],
     epsilon: float,
     delta: float,
-) -> tuple[dict[str, Any], dict[str, str]]:
-    size, probabilities, consistent = (
-        len(posterior.space),
-        posterior.probabilities,
-        posterior.version_space,
-    )
+) -> tuple[dict[str, object], dict[str, str]]:
+    size, probabilities = len(posterior.space), posterior.probabilities
+    consistent = posterior.version_space
     tree, bits = mdl_tree(examples, labels), posterior.description_lengths()
-    sizes = [
-        own(size, epsilon, delta) for own in (pac.consistent_sample_size, pac.agnostic_sample_size)
-    ]
-    bounds = [
-        own(size, len(examples), delta)
-        for own in (pac.consistent_error_bound, pac.agnostic_error_bound)
-    ]
+    bounds = {
+        "consistent_sample_size": pac.consistent_sample_size(size, epsilon, delta),
+        "agnostic_sample_size": pac.agnostic_sample_size(size, epsilon, delta),
+        "consistent_error_bound": pac.consistent_error_bound(size, len(examples), delta),
+        "agnostic_error_bound": pac.agnostic_error_bound(size, len(examples), delta),
+    }
     likeliest = [
         {
             "hypothesis": posterior.space.names[k],
@@ -175,17 +233,16 @@ def _findings(
             "tree_bits": tree.tree_bits,
             "exception_bits": tree.exception_bits,
         },
-        "pac": {"epsilon": epsilon, "delta": delta}
-        | dict(zip(("consistent_sample_size", "agnostic_sample_size"), sizes, strict=True))
-        | dict(zip(("consistent_error_bound", "agnostic_error_bound"), bounds, strict=True)),
+        "pac": {"epsilon": epsilon, "delta": delta} | bounds,
     }
     summary = {
         "MAP": f"{posterior.map} (probability {probabilities.max():.4g}, {bits.min():.1f} bits)",
         "ML": f"{posterior.ml} ({posterior.errors[posterior.log_likelihoods.argmax()]} errors)",
-        "version space": f"{len(consistent):,}" + f": {listed(consistent)}" * bool(consistent),
+        "version space": f"{len(consistent):,}: {listed(consistent)}" if consistent else "0",
         "MDL tree": f"{tree} ({tree.tree_bits:.1f} + {tree.exception_bits:.1f} bits)",
-        "PAC": f"{sizes[0]:,} examples if consistent, else {sizes[1]:,}, for an error of "
-        f"{epsilon:g} with probability {1 - delta:g}; here each error is within "
-        f"{bounds[1]:.2f} of its estimate",
+        "PAC": f"{bounds['consistent_sample_size']:,} examples if consistent, else "
+        f"{bounds['agnostic_sample_size']:,}, for an error of {epsilon:g} with probability "
+        f"{1 - delta:g}; here each error is within {bounds['agnostic_error_bound']:.2f} of its "
+        "estimate",
     }
     return facts, summary

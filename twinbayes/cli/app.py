@@ -5,7 +5,22 @@ from typing import Annotated
 
 import typer
 
-from twinbayes.cli.commands import asking, checking, conjugate, demo, fitting, hmm
+from twinbayes.cli.commands import (
+    check,
+    compare,
+    conjugate,
+    demo,
+    explain,
+    export,
+    fit,
+    hmm,
+    hypotheses,
+    predict,
+    query,
+    show,
+    update,
+    validate,
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -33,18 +48,18 @@ def twinbayes(
 
 _COMMANDS: list[Callable[..., int]] = [
     demo.demo,
-    checking.validate,
+    validate.validate,
     conjugate.conjugate,
-    checking.check,
-    fitting.fit,
-    fitting.update,
-    asking.predict,
-    asking.explain,
-    asking.query,
-    asking.show,
-    fitting.compare,
-    asking.export,
-    checking.hypotheses,
+    check.check,
+    fit.fit,
+    update.update,
+    predict.predict,
+    explain.explain,
+    query.query,
+    show.show,
+    compare.compare,
+    export.export,
+    hypotheses.hypotheses,
 ]
 for command in _COMMANDS:
     app.command(cls=conjugate.WithFamilies if command is conjugate.conjugate else None)(command)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from validation.core.settings import Progress, silent
 from validation.output import as_json
@@ -24,12 +23,12 @@ def say(message: str) -> None:
     print(printable(message))
 
 
-def write_json(content: Any, path: Path | None) -> None:
+def write_json(content: object, path: Path | None) -> None:
     if path:
         as_json.write(content, path)
 
 
-def write_plot(plot: Callable[..., Any], path: Path | None, *size: float) -> None:
+def write_plot(plot: Callable[..., object], path: Path | None, *size: float) -> None:
     if path:
         from validation.output import figures
 
@@ -54,5 +53,6 @@ def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
         transient=True,
         redirect_stdout=False,
     ) as bar:
+        # Just over 1, since the spinner stops when a task is complete.
         task = bar.add_task("Loading", total=1.01)
         yield lambda stage, done: bar.update(task, description=stage, completed=done or 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from twinbayes._shadowing import require_own
-from twinbayes.networks.fit import fit
+from twinbayes.networks.model import fit
 from twinbayes.networks.validate import validate
 from validation.core.check import Verdict
 from validation.core.settings import Progress, Settings

@@ -2,20 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analytic.families import Family
 from analytic.families.predictive_summary import describe_predictive
 from analytic.spec import InputError, unknown_name
+from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from validation.core.settings import Settings
+from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
 
+class ConjugateKeywords(CheckOptions, total=False):
+    """What some families need to know about each observation, and the check options."""
+
+    trials: ArrayLike
+    exposure: ArrayLike
+    predictors: ArrayLike
+
+
+@public
 def conjugate(
-    prior: Family, data: Any, *, claim: Mapping[str, Any] | None = None, **options: Any
+    prior: Family,
+    data: ArrayLike,
+    *,
+    claim: Mapping[str, ArrayLike] | None = None,
+    **options: Unpack[ConjugateKeywords],
 ) -> Result:
     """Update a family of the catalogue, and check the posterior against PyMC.
 
@@ -23,19 +38,35 @@ def conjugate(
     ----------
     prior
         A family from `analytic.families`, such as ``GammaPoisson(shape=2, rate=0.5)``.
+    data
+        The observations; for a multivariate family, a row for each.
     claim
         Posterior parameters to check in place of the ones that twinbayes derives.
     **options
-        ``trials``, ``exposure`` or ``predictors`` for the data, and the options of `verify`.
+        ``trials``, ``exposure`` or ``predictors`` for the data, and the check options.
+
+    Returns
+    -------
+    Result
+        Its ``facts`` hold the posterior's parameters, its intervals and the predictive.
+
+    Examples
+    --------
+    >>> from analytic.families import GammaPoisson
+    >>> from twinbayes import conjugate
+    >>> result = conjugate(GammaPoisson(shape=2, rate=0.5), [3, 0, 5], density_only=True)
+    >>> print(result.verdict, result.summary["posterior"])
+    agree shape=10, rate=3.5
     """
     if not isinstance(prior, Family):
         raise InputError("the prior must be a family from analytic.families")
-    conditions = {name: options.pop(name) for name in prior.conditions if name in options}
-    settings = Settings.of(options)
+    check: dict[str, Any] = dict(options)
+    conditions = {name: check.pop(name) for name in prior.conditions if name in check}
+    settings = Settings.of(check)
     seen = prior.observations(data, **conditions)
     posterior = prior.update(seen)
-    for name in (claim or {}).keys() - posterior.parameters().keys():
-        raise unknown_name("parameter in the claim:", name, posterior.parameters())
+    if unknown := (claim or {}).keys() - posterior.parameters().keys():
+        raise unknown_name("parameter in the claim:", min(unknown), posterior.parameters())
     claimed = replace(posterior, **(claim or {}))
     require_own("models")
     from validation.twins.families.twin import family_twin, typical
@@ -52,16 +83,17 @@ def conjugate(
     summary["95% interval"] = ", ".join(
         f"{name} {_number(low, 5)} to {_number(high, 5)}" for name, (low, high) in intervals.items()
     )
-    moments = {name: predictive[name] for name in ("mean", "variance")}
+    moments: dict[str, Any] = {name: predictive[name] for name in ("mean", "variance")}
     summary["new x"] = _spell(moments, 5) + (f", given {_spell(given)}" if given else "")
     return judge(replace(twin, facts=facts, summary=summary), settings)
 
 
-def _number(value: Any, digits: int) -> str:
-    if np.ndim(value):
-        return f"[{', '.join(_number(entry, digits) for entry in value)}]"
-    return f"{float(value):.{digits}g}"
+def _number(value: ArrayLike, digits: int) -> str:
+    array = np.asarray(value, dtype=float)
+    if array.ndim:
+        return f"[{', '.join(_number(entry, digits) for entry in array)}]"
+    return f"{float(array):.{digits}g}"
 
 
-def _spell(values: Mapping[str, Any], digits: int = 10) -> str:
+def _spell(values: Mapping[str, ArrayLike], digits: int = 10) -> str:
     return ", ".join(f"{name}={_number(value, digits)}" for name, value in values.items())

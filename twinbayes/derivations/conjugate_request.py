@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 
@@ -11,17 +11,22 @@ from analytic.families import FAMILIES, DirichletCategorical, Family
 from analytic.families.base import KNOWN
 from analytic.spec import Array, InputError, unknown_name
 from analytic.spec.observations import numbers
+from twinbayes.arguments import Data
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.opening import parts_of
+from validation.core.settings import CheckOptions
 from validation.result import Result
+
+# A number, a word, or nested lists of them. On a command line, the numbers are still text.
+type Written = float | str | list[Written]
 
 _TOKEN = re.compile(r"[][,]|[^][,]+")
 
 
-def parse_values(text: str) -> Any:
+def parse_values(text: str) -> Written:
     """Read ``3``, ``1,2`` or ``[[1,0],[0,1]]`` as a number or nested lists; words stay words."""
-    stack: list[list[Any]] = [[]]
+    stack: list[list[Written]] = [[]]
     for token in filter(None, map(str.strip, _TOKEN.findall(text))):
         if token == "[":
             stack.append([])
@@ -35,7 +40,7 @@ def parse_values(text: str) -> Any:
     return stack[0][0] if len(stack[0]) == 1 else stack[0]
 
 
-def parse_assignments(texts: Sequence[str]) -> dict[str, Any]:
+def parse_assignments(texts: Sequence[str]) -> dict[str, Written]:
     """Read ``shape=2,rate=0.5`` or ``mean=[0,0],df=4``."""
     values = {}
     for text in texts:
@@ -49,7 +54,7 @@ def parse_assignments(texts: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def parse_data(text: str) -> list[Any]:
+def parse_data(text: str) -> list[Written]:
     """Read ``3,0,5``, or rows as ``1,2;3,4``."""
     if ";" in text:
         return [parse_values(row) for row in text.split(";") if row.strip()]
@@ -68,7 +73,8 @@ def describe_families() -> list[tuple[str, str, str]]:
         known += [key for key in family.conditions if key != "predictors"]
         usage = "--prior " + ",".join(f"{key}=" for key in fields if not key.startswith(KNOWN))
         usage += "".join(f" --known {key}=" for key in known)
-        usage += " --predictor COL" * ("predictors" in family.conditions)
+        if "predictors" in family.conditions:
+            usage += " --predictor COL"
         described.append((name, " ".join(str(family.__doc__).split()), usage))
     return described
 
@@ -78,18 +84,18 @@ class ConjugateRequest:
     """One check of a family. The data are given inline, or as `columns` of `table`."""
 
     family: str
-    prior: Mapping[str, Any]
-    known: Mapping[str, Any] = field(default_factory=dict)
-    claim: Mapping[str, Any] | None = None
-    data: Sequence[Any] | None = None
-    table: Any = None
+    prior: Mapping[str, Written]
+    known: Mapping[str, Written] = field(default_factory=dict)
+    claim: Mapping[str, Written] | None = None
+    data: Sequence[Written] | None = None
+    table: Data | None = None
     columns: Sequence[str] = ()
     predictors: Sequence[str] = ()
     intercept: bool = True
     reading: ReadOptions = field(default_factory=ReadOptions)
     spelling: Spelling = field(default_factory=Spelling)
 
-    def check(self, **settings: Any) -> Result:
+    def check(self, **settings: Unpack[CheckOptions]) -> Result:
         if self.family not in FAMILIES:
             raise unknown_name("family", self.family, FAMILIES)
         family, notes = FAMILIES[self.family], list[str]()
@@ -97,24 +103,27 @@ class ConjugateRequest:
         given = {key: known.pop(key) for key in family.conditions if key in known}
         named = [value for value in given.values() if _is_name(value)]
         cells = self._cells(family, [*self.predictors, *named], notes)
-        own = [cells[name] for name in self.columns] if self.data is None else list(cells.values())
-        conditions = {key: _numbers(cells, v) if _is_name(v) else v for key, v in given.items()}
+        names = self.columns if self.data is None else list(cells)
+        conditions: dict[str, Any] = {
+            key: _numbers(cells, value) if _is_name(value) else value
+            for key, value in given.items()
+        }
         if family is DirichletCategorical:
-            values, width = self._levels(own[0], known.pop("levels", None), notes)
+            values, width = self._levels(cells[names[0]], known.pop("levels", None), notes)
         else:
-            names = self.columns if self.data is None else list(cells)
             rows = np.column_stack([_numbers(cells, name) for name in names])
             values, width = rows if family.multivariate else rows[:, 0], len(names)
         if "predictors" in family.conditions:
-            design = [np.ones(len(values))] * self.intercept
-            design += [_numbers(cells, name) for name in self.predictors]
+            design = [(name, _numbers(cells, name)) for name in self.predictors]
+            if self.intercept:
+                design.insert(0, ("the intercept", np.ones(len(values))))
             if not design:
                 raise InputError("a regression without an intercept needs a --predictor")
-            conditions["predictors"], width = np.column_stack(design), len(design)
-            order = ["the intercept"] * self.intercept + list(self.predictors)
+            order, columns = zip(*design, strict=True)
+            conditions["predictors"], width = np.column_stack(columns), len(design)
             notes.append(f"the coefficients are, in order: {', '.join(order)}")
         prior = _build(family, self.prior, known, width)
-        claim = self.claim and {n: _sized(family, n, v, width) for n, v in self.claim.items()}
+        claim = {n: _sized(family, n, v, width) for n, v in (self.claim or {}).items()}
         from twinbayes.derivations.conjugate import conjugate
 
         result = conjugate(prior, values, claim=claim, **conditions, **settings)
@@ -127,10 +136,10 @@ class ConjugateRequest:
             raise InputError("give the data either inline, with --data, or as a table and --column")
         if self.predictors and "predictors" not in family.conditions:
             raise InputError(f"{family.name} takes no predictors")
-        if self.data is None:
+        if self.table is not None:
             if len(self.columns) > 1 and not family.multivariate:
                 raise InputError(f"{family.name} takes one column")
-            return self._complete_rows([*self.columns, *extra], notes)
+            return self._complete_rows(self.table, [*self.columns, *extra], notes)
         if extra:
             raise InputError(
                 f"{extra[0]!r} is not a number, and there is no table to have it as a column"
@@ -144,30 +153,34 @@ class ConjugateRequest:
             raise InputError("there are no data")
         return {f"data {k + 1}": Column.of_text(map(str, v)) for k, v in enumerate(by_column)}
 
-    def _complete_rows(self, names: Sequence[str], notes: list[str]) -> dict[str, Column]:
+    def _complete_rows(
+        self, table: Data, names: Sequence[str], notes: list[str]
+    ) -> dict[str, Column]:
         texts: dict[str, list[str]] = {name: [] for name in names}
         dropped, decimal = 0, "."
-        for part in parts_of(self.table, replace(self.reading, expected=tuple(names))):
+        for part in parts_of(table, replace(self.reading, expected=tuple(names))):
             for chunk in part.table.chunks():
                 gaps = [_gaps(chunk, name, self.spelling) for name in texts]
                 kept = ~np.any(gaps, axis=0)
                 dropped += int(np.sum(~kept & ~chunk.blank_rows()))
-                for name, found in texts.items():
+                for name, cells in texts.items():
                     column = chunk.columns[name]
-                    found += [column.texts[code] for code in column.codes[kept]]
+                    cells += [column.texts[code] for code in column.codes[kept]]
                     decimal = column.decimal
             notes += part.table.notes
         if not texts[names[0]]:
             raise InputError(f"the table has no row with a value in {', '.join(map(repr, texts))}")
         if dropped:
             notes.append(f"{dropped} row(s) with a missing value were left out")
-        return {name: Column.of_text(found, decimal) for name, found in texts.items()}
+        return {name: Column.of_text(cells, decimal) for name, cells in texts.items()}
 
-    def _levels(self, column: Column, declared: Any, notes: list[str]) -> tuple[Array, int]:
+    def _levels(
+        self, column: Column, declared: Written | None, notes: list[str]
+    ) -> tuple[Array, int]:
         """Number the levels: as declared, as they are if they are 0, 1, 2..., or alphabetically."""
         size = np.size(self.prior.get("alpha", 1))
         spelled = {self.spelling.key(label): label for label in reversed(column.labels)}
-        levels = sorted(spelled.values(), key=lambda label: (len(label) * label.isdigit(), label))
+        levels = sorted(spelled.values(), key=lambda x: (len(x) if x.isdigit() else 0, x))
         if declared is not None:
             levels = [str(level) for level in np.atleast_1d(declared)]
         elif size > 1 and set(levels) <= set(map(str, range(size))):
@@ -175,8 +188,8 @@ class ConjugateRequest:
         if 1 < size < len(levels) or (declared is not None and 1 < size != len(levels)):
             raise InputError(f"alpha has {size} weights, but there are {len(levels)} levels")
         codes = {self.spelling.key(level): code for code, level in enumerate(levels)}
-        for key in spelled.keys() - codes.keys():
-            raise unknown_name("level", spelled[key], levels)
+        if unknown := spelled.keys() - codes.keys():
+            raise unknown_name("level", spelled[min(unknown)], levels)
         unseen = ["(never seen)"] * (size - len(levels))
         notes.append(f"the levels are, in order: {', '.join([*levels, *unseen])}")
         values = column.spread(
@@ -190,7 +203,7 @@ def _gaps(chunk: Chunk, name: str, spelling: Spelling) -> Array:
     return column.spread(column.gaps(spelling), True)
 
 
-def _is_name(value: Any) -> bool:
+def _is_name(value: Written) -> TypeGuard[str]:
     return isinstance(value, str) and bool(np.isnan(Column.of_text([value]).numbers[0]))
 
 
@@ -203,7 +216,7 @@ def _numbers(cells: Mapping[str, Column], name: str) -> Array:
     return column.spread(column.numbers, np.nan)
 
 
-def _sized(family: type[Family], name: str, value: Any, width: int) -> Array:
+def _sized(family: type[Family], name: str, value: Written, width: int) -> Array:
     """Let one number stand for a constant vector, or for a multiple of the identity."""
     array, domain = numbers(value, name.removeprefix(KNOWN)), family.domains().get(name)
     if array.ndim or domain not in ("reals", "positives", "matrix"):
@@ -212,15 +225,15 @@ def _sized(family: type[Family], name: str, value: Any, width: int) -> Array:
 
 
 def _build(
-    family: type[Family], prior: Mapping[str, Any], known: Mapping[str, Any], width: int
+    family: type[Family], prior: Mapping[str, Written], known: Mapping[str, Written], width: int
 ) -> Family:
     fields: dict[str, Any] = {}
     for option, prefix, given in (("--prior", "", prior), ("--known", KNOWN, known)):
         wanted = [
             n.removeprefix(KNOWN) for n in family.domains() if n.startswith(KNOWN) == bool(prefix)
         ]
-        for name in given.keys() - wanted:
-            raise unknown_name(f"{option} parameter of {family.name}:", name, wanted)
+        if unknown := given.keys() - wanted:
+            raise unknown_name(f"{option} parameter of {family.name}:", min(unknown), wanted)
         if absent := [name for name in wanted if name not in given]:
             raise InputError(f"{family.name} needs {option} {','.join(f'{n}=...' for n in absent)}")
         fields |= {

@@ -2,29 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from analytic.networks.structures import AS_WRITTEN, COMPARED_BY_DEFAULT
+from analytic.networks.structures.source import HeldRows
 from analytic.numerics.logspace import log_sum
 from analytic.spec import MISSING, Array, InputError, Network, Rows
-from twinbayes.networks import fit as fitting
-from twinbayes.networks.design import numeric_prior
-from twinbayes.networks.options import ModelOptions
-from twinbayes.networks.record import learn
-from twinbayes.networks.tally import HeldRows, all_rows
+from twinbayes._public import public
+from twinbayes.arguments import Data
+from twinbayes.networks.fit import fit_rows
+from twinbayes.networks.leaf_kinds import LEAF_KINDS
+from twinbayes.networks.options import ModelKeywords, ModelOptions, flag
+from twinbayes.networks.training import read_all
 from twinbayes.tables.grids import Grid, as_html, as_text
 from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DEFAULT_STRUCTURES = ("naive", "averaged", "tan")
 _CALIBRATION_EDGES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class StructureComparison:
     """A row for each structure. Scores are pooled over all held-out rows."""
 
     rows: list[dict[str, Any]]
@@ -32,24 +34,15 @@ class Comparison:
     notes: Sequence[str]
 
     def _grid(self) -> Grid:
-        best = max(
-            (row["log_evidence"] for row in self.rows if row["log_evidence"] is not None), default=0
-        )
+        evidences = [row["log_evidence"] for row in self.rows]
+        best = max((evidence for evidence in evidences if evidence is not None), default=0)
         grid = [["structure", "accuracy", "log loss", "log evidence", "log Bayes factor", "method"]]
-        for row in self.rows:
-            evidence = row["log_evidence"]
-            evidences = (
+        for row, evidence in zip(self.rows, evidences, strict=True):
+            scores = [f"{row[key]:.4f}" for key in ("accuracy", "log_loss")]
+            scores += (
                 ["-", "-"] if evidence is None else [f"{evidence:.2f}", f"{evidence - best:.2f}"]
             )
-            grid.append(
-                [
-                    row["structure"],
-                    f"{row['accuracy']:.4f}",
-                    f"{row['log_loss']:.4f}",
-                    *evidences,
-                    row["method"],
-                ]
-            )
+            grid.append([row["structure"], *scores, row["method"]])
         return grid
 
     def __repr__(self) -> str:
@@ -76,79 +69,89 @@ class Comparison:
         return ax
 
 
+@public
 def compare(
-    data: Any,
+    data: Data,
     *,
-    structures: Sequence[str] = DEFAULT_STRUCTURES,
+    structures: Sequence[str] = COMPARED_BY_DEFAULT,
     folds: int = 10,
     shuffle: bool = True,
     progress: Progress = silent,
-    **options: Any,
-) -> Comparison:
+    **options: Unpack[ModelKeywords],
+) -> StructureComparison:
     """Cross-validate each structure, learning it again in each fold.
 
-    Without `shuffle`, a row's fold is its number modulo `folds`. With a ``network`` file, the
-    structure ``"network"`` stands for it. `options` are the model options of `fit`.
+    Parameters
+    ----------
+    data
+        A DataFrame or a table file.
+    structures
+        Their names. With a ``network`` file, ``"network"`` stands for it, and is always compared.
+    folds, shuffle
+        Without `shuffle`, a row's fold is its number modulo `folds`.
+    progress
+        Called with the current stage and, if known, the fraction of it that is done.
+    **options
+        The model options of `fit`, but for ``structure``.
+
+    Returns
+    -------
+    StructureComparison
+        Its ``rows`` hold each structure's accuracy, log loss, calibration and log evidence.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> table = pd.DataFrame({"sky": ["sun", "rain"] * 6, "play": ["yes", "no"] * 6})
+    >>> compared = twinbayes.compare(table, target="play", structures=["naive"], folds=3)
+    >>> compared.rows[0]["accuracy"]
+    1.0
     """
-    if "structure" in options:
-        raise InputError("compare takes --structures, a list")
-    common = fitting.resolved(ModelOptions.of(options))
-    names = list(
-        dict.fromkeys(structures.split(",") if isinstance(structures, str) else structures)
-    )
-    names += ["network"] * (bool(common.network) and "network" not in names)
-    each = {name: _options_for(name.strip(), common) for name in names}
-    for name in set.intersection(*(set(own.unused()) for own in each.values())):
-        raise InputError(f"none of these structures uses --{name.replace('_', '-')}")
-    with fitting.open_data(data, common.reading, None, progress) as dataset:
-        found = fitting.design(dataset, common)
-        rows = all_rows(fitting.CodedSource(found.schema, dataset))
+    common = ModelOptions.of(options)
+    candidates = _candidates(structures, common)
+    design, rows = read_all(data, common, progress)
     if not 2 <= folds <= rows.size:
         raise InputError(f"folds must be from 2 to the number of rows, {rows.size}")
-    order = (
-        np.random.default_rng(common.seed).permutation(rows.size)
-        if shuffle
-        else np.arange(rows.size)
-    )
-    notes, table = [*dataset.notes, *found.notes], []
-    for name, own in each.items():
-        network = found.naive if own.network else _naive(found.naive)
+    order = np.arange(rows.size)
+    if shuffle:
+        order = np.random.default_rng(common.seed).permutation(rows.size)
+    notes, table, optimistic = design.notes, [], False
+    for name, candidate in candidates.items():
+        network = design.network if candidate.network else _naive(design.network)
         progress(f"Fitting {name}", None)
-        own_notes: list[str] = []
-        whole = learn(network, HeldRows(rows), own, own_notes)
-        notes += [f"{name}: {note}" for note in own_notes]
+        whole, fit_notes = fit_rows(network, HeldRows(rows), candidate)
+        notes += [f"{name}: {note}" for note in fit_notes]
         joints = np.empty((rows.size, len(network.classes)))
         for fold in range(folds):
             progress(f"Cross-validating {name}", fold / folds)
             held = order % folds == fold
-            trained, (train, test) = _for_fold(network, rows.take(~held), rows.take(held), own)
-            joints[held] = learn(trained, HeldRows(train), own, []).posterior.log_joint(test)
-        evidence: dict[str, Any] = {"log_evidence": whole.log_evidence()}
-        why = (
-            {"log_evidence_reason": "this model has no exact evidence"}
-            if evidence["log_evidence"] is None
-            else {}
-        )
-        table.append(
-            {
-                "structure": name,
-                **_scores(joints, rows, network.target),
-                **evidence,
-                **why,
-                "method": whole.quality,
-            }
-        )
-    if any(name.partition(":")[0] in ("tan", "kdb", "augmented", "context") for name in names):
+            joints[held] = _held_out_joints(network, rows.take(~held), rows.take(held), candidate)
+        row = {"structure": name, **_scores(joints, rows, network.target)}
+        row["log_evidence"] = whole.log_evidence()
+        if row["log_evidence"] is None:
+            row["log_evidence_reason"] = "this model has no exact evidence"
+        elif whole.traits.chosen_from_data:
+            optimistic = True
+        table.append(row | {"method": whole.quality})
+    if optimistic:
         notes.append("a learned structure's evidence is optimistic, since the same rows chose it")
-    return Comparison(table, folds, notes)
+    return StructureComparison(table, folds, notes)
 
 
-def _options_for(name: str, common: ModelOptions) -> ModelOptions:
-    if name != "network":
-        return replace(common, structure=name, network=None)
-    if not common.network:
-        raise InputError("the structure 'network' needs a --network file")
-    return common
+def _candidates(structures: Sequence[str], common: ModelOptions) -> dict[str, ModelOptions]:
+    """Return the options for each structure."""
+    names = structures.split(",") if isinstance(structures, str) else structures
+    candidates = {}
+    for name in [*names, AS_WRITTEN] if common.network else names:
+        if name.strip() != AS_WRITTEN:
+            candidates[name] = replace(common, structure=name.strip(), network=None)
+        elif common.network:
+            candidates[name] = common
+        else:
+            raise InputError(f"the structure {AS_WRITTEN!r} needs a --network file")
+    if unused := set.intersection(*(set(options.unused()) for options in candidates.values())):
+        raise InputError(f"none of these structures uses {flag(min(unused))}")
+    return candidates
 
 
 def _naive(network: Network) -> Network:
@@ -157,35 +160,23 @@ def _naive(network: Network) -> Network:
     return replace(Network.naive(states, network.target, network.prior), leaves=leaves)
 
 
-def _for_fold(
-    network: Network, train: Rows, test: Rows, options: ModelOptions
-) -> tuple[Network, list[Rows]]:
-    """Take the vocabulary and the numeric priors from the training rows alone."""
-    leaves, parts = [], [dict(train.columns), dict(test.columns)]
+def _held_out_joints(network: Network, train: Rows, test: Rows, options: ModelOptions) -> Array:
+    """Learn from `train` alone, the vocabulary and the numeric priors too, and predict `test`."""
+    leaves, train_columns, test_columns = [], dict(train.columns), dict(test.columns)
     for leaf in network.leaves:
-        column, seen = train.columns[leaf.name], train.shows(leaf.name)
-        weights = None if train.weights is None else train.weights[seen]
-        if not seen.any() or (weights is not None and not weights.any()):
+        seen = train.shows(leaf.name)
+        if not (seen if train.weights is None else train.weights[seen]).any():
             continue
-        if leaf.kind == "text":
-            used = np.unique(column.indices)
-            leaf = replace(leaf, words=tuple(leaf.words[word] for word in used))
-            for part in parts:
-                part[leaf.name] = part[leaf.name][:, used]
-        elif leaf.kind == "numeric" and leaf.name not in options.numeric_prior:
-            mean = float(np.average(column[seen], weights=weights))
-            leaf = replace(
-                leaf,
-                prior=numeric_prior(
-                    mean, float(np.average((column[seen] - mean) ** 2, weights=weights))
-                ),
-            )
+        leaf, used = LEAF_KINDS[leaf.kind].for_fold(leaf, train, options)
         leaves.append(leaf)
-    rows = [replace(own, columns=part) for own, part in zip((train, test), parts, strict=True)]
-    return replace(network, leaves=tuple(leaves)), rows
+        for columns in (train_columns, test_columns):
+            columns[leaf.name] = columns[leaf.name][used]
+    source = HeldRows(replace(train, columns=train_columns))
+    fit, _ = fit_rows(replace(network, leaves=tuple(leaves)), source, options)
+    return fit.posterior.log_joint(replace(test, columns=test_columns))
 
 
-def _scores(joints: Array, rows: Rows, target: str) -> dict[str, Any]:
+def _scores(joints: Array, rows: Rows, target: str) -> dict[str, object]:
     weights = np.ones(rows.size) if rows.weights is None else rows.weights
     scored = (rows.codes(target) != MISSING) & (weights > 0)
     if not scored.any():
@@ -193,10 +184,8 @@ def _scores(joints: Array, rows: Rows, target: str) -> dict[str, Any]:
     labels, joints, weights = rows.codes(target)[scored], joints[scored], weights[scored]
     with np.errstate(invalid="ignore"):
         logs = np.nan_to_num(joints - log_sum(joints)[:, None], nan=-np.inf, neginf=-np.inf)
-    right, sure = (
-        (logs.argmax(axis=1) == labels) & np.isfinite(logs.max(axis=1)),
-        np.exp(logs.max(axis=1)),
-    )
+    right = (logs.argmax(axis=1) == labels) & np.isfinite(logs.max(axis=1))
+    sure = np.exp(logs.max(axis=1))
     bins = np.searchsorted(_CALIBRATION_EDGES, sure)
     size, *sums = (np.bincount(bins, weights * values) for values in (1, sure, right))
     return {

@@ -1,14 +1,17 @@
-"""Decides each column's kind from a survey of the table."""
+"""Decides each column's kind from a survey of the table, and the network to start from."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from analytic.spec import InputError, Leaf, Network, Node, Prior, limits, unknown_name
+from analytic.spec import InputError, Network, Node, Prior, limits, unknown_name
+from twinbayes.networks.leaf_kinds import LEAF_KINDS
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
+from twinbayes.notes import LEFT_OUT, Note
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
@@ -21,28 +24,22 @@ from twinbayes.tables.survey import (
     Surveyor,
 )
 
-# Worth a tenth of an observation about a class's mean, and two about its variance.
-_KAPPA, _SHAPE = 0.1, 1.0
-# Worth one event in a hundredth of a case.
-_COUNT_PRIOR = (1.0, 0.01)
+if TYPE_CHECKING:
+    from twinbayes.networks.network_file import NetworkFile
+
 _BIN_DIGITS = 4
+# A share of the weight that is reached exactly must not be missed through rounding.
+_SHARE_SLACK = 1e-9
 _EMPTY = "there are no values"
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
-def numeric_prior(mean: float, variance: float) -> tuple[float, ...]:
-    """Return a weak prior on the column's own scale, so that its units do not matter."""
-    if not variance > 1e-24 * mean**2:
-        variance = mean**2 or 1.0
-    return float(mean), _KAPPA, _SHAPE, float(_SHAPE * variance)
-
-
 @dataclass(frozen=True)
 class Design:
-    """A schema, the naive network over it, and what the user should know about both."""
+    """A schema, the naive or written network over it, and what the user should know about both."""
 
     schema: Schema
-    naive: Network
+    network: Network
     notes: list[str]
 
 
@@ -51,32 +48,31 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     target, forced = options.target, _forced_kinds(data, options)
     assert target is not None
     names = [n for n in data.first.names if n != options.weight and forced.get(n) != "ignore"]
-    wanted = {
-        n: {"categorical": "levels", "text": "words"}.get(forced.get(n, ""), "any") for n in names
-    }
+    wanted = {name: surveyed_for(forced.get(name, "")) for name in names}
     survey = _survey(data, options, wanted)
     notes: list[str] = []
     left_out: dict[str, list[str]] = {}
     variables = []
-    for name, found in survey.items():
-        if reason := _why_left_out(name, found, name in forced, data, options):
+    for name, column in survey.items():
+        if reason := _why_left_out(name, column, name in forced, data, options):
             if name == target:
                 raise InputError(f"the target {name!r} has no values")
-            if found.cells or name not in data.first.unnamed:
+            if column.cells or name not in data.first.unnamed:
                 left_out.setdefault(reason, []).append(name)
             continue
-        kind = forced.get(name, "numeric" if found.is_numeric else "categorical")
+        kind = forced.get(name, "numeric" if column.is_numeric else "categorical")
         levels = tuple(map(label_of, options.levels.get(name, ())))
         variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)  # type: ignore[arg-type]
-        variables.append(variable.grown(found, options.spelling, notes))
-        if name not in forced and found.stranger and _mostly_numbers(found):
+        variables.append(variable.grown(column, options.spelling, notes))
+        if name not in forced and column.stranger and _mostly_numbers(column):
             notes.append(
-                f"{name}: {found.stranger!r} is not a number, so the column is "
+                f"{name}: {column.stranger!r} is not a number, so the column is "
                 "categorical (see --missing)"
             )
         if name == names[0] and (total := _TOTALS & {x.casefold() for x in variables[-1].levels}):
             notes.append(f"{name}: {total.pop()!r} was read as a level; remove any row of totals")
-    notes += [f"left out {listed(columns)}: {reason}" for reason, columns in left_out.items()]
+    for reason, columns in left_out.items():
+        notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
         raise InputError(f"no feature is left: {notes[-1]}")
     if options.bins:
@@ -90,9 +86,58 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     return Design(schema, _naive(schema, survey, options), [*gap_notes(survey), *notes])
 
 
-def _mostly_numbers(found: ColumnSurvey) -> bool:
-    many = len(found.labels or ()) > MOST_NUMERIC_LEVELS
-    return found.numbers.count > found.cells * (0.5 if found.fractional or many else 0.9)
+def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile") -> Design:
+    """Design the columns as a network file needs them, and start from its network."""
+    _require_columns(written, data.first.names, options)
+    others = []
+    if written.other_columns == "ignore":
+        with_kind = (name for kind in KIND_OPTIONS for name in getattr(options, kind))
+        named = {options.target, options.weight, *written.nodes, *with_kind}
+        others = [name for name in data.first.names if name not in named]
+    states = {name: written.nodes[name].states for name in written.observed}
+    declared = {name: levels for name, levels in states.items() if levels}
+    # A parent needs states, which a numeric column has only if it is binned.
+    parents = {parent for node in written.nodes.values() for parent in node.parents}
+    categorical = (written.closed | (set() if options.bins else parents)) & states.keys()
+    options = replace(
+        options,
+        ignore=(*options.ignore, *others),
+        categorical=(*options.categorical, *categorical),
+        levels={**options.levels, **declared},
+    )
+    naive = design(data, options, closed=declared)
+    variables = tuple(
+        replace(v, closed=True) if v.name in written.closed else v for v in naive.schema.variables
+    )
+    if others:
+        text = f"left out, since the network does not name them: {listed(others)}"
+        naive.notes.append(Note.of(LEFT_OUT, text))
+    schema = replace(naive.schema, variables=variables)
+    return Design(schema, written.over(naive.network), naive.notes)
+
+
+def _require_columns(written: "NetworkFile", columns: Sequence[str], options: ModelOptions) -> None:
+    for name, node in written.nodes.items():
+        if node.hidden and name in columns and name not in options.ignore:
+            raise InputError(
+                f"the node {name!r} is hidden, but the table has it; --ignore the column"
+            )
+        if not node.hidden and name in options.ignore:
+            raise InputError(f"{name!r} cannot be ignored, since the network names it")
+        if not node.hidden and name not in columns:
+            unknown = unknown_name("column", name, columns)
+            raise InputError(f"{unknown} (a node that is no column needs hidden = true)")
+    if written.other_columns == "ignore" and options.target not in written.nodes:
+        raise unknown_name("node for the target:", options.target, written.nodes)
+
+
+def surveyed_for(kind: str) -> str:
+    return {"categorical": "levels", "text": "words"}.get(kind, "any")
+
+
+def _mostly_numbers(column: ColumnSurvey) -> bool:
+    many = len(column.labels or ()) > MOST_NUMERIC_LEVELS
+    return column.numbers.count > column.cells * (0.5 if column.fractional or many else 0.9)
 
 
 def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
@@ -126,40 +171,42 @@ def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, str]) -> 
 
 
 def _why_left_out(
-    name: str, found: ColumnSurvey, forced: bool, data: Dataset, options: ModelOptions
+    name: str, column: ColumnSurvey, forced: bool, data: Dataset, options: ModelOptions
 ) -> str | None:
-    if not found.cells and not found.labels and name not in options.levels:
+    if not column.cells and not column.labels and name not in options.levels:
         return _EMPTY
     if forced:
-        return "there are no words" if name in options.text and found.labels == {} else None
+        return "there are no words" if name in options.text and column.labels == {} else None
     if name in data.first.unnamed:
         return "there is no name in the header"
-    if found.is_row_number:
+    if column.is_row_number:
         return "these are row numbers (--numeric keeps a column)"
-    if found.is_numeric or found.declared:
+    if column.is_numeric or column.declared:
         return None
     stranger = (
-        f", and {found.stranger!r} is not a number" if found.numbers.count > found.cells / 2 else ""
+        f", and {column.stranger!r} is not a number"
+        if column.numbers.count > column.cells / 2
+        else ""
     )
-    if found.labels is None or len(found.labels) > limits.LEVELS.most:
+    if column.labels is None or len(column.labels) > limits.LEVELS.most:
         return f"there are over {limits.LEVELS.most:,} levels, the limit{stranger}"
-    if len(found.labels) > max(MOST_PLAIN_LEVELS, found.cells / 2):
+    if len(column.labels) > max(MOST_PLAIN_LEVELS, column.cells / 2):
         return f"most values differ, as names do{stranger} (--text or --categorical keeps a column)"
     return None
 
 
-def _check_target(schema: Schema, found: ColumnSurvey, notes: list[str]) -> None:
+def _check_target(schema: Schema, column: ColumnSurvey, notes: list[str]) -> None:
     classes = schema.variable(schema.target).levels
     if len(classes) == 1:
         notes.append(f"there is only one class, {classes[0]!r}, so its probability is always 1")
-    elif len(classes) > max(MOST_PLAIN_LEVELS, found.cells / 2):
+    elif len(classes) > max(MOST_PLAIN_LEVELS, column.cells / 2):
         notes.append(
-            f"the target has {len(classes):,} classes in {found.cells:,} rows; is it a class?"
+            f"the target has {len(classes):,} classes in {column.cells:,} rows; is it a class?"
         )
 
 
 def gap_notes(survey: Survey) -> list[str]:
-    gaps = sum((found.gaps for found in survey.values() if found.cells), Counter[str]())
+    gaps = sum((column.gaps for column in survey.values() if column.cells), Counter[str]())
     spelled = ", ".join(
         f"{count:,} {repr(text) if text else 'empty'}" for text, count in gaps.items()
     )
@@ -174,26 +221,9 @@ def _naive(schema: Schema, survey: Survey, options: ModelOptions) -> Network:
             nodes.append(
                 Node(name, variable.levels, () if name == schema.target else (schema.target,))
             )
-        elif variable.kind == "numeric":
-            leaves.append(Leaf(name, "numeric", _prior_of(name, survey[name], options)))
-        elif variable.kind == "counts":
-            leaves.append(Leaf(name, "counts", _COUNT_PRIOR))
         else:
-            plug_in = options.text_predictive == "plug-in"
-            leaves.append(Leaf(name, "text", words=variable.levels, plug_in=plug_in))
+            leaves.append(LEAF_KINDS[variable.kind].leaf(variable, survey[name], options))
     return Network(tuple(nodes), schema.target, Prior.parse(options.prior or "k2"), tuple(leaves))
-
-
-def _prior_of(name: str, found: ColumnSurvey, options: ModelOptions) -> tuple[float, ...]:
-    if name in options.numeric_prior:
-        given = options.numeric_prior[name]
-        if len(given) != 2 or not 0 < given[1] < np.inf or not np.isfinite(given[0]):
-            raise InputError(f"the prior of {name!r} needs a mean and a positive sd")
-        return numeric_prior(given[0], given[1] ** 2)
-    moments = found.weighted
-    if not np.isfinite(moments.scatter[0, 0]):
-        raise InputError(f"{name!r} has numbers too large to square")
-    return numeric_prior(moments.mean[0], moments.scatter[0, 0] / (moments.count or 1))
 
 
 def _binned(
@@ -209,7 +239,8 @@ def _binned(
         offsets, weights = np.array(
             sorted((k[1], w) for k, w in histogram.items() if k[0] == name)
         ).T
-        ends = np.searchsorted(weights.cumsum(), weights.sum() * np.arange(1, bins) / bins - 1e-9)
+        shares = weights.sum() * np.arange(1, bins) / bins
+        ends = np.searchsorted(weights.cumsum(), shares - _SHARE_SLACK)
         edges = {
             float(f"{low + offsets[end]:.12g}")
             for end in np.minimum(ends, len(offsets) - 2)
@@ -234,30 +265,3 @@ def _histogram(
             {(name, value): weight for value, weight in zip(values, weights, strict=True)}
         )
     return histogram
-
-
-def grow(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
-    """Return the schema with the levels and words of further rows, keeping every kind."""
-    wanted = {
-        v.name: {"categorical": "levels", "text": "words"}.get(v.kind, "any")
-        for v in schema.variables
-    }
-    surveyor = Surveyor(wanted, schema.spelling, schema.weight, schema.features)
-    survey = data.reduce("Surveying", surveyor, surveyor.add)
-    notes = gap_notes(survey)
-    if absent := [name for name in schema.features if name not in survey]:
-        notes.append(f"treated as unobserved, since the table lacks them: {listed(absent)}")
-    if extra := [
-        n
-        for n in data.first.names
-        if n not in schema.by_name and n != schema.weight and n not in data.first.unnamed
-    ]:
-        notes.append(f"left out {listed(extra)}: the model has no such column")
-    variables = []
-    for variable in schema.variables:
-        found = survey.get(variable.name)
-        variables.append(variable.grown(found, schema.spelling, notes) if found else variable)
-        added = [level for level in variables[-1].levels if variable.find([level], None) == [-1]]
-        if added and variable.kind == "categorical":
-            notes.append(f"{variable.name}: new level {listed(added)}")
-    return replace(schema, variables=tuple(variables)), notes

@@ -1,28 +1,41 @@
 """The scikit-learn classifier."""
 
-import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from analytic.networks.classifier import class_probabilities
+from analytic.networks.structures import DEFAULT
 from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
-from twinbayes.networks import fit as fitting
+from twinbayes._public import public
+from twinbayes.arguments import FilePath
 from twinbayes.networks.answers.predict import Predictor
-from twinbayes.networks.model import Model
+from twinbayes.networks.fit import fit_table
+from twinbayes.networks.model import Model, as_model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
+from twinbayes.networks.record import with_schema
+from twinbayes.networks.update import update_model
+from twinbayes.notes import LEFT_OUT, warn, with_code
 from twinbayes.tables.cells import label_of
-from twinbayes.tables.columns import Chunk, Column
-from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.frames import column_of, columns_of
-from twinbayes.tables.opening import MemoryPart
+
+type Features = pd.DataFrame | ArrayLike
+type Labels = pd.Series | ArrayLike
+# By name, by position, or as a mask.
+type Columns = str | int | Sequence[str | int] | Array | None
+
+# scikit-learn warns of a regression target if most labels differ, as the distinct ones all do.
+_LABEL_REPEATS = 3
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,24 +50,34 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The classes, in the order of `predict_proba`'s columns.
     model_
         The fitted `twinbayes.Model`, with intervals, explanations, notes and `validate`.
+
+    Examples
+    --------
+    >>> from twinbayes import NaiveBayes
+    >>> NaiveBayes(prior="jeffreys").fit([["sun"], ["rain"]], ["yes", "no"]).model_
+    <Model: naive network for class, 2 rows, 1 features, prior jeffreys>
     """
 
+    # The path under which pickles name the class, wherever this file may move.
+    __module__ = "twinbayes"
+
+    @public
     def __init__(
         self,
-        structure: str = "naive",
+        structure: str = DEFAULT,
         prior: str | None = "k2",
         *,
-        categorical: Any = None,
-        numeric: Any = None,
-        counts: Any = None,
-        text: Any = None,
-        ignore: Any = None,
+        categorical: Columns = None,
+        numeric: Columns = None,
+        counts: Columns = None,
+        text: Columns = None,
+        ignore: Columns = None,
         bins: int | None = None,
-        numeric_prior: Any = None,
+        numeric_prior: Mapping[str, Sequence[float]] | None = None,
         text_predictive: str = "exact",
-        network: Any = None,
-        arc_prior: Any = None,
-        root: Any = None,
+        network: FilePath | None = None,
+        arc_prior: float | Mapping[str, float] | None = None,
+        root: str | int | None = None,
         max_parents: int | None = None,
         method: str = "auto",
         seed: int = 1,
@@ -76,44 +99,110 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.seed = seed
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model afresh."""
+    @public
+    def fit(self, X: Features, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model afresh. A row counts `sample_weight` times.
+
+        Returns
+        -------
+        NaiveBayes
+            The estimator itself.
+
+        Examples
+        --------
+        >>> from twinbayes import NaiveBayes
+        >>> estimator = NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["yes", "yes", "no"])
+        >>> estimator.classes_.tolist()
+        ['no', 'yes']
+        """
         return self._learn(X, y, None, sample_weight, first=True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows. The first call settles column kinds and structure; classes may come later."""
+    @public
+    def partial_fit(
+        self,
+        X: Features,
+        y: Labels,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows. The first call settles column kinds and structure; classes may come later.
+
+        Returns
+        -------
+        NaiveBayes
+            The estimator itself.
+
+        Examples
+        --------
+        >>> from twinbayes import NaiveBayes
+        >>> estimator = NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["yes", "yes", "no"])
+        >>> estimator.partial_fit([["fog"]], ["maybe"]).classes_.tolist()
+        ['maybe', 'no', 'yes']
+        """
         return self._learn(X, y, classes, sample_weight, first=not hasattr(self, "model_"))
 
-    def predict_joint_log_proba(self, X: Any) -> Array:
-        """Return the predictive log P(class, features)."""
+    @public
+    def predict_joint_log_proba(self, X: Features) -> Array:
+        """Return the predictive log P(class, features), by row and class."""
         check_is_fitted(self, "model_")
         predictor = Predictor(self.model_)
         joint = predictor.log_joint(self._chunk(X, first=False))
-        predictor.warn()
-        order = self.model_.schema.variable(self.model_.schema.target).find(
-            map(label_of, self.classes_), None
-        )
+        warn(predictor.notes)
+        schema = self.model_.schema
+        order = schema.variable(schema.target).find(map(label_of, self.classes_), None)
         return joint if order == list(range(joint.shape[1])) else joint[:, order]
 
-    def predict_proba(self, X: Any) -> Array:
+    @public
+    def predict_proba(self, X: Features) -> Array:
+        """Give each class its posterior predictive probability.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each case, and a column for each of `classes_`.
+
+        Examples
+        --------
+        >>> from twinbayes import NaiveBayes
+        >>> estimator = NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["yes", "yes", "no"])
+        >>> estimator.predict_proba([["sun"]]).round(3).tolist()
+        [[0.229, 0.771]]
+        """
         return class_probabilities(self.predict_joint_log_proba(X))
 
-    def predict_log_proba(self, X: Any) -> Array:
+    @public
+    def predict_log_proba(self, X: Features) -> Array:
+        """Return the log of `predict_proba`, which is exact where that underflows."""
         joint = self.predict_joint_log_proba(X)
         return np.asarray(joint - log_sum(joint)[:, None])
 
-    def predict(self, X: Any) -> Array:
+    @public
+    def predict(self, X: Features) -> Array:
+        """Choose the likeliest class.
+
+        Returns
+        -------
+        numpy.ndarray
+            One of `classes_` for each case.
+
+        Examples
+        --------
+        >>> from twinbayes import NaiveBayes
+        >>> estimator = NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["yes", "yes", "no"])
+        >>> estimator.predict([["sun"], ["rain"]]).tolist()
+        ['yes', 'no']
+        """
         joint = self.predict_joint_log_proba(X)
         if not np.isfinite(joint).all():
-            class_probabilities(joint)
+            class_probabilities(joint)  # Refuses a case that rules out every class.
         return np.asarray(self.classes_[joint.argmax(axis=1)])
 
-    def _chunk(self, X: Any, *, first: bool) -> Chunk:
+    def _chunk(self, X: Features, *, first: bool) -> Chunk:
         if not isinstance(X, pd.DataFrame):
             # NumPy would turn the numbers and gaps in a list with strings into strings.
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
@@ -123,56 +212,46 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, reset=first, skip_check_array=True)
         if first:
             self._names = [*map(str, getattr(X, "columns", (f"x{k}" for k in range(X.shape[1]))))]
-        elif isinstance(X, pd.DataFrame) and sorted(own := [*map(str, X.columns)]) == sorted(
-            self._names
-        ):
+        elif isinstance(X, pd.DataFrame):
             # scikit-learn compares only names that are strings.
-            return columns_of(X, own)
+            names = [*map(str, X.columns)]
+            if sorted(names) == sorted(self._names):
+                return columns_of(X, names)
         return columns_of(X, self._names)
 
-    def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, *, first: bool) -> Self:
+    def _learn(
+        self,
+        X: Features,
+        y: Labels,
+        classes: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        *,
+        first: bool,
+    ) -> Self:
         if y is None:
             raise ValueError("NaiveBayes requires y to be passed, but the target y is None")
         chunk = self._chunk(X, first=first)
-        given = np.array(y, dtype=object) if isinstance(y, list | tuple) else y
-        labels = y if isinstance(y, pd.Series) else column_or_1d(given, warn=True)
-        check_consistent_length(np.empty((chunk.size, 0)), labels)
-        codes, distinct = pd.factorize(labels)
-        if (codes < 0).any() or given is not y:
-            # Gaps, or a list, have hidden the labels' own type.
-            distinct = np.array(np.asarray(distinct).tolist())
-        known = [
-            np.asarray(distinct),
-            *([] if first else [self.classes_]),
-            *([] if classes is None else [classes]),
-        ]
-        if isinstance(labels.dtype, pd.CategoricalDtype):
-            known.append(np.asarray(labels.dtype.categories))
-        check_classification_targets(np.repeat(known[0], 3))
-        every = np.unique(np.concatenate(known))
-        position = np.append(np.searchsorted(every, known[0]), -1).astype(
-            np.min_scalar_type(-len(every) - 1)
-        )
-        target = (
-            self._spare(str(getattr(y, "name", None) or "class"))
-            if first
-            else self.model_.schema.target
-        )
-        column = Column(position[codes], [*map(label_of, every)], literal=True, declared=True)
-        columns, weight = {**chunk.columns, target: column}, None
+        known = [] if first else [self.classes_]
+        if classes is not None:
+            known.append(np.asarray(classes))
+        labels, every_class = _coded_labels(y, chunk.size, known)
+        if first:
+            target = self._spare(str(getattr(y, "name", None) or "class"))
+        else:
+            target = self.model_.schema.target
+        columns, weight = {**chunk.columns, target: labels}, None
         if sample_weight is not None:
             weight = self._spare("sample weight")
             columns[weight] = column_of(_weights(sample_weight, chunk.size))
-        data = Dataset([MemoryPart(replace(chunk, columns=columns))])
+        table = replace(chunk, columns=columns)
         if first:
-            model = fitting.fit_dataset(data, self._options(target, weight), screen=False)
+            model = fit_table(table, self._options(target, weight), screen=False)
         else:
-            weighted = replace(self.model_, schema=replace(self.model_.schema, weight=weight))
-            model = fitting.update_dataset(weighted, data, screen=False)
-        for note in (note for note in model.notes if note.startswith("left out")):
-            warnings.warn(note, stacklevel=3)
-        self.model_: Model = replace(model, schema=replace(model.schema, weight=None))
-        self.classes_: Array = every
+            weighted = with_schema(self.model_, weight=weight)
+            model = update_model(weighted, table, ReadOptions(), screen=False)
+        warn(with_code(LEFT_OUT, model.notes))
+        self.model_: Model = as_model(with_schema(model, weight=None))
+        self.classes_: Array = every_class
         return self
 
     def _spare(self, name: str) -> str:
@@ -187,22 +266,40 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             is_mask = len(chosen) and all(isinstance(flag, bool | np.bool_) for flag in chosen)
             names = [*map(self._name, np.flatnonzero(chosen) if is_mask else chosen)]
             given[key] = names[0] if key == "root" else names
-        options = ModelOptions.of(given)
         # A grid over structures may set options that only some of them read.
-        return fitting.resolved(
-            ModelOptions.of({k: v for k, v in given.items() if k not in options.unused()})
-        )
+        return ModelOptions.of(given | dict.fromkeys(ModelOptions.of(given).unused()))
 
-    def _name(self, column: Any) -> str:
-        by_position = isinstance(column, int | np.integer) and -len(self._names) <= column < len(
-            self._names
-        )
-        return (
-            self._names[column] if by_position and str(column) not in self._names else str(column)
-        )
+    def _name(self, column: object) -> str:
+        width = len(self._names)
+        if isinstance(column, int | np.integer) and str(column) not in self._names:
+            return self._names[column] if -width <= column < width else str(column)
+        return str(column)
 
 
-def _weights(given: Any, size: int) -> Array:
+# Doctest looks for examples only in classes that name this module as theirs.
+__test__ = {"NaiveBayes": NaiveBayes}
+
+
+def _coded_labels(y: Labels, size: int, known: list[Array]) -> tuple[Column, Array]:
+    """Return the labels as a column, and the sorted classes: theirs, and those in `known`."""
+    given = np.array(y, dtype=object) if isinstance(y, list | tuple) else y
+    labels = y if isinstance(y, pd.Series) else column_or_1d(given, warn=True)
+    check_consistent_length(np.empty((size, 0)), labels)
+    codes, distinct = pd.factorize(labels)
+    distinct = np.asarray(distinct)
+    if (codes < 0).any() or given is not y:
+        # Gaps, or a list, have hidden the labels' own type.
+        distinct = np.array(distinct.tolist())
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        known = [*known, np.asarray(labels.dtype.categories)]
+    check_classification_targets(np.repeat(distinct, _LABEL_REPEATS))
+    classes = np.unique(np.concatenate([distinct, *known]))
+    position = np.append(np.searchsorted(classes, distinct), -1)
+    position = position.astype(np.min_scalar_type(-len(classes) - 1))
+    return Column(position[codes], [*map(label_of, classes)], literal=True, declared=True), classes
+
+
+def _weights(given: ArrayLike, size: int) -> Array:
     weights = np.asarray(given, dtype=float)
     if weights.shape not in ((), (size,)):
         raise InputError(f"sample_weight has shape {weights.shape}, not ({size},)")

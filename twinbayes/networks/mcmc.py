@@ -1,7 +1,5 @@
 """Fits incomplete data by MCMC, where PyMC gives the answer and not a check."""
 
-from typing import Any
-
 import numpy as np
 
 from analytic.networks import incomplete
@@ -10,13 +8,15 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Rows
 from twinbayes._shadowing import require_own
 from validation.core.check import Verdict
-from validation.core.settings import Settings
+from validation.core.settings import Progress, Settings
 
 _COMPLETIONS = 200
+# A drawn probability can underflow to 0, which would leave a row with no completion.
+_LEAST_PROBABILITY = 1e-300
 
 
 def sample_completions(
-    complete: NetworkPosterior, rows: Rows, seed: int, **options: Any
+    complete: NetworkPosterior, rows: Rows, seed: int, progress: Progress
 ) -> tuple[tuple[NetworkPosterior, ...], str]:
     """Return a conjugate posterior for each of some draws, and a sentence on the chains' health.
 
@@ -27,7 +27,7 @@ def sample_completions(
     from validation.result import judge
     from validation.twins.networks.incomplete import incomplete_twin
 
-    settings = Settings(seed=seed, **options)
+    settings = Settings(seed=seed, progress=progress)
     result = judge(incomplete_twin("MCMC", complete, rows, None, settings), settings)
     if result.verdict == Verdict.DISAGREE:
         raise RuntimeError(f"the two likelihoods differ: {result.reason}")
@@ -38,16 +38,16 @@ def sample_completions(
     }
     estimates = []
     for index in range(_COMPLETIONS):
-        tables = {name: np.maximum(values[index], 1e-300) for name, values in drawn.items()}
+        tables = {
+            name: np.maximum(values[index], _LEAST_PROBABILITY) for name, values in drawn.items()
+        }
         known = complete.with_fixed({**complete.tables.probabilities, **tables})
         estimates.append(
             complete.update(incomplete.impute(KnownNetwork(complete.network, known, {}), rows, rng))
         )
-    if result.verdict != Verdict.AGREE:
-        return tuple(
-            estimates
-        ), f"its chains are NOT healthy, so do not rely on it ({result.reason})"
-    found = {check.name: check.sampled for check in result.checks}
-    return tuple(
-        estimates
-    ), f"its chains are healthy (R-hat {found['R-hat']:.3f}, ESS {found['tail ESS']:,.0f})"
+    if result.verdict == Verdict.AGREE:
+        sampled = {check.name: check.sampled for check in result.checks}
+        health = f"healthy (R-hat {sampled['R-hat']:.3f}, ESS {sampled['tail ESS']:,.0f})"
+    else:
+        health = f"NOT healthy, so do not rely on it ({result.reason})"
+    return tuple(estimates), f"its chains are {health}"

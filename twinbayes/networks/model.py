@@ -1,40 +1,55 @@
-"""A fitted model, and everything that can be asked of it."""
+"""`Model`, the facade over a fitted record, and the two functions that return one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from analytic.networks.averaged import AveragedPosterior
-from analytic.networks.classifier import Posterior
-from analytic.spec import Network
-from twinbayes.networks.options import take_fields
-from twinbayes.networks.record import Fit
+from analytic.numerics.probability import ProbabilityTable
+from twinbayes._public import public
+from twinbayes.arguments import (
+    Data,
+    FilePath,
+    Given,
+    Scheduler,
+    Soft,
+    SpellingKeywords,
+    TableKeywords,
+)
+from twinbayes.networks.answers.describe import Description
+from twinbayes.networks.answers.explain import Explanation, explain
+from twinbayes.networks.answers.export import export
+from twinbayes.networks.answers.predict import Losses, Predictor
+from twinbayes.networks.answers.query import query
+from twinbayes.networks.fit import fit_table
+from twinbayes.networks.model_file import file_text, from_file_text, read_model
+from twinbayes.networks.options import FitKeywords, ModelOptions
+from twinbayes.networks.record import ModelRecord, respelled, with_schema
+from twinbayes.networks.update import update_model
+from twinbayes.networks.validate import validate
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
-from twinbayes.tables.schema import Schema
-from validation.core.files import Destination
-from validation.core.graph import Graph
-from validation.core.settings import Progress, silent
+from validation.core.files import Destination, write_text
+from validation.core.keywords import split
+from validation.core.settings import CheckOptions, Progress, silent
+from validation.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from analytic.numerics.probability import ProbabilityTable
-    from twinbayes.networks.answers.describe import Description
-    from twinbayes.networks.answers.explain import Explanation
-    from validation.result import Result
-
-type Given = Mapping[str, Any]
-type Soft = Mapping[str, Mapping[Any, float]]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(ModelRecord):
     """What `fit` and `load` return. A model never changes; `update` returns a new one.
+
+    It pickles as the content of its model file, with its notes.
 
     Attributes
     ----------
+    schema
+        Each column's kind and levels.
+    fit
+        The counts, and how the posterior follows from them.
     counted_twice
         Pairs of features that the network wrongly treats as independent, with the share of
         information that they have in common.
@@ -42,46 +57,16 @@ class Model:
         What the last fit or update had to say about its data.
     """
 
-    schema: Schema
-    fit: Fit
-    counted_twice: tuple[tuple[str, str, float], ...] = ()
-    notes: tuple[str, ...] = ()
+    # The path under which pickles name the class, wherever this file may move.
+    __module__ = "twinbayes"
 
-    @property
-    def posterior(self) -> Posterior:
-        return self.fit.posterior
+    def __getstate__(self) -> dict[str, object]:
+        return {"file": file_text(self), "notes": self.notes}
 
-    @property
-    def network(self) -> Network:
-        return self.fit.network
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.network.classes
-
-    @property
-    def method(self) -> str:
-        """How the posterior was got: ``exact``, ``enumerated`` or ``approximate``."""
-        return self.fit.quality
-
-    @property
-    def log_evidence(self) -> float | None:
-        return self.fit.log_evidence()
-
-    @property
-    def arc_posterior(self) -> dict[str, float] | None:
-        """For ``averaged``, the probability of each feature's arc from the class."""
-        averaged = self.fit.arc_priors is not None and self.posterior
-        return averaged.arc_posterior if isinstance(averaged, AveragedPosterior) else None
-
-    @property
-    def graph(self) -> Graph:
-        return Graph.of(self.network, self.arc_posterior)
-
-    def __str__(self) -> str:
-        name = "" if self.fit.structure == "network" else f"{self.fit.structure} "
-        rows = f"{self.fit.tally.rows:,.10g} rows, {len(self.schema.features)} features"
-        return f"{name}network for {self.schema.target}, {rows}, prior {self.network.prior}"
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from the first release holds the fields, and stale cached properties in them.
+        text = state.get("file") or file_text(ModelRecord(**state))
+        vars(self).update(vars(from_file_text(text)), notes=state["notes"])
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"
@@ -89,43 +74,64 @@ class Model:
     def _repr_html_(self) -> str:
         return self.describe()._repr_html_()
 
+    @public
     def save(self, path: Destination) -> None:
-        """Write the model file; an old one stays whole until the new one is."""
-        from twinbayes.networks import model_file
+        """Write the model file, which `load` reads. An old one stays whole until the new one is."""
+        write_text(file_text(self), path)
 
-        model_file.save(self, path)
-
+    @public
     def update(
-        self, data: Any, *, scheduler: Any = None, progress: Progress = silent, **reading: Any
+        self,
+        data: Data,
+        *,
+        scheduler: Scheduler = None,
+        progress: Progress = silent,
+        **reading: Unpack[TableKeywords],
     ) -> "Model":
-        """Return the model after further rows. Column kinds, bins and the structure stay."""
-        from twinbayes.networks import fit as fitting
+        """Learn from further rows. Column kinds, bins and the structure stay.
 
-        model = self.spelled(**take_fields(Spelling, reading))
-        options = ReadOptions(**reading, expected=tuple(self.schema.by_name))
-        with fitting.open_data(data, options, scheduler, progress) as dataset:
-            return fitting.update_dataset(model, dataset).spelled(**vars(self.schema.spelling))
+        The parameters are those of `fit`.
 
-    def spelled(self, **spelling: Any) -> "Model":
+        Returns
+        -------
+        Model
+            The model after the old rows and the new.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> print(model.update(table))
+        naive network for play, 6 rows, 1 features, prior k2
+        """
+        files, spelling = split(reading, ReadOptions, Spelling)
+        model = respelled(self, spelling)
+        updated = update_model(model, data, ReadOptions(**files), scheduler, progress)
+        return as_model(with_schema(updated, spelling=self.schema.spelling))
+
+    @public
+    def spelled(self, **spelling: Unpack[SpellingKeywords]) -> Self:
         """Return the model with another ``missing`` or ``keep_case`` for reading files."""
-        return replace(
-            self, schema=replace(self.schema, spelling=replace(self.schema.spelling, **spelling))
-        )
+        return respelled(self, *split(spelling, Spelling))
 
+    @public
     def predict(
         self,
-        data: Any,
+        data: Data | Given,
         *,
         interval: float | None = None,
         soft: Soft | None = None,
-        loss: Any = None,
+        loss: Losses | None = None,
         strict: bool = False,
-        **reading: Any,
+        **reading: Unpack[TableKeywords],
     ) -> "pd.DataFrame":
-        """Return ``predicted`` and ``P(class)`` for each row of a table, or for one case as a dict.
+        """Predict the class of each row of a table, or of one case.
 
         Parameters
         ----------
+        data
+            A DataFrame, a table file, or one case as ``{column: value}``.
         interval
             A level, such as 0.95, for credible intervals of each class probability.
         soft
@@ -134,57 +140,210 @@ class Model:
             ``{decision: {class: loss}}``, or a table of the same; adds the best decision.
         strict
             Refuse an unseen level, which is otherwise treated as unobserved, with a warning.
+        **reading
+            How to read a file, as in `fit`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each case, with ``predicted`` and each ``P(class)``.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> model.predict({"sky": "sun"}).round(3)
+          predicted  P(no)  P(yes)
+        0       yes  0.229   0.771
         """
-        from twinbayes.networks.answers.predict import Predictor
-
-        model = self.spelled(**take_fields(Spelling, reading))
+        files, spelling = split(reading, ReadOptions, Spelling)
+        model = respelled(self, spelling)
         predictor = Predictor(model, interval=interval, soft=soft, loss=loss, strict=strict)
-        return predictor.frame(data, ReadOptions(**reading))
+        return predictor.frame(data, ReadOptions(**files))
 
+    @public
     def explain(
         self,
         given: Given,
         *,
         soft: Soft | None = None,
-        of: Any = None,
-        against: Any = None,
+        of: object = None,
+        against: object = None,
         strict: bool = False,
-    ) -> "Explanation":
-        """Return the odds of one class `against` another, observation by observation."""
-        from twinbayes.networks.answers.explain import explain
+    ) -> Explanation:
+        """Follow the odds of one class against another, observation by observation.
 
+        Parameters
+        ----------
+        given, soft, strict
+            One case, as in `predict`.
+        of, against
+            The two classes; by default the likeliest and the next.
+
+        Returns
+        -------
+        Explanation
+            The ``prior_odds``, ``likelihood_ratios`` and ``posterior_odds``, and a ``plot``.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> round(model.explain({"sky": "sun"}).likelihood_ratios["sky = sun"], 2)
+        2.25
+        """
         return explain(self, given, soft, of, against, strict)
 
+    @public
     def query(
         self, nodes: str | Sequence[str], given: Given | None = None, *, soft: Soft | None = None
-    ) -> "ProbabilityTable":
-        """Return the predictive joint distribution of `nodes`, given any evidence."""
-        from twinbayes.networks.answers.query import answer
+    ) -> ProbabilityTable:
+        """Ask about any `nodes`, given any evidence, as `twinbayes.query` does.
 
-        return answer(self, nodes, given or {}, soft)
+        Returns
+        -------
+        analytic.ProbabilityTable
+            Their predictive joint distribution.
 
-    def describe(self, level: float = 0.95) -> "Description":
-        """Return the tables and odds ratios, with credible intervals."""
-        from twinbayes.networks.answers.describe import Description
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> model.query("sky", {"play": "yes"}).joint.round(2).tolist()
+        [0.25, 0.75]
+        """
+        return query(self, nodes, given, soft=soft)
 
+    @public
+    def describe(self, level: float = 0.95) -> Description:
+        """Show the tables and odds ratios, with credible intervals at `level`.
+
+        Returns
+        -------
+        Description
+            It prints as ``twinbayes show`` does, and has ``to_dict()``.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> model.describe().to_dict()["arcs"]
+        [['play', 'sky']]
+        """
         return Description(self, level)
 
+    @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the network, with arcs shaded by their posterior."""
+        """Draw the network on `ax` or a new figure, with arcs shaded by their posterior."""
         from validation.output import drawing, figures
 
         ax = figures.axes_or_new(ax, drawing.height(self.graph))
         drawing.network(ax, self.graph)
         return ax
 
+    @public
     def export(self, path: Destination) -> list[str]:
-        """Write a ``.bif`` or ``.dot`` file, and return notes on any names that had to change."""
-        from twinbayes.networks.answers.export import export
+        """Write the network as ``.bif``, or its graph as ``.dot``.
 
+        Returns
+        -------
+        list of str
+            Notes on any names that had to change.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> model.export("play.bif")
+        []
+        """
         return export(self, path)
 
-    def validate(self, **check: Any) -> "Result":
-        """Check the posterior against PyMC, from the stored counts."""
-        from twinbayes.networks.validate import validate
+    @public
+    def validate(self, **check: Unpack[CheckOptions]) -> Result:
+        """Check the posterior against PyMC, from the stored counts.
 
+        Returns
+        -------
+        Result
+            The verdict, with every check behind it.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+        >>> model = twinbayes.fit(table, target="play")
+        >>> print(model.validate(density_only=True).verdict)
+        agree
+        """
         return validate(self, **check)
+
+
+# Doctest looks for examples only in classes that name this module as theirs.
+__test__ = {"Model": Model}
+
+
+def as_model(record: ModelRecord) -> Model:
+    """Put the facade on a record. Users get its notes as plain text, without their codes."""
+    return Model(record.schema, record.fit, record.counted_twice, tuple(map(str, record.notes)))
+
+
+@public
+def fit(
+    data: Data,
+    *,
+    scheduler: Scheduler = None,
+    progress: Progress = silent,
+    **options: Unpack[FitKeywords],
+) -> Model:
+    """Fit a Bayesian network classifier.
+
+    Parameters
+    ----------
+    data
+        A pandas or Dask DataFrame, a table file, a folder of Parquet files, or a list of files.
+    scheduler
+        ``"local"``, the address of a Dask scheduler, or a Dask client, to count in parallel.
+    progress
+        Called with the current stage and, if known, the fraction of it that is done.
+    **options
+        The flags of ``twinbayes fit``, such as ``target``, ``structure``, ``prior`` and ``sheet``.
+
+    Returns
+    -------
+    Model
+        The fitted model, with notes on how the table was read.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+    >>> twinbayes.fit(table, target="play")
+    <Model: naive network for play, 3 rows, 1 features, prior k2>
+    """
+    return as_model(fit_table(data, ModelOptions.of(options), scheduler, progress))
+
+
+@public
+def load(path: FilePath) -> Model:
+    """Read a model file. One that is damaged, or from a newer twinbayes, is refused.
+
+    Returns
+    -------
+    Model
+        The model that was saved, without its notes.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+    >>> twinbayes.fit(table, target="play").save("play.json")
+    >>> twinbayes.load("play.json").classes
+    ('no', 'yes')
+    """
+    return as_model(read_model(path))

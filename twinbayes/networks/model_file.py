@@ -1,7 +1,6 @@
 """The model file: versioned JSON that keeps the prior's rule and the raw counts apart."""
 
 import json
-import os
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -12,19 +11,20 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
-from twinbayes.networks.model import Model
-from twinbayes.networks.options import ModelOptions
-from twinbayes.networks.record import Fit, Solver
+from twinbayes.arguments import FilePath
+from twinbayes.networks.network_file import NetworkFile
+from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import Spelling
-from twinbayes.tables.documents import Document, read_versioned
-from twinbayes.tables.schema import KindName, Schema, Variable, word_matrix
-from validation.core.files import Destination, write_text
+from twinbayes.tables.documents import Document, checked, read_versioned
+from twinbayes.tables.schema import Kind, Schema, Variable, word_matrix
 
 FORMAT, VERSION = "twinbayes-model", 1
+# Weights that were added in another order may pass the number of rows by this share.
+_SUM_SLACK = 1e-9
 
-type Table = tuple[tuple[float, ...], ...]
-type Counts = dict[str, list[list[float]]]
+type _Cells = tuple[tuple[float, ...], ...]
+type _Counts = dict[str, list[list[float]]]
 
 
 class _Column(Document):
@@ -41,8 +41,8 @@ class _Node(Document):
     parents: tuple[str, ...] = ()
     hidden_states: tuple[str, ...] | None = None
     shared_rows: tuple[NonNegativeInt, ...] | None = None
-    prior: Table | None = None
-    fixed: Table | None = None
+    prior: _Cells | None = None
+    fixed: _Cells | None = None
 
 
 class _Leaf(Document):
@@ -55,7 +55,7 @@ class _Leaf(Document):
 class _Network(Document):
     nodes: list[_Node]
     leaves: list[_Leaf]
-    counts: Counts
+    counts: _Counts
 
 
 class _Incomplete(Document):
@@ -83,11 +83,12 @@ class _File(Document):
     solver: Solver
     seed: NonNegativeInt
     incomplete: _Incomplete | None
-    estimates: list[Counts]
+    estimates: list[_Counts]
     counted_twice: tuple[tuple[str, str, float], ...]
 
 
-def save(model: Model, path: Destination) -> None:
+def file_text(model: ModelRecord) -> str:
+    """Return the content of the model's file, with a line for each key."""
     schema, fit, tally = model.schema, model.fit, model.fit.tally
     content = {
         "format": FORMAT,
@@ -113,23 +114,22 @@ def save(model: Model, path: Destination) -> None:
         f' "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}'
         for key, value in content.items()
     )
-    write_text("{\n" + ",\n".join(lines) + "\n}\n", path)
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
+def _given(fields: dict[str, object]) -> dict[str, object]:
     return {key: value for key, value in fields.items() if value or key == "name"}
 
 
-def _stored_counts(posterior: NetworkPosterior) -> dict[str, Any]:
-    def plain(table: Array) -> Any:
-        return (
-            table.astype(int) if np.all((table % 1 == 0) & (abs(table) < 2**53)) else table
-        ).tolist()
+def _stored_counts(posterior: NetworkPosterior) -> _Counts:
+    def plain(table: Array) -> list[list[float]]:
+        is_whole = np.all((table % 1 == 0) & (abs(table) < 2**53))
+        return (table.astype(int) if is_whole else table).tolist()
 
     return {name: plain(table) for name, table in posterior.counts.items()}
 
 
-def _stored_network(member: NetworkPosterior) -> dict[str, Any]:
+def _stored_network(member: NetworkPosterior) -> dict[str, object]:
     nodes = [
         _given(
             vars(node)
@@ -143,7 +143,7 @@ def _stored_network(member: NetworkPosterior) -> dict[str, Any]:
     return {"nodes": nodes, "leaves": leaves, "counts": _stored_counts(member)}
 
 
-def _stored_rows(rows: Rows) -> dict[str, Any]:
+def _stored_rows(rows: Rows) -> dict[str, object]:
     columns = {}
     for name, column in rows.columns.items():
         if column.ndim == 2:
@@ -157,7 +157,11 @@ def _stored_rows(rows: Rows) -> dict[str, Any]:
     return {"weights": np.asarray(rows.weights).tolist(), "columns": columns}
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def from_file_text(text: str) -> ModelRecord:
+    return _model(checked(_File, json.loads(text), "the pickled model"))
+
+
+def read_model(path: FilePath) -> ModelRecord:
     """Read a model file. One that is damaged, or from a newer twinbayes, is refused."""
     file = read_versioned(_File, Path(path), FORMAT, VERSION)
     try:
@@ -166,7 +170,16 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path} is damaged: {error}") from error
 
 
-def _model(file: _File) -> Model:
+def open_model(path: FilePath) -> ModelRecord:
+    """Read a model file, or a network file as a model that has seen no data."""
+    return (
+        NetworkFile.read(path).as_record()
+        if Path(path).suffix.lower() == ".toml"
+        else read_model(path)
+    )
+
+
+def _model(file: _File) -> ModelRecord:
     variables = tuple(Variable(**vars(column)) for column in file.columns)
     schema = Schema(variables, file.target, file.weight, Spelling(file.missing, file.keep_case))
     for variable in (variable for variable in variables if variable.kind == "binned"):
@@ -174,18 +187,17 @@ def _model(file: _File) -> Model:
             variable == Variable.binned(variable.name, sorted(variable.edges)),
             f"the bins of {variable.name!r}",
         )
-    ModelOptions(
-        structure="naive" if file.structure == "network" else file.structure, method=file.method
+    members = tuple(
+        _posterior(_network(file, stored, schema), stored.counts) for stored in file.networks
     )
-    members = tuple(_posterior(_network(file, own, schema), own.counts) for own in file.networks)
     incomplete = _rows(file.incomplete, schema) if file.incomplete else Rows(0, {})
-    _require(len(members) == 1 or file.structure == "aode", "the number of networks")
     _require((file.solver == "counts") == (not incomplete.size), "the solver")
     _require((file.solver in ("em", "mcmc")) == bool(file.estimates), "the estimates")
-    _require((file.structure == "averaged") == (file.arc_priors is not None), "the arc priors")
     for name, table in (entry for member in members for entry in member.counts.items()):
         is_node = name not in schema.by_name or schema.variable(name).is_node
-        _require(not is_node or table.sum() <= file.rows * (1 + 1e-9), f"the counts of {name!r}")
+        _require(
+            not is_node or table.sum() <= file.rows * (1 + _SUM_SLACK), f"the counts of {name!r}"
+        )
     fit = Fit(
         structure=file.structure,
         tally=Tally(members, file.rows, incomplete, Counter(file.gaps)),
@@ -195,7 +207,11 @@ def _model(file: _File) -> Model:
         estimates=tuple(_posterior(members[0].network, counts) for counts in file.estimates),
         seed=file.seed,
     )
-    return Model(schema, fit, file.counted_twice)
+    methods = ("auto", "counts") if fit.traits.counts_only else METHODS
+    _require(file.method in methods, "the method")
+    _require(len(members) == 1 or fit.traits.is_ensemble, "the number of networks")
+    _require(fit.traits.averages_arcs == (file.arc_priors is not None), "the arc priors")
+    return ModelRecord(schema, fit, file.counted_twice)
 
 
 def _require(holds: object, what: str) -> None:
@@ -225,7 +241,7 @@ def _network(file: _File, stored: _Network, schema: Schema) -> Network:
     return Network(nodes, file.target, Prior.parse(file.prior), tuple(leaves))
 
 
-def _posterior(network: Network, stored: Counts) -> NetworkPosterior:
+def _posterior(network: Network, stored: _Counts) -> NetworkPosterior:
     _require(stored.keys() == {variable.name for variable in network.variables}, "the counts")
     counts = {}
     for variable in network.variables:

@@ -1,15 +1,20 @@
 """A network written by hand in TOML. Everything in it is matched by name."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Literal, Self
 
-from analytic.spec import InputError, Network, Node, Prior, limits, unknown_name
+from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.structures import AS_WRITTEN
+from analytic.spec import InputError, Network, Node, Prior, Rows, limits, unknown_name
+from twinbayes.arguments import FilePath
+from twinbayes.networks.record import Fit, ModelRecord
+from twinbayes.networks.tally import Tally
 from twinbayes.tables.documents import Document, read_toml
+from twinbayes.tables.schema import Schema, Variable
 
 type Condition = dict[str, str | list[str]]
 
@@ -23,7 +28,7 @@ class _Row(_Values):
     given: Condition | list[Condition]
 
 
-class _Node(_Values):
+class _WrittenNode(_Values):
     states: list[str] | None = None
     parents: list[str] = []  # noqa: RUF012
     hidden: bool = False
@@ -38,10 +43,10 @@ class NetworkFile(Document):
     target: str | None = None
     prior: str | None = None
     other_columns: Literal["ignore", "naive"] = "ignore"
-    nodes: dict[str, _Node]
+    nodes: dict[str, _WrittenNode]
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> Self:
+    def read(cls, path: FilePath) -> Self:
         content = read_toml(cls, Path(path))
         if not content.nodes:
             raise InputError(f"{path} has no nodes")
@@ -58,10 +63,24 @@ class NetworkFile(Document):
         declared = {name for name, node in self.nodes.items() if node.states}
         return declared.union(*written)
 
-    def standalone(self) -> Network:
-        """Return the network with no data behind it."""
+    def as_record(self) -> ModelRecord:
+        """Return the model of this network with no data behind it."""
         target = self.target or next(iter(self.nodes))
-        return self._network({}, target, Prior.parse(self.prior or "k2"))
+        network = self._network({}, target, Prior.parse(self.prior or "k2"))
+        variables = tuple(
+            Variable(node.name, "categorical", node.states, declared=True, closed=True)
+            for node in network.nodes
+            if not node.hidden
+        )
+        tally = Tally((NetworkPosterior.fit(network, Rows(0, {})),), 0.0)
+        notes = tuple(
+            f"{node.name!r} has no probabilities or prior, so its states are equally likely"
+            for node in network.uncertain
+            if node.prior is None
+        )
+        return ModelRecord(
+            Schema(variables, target), Fit(structure=AS_WRITTEN, tally=tally), (), notes
+        )
 
     def over(self, naive: Network) -> Network:
         """Return the network with the states and leaves that a table gave to `naive`."""
@@ -76,15 +95,15 @@ class NetworkFile(Document):
             leaves.append(replace(leaf, by_class=bool(parents)))
         others = [node for node in naive.nodes if node.name not in self.nodes]
         written = {n: node for n, node in self.nodes.items() if n not in {f.name for f in leaves}}
-        written |= {node.name: _Node(parents=list(node.parents)) for node in others}
+        written |= {node.name: _WrittenNode(parents=list(node.parents)) for node in others}
         states = {node.name: node.states for node in naive.nodes}
         network = NetworkFile(nodes=written)._network(states, naive.target, naive.prior)
         return replace(network, leaves=tuple(leaves))
 
-    def _network(self, found: Mapping[str, Sequence[str]], target: str, prior: Prior) -> Network:
+    def _network(self, surveyed: Mapping[str, Sequence[str]], target: str, prior: Prior) -> Network:
         nodes = []
         for name, node in self.nodes.items():
-            if not (states := node.states or found.get(name)):
+            if not (states := node.states or surveyed.get(name)):
                 raise InputError(f"the node {name!r} needs its states")
             nodes.append(Node(name, tuple(states), tuple(node.parents), hidden=node.hidden))
         plain = Network(tuple(nodes), target, prior)
@@ -93,7 +112,7 @@ class NetworkFile(Document):
         )
 
 
-def _with_tables(network: Network, node: Node, written: _Node) -> Node:
+def _with_tables(network: Network, node: Node, written: _WrittenNode) -> Node:
     if not written.has_tables:
         return node
     states = [network.node(parent).states for parent in node.parents]
@@ -142,22 +161,22 @@ def _spelled(node: Node, combination: Sequence[str]) -> str:
 
 def _combinations(network: Network, node: Node, condition: Condition) -> list[tuple[str, ...]]:
     """Return the parents' states that meet `condition`; a parent that it omits may have any."""
-    for name in condition.keys() - set(node.parents):
-        raise unknown_name(f"parent of {node.name!r}:", name, node.parents)
+    if unknown := condition.keys() - set(node.parents):
+        raise unknown_name(f"parent of {node.name!r}:", min(unknown), node.parents)
     choices = []
     for parent in map(network.node, node.parents):
         given = condition.get(parent.name, list(parent.states))
         choices.append([given] if isinstance(given, str) else given)
-        for state in set(choices[-1]) - set(parent.states):
-            raise unknown_name(f"state of {parent.name!r}:", state, parent.states)
+        if unknown := set(choices[-1]) - set(parent.states):
+            raise unknown_name(f"state of {parent.name!r}:", min(unknown), parent.states)
     return list(product(*choices))
 
 
 def _by_state(node: Node, values: float | Mapping[str, float]) -> tuple[float, ...]:
     if not isinstance(values, Mapping):
         return (values,) * len(node.states)
-    for state in values.keys() - set(node.states):
-        raise unknown_name(f"state of {node.name!r}:", state, node.states)
-    for state in set(node.states) - values.keys():
-        raise InputError(f"a row of {node.name!r} has no number for {state!r}")
+    if unknown := values.keys() - set(node.states):
+        raise unknown_name(f"state of {node.name!r}:", min(unknown), node.states)
+    if absent := set(node.states) - values.keys():
+        raise InputError(f"a row of {node.name!r} has no number for {min(absent)!r}")
     return tuple(values[state] for state in node.states)

@@ -5,34 +5,35 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.networks.dependence import PairCounts
-from analytic.spec import MISSING, Array, Network, Node, Rows
+from analytic.spec import MISSING, Array, Network, Node
+from twinbayes.networks.leaf_kinds import LEAF_KINDS
+from twinbayes.networks.record import DependentPairs
+from twinbayes.networks.training import CodedSource
 
 # Pairs are screened on the first rows and features only, which keeps a large fit fast.
-ROWS, _SCREENED_CELLS = 10_000, 2_000_000
+_SCREENED_ROWS, _SCREENED_CELLS = 10_000, 2_000_000
 _PAIRS_KEPT = 10
 
-type Pairs = tuple[tuple[str, str, float], ...]
 
-
-def counted_twice(network: Network, rows: Rows) -> Pairs:
+def counted_twice(network: Network, source: CodedSource) -> DependentPairs:
     """Return strongly dependent features that the network treats as independent given the class."""
+    rows = source.head(_SCREENED_ROWS)
     target, columns = network.target, dict(rows.columns)
     nodes = [
         Node(n.name, n.states, (target,))
         for n in network.features
         if n.parents and n.name in columns
     ]
-    for leaf in (
-        f for f in network.leaves if f.kind != "text" and f.by_class and f.name in columns
-    ):
-        columns[leaf.name] = _quartiles(columns[leaf.name])
-        nodes.append(Node(leaf.name, tuple("1234"), (target,)))
+    for leaf in network.leaves:
+        if LEAF_KINDS[leaf.kind].is_ordered and leaf.by_class and leaf.name in columns:
+            columns[leaf.name] = _quartiles(columns[leaf.name])
+            nodes.append(Node(leaf.name, tuple("1234"), (target,)))
     cells = np.cumsum([len(node.states) for node in nodes])
     nodes = nodes[: np.searchsorted(len(network.classes) * cells**2, _SCREENED_CELLS)]
     plain = Network((Node(target, network.classes), *nodes), target)
     above = {node.name: network.with_ancestors([node.name]) - {target} for node in nodes}
-    found = PairCounts.of(plain, replace(rows, columns=columns)).counted_twice()
-    return tuple(pair for pair in found if not above[pair[0]] & above[pair[1]])[:_PAIRS_KEPT]
+    pairs = PairCounts.of(plain, replace(rows, columns=columns)).counted_twice()
+    return tuple(pair for pair in pairs if not above[pair[0]] & above[pair[1]])[:_PAIRS_KEPT]
 
 
 def _quartiles(values: Array) -> Array:
@@ -41,7 +42,7 @@ def _quartiles(values: Array) -> Array:
     return np.where(seen, np.searchsorted(edges, values), MISSING)
 
 
-def strongest(new: Pairs, old: Pairs) -> Pairs:
+def strongest(new: DependentPairs, old: DependentPairs) -> DependentPairs:
     shares = {(first, second): share for first, second, share in (*new, *old)}
     ranked = sorted(shares, key=lambda pair: -shares[pair])
     return tuple((*pair, shares[pair]) for pair in ranked[:_PAIRS_KEPT])

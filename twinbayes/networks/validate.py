@@ -1,67 +1,83 @@
 """Checks a built-in network against PyMC."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.structures.source import HeldRows
 from analytic.spec import InputError, Rows, limits
+from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.networks import fit as fitting
-from twinbayes.networks.model import Model
-from twinbayes.networks.options import ModelOptions, take_fields
-from twinbayes.networks.record import Fit, learn
-from twinbayes.networks.tally import HeldRows, all_rows
-from validation.core.settings import Settings
+from twinbayes.arguments import Data
+from twinbayes.networks.fit import fit_rows
+from twinbayes.networks.model_file import read_model
+from twinbayes.networks.options import FitKeywords, ModelOptions, flag, split_settings
+from twinbayes.networks.record import Fit, ModelRecord
+from twinbayes.networks.training import read_all
+from validation.core.settings import CheckOptions, Settings
 from validation.result import Result
 
-_LEARNED = ("tan", "kdb", "augmented", "context", "hierarchical")
+
+class ValidateKeywords(FitKeywords, CheckOptions, total=False):
+    """The model options and the check options."""
 
 
-def validate(data: Any, **options: Any) -> Result:
+@public
+def validate(data: Data | ModelRecord, **options: Unpack[ValidateKeywords]) -> Result:
     """Compute a network's posterior in closed form and with PyMC, and say whether they agree.
 
     Parameters
     ----------
     data
-        A DataFrame or a table file; or a fitted model or its file, checked from its counts.
+        A DataFrame or a table file; or a fitted model, estimator or model file, which is checked
+        from its counts.
     **options
-        The model options and the check options of the command line, such as ``target``,
-        ``structure``, ``prior``, ``seed``, ``draws`` and ``density_only``.
+        The model options of `fit`, and the check options, such as ``seed``, ``draws`` and
+        ``density_only``.
+
+    Returns
+    -------
+    Result
+        The verdict, with every check behind it.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> table = pd.DataFrame({"sky": ["sun", "sun", "rain"], "play": ["yes", "yes", "no"]})
+    >>> print(twinbayes.validate(table, target="play", density_only=True).verdict)
+    agree
     """
-    settings = Settings(**take_fields(Settings, options))
+    settings, given = split_settings(options)
     require_own("models")
-    if isinstance(data, str | os.PathLike) and _is_model_file(Path(data), options):
-        from twinbayes.networks.model_file import load
-
-        data = load(data)
+    if isinstance(data, str | os.PathLike) and _is_model_file(Path(data), given):
+        data = read_model(data)
     data = getattr(data, "model_", data)
-    if isinstance(data, Model):
-        for name in (name for name, value in options.items() if value is not None):
-            raise InputError(
-                f"a fitted model is checked as it is, so --{name.replace('_', '-')} does not apply"
-            )
-        note = "the check starts from the model's stored counts, so the counting was not checked"
-        return check_model(replace(data, notes=(note,)), None, settings)
-    chosen = fitting.resolved(ModelOptions.of(options | {"seed": settings.seed}))
-    fitting.refuse_unused(chosen)
-    # Without a closed form the check samples anyway, so a fit by MCMC would only do it twice.
-    chosen = replace(chosen, method="em") if chosen.method == "mcmc" else chosen
-    with fitting.open_data(data, chosen.reading, None, settings.progress) as dataset:
-        found = fitting.design(dataset, chosen)
-        found.naive.require_proper_prior()
-        rows, notes = all_rows(fitting.CodedSource(found.schema, dataset)), list[str]()
-        fit = learn(found.naive, HeldRows(rows), chosen, notes)
-    notes = notes if fit.solver == "counts" else []
-    return check_model(
-        Model(found.schema, fit, (), (*dataset.notes, *found.notes, *notes)), rows, settings
-    )
+    if not isinstance(data, ModelRecord):
+        return _check_table(data, ModelOptions.of(given), settings)
+    if unused := [name for name in given if name != "seed"]:
+        raise InputError(f"a fitted model is checked as it is, so {flag(unused[0])} does not apply")
+    note = "the check starts from the model's stored counts, so the counting was not checked"
+    return check_model(replace(data, notes=(note,)), None, settings)
 
 
-def _is_model_file(path: Path, options: dict[str, Any]) -> bool:
+def _check_table(data: Data, options: ModelOptions, settings: Settings) -> Result:
+    options.refuse_unused()
+    if options.method == "mcmc":
+        # Without a closed form the check samples anyway, so a fit by MCMC would only do it twice.
+        options = replace(options, method="em")
+    design, rows = read_all(data, options, settings.progress)
+    design.network.require_proper_prior()
+    fit, fit_notes = fit_rows(design.network, HeldRows(rows), options)
+    notes = design.notes + fit_notes if fit.solver == "counts" else design.notes
+    return check_model(ModelRecord(design.schema, fit, (), tuple(notes)), rows, settings)
+
+
+def _is_model_file(path: Path, options: Mapping[str, object]) -> bool:
     if path.suffix.lower() == ".json":
         return True
     if options.get("target") or not path.is_file():
@@ -70,14 +86,14 @@ def _is_model_file(path: Path, options: dict[str, Any]) -> bool:
         return b'"twinbayes-model"' in file.read(200)
 
 
-def check_model(model: Model, rows: Rows | None, settings: Settings) -> Result:
+def check_model(model: ModelRecord, rows: Rows | None, settings: Settings) -> Result:
     """Check `model` against PyMC's own counting of `rows`, or against its stored counts."""
     fit, notes = _with_exact_text(model.fit), list(model.notes)
     if fit is not model.fit:
         notes.append(
             "the plug-in text predictive is not exact by design; the exact one was checked"
         )
-    if fit.structure.partition(":")[0] in _LEARNED:
+    if fit.traits.chosen_from_data:
         notes.append("the structure was learned from these data and is validated as given")
     if fit.solver in ("em", "mcmc"):
         hidden = any(node.hidden for node in fit.network.nodes)

@@ -1,21 +1,23 @@
 """Runs a suite, here or on a cluster, and writes its joint outputs."""
 
-import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 from xml.etree import ElementTree as xml
 
+from twinbayes._public import public
+from twinbayes.arguments import FilePath, Scheduler
 from twinbayes.suite import user_function
-from twinbayes.suite.entries import built_in, read_suite
+from twinbayes.suite.entries import SuiteEntry, built_in, read_suite
 from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
+from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
 from validation.core.files import Destination
-from validation.core.settings import Progress, Settings, silent
+from validation.core.settings import CheckOptions, Progress, Settings, silent
 from validation.output import as_json, junit
 
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
@@ -50,6 +52,7 @@ class SuiteResult:
         table = as_text([[outcome.verdict, outcome.name] for outcome in self.outcomes], "  ")
         return "\n\n".join([*details, f"{self.verdict.upper()}: {self.title}: {tally}\n{table}"])
 
+    @public
     def write(
         self,
         *,
@@ -57,6 +60,7 @@ class SuiteResult:
         json: Destination | None = None,
         junit: Destination | None = None,
     ) -> None:
+        """Write one report, one JSON file or one JUnit file for all the checks."""
         if report:
             from validation.output.report import write_page
 
@@ -85,7 +89,7 @@ def _write_junit(outcomes: Sequence[Outcome], path: Destination) -> None:
     junit.write([xml.fromstring(outcome.junit) for outcome in outcomes], path)
 
 
-def _run(wanted: Wanted, job: tuple[int, tuple[str, dict[str, Any]]]) -> Outcome:
+def _run(wanted: Wanted, job: tuple[int, tuple[str, SuiteEntry]]) -> Outcome:
     number, (name, entry) = job
     if "function" in entry:
         return user_function.run(number, name, entry, wanted)
@@ -93,7 +97,11 @@ def _run(wanted: Wanted, job: tuple[int, tuple[str, dict[str, Any]]]) -> Outcome
 
 
 def run_suite(
-    path: Path, settings: dict[str, Any], wanted: Wanted, scheduler: Any, progress: Progress
+    path: Path,
+    settings: Mapping[str, object],
+    wanted: Wanted,
+    scheduler: Scheduler,
+    progress: Progress,
 ) -> SuiteResult:
     jobs = list(enumerate(read_suite(path, settings).items(), start=1))
     wanted = replace(
@@ -105,8 +113,6 @@ def run_suite(
     with ExitStack() as stack:
         mapper: Any = map
         if scheduler is not None:
-            from twinbayes.tables import cluster
-
             mapper = partial(cluster.ordered_map, stack.enter_context(cluster.connected(scheduler)))
         progress(f"Running {len(jobs)} checks", 0)
         for outcome in mapper(partial(_run, wanted), jobs):
@@ -115,9 +121,41 @@ def run_suite(
     return SuiteResult(path.name, outcomes)
 
 
+@public
 def check(
-    suite: str | os.PathLike[str], *, scheduler: Any = None, report: bool = True, **settings: Any
+    suite: FilePath,
+    *,
+    scheduler: Scheduler = None,
+    report: bool = True,
+    **settings: Unpack[CheckOptions],
 ) -> SuiteResult:
-    """Run a suite file. `settings` override its own; without `report`, no figures are drawn."""
+    """Run every check in a suite file.
+
+    Parameters
+    ----------
+    scheduler
+        ``"local"``, the address of a Dask scheduler, or a Dask client, to run them in parallel.
+    report
+        Whether to draw the figures that a report would need.
+    **settings
+        Check options, which override the suite's.
+
+    Returns
+    -------
+    SuiteResult
+        The ``outcomes``, the worst ``verdict`` with its ``exit_code``, and ``write``.
+
+    Examples
+    --------
+    >>> import pathlib, twinbayes
+    >>> _ = pathlib.Path("suite.toml").write_text('''
+    ... [[check]]
+    ... family = "gamma-poisson"
+    ... prior = {shape = 2, rate = 0.5}
+    ... data = [3, 0, 5]
+    ... ''')
+    >>> twinbayes.check("suite.toml", report=False, density_only=True).verdict
+    'agree'
+    """
     Settings.of(settings)
     return run_suite(Path(suite), settings, Wanted(report), scheduler, silent)

@@ -1,6 +1,6 @@
 """The suite file, and how each kind of entry in it is run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -9,15 +9,21 @@ from typing import Any, cast
 from pydantic import Field, create_model
 
 from analytic.spec import InputError
-from twinbayes.networks.options import ModelOptions, take_fields
+from twinbayes.derivations.conjugate_request import ConjugateRequest
+from twinbayes.networks.options import ModelOptions
+from twinbayes.networks.validate import validate
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.documents import Document, checked, read_toml
+from validation.core.keywords import split
 from validation.core.settings import Settings
 from validation.result import Result
 
+# One check's keys and values, which pydantic has checked.
+type SuiteEntry = dict[str, Any]
 
-def _keys(*groups: Any) -> dict[str, Any]:
+
+def _keys(*groups: type) -> dict[str, Any]:
     """Let a document have each dataclass's plain fields, all optional."""
     hidden = ("progress", "reading", "spelling", "expected", "network")
     return {
@@ -60,16 +66,16 @@ class _Suite(Document):
     check: list[dict[str, Any]] = Field(min_length=1)
 
 
-def read_suite(path: Path, overrides: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def read_suite(path: Path, overrides: Mapping[str, object]) -> dict[str, SuiteEntry]:
     """Return each check by a name of its own, with defaults filled in and paths made absolute."""
-    suite, entries = read_toml(_Suite, path), dict[str, dict[str, Any]]()
+    suite, entries = read_toml(_Suite, path), dict[str, SuiteEntry]()
     checked(_Settings, suite.defaults, f"{path}, defaults")
     for number, written in enumerate(suite.check, start=1):
         kind: Any = (
             _Function if "function" in written else _Family if "family" in written else _Network
         )
         entry = checked(
-            kind, suite.defaults | written | overrides, f"{path}, check {number}"
+            kind, {**suite.defaults, **written, **overrides}, f"{path}, check {number}"
         ).model_dump(exclude_none=True)
         if kind is _Network and ("table" in entry) == ("model" in entry):
             raise InputError(
@@ -87,20 +93,18 @@ def read_suite(path: Path, overrides: dict[str, Any]) -> dict[str, dict[str, Any
     return entries
 
 
-def built_in(entry: dict[str, Any]) -> Callable[[], Result]:
+def built_in(entry: SuiteEntry) -> Callable[[], Result]:
     """Return the check of a family, a table or a model file."""
     options = dict(entry)
     if "family" not in options:
-        from twinbayes.networks.validate import validate
-
         return partial(validate, options.pop("table", None) or options.pop("model"), **options)
-    from twinbayes.derivations.conjugate_request import ConjugateRequest
-
-    settings, spelling = take_fields(Settings, options), Spelling(**take_fields(Spelling, options))
-    lists = {key: options.pop(key, []) for key in ("column", "predictor")}
-    columns, predictors = ([names] if isinstance(names, str) else names for names in lists.values())
-    reading = ReadOptions(**take_fields(ReadOptions, options))
+    for key in ("column", "predictor"):
+        names = options.pop(key, [])
+        options[f"{key}s"] = [names] if isinstance(names, str) else names
+    settings, reading, spelling, rest = split(
+        options, Settings, ReadOptions, Spelling, ConjugateRequest
+    )
     request = ConjugateRequest(
-        columns=columns, predictors=predictors, reading=reading, spelling=spelling, **options
+        reading=ReadOptions(**reading), spelling=Spelling(**spelling), **rest
     )
     return partial(request.check, **settings)

@@ -41,10 +41,8 @@ class Outcome:
 
     @classmethod
     def broken(cls, name: str, exit_code: int, message: str) -> "Outcome":
-        verdict, message = (
-            "bad input" if exit_code == BAD_INPUT else "internal error",
-            summary.printable(message),
-        )
+        verdict = "bad input" if exit_code == BAD_INPUT else "internal error"
+        message = summary.printable(message)
         document = {"verdict": None, "verdict_reason": verdict, "error": message}
         suite = junit.as_text(junit.broken_suite(name, message))
         return cls(name, exit_code, verdict, message.splitlines()[-1], message, document, suite)

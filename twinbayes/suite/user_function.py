@@ -10,16 +10,16 @@ from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from analytic.spec import InputError, unknown_name
+from twinbayes.suite.entries import SuiteEntry
 from twinbayes.suite.outcomes import INTERNAL_ERROR, Outcome, Wanted, outcome_of
 from validation.result import Result
 
 _INTERRUPTED = 130
 
 
-def run(number: int, name: str, entry: dict[str, Any], wanted: Wanted) -> Outcome:
+def run(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Outcome:
     with TemporaryDirectory() as folder:
         job, answer = Path(folder, "job.json"), Path(folder, "answer.json")
         job.write_text(json.dumps([number, name, entry, asdict(wanted)], default=str))
@@ -42,7 +42,7 @@ def run(number: int, name: str, entry: dict[str, Any], wanted: Wanted) -> Outcom
         return Outcome(**json.loads(answer.read_text()))
 
 
-def _call(function: str) -> Any:
+def _call(function: str) -> object:
     file, _, name = function.rpartition(":")
     path = Path(file)
     if not path.is_file():
@@ -66,14 +66,13 @@ def _call(function: str) -> Any:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        own = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
-        ]
-        line = f", line {own[-1].lineno}" if own else ""
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        line = f", line {lines[-1]}" if lines else ""
         raise InputError(f"{path.name}{line}: {type(error).__name__}: {error}") from error
 
 
-def _check(entry: dict[str, Any]) -> Result:
+def _check(entry: SuiteEntry) -> Result:
     from twinbayes.derivations.verify import verify, verify_draws
 
     settings = dict(entry)

@@ -4,18 +4,49 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import TYPE_CHECKING, Self
 
-import networkx as nx
 import numpy as np
 
+from analytic.networks.structures.base import (
+    GAIN_DECIMALS,
+    Learned,
+    Structure,
+    StructureOptions,
+    Task,
+)
+from analytic.networks.structures.source import gather
 from analytic.numerics import dirichlet
 from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import InputError, Network, Rows, limits, unknown_name
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 type Arc = tuple[str, str]
 type Move = Mapping[str, frozenset[str]]
 
 _LARGEST_TABLE = 1_000_000
+# The score, for each parent, of a larger table. It is finite so that dropping a parent gains.
+_TOO_LARGE = -1e100
+
+
+def learn(task: Task) -> Learned:
+    search, rows = Search.of(task.options), gather(task.source)
+    shown = [rows.codes(node.name) >= 0 for node in task.network.nodes]
+    complete, notes = rows.take(np.all(shown, axis=0)), []
+    if complete.total < rows.total:
+        notes.append(
+            f"the arcs were learned from the {complete.total:,.0f} rows without a missing cell"
+        )
+    return Learned([search.augment(task.network, complete)], notes)
+
+
+def _arc(text: str) -> Arc:
+    parent, arrow, child = text.partition("->")
+    if not arrow:
+        raise InputError(f"the arc {text!r} should read PARENT->CHILD")
+    return parent.strip(), child.strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,22 +67,37 @@ class Search:
     log_odds: float = 0.0
     arc_log_odds: Mapping[Arc, float] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, options: StructureOptions) -> Self:
+        named, default = options.arc_priors()
+        if not all(0 < p < 1 for p in (default, *named.values())):
+            raise InputError("an arc prior must be between 0 and 1; require or forbid a sure arc")
+        odds = {text: p / (1 - p) for text, p in named.items()}
+        odds |= dict.fromkeys(options.expert, 1 / (options.penalty or 1))
+        return cls(
+            max_parents=cls.max_parents if options.max_parents is None else options.max_parents,
+            required=[*map(_arc, options.require)],
+            forbidden={*map(_arc, options.forbid)},
+            log_odds=math.log(options.penalty or default / (1 - default)),
+            arc_log_odds={_arc(text): math.log(value) for text, value in odds.items()},
+        )
+
     def augment(self, naive: Network, rows: Rows) -> Network:
         """Add, remove or reverse the arc that gains most, until none gains. `rows` are complete."""
         naive.require_proper_prior()
         graph = self._start(naive)
         score = self._scorer(naive, rows)
+
+        def gain(move: Move) -> float:
+            change = sum(
+                score(name, new) - score(name, parents[name]) for name, new in move.items()
+            )
+            return round(change, GAIN_DECIMALS)
+
         while True:
             parents = {name: frozenset(graph.predecessors(name)) for name in graph}
-            scored = (
-                (
-                    round(sum(score(n, new) - score(n, parents[n]) for n, new in move.items()), 9),
-                    move,
-                )
-                for move in self._moves(graph, parents)
-            )
-            gain, move = max(scored, key=lambda entry: entry[0], default=(0, {}))
-            if gain <= 0:
+            move = max(self._moves(graph, parents), key=gain, default={})
+            if gain(move) <= 0:
                 break
             for name in move:
                 graph.remove_edges_from([(parent, name) for parent in parents[name]])
@@ -60,16 +106,22 @@ class Search:
             {name: (naive.target, *(p for p in graph if p in parents[name])) for name in graph}
         )
 
-    def _start(self, naive: Network) -> nx.DiGraph:
-        graph = nx.DiGraph()
+    def _start(self, naive: Network) -> "DiGraph":
+        from networkx import DiGraph
+
+        graph = DiGraph()
         graph.add_nodes_from(node.name for node in naive.features)
         limits.SEARCHED_FEATURES.enforce(len(graph), "augmented")
-        for arc in (*self.required, *self.forbidden, *self.arc_log_odds):
-            for name in set(arc) - set(graph):
-                raise unknown_name("categorical feature in an arc:", name, graph)
-        for parent, child in set(self.required) & set(self.forbidden):
+        named = {
+            name for arc in (*self.required, *self.forbidden, *self.arc_log_odds) for name in arc
+        }
+        if unknown := named - set(graph):
+            raise unknown_name("categorical feature in an arc:", min(unknown), graph)
+        if both := set(self.required) & set(self.forbidden):
+            parent, child = min(both)
             raise InputError(f"the arc {parent} -> {child} is both required and forbidden")
         graph.add_edges_from(self.required)
+        # Building the network refuses required arcs that form a cycle.
         naive.with_parents({name: list(graph.predecessors(name)) for name in graph})
         for name, count in graph.in_degree:
             if count > self.max_parents:
@@ -84,7 +136,7 @@ class Search:
             family = [naive.target, *sorted(parents), child]
             sizes = [len(naive.node(name).states) for name in family]
             if math.prod(sizes) > _LARGEST_TABLE:
-                return -1e100 * len(parents)
+                return _TOO_LARGE * len(parents)
             counts = cross_tabulate([rows.codes(name) for name in family], sizes, rows.weights)
             weight = naive.prior.cell_weight(sizes[-1], 1 / math.prod(sizes[:-1]))
             log_odds = sum(self.arc_log_odds.get((p, child), self.log_odds) for p in parents)
@@ -92,8 +144,10 @@ class Search:
 
         return score
 
-    def _moves(self, graph: nx.DiGraph, parents: Mapping[str, frozenset[str]]) -> Iterator[Move]:
-        below = {name: nx.descendants(graph, name) for name in graph}
+    def _moves(self, graph: "DiGraph", parents: Mapping[str, frozenset[str]]) -> Iterator[Move]:
+        from networkx import descendants
+
+        below = {name: descendants(graph, name) for name in graph}
 
         def may_add(parent: str, child: str) -> bool:
             return len(parents[child]) < self.max_parents and (parent, child) not in self.forbidden
@@ -108,3 +162,10 @@ class Search:
                     yield removed
                     if may_add(child, parent) and not below[parent] & removed[child]:
                         yield removed | {parent: parents[parent] | {child}}
+
+
+STRUCTURE = Structure(
+    learn,
+    reads=("arc_prior", "expert", "penalty", "require", "forbid", "max_parents"),
+    chosen_from_data=True,
+)

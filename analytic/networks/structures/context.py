@@ -1,17 +1,21 @@
 """Context-specific independence: rows of a table that say the same are merged."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.structures import tan
+from analytic.networks.structures.base import GAIN_DECIMALS, Learned, Structure, Task
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node, limits
 
 
-def merge_contexts(posterior: NetworkPosterior) -> Network:
+def learn(task: Task) -> Learned:
     """Merge each feature's rows, best pair first, for as long as the evidence rises."""
-    network = posterior.network
+    network = task.network if task.is_written else tan.learn(task).networks[0]
+    posterior = task.source.reduce("Counting", partial(NetworkPosterior.fit, network))
     network.require_proper_prior()
     nodes = [
         _merged(network, node, posterior.counts[node.name])
@@ -19,7 +23,7 @@ def merge_contexts(posterior: NetworkPosterior) -> Network:
         else node
         for node in network.nodes
     ]
-    return replace(network, nodes=tuple(nodes))
+    return Learned([replace(network, nodes=tuple(nodes))])
 
 
 def _merged(network: Network, node: Node, counts: Array) -> Node:
@@ -32,11 +36,12 @@ def _merged(network: Network, node: Node, counts: Array) -> Node:
         prior = np.repeat(weight[:, None], states, axis=1)
         return dirichlet.log_beta(prior + totals) - dirichlet.log_beta(prior)
 
-    own = score(counts, members)
+    apart = score(counts, members)
 
     def gains_with(row: int) -> Array:
-        gains = score(counts + counts[row], members + members[row]) - own - own[row]
-        return np.where((group == np.arange(size)) & (group != row), np.round(gains, 9), -np.inf)
+        gains = score(counts + counts[row], members + members[row]) - apart - apart[row]
+        other_groups = (group == np.arange(size)) & (group != row)
+        return np.where(other_groups, np.round(gains, GAIN_DECIMALS), -np.inf)
 
     gains = np.array([gains_with(row) for row in range(size)])
     while gains.max() > 0:
@@ -44,8 +49,11 @@ def _merged(network: Network, node: Node, counts: Array) -> Node:
         counts[kept] += counts[gone]
         members[kept] += members[gone]
         group[group == gone] = kept
-        own = score(counts, members)
+        apart = score(counts, members)
         gains[gone] = gains[:, gone] = -np.inf
         gains[kept] = gains[:, kept] = gains_with(kept)
     rows = np.unique(group, return_inverse=True)[1]
     return replace(node, shared_rows=tuple(rows.tolist())) if rows.max() + 1 < size else node
+
+
+STRUCTURE = Structure(learn, reads=("root",), chosen_from_data=True, refines_written=True)

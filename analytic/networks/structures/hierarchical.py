@@ -8,13 +8,18 @@ import numpy as np
 from analytic.networks import em
 from analytic.networks.dependence import PairCounts
 from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.structures.base import Learned, Structure, Task
+from analytic.networks.structures.source import HeldRows, gather
 from analytic.spec import MISSING, Array, Network, Node, Rows
 
 _LARGEST_GROUP = 4
 _MOST_STATES = 64
 _EVERY_SIZE_UP_TO = 6
 _RESTARTS = 2
+# Ranking the candidates needs less of EM than the final fit does.
 _SEARCH_TOLERANCE = 1e-4
+# A pair is tried only if chance would give so strong a dependence less often than this.
+_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,18 @@ class _Group:
     score: float
 
 
-def learn_hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> NetworkPosterior:
+def learn(task: Task) -> Learned:
+    if task.is_written:
+        return Learned([task.network])
+    rows = gather(task.source)
+    start = _hierarchy(task.network, rows, np.random.default_rng(task.seed))
+    notes = []
+    if not any(node.hidden for node in start.network.nodes):
+        notes.append("no hidden node raised the score, so the network is the naive one")
+    return Learned([start.network], notes, start=start, source=HeldRows(rows))
+
+
+def _hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> NetworkPosterior:
     """Return a hierarchical network with expected counts, from which EM can go on.
 
     Pairs are taken by falling I(Xi; Xj | Y). Their groups merge under one hidden node if that
@@ -61,8 +77,8 @@ def learn_hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> Net
 
 
 def _dependent_pairs(pairs: PairCounts) -> list[Array]:
-    found = np.argwhere(np.triu(pairs.chance() < 0.05, 1))
-    return sorted(found, key=lambda pair: -pairs.conditional_information[*pair])
+    dependent = np.argwhere(np.triu(pairs.chance() < _SIGNIFICANCE, 1))
+    return sorted(dependent, key=lambda pair: -pairs.conditional_information[*pair])
 
 
 def _sizes(most: int) -> list[int]:
@@ -77,19 +93,24 @@ def _best_group(
     naive: Network, names: tuple[str, ...], rows: Rows, rng: np.random.Generator
 ) -> _Group:
     target, features = naive.node(naive.target), [naive.node(name) for name in names]
-    own = Rows(rows.size, {n: rows.codes(n) for n in (target.name, *names)}, rows.weights).merged()
+    group_rows = Rows(
+        rows.size, {n: rows.codes(n) for n in (target.name, *names)}, rows.weights
+    ).merged()
     hidden = f"hidden({', '.join(names)})"
     candidates = []
     for size in _sizes(min(math.prod(len(f.states) for f in features), _MOST_STATES)):
         between = Node(hidden, tuple(f"h{k + 1}" for k in range(size)), (target.name,), hidden=True)
         nodes = (between, *(replace(feature, parents=(hidden,)) for feature in features))
         empty = NetworkPosterior.fit(
-            Network((target, *nodes), target.name, naive.prior), own.take(slice(0))
+            Network((target, *nodes), target.name, naive.prior), group_rows.take(slice(0))
         )
         estimate = em.best_estimate(
-            empty, own, em.random_starts(empty, _RESTARTS, rng), _SEARCH_TOLERANCE
+            empty, group_rows, em.random_starts(empty, _RESTARTS, rng), _SEARCH_TOLERANCE
         )
         score = estimate.log_evidence() - estimate.expected.local_log_evidence(target.name)
         counts = {node.name: estimate.expected.counts[node.name] for node in nodes}
         candidates.append(_Group(names, nodes, counts, score))
     return max(candidates, key=lambda group: group.score)
+
+
+STRUCTURE = Structure(learn, chosen_from_data=True, refines_written=True)

@@ -3,7 +3,12 @@
 import numpy as np
 
 from analytic.networks.dependence import PairCounts
+from analytic.networks.structures.base import Learned, Structure, Task
 from analytic.spec import Network, unknown_name
+
+
+def learn(task: Task) -> Learned:
+    return Learned([tree_augmented(task.pair_counts(), task.options.root)])
 
 
 def tree_augmented(pairs: PairCounts, root: str | None = None) -> Network:
@@ -27,3 +32,6 @@ def tree_augmented(pairs: PairCounts, root: str | None = None) -> Network:
         newest = int(np.where(outside, best, -np.inf).argmax())
         parents[names[newest]] = (network.target, names[nearest[newest]])
     return network.with_parents(parents)
+
+
+STRUCTURE = Structure(learn, reads=("root",), chosen_from_data=True)

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from twinbayes.cli.flags.check import CheckOptions
+from twinbayes.cli.flags.check import CheckFlags
 from twinbayes.cli.flags.groups import with_groups
-from twinbayes.cli.flags.table import FileOptions, SpellingOptions
+from twinbayes.cli.flags.table import FileFlags, SpellingFlags
 
 _PAIRS = "NAME=VALUE,..."
 
@@ -43,23 +43,27 @@ def conjugate(
     ] = None,
     predictor: Annotated[list[str] | None, Option(help="A regression's column; repeat it.")] = None,
     intercept: Annotated[bool, Option(help="Whether a regression has one.")] = True,
-    checks: CheckOptions,
-    files: FileOptions,
-    spelling: SpellingOptions,
+    checks: CheckFlags,
+    files: FileFlags,
+    spelling: SpellingFlags,
 ) -> int:
     """Update a conjugate family, and check the result or your claim against PyMC.
 
     A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
     or for that multiple of the identity matrix.
     """
-    from twinbayes.derivations import conjugate_request as catalogue
+    from twinbayes.derivations.conjugate_request import (
+        ConjugateRequest,
+        parse_assignments,
+        parse_data,
+    )
 
-    request = catalogue.ConjugateRequest(
+    request = ConjugateRequest(
         family=family,
-        prior=catalogue.parse_assignments(prior),
-        known=catalogue.parse_assignments(known or ()),
-        claim=catalogue.parse_assignments(claim or ()),
-        data=None if data is None else catalogue.parse_data(data),
+        prior=parse_assignments(prior),
+        known=parse_assignments(known or ()),
+        claim=parse_assignments(claim or ()),
+        data=None if data is None else parse_data(data),
         table=table,
         columns=column or (),
         predictors=predictor or (),

@@ -2,20 +2,19 @@
 
 import sys
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from twinbayes.cli.commands.fitting import ModelOut
-from twinbayes.cli.console import notes, say
-from twinbayes.cli.flags.check import CheckOptions, require_outputs
+from twinbayes.cli.console import note, notes, say
+from twinbayes.cli.flags.check import CheckFlags
 from twinbayes.cli.flags.groups import with_groups
-from twinbayes.cli.flags.model import CsvFile, Level, Seed
-from twinbayes.cli.flags.table import FileOptions
+from twinbayes.cli.flags.model import Level, Seed
+from twinbayes.cli.flags.paths import CsvFile, ModelOut, TableIn, require_outputs
+from twinbayes.cli.flags.table import FileFlags
 from validation.core.files import write_text
 
 app = Typer(
@@ -23,14 +22,13 @@ app = Typer(
     help="Hidden Markov models, for a table with a row per step or per sequence.",
 )
 
-Table = Annotated[Path, Argument(metavar="TABLE")]
-Model = Annotated[Path, Argument(metavar="MODEL.json|MODEL.toml")]
+MarkovIn = Annotated[Path, Argument(metavar="MODEL.json|MODEL.toml")]
 States = Annotated[int | None, Option(help="The number of hidden states.")]
 PriorRule = Annotated[str, Option(help="k2, jeffreys, alpha:A, bdeu:S, m:M or ml.")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Columns:
+class SequenceFlags:
     symbol: Annotated[
         str | None, Option(metavar="COL", help="Each step's symbol, with a row per step.")
     ] = None
@@ -48,14 +46,14 @@ class Columns:
 @app.command()
 @with_groups
 def fit(
-    table: Table,
+    table: TableIn,
     *,
     output: ModelOut,
-    columns: Columns,
+    columns: SequenceFlags,
     states: States = None,
     prior: PriorRule = "k2",
     seed: Seed = 1,
-    files: FileOptions,
+    files: FileFlags,
 ) -> int:
     """Fit exactly from labelled sequences, or by Baum-Welch from unlabelled ones."""
     from twinbayes import hmm
@@ -74,7 +72,7 @@ def fit(
 
 
 @app.command()
-def show(model: Model, interval: Level = 0.95) -> int:
+def show(model: MarkovIn, interval: Level = 0.95) -> int:
     """Show the start, transition and emission probabilities."""
     from twinbayes import hmm
 
@@ -82,85 +80,86 @@ def show(model: Model, interval: Level = 0.95) -> int:
     return 0
 
 
-def _answer(model: Path, table: Path, output: Path | None, ask: Callable[[Any], Any]) -> int:
+def _answer(method: str, model: Path, table: Path, output: Path | None, **options: object) -> int:
+    """Call a method of the model on the table, and write the frame that it returns as CSV."""
     from twinbayes import hmm
     from twinbayes.networks.answers.predict import spreadsheet_text
 
     require_outputs([output], [model, table])
     loaded = hmm.load(model)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        frame = ask(loaded)
+        frame = getattr(loaded, method)(table, **options)
     for name in frame.columns.intersection(["sequence", "best_path"]):
         frame[name] = frame[name].map(spreadsheet_text)
     text = frame.to_csv(index=False, lineterminator="\n")
-    write_text(text, output) if output else sys.stdout.write(text)
+    if output:
+        write_text(text, output)
+    else:
+        sys.stdout.write(text)
     notes(str(warning.message) for warning in caught)
     if loaded.method != "given":
-        notes(
-            [f"the fit is {loaded.method}; its mean probabilities were used as if they were known"]
-        )
+        note(f"the fit is {loaded.method}; its mean probabilities were used as if they were known")
     return 0
 
 
 @app.command()
 @with_groups
 def decode(
-    model: Model, table: Table, *, columns: Columns, output: CsvFile = None, files: FileOptions
+    model: MarkovIn,
+    table: TableIn,
+    *,
+    columns: SequenceFlags,
+    output: CsvFile = None,
+    files: FileFlags,
 ) -> int:
     """Write each step's state on the best path, and its filtered and smoothed probabilities."""
-    return _answer(
-        model, table, output, lambda own: own.decode(table, **vars(columns), **files.options())
-    )
+    return _answer("decode", model, table, output, **vars(columns), **files.options())
 
 
 @app.command()
 @with_groups
 def score(
-    model: Model, table: Table, *, columns: Columns, output: CsvFile = None, files: FileOptions
+    model: MarkovIn,
+    table: TableIn,
+    *,
+    columns: SequenceFlags,
+    output: CsvFile = None,
+    files: FileFlags,
 ) -> int:
     """Write each sequence's log likelihood and, where it can be had, its exact predictive."""
-    return _answer(
-        model, table, output, lambda own: own.score(table, **vars(columns), **files.options())
-    )
+    return _answer("score", model, table, output, **vars(columns), **files.options())
 
 
 @app.command()
 @with_groups
 def forecast(
-    model: Model,
-    table: Table,
+    model: MarkovIn,
+    table: TableIn,
     *,
     steps: Annotated[int, Option(help="How far ahead.")] = 1,
-    columns: Columns,
+    columns: SequenceFlags,
     output: CsvFile = None,
-    files: FileOptions,
+    files: FileFlags,
 ) -> int:
     """Write the probabilities of the states and symbols that follow each sequence."""
     return _answer(
-        model,
-        table,
-        output,
-        lambda own: own.forecast(table, steps, **vars(columns), **files.options()),
+        "forecast", model, table, output, steps=steps, **vars(columns), **files.options()
     )
 
 
 @app.command()
 @with_groups
 def validate(
-    table: Table,
+    table: TableIn,
     *,
-    columns: Columns,
+    columns: SequenceFlags,
     states: States = None,
     prior: PriorRule = "k2",
-    checks: CheckOptions,
-    files: FileOptions,
+    checks: CheckFlags,
+    files: FileFlags,
 ) -> int:
     """Check the exact posterior against PyMC; if there is none, the likelihood and the chains."""
     from twinbayes import hmm
 
-    return checks.run(
-        partial(
-            hmm.validate, table, states=states, prior=prior, **vars(columns), **files.options()
-        ),
-        [table],
-    )
+    options = vars(columns) | files.options()
+    return checks.run(partial(hmm.validate, table, states=states, prior=prior, **options), [table])

@@ -3,26 +3,26 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
+from typer.models import OptionInfo
 
 from analytic.spec import InputError
 from twinbayes.cli.console import note, progress_bar
+from twinbayes.cli.flags.paths import require_outputs
 from validation.core.files import require_writable
 from validation.core.interrupts import interruptible
 from validation.core.settings import Settings
-
-if TYPE_CHECKING:
-    from validation.result import Result
+from validation.result import Result
 
 
-def _default(name: str, text: str) -> Any:
+def _default(name: str, text: str) -> OptionInfo:
     return Option(help=f"{text}  [default: {getattr(Settings, name)}]")
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckOptions:
+class CheckFlags:
     seed: Annotated[int | None, _default("seed", "The random seed.")] = None
     draws: Annotated[int | None, _default("draws", "Draws per chain; a retest doubles them.")] = (
         None
@@ -57,7 +57,7 @@ class CheckOptions:
         if self.trace and self.density_only:
             raise InputError("--density-only makes no draws for --trace to write")
 
-    def run(self, check: Callable[..., "Result"], inputs: Iterable[Path | None] = ()) -> int:
+    def run(self, check: Callable[..., Result], inputs: Iterable[Path | None] = ()) -> int:
         """Call `check` with the settings, write and print its result, and return the exit code."""
         self.require_usable(inputs)
         with interruptible(), progress_bar() as progress:
@@ -73,24 +73,10 @@ class CheckOptions:
         print(result)
         return result.verdict.exit_code
 
-    def write_draws(self, result: "Result", plots: Path | None, trace: Path | None) -> None:
+    def write_draws(self, result: Result, plots: Path | None, trace: Path | None) -> None:
         if plots and not result.write_plots(plots, self.plot_format):
             note(f"there is nothing to plot in {plots}")
         if trace and result.traces:
             result.write_trace(trace)
         elif trace:
             note(f"nothing was sampled, so {trace} was not written")
-
-
-def require_outputs(
-    outputs: Iterable[Path | None], inputs: Iterable[Path | None], figure: Path | None = None
-) -> None:
-    """Refuse outputs that cannot be written, or that would replace an input or each other."""
-    if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{figure} must end in .png, .svg or .pdf")
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        require_writable(path)
-        if path.resolve() in taken:
-            raise InputError(f"{path} is already an input or another output of this command")
-        taken.add(path.resolve())

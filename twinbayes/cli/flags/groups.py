@@ -9,14 +9,16 @@ from typing import Any
 
 def with_groups(command: Callable[..., int]) -> Callable[..., int]:
     """Show Typer each dataclass parameter's fields as options, and rebuild it for the call."""
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
-    parameters = [parameter for name, parameter in own.items() if name not in groups]
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        n: p.annotation for n, p in declared.items() if is_dataclass(p.annotation)
+    }
+    parameters = [parameter for name, parameter in declared.items() if name not in groups]
     for group in groups.values():
         parameters += inspect.signature(group).parameters.values()
 
     @wraps(command)
-    def call(**values: Any) -> int:
+    def call(**values: object) -> int:
         built = {
             name: group(**{field.name: values.pop(field.name) for field in fields(group)})
             for name, group in groups.items()

@@ -5,18 +5,29 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
+from typer.models import OptionInfo
 
+from analytic.networks.structures import DEFAULT, STRUCTURES, readers_of
 from analytic.spec import InputError
 
-Names = list[str] | None
+Repeated = list[str] | None
 
 
-def _columns(text: str) -> Any:
+def _columns(text: str) -> OptionInfo:
     return Option(metavar="COL", help=f"{text} Repeat it for more.")
 
 
-Ignore = Annotated[Names, _columns("Leave a column out.")]
-Categorical = Annotated[Names, _columns("Read a column as levels.")]
+def _readers(option: str) -> str:
+    return " and ".join(readers_of(option))
+
+
+def _structures() -> str:
+    *names, last = (f"{name} (the default)" if name == DEFAULT else name for name in STRUCTURES)
+    return f"{', '.join(names)} or {last}."
+
+
+Ignore = Annotated[Repeated, _columns("Leave a column out.")]
+Categorical = Annotated[Repeated, _columns("Read a column as levels.")]
 Bins = Annotated[int | None, Option(help="Cut numeric columns into this many bins.")]
 
 
@@ -46,35 +57,38 @@ class ModelFlags:
     weight: Annotated[str | None, Option(metavar="COL", help="A column of counts.")] = None
     ignore: Ignore = None
     categorical: Categorical = None
-    numeric: Annotated[Names, _columns("Read a column as measurements.")] = None
-    counts: Annotated[Names, _columns("Read a column as Poisson counts.")] = None
-    text: Annotated[Names, _columns("Read a column as bags of words.")] = None
-    levels: Annotated[Names, Option(metavar="COL=A,B", help="Declare levels, seen or not.")] = None
+    numeric: Annotated[Repeated, _columns("Read a column as measurements.")] = None
+    counts: Annotated[Repeated, _columns("Read a column as Poisson counts.")] = None
+    text: Annotated[Repeated, _columns("Read a column as bags of words.")] = None
+    levels: Annotated[Repeated, Option(metavar="COL=A,B", help="Declare levels, seen or not.")] = (
+        None
+    )
     bins: Bins = None
     numeric_prior: Annotated[
-        Names, Option(metavar="COL=MEAN,SD", help="Set the scale of a numeric prior.")
+        Repeated, Option(metavar="COL=MEAN,SD", help="Set the scale of a numeric prior.")
     ] = None
     text_predictive: Annotated[
         Literal["exact", "plug-in"] | None, Option(help="[default: exact]")
     ] = None
     arc_prior: Annotated[
-        Names, Option(metavar="[ARC=]P", help="For averaged and augmented.  [default: 0.5]")
+        Repeated, Option(metavar="[ARC=]P", help=f"For {_readers('arc_prior')}.  [default: 0.5]")
     ] = None
-    expert: Annotated[Names, Option(metavar="ARC", help="An arc that an expert expects.")] = None
+    expert: Annotated[Repeated, Option(metavar="ARC", help="An arc that an expert expects.")] = None
     penalty: Annotated[
         float | None, Option(help="The prior's factor, at most 1, per arc unlike the expert's.")
     ] = None
     root: Annotated[
-        str | None, Option(metavar="COL", help="For tan.  [default: the first feature]")
+        str | None,
+        Option(metavar="COL", help=f"For {_readers('root')}.  [default: the first feature]"),
     ] = None
-    require: Annotated[Names, Option(metavar="A->B", help="An arc that augmented must have.")] = (
-        None
-    )
+    require: Annotated[
+        Repeated, Option(metavar="A->B", help=f"An arc that {_readers('require')} must have.")
+    ] = None
     forbid: Annotated[
-        Names, Option(metavar="A->B", help="An arc that augmented must not have.")
+        Repeated, Option(metavar="A->B", help=f"An arc that {_readers('forbid')} must not have.")
     ] = None
     max_parents: Annotated[
-        int | None, Option(help="For augmented, besides the class.  [default: 2]")
+        int | None, Option(help=f"For {_readers('max_parents')}, besides the class.  [default: 2]")
     ] = None
     method: Annotated[
         Literal["auto", "enumerate", "em", "mcmc", "counts"] | None,
@@ -96,22 +110,9 @@ class ModelFlags:
         return {name: value for name, value in given.items() if value not in (None, [], {})}
 
 
-Structure = Annotated[
-    str | None,
-    Option(
-        help=(
-            "naive (the default), independent, averaged, tan, kdb:K, aode, "
-            "augmented, context or hierarchical."
-        )
-    ),
-]
-Scheduler = Annotated[
+StructureFlag = Annotated[str | None, Option(help=_structures())]
+SchedulerFlag = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
 ]
 Seed = Annotated[int, Option(help="The random seed.")]
-JsonFile = Annotated[Path | None, Option(metavar="F", help="Write the result as JSON.")]
-PlotFile = Annotated[Path | None, Option(metavar="F.png", help="Write a figure: png, svg or pdf.")]
-CsvFile = Annotated[
-    Path | None, Option("--output", "-o", metavar="F.csv", help="[default: standard output]")
-]
 Level = Annotated[float, Option(help="The level of the credible intervals.")]

@@ -11,7 +11,7 @@ from twinbayes.tables.columns import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOptions:
+class FileFlags:
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
     header: Annotated[
         bool | None,
@@ -33,7 +33,7 @@ class FileOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpellingOptions:
+class SpellingFlags:
     missing: Annotated[
         list[str] | None,
         Option(

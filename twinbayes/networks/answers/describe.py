@@ -3,58 +3,58 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from analytic.networks.averaged import AveragedPosterior
+from analytic.networks.classifier import Posterior, SingleNetwork
 from analytic.networks.intervals import cell_posteriors, components
 from analytic.networks.leaves import FamilyLeaf, TextPosterior
-from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture, OddsRatio, mixture_quantiles, tails
 from analytic.numerics.logspace import log
 from analytic.spec import Leaf, Node
-from twinbayes.networks.model import Model
+from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.grids import Grid, as_html, as_text
 
 FORMAT = 1
 _MOST_ODDS_RATIOS = 500
 _MOST_ROWS_PRINTED, _MOST_PRINTED = 40, 30
 _TOP_WORDS = 12
+# Keeps the log of a word's share finite where the share has underflowed.
+_LEAST_SHARE = 1e-300
+
+# One line of a table, as the JSON holds it.
+type Entry = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Description:
     """What ``twinbayes show`` prints. Intervals are equal-tailed, at `level`."""
 
-    model: Model
+    model: ModelRecord
     level: float = 0.95
 
     def __post_init__(self) -> None:
         tails(self.level)
 
     @cached_property
-    def _posterior(self) -> Any:
-        """AODE has no tables of its own, so each feature's comes from the member that it leads."""
-        model = self.model
-        if model.fit.structure != "aode":
-            return model.posterior
-        members = model.fit.tally.members
-        own = {
-            node.name: member.counts[node.name]
-            for node, member in zip(model.network.features, members, strict=False)
-        }
-        return NetworkPosterior(model.network, {**members[0].counts, **own})
+    def _posterior(self) -> Posterior:
+        """An ensemble has no tables of its own, so it shows a summary of its members'."""
+        fit = self.model.fit
+        return fit.summary if fit.traits.is_ensemble else fit.posterior
 
     @property
     def _has_intervals(self) -> bool:
         return self.model.network.prior.rule != "ml"
 
-    def _table(self, node: Node) -> list[dict[str, Any]]:
+    def _table(self, node: Node) -> list[Entry]:
         if node.fixed is not None:
             columns: dict[str, Any] = {"mean": np.array(node.fixed)}
         elif not self._has_intervals:
+            assert isinstance(self._posterior, SingleNetwork)
             columns = {"mean": self._posterior.tables.probabilities[node.name]}
         else:
             cells, (low, high) = cell_posteriors(self._posterior, node.name), tails(self.level)
@@ -73,33 +73,33 @@ class Description:
             for k, state in enumerate(node.states)
         ]
 
-    def _leaf(self, leaf: Leaf) -> list[dict[str, Any]]:
+    def _leaf(self, leaf: Leaf) -> list[Entry]:
         shares, parts = zip(*components(self._posterior, leaf.name), strict=True)
         leaves = [part.leaves[leaf.name] for part in parts]
         conditions = self.model.network.row_labels(self.model.network.leaf_as_node(leaf))
         if isinstance(likeliest := leaves[int(np.argmax(shares))], TextPosterior):
             return self._telling_words(likeliest, conditions)
-        assert all(isinstance(own, FamilyLeaf) for own in leaves)
+        assert all(isinstance(part, FamilyLeaf) for part in leaves)
         entries = []
         for row, given in enumerate(conditions):
-            laws = [own.families[min(row, len(own.families) - 1)].marginals() for own in leaves]
+            laws = [part.families[min(row, len(part.families) - 1)].marginals() for part in leaves]
             for name in laws[0]:
                 low, middle, high = mixture_quantiles(
-                    shares, [own[name] for own in laws], np.insert(tails(self.level), 1, 0.5)
+                    shares,
+                    [by_name[name] for by_name in laws],
+                    np.insert(tails(self.level), 1, 0.5),
                 )
                 entries.append(
                     {"given": given, "state": name, "median": middle, "low": low, "high": high}
                 )
         return entries
 
-    def _telling_words(self, words: TextPosterior, conditions: list[str]) -> list[dict[str, Any]]:
+    def _telling_words(self, words: TextPosterior, conditions: list[str]) -> list[Entry]:
         """Return the words that are most over-represented in each class."""
         means, rest = dirichlet.mean(words.weights), dirichlet.rest(words.weights)
-        lift = (
-            means * np.log(np.maximum(means, 1e-300) / means.mean(axis=0))
-            if len(means) > 1
-            else means
-        )
+        lift = means
+        if len(means) > 1:
+            lift = means * np.log(np.maximum(means, _LEAST_SHARE) / means.mean(axis=0))
         entries = []
         for row, given in enumerate(conditions if len(means) > 1 else [""]):
             top = np.argsort(-lift[row], kind="stable")[:_TOP_WORDS]
@@ -117,24 +117,18 @@ class Description:
             ]
         return entries
 
-    def _odds_ratios(self, node: Node) -> Iterator[dict[str, Any]]:
+    def _odds_ratios(self, node: Node) -> Iterator[Entry]:
         """Compare each class with the first, for each state against the other states."""
-        network, (share, part), *others = (
-            self.model.network,
-            *components(self._posterior, node.name),
-        )
+        network = self.model.network
+        (share, part), *others = components(self._posterior, node.name)
         mixed = others and not isinstance(self._posterior, AveragedPosterior)
-        if (
-            mixed
-            or not self._has_intervals
-            or node.parents != (network.target,)
-            or node.fixed
-            or node.shared_rows
-        ):
+        row_per_class = node.parents == (network.target,) and not node.shared_rows
+        if mixed or node.fixed or not (row_per_class and self._has_intervals):
             return
         weights = part.weights[node.name]
         pairs = np.stack([weights, dirichlet.rest(weights)], axis=-1)
-        for state in range(len(node.states) <= 2, len(node.states)):
+        # Of two states, the first one's ratio is only the inverse of the second's.
+        for state in range(1 if len(node.states) <= 2 else 0, len(node.states)):
             for row in range(1, len(weights)):
                 ratio = OddsRatio.of(
                     pairs[[row, 0], state], self.level, float(log(np.array(share)))
@@ -146,31 +140,36 @@ class Description:
                 }
                 yield names | {"against": network.classes[0]} | asdict(ratio)
 
-    def _all_odds_ratios(self, most: int) -> list[dict[str, Any]]:
-        found = (entry for node in self.model.network.features for entry in self._odds_ratios(node))
-        return [entry for entry, _ in zip(found, range(most), strict=False)]
+    def _all_odds_ratios(self, most: int) -> list[Entry]:
+        features = self.model.network.features
+        return list(islice((e for node in features for e in self._odds_ratios(node)), most))
 
-    def _entries(self, variable: Node | Leaf) -> list[dict[str, Any]]:
+    def _entries(self, variable: Node | Leaf) -> list[Entry]:
         return self._table(variable) if isinstance(variable, Node) else self._leaf(variable)
 
     @property
     def warnings(self) -> list[str]:
         model = self.model
-        found = [
-            f"{first!r} and {second!r} share {share:.0%} of their information given the class, so "
-            "it is counted twice; try --structure tan, or --ignore one"
-            for first, second, share in model.counted_twice
-            if model.fit.structure != "aode"
-        ]
-        if model.fit.structure == "aode":
-            found.append(
-                "AODE has no single graph: these are the arcs and tables that its members share"
-            )
+        if model.fit.traits.is_ensemble:
+            warnings = [
+                f"{model.fit.structure.upper()} has no single graph: these are the arcs and tables "
+                "that its members share"
+            ]
+        else:
+            warnings = [
+                f"{first!r} and {second!r} share {share:.0%} of their information given the class, "
+                "so it is counted twice; try --structure tan, or --ignore one"
+                for first, second, share in model.counted_twice
+            ]
         if model.fit.solver == "em":
-            found.append("EM treats its expected counts as data, so these intervals are too narrow")
+            warnings.append(
+                "EM treats its expected counts as data, so these intervals are too narrow"
+            )
         if model.fit.solver != "em" and any(node.hidden for node in model.network.nodes):
-            found.append("hidden states can swap labels, so tables that involve them are blurred")
-        return found
+            warnings.append(
+                "hidden states can swap labels, so tables that involve them are blurred"
+            )
+        return warnings
 
     def to_dict(self) -> dict[str, Any]:
         model, rows = self.model, self.model.fit.tally.rows
@@ -207,20 +206,18 @@ class Description:
     def _why_no_evidence(self) -> str:
         if self.model.method == "approximate":
             return "the fit is approximate"
-        return "AODE has none" if self._has_intervals else "maximum likelihood has no prior"
+        if not self._has_intervals:
+            return "maximum likelihood has no prior"
+        return f"{self.model.fit.structure.upper()} has none"
 
     def _sections(self, only: tuple[str, ...]) -> Iterator[tuple[str, Grid]]:
         model, evidence = self.model, self.model.log_evidence
         spelled = f"none; {self._why_no_evidence()}" if evidence is None else f"{evidence:.6f}"
         yield f"{model} ({model.method})", []
-        yield (
-            f"Log evidence: {spelled}",
-            [],
-        )
+        yield f"Log evidence: {spelled}", []
         yield from ((f"Warning: {warning}", []) for warning in self.warnings)
-        variables = [model.network.variable(name) for name in only] or model.network.variables[
-            :_MOST_PRINTED
-        ]
+        named = [model.network.variable(name) for name in only]
+        variables = named or model.network.variables[:_MOST_PRINTED]
         yield "Network", self._drawing({variable.name for variable in variables})
         interval = f"{self.level:.4g}" if self.level * 100 % 1 else f"{self.level:.0%}"
         for variable in variables:
@@ -229,12 +226,8 @@ class Description:
             centre = "mean" if "mean" in entries[0] else "median"
             grid = [["given", variable.name, centre, f"{interval} credible interval"]]
             grid += [[e["given"], e["state"], f"{e[centre]:.4g}", _ends(e)] for e in shown]
-            yield (
-                variable.name
-                + f" (the first {len(shown)} of {len(entries):,}; see --node)"
-                * (len(shown) < len(entries)),
-                grid,
-            )
+            cut = f" (the first {len(shown)} of {len(entries):,}; see --node)"
+            yield variable.name + (cut if len(shown) < len(entries) else ""), grid
         ratios = (
             [e for v in variables if isinstance(v, Node) for e in self._odds_ratios(v)]
             if only
@@ -246,7 +239,8 @@ class Description:
                 [f"{e['feature']}={e['state']}", e["class"], f"{e['median']:.3g}", _ends(e, 3)]
                 for e in ratios
             ]
-            cut = " (the first ones; see --node)" * (not only and len(ratios) == _MOST_ROWS_PRINTED)
+            is_cut = not only and len(ratios) == _MOST_ROWS_PRINTED
+            cut = " (the first ones; see --node)" if is_cut else ""
             yield f"Odds ratios against the class {model.classes[0]}{cut}", grid
         if not only and (rest := len(model.network.variables) - len(variables)):
             yield f"... and {rest:,} more variables; see --node and --json", []
@@ -278,5 +272,5 @@ class Description:
         return "".join(as_html(*section) for section in self._sections(()))
 
 
-def _ends(entry: dict[str, Any], digits: int = 4) -> str:
+def _ends(entry: Entry, digits: int = 4) -> str:
     return f"{entry['low']:.{digits}g} to {entry['high']:.{digits}g}" if "low" in entry else ""

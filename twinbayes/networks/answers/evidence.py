@@ -1,6 +1,6 @@
 """One case, hard or soft, as a user writes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +9,16 @@ import numpy as np
 from analytic.networks.classifier import Classifier, Posterior
 from analytic.networks.elimination import Factor
 from analytic.numerics.logspace import log
-from analytic.spec import Array, InputError, Network, Rows
+from analytic.spec import MISSING, Array, InputError, Network, Rows
 from analytic.spec.observations import numbers
-from twinbayes.networks.model import Given, Model, Soft
+from twinbayes.arguments import Given, Soft
+from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.cells import decimal_evidence, label_of
 from twinbayes.tables.columns import Chunk, Column
 from twinbayes.tables.schema import Schema, Variable
 
 
-def with_hidden(model: Model) -> Schema:
+def with_hidden(model: ModelRecord) -> Schema:
     """Return the schema with the hidden nodes, about which one may ask or suppose things too."""
     hidden = (Variable(n.name, "categorical", n.states) for n in model.network.nodes if n.hidden)
     return Schema(
@@ -28,21 +29,19 @@ def with_hidden(model: Model) -> Schema:
 def case_chunk(schema: Schema, given: Given) -> Chunk:
     columns = {}
     for name, value in given.items():
+        variable = schema.variable(str(name))
         text = "" if value is None or repr(value) in ("<NA>", "NaT") else label_of(value)
-        if (
-            schema.variable(str(name)).kind not in ("categorical", "text")
-            and decimal_evidence(text) == "?,"
-        ):
+        if variable.kind not in ("categorical", "text") and decimal_evidence(text) == "?,":
             raise InputError(
                 f"{name}: {text!r} could be a fraction or thousands; write it without a comma"
             )
-        exact = schema.variable(str(name)).find([text], None) != [-1]
-        columns[str(name)] = Column(np.zeros(1, dtype=np.int8), [text], literal=exact)
+        is_level = variable.find([text], None) != [MISSING]
+        columns[variable.name] = Column(np.zeros(1, dtype=np.int8), [text], literal=is_level)
     return Chunk(1, columns, "the case")
 
 
-def refuse_target(schema: Schema, *evidence: Mapping[str, Any] | None) -> None:
-    if any(schema.target in (own or ()) for own in evidence):
+def refuse_target(schema: Schema, *evidence: Given | None) -> None:
+    if any(schema.target in (given or ()) for given in evidence):
         raise InputError(f"{schema.target!r} is the target; to give it as evidence, use query")
 
 

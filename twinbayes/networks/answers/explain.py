@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analytic.networks.classifier import class_probabilities
 from analytic.spec import Array, InputError, Rows
+from twinbayes.arguments import Given, Soft
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
-from twinbayes.networks.model import Given, Model, Soft
+from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.grids import Grid, as_html, as_text
 from twinbayes.tables.schema import unseen_notes
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 30
+# Infinite odds are drawn at this power of ten.
+_DRAWN_INFINITY = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,17 +50,9 @@ class Explanation:
                 zip(self.observations, np.exp(np.diff(self.log_odds)).tolist(), strict=True)
             )
 
-    def to_dict(self) -> dict[str, Any]:
-        names = (
-            "of",
-            "against",
-            "prior_odds",
-            "likelihood_ratios",
-            "posterior_odds",
-            "probabilities",
-            "notes",
-        )
-        return {name: getattr(self, name) for name in names}
+    def to_dict(self) -> dict[str, object]:
+        names = "of against prior_odds likelihood_ratios posterior_odds probabilities notes"
+        return {name: getattr(self, name) for name in names.split()}
 
     @property
     def _title(self) -> str:
@@ -101,7 +96,9 @@ class Explanation:
         from validation.output import figures, plots
 
         ax = figures.axes_or_new(ax, *self.plot_size)
-        odds = np.nan_to_num(self.log_odds / np.log(10), posinf=12, neginf=-12)
+        odds = np.nan_to_num(
+            self.log_odds / np.log(10), posinf=_DRAWN_INFINITY, neginf=-_DRAWN_INFINITY
+        )
         steps = np.diff(odds)
         shown = np.sort(np.argsort(-abs(steps), kind="stable")[:_MOST_BARS])
         names, widths = [self.observations[k] for k in shown], list(steps[shown])
@@ -133,7 +130,7 @@ def _power(exponent: float) -> str:
 
 
 def explain(
-    model: Model, given: Given, soft: Soft | None, of: Any, against: Any, strict: bool
+    model: ModelRecord, given: Given, soft: Soft | None, of: object, against: object, strict: bool
 ) -> Explanation:
     schema, posterior, classes = with_hidden(model), model.posterior, model.classes
     if len(classes) < 2:
@@ -157,10 +154,7 @@ def explain(
     likeliest = (int(k) for k in np.argsort(-joints[-1], kind="stable") if k not in chosen)
     first, second = (next(likeliest) if k is None else k for k in chosen)
     notes = unseen_notes(unseen)
-    if (
-        model.fit.structure not in ("naive", "averaged", "independent")
-        or model.fit.solver != "counts"
-    ):
+    if not model.fit.traits.independent_features or model.fit.solver != "counts":
         notes.append(
             "each ratio allows for the observations above it, so it depends on their order"
         )

@@ -10,28 +10,20 @@ import numpy as np
 
 from analytic.networks.classifier import SingleNetwork
 from analytic.spec import InputError
-from twinbayes.networks.model import Model
+from twinbayes.networks.record import ModelRecord
 from validation.core.files import Destination, write_text
 
 _BIF_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]{0,8}")
-_BIF_KEYWORDS = {
-    "network",
-    "variable",
-    "probability",
-    "property",
-    "type",
-    "discrete",
-    "default",
-    "table",
-}
+_BIF_KEYWORD = re.compile("network|variable|probability|property|type|discrete|default|table")
 
 
-def export(model: Model, path: Destination) -> list[str]:
+def export(model: ModelRecord, path: Destination) -> list[str]:
     suffix = Path(path).suffix.lower()
     if suffix not in (".bif", ".dot", ".gv"):
         raise InputError(f"{path} must end in .bif or .dot")
-    if model.fit.structure == "aode":
-        raise InputError("AODE is an average of networks, with no single graph to export")
+    if model.fit.traits.is_ensemble:
+        name = model.fit.structure.upper()
+        raise InputError(f"{name} is an average of networks, with no single graph to export")
     text, notes = _bif(model) if suffix == ".bif" else (_dot(model), [])
     write_text(text, path)
     return notes
@@ -43,22 +35,25 @@ def _identifiers(names: Iterable[str], digits_too: bool) -> dict[str, str]:
     legal = {
         n: n
         for n in names
-        if _BIF_NAME.fullmatch(n) and n not in _BIF_KEYWORDS and (digits_too or not n.isdigit())
+        if _BIF_NAME.fullmatch(n)
+        and not _BIF_KEYWORD.fullmatch(n)
+        and (digits_too or not n.isdigit())
     }
     taken = set(legal)
     for name in (name for name in names if name not in legal):
         candidate = re.sub(r"[^A-Za-z0-9_]", "_", name)
         candidate = candidate if candidate[:1].isalpha() else f"x{candidate}"
-        while candidate in taken or candidate in _BIF_KEYWORDS:
+        while candidate in taken or _BIF_KEYWORD.fullmatch(candidate):
             candidate += "_"
         legal[name] = candidate
         taken.add(candidate)
     return {name: legal[name] for name in names}
 
 
-def _bif(model: Model) -> tuple[str, list[str]]:
+def _bif(model: ModelRecord) -> tuple[str, list[str]]:
     network, posterior = model.network, model.posterior
-    for leaf in network.leaves:
+    if network.leaves:
+        leaf = network.leaves[0]
         raise InputError(
             f"BIF cannot hold {leaf.name!r}, which is {leaf.kind}; fit with --bins or --ignore"
         )
@@ -69,9 +64,10 @@ def _bif(model: Model) -> tuple[str, list[str]]:
     names = _identifiers((node.name for node in network.nodes), digits_too=False)
     # Readers refuse a variable with one state, so it gets a second, of probability 0.
     padded = {
-        n.name: n.states + (f"not_{n.states[0]}",) * (len(n.states) == 1) for n in network.nodes
+        node.name: node.states if len(node.states) > 1 else (*node.states, f"not_{node.states[0]}")
+        for node in network.nodes
     }
-    states = {name: _identifiers(own, digits_too=True) for name, own in padded.items()}
+    states = {name: _identifiers(levels, digits_too=True) for name, levels in padded.items()}
     renamed = [f"{new} is {json.dumps(old)}" for old, new in names.items() if old != new]
     renamed += [
         f"{names[n]}: {new} is {json.dumps(old)}"
@@ -80,10 +76,10 @@ def _bif(model: Model) -> tuple[str, list[str]]:
         if old != new
     ]
     lines = [*(f"// {entry}" for entry in renamed), "network twinbayes {", "}"]
-    for name, own in states.items():
+    for name, levels in states.items():
         lines += [
             f"variable {names[name]} {{",
-            f"  type discrete [ {len(own)} ] {{ {', '.join(own.values())} }};",
+            f"  type discrete [ {len(levels)} ] {{ {', '.join(levels.values())} }};",
             "}",
         ]
     for node in network.nodes:
@@ -100,10 +96,10 @@ def _bif(model: Model) -> tuple[str, list[str]]:
             lines.append(f"  {f'({", ".join(combination)})' if combination else 'table'} {values};")
         lines.append("}")
     notes = [f"{len(renamed)} name(s) were changed to suit BIF; comments in the file list them"]
-    return "\n".join([*lines, ""]), notes * bool(renamed)
+    return "\n".join([*lines, ""]), notes if renamed else []
 
 
-def _dot(model: Model) -> str:
+def _dot(model: ModelRecord) -> str:
     graph = model.graph
     number = {name: f"n{index}" for index, name in enumerate(graph.nodes)}
     lines = ["digraph twinbayes {"]
@@ -114,13 +110,13 @@ def _dot(model: Model) -> str:
             .replace("&", "&amp;")
             .replace("\n", "\\n")
         )
-        style = (
-            ", style=dashed" if name in graph.hidden else ", style=bold" * (name == graph.target)
-        )
+        style = ", style=bold" if name == graph.target else ""
+        if name in graph.hidden:
+            style = ", style=dashed"
         lines.append(f'  {node} [label="{label}"{style}];')
     for (parent, child), p in graph.arcs.items():
-        shade = f' [color=gray{round(88 * (1 - p))}, label="{p:.2f}"]' * (
-            model.fit.arc_priors is not None
-        )
+        shade = ""
+        if model.fit.arc_priors is not None:
+            shade = f' [color=gray{round(88 * (1 - p))}, label="{p:.2f}"]'
         lines.append(f"  {number[parent]} -> {number[child]}{shade};")
     return "\n".join([*lines, "}", ""])

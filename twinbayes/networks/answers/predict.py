@@ -2,19 +2,19 @@
 
 import csv
 import re
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Self
 
 import numpy as np
 
 from analytic.networks.classifier import Posterior, class_probabilities
 from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
-from analytic.spec import Array, InputError
+from analytic.spec import Array, InputError, Rows
 from analytic.spec.observations import numbers
+from twinbayes.arguments import Data, Given, Soft
 from twinbayes.networks.answers.evidence import (
     WithSoftEvidence,
     case_chunk,
@@ -22,14 +22,18 @@ from twinbayes.networks.answers.evidence import (
     soft_factors,
     with_hidden,
 )
-from twinbayes.networks.model import Model, Soft
+from twinbayes.networks.record import ModelRecord
+from twinbayes.notes import warn
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, ReadOptions
+from twinbayes.tables.opening import parts_of
 from twinbayes.tables.schema import Schema, listed, unseen_notes
 from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:
     import pandas as pd
+
+type Losses = Mapping[str, Mapping[str, float]] | Data
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
@@ -48,7 +52,7 @@ class Loss:
     matrix: Array
 
     @classmethod
-    def of(cls, given: Any, schema: Schema) -> Self:
+    def of(cls, given: Losses, schema: Schema) -> Self:
         """Read a dict of dicts, a DataFrame indexed by decision, or a table led by decisions."""
         if hasattr(given, "to_dict"):
             given = given.to_dict("index")
@@ -63,9 +67,7 @@ class Loss:
         return cls([*map(label_of, losses)], matrix)
 
 
-def _read_losses(path: Any, classes: Sequence[str]) -> dict[str, dict[str, float]]:
-    from twinbayes.tables.opening import parts_of
-
+def _read_losses(path: Data, classes: Sequence[str]) -> dict[str, dict[str, float]]:
     losses: dict[str, dict[str, float]] = {}
     for part in parts_of(path, ReadOptions(header=True, expected=tuple(classes))):
         for chunk in map(Chunk.without_blanks, part.table.chunks()):
@@ -84,11 +86,11 @@ class Predictor:
 
     def __init__(
         self,
-        model: Model,
+        model: ModelRecord,
         *,
         interval: float | None = None,
         soft: Soft | None = None,
-        loss: Any = None,
+        loss: Losses | None = None,
         strict: bool = False,
     ) -> None:
         self._model, self._interval = model, interval
@@ -116,18 +118,16 @@ class Predictor:
         names = ["predicted", *(f"P({label})" for label in classes)]
         if self._interval is not None:
             names += [f"credible_{end}({label})" for label in classes for end in ("low", "high")]
-        return names + ["decision", "expected_loss"] * (self._loss is not None)
+        return names if self._loss is None else [*names, "decision", "expected_loss"]
 
     def chunks(
-        self, data: Any, reading: ReadOptions, progress: Progress = silent
+        self, data: Data | Given, reading: ReadOptions, progress: Progress = silent
     ) -> Iterator[Chunk]:
         schema = self._model.schema
         if isinstance(data, Mapping):
             refuse_target(schema, data)
             yield case_chunk(schema, data)
             return
-        from twinbayes.tables.opening import parts_of
-
         for part in parts_of(data, replace(reading, expected=tuple(schema.by_name))):
             table = part.table
             spare = {name.casefold(): name for name in table.names if name not in schema.by_name}
@@ -151,20 +151,20 @@ class Predictor:
                 )
             for chunk, done in table.read():
                 progress("Predicting", done)
-                found = {name: chunk.columns[own] for name, own in respelled.items()}
-                yield replace(chunk, columns={**chunk.columns, **found})
+                renamed = {name: chunk.columns[spelling] for name, spelling in respelled.items()}
+                yield replace(chunk, columns={**chunk.columns, **renamed})
             self._notes += table.notes
 
     def log_joint(self, chunk: Chunk) -> Array:
         return self._posterior.log_joint(self._coded(chunk))
 
-    def _coded(self, chunk: Chunk) -> Any:
+    def _coded(self, chunk: Chunk) -> Rows:
         schema = self._model.schema
         return schema.code(
             chunk, [name for name in schema.features if name in chunk.columns], self._unseen
         )
 
-    def columns(self, chunk: Chunk, spell: Any = str) -> list[Array]:
+    def columns(self, chunk: Chunk, spell: Callable[[str], str] = str) -> list[Array]:
         """Return the columns of `header`, with labels as `spell` writes them."""
         rows = self._coded(chunk)
         probabilities = class_probabilities(self._posterior.log_joint(rows), chunk.start)
@@ -189,15 +189,11 @@ class Predictor:
             pending = []
         writer.writerows(pending)
 
-    def frame(self, data: Any, reading: ReadOptions) -> "pd.DataFrame":
+    def frame(self, data: Data | Given, reading: ReadOptions) -> "pd.DataFrame":
         import pandas as pd
 
         parts = [self.columns(chunk) for chunk in self.chunks(data, reading)]
         columns = map(np.concatenate, zip(*parts, strict=True))
-        self.warn()
+        warn(self.notes)
         index = data.index if isinstance(data, pd.DataFrame) else None
         return pd.DataFrame(dict(zip(self.header, columns, strict=False)), index, self.header)
-
-    def warn(self) -> None:
-        for note in self.notes:
-            warnings.warn(note, stacklevel=4)

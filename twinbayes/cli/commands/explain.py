@@ -1,0 +1,37 @@
+"""The ``explain`` command."""
+
+from typing import Annotated
+
+from typer import Option
+
+from twinbayes.cli.console import notes, write_json, write_plot
+from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, Strict, evidence
+from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
+
+
+def explain(
+    model: ModelIn,
+    given: GivenFlag = None,
+    soft: SoftFlag = None,
+    of: Annotated[
+        str | None, Option(metavar="CLASS", help="[default: the likeliest class]")
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="CLASS", help="[default: the next likeliest]")
+    ] = None,
+    strict: Strict = False,
+    json: JsonFile = None,
+    plot: PlotFile = None,
+) -> int:
+    """Show the prior odds, each observation's likelihood ratio, and the posterior odds."""
+    from twinbayes.networks.answers.explain import explain
+
+    require_outputs([json, plot], [model], figure=plot)
+    fitted = opened(model)
+    case, uncertain = evidence(fitted.schema.by_name, given, soft)
+    explanation = explain(fitted, case, uncertain, of, against, strict)
+    write_json(explanation.to_dict(), json)
+    write_plot(explanation.plot, plot, *explanation.plot_size)
+    notes(explanation.notes)
+    print(explanation)
+    return 0

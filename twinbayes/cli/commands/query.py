@@ -1,0 +1,39 @@
+"""The ``query`` command."""
+
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from twinbayes.cli.console import write_json
+from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, evidence
+from twinbayes.cli.flags.paths import JsonFile, opened, require_outputs
+from twinbayes.tables.grids import as_text
+
+_SMALLEST_IN_DECIMALS = 1e-3
+
+
+def query(
+    model: Annotated[Path, Argument(metavar="MODEL.json|NETWORK.toml")],
+    nodes: Annotated[list[str], Argument(metavar="NODE...")],
+    given: GivenFlag = None,
+    soft: SoftFlag = None,
+    json: JsonFile = None,
+) -> int:
+    """Show the joint probabilities of some nodes, given any evidence."""
+    from twinbayes.networks.answers.query import query
+
+    require_outputs([json], [model])
+    fitted = opened(model)
+    case, uncertain = evidence(fitted.schema.by_name, given, soft)
+    table = query(fitted, nodes, case, soft=uncertain)
+    rows, grid = [], [[*table.states, "probability"]]
+    for states, p in zip(
+        product(*table.states.values()), table.joint.ravel().tolist(), strict=True
+    ):
+        rows.append({"states": dict(zip(table.states, states, strict=True)), "probability": p})
+        grid.append([*states, f"{p:.6f}" if p >= _SMALLEST_IN_DECIMALS else f"{p:.6g}"])
+    write_json(rows, json)
+    print(as_text(grid))
+    return 0

@@ -1,0 +1,31 @@
+"""The ``update`` command."""
+
+from twinbayes.cli.console import notes, progress_bar, say
+from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.model import SchedulerFlag
+from twinbayes.cli.flags.paths import ModelIn, ModelOut, TablesIn, require_outputs
+from twinbayes.cli.flags.table import FileFlags, SpellingFlags
+
+
+@with_groups
+def update(
+    model: ModelIn,
+    tables: TablesIn,
+    *,
+    output: ModelOut,
+    scheduler: SchedulerFlag = None,
+    files: FileFlags,
+    spelling: SpellingFlags,
+) -> int:
+    """Add rows to a model. Its column kinds, bins and structure stay as they are."""
+    from twinbayes.networks.model import load
+
+    require_outputs([output], tables)
+    with progress_bar() as progress:
+        updated = load(model).update(
+            tables, scheduler=scheduler, progress=progress, **files.options(), **spelling.options()
+        )
+    updated.save(output)
+    notes(updated.notes)
+    say(f"Updated the {updated} ({updated.method}): {output}")
+    return 0

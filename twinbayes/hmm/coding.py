@@ -1,0 +1,49 @@
+"""A table's sequences as codes, and the options that say where in the table they are."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from analytic.markov import Sequences
+from analytic.spec import Array
+from twinbayes.arguments import FileKeywords
+from twinbayes.tables.schema import Schema
+from twinbayes.tables.sequences import SequenceTable
+
+
+class SequenceKeywords(FileKeywords, total=False):
+    """Which columns hold the sequences, and how to open a file."""
+
+    symbol: str | None
+    sequence: str | None
+    state: str | None
+
+
+@dataclass(frozen=True)
+class SequenceColumns:
+    symbol: str | None = None
+    sequence: str | None = None
+    state: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CodedSequences:
+    """`order` lists the table's steps sequence by sequence."""
+
+    seen: Sequences
+    order: Array
+    names: Array
+
+    @classmethod
+    def of(
+        cls, table: SequenceTable, schema: Schema, unseen: Counter[tuple[str, str]] | None
+    ) -> Self:
+        steps, owners = table.steps, table.steps.columns["sequence"]
+        order = np.argsort(owners.codes, kind="stable")
+        symbols = schema.code(steps, ["symbol"], unseen).codes("symbol")
+        states = schema.code(steps, steps.columns.keys() & {"state"}, None).codes("state")
+        first = np.diff(owners.codes[order], prepend=-1) != 0
+        seen = Sequences(symbols[order].astype(np.int64), states[order].astype(np.int64), first)
+        return cls(seen, order, np.array(owners.texts, dtype=object)[owners.codes[order]])

@@ -1,0 +1,236 @@
+"""`MarkovModel`, the facade over a hidden Markov model's record."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+import numpy as np
+import pandas as pd
+
+from analytic.networks.incomplete import TooManyCompletionsError
+from analytic.numerics import dirichlet
+from analytic.numerics.intervals import BetaMixture, tails
+from analytic.spec import Array, InputError
+from twinbayes._public import public
+from twinbayes.arguments import Data, FilePath
+from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords
+from twinbayes.hmm.model_file import file_content, from_file_content, read_model
+from twinbayes.hmm.record import MarkovRecord
+from twinbayes.notes import warn
+from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.grids import Grid, as_html, as_text
+from twinbayes.tables.schema import Schema, Variable, unseen_notes
+from twinbayes.tables.sequences import SequenceTable
+from validation.core.files import Destination, write_text
+from validation.core.keywords import split
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MarkovModel(MarkovRecord):
+    """A hidden Markov model. Each method takes a table, and may name its columns anew.
+
+    Unless a method says otherwise, it uses the posterior means as if they were known. A column of
+    states is evidence only if `state` names it. It pickles as its file's content, with its notes.
+
+    Attributes
+    ----------
+    states, symbols
+        Their names, in the order of the tables' rows and columns.
+    counts, prior, method
+        What was counted, the prior's rule, and ``exact`` or ``approximate``. For a model written
+        by hand, `method` is ``given`` and `counts` holds probabilities.
+    columns
+        The table's columns by role: ``symbol``, ``sequence`` and ``state``.
+    notes
+        What the fit had to say about its data.
+    """
+
+    # The path under which pickles name the class, wherever this file may move.
+    __module__ = "twinbayes.hmm"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"file": file_content(self), "notes": self.notes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from the first release holds the fields, and stale cached properties.
+        values = vars(from_file_content(state["file"])) if "file" in state else state
+        vars(self).update({f.name: values[f.name] for f in fields(self)}, notes=state["notes"])
+
+    @classmethod
+    @public
+    def load(cls, path: FilePath) -> Self:
+        """Read a fitted model's JSON file, or a TOML file of probabilities by name.
+
+        Returns
+        -------
+        MarkovModel
+            The model, without notes.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain"], "mood": ["up", "up", "down"]})
+        >>> model = twinbayes.hmm.fit(days, symbol="mood", state="sky")
+        >>> model.save("days.json")
+        >>> twinbayes.hmm.load("days.json").states
+        ['rain', 'sun']
+        """
+        record = read_model(Path(path))
+        return cls(**{entry.name: getattr(record, entry.name) for entry in fields(record)})
+
+    @public
+    def save(self, path: Destination) -> None:
+        """Write a fitted model's JSON file, which `load` reads."""
+        if self.method == "given":
+            raise InputError("this model was written by hand, and its TOML file is its saved form")
+        write_text(json.dumps(file_content(self), ensure_ascii=False) + "\n", path)
+
+    def _coded(self, data: Data, options: SequenceKeywords) -> CodedSequences:
+        reading, named = split(options, ReadOptions, SequenceColumns)
+        given = {role: name for role, name in named.items() if name}
+        columns = {**self.columns, "state": None, **given}
+        table = SequenceTable.read(data, ReadOptions(**reading), **columns)
+        variables = (
+            Variable("symbol", "categorical", tuple(self.symbols)),
+            Variable("state", "categorical", tuple(self.states)),
+        )
+        unseen = Counter[tuple[str, str]]()
+        coded = CodedSequences.of(table, Schema(variables, "state"), unseen)
+        warn([*table.notes, *unseen_notes(unseen)])
+        return coded
+
+    @public
+    def decode(self, data: Data, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
+        """Find the states behind the symbols.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By step, in the table's order: ``best_path``, and each ``filtered(state)`` and
+            ``smoothed(state)``.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain"], "mood": ["up", "up", "down"]})
+        >>> model = twinbayes.hmm.fit(days, symbol="mood", state="sky")
+        >>> model.decode(days)["best_path"].tolist()
+        ['sun', 'sun', 'rain']
+        """
+        coded = self._coded(data, columns)
+        seen, chain = coded.seen, self.chain
+        frame = {
+            "sequence": coded.names,
+            "best_path": np.array(self.states, dtype=object)[chain.best_path(seen)],
+        }
+        for name, values in (("filtered", chain.filter(seen)), ("smoothed", chain.smooth(seen))):
+            frame |= {
+                f"{name}({state})": column
+                for state, column in zip(self.states, values.T, strict=True)
+            }
+        return pd.DataFrame(frame, coded.order).sort_index()
+
+    @public
+    def score(self, data: Data, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
+        """Say how well the model predicts each sequence.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By sequence: ``log_likelihood`` at the posterior means, and ``exact_log_predictive``,
+            which needs an exact fit, and a sequence that is short or has its `state` given.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain"], "mood": ["up", "up", "down"]})
+        >>> model = twinbayes.hmm.fit(days, symbol="mood", state="sky")
+        >>> model.score(days).columns.tolist()
+        ['sequence', 'log_likelihood', 'exact_log_predictive']
+        """
+        coded = self._coded(data, columns)
+        seen, starts, posterior = coded.seen, np.flatnonzero(coded.seen.first), self.posterior
+        exact = np.full(len(starts), np.nan)
+        if posterior:
+            for number, span in enumerate(map(slice, starts, [*starts[1:], None])):
+                with suppress(TooManyCompletionsError):
+                    exact[number] = posterior.log_predictive(seen.take(span))
+        plug_in = np.add.reduceat(self.chain.step_log_likelihoods(seen), starts)
+        return pd.DataFrame(
+            {
+                "sequence": coded.names[starts],
+                "log_likelihood": plug_in,
+                "exact_log_predictive": exact,
+            }
+        )
+
+    @public
+    def forecast(
+        self, data: Data, steps: int = 1, **columns: Unpack[SequenceKeywords]
+    ) -> pd.DataFrame:
+        """Look some `steps` past the end of each sequence.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By sequence and step: the probability of each state and of each symbol.
+
+        Examples
+        --------
+        >>> import pandas as pd, twinbayes
+        >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain"], "mood": ["up", "up", "down"]})
+        >>> model = twinbayes.hmm.fit(days, symbol="mood", state="sky")
+        >>> model.forecast(days, steps=2)["step"].tolist()
+        [1, 2]
+        """
+        coded = self._coded(data, columns)
+        ahead = np.concatenate(self.chain.forecast(coded.seen, steps), axis=-1)
+        names = [
+            *(f"P(state={name})" for name in self.states),
+            *(f"P(symbol={name})" for name in self.symbols),
+        ]
+        index = pd.MultiIndex.from_product(
+            [coded.names[coded.seen.first], range(1, steps + 1)], names=["sequence", "step"]
+        )
+        return pd.DataFrame(ahead.reshape(len(index), -1), index, names).reset_index()
+
+    def _cells(self, weights: Array, level: float) -> list[list[str]]:
+        """Spell each mean, with its interval if there is a posterior."""
+        means = dirichlet.mean(weights)
+        if not self.posterior:
+            return [[f"{mean:.4g}" for mean in row] for row in means]
+        cells = BetaMixture(np.ones(1), weights[None], dirichlet.rest(weights)[None])
+        entries = np.stack([means, *map(cells.quantile, tails(level))], axis=-1)
+        return [[f"{m:.4g} ({low:.3g} to {high:.3g})" for m, low, high in row] for row in entries]
+
+    def _sections(self, level: float) -> Iterator[tuple[str, Grid]]:
+        size = f"{len(self.states)} states, {len(self.symbols)} symbols"
+        yield f"Hidden Markov model, {size} ({self.method})", []
+        intervals = f", with {level:.0%} credible intervals" if self.posterior else ""
+        for name, weights in self.weights.items():
+            header = ["", *(self.symbols if name == "emission" else self.states)]
+            labels = [""] if name == "start" else self.states
+            rows = zip(labels, self._cells(weights, level), strict=True)
+            yield name + intervals, [header, *([label, *cells] for label, cells in rows)]
+
+    @public
+    def text(self, level: float = 0.95) -> str:
+        """Return the three tables, with credible intervals at `level` if the fit is exact."""
+        sections = self._sections(level)
+        return "\n\n".join(f"{title}\n{as_text(grid, '  ')}".rstrip() for title, grid in sections)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return "".join(as_html(*section) for section in self._sections(0.95))
+
+
+# Doctest looks for examples only in classes that name this module as theirs.
+__test__ = {"MarkovModel": MarkovModel}
+
+load = MarkovModel.load

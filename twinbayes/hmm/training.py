@@ -1,0 +1,149 @@
+"""Fits a hidden Markov model to a table, or checks that fit against PyMC."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import count, islice
+from typing import Unpack
+
+import numpy as np
+
+from analytic.markov import MarkovPosterior, Sequences, baum_welch, markov_priors
+from analytic.markov.learning import labelled_counts
+from analytic.networks.incomplete import TooManyCompletionsError
+from analytic.spec import MISSING, InputError, Prior
+from twinbayes._public import public
+from twinbayes._shadowing import require_own
+from twinbayes.arguments import Data
+from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords
+from twinbayes.hmm.model import MarkovModel
+from twinbayes.tables.cells import Spelling
+from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.schema import Schema, Variable
+from twinbayes.tables.sequences import SequenceTable
+from twinbayes.tables.survey import ColumnSurvey
+from validation.core.keywords import split
+from validation.core.settings import CheckOptions, Settings
+from validation.result import Result
+
+
+class MarkovCheckKeywords(SequenceKeywords, CheckOptions, total=False):
+    """Where the sequences are, and the check options."""
+
+
+def _prepare(
+    data: Data, states: int | None, prior: str, options: Mapping[str, object]
+) -> tuple[MarkovModel, Sequences]:
+    """Return the model before any data, and the coded sequences."""
+    reading, named_columns = split(options, ReadOptions, SequenceColumns)
+    columns = asdict(SequenceColumns(**named_columns))
+    table = SequenceTable.read(data, ReadOptions(**reading), **columns)
+    variables = _variable("symbol", table), _variable("state", table)
+    symbols, named = (variable.levels for variable in variables)
+    if states is None and not named:
+        raise InputError(
+            "give the number of hidden states with --states, or their column with --state"
+        )
+    if states is not None and states < len(named):
+        raise InputError(f"the table names {len(named)} states, more than --states {states}")
+    priors = markov_priors(len(named) if states is None else states, len(symbols), prior)
+    spare_names = (name for number in count(1) if (name := f"h{number}") not in named)
+    model = MarkovModel(
+        states=[*named, *islice(spare_names, len(priors["emission"]) - len(named))],
+        symbols=symbols,
+        counts={name: np.zeros(weights.shape) for name, weights in priors.items()},
+        prior=str(Prior.parse(prior)),
+        method="exact",
+        columns=columns,
+        notes=table.notes,
+    )
+    return model, CodedSequences.of(table, Schema(variables, "state"), None).seen
+
+
+def _variable(role: str, table: SequenceTable) -> Variable:
+    variable = Variable(role, "categorical")
+    if role not in table.steps.columns:
+        return variable
+    survey = ColumnSurvey.of(table.steps.columns[role], Spelling(), None, "levels")
+    return variable.grown(survey, Spelling(), table.notes)
+
+
+@public
+def fit(
+    data: Data,
+    *,
+    states: int | None = None,
+    prior: str = "k2",
+    seed: int = 1,
+    **options: Unpack[SequenceKeywords],
+) -> MarkovModel:
+    """Fit sequences: exactly if every state is given, and otherwise by Baum-Welch.
+
+    Parameters
+    ----------
+    data
+        A DataFrame or a table file, with a row for each step or for each sequence.
+    states
+        The number of hidden states; by default, as many as the ``state`` column names.
+    prior, seed
+        The prior's rule, and the seed of Baum-Welch's starting points.
+    **options
+        The ``symbol``, ``sequence`` and ``state`` columns, and how to read a file.
+
+    Returns
+    -------
+    MarkovModel
+        The fitted model.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain"], "mood": ["up", "up", "down"]})
+    >>> twinbayes.hmm.fit(days, symbol="mood", state="sky").method
+    'exact'
+    """
+    empty, seen = _prepare(data, states, prior, options)
+    if np.all(seen.states != MISSING):
+        return replace(empty, counts=labelled_counts(empty.weights, seen))
+    note = "some states were not observed, so the fit is approximate, by Baum-Welch"
+    counts = baum_welch(empty.weights, seen, seed=Settings(seed=seed).seed).counts
+    return replace(empty, counts=counts, method="approximate", notes=[*empty.notes, note])
+
+
+@public
+def validate(
+    data: Data,
+    *,
+    states: int | None = None,
+    prior: str = "k2",
+    **options: Unpack[MarkovCheckKeywords],
+) -> Result:
+    """Check the exact posterior against PyMC; if there is none, the likelihood and the chains.
+
+    The parameters are those of `fit`, and the check options.
+
+    Returns
+    -------
+    Result
+        The verdict, with every check behind it.
+
+    Examples
+    --------
+    >>> import pandas as pd, twinbayes
+    >>> days = pd.DataFrame({"sky": ["sun", "sun", "rain"], "mood": ["up", "up", "down"]})
+    >>> result = twinbayes.hmm.validate(days, symbol="mood", state="sky", density_only=True)
+    >>> print(result.verdict)
+    agree
+    """
+    check, reading, columns = split(options, Settings, ReadOptions, SequenceColumns)
+    settings = Settings(**check)
+    empty, seen = _prepare(data, states, prior, reading | columns)
+    posterior = None
+    with suppress(TooManyCompletionsError):
+        posterior = MarkovPosterior.fit(empty.weights, seen)
+    require_own("models")
+    from validation.result import judge
+    from validation.twins.markov import markov_twin
+
+    twin = markov_twin(empty.weights, seen, posterior, (empty.states, empty.symbols), settings)
+    return judge(replace(twin, notes=empty.notes), settings)

@@ -1,0 +1,96 @@
+"""Adds rows to a fitted model, whose column kinds, bins and structure stay as they are."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from analytic.spec import MISSING, Rows
+from twinbayes.arguments import Data, Scheduler
+from twinbayes.networks import screening
+from twinbayes.networks.design import gap_notes, surveyed_for
+from twinbayes.networks.record import ModelRecord
+from twinbayes.networks.solve import solve
+from twinbayes.networks.tally import Tally
+from twinbayes.networks.training import CodedSource, open_data
+from twinbayes.notes import LEFT_OUT, Note
+from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.schema import Schema, listed
+from twinbayes.tables.survey import Surveyor
+from validation.core.settings import Progress, silent
+
+
+def update_model(
+    model: ModelRecord,
+    data: Data,
+    reading: ReadOptions,
+    scheduler: Scheduler = None,
+    progress: Progress = silent,
+    *,
+    screen: bool = True,
+) -> ModelRecord:
+    old, reading = model.fit, replace(reading, expected=tuple(model.schema.by_name))
+    with open_data(data, reading, scheduler, progress) as dataset:
+        weight = model.schema.weight if model.schema.weight in dataset.first.names else None
+        schema, notes = _grown_schema(replace(model.schema, weight=weight), dataset)
+        if weight != model.schema.weight:
+            notes.append(
+                f"the table has no column {model.schema.weight!r}, so each row counts once"
+            )
+        source, tally = CodedSource(schema, dataset), _grown_tally(old.tally, model.schema, schema)
+        networks = [member.network for member in tally.members]
+        tally += source.reduce("Counting", partial(Tally.of, networks, old.keeps_incomplete))
+        # Hidden states keep their meaning only if EM goes on from where it stopped.
+        hidden = old.solver == "em" and any(node.hidden for node in old.network.nodes)
+        start = old.estimates[0].grown(networks[0]) if hidden else None
+        fit, solving_notes = solve(replace(old, tally=tally), start, progress)
+        pairs = screening.counted_twice(fit.network, source) if screen else ()
+    notes = [*dataset.notes, *notes, *solving_notes]
+    if fit.quality == "approximate":
+        notes.append(
+            "this update is not exact: the incomplete rows, old and new, were fitted again"
+        )
+    pairs = screening.strongest(pairs, model.counted_twice)
+    return ModelRecord(replace(schema, weight=model.schema.weight), fit, pairs, tuple(notes))
+
+
+def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
+    """Return the schema with the levels and words of further rows, keeping every kind."""
+    wanted = {variable.name: surveyed_for(variable.kind) for variable in schema.variables}
+    surveyor = Surveyor(wanted, schema.spelling, schema.weight, schema.features)
+    survey = data.reduce("Surveying", surveyor, surveyor.add)
+    notes = gap_notes(survey)
+    if absent := [name for name in schema.features if name not in survey]:
+        notes.append(f"treated as unobserved, since the table lacks them: {listed(absent)}")
+    known = {*schema.by_name, schema.weight, *data.first.unnamed}
+    if extra := [name for name in data.first.names if name not in known]:
+        notes.append(Note.of(LEFT_OUT, f"left out {listed(extra)}: the model has no such column"))
+    variables = []
+    for variable in schema.variables:
+        column = survey.get(variable.name)
+        variables.append(variable.grown(column, schema.spelling, notes) if column else variable)
+        added = [
+            level for level in variables[-1].levels if variable.find([level], None) == [MISSING]
+        ]
+        if added and variable.kind == "categorical":
+            notes.append(f"{variable.name}: new level {listed(added)}")
+    return replace(schema, variables=tuple(variables)), notes
+
+
+def _grown_tally(tally: Tally, old: Schema, new: Schema) -> Tally:
+    levels = {variable.name: variable.levels for variable in new.variables}
+    members = tuple(member.grown(member.network.grown(levels)) for member in tally.members)
+    return replace(tally, members=members, incomplete=_recoded(tally.incomplete, old, new))
+
+
+def _recoded(rows: Rows, old: Schema, new: Schema) -> Rows:
+    columns = dict(rows.columns)
+    for name, column in rows.columns.items():
+        moved = np.array([*new.variable(name).find(old.variable(name).levels, None), MISSING])
+        if old.variable(name).is_node:
+            columns[name] = moved[column]
+        elif column.ndim == 2:
+            shape = rows.size, len(new.variable(name).levels)
+            columns[name] = type(column)((column.data, moved[column.indices], column.indptr), shape)
+    return replace(rows, columns=columns)

@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from analytic.families import GammaPoisson
@@ -51,3 +52,14 @@ def test_a_checks_json_keeps_the_keys_of_format_1():
     checks = {check["name"]: check for check in today["checks"]}
     for check in released["checks"]:
         assert check.keys() <= checks[check["name"]].keys()
+
+
+def test_a_pickled_markov_model_scores_as_it_did():
+    model, days, log_likelihood = unpickled("hmm")
+    assert model.score(pd.DataFrame(days))["log_likelihood"][0] == pytest.approx(
+        log_likelihood, 1e-12
+    )
+
+
+def test_an_old_pickles_cached_properties_are_dropped():
+    assert "posterior" not in vars(unpickled("models")["averaged"].fit)

@@ -11,14 +11,13 @@ from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pa
 from analytic.spec import MISSING, InputError, Rows
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.advice import advised
 from twinbayes.arguments import Data, Given
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
 from twinbayes.networks.options import ColumnKeywords, ModelOptions, split_settings
 from twinbayes.networks.training import read_all
 from twinbayes.tables.schema import Schema, listed
 from validation.core.settings import CheckOptions, Settings
-from validation.result import Result
+from validation.result import Result, judge
 
 __all__ = ["validate", "validate_space"]
 
@@ -81,13 +80,11 @@ def _judge(
     settings: Settings,
 ) -> Result:
     require_own("models")
-    from validation.result import judge
     from validation.twins.concepts import hypothesis_twin
 
     return judge(hypothesis_twin(start, examples, labels, posterior, new, settings), settings)
 
 
-@advised()
 @public
 def validate(
     data: Data,

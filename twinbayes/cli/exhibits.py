@@ -11,7 +11,7 @@ from twinbayes.networks.model import fit
 from twinbayes.networks.validate import validate
 from validation.core.check import Verdict
 from validation.core.settings import Progress, Settings
-from validation.result import Result
+from validation.result import Result, judge
 
 DATA = Path(__file__).parent.parent / "data"
 
@@ -36,7 +36,6 @@ def _titanic(progress: Progress) -> Result:
 
 def _miscounted(progress: Progress) -> Result:
     require_own("models")
-    from validation.result import judge
     from validation.twins.networks.twin import network_twin
 
     table = pd.read_csv(DATA / "play-tennis.csv")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from analytic.families import Family
 from analytic.families.predictive_summary import describe_predictive
-from analytic.spec import InputError, unknown_name
+from analytic.spec import InputError, require_known
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from validation.core.settings import CheckOptions, Settings
@@ -65,8 +65,7 @@ def conjugate(
     settings = Settings.of(check)
     seen = prior.observations(data, **conditions)
     posterior = prior.update(seen)
-    if unknown := (claim or {}).keys() - posterior.parameters().keys():
-        raise unknown_name("parameter in the claim:", min(unknown), posterior.parameters())
+    require_known("parameter in the claim:", claim or {}, posterior.parameters())
     claimed = replace(posterior, **(claim or {}))
     require_own("models")
     from validation.twins.families.twin import family_twin, typical

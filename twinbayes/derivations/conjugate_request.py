@@ -9,9 +9,10 @@ import numpy as np
 
 from analytic.families import FAMILIES, DirichletCategorical, Family
 from analytic.families.base import KNOWN
-from analytic.spec import Array, InputError, unknown_name
+from analytic.spec import Array, InputError, require_known, unknown_name
 from analytic.spec.observations import numbers
 from twinbayes.arguments import Data
+from twinbayes.derivations.conjugate import conjugate
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.opening import parts_of
@@ -96,8 +97,7 @@ class ConjugateRequest:
     spelling: Spelling = field(default_factory=Spelling)
 
     def check(self, **settings: Unpack[CheckOptions]) -> Result:
-        if self.family not in FAMILIES:
-            raise unknown_name("family", self.family, FAMILIES)
+        require_known("family", [self.family], FAMILIES)
         family, notes = FAMILIES[self.family], list[str]()
         known = dict(self.known)
         given = {key: known.pop(key) for key in family.conditions if key in known}
@@ -124,8 +124,6 @@ class ConjugateRequest:
             notes.append(f"the coefficients are, in order: {', '.join(order)}")
         prior = _build(family, self.prior, known, width)
         claim = {n: _sized(family, n, v, width) for n, v in (self.claim or {}).items()}
-        from twinbayes.derivations.conjugate import conjugate
-
         result = conjugate(prior, values, claim=claim, **conditions, **settings)
         return replace(result, notes=(*notes, *result.notes))
 
@@ -232,8 +230,7 @@ def _build(
         wanted = [
             n.removeprefix(KNOWN) for n in family.domains() if n.startswith(KNOWN) == bool(prefix)
         ]
-        if unknown := given.keys() - wanted:
-            raise unknown_name(f"{option} parameter of {family.name}:", min(unknown), wanted)
+        require_known(f"{option} parameter of {family.name}:", given, wanted)
         if absent := [name for name in wanted if name not in given]:
             raise InputError(f"{family.name} needs {option} {','.join(f'{n}=...' for n in absent)}")
         fields |= {

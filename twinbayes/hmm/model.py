@@ -11,10 +11,10 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pandas as pd
 
-from analytic.networks.incomplete import TooManyCompletionsError
 from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture, tails
 from analytic.spec import Array, InputError
+from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes.arguments import Data, FilePath
 from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords

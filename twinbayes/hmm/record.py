@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from analytic.markov import HiddenMarkov, MarkovPosterior, markov_priors
-from analytic.markov.learning import at_means
+from analytic.markov.posterior import at_means
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError
 

@@ -9,9 +9,9 @@ from typing import Unpack
 import numpy as np
 
 from analytic.markov import MarkovPosterior, Sequences, baum_welch, markov_priors
-from analytic.markov.learning import labelled_counts
-from analytic.networks.incomplete import TooManyCompletionsError
+from analytic.markov.posterior import labelled_counts
 from analytic.spec import MISSING, InputError, Prior
+from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import Data
@@ -24,7 +24,7 @@ from twinbayes.tables.sequences import SequenceTable
 from twinbayes.tables.survey import ColumnSurvey
 from validation.core.keywords import split
 from validation.core.settings import CheckOptions, Settings
-from validation.result import Result
+from validation.result import Result, judge
 
 
 class MarkovCheckKeywords(SequenceKeywords, CheckOptions, total=False):
@@ -142,7 +142,6 @@ def validate(
     with suppress(TooManyCompletionsError):
         posterior = MarkovPosterior.fit(empty.weights, seen)
     require_own("models")
-    from validation.result import judge
     from validation.twins.markov import markov_twin
 
     twin = markov_twin(empty.weights, seen, posterior, (empty.states, empty.symbols), settings)

@@ -9,6 +9,7 @@ from analytic.spec import Rows
 from twinbayes._shadowing import require_own
 from validation.core.check import Verdict
 from validation.core.settings import Progress, Settings
+from validation.result import judge
 
 _COMPLETIONS = 200
 # A drawn probability can underflow to 0, which would leave a row with no completion.
@@ -24,7 +25,6 @@ def sample_completions(
     those completions has far less noise than averaging the draws' own predictions.
     """
     require_own("models")
-    from validation.result import judge
     from validation.twins.networks.incomplete import incomplete_twin
 
     settings = Settings(seed=seed, progress=progress)

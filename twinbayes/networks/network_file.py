@@ -9,7 +9,15 @@ from typing import Literal, Self
 
 from analytic.networks.posterior import NetworkPosterior
 from analytic.networks.structures import AS_WRITTEN
-from analytic.spec import InputError, Network, Node, Prior, Rows, limits, unknown_name
+from analytic.spec import (
+    InputError,
+    Network,
+    Node,
+    Prior,
+    Rows,
+    limits,
+    require_known,
+)
 from twinbayes.arguments import FilePath
 from twinbayes.networks.record import Fit, ModelRecord
 from twinbayes.networks.tally import Tally
@@ -161,22 +169,19 @@ def _spelled(node: Node, combination: Sequence[str]) -> str:
 
 def _combinations(network: Network, node: Node, condition: Condition) -> list[tuple[str, ...]]:
     """Return the parents' states that meet `condition`; a parent that it omits may have any."""
-    if unknown := condition.keys() - set(node.parents):
-        raise unknown_name(f"parent of {node.name!r}:", min(unknown), node.parents)
+    require_known(f"parent of {node.name!r}:", condition.keys(), node.parents)
     choices = []
     for parent in map(network.node, node.parents):
         given = condition.get(parent.name, list(parent.states))
         choices.append([given] if isinstance(given, str) else given)
-        if unknown := set(choices[-1]) - set(parent.states):
-            raise unknown_name(f"state of {parent.name!r}:", min(unknown), parent.states)
+        require_known(f"state of {parent.name!r}:", set(choices[-1]), parent.states)
     return list(product(*choices))
 
 
 def _by_state(node: Node, values: float | Mapping[str, float]) -> tuple[float, ...]:
     if not isinstance(values, Mapping):
         return (values,) * len(node.states)
-    if unknown := values.keys() - set(node.states):
-        raise unknown_name(f"state of {node.name!r}:", min(unknown), node.states)
+    require_known(f"state of {node.name!r}:", values.keys(), node.states)
     if absent := set(node.states) - values.keys():
         raise InputError(f"a row of {node.name!r} has no number for {min(absent)!r}")
     return tuple(values[state] for state in node.states)

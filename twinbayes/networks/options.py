@@ -8,7 +8,7 @@ from typing import Self
 
 from analytic.networks.structures import DEFAULT, readers_of, structure_named
 from analytic.networks.structures.base import StructureOptions
-from analytic.spec import InputError, Prior, unknown_name
+from analytic.spec import InputError, Prior, require_known
 from twinbayes.arguments import FilePath, Names, TableKeywords
 from twinbayes.networks.record import METHODS
 from twinbayes.tables.cells import Spelling
@@ -93,10 +93,8 @@ class ModelOptions(StructureOptions):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, str(value))
         structure, stem = structure_named(self.structure), self.structure.partition(":")[0]
-        if self.method not in METHODS:
-            raise unknown_name("method", self.method, METHODS)
-        if self.text_predictive not in ("exact", "plug-in"):
-            raise unknown_name("text predictive", self.text_predictive, ("exact", "plug-in"))
+        require_known("method", [self.method], METHODS)
+        require_known("text predictive", [self.text_predictive], ("exact", "plug-in"))
         Prior.parse(self.prior or "k2")
         for name, least, most in (("bins", 2, 1000), ("max_parents", 0, 20), ("seed", 0, 2**64)):
             if (value := getattr(self, name)) is not None and not least <= value <= most:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.networks import em
-from analytic.networks.incomplete import TooManyCompletionsError
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
+from analytic.spec.limits import TooManyCompletionsError
 from twinbayes.networks.mcmc import sample_completions
 from twinbayes.networks.record import Fit
 from validation.core.settings import Progress

@@ -9,6 +9,7 @@ from analytic.spec import InputError, Rows
 from twinbayes.arguments import Data, Scheduler
 from twinbayes.networks.design import Design, design, design_for_file
 from twinbayes.networks.options import ModelOptions
+from twinbayes.tables import cluster
 from twinbayes.tables.columns import Chunk, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
@@ -45,8 +46,6 @@ def open_data(
     if scheduler is None and not type(data).__module__.startswith("dask"):
         yield Dataset(parts_of(data, reading), progress)
         return
-    from twinbayes.tables import cluster
-
     with cluster.dataset(data, reading, scheduler, progress) as dataset:
         yield dataset
 

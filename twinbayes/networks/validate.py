@@ -20,7 +20,7 @@ from twinbayes.networks.options import FitKeywords, ModelOptions, flag, split_se
 from twinbayes.networks.record import Fit, ModelRecord
 from twinbayes.networks.training import read_all
 from validation.core.settings import CheckOptions, Settings
-from validation.result import Result
+from validation.result import Result, judge
 
 
 class ValidateKeywords(FitKeywords, CheckOptions, total=False):
@@ -114,7 +114,6 @@ def _with_exact_text(fit: Fit) -> Fit:
 
 
 def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
-    from validation.result import judge
     from validation.twins.networks.aode import aode_twin
     from validation.twins.networks.averaged import averaged_twin
     from validation.twins.networks.incomplete import incomplete_twin
@@ -128,9 +127,9 @@ def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Resul
         )
         # Given the rows, PyMC sorts the complete from the incomplete by itself.
         complete = members[0] if rows is None else NetworkPosterior.fit(network, Rows(0, {}))
-        own = fit.tally.incomplete if rows is None else rows.merged()
-        limits.SUMMED_TERMS.enforce(own.size, title)
-        return judge(incomplete_twin(title, complete, own, enumerated, settings), settings)
+        summed = fit.tally.incomplete if rows is None else rows.merged()
+        limits.SUMMED_TERMS.enforce(summed.size, title)
+        return judge(incomplete_twin(title, complete, summed, enumerated, settings), settings)
     data = [member.counts if rows is None else rows for member in members]
     if isinstance(posterior, AveragedPosterior):
         return judge(averaged_twin(title, network, data[0], posterior, settings), settings)

@@ -9,6 +9,7 @@ from typing import Any
 
 from analytic.spec import InputError
 from twinbayes._shadowing import ShadowedError
+from twinbayes.advice import advised
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
@@ -51,7 +52,7 @@ class Outcome:
 def outcome_of(number: int, name: str, check: Callable[[], Result], wanted: Wanted) -> Outcome:
     """Run a check. Its failure, of whatever kind, must not stop the others."""
     try:
-        with interruptible():
+        with interruptible(), advised():
             return _record(number, name, check(), wanted)
     except (InputError, ShadowedError) as error:
         return Outcome.broken(name, BAD_INPUT, str(error))

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError, unknown_name
+from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.suite.entries import SuiteEntry
 from twinbayes.suite.outcomes import INTERNAL_ERROR, Outcome, Wanted, outcome_of
 from validation.result import Result
@@ -73,8 +74,6 @@ def _call(function: str) -> object:
 
 
 def _check(entry: SuiteEntry) -> Result:
-    from twinbayes.derivations.verify import verify, verify_draws
-
     settings = dict(entry)
     returned = _call(settings.pop("function"))
     if isinstance(returned, Result):

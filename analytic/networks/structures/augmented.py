@@ -18,7 +18,7 @@ from analytic.networks.structures.base import (
 from analytic.networks.structures.source import gather
 from analytic.numerics import dirichlet
 from analytic.numerics.tabulation import cross_tabulate
-from analytic.spec import InputError, Network, Rows, limits, unknown_name
+from analytic.spec import InputError, Network, Rows, limits, require_known
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -115,8 +115,7 @@ class Search:
         named = {
             name for arc in (*self.required, *self.forbidden, *self.arc_log_odds) for name in arc
         }
-        if unknown := named - set(graph):
-            raise unknown_name("categorical feature in an arc:", min(unknown), graph)
+        require_known("categorical feature in an arc:", named, graph)
         if both := set(self.required) & set(self.forbidden):
             parent, child = min(both)
             raise InputError(f"the arc {parent} -> {child} is both required and forbidden")

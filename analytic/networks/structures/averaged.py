@@ -2,15 +2,14 @@
 
 from analytic.networks.averaged import expert_arc_priors
 from analytic.networks.structures.base import Learned, Structure, Task
-from analytic.spec import InputError, unknown_name
+from analytic.spec import InputError, require_known
 
 
 def learn(task: Task) -> Learned:
     naive, options = task.network, task.options
     features = [child for _, child in naive.arcs]
     named, default = options.arc_priors()
-    if unknown := [name for name in (*named, *options.expert) if name not in features]:
-        raise unknown_name("feature", unknown[0], features)
+    require_known("feature", [*named, *options.expert], features)
     if not all(0 <= p <= 1 for p in (default, *named.values())):
         raise InputError("an arc prior must be from 0 to 1")
     naive.require_proper_prior()

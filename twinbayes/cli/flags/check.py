@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 from typer.models import OptionInfo
@@ -14,7 +14,9 @@ from twinbayes.cli.flags.paths import require_outputs
 from validation.core.files import require_writable
 from validation.core.interrupts import interruptible
 from validation.core.settings import Settings
-from validation.result import Result
+
+if TYPE_CHECKING:
+    from validation.result import Result
 
 
 def _default(name: str, text: str) -> OptionInfo:
@@ -57,7 +59,7 @@ class CheckFlags:
         if self.trace and self.density_only:
             raise InputError("--density-only makes no draws for --trace to write")
 
-    def run(self, check: Callable[..., Result], inputs: Iterable[Path | None] = ()) -> int:
+    def run(self, check: Callable[..., "Result"], inputs: Iterable[Path | None] = ()) -> int:
         """Call `check` with the settings, write and print its result, and return the exit code."""
         self.require_usable(inputs)
         with interruptible(), progress_bar() as progress:
@@ -73,7 +75,7 @@ class CheckFlags:
         print(result)
         return result.verdict.exit_code
 
-    def write_draws(self, result: Result, plots: Path | None, trace: Path | None) -> None:
+    def write_draws(self, result: "Result", plots: Path | None, trace: Path | None) -> None:
         if plots and not result.write_plots(plots, self.plot_format):
             note(f"there is nothing to plot in {plots}")
         if trace and result.traces:

@@ -15,7 +15,7 @@ from twinbayes.arguments import Given, Soft
 from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.cells import decimal_evidence, label_of
 from twinbayes.tables.columns import Chunk, Column
-from twinbayes.tables.schema import Schema, Variable
+from twinbayes.tables.schema import COLUMN_KINDS, Schema, Variable
 
 
 def with_hidden(model: ModelRecord) -> Schema:
@@ -31,7 +31,8 @@ def case_chunk(schema: Schema, given: Given) -> Chunk:
     for name, value in given.items():
         variable = schema.variable(str(name))
         text = "" if value is None or repr(value) in ("<NA>", "NaT") else label_of(value)
-        if variable.kind not in ("categorical", "text") and decimal_evidence(text) == "?,":
+        is_number = COLUMN_KINDS[variable.kind].most_levels is None
+        if is_number and decimal_evidence(text) == "?,":
             raise InputError(
                 f"{name}: {text!r} could be a fraction or thousands; write it without a comma"
             )

@@ -25,8 +25,7 @@ from twinbayes.networks.answers.evidence import (
 from twinbayes.networks.record import ModelRecord
 from twinbayes.notes import warn
 from twinbayes.tables.cells import label_of
-from twinbayes.tables.columns import Chunk, ReadOptions
-from twinbayes.tables.opening import parts_of
+from twinbayes.tables.columns import Chunk, ReadOptions, Table
 from twinbayes.tables.schema import Schema, listed, unseen_notes
 from validation.core.settings import Progress, silent
 
@@ -67,10 +66,17 @@ class Loss:
         return cls([*map(label_of, losses)], matrix)
 
 
+def _tables(data: Data, reading: ReadOptions) -> Iterator[Table]:
+    # One case needs none of the readers' libraries.
+    from twinbayes.tables.opening import parts_of
+
+    return (part.table for part in parts_of(data, reading))
+
+
 def _read_losses(path: Data, classes: Sequence[str]) -> dict[str, dict[str, float]]:
     losses: dict[str, dict[str, float]] = {}
-    for part in parts_of(path, ReadOptions(header=True, expected=tuple(classes))):
-        for chunk in map(Chunk.without_blanks, part.table.chunks()):
+    for table in _tables(path, ReadOptions(header=True, expected=tuple(classes))):
+        for chunk in map(Chunk.without_blanks, table.chunks()):
             (_, first), *others = chunk.columns.items()
             for row, code in enumerate(first.codes):
                 if first.labels[code] in losses:
@@ -128,8 +134,7 @@ class Predictor:
             refuse_target(schema, data)
             yield case_chunk(schema, data)
             return
-        for part in parts_of(data, replace(reading, expected=tuple(schema.by_name))):
-            table = part.table
+        for table in _tables(data, replace(reading, expected=tuple(schema.by_name))):
             spare = {name.casefold(): name for name in table.names if name not in schema.by_name}
             present = set(table.names)
             lacking = [name for name in schema.features if name not in present]

@@ -33,17 +33,18 @@ def _dispatch(arguments: Sequence[str]) -> int:
     from analytic.spec import InputError
     from twinbayes._shadowing import ShadowedError
     from twinbayes.advice import advised
-    from twinbayes.cli.app import app
+    from twinbayes.cli.app import app_for
     from twinbayes.cli.console import note
     from validation.core.interrupts import interruptible
 
+    words = [*arguments] or ["--help"]
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
-    command = typer.main.get_command(app)
+    command = typer.main.get_command(app_for(words[0]))
     try:
         with (
             advised(),
             interruptible(),
-            command.make_context("twinbayes", [*arguments] or ["--help"]) as call,
+            command.make_context("twinbayes", words) as call,
         ):
             code = command.invoke(call)
             sys.stdout.flush()

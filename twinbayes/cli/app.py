@@ -22,8 +22,6 @@ from twinbayes.cli.commands import (
     validate,
 )
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None)
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -33,7 +31,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def twinbayes(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
@@ -61,6 +58,20 @@ _COMMANDS: list[Callable[..., int]] = [
     export.export,
     hypotheses.hypotheses,
 ]
-for command in _COMMANDS:
-    app.command(cls=conjugate.WithFamilies if command is conjugate.conjugate else None)(command)
+
+
+def _app_with(commands: list[Callable[..., int]]) -> typer.Typer:
+    app = typer.Typer(callback=twinbayes, add_completion=False, rich_markup_mode=None)
+    for command in commands:
+        app.command(cls=conjugate.WithFamilies if command is conjugate.conjugate else None)(command)
+    return app
+
+
+app = _app_with(_COMMANDS)
 app.add_typer(hmm.app, name="hmm")
+
+
+def app_for(word: str) -> typer.Typer:
+    """Typer builds every command's flags on each run, so give it only the one that is named."""
+    named = [command for command in _COMMANDS if command.__name__ == word]
+    return _app_with(named) if named else app

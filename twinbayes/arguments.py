@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 type FilePath = str | os.PathLike[str]
-type Data = pd.DataFrame | FilePath | Sequence[pd.DataFrame | FilePath]
+type TableData = pd.DataFrame | FilePath | Sequence[pd.DataFrame | FilePath]
 type Scheduler = str | Client | None
 # A column may be named by its number.
 type Names = str | int | Sequence[str | int]

@@ -11,7 +11,7 @@ from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pa
 from analytic.spec import MISSING, InputError, Rows
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.arguments import Data, Given
+from twinbayes.arguments import Given, TableData
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
 from twinbayes.networks.options import ColumnKeywords, ModelOptions, split_settings
 from twinbayes.networks.training import read_all
@@ -35,7 +35,7 @@ def validate_space(
     examples: Sequence[object],
     labels: Sequence[Hashable],
     *,
-    prior: str | ArrayLike | Mapping[str, float] = "uniform",
+    prior: str | ArrayLike = "uniform",
     noise: float = 0.0,
     new: Sequence[object] = (),
     **check: Unpack[CheckOptions],
@@ -87,7 +87,7 @@ def _judge(
 
 @public
 def validate(
-    data: Data,
+    data: TableData,
     *,
     positive: object = None,
     prior: str = "uniform",

@@ -7,7 +7,7 @@ import ast
 import inspect
 import pkgutil
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import pytest
 import typer
@@ -24,7 +24,7 @@ def accepts(signature, keyword):
         return True
     if last.kind != last.VAR_KEYWORD:
         return False
-    return last.annotation is Any or keyword in get_args(last.annotation)[0].__optional_keys__
+    return keyword in get_args(last.annotation)[0].__optional_keys__
 
 
 def broken_promises(line):

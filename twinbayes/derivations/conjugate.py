@@ -10,18 +10,15 @@ from numpy.typing import ArrayLike
 from analytic.families import Family
 from analytic.families.predictive_summary import describe_predictive
 from analytic.spec import InputError, require_known
+from analytic.spec.observations import Conditions
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
 
-class ConjugateKeywords(CheckOptions, total=False):
+class ConjugateKeywords(Conditions, CheckOptions, total=False):
     """What some families need to know about each observation, and the check options."""
-
-    trials: ArrayLike
-    exposure: ArrayLike
-    predictors: ArrayLike
 
 
 @public
@@ -82,17 +79,17 @@ def conjugate(
     summary["95% interval"] = ", ".join(
         f"{name} {_number(low, 5)} to {_number(high, 5)}" for name, (low, high) in intervals.items()
     )
-    moments: dict[str, Any] = {name: predictive[name] for name in ("mean", "variance")}
+    moments = {name: predictive[name] for name in ("mean", "variance")}
     summary["new x"] = _spell(moments, 5) + (f", given {_spell(given)}" if given else "")
     return judge(replace(twin, facts=facts, summary=summary), settings)
 
 
-def _number(value: ArrayLike, digits: int) -> str:
+def _number(value: object, digits: int) -> str:
     array = np.asarray(value, dtype=float)
     if array.ndim:
         return f"[{', '.join(_number(entry, digits) for entry in array)}]"
     return f"{float(array):.{digits}g}"
 
 
-def _spell(values: Mapping[str, ArrayLike], digits: int = 10) -> str:
+def _spell(values: Mapping[str, object], digits: int = 10) -> str:
     return ", ".join(f"{name}={_number(value, digits)}" for name, value in values.items())

@@ -11,7 +11,7 @@ from analytic.families import FAMILIES, DirichletCategorical, Family
 from analytic.families.base import KNOWN
 from analytic.spec import Array, InputError, require_known, unknown_name
 from analytic.spec.observations import numbers
-from twinbayes.arguments import Data
+from twinbayes.arguments import TableData
 from twinbayes.derivations.conjugate import conjugate
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
@@ -89,7 +89,7 @@ class ConjugateRequest:
     known: Mapping[str, Written] = field(default_factory=dict)
     claim: Mapping[str, Written] | None = None
     data: Sequence[Written] | None = None
-    table: Data | None = None
+    table: TableData | None = None
     columns: Sequence[str] = ()
     predictors: Sequence[str] = ()
     intercept: bool = True
@@ -152,7 +152,7 @@ class ConjugateRequest:
         return {f"data {k + 1}": Column.of_text(map(str, v)) for k, v in enumerate(by_column)}
 
     def _complete_rows(
-        self, table: Data, names: Sequence[str], notes: list[str]
+        self, table: TableData, names: Sequence[str], notes: list[str]
     ) -> dict[str, Column]:
         texts: dict[str, list[str]] = {name: [] for name in names}
         dropped, decimal = 0, "."

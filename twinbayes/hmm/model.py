@@ -16,7 +16,7 @@ from analytic.numerics.intervals import BetaMixture, tails
 from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
-from twinbayes.arguments import Data, FilePath
+from twinbayes.arguments import FilePath, TableData
 from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords
 from twinbayes.hmm.model_file import file_content, from_file_content, read_model
 from twinbayes.hmm.record import MarkovRecord
@@ -89,7 +89,7 @@ class MarkovModel(MarkovRecord):
             raise InputError("this model was written by hand, and its TOML file is its saved form")
         write_text(json.dumps(file_content(self), ensure_ascii=False) + "\n", path)
 
-    def _coded(self, data: Data, options: SequenceKeywords) -> CodedSequences:
+    def _coded(self, data: TableData, options: SequenceKeywords) -> CodedSequences:
         reading, named = split(options, ReadOptions, SequenceColumns)
         given = {role: name for role, name in named.items() if name}
         columns = {**self.columns, "state": None, **given}
@@ -104,7 +104,7 @@ class MarkovModel(MarkovRecord):
         return coded
 
     @public
-    def decode(self, data: Data, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
+    def decode(self, data: TableData, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
         """Find the states behind the symbols.
 
         Returns
@@ -135,7 +135,7 @@ class MarkovModel(MarkovRecord):
         return pd.DataFrame(frame, coded.order).sort_index()
 
     @public
-    def score(self, data: Data, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
+    def score(self, data: TableData, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
         """Say how well the model predicts each sequence.
 
         Returns
@@ -170,7 +170,7 @@ class MarkovModel(MarkovRecord):
 
     @public
     def forecast(
-        self, data: Data, steps: int = 1, **columns: Unpack[SequenceKeywords]
+        self, data: TableData, steps: int = 1, **columns: Unpack[SequenceKeywords]
     ) -> pd.DataFrame:
         """Look some `steps` past the end of each sequence.
 

@@ -14,7 +14,7 @@ from analytic.spec import MISSING, InputError, Prior
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.arguments import Data
+from twinbayes.arguments import TableData
 from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords
 from twinbayes.hmm.model import MarkovModel
 from twinbayes.tables.cells import Spelling
@@ -32,7 +32,7 @@ class MarkovCheckKeywords(SequenceKeywords, CheckOptions, total=False):
 
 
 def _prepare(
-    data: Data, states: int | None, prior: str, options: Mapping[str, object]
+    data: TableData, states: int | None, prior: str, options: Mapping[str, object]
 ) -> tuple[MarkovModel, Sequences]:
     """Return the model before any data, and the coded sequences."""
     reading, named_columns = split(options, ReadOptions, SequenceColumns)
@@ -70,7 +70,7 @@ def _variable(role: str, table: SequenceTable) -> Variable:
 
 @public
 def fit(
-    data: Data,
+    data: TableData,
     *,
     states: int | None = None,
     prior: str = "k2",
@@ -112,7 +112,7 @@ def fit(
 
 @public
 def validate(
-    data: Data,
+    data: TableData,
     *,
     states: int | None = None,
     prior: str = "k2",

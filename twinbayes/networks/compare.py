@@ -11,7 +11,7 @@ from analytic.networks.structures.source import HeldRows
 from analytic.numerics.logspace import log_sum
 from analytic.spec import MISSING, Array, InputError, Network, Rows
 from twinbayes._public import public
-from twinbayes.arguments import Data
+from twinbayes.arguments import TableData
 from twinbayes.networks.fit import fit_rows
 from twinbayes.networks.leaf_kinds import LEAF_KINDS
 from twinbayes.networks.options import ModelKeywords, ModelOptions, flag
@@ -71,7 +71,7 @@ class StructureComparison:
 
 @public
 def compare(
-    data: Data,
+    data: TableData,
     *,
     structures: Sequence[str] = COMPARED_BY_DEFAULT,
     folds: int = 10,

@@ -22,7 +22,7 @@ from twinbayes.networks.answers.predict import Predictor
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model import Model, as_model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
-from twinbayes.networks.record import with_schema
+from twinbayes.networks.record import reweighted
 from twinbayes.networks.update import update_model
 from twinbayes.notes import LEFT_OUT, warn, with_code
 from twinbayes.tables.cells import label_of
@@ -247,10 +247,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if first:
             model = fit_table(table, self._options(target, weight), screen=False)
         else:
-            weighted = with_schema(self.model_, weight=weight)
+            weighted = reweighted(self.model_, weight)
             model = update_model(weighted, table, ReadOptions(), screen=False)
         warn(with_code(LEFT_OUT, model.notes))
-        self.model_: Model = as_model(with_schema(model, weight=None))
+        self.model_: Model = as_model(reweighted(model, None))
         self.classes_: Array = every_class
         return self
 

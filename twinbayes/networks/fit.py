@@ -6,7 +6,7 @@ from analytic.networks.structures import AS_WRITTEN, DEFAULT, structure_named
 from analytic.networks.structures.base import Task
 from analytic.networks.structures.source import Source
 from analytic.spec import InputError, Network
-from twinbayes.arguments import Data, Scheduler
+from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks import screening
 from twinbayes.networks.options import ModelOptions
 from twinbayes.networks.record import Fit, ModelRecord
@@ -17,7 +17,7 @@ from validation.core.settings import Progress, silent
 
 
 def fit_table(
-    data: Data,
+    data: TableData,
     options: ModelOptions,
     scheduler: Scheduler = None,
     progress: Progress = silent,

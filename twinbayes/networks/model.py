@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from analytic.numerics.probability import ProbabilityTable
 from twinbayes._public import public
 from twinbayes.arguments import (
-    Data,
     FilePath,
     Given,
     Scheduler,
     Soft,
     SpellingKeywords,
+    TableData,
     TableKeywords,
 )
 from twinbayes.networks.answers.describe import Description
@@ -23,7 +23,7 @@ from twinbayes.networks.answers.query import query
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model_file import file_text, from_file_text, read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions
-from twinbayes.networks.record import ModelRecord, respelled, with_schema
+from twinbayes.networks.record import ModelRecord, respelled
 from twinbayes.networks.update import update_model
 from twinbayes.networks.validate import validate
 from twinbayes.tables.cells import Spelling
@@ -82,7 +82,7 @@ class Model(ModelRecord):
     @public
     def update(
         self,
-        data: Data,
+        data: TableData,
         *,
         scheduler: Scheduler = None,
         progress: Progress = silent,
@@ -108,7 +108,7 @@ class Model(ModelRecord):
         files, spelling = split(reading, ReadOptions, Spelling)
         model = respelled(self, spelling)
         updated = update_model(model, data, ReadOptions(**files), scheduler, progress)
-        return as_model(with_schema(updated, spelling=self.schema.spelling))
+        return as_model(respelled(updated, vars(self.schema.spelling)))
 
     @public
     def spelled(self, **spelling: Unpack[SpellingKeywords]) -> Self:
@@ -118,7 +118,7 @@ class Model(ModelRecord):
     @public
     def predict(
         self,
-        data: Data | Given,
+        data: TableData | Given,
         *,
         interval: float | None = None,
         soft: Soft | None = None,
@@ -295,7 +295,7 @@ def as_model(record: ModelRecord) -> Model:
 
 @public
 def fit(
-    data: Data,
+    data: TableData,
     *,
     scheduler: Scheduler = None,
     progress: Progress = silent,

@@ -17,7 +17,7 @@ from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.documents import Document, checked, read_versioned
-from twinbayes.tables.schema import Kind, Schema, Variable, word_matrix
+from twinbayes.tables.schema import KindName, Schema, Variable, word_matrix
 
 FORMAT, VERSION = "twinbayes-model", 1
 # Weights that were added in another order may pass the number of rows by this share.

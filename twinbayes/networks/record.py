@@ -135,10 +135,12 @@ class ModelRecord:
         return f"{name}network for {self.schema.target}, {rows}, prior {self.network.prior}"
 
 
-def with_schema[Record: ModelRecord](model: Record, **changes: Any) -> Record:
-    """Return the model with another ``spelling`` or ``weight`` for the tables that it reads."""
-    return replace(model, schema=replace(model.schema, **changes))
+def reweighted[Record: ModelRecord](model: Record, weight: str | None) -> Record:
+    """Return the model with another column of weights for the tables that it reads."""
+    return replace(model, schema=replace(model.schema, weight=weight))
 
 
 def respelled[Record: ModelRecord](model: Record, spelling: Mapping[str, Any]) -> Record:
-    return with_schema(model, spelling=replace(model.schema.spelling, **spelling))
+    """Return the model with another ``missing`` or ``keep_case`` for the tables that it reads."""
+    schema = replace(model.schema, spelling=replace(model.schema.spelling, **spelling))
+    return replace(model, schema=schema)

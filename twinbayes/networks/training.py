@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from analytic.spec import InputError, Rows
-from twinbayes.arguments import Data, Scheduler
+from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks.design import Design, design, design_for_file
 from twinbayes.networks.options import ModelOptions
 from twinbayes.tables import cluster
@@ -40,7 +40,7 @@ def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chun
 
 @contextmanager
 def open_data(
-    data: Data, reading: ReadOptions, scheduler: Scheduler, progress: Progress
+    data: TableData, reading: ReadOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[Dataset]:
     """Open tables for reading here, or on a Dask cluster."""
     if scheduler is None and not type(data).__module__.startswith("dask"):
@@ -52,7 +52,7 @@ def open_data(
 
 @contextmanager
 def open_designed(
-    data: Data, options: ModelOptions, scheduler: Scheduler, progress: Progress
+    data: TableData, options: ModelOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[tuple[Design, CodedSource]]:
     written = None
     if options.network:
@@ -70,7 +70,9 @@ def open_designed(
         yield chosen, CodedSource(chosen.schema, dataset)
 
 
-def read_all(data: Data, options: ModelOptions, progress: Progress = silent) -> tuple[Design, Rows]:
+def read_all(
+    data: TableData, options: ModelOptions, progress: Progress = silent
+) -> tuple[Design, Rows]:
     """Return the design, with the notes on reading too, and every row in order, in memory."""
     with open_designed(data, options, None, progress) as (chosen, source):
         rows = source.reduce("Reading", _unchanged)

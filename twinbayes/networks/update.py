@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from analytic.spec import MISSING, Rows
-from twinbayes.arguments import Data, Scheduler
+from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks import screening
 from twinbayes.networks.design import gap_notes, surveyed_for
 from twinbayes.networks.record import ModelRecord
@@ -23,7 +23,7 @@ from validation.core.settings import Progress, silent
 
 def update_model(
     model: ModelRecord,
-    data: Data,
+    data: TableData,
     reading: ReadOptions,
     scheduler: Scheduler = None,
     progress: Progress = silent,

@@ -13,7 +13,7 @@ from analytic.networks.structures.source import HeldRows
 from analytic.spec import InputError, Rows, limits
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.arguments import Data
+from twinbayes.arguments import TableData
 from twinbayes.networks.fit import fit_rows
 from twinbayes.networks.model_file import read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions, flag, split_settings
@@ -28,7 +28,7 @@ class ValidateKeywords(FitKeywords, CheckOptions, total=False):
 
 
 @public
-def validate(data: Data | ModelRecord, **options: Unpack[ValidateKeywords]) -> Result:
+def validate(data: TableData | ModelRecord, **options: Unpack[ValidateKeywords]) -> Result:
     """Compute a network's posterior in closed form and with PyMC, and say whether they agree.
 
     Parameters
@@ -65,7 +65,7 @@ def validate(data: Data | ModelRecord, **options: Unpack[ValidateKeywords]) -> R
     return check_model(replace(data, notes=(note,)), None, settings)
 
 
-def _check_table(data: Data, options: ModelOptions, settings: Settings) -> Result:
+def _check_table(data: TableData, options: ModelOptions, settings: Settings) -> Result:
     options.refuse_unused()
     if options.method == "mcmc":
         # Without a closed form the check samples anyway, so a fit by MCMC would only do it twice.

@@ -17,7 +17,7 @@ _PAIRS = "NAME=VALUE,..."
 class WithFamilies(TyperCommand):
     """Lists the catalogue under the help, and loads it only then."""
 
-    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+    def format_epilog(self, ctx: object, formatter: Any) -> None:
         from twinbayes.derivations.conjugate_request import describe_families
 
         formatter.write("\nFamilies:\n")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -71,7 +70,7 @@ class WithSoftEvidence(Posterior):
     """A classifier to which `factors` are known in every case."""
 
     network: Network
-    inner: Any
+    inner: Classifier
     factors: Sequence[Factor]
 
     def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
@@ -86,4 +85,5 @@ class WithSoftEvidence(Posterior):
         return None
 
     def draw(self, rng: np.random.Generator) -> Classifier:
+        assert isinstance(self.inner, Posterior)
         return WithSoftEvidence(self.network, self.inner.draw(rng), self.factors)

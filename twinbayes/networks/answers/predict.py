@@ -14,7 +14,7 @@ from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError, Rows
 from analytic.spec.observations import numbers
-from twinbayes.arguments import Data, Given, Soft
+from twinbayes.arguments import Given, Soft, TableData
 from twinbayes.networks.answers.evidence import (
     WithSoftEvidence,
     case_chunk,
@@ -32,7 +32,7 @@ from validation.core.settings import Progress, silent
 if TYPE_CHECKING:
     import pandas as pd
 
-type Losses = Mapping[str, Mapping[str, float]] | Data
+type Losses = Mapping[str, Mapping[str, float]] | TableData
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
@@ -66,14 +66,14 @@ class Loss:
         return cls([*map(label_of, losses)], matrix)
 
 
-def _tables(data: Data, reading: ReadOptions) -> Iterator[Table]:
+def _tables(data: TableData, reading: ReadOptions) -> Iterator[Table]:
     # One case needs none of the readers' libraries.
     from twinbayes.tables.opening import parts_of
 
     return (part.table for part in parts_of(data, reading))
 
 
-def _read_losses(path: Data, classes: Sequence[str]) -> dict[str, dict[str, float]]:
+def _read_losses(path: TableData, classes: Sequence[str]) -> dict[str, dict[str, float]]:
     losses: dict[str, dict[str, float]] = {}
     for table in _tables(path, ReadOptions(header=True, expected=tuple(classes))):
         for chunk in map(Chunk.without_blanks, table.chunks()):
@@ -127,7 +127,7 @@ class Predictor:
         return names if self._loss is None else [*names, "decision", "expected_loss"]
 
     def chunks(
-        self, data: Data | Given, reading: ReadOptions, progress: Progress = silent
+        self, data: TableData | Given, reading: ReadOptions, progress: Progress = silent
     ) -> Iterator[Chunk]:
         schema = self._model.schema
         if isinstance(data, Mapping):
@@ -194,7 +194,7 @@ class Predictor:
             pending = []
         writer.writerows(pending)
 
-    def frame(self, data: Data | Given, reading: ReadOptions) -> "pd.DataFrame":
+    def frame(self, data: TableData | Given, reading: ReadOptions) -> "pd.DataFrame":
         import pandas as pd
 
         parts = [self.columns(chunk) for chunk in self.chunks(data, reading)]

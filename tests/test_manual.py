@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import os
 import re
 import runpy
@@ -17,6 +18,7 @@ from support import ROOT, run_process
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 RELEASED = re.findall(r"^[\w.]+", (ROOT / "tests/released/python.txt").read_text(), re.M)
+EXPORTERS = re.findall(r"^::: (.+)", (ROOT / "docs/python.md").read_text(), re.M)
 WITH_EXAMPLES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for package in ("analytic", "models", "validation", "twinbayes")
@@ -116,3 +118,20 @@ def test_docstring_examples_print_what_they_show(module, tmp_path, monkeypatch):
         importlib.import_module(module), optionflags=doctest.ELLIPSIS
     )
     assert (failed, attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("package", EXPORTERS)
+def test_every_exported_function_says_what_it_returns_and_has_an_example(package):
+    module = importlib.import_module(package)
+    exported = getattr(module, "__all__", None) or [
+        name.rpartition(".")[2] for name in RELEASED if name.startswith(f"{package}.")
+    ]
+    assert exported
+    lacking = [
+        f"{name}: {section}"
+        for name in exported
+        for section in ("Returns", "Examples")
+        if inspect.isfunction(function := getattr(module, name))
+        and f"\n{section}\n---" not in (inspect.getdoc(function) or "")
+    ]
+    assert lacking == []

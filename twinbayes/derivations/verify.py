@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
-from validation.core.keywords import refuses_unknown_keywords
+from twinbayes._public import public
 from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
 
-@refuses_unknown_keywords
+@public
 def verify(
     model: Any,
     claims: Mapping[str, Any],
@@ -50,7 +50,7 @@ def verify(
     return judge(model_twin(model, claims, log_density, settings), settings)
 
 
-@refuses_unknown_keywords
+@public
 def verify_draws(
     draws: Any,
     claims: Mapping[str, Any],

@@ -8,15 +8,30 @@ import pytensor.tensor as pt
 
 from analytic.families import FAMILIES
 from analytic.spec.observations import Observations
-from validation.targets.pymc_density import INTERPRETED
+from validation.targets.pymc_graphs import INTERPRETED
 from validation.twins.families.pairs import TWINS
 
 
 @cache
 def example(name, size):
     """Return the family's example prior, and data that PyMC simulates under one draw from it."""
-    prior = FAMILIES[name](**FAMILIES[name].example)
-    rng = np.random.default_rng(0)
+    return _with_data(FAMILIES[name](**FAMILIES[name].example), size, 0)
+
+
+def example_of_size(name, width, size, seed=0):
+    """Return the same, with vectors and matrices of the given width."""
+    family = FAMILIES[name]
+    wide = {"reals": np.zeros(width), "positives": np.ones(width), "matrix": np.eye(width)}
+    fields = {
+        key: wide.get(domain, family.example[key]) for key, domain in family.domains().items()
+    }
+    if "df" in fields:
+        fields["df"] = width + 2
+    return _with_data(family(**fields), size, seed)
+
+
+def _with_data(prior, size, seed):
+    name, rng = prior.name, np.random.default_rng(seed)
     makers = {
         "trials": lambda: rng.integers(1, 9, size).astype(float),
         "exposure": lambda: rng.integers(1, 5, size) / 2,
@@ -27,6 +42,6 @@ def example(name, size):
     truth = {key: np.squeeze(law.rvs(random_state=rng)) for key, law in prior.marginals().items()}
     tiled = {key: pt.as_tensor(np.broadcast_to(v, (size, *v.shape))) for key, v in truth.items()}
     values = pm.draw(
-        TWINS[name].new_data(tiled, vars(prior), like), random_seed=1, mode=INTERPRETED
+        TWINS[name].new_data(tiled, vars(prior), like), random_seed=seed + 1, mode=INTERPRETED
     )
     return prior, prior.observations(values, **conditions)

@@ -9,6 +9,8 @@ EPSILON = float(np.finfo(float).eps)
 _UNITS_PER_TERM = 8
 # Covers constants and small terms that are too many to track. It is far below any slip.
 _FLOOR = 1e-9
+#: A location is itself rounded, so nothing holds to more than a relative move of this size.
+NUDGE = 8 * EPSILON
 #: Rounding of this size in a log density could hide one miscounted observation.
 COARSE = 0.05
 

@@ -50,6 +50,11 @@ class FreeVariable:
         return self.support == "whole"
 
     @property
+    def entrywise(self) -> bool:
+        """Whether an entry can move on its own, and stay in the declared support."""
+        return self.support in ("box", "whole", "circle")
+
+    @property
     def bounds(self) -> tuple[Array, Array]:
         return np.broadcast_to(self.low, self.shape), np.broadcast_to(self.high, self.shape)
 

@@ -24,7 +24,7 @@ _FEWEST_DISTINCT = 200
 
 def draws_twin(draws: Draws, claims: Any, notes: Sequence[str]) -> Twin:
     """Pair claims with draws that cannot be extended."""
-    shapes = {name: lambda v=values: v.shape[2:] for name, values in draws.values.items()}
+    shapes = {name: values.shape[2:] for name, values in draws.values.items()}
     marginals = wrap_claims(claims, shapes)
     if not marginals:
         raise InputError("there is no claim to verify")

@@ -6,68 +6,21 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
-import pytensor.tensor as pt
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.compile.mode import Mode, optdb
 from pytensor.graph import graph_replace
 from scipy import optimize
 
 from analytic.spec import Array
+from validation.targets.pymc_graphs import interpret
 
 type Point = Mapping[str, Any]
 
 _FAR_BELOW_MODE = 1e3
-# Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
-_ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
-INTERPRETED = Mode(linker="py", optimizer=None)
-
-
-def interpret(inputs: list[Any], outputs: list[Any]) -> Any:
-    """Return a function of the graph that needs no compiler: it is called only a few times."""
-    return pytensor.function(inputs, outputs, mode=Mode("py", _ONE_SOLVE), on_unused_input="ignore")
-
-
-def _confinement(model: pm.Model) -> list[Any]:
-    """Return terms that are -inf at values which a variable's transform cannot produce."""
-    terms = []
-    for rv in model.free_RVs:
-        if (transform := model.rvs_to_transforms[rv]) is not None:
-            free = transform.forward(rv, *rv.owner.inputs)
-            reachable = ~pt.isnan(free).any()
-            # PyMC's Dirichlet density does not itself check that a point is on the simplex.
-            if rv.ndim and getattr(transform, "ndim_supp", 0) != 0:
-                gap = abs(transform.backward(free, *rv.owner.inputs) - rv)
-                reachable &= gap.max() <= 1e-8 * abs(rv).max()
-            terms.append(pt.switch(reachable, 0.0, -np.inf))
-    return terms
 
 
 def _natural_values(model: pm.Model) -> Any:
     return interpret(model.value_vars, model.replace_rvs_by_values(model.free_RVs))
-
-
-def support_points(
-    model: pm.Model, count: int, rng: np.random.Generator, *, near_mode: bool
-) -> list[dict[str, Array]]:
-    """Return points around the model's own start, and its mode, which owe nothing to any claim."""
-    start, natural, points = _start(model), _natural_values(model), []
-    centres = [(start, np.linspace(0, 2, count))]
-    if near_mode:
-        centres.append((_climb(model, start)[0], np.geomspace(1e-3, 1e2, 3 * count)))
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        for centre, widths in centres:
-            for width in widths:
-                moved = [value + rng.normal(0, width, value.shape) for value in centre]
-                typed = [
-                    np.asarray(new if old.dtype.kind == "f" else np.round(new), old.dtype)
-                    for old, new in zip(centre, moved, strict=True)
-                ]
-                points.append(
-                    dict(zip((rv.name for rv in model.free_RVs), natural(*typed), strict=True))
-                )
-    return points
 
 
 def _start(model: pm.Model) -> list[Array]:
@@ -106,21 +59,15 @@ def start_near_mode(model: pm.Model) -> None:
 
 
 class ModelDensity:
-    """Evaluates log p(parameters, data) without Jacobians, Potentials included.
+    """Evaluates log p(parameters, data) without Jacobians, Potentials included, term by term."""
 
-    With `confined`, it is -inf wherever a variable's transform keeps the sampler from going.
-    """
-
-    def __init__(self, model: pm.Model, *, confined: bool = False) -> None:
+    def __init__(self, model: pm.Model) -> None:
         self._free = {rv.name: rv.type(name=rv.name) for rv in model.free_RVs}
         values = {rv: self._free[rv.name] for rv in model.free_RVs}
         values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         logps = conditional_logp(values, warn_rvs=False) if values else {}
         potentials = replace_rvs_by_values(model.potentials, rvs_to_values=values)
         self._names = [variable.name for variable in (*values, *model.potentials)]
-        if confined:
-            potentials += replace_rvs_by_values(_confinement(model), rvs_to_values=values)
-            self._names += [f"bounds {k}" for k in range(len(potentials) - len(model.potentials))]
         # Data become inputs, so that new cases can be scored without touching the model.
         shared = [data for data in model.data_vars if hasattr(data, "get_value")]
         self._data = {data.name: data.get_value(borrow=True) for data in shared}

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from analytic.families import Family
+from analytic.numerics.tolerances import NUDGE
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
@@ -19,9 +20,8 @@ from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.exact.comparison import check_evidence_ratio, rounding
-from validation.exact.probing import NUDGE
 from validation.laws.marginals import Marginal
-from validation.targets.pymc_density import INTERPRETED, interpret
+from validation.targets.pymc_graphs import INTERPRETED, interpret
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)

@@ -1,7 +1,6 @@
 """The twin of a conjugate family."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,16 +16,15 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.comparison import COARSE
-from validation.exact.diagnosis import Candidate, diagnose, diagnose_bounds
-from validation.exact.probing import Probe
 from validation.laws.marginals import Marginal, entry_names
-from validation.statements.posterior import reader, with_diagnosis
+from validation.statements.posterior import reader
 from validation.targets.pymc_density import start_near_mode
+from validation.targets.pymc_target import PyMCTarget
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
+from validation.twins.families.density import density_checks
 from validation.twins.families.pairs import TWINS
-from validation.twins.families.predictive import FamilyPredictive, hidden_size
+from validation.twins.families.predictive import FamilyPredictive
 
 
 def family_twin(prior: Family, seen: Observations, posterior: Family, settings: Settings) -> Twin:
@@ -37,21 +35,15 @@ def family_twin(prior: Family, seen: Observations, posterior: Family, settings: 
     shapes = {rv.name: tuple(rv.type.shape) for rv in model.free_RVs}
     marginals = {n: Marginal.of(n, law, shapes[n]) for n, law in posterior.marginals().items()}
     rng = settings.rng(0)
-    probe = Probe(model, marginals, rng)
-    hidden = hidden_size(posterior, seen) + abs(prior.log_normaliser())
-    comparison = probe.compare(probe.names, posterior.log_density, {}, 4 * hidden)
-    evidence = prior.log_evidence(seen)
-    checks = comparison.checks(evidence)
+    finding, checks = density_checks(PyMCTarget(model), prior, seen, posterior, rng)
     flat = piece.counts is not None and settings.form == "flat"
     read = {name: _probabilities(shapes[name]) if flat else reader(name) for name in marginals}
     predictive = FamilyPredictive(piece, fields, posterior, typical(prior, seen), shapes)
-    if checks[0].verdict == Verdict.DISAGREE:
-        found = [diagnose_bounds(m, probe.density, comparison) for m in marginals.values()]
-        checks[0] = with_diagnosis(
-            checks[0], diagnose(_candidate(posterior, marginals), comparison), *found
-        )
-    elif checks[0].verdict == Verdict.AGREE:
-        checks += predictive.exact_checks(2 * comparison.noise, rng)
+    if finding.verdict == Verdict.AGREE:
+        checks += predictive.exact_checks(2 * finding.noise, rng)
+    elif finding.verdict == Verdict.INCONCLUSIVE and not settings.density_only:
+        # Where rounding leaves the density undecided, the draws still can decide.
+        checks = []
     if not (flat or settings.density_only):
         start_near_mode(model)
     if flat:
@@ -65,9 +57,9 @@ def family_twin(prior: Family, seen: Observations, posterior: Family, settings: 
         if flat
         else model_sampler(model, settings.sampler),
         exact_checks=checks,
-        joint_checked=comparison.noise < COARSE,
-        log_evidence=evidence,
-        log_evidence_pymc=comparison.constant,
+        joint_checked=finding.verdict == Verdict.AGREE,
+        log_evidence=prior.log_evidence(seen),
+        log_evidence_pymc=finding.constant,
     )
 
 
@@ -80,22 +72,6 @@ def typical(family: Family, seen: Observations) -> Observations:
         for name in family.conditions
     }
     return Observations(np.ones((1, family.width) if family.multivariate else 1), **ones)
-
-
-def _candidate(claim: Family, marginals: Mapping[str, Marginal]) -> Candidate:
-    def bounds(family: Family) -> list[Any]:
-        return [law.support() for n, law in family.marginals().items() if not marginals[n].shape]
-
-    claimed = claim.parameters()
-    # A parameter that moves a bound leaves no trace in the density's shape.
-    domains = {
-        name: claim.domains()[name]
-        for name, value in claimed.items()
-        if bounds(replace(claim, **{name: value * 1.001})) == bounds(claim)
-    }
-    return Candidate(
-        claim.name, claimed, domains, lambda given: replace(claim, **given).log_density
-    )
 
 
 def _weights(family: Family) -> Array:

@@ -1,0 +1,233 @@
+"""The density check of any claim: log p - log q is one number exactly when q is right."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from analytic.numerics.tolerances import COARSE
+from analytic.spec import Array
+from analytic.spec.density import Density, Point, count_of, joined, repeated, take
+from validation.core.check import Check, Verdict
+from validation.exact import walls
+from validation.exact.claimed import Claimed
+from validation.exact.gaps import STEPS, Gauge, Readings, read
+from validation.exact.probes import Probes, beyond_bounds, tame
+from validation.laws.marginals import Marginal, entry_names
+
+_FEWEST_POINTS = 4
+# The share of the bulk at which a side may have lost its digits.
+_MOST_LOST = 0.01
+_MOST_WALLS = 12
+# A first look, for every point of the bulk; then enough that chance cannot make all of them small.
+_FEW_NUDGES, _MANY_NUDGES = 1, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """The outcome of a density check.
+
+    Attributes
+    ----------
+    constant, noise
+        Under ``agree``, log p - log q and the rounding that it may hold.
+    centre, witness
+        A point at which both sides are finite, and one that shows the claim to be wrong.
+    """
+
+    verdict: Verdict
+    detail: str
+    constant: float | None = None
+    noise: float = np.inf
+    centre: Point | None = None
+    witness: Point | None = None
+
+    def check(self, name: str) -> Check:
+        return Check(name=name, kind="density", verdict=self.verdict, detail=self.detail)
+
+
+@np.errstate(all="ignore")
+def compare(
+    density: Density,
+    claimed: Claimed,
+    probes: Probes,
+    marginals: Mapping[str, Marginal],
+    rng: np.random.Generator,
+) -> Finding:
+    """Compare the two sides at `probes`, and beyond the bounds that `marginals` state."""
+    bulk = tame(joined(repeated(probes.centre, 1), probes.bulk), density.variables)
+    readings = read(density, claimed, joined(bulk, tame(probes.far, density.variables)))
+    if not readings.shared.any():
+        return _without_common_ground(readings)
+    carries_mass = np.arange(len(readings.model)) < count_of(bulk)
+    # The probes' own centre comes first, if both sides are finite there.
+    heights = np.where(readings.shared, readings.model, -np.inf)
+    centre = 0 if readings.shared[0] else int(heights.argmax())
+    gauge = Gauge(density, claimed, readings.take(slice(centre, centre + 1)), rng)
+    trial = _Trial(gauge, readings, carries_mass)
+    steps: list[Callable[[], Finding | None]] = [
+        trial.of_values,
+        partial(trial.of_stated_bounds, marginals),
+        # Where digits are lost in the bulk, a wall too may be only the arithmetic's.
+        trial.of_noise,
+        trial.of_walls,
+        trial.of_noise,
+    ]
+    return next(filter(None, (step() for step in steps)), None) or trial.passed()
+
+
+def _without_common_ground(readings: Readings) -> Finding:
+    has_model, has_claim = np.isfinite(readings.model), np.isfinite(readings.claim)
+    if has_model.any() and np.isnan(readings.claim).all():
+        return Finding(
+            Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
+        )
+    if has_claim.any():
+        return Finding(Verdict.DISAGREE, "the claim allows values that the model rules out")
+    if has_model.any():
+        return Finding(Verdict.DISAGREE, "the claim rules out values that the model allows")
+    return Finding(Verdict.INCONCLUSIVE, "neither density is positive at any point tried")
+
+
+class _Trial:
+    """One comparison. Each step returns a `Finding` if it convicts, and notes where it is blind."""
+
+    def __init__(self, gauge: Gauge, readings: Readings, carries_mass: Array) -> None:
+        self._gauge, self._readings, self._carries_mass = gauge, readings, carries_mass
+        self._tolerances = gauge.expected(readings)
+        self._lost = np.zeros(len(carries_mass), dtype=bool)
+
+        anchors = np.flatnonzero(readings.shared & carries_mass)
+        if not len(anchors):
+            anchors = np.where(readings.shared, self._tolerances, np.inf).argmin(keepdims=True)
+        self._tolerances[anchors] += gauge.of_location(readings.take(anchors), _FEW_NUDGES)
+        # The constant comes from the more precise half, whose rounding every other point inherits.
+        anchors = anchors[np.argsort(self._tolerances[anchors])[: (len(anchors) + 1) // 2]]
+        self._constant = float(np.median(readings.gaps[anchors]))
+        jitter = gauge.of_roughness(take(readings.points, anchors[-2:]), STEPS[0]).max()
+        self._noise = float(self._tolerances[anchors].max() + jitter)
+
+    def _errors(self, readings: Readings) -> Array:
+        return np.abs(readings.gaps - self._constant)
+
+    def _measured(self, suspects: Readings) -> Array:
+        """Return the rounding at each point, measured until it explains the error, if it can."""
+        errors = self._errors(suspects) - self._noise
+        tolerances = self._gauge.expected(suspects) + self._gauge.of_location(
+            suspects, _MANY_NUDGES
+        )
+        roughness = np.zeros(len(errors))
+        for step in STEPS:
+            if not (left := errors > tolerances + roughness).any():
+                break
+            measured = self._gauge.of_roughness(take(suspects.points, left), step)
+            roughness[left] = np.maximum(roughness[left], measured)
+        return tolerances + roughness
+
+    def _convicted(self, suspects: Readings, tolerances: Array) -> Finding | None:
+        errors, allowed = self._errors(suspects), tolerances + self._noise
+        worst = int((errors / allowed).argmax())
+        if not errors[worst] > allowed[worst]:
+            return None
+        detail = (
+            f"log p - log q should be constant, but varies by {errors[worst]:.2g} "
+            f"(rounding allows {allowed[worst]:.2g})"
+        )
+        return self._refuted(detail, take(suspects.points, worst))
+
+    def _refuted(self, detail: str, witness: Point) -> Finding:
+        return Finding(Verdict.DISAGREE, detail, centre=self._gauge.centre, witness=witness)
+
+    def of_values(self) -> Finding | None:
+        """Convict where both sides are finite and differ beyond the rounding at that very point."""
+        readings = self._readings
+        excess = self._errors(readings) / (self._tolerances + self._noise)
+        suspects = np.flatnonzero(readings.shared & (excess > 1))
+        # A slip shows at the first; only rounding makes it necessary to measure them all.
+        suspects = suspects[np.lexsort((-excess[suspects], ~self._carries_mass[suspects]))]
+        for group in filter(len, np.split(suspects, [1, 8, 64])):
+            self._tolerances[group] = self._measured(readings.take(group))
+            if finding := self._convicted(readings.take(group), self._tolerances[group]):
+                return finding
+        return None
+
+    def of_stated_bounds(self, marginals: Mapping[str, Marginal]) -> Finding | None:
+        """A bound that the claim states is no rounding error, however little mass lies past it."""
+        density = self._gauge.density
+        for name, marginal in marginals.items():
+            for points in beyond_bounds(marginal, density.variables[name], self._gauge.centre):
+                if (alive := np.isfinite(density.log_density(points))).any():
+                    witness = take(points, int(alive.argmax()))
+                    index = int(np.ravel(witness[name] != self._gauge.centre[name]).argmax())
+                    detail = (
+                        "the claim rules out values that the model allows, such as "
+                        f"{entry_names(name, marginal.shape)[index]} = "
+                        f"{np.ravel(witness[name])[index]:.9g}"
+                    )
+                    return self._refuted(detail, witness)
+        return None
+
+    def of_walls(self) -> Finding | None:
+        """Convict where one side ends, with its digits intact, and the other has mass beyond."""
+        gauge, readings = self._gauge, self._readings
+        depths = gauge.depths(readings)
+        # Many entries that move at once add their depths up.
+        entries = sum(variable.size for variable in gauge.density.variables.values())
+        pending = readings.one_sided & (depths < walls.NO_MASS * (1 + entries))
+        self._lost |= readings.one_sided
+        for _ in range(_MOST_WALLS):
+            if not pending.any():
+                break
+            next_one = np.lexsort((depths, ~self._carries_mass, ~pending))[0]
+            wall = walls.find_wall(gauge, take(readings.points, next_one))
+            if finding := self._of_wall(wall):
+                return finding
+            explained = wall.hides(readings.points) | (np.arange(len(pending)) == next_one)
+            pending &= ~explained
+            if self._is_clean(wall):
+                self._lost &= ~explained
+        for points in walls.past_declared_bounds(gauge) if gauge.claimed.is_kernel else ():
+            for index in range(count_of(points)):
+                if finding := self._of_wall(walls.find_wall(gauge, take(points, index))):
+                    return finding
+        return None
+
+    def _is_clean(self, wall: walls.Wall) -> bool:
+        """Whether the two sides still match just before the wall. Lost digits end in jitter."""
+        expected = self._gauge.expected(wall.before) + self._noise
+        return bool(self._errors(wall.before)[0] <= min(expected[0] + COARSE / 50, COARSE))
+
+    def _of_wall(self, wall: walls.Wall) -> Finding | None:
+        if self._is_clean(wall) and walls.cuts_off_mass(self._gauge, wall):
+            return self._refuted(walls.describe(self._gauge, wall), take(wall.witness.points, 0))
+        return None
+
+    @property
+    def _sharp(self) -> Array:
+        return self._readings.shared & (self._tolerances + self._noise < COARSE)
+
+    def of_noise(self) -> Finding | None:
+        """Give up if rounding could hide a slip where there is mass."""
+        bulk = self._carries_mass
+        lost = bulk & (self._lost | (self._readings.shared & ~self._sharp))
+        if lost.sum() <= _MOST_LOST * bulk.sum() and self._sharp.any():
+            return None
+        detail = (
+            f"the densities are too noisy to compare at {lost.sum()} of {bulk.sum()} points that "
+            f"carry mass (rounding allows {np.median(self._tolerances[bulk]) + self._noise:.2g})"
+        )
+        return Finding(Verdict.INCONCLUSIVE, detail, centre=self._gauge.centre)
+
+    def passed(self) -> Finding:
+        readings, sharp = self._readings, self._sharp
+        discrete = all(variable.whole for variable in self._gauge.density.variables.values())
+        if sharp.sum() < _FEWEST_POINTS and not discrete:
+            return Finding(Verdict.INCONCLUSIVE, "the two densities share too few points")
+        shown = sharp & self._carries_mass if (sharp & self._carries_mass).any() else sharp
+        detail = (
+            f"log p - log q is constant at {readings.shared.sum():,} points, and where there is "
+            f"mass to {self._errors(readings)[shown].max():.2g} "
+            f"(rounding allows {self._tolerances[shown].max() + self._noise:.2g})"
+        )
+        return Finding(Verdict.AGREE, detail, self._constant, self._noise, self._gauge.centre)

@@ -1,0 +1,288 @@
+"""Where to look: wherever either side has mass, far into the tails, and across every bound."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.numerics import dirichlet
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec import Array
+from analytic.spec.density import (
+    Density,
+    FreeVariable,
+    Point,
+    Points,
+    count_of,
+    joined,
+    repeated,
+    take,
+)
+from validation.exact.claimed import MATRIX_OF, correlation
+from validation.exact.lines import Variables
+from validation.exact.modes import Mode
+from validation.laws.marginals import Joint, Marginal
+
+# Points times the cost of one, for the bulk: about a second's work.
+_EFFORT = 2e7
+_FEWEST_DRAWS, _MOST_DRAWS = 20, 128
+# Quantiles cost far more than densities do.
+_MOST_QUANTILES = 200_000
+_TAIL_LEVELS = (1e-3, 1e-5, 1e-7, 1e-9)
+# With counts of 1e10, a slip of one shows only a million standard deviations out.
+_FURTHEST_STRETCH = 1e6
+_SDS_OUT = (3.0, -3.0, 8.0, -8.0)
+_MOST_VALUES = 20_000
+_WHOLE_MARGIN = 100
+# A matrix that is closer to singular has lost most digits on both sides.
+_WORST_CONDITION = 1e11
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """A typical point, points that carry mass, and points further out."""
+
+    centre: Point
+    bulk: Points
+    far: Points
+
+
+def draws_for(density: Density) -> int:
+    """Return how many points of the bulk the density can afford."""
+    size = sum(variable.size for variable in density.variables.values())
+    affordable = min(_EFFORT / density.cost, _MOST_QUANTILES / size)
+    return int(np.clip(affordable, _FEWEST_DRAWS, _MOST_DRAWS))
+
+
+def together(parts: Sequence[Probes]) -> Probes:
+    """Join probes of different variables. All move at once, so variables cost no points."""
+    count = max(count_of(part.far) for part in parts)
+    centre, bulk, far = dict[str, Array](), dict[str, Array](), dict[str, Array]()
+    for part in parts:
+        centre |= part.centre
+        bulk |= part.bulk
+        far |= joined(part.far, cycled(part.bulk, count - count_of(part.far)))
+    return Probes(centre, bulk, far)
+
+
+def cycled(points: Points, count: int) -> Points:
+    return take(points, np.arange(count) % count_of(points))
+
+
+def around_claim(
+    marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
+) -> Probes:
+    """Return points of one variable that its claimed distribution picks."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        make = _around_joint if isinstance(marginal, Joint) else _around_entries
+        centre, bulk, far = make(marginal, variable, count, rng)
+    return Probes({marginal.name: centre}, {marginal.name: bulk}, {marginal.name: far})
+
+
+def _around_entries(
+    marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    # Each entry visits every stratum, in an order of its own, so that slips cannot cancel.
+    strata = _each_in_own_order(np.arange(count), marginal.shape, rng)
+    bulk = marginal.scipy.ppf((strata + rng.random(strata.shape)) / count).astype(float)
+    centre = marginal.at(0.5)
+    lower = np.array([marginal.at(level) for level in _TAIL_LEVELS])
+    upper = np.array([marginal.at(1 - level) for level in _TAIL_LEVELS])
+    flips = rng.random(lower.shape) < 0.5
+    tails = np.concatenate(
+        [lower, upper, np.where(flips, lower, upper), np.where(flips, upper, lower)]
+    )
+    tails = np.where(np.isfinite(tails), tails, centre)
+    if marginal.circular:
+        start = np.where(np.isfinite(variable.low), variable.low, centre - np.pi)
+        anywhere = rng.uniform(-np.pi, np.pi, bulk.shape)
+        centre, bulk, far = (
+            (x - start) % (2 * np.pi) + start for x in (centre, bulk, np.r_[tails, anywhere])
+        )
+        return centre, bulk, far
+    low, high = marginal.bounds()
+    if marginal.discrete:
+        likely = _whole_values(tails.min(axis=0), tails.max(axis=0), variable, count, rng)
+        stretched = centre + _stretches(bulk[: count // 2] - centre)
+        return centre, bulk, np.clip(np.r_[tails, likely, stretched.round()], low, high)
+    stated = FreeVariable(marginal.shape, "box", low, high, variable.dtype)
+    centre, bulk, tails = (_inside(x, stated, tails) for x in (centre, bulk, tails))
+    near_bounds = [
+        np.where(np.isfinite(bound), bound + share * (centre - bound), centre)
+        for bound in (low, high)
+        for share in (1e-7, 1e-2)
+    ]
+    far = np.r_[tails, near_bounds, _stretched(stated, centre, bulk[: count // 2])]
+    return centre, bulk, _inside(far, stated, tails)
+
+
+def _each_in_own_order(values: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    by_entry = np.multiply.outer(values, np.ones(shape))
+    return rng.permuted(by_entry, axis=0)
+
+
+def _whole_values(
+    least: Array, most: Array, variable: FreeVariable, count: int, rng: np.random.Generator
+) -> Array:
+    """Return every value of each entry from `least` to `most` and a little past, if affordable.
+
+    A table of masses can be wrong at a single value.
+    """
+    margin = _WHOLE_MARGIN * count // _MOST_DRAWS
+    least, most = np.maximum(least - margin, variable.low), np.minimum(most + margin, variable.high)
+    widths = np.maximum(most - least + 1, 1)
+    affordable = _MOST_VALUES * (count / _MOST_DRAWS) ** 2
+    needed = int(min(np.max(widths), affordable))
+    steps = _each_in_own_order(np.arange(needed), variable.shape, rng)
+    return least + np.floor(steps * np.maximum(widths / needed, 1)) % widths
+
+
+def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
+    """Keep values off the bounds, by enough that their distance from them keeps some digits."""
+    kind = np.finfo(variable.dtype)
+    reach = float(kind.max) ** (1 / 3)
+    low, high = variable.bounds
+    extent = np.abs(tails).max(axis=0)
+
+    def margin(bound: Array) -> Array:
+        least, most = 64 * kind.eps * np.abs(bound), kind.eps**0.6 * np.abs(bound)
+        share = 1e-5 * np.abs(tails - bound).max(axis=0)
+        # A bound that should be 0 may have been worked out as a rounding error of the location.
+        of_location = np.where(np.abs(bound) < 1e-12 * extent, 64 * np.abs(bound), 0)
+        return np.nan_to_num(np.clip(share, least, most) + of_location, posinf=0) + 1 / reach
+
+    return np.clip(np.clip(values, low + margin(low), high - margin(high)), -reach, reach)
+
+
+def _stretches(offsets: Array) -> Array:
+    """Return the offsets times ever larger factors, each in both directions."""
+    factors = np.geomspace(1.5, _FURTHEST_STRETCH, len(offsets))
+    stretched = (offsets.T * factors).T
+    return np.r_[stretched, -stretched]
+
+
+def _stretched(variable: FreeVariable, centre: Array, values: Array) -> Array:
+    """Stretch on the unconstrained scale, so that the values stay in the support."""
+    chart = Coordinates({"x": variable})
+    origin = chart.to_free({"x": np.asarray(centre)[None]})
+    return chart.to_points(origin + _stretches(chart.to_free({"x": values}) - origin))["x"]
+
+
+def _directions(covariance: Array) -> Array:
+    """Return steps of one sd: of each entry, with the others following, and along each axis."""
+    sds = np.sqrt(np.diag(covariance))
+    variances, axes = np.linalg.eigh(correlation(covariance))
+    principal = (axes * np.sqrt(np.maximum(variances, 0))).T * sds
+    return np.r_[covariance / sds[:, None], principal]
+
+
+def _outwards(steps: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return far quantiles along `steps`, or along as many as can be afforded."""
+    affordable = 8 * count if count == _MOST_DRAWS else count // 2
+    chosen = rng.permutation(steps)[:affordable]
+    return np.concatenate([sds * chosen for sds in _SDS_OUT])
+
+
+def _axis_steps(widths: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return steps of one width, in which each entry takes part once."""
+    groups = rng.permutation(len(widths)) % (count // 2)
+    return (groups == np.unique(groups)[:, None]) * widths * rng.choice([-1, 1], len(widths))
+
+
+def _around_joint(
+    marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    law, family = marginal.scipy, marginal.family
+    if family == "dirichlet":
+        stated, centre = FreeVariable(marginal.shape, "simplex"), dirichlet.mean(law.alpha)
+        bulk = np.maximum(dirichlet.draw(np.tile(law.alpha, (count, 1)), rng), 1e-30)
+    else:
+        bulk = np.reshape(law.rvs(size=count, random_state=rng), (count, *marginal.shape))
+        matrix = getattr(law, MATRIX_OF[family])
+        if len(marginal.shape) == 1:
+            centre = law.mean if family == "multivariate_normal" else law.loc
+            offsets = _outwards(_directions(matrix), count, rng)
+            return centre, bulk, centre + np.r_[offsets, _stretches(bulk[: count // 2] - centre)]
+        stated = FreeVariable(marginal.shape, "covariance")
+        centre = matrix * law.df if family == "wishart" else matrix / law.df
+        bulk = bulk[_well_conditioned(bulk)]
+        bulk = np.resize(bulk if len(bulk) else centre, (count, *marginal.shape))
+    chart = Coordinates({"x": stated})
+    origin, free = chart.to_free({"x": centre[None]}), chart.to_free({"x": bulk})
+    steps = _axis_steps(np.median(np.abs(free - origin), axis=0) * 1.5, count, rng)
+    far = chart.to_points(origin + _outwards(steps, count, rng))["x"]
+    return centre, bulk, np.r_[far, _stretched(stated, centre, bulk[: count // 2])]
+
+
+def around_mode(mode: Mode, variables: Variables, count: int, rng: np.random.Generator) -> Probes:
+    """Return points that the model picks: around its mode, as wide as its curvature says."""
+    chart = Coordinates(variables)
+    origin = chart.to_free(repeated(mode.point, 1))
+    normal = rng.normal(size=(count, chart.size))
+    if mode.covariance is None:
+        # Beside a wall, the mass lies downhill.
+        offsets = np.where(mode.downhill == 0, normal, mode.downhill * np.abs(normal)) * mode.widths
+        steps = _axis_steps(mode.widths, count, rng)
+    else:
+        steps = _directions(mode.covariance)
+        offsets = normal @ steps[chart.size :]
+    far_offsets = np.r_[_outwards(steps, count, rng), _stretches(offsets[: count // 2])]
+    bulk, far = (
+        repeated(mode.point, len(moves)) | chart.to_points(origin + moves)
+        for moves in (offsets, far_offsets)
+    )
+    for name in (name for name, variable in variables.items() if variable.whole):
+        here = mode.point[name]
+        values = _whole_values(here, here, variables[name], count, rng)
+        far = joined(far, {**cycled(bulk, len(values)), name: values})
+    return Probes(mode.point, bulk, far)
+
+
+def _well_conditioned(matrices: Array) -> Array:
+    scaled = np.nan_to_num(correlation(matrices), posinf=0, neginf=0)
+    values = np.linalg.eigvalsh(scaled)
+    regular = values[..., 0] * _WORST_CONDITION > values[..., -1]
+    return regular.reshape(len(matrices), -1).all(axis=1)
+
+
+@np.errstate(all="ignore")
+def tame(points: Points, variables: Variables) -> Points:
+    """Drop points at which the arithmetic of any density would overflow."""
+    kept = np.ones(count_of(points), dtype=bool)
+    for name, values in points.items():
+        variable, sizes = variables[name], np.abs(values).reshape(len(kept), variables[name].size)
+        reach = 2.0**53 if variable.whole else 2 * float(np.finfo(variable.dtype).max) ** (1 / 3)
+        kept &= ((sizes <= reach) & ((sizes >= 1 / reach) | (sizes == 0))).all(axis=1)
+        if variable.support == "covariance" and len(kept):
+            kept &= _well_conditioned(values)
+    return take(points, kept)
+
+
+def beyond_bounds(marginal: Marginal, variable: FreeVariable, inside: Point) -> Iterator[Points]:
+    """Yield points with one entry just past a bound that the claim states and the model does not.
+
+    Entries cannot move at once here: one that is rightly ruled out would hide the others.
+    """
+    if isinstance(marginal, Joint) or marginal.circular:
+        return
+    start = np.ravel(inside[marginal.name])
+    for side, stated, declared in zip((-1, 1), marginal.bounds(), variable.bounds, strict=True):
+        bound, step = stated.ravel(), np.ones(variable.size)
+        if not marginal.discrete:
+            rounding = 64 * np.finfo(variable.dtype).eps * np.maximum(np.abs(bound), np.abs(start))
+            step = np.maximum(1e-7 * np.abs(start - bound), rounding)
+        outside = bound + side * step
+        entries = np.flatnonzero(np.isfinite(bound) & (side * outside <= side * declared.ravel()))
+        yield from one_entry_each(inside, marginal.name, entries, outside[entries])
+
+
+def one_entry_each(point: Point, name: str, entries: Array, values: Array) -> Iterator[Points]:
+    """Yield batches of copies of `point`, each with one of `entries` set to its value."""
+    size = np.size(point[name])
+    step = max(1, 2**20 // size)
+    for block in (slice(first, first + step) for first in range(0, len(entries), step)):
+        count = len(entries[block])
+        moved = np.tile(np.ravel(point[name]), (count, 1))
+        moved[np.arange(count), entries[block]] = values[block]
+        yield repeated(point, count) | {name: moved.reshape(count, *np.shape(point[name]))}

@@ -1,0 +1,41 @@
+"""Whether a density can be normalised. A kernel that equals an improper one is no posterior."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from analytic.spec.density import Density, Point
+from validation.exact.lines import has_finite_mass
+from validation.laws.marginals import entry_names
+
+# Rays times the cost of one point.
+_EFFORT = 2e6
+_FEWEST_ENTRIES, _MOST_ENTRIES = 2, 32
+
+
+@np.errstate(all="ignore")
+def endless_tail(density: Density, point: Point, rng: np.random.Generator) -> str | None:
+    """Name an entry along which the mass is infinite, from an ordinary `point`, if one is found."""
+    for label, step in _rays(density, point, rng):
+        if not has_finite_mass(density.log_density, point, step, density.variables):
+            return label
+    return None
+
+
+def _rays(density: Density, point: Point, rng: np.random.Generator) -> Iterator[tuple[str, Point]]:
+    affordable = int(np.clip(_EFFORT / density.cost, _FEWEST_ENTRIES, _MOST_ENTRIES))
+    for name, variable in density.variables.items():
+        if variable.support not in ("box", "simplex"):
+            continue
+        here, labels = point[name], entry_names(name, variable.shape)
+        for index in rng.permutation(variable.size)[:affordable]:
+            entry = np.arange(variable.size).reshape(variable.shape) == index
+            value = np.ravel(here)[index]
+            if variable.support == "simplex":
+                # Away from the entry's corner, the line meets its face alone.
+                row = entry.any(axis=-1, keepdims=True)
+                yield f"{labels[index]} falls", {**point, name: here + value * row * (here - entry)}
+                continue
+            for word, sign in (("falls", -1), ("rises", 1)):
+                step = here + sign * (abs(value) or 1.0) * entry
+                yield f"{labels[index]} {word}", {**point, name: step}

@@ -1,0 +1,124 @@
+"""Places where one side's density ends and the other's goes on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.spec import Array
+from analytic.spec.density import Point, Points, joined, repeated, take
+from validation.exact import lines
+from validation.exact.gaps import Gauge, Readings
+from validation.exact.probes import one_entry_each
+from validation.laws.marginals import entry_names
+
+#: This far below its centre, a density has less mass left than rounding takes from the total of 1.
+NO_MASS = 40.0
+_ROUNDINGS = 64
+_MOST_BOUNDS_CROSSED = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Wall:
+    """Readings at one point just before the wall, one just behind it, and one well behind it."""
+
+    before: Readings
+    behind: Readings
+    witness: Readings
+    entries: list[tuple[str, int]]
+
+    @property
+    def in_model(self) -> bool:
+        return bool(np.isfinite(self.witness.claim[0]))
+
+    def hides(self, points: Points) -> Array:
+        """Flag points that lie behind the wall in the same entries as the witness does."""
+        behind = np.ones(len(next(iter(points.values()))), dtype=bool)
+        for name, index in self.entries:
+            before, witness = (np.ravel(r.points[name])[index] for r in (self.before, self.witness))
+            values = points[name].reshape(len(behind), -1)[:, index]
+            behind &= (values - before) * (witness - before) > 0
+        return behind
+
+
+def find_wall(gauge: Gauge, one_sided: Point) -> Wall:
+    variables = gauge.density.variables
+    # Where entries are correlated, one that moves alone leaves the mass behind.
+    deepest = max(gauge.depths(gauge.read(repeated(one_sided, 1)))[0], NO_MASS)
+
+    def still_fails(points: Points) -> Array:
+        readings = gauge.read(points)
+        return readings.one_sided & (gauge.depths(readings) <= deepest + 1)
+
+    witness = lines.shrink(still_fails, gauge.centre, one_sided, variables)
+    sides = lines.edge(lambda p: gauge.read(p).shared, gauge.centre, witness, variables)
+    readings = gauge.read(joined(*(repeated(point, 1) for point in (*sides, witness))))
+    before, behind, far = (readings.take(slice(k, k + 1)) for k in range(3))
+    return Wall(before, behind, far, lines.moved_entries(gauge.centre, witness))
+
+
+def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
+    """Whether the side that goes on has mass behind the wall."""
+    variables, before = gauge.density.variables, take(wall.before.points, 0)
+    witness = take(wall.witness.points, 0)
+    # A single odd point, such as 0 * log(0) on a bound, is no region.
+    apart = (
+        np.abs(witness[name] - before[name]) > _ROUNDINGS * gauge.epsilon * np.abs(before[name])
+        for name in before
+    )
+    if not any(map(np.any, apart)) or lines.distance(before, witness) < 1e-300:
+        return False
+    if wall.in_model:
+        heights, top = np.r_[wall.behind.claim, wall.witness.claim], gauge.claim_height
+    else:
+        heights, top = np.r_[wall.behind.model, wall.witness.model], gauge.model_height
+    if not np.any(heights > top - NO_MASS - len(wall.entries)):
+        return False
+    if not (wall.in_model and gauge.claimed.is_kernel):
+        return True
+    # A kernel states no bounds, so it ends wherever it could not be a density.
+    entries = [variables[name] for name, _ in wall.entries]
+    if any(
+        entry.support == "other" or (entry.whole and np.isfinite(entry.high).all())
+        for entry in entries
+    ):
+        return False
+    return lines.has_finite_mass(gauge.claimed.log_density, before, witness, variables)
+
+
+def describe(gauge: Gauge, wall: Wall) -> str:
+    model, claim = wall.witness.model[0], wall.witness.claim[0]
+    if wall.in_model and model == -np.inf:
+        text = "the claim allows values that the model rules out"
+    elif wall.in_model:
+        text = f"the model's density is {model} where the claim has mass"
+    elif claim == -np.inf:
+        text = "the claim rules out values that the model allows"
+    else:
+        text = f"the claim is {claim} where the model has mass"
+    if len(wall.entries) == 1:
+        ((name, index),) = wall.entries
+        variable = gauge.density.variables[name]
+        inside, outside = (np.ravel(r.points[name])[index] for r in (wall.before, wall.witness))
+        # Bisection ends within rounding of a bound, which shows when that is 0.
+        noise = 1e-13 * abs(np.ravel(gauge.centre[name])[index])
+        side = "above" if outside > inside else "below"
+        label = entry_names(name, variable.shape)[index]
+        text += f": {label} {side} {inside if abs(inside) > noise else 0:.9g}"
+    if wall.in_model and gauge.claimed.is_kernel:
+        text += "; log_density falls off there as a density does, so return -inf if it is cut"
+    return text
+
+
+def past_declared_bounds(gauge: Gauge) -> Iterator[Points]:
+    """Yield points with one entry a little past the model's own bounds, the nearest ones first."""
+    for name, variable in gauge.density.variables.items():
+        centre = np.ravel(gauge.centre[name])
+        for bound in map(np.ravel, variable.bounds if variable.support == "box" else ()):
+            entries = np.flatnonzero(np.isfinite(bound))
+            outside = (bound + 1e-3 * (bound - centre))[entries]
+            batches = one_entry_each(gauge.centre, name, entries, outside)
+            for batch in batches:
+                heights = np.nan_to_num(gauge.claimed.log_density(batch), nan=-np.inf)
+                highest = np.argsort(-heights)[:_MOST_BOUNDS_CROSSED]
+                yield take(batch, highest[heights[highest] > gauge.claim_height - NO_MASS])

@@ -1,0 +1,160 @@
+"""What a model's density settles about claims on its posterior, without any draws."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from analytic.spec import InputError
+from analytic.spec.density import Density, Point, Points, joined, repeated, take
+from validation.core.check import Check, Verdict
+from validation.exact import probes as where
+from validation.exact.claimed import Claimed, LogDensity, from_marginals, point_by_point
+from validation.exact.density_check import Finding, compare
+from validation.exact.diagnosis import diagnose
+from validation.exact.modes import find_mode
+from validation.exact.probes import Probes
+from validation.exact.propriety import endless_tail
+from validation.exact.separation import Held, separates
+from validation.laws.marginals import Marginal
+from validation.targets.target import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """A density check of the variables of `density`, kept so that it can be run at draws too."""
+
+    name: str
+    density: Density
+    claimed: Claimed
+    probes: Probes
+    finding: Finding
+    diagnosis: str | None = None
+
+    @property
+    def holds(self) -> bool:
+        return self.finding.verdict == Verdict.AGREE
+
+    @property
+    def check(self) -> Check:
+        return with_diagnosis(self.finding.check(self.name), self.diagnosis)
+
+    def at(self, draws: Points, rng: np.random.Generator) -> Check:
+        """Compare where a sampler went, which may be a mode that nobody else knew of."""
+        probes = replace(self.probes, far={name: draws[name] for name in self.density.variables})
+        finding = compare(self.density, self.claimed, probes, {}, rng)
+        return finding.check(f"{self.name} at the draws")
+
+
+def with_diagnosis(check: Check, diagnosis: str | None) -> Check:
+    return replace(check, detail=f"{diagnosis} ({check.detail})") if diagnosis else check
+
+
+class Examination:
+    """The density checks of one target. `marginals` are the claims about its free variables."""
+
+    def __init__(
+        self, target: Target, marginals: Mapping[str, Marginal], rng: np.random.Generator
+    ) -> None:
+        self._target, self._marginals, self._rng = target, marginals, rng
+        self._count = where.draws_for(target)
+        self._scattered = where.tame(target.scatter(self._count // 2, rng), target.variables)
+        self._claim_probes = {
+            name: where.around_claim(marginal, target.variables[name], self._count, rng)
+            for name, marginal in marginals.items()
+        }
+
+    @cached_property
+    def base(self) -> Point:
+        """A point of positive density: the claims' centre, or else the highest one tried."""
+        start = self._target.start
+        centre = {**start, **{name: p.centre[name] for name, p in self._claim_probes.items()}}
+        if np.isfinite(self._target.log_density(repeated(centre, 1))[0]):
+            return centre
+        tried = [self._scattered, repeated(start, 1)]
+        if self._claim_probes:
+            claimed = where.together([*self._claim_probes.values()])
+            tried += [self._filled(points, start) for points in (claimed.bulk, claimed.far)]
+        points = where.tame(joined(*tried), self._target.variables)
+        heights = self._target.log_density(points)
+        if not np.isfinite(heights).any():
+            raise InputError(
+                "the model's density is zero at every point tried: are its data possible?"
+            )
+        return take(points, int(np.where(np.isfinite(heights), heights, -np.inf).argmax()))
+
+    @staticmethod
+    def _filled(points: Points, rest: Point) -> Points:
+        return {**repeated(rest, len(next(iter(points.values())))), **points}
+
+    def _with_scattered(self, probes: Probes) -> Probes:
+        """Add the model's own points, which find mass that a claim lacks."""
+        return replace(probes, far=joined(probes.far, self._scattered))
+
+    def _around_mode(self, density: Density) -> tuple[Probes, float]:
+        start = {name: self.base[name] for name in density.variables}
+        tried = joined(repeated(start, 1), self._scattered)
+        heights = np.nan_to_num(density.log_density(tried), nan=-np.inf, posinf=-np.inf)
+        mode = find_mode(density, take(tried, int(heights.argmax())))
+        return where.around_mode(mode, density.variables, self._count, self._rng), mode.condition
+
+    def of_kernel(self, log_density: LogDensity) -> Compared:
+        """Compare a function of all the variables, up to a constant."""
+        target = self._target
+        probes, condition = self._around_mode(target)
+        probes = self._with_scattered(probes)
+        batched = point_by_point(log_density, target.variables)
+        claimed = Claimed(batched, condition=condition, is_kernel=True)
+        finding = compare(target, claimed, probes, {}, self._rng)
+        if finding.verdict != Verdict.DISAGREE:
+            alive = np.flatnonzero(np.isfinite(target.log_density(probes.bulk)))
+            ordinary = take(probes.bulk, int(alive[0])) if len(alive) else probes.centre
+            if tail := endless_tail(target, ordinary, self._rng):
+                detail = f"the posterior is improper: its mass grows without end as {tail}"
+                finding = Finding(Verdict.DISAGREE, detail)
+        return Compared("joint density", target, claimed, probes, finding)
+
+    @cached_property
+    def product(self) -> Compared | None:
+        """The claims' product against the joint, if every variable has a claim."""
+        if self._marginals.keys() != self._target.variables.keys():
+            return None
+        return self._compared(self._target)
+
+    def _compared(self, density: Density) -> Compared:
+        marginals = {name: self._marginals[name] for name in density.variables}
+        claimed = from_marginals(marginals, density.variables)
+        probes = self._with_scattered(where.together([self._claim_probes[n] for n in marginals]))
+        finding = compare(density, claimed, probes, marginals, self._rng)
+        return Compared(f"density of {', '.join(marginals)}", density, claimed, probes, finding)
+
+    @cached_property
+    def _everywhere(self) -> tuple[Probes, Point]:
+        """Probes of all variables, from the claims and else from the model, and a base in them."""
+        parts, base = [*self._claim_probes.values()], self.base
+        if unclaimed := [name for name in self._target.variables if name not in self._marginals]:
+            parts.append(self._around_mode(Held(self._target, unclaimed, base))[0])
+            base = {**base, **parts[-1].centre}
+        return self._with_scattered(where.together(parts)), base
+
+    def of_marginal(self, name: str) -> Compared | None:
+        """Compare one claim, if the variable is shown to be independent of the others."""
+        probes, base = self._everywhere
+        marginal = self._marginals[name]
+        if not separates(self._target, name, probes, base, self._rng, by_entry=marginal.entrywise):
+            return None
+        alone = self.product if len(self._target.variables) == 1 else None
+        compared = alone or self._compared(Held(self._target, [name], base))
+        if compared.finding.verdict != Verdict.DISAGREE:
+            return compared
+        diagnosis = diagnose(
+            compared.density, marginal, compared.finding, compared.probes, {name: base[name]}
+        )
+        return replace(compared, diagnosis=diagnosis)
+
+    def of_marginals(self) -> list[Compared]:
+        """Return one comparison if the product of the claims is the joint; else one for each."""
+        if self.product and self.product.holds:
+            return [self.product]
+        return [*filter(None, map(self.of_marginal, self._marginals))]

@@ -19,6 +19,8 @@ from validation.laws.marginals import Marginal
 # A fit counts if it is this close to the model's log density, relative to the depth.
 _FITS = 1e-6
 _MOST_VALUES = 80
+#: A fit with more degrees of freedom than this has only run off.
+ENDLESS_DF = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +115,10 @@ def fitted_parameters(entry: Entry) -> dict[str, float] | None:
         best = optimize.least_squares(
             misfit, start, "3-point", x_scale="jac", xtol=1e-15, ftol=1e-12, gtol=None, max_nfev=80
         )
-        if np.abs(best.fun).max() < 2 * _FITS * max(1, noise[usable].min() / _FITS):
-            return parameters(best.x)
+        if np.abs(best.fun).max() < 2 * max(_FITS, noise[usable].min()):
+            fitted = parameters(best.x)
+            # That is the family's limit, such as the Normal among the Student-t's.
+            return None if fitted.get("df", 0) > ENDLESS_DF else fitted
     return None
 
 

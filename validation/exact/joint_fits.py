@@ -14,12 +14,12 @@ from analytic.spec import Array
 from analytic.spec.density import Density, Points
 from validation.exact.changes import Parameters
 from validation.exact.claimed import from_marginals
+from validation.exact.entry_fits import ENDLESS_DF
 from validation.laws.marginals import Joint, Marginal
 
 type Function = Callable[[Array], Array]
 
 _FITS = 1e-6
-_NORMAL_FROM_DF = 1e8
 # Past this, a gradient for each entry is cheaper than a density for each pair of entries.
 _MOST_PAIRED = 60
 
@@ -87,7 +87,7 @@ def _student(density: Density, marginal: Marginal, centre: Array) -> Parameters:
     slope, bend = _parabola(lambda v: -np.expm1(-2 * rise(centre + v @ root.T) / power), size)
     offset = np.linalg.solve(bend, slope)
     least, df = 1 - slope @ offset / 2, power - size
-    if not 0 < df < _NORMAL_FROM_DF:
+    if not 0 < df < ENDLESS_DF:
         raise ValueError("the tails are not those of a Student-t")
     shape = root @ np.linalg.inv(bend) @ root.T * 2 * least / df
     return {"loc": centre + root @ offset, "shape": shape, "df": df}

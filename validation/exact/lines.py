@@ -19,6 +19,8 @@ _CUTS = [
 ]
 # For a sum of a few terms, the shells of a tail that does not fall differ by less than this.
 _LEAST_FALL = 1e-4
+# Where two such shells lie: in steps from the start, and in shares of the way back from the end.
+_TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-10])
 
 
 def along(start: Point, end: Point, fractions: Array, variables: Variables) -> dict[str, Array]:
@@ -88,15 +90,27 @@ def has_finite_mass(
 
     Towards the ray's end, or the density's, the mass in shells of growing ratio must fall.
     """
-    reaches = np.array([1e15, 1e30])
-    far = along(start, step, reaches, variables)
+    bound = _declared_end(start, step, variables)
+    reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END
+    ray = (start, step) if bound is None else (bound, start)
+    far = along(*ray, reaches, variables)
     heights = log_density(far)
     if np.any(heights == np.inf):
         return False
     if not np.isfinite(heights).all():
         beyond = take(far, int(np.isfinite(heights).argmin()))
         end, _ = edge(lambda points: np.isfinite(log_density(points)), start, beyond, variables)
-        reaches = np.array([1e-6, 1e-10])
+        reaches = _TOWARDS_END
         heights = log_density(along(end, start, reaches, variables))
     nearer, further = heights + np.log(reaches)
     return not further > nearer - _LEAST_FALL
+
+
+def _declared_end(start: Point, step: Point, variables: Variables) -> Point | None:
+    """Return where a ray along one entry leaves its declared bounds, if it ever does."""
+    (name, index), *others = moved_entries(start, step)
+    rises = np.ravel(step[name] > start[name])[index]
+    bound = np.ravel(variables[name].bounds[int(rises)])[index]
+    if others or not np.isfinite(bound):
+        return None
+    return with_entries(start, {name: np.full(variables[name].shape, bound)}, [(name, index)])

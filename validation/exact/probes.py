@@ -27,8 +27,7 @@ from validation.laws.marginals import Joint, Marginal
 # Points times the cost of one, for the bulk: about a second's work.
 _EFFORT = 2e7
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 128
-# Quantiles cost far more than densities do.
-_MOST_QUANTILES = 200_000
+_MOST_NUMBERS = 200_000
 _TAIL_LEVELS = (1e-3, 1e-5, 1e-7, 1e-9)
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
@@ -51,7 +50,7 @@ class Probes:
 def draws_for(density: Density) -> int:
     """Return how many points of the bulk the density can afford."""
     size = sum(variable.size for variable in density.variables.values())
-    affordable = min(_EFFORT / density.cost, _MOST_QUANTILES / size)
+    affordable = min(_EFFORT / density.cost, _MOST_NUMBERS / size)
     return int(np.clip(affordable, _FEWEST_DRAWS, _MOST_DRAWS))
 
 
@@ -83,9 +82,12 @@ def around_claim(
 def _around_entries(
     marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    # Each entry visits every stratum, in an order of its own, so that slips cannot cancel.
-    strata = _each_in_own_order(np.arange(count), marginal.shape, rng)
-    bulk = marginal.scipy.ppf((strata + rng.random(strata.shape)) / count).astype(float)
+    if marginal.entrywise and marginal.family:
+        # Draws cost far less than quantiles.
+        bulk = marginal.scipy.rvs(size=(count, *marginal.shape), random_state=rng).astype(float)
+    else:
+        strata = _each_in_own_order(np.arange(count), marginal.shape, rng)
+        bulk = marginal.scipy.ppf((strata + rng.random(strata.shape)) / count).astype(float)
     centre = marginal.at(0.5)
     lower = np.array([marginal.at(level) for level in _TAIL_LEVELS])
     upper = np.array([marginal.at(1 - level) for level in _TAIL_LEVELS])
@@ -118,6 +120,7 @@ def _around_entries(
 
 
 def _each_in_own_order(values: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Give every entry all the values. In step, the slips of two entries could cancel."""
     by_entry = np.multiply.outer(values, np.ones(shape))
     return rng.permuted(by_entry, axis=0)
 

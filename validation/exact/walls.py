@@ -1,7 +1,7 @@
 """Places where one side's density ends and the other's goes on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -83,7 +83,8 @@ def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
         for entry in entries
     ):
         return False
-    return lines.has_finite_mass(gauge.claimed.log_density, before, witness, variables)
+    unbounded = {name: replace(v, low=-np.inf, high=np.inf) for name, v in variables.items()}
+    return lines.has_finite_mass(gauge.claimed.log_density, before, witness, unbounded)
 
 
 def describe(gauge: Gauge, wall: Wall) -> str:

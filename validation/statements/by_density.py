@@ -70,7 +70,7 @@ class Examination:
         """A point of positive density: the claims' centre, or else the highest one tried."""
         start = self._target.start
         centre = {**start, **{name: p.centre[name] for name, p in self._claim_probes.items()}}
-        if np.isfinite(self._target.log_density(repeated(centre, 1))[0]):
+        if np.isfinite(self._target.log_density_and_size(repeated(centre, 1))[0][0]):
             return centre
         tried = [self._scattered, repeated(start, 1)]
         if self._claim_probes:

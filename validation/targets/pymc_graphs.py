@@ -21,7 +21,7 @@ from pytensor.graph import (
     vectorize_graph,
 )
 from pytensor.graph.rewriting.basic import dfs_rewriter
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
@@ -89,6 +89,21 @@ def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunct
     return pytensor.function(
         list(inputs), copies, mode=Mode("py", _ONE_SOLVE), on_unused_input="ignore"
     )
+
+
+def folded(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
+    """Return a copy in which whatever ignores `inputs`, such as log(data!), is worked out once."""
+    varying, fixed = set(inputs), dict[Tensor, None]()
+    for node in toposort(outputs):
+        if not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+            computed = (v for v in node.inputs if v.owner and v not in varying)
+            fixed |= dict.fromkeys(v for v in computed if type(v.type) is pt.TensorType)
+    values = interpret([], list(fixed))()
+    constants = {
+        v: pt.TensorConstant(v.type, value) for v, value in zip(fixed, values, strict=True)
+    }
+    return given(outputs, constants)
 
 
 def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
 from pytensor.graph.traversal import ancestors
 
 from analytic.spec import Array
@@ -35,7 +36,7 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
     if support := _SUPPORTS.get(type(transform).__name__):
         least, most = _BOUNDS.get(support, (-np.inf, np.inf))
         return replace(variable, support=support, low=least, high=most)
-    if getattr(transform, "ndim_supp", None) != 0 and not _entrywise_with_dims(transform):
+    if not _is_entrywise(transform):
         return replace(variable, support="other")
     slot = rv.type()
     ends = [
@@ -46,8 +47,10 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
     return replace(variable, low=np.minimum(low, high), high=np.maximum(low, high))
 
 
-def _entrywise_with_dims(transform: object) -> bool:
-    return type(transform).__name__ in ("LogTransform", "LogOddsTransform", "IntervalTransform")
+def _is_entrywise(transform: object) -> bool:
+    # Those of `pymc.dims` do not say.
+    known = type(transform).__name__ in ("LogTransform", "LogOddsTransform", "IntervalTransform")
+    return known or getattr(transform, "ndim_supp", None) == 0
 
 
 def _filled(rv: Tensor, shape: tuple[int, ...], value: float) -> Tensor:
@@ -79,15 +82,27 @@ def _constants(model: pm.Model, ends: list[Tensor]) -> list[Array]:
     ]
 
 
+def has_usual_transform(model: pm.Model, rv: Tensor) -> bool:
+    """Whether the transform is PyMC's own choice. One of the user's may cut the support."""
+
+    def recipe(transform: object) -> object:
+        # PyMC makes an interval's transform anew each time, from the same code.
+        bounds = getattr(transform, "args_fn", None)
+        return transform if bounds is None else bounds.__code__
+
+    return recipe(model.rvs_to_transforms[rv]) is recipe(_default_transform(rv.owner.op, rv))
+
+
 def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:
     """Return a term that is -inf at values which the variable's transform cannot produce."""
     transform = model.rvs_to_transforms[rv]
-    if transform is None:
+    entrywise = _is_entrywise(transform)
+    if transform is None or (entrywise and has_usual_transform(model, rv)):
         return []
     free = transform.forward(rv, *rv.owner.inputs)
     reachable = ~pt.isnan(plain(free)).any()
     # PyMC's Dirichlet density does not itself check that a point is on the simplex.
-    if rv.ndim and getattr(transform, "ndim_supp", None) != 0:
+    if rv.ndim and not entrywise:
         gap = abs(plain(transform.backward(free, *rv.owner.inputs) - rv))
         reachable &= gap.max() <= np.finfo(rv.dtype).eps ** 0.5 * abs(plain(rv)).max()
     return [pt.switch(reachable, 0.0, -np.inf)]

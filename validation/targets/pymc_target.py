@@ -7,7 +7,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.gradient import NullTypeGradError
@@ -19,7 +18,7 @@ from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.core.draws import Sampler
 from validation.targets import pymc_graphs as graphs
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc_supports import confinement, free_variable
+from validation.targets.pymc_supports import confinement, free_variable, has_usual_transform
 from validation.targets.samplers import model_sampler
 from validation.targets.target import Target
 
@@ -81,7 +80,8 @@ class PyMCTarget(Target):
         terms = graphs.given(terms, {stand_ins[rv]: slots[rv] for rv in self._free})
         if graphs.generators(terms):
             raise InputError("the model's density is random, as pm.Simulator's is")
-        return [term.astype("float64").sum() for term in graphs.lowered(terms)]
+        totals = [term.astype("float64").sum() for term in graphs.lowered(terms)]
+        return graphs.folded([*self._slots.values()], totals)
 
     def _batched(self, outputs: Sequence[Tensor]) -> NumpyFunction:
         with uncompiled():
@@ -218,18 +218,9 @@ class PyMCTarget(Target):
     def _normalised(self, rv: Tensor) -> bool:
         """Whether the variable's own density is known to integrate to 1, whatever its parents."""
         op = rv.owner.op
-        usual = _default_transform(op, rv)
-        transform = self.model.rvs_to_transforms[rv]
         library = type(op).__module__.startswith(("pymc.distributions.", "pytensor.tensor.random."))
         improper = isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) or "Custom" in type(op).__name__
-        # A transform of the user's own may cut the support.
-        return library and not improper and _recipe(transform) is _recipe(usual)
-
-
-def _recipe(transform: object) -> object:
-    """PyMC makes an interval's transform anew each time, from the same code."""
-    bounds = getattr(transform, "args_fn", None)
-    return transform if bounds is None else bounds.__code__
+        return library and not improper and has_usual_transform(self.model, rv)
 
 
 def _quickly_drawn(tensor: Tensor) -> bool:

@@ -47,6 +47,8 @@ class Check:
         The largest error, in posterior standard deviations, that the draws leave possible.
     remedy
         What to try for an inconclusive check, where more draws would not help.
+    probability
+        Whether `exact` and `sampled` are probabilities.
     """
 
     name: str
@@ -61,3 +63,4 @@ class Check:
     rhat: float | None = None
     ess: float | None = None
     remedy: str = ""
+    probability: bool = False

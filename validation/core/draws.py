@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analytic.spec import Array
 
+if TYPE_CHECKING:
+    from xarray import Dataset, DataTree
+
+SAMPLE_DIMS = ("chain", "draw")
 _PYMC_SPELLING = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_depth"}
 
 
@@ -39,10 +43,10 @@ class Draws:
 
     values: Mapping[str, Array]
     stats: Mapping[str, Array]
-    posterior: Callable[[], Any]
+    posterior: Callable[[], "Dataset"]
     shape: tuple[int, int]
     seed: int = 0
-    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    memo: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
 
     def rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
@@ -51,7 +55,7 @@ class Draws:
 type Sampler = Callable[[Run], Draws]
 
 
-def from_tree(tree: Any, seed: int) -> Draws:
+def from_tree(tree: "DataTree", seed: int) -> Draws:
     """Read an ArviZ DataTree."""
     posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
     stats = {}

@@ -25,10 +25,17 @@ class Law(ABC):
 
     #: For each test, how draws that fail it on the low side and on the high side differ.
     faults: ClassVar[tuple[tuple[str, str], ...]] = (("lower", "higher"), ("narrower", "wider"))
+    #: Whether R-hat and ESS are taken of the values. They are not where another claim has them.
+    diagnosed: ClassVar[bool] = True
 
     @property
     @abstractmethod
     def mean(self) -> Array: ...
+
+    @property
+    def of_probabilities(self) -> bool:
+        """Whether the means are probabilities."""
+        return False
 
     @abstractmethod
     def score(self, values: Array, rng: np.random.Generator) -> Score: ...

@@ -7,7 +7,10 @@ from scipy import special
 
 from analytic.spec import Array
 from validation.core.law import Law, Score
-from validation.laws.base import BOUND, effective_size, mean_test
+from validation.laws.base import BOUND, effective_size, mean_test, z_of
+
+# A floor on the sd keeps rounding in a quantity that barely varies from counting as an error.
+_RELATIVE_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +24,12 @@ class Moments(Law):
     def mean(self) -> Array:
         return self.expected
 
+    @property
+    def of_probabilities(self) -> bool:
+        return bool(np.all((self.expected >= 0) & (self.expected <= 1 + _RELATIVE_ROUNDING)))
+
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        # The floor keeps rounding in a quantity that barely varies from counting as an error.
-        sd = np.maximum(self.sd, 1e-9 * np.abs(self.expected))
+        sd = np.maximum(self.sd, _RELATIVE_ROUNDING * np.abs(self.expected))
         sampled, error, z, p = mean_test(values, self.expected, sd)
         scale = np.where(self.sd > 0, sd, np.maximum(sd, values.std(axis=(0, 1))))
         resolution = (np.abs(sampled - self.expected) + BOUND * error) / scale
@@ -35,6 +41,11 @@ class Frequencies(Law):
     """The probabilities of events; the values say whether each happened. Tails are binomial."""
 
     probabilities: Array
+    diagnosed = False
+
+    @property
+    def of_probabilities(self) -> bool:
+        return True
 
     @property
     def mean(self) -> Array:
@@ -50,7 +61,7 @@ class Frequencies(Law):
         at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
         at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - exact), 1.0)
         p = np.minimum(1, 2 * np.minimum(at_least, at_most))
-        z = np.sign(sampled - exact) * -special.ndtri(np.maximum(p, 1e-300) / 2)
+        z = np.sign(sampled - exact) * z_of(p)
         # The arcsine scale is in standard deviations, and stays finite for rare events.
         gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
         error = np.sqrt(exact * (1 - exact) / size)

@@ -1,7 +1,6 @@
 """What every law shares, and the tests of a whole distribution."""
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -13,6 +12,15 @@ from validation.core.law import Law, Score
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
 # a wrong claim passes no more often than this, however many claims there are.
 BOUND = float(stats.norm.isf(1e-4))
+# Keeps a z statistic finite.
+_SMALLEST_P = 1e-300
+# Keeps a resolution finite, at several standard deviations.
+_OFF_THE_ENDS = 1e-4
+
+
+def z_of(p: Array) -> Array:
+    """Return the size of the Normal statistic that has this two-sided p."""
+    return np.asarray(-special.ndtri(np.maximum(p, _SMALLEST_P) / 2))
 
 
 def effective_size(values: Array) -> Array:
@@ -21,7 +29,9 @@ def effective_size(values: Array) -> Array:
     return np.asarray(np.minimum(ess, values.shape[0] * values.shape[1]))
 
 
-def mean_test(values: Array, mean: Any, sd: Any) -> tuple[Array, Array, Array, Array]:
+def mean_test(
+    values: Array, mean: Array | float, sd: Array | float
+) -> tuple[Array, Array, Array, Array]:
     """Return the sampled mean, its standard error, the z statistic and its two-sided p."""
     size = effective_size(values)
     sampled = values.mean(axis=(0, 1))
@@ -68,4 +78,4 @@ class Distribution(Law):
 
 
 def _inside(probability: Array) -> Array:
-    return np.asarray(np.clip(probability, 1e-4, 1 - 1e-4))
+    return np.asarray(np.clip(probability, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS))

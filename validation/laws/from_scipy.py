@@ -112,6 +112,7 @@ class Shape(Law):
     """
 
     law: Continuous
+    diagnosed = False
     faults = (("rarer in some range", "commoner in some range"),)
 
     @property

@@ -46,7 +46,9 @@ def _why_not_finite(value: Any) -> str | None:
 
 
 def _entry(check: Check) -> dict[str, Any]:
-    return {key: value for key, value in asdict(check).items() if value not in (None, "")}
+    fields = asdict(check)
+    del fields["probability"]
+    return {key: value for key, value in fields.items() if value not in (None, "")}
 
 
 def document(result: Record) -> dict[str, Any]:

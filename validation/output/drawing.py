@@ -30,7 +30,7 @@ def network(ax: Axes, graph: Graph) -> None:
     listed = _listed(graph)
     place = {name: float(row) for row, name in enumerate(listed)}
     middle = (len(listed) - 1) / 2
-    literal: Any = {
+    literal: dict[str, Any] = {
         "parse_math": False,
         "usetex": False,
         "ha": "center",
@@ -38,7 +38,9 @@ def network(ax: Axes, graph: Graph) -> None:
         "fontsize": 8,
     }
     for name, row in place.items():
-        style: Any = {"fc": "white", "ls": "dashed"} if name in graph.hidden else {"fc": "#eaf2f8"}
+        style: dict[str, Any] = (
+            {"fc": "white", "ls": "dashed"} if name in graph.hidden else {"fc": "#eaf2f8"}
+        )
         ax.barh(row, _RIGHT - _LEFT, 0.78, _LEFT, edgecolor="#55616b", linewidth=0.6, **style)
         text = printable(name)
         ax.text((_LEFT + _RIGHT) / 2, row, text if len(text) < 27 else f"{text[:24]}...", **literal)
@@ -53,7 +55,9 @@ def network(ax: Axes, graph: Graph) -> None:
                 (0.1, middle) if name == graph.target else (_LEFT, place[name])
                 for name in (parent, child)
             ]
-            shape: Any = {"patchA" if parent == graph.target else "patchB": target.get_bbox_patch()}
+            shape: dict[str, Any] = {
+                "patchA" if parent == graph.target else "patchB": target.get_bbox_patch()
+            }
         else:
             ends = [(_RIGHT, place[name]) for name in (parent, child)]
             span = abs(place[parent] - place[child])
@@ -76,9 +80,8 @@ def network(ax: Axes, graph: Graph) -> None:
             ax.text(
                 _RIGHT + 0.02, row, f"{graph.arcs[graph.target, name]:.2f}", va="center", fontsize=8
             )
-    shown = f" ({len(listed)} of {len(graph.nodes) - 1} features)" * (
-        len(listed) + 1 < len(graph.nodes)
-    )
+    features = len(graph.nodes) - 1
+    shown = f" ({len(listed)} of {features} features)" if len(listed) < features else ""
     ax.set_title(
         ("Arcs, shaded by their posterior" if weighted else "Network") + shown, fontsize="medium"
     )

@@ -1,6 +1,5 @@
 """Chooses what to plot, and lays plots out as figures."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -50,7 +49,7 @@ def parameters(result: Record) -> dict[str, Quantity]:
 
 
 def predictive_probabilities(result: Record) -> list[Check]:
-    return [c for c in result.checks if c.kind == "predictive" and re.search(r"(^|: )P\(", c.name)]
+    return [check for check in result.checks if check.kind == "predictive" and check.probability]
 
 
 @contextmanager
@@ -66,22 +65,21 @@ def styled() -> Iterator[None]:
 
 def draw(result: Record, kind: str, name: str | None, ax: Axes | None) -> Axes:
     """Draw one plot on `ax`, or on a new pyplot figure."""
-    plot: Any
-    subject: Any
     if kind == "predictive":
-        plot, subject = plots.predictive, predictive_probabilities(result)
-        if not subject:
+        checks = predictive_probabilities(result)
+        if not checks:
             raise InputError("this result has no predictive probabilities to plot")
-    else:
-        known = parameters(result)
-        if not known:
-            raise InputError("nothing was sampled, so there are no draws to plot")
-        if name is not None and name not in known:
-            raise unknown_name("parameter", name, known)
-        plot, subject = PLOTS[kind], known[name or next(iter(known))]
+        ax = axes_or_new(ax)
+        plots.predictive(ax, checks)
+        return ax
+    known = parameters(result)
+    if not known:
+        raise InputError("nothing was sampled, so there are no draws to plot")
+    if name is not None and name not in known:
+        raise unknown_name("parameter", name, known)
     ax = axes_or_new(ax)
     with np.errstate(all="ignore"):
-        plot(ax, subject)
+        PLOTS[kind](ax, known[name or next(iter(known))])
     return ax
 
 

@@ -1,11 +1,10 @@
 """The draws as an ArviZ DataTree."""
 
-import re
-from typing import Any
-
 import numpy as np
 import xarray as xr
+from arviz_base import from_dict
 
+from validation.core.draws import SAMPLE_DIMS
 from validation.core.record import Record, Trace
 
 
@@ -20,14 +19,18 @@ def tree(result: Record) -> xr.DataTree:
     return whole
 
 
-def _groups(trace: Trace, prefix: str) -> dict[str, Any]:
+def _groups(trace: Trace, prefix: str) -> dict[str, xr.Dataset]:
     draws = trace.round.draws
     chains, length = draws.shape
     coords = {"chain": np.arange(chains), "draw": np.arange(length)}
     posterior = draws.posterior().assign_coords(coords)
     # A slash would start a new group.
     slashed = [name for name in {*posterior.variables, *posterior.dims} if "/" in str(name)]
-    posterior = posterior.rename({name: re.sub("/", "\u2215", name) for name in slashed})
+    posterior = posterior.rename({name: str(name).replace("/", "\u2215") for name in slashed})
     posterior.attrs = {"part": trace.part} if trace.part else {}
-    stats = {name: (("chain", "draw"), v) for name, v in draws.stats.items() if v.ndim == 2}
-    return {f"{prefix}posterior": posterior, f"{prefix}sample_stats": xr.Dataset(stats, coords)}
+    recorded = {name: values for name, values in draws.stats.items() if values.ndim == 2}
+    stats = from_dict(
+        {"sample_stats": recorded}, sample_dims=SAMPLE_DIMS, coords=coords, check_conventions=False
+    )["sample_stats"].to_dataset()
+    # ArviZ stamps the time, and one seed should give one file.
+    return {f"{prefix}posterior": posterior, f"{prefix}sample_stats": stats.drop_attrs()}

@@ -4,9 +4,9 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import jinja2
+from matplotlib.axes import Axes
 
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
@@ -30,7 +30,9 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _image(plot: Callable[[Any, Any], None], subject: Any, height: float = figures.SIZE[1]) -> str:
+def _image[Subject](
+    plot: Callable[[Axes, Subject], None], subject: Subject, height: float = figures.SIZE[1]
+) -> str:
     figure, (ax,) = figures.blank(height=height)
     plot(ax, subject)
     buffer = io.BytesIO()
@@ -77,7 +79,7 @@ def write(result: Record, path: Destination) -> None:
 
 
 def write_page(
-    title: str, sections: Sequence[str], path: Destination, index: Sequence[Any] = ()
+    title: str, sections: Sequence[str], path: Destination, index: Sequence[Sequence[str]] = ()
 ) -> None:
     """Write sections made by `section`. `index` lists (name, outcome, reason) above them."""
     page = (

@@ -11,6 +11,8 @@ from validation.core.check import Check, Verdict
 
 _FEWEST_EFFECTIVE_DRAWS = 400
 _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE = 1.01, 1.05
+# The chance that healthy chains pass the limit on R-hat in some quantity.
+_RHAT_FALSE_ALARMS = 1e-3
 _MOST_DIVERGING = 0.005
 _MOST_AT_FULL_DEPTH = 0.1
 _LOWEST_BFMI = 0.3
@@ -60,7 +62,7 @@ def mixing_checks(names: Sequence[str], measures: Array, chains: int) -> list[Ch
 def _rhat_limit(ess: Array, chains: int) -> Array:
     """Return 1.01, or what the worst of this many healthy quantities reaches by chance."""
     halves = 2 * chains
-    extreme = stats.chi2.isf(1e-3 / len(ess), halves - 1) / (halves - 1)
+    extreme = stats.chi2.isf(_RHAT_FALSE_ALARMS / len(ess), halves - 1) / (halves - 1)
     # R-hat also looks at folded draws, whose ESS is about half of the tail ESS.
     by_chance = np.sqrt(1 + (extreme - 1) * halves / (ess / 2))
     return np.asarray(np.clip(by_chance, _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE))
@@ -69,13 +71,12 @@ def _rhat_limit(ess: Array, chains: int) -> Array:
 def sampler_checks(recorded: Mapping[str, Array]) -> list[Check]:
     """Judge whichever of divergences, tree depth and energy the sampler recorded."""
     checks = []
-    for name, key, most in (
-        ("divergences", "diverging", _MOST_DIVERGING),
-        ("tree depth", "reached_max_treedepth", _MOST_AT_FULL_DEPTH),
+    for name, key, what, most in (
+        ("divergences", "diverging", "diverged", _MOST_DIVERGING),
+        ("tree depth", "reached_max_treedepth", "hit the depth limit", _MOST_AT_FULL_DEPTH),
     ):
         if key in recorded:
             flags = recorded[key]
-            what = "diverged" if key == "diverging" else "hit the depth limit"
             detail = f"{flags.sum():,.0f} of {flags.size:,} draws {what} (limit {most:.1%})"
             checks.append(_check(name, flags.mean() <= most, flags.sum(), detail))
     if "energy" in recorded and recorded["energy"].ndim == 2:

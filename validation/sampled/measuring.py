@@ -12,7 +12,7 @@ from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity, Round
-from validation.laws import Distribution, Frequencies, Law, Score, Shape
+from validation.laws import Distribution, Law, Score
 from validation.sampled import health
 
 _FEWEST_DRAWS = 4
@@ -71,7 +71,7 @@ def _measure_one(
         if law is None:
             return None, health.mixing(values)
         score = law.score(values, rng)
-        if kind != "parameter" or isinstance(law, Frequencies | Shape):
+        if kind != "parameter" or not law.diagnosed:
             return score, None
         return score, health.mixing(law.mixing_scale(values, rng))
 

@@ -114,5 +114,6 @@ def _check(
         z=z,
         resolution=resolution,
         rhat=None if mixing is None else float(mixing[0]),
+        probability=quantity.claim.law.of_probabilities,
         ess=None if mixing is None else float(mixing[1:].min()),
     )

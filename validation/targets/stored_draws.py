@@ -6,19 +6,21 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from arviz_base import from_dict
+from numpy.typing import ArrayLike
 
 from analytic.spec import Array, InputError
-from validation.core.draws import Draws, from_tree
+from validation.core.draws import SAMPLE_DIMS, Draws, from_tree
 
 _NETCDF_MAGIC = (b"\x89HDF", b"CDF")
+_STAN_MAX_DEPTH = 10
 
 
-def read_draws(source: Any, seed: int) -> tuple[Draws, list[str]]:
+def read_draws(source: object, seed: int) -> tuple[Draws, list[str]]:
     """Return the draws in a DataTree, a Dataset, a dict of arrays, netCDF or CmdStan CSV."""
     if isinstance(source, str | os.PathLike):
         source = [source]
@@ -56,28 +58,25 @@ def _halves(values: Array) -> Array:
     return values[0, : 2 * half].reshape(2, half, *values.shape[2:])
 
 
-def _tree(values: Mapping[str, Any], recorded: Mapping[str, Array]) -> xr.DataTree:
-    for name in values.keys() & {"chain", "draw"}:
-        raise InputError(f"{name!r} is the name of an axis; give the variable another")
-    groups = {}
-    for group, arrays in (("posterior", values), ("sample_stats", recorded)):
-        try:
-            plain = {name: np.atleast_2d(np.asarray(v, dtype=float)) for name, v in arrays.items()}
-            dims = {n: [f"{n}_dim_{k}" for k in range(v.ndim - 2)] for n, v in plain.items()}
-            if plain:
-                groups[group] = xr.Dataset(
-                    {n: (("chain", "draw", *dims[n]), plain[n]) for n in plain}
-                )
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"draws must be numbers with the same axes (chain, draw, ...): {error}"
-            ) from error
-    if not groups:
+def _tree(values: Mapping[str, ArrayLike], recorded: Mapping[str, Array]) -> xr.DataTree:
+    if axes := values.keys() & {"chain", "draw"}:
+        raise InputError(f"{axes.pop()!r} is the name of an axis; give the variable another")
+    if not values:
         raise InputError("there are no draws")
-    return xr.DataTree.from_dict(groups)
+    try:
+        arrays = {name: np.atleast_2d(np.asarray(v, dtype=float)) for name, v in values.items()}
+        if len(shapes := {array.shape[:2] for array in arrays.values()}) > 1:
+            raise ValueError(f"they start with {' and '.join(map(str, sorted(shapes)))}")
+        groups = {"posterior": arrays} | ({"sample_stats": dict(recorded)} if recorded else {})
+        tree: xr.DataTree = from_dict(groups, sample_dims=SAMPLE_DIMS, check_conventions=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"draws must be numbers with the same axes (chain, draw, ...): {error}"
+        ) from error
+    return tree
 
 
-def _read_files(paths: Sequence[Any]) -> xr.DataTree:
+def _read_files(paths: Sequence[str | os.PathLike[str]]) -> xr.DataTree:
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("a list of draws must hold CmdStan CSV paths; give arrays in a dict")
     try:
@@ -103,7 +102,8 @@ def _read_cmdstan(path: Path) -> pd.DataFrame:
         chain = chain.iloc[len(lines) - 1 :]
     if "treedepth__" in chain:
         limit = re.search(r"max_depth = (\d+)", text)
-        chain = chain.assign(full_depth__=chain["treedepth__"] >= (int(limit[1]) if limit else 10))
+        deepest = int(limit[1]) if limit else _STAN_MAX_DEPTH
+        chain = chain.assign(full_depth__=chain["treedepth__"] >= deepest)
     return chain
 
 
@@ -120,10 +120,10 @@ def _from_cmdstan(chains: Sequence[pd.DataFrame]) -> xr.DataTree:
         name, *index = re.split(r"\.(?=\d)", column)
         entries[name][tuple(int(position) - 1 for position in index)] = table[column]
     values = {}
-    for name, found in entries.items():
+    for name, cells in entries.items():
         values[name] = np.full(
-            (*stacked.shape[:2], *(np.max(list(found), axis=0) + 1).astype(int)), np.nan
+            (*stacked.shape[:2], *(np.max(list(cells), axis=0) + 1).astype(int)), np.nan
         )
-        for position, draws in found.items():
+        for position, draws in cells.items():
             np.moveaxis(values[name], (0, 1), (-2, -1))[position] = draws
     return _tree(values, {ours: table[stan] for stan, ours in stat_names.items() if stan in table})

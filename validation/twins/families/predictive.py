@@ -13,7 +13,7 @@ from scipy import special
 
 from analytic.families import Family
 from analytic.numerics.tolerances import NUDGE
-from analytic.spec import Array, InputError
+from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
 from validation.core.check import Check
@@ -25,7 +25,11 @@ from validation.targets.pymc_graphs import INTERPRETED, interpret
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)
+# Relative; SciPy's and PyMC's special functions are good to about this in the far tails.
 _SLACK = 1e-9
+_LOG_UNDERFLOW = -700
+# Mass that some thousands of draws will not reach.
+_NEVER_SIMULATED = 1e-7
 _LARGEST_SUMMED_COUNT = 1e5
 
 
@@ -78,16 +82,16 @@ class FamilyPredictive:
 
     def exact_checks(self, noise: float, rng: np.random.Generator) -> list[Check]:
         """Require the predictive to be evidence(data + x) / evidence(data), from PyMC's density."""
-        found: dict[str, list[tuple[float, float, float]]] = {"ordinary": [], "far": []}
+        compared: dict[str, list[tuple[float, float, float]]] = {"ordinary": [], "far": []}
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             for group, new in self._new_observations(rng):
                 try:
                     after = self.posterior.update(new)
                 except InputError:
                     continue
-                found[group] += self._ratios(new, after, noise, rng)
+                compared[group] += self._ratios(new, after, noise, rng)
         checks = []
-        for group, entries in found.items():
+        for group, entries in compared.items():
             if entries:
                 exact, ratios, allowed = np.array(entries).T
                 name = f"predictive of {self.label}, {'in the tails' if group == 'far' else group}"
@@ -122,7 +126,7 @@ class FamilyPredictive:
                 # An outlier this far off makes a covariance matrix numerically singular.
                 continue
             ratio, size = parts.sum(), np.abs(parts).sum()
-            underflowed = exact == -np.inf and ratio < -700
+            underflowed = exact == -np.inf and ratio < _LOG_UNDERFLOW
             if np.isfinite(ratio) and not underflowed:
                 allowed = noise + rounding(8 * hidden * _conditioning(after)) + _SLACK * size
                 # A location far from zero is itself rounded, by about as much as the nudge.
@@ -155,7 +159,7 @@ def hidden_size(posterior: Family, seen: Observations) -> float:
     size = abs(posterior.log_normaliser()) + abs(posterior.statistics(seen).log_base)
     if posterior.discrete:
         counts = [seen.values, seen.conditions.get("trials", 0), *posterior.parameters().values()]
-        size += sum(np.abs(special.gammaln(np.add(own, 1))).sum() for own in counts) / 2
+        size += sum(np.abs(special.gammaln(np.add(count, 1))).sum() for count in counts) / 2
     return float(size)
 
 
@@ -166,8 +170,8 @@ def _conditioning(family: Family) -> float:
     return float(max(map(np.linalg.cond, scaled), default=1.0))
 
 
-def _cheap_cdf(law: Any) -> bool:
+def _cheap_cdf(law: Frozen) -> bool:
     """Whether the counts that will be simulated are small enough to add up their masses."""
     if law.dist.name not in ("betabinom", "betanbinom"):
         return True
-    return bool(law.pmf(np.arange(_LARGEST_SUMMED_COUNT)).sum() > 1 - 1e-7)
+    return bool(law.pmf(np.arange(_LARGEST_SUMMED_COUNT)).sum() > 1 - _NEVER_SIMULATED)

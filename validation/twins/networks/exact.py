@@ -1,7 +1,7 @@
 """A network's checks that need no sampling."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -137,9 +137,10 @@ def predictive_checks(
         # The joint above has covered the class probabilities that underflow.
         exact = np.maximum(np.log(predicted), LOG_UNDERFLOW)
         ratios = np.maximum(special.log_softmax(log_ratios, axis=1), LOG_UNDERFLOW)
-    return checks + [
+    by_class = [
         check_evidence_ratio(
             f"P({network.target}={y}{case.given()}), exactly", exact[k], ratios[:, k], 2 * noise
         )
         for k, y in enumerate(network.classes)
     ]
+    return checks + [replace(check, probability=True) for check in by_class]

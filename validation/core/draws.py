@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 SAMPLE_DIMS = ("chain", "draw")
-_PYMC_SPELLING = {"maxdepth_reached": "reached_max_treedepth", "depth": "tree_depth"}
+_PYMC_SPELLING = {
+    "reached_max_tree_depth": "reached_max_treedepth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "depth": "tree_depth",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +66,12 @@ def from_tree(tree: "DataTree", seed: int) -> Draws:
     if "sample_stats" in tree.children and {"chain", "draw"} <= set(tree["sample_stats"].dims):
         recorded = tree["sample_stats"].to_dataset().transpose("chain", "draw", ...)
         stats = {
-            name: values.to_numpy()
+            str(name): values.to_numpy()
             for name, values in recorded.items()
             if values.dtype.kind in "biuf"
         }
         stats = {_PYMC_SPELLING.get(name, name): values for name, values in stats.items()}
-    values = {name: array.to_numpy() for name, array in posterior.items()}
+    values = {str(name): array.to_numpy() for name, array in posterior.items()}
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     return Draws(values, stats, lambda: posterior, shape, seed)
 

@@ -11,13 +11,17 @@ from analytic.spec import Array
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity."""
+    """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity.
+
+    `blur` is the part of the resolution that is due to the rounding of the draws.
+    """
 
     z: Array
     p: Array
     resolution: Array
     sampled: Array
     error: Array
+    blur: Array | float = 0.0
 
 
 class Law(ABC):
@@ -39,6 +43,11 @@ class Law(ABC):
 
     @abstractmethod
     def score(self, values: Array, rng: np.random.Generator) -> Score: ...
+
+    def fault(self, test: int, z: float) -> str:
+        """Say how draws that fail a test differ."""
+        direction = self.faults[test][z > 0]
+        return f"the draws are {direction} than the closed form by {abs(z):.1f} standard errors"
 
     def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
         """Return the values on a scale on which R-hat and ESS make sense."""

@@ -4,7 +4,9 @@ from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies, Moments
 from validation.laws.base import Distribution, effective_size
 from validation.laws.betas import LogitBeta, LogitBetaMixture
-from validation.laws.from_scipy import Angle, Continuous, Discrete, Shape
+from validation.laws.discrete import Discrete
+from validation.laws.from_scipy import Angle, Continuous
+from validation.laws.shape import Shape, Support
 
 __all__ = [
     "Angle",
@@ -18,5 +20,6 @@ __all__ = [
     "Moments",
     "Score",
     "Shape",
+    "Support",
     "effective_size",
 ]

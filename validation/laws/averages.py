@@ -15,10 +15,14 @@ _RELATIVE_ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Moments(Law):
-    """An exact mean and, unless it is 0, an exact standard deviation."""
+    """An exact mean and, unless it is 0, an exact standard deviation.
+
+    `slack` is how far the rounding of the draws may have moved their mean.
+    """
 
     expected: Array
     sd: Array
+    slack: Array | float = 0.0
 
     @property
     def mean(self) -> Array:
@@ -30,10 +34,10 @@ class Moments(Law):
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         sd = np.maximum(self.sd, _RELATIVE_ROUNDING * np.abs(self.expected))
-        sampled, error, z, p = mean_test(values, self.expected, sd)
+        sampled, error, z, p = mean_test(values, self.expected, sd, self.slack)
         scale = np.where(self.sd > 0, sd, np.maximum(sd, values.std(axis=(0, 1))))
-        resolution = (np.abs(sampled - self.expected) + BOUND * error) / scale
-        return Score(z[None], p[None], resolution, sampled, error)
+        resolution = (np.abs(sampled - self.expected) + BOUND * error + self.slack) / scale
+        return Score(z[None], p[None], resolution, sampled, error, self.slack / scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +56,11 @@ class Frequencies(Law):
         return np.asarray(np.clip(self.probabilities, 0, 1))
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        return self.score_at(values, effective_size(values.astype(float)))
+        return self.score_share(values.mean(axis=(0, 1)), effective_size(values.astype(float)))
 
-    def score_at(self, values: Array, size: Array) -> Score:
+    def score_share(self, sampled: Array, size: Array) -> Score:
+        """Score the share of draws in which each event happened, given their effective number."""
         exact = self.mean
-        sampled = values.mean(axis=(0, 1))
         hits, misses = sampled * size, (1 - sampled) * size
         at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
         at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - exact), 1.0)

@@ -1,6 +1,7 @@
 """What every law shares, and the tests of a whole distribution."""
 
 from abc import abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -30,15 +31,31 @@ def effective_size(values: Array) -> Array:
 
 
 def mean_test(
-    values: Array, mean: Array | float, sd: Array | float
+    values: Array, mean: Array | float, sd: Array | float, slack: Array | float = 0.0
 ) -> tuple[Array, Array, Array, Array]:
-    """Return the sampled mean, its standard error, the z statistic and its two-sided p."""
+    """Return the sampled mean, its standard error, the z statistic and its two-sided p.
+
+    `slack` is how far rounding may have moved the sampled mean.
+    """
     size = effective_size(values)
     sampled = values.mean(axis=(0, 1))
     error = np.maximum(sd, values.std(axis=(0, 1))) / np.sqrt(size)
-    z = np.where(sampled == mean, 0.0, (sampled - mean) / error)
+    nearest = np.clip(sampled, mean - slack, mean + slack)
+    z = np.where(sampled == nearest, 0.0, (sampled - nearest) / error)
     # The ESS is itself an estimate, which Student's tails allow for.
     return sampled, error, z, 2 * special.stdtr(np.maximum(size / 5, 1), -np.abs(z))
+
+
+class Levels(NamedTuple):
+    """The CDF at each draw: the ends of the range that rounding leaves, and a random u in it."""
+
+    below: Array
+    u: Array
+    above: Array
+
+    @classmethod
+    def exactly(cls, u: Array) -> "Levels":
+        return cls(u, u, u)
 
 
 class Distribution(Law):
@@ -51,6 +68,9 @@ class Distribution(Law):
     def density(self, x: Array, index: int) -> Array:
         """Return one quantity's density on the scale of `natural`."""
 
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        return Levels.exactly(self.uniform(values, rng))
+
     def natural(self, values: Array) -> Array:
         """Return the values on the scale that users read."""
         return values
@@ -60,21 +80,39 @@ class Distribution(Law):
         return np.zeros(len(self.mean), dtype=bool)
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        u = self.uniform(values, rng)
-        centre, centre_error, centre_z, centre_p = mean_test(u, 1 / 2, np.sqrt(1 / 12))
-        width, width_error, width_z, width_p = mean_test((2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45))
-        # Both statistics are read as the shift, or the change of sd, of a Normal that gives them.
-        shift = np.sqrt(2) * special.ndtri(_inside(0.5 + abs(centre - 0.5) + BOUND * centre_error))
-        shares = np.sin(np.pi / 2 * _inside(width + BOUND * np.outer([-1, 1], width_error)))
-        stretch = np.abs(np.sqrt(shares / (1 - shares)) - 1).max(axis=0)
+        below, u, above = self.levels(values, rng)
+        # Wherever in its range a level truly was, it is within half the range of u, on average.
+        slope = 4 * np.maximum(np.abs(2 * below - 1), np.abs(2 * above - 1))
+        centre_slack = np.mean(above - below, axis=(0, 1)) / 2
+        width_slack = np.mean(slope * (above - below), axis=(0, 1)) / 2
+        centre, centre_error, centre_z, centre_p = mean_test(
+            u, 1 / 2, np.sqrt(1 / 12), centre_slack
+        )
+        width, width_error, width_z, width_p = mean_test(
+            (2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45), width_slack
+        )
+        centre_doubt, width_doubt = BOUND * centre_error, BOUND * width_error
+        unrounded = _resolution(centre, centre_doubt, width, width_doubt)
+        resolution = _resolution(
+            centre, centre_doubt + centre_slack, width, width_doubt + width_slack
+        )
         shown = self.natural(values)
         return Score(
             z=np.array([centre_z, width_z]),
             p=np.array([centre_p, width_p]),
-            resolution=np.maximum(shift, stretch),
+            resolution=resolution,
             sampled=shown.mean(axis=(0, 1)),
             error=shown.std(axis=(0, 1)) * centre_error * np.sqrt(12),
+            blur=resolution - unrounded,
         )
+
+
+def _resolution(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:
+    """Read both statistics as the shift, or the change of sd, of a Normal that gives them."""
+    shift = np.sqrt(2) * special.ndtri(_inside(0.5 + abs(centre - 0.5) + centre_doubt))
+    shares = np.sin(np.pi / 2 * _inside(width + np.outer([-1, 1], width_doubt)))
+    stretch = np.abs(np.sqrt(shares / (1 - shares)) - 1).max(axis=0)
+    return np.asarray(np.maximum(shift, stretch))
 
 
 def _inside(probability: Array) -> Array:

@@ -1,9 +1,8 @@
 """A SciPy distribution as the claim about one variable."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import combinations, pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +10,26 @@ from scipy import stats
 
 from analytic.families.multivariate import scaled_normal
 from analytic.families.student import MultivariateStudent
-from analytic.numerics import dirichlet
-from analytic.spec import Array, InputError
+from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.laws import Angle, Continuous, Discrete, Frequencies, Shape
+from validation.laws import Angle, Continuous, Discrete, Frequencies, Shape, Support, multivariate
+from validation.laws.dependence import Reader, Stored, dependence_claims
+from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
+from validation.laws.discrete import stored_reach
 
 _MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")
-_ALL_PAIRS_UP_TO = 12
 _TESTED_VALUES = 12
 _JUST_OUTSIDE = 1e-7
 _MOST_ENUMERATED = 2000
 
 
-def _kind(claim: Any) -> str:
+def _kind(claim: Frozen) -> str:
     return str(getattr(claim, "family", type(claim).__name__.removesuffix("_frozen")))
 
 
-def _full_rank(name: str, claim: Any) -> Any:
+def _full_rank(name: str, claim: Frozen) -> Frozen:
     """Undo SciPy's dropping of directions whose scale is far below the largest."""
     try:
         if _kind(claim) == "multivariate_normal":
@@ -42,7 +42,7 @@ def _full_rank(name: str, claim: Any) -> Any:
     return claim
 
 
-class _Frozen:
+class _OlderMethods:
     """Gives SciPy's newer random variables, such as ``stats.Normal``, the older methods."""
 
     def __init__(self, variable: Any) -> None:
@@ -58,18 +58,20 @@ class Marginal:
     """The claimed distribution of the variable `name`, which has the given shape."""
 
     name: str
-    scipy: Any
+    scipy: Frozen
     shape: tuple[int, ...]
+    #: The draws that the claim is about, if they were given and not sampled.
+    stored: Array | None = None
 
     @staticmethod
-    def of(name: str, claim: Any, shape: tuple[int, ...]) -> "Marginal":
+    def of(name: str, claim: Frozen, shape: tuple[int, ...]) -> "Marginal":
         """Check a user's claim, and wrap it."""
         if isinstance(claim, stats.rv_continuous | stats.rv_discrete) and not claim.numargs:
             claim = claim()
         if _kind(claim) in _MULTIVARIATE:
             return Joint(name, _full_rank(name, claim), shape).checked()
         if hasattr(claim, "icdf") and not isinstance(claim, type):
-            claim = _Frozen(claim)
+            claim = _OlderMethods(claim)
         elif not isinstance(getattr(claim, "dist", None), stats.rv_continuous | stats.rv_discrete):
             raise InputError(
                 f"the claim about {name!r} must be a SciPy distribution with its parameters, "
@@ -96,7 +98,7 @@ class Marginal:
 
     @property
     def discrete(self) -> bool:
-        if isinstance(self.scipy, _Frozen):
+        if isinstance(self.scipy, _OlderMethods):
             return any("Discrete" in base.__name__ for base in type(self.scipy.variable).__mro__)
         return isinstance(getattr(self.scipy, "dist", None), stats.rv_discrete)
 
@@ -109,7 +111,12 @@ class Marginal:
         """Whether the claim gives each of several entries a marginal, and no joint."""
         return int(np.prod(self.shape)) > 1
 
-    def at(self, level: Any) -> Array:
+    @property
+    def entries(self) -> Frozen:
+        """The law of each entry, or of each entry on a matrix's diagonal."""
+        return self.scipy
+
+    def at(self, level: Array | float) -> Array:
         with warnings.catch_warnings(action="ignore"):
             return self.wrapped(np.broadcast_to(self.scipy.ppf(level), self.shape).astype(float))
 
@@ -167,53 +174,75 @@ class Marginal:
     def log_density(self, value: Any) -> float:
         return float(np.sum((self.scipy.logpmf if self.discrete else self.scipy.logpdf)(value)))
 
-    def claims(self, read: Callable[[Draws], Array], kind: Kind = "parameter") -> list[Claim]:
+    def as_stored(self, values: Array) -> "Marginal":
+        """Return the claim about these very draws, with allowance for the digits they have."""
+        return replace(self, stored=values.astype(float, copy=False))
+
+    @cached_property
+    def _law(self) -> Continuous | Discrete:
+        if not self.discrete:
+            return (Angle if self.circular else Continuous)(self.scipy, self.shape)
+        reach = None if self.stored is None else stored_reach(_flattened(self.stored))
+        return Discrete(self.scipy, self.shape, reach)
+
+    def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
         """Return what draws of the variable, as `read` finds them, must satisfy."""
-        names = entry_names(self.name, self.shape)
+        law, names = self._law, entry_names(self.name, self.shape)
+        whole = Claim(names, lambda draws: _flattened(read(draws)), law, kind)
+        return [whole, *self._frequencies(whole, law)] if isinstance(law, Discrete) else [whole]
+
+    def shape_claims(self, read: Reader) -> list[Claim]:
+        """Claim the support and the shape too, for where no density check has vouched for them."""
+        law, names = self._law, entry_names(self.name, self.shape)
 
         def values(draws: Draws) -> Array:
-            return read(draws).reshape(*draws.shape, -1)
+            return _flattened(read(draws))
 
-        if not self.discrete:
-            law = Angle if self.circular else Continuous
-            return [Claim(names, values, law(self.scipy, self.shape), kind)]
         return [
-            Claim(names, values, Discrete(self.scipy, self.shape), kind),
-            self._frequencies(names, values, kind),
+            self._support(lambda draws: law.outside(values(draws)).any(axis=-1)),
+            Claim([f"shape of {name}" for name in names], values, Shape(law)),
         ]
 
-    def shape_claims(self, read: Callable[[Draws], Array]) -> list[Claim]:
-        """Claim the right shape too, for where no density check has vouched for it."""
-        first = self.claims(read)[0]
-        if not isinstance(first.law, Continuous) or self.discrete:
-            return []
-        return [Claim([f"shape of {name}" for name in first.names], first.values, Shape(first.law))]
+    def _support(self, outside: Reader) -> Claim:
+        return Claim(
+            [f"support of {self.name}"], lambda draws: outside(draws)[..., None], Support()
+        )
 
-    def _frequencies(self, names: list[str], values: Callable[[Draws], Array], kind: Kind) -> Claim:
+    def _frequencies(self, whole: Claim, law: Discrete) -> list[Claim]:
+        """Claim the probability of some typical values of each entry."""
         from analytic.families.predictive_summary import quantiles
 
+        if self.stored is not None and np.less(*law.points(_flattened(self.stored))).any():
+            # Rounding has run neighbouring values together.
+            return []
         levels = (np.arange(_TESTED_VALUES) + 0.5) / _TESTED_VALUES
-        if self.shape or not self.family:
+        if self.shape or not self.family or hasattr(self.scipy.dist, "xk"):
             typical = np.array([self.at(level) for level in levels])
         else:
             typical = quantiles(self.scipy, levels)
-        mass = self.scipy.pmf(typical).reshape(len(levels), -1)
+        typical = typical.reshape(len(levels), -1)
+        numbers = replace(law, reach=None).points(typical)[1]
+        mass = law.mass(numbers)
         events = {
-            (entry, value): mass[row, entry]
-            for (row, entry), value in np.ndenumerate(typical.reshape(mass.shape))
-            if np.isfinite(value)
+            (entry, number): (typical[row, entry], mass[row, entry])
+            for (row, entry), number in np.ndenumerate(numbers)
+            if np.isfinite(number)
         }
         entries, outcomes = np.array(list(events)).reshape(-1, 2).T
-        return Claim(
-            [f"P({names[entry]}={value:.0f})" for entry, value in events],
-            lambda draws: values(draws)[..., entries.astype(int)] == outcomes,
-            Frequencies(np.array(list(events.values()))),
-            kind,
-        )
+        return [
+            Claim(
+                [f"P({whole.names[k]}={value:.15g})" for (k, _), (value, _) in events.items()],
+                lambda draws: (
+                    law.points(whole.values(draws))[1][..., entries.astype(int)] == outcomes
+                ),
+                Frequencies(np.array([chance for _, chance in events.values()])),
+                whole.kind,
+            )
+        ]
 
 
 class Joint(Marginal):
-    """A claim about a whole vector or matrix. Its draws are tested through projections."""
+    """A claim about a whole vector or matrix. Its draws are tested through functions of them."""
 
     @property
     def family(self) -> str:
@@ -228,9 +257,9 @@ class Joint(Marginal):
         return len(self.scipy.alpha) if self.family == "dirichlet" else int(self.scipy.dim)
 
     def checked(self) -> "Marginal":
-        own = (self._size,) * (2 if "wishart" in self.family else 1)
-        if own != self.shape:
-            raise self._wrong_shape(own)
+        claimed = (self._size,) * (2 if "wishart" in self.family else 1)
+        if claimed != self.shape:
+            raise self._wrong_shape(claimed)
         return self
 
     def draw(self, rng: np.random.Generator) -> Array:
@@ -246,46 +275,60 @@ class Joint(Marginal):
     def log_density(self, value: Any) -> float:
         return float(self.scipy.logpdf(value))
 
-    def claims(self, read: Callable[[Draws], Array], kind: Kind = "parameter") -> list[Claim]:
-        law, size = self.scipy, self._size
+    @property
+    def entries(self) -> Frozen:
+        return multivariate.entries(self.family, self.scipy)
+
+    @cached_property
+    def _rounding(self) -> Stored | None:
+        return None if self.stored is None else (self.stored, _reach(self.stored))
+
+    def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
         if self.family == "dirichlet":
-            entries = stats.beta(law.alpha, dirichlet.rest(law.alpha))
-            return Marginal(self.name, entries, self.shape).claims(read, kind)
-        matrix = {"multivariate_normal": "cov", "multivariate_t": "shape"}.get(self.family, "scale")
-        spread = np.asarray(getattr(law, matrix))
-        labels, directions = _directions(spread)
-        variances = np.einsum("ki,ij,kj->k", directions, spread, directions)
-        if self.family == "invwishart":
-            projected = stats.invgamma((law.df - size + 1) / 2, scale=variances / 2)
-        elif self.family == "wishart":
-            projected = stats.gamma(law.df / 2, scale=2 * variances)
-        elif self.family == "multivariate_t":
-            projected = stats.t(law.df, directions @ law.loc, np.sqrt(variances))
-        else:
-            projected = stats.norm(directions @ law.mean, np.sqrt(variances))
+            return Marginal(self.name, self.entries, self.shape).claims(read, kind)
+        labels, along = multivariate.directions(multivariate.spread_of(self.family, self.scipy))
 
-        def values(draws: Draws) -> Array:
+        def project(values: Array, weights: Array) -> Array:
             if len(self.shape) == 1:
-                return np.asarray(read(draws) @ directions.T)
-            return np.asarray(np.einsum("ki,cdij,kj->cdk", directions, read(draws), directions))
+                return np.asarray(values @ weights.T)
+            return _flattened(values) @ np.einsum("ki,kj->ijk", weights, weights).reshape(
+                -1, len(weights)
+            )
 
-        own = [f"{self.name}[{', '.join([str(k)] * len(self.shape))}]" for k in range(size)]
-        names = [*own, *(f"{self.name} along {label}" for label in labels)]
-        return [Claim(names, values, Continuous(projected, (len(names),)), kind)]
+        axes = [f"{self.name}[{', '.join([str(k)] * len(self.shape))}]" for k in range(self._size)]
+        names = [*axes, *(f"{self.name} along {label}" for label in labels)]
+        reach = None if self._rounding is None else project(self._rounding[1], np.abs(along))
+        law = Continuous(
+            multivariate.projected(self.family, self.scipy, along), (len(names),), reach
+        )
+        return [Claim(names, lambda draws: project(read(draws), along), law, kind)]
+
+    def shape_claims(self, read: Reader) -> list[Claim]:
+        def axes(draws: Draws) -> Array:
+            return read(draws) if len(self.shape) == 1 else np.diagonal(read(draws), 0, -2, -1)
+
+        def outside(draws: Draws) -> Array:
+            values = read(draws).astype(float)
+            # Each entry is the end of a sum over the whole vector or matrix.
+            summing = ARITHMETIC_SPACINGS * self._size * Digits.of(values).spacing(values)
+            return multivariate.outside(self.family, values, _reach(values) + summing)
+
+        names = [f"shape of {name}" for name in self.claims(read)[0].names[: self._size]]
+        parts = multivariate.independent_parts(self.family, self.scipy)
+        claims = [
+            Claim(names, axes, Shape(Continuous(self.entries, (self._size,)))),
+            *dependence_claims(self.name, parts, read, self._rounding),
+        ]
+        unbounded = self.family in ("multivariate_normal", "multivariate_t")
+        return claims if unbounded else [self._support(outside), *claims]
 
 
-def _directions(spread: Array) -> tuple[list[str], Array]:
-    """Return the axes, then standardised sums and differences of pairs, which show correlation."""
-    size = len(spread)
-    axes = np.eye(size)
-    scaled = axes / np.sqrt(np.diag(spread))
-    pairs = combinations(range(size), 2) if size <= _ALL_PAIRS_UP_TO else pairwise(range(size))
-    mixed = {
-        f"{i} {symbol} {j}": scaled[i] + sign * scaled[j]
-        for i, j in pairs
-        for symbol, sign in (("+", 1), ("-", -1))
-    }
-    return list(mixed), np.array([*axes, *mixed.values()])
+def _reach(values: Array) -> Array:
+    return Digits.of(values).reach(values)
+
+
+def _flattened(values: Array) -> Array:
+    return values.reshape(*values.shape[:2], -1)
 
 
 def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:

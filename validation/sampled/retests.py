@@ -87,8 +87,7 @@ def _check(
     tests = quantity.failures(1.0)
     largest = int(np.abs(score.z[:, index]).argmax())
     z, resolution = float(score.z[largest, index]), float(score.resolution[index])
-    direction = quantity.claim.law.faults[largest][z > 0]
-    fault = f"the draws are {direction} than the closed form by {abs(z):.1f} standard errors"
+    fault, remedy = quantity.claim.law.fault(largest, z), ""
     if tests & flagged and quantity.claim.proven:
         verdict = Verdict.INCONCLUSIVE
         detail = f"{fault}, although the density check passed: suspect the sampler"
@@ -101,6 +100,8 @@ def _check(
     elif resolution > margin:
         verdict = Verdict.INCONCLUSIVE
         detail = f"the draws leave an error of {resolution:.2f} sd possible (margin {margin:g})"
+        if np.broadcast_to(score.blur, score.resolution.shape)[index] > resolution / 2:
+            detail, remedy = f"{detail}, because they are rounded", "more digits"
     else:
         verdict, detail = Verdict.AGREE, ""
     return Check(
@@ -108,6 +109,7 @@ def _check(
         kind=quantity.claim.kind,
         verdict=verdict,
         detail=detail,
+        remedy=remedy,
         exact=quantity.exact,
         sampled=float(score.sampled[index]),
         error=float(score.error[index]),

@@ -1,58 +1,73 @@
 """Claims about draws from any sampler."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from analytic.spec import InputError
+from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Check, Verdict
+from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.twin import Twin
-from validation.statements.posterior import (
-    ONLY_DRAWS,
-    reader,
-    unclaimed_note,
-    wrap_claims,
-)
-
-if TYPE_CHECKING:
-    pass
-
-_FEWEST_DISTINCT = 200
+from validation.laws.dependence import ALL_PAIRS_UP_TO
+from validation.laws.marginals import Joint, Marginal
+from validation.statements.posterior import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
 
 
-def draws_twin(draws: Draws, claims: Any, notes: Sequence[str]) -> Twin:
+def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str]) -> Twin:
     """Pair claims with draws that cannot be extended."""
     shapes = {name: values.shape[2:] for name, values in draws.values.items()}
     marginals = wrap_claims(claims, shapes)
     if not marginals:
         raise InputError("there is no claim to verify")
     unclaimed = [name for name in draws.values if name not in marginals]
-    tested, coarse = [], []
+    broken = {
+        name: text for name in draws.values if (text := _not_finite(name, draws.values[name]))
+    }
+    tested: list[Claim] = []
     for name, marginal in marginals.items():
-        entries = draws.values[name].reshape(np.prod(draws.shape), -1).T
-        distinct = min(len(np.unique(entry)) for entry in entries)
-        if marginal.discrete or distinct >= min(_FEWEST_DISTINCT, entries.shape[1] / 4):
-            tested += [*marginal.claims(reader(name)), *marginal.shape_claims(reader(name))]
-        else:
-            detail = f"the draws of {name} take only {distinct} values: they are rounded or stuck"
-            coarse.append(
-                Check(
-                    name="rounding",
-                    kind="diagnostic",
-                    verdict=Verdict.INCONCLUSIVE,
-                    detail=detail,
-                    remedy="more digits",
-                )
-            )
+        if name not in broken:
+            stored = marginal.as_stored(draws.values[name])
+            tested += [*stored.claims(reader(name)), *stored.shape_claims(reader(name))]
     return Twin(
         title=f"claims about {', '.join(marginals)} against given draws",
         claims=tested,
-        exact_checks=coarse,
+        exact_checks=[_untestable(broken[name]) for name in marginals if name in broken],
         sampler=lambda _run: draws,
         extendable=False,
         scope=f"the claimed marginals; the joint was not checked, and {ONLY_DRAWS}",
-        notes=[*notes, *unclaimed_note(unclaimed)],
+        notes=[
+            *notes,
+            *unclaimed_note(unclaimed),
+            *(broken[name] for name in unclaimed if name in broken),
+            *_unpaired_notes(marginals),
+        ],
         facts={"unclaimed": unclaimed},
     )
+
+
+def _not_finite(name: str, values: Array) -> str:
+    spoiled = ~np.isfinite(values).all(axis=tuple(range(2, values.ndim)))
+    if not spoiled.any():
+        return ""
+    return f"{spoiled.sum():,} of the {spoiled.size:,} draws of {name} are NaN or infinite"
+
+
+def _untestable(detail: str) -> Check:
+    return Check(
+        name="finite draws",
+        kind="diagnostic",
+        verdict=Verdict.INCONCLUSIVE,
+        detail=detail,
+        remedy="finding out why the sampler or the file has them",
+    )
+
+
+def _unpaired_notes(marginals: Mapping[str, Marginal]) -> list[str]:
+    return [
+        f"{name} has over {ALL_PAIRS_UP_TO} entries, so only neighbours were tested pair by pair"
+        for name, marginal in marginals.items()
+        if isinstance(marginal, Joint)
+        and len(marginal.shape) == 1
+        and marginal.shape[0] > ALL_PAIRS_UP_TO
+    ]

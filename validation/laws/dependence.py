@@ -1,0 +1,110 @@
+"""Claims that the entries of a vector or a matrix depend on each other as a joint law says."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import special, stats
+
+from analytic.spec import Array
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.laws.averages import Moments
+from validation.laws.from_scipy import Continuous
+from validation.laws.multivariate import Parts
+from validation.laws.shape import Shape
+
+#: In a longer vector, each entry is paired with its nearest neighbours only.
+ALL_PAIRS_UP_TO = 64
+_NEIGHBOURS = 2
+# The sd of (2u - 1)(2v - 1), for independent uniforms.
+_PRODUCT_SD = 1 / 3
+# Keeps Normal scores finite.
+_OFF_THE_ENDS = 1e-15
+# Rounding is tried in a few directions, not in the worst one.
+_DIRECTIONS_TRIED, _SAFETY = 2, 2.0
+
+type Reader = Callable[[Draws], Array]
+#: Draws as they were stored, and how far rounding may have moved each entry.
+type Stored = tuple[Array, Array]
+
+
+class _Part(Continuous):
+    diagnosed = False
+
+
+def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | None) -> list[Claim]:
+    """Claim that each part is uniform, that no two are correlated, and that their totals fit."""
+    count = len(parts.labels)
+
+    def levels(draws: Draws) -> Array:
+        if levels not in draws.memo:
+            draws.memo[levels] = _filled(parts.levels(read(draws).astype(float)), draws.rng(0))
+        return draws.memo[levels]
+
+    reach = total_reach = None
+    if stored is not None:
+        reach, total_reach = _reaches(parts, *stored)
+    names = [f"{name}, {label}" for label in parts.labels]
+    totals = [f"{name}, sum of all parts", f"{name}, distance from the centre"]
+    total_law = _Part(stats.uniform(), (2,), total_reach)
+
+    def total_levels(draws: Draws) -> Array:
+        return _totals(levels(draws))
+
+    claims = [
+        Claim(names, levels, _Part(stats.uniform(), (count,), reach)),
+        Claim(totals, total_levels, total_law),
+        Claim([f"shape of {total}" for total in totals], total_levels, Shape(total_law)),
+    ]
+    if not parts.paired:
+        return claims
+    moved = np.zeros(count) if reach is None else reach.mean(axis=(0, 1))
+    for later in range(1, count):
+        earlier = np.arange(0 if count <= ALL_PAIRS_UP_TO else max(0, later - _NEIGHBOURS), later)
+        slack = 2 * (moved[earlier] + moved[later])
+        claims.append(
+            Claim(
+                [f"correlation of {name}[{k}] and {name}[{later}]" for k in earlier],
+                partial(_products, levels, earlier, later),
+                _Product(np.zeros(later)[earlier], np.full(len(earlier), _PRODUCT_SD), slack),
+            )
+        )
+    return claims
+
+
+class _Product(Moments):
+    diagnosed = False
+
+
+def _products(levels: Reader, earlier: Array, later: int, draws: Draws) -> Array:
+    u = levels(draws)
+    return np.asarray((2 * u[..., earlier] - 1) * (2 * u[..., later, None] - 1))
+
+
+def _filled(levels: Array, rng: np.random.Generator) -> Array:
+    """Put any level where rounding left none. Its reach is then the whole range."""
+    return np.where(np.isnan(levels), rng.random(levels.shape), levels)
+
+
+def _totals(levels: Array) -> Array:
+    """Return the levels of the Normal scores' sum and sum of squares, where small errors add up."""
+    count = levels.shape[-1]
+    scores = special.ndtri(np.clip(levels, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS))
+    total = special.ndtr(scores.sum(axis=-1) / np.sqrt(count))
+    return np.stack([total, special.chdtr(count, np.sum(scores**2, axis=-1))], axis=-1)
+
+
+def _reaches(parts: Parts, values: Array, reach: Array) -> tuple[Array, Array]:
+    """Return how far rounding may have moved the parts and their totals, by moving the draws."""
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        levels = parts.levels(values)
+        totals = _totals(levels)
+        moved, totals_moved = np.zeros_like(levels), np.zeros_like(totals)
+        for _ in range(_DIRECTIONS_TRIED):
+            step = reach * rng.choice([-1, 1], values.shape)
+            for other in (parts.levels(values + step), parts.levels(values - step)):
+                moved = np.maximum(moved, np.abs(other - levels))
+                totals_moved = np.maximum(totals_moved, np.abs(_totals(other) - totals))
+    return np.fmin(_SAFETY * moved, 1), np.fmin(_SAFETY * totals_moved, 1)

@@ -5,6 +5,7 @@ import xarray as xr
 from arviz_base import from_dict
 
 from validation.core.draws import SAMPLE_DIMS
+from validation.core.labels import spelled_out
 from validation.core.record import Record, Trace
 
 
@@ -19,11 +20,18 @@ def tree(result: Record) -> xr.DataTree:
     return whole
 
 
+def _plainly_labelled(posterior: xr.Dataset) -> xr.Dataset:
+    """Spell out the labels that netCDF cannot hold. A MultiIndex's levels stay beside them."""
+    axes = spelled_out({str(dim): posterior[dim].values for dim in posterior.dims})
+    stacked = [dim for dim in axes if posterior.xindexes.is_multi(dim)]
+    return posterior.reset_index(stacked).assign_coords(axes)
+
+
 def _groups(trace: Trace, prefix: str) -> dict[str, xr.Dataset]:
     draws = trace.round.draws
     chains, length = draws.shape
     coords = {"chain": np.arange(chains), "draw": np.arange(length)}
-    posterior = draws.posterior().assign_coords(coords)
+    posterior = _plainly_labelled(draws.posterior()).assign_coords(coords)
     # A slash would start a new group.
     slashed = [name for name in {*posterior.variables, *posterior.dims} if "/" in str(name)]
     posterior = posterior.rename({name: str(name).replace("/", "\u2215") for name in slashed})

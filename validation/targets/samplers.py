@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 from pytensor.graph import graph_replace
@@ -15,6 +16,7 @@ from pytensor.graph import graph_replace
 from analytic.spec import Array
 from validation.core.draws import Draws, Run, Sampler, from_tree
 from validation.core.interrupts import interruptible
+from validation.core.labels import spelled_out
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 
@@ -38,7 +40,11 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
         import nutpie
 
         with warnings.catch_warnings(action="ignore"):
-            return nutpie.compile_pymc_model(model)
+            program = nutpie.compile_pymc_model(model)
+        program.coords.update(
+            {dim: pd.Index(text) for dim, text in spelled_out(model.coords).items()}
+        )
+        return program
 
     return lambda run: _run_nutpie(compiled(), run, min(run.chains, cores()))
 
@@ -152,6 +158,7 @@ def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
             progressbar=False,
             compute_convergence_checks=False,
             callback=after_draw,
+            idata_kwargs={"coords": spelled_out(model.coords)},
             **nuts,
         )
     return from_tree(tree, run.seed)

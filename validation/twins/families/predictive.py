@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from analytic.families import Family
+from analytic.families.statistics import Statistics
 from analytic.numerics.tolerances import NUDGE
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
@@ -128,7 +129,7 @@ class FamilyPredictive:
             ratio, size = parts.sum(), np.abs(parts).sum()
             underflowed = exact == -np.inf and ratio < _LOG_UNDERFLOW
             if np.isfinite(ratio) and not underflowed:
-                allowed = noise + rounding(8 * hidden * _conditioning(after)) + _SLACK * size
+                allowed = noise + rounding(8 * hidden * conditioning(after)) + _SLACK * size
                 # A location far from zero is itself rounded, by about as much as the nudge.
                 allowed += np.nan_to_num(np.abs(moved - parts), posinf=0).sum()
                 entries.append((exact, ratio, allowed))
@@ -154,16 +155,18 @@ class FamilyPredictive:
         ]
 
 
-def hidden_size(posterior: Family, seen: Observations) -> float:
+def hidden_size(posterior: Family, seen: Observations | Statistics) -> float:
     """Return the size of the terms that cancel inside the two log densities."""
     size = abs(posterior.log_normaliser()) + abs(posterior.statistics(seen).log_base)
     if posterior.discrete:
-        counts = [seen.values, seen.conditions.get("trials", 0), *posterior.parameters().values()]
+        counts = list(posterior.parameters().values())
+        if isinstance(seen, Observations):
+            counts += [seen.values, seen.conditions.get("trials", np.zeros(()))]
         size += sum(np.abs(special.gammaln(np.add(count, 1))).sum() for count in counts) / 2
     return float(size)
 
 
-def _conditioning(family: Family) -> float:
+def conditioning(family: Family) -> float:
     """Return how much the family's matrices, in standard units, magnify rounding."""
     matrices = [value for value in family.parameters().values() if np.ndim(value) == 2]
     scaled = [matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix))) for matrix in matrices]

@@ -1,15 +1,14 @@
 """The twin of a conjugate family."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import xarray as xr
 
 from analytic.families import Family
+from analytic.families.statistics import Statistics
 from analytic.spec import Array
 from analytic.spec.observations import Observations
-from models.families import FamilyModel
 from models.sticks import Sticks
 from validation.core.check import Verdict
 from validation.core.claim import Claim
@@ -25,13 +24,16 @@ from validation.twins import tables
 from validation.twins.families.density import density_checks
 from validation.twins.families.pairs import TWINS
 from validation.twins.families.predictive import FamilyPredictive
+from validation.twins.families.stand_ins import family_model, outcome_counts
 
 
-def family_twin(prior: Family, seen: Observations, posterior: Family, settings: Settings) -> Twin:
+def family_twin(
+    prior: Family, seen: Observations | Statistics, posterior: Family, settings: Settings
+) -> Twin:
     """Pair `posterior` with the PyMC model of `prior` and the data."""
     settings.progress("Checking the density", None)
     piece, fields = TWINS[prior.name], vars(prior)
-    model = piece.build(fields, seen)
+    model = family_model(prior, seen)
     shapes = {rv.name: tuple(rv.type.shape) for rv in model.free_RVs}
     marginals = {n: Marginal.of(n, law, shapes[n]) for n, law in posterior.marginals().items()}
     rng = settings.rng(0)
@@ -50,10 +52,11 @@ def family_twin(prior: Family, seen: Observations, posterior: Family, settings: 
         claims = [_flat_claim(posterior, shapes["p"])]
     else:
         claims = [claim for name, m in marginals.items() for claim in m.claims(read[name])]
+    source = f"{len(seen):,} observations" if isinstance(seen, Observations) else "from statistics"
     return Twin(
-        title=f"{prior.name}, {len(seen):,} observations",
+        title=f"{prior.name}, {source}",
         claims=[*claims, *predictive.claims(read)],
-        sampler=_flat_sampler(piece, prior, seen, shapes["p"], settings)
+        sampler=_flat_sampler(prior, seen, shapes["p"], settings)
         if flat
         else model_sampler(model, settings.sampler),
         exact_checks=checks,
@@ -63,9 +66,9 @@ def family_twin(prior: Family, seen: Observations, posterior: Family, settings: 
     )
 
 
-def typical(family: Family, seen: Observations) -> Observations:
+def typical(family: Family, seen: Observations | Statistics) -> Observations:
     """Return an observation whose conditions (trials, exposure, predictors) new data will have."""
-    if len(seen):
+    if isinstance(seen, Observations) and len(seen):
         return seen.take(slice(-1, None))
     ones = {
         name: np.ones((1, family.width) if name == "predictors" else 1)
@@ -86,7 +89,7 @@ def _cells(log_table: Array, shape: tuple[int, ...]) -> Array:
     return np.exp(log_table[:, :, 0] if shape else log_table[:, :, 0, 1])
 
 
-def _probabilities(shape: tuple[int, ...]) -> Any:
+def _probabilities(shape: tuple[int, ...]) -> Callable[[Draws], Array]:
     def read(draws: Draws) -> Array:
         return _cells(draws.values["p"], shape)
 
@@ -99,14 +102,12 @@ def _flat_claim(posterior: Family, shape: tuple[int, ...]) -> Claim:
 
 
 def _flat_sampler(
-    piece: FamilyModel,
     prior: Family,
-    seen: Observations,
+    seen: Observations | Statistics,
     shape: tuple[int, ...],
     settings: Settings,
 ) -> Sampler:
-    assert piece.counts is not None
-    counts = np.array([piece.counts(vars(prior), seen)], dtype=float)
+    counts = outcome_counts(prior, seen)[None]
     sticks = Sticks({"p": _weights(prior)}, {"p": counts})
 
     def label(values: Mapping[str, Array]) -> xr.Dataset:

@@ -1,0 +1,101 @@
+"""The twin of one update: a claim in any form, and every number that is printed beside it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from analytic.families import Family
+from analytic.families.statistics import Statistics
+from analytic.spec import Frozen, InputError
+from analytic.spec.observations import Observations
+from validation.core.check import Check, Verdict
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.laws.marginals import Joint, Marginal
+from validation.statements.posterior import model_twin
+from validation.twins.families.marginals import (
+    check_claimed_marginal,
+    check_own_marginals,
+    marginals_of,
+)
+from validation.twins.families.printed import Audit, audit_intervals, audit_predictive
+from validation.twins.families.stand_ins import family_model
+from validation.twins.families.twin import family_twin
+
+#: The share of the posterior in a printed interval.
+LEVEL = 0.95
+_PRINTED = ("intervals", "predictive mean", "predictive variance", "predictive quantiles")
+
+
+def update_twin(
+    prior: Family,
+    data: Observations | Statistics,
+    claim: Family | Mapping[str, Frozen] | None,
+    facts: Mapping[str, Any],
+    settings: Settings,
+) -> Twin:
+    """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
+    posterior = replace(prior, **facts["posterior"])
+    twin = family_twin(prior, data, claim if isinstance(claim, Family) else posterior, settings)
+    checks, settled = list(twin.exact_checks), twin.joint_checked
+    if isinstance(claim, Family) and not _refuted(checks):
+        derived = family_twin(prior, data, posterior, replace(settings, density_only=True))
+        failed = [check for check in derived.exact_checks if check.verdict == Verdict.DISAGREE]
+        checks += [replace(check, name=f"printed posterior, {check.name}") for check in failed]
+    audit = Audit(unchecked=list(_PRINTED))
+    if settled and not _refuted(checks):
+        audit = Audit([check_own_marginals(posterior, settings.rng(2))])
+        audit_intervals(audit, marginals_of(posterior), facts["intervals"], LEVEL)
+        audit_predictive(audit, posterior, facts["predictive"])
+    checks += audit.checks
+    if isinstance(claim, Mapping):
+        vouched = settled and not _refuted(checks)
+        checks = [
+            *_claim_checks(prior, data, posterior if vouched else None, claim, settings),
+            *checks,
+        ]
+    # Nothing is promised beside a verdict of disagree.
+    unchecked = [] if _refuted(checks) else audit.unchecked
+    return replace(
+        twin,
+        exact_checks=checks,
+        scope=_scope(twin.scope, unchecked, summarised=not isinstance(data, Observations)),
+        facts={**facts, "not_checked": unchecked},
+    )
+
+
+def _refuted(checks: Sequence[Check]) -> bool:
+    return any(check.verdict == Verdict.DISAGREE for check in checks)
+
+
+def _scope(covered: str, unchecked: Sequence[str], *, summarised: bool) -> str:
+    if unchecked:
+        covered += f"; not checked: the printed {', '.join(unchecked)}"
+    if summarised:
+        covered += "; the summarising of the data into these statistics was not checked"
+    return covered
+
+
+def _claim_checks(
+    prior: Family,
+    data: Observations | Statistics,
+    vouched: Family | None,
+    claims: Mapping[str, Frozen],
+    settings: Settings,
+) -> list[Check]:
+    """Check SciPy marginals against PyMC's density, or else against those that it `vouched` for."""
+    exactly = replace(settings, density_only=True)
+    direct = model_twin(family_model(prior, data), claims, None, exactly)
+    if direct.joint_checked or _refuted(direct.exact_checks):
+        return list(direct.exact_checks)
+    if vouched is None:
+        detail = "the density did not settle them; claim the family's parameters instead"
+        return [
+            Check(name="marginals", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
+        ]
+    shapes = {name: marginal.shape for name, marginal in marginals_of(vouched).items()}
+    marginals = [Marginal.of(name, claim, shapes[name]) for name, claim in claims.items()]
+    for marginal in marginals:
+        if len(marginal.shape) > 1 and not isinstance(marginal, Joint):
+            raise InputError(f"the claim about {marginal.name!r} must be a law of matrices")
+    return [check_claimed_marginal(vouched, marginal, settings.rng(3)) for marginal in marginals]

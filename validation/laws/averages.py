@@ -70,3 +70,17 @@ class Frequencies(Law):
         gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
         error = np.sqrt(exact * (1 - exact) / size)
         return Score(z[None], p[None], gap + BOUND / np.sqrt(size), sampled, error)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes(Frequencies):
+    """The probabilities that a chain's draws equal `outcomes`. The values are those draws."""
+
+    outcomes: Array
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        hits = values == self.outcomes
+        distances = np.abs(values - np.median(values, axis=(0, 1)))
+        # A few short visits to a value would otherwise hide that the chain is sticky.
+        sizes = [effective_size(each) for each in (1.0 * hits, values, distances)]
+        return self.score_share(hits.mean(axis=(0, 1)), np.fmin.reduce(sizes))

@@ -15,6 +15,7 @@ from validation.core.check import Kind
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.laws import Angle, Continuous, Discrete, Frequencies, Shape, Support, multivariate
+from validation.laws.averages import Outcomes
 from validation.laws.dependence import Reader, Stored, dependence_claims
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
 from validation.laws.discrete import stored_reach
@@ -229,16 +230,16 @@ class Marginal:
             if np.isfinite(number)
         }
         entries, outcomes = np.array(list(events)).reshape(-1, 2).T
-        return [
-            Claim(
-                [f"P({whole.names[k]}={value:.15g})" for (k, _), (value, _) in events.items()],
-                lambda draws: (
-                    law.points(whole.values(draws))[1][..., entries.astype(int)] == outcomes
-                ),
-                Frequencies(np.array([chance for _, chance in events.values()])),
-                whole.kind,
-            )
-        ]
+        names = [f"P({whole.names[k]}={value:.15g})" for (k, _), (value, _) in events.items()]
+        chances = np.array([chance for _, chance in events.values()])
+
+        def drawn(draws: Draws) -> Array:
+            return law.points(whole.values(draws))[1][..., entries.astype(int)]
+
+        if whole.kind == "parameter":
+            return [Claim(names, drawn, Outcomes(chances, outcomes))]
+        # New data are simulated afresh at every draw, so they never stick.
+        return [Claim(names, lambda d: drawn(d) == outcomes, Frequencies(chances), whole.kind)]
 
 
 class Joint(Marginal):

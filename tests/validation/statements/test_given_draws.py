@@ -194,6 +194,16 @@ def test_autocorrelated_draws_that_pile_up_at_a_bound(seed):
     check(single(law.ppf(u)), law, seed).assert_agrees()
 
 
+def test_a_sticky_chain_that_seldom_visits_a_value():
+    # Every draw is held for 8 steps, so 10 visits to a value are due. Here are 2 short ones.
+    law = stats.binom(198, 0.85)
+    values = law.rvs((4, 125), random_state=0).repeat(8, axis=1)
+    values[values == 177] = 176
+    values[:2, 0] = 177
+    (frequency,) = (c for c in check(values, law).checks if c.name == "P(x=177)")
+    assert abs(frequency.z) < 4
+
+
 PAIRS = [("a", 1), ("a", 2), ("b", 1)]
 
 

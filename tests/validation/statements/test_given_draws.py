@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pymc.dims as pmd
 import pytest
 import xarray as xr
 from scipy import signal, stats
@@ -237,3 +238,11 @@ def test_given_draws_with_a_multi_index(tmp_path):
     coords = xr.Coordinates.from_pandas_multiindex(index, "cell")
     draws = xr.Dataset({"x": (("chain", "draw", "cell"), values)}, coords)
     assert_all_outputs_work(verify_draws(draws, {"x": stats.norm()}), tmp_path)
+
+
+@pytest.mark.slow
+def test_a_model_with_named_dimensions(tmp_path):
+    with pm.Model(coords={"cell": PAIRS}) as model:
+        pmd.Deterministic("twice", 2 * pmd.Normal("x", dims="cell"))
+    result = verify(model, {"x": stats.norm(), "twice": stats.norm(0, 2)})
+    assert_all_outputs_work(result, tmp_path)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from analytic.families import Family
+from analytic.families.statistics import Statistics
 from analytic.spec.density import joined
 from analytic.spec.observations import Observations
 from validation.core.check import Check, Verdict
@@ -23,7 +24,11 @@ _USES = 4
 
 
 def density_checks(
-    target: Target, prior: Family, seen: Observations, claim: Family, rng: np.random.Generator
+    target: Target,
+    prior: Family,
+    seen: Observations | Statistics,
+    claim: Family,
+    rng: np.random.Generator,
 ) -> tuple[Finding, list[Check]]:
     """Compare `claim` with the model, and the constant between them with the exact evidence."""
     finding, probes = _compared(target, prior, seen, claim, rng)
@@ -51,7 +56,11 @@ def _marginals(target: Target, family: Family) -> dict[str, Marginal]:
 
 
 def _compared(
-    target: Target, prior: Family, seen: Observations, claim: Family, rng: np.random.Generator
+    target: Target,
+    prior: Family,
+    seen: Observations | Statistics,
+    claim: Family,
+    rng: np.random.Generator,
 ) -> tuple[Finding, Probes]:
     marginals, count = _marginals(target, claim), where.draws_for(target)
     around = where.together(

@@ -1,0 +1,80 @@
+"""A seeded sample of the generated trial, and checks of the generator itself.
+
+`python benchmarks/trial.py --show SEED` prints a failing case in full.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from trial import cases, nonconjugate
+from trial.audit import model_density, ratio_changes
+from trial.dice import Dice
+from trial.laws import Law
+from trial.quadrature import integrate
+from trial.running import EXPECTED, judge
+from trial.slips import differs_in_density, differs_in_draws
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_wrong_verdict(seed):
+    case = cases.generate(seed)
+    for side, expected in EXPECTED.items():
+        outcome = judge(case, side)
+        allowed = [expected] if case.settled_by_density else [expected, "inconclusive"]
+        assert outcome.verdict in allowed, f"{side}: {case.description}\n{outcome.details}"
+
+
+def settled_cases(seeds):
+    return (case for case in map(cases.generate, seeds) if case.settled_by_density)
+
+
+def test_a_planted_wrong_verdict_fails():
+    case = next(case for case in settled_cases(range(40)) if not case.float32)
+    assert judge(replace(case, right=case.wrong), "right").failed
+    assert judge(replace(case, wrong=case.right), "wrong").failed
+
+
+def test_the_right_claims_match_pymc_and_the_wrong_ones_do_not():
+    for case in settled_cases(range(20)):
+        right, wrong = ratio_changes(case)
+        assert right < (1e-2 if case.float32 else 1e-5), case.description
+        assert wrong > max(1e-4, 10 * right), case.description
+
+
+def test_a_seed_determines_its_case():
+    for seed in range(5):
+        first, second = cases.generate(seed), cases.generate(seed)
+        assert first.description == second.description
+        np.testing.assert_equal(first.wrong.draws, second.wrong.draws)
+        for name, law in first.truth.items():
+            np.testing.assert_equal(law.parameters, second.truth[name].parameters)
+
+
+@pytest.mark.parametrize(
+    ("differs", "too_small", "enough"),
+    [(differs_in_density, 1e-9, 0.01), (differs_in_draws, 0.25, 0.6)],
+)
+def test_a_slip_must_be_large_enough(differs, too_small, enough):
+    right = Law(stats.norm, loc=0, scale=1)
+    assert not differs(right, right.but(loc=too_small), Dice(0))
+    assert differs(right, right.but(loc=enough), Dice(0))
+
+
+def test_the_quadrature_finds_a_known_integral():
+    def log_density(x, s):
+        return stats.gamma.logpdf(s, 4) + stats.norm.logpdf(x, 3, 0.5) - 7
+
+    reference = integrate(log_density, {"x": "real", "s": "positive"})
+    assert reference.log_evidence == pytest.approx(-7, abs=1e-9)
+    assert reference.means == pytest.approx({"x": 3, "s": 4}, abs=1e-9)
+    assert reference.sds == pytest.approx({"x": 0.5, "s": 2}, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_reference_integrates_the_density_of_its_model(seed):
+    case = nonconjugate.generate(seed)
+    point = case.reference.means
+    assert model_density(case.model)(point) == pytest.approx(case.log_density(**point), abs=1e-7)

@@ -3,15 +3,16 @@
 Usage: python benchmarks/trial.py FIRST_SEED COUNT [--workers 2] [--only WORD] [--derive]
        python benchmarks/trial.py --show SEED [--derive]
 
-It exits with 1 after a wrong verdict or a crash.
+It exits with 1 after a wrong verdict or a crash. A call that outlasts `--limit` counts as a crash.
 """
 
 import argparse
+import signal
 import sys
 import time
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from trial import cases, deriving, nonconjugate
 from trial.records import describe
-from trial.running import Outcome, judge
+from trial.running import Outcome, Overdue, judge
 
 SLOW_SECONDS = 5
 VERDICTS = ("agree", "disagree", "inconclusive", "crash")
@@ -37,20 +38,35 @@ class Row:
     outcome: Outcome
 
 
-def run_seed(seed: int, only: str, derive: bool) -> list[Row]:
+def within(seconds: int, call: Callable[..., Outcome], *arguments: object) -> Outcome:
+    """Make one call, which ends as a crash if it hangs, so that the run goes on."""
+
+    def interrupt(*_: object) -> None:
+        raise Overdue(f"no result after {seconds} s")
+
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.alarm(seconds)
+    try:
+        return call(*arguments)
+    finally:
+        signal.alarm(0)
+
+
+def run_seed(seed: int, only: str, derive: bool, limit: int) -> list[Row]:
     # Far points overflow in SciPy and PyMC, and their warnings would bury the findings.
     warnings.simplefilter("ignore")
     rows = []
     case = cases.generate(seed)
     if only in case.description:
-        outcomes = [judge(case, "right"), judge(case, "wrong")]
+        outcomes = [within(limit, judge, case, side) for side in ("right", "wrong")]
         if derive and case.model is not None:
-            outcomes.append(deriving.derive_known(case))
+            outcomes.append(within(limit, deriving.derive_known, case))
         rows += [Row(seed, case.factors, case.settled_by_density, each) for each in outcomes]
     if derive:
         other = nonconjugate.generate(seed)
         if only in describe(other.factors):
-            rows.append(Row(seed, other.factors, False, deriving.derive_nonconjugate(other)))
+            outcome = within(limit, deriving.derive_nonconjugate, other)
+            rows.append(Row(seed, other.factors, False, outcome))
     return rows
 
 
@@ -119,6 +135,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--only", default="", help="run the cases whose description has this text")
     parser.add_argument("--derive", action="store_true", help="also try `derive`")
+    parser.add_argument("--limit", type=int, default=60, help="seconds until a call is a crash")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one case's results in full")
     options = parser.parse_args()
     if options.show is None and options.count is None:
@@ -129,14 +146,16 @@ def arguments() -> argparse.Namespace:
 def main() -> int:
     options = arguments()
     if options.show is not None:
-        rows = run_seed(options.show, "", options.derive)
+        rows = run_seed(options.show, "", options.derive, options.limit)
         for row in rows:
             print(f"\n== {row.outcome.side}: {describe(row.factors)}\n{row.outcome.details}")
             announce(row)
     else:
         rows, start = [], time.perf_counter()
         seeds = range(options.first_seed, options.first_seed + options.count)
-        jobs = (delayed(run_seed)(seed, options.only, options.derive) for seed in seeds)
+        jobs = (
+            delayed(run_seed)(seed, options.only, options.derive, options.limit) for seed in seeds
+        )
         for finished in Parallel(options.workers, return_as="generator_unordered")(jobs):
             rows += finished
             for row in finished:

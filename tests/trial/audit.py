@@ -1,8 +1,9 @@
 """A check of the generator's own answers against PyMC's density, without twinbayes."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytensor
-from pymc.model.transform.conditioning import remove_value_transforms
 
 from trial.kernels import log_density
 from trial.laws import sample_each
@@ -13,20 +14,22 @@ POINTS = 12
 
 def model_density(model):
     """PyMC's log density in the variables' own units. Those that a point omits are held fixed."""
-    plain = remove_value_transforms(model)
+    values = {rv: rv.type(rv.name) for rv in model.free_RVs}
+    with (
+        patch.dict(model.rvs_to_values, values),
+        patch.dict(model.rvs_to_transforms, dict.fromkeys(values)),
+    ):
+        inputs, output = model.value_vars, model.logp()
     # Python's linker starts at once, and the points are few.
     mode = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
-    function = pytensor.function(
-        plain.value_vars, plain.logp(), mode=mode, on_unused_input="ignore"
-    )
-    shapes = {} if "unobserved" not in str(plain.value_vars) else plain.eval_rv_shapes()
+    function = pytensor.function(inputs, output, mode=mode, on_unused_input="ignore")
 
     def evaluate(point):
-        values = []
-        for variable in plain.value_vars:
-            fixed = np.ones(shapes.get(variable.name, [n or 1 for n in variable.type.shape]))
-            values.append(np.asarray(point.get(variable.name, fixed), dtype=variable.dtype))
-        return float(function(*values))
+        def value(variable):
+            fixed = np.ones([length or 1 for length in variable.type.shape])
+            return np.asarray(point.get(variable.name, fixed), dtype=variable.dtype)
+
+        return float(function(*map(value, inputs)))
 
     return evaluate
 

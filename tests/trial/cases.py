@@ -79,7 +79,7 @@ def independent_case(seed, dice, kind):
     slipped = truth | {"x": wrong_x}
     right, wrong = Attempt(truth), Attempt(slipped)
     if kind == "log_density":
-        writing = dice.pick("log_density", kernels.WRITINGS)
+        writing = dice.pick("log_density", kernels.writings(problem.posterior))
         beside = truth if dice.pick("right marginals too", {"no": 5, "yes": 1}) == "yes" else {}
         right = Attempt(beside, kernels.log_density(truth, writing))
         wrong = Attempt(beside, kernels.log_density(slipped, writing))

@@ -6,7 +6,7 @@ import numpy as np
 
 import twinbayes
 from trial.records import precision
-from trial.running import Outcome, crash
+from trial.running import Outcome, Overdue, crash
 
 # In posterior standard deviations. Rounding alone moves a mean at 1e9 sd from 0 by about 1e-6.
 MOMENT_TOLERANCE = 1e-5
@@ -20,7 +20,7 @@ def outcome(side, model, faults, float32=False):
         with precision(float32):
             exact = twinbayes.derive(model)
             found, details = list(faults(exact)), str(exact)
-    except Exception as error:
+    except (Exception, Overdue) as error:
         return crash(side, error, start)
     verdict = "wrong" if found else exact.method
     failed = bool(found)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-WRITINGS = ("SciPy, normalised", "SciPy plus a constant", "a NumPy kernel")
-
 
 def normal(x, loc, scale):
     return -0.5 * ((x - loc) / scale) ** 2
@@ -42,6 +40,12 @@ KERNELS = {
     "dirichlet": dirichlet,
     "multivariate_normal": multivariate_normal,
 }
+
+
+def writings(law):
+    """The ways to write the log density of `law`, with their weights."""
+    ways = {"SciPy, normalised": 1, "SciPy plus a constant": 1}
+    return ways | {"a NumPy kernel": 3} if law.name in KERNELS else ways
 
 
 def log_density(laws, writing):

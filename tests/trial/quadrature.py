@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-NODES = {1: 200_001, 2: 601}
+SEARCH_NODES = 301
+# Nodes on each axis, by the number of axes. One axis has enough of them to bear a kink.
+NODES = {1: 100_001, 2: 301}
 # Where the density is this many nats below its peak, it is left out.
 DEPTH = 40
 REACH = 60
@@ -24,8 +26,8 @@ class Reference:
     log_evidence: float
 
 
-def on_grid(log_density, supports, ends):
-    axes = [np.linspace(low, high, NODES[len(supports)]) for low, high in ends]
+def on_grid(log_density, supports, ends, nodes):
+    axes = [np.linspace(low, high, nodes) for low, high in ends]
     values, slopes = {}, 0
     for (name, support), u in zip(supports.items(), np.ix_(*axes), strict=True):
         forward, log_slope = MAPS[support]
@@ -36,10 +38,12 @@ def on_grid(log_density, supports, ends):
 
 def integrate(log_density, supports):
     """Find the region that has the mass on a wide grid, then sum over a grid on that region."""
-    axes, _, heights = on_grid(log_density, supports, [(-REACH, REACH)] * len(supports))
+    axes, _, heights = on_grid(
+        log_density, supports, [(-REACH, REACH)] * len(supports), SEARCH_NODES
+    )
     occupied = np.nonzero(heights > heights.max() - DEPTH)
     ends = [(u[i.min()] - 0.5, u[i.max()] + 0.5) for u, i in zip(axes, occupied, strict=True)]
-    axes, values, heights = on_grid(log_density, supports, ends)
+    axes, values, heights = on_grid(log_density, supports, ends, NODES[len(supports)])
     weights = special.softmax(heights)
     means = {name: np.sum(weights * x) for name, x in values.items()}
     sds = {name: np.sqrt(np.sum(weights * (x - means[name]) ** 2)) for name, x in values.items()}

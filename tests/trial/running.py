@@ -20,6 +20,10 @@ class Outcome:
     details: str = ""
 
 
+class Overdue(BaseException):
+    """A call ran past its time limit. No `except Exception` in the code under test can hide it."""
+
+
 def crash(side, error, start):
     reason = f"{type(error).__name__}: {error}"
     details = "".join(traceback.format_exception(error))
@@ -45,7 +49,7 @@ def judge(case, side):
     try:
         result = check(case, getattr(case, side))
         details = str(result)
-    except Exception as error:
+    except (Exception, Overdue) as error:
         return crash(side, error, start)
     failed = result.verdict not in (EXPECTED[side], "inconclusive")
     seconds = time.perf_counter() - start

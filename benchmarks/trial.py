@@ -42,14 +42,14 @@ def within(seconds: int, call: Callable[..., Outcome], *arguments: object) -> Ou
     """Make one call, which ends as a crash if it hangs, so that the run goes on."""
 
     def interrupt(*_: object) -> None:
-        raise Overdue(f"no result after {seconds} s")
+        raise Overdue(f"no result after {seconds} s of processor time")
 
-    signal.signal(signal.SIGALRM, interrupt)
-    signal.alarm(seconds)
+    signal.signal(signal.SIGPROF, interrupt)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         return call(*arguments)
     finally:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def run_seed(seed: int, only: str, derive: bool, limit: int) -> list[Row]:
@@ -135,7 +135,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--only", default="", help="run the cases whose description has this text")
     parser.add_argument("--derive", action="store_true", help="also try `derive`")
-    parser.add_argument("--limit", type=int, default=60, help="seconds until a call is a crash")
+    parser.add_argument("--limit", type=int, default=60, help="processor seconds for each call")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one case's results in full")
     options = parser.parse_args()
     if options.show is None and options.count is None:

@@ -6,6 +6,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import stats
 
@@ -14,6 +15,7 @@ from trial.audit import model_density, ratio_changes
 from trial.dice import Dice
 from trial.laws import Law
 from trial.quadrature import integrate
+from trial.recipes import priors
 from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
@@ -42,6 +44,18 @@ def test_the_right_claims_match_pymc_and_the_wrong_ones_do_not():
         right, wrong = ratio_changes(case)
         assert right < (1e-2 if case.float32 else 1e-5), case.description
         assert wrong > max(1e-4, 10 * right), case.description
+
+
+@pytest.mark.parametrize("table", [priors.located, priors.positive, priors.unscaled, priors.counts])
+def test_each_prior_is_its_scipy_counterpart(table):
+    dice = Dice(1)
+    dice.shape = (3,)
+    for family, parameters, law in table(dice):
+        with pm.Model() as model:
+            getattr(pm, family)("x", **parameters, shape=3)
+        density = model_density(model)
+        for x in law.sample(4, dice.rng):
+            assert density({"x": x}) == pytest.approx(law.logpdf(x).sum(), abs=1e-6), family
 
 
 def test_a_seed_determines_its_case():

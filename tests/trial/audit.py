@@ -4,12 +4,13 @@ from unittest.mock import patch
 
 import numpy as np
 import pytensor
+from pymc.logprob.utils import ParameterValueError
 
 from trial.kernels import log_density
 from trial.laws import sample_each
 from trial.records import precision
 
-POINTS = 12
+POINTS = 24
 
 
 def model_density(model):
@@ -29,7 +30,10 @@ def model_density(model):
             fixed = np.ones([length or 1 for length in variable.type.shape])
             return np.asarray(point.get(variable.name, fixed), dtype=variable.dtype)
 
-        return float(function(*map(value, inputs)))
+        try:
+            return float(function(*map(value, inputs)))
+        except ParameterValueError:
+            return -np.inf
 
     return evaluate
 

@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from trial import cases, deriving, nonconjugate
 from trial.records import describe
-from trial.running import Outcome, Overdue, judge
+from trial.running import Outcome, Overdue, crash, judge
 
 SLOW_SECONDS = 5
 VERDICTS = ("agree", "disagree", "inconclusive", "crash")
@@ -56,7 +56,11 @@ def run_seed(seed: int, only: str, derive: bool, limit: int) -> list[Row]:
     # Far points overflow in SciPy and PyMC, and their warnings would bury the findings.
     warnings.simplefilter("ignore")
     rows = []
-    case = cases.generate(seed)
+    try:
+        case = cases.generate(seed)
+    except Exception as error:
+        # One fault in the generator fails the run, but does not cost its other seeds.
+        return [Row(seed, {}, False, crash("the generator", error, time.perf_counter()))]
     if only in case.description:
         outcomes = [within(limit, judge, case, side) for side in ("right", "wrong")]
         if derive and case.model is not None:

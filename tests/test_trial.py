@@ -34,9 +34,14 @@ def settled_cases(seeds):
 
 
 def test_a_planted_wrong_verdict_fails():
-    case = next(case for case in settled_cases(range(40)) if not case.float32)
-    assert judge(replace(case, right=case.wrong), "right").failed
-    assert judge(replace(case, wrong=case.right), "wrong").failed
+    plain = (case for case in settled_cases(range(40)) if case.kind == "marginal")
+    case = next(case for case in plain if case.factors.get("declaration") == ["plain"])
+    swapped = replace(case, right=case.wrong, wrong=case.right)
+    outcomes = [judge(swapped, side) for side in ("right", "wrong")]
+    assert [(each.verdict, each.failed) for each in outcomes] == [
+        ("disagree", True),
+        ("agree", True),
+    ]
 
 
 def test_the_right_claims_match_pymc_and_the_wrong_ones_do_not():

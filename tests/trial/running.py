@@ -3,9 +3,11 @@
 import time
 import traceback
 from dataclasses import dataclass
+from functools import lru_cache
 
 import twinbayes
 from trial.records import precision
+from validation.targets.recognising import as_target
 
 EXPECTED = {"right": "agree", "wrong": "disagree"}
 
@@ -30,12 +32,16 @@ def crash(side, error, start):
     return Outcome(side, "crash", reason, time.perf_counter() - start, True, details)
 
 
+# A case's two claims share the model's graphs, which take longer to build than to run.
+target_of = lru_cache(maxsize=1)(as_target)
+
+
 def check(case, attempt):
     if case.model is None:
         return twinbayes.verify_draws(attempt.draws, attempt.claims, seed=case.seed)
     with precision(case.float32):
         return twinbayes.verify(
-            case.model,
+            target_of(case.model),
             attempt.claims,
             log_density=attempt.log_density,
             density_only=True,

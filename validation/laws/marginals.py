@@ -22,8 +22,6 @@ from validation.laws.discrete import stored_reach
 
 _MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")
 _TESTED_VALUES = 12
-_JUST_OUTSIDE = 1e-7
-_MOST_ENUMERATED = 2000
 
 
 def _kind(claim: Frozen) -> str:
@@ -139,41 +137,10 @@ class Marginal:
         low, high = (-np.inf, np.inf) if self.circular else self.scipy.support()
         return np.broadcast_to(low, self.shape), np.broadcast_to(high, self.shape)
 
-    def edges(self) -> tuple[list[Array], list[Array]]:
-        """Return values far in each tail, and values just beyond each finite bound."""
-        middle, beyond = self.at(0.5), []
-        width = np.abs(self.at(0.9) - self.at(0.1))
-        for bound, side in zip(self.bounds(), (-1, 1), strict=True):
-            for reach in (1,) if self.discrete else (_JUST_OUTSIDE, 1e-2):
-                step = reach if self.discrete else np.maximum(reach * width, 1e-12 * np.abs(bound))
-                # One entry at a time, since any entry outside the model's support hides the rest.
-                for index in np.flatnonzero(np.isfinite(bound))[:: 1 + bound.size // 256]:
-                    value = middle.copy()
-                    value.flat[index] = np.ravel(bound + side * step)[index]
-                    beyond.append(value)
-        return [self._inside(1e-9), self._inside(1 - 1e-9), *(self.likely_values() or ())], beyond
-
-    def likely_values(self) -> list[Array] | None:
-        """Return each likely value of each entry of a discrete claim, unless there are too many."""
-        if not self.discrete:
-            return []
-        low, middle, high = (self.at(level) for level in (1e-9, 0.5, 1 - 1e-9))
-        if not np.sum(high - low) <= _MOST_ENUMERATED:
-            return None
-        entries = np.arange(middle.size).reshape(self.shape)
-        return [
-            np.where(entries == index, value, middle)
-            for index in range(middle.size)
-            for value in np.arange(low.flat[index], high.flat[index] + 1)
-        ]
-
     @property
     def single_precision(self) -> bool:
         given = (*getattr(self.scipy, "args", ()), *getattr(self.scipy, "kwds", {}).values())
         return any(getattr(value, "dtype", None) == np.float32 for value in given)
-
-    def log_density(self, value: Any) -> float:
-        return float(np.sum((self.scipy.logpmf if self.discrete else self.scipy.logpdf)(value)))
 
     def as_stored(self, values: Array) -> "Marginal":
         """Return the claim about these very draws, with allowance for the digits they have."""
@@ -269,12 +236,6 @@ class Joint(Marginal):
             value = np.maximum(value, 1e-30)
             value /= value.sum()
         return value
-
-    def edges(self) -> tuple[list[Array], list[Array]]:
-        return [], []
-
-    def log_density(self, value: Any) -> float:
-        return float(self.scipy.logpdf(value))
 
     @property
     def entries(self) -> Frozen:

@@ -20,7 +20,7 @@ from pytensor.graph import (
     rewrite_graph,
     vectorize_graph,
 )
-from pytensor.graph.rewriting.basic import dfs_rewriter
+from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -86,6 +86,7 @@ def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
 def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
     copies = clone_replace(list(outputs))
     copies = rewrite_graph(copies, include=(), custom_rewrite=dfs_rewriter(_vectorised))
+    copies = rewrite_graph(copies, include=(), custom_rewrite=MergeOptimizer())
     return pytensor.function(
         list(inputs), copies, mode=Mode("py", _ONE_SOLVE), on_unused_input="ignore"
     )

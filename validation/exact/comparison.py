@@ -1,30 +1,19 @@
-"""The density check: log p(theta, data) - log q(theta) is one number exactly when q is right."""
+"""The density check of a built-in model, whose twin picks the points and bounds the rounding."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
+from analytic.spec.density import Point
 from validation.core.check import Check, Verdict
 
-type Point = Mapping[str, Any]
-type Target = Callable[[Point], tuple[float, float]]
-
-_EPSILON = float(np.finfo(float).eps)
-_ROUNDING = 8 * _EPSILON
-_FLOOR = 1e-9
-# Rounding noise above this could hide one miscounted observation.
-COARSE = 0.05
 # A density this far below its peak may underflow to zero on one side only.
 _UNDERFLOW = 600.0
 _FEWEST_POINTS = 4
-
-
-def rounding(size: Any) -> Any:
-    """Return the error that floating point can leave in a sum of terms of this total size."""
-    return _FLOOR + _ROUNDING * np.abs(size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +31,7 @@ class Comparison:
     def at(
         cls,
         points: Sequence[Point],
-        target: Target,
+        target: Callable[[Point], tuple[float, float]],
         claimed: Callable[[Point], float],
         hidden_size: float = 0.0,
     ) -> "Comparison":
@@ -81,6 +70,8 @@ class Comparison:
         has_target, has_claim = np.isfinite(self.target), np.isfinite(self.claimed)
         if has_target.any() and np.isnan(self.claimed).all():
             return Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
+        if np.any((has_target & np.isnan(self.claimed)) | (has_claim & np.isnan(self.target))):
+            return Verdict.DISAGREE, "one density is not a number where the other is positive"
         likely = self.target > self.target[has_target].max(initial=-np.inf) - _UNDERFLOW
         if (has_target & (self.claimed == -np.inf) & (likely | self.outside)).any():
             return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"

@@ -11,7 +11,7 @@ from validation.exact import lines
 from validation.exact.changes import Change, changes_between, listed
 from validation.exact.claimed import from_marginals
 from validation.exact.density_check import Finding
-from validation.exact.entry_fits import Entry, bound_faults, fitted_parameters
+from validation.exact.entry_fits import ClaimedEntry, bound_faults, fitted_parameters
 from validation.exact.gaps import Gauge, read
 from validation.exact.joint_fits import fitted_joint
 from validation.exact.probes import Probes
@@ -54,7 +54,7 @@ def _of_entries(
     changes, faults = list[Change](), list[str]()
     indices = list(_wrong_entries(density, marginal, finding))
     for index in indices[:_MOST_ENTRIES]:
-        entry = Entry.of(density, marginal, index, probes, base)
+        entry = ClaimedEntry.of(density, marginal, index, probes, base)
         where = f"{marginal.name}{list(entry.position)}: " if entry.position else ""
         found = bound_faults(entry)
         if entry.free_parameters:

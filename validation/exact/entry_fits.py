@@ -24,7 +24,7 @@ ENDLESS_DF = 1e8
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ClaimedEntry:
     """One entry's claim, and the model's log density and rounding at some of its values."""
 
     marginal: Marginal
@@ -87,7 +87,7 @@ class Entry:
         return density(values, **self.parameters | changed)
 
 
-def fitted_parameters(entry: Entry) -> dict[str, float] | None:
+def fitted_parameters(entry: ClaimedEntry) -> dict[str, float] | None:
     """Return the member of the claimed family that has the model's shape, if there is one."""
     keys = entry.free_parameters
     claimed = np.array([entry.parameters[key] for key in keys])
@@ -122,7 +122,7 @@ def fitted_parameters(entry: Entry) -> dict[str, float] | None:
     return None
 
 
-def bound_faults(entry: Entry) -> list[str]:
+def bound_faults(entry: ClaimedEntry) -> list[str]:
     """Say where the model's support ends, if the claim puts a bound elsewhere."""
     marginal, faults = entry.marginal, []
     alive = entry.values[np.isfinite(entry.readings[0])]

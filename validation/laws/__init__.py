@@ -6,7 +6,7 @@ from validation.laws.base import Distribution, effective_size
 from validation.laws.betas import LogitBeta, LogitBetaMixture
 from validation.laws.discrete import Discrete
 from validation.laws.from_scipy import Angle, Continuous
-from validation.laws.shape import Shape, Support
+from validation.laws.shape import Shape, WithinSupport
 
 __all__ = [
     "Angle",
@@ -20,6 +20,6 @@ __all__ = [
     "Moments",
     "Score",
     "Shape",
-    "Support",
+    "WithinSupport",
     "effective_size",
 ]

@@ -14,7 +14,15 @@ from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.laws import Angle, Continuous, Discrete, Frequencies, Shape, Support, multivariate
+from validation.laws import (
+    Angle,
+    Continuous,
+    Discrete,
+    Frequencies,
+    Shape,
+    WithinSupport,
+    multivariate,
+)
 from validation.laws.averages import Outcomes
 from validation.laws.dependence import Reader, Stored, dependence_claims
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
@@ -173,7 +181,7 @@ class Marginal:
 
     def _support(self, outside: Reader) -> Claim:
         return Claim(
-            [f"support of {self.name}"], lambda draws: outside(draws)[..., None], Support()
+            [f"support of {self.name}"], lambda draws: outside(draws)[..., None], WithinSupport()
         )
 
     def _frequencies(self, whole: Claim, law: Discrete) -> list[Claim]:

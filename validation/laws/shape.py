@@ -67,7 +67,7 @@ def _furthest_draw(below: Array, above: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Support(Law):
+class WithinSupport(Law):
     """No draw is impossible. The values flag those that are, of one variable."""
 
     diagnosed = False

@@ -12,9 +12,8 @@ from pytensor.graph import graph_replace
 from scipy import optimize
 
 from analytic.spec import Array
+from analytic.spec.density import Point
 from validation.targets.pymc_graphs import interpret
-
-type Point = Mapping[str, Any]
 
 _FAR_BELOW_MODE = 1e3
 

@@ -8,13 +8,14 @@ from scipy import special, stats
 
 from analytic.concepts import HypothesisPosterior
 from analytic.numerics.logspace import log
+from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 from models.concepts import gibbs_step, hypothesis_model
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.comparison import Comparison, check_evidence_ratio, rounding
+from validation.exact.comparison import Comparison, check_evidence_ratio
 from validation.laws import Discrete, Frequencies
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import step_sampler
@@ -40,12 +41,12 @@ def hypothesis_twin(
     space, size = start.space, len(start.space)
     model = hypothesis_model(space, start.prior, start.noise, examples, labels)
     density, mixture = ModelDensity(model), posterior.mixture
-    target = np.array([density({"h": index})[0] for index in range(size)])
+    target = np.array([density({"h": np.array(index)})[0] for index in range(size)])
     claimed = mixture.log_weights - mixture.log_total
     alive = np.flatnonzero(np.isfinite(target) | np.isfinite(claimed))
     tolerance = rounding(np.nan_to_num(4 * abs(target[alive]), posinf=0))
     comparison = Comparison(
-        [{"h": index} for index in alive], target[alive], claimed[alive], tolerance, True
+        [{"h": np.array(index)} for index in alive], target[alive], claimed[alive], tolerance, True
     )
     checks = comparison.checks(posterior.log_evidence(), "posterior of every hypothesis")
     cases = [*new, *examples[:: max(1, len(examples) // _NEW_EXAMPLES)]][: len(new) + _NEW_EXAMPLES]

@@ -10,6 +10,7 @@ from scipy import special, stats
 
 from analytic.numerics import dirichlet
 from analytic.numerics.mixture import Mixture
+from analytic.numerics.tolerances import COARSE
 from analytic.spec import Array
 from models.summed import Alternatives, Cells, SummedModel
 from validation.core.check import Check, Kind
@@ -17,7 +18,7 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.comparison import COARSE, Comparison, check_evidence_ratio
+from validation.exact.comparison import Comparison, check_evidence_ratio
 from validation.laws import Moments
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import model_sampler

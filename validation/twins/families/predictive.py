@@ -13,14 +13,14 @@ from scipy import special
 
 from analytic.families import Family
 from analytic.families.statistics import Statistics
-from analytic.numerics.tolerances import NUDGE
+from analytic.numerics.tolerances import NUDGE, rounding
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.exact.comparison import check_evidence_ratio, rounding
+from validation.exact.comparison import check_evidence_ratio
 from validation.laws.marginals import Marginal
 from validation.targets.pymc_graphs import INTERPRETED, interpret
 

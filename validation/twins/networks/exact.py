@@ -8,13 +8,14 @@ from scipy import special
 
 from analytic.networks.classifier import Classifier
 from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, InputError, Network
 from models.networks.observed import Observed
 from models.networks.readable import model_of
 from models.networks.variables import NetworkData, VariableModel, observe
 from validation.core.check import Check
 from validation.core.settings import Settings
-from validation.exact.comparison import Comparison, check_evidence_ratio, rounding
+from validation.exact.comparison import Comparison, check_evidence_ratio
 from validation.targets.pymc_density import ModelDensity
 from validation.twins.networks.cases import Case, choose_cases
 from validation.twins.networks.variables import VariablePair, variable_pairs

@@ -7,6 +7,7 @@ from functools import partial
 import xarray as xr
 
 from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.tolerances import COARSE
 from analytic.spec import Array, Network, limits
 from models.networks.flat import flat_network
 from models.networks.readable import model_of
@@ -16,7 +17,6 @@ from validation.core.draws import Sampler
 from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.comparison import COARSE
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
 from validation.twins.networks.exact import ExactChecks, predictive_checks

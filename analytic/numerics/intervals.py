@@ -6,10 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from analytic.numerics import dirichlet
 from analytic.numerics.logspace import TINY, log, special
 from analytic.spec import Array, Frozen, InputError
 
 _GRID = (np.arange(300) + 0.5) / 300
+# Past this in both shapes, inverting a Beta's CDF is slow, and its logit is Normal to 0.001 sd.
+_NEARLY_NORMAL = 1e7
 
 
 def tails(level: float) -> Array:
@@ -27,6 +30,20 @@ class BetaMixture:
     shares: Array
     a: Array
     b: Array
+
+    @classmethod
+    def of(cls, shares: Array, weights: Array) -> Self:
+        """From Dirichlet weights by component, row and state."""
+        return cls(shares, weights, dirichlet.rest(weights))
+
+    def take(self, cells: Array) -> Self:
+        """Return some cells, by their flat indices."""
+        a, b = (shapes.reshape(len(self.shares), -1)[:, cells] for shapes in (self.a, self.b))
+        return type(self)(self.shares, a, b)
+
+    def summary(self, level: float) -> Array:
+        """Return the means, then the low ends and the high ends of the credible intervals."""
+        return np.array([self.mean(), *map(self.quantile, tails(level))])
 
     def mean(self) -> Array:
         return np.tensordot(self.shares, self.a / (self.a + self.b), 1)
@@ -88,5 +105,13 @@ class OddsRatio:
 
 
 def _logit_quantiles(a: float, b: float) -> Array:
-    ends = [special.betaincinv(a, b, _GRID), special.betaincinv(b, a, 1 - _GRID)]
-    return np.asarray(np.subtract(*log(np.maximum(ends, TINY))))
+    if min(a, b) > _NEARLY_NORMAL:
+        return np.log(a / b) + np.sqrt(1 / a + 1 / b) * special.ndtri(_GRID)
+    return _log_quantiles(a, b, _GRID) - _log_quantiles(b, a, 1 - _GRID)
+
+
+def _log_quantiles(a: float, b: float, levels: Array) -> Array:
+    quantiles = special.betaincinv(a, b, levels)
+    # Under a sparse prior a quantile can underflow. That far down, the CDF is x^a / (a B(a, b)).
+    far = (np.log(levels * a) + special.betaln(a, b)) / a
+    return np.where(quantiles > TINY, log(quantiles), far)

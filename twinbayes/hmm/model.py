@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from analytic.numerics import dirichlet
-from analytic.numerics.intervals import BetaMixture, tails
+from analytic.numerics.intervals import BetaMixture
 from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
@@ -200,11 +200,9 @@ class MarkovModel(MarkovRecord):
 
     def _cells(self, weights: Array, level: float) -> list[list[str]]:
         """Spell each mean, with its interval if there is a posterior."""
-        means = dirichlet.mean(weights)
         if not self.posterior:
-            return [[f"{mean:.4g}" for mean in row] for row in means]
-        cells = BetaMixture(np.ones(1), weights[None], dirichlet.rest(weights)[None])
-        entries = np.stack([means, *map(cells.quantile, tails(level))], axis=-1)
+            return [[f"{mean:.4g}" for mean in row] for row in dirichlet.mean(weights)]
+        entries = np.moveaxis(BetaMixture.of(np.ones(1), weights[None]).summary(level), 0, -1)
         return [[f"{m:.4g} ({low:.3g} to {high:.3g})" for m, low, high in row] for row in entries]
 
     def _sections(self, level: float) -> Iterator[tuple[str, Grid]]:

@@ -8,13 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from analytic.networks import intervals
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior, SingleNetwork
-from analytic.networks.intervals import cell_posteriors, components
-from analytic.networks.leaves import FamilyLeaf, TextPosterior
-from analytic.numerics import dirichlet
-from analytic.numerics.intervals import BetaMixture, OddsRatio, mixture_quantiles, tails
-from analytic.numerics.logspace import log
+from analytic.numerics.intervals import tails
 from analytic.spec import Leaf, Node
 from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.grids import Grid, as_html, as_text
@@ -22,9 +19,6 @@ from twinbayes.tables.grids import Grid, as_html, as_text
 FORMAT = 1
 _MOST_ODDS_RATIOS = 500
 _MOST_ROWS_PRINTED, _MOST_PRINTED = 40, 30
-_TOP_WORDS = 12
-# Keeps the log of a word's share finite where the share has underflowed.
-_LEAST_SHARE = 1e-300
 
 # One line of a table, as the JSON holds it.
 type Entry = dict[str, Any]
@@ -57,12 +51,8 @@ class Description:
             assert isinstance(self._posterior, SingleNetwork)
             columns = {"mean": self._posterior.tables.probabilities[node.name]}
         else:
-            cells, (low, high) = cell_posteriors(self._posterior, node.name), tails(self.level)
-            columns = {
-                "mean": cells.mean(),
-                "low": cells.quantile(low),
-                "high": cells.quantile(high),
-            }
+            summary = intervals.cell_posteriors(self._posterior, node.name).summary(self.level)
+            columns = dict(zip(("mean", "low", "high"), summary, strict=True))
         return [
             {
                 "given": given,
@@ -74,71 +64,38 @@ class Description:
         ]
 
     def _leaf(self, leaf: Leaf) -> list[Entry]:
-        shares, parts = zip(*components(self._posterior, leaf.name), strict=True)
-        leaves = [part.leaves[leaf.name] for part in parts]
         conditions = self.model.network.row_labels(self.model.network.leaf_as_node(leaf))
-        if isinstance(likeliest := leaves[int(np.argmax(shares))], TextPosterior):
-            return self._telling_words(likeliest, conditions)
-        assert all(isinstance(part, FamilyLeaf) for part in leaves)
+        if leaf.words:
+            return self._telling_words(leaf, conditions)
         entries = []
         for row, given in enumerate(conditions):
-            laws = [part.families[min(row, len(part.families) - 1)].marginals() for part in leaves]
-            for name in laws[0]:
-                low, middle, high = mixture_quantiles(
-                    shares,
-                    [by_name[name] for by_name in laws],
-                    np.insert(tails(self.level), 1, 0.5),
-                )
-                entries.append(
-                    {"given": given, "state": name, "median": middle, "low": low, "high": high}
-                )
-        return entries
-
-    def _telling_words(self, words: TextPosterior, conditions: list[str]) -> list[Entry]:
-        """Return the words that are most over-represented in each class."""
-        means, rest = dirichlet.mean(words.weights), dirichlet.rest(words.weights)
-        lift = means
-        if len(means) > 1:
-            lift = means * np.log(np.maximum(means, _LEAST_SHARE) / means.mean(axis=0))
-        entries = []
-        for row, given in enumerate(conditions if len(means) > 1 else [""]):
-            top = np.argsort(-lift[row], kind="stable")[:_TOP_WORDS]
-            cells = BetaMixture(np.ones(1), words.weights[None, row, top], rest[None, row, top])
-            ends = [cells.quantile(level) for level in tails(self.level)]
+            quantiles = intervals.leaf_quantiles(self._posterior, leaf.name, row, self.level)
             entries += [
-                {
-                    "given": given,
-                    "state": words.leaf.words[word],
-                    "mean": means[row, word],
-                    "low": low,
-                    "high": high,
-                }
-                for word, low, high in zip(top, *ends, strict=True)
+                {"given": given, "state": name, "median": median, "low": low, "high": high}
+                for name, (low, median, high) in quantiles.items()
             ]
         return entries
 
+    def _telling_words(self, leaf: Leaf, conditions: list[str]) -> list[Entry]:
+        words, cells = intervals.telling_words(self._posterior, leaf.name)
+        summary = cells.summary(self.level)
+        return [
+            {"given": given, "state": leaf.words[word], "mean": mean, "low": low, "high": high}
+            for row, given in enumerate(conditions if len(words) > 1 else [""])
+            for word, mean, low, high in zip(words[row], *summary[:, row], strict=True)
+        ]
+
     def _odds_ratios(self, node: Node) -> Iterator[Entry]:
         """Compare each class with the first, for each state against the other states."""
-        network = self.model.network
-        (share, part), *others = components(self._posterior, node.name)
-        mixed = others and not isinstance(self._posterior, AveragedPosterior)
-        row_per_class = node.parents == (network.target,) and not node.shared_rows
-        if mixed or node.fixed or not (row_per_class and self._has_intervals):
+        if not (self._has_intervals and intervals.has_odds_ratios(self._posterior, node)):
             return
-        weights = part.weights[node.name]
-        pairs = np.stack([weights, dirichlet.rest(weights)], axis=-1)
+        classes = self.model.network.classes
         # Of two states, the first one's ratio is only the inverse of the second's.
-        for state in range(1 if len(node.states) <= 2 else 0, len(node.states)):
-            for row in range(1, len(weights)):
-                ratio = OddsRatio.of(
-                    pairs[[row, 0], state], self.level, float(log(np.array(share)))
-                )
-                names = {
-                    "feature": node.name,
-                    "state": node.states[state],
-                    "class": network.classes[row],
-                }
-                yield names | {"against": network.classes[0]} | asdict(ratio)
+        for state in range(1 if len(node.states) == 2 else 0, len(node.states)):
+            for row in range(1, len(classes)):
+                ratio = intervals.odds_ratio(self._posterior, node.name, state, row, self.level)
+                names = {"feature": node.name, "state": node.states[state], "class": classes[row]}
+                yield names | {"against": classes[0]} | asdict(ratio)
 
     def _all_odds_ratios(self, most: int) -> list[Entry]:
         features = self.model.network.features

@@ -1,14 +1,10 @@
 """One case, hard or soft, as a user writes it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
-from analytic.networks.classifier import Classifier, Posterior
 from analytic.networks.elimination import Factor
-from analytic.numerics.logspace import log
-from analytic.spec import MISSING, Array, InputError, Network, Rows
+from analytic.networks.evidence import soft_factor
+from analytic.spec import MISSING, InputError
 from analytic.spec.observations import numbers
 from twinbayes.arguments import Given, Soft
 from twinbayes.networks.record import ModelRecord
@@ -61,29 +57,5 @@ def soft_factors(schema: Schema, soft: Soft | None) -> list[Factor]:
             raise InputError(f"the soft evidence on {name!r} has no likelihood for {absent!r}")
         if values.min() < 0 or not values.any():
             raise InputError(f"the likelihoods for {name!r} must not be negative, nor all 0")
-        factors.append(Factor((name,), log(values)[None]))
+        factors.append(soft_factor(name, values))
     return factors
-
-
-@dataclass(frozen=True, eq=False)
-class WithSoftEvidence(Posterior):
-    """A classifier to which `factors` are known in every case."""
-
-    network: Network
-    inner: Classifier
-    factors: Sequence[Factor]
-
-    def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
-        return np.asarray(self.inner.log_marginal(names, case, [*self.factors, *soft]))
-
-    def log_joint(self, rows: Rows) -> Array:
-        cases = (rows.take(slice(index, index + 1)) for index in range(rows.size))
-        joints = [self.log_marginal([self.network.target], case) for case in cases]
-        return np.reshape(joints, (rows.size, len(self.network.classes)))
-
-    def log_evidence(self) -> None:
-        return None
-
-    def draw(self, rng: np.random.Generator) -> Classifier:
-        assert isinstance(self.inner, Posterior)
-        return WithSoftEvidence(self.network, self.inner.draw(rng), self.factors)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from analytic.networks.classifier import class_probabilities
-from analytic.spec import Array, InputError, Rows
+from analytic.networks.evidence import RunningJoints, RunningOdds
+from analytic.spec import Array, InputError
 from twinbayes.arguments import Given, Soft
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
 from twinbayes.networks.record import ModelRecord
@@ -37,18 +37,15 @@ class Explanation:
 
     @property
     def prior_odds(self) -> float:
-        return float(np.exp(self.log_odds[0]))
+        return RunningOdds(self.log_odds).prior
 
     @property
     def posterior_odds(self) -> float:
-        return float(np.exp(self.log_odds[-1]))
+        return RunningOdds(self.log_odds).posterior
 
     @property
     def likelihood_ratios(self) -> dict[str, float]:
-        with np.errstate(invalid="ignore", over="ignore"):
-            return dict(
-                zip(self.observations, np.exp(np.diff(self.log_odds)).tolist(), strict=True)
-            )
+        return dict(zip(self.observations, RunningOdds(self.log_odds).ratios.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, object]:
         names = "of against prior_odds likelihood_ratios posterior_odds probabilities notes"
@@ -138,35 +135,27 @@ def explain(
     refuse_target(schema, given, soft)
     chunk, unseen = case_chunk(schema, given), Counter[tuple[str, str]]()
     case = schema.code(chunk, chunk.columns, None if strict else unseen)
-    names, factors = list(case.columns), soft_factors(schema, soft)
-    stages = [
-        (Rows(1, {n: case.columns[n] for n in names[:k]}), factors[:0])
-        for k in range(len(names) + 1)
-    ]
-    stages += [(case, factors[: k + 1]) for k in range(len(factors))]
-    joints = np.array([posterior.log_marginal([schema.target], *stage) for stage in stages])
-    probabilities = class_probabilities(joints[-1:])[0]
+    joints = RunningJoints.of(posterior, case, soft_factors(schema, soft))
+    probabilities = joints.probabilities
     target = schema.variable(schema.target)
     chosen = [
         None if label is None else target.state(label_of(label), schema.spelling)
         for label in (of, against)
     ]
-    likeliest = (int(k) for k in np.argsort(-joints[-1], kind="stable") if k not in chosen)
+    likeliest = (int(k) for k in np.argsort(-joints.logs[-1], kind="stable") if k not in chosen)
     first, second = (next(likeliest) if k is None else k for k in chosen)
     notes = unseen_notes(unseen)
     if not model.fit.traits.independent_features or model.fit.solver != "counts":
         notes.append(
             "each ratio allows for the observations above it, so it depends on their order"
         )
-    with np.errstate(invalid="ignore"):
-        log_odds = joints[:, first] - joints[:, second]
-    observations = [f"{name} = {chunk.columns[name].text(0)}" for name in names]
+    observations = [f"{name} = {chunk.columns[name].text(0)}" for name in case.columns]
     observations += [f"{name} (soft)" for name in soft or ()]
     return Explanation(
         classes[first],
         classes[second],
         observations,
-        log_odds,
+        joints.odds(first, second).logs,
         dict(zip(classes, probabilities.tolist(), strict=True)),
         notes,
     )

@@ -10,13 +10,13 @@ from typing import IO, TYPE_CHECKING, Self
 import numpy as np
 
 from analytic.networks.classifier import Posterior, class_probabilities
+from analytic.networks.evidence import WithSoftEvidence
 from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError, Rows
 from analytic.spec.observations import numbers
 from twinbayes.arguments import Given, Soft, TableData
 from twinbayes.networks.answers.evidence import (
-    WithSoftEvidence,
     case_chunk,
     refuse_target,
     soft_factors,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analytic.numerics.logspace import normalise
+from analytic.networks.evidence import conditional
 from analytic.numerics.probability import ProbabilityTable
 from analytic.spec import InputError, limits
 from twinbayes._public import public
@@ -61,9 +61,5 @@ def query(
     )
     chunk = case_chunk(schema, given or {})
     case = schema.code(chunk, chunk.columns, None)
-    logs = model.posterior.log_marginal([v.name for v in asked], case, soft_factors(schema, soft))
-    if not np.isfinite(logs).any():
-        raise InputError("this evidence is impossible: its probability is 0")
-    return ProbabilityTable(
-        {v.name: v.levels for v in asked}, normalise(logs.ravel()).reshape(logs.shape)
-    )
+    joint = conditional(model.posterior, [v.name for v in asked], case, soft_factors(schema, soft))
+    return ProbabilityTable({v.name: v.levels for v in asked}, joint)

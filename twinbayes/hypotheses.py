@@ -158,6 +158,7 @@ def validate(
     return replace(
         result,
         title=f"rules for {schema.target}={names[1]}: {result.title}",
+        scope=f"{result.scope}; the MDL tree and the PAC figures were not checked",
         facts=facts,
         summary=summary,
         notes=tuple(notes),

@@ -135,5 +135,5 @@ def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Resul
         return judge(averaged_twin(title, network, data[0], posterior, settings), settings)
     if isinstance(posterior, ModelAverage):
         networks = [member.network for member in members]
-        return judge(aode_twin(title, networks, data, posterior, settings), settings)
+        return judge(aode_twin(title, networks, data, posterior, fit.summary, settings), settings)
     return judge(network_twin(title, network, data[0], members[0], settings), settings)

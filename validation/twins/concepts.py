@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from scipy import special, stats
@@ -11,6 +12,7 @@ from analytic.numerics.logspace import log
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 from models.concepts import gibbs_step, hypothesis_model
+from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.settings import Settings
@@ -19,10 +21,13 @@ from validation.exact.comparison import Comparison, check_evidence_ratio
 from validation.laws import Discrete, Frequencies
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import step_sampler
+from validation.twins.answers import equal_check, outcome
 from validation.twins.tables import SIMULATION
 
 _RANKS = 30
 _NEW_EXAMPLES = 6
+# An error can be counted only if it changes the log likelihood by this many times its rounding.
+_LEAST_STEP = 8
 # A label's chance comes from 1 minus a sum. Below the first, that is all rounding; above it, the
 # rounding of its log is below the second.
 _LEAST_CHANCE, _CHANCE_ROUNDING = 1e-6, 1e-8
@@ -41,7 +46,9 @@ def hypothesis_twin(
     space, size = start.space, len(start.space)
     model = hypothesis_model(space, start.prior, start.noise, examples, labels)
     density, mixture = ModelDensity(model), posterior.mixture
-    target = np.array([density({"h": np.array(index)})[0] for index in range(size)])
+    terms = (density.terms({"h": np.array(index)}) for index in range(size))
+    log_priors, likelihoods = np.array([(t["h"], t["labels"].sum()) for t in terms]).T
+    target = log_priors + likelihoods
     claimed = mixture.log_weights - mixture.log_total
     alive = np.flatnonzero(np.isfinite(target) | np.isfinite(claimed))
     tolerance = rounding(np.nan_to_num(4 * abs(target[alive]), posinf=0))
@@ -49,6 +56,8 @@ def hypothesis_twin(
         [{"h": np.array(index)} for index in alive], target[alive], claimed[alive], tolerance, True
     )
     checks = comparison.checks(posterior.log_evidence(), "posterior of every hypothesis")
+    counted = _error_checks(posterior, likelihoods, start.noise, len(examples))
+    checks += [*_score_checks(posterior, target, likelihoods), *counted]
     cases = [*new, *examples[:: max(1, len(examples) // _NEW_EXAMPLES)]][: len(new) + _NEW_EXAMPLES]
     channel = np.where(
         np.eye(len(space.labels)), 1 - start.noise, start.noise / (len(space.labels) - 1)
@@ -76,8 +85,44 @@ def hypothesis_twin(
         joint_checked=True,
         log_evidence=posterior.log_evidence(),
         log_evidence_pymc=comparison.constant,
-        scope="the posterior, the evidence and the Bayes optimal prediction",
+        scope="the posterior, the evidence, the Bayes optimal prediction, the MAP and ML hypotheses"
+        + (", " if counted else "; not checked: ")
+        + "the errors and the version space",
     )
+
+
+def _score_checks(posterior: HypothesisPosterior, joints: Array, likelihoods: Array) -> list[Check]:
+    """Check the MAP and ML hypotheses, and each one's probability and length in bits."""
+    names, checks = np.array(posterior.space.names, dtype=object), []
+    allowed = rounding(4 * abs(joints[np.isfinite(joints)]).max(initial=0))
+    # Hypotheses can tie, so the chosen one is compared by its score.
+    for name, chosen, scores in (("MAP", posterior.map, joints), ("ML", posterior.ml, likelihoods)):
+        score = scores[names == chosen].max(initial=-np.inf)
+        name = f"{name} hypothesis, by its log score"
+        checks.append(equal_check(name, score, scores.max(), allowed, "density"))
+    for name, claimed, right in (
+        ("probabilities", posterior.probabilities, special.softmax(joints)),
+        ("description lengths", posterior.description_lengths(), -joints / np.log(2)),
+    ):
+        checks.append(equal_check(name, claimed, right, 4 * allowed, "density"))
+    return checks
+
+
+def _error_checks(
+    posterior: HypothesisPosterior, likelihoods: Array, noise: float, examples: int
+) -> list[Check]:
+    """Read each hypothesis's errors from its likelihood, unless the noise is that of guessing."""
+    checks, consistent = [], np.isfinite(likelihoods)
+    if noise:
+        step = np.log1p(-noise) - np.log(noise / (len(posterior.space.labels) - 1))
+        if abs(step) < _LEAST_STEP * rounding(4 * abs(likelihoods).max()):
+            return []
+        errors = np.round((examples * np.log1p(-noise) - likelihoods) / step)
+        checks.append(equal_check("errors", posterior.errors, errors, 0, "density"))
+        consistent = errors == 0
+    claimed, right = posterior.version_space, list(compress(posterior.space.names, consistent))
+    detail = f"lists {len(claimed):,} hypotheses, and {len(right):,} make no error in PyMC's model"
+    return [*checks, outcome("version space", "density", claimed == right, detail)]
 
 
 def _posterior_claims(posterior: HypothesisPosterior) -> list[Claim]:

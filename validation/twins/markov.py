@@ -1,16 +1,21 @@
 """The twin of a hidden Markov model."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from analytic.markov import HiddenMarkov, MarkovPosterior
+from analytic.numerics.intervals import BetaMixture
 from analytic.spec import MISSING, Array, InputError
 from analytic.spec.sequences import Sequences
 from models.markov import markov_model, short_sequences
 from validation.core.settings import Settings
 from validation.core.twin import Twin
+from validation.twins.answers import Coverage, cell_checks, sampled_cells, with_answers
+from validation.twins.decoding import decoding_checks
 from validation.twins.summed import Enumerated, Events, summed_twin
+from validation.twins.tables import ByTable
 
 _MOST_PATHS = 256
 
@@ -51,4 +56,22 @@ def markov_twin(
         f"{seen.first.sum():,} sequence(s)"
     )
     identified = labels if np.all(seen.states != MISSING) else {}
-    return summed_twin(title, model, identified, events, log_likelihood, exact, settings)
+    twin = summed_twin(title, model, identified, events, log_likelihood, exact, settings)
+    weights = posterior.mixture.components[0] if posterior and identified else None
+    return with_answers(twin, partial(_answers, priors, weights, settings))
+
+
+def _answers(priors: ByTable, weights: ByTable | None, settings: Settings) -> Coverage:
+    """`weights` is the proven posterior, if every state was seen; else the fit is approximate."""
+    coverage, checks, whole = Coverage(), [], np.ones(1)
+    if weights is None:
+        coverage.unchecked.append("the tables that Baum-Welch fits")
+    else:
+        for name, table in weights.items():
+            cells = sampled_cells(whole, table[None])
+            claimed = BetaMixture.of(whole, table[None]).take(cells)
+            checks += cell_checks(name, claimed, cells, whole, table[None])
+        coverage.add("intervals", checks)
+    decoding = decoding_checks(weights or priors, settings.rng(4))
+    coverage.add("filtering, smoothing, best paths, forecasts", decoding)
+    return coverage

@@ -23,6 +23,7 @@ from validation.laws import Moments
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
+from validation.twins.diagnosis import diagnosed, wrong_weight
 from validation.twins.tables import LOG_UNDERFLOW, POINTS, ByTable, spread_table
 
 # A probability with a smaller mean can be too skewed to average over draws.
@@ -124,17 +125,28 @@ def summed_twin(
     sampler, watched = summed_sampler(model, settings), events.claims(events.varying, None)
     if exact is None:
         cells = [tables.cells_claim(n, labels[n], priors[n].shape, None) for n in labels]
+        covered = "the likelihood" + ("" if settings.density_only else " and the chains' health")
         return Twin(
             title=title,
             claims=[*cells, *watched],
             sampler=sampler,
             exact_checks=checks,
             method="approximate",
-            scope="the likelihood and the chains' health only: there was no closed form to "
-            "compare with",
+            scope=f"{covered} only: there was no closed form to compare with",
         )
     comparison = Comparison.at(points, target, exact.log_density, hidden)
-    checks += comparison.checks(exact.mixture.log_total)
+
+    def diagnose() -> str | None:
+        noise = float(np.nanmax(comparison.tolerance))
+        for name in labels if len(exact.mixture.components) == 1 else ():
+            along = partial(lambda name, table: target({**points[0], name: table})[0], name)
+            if finding := wrong_weight(
+                along, exact.weights[name][0], labels[name].__getitem__, noise
+            ):
+                return finding
+        return None
+
+    checks += diagnosed(comparison.checks(exact.mixture.log_total), diagnose)
     if comparison.constant is not None:
         checks += _predictive_checks(exact, events, 4 * comparison.noise)
     cells = [_cells_claim(exact, name, labels[name], settings) for name in labels]

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
+from scipy import special, stats
 
 from analytic.numerics import dirichlet
 from analytic.spec import Array
@@ -45,6 +46,13 @@ def spread_table(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Return a random table, well inside the simplex and unrelated to any posterior."""
     weights = np.exp(rng.uniform(-3, 3, shape))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def draw_log_dirichlet(weights: Array, rng: np.random.Generator) -> Array:
+    """Return the logs of one draw of each row, which stay apart however small the weights are."""
+    return special.log_softmax(
+        stats.loggamma.rvs(weights, size=weights.shape, random_state=rng), axis=-1
+    )
 
 
 def cells_claim(name: str, labels: Sequence[str], shape: tuple[int, ...], law: Law | None) -> Claim:

@@ -131,10 +131,11 @@ def test_wrong_arc_posteriors_are_caught_exactly_and_by_sampling_the_mixture():
 
 
 def test_unequal_weights_in_aode_are_caught():
-    ensemble = fit(TENNIS, target="PlayTennis", structure="aode").posterior
+    model = fit(TENNIS, target="PlayTennis", structure="aode")
+    ensemble, summary = model.posterior, model.fit.summary
     members = ensemble.mixture.components
     wrong = replace(ensemble, mixture=Mixture.of(members, [2, 1, 1, 1]))
     twin = aode_twin(
-        "", [m.network for m in members], [m.counts for m in members], wrong, EXACT_ONLY
+        "", [m.network for m in members], [m.counts for m in members], wrong, summary, EXACT_ONLY
     )
     assert failed_kinds(judge(twin, EXACT_ONLY)) == {"predictive"}

@@ -1,18 +1,23 @@
 """The twin of AODE, an equal average of conjugate networks."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from scipy import special
 
 from analytic.networks.model_average import ModelAverage
+from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Network
 from models.networks.variables import NetworkData
 from validation.core.check import Check
 from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
+from validation.twins.answers import Coverage, with_answers
+from validation.twins.networks.answers import network_answers
 from validation.twins.networks.cases import choose_cases
 from validation.twins.networks.exact import ExactChecks, predictive_checks
+from validation.twins.networks.proven import Proven
 from validation.twins.networks.twin import conjugate_twin, require_sampleable
 
 
@@ -21,14 +26,18 @@ def aode_twin(
     networks: Sequence[Network],
     data: Sequence[NetworkData],
     ensemble: ModelAverage,
+    summary: NetworkPosterior,
     settings: Settings,
 ) -> Twin:
-    """Pair every member with PyMC, and require the ensemble to predict with their mean joint."""
+    """Pair every member with PyMC, and require the ensemble to predict with their mean joint.
+
+    `summary` holds the tables that ``show`` prints.
+    """
     require_sampleable(title, networks, settings)
     sides = zip(networks, data, ensemble.mixture.components, strict=True)
     members = [ExactChecks(*member, settings) for member in sides]
     passed = all(member.passed for member in members)
-    return Twin(
+    twin = Twin(
         title=title,
         parts={f"member {k}": conjugate_twin(title, m, settings) for k, m in enumerate(members, 1)},
         exact_checks=_average_checks(ensemble, members, settings) if passed else (),
@@ -36,6 +45,24 @@ def aode_twin(
         "predictives",
         graph=Graph.of(ensemble.network),
     )
+    return with_answers(twin, partial(_answers, ensemble, summary, members, settings))
+
+
+def _answers(
+    ensemble: ModelAverage,
+    summary: NetworkPosterior,
+    members: Sequence[ExactChecks],
+    settings: Settings,
+) -> Coverage:
+    # A feature is shown as in the member where its only parent is the class.
+    network, first = ensemble.network, members[0]
+    counts = dict(first.posterior.counts)
+    for member in members:
+        leaders = [node.name for node in member.network.features if len(node.parents) == 1]
+        counts |= {name: member.posterior.counts[name] for name in leaders}
+    shown = Proven.of(network, NetworkPosterior(network, counts))
+    proven = [Proven.of(member.network, member.posterior) for member in members]
+    return network_answers(ensemble, proven, first.log_ratios, settings, (summary, shown))
 
 
 def _average_checks(

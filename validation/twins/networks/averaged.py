@@ -1,7 +1,8 @@
 """The twin of the average over all naive structures."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -20,8 +21,11 @@ from validation.core.twin import Twin
 from validation.exact.comparison import check_evidence_ratio, evidence_check
 from validation.laws import Frequencies
 from validation.twins import tables
-from validation.twins.networks.cases import choose_cases
-from validation.twins.networks.exact import ExactChecks, predictive_checks
+from validation.twins.answers import clipped, clipped_log, outcome, with_answers
+from validation.twins.networks.answers import network_answers
+from validation.twins.networks.cases import Case, choose_cases
+from validation.twins.networks.exact import ExactChecks, Ratios, predictive_checks
+from validation.twins.networks.proven import Proven
 from validation.twins.networks.twin import conjugate_twin, require_sampleable
 from validation.twins.summed import summed_sampler
 
@@ -43,8 +47,11 @@ def averaged_twin(
         "with arcs": conjugate_twin(title, kept, settings),
         "without arcs": conjugate_twin(title, dropped, settings),
     }
-    passed, notes = kept.passed and dropped.passed, []
-    checks, evidence = _rebuild(averaged, kept, dropped, settings) if passed else ([], None)
+    rebuilt, passed, notes = (
+        _Rebuilt(kept, dropped, averaged.arc_priors),
+        kept.passed and dropped.passed,
+        [],
+    )
     if _small(averaged) and not settings.density_only:
         parts["mixture"] = mixture_twin(naive, data, averaged, settings)
     elif not settings.density_only:
@@ -52,44 +59,85 @@ def averaged_twin(
             "the mixture itself was not sampled, since NUTS cannot cross between its modes here; "
             "its weights were rebuilt from PyMC's evidences"
         )
-    return Twin(
+    twin = Twin(
         title=title,
         parts=parts,
-        exact_checks=checks,
+        exact_checks=_average_checks(averaged, rebuilt, settings) if passed else (),
         log_evidence=averaged.log_evidence(),
-        log_evidence_pymc=evidence,
-        scope="both components' posteriors, each arc's posterior, the evidence and the predictive",
+        log_evidence_pymc=rebuilt.log_evidence if passed else None,
+        scope="both components' posteriors, each arc's posterior, the MAP features, the evidence "
+        "and the predictive",
         notes=notes,
         graph=Graph.of(naive, averaged.arc_posterior),
     )
+    return with_answers(
+        twin, lambda: network_answers(averaged, [rebuilt.proven], rebuilt.log_ratios, settings)
+    )
 
 
-def _rebuild(
-    averaged: AveragedPosterior, kept: ExactChecks, dropped: ExactChecks, settings: Settings
-) -> tuple[list[Check], float]:
-    target, noise = averaged.network.target, 2 * (kept.comparison.noise + dropped.comparison.noise)
-    evidence, log_shares, checks = kept.local_log_evidence.get(target, 0.0), {}, []
-    claimed = averaged.arc_posterior
-    for name, prior in averaged.arc_priors.items():
-        local = [side.local_log_evidence.get(name, 0.0) for side in (kept, dropped)]
-        with np.errstate(divide="ignore"):
-            terms = np.log([prior, 1 - prior]) + local
-            log_shares[name] = terms - special.logsumexp(terms)
-            ends = np.maximum([np.log(claimed[name]), log_shares[name][0]], tables.LOG_UNDERFLOW)
-        evidence += special.logsumexp(terms)
-        check = check_evidence_ratio(f"arc posterior of {name}", ends[0], ends[1:], noise)
+@dataclass(frozen=True, eq=False)
+class _Rebuilt:
+    """The average, rebuilt from PyMC's evidences for each feature with and without its arc."""
+
+    kept: ExactChecks
+    dropped: ExactChecks
+    arc_priors: Mapping[str, float]
+
+    @cached_property
+    def noise(self) -> float:
+        return 2 * (self.kept.comparison.noise + self.dropped.comparison.noise)
+
+    @cached_property
+    def _log_terms(self) -> dict[str, Array]:
+        """For each variable, log(prior x evidence) with its arc and without."""
+        terms = {}
+        for name, prior in {self.kept.network.target: 1.0, **self.arc_priors}.items():
+            local = [side.local_log_evidence.get(name, 0.0) for side in (self.kept, self.dropped)]
+            with np.errstate(divide="ignore"):
+                terms[name] = np.log([prior, 1 - prior]) + local
+        return terms
+
+    @cached_property
+    def log_shares(self) -> dict[str, Array]:
+        return {name: terms - np.logaddexp(*terms) for name, terms in self._log_terms.items()}
+
+    @property
+    def log_evidence(self) -> float:
+        return float(sum(np.logaddexp(*terms) for terms in self._log_terms.values()))
+
+    @property
+    def proven(self) -> Proven:
+        parts = self.kept.posterior, self.dropped.posterior
+        return Proven(self.kept.network, parts, self.log_shares, self.noise)
+
+    def log_ratios(self, case: Case) -> Ratios:
+        one, other, local = self.kept.log_ratios(case), self.dropped.log_ratios(case), {}
+        for name in one.local:
+            keep, drop = self.log_shares[name]
+            local[name] = np.logaddexp(keep + one.local[name], drop + other.local[name])
+        return Ratios(local, one.noise + other.noise + self.noise * len(local))
+
+
+def _average_checks(
+    averaged: AveragedPosterior, rebuilt: _Rebuilt, settings: Settings
+) -> list[Check]:
+    checks, misplaced, chosen = [], [], set(averaged.map_features)
+    for name, claimed in averaged.arc_posterior.items():
+        keep, drop = rebuilt.log_shares[name]
+        ends = clipped_log(claimed), clipped([keep])
+        check = check_evidence_ratio(f"arc posterior of {name}", *ends, rebuilt.noise)
         checks.append(replace(check, kind="density"))
-    checks.append(evidence_check(averaged.log_evidence(), evidence, noise))
+        # In a tie, either structure is a most probable one.
+        if (name in chosen) != (keep > drop) and abs(keep - drop) > rebuilt.noise:
+            misplaced.append(name)
+    detail = f"PyMC's evidences decide otherwise for {len(misplaced)} of {len(checks)} features"
+    detail += f", such as {misplaced[0]}" if misplaced else ""
+    checks.append(outcome("MAP features", "density", not misplaced, detail))
+    checks.append(evidence_check(averaged.log_evidence(), rebuilt.log_evidence, rebuilt.noise))
     for case in choose_cases(averaged.network, averaged.tables.probabilities, settings.rng(2)):
-        one, other = kept.log_ratios(case), dropped.log_ratios(case)
-        joint = one.local[target].copy()
-        for name in one.local.keys() - {target}:
-            keep, drop = log_shares[name]
-            joint += np.logaddexp(keep + one.local[name], drop + other.local[name])
-        checks += predictive_checks(
-            averaged, case, joint[..., 0], one.noise + other.noise + noise * len(one.local)
-        )
-    return checks, float(evidence)
+        ratios = rebuilt.log_ratios(case)
+        checks += predictive_checks(averaged, case, ratios.total, ratios.noise)
+    return checks
 
 
 def _small(averaged: AveragedPosterior) -> bool:

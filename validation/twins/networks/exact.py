@@ -89,7 +89,8 @@ class ExactChecks:
             with np.errstate(all="ignore"):
                 claimed = [self.pairs[name].log_density(posterior, point[name]) for point in points]
             self._claimed[name] = np.array(claimed)
-        self.local_log_evidence = {n: float(target[n][0] - self._claimed[n][0]) for n in target}
+        self._gaps = {name: target[name] - self._claimed[name] for name in target}
+        self.local_log_evidence = {name: float(gaps[0]) for name, gaps in self._gaps.items()}
         totals = [sum(side.values(), np.zeros(POINTS)) for side in (target, self._claimed)]
         size += abs(totals[1]) + sum(pair.hidden_size(posterior) for pair in self.pairs.values())
         self.comparison = Comparison(points, totals[0], totals[1], rounding(size))
@@ -98,6 +99,18 @@ class ExactChecks:
     def passed(self) -> bool:
         """A posterior that has failed the density check gives no evidences to divide."""
         return self.comparison.constant is not None
+
+    def diagnose(self) -> str | None:
+        """Name the first wrong number in the first variable whose own density is not PyMC's."""
+        noise = float(np.nanmax(self.comparison.tolerance))
+        name = next(name for name, gaps in self._gaps.items() if not np.ptp(gaps) <= noise)
+
+        def density(parameters: Array) -> float:
+            terms = self._pieces[name].terms(parameters, self.observed[name])
+            return float(sum(part.sum() for part in terms.values()))
+
+        finding = self.pairs[name].diagnose(self.posterior, density, noise)
+        return finding or f"the fault is in the posterior for {name}"
 
     def log_ratios(self, case: Case) -> Ratios:
         """Each evidence is PyMC's density over the posterior's, and the old data's terms cancel."""

@@ -15,6 +15,9 @@ from models.networks.incomplete import IncompleteNetwork
 from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
+from validation.twins.answers import with_answers
+from validation.twins.networks.answers import network_answers
+from validation.twins.networks.proven import Proven
 from validation.twins.networks.twin import require_sampleable
 from validation.twins.summed import Enumerated, Events, summed_twin
 
@@ -67,7 +70,11 @@ def incomplete_twin(
         )
     events = Events(names, writer.events(new), writer.cells)
     twin = summed_twin(title, model, labels, events, log_likelihood, exact, settings)
-    return replace(twin, graph=Graph.of(network))
+    twin = replace(twin, graph=Graph.of(network))
+    if enumerated is None:
+        return replace(twin, scope=f"{twin.scope}; not checked: the fit, and every answer from it")
+    proven = Proven(network, mixture.components, mixture.log_weights)
+    return with_answers(twin, lambda: network_answers(enumerated, [proven], None, settings))
 
 
 def _events(network: Network, writer: IncompleteNetwork) -> list[dict[str, str]]:

@@ -19,9 +19,13 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
+from validation.twins.answers import with_answers
+from validation.twins.diagnosis import diagnosed
+from validation.twins.networks.answers import network_answers
 from validation.twins.networks.exact import ExactChecks, predictive_checks
 from validation.twins.networks.pooled import MOST_SAMPLED_WORDS, Pooled
 from validation.twins.networks.predictive import PredictiveClaims
+from validation.twins.networks.proven import Proven
 from validation.twins.networks.variables import MeasurePair
 
 
@@ -30,7 +34,11 @@ def network_twin(
 ) -> Twin:
     """Pair `posterior` with the PyMC model of `network` and `data`: rows, or stored counts."""
     require_sampleable(title, [network], settings)
-    return conjugate_twin(title, ExactChecks(network, data, posterior, settings), settings)
+    exact = ExactChecks(network, data, posterior, settings)
+    twin, members = conjugate_twin(title, exact, settings), [Proven.of(network, posterior)]
+    return with_answers(
+        twin, partial(network_answers, posterior, members, exact.log_ratios, settings)
+    )
 
 
 def require_sampleable(title: str, networks: Sequence[Network], settings: Settings) -> None:
@@ -47,7 +55,7 @@ def require_sampleable(title: str, networks: Sequence[Network], settings: Settin
 def conjugate_twin(title: str, exact: ExactChecks, settings: Settings) -> Twin:
     """Return the twin of one conjugate network, which may be a part of a larger model."""
     posterior, evidence = exact.posterior, exact.posterior.log_evidence()
-    checks = exact.comparison.checks(evidence)
+    checks = diagnosed(exact.comparison.checks(evidence), exact.diagnose)
     if exact.passed:
         for case in exact.cases:
             ratios = exact.log_ratios(case)

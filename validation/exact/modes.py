@@ -53,6 +53,7 @@ class _Surface:
             density.gradient(repeated(base, 1))
         )
         self.slope_cost = density.cost * (3 if self._has_gradient else 2 * self.chart.size)
+        self.affordable_points = int(max(2, _EFFORT / _MOST_STEPS / density.cost))
 
     def points(self, free: Array) -> dict[str, Array]:
         return repeated(self._base, len(free)) | self.chart.to_points(free)
@@ -120,6 +121,11 @@ def _climb(surface: _Surface, free: Array) -> Array:
         steps = np.minimum(steps * np.select([turned, signs * previous > 0], [0.4, 2], 1), _WIDEST)
         moves = np.where(turned, 0, signs * steps)
         reached = surface.heights((free + moves)[None])[0]
+        if reached == -np.inf and len(free) > 1:
+            # One entry that meets a wall must not hold the others back.
+            turned |= _blocked(surface, free, moves)
+            steps, moves = np.where(turned, steps / 2, steps), np.where(turned, 0, moves)
+            reached = surface.heights((free + moves)[None])[0]
         # Steps that still grow may be far too short, and so promise little.
         settling = turned.any() or reached <= height
         if np.all(np.abs(slopes) * steps < _SETTLED) and settling:
@@ -131,6 +137,13 @@ def _climb(surface: _Surface, free: Array) -> Array:
             if np.all(steps <= 4 * np.spacing(np.abs(free))):
                 break
     return free
+
+
+def _blocked(surface: _Surface, free: Array, moves: Array) -> Array:
+    """Flag the coordinates whose move ends behind a wall; of very many, their whole group."""
+    groups = np.arange(len(free)) % surface.affordable_points
+    alone = np.unique(groups)[:, None] == groups
+    return (surface.heights(free + alone * moves) == -np.inf)[groups]
 
 
 def _widths(surface: _Surface, free: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from analytic.spec.density import Density, Point
+from validation.exact.claimed import Claimed
 from validation.exact.lines import has_finite_mass
 from validation.laws.marginals import entry_names
 
@@ -14,10 +15,14 @@ _FEWEST_ENTRIES, _MOST_ENTRIES = 2, 32
 
 
 @np.errstate(all="ignore")
-def endless_tail(density: Density, point: Point, rng: np.random.Generator) -> str | None:
+def endless_tail(
+    density: Density, claimed: Claimed, point: Point, rng: np.random.Generator
+) -> str | None:
     """Name an entry along which the mass is infinite, from an ordinary `point`, if one is found."""
     for label, step in _rays(density, point, rng):
-        if not has_finite_mass(density.log_density, point, step, density.variables):
+        # So far out, one side alone may only have lost its digits.
+        sides = density.log_density, claimed.log_density
+        if not any(has_finite_mass(side, point, step, density.variables) for side in sides):
             return label
     return None
 

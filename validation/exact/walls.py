@@ -15,6 +15,7 @@ from validation.laws.marginals import entry_names
 #: This far below its centre, a density has less mass left than rounding takes from the total of 1.
 NO_MASS = 40.0
 _ROUNDINGS = 64
+_BACKWARDS = -np.geomspace(0.01, 100, 16)
 _MOST_BOUNDS_CROSSED = 16
 
 
@@ -68,11 +69,14 @@ def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
     )
     if not any(map(np.any, apart)) or lines.distance(before, witness) < 1e-300:
         return False
-    if wall.in_model:
-        heights, top = np.r_[wall.behind.claim, wall.witness.claim], gauge.claim_height
-    else:
-        heights, top = np.r_[wall.behind.model, wall.witness.model], gauge.model_height
-    if not np.any(heights > top - NO_MASS - len(wall.entries)):
+    # The centre may be a poor one, so the line through it is searched for a higher point.
+    line = gauge.read(lines.along(gauge.centre, before, _BACKWARDS, variables))
+    top = np.max(line.model, where=line.shared, initial=gauge.model_height)
+    heights = [
+        r.claim + wall.before.gaps if wall.in_model else r.model
+        for r in (wall.behind, wall.witness)
+    ]
+    if not np.any(np.concatenate(heights) > top - NO_MASS - len(wall.entries)):
         return False
     if not (wall.in_model and gauge.claimed.is_kernel):
         return True

@@ -23,6 +23,7 @@ _PRODUCT_SD = 1 / 3
 _OFF_THE_ENDS = 1e-15
 # Rounding is tried in a few directions, not in the worst one.
 _DIRECTIONS_TRIED, _SAFETY = 2, 2.0
+_LARGE_MOVE = 0.01
 
 type Reader = Callable[[Draws], Array]
 #: Draws as they were stored, and how far rounding may have moved each entry.
@@ -87,12 +88,22 @@ def _filled(levels: Array, rng: np.random.Generator) -> Array:
     return np.where(np.isnan(levels), rng.random(levels.shape), levels)
 
 
+def _scores(levels: Array) -> Array:
+    return np.asarray(special.ndtri(np.clip(levels, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS)))
+
+
+def _sum_and_length(scores: Array) -> Array:
+    return np.stack([scores.sum(axis=-1), np.linalg.norm(scores, axis=-1)], axis=-1)
+
+
+def _levels_of(totals: Array, count: int) -> Array:
+    sums, lengths = totals[..., 0], np.maximum(totals[..., 1], 0)
+    return np.stack([special.ndtr(sums / count**0.5), special.chdtr(count, lengths**2)], axis=-1)
+
+
 def _totals(levels: Array) -> Array:
-    """Return the levels of the Normal scores' sum and sum of squares, where small errors add up."""
-    count = levels.shape[-1]
-    scores = special.ndtri(np.clip(levels, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS))
-    total = special.ndtr(scores.sum(axis=-1) / np.sqrt(count))
-    return np.stack([total, special.chdtr(count, np.sum(scores**2, axis=-1))], axis=-1)
+    """Return the levels of the Normal scores' sum and length, where small errors add up."""
+    return _levels_of(_sum_and_length(_scores(levels)), levels.shape[-1])
 
 
 def _reaches(parts: Parts, values: Array, reach: Array) -> tuple[Array, Array]:
@@ -100,11 +111,17 @@ def _reaches(parts: Parts, values: Array, reach: Array) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     with np.errstate(all="ignore"):
         levels = parts.levels(values)
-        totals = _totals(levels)
-        moved, totals_moved = np.zeros_like(levels), np.zeros_like(totals)
+        scores, count = _scores(levels), levels.shape[-1]
+        totals = _sum_and_length(scores)
+        moved, shifts = np.zeros_like(levels), np.zeros_like(totals)
         for _ in range(_DIRECTIONS_TRIED):
             step = reach * rng.choice([-1, 1], values.shape)
             for other in (parts.levels(values + step), parts.levels(values - step)):
                 moved = np.maximum(moved, np.abs(other - levels))
-                totals_moved = np.maximum(totals_moved, np.abs(_totals(other) - totals))
-    return np.fmin(_SAFETY * moved, 1), np.fmin(_SAFETY * totals_moved, 1)
+                # Any move at random lengthens a long vector, but undoing the rounding shortens it.
+                shifts = np.maximum(shifts, np.abs(_sum_and_length(_scores(other) - scores)))
+        # A level that rounding has pushed to its very end shows no move, wherever it came from.
+        moved[(np.abs(levels - 0.5) >= 0.5 - 1e-9) & (moved.mean(axis=(0, 1)) > _LARGE_MOVE)] = 1
+        ends = [_levels_of(totals + side * _SAFETY * shifts, count) for side in (-1, 1)]
+        totals_moved = np.abs(ends - _levels_of(totals, count)).max(axis=0)
+    return np.fmin(_SAFETY * moved, 1), np.fmin(totals_moved, 1)

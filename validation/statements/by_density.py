@@ -80,7 +80,8 @@ class Examination:
         heights = self._target.log_density(points)
         if not np.isfinite(heights).any():
             raise InputError(
-                "the model's density is zero at every point tried: are its data possible?"
+                "the model's density is zero at every point tried: are its data possible? "
+                "If they are, give it a starting point (initval)"
             )
         return take(points, int(np.where(np.isfinite(heights), heights, -np.inf).argmax()))
 
@@ -110,7 +111,7 @@ class Examination:
         if finding.verdict != Verdict.DISAGREE:
             alive = np.flatnonzero(np.isfinite(target.log_density(probes.bulk)))
             ordinary = take(probes.bulk, int(alive[0])) if len(alive) else probes.centre
-            if tail := endless_tail(target, ordinary, self._rng):
+            if tail := endless_tail(target, claimed, ordinary, self._rng):
                 detail = f"the posterior is improper: its mass grows without end as {tail}"
                 finding = Finding(Verdict.DISAGREE, detail)
         return Compared("joint density", target, claimed, probes, finding)

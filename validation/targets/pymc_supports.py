@@ -27,7 +27,7 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
     labels = {dim: model.coords.get(dim) for dim in dims}
     named = len(labels) == len(shape) and all(entry is not None for entry in labels.values())
     variable = FreeVariable(shape, dtype=rv.dtype, coords=labels if named else {})
-    transform = model.rvs_to_transforms[rv]
+    transform = _declared_transform(model, rv)
     if np.dtype(rv.dtype).kind != "f":
         low, high = _constants(model, _whole_bounds(rv))
         return replace(variable, support="whole", low=low, high=high)
@@ -45,6 +45,11 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
     ]
     low, high = (np.where(abs(end) >= 1e29, end * np.inf, end) for end in _constants(model, ends))
     return replace(variable, low=np.minimum(low, high), high=np.maximum(low, high))
+
+
+def _declared_transform(model: pm.Model, rv: Tensor) -> Tensor:
+    """A variable whose transform is turned off still has its distribution's support."""
+    return model.rvs_to_transforms[rv] or _default_transform(rv.owner.op, rv)
 
 
 def _is_entrywise(transform: object) -> bool:
@@ -90,12 +95,12 @@ def has_usual_transform(model: pm.Model, rv: Tensor) -> bool:
         bounds = getattr(transform, "args_fn", None)
         return transform if bounds is None else bounds.__code__
 
-    return recipe(model.rvs_to_transforms[rv]) is recipe(_default_transform(rv.owner.op, rv))
+    return recipe(_declared_transform(model, rv)) is recipe(_default_transform(rv.owner.op, rv))
 
 
 def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:
     """Return a term that is -inf at values which the variable's transform cannot produce."""
-    transform = model.rvs_to_transforms[rv]
+    transform = _declared_transform(model, rv)
     entrywise = _is_entrywise(transform)
     if transform is None or (entrywise and has_usual_transform(model, rv)):
         return []

@@ -28,6 +28,7 @@ _BLOCK = 2**17
 _REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 # In the sampler's own, unconstrained units.
 _WIDEST_SCATTER = 3.0
+_SHIFTS = (2, -2, 6, -6, 25, -25)
 _MOST_PRIOR_DRAWS = 32
 
 
@@ -42,7 +43,10 @@ class PyMCTarget(Target):
         self.model = model
         self._free = [rv for rv in model.free_RVs if rv.name not in left_out]
         with uncompiled():
-            start = model.initial_point(random_seed=0)
+            try:
+                start = model.initial_point(random_seed=0)
+            except (TypeError, NotImplementedError, *_REFUSALS) as error:
+                raise InputError(f"PyMC finds no starting point for the model: {error}") from error
             self._free_start = [np.asarray(start[value.name]) for value in model.value_vars]
             self._every_start = take(self._constrained([v[None] for v in self._free_start]), 0)
             self.start = {rv.name: self._every_start[rv.name] for rv in self._free}
@@ -181,6 +185,8 @@ class PyMCTarget(Target):
         moved = []
         for start in self._free_start:
             steps = np.array([rng.normal(0, width, start.shape) for width in widths])
+            # Data can put a wall on the same side of every entry, which random steps never clear.
+            steps = np.r_[steps, np.multiply.outer(_SHIFTS, np.ones(start.shape))]
             steps = steps if start.dtype.kind == "f" else steps.round()
             moved.append((start + steps).astype(start.dtype))
         with uncompiled():

@@ -22,7 +22,7 @@ class Target(Density):
 
     @abstractmethod
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        """Return points that owe nothing to any claim: around the start, and from the prior."""
+        """Return about `count` points that owe nothing to a claim: from the start and the prior."""
 
     def sampler(self, name: str) -> Sampler | None:
         """Return the language's own sampler, if it has one. `name` chooses among several."""

@@ -38,7 +38,10 @@ def cuts(dice, whole):
 
 def truncated_prior(writer, family, low, high, **parameters):
     closed = np.isfinite(high).all()
-    options = ["pm.Truncated", "a Potential of -inf", *["Uniform and a Potential"] * int(closed)]
+    options = ["a Potential of -inf", *["Uniform and a Potential"] * int(closed)]
+    if not writer.dice.float32:
+        # In single precision, PyMC itself finds no starting point for it.
+        options.insert(0, "pm.Truncated")
     spelling, shape = writer.spelling(*options), np.shape(low)
     prior = getattr(pm, family).dist(**parameters)
     if spelling == "pm.Truncated":

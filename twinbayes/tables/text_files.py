@@ -5,6 +5,7 @@ chardet and xopen are imported where they are used: predicting one case needs ne
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 _SAMPLE_BYTES = 2**20
 _ASCII = bytes(range(128))
+# xopen takes three letters for bzip2, whose real signature goes on with a level and a block mark.
+_NOT_BZIP2 = re.compile(rb"BZh(?![1-9](1AY&SY|\x17rE8P\x90))")
 
 
 @contextmanager
@@ -29,7 +32,7 @@ def open_bytes(path: Path, source: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]
     try:
         # Given no name, xopen goes by the content.
         with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
-            stream = xopen(raw, "rb", threads=0)
+            stream = raw if _NOT_BZIP2.match(raw.peek(10)) else xopen(raw, "rb", threads=0)
             compressed = stream is not raw
             yield stream, raw
     except UnicodeError as error:

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pac
-from analytic.spec import MISSING, InputError, Rows
+from analytic.spec import MISSING, InputError, Rows, limits
+from analytic.spec.observations import require
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import Given, TableData
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
-from twinbayes.networks.options import ColumnKeywords, ModelOptions, split_settings
+from twinbayes.networks.options import DesignKeywords, ModelOptions, split_settings
 from twinbayes.networks.training import read_all
 from twinbayes.tables.schema import Schema, listed
 from validation.core.settings import CheckOptions, Settings
@@ -25,7 +26,7 @@ _POSITIVE = ("yes", "true", "1", "+", "positive")
 _LISTED = 20
 
 
-class HypothesisKeywords(ColumnKeywords, CheckOptions, total=False):
+class HypothesisKeywords(DesignKeywords, CheckOptions, total=False):
     """Which columns to use and how to read them, and the check options."""
 
 
@@ -113,7 +114,7 @@ def validate(
         The error for the PAC sample sizes, and the chance that a PAC bound fails.
     **options
         ``target`` and the other options of `fit` that choose columns and levels, those for reading
-        a file, and the check options.
+        a file, and the check options. A ``weight`` must be whole.
 
     Returns
     -------
@@ -137,7 +138,7 @@ def validate(
     if (unlabelled := rows.codes(schema.target) == MISSING).any():
         notes.append(f"{unlabelled.sum()} row(s) without a label say nothing about a hypothesis")
     names = _two_labels(schema, positive)
-    examples = _examples(schema, rows.take(~unlabelled))
+    examples = _examples(schema, _repeated(rows.take(~unlabelled)))
     labels = [names[example.pop(schema.target) == names[1]] for example in examples]
     space = HypothesisSpace.conjunctions(
         {name: schema.variable(name).levels for name in schema.features}, names
@@ -178,6 +179,15 @@ def _two_labels(schema: Schema, positive: object) -> tuple[str, str]:
     )
     others = [level for level in target.levels if level != chosen]
     return others[0] if len(others) == 1 else f"not {chosen}", chosen
+
+
+def _repeated(rows: Rows) -> Rows:
+    """Return each row as often as its weight says, since the PAC bounds count examples."""
+    if rows.weights is None:
+        return rows
+    require(rows.weights % 1 == 0, rows.weights, "a weight must be a whole number of examples")
+    limits.HELD_CELLS.enforce(rows.total * len(rows.columns), "repeating each row by its weight")
+    return rows.take(np.repeat(np.arange(rows.size), rows.weights.astype(int)))
 
 
 def _examples(schema: Schema, rows: Rows) -> list[dict[str, str]]:

@@ -14,7 +14,7 @@ from twinbayes._public import public
 from twinbayes.arguments import TableData
 from twinbayes.networks.fit import fit_rows
 from twinbayes.networks.leaf_kinds import LEAF_KINDS
-from twinbayes.networks.options import ModelKeywords, ModelOptions, flag
+from twinbayes.networks.options import FitKeywords, ModelOptions, flag
 from twinbayes.networks.training import read_all
 from twinbayes.tables.grids import Grid, as_html, as_text
 from validation.core.settings import Progress, silent
@@ -77,7 +77,7 @@ def compare(
     folds: int = 10,
     shuffle: bool = True,
     progress: Progress = silent,
-    **options: Unpack[ModelKeywords],
+    **options: Unpack[FitKeywords],
 ) -> StructureComparison:
     """Cross-validate each structure, learning it again in each fold.
 
@@ -92,7 +92,7 @@ def compare(
     progress
         Called with the current stage and, if known, the fraction of it that is done.
     **options
-        The model options of `fit`, but for ``structure``.
+        The model options of `fit`. ``structure`` applies only to a ``network`` file.
 
     Returns
     -------
@@ -116,6 +116,8 @@ def compare(
     if shuffle:
         order = np.random.default_rng(common.seed).permutation(rows.size)
     notes, table, optimistic = design.notes, [], False
+    if options.get("structure") and not common.network:
+        notes.append("structure was not used; name the ones to compare in structures")
     for name, candidate in candidates.items():
         network = design.network if candidate.network else _naive(design.network)
         progress(f"Fitting {name}", None)

@@ -19,25 +19,20 @@ from validation.core.settings import Settings
 KIND_OPTIONS = ("ignore", "categorical", "numeric", "counts", "text")
 
 
-class ColumnKeywords(TableKeywords, total=False):
-    """Which columns to use, and how to get levels from them."""
+class DesignKeywords(TableKeywords, total=False):
+    """The model options but ``prior``. Each is the command's flag of the same name."""
 
     target: str | int | None
+    structure: str | None
+    network: FilePath | None
+    weight: str | int | None
     ignore: Names | None
     categorical: Names | None
     numeric: Names | None
-    levels: Mapping[str, Sequence[object]] | None
-    bins: int | None
-
-
-class ModelKeywords(ColumnKeywords, total=False):
-    """The model options but ``structure``. Each is the command's flag of the same name."""
-
-    network: FilePath | None
-    prior: str | None
-    weight: str | int | None
     counts: Names | None
     text: Names | None
+    levels: Mapping[str, Sequence[object]] | None
+    bins: int | None
     numeric_prior: Mapping[str, Sequence[float]] | None
     text_predictive: str | None
     arc_prior: float | Mapping[str, float] | None
@@ -51,10 +46,10 @@ class ModelKeywords(ColumnKeywords, total=False):
     seed: int | None
 
 
-class FitKeywords(ModelKeywords, total=False):
+class FitKeywords(DesignKeywords, total=False):
     """All the model options."""
 
-    structure: str | None
+    prior: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

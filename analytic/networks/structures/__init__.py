@@ -1,30 +1,24 @@
 """The table of structures. A new one is a file in this folder and a line here."""
 
-from analytic.networks.structures import (
-    aode,
-    augmented,
-    averaged,
-    context,
-    hierarchical,
-    independent,
-    kdb,
-    naive,
-    tan,
-)
+from importlib import import_module
+
 from analytic.networks.structures.base import Structure
 from analytic.spec import InputError, unknown_name
 
-# In a name, ":K" stands for a whole number, which the learner gets as `Task.size`.
+# Each names its file. ":K" stands for a whole number, which the learner gets as `Task.size`.
+_NAMES = (
+    "naive",
+    "independent",
+    "averaged",
+    "tan",
+    "kdb:K",
+    "aode",
+    "augmented",
+    "context",
+    "hierarchical",
+)
 STRUCTURES: dict[str, Structure] = {
-    "naive": naive.STRUCTURE,
-    "independent": independent.STRUCTURE,
-    "averaged": averaged.STRUCTURE,
-    "tan": tan.STRUCTURE,
-    "kdb:K": kdb.STRUCTURE,
-    "aode": aode.STRUCTURE,
-    "augmented": augmented.STRUCTURE,
-    "context": context.STRUCTURE,
-    "hierarchical": hierarchical.STRUCTURE,
+    name: import_module(f"{__name__}.{name.removesuffix(':K')}").STRUCTURE for name in _NAMES
 }
 DEFAULT = "naive"
 COMPARED_BY_DEFAULT = ("naive", "averaged", "tan")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import lgamma, pi
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class LeafPosterior(ABC):
     network: Network
     leaf: Leaf
     statistics: Array
+    #: The columns of the statistics that no data can make negative.
+    never_negative: ClassVar[slice] = slice(None)
 
     @staticmethod
     @abstractmethod
@@ -109,6 +111,8 @@ def _where_seen(column: Array, logs: Array) -> Array:
 
 class NumericPosterior(FamilyLeaf):
     """Statistics: the count, the mean and the sum of squares about it."""
+
+    never_negative = slice(0, None, 2)
 
     @cached_property
     def prior(self) -> NormalInverseGammaNormal:

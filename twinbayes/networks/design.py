@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,14 +15,8 @@ from twinbayes.notes import LEFT_OUT, Note
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.schema import Schema, Variable, listed
-from twinbayes.tables.survey import (
-    MOST_NUMERIC_LEVELS,
-    MOST_PLAIN_LEVELS,
-    ColumnSurvey,
-    Survey,
-    Surveyor,
-)
+from twinbayes.tables.schema import COLUMN_KINDS, KindName, Schema, Variable, listed
+from twinbayes.tables.survey import MOST_PLAIN_LEVELS, ColumnSurvey, Listing, Survey, Surveyor
 
 if TYPE_CHECKING:
     from twinbayes.networks.network_file import NetworkFile
@@ -48,7 +42,7 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     target, forced = options.target, _forced_kinds(data, options)
     assert target is not None
     names = [n for n in data.first.names if n != options.weight and forced.get(n) != "ignore"]
-    wanted = {name: surveyed_for(forced.get(name, "")) for name in names}
+    wanted = {n: COLUMN_KINDS[forced[n]].surveyed_for if n in forced else "any" for n in names}
     survey = _survey(data, options, wanted)
     notes: list[str] = []
     left_out: dict[str, list[str]] = {}
@@ -60,29 +54,26 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
             if column.cells or name not in data.first.unnamed:
                 left_out.setdefault(reason, []).append(name)
             continue
-        kind = forced.get(name, "numeric" if column.is_numeric else "categorical")
+        kind = cast(KindName, forced.get(name, "numeric" if column.is_numeric else "categorical"))
         levels = tuple(map(label_of, options.levels.get(name, ())))
-        variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)  # type: ignore[arg-type]
+        variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)
         variables.append(variable.grown(column, options.spelling, notes))
-        if name not in forced and column.stranger and _mostly_numbers(column):
-            notes.append(
-                f"{name}: {column.stranger!r} is not a number, so the column is "
-                "categorical (see --missing)"
-            )
+        if name not in forced and column.stranger and column.is_mostly_numbers:
+            stranger = f"{column.stranger!r} is not a number"
+            notes.append(f"{name}: {stranger}, so the column is categorical (see --missing)")
         if name == names[0] and (total := _TOTALS & {x.casefold() for x in variables[-1].levels}):
             notes.append(f"{name}: {total.pop()!r} was read as a level; remove any row of totals")
     for reason, columns in left_out.items():
         notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
         raise InputError(f"no feature is left: {notes[-1]}")
+    guessed_numeric = [v.name for v in variables if not v.is_node and v.name not in forced]
     if options.bins:
         variables = _binned(data, options, variables, survey, options.bins)
     schema = Schema(tuple(variables), target, options.weight, options.spelling)
     _check_target(schema, survey[target], notes)
-    if numeric := [
-        v.name for v in variables if v.kind in ("numeric", "binned") and v.name not in forced
-    ]:
-        notes.append(f"read as numeric: {listed(numeric)}")
+    if guessed_numeric:
+        notes.append(f"read as numeric: {listed(guessed_numeric)}")
     return Design(schema, _naive(schema, survey, options), [*gap_notes(survey), *notes])
 
 
@@ -131,15 +122,6 @@ def _require_columns(written: "NetworkFile", columns: Sequence[str], options: Mo
         raise unknown_name("node for the target:", options.target, written.nodes)
 
 
-def surveyed_for(kind: str) -> str:
-    return {"categorical": "levels", "text": "words"}.get(kind, "any")
-
-
-def _mostly_numbers(column: ColumnSurvey) -> bool:
-    many = len(column.labels or ()) > MOST_NUMERIC_LEVELS
-    return column.numbers.count > column.cells * (0.5 if column.fractional or many else 0.9)
-
-
 def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
     given = [(name, kind) for kind in KIND_OPTIONS for name in getattr(options, kind)]
     given += [(name, "categorical") for name in (*options.levels, options.target)]
@@ -156,16 +138,12 @@ def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
     return forced
 
 
-def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, str]) -> Survey:
+def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, Listing]) -> Survey:
     surveyor = Surveyor(wanted, options.spelling, options.weight)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
     # A column that looked numeric until a late chunk has forgotten its levels.
-    late = [
-        n
-        for n, s in survey.items()
-        if s.labels is None and s.stranger is not None and s.numbers.count
-    ]
-    if late := [name for name in late if wanted[name] == "any"]:
+    mixed = [n for n, s in survey.items() if s.stranger is not None and s.numbers.count]
+    if late := [n for n in mixed if survey[n].labels is None and wanted[n] == "any"]:
         survey |= _survey(data, options, dict.fromkeys(late, "levels"))
     return survey
 

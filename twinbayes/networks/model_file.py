@@ -4,11 +4,12 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
+from analytic.networks.leaves import KINDS
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
 from twinbayes.arguments import FilePath
@@ -245,14 +246,15 @@ def _posterior(network: Network, stored: _Counts) -> NetworkPosterior:
     _require(stored.keys() == {variable.name for variable in network.variables}, "the counts")
     counts = {}
     for variable in network.variables:
-        rows, width = (
-            network.shape(variable) if isinstance(variable, Node) else network.leaf_shape(variable)
-        )
+        if isinstance(variable, Node):
+            (rows, width), unsigned = network.shape(variable), slice(None)
+        else:
+            rows, width = network.leaf_shape(variable)
+            unsigned = KINDS[variable.kind].never_negative
         what = f"the counts of {variable.name!r}"
         _require([len(row) for row in stored[variable.name]] == [width] * rows, what)
-        table = counts[variable.name] = np.array(stored[variable.name])
-        has_mean = isinstance(variable, Leaf) and variable.kind == "numeric"
-        _require(np.all((table[:, ::2] if has_mean else table) >= 0), what)
+        counts[variable.name] = np.array(stored[variable.name])
+        _require(np.all(counts[variable.name][:, unsigned] >= 0), what)
     return NetworkPosterior(network, counts)
 
 
@@ -260,19 +262,14 @@ def _rows(stored: _Incomplete, schema: Schema) -> Rows:
     columns = {}
     for name, values in stored.columns.items():
         variable = schema.variable(name)
-        if variable.kind == "text":
-            documents: Any = values
-            _require(
-                all(word < len(variable.levels) for words in documents for word in words),
-                repr(name),
-            )
-            columns[name] = word_matrix(documents, len(variable.levels))
-        elif variable.is_node:
-            _require(
-                all(value is None or value in range(len(variable.levels)) for value in values),
-                repr(name),
-            )
+        codes = range(len(variable.levels))
+        if variable.is_node:
+            _require(all(value is None or value in codes for value in values), repr(name))
             columns[name] = np.nan_to_num(np.array(values, dtype=float), nan=MISSING).astype(int)
+        elif variable.levels:
+            documents = cast(list[list[int]], values)
+            _require(all(word in codes for words in documents for word in words), repr(name))
+            columns[name] = word_matrix(documents, len(codes))
         else:
             columns[name] = np.array(values, dtype=float)
     return Rows(len(stored.weights), columns, np.array(stored.weights))

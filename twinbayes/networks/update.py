@@ -8,7 +8,7 @@ import numpy as np
 from analytic.spec import MISSING, Rows
 from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks import screening
-from twinbayes.networks.design import gap_notes, surveyed_for
+from twinbayes.networks.design import gap_notes
 from twinbayes.networks.record import ModelRecord
 from twinbayes.networks.solve import solve
 from twinbayes.networks.tally import Tally
@@ -16,7 +16,7 @@ from twinbayes.networks.training import CodedSource, open_data
 from twinbayes.notes import LEFT_OUT, Note
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.schema import Schema, listed
+from twinbayes.tables.schema import COLUMN_KINDS, Schema, listed
 from twinbayes.tables.survey import Surveyor
 from validation.core.settings import Progress, silent
 
@@ -57,7 +57,7 @@ def update_model(
 
 def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
     """Return the schema with the levels and words of further rows, keeping every kind."""
-    wanted = {variable.name: surveyed_for(variable.kind) for variable in schema.variables}
+    wanted = {name: COLUMN_KINDS[v.kind].surveyed_for for name, v in schema.by_name.items()}
     surveyor = Surveyor(wanted, schema.spelling, schema.weight, schema.features)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
     notes = gap_notes(survey)
@@ -70,10 +70,8 @@ def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
     for variable in schema.variables:
         column = survey.get(variable.name)
         variables.append(variable.grown(column, schema.spelling, notes) if column else variable)
-        added = [
-            level for level in variables[-1].levels if variable.find([level], None) == [MISSING]
-        ]
-        if added and variable.kind == "categorical":
+        added = [x for x in variables[-1].levels if variable.find([x], None) == [MISSING]]
+        if added and variable.is_node:
             notes.append(f"{variable.name}: new level {listed(added)}")
     return replace(schema, variables=tuple(variables)), notes
 

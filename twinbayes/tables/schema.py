@@ -12,7 +12,7 @@ import numpy as np
 from analytic.spec import MISSING, Array, InputError, Rows, limits, unknown_name
 from twinbayes.tables.cells import Spelling, level_of, number_of, tidy, words_of
 from twinbayes.tables.columns import Chunk
-from twinbayes.tables.survey import ColumnSurvey, row_weights
+from twinbayes.tables.survey import ColumnSurvey, Listing, row_weights
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -244,14 +244,15 @@ class ColumnKind:
     code: Callable[[Chunk, Variable, Spelling, Unseen | None], Array]
     is_node: bool = False
     most_levels: limits.Limit | None = None
+    surveyed_for: Listing = "any"
 
 
-COLUMN_KINDS: dict[KindName, ColumnKind] = {
-    "categorical": ColumnKind(_levels, is_node=True, most_levels=limits.LEVELS),
+COLUMN_KINDS: dict[str, ColumnKind] = {
+    "categorical": ColumnKind(_levels, True, limits.LEVELS, surveyed_for="levels"),
     "binned": ColumnKind(_bins, is_node=True),
     "numeric": ColumnKind(_numbers),
     "counts": ColumnKind(_counts),
-    "text": ColumnKind(_words, most_levels=limits.WORDS),
+    "text": ColumnKind(_words, most_levels=limits.WORDS, surveyed_for="words"),
 }
 
 

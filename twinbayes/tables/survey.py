@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import Array, InputError, limits
 from twinbayes.tables.cells import Spelling, words_of
 from twinbayes.tables.columns import Chunk, Column
+
+type Listing = Literal["levels", "words", "any"]
 
 MOST_NUMERIC_LEVELS = 20
 MOST_PLAIN_LEVELS = 50
@@ -46,7 +48,7 @@ class ColumnSurvey:
     declared: bool
 
     @classmethod
-    def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: str) -> Self:
+    def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: Listing) -> Self:
         """`wanted` is ``levels``, ``words``, or ``any``, which lets numbers go unlisted."""
         counts, gaps = column.counts, column.gaps(spelling)
         present = (counts > 0) & ~gaps
@@ -104,6 +106,11 @@ class ColumnSurvey:
         return self.stranger is None and not self.declared and (self.fractional or many)
 
     @property
+    def is_mostly_numbers(self) -> bool:
+        many = len(self.labels or ()) > MOST_NUMERIC_LEVELS
+        return self.numbers.count > self.cells * (0.5 if self.fractional or many else 0.9)
+
+    @property
     def is_row_number(self) -> bool:
         """Whether it is a run of whole numbers, each once, in any order."""
         n = self.cells
@@ -121,7 +128,7 @@ type Survey = dict[str, ColumnSurvey]
 class Surveyor:
     """Surveys the columns in `wanted`. Those in `optional` may be absent from a chunk."""
 
-    wanted: Mapping[str, str]
+    wanted: Mapping[str, Listing]
     spelling: Spelling
     weight: str | None
     optional: Collection[str] = ()

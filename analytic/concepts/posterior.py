@@ -56,12 +56,10 @@ class HypothesisPosterior:
 
     @property
     def log_likelihoods(self) -> Array:
-        wrong = (
-            self.errors * math.log(self._slip)
-            if self.noise
-            else np.where(self.errors, -np.inf, 0.0)
-        )
-        return wrong + (self.examples - self.errors) * math.log1p(-self.noise)
+        if not self.noise:
+            return np.where(self.errors, -np.inf, 0.0)
+        right = self.examples - self.errors
+        return self.errors * math.log(self._slip) + right * math.log1p(-self.noise)
 
     @property
     def mixture(self) -> Mixture[str]:

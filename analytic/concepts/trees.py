@@ -81,11 +81,9 @@ def mdl_tree(
         counts = np.bincount(y[here], minlength=len(classes))
         tree = DecisionTree(classes[int(counts.argmax())], leaf_bits, _exception_bits(counts))
         unused = [name for name in useful if name not in dict(path)]
-        tried = (
-            unused
-            if exhaustive
-            else sorted(unused, key=lambda n: _entropy(columns[n], y, here, len(classes)))[:1]
-        )
+        tried = unused
+        if not exhaustive:
+            tried = sorted(unused, key=lambda n: _entropy(columns[n], y, here, len(classes)))[:1]
         for name in tried:
             values, test_bits = columns[name][0], 1 + log2(len(unused))
             if test_bits + len(values) * leaf_bits >= tree.bits:

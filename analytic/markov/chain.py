@@ -8,7 +8,7 @@ import numpy as np
 from analytic.markov import recursions
 from analytic.numerics.logspace import log
 from analytic.spec import Array, InputError
-from analytic.spec.network import ROW_SUM_TOLERANCE
+from analytic.spec.network import are_probabilities
 from analytic.spec.observations import numbers
 from analytic.spec.sequences import Sequences, SequencesLike
 
@@ -49,9 +49,7 @@ class HiddenMarkov:
             object.__setattr__(self, name, np.ascontiguousarray(table))
             if table.shape[:-1] != shape or (name == "transition" and table.shape[-1] != size):
                 raise InputError(f"{name} has the shape {table.shape}, but there are {size} states")
-            if np.any(table < 0) or not np.allclose(
-                table.sum(axis=-1), 1, rtol=0, atol=ROW_SUM_TOLERANCE
-            ):
+            if not are_probabilities(table):
                 raise InputError(f"each row of {name} must be probabilities that add up to 1")
 
     def _arguments(self, data: SequencesLike) -> tuple[list[Array], tuple[Array, Array, Array]]:

@@ -47,23 +47,18 @@ def baum_welch(
     seen.require_within(*priors["emission"].shape)
     known = labelled_counts(priors, seen)
     for restart in range(restarts):
-        weights = {
-            name: known[name] + 0.5 + rng.exponential(size=priors[name].shape) for name in priors
-        }
+        weights = {n: known[n] + 0.5 + rng.exponential(size=priors[n].shape) for n in priors}
         # Real states tend to persist, and a start without any persistence climbs very slowly.
         if restart % 2 == 0:
             weights["transition"] += np.diag(weights["transition"].sum(axis=1))
         objectives: list[float] = []
-        while len(objectives) < 2 or (
-            objectives[-1] - objectives[-2] > tolerance * len(seen)
-            and len(objectives) < _MOST_STEPS
-        ):
+        for step in range(_MOST_STEPS):
             model = at_means(weights)
             log_likelihood, counts = model.expected_counts(seen)
-            penalty = sum(
-                special.xlogy(priors[name], getattr(model, name)).sum() for name in priors
-            )
+            penalty = sum(special.xlogy(priors[n], getattr(model, n)).sum() for n in priors)
             objectives.append(log_likelihood + float(penalty))
             weights = {name: priors[name] + counts[name] for name in priors}
+            if step and not objectives[-1] - objectives[-2] > tolerance * len(seen):
+                break
         fits.append(BaumWelch(counts, at_means(weights), objectives))
     return max(fits, key=lambda fit: fit.objectives[-1])

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -58,9 +59,8 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
     components = []
     for used in merged:
         parts = np.split(np.bincount(used, minlength=cells), [states, emissions_from])
-        components.append(
-            {n: base[n] + part.reshape(base[n].shape) for n, part in zip(base, parts, strict=True)}
-        )
+        tables = zip(base, parts, strict=True)
+        components.append({name: base[name] + t.reshape(base[name].shape) for name, t in tables})
     return Mixture(components, np.array([math.log(ways) for ways in merged.values()]))
 
 
@@ -88,9 +88,8 @@ class MarkovPosterior:
         old = self.mixture
         new = _completions(old.components[0], seen)
         _enforce(len(old.components) * len(new.components), 0, 0)
-        components = [
-            {n: w[n] + counts[n] for n in w} for w in old.components for counts in new.components
-        ]
+        pairs = product(old.components, new.components)
+        components = [{n: weights[n] + counts[n] for n in weights} for weights, counts in pairs]
         return type(self)(Mixture(components, self._log_terms(new).ravel()))
 
     def _log_terms(self, new: Mixture[MarkovCounts]) -> Array:
@@ -99,9 +98,8 @@ class MarkovPosterior:
         for name in new.components[0]:
             weights = np.array([part[name] for part in self.mixture.components])[:, None]
             counts = np.array([part[name] for part in new.components])
-            terms = terms + (
-                dirichlet.log_beta(weights + counts) - dirichlet.log_beta(weights)
-            ).sum(axis=-1)
+            by_row = dirichlet.log_beta(weights + counts) - dirichlet.log_beta(weights)
+            terms = terms + by_row.sum(axis=-1)
         return terms
 
     def log_evidence(self) -> float:

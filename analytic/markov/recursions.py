@@ -111,10 +111,8 @@ def viterbi(
                 if score > top:
                     top, source = score, i
             allowed = states[t] < 0 or states[t] == j
-            following[j], came_from[t, j] = (
-                top + emitted[symbols[t], j] if allowed else -np.inf,
-                source,
-            )
+            following[j] = top + emitted[symbols[t], j] if allowed else -np.inf
+            came_from[t, j] = source
         for j in range(size):
             best[j] = following[j]
     path = np.empty(steps, dtype=np.int64)

@@ -96,10 +96,9 @@ class AveragedPosterior(SingleNetwork, Posterior):
 
     def _log_predictive(self, name: str, column: Array) -> Array:
         keep, drop = self._log_shares[name]
-        kept, dropped = (
-            s.leaves[name].log_predictive(column) for s in (self.with_arcs, self.without_arcs)
-        )
-        return np.asarray(np.logaddexp(keep + kept, drop + dropped))
+        kept = self.with_arcs.leaves[name].log_predictive(column)
+        dropped = self.without_arcs.leaves[name].log_predictive(column)
+        return np.logaddexp(keep + kept, drop + dropped)
 
     def draw(self, rng: np.random.Generator) -> KnownNetwork:
         kept, dropped = self.with_arcs.draw(rng), self.without_arcs.draw(rng)
@@ -110,7 +109,6 @@ class AveragedPosterior(SingleNetwork, Posterior):
             if name in leaves:
                 leaves[name] = dropped.likelihoods[name]
             else:
-                tables[name] = np.broadcast_to(
-                    dropped.tables.probabilities[name], tables[name].shape
-                )
+                pooled = dropped.tables.probabilities[name]
+                tables[name] = np.broadcast_to(pooled, tables[name].shape)
         return KnownNetwork(self.network, Tables(self.network, tables), leaves)

@@ -37,13 +37,12 @@ class PairCounts:
         limits.PAIR_CELLS.enforce(len(network.classes) * cells**2, "learning the structure")
         counts = np.zeros((len(network.classes), cells, cells))
         step = _BLOCK_CELLS // max(cells, 1) + 1
+        states = {node.name: np.arange(len(node.states))[:, None] for node in features}
         for label in range(len(counts) if features else 0):
             members = np.flatnonzero(labels == label)
             for start in range(0, len(members), step):
                 block = members[start : start + step]
-                ones = [
-                    rows.codes(n.name)[block] == np.arange(len(n.states))[:, None] for n in features
-                ]
+                ones = [rows.codes(name)[block] == codes for name, codes in states.items()]
                 indicators = np.concatenate(ones).astype(float)
                 weighted = indicators if rows.weights is None else indicators * rows.weights[block]
                 counts[label] += weighted @ indicators.T
@@ -97,10 +96,8 @@ class PairCounts:
         if len(names) < 2:
             return []
         information, chance = self.conditional_information, self.chance()
-        entropy = np.diag(information)
-        share = np.minimum(
-            information / np.maximum(np.minimum.outer(entropy, entropy), _LEAST_ENTROPY), 1
-        )
+        entropy = np.maximum(np.diag(information), _LEAST_ENTROPY)
+        share = np.minimum(information / np.minimum.outer(entropy, entropy), 1)
         pairs = len(names) * (len(names) - 1) / 2
         real = (chance < _LEVEL / pairs) | ((share > _COPY) & (chance < _LEVEL))
         strong = np.argwhere(np.triu((share >= _STRONG) & real, 1))

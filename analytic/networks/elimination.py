@@ -25,6 +25,10 @@ class Factor:
         return np.expand_dims(self.values.transpose(0, *order), tuple(absent))
 
 
+#: The factors that hold one variable.
+type Bucket = list[Factor]
+
+
 @dataclass(frozen=True)
 class Plan:
     """An elimination order, and the cells per case in the largest table that it makes."""
@@ -58,15 +62,13 @@ def plan(scopes: Iterable[Sequence[str]], sizes: Mapping[str, int], keep: Sequen
     return Plan(tuple(order), largest)
 
 
-def _sweep(
-    factors: Iterable[Factor], order: Sequence[str]
-) -> Iterator[tuple[list[Factor], Factor]]:
+def _sweep(factors: Iterable[Factor], order: Sequence[str]) -> Iterator[tuple[Bucket, Factor]]:
     """Yield, for each variable in turn, the factors that hold it and their sum over it.
 
     The last bucket holds whatever is left, and its sum is empty.
     """
     rank = {name: position for position, name in enumerate(order)}
-    buckets: dict[int, list[Factor]] = {}
+    buckets: dict[int, Bucket] = {}
 
     def file(factor: Factor) -> None:
         first = min((rank[name] for name in factor.variables if name in rank), default=len(order))

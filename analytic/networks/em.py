@@ -32,24 +32,16 @@ class Estimate:
         It is the evidence of the expected counts, corrected by the ratio of the real data's
         likelihood to theirs.
         """
-        return (
-            self.expected.log_evidence()
-            + self.objectives[-1]
-            - _kernel(self.expected, self.expected)
-        )
+        expected = self.expected
+        return expected.log_evidence() + self.objectives[-1] - _kernel(expected, expected)
 
 
 def _kernel(weights: NetworkPosterior, at: NetworkPosterior) -> float:
     """Return the sum of (prior + counts) log theta under `weights`, at the estimate of `at`."""
-    tables, network = at.tables.probabilities, at.network
-    exponents = {
-        node.name: weights.weights.get(node.name, weights.counts[node.name])
-        for node in network.nodes
-    }
-    total = sum(special.xlogy(exponent, tables[name]).sum() for name, exponent in exponents.items())
-    return float(
-        total + sum(f.log_kernel(at.leaves[n].estimate()) for n, f in weights.leaves.items())
-    )
+    exponents, tables = {**weights.counts, **weights.weights}, at.tables.probabilities
+    of_nodes = sum(special.xlogy(exponents[n.name], tables[n.name]).sum() for n in at.network.nodes)
+    of_leaves = sum(leaf.log_kernel(at.leaves[n].estimate()) for n, leaf in weights.leaves.items())
+    return float(of_nodes + of_leaves)
 
 
 def climb(
@@ -72,12 +64,10 @@ def climb(
         if not np.isfinite(objectives[-1]):
             raise InputError("a cell of probability 0 rules out some rows; use a prior such as k2")
         for leaf in network.leaves:
-            shares = classes * weights[:, None] if leaf.by_class else weights[:, None]
-            column = rows.columns.get(leaf.name)
-            empty = np.zeros(network.leaf_shape(leaf))
-            counts[leaf.name] = (
-                empty if column is None else KINDS[leaf.kind].summarise(column, shares)
-            )
+            counts[leaf.name] = np.zeros(network.leaf_shape(leaf))
+            if leaf.name in rows.columns:
+                shares = classes * weights[:, None] if leaf.by_class else weights[:, None]
+                counts[leaf.name] = KINDS[leaf.kind].summarise(rows.columns[leaf.name], shares)
         current = complete + NetworkPosterior(network, counts)
         if len(objectives) > 1 and objectives[-1] - objectives[-2] <= tolerance * weights.sum():
             break

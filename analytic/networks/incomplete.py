@@ -1,7 +1,6 @@
 """Cases with a missing label, parent or hidden node, under which the posterior is a mixture."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -54,13 +53,11 @@ def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
         fills += [dict(zip(names, codes, strict=True)) for codes in product(*map(range, sizes))]
         owners += [case] * math.prod(sizes)
     copies = rows.take(np.array(owners, dtype=int))
-    filled = {
-        name: np.array(
-            [fill.get(name, code) for fill, code in zip(fills, copies.codes(name), strict=True)]
-        )
-        for name in unobserved
-    }
-    return Rows(copies.size, {**copies.columns, **filled}), np.array(owners)
+    columns = dict(copies.columns)
+    for name in unobserved:
+        shown = zip(fills, copies.codes(name), strict=True)
+        columns[name] = np.array([fill.get(name, code) for fill, code in shown])
+    return Rows(copies.size, columns), np.array(owners)
 
 
 def _enforce(network: Network, completions: float, share: int = 1) -> None:
@@ -87,9 +84,7 @@ def _fingerprints(network: Network, completed: Rows, owners: Array) -> Array:
     return prints
 
 
-def merged_completions(
-    prints: Array, choices: Iterator[Array], enforce: Callable[[int], None]
-) -> tuple[Array, Array]:
+def _merged_outcomes(network: Network, prints: Array, choices: list[Array]) -> tuple[Array, Array]:
     """Pick one completion from each of `choices`, in all ways, merging equal fingerprint sums.
 
     Returns how often each completion is used in each merged outcome, and the log number of ways.
@@ -98,7 +93,7 @@ def merged_completions(
     uses = np.zeros((1, len(prints)), dtype=np.int32)
     for options in choices:
         sums, first, merged = np.unique(sums[:, None] + prints[options], True, True)
-        enforce(len(sums))
+        _enforce(network, len(sums))
         ways = np.full(len(sums), -np.inf)
         np.logaddexp.at(ways, merged.ravel(), np.repeat(log_ways, len(options)))
         uses, log_ways = uses[first // len(options)], ways
@@ -117,12 +112,9 @@ def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
         )
     _enforce(network, repeats.sum())
     completed, owners = _completions(network, rows)
-    choices = (
-        np.flatnonzero(owners == case) for case in np.repeat(range(rows.size), repeats.astype(int))
-    )
-    uses, log_ways = merged_completions(
-        _fingerprints(network, completed, owners), choices, lambda count: _enforce(network, count)
-    )
+    cases = np.repeat(range(rows.size), repeats.astype(int))
+    choices = [np.flatnonzero(owners == case) for case in cases]
+    uses, log_ways = _merged_outcomes(network, _fingerprints(network, completed, owners), choices)
     components = [complete.update(replace(completed, weights=used.astype(float))) for used in uses]
     mixture = Mixture(components, log_ways).reweighted([part.log_evidence() for part in components])
     if mixture.log_total == -np.inf:

@@ -140,10 +140,9 @@ class NumericPosterior(FamilyLeaf):
     def log_predictive(self, column: Array) -> Array:
         # Written out, because importing SciPy would double the time of a single prediction.
         df, centre, scale = np.array([family.student() for family in self.families]).T
-        constant = [lgamma((n + 1) / 2) - lgamma(n / 2) for n in df] - np.log(
-            scale * np.sqrt(df * pi)
-        )
-        distance = np.hypot(1, (column[:, None] - centre) / (scale * np.sqrt(df)))
+        width = scale * np.sqrt(df)
+        constant = [lgamma((n + 1) / 2) - lgamma(n / 2) for n in df] - np.log(width * pi**0.5)
+        distance = np.hypot(1, (column[:, None] - centre) / width)
         return _where_seen(column, constant - (df + 1) * np.log(distance))
 
     def draw(self, rng: np.random.Generator) -> FamilyPoint:
@@ -180,9 +179,7 @@ class CountPosterior(FamilyLeaf):
     @staticmethod
     def summarise(column: Array, membership: Array) -> Array:
         counts = np.nan_to_num(column)
-        return np.asarray(
-            membership.T @ np.c_[counts, ~np.isnan(column), special.gammaln(counts + 1)]
-        )
+        return membership.T @ np.c_[counts, ~np.isnan(column), special.gammaln(counts + 1)]
 
     def log_predictive(self, column: Array) -> Array:
         x, shape, rate = column[:, None], self._field("shape"), self._field("rate")

@@ -38,8 +38,7 @@ class ModelAverage(Posterior):
     def draw(self, rng: np.random.Generator) -> Classifier:
         models = self.mixture.components
         if self.one_is_true:
-            drawn: Classifier = models[rng.choice(len(models), p=self.mixture.weights)].draw(rng)
-            return drawn
+            return models[rng.choice(len(models), p=self.mixture.weights)].draw(rng)
         members = Mixture([model.draw(rng) for model in models], self.mixture.log_weights)
         return ModelAverage(self.network, members, one_is_true=False)
 
@@ -105,13 +104,11 @@ def _evidence(model: Posterior) -> float:
 def _require_comparable(models: Sequence[Posterior]) -> None:
     if not models:
         raise InputError("there is no model to average")
-    variables = {
-        (
-            network.target,
-            frozenset((node.name, node.states) for node in network.nodes if not node.hidden),
-            frozenset((leaf.name, leaf.kind, leaf.words) for leaf in network.leaves),
-        )
-        for network in (model.network for model in models)
-    }
-    if len(variables) > 1:
+    networks = [model.network for model in models]
+    if any(_variables(network) != _variables(networks[0]) for network in networks):
         raise InputError("the models must have the same target, features and levels")
+
+
+def _variables(network: Network) -> tuple[str, set[object]]:
+    nodes = [(node.name, node.states) for node in network.nodes if not node.hidden]
+    return network.target, {*nodes, *((f.name, f.kind, f.words) for f in network.leaves)}

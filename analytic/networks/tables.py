@@ -77,9 +77,8 @@ class Tables:
             block = rows.take(slice(start, start + step))
             factors = [self._factor(node, known, block) for node in nodes]
             factors += [self._indicator(name, block) for name in seen if name not in known]
-            result[start : start + step] = elimination.eliminate(
-                [*factors, *soft], plan.order, names
-            )
+            factors += soft
+            result[start : start + step] = elimination.eliminate(factors, plan.order, names)
         return result
 
     def expect(
@@ -95,14 +94,12 @@ class Tables:
         known = {name for name in seen if rows.columns[name].min(initial=0) != MISSING}
         if leaves is not None:
             known.discard(target)
-        families = [(*node.parents, node.name) for node in network.nodes]
-        plan = elimination.plan(
-            [[v for v in f if v not in known] for f in families], self._sizes, ()
-        )
+        scopes = [[v for v in (*n.parents, n.name) if v not in known] for n in network.nodes]
+        plan = elimination.plan(scopes, self._sizes, ())
         limits.QUERY_CELLS.enforce(plan.largest, "summing out the missing cells")
         totals, classes = np.empty(rows.size), np.zeros((rows.size, len(network.classes)))
         counts = {node.name: np.zeros(network.shape(node)) for node in network.nodes}
-        step = max(1, 4 * _ELIMINATION_BLOCK_CELLS // (plan.largest * len(families)))
+        step = max(1, 4 * _ELIMINATION_BLOCK_CELLS // (plan.largest * len(scopes)))
         for span in (slice(start, start + step) for start in range(0, rows.size, step)):
             block = rows.take(span)
             factors = [self._factor(node, known, block) for node in network.nodes]

@@ -50,7 +50,5 @@ def log_relative_moments(weight: Array, total: Array) -> Array:
 
 def draw(weights: Array, rng: np.random.Generator) -> Array:
     """Return one draw of each row. Working in logs keeps tiny weights from giving 0 / 0."""
-    logs = (
-        np.log(rng.standard_gamma(weights + 1)) - rng.standard_exponential(weights.shape) / weights
-    )
-    return np.maximum(normalise(logs), TINY)
+    boosted = np.log(rng.standard_gamma(weights + 1))
+    return np.maximum(normalise(boosted - rng.standard_exponential(weights.shape) / weights), TINY)

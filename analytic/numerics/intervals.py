@@ -31,13 +31,12 @@ class BetaMixture:
     def mean(self) -> Array:
         return np.tensordot(self.shares, self.a / (self.a + self.b), 1)
 
+    def cdf(self, x: Array) -> Array:
+        return np.tensordot(self.shares, special.betainc(self.a, self.b, x), 1)
+
     def quantile(self, level: float) -> Array:
         of_components = np.where(self.b > 0, special.betaincinv(self.a, self.b, level), 1.0)
-        return _bisect(
-            lambda x: np.tensordot(self.shares, special.betainc(self.a, self.b, x), 1),
-            level,
-            of_components,
-        )
+        return _bisect(self.cdf, level, of_components)
 
 
 def mixture_quantiles(shares: Sequence[float], laws: Sequence[Frozen], levels: Array) -> Array:

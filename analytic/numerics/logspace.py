@@ -1,30 +1,15 @@
 """Log-space helpers that keep SciPy out of the start-up time of a prediction."""
 
-from importlib import import_module
-from typing import Any
-
 import numpy as np
 
 from analytic.spec import Array
+from analytic.spec.arrays import Deferred
 
 #: Stands in for a probability or a total of 0 that is about to be logged or divided by.
 TINY = 1e-300
 
-
-class _Deferred:
-    """A module that is imported when first used. Unlike a lazy loader, it is thread-safe."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __getattr__(self, attribute: str) -> Any:
-        value = getattr(import_module(self._name), attribute)
-        setattr(self, attribute, value)
-        return value
-
-
-special = _Deferred("scipy.special")
-stats = _Deferred("scipy.stats")
+special = Deferred("scipy.special")
+stats = Deferred("scipy.stats")
 
 
 def log(values: Array) -> Array:

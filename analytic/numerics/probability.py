@@ -45,9 +45,8 @@ class ProbabilityTable:
         counts = np.zeros([len(column.categories) for column in columns.values()])
         added = 1 if weight is None else numbers(frame[weight], weight)
         np.add.at(counts, tuple(column.codes.to_numpy() for column in columns.values()), added)
-        return cls(
-            {name: [*map(str, column.categories)] for name, column in columns.items()}, counts
-        )
+        states = {name: [*map(str, column.categories)] for name, column in columns.items()}
+        return cls(states, counts)
 
     @property
     def joint(self) -> Array:
@@ -77,18 +76,15 @@ class ProbabilityTable:
         """Condition on `evidence`."""
         counts = self.counts * self._holds(evidence)
         if not counts.any():
-            raise InputError(
-                f"nothing can be conditioned on {dict(evidence)}: its probability is 0"
-            )
+            shown = dict(evidence)
+            raise InputError(f"nothing can be conditioned on {shown}: its probability is 0")
         rest = [name for name in self.states if name not in evidence]
         return type(self)(self.states, counts).marginal(*rest)
 
     def probability(self, event: Event, given: Event | None = None) -> float:
         """Return P(event | given)."""
-        condition = self._holds(given or {})
-        return float(
-            self.counts[condition & self._holds(event)].sum() / self.given(given or {}).counts.sum()
-        )
+        both = self._holds(given or {}) & self._holds(event)
+        return float(self.counts[both].sum() / self.given(given or {}).counts.sum())
 
     def odds(self, event: Event, given: Event | None = None) -> float:
         """Return p / (1 - p)."""

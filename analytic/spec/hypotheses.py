@@ -15,6 +15,9 @@ from analytic.spec.arrays import Array
 from analytic.spec.errors import InputError, unknown_name
 from analytic.spec.observations import numbers
 
+#: The values that each attribute can take.
+type Attributes = Mapping[str, Sequence[Hashable]]
+
 NEVER = "(never)"
 ALWAYS = "(always)"
 
@@ -59,9 +62,7 @@ class HypothesisSpace:
 
     @classmethod
     def conjunctions(
-        cls,
-        attributes: Mapping[str, Sequence[Hashable]],
-        labels: Sequence[Hashable] = (False, True),
+        cls, attributes: Attributes, labels: Sequence[Hashable] = (False, True)
     ) -> Self:
         """Every rule "say the second label if these attributes have these values", and "never".
 
@@ -71,21 +72,12 @@ class HypothesisSpace:
         sizes = [len(values) for values in attributes.values()]
         limits.HYPOTHESES.enforce(math.prod(size + 1 for size in sizes) + 1, "conjunctions")
         required = np.array([*product(*(range(-1, size) for size in sizes))], dtype=int)
-        conditions = [
-            [f"{name}={value}" for value in values] for name, values in attributes.items()
-        ]
-        names = [
-            " and ".join(tests[k] for tests, k in zip(conditions, row, strict=True) if k >= 0)
-            or ALWAYS
-            for row in required.tolist()
-        ]
+        # None stands where a rule leaves an attribute free, as -1 does in `required`.
+        tests = ([None, *(f"{name}={v}" for v in values)] for name, values in attributes.items())
+        names = [" and ".join(filter(None, rule)) or ALWAYS for rule in product(*tests)]
         bits = len(sizes) + (required >= 0) @ np.log2(sizes)
-        return cls(
-            [*names, NEVER],
-            labels,
-            partial(_matching, attributes, required),
-            np.append(bits, bits.max()),
-        )
+        votes = partial(_matching, attributes, required)
+        return cls([*names, NEVER], labels, votes, np.append(bits, bits.max()))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -116,9 +108,7 @@ def _position(labels: Sequence[Hashable], label: Hashable) -> int:
     return labels.index(label)
 
 
-def _matching(
-    attributes: Mapping[str, Sequence[Hashable]], required: Array, example: Mapping[str, Hashable]
-) -> Array:
+def _matching(attributes: Attributes, required: Array, example: Mapping[str, Hashable]) -> Array:
     codes = [
         list(values).index(example[name]) if example.get(name) in values else -1
         for name, values in attributes.items()

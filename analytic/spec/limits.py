@@ -29,12 +29,8 @@ class Limit:
 
 
 TABLE_CELLS = Limit("table-cells", "table cells", 20_000_000, "Use fewer parents or fewer levels.")
-QUERY_CELLS = Limit(
-    "query-cells",
-    "cells in one step of the query",
-    50_000_000,
-    "Ask about fewer nodes or observe more of them.",
-)
+_FEWER_NODES = "Ask about fewer nodes or observe more of them."
+QUERY_CELLS = Limit("query-cells", "cells in one step of the query", 50_000_000, _FEWER_NODES)
 SAMPLED_PARAMETERS = Limit("sampled-parameters", "parameters to sample", 25_000)
 STORED_DRAWS = Limit("stored-draws", "sampled numbers (chains x draws x parameters)", 200_000_000)
 COLUMNS = Limit("columns", "columns", 100_000)
@@ -50,8 +46,7 @@ COMPLETED_TABLES = Limit("completed-tables", "tables (distinct completions x nod
 HELD_CELLS = Limit("held-cells", "cells in distinct rows", 50_000_000)
 ANSWER_CELLS = Limit("answer-cells", "probabilities in the answer", 1_000_000)
 SUMMED_TERMS = Limit("summed-terms", "terms", 2_000_000)
-COMPLETED_PATHS = Limit("completed-paths", "distinct state paths", 5_000, "Use Baum-Welch or MCMC.")
-ENUMERATED_STEPS = Limit(
-    "enumerated-steps", "steps in sequences with hidden states", 200, "Use Baum-Welch or MCMC."
-)
+_USE_FIT = "Use Baum-Welch or MCMC."
+COMPLETED_PATHS = Limit("completed-paths", "distinct state paths", 5_000, _USE_FIT)
+ENUMERATED_STEPS = Limit("enumerated-steps", "steps in sequences with hidden states", 200, _USE_FIT)
 HYPOTHESES = Limit("hypotheses", "hypotheses", 200_000)

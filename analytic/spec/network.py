@@ -94,21 +94,16 @@ class Network:
         cls, states: Mapping[str, Sequence[str]], target: str, prior: Prior | str = "k2"
     ) -> Self:
         """Return the network in which `target` is the only parent of every other variable."""
-        nodes = (
-            Node(name, tuple(levels), () if name == target else (target,))
-            for name, levels in states.items()
-        )
+        nodes = (Node(n, tuple(s), () if n == target else (target,)) for n, s in states.items())
         return cls(tuple(nodes), target, Prior.parse(prior) if isinstance(prior, str) else prior)
 
     def with_parents(self, parents: Mapping[str, Sequence[str]]) -> Self:
         """Return the network with the named nodes' parents replaced."""
-        nodes = (
-            Node(node.name, node.states, tuple(parents[node.name]), hidden=node.hidden)
-            if node.name in parents
-            else node
-            for node in self.nodes
-        )
-        return replace(self, nodes=tuple(nodes))
+        nodes = dict(self._by_name)
+        for name in nodes.keys() & parents.keys():
+            old = nodes[name]
+            nodes[name] = Node(name, old.states, tuple(parents[name]), hidden=old.hidden)
+        return replace(self, nodes=tuple(nodes.values()))
 
     def without_arcs(self) -> Self:
         leaves = tuple(replace(leaf, by_class=False) for leaf in self.leaves)
@@ -116,19 +111,15 @@ class Network:
 
     def grown(self, levels: Mapping[str, tuple[str, ...]]) -> Self:
         """Return the network with further states or words. New parent states get their own rows."""
+        states = {node.name: levels.get(node.name, node.states) for node in self.nodes}
         nodes = []
         for node in self.nodes:
-            shared = node.shared_rows
-            if shared is not None:
-                after = [levels.get(name, self.node(name).states) for name in node.parents]
-                old = dict(
-                    zip(product(*(self.node(p).states for p in node.parents)), shared, strict=True)
-                )
-                fresh = count(max(shared) + 1)
-                shared = tuple(old[key] if key in old else next(fresh) for key in product(*after))
-            nodes.append(
-                replace(node, states=levels.get(node.name, node.states), shared_rows=shared)
-            )
+            if (shared := node.shared_rows) is not None:
+                before = product(*(self.node(parent).states for parent in node.parents))
+                after = product(*(states[parent] for parent in node.parents))
+                old, fresh = dict(zip(before, shared, strict=True)), count(max(shared) + 1)
+                shared = tuple(old[key] if key in old else next(fresh) for key in after)
+            nodes.append(replace(node, states=states[node.name], shared_rows=shared))
         leaves = (replace(leaf, words=levels.get(leaf.name, leaf.words)) for leaf in self.leaves)
         return replace(self, nodes=tuple(nodes), leaves=tuple(leaves))
 
@@ -260,21 +251,16 @@ class Network:
         combinations = math.prod(self.parent_sizes(node))
         limits.TABLE_CELLS.enforce(combinations * len(node.states), repr(node.name))
         shared = node.shared_rows
-        if shared is not None and (
-            len(shared) != combinations or set(shared) != set(range(len(set(shared))))
-        ):
+        counts_up = set(shared or ()) == set(range(len(set(shared or ()))))
+        if shared is not None and not (len(shared) == combinations and counts_up):
             raise InputError(
                 f"{node.name!r} needs a row number, counting up from 0, for each of the "
                 f"{combinations} combinations of its parents' states"
             )
         if node.prior is not None and not np.all(self._table(node, node.prior) > 0):
             raise InputError(f"the prior weights of {node.name!r} must be positive")
-        if node.fixed is not None:
-            table = self._table(node, node.fixed)
-            if np.any(table < 0) or not np.allclose(
-                table.sum(axis=1), 1, rtol=0, atol=ROW_SUM_TOLERANCE
-            ):
-                raise InputError(f"each row of probabilities for {node.name!r} must add up to 1")
+        if node.fixed is not None and not are_probabilities(self._table(node, node.fixed)):
+            raise InputError(f"each row of probabilities for {node.name!r} must add up to 1")
 
     def _table(self, node: Node, table: WrittenTable) -> Array:
         rows, states = self.shape(node)
@@ -283,11 +269,15 @@ class Network:
         return np.array(table, dtype=float)
 
 
+def are_probabilities(table: Array) -> bool:
+    sums = table.sum(axis=-1)
+    return not np.any(table < 0) and np.allclose(sums, 1, rtol=0, atol=ROW_SUM_TOLERANCE)
+
+
 def _check_leaf(leaf: Leaf) -> None:
     floors = _PRIOR_FLOORS[leaf.kind]
-    if len(leaf.prior) != len(floors) or not all(
-        floor < value < math.inf for floor, value in zip(floors, leaf.prior, strict=True)
-    ):
+    in_range = (floor < value < math.inf for floor, value in zip(floors, leaf.prior, strict=True))
+    if len(leaf.prior) != len(floors) or not all(in_range):
         raise InputError(f"{leaf.name!r} has an impossible prior: {leaf.prior}")
     # Words have no prior of their own, and every other kind has.
     if bool(leaf.words) == bool(floors):

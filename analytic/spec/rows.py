@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
-from analytic.spec.arrays import Array
+from analytic.spec.arrays import Array, sparse
 from analytic.spec.errors import InputError
 
 MISSING = -1
@@ -49,12 +47,11 @@ class Rows:
         return float(self.size if self.weights is None else self.weights.sum())
 
     def codes(self, name: str) -> Array:
-        column: Array | None = self.columns.get(name)
-        return np.full(self.size, MISSING) if column is None else column
+        return self.columns[name] if name in self.columns else np.full(self.size, MISSING)
 
     def take(self, which: Array | slice) -> Self:
         """Return the cases that an index, a mask or a slice picks."""
-        size = len(range(self.size)[which] if isinstance(which, slice) else self._index(which))
+        size = len(range(self.size)[which] if isinstance(which, slice) else _positions(which))
         columns = {name: column[which] for name, column in self.columns.items()}
         return type(self)(size, columns, None if self.weights is None else self.weights[which])
 
@@ -69,13 +66,8 @@ class Rows:
             return self if self.size else other
         parts, columns = (self, other), {}
         for name, like in {**other.columns, **self.columns}.items():
-            both = [
-                part.columns[name] if name in part.columns else _unobserved(like, part.size)
-                for part in parts
-            ]
-            columns[name] = (
-                np.concatenate(both) if like.ndim == 1 else _sparse().vstack(both, "csr")
-            )
+            both = [part._column_like(name, like) for part in parts]
+            columns[name] = np.concatenate(both) if like.ndim == 1 else sparse.vstack(both, "csr")
         weights = [np.ones(part.size) if part.weights is None else part.weights for part in parts]
         return type(self)(self.size + other.size, columns, np.concatenate(weights))
 
@@ -96,16 +88,14 @@ class Rows:
         distinct = self.take(first[totals > 0])
         return type(self)(distinct.size, distinct.columns, totals[totals > 0])
 
-    @staticmethod
-    def _index(which: Array) -> Array:
-        return np.flatnonzero(which) if which.dtype == bool else which
+    def _column_like(self, name: str, like: Array) -> Array:
+        """Return the column, or one of the same kind as `like` in which nothing is observed."""
+        if name in self.columns:
+            return self.columns[name]
+        if like.ndim == 2:
+            return sparse.csr_array((self.size, like.shape[1]))
+        return np.full(self.size, np.nan if like.dtype.kind == "f" else MISSING, like.dtype)
 
 
-def _sparse() -> ModuleType:
-    return import_module("scipy.sparse")
-
-
-def _unobserved(like: Array, size: int) -> Array:
-    if like.ndim == 2:
-        return _sparse().csr_array((size, like.shape[1]))
-    return np.full(size, np.nan if like.dtype.kind == "f" else MISSING, like.dtype)
+def _positions(which: Array) -> Array:
+    return np.flatnonzero(which) if which.dtype == bool else which

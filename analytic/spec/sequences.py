@@ -34,9 +34,7 @@ class Sequences:
         if isinstance(symbols, Sequences):
             return symbols
         parts = _parts(symbols)
-        known = (
-            [np.full(len(part), MISSING) for part in parts] if states is None else _parts(states)
-        )
+        known = _parts([np.full(len(p), MISSING) for p in parts] if states is None else states)
         if [*map(len, known)] != [*map(len, parts)]:
             raise InputError("each sequence needs as many states as symbols")
         first = np.zeros(sum(map(len, parts)), dtype=bool)
@@ -56,14 +54,10 @@ class Sequences:
         return type(self)(self.symbols[steps], self.states[steps], self.first[steps])
 
     def require_within(self, states: int, symbols: int) -> None:
-        for what, codes, size in (
-            ("state", self.states, states),
-            ("symbol", self.symbols, symbols),
-        ):
-            if len(codes) and not MISSING <= codes.min() <= codes.max() < size:
-                raise InputError(
-                    f"each {what} must be a number from 0 to {size - 1}, or -1 if missing"
-                )
+        checks = ("state", self.states, states - 1), ("symbol", self.symbols, symbols - 1)
+        for what, codes, last in checks:
+            if len(codes) and not MISSING <= codes.min() <= codes.max() <= last:
+                raise InputError(f"each {what} must be a number from 0 to {last}, or -1 if missing")
 
 
 def _parts(given: NumberedSteps) -> list[Array]:
@@ -92,7 +86,4 @@ def markov_priors(states: int, symbols: int, prior: Prior | str = "k2") -> dict[
         raise InputError("a hidden Markov model needs at least one state and one symbol")
     limits.TABLE_CELLS.enforce(states * (states + symbols), "the hidden Markov model")
     shapes = {"start": (1, states), "transition": (states, states), "emission": (states, symbols)}
-    return {
-        name: np.full(shape, rule.cell_weight(shape[1], 1 / shape[0]))
-        for name, shape in shapes.items()
-    }
+    return {name: np.full(s, rule.cell_weight(s[1], 1 / s[0])) for name, s in shapes.items()}

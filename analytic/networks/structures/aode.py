@@ -13,10 +13,10 @@ def learn(task: Task) -> Learned:
     cells = sum(len(node.states) for node in naive.features)
     limits.TABLE_CELLS.enforce(len(naive.classes) * cells**2, "aode")
     limits.AODE_FEATURES.enforce(len(names), "aode")
-    members = [
-        naive.with_parents({name: (naive.target, parent) for name in names if name != parent})
-        for parent in names
-    ]
+    members = []
+    for leader in names:
+        parents = {name: (naive.target, leader) for name in names if name != leader}
+        members.append(naive.with_parents(parents))
     return Learned(members or [naive])
 
 

@@ -2,19 +2,14 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from analytic.networks.structures.base import (
-    GAIN_DECIMALS,
-    Learned,
-    Structure,
-    StructureOptions,
-    Task,
-)
+from analytic.networks.structures.base import GAIN_DECIMALS, Learned, Structure, Task
 from analytic.networks.structures.source import gather
 from analytic.numerics import dirichlet
 from analytic.numerics.tabulation import cross_tabulate
@@ -26,20 +21,18 @@ if TYPE_CHECKING:
 type Arc = tuple[str, str]
 type Move = Mapping[str, frozenset[str]]
 
-_LARGEST_TABLE = 1_000_000
+_MAX_PARENTS, _LARGEST_TABLE = 2, 1_000_000
 # The score, for each parent, of a larger table. It is finite so that dropping a parent gains.
 _TOO_LARGE = -1e100
 
 
 def learn(task: Task) -> Learned:
-    search, rows = Search.of(task.options), gather(task.source)
+    search, rows = Search.of(task), gather(task.source)
     shown = [rows.codes(node.name) >= 0 for node in task.network.nodes]
-    complete, notes = rows.take(np.all(shown, axis=0)), []
-    if complete.total < rows.total:
-        notes.append(
-            f"the arcs were learned from the {complete.total:,.0f} rows without a missing cell"
-        )
-    return Learned([search.augment(task.network, complete)], notes)
+    complete = rows.take(np.all(shown, axis=0))
+    note = f"the arcs were learned from the {complete.total:,.0f} rows without a missing cell"
+    network = search.augment(task.network, complete)
+    return Learned([network], [note] if complete.total < rows.total else [])
 
 
 def _arc(text: str) -> Arc:
@@ -61,21 +54,22 @@ class Search:
         The prior log odds of any arc that `arc_log_odds` does not name.
     """
 
-    max_parents: int = 2
-    required: Collection[Arc] = ()
-    forbidden: Collection[Arc] = ()
-    log_odds: float = 0.0
-    arc_log_odds: Mapping[Arc, float] = field(default_factory=dict)
+    max_parents: int
+    required: Collection[Arc]
+    forbidden: Collection[Arc]
+    log_odds: float
+    arc_log_odds: Mapping[Arc, float]
 
     @classmethod
-    def of(cls, options: StructureOptions) -> Self:
+    def of(cls, task: Task) -> Self:
+        options = task.options
         named, default = options.arc_priors()
         if not all(0 < p < 1 for p in (default, *named.values())):
             raise InputError("an arc prior must be between 0 and 1; require or forbid a sure arc")
         odds = {text: p / (1 - p) for text, p in named.items()}
         odds |= dict.fromkeys(options.expert, 1 / (options.penalty or 1))
         return cls(
-            max_parents=cls.max_parents if options.max_parents is None else options.max_parents,
+            max_parents=_MAX_PARENTS if options.max_parents is None else options.max_parents,
             required=[*map(_arc, options.require)],
             forbidden={*map(_arc, options.forbid)},
             log_odds=math.log(options.penalty or default / (1 - default)),
@@ -89,10 +83,8 @@ class Search:
         score = self._scorer(naive, rows)
 
         def gain(move: Move) -> float:
-            change = sum(
-                score(name, new) - score(name, parents[name]) for name, new in move.items()
-            )
-            return round(change, GAIN_DECIMALS)
+            changes = (score(name, new) - score(name, parents[name]) for name, new in move.items())
+            return round(sum(changes), GAIN_DECIMALS)
 
         while True:
             parents = {name: frozenset(graph.predecessors(name)) for name in graph}
@@ -102,9 +94,8 @@ class Search:
             for name in move:
                 graph.remove_edges_from([(parent, name) for parent in parents[name]])
             graph.add_edges_from((parent, name) for name, new in move.items() for parent in new)
-        return naive.with_parents(
-            {name: (naive.target, *(p for p in graph if p in parents[name])) for name in graph}
-        )
+        ordered = {name: [p for p in graph if p in parents[name]] for name in graph}
+        return naive.with_parents({name: (naive.target, *ordered[name]) for name in graph})
 
     def _start(self, naive: Network) -> "DiGraph":
         from networkx import DiGraph
@@ -112,9 +103,7 @@ class Search:
         graph = DiGraph()
         graph.add_nodes_from(node.name for node in naive.features)
         limits.SEARCHED_FEATURES.enforce(len(graph), "augmented")
-        named = {
-            name for arc in (*self.required, *self.forbidden, *self.arc_log_odds) for name in arc
-        }
+        named = {*chain(*self.required, *self.forbidden, *self.arc_log_odds)}
         require_known("categorical feature in an arc:", named, graph)
         if both := set(self.required) & set(self.forbidden):
             parent, child = min(both)
@@ -122,11 +111,9 @@ class Search:
         graph.add_edges_from(self.required)
         # Building the network refuses required arcs that form a cycle.
         naive.with_parents({name: list(graph.predecessors(name)) for name in graph})
-        for name, count in graph.in_degree:
-            if count > self.max_parents:
-                raise InputError(
-                    f"{name!r} has more required parents than the limit, {self.max_parents}"
-                )
+        if crowded := [name for name, count in graph.in_degree if count > self.max_parents]:
+            most = self.max_parents
+            raise InputError(f"{crowded[0]!r} has more required parents than the limit, {most}")
         return graph
 
     def _scorer(self, naive: Network, rows: Rows) -> Callable[[str, frozenset[str]], float]:
@@ -163,8 +150,5 @@ class Search:
                         yield removed | {parent: parents[parent] | {child}}
 
 
-STRUCTURE = Structure(
-    learn,
-    reads=("arc_prior", "expert", "penalty", "require", "forbid", "max_parents"),
-    chosen_from_data=True,
-)
+_READS = ("arc_prior", "expert", "penalty", "require", "forbid", "max_parents")
+STRUCTURE = Structure(learn, reads=_READS, chosen_from_data=True)

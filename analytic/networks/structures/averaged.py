@@ -18,10 +18,7 @@ def learn(task: Task) -> Learned:
     return Learned([naive], arc_priors=expert_arc_priors(features, options.expert, options.penalty))
 
 
+_READS = ("arc_prior", "expert", "penalty")
 STRUCTURE = Structure(
-    learn,
-    reads=("arc_prior", "expert", "penalty"),
-    counts_only=True,
-    independent_features=True,
-    averages_arcs=True,
+    learn, reads=_READS, counts_only=True, independent_features=True, averages_arcs=True
 )

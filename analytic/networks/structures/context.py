@@ -17,16 +17,13 @@ def learn(task: Task) -> Learned:
     network = task.network if task.is_written else tan.learn(task).networks[0]
     posterior = task.source.reduce("Counting", partial(NetworkPosterior.fit, network))
     network.require_proper_prior()
-    nodes = [
-        _merged(network, node, posterior.counts[node.name])
-        if node.name != network.target and not (node.shared_rows or node.prior or node.fixed)
-        else node
-        for node in network.nodes
-    ]
+    nodes = (_merged(network, node, posterior.counts[node.name]) for node in network.nodes)
     return Learned([replace(network, nodes=tuple(nodes))])
 
 
 def _merged(network: Network, node: Node, counts: Array) -> Node:
+    if node.name == network.target or node.shared_rows or node.prior or node.fixed:
+        return node
     size, states = counts.shape
     limits.MERGED_ROWS.enforce(size, repr(node.name))
     counts, members, group = counts.copy(), np.ones(size), np.arange(size)

@@ -52,12 +52,10 @@ def _hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> NetworkP
     naive.require_proper_prior()
     rows = rows.take(rows.codes(naive.target) != MISSING)
     plain = NetworkPosterior.fit(naive, rows)
-    groups = {
-        f.name: _Group(
-            (f.name,), (f,), {f.name: plain.counts[f.name]}, plain.local_log_evidence(f.name)
-        )
-        for f in naive.features
-    }
+    groups = {}
+    for node in naive.features:
+        name, score = node.name, plain.local_log_evidence(node.name)
+        groups[name] = _Group((name,), (node,), {name: plain.counts[name]}, score)
     names, tried = list(groups), set()
     for i, j in _dependent_pairs(PairCounts.of(naive, rows)) if len(names) > 1 else ():
         first, second = groups[names[i]], groups[names[j]]
@@ -93,20 +91,17 @@ def _best_group(
     naive: Network, names: tuple[str, ...], rows: Rows, rng: np.random.Generator
 ) -> _Group:
     target, features = naive.node(naive.target), [naive.node(name) for name in names]
-    group_rows = Rows(
-        rows.size, {n: rows.codes(n) for n in (target.name, *names)}, rows.weights
-    ).merged()
+    columns = {name: rows.codes(name) for name in (target.name, *names)}
+    group_rows = replace(rows, columns=columns).merged()
     hidden = f"hidden({', '.join(names)})"
     candidates = []
     for size in _sizes(min(math.prod(len(f.states) for f in features), _MOST_STATES)):
         between = Node(hidden, tuple(f"h{k + 1}" for k in range(size)), (target.name,), hidden=True)
         nodes = (between, *(replace(feature, parents=(hidden,)) for feature in features))
-        empty = NetworkPosterior.fit(
-            Network((target, *nodes), target.name, naive.prior), group_rows.take(slice(0))
-        )
-        estimate = em.best_estimate(
-            empty, group_rows, em.random_starts(empty, _RESTARTS, rng), _SEARCH_TOLERANCE
-        )
+        network = Network((target, *nodes), target.name, naive.prior)
+        empty = NetworkPosterior.fit(network, group_rows.take(slice(0)))
+        starts = em.random_starts(empty, _RESTARTS, rng)
+        estimate = em.best_estimate(empty, group_rows, starts, _SEARCH_TOLERANCE)
         score = estimate.log_evidence() - estimate.expected.local_log_evidence(target.name)
         counts = {node.name: estimate.expected.counts[node.name] for node in nodes}
         candidates.append(_Group(names, nodes, counts, score))

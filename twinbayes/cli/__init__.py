@@ -41,11 +41,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
     command = typer.main.get_command(app_for(words[0]))
     try:
-        with (
-            advised(),
-            interruptible(),
-            command.make_context("twinbayes", words) as call,
-        ):
+        with advised(), interruptible(), command.make_context("twinbayes", words) as call:
             code = command.invoke(call)
             sys.stdout.flush()
             return int(code or 0)

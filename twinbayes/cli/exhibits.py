@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -20,18 +21,12 @@ DATA = Path(__file__).parent.parent / "data"
 class Exhibit:
     name: str
     story: str
-    check: Callable[[Progress], Result]
+    check: Callable[..., Result]
     expected: Verdict
 
 
-def _play_tennis(progress: Progress) -> Result:
-    return validate(DATA / "play-tennis.csv", target="PlayTennis", progress=progress)
-
-
-def _titanic(progress: Progress) -> Result:
-    return validate(
-        DATA / "titanic-counts.csv", target="Survived", weight="Freq", progress=progress
-    )
+_play_tennis = partial(validate, DATA / "play-tennis.csv", target="PlayTennis")
+_titanic = partial(validate, DATA / "titanic-counts.csv", target="Survived", weight="Freq")
 
 
 def _miscounted(progress: Progress) -> Result:

@@ -10,14 +10,11 @@ from twinbayes.cli.flags.check import CheckFlags
 from twinbayes.cli.flags.groups import with_groups
 from twinbayes.cli.flags.model import SchedulerFlag
 
+Suite = Annotated[Path, Argument(metavar="SUITE.toml")]
+
 
 @with_groups
-def check(
-    suite: Annotated[Path, Argument(metavar="SUITE.toml")],
-    *,
-    scheduler: SchedulerFlag = None,
-    checks: CheckFlags,
-) -> int:
+def check(suite: Suite, checks: CheckFlags, scheduler: SchedulerFlag = None) -> int:
     """Run many checks, with one exit code, one JUnit file and one report.
 
     Options given here override the suite's. Each check gets its own folder under --plots, and its

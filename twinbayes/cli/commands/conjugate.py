@@ -9,9 +9,12 @@ from typer.core import TyperCommand
 
 from twinbayes.cli.flags.check import CheckFlags
 from twinbayes.cli.flags.groups import with_groups
+from twinbayes.cli.flags.model import Repeated
 from twinbayes.cli.flags.table import FileFlags, SpellingFlags
 
 _PAIRS = "NAME=VALUE,..."
+_KNOWN = "Known parameters; trials and exposure may name a column."
+_CLAIM = "Posterior parameters that you derived."
 
 
 class WithFamilies(TyperCommand):
@@ -33,15 +36,10 @@ def conjugate(
     *,
     prior: Annotated[list[str], Option(metavar=_PAIRS, help="The prior's parameters.")],
     data: Annotated[str | None, Option(help="Inline data: 3,0,5 or, for rows, '1,2;3,4'.")] = None,
-    column: Annotated[list[str] | None, Option(help="The data's column; repeat for rows.")] = None,
-    known: Annotated[
-        list[str] | None,
-        Option(metavar=_PAIRS, help="Known parameters; trials and exposure may name a column."),
-    ] = None,
-    claim: Annotated[
-        list[str] | None, Option(metavar=_PAIRS, help="Posterior parameters that you derived.")
-    ] = None,
-    predictor: Annotated[list[str] | None, Option(help="A regression's column; repeat it.")] = None,
+    column: Annotated[Repeated, Option(help="The data's column; repeat for rows.")] = None,
+    known: Annotated[Repeated, Option(metavar=_PAIRS, help=_KNOWN)] = None,
+    claim: Annotated[Repeated, Option(metavar=_PAIRS, help=_CLAIM)] = None,
+    predictor: Annotated[Repeated, Option(help="A regression's column; repeat it.")] = None,
     intercept: Annotated[bool, Option(help="Whether a regression has one.")] = True,
     checks: CheckFlags,
     files: FileFlags,
@@ -52,18 +50,14 @@ def conjugate(
     A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
     or for that multiple of the identity matrix.
     """
-    from twinbayes.derivations.conjugate_request import (
-        ConjugateRequest,
-        parse_assignments,
-        parse_data,
-    )
+    from twinbayes.derivations import conjugate_request as words
 
-    request = ConjugateRequest(
+    request = words.ConjugateRequest(
         family=family,
-        prior=parse_assignments(prior),
-        known=parse_assignments(known or ()),
-        claim=parse_assignments(claim or ()),
-        data=None if data is None else parse_data(data),
+        prior=words.parse_assignments(prior),
+        known=words.parse_assignments(known or ()),
+        claim=words.parse_assignments(claim or ()),
+        data=None if data is None else words.parse_data(data),
         table=table,
         columns=column or (),
         predictors=predictor or (),

@@ -9,11 +9,11 @@ from twinbayes.cli.console import progress_bar
 from validation.core.check import Verdict
 from validation.core.files import require_writable
 
+_OUT = Path("twinbayes-demo")
+
 
 def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="Where to write the reports.")] = Path(
-        "twinbayes-demo"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the reports.")] = _OUT,
 ) -> int:
     """Validate two small tables, then catch a closed form that is wrong on purpose."""
     require_writable(out, folder=True)
@@ -24,7 +24,7 @@ def demo(
         print(f"[{number}/{len(EXHIBITS)}] {exhibit.story}\n", flush=True)
         report = out / f"{exhibit.name}.html"
         with progress_bar() as progress:
-            result = exhibit.check(progress)
+            result = exhibit.check(progress=progress)
             progress("Writing", None)
             result.write_report(report)
         print(f"{result}\n\n  Report: {report}\n")

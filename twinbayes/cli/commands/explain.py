@@ -8,17 +8,16 @@ from twinbayes.cli.console import notes, write_json, write_plot
 from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, Strict, evidence
 from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
 
+Of = Annotated[str | None, Option(metavar="CLASS", help="[default: the likeliest class]")]
+Against = Annotated[str | None, Option(metavar="CLASS", help="[default: the next likeliest]")]
+
 
 def explain(
     model: ModelIn,
     given: GivenFlag = None,
     soft: SoftFlag = None,
-    of: Annotated[
-        str | None, Option(metavar="CLASS", help="[default: the likeliest class]")
-    ] = None,
-    against: Annotated[
-        str | None, Option(metavar="CLASS", help="[default: the next likeliest]")
-    ] = None,
+    of: Of = None,
+    against: Against = None,
     strict: Strict = False,
     json: JsonFile = None,
     plot: PlotFile = None,

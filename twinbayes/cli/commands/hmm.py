@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
+from typer.models import OptionInfo
 
 from twinbayes.cli.console import note, notes, say
 from twinbayes.cli.flags.check import CheckFlags
@@ -17,30 +18,26 @@ from twinbayes.cli.flags.paths import CsvFile, ModelOut, TableIn, require_output
 from twinbayes.cli.flags.table import FileFlags
 from validation.core.files import write_text
 
-app = Typer(
-    rich_markup_mode=None,
-    help="Hidden Markov models, for a table with a row per step or per sequence.",
-)
+_HELP = "Hidden Markov models, for a table with a row per step or per sequence."
+app = Typer(rich_markup_mode=None, help=_HELP)
 
 MarkovIn = Annotated[Path, Argument(metavar="MODEL.json|MODEL.toml")]
 States = Annotated[int | None, Option(help="The number of hidden states.")]
+Steps = Annotated[int, Option(help="How far ahead.")]
 PriorRule = Annotated[str, Option(help="k2, jeffreys, alpha:A, bdeu:S, m:M or ml.")]
+
+
+def _column(text: str) -> OptionInfo:
+    return Option(metavar="COL", help=text)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SequenceFlags:
-    symbol: Annotated[
-        str | None, Option(metavar="COL", help="Each step's symbol, with a row per step.")
-    ] = None
+    symbol: Annotated[str | None, _column("Each step's symbol, with a row per step.")] = None
     sequence: Annotated[
-        str | None,
-        Option(
-            metavar="COL", help="Each row's sequence; without --symbol, a whole sequence: a a b."
-        ),
+        str | None, _column("Each row's sequence; without --symbol, a whole sequence: a a b.")
     ] = None
-    state: Annotated[
-        str | None, Option(metavar="COL", help="The states, where they were observed.")
-    ] = None
+    state: Annotated[str | None, _column("The states, where they were observed.")] = None
 
 
 @app.command()
@@ -59,15 +56,12 @@ def fit(
     from twinbayes import hmm
 
     require_outputs([output], [table])
-    model = hmm.fit(
-        table, states=states, prior=prior, seed=seed, **vars(columns), **files.options()
-    )
+    options = vars(columns) | files.options()
+    model = hmm.fit(table, states=states, prior=prior, seed=seed, **options)
     model.save(output)
     notes(model.notes)
-    say(
-        f"Fitted {len(model.states)} states and {len(model.symbols)} symbols "
-        f"({model.method}): {output}"
-    )
+    size = f"{len(model.states)} states and {len(model.symbols)} symbols"
+    say(f"Fitted {size} ({model.method}): {output}")
     return 0
 
 
@@ -102,49 +96,32 @@ def _answer(method: str, model: Path, table: Path, output: Path | None, **option
     return 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class AnswerFlags(SequenceFlags):
+    output: CsvFile = None
+
+
 @app.command()
 @with_groups
-def decode(
-    model: MarkovIn,
-    table: TableIn,
-    *,
-    columns: SequenceFlags,
-    output: CsvFile = None,
-    files: FileFlags,
-) -> int:
+def decode(model: MarkovIn, table: TableIn, flags: AnswerFlags, files: FileFlags) -> int:
     """Write each step's state on the best path, and its filtered and smoothed probabilities."""
-    return _answer("decode", model, table, output, **vars(columns), **files.options())
+    return _answer("decode", model, table, **vars(flags), **files.options())
 
 
 @app.command()
 @with_groups
-def score(
-    model: MarkovIn,
-    table: TableIn,
-    *,
-    columns: SequenceFlags,
-    output: CsvFile = None,
-    files: FileFlags,
-) -> int:
+def score(model: MarkovIn, table: TableIn, flags: AnswerFlags, files: FileFlags) -> int:
     """Write each sequence's log likelihood and, where it can be had, its exact predictive."""
-    return _answer("score", model, table, output, **vars(columns), **files.options())
+    return _answer("score", model, table, **vars(flags), **files.options())
 
 
 @app.command()
 @with_groups
 def forecast(
-    model: MarkovIn,
-    table: TableIn,
-    *,
-    steps: Annotated[int, Option(help="How far ahead.")] = 1,
-    columns: SequenceFlags,
-    output: CsvFile = None,
-    files: FileFlags,
+    model: MarkovIn, table: TableIn, flags: AnswerFlags, files: FileFlags, steps: Steps = 1
 ) -> int:
     """Write the probabilities of the states and symbols that follow each sequence."""
-    return _answer(
-        "forecast", model, table, output, steps=steps, **vars(columns), **files.options()
-    )
+    return _answer("forecast", model, table, steps=steps, **vars(flags), **files.options())
 
 
 @app.command()

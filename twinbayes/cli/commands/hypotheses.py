@@ -37,11 +37,6 @@ def hypotheses(
     from twinbayes.hypotheses import validate
 
     columns = {"target": target, "ignore": ignore, "categorical": categorical, "bins": bins}
-    options: dict[str, Any] = columns | files.options() | spelling.options()
-    options |= {
-        "positive": positive,
-        "prior": prior,
-        "noise": noise,
-        "given": assignments(given, ()),
-    }
+    rules = {"positive": positive, "prior": prior, "noise": noise, "given": assignments(given, ())}
+    options: dict[str, Any] = columns | rules | files.options() | spelling.options()
     return checks.run(partial(validate, table, epsilon=epsilon, delta=delta, **options), [table])

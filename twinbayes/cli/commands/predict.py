@@ -11,34 +11,30 @@ from analytic.spec import InputError
 from twinbayes.cli.console import note, notes, progress_bar
 from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, Strict, evidence
 from twinbayes.cli.flags.groups import with_groups
-from twinbayes.cli.flags.paths import (
-    CsvFile,
-    ModelIn,
-    opened,
-    require_outputs,
-)
+from twinbayes.cli.flags.paths import CsvFile, ModelIn, opened, require_outputs
 from twinbayes.cli.flags.table import FileFlags, SpellingFlags
 from validation.core.files import replacing
 
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".gz", ".arff", ".tsv")
 
+Cases = Annotated[Path | None, Argument(help="A table of cases, or - for standard input.")]
+Interval = Annotated[
+    float | None, Option(help="Add credible intervals at this level, such as 0.95.")
+]
+LossTable = Annotated[
+    Path | None, Option(metavar="TABLE", help="Losses, a row per decision and a column per class.")
+]
+
 
 @with_groups
 def predict(
     model: ModelIn,
-    table: Annotated[
-        Path | None, Argument(help="A table of cases, or - for standard input.")
-    ] = None,
+    table: Cases = None,
     *,
     given: GivenFlag = None,
     soft: SoftFlag = None,
-    interval: Annotated[
-        float | None, Option(help="Add credible intervals at this level, such as 0.95.")
-    ] = None,
-    loss: Annotated[
-        Path | None,
-        Option(metavar="TABLE", help="Losses, a row per decision and a column per class."),
-    ] = None,
+    interval: Interval = None,
+    loss: LossTable = None,
     strict: Strict = False,
     output: CsvFile = None,
     files: FileFlags,
@@ -60,10 +56,7 @@ def predict(
     with progress_bar(shown=bool(table and (output or not sys.stdout.isatty()))) as progress:
         chunks = predictor.chunks(table or case, files.reading(), progress)
         if output:
-            with (
-                replacing(output) as scratch,
-                scratch.open("w", encoding="utf-8", newline="") as stream,
-            ):
+            with replacing(output) as path, path.open("w", encoding="utf-8", newline="") as stream:
                 predictor.write_csv(chunks, stream)
         else:
             if isinstance(sys.stdout, io.TextIOWrapper):

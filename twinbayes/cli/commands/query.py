@@ -13,10 +13,13 @@ from twinbayes.tables.grids import as_text
 
 _SMALLEST_IN_DECIMALS = 1e-3
 
+Asked = Annotated[Path, Argument(metavar="MODEL.json|NETWORK.toml")]
+Nodes = Annotated[list[str], Argument(metavar="NODE...")]
+
 
 def query(
-    model: Annotated[Path, Argument(metavar="MODEL.json|NETWORK.toml")],
-    nodes: Annotated[list[str], Argument(metavar="NODE...")],
+    model: Asked,
+    nodes: Nodes,
     given: GivenFlag = None,
     soft: SoftFlag = None,
     json: JsonFile = None,
@@ -29,9 +32,8 @@ def query(
     case, uncertain = evidence(fitted.schema.by_name, given, soft)
     table = query(fitted, nodes, case, soft=uncertain)
     rows, grid = [], [[*table.states, "probability"]]
-    for states, p in zip(
-        product(*table.states.values()), table.joint.ravel().tolist(), strict=True
-    ):
+    combinations = product(*table.states.values())
+    for states, p in zip(combinations, table.joint.ravel().tolist(), strict=True):
         rows.append({"states": dict(zip(table.states, states, strict=True)), "probability": p})
         grid.append([*states, f"{p:.6f}" if p >= _SMALLEST_IN_DECIMALS else f"{p:.6g}"])
     write_json(rows, json)

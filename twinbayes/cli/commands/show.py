@@ -5,15 +5,13 @@ from typing import Annotated
 from typer import Option
 
 from twinbayes.cli.console import write_json, write_plot
-from twinbayes.cli.flags.model import Level
+from twinbayes.cli.flags.model import Level, Repeated
 from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
 
 
 def show(
     model: ModelIn,
-    node: Annotated[
-        list[str] | None, Option(help="Show only this node, in full; repeat it.")
-    ] = None,
+    node: Annotated[Repeated, Option(help="Show only this node, in full; repeat it.")] = None,
     interval: Level = 0.95,
     json: JsonFile = None,
     plot: PlotFile = None,

@@ -21,10 +21,9 @@ def update(
     from twinbayes.networks.model import load
 
     require_outputs([output], tables)
+    options = files.options() | spelling.options()
     with progress_bar() as progress:
-        updated = load(model).update(
-            tables, scheduler=scheduler, progress=progress, **files.options(), **spelling.options()
-        )
+        updated = load(model).update(tables, scheduler=scheduler, progress=progress, **options)
     updated.save(output)
     notes(updated.notes)
     say(f"Updated the {updated} ({updated.method}): {output}")

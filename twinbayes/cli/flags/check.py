@@ -65,7 +65,7 @@ class CheckFlags:
         with interruptible(), progress_bar() as progress:
             result = check(**self.settings(), progress=progress)
             progress("Writing", None)
-            self.write_draws(result, self.plots, self.trace)
+            self._write_draws(result)
             if self.report:
                 result.write_report(self.report)
         if self.json:
@@ -75,10 +75,10 @@ class CheckFlags:
         print(result)
         return result.verdict.exit_code
 
-    def write_draws(self, result: "Result", plots: Path | None, trace: Path | None) -> None:
-        if plots and not result.write_plots(plots, self.plot_format):
-            note(f"there is nothing to plot in {plots}")
-        if trace and result.traces:
-            result.write_trace(trace)
-        elif trace:
-            note(f"nothing was sampled, so {trace} was not written")
+    def _write_draws(self, result: "Result") -> None:
+        if self.plots and not result.write_plots(self.plots, self.plot_format):
+            note(f"there is nothing to plot in {self.plots}")
+        if self.trace and result.traces:
+            result.write_trace(self.trace)
+        elif self.trace:
+            note(f"nothing was sampled, so {self.trace} was not written")

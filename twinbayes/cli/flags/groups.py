@@ -10,9 +10,8 @@ from typing import Any
 def with_groups(command: Callable[..., int]) -> Callable[..., int]:
     """Show Typer each dataclass parameter's fields as options, and rebuild it for the call."""
     declared = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        n: p.annotation for n, p in declared.items() if is_dataclass(p.annotation)
-    }
+    types = {name: parameter.annotation for name, parameter in declared.items()}
+    groups: dict[str, Any] = {name: kind for name, kind in types.items() if is_dataclass(kind)}
     parameters = [parameter for name, parameter in declared.items() if name not in groups]
     for group in groups.values():
         parameters += inspect.signature(group).parameters.values()

@@ -101,9 +101,7 @@ class ModelFlags:
         scales = (split_assignment(text, "COL=MEAN,SD") for text in self.numeric_prior or ())
         arcs = (text.rpartition("=") for text in self.arc_prior or ())
         given = vars(self) | {
-            "levels": {
-                name: [level.strip() for level in value.split(",")] for name, value in levels
-            },
+            "levels": {name: [*map(str.strip, value.split(","))] for name, value in levels},
             "numeric_prior": {name: [*map(number, value.split(","))] for name, value in scales},
             "arc_prior": {name.strip() or "*": number(value) for name, _, value in arcs},
         }

@@ -9,14 +9,14 @@ from analytic.spec import InputError
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 
+_HEADER = "Without a header, columns are named 1, 2, ..."
+_MISSING = "What marks a missing cell; repeat it. Replaces ?, NA, null..."
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileFlags:
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
-    header: Annotated[
-        bool | None,
-        Option("--header/--no-header", help="Without a header, columns are named 1, 2, ..."),
-    ] = None
+    header: Annotated[bool | None, Option("--header/--no-header", help=_HEADER)] = None
     delimiter: Annotated[str | None, Option(help="One character, if it is not found.")] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
     encoding: Annotated[str | None, Option(help="Such as shift-jis, if it is not found.")] = None
@@ -34,12 +34,7 @@ class FileFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class SpellingFlags:
-    missing: Annotated[
-        list[str] | None,
-        Option(
-            metavar="TEXT", help="What marks a missing cell; repeat it. Replaces ?, NA, null..."
-        ),
-    ] = None
+    missing: Annotated[list[str] | None, Option(metavar="TEXT", help=_MISSING)] = None
     keep_case: Annotated[bool, Option("--keep-case", help="Keep Yes and yes apart.")] = False
 
     def spelling(self) -> Spelling:

@@ -1,6 +1,5 @@
 """A table's sequences as codes, and the options that say where in the table they are."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from analytic.markov import Sequences
 from analytic.spec import Array
 from twinbayes.arguments import FileKeywords
-from twinbayes.tables.schema import Schema
+from twinbayes.tables.schema import Schema, Unseen
 from twinbayes.tables.sequences import SequenceTable
 
 
@@ -21,13 +20,6 @@ class SequenceKeywords(FileKeywords, total=False):
     state: str | None
 
 
-@dataclass(frozen=True)
-class SequenceColumns:
-    symbol: str | None = None
-    sequence: str | None = None
-    state: str | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class CodedSequences:
     """`order` lists the table's steps sequence by sequence."""
@@ -37,9 +29,7 @@ class CodedSequences:
     names: Array
 
     @classmethod
-    def of(
-        cls, table: SequenceTable, schema: Schema, unseen: Counter[tuple[str, str]] | None
-    ) -> Self:
+    def of(cls, table: SequenceTable, schema: Schema, unseen: Unseen | None) -> Self:
         steps, owners = table.steps, table.steps.columns["sequence"]
         order = np.argsort(owners.codes, kind="stable")
         symbols = schema.code(steps, ["symbol"], unseen).codes("symbol")

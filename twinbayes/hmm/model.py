@@ -17,14 +17,14 @@ from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, TableData
-from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords
+from twinbayes.hmm.coding import CodedSequences, SequenceKeywords
 from twinbayes.hmm.model_file import file_content, from_file_content, read_model
 from twinbayes.hmm.record import MarkovRecord
 from twinbayes.notes import warn
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.grids import Grid, as_html, as_text
 from twinbayes.tables.schema import Schema, Variable, unseen_notes
-from twinbayes.tables.sequences import SequenceTable
+from twinbayes.tables.sequences import SequenceColumns, SequenceTable
 from validation.core.files import Destination, write_text
 from validation.core.keywords import split
 
@@ -92,14 +92,12 @@ class MarkovModel(MarkovRecord):
     def _coded(self, data: TableData, options: SequenceKeywords) -> CodedSequences:
         reading, named = split(options, ReadOptions, SequenceColumns)
         given = {role: name for role, name in named.items() if name}
-        columns = {**self.columns, "state": None, **given}
-        table = SequenceTable.read(data, ReadOptions(**reading), **columns)
-        variables = (
-            Variable("symbol", "categorical", tuple(self.symbols)),
-            Variable("state", "categorical", tuple(self.states)),
-        )
+        columns = SequenceColumns(**{**self.columns, "state": None, **given})
+        table = SequenceTable.read(data, ReadOptions(**reading), columns)
+        symbols = Variable("symbol", "categorical", tuple(self.symbols))
+        states = Variable("state", "categorical", tuple(self.states))
         unseen = Counter[tuple[str, str]]()
-        coded = CodedSequences.of(table, Schema(variables, "state"), unseen)
+        coded = CodedSequences.of(table, Schema((symbols, states), "state"), unseen)
         warn([*table.notes, *unseen_notes(unseen)])
         return coded
 
@@ -123,15 +121,10 @@ class MarkovModel(MarkovRecord):
         """
         coded = self._coded(data, columns)
         seen, chain = coded.seen, self.chain
-        frame = {
-            "sequence": coded.names,
-            "best_path": np.array(self.states, dtype=object)[chain.best_path(seen)],
-        }
+        path = np.array(self.states, dtype=object)[chain.best_path(seen)]
+        frame = {"sequence": coded.names, "best_path": path}
         for name, values in (("filtered", chain.filter(seen)), ("smoothed", chain.smooth(seen))):
-            frame |= {
-                f"{name}({state})": column
-                for state, column in zip(self.states, values.T, strict=True)
-            }
+            frame |= {f"{name}({state})": values[:, k] for k, state in enumerate(self.states)}
         return pd.DataFrame(frame, coded.order).sort_index()
 
     @public
@@ -160,13 +153,8 @@ class MarkovModel(MarkovRecord):
                 with suppress(TooManyCompletionsError):
                     exact[number] = posterior.log_predictive(seen.take(span))
         plug_in = np.add.reduceat(self.chain.step_log_likelihoods(seen), starts)
-        return pd.DataFrame(
-            {
-                "sequence": coded.names[starts],
-                "log_likelihood": plug_in,
-                "exact_log_predictive": exact,
-            }
-        )
+        scores = {"log_likelihood": plug_in, "exact_log_predictive": exact}
+        return pd.DataFrame({"sequence": coded.names[starts], **scores})
 
     @public
     def forecast(
@@ -189,13 +177,10 @@ class MarkovModel(MarkovRecord):
         """
         coded = self._coded(data, columns)
         ahead = np.concatenate(self.chain.forecast(coded.seen, steps), axis=-1)
-        names = [
-            *(f"P(state={name})" for name in self.states),
-            *(f"P(symbol={name})" for name in self.symbols),
-        ]
-        index = pd.MultiIndex.from_product(
-            [coded.names[coded.seen.first], range(1, steps + 1)], names=["sequence", "step"]
-        )
+        names = [f"P(state={name})" for name in self.states]
+        names += [f"P(symbol={name})" for name in self.symbols]
+        axes = [coded.names[coded.seen.first], range(1, steps + 1)]
+        index = pd.MultiIndex.from_product(axes, names=["sequence", "step"])
         return pd.DataFrame(ahead.reshape(len(index), -1), index, names).reset_index()
 
     def _cells(self, weights: Array, level: float) -> list[list[str]]:

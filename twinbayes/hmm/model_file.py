@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from analytic.markov import HiddenMarkov
-from analytic.spec import Array, InputError, unknown_name
+from analytic.spec import Array, InputError, require_known
 from twinbayes.hmm.record import MarkovRecord
 from twinbayes.tables.documents import Document, read_toml, read_versioned
 
@@ -75,26 +75,16 @@ def read_model(path: Path) -> MarkovRecord:
 def _from_written(file: _Written) -> MarkovRecord:
     states = list(file.start)
     symbols = list(dict.fromkeys(symbol for row in file.emission.values() for symbol in row))
-    if unknown := set(file.emission).union(file.transition, *file.transition.values()) - set(
-        states
-    ):
-        raise unknown_name("state", min(unknown), states)
+    named = set(file.emission).union(file.transition, *file.transition.values())
+    require_known("state", sorted(named), states)
 
     def table(rows: Mapping[str, Mapping[str, float]], columns: Sequence[str]) -> Array:
-        return np.array(
-            [[rows.get(state, {}).get(name, 0.0) for name in columns] for state in states]
-        )
+        return np.array([[rows.get(s, {}).get(name, 0.0) for name in columns] for s in states])
 
-    chain = HiddenMarkov(
-        start=np.array([*file.start.values()]),
-        transition=table(file.transition, states),
-        emission=table(file.emission, symbols),
-    )
-    counts = {
-        "start": chain.start[None],
-        "transition": chain.transition,
-        "emission": chain.emission,
-    }
+    start = np.array([*file.start.values()])
+    transition, emission = table(file.transition, states), table(file.emission, symbols)
+    HiddenMarkov(start=start, transition=transition, emission=emission)  # Building it checks them.
+    counts = {"start": start[None], "transition": transition, "emission": emission}
     columns = file.model_dump(include={*_Columns.model_fields})
     return MarkovRecord(
         states=states, symbols=symbols, counts=counts, prior="ml", method="given", columns=columns

@@ -15,12 +15,12 @@ from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import TableData
-from twinbayes.hmm.coding import CodedSequences, SequenceColumns, SequenceKeywords
+from twinbayes.hmm.coding import CodedSequences, SequenceKeywords
 from twinbayes.hmm.model import MarkovModel
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.schema import Schema, Variable
-from twinbayes.tables.sequences import SequenceTable
+from twinbayes.tables.sequences import SequenceColumns, SequenceTable
 from twinbayes.tables.survey import ColumnSurvey
 from validation.core.keywords import split
 from validation.core.settings import CheckOptions, Settings
@@ -36,8 +36,8 @@ def _prepare(
 ) -> tuple[MarkovModel, Sequences]:
     """Return the model before any data, and the coded sequences."""
     reading, named_columns = split(options, ReadOptions, SequenceColumns)
-    columns = asdict(SequenceColumns(**named_columns))
-    table = SequenceTable.read(data, ReadOptions(**reading), **columns)
+    columns = SequenceColumns(**named_columns)
+    table = SequenceTable.read(data, ReadOptions(**reading), columns)
     variables = _variable("symbol", table), _variable("state", table)
     symbols, named = (variable.levels for variable in variables)
     if states is None and not named:
@@ -54,7 +54,7 @@ def _prepare(
         counts={name: np.zeros(weights.shape) for name, weights in priors.items()},
         prior=str(Prior.parse(prior)),
         method="exact",
-        columns=columns,
+        columns=asdict(columns),
         notes=table.notes,
     )
     return model, CodedSequences.of(table, Schema(variables, "state"), None).seen

@@ -6,10 +6,18 @@ from typing import Self
 import numpy as np
 
 from analytic.spec import InputError
+from twinbayes.arguments import TableData
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
+
+
+@dataclass(frozen=True)
+class SequenceColumns:
+    symbol: str | None = None
+    sequence: str | None = None
+    state: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,28 +28,17 @@ class SequenceTable:
     notes: list[str]
 
     @classmethod
-    def read(
-        cls,
-        data: object,
-        reading: ReadOptions,
-        *,
-        symbol: str | None,
-        sequence: str | None,
-        state: str | None,
-    ) -> Self:
+    def read(cls, data: TableData, reading: ReadOptions, roles: SequenceColumns) -> Self:
         """With `symbol`, `sequence` groups the rows. Without, its cells are whole sequences."""
-        named = {
-            role: name
-            for role, name in (("symbol", symbol), ("sequence", sequence), ("state", state))
-            if name
-        }
+        symbol, sequence = roles.symbol, roles.sequence
+        named = {role: name for role, name in vars(roles).items() if name}
         if not (symbol or sequence):
             raise InputError(
                 "name the column of symbols with --symbol, or of whole sequences with --sequence"
             )
         dataset = Dataset(parts_of(data, replace(reading, expected=tuple(named.values()))))
         texts: dict[str, list[str]] = {role: [] for role in named}
-        literal = True
+        literal = bool(symbol)
         for chunk in dataset.chunks("Reading"):
             # In a table of one column, a blank row is a step whose symbol is missing.
             filled = chunk if symbol and len(chunk.columns) == 1 else chunk.without_blanks()
@@ -57,13 +54,9 @@ class SequenceTable:
             raise InputError(f"{dataset.first.source} has no steps")
         texts.setdefault("sequence", ["1"] * len(texts["symbol"]))
         if "" in texts["sequence"]:
-            raise InputError(
-                f"step {texts['sequence'].index('') + 1} belongs to no sequence: "
-                f"its {sequence!r} is empty"
-            )
-        columns = {
-            role: _column(values, literal and bool(symbol)) for role, values in texts.items()
-        }
+            step = texts["sequence"].index("") + 1
+            raise InputError(f"step {step} belongs to no sequence: its {sequence!r} is empty")
+        columns = {role: _column(values, literal) for role, values in texts.items()}
         return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
 
 
@@ -84,14 +77,10 @@ def _split(cells: dict[str, list[str]]) -> dict[str, list[str]]:
     split = {"symbol": [step for seen in symbols for step in seen]}
     split["sequence"] = [str(number) for number, seen in enumerate(symbols, start=1) for _ in seen]
     if "state" in cells:
-        states = [
-            path or [""] * len(seen)
-            for path, seen in zip(steps(cells["state"]), symbols, strict=True)
-        ]
-        for number, (path, seen) in enumerate(zip(states, symbols, strict=True), start=1):
-            if len(path) != len(seen):
-                raise InputError(
-                    f"sequence {number} has {len(seen)} symbols but {len(path)} states"
-                )
-        split["state"] = [step for path in states for step in path]
+        split["state"] = []
+        for number, (path, seen) in enumerate(zip(steps(cells["state"]), symbols, strict=True), 1):
+            if path and len(path) != len(seen):
+                sizes = f"{len(seen)} symbols but {len(path)} states"
+                raise InputError(f"sequence {number} has {sizes}")
+            split["state"] += path or [""] * len(seen)
     return split

@@ -69,17 +69,7 @@ def validate_space(
     """
     start = HypothesisPosterior.start(space, prior, noise)
     posterior = start.update_all(examples, labels)
-    return _judge(start, examples, labels, posterior, new, Settings.of(check))
-
-
-def _judge(
-    start: HypothesisPosterior,
-    examples: Sequence[object],
-    labels: Sequence[Hashable],
-    posterior: HypothesisPosterior,
-    new: Sequence[object],
-    settings: Settings,
-) -> Result:
+    settings = Settings.of(check)
     require_own("models")
     from validation.twins.concepts import hypothesis_twin
 
@@ -140,9 +130,8 @@ def validate(
     names = _two_labels(schema, positive)
     examples = _examples(schema, _repeated(rows.take(~unlabelled)))
     labels = [names[example.pop(schema.target) == names[1]] for example in examples]
-    space = HypothesisSpace.conjunctions(
-        {name: schema.variable(name).levels for name in schema.features}, names
-    )
+    attributes = {name: schema.variable(name).levels for name in schema.features}
+    space = HypothesisSpace.conjunctions(attributes, names)
     start = HypothesisPosterior.start(space, prior, noise)
     posterior = start.update_all(examples, labels)
     facts, summary = _findings(posterior, examples, labels, epsilon, delta)
@@ -155,28 +144,23 @@ def validate(
             notes.append(f"no value was given for {listed(absent)}, so no condition on them is met")
         facts["prediction"] = shares = posterior.predict(new[0])
         summary["prediction"] = ", ".join(f"P({label}) = {p:.6g}" for label, p in shares.items())
-    result = _judge(start, examples, labels, posterior, new, settings)
-    return replace(
-        result,
-        title=f"rules for {schema.target}={names[1]}: {result.title}",
-        facts=facts,
-        summary=summary,
-        notes=tuple(notes),
-    )
+    require_own("models")
+    from validation.twins.concepts import hypothesis_twin
+
+    result = judge(hypothesis_twin(start, examples, labels, posterior, new, settings), settings)
+    title = f"rules for {schema.target}={names[1]}: {result.title}"
+    return replace(result, title=title, facts=facts, summary=summary, notes=tuple(notes))
 
 
 def _two_labels(schema: Schema, positive: object) -> tuple[str, str]:
     target = schema.variable(schema.target)
-    usual = [level for level in target.levels if level.casefold() in _POSITIVE]
-    if positive is None and not usual:
-        raise InputError(
-            f"say with --positive which class a rule should pick out: {listed(target.levels)}"
-        )
-    chosen = (
-        usual[0]
-        if positive is None
-        else target.levels[target.state(str(positive), schema.spelling)]
-    )
+    if positive is not None:
+        chosen = target.levels[target.state(str(positive), schema.spelling)]
+    elif usual := [level for level in target.levels if level.casefold() in _POSITIVE]:
+        chosen = usual[0]
+    else:
+        classes = listed(target.levels)
+        raise InputError(f"say with --positive which class a rule should pick out: {classes}")
     others = [level for level in target.levels if level != chosen]
     return others[0] if len(others) == 1 else f"not {chosen}", chosen
 
@@ -192,14 +176,8 @@ def _repeated(rows: Rows) -> Rows:
 
 def _examples(schema: Schema, rows: Rows) -> list[dict[str, str]]:
     levels = {name: schema.variable(name).levels for name in rows.columns}
-    return [
-        {
-            name: levels[name][code]
-            for name, code in zip(levels, codes, strict=True)
-            if code != MISSING
-        }
-        for codes in zip(*rows.columns.values(), strict=True)
-    ]
+    cases = (zip(levels, codes, strict=True) for codes in zip(*rows.columns.values(), strict=True))
+    return [{name: levels[name][code] for name, code in case if code != MISSING} for case in cases]
 
 
 def _findings(
@@ -218,28 +196,20 @@ def _findings(
         "consistent_error_bound": pac.consistent_error_bound(size, len(examples), delta),
         "agnostic_error_bound": pac.agnostic_error_bound(size, len(examples), delta),
     }
+    names, errors = posterior.space.names, posterior.errors
     likeliest = [
-        {
-            "hypothesis": posterior.space.names[k],
-            "probability": probabilities[k],
-            "errors": posterior.errors[k],
-            "bits": bits[k],
-        }
+        {"hypothesis": names[k], "probability": p, "errors": errors[k], "bits": bits[k]}
         for k in np.argsort(-probabilities, kind="stable")[:_LISTED].tolist()
-        if probabilities[k]
+        if (p := probabilities[k])
     ]
+    tree_bits = {"tree_bits": tree.tree_bits, "exception_bits": tree.exception_bits}
     facts = {
         "hypotheses": size,
         "map": posterior.map,
         "ml": posterior.ml,
         "version_space": consistent,
         "posterior": likeliest,
-        "tree": {
-            "text": str(tree),
-            "leaves": tree.leaves,
-            "tree_bits": tree.tree_bits,
-            "exception_bits": tree.exception_bits,
-        },
+        "tree": {"text": str(tree), "leaves": tree.leaves, **tree_bits},
         "pac": {"epsilon": epsilon, "delta": delta} | bounds,
     }
     summary = {

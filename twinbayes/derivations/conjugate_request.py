@@ -14,13 +14,14 @@ from analytic.spec.observations import numbers
 from twinbayes.arguments import TableData
 from twinbayes.derivations.conjugate import conjugate
 from twinbayes.tables.cells import Spelling
-from twinbayes.tables.columns import Chunk, Column, ReadOptions
+from twinbayes.tables.columns import Column, ReadOptions
 from twinbayes.tables.opening import parts_of
 from validation.core.settings import CheckOptions
 from validation.result import Result
 
 # A number, a word, or nested lists of them. On a command line, the numbers are still text.
 type Written = float | str | list[Written]
+type Cells = Mapping[str, Column]
 
 _TOKEN = re.compile(r"[][,]|[^][,]+")
 
@@ -101,13 +102,11 @@ class ConjugateRequest:
         family, notes = FAMILIES[self.family], list[str]()
         known = dict(self.known)
         given = {key: known.pop(key) for key in family.conditions if key in known}
-        named = [value for value in given.values() if _is_name(value)]
-        cells = self._cells(family, [*self.predictors, *named], notes)
+        named = {key: value for key, value in given.items() if _is_name(value)}
+        cells = self._cells(family, [*self.predictors, *named.values()], notes)
         names = self.columns if self.data is None else list(cells)
-        conditions: dict[str, Any] = {
-            key: _numbers(cells, value) if _is_name(value) else value
-            for key, value in given.items()
-        }
+        read = {key: _numbers(cells, name) for key, name in named.items()}
+        conditions: dict[str, Any] = {**given, **read}
         if family is DirichletCategorical:
             values, width = self._levels(cells[names[0]], known.pop("levels", None), notes)
         else:
@@ -127,9 +126,7 @@ class ConjugateRequest:
         result = conjugate(prior, values, claim=claim, **conditions, **settings)
         return replace(result, notes=(*notes, *result.notes))
 
-    def _cells(
-        self, family: type[Family], extra: Sequence[str], notes: list[str]
-    ) -> dict[str, Column]:
+    def _cells(self, family: type[Family], extra: list[str], notes: list[str]) -> Cells:
         if (self.data is None) == (self.table is None) or bool(self.columns) != (self.data is None):
             raise InputError("give the data either inline, with --data, or as a table and --column")
         if self.predictors and "predictors" not in family.conditions:
@@ -151,15 +148,13 @@ class ConjugateRequest:
             raise InputError("there are no data")
         return {f"data {k + 1}": Column.of_text(map(str, v)) for k, v in enumerate(by_column)}
 
-    def _complete_rows(
-        self, table: TableData, names: Sequence[str], notes: list[str]
-    ) -> dict[str, Column]:
+    def _complete_rows(self, table: TableData, names: Sequence[str], notes: list[str]) -> Cells:
         texts: dict[str, list[str]] = {name: [] for name in names}
         dropped, decimal = 0, "."
         for part in parts_of(table, replace(self.reading, expected=tuple(names))):
             for chunk in part.table.chunks():
-                gaps = [_gaps(chunk, name, self.spelling) for name in texts]
-                kept = ~np.any(gaps, axis=0)
+                used = map(chunk.column, texts)
+                kept = ~np.any([c.spread(c.gaps(self.spelling), True) for c in used], axis=0)
                 dropped += int(np.sum(~kept & ~chunk.blank_rows()))
                 for name, cells in texts.items():
                     column = chunk.columns[name]
@@ -190,27 +185,19 @@ class ConjugateRequest:
             raise unknown_name("level", spelled[min(unknown)], levels)
         unseen = ["(never seen)"] * (size - len(levels))
         notes.append(f"the levels are, in order: {', '.join([*levels, *unseen])}")
-        values = column.spread(
-            np.array([codes[self.spelling.key(x)] for x in column.labels], int), 0
-        )
-        return values, max(size, len(levels))
-
-
-def _gaps(chunk: Chunk, name: str, spelling: Spelling) -> Array:
-    column = chunk.column(name)
-    return column.spread(column.gaps(spelling), True)
+        by_label = np.array([codes[self.spelling.key(label)] for label in column.labels], int)
+        return column.spread(by_label, 0), max(size, len(levels))
 
 
 def _is_name(value: Written) -> TypeGuard[str]:
     return isinstance(value, str) and bool(np.isnan(Column.of_text([value]).numbers[0]))
 
 
-def _numbers(cells: Mapping[str, Column], name: str) -> Array:
+def _numbers(cells: Cells, name: str) -> Array:
     column = cells[name]
     if (unreadable := np.isnan(column.numbers)).any():
-        raise InputError(
-            f"{column.texts[int(unreadable.argmax())]!r} in {name} is not a finite number"
-        )
+        text = column.texts[int(unreadable.argmax())]
+        raise InputError(f"{text!r} in {name} is not a finite number")
     return column.spread(column.numbers, np.nan)
 
 
@@ -227,13 +214,10 @@ def _build(
 ) -> Family:
     fields: dict[str, Any] = {}
     for option, prefix, given in (("--prior", "", prior), ("--known", KNOWN, known)):
-        wanted = [
-            n.removeprefix(KNOWN) for n in family.domains() if n.startswith(KNOWN) == bool(prefix)
-        ]
+        names = [name for name in family.domains() if name.startswith(KNOWN) == bool(prefix)]
+        wanted = {name.removeprefix(KNOWN): name for name in names}
         require_known(f"{option} parameter of {family.name}:", given, wanted)
         if absent := [name for name in wanted if name not in given]:
             raise InputError(f"{family.name} needs {option} {','.join(f'{n}=...' for n in absent)}")
-        fields |= {
-            prefix + name: _sized(family, prefix + name, given[name], width) for name in wanted
-        }
+        fields |= {name: _sized(family, name, given[word], width) for word, name in wanted.items()}
     return family(**fields)

@@ -1,6 +1,6 @@
 """A model's tables and odds ratios with their intervals, as data and as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
@@ -11,11 +11,11 @@ import numpy as np
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior, SingleNetwork
 from analytic.networks.intervals import cell_posteriors, components
-from analytic.networks.leaves import FamilyLeaf, TextPosterior
+from analytic.networks.leaves import TextPosterior
 from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture, OddsRatio, mixture_quantiles, tails
-from analytic.numerics.logspace import log
-from analytic.spec import Leaf, Node
+from analytic.numerics.logspace import TINY, log
+from analytic.spec import Array, Leaf, Node
 from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.grids import Grid, as_html, as_text
 
@@ -23,8 +23,6 @@ FORMAT = 1
 _MOST_ODDS_RATIOS = 500
 _MOST_ROWS_PRINTED, _MOST_PRINTED = 40, 30
 _TOP_WORDS = 12
-# Keeps the log of a word's share finite where the share has underflowed.
-_LEAST_SHARE = 1e-300
 
 # One line of a table, as the JSON holds it.
 type Entry = dict[str, Any]
@@ -50,72 +48,46 @@ class Description:
     def _has_intervals(self) -> bool:
         return self.model.network.prior.rule != "ml"
 
-    def _table(self, node: Node) -> list[Entry]:
+    def _with_intervals(self, cells: BetaMixture) -> dict[str, Array]:
+        low, high = map(cells.quantile, tails(self.level))
+        return {"mean": cells.mean(), "low": low, "high": high}
+
+    def _table(self, node: Node) -> Iterator[Entry]:
         if node.fixed is not None:
-            columns: dict[str, Any] = {"mean": np.array(node.fixed)}
-        elif not self._has_intervals:
+            columns = {"mean": np.array(node.fixed)}
+        elif self._has_intervals:
+            columns = self._with_intervals(cell_posteriors(self._posterior, node.name))
+        else:
             assert isinstance(self._posterior, SingleNetwork)
             columns = {"mean": self._posterior.tables.probabilities[node.name]}
-        else:
-            cells, (low, high) = cell_posteriors(self._posterior, node.name), tails(self.level)
-            columns = {
-                "mean": cells.mean(),
-                "low": cells.quantile(low),
-                "high": cells.quantile(high),
-            }
-        return [
-            {
-                "given": given,
-                "state": state,
-                **{key: values[row, k] for key, values in columns.items()},
-            }
-            for row, given in enumerate(self.model.network.row_labels(node))
-            for k, state in enumerate(node.states)
-        ]
+        for row, given in enumerate(self.model.network.row_labels(node)):
+            yield from _row(given, node.states, {key: table[row] for key, table in columns.items()})
 
-    def _leaf(self, leaf: Leaf) -> list[Entry]:
+    def _leaf(self, leaf: Leaf) -> Iterator[Entry]:
         shares, parts = zip(*components(self._posterior, leaf.name), strict=True)
         leaves = [part.leaves[leaf.name] for part in parts]
         conditions = self.model.network.row_labels(self.model.network.leaf_as_node(leaf))
         if isinstance(likeliest := leaves[int(np.argmax(shares))], TextPosterior):
-            return self._telling_words(likeliest, conditions)
-        assert all(isinstance(part, FamilyLeaf) for part in leaves)
-        entries = []
+            yield from self._telling_words(likeliest, conditions)
+            return
+        levels = np.insert(tails(self.level), 1, 0.5)
         for row, given in enumerate(conditions):
             laws = [part.families[min(row, len(part.families) - 1)].marginals() for part in leaves]
             for name in laws[0]:
-                low, middle, high = mixture_quantiles(
-                    shares,
-                    [by_name[name] for by_name in laws],
-                    np.insert(tails(self.level), 1, 0.5),
-                )
-                entries.append(
-                    {"given": given, "state": name, "median": middle, "low": low, "high": high}
-                )
-        return entries
+                low, median, high = mixture_quantiles(shares, [law[name] for law in laws], levels)
+                yield {"given": given, "state": name, "median": median, "low": low, "high": high}
 
-    def _telling_words(self, words: TextPosterior, conditions: list[str]) -> list[Entry]:
-        """Return the words that are most over-represented in each class."""
+    def _telling_words(self, words: TextPosterior, conditions: list[str]) -> Iterator[Entry]:
+        """Yield the words that are most over-represented in each class."""
         means, rest = dirichlet.mean(words.weights), dirichlet.rest(words.weights)
         lift = means
         if len(means) > 1:
-            lift = means * np.log(np.maximum(means, _LEAST_SHARE) / means.mean(axis=0))
-        entries = []
+            lift = means * np.log(np.maximum(means, TINY) / means.mean(axis=0))
         for row, given in enumerate(conditions if len(means) > 1 else [""]):
             top = np.argsort(-lift[row], kind="stable")[:_TOP_WORDS]
             cells = BetaMixture(np.ones(1), words.weights[None, row, top], rest[None, row, top])
-            ends = [cells.quantile(level) for level in tails(self.level)]
-            entries += [
-                {
-                    "given": given,
-                    "state": words.leaf.words[word],
-                    "mean": means[row, word],
-                    "low": low,
-                    "high": high,
-                }
-                for word, low, high in zip(top, *ends, strict=True)
-            ]
-        return entries
+            columns = self._with_intervals(cells) | {"mean": means[row, top]}
+            yield from _row(given, [words.leaf.words[word] for word in top], columns)
 
     def _odds_ratios(self, node: Node) -> Iterator[Entry]:
         """Compare each class with the first, for each state against the other states."""
@@ -127,49 +99,38 @@ class Description:
             return
         weights = part.weights[node.name]
         pairs = np.stack([weights, dirichlet.rest(weights)], axis=-1)
+        first, log_share = network.classes[0], float(log(np.array(share)))
         # Of two states, the first one's ratio is only the inverse of the second's.
-        for state in range(1 if len(node.states) <= 2 else 0, len(node.states)):
-            for row in range(1, len(weights)):
-                ratio = OddsRatio.of(
-                    pairs[[row, 0], state], self.level, float(log(np.array(share)))
-                )
-                names = {
-                    "feature": node.name,
-                    "state": node.states[state],
-                    "class": network.classes[row],
-                }
-                yield names | {"against": network.classes[0]} | asdict(ratio)
+        for k in range(1 if len(node.states) <= 2 else 0, len(node.states)):
+            for row, label in enumerate(network.classes[1:], start=1):
+                ratio = OddsRatio.of(pairs[[row, 0], k], self.level, log_share)
+                names = {"feature": node.name, "state": node.states[k], "class": label}
+                yield names | {"against": first} | asdict(ratio)
 
-    def _all_odds_ratios(self, most: int) -> list[Entry]:
-        features = self.model.network.features
-        return list(islice((e for node in features for e in self._odds_ratios(node)), most))
+    def _first_odds_ratios(self, nodes: Sequence[Node | Leaf], most: int | None) -> list[Entry]:
+        ratios = (e for node in nodes if isinstance(node, Node) for e in self._odds_ratios(node))
+        return list(islice(ratios, most))
 
     def _entries(self, variable: Node | Leaf) -> list[Entry]:
-        return self._table(variable) if isinstance(variable, Node) else self._leaf(variable)
+        return list(self._table(variable) if isinstance(variable, Node) else self._leaf(variable))
 
     @property
     def warnings(self) -> list[str]:
-        model = self.model
-        if model.fit.traits.is_ensemble:
-            warnings = [
-                f"{model.fit.structure.upper()} has no single graph: these are the arcs and tables "
-                "that its members share"
-            ]
+        model, fit = self.model, self.model.fit
+        if fit.traits.is_ensemble:
+            shared = "these are the arcs and tables that its members share"
+            lines = [f"{fit.structure.upper()} has no single graph: {shared}"]
         else:
-            warnings = [
+            lines = [
                 f"{first!r} and {second!r} share {share:.0%} of their information given the class, "
                 "so it is counted twice; try --structure tan, or --ignore one"
                 for first, second, share in model.counted_twice
             ]
-        if model.fit.solver == "em":
-            warnings.append(
-                "EM treats its expected counts as data, so these intervals are too narrow"
-            )
-        if model.fit.solver != "em" and any(node.hidden for node in model.network.nodes):
-            warnings.append(
-                "hidden states can swap labels, so tables that involve them are blurred"
-            )
-        return warnings
+        if fit.solver == "em":
+            lines.append("EM treats its expected counts as data, so these intervals are too narrow")
+        elif any(node.hidden for node in model.network.nodes):
+            lines.append("hidden states can swap labels, so tables that involve them are blurred")
+        return lines
 
     def to_dict(self) -> dict[str, Any]:
         model, rows = self.model, self.model.fit.tally.rows
@@ -189,16 +150,12 @@ class Description:
         if content["log_evidence"] is None:
             content["log_evidence_reason"] = self._why_no_evidence()
         if isinstance(posterior := model.posterior, AveragedPosterior):
-            content |= {
-                "arc_posterior": posterior.arc_posterior,
-                "map_features": posterior.map_features,
-            }
+            content["arc_posterior"] = posterior.arc_posterior
+            content["map_features"] = posterior.map_features
         return content | {
             "level": self.level,
-            "tables": {
-                variable.name: self._entries(variable) for variable in model.network.variables
-            },
-            "odds_ratios": self._all_odds_ratios(_MOST_ODDS_RATIOS),
+            "tables": {v.name: self._entries(v) for v in model.network.variables},
+            "odds_ratios": self._first_odds_ratios(model.network.features, _MOST_ODDS_RATIOS),
             "counted_twice": model.counted_twice,
             "warnings": self.warnings,
         }
@@ -228,19 +185,13 @@ class Description:
             grid += [[e["given"], e["state"], f"{e[centre]:.4g}", _ends(e)] for e in shown]
             cut = f" (the first {len(shown)} of {len(entries):,}; see --node)"
             yield variable.name + (cut if len(shown) < len(entries) else ""), grid
-        ratios = (
-            [e for v in variables if isinstance(v, Node) for e in self._odds_ratios(v)]
-            if only
-            else self._all_odds_ratios(_MOST_ROWS_PRINTED)
-        )
-        if ratios:
+        most = None if only else _MOST_ROWS_PRINTED
+        if ratios := self._first_odds_ratios(named or model.network.features, most):
             grid = [["state", "class", "median", f"{interval} credible interval"]]
-            grid += [
-                [f"{e['feature']}={e['state']}", e["class"], f"{e['median']:.3g}", _ends(e, 3)]
-                for e in ratios
-            ]
-            is_cut = not only and len(ratios) == _MOST_ROWS_PRINTED
-            cut = " (the first ones; see --node)" if is_cut else ""
+            for e in ratios:
+                state = f"{e['feature']}={e['state']}"
+                grid.append([state, e["class"], f"{e['median']:.3g}", _ends(e, 3)])
+            cut = " (the first ones; see --node)" if len(ratios) == most else ""
             yield f"Odds ratios against the class {model.classes[0]}{cut}", grid
         if not only and (rest := len(model.network.variables) - len(variables)):
             yield f"... and {rest:,} more variables; see --node and --json", []
@@ -259,17 +210,19 @@ class Description:
 
     def text(self, *only: str) -> str:
         """Return the description; of the nodes in `only`, in full, if any are named."""
-        blocks = (
-            as_text([[title]]) + ("\n" + as_text(grid, "  ") if grid else "")
-            for title, grid in self._sections(only)
-        )
-        return "\n\n".join(blocks)
+        blocks = ([as_text([[title]]), as_text(grid, "  ")] for title, grid in self._sections(only))
+        return "\n\n".join("\n".join(filter(None, block)) for block in blocks)
 
     def __repr__(self) -> str:
         return self.text()
 
     def _repr_html_(self) -> str:
         return "".join(as_html(*section) for section in self._sections(()))
+
+
+def _row(given: str, states: Sequence[str], columns: Mapping[str, Array]) -> Iterator[Entry]:
+    for k, state in enumerate(states):
+        yield {"given": given, "state": state} | {key: cells[k] for key, cells in columns.items()}
 
 
 def _ends(entry: Entry, digits: int = 4) -> str:

@@ -1,7 +1,7 @@
 """One case, hard or soft, as a user writes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,9 +20,7 @@ from twinbayes.tables.schema import COLUMN_KINDS, Schema, Variable
 def with_hidden(model: ModelRecord) -> Schema:
     """Return the schema with the hidden nodes, about which one may ask or suppose things too."""
     hidden = (Variable(n.name, "categorical", n.states) for n in model.network.nodes if n.hidden)
-    return Schema(
-        (*model.schema.variables, *hidden), model.schema.target, None, model.schema.spelling
-    )
+    return replace(model.schema, variables=(*model.schema.variables, *hidden), weight=None)
 
 
 def case_chunk(schema: Schema, given: Given) -> Chunk:
@@ -32,9 +30,8 @@ def case_chunk(schema: Schema, given: Given) -> Chunk:
         text = "" if value is None or repr(value) in ("<NA>", "NaT") else label_of(value)
         is_number = COLUMN_KINDS[variable.kind].most_levels is None
         if is_number and decimal_evidence(text) == "?,":
-            raise InputError(
-                f"{name}: {text!r} could be a fraction or thousands; write it without a comma"
-            )
+            problem = f"{text!r} could be a fraction or thousands"
+            raise InputError(f"{name}: {problem}; write it without a comma")
         is_level = variable.find([text], None) != [MISSING]
         columns[variable.name] = Column(np.zeros(1, dtype=np.int8), [text], literal=is_level)
     return Chunk(1, columns, "the case")
@@ -53,9 +50,8 @@ def soft_factors(schema: Schema, soft: Soft | None) -> list[Factor]:
             raise InputError(f"soft evidence needs states, and {name!r} is {variable.kind}")
         values = np.full(len(variable.levels), np.nan)
         for state, likelihood in likelihoods.items():
-            values[variable.state(label_of(state), schema.spelling)] = numbers(
-                likelihood, "likelihoods"
-            )
+            code = variable.state(label_of(state), schema.spelling)
+            values[code] = numbers(likelihood, "likelihoods")
         if np.isnan(values).any():
             absent = variable.levels[int(np.isnan(values).argmax())]
             raise InputError(f"the soft evidence on {name!r} has no likelihood for {absent!r}")

@@ -46,9 +46,8 @@ class Explanation:
     @property
     def likelihood_ratios(self) -> dict[str, float]:
         with np.errstate(invalid="ignore", over="ignore"):
-            return dict(
-                zip(self.observations, np.exp(np.diff(self.log_odds)).tolist(), strict=True)
-            )
+            ratios = np.exp(np.diff(self.log_odds))
+        return dict(zip(self.observations, ratios.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, object]:
         names = "of against prior_odds likelihood_ratios posterior_odds probabilities notes"
@@ -61,28 +60,17 @@ class Explanation:
     def _grid(self) -> Grid:
         with np.errstate(over="ignore"):
             odds = [f"{value:.6g}" for value in np.exp(self.log_odds)]
-        steps = [
-            [name, "-" if np.isnan(ratio) else f"{ratio:.6g}", after]
-            for (name, ratio), after in zip(self.likelihood_ratios.items(), odds[1:], strict=True)
-        ]
-        return [
-            ["", "likelihood ratio", "odds"],
-            ["prior odds", "", odds[0]],
-            *steps,
-            ["posterior odds", "", odds[-1]],
-        ]
+        grid = [["", "likelihood ratio", "odds"], ["prior odds", "", odds[0]]]
+        for (name, ratio), after in zip(self.likelihood_ratios.items(), odds[1:], strict=True):
+            grid.append([name, "-" if np.isnan(ratio) else f"{ratio:.6g}", after])
+        return [*grid, ["posterior odds", "", odds[-1]]]
 
     def _ending(self) -> str:
-        return "Predictive probability: " + ", ".join(
-            f"P({k}) = {self.probabilities[k]:.6g}" for k in (self.of, self.against)
-        )
+        both = (f"P({name}) = {self.probabilities[name]:.6g}" for name in (self.of, self.against))
+        return f"Predictive probability: {', '.join(both)}"
 
-    def __str__(self) -> str:
-        return "\n\n".join(
-            [as_text([[self._title]]), as_text(self._grid()), as_text([[self._ending()]])]
-        )
-
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return "\n\n".join(map(as_text, ([[self._title]], self._grid(), [[self._ending()]])))
 
     def _repr_html_(self) -> str:
         return as_html(self._title, self._grid()) + as_html(self._ending(), [])
@@ -96,9 +84,8 @@ class Explanation:
         from validation.output import figures, plots
 
         ax = figures.axes_or_new(ax, *self.plot_size)
-        odds = np.nan_to_num(
-            self.log_odds / np.log(10), posinf=_DRAWN_INFINITY, neginf=-_DRAWN_INFINITY
-        )
+        far = _DRAWN_INFINITY
+        odds = np.nan_to_num(self.log_odds / np.log(10), posinf=far, neginf=-far)
         steps = np.diff(odds)
         shown = np.sort(np.argsort(-abs(steps), kind="stable")[:_MOST_BARS])
         names, widths = [self.observations[k] for k in shown], list(steps[shown])
@@ -107,14 +94,10 @@ class Explanation:
         lefts = odds[0] + np.cumsum([0, *widths])[:-1]
         colours = [plots.COLOURS[0 if width > 0 else 5] for width in widths]
         rows = np.arange(len(widths) + 2)
-        bars = ax.barh(
-            rows, [odds[0], *widths, odds[-1]], 0.7, [0, *lefts, 0], color=["0.6", *colours, "0.25"]
-        )
-        ax.bar_label(
-            bars,
-            [_power(odds[0]), *(f"x {_power(w)}" for w in widths), _power(odds[-1])],
-            padding=3,
-        )
+        lengths = [odds[0], *widths, odds[-1]]
+        bars = ax.barh(rows, lengths, 0.7, [0, *lefts, 0], color=["0.6", *colours, "0.25"])
+        factors = [f"x {_power(width)}" for width in widths]
+        ax.bar_label(bars, [_power(odds[0]), *factors, _power(odds[-1])], padding=3)
         labels = ["prior odds", *(plots.label(name, 32) for name in names), "posterior odds"]
         ax.set_yticks(rows, labels, parse_math=False)
         ax.axvline(0, color="k", linewidth=0.6)
@@ -139,18 +122,13 @@ def explain(
     chunk, unseen = case_chunk(schema, given), Counter[tuple[str, str]]()
     case = schema.code(chunk, chunk.columns, None if strict else unseen)
     names, factors = list(case.columns), soft_factors(schema, soft)
-    stages = [
-        (Rows(1, {n: case.columns[n] for n in names[:k]}), factors[:0])
-        for k in range(len(names) + 1)
-    ]
+    leading = ({name: case.columns[name] for name in names[:k]} for k in range(len(names) + 1))
+    stages = [(Rows(1, columns), factors[:0]) for columns in leading]
     stages += [(case, factors[: k + 1]) for k in range(len(factors))]
     joints = np.array([posterior.log_marginal([schema.target], *stage) for stage in stages])
     probabilities = class_probabilities(joints[-1:])[0]
     target = schema.variable(schema.target)
-    chosen = [
-        None if label is None else target.state(label_of(label), schema.spelling)
-        for label in (of, against)
-    ]
+    chosen = [x if x is None else target.state(label_of(x), schema.spelling) for x in (of, against)]
     likeliest = (int(k) for k in np.argsort(-joints[-1], kind="stable") if k not in chosen)
     first, second = (next(likeliest) if k is None else k for k in chosen)
     notes = unseen_notes(unseen)
@@ -162,11 +140,5 @@ def explain(
         log_odds = joints[:, first] - joints[:, second]
     observations = [f"{name} = {chunk.columns[name].text(0)}" for name in names]
     observations += [f"{name} (soft)" for name in soft or ()]
-    return Explanation(
-        classes[first],
-        classes[second],
-        observations,
-        log_odds,
-        dict(zip(classes, probabilities.tolist(), strict=True)),
-        notes,
-    )
+    by_class = dict(zip(classes, probabilities.tolist(), strict=True))
+    return Explanation(classes[first], classes[second], observations, log_odds, by_class, notes)

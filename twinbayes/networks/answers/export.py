@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from validation.core.files import Destination, write_text
 
 _BIF_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]{0,8}")
 _BIF_KEYWORD = re.compile("network|variable|probability|property|type|discrete|default|table")
+_DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 
 
 def export(model: ModelRecord, path: Destination) -> list[str]:
@@ -29,16 +30,10 @@ def export(model: ModelRecord, path: Destination) -> list[str]:
     return notes
 
 
-def _identifiers(names: Iterable[str], digits_too: bool) -> dict[str, str]:
+def _identifiers(names: Sequence[str], digits_too: bool) -> dict[str, str]:
     """Keep each name that BIF allows, and give the others distinct ones that it does."""
-    names = list(names)
-    legal = {
-        n: n
-        for n in names
-        if _BIF_NAME.fullmatch(n)
-        and not _BIF_KEYWORD.fullmatch(n)
-        and (digits_too or not n.isdigit())
-    }
+    allowed = (n for n in names if _BIF_NAME.fullmatch(n) and not _BIF_KEYWORD.fullmatch(n))
+    legal = {name: name for name in allowed if digits_too or not name.isdigit()}
     taken = set(legal)
     for name in (name for name in names if name not in legal):
         candidate = re.sub(r"[^A-Za-z0-9_]", "_", name)
@@ -50,46 +45,39 @@ def _identifiers(names: Iterable[str], digits_too: bool) -> dict[str, str]:
     return {name: legal[name] for name in names}
 
 
+def _changes(identifiers: dict[str, str]) -> list[str]:
+    return [f"{new} is {json.dumps(old)}" for old, new in identifiers.items() if old != new]
+
+
 def _bif(model: ModelRecord) -> tuple[str, list[str]]:
     network, posterior = model.network, model.posterior
     if network.leaves:
-        leaf = network.leaves[0]
-        raise InputError(
-            f"BIF cannot hold {leaf.name!r}, which is {leaf.kind}; fit with --bins or --ignore"
-        )
+        leaf = f"{network.leaves[0].name!r}, which is {network.leaves[0].kind}"
+        raise InputError(f"BIF cannot hold {leaf}; fit with --bins or --ignore")
     if not isinstance(posterior, SingleNetwork):
         raise InputError(
             "this posterior is a mixture, which no one BIF network equals; fit with --method em"
         )
-    names = _identifiers((node.name for node in network.nodes), digits_too=False)
+    names = _identifiers([node.name for node in network.nodes], digits_too=False)
     # Readers refuse a variable with one state, so it gets a second, of probability 0.
     padded = {
         node.name: node.states if len(node.states) > 1 else (*node.states, f"not_{node.states[0]}")
         for node in network.nodes
     }
     states = {name: _identifiers(levels, digits_too=True) for name, levels in padded.items()}
-    renamed = [f"{new} is {json.dumps(old)}" for old, new in names.items() if old != new]
-    renamed += [
-        f"{names[n]}: {new} is {json.dumps(old)}"
-        for n in states
-        for old, new in states[n].items()
-        if old != new
-    ]
+    renamed = _changes(names)
+    renamed += [f"{names[name]}: {change}" for name in states for change in _changes(states[name])]
     lines = [*(f"// {entry}" for entry in renamed), "network twinbayes {", "}"]
     for name, levels in states.items():
-        lines += [
-            f"variable {names[name]} {{",
-            f"  type discrete [ {len(levels)} ] {{ {', '.join(levels.values())} }};",
-            "}",
-        ]
+        declared = f"  type discrete [ {len(levels)} ] {{ {', '.join(levels.values())} }};"
+        lines += [f"variable {names[name]} {{", declared, "}"]
     for node in network.nodes:
         given = f" | {', '.join(names[parent] for parent in node.parents)}" if node.parents else ""
         lines.append(f"probability ( {names[node.name]}{given} ) {{")
         table = posterior.tables.probabilities[node.name]
         table = np.pad(table, [(0, 0), (0, len(padded[node.name]) - len(node.states))])
-        rows = np.broadcast_to(
-            network.row_of_combination(node), [len(padded[p]) for p in node.parents]
-        )
+        sizes = [len(padded[parent]) for parent in node.parents]
+        rows = np.broadcast_to(network.row_of_combination(node), sizes)
         combinations = product(*(states[parent].values() for parent in node.parents))
         for row, combination in zip(rows.flat, combinations, strict=True):
             values = ", ".join(map(repr, table[row].tolist()))
@@ -104,12 +92,7 @@ def _dot(model: ModelRecord) -> str:
     number = {name: f"n{index}" for index, name in enumerate(graph.nodes)}
     lines = ["digraph twinbayes {"]
     for name, node in number.items():
-        label = (
-            name.replace("\\", "\\\\")
-            .replace('"', '\\"')
-            .replace("&", "&amp;")
-            .replace("\n", "\\n")
-        )
+        label = name.translate(_DOT_ESCAPES)
         style = ", style=bold" if name == graph.target else ""
         if name in graph.hidden:
             style = ", style=dashed"

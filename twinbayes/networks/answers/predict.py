@@ -15,18 +15,12 @@ from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError, Rows
 from analytic.spec.observations import numbers
 from twinbayes.arguments import Given, Soft, TableData
-from twinbayes.networks.answers.evidence import (
-    WithSoftEvidence,
-    case_chunk,
-    refuse_target,
-    soft_factors,
-    with_hidden,
-)
+from twinbayes.networks.answers import evidence
 from twinbayes.networks.record import ModelRecord
 from twinbayes.notes import warn
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
-from twinbayes.tables.schema import Schema, listed, unseen_notes
+from twinbayes.tables.schema import Schema, Unseen, listed, unseen_notes
 from validation.core.settings import Progress, silent
 
 if TYPE_CHECKING:
@@ -78,12 +72,11 @@ def _read_losses(path: TableData, classes: Sequence[str]) -> dict[str, dict[str,
     for table in _tables(path, ReadOptions(header=True, expected=tuple(classes))):
         for chunk in map(Chunk.without_blanks, table.chunks()):
             (_, first), *others = chunk.columns.items()
+            by_class = {name: column.spread(column.numbers, np.nan) for name, column in others}
             for row, code in enumerate(first.codes):
                 if first.labels[code] in losses:
                     raise InputError(f"{path}: the decision {first.labels[code]!r} is repeated")
-                losses[first.labels[code]] = {
-                    n: c.spread(c.numbers, np.nan)[row] for n, c in others
-                }
+                losses[first.labels[code]] = {n: values[row] for n, values in by_class.items()}
     return losses
 
 
@@ -103,15 +96,12 @@ class Predictor:
         if interval is not None:
             tails(interval)
             model.network.require_proper_prior()
-        refuse_target(model.schema, soft)
-        factors = soft_factors(with_hidden(model), soft)
-        self._posterior: Posterior = (
-            WithSoftEvidence(model.network, model.posterior, factors)
-            if factors
-            else model.posterior
-        )
+        evidence.refuse_target(model.schema, soft)
+        self._posterior: Posterior = model.posterior
+        if factors := evidence.soft_factors(evidence.with_hidden(model), soft):
+            self._posterior = evidence.WithSoftEvidence(model.network, model.posterior, factors)
         self._loss = None if loss is None else Loss.of(loss, model.schema)
-        self._unseen: Counter[tuple[str, str]] | None = None if strict else Counter()
+        self._unseen: Unseen | None = None if strict else Counter()
         self._notes: list[str] = []
 
     @property
@@ -131,29 +121,21 @@ class Predictor:
     ) -> Iterator[Chunk]:
         schema = self._model.schema
         if isinstance(data, Mapping):
-            refuse_target(schema, data)
-            yield case_chunk(schema, data)
+            evidence.refuse_target(schema, data)
+            yield evidence.case_chunk(schema, data)
             return
         for table in _tables(data, replace(reading, expected=tuple(schema.by_name))):
             spare = {name.casefold(): name for name in table.names if name not in schema.by_name}
             present = set(table.names)
             lacking = [name for name in schema.features if name not in present]
-            respelled = {
-                name: spare[name.casefold()] for name in lacking if name.casefold() in spare
-            }
-            absent = [name for name in lacking if name not in respelled]
-            if respelled:
-                self._notes.append(
-                    f"matched in spite of their case: {listed([*respelled.values()])}"
-                )
-            if absent and len(absent) == len(schema.features):
-                raise InputError(
-                    f"{table.source} has none of the model's columns: {listed(absent)}"
-                )
-            if absent:
-                self._notes.append(
-                    f"treated as unobserved, since {table.source} lacks them: {listed(absent)}"
-                )
+            respelled = {n: spare[n.casefold()] for n in lacking if n.casefold() in spare}
+            if matched := [*respelled.values()]:
+                self._notes.append(f"matched in spite of their case: {listed(matched)}")
+            if absent := [name for name in lacking if name not in respelled]:
+                names, source = listed(absent), table.source
+                if len(absent) == len(schema.features):
+                    raise InputError(f"{source} has none of the model's columns: {names}")
+                self._notes.append(f"treated as unobserved, since {source} lacks them: {names}")
             for chunk, done in table.read():
                 progress("Predicting", done)
                 renamed = {name: chunk.columns[spelling] for name, spelling in respelled.items()}
@@ -165,9 +147,8 @@ class Predictor:
 
     def _coded(self, chunk: Chunk) -> Rows:
         schema = self._model.schema
-        return schema.code(
-            chunk, [name for name in schema.features if name in chunk.columns], self._unseen
-        )
+        names = [name for name in schema.features if name in chunk.columns]
+        return schema.code(chunk, names, self._unseen)
 
     def columns(self, chunk: Chunk, spell: Callable[[str], str] = str) -> list[Array]:
         """Return the columns of `header`, with labels as `spell` writes them."""

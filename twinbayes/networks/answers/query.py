@@ -1,5 +1,6 @@
 """Any probability, given any evidence, from a model or from a network file."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,23 +48,16 @@ def query(
     """
     model = source if isinstance(source, ModelRecord) else open_model(source)
     schema = with_hidden(model)
-    asked = [
-        schema.variable(name)
-        for name in dict.fromkeys([nodes] if isinstance(nodes, str) else nodes)
-    ]
+    names = list(dict.fromkeys([nodes] if isinstance(nodes, str) else nodes))
+    asked = [schema.variable(name) for name in names]
     if leaves := [variable for variable in asked if not variable.is_node]:
-        raise InputError(
-            f"{leaves[0].name!r} is {leaves[0].kind}, so it can be evidence but not asked about; "
-            "see --bins"
-        )
-    limits.ANSWER_CELLS.enforce(
-        float(np.prod([len(v.levels) for v in asked], dtype=float)), "this query is too large"
-    )
+        kind = f"{leaves[0].name!r} is {leaves[0].kind}"
+        raise InputError(f"{kind}, so it can be evidence but not asked about; see --bins")
+    states = {variable.name: variable.levels for variable in asked}
+    limits.ANSWER_CELLS.enforce(math.prod(map(len, states.values())), "this query is too large")
     chunk = case_chunk(schema, given or {})
     case = schema.code(chunk, chunk.columns, None)
-    logs = model.posterior.log_marginal([v.name for v in asked], case, soft_factors(schema, soft))
+    logs = model.posterior.log_marginal(names, case, soft_factors(schema, soft))
     if not np.isfinite(logs).any():
         raise InputError("this evidence is impossible: its probability is 0")
-    return ProbabilityTable(
-        {v.name: v.levels for v in asked}, normalise(logs.ravel()).reshape(logs.shape)
-    )
+    return ProbabilityTable(states, normalise(logs.ravel()).reshape(logs.shape))

@@ -39,10 +39,8 @@ class StructureComparison:
         grid = [["structure", "accuracy", "log loss", "log evidence", "log Bayes factor", "method"]]
         for row, evidence in zip(self.rows, evidences, strict=True):
             scores = [f"{row[key]:.4f}" for key in ("accuracy", "log_loss")]
-            scores += (
-                ["-", "-"] if evidence is None else [f"{evidence:.2f}", f"{evidence - best:.2f}"]
-            )
-            grid.append([row["structure"], *scores, row["method"]])
+            logs = ["-", "-"] if evidence is None else [f"{evidence:.2f}", f"{evidence - best:.2f}"]
+            grid.append([row["structure"], *scores, *logs, row["method"]])
         return grid
 
     def __repr__(self) -> str:
@@ -63,9 +61,8 @@ class StructureComparison:
             ax.plot(sure, right, color=colour, linewidth=1, label=row["structure"])
             ax.scatter(sure, right, 6 + 120 * size / size.sum(), color=colour)
         ax.legend(frameon=False, loc="lower right")
-        plots.finish(
-            ax, "Calibration on held-out rows", "probability of the predicted class", "share right"
-        )
+        title = "Calibration on held-out rows"
+        plots.finish(ax, title, "probability of the predicted class", "share right")
         return ax
 
 
@@ -189,16 +186,13 @@ def _scores(joints: Array, rows: Rows, target: str) -> dict[str, object]:
     right = (logs.argmax(axis=1) == labels) & np.isfinite(logs.max(axis=1))
     sure = np.exp(logs.max(axis=1))
     bins = np.searchsorted(_CALIBRATION_EDGES, sure)
-    size, *sums = (np.bincount(bins, weights * values) for values in (1, sure, right))
+    totals = (np.bincount(bins, weights * values) for values in (1, sure, right))
     return {
         "accuracy": float(np.average(right, weights=weights)),
         "log_loss": float(-np.average(logs[np.arange(len(labels)), labels], weights=weights)),
         "calibration": [
-            {
-                "probability": sums[0][k] / size[k],
-                "share_right": sums[1][k] / size[k],
-                "rows": size[k],
-            }
-            for k in np.flatnonzero(size)
+            {"probability": expected / size, "share_right": hits / size, "rows": size}
+            for size, expected, hits in zip(*totals, strict=True)
+            if size
         ],
     }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from analytic.spec import InputError, Network, Node, Prior, limits, unknown_name
+from analytic.spec import InputError, Network, limits, unknown_name
 from twinbayes.networks.leaf_kinds import LEAF_KINDS
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.notes import LEFT_OUT, Note
@@ -26,6 +26,9 @@ _BIN_DIGITS = 4
 _SHARE_SLACK = 1e-9
 _EMPTY = "there are no values"
 _TOTALS = {"total", "totals", "grand total", "sum"}
+
+#: The weight of the rows, by column and by distance from its minimum.
+type Histogram = Counter[tuple[str, float]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
         with_kind = (name for kind in KIND_OPTIONS for name in getattr(options, kind))
         named = {options.target, options.weight, *written.nodes, *with_kind}
         others = [name for name in data.first.names if name not in named]
-    states = {name: written.nodes[name].states for name in written.observed}
+    states = {name: node.states for name, node in written.nodes.items() if not node.hidden}
     declared = {name: levels for name, levels in states.items() if levels}
     # A parent needs states, which a numeric column has only if it is binned.
     parents = {parent for node in written.nodes.values() for parent in node.parents}
@@ -97,9 +100,8 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
         levels={**options.levels, **declared},
     )
     naive = design(data, options, closed=declared)
-    variables = tuple(
-        replace(v, closed=True) if v.name in written.closed else v for v in naive.schema.variables
-    )
+    final, columns = written.closed, naive.schema.variables
+    variables = tuple(replace(v, closed=True) if v.name in final else v for v in columns)
     if others:
         text = f"left out, since the network does not name them: {listed(others)}"
         naive.notes.append(Note.of(LEFT_OUT, text))
@@ -110,9 +112,8 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
 def _require_columns(written: "NetworkFile", columns: Sequence[str], options: ModelOptions) -> None:
     for name, node in written.nodes.items():
         if node.hidden and name in columns and name not in options.ignore:
-            raise InputError(
-                f"the node {name!r} is hidden, but the table has it; --ignore the column"
-            )
+            problem = f"the node {name!r} is hidden, but the table has it"
+            raise InputError(f"{problem}; --ignore the column")
         if not node.hidden and name in options.ignore:
             raise InputError(f"{name!r} cannot be ignored, since the network names it")
         if not node.hidden and name not in columns:
@@ -161,11 +162,8 @@ def _why_left_out(
         return "these are row numbers (--numeric keeps a column)"
     if column.is_numeric or column.declared:
         return None
-    stranger = (
-        f", and {column.stranger!r} is not a number"
-        if column.numbers.count > column.cells / 2
-        else ""
-    )
+    many_numbers = column.numbers.count > column.cells / 2
+    stranger = f", and {column.stranger!r} is not a number" if many_numbers else ""
     if column.labels is None or len(column.labels) > limits.LEVELS.most:
         return f"there are over {limits.LEVELS.most:,} levels, the limit{stranger}"
     if len(column.labels) > max(MOST_PLAIN_LEVELS, column.cells / 2):
@@ -178,30 +176,21 @@ def _check_target(schema: Schema, column: ColumnSurvey, notes: list[str]) -> Non
     if len(classes) == 1:
         notes.append(f"there is only one class, {classes[0]!r}, so its probability is always 1")
     elif len(classes) > max(MOST_PLAIN_LEVELS, column.cells / 2):
-        notes.append(
-            f"the target has {len(classes):,} classes in {column.cells:,} rows; is it a class?"
-        )
+        size = f"{len(classes):,} classes in {column.cells:,} rows"
+        notes.append(f"the target has {size}; is it a class?")
 
 
 def gap_notes(survey: Survey) -> list[str]:
     gaps = sum((column.gaps for column in survey.values() if column.cells), Counter[str]())
-    spelled = ", ".join(
-        f"{count:,} {repr(text) if text else 'empty'}" for text, count in gaps.items()
-    )
+    spelled = ", ".join(f"{n:,} {repr(text) if text else 'empty'}" for text, n in gaps.items())
     return [f"{gaps.total():,} missing cell(s): {spelled}"] if gaps else []
 
 
 def _naive(schema: Schema, survey: Survey, options: ModelOptions) -> Network:
-    nodes, leaves = [], []
-    for variable in schema.variables:
-        name = variable.name
-        if variable.is_node:
-            nodes.append(
-                Node(name, variable.levels, () if name == schema.target else (schema.target,))
-            )
-        else:
-            leaves.append(LEAF_KINDS[variable.kind].leaf(variable, survey[name], options))
-    return Network(tuple(nodes), schema.target, Prior.parse(options.prior or "k2"), tuple(leaves))
+    states = {v.name: v.levels for v in schema.variables if v.is_node}
+    others = (variable for variable in schema.variables if not variable.is_node)
+    leaves = tuple(LEAF_KINDS[v.kind].leaf(v, survey[v.name], options) for v in others)
+    return replace(Network.naive(states, schema.target, options.prior or "k2"), leaves=leaves)
 
 
 def _binned(
@@ -214,23 +203,18 @@ def _binned(
     histogram = data.reduce("Binning", partial(_histogram, reader, lows))
     cut = {}
     for name, low in lows.items():
-        offsets, weights = np.array(
-            sorted((k[1], w) for k, w in histogram.items() if k[0] == name)
-        ).T
+        entries = ((offset, weight) for (of, offset), weight in histogram.items() if of == name)
+        offsets, weights = np.array(sorted(entries)).T
         shares = weights.sum() * np.arange(1, bins) / bins
         ends = np.searchsorted(weights.cumsum(), shares - _SHARE_SLACK)
-        edges = {
-            float(f"{low + offsets[end]:.12g}")
-            for end in np.minimum(ends, len(offsets) - 2)
-            if end >= 0
-        }
+        # An edge at the largest value would leave the last bin empty.
+        ends = np.minimum(ends, len(offsets) - 2)
+        edges = {float(f"{low + offsets[end]:.12g}") for end in ends if end >= 0}
         cut[name] = Variable.binned(name, sorted(edges))
     return [cut.get(variable.name, variable) for variable in variables]
 
 
-def _histogram(
-    reader: Schema, lows: Mapping[str, float], chunk: Chunk
-) -> Counter[tuple[str, float]]:
+def _histogram(reader: Schema, lows: Mapping[str, float], chunk: Chunk) -> Histogram:
     """Rounding the distance from the minimum bounds the memory, whatever the number of rows."""
     rows, histogram = reader.code_training(chunk), Counter[tuple[str, float]]()
     for name, low in lows.items():
@@ -239,7 +223,5 @@ def _histogram(
         unit = 10 ** (np.floor(np.log10(np.where(offsets > 0, offsets, 1))) + 1 - _BIN_DIGITS)
         values, which = np.unique(np.round(offsets / unit) * unit, return_inverse=True)
         weights = np.bincount(which, None if rows.weights is None else rows.weights[seen])
-        histogram.update(
-            {(name, value): weight for value, weight in zip(values, weights, strict=True)}
-        )
+        histogram.update({(name, x): weight for x, weight in zip(values, weights, strict=True)})
     return histogram

@@ -120,7 +120,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> estimator.classes_.tolist()
         ['no', 'yes']
         """
-        return self._learn(X, y, None, sample_weight, first=True)
+        return self._learn(X, y, [], sample_weight, first=True)
 
     @public
     def partial_fit(
@@ -144,7 +144,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> estimator.partial_fit([["fog"]], ["maybe"]).classes_.tolist()
         ['maybe', 'no', 'yes']
         """
-        return self._learn(X, y, classes, sample_weight, first=not hasattr(self, "model_"))
+        first = not hasattr(self, "model_")
+        known = [] if first else [self.classes_]
+        declared = [] if classes is None else [np.asarray(classes)]
+        return self._learn(X, y, known + declared, sample_weight, first=first)
 
     @public
     def predict_joint_log_proba(self, X: Features) -> Array:
@@ -205,10 +208,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _chunk(self, X: Features, *, first: bool) -> Chunk:
         if not isinstance(X, pd.DataFrame):
             # NumPy would turn the numbers and gaps in a list with strings into strings.
-            mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
-            X = check_array(
-                np.array(X, dtype=object) if mixed else X, dtype=None, ensure_all_finite=False
-            )
+            if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+                X = np.array(X, dtype=object)
+            X = check_array(X, dtype=None, ensure_all_finite=False)
         validate_data(self, X, reset=first, skip_check_array=True)
         if first:
             self._names = [*map(str, getattr(X, "columns", (f"x{k}" for k in range(X.shape[1]))))]
@@ -220,29 +222,18 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return columns_of(X, self._names)
 
     def _learn(
-        self,
-        X: Features,
-        y: Labels,
-        classes: ArrayLike | None,
-        sample_weight: ArrayLike | None,
-        *,
-        first: bool,
+        self, X: Features, y: Labels, known: list[Array], weights: ArrayLike | None, *, first: bool
     ) -> Self:
         if y is None:
             raise ValueError("NaiveBayes requires y to be passed, but the target y is None")
         chunk = self._chunk(X, first=first)
-        known = [] if first else [self.classes_]
-        if classes is not None:
-            known.append(np.asarray(classes))
         labels, every_class = _coded_labels(y, chunk.size, known)
-        if first:
-            target = self._spare(str(getattr(y, "name", None) or "class"))
-        else:
-            target = self.model_.schema.target
+        name = str(getattr(y, "name", None) or "class")
+        target = self._spare(name) if first else self.model_.schema.target
         columns, weight = {**chunk.columns, target: labels}, None
-        if sample_weight is not None:
+        if weights is not None:
             weight = self._spare("sample weight")
-            columns[weight] = column_of(_weights(sample_weight, chunk.size))
+            columns[weight] = column_of(_weights(weights, chunk.size))
         table = replace(chunk, columns=columns)
         if first:
             model = fit_table(table, self._options(target, weight), screen=False)

@@ -5,6 +5,7 @@ import numpy as np
 from analytic.networks import incomplete
 from analytic.networks.classifier import KnownNetwork
 from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.logspace import TINY
 from analytic.spec import Rows
 from twinbayes._shadowing import require_own
 from validation.core.check import Verdict
@@ -12,8 +13,6 @@ from validation.core.settings import Progress, Settings
 from validation.result import judge
 
 _COMPLETIONS = 200
-# A drawn probability can underflow to 0, which would leave a row with no completion.
-_LEAST_PROBABILITY = 1e-300
 
 
 def sample_completions(
@@ -33,18 +32,14 @@ def sample_completions(
         raise RuntimeError(f"the two likelihoods differ: {result.reason}")
     draws, rng = result.traces[0].round.draws, settings.rng(3)
     kept = np.linspace(0, np.prod(draws.shape) - 1, _COMPLETIONS).astype(int)
-    drawn = {
-        name: np.exp(logs.reshape(-1, *logs.shape[2:])[kept]) for name, logs in draws.values.items()
-    }
+    logs = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.values.items()}
     estimates = []
-    for index in range(_COMPLETIONS):
-        tables = {
-            name: np.maximum(values[index], _LEAST_PROBABILITY) for name, values in drawn.items()
-        }
-        known = complete.with_fixed({**complete.tables.probabilities, **tables})
-        estimates.append(
-            complete.update(incomplete.impute(KnownNetwork(complete.network, known, {}), rows, rng))
-        )
+    for index in kept:
+        # A drawn probability can underflow to 0, which would leave a row with no completion.
+        drawn = {name: np.maximum(np.exp(values[index]), TINY) for name, values in logs.items()}
+        tables = complete.with_fixed({**complete.tables.probabilities, **drawn})
+        filled = incomplete.impute(KnownNetwork(complete.network, tables, {}), rows, rng)
+        estimates.append(complete.update(filled))
     if result.verdict == Verdict.AGREE:
         sampled = {check.name: check.sampled for check in result.checks}
         health = f"healthy (R-hat {sampled['R-hat']:.3f}, ESS {sampled['tail ESS']:,.0f})"

@@ -3,8 +3,9 @@
 import json
 from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
@@ -18,23 +19,14 @@ from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.documents import Document, checked, read_versioned
-from twinbayes.tables.schema import KindName, Schema, Variable, word_matrix
+from twinbayes.tables.schema import Schema, Variable, word_matrix
 
 FORMAT, VERSION = "twinbayes-model", 1
 # Weights that were added in another order may pass the number of rows by this share.
 _SUM_SLACK = 1e-9
 
 type _Cells = tuple[tuple[float, ...], ...]
-type _Counts = dict[str, list[list[float]]]
-
-
-class _Column(Document):
-    name: str
-    kind: KindName
-    levels: tuple[str, ...] = ()
-    edges: tuple[float, ...] = ()
-    declared: bool = False
-    closed: bool = False
+type _Tables = dict[str, list[list[float]]]
 
 
 class _Node(Document):
@@ -56,7 +48,7 @@ class _Leaf(Document):
 class _Network(Document):
     nodes: list[_Node]
     leaves: list[_Leaf]
-    counts: _Counts
+    counts: _Tables
 
 
 class _Incomplete(Document):
@@ -73,7 +65,7 @@ class _File(Document):
     weight: str | None
     missing: tuple[str, ...]
     keep_case: bool
-    columns: list[_Column]
+    columns: list[Variable]
     structure: str
     prior: str
     arc_priors: dict[str, float] | None
@@ -84,7 +76,7 @@ class _File(Document):
     solver: Solver
     seed: NonNegativeInt
     incomplete: _Incomplete | None
-    estimates: list[_Counts]
+    estimates: list[_Tables]
     counted_twice: tuple[tuple[str, str, float], ...]
 
 
@@ -111,10 +103,8 @@ def file_text(model: ModelRecord) -> str:
         "estimates": [_stored_counts(estimate) for estimate in fit.estimates],
         "counted_twice": model.counted_twice,
     }
-    lines = (
-        f' "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}'
-        for key, value in content.items()
-    )
+    dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False)
+    lines = (f' "{key}": {dumps(value)}' for key, value in content.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
@@ -122,7 +112,7 @@ def _given(fields: dict[str, object]) -> dict[str, object]:
     return {key: value for key, value in fields.items() if value or key == "name"}
 
 
-def _stored_counts(posterior: NetworkPosterior) -> _Counts:
+def _stored_counts(posterior: NetworkPosterior) -> _Tables:
     def plain(table: Array) -> list[list[float]]:
         is_whole = np.all((table % 1 == 0) & (abs(table) < 2**53))
         return (table.astype(int) if is_whole else table).tolist()
@@ -131,16 +121,12 @@ def _stored_counts(posterior: NetworkPosterior) -> _Counts:
 
 
 def _stored_network(member: NetworkPosterior) -> dict[str, object]:
-    nodes = [
-        _given(
-            vars(node)
-            | {"states": None, "hidden": None, "hidden_states": node.hidden and node.states}
-        )
-        for node in member.network.nodes
-    ]
-    leaves = [
-        {key: getattr(leaf, key) for key in _Leaf.model_fields} for leaf in member.network.leaves
-    ]
+    network, nodes = member.network, []
+    for node in network.nodes:
+        # An observed node's states are its column's levels, which are stored there.
+        states = {"states": None, "hidden": None, "hidden_states": node.hidden and node.states}
+        nodes.append(_given(vars(node) | states))
+    leaves = [{key: getattr(leaf, key) for key in _Leaf.model_fields} for leaf in network.leaves]
     return {"nodes": nodes, "leaves": leaves, "counts": _stored_counts(member)}
 
 
@@ -148,10 +134,9 @@ def _stored_rows(rows: Rows) -> dict[str, object]:
     columns = {}
     for name, column in rows.columns.items():
         if column.ndim == 2:
+            words, counts = column.indices, column.data.astype(int)
             spans = map(slice, column.indptr, column.indptr[1:])
-            columns[name] = [
-                np.repeat(column.indices[s], column.data[s].astype(int)).tolist() for s in spans
-            ]
+            columns[name] = [np.repeat(words[span], counts[span]).tolist() for span in spans]
         else:
             gaps = np.isnan(column) if column.dtype.kind == "f" else column == MISSING
             columns[name] = np.ma.masked_array(column, gaps).tolist()
@@ -173,32 +158,23 @@ def read_model(path: FilePath) -> ModelRecord:
 
 def open_model(path: FilePath) -> ModelRecord:
     """Read a model file, or a network file as a model that has seen no data."""
-    return (
-        NetworkFile.read(path).as_record()
-        if Path(path).suffix.lower() == ".toml"
-        else read_model(path)
-    )
+    is_network = Path(path).suffix.lower() == ".toml"
+    return NetworkFile.read(path).as_record() if is_network else read_model(path)
 
 
 def _model(file: _File) -> ModelRecord:
-    variables = tuple(Variable(**vars(column)) for column in file.columns)
-    schema = Schema(variables, file.target, file.weight, Spelling(file.missing, file.keep_case))
-    for variable in (variable for variable in variables if variable.kind == "binned"):
-        _require(
-            variable == Variable.binned(variable.name, sorted(variable.edges)),
-            f"the bins of {variable.name!r}",
-        )
-    members = tuple(
-        _posterior(_network(file, stored, schema), stored.counts) for stored in file.networks
-    )
+    spelling = Spelling(file.missing, file.keep_case)
+    schema = Schema(tuple(file.columns), file.target, file.weight, spelling)
+    for v in file.columns:
+        if v.kind == "binned":
+            _require(v == Variable.binned(v.name, sorted(v.edges)), f"the bins of {v.name!r}")
+    members = tuple(_posterior(_network(file, n, schema), n.counts) for n in file.networks)
     incomplete = _rows(file.incomplete, schema) if file.incomplete else Rows(0, {})
     _require((file.solver == "counts") == (not incomplete.size), "the solver")
     _require((file.solver in ("em", "mcmc")) == bool(file.estimates), "the estimates")
     for name, table in (entry for member in members for entry in member.counts.items()):
-        is_node = name not in schema.by_name or schema.variable(name).is_node
-        _require(
-            not is_node or table.sum() <= file.rows * (1 + _SUM_SLACK), f"the counts of {name!r}"
-        )
+        if name not in schema.by_name or schema.variable(name).is_node:
+            _require(table.sum() <= file.rows * (1 + _SUM_SLACK), f"the counts of {name!r}")
     fit = Fit(
         structure=file.structure,
         tally=Tally(members, file.rows, incomplete, Counter(file.gaps)),
@@ -221,28 +197,21 @@ def _require(holds: object, what: str) -> None:
 
 
 def _network(file: _File, stored: _Network, schema: Schema) -> Network:
-    nodes = tuple(
-        Node(
-            **node.model_dump(exclude={"hidden_states"}),
-            states=node.hidden_states or schema.variable(node.name).levels,
-            hidden=bool(node.hidden_states),
-        )
-        for node in stored.nodes
-    )
-    _require(
-        {n.name for n in nodes if not n.hidden} == {v.name for v in schema.variables if v.is_node},
-        "the nodes",
-    )
-    others: Any = {v.name: v for v in schema.variables if not v.is_node}
-    _require({leaf.name for leaf in stored.leaves} == others.keys(), "the leaves")
-    leaves = (
-        Leaf(**vars(f), kind=others[f.name].kind, words=others[f.name].levels)
-        for f in stored.leaves
-    )
-    return Network(nodes, file.target, Prior.parse(file.prior), tuple(leaves))
+    nodes, leaves = [], []
+    for node in stored.nodes:
+        states = node.hidden_states or schema.variable(node.name).levels
+        fields = node.model_dump(exclude={"hidden_states"})
+        nodes.append(Node(**fields, states=states, hidden=bool(node.hidden_states)))
+    with_states = {variable.name for variable in schema.variables if variable.is_node}
+    _require({node.name for node in nodes if not node.hidden} == with_states, "the nodes")
+    _require({f.name for f in stored.leaves} == schema.by_name.keys() - with_states, "the leaves")
+    for leaf in stored.leaves:
+        column = schema.variable(leaf.name)
+        leaves.append(Leaf(**vars(leaf), kind=column.kind, words=column.levels))  # type: ignore[arg-type]
+    return Network(tuple(nodes), file.target, Prior.parse(file.prior), tuple(leaves))
 
 
-def _posterior(network: Network, stored: _Counts) -> NetworkPosterior:
+def _posterior(network: Network, stored: _Tables) -> NetworkPosterior:
     _require(stored.keys() == {variable.name for variable in network.variables}, "the counts")
     counts = {}
     for variable in network.variables:

@@ -9,15 +9,7 @@ from typing import Literal, Self
 
 from analytic.networks.posterior import NetworkPosterior
 from analytic.networks.structures import AS_WRITTEN
-from analytic.spec import (
-    InputError,
-    Network,
-    Node,
-    Prior,
-    Rows,
-    limits,
-    require_known,
-)
+from analytic.spec import InputError, Network, Node, Prior, Rows, limits, require_known
 from twinbayes.arguments import FilePath
 from twinbayes.networks.record import Fit, ModelRecord
 from twinbayes.networks.tally import Tally
@@ -61,10 +53,6 @@ class NetworkFile(Document):
         return content
 
     @property
-    def observed(self) -> list[str]:
-        return [name for name, node in self.nodes.items() if not node.hidden]
-
-    @property
     def closed(self) -> set[str]:
         """The nodes that must be categorical with final levels: declared, or in a written table."""
         written = [[name, *node.parents] for name, node in self.nodes.items() if node.has_tables]
@@ -86,9 +74,8 @@ class NetworkFile(Document):
             for node in network.uncertain
             if node.prior is None
         )
-        return ModelRecord(
-            Schema(variables, target), Fit(structure=AS_WRITTEN, tally=tally), (), notes
-        )
+        fit = Fit(structure=AS_WRITTEN, tally=tally)
+        return ModelRecord(Schema(variables, target), fit, (), notes)
 
     def over(self, naive: Network) -> Network:
         """Return the network with the states and leaves that a table gave to `naive`."""
@@ -96,10 +83,8 @@ class NetworkFile(Document):
         for leaf in naive.leaves:
             parents = self.nodes[leaf.name].parents if leaf.name in self.nodes else [naive.target]
             if parents not in ([], [naive.target]):
-                raise InputError(
-                    f"{leaf.name!r} is {leaf.kind}, so its only parent can be "
-                    "the target; see --bins"
-                )
+                kind = f"{leaf.name!r} is {leaf.kind}"
+                raise InputError(f"{kind}, so its only parent can be the target; see --bins")
             leaves.append(replace(leaf, by_class=bool(parents)))
         others = [node for node in naive.nodes if node.name not in self.nodes]
         written = {n: node for n, node in self.nodes.items() if n not in {f.name for f in leaves}}
@@ -115,9 +100,8 @@ class NetworkFile(Document):
                 raise InputError(f"the node {name!r} needs its states")
             nodes.append(Node(name, tuple(states), tuple(node.parents), hidden=node.hidden))
         plain = Network(tuple(nodes), target, prior)
-        return replace(
-            plain, nodes=tuple(_with_tables(plain, n, self.nodes[n.name]) for n in nodes)
-        )
+        with_tables = (_with_tables(plain, node, self.nodes[node.name]) for node in nodes)
+        return replace(plain, nodes=tuple(with_tables))
 
 
 def _with_tables(network: Network, node: Node, written: _WrittenNode) -> Node:
@@ -130,9 +114,8 @@ def _with_tables(network: Network, node: Node, written: _WrittenNode) -> Node:
         for condition in row.given if isinstance(row.given, list) else [row.given]:
             for combination in _combinations(network, node, condition):
                 if owner.setdefault(combination, number) != number:
-                    raise InputError(
-                        f"{node.name!r} has two rows for {_spelled(node, combination)}"
-                    )
+                    spelled = _spelled(node, combination)
+                    raise InputError(f"{node.name!r} has two rows for {spelled}")
     # Combinations that no row names each get a row of their own.
     groups: dict[object, list[tuple[str, ...]]] = {}
     for combination in product(*states):
@@ -146,25 +129,19 @@ def _with_tables(network: Network, node: Node, written: _WrittenNode) -> Node:
     if any(fixed):
         if any(prior is not None for prior in priors):
             raise InputError(f"{node.name!r} mixes probabilities and priors")
-        for given, members in zip(fixed, groups.values(), strict=True):
-            if not given:
-                raise InputError(
-                    f"{node.name!r} has no probabilities for {_spelled(node, members[0])}"
-                )
+        if not all(fixed):
+            lacking = [*groups.values()][[*map(bool, fixed)].index(False)][0]
+            raise InputError(f"{node.name!r} has no probabilities for {_spelled(node, lacking)}")
         return replace(node, fixed=tuple(_by_state(node, given or {}) for given in fixed))
     if all(prior is None for prior in priors):
         return node
-    default = network.prior_weights(node)[:, 0].tolist()
-    weights = (
-        rule if prior is None else prior for prior, rule in zip(priors, default, strict=True)
-    )
+    by_rule = network.prior_weights(node)[:, 0].tolist()
+    weights = (by_rule[row] if prior is None else prior for row, prior in enumerate(priors))
     return replace(node, prior=tuple(_by_state(node, weight) for weight in weights))
 
 
 def _spelled(node: Node, combination: Sequence[str]) -> str:
-    return ", ".join(
-        f"{name}={state}" for name, state in zip(node.parents, combination, strict=True)
-    )
+    return ", ".join(f"{name}={x}" for name, x in zip(node.parents, combination, strict=True))
 
 
 def _combinations(network: Network, node: Node, condition: Condition) -> list[tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """The options of a fit: as keywords, and as the checked record that they become."""
 
-import os
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -58,7 +57,7 @@ class ModelOptions(StructureOptions):
 
     target: str | None = None
     structure: str = DEFAULT
-    network: str | os.PathLike[str] | None = None
+    network: FilePath | None = None
     prior: str | None = None
     weight: str | None = None
     ignore: Sequence[str] = ()
@@ -113,9 +112,8 @@ class ModelOptions(StructureOptions):
 
     def refuse_unused(self) -> None:
         if unused := self.unused():
-            raise InputError(
-                f"{flag(unused[0])} applies to {' or '.join(readers_of(unused[0]))} only"
-            )
+            readers = " or ".join(readers_of(unused[0]))
+            raise InputError(f"{flag(unused[0])} applies to {readers} only")
 
 
 def flag(option: str) -> str:

@@ -19,11 +19,8 @@ def counted_twice(network: Network, source: CodedSource) -> DependentPairs:
     """Return strongly dependent features that the network treats as independent given the class."""
     rows = source.head(_SCREENED_ROWS)
     target, columns = network.target, dict(rows.columns)
-    nodes = [
-        Node(n.name, n.states, (target,))
-        for n in network.features
-        if n.parents and n.name in columns
-    ]
+    linked = [node for node in network.features if node.parents and node.name in columns]
+    nodes = [Node(node.name, node.states, (target,)) for node in linked]
     for leaf in network.leaves:
         if LEAF_KINDS[leaf.kind].is_ordered and leaf.by_class and leaf.name in columns:
             columns[leaf.name] = _quartiles(columns[leaf.name])

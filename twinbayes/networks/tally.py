@@ -37,21 +37,16 @@ class Tally:
     @classmethod
     def of(cls, networks: Sequence[Network], keep_incomplete: bool, rows: Rows) -> Self:
         weights = np.broadcast_to(1.0 if rows.weights is None else rows.weights, rows.size)
-        masks = {
-            name: gap
-            for network in networks
-            for name, gap in incomplete.gaps(network, rows).items()
-        }
+        by_network = (incomplete.gaps(network, rows) for network in networks)
+        masks = {name: gap for gaps in by_network for name, gap in gaps.items()}
         gaps = Counter({name: weights[gap].sum() for name, gap in masks.items()})
-        counted, kept = (
-            incomplete.split(networks[0], rows) if keep_incomplete and masks else (rows, _NO_ROWS)
-        )
+        counted, kept = rows, _NO_ROWS
+        if keep_incomplete and masks:
+            counted, kept = incomplete.split(networks[0], rows)
         members = tuple(NetworkPosterior.fit(network, counted) for network in networks)
         return cls(members, rows.total, kept, +gaps)
 
     def __add__(self, other: Self) -> Self:
         members = tuple(one + two for one, two in zip(self.members, other.members, strict=True))
-        kept = self.incomplete + other.incomplete
-        return type(self)(
-            members, self.rows + other.rows, merged_within_limit(kept), self.gaps + other.gaps
-        )
+        kept = merged_within_limit(self.incomplete + other.incomplete)
+        return type(self)(members, self.rows + other.rows, kept, self.gaps + other.gaps)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 from analytic.spec import InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
@@ -23,7 +22,8 @@ class CodedSource:
     data: Dataset
 
     def reduce[Total](self, stage: str, function: Callable[[Rows], Total]) -> Total:
-        return self.data.reduce(stage, partial(_coded, self.schema, function))
+        schema = self.schema  # A worker is sent this alone, and not the data.
+        return self.data.reduce(stage, lambda chunk: function(schema.code_training(chunk)))
 
     def head(self, size: int) -> Rows:
         rows = Rows(0, {})
@@ -59,9 +59,8 @@ def open_designed(
         from twinbayes.networks.network_file import NetworkFile
 
         written = NetworkFile.read(options.network)
-        options = replace(
-            options, target=options.target or written.target, prior=options.prior or written.prior
-        )
+        target, prior = options.target or written.target, options.prior or written.prior
+        options = replace(options, target=target, prior=prior)
     if options.target is None:
         raise InputError("name the column to predict with --target")
     reading = replace(options.reading, expected=(options.target,))
@@ -75,9 +74,5 @@ def read_all(
 ) -> tuple[Design, Rows]:
     """Return the design, with the notes on reading too, and every row in order, in memory."""
     with open_designed(data, options, None, progress) as (chosen, source):
-        rows = source.reduce("Reading", _unchanged)
+        rows = source.reduce("Reading", lambda rows: rows)
     return replace(chosen, notes=[*source.data.notes, *map(str, chosen.notes)]), rows
-
-
-def _unchanged(rows: Rows) -> Rows:
-    return rows

@@ -20,6 +20,8 @@ from twinbayes.tables.schema import COLUMN_KINDS, Schema, listed
 from twinbayes.tables.survey import Surveyor
 from validation.core.settings import Progress, silent
 
+_NOT_EXACT = "this update is not exact: the incomplete rows, old and new, were fitted again"
+
 
 def update_model(
     model: ModelRecord,
@@ -32,12 +34,11 @@ def update_model(
 ) -> ModelRecord:
     old, reading = model.fit, replace(reading, expected=tuple(model.schema.by_name))
     with open_data(data, reading, scheduler, progress) as dataset:
-        weight = model.schema.weight if model.schema.weight in dataset.first.names else None
-        schema, notes = _grown_schema(replace(model.schema, weight=weight), dataset)
-        if weight != model.schema.weight:
-            notes.append(
-                f"the table has no column {model.schema.weight!r}, so each row counts once"
-            )
+        weight = model.schema.weight
+        shown = weight if weight in dataset.first.names else None
+        schema, notes = _grown_schema(replace(model.schema, weight=shown), dataset)
+        if shown != weight:
+            notes.append(f"the table has no column {weight!r}, so each row counts once")
         source, tally = CodedSource(schema, dataset), _grown_tally(old.tally, model.schema, schema)
         networks = [member.network for member in tally.members]
         tally += source.reduce("Counting", partial(Tally.of, networks, old.keeps_incomplete))
@@ -48,11 +49,9 @@ def update_model(
         pairs = screening.counted_twice(fit.network, source) if screen else ()
     notes = [*dataset.notes, *notes, *solving_notes]
     if fit.quality == "approximate":
-        notes.append(
-            "this update is not exact: the incomplete rows, old and new, were fitted again"
-        )
+        notes.append(_NOT_EXACT)
     pairs = screening.strongest(pairs, model.counted_twice)
-    return ModelRecord(replace(schema, weight=model.schema.weight), fit, pairs, tuple(notes))
+    return ModelRecord(replace(schema, weight=weight), fit, pairs, tuple(notes))
 
 
 def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:

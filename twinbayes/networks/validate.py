@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.model_average import ModelAverage
@@ -107,10 +107,8 @@ def _with_exact_text(fit: Fit) -> Fit:
     if not any(leaf.plug_in for leaf in fit.network.leaves):
         return fit
     leaves = tuple(replace(leaf, plug_in=False) for leaf in fit.network.leaves)
-    members = tuple(
-        replace(m, network=replace(m.network, leaves=leaves)) for m in fit.tally.members
-    )
-    return replace(fit, tally=replace(fit.tally, members=members))
+    members = (replace(m, network=replace(m.network, leaves=leaves)) for m in fit.tally.members)
+    return replace(fit, tally=replace(fit.tally, members=tuple(members)))
 
 
 def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
@@ -122,9 +120,7 @@ def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Resul
     members, posterior = fit.tally.members, fit.posterior
     network = members[0].network
     if fit.solver != "counts":
-        enumerated = (
-            posterior if fit.solver == "enumerate" and isinstance(posterior, ModelAverage) else None
-        )
+        enumerated = cast(ModelAverage, posterior) if fit.solver == "enumerate" else None
         # Given the rows, PyMC sorts the complete from the incomplete by itself.
         complete = members[0] if rows is None else NetworkPosterior.fit(network, Rows(0, {}))
         summed = fit.tally.incomplete if rows is None else rows.merged()

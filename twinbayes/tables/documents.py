@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from analytic.spec import InputError
 from twinbayes.tables.text_files import read_text
 
+# What pydantic calls it in a document, and in a dataclass within one.
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+
 
 class Document(BaseModel):
     """A misspelt key is an error, never a silent default."""
@@ -22,9 +25,9 @@ def checked[Content: BaseModel](shape: type[Content], content: object, source: s
     try:
         return shape.model_validate(content)
     except ValidationError as error:
-        first = max(error.errors(), key=lambda entry: entry["type"] == "extra_forbidden")
+        first = max(error.errors(), key=lambda entry: entry["type"] in _UNKNOWN_KEY)
         place = ".".join(str(step) for step in first["loc"] if "[" not in str(step))
-        message = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].lower()
+        message = "unknown key" if first["type"] in _UNKNOWN_KEY else first["msg"].lower()
         raise InputError(f"{source}: {place or 'the content'}: {message}") from None
 
 

@@ -1,12 +1,12 @@
 """Runs a suite, here or on a cluster, and writes its joint outputs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 from xml.etree import ElementTree as xml
 
 from twinbayes._public import public
@@ -18,7 +18,8 @@ from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
 from validation.core.files import Destination
 from validation.core.settings import CheckOptions, Progress, Settings, silent
-from validation.output import as_json, junit
+from validation.output import as_json
+from validation.output.junit import write as write_junit
 
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
 
@@ -32,9 +33,7 @@ class SuiteResult:
 
     @property
     def _worst(self) -> Outcome:
-        return min(
-            self.outcomes, key=lambda outcome: _EXIT_CODES_WORST_FIRST.index(outcome.exit_code)
-        )
+        return min(self.outcomes, key=lambda o: _EXIT_CODES_WORST_FIRST.index(o.exit_code))
 
     @property
     def exit_code(self) -> int:
@@ -45,9 +44,8 @@ class SuiteResult:
         return self._worst.verdict
 
     def __repr__(self) -> str:
-        tally = ", ".join(
-            f"{n} {verdict}" for verdict, n in Counter(o.verdict for o in self.outcomes).items()
-        )
+        counts = Counter(outcome.verdict for outcome in self.outcomes)
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         details = [f"{as_text([[f'[{o.name}]']])}\n{o.text}" for o in self.outcomes if o.exit_code]
         table = as_text([[outcome.verdict, outcome.name] for outcome in self.outcomes], "  ")
         return "\n\n".join([*details, f"{self.verdict.upper()}: {self.title}: {tally}\n{table}"])
@@ -61,32 +59,19 @@ class SuiteResult:
         junit: Destination | None = None,
     ) -> None:
         """Write one report, one JSON file or one JUnit file for all the checks."""
+        outcomes = self.outcomes
         if report:
             from validation.output.report import write_page
 
-            index = [(outcome.name, outcome.verdict, outcome.reason) for outcome in self.outcomes]
-            write_page(
-                f"{self.verdict.capitalize()}: {self.title}",
-                [o.section for o in self.outcomes],
-                report,
-                index,
-            )
+            title = f"{self.verdict.capitalize()}: {self.title}"
+            index = [(outcome.name, outcome.verdict, outcome.reason) for outcome in outcomes]
+            write_page(title, [outcome.section for outcome in outcomes], report, index)
         if json:
-            checks = [
-                {"name": o.name, "exit_code": o.exit_code, **o.document} for o in self.outcomes
-            ]
-            summary = {
-                "format": as_json.FORMAT,
-                "verdict": self.verdict,
-                "exit_code": self.exit_code,
-            }
-            as_json.write(summary | {"checks": checks}, json)
+            checks = [{"name": o.name, "exit_code": o.exit_code, **o.document} for o in outcomes]
+            worst = {"verdict": self.verdict, "exit_code": self.exit_code}
+            as_json.write({"format": as_json.FORMAT, **worst, "checks": checks}, json)
         if junit:
-            _write_junit(self.outcomes, junit)
-
-
-def _write_junit(outcomes: Sequence[Outcome], path: Destination) -> None:
-    junit.write([xml.fromstring(outcome.junit) for outcome in outcomes], path)
+            write_junit([xml.fromstring(outcome.junit) for outcome in outcomes], junit)
 
 
 def _run(wanted: Wanted, job: tuple[int, tuple[str, SuiteEntry]]) -> Outcome:
@@ -104,14 +89,11 @@ def run_suite(
     progress: Progress,
 ) -> SuiteResult:
     jobs = list(enumerate(read_suite(path, settings).items(), start=1))
-    wanted = replace(
-        wanted,
-        plots=wanted.plots and wanted.plots.absolute(),
-        trace=wanted.trace and wanted.trace.absolute(),
-    )
+    plots, trace = (given and given.absolute() for given in (wanted.plots, wanted.trace))
+    wanted = replace(wanted, plots=plots, trace=trace)
     outcomes: list[Outcome] = []
     with ExitStack() as stack:
-        mapper: Any = map
+        mapper: Callable[..., Iterator[Outcome]] = map
         if scheduler is not None:
             mapper = partial(cluster.ordered_map, stack.enter_context(cluster.connected(scheduler)))
         progress(f"Running {len(jobs)} checks", 0)

@@ -26,25 +26,15 @@ type SuiteEntry = dict[str, Any]
 def _keys(*groups: type) -> dict[str, Any]:
     """Let a document have each dataclass's plain fields, all optional."""
     hidden = ("progress", "reading", "spelling", "expected", "network")
-    return {
-        f.name: (cast(Any, f.type) | None, None)
-        for group in groups
-        for f in fields(group)
-        if f.name not in hidden
-    }
+    plain = [entry for group in groups for entry in fields(group) if entry.name not in hidden]
+    return {entry.name: (cast(Any, entry.type) | None, None) for entry in plain}
 
 
 _Settings = create_model("_Settings", __base__=Document, **_keys(Settings))
 _Named = create_model("_Named", __base__=_Settings, name=(str | None, None))
 _Reading = create_model("_Reading", __base__=_Named, **_keys(ReadOptions, Spelling))
-_Network = create_model(
-    "_Network",
-    __base__=_Reading,
-    table=(str | None, None),
-    model=(str | None, None),
-    network=(str | None, None),
-    **_keys(ModelOptions),
-)
+_PATHS: dict[str, Any] = dict.fromkeys(("table", "model", "network"), (str | None, None))
+_Network = create_model("_Network", __base__=_Reading, **_PATHS, **_keys(ModelOptions))
 _Family = create_model(
     "_Family",
     __base__=_Reading,
@@ -71,19 +61,12 @@ def read_suite(path: Path, overrides: Mapping[str, object]) -> dict[str, SuiteEn
     suite, entries = read_toml(_Suite, path), dict[str, SuiteEntry]()
     checked(_Settings, suite.defaults, f"{path}, defaults")
     for number, written in enumerate(suite.check, start=1):
-        kind: Any = (
-            _Function if "function" in written else _Family if "family" in written else _Network
-        )
-        entry = checked(
-            kind, {**suite.defaults, **written, **overrides}, f"{path}, check {number}"
-        ).model_dump(exclude_none=True)
+        kind = _Function if "function" in written else _Family if "family" in written else _Network
+        where, given = f"{path}, check {number}", {**suite.defaults, **written, **overrides}
+        entry = checked(kind, given, where).model_dump(exclude_none=True)
         if kind is _Network and ("table" in entry) == ("model" in entry):
-            raise InputError(
-                f"{path}, check {number}: give one of family, table, model and function"
-            )
-        subject = next(
-            entry[key] for key in ("function", "family", "table", "model") if key in entry
-        )
+            raise InputError(f"{where}: give one of family, table, model and function")
+        subject = next(entry[k] for k in ("function", "family", "table", "model") if k in entry)
         name = entry.pop("name", f"{number} {subject}")
         if name in entries:
             raise InputError(f"{path}: two checks are named {name!r}")
@@ -101,10 +84,6 @@ def built_in(entry: SuiteEntry) -> Callable[[], Result]:
     for key in ("column", "predictor"):
         names = options.pop(key, [])
         options[f"{key}s"] = [names] if isinstance(names, str) else names
-    settings, reading, spelling, rest = split(
-        options, Settings, ReadOptions, Spelling, ConjugateRequest
-    )
-    request = ConjugateRequest(
-        reading=ReadOptions(**reading), spelling=Spelling(**spelling), **rest
-    )
-    return partial(request.check, **settings)
+    check, files, spelling, rest = split(options, Settings, ReadOptions, Spelling, ConjugateRequest)
+    request = ConjugateRequest(reading=ReadOptions(**files), spelling=Spelling(**spelling), **rest)
+    return partial(request.check, **check)

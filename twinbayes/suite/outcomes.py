@@ -71,14 +71,7 @@ def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
 
         section = report.section(result, _PLOTTED_PARAMETERS, name)
     suite = junit.as_text(junit.suite(name, result))
-    verdict = result.verdict
+    verdict, text, document = result.verdict, str(result), result.to_dict()
     return Outcome(
-        name,
-        verdict.exit_code,
-        str(verdict),
-        result.reason,
-        str(result),
-        result.to_dict(),
-        suite,
-        section,
+        name, verdict.exit_code, str(verdict), result.reason, text, document, suite, section
     )

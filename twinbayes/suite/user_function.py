@@ -26,20 +26,13 @@ def run(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Outcome:
         job.write_text(json.dumps([number, name, entry, asdict(wanted)], default=str))
         command = [sys.executable, "-P", "-m", __name__, str(job), str(answer)]
         finished = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
         if finished.returncode == _INTERRUPTED:
             raise KeyboardInterrupt
         if not answer.exists():
-            message = (
-                f"{finished.stderr[-2000:]}\nits process ended with code {finished.returncode}"
-            )
-            return Outcome.broken(name, INTERNAL_ERROR, message)
+            ending = f"its process ended with code {finished.returncode}"
+            return Outcome.broken(name, INTERNAL_ERROR, f"{finished.stderr[-2000:]}\n{ending}")
         return Outcome(**json.loads(answer.read_text()))
 
 
@@ -53,16 +46,14 @@ def _call(function: str) -> object:
     for package in ("analytic", "validation"):
         spec = PathFinder.find_spec(package, [str(path.parent)])
         if spec and spec.origin and spec.origin != sys.modules[package].__file__:
-            raise InputError(
-                f"{spec.origin} has the name of the package {package!r} of twinbayes; rename it"
-            )
+            clash = f"{spec.origin} has the name of the package {package!r} of twinbayes"
+            raise InputError(f"{clash}; rename it")
     sys.path.insert(0, str(path.parent))
     try:
         defined = runpy.run_path(file, run_name=path.stem)
         if not callable(defined.get(name)):
-            raise unknown_name(
-                f"function in {path.name}:", name, (n for n in defined if not n.startswith("_"))
-            )
+            public = (other for other in defined if not other.startswith("_"))
+            raise unknown_name(f"function in {path.name}:", name, public)
         return defined[name]()
     except InputError:
         raise
@@ -79,16 +70,13 @@ def _check(entry: SuiteEntry) -> Result:
     if isinstance(returned, Result):
         return returned
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
-        raise InputError(
-            "the function must return a result, (model, claims), (model, claims, "
-            "log_density) or (draws, claims)"
-        )
+        pairs = "(model, claims), (model, claims, log_density) or (draws, claims)"
+        raise InputError(f"the function must return a result, {pairs}")
     subject, claims, *joint = returned
     if hasattr(subject, "free_RVs") or joint:
         return verify(subject, claims, log_density=joint[0] if joint else None, **settings)
-    return verify_draws(
-        subject, claims, **{key: settings[key] for key in settings.keys() & {"margin", "seed"}}
-    )
+    for_draws = {key: settings[key] for key in settings.keys() & {"margin", "seed"}}
+    return verify_draws(subject, claims, **for_draws)
 
 
 def _main(job: str, answer: str) -> None:

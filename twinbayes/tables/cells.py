@@ -87,10 +87,8 @@ def numbers_of(texts: Sequence[str], decimal: str) -> Array:
     """Return a column's numbers. A decimal mark that its own cells show overrules `decimal`."""
     marked = (text for text in texts if "," in text or (decimal == "," and "." in text))
     if next(marked, None) is not None:
-        shown = {
-            decimal_evidence(text)
-            for text in islice((t for t in texts if "," in t or "." in t), _CELLS_CONSULTED)
-        }
+        with_marks = (text for text in texts if "," in text or "." in text)
+        shown = set(map(decimal_evidence, islice(with_marks, _CELLS_CONSULTED)))
         if len(marks := shown & {".", ","}) == 1:
             decimal = str(marks.pop())
     values = np.array([number_of(text, decimal) for text in texts], dtype=float)

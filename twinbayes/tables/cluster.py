@@ -34,16 +34,14 @@ def connected(scheduler: "Client | str") -> Iterator["Client"]:
     if isinstance(scheduler, distributed.Client):
         yield scheduler
     elif scheduler == "local":
-        quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
-        with (
-            distributed.LocalCluster(
-                host="127.0.0.1",
-                threads_per_worker=1,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                **quiet,
-            ) as cluster,
-            distributed.Client(cluster) as client,
-        ):
+        cluster = distributed.LocalCluster(
+            host="127.0.0.1",
+            threads_per_worker=1,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+        )
+        with cluster, distributed.Client(cluster) as client:
             yield client
     else:
         try:
@@ -96,23 +94,17 @@ class _Partition:
     def applying(self, function: Callable[[Any], object]) -> "Delayed":
         import dask
 
-        return dask.delayed(partial(_on_frame, function), pure=False)(self.delayed)
+        return dask.delayed(lambda frame: function(_part(frame)), pure=False)(self.delayed)
 
 
-def _computed[Answer](
-    function: Callable[[Part], Answer], partitions: Sequence[Any]
-) -> Iterator[Answer]:
+def _computed[Answer](function: Callable[[Part], Answer], parts: Sequence[Any]) -> Iterator[Answer]:
     import dask
 
-    return iter(dask.compute(*(partition.applying(function) for partition in partitions)))
+    return iter(dask.compute(*(partition.applying(function) for partition in parts)))
 
 
 def _part(frame: object) -> Part:
     return parts_of(frame, ReadOptions())[0]
-
-
-def _on_frame[Answer](function: Callable[[Part], Answer], frame: object) -> Answer:
-    return function(_part(frame))
 
 
 @contextmanager

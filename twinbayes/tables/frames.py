@@ -56,11 +56,8 @@ def column_of(values: pd.Series) -> Column:
         # Small whole numbers can serve as their own codes, which spares the hashing.
         if whole.min() >= 0 and (largest := whole.max()) < _SMALL:
             return Column(whole.astype(np.int8, copy=False), np.arange(largest + 1), literal=True)
-    if (
-        isinstance(values.dtype, pd.StringDtype)
-        and values.dtype.storage == "pyarrow"
-        and len(values)
-    ):
+    is_arrow_text = isinstance(values.dtype, pd.StringDtype) and values.dtype.storage == "pyarrow"
+    if is_arrow_text and len(values):
         coded = values.array.__arrow_array__().dictionary_encode().combine_chunks()
         indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
         return Column(indices.to_numpy(), coded.dictionary.to_pylist(), literal=True)
@@ -68,11 +65,8 @@ def column_of(values: pd.Series) -> Column:
         codes, distinct = pd.factorize(values)
     except TypeError as error:
         raise UnusableCellError(f"each argument must be a string or a number: {error}") from error
-    return Column(
-        codes.astype(np.int8) if len(distinct) < _SMALL else codes,
-        _distinct(distinct),
-        literal=True,
-    )
+    codes = codes.astype(np.int8) if len(distinct) < _SMALL else codes
+    return Column(codes, _distinct(distinct), literal=True)
 
 
 class UnusableCellError(InputError, TypeError):

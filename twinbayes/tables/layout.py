@@ -84,24 +84,19 @@ def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:
     top = _first_full_row(rows) if named is None or options.header is False else named
     notes = []
     if skipped := [" ".join(filter(None, row)) for row in rows[:top] if filled(row)]:
-        notes.append(
-            f"{source}: skipped {len(skipped)} line(s) above the table: {skipped[0][:60]!r}"
-        )
+        example = skipped[0][:60]
+        notes.append(f"{source}: skipped {len(skipped)} line(s) above the table: {example!r}")
     first = list(rows[top])
     headless = options.header is None and named is None
     if headless and len(options.expected) > 1 and all(map(str.isdigit, options.expected)):
         # The model's columns are numbers, so only those very numbers, in order, are a header.
-        headless = (
-            first != [name for name in options.expected if name in first]
-            or len(first) < len(options.expected) - 1
-        )
+        in_order = first == [name for name in options.expected if name in first]
+        headless = not in_order or len(first) < len(options.expected) - 1
     elif headless:
         headless = _looks_like_data(first, rows[top + 1 :])
     if headless:
-        notes.append(
-            f"{source}: the first row looks like data, so the columns are named 1 to {len(first)} "
-            "(--header overrides this)"
-        )
+        naming = f"the columns are named 1 to {len(first)} (--header overrides this)"
+        notes.append(f"{source}: the first row looks like data, so {naming}")
     if headless or options.header is False:
         return Layout([str(k + 1) for k in range(len(first))], top, None, frozenset(), notes)
     names = [name or f"(column {k + 1})" for k, name in enumerate(first)]

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 
 from analytic.spec import MISSING, Array, InputError, Rows, limits, unknown_name
+from analytic.spec.arrays import sparse
 from twinbayes.tables.cells import Spelling, level_of, number_of, tidy, words_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.survey import ColumnSurvey, Listing, row_weights
 
 if TYPE_CHECKING:
-    from scipy import sparse
+    from scipy.sparse import csr_array
 
 type KindName = Literal["categorical", "binned", "numeric", "counts", "text"]
 #: How often each column had each level that the model lacks.
@@ -23,6 +24,7 @@ type Unseen = Counter[tuple[str, str]]
 
 _LARGEST_NUMBER = 1e100
 _NAMES_NOTED = 8
+_TRUTHS = ("TRUE", "true", "FALSE", "false")
 _NOT_FINITE = "the column needs finite numbers"
 
 
@@ -73,26 +75,19 @@ class Variable:
             return codes
         if spelling is None:
             # pandas reads a file's TRUE as the value True.
-            truths = {
-                x.capitalize(): self._index[x]
-                for x in ("TRUE", "true", "FALSE", "false")
-                if x in self._index
-            }
-            return [
-                truths.get(x, code) if code == MISSING else code
-                for x, code in zip(labels, codes, strict=True)
-            ]
-        keys = {spelling.key(level_of(tidy(x), ".")): k for x, k in reversed(self._index.items())}
-        return [
-            keys.get(spelling.key(label), MISSING) if code == MISSING else code
-            for label, code in zip(labels, codes, strict=True)
-        ]
+            others = {x.capitalize(): self._index[x] for x in _TRUTHS if x in self._index}
+            keys = labels
+        else:
+            levels = reversed(self._index.items())
+            others = {spelling.key(level_of(tidy(x), ".")): code for x, code in levels}
+            keys = [*map(spelling.key, labels)]
+        pairs = zip(keys, codes, strict=True)
+        return [others.get(key, MISSING) if code == MISSING else code for key, code in pairs]
 
     def state(self, label: str, spelling: Spelling) -> int:
         """Return the code of a state that a user typed."""
-        (code,) = self.find(
-            [label if label in self._index else level_of(tidy(label), ".")], spelling
-        )
+        typed = label if label in self._index else level_of(tidy(label), ".")
+        (code,) = self.find([typed], spelling)
         if code == MISSING:
             raise unknown_name(f"level of {self.name!r}:", label, self.levels)
         return code
@@ -103,9 +98,8 @@ class Variable:
         if (limit := kind.most_levels) is None:
             return self
         if survey.labels is None:
-            raise InputError(
-                f"{self.name!r} is past the limit of {limit.most:,} {limit.what}.", code=limit.code
-            )
+            most = f"{limit.most:,} {limit.what}"
+            raise InputError(f"{self.name!r} is past the limit of {most}.", code=limit.code)
         respell = spelling if kind.is_node and not survey.literal else None
         fresh: dict[str, str] = {}
         for label, code in zip(survey.labels, self.find(survey.labels, respell), strict=True):
@@ -120,10 +114,9 @@ class Variable:
         declared = self.declared or (survey.declared and not self.levels)
         if respell and not spelling.keep_case and fresh:
             notes += _kept_apart(self.name, levels)
-        order = _natural if kind.is_node else str
-        return replace(
-            self, levels=tuple(levels if declared else sorted(levels, key=order)), declared=declared
-        )
+        if not declared:
+            levels.sort(key=_natural if kind.is_node else str)
+        return replace(self, levels=tuple(levels), declared=declared)
 
 
 def _natural(label: str) -> tuple[float, str]:
@@ -135,10 +128,8 @@ def _kept_apart(name: str, levels: Iterable[str]) -> list[str]:
     seen: dict[str, str] = {}
     for level in levels:
         if (other := seen.setdefault(level.casefold(), level)) != level:
-            return [
-                f"{name}: short codes that differ in case, such as {other!r} "
-                f"and {level!r}, stay apart"
-            ]
+            pair = f"{other!r} and {level!r}"
+            return [f"{name}: short codes that differ in case, such as {pair}, stay apart"]
     return []
 
 
@@ -188,9 +179,8 @@ def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen
     codes[gaps & (codes != variable.find(column.labels, None))] = MISSING
     if (unknown := (codes == MISSING) & ~gaps).any():
         if unseen is None:
-            chunk.refuse(
-                variable.name, unknown, f"the model's levels are {listed(variable.levels)}"
-            )
+            rule = f"the model's levels are {listed(variable.levels)}"
+            chunk.refuse(variable.name, unknown, rule)
         else:
             for index in np.flatnonzero(unknown & (column.counts > 0)).tolist():
                 _tally(unseen, variable.name, column.labels[index], int(column.counts[index]))
@@ -225,9 +215,7 @@ def _counts(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | No
     return _numbers(chunk, variable, spelling, None)
 
 
-def _words(
-    chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None
-) -> "sparse.csr_array":
+def _words(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> "csr_array":
     column = chunk.columns[variable.name]
     documents = [
         [] if gap else [code for code in variable.find(words_of(text), None) if code != MISSING]
@@ -256,10 +244,8 @@ COLUMN_KINDS: dict[str, ColumnKind] = {
 }
 
 
-def word_matrix(documents: Sequence[Sequence[int]], vocabulary: int) -> "sparse.csr_array":
+def word_matrix(documents: Sequence[Sequence[int]], vocabulary: int) -> "csr_array":
     """Return sparse counts by document and word, from each document's word numbers."""
-    from scipy import sparse
-
     starts = np.cumsum([0, *map(len, documents)])
     words = np.array([code for document in documents for code in document], dtype=np.int32)
     matrix = sparse.csr_array((np.ones(len(words)), words, starts), (len(documents), vocabulary))
@@ -281,8 +267,6 @@ def unseen_notes(unseen: Unseen) -> list[str]:
     notes = []
     for name in dict.fromkeys(name for name, _ in unseen):
         cases = {label: count for (column, label), count in unseen.items() if column == name}
-        notes.append(
-            f"{name}: the unseen level {listed(list(cases))} was treated as unobserved, in "
-            f"{sum(cases.values()):,} case(s)"
-        )
+        levels, count = listed(list(cases)), f"{sum(cases.values()):,} case(s)"
+        notes.append(f"{name}: the unseen level {levels} was treated as unobserved, in {count}")
     return notes

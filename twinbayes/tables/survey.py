@@ -65,9 +65,8 @@ class ColumnSurvey:
             labels = dict.fromkeys(word for k in listed for word in words_of(column.texts[k]))
         elif wanted == "levels" or not many:
             labels = dict.fromkeys(column.labels[k] for k in listed)
-        marked = Counter(
-            {column.text(k): int(counts[k]) for k in np.flatnonzero(gaps & (counts > 0)).tolist()}
-        )
+        marks = np.flatnonzero(gaps & (counts > 0)).tolist()
+        marked = Counter({column.text(k): int(counts[k]) for k in marks})
         return cls(
             labels=labels,
             cells=int(counts[present].sum()),

@@ -41,9 +41,8 @@ def open_bytes(path: Path, source: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]
         # Each decompressor has errors of its own, and which are installed depends on the platform.
         if isinstance(error, InputError) or not (compressed or isinstance(error, OSError)):
             raise
-        raise InputError(
-            f"cannot read {source}: {getattr(error, 'strerror', 0) or error}"
-        ) from error
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {source}: {cause}") from error
 
 
 def find_encoding(path: Path, source: str, given: str | None = None) -> str:

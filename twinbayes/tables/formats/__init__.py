@@ -16,12 +16,7 @@ class Format(Protocol):
 
 
 # The first to recognise a file reads it.
-FORMATS: list[Format] = [
-    workbook,
-    parquet,
-    arff,
-    delimited,
-]
+FORMATS: list[Format] = [workbook, parquet, arff, delimited]
 
 
 def open_table(file: TableFile) -> Table:

@@ -34,9 +34,8 @@ def recognises(file: TableFile) -> bool:
 
 def open_table(file: TableFile) -> Table:
     source, options = file.source, file.options
-    csv.field_size_limit(
-        max(csv.field_size_limit(), 2 * limits.LINE_LENGTH.most + BLOCK_CHARACTERS)
-    )
+    longest_cell = 2 * limits.LINE_LENGTH.most + BLOCK_CHARACTERS
+    csv.field_size_limit(max(csv.field_size_limit(), longest_cell))
     with file.open_text() as (text, _):
         sample = _block(text, _SAMPLE_CHARACTERS, source)
         sample += "".join(_block(text, 1, source) for _ in range(8))
@@ -101,17 +100,14 @@ class _Reader:
                 block = block.removesuffix("\x1a")
                 columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
                 named = dict(zip(self.layout.names, columns, strict=True))
-                chunk = self._without_headers(
-                    Chunk(len(columns[0].codes), named, self.file.source, start)
-                )
+                chunk = Chunk(len(columns[0].codes), named, self.file.source, start)
+                chunk = self._without_headers(chunk)
                 yield chunk, raw.tell() / size
                 line, start = line + lines, start + chunk.size
 
     def _well_formed(self, padding: str = "") -> str:
         """Return a pattern for whole records in which every quoted cell is properly closed."""
-        mark = (
-            re.escape(self.delimiter) if self.delimiter in "|" else f"\\x{ord(self.delimiter):02x}"
-        )
+        mark = r"\|" if self.delimiter == "|" else f"\\x{ord(self.delimiter):02x}"
         cell = f'(?:{padding}"(?:[^"]|"")*"{padding}|[^"{mark}\\n]*)'
         return f"^(?:{cell}[{mark}\\n])*{cell}$"
 
@@ -120,35 +116,25 @@ class _Reader:
         if len(block) < _ARROW_FROM_CHARACTERS or not self.delimiter.isascii():
             return None
         import pyarrow as pa
-        import pyarrow.compute
-        import pyarrow.csv
+        from pyarrow import compute
+        from pyarrow import csv as arrow
 
-        if (
-            '"' in block
-            and not pa.compute.match_substring_regex(block, self._well_formed()).as_py()
-        ):
+        if '"' in block and not compute.match_substring_regex(block, self._well_formed()).as_py():
             return None
         names, data = [str(k) for k in range(len(self.layout.names))], block.encode()
+        reading = arrow.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False)
+        parsing = arrow.ParseOptions(
+            delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=len(names) > 1
+        )
+        types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+        converting = arrow.ConvertOptions(column_types=types)
         try:
-            table = pa.csv.read_csv(
-                pa.BufferReader(data),
-                pa.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                pa.csv.ParseOptions(
-                    delimiter=self.delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=len(names) > 1,
-                ),
-                pa.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-                ),
-            )
+            table = arrow.read_csv(pa.BufferReader(data), reading, parsing, converting)
         except pa.ArrowInvalid:
             return None
-        coded = [column.combine_chunks() for column in table.columns]
-        return [
-            Column(column.indices.to_numpy(), column.dictionary.to_pylist(), decimal=self.decimal)
-            for column in coded
-        ], block.count("\n")
+        coded = (column.combine_chunks() for column in table.columns)
+        parts = ((column.indices.to_numpy(), column.dictionary.to_pylist()) for column in coded)
+        return [Column(*part, decimal=self.decimal) for part in parts], block.count("\n")
 
     def _with_python(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
         """Parse row by row, reading on from `rest` if the block ends inside a quoted cell."""

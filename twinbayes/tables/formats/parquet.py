@@ -40,12 +40,10 @@ def open_table(file: TableFile) -> Table:
     constant = {name: value for name, value in file.partition.items() if name not in names}
 
     def read() -> Iterator[tuple[Chunk, float]]:
-        start = 0
+        start, size = 0, max(1, PARQUET_CELLS // len(names))
         try:
             with pa.parquet.ParquetFile(file.path, pre_buffer=False, buffer_size=2**16) as stored:
-                for batch in stored.iter_batches(
-                    max(1, PARQUET_CELLS // len(names)), columns=names
-                ):
+                for batch in stored.iter_batches(size, columns=names):
                     columns = {n: _arrow_column(batch[n], n in declared) for n in names}
                     zeros = np.zeros(len(batch), np.int32)
                     columns |= {name: Column(zeros, [value]) for name, value in constant.items()}

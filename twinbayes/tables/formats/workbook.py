@@ -26,17 +26,14 @@ def open_table(file: TableFile) -> Table:
     except calamine.CalamineError as error:
         raise InputError(f"cannot read {source} as a workbook: {error}") from error
     layout = find_layout([[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]], options, source)
-    if options.sheet is None and len(book.sheet_names) > 1:
-        layout.notes.append(
-            f"{source}: read the sheet {sheet!r} of {book.sheet_names} (see --sheet)"
-        )
+    if options.sheet is None and len(sheets := book.sheet_names) > 1:
+        layout.notes.append(f"{source}: read the sheet {sheet!r} of {sheets} (see --sheet)")
     written = [[cell for cell in row if isinstance(cell, str)] for row in rows[:SAMPLE_ROWS]]
     decimal = options.decimal or find_decimal(written, ",", source, layout.notes)
 
     def text(cell: object) -> str:
-        return (
-            typed_text(cell).replace(".", decimal) if isinstance(cell, float) else typed_text(cell)
-        )
+        typed = typed_text(cell)
+        return typed.replace(".", decimal) if isinstance(cell, float) else typed
 
     body = rows[layout.body :]
     columns = {

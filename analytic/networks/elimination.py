@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,7 @@ class Factor:
 type Bucket = list[Factor]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """An elimination order, and the cells per case in the largest table that it makes."""
 
     order: tuple[str, ...]

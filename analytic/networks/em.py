@@ -78,16 +78,14 @@ def random_starts(
     complete: NetworkPosterior, count: int, rng: np.random.Generator
 ) -> Iterator[NetworkPosterior]:
     """Yield the complete cases' counts with noise, which parts states that would otherwise tie."""
+    is_anchored = complete.counts[complete.network.target].any()
+    is_anchored &= not any(node.hidden for node in complete.network.nodes)
     for number in range(count):
-        noisy = {
-            name: complete.counts[name]
-            + 2 * (weights.mean() + 1) * rng.exponential(size=weights.shape)
-            for name, weights in complete.weights.items()
-        }
-        anchored = number == 0 and complete.counts[complete.network.target].any()
-        if anchored and not any(node.hidden for node in complete.network.nodes):
-            noisy = {name: complete.counts[name] + _NUDGE for name in noisy}
-        yield replace(complete, counts={**complete.counts, **noisy})
+        starts = dict(complete.counts)
+        for name, weights in complete.weights.items():
+            noise = 2 * (weights.mean() + 1) * rng.exponential(size=weights.shape)
+            starts[name] = starts[name] + (_NUDGE if is_anchored and number == 0 else noise)
+        yield replace(complete, counts=starts)
 
 
 def best_estimate(

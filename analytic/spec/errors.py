@@ -39,6 +39,5 @@ def unknown_name(what: str, name: object, known: Iterable[object]) -> InputError
 
 def require_known(what: str, names: Iterable[object], known: Collection[object]) -> None:
     """Refuse the first of `names` that is not among `known`."""
-    unknown = [name for name in names if name not in known]
-    if unknown:
+    if unknown := [name for name in names if name not in known]:
         raise unknown_name(what, unknown[0], known)

@@ -62,10 +62,6 @@ class Fit:
     def quality(self) -> str:
         return {"counts": "exact", "enumerate": "enumerated"}.get(self.solver, "approximate")
 
-    @property
-    def keeps_incomplete(self) -> bool:
-        return self.method != "counts"
-
     @cached_property
     def posterior(self) -> Posterior:
         parts = self.estimates or self.tally.members

@@ -8,10 +8,8 @@ from analytic.spec import InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks.design import Design, design, design_for_file
 from twinbayes.networks.options import ModelOptions
-from twinbayes.tables import cluster
-from twinbayes.tables.columns import Chunk, ReadOptions
+from twinbayes.tables.cluster import open_data
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.opening import parts_of
 from twinbayes.tables.schema import Schema
 from validation.core.settings import Progress, silent
 
@@ -32,22 +30,6 @@ class CodedSource:
             if rows.size >= size:
                 break
         return rows
-
-
-def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chunk) -> Total:
-    return function(schema.code_training(chunk))
-
-
-@contextmanager
-def open_data(
-    data: TableData, reading: ReadOptions, scheduler: Scheduler, progress: Progress
-) -> Iterator[Dataset]:
-    """Open tables for reading here, or on a Dask cluster."""
-    if scheduler is None and not type(data).__module__.startswith("dask"):
-        yield Dataset(parts_of(data, reading), progress)
-        return
-    with cluster.dataset(data, reading, scheduler, progress) as dataset:
-        yield dataset
 
 
 @contextmanager

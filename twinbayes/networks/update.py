@@ -12,8 +12,9 @@ from twinbayes.networks.design import gap_notes
 from twinbayes.networks.record import ModelRecord
 from twinbayes.networks.solve import solve
 from twinbayes.networks.tally import Tally
-from twinbayes.networks.training import CodedSource, open_data
+from twinbayes.networks.training import CodedSource
 from twinbayes.notes import LEFT_OUT, Note
+from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import COLUMN_KINDS, Schema, listed
@@ -41,7 +42,8 @@ def update_model(
             notes.append(f"the table has no column {weight!r}, so each row counts once")
         source, tally = CodedSource(schema, dataset), _grown_tally(old.tally, model.schema, schema)
         networks = [member.network for member in tally.members]
-        tally += source.reduce("Counting", partial(Tally.of, networks, old.keeps_incomplete))
+        count = partial(Tally.of, networks, old.method != "counts")
+        tally += source.reduce("Counting", count)
         # Hidden states keep their meaning only if EM goes on from where it stopped.
         hidden = old.solver == "em" and any(node.hidden for node in old.network.nodes)
         start = old.estimates[0].grown(networks[0]) if hidden else None

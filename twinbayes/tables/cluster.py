@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
+from twinbayes.arguments import Scheduler
 from twinbayes.tables.columns import ReadOptions, Table
 from twinbayes.tables.dataset import Dataset, Part
 from twinbayes.tables.opening import parts_of
@@ -108,17 +109,14 @@ def _part(frame: object) -> Part:
 
 
 @contextmanager
-def dataset(
-    data: object, reading: ReadOptions, scheduler: "Client | str | None", progress: Progress
+def open_data(
+    data: Any, reading: ReadOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[Dataset]:
-    """Without a scheduler, a Dask DataFrame is counted by whichever one Dask is set to use."""
-    parts = (
-        [*map(_Partition, data.to_delayed())]
-        if hasattr(data, "to_delayed")
-        else parts_of(data, reading)
-    )
+    """Without a scheduler, tables are read here, and a Dask DataFrame wherever Dask is set to."""
+    is_dask = hasattr(type(data), "to_delayed")
+    parts = [*map(_Partition, data.to_delayed())] if is_dask else parts_of(data, reading)
     if scheduler is None:
-        yield Dataset(parts, progress, _computed)
+        yield Dataset(parts, progress, _computed if is_dask else None)
         return
     with connected(scheduler) as client:
         yield Dataset(parts, progress, partial(ordered_map, client))

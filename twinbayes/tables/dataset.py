@@ -1,9 +1,9 @@
 """One or many tables, read as often as a fit needs."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any, Protocol
 
 from analytic.spec import InputError
@@ -22,26 +22,21 @@ class Part(Protocol):
 
 
 type Mapper = Callable[[Callable[[Part], Any], Sequence[Part]], Iterator[Any]]
+type Adder[Total] = Callable[[Total, Total], Total]
 
 
-@dataclass(frozen=True)
-class _PartTotal[Total]:
-    """Adds up `function` over a part's chunks, without its blank rows."""
+def _total[Total](
+    function: Callable[[Chunk], Total], add: Adder[Total], chunks: Iterable[Chunk]
+) -> Total | None:
+    """Add up `function` over the chunks, without their blank rows."""
+    terms = (function(filled) for filled in map(Chunk.without_blanks, chunks) if filled.size)
+    first = next(terms, None)
+    return None if first is None else reduce(add, terms, first)
 
-    function: Callable[[Chunk], Total]
-    add: Callable[[Total, Total], Total]
 
-    def over(self, chunks: Iterator[Chunk]) -> Total | None:
-        total = None
-        for filled in map(Chunk.without_blanks, chunks):
-            if filled.size:
-                more = self.function(filled)
-                total = more if total is None else self.add(total, more)
-        return total
-
-    def __call__(self, part: Part) -> tuple[Total | None, Sequence[str], list[str]]:
-        table = part.table
-        return self.over(table.chunks()), table.names, table.notes
+def _of_part(over: Callable[[Iterable[Chunk]], object], part: Part) -> tuple[object, ...]:
+    table = part.table
+    return over(table.chunks()), table.names, table.notes
 
 
 @dataclass(eq=False)
@@ -74,17 +69,14 @@ class Dataset:
         self._kept = kept if count <= _KEPT_CHUNKS else None
 
     def reduce[Total](
-        self,
-        stage: str,
-        function: Callable[[Chunk], Total],
-        add: Callable[[Total, Total], Total] = operator.add,
+        self, stage: str, function: Callable[[Chunk], Total], add: Adder[Total] = operator.add
     ) -> Total:
         """Return the sum of `function` over all chunks, in their order."""
-        summing, total = _PartTotal(function, add), None
+        over, total = partial(_total, function, add), None
         if self.mapper is None:
-            total = summing.over(self.chunks(stage))
+            total = over(self.chunks(stage))
         else:
-            by_part = self.mapper(summing, self.parts)
+            by_part = self.mapper(partial(_of_part, over), self.parts)
             for number, (more, names, notes) in enumerate(by_part, start=1):
                 self.progress(stage, number / len(self.parts))
                 self._add_notes(names, notes)

@@ -157,8 +157,7 @@ class Schema:
 
     def code_training(self, chunk: Chunk) -> Rows:
         """Code rows whose levels are all in the schema."""
-        names = [name for name in self.by_name if name in chunk.columns]
-        rows = self.code(chunk, names, None)
+        rows = self.code(chunk, [name for name in self.by_name if name in chunk.columns], None)
         return replace(rows, weights=row_weights(chunk, self.weight))
 
     def code(self, chunk: Chunk, names: Iterable[str], unseen: Unseen | None) -> Rows:

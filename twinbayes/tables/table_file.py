@@ -1,13 +1,15 @@
 """A file that holds a table, as each format is given it."""
 
-from contextlib import AbstractContextManager
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 from twinbayes.tables.columns import ReadOptions
-from twinbayes.tables.text_files import GUESSED, find_encoding, open_bytes, open_text
+from twinbayes.tables.text_files import GUESSED, find_encoding, open_bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,5 +34,8 @@ class TableFile:
         note = f"{self.source} is not UTF-8 and was read as {guess} (see --encoding)"
         return [note] if guess else []
 
-    def open_text(self) -> AbstractContextManager[tuple[IO[str], IO[bytes]]]:
-        return open_text(self.path, self.source, self.encoding)
+    @contextmanager
+    def open_text(self) -> Iterator[tuple[IO[str], IO[bytes]]]:
+        """Yield text in which every line end has become a newline, and the file under it."""
+        with open_bytes(self.path, self.source) as (stream, raw):
+            yield io.TextIOWrapper(stream, self.encoding), raw

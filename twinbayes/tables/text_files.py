@@ -79,14 +79,7 @@ def _byte_order(start: bytes, source: str) -> str:
     return "utf-16-le" if odd > even else "utf-16-be"
 
 
-@contextmanager
-def open_text(path: Path, source: str, encoding: str) -> Iterator[tuple[IO[str], IO[bytes]]]:
-    """Yield text in which every kind of line end has become a newline."""
-    with open_bytes(path, source) as (stream, raw):
-        yield io.TextIOWrapper(stream, encoding), raw
-
-
 def read_text(path: Path, source: str | None = None, encoding: str | None = None) -> str:
     source = source or str(path)
-    with open_text(path, source, find_encoding(path, source, encoding)) as (text, _):
-        return text.read()
+    with open_bytes(path, source) as (stream, _):
+        return io.TextIOWrapper(stream, find_encoding(path, source, encoding)).read()

@@ -50,12 +50,10 @@ def climb(
     """Run EM from the posterior means of `start`. Each update is proportional to N + a."""
     network, current, objectives = complete.network, start, list[float]()
     weights = np.ones(rows.size) if rows.weights is None else rows.weights
-    unobserved = gaps(network, rows)
     # A node with nothing observed at or below it says nothing about its table.
-    counted = {
-        node.name: weights * ((rows.codes(node.name) != MISSING) | unobserved.get(node.name, False))
-        for node in network.nodes
-    }
+    counted = {node.name: weights * (rows.codes(node.name) != MISSING) for node in network.nodes}
+    for name, gap in gaps(network, rows).items():
+        counted[name] += weights * gap
     for _ in range(_MOST_STEPS):
         likelihoods = {name: leaf.at(leaf.estimate()) for name, leaf in current.leaves.items()}
         leaves = KnownNetwork(network, current.tables, likelihoods).log_leaves(rows)

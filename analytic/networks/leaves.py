@@ -99,10 +99,8 @@ class FamilyLeaf(LeafPosterior):
         return float(sum(self.prior.log_evidence(self._statistics(row)) for row in self.statistics))
 
     def log_density(self, point: FamilyPoint) -> float:
-        return sum(
-            family.log_density({name: values[row] for name, values in point.items()})
-            for row, family in enumerate(self.families)
-        )
+        rows = ({name: v[row] for name, v in point.items()} for row in range(len(self.families)))
+        return sum(f.log_density(at) for f, at in zip(self.families, rows, strict=True))
 
 
 def _where_seen(column: Array, logs: Array) -> Array:

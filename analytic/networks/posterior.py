@@ -58,11 +58,8 @@ class NetworkPosterior(SingleNetwork, Posterior):
     @cached_property
     def weights(self) -> dict[str, Array]:
         """The posterior Dirichlet weights of every node that is not fixed, by row and state."""
-        return {
-            node.name: self.network.prior_weights(node) + self.counts[node.name]
-            for node in self.network.nodes
-            if node.fixed is None
-        }
+        learned = (node for node in self.network.nodes if node.fixed is None)
+        return {n.name: self.network.prior_weights(n) + self.counts[n.name] for n in learned}
 
     @cached_property
     def leaves(self) -> dict[str, LeafPosterior]:

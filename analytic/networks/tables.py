@@ -138,14 +138,12 @@ class Tables:
     def _look_up(self, nodes: Sequence[Node], rows: Rows) -> Array:
         """Add up each node's cell for every class; a node with a gap in its family adds 0."""
         classes = len(self.network.classes)
-        lookups = [self._lookups[node.name] for node in nodes]
-        joint = np.zeros((rows.size, classes))
-        joint += sum(table[0] for names, table in lookups if not names)
-        readable = [
-            ([(rows.codes(name), self._sizes[name] + 1) for name in names], table)
-            for names, table in lookups
-            if names
-        ]
+        joint, readable = np.zeros((rows.size, classes)), []
+        for names, table in (self._lookups[node.name] for node in nodes):
+            if names:
+                readable.append(([(rows.codes(n), self._sizes[n] + 1) for n in names], table))
+            else:
+                joint += table[0]
         step = max(256, _BLOCK_CELLS // classes)
         for start in range(0, rows.size, step):
             block = slice(start, start + step)

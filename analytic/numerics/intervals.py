@@ -14,9 +14,8 @@ _GRID = (np.arange(300) + 0.5) / 300
 
 def tails(level: float) -> Array:
     if not 0 < level < 1:
-        raise InputError(
-            f"an interval's level must be between 0 and 1, such as 0.95, not {level:g}"
-        )
+        rule = "an interval's level must be between 0 and 1, such as 0.95"
+        raise InputError(f"{rule}, not {level:g}")
     return np.array([1 - level, 1 + level]) / 2
 
 

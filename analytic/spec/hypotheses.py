@@ -109,8 +109,7 @@ def _position(labels: Sequence[Hashable], label: Hashable) -> int:
 
 
 def _matching(attributes: Attributes, required: Array, example: Mapping[str, Hashable]) -> Array:
-    codes = [
-        list(values).index(example[name]) if example.get(name) in values else -1
-        for name, values in attributes.items()
-    ]
+    # A value that is missing or unknown meets no condition.
+    shown = [(list(values), example.get(name)) for name, values in attributes.items()]
+    codes = [values.index(value) if value in values else -1 for values, value in shown]
     return np.append(np.all((required == -1) | (required == codes), axis=1), False).astype(int)

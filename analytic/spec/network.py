@@ -197,11 +197,8 @@ class Network:
 
     def cell_labels(self, node: Node) -> list[str]:
         """Return ``P(state | condition)`` for each cell, row by row."""
-        return [
-            f"P({node.name}={state}{' | ' if given else ''}{given})"
-            for given in self.row_labels(node)
-            for state in node.states
-        ]
+        conditions = [f" | {given}" if given else "" for given in self.row_labels(node)]
+        return [f"P({node.name}={state}{given})" for given in conditions for state in node.states]
 
     def prior_weights(self, node: Node) -> Array:
         """Return the Dirichlet weight of each cell of the node's table."""

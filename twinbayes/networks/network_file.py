@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Literal, Self
@@ -63,17 +64,12 @@ class NetworkFile(Document):
         """Return the model of this network with no data behind it."""
         target = self.target or next(iter(self.nodes))
         network = self._network({}, target, Prior.parse(self.prior or "k2"))
-        variables = tuple(
-            Variable(node.name, "categorical", node.states, declared=True, closed=True)
-            for node in network.nodes
-            if not node.hidden
-        )
+        shown = (node for node in network.nodes if not node.hidden)
+        final = partial(Variable, kind="categorical", declared=True, closed=True)
+        variables = tuple(final(node.name, levels=node.states) for node in shown)
         tally = Tally((NetworkPosterior.fit(network, Rows(0, {})),), 0.0)
-        notes = tuple(
-            f"{node.name!r} has no probabilities or prior, so its states are equally likely"
-            for node in network.uncertain
-            if node.prior is None
-        )
+        flat = "has no probabilities or prior, so its states are equally likely"
+        notes = tuple(f"{node.name!r} {flat}" for node in network.uncertain if node.prior is None)
         fit = Fit(structure=AS_WRITTEN, tally=tally)
         return ModelRecord(Schema(variables, target), fit, (), notes)
 

@@ -26,10 +26,8 @@ def solve(fit: Fit, start: NetworkPosterior | None, progress: Progress) -> tuple
         return fit, [f"{share} are incomplete (no {gaps}): {how}"]
     if not tally.gaps:
         return fit, []
-    return fit, [
-        f"of {tally.rows:,.0f} rows, a parent is missing in some ({gaps}); each table was counted "
-        "from the rows that show its node and all its parents"
-    ]
+    how = "each table was counted from the rows that show its node and all its parents"
+    return fit, [f"of {tally.rows:,.0f} rows, a parent is missing in some ({gaps}); {how}"]
 
 
 def _enumerated(fit: Fit) -> tuple[Fit, str] | None:

@@ -58,7 +58,6 @@ def read_versioned[Content: BaseModel](
     if not isinstance(content, dict) or content.get("format") != name:
         raise InputError(f"{path} is not a {name.replace('-', ' ')} file")
     if isinstance(version := content.get("version"), int) and version > newest:
-        raise InputError(
-            f"{path} has format version {version}, newer than {newest}; upgrade twinbayes"
-        )
+        problem = f"{path} has format version {version}, newer than {newest}"
+        raise InputError(f"{problem}; upgrade twinbayes")
     return checked(shape, content, f"{path} is damaged")

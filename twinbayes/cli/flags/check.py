@@ -18,6 +18,10 @@ from validation.core.settings import Settings
 if TYPE_CHECKING:
     from validation.result import Result
 
+_DRAWS = "Draws per chain; a retest doubles them."
+_FORM = "Which PyMC form to sample."
+_MARGIN = "The coarsest resolution that can agree, in sds."
+
 
 def _default(name: str, text: str) -> OptionInfo:
     return Option(help=f"{text}  [default: {getattr(Settings, name)}]")
@@ -26,17 +30,11 @@ def _default(name: str, text: str) -> OptionInfo:
 @dataclass(frozen=True, kw_only=True)
 class CheckFlags:
     seed: Annotated[int | None, _default("seed", "The random seed.")] = None
-    draws: Annotated[int | None, _default("draws", "Draws per chain; a retest doubles them.")] = (
-        None
-    )
+    draws: Annotated[int | None, _default("draws", _DRAWS)] = None
     chains: Annotated[int | None, _default("chains", "The number of chains.")] = None
     sampler: Annotated[Literal["nutpie", "pymc"] | None, _default("sampler", "Whose NUTS.")] = None
-    form: Annotated[
-        Literal["flat", "readable"] | None, _default("form", "Which PyMC form to sample.")
-    ] = None
-    margin: Annotated[
-        float | None, _default("margin", "The coarsest resolution that can agree, in sds.")
-    ] = None
+    form: Annotated[Literal["flat", "readable"] | None, _default("form", _FORM)] = None
+    margin: Annotated[float | None, _default("margin", _MARGIN)] = None
     density_only: Annotated[bool, Option("--density-only", help="Check without sampling.")] = False
     report: Annotated[Path | None, Option(metavar="F.html", help="Write an HTML report.")] = None
     plots: Annotated[Path | None, Option(metavar="DIR", help="Write the figures here.")] = None

@@ -162,8 +162,9 @@ class Family(ABC):
     def marginals(self) -> dict[str, Frozen]:
         """Return the SciPy distribution of each variable."""
 
-    @abstractmethod
-    def _predictive(self, given: Conditions) -> Frozen: ...
+    def _predictive(self, given: Conditions) -> Frozen:
+        """Define this to have the keywords checked first, or define `predictive` itself."""
+        raise NotImplementedError(f"{type(self).__name__} must define predictive")
 
     @abstractmethod
     def log_normaliser(self) -> float:

@@ -138,9 +138,9 @@ class NumericPosterior(FamilyLeaf):
     def log_predictive(self, column: Array) -> Array:
         # Written out, because importing SciPy would double the time of a single prediction.
         df, centre, scale = np.array([family.student() for family in self.families]).T
-        width = scale * np.sqrt(df)
-        constant = [lgamma((n + 1) / 2) - lgamma(n / 2) for n in df] - np.log(width * pi**0.5)
-        distance = np.hypot(1, (column[:, None] - centre) / width)
+        gammas = [lgamma((n + 1) / 2) - lgamma(n / 2) for n in df]
+        constant = gammas - np.log(scale * np.sqrt(df * pi))
+        distance = np.hypot(1, (column[:, None] - centre) / (scale * np.sqrt(df)))
         return _where_seen(column, constant - (df + 1) * np.log(distance))
 
     def draw(self, rng: np.random.Generator) -> FamilyPoint:

@@ -63,3 +63,13 @@ def test_a_pickled_markov_model_scores_as_it_did():
 
 def test_an_old_pickles_cached_properties_are_dropped():
     assert "posterior" not in vars(unpickled("models")["averaged"].fit)
+
+
+def test_pickled_answers_open():
+    """They are of three days: two sunny ones with play, and a rainy one without."""
+    answers = unpickled("answers")
+    assert answers["query"].joint == pytest.approx([2 / 5, 3 / 5])
+    assert answers["explanation"].likelihood_ratios == {"sky = sun": pytest.approx(9 / 4)}
+    assert answers["description"].to_dict()["arcs"] == [["play", "sky"]]
+    assert "naive" in str(answers["comparison"])
+    assert answers["baum_welch"].model.emission[0] == pytest.approx([4 / 6, 2 / 6])

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from analytic.spec import InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks.design import Design, design, design_for_file
 from twinbayes.networks.options import ModelOptions
 from twinbayes.tables.cluster import open_data
+from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import Schema
 from validation.core.settings import Progress, silent
@@ -20,8 +22,7 @@ class CodedSource:
     data: Dataset
 
     def reduce[Total](self, stage: str, function: Callable[[Rows], Total]) -> Total:
-        schema = self.schema  # A worker is sent this alone, and not the data.
-        return self.data.reduce(stage, lambda chunk: function(schema.code_training(chunk)))
+        return self.data.reduce(stage, partial(_coded, self.schema, function))
 
     def head(self, size: int) -> Rows:
         rows = Rows(0, {})
@@ -30,6 +31,10 @@ class CodedSource:
             if rows.size >= size:
                 break
         return rows
+
+
+def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chunk) -> Total:
+    return function(schema.code_training(chunk))
 
 
 @contextmanager

@@ -109,9 +109,8 @@ def compare(
     design, rows = read_all(data, common, progress)
     if not 2 <= folds <= rows.size:
         raise InputError(f"folds must be from 2 to the number of rows, {rows.size}")
-    order = np.arange(rows.size)
-    if shuffle:
-        order = np.random.default_rng(common.seed).permutation(rows.size)
+    rng = np.random.default_rng(common.seed)
+    order = rng.permutation(rows.size) if shuffle else np.arange(rows.size)
     notes, table, optimistic = design.notes, [], False
     if options.get("structure") and not common.network:
         notes.append("structure was not used; name the ones to compare in structures")

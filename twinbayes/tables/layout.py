@@ -68,10 +68,8 @@ def _looks_like_data(first: Sequence[str], others: TextRows) -> bool:
     def is_number(cell: str) -> bool:
         return not math.isnan(number_of(cell, "."))
 
-    return all(
-        cell in below or (is_number(cell) and any(map(is_number, below)))
-        for cell, below in zip(first, map(set, zip(*others, strict=True)), strict=True)
-    )
+    columns = zip(first, map(set, zip(*others, strict=True)), strict=True)
+    return all(x in below or (is_number(x) and any(map(is_number, below))) for x, below in columns)
 
 
 def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:

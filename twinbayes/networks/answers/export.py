@@ -60,10 +60,8 @@ def _bif(model: ModelRecord) -> tuple[str, list[str]]:
         )
     names = _identifiers([node.name for node in network.nodes], digits_too=False)
     # Readers refuse a variable with one state, so it gets a second, of probability 0.
-    padded = {
-        node.name: node.states if len(node.states) > 1 else (*node.states, f"not_{node.states[0]}")
-        for node in network.nodes
-    }
+    padded = {node.name: node.states for node in network.nodes}
+    padded |= {name: (*one, f"not_{one[0]}") for name, one in padded.items() if len(one) == 1}
     states = {name: _identifiers(levels, digits_too=True) for name, levels in padded.items()}
     renamed = _changes(names)
     renamed += [f"{names[name]}: {change}" for name in states for change in _changes(states[name])]

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.concepts import HypothesisPosterior, HypothesisSpace, mdl_tree, pac
-from analytic.spec import MISSING, InputError, Rows
+from analytic.spec import MISSING, InputError, Rows, limits
+from analytic.spec.observations import require
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import Given, TableData
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
-from twinbayes.networks.options import ColumnKeywords, ModelOptions, split_settings
+from twinbayes.networks.options import DesignKeywords, ModelOptions, split_settings
 from twinbayes.networks.training import read_all
 from twinbayes.tables.schema import Schema, listed
 from validation.core.settings import CheckOptions, Settings
@@ -25,7 +26,7 @@ _POSITIVE = ("yes", "true", "1", "+", "positive")
 _LISTED = 20
 
 
-class HypothesisKeywords(ColumnKeywords, CheckOptions, total=False):
+class HypothesisKeywords(DesignKeywords, CheckOptions, total=False):
     """Which columns to use and how to read them, and the check options."""
 
 
@@ -68,17 +69,7 @@ def validate_space(
     """
     start = HypothesisPosterior.start(space, prior, noise)
     posterior = start.update_all(examples, labels)
-    return _judge(start, examples, labels, posterior, new, Settings.of(check))
-
-
-def _judge(
-    start: HypothesisPosterior,
-    examples: Sequence[object],
-    labels: Sequence[Hashable],
-    posterior: HypothesisPosterior,
-    new: Sequence[object],
-    settings: Settings,
-) -> Result:
+    settings = Settings.of(check)
     require_own("models")
     from validation.twins.concepts import hypothesis_twin
 
@@ -113,7 +104,7 @@ def validate(
         The error for the PAC sample sizes, and the chance that a PAC bound fails.
     **options
         ``target`` and the other options of `fit` that choose columns and levels, those for reading
-        a file, and the check options.
+        a file, and the check options. A ``weight`` must be whole.
 
     Returns
     -------
@@ -137,11 +128,10 @@ def validate(
     if (unlabelled := rows.codes(schema.target) == MISSING).any():
         notes.append(f"{unlabelled.sum()} row(s) without a label say nothing about a hypothesis")
     names = _two_labels(schema, positive)
-    examples = _examples(schema, rows.take(~unlabelled))
+    examples = _examples(schema, _repeated(rows.take(~unlabelled)))
     labels = [names[example.pop(schema.target) == names[1]] for example in examples]
-    space = HypothesisSpace.conjunctions(
-        {name: schema.variable(name).levels for name in schema.features}, names
-    )
+    attributes = {name: schema.variable(name).levels for name in schema.features}
+    space = HypothesisSpace.conjunctions(attributes, names)
     start = HypothesisPosterior.start(space, prior, noise)
     posterior = start.update_all(examples, labels)
     facts, summary = _findings(posterior, examples, labels, epsilon, delta)
@@ -154,43 +144,41 @@ def validate(
             notes.append(f"no value was given for {listed(absent)}, so no condition on them is met")
         facts["prediction"] = shares = posterior.predict(new[0])
         summary["prediction"] = ", ".join(f"P({label}) = {p:.6g}" for label, p in shares.items())
-    result = _judge(start, examples, labels, posterior, new, settings)
-    return replace(
-        result,
-        title=f"rules for {schema.target}={names[1]}: {result.title}",
-        scope=f"{result.scope}; the MDL tree and the PAC figures were not checked",
-        facts=facts,
-        summary=summary,
-        notes=tuple(notes),
-    )
+    require_own("models")
+    from validation.twins.concepts import hypothesis_twin
+
+    result = judge(hypothesis_twin(start, examples, labels, posterior, new, settings), settings)
+    title = f"rules for {schema.target}={names[1]}: {result.title}"
+    scope = f"{result.scope}; the MDL tree and the PAC figures were not checked"
+    return replace(result, title=title, scope=scope, facts=facts, summary=summary, notes=(*notes,))
 
 
 def _two_labels(schema: Schema, positive: object) -> tuple[str, str]:
     target = schema.variable(schema.target)
-    usual = [level for level in target.levels if level.casefold() in _POSITIVE]
-    if positive is None and not usual:
-        raise InputError(
-            f"say with --positive which class a rule should pick out: {listed(target.levels)}"
-        )
-    chosen = (
-        usual[0]
-        if positive is None
-        else target.levels[target.state(str(positive), schema.spelling)]
-    )
+    if positive is not None:
+        chosen = target.levels[target.state(str(positive), schema.spelling)]
+    elif usual := [level for level in target.levels if level.casefold() in _POSITIVE]:
+        chosen = usual[0]
+    else:
+        classes = listed(target.levels)
+        raise InputError(f"say with --positive which class a rule should pick out: {classes}")
     others = [level for level in target.levels if level != chosen]
     return others[0] if len(others) == 1 else f"not {chosen}", chosen
 
 
+def _repeated(rows: Rows) -> Rows:
+    """Return each row as often as its weight says, since the PAC bounds count examples."""
+    if rows.weights is None:
+        return rows
+    require(rows.weights % 1 == 0, rows.weights, "a weight must be a whole number of examples")
+    limits.HELD_CELLS.enforce(rows.total * len(rows.columns), "repeating each row by its weight")
+    return rows.take(np.repeat(np.arange(rows.size), rows.weights.astype(int)))
+
+
 def _examples(schema: Schema, rows: Rows) -> list[dict[str, str]]:
     levels = {name: schema.variable(name).levels for name in rows.columns}
-    return [
-        {
-            name: levels[name][code]
-            for name, code in zip(levels, codes, strict=True)
-            if code != MISSING
-        }
-        for codes in zip(*rows.columns.values(), strict=True)
-    ]
+    cases = (zip(levels, codes, strict=True) for codes in zip(*rows.columns.values(), strict=True))
+    return [{name: levels[name][code] for name, code in case if code != MISSING} for case in cases]
 
 
 def _findings(
@@ -209,28 +197,20 @@ def _findings(
         "consistent_error_bound": pac.consistent_error_bound(size, len(examples), delta),
         "agnostic_error_bound": pac.agnostic_error_bound(size, len(examples), delta),
     }
+    names, errors = posterior.space.names, posterior.errors
     likeliest = [
-        {
-            "hypothesis": posterior.space.names[k],
-            "probability": probabilities[k],
-            "errors": posterior.errors[k],
-            "bits": bits[k],
-        }
+        {"hypothesis": names[k], "probability": p, "errors": errors[k], "bits": bits[k]}
         for k in np.argsort(-probabilities, kind="stable")[:_LISTED].tolist()
-        if probabilities[k]
+        if (p := probabilities[k])
     ]
+    tree_bits = {"tree_bits": tree.tree_bits, "exception_bits": tree.exception_bits}
     facts = {
         "hypotheses": size,
         "map": posterior.map,
         "ml": posterior.ml,
         "version_space": consistent,
         "posterior": likeliest,
-        "tree": {
-            "text": str(tree),
-            "leaves": tree.leaves,
-            "tree_bits": tree.tree_bits,
-            "exception_bits": tree.exception_bits,
-        },
+        "tree": {"text": str(tree), "leaves": tree.leaves, **tree_bits},
         "pac": {"epsilon": epsilon, "delta": delta} | bounds,
     }
     summary = {

@@ -32,24 +32,16 @@ class Estimate:
         It is the evidence of the expected counts, corrected by the ratio of the real data's
         likelihood to theirs.
         """
-        return (
-            self.expected.log_evidence()
-            + self.objectives[-1]
-            - _kernel(self.expected, self.expected)
-        )
+        expected = self.expected
+        return expected.log_evidence() + self.objectives[-1] - _kernel(expected, expected)
 
 
 def _kernel(weights: NetworkPosterior, at: NetworkPosterior) -> float:
     """Return the sum of (prior + counts) log theta under `weights`, at the estimate of `at`."""
-    tables, network = at.tables.probabilities, at.network
-    exponents = {
-        node.name: weights.weights.get(node.name, weights.counts[node.name])
-        for node in network.nodes
-    }
-    total = sum(special.xlogy(exponent, tables[name]).sum() for name, exponent in exponents.items())
-    return float(
-        total + sum(f.log_kernel(at.leaves[n].estimate()) for n, f in weights.leaves.items())
-    )
+    exponents, tables = {**weights.counts, **weights.weights}, at.tables.probabilities
+    of_nodes = sum(special.xlogy(exponents[n.name], tables[n.name]).sum() for n in at.network.nodes)
+    of_leaves = sum(leaf.log_kernel(at.leaves[n].estimate()) for n, leaf in weights.leaves.items())
+    return float(of_nodes + of_leaves)
 
 
 def climb(
@@ -58,12 +50,10 @@ def climb(
     """Run EM from the posterior means of `start`. Each update is proportional to N + a."""
     network, current, objectives = complete.network, start, list[float]()
     weights = np.ones(rows.size) if rows.weights is None else rows.weights
-    unobserved = gaps(network, rows)
     # A node with nothing observed at or below it says nothing about its table.
-    counted = {
-        node.name: weights * ((rows.codes(node.name) != MISSING) | unobserved.get(node.name, False))
-        for node in network.nodes
-    }
+    counted = {node.name: weights * (rows.codes(node.name) != MISSING) for node in network.nodes}
+    for name, gap in gaps(network, rows).items():
+        counted[name] += weights * gap
     for _ in range(_MOST_STEPS):
         likelihoods = {name: leaf.at(leaf.estimate()) for name, leaf in current.leaves.items()}
         leaves = KnownNetwork(network, current.tables, likelihoods).log_leaves(rows)
@@ -72,12 +62,10 @@ def climb(
         if not np.isfinite(objectives[-1]):
             raise InputError("a cell of probability 0 rules out some rows; use a prior such as k2")
         for leaf in network.leaves:
-            shares = classes * weights[:, None] if leaf.by_class else weights[:, None]
-            column = rows.columns.get(leaf.name)
-            empty = np.zeros(network.leaf_shape(leaf))
-            counts[leaf.name] = (
-                empty if column is None else KINDS[leaf.kind].summarise(column, shares)
-            )
+            counts[leaf.name] = np.zeros(network.leaf_shape(leaf))
+            if leaf.name in rows.columns:
+                shares = classes * weights[:, None] if leaf.by_class else weights[:, None]
+                counts[leaf.name] = KINDS[leaf.kind].summarise(rows.columns[leaf.name], shares)
         current = complete + NetworkPosterior(network, counts)
         if len(objectives) > 1 and objectives[-1] - objectives[-2] <= tolerance * weights.sum():
             break
@@ -88,16 +76,14 @@ def random_starts(
     complete: NetworkPosterior, count: int, rng: np.random.Generator
 ) -> Iterator[NetworkPosterior]:
     """Yield the complete cases' counts with noise, which parts states that would otherwise tie."""
+    is_anchored = complete.counts[complete.network.target].any()
+    is_anchored &= not any(node.hidden for node in complete.network.nodes)
     for number in range(count):
-        noisy = {
-            name: complete.counts[name]
-            + 2 * (weights.mean() + 1) * rng.exponential(size=weights.shape)
-            for name, weights in complete.weights.items()
-        }
-        anchored = number == 0 and complete.counts[complete.network.target].any()
-        if anchored and not any(node.hidden for node in complete.network.nodes):
-            noisy = {name: complete.counts[name] + _NUDGE for name in noisy}
-        yield replace(complete, counts={**complete.counts, **noisy})
+        starts = dict(complete.counts)
+        for name, weights in complete.weights.items():
+            noise = 2 * (weights.mean() + 1) * rng.exponential(size=weights.shape)
+            starts[name] = starts[name] + (_NUDGE if is_anchored and number == 0 else noise)
+        yield replace(complete, counts=starts)
 
 
 def best_estimate(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import lgamma, pi
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class LeafPosterior(ABC):
     network: Network
     leaf: Leaf
     statistics: Array
+    #: The columns of the statistics that no data can make negative.
+    never_negative: ClassVar[slice] = slice(None)
 
     @staticmethod
     @abstractmethod
@@ -97,10 +99,8 @@ class FamilyLeaf(LeafPosterior):
         return float(sum(self.prior.log_evidence(self._statistics(row)) for row in self.statistics))
 
     def log_density(self, point: FamilyPoint) -> float:
-        return sum(
-            family.log_density({name: values[row] for name, values in point.items()})
-            for row, family in enumerate(self.families)
-        )
+        rows = ({name: v[row] for name, v in point.items()} for row in range(len(self.families)))
+        return sum(f.log_density(at) for f, at in zip(self.families, rows, strict=True))
 
 
 def _where_seen(column: Array, logs: Array) -> Array:
@@ -109,6 +109,8 @@ def _where_seen(column: Array, logs: Array) -> Array:
 
 class NumericPosterior(FamilyLeaf):
     """Statistics: the count, the mean and the sum of squares about it."""
+
+    never_negative = slice(0, None, 2)
 
     @cached_property
     def prior(self) -> NormalInverseGammaNormal:
@@ -136,9 +138,8 @@ class NumericPosterior(FamilyLeaf):
     def log_predictive(self, column: Array) -> Array:
         # Written out, because importing SciPy would double the time of a single prediction.
         df, centre, scale = np.array([family.student() for family in self.families]).T
-        constant = [lgamma((n + 1) / 2) - lgamma(n / 2) for n in df] - np.log(
-            scale * np.sqrt(df * pi)
-        )
+        gammas = [lgamma((n + 1) / 2) - lgamma(n / 2) for n in df]
+        constant = gammas - np.log(scale * np.sqrt(df * pi))
         distance = np.hypot(1, (column[:, None] - centre) / (scale * np.sqrt(df)))
         return _where_seen(column, constant - (df + 1) * np.log(distance))
 
@@ -176,9 +177,7 @@ class CountPosterior(FamilyLeaf):
     @staticmethod
     def summarise(column: Array, membership: Array) -> Array:
         counts = np.nan_to_num(column)
-        return np.asarray(
-            membership.T @ np.c_[counts, ~np.isnan(column), special.gammaln(counts + 1)]
-        )
+        return membership.T @ np.c_[counts, ~np.isnan(column), special.gammaln(counts + 1)]
 
     def log_predictive(self, column: Array) -> Array:
         x, shape, rate = column[:, None], self._field("shape"), self._field("rate")

@@ -14,7 +14,7 @@ from twinbayes._public import public
 from twinbayes.arguments import TableData
 from twinbayes.networks.fit import fit_rows
 from twinbayes.networks.leaf_kinds import LEAF_KINDS
-from twinbayes.networks.options import ModelKeywords, ModelOptions, flag
+from twinbayes.networks.options import FitKeywords, ModelOptions, flag
 from twinbayes.networks.training import read_all
 from twinbayes.tables.grids import Grid, as_html, as_text
 from validation.core.settings import Progress, silent
@@ -39,10 +39,8 @@ class StructureComparison:
         grid = [["structure", "accuracy", "log loss", "log evidence", "log Bayes factor", "method"]]
         for row, evidence in zip(self.rows, evidences, strict=True):
             scores = [f"{row[key]:.4f}" for key in ("accuracy", "log_loss")]
-            scores += (
-                ["-", "-"] if evidence is None else [f"{evidence:.2f}", f"{evidence - best:.2f}"]
-            )
-            grid.append([row["structure"], *scores, row["method"]])
+            logs = ["-", "-"] if evidence is None else [f"{evidence:.2f}", f"{evidence - best:.2f}"]
+            grid.append([row["structure"], *scores, *logs, row["method"]])
         return grid
 
     def __repr__(self) -> str:
@@ -63,9 +61,8 @@ class StructureComparison:
             ax.plot(sure, right, color=colour, linewidth=1, label=row["structure"])
             ax.scatter(sure, right, 6 + 120 * size / size.sum(), color=colour)
         ax.legend(frameon=False, loc="lower right")
-        plots.finish(
-            ax, "Calibration on held-out rows", "probability of the predicted class", "share right"
-        )
+        title = "Calibration on held-out rows"
+        plots.finish(ax, title, "probability of the predicted class", "share right")
         return ax
 
 
@@ -77,7 +74,7 @@ def compare(
     folds: int = 10,
     shuffle: bool = True,
     progress: Progress = silent,
-    **options: Unpack[ModelKeywords],
+    **options: Unpack[FitKeywords],
 ) -> StructureComparison:
     """Cross-validate each structure, learning it again in each fold.
 
@@ -92,7 +89,7 @@ def compare(
     progress
         Called with the current stage and, if known, the fraction of it that is done.
     **options
-        The model options of `fit`, but for ``structure``.
+        The model options of `fit`. ``structure`` applies only to a ``network`` file.
 
     Returns
     -------
@@ -112,10 +109,11 @@ def compare(
     design, rows = read_all(data, common, progress)
     if not 2 <= folds <= rows.size:
         raise InputError(f"folds must be from 2 to the number of rows, {rows.size}")
-    order = np.arange(rows.size)
-    if shuffle:
-        order = np.random.default_rng(common.seed).permutation(rows.size)
+    rng = np.random.default_rng(common.seed)
+    order = rng.permutation(rows.size) if shuffle else np.arange(rows.size)
     notes, table, optimistic = design.notes, [], False
+    if options.get("structure") and not common.network:
+        notes.append("structure was not used; name the ones to compare in structures")
     for name, candidate in candidates.items():
         network = design.network if candidate.network else _naive(design.network)
         progress(f"Fitting {name}", None)
@@ -187,16 +185,13 @@ def _scores(joints: Array, rows: Rows, target: str) -> dict[str, object]:
     right = (logs.argmax(axis=1) == labels) & np.isfinite(logs.max(axis=1))
     sure = np.exp(logs.max(axis=1))
     bins = np.searchsorted(_CALIBRATION_EDGES, sure)
-    size, *sums = (np.bincount(bins, weights * values) for values in (1, sure, right))
+    totals = (np.bincount(bins, weights * values) for values in (1, sure, right))
     return {
         "accuracy": float(np.average(right, weights=weights)),
         "log_loss": float(-np.average(logs[np.arange(len(labels)), labels], weights=weights)),
         "calibration": [
-            {
-                "probability": sums[0][k] / size[k],
-                "share_right": sums[1][k] / size[k],
-                "rows": size[k],
-            }
-            for k in np.flatnonzero(size)
+            {"probability": expected / size, "share_right": hits / size, "rows": size}
+            for size, expected, hits in zip(*totals, strict=True)
+            if size
         ],
     }

@@ -4,25 +4,19 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from analytic.spec import InputError, Network, Node, Prior, limits, unknown_name
+from analytic.spec import InputError, Network, limits, unknown_name
 from twinbayes.networks.leaf_kinds import LEAF_KINDS
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.notes import LEFT_OUT, Note
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.schema import Schema, Variable, listed
-from twinbayes.tables.survey import (
-    MOST_NUMERIC_LEVELS,
-    MOST_PLAIN_LEVELS,
-    ColumnSurvey,
-    Survey,
-    Surveyor,
-)
+from twinbayes.tables.schema import COLUMN_KINDS, KindName, Schema, Variable, listed
+from twinbayes.tables.survey import MOST_PLAIN_LEVELS, ColumnSurvey, Listing, Survey, Surveyor
 
 if TYPE_CHECKING:
     from twinbayes.networks.network_file import NetworkFile
@@ -32,6 +26,9 @@ _BIN_DIGITS = 4
 _SHARE_SLACK = 1e-9
 _EMPTY = "there are no values"
 _TOTALS = {"total", "totals", "grand total", "sum"}
+
+#: The weight of the rows, by column and by distance from its minimum.
+type Histogram = Counter[tuple[str, float]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     target, forced = options.target, _forced_kinds(data, options)
     assert target is not None
     names = [n for n in data.first.names if n != options.weight and forced.get(n) != "ignore"]
-    wanted = {name: surveyed_for(forced.get(name, "")) for name in names}
+    wanted = {n: COLUMN_KINDS[forced[n]].surveyed_for if n in forced else "any" for n in names}
     survey = _survey(data, options, wanted)
     notes: list[str] = []
     left_out: dict[str, list[str]] = {}
@@ -60,29 +57,26 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
             if column.cells or name not in data.first.unnamed:
                 left_out.setdefault(reason, []).append(name)
             continue
-        kind = forced.get(name, "numeric" if column.is_numeric else "categorical")
+        kind = cast(KindName, forced.get(name, "numeric" if column.is_numeric else "categorical"))
         levels = tuple(map(label_of, options.levels.get(name, ())))
-        variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)  # type: ignore[arg-type]
+        variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)
         variables.append(variable.grown(column, options.spelling, notes))
-        if name not in forced and column.stranger and _mostly_numbers(column):
-            notes.append(
-                f"{name}: {column.stranger!r} is not a number, so the column is "
-                "categorical (see --missing)"
-            )
+        if name not in forced and column.stranger and column.is_mostly_numbers:
+            stranger = f"{column.stranger!r} is not a number"
+            notes.append(f"{name}: {stranger}, so the column is categorical (see --missing)")
         if name == names[0] and (total := _TOTALS & {x.casefold() for x in variables[-1].levels}):
             notes.append(f"{name}: {total.pop()!r} was read as a level; remove any row of totals")
     for reason, columns in left_out.items():
         notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
         raise InputError(f"no feature is left: {notes[-1]}")
+    guessed_numeric = [v.name for v in variables if not v.is_node and v.name not in forced]
     if options.bins:
         variables = _binned(data, options, variables, survey, options.bins)
     schema = Schema(tuple(variables), target, options.weight, options.spelling)
     _check_target(schema, survey[target], notes)
-    if numeric := [
-        v.name for v in variables if v.kind in ("numeric", "binned") and v.name not in forced
-    ]:
-        notes.append(f"read as numeric: {listed(numeric)}")
+    if guessed_numeric:
+        notes.append(f"read as numeric: {listed(guessed_numeric)}")
     return Design(schema, _naive(schema, survey, options), [*gap_notes(survey), *notes])
 
 
@@ -94,7 +88,7 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
         with_kind = (name for kind in KIND_OPTIONS for name in getattr(options, kind))
         named = {options.target, options.weight, *written.nodes, *with_kind}
         others = [name for name in data.first.names if name not in named]
-    states = {name: written.nodes[name].states for name in written.observed}
+    states = {name: node.states for name, node in written.nodes.items() if not node.hidden}
     declared = {name: levels for name, levels in states.items() if levels}
     # A parent needs states, which a numeric column has only if it is binned.
     parents = {parent for node in written.nodes.values() for parent in node.parents}
@@ -106,9 +100,8 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
         levels={**options.levels, **declared},
     )
     naive = design(data, options, closed=declared)
-    variables = tuple(
-        replace(v, closed=True) if v.name in written.closed else v for v in naive.schema.variables
-    )
+    final, columns = written.closed, naive.schema.variables
+    variables = tuple(replace(v, closed=True) if v.name in final else v for v in columns)
     if others:
         text = f"left out, since the network does not name them: {listed(others)}"
         naive.notes.append(Note.of(LEFT_OUT, text))
@@ -119,9 +112,8 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
 def _require_columns(written: "NetworkFile", columns: Sequence[str], options: ModelOptions) -> None:
     for name, node in written.nodes.items():
         if node.hidden and name in columns and name not in options.ignore:
-            raise InputError(
-                f"the node {name!r} is hidden, but the table has it; --ignore the column"
-            )
+            problem = f"the node {name!r} is hidden, but the table has it"
+            raise InputError(f"{problem}; --ignore the column")
         if not node.hidden and name in options.ignore:
             raise InputError(f"{name!r} cannot be ignored, since the network names it")
         if not node.hidden and name not in columns:
@@ -129,15 +121,6 @@ def _require_columns(written: "NetworkFile", columns: Sequence[str], options: Mo
             raise InputError(f"{unknown} (a node that is no column needs hidden = true)")
     if written.other_columns == "ignore" and options.target not in written.nodes:
         raise unknown_name("node for the target:", options.target, written.nodes)
-
-
-def surveyed_for(kind: str) -> str:
-    return {"categorical": "levels", "text": "words"}.get(kind, "any")
-
-
-def _mostly_numbers(column: ColumnSurvey) -> bool:
-    many = len(column.labels or ()) > MOST_NUMERIC_LEVELS
-    return column.numbers.count > column.cells * (0.5 if column.fractional or many else 0.9)
 
 
 def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
@@ -156,16 +139,12 @@ def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
     return forced
 
 
-def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, str]) -> Survey:
+def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, Listing]) -> Survey:
     surveyor = Surveyor(wanted, options.spelling, options.weight)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
     # A column that looked numeric until a late chunk has forgotten its levels.
-    late = [
-        n
-        for n, s in survey.items()
-        if s.labels is None and s.stranger is not None and s.numbers.count
-    ]
-    if late := [name for name in late if wanted[name] == "any"]:
+    mixed = [n for n, s in survey.items() if s.stranger is not None and s.numbers.count]
+    if late := [n for n in mixed if survey[n].labels is None and wanted[n] == "any"]:
         survey |= _survey(data, options, dict.fromkeys(late, "levels"))
     return survey
 
@@ -183,11 +162,8 @@ def _why_left_out(
         return "these are row numbers (--numeric keeps a column)"
     if column.is_numeric or column.declared:
         return None
-    stranger = (
-        f", and {column.stranger!r} is not a number"
-        if column.numbers.count > column.cells / 2
-        else ""
-    )
+    many_numbers = column.numbers.count > column.cells / 2
+    stranger = f", and {column.stranger!r} is not a number" if many_numbers else ""
     if column.labels is None or len(column.labels) > limits.LEVELS.most:
         return f"there are over {limits.LEVELS.most:,} levels, the limit{stranger}"
     if len(column.labels) > max(MOST_PLAIN_LEVELS, column.cells / 2):
@@ -200,30 +176,21 @@ def _check_target(schema: Schema, column: ColumnSurvey, notes: list[str]) -> Non
     if len(classes) == 1:
         notes.append(f"there is only one class, {classes[0]!r}, so its probability is always 1")
     elif len(classes) > max(MOST_PLAIN_LEVELS, column.cells / 2):
-        notes.append(
-            f"the target has {len(classes):,} classes in {column.cells:,} rows; is it a class?"
-        )
+        size = f"{len(classes):,} classes in {column.cells:,} rows"
+        notes.append(f"the target has {size}; is it a class?")
 
 
 def gap_notes(survey: Survey) -> list[str]:
     gaps = sum((column.gaps for column in survey.values() if column.cells), Counter[str]())
-    spelled = ", ".join(
-        f"{count:,} {repr(text) if text else 'empty'}" for text, count in gaps.items()
-    )
+    spelled = ", ".join(f"{n:,} {repr(text) if text else 'empty'}" for text, n in gaps.items())
     return [f"{gaps.total():,} missing cell(s): {spelled}"] if gaps else []
 
 
 def _naive(schema: Schema, survey: Survey, options: ModelOptions) -> Network:
-    nodes, leaves = [], []
-    for variable in schema.variables:
-        name = variable.name
-        if variable.is_node:
-            nodes.append(
-                Node(name, variable.levels, () if name == schema.target else (schema.target,))
-            )
-        else:
-            leaves.append(LEAF_KINDS[variable.kind].leaf(variable, survey[name], options))
-    return Network(tuple(nodes), schema.target, Prior.parse(options.prior or "k2"), tuple(leaves))
+    states = {v.name: v.levels for v in schema.variables if v.is_node}
+    others = (variable for variable in schema.variables if not variable.is_node)
+    leaves = tuple(LEAF_KINDS[v.kind].leaf(v, survey[v.name], options) for v in others)
+    return replace(Network.naive(states, schema.target, options.prior or "k2"), leaves=leaves)
 
 
 def _binned(
@@ -236,23 +203,18 @@ def _binned(
     histogram = data.reduce("Binning", partial(_histogram, reader, lows))
     cut = {}
     for name, low in lows.items():
-        offsets, weights = np.array(
-            sorted((k[1], w) for k, w in histogram.items() if k[0] == name)
-        ).T
+        entries = ((offset, weight) for (of, offset), weight in histogram.items() if of == name)
+        offsets, weights = np.array(sorted(entries)).T
         shares = weights.sum() * np.arange(1, bins) / bins
         ends = np.searchsorted(weights.cumsum(), shares - _SHARE_SLACK)
-        edges = {
-            float(f"{low + offsets[end]:.12g}")
-            for end in np.minimum(ends, len(offsets) - 2)
-            if end >= 0
-        }
+        # An edge at the largest value would leave the last bin empty.
+        ends = np.minimum(ends, len(offsets) - 2)
+        edges = {float(f"{low + offsets[end]:.12g}") for end in ends if end >= 0}
         cut[name] = Variable.binned(name, sorted(edges))
     return [cut.get(variable.name, variable) for variable in variables]
 
 
-def _histogram(
-    reader: Schema, lows: Mapping[str, float], chunk: Chunk
-) -> Counter[tuple[str, float]]:
+def _histogram(reader: Schema, lows: Mapping[str, float], chunk: Chunk) -> Histogram:
     """Rounding the distance from the minimum bounds the memory, whatever the number of rows."""
     rows, histogram = reader.code_training(chunk), Counter[tuple[str, float]]()
     for name, low in lows.items():
@@ -261,7 +223,5 @@ def _histogram(
         unit = 10 ** (np.floor(np.log10(np.where(offsets > 0, offsets, 1))) + 1 - _BIN_DIGITS)
         values, which = np.unique(np.round(offsets / unit) * unit, return_inverse=True)
         weights = np.bincount(which, None if rows.weights is None else rows.weights[seen])
-        histogram.update(
-            {(name, value): weight for value, weight in zip(values, weights, strict=True)}
-        )
+        histogram.update({(name, x): weight for x, weight in zip(values, weights, strict=True)})
     return histogram

@@ -9,10 +9,9 @@ from analytic.spec import InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks.design import Design, design, design_for_file
 from twinbayes.networks.options import ModelOptions
-from twinbayes.tables import cluster
-from twinbayes.tables.columns import Chunk, ReadOptions
+from twinbayes.tables.cluster import open_data
+from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.opening import parts_of
 from twinbayes.tables.schema import Schema
 from validation.core.settings import Progress, silent
 
@@ -39,18 +38,6 @@ def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chun
 
 
 @contextmanager
-def open_data(
-    data: TableData, reading: ReadOptions, scheduler: Scheduler, progress: Progress
-) -> Iterator[Dataset]:
-    """Open tables for reading here, or on a Dask cluster."""
-    if scheduler is None and not type(data).__module__.startswith("dask"):
-        yield Dataset(parts_of(data, reading), progress)
-        return
-    with cluster.dataset(data, reading, scheduler, progress) as dataset:
-        yield dataset
-
-
-@contextmanager
 def open_designed(
     data: TableData, options: ModelOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[tuple[Design, CodedSource]]:
@@ -59,9 +46,8 @@ def open_designed(
         from twinbayes.networks.network_file import NetworkFile
 
         written = NetworkFile.read(options.network)
-        options = replace(
-            options, target=options.target or written.target, prior=options.prior or written.prior
-        )
+        target, prior = options.target or written.target, options.prior or written.prior
+        options = replace(options, target=target, prior=prior)
     if options.target is None:
         raise InputError("name the column to predict with --target")
     reading = replace(options.reading, expected=(options.target,))
@@ -75,9 +61,5 @@ def read_all(
 ) -> tuple[Design, Rows]:
     """Return the design, with the notes on reading too, and every row in order, in memory."""
     with open_designed(data, options, None, progress) as (chosen, source):
-        rows = source.reduce("Reading", _unchanged)
+        rows = source.reduce("Reading", lambda rows: rows)
     return replace(chosen, notes=[*source.data.notes, *map(str, chosen.notes)]), rows
-
-
-def _unchanged(rows: Rows) -> Rows:
-    return rows

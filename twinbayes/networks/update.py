@@ -8,17 +8,20 @@ import numpy as np
 from analytic.spec import MISSING, Rows
 from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks import screening
-from twinbayes.networks.design import gap_notes, surveyed_for
+from twinbayes.networks.design import gap_notes
 from twinbayes.networks.record import ModelRecord
 from twinbayes.networks.solve import solve
 from twinbayes.networks.tally import Tally
-from twinbayes.networks.training import CodedSource, open_data
+from twinbayes.networks.training import CodedSource
 from twinbayes.notes import LEFT_OUT, Note
+from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.dataset import Dataset
-from twinbayes.tables.schema import Schema, listed
+from twinbayes.tables.schema import COLUMN_KINDS, Schema, listed
 from twinbayes.tables.survey import Surveyor
 from validation.core.settings import Progress, silent
+
+_NOT_EXACT = "this update is not exact: the incomplete rows, old and new, were fitted again"
 
 
 def update_model(
@@ -32,15 +35,15 @@ def update_model(
 ) -> ModelRecord:
     old, reading = model.fit, replace(reading, expected=tuple(model.schema.by_name))
     with open_data(data, reading, scheduler, progress) as dataset:
-        weight = model.schema.weight if model.schema.weight in dataset.first.names else None
-        schema, notes = _grown_schema(replace(model.schema, weight=weight), dataset)
-        if weight != model.schema.weight:
-            notes.append(
-                f"the table has no column {model.schema.weight!r}, so each row counts once"
-            )
+        weight = model.schema.weight
+        shown = weight if weight in dataset.first.names else None
+        schema, notes = _grown_schema(replace(model.schema, weight=shown), dataset)
+        if shown != weight:
+            notes.append(f"the table has no column {weight!r}, so each row counts once")
         source, tally = CodedSource(schema, dataset), _grown_tally(old.tally, model.schema, schema)
         networks = [member.network for member in tally.members]
-        tally += source.reduce("Counting", partial(Tally.of, networks, old.keeps_incomplete))
+        count = partial(Tally.of, networks, old.method != "counts")
+        tally += source.reduce("Counting", count)
         # Hidden states keep their meaning only if EM goes on from where it stopped.
         hidden = old.solver == "em" and any(node.hidden for node in old.network.nodes)
         start = old.estimates[0].grown(networks[0]) if hidden else None
@@ -48,16 +51,14 @@ def update_model(
         pairs = screening.counted_twice(fit.network, source) if screen else ()
     notes = [*dataset.notes, *notes, *solving_notes]
     if fit.quality == "approximate":
-        notes.append(
-            "this update is not exact: the incomplete rows, old and new, were fitted again"
-        )
+        notes.append(_NOT_EXACT)
     pairs = screening.strongest(pairs, model.counted_twice)
-    return ModelRecord(replace(schema, weight=model.schema.weight), fit, pairs, tuple(notes))
+    return ModelRecord(replace(schema, weight=weight), fit, pairs, tuple(notes))
 
 
 def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
     """Return the schema with the levels and words of further rows, keeping every kind."""
-    wanted = {variable.name: surveyed_for(variable.kind) for variable in schema.variables}
+    wanted = {name: COLUMN_KINDS[v.kind].surveyed_for for name, v in schema.by_name.items()}
     surveyor = Surveyor(wanted, schema.spelling, schema.weight, schema.features)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
     notes = gap_notes(survey)
@@ -70,10 +71,8 @@ def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
     for variable in schema.variables:
         column = survey.get(variable.name)
         variables.append(variable.grown(column, schema.spelling, notes) if column else variable)
-        added = [
-            level for level in variables[-1].levels if variable.find([level], None) == [MISSING]
-        ]
-        if added and variable.kind == "categorical":
+        added = [x for x in variables[-1].levels if variable.find([x], None) == [MISSING]]
+        if added and variable.is_node:
             notes.append(f"{variable.name}: new level {listed(added)}")
     return replace(schema, variables=tuple(variables)), notes
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
+from twinbayes.arguments import Scheduler
 from twinbayes.tables.columns import ReadOptions, Table
 from twinbayes.tables.dataset import Dataset, Part
 from twinbayes.tables.opening import parts_of
@@ -34,16 +35,14 @@ def connected(scheduler: "Client | str") -> Iterator["Client"]:
     if isinstance(scheduler, distributed.Client):
         yield scheduler
     elif scheduler == "local":
-        quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
-        with (
-            distributed.LocalCluster(
-                host="127.0.0.1",
-                threads_per_worker=1,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                **quiet,
-            ) as cluster,
-            distributed.Client(cluster) as client,
-        ):
+        cluster = distributed.LocalCluster(
+            host="127.0.0.1",
+            threads_per_worker=1,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+        )
+        with cluster, distributed.Client(cluster) as client:
             yield client
     else:
         try:
@@ -96,37 +95,28 @@ class _Partition:
     def applying(self, function: Callable[[Any], object]) -> "Delayed":
         import dask
 
-        return dask.delayed(partial(_on_frame, function), pure=False)(self.delayed)
+        return dask.delayed(lambda frame: function(_part(frame)), pure=False)(self.delayed)
 
 
-def _computed[Answer](
-    function: Callable[[Part], Answer], partitions: Sequence[Any]
-) -> Iterator[Answer]:
+def _computed[Answer](function: Callable[[Part], Answer], parts: Sequence[Any]) -> Iterator[Answer]:
     import dask
 
-    return iter(dask.compute(*(partition.applying(function) for partition in partitions)))
+    return iter(dask.compute(*(partition.applying(function) for partition in parts)))
 
 
 def _part(frame: object) -> Part:
     return parts_of(frame, ReadOptions())[0]
 
 
-def _on_frame[Answer](function: Callable[[Part], Answer], frame: object) -> Answer:
-    return function(_part(frame))
-
-
 @contextmanager
-def dataset(
-    data: object, reading: ReadOptions, scheduler: "Client | str | None", progress: Progress
+def open_data(
+    data: Any, reading: ReadOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[Dataset]:
-    """Without a scheduler, a Dask DataFrame is counted by whichever one Dask is set to use."""
-    parts = (
-        [*map(_Partition, data.to_delayed())]
-        if hasattr(data, "to_delayed")
-        else parts_of(data, reading)
-    )
+    """Without a scheduler, tables are read here, and a Dask DataFrame wherever Dask is set to."""
+    is_dask = hasattr(type(data), "to_delayed")
+    parts = [*map(_Partition, data.to_delayed())] if is_dask else parts_of(data, reading)
     if scheduler is None:
-        yield Dataset(parts, progress, _computed)
+        yield Dataset(parts, progress, _computed if is_dask else None)
         return
     with connected(scheduler) as client:
         yield Dataset(parts, progress, partial(ordered_map, client))

@@ -18,6 +18,10 @@ from validation.core.settings import Settings
 if TYPE_CHECKING:
     from validation.result import Result
 
+_DRAWS = "Draws per chain; a retest doubles them."
+_FORM = "Which PyMC form to sample."
+_MARGIN = "The coarsest resolution that can agree, in sds."
+
 
 def _default(name: str, text: str) -> OptionInfo:
     return Option(help=f"{text}  [default: {getattr(Settings, name)}]")
@@ -26,17 +30,11 @@ def _default(name: str, text: str) -> OptionInfo:
 @dataclass(frozen=True, kw_only=True)
 class CheckFlags:
     seed: Annotated[int | None, _default("seed", "The random seed.")] = None
-    draws: Annotated[int | None, _default("draws", "Draws per chain; a retest doubles them.")] = (
-        None
-    )
+    draws: Annotated[int | None, _default("draws", _DRAWS)] = None
     chains: Annotated[int | None, _default("chains", "The number of chains.")] = None
     sampler: Annotated[Literal["nutpie", "pymc"] | None, _default("sampler", "Whose NUTS.")] = None
-    form: Annotated[
-        Literal["flat", "readable"] | None, _default("form", "Which PyMC form to sample.")
-    ] = None
-    margin: Annotated[
-        float | None, _default("margin", "The coarsest resolution that can agree, in sds.")
-    ] = None
+    form: Annotated[Literal["flat", "readable"] | None, _default("form", _FORM)] = None
+    margin: Annotated[float | None, _default("margin", _MARGIN)] = None
     density_only: Annotated[bool, Option("--density-only", help="Check without sampling.")] = False
     report: Annotated[Path | None, Option(metavar="F.html", help="Write an HTML report.")] = None
     plots: Annotated[Path | None, Option(metavar="DIR", help="Write the figures here.")] = None
@@ -65,7 +63,7 @@ class CheckFlags:
         with interruptible(), progress_bar() as progress:
             result = check(**self.settings(), progress=progress)
             progress("Writing", None)
-            self.write_draws(result, self.plots, self.trace)
+            self._write_draws(result)
             if self.report:
                 result.write_report(self.report)
         if self.json:
@@ -75,10 +73,10 @@ class CheckFlags:
         print(result)
         return result.verdict.exit_code
 
-    def write_draws(self, result: "Result", plots: Path | None, trace: Path | None) -> None:
-        if plots and not result.write_plots(plots, self.plot_format):
-            note(f"there is nothing to plot in {plots}")
-        if trace and result.traces:
-            result.write_trace(trace)
-        elif trace:
-            note(f"nothing was sampled, so {trace} was not written")
+    def _write_draws(self, result: "Result") -> None:
+        if self.plots and not result.write_plots(self.plots, self.plot_format):
+            note(f"there is nothing to plot in {self.plots}")
+        if self.trace and result.traces:
+            result.write_trace(self.trace)
+        elif self.trace:
+            note(f"nothing was sampled, so {self.trace} was not written")

@@ -58,28 +58,17 @@ class Explanation:
     def _grid(self) -> Grid:
         with np.errstate(over="ignore"):
             odds = [f"{value:.6g}" for value in np.exp(self.log_odds)]
-        steps = [
-            [name, "-" if np.isnan(ratio) else f"{ratio:.6g}", after]
-            for (name, ratio), after in zip(self.likelihood_ratios.items(), odds[1:], strict=True)
-        ]
-        return [
-            ["", "likelihood ratio", "odds"],
-            ["prior odds", "", odds[0]],
-            *steps,
-            ["posterior odds", "", odds[-1]],
-        ]
+        grid = [["", "likelihood ratio", "odds"], ["prior odds", "", odds[0]]]
+        for (name, ratio), after in zip(self.likelihood_ratios.items(), odds[1:], strict=True):
+            grid.append([name, "-" if np.isnan(ratio) else f"{ratio:.6g}", after])
+        return [*grid, ["posterior odds", "", odds[-1]]]
 
     def _ending(self) -> str:
-        return "Predictive probability: " + ", ".join(
-            f"P({k}) = {self.probabilities[k]:.6g}" for k in (self.of, self.against)
-        )
+        both = (f"P({name}) = {self.probabilities[name]:.6g}" for name in (self.of, self.against))
+        return f"Predictive probability: {', '.join(both)}"
 
-    def __str__(self) -> str:
-        return "\n\n".join(
-            [as_text([[self._title]]), as_text(self._grid()), as_text([[self._ending()]])]
-        )
-
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return "\n\n".join(map(as_text, ([[self._title]], self._grid(), [[self._ending()]])))
 
     def _repr_html_(self) -> str:
         return as_html(self._title, self._grid()) + as_html(self._ending(), [])
@@ -93,9 +82,8 @@ class Explanation:
         from validation.output import figures, plots
 
         ax = figures.axes_or_new(ax, *self.plot_size)
-        odds = np.nan_to_num(
-            self.log_odds / np.log(10), posinf=_DRAWN_INFINITY, neginf=-_DRAWN_INFINITY
-        )
+        far = _DRAWN_INFINITY
+        odds = np.nan_to_num(self.log_odds / np.log(10), posinf=far, neginf=-far)
         steps = np.diff(odds)
         shown = np.sort(np.argsort(-abs(steps), kind="stable")[:_MOST_BARS])
         names, widths = [self.observations[k] for k in shown], list(steps[shown])
@@ -104,14 +92,10 @@ class Explanation:
         lefts = odds[0] + np.cumsum([0, *widths])[:-1]
         colours = [plots.COLOURS[0 if width > 0 else 5] for width in widths]
         rows = np.arange(len(widths) + 2)
-        bars = ax.barh(
-            rows, [odds[0], *widths, odds[-1]], 0.7, [0, *lefts, 0], color=["0.6", *colours, "0.25"]
-        )
-        ax.bar_label(
-            bars,
-            [_power(odds[0]), *(f"x {_power(w)}" for w in widths), _power(odds[-1])],
-            padding=3,
-        )
+        lengths = [odds[0], *widths, odds[-1]]
+        bars = ax.barh(rows, lengths, 0.7, [0, *lefts, 0], color=["0.6", *colours, "0.25"])
+        factors = [f"x {_power(width)}" for width in widths]
+        ax.bar_label(bars, [_power(odds[0]), *factors, _power(odds[-1])], padding=3)
         labels = ["prior odds", *(plots.label(name, 32) for name in names), "posterior odds"]
         ax.set_yticks(rows, labels, parse_math=False)
         ax.axvline(0, color="k", linewidth=0.6)

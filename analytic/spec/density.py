@@ -91,6 +91,10 @@ class Density(ABC):
         """Return the log density's slope in each continuous variable, or None if it has none."""
         return None
 
+    def linked_to(self, name: str) -> set[str]:
+        """Return the other variables that may share a term with `name`."""
+        return set(self.variables) - {name}
+
     @property
     def epsilon(self) -> float:
         """The relative spacing of the numbers that the density is computed in."""

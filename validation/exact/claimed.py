@@ -112,10 +112,18 @@ def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> A
     if isinstance(marginal, Joint):
         return np.reshape(law.logpdf(values), len(values))
     logs = (law.logpmf if marginal.discrete else law.logpdf)(values)
-    if marginal.circular and not np.isfinite(variable.bounds).all():
-        # On a whole line, an angle's density can hold for one turn only.
-        logs = np.where(np.abs(values - law.median()) <= np.pi, logs, -np.inf)
+    if marginal.circular:
+        # An angle's density holds for one turn, or for as many as the model's bounds take in.
+        start = start_of_turn(marginal, variable)
+        end = np.where(np.isfinite(variable.high), variable.high, start)
+        logs = np.where(
+            (start <= values) & (values <= np.maximum(start + 2 * np.pi, end)), logs, -np.inf
+        )
     return _by_point(logs)
+
+
+def start_of_turn(marginal: Marginal, variable: FreeVariable) -> Array:
+    return np.where(np.isfinite(variable.low), variable.low, marginal.scipy.median() - np.pi)
 
 
 def _of_matrix(logpdf: Callable[[Array], float], matrix: Array) -> float:

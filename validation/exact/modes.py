@@ -12,9 +12,9 @@ from validation.exact.claimed import correlation
 # With more numbers than this, building the gradient is cheaper than taking differences.
 _MOST_DIFFERENCED = 6
 _MOST_IN_A_HESSIAN = 100
-_MOST_STEPS = 200
+_MOST_STEPS, _NEWTON_STEPS = 200, 8
 # Points times the cost of one.
-_EFFORT = 5e8
+_EFFORT = 2e8
 # A rise in the log density that no longer matters to where its mass lies.
 _SETTLED = 0.01
 _WIDEST = 1e30
@@ -52,7 +52,7 @@ class _Surface:
         self._has_gradient = self.chart.size > _MOST_DIFFERENCED and bool(
             density.gradient(repeated(base, 1))
         )
-        self.slope_cost = density.cost * (3 if self._has_gradient else 2 * self.chart.size)
+        self.slope_cost = density.cost * (6 if self._has_gradient else 2 * self.chart.size)
         self.affordable_points = int(max(2, _EFFORT / _MOST_STEPS / density.cost))
 
     def points(self, free: Array) -> dict[str, Array]:
@@ -83,8 +83,10 @@ def find_mode(density: Density, start: Point) -> Mode:
     free = _climb(surface, free)
     widths, downhill = _widths(surface, free)
     covariance = None
-    affordable = 2 * len(free) * surface.slope_cost <= _EFFORT / 4
-    if len(free) <= _MOST_IN_A_HESSIAN and affordable and not downhill.any():
+    affordable = 2 * len(free) * surface.slope_cost <= _EFFORT / _NEWTON_STEPS
+    # The charts of simplices and matrices leave no narrow ridges.
+    boxes = any(variable.support == "box" for variable in density.variables.values())
+    if len(free) <= _MOST_IN_A_HESSIAN and affordable and boxes and not downhill.any():
         free, covariance = _newton(surface, free, widths)
     point = _best_whole_numbers(density, take(surface.points(free[None]), 0))
     if not np.isfinite(density.log_density(repeated(point, 1))[0]):
@@ -166,7 +168,7 @@ def _widths(surface: _Surface, free: Array) -> tuple[Array, Array]:
 def _newton(surface: _Surface, free: Array, widths: Array) -> tuple[Array, Array | None]:
     """Cross what is left of a narrow ridge, along which single coordinates make no headway."""
     covariance, moves = None, np.diag(widths) / 10
-    for _ in range(8):
+    for _ in range(_NEWTON_STEPS):
         around = np.r_[free[None], free + moves, free - moves]
         slopes = surface.slopes(around, widths / 10) * widths
         above, below = np.split(slopes[1:], 2)

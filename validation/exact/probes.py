@@ -19,7 +19,7 @@ from analytic.spec.density import (
     repeated,
     take,
 )
-from validation.exact.claimed import MATRIX_OF, correlation
+from validation.exact.claimed import MATRIX_OF, correlation, start_of_turn
 from validation.exact.lines import Variables
 from validation.exact.modes import Mode
 from validation.laws.marginals import Joint, Marginal
@@ -29,6 +29,8 @@ _EFFORT = 2e7
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 128
 _MOST_NUMBERS = 200_000
 _TAIL_LEVELS = (1e-3, 1e-5, 1e-7, 1e-9)
+# SciPy searches for most discrete quantiles, entry by entry. Past this many, sds stand in.
+_MOST_SEARCHED, _TAIL_SDS = 30, (3, 5, 7, 9)
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
@@ -88,16 +90,21 @@ def _around_entries(
     else:
         strata = _each_in_own_order(np.arange(count), marginal.shape, rng)
         bulk = marginal.scipy.ppf((strata + rng.random(strata.shape)) / count).astype(float)
-    centre = marginal.at(0.5)
-    lower = np.array([marginal.at(level) for level in _TAIL_LEVELS])
-    upper = np.array([marginal.at(1 - level) for level in _TAIL_LEVELS])
+    if marginal.discrete and variable.size > _MOST_SEARCHED:
+        centre = np.median(bulk, axis=0).round()
+        reaches = np.multiply.outer(_TAIL_SDS, bulk.std(axis=0) + 1).round()
+        lower, upper = centre - reaches, centre + reaches
+    else:
+        centre = marginal.at(0.5)
+        lower = np.array([marginal.at(level) for level in _TAIL_LEVELS])
+        upper = np.array([marginal.at(1 - level) for level in _TAIL_LEVELS])
     flips = rng.random(lower.shape) < 0.5
     tails = np.concatenate(
         [lower, upper, np.where(flips, lower, upper), np.where(flips, upper, lower)]
     )
     tails = np.where(np.isfinite(tails), tails, centre)
     if marginal.circular:
-        start = np.where(np.isfinite(variable.low), variable.low, centre - np.pi)
+        start = start_of_turn(marginal, variable)
         anywhere = rng.uniform(-np.pi, np.pi, bulk.shape)
         centre, bulk, far = (
             (x - start) % (2 * np.pi) + start for x in (centre, bulk, np.r_[tails, anywhere])
@@ -105,6 +112,7 @@ def _around_entries(
         return centre, bulk, far
     low, high = marginal.bounds()
     if marginal.discrete:
+        tails = np.clip(tails, low, high)
         likely = _whole_values(tails.min(axis=0), tails.max(axis=0), variable, count, rng)
         stretched = centre + _stretches(bulk[: count // 2] - centre)
         return centre, bulk, np.clip(np.r_[tails, likely, stretched.round()], low, high)

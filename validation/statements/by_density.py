@@ -139,12 +139,26 @@ class Examination:
             base = {**base, **parts[-1].centre}
         return self._with_scattered(where.together(parts)), base
 
+    def _separating_base(self, name: str) -> Point | None:
+        """Return a point to hold the other variables at, if `name` is independent of them."""
+        target, by_entry = self._target, self._marginals[name].entrywise
+        if target.linked_to(name):
+            density: Density = target
+            probes, base = self._everywhere
+        else:
+            base = self.base
+            density, probes = (
+                Held(target, [name], base),
+                self._with_scattered(self._claim_probes[name]),
+            )
+        own = {key: base[key] for key in density.variables}
+        return base if separates(density, name, probes, own, self._rng, by_entry=by_entry) else None
+
     def of_marginal(self, name: str) -> Compared | None:
         """Compare one claim, if the variable is shown to be independent of the others."""
-        probes, base = self._everywhere
-        marginal = self._marginals[name]
-        if not separates(self._target, name, probes, base, self._rng, by_entry=marginal.entrywise):
+        if (base := self._separating_base(name)) is None:
             return None
+        marginal = self._marginals[name]
         alone = self.product if len(self._target.variables) == 1 else None
         compared = alone or self._compared(Held(self._target, [name], base))
         if compared.finding.verdict != Verdict.DISAGREE:

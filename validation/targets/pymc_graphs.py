@@ -80,7 +80,8 @@ def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
     copies = clone_replace([plain(output) for output in outputs])
     copies = rewrite_graph(copies, include=("lower_xtensor",))
     flattening = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
-    return list(rewrite_graph(copies, include=(), custom_rewrite=flattening))
+    copies = rewrite_graph(copies, include=(), custom_rewrite=flattening)
+    return list(rewrite_graph(copies, include=(), custom_rewrite=_ONE_SOLVE))
 
 
 def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
@@ -107,6 +108,16 @@ def folded(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
     return given(outputs, constants)
 
 
+def _rows(batch: Array) -> list[Array]:
+    return [batch[index, ...] for index in range(len(batch))]
+
+
+def looped(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
+    """Like `batched`, but a point at a time: quicker to build, and slower to run."""
+    single = interpret(inputs, outputs)
+    return lambda *batch: [*map(np.array, zip(*map(single, *map(_rows, batch)), strict=True))]
+
+
 def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
     """Return a function whose arguments and results have a first axis of points."""
     slots = [pt.tensor(shape=(None, *slot.type.shape), dtype=slot.dtype) for slot in inputs]
@@ -114,8 +125,7 @@ def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunctio
         together = vectorize_graph(list(outputs), dict(zip(inputs, slots, strict=True)))
     except (NotImplementedError, TypeError, ValueError):
         # Some operations, sparse ones among them, have no batched form.
-        single = interpret(inputs, outputs)
-        return lambda *batch: [*map(np.array, zip(*map(single, *batch), strict=True))]
+        return looped(inputs, outputs)
     function = interpret(slots, together)
 
     def call(*batch: Array) -> list[Array]:

@@ -24,6 +24,7 @@ from validation.targets.target import Target
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
 _BLOCK = 2**17
+_FEW_POINTS = 4
 # How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
 _REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 # In the sampler's own, unconstrained units.
@@ -110,14 +111,23 @@ class PyMCTarget(Target):
         return [rv for rv in self._free if not self.variables[rv.name].whole]
 
     @cached_property
-    def _gradient(self) -> NumpyFunction | None:
+    def _slopes(self) -> list[Tensor]:
         slots = [self._slots[rv] for rv in self._continuous]
         try:
             with uncompiled():
                 slopes = pytensor.grad(pt.add(*self._terms), slots, disconnected_inputs="ignore")
-                return self._batched(graphs.lowered(slopes)) if slots else None
+                return graphs.lowered(slopes) if slots else []
         except (NotImplementedError, NullTypeGradError):
-            return None
+            return []
+
+    @cached_property
+    def _gradient(self) -> NumpyFunction:
+        return self._batched(self._slopes)
+
+    @cached_property
+    def _gradient_of_few(self) -> NumpyFunction:
+        with uncompiled():
+            return graphs.looped(list(self._slots.values()), self._slopes)
 
     def _run(self, function: NumpyFunction, points: Points, refused: list[Array]) -> list[Array]:
         """Call `function` block by block. A point at which it raises gets the values `refused`."""
@@ -144,11 +154,20 @@ class PyMCTarget(Target):
         return values, sizes
 
     def gradient(self, points: Points) -> Points | None:
-        if self._gradient is None:
+        if not self._slopes:
             return None
+        function = self._gradient if count_of(points) > _FEW_POINTS else self._gradient_of_few
         names = [rv.name for rv in self._continuous]
         refused = [np.full(self.variables[name].shape, np.nan) for name in names]
-        return dict(zip(names, self._run(self._gradient, points, refused), strict=True))
+        return dict(zip(names, self._run(function, points, refused), strict=True))
+
+    @cached_property
+    def _read_by_terms(self) -> list[set[str]]:
+        names = {slot: rv.name for rv, slot in self._slots.items()}
+        return [{names[v] for v in ancestors([term]) if v in names} for term in self._terms]
+
+    def linked_to(self, name: str) -> set[str]:
+        return set().union(*(read for read in self._read_by_terms if name in read)) - {name}
 
     @cached_property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Self
 import numpy as np
 
 from analytic.networks.classifier import Posterior, class_probabilities
+from analytic.networks.evidence import WithSoftEvidence
 from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError, Rows
@@ -99,7 +100,7 @@ class Predictor:
         evidence.refuse_target(model.schema, soft)
         self._posterior: Posterior = model.posterior
         if factors := evidence.soft_factors(evidence.with_hidden(model), soft):
-            self._posterior = evidence.WithSoftEvidence(model.network, model.posterior, factors)
+            self._posterior = WithSoftEvidence(model.network, model.posterior, factors)
         self._loss = None if loss is None else Loss.of(loss, model.schema)
         self._unseen: Unseen | None = None if strict else Counter()
         self._notes: list[str] = []

@@ -1,7 +1,7 @@
 """The density check of any claim: log p - log q is one number exactly when q is right."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -34,6 +34,8 @@ class Finding:
         Under ``agree``, log p - log q and the rounding that it may hold.
     centre, witness
         A point at which both sides are finite, and one that shows the claim to be wrong.
+    by_wall
+        Whether the claim fails because one side is zero where the other seems to have mass.
     """
 
     verdict: Verdict
@@ -42,6 +44,7 @@ class Finding:
     noise: float = np.inf
     centre: Point | None = None
     witness: Point | None = None
+    by_wall: bool = False
 
     def check(self, name: str) -> Check:
         return Check(name=name, kind="density", verdict=self.verdict, detail=self.detail)
@@ -84,9 +87,13 @@ def _without_common_ground(readings: Readings) -> Finding:
             Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
         )
     if has_claim.any():
-        return Finding(Verdict.DISAGREE, "the claim allows values that the model rules out")
+        return Finding(
+            Verdict.DISAGREE, "the claim allows values that the model rules out", by_wall=True
+        )
     if has_model.any():
-        return Finding(Verdict.DISAGREE, "the claim rules out values that the model allows")
+        return Finding(
+            Verdict.DISAGREE, "the claim rules out values that the model allows", by_wall=True
+        )
     return Finding(Verdict.INCONCLUSIVE, "neither density is positive at any point tried")
 
 
@@ -200,7 +207,8 @@ class _Trial:
 
     def _of_wall(self, wall: walls.Wall) -> Finding | None:
         if self._is_clean(wall) and walls.cuts_off_mass(self._gauge, wall):
-            return self._refuted(walls.describe(self._gauge, wall), take(wall.witness.points, 0))
+            finding = self._refuted(walls.describe(self._gauge, wall), take(wall.witness.points, 0))
+            return replace(finding, by_wall=True)
         return None
 
     @property

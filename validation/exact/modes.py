@@ -31,12 +31,15 @@ class Mode:
         The side on which the mass lies, for a coordinate that has met a wall; else 0.
     covariance
         The inverse of the curvature, if there are few coordinates and it is positive.
+    reached
+        False if the climb met more walls than it could afford to tell apart.
     """
 
     point: Point
     widths: Array
     downhill: Array
     covariance: Array | None
+    reached: bool = True
 
     @property
     def condition(self) -> float:
@@ -53,7 +56,7 @@ class _Surface:
             density.gradient(repeated(base, 1))
         )
         self.slope_cost = density.cost * (6 if self._has_gradient else 2 * self.chart.size)
-        self.affordable_points = int(max(2, _EFFORT / _MOST_STEPS / density.cost))
+        self.finds_walls = self.chart.size * density.cost <= _EFFORT / _NEWTON_STEPS
 
     def points(self, free: Array) -> dict[str, Array]:
         return repeated(self._base, len(free)) | self.chart.to_points(free)
@@ -91,7 +94,7 @@ def find_mode(density: Density, start: Point) -> Mode:
     point = _best_whole_numbers(density, take(surface.points(free[None]), 0))
     if not np.isfinite(density.log_density(repeated(point, 1))[0]):
         point = start
-    return Mode(point, widths, downhill, covariance)
+    return Mode(point, widths, downhill, covariance, surface.finds_walls or not downhill.any())
 
 
 def _best_whole_numbers(density: Density, point: Point) -> Point:
@@ -123,9 +126,9 @@ def _climb(surface: _Surface, free: Array) -> Array:
         steps = np.minimum(steps * np.select([turned, signs * previous > 0], [0.4, 2], 1), _WIDEST)
         moves = np.where(turned, 0, signs * steps)
         reached = surface.heights((free + moves)[None])[0]
-        if reached == -np.inf and len(free) > 1:
+        if reached == -np.inf and len(free) > 1 and surface.finds_walls:
             # One entry that meets a wall must not hold the others back.
-            turned |= _blocked(surface, free, moves)
+            turned |= surface.heights(free + np.diag(moves)) == -np.inf
             steps, moves = np.where(turned, steps / 2, steps), np.where(turned, 0, moves)
             reached = surface.heights((free + moves)[None])[0]
         # Steps that still grow may be far too short, and so promise little.
@@ -139,13 +142,6 @@ def _climb(surface: _Surface, free: Array) -> Array:
             if np.all(steps <= 4 * np.spacing(np.abs(free))):
                 break
     return free
-
-
-def _blocked(surface: _Surface, free: Array, moves: Array) -> Array:
-    """Flag the coordinates whose move ends behind a wall; of very many, their whole group."""
-    groups = np.arange(len(free)) % surface.affordable_points
-    alone = np.unique(groups)[:, None] == groups
-    return (surface.heights(free + alone * moves) == -np.inf)[groups]
 
 
 def _widths(surface: _Surface, free: Array) -> tuple[Array, Array]:

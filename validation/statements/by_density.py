@@ -13,7 +13,7 @@ from validation.exact import probes as where
 from validation.exact.claimed import Claimed, LogDensity, from_marginals, point_by_point
 from validation.exact.density_check import Finding, compare
 from validation.exact.diagnosis import diagnose
-from validation.exact.modes import find_mode
+from validation.exact.modes import Mode, find_mode
 from validation.exact.probes import Probes
 from validation.exact.propriety import endless_tail
 from validation.exact.separation import Held, separates
@@ -93,22 +93,25 @@ class Examination:
         """Add the model's own points, which find mass that a claim lacks."""
         return replace(probes, far=joined(probes.far, self._scattered))
 
-    def _around_mode(self, density: Density) -> tuple[Probes, float]:
+    def _around_mode(self, density: Density) -> tuple[Probes, Mode]:
         start = {name: self.base[name] for name in density.variables}
         tried = joined(repeated(start, 1), self._scattered)
         heights = np.nan_to_num(density.log_density(tried), nan=-np.inf, posinf=-np.inf)
         mode = find_mode(density, take(tried, int(heights.argmax())))
-        return where.around_mode(mode, density.variables, self._count, self._rng), mode.condition
+        return where.around_mode(mode, density.variables, self._count, self._rng), mode
 
     def of_kernel(self, log_density: LogDensity) -> Compared:
         """Compare a function of all the variables, up to a constant."""
         target = self._target
-        probes, condition = self._around_mode(target)
+        probes, mode = self._around_mode(target)
         probes = self._with_scattered(probes)
         batched = point_by_point(log_density, target.variables)
-        claimed = Claimed(batched, condition=condition, is_kernel=True)
+        claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
         finding = compare(target, claimed, probes, {}, self._rng)
-        if finding.verdict != Verdict.DISAGREE:
+        if not mode.reached and (finding.by_wall or finding.verdict == Verdict.AGREE):
+            detail = "the model's mass lies beside too many walls to find; claim its marginals"
+            finding = Finding(Verdict.INCONCLUSIVE, detail)
+        if finding.verdict == Verdict.AGREE:
             alive = np.flatnonzero(np.isfinite(target.log_density(probes.bulk)))
             ordinary = take(probes.bulk, int(alive[0])) if len(alive) else probes.centre
             if tail := endless_tail(target, claimed, ordinary, self._rng):

@@ -1,1 +1,1 @@
-"""What a user can assert. Each file turns one kind of assertion into a `Twin`."""
+"""What a user can assert. Each kind of assertion becomes a `Twin`, by way of the other files."""

@@ -47,6 +47,7 @@ ADVICE = {
         "Use --method em to fit, or --method counts to validate.",
         "validate, hmm validate, and fit by MCMC",
     ),
+    "summed-leaves": Advice("use --bins, --ignore or --method counts", "validate, and fit by MCMC"),
     "completed-paths": Advice("", _MARKOV),
     "enumerated-steps": Advice("", _MARKOV),
     "hypotheses": Advice("Leave some columns out with --ignore.", "hypotheses"),

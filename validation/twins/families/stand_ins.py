@@ -29,6 +29,8 @@ class StandIns:
 
     @classmethod
     def of(cls, prior: Family, statistics: Statistics) -> "StandIns":
+        if prior.name not in _MAKERS:
+            raise InputError(f"{prior.name} is checked on its data only, not on their statistics")
         kind, make = _MAKERS[prior.name]
         if not isinstance(statistics, kind) or _width(statistics) != _expected_width(prior, kind):
             raise InputError(f"these statistics are not those of this {prior.name} prior")

@@ -39,8 +39,8 @@ def incomplete_twin(
     network = complete.network
     if network.leaves:
         raise InputError(
-            "PyMC sums out missing cells only in networks of categorical features; "
-            "use --bins, --ignore or --method counts"
+            "PyMC sums out missing cells only in networks of categorical features;",
+            code="summed-leaves",
         )
     if not network.uncertain:
         raise InputError("every table is fixed, so there is no posterior")

@@ -18,7 +18,8 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.comparison import Comparison, check_evidence_ratio
+from validation.exact.comparison import Comparison
+from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Moments
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import model_sampler

@@ -10,9 +10,9 @@ from validation.core.check import Check, Verdict
 from validation.exact import probes as where
 from validation.exact.changes import changes_between, listed
 from validation.exact.claimed import Claimed, condition_of, from_marginals, point_by_point
-from validation.exact.comparison import evidence_check
 from validation.exact.density_check import Finding, compare
 from validation.exact.diagnosis import diagnose
+from validation.exact.evidence import evidence_check
 from validation.exact.probes import Probes
 from validation.laws.marginals import Marginal
 from validation.statements.by_density import with_diagnosis

@@ -20,7 +20,7 @@ from models.families import FamilyModel
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.exact.comparison import check_evidence_ratio
+from validation.exact.evidence import check_evidence_ratio
 from validation.laws.marginals import Marginal
 from validation.targets.pymc_graphs import INTERPRETED, interpret
 

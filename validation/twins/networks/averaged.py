@@ -18,7 +18,7 @@ from validation.core.draws import Draws
 from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.comparison import check_evidence_ratio, evidence_check
+from validation.exact.evidence import check_evidence_ratio, evidence_check
 from validation.laws import Frequencies
 from validation.twins import tables
 from validation.twins.answers import clipped, clipped_log, outcome, with_answers

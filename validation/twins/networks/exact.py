@@ -15,7 +15,8 @@ from models.networks.readable import model_of
 from models.networks.variables import NetworkData, VariableModel, observe
 from validation.core.check import Check
 from validation.core.settings import Settings
-from validation.exact.comparison import Comparison, check_evidence_ratio
+from validation.exact.comparison import Comparison
+from validation.exact.evidence import check_evidence_ratio
 from validation.targets.pymc_density import ModelDensity
 from validation.twins.networks.cases import Case, choose_cases
 from validation.twins.networks.variables import VariablePair, variable_pairs

@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
+from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph.traversal import ancestors
 
 from analytic.spec import Array
@@ -111,3 +112,12 @@ def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:
         gap = abs(plain(transform.backward(free, *rv.owner.inputs) - rv))
         reachable &= gap.max() <= np.finfo(rv.dtype).eps ** 0.5 * abs(plain(rv)).max()
     return [pt.switch(reachable, 0.0, -np.inf)]
+
+
+def valid_parameters(rv: Tensor) -> Tensor:
+    """Return the log of the variable's integral: 0, or -inf where its parameters are impossible."""
+    value = rv.type()
+    nodes = [v.owner for v in ancestors([pm.logp(rv, value, warn_rvs=False)]) if v.owner]
+    checks = [c for n in nodes if isinstance(n.op, CheckParameterValue) for c in n.inputs[1:]]
+    of_parameters = [check for check in checks if value not in ancestors([check])]
+    return pt.switch(pt.all([np.array(True), *of_parameters]), 0.0, -np.inf)

@@ -18,7 +18,12 @@ from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.core.draws import Sampler
 from validation.targets import pymc_graphs as graphs
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc_supports import confinement, free_variable, has_usual_transform
+from validation.targets.pymc_supports import (
+    confinement,
+    free_variable,
+    has_usual_transform,
+    valid_parameters,
+)
 from validation.targets.samplers import model_sampler
 from validation.targets.target import Target
 
@@ -80,6 +85,7 @@ class PyMCTarget(Target):
         values = self._values() | stand_ins
         logps = conditional_logp(values, warn_rvs=False)
         extra = [*model.potentials, *(t for rv in self._free for t in confinement(model, rv))]
+        extra += [valid_parameters(rv) for rv in model.free_RVs if rv not in stand_ins]
         terms = [*logps.values(), *replace_rvs_by_values(extra, rvs_to_values=values)]
         slots = self._values()
         terms = graphs.given(terms, {stand_ins[rv]: slots[rv] for rv in self._free})
@@ -235,13 +241,14 @@ class PyMCTarget(Target):
     def without_idle(self, kept: Collection[str]) -> Target:
         model = self.model
         busy = [rv for rv in self._free if rv.name in kept or not self._normalised(rv)]
-        needed = set(ancestors([*busy, *model.observed_RVs, *model.potentials]))
+        parents = [parent for rv in model.free_RVs for parent in rv.owner.inputs]
+        needed = set(ancestors([*busy, *parents, *model.observed_RVs, *model.potentials]))
         idle = {rv.name for rv in model.free_RVs if rv not in needed}
         unchanged = idle.isdisjoint(self.variables) or idle.issuperset(self.variables)
         return self if unchanged else PyMCTarget(model, idle)
 
     def _normalised(self, rv: Tensor) -> bool:
-        """Whether the variable's own density is known to integrate to 1, whatever its parents."""
+        """Whether the variable's own density is known to integrate to 1, given valid parameters."""
         op = rv.owner.op
         library = type(op).__module__.startswith(("pymc.distributions.", "pytensor.tensor.random."))
         improper = isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) or "Custom" in type(op).__name__

@@ -76,7 +76,7 @@ def test_only_variables_that_integrate_to_one_are_idle():
         pm.Normal("cut", mu, default_transform=pm.distributions.transforms.log, initval=1)
         pm.CustomDist("custom", mu, logp=lambda x, mu: -((x * mu) ** 2))
     left = PyMCTarget(model).without_idle(["mu"]).variables
-    assert set(left) == {"mu", "parent", "flat", "cut", "custom"}
+    assert set(left) == {"mu", "parent", "child", "flat", "cut", "custom"}
 
 
 def test_a_minibatch_is_refused_by_name():

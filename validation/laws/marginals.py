@@ -49,6 +49,15 @@ def _full_rank(name: str, claim: Frozen) -> Frozen:
     return claim
 
 
+def _has_single_matrix(claim: Frozen) -> bool:
+    if _kind(claim) == "dirichlet":
+        return False
+    # SciPy converts a matrix, but its entries still end after 24 bits, and are not round.
+    matrix = multivariate.spread_of(_kind(claim), claim)
+    bits = np.frexp(matrix)[0] * 2**24
+    return bool(np.all(bits % 1 == 0) and np.any((bits % 16 != 0) & (matrix % 0.25 != 0)))
+
+
 class _OlderMethods:
     """Gives SciPy's newer random variables, such as ``stats.Normal``, the older methods."""
 
@@ -76,7 +85,8 @@ class Marginal:
         if isinstance(claim, stats.rv_continuous | stats.rv_discrete) and not claim.numargs:
             claim = claim()
         if _kind(claim) in _MULTIVARIATE:
-            return Joint(name, _full_rank(name, claim), shape).checked()
+            single = _has_single_matrix(claim)
+            return Joint(name, _full_rank(name, claim), shape, single_matrix=single).checked()
         if hasattr(claim, "icdf") and not isinstance(claim, type):
             claim = _OlderMethods(claim)
         elif not isinstance(getattr(claim, "dist", None), stats.rv_continuous | stats.rv_discrete):
@@ -217,8 +227,12 @@ class Marginal:
         return [Claim(names, lambda d: drawn(d) == outcomes, Frequencies(chances), whole.kind)]
 
 
+@dataclass(frozen=True, eq=False)
 class Joint(Marginal):
     """A claim about a whole vector or matrix. Its draws are tested through functions of them."""
+
+    #: Whether its matrix was given in single precision.
+    single_matrix: bool = False
 
     @property
     def family(self) -> str:
@@ -227,6 +241,10 @@ class Joint(Marginal):
     @property
     def entrywise(self) -> bool:
         return False
+
+    @property
+    def single_precision(self) -> bool:
+        return self.single_matrix
 
     @property
     def _size(self) -> int:

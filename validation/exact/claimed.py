@@ -19,6 +19,8 @@ type LogDensity = Callable[[Point], float]
 #: How SciPy, `math` and an index refuse a point outside their domain.
 REFUSALS = (ValueError, ArithmeticError, IndexError)
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+# An angle's density holds for one turn, which a model may end at 6.29.
+_ONE_TURN = 1.002
 # The name of each multivariate family's matrix.
 MATRIX_OF = {
     "multivariate_normal": "cov",
@@ -113,12 +115,8 @@ def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> A
         return np.reshape(law.logpdf(values), len(values))
     logs = (law.logpmf if marginal.discrete else law.logpdf)(values)
     if marginal.circular:
-        # An angle's density holds for one turn, or for as many as the model's bounds take in.
-        start = start_of_turn(marginal, variable)
-        end = np.where(np.isfinite(variable.high), variable.high, start)
-        logs = np.where(
-            (start <= values) & (values <= np.maximum(start + 2 * np.pi, end)), logs, -np.inf
-        )
+        turned = (values - start_of_turn(marginal, variable)) / (2 * np.pi)
+        logs = np.where((turned >= 0) & (turned <= _ONE_TURN), logs, -np.inf)
     return _by_point(logs)
 
 
@@ -130,10 +128,10 @@ def _of_matrix(logpdf: Callable[[Array], float], matrix: Array) -> float:
     # SciPy reads one triangle, and would not notice that the other differs.
     if not np.allclose(correlation(matrix), correlation(matrix).T, rtol=0, atol=1e-6):
         return -np.inf
-    return _zero_if_refused(lambda: logpdf(matrix))
+    return _unless_refused(lambda: logpdf(matrix))
 
 
-def _zero_if_refused(call: Callable[[], float]) -> float:
+def _unless_refused(call: Callable[[], float]) -> float:
     try:
         return float(np.sum(call()))
     except REFUSALS:
@@ -151,7 +149,7 @@ def point_by_point(
     """Return a function of one point as a function of a batch."""
 
     def at(point: Point) -> float:
-        return _zero_if_refused(lambda: function(typed(point, variables)))
+        return _unless_refused(lambda: function(typed(point, variables)))
 
     def log_density(points: Points) -> Array:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

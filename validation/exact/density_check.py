@@ -20,6 +20,9 @@ _FEWEST_POINTS = 4
 # The share of the bulk at which a side may have lost its digits.
 _MOST_LOST = 0.01
 _MOST_WALLS = 12
+# Behind a wall that is less deep than this, a millionth of the mass may lie.
+_SHALLOW = 14.0
+_TELLING_SHARE = 1e-6
 # A first look, for every point of the bulk; then enough that chance cannot make all of them small.
 _FEW_NUDGES, _MANY_NUDGES = 1, 12
 
@@ -63,21 +66,22 @@ def compare(
     readings = read(density, claimed, joined(bulk, tame(probes.far, density.variables)))
     if not readings.shared.any():
         return _without_common_ground(readings)
-    carries_mass = np.arange(len(readings.model)) < count_of(bulk)
+    in_bulk = np.arange(len(readings.model)) < count_of(bulk)
     # The probes' own centre comes first, if both sides are finite there.
     heights = np.where(readings.shared, readings.model, -np.inf)
     centre = 0 if readings.shared[0] else int(heights.argmax())
     gauge = Gauge(density, claimed, readings.take(slice(centre, centre + 1)), rng)
-    trial = _Trial(gauge, readings, carries_mass)
+    weighing = _Weighing(gauge, readings, in_bulk)
     steps: list[Callable[[], Finding | None]] = [
-        trial.of_values,
-        partial(trial.of_stated_bounds, marginals),
+        weighing.of_values,
+        partial(weighing.of_stated_bounds, marginals),
         # Where digits are lost in the bulk, a wall too may be only the arithmetic's.
-        trial.of_noise,
-        trial.of_walls,
-        trial.of_noise,
+        weighing.of_noise,
+        weighing.of_walls,
+        # A wall that was excused for its jitter has cost the points behind it.
+        weighing.of_noise,
     ]
-    return next(filter(None, (step() for step in steps)), None) or trial.passed()
+    return next(filter(None, (step() for step in steps)), None) or weighing.passed()
 
 
 def _without_common_ground(readings: Readings) -> Finding:
@@ -97,15 +101,15 @@ def _without_common_ground(readings: Readings) -> Finding:
     return Finding(Verdict.INCONCLUSIVE, "neither density is positive at any point tried")
 
 
-class _Trial:
+class _Weighing:
     """One comparison. Each step returns a `Finding` if it convicts, and notes where it is blind."""
 
-    def __init__(self, gauge: Gauge, readings: Readings, carries_mass: Array) -> None:
-        self._gauge, self._readings, self._carries_mass = gauge, readings, carries_mass
+    def __init__(self, gauge: Gauge, readings: Readings, in_bulk: Array) -> None:
+        self._gauge, self._readings, self._in_bulk = gauge, readings, in_bulk
         self._tolerances = gauge.expected(readings)
-        self._lost = np.zeros(len(carries_mass), dtype=bool)
+        self._lost = np.zeros(len(in_bulk), dtype=bool)
 
-        anchors = np.flatnonzero(readings.shared & carries_mass)
+        anchors = np.flatnonzero(readings.shared & in_bulk)
         if not len(anchors):
             anchors = np.where(readings.shared, self._tolerances, np.inf).argmin(keepdims=True)
         self._tolerances[anchors] += gauge.of_location(readings.take(anchors), _FEW_NUDGES)
@@ -152,7 +156,7 @@ class _Trial:
         excess = self._errors(readings) / (self._tolerances + self._noise)
         suspects = np.flatnonzero(readings.shared & (excess > 1))
         # A slip shows at the first; only rounding makes it necessary to measure them all.
-        suspects = suspects[np.lexsort((-excess[suspects], ~self._carries_mass[suspects]))]
+        suspects = suspects[np.lexsort((-excess[suspects], ~self._in_bulk[suspects]))]
         for group in filter(len, np.split(suspects, [1, 8, 64])):
             self._tolerances[group] = self._measured(readings.take(group))
             if finding := self._convicted(readings.take(group), self._tolerances[group]):
@@ -183,17 +187,26 @@ class _Trial:
         entries = sum(variable.size for variable in gauge.density.variables.values())
         pending = readings.one_sided & (depths < walls.NO_MASS * (1 + entries))
         self._lost |= readings.one_sided
+        finding = None
         for _ in range(_MOST_WALLS):
-            if not pending.any():
+            if not (pending & (depths < _SHALLOW) if finding else pending).any():
                 break
-            next_one = np.lexsort((depths, ~self._carries_mass, ~pending))[0]
+            next_one = np.lexsort((depths, ~self._in_bulk, ~pending))[0]
             wall = walls.find_wall(gauge, take(readings.points, next_one))
-            if finding := self._of_wall(wall):
-                return finding
             explained = wall.hides(readings.points) | (np.arange(len(pending)) == next_one)
             pending &= ~explained
             if self._is_clean(wall):
                 self._lost &= ~explained
+                finding = finding or self._of_wall(wall)
+            elif gauge.mass_depths(wall.before)[0] < -np.log(_MOST_LOST):
+                # A density that runs out of digits here may overflow elsewhere, which looks clean.
+                detail = "a density runs out of digits where there is mass"
+                return Finding(Verdict.INCONCLUSIVE, detail, centre=gauge.centre)
+        if finding:
+            return finding
+        if np.any(pending & (depths < _SHALLOW)):
+            detail = f"the densities end at different places, more than {_MOST_WALLS} times"
+            return Finding(Verdict.INCONCLUSIVE, detail)
         for points in walls.past_declared_bounds(gauge) if gauge.claimed.is_kernel else ():
             for index in range(count_of(points)):
                 if finding := self._of_wall(walls.find_wall(gauge, take(points, index))):
@@ -212,13 +225,21 @@ class _Trial:
         return None
 
     @property
+    def _telling(self) -> Array:
+        """The points at which rounding is small, at least beside the fall of the density."""
+        allowed = np.maximum(COARSE, _TELLING_SHARE * self._gauge.depths(self._readings))
+        return self._readings.shared & (self._tolerances < allowed)
+
+    @property
     def _sharp(self) -> Array:
         return self._readings.shared & (self._tolerances + self._noise < COARSE)
 
     def of_noise(self) -> Finding | None:
         """Give up if rounding could hide a slip where there is mass."""
-        bulk = self._carries_mass
-        lost = bulk & (self._lost | (self._readings.shared & ~self._sharp))
+        bulk, readings = self._in_bulk, self._readings
+        # A point of the bulk may have overshot the mass, to where large terms round coarsely.
+        overshot = self._tolerances + self._noise < _TELLING_SHARE * self._gauge.depths(readings)
+        lost = bulk & (self._lost | (readings.shared & ~self._sharp & ~overshot))
         if lost.sum() <= _MOST_LOST * bulk.sum() and self._sharp.any():
             return None
         detail = (
@@ -232,9 +253,9 @@ class _Trial:
         discrete = all(variable.whole for variable in self._gauge.density.variables.values())
         if sharp.sum() < _FEWEST_POINTS and not discrete:
             return Finding(Verdict.INCONCLUSIVE, "the two densities share too few points")
-        shown = sharp & self._carries_mass if (sharp & self._carries_mass).any() else sharp
+        shown = sharp & self._in_bulk if (sharp & self._in_bulk).any() else sharp
         detail = (
-            f"log p - log q is constant at {readings.shared.sum():,} points, and where there is "
+            f"log p - log q is constant at {self._telling.sum():,} points, and where there is "
             f"mass to {self._errors(readings)[shown].max():.2g} "
             f"(rounding allows {self._tolerances[shown].max() + self._noise:.2g})"
         )

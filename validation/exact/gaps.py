@@ -75,6 +75,14 @@ class Gauge:
         below = self.model_height - readings.model, self.claim_height - readings.claim
         return np.where(np.isfinite(readings.model), *below)
 
+    def mass_depths(self, readings: Readings) -> Array:
+        """Return the depths on the unconstrained scale, where a spike at a bound has no height."""
+        there, here = (
+            self._chart.log_jacobian(self._chart.to_free(points))
+            for points in (readings.points, repeated(self.centre, 1))
+        )
+        return self.depths(readings) + here - there
+
     def read(self, points: Points) -> Readings:
         return read(self.density, self.claimed, points)
 

@@ -17,10 +17,6 @@ _CUTS = [
     10.0 ** -np.arange(8, 0.5, -1),
     *[np.arange(1, 5) / 9] * 19,
 ]
-# For a sum of a few terms, the shells of a tail that does not fall differ by less than this.
-_LEAST_FALL = 1e-4
-# Where two such shells lie: in steps from the start, and in shares of the way back from the end.
-_TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-10])
 
 
 def along(start: Point, end: Point, fractions: Array, variables: Variables) -> dict[str, Array]:
@@ -68,8 +64,12 @@ def with_entries(start: Point, end: Point, entries: list[tuple[str, int]]) -> Po
 def shrink(fails: Test, good: Point, bad: Point, variables: Variables) -> Point:
     """Return a point that still fails, and differs from `good` in as few entries as halving finds.
 
-    Only entries that may move on their own are set back: not those of a simplex, say.
+    Entries that cannot move on their own, such as a simplex's, are set back all or none.
     """
+    for name in (name for name in good if len(good) > 1):
+        without = {**bad, name: good[name]}
+        if moved_entries(good, without) and fails(repeated(without, 1))[0]:
+            bad = without
     entries = moved_entries(good, bad)
     loose = [entry for entry in entries if variables[entry[0]].entrywise]
     tied = [entry for entry in entries if not variables[entry[0]].entrywise]
@@ -81,36 +81,3 @@ def shrink(fails: Test, good: Point, bad: Point, variables: Variables) -> Point:
             break
         loose = halves[int(failing.argmax())]
     return with_entries(good, bad, tied + loose)
-
-
-def has_finite_mass(
-    log_density: Callable[[Points], Array], start: Point, step: Point, variables: Variables
-) -> bool:
-    """Whether the density has a finite integral on the ray from `start` through `step`.
-
-    Towards the ray's end, or the density's, the mass in shells of growing ratio must fall.
-    """
-    bound = _declared_end(start, step, variables)
-    reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END
-    ray = (start, step) if bound is None else (bound, start)
-    far = along(*ray, reaches, variables)
-    heights = log_density(far)
-    if np.any(heights == np.inf):
-        return False
-    if not np.isfinite(heights).all():
-        beyond = take(far, int(np.isfinite(heights).argmin()))
-        end, _ = edge(lambda points: np.isfinite(log_density(points)), start, beyond, variables)
-        reaches = _TOWARDS_END
-        heights = log_density(along(end, start, reaches, variables))
-    nearer, further = heights + np.log(reaches)
-    return not further > nearer - _LEAST_FALL
-
-
-def _declared_end(start: Point, step: Point, variables: Variables) -> Point | None:
-    """Return where a ray along one entry leaves its declared bounds, if it ever does."""
-    (name, index), *others = moved_entries(start, step)
-    rises = np.ravel(step[name] > start[name])[index]
-    bound = np.ravel(variables[name].bounds[int(rises)])[index]
-    if others or not np.isfinite(bound):
-        return None
-    return with_entries(start, {name: np.full(variables[name].shape, bound)}, [(name, index)])

@@ -35,7 +35,7 @@ _MOST_SEARCHED, _TAIL_SDS = 30, (3, 5, 7, 9)
 _FURTHEST_STRETCH = 1e6
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
 _MOST_VALUES = 20_000
-_WHOLE_MARGIN = 100
+_WHOLE_MARGIN, _FURTHEST_STEP = 100, 1e9
 # A matrix that is closer to singular has lost most digits on both sides.
 _WORST_CONDITION = 1e11
 
@@ -157,6 +157,7 @@ def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
     extent = np.abs(tails).max(axis=0)
 
     def margin(bound: Array) -> Array:
+        # Some roundings at least; and at most what leaves a third of the digits of the distance.
         least, most = 64 * kind.eps * np.abs(bound), kind.eps**0.6 * np.abs(bound)
         share = 1e-5 * np.abs(tails - bound).max(axis=0)
         # A bound that should be 0 may have been worked out as a rounding error of the location.
@@ -245,7 +246,12 @@ def around_mode(mode: Mode, variables: Variables, count: int, rng: np.random.Gen
     )
     for name in (name for name, variable in variables.items() if variable.whole):
         here = mode.point[name]
-        values = _whole_values(here, here, variables[name], count, rng)
+        # Nothing says how wide its mass is, so steps of every size follow the nearest values.
+        steps = np.unique(np.geomspace(1, _FURTHEST_STEP, 2 * count).round())
+        further = np.clip(np.add.outer(np.r_[steps, -steps], here), *variables[name].bounds)
+        values = np.r_[
+            _whole_values(here, here, variables[name], count, rng), np.unique(further, axis=0)
+        ]
         far = joined(far, {**cycled(bulk, len(values)), name: values})
     return Probes(mode.point, bulk, far)
 

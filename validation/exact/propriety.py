@@ -4,21 +4,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analytic.spec.density import Density, Point
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec.density import Density, Point, repeated, take
 from validation.exact.claimed import Claimed
-from validation.exact.lines import has_finite_mass
+from validation.exact.tails import has_finite_mass
 from validation.laws.marginals import entry_names
 
 # Rays times the cost of one point.
 _EFFORT = 2e6
+_JITTER = 0.01
 _FEWEST_ENTRIES, _MOST_ENTRIES = 2, 32
 
 
 @np.errstate(all="ignore")
 def endless_tail(
-    density: Density, claimed: Claimed, point: Point, rng: np.random.Generator
+    density: Density, claimed: Claimed, mode: Point, rng: np.random.Generator
 ) -> str | None:
-    """Name an entry along which the mass is infinite, from an ordinary `point`, if one is found."""
+    """Name an entry along which the mass is infinite, if one is found."""
+    # The mode itself may be special: a scale's density can diverge when its variable is exactly 0.
+    chart = Coordinates(density.variables)
+    free = chart.to_free(repeated(mode, 1))
+    near = repeated(mode, 1) | chart.to_points(free + _JITTER * rng.uniform(-1, 1, free.shape))
+    point = take(near, 0) if np.isfinite(density.log_density(near)[0]) else mode
     for label, step in _rays(density, point, rng):
         # So far out, one side alone may only have lost its digits.
         sides = density.log_density, claimed.log_density

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.spec import Array
-from analytic.spec.density import Point, Points, joined, repeated, take
+from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 from validation.exact import lines
 from validation.exact.gaps import Gauge, Readings
 from validation.exact.probes import one_entry_each
+from validation.exact.tails import has_finite_mass
 from validation.laws.marginals import entry_names
 
 #: This far below its centre, a density has less mass left than rounding takes from the total of 1.
@@ -29,8 +30,15 @@ class Wall:
     entries: list[tuple[str, int]]
 
     @property
-    def in_model(self) -> bool:
+    def ends_the_model(self) -> bool:
         return bool(np.isfinite(self.witness.claim[0]))
+
+    @property
+    def heights_behind(self) -> Array:
+        """The log density of the side that goes on, at both points, with the model's constant."""
+        if self.ends_the_model:
+            return np.r_[self.behind.claim, self.witness.claim] + self.before.gaps
+        return np.r_[self.behind.model, self.witness.model]
 
     def hides(self, points: Points) -> Array:
         """Flag points that lie behind the wall in the same entries as the witness does."""
@@ -72,30 +80,28 @@ def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
     # The centre may be a poor one, so the line through it is searched for a higher point.
     line = gauge.read(lines.along(gauge.centre, before, _BACKWARDS, variables))
     top = np.max(line.model, where=line.shared, initial=gauge.model_height)
-    heights = [
-        r.claim + wall.before.gaps if wall.in_model else r.model
-        for r in (wall.behind, wall.witness)
-    ]
-    if not np.any(np.concatenate(heights) > top - NO_MASS - len(wall.entries)):
+    if not np.any(wall.heights_behind > top - NO_MASS - len(wall.entries)):
         return False
-    if not (wall.in_model and gauge.claimed.is_kernel):
+    if not (wall.ends_the_model and gauge.claimed.is_kernel):
         return True
-    # A kernel states no bounds, so it ends wherever it could not be a density.
-    entries = [variables[name] for name, _ in wall.entries]
-    if any(
-        entry.support == "other" or (entry.whole and np.isfinite(entry.high).all())
-        for entry in entries
-    ):
+    # A kernel states no bounds. It is not asked about values that the model could not even pass to
+    # it, and elsewhere it ends wherever it could not be a density.
+    if any(_meaningless(variables[name], witness[name]) for name, _ in wall.entries):
         return False
     unbounded = {name: replace(v, low=-np.inf, high=np.inf) for name, v in variables.items()}
-    return lines.has_finite_mass(gauge.claimed.log_density, before, witness, unbounded)
+    return has_finite_mass(gauge.claimed.log_density, before, witness, unbounded)
+
+
+def _meaningless(variable: FreeVariable, value: Array) -> bool:
+    undeclared = np.any((value < variable.low) | (value > variable.high))
+    return variable.support == "other" or bool(variable.whole and undeclared)
 
 
 def describe(gauge: Gauge, wall: Wall) -> str:
     model, claim = wall.witness.model[0], wall.witness.claim[0]
-    if wall.in_model and model == -np.inf:
+    if wall.ends_the_model and model == -np.inf:
         text = "the claim allows values that the model rules out"
-    elif wall.in_model:
+    elif wall.ends_the_model:
         text = f"the model's density is {model} where the claim has mass"
     elif claim == -np.inf:
         text = "the claim rules out values that the model allows"
@@ -110,7 +116,7 @@ def describe(gauge: Gauge, wall: Wall) -> str:
         side = "above" if outside > inside else "below"
         label = entry_names(name, variable.shape)[index]
         text += f": {label} {side} {inside if abs(inside) > noise else 0:.9g}"
-    if wall.in_model and gauge.claimed.is_kernel:
+    if wall.ends_the_model and gauge.claimed.is_kernel:
         text += "; log_density falls off there as a density does, so return -inf if it is cut"
     return text
 

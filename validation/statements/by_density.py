@@ -42,7 +42,8 @@ class Compared:
 
     def at(self, draws: Points, rng: np.random.Generator) -> Check:
         """Compare where a sampler went, which may be a mode that nobody else knew of."""
-        probes = replace(self.probes, far={name: draws[name] for name in self.density.variables})
+        bulk = joined(self.probes.bulk, draws)
+        probes = Probes(self.probes.centre, bulk, far=take(bulk, slice(0)))
         finding = compare(self.density, self.claimed, probes, {}, rng)
         return finding.check(f"{self.name} at the draws")
 
@@ -111,12 +112,11 @@ class Examination:
         if not mode.reached and (finding.by_wall or finding.verdict == Verdict.AGREE):
             detail = "the model's mass lies beside too many walls to find; claim its marginals"
             finding = Finding(Verdict.INCONCLUSIVE, detail)
-        if finding.verdict == Verdict.AGREE:
-            alive = np.flatnonzero(np.isfinite(target.log_density(probes.bulk)))
-            ordinary = take(probes.bulk, int(alive[0])) if len(alive) else probes.centre
-            if tail := endless_tail(target, claimed, ordinary, self._rng):
-                detail = f"the posterior is improper: its mass grows without end as {tail}"
-                finding = Finding(Verdict.DISAGREE, detail)
+        if finding.verdict == Verdict.AGREE and (
+            tail := endless_tail(target, claimed, mode.point, self._rng)
+        ):
+            detail = f"the posterior is improper: its mass grows without end as {tail}"
+            finding = Finding(Verdict.DISAGREE, detail)
         return Compared("joint density", target, claimed, probes, finding)
 
     @cached_property

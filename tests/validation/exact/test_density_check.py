@@ -201,7 +201,7 @@ def test_digits_lost_where_there_is_mass_are_inconclusive():
     def kernel(x):
         return 0.01 * (special.log_expit(x["x"]) + special.log_expit(-x["x"]))
 
-    assert "disagree" not in {result.verdict for result in results(model, None, kernel)}
+    assert_always("inconclusive", model, None, kernel)
 
 
 def test_a_skew_normal():
@@ -257,3 +257,63 @@ def test_a_probability_that_rounds_to_one():
         with pm.Model() as model:
             pm.Potential("pull", -np.log(gap) * pm.Bernoulli("z", 0.5))
         assert_always("agree", model, {"z": stats.bernoulli(1 / (1 + gap))})
+
+
+def test_a_kernel_that_misses_a_cut_in_a_discrete_variable():
+    with pm.Model() as model:
+        pm.Potential("cut", pm.math.switch(pm.Binomial("k", 10, 0.5) >= 5, 0, -np.inf))
+    logs = stats.binom.logpmf(np.arange(11), 10, 0.5)
+    assert_always("disagree", model, None, lambda x: logs[x["k"]], says="k below 5")
+    assert_always("agree", model, None, lambda x: logs[x["k"]] if x["k"] >= 5 else -np.inf)
+
+
+def test_a_kernel_that_cuts_a_wide_discrete_posterior():
+    with pm.Model() as model:
+        pm.Binomial("seen", pm.DiscreteUniform("n", 0, 10**7), 0.01, observed=10_000)
+
+    def kernel(x):
+        return special.gammaln(x["n"] + 1) - special.gammaln(x["n"] - 9999) + x["n"] * np.log(0.99)
+
+    assert_always("agree", model, None, kernel)
+    assert_always("disagree", model, None, lambda x: kernel(x) if x["n"] < 1_010_000 else -np.inf)
+
+
+def test_a_variable_on_a_surface_excuses_no_other_wall():
+    with pm.Model() as model:
+        pm.ZeroSumNormal("z", shape=3)
+        pm.Potential("cut", pm.math.switch(pm.Normal("x") > 1, -np.inf, 0))
+    assert_always("disagree", model, None, lambda v: -(v["x"] ** 2 + v["z"] @ v["z"]) / 2)
+
+
+def test_an_unobserved_child_still_needs_valid_parameters():
+    with pm.Model() as model:
+        pm.Normal("z", 0, pm.Normal("s", initval=1))
+    assert_always("agree", model, {"s": stats.halfnorm()})
+    assert_always("disagree", model, {"s": stats.norm()})
+
+
+def test_a_vague_posterior_is_proper_at_every_seed():
+    with pm.Model() as model:
+        pm.Poisson("n", pm.Gamma("rate", 0.001, 0.001), observed=[0, 0, 0])
+    target = PyMCTarget(model)
+
+    def kernel(x):
+        return -0.999 * np.log(x["rate"]) - 3.001 * x["rate"]
+
+    for seed in range(12):
+        verify(target, {}, log_density=kernel, density_only=True, seed=seed).assert_agrees()
+
+
+def test_a_covariance_worked_out_in_single_precision():
+    precision = np.array([[3.0, 1], [1, 7]])
+    with pm.Model() as model:
+        pm.MvNormal("x", np.zeros(2), tau=precision)
+    single = np.linalg.inv(precision).astype(np.float32)
+    assert_always("agree", model, {"x": stats.multivariate_normal([0, 0], single)})
+    assert_always("disagree", model, {"x": stats.multivariate_normal([0, 0], single * 1.001)})
+
+
+def test_an_angle_has_one_turn():
+    with pm.Model() as model:
+        pm.Potential("pull", 4 * pm.math.cos(pm.Uniform("a", 0, 4 * np.pi)))
+    assert_always("disagree", model, {"a": stats.vonmises(4)})

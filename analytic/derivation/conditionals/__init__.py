@@ -1,0 +1,1 @@
+"""The law of some variables given all the others, read off the density: a file per kind."""

@@ -1,0 +1,48 @@
+"""What ends a derivation early: a budget of work, and the reasons to stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from analytic.spec import InputError
+
+#: About a minute or two of a PyMC model's density.
+FULL_EFFORT = 4e9
+
+type Progress = Callable[[str, float | None], None]
+
+
+class Stopped(Exception):
+    """One way of deriving has failed. The message says why, and is fit to show to a user."""
+
+
+class OutOfEffort(Exception):
+    """The budget is spent, so no other way is tried."""
+
+
+def improper(names: str, sign: str) -> InputError:
+    message = f"the posterior is improper: its integral over {names} is infinite, as {sign}"
+    return InputError(message, code="improper")
+
+
+@dataclass
+class Effort:
+    """Work counted in numbers touched, so that a result never depends on the machine's speed."""
+
+    most: float = FULL_EFFORT
+    progress: Progress = lambda _stage, _share: None
+    spent: float = 0.0
+    stage: str = ""
+
+    def begin(self, stage: str) -> None:
+        self.stage = stage
+        self.progress(stage, None)
+
+    def require(self, work: float) -> None:
+        """Refuse, before it starts, work that cannot be finished."""
+        if self.spent + work > self.most:
+            raise OutOfEffort(f"it would take more than the limit of {self.most:.3g} operations")
+
+    def spend(self, work: float) -> None:
+        self.require(work)
+        self.spent += work
+        self.progress(self.stage, None)

@@ -1,0 +1,80 @@
+"""What is left after collapsing, as weighted points: by quadrature, by sums, or by both."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+
+from analytic.derivation.curve import Curve, Curves, Draws
+from analytic.derivation.entries import Entries, Weights
+from analytic.derivation.part import Metered
+from analytic.derivation.plane import Plane
+from analytic.derivation.quadrature import DEEPEST, Quadrature
+from analytic.spec import Array
+from analytic.spec.density import Points, repeated
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """`points`, `entries` and `draw` are about the variables that were left.
+
+    `error` is the relative error of the total, and None if no quadrature took part.
+    """
+
+    points: Points
+    weights: Weights
+    log_total: float
+    draw: Callable[[int, np.random.Generator], Points]
+    entries: Mapping[str, Entries] = field(default_factory=dict)
+    error: float | None = None
+
+    def __len__(self) -> int:
+        return len(self.weights.fine)
+
+
+def single_node(density: Metered) -> Nodes:
+    """With nothing left, the density is a constant: the evidence."""
+    log_total = float(density.log_density(repeated(density.start, 1))[0])
+    return Nodes({}, Weights.exact(np.ones(1)), log_total, lambda _count, _rng: {})
+
+
+def _weights(found: Quadrature, kept: Array) -> Weights:
+    def diverges(values: Array) -> Array:
+        logs = np.full((len(found.free), values.shape[1]), -np.inf)
+        logs[kept] = np.log(np.nan_to_num(values, nan=0.0))
+        return found.diverges(logs)
+
+    fine, coarse = (np.exp(found.log_shares(coarse)[kept]) for coarse in (False, True))
+    return Weights(fine, coarse, found.rim[kept], diverges)
+
+
+def _own_moments(values: Array, weights: Weights) -> tuple[Array, Array]:
+    """A mean is infinite if one tail's is, and undefined if both are."""
+    middle = values[weights.fine.argmax()]
+    above, below = (weights.mean_of(np.maximum(sign * (values - middle), 0)) for sign in (1, -1))
+    mean = middle + above - below
+    variance = weights.mean_of((values - np.where(np.isfinite(mean), mean, middle)) ** 2)
+    return mean, np.where(np.isinf(above) | np.isinf(below), np.inf, variance)
+
+
+def integrated(density: Metered, hints: Points) -> Nodes:
+    found = Quadrature(Plane(density), hints)
+    (kept,) = np.nonzero(found.log_shares() > -DEEPEST)
+    points, weights = found.plane.points(found.free[kept]), _weights(found, kept)
+
+    @cache
+    def curve(name: str, entry: int) -> Curve:
+        first = (name, entry) == found.plane.axes[0]
+        return Curve(found if first else Quadrature(Plane(density, (name, entry)), hints))
+
+    entries = {
+        name: Curves(_own_moments(values.reshape(len(kept), -1), weights), partial(curve, name))
+        for name, values in points.items()
+    }
+    draws = Draws(found)
+
+    def draw(count: int, rng: np.random.Generator) -> Points:
+        return found.plane.points(draws(count, rng))
+
+    return Nodes(points, weights, found.log_total, draw, entries, found.error)

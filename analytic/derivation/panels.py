@@ -1,0 +1,205 @@
+"""Adaptive Clenshaw-Curtis quadrature of many lines at once, in logs.
+
+A rule that includes a panel's ends cannot miss a jump inside it, and its polynomial gives the CDF.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+
+from analytic.spec import Array
+
+ORDER = 16
+NODES = -np.cos(np.pi * np.arange(ORDER + 1) / ORDER)
+TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(NODES, ORDER))
+
+
+def _weights(nodes: Array) -> Array:
+    integrals = [2 / (1 - k**2) if k % 2 == 0 else 0.0 for k in range(len(nodes))]
+    return integrals @ np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
+
+
+WEIGHTS = _weights(NODES)
+COARSE_WEIGHTS = np.zeros(ORDER + 1)
+COARSE_WEIGHTS[::2] = _weights(NODES[::2])
+
+_MOST_ROUNDS = 48
+_MOST_PANELS_IN_A_LINE = 2_000
+# Splitting that has not helped this many times in a row is chasing noise.
+_MOST_STALLS, _NEARLY_SMOOTH = 2, 1e-3
+# A peak is resolved once its neighbours are within this of it, in the log.
+_RESOLVED = 1.5
+# A peak this far below the highest needs resolving only roughly.
+_DEEP = 100.0
+
+#: Given lines and places on them, return the logs of the integrands, their relative noise, and
+#: labels to keep. The first integrand is the density. Its log is NaN where its digits are lost.
+type Integrand = Callable[[Array, Array], tuple[Array, Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Panels:
+    """Sorted by line and place. `logs`, `noise` and `labels` begin with the axes panel and node."""
+
+    line: Array
+    left: Array
+    right: Array
+    logs: Array
+    noise: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, integrand: Integrand, line: Array, left: Array, right: Array) -> Self:
+        places = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * NODES
+        found = integrand(np.repeat(line, len(NODES)), places.ravel())
+        return cls(line, left, right, *(v.reshape(*places.shape, *v.shape[1:]) for v in found))
+
+    @classmethod
+    def joined(cls, *parts: Self) -> Self:
+        both = cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        return both.take(np.lexsort([both.left, both.line]))
+
+    def take(self, which: Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @property
+    def half(self) -> Array:
+        return (self.right - self.left) / 2
+
+    @property
+    def places(self) -> Array:
+        return (self.left + self.half)[:, None] + self.half[:, None] * NODES
+
+    @cached_property
+    def firsts(self) -> Array:
+        """The first panel of each line."""
+        return np.flatnonzero(np.diff(self.line, prepend=-1))
+
+    @cached_property
+    def rank(self) -> Array:
+        """For each panel, its line's position among the lines."""
+        return np.cumsum(np.diff(self.line, prepend=-1) != 0) - 1
+
+    @cached_property
+    def known(self) -> Array:
+        """The logs, with what is lost counted as zero."""
+        return np.where(np.isnan(self.logs), -np.inf, self.logs)
+
+    @cached_property
+    def top(self) -> Array:
+        """The largest log of each line and integrand."""
+        return np.nan_to_num(np.maximum.reduceat(self.known.max(axis=1), self.firsts), neginf=-1e300)
+
+    @cached_property
+    def heights(self) -> Array:
+        return np.exp(self.known - self.top[self.rank, None])
+
+    def by_line(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.firsts)
+
+    @cached_property
+    def masses(self) -> Array:
+        """The integral over each panel, in units of its line's top."""
+        return self.half[:, None] * (WEIGHTS @ self.heights)
+
+    @cached_property
+    def log_totals(self) -> Array:
+        return np.log(self.by_line(self.masses)) + self.top
+
+    @cached_property
+    def errors(self) -> Array:
+        """What the polynomials leave out, going by their last coefficients."""
+        return self.half[:, None] * np.abs(TO_COEFFICIENTS[-3:] @ self.heights).max(axis=1)
+
+    @cached_property
+    def rounding(self) -> Array:
+        noise = np.where(self.heights[..., 0] > 0, self.noise, 0.0)
+        return self.half[:, None] * (WEIGHTS @ (self.heights * noise[..., None]))
+
+    @cached_property
+    def edges(self) -> Array:
+        """Flag the nodes at the end of a line, or beside a node that is lost."""
+        lost = np.pad(np.isnan(self.logs[..., 0]), ((0, 0), (1, 1)))
+        lost[self.firsts, 0] = lost[self.firsts - 1, -1] = True
+        return (lost[:, :-2] | lost[:, 2:]) & ~lost[:, 1:-1]
+
+    def share(self, amounts: Array) -> Array:
+        """Add up an amount for each panel, as a share of its line's mass."""
+        return np.nan_to_num(self.by_line(amounts) / self.by_line(self.masses[:, 0]))
+
+    @property
+    def doubt(self) -> Array:
+        """Each line's relative error from rounding, and from mass beyond its edges."""
+        return self.share(self.rounding[:, 0] + np.sum(self.heights[..., 0] * self.edges, axis=1))
+
+
+def _hidden_peaks(panels: Panels, top: float) -> Array:
+    """Flag panels with a local maximum that may be far higher between the nodes.
+
+    The log density shows the way to a narrow mode even where the density itself is nothing.
+    """
+    logs, noise = panels.known[:, :-1, 0].ravel(), panels.noise[:, :-1].ravel()
+    line = np.repeat(panels.line, ORDER)
+    before, here, after = logs[:-2], logs[1:-1], logs[2:]
+    drop = here - np.minimum(before, after)
+    needed = np.maximum(_RESOLVED, (top - here - _DEEP) / 10)
+    needed += 4 * (noise[:-2] + noise[1:-1] + noise[2:])
+    peaks = (here >= np.maximum(before, after)) & np.isfinite(drop) & (drop > needed)
+    at = 1 + np.flatnonzero(peaks & (line[:-2] == line[2:]))
+    flags = np.zeros(len(panels.line), dtype=bool)
+    flags[at // ORDER] = flags[(at - 1) // ORDER] = True
+    return flags
+
+
+def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
+    level = np.maximum(panels.log_totals.max(axis=0), least)
+    rough = panels.errors > tolerance * np.exp(level - panels.top[panels.rank]) + panels.rounding
+    # A moment that does not exist would be chased into the jump where the digits end.
+    rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
+    return rough.any(axis=1)
+
+
+def _only_noise(whole: Panels, halves: Panels) -> Array:
+    """Flag panels that were nearly smooth, and whose halves are both as rough as they were."""
+    before, after = (np.max(p.errors / p.masses, axis=1) for p in (whole, halves))
+    return (before < _NEARLY_SMOOTH) & (after.reshape(-1, 2).min(axis=1) > before / 4)
+
+
+def integrate(
+    integrand: Integrand, edges: Array, tolerance: float, least: Array | float = -np.inf
+) -> Panels:
+    """Integrate a line for each row of `edges`, splitting the panels between them as needed.
+
+    The error is relative to the largest integral, or to exp(`least`) if that is more.
+    """
+    line = np.repeat(np.arange(len(edges)), edges.shape[1] - 1)
+    left, right = edges[:, :-1].ravel(), edges[:, 1:].ravel()
+    panels = Panels.of(integrand, line[left < right], left[left < right], right[left < right])
+    stalls = np.zeros(len(panels.line), dtype=int)
+    for _ in range(_MOST_ROUNDS):
+        split = _too_rough(panels, tolerance, least) & (stalls < _MOST_STALLS)
+        split |= _hidden_peaks(panels, max(panels.log_totals[:, 0].max(), np.ravel(least)[0]))
+        split &= panels.half > 1e-14 * np.maximum(np.abs(panels.left), 1e-3)
+        split &= np.bincount(panels.rank)[panels.rank] < _MOST_PANELS_IN_A_LINE
+        if not split.any():
+            break
+        old = panels.take(split)
+        middle = old.left + old.half
+        ends = np.c_[old.left, middle].ravel(), np.c_[middle, old.right].ravel()
+        new = Panels.of(integrand, np.repeat(old.line, 2), *ends)
+        stalled = np.repeat(np.where(_only_noise(old, new), stalls[split] + 1, 0), 2)
+        kept = panels.take(~split)
+        order = np.lexsort([np.r_[kept.left, new.left], np.r_[kept.line, new.line]])
+        panels, stalls = Panels.joined(kept, new), np.r_[stalls[~split], stalled][order]
+    return panels
+
+
+def log_weights(panels: Panels, rule: Array = WEIGHTS) -> Array:
+    """Return each node's log share of its line's mass."""
+    totals = np.nan_to_num(panels.log_totals[panels.rank, :1], neginf=0.0)
+    return panels.known[..., 0] + special.xlogy(1, panels.half[:, None] * rule) - totals

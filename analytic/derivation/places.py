@@ -1,0 +1,152 @@
+"""Places to look from: a start with a density, not absurdly far out, and points around it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from analytic.derivation.part import Metered, Part, free_numbers
+from analytic.derivation.plane import Plane, climb
+from analytic.derivation.search import candidates
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec import Array, InputError
+from analytic.spec.density import FreeVariable, Point, Points, count_of, joined, repeated, take
+
+_SCALES = 10.0 ** np.array([8, 4, 0, -2, -4, -7, -10])
+_UNIT_SCALE = 2
+# A move should change the log density by at least this, and for each number at most by that.
+_FELT, _VIOLENT = 1e-3, 1e3
+# Far below its peak the log density has too few digits left for the variables that matter least.
+_FAR_OUT = 1e6
+_MOST_SWEEPS, _MOST_SETTLED = 4, 40
+
+
+def _moved(variable: FreeVariable, x: Array, steps: Array) -> Array:
+    """Move a value by `steps`, which has a row for each result, on the unconstrained scale."""
+    if variable.whole:
+        return np.clip(x + np.round(steps), *variable.bounds)
+    chart = Coordinates({"x": variable})
+    if not chart.charts:
+        return x + np.zeros((len(steps), *x.shape))
+    return variable.rounded(chart.to_points(chart.to_free({"x": x[None]}) + steps)["x"])
+
+
+def _scales(variable: FreeVariable) -> Array:
+    """Only on the real line can a variable's own scale be far above 1."""
+    real = variable.support == "box" and np.isinf(variable.bounds).all()
+    return _SCALES if real else np.minimum(_SCALES, 1)
+
+
+def _steps(variable: FreeVariable, count: int, rng: np.random.Generator) -> Array:
+    """Successive rows have opposite signs, so that they always differ."""
+    size = variable.size if variable.whole else free_numbers(variable)
+    signs = rng.choice([-1, 1], size) * (-1) ** np.arange(count)[:, None]
+    return signs * rng.uniform(0.2, 0.8, (count, size))
+
+
+def _each_alone(density: Metered, point: Point, values: Points) -> dict[str, Array]:
+    """Return the log density with one variable at a time given each of its `values`."""
+    tries = [repeated(point, len(v)) | {name: v} for name, v in values.items()]
+    logs = np.split(density.log_density(joined(*tries)), np.cumsum([*map(count_of, tries)])[:-1])
+    return dict(zip(values, logs, strict=True))
+
+
+def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
+    """Return `part` with a start at which the density is positive."""
+    tries = [repeated(part.start, 1), hints]
+    for scale in (None, 1, 4, 16, 1e3, 1e6):
+        if scale:
+            tries = [{
+                name: _moved(v, part.start[name], scale * rng.normal(size=_steps(v, 64, rng).shape))
+                for name, v in part.variables.items()
+            }]  # fmt: skip
+        for points in tries:
+            logs = np.nan_to_num(part.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
+            if logs.max() > -np.inf:
+                return part.moved(take(points, int(logs.argmax())))
+    raise InputError("the model's density is zero at every point tried: are its data possible?")
+
+
+def far_afield(density: Metered, visits: Points, count: int, rng: np.random.Generator) -> Points:
+    """Return points up to a thousand times as far out as `visits`, in every direction."""
+    points = take(visits, rng.integers(count_of(visits), size=count))
+    boxes = Coordinates({n: v for n, v in density.variables.items() if v.support == "box"})
+    free = boxes.to_free(visits)
+    steps = free.std(axis=0) * np.sinh(rng.uniform(-7.5, 7.5, (count, boxes.size)))
+    return points | boxes.to_points(np.median(free, axis=0) + steps)
+
+
+def _other_states(variable: FreeVariable, x: Array, count: int, rng: np.random.Generator) -> Array:
+    low, high = np.maximum(variable.low, x - 5), np.minimum(variable.high, x + 5)
+    few = variable.bounds[1] - variable.bounds[0] < 1000
+    low, high = np.where(few, variable.low, low), np.where(few, variable.high, high)
+    states = (high - low + 1).astype(int)
+    strides = rng.integers(1, np.maximum(states, 2), (count, *x.shape))
+    return low + (rng.integers(states) + np.cumsum(strides, axis=0)) % states
+
+
+def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points) -> Points:
+    """Return points with a density around the start, moving each variable on a scale of its own."""
+    start, variables = density.start, density.variables
+    steps = {name: _steps(v, count, rng) for name, v in variables.items() if not v.whole}
+    scales = dict.fromkeys(steps, 0.0)
+    if steps:
+        tried = {
+            name: _moved(variables[name], start[name], np.outer([0, *_scales(variables[name])], s[0]))
+            for name, s in steps.items()
+        }
+        for name, logs in _each_alone(density, start, tried).items():
+            change = np.abs(logs[1:] - logs[0])
+            gentle = change <= _VIOLENT * steps[name].shape[1]
+            gentle[:_UNIT_SCALE] &= change[_UNIT_SCALE] < _FELT
+            scales[name] = _scales(variables[name])[gentle.argmax() if gentle.any() else _UNIT_SCALE]
+    whole = {n: _other_states(v, start[n], count, rng) for n, v in variables.items() if v.whole}
+    rows = np.arange(count) % count_of(hints)
+    others = {n: hints[n][rows] for n, v in variables.items() if v.support == "other"}
+    points = {name: np.array(values) for name, values in repeated(start, count).items()}
+    missing = np.ones(count, dtype=bool)
+    for shrink, jumps in _ways_to_move(whole | others):
+        moved = {n: _moved(variables[n], start[n], shrink * scales[n] * s) for n, s in steps.items()}
+        attempt = repeated(start, count) | moved | jumps
+        found = missing & np.isfinite(density.log_density(attempt))
+        for name, values in attempt.items():
+            points[name][found] = values[found]
+        missing &= ~found
+        if not missing.any():
+            break
+    return points
+
+
+def _ways_to_move(jumps: Points) -> Sequence[tuple[float, dict[str, Array]]]:
+    shrinks = (1.0, -1.0, 0.1, -0.1, 1e-3, -1e-3)
+    return [(s, dict(with_jumps)) for with_jumps in ([jumps, {}] if jumps else [{}]) for s in shrinks]
+
+
+def _better_values(part: Part, name: str) -> list[Point]:
+    """Return the middles of the families that may fit, or else the peak of a few numbers."""
+    here = repeated(part.start, 1)
+    laws = [guess.given(part, here) for guess in candidates(part, part.start, [name])[name]]
+    values: list[Point] = [take(law.centre(), 0) for law in laws if law.proper[0]]
+    variable = part.variables[name]
+    if variable.support == "box" and variable.size <= 2:
+        plane = Plane(part.narrowed({name: np.arange(variable.size)}))
+        values.append(take(plane.points(climb(plane, plane.locate(here)[0]).place[None]), 0))
+    return values
+
+
+def settled(part: Part) -> Part:
+    """Move a start that is far below the peak uphill, one variable at a time."""
+    height = part.log_density(repeated(part.start, 1))[0]
+    for _ in range(_MOST_SWEEPS):
+        before = height
+        for name in list(part.variables)[:_MOST_SETTLED]:
+            if height > -_FAR_OUT:
+                return part
+            for values in _better_values(part, name):
+                point = {**part.start, **values}
+                reached = part.log_density(repeated(point, 1))[0]
+                # Small gains are left alone, lest the start sink into the neck of a funnel.
+                if height + abs(height) / 100 < reached < np.inf:
+                    part, height = part.moved(point), reached
+        if height == before:
+            break
+    return part

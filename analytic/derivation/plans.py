@@ -1,0 +1,131 @@
+"""Chooses what to collapse: as much as possible, and so that what is left can be integrated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from analytic.derivation.collapse import Collapsed
+from analytic.derivation.conditionals.base import Conditional
+from analytic.derivation.conditionals.entrywise import Entrywise
+from analytic.derivation.conditionals.table import Table
+from analytic.derivation.groups import touching
+from analytic.derivation.part import Metered, every_unit, free_numbers
+from analytic.derivation.scalar_families import VonMises
+from analytic.derivation.search import conditionals, is_normal, joint_normal
+from analytic.derivation.student import Links, find_links, is_scale
+from analytic.derivation.sums import MOST_TERMS, count_states
+from analytic.spec.density import Points, take
+
+#: The most continuous numbers that quadrature takes.
+MOST_NUMBERS = 2
+#: A sum of this many terms is cheap, and unlike a table it tries every state.
+FEW_TERMS = 4_096
+# How many different blocks are tried as the first to be collapsed.
+_FIRST_CHOICES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Up to two levels of collapsing, innermost first, and the density that they leave.
+
+    A second level holds the variances of Normal variables in the first, as `links` says.
+    """
+
+    left: Metered
+    levels: Sequence[Collapsed] = ()
+    links: Links = field(default_factory=dict)
+
+    @property
+    def numbers(self) -> int:
+        return sum(map(free_numbers, self.left.variables.values()))
+
+    @property
+    def obstacle(self) -> str | None:
+        variables = self.left.variables
+        if unknown := [n for n, v in variables.items() if v.support in ("other", "covariance")]:
+            return f"{', '.join(unknown)} has no conditional, and a support that quadrature lacks"
+        if self.numbers > MOST_NUMBERS:
+            return (
+                f"{self.numbers:,} continuous numbers depend on each other and cannot be collapsed; "
+                f"quadrature takes at most {MOST_NUMBERS}"
+            )
+        if count_states(variables) > MOST_TERMS:
+            return f"the sum over the whole numbers needs more than {MOST_TERMS:,} terms"
+        return None
+
+    @property
+    def burden(self) -> tuple[float, ...]:
+        terms = count_states(self.left.variables)
+        blocks = [block for level in self.levels for block in level.blocks]
+        tables = sum(isinstance(block, Table) for block in blocks)
+        few = terms <= FEW_TERMS and not self.numbers
+        return self.obstacle is not None, self.numbers, 0 if few else terms, tables
+
+
+def _neighbours(density: Metered, block: Conditional, around: Points) -> set[str]:
+    units = every_unit(density.variables)
+    others = [name for name in units if name not in block.variables]
+    moved = {name: units[name] for name in block.variables}
+    flags = touching(density, moved, [{n: units[n]} for n in others], around) if others else []
+    return {*block.variables, *(name for name, flag in zip(others, flags, strict=True) if flag)}
+
+
+def _independent_sets(
+    density: Metered, blocks: Sequence[Conditional], around: Points
+) -> list[list[Conditional]]:
+    """Return sets of blocks that are independent given the rest, each filled greedily."""
+    ranked = sorted(blocks, key=lambda block: (-block.numbers, not is_normal(block)))
+    normal_first = sorted(ranked, key=lambda block: not is_normal(block))
+    without_tables = [block for block in ranked if not isinstance(block, Table)]
+    orders = [normal_first, without_tables, *([first, *ranked] for first in ranked[:_FIRST_CHOICES])]
+    orders.append(sorted(ranked, key=lambda block: not isinstance(block, Table)))
+    neighbours: dict[Conditional, set[str]] = {}
+    sets: dict[frozenset[Conditional], list[Conditional]] = {}
+    for order in orders:
+        chosen: list[Conditional] = []
+        for block in order:
+            if all(neighbours[other].isdisjoint(block.variables) for other in chosen):
+                chosen.append(block)
+                if block not in neighbours:
+                    neighbours[block] = _neighbours(density, block, around)
+        sets.setdefault(frozenset(chosen), chosen)
+    return [chosen for chosen in sets.values() if chosen]
+
+
+def _with_variances(first: Collapsed, around: Points, rng: np.random.Generator) -> Plan | None:
+    """Collapse the variances of the first level's Normal variables too, if they are conjugate."""
+    positive = [
+        name
+        for name, variable in first.variables.items()
+        if variable.support == "covariance"
+        or (variable.support == "box" and np.all(variable.bounds[0] == 0))
+    ]
+    scales = [law for law in conditionals(first, around, positive, rng).values() if is_scale(law)]
+    for blocks in _independent_sets(first, scales, around):
+        second = Collapsed(first, blocks)
+        if (links := find_links(second, take(around, slice(2)), rng)) is not None:
+            return Plan(second, (first, second), links)
+    return None
+
+
+def _collapsible(law: Conditional, alone: bool) -> bool:
+    # Angles with different directions have no common turn to be mixed on.
+    if isinstance(law, Entrywise) and law.kind is VonMises:
+        return alone
+    return not (isinstance(law, Table) and law.scores == 1)
+
+
+def plans(
+    density: Metered, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
+) -> list[Plan]:
+    """Return ways to solve the density, best first. The last resort collapses nothing."""
+    blocks = [law for law in found.values() if _collapsible(law, len(density.variables) == 1)]
+    if (joint := joint_normal(density, found, around, rng)) is not None:
+        blocks.insert(0, joint)
+    levels = [Collapsed(density, chosen) for chosen in _independent_sets(density, blocks, around)]
+    options = [*(Plan(level, (level,)) for level in levels), Plan(density)]
+    normal = levels and any(map(is_normal, levels[0].blocks))
+    if normal and options[0].numbers and (deeper := _with_variances(levels[0], around, rng)):
+        options.insert(0, deeper)
+    return sorted(options, key=lambda plan: plan.burden)

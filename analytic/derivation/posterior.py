@@ -1,0 +1,125 @@
+"""A derivation's groups put together, in the model's own names and shapes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from analytic.derivation.confirm import TOO_NOISY, confirm
+from analytic.derivation.effort import Effort
+from analytic.derivation.forms import ClosedForm
+from analytic.derivation.marginal import Marginal
+from analytic.derivation.part import Part, unit_shape
+from analytic.derivation.places import with_a_density
+from analytic.derivation.search import conditionals
+from analytic.derivation.solution import Solution
+from analytic.derivation.solve import Derivation, Unsolved, solve
+from analytic.derivation.walls import find_walls, walled
+from analytic.spec import Array
+from analytic.spec.density import Density, Point, Points, repeated
+
+type Method = Literal["exact", "quadrature", "partial"]
+
+# The places at which a single conditional is confirmed.
+_PROBES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What could be derived of a density's posterior."""
+
+    model: Density
+    derivation: Derivation
+
+    @classmethod
+    def of(cls, model: Density, hints: Points | None = None, effort: Effort | None = None) -> "Posterior":
+        derivation = solve(model, hints, effort)
+        # The budget bounds the derivation, not what is asked of its result.
+        budget = derivation.whole.effort
+        budget.most, budget.progress = np.inf, Effort().progress
+        return cls(model, derivation)
+
+    @property
+    def solved(self) -> list[Solution]:
+        return [group for group in self.derivation.groups if isinstance(group, Solution)]
+
+    @property
+    def unsolved(self) -> list[Unsolved]:
+        return [group for group in self.derivation.groups if isinstance(group, Unsolved)]
+
+    @property
+    def method(self) -> Method:
+        if self.unsolved:
+            return "partial"
+        return "exact" if self.error is None else "quadrature"
+
+    @property
+    def error(self) -> float | None:
+        """An estimate of the quadratures' relative error, if there are any."""
+        errors = [group.nodes.error for group in self.solved if group.nodes.error is not None]
+        return sum(errors) if errors else None
+
+    @cached_property
+    def log_evidence(self) -> float | None:
+        if self.unsolved:
+            return None
+        # Each group's total includes the others' terms at the base.
+        whole = self.derivation.whole
+        at_base = float(whole.log_density(repeated(whole.start, 1))[0])
+        first, *others = (group.nodes.log_total for group in self.solved)
+        return first + sum(total - at_base for total in others)
+
+    @cached_property
+    def homes(self) -> Mapping[str, list[Solution]]:
+        """The groups of each variable that is solved in all its entries."""
+        open_names = {name for group in self.unsolved for name in group.part.variables}
+        names = [name for name in self.model.variables if name not in open_names]
+        return {n: [group for group in self.solved if n in group.part.variables] for n in names}
+
+    def _positions(self, group: Solution, name: str) -> Array:
+        size = int(np.prod(unit_shape(self.model.variables[name])))
+        return (group.part.units[name][:, None] * size + np.arange(size)).ravel()
+
+    @cached_property
+    def marginals(self) -> dict[str, Marginal]:
+        return {
+            name: Marginal(
+                self.model.variables[name].shape,
+                [(self._positions(group, name), group.entries[name]) for group in groups],
+            )
+            for name, groups in self.homes.items()
+        }
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def forms(self) -> dict[str, ClosedForm]:
+        shapes = {n: self.model.variables[n].shape for n, g in self.homes.items() if len(g) == 1}
+        forms = {name: self.homes[name][0].form(name, shape) for name, shape in shapes.items()}
+        return {name: form for name, form in forms.items() if form is not None}
+
+    @np.errstate(all="ignore")
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Return independent draws of the variables that are solved."""
+        points = repeated(self.derivation.whole.base, count)
+        for group in self.solved:
+            points = group.part.embed(group.draw(count, rng), points)
+        return {name: np.array(points[name]) for name in self.homes}
+
+    @np.errstate(all="ignore")
+    def conditional(self, name: str, given: Point) -> ClosedForm | None:
+        """Return a variable's law given all the others, if it is of a known family there."""
+        model, whole, rng = self.model, self.derivation.whole, np.random.default_rng(0)
+        units, base = {name: whole.units[name]}, {**whole.base, **given}
+        part = Part(model, model.variables, units, base, Effort())
+        part = with_a_density(part, repeated(part.start, 1), rng)
+        here = repeated(part.start, 1)
+        bounded = walled(model.variables, find_walls(part, here))
+        part = Part(model, bounded, units, part.base, part.effort)
+        law = conditionals(part, here, [name], rng).get(name)
+        if law is None:
+            return None
+        found = confirm(part, [law], here, rng, _PROBES)
+        exact = found.holds[0] and found.noise[0] < TOO_NOISY
+        return law.form(name, model.variables[name].shape) if exact else None

@@ -1,0 +1,223 @@
+"""Integrates one or two continuous numbers: along the second for each node of the first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from analytic.derivation.effort import Stopped, improper
+from analytic.derivation.panels import COARSE_WEIGHTS, WEIGHTS, Panels, integrate, log_weights
+from analytic.derivation.plane import Plane, climb
+from analytic.derivation.tails import fails_to_fall
+from analytic.spec import Array
+from analytic.spec.density import Points
+
+#: A result whose relative error may be larger than this is not given.
+LARGEST_ERROR = 1e-3
+# For each panel, by the number of axes. The estimates are cautious: true errors are far smaller.
+_TOLERANCES = {1: (1e-11,), 2: (1e-7, 1e-7)}
+# An axis is centre + 2 sd sinh(t), so that a few panels in t span the peak and any tail.
+_STRETCH = 2.0
+_EDGES = {
+    1: np.r_[np.arange(0, 8, 0.25), 8, 10, 12, 16, 24, 32, 48, 64, 96],
+    2: np.array([0, 1, 2.2, 4, 8, 24]),
+}
+# Noise beyond this, and far beyond the peak's, means that the digits are running out.
+_FADING = 1e-5
+#: Nodes this far below the peak, in the log, can matter to no moment.
+DEEPEST = 300.0
+_MOST_HINTS = 4
+
+
+class Quadrature:
+    """The nodes are those of `lines`; with one axis that is `outer` itself."""
+
+    def __init__(self, plane: Plane, hints: Points) -> None:
+        self.plane, self.size = plane, len(plane.axes)
+        self.names = ", ".join(dict.fromkeys(name for name, _ in plane.axes))
+        start = {name: values[None] for name, values in plane.density.start.items()}
+        places = np.vstack([plane.locate(start), plane.locate(hints)])
+        places = places[~np.isnan(places).any(axis=1)]
+        heights = np.nan_to_num(plane.log_density(places, -np.inf)[0], nan=-np.inf, neginf=-np.inf)
+        self.peak = peak = climb(plane, places[0 if np.isfinite(heights[0]) else heights.argmax()])
+        if not np.isfinite(peak.height):
+            raise Stopped(f"the density of {self.names} could not be computed to enough digits")
+        self.scales = _STRETCH * np.diag(peak.root)
+        self._hints = self._notable(places, heights)
+        self._batches: list[Panels] = []
+        self._level = np.full(1 + 2 * self.size, -np.inf)
+        integrand = self._line_totals if self.size == 2 else self._alone
+        edges = self._edges(0, peak.place[:1])
+        self.outer = integrate(integrand, edges, _TOLERANCES[self.size][0])
+        self.lines = self._kept_lines() if self.size == 2 else self.outer
+        self.log_total = float(self.outer.log_totals[0, 0])
+        self._require_proper()
+        self.error = self._error()
+        if not self.error <= LARGEST_ERROR:
+            raise Stopped(
+                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: a tail "
+                "is too long, or the density is too rough, too noisy or undefined where it has mass"
+            )
+
+    def _notable(self, places: Array, heights: Array) -> Array:
+        """Return hints that are high for their distance from the peak, as another mode's are."""
+        scores = np.linalg.solve(self.peak.root, (places - self.peak.place).T)
+        far = (np.abs(scores).max(axis=0) > 8) & (heights > self.peak.height - 15)
+        return places[far][np.argsort(-heights[far])[: _MOST_HINTS * (5 if self.size == 1 else 1)]]
+
+    def place(self, axis: int, centre: Array | float, t: Array) -> Array:
+        return centre + self.scales[axis] * np.sinh(t)
+
+    def centre_of(self, first: Array) -> Array:
+        """Return the middle of the second axis for each place on the first."""
+        (a, b), root = self.peak.place, self.peak.root
+        # The ridge is followed only as far as it is likely to be straight.
+        limit = np.inf if self.plane.real.all() else 30 * root[0, 0]
+        middle = b + root[1, 0] / root[0, 0] * np.clip(first - a, -limit, limit)
+        return np.clip(middle, *self.plane.ends[:, 1])
+
+    def _edges(self, axis: int, centres: Array) -> Array:
+        marks = np.r_[self.plane.ends[:, axis], self._hints[:, axis]]
+        marks = np.arcsinh((marks - centres[:, None]) / self.scales[axis])
+        fixed = np.r_[-_EDGES[self.size], _EDGES[self.size]] + np.zeros((len(centres), 1))
+        return np.sort(np.clip(np.hstack([fixed, marks]), marks[:, :1], marks[:, 1:2]), axis=1)
+
+    def _integrands(self, free: Array, t: Array) -> tuple[Array, Array]:
+        """Return the density per unit of t, and that times the size and square of each number."""
+        plane, peak = self.plane, self.peak
+        logs, noise = plane.log_density(free, peak.height)
+        logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
+        around = peak.place + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
+        middle, side = plane.numbers(around)
+        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), 4))
+        # The nodes themselves are rounded, which matters for a narrow peak far from zero.
+        spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
+        blur = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
+        noise = noise + blur * (1 + np.sqrt(np.clip(peak.height - logs, 0, DEEPEST)))
+        logs = np.where(blur < 0.01, logs, np.nan)
+        extra = np.c_[np.zeros(len(free)), sizes, 2 * sizes]
+        return logs[:, None] + np.nan_to_num(extra, posinf=0.0), np.nan_to_num(noise)
+
+    def _alone(self, _line: Array, t: Array) -> tuple[Array, Array, Array]:
+        free = self.place(0, self.peak.place[0], t)
+        return *self._integrands(free[:, None], t[:, None]), np.zeros(len(t), dtype=int)
+
+    def _line_totals(self, _line: Array, outer_t: Array) -> tuple[Array, Array, Array]:
+        first = self.place(0, self.peak.place[0], outer_t)
+        centres = self.centre_of(first)
+
+        def integrand(line: Array, t: Array) -> tuple[Array, Array, Array]:
+            free = np.c_[first[line], self.place(1, centres[line], t)]
+            return *self._integrands(free, np.c_[outer_t[line], t]), np.zeros(len(t), dtype=int)
+
+        lines = integrate(integrand, self._edges(1, centres), _TOLERANCES[2][1], self._level)
+        self._level = np.maximum(self._level, lines.log_totals.max(axis=0))
+        offset = sum(len(batch.firsts) for batch in self._batches)
+        self._batches.append(replace(lines, line=lines.line + offset))
+        lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
+        lost &= np.isinf(lines.log_totals[:, 0])
+        logs = np.where(lost[:, None], np.nan, lines.log_totals)
+        return logs, np.minimum(lines.doubt, 1), offset + np.arange(len(first))
+
+    def _kept_lines(self) -> Panels:
+        """Return the lines of the final outer nodes, numbered in those nodes' order."""
+        every = Panels.joined(*self._batches)
+        position = np.full(len(every.firsts), -1)
+        position[self.outer.labels.ravel()] = np.arange(self.outer.labels.size)
+        renumbered = replace(every, line=position[every.line])
+        self._batches.clear()
+        return Panels.joined(renumbered.take(renumbered.line >= 0))
+
+    @cached_property
+    def first(self) -> Array:
+        """The outer nodes' places on the first axis."""
+        return self.place(0, self.peak.place[0], self.outer.places.ravel())
+
+    @cached_property
+    def free(self) -> Array:
+        if self.size == 1:
+            return self.first[:, None]
+        first = self.first[self.line_of_node]
+        return np.c_[first, self.place(1, self.centre_of(first), self.lines.places.ravel())]
+
+    @cached_property
+    def line_of_node(self) -> Array:
+        return np.repeat(self.lines.line, len(WEIGHTS))
+
+    def log_shares(self, coarse: bool = False) -> Array:
+        rule = COARSE_WEIGHTS if coarse else WEIGHTS
+        logs = log_weights(self.lines, rule).ravel()
+        if self.size == 2:
+            logs = logs + log_weights(self.outer, rule).ravel()[self.line_of_node]
+        return logs - special.logsumexp(logs)
+
+    def _error(self) -> float:
+        error = self.outer.share(self.outer.errors[:, 0])[0] + self.outer.doubt[0]
+        if self.size == 2:
+            error += np.exp(log_weights(self.outer)).ravel() @ self._line_errors
+        return float(error)
+
+    @cached_property
+    def _line_errors(self) -> Array:
+        return self.lines.share(self.lines.errors[:, 0])
+
+    def _rim(self, panels: Panels, axis: int, free: Array) -> Array:
+        at_peak = panels.noise.ravel()[panels.known[..., 0].argmax()]
+        fading = panels.noise > max(_FADING, 1e3 * at_peak)
+        beyond = self.plane.at_rim(free[:, None] + np.zeros(self.size))[:, axis]
+        return ((fading | panels.edges).ravel() | beyond) & np.isfinite(panels.logs[..., 0]).ravel()
+
+    @cached_property
+    def _rims(self) -> Sequence[Array]:
+        inner = [self._rim(self.lines, 1, self.free[:, 1])] if self.size == 2 else []
+        return [self._rim(self.outer, 0, self.first), *inner]
+
+    @property
+    def rim(self) -> Array:
+        return self._rims[0] if self.size == 1 else self._rims[1] | self._rims[0][self.line_of_node]
+
+    def _level_tail(self, axis: int, t: Array, middle: float, *nodes: Array) -> Array:
+        """Judge a tail per unit of log distance, which on a log scale is the axis itself."""
+        logs, noise, rim = nodes
+        reach = t - middle
+        if not self.plane.real[axis]:
+            reach = self.scales[axis] * (np.sinh(t) - np.sinh(middle))
+            logs = logs - np.log(np.cosh(t))[:, None]
+        return fails_to_fall(reach, logs, noise, rim)
+
+    def diverges(self, log_values: Array, central: bool = False) -> Array:
+        """Say for each column of values at the nodes whether its mean is infinite.
+
+        With `central`, tails are measured from the peak, and along its own lines only.
+        """
+        outer, lines = self.outer, self.lines
+        outer_t, outer_noise = outer.places.ravel(), outer.noise.ravel()
+        by_line = log_values
+        found = np.zeros(log_values.shape[1], dtype=bool)
+        if self.size == 2:
+            starts = lines.firsts * len(WEIGHTS)
+            spans = [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
+            shares, t, logs = log_weights(lines).ravel(), lines.places.ravel(), lines.known[..., 0]
+            by_line = np.array([_log_sum(log_values[s] + shares[s, None]) for s in spans])
+            heavy = outer.known[..., 0].ravel() > self.log_total - 30
+            for k in np.flatnonzero(np.abs(outer_t) < 1 if central else heavy & ~self._rims[0]):
+                span = spans[k]
+                own = logs.ravel()[span]
+                nodes = own[:, None] + log_values[span], lines.noise.ravel()[span], self._rims[1][span]
+                found |= self._level_tail(1, t[span], 0 if central else t[span][own.argmax()], *nodes)
+            outer_noise = outer_noise + self._line_errors
+        heights = outer.known[..., 0].reshape(-1, 1) + by_line
+        return found | self._level_tail(0, outer_t, 0, heights, outer_noise, self._rims[0])
+
+    def _require_proper(self) -> None:
+        heights = self.lines.known[..., 0].reshape(-1, 1)
+        shallow = np.where(heights > self.log_total - 2 * DEEPEST, 0.0, -np.inf)
+        if self.plane.at_rim(self.peak.place).any() or self.diverges(shallow, central=True)[0]:
+            raise improper(self.names, "a tail does not fall, as far out as it can be computed")
+
+
+def _log_sum(logs: Array) -> Array:
+    top = np.nan_to_num(logs.max(axis=0), neginf=0.0)
+    return np.log(np.exp(logs - top).sum(axis=0)) + top

@@ -1,0 +1,183 @@
+"""Carries out a plan for one group, and confirms it where the posterior turned out to be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic.derivation.collapse import Collapsed, filled
+from analytic.derivation.conditionals.base import Conditional
+from analytic.derivation.confirm import FEWEST_PROBES, TOO_NOISY, confirm
+from analytic.derivation.effort import Stopped
+from analytic.derivation.entries import Components, Entries, Masses, Scalars
+from analytic.derivation.forms import ClosedForm
+from analytic.derivation.nodes import Nodes, integrated, single_node
+from analytic.derivation.part import Part, batches
+from analytic.derivation.plans import Plan
+from analytic.derivation.student import find_links, student, student_form
+from analytic.derivation.sums import summed
+from analytic.spec import Array
+from analytic.spec.density import Points, count_of, take
+
+# The work that the last check may take, and the most places that it tries in one row.
+_CHECK_EFFORT, _MOST_PROBES = 4e6, 20_000
+# How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
+_CHECKED_NODES, _CHECKED_STATES = 24, 512
+# The marginals keep this many numbers at most: nodes x entries.
+_MOST_KEPT = 2e7
+# At a node with less than this share of the mass, rounding does no harm.
+_LIGHT = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The posterior of `part`: nodes for what the plan leaves, and conditionals for the rest."""
+
+    part: Part
+    plan: Plan
+    nodes: Nodes
+
+    def at_nodes(self, which: Array) -> dict[str, Array]:
+        return filled(self.part, take(self.nodes.points, which), len(which))
+
+    @cached_property
+    def blocks(self) -> Mapping[str, Conditional]:
+        levels = self.plan.levels
+        return {n: block for level in levels for block in level.blocks for n in block.variables}
+
+    @property
+    def footprint(self) -> int:
+        return self.part.width + sum(level.footprint for level in self.plan.levels)
+
+    def _components(self, points: Points) -> dict[str, Components]:
+        found: dict[str, Components] = {}
+        scales: Sequence[Conditional] = ()
+        for level in reversed(self.plan.levels):
+            laws, centred = level.given(points)
+            for law in laws:
+                for name in law.variables:
+                    link = self.plan.links.get(name)
+                    found[name] = (
+                        law.components(name)
+                        if link is None
+                        else Scalars(student(law, name, link, scales, points))
+                    )
+            scales, points = laws, centred
+        return found
+
+    @cached_property
+    def entries(self) -> Mapping[str, Entries]:
+        every = np.arange(len(self.nodes))
+        blocks = batches(len(every), self.footprint)
+        parts = [self._components(self.at_nodes(every[rows])) for rows in blocks]
+        mixed = {
+            name: type(first).joined([part[name] for part in parts]).mixed(self.nodes.weights)
+            for name, first in parts[0].items()
+        }
+        return {**self.nodes.entries, **mixed}
+
+    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
+        entries = self.entries[name]
+        if isinstance(entries, Masses) and self.nodes.error is None:
+            return entries.form(shape)
+        if self.nodes.points:
+            return None
+        points = self.at_nodes(np.zeros(1, dtype=int))
+        if name in self.plan.links:
+            return student_form(self.plan.levels[1], name, self.plan.links[name], points, shape)
+        for level in reversed(self.plan.levels):
+            laws, points = level.given(points)
+            for law in laws:
+                if name in law.variables:
+                    return law.form(name, shape)
+        return None
+
+    def completed(self, left: Points, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Draw the collapsed variables, given values of those that were left."""
+        parts = []
+        for rows in batches(count, self.footprint):
+            size = rows.stop - rows.start
+            points = filled(self.part, take(left, rows), size)
+            for depth, level in enumerate(reversed(self.plan.levels)):
+                # With nothing left, the outermost laws are the same for every draw.
+                shared = not left and not depth
+                for law in level.given(take(points, slice(1)) if shared else points)[0]:
+                    points |= (law.rows(np.zeros(size, dtype=int)) if shared else law).draw(rng)
+            parts.append(points)
+        return {name: np.concatenate([part[name] for part in parts]) for name in self.part.variables}
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        return self.completed(self.nodes.draw(count, rng), count, rng)
+
+    def visit(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Return points where the posterior has mass, more cheaply than by drawing them."""
+        which = rng.permutation(self.nodes.weights.spread_over(count))
+        return self.completed(take(self.nodes.points, which), count, rng)
+
+
+def _rows_to_check(nodes: Nodes, most: int) -> Array:
+    """Return nodes that carry the mass, and others spread evenly far into the tails."""
+    weights = nodes.weights
+    (eligible,) = np.nonzero((nodes.error is None) | ((weights.fine > 1e-10) & ~weights.rim))
+    spread = eligible[np.linspace(0, len(eligible) - 1, min(most, len(eligible))).astype(int)]
+    return np.union1d(weights.spread_over(min(most, _CHECKED_NODES)), spread)
+
+
+def _confirm_level(
+    level: Collapsed, points: Points, heavy: Array, hints: Points, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Raise unless the level's conditionals hold at these points; return draws from them."""
+    names = ", ".join(name for block in level.blocks for name in block.variables)
+    count = count_of(points)
+    affordable = _CHECK_EFFORT / (count * (level.density.cost + level.footprint))
+    probes = int(np.clip(affordable, FEWEST_PROBES, _MOST_PROBES))
+    laws, centred = level.given(points)
+    if not all(law.proper.all() for law in laws):
+        raise Stopped(f"the conditional of {names} does not exist everywhere")
+    found = confirm(level.density, laws, centred, rng, probes, take(hints, slice(probes)))
+    if not found.holds.all():
+        raise Stopped(f"the conditional of {names} is nearly, but not exactly, of a known family")
+    if np.any(heavy & ~(found.noise < TOO_NOISY)):
+        raise Stopped(f"the density is too noisy to confirm the conditional of {names}")
+    scores = [np.clip(rng.normal(0, 1.5, (count, law.scores)), -4, 4) for law in laws]
+    return centred | {n: v for law, z in zip(laws, scores, strict=True) for n, v in law.at(z).items()}
+
+
+def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> None:
+    plan, nodes = solution.plan, solution.nodes
+    whole = any(variable.whole for variable in plan.left.variables.values())
+    affordable = int(10 * _CHECK_EFFORT / (FEWEST_PROBES * (plan.left.cost + solution.footprint)))
+    rows = _rows_to_check(nodes, int(np.clip(affordable, 3, _CHECKED_STATES if whole else _CHECKED_NODES)))
+    heavy = nodes.weights.fine[rows] > _LIGHT
+    points = solution.at_nodes(rows)
+    if len(plan.levels) == 2:
+        links = find_links(plan.levels[1], take(points, heavy) if heavy.any() else points, rng)
+        same = links is not None and links.keys() == plan.links.keys()
+        if not (same and all(np.array_equal(v, (links or {})[n]) for n, v in plan.links.items())):
+            raise Stopped("a Normal variable is nearly, but not exactly, a Student t")
+        # The inner level is to be tried at several variances, even if there is only one node.
+        repeats = np.resize(np.arange(len(rows)), max(len(rows), min(affordable, 8)))
+        points, heavy = take(points, repeats), heavy[repeats]
+    for level in reversed(plan.levels):
+        points = _confirm_level(level, points, heavy, hints, rng)
+
+
+def carry_out(part: Part, plan: Plan, hints: Points, rng: np.random.Generator) -> Solution:
+    """Return the plan's solution, or raise `Stopped`."""
+    left = plan.left
+    if left.variables:
+        whole = any(variable.whole for variable in left.variables.values())
+        part.effort.begin(f"Integrating over {', '.join(left.variables)}")
+        nodes = summed(left, hints) if whole else integrated(left, hints)
+    else:
+        nodes = single_node(left)
+    if not np.isfinite(nodes.log_total):
+        raise Stopped("the density is undefined where it has mass")
+    if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT:
+        raise Stopped(f"the marginals would need more than {_MOST_KEPT:,.0f} components")
+    solution = Solution(part, plan, nodes)
+    if plan.levels:
+        part.effort.begin("Confirming the conditionals")
+        _confirm(solution, hints, rng)
+    return solution

@@ -1,0 +1,188 @@
+"""From a density to its posterior: find the independent groups, and solve each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from analytic.derivation.conditionals.base import Conditional
+from analytic.derivation.effort import Effort, OutOfEffort, Stopped
+from analytic.derivation.groups import independent_groups, merged
+from analytic.derivation.part import Part, Units, every_unit
+from analytic.derivation.places import far_afield, nearby, settled, with_a_density
+from analytic.derivation.plans import FEW_TERMS, plans
+from analytic.derivation.search import conditionals
+from analytic.derivation.solution import Solution, carry_out
+from analytic.derivation.sums import count_states
+from analytic.derivation.walls import Wall, find_walls, stand, walled
+from analytic.numerics.tolerances import rounding
+from analytic.spec.density import Density, Points, count_of, joined, repeated, take
+
+#: The most entries that are tried one by one for groups within a variable.
+MOST_SPLIT = 400
+# How many points a family, or independence, is first tried at; and how many in the end.
+_BASES, _VISITS = 5, 48
+_MOST_ATTEMPTS = 4
+# The work spent on looking far afield for mass that independent groups would miss.
+_LOOKOUT_EFFORT, _MOST_LOOKOUTS = 4e6, 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Unsolved:
+    part: Part
+    reason: str
+    conditionals: Mapping[str, Conditional] = field(default_factory=dict)
+
+
+type Group = Solution | Unsolved
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """The model as `whole`, and its independent groups."""
+
+    whole: Part
+    groups: Sequence[Group]
+    walls: Sequence[Wall] = ()
+
+
+class _Solver:
+    def __init__(self, whole: Part, hints: Points, rng: np.random.Generator) -> None:
+        self.whole, self.rng = whole, rng
+        self.hints = whole.embed(hints)
+
+    def _nearby(self, part: Part) -> Points:
+        return nearby(part, _BASES, self.rng, part.select(self.hints))
+
+    def solve(self, part: Part) -> Group:
+        part.effort.begin(f"Looking for conditionals of {', '.join(part.variables)}")
+        found: dict[str, Conditional] = {}
+        reasons = []
+        try:
+            around = self._nearby(part)
+            found = conditionals(part, around, list(part.variables), self.rng)
+            for plan in plans(part, found, around, self.rng)[:_MOST_ATTEMPTS]:
+                try:
+                    if plan.obstacle:
+                        raise Stopped(plan.obstacle)
+                    solution = carry_out(part, plan, part.select(self.hints), self.rng)
+                    # Found now, so that they are paid for out of the budget.
+                    _ = solution.entries
+                    return solution
+                except Stopped as stop:
+                    reasons.append(str(stop))
+        except OutOfEffort as stop:
+            reasons.append(str(stop))
+        return Unsolved(part, reasons[0], found)
+
+    def split(self, part: Part, pieces: Sequence[Units]) -> list[Group] | None:
+        """Solve the pieces' groups one by one. Return None unless there prove to be several."""
+        groups = independent_groups(part, pieces, self._nearby(part)) if len(pieces) > 1 else []
+        if len(groups) < 2:
+            return None
+        results = [result for units in groups for result in self.by_entry(part.narrowed(units))]
+        return results if self._add_up(part, results) else None
+
+    def by_entry(self, part: Part) -> list[Group]:
+        """Solve a group of whole variables, or failing that, groups of their entries."""
+        result, units = self.solve(part), every_unit(part.variables)
+        count = sum(map(len, units.values()))
+        rough = isinstance(result, Unsolved) or result.plan.numbers > 1
+        entire = all(len(part.units[n]) == len(self.whole.units[n]) for n in units)
+        if rough and entire and len(units) < count <= MOST_SPLIT:
+            pieces = [{name: np.array([k])} for name, which in units.items() for k in which]
+            try:
+                results = self.split(part, pieces) or []
+            except OutOfEffort:
+                results = []
+            solved = [isinstance(group, Solution) for group in results]
+            if solved and (all(solved) or (any(solved) and isinstance(result, Unsolved))):
+                return results
+        return [result]
+
+    def visits(self, groups: Sequence[Group]) -> Points:
+        """Return points of the model at which every solved group is where it has mass."""
+        points = repeated(self.whole.base, _VISITS)
+        for group in groups:
+            if isinstance(group, Solution):
+                own: Points = group.visit(_VISITS, self.rng)
+            else:
+                own = nearby(group.part, _VISITS, self.rng, group.part.select(self.hints))
+            points = group.part.embed(own, points)
+        return points
+
+    def _add_up(self, part: Part, groups: Sequence[Group]) -> bool:
+        """Whether the log density is the sum of the groups', where they turned out to have mass."""
+        visits = self.visits(groups)
+        count = int(np.clip(_LOOKOUT_EFFORT / (part.cost * len(groups)), 8, _MOST_LOOKOUTS))
+        afield = part.embed(far_afield(part, part.select(visits), count, self.rng))
+        points = joined(visits, self.hints, afield, repeated(part.base, 1))
+        total, size = part.log_density_and_size(part.select(points))
+        parts = [group.part.log_density_and_size(group.part.select(points)) for group in groups]
+        logs, sizes = np.sum(parts, axis=0)
+        tolerance = rounding(size + sizes + sizes[-1], part.epsilon)
+        visited = np.arange(count_of(points)) < _VISITS
+        # Far out a model may have lost its digits, so only mass that the groups lack counts there.
+        surplus = (total - total[-1]) - (logs - logs[-1])
+        plain = surplus > tolerance + 1 + 1e-3 * np.abs(logs - logs[-1])
+        off = np.where(visited, np.abs(surplus) > tolerance, plain) & np.isfinite(surplus)
+        if np.any(off & ~visited):
+            highest = np.argsort(-np.where(off, total, -np.inf))[:4]
+            self.hints = joined(take(points, highest), self.hints)
+        return not np.any(off | (visited & (np.isfinite(total) != np.isfinite(logs))))
+
+    def groups(self) -> list[Group]:
+        whole = self.whole
+        pieces: list[Units] = [{name: which} for name, which in whole.units.items()]
+        # A sum tries every state, which a test of independence does not.
+        if 1 < count_states(whole.variables) <= FEW_TERMS:
+            discrete = [p for p in pieces if all(whole.variables[name].whole for name in p)]
+            pieces = [p for p in pieces if not any(whole.variables[name].whole for name in p)]
+            pieces.append(merged(discrete))
+        return self.split(whole, pieces) or self.by_entry(whole)
+
+
+def _solve(whole: Part, hints: Points, rng: np.random.Generator) -> Derivation:
+    model, effort = whole.model, whole.effort
+    whole = settled(with_a_density(whole, hints, rng))
+    walls = find_walls(whole, nearby(whole, _BASES, rng, hints))
+    if walls:
+        bounded = Part(model, walled(model.variables, walls), whole.units, whole.base, effort)
+        solver = _Solver(_off_the_bounds(bounded), hints, rng)
+        groups = solver.groups()
+        if stand(whole, walls, whole.select(solver.visits(groups))).all():
+            return Derivation(solver.whole, groups, walls)
+    whole = _off_the_bounds(whole)
+    return Derivation(whole, _Solver(whole, hints, rng).groups())
+
+
+def _off_the_bounds(part: Part) -> Part:
+    """A start on a bound has no place on the unconstrained scale."""
+    start = dict(part.start)
+    for name, variable in part.variables.items():
+        if variable.support == "box":
+            low, high = variable.bounds
+            for step in (0.5, 1e-3, 1e-9):
+                margin = step * np.minimum(high - low, 1 + np.abs(start[name]))
+                x = start[name] + margin * (1.0 * (start[name] <= low) - (start[name] >= high))
+                unmoved = np.array_equal(x, start[name])
+                if unmoved or np.isfinite(part.log_density(repeated(start | {name: x}, 1))[0]):
+                    start[name] = x
+                    break
+    return part.moved(start)
+
+
+@np.errstate(all="ignore")
+def solve(model: Density, hints: Points | None = None, effort: Effort | None = None) -> Derivation:
+    """Derive what can be derived. `hints` are places to look, such as draws from the prior.
+
+    The random places that it tries come from a fixed seed, so a model always gets the same result.
+    """
+    units = every_unit(model.variables)
+    whole = Part(model, model.variables, units, model.start, effort or Effort())
+    whole.effort.begin("Looking for independent groups")
+    places = whole.select(hints or repeated(model.start, 1))
+    try:
+        return _solve(whole, places, np.random.default_rng(0))
+    except OutOfEffort as stop:
+        return Derivation(whole, [Unsolved(whole, str(stop))])

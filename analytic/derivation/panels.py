@@ -29,13 +29,14 @@ COARSE_WEIGHTS = np.zeros(ORDER + 1)
 COARSE_WEIGHTS[::2] = _weights(NODES[::2])
 
 _MOST_ROUNDS = 48
+_FINEST_AT_AN_EDGE = 0.02
 _MOST_PANELS_IN_A_LINE = 2_000
 # Splitting that has not helped this many times in a row is chasing noise.
 _MOST_STALLS, _NEARLY_SMOOTH = 2, 1e-3
 # A peak is resolved once its neighbours are within this of it, in the log.
 _RESOLVED = 1.5
-# A peak this far below the highest needs resolving only roughly.
-_DEEP = 100.0
+# A peak this far below the highest is followed only if it is steep enough to reach the top.
+_DEEP = 60.0
 
 #: Given lines and places on them, return the logs of the integrands, their relative noise, and
 #: labels to keep. The first integrand is the density. Its log is NaN where its digits are lost.
@@ -147,7 +148,9 @@ def _hidden_peaks(panels: Panels, top: float) -> Array:
     line = np.repeat(panels.line, ORDER)
     before, here, after = logs[:-2], logs[1:-1], logs[2:]
     drop = here - np.minimum(before, after)
-    needed = np.maximum(_RESOLVED, (top - here - _DEEP) / 10)
+    # The totals of many lines make another line, to which their roughness must not look like peaks.
+    depth = top - here - _DEEP
+    needed = np.maximum(_RESOLVED, depth if len(panels.firsts) == 1 else (depth - 3 * _DEEP) / 10)
     needed += 4 * (noise[:-2] + noise[1:-1] + noise[2:])
     peaks = (here >= np.maximum(before, after)) & np.isfinite(drop) & (drop > needed)
     at = 1 + np.flatnonzero(peaks & (line[:-2] == line[2:]))
@@ -161,7 +164,9 @@ def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     rough = panels.errors > tolerance * np.exp(level - panels.top[panels.rank]) + panels.rounding
     # A moment that does not exist would be chased into the jump where the digits end.
     rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
-    return rough.any(axis=1)
+    # Where the digits end the edge is ragged, and what lies beyond it is counted as error anyway.
+    ragged = np.isnan(panels.logs[..., 0]).any(axis=1) & (panels.half < _FINEST_AT_AN_EDGE)
+    return rough.any(axis=1) & ~ragged
 
 
 def _only_noise(whole: Panels, halves: Panels) -> Array:

@@ -18,8 +18,8 @@ type Units = Mapping[str, Array]
 
 # Numbers in one batch of points, which bounds the memory.
 _BATCH = 2**21
-# What a call costs for each variable, however few its points.
-_CALL = 10_000
+# What a call costs for each variable, however few its points; and the least that a point costs.
+_CALL, _POINT = 10_000, 30
 
 
 def unit_shape(variable: FreeVariable) -> tuple[int, ...]:
@@ -71,7 +71,7 @@ class Part(Metered):
         effort: Effort,
     ) -> None:
         self.model, self.units, self.base, self.effort = model, units, base, effort
-        self._declared, self.cost = declared, model.cost
+        self._declared, self.cost = declared, max(model.cost, _POINT)
         self.variables = {}
         for name in units:
             variable = declared[name]

@@ -29,6 +29,8 @@ _FADING = 1e-5
 #: Nodes this far below the peak, in the log, can matter to no moment.
 DEEPEST = 300.0
 _MOST_HINTS = 4
+#: The most places at which one quadrature evaluates the density.
+MOST_EVALUATIONS = 1_500_000
 
 
 class Quadrature:
@@ -46,6 +48,7 @@ class Quadrature:
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
         self.scales = _STRETCH * np.diag(peak.root)
         self._hints = self._notable(places, heights)
+        self._evaluations = 0
         self._batches: list[Panels] = []
         self._level = np.full(1 + 2 * self.size, -np.inf)
         integrand = self._line_totals if self.size == 2 else self._alone
@@ -87,6 +90,9 @@ class Quadrature:
     def _integrands(self, free: Array, t: Array) -> tuple[Array, Array]:
         """Return the density per unit of t, and that times the size and square of each number."""
         plane, peak = self.plane, self.peak
+        self._evaluations += len(free)
+        if self._evaluations > MOST_EVALUATIONS:
+            raise Stopped(f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes")
         logs, noise = plane.log_density(free, peak.height)
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.place + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))

@@ -74,6 +74,10 @@ class Entries(ABC):
     discrete = False
 
     @property
+    def terms(self) -> int:
+        return 1
+
+    @property
     @abstractmethod
     def moments(self) -> tuple[Array, Array]:
         """Each entry's mean and variance."""
@@ -182,6 +186,10 @@ class Mixed(Entries):
         kept = np.sort(order[np.cumsum(self.weights.fine[order]) > _NEGLIGIBLE])
         fine, coarse = self.weights.fine[kept], self.weights.coarse[kept]
         return self.components.rows(kept), fine / fine.sum(), coarse / coarse.sum()
+
+    @property
+    def terms(self) -> int:
+        return len(self._heavy[1])
 
     def _average(
         self, function: Callable[[Array, Array], Array], weights: Array, x: Array, entry: Array

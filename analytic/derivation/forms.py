@@ -3,7 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from analytic.spec import Array, Frozen
+
+# A parameter is written with the fewest digits that leave it this close: a fit's own rounding.
+_CLOSE = 5e-12
+_LOCATIONS, _SPREADS = ("mean", "loc", "meanlog", "direction"), ("sd", "scale", "sdlog")
+_LISTED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,3 +33,37 @@ class ClosedForm:
     freeze: Callable[[], Frozen | None]
     power: int = 1
     joint: bool = False
+
+    def _units(self, key: str) -> Array:
+        """Return what a parameter's error is measured against, so that a right 0 is written 0."""
+        values, given = np.abs(self.parameters[key]), self.parameters
+        if self.joint and values.ndim == 2 and key != "alpha":
+            return np.sqrt(np.outer(np.diag(values), np.diag(values)))
+        if key not in _LOCATIONS:
+            return values
+        if self.joint:
+            return np.sqrt(np.diag(given["cov" if "cov" in given else "shape"]))
+        return next((given[name] for name in _SPREADS if name in given), np.ones(values.shape))
+
+    def written(self, index: tuple[int, ...] = ()) -> dict[str, str]:
+        """Return the parameters as text: of the whole variable, or of the entry or row at `index`."""
+        texts = {}
+        for key, values in self.parameters.items():
+            at = () if key == "values" else index
+            texts[key] = _text(np.asarray(values)[at], np.asarray(self._units(key))[at])
+        return texts
+
+    def text(self, name: str, index: tuple[int, ...] = ()) -> str:
+        """Return a line such as ``rate ~ gamma(shape=10, rate=3.5)``."""
+        listed = ", ".join(f"{key}={text}" for key, text in self.written(index).items())
+        return f"{name}{'^2' if self.power == 2 else ''} ~ {self.family}({listed})"
+
+
+def _text(values: Array, units: Array) -> str:
+    if values.ndim:
+        texts = [_text(*pair) for pair in zip(values[:_LISTED], units, strict=False)]
+        return f"[{', '.join(texts + ['...'] * (len(values) > _LISTED))}]"
+    value = float(values)
+    candidates = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
+    short = next((x for x in candidates if abs(x - value) <= _CLOSE * units < np.inf), value)
+    return repr(short).removesuffix(".0")

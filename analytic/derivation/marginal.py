@@ -25,6 +25,11 @@ class Marginal:
     def discrete(self) -> bool:
         return self.pieces[0][1].discrete
 
+    @property
+    def components(self) -> int:
+        """The most terms in one entry's CDF, which is what a value of it costs."""
+        return max(entries.terms for _, entries in self.pieces)
+
     @np.errstate(all="ignore")
     def _moment(self, which: int) -> Array:
         values = np.zeros(int(np.prod(self.shape)))

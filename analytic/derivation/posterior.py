@@ -1,6 +1,6 @@
 """A derivation's groups put together, in the model's own names and shapes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,6 +10,7 @@ import numpy as np
 from analytic.derivation.confirm import TOO_NOISY, confirm
 from analytic.derivation.effort import Effort
 from analytic.derivation.forms import ClosedForm
+from analytic.derivation.linear import TRIES, linear_entries
 from analytic.derivation.marginal import Marginal
 from analytic.derivation.part import Part, unit_shape
 from analytic.derivation.places import with_a_density
@@ -98,6 +99,24 @@ class Posterior:
         shapes = {n: self.model.variables[n].shape for n, g in self.homes.items() if len(g) == 1}
         forms = {name: self.homes[name][0].form(name, shape) for name, shape in shapes.items()}
         return {name: form for name, form in forms.items() if form is not None}
+
+    @np.errstate(all="ignore")
+    def entry_form(self, name: str) -> ClosedForm | None:
+        (group, *others), shape = self.homes[name], self.model.variables[name].shape
+        return None if others else group.entry_form(name, shape)
+
+    @np.errstate(all="ignore")
+    def marginal_of(self, function: Callable[[Points], Array]) -> Marginal | None:
+        """Return the marginals of a function that is linear in a Normal block, given the nodes."""
+        rng = np.random.default_rng(0)
+        elsewhere = repeated(self.derivation.whole.base, TRIES)
+        for group in self.solved:
+            elsewhere = group.part.embed(group.visit(TRIES, rng), elsewhere)
+        shape = function(elsewhere).shape[1:]
+        for group in () if self.unsolved else self.solved:
+            if entries := linear_entries(group, function, elsewhere, rng):
+                return Marginal(shape, [(np.arange(int(np.prod(shape))), entries)])
+        return None
 
     @np.errstate(all="ignore")
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:

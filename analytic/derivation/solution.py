@@ -10,15 +10,16 @@ from analytic.derivation.collapse import Collapsed, filled
 from analytic.derivation.conditionals.base import Conditional
 from analytic.derivation.confirm import FEWEST_PROBES, TOO_NOISY, confirm
 from analytic.derivation.effort import Stopped
-from analytic.derivation.entries import Components, Entries, Masses, Scalars
+from analytic.derivation.entries import Components, Entries, Masses, Mixed, Scalars
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.nodes import Nodes, integrated, single_node
 from analytic.derivation.part import Part, batches
 from analytic.derivation.plans import Plan
+from analytic.derivation.search import conditionals
 from analytic.derivation.student import find_links, student, student_form
 from analytic.derivation.sums import summed
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of, take
+from analytic.spec.density import Points, count_of, repeated, take
 
 # The work that the last check may take, and the most places that it tries in one row.
 _CHECK_EFFORT, _MOST_PROBES = 4e6, 20_000
@@ -37,6 +38,8 @@ class Solution:
     part: Part
     plan: Plan
     nodes: Nodes
+    #: The law of the one variable that was left, if it has one though the others' marginals do not.
+    last: Conditional | None = None
 
     def at_nodes(self, which: Array) -> dict[str, Array]:
         return filled(self.part, take(self.nodes.points, which), len(which))
@@ -82,7 +85,7 @@ class Solution:
         if isinstance(entries, Masses) and self.nodes.error is None:
             return entries.form(shape)
         if self.nodes.points:
-            return None
+            return self.last.form(name, shape) if self.last and name in self.last.variables else None
         points = self.at_nodes(np.zeros(1, dtype=int))
         if name in self.plan.links:
             return student_form(self.plan.levels[1], name, self.plan.links[name], points, shape)
@@ -92,6 +95,14 @@ class Solution:
                 if name in law.variables:
                     return law.form(name, shape)
         return None
+
+    def entry_form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
+        """Return the closed form of each entry on its own, whether or not they are independent."""
+        entries = self.entries[name]
+        if self.nodes.points or not isinstance(entries, Mixed):
+            return None
+        components = entries.components
+        return components.law.rows(0).form(shape) if isinstance(components, Scalars) else None
 
     def completed(self, left: Points, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Draw the collapsed variables, given values of those that were left."""
@@ -163,6 +174,18 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
         points = _confirm_level(level, points, heavy, hints, rng)
 
 
+def _law_of_the_last(plan: Plan, hints: Points, rng: np.random.Generator) -> Conditional | None:
+    left = plan.left
+    if not plan.levels or len(left.variables) != 1 or not plan.numbers:
+        return None
+    here = repeated(left.start, 1)
+    for law in conditionals(left, here, list(left.variables), rng).values():
+        found = confirm(left, [law], here, rng, 10 * FEWEST_PROBES, hints)
+        if found.holds[0] and found.noise[0] < TOO_NOISY:
+            return law
+    return None
+
+
 def carry_out(part: Part, plan: Plan, hints: Points, rng: np.random.Generator) -> Solution:
     """Return the plan's solution, or raise `Stopped`."""
     left = plan.left
@@ -176,7 +199,7 @@ def carry_out(part: Part, plan: Plan, hints: Points, rng: np.random.Generator) -
         raise Stopped("the density is undefined where it has mass")
     if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT:
         raise Stopped(f"the marginals would need more than {_MOST_KEPT:,.0f} components")
-    solution = Solution(part, plan, nodes)
+    solution = Solution(part, plan, nodes, _law_of_the_last(plan, hints, rng))
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         _confirm(solution, hints, rng)

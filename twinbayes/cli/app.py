@@ -10,6 +10,7 @@ from twinbayes.cli.commands import (
     compare,
     conjugate,
     demo,
+    derive,
     explain,
     export,
     fit,
@@ -45,6 +46,7 @@ def twinbayes(
 
 _COMMANDS: list[Callable[..., int]] = [
     demo.demo,
+    derive.derive,
     validate.validate,
     conjugate.conjugate,
     check.check,

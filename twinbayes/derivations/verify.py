@@ -11,12 +11,14 @@ from validation.result import Result, judge
 @public
 def verify(
     model: Any,
-    claims: Mapping[str, Any],
+    claims: Mapping[str, Any] | None = None,
     *,
     log_density: Callable[[Mapping[str, Any]], float] | None = None,
     **check: Unpack[CheckOptions],
 ) -> Result:
     """Say whether `claims` are the posterior of a PyMC model.
+
+    With no claim at all, derive the posterior and check PyMC's sampler against it.
 
     Parameters
     ----------
@@ -26,14 +28,14 @@ def verify(
         A SciPy distribution for the marginal posterior of each named variable.
     log_density
         The claimed joint log posterior, as a function of ``{name: value}`` for all free variables.
-        Without it, dependent variables can be checked by their draws only.
+        Without it, a dependent variable is checked against its derived marginal, or by its draws.
     **check
         ``seed``, ``draws``, ``chains``, ``sampler``, ``margin`` and ``density_only``.
 
     Returns
     -------
     Result
-        The verdict. A wrong claim's reason gives the right parameters, where its family has them.
+        The verdict. A wrong claim's reason gives the right posterior, where it can be derived.
 
     Examples
     --------
@@ -45,8 +47,12 @@ def verify(
     'agree'
     """
     from validation.statements.posterior import model_twin
+    from validation.statements.sampler import sampler_twin
 
     settings = Settings.of(check)
+    if claims is None and log_density is None:
+        return judge(sampler_twin(model, settings), settings)
+    claims = {} if claims is None else claims
     return judge(model_twin(model, claims, log_density, settings), settings)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError, unknown_name
+from twinbayes.derivations.user_files import is_model, running
 from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.suite.entries import SuiteEntry
 from twinbayes.suite.outcomes import INTERNAL_ERROR, Outcome, Wanted, outcome_of
@@ -38,30 +39,15 @@ def run(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Outcome:
 
 def _call(function: str) -> object:
     file, _, name = function.rpartition(":")
-    path = Path(file)
-    if not path.is_file():
+    if not Path(file).is_file():
         raise InputError(
             f"the function {function!r} should read FILE.py:NAME, with a file that exists"
         )
-    for package in ("analytic", "validation"):
-        spec = PathFinder.find_spec(package, [str(path.parent)])
-        if spec and spec.origin and spec.origin != sys.modules[package].__file__:
-            clash = f"{spec.origin} has the name of the package {package!r} of twinbayes"
-            raise InputError(f"{clash}; rename it")
-    sys.path.insert(0, str(path.parent))
-    try:
-        defined = runpy.run_path(file, run_name=path.stem)
-        if not callable(defined.get(name)):
-            public = (other for other in defined if not other.startswith("_"))
-            raise unknown_name(f"function in {path.name}:", name, public)
-        return defined[name]()
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == file]
-        line = f", line {lines[-1]}" if lines else ""
-        raise InputError(f"{path.name}{line}: {type(error).__name__}: {error}") from error
+    with running(Path(file)) as defined:
+        if not callable(called := defined.get(name)):
+            known = (n for n in defined if not n.startswith("_"))
+            raise unknown_name(f"function in {Path(file).name}:", name, known)
+        return called()
 
 
 def _check(entry: SuiteEntry) -> Result:
@@ -69,11 +55,13 @@ def _check(entry: SuiteEntry) -> Result:
     returned = _call(settings.pop("function"))
     if isinstance(returned, Result):
         return returned
+    if is_model(returned):
+        return verify(returned, **settings)
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
         pairs = "(model, claims), (model, claims, log_density) or (draws, claims)"
-        raise InputError(f"the function must return a result, {pairs}")
+        raise InputError(f"the function must return a result, a model, {pairs}")
     subject, claims, *joint = returned
-    if hasattr(subject, "free_RVs") or joint:
+    if is_model(subject) or joint:
         return verify(subject, claims, log_density=joint[0] if joint else None, **settings)
     for_draws = {key: settings[key] for key in settings.keys() & {"margin", "seed"}}
     return verify_draws(subject, claims, **for_draws)

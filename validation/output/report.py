@@ -17,7 +17,7 @@ _DPI = 130
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("validation.output"),
         autoescape=True,
@@ -52,7 +52,7 @@ def section(result: Record, most_parameters: int = figures.MOST_PARAMETERS, name
         predictive = _image(plots.predictive, predictives, 3.6) if predictives else None
         graph = result.graph and _image(drawing.network, result.graph, drawing.height(result.graph))
     return (
-        _templates()
+        templates()
         .get_template("section.html")
         .render(
             result=result,
@@ -70,7 +70,7 @@ def section(result: Record, most_parameters: int = figures.MOST_PARAMETERS, name
 
 def fragment(result: Record) -> str:
     """Return the summary that Jupyter shows."""
-    template = _templates().get_template("notebook.html")
+    template = templates().get_template("notebook.html")
     return template.render(result=result, overview=summary.overview(result))
 
 
@@ -83,6 +83,6 @@ def write_page(
 ) -> None:
     """Write sections made by `section`. `index` lists (name, outcome, reason) above them."""
     page = (
-        _templates().get_template("page.html").render(title=title, sections=sections, index=index)
+        templates().get_template("page.html").render(title=title, sections=sections, index=index)
     )
     write_text(page, path)

@@ -1,6 +1,6 @@
 """Claims about the posterior of the user's own model: marginals, and a joint density."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +16,7 @@ from validation.exact.claimed import LogDensity
 from validation.laws.marginals import Marginal, entry_names
 from validation.statements import kernels
 from validation.statements.by_density import Compared, Examination
+from validation.statements.by_derivation import Derivation
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
@@ -55,28 +56,41 @@ def model_twin(
         needed = target.without_idle(kernels.variables_read(log_density, target, rng))
         function = kernels.reporting_failures(log_density, target)
         kernel = Examination(needed, {}, rng).of_kernel(function)
-    examination = Examination(target.without_idle(free), free, rng)
+    busy = target.without_idle(free)
+    examination = Examination(busy, free, rng)
     if free:
         compared = examination.of_marginals()
         evidence = examination.product.finding.constant if examination.product else None
     else:
         _ = examination.base
+    derivation = Derivation(busy, settings.rng(5), settings.progress)
+    reached = {name for each in compared for name in each.density.variables}
+    dependent = {name: marginal for name, marginal in free.items() if name not in reached}
+    settled = derivation.settle(dependent)
+    compared = [derivation.answered(each) for each in (*compared, *settled.compared)]
+    derived_checks = [*settled.checks.values()]
+    # Normalised priors and likelihoods, or claims that multiply to the joint, make it proper.
+    in_doubt = kernel is not None and kernel.holds and busy.unnormalised and evidence is None
+    if dependent or in_doubt:
+        derived_checks += derivation.impropriety
     if not settings.density_only:
         # Where rounding leaves the density undecided about a marginal, the draws still can decide.
         compared = [each for each in compared if each.finding.verdict != Verdict.INCONCLUSIVE]
 
     proven = {name for each in compared if each.holds for name in each.density.variables}
+    proven |= {name for name, check in settled.checks.items() if check.verdict == Verdict.AGREE}
     by_draws = [name for name in marginals if name not in proven]
     in_kernel = kernel.density.variables if kernel else {}
     unclaimed = [name for name in target.variables if name not in {*marginals, *in_kernel}]
     comparisons = [kernel, *compared] if kernel else compared
-    refuted = any(each.finding.verdict == Verdict.DISAGREE for each in comparisons)
+    checks = [*(each.check for each in comparisons), *derived_checks]
+    refuted = any(check.verdict == Verdict.DISAGREE for check in checks)
     joint = kernel is not None or (evidence is not None and not unclaimed)
     return Twin(
         title=f"claims about {', '.join(marginals) or 'the joint density'}",
-        claims=[*_tested(marginals, proven), *_watched(target, marginals)],
+        claims=[*_tested(marginals, proven), *watched(target, marginals)],
         sampler=target.sampler(settings.sampler),
-        exact_checks=[each.check for each in comparisons],
+        exact_checks=checks,
         checks_at_draws=partial(_at_draws, [] if refuted else comparisons, target, settings),
         joint_checked=not by_draws,
         log_evidence_pymc=evidence,
@@ -111,7 +125,7 @@ def _tested(marginals: Mapping[str, Marginal], proven: set[str]) -> list[Claim]:
     return claims + [claim for m in unproven for claim in m.shape_claims(reader(m.name))]
 
 
-def _watched(target: Target, marginals: Mapping[str, Marginal]) -> list[Claim]:
+def watched(target: Target, marginals: Collection[str]) -> list[Claim]:
     """Run diagnostics on the variables without a marginal: if they mix badly, so may the rest."""
 
     def entries(name: str, draws: Draws) -> Array:

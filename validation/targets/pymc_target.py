@@ -190,6 +190,41 @@ class PyMCTarget(Target):
         names = [variable.name for variable in model.deterministics]
         return {name: tuple(shape.tolist()) for name, shape in zip(names, shapes, strict=True)}
 
+    @property
+    def unnormalised(self) -> Mapping[str, str]:
+        flat = [rv for rv in self._free if isinstance(rv.owner.op, pm.Flat | pm.HalfFlat | pm.ICAR)]
+        kinds = {rv.name: "Potential" for rv in self.model.potentials}
+        return {rv.name: "flat prior" for rv in flat} | kinds
+
+    def derived_values(self, points: Points) -> Points:
+        names = [variable.name for variable in self.model.deterministics]
+        if not names:
+            return {}
+        refused = [np.full(self.derived_shapes[name], np.nan) for name in names]
+        return dict(zip(names, self._run(self._deterministics, points, refused), strict=True))
+
+    @cached_property
+    def _deterministics(self) -> NumpyFunction:
+        with uncompiled():
+            outputs = graphs.lowered(graphs.given(self.model.deterministics, self._values()))
+        return self._batched(outputs)
+
+    def with_idle(self, points: Points, rng: np.random.Generator) -> Points:
+        idle = [rv for rv in self._free if rv.name not in points]
+        known = [rv for rv in self._free if rv.name in points]
+        if not idle:
+            return points
+        with uncompiled():
+            values = {rv: value for rv, value in self._values().items() if rv not in idle}
+            drawn = graphs.lowered(graphs.given(idle, values))
+            slots = {shared: shared.type() for shared in graphs.generators(drawn)}
+            inputs = [*(self._slots[rv] for rv in known), *slots.values()]
+            function = graphs.interpret(inputs, graphs.given(drawn, slots))
+            rows = zip(*(points[rv.name].astype(rv.dtype) for rv in known), strict=True)
+            draws = [function(*map(np.asarray, row), *rng.spawn(len(slots))) for row in rows]
+        columns = zip(idle, zip(*draws, strict=True), strict=True)
+        return {**points, **{rv.name: np.array(column, dtype=float) for rv, column in columns}}
+
     @cached_property
     def _constraining(self) -> NumpyFunction:
         model = self.model

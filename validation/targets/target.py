@@ -20,6 +20,19 @@ class Target(Density):
         """The shape of each named function of the variables, such as a Deterministic."""
         return {}
 
+    @property
+    def unnormalised(self) -> Mapping[str, str]:
+        """The terms that may not integrate to 1, by name: each a "flat prior" or a "Potential"."""
+        return {}
+
+    def derived_values(self, points: Points) -> Points:
+        """Return the named functions' values at points that give every variable."""
+        return {}
+
+    def with_idle(self, points: Points, rng: np.random.Generator) -> Points:
+        """Add draws of the variables that `without_idle` left out, given those in `points`."""
+        return points
+
     @abstractmethod
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
         """Return about `count` points that owe nothing to a claim: from the start and the prior."""

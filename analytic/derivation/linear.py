@@ -1,0 +1,53 @@
+"""A function that is linear in a Normal block is Normal too, as a non-centred effect is."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from analytic.derivation.entries import Entries, Scalars
+from analytic.derivation.part import batches
+from analytic.derivation.scalar_families import Normal
+from analytic.derivation.search import is_normal
+from analytic.derivation.solution import Solution
+from analytic.spec import Array
+from analytic.spec.density import Points, count_of
+
+#: How many points the function is tried at.
+TRIES = 32
+# In standard deviations of the function. Any real curvature is far larger.
+_LINEAR = 1e-8
+# Evaluations of the function, times the numbers in each.
+_MOST_WORK = 1e8
+
+
+def linear_entries(
+    group: Solution, function: Callable[[Points], Array], elsewhere: Points, rng: np.random.Generator
+) -> Entries | None:
+    """`elsewhere` has `TRIES` points of the whole model, to show a dependence on anything else."""
+    levels, part = group.plan.levels, group.part
+    if len(levels) != 1 or len(levels[0].blocks) != 1 or not is_normal(levels[0].blocks[0]):
+        return None
+    size = levels[0].blocks[0].scores
+    if (len(group.nodes) + TRIES) * size * part.cost > _MOST_WORK:
+        return None
+
+    def values(points: Points, into: Points | None = None) -> Array:
+        return function(part.embed(points, into)).reshape(count_of(points), -1)
+
+    def line(nodes: Array) -> tuple[Array, Array]:
+        """Return the function's mean, and its slope in each of the block's Normal scores."""
+        (law,), centred = levels[0].given(group.at_nodes(nodes))
+        steps = np.vstack([np.zeros(size), np.eye(size)])[:, None] + np.zeros((len(nodes), 1))
+        mean, *moved = (values(centred | law.at(step)) for step in steps)
+        return mean, np.stack(moved, axis=-1) - mean[..., None]
+
+    nodes, scores = group.nodes.weights.spread_over(TRIES), rng.normal(0, 3, (TRIES, size))
+    (law,), centred = levels[0].given(group.at_nodes(nodes))
+    mean, slopes = line(nodes)
+    misfit = values(centred | law.at(scores), elsewhere) - mean - (slopes @ scores[..., None])[..., 0]
+    if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)):
+        return None
+    every = np.arange(len(group.nodes))
+    lines = (line(every[rows]) for rows in batches(len(every), group.footprint + slopes[0].size))
+    parts = [Scalars(Normal((mean, np.linalg.norm(slopes, axis=-1)))) for mean, slopes in lines]
+    return Scalars.joined(parts).mixed(group.nodes.weights)

@@ -1,0 +1,39 @@
+"""The ``derive`` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from twinbayes.cli.console import progress_bar
+from twinbayes.cli.flags.paths import JsonFile, require_outputs
+
+
+def derive(
+    model: Annotated[
+        str,
+        Argument(metavar="MODEL", help="FILE.py, or FILE.py:NAME of a model or a function for one."),
+    ],
+    *,
+    json: JsonFile = None,
+    report: Annotated[Path | None, Option(metavar="F.html", help="Write an HTML report.")] = None,
+) -> int:
+    """Work out the exact posterior of a PyMC model.
+
+    It exits with 3 if the result is partial, and with 2 if the posterior is improper.
+    """
+    from twinbayes.derivations import derive as deriving
+    from twinbayes.derivations.user_files import load_model, split_reference
+
+    path, name = split_reference(model)
+    require_outputs([json, report], [path])
+    with progress_bar() as progress:
+        exact = deriving.derive(load_model(path, name), progress=progress)
+        progress("Writing", None)
+        if json:
+            exact.write_json(json)
+        if report:
+            exact.write_report(report)
+        text = str(exact)
+    print(text)
+    return 3 if exact.method == "partial" else 0

@@ -1,0 +1,178 @@
+"""The exact posterior of a user's model, worked out from its density."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analytic.derivation.marginal import Marginal
+from analytic.spec import Array, Frozen, InputError, require_known
+from analytic.spec.limits import STORED_DRAWS
+from twinbayes._public import public
+from validation.core.files import Destination
+from validation.core.settings import Progress, Settings, silent
+from validation.exact.derived import Derived, listed
+from validation.output import as_json, derivation
+from validation.targets.recognising import as_target
+
+
+class ExactPosterior:
+    """What `derive` found. Print it, or show it in Jupyter, to read the formulas."""
+
+    def __init__(self, derived: Derived) -> None:
+        self._derived = derived
+
+    @property
+    def method(self) -> Literal["exact", "quadrature", "partial"]:
+        """``exact`` means closed forms and finite sums only."""
+        return self._derived.method
+
+    @cached_property
+    def marginals(self) -> dict[str, Marginal]:
+        """For each solved variable, ``mean()``, ``std()``, ``cdf(x)``, ``pdf(x)`` and ``ppf(q)``.
+
+        They go entry by entry, in the variable's shape. A Deterministic is here if it is linear in
+        Normal variables, as a non-centred effect is.
+        """
+        return self._derived.marginals | self._derived.linear_marginals
+
+    @cached_property
+    def closed_forms(self) -> dict[str, Frozen]:
+        """A SciPy distribution for each variable whose marginal posterior has one.
+
+        A table of Dirichlet rows gets a list of them.
+        """
+        frozen = {name: form.freeze() for name, form in self._derived.forms.items()}
+        return {name: law for name, law in frozen.items() if law is not None}
+
+    @property
+    def log_evidence(self) -> float | None:
+        """The log integral of the density as written, or None if the result is partial."""
+        return self._derived.core.log_evidence
+
+    @property
+    def error(self) -> float | None:
+        """A cautious estimate of the quadrature's relative error, or None if there was none."""
+        return self._derived.error
+
+    @property
+    def stopped(self) -> list[str]:
+        """For a partial result, each group that is not solved, and why."""
+        return self._derived.obstacles
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know, such as that the log evidence rests on a flat prior."""
+        return self._derived.notes
+
+    @public
+    def conditional(self, name: str, given: Mapping[str, ArrayLike]) -> Frozen:
+        """Return the distribution of one variable, given a value for each of the others.
+
+        This works for a partial result too. Variables that nothing depends on may be left out.
+        """
+        derived = self._derived
+        require_known("variable", [name], derived.target.variables)
+        if not isinstance(given, Mapping):
+            raise InputError("given must be a dict from the other variables' names to their values")
+        require_known("variable", given, {*derived.target.variables, *derived.target.derived_shapes})
+        posterior = derived.core
+        idle = derived.target.variables.keys() - posterior.model.variables.keys()
+        if derived.with_idle and not idle.isdisjoint({name, *given}):
+            posterior = derived.with_idle
+        variables = posterior.model.variables
+        others = {other: variable for other, variable in variables.items() if other != name}
+        if missing := [other for other in others if other not in given]:
+            raise InputError(f"the conditional of {name!r} needs a value for {listed(missing)}")
+        values = {other: _value(other, given[other], v.shape) for other, v in others.items()}
+        form = posterior.conditional(name, values) if name in variables else None
+        law = form and form.freeze()
+        if law is None:
+            raise InputError(f"given these values, {name!r} has no distribution of a known family")
+        return law
+
+    @public
+    def sample(self, draws: int = 4000, seed: int = Settings.seed) -> dict[str, Array]:
+        """Return independent draws of each variable and Deterministic, on a first axis.
+
+        For a partial result, they are of the solved variables only.
+        """
+        if not isinstance(draws, Integral) or draws < 1:
+            raise InputError("draws must be a whole number of 1 or more")
+        derived = self._derived
+        if not derived.core.homes:
+            raise InputError(f"no variable was solved, so there is nothing to draw. {self.stopped[0]}")
+        sizes = [variable.size for variable in derived.target.variables.values()]
+        STORED_DRAWS.enforce(draws * sum(sizes), "sample")
+        return derived.draw(draws, Settings(seed=seed).rng())
+
+    def write_json(self, path: Destination) -> None:
+        """Write the method, the evidence, and each variable's parameters, mean and sd."""
+        as_json.write(derivation.document(self._derived), path)
+
+    def write_report(self, path: Destination) -> None:
+        """Write one HTML file that needs no network."""
+        from validation.output.report import write_page
+
+        write_page(f"{self.method} posterior", [self._repr_html_()], path)
+
+    def __repr__(self) -> str:
+        return derivation.text(self._derived)
+
+    def _repr_html_(self) -> str:
+        return derivation.html(self._derived)
+
+    def _repr_latex_(self) -> str:
+        return derivation.latex(self._derived)
+
+
+def _value(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Array:
+    try:
+        value = np.broadcast_to(np.asarray(given, dtype=float), shape)
+    except (TypeError, ValueError):
+        raise InputError(f"the value of {name!r} must be numbers of shape {shape}") from None
+    if not np.isfinite(value).all():
+        raise InputError(f"the value of {name!r} must be finite")
+    return value
+
+
+@public
+def derive(model: Any, *, progress: Progress | None = None) -> ExactPosterior:
+    """Work out the posterior of a PyMC model from its density, however the model is written.
+
+    Parameters
+    ----------
+    model
+        A ``pymc.Model`` with its data.
+    progress
+        Called with the current stage, and None for the fraction done.
+
+    Returns
+    -------
+    ExactPosterior
+        Closed forms where they exist, quadrature of up to two numbers in each independent group,
+        and otherwise a partial result that says what stopped it.
+
+    Raises
+    ------
+    InputError
+        If the posterior is improper.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     calls = pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+    >>> exact = derive(model)
+    >>> print(exact)
+    EXACT: closed forms and finite sums
+    <BLANKLINE>
+      rate ~ gamma(shape=10, rate=3.5)
+    ...
+    >>> round(exact.log_evidence, 6)
+    -7.691348
+    """
+    return ExactPosterior(Derived.of(as_target(model), progress or silent))

@@ -1,0 +1,164 @@
+"""The derived posterior of a target, and how each variable was solved."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic.derivation.effort import FULL_EFFORT, Effort
+from analytic.derivation.forms import ClosedForm
+from analytic.derivation.marginal import Marginal
+from analytic.derivation.posterior import Method, Posterior
+from analytic.derivation.solution import Solution
+from analytic.spec import Array, InputError
+from analytic.spec.density import Points
+from validation.core.settings import Progress, silent
+from validation.targets.target import Target
+
+#: For a derivation that nobody asked for: at most some ten seconds of a PyMC model's density.
+BOUNDED_EFFORT = 4e8
+_HINTS = 64
+
+
+def posterior_of(target: Target, most: float, progress: Progress = silent) -> Posterior:
+    hints = target.scatter(_HINTS, np.random.default_rng(0))
+    return Posterior.of(target, hints, Effort(most, progress))
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """`core` leaves out the variables that nothing depends on, which would only hide closed forms.
+
+    `with_idle` has them too, if that could be derived.
+    """
+
+    target: Target
+    core: Posterior
+    with_idle: Posterior | None = None
+
+    @classmethod
+    def of(cls, target: Target, progress: Progress = silent) -> "Derived":
+        busy = target.without_idle(())
+        core = posterior_of(busy, FULL_EFFORT, progress)
+        if busy is target:
+            return cls(target, core)
+        try:
+            return cls(target, core, posterior_of(target, BOUNDED_EFFORT, progress))
+        except InputError:
+            # Idle variables integrate to 1, so a tail of theirs can only have looked endless.
+            return cls(target, core)
+
+    @cached_property
+    def sources(self) -> Mapping[str, Posterior]:
+        """The posterior that each solved variable is taken from, in the model's order."""
+        idle = self.with_idle.homes.keys() - self.core.model.variables.keys() if self.with_idle else ()
+        found = dict.fromkeys(idle, self.with_idle or self.core) | dict.fromkeys(self.core.homes, self.core)
+        return {name: found[name] for name in self.target.variables if name in found}
+
+    @cached_property
+    def _groups(self) -> set[Solution]:
+        return {group for name, source in self.sources.items() for group in source.homes[name]}
+
+    @property
+    def error(self) -> float | None:
+        errors = sorted(group.nodes.error for group in self._groups if group.nodes.error is not None)
+        return sum(errors) if errors else None
+
+    @property
+    def method(self) -> Method:
+        if self.core.unsolved:
+            return "partial"
+        return "exact" if self.error is None else "quadrature"
+
+    @property
+    def marginals(self) -> dict[str, Marginal]:
+        return {name: source.marginals[name] for name, source in self.sources.items()}
+
+    @property
+    def forms(self) -> dict[str, ClosedForm]:
+        return {name: s.forms[name] for name, s in self.sources.items() if name in s.forms}
+
+    @cached_property
+    def linear_marginals(self) -> dict[str, Marginal]:
+        """Of the named functions that are linear in Normal variables, such as non-centred effects."""
+        if self.core.model is not self.target or self.core.unsolved:
+            return {}
+        found = {
+            name: self.core.marginal_of(lambda at, name=name: self.target.derived_values(at)[name])  # type: ignore[misc]
+            for name in self.target.derived_shapes
+        }
+        return {name: marginal for name, marginal in found.items() if marginal is not None}
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        points: Points = self.core.draw(count, rng)
+        if not self.core.unsolved:
+            points = self.target.with_idle(points, rng)
+            points = {**points, **self.target.derived_values(points)}
+        whole = {name for name, variable in self.target.variables.items() if variable.whole}
+        return {n: np.array(values, dtype=int if n in whole else None) for n, values in points.items()}
+
+    def how(self, name: str) -> str:
+        """Say in a few words how a variable was solved, or what is known of it."""
+        if name in self.sources:
+            return "; ".join(dict.fromkeys(_how(g, name) for g in self.sources[name].homes[name]))
+        if name in self.linear_marginals:
+            return "linear in normal variables"
+        if name not in self.core.model.variables:
+            return "nothing depends on it, so it integrates to 1; it is only simulated"
+        for group in self.core.unsolved:
+            if name in group.conditionals:
+                return f"not solved; {_family(group.conditionals[name].family)} given the others"
+        return "not solved"
+
+    @property
+    def obstacles(self) -> list[str]:
+        """What stopped each group that is not solved."""
+        reasons = (f"{listed(g.part.variables)}: {g.reason}" for g in self.core.unsolved)
+        return list(dict.fromkeys(reasons))
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"the density is zero or undefined where {wall.name}"
+            f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "
+            f"{'above' if wall.sign > 0 else 'below'} {wall.at:.10g}, so that was taken as a bound"
+            for wall in self.core.derivation.walls
+        ]
+        terms = self.target.unnormalised
+        if terms and not self.core.unsolved:
+            kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
+            causes = " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
+            notes.append(
+                f"the model has {causes}, so unless its prior still integrates to 1, "
+                "the log evidence is no evidence for a Bayes factor"
+            )
+        return notes
+
+
+def listed(names: Collection[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join([*names][:most]) + more
+
+
+def _family(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _how(group: Solution, name: str) -> str:
+    left = group.plan.left.variables
+    if name in left:
+        return "by a sum over its values" if left[name].whole else "by quadrature"
+    family = _family(group.blocks[name].family)
+    if name in group.plan.links:
+        scales = [n for block in group.plan.levels[1].blocks for n in block.variables]
+        how = f"normal given {listed(scales)}, and so t"
+    elif len(group.plan.levels) == 2 and name not in group.plan.levels[0].variables:
+        how = family
+    elif len(group.plan.levels) == 2:
+        how = f"{family} once {listed(group.plan.links)} is integrated out"
+    else:
+        how = family
+    if left:
+        return f"{how} given {listed(left)}, then averaged"
+    return "conjugate" if how == family else how

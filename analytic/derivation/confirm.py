@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.derivation.conditionals.base import Conditional
+from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional
 from analytic.derivation.part import Metered, batches, noise_of
 from analytic.numerics.tolerances import COARSE, rounding
 from analytic.spec import Array
@@ -19,8 +19,6 @@ FEWEST_PROBES = 24
 _FARTHEST, _MOST_IN_THE_MASS = 7.0, 1_000
 # Well beyond the mass, a near miss is plain. Still further, another mode would show.
 _WIDE, _REMOTE = 8.0, 60.0
-# A kernel is called improper only if it holds this far out.
-_DIVERGENT_REACH = 25.0
 # Triples of points this close show the rounding, since a smooth misfit barely bends between them.
 _TRIPLES, _CLOSE = 3, 1e-3
 # The fitted parameters carry rounding too, which grows with the distance from the middle.
@@ -109,7 +107,7 @@ def _probes(
         bulk = rng.normal(size=(_TRIPLES, len(law), law.scores))
         triples = [z + step * _CLOSE for z in bulk for step in (-1, 0, 1)]
         scores = np.concatenate([triples, _spread(rng, mass, law, _FARTHEST)])
-        reach = _DIVERGENT_REACH if divergent else _REMOTE
+        reach = DIVERGENT_REACH if divergent else _REMOTE
         steps = np.concatenate([_spread(rng, wide, law, _WIDE), _spread(rng, remote, law, reach)])
         centre = {name: values[None] for name, values in law.centre().items()}
         probes |= joined(centre, _places(law, scores, not divergent), _places(law, steps, False))

@@ -8,6 +8,8 @@ from analytic.spec import InputError
 #: About a minute or two of a PyMC model's density.
 FULL_EFFORT = 4e9
 
+FLAT = "the density is flat along a line"
+
 type Progress = Callable[[str, float | None], None]
 
 

@@ -25,7 +25,7 @@ def _mixed(points: Points, others: Points, units: Units) -> dict[str, Array]:
 
 def _differ(points: Points, others: Points, units: Units) -> Array:
     unequal = [(points[n][:, which] != others[n][:, which]) for n, which in units.items()]
-    return np.any([flags.reshape(len(flags), -1).all(axis=1) for flags in unequal], axis=0)
+    return np.any([flags.reshape(len(flags), -1).any(axis=1) for flags in unequal], axis=0)
 
 
 def touching(density: Metered, moved: Units, pieces: Sequence[Units], around: Points) -> Array:

@@ -81,6 +81,8 @@ def _other_states(variable: FreeVariable, x: Array, count: int, rng: np.random.G
     low, high = np.where(few, variable.low, low), np.where(few, variable.high, high)
     states = (high - low + 1).astype(int)
     strides = rng.integers(1, np.maximum(states, 2), (count, *x.shape))
+    # If every bit flipped each time, there would be only two patterns, perhaps with the same total.
+    strides[2:, 1:] *= rng.integers(2, size=strides[2:, 1:].shape)
     return low + (rng.integers(states) + np.cumsum(strides, axis=0)) % states
 
 

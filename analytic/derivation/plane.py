@@ -22,6 +22,8 @@ _LOG_RANGE, _REAL_RANGE = 300.0, 1e60
 LOG_RIM, REAL_RIM = 100.0, 1e40
 _LADDER = 2.0 ** np.arange(-6, 10)
 _MOST_ZOOMS, _MOST_SWEEPS = 40, 12
+# A ridge that is level for this many widths is level for as far as floating point can follow it.
+_ENDLESS = 1e20
 
 
 class Plane:
@@ -120,6 +122,8 @@ class Peak:
     place: Array
     root: Array
     height: float
+    #: Whether the density stays level along a line, all the way to the rim.
+    flat: bool = False
 
 
 def line_search(height: Height, place: Array, direction: Array) -> tuple[Array, float]:
@@ -182,9 +186,10 @@ def climb(plane: Plane, place: Array) -> Peak:
             break
     upper = np.linalg.qr(basis.T, mode="r")
     root = upper.T * np.sign(np.diag(upper))
+    flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())
     # A plateau has no width, and on a log scale the features are about 1 wide.
     widest = np.where(plane.real, 1e20, 3.0)
     if len(place) == 2:
         root[1, 0] *= min(1, widest[0] / root[0, 0])
     np.fill_diagonal(root, np.minimum(np.diag(root), widest))
-    return Peak(place, root, top)
+    return Peak(place, root, top, flat)

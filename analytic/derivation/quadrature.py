@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from analytic.derivation.effort import Stopped, improper
+from analytic.derivation.effort import FLAT, Stopped, improper
 from analytic.derivation.panels import COARSE_WEIGHTS, WEIGHTS, Panels, integrate, log_weights
 from analytic.derivation.plane import Plane, climb
 from analytic.derivation.tails import fails_to_fall
@@ -46,6 +46,8 @@ class Quadrature:
         self.peak = peak = climb(plane, places[0 if np.isfinite(heights[0]) else heights.argmax()])
         if not np.isfinite(peak.height):
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
+        if peak.flat:
+            raise improper(self.names, FLAT)
         self.scales = _STRETCH * np.diag(peak.root)
         self._hints = self._notable(places, heights)
         self._evaluations = 0

@@ -12,7 +12,7 @@ from analytic.derivation.conditionals.normal import NormalBlock
 from analytic.derivation.conditionals.table import Table
 from analytic.derivation.conditionals.wishart import Wishart
 from analytic.derivation.confirm import confirm
-from analytic.derivation.effort import improper
+from analytic.derivation.effort import FLAT, improper
 from analytic.derivation.part import Metered
 from analytic.derivation.scalar_families import ON_AN_INTERVAL, Normal, VonMises
 from analytic.numerics.tolerances import rounding
@@ -88,6 +88,18 @@ def _ways(guess: Conditional) -> Iterator[Conditional]:
         yield replace(guess, by_gradient=False)
 
 
+def _holds(density: Metered, laws: Conditional, points: Points, rng: np.random.Generator) -> Array:
+    """Say for each row whether it is the density's law, or its kernel if it has no integral."""
+    holds = np.zeros(len(laws), dtype=bool)
+    for rows in map(np.flatnonzero, (laws.divergent, laws.proper)):
+        some, at = laws.rows(rows), take(points, rows)
+        if isinstance(some, NormalBlock) and some.flat.any():
+            holds[rows] = some.level_along_ridge(density, at)
+        elif len(rows):
+            holds[rows] = confirm(density, [some], at, rng).holds
+    return holds
+
+
 def established(
     density: Metered, guess: Conditional, bases: Points, rng: np.random.Generator
 ) -> Conditional | None:
@@ -95,18 +107,14 @@ def established(
     first = take(bases, slice(1))
     for way in _ways(guess):
         law = way.given(density, first)
-        if not (law.proper | law.divergent)[0] or not confirm(density, [law], first, rng).holds[0]:
+        if not _holds(density, law, first, rng)[0]:
             continue
         laws = law.given(density, bases)
-        usable = laws.proper | laws.divergent
-        for rows in map(np.flatnonzero, (laws.divergent, laws.proper)):
-            if len(rows):
-                usable[rows] = confirm(density, [laws.rows(rows)], take(bases, rows), rng).holds
-        if np.any(usable & laws.divergent):
+        holds = _holds(density, laws, bases, rng)
+        if np.any(holds & laws.divergent):
             sign = f"its {law.family.replace('_', ' ')} kernel has a parameter out of range"
-            flat = "the density is flat along a line"
-            raise improper(", ".join(law.variables), flat if isinstance(law, NormalBlock) else sign)
-        if usable.all() and law.proper[0]:
+            raise improper(", ".join(law.variables), FLAT if isinstance(law, NormalBlock) else sign)
+        if holds.all() and law.proper[0]:
             return law
     return None
 

@@ -23,6 +23,8 @@ MOST_SPLIT = 400
 # How many points a family, or independence, is first tried at; and how many in the end.
 _BASES, _VISITS = 5, 48
 _MOST_ATTEMPTS = 4
+# A point this far below the lowest that was visited, in the log, is still compared strictly.
+_STILL_MASS = 5.0
 # The work spent on looking far afield for mass that independent groups would miss.
 _LOOKOUT_EFFORT, _MOST_LOOKOUTS = 4e6, 20_000
 
@@ -121,15 +123,18 @@ class _Solver:
         parts = [group.part.log_density_and_size(group.part.select(points)) for group in groups]
         logs, sizes = np.sum(parts, axis=0)
         tolerance = rounding(size + sizes + sizes[-1], part.epsilon)
-        visited = np.arange(count_of(points)) < _VISITS
-        # Far out a model may have lost its digits, so only mass that the groups lack counts there.
         surplus = (total - total[-1]) - (logs - logs[-1])
-        plain = surplus > tolerance + 1 + 1e-3 * np.abs(logs - logs[-1])
-        off = np.where(visited, np.abs(surplus) > tolerance, plain) & np.isfinite(surplus)
-        if np.any(off & ~visited):
-            highest = np.argsort(-np.where(off, total, -np.inf))[:4]
+        # Far out a model may have lost its digits, so only mass that the groups lack counts there.
+        heights = np.fmax(total - total[-1], logs - logs[-1])
+        has_mass = heights >= heights[: count_of(visits)].min() - _STILL_MASS
+        plain = np.isfinite(surplus) & (surplus > tolerance + 1 + 1e-3 * np.abs(logs - logs[-1]))
+        differs = np.isfinite(total) != np.isfinite(logs)
+        differs |= np.isfinite(surplus) & (np.abs(surplus) > tolerance)
+        off = plain | (has_mass & differs)
+        if off.any():
+            highest = np.argsort(-np.where(off & np.isfinite(total), total, -np.inf))[:4]
             self.hints = joined(take(points, highest), self.hints)
-        return not np.any(off | (visited & (np.isfinite(total) != np.isfinite(logs))))
+        return not off.any()
 
     def groups(self) -> list[Group]:
         whole = self.whole

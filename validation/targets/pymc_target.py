@@ -36,6 +36,7 @@ _REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 _WIDEST_SCATTER = 3.0
 _SHIFTS = (2, -2, 6, -6, 25, -25)
 _MOST_PRIOR_DRAWS = 32
+_FLAT = pm.Flat | pm.HalfFlat | pm.ICAR
 
 
 class PyMCTarget(Target):
@@ -192,9 +193,12 @@ class PyMCTarget(Target):
 
     @property
     def unnormalised(self) -> Mapping[str, str]:
-        flat = [rv for rv in self._free if isinstance(rv.owner.op, pm.Flat | pm.HalfFlat | pm.ICAR)]
-        kinds = {rv.name: "Potential" for rv in self.model.potentials}
-        return {rv.name: "flat prior" for rv in flat} | kinds
+        kinds = {
+            rv.name: "flat prior" if isinstance(rv.owner.op, _FLAT) else "custom prior or transform"
+            for rv in self._free
+            if not self._normalised(rv)
+        }
+        return kinds | {potential.name: "Potential" for potential in self.model.potentials}
 
     def derived_values(self, points: Points) -> Points:
         names = [variable.name for variable in self.model.deterministics]
@@ -286,7 +290,7 @@ class PyMCTarget(Target):
         """Whether the variable's own density is known to integrate to 1, given valid parameters."""
         op = rv.owner.op
         library = type(op).__module__.startswith(("pymc.distributions.", "pytensor.tensor.random."))
-        improper = isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) or "Custom" in type(op).__name__
+        improper = isinstance(op, _FLAT) or "Custom" in type(op).__name__
         return library and not improper and has_usual_transform(self.model, rv)
 
 

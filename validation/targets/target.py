@@ -22,7 +22,7 @@ class Target(Density):
 
     @property
     def unnormalised(self) -> Mapping[str, str]:
-        """The terms that may not integrate to 1, by name: each a "flat prior" or a "Potential"."""
+        """The terms that may not integrate to 1, by name, each with its kind: a "flat prior"."""
         return {}
 
     def derived_values(self, points: Points) -> Points:

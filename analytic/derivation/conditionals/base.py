@@ -13,6 +13,8 @@ from analytic.derivation.part import Metered, free_numbers
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 
+#: A kernel is called improper only if it holds for steps of `away` up to this.
+DIVERGENT_REACH = 25.0
 # Enough to come from a scale of 1 to one of 1e20, and then to settle.
 _MOST_PASSES = 7
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from analytic.derivation.conditionals.base import Conditional, each_row, gradients
+from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional, each_row, gradients
 from analytic.derivation.entries import Components, Scalars
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
@@ -152,7 +152,9 @@ class Entrywise(Conditional):
     def away(self, steps: Array) -> dict[str, Array]:
         middle, _ = self._fitting_place()
         if self.kind is not Normal:
-            return self._inside(middle + steps)
+            # A kernel is improper only if it holds along the whole line, not just where it was fitted.
+            everywhere = steps * self.kind.reach / DIVERGENT_REACH
+            return self._inside(np.where(self.law.in_range, middle + steps, everywhere))
         low, high = self._ends
         margin = np.minimum(self.second, (high - low) / 4)
         middle = np.clip(self.first, low + margin / 8, high - margin / 8)

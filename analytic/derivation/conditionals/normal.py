@@ -19,6 +19,8 @@ from analytic.spec.density import FreeVariable, Point, Points, take
 _FAINTEST = 1e-13
 # A law that is this many times longer than it is wide cannot be told from a flat ridge.
 _LONGEST = 1e12
+# Distances along a ridge, in widths, and how little the log density may change over them.
+_ALONG_RIDGE, _LEVEL = np.array([0, 1, -1, 1e3, -1e3, 1e6, -1e6]), 1e-5
 # A fit loses few digits if its steps were within this factor of the right length.
 _NEAR_ENOUGH = 30.0
 
@@ -176,11 +178,19 @@ class NormalBlock(Conditional):
         return self._split(self.mean + (self.root @ scores[..., None])[..., 0])
 
     def away(self, steps: Array) -> dict[str, Array]:
-        """Along the variables' own axes, since a flat ridge has no length to go by."""
-        widths = 1 / np.linalg.norm(self.inverse, axis=1)
-        # A variable that the density ignores has a width that grew with every fit.
-        widths = np.where(self.flat[:, None], np.minimum(widths, 1e3), widths)
-        return self._split(self.mean + widths * np.sinh(steps))
+        """Along the variables' own axes, by each one's sd given the others."""
+        return self._split(self.mean + np.sinh(steps) / np.linalg.norm(self.inverse, axis=1))
+
+    def level_along_ridge(self, density: Metered, points: Points) -> Array:
+        """Say for each row whether the density really is the same all along its longest axis."""
+        widths = np.minimum(1 / np.linalg.norm(self.inverse, axis=1), 1)
+        lengths = np.linalg.norm(self.root / widths[..., None], axis=1)
+        rows, longest = np.arange(len(self)), lengths.argmax(axis=1)
+        ridge = self.root[rows, :, longest] / lengths[rows, longest, None]
+        places = self._joined(points) + _ALONG_RIDGE[:, None, None] * ridge
+        tried = take(points, np.tile(rows, len(places))) | self._split(np.concatenate(places))
+        logs, sizes = np.reshape(density.log_density_and_size(tried), (2, len(places), -1))
+        return np.ptp(logs, axis=0) <= _LEVEL * (1 + sizes[0])
 
     def covariance(self, name: str) -> Array:
         root = self.root[:, self._span(name)]

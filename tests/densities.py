@@ -30,7 +30,9 @@ def start_of(variable):
     low, high = variable.bounds
     with np.errstate(invalid="ignore"):
         both = np.isfinite(low) & np.isfinite(high)
-        x = np.select([both, np.isfinite(low), np.isfinite(high)], [(low + high) / 2, low + 1, high - 1])
+        x = np.select(
+            [both, np.isfinite(low), np.isfinite(high)], [(low + high) / 2, low + 1, high - 1]
+        )
     return variable.rounded(x)
 
 

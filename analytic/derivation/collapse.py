@@ -22,8 +22,9 @@ class Collapsed(Metered):
         gone = {name for block in blocks for name in block.variables}
         self.variables = {n: v for n, v in density.variables.items() if n not in gone}
         self.start = density.start
-        # At the least, each block takes two points to fit, and the ratio takes one.
-        self.cost = density.cost * (1 + 2 * len(blocks))
+        # At the least, a fit takes two gradients, and the ratio takes one point.
+        fits = sum(2 if block.by_gradient else block.tries for block in blocks)
+        self.cost = density.cost * (1 + fits)
         self.footprint = density.width + sum(block.footprint for block in blocks)
 
     @property

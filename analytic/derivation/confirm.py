@@ -19,6 +19,8 @@ FEWEST_PROBES = 24
 _FARTHEST, _MOST_IN_THE_MASS = 7.0, 1_000
 # Well beyond the mass, a near miss is plain. Still further, another mode would show.
 _WIDE, _REMOTE = 8.0, 60.0
+# A density may underflow this far below its middle, in the log.
+_UNDERFLOW = 600.0
 # Triples of points this close show the rounding, since a smooth misfit barely bends between them.
 _TRIPLES, _CLOSE = 3, 1e-3
 # The fitted parameters carry rounding too, which grows with the distance from the middle.
@@ -60,7 +62,9 @@ def _tiled(law: Conditional, times: int) -> Conditional:
     return law.rows(np.tile(np.arange(len(law)), times)) if times > 1 else law
 
 
-def _measure(density: Metered, laws: Sequence[Conditional], points: Points, probes: Points) -> _Gaps:
+def _measure(
+    density: Metered, laws: Sequence[Conditional], points: Points, probes: Points
+) -> _Gaps:
     """`probes` has values for the laws' variables, behind the axes probe and row."""
     results = []
     rows, footprint = count_of(points), density.width + sum(law.footprint for law in laws)
@@ -149,7 +153,10 @@ def confirm(
     matches &= impossible | np.isfinite(found.model)
     if not divergent:
         underflows = ~np.isfinite(found.model) | (impossible & ~np.isfinite(tolerance))
-        matches |= (kinds == "wide") & underflows & (found.model != np.inf)
+        # Just before a term underflows, it has few digits left.
+        fading = (drop > _UNDERFLOW) & (np.abs(excess) < 1e-3 * drop)
+        fading &= ((kinds == "wide") & underflows).any(axis=0)
+        matches |= (kinds == "wide") & (fading | (underflows & (found.model != np.inf)))
         exceeds = (excess > tolerance + 1 + 1e-3 * drop) & np.isfinite(found.model)
         matches |= (kinds == "remote") & ~exceeds
     return Confirmation(matches.all(axis=0), noise)

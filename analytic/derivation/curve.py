@@ -124,7 +124,9 @@ class Draws:
 
     def _middle(self, first: Array) -> Array:
         found = self.quadrature
-        return np.interp(first, found.first, self._ridge) if self._slanted else found.centre_of(first)
+        return (
+            np.interp(first, found.first, self._ridge) if self._slanted else found.centre_of(first)
+        )
 
     def _propose(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return points, and the ratio of the density to the staircase at each."""

@@ -21,7 +21,10 @@ _MOST_WORK = 1e8
 
 
 def linear_entries(
-    group: Solution, function: Callable[[Points], Array], elsewhere: Points, rng: np.random.Generator
+    group: Solution,
+    function: Callable[[Points], Array],
+    elsewhere: Points,
+    rng: np.random.Generator,
 ) -> Entries | None:
     """`elsewhere` has `TRIES` points of the whole model, to show a dependence on anything else."""
     levels, part = group.plan.levels, group.part
@@ -44,7 +47,9 @@ def linear_entries(
     nodes, scores = group.nodes.weights.spread_over(TRIES), rng.normal(0, 3, (TRIES, size))
     (law,), centred = levels[0].given(group.at_nodes(nodes))
     mean, slopes = line(nodes)
-    misfit = values(centred | law.at(scores), elsewhere) - mean - (slopes @ scores[..., None])[..., 0]
+    misfit = (
+        values(centred | law.at(scores), elsewhere) - mean - (slopes @ scores[..., None])[..., 0]
+    )
     if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)):
         return None
     every = np.arange(len(group.nodes))

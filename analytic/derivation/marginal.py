@@ -47,7 +47,9 @@ class Marginal:
         return np.sqrt(self.var())
 
     @np.errstate(all="ignore")
-    def _each(self, method: Callable[[Entries], Callable[[Array, Array], Array]], at: ArrayLike) -> Array:
+    def _each(
+        self, method: Callable[[Entries], Callable[[Array, Array], Array]], at: ArrayLike
+    ) -> Array:
         index = np.arange(int(np.prod(self.shape))).reshape(self.shape)
         try:
             values, index = np.broadcast_arrays(np.asarray(at, dtype=float), index)

@@ -94,7 +94,9 @@ class Panels:
     @cached_property
     def top(self) -> Array:
         """The largest log of each line and integrand."""
-        return np.nan_to_num(np.maximum.reduceat(self.known.max(axis=1), self.firsts), neginf=-1e300)
+        return np.nan_to_num(
+            np.maximum.reduceat(self.known.max(axis=1), self.firsts), neginf=-1e300
+        )
 
     @cached_property
     def heights(self) -> Array:
@@ -164,6 +166,7 @@ def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     rough = panels.errors > tolerance * np.exp(level - panels.top[panels.rank]) + panels.rounding
     # A moment that does not exist would be chased into the jump where the digits end.
     rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
+    rough[:, 1:] &= panels.noise.max(axis=1, keepdims=True) < _NEARLY_SMOOTH
     # Where the digits end the edge is ragged, and what lies beyond it is counted as error anyway.
     ragged = np.isnan(panels.logs[..., 0]).any(axis=1) & (panels.half < _FINEST_AT_AN_EDGE)
     return rough.any(axis=1) & ~ragged

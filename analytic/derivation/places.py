@@ -60,7 +60,9 @@ def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
                 for name, v in part.variables.items()
             }]  # fmt: skip
         for points in tries:
-            logs = np.nan_to_num(part.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
+            logs = np.nan_to_num(
+                part.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=-np.inf
+            )
             if logs.max() > -np.inf:
                 return part.moved(take(points, int(logs.argmax())))
     raise InputError("the model's density is zero at every point tried: are its data possible?")
@@ -93,21 +95,27 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
     scales = dict.fromkeys(steps, 0.0)
     if steps:
         tried = {
-            name: _moved(variables[name], start[name], np.outer([0, *_scales(variables[name])], s[0]))
+            name: _moved(
+                variables[name], start[name], np.outer([0, *_scales(variables[name])], s[0])
+            )
             for name, s in steps.items()
         }
         for name, logs in _each_alone(density, start, tried).items():
             change = np.abs(logs[1:] - logs[0])
             gentle = change <= _VIOLENT * steps[name].shape[1]
             gentle[:_UNIT_SCALE] &= change[_UNIT_SCALE] < _FELT
-            scales[name] = _scales(variables[name])[gentle.argmax() if gentle.any() else _UNIT_SCALE]
+            scales[name] = _scales(variables[name])[
+                gentle.argmax() if gentle.any() else _UNIT_SCALE
+            ]
     whole = {n: _other_states(v, start[n], count, rng) for n, v in variables.items() if v.whole}
     rows = np.arange(count) % count_of(hints)
     others = {n: hints[n][rows] for n, v in variables.items() if v.support == "other"}
     points = {name: np.array(values) for name, values in repeated(start, count).items()}
     missing = np.ones(count, dtype=bool)
     for shrink, jumps in _ways_to_move(whole | others):
-        moved = {n: _moved(variables[n], start[n], shrink * scales[n] * s) for n, s in steps.items()}
+        moved = {
+            n: _moved(variables[n], start[n], shrink * scales[n] * s) for n, s in steps.items()
+        }
         attempt = repeated(start, count) | moved | jumps
         found = missing & np.isfinite(density.log_density(attempt))
         for name, values in attempt.items():
@@ -120,7 +128,9 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
 
 def _ways_to_move(jumps: Points) -> Sequence[tuple[float, dict[str, Array]]]:
     shrinks = (1.0, -1.0, 0.1, -0.1, 1e-3, -1e-3)
-    return [(s, dict(with_jumps)) for with_jumps in ([jumps, {}] if jumps else [{}]) for s in shrinks]
+    return [
+        (s, dict(with_jumps)) for with_jumps in ([jumps, {}] if jumps else [{}]) for s in shrinks
+    ]
 
 
 def _better_values(part: Part, name: str) -> list[Point]:

@@ -39,7 +39,7 @@ class Plane:
         for name, variable in density.variables.items():
             entries = np.arange(variable.size).reshape(len(variable.bounds[0]), -1)
             for unit, row in enumerate(entries.tolist()):
-                row.sort(key=lambda entry: (name, entry) != first)  # noqa: B023
+                row.sort(key=lambda entry: (name, entry) != first)
                 if variable.support == "simplex":
                     self._last[name, unit] = row.pop()
                 self.axes += [(name, entry) for entry in row]
@@ -128,11 +128,15 @@ class Peak:
 
 def line_search(height: Height, place: Array, direction: Array) -> tuple[Array, float]:
     """Return the highest point on a line, and the density's width there in units of `direction`."""
-    rungs = np.concatenate([_LADDER[0] * 8.0 ** np.arange(-12, 0), _LADDER, 8.0 ** np.arange(4, 24)])
+    rungs = np.concatenate(
+        [_LADDER[0] * 8.0 ** np.arange(-12, 0), _LADDER, 8.0 ** np.arange(4, 24)]
+    )
     steps = np.concatenate([-rungs[::-1], [0], rungs])
     width = 1.0
     for _ in range(_MOST_ZOOMS):
-        logs = np.nan_to_num(height(place + steps[:, None] * direction), nan=-np.inf, neginf=-np.inf)
+        logs = np.nan_to_num(
+            height(place + steps[:, None] * direction), nan=-np.inf, neginf=-np.inf
+        )
         # On a plateau, stay near.
         (high,) = np.nonzero(logs >= logs.max() - 1e-3)
         best = high[np.abs(steps[high]).argmin()]
@@ -168,7 +172,10 @@ def climb(plane: Plane, place: Array) -> Peak:
     """Go uphill along lines, turning them towards the density's principal axes."""
 
     def height(free: Array) -> Array:
-        logs, inside = np.full(len(free), np.nan), np.all(np.clip(free, *plane.ends) == free, axis=1)
+        logs, inside = (
+            np.full(len(free), np.nan),
+            np.all(np.clip(free, *plane.ends) == free, axis=1),
+        )
         if inside.any():
             logs[inside] = plane.log_density(free[inside], top)[0]
         return logs

@@ -78,7 +78,11 @@ def _independent_sets(
     ranked = sorted(blocks, key=lambda block: (-block.numbers, not is_normal(block)))
     normal_first = sorted(ranked, key=lambda block: not is_normal(block))
     without_tables = [block for block in ranked if not isinstance(block, Table)]
-    orders = [normal_first, without_tables, *([first, *ranked] for first in ranked[:_FIRST_CHOICES])]
+    orders = [
+        normal_first,
+        without_tables,
+        *([first, *ranked] for first in ranked[:_FIRST_CHOICES]),
+    ]
     orders.append(sorted(ranked, key=lambda block: not isinstance(block, Table)))
     neighbours: dict[Conditional, set[str]] = {}
     sets: dict[frozenset[Conditional], list[Conditional]] = {}

@@ -35,7 +35,9 @@ class Posterior:
     derivation: Derivation
 
     @classmethod
-    def of(cls, model: Density, hints: Points | None = None, effort: Effort | None = None) -> "Posterior":
+    def of(
+        cls, model: Density, hints: Points | None = None, effort: Effort | None = None
+    ) -> "Posterior":
         derivation = solve(model, hints, effort)
         # The budget bounds the derivation, not what is asked of its result.
         budget = derivation.whole.effort

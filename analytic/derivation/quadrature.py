@@ -22,10 +22,12 @@ _TOLERANCES = {1: (1e-11,), 2: (1e-7, 1e-7)}
 _STRETCH = 2.0
 _EDGES = {
     1: np.r_[np.arange(0, 8, 0.25), 8, 10, 12, 16, 24, 32, 48, 64, 96],
-    2: np.array([0, 1, 2.2, 4, 8, 24]),
+    2: np.array([0, 1, 2.2, 4.4, 12]),
 }
 # Noise beyond this, and far beyond the peak's, means that the digits are running out.
 _FADING = 1e-5
+# A line that is this unsure of its total has lost the part that matters.
+_MOSTLY_LOST = 0.3
 #: Nodes this far below the peak, in the log, can matter to no moment.
 DEEPEST = 300.0
 _MOST_HINTS = 4
@@ -125,7 +127,7 @@ class Quadrature:
         offset = sum(len(batch.firsts) for batch in self._batches)
         self._batches.append(replace(lines, line=lines.line + offset))
         lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
-        lost &= np.isinf(lines.log_totals[:, 0])
+        lost &= np.isinf(lines.log_totals[:, 0]) | (lines.doubt > _MOSTLY_LOST)
         logs = np.where(lost[:, None], np.nan, lines.log_totals)
         return logs, np.minimum(lines.doubt, 1), offset + np.arange(len(first))
 
@@ -213,8 +215,14 @@ class Quadrature:
             for k in np.flatnonzero(np.abs(outer_t) < 1 if central else heavy & ~self._rims[0]):
                 span = spans[k]
                 own = logs.ravel()[span]
-                nodes = own[:, None] + log_values[span], lines.noise.ravel()[span], self._rims[1][span]
-                found |= self._level_tail(1, t[span], 0 if central else t[span][own.argmax()], *nodes)
+                nodes = (
+                    own[:, None] + log_values[span],
+                    lines.noise.ravel()[span],
+                    self._rims[1][span],
+                )
+                found |= self._level_tail(
+                    1, t[span], 0 if central else t[span][own.argmax()], *nodes
+                )
             outer_noise = outer_noise + self._line_errors
         heights = outer.known[..., 0].reshape(-1, 1) + by_line
         return found | self._level_tail(0, outer_t, 0, heights, outer_noise, self._rims[0])

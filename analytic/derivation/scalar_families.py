@@ -57,7 +57,7 @@ class Exponential(ScalarLaw):
 
     @abstractmethod
     def place(self) -> tuple[Array, Array | float]:
-        """Return the law's middle on the line, and a good step for fitting it."""
+        """Return the law's middle on the line and a good step for a fit, or else no finite numbers."""
 
 
 def _beyond(value: Array, error: Array) -> Array:
@@ -206,7 +206,7 @@ class Gamma(Exponential):
 
     def place(self) -> tuple[Array, float]:
         shape, rate = self.parameters
-        return np.log(shape / rate) / self.exponent, LOG_STEP
+        return (np.log(shape) - np.log(rate)) / self.exponent, LOG_STEP
 
     @property
     def in_range(self) -> Array:
@@ -323,7 +323,9 @@ class Pareto(Exponential):
         shape, minimum = self.parameters
         mean = shape * minimum / (shape - 1)
         variance = mean**2 / (shape * (shape - 2))
-        return np.where(shape > 1 + 1e-9, mean, np.inf), np.where(shape > 2 + 1e-9, variance, np.inf)
+        return np.where(shape > 1 + 1e-9, mean, np.inf), np.where(
+            shape > 2 + 1e-9, variance, np.inf
+        )
 
     def _scipy(self) -> Frozen:
         return stats.pareto(self.parameters[0], scale=self.parameters[1])
@@ -331,7 +333,7 @@ class Pareto(Exponential):
 
 class Beta(Exponential):
     family, names, support = "beta", ("alpha", "beta"), (0.0, 1.0)
-    reach, widening = 30.0, 4.0
+    reach = 30.0
     shows_improper = True
 
     @staticmethod
@@ -357,7 +359,7 @@ class Beta(Exponential):
         return _beyond(natural[0] + 1, errors[0]), _beyond(natural[1] + 1, errors[1])
 
     def place(self) -> tuple[Array, float]:
-        alpha, beta = self.parameters
+        alpha, beta = np.maximum(self.parameters, 0)
         return np.log((alpha + 1) / (beta + 1)), LOG_STEP
 
     @property

@@ -1,6 +1,6 @@
 """Finds the variables whose conditional is of a known family."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,10 @@ from analytic.spec.density import FreeVariable, Point, Points, joined, repeated,
 LARGEST_BLOCK = 2_000
 #: The most states of an entry that gets a table of its own.
 MOST_STATES = 1_000
+# Evaluations in one fit by values: so few that a gradient would not pay, and too many.
+_FEW_VALUES, _MOST_BY_VALUES = 24, 1_500
+# Terms of this total size leave a fit by values fewer than ten digits.
+_LARGE = 1e5
 # Where the screen looks, in steps from the start.
 _SCREEN = np.array([0.0, 1.2, -1.2, 0.7, -0.5, 0.25])
 # The screen only saves time, so it passes whatever is not plainly off.
@@ -57,10 +61,14 @@ def _may_fit(guess: Entrywise, logs: Array, sizes: Array, epsilon: float) -> boo
         return False
     basis /= np.maximum(np.abs(basis).max(axis=0), 1e-300)
     misfit = logs - logs[0] - basis @ np.linalg.lstsq(basis, logs - logs[0])[0]
-    return bool(np.abs(misfit).max() <= _PLAINLY_OFF * np.ptp(logs) + rounding(sizes.sum(), epsilon))
+    return bool(
+        np.abs(misfit).max() <= _PLAINLY_OFF * np.ptp(logs) + rounding(sizes.sum(), epsilon)
+    )
 
 
-def candidates(density: Metered, point: Point, names: Sequence[str]) -> Mapping[str, list[Conditional]]:
+def candidates(
+    density: Metered, point: Point, names: Sequence[str]
+) -> Mapping[str, list[Conditional]]:
     """Return each variable's families, less those that its first entry rules out, in one call."""
     guesses = {name: _guesses(name, density.variables[name], point[name]) for name in names}
     screened = [g for options in guesses.values() for g in options if isinstance(g, Entrywise)]
@@ -81,11 +89,19 @@ def candidates(density: Metered, point: Point, names: Sequence[str]) -> Mapping[
     return guesses
 
 
-def _ways(guess: Conditional) -> Iterator[Conditional]:
-    """A model's gradient can be NaN, or wrong, where its values are right."""
-    yield guess
-    if not isinstance(guess, Wishart | Table) and guess.scores <= 50:
-        yield replace(guess, by_gradient=False)
+def _ways(density: Metered, guess: Conditional, point: Points) -> list[Conditional]:
+    """Return the guess, set to fit by gradients or by values, in the order worth trying.
+
+    A model may take long to make its gradient, and it can be NaN where the values are right. But
+    it gives all entries at once, and loses no digits to the model's other terms.
+    """
+    by_values = replace(guess, by_gradient=False)
+    if isinstance(guess, Wishart | Table):
+        return [by_values]
+    if guess.tries > _MOST_BY_VALUES:
+        return [guess]
+    large = density.log_density_and_size(point)[1][0] > _LARGE
+    return [guess, by_values] if large or guess.tries > _FEW_VALUES else [by_values]
 
 
 def _holds(density: Metered, laws: Conditional, points: Points, rng: np.random.Generator) -> Array:
@@ -105,7 +121,7 @@ def established(
 ) -> Conditional | None:
     """Return the conditional at the first of `bases`, if its family holds at all of them."""
     first = take(bases, slice(1))
-    for way in _ways(guess):
+    for way in _ways(density, guess, first):
         law = way.given(density, first)
         if not _holds(density, law, first, rng)[0]:
             continue

@@ -21,8 +21,10 @@ from analytic.derivation.sums import summed
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated, take
 
-# The work that the last check may take, and the most places that it tries in one row.
-_CHECK_EFFORT, _MOST_PROBES = 4e6, 20_000
+# The work that the last check may take.
+_CHECK_EFFORT = 4e6
+# Probes can search a line or a plane for a narrow mode. In more dimensions no number of them could.
+_USEFUL_PROBES, _SPOT_CHECK = {1: 1_000, 2: 8_000}, 500
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
 _CHECKED_NODES, _CHECKED_STATES = 24, 512
 # The marginals keep this many numbers at most: nodes x entries.
@@ -85,7 +87,9 @@ class Solution:
         if isinstance(entries, Masses) and self.nodes.error is None:
             return entries.form(shape)
         if self.nodes.points:
-            return self.last.form(name, shape) if self.last and name in self.last.variables else None
+            return (
+                self.last.form(name, shape) if self.last and name in self.last.variables else None
+            )
         points = self.at_nodes(np.zeros(1, dtype=int))
         if name in self.plan.links:
             return student_form(self.plan.levels[1], name, self.plan.links[name], points, shape)
@@ -116,7 +120,9 @@ class Solution:
                 for law in level.given(take(points, slice(1)) if shared else points)[0]:
                     points |= (law.rows(np.zeros(size, dtype=int)) if shared else law).draw(rng)
             parts.append(points)
-        return {name: np.concatenate([part[name] for part in parts]) for name in self.part.variables}
+        return {
+            name: np.concatenate([part[name] for part in parts]) for name in self.part.variables
+        }
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         return self.completed(self.nodes.draw(count, rng), count, rng)
@@ -142,7 +148,10 @@ def _confirm_level(
     names = ", ".join(name for block in level.blocks for name in block.variables)
     count = count_of(points)
     affordable = _CHECK_EFFORT / (count * (level.density.cost + level.footprint))
-    probes = int(np.clip(affordable, FEWEST_PROBES, _MOST_PROBES))
+    useful = _USEFUL_PROBES.get(sum(block.numbers for block in level.blocks), _SPOT_CHECK)
+    # Each probe of a density that is already collapsed is a whole fit.
+    useful /= 10 if isinstance(level.density, Collapsed) else 1
+    probes = int(max(min(affordable, useful / count), FEWEST_PROBES))
     laws, centred = level.given(points)
     if not all(law.proper.all() for law in laws):
         raise Stopped(f"the conditional of {names} does not exist everywhere")
@@ -152,14 +161,18 @@ def _confirm_level(
     if np.any(heavy & ~(found.noise < TOO_NOISY)):
         raise Stopped(f"the density is too noisy to confirm the conditional of {names}")
     scores = [np.clip(rng.normal(0, 1.5, (count, law.scores)), -4, 4) for law in laws]
-    return centred | {n: v for law, z in zip(laws, scores, strict=True) for n, v in law.at(z).items()}
+    return centred | {
+        n: v for law, z in zip(laws, scores, strict=True) for n, v in law.at(z).items()
+    }
 
 
 def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> None:
     plan, nodes = solution.plan, solution.nodes
     whole = any(variable.whole for variable in plan.left.variables.values())
     affordable = int(10 * _CHECK_EFFORT / (FEWEST_PROBES * (plan.left.cost + solution.footprint)))
-    rows = _rows_to_check(nodes, int(np.clip(affordable, 3, _CHECKED_STATES if whole else _CHECKED_NODES)))
+    rows = _rows_to_check(
+        nodes, int(np.clip(affordable, 3, _CHECKED_STATES if whole else _CHECKED_NODES))
+    )
     heavy = nodes.weights.fine[rows] > _LIGHT
     points = solution.at_nodes(rows)
     if len(plan.levels) == 2:

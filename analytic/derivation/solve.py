@@ -26,7 +26,7 @@ _MOST_ATTEMPTS = 4
 # A point this far below the lowest that was visited, in the log, is still compared strictly.
 _STILL_MASS = 5.0
 # The work spent on looking far afield for mass that independent groups would miss.
-_LOOKOUT_EFFORT, _MOST_LOOKOUTS = 4e6, 20_000
+_LOOKOUT_EFFORT, _MOST_LOOKOUTS = 4e6, 8_000
 
 
 @dataclass(frozen=True, eq=False)

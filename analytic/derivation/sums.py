@@ -52,7 +52,9 @@ class _Whole:
 
     def log_density(self, point: Point, vectors: Array) -> Array:
         """Return the log density with the other variables as in `point`, or NaN if it is lost."""
-        inside = np.clip(np.round(vectors), np.maximum(self.low, -(2**31)), np.minimum(self.high, 2**31))
+        inside = np.clip(
+            np.round(vectors), np.maximum(self.low, -(2**31)), np.minimum(self.high, 2**31)
+        )
         at = repeated(point, len(vectors)) | self.points(inside)
         logs, sizes = self.density.log_density_and_size(at)
         logs = np.where(noise_of(sizes, self.density) < 1e-3 * (1 + np.abs(logs)), logs, np.nan)
@@ -62,7 +64,9 @@ class _Whole:
         start = self.density.start
         place, wide = self.vector(start), self.high - self.low >= _ALWAYS_WHOLE
         for direction in np.tile(np.eye(len(place))[wide], (2, 1)):
-            place = np.round(line_search(lambda at: self.log_density(start, at), place, direction)[0])
+            place = np.round(
+                line_search(lambda at: self.log_density(start, at), place, direction)[0]
+            )
         low, high = (np.clip(place + s * _FIRST_REACH, self.low, self.high) for s in (-1, 1))
         return np.where(wide, low, self.low), np.where(wide, high, self.high)
 

@@ -15,6 +15,7 @@ MOST_ENTRIES = 64
 # Distances from the start, on the real line and on a log scale. Further out, models overflow.
 _REAL_RUNGS, _LOG_RUNGS = 4.0 ** np.arange(-12, 21), np.geomspace(1e-6, 25, 33)
 _SECTIONS, _ROUNDS = 32, 14
+_UNDERFLOW = 500.0
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,15 @@ class Wall:
         return {**points, self.name: values}
 
 
-def _has_density(part: Part, walls: Sequence[Wall], values: Array) -> Array:
+def _heights(part: Part, walls: Sequence[Wall], values: Array) -> Array:
     """`values` has a row of places for each wall's entry."""
     tries = []
     for wall, row in zip(walls, values, strict=True):
         moved = np.tile(part.start[wall.name], (len(row), 1))
         moved[:, wall.entry] = row
         tries.append(repeated(part.start, len(row)) | {wall.name: moved})
-    return part.log_density(joined(*tries)).reshape(values.shape) > -np.inf
+    logs = part.log_density(joined(*tries)).reshape(values.shape)
+    return np.where(np.isnan(logs), -np.inf, logs)
 
 
 def _ladder(part: Part, wall: Wall) -> Array:
@@ -73,21 +75,28 @@ def find_walls(part: Part, around: Points) -> list[Wall]:
     """Return the walls that stay where they are, whatever the other variables' values."""
     boxes = sorted((v.size, n) for n, v in part.variables.items() if v.support == "box")
     small = np.cumsum([size for size, _ in boxes]) <= MOST_ENTRIES
-    entries = [(n, k) for (size, n), fits in zip(boxes, small, strict=True) if fits for k in range(size)]
+    entries = [
+        (n, k) for (size, n), fits in zip(boxes, small, strict=True) if fits for k in range(size)
+    ]
     sides = [Wall(name, entry, sign, np.nan) for name, entry in entries for sign in (-1, 1)]
     if not sides:
         return []
     places = np.array([_ladder(part, side) for side in sides])
-    (ended,) = np.nonzero(~_has_density(part, sides, places[:, -1:])[:, 0])
+    (ended,) = np.nonzero(_heights(part, sides, places[:, -1:])[:, 0] == -np.inf)
     if not len(ended):
         return []
     sides, places = [sides[k] for k in ended], places[ended]
+    top = _heights(part, sides, places).max(axis=1)
     for _ in range(_ROUNDS):
-        inside, outside = _last_inside(places, _has_density(part, sides, places))
+        inside, outside = _last_inside(places, _heights(part, sides, places) > -np.inf)
         places = np.linspace(inside, outside, _SECTIONS + 1, axis=1)
     ends = zip(sides, inside.tolist(), outside.tolist(), strict=True)
     walls = [replace(side, at=_simplest(*pair)) for side, *pair in ends]
-    return [wall for wall, fixed in zip(walls, stand(part, walls, around), strict=True) if fixed]
+    # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
+    shallow = _heights(part, sides, inside[:, None])[:, 0] > top - _UNDERFLOW
+    chosen = np.array([float(f"{wall.at:.10g}") == wall.at for wall in walls])
+    real = stand(part, walls, around) & (shallow | chosen)
+    return [wall for wall, kept in zip(walls, real, strict=True) if kept]
 
 
 def walled(variables: Mapping[str, FreeVariable], walls: Sequence[Wall]) -> dict[str, FreeVariable]:

@@ -78,7 +78,9 @@ class ExactPosterior:
         require_known("variable", [name], derived.target.variables)
         if not isinstance(given, Mapping):
             raise InputError("given must be a dict from the other variables' names to their values")
-        require_known("variable", given, {*derived.target.variables, *derived.target.derived_shapes})
+        require_known(
+            "variable", given, {*derived.target.variables, *derived.target.derived_shapes}
+        )
         posterior = derived.core
         idle = derived.target.variables.keys() - posterior.model.variables.keys()
         if derived.with_idle and not idle.isdisjoint({name, *given}):
@@ -104,7 +106,9 @@ class ExactPosterior:
             raise InputError("draws must be a whole number of 1 or more")
         derived = self._derived
         if not derived.core.homes:
-            raise InputError(f"no variable was solved, so there is nothing to draw. {self.stopped[0]}")
+            raise InputError(
+                f"no variable was solved, so there is nothing to draw. {self.stopped[0]}"
+            )
         sizes = [variable.size for variable in derived.target.variables.values()]
         STORED_DRAWS.enforce(draws * sum(sizes), "sample")
         return derived.draw(draws, Settings(seed=seed).rng())

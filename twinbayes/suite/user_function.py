@@ -1,13 +1,10 @@
 """Runs a user's function in a process of its own, where ``import models`` finds their file."""
 
 import json
-import runpy
 import subprocess
 import sys
-import traceback
 from dataclasses import asdict
 from functools import partial
-from importlib.machinery import PathFinder
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

@@ -52,8 +52,12 @@ class Derived:
     @cached_property
     def sources(self) -> Mapping[str, Posterior]:
         """The posterior that each solved variable is taken from, in the model's order."""
-        idle = self.with_idle.homes.keys() - self.core.model.variables.keys() if self.with_idle else ()
-        found = dict.fromkeys(idle, self.with_idle or self.core) | dict.fromkeys(self.core.homes, self.core)
+        idle = (
+            self.with_idle.homes.keys() - self.core.model.variables.keys() if self.with_idle else ()
+        )
+        found = dict.fromkeys(idle, self.with_idle or self.core) | dict.fromkeys(
+            self.core.homes, self.core
+        )
         return {name: found[name] for name in self.target.variables if name in found}
 
     @cached_property
@@ -62,7 +66,9 @@ class Derived:
 
     @property
     def error(self) -> float | None:
-        errors = sorted(group.nodes.error for group in self._groups if group.nodes.error is not None)
+        errors = sorted(
+            group.nodes.error for group in self._groups if group.nodes.error is not None
+        )
         return sum(errors) if errors else None
 
     @property
@@ -96,7 +102,9 @@ class Derived:
             points = self.target.with_idle(points, rng)
             points = {**points, **self.target.derived_values(points)}
         whole = {name for name, variable in self.target.variables.items() if variable.whole}
-        return {n: np.array(values, dtype=int if n in whole else None) for n, values in points.items()}
+        return {
+            n: np.array(values, dtype=int if n in whole else None) for n, values in points.items()
+        }
 
     def how(self, name: str) -> str:
         """Say in a few words how a variable was solved, or what is known of it."""

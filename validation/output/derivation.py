@@ -183,12 +183,16 @@ def html(derived: Derived) -> str:
     """Return a fragment with its formulas in MathML, which a browser shows without any script."""
     from validation.output.report import templates
 
-    return templates().get_template("derivation.html").render(
-        method=derived.method,
-        meaning=_METHODS[derived.method],
-        sections=sections(derived, sketched=True),
-        columns=_COLUMNS,
-        overview=_overview(derived),
+    return (
+        templates()
+        .get_template("derivation.html")
+        .render(
+            method=derived.method,
+            meaning=_METHODS[derived.method],
+            sections=sections(derived, sketched=True),
+            columns=_COLUMNS,
+            overview=_overview(derived),
+        )
     )
 
 

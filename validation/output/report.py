@@ -82,7 +82,5 @@ def write_page(
     title: str, sections: Sequence[str], path: Destination, index: Sequence[Sequence[str]] = ()
 ) -> None:
     """Write sections made by `section`. `index` lists (name, outcome, reason) above them."""
-    page = (
-        templates().get_template("page.html").render(title=title, sections=sections, index=index)
-    )
+    page = templates().get_template("page.html").render(title=title, sections=sections, index=index)
     write_text(page, path)

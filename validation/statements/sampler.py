@@ -44,7 +44,9 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         detail = "without a claim only the sampler is tested, and that takes draws"
         if not solved:
             detail = f"there is nothing to test the sampler against. {derived.obstacles[0]}"
-        checks = [Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)]
+        checks = [
+            Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
+        ]
     # The derivation confirmed itself against the density, so draws that differ are the sampler's.
     claims = [replace(claim, proven=True) for name in solved for claim in _claims(derived, name)]
     return Twin(

@@ -56,6 +56,11 @@ class Conditional(ABC):
         return sum(variable.size for variable in self.variables.values())
 
     @property
+    def tries(self) -> int:
+        """About how many evaluations a row's fit takes, without a gradient."""
+        return 3 * self.scores
+
+    @property
     def numbers(self) -> int:
         return sum(map(free_numbers, self.variables.values()))
 

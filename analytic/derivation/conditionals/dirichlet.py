@@ -73,7 +73,9 @@ class Dirichlet(Conditional):
         changes = np.moveaxis(logs[1:] - logs[0], 0, -1)
         shrink = np.log1p((np.e - 1) * design[0])
         total = changes.sum(axis=-1, keepdims=True) / (1 - shrink.sum(axis=-1, keepdims=True))
-        return changes + total * shrink, 8 * states * noise_of(sizes.max(axis=0), density)[..., None]
+        return changes + total * shrink, 8 * states * noise_of(sizes.max(axis=0), density)[
+            ..., None
+        ]
 
     def refit(self, density: Metered, points: Points) -> Self:
         found = self._by_gradient(density, points) if self.by_gradient else None

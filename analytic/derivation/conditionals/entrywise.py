@@ -15,7 +15,7 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 
 # A fit loses few digits if it looked within this factor of the best step, and as many steps away.
-_NEAR_ENOUGH = 8.0
+_NEAR_ENOUGH = 10.0
 # On a log or logit scale, a quantile further than this from the middle may underflow in a model.
 _SAFE_REACH = 25.0
 
@@ -113,17 +113,18 @@ class Entrywise(Conditional):
     def _moved_to(self, first: Array, second: Array, hopeless: Array) -> Self:
         law = self.kind((first, second))
         middle, step = law.place()
+        placed = np.isfinite(middle + step)
         fitted = replace(
             self,
             first=first,
             second=second,
-            middle=np.where(law.in_range, middle, self.middle),
-            step=np.where(law.in_range, step, self.step * self.kind.widening),
+            middle=np.where(placed, middle, self.middle),
+            step=np.where(placed, step, self.step * self.kind.widening),
         )
         (old_middle, old_step), (middle, step) = self._fitting_place(), fitted._fitting_place()
         near = np.abs(middle - old_middle) <= _NEAR_ENOUGH * step
-        near &= np.abs(np.log(step / old_step)) <= np.log(_NEAR_ENOUGH)
-        return replace(fitted, settled=hopeless | each_row(near & law.in_range))
+        near &= np.abs(np.log(step / old_step)) <= np.where(placed, np.log(_NEAR_ENOUGH), 0)
+        return replace(fitted, settled=hopeless | each_row(near))
 
     def terms(self, points: Points) -> list[Array]:
         law = self.law

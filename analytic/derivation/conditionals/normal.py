@@ -67,6 +67,10 @@ class NormalBlock(Conditional):
         return 4 * self.scores**2
 
     @property
+    def tries(self) -> int:
+        return (self.scores + 1) * (self.scores + 2) // 2
+
+    @property
     def loss(self) -> Array:
         return _elongation(self.root, self.inverse)
 
@@ -96,7 +100,7 @@ class NormalBlock(Conditional):
     ) -> tuple[Array, ...]:
         size = self.scores
         first, second = np.triu_indices(size, 1)
-        tries = 1 + 2 * size + len(first)
+        tries = self.tries
         density.effort.require(len(self) * tries * density.cost)
         # Each try adds two columns of this table: nothing, a step, or a step backwards.
         table = np.concatenate([np.zeros_like(steps[..., :1]), steps, -steps], axis=-1)
@@ -145,7 +149,9 @@ class NormalBlock(Conditional):
         scales = np.fmax(diagonal, least) ** -0.5
         scaled = (curvature + curvature.mT) / 2 * scales[:, None] * scales[..., None]
         values, vectors = np.linalg.eigh(scaled)
-        floor = _FAINTEST + np.nan_to_num(noise[:, None]) * (scales[:, None] ** 2 @ vectors**2)[:, 0]
+        floor = (
+            _FAINTEST + np.nan_to_num(noise[:, None]) * (scales[:, None] ** 2 @ vectors**2)[:, 0]
+        )
         faint = values <= floor
         axes = scales[..., None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))[:, None]
         move = np.where(faint, 0.0, (slope[:, None] @ axes)[:, 0])

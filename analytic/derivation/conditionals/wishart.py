@@ -84,9 +84,9 @@ class Wishart(Conditional):
         values = self._matrices(np.linalg.cholesky(design)[:, None, None])[self.name]
         logs, sizes = one_at_a_time(density, {**points, self.name: values[0]}, self.name, values)
         statistics = np.c_[np.linalg.slogdet(design)[1], design[:, first, second]]
-        natural = np.moveaxis(logs[1:] - logs[0], 0, -1) @ np.linalg.inv(
-            statistics[1:] - statistics[0]
-        ).T
+        natural = (
+            np.moveaxis(logs[1:] - logs[0], 0, -1) @ np.linalg.inv(statistics[1:] - statistics[0]).T
+        )
         lost = ~np.isfinite(natural).all(axis=-1)
         rate = -np.tensordot(np.where(lost[..., None], 0, natural[..., 1:]), bumps + bumps.mT, 1)
         df = 2 * natural[..., 0] + (-order - 1 if self.inverted else order + 1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from densities import Plain, derived, positive, real, unit, whole
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
@@ -9,7 +10,6 @@ from analytic.derivation.effort import Effort
 from analytic.derivation.posterior import Posterior
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable
-from densities import Plain, derived, positive, real, unit, whole
 
 normal = stats.norm.logpdf
 LEVELS = np.array([1e-5, 0.2, 0.5, 0.9, 1 - 1e-5])
@@ -44,7 +44,9 @@ def test_each_family_of_one_number(text):
     for result in (found.marginals["x"], found.forms["x"].freeze()):
         assert_allclose(result.ppf(LEVELS), law.ppf(LEVELS), rtol=1e-7, atol=1e-9 * law.std())
         assert_allclose(result.cdf(law.ppf(LEVELS)), LEVELS, rtol=1e-4)
-        assert_allclose([result.mean(), result.std()], [law.mean(), law.std()], 1e-6, 1e-9 * law.std())
+        assert_allclose(
+            [result.mean(), result.std()], [law.mean(), law.std()], 1e-6, 1e-9 * law.std()
+        )
 
 
 def test_an_angle_and_rows_of_a_simplex():
@@ -72,7 +74,10 @@ def test_a_matrix_and_each_of_its_entries(law):
     assert type(frozen) is type(law)
     assert_allclose([frozen.df, *frozen.scale.ravel()], [law.df, *SCALE.ravel()], rtol=1e-9)
     assert_allclose([marginal.mean(), marginal.var()], [law.mean(), law.var()], rtol=1e-9)
-    for draws in (law.rvs(20_000, random_state=0), found.draw(20_000, np.random.default_rng(0))["x"]):
+    for draws in (
+        law.rvs(20_000, random_state=0),
+        found.draw(20_000, np.random.default_rng(0))["x"],
+    ):
         assert_allclose(np.mean(draws < marginal.ppf(0.2), axis=0), 0.2, atol=0.01)
 
 
@@ -149,7 +154,9 @@ def test_a_narrow_far_mode_is_found_from_a_hint():
 
 
 def test_a_bound_that_moves_is_no_truncation():
-    found = derived(lambda a, b: np.where(a < b, normal(a) + normal(b), -np.inf), a=real(), b=real())
+    found = derived(
+        lambda a, b: np.where(a < b, normal(a) + normal(b), -np.inf), a=real(), b=real()
+    )
     assert (found.method, found.forms) == ("quadrature", {})
     assert found.log_evidence == pytest.approx(np.log(0.5), abs=1e-6)
     assert found.marginals["b"].mean() == pytest.approx(np.pi**-0.5, abs=1e-5)

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
+from densities import derived, positive, real, unit, whole
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from analytic.spec.density import FreeVariable
-from densities import derived, positive, real, unit, whole
 
 normal = stats.norm.logpdf
 LEVELS = np.array([1e-4, 0.2, 0.5, 0.9, 1 - 1e-4])
@@ -78,11 +78,15 @@ def test_a_collapsed_variable_inherits_a_missing_moment():
 
 def test_a_thin_ridge():
     found = derived(
-        lambda a, b: stats.logistic.logpdf(a) + stats.logistic.logpdf(b, a, 0.004), a=real(), b=real()
+        lambda a, b: stats.logistic.logpdf(a) + stats.logistic.logpdf(b, a, 0.004),
+        a=real(),
+        b=real(),
     )
     assert abs(found.log_evidence) < 1e-8
     assert_marginal(found.marginals["a"], stats.logistic())
-    assert found.marginals["b"].std() == pytest.approx(np.hypot(1, 0.004) * np.pi / 3**0.5, rel=1e-7)
+    assert found.marginals["b"].std() == pytest.approx(
+        np.hypot(1, 0.004) * np.pi / 3**0.5, rel=1e-7
+    )
     draws = found.draw(2000, np.random.default_rng(0))
     assert_follows(draws["a"], stats.logistic())
     assert_follows(draws["b"] - draws["a"], stats.logistic(0, 0.004))
@@ -101,7 +105,9 @@ def test_a_curved_ridge():
 
 def test_two_modes_that_each_look_independent():
     def log_density(a, b):
-        return np.logaddexp(normal(a, -10) + normal(b, 10), normal(a, 10, 0.2) + normal(b, -10, 0.2))
+        return np.logaddexp(
+            normal(a, -10) + normal(b, 10), normal(a, 10, 0.2) + normal(b, -10, 0.2)
+        )
 
     found = derived(log_density, a=real(), b=real())
     assert found.log_evidence == pytest.approx(np.log(2), abs=1e-7)
@@ -177,11 +183,15 @@ def test_many_labels_are_summed_out_one_by_one():
     either = second + np.outer(1 - w, stats.norm.pdf(y))
     masses = weights * either.prod(axis=1)
     assert found.log_evidence == pytest.approx(np.log(masses.sum()), abs=1e-9)
-    assert_allclose(found.marginals["z"].mean(), masses @ (second / either) / masses.sum(), atol=1e-9)
+    assert_allclose(
+        found.marginals["z"].mean(), masses @ (second / either) / masses.sum(), atol=1e-9
+    )
 
 
 def test_a_sum_inside_an_integral():
-    found = derived(lambda k, x: stats.logistic.logpdf(x, k) + k * np.log(3), k=whole(0, 1), x=real())
+    found = derived(
+        lambda k, x: stats.logistic.logpdf(x, k) + k * np.log(3), k=whole(0, 1), x=real()
+    )
     assert_allclose([found.marginals[n].mean() for n in "kx"], 0.75, rtol=1e-8)
     draws = found.draw(2000, np.random.default_rng(0))
     assert_follows(draws["x"] - draws["k"], stats.logistic())

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import textbook
+from families_support import example
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-import textbook
 from analytic.families import FAMILIES
-from families_support import example
 from models import readable_model
 from support import TENNIS, frame_of, naive, shared
 from twinbayes import InputError, derive
@@ -32,7 +32,9 @@ def assert_same_law(found, right):
 def assert_solved(exact, method, log_evidence, **means):
     """A mean is (index, value), and is held to 1e-5 sd."""
     assert exact.method == method
-    assert exact.log_evidence == pytest.approx(log_evidence, abs=1e-8 if method == "exact" else 1e-6)
+    assert exact.log_evidence == pytest.approx(
+        log_evidence, abs=1e-8 if method == "exact" else 1e-6
+    )
     for name, (index, value) in means.items():
         marginal = exact.marginals[name]
         assert abs(marginal.mean()[index] - value) < 1e-5 * marginal.std()[index]
@@ -121,7 +123,9 @@ def test_kidiq():
         mean = beta[0] + beta[1] * data.mom_iq.to_numpy()
         pm.Normal("y", mean, pm.HalfCauchy("sigma", 2.5), observed=data.kid_score)
     exact = derive(model)
-    assert_solved(exact, "quadrature", -1881.66316084, beta=(1, 0.60997457), sigma=((), 18.27747438))
+    assert_solved(
+        exact, "quadrature", -1881.66316084, beta=(1, 0.60997457), sigma=((), 18.27747438)
+    )
     assert exact.marginals["beta"].std()[1] == pytest.approx(0.05859127, rel=1e-6)
 
 
@@ -162,7 +166,8 @@ def test_logistic_regression_is_partial(coefficients):
 
 
 @pytest.mark.parametrize(
-    "name", [n if n in QUICK_FAMILIES else pytest.param(n, marks=pytest.mark.slow) for n in FAMILIES]
+    "name",
+    [n if n in QUICK_FAMILIES else pytest.param(n, marks=pytest.mark.slow) for n in FAMILIES],
 )
 def test_each_familys_twin_gives_the_closed_form_written_by_hand(name):
     prior, seen = example(name, 12)
@@ -182,7 +187,9 @@ def test_the_play_tennis_network():
     for feature in ("Outlook", "Temperature", "Humidity", "Wind"):
         alpha = 1 + pd.crosstab(days.PlayTennis, days[feature]).to_numpy()
         found = exact.closed_forms[f"p_{feature}"]
-        found = [row.alpha for row in found] if alpha.shape[1] > 2 else np.transpose(found.args[::-1])
+        found = (
+            [row.alpha for row in found] if alpha.shape[1] > 2 else np.transpose(found.args[::-1])
+        )
         assert_allclose(found, alpha, rtol=1e-8)
     assert "p_Outlook[No] ~ dirichlet(alpha=[1, 3, 4])" in str(exact)
 
@@ -234,7 +241,9 @@ def test_a_change_point():
     exact, weights = derive(model), special.softmax(logs)
     assert_solved(exact, "exact", special.logsumexp(logs))
     assert_allclose(exact.closed_forms["change"].pmf(k), weights, rtol=1e-8)
-    assert exact.marginals["early"].mean() == pytest.approx(weights @ np.divide(*sides[0]), rel=1e-8)
+    assert exact.marginals["early"].mean() == pytest.approx(
+        weights @ np.divide(*sides[0]), rel=1e-8
+    )
 
 
 @pytest.mark.parametrize("count", [50, pytest.param(10_000, marks=pytest.mark.slow)])
@@ -242,4 +251,6 @@ def test_independent_beta_binomials(count):
     model, successes, trials = textbook.beta_binomials(count)
     exact = derive(model)
     assert_solved(exact, "exact", stats.betabinom.logpmf(successes, trials, 2, 3).sum())
-    assert_allclose(exact.closed_forms["p"].args, [2 + successes, 3 + trials - successes], rtol=1e-8)
+    assert_allclose(
+        exact.closed_forms["p"].args, [2 + successes, 3 + trials - successes], rtol=1e-8
+    )

@@ -12,7 +12,9 @@ from twinbayes.cli.flags.paths import JsonFile, require_outputs
 def derive(
     model: Annotated[
         str,
-        Argument(metavar="MODEL", help="FILE.py, or FILE.py:NAME of a model or a function for one."),
+        Argument(
+            metavar="MODEL", help="FILE.py, or FILE.py:NAME of a model or a function for one."
+        ),
     ],
     *,
     json: JsonFile = None,

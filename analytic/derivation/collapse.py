@@ -32,7 +32,7 @@ class Collapsed(Metered):
         return self.density.epsilon
 
     def given(self, points: Points) -> tuple[list[Conditional], dict[str, Array]]:
-        """Return the blocks' laws at each point, and the points with the blocks at their middles."""
+        """Return the blocks' laws at each point, and the points moved to their middles."""
         laws, centred = [], dict(points)
         for block in self.blocks:
             law = block.given(self.density, centred)

@@ -19,8 +19,8 @@ FEWEST_PROBES = 24
 _FARTHEST, _MOST_IN_THE_MASS = 7.0, 1_000
 # Well beyond the mass, a near miss is plain. Still further, another mode would show.
 _WIDE, _REMOTE = 8.0, 60.0
-# A density may underflow this far below its middle, in the log.
-_UNDERFLOW = 600.0
+# A misfit times the density there, relative to its middle, that moves no result.
+_HARMLESS = 1e-11
 # Triples of points this close show the rounding, since a smooth misfit barely bends between them.
 _TRIPLES, _CLOSE = 3, 1e-3
 # The fitted parameters carry rounding too, which grows with the distance from the middle.
@@ -153,10 +153,11 @@ def confirm(
     matches &= impossible | np.isfinite(found.model)
     if not divergent:
         underflows = ~np.isfinite(found.model) | (impossible & ~np.isfinite(tolerance))
-        # Just before a term underflows, it has few digits left.
-        fading = (drop > _UNDERFLOW) & (np.abs(excess) < 1e-3 * drop)
-        fading &= ((kinds == "wide") & underflows).any(axis=0)
-        matches |= (kinds == "wide") & (fading | (underflows & (found.model != np.inf)))
         exceeds = (excess > tolerance + 1 + 1e-3 * drop) & np.isfinite(found.model)
+        matches |= (kinds == "wide") & underflows & (found.model != np.inf)
         matches |= (kinds == "remote") & ~exceeds
+        # A term loses its digits before it underflows, which is harmless where there is no mass.
+        weighed = np.log(np.abs(excess)) - drop / sum(law.scores for law in laws)
+        saturates = (np.isin(kinds, ["wide", "remote"]) & underflows).any(axis=0)
+        matches |= saturates & (weighed < np.log(_HARMLESS)) & ~exceeds
     return Confirmation(matches.all(axis=0), noise)

@@ -46,7 +46,7 @@ class ClosedForm:
         return next((given[name] for name in _SPREADS if name in given), np.ones(values.shape))
 
     def written(self, index: tuple[int, ...] = ()) -> dict[str, str]:
-        """Return the parameters as text: of the whole variable, or of the entry or row at `index`."""
+        """Return the parameters as text: all of them, or those of the entry or row at `index`."""
         texts = {}
         for key, values in self.parameters.items():
             at = () if key == "values" else index

@@ -65,7 +65,7 @@ class WishartEntries(Continuous):
         scores = np.arange(-_REACH, _REACH, step)
         own, total = self._diagonal(df, first), np.zeros(df.shape)
         for score, weight in zip(scores, special.softmax(-(scores**2) / 2), strict=True):
-            x = own.at(score)
+            x = own.at(np.array(score))
             given: ScalarLaw = Normal((x * cross / first, np.sqrt(x * rest)))
             if self.inverted:
                 given = Student((df, x * cross / first, x * np.sqrt(rest / first / df)))

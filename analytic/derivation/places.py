@@ -1,6 +1,6 @@
 """Places to look from: a start with a density, not absurdly far out, and points around it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -50,21 +50,28 @@ def _each_alone(density: Metered, point: Point, values: Points) -> dict[str, Arr
     return dict(zip(values, logs, strict=True))
 
 
+def _starts(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Points]:
+    """Yield batches of places to try, further and further from the model's own start."""
+    yield repeated(part.start, 1)
+    yield hints
+    for scale in (1, 4, 16, 1e2, 1e3, 1e4, 1e6):
+        batch = {}
+        for name, variable in part.variables.items():
+            steps = _steps(variable, 20, rng)
+            # Many entries may each have to pass a bound, which chance would not manage.
+            steps = np.vstack([steps, np.abs(steps), -np.abs(steps)]) * scale
+            batch[name] = _moved(variable, part.start[name], steps)
+        yield batch
+
+
 def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
     """Return `part` with a start at which the density is positive."""
-    tries = [repeated(part.start, 1), hints]
-    for scale in (None, 1, 4, 16, 1e3, 1e6):
-        if scale:
-            tries = [{
-                name: _moved(v, part.start[name], scale * rng.normal(size=_steps(v, 64, rng).shape))
-                for name, v in part.variables.items()
-            }]  # fmt: skip
-        for points in tries:
-            logs = np.nan_to_num(
-                part.log_density(points), nan=-np.inf, neginf=-np.inf, posinf=-np.inf
+    for points in _starts(part, hints, rng):
+        logs = part.log_density(points)
+        if np.isfinite(logs).any():
+            return part.moved(
+                take(points, int(np.where(np.isfinite(logs), logs, -np.inf).argmax()))
             )
-            if logs.max() > -np.inf:
-                return part.moved(take(points, int(logs.argmax())))
     raise InputError("the model's density is zero at every point tried: are its data possible?")
 
 
@@ -112,11 +119,11 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
     others = {n: hints[n][rows] for n, v in variables.items() if v.support == "other"}
     points = {name: np.array(values) for name, values in repeated(start, count).items()}
     missing = np.ones(count, dtype=bool)
-    for shrink, jumps in _ways_to_move(whole | others):
+    for shrink, jumps in _ways_to_move(start, whole, others):
         moved = {
             n: _moved(variables[n], start[n], shrink * scales[n] * s) for n, s in steps.items()
         }
-        attempt = repeated(start, count) | moved | jumps
+        attempt = repeated(start, count) | moved | dict(jumps)
         found = missing & np.isfinite(density.log_density(attempt))
         for name, values in attempt.items():
             points[name][found] = values[found]
@@ -126,11 +133,14 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
     return points
 
 
-def _ways_to_move(jumps: Points) -> Sequence[tuple[float, dict[str, Array]]]:
-    shrinks = (1.0, -1.0, 0.1, -0.1, 1e-3, -1e-3)
-    return [
-        (s, dict(with_jumps)) for with_jumps in ([jumps, {}] if jumps else [{}]) for s in shrinks
+def _ways_to_move(start: Point, whole: Points, others: Points) -> list[tuple[float, Points]]:
+    """Return how far to move the continuous variables, and where to put the rest, boldest first."""
+    # A count that starts on a bound which the model does not declare can move one way only.
+    one_way = [
+        {n: start[n] + sign * np.abs(v - start[n]) for n, v in whole.items()} for sign in (1, -1)
     ]
+    jumps = [{**others, **states} for states in (whole, *one_way)][: 3 if whole else 1]
+    return [(shrink, at) for at in (*jumps, {}) for shrink in (1, -1, 0.1, -0.1, 1e-3, -1e-3)]
 
 
 def _better_values(part: Part, name: str) -> list[Point]:

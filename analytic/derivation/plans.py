@@ -47,8 +47,8 @@ class Plan:
             return f"{', '.join(unknown)} has no conditional, and a support that quadrature lacks"
         if self.numbers > MOST_NUMBERS:
             return (
-                f"{self.numbers:,} continuous numbers depend on each other and cannot be collapsed; "
-                f"quadrature takes at most {MOST_NUMBERS}"
+                f"{self.numbers:,} continuous numbers depend on each other and cannot be "
+                f"collapsed; quadrature takes at most {MOST_NUMBERS}"
             )
         if count_states(variables) > MOST_TERMS:
             return f"the sum over the whole numbers needs more than {MOST_TERMS:,} terms"
@@ -67,7 +67,9 @@ def _neighbours(density: Metered, block: Conditional, around: Points) -> set[str
     units = every_unit(density.variables)
     others = [name for name in units if name not in block.variables]
     moved = {name: units[name] for name in block.variables}
-    flags = touching(density, moved, [{n: units[n]} for n in others], around) if others else []
+    if not others:
+        return {*block.variables}
+    flags = touching(density, moved, [{n: units[n]} for n in others], around)
     return {*block.variables, *(name for name, flag in zip(others, flags, strict=True) if flag)}
 
 

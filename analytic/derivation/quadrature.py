@@ -64,8 +64,9 @@ class Quadrature:
         self.error = self._error()
         if not self.error <= LARGEST_ERROR:
             raise Stopped(
-                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: a tail "
-                "is too long, or the density is too rough, too noisy or undefined where it has mass"
+                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
+                "a tail is too long, or the density is too rough, too noisy or undefined where it "
+                "has mass"
             )
 
     def _notable(self, places: Array, heights: Array) -> Array:

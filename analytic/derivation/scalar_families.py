@@ -1,4 +1,4 @@
-"""The families that one number can have, each with the statistics that its log density is linear in."""
+"""The families of one number, each with the statistics that its log density is linear in."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -57,7 +57,7 @@ class Exponential(ScalarLaw):
 
     @abstractmethod
     def place(self) -> tuple[Array, Array | float]:
-        """Return the law's middle on the line and a good step for a fit, or else no finite numbers."""
+        """Return the law's middle on the line and a good step for a fit, if it has them."""
 
 
 def _beyond(value: Array, error: Array) -> Array:

@@ -24,7 +24,7 @@ from analytic.spec.density import Points, count_of, repeated, take
 # The work that the last check may take.
 _CHECK_EFFORT = 4e6
 # Probes can search a line or a plane for a narrow mode. In more dimensions no number of them could.
-_USEFUL_PROBES, _SPOT_CHECK = {1: 1_000, 2: 8_000}, 500
+_USEFUL_PROBES, _SPOT_CHECK = {1: 1e3, 2: 8e3}, 5e2
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
 _CHECKED_NODES, _CHECKED_STATES = 24, 512
 # The marginals keep this many numbers at most: nodes x entries.

@@ -180,7 +180,7 @@ def summed(density: Metered, hints: Points) -> Nodes:
         likeliest = {**density.start, **take(nodes.points, int(nodes.weights.fine.argmax()))}
         ends = [low.copy(), high.copy()]
         for side, (sign, edge, bound) in enumerate([(-1, low, whole.low), (1, high, whole.high)]):
-            for entry in np.flatnonzero(edge != bound):
+            for entry in np.flatnonzero(edge != bound).tolist():
                 width = high[entry] - low[entry] + 1
                 at_edge = nodes.weights.fine[values[:, entry] == edge[entry]].sum()
                 reach = whole.reach_needed(likeliest, entry, sign, edge[entry])

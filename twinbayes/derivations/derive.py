@@ -51,7 +51,7 @@ class ExactPosterior:
     @property
     def log_evidence(self) -> float | None:
         """The log integral of the density as written, or None if the result is partial."""
-        return self._derived.core.log_evidence
+        return self._derived.log_evidence
 
     @property
     def error(self) -> float | None:

@@ -11,6 +11,7 @@ from analytic.derivation.forms import ClosedForm
 from analytic.derivation.marginal import Marginal
 from analytic.derivation.posterior import Method, Posterior
 from analytic.derivation.solution import Solution
+from analytic.derivation.solve import Unsolved
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points
 from validation.core.settings import Progress, silent
@@ -72,8 +73,18 @@ class Derived:
         return sum(errors) if errors else None
 
     @property
+    def unsolved(self) -> list[Unsolved]:
+        """An idle variable that follows from the others is a prediction, and may stay unsolved."""
+        groups, busy = self.with_idle.unsolved if self.with_idle else [], self.core.model.variables
+        return self.core.unsolved + [g for g in groups if busy.keys().isdisjoint(g.part.variables)]
+
+    @property
+    def log_evidence(self) -> float | None:
+        return None if self.unsolved else self.core.log_evidence
+
+    @property
     def method(self) -> Method:
-        if self.core.unsolved:
+        if self.unsolved:
             return "partial"
         return "exact" if self.error is None else "quadrature"
 
@@ -87,7 +98,7 @@ class Derived:
 
     @cached_property
     def linear_marginals(self) -> dict[str, Marginal]:
-        """Of the named functions that are linear in Normal variables, such as non-centred effects."""
+        """Of the named functions that are linear in Normal variables: non-centred effects."""
         if self.core.model is not self.target or self.core.unsolved:
             return {}
         found = {
@@ -122,7 +133,7 @@ class Derived:
     @property
     def obstacles(self) -> list[str]:
         """What stopped each group that is not solved."""
-        reasons = (f"{listed(g.part.variables)}: {g.reason}" for g in self.core.unsolved)
+        reasons = (f"{listed(g.part.variables)}: {g.reason}" for g in self.unsolved)
         return list(dict.fromkeys(reasons))
 
     @property
@@ -134,7 +145,7 @@ class Derived:
             for wall in self.core.derivation.walls
         ]
         terms = self.target.unnormalised
-        if terms and not self.core.unsolved:
+        if terms and not self.unsolved:
             kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
             causes = " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
             notes.append(

@@ -146,7 +146,7 @@ def _overview(derived: Derived) -> list[tuple[str, str]]:
     lines = [("Stopped at", obstacle) for obstacle in derived.obstacles[:_ENTRIES_SHOWN]]
     if (hidden := len(_variables(derived)) - _VARIABLES_SHOWN) > 0:
         lines.append(("Not listed", f"{hidden:,} more variables"))
-    if (evidence := derived.core.log_evidence) is not None:
+    if (evidence := derived.log_evidence) is not None:
         lines.append(("Log evidence", f"{round(evidence, 10) + 0:.12g}"))
     if derived.error is not None:
         lines.append(("Quadrature", f"relative error below about {derived.error:.0e}"))
@@ -235,7 +235,7 @@ def document(derived: Derived) -> Mapping[str, object]:
     return {
         "format": FORMAT,
         "method": derived.method,
-        "log_evidence": derived.core.log_evidence,
+        "log_evidence": derived.log_evidence,
         "quadrature_error": derived.error,
         "stopped": derived.obstacles,
         "notes": derived.notes,

@@ -96,7 +96,7 @@ class Derivation:
         """Say what the variable's posterior is, if that is known and short."""
         try:
             posterior = self._solving(name)
-            return posterior and _answer(posterior, name)
+            return _answer(posterior, name) if posterior else None
         except Exception:
             return None
 
@@ -153,7 +153,7 @@ def _answer(posterior: Posterior, name: str) -> str | None:
 
 
 def _places(claim: Marginal, derived: DerivedMarginal, scores: Array) -> Array | None:
-    """Return the claim's quantiles; for whole numbers, every value that either side finds likely."""
+    """Return the claim's quantiles; for whole numbers, every likely value."""
     if not claim.discrete:
         return np.array([claim.at(level) for level in special.ndtr(scores)])
     ends = [side(level) for side in (claim.at, derived.ppf) for level in (1e-12, 1 - 1e-12)]

@@ -70,8 +70,8 @@ def model_twin(
     compared = [derivation.answered(each) for each in (*compared, *settled.compared)]
     derived_checks = [*settled.checks.values()]
     # Normalised priors and likelihoods, or claims that multiply to the joint, make it proper.
-    in_doubt = kernel is not None and kernel.holds and busy.unnormalised and evidence is None
-    if dependent or in_doubt:
+    unrefuted = kernel is not None and kernel.finding.verdict != Verdict.DISAGREE
+    if dependent or (unrefuted and busy.unnormalised and evidence is None):
         derived_checks += derivation.impropriety
     if not settings.density_only:
         # Where rounding leaves the density undecided about a marginal, the draws still can decide.

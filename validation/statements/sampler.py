@@ -54,7 +54,7 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         claims=[*claims, *watched(target, solved)],
         sampler=target.sampler(settings.sampler) if solved else None,
         exact_checks=checks,
-        log_evidence=derived.core.log_evidence,
+        log_evidence=derived.log_evidence,
         method=derived.method,
         scope=f"{_SCOPE}; not covered: {listed(uncovered)}" if uncovered else _SCOPE,
         notes=[*(f"not derived: {obstacle}" for obstacle in derived.obstacles), *derived.notes],

@@ -153,7 +153,7 @@ class Entrywise(Conditional):
     def away(self, steps: Array) -> dict[str, Array]:
         middle, _ = self._fitting_place()
         if self.kind is not Normal:
-            # A kernel is improper only if it holds along the whole line, not just where it was fitted.
+            # A kernel is improper only if it holds along the whole line, not just near the fit.
             everywhere = steps * self.kind.reach / DIVERGENT_REACH
             return self._inside(np.where(self.law.in_range, middle + steps, everywhere))
         low, high = self._ends

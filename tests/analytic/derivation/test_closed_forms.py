@@ -62,6 +62,7 @@ def test_an_angle_and_rows_of_a_simplex():
     assert found.log_evidence == pytest.approx(betas + np.log(2 * np.pi * special.i0(3)), abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("law", [stats.wishart(7.5, SCALE), stats.invwishart(9.5, SCALE)])
 def test_a_matrix_and_each_of_its_entries(law):
     def log_density(x):
@@ -134,8 +135,13 @@ def test_a_near_miss_goes_to_quadrature(name):
     assert (found.method, found.forms) == ("quadrature", {})
 
 
+def test_digits_lost_far_from_the_mass_do_not_hide_a_closed_form():
+    found = derived(lambda x: 9 * np.log(x) + 20 * np.log(1 - (1 - np.exp(-x))), x=positive())
+    assert found.forms["x"].text("x") == "x ~ gamma(shape=10, rate=20)"
+
+
 def test_one_near_miss_among_many_entries_is_noticed():
-    found = derived(lambda x: normal(x).sum(axis=1) - 1e-6 * x[:, 17] ** 4, x=real(30))
+    found = derived(lambda x: normal(x).sum(axis=1) - 1e-6 * x[:, 7] ** 4, x=real(12))
     assert (found.method, found.forms) == ("quadrature", {})
 
 

@@ -1,0 +1,131 @@
+"""What `derive` and its command give a user."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pymc as pm
+import pytest
+import textbook
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from support import COMMAND, run_process
+from twinbayes import InputError, derive
+
+HOSTILE = r"<b>$a_1$ \end{x}"
+MODEL_FILE = """
+import pymc as pm
+
+def build():
+    with pm.Model() as built:
+        pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+    return built
+
+calls = build()
+"""
+
+
+@cache
+def towns():
+    with pm.Model(coords={"town": ["Leeds", HOSTILE]}) as model:
+        p = pm.Beta("p", 1, 1, dims="town")
+        pm.Deterministic("odds", p / (1 - p))
+        pm.Binomial("y", 10, p, observed=[3, 8])
+    return derive(model)
+
+
+def test_the_text_uses_the_models_names_and_coords():
+    text = str(towns())
+    assert "p[Leeds] ~ beta(alpha=4, beta=8)" in text
+    assert f"{stats.beta.ppf(0.975, 4, 8):.6g}" in text
+    assert f"{-2 * np.log(11):.10f}" in text
+
+
+def test_a_users_text_stays_text_in_formulas():
+    html, latex = towns()._repr_html_(), towns()._repr_latex_()
+    assert "<math>" in html
+    assert "&lt;b&gt;" in html
+    assert "<b>" not in html
+    assert r"\operatorname{Beta}(\text{alpha} = 4" in latex
+    assert (latex.count(r"\end"), latex.count("$") - latex.count(r"\$")) == (1, 4)
+
+
+def test_draws_are_seeded_and_include_deterministics():
+    draws = towns().sample(2000, seed=3)
+    assert_allclose(draws["odds"], draws["p"] / (1 - draws["p"]))
+    assert stats.kstest(draws["p"][:, 1], stats.beta(9, 3).cdf).pvalue > 1e-4
+    assert np.array_equal(draws["p"], towns().sample(2000, seed=3)["p"])
+    assert "odds" not in towns().marginals
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: derive("model.py"), "must be a PyMC model"),
+        (lambda: derive(textbook.calls(), seed=1), "unknown option 'seed'"),
+        (lambda: towns().sample(0), "whole number"),
+        (lambda: towns().sample(10**9), "past the limit"),
+        (lambda: towns().conditional("q", {}), "unknown variable 'q'"),
+        (lambda: towns().marginals["p"].cdf([1, 2, 3]), r"shape \(2,\)"),
+    ],
+)
+def test_bad_input_is_refused(call, words):
+    with pytest.raises(InputError, match=words):
+        call()
+
+
+def test_a_partial_result_says_what_is_known():
+    with pm.Model() as model:
+        pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+        beta = pm.Normal("beta", 0, tau=pm.Gamma("tau", 2, 2), shape=3)
+        pm.Bernoulli("y", logit_p=np.tri(3) @ beta, observed=[1, 0, 1])
+    stages = []
+    exact = derive(model, progress=lambda stage, _: stages.append(stage))
+    assert (exact.method, list(exact.sample(5))) == ("partial", ["rate"])
+    assert "gamma given the others" in str(exact)
+    assert "3 continuous numbers" in exact.stopped[0]
+    assert "Looking for conditionals of rate" in stages
+    tau = exact.conditional("tau", {"rate": 1, "beta": [1, 2, 3]})
+    assert_allclose([tau.mean(), tau.var()], [3.5 / 9, 3.5 / 81], rtol=1e-9)
+    with pytest.raises(InputError, match="needs a value for beta"):
+        exact.conditional("tau", {"rate": 1})
+    with pytest.raises(InputError, match="no distribution of a known family"):
+        exact.conditional("beta", {"rate": 1, "tau": 1})
+
+
+def test_the_command_prints_and_writes(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(MODEL_FILE)
+    done = cli("derive", "mine.py", "--json", "out.json", "--report", "out.html")
+    assert (done.code, "rate ~ gamma(shape=10, rate=3.5)" in done.out) == (0, True)
+    rate = json.loads((tmp_path / "out.json").read_text())["variables"]["rate"]
+    assert rate["parameters"] == pytest.approx({"shape": 10, "rate": 3.5})
+    page = (tmp_path / "out.html").read_text()
+    assert ("<math>" in page, "http" in page.replace("http-equiv", "")) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "reference", "words"),
+    [
+        ("x = 1\n1 / 0\n", "mine.py", ("mine.py, line 2", "ZeroDivisionError")),
+        ("x = 1\ndef (\n", "mine.py", ("mine.py, line 2", "SyntaxError")),
+        ("def build():\n    return {}['k']\n", "mine.py:build", ("line 2", "KeyError")),
+        ("x = 1\n", "mine.py", ("defines no model",)),
+        ("x = 1\n", "mine.py:x", ("gives int",)),
+        ("x = 1\n", "other.py", ("no such file",)),
+        ("x = 1\n", "mine.txt", ("FILE.py",)),
+        (MODEL_FILE + "again = build()\n", "mine.py", ("several models (calls, again)",)),
+        (MODEL_FILE, "mine.py:biuld", ("did you mean 'build'",)),
+    ],
+)
+def test_the_command_refuses_a_bad_file(cli, tmp_path, text, reference, words):
+    (tmp_path / "mine.py").write_text(text)
+    cli("derive", reference).assert_refused(*words)
+
+
+@pytest.mark.slow
+def test_the_command_works_beside_a_users_models_file(tmp_path):
+    (tmp_path / "models.py").write_text(MODEL_FILE)
+    (tmp_path / "mine.py").write_text("from models import build\n")
+    done = run_process(*COMMAND, "derive", "mine.py:build", cwd=tmp_path)
+    assert (done.returncode, "shape=10" in done.stdout) == (0, True), done.stderr

@@ -1,0 +1,132 @@
+"""`verify` where it rests on a derived posterior."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import textbook
+from scipy import stats
+
+from support import shared
+from twinbayes import check, verify
+from validation.core.draws import Draws
+from validation.statements import by_derivation
+from validation.targets.pymc_target import PyMCTarget
+
+SCALE = np.sqrt(0.07662 / 50)
+
+
+def by_density(model, claims, **options):
+    return verify(model, claims, density_only=True, **options)
+
+
+def test_a_dependent_marginal_is_settled_without_sampling():
+    tau = stats.gamma(5, scale=1 / 0.07662)
+    assert (
+        by_density(textbook.wings(), {"mu": stats.t(10, 1.814, SCALE), "tau": tau}).verdict
+        == "agree"
+    )
+    wrong = by_density(textbook.wings(), {"mu": stats.t(8, 1.814, SCALE)})
+    assert (wrong.verdict, wrong.rounds) == ("disagree", 0)
+    assert "10, not 8" in wrong.reason
+
+
+def test_a_claim_of_the_wrong_family_is_answered_with_the_right_one():
+    result = by_density(textbook.calls(), {"rate": stats.lognorm(0.3, scale=2.8)})
+    assert "the posterior is rate ~ gamma(shape=10, rate=3.5)" in result.reason
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(1, "agree"), (1.002, "disagree")])
+def test_a_marginal_by_quadrature_settles_a_claim_within_its_error(scale, verdict):
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.Exponential("variance", 0.5) ** 0.5)
+        pm.Potential("used", 0 * model["x"])
+    assert by_density(model, {"x": stats.laplace(0, scale)}).verdict == verdict
+
+
+def test_a_kernel_that_matches_an_improper_posterior_does_not_agree():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[1.0])
+    result = by_density(model, {}, log_density=lambda x: -((x["a"] + x["b"] - 1) ** 2) / 2)
+    assert (result.verdict, "improper" in result.reason) == ("disagree", True)
+
+
+def test_a_kernel_and_one_marginal_leave_nothing_unclaimed():
+    def kernel(x):
+        return 4.5 * np.log(x["tau"]) - x["tau"] * (0.07662 + 5 * (x["mu"] - 1.814) ** 2)
+
+    result = by_density(textbook.wings(), {"mu": stats.t(10, 1.814, SCALE)}, log_density=kernel)
+    assert (result.verdict, result.notes) == ("agree", ())
+
+
+def test_a_derivation_is_not_paid_for_needlessly_and_its_crash_costs_nothing(monkeypatch):
+    calls = []
+
+    def crash(*arguments):
+        calls.append(arguments)
+        raise RuntimeError
+
+    monkeypatch.setattr(by_derivation, "posterior_of", crash)
+    assert by_density(textbook.calls(), {"rate": stats.gamma(10, scale=1 / 3.5)}).verdict == "agree"
+    assert not calls
+    wrong = by_density(textbook.calls(), {"rate": stats.gamma(9, scale=1 / 3.5)})
+    assert ("10, not 9" in wrong.reason, len(calls)) == (True, 1)
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "agree"), (0.3, "inconclusive")])
+def test_without_claims_a_biased_sampler_is_suspected(monkeypatch, shift, verdict):
+    """The posterior is a Laplace and an exponential, drawn here without any MCMC."""
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, pm.Weibull("variance", 1, 2) ** 0.5)
+        pm.Potential("used", 0 * x)
+
+    def sample(run):
+        rng, shape = np.random.default_rng(run.seed), (run.chains, run.draws)
+        variance = rng.exponential(2, shape)
+        return Draws(
+            {"variance": variance, "x": rng.normal(shift, variance**0.5)}, {}, dict, shape, run.seed
+        )
+
+    monkeypatch.setattr(PyMCTarget, "sampler", lambda *_: sample)
+    result = verify(model)
+    assert result.verdict == verdict
+    assert "the sampler, not the model" in result.scope
+    assert ("suspect the sampler" in result.reason) == bool(shift)
+
+
+def test_without_claims_nothing_derived_is_no_agreement():
+    result = verify(textbook.logistic(5))
+    assert (result.verdict, result.rounds) == ("inconclusive", 0)
+    assert "not covered: beta" in result.scope
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("build", "data"),
+    [
+        (textbook.schools, "eight-schools"),
+        (textbook.rats, "rat-tumours"),
+        (textbook.pumps, "pumps"),
+    ],
+)
+def test_pymcs_sampler_agrees_on_hierarchical_models(build, data):
+    verify(build(pd.read_csv(shared(f"models/{data}.csv")))).assert_agrees()
+
+
+@pytest.mark.slow
+def test_the_centred_schools_are_not_blamed_on_the_closed_form():
+    model = textbook.schools(pd.read_csv(shared("models/eight-schools.csv")), centred=True)
+    assert verify(model).verdict == "inconclusive"
+
+
+@pytest.mark.slow
+def test_a_suite_function_may_return_just_a_model(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import pymc as pm\n"
+        "def build():\n"
+        "    with pm.Model() as model:\n"
+        "        pm.Poisson('y', pm.LogNormal('rate'), observed=[3, 0, 5])\n"
+        "    return model\n"
+    )
+    (tmp_path / "suite.toml").write_text('[[check]]\nfunction = "mine.py:build"\n')
+    assert check(tmp_path / "suite.toml").exit_code == 0

@@ -38,6 +38,7 @@ validation:
 nav:
   - index.md
   - Checking:
+      - derive.md
       - verify.md
       - ci.md
       - figures.md

@@ -159,5 +159,5 @@ def confirm(
         # A term loses its digits before it underflows, which is harmless where there is no mass.
         weighed = np.log(np.abs(excess)) - drop / sum(law.scores for law in laws)
         saturates = (np.isin(kinds, ["wide", "remote"]) & underflows).any(axis=0)
-        matches |= saturates & (weighed < np.log(_HARMLESS)) & ~exceeds
+        matches |= saturates & (weighed < np.log(_HARMLESS)) & (excess < drop / 20)
     return Confirmation(matches.all(axis=0), noise)

@@ -45,12 +45,12 @@ class ClosedForm:
             return np.sqrt(np.diag(given["cov" if "cov" in given else "shape"]))
         return next((given[name] for name in _SPREADS if name in given), np.ones(values.shape))
 
-    def written(self, index: tuple[int, ...] = ()) -> dict[str, str]:
+    def written(self, index: tuple[int, ...] = (), close: float = _CLOSE) -> dict[str, str]:
         """Return the parameters as text: all of them, or those of the entry or row at `index`."""
         texts = {}
         for key, values in self.parameters.items():
             at = () if key == "values" else index
-            texts[key] = _text(np.asarray(values)[at], np.asarray(self._units(key))[at])
+            texts[key] = _text(np.asarray(values)[at], close * np.asarray(self._units(key))[at])
         return texts
 
     def text(self, name: str, index: tuple[int, ...] = ()) -> str:
@@ -59,11 +59,11 @@ class ClosedForm:
         return f"{name}{'^2' if self.power == 2 else ''} ~ {self.family}({listed})"
 
 
-def _text(values: Array, units: Array) -> str:
+def _text(values: Array, allowed: Array) -> str:
     if values.ndim:
-        texts = [_text(*pair) for pair in zip(values[:_LISTED], units, strict=False)]
+        texts = [_text(*pair) for pair in zip(values[:_LISTED], allowed, strict=False)]
         return f"[{', '.join(texts + ['...'] * (len(values) > _LISTED))}]"
     value = float(values)
     candidates = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
-    short = next((x for x in candidates if abs(x - value) <= _CLOSE * units < np.inf), value)
+    short = next((x for x in candidates if abs(x - value) <= allowed < np.inf), value)
     return repr(short).removesuffix(".0")

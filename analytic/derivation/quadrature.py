@@ -16,6 +16,8 @@ from analytic.spec.density import Points
 
 #: A result whose relative error may be larger than this is not given.
 LARGEST_ERROR = 1e-3
+# The arithmetic of the rule itself is no better than this.
+_LEAST_ERROR = 1e-12
 # For each panel, by the number of axes. The estimates are cautious: true errors are far smaller.
 _TOLERANCES = {1: (1e-11,), 2: (1e-7, 1e-7)}
 # An axis is centre + 2 sd sinh(t), so that a few panels in t span the peak and any tail.
@@ -168,7 +170,7 @@ class Quadrature:
         error = self.outer.share(self.outer.errors[:, 0])[0] + self.outer.doubt[0]
         if self.size == 2:
             error += np.exp(log_weights(self.outer)).ravel() @ self._line_errors
-        return float(error)
+        return max(float(error), _LEAST_ERROR)
 
     @cached_property
     def _line_errors(self) -> Array:

@@ -44,7 +44,8 @@ class Formula:
 
     @property
     def parameters(self) -> dict[str, str]:
-        return self.form.written(self.index)
+        """A formula is for reading. Only the text has enough digits to serve as a claim."""
+        return self.form.written(self.index, close=1e-6)
 
     def __str__(self) -> str:
         return self.form.text(self.name, self.index)

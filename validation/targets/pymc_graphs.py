@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,10 @@ def _inlined(_graph: object, node: Any) -> list[Tensor]:
 
 @node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
 def _vectorised(_graph: object, node: Any) -> list[Tensor] | None:
+    if isinstance(node.op.scalar_op, ps.Add | ps.Mul) and len(node.inputs) > 2:
+        # NumPy's add and multiply take two arrays.
+        pair = pt.add if isinstance(node.op.scalar_op, ps.Add) else pt.mul
+        return [reduce(pair, node.inputs).astype(node.outputs[0].dtype)]
     spelled = _WITH_UFUNCS.get(type(node.op.scalar_op))
     return spelled and [spelled(*node.inputs).astype(node.outputs[0].dtype)]
 

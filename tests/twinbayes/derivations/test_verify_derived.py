@@ -29,6 +29,7 @@ def test_a_dependent_marginal_is_settled_without_sampling():
     wrong = by_density(textbook.wings(), {"mu": stats.t(8, 1.814, SCALE)})
     assert (wrong.verdict, wrong.rounds) == ("disagree", 0)
     assert "10, not 8" in wrong.reason
+    assert by_density(textbook.wings(), {"mu": stats.t(10.001, 1.814, SCALE)}).verdict == "disagree"
 
 
 def test_a_claim_of_the_wrong_family_is_answered_with_the_right_one():

@@ -31,6 +31,8 @@ class Compared:
     probes: Probes
     finding: Finding
     diagnosis: str | None = None
+    #: The right posterior, for a claim that is refuted.
+    answer: str | None = None
 
     @property
     def holds(self) -> bool:
@@ -38,7 +40,8 @@ class Compared:
 
     @property
     def check(self) -> Check:
-        return with_diagnosis(self.finding.check(self.name), self.diagnosis)
+        check = with_diagnosis(self.finding.check(self.name), self.diagnosis)
+        return replace(check, detail=f"{check.detail}; {self.answer}") if self.answer else check
 
     def at(self, draws: Points, rng: np.random.Generator) -> Check:
         """Compare where a sampler went, which may be a mode that nobody else knew of."""

@@ -105,8 +105,7 @@ class Derivation:
         name, *others = compared.density.variables
         if others or compared.finding.verdict != Verdict.DISAGREE:
             return compared
-        diagnosis = "; ".join(filter(None, [compared.diagnosis, self.answer(name)]))
-        return replace(compared, diagnosis=diagnosis or None)
+        return replace(compared, answer=self.answer(name))
 
     def settle(self, claims: Mapping[str, Marginal]) -> Settled:
         settled = Settled()

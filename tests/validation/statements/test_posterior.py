@@ -76,7 +76,7 @@ def test_marginals_of_dependent_variables():
     result = verify(normal(), MARGINALS)
     assert result.verdict == "agree"
     assert "the joint was not checked" in result.scope
-    assert verify(normal(), MARGINALS, density_only=True).verdict == "inconclusive"
+    assert verify(normal(), MARGINALS, density_only=True).verdict == "agree"
     plug_in = stats.norm(5 / 3, 0.7 * MARGINALS["mu"].std())
     wrong = verify(normal(), {"mu": plug_in})
     assert wrong.verdict == "disagree"

@@ -71,7 +71,7 @@ class Part(Metered):
         effort: Effort,
     ) -> None:
         self.model, self.units, self.base, self.effort = model, units, base, effort
-        self._declared, self.cost = declared, max(model.cost, _POINT)
+        self._declared, self.cost = declared, max(model.cost + model.overhead, _POINT)
         self.variables = {}
         for name in units:
             variable = declared[name]

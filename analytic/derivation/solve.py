@@ -22,7 +22,7 @@ from analytic.spec.density import Density, Points, count_of, joined, repeated, t
 MOST_SPLIT = 400
 # How many points a family, or independence, is first tried at; and how many in the end.
 _BASES, _VISITS = 5, 48
-_MOST_ATTEMPTS = 4
+_MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_WITNESSES = 4, 2, 4
 # A point this far below the lowest that was visited, in the log, is still compared strictly.
 _STILL_MASS = 5.0
 # The work spent on looking far afield for mass that independent groups would miss.
@@ -79,11 +79,21 @@ class _Solver:
 
     def split(self, part: Part, pieces: Sequence[Units]) -> list[Group] | None:
         """Solve the pieces' groups one by one. Return None unless there prove to be several."""
-        groups = independent_groups(part, pieces, self._nearby(part)) if len(pieces) > 1 else []
-        if len(groups) < 2:
-            return None
-        results = [result for units in groups for result in self.by_entry(part.narrowed(units))]
-        return results if self._add_up(part, results) else None
+        around = self._nearby(part)
+        for _ in range(_MOST_GROUPINGS if len(pieces) > 1 else 0):
+            groups = independent_groups(part, pieces, around)
+            if len(groups) < 2:
+                break
+            results = [result for units in groups for result in self.by_entry(part.narrowed(units))]
+            witnesses = self._witnesses(part, results)
+            if not count_of(witnesses):
+                return results
+            # Some dependence shows only far from the start, so go there and back to find whose.
+            self.hints = joined(witnesses, self.hints)
+            for k in range(count_of(witnesses)):
+                there = part.select(take(witnesses, slice(k, k + 1)))
+                around = joined(around, repeated(part.start, 1), there)
+        return None
 
     def by_entry(self, part: Part) -> list[Group]:
         """Solve a group of whole variables, or failing that, groups of their entries."""
@@ -113,8 +123,8 @@ class _Solver:
             points = group.part.embed(own, points)
         return points
 
-    def _add_up(self, part: Part, groups: Sequence[Group]) -> bool:
-        """Whether the log density is the sum of the groups', where they turned out to have mass."""
+    def _witnesses(self, part: Part, groups: Sequence[Group]) -> Points:
+        """Return a few points at which the log density is not the sum of the groups', if any."""
         visits = self.visits(groups)
         count = int(np.clip(_LOOKOUT_EFFORT / (part.cost * len(groups)), 8, _MOST_LOOKOUTS))
         afield = part.embed(far_afield(part, part.select(visits), count, self.rng))
@@ -130,11 +140,8 @@ class _Solver:
         plain = np.isfinite(surplus) & (surplus > tolerance + 1 + 1e-3 * np.abs(logs - logs[-1]))
         differs = np.isfinite(total) != np.isfinite(logs)
         differs |= np.isfinite(surplus) & (np.abs(surplus) > tolerance)
-        off = plain | (has_mass & differs)
-        if off.any():
-            highest = np.argsort(-np.where(off & np.isfinite(total), total, -np.inf))[:4]
-            self.hints = joined(take(points, highest), self.hints)
-        return not off.any()
+        (off,) = np.nonzero(plain | (has_mass & differs))
+        return take(points, off[np.argsort(-heights[off])[:_MOST_WITNESSES]])
 
     def groups(self) -> list[Group]:
         whole = self.whole

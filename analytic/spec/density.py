@@ -77,6 +77,8 @@ class Density(ABC):
     start: Point
     #: About how many numbers one point's evaluation touches.
     cost: int = 1
+    #: What else a point takes, in the same unit: steps that cannot be done for a batch at once.
+    overhead: int = 0
 
     @abstractmethod
     def log_density(self, points: Points) -> Array:

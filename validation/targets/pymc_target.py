@@ -12,6 +12,7 @@ from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
+from pytensor.tensor.blockwise import Blockwise
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, count_of, joined, repeated, take
@@ -36,6 +37,8 @@ _REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 _WIDEST_SCATTER = 3.0
 _SHIFTS = (2, -2, 6, -6, 25, -25)
 _MOST_PRIOR_DRAWS = 32
+# The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
+_LOOPED = 1_000
 _FLAT = pm.Flat | pm.HalfFlat | pm.ICAR
 
 
@@ -68,6 +71,8 @@ class PyMCTarget(Target):
         data = [v.get_value(borrow=True) for v in sources if hasattr(v, "get_value")]
         data += [v.data for v in sources if hasattr(v, "data")]
         self.cost = sum(np.size(values) for values in (*data, *self.start.values()))
+        owners = {v.owner for v in ancestors(self._terms) if v.owner}
+        self.overhead = _LOOPED * sum(isinstance(node.op, Blockwise) for node in owners)
 
     def _values(self) -> dict[Tensor, Tensor]:
         """Return what stands in for each random variable: a slot, or its data."""

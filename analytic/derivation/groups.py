@@ -42,7 +42,7 @@ def touching(density: Metered, moved: Units, pieces: Sequence[Units], around: Po
     tolerance = rounding(sizes[1:].sum(axis=1) + sizes[0].sum(axis=0), density.epsilon)
     interacts = np.abs(effects[1:] - effects[0]) > tolerance
     # Without a shared constraint, both can move exactly when each can.
-    interacts |= alive[1:, 1] != (alive[1:, 0] & alive[0, 1])
+    interacts |= alive[0, 0] & (alive[1:, 1] != (alive[1:, 0] & alive[0, 1]))
     tested = alive[1:].all(axis=1) & _differ(here, there, moved)
     tested &= np.reshape([_differ(here, there, piece) for piece in pieces], tested.shape)
     return interacts.any(axis=1) | ~tested.any(axis=1)

@@ -74,12 +74,16 @@ class Derivation:
     @cached_property
     def _outcome(self) -> Posterior | InputError | None:
         try:
-            return posterior_of(self._target, BOUNDED_EFFORT, self._progress)
+            posterior = posterior_of(self._target, BOUNDED_EFFORT, self._progress)
         except InputError as error:
             return error if error.code == "improper" else None
         except Exception:
             # Nobody asked for the derivation, so a fault in it must not cost the verdict.
             return None
+        # A marginal may take a quadrature of its own, which must be bounded too.
+        effort = posterior.derivation.whole.effort
+        effort.most = effort.spent + BOUNDED_EFFORT
+        return posterior
 
     @property
     def impropriety(self) -> list[Check]:

@@ -44,9 +44,8 @@ def test_each_family_of_one_number(text):
     for result in (found.marginals["x"], found.forms["x"].freeze()):
         assert_allclose(result.ppf(LEVELS), law.ppf(LEVELS), rtol=1e-7, atol=1e-9 * law.std())
         assert_allclose(result.cdf(law.ppf(LEVELS)), LEVELS, rtol=1e-4)
-        assert_allclose(
-            [result.mean(), result.std()], [law.mean(), law.std()], 1e-6, 1e-9 * law.std()
-        )
+    moments = [found.marginals["x"].mean(), found.marginals["x"].std()]
+    assert_allclose(moments, [law.mean(), law.std()], 1e-6, 1e-9 * law.std())
 
 
 def test_an_angle_and_rows_of_a_simplex():

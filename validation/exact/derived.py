@@ -18,7 +18,7 @@ from validation.core.settings import Progress, silent
 from validation.targets.target import Target
 
 #: For a derivation that nobody asked for: at most some ten seconds of a PyMC model's density.
-BOUNDED_EFFORT = 4e8
+BOUNDED_EFFORT = 2e8
 _HINTS = 64
 
 

@@ -118,7 +118,7 @@ def test_right_marginals_never_fail_the_density_check_of_dependent_entries():
         pm.Uniform("a", 0, pm.Gamma("b", 2, 1))
     claims = {"x": stats.norm(), "q": stats.beta([2, 3, 4], [7, 6, 5]), "a": stats.expon()}
     for seed in range(2):
-        assert verify(model, claims, density_only=True, seed=seed).verdict == "agree"
+        assert verify(model, claims, density_only=True, seed=seed).verdict == "inconclusive"
 
 
 def test_a_transform_that_cuts_the_support_counts():

@@ -1,6 +1,6 @@
 """Claims about the posterior of the user's own model: marginals, and a joint density."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from validation.core.draws import Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.claimed import LogDensity
+from validation.laws.from_scipy import still_chains
 from validation.laws.marginals import Marginal, entry_names
 from validation.statements import kernels
 from validation.statements.by_density import Compared, Examination
@@ -86,15 +87,21 @@ def model_twin(
     checks = [*(each.check for each in comparisons), *derived_checks]
     refuted = any(check.verdict == Verdict.DISAGREE for check in checks)
     joint = kernel is not None or (evidence is not None and not unclaimed)
+    # A discrete variable may rightly be certain, so it is watched only where the draws decide.
+    others = [
+        name
+        for name, variable in target.variables.items()
+        if name not in marginals and (by_draws or not variable.whole)
+    ]
     return Twin(
         title=f"claims about {', '.join(marginals) or 'the joint density'}",
-        claims=[*_tested(marginals, proven), *watched(target, marginals)],
+        claims=[*_tested(marginals, proven), *watched(target, others)],
         sampler=target.sampler(settings.sampler),
         exact_checks=checks,
         checks_at_draws=partial(_at_draws, [] if refuted else comparisons, target, settings),
         joint_checked=not by_draws,
         log_evidence_pymc=evidence,
-        scope="the claims" if refuted else _scope(joint, by_draws),
+        scope="the claims" if refuted else _scope(joint, unclaimed, by_draws),
         notes=unclaimed_note(unclaimed),
         facts={"unclaimed": unclaimed, "joint_checked": joint},
     )
@@ -125,16 +132,20 @@ def _tested(marginals: Mapping[str, Marginal], proven: set[str]) -> list[Claim]:
     return claims + [claim for m in unproven for claim in m.shape_claims(reader(m.name))]
 
 
-def watched(target: Target, marginals: Collection[str]) -> list[Claim]:
-    """Run diagnostics on the variables without a marginal: if they mix badly, so may the rest."""
+def watched(target: Target, names: Iterable[str]) -> list[Claim]:
+    """Run diagnostics on variables without a marginal: if they mix badly, so may the rest."""
 
     def entries(name: str, draws: Draws) -> Array:
-        return draws.values[name].reshape(*draws.shape, -1)
+        values = draws.values[name].reshape(*draws.shape, -1)
+        if not target.variables[name].whole:
+            return values
+        # Some labels of a mixture are certain, but a chain in which none ever moves shows nothing.
+        frozen = still_chains(values).all(axis=-1, keepdims=True)
+        return np.where(frozen, np.nan, values + draws.rng(0).random(values.shape))
 
     return [
-        Claim(entry_names(name, variable.shape), partial(entries, name), None)
-        for name, variable in target.variables.items()
-        if name not in marginals and not variable.whole
+        Claim(entry_names(name, target.variables[name].shape), partial(entries, name), None)
+        for name in names
     ]
 
 
@@ -147,8 +158,10 @@ def _at_draws(
     return [each.at(points, settings.rng(4)) for each in comparisons if each.holds]
 
 
-def _scope(joint: bool, by_draws: Sequence[str]) -> str:
+def _scope(joint: bool, unclaimed: Sequence[str], by_draws: Sequence[str]) -> str:
     covered = "the joint posterior" if joint else "the claimed marginals; the joint was not checked"
+    if joint and unclaimed:
+        covered += f" of all but {', '.join(unclaimed)}"
     if not by_draws:
         return covered
     return f"{covered}; for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}"

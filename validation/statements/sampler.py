@@ -49,9 +49,10 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         ]
     # The derivation confirmed itself against the density, so draws that differ are the sampler's.
     claims = [replace(claim, proven=True) for name in solved for claim in _claims(derived, name)]
+    continuous = [name for name in uncovered if not target.variables[name].whole]
     return Twin(
         title=f"{target.language}'s sampler against the derived posterior",
-        claims=[*claims, *watched(target, solved)],
+        claims=[*claims, *watched(target, continuous)],
         sampler=target.sampler(settings.sampler) if solved else None,
         exact_checks=checks,
         log_evidence=derived.log_evidence,

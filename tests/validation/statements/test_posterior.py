@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import signal, stats
 from support import run_process
 from twinbayes import InputError, verify, verify_draws
 from validation import Settings
+from validation.result import judge
 from validation.statements.posterior import model_twin
 from validation.targets.stored_draws import read_draws
 
@@ -309,3 +311,20 @@ def test_a_joint_density_too_noisy_to_compare_never_agrees():
     )
     assert result.verdict == "inconclusive"
     assert "too noisy" in result.reason
+
+
+def test_a_discrete_variable_that_never_moves_cannot_vouch_for_a_claim():
+    with pm.Model() as model:
+        x = pm.Normal("x", 20 * pm.Bernoulli("z", 0.5), 1)
+        pm.Deterministic("copy", 1 * x)
+    assert verify(model, {"x": stats.norm(20, 1)}, density_only=True).verdict == "disagree"
+
+    def verdict(z):
+        rng = np.random.default_rng(0)
+        x = rng.normal(20, 1, z.shape)
+        draws, _ = read_draws({"z": z, "x": x, "copy": x}, 0)
+        twin = model_twin(model, {"copy": stats.norm(20, 1)}, None, Settings())
+        return judge(replace(twin, sampler=lambda _run: draws, extendable=False), Settings())
+
+    assert "chains of z are stuck" in verdict(np.ones((4, 1000))).reason
+    assert verdict(np.random.default_rng(1).integers(2, size=(4, 1000))).verdict == "agree"

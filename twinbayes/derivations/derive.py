@@ -113,10 +113,12 @@ class ExactPosterior:
         STORED_DRAWS.enforce(draws * sum(sizes), "sample")
         return derived.draw(draws, Settings(seed=seed).rng())
 
+    @public
     def write_json(self, path: Destination) -> None:
         """Write the method, the evidence, and each variable's parameters, mean and sd."""
         as_json.write(derivation.document(self._derived), path)
 
+    @public
     def write_report(self, path: Destination) -> None:
         """Write one HTML file that needs no network."""
         from validation.output.report import write_page

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,16 @@ from validation.laws.marginals import Joint, Marginal
 _MOST_ENTRIES = 4
 
 
+class Diagnosis(NamedTuple):
+    """What is wrong, in words. `same_family` says that only the claim's parameters are."""
+
+    text: str | None = None
+    same_family: bool = False
+
+
 def diagnose(
     density: Density, marginal: Marginal, finding: Finding, probes: Probes, base: Point
-) -> str | None:
+) -> Diagnosis:
     """Say how a refuted claim about the density's only variable differs from the right one."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -31,26 +39,27 @@ def diagnose(
             return _of_entries(density, marginal, finding, probes, finding.centre or base)
     except Exception:
         # The fits call SciPy with parameters that nobody chose. The verdict stands without them.
-        return None
+        return Diagnosis()
 
 
 def _no_member(family: str) -> str:
     return f"no member of the {family} family fits the model's density"
 
 
-def _of_joint(density: Density, marginal: Marginal, finding: Finding, probes: Probes) -> str | None:
+def _of_joint(density: Density, marginal: Marginal, finding: Finding, probes: Probes) -> Diagnosis:
     if finding.centre is None:
-        return None
+        return Diagnosis()
     fitted = fitted_joint(density, marginal, finding.centre[marginal.name], probes.bulk)
     if fitted is None:
-        return _no_member(marginal.family)
+        return Diagnosis(_no_member(marginal.family))
     claimed = {key: getattr(marginal.scipy, key) for key in fitted}
-    return listed(changes_between(marginal.family, claimed, fitted))
+    changes = listed(changes_between(marginal.family, claimed, fitted))
+    return Diagnosis(changes, same_family=bool(changes))
 
 
 def _of_entries(
     density: Density, marginal: Marginal, finding: Finding, probes: Probes, base: Point
-) -> str | None:
+) -> Diagnosis:
     changes, faults = list[Change](), list[str]()
     indices = list(_wrong_entries(density, marginal, finding))
     for index in indices[:_MOST_ENTRIES]:
@@ -67,7 +76,7 @@ def _of_entries(
             found.append("this entry's claim is wrong")
         faults += [where + fault for fault in found]
     parts = [listed(changes), *faults, "and further entries" if indices[_MOST_ENTRIES:] else None]
-    return "; ".join(filter(None, parts)) or None
+    return Diagnosis("; ".join(filter(None, parts)) or None, bool(changes) and not faults)
 
 
 def _wrong_entries(density: Density, marginal: Marginal, finding: Finding) -> Iterator[int]:

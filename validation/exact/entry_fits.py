@@ -19,6 +19,8 @@ from validation.laws.marginals import Marginal
 # A fit counts if it is this close to the model's log density, relative to the depth.
 _FITS = 1e-6
 _MOST_VALUES = 80
+# Two bounds count as one within these shares of the bound, and of a typical value.
+_SAME_BOUND, _NEARLY_ZERO = 1e-10, 1e-12
 #: A fit with more degrees of freedom than this has only run off.
 ENDLESS_DF = 1e8
 
@@ -129,8 +131,12 @@ def bound_faults(entry: ClaimedEntry) -> list[str]:
     if marginal.circular or not len(alive):
         return []
     variable = FreeVariable(support="whole" if marginal.discrete else "box")
+    middle = abs(float(np.median(alive)))
     for side, word, bounds in zip((-1, 1), ("lower", "upper"), marginal.bounds(), strict=True):
         bound, inside = float(bounds[entry.position]), side * np.max(side * alive)
+        same = _SAME_BOUND * abs(bound) + _NEARLY_ZERO * middle
+        if np.isfinite(bound) and _ends_at(entry, bound, side * same):
+            continue
         reach = max(np.ptp(alive), abs(inside), float(marginal.discrete))
         trials = variable.rounded(inside + side * reach * np.array([1e-3, 1, 1e3]))
         dead = trials[entry.model(trials)[0] == -np.inf]
@@ -145,12 +151,19 @@ def bound_faults(entry: ClaimedEntry) -> list[str]:
             {"x": dead[0]},
             {"x": variable},
         )
-        end, middle = float(ends[0]["x"]), abs(float(np.median(alive)))
-        end = end if abs(end) > 1e-12 * middle else 0.0
+        end = float(ends[0]["x"])
+        end = end if abs(end) > _NEARLY_ZERO * middle else 0.0
         # Where no mass is left, the end is only where the model's arithmetic gives out.
         depth = np.nanmax(entry.readings[0]) - entry.model(np.array([end]))[0][0]
         spurious = not np.isfinite(bound) and end != 0 and depth > NO_MASS
-        if not spurious and not np.isclose(end, bound, rtol=1e-10, atol=1e-12 * middle):
+        if not spurious and (not np.isfinite(bound) or abs(end - bound) > same):
             subject = f"{goes_on}: the" if side * end > side * bound else f"the {word}"
             faults.append(f"{subject} bound is {end:.9g}, not {bound:.9g}")
     return faults
+
+
+def _ends_at(entry: ClaimedEntry, bound: float, outwards: float) -> bool:
+    """Two points confirm a right bound, where finding a wrong one takes two hundred."""
+    steps = [0, np.copysign(1, outwards)] if entry.marginal.discrete else [-outwards, outwards]
+    inside, outside = entry.model(bound + np.array(steps))[0]
+    return bool(np.isfinite(inside) and outside == -np.inf)

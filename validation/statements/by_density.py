@@ -12,13 +12,15 @@ from validation.core.check import Check, Verdict
 from validation.exact import probes as where
 from validation.exact.claimed import Claimed, LogDensity, from_marginals, point_by_point
 from validation.exact.density_check import Finding, compare
-from validation.exact.diagnosis import diagnose
+from validation.exact.diagnosis import Diagnosis, diagnose
 from validation.exact.modes import Mode, find_mode
 from validation.exact.probes import Probes
 from validation.exact.propriety import endless_tail
 from validation.exact.separation import Held, separates
 from validation.laws.marginals import Marginal
 from validation.targets.target import Target
+
+_UNDIAGNOSED = Diagnosis()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Compared:
     claimed: Claimed
     probes: Probes
     finding: Finding
-    diagnosis: str | None = None
+    diagnosis: Diagnosis = _UNDIAGNOSED
     #: The right posterior, for a claim that is refuted.
     answer: str | None = None
 
@@ -40,7 +42,7 @@ class Compared:
 
     @property
     def check(self) -> Check:
-        check = with_diagnosis(self.finding.check(self.name), self.diagnosis)
+        check = with_diagnosis(self.finding.check(self.name), self.diagnosis.text)
         return replace(check, detail=f"{check.detail}; {self.answer}") if self.answer else check
 
     def at(self, draws: Points, rng: np.random.Generator) -> Check:

@@ -30,6 +30,8 @@ _SCORES, _FEW_SCORES = np.linspace(-5, 5, 41), np.linspace(-3, 3, 7)
 # Entries times nodes, up to which a CDF is compared at all the scores, and at the few.
 _CHEAP, _AFFORDABLE = 1e5, 2e6
 _MOST_VALUES = 20_000
+# A costlier model is not derived just to repeat what the diagnosis has said.
+_QUICKLY_DERIVED = 1_000
 
 
 class _ClosedMarginal(Target):
@@ -108,6 +110,8 @@ class Derivation:
         """Add the right posterior to a comparison that refutes the claim about one variable."""
         name, *others = compared.density.variables
         if others or compared.finding.verdict != Verdict.DISAGREE:
+            return compared
+        if compared.diagnosis.same_family and self._target.cost > _QUICKLY_DERIVED:
             return compared
         return replace(compared, answer=self.answer(name))
 

@@ -46,7 +46,7 @@ def density_checks(
     if changes and _compared(target, prior, seen, derived, rng)[0].verdict == Verdict.AGREE:
         parts.append(listed(changes))
     if len(marginals) == 1 and (not parts or marginals[0].family == "pareto"):
-        parts.append(diagnose(target, marginals[0], finding, probes, target.start))
+        parts.append(diagnose(target, marginals[0], finding, probes, target.start).text)
     return finding, [with_diagnosis(check, "; ".join(filter(None, parts)))]
 
 

@@ -2,6 +2,10 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/python -m pytest -n 2
 
+# By default glibc hands each large array back to the kernel, which adds half to NumPy's time in a VM.
+export MALLOC_MMAP_THRESHOLD_ := 1000000000
+export MALLOC_TRIM_THRESHOLD_ := 2000000000
+
 .PHONY: setup demo test test-all lint docs
 
 setup: $(READY)

@@ -17,6 +17,8 @@ import pytest
 from support import ROOT, run_process
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+# Each page takes a process of its own, so the others wait for `make test-all`.
+QUICK, SLOW = ("README", "derive", "verify"), pytest.mark.slow
 RELEASED = re.findall(r"^[\w.]+", (ROOT / "tests/released/python.txt").read_text(), re.M)
 EXPORTERS = re.findall(r"^::: (.+)", (ROOT / "docs/python.md").read_text(), re.M)
 WITH_EXAMPLES = [
@@ -44,7 +46,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     ("page", "language"),
     [
-        pytest.param(p, kind, id=f"{p.stem}-{kind}")
+        pytest.param(p, kind, id=f"{p.stem}-{kind}", marks=[] if p.stem in QUICK else SLOW)
         for p in PAGES
         for kind in ("python", "sh")
         if blocks(p, kind)
@@ -70,6 +72,7 @@ def test_examples_print_the_theorys_values(script, capsys, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_notebook_shows_results_as_html_and_draws_a_figure():
     notebook = nbclient.execute(nbformat.read(ROOT / "examples/report.ipynb", 4))
     shown = [

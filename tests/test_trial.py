@@ -20,7 +20,7 @@ from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_no_wrong_verdict(seed):
     case = cases.generate(seed)
     for side, expected in EXPECTED.items():

@@ -72,6 +72,7 @@ main()
 
 
 @pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
+@pytest.mark.slow
 def test_ctrl_c_while_sampling_exits_130_with_no_verdict(sampler, tmp_path):
     options = ["--sampler", sampler, "--draws", "100000", "--json", "r.json"]
     with subprocess.Popen(

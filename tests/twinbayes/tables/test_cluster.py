@@ -78,6 +78,7 @@ def test_bad_input_on_a_worker_is_named(client, files):
         fit(files, scheduler=client, **OPTIONS)
 
 
+@pytest.mark.slow
 def test_a_suite_on_a_cluster(client, tmp_path):
     entry = '[[check]]\nfamily = "gamma-poisson"\ndata = [3]\nprior = {shape = 2, rate = 1}\n'
     (tmp_path / "s.toml").write_text(entry + entry + "claim = {shape = 4}")

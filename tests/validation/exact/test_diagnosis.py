@@ -47,7 +47,7 @@ def test_many_wrong_entries():
     assert_diagnosed(model, stats.gamma(3, scale=4), "a rate given as a scale", "further entries")
 
 
-@pytest.mark.parametrize("size", [12, 150])
+@pytest.mark.parametrize("size", [12, pytest.param(150, marks=pytest.mark.slow)])
 def test_a_multivariate_normal(size):
     mean, cov = np.arange(size) * 1.0, banded(size)
     with pm.Model() as model:
@@ -68,7 +68,9 @@ def test_a_multivariate_t():
     assert_diagnosed(model, stats.multivariate_normal(loc, shape), "no member")
 
 
-@pytest.mark.parametrize(("size", "df"), [(2, 11), (10, 11), (40, 45)])
+@pytest.mark.parametrize(
+    ("size", "df"), [(2, 11), (10, 11), pytest.param(40, 45, marks=pytest.mark.slow)]
+)
 def test_a_wishart(size, df):
     with pm.Model() as model:
         pm.Wishart("x", df, banded(size))

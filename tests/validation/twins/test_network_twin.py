@@ -36,6 +36,7 @@ def test_play_tennis_agrees(form, sampler):
     assert {c.kind for c in result.checks} == {"density", "diagnostic", "parameter", "predictive"}
 
 
+@pytest.mark.slow
 def test_the_readable_form_is_sampled():
     assert_right(*naive(pd.DataFrame({"x": list("uvuv"), "class": list("aabb")})), form="readable")
 

@@ -15,7 +15,19 @@ from validation.twins.families.twin import family_twin
 
 LARGE = pytest.param(100_000, marks=pytest.mark.slow)
 # Compiling a sampler of covariance matrices takes half a minute.
-SAMPLED = [pytest.param(n, marks=[pytest.mark.slow] * ("wishart" in n)) for n in FAMILIES]
+QUICKLY_SAMPLED = (
+    "beta-binomial",
+    "dirichlet-categorical",
+    "gamma-poisson",
+    "mvnormal-mvnormal",
+    "normal-inverse-gamma-normal",
+    "pareto-uniform",
+    "vonmises-vonmises",
+)
+SAMPLED = [
+    pytest.param(name, marks=[] if name in QUICKLY_SAMPLED else pytest.mark.slow)
+    for name in FAMILIES
+]
 EXACT_ONLY = Settings(density_only=True)
 
 

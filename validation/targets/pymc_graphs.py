@@ -29,6 +29,7 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import SpecifyShape
 
 from analytic.spec import Array
+from validation.targets.pymc_lean import lean
 
 # PyTensor ships no types for its variables.
 type Tensor = Any
@@ -93,9 +94,10 @@ def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunct
     copies = clone_replace(list(outputs))
     copies = rewrite_graph(copies, include=(), custom_rewrite=dfs_rewriter(_vectorised))
     copies = rewrite_graph(copies, include=(), custom_rewrite=MergeOptimizer())
-    return pytensor.function(
-        list(inputs), copies, mode=Mode("py", _ONE_SOLVE), on_unused_input="ignore"
-    )
+    copies = rewrite_graph(copies, include=(), custom_rewrite=_ONE_SOLVE)
+    copies = rewrite_graph(copies, include=(), custom_rewrite=dfs_rewriter(lean))
+    function = pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
+    return np.errstate(all="ignore")(function)
 
 
 def folded(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:

@@ -29,7 +29,7 @@ from validation.targets.samplers import model_sampler
 from validation.targets.target import Target
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
-_BLOCK = 2**17
+_BLOCK = 2**19
 _FEW_POINTS = 4
 # How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
 _REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from analytic.numerics import dirichlet
 from analytic.numerics.coordinates import Coordinates
@@ -29,7 +30,7 @@ _EFFORT = 2e7
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 128
 _MOST_NUMBERS = 200_000
 _TAIL_LEVELS = (1e-3, 1e-5, 1e-7, 1e-9)
-# SciPy searches for most discrete quantiles, entry by entry. Past this many, sds stand in.
+# Without a formula, SciPy searches for quantiles entry by entry. Past this many, sds stand in.
 _MOST_SEARCHED, _TAIL_SDS = 30, (3, 5, 7, 9)
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
@@ -90,10 +91,10 @@ def _around_entries(
     else:
         strata = _each_in_own_order(np.arange(count), marginal.shape, rng)
         bulk = marginal.scipy.ppf((strata + rng.random(strata.shape)) / count).astype(float)
-    if marginal.discrete and variable.size > _MOST_SEARCHED:
-        centre = np.median(bulk, axis=0).round()
-        reaches = np.multiply.outer(_TAIL_SDS, bulk.std(axis=0) + 1).round()
-        lower, upper = centre - reaches, centre + reaches
+    if _has_searched_quantiles(marginal) and variable.size > _MOST_SEARCHED:
+        centre = variable.rounded(np.median(bulk, axis=0))
+        reaches = np.multiply.outer(_TAIL_SDS, bulk.std(axis=0) + marginal.discrete)
+        lower, upper = variable.rounded(centre - reaches), variable.rounded(centre + reaches)
     else:
         centre = marginal.at(0.5)
         lower = np.array([marginal.at(level) for level in _TAIL_LEVELS])
@@ -125,6 +126,11 @@ def _around_entries(
     ]
     far = np.r_[tails, near_bounds, _stretched(stated, centre, bulk[: count // 2])]
     return centre, bulk, _inside(far, stated, tails)
+
+
+def _has_searched_quantiles(marginal: Marginal) -> bool:
+    inverse = getattr(type(getattr(marginal.scipy, "dist", None)), "_ppf", None)
+    return marginal.discrete or inverse is stats.rv_continuous._ppf
 
 
 def _each_in_own_order(values: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

@@ -5,15 +5,15 @@ from collections import defaultdict
 import numpy as np
 
 # Each table maps a range to its weight. The heavy corners are present but rare.
-LENGTHS = {(1, 1): 8, (2, 10): 52, (11, 100): 26, (101, 1000): 8, (10_000, 10_000): 6}
-DIMENSIONS = {(2, 3): 45, (4, 10): 33, (11, 20): 13, (40, 40): 9}
+LENGTHS = {(1, 1): 8, (2, 10): 52, (11, 100): 26, (101, 1000): 6, (10_000, 10_000): 3}
+DIMENSIONS = {(2, 3): 45, (4, 10): 33, (11, 20): 8, (40, 40): 4}
 OBSERVATIONS = {
     (0, 0): 5,
     (1, 1): 8,
     (2, 30): 52,
     (31, 1000): 24,
-    (1001, 30_000): 6,
-    (10**6, 10**6): 5,
+    (1001, 30_000): 5,
+    (10**6, 10**6): 2,
 }
 MOST_VALUES = 10**6
 

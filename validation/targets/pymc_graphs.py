@@ -53,7 +53,7 @@ _WITH_UFUNCS: dict[type, Callable[..., Tensor]] = {
 def uncompiled() -> Iterator[None]:
     """Keep PyTensor quiet, and from compiling the small graphs that it runs on its own."""
     with (
-        pytensor.config.change_flags(mode=INTERPRETED, cxx=""),
+        pytensor.config.change_flags(mode=INTERPRETED, cxx="", traceback__limit=0),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):

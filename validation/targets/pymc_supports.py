@@ -21,6 +21,7 @@ _SUPPORTS: dict[str, Support] = {
     "Ordered": "box",
 }
 _BOUNDS = {"simplex": (0.0, 1.0), "circle": (-np.pi, np.pi)}
+_LEAST_COUNT: dict[str | None, int] = {"poisson": 0, "negative_binomial": 0, "geometric": 1}
 
 
 def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
@@ -75,7 +76,7 @@ def _whole_bounds(rv: Tensor) -> list[Tensor]:
             case "discrete_uniform":
                 return [first, *others]
         return [pt.constant(0), first]
-    return [pt.constant(-np.inf), pt.constant(np.inf)]
+    return [pt.constant(_LEAST_COUNT.get(name, -np.inf)), pt.constant(np.inf)]
 
 
 def _constants(model: pm.Model, ends: list[Tensor]) -> list[Array]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -35,7 +35,7 @@ _MOST_SEARCHED, _TAIL_SDS = 30, (3, 5, 7, 9)
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
-_MOST_VALUES = 20_000
+_MOST_VALUES, _MOST_STATES = 20_000, 4096
 _WHOLE_MARGIN, _FURTHEST_STEP = 100, 1e9
 # A matrix that is closer to singular has lost most digits on both sides.
 _WORST_CONDITION = 1e11
@@ -70,6 +70,26 @@ def together(parts: Sequence[Probes]) -> Probes:
 
 def cycled(points: Points, count: int) -> Points:
     return take(points, np.arange(count) % count_of(points))
+
+
+def with_every_state(probes: Probes, variables: Variables, count: int) -> Probes:
+    """Add all joint states of the discrete variables, if affordable: a single one may matter."""
+    names = [
+        name
+        for name in probes.bulk
+        if variables[name].whole and np.isfinite(variables[name].bounds).all()
+    ]
+    if sum(variables[name].size for name in names) < 2:
+        return probes
+    low, high = (np.concatenate([variables[n].bounds[k].ravel() for n in names]) for k in (0, 1))
+    if np.prod(high - low + 1.0) > _MOST_STATES * count / _MOST_DRAWS:
+        return probes
+    states = low + np.array([*np.ndindex(*(high - low + 1).astype(int))], dtype=float)
+    columns = np.split(states, np.cumsum([variables[name].size for name in names])[:-1], axis=1)
+    points = cycled(probes.bulk, len(states))
+    for name, values in zip(names, columns, strict=True):
+        points = {**points, name: values.reshape(len(states), *variables[name].shape)}
+    return replace(probes, far=joined(probes.far, points))
 
 
 def around_claim(

@@ -97,6 +97,7 @@ class Examination:
 
     def _with_scattered(self, probes: Probes) -> Probes:
         """Add the model's own points, which find mass that a claim lacks."""
+        probes = where.with_every_state(probes, self._target.variables, self._count)
         return replace(probes, far=joined(probes.far, self._scattered))
 
     def _around_mode(self, density: Density) -> tuple[Probes, Mode]:

@@ -317,3 +317,29 @@ def test_an_angle_has_one_turn():
     with pm.Model() as model:
         pm.Potential("pull", 4 * pm.math.cos(pm.Uniform("a", 0, 4 * np.pi)))
     assert_always("disagree", model, {"a": stats.vonmises(4)})
+
+
+def test_one_joint_state_of_several_switches():
+    with pm.Model() as model:
+        z, w = pm.Bernoulli("z", 0.1, shape=9), pm.Bernoulli("w", 0.5)
+        matches = pm.math.eq(z, np.arange(9) % 2).all() * w
+        pm.Potential("bonus", 30 * matches)
+
+    def prior(x):
+        return x["z"].sum() * np.log(1 / 9)
+
+    def kernel(x):
+        return prior(x) + 30 * x["w"] * np.array_equal(x["z"], np.arange(9) % 2)
+
+    assert_always("disagree", model, None, prior)
+    assert_always("agree", model, None, kernel)
+    for result in results(model, {"z": stats.bernoulli(0.1), "w": stats.bernoulli(0.5)}):
+        assert result.verdict != "agree"
+
+
+def test_a_long_claim_whose_quantiles_have_no_formula():
+    means = np.linspace(0, 1, 100)
+    with pm.Model() as model:
+        pm.ExGaussian("x", means, 1, nu=2)
+    assert_always("agree", model, {"x": stats.exponnorm(2, means)})
+    assert_always("disagree", model, {"x": stats.exponnorm(2, means + 0.01 * (means == 1))})

@@ -26,6 +26,10 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
+from pytensor.tensor.rewriting.subtensor import (
+    local_blockwise_inc_subtensor,
+    local_blockwise_of_subtensor,
+)
 from pytensor.tensor.shape import SpecifyShape
 
 from analytic.spec import Array
@@ -38,6 +42,8 @@ type NumpyFunction = Callable[..., list[Array]]
 INTERPRETED = Mode(linker="py", optimizer=None)
 # Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
 _ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
+# Nor need slicing go point by point.
+_UNLOOPED = dfs_rewriter(local_blockwise_of_subtensor, local_blockwise_inc_subtensor)
 
 # Operations that the interpreter would apply number by number, spelled with ones that NumPy has.
 _WITH_UFUNCS: dict[type, Callable[..., Tensor]] = {
@@ -133,7 +139,7 @@ def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunctio
     except (NotImplementedError, TypeError, ValueError):
         # Some operations, sparse ones among them, have no batched form.
         return looped(inputs, outputs)
-    function = interpret(slots, together)
+    function = interpret(slots, rewrite_graph(together, include=(), custom_rewrite=_UNLOOPED))
 
     def call(*batch: Array) -> list[Array]:
         # An output that ignores the inputs comes back without the axis of points.

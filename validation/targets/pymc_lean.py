@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 import pytensor.scalar as ps
 from pytensor.graph import Apply, Op, node_rewriter
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Sum
+from pytensor.tensor.subtensor import Subtensor
 
 from analytic.spec import Array
 
@@ -36,8 +38,17 @@ def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
     return chosen if chosen.shape == shape else np.broadcast_to(chosen, shape)
 
 
+def _pick(tables: Array, indices: Array) -> Array:
+    """Index the first axis behind those of the batch, with an index for each point."""
+    padded = indices.reshape(*indices.shape, *[1] * (tables.ndim - indices.ndim))
+    return np.take_along_axis(tables, padded, indices.ndim).squeeze(indices.ndim)
+
+
 def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     op, dtype = node.op, node.outputs[0].dtype
+    if isinstance(op, Blockwise):
+        indexes = isinstance(op.core_op, Subtensor) and op.core_op.idx_list == (0,)
+        return _pick if indexes else None
     if isinstance(op, Sum):
         return partial(np.add.reduce, axis=op.axis, dtype=op.acc_dtype or dtype)
     if isinstance(op.scalar_op, ps.Switch):
@@ -49,7 +60,7 @@ def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     return ufunc if fits and same_type else None
 
 
-@node_rewriter([Elemwise, Sum])  # type: ignore[untyped-decorator]
+@node_rewriter([Blockwise, Elemwise, Sum])  # type: ignore[untyped-decorator]
 def lean(_graph: object, node: Apply) -> list[Any] | None:
     function = _numpy_form(node)
     return function and [_Call(function, node.outputs[0].type)(*node.inputs)]

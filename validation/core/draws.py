@@ -43,6 +43,8 @@ class Draws:
         The sampler's statistics, under PyMC's names.
     posterior
         Builds the labelled xarray Dataset that users get.
+    repetition
+        By what factor draws that recur, beyond a chain's standing still, raise a mean's variance.
     """
 
     values: Mapping[str, Array]
@@ -50,6 +52,7 @@ class Draws:
     posterior: Callable[[], "Dataset"]
     shape: tuple[int, int]
     seed: int = 0
+    repetition: float = 1.0
     memo: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
 
     def rng(self, purpose: int) -> np.random.Generator:

@@ -13,6 +13,7 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity, Round
 from validation.laws import Distribution, Law, Score
+from validation.laws.repetition import discounted
 from validation.sampled import health
 
 _FEWEST_DRAWS = 4
@@ -31,6 +32,7 @@ def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], N
         for number, (score, mixing) in enumerate(_measure_all(claims, draws)):
             progress(number / len(claims))
             claim = claims[number]
+            score = score and discounted(score, draws.repetition)
             means = None if claim.law is None else claim.law.mean
             quantities += [
                 Quantity(

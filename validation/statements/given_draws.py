@@ -1,6 +1,7 @@
 """Claims about draws from any sampler."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from validation.core.draws import Draws
 from validation.core.twin import Twin
 from validation.laws.dependence import ALL_PAIRS_UP_TO
 from validation.laws.marginals import Joint, Marginal
+from validation.laws.repetition import repetition
 from validation.statements.posterior import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
 
 
@@ -29,6 +31,7 @@ def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str])
         if name not in broken:
             stored = marginal.as_stored(draws.values[name])
             tested += [*stored.claims(reader(name)), *stored.shape_claims(reader(name))]
+    draws = replace(draws, repetition=_repetition(draws, draws.values.keys() - broken.keys()))
     return Twin(
         title=f"claims about {', '.join(marginals)} against given draws",
         claims=tested,
@@ -41,9 +44,26 @@ def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str])
             *unclaimed_note(unclaimed),
             *(broken[name] for name in unclaimed if name in broken),
             *_unpaired_notes(marginals),
+            *_repetition_notes(draws),
         ],
         facts={"unclaimed": unclaimed},
     )
+
+
+def _repetition(draws: Draws, names: Collection[str]) -> float:
+    """Whole draws recur, so the first entry of each variable tells."""
+    columns = [draws.values[name].reshape(*draws.shape, -1) for name in names]
+    firsts = [column[..., 0] for column in columns if column.size and column.dtype.kind == "f"]
+    return max((repetition(first) for first in firsts if np.any(first % 1)), default=1.0)
+
+
+def _repetition_notes(draws: Draws) -> list[str]:
+    if draws.repetition == 1:
+        return []
+    return [
+        "the same draws recur, as after resampling or from chains with one seed, so they "
+        f"count as {draws.repetition:.2g} times fewer"
+    ]
 
 
 def _not_finite(name: str, values: Array) -> str:

@@ -246,3 +246,17 @@ def test_a_model_with_named_dimensions(tmp_path):
         pmd.Deterministic("twice", 2 * pmd.Normal("x", dims="cell"))
     result = verify(model, {"x": stats.norm(), "twice": stats.norm(0, 2)})
     assert_all_outputs_work(result, tmp_path)
+
+
+def test_draws_that_recur_count_for_less():
+    rng = np.random.default_rng(1)
+    for _ in range(20):
+        wide = rng.normal(0, 10, 4000)
+        weights = stats.norm.pdf(wide) / stats.norm(0, 10).pdf(wide)
+        resampled = {"x": rng.choice(wide, (4, 1000), p=weights / weights.sum())}
+        assert verify_draws(resampled, {"x": stats.norm()}).verdict != "disagree"
+    assert verify_draws(resampled, {"x": stats.norm(0.5)}).verdict == "disagree"
+    one_seed = verify_draws({"x": np.tile(rng.normal(size=1000), (4, 1))}, {"x": stats.norm()})
+    assert any("4 times fewer" in note for note in one_seed.notes)
+    rounded = verify_draws({"x": rng.normal(size=(4, 1000)).round(3)}, {"x": stats.norm()})
+    assert (rounded.verdict, rounded.notes) == ("agree", ())

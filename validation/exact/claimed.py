@@ -11,6 +11,7 @@ from analytic.numerics import dirichlet
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, take
+from validation.laws.from_scipy import full_turn
 from validation.laws.marginals import Joint, Marginal
 
 #: A user's log density of one point.
@@ -115,13 +116,14 @@ def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> A
         return np.reshape(law.logpdf(values), len(values))
     logs = (law.logpmf if marginal.discrete else law.logpdf)(values)
     if marginal.circular:
-        turned = (values - start_of_turn(marginal, variable)) / (2 * np.pi)
+        turned = (values - start_of_turn(marginal, variable)) / full_turn(law)
         logs = np.where((turned >= 0) & (turned <= _ONE_TURN), logs, -np.inf)
     return _by_point(logs)
 
 
 def start_of_turn(marginal: Marginal, variable: FreeVariable) -> Array:
-    return np.where(np.isfinite(variable.low), variable.low, marginal.scipy.median() - np.pi)
+    centred = marginal.scipy.median() - full_turn(marginal.scipy) / 2
+    return np.where(np.isfinite(variable.low), variable.low, centred)
 
 
 def _of_matrix(logpdf: Callable[[Array], float], matrix: Array) -> float:

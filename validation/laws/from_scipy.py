@@ -104,10 +104,11 @@ class Continuous(FromScipy):
 
 @dataclass(frozen=True, eq=False)
 class Angle(Continuous):
-    """Angles in radians, tested on the turn that is centred on the claimed direction."""
+    """Angles, tested on the turn that is centred on the claimed direction."""
 
     def natural(self, values: Array) -> Array:
-        return np.asarray((values - self.mean + np.pi) % (2 * np.pi) - np.pi + self.mean)
+        turn = self._flat(full_turn(self.scipy))
+        return np.asarray((values - self.mean + turn / 2) % turn - turn / 2 + self.mean)
 
     @property
     def mean(self) -> Array:
@@ -115,6 +116,12 @@ class Angle(Continuous):
 
     def outside(self, values: Array) -> Array:
         return np.zeros(values.shape, dtype=bool)
+
+
+def full_turn(law: Frozen) -> Array:
+    """Return the period of a von Mises law, whose scale may count hours or degrees."""
+    positional = getattr(law, "args", ())[2:] or (1.0,)
+    return 2 * np.pi * np.asarray(getattr(law, "kwds", {}).get("scale", positional[0]))
 
 
 def still_chains(values: Array) -> Array:

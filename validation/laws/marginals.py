@@ -27,6 +27,7 @@ from validation.laws.averages import Outcomes
 from validation.laws.dependence import Reader, Stored, dependence_claims
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
 from validation.laws.discrete import stored_reach
+from validation.laws.from_scipy import full_turn
 
 _MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")
 _TESTED_VALUES = 12
@@ -138,7 +139,10 @@ class Marginal:
             return self.wrapped(np.broadcast_to(self.scipy.ppf(level), self.shape).astype(float))
 
     def wrapped(self, value: Array) -> Array:
-        return np.asarray((value + np.pi) % (2 * np.pi) - np.pi if self.circular else value)
+        if not self.circular:
+            return np.asarray(value)
+        turn = full_turn(self.scipy)
+        return np.asarray((value + turn / 2) % turn - turn / 2)
 
     def draw(self, rng: np.random.Generator) -> Array:
         return self._inside(rng.uniform(0.001, 0.999, self.shape))

@@ -32,6 +32,8 @@ class FreeVariable:
         The type that values are rounded to before the density sees them.
     coords
         The name and the labels of each axis, if the model gives them.
+    atoms
+        Values of a continuous variable at which the model gives a mass, and not a density.
     """
 
     shape: tuple[int, ...] = ()
@@ -40,6 +42,7 @@ class FreeVariable:
     high: Array | float = np.inf
     dtype: str = "float64"
     coords: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    atoms: tuple[Array, ...] = ()
 
     @property
     def size(self) -> int:

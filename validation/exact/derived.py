@@ -23,6 +23,9 @@ _HINTS = 64
 
 
 def posterior_of(target: Target, most: float, progress: Progress = silent) -> Posterior:
+    for name, variable in target.variables.items():
+        if any(np.isfinite(atom).any() for atom in variable.atoms):
+            raise InputError(f"{name} has a point mass, so its posterior has no density")
     hints = target.scatter(_HINTS, np.random.default_rng(0))
     return Posterior.of(target, hints, Effort(most, progress))
 

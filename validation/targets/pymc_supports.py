@@ -33,8 +33,10 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
     if np.dtype(rv.dtype).kind != "f":
         low, high = _constants(model, _whole_bounds(rv))
         return replace(variable, support="whole", low=low, high=high)
+    variable = replace(variable, atoms=_atoms(model, rv))
     if transform is None:
         return variable
+    transform = _without_order(transform)
     if support := _SUPPORTS.get(type(transform).__name__):
         least, most = _BOUNDS.get(support, (-np.inf, np.inf))
         return replace(variable, support=support, low=least, high=most)
@@ -52,6 +54,20 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
 def _declared_transform(model: pm.Model, rv: Tensor) -> Tensor:
     """A variable whose transform is turned off still has its distribution's support."""
     return model.rvs_to_transforms[rv] or _default_transform(rv.owner.op, rv)
+
+
+def _without_order(transform: Tensor) -> Tensor:
+    """An ordered vector with bounds is the box of those bounds, with walls inside it."""
+    steps = getattr(transform, "transform_list", ())
+    others = [step for step in steps if type(step).__name__ != "Ordered"]
+    return others[0] if len(others) == 1 else transform
+
+
+def _atoms(model: pm.Model, rv: Tensor) -> tuple[Array, ...]:
+    kind = type(rv.owner.op).__name__
+    if kind == "CensoredRV":
+        return tuple(_constants(model, [*rv.owner.inputs[1:3]]))
+    return (np.zeros(()),) if "Hurdle" in kind else ()
 
 
 def _is_entrywise(transform: object) -> bool:

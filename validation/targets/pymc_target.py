@@ -74,6 +74,12 @@ class PyMCTarget(Target):
         owners = {v.owner for v in ancestors(self._terms) if v.owner}
         self.overhead = _LOOPED * sum(isinstance(node.op, Blockwise) for node in owners)
 
+    @cached_property
+    def epsilon(self) -> float:
+        # A model in single precision has rounded its constants, even if all its unknowns are whole.
+        types = [rv.dtype for rv in self.model.basic_RVs if rv.dtype.startswith("float")]
+        return float(max(np.finfo(name).eps for name in (pytensor.config.floatX, *types)))
+
     def _values(self) -> dict[Tensor, Tensor]:
         """Return what stands in for each random variable: a slot, or its data."""
         values = {rv: rv.type.filter_variable(slot) for rv, slot in self._slots.items()}
@@ -89,12 +95,19 @@ class PyMCTarget(Target):
         # PyMC wants a variable of its own for each value, not an expression.
         stand_ins = {rv: rv.type(name=rv.name) for rv in self._free}
         values = self._values() | stand_ins
-        logps = conditional_logp(values, warn_rvs=False)
+        # PyMC gives the terms of a partly observed variable only together.
+        masked = {rv: rv.type() for rv in model.free_RVs if rv not in values and _is_masked(rv)}
+        logps = conditional_logp(values | masked, warn_rvs=False)
+        logps = {value: term for value, term in logps.items() if value not in masked.values()}
         extra = [*model.potentials, *(t for rv in self._free for t in confinement(model, rv))]
-        extra += [valid_parameters(rv) for rv in model.free_RVs if rv not in stand_ins]
+        extra += [valid_parameters(rv) for rv in model.free_RVs if rv not in stand_ins | masked]
         terms = [*logps.values(), *replace_rvs_by_values(extra, rvs_to_values=values)]
         slots = self._values()
-        terms = graphs.given(terms, {stand_ins[rv]: slots[rv] for rv in self._free})
+        fillers = {
+            value: value.type.filter_variable(self._every_start[rv.name].astype(rv.dtype))
+            for rv, value in masked.items()
+        }
+        terms = graphs.given(terms, fillers | {stand_ins[rv]: slots[rv] for rv in self._free})
         if graphs.generators(terms):
             raise InputError("the model's density is random, as pm.Simulator's is")
         totals = [term.astype("float64").sum() for term in graphs.lowered(terms)]
@@ -261,12 +274,23 @@ class PyMCTarget(Target):
         with uncompiled():
             around = self._constrained(moved)
             from_prior = repeated(self.start, drawn) | self._prior_draws(drawn, rng)
+        for rv in self._free:
+            name, variable = rv.name, self.variables[rv.name]
+            # One impossible value would waste the point for all the other variables too.
+            if variable.whole:
+                around[name] = np.clip(around[name], *variable.bounds)
+            elif not variable.entrywise and self.model.rvs_to_transforms[rv] is None:
+                around[name] = from_prior[name][np.arange(len(around[name])) % drawn]
         return joined({name: around[name] for name in self.variables}, from_prior)
 
     def _prior_draws(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Draw each variable that PyMC can draw at once: none is flat, or needs a loop."""
         tensors = dict(zip(self.variables, graphs.lowered(self._free), strict=True))
         drawn = {name: tensor for name, tensor in tensors.items() if _quickly_drawn(tensor)}
+        # A prior's draws ignore the user's transform, and so miss a surface that it keeps to.
+        for rv in self._free:
+            if not (self.variables[rv.name].entrywise or has_usual_transform(self.model, rv)):
+                drawn.pop(rv.name, None)
         if not drawn:
             return {}
         # Our own generators, so that the model's are left as they were.
@@ -285,6 +309,8 @@ class PyMCTarget(Target):
     def without_idle(self, kept: Collection[str]) -> Target:
         model = self.model
         busy = [rv for rv in self._free if rv.name in kept or not self._normalised(rv)]
+        # The observed part of a vector has no density of its own.
+        busy += [rv for rv in self._free if _is_masked(rv) and rv.owner.op.ndim_supp]
         parents = [parent for rv in model.free_RVs for parent in rv.owner.inputs]
         needed = set(ancestors([*busy, *parents, *model.observed_RVs, *model.potentials]))
         idle = {rv.name for rv in model.free_RVs if rv not in needed}
@@ -297,6 +323,10 @@ class PyMCTarget(Target):
         library = type(op).__module__.startswith(("pymc.distributions.", "pytensor.tensor.random."))
         improper = isinstance(op, _FLAT) or "Custom" in type(op).__name__
         return library and not improper and has_usual_transform(self.model, rv)
+
+
+def _is_masked(rv: Tensor) -> bool:
+    return type(rv.owner.op).__name__ == "PartialObservedRV"
 
 
 def _quickly_drawn(tensor: Tensor) -> bool:

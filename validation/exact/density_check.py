@@ -14,9 +14,10 @@ from validation.exact import walls
 from validation.exact.claimed import Claimed
 from validation.exact.gaps import STEPS, Gauge, Readings, read
 from validation.exact.probes import Probes, beyond_bounds, tame
+from validation.exact.total_mass import missing_mass
 from validation.laws.marginals import Marginal, entry_names
 
-_FEWEST_POINTS = 4
+_FEWEST_POINTS, _FEW = 4, 12
 # The share of the bulk at which a side may have lost its digits.
 _MOST_LOST = 0.01
 _MOST_WALLS = 12
@@ -81,7 +82,11 @@ def compare(
         # A wall that was excused for its jitter has cost the points behind it.
         weighing.of_noise,
     ]
-    return next(filter(None, (step() for step in steps)), None) or weighing.passed()
+    finding = next(filter(None, (step() for step in steps)), None) or weighing.passed()
+    if finding.verdict != Verdict.AGREE:
+        return finding
+    fault = missing_mass(density, marginals, probes, gauge.centre)
+    return Finding(Verdict.DISAGREE, fault) if fault else finding
 
 
 def _without_common_ground(readings: Readings) -> Finding:
@@ -99,6 +104,11 @@ def _without_common_ground(readings: Readings) -> Finding:
             Verdict.DISAGREE, "the claim rules out values that the model allows", by_wall=True
         )
     return Finding(Verdict.INCONCLUSIVE, "neither density is positive at any point tried")
+
+
+def _distinct(readings: Readings) -> int:
+    rows = zip(*readings.points.values(), strict=True)
+    return len({b"".join(np.asarray(value).tobytes() for value in row) for row in rows})
 
 
 class _Weighing:
@@ -125,9 +135,8 @@ class _Weighing:
     def _measured(self, suspects: Readings) -> Array:
         """Return the rounding at each point, measured until it explains the error, if it can."""
         errors = self._errors(suspects) - self._noise
-        tolerances = self._gauge.expected(suspects) + self._gauge.of_location(
-            suspects, _MANY_NUDGES
-        )
+        tolerances = self._gauge.expected(suspects) + self._gauge.of_inversion(suspects)
+        tolerances += self._gauge.of_location(suspects, _MANY_NUDGES)
         roughness = np.zeros(len(errors))
         for step in STEPS:
             if not (left := errors > tolerances + roughness).any():
@@ -250,13 +259,15 @@ class _Weighing:
 
     def passed(self) -> Finding:
         readings, sharp = self._readings, self._sharp
-        discrete = all(variable.whole for variable in self._gauge.density.variables.values())
-        if sharp.sum() < _FEWEST_POINTS and not discrete:
+        variables = self._gauge.density.variables.values()
+        # A few discrete entries are tried in every state, however few of those are possible.
+        exhaustive = all(v.whole for v in variables) and sum(v.size for v in variables) <= _FEW
+        if _distinct(readings.take(sharp)) < _FEWEST_POINTS and not exhaustive:
             return Finding(Verdict.INCONCLUSIVE, "the two densities share too few points")
         shown = sharp & self._in_bulk if (sharp & self._in_bulk).any() else sharp
         detail = (
-            f"log p - log q is constant at {self._telling.sum():,} points, and where there is "
-            f"mass to {self._errors(readings)[shown].max():.2g} "
+            f"log p - log q is constant at {_distinct(readings.take(self._telling)):,} points, and "
+            f"where there is mass to {self._errors(readings)[shown].max():.2g} "
             f"(rounding allows {self._tolerances[shown].max() + self._noise:.2g})"
         )
         return Finding(Verdict.AGREE, detail, self._constant, self._noise, self._gauge.centre)

@@ -8,7 +8,7 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, count_of, repeated, take
-from validation.exact.claimed import Claimed
+from validation.exact.claimed import Claimed, correlation
 
 # The relative error that a claim's parameters may carry from the formula that gave them. With
 # large counts it shrinks towards the floor, so that it never hides one observation.
@@ -105,6 +105,15 @@ class Gauge:
             moved = np.abs(self.claimed.log_density(nudged) - readings.claim)
             moves = np.fmax(moves, np.where(np.isfinite(moved), moved, 0))
         return moves
+
+    def of_inversion(self, readings: Readings) -> Array:
+        """Return what a side loses if it inverts an unknown matrix, which a nudge does not show."""
+        magnified = np.zeros(len(readings.size))
+        for name, values in readings.points.items():
+            if self.density.variables[name].support == "covariance":
+                conditions = np.linalg.cond(correlation(values))
+                magnified += conditions.reshape(len(values), -1).max(axis=1)
+        return magnified * self.epsilon * readings.size
 
     def _nudged(self, name: str, values: Array, share: float) -> Array:
         variable = self.density.variables[name]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
@@ -23,6 +23,7 @@ from analytic.spec.density import (
 from validation.exact.claimed import MATRIX_OF, correlation, start_of_turn
 from validation.exact.lines import Variables
 from validation.exact.modes import Mode
+from validation.laws.from_scipy import full_turn
 from validation.laws.marginals import Joint, Marginal
 
 # Points times the cost of one, for the bulk: about a second's work.
@@ -35,7 +36,7 @@ _MOST_SEARCHED, _TAIL_SDS = 30, (3, 5, 7, 9)
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
-_MOST_VALUES, _MOST_STATES = 20_000, 4096
+_MOST_VALUES = 20_000
 _WHOLE_MARGIN, _FURTHEST_STEP = 100, 1e9
 # A matrix that is closer to singular has lost most digits on both sides.
 _WORST_CONDITION = 1e11
@@ -72,26 +73,6 @@ def cycled(points: Points, count: int) -> Points:
     return take(points, np.arange(count) % count_of(points))
 
 
-def with_every_state(probes: Probes, variables: Variables, count: int) -> Probes:
-    """Add all joint states of the discrete variables, if affordable: a single one may matter."""
-    names = [
-        name
-        for name in probes.bulk
-        if variables[name].whole and np.isfinite(variables[name].bounds).all()
-    ]
-    if sum(variables[name].size for name in names) < 2:
-        return probes
-    low, high = (np.concatenate([variables[n].bounds[k].ravel() for n in names]) for k in (0, 1))
-    if np.prod(high - low + 1.0) > _MOST_STATES * count / _MOST_DRAWS:
-        return probes
-    states = low + np.array([*np.ndindex(*(high - low + 1).astype(int))], dtype=float)
-    columns = np.split(states, np.cumsum([variables[name].size for name in names])[:-1], axis=1)
-    points = cycled(probes.bulk, len(states))
-    for name, values in zip(names, columns, strict=True):
-        points = {**points, name: values.reshape(len(states), *variables[name].shape)}
-    return replace(probes, far=joined(probes.far, points))
-
-
 def around_claim(
     marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
 ) -> Probes:
@@ -125,10 +106,10 @@ def _around_entries(
     )
     tails = np.where(np.isfinite(tails), tails, centre)
     if marginal.circular:
-        start = start_of_turn(marginal, variable)
-        anywhere = rng.uniform(-np.pi, np.pi, bulk.shape)
+        start, turn = start_of_turn(marginal, variable), full_turn(marginal.scipy)
+        anywhere = turn * rng.random(bulk.shape)
         centre, bulk, far = (
-            (x - start) % (2 * np.pi) + start for x in (centre, bulk, np.r_[tails, anywhere])
+            (x - start) % turn + start for x in (centre, bulk, np.r_[tails, anywhere])
         )
         return centre, bulk, far
     low, high = marginal.bounds()
@@ -296,7 +277,9 @@ def tame(points: Points, variables: Variables) -> Points:
     for name, values in points.items():
         variable, sizes = variables[name], np.abs(values).reshape(len(kept), variables[name].size)
         reach = 2.0**53 if variable.whole else 2 * float(np.finfo(variable.dtype).max) ** (1 / 3)
-        kept &= ((sizes <= reach) & ((sizes >= 1 / reach) | (sizes == 0))).all(axis=1)
+        # A share of a simplex is 0 only by underflow.
+        zero = (sizes == 0) & (variable.support != "simplex")
+        kept &= ((sizes <= reach) & ((sizes >= 1 / reach) | zero)).all(axis=1)
         if variable.support == "covariance" and len(kept):
             kept &= _well_conditioned(values)
     return take(points, kept)

@@ -7,6 +7,7 @@ import numpy as np
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec.density import Density, Point, repeated, take
 from validation.exact.claimed import Claimed
+from validation.exact.modes import Mode
 from validation.exact.tails import has_finite_mass
 from validation.laws.marginals import entry_names
 
@@ -18,14 +19,15 @@ _FEWEST_ENTRIES, _MOST_ENTRIES = 2, 32
 
 @np.errstate(all="ignore")
 def endless_tail(
-    density: Density, claimed: Claimed, mode: Point, rng: np.random.Generator
+    density: Density, claimed: Claimed, mode: Mode, rng: np.random.Generator
 ) -> str | None:
     """Name an entry along which the mass is infinite, if one is found."""
     # The mode itself may be special: a scale's density can diverge when its variable is exactly 0.
     chart = Coordinates(density.variables)
-    free = chart.to_free(repeated(mode, 1))
-    near = repeated(mode, 1) | chart.to_points(free + _JITTER * rng.uniform(-1, 1, free.shape))
-    point = take(near, 0) if np.isfinite(density.log_density(near)[0]) else mode
+    at_mode = repeated(mode.point, 1)
+    jitter = _JITTER * np.minimum(mode.widths, 1) * rng.uniform(-1, 1, chart.size)
+    near = at_mode | chart.to_points(chart.to_free(at_mode) + jitter)
+    point = take(near, 0) if np.isfinite(density.log_density(near)[0]) else mode.point
     for label, step in _rays(density, point, rng):
         # So far out, one side alone may only have lost its digits.
         sides = density.log_density, claimed.log_density

@@ -13,6 +13,7 @@ from validation.exact import probes as where
 from validation.exact.claimed import Claimed, LogDensity, from_marginals, point_by_point
 from validation.exact.density_check import Finding, compare
 from validation.exact.diagnosis import Diagnosis, diagnose
+from validation.exact.joint_states import with_joint_states
 from validation.exact.modes import Mode, find_mode
 from validation.exact.probes import Probes
 from validation.exact.propriety import endless_tail
@@ -97,7 +98,7 @@ class Examination:
 
     def _with_scattered(self, probes: Probes) -> Probes:
         """Add the model's own points, which find mass that a claim lacks."""
-        probes = where.with_every_state(probes, self._target.variables, self._count)
+        probes = with_joint_states(probes, self._target.variables, self._rng)
         return replace(probes, far=joined(probes.far, self._scattered))
 
     def _around_mode(self, density: Density) -> tuple[Probes, Mode]:
@@ -119,7 +120,7 @@ class Examination:
             detail = "the model's mass lies beside too many walls to find; claim its marginals"
             finding = Finding(Verdict.INCONCLUSIVE, detail)
         if finding.verdict == Verdict.AGREE and (
-            tail := endless_tail(target, claimed, mode.point, self._rng)
+            tail := endless_tail(target, claimed, mode, self._rng)
         ):
             detail = f"the posterior is improper: its mass grows without end as {tail}"
             finding = Finding(Verdict.DISAGREE, detail)

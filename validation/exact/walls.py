@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
+from analytic.spec.density import Point, Points, joined, repeated, take
 from validation.exact import lines
 from validation.exact.gaps import Gauge, Readings
 from validation.exact.probes import one_entry_each
@@ -15,7 +15,8 @@ from validation.laws.marginals import entry_names
 
 #: This far below its centre, a density has less mass left than rounding takes from the total of 1.
 NO_MASS = 40.0
-_ROUNDINGS = 64
+_ROUNDINGS, _RESOLVED = 64, 1e-100
+_FURTHER = 1 + np.array([1e-3, 1e-6, 1e-9])
 _BACKWARDS = -np.geomspace(0.01, 100, 16)
 _MOST_BOUNDS_CROSSED = 16
 
@@ -61,9 +62,26 @@ def find_wall(gauge: Gauge, one_sided: Point) -> Wall:
 
     witness = lines.shrink(still_fails, gauge.centre, one_sided, variables)
     sides = lines.edge(lambda p: gauge.read(p).shared, gauge.centre, witness, variables)
+    if not _apart(gauge, sides[0], witness):
+        # The witness is on the wall itself, so it cannot show whether a region lies behind.
+        further = lines.along(gauge.centre, witness, _FURTHER, variables)
+        if (behind := gauge.read(further).one_sided).any():
+            witness = take(further, int(behind.argmax()))
     readings = gauge.read(joined(*(repeated(point, 1) for point in (*sides, witness))))
     before, behind, far = (readings.take(slice(k, k + 1)) for k in range(3))
     return Wall(before, behind, far, lines.moved_entries(gauge.centre, witness))
+
+
+def _apart(gauge: Gauge, before: Point, witness: Point) -> bool:
+    """Whether two points differ by more than rounding, and than the search for a wall resolves."""
+    return any(
+        np.any(
+            np.abs(witness[name] - before[name])
+            > _ROUNDINGS * gauge.epsilon * np.abs(before[name])
+            + _RESOLVED * np.abs(witness[name] - gauge.centre[name])
+        )
+        for name in before
+    )
 
 
 def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
@@ -71,11 +89,7 @@ def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
     variables, before = gauge.density.variables, take(wall.before.points, 0)
     witness = take(wall.witness.points, 0)
     # A single odd point, such as 0 * log(0) on a bound, is no region.
-    apart = (
-        np.abs(witness[name] - before[name]) > _ROUNDINGS * gauge.epsilon * np.abs(before[name])
-        for name in before
-    )
-    if not any(map(np.any, apart)) or lines.distance(before, witness) < 1e-300:
+    if not _apart(gauge, before, witness):
         return False
     # The centre may be a poor one, so the line through it is searched for a higher point.
     line = gauge.read(lines.along(gauge.centre, before, _BACKWARDS, variables))
@@ -84,17 +98,27 @@ def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
         return False
     if not (wall.ends_the_model and gauge.claimed.is_kernel):
         return True
-    # A kernel states no bounds. It is not asked about values that the model could not even pass to
-    # it, and elsewhere it ends wherever it could not be a density.
-    if any(_meaningless(variables[name], witness[name]) for name, _ in wall.entries):
+    # A bound that comes from the data or a Potential is part of the answer. A variable's own range
+    # need not be repeated, unless the kernel could be a density beyond it.
+    declared = [name for name, index in wall.entries if _on_own_bound(gauge, wall, name, index)]
+    if not declared:
+        return True
+    if any(variables[name].whole for name in declared):
         return False
     unbounded = {name: replace(v, low=-np.inf, high=np.inf) for name, v in variables.items()}
     return has_finite_mass(gauge.claimed.log_density, before, witness, unbounded)
 
 
-def _meaningless(variable: FreeVariable, value: Array) -> bool:
-    undeclared = np.any((value < variable.low) | (value > variable.high))
-    return variable.support == "other" or bool(variable.whole and undeclared)
+def _on_own_bound(gauge: Gauge, wall: Wall, name: str, index: int) -> bool:
+    variable = gauge.density.variables[name]
+    if variable.support == "covariance":
+        return True
+    behind, centre = (np.ravel(point[name])[index] for point in (wall.behind.points, gauge.centre))
+    low, high = (np.ravel(bound)[index] for bound in variable.bounds)
+    if variable.whole:
+        return not low <= behind <= high
+    margin = np.sqrt(gauge.epsilon) * abs(behind - centre)
+    return not low + margin < behind < high - margin
 
 
 def describe(gauge: Gauge, wall: Wall) -> str:
@@ -117,7 +141,7 @@ def describe(gauge: Gauge, wall: Wall) -> str:
         label = entry_names(name, variable.shape)[index]
         text += f": {label} {side} {inside if abs(inside) > noise else 0:.9g}"
     if wall.ends_the_model and gauge.claimed.is_kernel:
-        text += "; log_density falls off there as a density does, so return -inf if it is cut"
+        text += "; if log_density is meant to end there, it must return -inf"
     return text
 
 

@@ -6,25 +6,11 @@ import pymc.dims as pmd
 import pytensor
 import pytest
 from scipy import special, stats
+from verdicts import SEEDS, assert_always, results
 
 from analytic.families import BetaBinomial
 from twinbayes import conjugate, verify
 from validation.targets.pymc_target import PyMCTarget
-
-SEEDS = range(4)
-
-
-def results(model, claims=None, log_density=None):
-    target = PyMCTarget(model)
-    return [
-        verify(target, claims or {}, log_density=log_density, density_only=True, seed=seed)
-        for seed in SEEDS
-    ]
-
-
-def assert_always(verdict, model, claims=None, log_density=None, says=""):
-    for result in results(model, claims, log_density):
-        assert (result.verdict, says in result.reason) == (verdict, True), result.reason
 
 
 def test_a_kernel_has_mass_beyond_a_bound_only_if_it_falls_off_there():
@@ -39,10 +25,11 @@ def test_a_kernel_has_mass_beyond_a_bound_only_if_it_falls_off_there():
     assert_always("agree", model, log_density=lambda x: -4 * x["x"])
 
 
-def test_a_kernel_that_diverges_behind_the_largest_observation_agrees():
+def test_a_kernel_must_end_at_a_bound_that_the_data_set():
     with pm.Model() as model:
         pm.Uniform("y", 0, pm.Pareto("u", 2, 1), observed=[0.5, 3])
-    assert_always("agree", model, log_density=lambda x: -5 * np.log(x["u"]))
+    assert_always("agree", model, None, lambda x: -5 * np.log(x["u"]) if x["u"] > 3 else -np.inf)
+    assert_always("disagree", model, None, lambda x: -5 * np.log(x["u"]), says="u below 3")
     too_low = stats.pareto(4, scale=2)
     assert_always("disagree", model, log_density=lambda x: too_low.logpdf(x["u"]), says="below 3")
 

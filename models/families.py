@@ -1,7 +1,7 @@
 """The conjugate families in PyMC: for each, a prior and a row-level likelihood."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,15 +43,19 @@ class FamilyModel:
     recode: Callable[[Array], Array] = np.asarray
 
     def build(self, fields: Values, seen: Observations) -> pm.Model:
+        if seen.weights is not None:
+            # A row without weight rules nothing out.
+            seen = seen.take(seen.weights > 0)
         with pm.Model(model=None) as model:
             self.prior(fields, seen)
-            distinct, repeats = _distinct(seen)
+            rows = _merged(seen)
             # Observations stay floats, because PyMC would wrap a count past 2**31.
-            if repeats is not None:
-                pm.Potential("x", repeats * self.log_likelihood(model.named_vars, fields, distinct))
-            elif len(seen):
-                arguments = self.arguments(model.named_vars, fields, seen)
-                self.likelihood("x", **arguments, observed=self.recode(seen.values))
+            if len(rows) and rows.weights is None and rows.censored is None:
+                arguments = self.arguments(model.named_vars, fields, rows)
+                self.likelihood("x", **arguments, observed=self.recode(rows.values))
+            elif len(rows):
+                terms = self.log_likelihood(model.named_vars, fields, rows)
+                pm.Potential("x", _weights(rows) * terms)
         return model
 
     def new_data(self, variables: Values, fields: Values, like: Observations) -> Any:
@@ -59,17 +63,31 @@ class FamilyModel:
         return self.likelihood.dist(**self.arguments(variables, fields, like))
 
     def log_likelihood(self, variables: Values, fields: Values, seen: Observations) -> Any:
+        """Return a term for each row, before its weight."""
         new = self.new_data(variables, fields, seen)
-        return pm.logp(new, self.recode(seen.values).astype(new.dtype), warn_rvs=False)
+        values = self.recode(seen.values).astype(new.dtype)
+        at = pm.logp(new, values, warn_rvs=False)
+        if seen.censored is None:
+            return at
+        return pt.switch(seen.censored == 1, pm.logccdf(new, values, warn_rvs=False), at)
 
 
-def _distinct(seen: Observations) -> tuple[Observations, Array | None]:
+def _weights(seen: Observations) -> Array:
+    return np.ones(len(seen)) if seen.weights is None else seen.weights
+
+
+def _merged(seen: Observations) -> Observations:
+    """Return many repeated rows as few weighted ones."""
     if len(seen) > _MOST_SEPARATE_ROWS:
         rows = np.column_stack([seen.values, *seen.conditions.values()])
         _, first, repeats = np.unique(rows, axis=0, return_index=True, return_counts=True)
         if len(first) < len(seen) / 2:
-            return seen.take(first), repeats.astype(float)
-    return seen, None
+            return replace(seen.take(first), weights=repeats * _weights(seen)[first])
+    return seen
+
+
+def _totals(seen: Observations, *columns: Array | float) -> list[float]:
+    return [np.sum(_weights(seen) * column) for column in columns]
 
 
 def _beta(f: Values, _: Observations) -> Any:
@@ -142,34 +160,34 @@ beta_bernoulli = FamilyModel(
     _beta,
     pm.Bernoulli,
     lambda v, f, d: {"p": v["p"]},
-    lambda f, d: [np.sum(d.values == 0), np.sum(d.values == 1)],
+    lambda f, d: _totals(d, d.values == 0, d.values == 1),
 )
 beta_binomial = FamilyModel(
     _beta,
     pm.Binomial,
     lambda v, f, d: {"p": v["p"], "n": d.conditions["trials"].astype("int64")},
-    lambda f, d: [np.sum(d.conditions["trials"] - d.values), np.sum(d.values)],
+    lambda f, d: _totals(d, d.conditions["trials"] - d.values, d.values),
 )
 beta_geometric = FamilyModel(
-    _beta, pm.Geometric, lambda v, f, d: {"p": v["p"]}, lambda f, d: [np.sum(d.values - 1), len(d)]
+    _beta, pm.Geometric, lambda v, f, d: {"p": v["p"]}, lambda f, d: _totals(d, d.values - 1, 1)
 )
 beta_negative_binomial = FamilyModel(
     _beta,
     pm.NegativeBinomial,
     lambda v, f, d: {"p": v["p"], "n": f["known_successes"]},
-    lambda f, d: [np.sum(d.values), len(d) * f["known_successes"]],
+    lambda f, d: _totals(d, d.values, f["known_successes"]),
 )
 dirichlet_categorical = FamilyModel(
     _dirichlet,
     pm.Categorical,
     lambda v, f, d: {"p": v["p"]},
-    lambda f, d: [np.sum(d.values == level) for level in range(len(f["alpha"]))],
+    lambda f, d: np.bincount(d.values.astype(int), _weights(d), len(f["alpha"])),
 )
 dirichlet_multinomial = FamilyModel(
     _dirichlet,
     pm.Multinomial,
     lambda v, f, d: {"p": v["p"], "n": d.values.sum(axis=1).astype("int64")},
-    lambda f, d: d.values.sum(axis=0),
+    lambda f, d: _weights(d) @ d.values,
 )
 gamma_poisson = FamilyModel(
     _gamma("rate"), pm.Poisson, lambda v, f, d: {"mu": v["rate"] * d.conditions.get("exposure", 1)}
@@ -195,7 +213,7 @@ pareto_uniform = FamilyModel(_pareto, pm.Uniform, lambda v, f, d: {"lower": 0, "
 normal_normal = FamilyModel(
     lambda f, d: pm.Normal("mu", f["mean"], f["sd"]),
     pm.Normal,
-    lambda v, f, d: {"mu": v["mu"], "sigma": f["known_sd"]},
+    lambda v, f, d: {"mu": v["mu"], "sigma": d.conditions.get("sd", f["known_sd"])},
 )
 inverse_gamma_normal = FamilyModel(
     _inverse_gamma("variance"),

@@ -37,7 +37,7 @@ def _with_data(prior, size, seed):
         "exposure": lambda: rng.integers(1, 5, size) / 2,
         "predictors": lambda: np.c_[np.ones(size), rng.normal(size=(size, prior.width - 1))],
     }
-    conditions = {key: makers[key]() for key in prior.conditions}
+    conditions = {key: makers[key]() for key in prior.conditions if key in makers}
     like = Observations(np.full((size, prior.width), 2.0), **conditions)
     truth = {key: np.squeeze(law.rvs(random_state=rng)) for key, law in prior.marginals().items()}
     tiled = {key: pt.as_tensor(np.broadcast_to(v, (size, *v.shape))) for key, v in truth.items()}

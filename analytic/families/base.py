@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from math import frexp, ldexp
 from typing import Any, ClassVar, Literal, Self, Unpack, cast
 
 import numpy as np
@@ -49,7 +50,7 @@ class Family(ABC):
     name: ClassVar[str]
     #: Valid fields, for help texts and the contract tests.
     example: ClassVar[Mapping[str, Any]]
-    #: What may be given with each observation: trials, exposure or predictors.
+    #: What may be given with each observation, beside its weight: see `Conditions`.
     conditions: ClassVar[tuple[str, ...]] = ()
     #: Whether an observation is a row of numbers, and whether its numbers are whole.
     multivariate: ClassVar[bool] = False
@@ -81,14 +82,26 @@ class Family(ABC):
         if isinstance(data, Statistics):
             require_conditions(conditions)
             return data
-        return self._summarise(self.observations(data, **conditions))
+        seen = self.observations(data, **conditions)
+        unweighted = self._summarise(seen)
+        return unweighted if seen.weights is None else self._weighted(seen, seen.weights)
+
+    def _weighted(self, seen: Observations, weights: Array) -> Statistics:
+        """Add up a batch for each binary digit of the weights, so that no family handles them."""
+        total: Any = self._summarise(seen.take(slice(0)))
+        while weights.any():
+            digit = ldexp(0.5, frexp(weights.max())[1])
+            batch = weights >= digit
+            total += self._summarise(seen.take(batch)).scaled(digit)
+            weights = weights - digit * batch
+        return cast(Statistics, total)
 
     def observations(
         self, data: ArrayLike | Observations, **conditions: Unpack[Conditions]
     ) -> Observations:
         """Return `data` in the shape that this family reads."""
         require_conditions(conditions)
-        if unknown := conditions.keys() - set(self.conditions):
+        if unknown := conditions.keys() - {*self.conditions, "weights"}:
             raise InputError(f"{self.name} takes no {unknown.pop()}")
         seen = data if isinstance(data, Observations) else Observations.of(data, **conditions)
         width = (self.width,) if self.multivariate else ()
@@ -101,6 +114,8 @@ class Family(ABC):
             whole = (seen.values >= 0) & (seen.values == np.round(seen.values))
             require(whole, seen.values, "a count must be whole and at least 0")
             require(seen.values <= 2**53, seen.values, "a count must be at most 2**53")
+        if seen.weights is not None:
+            require(seen.weights >= 0, seen.weights, "a weight must be at least 0")
         return seen
 
     @property
@@ -151,11 +166,13 @@ class Family(ABC):
 
     def conditions_of(self, new: Observations) -> Conditions:
         """Return what `predictive` must be told about the first of `new`."""
-        return cast(Conditions, {name: values[0] for name, values in new.conditions.items()})
+        return cast(Conditions, {name: v[0] for name, v in new.plain.conditions.items()})
 
     def log_predictive(self, new: Observations) -> float:
         """Return the log density or mass of `predictive` at the first of `new`."""
         law = self.predictive(**self.conditions_of(new))
+        if new.censored is not None and new.censored[0]:
+            return float(law.logsf(new.values[0]))
         return float((law.logpmf if self.discrete else law.logpdf)(new.values[0]))
 
     @abstractmethod

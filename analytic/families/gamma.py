@@ -52,13 +52,16 @@ class GammaPoisson(_Gamma):
 
 
 class GammaExponential(_Gamma):
-    """The rate ~ Gamma(shape, rate); x ~ Exponential(the rate)."""
+    """The rate ~ Gamma(shape, rate); x ~ Exponential(the rate), or more than x if censored."""
 
     name = "gamma-exponential"
+    conditions = ("censored",)
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values >= 0, seen.values, "each observation must be at least 0")
-        return Sums.of(len(seen), seen.values.sum())
+        censored = np.zeros(len(seen)) if seen.censored is None else seen.censored
+        require(np.isin(censored, (0, 1)), censored, "censored must be 0 or 1")
+        return Sums.of(len(seen) - censored.sum(), seen.values.sum())
 
     def _predictive(self, given: Conditions) -> Frozen:
         return stats.lomax(self.shape, scale=self.rate)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import hypot, lgamma, log, sqrt, tau
+from math import lgamma, log, sqrt, tau
 from typing import Any, Self
 
 import numpy as np
@@ -12,24 +12,28 @@ from analytic.families.gamma import InverseGammaBelief
 from analytic.families.statistics import Scatter, Sums
 from analytic.numerics.logspace import stats
 from analytic.spec import Frozen
-from analytic.spec.observations import Conditions, Observations
+from analytic.spec.observations import Conditions, Observations, require
 
 LOG_ROOT_TAU = log(tau) / 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NormalNormal(Family):
-    """mu ~ Normal(mean, sd); x ~ Normal(mu, a known sd)."""
+    """mu ~ Normal(mean, sd); x ~ Normal(mu, a known sd, which may be each one's own)."""
 
     mean: float = parameter("real")
     sd: float = parameter("positive")
     known_sd: float = parameter("positive")
     name = "normal-normal"
     example = {"mean": 1, "sd": 3, "known_sd": 2}
+    conditions = ("sd",)
 
     def _summarise(self, seen: Observations) -> Scatter:
-        log_base = -len(seen) * (LOG_ROOT_TAU + log(self.known_sd))
-        return Scatter.of(seen.values[:, None], log_base=log_base)
+        sd = np.full(len(seen), self.known_sd) if seen.sd is None else seen.sd
+        require(sd > 0, sd, "sd must be positive")
+        # An observation with half of `known_sd` counts as four.
+        worth = (self.known_sd / sd) ** 2
+        return Scatter.of(seen.values[:, None], worth, -len(seen) * LOG_ROOT_TAU - np.log(sd).sum())
 
     def _updated(self, statistics: Scatter) -> Self:
         from_data = statistics.count / self.known_sd**2
@@ -50,7 +54,7 @@ class NormalNormal(Family):
         return {"mu": stats.norm(self.mean, self.sd)}
 
     def _predictive(self, given: Conditions) -> Frozen:
-        return stats.norm(self.mean, hypot(self.sd, self.known_sd))
+        return stats.norm(self.mean, np.hypot(self.sd, given.get("sd", self.known_sd)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

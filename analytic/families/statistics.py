@@ -1,4 +1,7 @@
-"""Sufficient statistics. They add, so any split into batches gives the same posterior."""
+"""Sufficient statistics. They add, so any split into batches gives the same posterior.
+
+Those of weighted data are `scaled` by the weight, which is positive.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,6 +25,9 @@ class Sums:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.totals + other.totals, self.log_base + other.log_base)
 
+    def scaled(self, weight: float) -> Self:
+        return type(self)(weight * self.totals, weight * self.log_base)
+
 
 @dataclass(frozen=True)
 class Maximum:
@@ -31,6 +37,9 @@ class Maximum:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.count + other.count, max(self.largest, other.largest))
+
+    def scaled(self, weight: float) -> Self:
+        return type(self)(weight * self.count, self.largest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +74,10 @@ class Scatter:
             self.log_base + other.log_base,
         )
 
+    def scaled(self, weight: float) -> Self:
+        count, scatter = weight * self.count, weight * self.scatter
+        return type(self)(count, self.mean, scatter, weight * self.log_base)
+
     def about(self, centre: Array | float) -> Array:
         """Return the sum of outer products about `centre`."""
         return self.scatter + self.count * np.outer(self.mean - centre, self.mean - centre)
@@ -89,6 +102,9 @@ class Factorised:
     def __add__(self, other: Self) -> Self:
         rows = np.vstack([self.root, other.root])
         return self.of(rows, self.count + other.count, self.log_base + other.log_base)
+
+    def scaled(self, weight: float) -> Self:
+        return type(self)(weight**0.5 * self.root, weight * self.count, weight * self.log_base)
 
 
 Statistics = Sums | Maximum | Scatter | Factorised

@@ -1,6 +1,6 @@
 """Data for a conjugate family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypedDict, Unpack
 
 import numpy as np
@@ -29,11 +29,14 @@ def require(holds: Array, values: Array, rule: str) -> None:
 
 
 class Conditions(TypedDict, total=False):
-    """What some families need to know about each observation."""
+    """What may be known about each observation. Every family takes `weights`."""
 
     trials: ArrayLike
     exposure: ArrayLike
     predictors: ArrayLike
+    sd: ArrayLike
+    censored: ArrayLike
+    weights: ArrayLike
 
 
 def require_conditions(conditions: Conditions) -> None:
@@ -50,20 +53,31 @@ class Observations:
         A number per observation, for binomial and for Poisson counts.
     predictors
         The design matrix of a regression.
+    sd
+        Each Normal observation's own known standard deviation.
+    censored
+        1 where the time is only known to exceed the value, else 0.
+    weights
+        The power to which each observation's likelihood is raised.
     """
 
     values: Array
     trials: Array | None = None
     exposure: Array | None = None
     predictors: Array | None = None
+    sd: Array | None = None
+    censored: Array | None = None
+    weights: Array | None = None
 
     @classmethod
     def of(cls, values: ArrayLike, **conditions: Unpack[Conditions]) -> Self:
-        """Convert array-likes. One number for trials or exposure holds for every observation."""
+        """Convert array-likes. A condition that is one number holds for every observation."""
         require_conditions(conditions)
         data = np.atleast_1d(numbers(values, "the data"))
         arrays = {name: numbers(given, name) for name, given in conditions.items()}  # type: ignore[arg-type]
         for name, array in arrays.items():
+            if array.ndim > 1 and name != "predictors":
+                raise InputError(f"{name} must be one number, or one for each observation")
             if array.ndim and len(array) != len(data):
                 raise InputError(f"there are {len(data)} observations but {len(array)} {name}")
         return cls(data, **{n: a if a.ndim else np.full(len(data), a) for n, a in arrays.items()})
@@ -71,6 +85,11 @@ class Observations:
     @property
     def conditions(self) -> dict[str, Array]:
         return {n: v for n, v in vars(self).items() if n != "values" and v is not None}
+
+    @property
+    def plain(self) -> Self:
+        """The same rows as new data would come: unweighted and uncensored."""
+        return replace(self, censored=None, weights=None)
 
     def __len__(self) -> int:
         return len(self.values)

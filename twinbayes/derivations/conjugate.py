@@ -63,17 +63,18 @@ def conjugate(
     if not isinstance(prior, Family):
         raise InputError("the prior must be a family from analytic.families")
     check: dict[str, Any] = dict(options)
-    conditions = {name: check.pop(name) for name in prior.conditions if name in check}
+    conditions = {name: check.pop(name) for name in Conditions.__annotations__ if name in check}
     settings = Settings.of(check)
     if isinstance(data, Statistics) and conditions:
         raise InputError(f"statistics already hold the {', '.join(conditions)}")
     seen = data if isinstance(data, Statistics) else prior.observations(data, **conditions)
     require_own("models")
-    from validation.twins.families.stand_ins import require_possible
+    from validation.twins.families.stand_ins import rows_of
     from validation.twins.families.twin import typical
     from validation.twins.families.update import LEVEL, update_twin
 
-    require_possible(prior, seen)
+    # Refuses statistics of another family, and those that no data have.
+    rows_of(prior, seen)
     posterior = prior.update(seen)
     claimed = _claimed(posterior, claim)
     given = posterior.conditions_of(typical(prior, seen))

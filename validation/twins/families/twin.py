@@ -67,12 +67,13 @@ def family_twin(
 
 
 def typical(family: Family, seen: Observations | Statistics) -> Observations:
-    """Return an observation whose conditions (trials, exposure, predictors) new data will have."""
+    """Return an observation whose conditions, such as trials, new data will have."""
     if isinstance(seen, Observations) and len(seen):
-        return seen.take(slice(-1, None))
+        return seen.take(slice(-1, None)).plain
     ones = {
         name: np.ones((1, family.width) if name == "predictors" else 1)
         for name in family.conditions
+        if name in ("trials", "exposure", "predictors")
     }
     return Observations(np.ones((1, family.width) if family.multivariate else 1), **ones)
 

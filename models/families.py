@@ -117,30 +117,60 @@ def _normal_inverse_gamma(f: Values, seen: Observations) -> Any:
     return pm.Normal("mu", f["mean"], pt.sqrt(_inverse_gamma("variance")(f, seen) / f["kappa"]))
 
 
+def _normal_gamma(f: Values, seen: Observations) -> Any:
+    return pm.Normal("mu", f["mean"], tau=f["kappa"] * _gamma("precision")(f, seen))
+
+
+def _inverse_chi2(f: Values, _: Observations) -> Any:
+    return pm.InverseGamma("variance", alpha=f["df"] / 2, beta=f["df"] / 2 * f["s2"])
+
+
+def _normal_inverse_chi2(f: Values, seen: Observations) -> Any:
+    return pm.Normal("mu", f["mean"], pt.sqrt(_inverse_chi2(f, seen) / f["kappa"]))
+
+
 def _regression(f: Values, seen: Observations) -> Any:
     sd = pt.sqrt(_inverse_gamma("variance")(f, seen))
     root = np.linalg.cholesky(np.linalg.inv(f["precision"]))
     return pm.MvNormal("coefficients", f["mean"], chol=sd * root)
 
 
+def _matrix(name: str, start: Array) -> Any:
+    transform = CholeskyCovTransform(len(start))
+    return pm.Flat(name, shape=start.shape, default_transform=transform, initval=start)
+
+
+def _wishart_terms(df: float, upper: Any, lower: Any, size: int) -> Any:
+    """Return what the two Wisharts share, given the Cholesky factors of a ratio of matrices."""
+    ratio = pt.linalg.solve_triangular(lower, upper, lower=True)
+    pairs = size * (size - 1) / 2
+    half_gammas = pt.gammaln((df - np.arange(size)) / 2).sum() + pairs / 2 * np.log(np.pi)
+    log_root = pt.log(pt.diagonal(upper)).sum() - pt.log(pt.diagonal(lower)).sum()
+    return df * (log_root - size / 2 * np.log(2)) - half_gammas - pt.sum(ratio**2) / 2
+
+
 def _inverse_wishart(f: Values, _: Observations) -> Any:
-    """PyMC has no inverse Wishart, and its Wishart rounds the degrees of freedom."""
-    df, size, root = f["df"], len(f["scale"]), np.linalg.cholesky(f["scale"])
-    start = f["scale"] / (df + size + 1)
-    transform = CholeskyCovTransform(size)
-    cov = pm.Flat("cov", shape=(size, size), default_transform=transform, initval=start)
-    lower = pt.linalg.cholesky(cov)
-    half_gammas = pt.gammaln((df - np.arange(size)) / 2).sum() + size * (size - 1) / 4 * np.log(
-        np.pi
-    )
-    pm.Potential(
-        "cov_prior",
-        df * (np.log(np.diag(root)).sum() - size / 2 * np.log(2))
-        - half_gammas
-        - (df + size + 1) * pt.log(pt.diagonal(lower)).sum()
-        - pt.sum(pt.linalg.solve_triangular(lower, root, lower=True) ** 2) / 2,
-    )
+    """PyMC has no inverse Wishart."""
+    size = len(f["scale"])
+    cov = _matrix("cov", f["scale"] / (f["df"] + size + 1))
+    root = pt.linalg.cholesky(cov)
+    terms = _wishart_terms(f["df"], np.linalg.cholesky(f["scale"]), root, size)
+    pm.Potential("cov_prior", terms - (size + 1) * pt.log(pt.diagonal(root)).sum())
     return cov
+
+
+def _wishart(f: Values, _: Observations) -> Any:
+    """PyMC's own Wishart rounds the degrees of freedom."""
+    size = len(f["scale"])
+    precision = _matrix("precision", f["scale"] * f["df"])
+    root = pt.linalg.cholesky(precision)
+    terms = _wishart_terms(f["df"], root, np.linalg.cholesky(f["scale"]), size)
+    pm.Potential("precision_prior", terms - (size + 1) * pt.log(pt.diagonal(root)).sum())
+    return precision
+
+
+def _normal_wishart(f: Values, seen: Observations) -> Any:
+    return pm.MvNormal("mu", f["mean"], tau=f["kappa"] * _wishart(f, seen))
 
 
 def _normal_inverse_wishart(f: Values, seen: Observations) -> Any:
@@ -220,6 +250,14 @@ inverse_gamma_normal = FamilyModel(
     pm.Normal,
     lambda v, f, d: {"mu": f["known_mean"], "sigma": pt.sqrt(v["variance"])},
 )
+inverse_chi2_normal = replace(inverse_gamma_normal, prior=_inverse_chi2)
+gamma_normal = FamilyModel(
+    _gamma("precision"), pm.Normal, lambda v, f, d: {"mu": f["known_mean"], "tau": v["precision"]}
+)
+normal_gamma_normal = FamilyModel(
+    _normal_gamma, pm.Normal, lambda v, f, d: {"mu": v["mu"], "tau": v["precision"]}
+)
+normal_inverse_chi2_normal = FamilyModel(_normal_inverse_chi2, pm.Normal, _normal_arguments)
 normal_inverse_gamma_normal = FamilyModel(_normal_inverse_gamma, pm.Normal, _normal_arguments)
 normal_inverse_gamma_lognormal = FamilyModel(_normal_inverse_gamma, pm.LogNormal, _normal_arguments)
 normal_inverse_gamma_regression = FamilyModel(
@@ -240,6 +278,12 @@ inverse_wishart_mvnormal = FamilyModel(
 )
 normal_inverse_wishart_mvnormal = FamilyModel(
     _normal_inverse_wishart, pm.MvNormal, lambda v, f, d: {"mu": v["mu"], "cov": v["cov"]}
+)
+wishart_mvnormal = FamilyModel(
+    _wishart, pm.MvNormal, lambda v, f, d: {"mu": f["known_mean"], "tau": v["precision"]}
+)
+normal_wishart_mvnormal = FamilyModel(
+    _normal_wishart, pm.MvNormal, lambda v, f, d: {"mu": v["mu"], "tau": v["precision"]}
 )
 vonmises_vonmises = FamilyModel(
     lambda f, d: pm.VonMises("mu", _on_the_circle(f["direction"]), f["concentration"]),

@@ -15,7 +15,7 @@ from analytic.spec.observations import Conditions, Observations, require
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Gamma(Family):
+class GammaBelief(Family):
     shape: float = parameter("positive")
     rate: float = parameter("positive")
     example = {"shape": 6, "rate": 2}
@@ -32,7 +32,7 @@ class _Gamma(Family):
         return {self.variable: stats.gamma(self.shape, scale=1 / self.rate)}
 
 
-class GammaPoisson(_Gamma):
+class GammaPoisson(GammaBelief):
     """The rate ~ Gamma(shape, rate); x ~ Poisson(the rate x exposure), exposure 1 unless given."""
 
     name = "gamma-poisson"
@@ -51,7 +51,7 @@ class GammaPoisson(_Gamma):
         return stats.nbinom(self.shape, self.rate / (self.rate + exposure))
 
 
-class GammaExponential(_Gamma):
+class GammaExponential(GammaBelief):
     """The rate ~ Gamma(shape, rate); x ~ Exponential(the rate), or more than x if censored."""
 
     name = "gamma-exponential"
@@ -68,7 +68,7 @@ class GammaExponential(_Gamma):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GammaGamma(_Gamma):
+class GammaGamma(GammaBelief):
     """The rate ~ Gamma(shape, rate); x ~ Gamma(a known shape, the rate)."""
 
     known_shape: float = parameter("positive")
@@ -85,7 +85,7 @@ class GammaGamma(_Gamma):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GammaInverseGamma(_Gamma):
+class GammaInverseGamma(GammaBelief):
     """The scale ~ Gamma(shape, rate); x ~ InverseGamma(a known shape, the scale)."""
 
     known_shape: float = parameter("positive")
@@ -103,7 +103,7 @@ class GammaInverseGamma(_Gamma):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GammaPareto(_Gamma):
+class GammaPareto(GammaBelief):
     """The index ~ Gamma(shape, rate); x ~ Pareto(the index, a known minimum)."""
 
     known_minimum: float = parameter("positive")

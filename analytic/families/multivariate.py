@@ -1,4 +1,4 @@
-"""Beliefs about a multivariate Normal's mean, its covariance, or both."""
+"""Beliefs about a multivariate Normal's mean, its covariance or precision, or both."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -21,6 +21,14 @@ _EXAMPLE = [[2, 0.5], [0.5, 1]]
 
 def log_determinant(matrix: Array) -> float:
     return float(np.linalg.slogdet(matrix)[1])
+
+
+def inverse(matrix: Array) -> Array:
+    """Invert a symmetric matrix, and keep it symmetric. A flat prior's is infinite, and gives 0."""
+    if np.isinf(matrix).any():
+        return np.zeros_like(matrix)
+    inverted = np.linalg.inv(matrix)
+    return (inverted + inverted.T) / 2
 
 
 def entry_students(df: float, mean: Array, spread: Array) -> Frozen:
@@ -49,9 +57,9 @@ class MvNormalMvNormal(Family):
 
     def _updated(self, statistics: Scatter) -> Self:
         from_data = statistics.count * np.linalg.inv(self.known_cov)
-        cov = np.linalg.inv(np.linalg.inv(self.cov) + from_data)
+        cov = inverse(inverse(self.cov) + from_data)
         mean = self.mean + cov @ from_data @ (statistics.mean - self.mean)
-        return replace(self, mean=mean, cov=(cov + cov.T) / 2)
+        return replace(self, mean=mean, cov=cov)
 
     def log_normaliser(self) -> float:
         return log_determinant(self.cov) / 2
@@ -75,7 +83,9 @@ class MvNormalMvNormal(Family):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _InverseWishart(Family):
+class _Spread(Family):
+    """A belief about a covariance matrix, whether it is written for that or for its inverse."""
+
     df: float = parameter("positive")
     scale: Array = parameter("matrix")
     multivariate = True
@@ -85,11 +95,21 @@ class _InverseWishart(Family):
         if self.df <= self.width - 1:
             raise InputError(f"df must be above {self.width - 1}, the dimension less one")
 
+    @staticmethod
+    def _for_cov(matrix: Array) -> Array:
+        """Turn the family's variable or scale into the covariance's, or back."""
+        return matrix
+
+    @property
+    def _squares(self) -> Array:
+        """The scale of the covariance's inverse Wishart: the scatter that the belief is worth."""
+        return self._for_cov(self.scale)
+
     def _summarise(self, seen: Observations) -> Scatter:
         return Scatter.of(seen.values, log_base=-seen.values.size * LOG_ROOT_TAU)
 
     def log_normaliser(self) -> float:
-        powers = self.df / 2 * (self.width * log(2) - log_determinant(self.scale))
+        powers = self.df / 2 * (self.width * log(2) - log_determinant(self._squares))
         return float(powers + special.multigammaln(self.df / 2, self.width))
 
     @property
@@ -116,44 +136,52 @@ class _InverseWishart(Family):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class InverseWishartMvNormal(_InverseWishart):
-    """cov ~ InverseWishart(df, scale); x ~ MvNormal(a known mean, cov)."""
+class _Precision(_Spread):
+    @staticmethod
+    def _for_cov(matrix: Array) -> Array:
+        return inverse(matrix)
 
-    known_mean: Array = parameter("reals")
-    name = "inverse-wishart-mvnormal"
-    example = {"df": 5.5, "scale": _EXAMPLE, "known_mean": [0, 1]}
+    def marginals(self) -> dict[str, Frozen]:
+        return {"precision": stats.wishart(self.df, self.scale)}
 
-    def _updated(self, statistics: Scatter) -> Self:
-        scale = self.scale + statistics.about(self.known_mean)
-        return replace(self, df=self.df + statistics.count, scale=scale)
-
-    def _student(self) -> tuple[Array, Array]:
-        return self.known_mean, self.scale / self._student_df
+    def entry_marginals(self) -> dict[str, Frozen]:
+        return {"precision": stats.gamma(self.df / 2, scale=2 * np.diag(self.scale))}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class NormalInverseWishartMvNormal(_InverseWishart):
-    """cov ~ InverseWishart(df, scale); mu ~ MvNormal(mean, cov / kappa); x ~ MvNormal(mu, cov)."""
+class _KnownMean(_Spread):
+    known_mean: Array = parameter("reals")
+    example = {"df": 5.5, "scale": _EXAMPLE, "known_mean": [0, 1]}
 
+    def _updated(self, statistics: Scatter) -> Self:
+        squares = self._squares + statistics.about(self.known_mean)
+        return replace(self, df=self.df + statistics.count, scale=self._for_cov(squares))
+
+    def _student(self) -> tuple[Array, Array]:
+        return self.known_mean, self._squares / self._student_df
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _UnknownMean(_Spread):
     mean: Array = parameter("reals")
     kappa: float = parameter("positive")
-    name = "normal-inverse-wishart-mvnormal"
     example = {"mean": [0, 1], "kappa": 2, "df": 5.5, "scale": _EXAMPLE}
 
     def _updated(self, statistics: Scatter) -> Self:
-        both = Scatter(self.kappa, self.mean, self.scale) + statistics
-        df = self.df + statistics.count
-        return replace(self, mean=both.mean, kappa=both.count, df=df, scale=both.scatter)
+        both = Scatter(self.kappa, self.mean, self._squares) + statistics
+        df, scale = self.df + statistics.count, self._for_cov(both.scatter)
+        return replace(self, mean=both.mean, kappa=both.count, df=df, scale=scale)
 
     def log_normaliser(self) -> float:
         return super().log_normaliser() - self.width * log(self.kappa) / 2
 
     def log_density(self, point: Mapping[str, Any]) -> float:
-        given_cov = scaled_normal(self.mean, point["cov"] / self.kappa).logpdf(point["mu"])
-        return float(stats.invwishart.logpdf(point["cov"], self.df, self.scale) + given_cov)
+        ((name, law),) = super().marginals().items()
+        mu = scaled_normal(self.mean, self._for_cov(point[name]) / self.kappa)
+        return float(law.logpdf(point[name]) + mu.logpdf(point["mu"]))
 
     def _mu_spread(self) -> Array:
-        return self.scale / (self.kappa * self._student_df)
+        return self._squares / (self.kappa * self._student_df)
 
     def marginals(self) -> dict[str, Frozen]:
         mu = MultivariateStudent(self.mean, self._mu_spread(), self._student_df)
@@ -165,3 +193,31 @@ class NormalInverseWishartMvNormal(_InverseWishart):
 
     def _student(self) -> tuple[Array, Array]:
         return self.mean, self._mu_spread() * (self.kappa + 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InverseWishartMvNormal(_KnownMean):
+    """cov ~ InverseWishart(df, scale); x ~ MvNormal(a known mean, cov)."""
+
+    name = "inverse-wishart-mvnormal"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WishartMvNormal(_KnownMean, _Precision):
+    """precision ~ Wishart(df, scale); x ~ MvNormal(a known mean, the inverse of precision)."""
+
+    name = "wishart-mvnormal"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NormalInverseWishartMvNormal(_UnknownMean):
+    """cov ~ InverseWishart(df, scale); mu ~ MvNormal(mean, cov / kappa); x ~ MvNormal(mu, cov)."""
+
+    name = "normal-inverse-wishart-mvnormal"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NormalWishartMvNormal(_UnknownMean, _Precision):
+    """As normal-inverse-wishart-mvnormal, for cov's inverse: precision ~ Wishart(df, scale)."""
+
+    name = "normal-wishart-mvnormal"

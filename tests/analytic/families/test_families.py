@@ -14,7 +14,7 @@ from analytic.families.predictive_summary import describe_predictive
 
 
 def test_the_catalogue_is_whole():
-    assert len(FAMILIES) >= 22
+    assert len(FAMILIES) >= 28
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -81,6 +81,8 @@ ONE_PARAMETER = {
     "pareto-uniform": lambda d, t: stats.uniform.logpdf(d.values, 0, t),
     "normal-normal": lambda d, t: stats.norm.logpdf(d.values, t, 2),
     "inverse-gamma-normal": lambda d, t: stats.norm.logpdf(d.values, 1, np.sqrt(t)),
+    "gamma-normal": lambda d, t: stats.norm.logpdf(d.values, 1, t**-0.5),
+    "inverse-chi2-normal": lambda d, t: stats.norm.logpdf(d.values, 1, np.sqrt(t)),
     "vonmises-vonmises": lambda d, t: stats.vonmises.logpdf(d.values, 2, t),
 }
 
@@ -160,6 +162,39 @@ def test_in_one_dimension_an_inverse_wishart_is_an_inverse_gamma():
     one = families.InverseWishartMvNormal(df=6, scale=[[4]], known_mean=[1])
     scalar = families.InverseGammaNormal(shape=3, scale=2, known_mean=1)
     assert one.log_evidence(x[:, None]) == pytest.approx(scalar.log_evidence(x))
+
+
+def test_the_normal_as_three_books_write_it():
+    # By hand: the mean is 2 and the squares about it add up to 10; the prior mean adds 5/6 x 4.
+    x, squares = [1, 3, 2, 0, 4], 10 + 10 / 3
+    by_variance = families.NormalInverseGammaNormal(mean=0, kappa=1, shape=2, scale=1)
+    by_precision = families.NormalGammaNormal(mean=0, kappa=1, shape=2, rate=1)
+    by_chi2 = families.NormalInverseChi2Normal(mean=0, kappa=1, df=4, s2=0.5)
+    centre = {"mean": 5 / 3, "kappa": 6}
+    assert by_precision.update(x).parameters() == pytest.approx(
+        centre | {"shape": 4.5, "rate": 1 + squares / 2}
+    )
+    assert by_chi2.update(x).parameters() == pytest.approx(
+        centre | {"df": 9, "s2": (2 + squares) / 9}
+    )
+    for prior in (by_precision, by_chi2):
+        assert prior.log_evidence(x) == pytest.approx(by_variance.log_evidence(x))
+
+
+def test_a_scaled_inverse_chi2_is_df_s2_over_a_chi2():
+    law = families.InverseChi2Normal(df=5, s2=3, known_mean=0).marginals()["variance"]
+    assert law.cdf(2) == pytest.approx(stats.chi2.sf(5 * 3 / 2, 5))
+
+
+def test_a_wishart_has_a_scale_and_adds_the_scatter_to_its_inverse():
+    prior = families.WishartMvNormal(df=3, scale=np.eye(2) / 2, known_mean=[0, 0])
+    assert prior.marginals()["precision"].mean() == pytest.approx(1.5 * np.eye(2))
+    # The inverse of 2 I + [[1, 1], [1, 1]].
+    assert prior.update([[1, 1]]).scale == pytest.approx(np.array([[3, -1], [-1, 3]]) / 8)
+    x = np.array([0.3, 2.0, -1.0])
+    both = families.NormalWishartMvNormal(mean=[1], kappa=2, df=6, scale=[[1 / 4]])
+    scalar = families.NormalGammaNormal(mean=1, kappa=2, shape=3, rate=2)
+    assert both.log_evidence(x[:, None]) == pytest.approx(scalar.log_evidence(x))
 
 
 def test_the_evidence_of_a_sequence_and_of_its_counts():

@@ -50,24 +50,35 @@ def _implied(marginals: Mapping[str, Marginal], point: Point) -> float:
     NaN says that the Student-t is no Normal mixed over that variance.
     """
     *first, last = marginals.values()
-    variance = point[last.name]
-    alone = float(last.scipy.logpdf(variance))
+    alone = float(last.scipy.logpdf(point[last.name]))
     if not first or not np.isfinite(alone):
         return alone
     df, centre, shape = _student(first[0])
+    mixing_df, variance, scale = _as_variance(last, point[last.name])
     if isinstance(last, Joint):
-        mixing_df = last.scipy.df - len(shape) + 1
-        ratio = shape[0, 0] / last.scipy.scale[0, 0]
+        ratio = shape[0, 0] / scale[0, 0]
         units = np.sqrt(np.outer(np.diag(shape), np.diag(shape)))
-        if np.any(np.abs(shape - ratio * last.scipy.scale) > _SAME * units):
+        if np.any(np.abs(shape - ratio * scale) > _SAME * units):
             return np.nan
         cov = variance * ratio * df
     else:
-        mixing = _parameters(last.scipy)
-        mixing_df, cov = 2 * mixing["a"], variance * shape * mixing["a"] / mixing["scale"]
+        cov = variance * shape * mixing_df / (2 * scale)
     if abs(df - mixing_df) > _SAME * df:
         return np.nan
     return alone + float(scaled_normal(centre, cov).logpdf(point[first[0].name]))
+
+
+def _as_variance(marginal: Marginal, value: Array) -> tuple[float, Array, Array]:
+    """Return the Student-t's degrees of freedom, then the value and the scale as a variance's."""
+    law = marginal.scipy
+    if isinstance(marginal, Joint):
+        df = law.df - law.dim + 1
+        if marginal.family == "wishart":
+            return df, np.linalg.inv(value), np.linalg.inv(law.scale)
+        return df, value, law.scale
+    given = _parameters(law)
+    power = -1.0 if marginal.family == "gamma" else 1.0
+    return 2 * float(given["a"]), value**power, given["scale"] ** power
 
 
 def _student(marginal: Marginal) -> tuple[float, Array, Array]:

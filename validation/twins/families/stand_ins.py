@@ -145,11 +145,17 @@ _MAKERS: dict[str, tuple[type, Maker]] = {
     "pareto-uniform": (Maximum, lambda s, f: one(s.largest, s.count)),
     "normal-normal": (Scatter, _rows(np.ravel)),
     "inverse-gamma-normal": (Sums, _deviation),
+    "gamma-normal": (Sums, _deviation),
+    "inverse-chi2-normal": (Sums, _deviation),
     "normal-inverse-gamma-normal": (Scatter, _rows(np.ravel)),
+    "normal-gamma-normal": (Scatter, _rows(np.ravel)),
+    "normal-inverse-chi2-normal": (Scatter, _rows(np.ravel)),
     "normal-inverse-gamma-lognormal": (Scatter, _rows(lambda rows: np.exp(rows.ravel()))),
     "mvnormal-mvnormal": (Scatter, _rows(np.asarray)),
     "inverse-wishart-mvnormal": (Scatter, _rows(np.asarray)),
+    "wishart-mvnormal": (Scatter, _rows(np.asarray)),
     "normal-inverse-wishart-mvnormal": (Scatter, _rows(np.asarray)),
+    "normal-wishart-mvnormal": (Scatter, _rows(np.asarray)),
     "normal-inverse-gamma-regression": (Factorised, lambda s, f: _regression(s.count, s.root)),
 }
 

@@ -1,12 +1,14 @@
 """Example priors and data for every family in the catalogue."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import pytest
 
-from analytic.families import FAMILIES
+from analytic.families import FAMILIES, FamilyMixture, Summary, named_prior
 from analytic.spec.observations import Observations
 from validation.targets.pymc_graphs import INTERPRETED
 from validation.twins.families.pairs import TWINS
@@ -45,3 +47,51 @@ def _with_data(prior, size, seed):
         TWINS[name].new_data(tiled, vars(prior), like), random_seed=seed + 1, mode=INTERPRETED
     )
     return prior, prior.observations(values, **conditions)
+
+
+def each_family(*quick, among=FAMILIES):
+    """Return the names as test parameters. All but the `quick` ones are slow."""
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in among]
+
+
+def known_of(prior):
+    return {key: value for key, value in vars(prior).items() if key.startswith("known_")}
+
+
+def named(name, label):
+    """Return the prior of that name, with the known fields and the width of the example."""
+    prior = example(name, 30)[0]
+    return named_prior(type(prior), label, width=prior.width, **known_of(prior))
+
+
+def tilted(prior):
+    """Return a mixture of the prior and another member of its family."""
+    other = replace(prior, **{key: 1.7 * value for key, value in prior.parameters().items()})
+    return FamilyMixture.of([prior, other], [0.3, 0.7])
+
+
+def summary_of(prior, seen, form):
+    """Work out with NumPy what a book would report of these data."""
+    x, design = seen.values, seen.predictors
+    sizes = [c for c in (seen.trials, seen.exposure) if c is not None]
+    statistics = {
+        "n": lambda: sizes[0].sum() if sizes else len(x),
+        "sum": x.sum,
+        "mean": lambda: x.mean(axis=0),
+        "sd": lambda: x.std(ddof=1),
+        "cov": lambda: np.cov(x.T),
+        "max": x.max,
+        "squares": lambda: np.sum((x - prior.known_mean) ** 2),
+        "counts": lambda: x.sum(axis=0) if x.ndim == 2 else np.bincount(x.astype(int), None, 3),
+        "sum_inverse": lambda: np.sum(1 / x),
+        "sum_log": lambda: np.log(x).sum(),
+        "sum_power": lambda: np.sum(x**prior.known_shape),
+        "sum_cos": lambda: np.cos(x).sum(),
+        "sum_sin": lambda: np.sin(x).sum(),
+        "mean_log": lambda: np.log(x).mean(),
+        "sd_log": lambda: np.log(x).std(ddof=1),
+        "xtx": lambda: design.T @ design,
+        "xty": lambda: design.T @ x,
+        "yty": lambda: x @ x,
+    }
+    return Summary(**{key: statistics[key]() for key in form})

@@ -19,6 +19,8 @@ from analytic.families.gamma import (
     InverseGammaWeibull,
     ParetoUniform,
 )
+from analytic.families.improper import Improper, named_prior
+from analytic.families.mixed import FamilyMixture
 from analytic.families.multivariate import (
     InverseWishartMvNormal,
     MvNormalMvNormal,
@@ -37,6 +39,7 @@ from analytic.families.normal import (
     NormalNormal,
 )
 from analytic.families.regression import NormalInverseGammaRegression
+from analytic.spec.summary import Summary
 
 __all__ = [
     "FAMILIES",
@@ -47,12 +50,14 @@ __all__ = [
     "DirichletCategorical",
     "DirichletMultinomial",
     "Family",
+    "FamilyMixture",
     "GammaExponential",
     "GammaGamma",
     "GammaInverseGamma",
     "GammaNormal",
     "GammaPareto",
     "GammaPoisson",
+    "Improper",
     "InverseChi2Normal",
     "InverseGammaNormal",
     "InverseGammaWeibull",
@@ -67,6 +72,8 @@ __all__ = [
     "NormalNormal",
     "NormalWishartMvNormal",
     "ParetoUniform",
+    "Summary",
     "VonMisesVonMises",
     "WishartMvNormal",
+    "named_prior",
 ]

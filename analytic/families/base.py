@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self, Unpack, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.families.statistics import Statistics
+from analytic.families.statistics import Statistics, Sums
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import (
     Conditions,
@@ -18,9 +18,15 @@ from analytic.spec.observations import (
     require,
     require_conditions,
 )
+from analytic.spec.summary import Summary
 
 type Domain = Literal["real", "positive", "whole", "reals", "positives", "matrix"]
-type Data = ArrayLike | Observations | Statistics
+type Limit = Literal["zero", "infinity", "power"]
+#: For each name of a prior, its powers. Its other parameters are at their limits.
+type Named = dict[str, dict[str, float]]
+type Data = ArrayLike | Observations | Statistics | Summary
+#: A `Summary` as its family reads it.
+type Stated = Mapping[str, Any]
 
 FAMILIES: dict[str, type["Family"]] = {}
 KNOWN = "known_"
@@ -28,9 +34,12 @@ KNOWN = "known_"
 _ASYMMETRY = 1e-9
 
 
-def parameter(domain: Domain) -> Any:
-    """Declare a field and the values that it may take. A matrix is positive definite."""
-    return field(metadata={"domain": domain})
+def parameter(domain: Domain, limit: Limit | None = None) -> Any:
+    """Declare a field and the values that it may take. A matrix is positive definite.
+
+    In an improper prior it may also reach its `limit`; a ``power`` may then be any number.
+    """
+    return field(metadata={"domain": domain, "limit": limit})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,9 +61,13 @@ class Family(ABC):
     example: ClassVar[Mapping[str, Any]]
     #: What may be given with each observation, beside its weight: see `Conditions`.
     conditions: ClassVar[tuple[str, ...]] = ()
+    #: The names that a `Summary` of its data may give.
+    summaries: ClassVar[tuple[tuple[str, ...], ...]] = ()
     #: Whether an observation is a row of numbers, and whether its numbers are whole.
     multivariate: ClassVar[bool] = False
     discrete: ClassVar[bool] = False
+    #: Whether its variable and its observations are angles.
+    circular: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -63,7 +76,7 @@ class Family(ABC):
     def __post_init__(self) -> None:
         sizes = set()
         for name, domain in self.domains().items():
-            value = _checked(getattr(self, name), name.removeprefix(KNOWN), domain)
+            value = checked(getattr(self, name), name.removeprefix(KNOWN), domain)
             object.__setattr__(self, name, value if value.ndim else float(value))
             sizes |= set(value.shape)
         if len(sizes) > 1:
@@ -73,18 +86,41 @@ class Family(ABC):
     def domains(cls) -> dict[str, Domain]:
         return {entry.name: entry.metadata["domain"] for entry in fields(cls)}
 
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        """Return the priors that have a name. ``reference`` is ``jeffreys`` unless it is listed."""
+        return {}
+
     def parameters(self) -> dict[str, Any]:
         """Return the fields that data update."""
         return {name: getattr(self, name) for name in self.domains() if not name.startswith(KNOWN)}
 
     def statistics(self, data: Data, **conditions: Unpack[Conditions]) -> Statistics:
         """Return the sufficient statistics of `data`, refusing data that are impossible."""
-        if isinstance(data, Statistics):
+        if isinstance(data, Statistics | Summary):
             require_conditions(conditions)
-            return data
+            if conditions:
+                raise InputError(f"statistics already hold the {', '.join(conditions)}")
+            return self._from_summary(self.stated(data)) if isinstance(data, Summary) else data
         seen = self.observations(data, **conditions)
         unweighted = self._summarise(seen)
         return unweighted if seen.weights is None else self._weighted(seen, seen.weights)
+
+    def stated(self, summary: Summary) -> Stated:
+        """Return the values of `summary`, under the names of one of the family's `summaries`."""
+        if not self.summaries:
+            raise InputError(f"{self.name} takes no summary")
+        vectors = any(np.ndim(value) for value in self.parameters().values())
+        stated = summary.read_as(self.summaries, self.width if vectors else None)
+        if stated.get("n") == 0 and "censored" not in self.conditions:
+            raise InputError("n must be positive")
+        if stated.keys() & {"sd", "sd_log", "cov"} and stated["n"] < 1:
+            raise InputError("a spread needs an n of at least 1")
+        return {name: value if value.ndim else float(value) for name, value in stated.items()}
+
+    def _from_summary(self, stated: Stated) -> Statistics:
+        """Define this beside `summaries`. Where they do not determine `log_base`, it is NaN."""
+        raise NotImplementedError(f"{type(self).__name__} must define _from_summary")
 
     def _weighted(self, seen: Observations, weights: Array) -> Statistics:
         """Add up a batch for each binary digit of the weights, so that no family handles them."""
@@ -130,6 +166,8 @@ class Family(ABC):
     def log_evidence(self, data: Data, **conditions: Unpack[Conditions]) -> float:
         """Return log p(data): the change in the log normaliser, plus the likelihood's constant."""
         statistics = self.statistics(data, **conditions)
+        if np.isnan(statistics.log_base):
+            raise InputError("this summary does not determine the evidence; give the data")
         change = self._updated(statistics).log_normaliser() - self.log_normaliser()
         return float(change + statistics.log_base - self._misfit(statistics))
 
@@ -194,7 +232,7 @@ class Family(ABC):
     def _updated(self, statistics: Any) -> Self: ...
 
 
-def _checked(given: ArrayLike, name: str, domain: Domain) -> Array:
+def checked(given: ArrayLike, name: str, domain: Domain) -> Array:
     value = numbers(given, name)
     dimensions = {"reals": 1, "positives": 1, "matrix": 2}.get(domain, 0)
     if value.ndim != dimensions or not value.size:
@@ -216,3 +254,10 @@ def _checked(given: ArrayLike, name: str, domain: Domain) -> Array:
 def positive_values(seen: Observations) -> Array:
     require(seen.values > 0, seen.values, "each observation must be positive")
     return seen.values
+
+
+def stated_sums(*totals: float, log_base: float = np.nan) -> Sums:
+    """Return the totals that a summary gives. Any data would make them 0 or more."""
+    if min(totals) < 0:
+        raise InputError("no data have these statistics")
+    return Sums.of(*totals, log_base=log_base)

@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from analytic.families.base import Family, parameter
+from analytic.families.base import Family, Named, Stated, parameter, stated_sums
 from analytic.families.statistics import Sums
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions, Observations, require
+
+_WEIGHTS = {"flat": 1.0, "jeffreys": 0.5, "haldane": 0.0}
 
 
 def _log_choose(total: Array, chosen: Array) -> float:
@@ -23,10 +25,14 @@ def _trials(given: Conditions) -> float:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Beta(Family):
-    alpha: float = parameter("positive")
-    beta: float = parameter("positive")
+    alpha: float = parameter("positive", "power")
+    beta: float = parameter("positive", "power")
     example = {"alpha": 2, "beta": 3}
     discrete = True
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {name: {"alpha": weight, "beta": weight} for name, weight in _WEIGHTS.items()}
 
     def _updated(self, statistics: Sums) -> Self:
         successes, failures = statistics.totals
@@ -43,6 +49,10 @@ class BetaBernoulli(_Beta):
     """p ~ Beta(alpha, beta); each x is 1 with probability p, else 0."""
 
     name = "beta-bernoulli"
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(stated["sum"], stated["n"] - stated["sum"], log_base=0)
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values <= 1, seen.values, "each observation must be 0 or 1")
@@ -57,6 +67,11 @@ class BetaBinomial(_Beta):
 
     name = "beta-binomial"
     conditions = ("trials",)
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        # `n` counts the trials. The evidence depends on how they were grouped.
+        return stated_sums(stated["sum"], stated["n"] - stated["sum"])
 
     def _summarise(self, seen: Observations) -> Sums:
         successes, trials = seen.values, seen.trials
@@ -76,10 +91,22 @@ class BetaBinomial(_Beta):
         return stats.betabinom(_trials(given), self.alpha, self.beta)
 
 
-class BetaGeometric(_Beta):
+class _Waiting(_Beta):
+    """The trials go on until enough have succeeded, which changes the Fisher information."""
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return super()._named(width) | {"jeffreys": {"alpha": 0, "beta": 0.5}}
+
+
+class BetaGeometric(_Waiting):
     """p ~ Beta(alpha, beta); x counts the trials up to and including the first success."""
 
     name = "beta-geometric"
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(stated["n"], stated["sum"] - stated["n"], log_base=0)
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values >= 1, seen.values, "a number of trials must be at least 1")
@@ -90,12 +117,16 @@ class BetaGeometric(_Beta):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class BetaNegativeBinomial(_Beta):
+class BetaNegativeBinomial(_Waiting):
     """p ~ Beta(alpha, beta); x counts the failures before a known number of successes."""
 
     known_successes: float = parameter("whole")
     name = "beta-negative-binomial"
     example = {"alpha": 2, "beta": 3, "known_successes": 4}
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(self.known_successes * stated["n"], stated["sum"])
 
     def _summarise(self, seen: Observations) -> Sums:
         failures, successes = seen.values, self.known_successes
@@ -108,9 +139,13 @@ class BetaNegativeBinomial(_Beta):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Dirichlet(Family):
-    alpha: Array = parameter("positives")
+    alpha: Array = parameter("positives", "power")
     example = {"alpha": [1, 2, 3]}
     discrete = True
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {name: {"alpha": weight} for name, weight in _WEIGHTS.items()}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -134,6 +169,10 @@ class DirichletCategorical(_Dirichlet):
     """p ~ Dirichlet(alpha); x is a level, numbered from 0. The evidence is the sequence's."""
 
     name = "dirichlet-categorical"
+    summaries = (("counts",),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(*stated["counts"], log_base=0)
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values < self.width, seen.values, f"a level must be below {self.width}")
@@ -148,6 +187,10 @@ class DirichletMultinomial(_Dirichlet):
 
     name = "dirichlet-multinomial"
     multivariate = True
+    summaries = (("counts",),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(*stated["counts"])
 
     def _summarise(self, seen: Observations) -> Sums:
         counts = seen.values

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from analytic.families.base import Family, parameter
+from analytic.families.base import Family, Named, Stated, parameter
 from analytic.families.statistics import Sums
 from analytic.numerics.logspace import log_bessel, stats
-from analytic.spec import Frozen
+from analytic.spec import Frozen, InputError
 from analytic.spec.observations import Conditions, Observations
 
 
@@ -18,10 +18,23 @@ class VonMisesVonMises(Family):
     """mu ~ VonMises(direction, concentration); x ~ VonMises(mu, a known concentration); radians."""
 
     direction: float = parameter("real")
-    concentration: float = parameter("positive")
+    concentration: float = parameter("positive", "zero")
     known_concentration: float = parameter("positive")
     name = "vonmises-vonmises"
+    circular = True
     example = {"direction": 3, "concentration": 1.5, "known_concentration": 2}
+    summaries = (("n", "sum_cos", "sum_sin"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        kappa, east, north = self.known_concentration, stated["sum_cos"], stated["sum_sin"]
+        if hypot(east, north) > stated["n"]:
+            raise InputError("no data have these statistics")
+        log_base = -stated["n"] * (log(tau) + float(log_bessel(kappa)))
+        return Sums.of(kappa * east, kappa * north, log_base=log_base)
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {}, "jeffreys": {}}
 
     def _summarise(self, seen: Observations) -> Sums:
         kappa, x = self.known_concentration, seen.values

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.families.base import Family, parameter, positive_values
+from analytic.families.base import Family, Named, Stated, parameter, positive_values, stated_sums
 from analytic.families.statistics import Maximum, Sums
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Frozen
@@ -16,10 +16,14 @@ from analytic.spec.observations import Conditions, Observations, require
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GammaBelief(Family):
-    shape: float = parameter("positive")
-    rate: float = parameter("positive")
+    shape: float = parameter("positive", "power")
+    rate: float = parameter("positive", "zero")
     example = {"shape": 6, "rate": 2}
     variable = "rate"
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"shape": 1}, "jeffreys": {"shape": 0}}
 
     def _updated(self, statistics: Sums) -> Self:
         events, exposure = statistics.totals
@@ -38,6 +42,14 @@ class GammaPoisson(GammaBelief):
     name = "gamma-poisson"
     conditions = ("exposure",)
     discrete = True
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(stated["sum"], stated["n"])
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"shape": 1}, "jeffreys": {"shape": 0.5}}
 
     def _summarise(self, seen: Observations) -> Sums:
         counts = seen.values
@@ -56,6 +68,10 @@ class GammaExponential(GammaBelief):
 
     name = "gamma-exponential"
     conditions = ("censored",)
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(stated["n"], stated["sum"], log_base=0)
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values >= 0, seen.values, "each observation must be at least 0")
@@ -74,6 +90,10 @@ class GammaGamma(GammaBelief):
     known_shape: float = parameter("positive")
     name = "gamma-gamma"
     example = {"shape": 6, "rate": 2, "known_shape": 2.5}
+    summaries = (("n", "sum"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(self.known_shape * stated["n"], stated["sum"])
 
     def _summarise(self, seen: Observations) -> Sums:
         x, k = positive_values(seen), self.known_shape
@@ -92,6 +112,10 @@ class GammaInverseGamma(GammaBelief):
     name = "gamma-inverse-gamma"
     example = {"shape": 6, "rate": 2, "known_shape": 3.5}
     variable = "scale"
+    summaries = (("n", "sum_inverse"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(self.known_shape * stated["n"], stated["sum_inverse"])
 
     def _summarise(self, seen: Observations) -> Sums:
         x, k = positive_values(seen), self.known_shape
@@ -110,6 +134,11 @@ class GammaPareto(GammaBelief):
     name = "gamma-pareto"
     example = {"shape": 6, "rate": 2, "known_minimum": 1.5}
     variable = "index"
+    summaries = (("n", "sum_log"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        n, logs = stated["n"], stated["sum_log"]
+        return stated_sums(n, logs - n * log(self.known_minimum), log_base=-logs)
 
     def _summarise(self, seen: Observations) -> Sums:
         x, least = seen.values, self.known_minimum
@@ -124,9 +153,13 @@ class GammaPareto(GammaBelief):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class InverseGammaBelief(Family):
-    shape: float = parameter("positive")
-    scale: float = parameter("positive")
+    shape: float = parameter("positive", "power")
+    scale: float = parameter("positive", "zero")
     variable = "theta"
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"shape": -1}, "jeffreys": {"shape": 0}}
 
     def _updated(self, statistics: Sums) -> Self:
         events, total = statistics.totals
@@ -146,6 +179,10 @@ class InverseGammaWeibull(InverseGammaBelief):
     known_shape: float = parameter("positive")
     name = "inverse-gamma-weibull"
     example = {"shape": 3, "scale": 4, "known_shape": 1.5}
+    summaries = (("n", "sum_power"),)
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        return stated_sums(stated["n"], stated["sum_power"])
 
     def _summarise(self, seen: Observations) -> Sums:
         x, k = positive_values(seen), self.known_shape
@@ -160,10 +197,18 @@ class InverseGammaWeibull(InverseGammaBelief):
 class ParetoUniform(Family):
     """upper ~ Pareto(shape, minimum); x ~ Uniform(0, upper)."""
 
-    shape: float = parameter("positive")
-    minimum: float = parameter("positive")
+    shape: float = parameter("positive", "power")
+    minimum: float = parameter("positive", "zero")
     name = "pareto-uniform"
     example = {"shape": 3, "minimum": 2}
+    summaries = (("n", "max"),)
+
+    def _from_summary(self, stated: Stated) -> Maximum:
+        return Maximum(stated["n"], stated["max"])
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"shape": -1}, "jeffreys": {"shape": 0}}
 
     def _summarise(self, seen: Observations) -> Maximum:
         require(seen.values >= 0, seen.values, "each observation must be at least 0")

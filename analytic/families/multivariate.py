@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.families.base import Family, parameter
+from analytic.families.base import Family, Named, Stated, parameter
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Scatter
 from analytic.families.student import MultivariateStudent
@@ -45,11 +45,23 @@ class MvNormalMvNormal(Family):
     """mu ~ MvNormal(mean, cov); x ~ MvNormal(mu, a known cov)."""
 
     mean: Array = parameter("reals")
-    cov: Array = parameter("matrix")
+    cov: Array = parameter("matrix", "infinity")
     known_cov: Array = parameter("matrix")
     name = "mvnormal-mvnormal"
     example = {"mean": [0, 1], "cov": [[4, 1], [1, 3]], "known_cov": _EXAMPLE}
     multivariate = True
+    summaries = (("n", "mean"), ("n", "mean", "cov"))
+
+    def _from_summary(self, stated: Stated) -> Scatter:
+        # The spread of the data matters only to the evidence.
+        each = self.width * LOG_ROOT_TAU + log_determinant(self.known_cov) / 2
+        if "cov" not in stated:
+            return Scatter.from_moments(stated["n"], stated["mean"], 0 * self.known_cov, np.nan)
+        return Scatter.from_moments(stated["n"], stated["mean"], stated["cov"], -each)
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {}, "jeffreys": {}}
 
     def _summarise(self, seen: Observations) -> Scatter:
         each = self.width * LOG_ROOT_TAU + log_determinant(self.known_cov) / 2
@@ -86,9 +98,14 @@ class MvNormalMvNormal(Family):
 class _Spread(Family):
     """A belief about a covariance matrix, whether it is written for that or for its inverse."""
 
-    df: float = parameter("positive")
-    scale: Array = parameter("matrix")
+    df: float = parameter("positive", "power")
+    scale: Array = parameter("matrix", "zero")
     multivariate = True
+    summaries = (("n", "mean", "cov"),)
+
+    def _from_summary(self, stated: Stated) -> Scatter:
+        each = -self.width * LOG_ROOT_TAU
+        return Scatter.from_moments(stated["n"], stated["mean"], stated["cov"], each)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -164,7 +181,7 @@ class _KnownMean(_Spread):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _UnknownMean(_Spread):
     mean: Array = parameter("reals")
-    kappa: float = parameter("positive")
+    kappa: float = parameter("positive", "zero")
     example = {"mean": [0, 1], "kappa": 2, "df": 5.5, "scale": _EXAMPLE}
 
     def _updated(self, statistics: Scatter) -> Self:
@@ -201,12 +218,21 @@ class InverseWishartMvNormal(_KnownMean):
 
     name = "inverse-wishart-mvnormal"
 
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"df": -width - 1}, "jeffreys": {"df": 0}}
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class WishartMvNormal(_KnownMean, _Precision):
     """precision ~ Wishart(df, scale); x ~ MvNormal(a known mean, the inverse of precision)."""
 
+    scale: Array = parameter("matrix", "infinity")
     name = "wishart-mvnormal"
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"df": width + 1}, "jeffreys": {"df": 0}}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -215,9 +241,18 @@ class NormalInverseWishartMvNormal(_UnknownMean):
 
     name = "normal-inverse-wishart-mvnormal"
 
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"df": -width - 2}, "jeffreys": {"df": 0}, "reference": {"df": -1}}
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NormalWishartMvNormal(_UnknownMean, _Precision):
     """As normal-inverse-wishart-mvnormal, for cov's inverse: precision ~ Wishart(df, scale)."""
 
+    scale: Array = parameter("matrix", "infinity")
     name = "normal-wishart-mvnormal"
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"df": width}, "jeffreys": {"df": 0}, "reference": {"df": -1}}

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.families.base import Family, parameter, positive_values
+from analytic.families.base import Family, Named, Stated, parameter, positive_values
 from analytic.families.gamma import GammaBelief, InverseGammaBelief
 from analytic.families.statistics import Scatter, Sums
 from analytic.numerics.logspace import stats
@@ -23,11 +23,21 @@ class NormalNormal(Family):
     """mu ~ Normal(mean, sd); x ~ Normal(mu, a known sd, which may be each one's own)."""
 
     mean: float = parameter("real")
-    sd: float = parameter("positive")
+    sd: float = parameter("positive", "infinity")
     known_sd: float = parameter("positive")
     name = "normal-normal"
     example = {"mean": 1, "sd": 3, "known_sd": 2}
     conditions = ("sd",)
+    summaries = (("n", "mean"), ("n", "mean", "sd"))
+
+    def _from_summary(self, stated: Stated) -> Scatter:
+        # The spread of the data matters only to the evidence.
+        each = LOG_ROOT_TAU + log(self.known_sd) if "sd" in stated else np.nan
+        return Scatter.from_moments(stated["n"], stated["mean"], stated.get("sd", 0) ** 2, -each)
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {}, "jeffreys": {}}
 
     def _summarise(self, seen: Observations) -> Scatter:
         sd = np.full(len(seen), self.known_sd) if seen.sd is None else seen.sd
@@ -63,6 +73,13 @@ class _KnownMean(Family):
     """Normal data as half their number, and half their squared distances from the mean."""
 
     known_mean: float = parameter("real")
+    summaries = (("n", "mean", "sd"), ("n", "squares"))
+
+    def _from_summary(self, stated: Stated) -> Sums:
+        n, squares = stated["n"], stated.get("squares")
+        if squares is None:
+            squares = (n - 1) * stated["sd"] ** 2 + n * (stated["mean"] - self.known_mean) ** 2
+        return Sums.of(n / 2, squares / 2, log_base=-n * LOG_ROOT_TAU)
 
     def _summarise(self, seen: Observations) -> Sums:
         squares = np.sum((seen.values - self.known_mean) ** 2)
@@ -97,10 +114,14 @@ class GammaNormal(_KnownMean, GammaBelief):
 class InverseChi2Normal(_KnownMean):
     """variance ~ ScaledInverseChi2(df, s2); x ~ Normal(a known mean, variance)."""
 
-    df: float = parameter("positive")
-    s2: float = parameter("positive")
+    df: float = parameter("positive", "power")
+    s2: float = parameter("positive", "zero")
     name = "inverse-chi2-normal"
     example = {"df": 6, "s2": 1.5, "known_mean": 1}
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"df": -2}, "jeffreys": {"df": 0}}
 
     def _updated(self, statistics: Sums) -> Self:
         count, squares = 2 * statistics.totals
@@ -126,7 +147,11 @@ class _MeanAndSpread(Family):
     """One belief, which books write in three ways. They differ in how they hold the spread."""
 
     mean: float = parameter("real")
-    kappa: float = parameter("positive")
+    kappa: float = parameter("positive", "zero")
+    summaries = (("n", "mean", "sd"),)
+
+    def _from_summary(self, stated: Stated) -> Scatter:
+        return Scatter.from_moments(stated["n"], stated["mean"], stated["sd"] ** 2, -LOG_ROOT_TAU)
 
     @property
     @abstractmethod
@@ -176,10 +201,14 @@ class _MeanAndSpread(Family):
 class NormalInverseGammaNormal(_MeanAndSpread):
     """variance ~ InverseGamma(shape, scale); mu ~ Normal(mean, variance / kappa); x ~ Normal."""
 
-    shape: float = parameter("positive")
-    scale: float = parameter("positive")
+    shape: float = parameter("positive", "power")
+    scale: float = parameter("positive", "zero")
     name = "normal-inverse-gamma-normal"
     example = {"mean": 1, "kappa": 2, "shape": 3, "scale": 2}
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"shape": -1.5}, "jeffreys": {"shape": 0}, "reference": {"shape": -0.5}}
 
     @property
     def _inverse_gamma(self) -> tuple[float, float]:
@@ -197,10 +226,14 @@ class NormalInverseGammaNormal(_MeanAndSpread):
 class NormalGammaNormal(_MeanAndSpread):
     """precision ~ Gamma(shape, rate); mu ~ Normal(mean, 1 / (kappa precision)); x ~ Normal."""
 
-    shape: float = parameter("positive")
-    rate: float = parameter("positive")
+    shape: float = parameter("positive", "power")
+    rate: float = parameter("positive", "zero")
     name = "normal-gamma-normal"
     example = {"mean": 1, "kappa": 2, "shape": 3, "rate": 2}
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"shape": 0.5}, "jeffreys": {"shape": 0}, "reference": {"shape": -0.5}}
 
     @property
     def _inverse_gamma(self) -> tuple[float, float]:
@@ -225,10 +258,14 @@ class NormalGammaNormal(_MeanAndSpread):
 class NormalInverseChi2Normal(_MeanAndSpread):
     """variance ~ ScaledInverseChi2(df, s2); mu ~ Normal(mean, variance / kappa); x ~ Normal."""
 
-    df: float = parameter("positive")
-    s2: float = parameter("positive")
+    df: float = parameter("positive", "power")
+    s2: float = parameter("positive", "zero")
     name = "normal-inverse-chi2-normal"
     example = {"mean": 1, "kappa": 2, "df": 6, "s2": 0.75}
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {"flat": {"df": -3}, "jeffreys": {"df": 0}, "reference": {"df": -1}}
 
     @property
     def _inverse_gamma(self) -> tuple[float, float]:
@@ -242,6 +279,11 @@ class NormalInverseGammaLogNormal(NormalInverseGammaNormal):
     """As normal-inverse-gamma-normal, for log x."""
 
     name = "normal-inverse-gamma-lognormal"
+    summaries = (("n", "mean_log", "sd_log"),)
+
+    def _from_summary(self, stated: Stated) -> Scatter:
+        n, mean, sd = stated["n"], stated["mean_log"], stated["sd_log"]
+        return Scatter.from_moments(n, mean, sd**2, -LOG_ROOT_TAU - mean)
 
     def _summarise(self, seen: Observations) -> Scatter:
         logs = np.log(positive_values(seen))

@@ -7,6 +7,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from analytic.families.base import Family
+from analytic.families.mixed import FamilyMixture
+from analytic.families.mixed_law import MixedLaw
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
 
@@ -21,9 +23,11 @@ _CLOSED_FORM_CDF = ("nbinom", "bernoulli", "poisson", "binom", "geom")
 
 def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
     """Return quantiles; NaN for those that would take millions of terms to add up."""
-    if hasattr(law, "pmf") and law.dist.name == "nbinom" and law.mean() > _LARGEST_COUNT:
+    parts = law.mixture.components if isinstance(law, MixedLaw) else [law]
+    counting = parts[0].dist.name if hasattr(parts[0], "pmf") else None
+    if counting == "nbinom" and max(part.mean() for part in parts) > _LARGEST_COUNT:
         return np.full(len(levels), np.nan)
-    if not hasattr(law, "pmf") or law.dist.name in _CLOSED_FORM_CDF:
+    if counting is None or counting in _CLOSED_FORM_CDF:
         return np.asarray(law.ppf(levels), dtype=float)
     start, terms = law.support()[0], 256
     while (cdf := law.pmf(start + np.arange(terms)).cumsum())[-1] < max(levels):
@@ -34,10 +38,13 @@ def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
     return np.where(steps < terms, start + steps, np.nan)
 
 
-def describe_predictive(family: Family, **conditions: Unpack[Conditions]) -> dict[str, Any]:
+def describe_predictive(
+    family: Family | FamilyMixture, **conditions: Unpack[Conditions]
+) -> dict[str, Any]:
     """Return the mean, variance and quantiles of a new observation; lists if it is a row."""
     laws = family.predictive_entries(**conditions)
-    entry = slice(None) if family.multivariate else 0
+    member = family.components[0] if isinstance(family, FamilyMixture) else family
+    entry = slice(None) if member.multivariate else 0
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         points = np.array([quantiles(law, LEVELS) for law in laws])
         return {

@@ -7,14 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.families.base import Family, parameter
+from analytic.families.base import Family, Named, Stated, parameter
 from analytic.families.multivariate import entry_students, log_determinant
 from analytic.families.normal import LOG_ROOT_TAU
-from analytic.families.statistics import Factorised
+from analytic.families.statistics import Factorised, square_root
 from analytic.families.student import MultivariateStudent
 from analytic.numerics.logspace import stats
 from analytic.spec import Array, Frozen, InputError
-from analytic.spec.observations import Conditions, Observations
+from analytic.spec.observations import Conditions, Observations, require_semidefinite
+
+# A residual this small, beside the terms that cancel in it, is their rounding.
+_PERFECT_FIT = 1e-14
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,12 +26,27 @@ class NormalInverseGammaRegression(Family):
     x ~ Normal(predictors . coefficients, variance)."""
 
     mean: Array = parameter("reals")
-    precision: Array = parameter("matrix")
-    shape: float = parameter("positive")
-    scale: float = parameter("positive")
+    precision: Array = parameter("matrix", "zero")
+    shape: float = parameter("positive", "power")
+    scale: float = parameter("positive", "zero")
     name = "normal-inverse-gamma-regression"
     example = {"mean": [0, 1], "precision": [[1, 0.2], [0.2, 0.5]], "shape": 3, "scale": 2}
     conditions = ("predictors",)
+    summaries = (("n", "xtx", "xty", "yty"),)
+
+    def _from_summary(self, stated: Stated) -> Factorised:
+        n, xty = stated["n"], stated["xty"]
+        products = np.block([[stated["xtx"], xty[:, None]], [xty, stated["yty"]]])
+        require_semidefinite(products, "the matrix of xtx, xty and yty")
+        return Factorised.of(square_root(products), n, -n * LOG_ROOT_TAU)
+
+    @classmethod
+    def _named(cls, width: int) -> Named:
+        return {
+            "flat": {"shape": -width / 2 - 1},
+            "jeffreys": {"shape": 0},
+            "reference": {"shape": -width / 2},
+        }
 
     def _summarise(self, seen: Observations) -> Factorised:
         design = seen.predictors
@@ -39,14 +57,19 @@ class NormalInverseGammaRegression(Family):
 
     def _updated(self, statistics: Factorised) -> Self:
         # The prior acts as further rows of a least-squares problem.
-        root = np.linalg.cholesky(self.precision).T
+        root = square_root(self.precision)
         both = (Factorised.of(np.column_stack([root, root @ self.mean])) + statistics).root
+        mean, residual = np.linalg.solve(both[:-1, :-1], both[:-1, -1]), abs(both[-1, -1])
+        # Under an improper prior, the rounding of a perfect fit must not pass for noise.
+        terms = np.linalg.norm(both, axis=0) @ np.abs([*mean, 1])
+        if self.scale == 0 and residual <= _PERFECT_FIT * terms:
+            residual = 0.0
         return replace(
             self,
-            mean=np.linalg.solve(both[:-1, :-1], both[:-1, -1]),
+            mean=mean,
             precision=both[:-1, :-1].T @ both[:-1, :-1],
             shape=self.shape + statistics.count / 2,
-            scale=self.scale + both[-1, -1] ** 2 / 2,
+            scale=self.scale + residual**2 / 2,
         )
 
     def log_normaliser(self) -> float:

@@ -63,6 +63,12 @@ class Scatter:
         centred = rows - mean
         return cls(count, mean, centred.T @ (centred * weights[:, None]), float(log_base))
 
+    @classmethod
+    def from_moments(cls, count: float, mean: Array, cov: Array, log_base_each: float) -> Self:
+        """`cov` is the sample's, with the divisor count - 1."""
+        scatter = (count - 1) * np.atleast_2d(cov)
+        return cls(count, np.atleast_1d(mean), scatter, count * log_base_each)
+
     def __add__(self, other: Self) -> Self:
         count = self.count + other.count
         share, step = other.count / (count or 1), other.mean - self.mean
@@ -105,6 +111,18 @@ class Factorised:
 
     def scaled(self, weight: float) -> Self:
         return type(self)(weight**0.5 * self.root, weight * self.count, weight * self.log_base)
+
+
+def square_root(products: Array) -> Array:
+    """Return rows whose cross products are this matrix, which may be singular."""
+    try:
+        return np.linalg.cholesky(products).T
+    except np.linalg.LinAlgError:
+        # In standard units, so that no entry is lost beside a larger one.
+        units = np.sqrt(np.diag(products))
+        safe = np.where(units > 0, units, 1)
+        sizes, axes = np.linalg.eigh(products / np.outer(safe, safe))
+        return (axes * np.sqrt(np.maximum(sizes, 0))).T * units
 
 
 Statistics = Sums | Maximum | Scatter | Factorised

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 from analytic.spec.arrays import Array
 from analytic.spec.errors import InputError, require_known
 
+# What rounding may leave of a computed matrix's symmetry, or of an eigenvalue of 0.
+_ROUNDING = 1e-9
+
 
 def numbers(values: ArrayLike, what: str) -> Array:
     """Return `values` as floats, all of them finite."""
@@ -96,3 +99,18 @@ class Observations:
 
     def take(self, which: Array | slice) -> Self:
         return type(self)(self.values[which], **{n: v[which] for n, v in self.conditions.items()})
+
+
+def least_eigenvalue(matrix: Array) -> float:
+    """Return it in standard units, so that it says how near a symmetric matrix is to singular."""
+    units = np.sqrt(np.abs(np.diag(matrix)))
+    units = np.where(units > 0, units, 1)
+    return float(np.linalg.eigvalsh(matrix / np.outer(units, units))[0])
+
+
+def require_semidefinite(matrix: Array, name: str) -> None:
+    square = matrix.ndim == 2 and 0 < len(matrix) == len(matrix.T)
+    if not square or abs(matrix - matrix.T).max() > _ROUNDING * abs(matrix).max():
+        raise InputError(f"{name} must be a symmetric matrix")
+    if least_eigenvalue(matrix) < -_ROUNDING:
+        raise InputError(f"{name} must be positive semidefinite")

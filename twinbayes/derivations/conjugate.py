@@ -1,33 +1,41 @@
 """Checks an update of a conjugate family."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.families import Family
+from analytic.families import Family, FamilyMixture, Improper, Summary
+from analytic.families.improper import member_of
 from analytic.families.predictive_summary import describe_predictive
 from analytic.families.statistics import Statistics
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Frozen, InputError, require_known
-from analytic.spec.observations import Conditions
+from analytic.spec.observations import Conditions, numbers
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
-type PosteriorClaim = Mapping[str, ArrayLike] | Mapping[str, Frozen] | Frozen | Family
+if TYPE_CHECKING:
+    from validation.twins.families.mixture import MixtureClaim
+
+type Parameters = Mapping[str, ArrayLike]
+type PosteriorClaim = (
+    Parameters | Mapping[str, Frozen] | Frozen | Family | Sequence[Parameters] | Mixture[Family]
+)
 
 
 class ConjugateKeywords(Conditions, CheckOptions, total=False):
-    """What some families need to know about each observation, and the check options."""
+    """What may be known about each observation, and the check options."""
 
 
 @public
 def conjugate(
-    prior: Family,
-    data: ArrayLike | Statistics,
+    prior: Family | Improper[Any] | Mixture[Family],
+    data: ArrayLike | Statistics | Summary,
     *,
     claim: PosteriorClaim | None = None,
     **options: Unpack[ConjugateKeywords],
@@ -37,15 +45,18 @@ def conjugate(
     Parameters
     ----------
     prior
-        A family from `analytic.families`, such as ``GammaPoisson(shape=2, rate=0.5)``.
+        A family from `analytic.families`, such as ``GammaPoisson(shape=2, rate=0.5)``; an
+        `Improper` or a `named_prior`; or a `FamilyMixture`.
     data
         The observations; for a multivariate family, a row for each. Or their sufficient
-        statistics: ``prior.statistics(x)``, or a sum of those.
+        statistics: a `Summary`, ``prior.statistics(x)``, or a sum of those.
     claim
         A posterior of your own: some of its parameters by name, a member of the prior's family,
-        a SciPy distribution, or a dict of those by variable.
+        a SciPy distribution, or a dict of those by variable. For a mixture: a mixture, or for each
+        component a dict of parameters, which may include its ``weight``.
     **options
-        ``trials``, ``exposure`` or ``predictors`` for the data, and the check options.
+        ``trials``, ``exposure``, ``predictors``, ``sd``, ``censored`` or ``weights`` for the data,
+        and the check options.
 
     Returns
     -------
@@ -60,48 +71,125 @@ def conjugate(
     >>> print(result.verdict, result.summary["posterior"])
     agree shape=10, rate=3.5
     """
-    if not isinstance(prior, Family):
-        raise InputError("the prior must be a family from analytic.families")
+    belief = _belief(prior)
+    member = belief.components[0] if isinstance(belief, FamilyMixture) else member_of(belief)
     check: dict[str, Any] = dict(options)
     conditions = {name: check.pop(name) for name in Conditions.__annotations__ if name in check}
     settings = Settings.of(check)
-    if isinstance(data, Statistics) and conditions:
+    if isinstance(data, Statistics | Summary) and conditions:
         raise InputError(f"statistics already hold the {', '.join(conditions)}")
-    seen = data if isinstance(data, Statistics) else prior.observations(data, **conditions)
+    seen = (
+        data if isinstance(data, Statistics | Summary) else member.observations(data, **conditions)
+    )
     require_own("models")
-    from validation.twins.families.stand_ins import rows_of
+    from validation.twins.families.mixture import mixture_twin
+    from validation.twins.families.model import rows_of
     from validation.twins.families.twin import typical
     from validation.twins.families.update import LEVEL, update_twin
 
     # Refuses statistics of another family, and those that no data have.
-    rows_of(prior, seen)
-    posterior = prior.update(seen)
-    claimed = _claimed(posterior, claim)
-    given = posterior.conditions_of(typical(prior, seen))
-    predictive = describe_predictive(posterior, **given) | {"given": given}
-    intervals = posterior.interval(LEVEL)
+    rows_of(member, seen)
+    posterior = belief.update(seen)
+    facts: dict[str, Any] = {"posterior": posterior.parameters()}
+    if not (isinstance(belief, FamilyMixture) and member.circular):
+        given = member.conditions_of(typical(member, seen))
+        facts["intervals"] = posterior.interval(LEVEL)
+        facts["predictive"] = describe_predictive(posterior, **given) | {"given": given}
     summary = {"posterior": _spell(posterior.parameters())}
-    facts = {"posterior": posterior.parameters(), "intervals": intervals, "predictive": predictive}
-    if isinstance(claimed, Family):
-        summary["claim"] = _spell(claim if isinstance(claim, Mapping) else claimed.parameters())
-        facts["claim"] = claimed.parameters()
-    elif claimed:
-        summary["claim"] = f"the distribution of {', '.join(claimed)}"
-    twin = update_twin(prior, seen, claimed, facts, settings)
+    if isinstance(belief, Improper):
+        summary = {"prior": _spell_improper(belief)} | summary
+    if isinstance(belief, FamilyMixture):
+        assert isinstance(posterior, FamilyMixture)
+        of_parts = _claimed_parts(posterior, claim)
+        if of_parts:
+            facts["claim"] = of_parts.parameters()
+            summary["claim"] = _spell(facts["claim"])
+        twin = mixture_twin(belief, seen, of_parts, facts, settings)
+    else:
+        assert isinstance(posterior, Family)
+        claimed = _claimed(posterior, claim)
+        if isinstance(claimed, Family):
+            summary["claim"] = _spell(claim if isinstance(claim, Mapping) else claimed.parameters())
+            facts["claim"] = claimed.parameters()
+        elif claimed:
+            summary["claim"] = f"the distribution of {', '.join(claimed)}"
+        twin = update_twin(belief, seen, claimed, facts, settings)
+        summary |= _student(posterior, checked="intervals" not in twin.facts["not_checked"])
+    summary |= _printed(twin.facts, LEVEL)
+    notes = [*twin.notes]
+    if "weights" in conditions and twin.log_evidence is not None:
+        notes.append("the evidence is the integral of the prior times the weighted likelihood")
+    return judge(replace(twin, summary=summary, notes=notes), settings)
+
+
+def _belief(prior: object) -> Family | Improper[Family] | FamilyMixture:
+    if isinstance(prior, Mixture):
+        return FamilyMixture(prior.components, prior.log_weights)
+    if not isinstance(prior, Family | Improper):
+        raise InputError("the prior must be a family from analytic.families")
+    return prior
+
+
+def _spell_improper(prior: Improper[Family]) -> str:
+    return f"{prior.label or 'improper'}, the limit {_spell(prior.limit.parameters())}"
+
+
+def _student(posterior: Family, *, checked: bool) -> dict[str, str]:
+    """Name the Student-t of a mean or of coefficients, which the parameters do not show."""
+    *located, _ = posterior.entry_marginals().items()
+    if not located or located[0][1].dist.name != "t":
+        return {}
+    name, law = located[0]
+    text = f"{name} ~ t({_spell(dict(zip(('df', 'loc', 'scale'), law.args, strict=False)), 5)})"
+    return {"marginal": text if checked else f"{text} (not checked)"}
+
+
+def _printed(facts: Mapping[str, Any], level: float) -> dict[str, str]:
+    """Return the lines for the intervals and the predictive, if there are any."""
+    if "intervals" not in facts:
+        return {}
 
     def marked(text: str, name: str) -> str:
-        return f"{text} (not checked)" if name in twin.facts["not_checked"] else text
+        return f"{text} (not checked)" if name in facts["not_checked"] else text
 
+    predictive, given = facts["predictive"], facts["predictive"]["given"]
     ranges = (
-        f"{name} {_number(low, 5)} to {_number(high, 5)}" for name, (low, high) in intervals.items()
+        f"{name} {_number(low, 5)} to {_number(high, 5)}"
+        for name, (low, high) in facts["intervals"].items()
     )
-    summary[f"{LEVEL:.0%} interval"] = marked(", ".join(ranges), "intervals")
     new = [
         marked(f"{name}={_number(predictive[name], 5)}", f"predictive {name}")
         for name in ("mean", "variance")
     ]
-    summary["new x"] = ", ".join([*new, f"given {_spell(given)}"] if given else new)
-    return judge(replace(twin, summary=summary), settings)
+    return {
+        f"{level:.0%} interval": marked(", ".join(ranges), "intervals"),
+        "new x": ", ".join([*new, f"given {_spell(given)}"] if given else new),
+    }
+
+
+def _claimed_parts(posterior: FamilyMixture, claim: PosteriorClaim | None) -> "MixtureClaim | None":
+    from validation.twins.families.mixture import MixtureClaim
+
+    parts, count = list[Family](), len(posterior.components)
+    if isinstance(claim, Mixture):
+        stated, weights = list(claim.components), claim.weights
+    elif not claim:
+        return None
+    elif isinstance(claim, Sequence) and all(isinstance(part, Mapping) for part in claim):
+        stated = [{key: v for key, v in part.items() if key != "weight"} for part in claim]
+        pairs = zip(claim, posterior.weights, strict=False)
+        written: list[Any] = [part.get("weight", exact) for part, exact in pairs]
+        weights = numbers(written, "the weights")
+    else:
+        raise InputError("the claim about a mixture must be one, or a dict for each component")
+    if len(stated) != count or weights.shape != (count,):
+        raise InputError(f"the prior has {count} components; claim as many, each with one weight")
+    for exact, part in zip(posterior.components, stated, strict=True):
+        member = _claimed(exact, part) or exact
+        if not isinstance(member, Family):
+            raise InputError("claim a component by its parameters")
+        parts.append(member)
+    return MixtureClaim(parts, weights)
 
 
 def _claimed(posterior: Family, claim: PosteriorClaim | None) -> Family | dict[str, Frozen] | None:

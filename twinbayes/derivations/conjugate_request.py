@@ -7,8 +7,17 @@ from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 
-from analytic.families import FAMILIES, DirichletCategorical, Family
+from analytic.families import (
+    FAMILIES,
+    DirichletCategorical,
+    Family,
+    FamilyMixture,
+    Improper,
+    Summary,
+    named_prior,
+)
 from analytic.families.base import KNOWN
+from analytic.families.improper import reaches_a_limit, spread_over
 from analytic.spec import Array, InputError, require_known, unknown_name
 from analytic.spec.observations import numbers
 from twinbayes.arguments import TableData
@@ -21,6 +30,7 @@ from validation.result import Result
 
 # A number, a word, or nested lists of them. On a command line, the numbers are still text.
 type Written = float | str | list[Written]
+type Fields = Mapping[str, Written]
 type Cells = Mapping[str, Column]
 
 _TOKEN = re.compile(r"[][,]|[^][,]+")
@@ -56,6 +66,14 @@ def parse_assignments(texts: Sequence[str]) -> dict[str, Written]:
     return values
 
 
+def parse_prior(texts: Sequence[str]) -> str | Fields | list[Fields]:
+    """Read a name, or parameters. Where a text gives a weight, each is a mixture's component."""
+    if len(texts) == 1 and "=" not in texts[0]:
+        return texts[0].strip()
+    parts = [parse_assignments([text]) for text in texts]
+    return [*parts] if any("weight" in part for part in parts) else parse_assignments(texts)
+
+
 def parse_data(text: str) -> list[Written]:
     """Read ``3,0,5``, or rows as ``1,2;3,4``."""
     if ";" in text:
@@ -72,24 +90,29 @@ def describe_families() -> list[tuple[str, str, str]]:
     for name, family in FAMILIES.items():
         fields = family.domains()
         known = [key.removeprefix(KNOWN) for key in fields if key.startswith(KNOWN)]
-        known += [key for key in family.conditions if key != "predictors"]
+        known += [key for key in family.conditions if key not in ("predictors", *known)]
         usage = "--prior " + ",".join(f"{key}=" for key in fields if not key.startswith(KNOWN))
         usage += "".join(f" --known {key}=" for key in known)
         if "predictors" in family.conditions:
             usage += " --predictor COL"
+        usage += "".join(f" [--summary {'=,'.join(form)}=]" for form in family.summaries[:1])
         described.append((name, " ".join(str(family.__doc__).split()), usage))
     return described
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConjugateRequest:
-    """One check of a family. The data are given inline, or as `columns` of `table`."""
+    """One check of a family. The data are inline, `columns` of `table`, or a `summary`.
+
+    The `prior` is a name, parameters, or a list of a mixture's components; so is the `claim`.
+    """
 
     family: str
-    prior: Mapping[str, Written]
-    known: Mapping[str, Written] = field(default_factory=dict)
-    claim: Mapping[str, Written] | None = None
+    prior: str | Fields | Sequence[Fields]
+    known: Fields = field(default_factory=dict)
+    claim: Fields | Sequence[Fields] | None = None
     data: Sequence[Written] | None = None
+    summary: Fields | None = None
     table: TableData | None = None
     columns: Sequence[str] = ()
     predictors: Sequence[str] = ()
@@ -101,7 +124,33 @@ class ConjugateRequest:
         require_known("family", [self.family], FAMILIES)
         family, notes = FAMILIES[self.family], list[str]()
         known = dict(self.known)
-        given = {key: known.pop(key) for key in family.conditions if key in known}
+        given = {key: known.pop(key) for key in (*family.conditions, "weights") if key in known}
+        if "sd" in given and not isinstance(given["sd"], list) and not _is_name(given["sd"]):
+            known["sd"] = given.pop("sd")
+        data: Array | Summary
+        if self.summary is None:
+            data, conditions, width = self._observations(family, known, given, notes)
+        elif self.data is None and self.table is None and not (self.columns or self.predictors):
+            data, conditions = Summary(**self.summary), dict(given)
+            width = data.width
+        else:
+            raise InputError("give either the data or their summary")
+        if "sd" in conditions:
+            # Each observation has its own, and the predictive takes the last one's.
+            known["sd"] = np.ravel(numbers(conditions["sd"], "sd"))[-1:].sum()
+        prior = _prior(family, self.prior, _fields(family, known, "--known", width), width)
+        claim: Fields | list[Fields]
+        if isinstance(self.claim, Sequence):
+            claim = [_all_sized(family, part, width) for part in self.claim]
+        else:
+            claim = _all_sized(family, self.claim or {}, width)
+        result = conjugate(prior, data, claim=claim, **conditions, **settings)
+        return replace(result, notes=(*notes, *result.notes))
+
+    def _observations(
+        self, family: type[Family], known: dict[str, Written], given: Fields, notes: list[str]
+    ) -> tuple[Array, dict[str, Any], int]:
+        """Return the values, their conditions, and the length of the family's vectors."""
         named = {key: value for key, value in given.items() if _is_name(value)}
         cells = self._cells(family, [*self.predictors, *named.values()], notes)
         names = self.columns if self.data is None else list(cells)
@@ -121,14 +170,13 @@ class ConjugateRequest:
             order, columns = zip(*design, strict=True)
             conditions["predictors"], width = np.column_stack(columns), len(design)
             notes.append(f"the coefficients are, in order: {', '.join(order)}")
-        prior = _build(family, self.prior, known, width)
-        claim = {n: _sized(family, n, v, width) for n, v in (self.claim or {}).items()}
-        result = conjugate(prior, values, claim=claim, **conditions, **settings)
-        return replace(result, notes=(*notes, *result.notes))
+        return values, conditions, width
 
     def _cells(self, family: type[Family], extra: list[str], notes: list[str]) -> Cells:
         if (self.data is None) == (self.table is None) or bool(self.columns) != (self.data is None):
-            raise InputError("give the data either inline, with --data, or as a table and --column")
+            raise InputError(
+                "give the data with --data, as a table and --column, or with --summary"
+            )
         if self.predictors and "predictors" not in family.conditions:
             raise InputError(f"{family.name} takes no predictors")
         if self.table is not None:
@@ -171,7 +219,10 @@ class ConjugateRequest:
         self, column: Column, declared: Written | None, notes: list[str]
     ) -> tuple[Array, int]:
         """Number the levels: as declared, as they are if they are 0, 1, 2..., or alphabetically."""
-        size = np.size(self.prior.get("alpha", 1))
+        priors = [self.prior] if isinstance(self.prior, str | Mapping) else self.prior
+        size = max(
+            (np.size(p.get("alpha", 1)) for p in priors if isinstance(p, Mapping)), default=1
+        )
         spelled = {self.spelling.key(label): label for label in reversed(column.labels)}
         levels = sorted(spelled.values(), key=lambda x: (len(x) if x.isdigit() else 0, x))
         if declared is not None:
@@ -201,23 +252,36 @@ def _numbers(cells: Cells, name: str) -> Array:
     return column.spread(column.numbers, np.nan)
 
 
-def _sized(family: type[Family], name: str, value: Written, width: int) -> Array:
-    """Let one number stand for a constant vector, or for a multiple of the identity."""
-    array, domain = numbers(value, name.removeprefix(KNOWN)), family.domains().get(name)
-    if array.ndim or domain not in ("reals", "positives", "matrix"):
-        return array
-    return array * (np.eye(width) if domain == "matrix" else np.ones(width))
+def _all_sized(family: type[Family], values: Fields, width: int) -> dict[str, Any]:
+    domains = family.domains()
+    return {
+        name: spread_over(
+            numbers(value, name.removeprefix(KNOWN)), domains.get(name, "real"), width
+        )
+        for name, value in values.items()
+    }
 
 
-def _build(
-    family: type[Family], prior: Mapping[str, Written], known: Mapping[str, Written], width: int
-) -> Family:
-    fields: dict[str, Any] = {}
-    for option, prefix, given in (("--prior", "", prior), ("--known", KNOWN, known)):
-        names = [name for name in family.domains() if name.startswith(KNOWN) == bool(prefix)]
-        wanted = {name.removeprefix(KNOWN): name for name in names}
-        require_known(f"{option} parameter of {family.name}:", given, wanted)
-        if absent := [name for name in wanted if name not in given]:
-            raise InputError(f"{family.name} needs {option} {','.join(f'{n}=...' for n in absent)}")
-        fields |= {name: _sized(family, name, given[word], width) for word, name in wanted.items()}
-    return family(**fields)
+def _fields(family: type[Family], given: Fields, option: str, width: int) -> dict[str, Any]:
+    """Return the family's fields that `option` must give."""
+    names = [name for name in family.domains() if name.startswith(KNOWN) == (option == "--known")]
+    wanted = {name.removeprefix(KNOWN): name for name in names}
+    require_known(f"{option} parameter of {family.name}:", given, wanted)
+    if absent := [name for name in wanted if name not in given]:
+        raise InputError(f"{family.name} needs {option} {','.join(f'{n}=...' for n in absent)}")
+    return _all_sized(family, {name: given[word] for word, name in wanted.items()}, width)
+
+
+def _prior(
+    family: type[Family], prior: str | Fields | Sequence[Fields], known: dict[str, Any], width: int
+) -> Family | Improper[Family] | FamilyMixture:
+    if isinstance(prior, str):
+        return named_prior(family, prior, width=width, **known)
+    if isinstance(prior, Mapping):
+        fields = _fields(family, prior, "--prior", width) | known
+        return Improper(family, **fields) if reaches_a_limit(family, fields) else family(**fields)
+    if not prior or not all("weight" in part for part in prior):
+        raise InputError("each component of a mixture needs a weight")
+    parts = [{key: value for key, value in part.items() if key != "weight"} for part in prior]
+    members = [family(**_fields(family, part, "--prior", width), **known) for part in parts]
+    return FamilyMixture.of(members, numbers([part["weight"] for part in prior], "the weights"))

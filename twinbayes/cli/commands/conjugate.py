@@ -13,8 +13,13 @@ from twinbayes.cli.flags.model import Repeated
 from twinbayes.cli.flags.table import FileFlags, SpellingFlags
 
 _PAIRS = "NAME=VALUE,..."
-_KNOWN = "Known parameters; trials and exposure may name a column."
-_CLAIM = "Posterior parameters that you derived."
+_KNOWN = "Known parameters. Trials, exposure, sd, censored and weights may be a list or a column."
+_CLAIM = "Posterior parameters that you derived; for a mixture, once for each component."
+_PRIOR = (
+    "The prior's parameters, or reference, jeffreys, flat or haldane. For a mixture, repeat it "
+    "with a weight=."
+)
+_SUMMARY = "Sufficient statistics in place of the data."
 
 
 class WithFamilies(TyperCommand):
@@ -34,8 +39,9 @@ def conjugate(
     family: Annotated[str, Argument(help="Such as gamma-poisson; all are listed below.")],
     table: Annotated[Path | None, Argument(help="A table, or - for standard input.")] = None,
     *,
-    prior: Annotated[list[str], Option(metavar=_PAIRS, help="The prior's parameters.")],
+    prior: Annotated[list[str], Option(metavar=_PAIRS, help=_PRIOR)],
     data: Annotated[str | None, Option(help="Inline data: 3,0,5 or, for rows, '1,2;3,4'.")] = None,
+    summary: Annotated[Repeated, Option(metavar=_PAIRS, help=_SUMMARY)] = None,
     column: Annotated[Repeated, Option(help="The data's column; repeat for rows.")] = None,
     known: Annotated[Repeated, Option(metavar=_PAIRS, help=_KNOWN)] = None,
     claim: Annotated[Repeated, Option(metavar=_PAIRS, help=_CLAIM)] = None,
@@ -52,12 +58,16 @@ def conjugate(
     """
     from twinbayes.derivations import conjugate_request as words
 
+    belief, claims = words.parse_prior(prior), claim or ()
     request = words.ConjugateRequest(
         family=family,
-        prior=words.parse_assignments(prior),
+        prior=belief,
         known=words.parse_assignments(known or ()),
-        claim=words.parse_assignments(claim or ()),
+        claim=[words.parse_assignments([text]) for text in claims]
+        if isinstance(belief, list)
+        else words.parse_assignments(claims),
         data=None if data is None else words.parse_data(data),
+        summary=words.parse_assignments(summary) if summary else None,
         table=table,
         columns=column or (),
         predictors=predictor or (),

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from analytic.families import Family
-from analytic.families.statistics import Statistics
+from analytic.families import Family, Improper
 from analytic.spec.density import joined
-from analytic.spec.observations import Observations
 from validation.core.check import Check, Verdict
 from validation.exact import probes as where
 from validation.exact.changes import changes_between, listed
@@ -17,6 +15,11 @@ from validation.exact.probes import Probes
 from validation.laws.marginals import Marginal
 from validation.statements.by_density import with_diagnosis
 from validation.targets.target import Target
+from validation.twins.families.model import (
+    FamilyPrior,
+    Given,
+    why_no_evidence,
+)
 from validation.twins.families.predictive import hidden_size
 
 # Each normaliser enters the two densities twice.
@@ -25,8 +28,8 @@ _USES = 4
 
 def density_checks(
     target: Target,
-    prior: Family,
-    seen: Observations | Statistics,
+    prior: FamilyPrior,
+    seen: Given,
     claim: Family,
     rng: np.random.Generator,
 ) -> tuple[Finding, list[Check]]:
@@ -34,6 +37,8 @@ def density_checks(
     finding, probes = _compared(target, prior, seen, claim, rng)
     check = finding.check("joint density")
     if finding.constant is not None:
+        if isinstance(prior, Improper) or why_no_evidence(prior, seen):
+            return finding, [check]
         evidence = prior.log_evidence(seen)
         return finding, [check, evidence_check(evidence, finding.constant, 2 * finding.noise)]
     if finding.verdict == Verdict.INCONCLUSIVE:
@@ -57,8 +62,8 @@ def _marginals(target: Target, family: Family) -> dict[str, Marginal]:
 
 def _compared(
     target: Target,
-    prior: Family,
-    seen: Observations | Statistics,
+    prior: FamilyPrior,
+    seen: Given,
     claim: Family,
     rng: np.random.Generator,
 ) -> tuple[Finding, Probes]:
@@ -69,11 +74,12 @@ def _compared(
     probes = Probes(around.centre, around.bulk, joined(around.far, target.scatter(count // 2, rng)))
     # The default density is the product of the marginals, which takes a whole batch at once.
     own_density = type(claim).log_density is not Family.log_density
+    of_prior = 0.0 if isinstance(prior, Improper) else abs(prior.log_normaliser())
     claimed = Claimed(
         point_by_point(claim.log_density, target.variables)
         if own_density
         else from_marginals(marginals, target.variables).log_density,
         condition=condition_of(marginals),
-        hidden_size=_USES * (hidden_size(claim, seen) + abs(prior.log_normaliser())),
+        hidden_size=_USES * (hidden_size(claim, seen) + of_prior),
     )
     return compare(target, claimed, probes, marginals, rng), probes

@@ -121,7 +121,7 @@ def check_claimed_marginal(family: Family, claim: Marginal, rng: np.random.Gener
         slack = np.nan_to_num(np.abs(nudged - wanted), posinf=0)
     equal = same_bounds and _equal(family, wanted, claimed, slack)
     shown = right.scipy if isinstance(claim, Joint) else law
-    return _check(f"density of {claim.name}", equal, f"the marginal is {_spelled(shown, right)}")
+    return _check(f"density of {claim.name}", equal, f"the marginal is {spelled_law(shown, right)}")
 
 
 def _log_density(law: Frozen, x: Array) -> Array:
@@ -132,7 +132,7 @@ def _log_density(law: Frozen, x: Array) -> Array:
         return np.array(-np.inf)
 
 
-def _spelled(law: Frozen, marginal: Marginal) -> str:
+def spelled_law(law: Frozen, marginal: Marginal) -> str:
     if isinstance(getattr(law, "dist", None), stats.rv_continuous):
         name, given = law.dist.name, _parameters(law)
     else:

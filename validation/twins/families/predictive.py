@@ -12,7 +12,6 @@ import pytensor.tensor as pt
 from scipy import special
 
 from analytic.families import Family
-from analytic.families.statistics import Statistics
 from analytic.numerics.tolerances import NUDGE, rounding
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
@@ -23,6 +22,9 @@ from validation.core.draws import Draws
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws.marginals import Marginal
 from validation.targets.pymc_graphs import INTERPRETED, interpret
+from validation.twins.families.model import (
+    Given,
+)
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)
@@ -155,9 +157,9 @@ class FamilyPredictive:
         ]
 
 
-def hidden_size(posterior: Family, seen: Observations | Statistics) -> float:
+def hidden_size(posterior: Family, seen: Given) -> float:
     """Return the size of the terms that cancel inside the two log densities."""
-    size = abs(posterior.log_normaliser()) + abs(posterior.statistics(seen).log_base)
+    size = abs(posterior.log_normaliser()) + abs(np.nan_to_num(posterior.statistics(seen).log_base))
     if posterior.discrete:
         counts = list(posterior.parameters().values())
         if isinstance(seen, Observations):

@@ -16,10 +16,12 @@ from scipy import stats
 from analytic.families import Family
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Frozen
+from analytic.spec.observations import Conditions
 from validation.core.check import Check, Kind, Verdict
 from validation.laws.marginals import Marginal, entry_names
 from validation.laws.multivariate import projected
 from validation.twins.families.integrals import Integral
+from validation.twins.families.marginals import marginals_of
 
 # SciPy's quantiles and CDFs invert each other to better than this.
 _LEVEL_SLACK = 1e-6
@@ -50,14 +52,13 @@ class Audit:
 
 def audit_intervals(
     audit: Audit,
-    marginals: Mapping[str, Marginal],
+    laws: Mapping[str, Frozen],
     intervals: Mapping[str, tuple[Array, Array]],
     level: float,
 ) -> None:
     tail = (1 - level) / 2
-    for name, marginal in marginals.items():
-        law, faults = marginal.entries, []
-        labels = entry_names(name, marginal.shape[:1])
+    for name, law in laws.items():
+        faults, labels = [], entry_names(name, np.shape(intervals[name][0]))
         for bound, wanted in zip(intervals[name], (tail, 1 - tail), strict=True):
             with np.errstate(all="ignore"):
                 ends = np.clip(np.ravel(bound), -np.finfo(float).max, np.finfo(float).max)
@@ -72,9 +73,10 @@ def audit_intervals(
         audit.add(f"interval of {name}", "density", faults, passed)
 
 
-def audit_predictive(audit: Audit, posterior: Family, printed: Mapping[str, Any]) -> None:
-    """Hold the printed mean, variance and quantiles against integrals of the density."""
-    laws = _entries(posterior.predictive(**printed["given"]), posterior)
+def audit_predictive(
+    audit: Audit, posterior: Family, laws: list[Frozen], printed: Mapping[str, Any]
+) -> None:
+    """Hold the printed mean, variance and quantiles against integrals of the `laws`' densities."""
     levels = np.array([float(level) for level in printed["quantiles"]])
     quantiles = np.reshape(list(printed["quantiles"].values()), (len(levels), -1)).T
     means, variances = np.ravel(printed["mean"]), np.ravel(printed["variance"])
@@ -93,7 +95,14 @@ def audit_predictive(audit: Audit, posterior: Family, printed: Mapping[str, Any]
             audit.unchecked.append(f"predictive {what}")
 
 
-def _entries(law: Frozen, family: Family) -> list[Frozen]:
+def entry_laws(family: Family) -> dict[str, Frozen]:
+    """Return the law of each variable's entries, as its marginal implies it."""
+    return {name: marginal.entries for name, marginal in marginals_of(family).items()}
+
+
+def new_entries(family: Family, given: Conditions) -> list[Frozen]:
+    """Return the law of each number in a new observation, as the predictive implies it."""
+    law = family.predictive(**given)
     if not family.multivariate:
         return [law]
     if family.discrete:

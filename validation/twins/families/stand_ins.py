@@ -5,20 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
 
-from analytic.families import Family
+from analytic.families import Family, Summary
+from analytic.families.base import Stated
 from analytic.families.statistics import Factorised, Maximum, Scatter, Statistics, Sums
 from analytic.spec import Array, InputError
 from analytic.spec.observations import Observations
-from validation.twins.families.pairs import TWINS
 
 type Fields = Mapping[str, Any]
 type Maker = Callable[[Any, Fields], Observations]
 
 
-def stand_ins(prior: Family, statistics: Statistics) -> tuple[Observations, float]:
+def for_statistics(prior: Family, statistics: Statistics) -> tuple[Observations, float]:
     """Return weighted rows whose log likelihood, plus a constant, is that of the data."""
     if prior.name not in _MAKERS:
         raise InputError(f"{prior.name} is checked on its data only, not on their statistics")
@@ -26,11 +24,57 @@ def stand_ins(prior: Family, statistics: Statistics) -> tuple[Observations, floa
     if not isinstance(statistics, kind) or _width(statistics) != _expected_width(prior, kind):
         raise InputError(f"these statistics are not those of this {prior.name} prior")
     with np.errstate(all="ignore"):
-        rows = possible(make(statistics, vars(prior)))
+        rows = _possible(make(statistics, vars(prior)))
     return rows, statistics.log_base - prior.statistics(rows).log_base
 
 
-def possible(rows: Observations) -> Observations:
+def for_summary(prior: Family, summary: Summary) -> Observations:
+    """Return weighted rows that have the summary. They owe nothing to the closed form's reading."""
+    with np.errstate(all="ignore"):
+        rows = _having(prior.stated(summary), prior)
+    if prior.name == "beta-binomial":
+        rows = replace(rows, trials=np.ones(len(rows)))
+    rows = _possible(rows)
+    try:
+        prior.statistics(rows)
+    except InputError:
+        raise InputError("no data have these statistics") from None
+    return rows
+
+
+def _having(stated: Stated, prior: Family) -> Observations:
+    fields = vars(prior)
+    match stated:
+        case {"counts": counts}:
+            return _levels(counts, as_rows=prior.multivariate)
+        case {"n": n, "sum": total} if "censored" in prior.conditions:
+            return _times(n, total)
+        case {"n": n, "sum": total}:
+            return _counts(total, n) if prior.discrete else _one(total / n, n)
+        case {"n": n, "max": largest}:
+            return _one(largest, n)
+        case {"n": n, "squares": squares}:
+            return _around(n, fields["known_mean"], squares)
+        case {"n": n, "sum_inverse": total}:
+            return _one(np.divide(n, total), n)
+        case {"n": n, "sum_log": total}:
+            return _one(np.exp(total / n), n)
+        case {"n": n, "sum_power": total}:
+            return _one((total / n) ** (1 / fields["known_shape"]), n)
+        case {"n": n, "sum_cos": east, "sum_sin": north}:
+            turn = np.arccos(np.hypot(east, north) / n) * np.array([-1, 1])
+            return Observations(np.arctan2(north, east) + turn, weights=np.full(2, n / 2))
+        case {"n": n, "xtx": xtx, "xty": xty, "yty": yty}:
+            return _regression(n, _roots(np.vstack([np.c_[xtx, xty], np.r_[xty, yty]])))
+        case {"n": n, "mean_log": mean, "sd_log": sd}:
+            logs = _having({"n": n, "mean": mean, "sd": sd}, prior)
+            return replace(logs, values=np.exp(logs.values))
+        case {"n": n, "mean": mean} if prior.multivariate:
+            return _cross(n, mean, (n - 1) * stated.get("cov", np.zeros((len(mean),) * 2)))
+    return _around(stated["n"], stated["mean"], (stated["n"] - 1) * stated.get("sd", 0) ** 2)
+
+
+def _possible(rows: Observations) -> Observations:
     """Return the rows that have a weight, unless they show that no data have the statistics."""
     rows = rows.take(np.asarray(rows.weights) != 0)
     if not (np.all(np.asarray(rows.weights) > 0) and np.isfinite(rows.values).all()):
@@ -50,37 +94,46 @@ def _expected_width(prior: Family, kind: type) -> int:
     return max(prior.width, 2) if kind is Sums else prior.width
 
 
-def one(value: float, weight: float) -> Observations:
+def _one(value: float, weight: float) -> Observations:
     return Observations(np.array([value]), weights=np.array([weight]))
 
 
-def counts(total: float, weight: float) -> Observations:
+def _counts(total: float, weight: float) -> Observations:
     """Return the two whole numbers around the mean, weighted to give `total`."""
     lower = np.floor(total / weight) if weight else 0.0
     excess = np.clip(total - lower * weight, 0, weight)
     return Observations(np.array([lower, lower + 1]), weights=np.array([weight - excess, excess]))
 
 
-def times(events: float, total: float) -> Observations:
+def _times(events: float, total: float) -> Observations:
     """Return events that took no time, and a censored wait: there may have been no event."""
     censored = np.array([0.0, 1.0])
     return Observations(censored, censored=censored, weights=np.array([events, total]))
 
 
-def levels(totals: Array, *, as_rows: bool) -> Observations:
+def _levels(totals: Array, *, as_rows: bool) -> Observations:
     values = np.eye(len(totals)) if as_rows else np.arange(len(totals), dtype=float)
     return Observations(values, weights=totals)
 
 
-def angle(east: float, north: float) -> Observations:
-    return one(np.arctan2(north, east), np.hypot(east, north))
+def _angle(east: float, north: float) -> Observations:
+    return _one(np.arctan2(north, east), np.hypot(east, north))
 
 
-def cross(count: float, mean: Array, scatter: Array) -> Observations:
-    """Return two rows on each principal axis, which have the mean and the scatter."""
+def _cross(count: float, mean: Array, scatter: Array) -> Observations:
+    """Return a row at the mean and two on each principal axis, which have the scatter."""
     steps = _roots(scatter) * np.sqrt(np.divide(len(mean), count))
-    weights = np.full(2 * len(mean), count / (2 * len(mean)))
-    return Observations(mean + np.vstack([steps, -steps]), weights=weights)
+    # A short step from a large mean would be rounded. A longer one with less weight is not.
+    sds = np.sqrt(np.diag(scatter) / count)
+    stretch = np.max(np.abs(mean) / sds, where=sds > 0, initial=2.0)
+    far = np.full(2 * len(mean), count / (2 * len(mean)) / stretch**2)
+    rows = mean + stretch * np.vstack([0 * mean, steps, -steps])
+    return Observations(rows, weights=np.r_[count - far.sum(), far])
+
+
+def _around(count: float, mean: float, squares: float) -> Observations:
+    rows = _cross(count, np.array([mean]), np.array([[squares]]))
+    return replace(rows, values=rows.values.ravel())
 
 
 def _roots(products: Array) -> Array:
@@ -103,7 +156,7 @@ def _at_mean(value: Callable[[float, Fields], float], shape: str = "") -> Maker:
 
     def make(statistics: Sums, fields: Fields) -> Observations:
         count = statistics.totals[0] / fields.get(shape, 1)
-        return one(value(statistics.totals[1] / count, fields), count)
+        return _one(value(statistics.totals[1] / count, fields), count)
 
     return make
 
@@ -114,12 +167,12 @@ def _tosses(statistics: Sums, _fields: Fields) -> Observations:
 
 def _deviation(statistics: Sums, fields: Fields) -> Observations:
     half_count, half_squares = statistics.totals
-    return one(fields["known_mean"] + np.sqrt(half_squares / half_count), 2 * half_count)
+    return _around(2 * half_count, fields["known_mean"], 2 * half_squares)
 
 
 def _rows(recode: Callable[[Array], Array]) -> Maker:
     def make(statistics: Scatter, _fields: Fields) -> Observations:
-        rows = cross(statistics.count, statistics.mean, statistics.scatter)
+        rows = _cross(statistics.count, statistics.mean, statistics.scatter)
         return replace(rows, values=recode(rows.values))
 
     return make
@@ -128,21 +181,21 @@ def _rows(recode: Callable[[Array], Array]) -> Maker:
 _MAKERS: dict[str, tuple[type, Maker]] = {
     "beta-bernoulli": (Sums, lambda s, f: replace(_tosses(s, f), trials=None)),
     "beta-binomial": (Sums, _tosses),
-    "beta-geometric": (Sums, lambda s, f: counts(s.totals.sum(), s.totals[0])),
+    "beta-geometric": (Sums, lambda s, f: _counts(s.totals.sum(), s.totals[0])),
     "beta-negative-binomial": (
         Sums,
-        lambda s, f: counts(s.totals[1], s.totals[0] / f["known_successes"]),
+        lambda s, f: _counts(s.totals[1], s.totals[0] / f["known_successes"]),
     ),
-    "dirichlet-categorical": (Sums, lambda s, f: levels(s.totals, as_rows=False)),
-    "dirichlet-multinomial": (Sums, lambda s, f: levels(s.totals, as_rows=True)),
-    "vonmises-vonmises": (Sums, lambda s, f: angle(*s.totals / f["known_concentration"])),
-    "gamma-poisson": (Sums, lambda s, f: counts(*s.totals)),
-    "gamma-exponential": (Sums, lambda s, f: times(*s.totals)),
+    "dirichlet-categorical": (Sums, lambda s, f: _levels(s.totals, as_rows=False)),
+    "dirichlet-multinomial": (Sums, lambda s, f: _levels(s.totals, as_rows=True)),
+    "vonmises-vonmises": (Sums, lambda s, f: _angle(*s.totals / f["known_concentration"])),
+    "gamma-poisson": (Sums, lambda s, f: _counts(*s.totals)),
+    "gamma-exponential": (Sums, lambda s, f: _times(*s.totals)),
     "gamma-gamma": (Sums, _at_mean(lambda mean, f: mean, "known_shape")),
     "gamma-inverse-gamma": (Sums, _at_mean(lambda mean, f: 1 / mean, "known_shape")),
     "gamma-pareto": (Sums, _at_mean(lambda mean, f: f["known_minimum"] * np.exp(mean))),
     "inverse-gamma-weibull": (Sums, _at_mean(lambda mean, f: mean ** (1 / f["known_shape"]))),
-    "pareto-uniform": (Maximum, lambda s, f: one(s.largest, s.count)),
+    "pareto-uniform": (Maximum, lambda s, f: _one(s.largest, s.count)),
     "normal-normal": (Scatter, _rows(np.ravel)),
     "inverse-gamma-normal": (Sums, _deviation),
     "gamma-normal": (Sums, _deviation),
@@ -158,22 +211,3 @@ _MAKERS: dict[str, tuple[type, Maker]] = {
     "normal-wishart-mvnormal": (Scatter, _rows(np.asarray)),
     "normal-inverse-gamma-regression": (Factorised, lambda s, f: _regression(s.count, s.root)),
 }
-
-
-def rows_of(prior: Family, data: Observations | Statistics) -> tuple[Observations, float]:
-    """Return what PyMC is shown, and what its log likelihood lacks of the data's."""
-    return (data, 0.0) if isinstance(data, Observations) else stand_ins(prior, data)
-
-
-def family_model(prior: Family, data: Observations | Statistics) -> pm.Model:
-    rows, constant = rows_of(prior, data)
-    with TWINS[prior.name].build(vars(prior), rows) as model:
-        if constant:
-            pm.Potential("constant", pt.as_tensor(np.float64(constant)))
-    return model
-
-
-def outcome_counts(prior: Family, data: Observations | Statistics) -> Array:
-    count = TWINS[prior.name].counts
-    assert count is not None
-    return np.array(count(vars(prior), rows_of(prior, data)[0]), dtype=float)

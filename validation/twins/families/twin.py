@@ -1,12 +1,13 @@
 """The twin of a conjugate family."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from analytic.families import Family
-from analytic.families.statistics import Statistics
+from analytic.families.improper import member_of
 from analytic.spec import Array
 from analytic.spec.observations import Observations
 from models.sticks import Sticks
@@ -22,17 +23,22 @@ from validation.targets.pymc_target import PyMCTarget
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
 from validation.twins.families.density import density_checks
+from validation.twins.families.model import (
+    FamilyPrior,
+    Given,
+    family_model,
+    outcome_counts,
+    why_no_evidence,
+)
 from validation.twins.families.pairs import TWINS
 from validation.twins.families.predictive import FamilyPredictive
-from validation.twins.families.stand_ins import family_model, outcome_counts
 
 
-def family_twin(
-    prior: Family, seen: Observations | Statistics, posterior: Family, settings: Settings
-) -> Twin:
+def family_twin(prior: FamilyPrior, seen: Given, posterior: Family, settings: Settings) -> Twin:
     """Pair `posterior` with the PyMC model of `prior` and the data."""
     settings.progress("Checking the density", None)
-    piece, fields = TWINS[prior.name], vars(prior)
+    member = member_of(prior)
+    piece, fields = TWINS[member.name], vars(member)
     model = family_model(prior, seen)
     shapes = {rv.name: tuple(rv.type.shape) for rv in model.free_RVs}
     marginals = {n: Marginal.of(n, law, shapes[n]) for n, law in posterior.marginals().items()}
@@ -40,7 +46,7 @@ def family_twin(
     finding, checks = density_checks(PyMCTarget(model), prior, seen, posterior, rng)
     flat = piece.counts is not None and settings.form == "flat"
     read = {name: _probabilities(shapes[name]) if flat else reader(name) for name in marginals}
-    predictive = FamilyPredictive(piece, fields, posterior, typical(prior, seen), shapes)
+    predictive = FamilyPredictive(piece, fields, posterior, typical(member, seen), shapes)
     if finding.verdict == Verdict.AGREE:
         checks += predictive.exact_checks(2 * finding.noise, rng)
     elif finding.verdict == Verdict.INCONCLUSIVE and not settings.density_only:
@@ -52,21 +58,34 @@ def family_twin(
         claims = [_flat_claim(posterior, shapes["p"])]
     else:
         claims = [claim for name, m in marginals.items() for claim in m.claims(read[name])]
-    source = f"{len(seen):,} observations" if isinstance(seen, Observations) else "from statistics"
-    return Twin(
-        title=f"{prior.name}, {source}",
+    twin = Twin(
+        title=f"{member.name}, {source_of(seen)}",
         claims=[*claims, *predictive.claims(read)],
-        sampler=_flat_sampler(prior, seen, shapes["p"], settings)
+        sampler=_flat_sampler(member, seen, shapes["p"], settings)
         if flat
         else model_sampler(model, settings.sampler),
         exact_checks=checks,
         joint_checked=finding.verdict == Verdict.AGREE,
-        log_evidence=prior.log_evidence(seen),
-        log_evidence_pymc=finding.constant,
+    )
+    if reason := why_no_evidence(prior, seen):
+        return without_evidence(twin, reason)
+    return replace(twin, log_evidence=member.log_evidence(seen), log_evidence_pymc=finding.constant)
+
+
+def source_of(seen: Given) -> str:
+    return f"{len(seen):,} observations" if isinstance(seen, Observations) else "from statistics"
+
+
+def without_evidence(twin: Twin, reason: str) -> Twin:
+    return replace(
+        twin,
+        scope="the joint posterior and the predictive",
+        notes=[f"there is no evidence, because {reason}"],
+        facts={"log_evidence_reason": reason, "log_evidence_pymc_reason": reason},
     )
 
 
-def typical(family: Family, seen: Observations | Statistics) -> Observations:
+def typical(family: Family, seen: Given) -> Observations:
     """Return an observation whose conditions, such as trials, new data will have."""
     if isinstance(seen, Observations) and len(seen):
         return seen.take(slice(-1, None)).plain
@@ -104,7 +123,7 @@ def _flat_claim(posterior: Family, shape: tuple[int, ...]) -> Claim:
 
 def _flat_sampler(
     prior: Family,
-    seen: Observations | Statistics,
+    seen: Given,
     shape: tuple[int, ...],
     settings: Settings,
 ) -> Sampler:

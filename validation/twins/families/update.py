@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from analytic.families import Family
+from analytic.families.improper import member_of
 from analytic.families.statistics import Statistics
 from analytic.spec import Frozen, InputError
-from analytic.spec.observations import Observations
 from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
 from validation.core.twin import Twin
@@ -18,53 +18,71 @@ from validation.twins.families.marginals import (
     check_own_marginals,
     marginals_of,
 )
-from validation.twins.families.printed import Audit, audit_intervals, audit_predictive
-from validation.twins.families.stand_ins import family_model
+from validation.twins.families.model import (
+    FamilyPrior,
+    Given,
+    family_model,
+)
+from validation.twins.families.printed import (
+    Audit,
+    audit_intervals,
+    audit_predictive,
+    entry_laws,
+    new_entries,
+)
 from validation.twins.families.twin import family_twin
 
 #: The share of the posterior in a printed interval.
 LEVEL = 0.95
-_PRINTED = ("intervals", "predictive mean", "predictive variance", "predictive quantiles")
+PRINTED = ("intervals", "predictive mean", "predictive variance", "predictive quantiles")
 
 
 def update_twin(
-    prior: Family,
-    data: Observations | Statistics,
+    prior: FamilyPrior,
+    data: Given,
     claim: Family | Mapping[str, Frozen] | None,
     facts: Mapping[str, Any],
     settings: Settings,
 ) -> Twin:
     """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
-    posterior = replace(prior, **facts["posterior"])
+    posterior = replace(member_of(prior), **facts["posterior"])
     twin = family_twin(prior, data, claim if isinstance(claim, Family) else posterior, settings)
     checks, settled = list(twin.exact_checks), twin.joint_checked
-    if isinstance(claim, Family) and not _refuted(checks):
+    if isinstance(claim, Family) and not refuted(checks):
         derived = family_twin(prior, data, posterior, replace(settings, density_only=True))
         failed = [check for check in derived.exact_checks if check.verdict == Verdict.DISAGREE]
         checks += [replace(check, name=f"printed posterior, {check.name}") for check in failed]
-    audit = Audit(unchecked=list(_PRINTED))
-    if settled and not _refuted(checks):
+    audit = Audit(unchecked=list(PRINTED))
+    if settled and not refuted(checks):
         audit = Audit([check_own_marginals(posterior, settings.rng(2))])
-        audit_intervals(audit, marginals_of(posterior), facts["intervals"], LEVEL)
-        audit_predictive(audit, posterior, facts["predictive"])
+        audit_intervals(audit, entry_laws(posterior), facts["intervals"], LEVEL)
+        printed = facts["predictive"]
+        audit_predictive(audit, posterior, new_entries(posterior, printed["given"]), printed)
     checks += audit.checks
     if isinstance(claim, Mapping):
-        vouched = settled and not _refuted(checks)
+        vouched = settled and not refuted(checks)
         checks = [
             *_claim_checks(prior, data, posterior if vouched else None, claim, settings),
             *checks,
         ]
+    return concluded(twin, checks, audit, facts, data)
+
+
+def concluded(
+    twin: Twin, checks: Sequence[Check], audit: Audit, facts: Mapping[str, Any], data: Given
+) -> Twin:
+    """Return the twin with all its checks, saying what they have left out."""
     # Nothing is promised beside a verdict of disagree.
-    unchecked = [] if _refuted(checks) else audit.unchecked
+    unchecked = [] if refuted(checks) else audit.unchecked
     return replace(
         twin,
         exact_checks=checks,
-        scope=_scope(twin.scope, unchecked, summarised=not isinstance(data, Observations)),
-        facts={**facts, "not_checked": unchecked},
+        scope=_scope(twin.scope, unchecked, summarised=isinstance(data, Statistics)),
+        facts={**twin.facts, **facts, "not_checked": unchecked},
     )
 
 
-def _refuted(checks: Sequence[Check]) -> bool:
+def refuted(checks: Sequence[Check]) -> bool:
     return any(check.verdict == Verdict.DISAGREE for check in checks)
 
 
@@ -77,8 +95,8 @@ def _scope(covered: str, unchecked: Sequence[str], *, summarised: bool) -> str:
 
 
 def _claim_checks(
-    prior: Family,
-    data: Observations | Statistics,
+    prior: FamilyPrior,
+    data: Given,
     vouched: Family | None,
     claims: Mapping[str, Frozen],
     settings: Settings,
@@ -86,7 +104,7 @@ def _claim_checks(
     """Check SciPy marginals against PyMC's density, or else against those that it `vouched` for."""
     exactly = replace(settings, density_only=True)
     direct = model_twin(family_model(prior, data), claims, None, exactly)
-    if direct.joint_checked or _refuted(direct.exact_checks):
+    if direct.joint_checked or refuted(direct.exact_checks):
         return list(direct.exact_checks)
     if vouched is None:
         detail = "the density did not settle them; claim the family's parameters instead"

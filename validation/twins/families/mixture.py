@@ -1,0 +1,142 @@
+"""The twin of an update of a mixture of priors.
+
+NUTS cannot cross between well separated components. So each component has its own twin, and the
+weights are rebuilt from the evidences that PyMC's densities give.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from analytic.families import Family, FamilyMixture
+from analytic.numerics.tolerances import EPSILON
+from analytic.spec import Array, Frozen
+from validation.core.check import Check, Verdict
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.evidence import evidence_check
+from validation.targets.pymc_target import PyMCTarget
+from validation.twins.families.density import density_checks
+from validation.twins.families.marginals import check_own_marginals
+from validation.twins.families.model import Given, family_model, why_no_evidence
+from validation.twins.families.printed import (
+    Audit,
+    audit_intervals,
+    audit_predictive,
+    entry_laws,
+    new_entries,
+)
+from validation.twins.families.twin import family_twin, source_of, without_evidence
+from validation.twins.families.update import LEVEL, PRINTED, concluded, refuted
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureClaim:
+    """A member of the family for each component, and its weight. These may not add up to 1."""
+
+    components: Sequence[Family]
+    weights: Array
+
+    def parameters(self) -> dict[str, Array]:
+        return FamilyMixture.of(self.components).parameters() | {"weight": self.weights}
+
+
+def mixture_twin(
+    prior: FamilyMixture,
+    data: Given,
+    claim: MixtureClaim | None,
+    facts: Mapping[str, Any],
+    settings: Settings,
+) -> Twin:
+    """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
+    first, printed = prior.components[0], dict(facts["posterior"])
+    printed_weights = printed.pop("weight")
+    members = [
+        replace(first, **{key: values[k] for key, values in printed.items()})
+        for k in range(len(prior.components))
+    ]
+    parts, checks, findings = {}, list[Check](), []
+    for k, (before, after) in enumerate(zip(prior.components, members, strict=True)):
+        name, claimed = f"component {k + 1}", claim.components[k] if claim else after
+        parts[name] = family_twin(before, data, claimed, settings)
+        target = PyMCTarget(family_model(before, data))
+        finding, own = density_checks(target, before, data, after, settings.rng(0))
+        if finding.verdict == Verdict.AGREE:
+            own.append(check_own_marginals(after, settings.rng(2)))
+        # Without PyMC's evidence for each component, no draws could vouch for the weights.
+        faults = [check for check in own if check.verdict != Verdict.AGREE]
+        checks += [replace(check, name=f"printed {name}, {check.name}") for check in faults]
+        findings.append(finding)
+
+    no_evidence = why_no_evidence(first, data)
+    twin = Twin(
+        title=f"a mixture of {len(members)} {first.name} priors, {source_of(data)}",
+        parts=parts,
+        log_evidence=None if no_evidence else prior.log_evidence(data),
+    )
+    twin = without_evidence(twin, no_evidence) if no_evidence else twin
+    audit = Audit(unchecked=list(PRINTED))
+    if checks:
+        return concluded(twin, checks, audit, facts, data)
+
+    evidences = np.array([finding.constant for finding in findings])
+    joint, noise = prior.log_weights + evidences, 4 * max(finding.noise for finding in findings)
+    weights = special.softmax(joint)
+    if claim:
+        checks.append(_check_weights("claimed weights", claim.weights, weights, noise))
+    checks.append(_check_weights("weights", printed_weights, weights, noise))
+    if twin.log_evidence is not None:
+        total = float(special.logsumexp(joint) - special.logsumexp(prior.log_weights))
+        checks.append(evidence_check(twin.log_evidence, total, noise))
+        twin = replace(twin, log_evidence_pymc=total)
+    if not refuted([*checks, *(check for part in parts.values() for check in part.exact_checks)]):
+        audit = Audit() if first.circular else _audited(members, printed_weights, facts)
+    return concluded(twin, [*checks, *audit.checks], audit, facts, data)
+
+
+def _check_weights(name: str, stated: Array, weights: Array, noise: float) -> Check:
+    wrong = np.flatnonzero(np.abs(stated - weights) > noise * weights + EPSILON)
+    faults = [f"weight {k + 1} is {weights[k]:.12g}, not {stated[k]:.12g}" for k in wrong]
+    return Check(
+        name=name,
+        kind="density",
+        verdict=Verdict.DISAGREE if faults else Verdict.AGREE,
+        detail="; ".join(faults) or "as the prior's weights and PyMC's evidences give",
+    )
+
+
+def _audited(members: Sequence[Family], weights: Array, facts: Mapping[str, Any]) -> Audit:
+    audit, predictive = Audit(), facts["predictive"]
+    each = [entry_laws(member) for member in members]
+    laws = {name: _Blend([laws[name] for laws in each], weights) for name in each[0]}
+    audit_intervals(audit, laws, facts["intervals"], LEVEL)
+    entries = zip(*(new_entries(member, predictive["given"]) for member in members), strict=True)
+    audit_predictive(audit, members[0], [_Blend(laws, weights) for laws in entries], predictive)
+    return audit
+
+
+@dataclass(frozen=True, eq=False)
+class _Blend:
+    """What the audit reads of a mixture, apart from the closed form's own law."""
+
+    laws: Sequence[Frozen]
+    weights: Array
+
+    def _total(self, method: str, x: Array) -> Array:
+        return np.tensordot(self.weights, [getattr(law, method)(x) for law in self.laws], axes=1)
+
+    def cdf(self, x: Array) -> Array:
+        return self._total("cdf", x)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.log(self._total("pdf", x))
+
+    def logpmf(self, x: Array) -> Array:
+        return np.log(self._total("pmf", x))
+
+    def support(self) -> tuple[float, float]:
+        lows, highs = zip(*(law.support() for law in self.laws), strict=True)
+        return min(lows), max(highs)

@@ -44,6 +44,8 @@ nav:
       - figures.md
       - verdict.md
       - families.md
+      - priors.md
+      - published.md
   - Models:
       - classifier.md
       - networks.md

@@ -117,6 +117,8 @@ def conjugate(
         summary |= _student(posterior, checked="intervals" not in twin.facts["not_checked"])
     summary |= _printed(twin.facts, LEVEL)
     notes = [*twin.notes]
+    if "intervals" not in facts:
+        notes.append("a mixture of angles has no interval or predictive")
     if "weights" in conditions and twin.log_evidence is not None:
         notes.append("the evidence is the integral of the prior times the weighted likelihood")
     return judge(replace(twin, summary=summary, notes=notes), settings)

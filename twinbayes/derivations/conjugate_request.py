@@ -90,7 +90,7 @@ def describe_families() -> list[tuple[str, str, str]]:
     for name, family in FAMILIES.items():
         fields = family.domains()
         known = [key.removeprefix(KNOWN) for key in fields if key.startswith(KNOWN)]
-        known += [key for key in family.conditions if key not in ("predictors", *known)]
+        known += [key for key in family.conditions if key in ("trials", "exposure")]
         usage = "--prior " + ",".join(f"{key}=" for key in fields if not key.startswith(KNOWN))
         usage += "".join(f" --known {key}=" for key in known)
         if "predictors" in family.conditions:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from families_support import example
 
 from analytic.families import FAMILIES
+from support import ROOT
 
 POISSON = ["conjugate", "gamma-poisson", "--prior", "shape=2,rate=0.5"]
 QUICK = ["--density-only", "--json", "r.json"]
@@ -95,6 +97,12 @@ def test_an_infinite_mean_is_null_with_a_reason(cli):
         ("gamma-poisson --prior shape=1,rate=1", "--data"),
         ("gamma-poison --data 1 --prior shape=1,rate=1", "did you mean 'gamma-poisson'"),
         ("normal-normal --data 1 --prior mean=0,sd=1", "--known sd"),
+        ("beta-bernoulli --data 0,0 --prior alpha=0,beta=0", "the posterior is improper"),
+        ("beta-bernoulli --data 1 --prior alpha=-1,beta=1", "alpha must be positive"),
+        ("beta-bernoulli --data 1 --prior jefreys", "did you mean 'jeffreys'"),
+        ("beta-bernoulli --data 1 --summary n=1,sum=1 --prior flat", "data or their summary"),
+        ("beta-bernoulli --summary n=1,sum=2 --prior flat", "no data have"),
+        ("beta-bernoulli --data 1 --prior weight=1,alpha=1,beta=1 --prior alpha=2", "a weight"),
         ("mvnormal-mvnormal --data 1,2;3 --prior mean=0,cov=1 --known cov=1", "equal length"),
     ],
 )
@@ -124,3 +132,62 @@ def test_refusals(cli, arguments, cause):
 )
 def test_extreme_input(cli, arguments, code):
     assert cli("conjugate", *arguments.split(), "--density-only").code == code
+
+
+def test_the_published_results_print_what_the_manual_shows(cli):
+    page = (ROOT / "docs/published.md").read_text().replace("\\\n", "")
+    examples = re.findall(r"```sh\ntwinbayes (.*?)```\s*```text\n(.*?)```", page, re.S)
+    assert len(examples) == 3
+    for command, shown in examples:
+        finished = cli(*command.split())
+        assert finished.code == 0
+        assert set(shown.splitlines()) <= set(finished.out.splitlines())
+
+
+@pytest.mark.slow
+def test_a_mixture_and_its_claim(cli):
+    tilts = [f"--prior=weight=1,alpha={a},beta={30 - a}" for a in (10, 20)]
+    options = ["beta-binomial", "--data=3", "--known=trials=10", *tilts, *QUICK]
+    assert cli("conjugate", *options, "--claim=alpha=13", "--claim=alpha=23").code == 0
+    assert written()["posterior"]["weight"] == pytest.approx([115 / 129, 14 / 129])
+    assert cli("conjugate", *options, "--claim=weight=0.5", "--claim=weight=0.5").code == 1
+
+
+def test_an_sd_and_a_weight_from_columns(cli):
+    Path("t.csv").write_text("y,se,w\n3,1,1\n6,2,4\n")
+    options = ["--column=y", "--known=sd=se,weights=w", "--prior=flat", *QUICK]
+    assert cli("conjugate", "normal-normal", "t.csv", *options).code == 0
+    assert written()["posterior"] == pytest.approx({"mean": 4.5, "sd": 0.5**0.5})
+    assert written()["log_evidence"] is None
+    assert written()["log_evidence_pymc_reason"] == "the prior is not normalised"
+
+
+BOOKS = """
+[defaults]
+density_only = true
+[[check]]
+family = "gamma-normal"
+summary = {n = 4, squares = 50}
+known = {mean = 0}
+prior = "reference"
+[[check]]
+family = "gamma-exponential"
+data = [1, 2, 6]
+known = {censored = [false, true, false], weights = [1, 1, 0.5]}
+prior = {shape = 0, rate = 0}
+[[check]]
+family = "normal-normal"
+data = [3, 6]
+known = {sd = [1, 2]}
+prior = [{weight = 1, mean = 0, sd = 2}, {weight = 3, mean = 0, sd = 1}]
+claim = [{mean = 3}, {mean = 2}]
+"""
+
+
+def test_priors_and_data_as_books_give_them_in_a_suite(cli):
+    Path("s.toml").write_text(BOOKS)
+    assert cli("check", "s.toml", "--json", "r.json").code == 0
+    first, second, third = written()["checks"]
+    assert first["posterior"] == {"shape": 2, "rate": 25}
+    assert second["posterior"] == {"shape": 1.5, "rate": 6}
+    assert third["claim"]["mean"] == [3, 2]

@@ -78,7 +78,11 @@ def mixture_twin(
         log_evidence=None if no_evidence else prior.log_evidence(data),
     )
     twin = without_evidence(twin, no_evidence) if no_evidence else twin
-    audit = Audit(unchecked=list(PRINTED))
+    if first.circular:
+        twin = replace(
+            twin, scope=f"the joint posterior{'' if no_evidence else ' and the evidence'}"
+        )
+    audit = Audit(unchecked=[] if first.circular else list(PRINTED))
     if checks:
         return concluded(twin, checks, audit, facts, data)
 

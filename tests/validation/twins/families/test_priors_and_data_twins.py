@@ -112,6 +112,16 @@ def test_summaries_agree(name):
         assert (result.log_evidence is None) == (result.log_evidence_pymc is None)
 
 
+def test_a_summary_far_from_zero_is_not_refuted_by_its_stand_ins_rounding():
+    prior = named_prior(families.NormalGammaNormal, "reference")
+    exactly(prior, Summary(n=1e6, mean=1e8, sd=0.01)).assert_agrees()
+
+
+def test_haldanes_prior_with_a_level_seen_once():
+    prior = named_prior(families.DirichletCategorical, "haldane", width=3)
+    exactly(prior, [0, 1, 1, 2]).assert_agrees()
+
+
 def test_an_sd_read_with_the_divisor_n_is_caught(monkeypatch):
     right = Scatter.from_moments
     monkeypatch.setattr(

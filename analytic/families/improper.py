@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from analytic.families.base import KNOWN, Data, Domain, Family, Limit, checked
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.observations import (
+    SINGULAR,
     Conditions,
     least_eigenvalue,
     numbers,
@@ -16,8 +17,6 @@ from analytic.spec.observations import (
     require_semidefinite,
 )
 
-# Rounding leaves a singular matrix an eigenvalue of a few 1e-16, in standard units.
-_SINGULAR = 1e-14
 _DIMENSIONS = {"reals": 1, "positives": 1, "matrix": 2}
 
 
@@ -65,7 +64,7 @@ class Improper[Member: Family]:
         except (ZeroDivisionError, np.linalg.LinAlgError):
             raise _still_improper("the data leave a parameter undetermined") from None
         for name, value in posterior.parameters().items():
-            if np.ndim(value) == 2 and least_eigenvalue(value) < _SINGULAR:
+            if np.ndim(value) == 2 and least_eigenvalue(value) < SINGULAR:
                 raise _still_improper(f"its {name} is singular")
         return posterior
 
@@ -114,6 +113,8 @@ def named_prior[Member: Family](
     width = next((len(value) for value in values.values() if value.ndim), width)
     if not width and _DIMENSIONS.keys() & domains.values():
         raise InputError(f"give the width of {family.name}: the length of its vectors")
+    if width == 1 and "positives" in domains.values():
+        raise InputError(f"{family.name} needs at least 2 levels")
     named = family._named(width or 1)
     powers = named[name if name in named else "jeffreys"]
     for key in domains.keys() - known.keys():

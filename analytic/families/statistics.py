@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from analytic.spec import Array
+from analytic.spec.observations import SINGULAR, least_eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +116,13 @@ class Factorised:
 
 def square_root(products: Array) -> Array:
     """Return rows whose cross products are this matrix, which may be singular."""
-    try:
+    if least_eigenvalue(products) >= SINGULAR:
         return np.linalg.cholesky(products).T
-    except np.linalg.LinAlgError:
-        # In standard units, so that no entry is lost beside a larger one.
-        units = np.sqrt(np.diag(products))
-        safe = np.where(units > 0, units, 1)
-        sizes, axes = np.linalg.eigh(products / np.outer(safe, safe))
-        return (axes * np.sqrt(np.maximum(sizes, 0))).T * units
+    # In standard units, so that no entry is lost beside a larger one.
+    units = np.sqrt(np.diag(products))
+    safe = np.where(units > 0, units, 1)
+    sizes, axes = np.linalg.eigh(products / np.outer(safe, safe))
+    return (axes * np.sqrt(np.where(sizes < SINGULAR, 0, sizes))).T * units
 
 
 Statistics = Sums | Maximum | Scatter | Factorised

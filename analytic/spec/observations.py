@@ -11,6 +11,8 @@ from analytic.spec.errors import InputError, require_known
 
 # What rounding may leave of a computed matrix's symmetry, or of an eigenvalue of 0.
 _ROUNDING = 1e-9
+#: Rounding leaves a singular matrix an eigenvalue of a few 1e-16, in standard units.
+SINGULAR = 1e-14
 
 
 def numbers(values: ArrayLike, what: str) -> Array:

@@ -61,8 +61,8 @@ class Summary:
             vector = name in ("mean", "sum", "counts", "xty")
             shape = (width,) * (2 if name in _MATRICES else vector) if width else ()
             if value.shape != shape:
-                needed = " by ".join(map(str, shape)) + " numbers" if shape else "one number"
-                raise InputError(f"{name} must be {needed}")
+                needed = ("one number", f"a list of {width}", f"a {width} by {width} matrix")
+                raise InputError(f"{name} must be {needed[len(shape)]}")
         return {name: self._value(name) for name in form}
 
     def _fits(self, form: Sequence[str]) -> bool:

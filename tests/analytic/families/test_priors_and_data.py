@@ -13,6 +13,7 @@ from analytic.families import FAMILIES, FamilyMixture, Improper, Summary, named_
 
 X = np.array([1.0, 2.0, 6.0, 3.0])  # The mean is 3, and the squares about it add up to 14.
 LINE = np.c_[np.ones(4), [0.1, 0.7, 1.3, 2.9]]
+XTX = [[4, 6], [6, 14]]  # Of an intercept and 0, 1, 2, 3.
 REGRESSION = families.NormalInverseGammaRegression
 TILTS = [families.BetaBinomial(alpha=10, beta=20), families.BetaBinomial(alpha=20, beta=10)]
 
@@ -106,6 +107,8 @@ def test_a_prior_that_is_flat_in_one_coefficient_is_the_limit_of_proper_ones():
         (REGRESSION.name, "reference", LINE @ [0.3, 1.1], {"predictors": LINE}),
         (REGRESSION.name, "reference", X, {"predictors": np.outer(LINE[:, 1], [0.1, 0.7])}),
         (REGRESSION.name, "reference", X[:2], {"predictors": LINE[:2]}),
+        (REGRESSION.name, "reference", Summary(n=4, xtx=XTX, xty=[6, 14], yty=14), {}),
+        (REGRESSION.name, "reference", Summary(n=4, xtx=XTX, xty=[7.8, 17.2], yty=21.26), {}),
     ],
 )
 def test_an_improper_posterior_is_refused(name, label, data, conditions):

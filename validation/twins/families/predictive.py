@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from analytic.families import Family
-from analytic.numerics.tolerances import NUDGE, rounding
+from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
@@ -109,6 +109,7 @@ class FamilyPredictive:
         likelihood = interpret(list(slots.values()), [terms])
         exact, entries = self.posterior.log_predictive(new), []
         hidden = hidden_size(after, new)
+        noise += _lost_in_the_complement(self.posterior, new)
         for _ in range(2):
             try:
                 point = self._point(after, rng)
@@ -166,6 +167,15 @@ def hidden_size(posterior: Family, seen: Given) -> float:
             counts += [seen.values, seen.conditions.get("trials", np.zeros(()))]
         size += sum(np.abs(special.gammaln(np.add(count, 1))).sum() for count in counts) / 2
     return float(size)
+
+
+def _lost_in_the_complement(posterior: Family, new: Observations) -> float:
+    """SciPy's negative binomial takes p, which keeps few digits of 1 - p after a long exposure."""
+    law = posterior.predictive(**posterior.conditions_of(new))
+    if getattr(getattr(law, "dist", None), "name", None) != "nbinom":
+        return 0.0
+    p = law.args[1] if len(law.args) > 1 else law.kwds["p"]
+    return float(EPSILON * new.values[0] / max(1 - p, EPSILON))
 
 
 def conditioning(family: Family) -> float:

@@ -106,9 +106,12 @@ def _counts(total: float, weight: float) -> Observations:
 
 
 def _times(events: float, total: float) -> Observations:
-    """Return events that took no time, and a censored wait: there may have been no event."""
-    censored = np.array([0.0, 1.0])
-    return Observations(censored, censored=censored, weights=np.array([events, total]))
+    """Return the mean time to an event, or the whole wait, censored, if there was none."""
+    if total < 0:
+        raise InputError("no data have these statistics")
+    if events:
+        return _one(total / events, events)
+    return replace(_one(total, 1.0), censored=np.ones(1))
 
 
 def _levels(totals: Array, *, as_rows: bool) -> Observations:

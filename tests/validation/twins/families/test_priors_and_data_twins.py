@@ -114,7 +114,16 @@ def test_summaries_agree(name):
 
 def test_a_summary_far_from_zero_is_not_refuted_by_its_stand_ins_rounding():
     prior = named_prior(families.NormalGammaNormal, "reference")
-    exactly(prior, Summary(n=1e6, mean=1e8, sd=0.01)).assert_agrees()
+    exactly(prior, Summary(n=1e6, mean=1e8, sd=1)).assert_agrees()
+    # Here the mean's posterior is only some hundreds of floats wide.
+    assert exactly(prior, Summary(n=1e6, mean=1e8, sd=0.01)).verdict != "disagree"
+
+
+@pytest.mark.slow
+def test_summaries_at_extreme_rates():
+    exactly(families.GammaPoisson(shape=1, rate=1), Summary(n=2e9, sum=3e9)).assert_agrees()
+    prior = named_prior(families.GammaExponential, "jeffreys")
+    exactly(prior, Summary(n=10, sum=1e-6)).assert_agrees()
 
 
 def test_haldanes_prior_with_a_level_seen_once():

@@ -54,6 +54,17 @@ def each_family(*quick, among=FAMILIES):
     return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in among]
 
 
+# These only spell another family's spread in another way.
+RESPELT = (
+    "gamma-normal",
+    "inverse-chi2-normal",
+    "normal-inverse-chi2-normal",
+    "wishart-mvnormal",
+    "normal-wishart-mvnormal",
+)
+EVERY_FAMILY = each_family(*FAMILIES.keys() - RESPELT)
+
+
 def known_of(prior):
     return {key: value for key, value in vars(prior).items() if key.startswith("known_")}
 

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from families_support import example
+from families_support import EVERY_FAMILY, example
 
-from analytic.families import FAMILIES
 from support import ROOT
 
 POISSON = ["conjugate", "gamma-poisson", "--prior", "shape=2,rate=0.5"]
@@ -31,7 +30,7 @@ def test_a_wrong_claim_exits_1_with_its_diagnosis(cli):
     assert cli(*POISSON, "--data", "3,0,5", "--claim", "shape=10,rate=3.5", *QUICK).code == 0
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", EVERY_FAMILY)
 def test_every_family_runs_from_a_table(cli, name):
     prior, seen = example(name, 30)
     parts = {"x": seen.values, **seen.conditions}

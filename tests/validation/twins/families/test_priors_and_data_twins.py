@@ -31,7 +31,7 @@ def with_every_level(name):
     return replace(seen, values=np.arange(30.0) % 3) if "categorical" in name else seen
 
 
-@pytest.mark.parametrize("name", each_family("beta-geometric", "normal-gamma-normal"))
+@pytest.mark.parametrize("name", each_family("inverse-gamma-normal"))
 def test_named_priors_agree(name):
     for label in prior_names(FAMILIES[name]):
         prior = named(name, label)
@@ -43,9 +43,7 @@ def test_named_priors_agree(name):
 
 @pytest.mark.parametrize(
     "name",
-    each_family(
-        "normal-inverse-gamma-regression", among=[n for n in FAMILIES if n not in ONLY_BY_NAME]
-    ),
+    each_family("gamma-exponential", among=[n for n in FAMILIES if n not in ONLY_BY_NAME]),
 )
 def test_limits_of_the_parameters_agree(name):
     proper = example(name, 30)[0]
@@ -70,7 +68,7 @@ def test_a_wrong_limit_for_a_name_is_caught(name, slip, monkeypatch):
     assert failed(exactly(named(name, "reference"), example(name, 30)[1])) == {"joint density"}
 
 
-@pytest.mark.parametrize("name", each_family("pareto-uniform", "dirichlet-categorical"))
+@pytest.mark.parametrize("name", each_family("pareto-uniform"))
 def test_weights_agree(name):
     prior, seen = example(name, 30)
     weights = np.random.default_rng(0).uniform(0, 2, 30)
@@ -102,7 +100,7 @@ def test_one_sd_for_all_is_caught(monkeypatch):
     assert exactly(prior, X, sd=sd).verdict == "disagree"
 
 
-@pytest.mark.parametrize("name", each_family("gamma-poisson", "inverse-chi2-normal"))
+@pytest.mark.parametrize("name", each_family("gamma-poisson"))
 def test_summaries_agree(name):
     prior, seen = example(name, 30)
     for form in prior.summaries:
@@ -112,6 +110,7 @@ def test_summaries_agree(name):
         assert (result.log_evidence is None) == (result.log_evidence_pymc is None)
 
 
+@pytest.mark.slow
 def test_a_summary_far_from_zero_is_not_refuted_by_its_stand_ins_rounding():
     prior = named_prior(families.NormalGammaNormal, "reference")
     exactly(prior, Summary(n=1e6, mean=1e8, sd=1)).assert_agrees()
@@ -140,7 +139,7 @@ def test_an_sd_read_with_the_divisor_n_is_caught(monkeypatch):
     assert exactly(prior, Summary(n=66, mean=26.2, sd=10.8)).verdict == "disagree"
 
 
-@pytest.mark.parametrize("name", each_family("normal-gamma-normal", "vonmises-vonmises"))
+@pytest.mark.parametrize("name", each_family("normal-gamma-normal"))
 def test_mixtures_agree(name):
     prior, seen = example(name, 30)
     result = exactly(tilted(prior), seen.take(slice(6)))
@@ -171,6 +170,7 @@ def test_claims_about_a_mixture():
         exactly(TILTS, [3], trials=10, claim=right[:1])
 
 
+@pytest.mark.slow
 def test_a_mixture_whose_modes_no_sampler_would_cross():
     spikes = [families.NormalNormal(mean=mean, sd=0.01, known_sd=10) for mean in (-5, 5)]
     result = exactly(FamilyMixture.of(spikes), [1])
@@ -178,24 +178,26 @@ def test_a_mixture_whose_modes_no_sampler_would_cross():
     assert result.facts["posterior"]["weight"][1] == pytest.approx(1 / (1 + np.exp(-0.1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prior", "conditions"),
     [
         (named_prior(families.BetaBinomial, "haldane"), {"trials": 8, "weights": [1, 0.5, 0, 2]}),
         (TILTS, {"trials": 8}),
-        *[
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [
-                (named_prior(families.GammaExponential, "jeffreys"), {"censored": [0, 1, 1, 0]}),
-                (named_prior(families.NormalNormal, "flat", known_sd=1), {"sd": [1, 2, 0.5, 3]}),
-                (named_prior(families.NormalGammaNormal, "reference"), {"weights": 3}),
-                (named_prior(families.ParetoUniform, "reference"), {}),
-                (named_prior(families.VonMisesVonMises, "flat", known_concentration=2), {}),
-            ]
-        ],
+        (named_prior(families.GammaExponential, "jeffreys"), {"censored": [0, 1, 1, 0]}),
+        (named_prior(families.NormalNormal, "flat", known_sd=1), {"sd": [1, 2, 0.5, 3]}),
+        (named_prior(families.NormalGammaNormal, "reference"), {"weights": 3}),
+        (named_prior(families.ParetoUniform, "reference"), {}),
+        (named_prior(families.VonMisesVonMises, "flat", known_concentration=2), {}),
     ],
 )
 def test_the_draws_agree(prior, conditions):
     result = conjugate(prior, X, **conditions)
     result.assert_agrees()
     assert result.traces
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["normal-inverse-gamma-regression", "normal-wishart-mvnormal"])
+def test_the_draws_of_vectors_agree(name):
+    conjugate(named(name, "reference"), example(name, 30)[1]).assert_agrees()

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from families_support import example
+from families_support import EVERY_FAMILY, example
 from scipy import stats
 
 from analytic import families
@@ -58,7 +58,7 @@ def one_observation_off(posterior, size):
 
 
 @pytest.mark.parametrize("size", [30, LARGE])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", EVERY_FAMILY)
 def test_one_observation_of_error_is_caught_and_named(name, size):
     prior, seen = example(name, size)
     claims = list(one_observation_off(prior.update(seen), size))

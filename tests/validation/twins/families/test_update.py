@@ -3,7 +3,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from families_support import example
+from families_support import EVERY_FAMILY, example
 from scipy import stats
 
 from analytic import families
@@ -35,7 +35,7 @@ def failed(result):
     return {check.name for check in result.checks if check.verdict == "disagree"}
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", EVERY_FAMILY)
 def test_statistics_stand_for_the_data_and_every_number_is_checked(name):
     prior, seen = example(name, 30)
     summed = prior.statistics(seen.take(slice(11))) + prior.statistics(seen.take(slice(11, None)))
@@ -178,7 +178,7 @@ def test_bad_claims_and_statistics(prior, data, claim, cause):
 
 
 @pytest.mark.parametrize("size", [2, 10, pytest.param(40, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", [n for n in FAMILIES if FAMILIES[n].multivariate])
+@pytest.mark.parametrize("name", [p for p in EVERY_FAMILY if FAMILIES[p.values[0]].multivariate])
 def test_the_multivariate_predictives(name, size):
     rng = np.random.default_rng(size)
     values = {"reals": np.zeros(size), "positives": np.ones(size), "matrix": np.eye(size)}

@@ -99,8 +99,8 @@ class Family(ABC):
         """Return the sufficient statistics of `data`, refusing data that are impossible."""
         if isinstance(data, Statistics | Summary):
             require_conditions(conditions)
-            if conditions:
-                raise InputError(f"statistics already hold the {', '.join(conditions)}")
+            if "weights" in conditions:
+                raise InputError("statistics already hold the weights")
             return self._from_summary(self.stated(data)) if isinstance(data, Summary) else data
         seen = self.observations(data, **conditions)
         unweighted = self._summarise(seen)

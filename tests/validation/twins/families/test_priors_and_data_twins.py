@@ -43,7 +43,7 @@ def test_named_priors_agree(name):
 
 @pytest.mark.parametrize(
     "name",
-    each_family("gamma-exponential", among=[n for n in FAMILIES if n not in ONLY_BY_NAME]),
+    each_family(among=[n for n in FAMILIES if n not in ONLY_BY_NAME]),
 )
 def test_limits_of_the_parameters_agree(name):
     proper = example(name, 30)[0]
@@ -139,7 +139,7 @@ def test_an_sd_read_with_the_divisor_n_is_caught(monkeypatch):
     assert exactly(prior, Summary(n=66, mean=26.2, sd=10.8)).verdict == "disagree"
 
 
-@pytest.mark.parametrize("name", each_family("normal-gamma-normal"))
+@pytest.mark.parametrize("name", each_family())
 def test_mixtures_agree(name):
     prior, seen = example(name, 30)
     result = exactly(tilted(prior), seen.take(slice(6)))
@@ -153,6 +153,7 @@ def test_a_mixture_that_keeps_its_prior_weights_is_caught(monkeypatch):
     assert failed(exactly(TILTS, Summary(n=10, sum=3))) == {"weights"}
 
 
+@pytest.mark.slow
 def test_slips_in_a_mixtures_printed_numbers_are_caught(monkeypatch):
     monkeypatch.setattr(MixedLaw, "var", lambda self: self._average(lambda law: law.var()))
     monkeypatch.setattr(MixedLaw, "ppf", lambda self, q: self._average(lambda law: law.ppf(q)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from analytic.families import Family, Improper
-from analytic.spec.density import Points, count_of, joined, take
+from analytic.spec.density import joined
 from validation.core.check import Check, Verdict
 from validation.exact import probes as where
 from validation.exact.changes import changes_between, listed
@@ -60,15 +60,6 @@ def _marginals(target: Target, family: Family) -> dict[str, Marginal]:
     return {name: Marginal.of(name, laws[name], v.shape) for name, v in target.variables.items()}
 
 
-def _off_the_faces(points: Points, target: Target) -> Points:
-    """Drop points with a probability of 0, where an improper prior times the data is 0 / 0."""
-    kept = np.ones(count_of(points), dtype=bool)
-    for name, variable in target.variables.items():
-        if variable.support == "simplex":
-            kept &= (points[name] != 0).all(axis=-1)
-    return take(points, kept)
-
-
 def _compared(
     target: Target,
     prior: FamilyPrior,
@@ -81,7 +72,7 @@ def _compared(
         [where.around_claim(m, target.variables[name], count, rng) for name, m in marginals.items()]
     )
     far = joined(around.far, target.scatter(count // 2, rng))
-    probes = Probes(around.centre, around.bulk, _off_the_faces(far, target))
+    probes = Probes(around.centre, around.bulk, far)
     # The default density is the product of the marginals, which takes a whole batch at once.
     own_density = type(claim).log_density is not Family.log_density
     of_prior = 0.0 if isinstance(prior, Improper) else abs(prior.log_normaliser())

@@ -27,6 +27,9 @@ class Writer:
         options = dict(DECLARATIONS)
         if not hasattr(pmd, family) or any(np.shape(p) != shape for p in parameters.values()):
             del options["pymc.dims"]
+        if family == "Pareto" and self.dice.float32:
+            # PyMC itself cannot start that model.
+            options.pop("pymc.dims", None)
         if not shape:
             del options["dims"]
         if family == "Wishart":

@@ -11,7 +11,7 @@ from analytic.numerics import dirichlet
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, take
-from validation.laws.from_scipy import full_turn
+from validation.laws.from_scipy import direction, full_turn
 from validation.laws.marginals import Joint, Marginal
 
 #: A user's log density of one point.
@@ -122,7 +122,7 @@ def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> A
 
 
 def start_of_turn(marginal: Marginal, variable: FreeVariable) -> Array:
-    centred = marginal.scipy.median() - full_turn(marginal.scipy) / 2
+    centred = direction(marginal.scipy) - full_turn(marginal.scipy) / 2
     return np.where(np.isfinite(variable.low), variable.low, centred)
 
 

@@ -112,16 +112,25 @@ class Angle(Continuous):
 
     @property
     def mean(self) -> Array:
-        return self._flat(self.scipy.median())
+        return self._flat(direction(self.scipy))
 
     def outside(self, values: Array) -> Array:
         return np.zeros(values.shape, dtype=bool)
 
 
+def _placement(law: Frozen) -> dict[str, ArrayLike]:
+    positional = zip(("loc", "scale"), law.args[law.dist.numargs :], strict=False)
+    return {"loc": 0.0, "scale": 1.0, **dict(positional), **law.kwds}
+
+
+def direction(law: Frozen) -> Array:
+    """Return a von Mises law's mode. SciPy would search for its median, entry by entry."""
+    return np.asarray(_placement(law)["loc"], dtype=float)
+
+
 def full_turn(law: Frozen) -> Array:
     """Return the period of a von Mises law, whose scale may count hours or degrees."""
-    positional = getattr(law, "args", ())[2:] or (1.0,)
-    return 2 * np.pi * np.asarray(getattr(law, "kwds", {}).get("scale", positional[0]))
+    return 2 * np.pi * np.asarray(_placement(law)["scale"])
 
 
 def still_chains(values: Array) -> Array:

@@ -28,8 +28,8 @@ class Writer:
         if not hasattr(pmd, family) or any(np.shape(p) != shape for p in parameters.values()):
             del options["pymc.dims"]
         if family == "Pareto" and self.dice.float32:
-            # PyMC itself cannot start that model.
-            options.pop("pymc.dims", None)
+            # With parameters in double precision, PyMC itself cannot start that model.
+            parameters = {key: np.float32(value) for key, value in parameters.items()}
         if not shape:
             del options["dims"]
         if family == "Wishart":

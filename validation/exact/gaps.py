@@ -8,7 +8,7 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, count_of, repeated, take
-from validation.exact.claimed import Claimed, correlation
+from validation.exact.claimed import Claimed
 
 # The relative error that a claim's parameters may carry from the formula that gave them. With
 # large counts it shrinks towards the floor, so that it never hides one observation.
@@ -111,7 +111,8 @@ class Gauge:
         magnified = np.zeros(len(readings.size))
         for name, values in readings.points.items():
             if self.density.variables[name].support == "covariance":
-                conditions = np.linalg.cond(correlation(values))
+                sds = np.sqrt(np.diagonal(self.centre[name], axis1=-2, axis2=-1))
+                conditions = np.linalg.cond(values / (sds[..., None] * sds[..., None, :]))
                 magnified += conditions.reshape(len(values), -1).max(axis=1)
         return magnified * self.epsilon * readings.size
 

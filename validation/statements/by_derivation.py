@@ -111,7 +111,8 @@ class Derivation:
         name, *others = compared.density.variables
         if others or compared.finding.verdict != Verdict.DISAGREE:
             return compared
-        if compared.diagnosis.same_family and self._target.cost > _QUICKLY_DERIVED:
+        quick = self._target.cost * self._target.variables[name].size <= _QUICKLY_DERIVED
+        if compared.diagnosis.same_family and not quick:
             return compared
         return replace(compared, answer=self.answer(name))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.spec import Array
-from analytic.spec.density import Point, Points, joined, repeated, take
+from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 from validation.exact import lines
 from validation.exact.gaps import Gauge, Readings
 from validation.exact.probes import one_entry_each
@@ -103,10 +103,15 @@ def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
     declared = [name for name, index in wall.entries if _on_own_bound(gauge, wall, name, index)]
     if not declared:
         return True
-    if any(variables[name].whole for name in declared):
+    # Past a finite list of states, a kernel's formula or table means nothing.
+    if any(_has_few_states(variables[name]) for name in declared):
         return False
     unbounded = {name: replace(v, low=-np.inf, high=np.inf) for name, v in variables.items()}
     return has_finite_mass(gauge.claimed.log_density, before, witness, unbounded)
+
+
+def _has_few_states(variable: FreeVariable) -> bool:
+    return variable.whole and bool(np.isfinite(variable.bounds).all())
 
 
 def _on_own_bound(gauge: Gauge, wall: Wall, name: str, index: int) -> bool:
@@ -148,10 +153,12 @@ def describe(gauge: Gauge, wall: Wall) -> str:
 def past_declared_bounds(gauge: Gauge) -> Iterator[Points]:
     """Yield points with one entry a little past the model's own bounds, the nearest ones first."""
     for name, variable in gauge.density.variables.items():
+        if variable.support not in ("box", "whole") or _has_few_states(variable):
+            continue
         centre = np.ravel(gauge.centre[name])
-        for bound in map(np.ravel, variable.bounds if variable.support == "box" else ()):
+        for side, bound in zip((-1, 1), map(np.ravel, variable.bounds), strict=True):
             entries = np.flatnonzero(np.isfinite(bound))
-            outside = (bound + 1e-3 * (bound - centre))[entries]
+            outside = (bound + (side if variable.whole else 1e-3 * (bound - centre)))[entries]
             batches = one_entry_each(gauge.centre, name, entries, outside)
             for batch in batches:
                 heights = np.nan_to_num(gauge.claimed.log_density(batch), nan=-np.inf)

@@ -147,3 +147,10 @@ def test_haldanes_prior_on_a_simplex():
         pm.Categorical("y", p, observed=[0, 1, 1, 2])
     assert_always("agree", model, {"p": stats.dirichlet([1, 2, 1])})
     assert_always("disagree", model, {"p": stats.dirichlet([2, 3, 2])})
+
+
+def test_a_geometric_kernel_that_starts_at_zero():
+    with pm.Model() as model:
+        pm.Geometric("k", 0.3)
+    assert_always("disagree", model, None, lambda x: stats.geom.logpmf(x["k"], 0.3, loc=-1))
+    assert_always("agree", model, None, lambda x: x["k"] * np.log(0.7))

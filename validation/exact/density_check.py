@@ -24,6 +24,7 @@ _MOST_WALLS = 12
 # Behind a wall that is less deep than this, a millionth of the mass may lie.
 _SHALLOW = 14.0
 _TELLING_SHARE = 1e-6
+_PLAINLY_BEYOND, _CORROBORATED = 100, 3
 # A first look, for every point of the bulk; then enough that chance cannot make all of them small.
 _FEW_NUDGES, _MANY_NUDGES = 1, 12
 
@@ -145,17 +146,6 @@ class _Weighing:
             roughness[left] = np.maximum(roughness[left], measured)
         return tolerances + roughness
 
-    def _convicted(self, suspects: Readings, tolerances: Array) -> Finding | None:
-        errors, allowed = self._errors(suspects), tolerances + self._noise
-        worst = int((errors / allowed).argmax())
-        if not errors[worst] > allowed[worst]:
-            return None
-        detail = (
-            f"log p - log q should be constant, but varies by {errors[worst]:.2g} "
-            f"(rounding allows {allowed[worst]:.2g})"
-        )
-        return self._refuted(detail, take(suspects.points, worst))
-
     def _refuted(self, detail: str, witness: Point) -> Finding:
         return Finding(Verdict.DISAGREE, detail, centre=self._gauge.centre, witness=witness)
 
@@ -166,11 +156,27 @@ class _Weighing:
         suspects = np.flatnonzero(readings.shared & (excess > 1))
         # A slip shows at the first; only rounding makes it necessary to measure them all.
         suspects = suspects[np.lexsort((-excess[suspects], ~self._in_bulk[suspects]))]
+        errors, guilty = self._errors(readings), np.zeros(len(excess), dtype=bool)
         for group in filter(len, np.split(suspects, [1, 8, 64])):
             self._tolerances[group] = self._measured(readings.take(group))
-            if finding := self._convicted(readings.take(group), self._tolerances[group]):
-                return finding
+            allowed = self._tolerances + self._noise
+            guilty[group] = errors[group] > allowed[group]
+            # Where no mass lies, one or two near misses may be rounding that was underrated.
+            plain = ~self._massless | (errors > _PLAINLY_BEYOND * allowed)
+            if np.any(guilty & plain) or guilty.sum() >= _CORROBORATED:
+                worst = int(np.where(guilty, errors / allowed, 0).argmax())
+                detail = (
+                    f"log p - log q should be constant, but varies by {errors[worst]:.2g} "
+                    f"(rounding allows {allowed[worst]:.2g})"
+                )
+                return self._refuted(detail, take(readings.points, worst))
         return None
+
+    @property
+    def _massless(self) -> Array:
+        # Many entries that move at once add their depths up.
+        entries = sum(variable.size for variable in self._gauge.density.variables.values())
+        return ~(self._gauge.depths(self._readings) < walls.NO_MASS * (1 + entries))
 
     def of_stated_bounds(self, marginals: Mapping[str, Marginal]) -> Finding | None:
         """A bound that the claim states is no rounding error, however little mass lies past it."""
@@ -192,9 +198,7 @@ class _Weighing:
         """Convict where one side ends, with its digits intact, and the other has mass beyond."""
         gauge, readings = self._gauge, self._readings
         depths = gauge.depths(readings)
-        # Many entries that move at once add their depths up.
-        entries = sum(variable.size for variable in gauge.density.variables.values())
-        pending = readings.one_sided & (depths < walls.NO_MASS * (1 + entries))
+        pending = readings.one_sided & ~self._massless
         self._lost |= readings.one_sided
         finding = None
         for _ in range(_MOST_WALLS):

@@ -68,3 +68,9 @@ def test_a_warning_points_at_the_callers_line():
     with pytest.warns(UserWarning, match="Snow") as from_estimator:
         NaiveBayes().fit([["Sun"], ["Rain"]], [0, 1]).predict([["Snow"]])
     assert {warning.filename for warning in (*caught, *from_estimator)} == {__file__}
+
+
+def test_the_plot_of_an_answer_names_the_nearest_too():
+    explanation = fit(TENNIS, target="PlayTennis").explain({"Outlook": "Sunny"})
+    with pytest.raises(InputError, match="did you mean 'ax'"):
+        explanation.plot(axs=None)

@@ -49,6 +49,7 @@ class StructureComparison:
     def _repr_html_(self) -> str:
         return as_html(f"{self.folds}-fold cross-validation", self._grid())
 
+    @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot how often each structure was right against how sure it was."""
         from validation.output import figures, plots

@@ -9,6 +9,7 @@ import numpy as np
 
 from analytic.networks.evidence import RunningJoints, RunningOdds
 from analytic.spec import Array, InputError
+from twinbayes._public import public
 from twinbayes.arguments import Given, Soft
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target, soft_factors, with_hidden
 from twinbayes.networks.record import ModelRecord
@@ -77,6 +78,7 @@ class Explanation:
     def plot_size(self) -> tuple[float, float]:
         return 1.6 + 0.28 * min(len(self.observations), _MOST_BARS + 1), 6.0
 
+    @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw a waterfall from the prior odds to the posterior odds."""
         from validation.output import figures, plots

@@ -7,6 +7,7 @@ import numpy as np
 
 from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional
 from analytic.derivation.part import Metered, batches, noise_of
+from analytic.derivation.states import in_every_state
 from analytic.numerics.tolerances import COARSE, rounding
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined, take
@@ -43,6 +44,33 @@ class _Gaps:
     fitted: Array
     size: Array
     blur: Array
+
+    @property
+    def excess(self) -> Array:
+        """How far the gap is from that at the centre, which is the first probe."""
+        gap = self.model - self.fitted
+        return gap - gap[0]
+
+    @property
+    def drop(self) -> Array:
+        return np.abs(self.fitted - self.fitted[0])
+
+    def noise(self, density: Metered) -> Array:
+        """Return each row's rounding in the mass: as the terms imply it, and as triples show it."""
+        close = slice(1, 1 + 3 * _TRIPLES)
+        triples = (self.model - self.fitted)[close].reshape(_TRIPLES, 3, -1)
+        bends = np.abs(triples[:, 0] - 2 * triples[:, 1] + triples[:, 2])
+        blur = np.fmax(self.blur[0], np.median(self.blur[close], axis=0))
+        return noise_of(self.size[0], density) + np.nan_to_num(np.median(bends, axis=0)) + blur
+
+    def tolerance(self, noise: Array, epsilon: float) -> Array:
+        of_the_values = rounding(self.size + self.size[0], epsilon) + 4 * self.blur
+        of_the_fit = (4 * noise + _FIT_ERROR) * (np.nan_to_num(self.drop, posinf=0.0) + _LEVERAGE)
+        return of_the_values + of_the_fit
+
+    def matches(self, tolerance: Array) -> Array:
+        level = np.isfinite(self.model) & (np.abs(self.excess) <= tolerance)
+        return np.where(self.fitted == -np.inf, self.model == -np.inf, level)
 
 
 def nudged(values: Points, epsilon: float) -> dict[str, Array]:
@@ -118,6 +146,20 @@ def _probes(
     return probes, np.repeat([*sizes], [*sizes.values()])
 
 
+def _states(
+    density: Metered, laws: Sequence[Conditional], mass: Points, rng: np.random.Generator
+) -> Points:
+    """Return probes from `mass`, with the laws' whole numbers in every state."""
+    variables = {name: v for law in laws for name, v in law.variables.items()}
+    rows, alone = len(laws[0]), sum(law.scores for law in laws) == 1
+    # Only the first row's probes are drawn on. Each row takes its own of the same number.
+    first = {name: mass[name][:, 0] for name, v in variables.items() if v.whole}
+    first["probe number"] = np.arange(count_of(mass))
+    states = in_every_state({} if alone else variables, first, rows * density.cost, rng)
+    probes = take(mass, states.pop("probe number"))
+    return probes | {name: np.repeat(v[:, None], rows, axis=1) for name, v in states.items()}
+
+
 def confirm(
     density: Metered,
     laws: Sequence[Conditional],
@@ -133,31 +175,32 @@ def confirm(
     """
     divergent = any(law.divergent.any() for law in laws)
     probes, kinds = _probes(laws, count, rng, divergent)
+    if not divergent:
+        probes = joined(probes, _states(density, laws, take(probes, kinds == "mass"), rng))
+        kinds = np.append(kinds, ["mass"] * (count_of(probes) - len(kinds)))
     if hints and not divergent:
         rows = np.zeros(count_of(points), dtype=int)
         probes = joined(probes, {name: hints[name][:, None][:, rows] for name in probes})
-    kinds = np.append(kinds, ["remote"] * (count_of(probes) - len(kinds)))[:, None]
+        kinds = np.append(kinds, ["remote"] * (count_of(probes) - len(kinds)))
     found = _measure(density, laws, points, probes)
-
-    gap = found.model - found.fitted
-    excess, drop = gap - gap[0], np.abs(found.fitted - found.fitted[0])
-    triples = gap[1 : 1 + 3 * _TRIPLES].reshape(_TRIPLES, 3, -1)
-    bends = np.abs(triples[:, 0] - 2 * triples[:, 1] + triples[:, 2])
-    blur = np.fmax(found.blur[0], np.median(found.blur[1 : 1 + 3 * _TRIPLES], axis=0))
-    noise = noise_of(found.size[0], density) + np.nan_to_num(np.median(bends, axis=0)) + blur
-    tolerance = rounding(found.size + found.size[0], density.epsilon) + 4 * found.blur
-    tolerance += (4 * noise + _FIT_ERROR) * (np.nan_to_num(drop, posinf=0.0) + _LEVERAGE)
-
-    impossible = found.fitted == -np.inf
-    matches = np.where(impossible, found.model == -np.inf, np.abs(excess) <= tolerance)
-    matches &= impossible | np.isfinite(found.model)
+    noise = found.noise(density)
+    tolerance = found.tolerance(noise, density.epsilon)
+    passes = found.matches(tolerance)
     if not divergent:
-        underflows = ~np.isfinite(found.model) | (impossible & ~np.isfinite(tolerance))
-        exceeds = (excess > tolerance + 1 + 1e-3 * drop) & np.isfinite(found.model)
-        matches |= (kinds == "wide") & underflows & (found.model != np.inf)
-        matches |= (kinds == "remote") & ~exceeds
-        # A term loses its digits before it underflows, which is harmless where there is no mass.
-        weighed = np.log(np.abs(excess)) - drop / sum(law.scores for law in laws)
-        saturates = (np.isin(kinds, ["wide", "remote"]) & underflows).any(axis=0)
-        matches |= saturates & (weighed < np.log(_HARMLESS)) & (excess < drop / 20)
-    return Confirmation(matches.all(axis=0), noise)
+        passes |= _excused(found, kinds[:, None], tolerance, sum(law.scores for law in laws))
+    return Confirmation(passes.all(axis=0), noise)
+
+
+def _excused(found: _Gaps, kinds: Array, tolerance: Array, entries: int) -> Array:
+    """Flag the probes beyond the mass at which a mismatch says nothing against the laws."""
+    excess, drop, wide, remote = found.excess, found.drop, kinds == "wide", kinds == "remote"
+    underflows = ~np.isfinite(found.model) | ((found.fitted == -np.inf) & ~np.isfinite(tolerance))
+    more_mass = np.isfinite(found.model) & (excess > tolerance + 1 + 1e-3 * drop)
+    # A term loses its digits before it underflows, which is harmless where there is no mass.
+    saturates = ((wide | remote) & underflows).any(axis=0)
+    harmless = (np.log(np.abs(excess)) - drop / entries < np.log(_HARMLESS)) & (excess < drop / 20)
+    return (
+        (wide & underflows & (found.model != np.inf))
+        | (remote & ~more_mass)
+        | (saturates & harmless)
+    )

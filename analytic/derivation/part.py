@@ -104,6 +104,8 @@ class Part(Metered):
         """Return points of the whole model: `into` or the base, with this part's values."""
         count = count_of(points)
         whole = dict(into or repeated(self.base, count))
+        if not count:
+            return whole
         for name, which in self.units.items():
             variable, values = self._declared[name], points[name]
             if values[0].size < variable.size:

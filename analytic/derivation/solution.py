@@ -26,7 +26,7 @@ _CHECK_EFFORT = 4e6
 # Probes can search a line or a plane for a narrow mode. In more dimensions no number of them could.
 _USEFUL_PROBES, _SPOT_CHECK = {1: 1e3, 2: 8e3}, 5e2
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
-_CHECKED_NODES, _CHECKED_STATES = 24, 512
+_CHECKED_NODES, _CHECKED_STATES = 24, 4_096
 # The marginals keep this many numbers at most: nodes x entries.
 _MOST_KEPT = 2e7
 # At a node with less than this share of the mass, rounding does no harm.
@@ -133,12 +133,23 @@ class Solution:
         return self.completed(take(self.nodes.points, which), count, rng)
 
 
-def _rows_to_check(nodes: Nodes, most: int) -> Array:
-    """Return nodes that carry the mass, and others spread evenly far into the tails."""
+def _rows_to_check(nodes: Nodes, whole: Sequence[str], most: int) -> Array:
+    """Return nodes that carry the mass, others far into the tails, and one for each state."""
     weights = nodes.weights
     (eligible,) = np.nonzero((nodes.error is None) | ((weights.fine > 1e-10) & ~weights.rim))
-    spread = eligible[np.linspace(0, len(eligible) - 1, min(most, len(eligible))).astype(int)]
-    return np.union1d(weights.spread_over(min(most, _CHECKED_NODES)), spread)
+    few = min(most, _CHECKED_NODES)
+    rows = [weights.spread_over(few), _evenly(eligible, min(most, 20 * few) if whole else few)]
+    if whole:
+        order = np.argsort(-weights.fine)
+        states = np.hstack([nodes.points[name] for name in whole])
+        if nodes.error is not None:
+            order = order[np.sort(np.unique(states[order], axis=0, return_index=True)[1])]
+        rows.append(order[:most])
+    return np.unique(np.concatenate(rows))
+
+
+def _evenly(rows: Array, most: int) -> Array:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
 
 
 def _confirm_level(
@@ -168,11 +179,9 @@ def _confirm_level(
 
 def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> None:
     plan, nodes = solution.plan, solution.nodes
-    whole = any(variable.whole for variable in plan.left.variables.values())
+    whole = [name for name, variable in plan.left.variables.items() if variable.whole]
     affordable = int(10 * _CHECK_EFFORT / (FEWEST_PROBES * (plan.left.cost + solution.footprint)))
-    rows = _rows_to_check(
-        nodes, int(np.clip(affordable, 3, _CHECKED_STATES if whole else _CHECKED_NODES))
-    )
+    rows = _rows_to_check(nodes, whole, int(np.clip(affordable, 3, _CHECKED_STATES)))
     heavy = nodes.weights.fine[rows] > _LIGHT
     points = solution.at_nodes(rows)
     if len(plan.levels) == 2:

@@ -13,9 +13,11 @@ from analytic.derivation.places import far_afield, nearby, settled, with_a_densi
 from analytic.derivation.plans import FEW_TERMS, plans
 from analytic.derivation.search import conditionals
 from analytic.derivation.solution import Solution, carry_out
+from analytic.derivation.states import in_every_state
 from analytic.derivation.sums import count_states
 from analytic.derivation.walls import Wall, find_walls, stand, walled
 from analytic.numerics.tolerances import rounding
+from analytic.spec import Array
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
 #: The most entries that are tried one by one for groups within a variable.
@@ -93,6 +95,7 @@ class _Solver:
             for k in range(count_of(witnesses)):
                 there = part.select(take(witnesses, slice(k, k + 1)))
                 around = joined(around, repeated(part.start, 1), there)
+            around = joined(around, repeated(part.start, 1))
         return None
 
     def by_entry(self, part: Part) -> list[Group]:
@@ -125,22 +128,25 @@ class _Solver:
 
     def _witnesses(self, part: Part, groups: Sequence[Group]) -> Points:
         """Return a few points at which the log density is not the sum of the groups', if any."""
-        visits = self.visits(groups)
-        count = int(np.clip(_LOOKOUT_EFFORT / (part.cost * len(groups)), 8, _MOST_LOOKOUTS))
-        afield = part.embed(far_afield(part, part.select(visits), count, self.rng))
-        points = joined(visits, self.hints, afield, repeated(part.base, 1))
-        total, size = part.log_density_and_size(part.select(points))
-        parts = [group.part.log_density_and_size(group.part.select(points)) for group in groups]
-        logs, sizes = np.sum(parts, axis=0)
-        tolerance = rounding(size + sizes + sizes[-1], part.epsilon)
-        surplus = (total - total[-1]) - (logs - logs[-1])
-        # Far out a model may have lost its digits, so only mass that the groups lack counts there.
-        heights = np.fmax(total - total[-1], logs - logs[-1])
-        has_mass = heights >= heights[: count_of(visits)].min() - _STILL_MASS
-        plain = np.isfinite(surplus) & (surplus > tolerance + 1 + 1e-3 * np.abs(logs - logs[-1]))
-        differs = np.isfinite(total) != np.isfinite(logs)
+        visits, cost = self.visits(groups), part.cost * len(groups)
+        own = part.select(visits)
+        states = part.embed(in_every_state(part.variables, own, cost, self.rng))
+        count = int(np.clip(_LOOKOUT_EFFORT / cost, 8, _MOST_LOOKOUTS))
+        afield = far_afield(part, own, count, self.rng)
+        afield = joined(afield, in_every_state(part.variables, afield, cost, self.rng))
+        points = joined(visits, states, self.hints, part.embed(afield))
+        joint, apart, tolerance = _joint_and_apart(part, groups, points)
+
+        surplus, heights = joint - apart, np.fmax(joint, apart)
+        differs = np.isfinite(joint) != np.isfinite(apart)
         differs |= np.isfinite(surplus) & (np.abs(surplus) > tolerance)
-        (off,) = np.nonzero(plain | (has_mass & differs))
+        # A state that looks rare may hold the mass once its neighbours have moved to suit it.
+        strict = heights >= heights[: count_of(visits)].min() - _STILL_MASS
+        strict[: count_of(visits) + count_of(states)] = True
+        # Far out a model may have lost its digits, so only mass that the groups lack counts there.
+        lacking = np.isfinite(surplus) & (surplus > tolerance + 1 + 1e-3 * np.abs(apart))
+        lacking |= np.isfinite(joint) & (apart == -np.inf)
+        (off,) = np.nonzero((strict & differs) | lacking)
         return take(points, off[np.argsort(-heights[off])[:_MOST_WITNESSES]])
 
     def groups(self) -> list[Group]:
@@ -154,6 +160,18 @@ class _Solver:
         return self.split(whole, pieces) or self.by_entry(whole)
 
 
+def _joint_and_apart(
+    part: Part, groups: Sequence[Group], points: Points
+) -> tuple[Array, Array, Array]:
+    """Return the log density and the sum of the groups', both from the base, and their rounding."""
+    points = joined(points, repeated(part.base, 1))
+    joint, size = part.log_density_and_size(part.select(points))
+    each = [group.part.log_density_and_size(group.part.select(points)) for group in groups]
+    apart, sizes = np.sum(each, axis=0)
+    tolerance = rounding(size + sizes + sizes[-1], part.epsilon)
+    return joint[:-1] - joint[-1], apart[:-1] - apart[-1], tolerance[:-1]
+
+
 def _solve(whole: Part, hints: Points, rng: np.random.Generator) -> Derivation:
     model, effort = whole.model, whole.effort
     whole = settled(with_a_density(whole, hints, rng))
@@ -162,7 +180,9 @@ def _solve(whole: Part, hints: Points, rng: np.random.Generator) -> Derivation:
         bounded = Part(model, walled(model.variables, walls), whole.units, whole.base, effort)
         solver = _Solver(_off_the_bounds(bounded), hints, rng)
         groups = solver.groups()
-        if stand(whole, walls, whole.select(solver.visits(groups))).all():
+        visits = whole.select(solver.visits(groups))
+        states = in_every_state(whole.variables, visits, whole.cost * len(walls), rng)
+        if stand(whole, walls, joined(visits, states)).all():
             return Derivation(solver.whole, groups, walls)
     whole = _off_the_bounds(whole)
     return Derivation(whole, _Solver(whole, hints, rng).groups())

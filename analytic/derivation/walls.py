@@ -66,9 +66,10 @@ def _simplest(inside: float, outside: float) -> float:
 
 def stand(part: Part, walls: Sequence[Wall], points: Points) -> Array:
     """Say whether each wall is in the same place at all these points."""
+    possible = part.log_density(points) > -np.inf
     tries = [wall.beside(points, distance) for wall in walls for distance in (1e-12, 1e-3, -1e-9)]
     alive = part.log_density(joined(*tries)).reshape(len(walls), 3, count_of(points)) > -np.inf
-    return ~alive[:, :2].any(axis=(1, 2)) & alive[:, 2].all(axis=1)
+    return ~alive[:, :2].any(axis=(1, 2)) & alive[:, 2, possible].all(axis=1)
 
 
 def find_walls(part: Part, around: Points) -> list[Wall]:

@@ -1,0 +1,95 @@
+"""States of the whole numbers to try, so that a dependence through a single one shows."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of, joined, take
+
+#: The most states that are enumerated, and the work that they may take.
+MOST_STATES, _EFFORT = 16_384, 4e6
+# An entry with more values than this is tried in a window: where it has been seen, and a margin.
+_WHOLE_RANGE, _MARGIN = 4_096, 64
+# Beyond its window, a count is tried at these distances.
+_RUNGS = np.round(np.geomspace(_MARGIN, 2**24, 40))
+# Each state meets this many values of the other variables, if that is cheap.
+_MOST_REPEATS = 8
+
+
+def _window(variable: FreeVariable, seen: Array) -> tuple[Array, Array]:
+    """Return the least value to try for each entry, and how many."""
+    low, high = (bound.ravel() for bound in variable.bounds)
+    reach = np.minimum(3 * np.ptp(seen, axis=0) + _MARGIN, MOST_STATES // 2 - 1)
+    middle, wide = np.round(np.median(seen, axis=0)), high - low >= _WHOLE_RANGE
+    first = np.where(wide, np.maximum(low, middle - reach), low)
+    last = np.where(wide, np.minimum(high, middle + reach), high)
+    return first, (last - first + 1).astype(int)
+
+
+def _every_state(first: Array, counts: Array) -> Array:
+    index = np.arange(np.prod(counts))[:, None]
+    return first + index // (np.cumprod(counts) // counts) % counts
+
+
+def _of_one_variable(
+    variable: FreeVariable, seen: Array, most: float, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Yield states with the axes try and entry. NaN leaves an entry where it was."""
+    first, counts = _window(variable, seen)
+    if np.prod(counts, dtype=float) <= most:
+        yield _every_state(first, counts)
+    else:
+        # All entries alike, as a product of indicators needs, and then each in an order of its own.
+        alike = first + np.arange(counts.max())[:, None] % counts
+        yield alike
+        if variable.size > 1:
+            yield rng.permuted(alike, axis=0)
+        if variable.size > 1 and counts.sum() <= most:
+            alone = np.full((counts.sum(), variable.size), np.nan)
+            entry = np.repeat(np.arange(variable.size), counts)
+            alone[np.arange(len(entry)), entry] = np.concatenate([*map(np.arange, counts)])
+            yield first + alone
+    low, high = (bound.ravel() for bound in variable.bounds)
+    if np.any(counts <= high - low):
+        yield np.clip(np.r_[first - _RUNGS[:, None], first + counts + _RUNGS[:, None]], low, high)
+
+
+def _changes(
+    variables: Mapping[str, FreeVariable], seen: Points, most: float, rng: np.random.Generator
+) -> Iterator[Points]:
+    windows = [_window(variable, seen[name]) for name, variable in variables.items()]
+    first, counts = map(np.concatenate, zip(*windows, strict=True))
+    if len(variables) > 1 and np.prod(counts, dtype=float) <= most:
+        ends = np.cumsum([variable.size for variable in variables.values()])[:-1]
+        yield dict(zip(variables, np.split(_every_state(first, counts), ends, axis=1), strict=True))
+    elif len(variables) > 1:
+        yield {n: np.array([f, f + c - 1]) for n, (f, c) in zip(variables, windows, strict=True)}
+    for name, variable in variables.items():
+        for states in _of_one_variable(variable, seen[name], most / len(variables), rng):
+            yield {name: states}
+
+
+def in_every_state(
+    variables: Mapping[str, FreeVariable], visits: Points, cost: float, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Return points from `visits`, with the whole numbers among `variables` put in other states.
+
+    These are all the states of a small joint space, and otherwise at least each value of each
+    entry. `cost` is the work that a point will take. Without whole numbers there are no points.
+    """
+    whole = {name: variable for name, variable in variables.items() if variable.whole}
+    batches = [take(visits, slice(0))]
+    if not whole:
+        return batches[0]
+    most, count = min(_EFFORT / cost, MOST_STATES), count_of(visits)
+    seen = {name: visits[name].reshape(count, -1) for name in whole}
+    changes = list(_changes(whole, seen, most, rng))
+    repeats = int(np.clip(most / sum(map(count_of, changes)), 1, _MOST_REPEATS))
+    for change in changes * repeats:
+        points = take(visits, rng.integers(count, size=count_of(change)))
+        for name, states in change.items():
+            states = states.reshape(points[name].shape)
+            points[name] = np.where(np.isnan(states), points[name], states)
+        batches.append(points)
+    return joined(*batches)

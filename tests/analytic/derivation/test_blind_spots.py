@@ -1,0 +1,49 @@
+"""What a few probes would miss: rare states, far pieces, narrow features and faint tails."""
+
+import numpy as np
+import pytest
+from densities import derived, real, whole
+from scipy import stats
+
+normal = stats.norm.logpdf
+
+# The variable, the log prior, the state that switches the mean on, and that state's probability.
+GATES = {
+    "one of 100": (whole(0, 99), lambda k: 0 * k - np.log(100), lambda k: k == 81, 0.01),
+    "all of four": (
+        whole(0, 1, 4),
+        lambda k: stats.bernoulli.logpmf(k, 0.1).sum(axis=1),
+        lambda k: k.all(axis=1),
+        1e-4,
+    ),
+    "one value of a count": (
+        whole(-np.inf, np.inf),
+        lambda k: stats.poisson.logpmf(k, 2),
+        lambda k: k == 11,
+        stats.poisson.pmf(11, 2),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GATES)
+def test_a_dependence_through_one_state_is_found(name):
+    variable, prior, gate, chance = GATES[name]
+    found = derived(
+        lambda k, mu: prior(k) + normal(mu, 0, 5) + normal(6, gate(k) * mu), k=variable, mu=real()
+    )
+    on, off = chance * stats.norm.pdf(6, 0, 26**0.5), (1 - chance) * stats.norm.pdf(6)
+    assert found.log_evidence == pytest.approx(np.log(on + off), abs=1e-9)
+    assert found.marginals["mu"].mean() == pytest.approx(on / (on + off) * 6 * 25 / 26, rel=1e-8)
+
+
+def test_entries_that_interact_in_one_state_get_no_table():
+    state = np.arange(13) % 3 == 0
+    found = derived(lambda z: 9.0 * np.all(z == state, axis=1), z=whole(0, 1, 13))
+    assert found.log_evidence == pytest.approx(np.log(2**13 - 1 + np.exp(9)), abs=1e-9)
+
+
+def test_a_bound_that_moves_in_one_state_is_no_truncation():
+    found = derived(
+        lambda k, x: np.where((x > 0) | (k == 81), normal(x), -np.inf), k=whole(0, 99), x=real()
+    )
+    assert found.log_evidence == pytest.approx(np.log(99 / 2 + 1), abs=1e-7)

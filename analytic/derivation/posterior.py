@@ -13,13 +13,14 @@ from analytic.derivation.forms import ClosedForm
 from analytic.derivation.linear import TRIES, linear_entries
 from analytic.derivation.marginal import Marginal
 from analytic.derivation.part import Part, unit_shape
+from analytic.derivation.pieces import other_pieces
 from analytic.derivation.places import with_a_density
 from analytic.derivation.search import conditionals
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Derivation, Unsolved, solve
 from analytic.derivation.walls import find_walls, walled
 from analytic.spec import Array
-from analytic.spec.density import Density, Point, Points, repeated
+from analytic.spec.density import Density, Point, Points, joined, repeated
 
 type Method = Literal["exact", "quadrature", "partial"]
 
@@ -136,11 +137,12 @@ class Posterior:
         part = Part(model, model.variables, units, base, Effort())
         part = with_a_density(part, repeated(part.start, 1), rng)
         here = repeated(part.start, 1)
-        bounded = walled(model.variables, find_walls(part, here))
+        hints = joined(other_pieces(part, here), here)
+        bounded = walled(model.variables, find_walls(part, here, hints))
         part = Part(model, bounded, units, part.base, part.effort)
         law = conditionals(part, here, [name], rng).get(name)
         if law is None:
             return None
-        found = confirm(part, [law], here, rng, _PROBES)
+        found = confirm(part, [law], here, rng, _PROBES, hints)
         exact = found.holds[0] and found.noise[0] < TOO_NOISY
         return law.form(name, model.variables[name].shape) if exact else None

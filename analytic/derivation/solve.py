@@ -9,6 +9,7 @@ from analytic.derivation.conditionals.base import Conditional
 from analytic.derivation.effort import Effort, OutOfEffort, Stopped
 from analytic.derivation.groups import independent_groups, merged
 from analytic.derivation.part import Part, Units, every_unit
+from analytic.derivation.pieces import other_pieces
 from analytic.derivation.places import far_afield, nearby, settled, with_a_density
 from analytic.derivation.plans import FEW_TERMS, plans
 from analytic.derivation.search import conditionals
@@ -175,7 +176,9 @@ def _joint_and_apart(
 def _solve(whole: Part, hints: Points, rng: np.random.Generator) -> Derivation:
     model, effort = whole.model, whole.effort
     whole = settled(with_a_density(whole, hints, rng))
-    walls = find_walls(whole, nearby(whole, _BASES, rng, hints))
+    around = nearby(whole, _BASES, rng, hints)
+    hints = joined(other_pieces(whole, hints), hints)
+    walls = find_walls(whole, around, hints)
     if walls:
         bounded = Part(model, walled(model.variables, walls), whole.units, whole.base, effort)
         solver = _Solver(_off_the_bounds(bounded), hints, rng)

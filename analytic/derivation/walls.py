@@ -8,7 +8,7 @@ import numpy as np
 from analytic.derivation.part import Part
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, count_of, joined, repeated
+from analytic.spec.density import FreeVariable, Points, count_of, joined, repeated, take
 
 #: Walls are looked for only among this many entries, smaller variables first.
 MOST_ENTRIES = 64
@@ -16,6 +16,8 @@ MOST_ENTRIES = 64
 _REAL_RUNGS, _LOG_RUNGS = 4.0 ** np.arange(-12, 21), np.geomspace(1e-6, 25, 33)
 _SECTIONS, _ROUNDS = 32, 14
 _UNDERFLOW = 500.0
+# How far outside a wall the density must be zero, relative to its place.
+_BEYOND = (1e-12, 1e-3, 0.1, 1, 10)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Wall:
     sign: int
     at: float
 
+    def excludes(self, points: Points) -> bool:
+        return bool(np.any(self.sign * (points[self.name][:, self.entry] - self.at) > 0))
+
     def beside(self, points: Points, distance: float) -> dict[str, Array]:
         """Return the points with the entry just outside, or for a negative `distance` inside."""
         values = np.array(points[self.name])
@@ -34,7 +39,7 @@ class Wall:
         return {**points, self.name: values}
 
 
-def _heights(part: Part, walls: Sequence[Wall], values: Array) -> Array:
+def heights_along(part: Part, walls: Sequence[Wall], values: Array) -> Array:
     """`values` has a row of places for each wall's entry."""
     tries = []
     for wall, row in zip(walls, values, strict=True):
@@ -45,7 +50,7 @@ def _heights(part: Part, walls: Sequence[Wall], values: Array) -> Array:
     return np.where(np.isnan(logs), -np.inf, logs)
 
 
-def _ladder(part: Part, wall: Wall) -> Array:
+def ladder(part: Part, wall: Wall) -> Array:
     low, high = (bound[wall.entry] for bound in part.variables[wall.name].bounds)
     chart, x = Coordinates({"x": FreeVariable((), "box", low, high)}), part.start[wall.name]
     rungs = _REAL_RUNGS if np.isinf(low) and np.isinf(high) else _LOG_RUNGS
@@ -67,36 +72,52 @@ def _simplest(inside: float, outside: float) -> float:
 def stand(part: Part, walls: Sequence[Wall], points: Points) -> Array:
     """Say whether each wall is in the same place at all these points."""
     possible = part.log_density(points) > -np.inf
-    tries = [wall.beside(points, distance) for wall in walls for distance in (1e-12, 1e-3, -1e-9)]
-    alive = part.log_density(joined(*tries)).reshape(len(walls), 3, count_of(points)) > -np.inf
-    return ~alive[:, :2].any(axis=(1, 2)) & alive[:, 2, possible].all(axis=1)
+    tries = [wall.beside(points, distance) for wall in walls for distance in (-1e-9, *_BEYOND)]
+    alive = part.log_density(joined(*tries)).reshape(len(walls), -1, count_of(points)) > -np.inf
+    return alive[:, 0, possible].all(axis=1) & ~alive[:, 1:].any(axis=(1, 2))
 
 
-def find_walls(part: Part, around: Points) -> list[Wall]:
-    """Return the walls that stay where they are, whatever the other variables' values."""
+def sides_of(part: Part) -> list[Wall]:
+    """Return both sides of each entry that is searched, as walls without a place."""
     boxes = sorted((v.size, n) for n, v in part.variables.items() if v.support == "box")
     small = np.cumsum([size for size, _ in boxes]) <= MOST_ENTRIES
     entries = [
         (n, k) for (size, n), fits in zip(boxes, small, strict=True) if fits for k in range(size)
     ]
-    sides = [Wall(name, entry, sign, np.nan) for name, entry in entries for sign in (-1, 1)]
-    if not sides:
+    return [Wall(name, entry, sign, np.nan) for name, entry in entries for sign in (-1, 1)]
+
+
+def _through(rungs: Array, side: Wall, known: Points) -> Array:
+    """Add the outermost of the known points to a ladder, so that no wall is put short of it."""
+    outward = side.sign * known[side.name][:, side.entry]
+    furthest = np.max(outward, initial=side.sign * rungs[0])
+    return side.sign * np.sort(np.r_[side.sign * rungs, furthest])
+
+
+def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
+    """Return the walls that stay where they are, whatever the other variables' values.
+
+    None has a hint beyond it at which there is a density.
+    """
+    if not (sides := sides_of(part)):
         return []
-    places = np.array([_ladder(part, side) for side in sides])
-    (ended,) = np.nonzero(_heights(part, sides, places[:, -1:])[:, 0] == -np.inf)
+    known = take(hints, part.log_density(hints) > -np.inf)
+    places = np.array([_through(ladder(part, side), side, known) for side in sides])
+    (ended,) = np.nonzero(heights_along(part, sides, places[:, -1:])[:, 0] == -np.inf)
     if not len(ended):
         return []
     sides, places = [sides[k] for k in ended], places[ended]
-    top = _heights(part, sides, places).max(axis=1)
+    top = heights_along(part, sides, places).max(axis=1)
     for _ in range(_ROUNDS):
-        inside, outside = _last_inside(places, _heights(part, sides, places) > -np.inf)
+        inside, outside = _last_inside(places, heights_along(part, sides, places) > -np.inf)
         places = np.linspace(inside, outside, _SECTIONS + 1, axis=1)
     ends = zip(sides, inside.tolist(), outside.tolist(), strict=True)
     walls = [replace(side, at=_simplest(*pair)) for side, *pair in ends]
     # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
-    shallow = _heights(part, sides, inside[:, None])[:, 0] > top - _UNDERFLOW
+    shallow = heights_along(part, sides, inside[:, None])[:, 0] > top - _UNDERFLOW
     chosen = np.array([float(f"{wall.at:.10g}") == wall.at for wall in walls])
     real = stand(part, walls, around) & (shallow | chosen)
+    real &= [not wall.excludes(known) for wall in walls]
     return [wall for wall, kept in zip(walls, real, strict=True) if kept]
 
 

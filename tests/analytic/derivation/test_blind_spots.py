@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from densities import derived, real, whole
+from densities import Plain, derived, real, whole
 from scipy import stats
+
+from analytic.derivation.posterior import Posterior
 
 normal = stats.norm.logpdf
 
@@ -47,3 +49,28 @@ def test_a_bound_that_moves_in_one_state_is_no_truncation():
         lambda k, x: np.where((x > 0) | (k == 81), normal(x), -np.inf), k=whole(0, 99), x=real()
     )
     assert found.log_evidence == pytest.approx(np.log(99 / 2 + 1), abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("middles", "half"), [([1, -1], 0.05), ([1, -1], 1e-4), ([0, 2.7, 31], 0.05), ([0, 7, -3], 0.3)]
+)
+def test_every_piece_of_the_support_is_found(middles, half):
+    def log_density(x):
+        inside = np.abs(x[:, None] - middles).min(axis=1) < half
+        return np.where(inside, normal(x, 1, 30), -np.inf)
+
+    density = Plain(log_density, x=real())
+    density.start = {"x": np.array(float(middles[0]))}
+    found, ends = Posterior.of(density), np.add.outer([-half, half], middles)
+    masses = np.diff(stats.norm.cdf(ends, 1, 30), axis=0)[0]
+    assert found.log_evidence == pytest.approx(np.log(masses.sum()), abs=1e-7)
+    assert found.marginals["x"].mean() == pytest.approx(masses @ middles / masses.sum(), abs=1e-3)
+    assert found.conditional("x", {}) is None
+
+
+def test_a_hint_beyond_a_bound_shows_a_second_piece():
+    def log_density(x):
+        return np.where((np.abs(x) < 1) | (np.abs(x - 12345.678) < 0.01), 0.0, -np.inf)
+
+    found = Posterior.of(Plain(log_density, x=real()), {"x": np.array([0.5, 12345.68])})
+    assert found.log_evidence == pytest.approx(np.log(2.02), abs=1e-6)

@@ -183,7 +183,8 @@ def confirm(
         probes = joined(probes, {name: hints[name][:, None][:, rows] for name in probes})
         kinds = np.append(kinds, ["remote"] * (count_of(probes) - len(kinds)))
     found = _measure(density, laws, points, probes)
-    noise = found.noise(density)
+    # A long, thin Normal is fitted only as well as its width is known at its length.
+    noise = found.noise(density) + density.epsilon * sum(law.loss for law in laws)
     tolerance = found.tolerance(noise, density.epsilon)
     passes = found.matches(tolerance)
     if not divergent:

@@ -12,7 +12,7 @@ from analytic.derivation.panels import TO_COEFFICIENTS, WEIGHTS
 from analytic.derivation.quadrature import Quadrature
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable
+from analytic.spec.density import FreeVariable, Points
 
 # Rejection sampling may cut off this share of the mass, where the proposal is thinnest.
 _CUT_OFF = 1e-4
@@ -42,6 +42,14 @@ class Curve:
         k, inside = self._within(t, self._integral)
         return np.clip(self._below[k] + inside, 0, 1)
 
+    def density_in_t(self, t: Array) -> Array:
+        return np.maximum(self._within(t, self._density)[1], 0)
+
+    def points_at(self, t: Array) -> Points:
+        """Return the variable's values, for a quadrature of one axis."""
+        found = self.quadrature
+        return found.plane.points(found.place(0, found.peak.place[0], t)[:, None])
+
     def _located(self, x: Array) -> tuple[Array, Array]:
         free = self._chart.to_free({"x": np.clip(x, self.low, self.high)})
         centre, scale = self.quadrature.peak.place[0], self.quadrature.scales[0]
@@ -53,7 +61,7 @@ class Curve:
     def pdf(self, x: Array) -> Array:
         free, t = self._located(x)
         slope = self.quadrature.scales[0] * np.cosh(t) * np.exp(self._chart.log_jacobian(free))
-        density = np.maximum(self._within(t, self._density)[1], 0) / slope
+        density = self.density_in_t(t) / slope
         return np.where((t > self.panels.left[0]) & (t < self.panels.right[-1]), density, 0.0)
 
     def free_at(self, q: Array) -> Array:

@@ -19,6 +19,8 @@ from analytic.spec import Array
 _NEGLIGIBLE = 1e-13
 # Components whose quantiles bracket a mixture's, in all but far tails.
 _BRACKETING = 32
+# So many entries stand for all in `roughness`: those whose components are narrowest.
+_NARROWEST = 3
 
 
 def plain_average(weights: Array, values: Array) -> Array:
@@ -95,6 +97,10 @@ class Entries(ABC):
         """Return an estimate of the error that quadrature leaves in the CDF."""
         return np.zeros(len(x))
 
+    def roughness(self) -> float:
+        """Return about how far the CDFs may be off, for want of nodes between the components."""
+        return 0.0
+
     def thinned(self, count: int) -> "Entries":
         """Return nearly the same law from at most `count` components, which is quicker."""
         return self
@@ -151,23 +157,24 @@ class Scalars(Continuous):
     def rows(self, which: Array) -> Self:
         return type(self)(self.law.rows(which))
 
-    def _of(self, entry: Array) -> ScalarLaw:
+    def of(self, entry: Array, node: Array | slice = slice(None)) -> ScalarLaw:
+        """Return these entries' laws at every node, or each at a node of its own."""
         law = self.law
         size = law.parameters[0].shape[1]
         low, high = (np.broadcast_to(end, size)[entry] for end in (law.low, law.high))
-        return type(law)(tuple(values[:, entry] for values in law.parameters), low, high)
+        return type(law)(tuple(values[node, entry] for values in law.parameters), low, high)
 
     def moments(self) -> tuple[Array, Array]:
         return self.law.moments()
 
     def cdf(self, x: Array, entry: Array) -> Array:
-        return self._of(entry).cdf(x)
+        return self.of(entry).cdf(x)
 
     def pdf(self, x: Array, entry: Array) -> Array:
-        return self._of(entry).pdf(x)
+        return self.of(entry).pdf(x)
 
     def bracket(self, scores: Array, entry: Array) -> tuple[Array, Array]:
-        quantiles = self._of(entry).at(scores)
+        quantiles = self.of(entry).at(scores)
         return quantiles, quantiles
 
 
@@ -209,11 +216,26 @@ class Mixed(Entries):
         components, fine, coarse = self._heavy
         return np.abs(self._average(components.cdf, fine - coarse, x, entry))
 
+    @cached_property
+    def few(self) -> Continuous:
+        """Components from across the mass."""
+        return self.components.rows(np.unique(self.weights.spread_over(_BRACKETING)))
+
+    def roughness(self) -> float:
+        if np.array_equal(self.weights.fine, self.weights.coarse):
+            return 0.0
+        means, variances = self.few.moments()
+        widths = np.nan_to_num(np.min(variances, axis=0) / np.var(means, axis=0), posinf=np.inf)
+        narrowest = np.argsort(widths)[:_NARROWEST]
+        quantiles = self.few.bracket(np.ones(len(narrowest)), narrowest)[1]
+        between = (0.6 * quantiles[:-1] + 0.4 * quantiles[1:])[::3]
+        x = np.vstack([quantiles[::3], between])
+        return float(Mixed.cdf_error(self, x.ravel(), np.tile(narrowest, len(x))).max())
+
     def ppf(self, q: Array, entry: Array) -> Array:
         components, fine, _ = self._heavy
         scores = special.ndtri(q)
-        few = self.components.rows(np.unique(self.weights.spread_over(_BRACKETING)))
-        low, high = _outermost(few, scores, entry)
+        low, high = _outermost(self.few, scores, entry)
         if len(fine) > 1:
             (missed,) = np.nonzero((self.cdf(low, entry) > q) | (self.cdf(high, entry) < q))
             for block in batches(len(missed), 4 * len(fine)):

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from analytic.derivation.collapse import filled
 from analytic.derivation.entries import Entries, Scalars
 from analytic.derivation.part import batches
+from analytic.derivation.refined import mixture
 from analytic.derivation.scalar_families import Normal
 from analytic.derivation.search import is_normal
 from analytic.derivation.solution import Solution
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of
+from analytic.spec.density import Points, count_of, take
 
 #: How many points the function is tried at.
 TRIES = 32
@@ -37,22 +39,26 @@ def linear_entries(
     def values(points: Points, into: Points | None = None) -> Array:
         return function(part.embed(points, into)).reshape(count_of(points), -1)
 
-    def line(nodes: Array) -> tuple[Array, Array]:
+    def line(points: Points) -> tuple[Array, Array]:
         """Return the function's mean, and its slope in each of the block's Normal scores."""
-        (law,), centred = levels[0].given(group.at_nodes(nodes))
-        steps = np.vstack([np.zeros(size), np.eye(size)])[:, None] + np.zeros((len(nodes), 1))
+        (law,), centred = levels[0].given(points)
+        steps = np.vstack([np.zeros(size), np.eye(size)])[:, None] + np.zeros((len(law), 1))
         mean, *moved = (values(centred | law.at(step)) for step in steps)
         return mean, np.stack(moved, axis=-1) - mean[..., None]
 
     nodes, scores = group.nodes.weights.spread_over(TRIES), rng.normal(0, 3, (TRIES, size))
     (law,), centred = levels[0].given(group.at_nodes(nodes))
-    mean, slopes = line(nodes)
+    mean, slopes = line(group.at_nodes(nodes))
     misfit = (
         values(centred | law.at(scores), elsewhere) - mean - (slopes @ scores[..., None])[..., 0]
     )
     if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)):
         return None
-    every = np.arange(len(group.nodes))
-    lines = (line(every[rows]) for rows in batches(len(every), group.footprint + slopes[0].size))
-    parts = [Scalars(Normal((mean, np.linalg.norm(slopes, axis=-1)))) for mean, slopes in lines]
-    return Scalars.joined(parts).mixed(group.nodes.weights)
+    footprint = group.footprint + slopes[0].size
+
+    def given(left: Points) -> Scalars:
+        points = filled(part, left, count_of(left) if left else 1)
+        lines = (line(take(points, rows)) for rows in batches(count_of(points), footprint))
+        return Scalars.joined([Scalars(Normal((m, np.linalg.norm(s, axis=-1)))) for m, s in lines])
+
+    return mixture(given(group.nodes.points), group.nodes, given)

@@ -81,6 +81,11 @@ class Marginal:
         """Return an estimate of the error that quadrature leaves in `cdf`."""
         return self._each(lambda entries: entries.cdf_error, x)
 
+    @np.errstate(all="ignore")
+    def roughness(self) -> float:
+        """Return about how far `cdf` may be off, where the nodes are too few for it."""
+        return max(entries.roughness() for _, entries in self.pieces)
+
     def thinned(self, count: int) -> "Marginal":
         return Marginal(self.shape, [(at, entries.thinned(count)) for at, entries in self.pieces])
 

@@ -19,7 +19,8 @@ from analytic.spec.density import Points, repeated
 class Nodes:
     """`points`, `entries` and `draw` are about the variables that were left.
 
-    `error` is the relative error of the total, and None if no quadrature took part.
+    `error` is the relative error of the total, and None if no quadrature took part. `curve` is
+    the marginal of what was left, if that is one continuous number and nothing else.
     """
 
     points: Points
@@ -28,6 +29,7 @@ class Nodes:
     draw: Callable[[int, np.random.Generator], Points]
     entries: Mapping[str, Entries] = field(default_factory=dict)
     error: float | None = None
+    curve: Curve | None = None
 
     def __len__(self) -> int:
         return len(self.weights.fine)
@@ -77,4 +79,5 @@ def integrated(density: Metered, hints: Points) -> Nodes:
     def draw(count: int, rng: np.random.Generator) -> Points:
         return found.plane.points(draws(count, rng))
 
-    return Nodes(points, weights, found.log_total, draw, entries, found.error)
+    alone = curve(*found.plane.axes[0]) if found.size == 1 else None
+    return Nodes(points, weights, found.log_total, draw, entries, found.error, alone)

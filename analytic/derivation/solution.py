@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from analytic.derivation.forms import ClosedForm
 from analytic.derivation.nodes import Nodes, integrated, single_node
 from analytic.derivation.part import Part, batches
 from analytic.derivation.plans import Plan
+from analytic.derivation.refined import mixture
 from analytic.derivation.search import conditionals
 from analytic.derivation.student import find_links, student, student_form
 from analytic.derivation.sums import summed
@@ -71,14 +72,21 @@ class Solution:
             scales, points = laws, centred
         return found
 
+    def _given(self, left: Points, count: int) -> dict[str, Components]:
+        parts = [
+            self._components(filled(self.part, take(left, rows), rows.stop - rows.start))
+            for rows in batches(count, self.footprint)
+        ]
+        return {n: type(first).joined([part[n] for part in parts]) for n, first in parts[0].items()}
+
+    def _one_given(self, name: str, left: Points) -> Components:
+        return self._given(left, count_of(left))[name]
+
     @cached_property
     def entries(self) -> Mapping[str, Entries]:
-        every = np.arange(len(self.nodes))
-        blocks = batches(len(every), self.footprint)
-        parts = [self._components(self.at_nodes(every[rows])) for rows in blocks]
         mixed = {
-            name: type(first).joined([part[name] for part in parts]).mixed(self.nodes.weights)
-            for name, first in parts[0].items()
+            name: mixture(components, self.nodes, partial(self._one_given, name))
+            for name, components in self._given(self.nodes.points, len(self.nodes)).items()
         }
         return {**self.nodes.entries, **mixed}
 

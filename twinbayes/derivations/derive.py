@@ -66,7 +66,7 @@ class ExactPosterior:
     @property
     def notes(self) -> list[str]:
         """What a reader should know, such as that the log evidence rests on a flat prior."""
-        return self._derived.notes
+        return list(self._derived.notes)
 
     @public
     def conditional(self, name: str, given: Mapping[str, ArrayLike]) -> Frozen:

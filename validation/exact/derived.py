@@ -20,6 +20,8 @@ from validation.targets.target import Target
 #: For a derivation that nobody asked for: at most some ten seconds of a PyMC model's density.
 BOUNDED_EFFORT = 2e8
 _HINTS = 64
+# Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
+_ROUGH = 1e-3
 
 
 def posterior_of(target: Target, most: float, progress: Progress = silent) -> Posterior:
@@ -139,13 +141,20 @@ class Derived:
         reasons = (f"{listed(g.part.variables)}: {g.reason}" for g in self.unsolved)
         return list(dict.fromkeys(reasons))
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
         notes = [
             f"the density is zero or undefined where {wall.name}"
             f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "
             f"{'above' if wall.sign > 0 else 'below'} {wall.at:.10g}, so that was taken as a bound"
             for wall in self.core.derivation.walls
+        ]
+        notes += [
+            f"the quantiles and density of {name} are rough, and its CDF may be off by "
+            f"{roughness:.1g}: its conditional is narrower than the quadrature's grid. "
+            "Its mean, sd and draws are not affected"
+            for name, marginal in (self.marginals | self.linear_marginals).items()
+            if (roughness := marginal.roughness()) > _ROUGH
         ]
         terms = self.target.unnormalised
         if terms and not self.unsolved:

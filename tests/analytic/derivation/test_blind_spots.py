@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from densities import Plain, derived, real, whole
-from scipy import stats
+from numpy.testing import assert_allclose
+from scipy import special, stats
 
 from analytic.derivation.posterior import Posterior
 
@@ -74,3 +75,28 @@ def test_a_hint_beyond_a_bound_shows_a_second_piece():
 
     found = Posterior.of(Plain(log_density, x=real()), {"x": np.array([0.5, 12345.68])})
     assert found.log_evidence == pytest.approx(np.log(2.02), abs=1e-6)
+
+
+@pytest.mark.parametrize("sd", [1e-2, 1e-6])
+def test_a_conditional_narrower_than_the_grid_has_a_smooth_marginal(sd):
+    found = derived(
+        lambda a, b: stats.logistic.logpdf(b) + normal(a, b[:, None] * [1, -2], sd).sum(axis=1),
+        a=real(2),
+        b=real(),
+    )
+    noise, weights = special.roots_hermitenorm(20)
+    x, marginal = np.array([[-3.0, 0.2], [0.01, 5]]), found.marginals["a"]
+    blurred = stats.logistic(sd * noise[:, None, None], [1, 2])
+    cdf, pdf = (np.average(f(x), 0, weights) for f in (blurred.cdf, blurred.pdf))
+    assert_allclose([marginal.cdf(x), marginal.pdf(x)], [cdf, pdf], rtol=1e-7)
+    assert_allclose(marginal.ppf(cdf), x, atol=1e-7)
+
+
+def test_a_long_thin_normal_needs_no_quadrature():
+    found = derived(
+        lambda a, b: normal(a, 0, 1e4) + normal(b, 0, 1e4) + normal(a + b, 1.5, 0.007),
+        a=real(),
+        b=real(),
+    )
+    assert found.method == "exact"
+    assert found.marginals["a"].ppf(0.025) == pytest.approx(stats.norm.ppf(0.025, 0.75, 5e7**0.5))

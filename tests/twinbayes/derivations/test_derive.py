@@ -129,3 +129,11 @@ def test_the_command_works_beside_a_users_models_file(tmp_path):
     (tmp_path / "mine.py").write_text("from models import build\n")
     done = run_process(*COMMAND, "derive", "mine.py:build", cwd=tmp_path)
     assert (done.returncode, "shape=10" in done.stdout) == (0, True), done.stderr
+
+
+def test_a_marginal_that_two_integrated_numbers_leave_rough_says_so():
+    with pm.Model() as model:
+        a, b = pm.Logistic("a"), pm.Logistic("b")
+        pm.Normal("y", pm.Normal("x", a + b, 1e-3, shape=2), 3, observed=[0, 1])
+    exact = derive(model)
+    assert "density of x are rough" in exact.notes[0]

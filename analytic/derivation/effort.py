@@ -9,6 +9,7 @@ from analytic.spec import InputError
 FULL_EFFORT = 4e9
 
 FLAT = "the density is flat along a line"
+LEVEL_TAIL = "a tail does not fall, as far out as it can be computed"
 
 type Progress = Callable[[str, float | None], None]
 

@@ -44,6 +44,7 @@ class Plane:
                     self._last[name, unit] = row.pop()
                 self.axes += [(name, entry) for entry in row]
         self.axes.sort(key=lambda axis: axis != first)
+        self.names = ", ".join(dict.fromkeys(name for name, _ in self.axes))
         bounds = [[b.ravel()[k] for b in density.variables[n].bounds] for n, k in self.axes]
         self.low, self.high = np.array(bounds, dtype=float).T
         self._chart = Coordinates({"x": FreeVariable(self.low.shape, "box", self.low, self.high)})

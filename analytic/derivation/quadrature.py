@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from analytic.derivation.effort import FLAT, Stopped, improper
+from analytic.derivation.effort import FLAT, LEVEL_TAIL, Stopped, improper
+from analytic.derivation.ends import stop_short_of_rounding
 from analytic.derivation.panels import COARSE_WEIGHTS, WEIGHTS, Panels, integrate, log_weights
 from analytic.derivation.plane import Plane, climb
 from analytic.derivation.tails import fails_to_fall
@@ -32,6 +33,8 @@ _FADING = 1e-5
 _MOSTLY_LOST = 0.3
 #: Nodes this far below the peak, in the log, can matter to no moment.
 DEEPEST = 300.0
+# Lines this far below the total, in the log, are not asked whether a moment exists along them.
+_LIGHT_LINE = 30.0
 _MOST_HINTS = 4
 #: The most places at which one quadrature evaluates the density.
 MOST_EVALUATIONS = 1_500_000
@@ -42,7 +45,7 @@ class Quadrature:
 
     def __init__(self, plane: Plane, hints: Points) -> None:
         self.plane, self.size = plane, len(plane.axes)
-        self.names = ", ".join(dict.fromkeys(name for name, _ in plane.axes))
+        self.names = plane.names
         start = {name: values[None] for name, values in plane.density.start.items()}
         places = np.vstack([plane.locate(start), plane.locate(hints)])
         places = places[~np.isnan(places).any(axis=1)]
@@ -52,6 +55,7 @@ class Quadrature:
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
         if peak.flat:
             raise improper(self.names, FLAT)
+        stop_short_of_rounding(plane, peak)
         self.scales = _STRETCH * np.diag(peak.root)
         self._hints = self._notable(places, heights)
         self._evaluations = 0
@@ -200,41 +204,55 @@ class Quadrature:
             logs = logs - np.log(np.cosh(t))[:, None]
         return fails_to_fall(reach, logs, noise, rim)
 
-    def diverges(self, log_values: Array, central: bool = False) -> Array:
-        """Say for each column of values at the nodes whether its mean is infinite.
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """The nodes of each line."""
+        starts = self.lines.firsts * len(WEIGHTS)
+        return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
 
-        With `central`, tails are measured from the peak, and along its own lines only.
-        """
-        outer, lines = self.outer, self.lines
-        outer_t, outer_noise = outer.places.ravel(), outer.noise.ravel()
-        by_line = log_values
-        found = np.zeros(log_values.shape[1], dtype=bool)
+    def _diverges_along(self, line: int, log_values: Array, middle: float | None) -> Array:
+        """Judge one line's tails, measured from `middle`, or else from its own highest node."""
+        span, lines = self._spans[line], self.lines
+        panels = slice(span.start // len(WEIGHTS), span.stop and span.stop // len(WEIGHTS))
+        t, logs = self._inner_t[span], lines.known[panels, :, 0].ravel()
+        middle = t[logs.argmax()] if middle is None else middle
+        heights, noise = logs[:, None] + log_values[span], lines.noise[panels].ravel()
+        return self._level_tail(1, t, middle, heights, noise, self._rims[1][span])
+
+    @cached_property
+    def _inner_t(self) -> Array:
+        return self.lines.places.ravel()
+
+    def _diverges_across(self, log_values: Array) -> Array:
+        """Judge the first axis, along which each line counts as one node."""
+        outer, noise = self.outer, self.outer.noise.ravel()
         if self.size == 2:
-            starts = lines.firsts * len(WEIGHTS)
-            spans = [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
-            shares, t, logs = log_weights(lines).ravel(), lines.places.ravel(), lines.known[..., 0]
-            by_line = np.array([_log_sum(log_values[s] + shares[s, None]) for s in spans])
-            heavy = outer.known[..., 0].ravel() > self.log_total - 30
-            for k in np.flatnonzero(np.abs(outer_t) < 1 if central else heavy & ~self._rims[0]):
-                span = spans[k]
-                own = logs.ravel()[span]
-                nodes = (
-                    own[:, None] + log_values[span],
-                    lines.noise.ravel()[span],
-                    self._rims[1][span],
-                )
-                found |= self._level_tail(
-                    1, t[span], 0 if central else t[span][own.argmax()], *nodes
-                )
-            outer_noise = outer_noise + self._line_errors
-        heights = outer.known[..., 0].reshape(-1, 1) + by_line
-        return found | self._level_tail(0, outer_t, 0, heights, outer_noise, self._rims[0])
+            weighed = log_values + log_weights(self.lines).reshape(-1, 1)
+            log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
+            noise = noise + self._line_errors
+        heights = outer.known[..., 0].reshape(-1, 1) + log_values
+        return self._level_tail(0, outer.places.ravel(), 0, heights, noise, self._rims[0])
+
+    def diverges(self, log_values: Array) -> Array:
+        """Say for each column of values at the nodes whether its mean is infinite."""
+        found = self._diverges_across(log_values)
+        if self.size == 2:
+            heavy = self.outer.known[..., 0].ravel() > self.log_total - _LIGHT_LINE
+            for line in np.flatnonzero(heavy & ~self._rims[0]).tolist():
+                found |= self._diverges_along(line, log_values, None)
+        return found
 
     def _require_proper(self) -> None:
-        heights = self.lines.known[..., 0].reshape(-1, 1)
-        shallow = np.where(heights > self.log_total - 2 * DEEPEST, 0.0, -np.inf)
-        if self.plane.at_rim(self.peak.place).any() or self.diverges(shallow, central=True)[0]:
-            raise improper(self.names, "a tail does not fall, as far out as it can be computed")
+        """However low a level tail is, its integral is infinite. But deep down, noise is level."""
+        shallow = self.lines.known[..., 0] > self.log_total - 2 * DEEPEST
+        counted = np.where(shallow | (self.lines.noise < _FADING), 0.0, -np.inf).reshape(-1, 1)
+        central = np.flatnonzero(np.abs(self.outer.places) < 1).tolist() if self.size == 2 else []
+        if (
+            self.plane.at_rim(self.peak.place).any()
+            or self._diverges_across(counted)[0]
+            or any(self._diverges_along(line, counted, 0)[0] for line in central)
+        ):
+            raise improper(self.names, LEVEL_TAIL)
 
 
 def _log_sum(logs: Array) -> Array:

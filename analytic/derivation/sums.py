@@ -85,7 +85,7 @@ class _Whole:
         distance = np.abs(vectors[1:, entry] - middle[entry])
         per_log = logs[1:] - logs[0] + np.log(distance)
         seen = per_log[np.isfinite(per_log)]
-        if len(seen) == len(per_log) and seen[-1] >= seen[-10] - 1e-5 and seen[-1] > -600:
+        if len(seen) == len(per_log) and seen[-1] >= seen[-10] - 1e-5:
             raise improper(self.names, "its terms do not fall fast enough")
         # A rise, however low, may lead to a narrow mode between the rungs.
         rising = np.diff(logs[1:], prepend=np.inf) > 1 + 1e-6 * np.abs(logs[1:])

@@ -2,12 +2,17 @@
 
 import numpy as np
 
+from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 
 # A tail is judged only this many factors of e away from the peak.
 _FAR = 8.0
 # However noisy, a fall by this much over the last stretch is a fall.
 _PLAIN_FALL = 0.05
+#: Where `is_ragged` is to look, as multiples of the place at which the density ends.
+LAST_STRETCH = np.linspace(0.5, 1, 257)
+# Steps of this size in the log, up and down so many times, are rounding.
+_STEP, _ZIGZAGS = 1e-3, 6
 
 
 def fails_to_fall(reach: Array, logs: Array, noise: Array, rim: Array) -> Array:
@@ -29,3 +34,19 @@ def fails_to_fall(reach: Array, logs: Array, noise: Array, rim: Array) -> Array:
         fall = heights[before, columns] - heights[last, columns]
         found |= np.isfinite(fall) & (fall <= allowed)
     return found
+
+
+def is_ragged(logs: Array) -> bool:
+    """Whether evenly spaced log densities begin smooth, and end in the steps that rounding leaves.
+
+    So a model ends that computes 1 - p for a p near 1. A real bound is approached smoothly.
+    """
+    if not np.isfinite(logs[: len(logs) // 2]).all():
+        return False
+
+    def zigzags(stretch: Array) -> int:
+        bends = np.diff(stretch, 2)
+        signs = np.sign(bends[np.isfinite(bends) & (np.abs(bends) > _STEP + rounding(stretch[2:]))])
+        return int(np.count_nonzero(np.diff(signs)))
+
+    return zigzags(logs[len(logs) // 2 :]) >= _ZIGZAGS and not zigzags(logs[: len(logs) // 4])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.derivation.part import Part
+from analytic.derivation.tails import LAST_STRETCH, is_ragged
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, joined, repeated, take
@@ -116,7 +117,9 @@ def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
     # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
     shallow = heights_along(part, sides, inside[:, None])[:, 0] > top - _UNDERFLOW
     chosen = np.array([float(f"{wall.at:.10g}") == wall.at for wall in walls])
-    real = stand(part, walls, around) & (shallow | chosen)
+    stretches = heights_along(part, sides, np.outer(inside, LAST_STRETCH))
+    smooth = np.array([not is_ragged(logs) for logs in stretches])
+    real = stand(part, walls, around) & ((shallow & smooth) | chosen)
     real &= [not wall.excludes(known) for wall in walls]
     return [wall for wall, kept in zip(walls, real, strict=True) if kept]
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from densities import Plain, derived, real, whole
+from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from analytic.derivation.posterior import Posterior
+from analytic.spec import InputError
 
 normal = stats.norm.logpdf
 
@@ -100,3 +101,41 @@ def test_a_long_thin_normal_needs_no_quadrature():
     )
     assert found.method == "exact"
     assert found.marginals["a"].ppf(0.025) == pytest.approx(stats.norm.ppf(0.025, 0.75, 5e7**0.5))
+
+
+def rounded_off(x):
+    """Tends to 0, until 1 - p has no digits left."""
+    return np.log((1 - x / (1 + x)) * x)
+
+
+ENDLESS = {
+    "cut off by rounding": (rounded_off, positive()),
+    "cut off by rounding, on a log link": (lambda x: rounded_off(np.exp(x)), real()),
+    "far below the peak": (lambda x: np.logaddexp(normal(x), -2000), real()),
+    "far below the peak, in a sum": (lambda x: np.logaddexp(-x, -2000), whole(0, np.inf)),
+}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_a_level_tail_is_improper(name):
+    function, variable = ENDLESS[name]
+    with pytest.raises(InputError, match="improper"):
+        derived(function, x=variable)
+
+
+def test_a_tail_that_rounding_cuts_off_still_has_no_mean():
+    """The density is x / (1 + x)^3."""
+    found = derived(lambda x: rounded_off(x) - 2 * np.log1p(x), x=positive())
+    assert found.log_evidence == pytest.approx(np.log(0.5), abs=1e-8)
+    assert found.marginals["x"].mean() == np.inf
+
+
+def test_mass_beyond_the_models_digits_is_not_dropped():
+    found = derived(lambda x: rounded_off(np.exp(x)) + normal(x, 0, 100), x=real())
+    assert "loses its digits" in found.unsolved[0].reason
+
+
+def test_an_edge_that_rounding_makes_is_no_bound():
+    found = derived(lambda x: np.log(1 - special.expit(x)) + normal(x), x=real())
+    assert not found.derivation.walls
+    assert found.log_evidence == pytest.approx(np.log(0.5), abs=1e-9)

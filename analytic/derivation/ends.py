@@ -1,0 +1,56 @@
+"""Where a quadrature's axes end, when that is not where the posterior does."""
+
+import numpy as np
+
+from analytic.derivation.effort import LEVEL_TAIL, Stopped, improper
+from analytic.derivation.plane import Peak, Plane
+from analytic.derivation.tails import LAST_STRETCH, is_ragged
+from analytic.spec import Array
+
+_RUNGS, _SECTIONS = 128, 64
+# Over a stretch, a fall or a bend in the log by less than this is none.
+_LEVEL, _STRAIGHT = 1e-6, 1e-2
+# This far below the peak, in the log, a ragged end takes no mass that matters.
+_NO_MASS = 20.0
+
+
+def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
+    free = np.tile(peak.place, (len(places), 1))
+    free[:, axis] = places
+    return plane.log_density(free, peak.height)[0]
+
+
+def _last_alive(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
+    """Return where the density first drops to zero, between the peak and `end`."""
+    middle, width = peak.place[axis], peak.root[axis, axis]
+    places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
+    for _ in range(2):
+        dead = _profile(plane, peak, axis, places) == -np.inf
+        if dead[0] or not dead.any():
+            return None
+        places = np.linspace(places[dead.argmax() - 1], places[dead.argmax()], _SECTIONS)
+    return float(places[0])
+
+
+def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
+    """Deal with tails that rounding in the model cuts off, which would pass for real bounds.
+
+    Such a tail is judged where it is still smooth. If it is a power law, its axis is ended there,
+    so that its moments are judged too.
+    """
+    for (side, axis), end in np.ndenumerate(plane.ends):
+        edge = _last_alive(plane, peak, axis, end)
+        if edge is None or edge * end < 0:
+            continue
+        logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
+        if not is_ragged(logs):
+            continue
+        quarter = len(logs) // 4
+        first, middle, last = logs[[0, quarter // 2, quarter]]
+        straight = abs(first - 2 * middle + last) < _STRAIGHT
+        if straight and first - last < _LEVEL:
+            raise improper(plane.names, LEVEL_TAIL)
+        if straight and not plane.real[axis]:
+            plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
+        elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
+            raise Stopped(f"the model loses its digits where {plane.names} still has mass")

@@ -173,6 +173,12 @@ def size_of_terms(total: Tensor) -> Tensor:
     return abs(total.astype("float64"))
 
 
+def data_now(outputs: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    """Return a constant copy of each shared value that `outputs` read, except generators."""
+    shared = {variable for variable in ancestors(outputs) if hasattr(variable, "get_value")}
+    return {v: v.type.make_constant(v.get_value()) for v in shared - {*generators(outputs)}}
+
+
 def generators(outputs: Sequence[Tensor]) -> list[Tensor]:
     """Return the random generators that `outputs` read."""
     shared = [variable for variable in ancestors(outputs) if hasattr(variable, "get_value")]

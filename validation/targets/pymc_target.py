@@ -52,6 +52,11 @@ class PyMCTarget(Target):
             raise InputError("the model has no free variable")
         self.model = model
         self._free = [rv for rv in model.free_RVs if rv.name not in left_out]
+        # Graphs are built when first needed, by when `pm.set_data` may have changed the model.
+        observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+        self._data = graphs.data_now(
+            [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
+        )
         with uncompiled():
             try:
                 start = model.initial_point(random_seed=0)
@@ -79,6 +84,10 @@ class PyMCTarget(Target):
         # A model in single precision has rounded its constants, even if all its unknowns are whole.
         types = [rv.dtype for rv in self.model.basic_RVs if rv.dtype.startswith("float")]
         return float(max(np.finfo(name).eps for name in (pytensor.config.floatX, *types)))
+
+    def _lowered(self, outputs: Sequence[Tensor]) -> list[Tensor]:
+        """Return plain tensor operations on the data as they were when this target was made."""
+        return graphs.lowered(graphs.given(outputs, self._data))
 
     def _values(self) -> dict[Tensor, Tensor]:
         """Return what stands in for each random variable: a slot, or its data."""
@@ -110,7 +119,7 @@ class PyMCTarget(Target):
         terms = graphs.given(terms, fillers | {stand_ins[rv]: slots[rv] for rv in self._free})
         if graphs.generators(terms):
             raise InputError("the model's density is random, as pm.Simulator's is")
-        totals = [term.astype("float64").sum() for term in graphs.lowered(terms)]
+        totals = [term.astype("float64").sum() for term in self._lowered(terms)]
         return graphs.folded([*self._slots.values()], totals)
 
     def _batched(self, outputs: Sequence[Tensor]) -> NumpyFunction:
@@ -204,7 +213,7 @@ class PyMCTarget(Target):
         if not model.deterministics:
             return {}
         with uncompiled():
-            outputs = graphs.lowered(graphs.given(model.deterministics, start))
+            outputs = self._lowered(graphs.given(model.deterministics, start))
             shapes = graphs.interpret([], [output.shape for output in outputs])()
         names = [variable.name for variable in model.deterministics]
         return {name: tuple(shape.tolist()) for name, shape in zip(names, shapes, strict=True)}
@@ -228,7 +237,7 @@ class PyMCTarget(Target):
     @cached_property
     def _deterministics(self) -> NumpyFunction:
         with uncompiled():
-            outputs = graphs.lowered(graphs.given(self.model.deterministics, self._values()))
+            outputs = self._lowered(graphs.given(self.model.deterministics, self._values()))
         return self._batched(outputs)
 
     def with_idle(self, points: Points, rng: np.random.Generator) -> Points:
@@ -238,7 +247,7 @@ class PyMCTarget(Target):
             return points
         with uncompiled():
             values = {rv: value for rv, value in self._values().items() if rv not in idle}
-            drawn = graphs.lowered(graphs.given(idle, values))
+            drawn = self._lowered(graphs.given(idle, values))
             slots = {shared: shared.type() for shared in graphs.generators(drawn)}
             inputs = [*(self._slots[rv] for rv in known), *slots.values()]
             function = graphs.interpret(inputs, graphs.given(drawn, slots))
@@ -255,7 +264,7 @@ class PyMCTarget(Target):
             v: v.type.filter_variable(s) for v, s in zip(model.value_vars, slots, strict=True)
         }
         natural = graphs.given(model.replace_rvs_by_values(model.free_RVs), values)
-        return graphs.batched(slots, graphs.lowered(natural))
+        return graphs.batched(slots, self._lowered(natural))
 
     def _constrained(self, unconstrained: Sequence[Array]) -> dict[str, Array]:
         results = zip(self.model.free_RVs, self._constraining(*unconstrained), strict=True)
@@ -285,7 +294,7 @@ class PyMCTarget(Target):
 
     def _prior_draws(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Draw each variable that PyMC can draw at once: none is flat, or needs a loop."""
-        tensors = dict(zip(self.variables, graphs.lowered(self._free), strict=True))
+        tensors = dict(zip(self.variables, self._lowered(self._free), strict=True))
         drawn = {name: tensor for name, tensor in tensors.items() if _quickly_drawn(tensor)}
         # A prior's draws ignore the user's transform, and so miss a surface that it keeps to.
         for rv in self._free:

@@ -137,3 +137,18 @@ def test_a_marginal_that_two_integrated_numbers_leave_rough_says_so():
         pm.Normal("y", pm.Normal("x", a + b, 1e-3, shape=2), 3, observed=[0, 1])
     exact = derive(model)
     assert "density of x are rough" in exact.notes[0]
+
+
+def test_new_data_leave_an_earlier_result_as_it_was():
+    with pm.Model() as model:
+        y, shift = pm.Data("data", [3.0, 0, 6]), pm.Data("shift", 1.0)
+        mu = pm.Flat("mu")
+        pm.Normal("y", mu, pm.HalfNormal("sd", 5), observed=y)
+        pm.Deterministic("shifted", mu + shift)
+        pm.Normal("next", mu + shift, 1e-3)
+        exact = derive(model)
+        pm.set_data({"data": [30.0, 40, 50, 60], "shift": 100.0})
+    draws = exact.sample(1000)
+    assert np.median(draws["mu"]) == pytest.approx(3, abs=0.4)
+    assert_allclose([draws["shifted"], draws["next"]] - draws["mu"], 1, atol=0.01)
+    assert exact.conditional("mu", {"sd": 1}).mean() == pytest.approx(3)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional
+from analytic.derivation.effort import cheap_count
 from analytic.derivation.part import Metered, batches, noise_of
 from analytic.derivation.states import in_every_state
 from analytic.numerics.tolerances import COARSE, rounding
@@ -128,17 +130,28 @@ def _places(law: Conditional, numbers: Array, by_quantile: bool) -> Points:
 
 
 def _probes(
-    laws: Sequence[Conditional], count: int, rng: np.random.Generator, divergent: bool
+    laws: Sequence[Conditional], count: int, even: int, rng: np.random.Generator, divergent: bool
 ) -> tuple[Points, Array]:
-    """Return places to look, and the kind of each: centre, triple, mass, wide or remote."""
+    """Return places to look, and the kind of each: centre, triple, mass, wide or remote.
+
+    `even` more places in the mass have equal shares of it between them.
+    """
     mass, remote = min(count // 4 + 2, _MOST_IN_THE_MASS), count // 12 + 1
     wide = count - 1 - 3 * _TRIPLES - mass - remote
-    sizes = {"centre": 1, "triple": 3 * _TRIPLES, "mass": mass, "wide": wide, "remote": remote}
+    sizes = {
+        "centre": 1,
+        "triple": 3 * _TRIPLES,
+        "mass": mass + even,
+        "wide": wide,
+        "remote": remote,
+    }
     probes: dict[str, Array] = {}
     for law in laws:
         bulk = rng.normal(size=(_TRIPLES, len(law), law.scores))
         triples = [z + step * _CLOSE for z in bulk for step in (-1, 0, 1)]
-        scores = np.concatenate([triples, _spread(rng, mass, law, _FARTHEST)])
+        shares = rng.permuted(np.indices((even, len(law), law.scores))[0], axis=0)
+        evenly = special.ndtri((shares + rng.uniform(0.01, 0.99, shares.shape[1:])) / even)
+        scores = np.concatenate([triples, _spread(rng, mass, law, _FARTHEST), evenly])
         reach = DIVERGENT_REACH if divergent else _REMOTE
         steps = np.concatenate([_spread(rng, wide, law, _WIDE), _spread(rng, remote, law, reach)])
         centre = {name: values[None] for name, values in law.centre().items()}
@@ -172,9 +185,12 @@ def confirm(
 
     Where the laws have mass, the ratio must be constant to within rounding. Beyond, a model may
     underflow, but must not have mass that the laws lack. `hints` are further places to look.
+    More than the fewest places make a final check, which also combs the mass if that is cheap.
     """
     divergent = any(law.divergent.any() for law in laws)
-    probes, kinds = _probes(laws, count, rng, divergent)
+    cost = count_of(points) * (density.cost + sum(law.footprint for law in laws))
+    even = cheap_count(cost) if count > FEWEST_PROBES and not divergent else 0
+    probes, kinds = _probes(laws, count, even, rng, divergent)
     if not divergent:
         probes = joined(probes, _states(density, laws, take(probes, kinds == "mass"), rng))
         kinds = np.append(kinds, ["mass"] * (count_of(probes) - len(kinds)))

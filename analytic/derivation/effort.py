@@ -8,6 +8,8 @@ from analytic.spec import InputError
 #: About a minute or two of a PyMC model's density.
 FULL_EFFORT = 4e9
 
+_CHEAP_EFFORT, _MOST_CHEAP = 4e5, 4_096
+
 FLAT = "the density is flat along a line"
 LEVEL_TAIL = "a tail does not fall, as far out as it can be computed"
 
@@ -49,3 +51,8 @@ class Effort:
         self.require(work)
         self.spent += work
         self.progress(self.stage, None)
+
+
+def cheap_count(cost: float) -> int:
+    """Return how many further points, at this cost each, take no time that is worth saving."""
+    return int(min(_CHEAP_EFFORT / cost, _MOST_CHEAP))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from analytic.derivation.collapse import filled
+from analytic.derivation.effort import cheap_count
 from analytic.derivation.entries import Entries, Scalars
 from analytic.derivation.part import batches
 from analytic.derivation.refined import mixture
@@ -14,7 +15,7 @@ from analytic.derivation.solution import Solution
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, take
 
-#: How many points the function is tried at.
+#: The fewest points that the function is tried at.
 TRIES = 32
 # In standard deviations of the function. Any real curvature is far larger.
 _LINEAR = 1e-8
@@ -28,7 +29,7 @@ def linear_entries(
     elsewhere: Points,
     rng: np.random.Generator,
 ) -> Entries | None:
-    """`elsewhere` has `TRIES` points of the whole model, to show a dependence on anything else."""
+    """`elsewhere` has points of the whole model, to show a dependence on anything else."""
     levels, part = group.plan.levels, group.part
     if len(levels) != 1 or len(levels[0].blocks) != 1 or not is_normal(levels[0].blocks[0]):
         return None
@@ -46,15 +47,20 @@ def linear_entries(
         mean, *moved = (values(centred | law.at(step)) for step in steps)
         return mean, np.stack(moved, axis=-1) - mean[..., None]
 
-    nodes, scores = group.nodes.weights.spread_over(TRIES), rng.normal(0, 3, (TRIES, size))
+    nodes = group.nodes.weights.spread_over(TRIES)
     (law,), centred = levels[0].given(group.at_nodes(nodes))
     mean, slopes = line(group.at_nodes(nodes))
-    misfit = (
-        values(centred | law.at(scores), elsewhere) - mean - (slopes @ scores[..., None])[..., 0]
-    )
-    if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)):
-        return None
     footprint = group.footprint + slopes[0].size
+    count = max(TRIES, count_of(elsewhere), cheap_count(part.cost + footprint))
+    for batch in batches(count, footprint):
+        tries = np.arange(batch.start, batch.stop)
+        # Two points in three are where the mass is, and the third is far out.
+        scores = rng.normal(size=(len(tries), size)) * np.where(tries % 3, 1, 4)[:, None]
+        row, others = tries % TRIES, take(elsewhere, tries % count_of(elsewhere))
+        found = values(take(centred, row) | law.rows(row).at(scores), others)
+        misfit = found - mean[row] - (slopes[row] @ scores[..., None])[..., 0]
+        if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)[row]):
+            return None
 
     def given(left: Points) -> Scalars:
         points = filled(part, left, count_of(left) if left else 1)

@@ -37,6 +37,8 @@ _MOST_STALLS, _NEARLY_SMOOTH = 2, 1e-3
 _RESOLVED = 1.5
 # A peak this far below the highest is followed only if it is steep enough to reach the top.
 _DEEP = 60.0
+# A polynomial that is off by this share between its nodes has missed something.
+_MISFIT, _MOST_MISSED = 1e-6, 200
 
 #: Given lines and places on them, return the logs of the integrands, their relative noise, and
 #: labels to keep. The first integrand is the density. Its log is NaN where its digits are lost.
@@ -205,6 +207,28 @@ def integrate(
         order = np.lexsort([np.r_[kept.left, new.left], np.r_[kept.line, new.line]])
         panels, stalls = Panels.joined(kept, new), np.r_[stalls[~split], stalled][order]
     return panels
+
+
+def missed(panels: Panels, integrand: Integrand, count: int) -> Array:
+    """Try one line at `count` places across its mass. Return those that its polynomials miss."""
+    shares = np.exp(log_weights(panels)).ravel()
+    if not count or not shares.sum() > 0:
+        return np.zeros(0)
+    # Each node stands for a stretch of its panel that is as long as its weight.
+    ends = (panels.left[:, None] + panels.half[:, None] * np.cumsum(WEIGHTS)).ravel()
+    below = np.r_[0, np.cumsum(shares)]
+    t = np.interp((np.arange(count) + 0.5) / count, below, np.r_[panels.left[0], ends])
+    k = np.minimum(np.searchsorted(panels.right, t), len(panels.right) - 1)
+    coefficients = TO_COEFFICIENTS @ panels.heights[..., 0].T
+    local = (t - panels.left[k]) / panels.half[k] - 1
+    expected = chebyshev.chebval(local, coefficients[:, k], tensor=False)
+    logs, noise, _ = integrand(np.zeros(count, dtype=int), t)
+    gaps = np.abs(np.exp(logs[:, 0] - panels.top[0, 0]) - expected)
+    allowed = (_MISFIT + 10 * noise) * np.abs(expected) + 30 * (panels.errors[:, 0] / panels.half)[
+        k
+    ]
+    off = t[gaps > allowed]
+    return off[:: len(off) // _MOST_MISSED + 1]
 
 
 def log_weights(panels: Panels, rule: Array = WEIGHTS) -> Array:

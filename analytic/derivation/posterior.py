@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from analytic.derivation.confirm import TOO_NOISY, confirm
-from analytic.derivation.effort import Effort
+from analytic.derivation.effort import Effort, cheap_count
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.linear import TRIES, linear_entries
 from analytic.derivation.marginal import Marginal
@@ -18,6 +18,7 @@ from analytic.derivation.places import with_a_density
 from analytic.derivation.search import conditionals
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Derivation, Unsolved, solve
+from analytic.derivation.states import in_every_state
 from analytic.derivation.walls import find_walls, walled
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, joined, repeated
@@ -112,10 +113,14 @@ class Posterior:
     def marginal_of(self, function: Callable[[Points], Array]) -> Marginal | None:
         """Return the marginals of a function that is linear in a Normal block, given the nodes."""
         rng = np.random.default_rng(0)
-        elsewhere = repeated(self.derivation.whole.base, TRIES)
+        whole = self.derivation.whole
+        count = max(TRIES, cheap_count(whole.cost + sum(g.footprint for g in self.solved)))
+        elsewhere = repeated(whole.base, count)
         for group in self.solved:
-            elsewhere = group.part.embed(group.visit(TRIES, rng), elsewhere)
-        shape = function(elsewhere).shape[1:]
+            elsewhere = group.part.embed(group.visit(count, rng), elsewhere)
+        states = in_every_state(self.model.variables, elsewhere, whole.cost, rng)
+        elsewhere = joined(elsewhere, states)
+        shape = function(repeated(whole.base, 1)).shape[1:]
         for group in () if self.unsolved else self.solved:
             if entries := linear_entries(group, function, elsewhere, rng):
                 return Marginal(shape, [(np.arange(int(np.prod(shape))), entries)])

@@ -7,9 +7,16 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from analytic.derivation.effort import FLAT, LEVEL_TAIL, Stopped, improper
+from analytic.derivation.effort import FLAT, LEVEL_TAIL, Stopped, cheap_count, improper
 from analytic.derivation.ends import stop_short_of_rounding
-from analytic.derivation.panels import COARSE_WEIGHTS, WEIGHTS, Panels, integrate, log_weights
+from analytic.derivation.panels import (
+    COARSE_WEIGHTS,
+    WEIGHTS,
+    Panels,
+    integrate,
+    log_weights,
+    missed,
+)
 from analytic.derivation.plane import Plane, climb
 from analytic.derivation.tails import fails_to_fall
 from analytic.spec import Array
@@ -64,6 +71,8 @@ class Quadrature:
         integrand = self._line_totals if self.size == 2 else self._alone
         edges = self._edges(0, peak.place[:1])
         self.outer = integrate(integrand, edges, _TOLERANCES[self.size][0])
+        if self.size == 1:
+            self._comb()
         self.lines = self._kept_lines() if self.size == 2 else self.outer
         self.log_total = float(self.outer.log_totals[0, 0])
         self._require_proper()
@@ -74,6 +83,13 @@ class Quadrature:
                 "a tail is too long, or the density is too rough, too noisy or undefined where it "
                 "has mass"
             )
+
+    def _comb(self) -> None:
+        """Look between the nodes for narrow features, and integrate again with a node in each."""
+        places = missed(self.outer, self._alone, cheap_count(self.plane.density.cost))
+        if len(places):
+            edges = np.unique(np.r_[self.outer.left, self.outer.right, places])
+            self.outer = integrate(self._alone, edges[None], _TOLERANCES[1][0])
 
     def _notable(self, places: Array, heights: Array) -> Array:
         """Return hints that are high for their distance from the peak, as another mode's are."""

@@ -139,3 +139,18 @@ def test_an_edge_that_rounding_makes_is_no_bound():
     found = derived(lambda x: np.log(1 - special.expit(x)) + normal(x), x=real())
     assert not found.derivation.walls
     assert found.log_evidence == pytest.approx(np.log(0.5), abs=1e-9)
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.logistic()], ids=["normal", "logistic"])
+@pytest.mark.parametrize("level", [0.03, 0.39, 0.777])
+def test_a_hole_with_a_thousandth_of_the_mass_is_found(law, level):
+    low, high = law.ppf([level, level + 1e-3])
+    found = derived(lambda x: np.where((low < x) & (x < high), -np.inf, law.logpdf(x)), x=real())
+    assert found.log_evidence == pytest.approx(np.log(0.999), abs=1e-8)
+
+
+def test_a_function_that_is_linear_nearly_everywhere_is_not_called_normal():
+    found = derived(lambda x, k: normal(x) + 0 * k, x=real(), k=whole(0, 999))
+    assert found.marginal_of(lambda at: 2 * at["x"] + 1).std() == pytest.approx(2)
+    assert found.marginal_of(lambda at: at["x"] + (np.abs(at["x"] - 0.3) < 0.01)) is None
+    assert found.marginal_of(lambda at: at["x"] + (at["k"] == 81)) is None

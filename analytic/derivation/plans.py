@@ -116,7 +116,7 @@ def _with_variances(first: Collapsed, around: Points, rng: np.random.Generator) 
 
 
 def _collapsible(law: Conditional, alone: bool) -> bool:
-    # Angles with different directions have no common turn to be mixed on.
+    # SciPy's von Mises quantiles are too slow to mix over many nodes.
     if isinstance(law, Entrywise) and law.kind is VonMises:
         return alone
     return not (isinstance(law, Table) and law.scores == 1)

@@ -391,9 +391,9 @@ class Beta(Exponential):
 
 
 class VonMises(Exponential):
-    """As in SciPy, moments and quantiles are on the turn that is centred on the direction."""
+    """Moments and quantiles are on the turn from -pi to pi, as a model's values are."""
 
-    family, names = "vonmises", ("direction", "concentration")
+    family, names, support = "vonmises", ("direction", "concentration"), (-np.pi, np.pi)
     widening = 1.0
 
     @staticmethod
@@ -432,19 +432,28 @@ class VonMises(Exponential):
         return [-log_bessel(self.parameters[1]) - np.log(2 * np.pi)]
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        below = np.clip(self._scipy().cdf(x), 0, 1)
+        # SciPy's CDF gains 1 with each turn.
+        below = np.clip(self._scipy().cdf(x) - self._scipy().cdf(-np.pi), 0, 1)
         return 1 - below if upper else below
 
     def _inverse(self, mass: Array, upper: bool) -> Array:
-        return self._scipy().ppf(1 - mass if upper else mass)
+        below = 1 - mass if upper else mass
+        x = self.from_line(self._scipy().ppf((below + self._scipy().cdf(-np.pi)) % 1))
+        return np.select([below == 0, below == 1], [*self.support], x)
 
     def _moments(self) -> tuple[Array, Array]:
-        direction, concentration = self.parameters
+        direction, concentration = (values[..., None] for values in self.parameters)
         nodes, weights = special.roots_sh_legendre(64)
-        # Beyond 12 standard deviations nothing is left.
-        angles = np.multiply.outer(np.minimum(np.pi, 12 / np.sqrt(concentration)), nodes)
-        masses = weights * np.exp(-2 * concentration[..., None] * np.sin(angles / 2) ** 2)
-        return direction, np.sum(masses * angles**2, axis=-1) / masses.sum(axis=-1)
+        # Beyond 12 standard deviations nothing is left. The rule is split where the angle jumps.
+        reach = np.minimum(np.pi, 12 / np.sqrt(concentration))
+        seam = np.clip(np.copysign(np.pi, direction) - direction, -reach, reach)
+        sides = [(-reach, seam + reach), (seam, reach - seam)]
+        offsets = np.concatenate([first + length * nodes for first, length in sides], axis=-1)
+        masses = np.concatenate([length * weights for _, length in sides], axis=-1)
+        masses = masses * np.exp(-2 * concentration * np.sin(offsets / 2) ** 2)
+        angles = self.from_line(direction + offsets)
+        mean = np.average(angles, -1, masses)
+        return mean, np.average((angles - mean[..., None]) ** 2, -1, masses)
 
     def _scipy(self) -> Frozen:
         return stats.vonmises(self.parameters[1], loc=self.parameters[0])

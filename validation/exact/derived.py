@@ -22,6 +22,8 @@ BOUNDED_EFFORT = 2e8
 _HINTS = 64
 # Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
 _ROUGH = 1e-3
+# An angle with this density, this near to pi, is split between the two ends of its turn.
+_AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
 
 
 def posterior_of(target: Target, most: float, progress: Progress = silent) -> Posterior:
@@ -155,6 +157,13 @@ class Derived:
             "Its mean, sd and draws are not affected"
             for name, marginal in (self.marginals | self.linear_marginals).items()
             if (roughness := marginal.roughness()) > _ROUGH
+        ]
+        notes += [
+            f"{name} is given from -pi to pi and has mass at that seam, "
+            "so its mean, sd and quantiles do not describe its direction or spread"
+            for name, marginal in self.marginals.items()
+            if self.target.variables[name].support == "circle"
+            and np.any(marginal.pdf(np.pi - _BESIDE_THE_SEAM) > _AT_THE_SEAM)
         ]
         terms = self.target.unnormalised
         if terms and not self.unsolved:

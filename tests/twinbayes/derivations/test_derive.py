@@ -152,3 +152,19 @@ def test_new_data_leave_an_earlier_result_as_it_was():
     assert np.median(draws["mu"]) == pytest.approx(3, abs=0.4)
     assert_allclose([draws["shifted"], draws["next"]] - draws["mu"], 1, atol=0.01)
     assert exact.conditional("mu", {"sd": 1}).mean() == pytest.approx(3)
+
+
+@pytest.mark.parametrize("direction", [3.0, -2.5, 0.2])
+def test_an_angle_is_on_one_turn_throughout(direction):
+    with pm.Model() as model:
+        pm.VonMises("angle", direction, 8)
+    exact, x = derive(model), np.linspace(-np.pi, np.pi, 200_001)
+    angle, middles = exact.marginals["angle"], (x[1:] + x[:-1]) / 2
+    masses = np.exp(8 * np.cos(middles - direction))
+    masses /= masses.sum()
+    mean = masses @ middles
+    assert_allclose([angle.mean(), angle.var()], [mean, masses @ (middles - mean) ** 2], 1e-7)
+    assert_allclose(angle.cdf(x[1::20_000]), np.cumsum(masses)[::20_000], atol=1e-8)
+    assert_allclose(np.interp(angle.ppf([0.1, 0.9]), x[1:], np.cumsum(masses)), [0.1, 0.9], 1e-6)
+    assert stats.kstest(exact.sample(1000)["angle"], angle.cdf).pvalue > 1e-4
+    assert any("seam" in note for note in exact.notes) == (direction != 0.2)

@@ -11,6 +11,7 @@ from analytic.spec import Array, Frozen
 _CLOSE = 5e-12
 _LOCATIONS, _SPREADS = ("mean", "loc", "meanlog", "direction"), ("sd", "scale", "sdlog")
 _LISTED = 12
+_ON_THE_EDGE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +68,12 @@ def _text(values: Array, allowed: Array) -> str:
     candidates = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
     short = next((x for x in candidates if abs(x - value) <= allowed < np.inf), value)
     return repr(short).removesuffix(".0")
+
+
+def snapped(count: Array) -> Array:
+    """Put degrees of freedom, or a shape, on the multiple of 1/2 that they are but for rounding.
+
+    Moments begin to exist at such values, so the last digit decides between finite and infinite.
+    """
+    nearest = np.round(2 * count) / 2
+    return np.where((nearest > 0) & (np.abs(count - nearest) <= _ON_THE_EDGE), nearest, count)[()]

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.forms import ClosedForm
+from analytic.derivation.forms import ClosedForm, snapped
 from analytic.spec import Array, Frozen
 
 # Normal scores for averaging over a law's quantiles. The trapezoid rule converges geometrically.
@@ -129,6 +129,8 @@ class ScalarLaw(ABC):
             np.reshape(values, shape)[()]
             for values in np.broadcast_arrays(*self.parameters, self.low, self.high)
         )
+        if self.names[0] in ("df", "shape"):
+            parameters[0] = snapped(parameters[0])
         law = replace(self, parameters=tuple(parameters), low=low, high=high)
         named = dict(zip(self.names, parameters, strict=True))
         if np.any(low > self.support[0]):

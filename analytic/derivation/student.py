@@ -12,7 +12,7 @@ from analytic.derivation.conditionals.entrywise import Entrywise
 from analytic.derivation.conditionals.normal import NormalBlock, is_diagonal
 from analytic.derivation.conditionals.wishart import Wishart
 from analytic.derivation.entries import Scalars
-from analytic.derivation.forms import ClosedForm
+from analytic.derivation.forms import ClosedForm, snapped
 from analytic.derivation.scalar_families import Gamma, Student
 from analytic.derivation.search import is_normal
 from analytic.families.student import MultivariateStudent
@@ -162,7 +162,7 @@ def student_form(
         return None
     df, loc, scale = marginals.parameters
     matrix = correlation(law) * np.outer(scale, scale)
-    parameters = {"df": df[0], "loc": loc, "shape": matrix}
+    parameters = {"df": snapped(df[0]), "loc": loc, "shape": matrix}
     return ClosedForm("multivariate_t", parameters, lambda: _frozen(**parameters), joint=True)
 
 

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row
 from analytic.derivation.entries import Components
-from analytic.derivation.forms import ClosedForm
+from analytic.derivation.forms import ClosedForm, snapped
 from analytic.derivation.matrix_entries import WishartEntries
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
 from analytic.derivation.scalar_families import Gamma
@@ -155,7 +155,7 @@ class Wishart(Conditional):
         return WishartEntries(self.df, self.scale, self.inverted)
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
-        df, scale = self.df[0].reshape(shape[:-2])[()], self.scale[0].reshape(shape)
+        df, scale = snapped(self.df[0].reshape(shape[:-2])), self.scale[0].reshape(shape)
 
         def freeze(df: Array = df, scale: Array = scale) -> Frozen:
             if np.ndim(df):

@@ -231,3 +231,12 @@ def test_a_cut_gamma_has_the_moments_of_its_integral():
     total, first = (integrate.quad(lambda x, k=k: x**k * np.exp(-x), 1, 5)[0] for k in (3, 4))
     assert found.log_evidence == pytest.approx(np.log(total), abs=1e-10)
     assert found.marginals["x"].mean() == pytest.approx(first / total, rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_closed_form_on_the_edge_of_a_moment_lacks_it(seed):
+    """Four points with flat priors leave a t with 2 degrees of freedom, and a shape of 1."""
+    y = np.random.default_rng(seed).normal(size=4)
+    found = derived(lambda m, s: normal(y, m[:, None], s[:, None]), m=real(), s=positive())
+    assert found.forms["m"].freeze().std() == np.inf
+    assert found.forms["s"].parameters["shape"] == 1

@@ -11,6 +11,9 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point, Points, count_of, joined, repeated, take
 
+#: The code of the error that no point with a density was found.
+NO_START = "no-start"
+
 _SCALES = 10.0 ** np.array([8, 4, 0, -2, -4, -7, -10])
 _UNIT_SCALE = 2
 # A move should change the log density by at least this, and for each number at most by that.
@@ -18,6 +21,7 @@ _FELT, _VIOLENT = 1e-3, 1e3
 # Far below its peak the log density has too few digits left for the variables that matter least.
 _FAR_OUT = 1e6
 _MOST_SWEEPS, _MOST_SETTLED = 4, 40
+_COMBING_EFFORT, _MOST_COMBED = 1e7, 200_000
 
 
 def _moved(variable: FreeVariable, x: Array, steps: Array) -> Array:
@@ -62,6 +66,20 @@ def _starts(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Poi
             steps = np.vstack([steps, np.abs(steps), -np.abs(steps)]) * scale
             batch[name] = _moved(variable, part.start[name], steps)
         yield batch
+    yield from _combing(part, hints, rng)
+
+
+def _combing(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Points]:
+    """Yield many places among the hints, and then wider, for a support that is narrow."""
+    boxes = Coordinates({n: v for n, v in part.variables.items() if v.support == "box"})
+    known = joined(repeated(part.start, 1), hints)
+    free = np.ma.masked_invalid(boxes.to_free(known))
+    low, high = free.min(axis=0).filled(0) - 1, free.max(axis=0).filled(0) + 1
+    count = int(min(_COMBING_EFFORT / part.cost, _MOST_COMBED))
+    for wider in (0, 4) if boxes.size and count else ():
+        shares = rng.permuted(np.indices((count, boxes.size))[0], axis=0) / count
+        places = low + (high - low) * (shares * (1 + 2 * wider) - wider)
+        yield take(known, rng.integers(count_of(known), size=count)) | boxes.to_points(places)
 
 
 def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
@@ -72,7 +90,8 @@ def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
             return part.moved(
                 take(points, int(np.where(np.isfinite(logs), logs, -np.inf).argmax()))
             )
-    raise InputError("the model's density is zero at every point tried: are its data possible?")
+    message = "the model's density is zero at every point tried: are its data possible?"
+    raise InputError(message, code=NO_START)
 
 
 def far_afield(density: Metered, visits: Points, count: int, rng: np.random.Generator) -> Points:

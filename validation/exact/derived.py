@@ -9,6 +9,7 @@ import numpy as np
 from analytic.derivation.effort import FULL_EFFORT, Effort
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.marginal import Marginal
+from analytic.derivation.places import NO_START
 from analytic.derivation.posterior import Method, Posterior
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
@@ -31,7 +32,12 @@ def posterior_of(target: Target, most: float, progress: Progress = silent) -> Po
         if any(np.isfinite(atom).any() for atom in variable.atoms):
             raise InputError(f"{name} has a point mass, so its posterior has no density")
     hints = target.scatter(_HINTS, np.random.default_rng(0))
-    return Posterior.of(target, hints, Effort(most, progress))
+    try:
+        return Posterior.of(target, hints, Effort(most, progress))
+    except InputError as error:
+        if error.code == NO_START:
+            error.advice = "If they are, give each variable an initval at which they can occur."
+        raise
 
 
 @dataclass(frozen=True, eq=False)

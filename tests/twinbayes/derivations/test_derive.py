@@ -168,3 +168,18 @@ def test_an_angle_is_on_one_turn_throughout(direction):
     assert_allclose(np.interp(angle.ppf([0.1, 0.9]), x[1:], np.cumsum(masses)), [0.1, 0.9], 1e-6)
     assert stats.kstest(exact.sample(1000)["angle"], angle.cdf).pvalue > 1e-4
     assert any("seam" in note for note in exact.notes) == (direction != 0.2)
+
+
+def test_a_narrow_support_is_found_or_asked_for():
+    def model(highest, initval=None):
+        with pm.Model() as built:
+            x = pm.Normal("x", 0, 10, initval=initval)
+            pm.Uniform("y", x - 0.5, x + 0.5, observed=[3.1, highest])
+        return built
+
+    found, right = derive(model(4.09)).marginals["x"], stats.truncnorm(0.359, 0.36, 0, 10)
+    assert_allclose(found.cdf([3.591, 3.597]), right.cdf([3.591, 3.597]), rtol=1e-8)
+    with pytest.raises(InputError, match="initval"):
+        derive(model(4.1 - 1e-7))
+    found = derive(model(4.1 - 1e-7, initval=3.6 - 5e-8)).marginals["x"]
+    assert found.mean() == pytest.approx(3.6 - 5e-8, abs=1e-10)

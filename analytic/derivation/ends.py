@@ -1,9 +1,11 @@
 """Where a quadrature's axes end, when that is not where the posterior does."""
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from analytic.derivation.effort import LEVEL_TAIL, Stopped, improper
-from analytic.derivation.plane import Peak, Plane
+from analytic.derivation.part import Part
+from analytic.derivation.plane import LOG_RIM, Peak, Plane
 from analytic.derivation.tails import LAST_STRETCH, is_ragged
 from analytic.spec import Array
 
@@ -12,6 +14,8 @@ _RUNGS, _SECTIONS = 128, 64
 _LEVEL, _STRAIGHT = 1e-6, 1e-2
 # This far below the peak, in the log, a ragged end takes no mass that matters.
 _NO_MASS = 20.0
+# How far a tail is continued, on the log scale.
+_CONTINUED_RANGE = 1e9
 
 
 def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
@@ -54,3 +58,45 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
             plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
         elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
             raise Stopped(f"the model loses its digits where {plane.names} still has mass")
+
+
+class Continued(Plane):
+    """One positive number, whose density is continued below what floating point can hold.
+
+    A vague prior can leave much of the mass there. On the log scale the tail must be a line or a
+    parabola, as a gamma's or a log-normal's is. Its points all count as the smallest number.
+    """
+
+    def __init__(self, plane: Plane, tail: Polynomial, noise: float) -> None:
+        super().__init__(plane.density)
+        self._plane, self._tail, self._noise = plane, tail, noise
+        self.ends = np.array([[-_CONTINUED_RANGE], plane.ends[1]])
+
+    @classmethod
+    def of(cls, plane: Plane) -> "Continued | None":
+        # A conditional that was collapsed could not be continued with it.
+        if len(plane.axes) > 1 or plane.low[0] != 0 or not isinstance(plane.density, Part):
+            return None
+        places = np.linspace(plane.ends[0, 0], -LOG_RIM, _SECTIONS)
+        logs, noise = plane.log_density(places[:, None], -np.inf)
+        allowed = 10 * (noise.max() + plane.density.epsilon * LOG_RIM)
+        for degree in (1, 2) if np.isfinite(logs).all() else ():
+            tail = Polynomial.fit(places, logs, degree)
+            if np.abs(tail(places) - logs).max() < allowed:
+                return cls(plane, tail, allowed)
+        return None
+
+    def at_rim(self, free: Array) -> Array:
+        return np.where(free < 0, free < -_CONTINUED_RANGE / 2, super().at_rim(free))
+
+    def points(self, free: Array) -> dict[str, Array]:
+        return super().points(np.maximum(free, np.log(np.finfo(float).tiny)))
+
+    def log_density(self, free: Array, top: float) -> tuple[Array, Array]:
+        logs, noise = self._plane.log_density(free, top)
+        # In lengths of the stretch that was fitted, by which its error grows.
+        beyond = (self._plane.ends[0, 0] - free[:, 0]) / np.ptp(self._tail.domain)
+        grown = self._noise * (1 + beyond) ** self._tail.degree()
+        return np.where(beyond > 0, self._tail(free[:, 0]), logs), np.where(
+            beyond > 0, grown, noise
+        )

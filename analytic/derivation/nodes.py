@@ -7,12 +7,17 @@ from functools import cache, partial
 import numpy as np
 
 from analytic.derivation.curve import Curve, Curves, Draws
+from analytic.derivation.effort import Stopped
+from analytic.derivation.ends import Continued
 from analytic.derivation.entries import Entries, Weights
 from analytic.derivation.part import Metered
 from analytic.derivation.plane import Plane
 from analytic.derivation.quadrature import DEEPEST, Quadrature
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
+
+# A quadrature with less error than this has left no tail that is worth continuing.
+_GOOD_ENOUGH = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +65,21 @@ def _own_moments(values: Array, weights: Weights) -> tuple[Array, Array]:
     return mean, np.where(np.isinf(above) | np.isinf(below), np.inf, variance)
 
 
+def _quadrature(density: Metered, hints: Points) -> Quadrature:
+    plane = Plane(density)
+    try:
+        found = Quadrature(plane, hints)
+        if found.error < _GOOD_ENOUGH:
+            return found
+    except Stopped:
+        if not (continued := Continued.of(plane)):
+            raise
+        return Quadrature(continued, hints)
+    return Quadrature(continued, hints) if (continued := Continued.of(plane)) else found
+
+
 def integrated(density: Metered, hints: Points) -> Nodes:
-    found = Quadrature(Plane(density), hints)
+    found = _quadrature(density, hints)
     (kept,) = np.nonzero(found.log_shares() > -DEEPEST)
     points, weights = found.plane.points(found.free[kept]), _weights(found, kept)
 

@@ -142,6 +142,14 @@ class Panels:
         """Each line's relative error from rounding, and from mass beyond its edges."""
         return self.share(self.rounding[:, 0] + np.sum(self.heights[..., 0] * self.edges, axis=1))
 
+    @property
+    def error_parts(self) -> Array:
+        """Each line's error from roughness, from rounding, at its ends, and beside lost nodes."""
+        ends = np.zeros(self.edges.shape, dtype=bool)
+        ends[self.firsts, 0] = ends[self.firsts - 1, -1] = True
+        cut = [np.sum(self.heights[..., 0] * (self.edges & at), axis=1) for at in (ends, ~ends)]
+        return np.array([*map(self.share, [self.errors[:, 0], self.rounding[:, 0], *cut])])
+
 
 def _hidden_peaks(panels: Panels, top: float) -> Array:
     """Flag panels with a local maximum that may be far higher between the nodes.

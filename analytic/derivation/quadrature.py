@@ -43,6 +43,13 @@ DEEPEST = 300.0
 # Lines this far below the total, in the log, are not asked whether a moment exists along them.
 _LIGHT_LINE = 30.0
 _MOST_HINTS = 4
+# In the order of `Panels.error_parts`.
+_FAULTS = (
+    "the density is too rough",
+    "the density is too noisy",
+    "a tail is too long for floating point",
+    "the density is undefined, or has lost its digits, where it has mass",
+)
 #: The most places at which one quadrature evaluates the density.
 MOST_EVALUATIONS = 1_500_000
 
@@ -80,9 +87,17 @@ class Quadrature:
         if not self.error <= LARGEST_ERROR:
             raise Stopped(
                 f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
-                "a tail is too long, or the density is too rough, too noisy or undefined where it "
-                "has mass"
+                f"{self._main_fault()}"
             )
+
+    def _main_fault(self) -> str:
+        """Name the largest part of the error."""
+        parts = self.outer.error_parts[:, 0]
+        if self.size == 2:
+            # The lines' own doubts are the outer nodes' noise, so they are counted only once.
+            parts[1] = 0
+            parts += self.lines.error_parts @ np.exp(log_weights(self.outer)).ravel()
+        return _FAULTS[np.nan_to_num(parts).argmax()]
 
     def _comb(self) -> None:
         """Look between the nodes for narrow features, and integrate again with a node in each."""

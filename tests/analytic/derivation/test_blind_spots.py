@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from analytic.derivation.posterior import Posterior
 from analytic.spec import InputError
@@ -154,3 +154,23 @@ def test_a_function_that_is_linear_nearly_everywhere_is_not_called_normal():
     assert found.marginal_of(lambda at: 2 * at["x"] + 1).std() == pytest.approx(2)
     assert found.marginal_of(lambda at: at["x"] + (np.abs(at["x"] - 0.3) < 0.01)) is None
     assert found.marginal_of(lambda at: at["x"] + (at["k"] == 81)) is None
+
+
+@pytest.mark.parametrize("shape", [1e-3, 0.03])
+def test_a_vague_gamma_prior_with_mass_below_the_smallest_number(shape):
+    found = derived(lambda x: (shape - 1) * np.log(x) - 4 * np.log1p(x), x=positive())
+    law, marginal = stats.betaprime(shape, 4 - shape), found.marginals["x"]
+    assert found.log_evidence == pytest.approx(special.betaln(shape, 4 - shape), abs=1e-8)
+    assert_allclose([marginal.mean(), marginal.std()], [law.mean(), law.std()], rtol=1e-7)
+    assert_allclose(marginal.cdf([1e-200, 0.1]), law.cdf([1e-200, 0.1]), atol=1e-8)
+
+
+def test_a_vague_lognormal_prior():
+    found = derived(lambda x: stats.lognorm.logpdf(x, 100) - 2 * x, x=positive())
+    above = integrate.quad(lambda y: stats.norm.pdf(y, 0, 100) * np.exp(-2 * np.exp(y)), -40, 6)[0]
+    assert found.log_evidence == pytest.approx(np.log(stats.norm.cdf(-0.4) + above), abs=1e-8)
+
+
+def test_a_quadrature_that_fails_says_why():
+    found = derived(lambda x: np.where(np.abs(x - 1) < 0.3, np.nan, -np.abs(x)), x=real())
+    assert found.unsolved[0].reason.endswith("undefined, or has lost its digits, where it has mass")

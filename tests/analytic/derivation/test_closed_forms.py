@@ -202,8 +202,8 @@ def test_an_improper_posterior_is_refused(name):
 
 def test_a_tail_that_falls_very_slowly_is_not_called_improper():
     assert derived(lambda x: -0.999 * np.log(x) - x, x=positive()).method == "exact"
-    found = derived(lambda x: -0.999 * np.log(x) - x - np.sqrt(x), x=positive())
-    assert "a tail is too long" in found.unsolved[0].reason
+    found = derived(lambda x: -1.001 * np.log1p(x), x=positive())
+    assert found.unsolved[0].reason.endswith("a tail is too long for floating point")
 
 
 def test_a_partial_result_keeps_what_is_solved():

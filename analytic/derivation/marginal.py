@@ -50,10 +50,10 @@ class Marginal:
     def _each(
         self, method: Callable[[Entries], Callable[[Array, Array], Array]], at: ArrayLike
     ) -> Array:
-        index = np.arange(int(np.prod(self.shape))).reshape(self.shape)
+        numbers, index = _numbers(at), np.arange(int(np.prod(self.shape))).reshape(self.shape)
         try:
-            values, index = np.broadcast_arrays(np.asarray(at, dtype=float), index)
-        except (TypeError, ValueError) as error:
+            values, index = np.broadcast_arrays(numbers, index)
+        except ValueError as error:
             raise InputError(f"give numbers that broadcast to the shape {self.shape}") from error
         result = np.full(values.shape, np.nan)
         for positions, entries in self.pieces:
@@ -70,12 +70,12 @@ class Marginal:
         return self._each(lambda entries: entries.pdf, x)
 
     def ppf(self, q: ArrayLike) -> Array:
-        levels = np.asarray(q, dtype=float)
-        return self._each(lambda e: e.ppf, np.where((levels >= 0) & (levels <= 1), levels, np.nan))
+        return self._each(lambda entries: entries.ppf, _probabilities("q", q))
 
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
         """Return the ends of the central interval that has this much of the mass."""
-        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+        mass = _probabilities("confidence", confidence)
+        return self.ppf((1 - mass) / 2), self.ppf((1 + mass) / 2)
 
     def cdf_error(self, x: ArrayLike) -> Array:
         """Return an estimate of the error that quadrature leaves in `cdf`."""
@@ -91,3 +91,18 @@ class Marginal:
 
     def __repr__(self) -> str:
         return f"Marginal(mean={self.mean()}, std={self.std()})"
+
+
+def _numbers(given: ArrayLike) -> Array:
+    try:
+        return np.asarray(given).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise InputError(f"give a number or an array of numbers, not {given!r:.40}") from None
+
+
+def _probabilities(name: str, given: ArrayLike) -> Array:
+    """NaN passes, and gives NaN."""
+    levels = _numbers(given)
+    if len(outside := levels[(levels < 0) | (levels > 1)]):
+        raise InputError(f"{name} must be from 0 to 1, such as 0.95, not {outside[0]:g}")
+    return levels

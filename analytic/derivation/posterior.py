@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from analytic.derivation.confirm import TOO_NOISY, confirm
-from analytic.derivation.effort import Effort, cheap_count
+from analytic.derivation.effort import Effort, OutOfEffort, Stopped, cheap_count
+from analytic.derivation.entries import Masses
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.linear import TRIES, linear_entries
 from analytic.derivation.marginal import Marginal
@@ -19,8 +20,9 @@ from analytic.derivation.search import conditionals
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Derivation, Unsolved, solve
 from analytic.derivation.states import in_every_state
+from analytic.derivation.sums import summed
 from analytic.derivation.walls import find_walls, walled
-from analytic.spec import Array
+from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 
 type Method = Literal["exact", "quadrature", "partial"]
@@ -140,8 +142,14 @@ class Posterior:
         model, whole, rng = self.model, self.derivation.whole, np.random.default_rng(0)
         units, base = {name: whole.units[name]}, {**whole.base, **given}
         part = Part(model, model.variables, units, base, Effort())
-        part = with_a_density(part, repeated(part.start, 1), rng)
+        try:
+            part = with_a_density(part, repeated(part.start, 1), rng)
+        except InputError:
+            message = f"the given values are impossible: no value of {name!r} has a density there"
+            raise InputError(message) from None
         here = repeated(part.start, 1)
+        if part.variables[name].whole and part.variables[name].size == 1:
+            return _table(part, name, model.variables[name].shape)
         hints = joined(other_pieces(part, here), here)
         bounded = walled(model.variables, find_walls(part, here, hints))
         part = Part(model, bounded, units, part.base, part.effort)
@@ -151,3 +159,13 @@ class Posterior:
         found = confirm(part, [law], here, rng, _PROBES, hints)
         exact = found.holds[0] and found.noise[0] < TOO_NOISY
         return law.form(name, model.variables[name].shape) if exact else None
+
+
+def _table(part: Part, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
+    """Return the masses of one whole number, as far as they are above rounding."""
+    try:
+        masses = summed(part, repeated(part.start, 1)).entries[name]
+    except (Stopped, OutOfEffort):
+        return None
+    assert isinstance(masses, Masses)
+    return masses.form(shape)

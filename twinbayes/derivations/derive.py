@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from analytic.derivation.marginal import Marginal
 from analytic.spec import Array, Frozen, InputError, require_known
+from analytic.spec.density import FreeVariable
 from analytic.spec.limits import STORED_DRAWS
 from twinbayes._public import public
 from validation.core.files import Destination
@@ -73,8 +74,11 @@ class ExactPosterior:
         """Return the distribution of one variable, given a value for each of the others.
 
         This works for a partial result too. Variables that nothing depends on may be left out.
+        A whole number gets a table of its masses.
         """
         derived = self._derived
+        if not isinstance(name, str):
+            raise InputError(f"name must be a variable's name, not {type(name).__name__}")
         require_known("variable", [name], derived.target.variables)
         if not isinstance(given, Mapping):
             raise InputError("given must be a dict from the other variables' names to their values")
@@ -89,11 +93,11 @@ class ExactPosterior:
         others = {other: variable for other, variable in variables.items() if other != name}
         if missing := [other for other in others if other not in given]:
             raise InputError(f"the conditional of {name!r} needs a value for {listed(missing)}")
-        values = {other: _value(other, given[other], v.shape) for other, v in others.items()}
+        values = {other: _value(other, given[other], v) for other, v in others.items()}
         form = posterior.conditional(name, values) if name in variables else None
         law = form and form.freeze()
         if law is None:
-            raise InputError(f"given these values, {name!r} has no distribution of a known family")
+            raise InputError(f"no distribution of a known family was found for {name!r} there")
         return law
 
     @public
@@ -102,7 +106,7 @@ class ExactPosterior:
 
         For a partial result, they are of the solved variables only.
         """
-        if not isinstance(draws, Integral) or draws < 1:
+        if isinstance(draws, bool) or not isinstance(draws, Integral) or draws < 1:
             raise InputError("draws must be a whole number of 1 or more")
         derived = self._derived
         if not derived.core.homes:
@@ -135,13 +139,19 @@ class ExactPosterior:
         return derivation.latex(self._derived)
 
 
-def _value(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Array:
+def _value(name: str, given: ArrayLike, variable: FreeVariable) -> Array:
+    shape, (low, high) = variable.shape, variable.bounds
     try:
         value = np.broadcast_to(np.asarray(given, dtype=float), shape)
     except (TypeError, ValueError):
         raise InputError(f"the value of {name!r} must be numbers of shape {shape}") from None
     if not np.isfinite(value).all():
         raise InputError(f"the value of {name!r} must be finite")
+    if variable.whole and np.any(value != np.round(value)):
+        raise InputError(f"the value of {name!r} must be whole numbers")
+    if np.any(outside := (value < low) | (value > high)):
+        ends = f"{low[outside][0]:g} to {high[outside][0]:g}"
+        raise InputError(f"the value of {name!r} must be from {ends}, not {value[outside][0]:g}")
     return value
 
 
@@ -181,4 +191,6 @@ def derive(model: Any, *, progress: Progress | None = None) -> ExactPosterior:
     >>> round(exact.log_evidence, 6)
     -7.691348
     """
+    if progress is not None and not callable(progress):
+        raise InputError("progress must be a function of a stage and a fraction, such as print")
     return ExactPosterior(Derived.of(as_target(model), progress or silent))

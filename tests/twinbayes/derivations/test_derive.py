@@ -35,6 +35,18 @@ def towns():
     return derive(model)
 
 
+@cache
+def thinned():
+    with pm.Model() as model:
+        pm.Binomial("seen", pm.Poisson("n", 20), pm.Beta("p", 3, 7), observed=5)
+    return derive(model)
+
+
+def test_a_counts_conditional_is_a_table():
+    found, n = thinned().conditional("n", {"p": 0.3}), np.arange(60)
+    assert_allclose(found.pmf(n), stats.poisson.pmf(n - 5, 14), atol=1e-12)
+
+
 def test_the_text_uses_the_models_names_and_coords():
     text = str(towns())
     assert "p[Leeds] ~ beta(alpha=4, beta=8)" in text
@@ -65,6 +77,17 @@ def test_draws_are_seeded_and_include_deterministics():
         (lambda: derive("model.py"), "must be a PyMC model"),
         (lambda: derive(textbook.calls(), seed=1), "unknown option 'seed'"),
         (lambda: towns().sample(0), "whole number"),
+        (lambda: derive(textbook.calls(), progress=True), "progress must be a function"),
+        (lambda: towns().sample(True), "whole number"),
+        (lambda: towns().sample(seed="a"), "seed must be"),
+        (lambda: towns().marginals["p"].interval(95), "confidence must be from 0 to 1"),
+        (lambda: towns().marginals["p"].ppf(2.5), "q must be from 0 to 1"),
+        (lambda: towns().marginals["p"].ppf("a"), "not 'a'"),
+        (lambda: towns().marginals["p"].cdf(None), "not None"),
+        (lambda: towns().conditional(["p"], {}), "a variable's name"),
+        (lambda: thinned().conditional("p", {"n": 10.5}), "must be whole numbers"),
+        (lambda: thinned().conditional("p", {"n": 3}), "given values are impossible"),
+        (lambda: thinned().conditional("n", {"p": 1.5}), "from 0 to 1, not 1.5"),
         (lambda: towns().sample(10**9), "past the limit"),
         (lambda: towns().conditional("q", {}), "unknown variable 'q'"),
         (lambda: towns().marginals["p"].cdf([1, 2, 3]), r"shape \(2,\)"),

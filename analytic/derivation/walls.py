@@ -1,5 +1,6 @@
 """Finds bounds that a model does not declare: where its density drops to zero for good."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -29,6 +30,11 @@ class Wall:
     entry: int
     sign: int
     at: float
+
+    @property
+    def chosen(self) -> bool:
+        """Whether it is at a number that someone could have typed."""
+        return math.isclose(float(f"{self.at:.10g}"), self.at, rel_tol=1e-15)
 
     def excludes(self, points: Points) -> bool:
         return bool(np.any(self.sign * (points[self.name][:, self.entry] - self.at) > 0))
@@ -116,7 +122,7 @@ def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
     walls = [replace(side, at=_simplest(*pair)) for side, *pair in ends]
     # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
     shallow = heights_along(part, sides, inside[:, None])[:, 0] > top - _UNDERFLOW
-    chosen = np.array([float(f"{wall.at:.10g}") == wall.at for wall in walls])
+    chosen = np.array([wall.chosen for wall in walls])
     stretches = heights_along(part, sides, np.outer(inside, LAST_STRETCH))
     smooth = np.array([not is_ragged(logs) for logs in stretches])
     real = stand(part, walls, around) & ((shallow & smooth) | chosen)

@@ -155,6 +155,7 @@ class Derived:
             f"the density is zero or undefined where {wall.name}"
             f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "
             f"{'above' if wall.sign > 0 else 'below'} {wall.at:.10g}, so that was taken as a bound"
+            f"{'' if wall.chosen else '; if overflow in the model causes this, it is none'}"
             for wall in self.core.derivation.walls
         ]
         notes += [

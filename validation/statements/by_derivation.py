@@ -157,7 +157,7 @@ def _answer(posterior: Posterior, name: str) -> str | None:
     if marginal.shape:
         return None
     moments = f"mean {marginal.mean():.7g} and sd {marginal.std():.7g}"
-    return f"the posterior of {name} is of no family that is known here, and has {moments}"
+    return f"the posterior of {name} has {moments}; no closed form was found for it"
 
 
 def _places(claim: Marginal, derived: DerivedMarginal, scores: Array) -> Array | None:

@@ -131,3 +131,11 @@ def test_a_suite_function_may_return_just_a_model(tmp_path):
     )
     (tmp_path / "suite.toml").write_text('[[check]]\nfunction = "mine.py:build"\n')
     assert check(tmp_path / "suite.toml").exit_code == 0
+
+
+def test_a_family_that_was_not_found_is_not_denied():
+    """The rate is gamma(5, 0.75), but it is derived as a mixture over the count."""
+    with pm.Model() as model:
+        pm.Binomial("seen", pm.Poisson("n", pm.Gamma("rate", 3, 0.5)), 0.25, observed=2)
+    reason = by_density(model, {"rate": stats.gamma(5, scale=1 / 0.76)}).reason
+    assert f"has mean {5 / 0.75:.7g} and sd {5**0.5 / 0.75:.7g}; no closed form was found" in reason

@@ -1,0 +1,79 @@
+"""A collapsed variable's conditional as a formula in the variables that were left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic.derivation.entries import Mixed, Scalars
+from analytic.derivation.forms import ClosedForm
+from analytic.derivation.laws import ScalarLaw
+from analytic.derivation.solution import Solution
+from analytic.spec import Array
+
+# A quadrature's nodes with less of the mass than this may have lost their digits.
+_LIGHT = 1e-8
+# A parameter is linear if a line leaves no more than this share of its size.
+_LINEAR = 1e-8
+_MOST_NODES = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class GivenForm:
+    """Each entry's law at some nodes, and the values that the `given` variables have there."""
+
+    law: ScalarLaw
+    shape: tuple[int, ...]
+    given: Mapping[str, Array]
+
+    @cached_property
+    def form(self) -> ClosedForm:
+        """The law at one node, which has the family and any bounds."""
+        return self.law.rows(0).form(self.shape)
+
+    def written(self, index: tuple[int, ...]) -> dict[str, str | None]:
+        """Return an entry's parameters as text, or None for one that is not linear."""
+        entry = np.ravel_multi_index(index, self.shape) if index else 0
+        columns = zip(self.law.names, self.law.parameters, strict=True)
+        located = self.law.names[0] in ("mean", "meanlog") or self.law.family == "t"
+        texts: dict[str, str | None] = {**self.form.written(index)}
+        for key, values in columns:
+            # A location may be zero, so its error is measured against the spread too.
+            spread = self.law.parameters[-1][:, entry] if located else 0
+            texts[key] = self._as_a_line(values[:, entry], np.abs(values[:, entry]) + spread)
+        return texts
+
+    def _as_a_line(self, values: Array, sizes: Array) -> str | None:
+        terms = {name: v[:, 0] for name, v in self.given.items() if v[0].shape == (1,)}
+        terms[""] = np.ones(len(values))
+        design = np.transpose([*terms.values()]) / sizes[:, None]
+        if not np.isfinite(design).all():
+            return None
+        slopes = np.linalg.lstsq(design, values / sizes)[0]
+        if not np.abs(design @ slopes - values / sizes).max() < _LINEAR:
+            return None
+        matters = np.abs(design * slopes).max(axis=0) > 10 * _LINEAR
+        parts = [
+            _term(s, name) for s, name, kept in zip(slopes, terms, matters, strict=True) if kept
+        ]
+        text = " ".join(parts).removeprefix("+ ") or "0"
+        return f"-{text[2:]}" if text.startswith("- ") else text
+
+
+def _term(slope: float, name: str) -> str:
+    number = f"{abs(slope):.7g}"
+    product = name if name and number == "1" else " ".join(filter(None, [number, name]))
+    return f"{'-' if slope < 0 else '+'} {product}"
+
+
+def given_form(group: Solution, name: str, shape: tuple[int, ...]) -> GivenForm | None:
+    entries, nodes = group.entries[name], group.nodes
+    if not (nodes.points and isinstance(entries, Mixed)):
+        return None
+    if not isinstance(entries.components, Scalars):
+        return None
+    (rows,) = np.nonzero((nodes.weights.fine > _LIGHT) | (nodes.error is None))
+    rows = rows[:: len(rows) // _MOST_NODES + 1]
+    given = {other: values[rows] for other, values in nodes.points.items()}
+    return GivenForm(entries.components.law.rows(rows), shape, given)

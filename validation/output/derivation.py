@@ -125,7 +125,10 @@ def _rows(name: str, variable: FreeVariable, marginal: Marginal, sketched: bool)
 
 
 def _variables(derived: Derived) -> dict[str, FreeVariable]:
-    linear = {name: FreeVariable(m.shape) for name, m in derived.linear_marginals.items()}
+    linear = {
+        name: FreeVariable(marginal.shape, coords=derived.target.coords_of(name))
+        for name, marginal in derived.linear_marginals.items()
+    }
     return {**derived.target.variables, **linear}
 
 

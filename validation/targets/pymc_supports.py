@@ -1,5 +1,6 @@
 """Where a PyMC variable may lie, as its transform declares it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,11 +25,15 @@ _BOUNDS = {"simplex": (0.0, 1.0), "circle": (-np.pi, np.pi)}
 _LEAST_COUNT: dict[str | None, int] = {"poisson": 0, "negative_binomial": 0, "geometric": 1}
 
 
-def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
-    dims = model.named_vars_to_dims.get(rv.name, ())
+def coords_of(model: pm.Model, name: str, axes: int) -> dict[str, Sequence[object]]:
+    dims = model.named_vars_to_dims.get(name, ())
     labels = {dim: model.coords.get(dim) for dim in dims}
-    named = len(labels) == len(shape) and all(entry is not None for entry in labels.values())
-    variable = FreeVariable(shape, dtype=rv.dtype, coords=labels if named else {})
+    named = len(labels) == axes and all(entry is not None for entry in labels.values())
+    return labels if named else {}
+
+
+def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
+    variable = FreeVariable(shape, dtype=rv.dtype, coords=coords_of(model, rv.name, len(shape)))
     transform = _declared_transform(model, rv)
     if np.dtype(rv.dtype).kind != "f":
         low, high = _constants(model, _whole_bounds(rv))

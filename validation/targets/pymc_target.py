@@ -21,6 +21,7 @@ from validation.targets import pymc_graphs as graphs
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc_supports import (
     confinement,
+    coords_of,
     free_variable,
     has_usual_transform,
     valid_parameters,
@@ -57,6 +58,7 @@ class PyMCTarget(Target):
         self._data = graphs.data_now(
             [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
         )
+        self._labels = {v.name: coords_of(model, v.name, v.ndim) for v in model.deterministics}
         with uncompiled():
             try:
                 start = model.initial_point(random_seed=0)
@@ -217,6 +219,9 @@ class PyMCTarget(Target):
             shapes = graphs.interpret([], [output.shape for output in outputs])()
         names = [variable.name for variable in model.deterministics]
         return {name: tuple(shape.tolist()) for name, shape in zip(names, shapes, strict=True)}
+
+    def coords_of(self, name: str) -> Mapping[str, Sequence[object]]:
+        return self._labels[name]
 
     @property
     def unnormalised(self) -> Mapping[str, str]:

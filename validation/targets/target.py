@@ -1,7 +1,7 @@
 """A user's model, whatever wrote it."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,10 @@ class Target(Density):
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
         """The shape of each named function of the variables, such as a Deterministic."""
+        return {}
+
+    def coords_of(self, name: str) -> Mapping[str, Sequence[object]]:
+        """Return the name and the labels of each axis of a named function, if it has them."""
         return {}
 
     @property

@@ -1,6 +1,7 @@
 """What `derive` and its command give a user."""
 
 import json
+import re
 from functools import cache
 
 import numpy as np
@@ -206,3 +207,12 @@ def test_a_narrow_support_is_found_or_asked_for():
         derive(model(4.1 - 1e-7))
     found = derive(model(4.1 - 1e-7, initval=3.6 - 5e-8)).marginals["x"]
     assert found.mean() == pytest.approx(3.6 - 5e-8, abs=1e-10)
+
+
+def test_a_deterministic_keeps_its_dims():
+    with pm.Model(coords={"group": ["a", "b"]}) as model:
+        theta = pm.Deterministic("theta", 2 * pm.Normal("z", dims="group"), dims="group")
+        pm.Normal("y", theta, 1, observed=[1, 2.0])
+    exact = derive(model)
+    assert re.search(r"theta\[b\] +1.6 ", str(exact))
+    assert "theta[a]" in exact._repr_html_()

@@ -206,6 +206,8 @@ class Gamma(Exponential):
 
     def place(self) -> tuple[Array, float]:
         shape, rate = self.parameters
+        # With a tiny shape the mean is so small that the rate would leave no trace there.
+        shape = np.where(shape > 0, np.maximum(shape, 0.1), np.nan)
         return (np.log(shape) - np.log(rate)) / self.exponent, LOG_STEP
 
     @property

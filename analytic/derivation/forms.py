@@ -9,8 +9,10 @@ from analytic.spec import Array, Frozen
 
 # A parameter is written with the fewest digits that leave it this close: a fit's own rounding.
 _CLOSE = 5e-12
+# A location is written as 0 if it is within this many of its spreads.
+_ZERO = 1e-9
 _LOCATIONS, _SPREADS = ("mean", "loc", "meanlog", "direction"), ("sd", "scale", "sdlog")
-_LISTED = 12
+_LISTED, _LIKELIEST = 12, 5
 _ON_THE_EDGE = 1e-9
 
 
@@ -48,16 +50,25 @@ class ClosedForm:
 
     def written(self, index: tuple[int, ...] = (), close: float = _CLOSE) -> dict[str, str]:
         """Return the parameters as text: all of them, or those of the entry or row at `index`."""
+        if self.family == "categorical" and len(self.parameters["values"]) > _LIKELIEST:
+            return _likeliest(self.parameters["values"], self.parameters["p"][index])
         texts = {}
         for key, values in self.parameters.items():
             at = () if key == "values" else index
-            texts[key] = _text(np.asarray(values)[at], close * np.asarray(self._units(key))[at])
+            own, units = np.asarray(values)[at], np.asarray(self._units(key))[at]
+            if key in _LOCATIONS:
+                own = np.where(np.abs(own) < _ZERO * units, 0.0, own)
+            texts[key] = _text(own, close * units)
         return texts
 
     def text(self, name: str, index: tuple[int, ...] = ()) -> str:
         """Return a line such as ``rate ~ gamma(shape=10, rate=3.5)``."""
-        listed = ", ".join(f"{key}={text}" for key, text in self.written(index).items())
-        return f"{name}{'^2' if self.power == 2 else ''} ~ {self.family}({listed})"
+        return self.line(name, self.written(index))
+
+    def line(self, name: str, parameters: Mapping[str, str], given: str = "") -> str:
+        left = f"{name}{'^2' if self.power == 2 else ''}{f' | {given}' if given else ''}"
+        listed = ", ".join(f"{key}={text}" for key, text in parameters.items())
+        return f"{left} ~ {self.family}({listed})"
 
 
 def _text(values: Array, allowed: Array) -> str:
@@ -68,6 +79,23 @@ def _text(values: Array, allowed: Array) -> str:
     candidates = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
     short = next((x for x in candidates if abs(x - value) <= allowed < np.inf), value)
     return repr(short).removesuffix(".0")
+
+
+def _likeliest(values: Array, masses: Array) -> dict[str, str]:
+    """Abridge a long table to its likeliest values, in order, with dots for each gap."""
+    rows = masses.reshape(-1, len(values))
+    shown = np.sort(np.argsort(-rows.max(axis=0), kind="stable")[:_LIKELIEST])
+    gap_after = np.diff(shown, append=len(values)) > 1
+
+    def abridged(row: Array, spec: str) -> str:
+        items = [
+            f"{row[k]:{spec}}{', ...' if gap else ''}"
+            for k, gap in zip(shown, gap_after, strict=True)
+        ]
+        return f"[{'..., ' if shown[0] else ''}{', '.join(items)}]"
+
+    first = abridged(rows[0], ".4g")
+    return {"values": abridged(values, "d"), "p": first if masses.ndim == 1 else f"[{first}, ...]"}
 
 
 def snapped(count: Array) -> Array:

@@ -11,6 +11,7 @@ from analytic.derivation.confirm import TOO_NOISY, confirm
 from analytic.derivation.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.derivation.entries import Masses
 from analytic.derivation.forms import ClosedForm
+from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.linear import TRIES, linear_entries
 from analytic.derivation.marginal import Marginal
 from analytic.derivation.part import Part, unit_shape
@@ -110,6 +111,13 @@ class Posterior:
     def entry_form(self, name: str) -> ClosedForm | None:
         (group, *others), shape = self.homes[name], self.model.variables[name].shape
         return None if others else group.entry_form(name, shape)
+
+    @np.errstate(all="ignore")
+    def given_form(self, name: str) -> GivenForm | None:
+        """Return a collapsed variable's law, given the variables that were summed or integrated."""
+        (group, *others), variables = self.homes[name], self.model.variables
+        entire = all(v.size == variables[n].size for n, v in group.part.variables.items())
+        return given_form(group, name, variables[name].shape) if entire and not others else None
 
     @np.errstate(all="ignore")
     def marginal_of(self, function: Callable[[Points], Array]) -> Marginal | None:

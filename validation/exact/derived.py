@@ -23,7 +23,7 @@ BOUNDED_EFFORT = 2e8
 _HINTS = 64
 # Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
 _ROUGH = 1e-3
-# An angle with this density, this near to pi, is split between the two ends of its turn.
+# An angle with this much more density near pi than at 0 is split between the two ends of its turn.
 _AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
 
 
@@ -133,7 +133,10 @@ class Derived:
     def how(self, name: str) -> str:
         """Say in a few words how a variable was solved, or what is known of it."""
         if name in self.sources:
-            return "; ".join(dict.fromkeys(_how(g, name) for g in self.sources[name].homes[name]))
+            how = "; ".join(dict.fromkeys(_how(g, name) for g in self.sources[name].homes[name]))
+            if name in self.core.model.variables:
+                return how
+            return "predictive distribution" + ("" if how == "conjugate" else f": {how}")
         if name in self.linear_marginals:
             return "linear in normal variables"
         if name not in self.core.model.variables:
@@ -170,15 +173,15 @@ class Derived:
             "so its mean, sd and quantiles do not describe its direction or spread"
             for name, marginal in self.marginals.items()
             if self.target.variables[name].support == "circle"
-            and np.any(marginal.pdf(np.pi - _BESIDE_THE_SEAM) > _AT_THE_SEAM)
+            and np.any(marginal.pdf(np.pi - _BESIDE_THE_SEAM) > marginal.pdf(0) + _AT_THE_SEAM)
         ]
         terms = self.target.unnormalised
         if terms and not self.unsolved:
             kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
             causes = " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
             notes.append(
-                f"the model has {causes}, so unless its prior still integrates to 1, "
-                "the log evidence is no evidence for a Bayes factor"
+                f"the model has {causes}, so its prior may not be normalised; "
+                "if it is not, the log evidence cannot be used in a Bayes factor"
             )
         return notes
 
@@ -199,13 +202,14 @@ def _how(group: Solution, name: str) -> str:
     family = _family(group.blocks[name].family)
     if name in group.plan.links:
         scales = [n for block in group.plan.levels[1].blocks for n in block.variables]
-        how = f"normal given {listed(scales)}, and so t"
+        how = f"Student t, with {listed(scales)} integrated out"
     elif len(group.plan.levels) == 2 and name not in group.plan.levels[0].variables:
         how = family
     elif len(group.plan.levels) == 2:
-        how = f"{family} once {listed(group.plan.links)} is integrated out"
+        how = f"{family}, with {listed(group.plan.links)} integrated out"
     else:
         how = family
     if left:
-        return f"{how} given {listed(left)}, then averaged"
+        mixed = "t" if name in group.plan.links else family
+        return f"{mixed} mixture over {listed(left)}"
     return "conjugate" if how == family else how

@@ -9,10 +9,11 @@ import numpy as np
 
 from analytic.derivation.effort import Stopped
 from analytic.derivation.forms import ClosedForm
+from analytic.derivation.given import GivenForm
 from analytic.derivation.marginal import Marginal
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
-from validation.exact.derived import Derived
+from validation.exact.derived import Derived, listed
 from validation.output.summary import printable
 
 FORMAT = 1
@@ -31,24 +32,22 @@ _COLUMNS = ("mean", "sd", "2.5%", "97.5%")
 
 @dataclass(frozen=True)
 class Formula:
-    """`name` is the user's text, and the rest is ours."""
+    """`name` and `given` are the user's text. With `given`, so are parts of the parameters."""
 
     name: str
     form: ClosedForm
-    index: tuple[int, ...]
+    #: With enough digits to serve as a claim, and with few enough to read.
+    exact: Mapping[str, str]
+    parameters: Mapping[str, str]
+    given: str = ""
 
     @property
     def family(self) -> str:
         words = self.form.family.replace("vonmises", "von_mises").split("_")
         return "t" if words == ["t"] else "".join(map(str.capitalize, words))
 
-    @property
-    def parameters(self) -> dict[str, str]:
-        """A formula is for reading. Only the text has enough digits to serve as a claim."""
-        return self.form.written(self.index, close=1e-6)
-
     def __str__(self) -> str:
-        return self.form.text(self.name, self.index)
+        return self.form.line(self.name, self.exact, self.given)
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,38 @@ def _labels(name: str, variable: FreeVariable, axes: int) -> Iterator[tuple[str,
         yield (f"{name}[{inside}]" if index else name), index
 
 
-def formulas(name: str, variable: FreeVariable, form: ClosedForm | None) -> list[Formula]:
-    if form is None:
+def formulas(derived: Derived, name: str) -> list[Formula]:
+    """Return a variable's marginal law, or failing that its conditional, entry by entry."""
+    if name not in derived.sources:
         return []
-    axes = 0 if form.joint else len(variable.shape) - _OWN_AXES.get(form.family, 0)
-    return [Formula(label, form, index) for label, index in _labels(name, variable, axes)]
+    source, variable = derived.sources[name], derived.target.variables[name]
+    if form := source.forms.get(name):
+        axes = 0 if form.joint else len(variable.shape) - _OWN_AXES.get(form.family, 0)
+        return [
+            Formula(label, form, form.written(index), form.written(index, close=1e-6))
+            for label, index in _labels(name, variable, axes)
+        ]
+    conditional = source.given_form(name)
+    return _conditionals(name, variable, conditional) if conditional else []
+
+
+@np.errstate(all="ignore")
+def _conditionals(name: str, variable: FreeVariable, conditional: GivenForm) -> list[Formula]:
+    given = listed(conditional.given)
+
+    def formula(label: str, texts: Mapping[str, str | None]) -> Formula:
+        entry = label.removeprefix(name)
+        named = {key: text or f"{key}{entry}({given})" for key, text in texts.items()}
+        return Formula(label, conditional.form, named, named, given)
+
+    entries = {
+        label: conditional.written(index)
+        for label, index in _labels(name, variable, len(variable.shape))
+    }
+    # Where no parameter has a formula, one line says all there is to say.
+    if len(entries) > 1 and not any(any(texts.values()) for texts in entries.values()):
+        return [formula(f"{name}[i]", dict.fromkeys(conditional.law.names))]
+    return [formula(label, texts) for label, texts in entries.items()]
 
 
 def _number(value: float, sd: float) -> str:
@@ -116,8 +142,9 @@ def _rows(name: str, variable: FreeVariable, marginal: Marginal, sketched: bool)
     except Stopped:
         low, high, sketches = shown * np.nan, shown * np.nan, [""] * _ENTRIES_SHOWN
     columns = [np.asarray(column) for column in (marginal.mean(), marginal.std(), low, high)]
+    spread = np.where(np.isfinite(columns[1]), columns[1], (high - low) / 4)
     return [
-        Row(label, [_number(column[index], columns[1][index]) for column in columns], sketch)
+        Row(label, [_number(column[index], spread[index]) for column in columns], sketch)
         for (label, index), sketch in zip(
             _labels(name, variable, len(variable.shape)), sketches, strict=False
         )
@@ -133,12 +160,12 @@ def _variables(derived: Derived) -> dict[str, FreeVariable]:
 
 
 def sections(derived: Derived, sketched: bool = False) -> list[Section]:
-    marginals, forms = derived.marginals | derived.linear_marginals, derived.forms
+    marginals = derived.marginals | derived.linear_marginals
     return [
         Section(
             name,
             derived.how(name),
-            formulas(name, variable, forms.get(name)),
+            formulas(derived, name),
             _rows(name, variable, marginals[name], sketched) if name in marginals else [],
             max(variable.size - _ENTRIES_SHOWN, 0) if name in marginals else 0,
         )
@@ -211,16 +238,24 @@ def _latex_text(words: str) -> str:
     )
 
 
+def _latex_line(formula: Formula) -> str:
+    left = f"{{{_latex_text(formula.name)}}}{'^2' if formula.form.power == 2 else ''}"
+    if formula.given:
+        left += rf" \mid {_latex_text(formula.given)}"
+    write = _latex_text if formula.given else _latex_numbers
+    inside = r",\ ".join(rf"\text{{{k}}} = {write(v)}" for k, v in formula.parameters.items())
+    return rf"{left} &\sim \operatorname{{{formula.family}}}({inside})"
+
+
+def _latex_numbers(numbers: str) -> str:
+    return re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", numbers)
+
+
 def latex(derived: Derived) -> str:
-    forms, lines = derived.forms, []
-    for name, variable in islice(derived.target.variables.items(), _VARIABLES_SHOWN):
-        for formula in formulas(name, variable, forms.get(name)):
-            listed = r",\ ".join(rf"\text{{{k}}} = {v}" for k, v in formula.parameters.items())
-            listed = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", listed)
-            left = f"{{{_latex_text(formula.name)}}}{'^2' if formula.form.power == 2 else ''}"
-            lines.append(rf"{left} &\sim \operatorname{{{formula.family}}}({listed})")
-        if name not in forms:
-            lines.append(rf"{_latex_text(name)} &: {_latex_text(derived.how(name))}")
+    lines = []
+    for name in islice(derived.target.variables, _VARIABLES_SHOWN):
+        in_words = rf"{_latex_text(name)} &: {_latex_text(derived.how(name))}"
+        lines += [*map(_latex_line, formulas(derived, name))] or [in_words]
     return "$$\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}$$"
 
 

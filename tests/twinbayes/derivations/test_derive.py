@@ -11,6 +11,7 @@ import textbook
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from analytic.derivation.forms import ClosedForm
 from support import COMMAND, run_process
 from twinbayes import InputError, derive
 
@@ -216,3 +217,29 @@ def test_a_deterministic_keeps_its_dims():
     exact = derive(model)
     assert re.search(r"theta\[b\] +1.6 ", str(exact))
     assert "theta[a]" in exact._repr_html_()
+
+
+def test_a_hierarchical_model_gets_formulas_for_its_conditionals():
+    with pm.Model() as model:
+        rates = pm.Gamma("rate", pm.HalfNormal(HOSTILE, 3), 2, shape=2)
+        pm.Poisson("y", rates * [1.5, 4], observed=[3, 0])
+    exact = derive(model)
+    assert f"rate[0] | {HOSTILE} ~ gamma(shape={HOSTILE} + 3, rate=3.5)" in str(exact)
+    assert f"rate[1] | {HOSTILE} ~ gamma(shape={HOSTILE}, rate=6)" in str(exact)
+    assert ("<b>" in exact._repr_html_(), exact._repr_latex_().count(r"\end")) == (False, 1)
+
+
+def test_a_long_table_is_abridged_around_its_mode():
+    with pm.Model() as model:
+        pm.Binomial("k", 100, 0.5)
+    line, masses = str(derive(model)).splitlines()[2], stats.binom.pmf([49, 50], 100, 0.5)
+    assert ("49, 50, 51" in line, f"{masses[0]:.4g}, {masses[1]:.4g}," in line) == (True, True)
+    assert len(line) < 125
+
+
+def test_a_mean_of_zero_is_written_as_zero():
+    narrow = ClosedForm("normal", {"mean": np.array(-3.3e-16), "sd": np.array(1e-5)}, lambda: None)
+    assert narrow.text("x") == "x ~ normal(mean=0, sd=1e-05)"
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu", initval=0.7), pm.HalfFlat("sd"), observed=[-3, 0.1, 0.2, 2.7])
+    assert re.search(r"mu +0 +infinite", str(derive(model)))

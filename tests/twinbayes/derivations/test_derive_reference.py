@@ -75,6 +75,7 @@ def test_masked_observations_hide_nothing():
     exact = derive(model)
     assert exact.method == "exact"
     assert_allclose(exact.closed_forms["p"].alpha, [3, 2, 5], rtol=1e-8)
+    assert "conjugate" not in str(exact).split("\n  y_unobserved[0]  ")[1]
     assert_allclose(exact.marginals["y_unobserved"].cdf([0, 1]), [0.3, 0.5], rtol=1e-8)
     draws = exact.sample(400)["y"]
     assert np.all(draws[:, :7] == seen[:7].data)
@@ -87,7 +88,7 @@ def test_a_flat_prior_with_a_bound():
     exact = derive(model)
     assert_solved(exact, "exact", -4.12596713)
     assert_same_law(exact.closed_forms["mu"], stats.truncnorm(-0.2, np.inf, 0.1, 0.5))
-    assert "no evidence for a Bayes factor" in exact.notes[0]
+    assert "cannot be used in a Bayes factor" in exact.notes[0]
 
 
 def test_mesquite():

@@ -1,6 +1,6 @@
 """A derivation's groups put together, in the model's own names and shapes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -41,9 +41,13 @@ class Posterior:
 
     @classmethod
     def of(
-        cls, model: Density, hints: Points | None = None, effort: Effort | None = None
+        cls,
+        model: Density,
+        hints: Points | None = None,
+        effort: Effort | None = None,
+        wanted: Collection[str] = (),
     ) -> "Posterior":
-        derivation = solve(model, hints, effort)
+        derivation = solve(model, hints, effort, wanted)
         # The budget bounds the derivation, not what is asked of its result.
         budget = derivation.whole.effort
         budget.most, budget.progress = np.inf, Effort().progress

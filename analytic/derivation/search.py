@@ -38,6 +38,10 @@ def _is_real(variable: FreeVariable) -> bool:
     return variable.support == "box" and bool(unbounded)
 
 
+def has_a_table(variable: FreeVariable) -> bool:
+    return bool(np.max(variable.high) - np.min(variable.low) < MOST_STATES)
+
+
 def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
     match variable.support:
         case "box":
@@ -49,7 +53,7 @@ def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
             return [Dirichlet.guess(name, variable)]
         case "covariance":
             return [Wishart.guess(name, variable, x, inverted) for inverted in (True, False)]
-        case "whole" if np.max(variable.high) - np.min(variable.low) < MOST_STATES:
+        case "whole" if has_a_table(variable):
             return [Table.guess(name, variable)]
     return []
 

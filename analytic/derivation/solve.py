@@ -1,6 +1,6 @@
 """From a density to its posterior: find the independent groups, and solve each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,9 +12,9 @@ from analytic.derivation.part import Part, Units, every_unit
 from analytic.derivation.pieces import other_pieces
 from analytic.derivation.places import far_afield, nearby, settled, with_a_density
 from analytic.derivation.plans import FEW_TERMS, plans
-from analytic.derivation.search import conditionals
+from analytic.derivation.search import conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
-from analytic.derivation.states import in_every_state
+from analytic.derivation.states import MOST_STATES, in_every_state
 from analytic.derivation.sums import count_states
 from analytic.derivation.walls import Wall, find_walls, stand, walled
 from analytic.numerics.tolerances import rounding
@@ -52,8 +52,10 @@ class Derivation:
 
 
 class _Solver:
-    def __init__(self, whole: Part, hints: Points, rng: np.random.Generator) -> None:
-        self.whole, self.rng = whole, rng
+    def __init__(
+        self, whole: Part, hints: Points, wanted: Collection[str], rng: np.random.Generator
+    ) -> None:
+        self.whole, self.wanted, self.rng = whole, set(wanted), rng
         self.hints = whole.embed(hints)
 
     def _nearby(self, part: Part) -> Points:
@@ -87,7 +89,10 @@ class _Solver:
             groups = independent_groups(part, pieces, around)
             if len(groups) < 2:
                 break
-            results = [result for units in groups for result in self.by_entry(part.narrowed(units))]
+            # Small groups first, so that a large one cannot spend what they need.
+            parts = [part.narrowed(units) for units in groups]
+            solved = {each: self.by_entry(each) for each in sorted(parts, key=lambda p: p.width)}
+            results = [result for each in parts for result in solved[each]]
             witnesses = self._witnesses(part, results)
             if not count_of(witnesses):
                 return results
@@ -99,22 +104,34 @@ class _Solver:
             around = joined(around, repeated(part.start, 1))
         return None
 
-    def by_entry(self, part: Part) -> list[Group]:
-        """Solve a group of whole variables, or failing that, groups of their entries."""
-        result, units = self.solve(part), every_unit(part.variables)
-        count = sum(map(len, units.values()))
-        rough = isinstance(result, Unsolved) or result.plan.numbers > 1
+    def _split_entries(self, part: Part) -> list[Group]:
+        """Solve a group's entries as groups of their own, if they are that."""
+        units = every_unit(part.variables)
         entire = all(len(part.units[n]) == len(self.whole.units[n]) for n in units)
-        if rough and entire and len(units) < count <= MOST_SPLIT:
-            pieces = [{name: np.array([k])} for name, which in units.items() for k in which]
-            try:
-                results = self.split(part, pieces) or []
-            except OutOfEffort:
-                results = []
-            solved = [isinstance(group, Solution) for group in results]
-            if solved and (all(solved) or (any(solved) and isinstance(result, Unsolved))):
-                return results
-        return [result]
+        if not (entire and len(units) < sum(map(len, units.values())) <= MOST_SPLIT):
+            return []
+        pieces = [{name: np.array([k])} for name, which in units.items() for k in which]
+        try:
+            return self.split(part, pieces) or []
+        except OutOfEffort:
+            return []
+
+    def by_entry(self, part: Part) -> list[Group]:
+        """Solve a group of whole variables, or where that is worse, groups of their entries."""
+        if self.wanted.isdisjoint(part.variables):
+            return [Unsolved(part, "it was not asked for")]
+        # Counts have no table, so a joint sum over several is long, and needless if they separate.
+        counts = {n: v for n, v in part.variables.items() if v.whole and not has_a_table(v)}
+        apart = self._split_entries(part) if count_states(counts) > MOST_STATES else None
+        if apart and all(isinstance(group, Solution) for group in apart):
+            return apart
+        together = self.solve(part)
+        if isinstance(together, Solution) and together.plan.numbers <= 1:
+            return [together]
+        apart = self._split_entries(part) if apart is None else apart
+        solved = [isinstance(group, Solution) for group in apart]
+        better = any(solved) and (all(solved) or isinstance(together, Unsolved))
+        return apart if better else [together]
 
     def visits(self, groups: Sequence[Group]) -> Points:
         """Return points of the model at which every solved group is where it has mass."""
@@ -173,7 +190,9 @@ def _joint_and_apart(
     return joint[:-1] - joint[-1], apart[:-1] - apart[-1], tolerance[:-1]
 
 
-def _solve(whole: Part, hints: Points, rng: np.random.Generator) -> Derivation:
+def _solve(
+    whole: Part, hints: Points, wanted: Collection[str], rng: np.random.Generator
+) -> Derivation:
     model, effort = whole.model, whole.effort
     whole = settled(with_a_density(whole, hints, rng))
     around = nearby(whole, _BASES, rng, hints)
@@ -181,14 +200,14 @@ def _solve(whole: Part, hints: Points, rng: np.random.Generator) -> Derivation:
     walls = find_walls(whole, around, hints)
     if walls:
         bounded = Part(model, walled(model.variables, walls), whole.units, whole.base, effort)
-        solver = _Solver(_off_the_bounds(bounded), hints, rng)
+        solver = _Solver(_off_the_bounds(bounded), hints, wanted, rng)
         groups = solver.groups()
         visits = whole.select(solver.visits(groups))
         states = in_every_state(whole.variables, visits, whole.cost * len(walls), rng)
         if stand(whole, walls, joined(visits, states)).all():
             return Derivation(solver.whole, groups, walls)
     whole = _off_the_bounds(whole)
-    return Derivation(whole, _Solver(whole, hints, rng).groups())
+    return Derivation(whole, _Solver(whole, hints, wanted, rng).groups())
 
 
 def _off_the_bounds(part: Part) -> Part:
@@ -208,9 +227,15 @@ def _off_the_bounds(part: Part) -> Part:
 
 
 @np.errstate(all="ignore")
-def solve(model: Density, hints: Points | None = None, effort: Effort | None = None) -> Derivation:
+def solve(
+    model: Density,
+    hints: Points | None = None,
+    effort: Effort | None = None,
+    wanted: Collection[str] = (),
+) -> Derivation:
     """Derive what can be derived. `hints` are places to look, such as draws from the prior.
 
+    If some variables are `wanted`, groups without any of them are left unsolved.
     The random places that it tries come from a fixed seed, so a model always gets the same result.
     """
     units = every_unit(model.variables)
@@ -218,6 +243,6 @@ def solve(model: Density, hints: Points | None = None, effort: Effort | None = N
     whole.effort.begin("Looking for independent groups")
     places = whole.select(hints or repeated(model.start, 1))
     try:
-        return _solve(whole, places, np.random.default_rng(0))
+        return _solve(whole, places, wanted or model.variables, np.random.default_rng(0))
     except OutOfEffort as stop:
         return Derivation(whole, [Unsolved(whole, str(stop))])

@@ -27,13 +27,15 @@ _ROUGH = 1e-3
 _AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
 
 
-def posterior_of(target: Target, most: float, progress: Progress = silent) -> Posterior:
+def posterior_of(
+    target: Target, most: float, progress: Progress = silent, wanted: Collection[str] = ()
+) -> Posterior:
     for name, variable in target.variables.items():
         if any(np.isfinite(atom).any() for atom in variable.atoms):
             raise InputError(f"{name} has a point mass, so its posterior has no density")
     hints = target.scatter(_HINTS, np.random.default_rng(0))
     try:
-        return Posterior.of(target, hints, Effort(most, progress))
+        return Posterior.of(target, hints, Effort(most, progress), wanted)
     except InputError as error:
         if error.code == NO_START:
             error.advice = "If they are, give each variable an initval at which they can occur."

@@ -1,12 +1,13 @@
 """What the derived posterior settles about claims that the plain density check could not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from analytic.derivation.effort import OutOfEffort, Stopped
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.marginal import Marginal as DerivedMarginal
 from analytic.derivation.posterior import Posterior
@@ -32,6 +33,8 @@ _CHEAP, _AFFORDABLE = 1e5, 2e6
 _MOST_VALUES = 20_000
 # A costlier model is not derived just to repeat what the diagnosis has said.
 _QUICKLY_DERIVED = 1_000
+# So many wrong claims are answered from their own group alone. Then all are derived at once.
+_MOST_ALONE = 3
 
 
 class _ClosedMarginal(Target):
@@ -68,24 +71,46 @@ class Settled:
 
 
 class Derivation:
-    """A derivation of bounded effort, made when first needed. If it fails, it says nothing."""
+    """A derivation of bounded effort, made when first needed. If it fails, `notes` says so."""
 
     def __init__(self, target: Target, rng: np.random.Generator, progress: Progress) -> None:
         self._target, self._rng, self._progress = target, rng, progress
+        self._outcomes: dict[tuple[str, ...], Posterior | InputError | None] = {}
+        self.notes: list[str] = []
 
-    @cached_property
-    def _outcome(self) -> Posterior | InputError | None:
+    @contextmanager
+    def _noting(self, failure: str) -> Iterator[None]:
+        """Nobody asked for the derivation, so a fault in it must not cost the verdict."""
         try:
-            posterior = posterior_of(self._target, BOUNDED_EFFORT, self._progress)
-        except InputError as error:
-            return error if error.code == "improper" else None
-        except Exception:
-            # Nobody asked for the derivation, so a fault in it must not cost the verdict.
-            return None
-        # A marginal may take a quadrature of its own, which must be bounded too.
-        effort = posterior.derivation.whole.effort
-        effort.most = effort.spent + BOUNDED_EFFORT
-        return posterior
+            yield
+        except (Stopped, OutOfEffort, InputError) as stop:
+            self.notes.append(f"{failure}: {stop}")
+        except Exception as error:
+            self.notes.append(f"{failure}, by a fault in twinbayes: {error!r}")
+
+    def _derive(self, wanted: tuple[str, ...]) -> Posterior | InputError | None:
+        with self._noting("the posterior could not be derived"):
+            try:
+                posterior = posterior_of(self._target, BOUNDED_EFFORT, self._progress, wanted)
+            except InputError as error:
+                if error.code == "improper":
+                    return error
+                raise
+            # A marginal may take a quadrature of its own, which must be bounded too.
+            effort = posterior.derivation.whole.effort
+            effort.most = effort.spent + BOUNDED_EFFORT
+            return posterior
+        return None
+
+    def _outcome_for(self, *wanted: str) -> Posterior | InputError | None:
+        """Without names, derive every group."""
+        if wanted not in self._outcomes:
+            self._outcomes[wanted] = self._derive(wanted)
+        return self._outcomes[wanted]
+
+    @property
+    def _outcome(self) -> Posterior | InputError | None:
+        return self._outcome_for()
 
     @property
     def impropriety(self) -> list[Check]:
@@ -100,11 +125,12 @@ class Derivation:
 
     def answer(self, name: str) -> str | None:
         """Say what the variable's posterior is, if that is known and short."""
-        try:
-            posterior = self._solving(name)
-            return _answer(posterior, name) if posterior else None
-        except Exception:
-            return None
+        alone = () not in self._outcomes and len(self._outcomes) < _MOST_ALONE
+        posterior = self._outcome_for(name) if alone else self._outcome
+        with self._noting(f"the derived posterior of {name} could not be stated"):
+            if isinstance(posterior, Posterior) and name in posterior.homes:
+                return _answer(posterior, name)
+        return None
 
     def answered(self, compared: Compared) -> Compared:
         """Add the right posterior to a comparison that refutes the claim about one variable."""
@@ -121,14 +147,12 @@ class Derivation:
         for name, claim in claims.items():
             if (posterior := self._solving(name)) is None:
                 continue
-            try:
+            # The draws can still decide, as they would without a derivation.
+            with self._noting(f"the claim about {name} was not compared with the derivation"):
                 if compared := self._by_closed_form(posterior, claim):
                     settled.compared.append(compared)
                 elif check := _by_cdf(posterior, claim):
                     settled.checks[name] = check
-            except Exception:
-                # The draws can still decide, as they would without a derivation.
-                continue
         return settled
 
     def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Compared | None:

@@ -102,7 +102,7 @@ def model_twin(
         joint_checked=not by_draws,
         log_evidence_pymc=evidence,
         scope="the claims" if refuted else _scope(joint, unclaimed, by_draws),
-        notes=unclaimed_note(unclaimed),
+        notes=[*unclaimed_note(unclaimed), *derivation.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint},
     )
 

@@ -195,3 +195,10 @@ def test_a_sum_inside_an_integral():
     assert_allclose([found.marginals[n].mean() for n in "kx"], 0.75, rtol=1e-8)
     draws = found.draw(2000, np.random.default_rng(0))
     assert_follows(draws["x"] - draws["k"], stats.logistic())
+
+
+def test_independent_counts_are_summed_one_by_one():
+    rates = np.array([3, 9, 20, 14])
+    found = derived(lambda n: stats.poisson.logpmf(n, rates), n=whole(-np.inf, np.inf, 4))
+    assert_allclose(found.marginals["n"].mean(), rates, rtol=1e-10)
+    assert len(found.solved) == 4

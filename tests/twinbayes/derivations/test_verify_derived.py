@@ -72,6 +72,7 @@ def test_a_derivation_is_not_paid_for_needlessly_and_its_crash_costs_nothing(mon
     assert not calls
     wrong = by_density(textbook.calls(), {"rate": stats.gamma(9, scale=1 / 3.5)})
     assert ("10, not 9" in wrong.reason, len(calls)) == (True, 1)
+    assert any("could not be derived, by a fault" in note for note in wrong.notes)
 
 
 @pytest.mark.parametrize(("shift", "verdict"), [(0, "agree"), (0.3, "inconclusive")])
@@ -139,3 +140,16 @@ def test_a_family_that_was_not_found_is_not_denied():
         pm.Binomial("seen", pm.Poisson("n", pm.Gamma("rate", 3, 0.5)), 0.25, observed=2)
     reason = by_density(model, {"rate": stats.gamma(5, scale=1 / 0.76)}).reason
     assert f"has mean {5 / 0.75:.7g} and sd {5**0.5 / 0.75:.7g}; no closed form was found" in reason
+
+
+def test_a_wrong_claim_is_answered_from_its_own_group():
+    with pm.Model() as model:
+        pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+        pm.Poisson("y", pm.LogNormal("other"), observed=2)
+    stages = set()
+    claims = {"rate": stats.lognorm(0.3, scale=2.8)}
+    result = by_density(model, claims, progress=lambda stage, _: stages.add(stage))
+    assert "rate ~ gamma(shape=10, rate=3.5)" in result.reason
+    assert [stage for stage in stages if "conditionals of" in stage] == [
+        "Looking for conditionals of rate"
+    ]

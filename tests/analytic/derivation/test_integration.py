@@ -8,6 +8,7 @@ from densities import derived, positive, real, unit, whole
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
+from analytic.derivation.effort import FULL_EFFORT
 from analytic.spec.density import FreeVariable
 
 normal = stats.norm.logpdf
@@ -202,3 +203,23 @@ def test_independent_counts_are_summed_one_by_one():
     found = derived(lambda n: stats.poisson.logpmf(n, rates), n=whole(-np.inf, np.inf, 4))
     assert_allclose(found.marginals["n"].mean(), rates, rtol=1e-10)
     assert len(found.solved) == 4
+
+
+def chained(x):
+    return stats.logistic.logpdf(np.diff(x, prepend=0, axis=1))
+
+
+PAST_A_LIMIT = {
+    "3 continuous numbers": (chained, real(3)),
+    "2,001 continuous numbers": (lambda x: -(np.diff(x, prepend=0, axis=1) ** 2), real(2001)),
+    "more than 1,048,576 terms": (chained, whole(0, 1, 21)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", PAST_A_LIMIT)
+def test_a_stated_limit_is_met_with_little_effort(words):
+    function, variable = PAST_A_LIMIT[words]
+    found = derived(function, x=variable)
+    assert words in found.unsolved[0].reason
+    assert found.derivation.whole.effort.spent < FULL_EFFORT / 20

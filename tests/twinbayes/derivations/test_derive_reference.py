@@ -12,6 +12,8 @@ from scipy import special, stats
 from analytic.families import FAMILIES
 from models import readable_model
 from support import TENNIS, frame_of, naive, shared
+from trial import nonconjugate
+from trial.deriving import derive_nonconjugate
 from twinbayes import InputError, derive
 from validation.twins.families.pairs import TWINS
 
@@ -255,3 +257,10 @@ def test_independent_beta_binomials(count):
     assert_allclose(
         exact.closed_forms["p"].args, [2 + successes, 3 + trials - successes], rtol=1e-8
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(40))
+def test_a_generated_model_that_is_not_conjugate_gets_no_closed_form(seed):
+    outcome = derive_nonconjugate(nonconjugate.generate(seed))
+    assert not outcome.failed, outcome

@@ -9,7 +9,7 @@ from analytic.derivation.effort import cheap_count
 from analytic.derivation.entries import Entries, Scalars
 from analytic.derivation.part import batches
 from analytic.derivation.refined import mixture
-from analytic.derivation.scalar_families import Normal
+from analytic.derivation.scalars.normal import Normal
 from analytic.derivation.search import is_normal
 from analytic.derivation.solution import Solution
 from analytic.spec import Array

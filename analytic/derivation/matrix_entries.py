@@ -9,7 +9,8 @@ from scipy import special
 
 from analytic.derivation.entries import Continuous
 from analytic.derivation.laws import ScalarLaw
-from analytic.derivation.scalar_families import Gamma, InverseGamma, Normal, Student
+from analytic.derivation.scalars.normal import Normal, Student
+from analytic.derivation.scalars.positive import Gamma, InverseGamma
 from analytic.spec import Array
 
 # The scores of X_ii that X_ij is averaged over reach this far, in steps of at most this.

@@ -14,11 +14,31 @@ from analytic.derivation.conditionals.wishart import Wishart
 from analytic.derivation.confirm import confirm
 from analytic.derivation.effort import FLAT, improper
 from analytic.derivation.part import Metered
-from analytic.derivation.scalar_families import ON_AN_INTERVAL, Normal, VonMises
+from analytic.derivation.scalars.bounded import Beta, VonMises
+from analytic.derivation.scalars.exponential import Exponential
+from analytic.derivation.scalars.normal import LogNormal, Normal
+from analytic.derivation.scalars.positive import (
+    Gamma,
+    InverseGamma,
+    Pareto,
+    RootGamma,
+    RootInverseGamma,
+)
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 
+#: In the order in which they are tried: a law that is in two families gets the earlier name.
+ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
+    Beta,
+    Pareto,
+    Normal,
+    Gamma,
+    InverseGamma,
+    RootInverseGamma,
+    RootGamma,
+    LogNormal,
+)
 #: The most entries in a Normal block whose entries depend on each other.
 LARGEST_BLOCK = 2_000
 #: The most states of an entry that gets a table of its own.

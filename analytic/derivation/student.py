@@ -13,7 +13,8 @@ from analytic.derivation.conditionals.normal import NormalBlock, is_diagonal
 from analytic.derivation.conditionals.wishart import Wishart
 from analytic.derivation.entries import Scalars
 from analytic.derivation.forms import ClosedForm, snapped
-from analytic.derivation.scalar_families import Gamma, Student
+from analytic.derivation.scalars.normal import Student
+from analytic.derivation.scalars.positive import Gamma
 from analytic.derivation.search import is_normal
 from analytic.families.student import MultivariateStudent
 from analytic.spec import Array, Frozen

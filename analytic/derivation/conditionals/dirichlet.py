@@ -10,7 +10,8 @@ from analytic.derivation.conditionals.base import Conditional, each_row, gradien
 from analytic.derivation.entries import Components, Scalars
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
-from analytic.derivation.scalar_families import Beta, Gamma
+from analytic.derivation.scalars.bounded import Beta
+from analytic.derivation.scalars.positive import Gamma
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 

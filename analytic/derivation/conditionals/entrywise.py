@@ -10,7 +10,10 @@ from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional, 
 from analytic.derivation.entries import Components, Scalars
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
-from analytic.derivation.scalar_families import LOG_STEP, Exponential, Normal, Pareto, VonMises
+from analytic.derivation.scalars.bounded import VonMises
+from analytic.derivation.scalars.exponential import LOG_STEP, Exponential
+from analytic.derivation.scalars.normal import Normal
+from analytic.derivation.scalars.positive import Pareto
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 

@@ -11,7 +11,8 @@ from analytic.derivation.conditionals.base import Conditional, each_row, gradien
 from analytic.derivation.entries import Components, Scalars
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, batches, noise_of
-from analytic.derivation.scalar_families import SD_STEP, Normal
+from analytic.derivation.scalars.exponential import SD_STEP
+from analytic.derivation.scalars.normal import Normal
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, take
 

@@ -11,7 +11,7 @@ from analytic.derivation.entries import Components
 from analytic.derivation.forms import ClosedForm, snapped
 from analytic.derivation.matrix_entries import WishartEntries
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
-from analytic.derivation.scalar_families import Gamma
+from analytic.derivation.scalars.positive import Gamma
 from analytic.spec import Array, Frozen
 from analytic.spec.density import FreeVariable, Points
 

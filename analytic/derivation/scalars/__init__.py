@@ -1,0 +1,1 @@
+"""The families of one number, each with the statistics that its log density is linear in."""

@@ -1,0 +1,63 @@
+"""What a family of one number needs in order to be fitted: its sufficient statistics."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from analytic.derivation.laws import ScalarLaw
+from analytic.spec import Array
+
+#: A fit looks this far to each side on a log or logit scale, however narrow the law is.
+LOG_STEP = 0.7
+#: And this many standard deviations on the real line.
+SD_STEP = 8.0
+
+
+class Exponential(ScalarLaw):
+    """An exponential family. It is fitted on a *line*: the number itself, its log or its logit."""
+
+    #: The farthest point of the line that floating point handles well.
+    reach: ClassVar[float] = 100.0
+    #: How much wider to look after a fit that saw too little.
+    widening: ClassVar[float] = 8.0
+    #: Whether parameters out of range still give the kernel, and so can show it to be improper.
+    shows_improper: ClassVar[bool] = False
+
+    @staticmethod
+    def to_line(x: Array) -> Array:
+        return np.log(x)
+
+    @staticmethod
+    def from_line(y: Array) -> Array:
+        return np.exp(y)
+
+    @classmethod
+    def suits(cls, low: Array, high: Array) -> bool:
+        return bool(np.all(low >= cls.support[0]) and np.all(high <= cls.support[1]))
+
+    @classmethod
+    @abstractmethod
+    def statistics(cls, x: Array, origin: Array) -> list[Array]:
+        """Return the sufficient statistics, measured from `origin` where that keeps digits."""
+
+    @classmethod
+    @abstractmethod
+    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+        """Return the statistics' derivatives."""
+
+    @classmethod
+    @abstractmethod
+    def from_natural(
+        cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
+    ) -> tuple[Array, ...]:
+        """Return the parameters, given the statistics' coefficients and their rounding."""
+
+    @abstractmethod
+    def place(self) -> tuple[Array, Array | float]:
+        """Return the law's middle on the line and a good step for a fit, if it has them."""
+
+
+def beyond(value: Array, error: Array) -> Array:
+    """A parameter within its rounding of zero is zero: the edge of the family's range."""
+    return np.where(np.abs(value) <= error, 0.0, value)

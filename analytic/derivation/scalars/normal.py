@@ -1,0 +1,159 @@
+"""The Normal, the log-normal, and the Student t that a Normal's marginal can be."""
+
+import numpy as np
+from scipy import special, stats
+
+from analytic.derivation.laws import ScalarLaw
+from analytic.derivation.scalars.exponential import LOG_STEP, SD_STEP, Exponential, beyond
+from analytic.spec import Array, Frozen
+
+
+class Normal(Exponential):
+    family, names = "normal", ("mean", "sd")
+    reach, widening = 1e100, 1e6
+
+    @staticmethod
+    def to_line(x: Array) -> Array:
+        return x
+
+    @staticmethod
+    def from_line(y: Array) -> Array:
+        return y
+
+    @classmethod
+    def statistics(cls, x: Array, origin: Array) -> list[Array]:
+        return [x - origin, (x - origin) ** 2]
+
+    @classmethod
+    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+        return [np.ones_like(x), 2 * (x - origin)]
+
+    @classmethod
+    def from_natural(
+        cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
+    ) -> tuple[Array, ...]:
+        variance = -0.5 / beyond(natural[1], errors[1])
+        return origin + natural[0] * variance, np.sqrt(variance)
+
+    def place(self) -> tuple[Array, Array]:
+        mean, sd = self.parameters
+        # Far from zero, a short step would be mostly rounding.
+        return mean, np.maximum(SD_STEP * sd, 1e-5 * np.abs(mean))
+
+    @property
+    def in_range(self) -> Array:
+        mean, sd = self.parameters
+        return np.isfinite(mean) & np.isfinite(sd) & (sd > 0)
+
+    def _score(self, x: Array) -> Array:
+        return (self.to_line(x) - self.parameters[0]) / self.parameters[1]
+
+    def kernel(self, x: Array) -> list[Array]:
+        return [-(self._score(x) ** 2) / 2]
+
+    def constant(self) -> list[Array]:
+        return [-np.log(self.parameters[1] * np.sqrt(2 * np.pi))]
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return special.ndtr(-self._score(x) if upper else self._score(x))
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return special.log_ndtr(-self._score(x) if upper else self._score(x))
+
+    def _inverse(self, mass: Array, upper: bool) -> Array:
+        mean, sd = self.parameters
+        return self.from_line(mean + (-sd if upper else sd) * special.ndtri(mass))
+
+    def at(self, scores: Array) -> Array:
+        """In logs, since a cut may lie where the tail's mass underflows."""
+        if self.cut:
+            below, above = (
+                np.logaddexp(
+                    special.log_ndtr(sign * scores) + self.log_mass,
+                    self._log_tail(np.clip(end, *self.support), sign < 0),
+                )
+                for sign, end in ((1, self.low), (-1, self.high))
+            )
+            scores = np.where(below < above, special.ndtri_exp(below), -special.ndtri_exp(above))
+        mean, sd = self.parameters
+        return np.clip(self.from_line(mean + sd * scores), self.low, self.high)
+
+    def _moments(self) -> tuple[Array, Array]:
+        return self.parameters[0], self.parameters[1] ** 2
+
+    def _scipy(self) -> Frozen:
+        return stats.norm(*self.parameters)
+
+    def freeze(self) -> Frozen:
+        if self.cut and type(self) is Normal:
+            ends = (self._score(np.asarray(end)) for end in (self.low, self.high))
+            return stats.truncnorm(*ends, *self.parameters)
+        return super().freeze()
+
+
+class LogNormal(Normal):
+    family, names, support = "lognormal", ("meanlog", "sdlog"), (0.0, np.inf)
+    reach, widening = Exponential.reach, Exponential.widening
+    to_line, from_line = staticmethod(Exponential.to_line), staticmethod(Exponential.from_line)
+
+    @classmethod
+    def statistics(cls, x: Array, origin: Array) -> list[Array]:
+        return [np.log(x / origin), np.log(x / origin) ** 2]
+
+    @classmethod
+    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+        return [1 / x, 2 * np.log(x / origin) / x]
+
+    @classmethod
+    def from_natural(
+        cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
+    ) -> tuple[Array, ...]:
+        return super().from_natural([natural[0] + 1, natural[1]], errors, np.log(origin), low)
+
+    def place(self) -> tuple[Array, Array]:
+        return self.parameters[0], np.maximum(self.parameters[1], LOG_STEP)
+
+    def kernel(self, x: Array) -> list[Array]:
+        return [*super().kernel(x), -np.log(x)]
+
+    def _moments(self) -> tuple[Array, Array]:
+        centre, sd = self.parameters
+        mean = np.exp(centre + sd**2 / 2)
+        return mean, mean**2 * np.expm1(sd**2)
+
+    def _scipy(self) -> Frozen:
+        return stats.lognorm(self.parameters[1], scale=np.exp(self.parameters[0]))
+
+
+class Student(ScalarLaw):
+    """Never a conditional: it is what a Normal becomes when its variance is integrated out."""
+
+    family, names = "t", ("df", "loc", "scale")
+
+    @property
+    def in_range(self) -> Array:
+        return np.isfinite(sum(self.parameters))
+
+    def kernel(self, x: Array) -> list[Array]:
+        df, loc, scale = self.parameters
+        return [-(df + 1) / 2 * np.log1p(((x - loc) / scale) ** 2 / df)]
+
+    def constant(self) -> list[Array]:
+        df, _, scale = self.parameters
+        return [-special.betaln(df / 2, 0.5) - np.log(scale * np.sqrt(df))]
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        df, loc, scale = self.parameters
+        return special.stdtr(df, (loc - x if upper else x - loc) / scale)
+
+    def _inverse(self, mass: Array, upper: bool) -> Array:
+        df, loc, scale = self.parameters
+        return loc + (-scale if upper else scale) * stats.t.ppf(mass, df)
+
+    def _moments(self) -> tuple[Array, Array]:
+        df, loc, scale = self.parameters
+        variance = np.where(df > 2 + 1e-9, scale**2 * df / (df - 2), np.inf)
+        return np.where(df > 1 + 1e-9, loc, np.nan), variance
+
+    def _scipy(self) -> Frozen:
+        return stats.t(*self.parameters)

@@ -1,0 +1,160 @@
+"""The gamma, its inverse and their square roots, and the Pareto."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy import special, stats
+
+from analytic.derivation.scalars.exponential import LOG_STEP, Exponential, beyond
+from analytic.spec import Array, Frozen
+
+
+class Gamma(Exponential):
+    """x to the power `exponent` is Gamma(shape, rate)."""
+
+    family, names, support = "gamma", ("shape", "rate"), (0.0, np.inf)
+    exponent: ClassVar[int] = 1
+    shows_improper = True
+
+    @classmethod
+    def statistics(cls, x: Array, origin: Array) -> list[Array]:
+        return [np.log(x / origin), (x / origin) ** cls.exponent]
+
+    @classmethod
+    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+        return [1 / x, cls.exponent * (x / origin) ** cls.exponent / x]
+
+    @classmethod
+    def from_natural(
+        cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
+    ) -> tuple[Array, ...]:
+        shape = beyond(natural[0] + 1, errors[0]) / cls.exponent
+        return shape, -beyond(natural[1], errors[1]) / origin**cls.exponent
+
+    def place(self) -> tuple[Array, float]:
+        shape, rate = self.parameters
+        # With a tiny shape the mean is so small that the rate would leave no trace there.
+        shape = np.where(shape > 0, np.maximum(shape, 0.1), np.nan)
+        return (np.log(shape) - np.log(rate)) / self.exponent, LOG_STEP
+
+    @property
+    def in_range(self) -> Array:
+        shape, rate = self.parameters
+        return (shape > 0) & (rate > 0) & np.isfinite(shape + rate)
+
+    def kernel(self, x: Array) -> list[Array]:
+        shape, rate = self.parameters
+        return [special.xlogy(self.exponent * shape - 1, x), -rate * x ** float(self.exponent)]
+
+    def constant(self) -> list[Array]:
+        shape, rate = self.parameters
+        return [shape * np.log(rate), np.log(abs(self.exponent)) - special.gammaln(shape)]
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        shape, rate = self.parameters
+        tail = special.gammaincc if upper == (self.exponent > 0) else special.gammainc
+        return tail(shape, rate * x ** float(self.exponent))
+
+    def _inverse(self, mass: Array, upper: bool) -> Array:
+        shape, rate = self.parameters
+        inverse = special.gammainccinv if upper == (self.exponent > 0) else special.gammaincinv
+        return (inverse(shape, mass) / rate) ** (1 / self.exponent)
+
+    def _moments(self) -> tuple[Array, Array]:
+        shape, rate = self.parameters
+        if self.exponent == 1:
+            return shape / rate, shape / rate**2
+        order = 1 / self.exponent
+        # A shape within rounding of the edge is on it.
+        first, second = (shape + k * order > 1e-9 for k in (1, 2))
+        mean = special.poch(shape, order) / rate**order
+        if self.exponent == -1:
+            variance = mean**2 / (shape - 2)
+        else:
+            # The two moments cancel for a large shape, where two terms of the series are exact.
+            direct = special.poch(shape, 2 * order) / rate ** (2 * order) - mean**2
+            series = mean**2 / (4 * shape) * (1 + (5 / 8 - order) / shape)
+            variance = np.where(shape < 2e4, direct, series)
+        return np.where(first, mean, np.inf), np.where(second, variance, np.inf)
+
+    def _scipy(self) -> Frozen:
+        shape, rate = self.parameters
+        if self.exponent == 1:
+            return stats.gamma(shape, scale=1 / rate)
+        if self.exponent == -1:
+            return stats.invgamma(shape, scale=rate)
+        return stats.gengamma(shape, self.exponent, scale=rate ** (-1 / self.exponent))
+
+
+class InverseGamma(Gamma):
+    family, names, exponent = "inverse_gamma", ("shape", "scale"), -1
+
+
+class RootGamma(Gamma):
+    exponent, power = 2, 2
+
+
+class RootInverseGamma(InverseGamma):
+    exponent, power = -2, 2
+
+
+class Pareto(Exponential):
+    """It begins at its bound, so only an upper bound cuts it."""
+
+    family, names, support = "pareto", ("shape", "minimum"), (0.0, np.inf)
+
+    @classmethod
+    def suits(cls, low: Array, high: Array) -> bool:
+        return bool(np.all(low > 0))
+
+    @classmethod
+    def statistics(cls, x: Array, origin: Array) -> list[Array]:
+        return [np.log(x / origin)]
+
+    @classmethod
+    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+        return [1 / x]
+
+    @classmethod
+    def from_natural(
+        cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
+    ) -> tuple[Array, ...]:
+        return -beyond(natural[0] + 1, errors[0]), low + np.zeros_like(origin)
+
+    @property
+    def cut(self) -> bool:
+        return bool(np.any(np.isfinite(self.high)))
+
+    def place(self) -> tuple[Array, float]:
+        return np.log(self.parameters[1]), LOG_STEP
+
+    @property
+    def in_range(self) -> Array:
+        return (self.parameters[0] > 0) & np.isfinite(self.parameters[0])
+
+    def kernel(self, x: Array) -> list[Array]:
+        shape, minimum = self.parameters
+        return [-(shape + 1) * np.log(x / minimum)]
+
+    def constant(self) -> list[Array]:
+        return [np.log(self.parameters[0] / self.parameters[1])]
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        shape, minimum = self.parameters
+        log_above = -shape * np.log(np.maximum(x / minimum, 1))
+        return np.exp(log_above) if upper else -np.expm1(log_above)
+
+    def _inverse(self, mass: Array, upper: bool) -> Array:
+        shape, minimum = self.parameters
+        return minimum * np.exp(-(np.log(mass) if upper else np.log1p(-mass)) / shape)
+
+    def _moments(self) -> tuple[Array, Array]:
+        shape, minimum = self.parameters
+        mean = shape * minimum / (shape - 1)
+        variance = mean**2 / (shape * (shape - 2))
+        return np.where(shape > 1 + 1e-9, mean, np.inf), np.where(
+            shape > 2 + 1e-9, variance, np.inf
+        )
+
+    def _scipy(self) -> Frozen:
+        return stats.pareto(self.parameters[0], scale=self.parameters[1])

@@ -15,6 +15,8 @@ _WHOLE_RANGE, _MARGIN = 4_096, 64
 _RUNGS = np.round(np.geomspace(_MARGIN, 2**24, 40))
 # Each state meets this many values of the other variables, if that is cheap.
 _MOST_REPEATS = 8
+# In a large model, a batch of states is thinned to so many numbers, which bounds the memory.
+_MOST_NUMBERS, _FEWEST_VALUES = 1e6, 8
 
 
 def _window(variable: FreeVariable, seen: Array) -> tuple[Array, Array]:
@@ -32,6 +34,11 @@ def _every_state(first: Array, counts: Array) -> Array:
     return first + index // (np.cumprod(counts) // counts) % counts
 
 
+def _thinned(values: Array, numbers_each: int) -> Array:
+    count = min(len(values), max(int(_MOST_NUMBERS / numbers_each), _FEWEST_VALUES))
+    return values[np.linspace(0, len(values) - 1, count).round().astype(int), None]
+
+
 def _of_one_variable(
     variable: FreeVariable, seen: Array, most: float, rng: np.random.Generator
 ) -> Iterator[Array]:
@@ -41,7 +48,7 @@ def _of_one_variable(
         yield _every_state(first, counts)
     else:
         # All entries alike, as a product of indicators needs, and then each in an order of its own.
-        alike = first + np.arange(counts.max())[:, None] % counts
+        alike = first + _thinned(np.arange(counts.max()), variable.size) % counts
         yield alike
         if variable.size > 1:
             yield rng.permuted(alike, axis=0)
@@ -52,7 +59,8 @@ def _of_one_variable(
             yield first + alone
     low, high = (bound.ravel() for bound in variable.bounds)
     if np.any(counts <= high - low):
-        yield np.clip(np.r_[first - _RUNGS[:, None], first + counts + _RUNGS[:, None]], low, high)
+        rungs = _thinned(_RUNGS, 4 * variable.size)
+        yield np.clip(np.r_[first - rungs, first + counts + rungs], low, high)
 
 
 def _changes(
@@ -75,8 +83,8 @@ def in_every_state(
 ) -> dict[str, Array]:
     """Return points from `visits`, with the whole numbers among `variables` put in other states.
 
-    These are all the states of a small joint space, and otherwise at least each value of each
-    entry. `cost` is the work that a point will take. Without whole numbers there are no points.
+    These are all the states of a small joint space, and otherwise each value of each entry, as
+    far as memory allows. `cost` is a point's work. Without whole numbers there are no points.
     """
     whole = {name: variable for name, variable in variables.items() if variable.whole}
     batches = [take(visits, slice(0))]
@@ -86,7 +94,9 @@ def in_every_state(
     seen = {name: visits[name].reshape(count, -1) for name in whole}
     changes = list(_changes(whole, seen, most, rng))
     repeats = int(np.clip(most / sum(map(count_of, changes)), 1, _MOST_REPEATS))
-    for change in changes * repeats:
+    numbers = sum(values[0].size for values in visits.values())
+    for every in changes * repeats:
+        change = take(every, _thinned(np.arange(count_of(every)), numbers)[:, 0])
         points = take(visits, rng.integers(count, size=count_of(change)))
         for name, states in change.items():
             states = states.reshape(points[name].shape)

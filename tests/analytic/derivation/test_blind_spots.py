@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from analytic.derivation.posterior import Posterior
+from analytic.derivation.states import in_every_state
 from analytic.spec import InputError
 
 normal = stats.norm.logpdf
@@ -174,3 +175,11 @@ def test_a_vague_lognormal_prior():
 def test_a_quadrature_that_fails_says_why():
     found = derived(lambda x: np.where(np.abs(x - 1) < 0.3, np.nan, -np.abs(x)), x=real())
     assert found.unsolved[0].reason.endswith("undefined, or has lost its digits, where it has mass")
+
+
+def test_the_states_of_a_large_model_fit_in_memory():
+    visits = {"k": np.zeros((2, 1)), "x": np.zeros((2, 10_000))}
+    variables = {"k": whole(0, 3000, 1), "x": real(10_000)}
+    points = in_every_state(variables, visits, 1e4, np.random.default_rng(0))
+    assert (points["k"].min(), points["k"].max()) == (0, 3000)
+    assert points["x"].size <= 1e6

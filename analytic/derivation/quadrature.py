@@ -43,6 +43,8 @@ DEEPEST = 300.0
 # Lines this far below the total, in the log, are not asked whether a moment exists along them.
 _LIGHT_LINE = 30.0
 _MOST_HINTS = 4
+# In roundings of the peak's place.
+_NO_WIDTH = 64
 # In the order of `Panels.error_parts`.
 _FAULTS = (
     "the density is too rough",
@@ -69,6 +71,9 @@ class Quadrature:
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
         if peak.flat:
             raise improper(self.names, FLAT)
+        # Every distance would count as far, and the rise away from the corner as an endless tail.
+        if np.any(np.diag(peak.root) < _NO_WIDTH * plane.density.epsilon * np.abs(peak.place)):
+            raise Stopped(f"the peak of {self.names} is in a corner, or narrower than rounding")
         stop_short_of_rounding(plane, peak)
         self.scales = _STRETCH * np.diag(peak.root)
         self._hints = self._notable(places, heights)

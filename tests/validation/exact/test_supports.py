@@ -154,3 +154,14 @@ def test_a_geometric_kernel_that_starts_at_zero():
         pm.Geometric("k", 0.3)
     assert_always("disagree", model, None, lambda x: stats.geom.logpmf(x["k"], 0.3, loc=-1))
     assert_always("agree", model, None, lambda x: x["k"] * np.log(0.7))
+
+
+@pytest.mark.slow
+def test_ordered_normals_are_proper():
+    with pm.Model() as model:
+        pm.Normal("t", shape=6, transform=ORDERED, initval=np.arange(6.0))
+
+    def kernel(x):
+        return -(x["t"] @ x["t"]) / 2 if np.all(np.diff(x["t"]) > 0) else NONE
+
+    verify(model, {}, log_density=kernel, density_only=True).assert_agrees()

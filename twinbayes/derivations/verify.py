@@ -46,14 +46,13 @@ def verify(
     >>> verify(model, {"rate": stats.gamma(10, scale=1 / 3.5)}, density_only=True).verdict
     'agree'
     """
-    from validation.statements.posterior import model_twin
+    from validation.statements.posterior import Statements, model_twin
     from validation.statements.sampler import sampler_twin
 
     settings = Settings.of(check)
     if claims is None and log_density is None:
         return judge(sampler_twin(model, settings), settings)
-    claims = {} if claims is None else claims
-    return judge(model_twin(model, claims, log_density, settings), settings)
+    return judge(model_twin(model, Statements(claims, log_density), settings), settings)
 
 
 @public

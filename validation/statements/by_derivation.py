@@ -74,7 +74,7 @@ class Derivation:
     """A derivation of bounded effort, made when first needed. If it fails, `notes` says so."""
 
     def __init__(self, target: Target, rng: np.random.Generator, progress: Progress) -> None:
-        self._target, self._rng, self._progress = target, rng, progress
+        self.target, self._rng, self._progress = target, rng, progress
         self._outcomes: dict[tuple[str, ...], Posterior | InputError | None] = {}
         self.notes: list[str] = []
 
@@ -91,7 +91,7 @@ class Derivation:
     def _derive(self, wanted: tuple[str, ...]) -> Posterior | InputError | None:
         with self._noting("the posterior could not be derived"):
             try:
-                posterior = posterior_of(self._target, BOUNDED_EFFORT, self._progress, wanted)
+                posterior = posterior_of(self.target, BOUNDED_EFFORT, self._progress, wanted)
             except InputError as error:
                 if error.code == "improper":
                     return error
@@ -137,7 +137,7 @@ class Derivation:
         name, *others = compared.density.variables
         if others or compared.finding.verdict != Verdict.DISAGREE:
             return compared
-        quick = self._target.cost * self._target.variables[name].size <= _QUICKLY_DERIVED
+        quick = self.target.cost * self.target.variables[name].size <= _QUICKLY_DERIVED
         if compared.diagnosis.same_family and not quick:
             return compared
         return replace(compared, answer=self.answer(name))
@@ -156,7 +156,7 @@ class Derivation:
         return settled
 
     def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Compared | None:
-        name, variable = claim.name, self._target.variables[claim.name]
+        name, variable = claim.name, self.target.variables[claim.name]
         form: ClosedForm | None = posterior.forms.get(name)
         if not isinstance(claim, Joint) and (form is None or variable.support != "circle"):
             form = posterior.entry_form(name) or (None if form is None or form.joint else form)
@@ -167,7 +167,7 @@ class Derivation:
         law = Marginal.of(name, frozen, claim.shape)
         point = posterior.draw(1, self._rng)
         there = {**repeated(posterior.derivation.whole.base, 1), **point}
-        noise = float(self._target.log_density_and_size(there)[1][0]) * self._target.epsilon
+        noise = float(self.target.log_density_and_size(there)[1][0]) * self.target.epsilon
         stand_in = _ClosedMarginal(law, variable, law.draw(self._rng), noise)
         found = Examination(stand_in, {name: claim}, self._rng).of_marginals()
         decided = [each for each in found if each.finding.verdict != Verdict.INCONCLUSIVE]

@@ -13,7 +13,7 @@ from validation.core.twin import Twin
 from validation.laws.dependence import ALL_PAIRS_UP_TO
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.repetition import repetition
-from validation.statements.posterior import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
+from validation.statements.claims import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
 
 
 def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str]) -> Twin:

@@ -1,4 +1,4 @@
-"""A user's `log_density`: which variables it reads, and what to do when it fails."""
+"""A claimed joint `log_density`, up to a constant."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -7,10 +7,29 @@ import numpy as np
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Point, count_of, joined, repeated, take
+from validation.core.check import Verdict
 from validation.exact.claimed import REFUSALS, LogDensity, typed
+from validation.statements.by_density import Examination
+from validation.statements.inquiry import Findings, Inquiry
 from validation.targets.target import Target
 
 _POINTS_TRIED = 16
+
+
+def examine(log_density: LogDensity, inquiry: Inquiry) -> Findings:
+    target = inquiry.target
+    needed = target.without_idle(_variables_read(log_density, target, inquiry.rng))
+    function = _reporting_failures(log_density, target)
+    compared = Examination(needed, {}, inquiry.rng).of_kernel(function)
+    return Findings(
+        subject="the joint density",
+        checks=[compared.check],
+        variables=needed.variables,
+        compared=[compared],
+        whole=True,
+        # Normalised priors and likelihoods make a proper posterior.
+        presumes_proper=compared.finding.verdict != Verdict.DISAGREE and bool(needed.unnormalised),
+    )
 
 
 class _Watched(Mapping[str, Array]):
@@ -35,7 +54,7 @@ def _failure(error: Exception, target: Target) -> InputError:
     return InputError(f"log_density failed with {error!r}; it gets a dict with {names}")
 
 
-def variables_read(log_density: LogDensity, target: Target, rng: np.random.Generator) -> set[str]:
+def _variables_read(log_density: LogDensity, target: Target, rng: np.random.Generator) -> set[str]:
     """Try the function. One that fails everywhere must not pass for a density of zero."""
     points = joined(repeated(target.start, 1), target.scatter(_POINTS_TRIED, rng))
     read, errors = set[str](), list[Exception]()
@@ -51,7 +70,7 @@ def variables_read(log_density: LogDensity, target: Target, rng: np.random.Gener
     return read
 
 
-def reporting_failures(log_density: LogDensity, target: Target) -> LogDensity:
+def _reporting_failures(log_density: LogDensity, target: Target) -> LogDensity:
     """Let a function refuse a point outside its domain, and make any other error bad input."""
 
     def call(point: Point) -> float:

@@ -1,152 +1,99 @@
-"""Claims about the posterior of the user's own model: marginals, and a joint density."""
+"""Adds up the statements about a user's own model to one twin."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from analytic.spec import Array, InputError, require_known
+from analytic.spec import InputError
 from validation.core.check import Check, Verdict
-from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.claimed import LogDensity
-from validation.laws.from_scipy import still_chains
-from validation.laws.marginals import Marginal, entry_names
-from validation.statements import kernels
-from validation.statements.by_density import Compared, Examination
-from validation.statements.by_derivation import Derivation
+from validation.laws.marginals import Marginal
+from validation.statements import deterministics, kernels, marginals
+from validation.statements.by_density import Compared
+from validation.statements.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
+from validation.statements.inquiry import Findings, Inquiry
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
 _DRAWS_PROBED = 100
-ONLY_DRAWS = "only errors above the resolution are excluded"
 
 
-def reader(name: str) -> Callable[[Draws], Array]:
-    return lambda draws: draws.values[name]
+@dataclass(frozen=True, eq=False)
+class Statements:
+    """What the user asserts, as it was given. `verify` describes the fields."""
+
+    claims: object = None
+    log_density: LogDensity | None = None
 
 
-def wrap_claims(claims: object, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Marginal]:
-    if not isinstance(claims, Mapping):
-        raise InputError("claims must be a dict from variable names to SciPy distributions")
-    require_known("variable", claims, shapes)
-    return {name: Marginal.of(name, claim, shapes[name]) for name, claim in claims.items()}
-
-
-def unclaimed_note(names: Iterable[str]) -> list[str]:
-    listed = ", ".join(names)
-    return [f"no claim was made about {listed}"] if listed else []
-
-
-def model_twin(
-    model: object, claims: object, log_density: LogDensity | None, settings: Settings
-) -> Twin:
-    """Pair a model with claims about its marginals, and perhaps its joint density."""
+def model_twin(model: object, stated: Statements, settings: Settings) -> Twin:
+    """Pair a model with all that is stated about it."""
     settings.progress("Checking the density", None)
-    target, rng = as_target(model), settings.rng(0)
-    marginals = _marginals(target, claims)
-    if not marginals and log_density is None:
+    inquiry = Inquiry(as_target(model), settings)
+    parts = _examine(stated, inquiry)
+    if not parts:
         raise InputError("there is no claim to verify")
-    free = {name: marginal for name, marginal in marginals.items() if name in target.variables}
+    return _twin(parts, inquiry)
 
-    kernel, compared, evidence = None, list[Compared](), None
-    if log_density is not None:
-        needed = target.without_idle(kernels.variables_read(log_density, target, rng))
-        function = kernels.reporting_failures(log_density, target)
-        kernel = Examination(needed, {}, rng).of_kernel(function)
-    busy = target.without_idle(free)
-    examination = Examination(busy, free, rng)
+
+def _examine(stated: Statements, inquiry: Inquiry) -> list[Findings]:
+    claimed = _marginals(inquiry.target, {} if stated.claims is None else stated.claims)
+    free = {name: claim for name, claim in claimed.items() if name in inquiry.target.variables}
+    parts = []
+    if stated.log_density is not None:
+        parts.append(kernels.examine(stated.log_density, inquiry))
     if free:
-        compared = examination.of_marginals()
-        evidence = examination.product.finding.constant if examination.product else None
-    else:
-        _ = examination.base
-    derivation = Derivation(busy, settings.rng(5), settings.progress)
-    reached = {name for each in compared for name in each.density.variables}
-    dependent = {name: marginal for name, marginal in free.items() if name not in reached}
-    settled = derivation.settle(dependent)
-    compared = [derivation.answered(each) for each in (*compared, *settled.compared)]
-    derived_checks = [*settled.checks.values()]
-    # Normalised priors and likelihoods, or claims that multiply to the joint, make it proper.
-    unrefuted = kernel is not None and kernel.finding.verdict != Verdict.DISAGREE
-    if dependent or (unrefuted and busy.unnormalised and evidence is None):
-        derived_checks += derivation.impropriety
-    if not settings.density_only:
-        # Where rounding leaves the density undecided about a marginal, the draws still can decide.
-        compared = [each for each in compared if each.finding.verdict != Verdict.INCONCLUSIVE]
-
-    proven = {name for each in compared if each.holds for name in each.density.variables}
-    proven |= {name for name, check in settled.checks.items() if check.verdict == Verdict.AGREE}
-    by_draws = [name for name in marginals if name not in proven]
-    in_kernel = kernel.density.variables if kernel else {}
-    unclaimed = [name for name in target.variables if name not in {*marginals, *in_kernel}]
-    comparisons = [kernel, *compared] if kernel else compared
-    checks = [*(each.check for each in comparisons), *derived_checks]
-    refuted = any(check.verdict == Verdict.DISAGREE for check in checks)
-    joint = kernel is not None or (evidence is not None and not unclaimed)
-    # A discrete variable may rightly be certain, so it is watched only where the draws decide.
-    others = [
-        name
-        for name, variable in target.variables.items()
-        if name not in marginals and (by_draws or not variable.whole)
-    ]
-    return Twin(
-        title=f"claims about {', '.join(marginals) or 'the joint density'}",
-        claims=[*_tested(marginals, proven), *watched(target, others)],
-        sampler=target.sampler(settings.sampler),
-        exact_checks=checks,
-        checks_at_draws=partial(_at_draws, [] if refuted else comparisons, target, settings),
-        joint_checked=not by_draws,
-        log_evidence_pymc=evidence,
-        scope="the claims" if refuted else _scope(joint, unclaimed, by_draws),
-        notes=[*unclaimed_note(unclaimed), *derivation.notes],
-        facts={"unclaimed": unclaimed, "joint_checked": joint},
-    )
+        parts.append(marginals.examine(free, inquiry))
+    if functions := {name: claim for name, claim in claimed.items() if name not in free}:
+        parts.append(deterministics.examine(functions, inquiry))
+    return parts
 
 
 def _marginals(target: Target, claims: object) -> dict[str, Marginal]:
     shapes = {name: variable.shape for name, variable in target.variables.items()}
     if isinstance(claims, Mapping) and not claims.keys() <= shapes.keys():
         shapes |= target.derived_shapes
-    marginals = wrap_claims(claims, shapes)
-    for name, variable in target.variables.items():
-        if name in marginals and marginals[name].discrete != variable.whole:
-            kinds = {True: "discrete", False: "continuous"}
-            raise InputError(
-                f"{name!r} is {kinds[variable.whole]}, but its claim is {kinds[not variable.whole]}"
-            )
-    return marginals
+    return wrap_claims(claims, shapes)
 
 
-def _tested(marginals: Mapping[str, Marginal], proven: set[str]) -> list[Claim]:
-    """Return what the draws must satisfy; where the density has not vouched, the shape too."""
-    claims = [
-        replace(claim, proven=name in proven)
-        for name, marginal in marginals.items()
-        for claim in marginal.claims(reader(name))
+def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
+    target, settings = inquiry.target, inquiry.settings
+    checks = [check for part in parts for check in part.checks]
+    claims = {name: own for part in parts for name, own in part.claims.items()}
+    by_draws = [name for part in parts for name in part.by_draws]
+    constant = next((part.constant for part in parts if part.constant is not None), None)
+    # Claims that multiply to the joint have shown it to be proper.
+    if constant is None and any(part.presumes_proper for part in parts):
+        checks += inquiry.derivation(claims).impropriety
+    refuted = any(check.verdict == Verdict.DISAGREE for check in checks)
+    compared = [] if refuted else [each for part in parts for each in part.compared]
+
+    claimed = {name for part in parts for name in part.variables}
+    unclaimed = [name for name in target.variables if name not in claimed]
+    joint = any(part.whole for part in parts) or (constant is not None and not unclaimed)
+    # A discrete variable may rightly be certain, so it is watched only where the draws decide.
+    others = [
+        name
+        for name, variable in target.variables.items()
+        if name not in claims and (by_draws or not variable.whole)
     ]
-    unproven = [marginal for name, marginal in marginals.items() if name not in proven]
-    return claims + [claim for m in unproven for claim in m.shape_claims(reader(m.name))]
-
-
-def watched(target: Target, names: Iterable[str]) -> list[Claim]:
-    """Run diagnostics on variables without a marginal: if they mix badly, so may the rest."""
-
-    def entries(name: str, draws: Draws) -> Array:
-        values = draws.values[name].reshape(*draws.shape, -1)
-        if not target.variables[name].whole:
-            return values
-        # Some labels of a mixture are certain, but a chain in which none ever moves shows nothing.
-        frozen = still_chains(values).all(axis=-1, keepdims=True)
-        return np.where(frozen, np.nan, values + draws.rng(0).random(values.shape))
-
-    return [
-        Claim(entry_names(name, target.variables[name].shape), partial(entries, name), None)
-        for name in names
-    ]
+    return Twin(
+        title=f"claims about {', '.join(part.subject for part in parts)}",
+        claims=[*(claim for own in claims.values() for claim in own), *watched(target, others)],
+        sampler=target.sampler(settings.sampler),
+        exact_checks=checks,
+        checks_at_draws=partial(_at_draws, compared, target, settings),
+        joint_checked=not by_draws,
+        log_evidence_pymc=constant,
+        scope="the claims" if refuted else _scope(joint, unclaimed, by_draws),
+        notes=unclaimed_note(unclaimed),
+        facts={"unclaimed": unclaimed, "joint_checked": joint},
+    )
 
 
 def _at_draws(

@@ -13,7 +13,7 @@ from validation.exact.derived import Derived, listed
 from validation.laws import Continuous, Discrete
 from validation.laws.derived import Tabulated
 from validation.laws.marginals import Marginal, entry_names
-from validation.statements.posterior import reader, watched
+from validation.statements.claims import reader, watched
 from validation.targets.recognising import as_target
 
 _SCOPE = "the sampler, not the model: its draws against the derived marginals"

@@ -12,7 +12,7 @@ from support import run_process
 from twinbayes import InputError, verify, verify_draws
 from validation import Settings
 from validation.result import judge
-from validation.statements.posterior import model_twin
+from validation.statements.posterior import Statements, model_twin
 from validation.targets.stored_draws import read_draws
 
 COUNTS = [4] * 22 + [3] * 8
@@ -244,7 +244,7 @@ def test_a_joint_density_that_is_wrong_in_a_narrow_range_is_caught_at_the_draws(
     def dented(x):
         return RIGHT.logpdf(x["lam"]) + 0.01 * (abs(x["lam"] - 4.03) < 1e-4)
 
-    twin = model_twin(poisson(), {}, dented, Settings())
+    twin = model_twin(poisson(), Statements(log_density=dented), Settings())
     for value, expected in ((4.02, "agree"), (4.03, "disagree")):
         (check,) = twin.checks_at_draws(read_draws({"lam": np.full((2, 50), value)}, 0)[0])
         assert check.verdict == expected
@@ -323,7 +323,7 @@ def test_a_discrete_variable_that_never_moves_cannot_vouch_for_a_claim():
         rng = np.random.default_rng(0)
         x = rng.normal(20, 1, z.shape)
         draws, _ = read_draws({"z": z, "x": x, "copy": x}, 0)
-        twin = model_twin(model, {"copy": stats.norm(20, 1)}, None, Settings())
+        twin = model_twin(model, Statements({"copy": stats.norm(20, 1)}), Settings())
         return judge(replace(twin, sampler=lambda _run: draws, extendable=False), Settings())
 
     assert "chains of z are stuck" in verdict(np.ones((4, 1000))).reason

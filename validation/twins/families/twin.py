@@ -17,7 +17,7 @@ from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.laws.marginals import Marginal, entry_names
-from validation.statements.posterior import reader
+from validation.statements.claims import reader
 from validation.targets.pymc_density import start_near_mode
 from validation.targets.pymc_target import PyMCTarget
 from validation.targets.samplers import model_sampler

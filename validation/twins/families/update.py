@@ -12,7 +12,7 @@ from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.laws.marginals import Joint, Marginal
-from validation.statements.posterior import model_twin
+from validation.statements.posterior import Statements, model_twin
 from validation.twins.families.marginals import (
     check_claimed_marginal,
     check_own_marginals,
@@ -103,7 +103,7 @@ def _claim_checks(
 ) -> list[Check]:
     """Check SciPy marginals against PyMC's density, or else against those that it `vouched` for."""
     exactly = replace(settings, density_only=True)
-    direct = model_twin(family_model(prior, data), claims, None, exactly)
+    direct = model_twin(family_model(prior, data), Statements(claims), exactly)
     if direct.joint_checked or refuted(direct.exact_checks):
         return list(direct.exact_checks)
     if vouched is None:

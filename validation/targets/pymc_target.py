@@ -19,6 +19,7 @@ from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.core.draws import Sampler
 from validation.targets import pymc_graphs as graphs
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc_observed import PyMCObserved
 from validation.targets.pymc_supports import (
     confinement,
     coords_of,
@@ -27,7 +28,7 @@ from validation.targets.pymc_supports import (
     valid_parameters,
 )
 from validation.targets.samplers import model_sampler
-from validation.targets.target import Target
+from validation.targets.target import Observed, Target
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
 _BLOCK = 2**19
@@ -231,6 +232,13 @@ class PyMCTarget(Target):
             if not self._normalised(rv)
         }
         return kinds | {potential.name: "Potential" for potential in self.model.potentials}
+
+    @cached_property
+    def observed(self) -> Mapping[str, Observed]:
+        return {
+            rv.name: PyMCObserved(self.model, rv, self._slots, self._values())
+            for rv in self.model.observed_RVs
+        }
 
     def derived_values(self, points: Points) -> Points:
         names = [variable.name for variable in self.model.deterministics]

@@ -1,12 +1,43 @@
 """A user's model, whatever wrote it."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from analytic.spec.density import Density, Points
+from analytic.spec import Array
+from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.draws import Sampler
+
+
+class Observed(ABC):
+    """An observed variable: its data, and the law of a replicate given the free variables.
+
+    Given those, the data fall into independent *units*: entries, or rows of a multivariate law.
+    """
+
+    data: Array
+
+    @property
+    @abstractmethod
+    def variable(self) -> FreeVariable:
+        """The shape and the support of a replicate."""
+
+    @property
+    def unit_shape(self) -> tuple[int, ...] | None:
+        """The last axes, which make a unit. None if `log_likelihoods` cannot be had."""
+        return None
+
+    def log_likelihoods(self, points: Points, values: Array) -> tuple[Array, Array]:
+        """Return each unit's log density of one value for each point, and the size of its terms.
+
+        After the axis of points, the results broadcast to the units.
+        """
+        raise NotImplementedError
+
+    def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
+        """Return some entries, counted flat, of a replicate for each point; None if it cannot."""
+        return None
 
 
 class Target(Density):
@@ -27,6 +58,11 @@ class Target(Density):
     @property
     def unnormalised(self) -> Mapping[str, str]:
         """The terms that may not integrate to 1, by name, each with its kind: a "flat prior"."""
+        return {}
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        """The observed variables, if the language can tell them from the rest of the density."""
         return {}
 
     def derived_values(self, points: Points) -> Points:

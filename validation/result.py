@@ -45,6 +45,8 @@ class Result(Record):
         What the verdict covers.
     rounds
         How many times the model was sampled, retests included.
+    counterexample
+        From `verify_formula`, the smallest failing case, as keywords; otherwise None.
     """
 
     def __str__(self) -> str:

@@ -40,10 +40,12 @@ def weigh(twin: Twin, settings: Settings) -> Record:
 
     resolutions = [check.resolution for check in checks if check.resolution is not None]
     resolution = float(np.max(resolutions)) if resolutions else None
+    verdict = worst(check.verdict for check in checks)
+    reason = _reason(checks, resolution, sampled=rounds > 0)
     return Record(
         title=twin.title,
-        verdict=worst(check.verdict for check in checks),
-        reason=_reason(checks, resolution, sampled=rounds > 0),
+        verdict=verdict,
+        reason=f"{reason} {twin.proviso}" if twin.proviso and verdict == Verdict.AGREE else reason,
         resolution=resolution,
         log_evidence=twin.log_evidence,
         log_evidence_pymc=twin.log_evidence_pymc,
@@ -54,6 +56,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         facts={**_facts_of(parts), **twin.facts},
         summary=twin.summary,
         graph=twin.graph,
+        counterexample=twin.counterexample,
         settings=settings,
         rounds=rounds,
         traces=tuple(traces),

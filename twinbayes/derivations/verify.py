@@ -14,9 +14,13 @@ def verify(
     claims: Mapping[str, Any] | None = None,
     *,
     log_density: Callable[[Mapping[str, Any]], float] | None = None,
+    conditionals: Mapping[str, Callable[[Mapping[str, Any]], Any]] | None = None,
+    predictive: Mapping[str, Any] | None = None,
+    log_evidence: float | None = None,
+    digits: int | None = None,
     **check: Unpack[CheckOptions],
 ) -> Result:
-    """Say whether `claims` are the posterior of a PyMC model.
+    """Say whether what you derived about a PyMC model is right. The statements combine.
 
     With no claim at all, derive the posterior and check PyMC's sampler against it.
 
@@ -25,10 +29,19 @@ def verify(
     model
         A ``pymc.Model`` with its data.
     claims
-        A SciPy distribution for the marginal posterior of each named variable.
+        A SciPy distribution for the marginal posterior of each named variable or Deterministic.
     log_density
         The claimed joint log posterior, as a function of ``{name: value}`` for all free variables.
         Without it, a dependent variable is checked against its derived marginal, or by its draws.
+    conditionals
+        For each named variable, a function from the other free variables' values to its full
+        conditional: a SciPy distribution, or probabilities with the states on the last axis.
+    predictive
+        A SciPy distribution for a replicate of each named observed variable, entry by entry.
+    log_evidence
+        The claimed log marginal likelihood, with all its constants.
+    digits
+        Accept each claimed parameter, and the evidence, within a relative ``5 * 10**-digits``.
     **check
         ``seed``, ``draws``, ``chains``, ``sampler``, ``margin`` and ``density_only``.
 
@@ -50,9 +63,10 @@ def verify(
     from validation.statements.sampler import sampler_twin
 
     settings = Settings.of(check)
-    if claims is None and log_density is None:
+    stated = Statements(claims, log_density, conditionals, predictive, log_evidence, digits)
+    if stated.empty:
         return judge(sampler_twin(model, settings), settings)
-    return judge(model_twin(model, Statements(claims, log_density), settings), settings)
+    return judge(model_twin(model, stated, settings), settings)
 
 
 @public

@@ -43,6 +43,7 @@ class Record:
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
     traces: tuple[Trace, ...] = ()
+    counterexample: Mapping[str, Any] | None = None
 
     @property
     def seed(self) -> int:

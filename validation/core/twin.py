@@ -28,10 +28,14 @@ class Twin:
         False when the sampler can only return the same draws again.
     method
         How the claimed result was got: exact, enumerated or approximate.
+    proviso
+        A sentence that qualifies ``agree``, and follows its reason.
     facts
         Further entries for the JSON output.
     summary
         Further labelled lines for the terminal and the report.
+    counterexample
+        For a check over many cases, the smallest one that fails.
     parts
         Models that are judged one by one, by name. `exact_checks` then tie them together.
     """
@@ -47,8 +51,10 @@ class Twin:
     log_evidence_pymc: float | None = None
     method: str = "exact"
     scope: str = "the joint posterior, the evidence and the predictive"
+    proviso: str = ""
     notes: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
+    counterexample: Mapping[str, Any] | None = None
     parts: Mapping[str, "Twin"] = field(default_factory=dict)

@@ -34,8 +34,6 @@ class Compared:
     probes: Probes
     finding: Finding
     diagnosis: Diagnosis = _UNDIAGNOSED
-    #: The right posterior, for a claim that is refuted.
-    answer: str | None = None
 
     @property
     def holds(self) -> bool:
@@ -43,8 +41,7 @@ class Compared:
 
     @property
     def check(self) -> Check:
-        check = with_diagnosis(self.finding.check(self.name), self.diagnosis.text)
-        return replace(check, detail=f"{check.detail}; {self.answer}") if self.answer else check
+        return with_diagnosis(self.finding.check(self.name), self.diagnosis.text)
 
     def at(self, draws: Points, rng: np.random.Generator) -> Check:
         """Compare where a sampler went, which may be a mode that nobody else knew of."""
@@ -62,10 +59,14 @@ class Examination:
     """The density checks of one target. `marginals` are the claims about its free variables."""
 
     def __init__(
-        self, target: Target, marginals: Mapping[str, Marginal], rng: np.random.Generator
+        self,
+        target: Target,
+        marginals: Mapping[str, Marginal],
+        rng: np.random.Generator,
+        count: int | None = None,
     ) -> None:
         self._target, self._marginals, self._rng = target, marginals, rng
-        self._count = where.draws_for(target)
+        self._count = count or where.draws_for(target)
         self._scattered = where.tame(target.scatter(self._count // 2, rng), target.variables)
         self._claim_probes = {
             name: where.around_claim(marginal, target.variables[name], self._count, rng)

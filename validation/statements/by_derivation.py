@@ -1,40 +1,38 @@
 """What the derived posterior settles about claims that the plain density check could not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from analytic.derivation.effort import OutOfEffort, Stopped
 from analytic.derivation.forms import ClosedForm
-from analytic.derivation.marginal import Marginal as DerivedMarginal
 from analytic.derivation.posterior import Posterior
 from analytic.spec import Array, InputError
-from analytic.spec.density import FreeVariable, Points, repeated
+from analytic.spec.density import FreeVariable, Points, repeated, take
 from validation.core.check import Check, Verdict
-from validation.core.settings import Progress
+from validation.core.settings import Progress, silent
 from validation.exact.claimed import from_marginals
 from validation.exact.derived import BOUNDED_EFFORT, posterior_of
-from validation.laws.marginals import Joint, Marginal, entry_names
-from validation.statements.by_density import Compared, Examination
+from validation.laws.marginals import Joint, Marginal
+from validation.laws.parameters import same_family
+from validation.statements.by_cdf import ERRORS, FEW_SCORES, SCORES, by_cdf
+from validation.statements.by_density import Examination
+from validation.statements.rulings import Ruling
 from validation.targets.target import Target
 
 # Derived parameters are good to about this, or to so many times the model's own rounding.
 _FIT_ERROR, _ROUNDINGS = 1e-11, 16
-# A CDF may differ by this much more than the quadrature's estimated error, and by this at least.
-_ERRORS, _FLOOR = 10, 1e-8
-# A match that is coarser than this leaves the claim to the draws.
-_COARSEST = 1e-3
-_SCORES, _FEW_SCORES = np.linspace(-5, 5, 41), np.linspace(-3, 3, 7)
 # Entries times nodes, up to which a CDF is compared at all the scores, and at the few.
 _CHEAP, _AFFORDABLE = 1e5, 2e6
-_MOST_VALUES = 20_000
 # A costlier model is not derived just to repeat what the diagnosis has said.
 _QUICKLY_DERIVED = 1_000
 # So many wrong claims are answered from their own group alone. Then all are derived at once.
 _MOST_ALONE = 3
+# A longer table of masses says less than its mean and sd.
+_FEW_STATES = 8
 
 
 class _ClosedMarginal(Target):
@@ -62,19 +60,43 @@ class _ClosedMarginal(Target):
         return {self._law.name: np.array([self._law.draw(rng) for _ in range(count)])}
 
 
-@dataclass(frozen=True)
-class Settled:
-    """Comparisons with closed forms, and other checks by the variable that each is about."""
+class _ClosedPosterior(Target):
+    """Independent closed forms with the model's evidence: its density, without its data."""
 
-    compared: list[Compared] = field(default_factory=list)
-    checks: dict[str, Check] = field(default_factory=dict)
+    language = "the derivation"
+
+    def __init__(self, posterior: Posterior, laws: Mapping[str, Marginal], size: float) -> None:
+        self.variables, self._size = posterior.model.variables, size
+        self._posterior, self._log_density = (
+            posterior,
+            from_marginals(laws, self.variables).log_density,
+        )
+        self.start = take(self.scatter(1, np.random.default_rng(0)), 0)
+        self.cost = sum(variable.size for variable in self.variables.values())
+
+    def log_density(self, points: Points) -> Array:
+        logs = self._log_density(points) + (self._posterior.log_evidence or 0.0)
+        return np.where(np.isnan(logs), -np.inf, logs)
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        values = self.log_density(points)
+        return values, np.abs(values) + self._size
+
+    def scatter(self, count: int, rng: np.random.Generator) -> Points:
+        return self._posterior.draw(count, rng)
 
 
 class Derivation:
     """A derivation of bounded effort, made when first needed. If it fails, `notes` says so."""
 
-    def __init__(self, target: Target, rng: np.random.Generator, progress: Progress) -> None:
-        self.target, self._rng, self._progress = target, rng, progress
+    def __init__(
+        self,
+        target: Target,
+        rng: np.random.Generator,
+        progress: Progress = silent,
+        effort: float = BOUNDED_EFFORT,
+    ) -> None:
+        self.target, self._rng, self._progress, self._effort = target, rng, progress, effort
         self._outcomes: dict[tuple[str, ...], Posterior | InputError | None] = {}
         self.notes: list[str] = []
 
@@ -91,14 +113,14 @@ class Derivation:
     def _derive(self, wanted: tuple[str, ...]) -> Posterior | InputError | None:
         with self._noting("the posterior could not be derived"):
             try:
-                posterior = posterior_of(self.target, BOUNDED_EFFORT, self._progress, wanted)
+                posterior = posterior_of(self.target, self._effort, self._progress, wanted)
             except InputError as error:
                 if error.code == "improper":
                     return error
                 raise
             # A marginal may take a quadrature of its own, which must be bounded too.
             effort = posterior.derivation.whole.effort
-            effort.most = effort.spent + BOUNDED_EFFORT
+            effort.most = effort.spent + self._effort
             return posterior
         return None
 
@@ -113,114 +135,126 @@ class Derivation:
         return self._outcome_for()
 
     @property
+    def posterior(self) -> Posterior | None:
+        return self._outcome if isinstance(self._outcome, Posterior) else None
+
+    @property
     def impropriety(self) -> list[Check]:
         if not isinstance(self._outcome, InputError):
             return []
         detail = str(self._outcome)
         return [Check(name="posterior", kind="density", verdict=Verdict.DISAGREE, detail=detail)]
 
-    def _solving(self, name: str) -> Posterior | None:
-        posterior = self._outcome
-        return posterior if isinstance(posterior, Posterior) and name in posterior.homes else None
+    @cached_property
+    def _noise(self) -> float:
+        """The rounding of the model's log density where the posterior has its mass."""
+        assert self.posterior
+        point = self.posterior.draw(1, self._rng)
+        there = {**repeated(self.posterior.derivation.whole.base, 1), **point}
+        return float(self.target.log_density_and_size(there)[1][0]) * self.target.epsilon
 
-    def answer(self, name: str) -> str | None:
-        """Say what the variable's posterior is, if that is known and short."""
-        alone = () not in self._outcomes and len(self._outcomes) < _MOST_ALONE
-        posterior = self._outcome_for(name) if alone else self._outcome
+    @property
+    def error(self) -> float:
+        """How far a derived probability, or the log evidence, may be off."""
+        assert self.posterior
+        return _ROUNDINGS * self._noise + ERRORS * (self.posterior.error or 0)
+
+    @cached_property
+    def quickest(self) -> Target:
+        """The model, or if its data are large and closed forms say the same, those."""
+        posterior, variables = self.posterior, self.target.variables
+        if not posterior or self.target.cost <= _QUICKLY_DERIVED:
+            return self.target
+        frozen = {name: form.freeze() for name, form in posterior.forms.items()}
+        laws = {
+            n: law for n, law in frozen.items() if law is not None and not isinstance(law, list)
+        }
+        # A group whose entries depend on each other has no form that says all of it.
+        independent = all(
+            len(group.part.variables) == 1 and not group.nodes.points for group in posterior.solved
+        )
+        if not independent or laws.keys() != variables.keys():
+            return self.target
+        marginals = {name: Marginal.of(name, laws[name], variables[name].shape) for name in laws}
+        return _ClosedPosterior(posterior, marginals, self._noise / self.target.epsilon)
+
+    def _asking[Answer](self, name: str, ask: Callable[[Posterior], Answer]) -> Answer | None:
+        """Ask about a refuted variable, if it can be solved."""
+        fresh = () not in self._outcomes and len(self._outcomes) < _MOST_ALONE
+        posterior = self._outcome_for(name) if fresh or (name,) in self._outcomes else self._outcome
         with self._noting(f"the derived posterior of {name} could not be stated"):
             if isinstance(posterior, Posterior) and name in posterior.homes:
-                return _answer(posterior, name)
+                return ask(posterior)
         return None
 
-    def answered(self, compared: Compared) -> Compared:
-        """Add the right posterior to a comparison that refutes the claim about one variable."""
-        name, *others = compared.density.variables
-        if others or compared.finding.verdict != Verdict.DISAGREE:
-            return compared
-        quick = self.target.cost * self.target.variables[name].size <= _QUICKLY_DERIVED
-        if compared.diagnosis.same_family and not quick:
-            return compared
-        return replace(compared, answer=self.answer(name))
+    def explained(self, ruling: Ruling, *, precisely: bool) -> Ruling:
+        """Add the right posterior to a ruling that refutes the claim about one variable.
 
-    def settle(self, claims: Mapping[str, Marginal]) -> Settled:
-        settled = Settled()
-        for name, claim in claims.items():
-            if (posterior := self._solving(name)) is None:
-                continue
-            # The draws can still decide, as they would without a derivation.
-            with self._noting(f"the claim about {name} was not compared with the derivation"):
-                if compared := self._by_closed_form(posterior, claim):
-                    settled.compared.append(compared)
-                elif check := _by_cdf(posterior, claim):
-                    settled.checks[name] = check
-        return settled
+        `precisely` is for when a verdict will rest on it.
+        """
+        claim, *others = ruling.claims.values()
+        if others or ruling.verdict != Verdict.DISAGREE:
+            return ruling
+        diagnosed = ruling.compared and ruling.compared.diagnosis.same_family
+        quick = self.target.cost * self.target.variables[claim.name].size <= _QUICKLY_DERIVED
+        if diagnosed and not (quick or precisely):
+            return ruling
 
-    def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Compared | None:
+        def member() -> Marginal | None:
+            law = self._asking(claim.name, lambda posterior: _closed_form(posterior, claim))
+            return law if law and same_family(law, claim) else ruling.member()
+
+        answer = self._asking(claim.name, lambda posterior: _answer(posterior, claim.name))
+        return replace(ruling, member=member).adding(answer)
+
+    def ruling(self, claim: Marginal) -> Ruling | None:
+        posterior = self.posterior
+        # The draws can still decide, as they would without a derivation.
+        with self._noting(f"the claim about {claim.name} was not compared with the derivation"):
+            if posterior and claim.name in posterior.homes:
+                return self._by_closed_form(posterior, claim) or self._by_cdf(posterior, claim)
+        return None
+
+    def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
         name, variable = claim.name, self.target.variables[claim.name]
-        form: ClosedForm | None = posterior.forms.get(name)
-        if not isinstance(claim, Joint) and (form is None or variable.support != "circle"):
-            form = posterior.entry_form(name) or (None if form is None or form.joint else form)
-            variable = replace(variable, support="box")
-        frozen = form and form.freeze()
-        if claim.discrete or frozen is None or isinstance(frozen, list):
+        if claim.discrete or (law := _closed_form(posterior, claim)) is None:
             return None
-        law = Marginal.of(name, frozen, claim.shape)
-        point = posterior.draw(1, self._rng)
-        there = {**repeated(posterior.derivation.whole.base, 1), **point}
-        noise = float(self.target.log_density_and_size(there)[1][0]) * self.target.epsilon
-        stand_in = _ClosedMarginal(law, variable, law.draw(self._rng), noise)
+        if not isinstance(claim, Joint) and not law.circular:
+            variable = replace(variable, support="box")
+        stand_in = _ClosedMarginal(law, variable, law.draw(self._rng), self._noise)
         found = Examination(stand_in, {name: claim}, self._rng).of_marginals()
-        decided = [each for each in found if each.finding.verdict != Verdict.INCONCLUSIVE]
-        return replace(decided[0], name=f"marginal density of {name}") if decided else None
+        if not found or found[0].finding.verdict == Verdict.INCONCLUSIVE:
+            return None
+        return Ruling.of(replace(found[0], name=f"marginal density of {name}"), {name: claim})
+
+    def _by_cdf(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
+        name = claim.name
+        work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.homes[name])
+        if work > _AFFORDABLE:
+            return None
+        scores = SCORES if work < _CHEAP else FEW_SCORES
+        return by_cdf(claim, posterior.marginals[name], self.error, scores)
+
+
+def _closed_form(posterior: Posterior, claim: Marginal) -> Marginal | None:
+    """Return the derived law that the claim is about: of the whole variable, or of each entry."""
+    name = claim.name
+    form: ClosedForm | None = posterior.forms.get(name)
+    is_angle = form is not None and posterior.model.variables[name].support == "circle"
+    if not isinstance(claim, Joint) and not is_angle:
+        form = posterior.entry_form(name) or (None if form is None or form.joint else form)
+    frozen = form and form.freeze()
+    if frozen is None or isinstance(frozen, list):
+        return None
+    return Marginal.of(name, frozen, claim.shape)
 
 
 def _answer(posterior: Posterior, name: str) -> str | None:
     marginal = posterior.marginals[name]
-    if form := posterior.forms.get(name):
+    form = posterior.forms.get(name)
+    if form and np.size(form.parameters.get("values", ())) <= _FEW_STATES:
         return f"the posterior is {form.text(name)}"
     if marginal.shape:
         return None
     moments = f"mean {marginal.mean():.7g} and sd {marginal.std():.7g}"
     return f"the posterior of {name} has {moments}; no closed form was found for it"
-
-
-def _places(claim: Marginal, derived: DerivedMarginal, scores: Array) -> Array | None:
-    """Return the claim's quantiles; for whole numbers, every likely value."""
-    if not claim.discrete:
-        return np.array([claim.at(level) for level in special.ndtr(scores)])
-    ends = [side(level) for side in (claim.at, derived.ppf) for level in (1e-12, 1 - 1e-12)]
-    low, high = np.min(ends, axis=0), np.max(ends, axis=0)
-    if not np.max(high - low) * low.size < _MOST_VALUES:
-        return None
-    return np.add.outer(np.arange(np.max(high - low) + 1), low)
-
-
-def _by_cdf(posterior: Posterior, claim: Marginal) -> Check | None:
-    """Compare with a marginal that is a sum or an integral, entry by entry."""
-    name, derived = claim.name, posterior.marginals[claim.name]
-    if isinstance(claim, Joint) or claim.circular:
-        return None
-    work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.homes[name])
-    x = _places(claim, derived, _SCORES if work < _CHEAP else _FEW_SCORES)
-    if x is None or work > _AFFORDABLE:
-        return None
-    right, claimed = derived.cdf(x), claim.scipy.cdf(x)
-    whole = posterior.derivation.whole
-    noise = whole.log_density_and_size(repeated(whole.start, 1))[1][0] * whole.epsilon
-    floor = (1e-5 if claim.single_precision else _FLOOR) + _ROUNDINGS * noise
-    allowed = floor + _ERRORS * ((posterior.error or 0) + derived.cdf_error(x))
-    gaps = np.abs(right - claimed)
-    label = f"marginal distribution of {name}"
-    if np.any(gaps > allowed):
-        at = np.unravel_index(np.where(gaps > allowed, gaps, 0).argmax(), gaps.shape)
-        entry = np.reshape(entry_names(name, claim.shape), claim.shape)[at[1:]]
-        detail = f"P({entry} <= {x[at]:.6g}) is {right[at]:.8g}, not {claimed[at]:.8g}"
-        detail = "; ".join(filter(None, [detail, _answer(posterior, name)]))
-        return Check(name=label, kind="density", verdict=Verdict.DISAGREE, detail=detail)
-    if not (np.all(gaps <= allowed) and allowed.max() < _COARSEST):
-        return None
-    detail = (
-        f"the CDF equals the derived one at {len(x)} points, to {gaps.max():.2g} "
-        f"(the derivation's error allows {allowed.max():.2g})"
-    )
-    return Check(name=label, kind="density", verdict=Verdict.AGREE, detail=detail)

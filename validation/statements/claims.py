@@ -1,22 +1,25 @@
 """A user's distributions as claims on draws."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from analytic.spec import Array, InputError, require_known
+from validation.core.check import Kind
 from validation.core.claim import Claim
 from validation.core.draws import Draws
+from validation.laws.dependence import Reader
 from validation.laws.from_scipy import still_chains
 from validation.laws.marginals import Marginal, entry_names
+from validation.statements.rounding import for_draws
 from validation.targets.target import Target
 
 ONLY_DRAWS = "only errors above the resolution are excluded"
 
 
-def reader(name: str) -> Callable[[Draws], Array]:
+def reader(name: str) -> Reader:
     return lambda draws: draws.values[name]
 
 
@@ -38,11 +41,18 @@ def unclaimed_note(names: Iterable[str]) -> list[str]:
     return [f"no claim was made about {listed}"] if listed else []
 
 
-def tested(marginal: Marginal, *, proven: bool) -> list[Claim]:
-    """Return what the draws must satisfy; where no exact check has vouched, the shape too."""
-    read = reader(marginal.name)
-    claims = [replace(claim, proven=proven) for claim in marginal.claims(read)]
-    return claims if proven else [*claims, *marginal.shape_claims(read)]
+def unproven(
+    marginal: Marginal, read: Reader, digits: int | None, kind: Kind = "parameter"
+) -> list[Claim]:
+    """Return what the draws must satisfy where no exact check has vouched: the shape too."""
+    marginal = for_draws(marginal, digits)
+    shape = (replace(claim, kind=kind) for claim in marginal.shape_claims(read))
+    return [*marginal.claims(read, kind), *shape]
+
+
+def proven(marginal: Marginal) -> list[Claim]:
+    """Return what the draws of a sound sampler satisfy."""
+    return [replace(claim, proven=True) for claim in marginal.claims(reader(marginal.name))]
 
 
 def watched(target: Target, names: Iterable[str]) -> list[Claim]:

@@ -1,19 +1,116 @@
 """Claims about named functions of the variables, such as a Deterministic."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 
-from validation.laws.marginals import Marginal
+import numpy as np
+from xarray import Dataset
+
+from analytic.derivation.effort import OutOfEffort, Stopped
+from analytic.derivation.posterior import Posterior
+from analytic.spec import Array
+from analytic.spec.density import Points, count_of, repeated
+from validation.core.check import Check, Verdict
+from validation.core.draws import Draws
+from validation.core.twin import Twin
+from validation.exact.function_cdf import function_cdf
+from validation.laws.marginals import Joint, Marginal
+from validation.sampled.retests import sample_and_retest
+from validation.statements.by_cdf import Known, by_cdf
 from validation.statements.by_density import Examination
-from validation.statements.claims import tested
+from validation.statements.by_derivation import Derivation
+from validation.statements.claims import ONLY_DRAWS, proven, reader, unproven
 from validation.statements.inquiry import Findings, Inquiry
+from validation.statements.rulings import Ruling
+from validation.targets.target import Target
+
+# Independent draws, shared among the entries; and draws times the cost of one.
+_MOST_DRAWS, _FEWEST_DRAWS, _EFFORT = 200_000, 4_000, 1e8
+_CHAINS = 4
+_SCATTERED = 64
 
 
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     # Refuses a model whose data are impossible, before its sampler fails on it.
     _ = Examination(inquiry.derivation().target, {}, inquiry.rng).base
+    checks, notes, claims, by_draws = list[Check](), list[str](), {}, []
+    for name, claim in marginals.items():
+        derivation = _derivation_for(name, inquiry)
+        if ruling := _exactly(claim, derivation, inquiry):
+            checks.append(ruling.check)
+            notes += ruling.notes
+            if ruling.verdict == Verdict.AGREE:
+                claims[name] = proven(ruling.claims[name])
+        elif tests := _by_independent_draws(claim, derivation, inquiry):
+            checks += tests
+            notes.append(f"{name} was tested on draws from the derived posterior: {ONLY_DRAWS}")
+        else:
+            claims[name] = unproven(claim, reader(name), inquiry.digits)
+            by_draws.append(name)
     return Findings(
         subject=", ".join(marginals),
-        checks=[],
-        claims={name: tested(marginal, proven=False) for name, marginal in marginals.items()},
-        by_draws=list(marginals),
+        checks=checks,
+        claims=claims,
+        by_draws=by_draws,
+        presumes_proper=True,
+        notes=notes,
     )
+
+
+def _values(target: Target, name: str, points: Points) -> Array:
+    """The variables that `points` lack are ones that the function does not read."""
+    return target.derived_values({**repeated(target.start, count_of(points)), **points})[name]
+
+
+def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
+    """Keep the variables that nothing depends on only if the function reads one."""
+    target, without = inquiry.target, inquiry.derivation()
+    if without.target is target:
+        return without
+    points = target.scatter(_SCATTERED, inquiry.rng)
+    busy = {other: points[other] for other in without.target.variables}
+    same = np.array_equal(_values(target, name, points), _values(target, name, busy), True)
+    return without if same else inquiry.derivation(target.variables)
+
+
+def _complete(derivation: Derivation) -> Posterior | None:
+    posterior = derivation.posterior
+    return None if posterior is None or posterior.unsolved else posterior
+
+
+@np.errstate(all="ignore")
+def _exactly(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> Ruling | None:
+    if claim.discrete or isinstance(claim, Joint) or not (posterior := _complete(derivation)):
+        return None
+    function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
+    try:
+        known: Known | None = posterior.marginal_of(function)
+        known = known or function_cdf(posterior, function, claim.shape, inquiry.rng)
+
+        def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
+            ruling = known and by_cdf(claims[claim.name], known, derivation.error)
+            return [ruling] if ruling else []
+
+        return next(iter(inquiry.rulings(judge, {claim.name: claim})), None)
+    except (OutOfEffort, Stopped):
+        return None
+
+
+def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> list[Check]:
+    """Draws from the derived posterior need no sampler to be sound, and there can be many."""
+    if inquiry.settings.density_only or not (posterior := _complete(derivation)):
+        return []
+    affordable = min(_MOST_DRAWS / np.prod(claim.shape), _EFFORT / inquiry.target.cost)
+    shape = _CHAINS, int(max(affordable, _FEWEST_DRAWS)) // _CHAINS
+    try:
+        points = posterior.draw(_CHAINS * shape[1], inquiry.rng)
+    except (OutOfEffort, Stopped):
+        return []
+    values = _values(inquiry.target, claim.name, points).reshape(*shape, *claim.shape)
+    draws = Draws({claim.name: values}, {}, Dataset, shape, inquiry.settings.seed)
+    claims = unproven(claim, reader(claim.name), inquiry.digits)
+    twin = Twin(title=claim.name, claims=claims, extendable=False)
+    sampled = sample_and_retest(twin, lambda _run: draws, inquiry.settings)
+    faults = [check for check in sampled.round.diagnostics if check.verdict != Verdict.AGREE]
+    return [replace(check, rhat=None, ess=None) for check in (*sampled.checks, *faults)]

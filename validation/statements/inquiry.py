@@ -6,25 +6,62 @@ from dataclasses import dataclass, field
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.settings import Settings
+from validation.exact.derived import BOUNDED_EFFORT
+from validation.laws.marginals import Marginal
 from validation.statements.by_density import Compared
 from validation.statements.by_derivation import Derivation
+from validation.statements.rounding import require_named_parameters
+from validation.statements.rulings import Judge, Ruling, allowing_digits
 from validation.targets.target import Target
 
 
 class Inquiry:
-    """One model under examination. The statements about it share its derivations."""
+    """One model under examination. The statements about it share its derivations.
 
-    def __init__(self, target: Target, settings: Settings) -> None:
-        self.target, self.settings = target, settings
-        self.rng = settings.rng(0)
+    Attributes
+    ----------
+    digits
+        To how many digits the claimed numbers were rounded, if they were.
+    effort
+        What a derivation may cost.
+    explains
+        Whether a refutation is worth the work of finding the right answer.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        settings: Settings,
+        digits: int | None = None,
+        effort: float = BOUNDED_EFFORT,
+        *,
+        explains: bool = True,
+    ) -> None:
+        self.target, self.settings, self.rng = target, settings, settings.rng(0)
+        self.digits, self.effort, self.explains = digits, effort, explains
         self._derivations: dict[frozenset[str], Derivation] = {}
 
     def derivation(self, kept: Collection[str] = ()) -> Derivation:
         """Of the model without the variables that nothing depends on, except `kept`."""
         busy, settings = self.target.without_idle(kept), self.settings
-        return self._derivations.setdefault(
-            frozenset(busy.variables), Derivation(busy, settings.rng(5), settings.progress)
-        )
+        derivation = Derivation(busy, settings.rng(5), settings.progress, self.effort)
+        return self._derivations.setdefault(frozenset(busy.variables), derivation)
+
+    def rulings(
+        self, judge: Judge, claims: Mapping[str, Marginal], derivation: Derivation | None = None
+    ) -> list[Ruling]:
+        """Judge claims to the digits that they have. `derivation` knows the right answers."""
+        if not (self.explains or self.digits):
+            return judge(claims)
+        for claim in claims.values() if self.digits else ():
+            require_named_parameters(claim)
+
+        def explaining(some: Mapping[str, Marginal]) -> list[Ruling]:
+            if derivation is None:
+                return judge(some)
+            return [derivation.explained(each, precisely=bool(self.digits)) for each in judge(some)]
+
+        return allowing_digits(explaining, claims, self.digits)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,8 +70,8 @@ class Findings:
 
     Attributes
     ----------
-    subject
-        What it is about, for the title.
+    subject, covers
+        What it is about, for the title; and for the scope, unless that is the posterior itself.
     variables
         The variables that it makes a claim about.
     compared
@@ -47,6 +84,8 @@ class Findings:
         Whether it is about the joint posterior, up to variables that nothing depends on.
     constant
         The log evidence, if a density check found it.
+    evidences
+        The log evidence that it claims, and the derived one.
     presumes_proper
         Whether its checks could pass though the posterior is improper.
     """
@@ -59,4 +98,8 @@ class Findings:
     by_draws: Sequence[str] = ()
     whole: bool = False
     constant: float | None = None
+    evidences: tuple[float, float | None] | None = None
     presumes_proper: bool = False
+    covers: str = ""
+    notes: Sequence[str] = ()
+    facts: Mapping[str, object] = field(default_factory=dict)

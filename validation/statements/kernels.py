@@ -1,16 +1,16 @@
 """A claimed joint `log_density`, up to a constant."""
 
 import warnings
-from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from analytic.spec import Array, InputError
+from analytic.spec import InputError
 from analytic.spec.density import Point, count_of, joined, repeated, take
 from validation.core.check import Verdict
 from validation.exact.claimed import REFUSALS, LogDensity, typed
 from validation.statements.by_density import Examination
 from validation.statements.inquiry import Findings, Inquiry
+from validation.statements.watching import Watched
 from validation.targets.target import Target
 
 _POINTS_TRIED = 16
@@ -32,23 +32,6 @@ def examine(log_density: LogDensity, inquiry: Inquiry) -> Findings:
     )
 
 
-class _Watched(Mapping[str, Array]):
-    """A point that remembers which of its variables were looked up."""
-
-    def __init__(self, point: Point, read: set[str]) -> None:
-        self._point, self._read = point, read
-
-    def __getitem__(self, name: str) -> Array:
-        self._read.add(name)
-        return self._point[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._point)
-
-    def __len__(self) -> int:
-        return len(self._point)
-
-
 def _failure(error: Exception, target: Target) -> InputError:
     names = ", ".join(target.variables)
     return InputError(f"log_density failed with {error!r}; it gets a dict with {names}")
@@ -62,7 +45,7 @@ def _variables_read(log_density: LogDensity, target: Target, rng: np.random.Gene
         point = typed(take(points, index), target.variables)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                float(np.sum(log_density(_Watched(point, read))))
+                float(np.sum(log_density(Watched(point, read))))
         except Exception as error:
             errors.append(error)
     if len(errors) == count_of(points):

@@ -1,37 +1,55 @@
 """Claims about the marginal posteriors of free variables."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from validation.core.check import Verdict
 from validation.laws.marginals import Marginal
 from validation.statements.by_density import Examination
-from validation.statements.claims import require_same_kind, tested
+from validation.statements.by_derivation import Derivation
+from validation.statements.claims import proven, reader, require_same_kind, unproven
 from validation.statements.inquiry import Findings, Inquiry
+from validation.statements.rulings import Ruling
 
 
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     for name, marginal in marginals.items():
         require_same_kind(marginal, whole=inquiry.target.variables[name].whole)
     derivation = inquiry.derivation(marginals)
-    examination = Examination(derivation.target, marginals, inquiry.rng)
-    compared = examination.of_marginals()
-    constant = examination.product.finding.constant if examination.product else None
-    reached = {name for each in compared for name in each.density.variables}
-    dependent = {name: marginal for name, marginal in marginals.items() if name not in reached}
-    settled = derivation.settle(dependent)
-    compared = [derivation.answered(each) for each in (*compared, *settled.compared)]
+    rulings = inquiry.rulings(partial(_judge, derivation, inquiry), marginals, derivation)
+    reached = {name for ruling in rulings for name in ruling.claims}
     if not inquiry.settings.density_only:
         # Where rounding leaves the density undecided about a marginal, the draws still can decide.
-        compared = [each for each in compared if each.finding.verdict != Verdict.INCONCLUSIVE]
-    proven = {name for each in compared if each.holds for name in each.density.variables}
-    proven |= {name for name, check in settled.checks.items() if check.verdict == Verdict.AGREE}
+        rulings = [ruling for ruling in rulings if ruling.verdict != Verdict.INCONCLUSIVE]
+    right = {
+        n: m for each in rulings if each.verdict == Verdict.AGREE for n, m in each.claims.items()
+    }
+    compared = [ruling.compared for ruling in rulings if ruling.compared]
+    products = [each for each in compared if each.density is derivation.target]
     return Findings(
         subject=", ".join(marginals),
-        checks=[*(each.check for each in compared), *settled.checks.values()],
+        checks=[ruling.check for ruling in rulings],
         variables=list(marginals),
         compared=compared,
-        claims={name: tested(m, proven=name in proven) for name, m in marginals.items()},
-        by_draws=[name for name in marginals if name not in proven],
-        constant=constant,
-        presumes_proper=bool(dependent),
+        claims={
+            name: proven(right[name])
+            if name in right
+            else unproven(m, reader(name), inquiry.digits)
+            for name, m in marginals.items()
+        },
+        by_draws=[name for name in marginals if name not in right],
+        constant=products[0].finding.constant if products else None,
+        presumes_proper=len(reached) < len(marginals),
+        notes=[note for ruling in rulings for note in ruling.notes],
     )
+
+
+def _judge(
+    derivation: Derivation, inquiry: Inquiry, marginals: Mapping[str, Marginal]
+) -> list[Ruling]:
+    """The density decides where a variable is independent of the rest, and else the derivation."""
+    compared = Examination(derivation.target, marginals, inquiry.rng).of_marginals()
+    rulings = [Ruling.of(each, marginals) for each in compared]
+    reached = {name for ruling in rulings for name in ruling.claims}
+    dependent = (marginal for name, marginal in marginals.items() if name not in reached)
+    return [*rulings, *filter(None, map(derivation.ruling, dependent))]

@@ -6,17 +6,27 @@ from functools import partial
 
 import numpy as np
 
+from analytic.derivation.effort import FULL_EFFORT
 from analytic.spec import InputError
 from validation.core.check import Check, Verdict
 from validation.core.draws import Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.claimed import LogDensity
+from validation.exact.derived import BOUNDED_EFFORT
 from validation.laws.marginals import Marginal
-from validation.statements import deterministics, kernels, marginals
+from validation.statements import (
+    conditionals,
+    deterministics,
+    evidence,
+    kernels,
+    marginals,
+    predictive,
+)
 from validation.statements.by_density import Compared
 from validation.statements.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
 from validation.statements.inquiry import Findings, Inquiry
+from validation.statements.rounding import checked_digits, proviso
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
@@ -29,12 +39,25 @@ class Statements:
 
     claims: object = None
     log_density: LogDensity | None = None
+    conditionals: object = None
+    predictive: object = None
+    log_evidence: object = None
+    digits: int | None = None
+
+    @property
+    def empty(self) -> bool:
+        return all(value is None for value in vars(self).values())
 
 
-def model_twin(model: object, stated: Statements, settings: Settings) -> Twin:
-    """Pair a model with all that is stated about it."""
+def model_twin(
+    model: object, stated: Statements, settings: Settings, *, explains: bool = True
+) -> Twin:
+    """Pair a model with all that is stated about it. `explains` is as for an `Inquiry`."""
     settings.progress("Checking the density", None)
-    inquiry = Inquiry(as_target(model), settings)
+    # For these two the derivation is the check itself, and no mere help.
+    needed = stated.predictive is not None or stated.log_evidence is not None
+    effort, digits = FULL_EFFORT if needed else BOUNDED_EFFORT, checked_digits(stated.digits)
+    inquiry = Inquiry(as_target(model), settings, digits, effort, explains=explains)
     parts = _examine(stated, inquiry)
     if not parts:
         raise InputError("there is no claim to verify")
@@ -51,7 +74,17 @@ def _examine(stated: Statements, inquiry: Inquiry) -> list[Findings]:
         parts.append(marginals.examine(free, inquiry))
     if functions := {name: claim for name, claim in claimed.items() if name not in free}:
         parts.append(deterministics.examine(functions, inquiry))
+    if _given(stated.conditionals):
+        parts.append(conditionals.examine(stated.conditionals, inquiry))
+    if _given(stated.predictive):
+        parts.append(predictive.examine(stated.predictive, inquiry))
+    if stated.log_evidence is not None:
+        parts.append(evidence.examine(stated.log_evidence, inquiry))
     return parts
+
+
+def _given(statement: object) -> bool:
+    return bool(statement) if isinstance(statement, Mapping) else statement is not None
 
 
 def _marginals(target: Target, claims: object) -> dict[str, Marginal]:
@@ -73,9 +106,17 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     refuted = any(check.verdict == Verdict.DISAGREE for check in checks)
     compared = [] if refuted else [each for part in parts for each in part.compared]
 
+    of_posterior = any(not part.covers for part in parts)
     claimed = {name for part in parts for name in part.variables}
     unclaimed = [name for name in target.variables if name not in claimed]
     joint = any(part.whole for part in parts) or (constant is not None and not unclaimed)
+    scopes = [_scope(joint, unclaimed) if of_posterior else "", *(part.covers for part in parts)]
+    if by_draws:
+        scopes.append(f"for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}")
+    notes = [note for part in parts for note in part.notes]
+    facts = {key: value for part in parts for key, value in part.facts.items()}
+    facts |= {"digits": inquiry.digits} if inquiry.digits else {}
+    stated, derived = next((part.evidences for part in parts if part.evidences), (None, None))
     # A discrete variable may rightly be certain, so it is watched only where the draws decide.
     others = [
         name
@@ -85,14 +126,16 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     return Twin(
         title=f"claims about {', '.join(part.subject for part in parts)}",
         claims=[*(claim for own in claims.values() for claim in own), *watched(target, others)],
-        sampler=target.sampler(settings.sampler),
+        sampler=target.sampler(settings.sampler) if claims or joint else None,
         exact_checks=checks,
         checks_at_draws=partial(_at_draws, compared, target, settings),
         joint_checked=not by_draws,
-        log_evidence_pymc=constant,
-        scope="the claims" if refuted else _scope(joint, unclaimed, by_draws),
-        notes=unclaimed_note(unclaimed),
-        facts={"unclaimed": unclaimed, "joint_checked": joint},
+        log_evidence=stated,
+        log_evidence_pymc=derived if constant is None else constant,
+        scope="the claims" if refuted else "; ".join(filter(None, scopes)),
+        proviso=proviso(inquiry.digits) if inquiry.digits else "",
+        notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ())],
+        facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
     )
 
 
@@ -105,10 +148,7 @@ def _at_draws(
     return [each.at(points, settings.rng(4)) for each in comparisons if each.holds]
 
 
-def _scope(joint: bool, unclaimed: Sequence[str], by_draws: Sequence[str]) -> str:
-    covered = "the joint posterior" if joint else "the claimed marginals; the joint was not checked"
-    if joint and unclaimed:
-        covered += f" of all but {', '.join(unclaimed)}"
-    if not by_draws:
-        return covered
-    return f"{covered}; for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}"
+def _scope(joint: bool, unclaimed: Sequence[str]) -> str:
+    if not joint:
+        return "the claimed marginals; the joint was not checked"
+    return "the joint posterior" + (f" of all but {', '.join(unclaimed)}" if unclaimed else "")

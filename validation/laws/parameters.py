@@ -1,0 +1,37 @@
+"""A claim's parameters by name, and other members of its family."""
+
+import numpy as np
+
+from analytic.spec import Array
+from validation.laws.marginals import Joint, Marginal
+
+_OF_JOINT = {
+    "dirichlet": ("alpha",),
+    "multivariate_normal": ("mean", "cov"),
+    "multivariate_t": ("loc", "shape", "df"),
+    "wishart": ("df", "scale"),
+    "invwishart": ("df", "scale"),
+}
+
+
+def parameters_of(claim: Marginal) -> dict[str, Array]:
+    """Return them under SciPy's names, entry by entry. Its newer classes do not tell theirs."""
+    law = claim.scipy
+    if isinstance(claim, Joint):
+        return {key: np.asarray(getattr(law, key), float) for key in _OF_JOINT[claim.family]}
+    if not hasattr(law, "dist"):
+        return {}
+    keys = (law.dist.shapes or "").replace(",", " ").split()
+    given = dict.fromkeys(keys, 0.0) | {"loc": 0.0} | ({} if claim.discrete else {"scale": 1.0})
+    given |= dict(zip(given, law.args, strict=False)) | law.kwds
+    return {key: np.broadcast_to(np.asarray(v, float), claim.shape) for key, v in given.items()}
+
+
+def with_parameters(claim: Marginal, parameters: dict[str, Array]) -> Marginal:
+    """Return another member of a univariate claim's family."""
+    return Marginal(claim.name, claim.scipy.dist(**parameters), claim.shape)
+
+
+def same_family(first: Marginal, second: Marginal) -> bool:
+    kinds = (type(getattr(each.scipy, "dist", None)) for each in (first, second))
+    return first.family == second.family and len(set(kinds)) == 1

@@ -1,0 +1,184 @@
+"""Claimed full conditionals, as a Gibbs sampler uses them. Each is checked at many states."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec import InputError, require_known
+from analytic.spec.density import Point, Points, count_of, joined, repeated, take
+from validation.core.check import Check, Verdict
+from validation.exact.diagnosis import Diagnosis
+from validation.exact.probes import draws_for, tame
+from validation.exact.states import States, states_of
+from validation.laws.marginals import Marginal
+from validation.statements.by_density import Examination
+from validation.statements.by_derivation import Derivation
+from validation.statements.by_table import DEPENDENT, Table, by_table
+from validation.statements.inquiry import Findings, Inquiry
+from validation.statements.rulings import Ruling
+from validation.statements.updates import Fault, Update
+from validation.targets.target import Target
+from validation.targets.views import Given
+
+# The first few states get the whole density check, and the others one with fewer points.
+_THOROUGH, _FEW_POINTS = 4, 16
+_SWEEPS = 24
+# A continuous variable has been varied once each entry has had so many values.
+_FEWEST_VALUES = 4
+# A formula that fails this much further out has been losing its digits, as before an underflow.
+_FURTHER = 1.25
+_SHOWN = 6
+
+
+def examine(stated: object, inquiry: Inquiry) -> Findings:
+    if not isinstance(stated, Mapping) or not all(map(callable, stated.values())):
+        raise InputError(
+            "conditionals must be a dict from variable names to functions, each of which takes "
+            "the other variables' values and returns a distribution"
+        )
+    whole, rng = inquiry.target, inquiry.rng
+    require_known("variable", stated, whole.variables)
+    scattered = tame(whole.scatter(draws_for(whole) // 4, rng), whole.variables)
+    updates = [Update(name, function, whole.variables) for name, function in stated.items()]
+    # An update may rightly ignore a variable that nothing depends on: it is then integrated out.
+    targets = [whole.without_idle({u.name, *u.variables_read(scattered)}) for u in updates]
+    states = _states(whole, updates, scattered, rng)
+    tried = [
+        _at_states(u, target, states, inquiry) for u, target in zip(updates, targets, strict=True)
+    ]
+    subject = f"the conditional{'s' if len(stated) > 1 else ''} of {', '.join(stated)}"
+    failures = {u.name: each.state for u, each in zip(updates, tried, strict=True) if each.state}
+    return Findings(
+        subject=subject,
+        covers=f"{subject}, at the states tried",
+        checks=[each.check for each in tried],
+        variables=list(stated),
+        # Every conditional can be proper though the posterior is not.
+        presumes_proper=not failures and any(target.unnormalised for target in targets),
+        notes=[each.note for each in tried if each.note],
+        facts={"failing_states": failures} if failures else {},
+    )
+
+
+def _states(
+    target: Target, updates: list[Update], scattered: Points, rng: np.random.Generator
+) -> States:
+    """Also go where the claimed updates lead, which is where the user's own sampler would."""
+    state, visited = dict(target.start), []
+    for _ in range(_SWEEPS):
+        for update in updates:
+            state |= update.drawn(state, rng)
+        visited.append(repeated(state, 1))
+    swept = tame(joined(*visited), target.variables)
+    swept = take(swept, np.isfinite(target.log_density(swept)))
+    swept = take(swept, slice(-(draws_for(target) // 8), None))
+    base = take(swept, -1) if count_of(swept) else Examination(target, {}, rng).base
+    return states_of(target, base, swept, scattered, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    check: Check
+    #: Where the conditional is wrong.
+    state: Point | None = None
+    note: str = ""
+
+
+def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> _Tried:
+    name, label = update.name, f"conditional of {update.name}"
+    points = {other: states.points[other] for other in target.variables}
+    rows, shown, obstacles = _distinct(points, name), list[int](), Counter[str]()
+    for done, row in enumerate(rows):
+        inquiry.settings.progress(f"Checking the {label}", done / len(rows))
+        state = take(points, row)
+        given = Given(target, state, {name: points[name]})
+        count = None if done < _THOROUGH else _FEW_POINTS
+        check = _at_state(update, given, state, count, bool(states.remote[row]), inquiry)
+        if check.verdict == Verdict.DISAGREE and states.remote[row]:
+            further = _beyond(target, take(points, 0), state)
+            if isinstance(fault := update.at(further), Fault) and fault.numerical:
+                check = replace(check, verdict=Verdict.INCONCLUSIVE, detail=fault.detail)
+        if check.verdict == Verdict.DISAGREE:
+            others = update.others(state)
+            where = f"at {_spelled(others)}: " if others else ""
+            return _Tried(replace(check, name=label, detail=where + check.detail), others)
+        if check.verdict == Verdict.AGREE:
+            shown.append(row)
+        else:
+            obstacles[check.detail] += 1
+    note = ""
+    if obstacles:
+        note = (
+            f"the {label} could not be compared at {obstacles.total()} of {len(rows)} states: "
+            f"{obstacles.most_common(1)[0][0]}"
+        )
+    ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
+    verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} states"
+    if 2 * len(shown) <= len(rows) or 2 * ordinary[0] <= ordinary[1]:
+        verdict, detail = Verdict.INCONCLUSIVE, note or "no state was found to try it at"
+    elif still := _unvaried(target, name, take(points, np.array(shown))):
+        verdict, detail = Verdict.INCONCLUSIVE, f"too few values of {still} were found to try"
+    return _Tried(Check(name=label, kind="density", verdict=verdict, detail=detail), note=note)
+
+
+def _distinct(points: Points, name: str) -> list[int]:
+    """Return the rows that differ in the other variables."""
+    count = count_of(points)
+    others = [values.reshape(count, -1) for other, values in points.items() if other != name]
+    firsts = np.unique(np.hstack([np.zeros((count, 1)), *others]), axis=0, return_index=True)[1]
+    return sorted(firsts.tolist())
+
+
+def _at_state(
+    update: Update, given: Given, state: Point, count: int | None, remote: bool, inquiry: Inquiry
+) -> Check:
+    claim, name = update.at(state), update.name
+    if isinstance(claim, Fault):
+        verdict = Verdict.INCONCLUSIVE if remote and claim.numerical else Verdict.DISAGREE
+        return Check(name=name, kind="density", verdict=verdict, detail=claim.detail)
+    if isinstance(claim, Table):
+        return by_table(given, claim, inquiry.digits, inquiry.rng)
+
+    def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
+        examination = Examination(given, claims, inquiry.rng, count)
+        compared = examination.product
+        assert compared
+        if compared.finding.verdict == Verdict.DISAGREE:
+            compared = examination.of_marginal(name) or replace(
+                compared, diagnosis=Diagnosis(DEPENDENT)
+            )
+        return [Ruling.of(compared, claims)]
+
+    return inquiry.rulings(judge, {name: claim}, Derivation(given, inquiry.rng))[0].check
+
+
+@np.errstate(all="ignore")
+def _beyond(target: Target, usual: Point, state: Point) -> Point:
+    chart = Coordinates(target.variables)
+    origin, there = (chart.to_free(repeated(point, 1)) for point in (usual, state))
+    return {**state, **take(chart.to_points(origin + _FURTHER * (there - origin)), 0)}
+
+
+def _unvaried(target: Target, name: str, points: Points) -> str:
+    """Name the variables that stayed put, so that a slip in how they enter could not show."""
+
+    def varied(other: str) -> bool:
+        variable, columns = target.variables[other], points[other].reshape(count_of(points), -1)
+        values = 1 + np.count_nonzero(np.diff(np.sort(columns, axis=0), axis=0), axis=0)
+        if variable.whole:
+            return bool(values.max() > 1)
+        return bool((values.min() if variable.entrywise else values.max()) >= _FEWEST_VALUES)
+
+    return ", ".join(other for other in target.variables if other != name and not varied(other))
+
+
+def _spelled(state: Point) -> str:
+    def spell(values: object) -> str:
+        texts = [f"{value:.6g}" for value in np.ravel(np.asarray(values))[: _SHOWN + 1]]
+        listed = ", ".join([*texts[:_SHOWN], "..."] if len(texts) > _SHOWN else texts)
+        return f"[{listed}]" if np.ndim(np.asarray(values)) else listed
+
+    return ", ".join(f"{name} = {spell(values)}" for name, values in state.items())

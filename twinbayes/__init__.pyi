@@ -7,6 +7,7 @@ from ._exports import Verdict as Verdict
 from .derivations.conjugate import conjugate as conjugate
 from .derivations.derive import ExactPosterior as ExactPosterior
 from .derivations.derive import derive as derive
+from .derivations.formula import verify_formula as verify_formula
 from .derivations.verify import verify as verify
 from .derivations.verify import verify_draws as verify_draws
 from .networks.answers.query import query as query

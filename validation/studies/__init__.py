@@ -1,0 +1,1 @@
+"""One check over many data sets."""

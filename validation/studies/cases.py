@@ -1,0 +1,162 @@
+"""Cases like a user's example, as a Hypothesis strategy. Each value keeps its kind."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from analytic.spec import Array
+
+type Case = dict[str, Any]
+type Strategy = st.SearchStrategy[Any]
+
+_LONGEST = 20
+# Values are drawn from tables, whose first entries are the ones that a counterexample shrinks to.
+_PLAIN = (1.0, 2.0, 0.5, 3.0, 0.25, 0.75, 5.0, 0.1, 10.0)
+_SIZES = np.r_[np.geomspace(0.02, 50, 200), np.linspace(0.02, 0.98, 30), np.geomspace(50, 1000, 12)]
+_COUNTS = np.r_[np.arange(13).repeat(8), np.geomspace(13, 300, 24)]
+# Multiples of the example's own size, which may lie far from those.
+_FACTORS = np.geomspace(0.3, 3, 40)
+
+
+def _short(values: Array) -> list[float]:
+    return [float(f"{value:.3g}") for value in values]
+
+
+def _numbers(example: Array) -> Strategy:
+    """Return the strategy for one entry."""
+    if example.dtype.kind == "b":
+        return st.booleans()
+    # Two floats, 0 and 1, are as likely to be a mean as to be data.
+    is_data = example.ndim and (
+        example.dtype.kind != "f" or example.size > 2 <= np.unique(example).size
+    )
+    if is_data and np.isin(example, (0, 1)).all():
+        return st.sampled_from(np.array([0, 1], example.dtype).tolist())
+    near = np.abs(example).max() * _FACTORS
+    if example.dtype.kind == "f":
+        sizes = [*_PLAIN, *_short(np.sort(np.r_[_SIZES, near[near > 0]]))]
+        signed = [0.0, *(sign * size for size in sizes for sign in (1, -1))]
+        return st.sampled_from(sizes if example.min() > 0 else signed)
+    counts = np.sort(np.r_[_COUNTS, near]).round().astype(int).tolist()
+    if example.min() < 0:
+        return st.sampled_from([sign * count for count in counts for sign in (1, -1)])
+    return st.sampled_from([count for count in counts if count >= min(example.min(), 1)])
+
+
+def _is_covariance(example: Array) -> bool:
+    if example.ndim != 2 or len(example) != example.shape[1] or len(example) < 2:
+        return False
+    return np.array_equal(example, example.T) and np.linalg.eigvalsh(1.0 * example)[0] > 0
+
+
+def _covariances(size: int) -> Strategy:
+    """Scale a product of triangles whose entries are moderate, so that it is far from singular."""
+    slopes = st.sampled_from([0.0, 0.5, -0.5, 1.0, -1.0, *np.linspace(-1.5, 1.5, 31).round(1)])
+    scales = st.sampled_from([1.0, 2.0, 0.5, *_short(np.geomspace(0.1, 10, 21))])
+
+    def product(below: list[float], sds: list[float]) -> Array:
+        root = np.eye(size)
+        root[np.tril_indices(size, -1)] = below
+        root *= np.array(sds)[:, None]
+        return (root @ root.T).round(10)
+
+    return st.builds(product, _filled(slopes, (size * (size - 1) // 2,)), _filled(scales, (size,)))
+
+
+def _filled(entry: Strategy, shape: tuple[int, ...]) -> Strategy:
+    for size in reversed(shape):
+        entry = st.lists(entry, min_size=size, max_size=size)
+    return entry
+
+
+def _as_array(value: object) -> Array | None:
+    """Return None for whatever is not numbers, and so is passed on as it is."""
+    if not isinstance(value, int | float | list | tuple | np.ndarray | np.generic):
+        return None
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in "biuf" and array.size and np.isfinite(array).all() else None
+
+
+def _like(example: object, value: object) -> object:
+    """Give a drawn value the example's container."""
+    if isinstance(example, np.ndarray):
+        return np.array(value)
+    plain = np.asarray(value).tolist()
+    return tuple(plain) if isinstance(example, tuple) else plain
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """The cases that are like `example`.
+
+    Attributes
+    ----------
+    arrays
+        The example's numbers, as arrays.
+    groups
+        By their length in the example, the arrays whose length varies, together.
+    """
+
+    example: Mapping[str, Any]
+    arrays: Mapping[str, Array]
+    groups: Mapping[int, list[str]]
+
+    @classmethod
+    def like(cls, example: Mapping[str, Any], builds: Callable[[Case], bool]) -> "Cases":
+        """A length stays if it is a matrix's dimension, or if no model `builds` with another."""
+        arrays = {k: array for k, v in example.items() if (array := _as_array(v)) is not None}
+        dimensions = {size for array in arrays.values() for size in array.shape[1:]}
+        groups = dict[int, list[str]]()
+        for key, array in arrays.items():
+            if array.ndim and len(array) not in dimensions:
+                groups.setdefault(len(array), []).append(key)
+
+        def can_grow(keys: list[str]) -> bool:
+            longer = {k: _like(example[k], np.r_[arrays[k], arrays[k][:1]]) for k in keys}
+            return builds({**example, **longer})
+
+        if not cls(example, arrays, groups).drawn:
+            groups = {length: keys for length, keys in groups.items() if can_grow(keys)}
+        return cls(example, arrays, groups)
+
+    @property
+    def drawn(self) -> list[str]:
+        """The keys whose values are strategies of the user's own."""
+        return [key for key, value in self.example.items() if isinstance(value, st.SearchStrategy)]
+
+    @property
+    def resized(self) -> list[str]:
+        return [key for keys in self.groups.values() for key in keys]
+
+    def _rows(self, keys: list[str]) -> Strategy:
+        """Draw equally long arrays as one list of rows, from which shrinking deletes whole rows."""
+        row = st.tuples(
+            *(_filled(_numbers(self.arrays[k]), self.arrays[k].shape[1:]) for k in keys)
+        )
+        rows = st.lists(row, min_size=1, max_size=_LONGEST)
+        return rows.map(lambda drawn: dict(zip(keys, zip(*drawn, strict=True), strict=True)))
+
+    @property
+    def strategy(self) -> st.SearchStrategy[Case]:
+        single = {
+            key: _covariances(len(a)) if _is_covariance(a) else _filled(_numbers(a), a.shape)
+            for key, a in self.arrays.items()
+            if key not in self.resized
+        }
+        single |= {key: self.example[key] for key in self.drawn}
+
+        def assemble(parts: tuple[Case, ...]) -> Case:
+            values = {key: value for part in parts for key, value in part.items()}
+            return {
+                key: _like(own, values[key]) if key in self.arrays else values.get(key, own)
+                for key, own in self.example.items()
+            }
+
+        parts = [*map(self._rows, self.groups.values()), st.fixed_dictionaries(single)]
+        return st.tuples(*parts).map(assemble)

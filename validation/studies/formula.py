@@ -1,0 +1,273 @@
+"""A formula for a posterior, checked without draws over generated priors and data."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral
+
+import numpy as np
+
+from analytic.spec import InputError
+from analytic.spec.density import repeated
+from validation.core.check import Check, Verdict, worst
+from validation.core.settings import Settings, silent
+from validation.core.twin import Twin
+from validation.statements.by_density import Examination
+from validation.statements.by_derivation import Derivation
+from validation.statements.posterior import Statements, model_twin
+from validation.statements.rounding import checked_digits, proviso
+from validation.studies.cases import Case, Cases
+from validation.studies.search import Enough, search
+from validation.targets.recognising import as_target
+from validation.targets.target import Target
+
+_MOST_CASES = 100_000
+# For each case that is asked for: how many the model may rule out, and how many may be generated.
+_MOST_SKIPPED, _MOST_GENERATED = 4, 20
+# New cases that shrinking may try.
+_MOST_SHRINKS = 150
+_STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits"}
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """What became of one case. Without a verdict, the model rules it out."""
+
+    verdict: Verdict | None
+    detail: str
+    #: Whether the user's code failed, or returned something that is no claim.
+    error: InputError | None = None
+    subject: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Formula:
+    build: Callable[..., object]
+    formula: Callable[..., object]
+    settings: Settings
+    digits: int | None
+
+    def _target(self, case: Case) -> Target:
+        return as_target(_call("build", self.build, case))
+
+    def builds(self, case: Case) -> bool:
+        try:
+            return self._obstacle(self._target(case)) is None
+        except InputError:
+            return False
+
+    def _obstacle(self, target: Target) -> str | None:
+        """Say why the model has no posterior, if it has none."""
+        rng = self.settings.rng(0)
+        try:
+            _ = Examination(target, {}, rng).base
+        except InputError:
+            return "the model's density is zero at every point tried"
+        improper = Derivation(target, rng).impropriety if target.unnormalised else []
+        return improper[0].detail if improper else None
+
+    def outcome(self, case: Case, *, explains: bool = False) -> _Outcome:
+        try:
+            target = self._target(case)
+        except InputError as error:
+            return _Outcome(None, str(error), error)
+        at_start = target.log_density_and_size(repeated(target.start, 1))[0][0]
+        if not np.isfinite(at_start) and (obstacle := self._obstacle(target)):
+            return _Outcome(None, obstacle)
+        try:
+            stated = _statements(_call("formula", self.formula, case), target, self.digits)
+            outcome = _weighed(model_twin(target, stated, self.settings, explains=explains))
+        except InputError as error:
+            outcome = _Outcome(Verdict.DISAGREE, str(error), error)
+        # A formula that fails is excused only if the model itself has no posterior there.
+        if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
+            return _Outcome(None, obstacle)
+        return outcome
+
+
+def _call(role: str, function: Callable[..., object], case: Case) -> object:
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            # A function that changes its arguments must not change what the other one gets.
+            return function(**deepcopy(case))
+    except Exception as error:
+        raise InputError(f"{role} failed with {error!r}") from error
+
+
+def _statements(returned: object, target: Target, digits: int | None) -> Statements:
+    """Beside claims by variable, a formula may return any of `verify`'s statements by keyword."""
+    if not isinstance(returned, Mapping):
+        raise InputError("the formula must return a dict from variable names to distributions")
+    further = {k: v for k, v in returned.items() if k in _STATEMENTS and k not in target.variables}
+    claims = {name: claim for name, claim in returned.items() if name not in further}
+    if claims and "claims" in further:
+        raise InputError("the formula must return its claims either by name or under 'claims'")
+    return Statements(**{"claims": claims, **further}, digits=digits)
+
+
+def _weighed(twin: Twin) -> _Outcome:
+    verdict = worst(check.verdict for check in twin.exact_checks)
+    if verdict == Verdict.AGREE and twin.joint_checked:
+        return _Outcome(verdict, twin.scope, subject=twin.title, notes=tuple(twin.notes))
+    faults = [check for check in twin.exact_checks if check.verdict == verdict != Verdict.AGREE]
+    if not faults:
+        return _Outcome(Verdict.INCONCLUSIVE, "only draws could decide some of its claims")
+    return _Outcome(verdict, f"{faults[0].name}: {faults[0].detail}")
+
+
+@dataclass(eq=False)
+class _Study:
+    """Remembers every case's outcome, and ends the search when there are enough."""
+
+    formula: _Formula
+    wanted: int
+    settings: Settings
+    outcomes: dict[str, tuple[Case, _Outcome]] = field(default_factory=dict)
+    tally: Counter[Verdict | None] = field(default_factory=Counter)
+    shrinks: int = 0
+
+    def record(self, case: Case) -> _Outcome:
+        if (key := spelled(case)) not in self.outcomes:
+            outcome = self.formula.outcome(case)
+            self.outcomes[key] = case, outcome
+            if self.tally[Verdict.DISAGREE]:
+                self.shrinks += 1
+            else:
+                self.tally[outcome.verdict] += 1
+        return self.outcomes[key][1]
+
+    @property
+    def too_many_skipped(self) -> bool:
+        return self.tally[None] > _MOST_SKIPPED * self.wanted
+
+    def fails(self, case: Case) -> bool:
+        done = self.tally.total() - self.tally[None]
+        if not self.tally[Verdict.DISAGREE]:
+            if done >= self.wanted or self.too_many_skipped:
+                raise Enough
+            self.settings.progress("Checking cases", done / self.wanted)
+        elif self.shrinks >= _MOST_SHRINKS and spelled(case) not in self.outcomes:
+            return False
+        else:
+            self.settings.progress("Shrinking the counterexample", None)
+        return self.record(case).verdict == Verdict.DISAGREE
+
+    def with_verdict(self, verdict: Verdict | None) -> list[tuple[Case, _Outcome]]:
+        return [pair for pair in self.outcomes.values() if pair[1].verdict == verdict]
+
+
+def spelled(case: Case) -> str:
+    return ", ".join(f"{key}={_plain(value)!r}" for key, value in case.items())
+
+
+def _plain(value: object) -> object:
+    """Return numbers and lists of them, and the text of anything else."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    return value if isinstance(value, int | float | str | None) else repr(value)
+
+
+def formula_twin(
+    build: object,
+    formula: object,
+    example: object,
+    wanted: object,
+    digits: int | None,
+    settings: Settings,
+) -> Twin:
+    """Check `formula(**case)` against `build(**case)`, on `wanted` cases like `example`."""
+    if not callable(build) or not callable(formula):
+        raise InputError("build and formula must be functions of the example's keywords")
+    if not isinstance(example, Mapping) or not all(isinstance(key, str) for key in example):
+        raise InputError("the example must be a dict of keywords for build and formula")
+    if not isinstance(wanted, Integral) or not 1 <= int(wanted) <= _MOST_CASES:
+        raise InputError(f"cases must be a whole number from 1 to {_MOST_CASES:,}")
+    digits = checked_digits(digits)
+    checker = _Formula(
+        build, formula, replace(settings, density_only=True, progress=silent), digits
+    )
+    cases, study = Cases.like(example, checker.builds), _Study(checker, int(wanted), settings)
+    if not cases.arrays and not cases.drawn:
+        raise InputError("the example has no numbers and no strategy, so nothing can be varied")
+    if not cases.drawn:
+        first = study.record(dict(example))
+        if first.error or first.verdict is None:
+            raise InputError(f"on the example itself, {first.detail}") from first.error
+    smallest = search(cases, study.fails, settings.seed, _MOST_GENERATED * int(wanted))
+    failures = study.with_verdict(Verdict.DISAGREE)
+    if not failures:
+        return _unrefuted(study, cases)
+    counterexample = smallest or failures[0][0]
+    outcome = checker.outcome(counterexample, explains=True)
+    if outcome.error and not study.tally[Verdict.AGREE]:
+        raise InputError(f"for {spelled(counterexample)}, {outcome.detail}") from outcome.error
+    detail = f"for {spelled(counterexample)}, {outcome.detail}"
+    return replace(
+        _twin(study, Verdict.DISAGREE, detail, counterexample), counterexample=counterexample
+    )
+
+
+def _unrefuted(study: _Study, cases: Cases) -> Twin:
+    agreed = study.with_verdict(Verdict.AGREE)
+    if doubt := _doubt(study, cases):
+        return _twin(study, Verdict.INCONCLUSIVE, doubt)
+    twin, first = _twin(study, Verdict.AGREE, f"it holds in all {len(agreed)} cases"), agreed[0][1]
+    shaped = [key for key, array in cases.arrays.items() if array.ndim and key not in cases.resized]
+    kept = [key for key in cases.example if key not in (*cases.arrays, *cases.drawn)]
+    notes = [
+        *first.notes,
+        _skipping(study),
+        shaped and f"the shape of {', '.join(shaped)} was not varied",
+        kept and f"{', '.join(kept)} was not varied",
+    ]
+    scope = f"{first.detail}, in {len(agreed)} cases like the example"
+    return replace(twin, scope=scope, notes=[note for note in notes if note])
+
+
+def _skipping(study: _Study) -> str:
+    reasons = Counter(outcome.detail for _, outcome in study.with_verdict(None))
+    if not reasons:
+        return ""
+    commonest = reasons.most_common(1)[0][0]
+    return f"the model rules out {reasons.total()} of {study.tally.total()} cases ({commonest})"
+
+
+def _doubt(study: _Study, cases: Cases) -> str:
+    """Say why finding no counterexample shows too little, if it does."""
+    agreed = [case for case, _ in study.with_verdict(Verdict.AGREE)]
+    if undecided := study.with_verdict(Verdict.INCONCLUSIVE):
+        case, outcome = undecided[0]
+        return f"{len(undecided)} cases were not decided, such as {spelled(case)}: {outcome.detail}"
+    if study.tally[None] > _MOST_SKIPPED * len(agreed):
+        return f"{_skipping(study)}; give a strategy for the values that it restricts"
+    if not agreed:
+        return "the strategies gave no case"
+    still = _unvaried(agreed, cases)
+    return still and f"{still} was the same in every case that was checked"
+
+
+def _unvaried(checked: list[Case], cases: Cases) -> str:
+    """Skipping may have left only cases that hide a slip just as the example does."""
+    still = [key for key in cases.arrays if len({repr(_plain(c[key])) for c in checked}) < 2]
+    short = [key for key in cases.resized if len({len(case[key]) for case in checked}) < 2]
+    return next(iter([*still, *(f"the length of {key}" for key in short)]), "")
+
+
+def _twin(study: _Study, verdict: Verdict, detail: str, counterexample: Case | None = None) -> Twin:
+    counts = {"agree": study.tally[Verdict.AGREE], "skipped": study.tally[None]}
+    counts["undecided"] = study.tally[Verdict.INCONCLUSIVE]
+    plain = counterexample and {key: _plain(value) for key, value in counterexample.items()}
+    digits = study.formula.digits
+    return Twin(
+        title="a formula, over generated cases",
+        exact_checks=[Check(name="formula", kind="density", verdict=verdict, detail=detail)],
+        joint_checked=True,
+        scope="the formula",
+        proviso=proviso(digits) if digits else "",
+        facts={"cases": counts, "counterexample": plain},
+        summary={"cases": ", ".join(f"{count:,} {word}" for word, count in counts.items())},
+    )

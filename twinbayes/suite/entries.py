@@ -49,7 +49,14 @@ _Family = create_model(
     predictor=(str | list[str] | None, None),
     intercept=(bool | None, None),
 )
-_Function = create_model("_Function", __base__=_Named, function=str)
+_Function = create_model(
+    "_Function",
+    __base__=_Named,
+    function=str,
+    digits=(int | None, None),
+    log_evidence=(float | None, None),
+    cases=(int | None, None),
+)
 
 
 class _Suite(Document):

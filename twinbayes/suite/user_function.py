@@ -3,12 +3,14 @@
 import json
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError, unknown_name
+from twinbayes.derivations.formula import verify_formula
 from twinbayes.derivations.user_files import is_model, running
 from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.suite.entries import SuiteEntry
@@ -50,18 +52,39 @@ def _call(function: str) -> object:
 def _check(entry: SuiteEntry) -> Result:
     settings = dict(entry)
     returned = _call(settings.pop("function"))
-    if isinstance(returned, Result):
-        return returned
     if is_model(returned):
         return verify(returned, **settings)
+    if isinstance(returned, Mapping):
+        return _by_keywords({**returned, **settings})
+    if isinstance(returned, Result):
+        _refuse_statements(settings, "a finished result")
+        return returned
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
         pairs = "(model, claims), (model, claims, log_density) or (draws, claims)"
-        raise InputError(f"the function must return a result, a model, {pairs}")
+        raise InputError(f"the function must return a result, a model, a dict of keywords, {pairs}")
     subject, claims, *joint = returned
     if is_model(subject) or joint:
         return verify(subject, claims, log_density=joint[0] if joint else None, **settings)
+    _refuse_statements(settings, "draws")
     for_draws = {key: settings[key] for key in settings.keys() & {"margin", "seed"}}
     return verify_draws(subject, claims, **for_draws)
+
+
+def _by_keywords(keywords: SuiteEntry) -> Result:
+    if "model" in keywords:
+        return verify(**keywords)
+    if keywords.keys() >= {"build", "formula", "example"}:
+        return verify_formula(**keywords)
+    raise InputError(
+        "the function's dict must have the key model, for verify, "
+        "or the keys build, formula and example, for verify_formula"
+    )
+
+
+def _refuse_statements(settings: SuiteEntry, returned: str) -> None:
+    """A claim in the suite file must never pass because nothing read it."""
+    if unread := sorted(settings.keys() & {"cases", "digits", "log_evidence"}):
+        raise InputError(f"{unread[0]} cannot apply, since the function returns {returned}")
 
 
 def _main(job: str, answer: str) -> None:

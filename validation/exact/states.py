@@ -16,7 +16,7 @@ from analytic.spec.density import (
     repeated,
     take,
 )
-from validation.exact.modes import find_mode
+from validation.exact.modes import Mode, find_mode
 from validation.exact.probes import around_mode, cycled, draws_for, one_entry_each, tame
 
 # In posterior standard deviations, on the unconstrained scale.
@@ -25,6 +25,8 @@ _MOST_VALUES, _MOST_LABELS = 256, 8
 # States times entries times the cost of a point, up to which walls are found entry by entry.
 _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
+# A width, relative to the place, at which few digits are left.
+_PINCHED = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +43,14 @@ def states_of(
 ) -> States:
     """`base` has a positive density, and `visited` are further points where there may be mass."""
     count = draws_for(density) // 4
-    mode = find_mode(density, base)
+    chart, mode = Coordinates(density.variables), find_mode(density, base)
+    origin = chart.to_free(repeated(mode.point, 1))
+    if mode.covariance is None and np.any(mode.widths < _PINCHED * np.abs(origin)):
+        # The climb has run down a funnel, to where there is neither mass nor a digit left.
+        mode = Mode(base, np.ones(chart.size), np.zeros(chart.size), None)
+        origin = chart.to_free(repeated(base, 1))
     bulk = around_mode(mode, density.variables, count, rng).bulk
     ordinary = joined(visited, bulk, _other_labels(density, joined(visited, bulk), count, rng))
-    chart = Coordinates(density.variables)
-    origin = chart.to_free(repeated(mode.point, 1))
     offsets = (chart.to_free(bulk) - origin) * np.geomspace(_NEAREST, _FURTHEST, count)[:, None]
     stretched = take(ordinary, rng.integers(count_of(ordinary), size=count))
     stretched |= chart.to_points(origin + offsets)

@@ -1,6 +1,5 @@
 """Claimed full conditionals, as a Gibbs sampler uses them. Each is checked at many states."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -50,7 +49,8 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
         _at_states(u, target, states, inquiry) for u, target in zip(updates, targets, strict=True)
     ]
     subject = f"the conditional{'s' if len(stated) > 1 else ''} of {', '.join(stated)}"
-    failures = {u.name: each.state for u, each in zip(updates, tried, strict=True) if each.state}
+    pairs = zip(stated, tried, strict=True)
+    failures = {name: each.state for name, each in pairs if each.state is not None}
     return Findings(
         subject=subject,
         covers=f"{subject}, at the states tried",
@@ -90,38 +90,32 @@ class _Tried:
 def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> _Tried:
     name, label = update.name, f"conditional of {update.name}"
     points = {other: states.points[other] for other in target.variables}
-    rows, shown, obstacles = _distinct(points, name), list[int](), Counter[str]()
+    rows, shown, faults = _distinct(points, name), list[int](), list[str]()
     for done, row in enumerate(rows):
         inquiry.settings.progress(f"Checking the {label}", done / len(rows))
         state = take(points, row)
+        claim, where = update.at(state), _spelled(update.others(state))
         given = Given(target, state, {name: points[name]})
-        count = None if done < _THOROUGH else _FEW_POINTS
-        check = _at_state(update, given, state, count, bool(states.remote[row]), inquiry)
-        if check.verdict == Verdict.DISAGREE and states.remote[row]:
-            further = _beyond(target, take(points, 0), state)
-            if isinstance(fault := update.at(further), Fault) and fault.numerical:
-                check = replace(check, verdict=Verdict.INCONCLUSIVE, detail=fault.detail)
-        if check.verdict == Verdict.DISAGREE:
-            others = update.others(state)
-            where = f"at {_spelled(others)}: " if others else ""
-            return _Tried(replace(check, name=label, detail=where + check.detail), others)
+        check = _compare(claim, given, None if done < _THOROUGH else _FEW_POINTS, inquiry)
         if check.verdict == Verdict.AGREE:
             shown.append(row)
-        else:
-            obstacles[check.detail] += 1
-    note = ""
-    if obstacles:
-        note = (
-            f"the {label} could not be compared at {obstacles.total()} of {len(rows)} states: "
-            f"{obstacles.most_common(1)[0][0]}"
-        )
+        elif check.verdict == Verdict.DISAGREE:
+            if not (states.remote[row] and _overflows(update, claim, take(points, 0), state)):
+                check = replace(check, name=label, detail=where + check.detail)
+                return _Tried(check, update.others(state))
+            faults.append(where + check.detail)
+    verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} of {len(rows)} states"
     ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
-    verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} states"
+    if len(shown) < len(rows):
+        detail += ", and the others leave too few digits to compare"
     if 2 * len(shown) <= len(rows) or 2 * ordinary[0] <= ordinary[1]:
-        verdict, detail = Verdict.INCONCLUSIVE, note or "no state was found to try it at"
+        verdict = Verdict.INCONCLUSIVE
     elif still := _unvaried(target, name, take(points, np.array(shown))):
         verdict, detail = Verdict.INCONCLUSIVE, f"too few values of {still} were found to try"
-    return _Tried(Check(name=label, kind="density", verdict=verdict, detail=detail), note=note)
+    note = faults and f"the {label} breaks down at {len(faults)} remote state(s), as {faults[0]}"
+    return _Tried(
+        Check(name=label, kind="density", verdict=verdict, detail=detail), note=note or ""
+    )
 
 
 def _distinct(points: Points, name: str) -> list[int]:
@@ -132,13 +126,13 @@ def _distinct(points: Points, name: str) -> list[int]:
     return sorted(firsts.tolist())
 
 
-def _at_state(
-    update: Update, given: Given, state: Point, count: int | None, remote: bool, inquiry: Inquiry
+def _compare(
+    claim: Marginal | Table | Fault, given: Given, count: int | None, inquiry: Inquiry
 ) -> Check:
-    claim, name = update.at(state), update.name
+    """Check the claim about the only variable of `given`, at `count` points of its bulk."""
+    (name,) = given.variables
     if isinstance(claim, Fault):
-        verdict = Verdict.INCONCLUSIVE if remote and claim.numerical else Verdict.DISAGREE
-        return Check(name=name, kind="density", verdict=verdict, detail=claim.detail)
+        return Check(name=name, kind="density", verdict=Verdict.DISAGREE, detail=claim.detail)
     if isinstance(claim, Table):
         return by_table(given, claim, inquiry.digits, inquiry.rng)
 
@@ -156,10 +150,14 @@ def _at_state(
 
 
 @np.errstate(all="ignore")
-def _beyond(target: Target, usual: Point, state: Point) -> Point:
-    chart = Coordinates(target.variables)
+def _overflows(update: Update, claim: Marginal | Table | Fault, usual: Point, state: Point) -> bool:
+    """Whether the user's arithmetic gives out at this state, or a little further from the usual."""
+    if isinstance(claim, Fault):
+        return claim.numerical
+    chart = Coordinates({name: update.variables[name] for name in state})
     origin, there = (chart.to_free(repeated(point, 1)) for point in (usual, state))
-    return {**state, **take(chart.to_points(origin + _FURTHER * (there - origin)), 0)}
+    further = update.at({**state, **take(chart.to_points(origin + _FURTHER * (there - origin)), 0)})
+    return isinstance(further, Fault) and further.numerical
 
 
 def _unvaried(target: Target, name: str, points: Points) -> str:
@@ -181,4 +179,5 @@ def _spelled(state: Point) -> str:
         listed = ", ".join([*texts[:_SHOWN], "..."] if len(texts) > _SHOWN else texts)
         return f"[{listed}]" if np.ndim(np.asarray(values)) else listed
 
-    return ", ".join(f"{name} = {spell(values)}" for name, values in state.items())
+    listed = ", ".join(f"{name} = {spell(values)}" for name, values in state.items())
+    return listed and f"at {listed}: "

@@ -104,5 +104,7 @@ def _impossible(law: Frozen) -> Fault | None:
     if isinstance(law, type) or not np.isnan(law.support()).any():
         return None
     given = [*getattr(law, "args", ()), *getattr(law, "kwds", {}).values()]
-    lost = any(np.any(~np.isfinite(value) | np.equal(value, 0)) for value in given)
+    if any(np.isnan(value).any() for value in given):
+        return Fault("some of its parameters are NaN")
+    lost = any(np.any(np.isinf(value) | np.equal(value, 0)) for value in given)
     return Fault("its parameters are impossible", numerical=lost or not given)

@@ -143,5 +143,5 @@ def for_draws(claim: Marginal, digits: int | None) -> Marginal:
         for key in written
     )
     moves = [np.abs(member.scipy.ppf(levels) - claim.scipy.ppf(levels)) for member in members]
-    reach = np.nansum(moves, axis=0).max(axis=0).ravel()
+    reach = np.nansum(moves, axis=0).max(axis=0).reshape(1, 1, -1)
     return _Blurred(claim.name, claim.scipy, claim.shape, reach=reach)

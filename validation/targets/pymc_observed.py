@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.tensor.basic import Alloc
 
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
@@ -51,6 +52,8 @@ class PyMCObserved(Observed):
                 # One value meets every unit's parameters, so identical units cost one term.
                 slot = pt.tensor(dtype=rv.dtype, shape=shape[axes:])
                 logp = pm.logp(rv, pt.shape_padleft(slot, axes), warn_rvs=False)
+                logp = logp.owner.inputs[0] if isinstance(logp.owner.op, Alloc) else logp
+                logp = pt.shape_padleft(logp, axes - logp.ndim)
                 (terms,) = graphs.lowered(replace_rvs_by_values([logp], rvs_to_values=self._others))
                 inputs = [*self._slots.values(), slot]
                 return shape[axes:], graphs.batched(inputs, [terms, graphs.size_of_terms(terms)])

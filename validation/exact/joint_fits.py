@@ -24,14 +24,18 @@ _FITS = 1e-6
 _MOST_PAIRED = 60
 
 
+def joint_member(marginal: Marginal, parameters: Parameters) -> Joint:
+    return Joint(marginal.name, _FAMILIES[marginal.family][1](**parameters), marginal.shape)
+
+
 def fitted_joint(
     density: Density, marginal: Marginal, centre: Array, probes: Points
 ) -> Parameters | None:
     """Return the parameters of the family's member that has the model's shape, if one has."""
-    fit, make = _FAMILIES[marginal.family]
+    fit = _FAMILIES[marginal.family][0]
     try:
         parameters = fit(density, marginal, centre)
-        member = Joint(marginal.name, make(**parameters), marginal.shape)
+        member = joint_member(marginal, parameters)
     except ValueError:
         return None
     heights = density.log_density(probes)

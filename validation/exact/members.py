@@ -9,6 +9,7 @@ from scipy import optimize
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Density, Point
 from validation.exact.entry_fits import ClaimedEntry, fitted_parameters
+from validation.exact.joint_fits import fitted_joint, joint_member
 from validation.exact.probes import Probes
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.parameters import parameters_of, with_parameters
@@ -39,6 +40,11 @@ def _entry_by_entry(claim: Marginal, fit: Fit) -> Marginal | None:
 def fitted_to_density(
     claim: Marginal, density: Density, probes: Probes, base: Point
 ) -> Marginal | None:
+    if isinstance(claim, Joint):
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            parameters = fitted_joint(density, claim, base[claim.name], probes.bulk)
+        return None if parameters is None else joint_member(claim, parameters)
+
     def fit(position: tuple[int, ...]) -> dict[str, float] | None:
         index = int(np.ravel_multi_index(position, claim.shape)) if position else 0
         return fitted_parameters(ClaimedEntry.of(density, claim, index, probes, base))

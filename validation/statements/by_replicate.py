@@ -55,7 +55,7 @@ class Replicate:
         (claim,) = claims.values()
         gain = self._gain(self.derivation)
         # A replicate integrates to 1, unless the likelihood is censored or lacks a constant.
-        if gain and not abs(gain[0]) <= gain[1]:
+        if not self.derivation.posterior or (gain and not abs(gain[0]) <= gain[1]):
             return []
         ruling = self.derivation.ruling(claim) if gain else None
         if ruling and (ruling.compared or ruling.verdict != Verdict.AGREE):

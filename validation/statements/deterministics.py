@@ -39,7 +39,6 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
         derivation = _derivation_for(name, inquiry)
         if ruling := _exactly(claim, derivation, inquiry):
             checks.append(ruling.check)
-            notes += ruling.notes
             if ruling.verdict == Verdict.AGREE:
                 claims[name] = proven(ruling.claims[name])
         elif tests := _by_independent_draws(claim, derivation, inquiry):

@@ -10,7 +10,7 @@ from validation.exact.derived import BOUNDED_EFFORT
 from validation.laws.marginals import Marginal
 from validation.statements.by_density import Compared
 from validation.statements.by_derivation import Derivation
-from validation.statements.rounding import require_named_parameters
+from validation.statements.rounding import Rounding, require_named_parameters
 from validation.statements.rulings import Judge, Ruling, allowing_digits
 from validation.targets.target import Target
 
@@ -26,6 +26,8 @@ class Inquiry:
         What a derivation may cost.
     explains
         Whether a refutation is worth the work of finding the right answer.
+    roundings
+        For each name, the costliest rounding that has been accepted.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Inquiry:
     ) -> None:
         self.target, self.settings, self.rng = target, settings, settings.rng(0)
         self.digits, self.effort, self.explains = digits, effort, explains
+        self.roundings: dict[str, Rounding] = {}
         self._derivations: dict[frozenset[str], Derivation] = {}
 
     def derivation(self, kept: Collection[str] = ()) -> Derivation:
@@ -61,7 +64,12 @@ class Inquiry:
                 return judge(some)
             return [derivation.explained(each, precisely=bool(self.digits)) for each in judge(some)]
 
-        return allowing_digits(explaining, claims, self.digits)
+        rulings = allowing_digits(explaining, claims, self.digits)
+        for rounding in (rounding for ruling in rulings for rounding in ruling.roundings):
+            name = rounding.exact.name
+            if name not in self.roundings or rounding.cost > self.roundings[name].cost:
+                self.roundings[name] = rounding
+        return rulings
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -40,7 +40,6 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
         by_draws=[name for name in marginals if name not in right],
         constant=products[0].finding.constant if products else None,
         presumes_proper=len(reached) < len(marginals),
-        notes=[note for ruling in rulings for note in ruling.notes],
     )
 
 

@@ -31,6 +31,7 @@ from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
 _DRAWS_PROBED = 100
+_ROUNDINGS_NOTED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,9 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     scopes = [_scope(joint, unclaimed) if of_posterior else "", *(part.covers for part in parts)]
     if by_draws:
         scopes.append(f"for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}")
+    roundings = sorted(inquiry.roundings.values(), key=lambda rounding: -rounding.cost)
     notes = [note for part in parts for note in part.notes]
+    notes += [rounding.note for rounding in roundings[:_ROUNDINGS_NOTED]]
     facts = {key: value for part in parts for key, value in part.facts.items()}
     facts |= {"digits": inquiry.digits} if inquiry.digits else {}
     stated, derived = next((part.evidences for part in parts if part.evidences), (None, None))
@@ -133,7 +136,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         log_evidence=stated,
         log_evidence_pymc=derived if constant is None else constant,
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
-        proviso=proviso(inquiry.digits) if inquiry.digits else "",
+        proviso=proviso(inquiry.digits, roundings) if inquiry.digits else "",
         notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ())],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
     )

@@ -32,7 +32,6 @@ type Unit = tuple[int, ...]
 class _Report:
     checks: list[Check] = field(default_factory=list)
     claims: dict[str, list[Claim]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
 
     def undecided(self, name: str, detail: str) -> None:
         label, verdict = f"predictive of {name}", Verdict.INCONCLUSIVE
@@ -60,7 +59,6 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
         claims=report.claims,
         by_draws=list(report.claims),
         presumes_proper=True,
-        notes=report.notes,
     )
 
 
@@ -124,7 +122,6 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Rep
         (ruling,) = rulings
         label = f"predictive of {own.name.removeprefix('new ')}"
         report.checks.append(replace(ruling.check, name=label, kind="predictive"))
-        report.notes += ruling.notes if done == 0 else ()
         if ruling.verdict == Verdict.DISAGREE:
             return []
     return units[_MOST_DERIVED:]

@@ -1,6 +1,6 @@
 """To how many digits claimed numbers are right."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -19,6 +19,8 @@ FEWEST_TOLD = 2
 _MOST_DIGITS = 15
 # A fitted value this small, beside the spread, is a 0.
 _FITTED_ZERO = 1e-7
+# In standard deviations: as much as draws would show.
+_NOTICEABLE = 0.25
 _ONE_SD = special.ndtr(np.array([-1.0, 0.0, 1.0]))
 
 
@@ -52,11 +54,16 @@ def shortfall(right: int, asked: int | None) -> str | None:
     return f"the claim is right to {right} digits" + (f", not {asked}" if asked else "")
 
 
-def proviso(digits: int) -> str:
-    return (
+def proviso(digits: int, roundings: Sequence["Rounding"] = ()) -> str:
+    """Say what ``agree`` then means, and warn of a rounding that matters."""
+    text = (
         f"Claimed numbers were taken as rounded to {digits} digits: each may be off by a "
         f"relative {allowance(digits):.0e}."
     )
+    worst = max(roundings, key=lambda rounding: rounding.cost, default=None)
+    if worst is None or not worst.cost > _NOTICEABLE:
+        return text
+    return f"{text} That is too few for {worst.exact.name}: it moves it by {worst.cost:.2g} sd."
 
 
 def require_named_parameters(claim: Marginal) -> None:
@@ -108,15 +115,18 @@ class Rounding:
         comparable = all(claimed[key].shape == exact[key].shape for key in exact)
         return listed(changes_between(self.exact.family, claimed, exact)) if comparable else None
 
-    @property
-    def note(self) -> str:
-        """Say what the rounding costs. With large counts, a few digits can miss all of the mass."""
+    @cached_property
+    def cost(self) -> float:
+        """How many sd it moves a quantile. With large counts, it can miss all of the mass."""
         shape = () if isinstance(self.exact, Joint) else self.exact.shape
         levels = _ONE_SD.reshape(-1, *[1] * max(len(shape), 1))
         claimed, exact = (each.entries.ppf(levels) for each in (self.claimed, self.exact))
         sd = np.maximum((exact[2] - exact[0]) / 2, 1.0 if self.exact.discrete else 1e-300)
-        moved = np.max(np.abs(claimed - exact) / sd)
-        cost = f"; that moves it by {moved:.2g} sd" if moved else ""
+        return float(np.max(np.abs(claimed - exact) / sd))
+
+    @property
+    def note(self) -> str:
+        cost = f"; that moves it by {self.cost:.2g} sd" if self.cost else ""
         return f"{self.exact.name} is right to {self.digits} digits: {self.changes}{cost}"
 
 

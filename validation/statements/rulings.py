@@ -6,7 +6,7 @@ from typing import Self
 
 from validation.core.check import Check, Verdict
 from validation.exact.members import fitted_to_density
-from validation.laws.marginals import Marginal
+from validation.laws.marginals import Joint, Marginal
 from validation.statements.by_density import Compared
 from validation.statements.rounding import FEWEST_TOLD, Rounding, shortfall
 
@@ -21,15 +21,15 @@ class Ruling:
         What it is about. A rounded claim that was accepted has given way to the exact one.
     member
         For a single claim that is refuted, finds the member of its family that may be right.
-    notes
-        How each claim that was accepted as rounded differs from the exact one.
+    roundings
+        The claims that were accepted as rounded.
     """
 
     claims: Mapping[str, Marginal]
     check: Check
     compared: Compared | None = None
     member: Callable[[], Marginal | None] = lambda: None
-    notes: tuple[str, ...] = ()
+    roundings: tuple[Rounding, ...] = ()
 
     @classmethod
     def of(cls, compared: Compared, claims: Mapping[str, Marginal]) -> Self:
@@ -37,6 +37,9 @@ class Ruling:
 
         def member() -> Marginal | None:
             (claim,), centre = own.values(), compared.finding.centre or compared.density.start
+            if isinstance(claim, Joint) and not compared.diagnosis.same_family:
+                # The diagnosis has made this very fit, and it failed.
+                return None
             return fitted_to_density(claim, compared.density, compared.probes, centre)
 
         return cls(own, compared.check, compared, member)
@@ -76,7 +79,7 @@ def allowing_digits(
     close_enough = digits and all(each.digits >= digits for each in roundings.values())
     if close_enough and all(each.verdict != Verdict.DISAGREE for each in again):
         return [
-            replace(each, notes=tuple(roundings[n].note for n in each.claims if n in roundings))
+            replace(each, roundings=tuple(roundings[n] for n in each.claims if n in roundings))
             for each in again
         ]
 

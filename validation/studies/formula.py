@@ -219,7 +219,7 @@ def _unrefuted(study: _Study, cases: Cases) -> Twin:
     shaped = [key for key, array in cases.arrays.items() if array.ndim and key not in cases.resized]
     kept = [key for key in cases.example if key not in (*cases.arrays, *cases.drawn)]
     notes = [
-        *first.notes,
+        *(() if study.formula.digits else first.notes),
         _skipping(study),
         shaped and f"the shape of {', '.join(shaped)} was not varied",
         kept and f"{', '.join(kept)} was not varied",

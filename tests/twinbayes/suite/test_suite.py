@@ -61,3 +61,41 @@ def test_functions_get_their_own_models_file_and_their_faults_are_named(cli):
 )
 def test_a_bad_suite_is_refused_before_anything_runs(cli, text, cause):
     run(cli, text).assert_refused(cause)
+
+
+STATEMENTS = """
+import pymc as pm
+from scipy import stats
+
+def build(y):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2, 0.5), observed=y)
+    return model
+
+def model(): return build([3, 0, 5])
+def rounded(): return model(), {"rate": stats.gamma(10, scale=0.286)}
+def gibbs(): return {"model": model(), "conditionals": {"rate": lambda s: stats.gamma(9)}}
+def predictive(): return {"model": model(), "predictive": {"y": stats.nbinom(10, 3.5 / 4.5)}}
+def posterior(y): return {"rate": stats.gamma(2 + sum(y), scale=1 / 3.5)}
+def formula(): return {"build": build, "formula": posterior, "example": {"y": [3, 0, 5]}}
+def draws(): return {"x": stats.norm().rvs((4, 1000), random_state=0)}, {"x": stats.norm()}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "keys", "code"),
+    [
+        ("model", "log_evidence = -7.691347778002", 0),
+        ("model", "log_evidence = -7.69", 1),
+        ("rounded", "digits = 3", 0),
+        ("gibbs", "", 1),
+        ("predictive", "", 0),
+        ("formula", "cases = 10", 1),
+        ("draws", "log_evidence = -1.0", 2),
+    ],
+)
+def test_each_statement_runs_from_a_suite(cli, function, keys, code):
+    Path("mine.py").write_text(STATEMENTS)
+    finished = run(cli, f'[[check]]\nfunction = "mine.py:{function}"\n{keys}\n')
+    assert finished.code == code, finished

@@ -12,6 +12,7 @@ from support import run_process
 from twinbayes import InputError, verify, verify_draws
 from validation import Settings
 from validation.result import judge
+from validation.statements.by_derivation import Derivation
 from validation.statements.posterior import Statements, model_twin
 from validation.targets.stored_draws import read_draws
 
@@ -46,10 +47,10 @@ def joint(x, kappa=6):
     )
 
 
-def test_a_right_claim_agrees_and_a_deterministic_is_tested_by_draws():
+def test_a_right_claim_agrees_and_a_deterministic_is_settled_exactly():
     result = verify(poisson(), {"lam": RIGHT, "wait": stats.invgamma(114, scale=30.5)}, seed=1)
     assert result.verdict == "agree"
-    assert "for wait the draws decide" in result.scope
+    assert "the draws decide" not in result.scope
     assert verify(poisson(), {"wait": stats.invgamma(110, scale=30.5)}).verdict == "disagree"
 
 
@@ -313,11 +314,13 @@ def test_a_joint_density_too_noisy_to_compare_never_agrees():
     assert "too noisy" in result.reason
 
 
-def test_a_discrete_variable_that_never_moves_cannot_vouch_for_a_claim():
+def test_a_discrete_variable_that_never_moves_cannot_vouch_for_a_claim(monkeypatch):
     with pm.Model() as model:
         x = pm.Normal("x", 20 * pm.Bernoulli("z", 0.5), 1)
         pm.Deterministic("copy", 1 * x)
     assert verify(model, {"x": stats.norm(20, 1)}, density_only=True).verdict == "disagree"
+
+    monkeypatch.setattr(Derivation, "posterior", None)
 
     def verdict(z):
         rng = np.random.default_rng(0)

@@ -1,0 +1,153 @@
+import json
+from functools import partial
+
+import numpy as np
+import pymc as pm
+import pytest
+from formulas import FORMULAS
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from twinbayes import InputError, verify, verify_formula
+from validation.studies.cases import Cases
+
+slow = pytest.mark.slow
+BUILD, FORMULA, EXAMPLE = FORMULAS["a_rate_as_a_scale"]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n == "a_prior_mean_dropped" else slow) for n in FORMULAS]
+)
+def test_a_slip_that_the_example_hides_gets_a_small_counterexample(name):
+    build, formula, example = FORMULAS[name]
+
+    def verdict(case):
+        return verify(build(**case), formula(**case, slip=True), density_only=True).verdict
+
+    result = verify_formula(build, partial(formula, slip=True), example)
+    assert (verdict(example), result.verdict) == ("agree", "disagree")
+    assert verdict(result.counterexample) == "disagree"
+    assert len(np.atleast_1d(result.counterexample["y"])) <= 3
+    assert json.loads(json.dumps(result.to_dict()))["counterexample"].keys() == example.keys()
+
+
+@slow
+@pytest.mark.parametrize("name", FORMULAS)
+def test_the_right_formula_agrees_on_a_hundred_cases(name):
+    result = verify_formula(*FORMULAS[name])
+    assert (result.verdict, result.counterexample) == ("agree", None), result
+    assert result.facts["cases"]["agree"] == 100
+
+
+def test_a_few_cases_agree_and_leave_nothing_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = verify_formula(BUILD, FORMULA, EXAMPLE, cases=5)
+    assert (result.verdict, result.rounds, result.facts["cases"]["agree"]) == ("agree", 0, 5)
+    assert not list(tmp_path.iterdir())
+
+
+KINDS = {
+    "counts": [3, 0, 5],
+    "times": np.array([1.0, 2.5, 1.0]),
+    "flips": (0, 1, 1, 0),
+    "x": np.array([[1, -1.0], [0, 2], [3, 1]]),
+    "cov": np.eye(2),
+    "n": 4,
+    "mean": 0.0,
+    "sd": 2.0,
+    "label": "a",
+    "own": st.just(None),
+}
+
+
+@given(Cases.like(KINDS, lambda case: True).strategy)
+def test_each_value_keeps_its_kind(case):
+    assert [type(case[key]) for key in KINDS][:-1] == [type(v) for v in KINDS.values()][:-1]
+    assert len(case["counts"]) == len(case["times"]) == len(case["x"]) > 0
+    assert all(type(count) is int and count >= 0 for count in case["counts"])
+    assert min(*case["times"], case["n"], case["sd"], *np.linalg.eigvalsh(case["cov"])) > 0
+    assert set(case["flips"]) <= {0, 1}
+    assert (case["label"], case["own"], case["x"].shape[1]) == ("a", None, 2)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("slips", "smallest"),
+    [(lambda y, a: len(y) > 8, 9), (lambda y, a: a < 0.3, 1), (lambda y, a: max(y) > 12, 1)],
+    ids=["long", "sparse", "large"],
+)
+def test_a_slip_in_a_corner_is_found(slips, smallest):
+    def formula(y, a, b):
+        return FORMULA(y, a + slips(y, a), b)
+
+    assert len(verify_formula(BUILD, formula, EXAMPLE).counterexample["y"]) == smallest
+
+
+@slow
+def test_a_formula_that_raises_is_not_skipped():
+    def formula(y, a, b):
+        return FORMULA(y, a + 0 / (len(y) - 1), b)
+
+    result = verify_formula(BUILD, formula, EXAMPLE)
+    assert (result.verdict, "ZeroDivisionError" in result.reason) == ("disagree", True)
+
+
+@slow
+def test_skipped_cases_cannot_hide_a_slip():
+    def only(allowed):
+        def build(y, a, b):
+            assert allowed(y, b)
+            return BUILD(y, a, b)
+
+        return verify_formula(build, partial(FORMULA, slip=True), EXAMPLE, cases=10)
+
+    assert only(lambda y, b: b == 1).verdict == "inconclusive"
+    most = only(lambda y, b: y == [3, 0, 5] and b == 1)
+    assert (most.verdict, "rules out" in most.reason) == ("inconclusive", True)
+
+
+@slow
+def test_cases_without_a_posterior_are_skipped_and_counted():
+    def build(y):
+        with pm.Model() as model:
+            p = pm.Uniform("p")
+            pm.Potential("haldane", -pm.math.log(p * (1 - p)))
+            pm.Bernoulli("y", p, observed=y)
+        return model
+
+    def formula(y):
+        return {"p": stats.beta(sum(y), len(y) - sum(y))}
+
+    result = verify_formula(build, formula, {"y": [0, 1, 1]}, cases=10)
+    assert (result.verdict, result.facts["cases"]["skipped"] > 0) == ("agree", True)
+    assert "improper" in result.notes[-1]
+
+
+@slow
+@pytest.mark.parametrize(("factorials", "verdict"), [(1, "agree"), (0, "disagree")])
+def test_a_formula_may_state_the_evidence_and_a_value_may_be_a_strategy(factorials, verdict):
+    def formula(y, a, b):
+        total = a + sum(y)
+        ratio = special.gammaln(total) - special.gammaln(a) + a * np.log(b)
+        dropped = factorials * special.gammaln(np.add(y, 1)).sum()
+        return {"log_evidence": ratio - total * np.log(b + len(y)) - dropped}
+
+    example = {"y": [1, 0, 2], "a": st.floats(1, 5), "b": 0.5}
+    assert verify_formula(BUILD, formula, example, cases=20).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [
+        ({"build": None}, "must be functions"),
+        ({"example": [1]}, "must be a dict"),
+        ({"example": {"y": "text"}}, "nothing can be varied"),
+        ({"example": {"y": [1]}}, "on the example itself, build failed with TypeError"),
+        ({"formula": lambda **case: None}, "on the example itself, the formula must return"),
+        ({"cases": 0}, "cases must be"),
+    ],
+)
+def test_bad_input_is_refused(changed, cause):
+    with pytest.raises(InputError, match=cause):
+        verify_formula(**{"build": BUILD, "formula": FORMULA, "example": EXAMPLE} | changed)

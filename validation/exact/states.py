@@ -26,7 +26,7 @@ _MOST_VALUES, _MOST_LABELS = 256, 8
 _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
 # A width, relative to the place, at which few digits are left.
-_PINCHED = 1e-7
+_PINCHED = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def states_of(
     count = draws_for(density) // 4
     chart, mode = Coordinates(density.variables), find_mode(density, base)
     origin = chart.to_free(repeated(mode.point, 1))
-    if mode.covariance is None and np.any(mode.widths < _PINCHED * np.abs(origin)):
+    if np.any(mode.widths < _PINCHED * np.abs(origin)):
         # The climb has run down a funnel, to where there is neither mass nor a digit left.
         mode = Mode(base, np.ones(chart.size), np.zeros(chart.size), None)
         origin = chart.to_free(repeated(base, 1))

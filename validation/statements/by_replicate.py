@@ -39,7 +39,7 @@ class Replicate:
         inquiry: Inquiry,
     ) -> None:
         self._posterior, self._name, self._scattered = posterior, name, scattered
-        self._inquiry = inquiry
+        self._inquiry, self._normalised = inquiry, observed.normalised
         self._model = Replicated(posterior.quickest, observed, unit, name, scattered)
         self.derivation = Derivation(self._model, inquiry.rng, effort=inquiry.effort)
 
@@ -55,7 +55,7 @@ class Replicate:
         (claim,) = claims.values()
         gain = self._gain(self.derivation)
         # A replicate integrates to 1, unless the likelihood is censored or lacks a constant.
-        if not self.derivation.posterior or (gain and not abs(gain[0]) <= gain[1]):
+        if not (abs(gain[0]) <= gain[1] if gain else self._normalised):
             return []
         ruling = self.derivation.ruling(claim) if gain else None
         if ruling and (ruling.compared or ruling.verdict != Verdict.AGREE):

@@ -29,7 +29,10 @@ class PyMCObserved(Observed):
         rv: Tensor,
         slots: Mapping[Tensor, Tensor],
         values: Mapping[Tensor, Tensor],
+        *,
+        normalised: bool,
     ) -> None:
+        self.normalised = normalised and not isinstance(rv.owner.op, pm.Censored)
         self._model, self._rv, self._slots = model, rv, slots
         self._others = {other: value for other, value in values.items() if other is not rv}
         with uncompiled():

@@ -236,7 +236,9 @@ class PyMCTarget(Target):
     @cached_property
     def observed(self) -> Mapping[str, Observed]:
         return {
-            rv.name: PyMCObserved(self.model, rv, self._slots, self._values())
+            rv.name: PyMCObserved(
+                self.model, rv, self._slots, self._values(), normalised=self._normalised(rv)
+            )
             for rv in self.model.observed_RVs
         }
 

@@ -17,6 +17,8 @@ class Observed(ABC):
     """
 
     data: Array
+    #: Whether its density is known to integrate to 1: it is not custom or censored.
+    normalised = False
 
     @property
     @abstractmethod

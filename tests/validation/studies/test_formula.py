@@ -98,7 +98,7 @@ def test_skipped_cases_cannot_hide_a_slip():
     def only(allowed):
         def build(y, a, b):
             assert allowed(y, b)
-            return BUILD(y, a, b)
+            return BUILD(y=y, a=a, b=b)
 
         return verify_formula(build, partial(FORMULA, slip=True), EXAMPLE, cases=10)
 

@@ -40,6 +40,9 @@ nav:
   - Checking:
       - derive.md
       - verify.md
+      - conditionals.md
+      - predictive.md
+      - formulas.md
       - ci.md
       - figures.md
       - verdict.md

@@ -38,6 +38,7 @@ def conjugate(
     data: ArrayLike | Statistics | Summary,
     *,
     claim: PosteriorClaim | None = None,
+    digits: int | None = None,
     **options: Unpack[ConjugateKeywords],
 ) -> Result:
     """Update a family of the catalogue, and check the posterior against PyMC.
@@ -54,6 +55,8 @@ def conjugate(
         A posterior of your own: some of its parameters by name, a member of the prior's family,
         a SciPy distribution, or a dict of those by variable. For a mixture: a mixture, or for each
         component a dict of parameters, which may include its ``weight``.
+    digits
+        Accept each claimed parameter within a relative ``5 * 10**-digits``.
     **options
         ``trials``, ``exposure``, ``predictors``, ``sd``, ``censored`` or ``weights`` for the data,
         and the check options.
@@ -82,6 +85,7 @@ def conjugate(
         data if isinstance(data, Statistics | Summary) else member.observations(data, **conditions)
     )
     require_own("models")
+    from validation.statements.rounding import checked_digits
     from validation.twins.families.mixture import mixture_twin
     from validation.twins.families.model import rows_of
     from validation.twins.families.twin import typical
@@ -91,6 +95,8 @@ def conjugate(
     rows_of(member, seen)
     posterior = belief.update(seen)
     facts: dict[str, Any] = {"posterior": posterior.parameters()}
+    if checked_digits(digits):
+        facts["digits"] = digits
     if not (isinstance(belief, FamilyMixture) and member.circular):
         given = member.conditions_of(typical(member, seen))
         facts["intervals"] = posterior.interval(LEVEL)
@@ -104,7 +110,7 @@ def conjugate(
         if of_parts:
             facts["claim"] = of_parts.parameters()
             summary["claim"] = _spell(facts["claim"])
-        twin = mixture_twin(belief, seen, of_parts, facts, settings)
+        twin = mixture_twin(belief, seen, of_parts, facts, settings, digits)
     else:
         assert isinstance(posterior, Family)
         claimed = _claimed(posterior, claim)
@@ -113,7 +119,7 @@ def conjugate(
             facts["claim"] = claimed.parameters()
         elif claimed:
             summary["claim"] = f"the distribution of {', '.join(claimed)}"
-        twin = update_twin(belief, seen, claimed, facts, settings)
+        twin = update_twin(belief, seen, claimed, facts, settings, digits)
         summary |= _student(posterior, checked="intervals" not in twin.facts["not_checked"])
     summary |= _printed(twin.facts, LEVEL)
     notes = [*twin.notes]

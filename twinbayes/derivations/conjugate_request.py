@@ -111,6 +111,7 @@ class ConjugateRequest:
     prior: str | Fields | Sequence[Fields]
     known: Fields = field(default_factory=dict)
     claim: Fields | Sequence[Fields] | None = None
+    digits: int | None = None
     data: Sequence[Written] | None = None
     summary: Fields | None = None
     table: TableData | None = None
@@ -144,7 +145,7 @@ class ConjugateRequest:
             claim = [_all_sized(family, part, width) for part in self.claim]
         else:
             claim = _all_sized(family, self.claim or {}, width)
-        result = conjugate(prior, data, claim=claim, **conditions, **settings)
+        result = conjugate(prior, data, claim=claim, digits=self.digits, **conditions, **settings)
         return replace(result, notes=(*notes, *result.notes))
 
     def _observations(

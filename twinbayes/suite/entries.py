@@ -42,6 +42,7 @@ _Family = create_model(
     prior=(str | dict[str, Any] | list[dict[str, Any]], ...),
     known=(dict[str, Any] | None, None),
     claim=(dict[str, Any] | list[dict[str, Any]] | None, None),
+    digits=(int | None, None),
     summary=(dict[str, Any] | None, None),
     data=(list[Any] | None, None),
     table=(str | None, None),

@@ -45,6 +45,7 @@ def conjugate(
     column: Annotated[Repeated, Option(help="The data's column; repeat for rows.")] = None,
     known: Annotated[Repeated, Option(metavar=_PAIRS, help=_KNOWN)] = None,
     claim: Annotated[Repeated, Option(metavar=_PAIRS, help=_CLAIM)] = None,
+    digits: Annotated[int | None, Option(help="Take the claim as rounded to so many.")] = None,
     predictor: Annotated[Repeated, Option(help="A regression's column; repeat it.")] = None,
     intercept: Annotated[bool, Option(help="Whether a regression has one.")] = True,
     checks: CheckFlags,
@@ -66,6 +67,7 @@ def conjugate(
         claim=[words.parse_assignments([text]) for text in claims]
         if isinstance(belief, list)
         else words.parse_assignments(claims),
+        digits=digits,
         data=None if data is None else words.parse_data(data),
         summary=words.parse_assignments(summary) if summary else None,
         table=table,

@@ -29,6 +29,7 @@ from validation.twins.families.printed import (
     entry_laws,
     new_entries,
 )
+from validation.twins.families.rounded import rounded_twin
 from validation.twins.families.twin import family_twin, source_of, without_evidence
 from validation.twins.families.update import LEVEL, PRINTED, concluded, refuted
 
@@ -50,8 +51,25 @@ def mixture_twin(
     claim: MixtureClaim | None,
     facts: Mapping[str, Any],
     settings: Settings,
+    digits: int | None = None,
 ) -> Twin:
     """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
+
+    def twin_of(rounded: bool) -> Twin:
+        return _mixture_twin(prior, data, None if rounded else claim, facts, settings)
+
+    if claim is None:
+        return twin_of(False)
+    return rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits)
+
+
+def _mixture_twin(
+    prior: FamilyMixture,
+    data: Given,
+    claim: MixtureClaim | None,
+    facts: Mapping[str, Any],
+    settings: Settings,
+) -> Twin:
     first, printed = prior.components[0], dict(facts["posterior"])
     printed_weights = printed.pop("weight")
     members = [

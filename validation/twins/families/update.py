@@ -30,6 +30,7 @@ from validation.twins.families.printed import (
     entry_laws,
     new_entries,
 )
+from validation.twins.families.rounded import rounded_twin, roundings_of
 from validation.twins.families.twin import family_twin
 
 #: The share of the posterior in a printed interval.
@@ -43,8 +44,28 @@ def update_twin(
     claim: Family | Mapping[str, Frozen] | None,
     facts: Mapping[str, Any],
     settings: Settings,
+    digits: int | None = None,
 ) -> Twin:
     """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
+    if not isinstance(claim, Family):
+        return _update_twin(prior, data, claim, facts, settings, digits)
+    return rounded_twin(
+        lambda rounded: _update_twin(prior, data, None if rounded else claim, facts, settings),
+        claim.parameters(),
+        facts["posterior"],
+        digits,
+        lambda: roundings_of(claim, replace(claim, **facts["posterior"])),
+    )
+
+
+def _update_twin(
+    prior: FamilyPrior,
+    data: Given,
+    claim: Family | Mapping[str, Frozen] | None,
+    facts: Mapping[str, Any],
+    settings: Settings,
+    digits: int | None = None,
+) -> Twin:
     posterior = replace(member_of(prior), **facts["posterior"])
     twin = family_twin(prior, data, claim if isinstance(claim, Family) else posterior, settings)
     checks, settled = list(twin.exact_checks), twin.joint_checked
@@ -61,10 +82,10 @@ def update_twin(
     checks += audit.checks
     if isinstance(claim, Mapping):
         vouched = settled and not refuted(checks)
-        checks = [
-            *_claim_checks(prior, data, posterior if vouched else None, claim, settings),
-            *checks,
-        ]
+        stated, exactly = Statements(claim, digits=digits), replace(settings, density_only=True)
+        direct = model_twin(family_model(prior, data), stated, exactly)
+        checks = [*_claim_checks(direct, posterior if vouched else None, claim, settings), *checks]
+        twin = replace(twin, proviso=direct.proviso)
     return concluded(twin, checks, audit, facts, data)
 
 
@@ -95,15 +116,12 @@ def _scope(covered: str, unchecked: Sequence[str], *, summarised: bool) -> str:
 
 
 def _claim_checks(
-    prior: FamilyPrior,
-    data: Given,
+    direct: Twin,
     vouched: Family | None,
     claims: Mapping[str, Frozen],
     settings: Settings,
 ) -> list[Check]:
     """Check SciPy marginals against PyMC's density, or else against those that it `vouched` for."""
-    exactly = replace(settings, density_only=True)
-    direct = model_twin(family_model(prior, data), Statements(claims), exactly)
     if direct.joint_checked or refuted(direct.exact_checks):
         return list(direct.exact_checks)
     if vouched is None:

@@ -1,0 +1,57 @@
+"""Claimed parameters of a family, as a book prints them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from analytic.families import Family
+from analytic.spec import Array
+from validation.core.check import Check, Verdict
+from validation.core.twin import Twin
+from validation.statements.rounding import Rounding, digits_right, proviso, shortfall
+from validation.twins.families.marginals import marginals_of
+
+# What cancellation leaves of a parameter that is 0, such as a mean.
+_ZERO = 1e-12
+
+
+def rounded_twin(
+    twin_of: Callable[[bool], Twin],
+    claimed: Mapping[str, Array],
+    exact: Mapping[str, Array],
+    digits: int | None,
+    roundings: Callable[[], Sequence[Rounding]] = list,
+) -> Twin:
+    """`twin_of` checks the claim against PyMC or, if told that it is a rounding, the exact one."""
+    right = min(
+        digits_right(claimed[key], exact[key], _ZERO * np.equal(claimed[key], 0))
+        if np.shape(claimed[key]) == np.shape(exact[key])
+        else 0
+        for key in exact
+    )
+    if not digits or right < digits:
+        return _telling(twin_of(False), shortfall(right, digits))
+    twin, detail = twin_of(True), f"its parameters are the posterior's to {right} digits"
+    check = Check(name="claim", kind="density", verdict=Verdict.AGREE, detail=detail)
+    checks = [*twin.exact_checks, check]
+    return replace(twin, exact_checks=checks, proviso=proviso(digits, roundings()))
+
+
+def roundings_of(claimed: Family, exact: Family) -> list[Rounding]:
+    pairs = zip(marginals_of(claimed).values(), marginals_of(exact).values(), strict=True)
+    return [Rounding(*pair) for pair in pairs]
+
+
+def _telling(twin: Twin, told: str | None) -> Twin:
+    """Add to each refutation of the claim to how many digits it is right."""
+    if told is None:
+        return twin
+    checks = [
+        replace(check, detail=f"{check.detail}; {told}")
+        if check.verdict == Verdict.DISAGREE
+        else check
+        for check in twin.exact_checks
+    ]
+    parts = {name: _telling(part, told) for name, part in twin.parts.items()}
+    return replace(twin, exact_checks=checks, parts=parts)

@@ -15,6 +15,7 @@ from validation.exact.lines import edge
 from validation.exact.probes import Probes, one_entry_each
 from validation.exact.walls import NO_MASS
 from validation.laws.marginals import Marginal
+from validation.laws.parameters import parameters_of
 
 # A fit counts if it is this close to the model's log density, relative to the depth.
 _FITS = 1e-6
@@ -58,13 +59,7 @@ class ClaimedEntry:
     @cached_property
     def parameters(self) -> dict[str, float]:
         """The claim's parameters at this entry, under SciPy's names."""
-        frozen = self.marginal.scipy
-        shapes = (frozen.dist.shapes or "").replace(",", " ").split()
-        given = dict.fromkeys(shapes, 0.0) | {"loc": 0.0}
-        given |= {} if self.marginal.discrete else {"scale": 1.0}
-        given |= dict(zip(given, frozen.args, strict=False)) | frozen.kwds
-        shape = self.marginal.shape
-        return {k: float(np.broadcast_to(v, shape)[self.position]) for k, v in given.items()}
+        return {key: float(v[self.position]) for key, v in parameters_of(self.marginal).items()}
 
     @cached_property
     def free_parameters(self) -> list[str]:

@@ -9,12 +9,12 @@ import numpy as np
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
 from validation.core.check import Check, Verdict
+from validation.exact.views import Given, Replicated
 from validation.laws.marginals import Marginal
 from validation.statements.by_derivation import Derivation
 from validation.statements.inquiry import Inquiry
 from validation.statements.rulings import Ruling
 from validation.targets.target import Observed
-from validation.targets.views import Given, Replicated
 
 # A sum over the replicate stops where the rest is negligible, and a quadrature likewise.
 _NORMALISED = 1e-8

@@ -12,6 +12,7 @@ from validation.core.check import Check, Verdict
 from validation.exact.diagnosis import Diagnosis
 from validation.exact.probes import draws_for, tame
 from validation.exact.states import States, states_of
+from validation.exact.views import Given
 from validation.laws.marginals import Marginal
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
@@ -20,7 +21,6 @@ from validation.statements.inquiry import Findings, Inquiry
 from validation.statements.rulings import Ruling
 from validation.statements.updates import Fault, Update
 from validation.targets.target import Target
-from validation.targets.views import Given
 
 # The first few states get the whole density check, and the others one with fewer points.
 _THOROUGH, _FEW_POINTS = 4, 16

@@ -1,135 +1,38 @@
 """A formula for a posterior, checked without draws over generated priors and data."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
-import numpy as np
-
 from analytic.spec import InputError
-from analytic.spec.density import repeated
-from validation.core.check import Check, Verdict, worst
+from validation.core.check import Check, Verdict
 from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
-from validation.statements.by_density import Examination
-from validation.statements.by_derivation import Derivation
-from validation.statements.posterior import Statements, model_twin
 from validation.statements.rounding import checked_digits, proviso
 from validation.studies.cases import Case, Cases
+from validation.studies.one_case import Formula, Outcome
 from validation.studies.search import Enough, search
-from validation.targets.recognising import as_target
-from validation.targets.target import Target
 
 _MOST_CASES = 100_000
 # For each case that is asked for: how many the model may rule out, and how many may be generated.
 _MOST_SKIPPED, _MOST_GENERATED = 4, 20
 # New cases that shrinking may try.
 _MOST_SHRINKS = 150
-_STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits"}
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """What became of one case. Without a verdict, the model rules it out."""
-
-    verdict: Verdict | None
-    detail: str
-    #: Whether the user's code failed, or returned something that is no claim.
-    error: InputError | None = None
-    subject: str = ""
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class _Formula:
-    build: Callable[..., object]
-    formula: Callable[..., object]
-    settings: Settings
-    digits: int | None
-
-    def _target(self, case: Case) -> Target:
-        return as_target(_call("build", self.build, case))
-
-    def builds(self, case: Case) -> bool:
-        try:
-            return self._obstacle(self._target(case)) is None
-        except InputError:
-            return False
-
-    def _obstacle(self, target: Target) -> str | None:
-        """Say why the model has no posterior, if it has none."""
-        rng = self.settings.rng(0)
-        try:
-            _ = Examination(target, {}, rng).base
-        except InputError:
-            return "the model's density is zero at every point tried"
-        improper = Derivation(target, rng).impropriety if target.unnormalised else []
-        return improper[0].detail if improper else None
-
-    def outcome(self, case: Case, *, explains: bool = False) -> _Outcome:
-        try:
-            target = self._target(case)
-        except InputError as error:
-            return _Outcome(None, str(error), error)
-        at_start = target.log_density_and_size(repeated(target.start, 1))[0][0]
-        if not np.isfinite(at_start) and (obstacle := self._obstacle(target)):
-            return _Outcome(None, obstacle)
-        try:
-            stated = _statements(_call("formula", self.formula, case), target, self.digits)
-            outcome = _weighed(model_twin(target, stated, self.settings, explains=explains))
-        except InputError as error:
-            outcome = _Outcome(Verdict.DISAGREE, str(error), error)
-        # A formula that fails is excused only if the model itself has no posterior there.
-        if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
-            return _Outcome(None, obstacle)
-        return outcome
-
-
-def _call(role: str, function: Callable[..., object], case: Case) -> object:
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            # A function that changes its arguments must not change what the other one gets.
-            return function(**deepcopy(case))
-    except Exception as error:
-        raise InputError(f"{role} failed with {error!r}") from error
-
-
-def _statements(returned: object, target: Target, digits: int | None) -> Statements:
-    """Beside claims by variable, a formula may return any of `verify`'s statements by keyword."""
-    if not isinstance(returned, Mapping):
-        raise InputError("the formula must return a dict from variable names to distributions")
-    further = {k: v for k, v in returned.items() if k in _STATEMENTS and k not in target.variables}
-    claims = {name: claim for name, claim in returned.items() if name not in further}
-    if claims and "claims" in further:
-        raise InputError("the formula must return its claims either by name or under 'claims'")
-    return Statements(**{"claims": claims, **further}, digits=digits)
-
-
-def _weighed(twin: Twin) -> _Outcome:
-    verdict = worst(check.verdict for check in twin.exact_checks)
-    if verdict == Verdict.AGREE and twin.joint_checked:
-        return _Outcome(verdict, twin.scope, subject=twin.title, notes=tuple(twin.notes))
-    faults = [check for check in twin.exact_checks if check.verdict == verdict != Verdict.AGREE]
-    if not faults:
-        return _Outcome(Verdict.INCONCLUSIVE, "only draws could decide some of its claims")
-    return _Outcome(verdict, f"{faults[0].name}: {faults[0].detail}")
 
 
 @dataclass(eq=False)
 class _Study:
     """Remembers every case's outcome, and ends the search when there are enough."""
 
-    formula: _Formula
+    formula: Formula
     wanted: int
     settings: Settings
-    outcomes: dict[str, tuple[Case, _Outcome]] = field(default_factory=dict)
+    outcomes: dict[str, tuple[Case, Outcome]] = field(default_factory=dict)
     tally: Counter[Verdict | None] = field(default_factory=Counter)
     shrinks: int = 0
 
-    def record(self, case: Case) -> _Outcome:
+    def record(self, case: Case) -> Outcome:
         if (key := spelled(case)) not in self.outcomes:
             outcome = self.formula.outcome(case)
             self.outcomes[key] = case, outcome
@@ -155,7 +58,7 @@ class _Study:
             self.settings.progress("Shrinking the counterexample", None)
         return self.record(case).verdict == Verdict.DISAGREE
 
-    def with_verdict(self, verdict: Verdict | None) -> list[tuple[Case, _Outcome]]:
+    def with_verdict(self, verdict: Verdict | None) -> list[tuple[Case, Outcome]]:
         return [pair for pair in self.outcomes.values() if pair[1].verdict == verdict]
 
 
@@ -187,9 +90,7 @@ def formula_twin(
     if not isinstance(wanted, Integral) or not 1 <= int(wanted) <= _MOST_CASES:
         raise InputError(f"cases must be a whole number from 1 to {_MOST_CASES:,}")
     digits = checked_digits(digits)
-    checker = _Formula(
-        build, formula, replace(settings, density_only=True, progress=silent), digits
-    )
+    checker = Formula(build, formula, replace(settings, density_only=True, progress=silent), digits)
     cases, study = Cases.like(example, checker.builds), _Study(checker, int(wanted), settings)
     if not cases.arrays and not cases.drawn:
         raise InputError("the example has no numbers and no strategy, so nothing can be varied")

@@ -7,33 +7,16 @@ import numpy as np
 from analytic.derivation.part import batches
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, repeated, take
+from validation.exact.separation import Held
 from validation.targets.target import Observed, Target
 
 
-class Given(Target):
+class Given(Held, Target):
     """A target with some variables fixed at `state`. `scattered` are points of the others."""
 
     def __init__(self, whole: Target, state: Point, scattered: Points) -> None:
-        self._whole, self._state, self._scattered = whole, state, scattered
-        self.language, self.cost, self.overhead = whole.language, whole.cost, whole.overhead
-        self.variables = {name: whole.variables[name] for name in scattered}
-        self.start = {name: state[name] for name in scattered}
-
-    def _filled(self, points: Points) -> Points:
-        return {**repeated(self._state, count_of(points)), **points}
-
-    def log_density(self, points: Points) -> Array:
-        return self._whole.log_density(self._filled(points))
-
-    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        return self._whole.log_density_and_size(self._filled(points))
-
-    def gradient(self, points: Points) -> Points | None:
-        return self._whole.gradient(self._filled(points))
-
-    @property
-    def epsilon(self) -> float:
-        return self._whole.epsilon
+        super().__init__(whole, list(scattered), state)
+        self._scattered, self.language, self.overhead = scattered, whole.language, whole.overhead
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
         return take(self._scattered, rng.permutation(count_of(self._scattered))[:count])

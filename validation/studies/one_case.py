@@ -1,0 +1,109 @@
+"""A formula against its model, for one case."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from analytic.spec import InputError
+from analytic.spec.density import repeated
+from validation.core.check import Verdict, worst
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.statements.by_density import Examination
+from validation.statements.by_derivation import Derivation
+from validation.statements.posterior import Statements, model_twin
+from validation.studies.cases import Case
+from validation.targets.recognising import as_target
+from validation.targets.target import Target
+
+_STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one case. Without a verdict, the model rules it out."""
+
+    verdict: Verdict | None
+    detail: str
+    #: Whether the user's code failed, or returned something that is no claim.
+    error: InputError | None = None
+    subject: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    build: Callable[..., object]
+    formula: Callable[..., object]
+    settings: Settings
+    digits: int | None
+
+    def _target(self, case: Case) -> Target:
+        return as_target(_call("build", self.build, case))
+
+    def builds(self, case: Case) -> bool:
+        try:
+            return self._obstacle(self._target(case)) is None
+        except InputError:
+            return False
+
+    def _obstacle(self, target: Target) -> str | None:
+        """Say why the model has no posterior, if it has none."""
+        rng = self.settings.rng(0)
+        try:
+            _ = Examination(target, {}, rng).base
+        except InputError:
+            return "the model's density is zero at every point tried"
+        improper = Derivation(target, rng).impropriety if target.unnormalised else []
+        return improper[0].detail if improper else None
+
+    def outcome(self, case: Case, *, explains: bool = False) -> Outcome:
+        try:
+            target = self._target(case)
+        except InputError as error:
+            return Outcome(None, str(error), error)
+        at_start = target.log_density_and_size(repeated(target.start, 1))[0][0]
+        if not np.isfinite(at_start) and (obstacle := self._obstacle(target)):
+            return Outcome(None, obstacle)
+        try:
+            stated = _statements(_call("formula", self.formula, case), target, self.digits)
+            outcome = _weighed(model_twin(target, stated, self.settings, explains=explains))
+        except InputError as error:
+            outcome = Outcome(Verdict.DISAGREE, str(error), error)
+        # A formula that fails is excused only if the model itself has no posterior there.
+        if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
+            return Outcome(None, obstacle)
+        return outcome
+
+
+def _call(role: str, function: Callable[..., object], case: Case) -> object:
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            # A function that changes its arguments must not change what the other one gets.
+            return function(**deepcopy(case))
+    except Exception as error:
+        raise InputError(f"{role} failed with {error!r}") from error
+
+
+def _statements(returned: object, target: Target, digits: int | None) -> Statements:
+    """Beside claims by variable, a formula may return any of `verify`'s statements by keyword."""
+    if not isinstance(returned, Mapping):
+        raise InputError("the formula must return a dict from variable names to distributions")
+    further = {k: v for k, v in returned.items() if k in _STATEMENTS and k not in target.variables}
+    claims = {name: claim for name, claim in returned.items() if name not in further}
+    if claims and "claims" in further:
+        raise InputError("the formula must return its claims either by name or under 'claims'")
+    return Statements(**{"claims": claims, **further}, digits=digits)
+
+
+def _weighed(twin: Twin) -> Outcome:
+    verdict = worst(check.verdict for check in twin.exact_checks)
+    if verdict == Verdict.AGREE and twin.joint_checked:
+        return Outcome(verdict, twin.scope, subject=twin.title, notes=tuple(twin.notes))
+    faults = [check for check in twin.exact_checks if check.verdict == verdict != Verdict.AGREE]
+    if not faults:
+        return Outcome(Verdict.INCONCLUSIVE, "only draws could decide some of its claims")
+    return Outcome(verdict, f"{faults[0].name}: {faults[0].detail}")

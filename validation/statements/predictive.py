@@ -109,8 +109,11 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Rep
     if posterior and solved:
         points = joined(posterior.draw(count, rng), scattered)
     units = _distinct_units(claim, observed, points, rng)
+    if derivation.impropriety:
+        report.undecided(claim.name, "there is none without a proper posterior")
+        return []
     if not solved or observed.unit_shape != _unit_shape(claim, observed):
-        return [] if derivation.impropriety else units
+        return units
     for done, unit in enumerate(units[:_MOST_DERIVED]):
         inquiry.settings.progress(f"Deriving the predictive of {claim.name}", done / len(units))
         own = _of_unit(claim, observed, unit)

@@ -15,11 +15,15 @@ _OF_JOINT = {
 
 
 def parameters_of(claim: Marginal) -> dict[str, Array]:
-    """Return them under SciPy's names, entry by entry. Its newer classes do not tell theirs."""
+    """Return them under SciPy's names, entry by entry.
+
+    There are none for SciPy's newer classes, which do not tell theirs, or for a Poisson binomial,
+    which has a vector for each entry.
+    """
     law = claim.scipy
     if isinstance(claim, Joint):
         return {key: np.asarray(getattr(law, key), float) for key in _OF_JOINT[claim.family]}
-    if not hasattr(law, "dist"):
+    if not hasattr(law, "dist") or claim.family == "poisson_binom":
         return {}
     keys = (law.dist.shapes or "").replace(",", " ").split()
     given = dict.fromkeys(keys, 0.0) | {"loc": 0.0} | ({} if claim.discrete else {"scale": 1.0})

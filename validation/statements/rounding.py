@@ -146,7 +146,9 @@ def for_draws(claim: Marginal, digits: int | None) -> Marginal:
     if not digits or isinstance(claim, Joint) or claim.discrete or claim.circular:
         return claim
     given, levels = parameters_of(claim), _ONE_SD.reshape(-1, *[1] * len(claim.shape))
-    # A bound at 0 stays there, and the scale of a Beta was never written.
+    if not given:
+        return claim
+    # A scale of 1, such as a Beta's, was never written, and a bound at 0 stays there.
     written = [key for key in given if key != "scale" or np.any(given[key] != 1)]
     members = (
         with_parameters(claim, given | {key: given[key] * (1 + allowance(digits))})

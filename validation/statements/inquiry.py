@@ -50,6 +50,11 @@ class Inquiry:
         derivation = Derivation(busy, settings.rng(5), settings.progress, self.effort)
         return self._derivations.setdefault(frozenset(busy.variables), derivation)
 
+    @property
+    def notes(self) -> list[str]:
+        """What went wrong in the derivations."""
+        return [note for derivation in self._derivations.values() for note in derivation.notes]
+
     def rulings(
         self, judge: Judge, claims: Mapping[str, Marginal], derivation: Derivation | None = None
     ) -> list[Ruling]:

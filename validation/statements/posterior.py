@@ -137,7 +137,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         log_evidence_pymc=derived if constant is None else constant,
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
         proviso=proviso(inquiry.digits, roundings) if inquiry.digits else "",
-        notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ())],
+        notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
     )
 

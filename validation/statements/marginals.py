@@ -26,6 +26,8 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     }
     compared = [ruling.compared for ruling in rulings if ruling.compared]
     products = [each for each in compared if each.density is derivation.target]
+    unclaimed = inquiry.target.variables.keys() - marginals.keys()
+    flat_and_unclaimed = unclaimed & inquiry.target.unnormalised.keys()
     return Findings(
         subject=", ".join(marginals),
         checks=[ruling.check for ruling in rulings],
@@ -39,7 +41,7 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
         },
         by_draws=[name for name in marginals if name not in right],
         constant=products[0].finding.constant if products else None,
-        presumes_proper=len(reached) < len(marginals),
+        presumes_proper=len(reached) < len(marginals) or bool(flat_and_unclaimed),
     )
 
 

@@ -165,3 +165,11 @@ def test_ordered_normals_are_proper():
         return -(x["t"] @ x["t"]) / 2 if np.all(np.diff(x["t"]) > 0) else NONE
 
     verify(model, {}, log_density=kernel, density_only=True).assert_agrees()
+
+
+def test_an_improper_variable_beside_the_claim():
+    for data, verdict in (([1.0], "disagree"), ([1.0, 2, 3], "agree")):
+        with pm.Model() as model:
+            pm.Normal("y", pm.Normal("a"), observed=2)
+            pm.Normal("w", 0, pm.HalfFlat("s"), observed=data)
+        assert verify(model, {"a": stats.norm(1, 0.5**0.5)}, density_only=True).verdict == verdict

@@ -20,7 +20,11 @@ from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
 
-@pytest.mark.parametrize("seed", range(30))
+# Cases with rounding that no simpler one has: badly scaled matrices, subnormals, a ragged tail.
+HARD = [3412, 3710, 4006, 20211]
+
+
+@pytest.mark.parametrize("seed", [*range(30), *HARD])
 def test_no_wrong_verdict(seed):
     case = cases.generate(seed)
     for side, expected in EXPECTED.items():

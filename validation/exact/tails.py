@@ -35,7 +35,8 @@ def has_finite_mass(
         reaches = _TOWARDS_END
         heights = log_density(along(end, start, reaches, variables))
     nearer, further = heights + np.log(reaches)
-    return bool(further <= nearer - _LEAST_FALL or np.isnan(further - nearer))
+    # Where digits run out the end is ragged, and either point may lie beyond it.
+    return bool(further <= nearer - _LEAST_FALL or not np.isfinite(nearer) or np.isnan(further))
 
 
 def _declared_end(start: Point, step: Point, variables: Variables) -> Point | None:

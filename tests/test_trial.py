@@ -19,7 +19,6 @@ from trial.recipes import priors
 from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
-
 # Cases with rounding that no simpler one has: badly scaled matrices, subnormals, a ragged tail.
 HARD = [3412, 3710, 4006, 20211]
 

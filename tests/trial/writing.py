@@ -7,6 +7,7 @@ from pytensor.xtensor import as_xtensor
 
 DECLARATIONS = {"plain": 10, "dims": 3, "pymc.dims": 3, "no transform": 2, "pm.Data prior": 2}
 DATA = {"observed": 10, "pm.Data": 4, "Potential": 3, "masked": 2}
+WITH_BOUNDS = {"Pareto", "Triangular", "TruncatedNormal", "Uniform"}
 MASKABLE = {"Poisson", "Bernoulli", "Categorical", "Normal", "Exponential"}
 
 
@@ -27,8 +28,8 @@ class Writer:
         options = dict(DECLARATIONS)
         if not hasattr(pmd, family) or any(np.shape(p) != shape for p in parameters.values()):
             del options["pymc.dims"]
-        if family == "Pareto" and self.dice.float32:
-            # With parameters in double precision, PyMC itself cannot start that model.
+        if family in WITH_BOUNDS and self.dice.float32:
+            # With bounds in double precision, PyMC itself cannot start the model.
             parameters = {key: np.float32(value) for key, value in parameters.items()}
         if not shape:
             del options["dims"]

@@ -51,7 +51,7 @@ def truncated_prior(writer, family, low, high, **parameters):
         writer.potential(pt.switch((x >= low) & (x <= high), 0, -np.inf), "bounds")
         # PyMC cannot start such a model unless it is told of a point inside.
         model, inside = pm.modelcontext(None), low + 0.01 * np.minimum(high - low, abs(low))
-        model.set_initval(model[writer.name], inside)
+        model.set_initval(model[writer.name], np.asarray(inside, x.dtype))
     else:
         x = writer.free("Uniform", shape, lower=low, upper=high)
         writer.potential(pm.logp(prior, x), "prior")

@@ -10,6 +10,7 @@ from analytic.spec import InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated, take
 from validation.core.check import Check, Verdict
 from validation.exact import probes as where
+from validation.exact.brinks import across_walls
 from validation.exact.claimed import Claimed, LogDensity, from_marginals, point_by_point
 from validation.exact.density_check import Finding, compare
 from validation.exact.diagnosis import Diagnosis, diagnose
@@ -114,6 +115,7 @@ class Examination:
         target = self._target
         probes, mode = self._around_mode(target)
         probes = self._with_scattered(probes)
+        probes = replace(probes, far=joined(probes.far, across_walls(target, mode)))
         batched = point_by_point(log_density, target.variables)
         claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
         finding = compare(target, claimed, probes, {}, self._rng)

@@ -173,3 +173,19 @@ def test_an_improper_variable_beside_the_claim():
             pm.Normal("y", pm.Normal("a"), observed=2)
             pm.Normal("w", 0, pm.HalfFlat("s"), observed=data)
         assert verify(model, {"a": stats.norm(1, 0.5**0.5)}, density_only=True).verdict == verdict
+
+
+@pytest.mark.parametrize("slip", [0, -0.1, 0.1])
+def test_one_undeclared_bound_among_many_in_a_kernel(slip):
+    low = np.linspace(-1, 1, 60)
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=60, initval=low + 0.1)
+        pm.Potential("cut", pm.math.switch(x > low, 0, NONE))
+    claimed = low + slip * (np.arange(60) == 7)
+
+    def kernel(point):
+        return np.where(point["x"] > claimed, -(point["x"] ** 2) / 2, NONE).sum()
+
+    result = verify(model, {}, log_density=kernel, density_only=True)
+    assert result.verdict == ("disagree" if slip else "agree")
+    assert ("x[7]" in result.reason) == bool(slip)

@@ -65,8 +65,8 @@ def find_wall(gauge: Gauge, one_sided: Point) -> Wall:
     if not _apart(gauge, sides[0], witness):
         # The witness is on the wall itself, so it cannot show whether a region lies behind.
         further = lines.along(gauge.centre, witness, _FURTHER, variables)
-        if (one_sided := gauge.read(further).one_sided).any():
-            witness = take(further, int(one_sided.argmax()))
+        if (in_region := gauge.read(further).one_sided).any():
+            witness = take(further, int(in_region.argmax()))
     readings = gauge.read(joined(*(repeated(point, 1) for point in (*sides, witness))))
     before, behind, far = (readings.take(slice(k, k + 1)) for k in range(3))
     return Wall(before, behind, far, lines.moved_entries(gauge.centre, witness))

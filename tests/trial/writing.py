@@ -23,10 +23,18 @@ class Writer:
     def spelling(self, *options):
         return self.dice.pick("spelling", options)
 
-    def free(self, family, shape, **parameters):
+    def free(self, family, shape, start=None, **parameters):
         """Declare the variable as PyMC's `family`, and return it as a tensor."""
+        x = self._declared(family, shape, parameters, may_name_axes=start is None)
+        if start is not None:
+            pm.modelcontext(None).set_initval(x, np.asarray(start, x.dtype))
+        return x
+
+    def _declared(self, family, shape, parameters, may_name_axes):
         options = dict(DECLARATIONS)
-        if not hasattr(pmd, family) or any(np.shape(p) != shape for p in parameters.values()):
+        alike = all(np.shape(p) == shape for p in parameters.values())
+        # A variable of `pymc.dims` takes no starting value.
+        if not (hasattr(pmd, family) and alike and may_name_axes):
             del options["pymc.dims"]
         if family in WITH_BOUNDS and self.dice.float32:
             # With bounds in double precision, PyMC itself cannot start the model.

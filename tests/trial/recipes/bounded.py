@@ -47,11 +47,10 @@ def truncated_prior(writer, family, low, high, **parameters):
     if spelling == "pm.Truncated":
         return pm.Truncated(writer.name, prior, lower=low, upper=high if closed else None)
     if spelling == "a Potential of -inf":
-        x = writer.free(family, shape, **parameters)
-        writer.potential(pt.switch((x >= low) & (x <= high), 0, -np.inf), "bounds")
         # PyMC cannot start such a model unless it is told of a point inside.
-        model, inside = pm.modelcontext(None), low + 0.01 * np.minimum(high - low, abs(low))
-        model.set_initval(model[writer.name], np.asarray(inside, x.dtype))
+        inside = low + 0.01 * np.minimum(high - low, abs(low))
+        x = writer.free(family, shape, start=inside, **parameters)
+        writer.potential(pt.switch((x >= low) & (x <= high), 0, -np.inf), "bounds")
     else:
         x = writer.free("Uniform", shape, lower=low, upper=high)
         writer.potential(pm.logp(prior, x), "prior")

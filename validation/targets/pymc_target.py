@@ -292,7 +292,8 @@ class PyMCTarget(Target):
         for start in self._free_start:
             steps = np.array([rng.normal(0, width, start.shape) for width in widths])
             # Data can put a wall on the same side of every entry, which random steps never clear.
-            steps = np.r_[steps, np.multiply.outer(_SHIFTS, np.ones(start.shape))]
+            units = np.ones(start.shape), np.abs(start)
+            steps = np.concatenate([steps, *(np.multiply.outer(_SHIFTS, unit) for unit in units)])
             steps = steps if start.dtype.kind == "f" else steps.round()
             moved.append((start + steps).astype(start.dtype))
         with uncompiled():

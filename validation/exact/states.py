@@ -27,11 +27,14 @@ _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
 # A width, relative to the place, at which few digits are left.
 _PINCHED = 1e-10
+# A state has no mass to speak of if its log density is this far below that of most ordinary ones.
+_NEGLIGIBLE = 20.0
+_MOST_CLIMBS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class States:
-    """Points of positive density. At the `remote` ones, continuous variables are extreme."""
+    """Points of positive density. The `remote` ones lie far from the mode that was found."""
 
     points: Points
     remote: Array
@@ -44,11 +47,9 @@ def states_of(
     """`base` has a positive density, and `visited` are further points where there may be mass."""
     count = draws_for(density) // 4
     chart, mode = Coordinates(density.variables), find_mode(density, base)
-    origin = chart.to_free(repeated(mode.point, 1))
-    if np.any(mode.widths < _PINCHED * np.abs(origin)):
-        # The climb has run down a funnel, to where there is neither mass nor a digit left.
+    if _pinched(mode, chart):
         mode = Mode(base, np.ones(chart.size), np.zeros(chart.size), None)
-        origin = chart.to_free(repeated(base, 1))
+    origin = chart.to_free(repeated(mode.point, 1))
     bulk = around_mode(mode, density.variables, count, rng).bulk
     ordinary = joined(visited, bulk, _other_labels(density, joined(visited, bulk), count, rng))
     offsets = (chart.to_free(bulk) - origin) * np.geomspace(_NEAREST, _FURTHEST, count)[:, None]
@@ -60,6 +61,29 @@ def states_of(
     ]
     points = joined(*groups)
     return States(points, np.arange(count_of(points)) >= count_of(groups[0]))
+
+
+def _pinched(mode: Mode, chart: Coordinates) -> bool:
+    """Whether the climb has run down a funnel, to where there is neither mass nor a digit left."""
+    return bool(np.any(mode.widths < _PINCHED * np.abs(chart.to_free(repeated(mode.point, 1)))))
+
+
+@np.errstate(all="ignore")
+def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
+    """Return those of the `remote` points, and of the summits above them, that have mass.
+
+    A point that is far from one mode may be on the slope of another.
+    """
+    chart = Coordinates(density.variables)
+
+    def heights(points: Points) -> Array:
+        return density.log_density(points) + chart.log_jacobian(chart.to_free(points))
+
+    highest = np.argsort(-heights(remote))[:_MOST_CLIMBS]
+    modes = [find_mode(density, take(remote, row)) for row in highest]
+    summits = [repeated(mode.point, 1) for mode in modes if not _pinched(mode, chart)]
+    points = tame(joined(remote, *summits), density.variables)
+    return take(points, heights(points) > np.nanmedian(heights(ordinary)) - _NEGLIGIBLE)
 
 
 def _other_labels(density: Density, bulk: Points, count: int, rng: np.random.Generator) -> Points:

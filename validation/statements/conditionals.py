@@ -11,7 +11,7 @@ from analytic.spec.density import Point, Points, count_of, joined, repeated, tak
 from validation.core.check import Check, Verdict
 from validation.exact.diagnosis import Diagnosis
 from validation.exact.probes import draws_for, tame
-from validation.exact.states import States, states_of
+from validation.exact.states import States, mass_near, states_of
 from validation.exact.views import Given
 from validation.laws.marginals import Marginal
 from validation.statements.by_density import Examination
@@ -90,20 +90,26 @@ class _Tried:
 def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> _Tried:
     name, label = update.name, f"conditional of {update.name}"
     points = {other: states.points[other] for other in target.variables}
-    rows, shown, faults = _distinct(points, name), list[int](), list[str]()
+    rows, shown, faults = _distinct(points, name), list[int](), dict[int, str]()
+
+    def tried_at(state: Point, count: int | None) -> Check:
+        given = Given(target, state, {name: points[name]})
+        check = _compare(update.at(state), given, count, inquiry)
+        return replace(check, name=label, detail=_spelled(update.others(state)) + check.detail)
+
     for done, row in enumerate(rows):
         inquiry.settings.progress(f"Checking the {label}", done / len(rows))
         state = take(points, row)
-        claim, where = update.at(state), _spelled(update.others(state))
-        given = Given(target, state, {name: points[name]})
-        check = _compare(claim, given, None if done < _THOROUGH else _FEW_POINTS, inquiry)
+        check = tried_at(state, None if done < _THOROUGH else _FEW_POINTS)
         if check.verdict == Verdict.AGREE:
             shown.append(row)
         elif check.verdict == Verdict.DISAGREE:
-            if not (states.remote[row] and _overflows(update, claim, take(points, 0), state)):
-                check = replace(check, name=label, detail=where + check.detail)
+            if not (states.remote[row] and _breaks_down(update, take(points, 0), state)):
                 return _Tried(check, update.others(state))
-            faults.append(where + check.detail)
+            faults[row] = check.detail
+    for state in _inexcusable(update, target, States(points, states.remote), list(faults)):
+        if (check := tried_at(state, _FEW_POINTS)).verdict == Verdict.DISAGREE:
+            return _Tried(check, update.others(state))
     verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} of {len(rows)} states"
     ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
     if len(shown) < len(rows):
@@ -112,10 +118,19 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
         verdict = Verdict.INCONCLUSIVE
     elif still := _unvaried(target, name, take(points, np.array(shown))):
         verdict, detail = Verdict.INCONCLUSIVE, f"too few values of {still} were found to try"
-    note = faults and f"the {label} breaks down at {len(faults)} remote state(s), as {faults[0]}"
-    return _Tried(
-        Check(name=label, kind="density", verdict=verdict, detail=detail), note=note or ""
-    )
+    first = next(iter(faults.values()), "")
+    note = first and f"the {label} breaks down at {len(faults)} remote state(s), as {first}"
+    return _Tried(Check(name=label, kind="density", verdict=verdict, detail=detail), note=note)
+
+
+def _inexcusable(update: Update, target: Target, states: States, rows: list[int]) -> list[Point]:
+    """Return states at or near the breakdowns in `rows` that have mass, and overflow nothing."""
+    if not rows:
+        return []
+    ordinary, broken = take(states.points, ~states.remote), take(states.points, np.array(rows))
+    near = mass_near(target, ordinary, broken)
+    each = (take(near, row) for row in range(count_of(near)))
+    return [state for state in each if not update.overflows_at(state)]
 
 
 def _distinct(points: Points, name: str) -> list[int]:
@@ -150,9 +165,9 @@ def _compare(
 
 
 @np.errstate(all="ignore")
-def _overflows(update: Update, claim: Marginal | Table | Fault, usual: Point, state: Point) -> bool:
+def _breaks_down(update: Update, usual: Point, state: Point) -> bool:
     """Whether the user's arithmetic gives out at this state, or a little further from the usual."""
-    if isinstance(claim, Fault):
+    if isinstance(claim := update.at(state), Fault):
         return claim.numerical
     chart = Coordinates({name: update.variables[name] for name in state})
     origin, there = (chart.to_free(repeated(point, 1)) for point in (usual, state))

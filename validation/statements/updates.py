@@ -12,12 +12,13 @@ from validation.exact.claimed import REFUSALS, typed
 from validation.laws.marginals import Marginal
 from validation.statements.by_table import Table
 from validation.statements.claims import require_same_kind
+from validation.statements.overflow import overflows
 from validation.statements.watching import Watched
 
 
 @dataclass(frozen=True)
 class Fault:
-    """Why there is no distribution at a state. `numerical` if overflow or underflow may be why."""
+    """Why there is no distribution at a state. `numerical` if lost digits may be why."""
 
     detail: str
     numerical: bool = True
@@ -48,6 +49,9 @@ class Update:
             return error
         except Exception as error:
             raise self._failure(error) from error
+
+    def overflows_at(self, state: Point) -> bool:
+        return overflows(lambda: self.function(self.others(state)))
 
     def variables_read(self, points: Points) -> set[str]:
         """Try the function. One that fails everywhere is bad input, and no wrong claim."""

@@ -1,3 +1,5 @@
+import math
+
 import gibbs
 import numpy as np
 import pymc as pm
@@ -134,3 +136,30 @@ def test_proper_conditionals_of_an_improper_posterior_do_not_agree():
 def test_bad_conditionals_are_refused(conditionals, cause):
     with pytest.raises(InputError, match=cause):
         verify(textbook.wings(), conditionals=conditionals)
+
+
+@pytest.mark.parametrize("log", [np.log, pytest.param(math.log, marks=slow)])
+def test_a_conditional_that_fails_on_a_second_mode_disagrees(log):
+    """Half of the mass is near b = -2, in a peak too narrow for any prior draw to hit."""
+    with pm.Model() as model:
+        b = pm.Normal("b", 0, tau=pm.Gamma("t", 2, 1), initval=2.0)
+        pm.Normal("y", b**2, 0.003, observed=4.0)
+
+    def of_t(s):
+        return stats.gamma(2.5, scale=1 / (1 + np.exp(2 * log(s["b"])) / 2))
+
+    result = verify(model, conditionals={"t": of_t})
+    assert result.verdict == "disagree"
+    assert result.facts["failing_states"]["t"]["b"] == pytest.approx(-2, abs=0.01)
+
+
+@slow
+def test_a_breakdown_where_there_is_no_mass_is_only_noted():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("b", 0, tau=pm.Gamma("t", 2, 1), initval=2.0), 0.1, observed=2.0)
+
+    def of_t(s):
+        return stats.gamma(2.5, scale=1 / (1 + np.exp(2 * np.log(s["b"])) / 2))
+
+    result = verify(model, conditionals={"t": of_t})
+    assert (result.verdict, "breaks down" in result.notes[0]) == ("agree", True)

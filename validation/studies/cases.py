@@ -1,6 +1,6 @@
 """Cases like a user's example, as a Hypothesis strategy. Each value keeps its kind."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,15 +25,15 @@ def _short(values: Array) -> list[float]:
     return [float(f"{value:.3g}") for value in values]
 
 
-def _numbers(example: Array) -> Strategy:
-    """Return the strategy for one entry."""
+def _numbers(example: Array, *, counts_up: bool) -> Strategy:
+    """Return the strategy for one entry. With `counts_up`, ones are not 0/1 data."""
     if example.dtype.kind == "b":
         return st.booleans()
     # Two floats, 0 and 1, are as likely to be a mean as to be data.
     is_data = example.ndim and (
         example.dtype.kind != "f" or example.size > 2 <= np.unique(example).size
     )
-    if is_data and np.isin(example, (0, 1)).all():
+    if is_data and not counts_up and np.isin(example, (0, 1)).all():
         return st.sampled_from(np.array([0, 1], example.dtype).tolist())
     near = np.abs(example).max() * _FACTORS
     if example.dtype.kind == "f":
@@ -101,11 +101,14 @@ class Cases:
         The example's numbers, as arrays.
     groups
         By their length in the example, the arrays whose length varies, together.
+    counting
+        The arrays of ones that are positive whole numbers, such as sds, and not 0/1 data.
     """
 
     example: Mapping[str, Any]
     arrays: Mapping[str, Array]
     groups: Mapping[int, list[str]]
+    counting: Collection[str] = ()
 
     @classmethod
     def like(cls, example: Mapping[str, Any], builds: Callable[[Case], bool]) -> "Cases":
@@ -121,9 +124,14 @@ class Cases:
             longer = {k: _like(example[k], np.r_[arrays[k], arrays[k][:1]]) for k in keys}
             return builds({**example, **longer})
 
-        if not cls(example, arrays, groups).drawn:
-            groups = {length: keys for length, keys in groups.items() if can_grow(keys)}
-        return cls(example, arrays, groups)
+        def counts_up(key: str) -> bool:
+            ones = arrays[key].ndim and arrays[key].dtype.kind in "iu" and np.all(arrays[key] == 1)
+            return bool(ones) and builds({**example, key: _like(example[key], 2 * arrays[key])})
+
+        if (untried := cls(example, arrays, groups)).drawn:
+            return untried
+        groups = {length: keys for length, keys in groups.items() if can_grow(keys)}
+        return cls(example, arrays, groups, [*filter(counts_up, arrays)])
 
     @property
     def drawn(self) -> list[str]:
@@ -134,18 +142,19 @@ class Cases:
     def resized(self) -> list[str]:
         return [key for keys in self.groups.values() for key in keys]
 
+    def _entry(self, key: str) -> Strategy:
+        return _numbers(self.arrays[key], counts_up=key in self.counting)
+
     def _rows(self, keys: list[str]) -> Strategy:
         """Draw equally long arrays as one list of rows, from which shrinking deletes whole rows."""
-        row = st.tuples(
-            *(_filled(_numbers(self.arrays[k]), self.arrays[k].shape[1:]) for k in keys)
-        )
+        row = st.tuples(*(_filled(self._entry(k), self.arrays[k].shape[1:]) for k in keys))
         rows = st.lists(row, min_size=1, max_size=_LONGEST)
         return rows.map(lambda drawn: dict(zip(keys, zip(*drawn, strict=True), strict=True)))
 
     @property
     def strategy(self) -> st.SearchStrategy[Case]:
         single = {
-            key: _covariances(len(a)) if _is_covariance(a) else _filled(_numbers(a), a.shape)
+            key: _covariances(len(a)) if _is_covariance(a) else _filled(self._entry(key), a.shape)
             for key, a in self.arrays.items()
             if key not in self.resized
         }

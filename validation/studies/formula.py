@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 
+import numpy as np
+
 from analytic.spec import InputError
 from validation.core.check import Check, Verdict
 from validation.core.settings import Settings, silent
@@ -153,7 +155,13 @@ def _doubt(study: _Study, cases: Cases) -> str:
 
 def _unvaried(checked: list[Case], cases: Cases) -> str:
     """Skipping may have left only cases that hide a slip just as the example does."""
-    still = [key for key in cases.arrays if len({repr(_plain(c[key])) for c in checked}) < 2]
+    still = list[str]()
+    for key in cases.arrays:
+        # The rows of an array whose length varies are all of one kind.
+        pooled = np.concatenate if key in cases.resized else np.array
+        values = pooled([np.asarray(case[key]) for case in checked])
+        if np.any(same := np.all(values == values[0], axis=0)):
+            still.append(key if np.all(same) else f"an entry of {key}")
     short = [key for key in cases.resized if len({len(case[key]) for case in checked}) < 2]
     return next(iter([*still, *(f"the length of {key}" for key in short)]), "")
 

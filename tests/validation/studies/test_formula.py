@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from twinbayes import InputError, verify, verify_formula
 from validation.studies.cases import Cases
+from validation.studies.search import search
 
 slow = pytest.mark.slow
 BUILD, FORMULA, EXAMPLE = FORMULAS["a_rate_as_a_scale"]
@@ -151,3 +152,28 @@ def test_a_formula_may_state_the_evidence_and_a_value_may_be_a_strategy(factoria
 def test_bad_input_is_refused(changed, cause):
     with pytest.raises(InputError, match=cause):
         verify_formula(**{"build": BUILD, "formula": FORMULA, "example": EXAMPLE} | changed)
+
+
+def test_integer_ones_are_counted_up_only_if_the_model_takes_twos():
+    example = {"sd": [1, 1, 1], "flips": [1, 1, 1]}
+    cases, seen = Cases.like(example, lambda case: max(case["flips"]) == 1), []
+    search(cases, lambda case: bool(seen.append(case)), 0, 20)
+    sds, flips = ({entry for case in seen for entry in case[key]} for key in example)
+    assert (min(sds), max(sds) > 2, flips) == (1, True, {0, 1})
+
+
+@slow
+@pytest.mark.parametrize(("most", "verdict"), [(np.inf, "disagree"), (1, "inconclusive")])
+def test_sds_of_one_do_not_hide_a_variance(most, verdict):
+    def build(y, sd):
+        assert max(sd) <= most
+        with pm.Model() as model:
+            pm.Normal("y", pm.Normal("mu"), np.array(sd, float), observed=y)
+        return model
+
+    def formula(y, sd):
+        weights = 1 / np.array(sd)
+        return {"mu": stats.norm(weights @ y / (1 + weights.sum()), (1 + weights.sum()) ** -0.5)}
+
+    example = {"y": [1.2, -0.4, 2.0], "sd": [1, 1, 1]}
+    assert verify_formula(build, formula, example, cases=12).verdict == verdict

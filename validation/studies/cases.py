@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from analytic.spec import Array
+from validation.studies.leaves import Case, as_array, assembled, leaves_of, like
 
-type Case = dict[str, Any]
 type Strategy = st.SearchStrategy[Any]
 
 _LONGEST = 20
@@ -72,25 +73,6 @@ def _filled(entry: Strategy, shape: tuple[int, ...]) -> Strategy:
     return entry
 
 
-def _as_array(value: object) -> Array | None:
-    """Return None for whatever is not numbers, and so is passed on as it is."""
-    if not isinstance(value, int | float | list | tuple | np.ndarray | np.generic):
-        return None
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        return None
-    return array if array.dtype.kind in "biuf" and array.size and np.isfinite(array).all() else None
-
-
-def _like(example: object, value: object) -> object:
-    """Give a drawn value the example's container."""
-    if isinstance(example, np.ndarray):
-        return np.array(value)
-    plain = np.asarray(value).tolist()
-    return tuple(plain) if isinstance(example, tuple) else plain
-
-
 @dataclass(frozen=True, eq=False)
 class Cases:
     """The cases that are like `example`.
@@ -98,7 +80,7 @@ class Cases:
     Attributes
     ----------
     arrays
-        The example's numbers, as arrays.
+        The example's numbers, as arrays, under the names that `leaves_of` gives.
     groups
         By their length in the example, the arrays whose length varies, together.
     counting
@@ -113,7 +95,8 @@ class Cases:
     @classmethod
     def like(cls, example: Mapping[str, Any], builds: Callable[[Case], bool]) -> "Cases":
         """A length stays if it is a matrix's dimension, or if no model `builds` with another."""
-        arrays = {k: array for k, v in example.items() if (array := _as_array(v)) is not None}
+        leaves = leaves_of(example)
+        arrays = {k: array for k, v in leaves.items() if (array := as_array(v)) is not None}
         dimensions = {size for array in arrays.values() for size in array.shape[1:]}
         groups = dict[int, list[str]]()
         for key, array in arrays.items():
@@ -121,22 +104,32 @@ class Cases:
                 groups.setdefault(len(array), []).append(key)
 
         def can_grow(keys: list[str]) -> bool:
-            longer = {k: _like(example[k], np.r_[arrays[k], arrays[k][:1]]) for k in keys}
-            return builds({**example, **longer})
+            longer = {k: like(leaves[k], np.r_[arrays[k], arrays[k][:1]]) for k in keys}
+            return builds(assembled(example, longer))
 
         def counts_up(key: str) -> bool:
             ones = arrays[key].ndim and arrays[key].dtype.kind in "iu" and np.all(arrays[key] == 1)
-            return bool(ones) and builds({**example, key: _like(example[key], 2 * arrays[key])})
+            doubled = {key: like(leaves[key], 2 * arrays[key])}
+            return bool(ones) and builds(assembled(example, doubled))
 
         if (untried := cls(example, arrays, groups)).drawn:
             return untried
         groups = {length: keys for length, keys in groups.items() if can_grow(keys)}
         return cls(example, arrays, groups, [*filter(counts_up, arrays)])
 
+    @cached_property
+    def leaves(self) -> Case:
+        return leaves_of(self.example)
+
+    @property
+    def kept(self) -> list[str]:
+        """The keys whose values are passed on as they are."""
+        return [key for key in self.leaves if key not in (*self.arrays, *self.drawn)]
+
     @property
     def drawn(self) -> list[str]:
         """The keys whose values are strategies of the user's own."""
-        return [key for key, value in self.example.items() if isinstance(value, st.SearchStrategy)]
+        return [key for key, value in self.leaves.items() if isinstance(value, st.SearchStrategy)]
 
     @property
     def resized(self) -> list[str]:
@@ -158,14 +151,12 @@ class Cases:
             for key, a in self.arrays.items()
             if key not in self.resized
         }
-        single |= {key: self.example[key] for key in self.drawn}
+        single |= {key: self.leaves[key] for key in self.drawn}
 
         def assemble(parts: tuple[Case, ...]) -> Case:
             values = {key: value for part in parts for key, value in part.items()}
-            return {
-                key: _like(own, values[key]) if key in self.arrays else values.get(key, own)
-                for key, own in self.example.items()
-            }
+            values |= {key: like(self.leaves[key], values[key]) for key in self.arrays}
+            return assembled(self.example, values)
 
         parts = [*map(self._rows, self.groups.values()), st.fixed_dictionaries(single)]
         return st.tuples(*parts).map(assemble)

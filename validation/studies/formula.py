@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
 from analytic.spec import InputError
 from validation.core.check import Check, Verdict
 from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
 from validation.statements.rounding import checked_digits, proviso
-from validation.studies.cases import Case, Cases
+from validation.studies.cases import Cases
+from validation.studies.leaves import Case, leaves_of, may_hold_numbers
 from validation.studies.one_case import Formula, Outcome
 from validation.studies.search import Enough, search
 
@@ -69,7 +71,9 @@ def spelled(case: Case) -> str:
 
 
 def _plain(value: object) -> object:
-    """Return numbers and lists of them, and the text of anything else."""
+    """Return numbers, lists and dicts of them, and the text of anything else."""
+    if isinstance(value, Mapping | pd.DataFrame):
+        return {str(key): _plain(part) for key, part in value.items()}
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
         return [*map(_plain, value)]
@@ -120,12 +124,11 @@ def _unrefuted(study: _Study, cases: Cases) -> Twin:
         return _twin(study, Verdict.INCONCLUSIVE, doubt)
     twin, first = _twin(study, Verdict.AGREE, f"it holds in all {len(agreed)} cases"), agreed[0][1]
     shaped = [key for key, array in cases.arrays.items() if array.ndim and key not in cases.resized]
-    kept = [key for key in cases.example if key not in (*cases.arrays, *cases.drawn)]
     notes = [
         *(() if study.formula.digits else first.notes),
         _skipping(study),
         shaped and f"the shape of {', '.join(shaped)} was not varied",
-        kept and f"{', '.join(kept)} was not varied",
+        cases.kept and f"{', '.join(cases.kept)} was not varied",
     ]
     scope = f"{first.detail}, in {len(agreed)} cases like the example"
     return replace(twin, scope=scope, notes=[note for note in notes if note])
@@ -149,7 +152,12 @@ def _doubt(study: _Study, cases: Cases) -> str:
         return f"{_skipping(study)}; give a strategy for the values that it restricts"
     if not agreed:
         return "the strategies gave no case"
-    still = _unvaried(agreed, cases)
+    if stuck := [key for key in cases.kept if may_hold_numbers(cases.leaves[key])]:
+        return (
+            f"{', '.join(stuck)} could not be varied; give plain numbers or a strategy, "
+            "such as st.just(value) to hold it fixed"
+        )
+    still = _unvaried([*map(leaves_of, agreed)], cases)
     return still and f"{still} was the same in every case that was checked"
 
 

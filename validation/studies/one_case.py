@@ -15,7 +15,7 @@ from validation.core.twin import Twin
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
 from validation.statements.posterior import Statements, model_twin
-from validation.studies.cases import Case
+from validation.studies.leaves import Case
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 

@@ -8,7 +8,8 @@ import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, configuration, errors
 
 from analytic.spec import InputError
-from validation.studies.cases import Case, Cases
+from validation.studies.cases import Cases
+from validation.studies.leaves import Case
 
 
 class Enough(BaseException):

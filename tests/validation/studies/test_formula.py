@@ -1,7 +1,10 @@
 import json
+from collections import namedtuple
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from formulas import FORMULAS
@@ -177,3 +180,35 @@ def test_sds_of_one_do_not_hide_a_variance(most, verdict):
 
     example = {"y": [1.2, -0.4, 2.0], "sd": [1, 1, 1]}
     assert verify_formula(build, formula, example, cases=12).verdict == verdict
+
+
+def test_nested_numbers_are_varied_and_keep_their_containers():
+    example = {
+        "y": pd.Series([3, 0, 5], name="y"),
+        "prior": {"a": 2.0, "kind": "gamma", "rest": namedtuple("Rest", "b n")(0.5, 2)},
+        "table": pd.DataFrame({"x": [0.5, 1.5], "k": [2, 4]}),
+    }
+    seen = []
+    search(Cases.like(example, lambda case: True), lambda case: bool(seen.append(case)), 0, 20)
+    for read in (
+        lambda case: case["y"].sum(),
+        lambda case: case["prior"]["a"],
+        lambda case: case["prior"]["rest"].n,
+        lambda case: case["table"].x.sum(),
+        lambda case: case["table"].shape,
+    ):
+        assert len({*map(read, seen)}) > 2
+    assert {(case["y"].name, case["prior"]["kind"]) for case in seen} == {("y", "gamma")}
+
+
+@pytest.mark.parametrize(
+    ("holder", "verdict"),
+    [(SimpleNamespace, "inconclusive"), pytest.param(dict, "disagree", marks=slow)],
+)
+def test_a_number_inside_another_value_cannot_hide_a_slip(holder, verdict):
+    def build(y, prior):
+        return BUILD(y=y, a=getattr(prior, "__dict__", prior)["a"], b=1.0)
+
+    example = {"y": [3, 0, 5], "prior": holder(a=2.0)}
+    result = verify_formula(build, lambda y, prior: FORMULA(y, 2.0, 1.0), example, cases=3)
+    assert (result.verdict, "prior" in result.reason) == (verdict, True)

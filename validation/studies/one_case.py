@@ -14,6 +14,7 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
+from validation.statements.overflow import overflows
 from validation.statements.posterior import Statements, model_twin
 from validation.studies.leaves import Case
 from validation.targets.recognising import as_target
@@ -73,6 +74,8 @@ class Formula:
             outcome = _weighed(model_twin(target, stated, self.settings, explains=explains))
         except InputError as error:
             outcome = Outcome(Verdict.DISAGREE, str(error), error)
+            if overflows(lambda: self.formula(**deepcopy(case))):
+                outcome = Outcome(Verdict.INCONCLUSIVE, f"it overflows, so work in logs ({error})")
         # A formula that fails is excused only if the model itself has no posterior there.
         if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
             return Outcome(None, obstacle)

@@ -1,4 +1,5 @@
 import json
+import math
 from collections import namedtuple
 from functools import partial
 from types import SimpleNamespace
@@ -212,3 +213,13 @@ def test_a_number_inside_another_value_cannot_hide_a_slip(holder, verdict):
     example = {"y": [3, 0, 5], "prior": holder(a=2.0)}
     result = verify_formula(build, lambda y, prior: FORMULA(y, 2.0, 1.0), example, cases=3)
     assert (result.verdict, "prior" in result.reason) == (verdict, True)
+
+
+@pytest.mark.parametrize("gamma", [math.gamma, special.gamma])
+def test_a_right_formula_that_overflows_is_undecided(gamma):
+    def formula(y, a, b):
+        ratio = gamma(a + y[0]) / gamma(a) / gamma(y[0] + 1)
+        return {"log_evidence": np.log(ratio) + a * np.log(b) - (a + y[0]) * np.log(b + 1)}
+
+    result = verify_formula(BUILD, formula, {"y": [174], "a": 2.0, "b": 1.0}, cases=1)
+    assert (result.verdict, "overflows" in result.reason) == ("inconclusive", True)

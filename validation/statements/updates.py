@@ -58,16 +58,32 @@ class Update:
         read = set[str]()
         states = (self.others(take(points, row)) for row in range(count_of(points)))
         results = [self._call(Watched(state, read)) for state in states]
-        errors = [result for result in results if isinstance(result, Exception)]
+        errors = list[InputError]()
+        for returned in results:
+            try:
+                if isinstance(returned, Exception):
+                    raise self._failure(returned) from returned
+                self._claim(returned)
+                break
+            except InputError as error:
+                errors.append(error)
         if errors and len(errors) == len(results):
-            raise self._failure(errors[0]) from errors[0]
+            raise errors[0]
         return read
 
-    @np.errstate(all="ignore")
     def at(self, state: Point) -> Marginal | Table | Fault:
-        variable, returned = self.variables[self.name], self._call(self.others(state))
+        returned = self._call(self.others(state))
         if isinstance(returned, Exception):
             return Fault(f"it fails with {returned!r}")
+        try:
+            return self._claim(returned)
+        except InputError as error:
+            # Rounding can make a matrix singular, but cannot change a shape.
+            return Fault(str(error), numerical=isinstance(error.__context__, np.linalg.LinAlgError))
+
+    @np.errstate(all="ignore")
+    def _claim(self, returned: Frozen | Array) -> Marginal | Table | Fault:
+        variable = self.variables[self.name]
         if variable.whole and isinstance(returned, np.ndarray | list | tuple):
             return self._table(returned)
         if fault := _impossible(returned):

@@ -163,3 +163,12 @@ def test_a_breakdown_where_there_is_no_mass_is_only_noted():
 
     result = verify(model, conditionals={"t": of_t})
     assert (result.verdict, "breaks down" in result.notes[0]) == ("agree", True)
+
+
+def test_a_wrong_shape_at_some_states_disagrees_and_names_one():
+    with pm.Model() as model:
+        z = pm.Categorical("z", pm.Dirichlet("w", np.ones(2)), shape=2)
+        pm.Normal("y", z, 1, observed=[0.1, 0.9])
+    result = verify(model, conditionals={"w": lambda s: stats.dirichlet(1 + np.bincount(s["z"]))})
+    assert result.verdict == "disagree"
+    assert "at z = [0, 0]: 'w' has shape (2,), but its claim has (1,)" in result.reason

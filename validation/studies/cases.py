@@ -1,6 +1,6 @@
 """Cases like a user's example, as a Hypothesis strategy. Each value keeps its kind."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from validation.studies.leaves import Case, as_array, assembled, leaves_of, like
 
 type Strategy = st.SearchStrategy[Any]
 
-_LONGEST = 20
+_LONGEST, _PAGE = 20, 16
 # Values are drawn from tables, whose first entries are the ones that a counterexample shrinks to.
 _PLAIN = (1.0, 2.0, 0.5, 3.0, 0.25, 0.75, 5.0, 0.1, 10.0)
 _SIZES = np.r_[np.geomspace(0.02, 50, 200), np.linspace(0.02, 0.98, 30), np.geomspace(50, 1000, 12)]
@@ -24,6 +24,16 @@ _FACTORS = np.geomspace(0.3, 3, 40)
 
 def _short(values: Array) -> list[float]:
     return [float(f"{value:.3g}") for value in values]
+
+
+def _one_of(table: Sequence[float]) -> Strategy:
+    """Draw a page and a line, both below 100.
+
+    Hypothesis mixes larger constants from the user's imported modules into the integers that it
+    draws, so one index into a long table would not repeat with the seed.
+    """
+    places = st.tuples(st.integers(0, (len(table) - 1) // _PAGE), st.integers(0, _PAGE - 1))
+    return places.map(lambda place: table[(place[0] * _PAGE + place[1]) % len(table)])
 
 
 def _numbers(example: Array, *, counts_up: bool) -> Strategy:
@@ -40,11 +50,11 @@ def _numbers(example: Array, *, counts_up: bool) -> Strategy:
     if example.dtype.kind == "f":
         sizes = [*_PLAIN, *_short(np.sort(np.r_[_SIZES, near[near > 0]]))]
         signed = [0.0, *(sign * size for size in sizes for sign in (1, -1))]
-        return st.sampled_from(sizes if example.min() > 0 else signed)
+        return _one_of(sizes if example.min() > 0 else signed)
     counts = np.sort(np.r_[_COUNTS, near]).round().astype(int).tolist()
     if example.min() < 0:
-        return st.sampled_from([sign * count for count in counts for sign in (1, -1)])
-    return st.sampled_from([count for count in counts if count >= min(example.min(), 1)])
+        return _one_of([sign * count for count in counts for sign in (1, -1)])
+    return _one_of([count for count in counts if count >= min(example.min(), 1)])
 
 
 def _is_covariance(example: Array) -> bool:

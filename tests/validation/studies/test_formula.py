@@ -1,3 +1,4 @@
+import importlib
 import json
 import math
 from collections import namedtuple
@@ -223,3 +224,16 @@ def test_a_right_formula_that_overflows_is_undecided(gamma):
 
     result = verify_formula(BUILD, formula, {"y": [174], "a": 2.0, "b": 1.0}, cases=1)
     assert (result.verdict, "overflows" in result.reason) == ("inconclusive", True)
+
+
+def test_the_seed_repeats_the_cases_whatever_has_been_imported(tmp_path, monkeypatch):
+    def cases():
+        seen = []
+        search(Cases.like(EXAMPLE, lambda case: True), lambda case: bool(seen.append(case)), 1, 40)
+        return seen
+
+    before = cases()
+    (tmp_path / "unrelated_numbers.py").write_text(f"N = {list(range(-250, 250))}")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("unrelated_numbers")
+    assert cases() == before

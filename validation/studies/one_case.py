@@ -74,8 +74,8 @@ class Formula:
             outcome = _weighed(model_twin(target, stated, self.settings, explains=explains))
         except InputError as error:
             outcome = Outcome(Verdict.DISAGREE, str(error), error)
-            if overflows(lambda: self.formula(**deepcopy(case))):
-                outcome = Outcome(Verdict.INCONCLUSIVE, f"it overflows, so work in logs ({error})")
+            if overflows(lambda: _finite(self.formula(**deepcopy(case)))):
+                outcome = Outcome(Verdict.INCONCLUSIVE, f"it seems to overflow, as {error}")
         # A formula that fails is excused only if the model itself has no posterior there.
         if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
             return Outcome(None, obstacle)
@@ -89,6 +89,13 @@ def _call(role: str, function: Callable[..., object], case: Case) -> object:
             return function(**deepcopy(case))
     except Exception as error:
         raise InputError(f"{role} failed with {error!r}") from error
+
+
+def _finite(returned: object) -> None:
+    """SciPy's gamma function overflows with no signal, and only the evidence shows it."""
+    evidence = returned.get("log_evidence") if isinstance(returned, Mapping) else None
+    if isinstance(evidence, float) and not np.isfinite(evidence):
+        raise OverflowError
 
 
 def _statements(returned: object, target: Target, digits: int | None) -> Statements:

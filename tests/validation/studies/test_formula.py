@@ -223,7 +223,7 @@ def test_a_right_formula_that_overflows_is_undecided(gamma):
         return {"log_evidence": np.log(ratio) + a * np.log(b) - (a + y[0]) * np.log(b + 1)}
 
     result = verify_formula(BUILD, formula, {"y": [174], "a": 2.0, "b": 1.0}, cases=1)
-    assert (result.verdict, "overflows" in result.reason) == ("inconclusive", True)
+    assert (result.verdict, "overflow" in result.reason) == ("inconclusive", True)
 
 
 def test_the_seed_repeats_the_cases_whatever_has_been_imported(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from analytic.spec import InputError
 from validation.core.check import Check, Verdict
 from validation.exact.derived import Derived
 from validation.statements.inquiry import Findings, Inquiry
-from validation.statements.rounding import allowance, digits_right, shortfall
+from validation.statements.rounding import NOTICEABLE, allowance, digits_right, shortfall
 from validation.targets.target import Observed
 
 _LOG_TWO_PI = np.log(2 * np.pi)
@@ -26,7 +26,7 @@ _MOST_POWERS = 8
 def examine(claimed: object, inquiry: Inquiry) -> Findings:
     value = _number(claimed)
     derivation = inquiry.derivation()
-    posterior, notes = derivation.posterior, list[str]()
+    posterior, notes, harms = derivation.posterior, list[str](), list[str]()
     if posterior is None or posterior.log_evidence is None:
         why = f": {posterior.unsolved[0].reason}" if posterior else ""
         detail = f"the posterior could not be derived, and draws give no evidence{why}"
@@ -37,16 +37,19 @@ def examine(claimed: object, inquiry: Inquiry) -> Findings:
     else:
         exact = posterior.log_evidence
         floor = 0.0 if posterior.error is None else _QUADRATURE_FLOOR
-        check = _compare(value, exact, derivation.error + floor + float(rounding(exact)), inquiry)
+        noise = derivation.error + floor + float(rounding(exact))
+        check = _compare(value, exact, noise, inquiry)
         notes = Derived(derivation.target, posterior).notes
         if inquiry.digits and check.verdict == Verdict.AGREE:
             notes.append(f"the log evidence {check.detail}")
+            harms = _harms(value, exact, noise, inquiry)
     return Findings(
         subject="the log evidence",
         covers="the log evidence",
         checks=[check],
         evidences=(value, exact),
         presumes_proper=True,
+        harms=harms,
         notes=notes,
     )
 
@@ -78,6 +81,15 @@ def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Ch
         return replace(check, detail="; ".join(filter(None, told)))
     told = [f"it {told[0]}", told[1] or shortfall(right, digits)]
     return replace(check, verdict=Verdict.DISAGREE, detail="; ".join(filter(None, told)))
+
+
+def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list[str]:
+    gap = abs(claimed - exact)
+    cause = _cause(claimed, exact, noise, inquiry) if gap > noise else None
+    told = f"the log evidence: it is off by {gap:.2g}"
+    if cause:
+        return [f"{told}, which looks like {cause}"]
+    return [told] if gap > NOTICEABLE else []
 
 
 def _cause(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> str | None:

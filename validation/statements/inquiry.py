@@ -101,6 +101,8 @@ class Findings:
         The log evidence that it claims, and the derived one.
     presumes_proper
         Whether its checks could pass though the posterior is improper.
+    harms
+        Errors that `digits` has let pass though they matter, each as "the subject: the error".
     """
 
     subject: str
@@ -113,6 +115,7 @@ class Findings:
     constant: float | None = None
     evidences: tuple[float, float | None] | None = None
     presumes_proper: bool = False
+    harms: Sequence[str] = ()
     covers: str = ""
     notes: Sequence[str] = ()
     facts: Mapping[str, object] = field(default_factory=dict)

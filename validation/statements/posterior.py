@@ -115,6 +115,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     if by_draws:
         scopes.append(f"for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}")
     roundings = sorted(inquiry.roundings.values(), key=lambda rounding: -rounding.cost)
+    harms = [harm for part in parts for harm in part.harms]
     notes = [note for part in parts for note in part.notes]
     notes += [rounding.note for rounding in roundings[:_ROUNDINGS_NOTED]]
     facts = {key: value for part in parts for key, value in part.facts.items()}
@@ -136,7 +137,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         log_evidence=stated,
         log_evidence_pymc=derived if constant is None else constant,
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
-        proviso=proviso(inquiry.digits, roundings) if inquiry.digits else "",
+        proviso=proviso(inquiry.digits, roundings, harms) if inquiry.digits else "",
         notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
     )

@@ -19,9 +19,12 @@ FEWEST_TOLD = 2
 _MOST_DIGITS = 15
 # A fitted value this small, beside the spread, is a 0.
 _FITTED_ZERO = 1e-7
-# In standard deviations: as much as draws would show.
-_NOTICEABLE = 0.25
+#: In standard deviations: as much as draws would show. In a log evidence: a factor of 1.3.
+NOTICEABLE = 0.25
 _ONE_SD = special.ndtr(np.array([-1.0, 0.0, 1.0]))
+_THREE_SD = special.ndtr(np.array([-3.0, 0.0, 3.0]))
+# A CDF shows no less mass than this.
+_NO_MASS = 1e-12
 
 
 def checked_digits(digits: object) -> int | None:
@@ -54,16 +57,16 @@ def shortfall(right: int, asked: int | None) -> str | None:
     return f"the claim is right to {right} digits" + (f", not {asked}" if asked else "")
 
 
-def proviso(digits: int, roundings: Sequence["Rounding"] = ()) -> str:
-    """Say what ``agree`` then means, and warn of a rounding that matters."""
+def proviso(digits: int, roundings: Sequence["Rounding"] = (), harms: Sequence[str] = ()) -> str:
+    """Say what ``agree`` then means, and warn of a rounding that matters, and of other `harms`."""
     text = (
         f"Claimed numbers were taken as rounded to {digits} digits: each may be off by a "
         f"relative {allowance(digits):.0e}."
     )
     worst = max(roundings, key=lambda rounding: rounding.cost, default=None)
-    if worst is None or not worst.cost > _NOTICEABLE:
-        return text
-    return f"{text} That is too few for {worst.exact.name}: it moves it by {worst.cost:.2g} sd."
+    if worst and worst.cost > NOTICEABLE:
+        harms = [f"{worst.exact.name}: it {worst.effect}", *harms]
+    return " ".join([text, *(f"That is too few for {harm}." for harm in harms)])
 
 
 def require_named_parameters(claim: Marginal) -> None:
@@ -122,11 +125,31 @@ class Rounding:
         levels = _ONE_SD.reshape(-1, *[1] * max(len(shape), 1))
         claimed, exact = (each.entries.ppf(levels) for each in (self.claimed, self.exact))
         sd = np.maximum((exact[2] - exact[0]) / 2, 1.0 if self.exact.discrete else 1e-300)
-        return float(np.max(np.abs(claimed - exact) / sd))
+        central = float(np.max(np.abs(claimed - exact) / sd))
+        if not self.exact.discrete or central > NOTICEABLE:
+            return central
+        return max(central, self._shift_of_scores(_THREE_SD.reshape(levels.shape)))
+
+    def _shift_of_scores(self, levels: Array) -> float:
+        """Whole quantiles stay put while a rare value's chance changes; its normal score moves."""
+        ends = self.exact.scipy.ppf(levels)
+        claimed, exact = (
+            law.scipy.cdf(np.r_[ends - 1, ends]) for law in (self.claimed, self.exact)
+        )
+        claimed, exact = np.broadcast_arrays(claimed, exact)
+        inside = (exact > _NO_MASS) & (exact < 1 - _NO_MASS)
+        shifts = special.ndtri(claimed[inside]) - special.ndtri(exact[inside])
+        return float(np.max(np.abs(shifts), initial=0))
+
+    @property
+    def effect(self) -> str:
+        if np.isinf(self.cost):
+            return "rules out values that are possible"
+        return f"moves it by {self.cost:.2g} sd"
 
     @property
     def note(self) -> str:
-        cost = f"; that moves it by {self.cost:.2g} sd" if self.cost else ""
+        cost = f"; that {self.effect}" if self.cost else ""
         return f"{self.exact.name} is right to {self.digits} digits: {self.changes}{cost}"
 
 

@@ -5,7 +5,8 @@ import textbook
 from scipy import stats
 
 from twinbayes import InputError, verify
-from validation.statements.rounding import digits_right
+from validation.laws.marginals import Marginal
+from validation.statements.rounding import Rounding, digits_right, proviso
 
 slow = pytest.mark.slow
 
@@ -104,3 +105,23 @@ def test_conditionals_and_predictives_may_be_rounded():
 def test_bad_digits_are_refused(digits):
     with pytest.raises(InputError, match="digits must be"):
         printed(textbook.calls(), {"rate": stats.gamma(10, scale=0.286)}, digits)
+
+
+@pytest.mark.parametrize(
+    ("claimed", "exact", "told"),
+    [(1.0, 0.999, "rules out values"), (0.9999, 0.999, "by 0.63 sd"), (0.967, 0.9673, None)],
+)
+def test_a_rounding_is_too_coarse_if_it_changes_the_chance_of_a_rare_value(claimed, exact, told):
+    text = proviso(
+        3, [Rounding(*(Marginal("y", stats.bernoulli(p), ()) for p in (claimed, exact)))]
+    )
+    assert told in text if told else "too few" not in text
+
+
+@pytest.mark.parametrize(("slip", "warned"), [(np.log(2 * np.pi), True), (0.01, False)])
+def test_digits_that_cover_a_slip_in_the_evidence_are_too_few(slip, warned):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), 1, observed=np.zeros(500))
+    right = -250 * np.log(2 * np.pi) - np.log(501) / 2
+    result = verify(model, log_evidence=right + slip, digits=3)
+    assert (result.verdict, "too few for the log evidence" in result.reason) == ("agree", warned)

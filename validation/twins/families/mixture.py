@@ -18,6 +18,7 @@ from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.evidence import evidence_check
+from validation.statements.rounding import Rounding
 from validation.targets.pymc_target import PyMCTarget
 from validation.twins.families.density import density_checks
 from validation.twins.families.marginals import check_own_marginals
@@ -29,7 +30,7 @@ from validation.twins.families.printed import (
     entry_laws,
     new_entries,
 )
-from validation.twins.families.rounded import rounded_twin
+from validation.twins.families.rounded import rounded_twin, roundings_of
 from validation.twins.families.twin import family_twin, source_of, without_evidence
 from validation.twins.families.update import LEVEL, PRINTED, concluded, refuted
 
@@ -60,7 +61,20 @@ def mixture_twin(
 
     if claim is None:
         return twin_of(False)
-    return rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits)
+
+    def roundings() -> list[Rounding]:
+        pairs = zip(claim.components, _printed_members(prior, facts), strict=True)
+        return [rounding for pair in pairs for rounding in roundings_of(*pair)]
+
+    return rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits, roundings)
+
+
+def _printed_members(prior: FamilyMixture, facts: Mapping[str, Any]) -> list[Family]:
+    printed = {key: values for key, values in facts["posterior"].items() if key != "weight"}
+    return [
+        replace(member, **{key: values[k] for key, values in printed.items()})
+        for k, member in enumerate(prior.components)
+    ]
 
 
 def _mixture_twin(
@@ -70,12 +84,8 @@ def _mixture_twin(
     facts: Mapping[str, Any],
     settings: Settings,
 ) -> Twin:
-    first, printed = prior.components[0], dict(facts["posterior"])
-    printed_weights = printed.pop("weight")
-    members = [
-        replace(first, **{key: values[k] for key, values in printed.items()})
-        for k in range(len(prior.components))
-    ]
+    first, members = prior.components[0], _printed_members(prior, facts)
+    printed_weights = facts["posterior"]["weight"]
     parts, checks, findings = {}, list[Check](), []
     for k, (before, after) in enumerate(zip(prior.components, members, strict=True)):
         name, claimed = f"component {k + 1}", claim.components[k] if claim else after

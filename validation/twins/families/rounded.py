@@ -21,7 +21,7 @@ def rounded_twin(
     claimed: Mapping[str, Array],
     exact: Mapping[str, Array],
     digits: int | None,
-    roundings: Callable[[], Sequence[Rounding]] = list,
+    roundings: Callable[[], Sequence[Rounding]],
 ) -> Twin:
     """`twin_of` checks the claim against PyMC or, if told that it is a rounding, the exact one."""
     right = min(

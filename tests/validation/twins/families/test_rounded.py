@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from analytic.families import GammaPoisson
+from analytic.families import FamilyMixture, GammaPoisson
 from twinbayes import conjugate
 
 slow = pytest.mark.slow
@@ -58,3 +58,10 @@ def test_a_suite_entry_takes_digits(cli, tmp_path):
         "claim = {rate = 3.5}\ndigits = 3\n"
     )
     assert cli("check", "s.toml", "--density-only").code == 0
+
+
+def test_too_few_digits_for_a_mixture_are_told():
+    prior = FamilyMixture.of([GammaPoisson(shape=2, rate=1), GammaPoisson(shape=3, rate=1)])
+    claim = [{"shape": 1.23e6}, {"shape": 1.23e6}]
+    result = conjugate(prior, [1_234_567], claim=claim, digits=3, density_only=True)
+    assert (result.verdict, "moves it by 4.1 sd" in result.reason) == ("agree", True)

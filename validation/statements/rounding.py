@@ -13,6 +13,7 @@ from validation.exact.changes import changes_between, listed
 from validation.laws import Continuous
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.parameters import parameters_of, with_parameters
+from validation.statements.rounded_counts import RoundedCounts
 
 #: Nearly any number is right to one digit, so that is not worth saying.
 FEWEST_TOLD = 2
@@ -165,12 +166,14 @@ class _Blurred(Marginal):
 
 
 def for_draws(claim: Marginal, digits: int | None) -> Marginal:
-    """Give a continuous claim the benefit of its rounding. The resolution grows by as much."""
-    if not digits or isinstance(claim, Joint) or claim.discrete or claim.circular:
+    """Give a univariate claim the benefit of its rounding."""
+    if not digits or isinstance(claim, Joint) or claim.circular:
         return claim
     given, levels = parameters_of(claim), _ONE_SD.reshape(-1, *[1] * len(claim.shape))
     if not given:
         return claim
+    if claim.discrete:
+        return RoundedCounts(claim.name, claim.scipy, claim.shape, allowance=allowance(digits))
     # A scale of 1, such as a Beta's, was never written, and a bound at 0 stays there.
     written = [key for key in given if key != "scale" or np.any(given[key] != 1)]
     members = (

@@ -80,3 +80,20 @@ def test_a_function_of_a_variable_that_nothing_depends_on(variance, verdict):
         pm.Deterministic("next", x + pm.Normal("noise"))
     claims = {"next": stats.norm(0, np.sqrt(variance))}
     assert verify(model, claims, density_only=True).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("claim", "digits", "verdict"),
+    [
+        (stats.bernoulli(0.97), 2, "agree"),
+        pytest.param(stats.bernoulli(0.97), 4, "disagree", marks=slow),
+        pytest.param(stats.bernoulli(0.91), 2, "disagree", marks=slow),
+        pytest.param(stats.binom(1, 0.967), 3, "agree", marks=slow),
+        pytest.param(stats.poisson(0.97), 2, "disagree", marks=slow),
+    ],
+)
+def test_a_probability_may_be_rounded(claim, digits, verdict):
+    """P(a > b) = P(Beta(9, 3) > 1/2) = 1981 / 2048 = 0.96729."""
+    with pm.Model() as model:
+        pm.Deterministic("more", pm.Gamma("a", 9, 3) > pm.Gamma("b", 3, 3))
+    assert verify(model, {"more": claim}, digits=digits).verdict == verdict

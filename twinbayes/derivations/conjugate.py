@@ -178,26 +178,30 @@ def _printed(facts: Mapping[str, Any], level: float) -> dict[str, str]:
 def _claimed_parts(posterior: FamilyMixture, claim: PosteriorClaim | None) -> "MixtureClaim | None":
     from validation.twins.families.mixture import MixtureClaim
 
-    parts, count = list[Family](), len(posterior.components)
+    count = len(posterior.components)
+    written: list[Any]
     if isinstance(claim, Mixture):
-        stated, weights = list(claim.components), claim.weights
+        stated, written = list(claim.components), list(claim.weights)
     elif not claim:
         return None
     elif isinstance(claim, Sequence) and all(isinstance(part, Mapping) for part in claim):
         stated = [{key: v for key, v in part.items() if key != "weight"} for part in claim]
-        pairs = zip(claim, posterior.weights, strict=False)
-        written: list[Any] = [part.get("weight", exact) for part, exact in pairs]
-        weights = numbers(written, "the weights")
+        written = [part.get("weight") for part in claim]
     else:
         raise InputError("the claim about a mixture must be one, or a dict for each component")
-    if len(stated) != count or weights.shape != (count,):
+    if len(stated) != count or any(map(np.ndim, written)):
         raise InputError(f"the prior has {count} components; claim as many, each with one weight")
-    for exact, part in zip(posterior.components, stated, strict=True):
-        member = _claimed(exact, part) or exact
+
+    def read_as(k: int, part: Family | Parameters, weight: Any) -> tuple[Family, float]:
+        member = _claimed(posterior.components[k], part) or posterior.components[k]
         if not isinstance(member, Family):
             raise InputError("claim a component by its parameters")
-        parts.append(member)
-    return MixtureClaim(parts, weights)
+        share = posterior.weights[k] if weight is None else numbers(weight, "the weights")
+        return member, float(share)
+
+    pairs = list(zip(stated, written, strict=True))
+    readings = [[read_as(k, *pair) for pair in pairs] for k in range(count)]
+    return MixtureClaim.matched(posterior, readings, [k for k in range(count) if not stated[k]])
 
 
 def _claimed(posterior: Family, claim: PosteriorClaim | None) -> Family | dict[str, Frozen] | None:

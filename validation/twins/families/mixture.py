@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from analytic.families import Family, FamilyMixture
 from analytic.numerics.tolerances import EPSILON
@@ -34,6 +34,9 @@ from validation.twins.families.rounded import rounded_twin, roundings_of
 from validation.twins.families.twin import family_twin, source_of, without_evidence
 from validation.twins.families.update import LEVEL, PRINTED, concluded, refuted
 
+# Where parameters do not say which component is meant, the weights do, and then the order.
+_TIE = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class MixtureClaim:
@@ -42,8 +45,38 @@ class MixtureClaim:
     components: Sequence[Family]
     weights: Array
 
+    @classmethod
+    def matched(
+        cls,
+        exact: FamilyMixture,
+        readings: Sequence[Sequence[tuple[Family, float]]],
+        in_place: Sequence[int],
+    ) -> "MixtureClaim":
+        """Put the claimed components in the posterior's order, except those `in_place`.
+
+        ``readings[k][j]`` is the j-th member and weight, if they are about component k.
+        """
+
+        def distance(k: int, member: Family, weight: float) -> float:
+            right = exact.components[k].parameters()
+            gaps = (_relative_gap(value, right[key]) for key, value in member.parameters().items())
+            return sum(gaps) + _TIE * abs(weight - exact.weights[k])
+
+        costs = np.array([[distance(k, *pair) for pair in row] for k, row in enumerate(readings)])
+        moved = 1 - np.eye(len(costs))
+        costs += _TIE**2 * moved
+        costs[:, in_place] = np.where(moved[:, in_place], np.inf, 0)
+        pairs = [readings[k][j] for k, j in enumerate(optimize.linear_sum_assignment(costs)[1])]
+        return cls([member for member, _ in pairs], np.array([weight for _, weight in pairs]))
+
     def parameters(self) -> dict[str, Array]:
         return FamilyMixture.of(self.components).parameters() | {"weight": self.weights}
+
+
+def _relative_gap(first: Array, second: Array) -> float:
+    if np.shape(first) != np.shape(second):
+        return 1.0
+    return float(np.sum(np.abs(first - second)) / (np.sum(np.abs(first) + np.abs(second)) or 1))
 
 
 def mixture_twin(

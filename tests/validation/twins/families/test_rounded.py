@@ -65,3 +65,19 @@ def test_too_few_digits_for_a_mixture_are_told():
     claim = [{"shape": 1.23e6}, {"shape": 1.23e6}]
     result = conjugate(prior, [1_234_567], claim=claim, digits=3, density_only=True)
     assert (result.verdict, "moves it by 4.1 sd" in result.reason) == ("agree", True)
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ([{"shape": 6, "rate": 2, "weight": 5 / 9}, {"shape": 5, "weight": 4 / 9}], "agree"),
+        pytest.param([{"shape": 6}, {"shape": 5}], "agree", marks=slow),
+        pytest.param([{"shape": 6, "weight": 4 / 9}, {"shape": 5}], "disagree", marks=slow),
+        pytest.param([{"weight": 5 / 9}, {"weight": 4 / 9}], "disagree", marks=slow),
+        pytest.param([{"shape": 6}, {"shape": 6}], "disagree", marks=slow),
+    ],
+)
+def test_a_mixture_may_be_claimed_in_any_order(claim, verdict):
+    """The evidences of a count of 3 are 4/32 and 10/64."""
+    prior = FamilyMixture.of([GammaPoisson(shape=2, rate=1), GammaPoisson(shape=3, rate=1)])
+    assert conjugate(prior, [3], claim=claim, density_only=True).verdict == verdict

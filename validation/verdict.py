@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from validation.core.interrupts import interruptible
 from validation.core.record import Record, Trace
 from validation.core.settings import Settings
 from validation.core.twin import Twin
+
+_EQUAL_DENSITIES = "the closed form equals PyMC's density at every point tried"
 
 
 def weigh(twin: Twin, settings: Settings) -> Record:
@@ -41,7 +44,10 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     resolutions = [check.resolution for check in checks if check.resolution is not None]
     resolution = float(np.max(resolutions)) if resolutions else None
     verdict = worst(check.verdict for check in checks)
-    reason = _reason(checks, resolution, sampled=rounds > 0)
+    facts: dict[str, Any] = {**_facts_of(parts), **twin.facts}
+    # A twin that compares no closed form with a density says itself what agreement rests on.
+    grounds = facts.pop("grounds", _EQUAL_DENSITIES)
+    reason = _reason(checks, resolution, grounds, sampled=rounds > 0)
     return Record(
         title=twin.title,
         verdict=verdict,
@@ -53,7 +59,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         scope=twin.scope,
         checks=tuple(checks),
         notes=(*notes, *twin.notes),
-        facts={**_facts_of(parts), **twin.facts},
+        facts=facts,
         summary=twin.summary,
         graph=twin.graph,
         counterexample=twin.counterexample,
@@ -72,7 +78,9 @@ def _facts_of(parts: Mapping[str, Record]) -> dict[str, list[str]]:
     return {"monte_carlo_skipped": skipped} if parts else {}
 
 
-def _reason(checks: Sequence[Check], resolution: float | None, *, sampled: bool) -> str:
+def _reason(
+    checks: Sequence[Check], resolution: float | None, grounds: str, *, sampled: bool
+) -> str:
     """Say in a sentence why the checks add up to their verdict."""
     verdict = worst(check.verdict for check in checks)
     if verdict == Verdict.AGREE:
@@ -83,7 +91,7 @@ def _reason(checks: Sequence[Check], resolution: float | None, *, sampled: bool)
             )
         if sampled:
             return "No check failed, and the chains are healthy."
-        return "The closed form equals PyMC's density at every point tried; nothing was sampled."
+        return f"{grounds[0].upper()}{grounds[1:]}; nothing was sampled."
     culprits = [check for check in checks if check.verdict == verdict]
     if not culprits:
         return "Nothing could be checked."

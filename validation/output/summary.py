@@ -48,7 +48,8 @@ def overview(result: Record) -> list[tuple[str, str]]:
         if tally := Counter(check.verdict for check in result.checks if check.kind == kind):
             lines.append((label, ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())))
     evidences = {result.method: result.log_evidence, "PyMC": result.log_evidence_pymc}
-    if known := [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]:
+    known = [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]
+    if known and "log evidence" not in result.summary:
         lines.append(("Log evidence", ", ".join(known)))
     if result.resolution is not None:
         lines.append(

@@ -54,6 +54,7 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     return Findings(
         subject=subject,
         covers=f"{subject}, at the states tried",
+        grounds="each conditional equals the model's at every state compared",
         checks=[each.check for each in tried],
         variables=list(stated),
         # Every conditional can be proper though the posterior is not.

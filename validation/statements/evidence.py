@@ -46,6 +46,7 @@ def examine(claimed: object, inquiry: Inquiry) -> Findings:
     return Findings(
         subject="the log evidence",
         covers="the log evidence",
+        grounds="the claimed log evidence equals the derived one",
         checks=[check],
         evidences=(value, exact),
         presumes_proper=True,
@@ -69,8 +70,6 @@ def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Ch
         kind="density",
         verdict=Verdict.AGREE if noise < COARSE else Verdict.INCONCLUSIVE,
         detail=detail,
-        exact=claimed,
-        sampled=exact,
     )
     if gap <= noise:
         return check

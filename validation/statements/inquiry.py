@@ -101,6 +101,8 @@ class Findings:
         The log evidence that it claims, and the derived one.
     presumes_proper
         Whether its checks could pass though the posterior is improper.
+    grounds
+        What its agreement rests on, unless it is about the posterior itself.
     harms
         Errors that `digits` has let pass though they matter, each as "the subject: the error".
     """
@@ -115,6 +117,7 @@ class Findings:
     constant: float | None = None
     evidences: tuple[float, float | None] | None = None
     presumes_proper: bool = False
+    grounds: str = ""
     harms: Sequence[str] = ()
     covers: str = ""
     notes: Sequence[str] = ()

@@ -120,6 +120,9 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     notes += [rounding.note for rounding in roundings[:_ROUNDINGS_NOTED]]
     facts = {key: value for part in parts for key, value in part.facts.items()}
     facts |= {"digits": inquiry.digits} if inquiry.digits else {}
+    if grounds := [part.grounds for part in parts if part.grounds]:
+        rest = ["the other claims equal the model's posterior"] if of_posterior else []
+        facts["grounds"] = "; ".join([*grounds, *rest])
     stated, derived = next((part.evidences for part in parts if part.evidences), (None, None))
     # A discrete variable may rightly be certain, so it is watched only where the draws decide.
     others = [
@@ -134,6 +137,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         exact_checks=checks,
         checks_at_draws=partial(_at_draws, compared, target, settings),
         joint_checked=not by_draws,
+        summary=_evidences(stated, derived if constant is None else constant),
         log_evidence=stated,
         log_evidence_pymc=derived if constant is None else constant,
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
@@ -141,6 +145,13 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
     )
+
+
+def _evidences(claimed: float | None, derived: float | None) -> dict[str, str]:
+    if claimed is None:
+        return {}
+    beside = "" if derived is None else f", {derived:.6f} (derived)"
+    return {"log evidence": f"{claimed:.6f} (claimed){beside}"}
 
 
 def _at_draws(

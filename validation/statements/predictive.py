@@ -55,6 +55,7 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     return Findings(
         subject=subject,
         covers=f"{subject}, entry by entry",
+        grounds="the claimed predictive equals the derived one",
         checks=report.checks,
         claims=report.claims,
         by_draws=list(report.claims),

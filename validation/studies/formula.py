@@ -179,12 +179,13 @@ def _twin(study: _Study, verdict: Verdict, detail: str, counterexample: Case | N
     counts["undecided"] = study.tally[Verdict.INCONCLUSIVE]
     plain = counterexample and {key: _plain(value) for key, value in counterexample.items()}
     digits = study.formula.digits
+    grounds = f"the formula holds in every case that was checked ({counts['agree']:,})"
     return Twin(
         title="a formula, over generated cases",
         exact_checks=[Check(name="formula", kind="density", verdict=verdict, detail=detail)],
         joint_checked=True,
         scope="the formula",
         proviso=proviso(digits) if digits else "",
-        facts={"cases": counts, "counterexample": plain},
+        facts={"cases": counts, "counterexample": plain, "grounds": grounds},
         summary={"cases": ", ".join(f"{count:,} {word}" for word, count in counts.items())},
     )

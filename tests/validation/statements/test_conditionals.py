@@ -63,7 +63,8 @@ def test_a_conditional_that_fails_for_an_empty_class_disagrees():
 def test_wrong_probabilities_get_the_right_one():
     with pm.Model() as model:
         pm.Normal("y", pm.Categorical("z", [0.2, 0.8], shape=2), 1, observed=[0.5, 0.5])
-    assert verify(model, conditionals={"z": lambda s: [0.2, 0.8]}).verdict == "agree"
+    right = verify(model, conditionals={"z": lambda s: [0.2, 0.8]})
+    assert (right.verdict, right.reason.startswith("Each conditional equals")) == ("agree", True)
     wrong = verify(model, conditionals={"z": lambda s: [[0.2, 0.8], [0.25, 0.75]]})
     assert "P(z[1] = 0) is 0.2, not 0.25" in wrong.reason
     with pytest.raises(InputError, match=r"must have shape \(2, 2\)"):

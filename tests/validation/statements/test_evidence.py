@@ -94,3 +94,11 @@ def test_all_statements_combine_and_none_hides_another(wrong):
     )
     assert [check.verdict for check in result.checks].count("agree") == (4 if wrong else 5)
     assert result.verdict == ("disagree" if wrong else "agree")
+
+
+def test_the_output_says_which_evidence_was_claimed_and_what_agreement_rests_on():
+    wrong = str(verify(textbook.calls(), log_evidence=-1.11))
+    assert "-1.110000 (claimed), -7.691348 (derived)" in wrong
+    assert not any(word in wrong for word in ("(exact)", "PyMC", "closed form"))
+    right = verify(textbook.calls(), log_evidence=CALLS)
+    assert right.reason == "The claimed log evidence equals the derived one; nothing was sampled."

@@ -50,6 +50,7 @@ def test_a_few_cases_agree_and_leave_nothing_in_the_working_folder(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     result = verify_formula(BUILD, FORMULA, EXAMPLE, cases=5)
     assert (result.verdict, result.rounds, result.facts["cases"]["agree"]) == ("agree", 0, 5)
+    assert result.reason.startswith("The formula holds in every case that was checked (5)")
     assert not list(tmp_path.iterdir())
 
 

@@ -38,6 +38,12 @@ def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
     return np.where(steps < terms, start + steps, np.nan)
 
 
+def _mean(law: Frozen) -> Array:
+    """SciPy gives a Cauchy's mean as infinite, but with two such tails it has no sign."""
+    mean = law.mean()
+    return np.where(np.isinf(mean) & np.isinf(law.support()).all(), np.nan, mean)
+
+
 def describe_predictive(
     family: Family | FamilyMixture, **conditions: Unpack[Conditions]
 ) -> dict[str, Any]:
@@ -48,7 +54,7 @@ def describe_predictive(
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         points = np.array([quantiles(law, LEVELS) for law in laws])
         return {
-            "mean": np.array([law.mean() for law in laws])[entry],
+            "mean": np.array([_mean(law) for law in laws])[entry],
             "variance": np.array([law.var() for law in laws])[entry],
             "quantiles": {str(level): points[entry, k] for k, level in enumerate(LEVELS)},
         }

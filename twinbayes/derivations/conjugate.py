@@ -238,7 +238,7 @@ def _number(value: object, digits: int) -> str:
     array = np.asarray(value, dtype=float)
     if array.ndim:
         return f"[{', '.join(_number(entry, digits) for entry in array)}]"
-    return f"{float(array):.{digits}g}"
+    return "undefined" if np.isnan(array) else f"{float(array):.{digits}g}"
 
 
 def _spell(values: Mapping[str, object], digits: int = 10) -> str:

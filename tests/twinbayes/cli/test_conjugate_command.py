@@ -190,3 +190,14 @@ def test_priors_and_data_as_books_give_them_in_a_suite(cli):
     assert first["posterior"] == {"shape": 2, "rate": 25}
     assert second["posterior"] == {"shape": 1.5, "rate": 6}
     assert third["claim"]["mean"] == [3, 2]
+
+
+def test_a_cauchy_predictive_has_no_mean(cli):
+    arguments = "normal-inverse-chi2-normal --data 1,2,4,7 --prior flat --density-only"
+    finished = cli("conjugate", *arguments.split())
+    assert (finished.code, "mean=undefined" in finished.out) == (0, True), finished
+
+
+def test_one_observation_is_singular(cli):
+    arguments = "gamma-poisson --data 3 --prior flat --density-only"
+    assert "gamma-poisson, 1 observation\n" in cli("conjugate", *arguments.split()).out

@@ -73,7 +73,9 @@ def family_twin(prior: FamilyPrior, seen: Given, posterior: Family, settings: Se
 
 
 def source_of(seen: Given) -> str:
-    return f"{len(seen):,} observations" if isinstance(seen, Observations) else "from statistics"
+    if not isinstance(seen, Observations):
+        return "from statistics"
+    return f"{len(seen):,} observation{'' if len(seen) == 1 else 's'}"
 
 
 def without_evidence(twin: Twin, reason: str) -> Twin:

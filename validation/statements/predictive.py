@@ -45,6 +45,7 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     if not isinstance(stated, Mapping):
         raise InputError("predictive must be a dict from observed variables to SciPy distributions")
     observed = inquiry.derivation().target.observed
+    stated = {_unmasked(name, law, observed): law for name, law in stated.items()}
     require_known("observed variable", stated, observed)
     claims = {name: _wrapped(name, law, observed[name]) for name, law in stated.items()}
     report = _Report()
@@ -63,11 +64,29 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     )
 
 
+def _unmasked(name: str, law: object, observed: Mapping[str, Observed]) -> str:
+    """PyMC keeps the entries of masked data that were seen as a flat variable of their own."""
+    seen = f"{name}_observed"
+    if name in observed or seen not in observed:
+        return name
+    if hasattr(law, "support") and np.ndim(law.support()[0]):
+        raise InputError(
+            f"{name!r} has masked entries; claim a predictive that differs by entry for "
+            f"{seen!r}, which has the {observed[seen].data.size} others"
+        )
+    return seen
+
+
 def _wrapped(name: str, law: object, observed: Observed) -> Marginal:
     """A multivariate claim is about each row, and any other broadcasts."""
     shape = observed.data.shape
     if not observed.data.size:
         raise InputError(f"{name!r} has no entries, so there is nothing to replicate")
+    if hasattr(law, "logpmf") and not hasattr(law, "support"):
+        raise InputError(
+            f"a joint law of counts cannot be checked as the predictive of {name!r}; claim each "
+            "entry's, such as betabinom(n, alpha, alpha.sum() - alpha) for a Dirichlet-multinomial"
+        )
     is_row = hasattr(law, "rvs") and not hasattr(law, "ppf")
     claim = Marginal.of(name, law, observed.unit_shape or shape[-1:] if is_row else shape)
     require_same_kind(claim, whole=observed.variable.whole)

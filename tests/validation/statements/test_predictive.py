@@ -117,3 +117,18 @@ def test_a_likelihood_without_its_constant_has_no_predictive():
 def test_a_bad_predictive_is_refused(predictive, cause):
     with pytest.raises(InputError, match=cause):
         verify(textbook.calls(), predictive=predictive)
+
+
+def test_masked_data_have_a_predictive_under_their_own_name():
+    with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
+        pm.Poisson("y", pm.Gamma("r", 2, 0.5), observed=np.ma.masked_equal([3, 0, -1, 5], -1))
+    assert verdict(model, stats.nbinom(10, 3.5 / 4.5)) == "agree"
+    with pytest.raises(InputError, match="'y_observed', which has the 3 others"):
+        verdict(model, stats.nbinom([10] * 4, 3.5 / 4.5))
+
+
+def test_a_joint_law_of_counts_is_refused_with_what_to_claim_instead():
+    with pm.Model() as model:
+        pm.Multinomial("y", 5, pm.Dirichlet("p", np.ones(3)), observed=[3, 0, 2])
+    with pytest.raises(InputError, match=r"joint law of counts.*betabinom"):
+        verdict(model, stats.dirichlet_multinomial([4, 1, 3], 5))

@@ -17,7 +17,7 @@ from analytic.families import (
     named_prior,
 )
 from analytic.families.base import KNOWN
-from analytic.families.improper import reaches_a_limit, spread_over
+from analytic.families.improper import prior_names, reaches_a_limit, spread_over
 from analytic.spec import Array, InputError, require_known, unknown_name
 from analytic.spec.observations import numbers
 from twinbayes.arguments import TableData
@@ -34,6 +34,7 @@ type Fields = Mapping[str, Written]
 type Cells = Mapping[str, Column]
 
 _TOKEN = re.compile(r"[][,]|[^][,]+")
+_INFINITE = re.compile(r"\binf(inity)?\b", re.IGNORECASE)
 
 
 def parse_values(text: str) -> Written:
@@ -125,6 +126,7 @@ class ConjugateRequest:
         require_known("family", [self.family], FAMILIES)
         family, notes = FAMILIES[self.family], list[str]()
         known = dict(self.known)
+        require_known(f"--known parameter of {family.name}:", known, _knowable(family))
         given = {key: known.pop(key) for key in (*family.conditions, "weights") if key in known}
         if "sd" in given and not isinstance(given["sd"], list) and not _is_name(given["sd"]):
             known["sd"] = given.pop("sd")
@@ -241,6 +243,12 @@ class ConjugateRequest:
         return column.spread(by_label, 0), max(size, len(levels))
 
 
+def _knowable(family: type[Family]) -> list[str]:
+    fields = [name.removeprefix(KNOWN) for name in family.domains() if name.startswith(KNOWN)]
+    levels = ["levels"] if family is DirichletCategorical else []
+    return list(dict.fromkeys([*fields, *family.conditions, "weights", *levels]))
+
+
 def _is_name(value: Written) -> TypeGuard[str]:
     return isinstance(value, str) and bool(np.isnan(Column.of_text([value]).numbers[0]))
 
@@ -279,6 +287,9 @@ def _prior(
     if isinstance(prior, str):
         return named_prior(family, prior, width=width, **known)
     if isinstance(prior, Mapping):
+        endless = [name for name, value in prior.items() if _INFINITE.search(str(value))]
+        if endless and "flat" in prior_names(family):
+            raise InputError(f"{endless[0]} must be finite; for a flat prior, give --prior flat")
         fields = _fields(family, prior, "--prior", width) | known
         return Improper(family, **fields) if reaches_a_limit(family, fields) else family(**fields)
     if not prior or not all("weight" in part for part in prior):

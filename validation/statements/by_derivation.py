@@ -257,4 +257,4 @@ def _answer(posterior: Posterior, name: str) -> str | None:
     if marginal.shape:
         return None
     moments = f"mean {marginal.mean():.7g} and sd {marginal.std():.7g}"
-    return f"the posterior of {name} has {moments}; no closed form was found for it"
+    return f"the posterior of {name} has {moments}"

@@ -201,3 +201,14 @@ def test_a_cauchy_predictive_has_no_mean(cli):
 def test_one_observation_is_singular(cli):
     arguments = "gamma-poisson --data 3 --prior flat --density-only"
     assert "gamma-poisson, 1 observation\n" in cli("conjugate", *arguments.split()).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ("gamma-poisson --known censored=0,1 --prior flat", "choose from 'exposure', 'weights'"),
+        ("normal-normal --known sd=2 --prior mean=0,sd=inf", "give --prior flat"),
+    ],
+)
+def test_a_refusal_says_what_would_do(cli, arguments, told):
+    assert told in cli("conjugate", *arguments.split(), "--data", "1,2").err

@@ -139,7 +139,7 @@ def test_a_family_that_was_not_found_is_not_denied():
     with pm.Model() as model:
         pm.Binomial("seen", pm.Poisson("n", pm.Gamma("rate", 3, 0.5)), 0.25, observed=2)
     reason = by_density(model, {"rate": stats.gamma(5, scale=1 / 0.76)}).reason
-    assert f"has mean {5 / 0.75:.7g} and sd {5**0.5 / 0.75:.7g}; no closed form was found" in reason
+    assert f"has mean {5 / 0.75:.7g} and sd {5**0.5 / 0.75:.7g}" in reason
 
 
 def test_a_wrong_claim_is_answered_from_its_own_group():

@@ -108,9 +108,9 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
             if not (states.remote[row] and _breaks_down(update, take(points, 0), state)):
                 return _Tried(check, update.others(state))
             faults[row] = check.detail
-    for state in _inexcusable(update, target, States(points, states.remote), list(faults)):
-        if (check := tried_at(state, _FEW_POINTS)).verdict == Verdict.DISAGREE:
-            return _Tried(check, update.others(state))
+    for near in _inexcusable(update, target, States(points, states.remote), list(faults)):
+        if (check := tried_at(near, _FEW_POINTS)).verdict == Verdict.DISAGREE:
+            return _Tried(check, update.others(near))
     verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} of {len(rows)} states"
     ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
     if len(shown) < len(rows):

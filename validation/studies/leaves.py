@@ -1,6 +1,6 @@
 """A case taken apart into its numbers and arrays, however they are nested, and put together."""
 
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
 from copy import copy
 from enum import Enum
 from os import PathLike
@@ -89,5 +89,6 @@ def _refilled(container: object, parts: dict[Any, object]) -> object:
         filled = copy(container)
         filled.update(parts)
         return filled
-    values: Iterable[object] = parts.values()
-    return getattr(container, "_make", type(container))(values)
+    if hasattr(container, "_make"):
+        return container._make(parts.values())
+    return tuple(parts.values()) if isinstance(container, tuple) else [*parts.values()]

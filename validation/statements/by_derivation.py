@@ -33,6 +33,8 @@ _QUICKLY_DERIVED = 1_000
 _MOST_ALONE = 3
 # A longer table of masses says less than its mean and sd.
 _FEW_STATES = 8
+# An sd keeps one digit, however large the quadrature's error.
+_COARSEST_TOLD = 0.01
 
 
 class _ClosedMarginal(Target):
@@ -256,5 +258,13 @@ def _answer(posterior: Posterior, name: str) -> str | None:
         return f"the posterior is {form.text(name)}"
     if marginal.shape:
         return None
-    moments = f"mean {marginal.mean():.7g} and sd {marginal.std():.7g}"
+    moments = _known_moments(float(marginal.mean()), float(marginal.std()), posterior.error)
     return f"the posterior of {name} has {moments}"
+
+
+def _known_moments(mean: float, sd: float, error: float | None) -> str:
+    """A share `error` of the mass, misplaced in a tail, can move them by its root in sds."""
+    if error and 0 < sd < np.inf:
+        decimals = int(-np.log10(sd * np.sqrt(min(error, _COARSEST_TOLD))) // 1)
+        mean, sd = round(mean, decimals) + 0.0, round(sd, decimals)
+    return f"mean {mean:.7g} and sd {sd:.7g}"

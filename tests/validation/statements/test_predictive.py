@@ -132,3 +132,11 @@ def test_a_joint_law_of_counts_is_refused_with_what_to_claim_instead():
         pm.Multinomial("y", 5, pm.Dirichlet("p", np.ones(3)), observed=[3, 0, 2])
     with pytest.raises(InputError, match=r"joint law of counts.*betabinom"):
         verdict(model, stats.dirichlet_multinomial([4, 1, 3], 5))
+
+
+@slow
+def test_only_the_known_digits_of_a_quadrature_are_told():
+    """The top is Pareto(5, 4), so a replicate has mean 5/2 and sd 1.624466."""
+    with pm.Model() as model:
+        pm.Uniform("y", 0, pm.Pareto("top", 2, 1, initval=9), observed=[1, 4.0, 2])
+    assert "mean 2.5 and sd 1.62." in verify(model, predictive={"y": stats.uniform(0, 5)}).reason

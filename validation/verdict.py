@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from validation.core.interrupts import interruptible
 from validation.core.record import Record, Trace
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-
-_EQUAL_DENSITIES = "the closed form equals PyMC's density at every point tried"
 
 
 def weigh(twin: Twin, settings: Settings) -> Record:
@@ -44,10 +41,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     resolutions = [check.resolution for check in checks if check.resolution is not None]
     resolution = float(np.max(resolutions)) if resolutions else None
     verdict = worst(check.verdict for check in checks)
-    facts: dict[str, Any] = {**_facts_of(parts), **twin.facts}
-    # A twin that compares no closed form with a density says itself what agreement rests on.
-    grounds = facts.pop("grounds", _EQUAL_DENSITIES)
-    reason = _reason(checks, resolution, grounds, sampled=rounds > 0)
+    reason = _reason(checks, resolution, twin.grounds, sampled=rounds > 0)
     return Record(
         title=twin.title,
         verdict=verdict,
@@ -59,7 +53,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         scope=twin.scope,
         checks=tuple(checks),
         notes=(*notes, *twin.notes),
-        facts=facts,
+        facts={**_facts_of(parts), **twin.facts},
         summary=twin.summary,
         graph=twin.graph,
         counterexample=twin.counterexample,

@@ -28,6 +28,8 @@ class Twin:
         False when the sampler can only return the same draws again.
     method
         How the claimed result was got: exact, enumerated or approximate.
+    grounds
+        What ``agree`` rests on when nothing is sampled.
     proviso
         A sentence that qualifies ``agree``, and follows its reason.
     facts
@@ -51,6 +53,7 @@ class Twin:
     log_evidence_pymc: float | None = None
     method: str = "exact"
     scope: str = "the joint posterior, the evidence and the predictive"
+    grounds: str = "the closed form equals PyMC's density at every point tried"
     proviso: str = ""
     notes: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)

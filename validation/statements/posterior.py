@@ -120,9 +120,9 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     notes += [rounding.note for rounding in roundings[:_ROUNDINGS_NOTED]]
     facts = {key: value for part in parts for key, value in part.facts.items()}
     facts |= {"digits": inquiry.digits} if inquiry.digits else {}
-    if grounds := [part.grounds for part in parts if part.grounds]:
-        rest = ["the other claims equal the model's posterior"] if of_posterior else []
-        facts["grounds"] = "; ".join([*grounds, *rest])
+    grounds = [part.grounds for part in parts if part.grounds]
+    if grounds and of_posterior:
+        grounds.append("the other claims equal the model's posterior")
     stated, derived = next((part.evidences for part in parts if part.evidences), (None, None))
     # A discrete variable may rightly be certain, so it is watched only where the draws decide.
     others = [
@@ -141,6 +141,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         log_evidence=stated,
         log_evidence_pymc=derived if constant is None else constant,
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
+        grounds="; ".join(grounds) or Twin.grounds,
         proviso=proviso(inquiry.digits, roundings, harms) if inquiry.digits else "",
         notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},

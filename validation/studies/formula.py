@@ -186,6 +186,7 @@ def _twin(study: _Study, verdict: Verdict, detail: str, counterexample: Case | N
         joint_checked=True,
         scope="the formula",
         proviso=proviso(digits) if digits else "",
-        facts={"cases": counts, "counterexample": plain, "grounds": grounds},
+        grounds=grounds,
+        facts={"cases": counts, "counterexample": plain},
         summary={"cases": ", ".join(f"{count:,} {word}" for word, count in counts.items())},
     )

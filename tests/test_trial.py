@@ -20,7 +20,7 @@ from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
 # Cases with rounding that no simpler one has: badly scaled matrices, subnormals, a ragged tail.
-HARD = [3412, 3710, 4006, 20211]
+HARD = [3412, 3710, 4006, 20211, 50546]
 
 
 @pytest.mark.parametrize("seed", [*range(30), *HARD])

@@ -161,8 +161,10 @@ class _Weighing:
             self._tolerances[group] = self._measured(readings.take(group))
             allowed = self._tolerances + self._noise
             guilty[group] = errors[group] > allowed[group]
-            # Where no mass lies, one or two near misses may be rounding that was underrated.
-            plain = ~self._massless | (errors > _PLAINLY_BEYOND * allowed)
+            # Of hundreds of far points, one or two may have more rounding than was measured.
+            plain = self._in_bulk | (errors > _PLAINLY_BEYOND * allowed)
+            if len(far := group[guilty[group] & ~plain[group]]):
+                guilty[far] = ~self._gauge.on_last_stairs(take(readings.points, far))
             if np.any(guilty & plain) or guilty.sum() >= _CORROBORATED:
                 worst = int(np.where(guilty, errors / allowed, 0).argmax())
                 detail = (
@@ -171,12 +173,6 @@ class _Weighing:
                 )
                 return self._refuted(detail, take(readings.points, worst))
         return None
-
-    @property
-    def _massless(self) -> Array:
-        # Many entries that move at once add their depths up.
-        entries = sum(variable.size for variable in self._gauge.density.variables.values())
-        return ~(self._gauge.depths(self._readings) < walls.NO_MASS * (1 + entries))
 
     def of_stated_bounds(self, marginals: Mapping[str, Marginal]) -> Finding | None:
         """A bound that the claim states is no rounding error, however little mass lies past it."""
@@ -198,7 +194,9 @@ class _Weighing:
         """Convict where one side ends, with its digits intact, and the other has mass beyond."""
         gauge, readings = self._gauge, self._readings
         depths = gauge.depths(readings)
-        pending = readings.one_sided & ~self._massless
+        # Many entries that move at once add their depths up.
+        entries = sum(variable.size for variable in gauge.density.variables.values())
+        pending = readings.one_sided & (depths < walls.NO_MASS * (1 + entries))
         self._lost |= readings.one_sided
         finding = None
         for _ in range(_MOST_WALLS):

@@ -19,6 +19,7 @@ _LINE = np.arange(11)
 STEPS = (1e-4, 1e-2, 3e-2, 3e-3, 1e-3, *10.0 ** -np.arange(5, 17))
 # From a typical third difference to the largest error that it can stand for.
 _ROUGH_TO_WORST = 16
+_SOON_BEYOND = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,14 @@ class Gauge:
             signs = np.tril(signs) + np.tril(signs, -1).mT
         moved = values * (1 + share * signs)
         return moved / moved.sum(-1, keepdims=True) if variable.support == "simplex" else moved
+
+    def on_last_stairs(self, points: Points) -> Array:
+        """Flag points soon beyond which one side ends: its last stairs are too wide to be seen."""
+        if any(variable.whole for variable in self.density.variables.values()):
+            return np.zeros(count_of(points), dtype=bool)
+        centre = self._chart.to_free(repeated(self.centre, 1))
+        further = centre + _SOON_BEYOND * (self._chart.to_free(points) - centre)
+        return self.read({**points, **self._chart.to_points(further)}).one_sided
 
     def of_roughness(self, points: Points, step: float) -> Array:
         """Return the rounding that shows as jitter of the gap, on a line towards the centre.

@@ -323,7 +323,11 @@ class PyMCTarget(Target):
         function = graphs.interpret([*slots.values()], graphs.given([*drawn.values()], slots))
         try:
             draws = zip(*(function(*rng.spawn(len(slots))) for _ in range(count)), strict=True)
-            return {name: np.array(v, dtype=float) for name, v in zip(drawn, draws, strict=False)}
+            # SciPy, which makes some of the draws, drops an axis of length 1.
+            return {
+                name: np.array(values, dtype=float).reshape(count, *self.variables[name].shape)
+                for name, values in zip(drawn, draws, strict=False)
+            }
         except (RuntimeError, *_REFUSALS):
             # A vague prior can give parameters beyond what NumPy can simulate.
             return {}

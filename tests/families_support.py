@@ -54,15 +54,17 @@ def each_family(*quick, among=FAMILIES):
     return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in among]
 
 
-# These only spell another family's spread in another way.
-RESPELT = (
-    "gamma-normal",
-    "inverse-chi2-normal",
-    "normal-inverse-chi2-normal",
-    "wishart-mvnormal",
-    "normal-wishart-mvnormal",
+# The quick ones stand for each kind of variable and of data.
+EVERY_FAMILY = each_family(
+    "beta-binomial",
+    "dirichlet-categorical",
+    "gamma-poisson",
+    "inverse-wishart-mvnormal",
+    "mvnormal-mvnormal",
+    "normal-gamma-normal",
+    "normal-inverse-gamma-regression",
+    "pareto-uniform",
 )
-EVERY_FAMILY = each_family(*FAMILIES.keys() - RESPELT)
 
 
 def known_of(prior):

@@ -18,7 +18,7 @@ from support import ROOT, run_process
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # Each page takes a process of its own, so the others wait for `make test-all`.
-QUICK, SLOW = ("README", "derive", "verify"), pytest.mark.slow
+QUICK, SLOW = ("README", "derive"), pytest.mark.slow
 RELEASED = re.findall(r"^[\w.]+", (ROOT / "tests/released/python.txt").read_text(), re.M)
 EXPORTERS = re.findall(r"^::: (.+)", (ROOT / "docs/python.md").read_text(), re.M)
 WITH_EXAMPLES = [

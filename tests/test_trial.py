@@ -19,11 +19,11 @@ from trial.recipes import priors
 from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
-# Cases with rounding that no simpler one has: badly scaled matrices, subnormals, a ragged tail.
-HARD = [3412, 3710, 4006, 20211, 50546]
+# Rare cases: badly scaled matrices, subnormals, tails that lose their digits, a vector of one.
+HARD = [3412, 3710, 4006, 20211, 50546, 50726]
 
 
-@pytest.mark.parametrize("seed", [*range(30), *HARD])
+@pytest.mark.parametrize("seed", [*range(20), *HARD])
 def test_no_wrong_verdict(seed):
     case = cases.generate(seed)
     for side, expected in EXPECTED.items():

@@ -95,6 +95,7 @@ def test_help_loads_nothing_heavy():
     assert not any(f" {name}\n" in imports.stderr for name in ("pymc", "matplotlib", "pandas"))
 
 
+@pytest.mark.slow
 def test_demo(cli, monkeypatch):
     monkeypatch.setattr("validation.output.report._DPI", 20)
     finished = cli("demo", "--out", "shown")

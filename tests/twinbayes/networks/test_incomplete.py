@@ -103,7 +103,9 @@ def test_approximate_fits_save_load_and_predict(method, tolerance, tmp_path):
     assert "approximate" in str(model.describe())
 
 
-@pytest.mark.parametrize("kind", ["labels", "parents", "hidden"])
+@pytest.mark.parametrize(
+    "kind", ["labels", *(pytest.param(k, marks=pytest.mark.slow) for k in ("parents", "hidden"))]
+)
 def test_the_twin_agrees_with_enumeration_and_catches_wrong_weights(kind, hidden):
     frame, options = {
         "labels": (tennis_without(1, 4, 7, 12), {}),

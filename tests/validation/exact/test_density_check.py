@@ -75,7 +75,10 @@ def test_a_kernel_gives_no_evidence_and_a_distribution_does():
         assert result.log_evidence_pymc == pytest.approx(-np.log(21))
 
 
-@pytest.mark.parametrize(("size", "cut", "rho"), [(2, 1.3, 0), (30, 5, 0), (2, 4, 0.99999)])
+@pytest.mark.parametrize(
+    ("size", "cut", "rho"),
+    [(2, 1.3, 0), (30, 5, 0), pytest.param(2, 4, 0.99999, marks=pytest.mark.slow)],
+)
 def test_a_cut_in_one_entry_of_a_joint_claim(size, cut, rho):
     cov = (1 - rho) * np.eye(size) + rho
     with pm.Model() as model:
@@ -99,6 +102,7 @@ def test_one_bound_among_a_thousand(factor):
     assert_always("disagree", model, {"u": wrong}, says="u[1]: ")
 
 
+@pytest.mark.slow
 def test_a_prior_left_out_beside_ten_billion_trials():
     with pm.Model() as model:
         p = pm.Beta("p", 3, 7)
@@ -300,6 +304,7 @@ def test_a_covariance_worked_out_in_single_precision():
     assert_always("disagree", model, {"x": stats.multivariate_normal([0, 0], single * 1.001)})
 
 
+@pytest.mark.slow
 def test_an_angle_has_one_turn():
     with pm.Model() as model:
         pm.Potential("pull", 4 * pm.math.cos(pm.Uniform("a", 0, 4 * np.pi)))

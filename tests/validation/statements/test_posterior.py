@@ -114,6 +114,7 @@ def test_separate_variables_vectors_and_potentials():
         assert diagnosis in verify(model, wrong, density_only=True).reason
 
 
+@pytest.mark.slow
 def test_right_marginals_never_fail_the_density_check_of_dependent_entries():
     with pm.Model() as model:
         pm.MvNormal("x", np.zeros(3), [[1, 0, 0.01], [0, 1, 0], [0.01, 0, 1]])
@@ -166,6 +167,7 @@ twinbayes.validate(pandas.DataFrame({"y": ["a", "b"]}), target="y")
 """
 
 
+@pytest.mark.slow
 def test_beside_the_users_own_models_file(tmp_path):
     (tmp_path / "models.py").write_text("import pymc\nwith pymc.Model() as model: pymc.Normal('x')")
     (tmp_path / "script.py").write_text(USER_SCRIPT)

@@ -155,5 +155,6 @@ def test_each_twin_keeps_its_own_constants(name, data, evidence):
         ),
     ],
 )
+@pytest.mark.slow
 def test_extreme_scales_agree(prior, data, conditions):
     conjugate(prior, data, **conditions).assert_agrees()

@@ -19,8 +19,8 @@ from trial.recipes import priors
 from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
-# Rare cases: badly scaled matrices, subnormals, tails that lose their digits, a vector of one.
-HARD = [3412, 3710, 4006, 20211, 50546, 50726]
+# Rare cases: badly scaled matrices, subnormals, tails that lose their digits, odd shapes.
+HARD = [3412, 3710, 4006, 20211, 50546, 50726, 60386]
 
 
 @pytest.mark.parametrize("seed", [*range(20), *HARD])

@@ -21,7 +21,7 @@ type LogDensity = Callable[[Point], float]
 REFUSALS = (ValueError, ArithmeticError, IndexError)
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # An angle's density holds for one turn, which a model may end at 6.29.
-_ONE_TURN = 1.002
+_ROUNDED_TURN = 0.002
 # The name of each multivariate family's matrix.
 MATRIX_OF = {
     "multivariate_normal": "cov",
@@ -116,8 +116,10 @@ def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> A
         return np.reshape(law.logpdf(values), len(values))
     logs = (law.logpmf if marginal.discrete else law.logpdf)(values)
     if marginal.circular:
-        turned = (values - start_of_turn(marginal, variable)) / full_turn(law)
-        logs = np.where((turned >= 0) & (turned <= _ONE_TURN), logs, -np.inf)
+        start, turn = start_of_turn(marginal, variable), full_turn(law)
+        nearly_one_turn = np.abs(variable.high - start - turn) <= _ROUNDED_TURN * turn
+        end = np.maximum(start + turn, np.where(nearly_one_turn, variable.high, -np.inf))
+        logs = np.where((values >= start) & (values <= end), logs, -np.inf)
     return _by_point(logs)
 
 

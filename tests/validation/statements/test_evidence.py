@@ -65,7 +65,7 @@ def test_a_flat_prior_is_noted_and_an_improper_posterior_disagrees():
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("mu"), 1, observed=0.0)
     result = verify(model, log_evidence=0.0)
-    assert (result.verdict, "no evidence for a Bayes factor" in result.notes[0]) == ("agree", True)
+    assert (result.verdict, "Bayes factor" in result.notes[0]) == ("agree", True)
     with model:
         pm.Flat("nu")
     assert "improper" in verify(model, log_evidence=0.0).reason

@@ -86,7 +86,7 @@ class Examination:
             claimed = where.together([*self._claim_probes.values()])
             tried += [self._filled(points, start) for points in (claimed.bulk, claimed.far)]
         points = where.tame(joined(*tried), self._target.variables)
-        heights = self._target.log_density(points)
+        heights, _ = self._target.log_density_and_size(points)
         if not np.isfinite(heights).any():
             raise InputError(
                 "the model's density is zero at every point tried: are its data possible? "

@@ -15,13 +15,14 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, optdb
 from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.graph import (
+    FunctionGraph,
     clone_replace,
     graph_replace,
     node_rewriter,
     rewrite_graph,
     vectorize_graph,
 )
-from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter
+from pytensor.graph.rewriting.basic import GraphRewriter, MergeOptimizer, dfs_rewriter
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -92,16 +93,19 @@ def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
     copies = clone_replace([plain(output) for output in outputs])
     copies = rewrite_graph(copies, include=("lower_xtensor",))
     flattening = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
-    copies = rewrite_graph(copies, include=(), custom_rewrite=flattening)
-    return list(rewrite_graph(copies, include=(), custom_rewrite=_ONE_SOLVE))
+    return _rewritten(copies, [flattening, _ONE_SOLVE])
+
+
+def _rewritten(outputs: Sequence[Tensor], steps: Sequence[GraphRewriter]) -> list[Tensor]:
+    graph = FunctionGraph(outputs=list(outputs), clone=False)
+    for step in steps:
+        step.rewrite(graph)
+    return list(graph.outputs)
 
 
 def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
-    copies = clone_replace(list(outputs))
-    copies = rewrite_graph(copies, include=(), custom_rewrite=dfs_rewriter(_vectorised))
-    copies = rewrite_graph(copies, include=(), custom_rewrite=MergeOptimizer())
-    copies = rewrite_graph(copies, include=(), custom_rewrite=_ONE_SOLVE)
-    copies = rewrite_graph(copies, include=(), custom_rewrite=dfs_rewriter(lean))
+    steps = [dfs_rewriter(_vectorised), MergeOptimizer(), _ONE_SOLVE, dfs_rewriter(lean)]
+    copies = _rewritten(clone_replace(list(outputs)), steps)
     function = pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
     return np.errstate(all="ignore")(function)
 
@@ -139,7 +143,7 @@ def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunctio
     except (NotImplementedError, TypeError, ValueError):
         # Some operations, sparse ones among them, have no batched form.
         return looped(inputs, outputs)
-    function = interpret(slots, rewrite_graph(together, include=(), custom_rewrite=_UNLOOPED))
+    function = interpret(slots, _rewritten(together, [_UNLOOPED]))
 
     def call(*batch: Array) -> list[Array]:
         # An output that ignores the inputs comes back without the axis of points.

@@ -13,11 +13,12 @@ from validation.core.check import Check, Verdict
 from validation.exact import walls
 from validation.exact.claimed import Claimed
 from validation.exact.gaps import STEPS, Gauge, Readings, read
+from validation.exact.joint_states import covers_every_state
 from validation.exact.probes import Probes, beyond_bounds, tame
 from validation.exact.total_mass import missing_mass
 from validation.laws.marginals import Marginal, entry_names
 
-_FEWEST_POINTS, _FEW = 4, 12
+_FEWEST_POINTS = 4
 # The share of the bulk at which a side may have lost its digits.
 _MOST_LOST = 0.01
 _MOST_WALLS = 12
@@ -261,10 +262,8 @@ class _Weighing:
 
     def passed(self) -> Finding:
         readings, sharp = self._readings, self._sharp
-        variables = self._gauge.density.variables.values()
-        # A few discrete entries are tried in every state, however few of those are possible.
-        exhaustive = all(v.whole for v in variables) and sum(v.size for v in variables) <= _FEW
-        if _distinct(readings.take(sharp)) < _FEWEST_POINTS and not exhaustive:
+        too_few = _distinct(readings.take(sharp)) < _FEWEST_POINTS
+        if too_few and not covers_every_state(readings.points, self._gauge.density.variables):
             return Finding(Verdict.INCONCLUSIVE, "the two densities share too few points")
         shown = sharp & self._in_bulk if (sharp & self._in_bulk).any() else sharp
         detail = (

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.spec import Array
-from analytic.spec.density import count_of, joined
+from analytic.spec.density import Points, count_of, joined
 from validation.exact.lines import Variables
 from validation.exact.probes import Probes, cycled
 
@@ -20,7 +20,7 @@ def with_joint_states(probes: Probes, variables: Variables, rng: np.random.Gener
     sizes, count = [variables[name].size for name in names], count_of(probes.bulk)
     if sum(sizes) < 2:
         return probes
-    low, high = (_end_to_end([variables[name].bounds[k] for name in names]) for k in (0, 1))
+    low, high = _bounds(variables, names)
     if np.prod(high - low + 1) <= _STATES * count:
         states = low + np.array([*np.ndindex(*(high - low + 1).astype(int))])
     else:
@@ -29,6 +29,21 @@ def with_joint_states(probes: Probes, variables: Variables, rng: np.random.Gener
     columns = zip(names, np.split(states, np.cumsum(sizes)[:-1], axis=1), strict=True)
     moved = {name: values.reshape(-1, *variables[name].shape) for name, values in columns}
     return replace(probes, far=joined(probes.far, {**cycled(probes.bulk, len(states)), **moved}))
+
+
+def covers_every_state(points: Points, variables: Variables) -> bool:
+    """Whether no state is left out. A lone entry is tried at each value near its mass."""
+    if not all(variable.whole for variable in variables.values()):
+        return False
+    low, high = _bounds(variables, list(variables))
+    states = np.column_stack([points[name].reshape(count_of(points), -1) for name in variables])
+    inside = ((low <= states) & (states <= high)).all(axis=1)
+    return len(low) == 1 or len(np.unique(states[inside], axis=0)) == np.prod(high - low + 1)
+
+
+def _bounds(variables: Variables, names: Sequence[str]) -> tuple[Array, Array]:
+    low, high = (_end_to_end([variables[name].bounds[k] for name in names]) for k in (0, 1))
+    return low, high
 
 
 def _end_to_end(arrays: Sequence[Array]) -> Array:

@@ -329,6 +329,16 @@ def test_one_joint_state_of_several_switches():
         assert result.verdict != "agree"
 
 
+def test_two_possible_states_among_too_many_to_list():
+    with pm.Model() as model:
+        z = pm.DiscreteUniform("z", 0, 99, shape=2, initval=[3, 4])
+        possible = pm.math.eq(z, [3, 4]).all() | pm.math.eq(z, [77, 15]).all()
+        pm.Potential("only", pm.math.switch(possible, 0, -np.inf))
+
+    for result in results(model, None, lambda x: 0 if list(x["z"]) == [3, 4] else -np.inf):
+        assert result.verdict != "agree"
+
+
 def test_a_long_claim_whose_quantiles_have_no_formula():
     means = np.linspace(0, 1, 100)
     with pm.Model() as model:

@@ -20,7 +20,7 @@ from trial.running import EXPECTED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
 # Rare cases: badly scaled matrices, subnormals, tails that lose their digits, odd shapes.
-HARD = [3412, 3710, 4006, 20211, 50546, 50726, 60386]
+HARD = [3412, 3710, 4006, 20211, 50546, 50726, 60386, 72172]
 
 
 @pytest.mark.parametrize("seed", [*range(20), *HARD])

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
-from analytic.spec.density import Density, Point, repeated, take
+from analytic.spec.density import Density, Point, Points, repeated, take
 from validation.exact.claimed import correlation
 
 # With more numbers than this, building the gradient is cheaper than taking differences.
@@ -73,6 +74,16 @@ class _Surface:
         around = np.concatenate([free[:, None] + moves, free[:, None] - moves], axis=1)
         above, below = np.split(self.heights(np.concatenate(around)).reshape(len(free), -1), 2, 1)
         return (above - below) / (2 * steps)
+
+
+@np.errstate(all="ignore")
+def highest(density: Density, points: Points) -> Point | None:
+    """Return the point that is highest beyond doubt: rounding can make a far point look high."""
+    heights, sizes = density.log_density_and_size(points)
+    if not np.isfinite(heights).any():
+        return None
+    at_least = heights - rounding(sizes, density.epsilon)
+    return take(points, int(np.where(np.isfinite(at_least), at_least, -np.inf).argmax()))
 
 
 @np.errstate(all="ignore")

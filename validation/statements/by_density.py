@@ -15,7 +15,7 @@ from validation.exact.claimed import Claimed, LogDensity, from_marginals, point_
 from validation.exact.density_check import Finding, compare
 from validation.exact.diagnosis import Diagnosis, diagnose
 from validation.exact.joint_states import with_joint_states
-from validation.exact.modes import Mode, find_mode
+from validation.exact.modes import Mode, find_mode, highest
 from validation.exact.probes import Probes
 from validation.exact.propriety import endless_tail
 from validation.exact.separation import Held, separates
@@ -85,14 +85,13 @@ class Examination:
         if self._claim_probes:
             claimed = where.together([*self._claim_probes.values()])
             tried += [self._filled(points, start) for points in (claimed.bulk, claimed.far)]
-        points = where.tame(joined(*tried), self._target.variables)
-        heights, _ = self._target.log_density_and_size(points)
-        if not np.isfinite(heights).any():
+        point = highest(self._target, where.tame(joined(*tried), self._target.variables))
+        if point is None:
             raise InputError(
                 "the model's density is zero at every point tried: are its data possible? "
                 "If they are, give it a starting point (initval)"
             )
-        return take(points, int(np.where(np.isfinite(heights), heights, -np.inf).argmax()))
+        return point
 
     @staticmethod
     def _filled(points: Points, rest: Point) -> Points:
@@ -106,8 +105,7 @@ class Examination:
     def _around_mode(self, density: Density) -> tuple[Probes, Mode]:
         start = {name: self.base[name] for name in density.variables}
         tried = joined(repeated(start, 1), self._scattered)
-        heights = np.nan_to_num(density.log_density(tried), nan=-np.inf, posinf=-np.inf)
-        mode = find_mode(density, take(tried, int(heights.argmax())))
+        mode = find_mode(density, highest(density, tried) or start)
         return where.around_mode(mode, density.variables, self._count, self._rng), mode
 
     def of_kernel(self, log_density: LogDensity) -> Compared:

@@ -53,6 +53,9 @@ def _numpy_form(node: Apply) -> Callable[..., Array] | None:
         return partial(np.add.reduce, axis=op.axis, dtype=op.acc_dtype or dtype)
     if isinstance(op.scalar_op, ps.Switch):
         return _switch
+    if isinstance(op.scalar_op, ps.Add) and node.nin == 1:
+        # The interpreter would add a sum of one term up number by number.
+        return np.asarray
     ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
     # Given only integers, NumPy may choose a narrower type than PyTensor does.
     same_type = dtype == "bool" or any(operand.dtype == dtype for operand in node.inputs)

@@ -1,6 +1,7 @@
 """When the density check fails: which entry is wrong, and what it should have been."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,11 +61,11 @@ def _of_joint(density: Density, marginal: Marginal, finding: Finding, probes: Pr
 def _of_entries(
     density: Density, marginal: Marginal, finding: Finding, probes: Probes, base: Point
 ) -> Diagnosis:
-    changes, faults = list[Change](), list[str]()
+    changes, faults = list[Change](), defaultdict[str, list[str]](list)
     indices = list(_wrong_entries(density, marginal, finding))
     for index in indices[:_MOST_ENTRIES]:
         entry = ClaimedEntry.of(density, marginal, index, probes, base)
-        where = f"{marginal.name}{list(entry.position)}: " if entry.position else ""
+        where = f"{marginal.name}{list(entry.position)}" if entry.position else ""
         found = bound_faults(entry)
         if entry.free_parameters:
             if (fitted := fitted_parameters(entry)) is None:
@@ -73,9 +74,13 @@ def _of_entries(
                 claimed = {key: entry.parameters[key] for key in fitted}
                 changes += changes_between(marginal.family, claimed, fitted, entry.position)
         elif where and not found:
-            found.append("this entry's claim is wrong")
-        faults += [where + fault for fault in found]
-    parts = [listed(changes), *faults, "and further entries" if indices[_MOST_ENTRIES:] else None]
+            found.append("the claim is wrong")
+        for fault in found:
+            faults[fault].append(where)
+    placed = [
+        f"{', '.join(at)}: {fault}" if marginal.shape else fault for fault, at in faults.items()
+    ]
+    parts = [listed(changes), *placed, "and further entries" if indices[_MOST_ENTRIES:] else None]
     return Diagnosis("; ".join(filter(None, parts)) or None, bool(changes) and not faults)
 
 

@@ -1,9 +1,11 @@
 """One comparison and its outcome."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
+
+from analytic.spec import Array
 
 type Kind = Literal["density", "diagnostic", "parameter", "predictive"]
 
@@ -31,6 +33,29 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return Verdict.AGREE if found == {Verdict.AGREE} else Verdict.INCONCLUSIVE
 
 
+@dataclass(frozen=True)
+class Residuals:
+    """What a density check read at each of its points, as plain numbers.
+
+    Attributes
+    ----------
+    depths
+        How far the log density lies below its height at the centre.
+    errors
+        How far log p - log q is from its constant. It is not finite where one side is zero.
+    allowed
+        How much of that rounding explains.
+    """
+
+    depths: tuple[float, ...]
+    errors: tuple[float, ...]
+    allowed: tuple[float, ...]
+
+    @classmethod
+    def of(cls, depths: Array, errors: Array, allowed: Array) -> Self:
+        return cls(tuple(depths.tolist()), tuple(errors.tolist()), tuple(allowed.tolist()))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Check:
     """One comparison.
@@ -49,6 +74,8 @@ class Check:
         What to try for an inconclusive check, where more draws would not help.
     probability
         Whether `exact` and `sampled` are probabilities.
+    residuals
+        For a density check, what it read at each point.
     """
 
     name: str
@@ -64,3 +91,4 @@ class Check:
     ess: float | None = None
     remedy: str = ""
     probability: bool = False
+    residuals: Residuals | None = field(default=None, compare=False, repr=False)

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from validation.core.check import Check
@@ -46,8 +45,8 @@ def _why_not_finite(value: Any) -> str | None:
 
 
 def _entry(check: Check) -> dict[str, Any]:
-    fields = asdict(check)
-    del fields["probability"]
+    fields = dict(vars(check))
+    del fields["probability"], fields["residuals"]
     return {key: value for key, value in fields.items() if value not in (None, "")}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 from analytic.spec.density import Point
-from validation.core.check import Check, Verdict
+from validation.core.check import Check, Residuals, Verdict
 from validation.exact.evidence import evidence_check
 
 # A density this far below its peak may underflow to zero on one side only.
@@ -64,7 +64,13 @@ class Comparison:
     def check(self, name: str) -> Check:
         with np.errstate(invalid="ignore"):
             verdict, detail = self._support_fault() or self._constancy()
-        return Check(name=name, kind="density", verdict=verdict, detail=detail)
+            gaps = self.target - self.claimed
+            shown = self._residuals(gaps - gaps[self._anchor], self.tolerance + self.noise)
+        return Check(name=name, kind="density", verdict=verdict, detail=detail, residuals=shown)
+
+    def _residuals(self, gaps: Array, allowed: Array) -> Residuals:
+        heights = np.where(np.isfinite(self.target), self.target, self.claimed)
+        return Residuals.of(np.fmax.reduce(heights) - heights, np.abs(gaps), allowed)
 
     def _support_fault(self) -> tuple[Verdict, str] | None:
         has_target, has_claim = np.isfinite(self.target), np.isfinite(self.claimed)
@@ -110,4 +116,5 @@ class Comparison:
             verdict=Verdict.AGREE if equal else Verdict.DISAGREE,
             detail=f"the two differ by up to {gaps.max():.2g} in the log at {len(gaps)} points "
             f"(rounding allows {self.tolerance.max():.2g})",
+            residuals=self._residuals(gaps, self.tolerance),
         )

@@ -9,7 +9,7 @@ import numpy as np
 from analytic.numerics.tolerances import COARSE
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, count_of, joined, repeated, take
-from validation.core.check import Check, Verdict
+from validation.core.check import Check, Residuals, Verdict
 from validation.exact import walls
 from validation.exact.claimed import Claimed
 from validation.exact.gaps import STEPS, Gauge, Readings, read
@@ -51,9 +51,11 @@ class Finding:
     centre: Point | None = None
     witness: Point | None = None
     by_wall: bool = False
+    residuals: Residuals | None = None
 
     def check(self, name: str) -> Check:
-        return Check(name=name, kind="density", verdict=self.verdict, detail=self.detail)
+        check = Check(name=name, kind="density", verdict=self.verdict, detail=self.detail)
+        return replace(check, residuals=self.residuals)
 
 
 @np.errstate(all="ignore")
@@ -85,10 +87,11 @@ def compare(
         weighing.of_noise,
     ]
     finding = next(filter(None, (step() for step in steps)), None) or weighing.passed()
-    if finding.verdict != Verdict.AGREE:
-        return finding
-    fault = missing_mass(density, marginals, probes, gauge.centre)
-    return Finding(Verdict.DISAGREE, fault) if fault else finding
+    if finding.verdict == Verdict.AGREE and (
+        fault := missing_mass(density, marginals, probes, gauge.centre)
+    ):
+        finding = Finding(Verdict.DISAGREE, fault)
+    return replace(finding, residuals=weighing.residuals())
 
 
 def _without_common_ground(readings: Readings) -> Finding:
@@ -133,6 +136,10 @@ class _Weighing:
 
     def _errors(self, readings: Readings) -> Array:
         return np.abs(readings.gaps - self._constant)
+
+    def residuals(self) -> Residuals:
+        depths, errors = self._gauge.depths(self._readings), self._errors(self._readings)
+        return Residuals.of(depths, errors, self._tolerances + self._noise)
 
     def _measured(self, suspects: Readings) -> Array:
         """Return the rounding at each point, measured until it explains the error, if it can."""

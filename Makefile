@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -n 2
 export MALLOC_MMAP_THRESHOLD_ := 1000000000
 export MALLOC_TRIM_THRESHOLD_ := 2000000000
 
-.PHONY: setup demo test test-all lint docs
+.PHONY: setup demo test test-all fuzz lint docs
 
 setup: $(READY)
 
@@ -22,6 +22,9 @@ test: setup
 
 test-all: setup
 	$(PYTEST)
+
+fuzz: setup
+	$(PYTEST) -m fuzz --hypothesis-profile fuzz
 
 lint: setup
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import matplotlib as mpl
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from twinbayes.cli import run
 
@@ -11,6 +11,14 @@ from twinbayes.cli import run
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 mpl.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+# `make fuzz` chooses this one, so a test marked `fuzz` leaves the number of examples unset.
+settings.register_profile(
+    "fuzz",
+    settings.get_profile("seeded"),
+    derandomize=False,
+    max_examples=int(os.environ.get("EXAMPLES", "20000")),
+    suppress_health_check=list(HealthCheck),
+)
 settings.load_profile("seeded")
 
 

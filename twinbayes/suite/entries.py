@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import Field, create_model
+from pydantic import Field, PositiveFloat, create_model
 
 from analytic.spec import InputError
 from twinbayes.derivations.conjugate_request import ConjugateRequest
@@ -30,7 +30,9 @@ def _keys(*groups: type) -> dict[str, Any]:
     return {entry.name: (cast(Any, entry.type) | None, None) for entry in plain}
 
 
-_Settings = create_model("_Settings", __base__=Document, **_keys(Settings))
+_Settings = create_model(
+    "_Settings", __base__=Document, time_limit=(PositiveFloat | None, None), **_keys(Settings)
+)
 _Named = create_model("_Named", __base__=_Settings, name=(str | None, None))
 _Reading = create_model("_Reading", __base__=_Named, **_keys(ReadOptions, Spelling))
 _PATHS: dict[str, Any] = dict.fromkeys(("table", "model", "network"), (str | None, None))

@@ -3,10 +3,12 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 from analytic.spec import InputError
 
@@ -15,33 +17,75 @@ type Destination = str | os.PathLike[str]
 
 def require_writable(path: Destination, *, folder: bool = False) -> None:
     """Refuse now, before any long work, a path that could not be written afterwards."""
-    target = Path(path)
-    if target.exists() and target.is_dir() != folder:
-        raise InputError(f"cannot write {path}: it is {'not ' if folder else ''}a folder")
-    parent = next(place for place in target.absolute().parents if place.exists())
-    if not parent.is_dir():
-        raise InputError(f"cannot write {path}: {parent} is not a folder")
-    if not os.access(target if target.exists() else parent, os.W_OK):
-        raise InputError(f"cannot write {path}: permission denied")
+    if "\0" in str(path):
+        raise InputError(f"cannot write {str(path)!r}: no name may hold a NUL")
+    with _naming(path):
+        status = _status(path)
+        if status and stat.S_ISDIR(status.st_mode) != folder:
+            raise InputError(f"cannot write {path}: it is {'not ' if folder else ''}a folder")
+        if status and not os.access(path, os.W_OK):
+            raise InputError(f"cannot write {path}: permission denied")
+        if folder or not _is_stream(status):
+            target = Path(os.path.realpath(path))
+            _rehearse(target / "any" if folder else target)
+
+
+def _status(path: Destination) -> os.stat_result | None:
+    try:
+        return Path(path).stat()
+    except FileNotFoundError:
+        return None
+    except NotADirectoryError:
+        parent = next(place for place in Path(path).parents if place.exists())
+        raise InputError(f"cannot write {path}: {parent} is not a folder") from None
+
+
+def _rehearse(target: Path) -> None:
+    """Make the missing names in a scratch folder: only the file system knows which it takes."""
+    nearest = next(place for place in target.parents if place.exists())
+    with TemporaryDirectory(prefix=".twinbayes-", dir=nearest) as scratch:
+        Path(scratch, target.relative_to(nearest)).mkdir(parents=True)
+
+
+def _is_stream(status: os.stat_result | None) -> bool:
+    """Whether it is a device, a pipe, or the file that standard output or error goes to."""
+    return status is not None and (not stat.S_ISREG(status.st_mode) or bool(_descriptor(status)))
+
+
+def _descriptor(status: os.stat_result | None) -> int | None:
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if status and os.path.samestat(status, os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+@contextmanager
+def _naming(path: Destination) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextmanager
 def replacing(path: Destination) -> Iterator[Path]:
     """Yield a scratch path, which replaces `path` once the block has ended without an error."""
     require_writable(path)
-    try:
-        if Path(path).exists() and not Path(path).is_file():
-            # A device or a pipe, such as /dev/stdout, is written to and never replaced.
+    with _naming(path):
+        status = _status(path)
+        if _is_stream(status):
+            # Such as /dev/stdout, which is written to and never replaced.
             with TemporaryDirectory() as folder:
                 yield (scratch := Path(folder, "output"))
-                Path(path).write_bytes(scratch.read_bytes())
+                descriptor = _descriptor(status)
+                with open(descriptor or path, "wb", closefd=not descriptor) as stream:
+                    stream.write(scratch.read_bytes())
         else:
             with _beside(Path(path).resolve()) as scratch:
                 yield scratch
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextmanager
@@ -62,3 +106,28 @@ def _beside(target: Path) -> Iterator[Path]:
 def write_text(text: str, path: Destination) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+
+class Outputs:
+    """Writes several files, so that one that cannot be written costs none of the others.
+
+    As a context manager, it ends by raising one `InputError` that names them all.
+    """
+
+    def __init__(self, failures: Iterable[str] = ()) -> None:
+        self.failures = list(failures)
+
+    def write[Place](self, writer: Callable[[Place], object], path: Place | None) -> None:
+        """Call `writer` with the path, if there is one."""
+        if path:
+            try:
+                writer(path)
+            except InputError as error:
+                self.failures.append(str(error))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self.failures and kind is None:
+            raise InputError("; ".join(self.failures))

@@ -1,5 +1,6 @@
 """The files that commands read and write."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -30,17 +31,32 @@ CsvFile = Annotated[
 
 
 def require_outputs(
-    outputs: Iterable[Path | None], inputs: Iterable[Path | None], figure: Path | None = None
+    outputs: Iterable[Path | None],
+    inputs: Iterable[Path | None],
+    figure: Path | None = None,
+    folders: Iterable[Path | None] = (),
 ) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
     if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{figure} must end in .png, .svg or .pdf")
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
+    taken = {_real(path) for path in inputs if path}
+    needed_as_folders: set[Path] = set()
+    for folder in filter(None, folders):
+        require_writable(folder, folder=True)
+        needed_as_folders |= {_real(folder), *_real(folder).parents}
+    files = [path for path in outputs if path]
+    for path in files:
         require_writable(path)
-        if path.resolve() in taken:
+        needed_as_folders |= set(_real(path).parents)
+    for path in files:
+        if _real(path) in taken or _real(path) in needed_as_folders:
             raise InputError(f"{path} is already an input or another output of this command")
-        taken.add(path.resolve())
+        taken.add(_real(path))
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this leaves a loop of links for the reader to report."""
+    return Path(os.path.realpath(path))
 
 
 def opened(path: Path) -> "ModelRecord":

@@ -9,6 +9,7 @@ import numpy as np
 
 from analytic.spec import InputError, unknown_name
 from validation.core.keywords import split
+from validation.core.memory import require_room
 
 SAMPLERS = ("nutpie", "pymc")
 FORMS = ("flat", "readable")
@@ -75,6 +76,9 @@ class Settings:
             raise unknown_name("sampler", self.sampler, SAMPLERS)
         if self.form not in FORMS:
             raise unknown_name("form", self.form, FORMS)
+        if not self.density_only:
+            # The least that any model needs, so that the refusal waits for no import or compile.
+            require_room(int(self.chains) * int(self.draws), parameters=1)
 
     @classmethod
     def of(cls, options: Mapping[str, object]) -> Self:

@@ -1,67 +1,45 @@
 """Tells a fault of the user's input or machine from a bug of ours."""
 
+import sysconfig
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
-from importlib.machinery import EXTENSION_SUFFIXES
+from contextlib import contextmanager
 from pathlib import Path
 
 from analytic.spec import InputError
 from twinbayes._shadowing import ShadowedError
-
-# These modules read the user's own settings and caches, and raise errors of any type about them.
-_READERS = {
-    "pytensor.configparser": "PyTensor cannot use its settings (PYTENSOR_FLAGS or ~/.pytensorrc)",
-    "numba.core.caching": "cannot use the compile cache (delete it; by default it is ~/.pytensor)",
-}
+from twinbayes.machine import machine_fault
 
 
 def outside_cause(error: BaseException) -> str | None:
     """Return a message for the user, or None if `error` is a bug in twinbayes."""
     if isinstance(error, InputError | ShadowedError):
         return str(error) or type(error).__name__
-    return next(filter(None, map(_machine_fault, _chain(error))), None)
+    return machine_fault(error)
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    """Libraries wrap the system's errors in their own, so look at what each was raised over."""
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ if error.__suppress_context__ else error.__context__
+@contextmanager
+def blaming(script: Path) -> Iterator[None]:
+    """Make an error bad input if it passed through the user's `script`, or a module beside it.
+
+    A check calls the user's functions long after their file has been run.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if _is_theirs(Path(frame.filename), script.parent)]
+        if not theirs:
+            raise
+        place = f"{Path(theirs[-1].filename).name}, line {theirs[-1].lineno}"
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
 
 
-def _machine_fault(error: BaseException) -> str | None:
-    if isinstance(error, OSError):
-        return _system_message(error)
-    if isinstance(error, MemoryError):
-        return f"out of memory: {error}".removesuffix(": ")
-    if isinstance(error, BrokenExecutor):
-        return "a worker process was killed, perhaps for want of memory"
-    # Python gives this one no type of its own.
-    if isinstance(error, RuntimeError) and error.args == ("can't start new thread",):
-        return "cannot start a thread: the limit on memory or on processes is reached"
-    if isinstance(error, ImportError) and _is_unloadable(error):
-        return f"cannot load a library, for want of memory or because it is damaged: {error}"
-    modules = {
-        frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)
-    }
-    return next((f"{words}: {error}" for name, words in _READERS.items() if name in modules), None)
-
-
-def _is_unloadable(error: ImportError) -> bool:
-    compiled = (error.path or "").endswith(tuple(EXTENSION_SUFFIXES))
-    return compiled and getattr(error, "name_from", None) is None
-
-
-def _system_message(error: OSError) -> str:
-    cause = error.strerror or str(error) or type(error).__name__
-    if error.filename is not None:
-        return f"{error.filename}: {cause}"
-    if isinstance(error, FileNotFoundError):
-        try:
-            Path.cwd()
-        except FileNotFoundError:
-            return "the working folder no longer exists"
-    return cause
+def _is_theirs(file: Path, folder: Path) -> bool:
+    """A project's folder may also hold an environment, or a copy of twinbayes."""
+    root = Path(__file__).parent.parent
+    others = [root / package for package in ("twinbayes", "validation", "models", "analytic")]
+    others += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    return file.is_relative_to(folder) and not any(map(file.is_relative_to, others))

@@ -1,27 +1,35 @@
 """The ``twinbayes`` command."""
 
 import gc
-import os
 import sys
 import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
+from twinbayes.cli import streams
+from twinbayes.machine import machine_fault
+from validation.core.interrupts import exit_code_of, interruptible, terminable
+
+BAD_INPUT, INTERNAL_ERROR = 2, 4
 _PIPE_CLOSED = 141
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit code. Only a verdict of disagree returns 1."""
     try:
-        return _dispatch(arguments)
-    except KeyboardInterrupt:
+        with terminable():
+            code = _dispatch(arguments)
+            sys.stdout.flush()
+            return code
+    except KeyboardInterrupt as interrupt:
         print("Interrupted.", file=sys.stderr)
-        return INTERRUPTED
+        return exit_code_of(interrupt)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except Exception:
+    except Exception as error:
+        if cause := machine_fault(error):
+            print(f"Error: {cause}", file=sys.stderr)
+            return BAD_INPUT
         traceback.print_exc()
         print("Internal error: this is a bug in twinbayes, not in your input.", file=sys.stderr)
         return INTERNAL_ERROR
@@ -34,17 +42,16 @@ def _dispatch(arguments: Sequence[str]) -> int:
     from twinbayes._shadowing import ShadowedError
     from twinbayes.advice import advised
     from twinbayes.cli.app import app_for
+    from twinbayes.cli.caches import provide_caches
     from twinbayes.cli.console import note
-    from validation.core.interrupts import interruptible
 
+    provide_caches()
     words = [*arguments] or ["--help"]
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
     command = typer.main.get_command(app_for(words[0]))
     try:
         with advised(), interruptible(), command.make_context("twinbayes", words) as call:
-            code = command.invoke(call)
-            sys.stdout.flush()
-            return int(code or 0)
+            return int(command.invoke(call) or 0)
     except typer.Exit as done:
         return done.exit_code
     except (InputError, ShadowedError) as error:
@@ -55,11 +62,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    streams.prepare()
     # Importing PyMC makes millions of lasting objects, which the collector need not keep scanning.
     gc.set_threshold(200_000, 20, 20)
     code = run(sys.argv[1:])
+    streams.drop_what_cannot_be_printed()
     gc.freeze()
     sys.exit(code)

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -114,8 +114,8 @@ class Outputs:
     As a context manager, it ends by raising one `InputError` that names them all.
     """
 
-    def __init__(self, failures: Iterable[str] = ()) -> None:
-        self.failures = list(failures)
+    def __init__(self) -> None:
+        self.failures: list[str] = []
 
     def write[Place](self, writer: Callable[[Place], object], path: Place | None) -> None:
         """Call `writer` with the path, if there is one."""

@@ -10,6 +10,7 @@ from twinbayes.cli.flags.groups import with_groups
 from twinbayes.cli.flags.model import ModelFlags, Seed
 from twinbayes.cli.flags.paths import JsonFile, PlotFile, TableIn, require_outputs
 from twinbayes.cli.flags.table import FileFlags, SpellingFlags
+from validation.core.files import Outputs
 
 
 @with_groups
@@ -36,8 +37,9 @@ def compare(
     options |= {"structures": structures, "folds": folds, "shuffle": shuffle, "seed": seed}
     with progress_bar() as progress:
         result = compare(table, progress=progress, **options)
-    write_json(result.rows, json)
-    write_plot(result.plot, plot, 3.8)
-    notes(result.notes)
-    print(result)
+    with Outputs() as outputs:
+        outputs.write(lambda path: write_json(result.rows, path), json)
+        outputs.write(lambda path: write_plot(result.plot, path, 3.8), plot)
+        notes(result.notes)
+        print(result)
     return 0

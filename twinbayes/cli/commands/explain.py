@@ -7,6 +7,7 @@ from typer import Option
 from twinbayes.cli.console import notes, write_json, write_plot
 from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, Strict, evidence
 from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
+from validation.core.files import Outputs
 
 Of = Annotated[str | None, Option(metavar="CLASS", help="[default: the likeliest class]")]
 Against = Annotated[str | None, Option(metavar="CLASS", help="[default: the next likeliest]")]
@@ -29,8 +30,9 @@ def explain(
     fitted = opened(model)
     case, uncertain = evidence(fitted.schema.by_name, given, soft)
     explanation = explain(fitted, case, uncertain, of, against, strict)
-    write_json(explanation.to_dict(), json)
-    write_plot(explanation.plot, plot, *explanation.plot_size)
-    notes(explanation.notes)
-    print(explanation)
+    with Outputs() as outputs:
+        outputs.write(lambda path: write_json(explanation.to_dict(), path), json)
+        outputs.write(lambda path: write_plot(explanation.plot, path, *explanation.plot_size), plot)
+        notes(explanation.notes)
+        print(explanation)
     return 0

@@ -10,6 +10,7 @@ from twinbayes.cli.console import write_json
 from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, evidence
 from twinbayes.cli.flags.paths import JsonFile, opened, require_outputs
 from twinbayes.tables.grids import as_text
+from validation.core.files import Outputs
 
 _SMALLEST_IN_DECIMALS = 1e-3
 
@@ -36,6 +37,7 @@ def query(
     for states, p in zip(combinations, table.joint.ravel().tolist(), strict=True):
         rows.append({"states": dict(zip(table.states, states, strict=True)), "probability": p})
         grid.append([*states, f"{p:.6f}" if p >= _SMALLEST_IN_DECIMALS else f"{p:.6g}"])
-    write_json(rows, json)
-    print(as_text(grid))
+    with Outputs() as outputs:
+        outputs.write(lambda path: write_json(rows, path), json)
+        print(as_text(grid))
     return 0

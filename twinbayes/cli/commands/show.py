@@ -1,5 +1,6 @@
 """The ``show`` command."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -7,6 +8,7 @@ from typer import Option
 from twinbayes.cli.console import write_json, write_plot
 from twinbayes.cli.flags.model import Level, Repeated
 from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
+from validation.core.files import Outputs
 
 
 def show(
@@ -23,11 +25,14 @@ def show(
     fitted = as_model(opened(model))
     description = fitted.describe(interval)
     shown = description.text(*node or ())
-    if json:
-        write_json(description.to_dict(), json)
-    if plot:
+
+    def draw(path: Path) -> None:
         from validation.output import drawing
 
-        write_plot(fitted.plot, plot, drawing.height(fitted.graph))
-    print(shown)
+        write_plot(fitted.plot, path, drawing.height(fitted.graph))
+
+    with Outputs() as outputs:
+        outputs.write(lambda path: write_json(description.to_dict(), path), json)
+        outputs.write(draw, plot)
+        print(shown)
     return 0

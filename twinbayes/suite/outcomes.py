@@ -2,14 +2,15 @@
 
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analytic.spec import InputError
-from twinbayes._shadowing import ShadowedError
 from twinbayes.advice import advised
+from twinbayes.blame import outside_cause
+from validation.core.files import Outputs
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
@@ -28,6 +29,12 @@ class Wanted:
     plot_format: str = "png"
     trace: Path | None = None
 
+    def places(self, number: int, name: str) -> tuple[Path | None, Path | None]:
+        """Return one check's own folder of plots, and its own file of draws."""
+        stem = f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
+        trace = self.trace and self.trace.with_stem(f"{self.trace.stem}-{stem}")
+        return self.plots and self.plots / stem, trace
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -39,6 +46,8 @@ class Outcome:
     document: dict[str, Any]
     junit: str
     section: str = ""
+    # Why its plots or its draws could not be written.
+    unwritten: Sequence[str] = ()
 
     @classmethod
     def broken(cls, name: str, exit_code: int, message: str) -> "Outcome":
@@ -54,24 +63,30 @@ def outcome_of(number: int, name: str, check: Callable[[], Result], wanted: Want
     try:
         with interruptible(), advised():
             return _record(number, name, check(), wanted)
-    except (InputError, ShadowedError) as error:
-        return Outcome.broken(name, BAD_INPUT, str(error))
-    except Exception:
+    except Exception as error:
+        if cause := outside_cause(error):
+            return Outcome.broken(name, BAD_INPUT, cause)
         return Outcome.broken(name, INTERNAL_ERROR, traceback.format_exc())
 
 
 def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
-    stem, section = f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}", ""
-    if wanted.plots:
-        result.write_plots(wanted.plots / stem, wanted.plot_format)
-    if wanted.trace and result.traces:
-        result.write_trace(wanted.trace.with_stem(f"{wanted.trace.stem}-{stem}"))
+    plots, trace = wanted.places(number, name)
+    outputs, section = Outputs(), ""
+    outputs.write(partial(result.write_plots, format=wanted.plot_format), plots)
+    outputs.write(result.write_trace, trace if result.traces else None)
     if wanted.report:
         from validation.output import report
 
         section = report.section(result, _PLOTTED_PARAMETERS, name)
     suite = junit.as_text(junit.suite(name, result))
-    verdict, text, document = result.verdict, str(result), result.to_dict()
     return Outcome(
-        name, verdict.exit_code, str(verdict), result.reason, text, document, suite, section
+        name=name,
+        exit_code=result.verdict.exit_code,
+        verdict=str(result.verdict),
+        reason=result.reason,
+        text=str(result),
+        document=result.to_dict(),
+        junit=suite,
+        section=section,
+        unwritten=outputs.failures,
     )

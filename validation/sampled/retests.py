@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from analytic.spec import limits
+from validation.core import memory
 from validation.core.check import Check, Verdict, worst
 from validation.core.draws import Run, Sampler
 from validation.core.round import Failure, Quantity, Round
@@ -31,10 +32,11 @@ class Sampled:
 
 def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampled:
     parameters = sum(len(claim.names) for claim in twin.claims if claim.kind == "parameter")
-    numbers = parameters * settings.chains * settings.draws
+    draws = settings.chains * settings.draws
     if twin.extendable:
         limits.SAMPLED_PARAMETERS.enforce(parameters, twin.title)
-        limits.STORED_DRAWS.enforce(numbers, twin.title)
+        limits.STORED_DRAWS.enforce(parameters * draws, twin.title)
+        memory.require_room(draws, parameters)
     refuted = any(check.verdict == Verdict.DISAGREE for check in twin.exact_checks)
     may_retest = twin.extendable and not refuted
     suspects: set[Failure] = set()
@@ -53,12 +55,16 @@ def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampl
             if quantity.score is not None
         ]
         verdict = worst(check.verdict for check in (*checks, *current.diagnostics))
-        exhausted = rounds == len(_TARGET_ACCEPT) or numbers * 2**rounds > limits.STORED_DRAWS.most
+        exhausted = rounds == len(_TARGET_ACCEPT) or not _fits(draws * 2**rounds, parameters)
         if verdict != Verdict.INCONCLUSIVE or not may_retest or exhausted:
             return Sampled(current, checks, rounds)
         suspects |= flagged
         # A wide model cannot hold two rounds' draws at once.
         del current
+
+
+def _fits(draws: int, parameters: int) -> bool:
+    return draws * parameters <= limits.STORED_DRAWS.most and not memory.shortage(draws, parameters)
 
 
 def _run_round(twin: Twin, sampler: Sampler, settings: Settings, number: int) -> Round:

@@ -11,7 +11,6 @@ from typer.models import OptionInfo
 from analytic.spec import InputError
 from twinbayes.cli.console import note, progress_bar
 from twinbayes.cli.flags.paths import require_outputs
-from validation.core.files import require_writable
 from validation.core.interrupts import interruptible
 from validation.core.settings import Settings
 
@@ -51,9 +50,8 @@ class CheckFlags:
         return given
 
     def require_usable(self, inputs: Iterable[Path | None]) -> None:
-        require_outputs([self.report, self.json, self.junit, self.trace], inputs)
-        if self.plots:
-            require_writable(self.plots, folder=True)
+        files = [self.report, self.json, self.junit, self.trace]
+        require_outputs(files, inputs, folders=[self.plots])
         if self.trace and self.density_only:
             raise InputError("--density-only makes no draws for --trace to write")
 

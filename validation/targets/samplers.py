@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -30,12 +31,23 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def _strict_arithmetic() -> Iterator[None]:
+    """Compile without fastmath, whose rounding differs between fresh code and cached code.
+
+    Numba compiles at the first call, so that call belongs in the block too.
+    """
+    with pytensor.config.change_flags(numba__fastmath=False):
+        yield
+
+
 def model_sampler(model: pm.Model, sampler: str) -> Sampler:
     """Return a sampler for any model. Discrete variables need PyMC's step methods."""
     if sampler == "pymc" or model.discrete_value_vars:
         return lambda run: _run_pymc(model, run)
 
     @cache
+    @_strict_arithmetic()
     def compiled() -> Any:
         import nutpie
 
@@ -51,7 +63,7 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
 
 def step_sampler(model: pm.Model, make_step: Callable[[], Any]) -> Sampler:
     """Return a sampler that uses one of PyMC's step methods, which needs little tuning."""
-    step = cache(make_step)
+    step = cache(_strict_arithmetic()(make_step))
     return lambda run: _run_pymc(model, replace(run, tune=run.tune // 8), step())
 
 
@@ -60,6 +72,7 @@ def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler
     if sampler == "pymc":
         return model_sampler(build(data), sampler)
 
+    @_strict_arithmetic()
     def sample(run: Run) -> Draws:
         from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -134,6 +147,7 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
         raise
 
 
+@_strict_arithmetic()
 def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
     steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
     nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from twinbayes.cli.console import progress_bar
 from twinbayes.cli.flags.paths import JsonFile, require_outputs
+from validation.core.files import Outputs
 
 
 def derive(
@@ -29,13 +30,12 @@ def derive(
 
     path, name = split_reference(model)
     require_outputs([json, report], [path])
-    with progress_bar() as progress:
-        exact = deriving.derive(load_model(path, name), progress=progress)
-        progress("Writing", None)
-        if json:
-            exact.write_json(json)
-        if report:
-            exact.write_report(report)
-        text = str(exact)
-    print(text)
+    with Outputs() as outputs:
+        with progress_bar() as progress:
+            exact = deriving.derive(load_model(path, name), progress=progress)
+            progress("Writing", None)
+            outputs.write(exact.write_json, json)
+            outputs.write(exact.write_report, report)
+            text = str(exact)
+        print(text)
     return 3 if exact.method == "partial" else 0

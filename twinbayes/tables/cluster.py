@@ -1,11 +1,14 @@
 """Counts each file or partition on a Dask cluster. Counts add, so the model is the same."""
 
 import logging
+import multiprocessing
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
@@ -20,6 +23,11 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _CONNECT_SECONDS = 15
+FATAL = "every Dask worker that ran it died, perhaps for want of memory"
+_NO_WORKERS = (
+    "cannot start the local workers. Each imports the main script, so a script must keep its work "
+    'under the guard `if __name__ == "__main__":`'
+)
 
 
 @contextmanager
@@ -35,14 +43,7 @@ def connected(scheduler: "Client | str") -> Iterator["Client"]:
     if isinstance(scheduler, distributed.Client):
         yield scheduler
     elif scheduler == "local":
-        cluster = distributed.LocalCluster(
-            host="127.0.0.1",
-            threads_per_worker=1,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            dashboard_address=None,
-            silence_logs=logging.CRITICAL,
-        )
-        with cluster, distributed.Client(cluster) as client:
+        with _local_client() as client:
             yield client
     else:
         try:
@@ -53,21 +54,76 @@ def connected(scheduler: "Client | str") -> Iterator["Client"]:
             yield client
 
 
+@contextmanager
+def _local_client() -> Iterator["Client"]:
+    import dask
+    import distributed
+
+    # This is a new worker, running a script that has no guard. Its parent will say so.
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        raise SystemExit(1)
+    with ExitStack() as stack:
+        parent = dask.config.get("temporary-directory", None)
+        scratch = TemporaryDirectory(prefix="twinbayes-", dir=parent, ignore_cleanup_errors=True)
+        stack.enter_context(dask.config.set({"temporary-directory": stack.enter_context(scratch)}))
+        try:
+            cluster = distributed.LocalCluster(
+                host="127.0.0.1",
+                threads_per_worker=1,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                dashboard_address=None,
+                silence_logs=logging.CRITICAL,
+            )
+        except RuntimeError as error:
+            raise InputError(f"{_NO_WORKERS} ({error})") from None
+        yield stack.enter_context(distributed.Client(stack.enter_context(cluster)))
+
+
 def ordered_map[Item, Answer](
-    client: "Client", function: Callable[[Item], Answer], items: Sequence[Item]
+    client: "Client",
+    function: Callable[[Item], Answer],
+    items: Sequence[Item],
+    if_fatal: Callable[[Item], Answer] | None = None,
 ) -> Iterator[Answer]:
-    """Yield `function` of each item in order, with few results waiting at a time."""
-    ahead = 4 * max(1, sum(client.nthreads().values()))
-    waiting: deque[Future] = deque()
-    for item in items:
+    """Yield `function` of each item in order, with few results waiting at a time.
+
+    For an item that kills its workers, yield `if_fatal` of it; without that, refuse.
+    """
+    import distributed
+
+    waiting: deque[tuple[Item, Future]] = deque()
+
+    def submit(item: Item) -> "Future":
         if isinstance(item, _Partition):
-            waiting.append(client.compute(item.applying(partial(_caught, function))))
-        else:
-            waiting.append(client.submit(_caught, function, item, pure=False))
-        if len(waiting) > ahead:
-            yield _released(waiting.popleft().result())
-    while waiting:
-        yield _released(waiting.popleft().result())
+            return client.compute(item.applying(partial(_caught, function)))
+        return client.submit(_caught, function, item, pure=False)
+
+    def next_answer() -> Answer:
+        item, future = waiting.popleft()
+        with suppress(distributed.KilledWorker):
+            return _released(future.result())
+        # Dask blames whatever a dead worker was holding, so try this item again by itself.
+        distributed.wait([other for _, other in waiting])
+        with suppress(distributed.KilledWorker):
+            return _released(submit(item).result())
+        if if_fatal is None:
+            raise InputError(f"cannot finish a part of the work: {FATAL}")
+        return if_fatal(item)
+
+    try:
+        ahead = 4 * max(1, sum(client.nthreads().values()))
+        for item in items:
+            waiting.append((item, submit(item)))
+            if len(waiting) > ahead:
+                yield next_answer()
+        while waiting:
+            yield next_answer()
+    except (CancelledError, distributed.client.ClosedClientError) as error:
+        raise InputError(f"the Dask cluster dropped the work: {error}") from error
+    finally:
+        # Dask cancels the tasks whose futures are released.
+        for _, future in waiting:
+            future.release()
 
 
 def _caught[Item, Answer](function: Callable[[Item], Answer], item: Item) -> Answer | InputError:

@@ -1,26 +1,28 @@
 """Runs a suite, here or on a cluster, and writes its joint outputs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Unpack
 from xml.etree import ElementTree as xml
 
+from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, Scheduler
-from twinbayes.suite import user_function
-from twinbayes.suite.entries import SuiteEntry, built_in, read_suite
-from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
+from twinbayes.suite import isolated
+from twinbayes.suite.entries import SuiteEntry, read_suite
+from twinbayes.suite.job import Job
+from twinbayes.suite.outcomes import BAD_INPUT, Outcome, Wanted
 from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
-from validation.core.files import Destination
-from validation.core.settings import CheckOptions, Progress, Settings, silent
+from validation.core.files import Destination, Outputs
+from validation.core.settings import CheckOptions, Progress, Settings
 from validation.output import as_json
 from validation.output.junit import write as write_junit
 
+_FUNCTION_SECONDS = 3600
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
 
 
@@ -58,49 +60,68 @@ class SuiteResult:
         json: Destination | None = None,
         junit: Destination | None = None,
     ) -> None:
-        """Write one report, one JSON file or one JUnit file for all the checks."""
-        outcomes = self.outcomes
-        if report:
-            from validation.output.report import write_page
+        """Write one report, one JSON file or one JUnit file for all the checks.
 
-            title = f"{self.verdict.capitalize()}: {self.title}"
-            index = [(outcome.name, outcome.verdict, outcome.reason) for outcome in outcomes]
-            write_page(title, [outcome.section for outcome in outcomes], report, index)
-        if json:
-            checks = [{"name": o.name, "exit_code": o.exit_code, **o.document} for o in outcomes]
-            worst = {"verdict": self.verdict, "exit_code": self.exit_code}
-            as_json.write({"format": as_json.FORMAT, **worst, "checks": checks}, json)
-        if junit:
-            write_junit([xml.fromstring(outcome.junit) for outcome in outcomes], junit)
+        If one cannot be written, the others are, and then `InputError` names it.
+        """
+        with Outputs() as outputs:
+            outputs.write(self._write_json, json)
+            outputs.write(self._write_junit, junit)
+            outputs.write(self._write_report, report)
+
+    def _write_report(self, path: Destination) -> None:
+        from validation.output.report import write_page
+
+        title = f"{self.verdict.capitalize()}: {self.title}"
+        index = [(outcome.name, outcome.verdict, outcome.reason) for outcome in self.outcomes]
+        write_page(title, [outcome.section for outcome in self.outcomes], path, index)
+
+    def _write_json(self, path: Destination) -> None:
+        checks = [{"name": o.name, "exit_code": o.exit_code, **o.document} for o in self.outcomes]
+        worst = {"verdict": self.verdict, "exit_code": self.exit_code}
+        as_json.write({"format": as_json.FORMAT, **worst, "checks": checks}, path)
+
+    def _write_junit(self, path: Destination) -> None:
+        write_junit([xml.fromstring(outcome.junit) for outcome in self.outcomes], path)
 
 
-def _run(wanted: Wanted, job: tuple[int, tuple[str, SuiteEntry]]) -> Outcome:
-    number, (name, entry) = job
-    if "function" in entry:
-        return user_function.run(number, name, entry, wanted)
-    return outcome_of(number, name, lambda: built_in(entry)(), wanted)
-
-
-def run_suite(
-    path: Path,
-    settings: Mapping[str, object],
-    wanted: Wanted,
-    scheduler: Scheduler,
-    progress: Progress,
-) -> SuiteResult:
-    jobs = list(enumerate(read_suite(path, settings).items(), start=1))
+def read_jobs(path: Path, settings: Mapping[str, object], wanted: Wanted) -> list[Job]:
+    """Read a suite file. Those of `settings` that are not None override its own."""
+    overrides = {name: value for name, value in settings.items() if value is not None}
     plots, trace = (given and given.absolute() for given in (wanted.plots, wanted.trace))
     wanted = replace(wanted, plots=plots, trace=trace)
-    outcomes: list[Outcome] = []
+    entries = enumerate(read_suite(path, overrides).items(), start=1)
+    return [_job(number, name, entry, wanted) for number, (name, entry) in entries]
+
+
+def _job(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Job:
+    seconds = entry.pop("time_limit", _FUNCTION_SECONDS if "function" in entry else None)
+    job = Job(number, name, entry, wanted, seconds)
+    if any("\0" in str(path) for path in job.inputs):
+        raise InputError(f"check {number}: no file's name may hold a NUL")
+    return job
+
+
+def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> list[Outcome]:
+    stage, outcomes = f"Running {len(jobs)} checks", list[Outcome]()
+    progress(stage, 0)
     with ExitStack() as stack:
-        mapper: Callable[..., Iterator[Outcome]] = map
+        finished: Iterator[Outcome] = map(_run, jobs)
         if scheduler is not None:
-            mapper = partial(cluster.ordered_map, stack.enter_context(cluster.connected(scheduler)))
-        progress(f"Running {len(jobs)} checks", 0)
-        for outcome in mapper(partial(_run, wanted), jobs):
+            client = stack.enter_context(cluster.connected(scheduler))
+            finished = cluster.ordered_map(client, _run, jobs, if_fatal=_killed_its_workers)
+        for outcome in finished:
             outcomes.append(outcome)
-            progress(f"Running {len(jobs)} checks", len(outcomes) / len(jobs))
-    return SuiteResult(path.name, outcomes)
+            progress(stage, len(outcomes) / len(jobs))
+    return outcomes
+
+
+def _run(job: Job) -> Outcome:
+    return job.run() if job.time_limit is None else isolated.run(job, job.time_limit)
+
+
+def _killed_its_workers(job: Job) -> Outcome:
+    return Outcome.broken(job.name, BAD_INPUT, cluster.FATAL)
 
 
 @public
@@ -109,6 +130,7 @@ def check(
     *,
     scheduler: Scheduler = None,
     report: bool = True,
+    time_limit: float | None = None,
     **settings: Unpack[CheckOptions],
 ) -> SuiteResult:
     """Run every check in a suite file.
@@ -119,6 +141,8 @@ def check(
         ``"local"``, the address of a Dask scheduler, or a Dask client, to run them in parallel.
     report
         Whether to draw the figures that a report would need.
+    time_limit
+        The seconds that each check may take, which override the suite's.
     **settings
         Check options, which override the suite's.
 
@@ -139,5 +163,7 @@ def check(
     >>> twinbayes.check("suite.toml", report=False, density_only=True).verdict
     'agree'
     """
-    Settings.of(settings)
-    return run_suite(Path(suite), settings, Wanted(report), scheduler, silent)
+    progress = Settings.of(settings).progress
+    overrides = {**settings, "progress": None, "time_limit": time_limit}
+    jobs = read_jobs(Path(suite), overrides, Wanted(report))
+    return SuiteResult(Path(suite).name, run_jobs(jobs, scheduler, progress))

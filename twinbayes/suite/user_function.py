@@ -1,39 +1,20 @@
-"""Runs a user's function in a process of its own, where ``import models`` finds their file."""
+"""Calls the function that a suite names, and checks whatever it returns."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Mapping
-from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError, unknown_name
+from twinbayes.blame import blaming
 from twinbayes.derivations.formula import verify_formula
 from twinbayes.derivations.user_files import is_model, running
 from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.suite.entries import SuiteEntry
-from twinbayes.suite.outcomes import INTERNAL_ERROR, Outcome, Wanted, outcome_of
 from validation.result import Result
 
-_INTERRUPTED = 130
 
-
-def run(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Outcome:
-    with TemporaryDirectory() as folder:
-        job, answer = Path(folder, "job.json"), Path(folder, "answer.json")
-        job.write_text(json.dumps([number, name, entry, asdict(wanted)], default=str))
-        command = [sys.executable, "-P", "-m", __name__, str(job), str(answer)]
-        finished = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
-        if finished.returncode == _INTERRUPTED:
-            raise KeyboardInterrupt
-        if not answer.exists():
-            ending = f"its process ended with code {finished.returncode}"
-            return Outcome.broken(name, INTERNAL_ERROR, f"{finished.stderr[-2000:]}\n{ending}")
-        return Outcome(**json.loads(answer.read_text()))
+def check(entry: SuiteEntry) -> Result:
+    with blaming(Path(entry["function"].rpartition(":")[0])):
+        return _check(entry)
 
 
 def _call(function: str) -> object:
@@ -85,17 +66,3 @@ def _refuse_statements(settings: SuiteEntry, returned: str) -> None:
     """A claim in the suite file must never pass because nothing read it."""
     if unread := sorted(settings.keys() & {"cases", "digits", "log_evidence"}):
         raise InputError(f"{unread[0]} cannot apply, since the function returns {returned}")
-
-
-def _main(job: str, answer: str) -> None:
-    number, name, entry, given = json.loads(Path(job).read_text())
-    paths = {key: given[key] and Path(given[key]) for key in ("plots", "trace")}
-    try:
-        outcome = outcome_of(number, name, partial(_check, entry), Wanted(**given | paths))
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
-    Path(answer).write_text(json.dumps(asdict(outcome)))
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

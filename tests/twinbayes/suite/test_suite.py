@@ -45,9 +45,10 @@ def test_functions_get_their_own_models_file_and_their_faults_are_named(cli):
     )
     checks = [f'[[check]]\nfunction = "mine.py:{name}"\n' for name in ("right", "broken", "dies")]
     finished = run(cli, *checks)
-    assert [c["exit_code"] for c in json.loads(Path("s.json").read_text())["checks"]] == [0, 2, 4]
+    assert [c["exit_code"] for c in json.loads(Path("s.json").read_text())["checks"]] == [0, 2, 2]
     assert "mine.py, line 3: ZeroDivisionError" in finished.out
-    assert finished.code == 4
+    assert "its process ended with code 1" in finished.out
+    assert finished.code == 2
 
 
 @pytest.mark.parametrize(

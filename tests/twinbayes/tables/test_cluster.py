@@ -2,14 +2,16 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import dask.dataframe as dd
 import distributed
 import pandas as pd
 import pytest
 
-from support import mixed_table
+from support import TENNIS, mixed_table, run_process
 from twinbayes import InputError, check, fit
+from twinbayes.suite.outcomes import Outcome
 from twinbayes.tables import cluster
 from twinbayes.tables.formats import parquet
 
@@ -92,3 +94,35 @@ def test_without_dask_the_message_says_what_to_install(cli, files, monkeypatch):
         "pip install"
     )
     assert not Path("m.json").exists()
+
+
+@pytest.mark.slow
+def test_a_check_that_kills_its_workers_costs_no_other(client, tmp_path):
+    def run(job):
+        if job.number == 2:
+            os.kill(os.getpid(), 9)
+        return Outcome(job.name, 0, "agree", "", "", {}, "")
+
+    entry = '[[check]]\nfamily = "gamma-poisson"\ndata = [3]\nprior = "flat"\n'
+    (tmp_path / "s.toml").write_text(entry * 6)
+    with mock.patch("twinbayes.suite.check._run", run):
+        outcomes = check(tmp_path / "s.toml", scheduler=client).outcomes
+    assert [outcome.exit_code for outcome in outcomes] == [0, 2, 0, 0, 0, 0]
+    assert "worker that ran it died" in outcomes[1].reason
+
+
+def test_work_that_the_cluster_drops_is_no_bug(client):
+    with distributed.Client(client.scheduler.address, set_as_default=False) as leaving:
+        answers = cluster.ordered_map(leaving, abs, range(-50, 0))
+        assert next(answers) == 50
+    with pytest.raises(InputError, match="dropped the work"):
+        list(answers)
+
+
+@pytest.mark.slow
+def test_a_script_without_a_main_guard_is_told_of_it(tmp_path):
+    call = f"twinbayes.fit({str(TENNIS)!r}, target='PlayTennis', scheduler='local')"
+    (script := tmp_path / "script.py").write_text(f"import twinbayes\n{call}")
+    errors = run_process(sys.executable, script).stderr
+    assert errors.count("Traceback") == 1
+    assert 'if __name__ == "__main__":' in errors.splitlines()[-1]

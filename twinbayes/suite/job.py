@@ -1,0 +1,35 @@
+"""One check of a suite, as plain data that can cross between processes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from twinbayes.suite import user_function
+from twinbayes.suite.entries import SuiteEntry, built_in
+from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
+from validation.result import Result
+
+
+@dataclass(frozen=True)
+class Job:
+    """`time_limit` is in seconds. A check that has none runs in the process that is given it."""
+
+    number: int
+    name: str
+    entry: SuiteEntry
+    wanted: Wanted
+    time_limit: float | None
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the entry names."""
+        names = [self.entry.get(key) for key in ("table", "model", "network")]
+        names.append(self.entry.get("function", "").rpartition(":")[0])
+        return [Path(name) for name in names if name]
+
+    def run(self) -> Outcome:
+        return outcome_of(self.number, self.name, self._check, self.wanted)
+
+    def _check(self) -> Result:
+        if "function" in self.entry:
+            return user_function.check(self.entry)
+        return built_in(self.entry)()

@@ -104,6 +104,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
     @public
     def fit(self, X: Features, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model afresh. A row counts `sample_weight` times.
@@ -144,7 +147,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> estimator.partial_fit([["fog"]], ["maybe"]).classes_.tolist()
         ['maybe', 'no', 'yes']
         """
-        first = not hasattr(self, "model_")
+        first = not self.__sklearn_is_fitted__()
         known = [] if first else [self.classes_]
         declared = [] if classes is None else [np.asarray(classes)]
         return self._learn(X, y, known + declared, sample_weight, first=first)
@@ -152,7 +155,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @public
     def predict_joint_log_proba(self, X: Features) -> Array:
         """Return the predictive log P(class, features), by row and class."""
-        check_is_fitted(self, "model_")
+        check_is_fitted(self)
         predictor = Predictor(self.model_)
         joint = predictor.log_joint(self._chunk(X, first=False))
         warn(predictor.notes)
@@ -224,6 +227,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(
         self, X: Features, y: Labels, known: list[Array], weights: ArrayLike | None, *, first: bool
     ) -> Self:
+        if first:
+            # If this fit fails, an earlier model must not be left beside the new columns' names.
+            for fitted in ("model_", "classes_"):
+                vars(self).pop(fitted, None)
         if y is None:
             raise ValueError("NaiveBayes requires y to be passed, but the target y is None")
         chunk = self._chunk(X, first=first)

@@ -173,6 +173,11 @@ def _why_left_out(
 
 def _check_target(schema: Schema, column: ColumnSurvey, notes: list[str]) -> None:
     classes = schema.variable(schema.target).levels
+    if column.unused:
+        notes.append(
+            f"no row has the class {listed(sorted(column.unused))}, which the column declares, "
+            "so it keeps its share of the prior"
+        )
     if len(classes) == 1:
         notes.append(f"there is only one class, {classes[0]!r}, so its probability is always 1")
     elif len(classes) > max(MOST_PLAIN_LEVELS, column.cells / 2):

@@ -28,6 +28,7 @@ from twinbayes.notes import LEFT_OUT, warn, with_code
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.frames import column_of, columns_of
+from twinbayes.tables.schema import listed
 
 type Features = pd.DataFrame | ArrayLike
 type Labels = pd.Series | ArrayLike
@@ -47,7 +48,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     classes_
-        The classes, in the order of `predict_proba`'s columns.
+        The classes that occur in `y`, in the order of `predict_proba`'s columns.
     model_
         The fitted `twinbayes.Model`, with intervals, explanations, notes and `validate`.
 
@@ -248,6 +249,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weighted = reweighted(self.model_, weight)
             model = update_model(weighted, table, ReadOptions(), screen=False)
         warn(with_code(LEFT_OUT, model.notes))
+        model = replace(model, notes=(*model.notes, *_unused_notes(y, every_class)))
         self.model_: Model = as_model(reweighted(model, None))
         self.classes_: Array = every_class
         return self
@@ -288,13 +290,20 @@ def _coded_labels(y: Labels, size: int, known: list[Array]) -> tuple[Column, Arr
     if (codes < 0).any() or given is not y:
         # Gaps, or a list, have hidden the labels' own type.
         distinct = np.array(distinct.tolist())
-    if isinstance(labels.dtype, pd.CategoricalDtype):
-        known = [*known, np.asarray(labels.dtype.categories)]
     check_classification_targets(np.repeat(distinct, _LABEL_REPEATS))
     classes = np.unique(np.concatenate([distinct, *known]))
     position = np.append(np.searchsorted(classes, distinct), -1)
     position = position.astype(np.min_scalar_type(-len(classes) - 1))
     return Column(position[codes], [*map(label_of, classes)], literal=True, declared=True), classes
+
+
+def _unused_notes(y: Labels, classes: Array) -> list[str]:
+    """scikit-learn's scorers expect a column for each class that occurs, and for no other."""
+    dtype = getattr(y, "dtype", None)
+    if not isinstance(dtype, pd.CategoricalDtype):
+        return []
+    unused = [label_of(x) for x in dtype.categories[~dtype.categories.isin(classes)]]
+    return [f"no row has the class {listed(unused)}, so it was left out"] if unused else []
 
 
 def _weights(given: ArrayLike, size: int) -> Array:

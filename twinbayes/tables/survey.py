@@ -33,6 +33,8 @@ class ColumnSurvey:
         The moments of its numbers, by row and by row weight.
     stranger
         A value that is not a number, if it has any.
+    unused
+        The declared levels that no row has.
     """
 
     labels: Mapping[str, None] | None
@@ -46,6 +48,7 @@ class ColumnSurvey:
     stranger: str | None
     literal: bool
     declared: bool
+    unused: frozenset[str]
 
     @classmethod
     def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: Listing) -> Self:
@@ -65,6 +68,7 @@ class ColumnSurvey:
             labels = dict.fromkeys(word for k in listed for word in words_of(column.texts[k]))
         elif wanted == "levels" or not many:
             labels = dict.fromkeys(column.labels[k] for k in listed)
+        unused = frozenset(column.labels[k] for k in listed if column.declared and not counts[k])
         marks = np.flatnonzero(gaps & (counts > 0)).tolist()
         marked = Counter({column.text(k): int(counts[k]) for k in marks})
         return cls(
@@ -79,6 +83,7 @@ class ColumnSurvey:
             stranger=column.text(strangers[0]) if len(strangers) else None,
             literal=column.literal,
             declared=column.declared,
+            unused=unused,
         )
 
     def plus(self, other: Self, most: int) -> Self:
@@ -97,7 +102,13 @@ class ColumnSurvey:
             stranger=other.stranger if self.stranger is None else self.stranger,
             literal=self.literal and other.literal,
             declared=self.declared and other.declared,
+            unused=frozenset(
+                x for x in self.unused | other.unused if not (self._has(x) or other._has(x))
+            ),
         )
+
+    def _has(self, label: str) -> bool:
+        return label in (self.labels or ()) and label not in self.unused
 
     @property
     def is_numeric(self) -> bool:

@@ -69,12 +69,14 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     for reason, columns in left_out.items():
         notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
-        raise InputError(f"no feature is left: {notes[-1]}")
+        causes = (f"left out {', '.join(map(repr, of))}: {why}" for why, of in left_out.items())
+        raise InputError(f"no feature is left: {'; '.join(causes)}")
     guessed_numeric = [v.name for v in variables if not v.is_node and v.name not in forced]
     if options.bins:
         variables = _binned(data, options, variables, survey, options.bins)
     schema = Schema(tuple(variables), target, options.weight, options.spelling)
     _check_target(schema, survey[target], notes)
+    notes += _constant_notes(schema, survey, options)
     if guessed_numeric:
         notes.append(f"read as numeric: {listed(guessed_numeric)}")
     return Design(schema, _naive(schema, survey, options), [*gap_notes(survey), *notes])
@@ -183,6 +185,21 @@ def _check_target(schema: Schema, column: ColumnSurvey, notes: list[str]) -> Non
     elif len(classes) > max(MOST_PLAIN_LEVELS, column.cells / 2):
         size = f"{len(classes):,} classes in {column.cells:,} rows"
         notes.append(f"the target has {size}; is it a class?")
+
+
+def _constant_notes(schema: Schema, survey: Survey, options: ModelOptions) -> list[str]:
+    """As a Normal, a constant favours the largest class, whose variance its rows shrink most."""
+    constant = [schema.variable(name) for name in schema.features if survey[name].is_constant]
+    notes = []
+    if levels := [v.name for v in constant if v.is_node and survey[v.name].fractional]:
+        notes.append(f"no evidence, since every row has the same number: {listed(levels)}")
+    normal = [v.name for v in constant if v.kind == "numeric"]
+    if unscaled := [name for name in normal if name not in options.numeric_prior]:
+        notes.append(
+            f"every row has the same number in {listed(unscaled)}, "
+            "which as --numeric favours the commonest class"
+        )
+    return notes
 
 
 def gap_notes(survey: Survey) -> list[str]:

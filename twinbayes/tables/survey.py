@@ -19,6 +19,8 @@ MOST_NUMERIC_LEVELS = 20
 MOST_PLAIN_LEVELS = 50
 # What rounding may leave between a run's moments and the exact ones: relative, and absolute.
 _SPREAD_ROUNDING, _MEAN_ROUNDING = 1e-9, 1e-6
+# Numbers that differ by less than this share of their size are one number, rounded differently.
+_SAME_NUMBER = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +113,18 @@ class ColumnSurvey:
         return label in (self.labels or ()) and label not in self.unused
 
     @property
+    def is_constant(self) -> bool:
+        """Whether it is one number again and again, which gives a numeric prior no scale."""
+        same = self.high - self.low <= _SAME_NUMBER * abs(self.high)
+        return self.stranger is None and self.cells > 1 and same
+
+    @property
     def is_numeric(self) -> bool:
-        many = self.labels is None or len(self.labels) > MOST_NUMERIC_LEVELS
-        return self.stranger is None and not self.declared and (self.fractional or many)
+        if self.stranger is not None or self.declared:
+            return False
+        if self.labels is None or len(self.labels) > MOST_NUMERIC_LEVELS:
+            return True
+        return self.fractional and not self.is_constant
 
     @property
     def is_mostly_numbers(self) -> bool:

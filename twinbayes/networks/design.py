@@ -25,7 +25,6 @@ _BIN_DIGITS = 4
 # A share of the weight that is reached exactly must not be missed through rounding.
 _SHARE_SLACK = 1e-9
 _EMPTY = "there are no values"
-_TOTALS = {"total", "totals", "grand total", "sum"}
 
 #: The weight of the rows, by column and by distance from its minimum.
 type Histogram = Counter[tuple[str, float]]
@@ -64,8 +63,6 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
         if name not in forced and column.stranger and column.is_mostly_numbers:
             stranger = f"{column.stranger!r} is not a number"
             notes.append(f"{name}: {stranger}, so the column is categorical (see --missing)")
-        if name == names[0] and (total := _TOTALS & {x.casefold() for x in variables[-1].levels}):
-            notes.append(f"{name}: {total.pop()!r} was read as a level; remove any row of totals")
     for reason, columns in left_out.items():
         notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:

@@ -19,6 +19,7 @@ from twinbayes.tables.dataset import Part
 from twinbayes.tables.formats import open_table
 from twinbayes.tables.table_file import TableFile
 from twinbayes.tables.text_files import open_bytes
+from twinbayes.tables.totals import noting_totals
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -28,7 +29,7 @@ class FilePart(TableFile):
 
     @cached_property
     def table(self) -> Table:
-        return open_table(self)
+        return noting_totals(open_table(self))
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "table"}
@@ -40,7 +41,7 @@ class MemoryPart:
 
     @cached_property
     def table(self) -> Table:
-        return Table.in_memory(self.chunk)
+        return noting_totals(Table.in_memory(self.chunk))
 
 
 def parts_of(data: object, options: ReadOptions) -> list[Part]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.numerics.tabulation import BLOCK, cross_tabulate
-from analytic.spec import Array, InputError, unknown_name
+from analytic.spec import Array, InputError, require_known, unknown_name
 from twinbayes.tables import cells
 from twinbayes.tables.cells import Spelling
 
@@ -146,6 +146,15 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     expected: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.delimiter and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise InputError("--delimiter must be one character, or the word tab")
+        require_known("decimal mark", [self.decimal or "."], (".", ","))
+        try:
+            b"ok".decode(self.encoding or "utf-8", "ignore")
+        except (LookupError, ValueError):
+            raise InputError(f"unknown encoding {self.encoding!r}") from None
 
 
 @dataclass(frozen=True, eq=False)

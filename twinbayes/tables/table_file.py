@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from analytic.spec import InputError
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.text_files import GUESSED, find_encoding, open_bytes
 
@@ -27,7 +28,10 @@ class TableFile:
 
     @cached_property
     def encoding(self) -> str:
-        return find_encoding(self.path, self.source, self.options.encoding)
+        encoding = self.options.encoding or find_encoding(self.path, self.source)
+        if encoding is None:
+            raise InputError(f"{self.source} is not a text table, or needs its --encoding named")
+        return encoding
 
     def encoding_notes(self) -> list[str]:
         guess = None if self.options.encoding else GUESSED.get(self.encoding)

@@ -3,28 +3,33 @@
 chardet and xopen are imported where they are used: predicting one case needs neither.
 """
 
-import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from analytic.spec import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# With more candidates than these, chardet often misreads a short table in a Western language.
+_ENCODINGS = (*_UNICODE, "cp1252")
+# Windows' pages for Cyrillic, Greek, Hebrew, Arabic, Thai, Japanese, Chinese and Korean.
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949")
 # Those that neither a mark nor the bytes themselves can prove, by their everyday names.
 GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 _SAMPLE_BYTES = 2**20
-_ASCII = bytes(range(128))
+# Bytes that say nothing about the encoding. NUL is not one: it is half of a letter in UTF-16.
+_PLAIN = bytes(range(1, 128))
 # xopen takes three letters for bzip2, whose real signature goes on with a level and a block mark.
 _NOT_BZIP2 = re.compile(rb"BZh(?![1-9](1AY&SY|\x17rE8P\x90))")
 
 
 @contextmanager
-def open_bytes(path: Path, source: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def open_bytes(
+    path: Path, source: str, if_undecodable: str = "name its --encoding"
+) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """Yield the decompressed stream, and the file under it, whose position shows progress."""
     from xopen import xopen
 
@@ -36,7 +41,7 @@ def open_bytes(path: Path, source: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]
             compressed = stream is not raw
             yield stream, raw
     except UnicodeError as error:
-        raise InputError(f"cannot decode {source} ({error}); name its --encoding") from error
+        raise InputError(f"cannot decode {source} ({error}); {if_undecodable}") from error
     except Exception as error:
         # Each decompressor has errors of its own, and which are installed depends on the platform.
         if isinstance(error, InputError) or not (compressed or isinstance(error, OSError)):
@@ -45,41 +50,37 @@ def open_bytes(path: Path, source: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]
         raise InputError(f"cannot read {source}: {cause}") from error
 
 
-def find_encoding(path: Path, source: str, given: str | None = None) -> str:
-    """Return `given`, or else the encoding of the file's first bytes that are not ASCII text."""
-    if given:
-        try:
-            b"ok".decode(given, "ignore")
-        except LookupError:
-            raise InputError(f"unknown encoding {given!r}") from None
-        return given
-    with open_bytes(path, source) as (stream, _):
-        sample = stream.read(_SAMPLE_BYTES)
-        if b"\0" in sample[:1024] and not sample.startswith(_WIDE_MARKS):
-            return _byte_order(sample[:1024], source)
-        while sample and sample.isascii():
-            sample = stream.read(_SAMPLE_BYTES)
-        # The ASCII says nothing, and chardet could take a header for a binary file's signature.
-        sample = sample.lstrip(_ASCII) + stream.read(4)
+def find_encoding(path: Path, source: str, candidates: Sequence[str] = _ENCODINGS) -> str | None:
+    """Return the likeliest of `candidates`, or None if the file is not text in any of them."""
+    sample = _sample(path, source)
     if not sample:
         return "utf-8"
     import chardet
 
     guess = chardet.detect(
-        sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False
+        sample, max_bytes=len(sample), include_encodings=candidates, compat_names=False
     )
-    return guess["encoding"] or "cp1252"
+    return guess["encoding"]
 
 
-def _byte_order(start: bytes, source: str) -> str:
-    """Tell UTF-16 without a mark by its NULs. chardet looks for words, which a table may lack."""
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if min(even, odd) > max(even, odd) / 10 or max(even, odd) < len(start) / 40:
-        raise InputError(f"{source} has NUL bytes, so it is not a text table")
-    return "utf-16-le" if odd > even else "utf-16-be"
+def _sample(path: Path, source: str) -> bytes:
+    """Return the bytes from the first pair that is not plain ASCII, if there is one.
 
-
-def read_text(path: Path, source: str | None = None, encoding: str | None = None) -> str:
-    source = source or str(path)
+    They may come late, and chardet would take a header such as ``BMI`` for an image's signature.
+    """
     with open_bytes(path, source) as (stream, _):
-        return io.TextIOWrapper(stream, find_encoding(path, source, encoding)).read()
+        while block := stream.read(_SAMPLE_BYTES):
+            if rest := len(block.lstrip(_PLAIN)):
+                start = (len(block) - rest) // 2 * 2
+                return block[start:] + stream.read(start + 4)
+    return b""
+
+
+def read_text(path: Path) -> str:
+    """Read a document. No option names its encoding, so a doubtful one is refused."""
+    encoding = find_encoding(path, str(path), (*_ENCODINGS, *_OTHER_SCRIPTS))
+    if encoding not in _ENCODINGS:
+        seeming = f"seems to be in the encoding {encoding}" if encoding else "is not text"
+        raise InputError(f"{path} {seeming}; save it as UTF-8")
+    with open_bytes(path, str(path), "save it as UTF-8") as (stream, _):
+        return io.TextIOWrapper(stream, encoding).read()

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from analytic.spec import InputError
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 
@@ -26,8 +25,6 @@ class FileFlags:
 
     def options(self) -> dict[str, Any]:
         delimiter = {"tab": "\t", "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
-        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-            raise InputError("--delimiter must be one character, or the word tab")
         given = vars(self) | {"delimiter": delimiter}
         return {name: value for name, value in given.items() if value is not None}
 

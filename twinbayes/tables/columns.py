@@ -143,6 +143,7 @@ class ReadOptions:
     sheet: str | None = None
     header: bool | None = None
     delimiter: str | None = None
+    quotes: bool | None = None
     decimal: str | None = None
     encoding: str | None = None
     expected: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 
 _HEADER = "Without a header, columns are named 1, 2, ..."
+_QUOTES = 'Whether " encloses a cell, or is a character like any other.'
 _MISSING = "What marks a missing cell; repeat it. Replaces ?, NA, null..."
 
 
@@ -17,6 +18,7 @@ class FileFlags:
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
     header: Annotated[bool | None, Option("--header/--no-header", help=_HEADER)] = None
     delimiter: Annotated[str | None, Option(help="One character, if it is not found.")] = None
+    quotes: Annotated[bool | None, Option("--quotes/--no-quotes", help=_QUOTES)] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
     encoding: Annotated[str | None, Option(help="Such as shift-jis, if it is not found.")] = None
 

@@ -7,10 +7,10 @@ mend a ragged row, nor see a quote after a space, nor name the line of a quote t
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -20,12 +20,18 @@ from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
 from twinbayes.tables.layout import SAMPLE_ROWS, Layout
 from twinbayes.tables.table_file import TableFile
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 BLOCK_CHARACTERS = 2**22
 _SAMPLE_CHARACTERS = 2**17
 # Below this, loading Arrow would take longer than parsing in Python.
 _ARROW_FROM_CHARACTERS = 2**16
 _DELIMITERS = ("\t", ";", "|", ",")
 _ONE_COLUMN = "\x1f"
+# What writes these also quotes its cells. What writes tabs or bars often does not.
+_ALWAYS_QUOTED = (",", ";", _ONE_COLUMN)
+_NO_QUOTES = "if quotes are part of the text, give --no-quotes"
 
 
 def recognises(file: TableFile) -> bool:
@@ -45,7 +51,7 @@ def open_table(file: TableFile) -> Table:
     declared = re.match(r'"?sep=(.)"?[,;\t]*\n', sample)
     sample = "\n" + sample[declared.end() :] if declared else sample
     delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
-    rows, ends = _sample_rows(sample, delimiter)
+    rows, ends = _sample_rows(sample, delimiter, options)
     laid_out = layout.find_layout(rows, options, source)
     notes, body = laid_out.notes, laid_out.body
     decimal = options.decimal or layout.find_decimal(rows[body:], delimiter, source, notes)
@@ -61,16 +67,23 @@ def _block(text: IO[str], size: int, source: str) -> str:
     return start + rest
 
 
-def _sample_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+def _row_reader(lines: Iterable[str], delimiter: str, options: ReadOptions) -> "Reader":
+    quoting = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
+
+
+def _sample_rows(
+    sample: str, delimiter: str, options: ReadOptions
+) -> tuple[list[list[str]], list[int]]:
     """Return the first rows, and the line on which each ends."""
-    reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+    reader = _row_reader(io.StringIO(sample), delimiter, options)
     numbered = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
     return [row for row, _ in numbered], [line for _, line in numbered]
 
 
 def _find_delimiter(sample: str, options: ReadOptions) -> str:
     def merit(delimiter: str) -> tuple[bool, bool, float]:
-        rows, _ = _sample_rows(sample, delimiter)
+        rows, _ = _sample_rows(sample, delimiter, options)
         width, share = layout.usual_width(rows)
         named = layout.named_row(rows, options.expected)
         splits_header = named is not None and len(rows[named]) > 1
@@ -78,7 +91,7 @@ def _find_delimiter(sample: str, options: ReadOptions) -> str:
 
     best = max(_DELIMITERS, key=merit)
     splits_header, splits_rows, _ = merit(best)
-    whole_lines, _ = _sample_rows(sample, _ONE_COLUMN)
+    whole_lines, _ = _sample_rows(sample, _ONE_COLUMN, options)
     named_alone = layout.named_row(whole_lines, [n for n in options.expected if not n.isdigit()])
     return best if splits_header or (splits_rows and named_alone is None) else _ONE_COLUMN
 
@@ -101,6 +114,8 @@ class _Reader:
                 columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
                 named = dict(zip(self.layout.names, columns, strict=True))
                 chunk = Chunk(len(columns[0].codes), named, self.file.source, start)
+                if '"' in block and self.file.options.quotes is None:
+                    self._check_long_cells(chunk)
                 chunk = self._without_headers(chunk)
                 yield chunk, raw.tell() / size
                 line, start = line + lines, start + chunk.size
@@ -119,12 +134,16 @@ class _Reader:
         from pyarrow import compute
         from pyarrow import csv as arrow
 
-        if '"' in block and not compute.match_substring_regex(block, self._well_formed()).as_py():
+        quoted = '"' in block and self.file.options.quotes is not False
+        if quoted and not compute.match_substring_regex(block, self._well_formed()).as_py():
             return None
         names, data = [str(k) for k in range(len(self.layout.names))], block.encode()
         reading = arrow.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False)
         parsing = arrow.ParseOptions(
-            delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=len(names) > 1
+            delimiter=self.delimiter,
+            quote_char='"' if quoted else False,
+            newlines_in_values=True,
+            ignore_empty_lines=len(names) > 1,
         )
         types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
         converting = arrow.ConvertOptions(column_types=types)
@@ -145,7 +164,7 @@ class _Reader:
                 record.append(text)
                 yield text
 
-        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True)
+        reader = _row_reader(lines(), self.delimiter, self.file.options)
         rows, width = [], len(self.layout.names)
         while reader.line_num < len(in_block):
             where = f"{self.file.source}, line {line + reader.line_num + 1}"
@@ -153,9 +172,9 @@ class _Reader:
             try:
                 row = next(reader)
             except csv.Error as error:
-                raise InputError(f"{where}: {error}; is a quote left open?") from error
+                raise InputError(f"{where}: {error}; a quote is left open; {_NO_QUOTES}") from error
             if len(record) > 1 and not re.match(self._well_formed(" *"), "".join(record)):
-                raise InputError(f"{where}: a quote is opened and not closed")
+                raise InputError(f"{where}: a quote is opened and not closed; {_NO_QUOTES}")
             if len(row) != width:
                 if not layout.filled(row) and len(row) <= 1 < width:
                     continue
@@ -163,6 +182,28 @@ class _Reader:
             rows.append(row)
         by_column = zip(*rows, strict=True) if rows else [()] * width
         return [Column.of_text(texts, self.decimal) for texts in by_column], reader.line_num
+
+    def _check_long_cells(self, chunk: Chunk) -> None:
+        """Look for rows that two stray quotes have made into one cell."""
+        per_line = len(self.layout.names) - 1
+
+        def holds_rows(cell: str) -> bool:
+            breaks = len(re.findall("\n+", cell))
+            return cell.count(self.delimiter) >= breaks * per_line
+
+        for name, column in chunk.columns.items():
+            merged = ["\n" in cell and holds_rows(cell) for cell in column.values]
+            if not any(merged):
+                continue
+            problem = f"a quoted cell runs over lines that could be rows; {_NO_QUOTES}"
+            if self.delimiter not in _ALWAYS_QUOTED:
+                row = int(column.spread(merged, False).argmax())
+                raise InputError(f"{chunk.where(row, name)}: {problem}, and otherwise --quotes")
+            self._note(problem)
+
+    def _note(self, text: str) -> None:
+        if (note := f"{self.file.source}: {text}") not in self.layout.notes:
+            self.layout.notes.append(note)
 
     def _without_headers(self, chunk: Chunk) -> Chunk:
         """Drop copies of the header, which joining files leaves behind."""
@@ -173,9 +214,8 @@ class _Reader:
             if name not in column.texts:
                 return chunk
             copies &= column.spread([text == name for text in column.texts], False)
-        note = f"{self.file.source}: skipped lines that repeat the header"
-        if copies.any() and note not in self.layout.notes:
-            self.layout.notes.append(note)
+        if copies.any():
+            self._note("skipped lines that repeat the header")
         return chunk.take(~copies)
 
 

@@ -21,7 +21,7 @@ from twinbayes.networks.answers.export import export
 from twinbayes.networks.answers.predict import Losses, Predictor
 from twinbayes.networks.answers.query import query
 from twinbayes.networks.fit import fit_table
-from twinbayes.networks.model_file import file_text, from_file_text, read_model
+from twinbayes.networks.model_file import file_text, from_file_text, from_first_release, read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions
 from twinbayes.networks.record import ModelRecord, respelled
 from twinbayes.networks.update import update_model
@@ -65,8 +65,9 @@ class Model(ModelRecord):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from the first release holds the fields, and stale cached properties in them.
-        text = state.get("file") or file_text(ModelRecord(**state))
-        vars(self).update(vars(from_file_text(text)), notes=state["notes"])
+        text = state.get("file")
+        record = from_file_text(text) if text else from_first_release(ModelRecord(**state))
+        vars(self).update(vars(record), notes=state["notes"])
 
     def __repr__(self) -> str:
         return f"<Model: {self}>"

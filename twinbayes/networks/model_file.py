@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, cast
@@ -17,11 +17,13 @@ from twinbayes.arguments import FilePath
 from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver
 from twinbayes.networks.tally import Tally
-from twinbayes.tables.cells import Spelling
+from twinbayes.tables.cells import FirstSpelling, Spelling
 from twinbayes.tables.documents import Document, checked, read_versioned
 from twinbayes.tables.schema import Schema, Variable, word_matrix
 
-FORMAT, VERSION = "twinbayes-model", 1
+FORMAT, VERSION = "twinbayes-model", 2
+# The versions have the same keys, and differ in how they read cells.
+_SPELLINGS = {rules.version: rules for rules in (FirstSpelling, Spelling)}
 # Weights that were added in another order may pass the number of rows by this share.
 _SUM_SLACK = 1e-9
 
@@ -60,7 +62,7 @@ class _Incomplete(Document):
 
 class _File(Document):
     format: Literal["twinbayes-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     target: str
     weight: str | None
     missing: tuple[str, ...]
@@ -85,7 +87,7 @@ def file_text(model: ModelRecord) -> str:
     schema, fit, tally = model.schema, model.fit, model.fit.tally
     content = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": schema.spelling.version,
         "target": schema.target,
         "weight": schema.weight,
         **asdict(schema.spelling),
@@ -147,6 +149,12 @@ def from_file_text(text: str) -> ModelRecord:
     return _model(checked(_File, json.loads(text), "the pickled model"))
 
 
+def from_first_release(model: ModelRecord) -> ModelRecord:
+    """Return a record that was pickled field by field, with the rules of its time."""
+    schema = replace(model.schema, spelling=FirstSpelling(**asdict(model.schema.spelling)))
+    return from_file_text(file_text(replace(model, schema=schema)))
+
+
 def read_model(path: FilePath) -> ModelRecord:
     """Read a model file. One that is damaged, or from a newer twinbayes, is refused."""
     file = read_versioned(_File, Path(path), FORMAT, VERSION)
@@ -163,7 +171,7 @@ def open_model(path: FilePath) -> ModelRecord:
 
 
 def _model(file: _File) -> ModelRecord:
-    spelling = Spelling(file.missing, file.keep_case)
+    spelling = _SPELLINGS[file.version](file.missing, file.keep_case)
     schema = Schema(tuple(file.columns), file.target, file.weight, spelling)
     for v in file.columns:
         if v.kind == "binned":

@@ -6,10 +6,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import ClassVar
 
 import numpy as np
 
 from analytic.spec import Array
+from twinbayes.tables.words import letter_runs, words_of
 
 DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 
@@ -22,7 +24,11 @@ _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
-_WORD = re.compile(r"\w+|[$\u20ac\u00a3\u00a5]")
+_MOMENT = re.compile(
+    r"(?P<day>\d{4}-\d\d-\d\d)[T ](?P<minute>\d\d:\d\d)(?P<second>:\d\d)?(?P<fraction>\.\d+)?"
+    r"(?P<zone>Z|[+-]\d\d:\d\d)?",
+    re.ASCII,
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Spelling:
 
     missing: tuple[str, ...] = DEFAULT_MISSING
     keep_case: bool = False
+    #: The version of the model file that stands for these rules.
+    version: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
         given = [self.missing] if isinstance(self.missing, str) else self.missing
@@ -41,6 +49,37 @@ class Spelling:
         folded = label.casefold()
         is_word = folded == "no" or sum(map(str.isalpha, label)) >= 3
         return folded if is_word and not self.keep_case else label
+
+    def words(self, text: str) -> list[str]:
+        return words_of(text)
+
+    def standard(self, label: str) -> str:
+        """Return an ISO date and time in its one spelling, and any other label as it is."""
+        if not (moment := _MOMENT.fullmatch(label)):
+            return label
+        fraction = (moment["fraction"] or "").rstrip("0").rstrip(".")
+        zone = (moment["zone"] or "").replace("Z", "+00:00")
+        time = f"{moment['minute']}{moment['second'] or ':00'}{fraction}{zone}"
+        return moment["day"] if time == "00:00:00" else f"{moment['day']} {time}"
+
+    def missing_numbers(self) -> Array:
+        """Return the marks, such as -999, that also stand for a gap among stored numbers."""
+        return numbers_of(self.missing, ".")
+
+
+class FirstSpelling(Spelling):
+    """The rules of version 1 of the model file, which a model that was fitted by them keeps."""
+
+    version = 1
+
+    def words(self, text: str) -> list[str]:
+        return letter_runs(text)
+
+    def standard(self, label: str) -> str:
+        return label
+
+    def missing_numbers(self) -> Array:
+        return np.zeros(0)
 
 
 def tidy(text: str) -> str:
@@ -103,7 +142,3 @@ def decimal_evidence(text: str) -> str | None:
         return f"?{unclear[1]}"
     last: str = marks[-1]
     return last if marks.count(last) == 1 else ".,".replace(last, "")
-
-
-def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())

@@ -26,6 +26,10 @@ class Column:
         Whether the values are to be taken as they are, with no respelling.
     declared
         Whether every value is a level, even if it never occurs.
+    numeric
+        Whether the file declares it a measurement, even if its numbers are few and whole.
+    first_values
+        What `values` were for version 1 of the model file, if that differs.
     """
 
     codes: Array
@@ -33,12 +37,20 @@ class Column:
     literal: bool = False
     declared: bool = False
     decimal: str = "."
+    numeric: bool = False
+    first_values: Sequence[str] | Array | None = None
 
     @classmethod
     def of_text(cls, texts: Iterable[str], decimal: str = ".") -> Self:
         index: dict[str, int] = {}
         codes = np.array([index.setdefault(text, len(index)) for text in texts], dtype=np.int32)
         return cls(codes, list(index), decimal=decimal)
+
+    def read_by(self, spelling: Spelling) -> Self:
+        """Return the column as a model with these rules has always seen it."""
+        if spelling.version > 1 or self.first_values is None:
+            return self
+        return replace(self, values=self.first_values, first_values=None)
 
     @cached_property
     def texts(self) -> Sequence[str]:
@@ -71,7 +83,8 @@ class Column:
     def gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing"."""
         if isinstance(self.values, np.ndarray):
-            return np.isnan(self.numbers)
+            marks = () if self.literal else spelling.missing_numbers()
+            return np.isnan(self.numbers) | np.isin(self.numbers, marks)
         tokens = () if self.literal else {"", *spelling.missing}
         return np.array([text in tokens for text in self.texts], dtype=bool)
 
@@ -103,6 +116,10 @@ class Chunk:
         if name not in self.columns:
             raise unknown_name(f"column of {self.source}:", name, self.columns)
         return self.columns[name]
+
+    def read_by(self, spelling: Spelling) -> Self:
+        columns = {name: column.read_by(spelling) for name, column in self.columns.items()}
+        return replace(self, columns=columns)
 
     def where(self, row: int, name: str) -> str:
         position = row if self.kept is None else np.flatnonzero(self.kept)[row]

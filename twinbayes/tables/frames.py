@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -50,7 +52,7 @@ def column_of(values: pd.Series) -> Column:
     """Code a Series or a one-dimensional array."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         coded = pd.Categorical(values)
-        return Column(coded.codes, _distinct(coded.categories), literal=True, declared=True)
+        return replace(_column(coded.codes, coded.categories), declared=True)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu" and len(values):
         whole = np.asarray(values)
         # Small whole numbers can serve as their own codes, which spares the hashing.
@@ -66,17 +68,19 @@ def column_of(values: pd.Series) -> Column:
     except TypeError as error:
         raise UnusableCellError(f"each argument must be a string or a number: {error}") from error
     codes = codes.astype(np.int8) if len(distinct) < _SMALL else codes
-    return Column(codes, _distinct(distinct), literal=True)
+    return _column(codes, distinct)
 
 
 class UnusableCellError(InputError, TypeError):
     """scikit-learn expects a TypeError for a cell such as a dict."""
 
 
-def _distinct(values: pd.Index | Array) -> list[str] | Array:
-    array = np.asarray(values)
+def _column(codes: Array, distinct: pd.Index | Array) -> Column:
+    array = np.asarray(distinct)
     if array.dtype.kind in "iuf":
-        return array
+        return Column(codes, array, literal=True)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported")
-    return [label_of(value) for value in values]
+    # A date has no spelling of its own to keep.
+    are_dates = len(array) and all(isinstance(x, date | np.datetime64) for x in distinct)
+    return Column(codes, [*map(label_of, distinct)], literal=not are_dates)

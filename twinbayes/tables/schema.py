@@ -11,7 +11,7 @@ import numpy as np
 
 from analytic.spec import MISSING, Array, InputError, Rows, limits, unknown_name
 from analytic.spec.arrays import sparse
-from twinbayes.tables.cells import Spelling, level_of, number_of, tidy, words_of
+from twinbayes.tables.cells import Spelling, level_of, number_of, tidy
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.survey import ColumnSurvey, Listing, row_weights
 
@@ -84,10 +84,23 @@ class Variable:
         pairs = zip(keys, codes, strict=True)
         return [others.get(key, MISSING) if code == MISSING else code for key, code in pairs]
 
+    def dated(self, labels: Iterable[str], spelling: Spelling, *, literal: bool) -> list[str]:
+        """Spell each date as its level is spelled; a new one in the standard way, or literally."""
+        labels = list(labels)
+        if all(label in self._index for label in labels):
+            return labels
+        levels = {spelling.standard(level): level for level in reversed(self.levels)}
+
+        def spelled(label: str) -> str:
+            standard = spelling.standard(label)
+            return levels.get(standard, label if literal else standard)
+
+        return [label if label in self._index else spelled(label) for label in labels]
+
     def state(self, label: str, spelling: Spelling) -> int:
         """Return the code of a state that a user typed."""
         typed = label if label in self._index else level_of(tidy(label), ".")
-        (code,) = self.find([typed], spelling)
+        (code,) = self.find(self.dated([typed], spelling, literal=False), spelling)
         if code == MISSING:
             raise unknown_name(f"level of {self.name!r}:", label, self.levels)
         return code
@@ -102,7 +115,8 @@ class Variable:
             raise InputError(f"{self.name!r} is past the limit of {most}.", code=limit.code)
         respell = spelling if kind.is_node and not survey.literal else None
         fresh: dict[str, str] = {}
-        for label, code in zip(survey.labels, self.find(survey.labels, respell), strict=True):
+        labels = self.dated(survey.labels, spelling, literal=respell is None)
+        for label, code in zip(labels, self.find(labels, respell), strict=True):
             key = respell.key(label) if respell else label
             kept = fresh.setdefault(key, label) if code == MISSING else self.levels[code]
             if kept != label and respell:
@@ -162,6 +176,7 @@ class Schema:
 
     def code(self, chunk: Chunk, names: Iterable[str], unseen: Unseen | None) -> Rows:
         """Code the columns `names`. Unknown levels are counted in `unseen`, or refused if None."""
+        chunk = chunk.read_by(self.spelling)
         columns = {
             variable.name: COLUMN_KINDS[variable.kind].code(chunk, variable, self.spelling, unseen)
             for variable in map(self.variable, names)
@@ -171,7 +186,8 @@ class Schema:
 
 def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen | None) -> Array:
     column = chunk.columns[variable.name]
-    matches = variable.find(column.labels, None if column.literal else spelling)
+    labels = variable.dated(column.labels, spelling, literal=column.literal)
+    matches = variable.find(labels, None if column.literal else spelling)
     codes = np.array(matches, dtype=np.min_scalar_type(-len(variable.levels) - 1))
     gaps = column.gaps(spelling)
     # A declared level such as NA stays a level.
@@ -217,8 +233,8 @@ def _counts(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | No
 def _words(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> "csr_array":
     column = chunk.columns[variable.name]
     documents = [
-        [] if gap else [code for code in variable.find(words_of(text), None) if code != MISSING]
-        for text, gap in zip(column.texts, column.gaps(spelling), strict=True)
+        [] if gap else [code for code in variable.find(words, None) if code != MISSING]
+        for words, gap in zip(map(spelling.words, column.texts), column.gaps(spelling), strict=True)
     ]
     # The code -1 of an empty cell picks the empty document at the end.
     return word_matrix([*documents, []], len(variable.levels))[column.codes]

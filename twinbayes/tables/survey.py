@@ -10,7 +10,7 @@ import numpy as np
 from analytic.families.statistics import Scatter
 from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import Array, InputError, limits
-from twinbayes.tables.cells import Spelling, words_of
+from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Chunk, Column
 
 type Listing = Literal["levels", "words", "any"]
@@ -67,7 +67,7 @@ class ColumnSurvey:
         many = len(listed) > MOST_PLAIN_LEVELS and not len(strangers) and not column.declared
         labels: dict[str, None] | None = None
         if wanted == "words":
-            labels = dict.fromkeys(word for k in listed for word in words_of(column.texts[k]))
+            labels = dict.fromkeys(word for k in listed for word in spelling.words(column.texts[k]))
         elif wanted == "levels" or not many:
             labels = dict.fromkeys(column.labels[k] for k in listed)
         unused = frozenset(column.labels[k] for k in listed if column.declared and not counts[k])
@@ -155,6 +155,7 @@ class Surveyor:
     optional: Collection[str] = ()
 
     def __call__(self, chunk: Chunk) -> Survey:
+        chunk = chunk.read_by(self.spelling)
         weights = row_weights(chunk, self.weight)
         return {
             name: ColumnSurvey.of(chunk.column(name), self.spelling, weights, wanted)

@@ -273,7 +273,7 @@ def test_a_fit_killed_while_writing_leaves_the_old_file(cli, tennis):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "newer"),
+        ('"version": 2', '"version": 3', "newer"),
         ('"twinbayes-model"', '"other"', "not a twinbayes model"),
         ("[[5, 9]]", "[[5]]", "counts of 'PlayTennis'"),
         ("[[5, 9]]", "[[-5, 9]]", "counts of 'PlayTennis'"),

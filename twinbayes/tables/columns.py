@@ -111,6 +111,8 @@ class Chunk:
     start: int = 0
     #: Which of the source's rows these are, if blank ones were dropped.
     kept: Array | None = None
+    #: How often each row counts, if the file's format says so.
+    weights: Array | None = None
 
     def column(self, name: str) -> Column:
         if name not in self.columns:
@@ -147,7 +149,15 @@ class Chunk:
 
     def take(self, which: Array | slice) -> Self:
         columns = {name: column.take(which) for name, column in self.columns.items()}
-        return replace(self, size=len(np.arange(self.size)[which]), columns=columns)
+        size = len(np.arange(self.size)[which])
+        weights = None if self.weights is None else self.weights[which]
+        return replace(self, size=size, columns=columns, weights=weights)
+
+    def unweighted(self) -> Self:
+        """Return the chunk, for a reader that counts each row once."""
+        if self.weights is not None:
+            raise InputError(f"{self.source} gives its rows weights, which only a network can use")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,4 +205,5 @@ class Table:
         return cls(chunk.source, [*chunk.columns], lambda: iter([(chunk, 1.0)]), [*notes], unnamed)
 
     def chunks(self) -> Iterator[Chunk]:
-        return (chunk for chunk, _ in self.read())
+        """Yield the chunks to a reader that counts each row once."""
+        return (chunk.unweighted() for chunk, _ in self.read())

@@ -36,7 +36,7 @@ def _total[Total](
 
 def _of_part(over: Callable[[Iterable[Chunk]], object], part: Part) -> tuple[object, ...]:
     table = part.table
-    return over(table.chunks()), table.names, table.notes
+    return over(chunk for chunk, _ in table.read()), table.names, table.notes
 
 
 @dataclass(eq=False)

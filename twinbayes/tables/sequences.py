@@ -39,7 +39,7 @@ class SequenceTable:
         dataset = Dataset(parts_of(data, replace(reading, expected=tuple(named.values()))))
         texts: dict[str, list[str]] = {role: [] for role in named}
         literal = bool(symbol)
-        for chunk in dataset.chunks("Reading"):
+        for chunk in map(Chunk.unweighted, dataset.chunks("Reading")):
             # In a table of one column, a blank row is a step whose symbol is missing.
             filled = chunk if symbol and len(chunk.columns) == 1 else chunk.without_blanks()
             for role, name in named.items():

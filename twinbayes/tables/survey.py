@@ -50,6 +50,7 @@ class ColumnSurvey:
     stranger: str | None
     literal: bool
     declared: bool
+    declared_numeric: bool
     unused: frozenset[str]
 
     @classmethod
@@ -85,6 +86,7 @@ class ColumnSurvey:
             stranger=column.text(strangers[0]) if len(strangers) else None,
             literal=column.literal,
             declared=column.declared,
+            declared_numeric=column.numeric,
             unused=unused,
         )
 
@@ -104,6 +106,7 @@ class ColumnSurvey:
             stranger=other.stranger if self.stranger is None else self.stranger,
             literal=self.literal and other.literal,
             declared=self.declared and other.declared,
+            declared_numeric=self.declared_numeric and other.declared_numeric,
             unused=frozenset(
                 x for x in self.unused | other.unused if not (self._has(x) or other._has(x))
             ),
@@ -124,7 +127,9 @@ class ColumnSurvey:
             return False
         if self.labels is None or len(self.labels) > MOST_NUMERIC_LEVELS:
             return True
-        return self.fractional and not self.is_constant
+        # Two whole numbers are a flag, whatever the file calls them.
+        measured = self.declared_numeric and len(self.labels) > 2
+        return (self.fractional or measured) and not self.is_constant
 
     @property
     def is_mostly_numbers(self) -> bool:
@@ -172,11 +177,13 @@ class Surveyor:
 
 
 def row_weights(chunk: Chunk, name: str | None) -> Array | None:
+    """Return the column `name`, times any weights that the file itself gives its rows."""
     if name is None:
-        return None
+        return chunk.weights
     column = chunk.column(name)
     impossible = ~(np.isfinite(column.numbers) & (column.numbers >= 0))
     chunk.refuse(name, impossible, "a weight must be a number, at least 0")
     if (column.codes < 0).any():
         raise InputError(f"{chunk.where(int(column.codes.argmin()), name)}: the weight is missing")
-    return column.spread(column.numbers, 0.0)
+    weights = column.spread(column.numbers, 0.0)
+    return weights if chunk.weights is None else weights * chunk.weights

@@ -11,17 +11,15 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
-from urllib.parse import unquote
 
 from analytic.spec import InputError
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
 from twinbayes.tables.dataset import Part
 from twinbayes.tables.formats import open_table
+from twinbayes.tables.formats.parquet_folders import files_in, partition_of
 from twinbayes.tables.table_file import TableFile
 from twinbayes.tables.text_files import open_bytes
 from twinbayes.tables.totals import noting_totals
-
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class FilePart(TableFile):
@@ -46,12 +44,17 @@ class MemoryPart:
 
 def parts_of(data: object, options: ReadOptions) -> list[Part]:
     """Return the parts of a DataFrame, a file, ``-``, a Parquet folder, a pattern or a list."""
+    return _parts(data, options, alone=True)
+
+
+def _parts(data: object, options: ReadOptions, *, alone: bool) -> list[Part]:
     if isinstance(data, Chunk):
         return [MemoryPart(data)]
     if isinstance(data, str | os.PathLike):
-        return list(_files(os.fspath(data), options))
+        return list(_files(os.fspath(data), options, alone=alone))
     if isinstance(data, Sequence) and data:
-        return [part for entry in data for part in parts_of(entry, options)]
+        alone = alone and len(data) == 1
+        return [part for entry in data for part in _parts(entry, options, alone=alone)]
     import pandas as pd
 
     from twinbayes.tables.frames import columns_of
@@ -61,34 +64,31 @@ def parts_of(data: object, options: ReadOptions) -> list[Part]:
     return [MemoryPart(columns_of(data, [*map(str, data.columns)]))]
 
 
-def _files(name: str, options: ReadOptions) -> Sequence[FilePart]:
+def _files(name: str, options: ReadOptions, *, alone: bool) -> list[FilePart]:
     path = Path(name)
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped to standard input")
         return [FilePart(_spooled(sys.stdin.buffer), "standard input", options)]
-    if path.is_dir():
-        return _folder(path, options)
-    if path.exists() and not path.is_file():
+    if path.exists() and not (path.is_file() or path.is_dir()):
         with open_bytes(path, name) as (_, pipe):
             return [FilePart(_spooled(pipe), name, options)]
     # Windows shells leave patterns to the program.
-    matches = [name] if path.exists() else sorted(glob.glob(name)) or [name]  # noqa: PTH207
-    return [FilePart(Path(match).absolute(), match, options) for match in matches]
+    matches = [] if path.exists() else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+    if not matches:
+        return _at(name, options, alone=alone)
+    # A pattern with ** matches both a folder and the files in it.
+    parts = {part.path: part for match in matches for part in _at(match, options, alone=False)}
+    return list(parts.values())
 
 
-def _folder(folder: Path, options: ReadOptions) -> list[FilePart]:
-    parts = []
-    for path in sorted(folder.rglob("*")):
-        steps = path.relative_to(folder).parts
-        hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
-        if path.suffix in (".parquet", ".parq", ".pq") and path.is_file() and not hidden:
-            pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
-            partition = {key: "" if value == _NULL_PARTITION else value for key, value in pairs}
-            parts.append(FilePart(path.absolute(), str(path), options, partition))
-    if not parts:
-        raise InputError(f"{folder} is a folder without Parquet files")
-    return parts
+def _at(name: str, options: ReadOptions, *, alone: bool) -> list[FilePart]:
+    """Return a file, or a folder's files. Among others, its own path may name its partition."""
+    path = Path(name)
+    base = path if alone else Path()
+    if path.is_dir():
+        return [FilePart(**vars(file)) for file in files_in(path, options, base)]
+    return [FilePart(path.absolute(), name, options, partition_of(path, base))]
 
 
 def _spooled(stream: IO[bytes]) -> Path:

@@ -15,12 +15,17 @@ from twinbayes.tables.text_files import GUESSED, find_encoding, open_bytes
 
 @dataclass(frozen=True, eq=False)
 class TableFile:
-    """`source` names the file in messages. `partition` holds the columns that its folders name."""
+    """`source` names the file in messages.
+
+    For a file of a Parquet folder, `partition` has a value for each column that the file itself may
+    lack, and `notes` says what was found on the way to it.
+    """
 
     path: Path
     source: str
     options: ReadOptions
     partition: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def starts_with(self, *signatures: bytes) -> bool:
         with open_bytes(self.path, self.source) as (stream, _):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,11 +33,13 @@ def open_table(file: TableFile) -> Table:
 
     try:
         schema = pa.parquet.read_schema(file.path)
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise unreadable(error) from error
     names = [name for name in schema.names if not _FRAME_INDEX.fullmatch(name)]
     refuse_repeated(names, file.source)
-    declared = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    if not names:
+        raise InputError(f"{file.source} has no columns")
+    dtypes = _pandas_dtypes(schema)
     constant = {name: value for name, value in file.partition.items() if name not in names}
 
     def read() -> Iterator[tuple[Chunk, float]]:
@@ -44,16 +47,43 @@ def open_table(file: TableFile) -> Table:
         try:
             with pa.parquet.ParquetFile(file.path, pre_buffer=False, buffer_size=2**16) as stored:
                 for batch in stored.iter_batches(size, columns=names):
-                    columns = {n: _arrow_column(batch[n], n in declared) for n in names}
+                    columns = {n: _column(batch[n], schema.field(n), dtypes.get(n)) for n in names}
                     zeros = np.zeros(len(batch), np.int32)
                     columns |= {name: Column(zeros, [value]) for name, value in constant.items()}
                     chunk = Chunk(len(batch), columns, file.source, start)
                     start += len(batch)
                     yield chunk, start / stored.metadata.num_rows
-        except (OSError, pa.ArrowException) as error:
+        except (OSError, OverflowError, ValueError, pa.ArrowException) as error:
             raise unreadable(error) from error
 
-    return Table(file.source, [*names, *constant], read)
+    return Table(file.source, [*names, *constant], read, [*file.notes])
+
+
+def _pandas_dtypes(schema: "pa.Schema") -> dict[str, str]:
+    """Return the columns of periods and intervals, which only pandas can spell."""
+    columns = (schema.pandas_metadata or {}).get("columns", [])
+    dtypes = {column.get("field_name"): str(column.get("numpy_type")) for column in columns}
+    return {name: x for name, x in dtypes.items() if x.startswith(("period[", "interval["))}
+
+
+def _column(array: "pa.Array", field: "pa.Field", pandas_dtype: str | None) -> Column:
+    import pyarrow as pa
+
+    is_extension = isinstance(array.type, pa.BaseExtensionType)
+    stored = array.storage if is_extension else array
+    column = _arrow_column(stored, declared=pa.types.is_dictionary(field.type))
+    if not (is_extension or pandas_dtype):
+        return column
+    # Each distinct value is spelled from the first row that has it.
+    codes, rows = np.unique(column.codes, return_index=True)
+    examples = array.take(rows[codes >= 0])
+    if pandas_dtype:
+        import pandas as pd
+
+        values = pd.api.types.pandas_dtype(pandas_dtype).__from_arrow__(examples)
+    else:
+        values = examples.to_pylist()
+    return replace(column, values=[*map(typed_text, values)], first_values=column.values)
 
 
 def _arrow_column(array: "pa.Array", declared: bool) -> Column:
@@ -63,6 +93,8 @@ def _arrow_column(array: "pa.Array", declared: bool) -> Column:
         array = pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
     if pa.types.is_null(array.type):
         return Column(np.full(len(array), -1), [])
+    if pa.types.is_float16(array.type):
+        array = array.cast(pa.float32())
     coded = array if declared else array.dictionary_encode()
     codes, kind = coded.indices.fill_null(-1).to_numpy(), coded.dictionary.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):

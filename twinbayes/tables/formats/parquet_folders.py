@@ -1,0 +1,67 @@
+"""A table that is spread over Parquet files, in folders named ``key=value``."""
+
+from pathlib import Path, PurePath
+from urllib.parse import unquote
+
+from analytic.spec import InputError
+from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.formats import parquet
+from twinbayes.tables.table_file import TableFile
+
+_SUFFIXES = (".parquet", ".parq", ".pq")
+
+
+def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
+    """Return the files that Arrow finds, each with the partition that its path below `base` names.
+
+    As in Arrow, a file that lacks a column of the first has no values in it.
+    """
+    import pyarrow as pa
+    import pyarrow.dataset
+
+    try:
+        # With a schema given, Arrow only lists: it would refuse a folder for a README in it.
+        found = pa.dataset.dataset(folder.absolute(), pa.schema([]), ignore_prefixes=["."]).files
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {folder}: {error}") from error
+    below = sorted(Path(name).relative_to(folder.absolute()) for name in found)
+    tables, others = [], []
+    for path in (folder / steps for steps in below if not _is_bookkeeping(steps)):
+        file = TableFile(path.absolute(), str(path), options)
+        # A damaged file must be refused, not passed over.
+        if path.suffix in _SUFFIXES or parquet.recognises(file):
+            tables.append((path, file))
+        else:
+            others.append(path.name)
+    if not tables:
+        raise InputError(f"{folder} is a folder without Parquet files")
+    skipped = f"{folder}: skipped {len(others)} file(s) that are not Parquet"
+    notes = (f"{skipped}, such as {others[0]!r}",) if others else ()
+    gaps = dict.fromkeys(parquet.open_table(tables[0][1]).names, "")
+    return [
+        TableFile(file.path, file.source, options, gaps | partition_of(path, base), notes)
+        for path, file in tables
+    ]
+
+
+def _is_bookkeeping(steps: PurePath) -> bool:
+    """Whether it is the likes of ``_SUCCESS`` or ``_temporary``. A column may be named ``_id``."""
+    return any(step.startswith("_") and "=" not in step for step in steps.parts)
+
+
+def partition_of(path: Path, base: Path) -> dict[str, str]:
+    """Return the columns that the folders from `base` to a file name. A null is empty."""
+    steps = path.parts[len(base.parts) :]
+    keys = dict.fromkeys(unquote(step.partition("=")[0]) for step in steps[:-1] if "=" in step)
+    if not keys:
+        return {}
+    import pyarrow as pa
+    import pyarrow.dataset
+
+    # As text, so that the folder month=01 gives the level that a cell 01 does.
+    hive = pa.dataset.HivePartitioning(pa.schema(dict.fromkeys(keys, pa.string())))
+    try:
+        values = pa.dataset.get_partition_keys(hive.parse("/".join(steps)))
+    except (ValueError, pa.ArrowException) as error:
+        raise InputError(f"cannot read the partition of {path}: {error}") from error
+    return {key: values.get(key) or "" for key in keys}

@@ -5,6 +5,7 @@ import python_calamine as calamine
 from analytic.spec import InputError, limits, unknown_name
 from twinbayes.tables.cells import typed_text
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
+from twinbayes.tables.formats.formulas import uncalculated_cells
 from twinbayes.tables.layout import SAMPLE_ROWS, filled, find_decimal, find_layout, named_row
 from twinbayes.tables.table_file import TableFile
 
@@ -28,6 +29,11 @@ def open_table(file: TableFile) -> Table:
     layout = find_layout([[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]], options, source)
     if options.sheet is None and len(sheets := book.sheet_names) > 1:
         layout.notes.append(f"{source}: read the sheet {sheet!r} of {sheets} (see --sheet)")
+    if cells := uncalculated_cells(file.path, sheet):
+        layout.notes.append(
+            f"{source}: {len(cells):,} formula(s), the first in {cells[0]}, have no stored result "
+            "and were read as empty or 0; open and save the file in a spreadsheet program"
+        )
     written = [[cell for cell in row if isinstance(cell, str)] for row in rows[:SAMPLE_ROWS]]
     decimal = options.decimal or find_decimal(written, ",", source, layout.notes)
 
@@ -44,13 +50,20 @@ def open_table(file: TableFile) -> Table:
 
 
 def _chosen_sheet(book: calamine.CalamineWorkbook, options: ReadOptions) -> str:
-    """Return the named sheet; by default the first with an expected column, or with anything."""
+    """Return the named sheet. By default, the first that has an expected column, or anything.
 
-    def promise(name: str) -> tuple[bool, bool]:
+    A hidden sheet is chosen only if no visible one does as well.
+    """
+    visible = calamine.SheetVisibleEnum.Visible
+    shown = {sheet.name for sheet in book.sheets_metadata if sheet.visible == visible}
+
+    def promise(name: str) -> tuple[bool, bool, bool]:
         top = [[*map(typed_text, row)] for row in book.get_sheet_by_name(name).to_python(nrows=40)]
-        return named_row(top, options.expected) is not None, any(map(filled, top))
+        return named_row(top, options.expected) is not None, any(map(filled, top)), name in shown
 
     names = book.sheet_names
+    if not names:
+        raise calamine.CalamineError("it has no sheets")
     if options.sheet is None:
         return max(names, key=promise)
     by_number = {str(number): name for number, name in enumerate(names, start=1)}

@@ -24,6 +24,7 @@ class FileKeywords(TypedDict, total=False):
     sheet: str | None
     header: bool | None
     delimiter: str | None
+    quotes: bool | None
     decimal: str | None
     encoding: str | None
 

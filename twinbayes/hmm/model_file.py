@@ -10,7 +10,9 @@ from pydantic import NonNegativeFloat
 from analytic.markov import HiddenMarkov
 from analytic.spec import Array, InputError, require_known
 from twinbayes.hmm.record import MarkovRecord
+from twinbayes.notes import warn
 from twinbayes.tables.documents import Document, read_toml, read_versioned
+from twinbayes.tables.text_files import document_notes
 
 FORMAT, VERSION = "twinbayes-hmm", 1
 
@@ -62,7 +64,9 @@ def from_file_content(content: Mapping[str, Any]) -> MarkovRecord:
 
 def read_model(path: Path) -> MarkovRecord:
     if path.suffix.lower() == ".toml":
-        return _from_written(read_toml(_Written, path))
+        written = _from_written(read_toml(_Written, path))
+        warn(document_notes(path))
+        return written
     file = read_versioned(_Fitted, path, FORMAT, VERSION)
     try:
         model = from_file_content(file.model_dump())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from analytic.spec import InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
@@ -13,6 +14,7 @@ from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import Schema
+from twinbayes.tables.text_files import document_notes
 from validation.core.settings import Progress, silent
 
 
@@ -53,6 +55,8 @@ def open_designed(
     reading = replace(options.reading, expected=(options.target,))
     with open_data(data, reading, scheduler, progress) as dataset:
         chosen = design_for_file(dataset, options, written) if written else design(dataset, options)
+        if options.network:
+            chosen.notes.extend(document_notes(Path(options.network)))
         yield chosen, CodedSource(chosen.schema, dataset)
 
 

@@ -19,6 +19,7 @@ _ENCODINGS = (*_UNICODE, "cp1252")
 _OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949")
 # Those that neither a mark nor the bytes themselves can prove, by their everyday names.
 GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
+_SAVE_AGAIN = "save it as UTF-8"
 _SAMPLE_BYTES = 2**20
 # Bytes that say nothing about the encoding. NUL is not one: it is half of a letter in UTF-16.
 _PLAIN = bytes(range(1, 128))
@@ -50,10 +51,13 @@ def open_bytes(
         raise InputError(f"cannot read {source}: {cause}") from error
 
 
-def find_encoding(path: Path, source: str, candidates: Sequence[str] = _ENCODINGS) -> str | None:
-    """Return the likeliest of `candidates`, or None if the file is not text in any of them."""
-    sample = _sample(path, source)
-    if not sample:
+def find_encoding(path: Path, source: str) -> str | None:
+    """Return a table's likeliest encoding, or None if it is not text in any that is looked for."""
+    return _likeliest(_sample(path, source), _ENCODINGS)
+
+
+def _likeliest(sample: bytes, candidates: Sequence[str]) -> str | None:
+    if not sample.lstrip(_PLAIN):
         return "utf-8"
     import chardet
 
@@ -77,10 +81,24 @@ def _sample(path: Path, source: str) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """Read a document. No option names its encoding, so a doubtful one is refused."""
-    encoding = find_encoding(path, str(path), (*_ENCODINGS, *_OTHER_SCRIPTS))
+    encoding = _document_encoding(path)
+    with open_bytes(path, str(path), _SAVE_AGAIN) as (stream, _):
+        return io.TextIOWrapper(stream, encoding).read()
+
+
+def document_notes(path: Path) -> list[str]:
+    """Return a note if `read_text` has to guess how the file spells its letters."""
+    guess = GUESSED.get(_document_encoding(path))
+    return (
+        [f"{path} was read as {guess}; if its letters look wrong, {_SAVE_AGAIN}"] if guess else []
+    )
+
+
+def _document_encoding(path: Path) -> str:
+    """No option names it, so a file that seems to be in a code page for other scripts is refused."""
+    with open_bytes(path, str(path)) as (stream, _):
+        encoding = _likeliest(stream.read(), (*_ENCODINGS, *_OTHER_SCRIPTS))
     if encoding not in _ENCODINGS:
         seeming = f"seems to be in the encoding {encoding}" if encoding else "is not text"
-        raise InputError(f"{path} {seeming}; save it as UTF-8")
-    with open_bytes(path, str(path), "save it as UTF-8") as (stream, _):
-        return io.TextIOWrapper(stream, encoding).read()
+        raise InputError(f"{path} {seeming}; {_SAVE_AGAIN}")
+    return encoding

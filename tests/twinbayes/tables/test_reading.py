@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from support import TABLE_T, assert_matches_reference, shared
 from twinbayes import InputError, fit, load
 from twinbayes.tables import cells
+from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.formats import delimited
-from twinbayes.tables.text_files import read_text
+from twinbayes.tables.table_file import TableFile
 
 MIXED = "colour,weight,class\nrød,1.5,yes\nrød,2.25,yes\nblå,1234.5,yes\nblå,-4,no\nblå,,no\n"
 CASE = {"colour": "rød", "weight": 2}
@@ -102,12 +103,26 @@ def test_only_a_guessed_encoding_gets_a_note(form, encoding, note, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize(
     "text",
-    ["1,2,3\n4,5,6\n", "%PDF-,é\n\x1a", "a,b\n" * 300_000 + "é,b"],
-    ids=["no words", "a binary file's signature", "late"],
+    ["BMI,café\nhigh,yes\n", "a,b\n" * 300_000 + "é,b"],
+    ids=["an image's signature", "late"],
 )
 def test_text_reads_back_whatever_the_files_name(text, encoding, tmp_path):
     (path := tmp_path / "not-compressed.gz").write_bytes(text.encode(encoding))
-    assert read_text(path) == text
+    with TableFile(path, "it", ReadOptions()).open_text() as (stream, _):
+        assert stream.read() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_digits_alone_in_utf_16_without_a_mark_need_the_option(encoding, tmp_path):
+    content = "1,2,3\n4,5,6\n".encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        fitted(tmp_path, content, target="3")
+    assert fitted(tmp_path, content, target="3", encoding=encoding).classes == ("6",)
+
+
+@pytest.mark.parametrize("level", range(1, 10))
+def test_bzip2_at_any_level(level, tmp_path):
+    assert fitted(tmp_path, bz2.compress(TABLE_T.encode(), level)).fit.tally.rows == 5
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
@@ -206,7 +221,7 @@ def test_column_kinds(as_file, tmp_path):
         ("colour,klass\nred,x\n", "did you mean 'klass'"),
         ("x\tclass\n1,234\ta\n", "--decimal"),
         ("", "empty"),
-        (TABLE_T + "r\0d,S,no\n", "NUL"),
+        (TABLE_T + "r\0d,S,no\n", "not a text table"),
         ("x,class\n", "no rows"),
         ("x,class\n1,\n", "no values"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a text table"),

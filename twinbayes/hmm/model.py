@@ -68,7 +68,7 @@ class MarkovModel(MarkovRecord):
         Returns
         -------
         MarkovModel
-            The model, without notes.
+            The model, without the notes of its fit.
 
         Examples
         --------

@@ -1,6 +1,7 @@
 """A hidden Markov model's two kinds of file: a fit's counts, and probabilities written by hand."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +11,6 @@ from pydantic import NonNegativeFloat
 from analytic.markov import HiddenMarkov
 from analytic.spec import Array, InputError, require_known
 from twinbayes.hmm.record import MarkovRecord
-from twinbayes.notes import warn
 from twinbayes.tables.documents import Document, read_toml, read_versioned
 from twinbayes.tables.text_files import document_notes
 
@@ -64,9 +64,7 @@ def from_file_content(content: Mapping[str, Any]) -> MarkovRecord:
 
 def read_model(path: Path) -> MarkovRecord:
     if path.suffix.lower() == ".toml":
-        written = _from_written(read_toml(_Written, path))
-        warn(document_notes(path))
-        return written
+        return replace(_from_written(read_toml(_Written, path)), notes=document_notes(path))
     file = read_versioned(_Fitted, path, FORMAT, VERSION)
     try:
         model = from_file_content(file.model_dump())

@@ -70,7 +70,9 @@ def show(model: MarkovIn, interval: Level = 0.95) -> int:
     """Show the start, transition and emission probabilities."""
     from twinbayes import hmm
 
-    print(hmm.load(model).text(interval))
+    loaded = hmm.load(model)
+    print(loaded.text(interval))
+    notes(loaded.notes)
     return 0
 
 
@@ -90,7 +92,7 @@ def _answer(method: str, model: Path, table: Path, output: Path | None, **option
         write_text(text, output)
     else:
         sys.stdout.write(text)
-    notes(str(warning.message) for warning in caught)
+    notes([*loaded.notes, *(str(warning.message) for warning in caught)])
     if loaded.method != "given":
         note(f"the fit is {loaded.method}; its mean probabilities were used as if they were known")
     return 0

@@ -1,5 +1,7 @@
 """A table that is spread over Parquet files, in folders named ``key=value``."""
 
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
@@ -14,7 +16,7 @@ _SUFFIXES = (".parquet", ".parq", ".pq")
 def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
     """Return the files that Arrow finds, each with the partition that its path below `base` names.
 
-    As in Arrow, a file that lacks a column of the first has no values in it.
+    As in Arrow, a file that lacks a partition, or a column of the first file, has no values in it.
     """
     import pyarrow as pa
     import pyarrow.dataset
@@ -37,11 +39,10 @@ def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
         raise InputError(f"{folder} is a folder without Parquet files")
     skipped = f"{folder}: skipped {len(others)} file(s) that are not Parquet"
     notes = (f"{skipped}, such as {others[0]!r}",) if others else ()
-    gaps = dict.fromkeys(parquet.open_table(tables[0][1]).names, "")
-    return [
-        TableFile(file.path, file.source, options, gaps | partition_of(path, base), notes)
-        for path, file in tables
-    ]
+    partitions = {file: partition_of(path, base) for path, file in tables}
+    names = chain(parquet.open_table(tables[0][1]).names, *partitions.values())
+    gaps = dict.fromkeys(names, "")
+    return [replace(file, partition=gaps | own, notes=notes) for file, own in partitions.items()]
 
 
 def _is_bookkeeping(steps: PurePath) -> bool:

@@ -1,0 +1,289 @@
+"""What is particular to each format: quotes, ARFF's grammar, Parquet's folders, sheets."""
+
+import io
+import uuid
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from twinbayes import InputError, compare, fit, hmm, query
+from twinbayes.tables.formats import delimited
+
+
+def written(tmp_path, content, name="table"):
+    (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def levels(model, name):
+    return model.schema.variable(name).levels
+
+
+MESSAGES = 'class\ttext\nham\t"see you\nspam\twin now\nham\tat noon"\nspam\tfree\n'
+
+
+@pytest.fixture(params=[0, 10**9], ids=["Arrow", "csv"])
+def either_parser(request, monkeypatch):
+    monkeypatch.setattr(delimited, "_ARROW_FROM_CHARACTERS", request.param)
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("delimiter", ["\t", "|"])
+def test_rows_between_stray_quotes_are_not_merged(delimiter, cli, tmp_path):
+    path = written(tmp_path, MESSAGES.replace("\t", delimiter))
+    command = ["fit", path, "--target", "class", "-o", "m.json"]
+    cli(*command).assert_refused("data row 1", "--no-quotes", "--quotes")
+    assert cli(*command, "--no-quotes").code == 0
+    model = fit(path, target="class", quotes=False)
+    assert levels(model, "text") == ('"see you', 'at noon"', "free", "win now")
+    assert fit(path, target="class", quotes=True).fit.tally.rows == 2
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_between_commas_quotes_hold_with_a_note_and_a_plain_long_cell_needs_none(tmp_path):
+    model = fit(written(tmp_path, MESSAGES.replace("\t", ",")), target="class")
+    assert (model.fit.tally.rows, "--no-quotes" in " ".join(model.notes)) == (2, True)
+    model = fit(written(tmp_path, 'class\ttext\na\t"one\ntwo"\nb\tx\n'), target="class")
+    assert (levels(model, "text"), model.notes) == (("one\ntwo", "x"), ())
+
+
+def test_a_quote_left_open_names_the_option(tmp_path):
+    with pytest.raises(InputError, match=r"line 2: a quote is opened.*--no-quotes"):
+        fit(written(tmp_path, MESSAGES.replace('noon"', "noon")), target="class")
+
+
+@pytest.mark.parametrize("options", [{"delimiter": "ab"}, {"decimal": ";"}, {"encoding": "hex"}])
+def test_an_impossible_option_is_refused(options, tmp_path):
+    with pytest.raises(InputError, match=next(iter(options))):
+        fit(written(tmp_path, "x,class\n1,a\n"), target="class", **options)
+
+
+def test_a_row_of_totals_gets_one_note_from_fit_and_conjugate(cli, tmp_path):
+    path = written(tmp_path, "site,n\na,3\nb,4\nc,5\nTotal,12\n")
+    (note,) = fit(path, target="n").notes
+    assert note == "site: 'total' was read as a level; remove any row of totals"
+    prior = ["--prior", "shape=1,rate=1", "--density-only"]
+    done = cli("conjugate", "gamma-poisson", path, "--column", "n", *prior)
+    assert note in done.out + done.err
+
+
+def arff(tmp_path, attribute, rows):
+    head = f"@relation t\n@attribute {attribute}\n@attribute class {{a,b}}\n@data\n"
+    return written(tmp_path, head + rows)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "expected"),
+    [
+        ("numeric", [1, 2, 3], "numeric"),
+        ("REAL [0, 30]", range(20), "numeric"),
+        ("numeric", [0, 1, 1], "categorical"),
+        ("string", [1, 2, 3], "categorical"),
+    ],
+)
+def test_arff_declares_a_column_numeric(kind, values, expected, tmp_path):
+    path = arff(tmp_path, f"x {kind}", "".join(f"{x},a\n" for x in values))
+    assert fit(path, target="class").schema.variable("x").kind == expected
+
+
+def test_an_arff_integer_keeps_its_fraction(tmp_path):
+    model = fit(arff(tmp_path, "x integer", "1.7,a\n2,b\n"), target="class")
+    assert model.posterior.counts["x"][:, 1].tolist() == [1.7, 2]
+
+
+@pytest.mark.parametrize(
+    ("declared", "name"),
+    [("'due date'", "due date"), ('"a date"', "a date"), (r"'it\'s {5}%'", "it's {5}%")],
+)
+def test_an_arff_name_may_be_quoted(declared, name, tmp_path):
+    path = arff(tmp_path, f"{declared} {{soon,'next year', '?', \"a,\\tb\"}}", "'?',a\n?,b\n")
+    model = fit(path, target="class")
+    assert levels(model, name) == ("soon", "next year", "?", "a,\tb")
+    assert model.posterior.counts[name].tolist() == [[0, 0, 1, 0], [0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "u,a,{5}\nv,b\n",
+        "u, a, {2} % twice\nu,a {3}\nv,b,{1}\nv,a,{0}\n",
+        "{}, {5}\n{0 v, 1 b}\n",
+        "u\ta\n" * 5 + "% a comment\n\nv\t b % it's the last\n",
+        "u,a,\r\n" * 5 + "'v',\"b\"",
+    ],
+    ids=["weight", "weights", "sparse", "tabs and comments", "spare commas and quotes"],
+)
+def test_arff_rows_in_each_form(rows, tmp_path):
+    path = arff(tmp_path, "x{u,v} % the feature", rows)
+    model = fit(path, target="class")
+    assert model.posterior.counts["x"].tolist() == [[5, 0], [0, 1]]
+    assert model.update(path).posterior.counts["class"].tolist() == [[10, 2]]
+
+
+def test_arff_weights_are_used_or_refused_but_never_dropped(cli, tmp_path):
+    path = arff(tmp_path, "x {u,v}", "u,a,{5}\nv,b,{3}\n" * 2)
+    frame = pd.DataFrame({"x": list("uvuv"), "class": list("abab"), "n": [5, 3, 5, 3]})
+    options = {"target": "class", "structures": ["naive"], "folds": 2}
+    (got,), (expected,) = compare(path, **options).rows, compare(frame, weight="n", **options).rows
+    assert got["log_evidence"] == pytest.approx(expected["log_evidence"])
+    with pytest.raises(InputError, match="weights"):
+        hmm.fit(path, symbol="x", state="class")
+    command = ["conjugate", "dirichlet-categorical", path, "--column", "x", "--prior", "alpha=1"]
+    cli(*command).assert_refused("weights")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "level"),
+    [
+        ("", "2024-03-05T14:30:00", "2024-03-05 14:30:00"),
+        ('"dd/MM/yyyy"', "05/03/2024", "2024-03-05"),
+        ("\"d MMM yy 'at' h:mm a\"", "'5 Mar 24 at 2:30 PM'", "2024-03-05 14:30:00"),
+        ("HH:mm", "14:30", "14:30"),
+    ],
+)
+def test_an_arff_date_is_read_by_its_pattern(pattern, cell, level, tmp_path):
+    model = fit(arff(tmp_path, f"x date {pattern}", f"{cell},a\n"), target="class")
+    assert levels(model, "x") == (level,)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "rows", "cause"),
+    [
+        ("x numeric", "one,a\n", "line 5: 'one' in 'x' is not a number"),
+        ("x numeric", "1,a\n1\n", r"line 6: 1 value\(s\)"),
+        ("x string", "'open,a\n", "line 5: a quote"),
+        ("x numeric", "1,a,{-1}\n", "a weight must be"),
+        ("x numeric", "{2 1}\n", "0 to 1"),
+        ("x numeric", "{0 1, 0 2}\n", "repeated"),
+        ("x relational", "", "line 2: 'x' is relational"),
+        ("x nmeric", "", "did you mean 'numeric'"),
+        ("x {u,v", "", "between braces"),
+        ("class string", "", "'class' is repeated"),
+    ],
+)
+def test_bad_arff_is_refused_with_its_line(attribute, rows, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        fit(arff(tmp_path, attribute, rows), target="class")
+
+
+PARTS = pd.DataFrame(
+    {"x": list("uuvvu"), "month": ["01", "01", "a b/c", "a b/c", None], "class": list("aabba")}
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Partitions as Hive writes them, whose files have no suffix."""
+    parts = tmp_path / "run=1" / "parts"
+    table = pa.Table.from_pandas(PARTS)
+    pq.write_to_dataset(table, parts, ["month"], basename_template="00000{i}_0")
+    (parts / "_SUCCESS").touch()
+    return parts
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*", "month=*", "m*/**", "expanded by a shell"])
+def test_a_folder_or_a_pattern_has_the_partitions_columns(pattern, folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    data = sorted(Path("parts").glob("*/*")) if " " in pattern else f"parts/{pattern}"
+    model, expected = fit(data, target="class"), fit(PARTS, target="class")
+    assert model.schema.by_name == expected.schema.by_name
+    assert model.log_evidence == pytest.approx(expected.log_evidence)
+
+
+def test_a_folder_loses_no_file_in_silence(folder):
+    (folder / "README.md").write_text("Notes")
+    PARTS[["class"]].to_parquet(folder / "without-x.parquet")
+    model = fit(folder, target="class")
+    assert (model.fit.tally.rows, model.schema.features) == (10, ["x", "month"])
+    assert "skipped 1 file(s) that are not Parquet, such as 'README.md'" in " ".join(model.notes)
+    (folder / "month=01" / "000001_0").write_bytes(b"PAR1 cut short")
+    with pytest.raises(InputError, match="000001_0 as Parquet"):
+        fit(folder, target="class")
+
+
+def test_periods_intervals_and_uuids_are_levels(cli):
+    frame = pd.DataFrame(
+        {
+            "month": pd.PeriodIndex(["2024-02", None, "2024-01", "2024-02"], freq="M"),
+            "band": pd.IntervalIndex.from_tuples([(1, 2), (0, 1), None, (1, 2)]),
+            "class": list("abab"),
+        }
+    )
+    keys = [uuid.UUID(int=k) for k in (2, 2, 1, 2)]
+    table = pa.Table.from_pandas(frame)
+    table = table.append_column("key", pa.array([key.bytes for key in keys], pa.uuid()))
+    pq.write_table(table, "t.parquet")
+    model, expected = fit("t.parquet", target="class"), fit(frame.assign(key=keys), target="class")
+    assert levels(model, "month") == ("2024-01", "2024-02")
+    assert model.schema.by_name == expected.schema.by_name
+    for name in model.schema.features:
+        assert (model.posterior.counts[name] == expected.posterior.counts[name]).all()
+
+
+def test_a_number_marks_a_gap_in_parquet_as_in_text(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, -999, 2.5], "class": "a"})
+    model = fit(written(tmp_path, frame.to_parquet()), target="class", missing="-999")
+    assert model.posterior.counts["x"].tolist() == [[2, 2, 0.5]]
+
+
+def saved(book):
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def sheets(**rows_by_name):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in rows_by_name.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(state, tmp_path):
+    book = sheets(old=[["x", "class"], [1, "stale"]], new=[["x", "class"], [1, "fresh"]])
+    book["old"].sheet_state, book.active = state, 1
+    path = written(tmp_path, saved(book))
+    assert fit(path, target="class").classes == ("fresh",)
+    assert fit(path, target="class", sheet="old").classes == ("stale",)
+
+
+@pytest.mark.parametrize(("result", "noted"), [("", True), ("0", True), ("2", False)])
+def test_a_formula_without_a_result_gets_a_note(result, noted, tmp_path):
+    book = sheets(other=[["=1"]], data=[["x", "class"], [datetime(2024, 1, 1), "a"], ["=1+1", "b"]])
+    with (
+        zipfile.ZipFile(io.BytesIO(saved(book))) as old,
+        zipfile.ZipFile(tmp_path / "t.xlsx", "w") as new,
+    ):
+        for name in old.namelist():
+            content = old.read(name).decode().replace("<v />", "<v></v>").replace("<v/>", "<v></v>")
+            new.writestr(name, content.replace("<v></v>", f"<v>{result}</v>"))
+    notes = " ".join(fit(tmp_path / "t.xlsx", target="class").notes)
+    assert ("1 formula(s), the first in A3, have no stored result" in notes) == noted
+
+
+NETWORK = '[nodes.sky]\nstates = ["{}", "{}"]\n'
+
+
+@pytest.mark.parametrize(
+    ("encoding", "states"), [("cp1251", ("дождь", "солнце")), ("cp1253", ("ναι", "όχι"))]
+)
+def test_a_network_file_in_another_scripts_code_page_is_refused(encoding, states, tmp_path):
+    path = written(tmp_path, NETWORK.format(*states).encode(encoding), "n.toml")
+    with pytest.raises(InputError, match=f"encoding {encoding}; save it as UTF-8"):
+        query(path, "sky")
+
+
+def test_a_network_file_in_windows_1252_is_read_with_a_note(cli, tmp_path):
+    path = written(tmp_path, NETWORK.format("sí", "niño").encode("cp1252"), "n.toml")
+    done = cli("query", path, "sky")
+    assert "niño" in done.out
+    assert "was read as Windows-1252" in done.err

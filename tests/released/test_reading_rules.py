@@ -1,0 +1,51 @@
+"""A stored model reads cells by the rules that it was fitted with.
+
+The sample of version 1, its pickle and their answers were written by d8fe99e.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from scripts_and_dates import cases, fitted
+from twinbayes import fit, load
+
+HERE = Path(__file__).parent
+ANSWERS = json.loads((HERE / "scripts-and-dates-answers-d8fe99e.json").read_bytes())
+
+
+def sample(version):
+    return HERE / f"scripts-and-dates-{version}.json"
+
+
+def saved(model, folder):
+    model.save(folder / "saved.json")
+    return json.loads((folder / "saved.json").read_bytes())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("stored", ["file", "pickle", "pickled again"])
+def test_version_1_predicts_updates_and_saves_as_it_did(stored, tmp_path):
+    model = load(sample(1))
+    if stored != "file":
+        first = (HERE / "scripts-and-dates-d8fe99e.pickle").read_bytes()
+        model = pickle.loads(first if stored == "pickle" else pickle.dumps(model))
+    assert saved(model, tmp_path) == json.loads(sample(1).read_bytes())
+    for form, rows in cases(tmp_path).items():
+        for reader in (model, model.spelled(keep_case=False)):
+            np.testing.assert_allclose(
+                reader.predict(rows)["P(good)"], ANSWERS[form]["P(good)"], 1e-12
+            )
+        assert saved(model.update(rows), tmp_path) == ANSWERS[form]["updated"], form
+
+
+def test_version_2_opens_whole_and_is_what_a_fit_writes(tmp_path):
+    content, model = json.loads(sample(2).read_bytes()), load(sample(2))
+    assert content["version"] == 2
+    assert saved(model, tmp_path) == saved(fitted(fit, tmp_path), tmp_path) == content
+    # Three rows of each class, each on its own day: (3 + 1) / (3 + 2).
+    assert model.predict({"day": "2024-03-05T00:00"})["P(good)"][0] == pytest.approx(4 / 5)
+    assert "दिन" in model.schema.variable("text").levels

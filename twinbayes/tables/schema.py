@@ -1,5 +1,6 @@
 """How a table's columns become a network's variables, and its cells become codes."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -138,13 +139,24 @@ def _natural(label: str) -> tuple[float, str]:
     return np.inf if np.isnan(number) else number, label
 
 
-def _kept_apart(name: str, levels: Iterable[str]) -> list[str]:
-    seen: dict[str, str] = {}
-    for level in levels:
-        if (other := seen.setdefault(level.casefold(), level)) != level:
-            pair = f"{other!r} and {level!r}"
-            return [f"{name}: short codes that differ in case, such as {pair}, stay apart"]
-    return []
+def _kept_apart(name: str, levels: Sequence[str]) -> list[str]:
+    """Note levels that may be one, typed in two ways."""
+    likenesses: dict[str, Callable[[str], str]] = {
+        "short codes that differ in case": str.casefold,
+        "levels that differ in a full stop or in their letters' width": _plain,
+    }
+    notes = []
+    for what, key in likenesses.items():
+        seen: dict[str, str] = {}
+        for level in levels:
+            if (other := seen.setdefault(key(level), level)) != level:
+                notes.append(f"{name}: {what}, such as {other!r} and {level!r}, stay apart")
+                break
+    return notes
+
+
+def _plain(level: str) -> str:
+    return unicodedata.normalize("NFKC", level).rstrip(".")
 
 
 @dataclass(frozen=True)

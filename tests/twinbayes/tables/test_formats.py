@@ -287,3 +287,21 @@ def test_a_network_file_in_windows_1252_is_read_with_a_note(cli, tmp_path):
     done = cli("query", path, "sky")
     assert "niño" in done.out
     assert "was read as Windows-1252" in done.err
+
+
+@pytest.mark.parametrize("other", ["blue.", "\uff42lue"])
+def test_a_level_that_nearly_repeats_another_gets_a_note(other, tmp_path):
+    model = fit(written(tmp_path, f"x,class\nblue,a\n{other},b\n"), target="class")
+    assert f"such as 'blue' and {other!r}, stay apart" in " ".join(model.notes)
+
+
+@pytest.mark.parametrize(
+    "losses",
+    [",do,a,b,\n,go,0,9,\n,stay,1,1,\n", "b,a,do\n9,0,go\n1,1,stay\n", ",a,b\ngo,0,9\nstay,1,1"],
+)
+def test_a_loss_table_with_blank_columns_or_in_any_order(losses, tmp_path):
+    model = fit(PARTS, target="class")
+    answer = model.predict({"x": "v"}, loss=written(tmp_path, losses))
+    assert (answer.decision[0], answer.expected_loss[0]) == ("stay", pytest.approx(1))
+    with pytest.raises(InputError, match="data row 1, column 'b': 'high': a loss must be"):
+        model.predict({"x": "v"}, loss=written(tmp_path, losses.replace("9", "high")))

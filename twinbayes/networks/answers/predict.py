@@ -69,15 +69,22 @@ def _tables(data: TableData, reading: ReadOptions) -> Iterator[Table]:
 
 
 def _read_losses(path: TableData, classes: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Read a column for each class, and one that names the decisions."""
     losses: dict[str, dict[str, float]] = {}
     for table in _tables(path, ReadOptions(header=True, expected=tuple(classes))):
         for chunk in map(Chunk.without_blanks, table.chunks()):
-            (_, first), *others = chunk.columns.items()
-            by_class = {name: column.spread(column.numbers, np.nan) for name, column in others}
-            for row, code in enumerate(first.codes):
-                if first.labels[code] in losses:
-                    raise InputError(f"{path}: the decision {first.labels[code]!r} is repeated")
-                losses[first.labels[code]] = {n: values[row] for n, values in by_class.items()}
+            columns = {
+                n: x for n, x in chunk.columns.items() if n not in table.unnamed or any(x.texts)
+            }
+            naming = next((name for name in columns if name not in classes), table.names[0])
+            decisions = columns.pop(naming, chunk.columns[naming])
+            for name, column in columns.items():
+                chunk.refuse(name, np.isnan(column.numbers), "a loss must be a finite number")
+            by_class = {name: x.spread(x.numbers, np.nan) for name, x in columns.items()}
+            for row, code in enumerate(decisions.codes):
+                if (decision := decisions.labels[code] if code >= 0 else "") in losses:
+                    raise InputError(f"{path}: the decision {decision!r} is repeated")
+                losses[decision] = {name: values[row] for name, values in by_class.items()}
     return losses
 
 

@@ -155,6 +155,16 @@ def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunctio
     return call
 
 
+def drawing(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
+    """Return a function of a NumPy generator and `inputs` that draws the random `outputs` once.
+
+    The model's own generators are left as they were.
+    """
+    seeds = {shared: shared.type() for shared in generators(outputs)}
+    function = interpret([*inputs, *seeds.values()], given(outputs, seeds))
+    return lambda rng, *values: function(*values, *rng.spawn(len(seeds)))
+
+
 def given(outputs: Sequence[Tensor], values: dict[Tensor, Tensor]) -> list[Tensor]:
     return list(graph_replace(list(outputs), values, strict=False))
 

@@ -89,13 +89,11 @@ class PyMCObserved(Observed):
     def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
         with uncompiled():
             drawn = graphs.lowered(graphs.given([self._rv], self._others))
-            # Our own generators, so that the model's are left as they were.
-            seeds = {shared: shared.type() for shared in graphs.generators(drawn)}
-            inputs, given = [*self._slots.values(), *seeds.values()], self._inputs(points)
+            given = self._inputs(points)
             try:
-                function = graphs.interpret(inputs, graphs.given(drawn, seeds))
+                draw = graphs.drawing([*self._slots.values()], drawn)
                 replicates = (
-                    function(*(values[row, ...] for values in given), *rng.spawn(len(seeds)))[0]
+                    draw(rng, *(values[row, ...] for values in given))[0]
                     for row in range(count_of(points))
                 )
                 return np.array([np.ravel(each)[entries] for each in replicates], dtype=float)

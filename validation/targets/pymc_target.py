@@ -263,11 +263,9 @@ class PyMCTarget(Target):
         with uncompiled():
             values = {rv: value for rv, value in self._values().items() if rv not in idle}
             drawn = self._lowered(graphs.given(idle, values))
-            slots = {shared: shared.type() for shared in graphs.generators(drawn)}
-            inputs = [*(self._slots[rv] for rv in known), *slots.values()]
-            function = graphs.interpret(inputs, graphs.given(drawn, slots))
+            draw = graphs.drawing([self._slots[rv] for rv in known], drawn)
             rows = zip(*(points[rv.name].astype(rv.dtype) for rv in known), strict=True)
-            draws = [function(*map(np.asarray, row), *rng.spawn(len(slots))) for row in rows]
+            draws = [draw(rng, *map(np.asarray, row)) for row in rows]
         columns = zip(idle, zip(*draws, strict=True), strict=True)
         return {**points, **{rv.name: np.array(column, dtype=float) for rv, column in columns}}
 
@@ -318,11 +316,9 @@ class PyMCTarget(Target):
                 drawn.pop(rv.name, None)
         if not drawn:
             return {}
-        # Our own generators, so that the model's are left as they were.
-        slots = {shared: shared.type() for shared in graphs.generators([*drawn.values()])}
-        function = graphs.interpret([*slots.values()], graphs.given([*drawn.values()], slots))
+        draw = graphs.drawing([], [*drawn.values()])
         try:
-            draws = zip(*(function(*rng.spawn(len(slots))) for _ in range(count)), strict=True)
+            draws = zip(*(draw(rng) for _ in range(count)), strict=True)
             # SciPy, which makes some of the draws, drops an axis of length 1.
             return {
                 name: np.array(values, dtype=float).reshape(count, *self.variables[name].shape)

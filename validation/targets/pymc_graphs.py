@@ -40,6 +40,11 @@ from validation.targets.pymc_lean import lean
 type Tensor = Any
 type NumpyFunction = Callable[..., list[Array]]
 
+# How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
+REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
+# Numbers in one call's arrays: few enough to stay in the processor's cache.
+_BLOCK = 2**19
+
 INTERPRETED = Mode(linker="py", optimizer=None)
 # Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
 _ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
@@ -153,6 +158,27 @@ def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunctio
         ]
 
     return call
+
+
+def in_blocks(
+    function: NumpyFunction, batch: Sequence[Array], refused: Sequence[Array], cost: int
+) -> list[Array]:
+    """Call a batched function block by block, where one point touches `cost` numbers.
+
+    A point at which it raises gets the values `refused`.
+    """
+    count, step = len(batch[0]), max(1, _BLOCK // cost)
+    if 0 < count <= step:
+        try:
+            with uncompiled():
+                return function(*batch)
+        except REFUSALS:
+            step = count // 2
+    if count == 0 or step == 0:
+        return [np.broadcast_to(value, (count, *value.shape)) for value in refused]
+    blocks = ([values[first : first + step] for values in batch] for first in range(0, count, step))
+    results = [in_blocks(function, block, refused, cost) for block in blocks]
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
 def drawing(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:

@@ -1,6 +1,6 @@
 """An observed variable of a PyMC model, and replicates of it."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,39 +12,32 @@ from pytensor.tensor.basic import Alloc
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 from validation.targets import pymc_graphs as graphs
+from validation.targets.pymc_frozen import FrozenModel
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc_supports import free_variable
+from validation.targets.pymc_terms import is_normalised
 from validation.targets.target import Observed
 
 # How PyMC refuses a graph, or a graph refuses a point.
-_REFUSALS = (ArithmeticError, AssertionError, IndexError, RuntimeError, TypeError, ValueError)
+_REFUSALS = (*graphs.REFUSALS, RuntimeError, TypeError)
 
 
 class PyMCObserved(Observed):
-    """`slots` are the free variables' inputs, and `values` stand in for every random variable."""
-
-    def __init__(
-        self,
-        model: pm.Model,
-        rv: Tensor,
-        slots: Mapping[Tensor, Tensor],
-        values: Mapping[Tensor, Tensor],
-        *,
-        normalised: bool,
-    ) -> None:
-        self.normalised = normalised and not isinstance(rv.owner.op, pm.Censored)
-        self._model, self._rv, self._slots = model, rv, slots
-        self._others = {other: value for other, value in values.items() if other is not rv}
+    def __init__(self, frozen: FrozenModel, rv: Tensor) -> None:
+        censored = isinstance(rv.owner.op, pm.Censored)
+        self.normalised = is_normalised(frozen.model, rv) and not censored
+        self._frozen, self._rv = frozen, rv
+        self._others = frozen.values()
         with uncompiled():
-            self.data = np.asarray(graphs.interpret([], graphs.lowered([values[rv]]))()[0])
+            data = frozen.lowered([self._others.pop(rv)])
+            self.data = np.asarray(graphs.interpret([], data)()[0])
 
     @cached_property
     def variable(self) -> FreeVariable:
+        frozen = self._frozen
         with uncompiled():
-            return free_variable(self._model, self._rv, self.data.shape)
-
-    def _inputs(self, points: Points) -> list[Array]:
-        return [points[rv.name].astype(rv.dtype) for rv in self._slots]
+            variable = free_variable(frozen.model, self._rv, self.data.shape, frozen.data)
+        return replace(variable, coords=frozen.labels[self._rv.name])
 
     @cached_property
     def _likelihood(self) -> tuple[tuple[int, ...], NumpyFunction] | None:
@@ -57,8 +50,9 @@ class PyMCObserved(Observed):
                 logp = pm.logp(rv, pt.shape_padleft(slot, axes), warn_rvs=False)
                 logp = logp.owner.inputs[0] if isinstance(logp.owner.op, Alloc) else logp
                 logp = pt.shape_padleft(logp, axes - logp.ndim)
-                (terms,) = graphs.lowered(replace_rvs_by_values([logp], rvs_to_values=self._others))
-                inputs = [*self._slots.values(), slot]
+                given = replace_rvs_by_values([logp], rvs_to_values=self._others)
+                (terms,) = self._frozen.lowered(given)
+                inputs = [*self._frozen.slots.values(), slot]
                 return shape[axes:], graphs.batched(inputs, [terms, graphs.size_of_terms(terms)])
         except _REFUSALS:
             return None
@@ -72,7 +66,7 @@ class PyMCObserved(Observed):
         unit, function = self._likelihood
         try:
             with uncompiled():
-                terms, sizes = function(*self._inputs(points), values.astype(self._rv.dtype))
+                terms, sizes = function(*self._frozen.inputs(points), values.astype(self._rv.dtype))
             return terms, sizes
         except _REFUSALS:
             units = self.data.shape[: self.data.ndim - len(unit)]
@@ -88,10 +82,10 @@ class PyMCObserved(Observed):
 
     def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
         with uncompiled():
-            drawn = graphs.lowered(graphs.given([self._rv], self._others))
-            given = self._inputs(points)
+            drawn = self._frozen.lowered(graphs.given([self._rv], self._others))
+            given = self._frozen.inputs(points)
             try:
-                draw = graphs.drawing([*self._slots.values()], drawn)
+                draw = graphs.drawing([*self._frozen.slots.values()], drawn)
                 replicates = (
                     draw(rng, *(values[row, ...] for values in given))[0]
                     for row in range(count_of(points))

@@ -1,6 +1,6 @@
 """Where a PyMC variable may lie, as its transform declares it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,13 +32,16 @@ def coords_of(model: pm.Model, name: str, axes: int) -> dict[str, Sequence[objec
     return labels if named else {}
 
 
-def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
+def free_variable(
+    model: pm.Model, rv: Tensor, shape: tuple[int, ...], data: Mapping[Tensor, Tensor]
+) -> FreeVariable:
+    """Describe `rv`, with `data` in place of the model's shared values."""
     variable = FreeVariable(shape, dtype=rv.dtype, coords=coords_of(model, rv.name, len(shape)))
     transform = _declared_transform(model, rv)
     if np.dtype(rv.dtype).kind != "f":
-        low, high = _constants(model, _whole_bounds(rv))
+        low, high = _constants(model, _whole_bounds(rv), data)
         return replace(variable, support="whole", low=low, high=high)
-    variable = replace(variable, atoms=_atoms(model, rv))
+    variable = replace(variable, atoms=_atoms(model, rv, data))
     if transform is None:
         return variable
     transform = _without_order(transform)
@@ -52,7 +55,8 @@ def free_variable(model: pm.Model, rv: Tensor, shape: tuple[int, ...]) -> FreeVa
         given([transform.backward(slot, *rv.owner.inputs)], {slot: _filled(rv, shape, end)})[0]
         for end in (-1e30, 1e30)
     ]
-    low, high = (np.where(abs(end) >= 1e29, end * np.inf, end) for end in _constants(model, ends))
+    ends = _constants(model, ends, data)
+    low, high = (np.where(abs(end) >= 1e29, end * np.inf, end) for end in ends)
     return replace(variable, low=np.minimum(low, high), high=np.maximum(low, high))
 
 
@@ -68,10 +72,10 @@ def _without_order(transform: Tensor) -> Tensor:
     return others[0] if len(others) == 1 else transform
 
 
-def _atoms(model: pm.Model, rv: Tensor) -> tuple[Array, ...]:
+def _atoms(model: pm.Model, rv: Tensor, data: Mapping[Tensor, Tensor]) -> tuple[Array, ...]:
     kind = type(rv.owner.op).__name__
     if kind == "CensoredRV":
-        return tuple(_constants(model, [*rv.owner.inputs[1:3]]))
+        return tuple(_constants(model, [*rv.owner.inputs[1:3]], data))
     return (np.zeros(()),) if "Hurdle" in kind else ()
 
 
@@ -100,12 +104,12 @@ def _whole_bounds(rv: Tensor) -> list[Tensor]:
     return [pt.constant(_LEAST_COUNT.get(name, -np.inf)), pt.constant(np.inf)]
 
 
-def _constants(model: pm.Model, ends: list[Tensor]) -> list[Array]:
+def _constants(model: pm.Model, ends: list[Tensor], data: Mapping[Tensor, Tensor]) -> list[Array]:
     """Evaluate a lower and an upper bound. One that depends on another variable is left open."""
     return [
         np.array(unbounded)
         if set(ancestors([end])) & set(model.basic_RVs)
-        else interpret([], lowered([end]))()[0].astype(float)
+        else interpret([], lowered(given([end], dict(data))))()[0].astype(float)
         for end, unbounded in zip(ends, (-np.inf, np.inf), strict=True)
     ]
 

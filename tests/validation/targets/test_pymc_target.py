@@ -85,3 +85,16 @@ def test_a_minibatch_is_refused_by_name():
         pm.Normal("y", pm.Normal("mu"), observed=batch, total_size=50)
     with pytest.raises(InputError, match=r"pm\.Minibatch"):
         PyMCTarget(model)
+
+
+def test_observed_variables_keep_the_data_that_the_target_was_made_with():
+    with pm.Model() as model:
+        trials, seen = pm.Data("trials", [5, 5]), pm.Data("seen", [1, 2])
+        pm.Binomial("y", trials, pm.Beta("p", 1, 1), observed=seen)
+        pm.Normal("idle")
+    target = PyMCTarget(model)
+    pm.set_data({"trials": [90, 90, 90], "seen": [70, 80, 90]}, model)
+    y, half = target.without_idle([]).observed["y"], {"p": np.array([0.5])}
+    assert (y.data.tolist(), np.max(y.variable.high)) == ([1, 2], 5)
+    assert np.exp(y.log_likelihoods(half, np.array([1.0]))[0]) == pytest.approx(5 / 32)
+    assert y.simulate(half, np.arange(2), np.random.default_rng(0)).max() <= 5

@@ -1,0 +1,102 @@
+"""A PyMC model with its data as they were at one moment."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from analytic.spec import Array, InputError
+from analytic.spec.density import Points, take
+from validation.targets import pymc_graphs as graphs
+from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc_supports import coords_of, free_variable
+
+
+class FrozenModel:
+    """Graphs are built when first needed, by when `pm.set_data` may have changed the model.
+
+    Attributes
+    ----------
+    data
+        A constant for each of the model's shared values.
+    labels
+        The named axes of each observed variable and Deterministic.
+    start, unconstrained_start
+        PyMC's starting point: by name on the variables' own scales, and as the sampler sees it.
+    slots
+        An input for each free variable that is not left out.
+    """
+
+    def __init__(self, model: pm.Model) -> None:
+        if not model.free_RVs:
+            raise InputError("the model has no free variable")
+        self.model = model
+        observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+        self.data = graphs.data_now(
+            [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
+        )
+        labelled = [*model.observed_RVs, *model.deterministics]
+        self.labels = {v.name: coords_of(model, v.name, v.ndim) for v in labelled}
+        with uncompiled():
+            try:
+                start = model.initial_point(random_seed=0)
+            except (TypeError, NotImplementedError, *graphs.REFUSALS) as error:
+                raise InputError(f"PyMC finds no starting point for the model: {error}") from error
+            self.unconstrained_start = [np.asarray(start[value.name]) for value in model.value_vars]
+            self.start = take(self.constrained([v[None] for v in self.unconstrained_start]), 0)
+            shapes = {rv: self.start[rv.name].shape for rv in model.free_RVs}
+            self.variables = {
+                rv.name: free_variable(model, rv, shape, self.data) for rv, shape in shapes.items()
+            }
+        self.slots = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
+
+    def __reduce__(self) -> tuple[Callable[..., "FrozenModel"], tuple[object, ...]]:
+        return _thawed, (self.model, {shared: value.data for shared, value in self.data.items()})
+
+    def without(self, names: Collection[str]) -> "FrozenModel":
+        """Return a view in which these free variables have no slot."""
+        view = object.__new__(FrozenModel)
+        vars(view).update(vars(self))
+        view.slots = {rv: slot for rv, slot in self.slots.items() if rv.name not in names}
+        view.variables = {rv.name: self.variables[rv.name] for rv in view.slots}
+        return view
+
+    def lowered(self, outputs: Sequence[Tensor]) -> list[Tensor]:
+        """Return plain tensor operations on the frozen data."""
+        return graphs.lowered(graphs.given(outputs, self.data))
+
+    def values(self) -> dict[Tensor, Tensor]:
+        """Return what stands in for each random variable: a slot, or its data."""
+        values = {rv: rv.type.filter_variable(slot) for rv, slot in self.slots.items()}
+        return values | {rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}
+
+    def at_start(self, rv: Tensor) -> Tensor:
+        return rv.type.filter_variable(self.start[rv.name].astype(rv.dtype))
+
+    def inputs(self, points: Points) -> list[Array]:
+        """Return what fills the slots."""
+        return [points[rv.name].astype(rv.dtype) for rv in self.slots]
+
+    @cached_property
+    def _constraining(self) -> NumpyFunction:
+        model = self.model
+        slots = [pt.as_tensor(value).type() for value in self.unconstrained_start]
+        values = {
+            v: v.type.filter_variable(s) for v, s in zip(model.value_vars, slots, strict=True)
+        }
+        natural = graphs.given(model.replace_rvs_by_values(model.free_RVs), values)
+        return graphs.batched(slots, self.lowered(natural))
+
+    def constrained(self, unconstrained: Sequence[Array]) -> dict[str, Array]:
+        """Return points on the variables' own scales, from the sampler's."""
+        results = zip(self.model.free_RVs, self._constraining(*unconstrained), strict=True)
+        return {rv.name: np.array(values, dtype=float) for rv, values in results}
+
+
+def _thawed(model: pm.Model, data: Mapping[Tensor, Array]) -> FrozenModel:
+    """Freeze an unpickled copy of a model, with the data that the original was frozen with."""
+    for shared, values in data.items():
+        shared.set_value(values)
+    return FrozenModel(model)

@@ -46,7 +46,8 @@ class Result(Record):
     rounds
         How many times the model was sampled, retests included.
     counterexample
-        From `verify_formula`, the smallest failing case, as keywords; otherwise None.
+        From `verify_formula`, the smallest failing case, as keywords. From `verify_sampler`, the
+        data set on which the sampler failed. Otherwise None.
     """
 
     def __str__(self) -> str:
@@ -123,6 +124,10 @@ class Result(Record):
     def plot_predictive(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot exact against sampled predictive probabilities."""
         return self._plot("predictive", None, ax)
+
+    def plot_calibration(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot the ECDF of a quantity's ranks over simulations, minus the uniform CDF."""
+        return self._plot("calibration", name, ax)
 
     def _plot(self, kind: str, name: str | None, ax: "Axes | None") -> "Axes":
         from validation.output import figures

@@ -56,6 +56,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         facts={**_facts_of(parts), **twin.facts},
         summary=twin.summary,
         graph=twin.graph,
+        ranks=tuple(twin.ranks),
         counterexample=twin.counterexample,
         settings=settings,
         rounds=rounds,

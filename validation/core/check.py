@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from analytic.spec import Array
 
-type Kind = Literal["density", "diagnostic", "parameter", "predictive"]
+type Kind = Literal["density", "diagnostic", "parameter", "predictive", "calibration"]
 
 
 class Verdict(StrEnum):

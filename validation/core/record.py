@@ -9,6 +9,7 @@ from typing import Any
 
 from validation.core.check import Check, Verdict
 from validation.core.graph import Graph
+from validation.core.ranks import Ranks
 from validation.core.round import Round
 from validation.core.settings import Settings
 
@@ -42,6 +43,7 @@ class Record:
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
+    ranks: tuple[Ranks, ...] = ()
     traces: tuple[Trace, ...] = ()
     counterexample: Mapping[str, Any] | None = None
 

@@ -8,6 +8,7 @@ from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.graph import Graph
+from validation.core.ranks import Ranks
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,6 +39,8 @@ class Twin:
         Further labelled lines for the terminal and the report.
     counterexample
         For a check over many cases, the smallest one that fails.
+    ranks
+        For a check over many simulations, each quantity's ranks, worst first.
     parts
         Models that are judged one by one, by name. `exact_checks` then tie them together.
     """
@@ -60,4 +63,5 @@ class Twin:
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
     counterexample: Mapping[str, Any] | None = None
+    ranks: Sequence[Ranks] = ()
     parts: Mapping[str, "Twin"] = field(default_factory=dict)

@@ -18,6 +18,7 @@ from validation.core.files import Destination, replacing
 from validation.core.record import Record
 from validation.core.round import Quantity
 from validation.output import drawing, plots
+from validation.output.rank_ecdf import rank_ecdf
 
 FORMATS = ("png", "svg", "pdf")
 MOST_PARAMETERS = 8
@@ -71,6 +72,15 @@ def draw(result: Record, kind: str, name: str | None, ax: Axes | None) -> Axes:
             raise InputError("this result has no predictive probabilities to plot")
         ax = axes_or_new(ax)
         plots.predictive(ax, checks)
+        return ax
+    if kind == "calibration":
+        ranked = {ranks.name: ranks for ranks in result.ranks}
+        if not ranked:
+            raise InputError("this result has no ranks over simulations to plot")
+        if name is not None and name not in ranked:
+            raise unknown_name("quantity", name, ranked)
+        ax = axes_or_new(ax)
+        rank_ecdf(ax, ranked[name or next(iter(ranked))])
         return ax
     known = parameters(result)
     if not known:
@@ -145,6 +155,10 @@ def _figures(result: Record) -> Iterator[tuple[str, Figure]]:
         figure, (ax,) = blank(height=3.6)
         plots.predictive(ax, checks)
         yield "predictive", figure
+    for number, ranks in enumerate(result.ranks[:MOST_PARAMETERS], start=1):
+        figure, (ax,) = blank()
+        rank_ecdf(ax, ranks)
+        yield f"calibration-{number}", figure
     if result.graph:
         figure, (ax,) = blank(height=drawing.height(result.graph))
         drawing.network(ax, result.graph)

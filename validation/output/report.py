@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
 from validation.output import drawing, figures, plots, summary
+from validation.output.rank_ecdf import rank_ecdf
 
 _ROWS_LISTED = 25
 _DPI = 130
@@ -50,6 +51,9 @@ def section(result: Record, most_parameters: int = figures.MOST_PARAMETERS, name
             for name, quantity in list(parameters.items())[:most_parameters]
         ]
         predictive = _image(plots.predictive, predictives, 3.6) if predictives else None
+        ranked = [
+            (ranks.name, _image(rank_ecdf, ranks)) for ranks in result.ranks[:most_parameters]
+        ]
         graph = result.graph and _image(drawing.network, result.graph, drawing.height(result.graph))
     return (
         templates()
@@ -64,6 +68,7 @@ def section(result: Record, most_parameters: int = figures.MOST_PARAMETERS, name
             parameter_count=len(parameters),
             predictive=predictive,
             graph=graph,
+            ranked=ranked,
         )
     )
 

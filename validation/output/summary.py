@@ -12,6 +12,7 @@ _KINDS = {
     "diagnostic": "Diagnostics",
     "parameter": "Parameters",
     "predictive": "Predictives",
+    "calibration": "Calibration",
 }
 _FAULTS_LISTED = 5
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

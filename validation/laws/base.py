@@ -92,8 +92,8 @@ class Distribution(Law):
             (2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45), width_slack
         )
         centre_doubt, width_doubt = BOUND * centre_error, BOUND * width_error
-        unrounded = _resolution(centre, centre_doubt, width, width_doubt)
-        resolution = _resolution(
+        unrounded = resolution_of(centre, centre_doubt, width, width_doubt)
+        resolution = resolution_of(
             centre, centre_doubt + centre_slack, width, width_doubt + width_slack
         )
         shown = self.natural(values)
@@ -107,7 +107,7 @@ class Distribution(Law):
         )
 
 
-def _resolution(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:
+def resolution_of(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:
     """Read both statistics as the shift, or the change of sd, of a Normal that gives them."""
     shift = np.sqrt(2) * special.ndtri(_inside(0.5 + abs(centre - 0.5) + centre_doubt))
     shares = np.sin(np.pi / 2 * _inside(width + np.outer([-1, 1], width_doubt)))

@@ -19,8 +19,10 @@ from validation.targets.pymc_frozen import FrozenModel
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc_observed import PyMCObserved
 from validation.targets.pymc_scatter import scatter
+from validation.targets.pymc_simulator import PyMCSimulator
 from validation.targets.pymc_terms import is_flat, is_masked, is_normalised, log_terms
 from validation.targets.samplers import model_sampler
+from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target
 
 _FEW_POINTS = 4
@@ -184,7 +186,15 @@ class PyMCTarget(Target):
     def sampler(self, name: str) -> Sampler:
         return model_sampler(self.model, name)
 
+    @cached_property
+    def simulator(self) -> Simulator:
+        return PyMCSimulator(self._frozen, self._idle(()))
+
     def without_idle(self, kept: Collection[str]) -> Target:
+        idle = self._idle(kept)
+        return self if idle.isdisjoint(self.variables) else PyMCTarget(self._frozen.without(idle))
+
+    def _idle(self, kept: Collection[str]) -> set[str]:
         model = self.model
         busy = [rv for rv in self._free if rv.name in kept or not is_normalised(self.model, rv)]
         # The observed part of a vector has no density of its own.
@@ -192,5 +202,4 @@ class PyMCTarget(Target):
         parents = [parent for rv in model.free_RVs for parent in rv.owner.inputs]
         needed = set(ancestors([*busy, *parents, *model.observed_RVs, *model.potentials]))
         idle = {rv.name for rv in model.free_RVs if rv not in needed}
-        unchanged = idle.isdisjoint(self.variables) or idle.issuperset(self.variables)
-        return self if unchanged else PyMCTarget(self._frozen.without(idle))
+        return set() if idle.issuperset(self.variables) else idle

@@ -32,7 +32,7 @@ def cores() -> int:
 
 
 @contextmanager
-def _strict_arithmetic() -> Iterator[None]:
+def strict_arithmetic() -> Iterator[None]:
     """Compile without fastmath, whose rounding differs between fresh code and cached code.
 
     Numba compiles at the first call, so that call belongs in the block too.
@@ -47,7 +47,7 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
         return lambda run: _run_pymc(model, run)
 
     @cache
-    @_strict_arithmetic()
+    @strict_arithmetic()
     def compiled() -> Any:
         import nutpie
 
@@ -63,7 +63,7 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
 
 def step_sampler(model: pm.Model, make_step: Callable[[], Any]) -> Sampler:
     """Return a sampler that uses one of PyMC's step methods, which needs little tuning."""
-    step = cache(_strict_arithmetic()(make_step))
+    step = cache(strict_arithmetic()(make_step))
     return lambda run: _run_pymc(model, replace(run, tune=run.tune // 8), step())
 
 
@@ -72,7 +72,7 @@ def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler
     if sampler == "pymc":
         return model_sampler(build(data), sampler)
 
-    @_strict_arithmetic()
+    @strict_arithmetic()
     def sample(run: Run) -> Draws:
         from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -147,7 +147,7 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
         raise
 
 
-@_strict_arithmetic()
+@strict_arithmetic()
 def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
     steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
     nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}

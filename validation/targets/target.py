@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from analytic.spec import Array
+from analytic.spec import Array, InputError
 from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.draws import Sampler
+from validation.targets.simulator import Simulator
 
 
 class Observed(ABC):
@@ -82,6 +83,11 @@ class Target(Density):
     def sampler(self, name: str) -> Sampler | None:
         """Return the language's own sampler, if it has one. `name` chooses among several."""
         return None
+
+    @property
+    def simulator(self) -> Simulator:
+        """The model as a source of data sets. If it is none, an InputError gives the cause."""
+        raise InputError(f"a {self.language} model cannot be simulated")
 
     def without_idle(self, kept: Collection[str]) -> "Target":
         """Return the model without variables that are known to integrate to 1, except `kept`.

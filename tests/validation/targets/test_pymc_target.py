@@ -98,3 +98,12 @@ def test_observed_variables_keep_the_data_that_the_target_was_made_with():
     assert (y.data.tolist(), np.max(y.variable.high)) == ([1, 2], 5)
     assert np.exp(y.log_likelihoods(half, np.array([1.0]))[0]) == pytest.approx(5 / 32)
     assert y.simulate(half, np.arange(2), np.random.default_rng(0)).max() <= 5
+
+
+def test_rows_of_a_multivariate_normal_are_solved_for_all_points_at_once():
+    cov, rng = np.array([[2, 0.6], [0.6, 1]]), np.random.default_rng(0)
+    rows, means = rng.normal(size=(3, 2)), rng.normal(size=(5, 2))
+    with pm.Model() as model:
+        pm.MvNormal("y", pm.Flat("mu", shape=2), cov, observed=rows)
+    expected = [stats.multivariate_normal(mean, cov).logpdf(rows).sum() for mean in means]
+    assert PyMCTarget(model).log_density({"mu": means}) == pytest.approx(expected)

@@ -8,6 +8,7 @@ from .derivations.conjugate import conjugate as conjugate
 from .derivations.derive import ExactPosterior as ExactPosterior
 from .derivations.derive import derive as derive
 from .derivations.formula import verify_formula as verify_formula
+from .derivations.sampler import verify_sampler as verify_sampler
 from .derivations.verify import verify as verify
 from .derivations.verify import verify_draws as verify_draws
 from .networks.answers.query import query as query

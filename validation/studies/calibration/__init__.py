@@ -1,0 +1,1 @@
+"""A sampler, or one transition step, tried on data sets that are simulated from the model."""

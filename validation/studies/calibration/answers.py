@@ -1,0 +1,97 @@
+"""Calls the code under test, and reads what it returns."""
+
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.spec import Array, InputError
+from analytic.spec.density import FreeVariable, Point, Points
+from validation.core.check import Verdict
+from validation.targets.simulator import Simulator
+
+# How far single precision may leave a draw beyond a bound, or a simplex's sum from 1.
+_ROUNDING, _OFF_SIMPLEX = 1e-6, 1e-3
+
+
+@dataclass(eq=False)
+class Failure(Exception):
+    """One call that ends the check, with what it takes to repeat it."""
+
+    detail: str
+    verdict: Verdict = Verdict.DISAGREE
+    data: Point | None = None
+    state: Point | None = None
+    seed: tuple[int, ...] = ()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Failure, (self.detail, self.verdict, self.data, self.state, self.seed)
+
+
+def copied(point: Point) -> dict[str, Array]:
+    """Code that changes its arguments must not change what it is judged by."""
+    return {name: values.copy() for name, values in point.items()}
+
+
+def call[Answer](function: Callable[..., Answer], *arguments: object) -> Answer:
+    try:
+        return function(*arguments)
+    except (Exception, SystemExit) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        gist = f"{type(error).__name__}: {error}".partition("\n")[0]
+        raise Failure(f"it raised {gist} (in {last.name}, line {last.lineno})") from error
+
+
+def read_draws(returned: object, simulator: Simulator) -> dict[str, Array]:
+    """Return each variable's draws as floats. Only an idle variable may be absent."""
+    draws = _numbers("sampler", returned, simulator)
+    for name, values in draws.items():
+        shape = simulator.variables[name].shape
+        if values.ndim == 0 or values.shape[1:] != shape:
+            wanted = ", ".join(["draws", *map(str, shape)]) if shape else "draws,"
+            raise InputError(f"the sampler's {name} has shape {values.shape}, not ({wanted})")
+    if len(lengths := {len(values) for values in draws.values()}) > 1:
+        raise InputError(f"the sampler's variables differ in their numbers of draws: {lengths}")
+    return draws
+
+
+def read_state(returned: object, simulator: Simulator) -> dict[str, Array]:
+    state = _numbers("step", returned, simulator)
+    for name, value in state.items():
+        if value.shape != (shape := simulator.variables[name].shape):
+            raise InputError(f"the step's {name} has shape {value.shape}, not {shape}")
+    return state
+
+
+def _numbers(role: str, returned: object, simulator: Simulator) -> dict[str, Array]:
+    if not isinstance(returned, Mapping):
+        kind = type(returned).__name__
+        raise InputError(f"the {role} must return a dict by variable name, not {kind}")
+    numbers = {}
+    for name in simulator.variables:
+        if name in returned:
+            try:
+                numbers[name] = np.array(returned[name], dtype=float)
+            except (TypeError, ValueError) as error:
+                raise InputError(f"the {role}'s {name} is not an array of numbers") from error
+        elif name not in simulator.idle:
+            raise InputError(f"the {role} must return every free variable, and left out {name}")
+    return numbers
+
+
+def require_possible(points: Points, variables: Mapping[str, FreeVariable]) -> None:
+    """A few impossible values would hardly move a rank."""
+    for name, values in points.items():
+        variable = variables[name]
+        low, high = variable.low, variable.high
+        wrong = ~np.isfinite(values)
+        wrong |= (values < low - _ROUNDING * abs(low)) | (values > high + _ROUNDING * abs(high))
+        if variable.whole:
+            wrong |= values != values.round()
+        if wrong.any():
+            value = values[wrong][0]
+            shown = "NaN" if np.isnan(value) else f"the impossible value {value:g}"
+            raise Failure(f"it returned {shown} for {name}")
+        if variable.support == "simplex" and np.any(abs(values.sum(axis=-1) - 1) > _OFF_SIMPLEX):
+            raise Failure(f"it returned a value of {name} that does not add up to 1")

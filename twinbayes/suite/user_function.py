@@ -6,6 +6,7 @@ from pathlib import Path
 from analytic.spec import InputError, unknown_name
 from twinbayes.blame import blaming
 from twinbayes.derivations.formula import verify_formula
+from twinbayes.derivations.sampler import verify_sampler
 from twinbayes.derivations.user_files import is_model, running
 from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.suite.entries import SuiteEntry
@@ -53,11 +54,13 @@ def _check(entry: SuiteEntry) -> Result:
 
 def _by_keywords(keywords: SuiteEntry) -> Result:
     if "model" in keywords:
+        if callable(keywords.get("sampler")) or keywords.keys() & {"step", "simulations"}:
+            return verify_sampler(**keywords)
         return verify(**keywords)
     if keywords.keys() >= {"build", "formula", "example"}:
         return verify_formula(**keywords)
     raise InputError(
-        "the function's dict must have the key model, for verify, "
+        "the function's dict must have the key model, for verify or verify_sampler, "
         "or the keys build, formula and example, for verify_formula"
     )
 

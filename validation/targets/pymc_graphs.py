@@ -54,7 +54,8 @@ _UNLOOPED = dfs_rewriter(local_blockwise_of_subtensor, local_blockwise_inc_subte
 # Operations that the interpreter would apply number by number, spelled with ones that NumPy has.
 _WITH_UFUNCS: dict[type, Callable[..., Tensor]] = {
     ps.Identity: lambda x: x,
-    ps.Clip: lambda x, low, high: pt.minimum(pt.maximum(x, low), high),
+    # The bounds may cross: PyMC writes a missing one as x itself.
+    ps.Clip: lambda x, low, high: pt.switch(x < low, low, pt.switch(x > high, high, x)),
     ps.Second: lambda like, x: pt.switch(pt.eq(like, like), x, x),
     ps.Softplus: lambda x: pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x))),
     ps.Log1mexp: lambda x: pt.switch(x < -0.7, pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x))),

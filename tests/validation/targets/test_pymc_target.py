@@ -107,3 +107,12 @@ def test_rows_of_a_multivariate_normal_are_solved_for_all_points_at_once():
         pm.MvNormal("y", pm.Flat("mu", shape=2), cov, observed=rows)
     expected = [stats.multivariate_normal(mean, cov).logpdf(rows).sum() for mean in means]
     assert PyMCTarget(model).log_density({"mu": means}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(0, None), (None, 0)])
+def test_replicates_are_censored_on_one_side(lower, upper):
+    with pm.Model() as model:
+        pm.Censored("y", pm.Normal.dist(pm.Normal("mu")), lower, upper, observed=np.zeros(400))
+    y = PyMCTarget(model).observed["y"]
+    drawn = y.simulate({"mu": np.zeros(1)}, np.arange(400), np.random.default_rng(0))
+    assert np.mean(drawn == 0) == pytest.approx(0.5, abs=0.1)

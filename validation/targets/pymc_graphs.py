@@ -25,7 +25,9 @@ from pytensor.graph import (
 from pytensor.graph.rewriting.basic import GraphRewriter, MergeOptimizer, dfs_rewriter
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.subtensor import (
     local_blockwise_inc_subtensor,
@@ -94,6 +96,20 @@ def _vectorised(_graph: object, node: Any) -> list[Tensor] | None:
     return spelled and [spelled(*node.inputs).astype(node.outputs[0].dtype)]
 
 
+@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
+def _solved_together(_graph: object, node: Any) -> list[Tensor] | None:
+    """With one matrix for all points, their columns need one call and not a loop."""
+    solve = node.op.core_op
+    if not isinstance(solve, SolveTriangular) or solve.b_ndim != 2:
+        return None
+    matrix, sides = node.inputs
+    if sides.ndim == 2 or not all(matrix.type.broadcastable[:-2]):
+        return None
+    columns = pt.moveaxis(sides, -2, 0)
+    solved = solve(matrix[(0,) * (matrix.ndim - 2)], columns.flatten(2))
+    return [pt.moveaxis(solved.reshape(columns.shape, ndim=columns.ndim), 0, -2)]
+
+
 def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
     """Return a copy in plain tensor operations, where an impossible parameter gives -inf."""
     copies = clone_replace([plain(output) for output in outputs])
@@ -149,7 +165,7 @@ def batched(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunctio
     except (NotImplementedError, TypeError, ValueError):
         # Some operations, sparse ones among them, have no batched form.
         return looped(inputs, outputs)
-    function = interpret(slots, _rewritten(together, [_UNLOOPED]))
+    function = interpret(slots, _rewritten(together, [_UNLOOPED, dfs_rewriter(_solved_together)]))
 
     def call(*batch: Array) -> list[Array]:
         # An output that ignores the inputs comes back without the axis of points.

@@ -18,7 +18,7 @@ from validation.targets.pymc_frozen import FrozenModel
 from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc_refits import refit
 from validation.targets.pymc_supports import confinement, has_usual_transform
-from validation.targets.pymc_terms import is_flat
+from validation.targets.pymc_terms import is_flat, is_masked
 from validation.targets.simulator import Fit, LogTerms, Refit, Simulation, Simulator
 
 # One draw in 720 of six like entries is in order.
@@ -86,6 +86,8 @@ class PyMCSimulator(Simulator):
         terms = {
             rv: graphs.plain(logps[value]).astype("float64") for rv, value in stand_ins.items()
         }
+        # PyMC gives the terms of a partly observed vector only together.
+        terms |= {rv: terms[rv].sum() for rv in terms if is_masked(rv) and rv.owner.op.ndim_supp}
         prior = pt.sum([terms[rv].sum() for rv in self._frozen.slots if rv.name not in self.idle])
         filled = {stand_ins[rv]: rv.type.filter_variable(slot) for rv, slot in self._slots.items()}
         outputs = graphs.given([prior, *(terms[rv] for rv in self._data_slots)], filled)

@@ -189,3 +189,18 @@ def test_a_discrete_variable_gets_pymcs_step_methods_and_repeats():
     first = few()
     first.assert_agrees()
     assert few().checks == first.checks
+
+
+@slow
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+def test_a_partly_observed_vector_needs_its_masked_entries():
+    with pm.Model() as model:
+        seen = np.array([[0, np.nan], [0, 0]])
+        pm.MvNormal("y", pm.Normal("mu", shape=2), np.eye(2), observed=seen)
+
+    def sampler(data, rng):
+        first, second, third = data["y_observed"]
+        mu = rng.normal([(first + second) / 3, third / 2], [3**-0.5, 2**-0.5], (20, 2))
+        return {"mu": mu, "y_unobserved": rng.normal(mu[:, 1:])}
+
+    check(model, sampler, simulations=300, margin=0.5).assert_agrees()

@@ -113,11 +113,11 @@ def test_it_is_an_entry_in_a_suite(cli, tmp_path):
     (tmp_path / "mine.py").write_text(
         f"{MODEL}\nfrom twinbayes import verify_sampler\n"
         "def keywords(): return {'model': model, 'sampler': wrong}\n"
-        "def finished(): return verify_sampler(model, wrong, workers=2)\n"
+        "def finished(): return verify_sampler(model, wrong)\n"
     )
     (tmp_path / "suite.toml").write_text(
         '[[check]]\nfunction = "mine.py:keywords"\n[[check]]\nfunction = "mine.py:finished"\n'
     )
     finished = cli("check", "suite.toml", "--report", "report.html")
-    assert (finished.code, finished.out.count("the draws are too")) == (1, 2), finished
+    assert (finished.code, finished.out.count("disagree: p: the draws are too high")) == (1, 2), finished
     assert "ranks of p" in (tmp_path / "report.html").read_text()

@@ -15,6 +15,8 @@ from validation.studies.calibration.of_step import StepTrial
 from validation.studies.calibration.trial import FALSE_ALARMS, Tally, Trial
 
 _LONGEST_DATA = 200
+# Right code nearly always agrees once this many standard errors fit within the margin.
+_ERRORS_IN_MARGIN = 7.5
 
 
 def title(trial: Trial, language: str) -> str:
@@ -97,8 +99,7 @@ def tallied(title: str, trial: Trial, tally: Tally, margin: float) -> Twin:
 def _checks(tally: Tally, margin: float) -> list[Check]:
     convictions, z, resolutions = tally.convictions(), tally.tested.z, tally.resolution()
     stopped, checks = convictions.any(), []
-    # A resolution falls as the root of the count; the half again is for chance.
-    needed = 100 * math.ceil(1.5 * tally.count * (resolutions.max() / margin) ** 2 / 100)
+    needed = 100 * math.ceil(max(2 * tally.count, (_ERRORS_IN_MARGIN / margin) ** 2) / 100)
     for place, name in enumerate(tally.quantities.names):
         convicted, resolution = convictions[:, place], float(resolutions[place])
         test = int(np.argmax(abs(z[:, place]) * (convicted if convicted.any() else 1)))
@@ -131,13 +132,13 @@ def _effort(trial: Trial, tally: Tally) -> str:
 
 def _scope(trial: Trial, unchecked: list[str]) -> str:
     quantities = trial.quantities
-    terms, products = len(quantities.terms), quantities.pairs.shape[1]
-    some = "each" if terms == quantities.term_count else f"{terms} of {quantities.term_count:,}"
+    terms = len(quantities.terms)
+    some = "all" if terms == quantities.term_count else f"{terms} of the"
     parts = [
         f"the parameters but for {', '.join(unchecked)}" if unchecked else "every parameter",
-        f"products of two ({products})" if products else "",
+        "products" if quantities.pairs.size else "",
         "the log prior, likelihood and density",
-        f"the observations' terms ({some})" if terms else "",
+        f"{some} {quantities.term_count:,} observations' terms" if terms else "",
     ]
     return f"{'; '.join(filter(None, parts))}; on average over data sets from the prior"
 

@@ -209,13 +209,10 @@ class RankTally(Tally):
     def resolution(self, *, ideal: bool = False) -> Array:
         """With `ideal`, return what endless independent draws would leave."""
         sd = _LEAST_SD if ideal else np.maximum(self.measured.sd, _LEAST_SD)
-        return self._read(self.measured.mean, sd)
-
-    def _read(self, mean: Array, sd: Array) -> Array:
+        mean = self.measured.mean
         doubt = np.broadcast_to(BOUND * sd / np.sqrt(self.count), mean.shape)
-        return resolution_of(
-            (mean[0] + 1) / 2, doubt[0] / 2, (2 * mean[1] + 1) / 3, 2 * doubt[1] / 3
-        )
+        centre, width = (mean[0] + 1) / 2, (2 * mean[1] + 1) / 3
+        return resolution_of(centre, doubt[0] / 2, width, 2 * doubt[1] / 3)
 
     def doubts(self, margin: float) -> list[Check]:
         if self.runs == 1:

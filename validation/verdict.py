@@ -9,6 +9,7 @@ from validation.core.check import Check, Verdict, worst
 from validation.core.interrupts import interruptible
 from validation.core.record import Record, Trace
 from validation.core.settings import Settings
+from validation.core.subject import Retold
 from validation.core.twin import Twin
 
 
@@ -58,6 +59,8 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         graph=twin.graph,
         ranks=tuple(twin.ranks),
         counterexample=twin.counterexample,
+        subject=Retold(twin.subject, {name: part.subject for name, part in parts.items()}),
+        claimed=twin.claimed or any(part.claimed for part in parts.values()),
         settings=settings,
         rounds=rounds,
         traces=tuple(traces),

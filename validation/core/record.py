@@ -12,6 +12,7 @@ from validation.core.graph import Graph
 from validation.core.ranks import Ranks
 from validation.core.round import Round
 from validation.core.settings import Settings
+from validation.core.subject import Subject
 
 _PACKAGES = ("twinbayes", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
 
@@ -46,6 +47,8 @@ class Record:
     ranks: tuple[Ranks, ...] = ()
     traces: tuple[Trace, ...] = ()
     counterexample: Mapping[str, Any] | None = None
+    subject: Subject = field(default_factory=Subject)
+    claimed: bool = False
 
     @property
     def seed(self) -> int:

@@ -9,6 +9,7 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.graph import Graph
 from validation.core.ranks import Ranks
+from validation.core.subject import Subject
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +38,10 @@ class Twin:
         Further entries for the JSON output.
     summary
         Further labelled lines for the terminal and the report.
+    subject
+        What is checked, for the report and the table.
+    claimed
+        Whether the laws in `claims` are the user's, which output must never call exact.
     counterexample
         For a check over many cases, the smallest one that fails.
     ranks
@@ -62,6 +67,8 @@ class Twin:
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
+    subject: Subject = field(default_factory=Subject)
+    claimed: bool = False
     counterexample: Mapping[str, Any] | None = None
     ranks: Sequence[Ranks] = ()
     parts: Mapping[str, "Twin"] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from validation.core.draws import Draws
 from validation.laws.averages import Moments
 from validation.laws.from_scipy import Continuous
 from validation.laws.multivariate import Parts
-from validation.laws.shape import Shape
+from validation.laws.shape import Shape, quantiles_of
 
 #: In a longer vector, each entry is paired with its nearest neighbours only.
 ALL_PAIRS_UP_TO = 64
@@ -56,7 +56,7 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
     claims = [
         Claim(names, levels, _Part(stats.uniform(), (count,), reach)),
         Claim(totals, total_levels, total_law),
-        Claim([f"shape of {total}" for total in totals], total_levels, Shape(total_law)),
+        Claim([quantiles_of(total) for total in totals], total_levels, Shape(total_law)),
     ]
     if not parts.paired:
         return claims

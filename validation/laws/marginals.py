@@ -28,6 +28,7 @@ from validation.laws.dependence import Reader, Stored, dependence_claims
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
 from validation.laws.discrete import stored_reach
 from validation.laws.from_scipy import full_turn
+from validation.laws.shape import quantiles_of
 
 _MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")
 _TESTED_VALUES = 12
@@ -190,7 +191,7 @@ class Marginal:
 
         return [
             self._support(lambda draws: law.outside(values(draws)).any(axis=-1)),
-            Claim([f"shape of {name}" for name in names], values, Shape(law)),
+            Claim([quantiles_of(name) for name in names], values, Shape(law)),
         ]
 
     def _support(self, outside: Reader) -> Claim:
@@ -305,7 +306,7 @@ class Joint(Marginal):
             summing = ARITHMETIC_SPACINGS * self._size * Digits.of(values).spacing(values)
             return multivariate.outside(self.family, values, _reach(values) + summing)
 
-        names = [f"shape of {name}" for name in self.claims(read)[0].names[: self._size]]
+        names = [quantiles_of(name) for name in self.claims(read)[0].names[: self._size]]
         parts = multivariate.independent_parts(self.family, self.scipy)
         claims = [
             Claim(names, axes, Shape(Continuous(self.entries, (self._size,)))),

@@ -14,6 +14,11 @@ _EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
 _THINNEST_TAIL = 1e-15
 
 
+def quantiles_of(name: str) -> str:
+    """Name the test of a quantity's `Shape`. "Shape" itself would read as a Gamma's parameter."""
+    return f"quantiles of {name}"
+
+
 @dataclass(frozen=True, eq=False)
 class Shape(Law):
     """The share of draws between quantiles of `law`, and how far out the furthest draw lies.

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
+from time import perf_counter
 from typing import Self, TypedDict
 
 import numpy as np
@@ -65,7 +67,13 @@ class Settings:
     density_only: bool = False
     progress: Progress = field(default=silent, compare=False, repr=False)
 
+    @cached_property
+    def started(self) -> float:
+        """When the settings were made, which is the first step of every check."""
+        return perf_counter()
+
     def __post_init__(self) -> None:
+        _ = self.started
         for name, least, most in (("seed", 0, 2**64), ("draws", 1, 10**7), ("chains", 2, 1000)):
             value = getattr(self, name)
             if not isinstance(value, Integral) or not least <= int(value) <= most:

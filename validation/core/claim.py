@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from analytic.spec import Array
 from validation.core.check import Kind
 from validation.core.draws import Draws
@@ -15,7 +17,8 @@ class Claim:
 
     `values` returns the axes chain, draw and name. Without a law, only diagnostics are run.
     A claim is `proven` when the density check has settled it, so that draws which contradict it
-    show a fault of the sampler.
+    show a fault of the sampler. `natural` turns the values of a claim without a law into those that
+    users read.
     """
 
     names: Sequence[str]
@@ -23,3 +26,4 @@ class Claim:
     law: Law | None
     kind: Kind = "parameter"
     proven: bool = False
+    natural: Callable[[Array], Array] = np.asarray

@@ -49,6 +49,9 @@ class Record:
     counterexample: Mapping[str, Any] | None = None
     subject: Subject = field(default_factory=Subject)
     claimed: bool = False
+    given_draws: bool = False
+    #: The time that went into the checks without draws, and into drawing and testing.
+    seconds: tuple[float, float] = (0.0, 0.0)
 
     @property
     def seed(self) -> int:

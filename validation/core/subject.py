@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from analytic.spec import Array
 from validation.core.curves import Belief
+from validation.core.draws import Draws
 from validation.core.formula import Formula
 
 
@@ -57,18 +59,6 @@ class Pair:
     smoothed: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class RankCurve:
-    """The ECDF of a quantity's ranks over many simulations, less the uniform one, and its band."""
-
-    name: str
-    levels: Array
-    difference: Array
-    low: Array
-    high: Array
-    band: str = "simultaneous band"
-
-
 class Subject:
     """Each kind of check has its own, which works out a part only when output asks for it."""
 
@@ -91,25 +81,28 @@ class Subject:
 
     @property
     def beliefs(self) -> Sequence[Belief]:
-        """The parameters. Without any, output reads them off the claims that draws were tested on."""
+        """The parameters. Output adds any others that draws were tested on."""
         return ()
 
     @property
     def replicated(self) -> Sequence[Replicated]:
         return ()
 
-    @property
-    def ranks(self) -> Sequence[RankCurve]:
-        """Worst first."""
-        return ()
-
     def pair(self, first: str, second: str) -> Pair | None:
         """Return the exact joint of two parameters, by their names, if it is known."""
         return None
 
+    def with_draws(self, draws: Draws) -> Self:
+        """Return the subject once its model has been sampled."""
+        return self
+
+    def stated(self) -> "Stated":
+        """Return all the parts, worked out now."""
+        return Stated(*(getattr(self, part.name) for part in fields(Stated)))
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the parts, and not the model that they come from."""
-        return Stated, tuple(getattr(self, part.name) for part in fields(Stated))
+        return Stated, tuple(vars(self.stated()).values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,51 +115,49 @@ class Stated(Subject):
     answers: Sequence[Answer] = ()
     beliefs: Sequence[Belief] = ()
     replicated: Sequence[Replicated] = ()
-    ranks: Sequence[RankCurve] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Retold(Subject):
-    """Another subject, with a remark on its data, and with the parameters of its `parts` too."""
+class Deferred(Subject):
+    """The subject that `make` returns, once output asks. It has its `parts`' parameters too."""
 
-    whole: Subject
+    make: Callable[[], Subject]
     parts: Mapping[str, Subject] = field(default_factory=dict)
-    remark: str = ""
+
+    @cached_property
+    def _whole(self) -> Subject:
+        return self.make()
 
     @property
     def likelihood(self) -> Sequence[Formula]:
-        return self.whole.likelihood
+        return self._whole.likelihood
 
     @property
     def prior(self) -> Sequence[Formula]:
-        return self.whole.prior
+        return self._whole.prior
 
     @property
     def data(self) -> str:
-        return "; ".join(filter(None, [self.remark, self.whole.data]))
+        return self._whole.data
 
     @property
     def answers(self) -> Sequence[Answer]:
-        return self.whole.answers
+        return self._whole.answers
 
-    @property
+    @cached_property
     def beliefs(self) -> Sequence[Belief]:
         of_parts = (_within(part, b) for part, own in self.parts.items() for b in own.beliefs)
-        return [*self.whole.beliefs, *of_parts]
+        return [*self._whole.beliefs, *of_parts]
 
     @property
     def replicated(self) -> Sequence[Replicated]:
-        return self.whole.replicated
-
-    @property
-    def ranks(self) -> Sequence[RankCurve]:
-        return self.whole.ranks
+        return self._whole.replicated
 
     def pair(self, first: str, second: str) -> Pair | None:
         for part, own in self.parts.items():
             if first.startswith(prefix := f"{part}: ") and second.startswith(prefix):
                 return own.pair(first.removeprefix(prefix), second.removeprefix(prefix))
-        return self.whole.pair(first, second)
+        return self._whole.pair(first, second)
 
 
 def _within(part: str, belief: Belief) -> Belief:

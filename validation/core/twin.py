@@ -41,7 +41,8 @@ class Twin:
     subject
         What is checked, for the report and the table.
     claimed
-        Whether the laws in `claims` are the user's, which output must never call exact.
+        Whether the laws in `claims` are a user's, or have failed the density check. Output never
+        calls those exact.
     counterexample
         For a check over many cases, the smallest one that fails.
     ranks

@@ -1,0 +1,108 @@
+"""Observed data beside their predictive."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from analytic.numerics import dirichlet
+from analytic.spec import Array, Frozen
+from validation.core.subject import Replicated
+
+_MOST_BINS, _PLACES, _MOST_LEVELS = 40, 80, 30
+_SDS_SHOWN, _OUTERMOST = 3.5, 0.003
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """The density of an observation picked at random, and a range that holds most of its mass."""
+
+    density: Callable[[Array], Array]
+    low: float
+    high: float
+
+    @classmethod
+    def of_laws(cls, laws: Sequence[Frozen], *, whole: bool, shares: Array | None = None) -> Self:
+        """Average SciPy laws, each over its own entries too."""
+
+        def of_one(law: Frozen, x: Array) -> Array:
+            places = x.reshape(-1, *[1] * np.ndim(law.support()[0]))
+            return (law.pmf if whole else law.pdf)(places).reshape(len(x), -1).mean(axis=1)
+
+        def density(x: Array) -> Array:
+            return np.average([of_one(law, x) for law in laws], axis=0, weights=shares)
+
+        # SciPy's quantiles of a count may add up a billion masses; its moments are formulas.
+        ends = [
+            np.clip(law.mean() + side * _SDS_SHOWN * law.std(), *law.support()).ravel()
+            for law in laws
+            for side in (-1, 1)
+        ]
+        finite = np.ma.masked_invalid(np.concatenate(ends)).compressed()
+        return cls(density, finite.min(initial=np.inf), finite.max(initial=-np.inf))
+
+    @classmethod
+    def of_simulations(cls, values: Array) -> Self:
+        def density(x: Array) -> Array:
+            edges = _edges_around(x)
+            return np.histogram(values, edges)[0] / values.size / np.diff(edges)
+
+        low, high = np.quantile(values, [_OUTERMOST, 1 - _OUTERMOST], method="nearest")
+        return cls(density, low, high)
+
+
+def _edges_around(x: Array) -> Array:
+    step = x[1] - x[0]
+    return np.append(x, x[-1] + step) - step / 2
+
+
+def _whole_places(low: float, high: float, most: int) -> Array:
+    """Return whole numbers an odd step apart, so that each is the centre of a bin of whole ones."""
+    step = 2 * ((high - low) // (2 * most)) + 1
+    return np.arange(np.floor(low), max(high, low + 1) + step, step)
+
+
+@np.errstate(all="ignore")
+def beside_data(
+    name: str,
+    data: Array,
+    predicted: Mapping[str, Predicted],
+    *,
+    whole: bool,
+    weights: Array | None = None,
+) -> Replicated:
+    low = min(data.min(), *(each.low for each in predicted.values()))
+    high = max(data.max(), *(each.high for each in predicted.values()))
+    if whole:
+        places, edges = (_whole_places(low, high, most) for most in (_PLACES, _MOST_BINS // 2))
+        edges = _edges_around(edges)
+    else:
+        low, high = (low, high) if low < high else (low - 1, high + 1)
+        places = np.linspace(low, high, _PLACES + 1)[1:] - (high - low) / _PLACES / 2
+        edges = np.linspace(low, high, int(np.clip(2 * np.sqrt(data.size), 10, _MOST_BINS)) + 1)
+    observed = np.histogram(data, edges, weights=weights, density=True)[0]
+    heights = {label: each.density(places) for label, each in predicted.items()}
+    return Replicated(name, edges, observed, places, heights, whole)
+
+
+def of_categories(
+    name: str, levels: Sequence[str], counts: Array, predicted: Mapping[str, Array]
+) -> Replicated:
+    """Of many levels, keep the commonest."""
+    kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+    places, shares = np.arange(len(kept), dtype=float), counts[kept] / counts.sum()
+    chances = {label: each[kept] for label, each in predicted.items()}
+    edges, names = np.arange(len(kept) + 1) - 0.5, [levels[k] for k in kept]
+    return Replicated(name, edges, shares, places, chances, True, names)
+
+
+def table_beside_data(
+    name: str, states: Sequence[str], weights: Array, prior: Array
+) -> list[Replicated]:
+    """Set the counts that a table has added to its prior beside what it predicts for their rows."""
+    counts = weights - prior
+    if not counts.sum() > 0:
+        return []
+    chances = np.average(dirichlet.mean(weights), axis=0, weights=counts.sum(axis=1))
+    return [of_categories(name, states, counts.sum(axis=0), {"predictive, exact": chances})]

@@ -1,0 +1,211 @@
+"""A PyMC model as formulas, read off its graph. PyMC's own printing shows ``f(a, b)`` for a sum."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.abstract import MeasurableOp
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors
+from scipy import stats
+
+from analytic.spec import Array
+from validation.core.curves import DensityOf
+from validation.core.formula import Applied, Formula, Term, Words
+from validation.laws.marginals import Marginal
+from validation.laws.shown.curves import curves_of
+from validation.targets import pymc_graphs as graphs
+from validation.targets.pymc_frozen import FrozenModel
+from validation.targets.pymc_graphs import Tensor, uncompiled
+from validation.targets.written import Written
+
+# An expression with more operations than this is shown as a function of its variables.
+_MOST_OPERATIONS = 24
+_ONE = 1.0
+_PARENT_DRAWS, _MOST_NUMBERS = 400, 2e7
+_OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "Pow": "^", "Dot": "@"}
+_FUNCTIONS = {"Sigmoid": "logistic", "CumOp": "cumsum"}
+# Operations that only change a value's type or axes.
+_UNSEEN = ("DimShuffle", "Cast", "Identity", "SpecifyShape", "Alloc", "ViewOp", "DeepCopyOp")
+_UNSEEN += ("Assert", "CheckParameterValue", "ScalarFromTensor", "TensorFromScalar")
+_UNSEEN += ("XTensorFromTensor", "TensorFromXTensor")
+# PyMC's graphs hold these in another form than its users write them, or under other names.
+_PARAMETERS = {
+    "Normal": ("mean", "sd"),
+    "HalfNormal": ("loc", "sd"),
+    "LogNormal": ("meanlog", "sdlog"),
+    "Beta": ("alpha", "beta"),
+    "Gamma": ("shape", "rate"),
+    "Exponential": ("rate",),
+    "InverseGamma": ("shape", "scale"),
+    "Poisson": ("mean",),
+    "StudentT": ("df", "loc", "scale"),
+    "Dirichlet": ("alpha",),
+    "Pareto": ("shape", "minimum"),
+    "VonMises": ("direction", "concentration"),
+}
+_NOT_PARAMETERS = ("self", "cls", "rng", "size", "kwargs", "method")
+# How PyMC refuses a graph, or NumPy a draw.
+_REFUSALS = (ArithmeticError, AssertionError, RuntimeError, TypeError, ValueError)
+
+
+class PyMCWritten(Written):
+    """Lists the model's variables at once, since more may be added to it after the check."""
+
+    def __init__(self, frozen: FrozenModel) -> None:
+        model = frozen.model
+        self._frozen, self._free = frozen, {rv.name: rv for rv in model.free_RVs}
+        self._observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        self._deterministics, self._potentials = [*model.deterministics], [*model.potentials]
+        self._named = {*model.named_vars.values()}
+
+    def _value(self, tensor: Tensor) -> Array:
+        tensor = self._frozen.data.get(tensor, tensor)
+        if isinstance(tensor, Constant):
+            return np.asarray(tensor.data)
+        with uncompiled():
+            return graphs.interpret([], self._frozen.lowered([tensor]))()[0]
+
+    @cached_property
+    def data_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        return {rv.name: self._value(value).shape for rv, value in self._observed.items()}
+
+    @cached_property
+    def prior(self) -> Sequence[Formula]:
+        return [Formula(name, "~", self._distribution(rv)) for name, rv in self._free.items()]
+
+    @cached_property
+    def likelihood(self) -> Sequence[Formula]:
+        added = "added to the log density"
+        return [
+            *(Formula(each.name, "=", self._expression(each)) for each in self._deterministics),
+            *(Formula(rv.name, "~", self._distribution(rv)) for rv in self._observed),
+            *(Formula(each.name, "=", self._expression(each), added) for each in self._potentials),
+        ]
+
+    def _distribution(self, rv: Tensor) -> Term:
+        while rv.owner and not isinstance(rv.owner.op, MeasurableOp) and rv.owner.inputs:
+            rv = rv.owner.inputs[0]
+        op = getattr(rv.owner.op, "core_op", rv.owner.op)
+        family = str(getattr(op, "_print_name", ["Custom"])[0])
+        inputs = _parameters(rv)
+        names = _PARAMETERS.get(family) or _parameter_names(op)
+        terms = [self._term(each) for each in inputs]
+        if len(names) != len(terms):
+            return Applied(family, tuple(terms))
+        named = dict(zip(names, terms, strict=True))
+        if "rate" in named and family in _PARAMETERS:
+            named["rate"] = _reciprocal(named["rate"])
+        return Applied(family, keywords=named)
+
+    def _sources(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return list(ancestors(tensors, blockers=self._named))
+
+    def _term(self, tensor: Tensor) -> Term:
+        if tensor in self._named:
+            return str(tensor.name)
+        if tensor.owner and isinstance(tensor.owner.op, MeasurableOp):
+            return self._distribution(tensor)
+        return self._expression(tensor)
+
+    def _expression(self, tensor: Tensor) -> Term:
+        sources = self._sources(tensor.owner.inputs) if tensor.owner else []
+        names = dict.fromkeys(str(each.name) for each in sources if each in self._named)
+        if not names and not graphs.generators([tensor]):
+            value = self._value(tensor)
+            return value.squeeze() if value.dtype.kind in "biuf" else Words(str(value))
+        if not tensor.owner:
+            return Words("...")
+        node = tensor.owner
+        kind = _kind(node.op)
+        if kind in _UNSEEN or kind == "Second":
+            return self._term(node.inputs[-1 if kind == "Second" else 0])
+        operations = {each.owner for each in sources if each.owner and each not in self._named}
+        if sum(_kind(each.op) not in _UNSEEN for each in operations) > _MOST_OPERATIONS:
+            return Applied("f", tuple(names))
+        return _applied(kind, node.op, tuple(map(self._term, node.inputs)))
+
+    def prior_density(self, name: str) -> DensityOf | None:
+        if name not in self._free:
+            return None
+        rv = self._free[name]
+        if getattr(rv.owner.op, "ndim_supp", 0):
+            return self._of_vector(rv)
+        with suppress(*_REFUSALS):
+            # Flat priors and their children cannot be drawn from.
+            shape = self._draws(rv, 1)[0].shape
+            return lambda x, index: self._averaged(rv, shape, x, index)
+        return None
+
+    def _of_vector(self, rv: Tensor) -> DensityOf | None:
+        family = {"dirichlet": stats.dirichlet, "multivariate_normal": stats.multivariate_normal}
+        law = family.get(getattr(rv.owner.op, "name", ""))
+        if law is None or rv.ndim != 1 or graphs.generators(_parameters(rv)):
+            return None
+        values = [self._value(each) for each in _parameters(rv)]
+        return curves_of(Marginal.of(rv.name, law(*values), values[0].shape))
+
+    def _draws(self, tensor: Tensor, count: int) -> list[Array]:
+        rng = np.random.default_rng(0)
+        with uncompiled():
+            draw = graphs.drawing([], self._frozen.lowered([tensor]))
+            return [draw(rng)[0] for _ in range(count)]
+
+    def _averaged(self, rv: Tensor, shape: tuple[int, ...], x: Array, index: int) -> Array:
+        """A variable with unknown parents has the average of its densities given them."""
+        affordable = int(_MOST_NUMBERS / len(x) / np.prod(shape))
+        count = min(_PARENT_DRAWS, affordable) if graphs.generators(_parameters(rv)) else 1
+        at = (slice(None), *np.unravel_index(index, shape or (1,))[: len(shape)])
+        with suppress(*_REFUSALS), uncompiled():
+            places = x.reshape(-1, *[1] * len(shape)).astype(rv.dtype)
+            logs = pt.broadcast_to(pm.logp(rv, places, warn_rvs=False), (len(x), *shape))[at]
+            return np.exp(self._draws(logs, max(count, 1))).mean(axis=0)
+        return np.full(len(x), np.nan)
+
+
+def _kind(op: Tensor) -> str:
+    """Return the name of the operation that is applied to each entry or block."""
+    inner = getattr(op, "core_op", op)
+    return type(inner.scalar_op if type(inner).__name__.endswith("Elemwise") else inner).__name__
+
+
+def _parameters(rv: Tensor) -> list[Tensor]:
+    node = rv.owner
+    if getattr(node.op, "signature", None) and hasattr(node.op, "dist_params"):
+        return list(node.op.dist_params(node))
+    return [each for each in node.inputs if hasattr(each.type, "dtype")]
+
+
+def _parameter_names(op: Tensor) -> list[str]:
+    """Each kind of random operation names its parameters in another of its methods."""
+    for method in ("rv_op", "rng_fn_scipy", "rng_fn", "__call__"):
+        if function := getattr(op, method, None):
+            names = [n for n in inspect.signature(function).parameters if n not in _NOT_PARAMETERS]
+            if "args" not in names:
+                return names
+    return []
+
+
+def _reciprocal(term: Term) -> Term:
+    if isinstance(term, np.ndarray):
+        return 1 / term
+    if isinstance(term, Applied) and term.function == "/" and term.arguments[0] is _ONE:
+        return term.arguments[1]
+    return Applied("/", (_ONE, term))
+
+
+def _applied(kind: str, op: Tensor, terms: tuple[Term, ...]) -> Term:
+    if kind == "Reciprocal":
+        return _reciprocal(terms[0])
+    if kind == "Sqr":
+        return Applied("^", (terms[0], 2.0))
+    if kind == "Neg":
+        return Applied("-", terms)
+    if "Subtensor" in kind and "Inc" not in kind:
+        sliced = any(isinstance(index, slice) for index in getattr(op, "idx_list", ()))
+        return Applied("[]", (terms[0], Words("...")) if sliced else terms)
+    return Applied(_OPERATORS.get(kind) or _FUNCTIONS.get(kind, kind.lower()), terms)

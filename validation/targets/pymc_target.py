@@ -21,6 +21,7 @@ from validation.targets.pymc_observed import PyMCObserved
 from validation.targets.pymc_scatter import scatter
 from validation.targets.pymc_simulator import PyMCSimulator
 from validation.targets.pymc_terms import is_flat, is_masked, is_normalised, log_terms
+from validation.targets.pymc_written import PyMCWritten
 from validation.targets.samplers import model_sampler
 from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target
@@ -134,6 +135,9 @@ class PyMCTarget(Target):
             shapes = graphs.interpret([], [output.shape for output in outputs])()
         names = [variable.name for variable in model.deterministics]
         return {name: tuple(shape.tolist()) for name, shape in zip(names, shapes, strict=True)}
+
+    def written(self) -> PyMCWritten:
+        return PyMCWritten(self._frozen)
 
     def coords_of(self, name: str) -> Mapping[str, Sequence[object]]:
         return self._frozen.labels[name]

@@ -9,6 +9,7 @@ from analytic.spec import Array, InputError
 from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.draws import Sampler
 from validation.targets.simulator import Simulator
+from validation.targets.written import Written
 
 
 class Observed(ABC):
@@ -53,6 +54,10 @@ class Target(Density):
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
         """The shape of each named function of the variables, such as a Deterministic."""
         return {}
+
+    def written(self) -> Written:
+        """Return the model as formulas, for a report. They are worked out only when read."""
+        return Written()
 
     def coords_of(self, name: str) -> Mapping[str, Sequence[object]]:
         """Return the name and the labels of each axis of a named function, if it has them."""

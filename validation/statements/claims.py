@@ -67,6 +67,11 @@ def watched(target: Target, names: Iterable[str]) -> list[Claim]:
         return np.where(frozen, np.nan, values + draws.rng(0).random(values.shape))
 
     return [
-        Claim(entry_names(name, target.variables[name].shape), partial(entries, name), None)
+        Claim(
+            entry_names(name, target.variables[name].shape),
+            partial(entries, name),
+            None,
+            natural=np.floor if target.variables[name].whole else np.asarray,
+        )
         for name in names
     ]

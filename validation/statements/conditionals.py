@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.spec import InputError, require_known
 from analytic.spec.density import Point, Points, count_of, joined, repeated, take
 from validation.core.check import Check, Verdict
+from validation.core.formula import Applied, Term, Words
 from validation.exact.diagnosis import Diagnosis
 from validation.exact.probes import draws_for, tame
 from validation.exact.states import States, mass_near, states_of
 from validation.exact.views import Given
 from validation.laws.marginals import Marginal
+from validation.statements.assertions import Assertion
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
 from validation.statements.by_table import DEPENDENT, Table, by_table
@@ -61,6 +64,7 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
         presumes_proper=not failures and any(target.unnormalised for target in targets),
         notes=[each.note for each in tried if each.note],
         facts={"failing_states": failures} if failures else {},
+        assertions=[*map(partial(_shown, states, inquiry), updates, targets, tried)],
     )
 
 
@@ -86,6 +90,33 @@ class _Tried:
     #: Where the conditional is wrong.
     state: Point | None = None
     note: str = ""
+
+
+def _shown(
+    states: States, inquiry: Inquiry, update: Update, target: Target, tried: _Tried
+) -> Assertion:
+    """Show the conditional where it is wrong, or else at the first state."""
+    name, verdict = update.name, tried.check.verdict
+    state = {other: states.points[other][0] for other in target.variables} | {**(tried.state or {})}
+    claim, given = update.at(state), Given(target, state, {name: states.points[name]})
+    law = claim if isinstance(claim, Marginal) else None
+    return Assertion(
+        name=name,
+        shape=target.variables[name].shape,
+        about="conditional",
+        given=_listed(update.others(state)) or "data alone",
+        claim=law,
+        in_words=_in_words(claim),
+        verdict=verdict,
+        accepted=law if verdict == Verdict.AGREE and not inquiry.digits else None,
+        source=Derivation(given, inquiry.settings.rng(5)),
+    )
+
+
+def _in_words(claim: Marginal | Table | Fault) -> Term | None:
+    if isinstance(claim, Table):
+        return Applied("Categorical", keywords={"p": claim.probabilities.squeeze()})
+    return Words(f"nothing, as {claim.detail}") if isinstance(claim, Fault) else None
 
 
 def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> _Tried:
@@ -190,10 +221,13 @@ def _unvaried(target: Target, name: str, points: Points) -> str:
 
 
 def _spelled(state: Point) -> str:
+    return f"at {_listed(state)}: " if state else ""
+
+
+def _listed(state: Point) -> str:
     def spell(values: object) -> str:
         texts = [f"{value:.6g}" for value in np.ravel(np.asarray(values))[: _SHOWN + 1]]
         listed = ", ".join([*texts[:_SHOWN], "..."] if len(texts) > _SHOWN else texts)
         return f"[{listed}]" if np.ndim(np.asarray(values)) else listed
 
-    listed = ", ".join(f"{name} = {spell(values)}" for name, values in state.items())
-    return listed and f"at {listed}: "
+    return ", ".join(f"{name} = {spell(values)}" for name, values in state.items())

@@ -11,12 +11,13 @@ from analytic.derivation.effort import OutOfEffort, Stopped
 from analytic.derivation.posterior import Posterior
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
-from validation.core.check import Check, Verdict
+from validation.core.check import Check, Verdict, worst
 from validation.core.draws import Draws
 from validation.core.twin import Twin
 from validation.exact.function_cdf import function_cdf
 from validation.laws.marginals import Joint, Marginal
 from validation.sampled.retests import sample_and_retest
+from validation.statements.assertions import Assertion
 from validation.statements.by_cdf import Known, by_cdf
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
@@ -35,18 +36,25 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     # Refuses a model whose data are impossible, before its sampler fails on it.
     _ = Examination(inquiry.derivation().target, {}, inquiry.rng).base
     checks, notes, claims, by_draws = list[Check](), list[str](), {}, []
+    assertions = []
     for name, claim in marginals.items():
         derivation = _derivation_for(name, inquiry)
-        if ruling := _exactly(claim, derivation, inquiry):
+        known, ruling = _exactly(claim, derivation, inquiry)
+        shown = Assertion(name=name, shape=claim.shape, claim=claim, source=known)
+        if ruling:
             checks.append(ruling.check)
+            shown = replace(shown, verdict=ruling.verdict)
             if ruling.verdict == Verdict.AGREE:
                 claims[name] = proven(ruling.claims[name])
+                shown = replace(shown, accepted=ruling.claims[name])
         elif tests := _by_independent_draws(claim, derivation, inquiry):
             checks += tests
+            shown = replace(shown, verdict=worst(test.verdict for test in tests))
             notes.append(f"{name} was tested on draws from the derived posterior: {ONLY_DRAWS}")
         else:
             claims[name] = unproven(claim, reader(name), inquiry.digits)
             by_draws.append(name)
+        assertions.append(shown)
     return Findings(
         subject=", ".join(marginals),
         checks=checks,
@@ -54,6 +62,7 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
         by_draws=by_draws,
         presumes_proper=True,
         notes=notes,
+        assertions=assertions,
     )
 
 
@@ -79,9 +88,12 @@ def _complete(derivation: Derivation) -> Posterior | None:
 
 
 @np.errstate(all="ignore")
-def _exactly(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> Ruling | None:
+def _exactly(
+    claim: Marginal, derivation: Derivation, inquiry: Inquiry
+) -> tuple[Known | None, Ruling | None]:
+    """Return the function's own distribution and the ruling by it, as far as they can be had."""
     if claim.discrete or isinstance(claim, Joint) or not (posterior := _complete(derivation)):
-        return None
+        return None, None
     function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
     try:
         known: Known | None = posterior.marginal_of(function)
@@ -91,9 +103,9 @@ def _exactly(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> Rulin
             ruling = known and by_cdf(claims[claim.name], known, derivation.error)
             return [ruling] if ruling else []
 
-        return next(iter(inquiry.rulings(judge, {claim.name: claim})), None)
+        return known, next(iter(inquiry.rulings(judge, {claim.name: claim})), None)
     except (OutOfEffort, Stopped):
-        return None
+        return None, None
 
 
 def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> list[Check]:

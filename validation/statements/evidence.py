@@ -10,6 +10,8 @@ from scipy import special
 from analytic.numerics.tolerances import COARSE, rounding
 from analytic.spec import InputError
 from validation.core.check import Check, Verdict
+from validation.core.formula import Formula, Words, formula
+from validation.core.subject import Answer
 from validation.exact.derived import Derived
 from validation.statements.inquiry import Findings, Inquiry
 from validation.statements.rounding import NOTICEABLE, allowance, digits_right, shortfall
@@ -51,8 +53,18 @@ def examine(claimed: object, inquiry: Inquiry) -> Findings:
         evidences=(value, exact),
         presumes_proper=True,
         harms=harms,
+        answers=[_answer(value, exact)],
         notes=notes,
     )
+
+
+def _answer(claimed: float, exact: float | None) -> Answer:
+    def line(value: float) -> Formula:
+        return formula("log(p(data)) = value", {"value": value, "data": Words("data")})
+
+    if exact is None:
+        return Answer("log evidence", [line(claimed)], unknown="it could not be derived")
+    return Answer("log evidence", [line(claimed)], [line(exact)])
 
 
 def _number(claimed: object) -> float:

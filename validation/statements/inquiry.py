@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.settings import Settings
+from validation.core.subject import Answer
 from validation.exact.derived import BOUNDED_EFFORT
 from validation.laws.marginals import Marginal
+from validation.statements.assertions import Assertion
 from validation.statements.by_density import Compared
 from validation.statements.by_derivation import Derivation
 from validation.statements.rounding import Rounding, require_named_parameters
@@ -49,6 +51,12 @@ class Inquiry:
         busy, settings = self.target.without_idle(kept), self.settings
         derivation = Derivation(busy, settings.rng(5), settings.progress, self.effort)
         return self._derivations.setdefault(frozenset(busy.variables), derivation)
+
+    @property
+    def fullest_derivation(self) -> Derivation:
+        """One that the statements have asked for, or else one of the whole model, not yet run."""
+        asked = max(self._derivations, key=len, default=None)
+        return self._derivations[asked] if asked else Derivation(self.target, self.settings.rng(5))
 
     @property
     def notes(self) -> list[str]:
@@ -105,6 +113,8 @@ class Findings:
         What its agreement rests on, unless it is about the posterior itself.
     harms
         Errors that `digits` has let pass though they matter, each as "the subject: the error".
+    assertions, answers, predictives
+        What the report shows of it: claimed distributions, other claims, and whole predictives.
     """
 
     subject: str
@@ -120,5 +130,8 @@ class Findings:
     grounds: str = ""
     harms: Sequence[str] = ()
     covers: str = ""
+    assertions: Sequence[Assertion] = ()
+    answers: Sequence[Answer] = ()
+    predictives: Sequence[Marginal] = ()
     notes: Sequence[str] = ()
     facts: Mapping[str, object] = field(default_factory=dict)

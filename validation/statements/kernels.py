@@ -7,6 +7,8 @@ import numpy as np
 from analytic.spec import InputError
 from analytic.spec.density import Point, count_of, joined, repeated, take
 from validation.core.check import Verdict
+from validation.core.formula import Applied, Formula, Words
+from validation.core.subject import Answer
 from validation.exact.claimed import REFUSALS, LogDensity, typed
 from validation.statements.by_density import Examination
 from validation.statements.inquiry import Findings, Inquiry
@@ -29,7 +31,15 @@ def examine(log_density: LogDensity, inquiry: Inquiry) -> Findings:
         whole=True,
         # Normalised priors and likelihoods make a proper posterior.
         presumes_proper=compared.finding.verdict != Verdict.DISAGREE and bool(needed.unnormalised),
+        answers=[_answer(tuple(needed.variables))],
     )
+
+
+def _answer(names: tuple[str, ...]) -> Answer:
+    left = Applied("p", (Applied("|", (Words(", ".join(names)), Words("data"))),))
+    claimed = Applied("exp", (Applied("log_density", names),))
+    exact = Applied("*", (Words("prior"), Words("likelihood")))
+    return Answer("joint posterior", [Formula(left, "∝", claimed)], [Formula(left, "∝", exact)])
 
 
 def _failure(error: Exception, target: Target) -> InputError:

@@ -5,6 +5,7 @@ from functools import partial
 
 from validation.core.check import Verdict
 from validation.laws.marginals import Marginal
+from validation.statements.assertions import Assertion
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
 from validation.statements.claims import proven, reader, require_same_kind, unproven
@@ -24,6 +25,7 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     right = {
         n: m for each in rulings if each.verdict == Verdict.AGREE for n, m in each.claims.items()
     }
+    verdicts = {name: ruling.verdict for ruling in rulings for name in ruling.claims}
     compared = [ruling.compared for ruling in rulings if ruling.compared]
     products = [each for each in compared if each.density is derivation.target]
     unclaimed = inquiry.target.variables.keys() - marginals.keys()
@@ -42,6 +44,17 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
         by_draws=[name for name in marginals if name not in right],
         constant=products[0].finding.constant if products else None,
         presumes_proper=len(reached) < len(marginals) or bool(flat_and_unclaimed),
+        assertions=[
+            Assertion(
+                name=name,
+                shape=claim.shape,
+                claim=claim,
+                verdict=verdicts.get(name),
+                accepted=right.get(name),
+                source=derivation,
+            )
+            for name, claim in marginals.items()
+        ],
     )
 
 

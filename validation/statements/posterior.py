@@ -27,6 +27,7 @@ from validation.statements.by_density import Compared
 from validation.statements.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
 from validation.statements.inquiry import Findings, Inquiry
 from validation.statements.rounding import checked_digits, proviso
+from validation.statements.subjects import ModelSubject
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
@@ -145,6 +146,19 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         proviso=proviso(inquiry.digits, roundings, harms) if inquiry.digits else "",
         notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
+        subject=_subject(parts, inquiry),
+        claimed=True,
+    )
+
+
+def _subject(parts: Sequence[Findings], inquiry: Inquiry) -> ModelSubject:
+    return ModelSubject(
+        target=inquiry.target,
+        written=inquiry.target.written(),
+        source=inquiry.fullest_derivation,
+        assertions=[each for part in parts for each in part.assertions],
+        further=[each for part in parts for each in part.answers],
+        predictives=[each for part in parts for each in part.predictives],
     )
 
 

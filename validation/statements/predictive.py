@@ -14,6 +14,7 @@ from validation.core.draws import Draws
 from validation.exact.probes import tame
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.parameters import parameters_of
+from validation.statements.assertions import Assertion
 from validation.statements.by_replicate import Replicate
 from validation.statements.claims import require_same_kind, unproven
 from validation.statements.inquiry import Findings, Inquiry
@@ -32,6 +33,8 @@ type Unit = tuple[int, ...]
 class _Report:
     checks: list[Check] = field(default_factory=list)
     claims: dict[str, list[Claim]] = field(default_factory=dict)
+    #: For each observed variable, its first unit, or the one that is wrong.
+    shown: dict[str, Assertion] = field(default_factory=dict)
 
     def undecided(self, name: str, detail: str) -> None:
         label, verdict = f"predictive of {name}", Verdict.INCONCLUSIVE
@@ -61,6 +64,8 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
         claims=report.claims,
         by_draws=list(report.claims),
         presumes_proper=True,
+        assertions=[*report.shown.values()],
+        predictives=[*claims.values()],
     )
 
 
@@ -129,6 +134,9 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Rep
     if posterior and solved:
         points = joined(posterior.draw(count, rng), scattered)
     units = _distinct_units(claim, observed, points, rng)
+    first = _of_unit(claim, observed, units[0])
+    shown = Assertion(name=first.name, shape=first.shape, about="predictive", claim=first)
+    report.shown[claim.name] = shown
     if derivation.impropriety:
         report.undecided(claim.name, "there is none without a proper posterior")
         return []
@@ -145,6 +153,15 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Rep
         (ruling,) = rulings
         label = f"predictive of {own.name.removeprefix('new ')}"
         report.checks.append(replace(ruling.check, name=label, kind="predictive"))
+        if not done or ruling.verdict == Verdict.DISAGREE:
+            report.shown[claim.name] = replace(
+                shown,
+                name=own.name,
+                claim=own,
+                verdict=ruling.verdict,
+                accepted=ruling.claims[own.name] if ruling.verdict == Verdict.AGREE else None,
+                source=replicate.derivation,
+            )
         if ruling.verdict == Verdict.DISAGREE:
             return []
     return units[_MOST_DERIVED:]

@@ -13,7 +13,9 @@ from validation.exact.derived import Derived, listed
 from validation.laws import Continuous, Discrete
 from validation.laws.derived import Tabulated
 from validation.laws.marginals import Marginal, entry_names
+from validation.statements.assertions import Assertion
 from validation.statements.claims import reader, watched
+from validation.statements.subjects import ModelSubject
 from validation.targets.recognising import as_target
 
 _SCOPE = "the sampler, not the model: its draws against the derived marginals"
@@ -32,6 +34,18 @@ def _claims(derived: Derived, name: str) -> list[Claim]:
         Tabulated(derived.marginals[name], variable), variable.shape
     )
     return [Claim(entry_names(name, variable.shape), partial(_entries, name), law)]
+
+
+def derived_subject(derived: Derived) -> ModelSubject:
+    """Describe a model whose posterior is all derived, and not claimed."""
+    target = derived.target
+    assertions = [
+        Assertion(name=name, shape=target.variables[name].shape, source=source)
+        for name, source in derived.sources.items()
+    ]
+    return ModelSubject(
+        target=target, written=target.written(), source=derived.core, assertions=assertions
+    )
 
 
 def sampler_twin(model: object, settings: Settings) -> Twin:
@@ -60,4 +74,5 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         scope=f"{_SCOPE}; not covered: {listed(uncovered)}" if uncovered else _SCOPE,
         notes=[*(f"not derived: {obstacle}" for obstacle in derived.obstacles), *derived.notes],
         facts={"derived": solved, "not_covered": uncovered},
+        subject=derived_subject(derived),
     )

@@ -14,6 +14,7 @@ from validation.laws.dependence import ALL_PAIRS_UP_TO
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.repetition import repetition
 from validation.statements.claims import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
+from validation.statements.subjects import DrawsSubject
 
 
 def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str]) -> Twin:
@@ -47,6 +48,8 @@ def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str])
             *_repetition_notes(draws),
         ],
         facts={"unclaimed": unclaimed},
+        subject=DrawsSubject(draws, marginals),
+        claimed=True,
     )
 
 

@@ -13,6 +13,7 @@ from validation.core.check import Check, Verdict
 from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
 from validation.statements.rounding import checked_digits, proviso
+from validation.statements.subjects import showing_case
 from validation.studies.cases import Cases
 from validation.studies.leaves import Case, leaves_of, may_hold_numbers
 from validation.studies.one_case import Formula, Outcome
@@ -38,7 +39,7 @@ class _Study:
 
     def record(self, case: Case) -> Outcome:
         if (key := spelled(case)) not in self.outcomes:
-            outcome = self.formula.outcome(case)
+            outcome = self.formula.outcome(case, keeps=not self.tally[Verdict.AGREE])
             self.outcomes[key] = case, outcome
             if self.tally[Verdict.DISAGREE]:
                 self.shrinks += 1
@@ -109,13 +110,13 @@ def formula_twin(
     if not failures:
         return _unrefuted(study, cases)
     counterexample = smallest or failures[0][0]
-    outcome = checker.outcome(counterexample, explains=True)
+    outcome = checker.outcome(counterexample, explains=True, keeps=True)
     if outcome.error and not study.tally[Verdict.AGREE]:
         raise InputError(f"for {spelled(counterexample)}, {outcome.detail}") from outcome.error
     detail = f"for {spelled(counterexample)}, {outcome.detail}"
-    return replace(
-        _twin(study, Verdict.DISAGREE, detail, counterexample), counterexample=counterexample
-    )
+    twin = _twin(study, Verdict.DISAGREE, detail, counterexample)
+    twin = showing_case(twin, outcome.twin, f"the smallest failing case: {spelled(counterexample)}")
+    return replace(twin, counterexample=counterexample)
 
 
 def _unrefuted(study: _Study, cases: Cases) -> Twin:
@@ -131,6 +132,7 @@ def _unrefuted(study: _Study, cases: Cases) -> Twin:
         cases.kept and f"{', '.join(cases.kept)} was not varied",
     ]
     scope = f"{first.detail}, in {len(agreed)} cases like the example"
+    twin = showing_case(twin, first.twin, f"the first case: {spelled(agreed[0][0])}")
     return replace(twin, scope=scope, notes=[note for note in notes if note])
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Outcome:
     error: InputError | None = None
     subject: str = ""
     notes: tuple[str, ...] = ()
+    #: The case in full, if it was kept for the report.
+    twin: Twin | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,7 @@ class Formula:
         improper = Derivation(target, rng).impropriety if target.unnormalised else []
         return improper[0].detail if improper else None
 
-    def outcome(self, case: Case, *, explains: bool = False) -> Outcome:
+    def outcome(self, case: Case, *, explains: bool = False, keeps: bool = False) -> Outcome:
         try:
             target = self._target(case)
         except InputError as error:
@@ -71,7 +73,8 @@ class Formula:
             return Outcome(None, obstacle)
         try:
             stated = _statements(_call("formula", self.formula, case), target, self.digits)
-            outcome = _weighed(model_twin(target, stated, self.settings, explains=explains))
+            twin = model_twin(target, stated, self.settings, explains=explains)
+            outcome = replace(_weighed(twin), twin=twin if keeps else None)
         except InputError as error:
             outcome = Outcome(Verdict.DISAGREE, str(error), error)
             if overflows(lambda: _finite(self.formula(**deepcopy(case)))):

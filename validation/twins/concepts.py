@@ -10,16 +10,21 @@ from scipy import special, stats
 from analytic.concepts import HypothesisPosterior
 from analytic.numerics.logspace import log
 from analytic.numerics.tolerances import rounding
-from analytic.spec import Array
+from analytic.spec import Array, Frozen
 from models.concepts import gibbs_step, hypothesis_model
-from validation.core.check import Check
+from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
+from validation.core.curves import Belief
 from validation.core.draws import Draws
+from validation.core.formula import Words, formula
 from validation.core.settings import Settings
+from validation.core.subject import Answer, Deferred, Replicated, Stated
 from validation.core.twin import Twin
 from validation.exact.comparison import Comparison
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Discrete, Frequencies
+from validation.laws.shown.curves import SciPyCurves
+from validation.laws.shown.replicates import of_categories
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import step_sampler
 from validation.twins.answers import equal_check, outcome
@@ -27,6 +32,8 @@ from validation.twins.tables import SIMULATION
 
 _RANKS = 30
 _NEW_EXAMPLES = 6
+# For the report: hypotheses that are written out, and examples whose labels are predicted.
+_SHOWN, _PREDICTED_EXAMPLES = 3, 200
 # An error can be counted only if it changes the log likelihood by this many times its rounding.
 _LEAST_STEP = 8
 # A label's chance comes from 1 minus a sum. Below the first, that is all rounding; above it, the
@@ -89,7 +96,63 @@ def hypothesis_twin(
         scope="the posterior, the evidence, the Bayes optimal prediction, the MAP and ML hypotheses"
         + (", " if counted else "; not checked: ")
         + "the errors and the version space",
+        claimed=comparison.constant is None,
+        subject=Deferred(partial(_subject, posterior, examples, labels, checks[0].verdict)),
     )
+
+
+def _subject(
+    posterior: HypothesisPosterior,
+    examples: Sequence[object],
+    labels: Sequence[Hashable],
+    verdict: Verdict,
+) -> Stated:
+    """A posterior that has failed the density check is only claimed."""
+    space, passed = posterior.space, verdict == Verdict.AGREE
+    rank, top = _ranked(posterior)
+    sides = (posterior.prior, posterior.probabilities)
+    of_ranks = [SciPyCurves(_law_of_rank(rank, each), discrete=True) for each in sides]
+    of_each = [SciPyCurves(stats.bernoulli(each[top]), top.shape, discrete=True) for each in sides]
+    beliefs = [
+        Belief(claim.names, (), prior, *((after, None) if passed else (None, after)), verdict)
+        for claim, (prior, after) in zip(
+            _posterior_claims(posterior), (of_ranks, of_each), strict=True
+        )
+    ]
+    likeliest = [
+        formula("P(h | data) = chance", {"h": Words(space.names[k]), "chance": chance})
+        for k in top[:_SHOWN]
+        if (chance := posterior.probabilities[k])
+    ]
+    prior = np.ptp(posterior.prior) and Words(
+        f"{posterior.prior.min():.3g} to {posterior.prior.max():.3g}"
+    )
+    return Stated(
+        [
+            formula(
+                "P(right | h) = 1 - noise",
+                {"right": Words("label = h(x)"), "noise": posterior.noise},
+            )
+        ],
+        [
+            formula(
+                "P(h) = p", {"p": prior or posterior.prior[0]}, f"for {len(space):,} hypotheses h"
+            )
+        ],
+        f"{len(examples):,} labelled examples",
+        [Answer("posterior", *(((), likeliest) if passed else (likeliest, ())))],
+        beliefs,
+        _labels_beside_data(posterior, examples, labels) if passed and examples else (),
+    )
+
+
+def _labels_beside_data(
+    posterior: HypothesisPosterior, examples: Sequence[object], labels: Sequence[Hashable]
+) -> list[Replicated]:
+    kinds, step = posterior.space.labels, -(-len(examples) // _PREDICTED_EXAMPLES)
+    chances = np.mean([[*posterior.predict(each).values()] for each in examples[::step]], axis=0)
+    counts = np.array([labels[::step].count(kind) for kind in kinds])
+    return [of_categories("label", [*map(str, kinds)], counts, {"predictive, exact": chances})]
 
 
 def _score_checks(posterior: HypothesisPosterior, joints: Array, likelihoods: Array) -> list[Check]:
@@ -126,16 +189,25 @@ def _error_checks(
     return [*checks, outcome("version space", "density", claimed == right, detail)]
 
 
+def _ranked(posterior: HypothesisPosterior) -> tuple[Array, Array]:
+    """Return each hypothesis's rank from 0, with the unlikely ones as one, and the likeliest."""
+    order = np.argsort(-posterior.probabilities, kind="stable")
+    return np.minimum(order.argsort(), _RANKS), order[:_RANKS]
+
+
+def _law_of_rank(rank: Array, probabilities: Array) -> Frozen:
+    shares = np.bincount(rank, probabilities)
+    return stats.rv_discrete(values=(np.arange(1, len(shares) + 1), shares))()
+
+
 def _posterior_claims(posterior: HypothesisPosterior) -> list[Claim]:
     """Claim the frequency of each of the likeliest hypotheses, and the distribution of the rank."""
     probabilities = posterior.probabilities
-    order = np.argsort(-probabilities, kind="stable")
-    rank, top = np.minimum(order.argsort(), _RANKS), order[:_RANKS]
-    shares = np.bincount(rank, probabilities)
-    law = Discrete(stats.rv_discrete(values=(np.arange(1, len(shares) + 1), shares))())
+    rank, top = _ranked(posterior)
+    law = Discrete(_law_of_rank(rank, probabilities))
     return [
         Claim(
-            [f"rank of the hypothesis (at most {len(shares)})"],
+            [f"rank of the hypothesis (at most {rank.max() + 1})"],
             lambda draws: 1 + rank[draws.values["h"]][..., None],
             law,
         ),

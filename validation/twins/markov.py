@@ -1,6 +1,7 @@
 """The twin of a hidden Markov model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,14 +11,22 @@ from analytic.numerics.intervals import BetaMixture
 from analytic.spec import MISSING, Array, InputError
 from analytic.spec.sequences import Sequences
 from models.markov import markov_model, short_sequences
+from validation.core.formula import Words, formula
 from validation.core.settings import Settings
+from validation.core.subject import Deferred, Stated, Subject
 from validation.core.twin import Twin
+from validation.laws.shown.replicates import table_beside_data
 from validation.twins.answers import Coverage, cell_checks, sampled_cells, with_answers
 from validation.twins.decoding import decoding_checks
 from validation.twins.summed import Enumerated, Events, summed_twin
 from validation.twins.tables import ByTable
 
 _MOST_PATHS = 256
+_MODEL = (
+    "state[1] ~ Categorical(p=theta[start])",
+    "state[t] ~ Categorical(p=theta[transition | state[t - 1]])",
+    "symbol[t] ~ Categorical(p=theta[emission | state[t]])",
+)
 
 
 def markov_twin(
@@ -58,7 +67,34 @@ def markov_twin(
     identified = labels if np.all(seen.states != MISSING) else {}
     twin = summed_twin(title, model, identified, events, log_likelihood, exact, settings)
     weights = posterior.mixture.components[0] if posterior and identified else None
+    subject = partial(_subject, priors, weights, seen, symbols, twin.subject)
+    twin = replace(twin, subject=Deferred(subject))
     return with_answers(twin, partial(_answers, priors, weights, settings))
+
+
+def _subject(
+    priors: ByTable,
+    weights: ByTable | None,
+    seen: Sequences,
+    symbols: Sequence[str],
+    tabled: Subject,
+) -> Stated:
+    prior = [
+        formula(
+            "theta[name] ~ Dirichlet(alpha=weights)",
+            {"name": Words(name), "weights": table.squeeze()},
+            "in each row" if len(table) > 1 else "",
+        )
+        for name, table in priors.items()
+    ]
+    data = (
+        f"{len(seen):,} steps in {seen.first.sum():,} sequence(s), of which "
+        f"{np.count_nonzero(seen.states != MISSING):,} show their state"
+    )
+    replicated = []
+    if weights and all(belief.exact for belief in tabled.beliefs):
+        replicated = table_beside_data("symbol", symbols, weights["emission"], priors["emission"])
+    return Stated([*map(formula, _MODEL)], prior, data, tabled.answers, tabled.beliefs, replicated)
 
 
 def _answers(priors: ByTable, weights: ByTable | None, settings: Settings) -> Coverage:

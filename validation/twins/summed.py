@@ -1,6 +1,6 @@
 """The twin of Dirichlet tables with discrete unknowns, whether or not a closed form exists."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -13,14 +13,18 @@ from analytic.numerics.mixture import Mixture
 from analytic.numerics.tolerances import COARSE
 from analytic.spec import Array
 from models.summed import Alternatives, Cells, SummedModel
-from validation.core.check import Check, Kind
+from validation.core.check import Check, Kind, Verdict
 from validation.core.claim import Claim
+from validation.core.curves import Belief
 from validation.core.draws import Draws, Sampler
+from validation.core.formula import formula
 from validation.core.settings import Settings
+from validation.core.subject import Answer, Deferred, Stated
 from validation.core.twin import Twin
 from validation.exact.comparison import Comparison
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Moments
+from validation.laws.shown.curves import Betas, curves_of_law
 from validation.targets.pymc_density import ModelDensity
 from validation.targets.samplers import model_sampler
 from validation.twins import tables
@@ -134,6 +138,7 @@ def summed_twin(
             exact_checks=checks,
             method="approximate",
             scope=f"{covered} only: there was no closed form to compare with",
+            subject=Stated(answers=[Answer("posterior", unknown="there is no closed form")]),
         )
     comparison = Comparison.at(points, target, exact.log_density, hidden)
 
@@ -163,7 +168,31 @@ def summed_twin(
         log_evidence=exact.mixture.log_total,
         log_evidence_pymc=comparison.constant,
         method="enumerated" if len(exact.mixture.components) > 1 else "exact",
+        claimed=comparison.constant is None,
+        subject=Deferred(
+            partial(_subject, exact, priors, cells, labels, comparison.check("").verdict)
+        ),
     )
+
+
+def _subject(
+    exact: Enumerated,
+    priors: ByTable,
+    cells: Sequence[Claim],
+    tabled: Iterable[str],
+    verdict: Verdict,
+) -> Stated:
+    """A closed form that has failed the density check is only claimed."""
+    passed, ways, beliefs = verdict == Verdict.AGREE, len(exact.mixture.components), []
+    for name, claim in zip(tabled, cells, strict=True):
+        prior = Betas.of(priors[name], tables.tested_cells(priors[name].shape))
+        curves = curves_of_law(claim.law)
+        right, claimed = (curves, None) if passed else (None, curves)
+        beliefs.append(Belief(claim.names, (), prior, right, claimed, verdict))
+    mixed = f", mixed over {ways:,} ways to complete the counts" if ways > 1 else ""
+    rule = [formula("theta ~ Dirichlet(alpha=prior + counts)", remark=f"in each row{mixed}")]
+    refuted = Answer("posterior", claimed=rule, unknown="see the reason above")
+    return Stated(answers=[Answer("posterior", exact=rule) if passed else refuted], beliefs=beliefs)
 
 
 def _predictive_checks(exact: Enumerated, events: Events, noise: float) -> list[Check]:

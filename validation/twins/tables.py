@@ -62,7 +62,7 @@ def cells_claim(name: str, labels: Sequence[str], shape: tuple[int, ...], law: L
     def values(draws: Draws) -> Array:
         return cell_logits(draws.values[name]).reshape(*draws.shape, -1)[..., cells]
 
-    return Claim([labels[cell] for cell in cells], values, law)
+    return Claim([labels[cell] for cell in cells], values, law, natural=special.expit)
 
 
 def table_claim(name: str, labels: Sequence[str], weights: Array, rounded: bool) -> Claim:

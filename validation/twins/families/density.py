@@ -48,11 +48,17 @@ def density_checks(
     changes = changes_between(claim.name, claim.parameters(), derived.parameters())
     marginals = list(_marginals(target, claim).values())
     # Our own update is the right answer only if it passes the check that the claim has failed.
-    if changes and _compared(target, prior, seen, derived, rng)[0].verdict == Verdict.AGREE:
+    if changes and passes(target, prior, seen, derived, rng):
         parts.append(listed(changes))
     if len(marginals) == 1 and (not parts or marginals[0].family == "pareto"):
         parts.append(diagnose(target, marginals[0], finding, probes, target.start).text)
     return finding, [with_diagnosis(check, "; ".join(filter(None, parts)))]
+
+
+def passes(
+    target: Target, prior: FamilyPrior, seen: Given, claim: Family, rng: np.random.Generator
+) -> bool:
+    return _compared(target, prior, seen, claim, rng)[0].verdict == Verdict.AGREE
 
 
 def _marginals(target: Target, family: Family) -> dict[str, Marginal]:

@@ -14,7 +14,7 @@ from scipy import optimize, special
 from analytic.families import Family, FamilyMixture
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array, Frozen
-from validation.core.check import Check, Verdict
+from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.evidence import evidence_check
@@ -31,6 +31,7 @@ from validation.twins.families.printed import (
     new_entries,
 )
 from validation.twins.families.rounded import rounded_twin, roundings_of
+from validation.twins.families.subject import MixtureSubject
 from validation.twins.families.twin import family_twin, source_of, without_evidence
 from validation.twins.families.update import LEVEL, PRINTED, concluded, refuted
 
@@ -92,14 +93,19 @@ def mixture_twin(
     def twin_of(rounded: bool) -> Twin:
         return _mixture_twin(prior, data, None if rounded else claim, facts, settings)
 
-    if claim is None:
-        return twin_of(False)
-
     def roundings() -> list[Rounding]:
+        assert claim
         pairs = zip(claim.components, _printed_members(prior, facts), strict=True)
         return [rounding for pair in pairs for rounding in roundings_of(*pair)]
 
-    return rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits, roundings)
+    if claim is None:
+        twin = twin_of(False)
+    else:
+        twin = rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits, roundings)
+    checks = [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
+    stated = claim and (claim.weights.tolist(), claim.components)
+    subject = MixtureSubject(prior, data, stated, worst(check.verdict for check in checks))
+    return replace(twin, subject=subject, claimed=claim is not None)
 
 
 def _printed_members(prior: FamilyMixture, facts: Mapping[str, Any]) -> list[Family]:

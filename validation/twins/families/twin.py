@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -15,6 +16,7 @@ from validation.core.check import Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
+from validation.core.subject import Deferred
 from validation.core.twin import Twin
 from validation.laws.marginals import Marginal, entry_names
 from validation.statements.claims import reader
@@ -32,6 +34,7 @@ from validation.twins.families.model import (
 )
 from validation.twins.families.pairs import TWINS
 from validation.twins.families.predictive import FamilyPredictive
+from validation.twins.families.subject import update_subject
 
 
 def family_twin(prior: FamilyPrior, seen: Given, posterior: Family, settings: Settings) -> Twin:
@@ -66,6 +69,8 @@ def family_twin(prior: FamilyPrior, seen: Given, posterior: Family, settings: Se
         else model_sampler(model, settings.sampler),
         exact_checks=checks,
         joint_checked=finding.verdict == Verdict.AGREE,
+        subject=Deferred(partial(update_subject, prior, seen, posterior, None, finding.verdict)),
+        claimed=finding.verdict != Verdict.AGREE,
     )
     if reason := why_no_evidence(prior, seen):
         return without_evidence(twin, reason)

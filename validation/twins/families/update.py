@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from analytic.families import Family
 from analytic.families.improper import member_of
 from analytic.families.statistics import Statistics
 from analytic.spec import Frozen, InputError
-from validation.core.check import Check, Verdict
+from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
+from validation.core.subject import Deferred
 from validation.core.twin import Twin
 from validation.laws.marginals import Joint, Marginal
 from validation.statements.posterior import Statements, model_twin
@@ -31,6 +33,7 @@ from validation.twins.families.printed import (
     new_entries,
 )
 from validation.twins.families.rounded import rounded_twin, roundings_of
+from validation.twins.families.subject import update_subject
 from validation.twins.families.twin import family_twin
 
 #: The share of the posterior in a printed interval.
@@ -47,14 +50,24 @@ def update_twin(
     digits: int | None = None,
 ) -> Twin:
     """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
-    if not isinstance(claim, Family):
-        return _update_twin(prior, data, claim, facts, settings, digits)
-    return rounded_twin(
-        lambda rounded: _update_twin(prior, data, None if rounded else claim, facts, settings),
-        claim.parameters(),
-        facts["posterior"],
-        digits,
-        lambda: roundings_of(claim, replace(claim, **facts["posterior"])),
+    posterior = replace(member_of(prior), **facts["posterior"])
+    if isinstance(claim, Family):
+        twin = rounded_twin(
+            lambda rounded: _update_twin(prior, data, None if rounded else claim, facts, settings),
+            claim.parameters(),
+            facts["posterior"],
+            digits,
+            lambda: roundings_of(claim, posterior),
+        )
+    else:
+        twin = _update_twin(prior, data, claim, facts, settings, digits)
+    if claim is None:
+        return twin
+    verdict, rounded = worst(check.verdict for check in twin.exact_checks), bool(twin.proviso)
+    subject = partial(update_subject, prior, data, posterior, claim, verdict, rounded=rounded)
+    # A claim in another form is settled without draws, which then test the closed form's own.
+    return replace(
+        twin, subject=Deferred(subject), claimed=twin.claimed or isinstance(claim, Family)
     )
 
 

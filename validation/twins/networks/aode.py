@@ -10,14 +10,17 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import Network
 from models.networks.variables import NetworkData
 from validation.core.check import Check
+from validation.core.formula import Words, formula
 from validation.core.graph import Graph
 from validation.core.settings import Settings
+from validation.core.subject import Deferred, Stated
 from validation.core.twin import Twin
 from validation.twins.answers import Coverage, with_answers
 from validation.twins.networks.answers import network_answers
 from validation.twins.networks.cases import choose_cases
 from validation.twins.networks.exact import ExactChecks, predictive_checks
 from validation.twins.networks.proven import Proven
+from validation.twins.networks.subject import NetworkSubject
 from validation.twins.networks.twin import conjugate_twin, require_sampleable
 
 
@@ -44,8 +47,19 @@ def aode_twin(
         scope="each member's posterior, evidence and predictive, and the average of their "
         "predictives",
         graph=Graph.of(ensemble.network),
+        subject=Deferred(partial(_subject, members)),
     )
     return with_answers(twin, partial(_answers, ensemble, summary, members, settings))
+
+
+def _subject(members: Sequence[ExactChecks]) -> Stated:
+    """Show the first member, unless another has failed."""
+    number = next((k for k, member in enumerate(members) if not member.passed), 0)
+    shown, remark = NetworkSubject(members[number]), f"of which member {number + 1} is"
+    words = {"case": Words("case"), "members": Words(f"the {len(members)} members' predictives")}
+    average = formula("p(case) = mean(members)", words, remark)
+    lines = [average, *shown.likelihood]
+    return Stated(lines, shown.prior, shown.data, shown.answers, (), shown.replicated)
 
 
 def _answers(

@@ -15,8 +15,10 @@ from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
+from validation.core.formula import Words, formula
 from validation.core.graph import Graph
 from validation.core.settings import Settings
+from validation.core.subject import Answer, Deferred, Stated
 from validation.core.twin import Twin
 from validation.exact.evidence import check_evidence_ratio, evidence_check
 from validation.laws import Frequencies
@@ -26,6 +28,7 @@ from validation.twins.networks.answers import network_answers
 from validation.twins.networks.cases import Case, choose_cases
 from validation.twins.networks.exact import ExactChecks, Ratios, predictive_checks
 from validation.twins.networks.proven import Proven
+from validation.twins.networks.subject import NetworkSubject
 from validation.twins.networks.twin import conjugate_twin, require_sampleable
 from validation.twins.summed import summed_sampler
 
@@ -69,10 +72,23 @@ def averaged_twin(
         "and the predictive",
         notes=notes,
         graph=Graph.of(naive, averaged.arc_posterior),
+        subject=Deferred(partial(_subject, averaged, NetworkSubject(kept), passed=passed)),
     )
     return with_answers(
         twin, lambda: network_answers(averaged, [rebuilt.proven], rebuilt.log_ratios, settings)
     )
+
+
+def _subject(averaged: AveragedPosterior, naive: NetworkSubject, *, passed: bool) -> Stated:
+    chances = np.array([*averaged.arc_priors.values()])
+    remark = "for each feature; without its arc, its table has one row for all classes"
+    arc = formula("arc ~ Bernoulli(p=chances)", {"chances": chances}, remark)
+    arcs = [
+        formula("arc[name] ~ Bernoulli(p=chance)", {"name": Words(name), "chance": chance})
+        for name, chance in averaged.arc_posterior.items()
+    ]
+    answers = [Answer("posterior of the arcs", exact=arcs)] if passed else naive.answers
+    return Stated(naive.likelihood, [arc, *naive.prior], naive.data, answers, (), naive.replicated)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from scipy import special
 
 from analytic.networks.classifier import Classifier
 from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics import dirichlet
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, InputError, Network
 from models.networks.observed import Observed
@@ -101,10 +102,28 @@ class ExactChecks:
         """A posterior that has failed the density check gives no evidences to divide."""
         return self.comparison.constant is not None
 
+    @property
+    def _noise(self) -> float:
+        return float(np.nanmax(self.comparison.tolerance))
+
+    @property
+    def faulty(self) -> list[str]:
+        """The variables whose own density is not PyMC's."""
+        return [name for name, gaps in self._gaps.items() if not np.ptp(gaps) <= self._noise]
+
+    def recounted(self, name: str) -> Array | None:
+        """Return a node's weights by PyMC's own counts, if those pass the density check."""
+        if name not in self.posterior.weights:
+            return None
+        seen, weights = self.observed[name], self.network.prior_weights(self.network.node(name))
+        np.add.at(weights, (seen.row, seen.value), seen.weights)
+        own = [dirichlet.log_density(weights, point[name]) for point in self.comparison.points]
+        passed = np.ptp(self._gaps[name] + self._claimed[name] - own) <= self._noise
+        return weights if passed else None
+
     def diagnose(self) -> str | None:
-        """Name the first wrong number in the first variable whose own density is not PyMC's."""
-        noise = float(np.nanmax(self.comparison.tolerance))
-        name = next(name for name, gaps in self._gaps.items() if not np.ptp(gaps) <= noise)
+        """Name the first wrong number in the first faulty variable."""
+        name, noise = self.faulty[0], self._noise
 
         def density(parameters: Array) -> float:
             terms = self._pieces[name].terms(parameters, self.observed[name])

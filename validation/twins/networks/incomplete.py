@@ -14,10 +14,12 @@ from analytic.spec import Array, InputError, Network, Rows
 from models.networks.incomplete import IncompleteNetwork
 from validation.core.graph import Graph
 from validation.core.settings import Settings
+from validation.core.subject import Deferred, Stated
 from validation.core.twin import Twin
 from validation.twins.answers import with_answers
 from validation.twins.networks.answers import network_answers
 from validation.twins.networks.proven import Proven
+from validation.twins.networks.subject import likelihood_of, prior_of, size_of
 from validation.twins.networks.twin import require_sampleable
 from validation.twins.summed import Enumerated, Events, summed_twin
 
@@ -70,7 +72,15 @@ def incomplete_twin(
         )
     events = Events(names, writer.events(new), writer.cells)
     twin = summed_twin(title, model, labels, events, log_likelihood, exact, settings)
-    twin = replace(twin, graph=Graph.of(network))
+    of_tables = twin.subject
+
+    def subject() -> Stated:
+        size = size_of(network, complete.counts[network.target].sum() + rows.total)
+        model = likelihood_of(network), prior_of(network)
+        data = f"{size}; what is missing is summed out"
+        return Stated(*model, data, of_tables.answers, of_tables.beliefs)
+
+    twin = replace(twin, graph=Graph.of(network), subject=Deferred(subject))
     if enumerated is None:
         return replace(twin, scope=f"{twin.scope}; not checked: the fit, and every answer from it")
     proven = Proven(network, mixture.components, mixture.log_weights)

@@ -26,6 +26,7 @@ from validation.twins.networks.exact import ExactChecks, predictive_checks
 from validation.twins.networks.pooled import MOST_SAMPLED_WORDS, Pooled
 from validation.twins.networks.predictive import PredictiveClaims
 from validation.twins.networks.proven import Proven
+from validation.twins.networks.subject import NetworkSubject
 from validation.twins.networks.variables import MeasurePair
 
 
@@ -67,6 +68,8 @@ def conjugate_twin(title: str, exact: ExactChecks, settings: Settings) -> Twin:
         log_evidence=evidence,
         log_evidence_pymc=exact.comparison.constant,
         graph=Graph.of(exact.network),
+        subject=NetworkSubject(exact),
+        claimed=not exact.passed,
     )
     pooled = Pooled.of(exact)
     if settings.density_only or not (pooled.network.uncertain or pooled.network.leaves):

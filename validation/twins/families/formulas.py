@@ -1,0 +1,111 @@
+"""Each family as formulas. A name that ends in ``_`` stands for the value of that field."""
+
+from collections.abc import Mapping
+
+from analytic.families import Family
+from validation.core.formula import Applied, Formula, Term, Words, formula
+
+_BETA = "p ~ Beta(alpha=alpha_, beta=beta_)"
+_DIRICHLET = "p ~ Dirichlet(alpha=alpha_)"
+_CHI2 = "variance ~ ScaledInverseChi2(df=df_, s2=s2_)"
+_INVERSE_WISHART = "cov ~ InverseWishart(df=df_, scale=scale_)"
+_WISHART = "precision ~ Wishart(df=df_, scale=scale_)"
+_MU = "mu | variance ~ Normal(mean=mean_, variance=variance / kappa_)"
+_NORMAL = "Normal(mean=mu, variance=variance)"
+_KNOWN_MEAN = "Normal(mean=known_mean_, variance=variance)"
+
+
+def _gamma(name: str) -> str:
+    return f"{name} ~ Gamma(shape=shape_, rate=rate_)"
+
+
+def _inverse_gamma(name: str) -> str:
+    return f"{name} ~ InverseGamma(shape=shape_, scale=scale_)"
+
+
+#: By family: the law of one observation, then the lines of the belief.
+FORMULAS = {
+    "beta-bernoulli": ("Bernoulli(p=p)", _BETA),
+    "beta-binomial": ("Binomial(n=trials, p=p)", _BETA),
+    "beta-geometric": ("Geometric(p=p)", _BETA),
+    "beta-negative-binomial": ("NegativeBinomial(n=known_successes_, p=p)", _BETA),
+    "dirichlet-categorical": ("Categorical(p=p)", _DIRICHLET),
+    "dirichlet-multinomial": ("Multinomial(p=p)", _DIRICHLET),
+    "vonmises-vonmises": (
+        "VonMises(direction=mu, concentration=known_concentration_)",
+        "mu ~ VonMises(direction=direction_, concentration=concentration_)",
+    ),
+    "gamma-poisson": ("Poisson(mean=exposed)", _gamma("rate")),
+    "gamma-exponential": ("Exponential(rate=rate)", _gamma("rate")),
+    "gamma-gamma": ("Gamma(shape=known_shape_, rate=rate)", _gamma("rate")),
+    "gamma-inverse-gamma": ("InverseGamma(shape=known_shape_, scale=scale)", _gamma("scale")),
+    "gamma-pareto": ("Pareto(shape=index, minimum=known_minimum_)", _gamma("index")),
+    "inverse-gamma-weibull": (
+        "Weibull(shape=known_shape_, scale=theta ** (1 / known_shape_))",
+        _inverse_gamma("theta"),
+    ),
+    "pareto-uniform": (
+        "Uniform(lower=0, upper=upper)",
+        "upper ~ Pareto(shape=shape_, minimum=minimum_)",
+    ),
+    "normal-normal": ("Normal(mean=mu, sd=known_sd_)", "mu ~ Normal(mean=mean_, sd=sd_)"),
+    "inverse-gamma-normal": (_KNOWN_MEAN, _inverse_gamma("variance")),
+    "gamma-normal": ("Normal(mean=known_mean_, precision=precision)", _gamma("precision")),
+    "inverse-chi2-normal": (_KNOWN_MEAN, _CHI2),
+    "normal-gamma-normal": (
+        "Normal(mean=mu, precision=precision)",
+        _gamma("precision"),
+        "mu | precision ~ Normal(mean=mean_, precision=kappa_ * precision)",
+    ),
+    "normal-inverse-chi2-normal": (_NORMAL, _CHI2, _MU),
+    "normal-inverse-gamma-normal": (_NORMAL, _inverse_gamma("variance"), _MU),
+    "normal-inverse-gamma-lognormal": (
+        "LogNormal(meanlog=mu, sdlog=sqrt(variance))",
+        _inverse_gamma("variance"),
+        _MU,
+    ),
+    "mvnormal-mvnormal": (
+        "MultivariateNormal(mean=mu, cov=known_cov_)",
+        "mu ~ MultivariateNormal(mean=mean_, cov=cov_)",
+    ),
+    "inverse-wishart-mvnormal": ("MultivariateNormal(mean=known_mean_, cov=cov)", _INVERSE_WISHART),
+    "normal-inverse-wishart-mvnormal": (
+        "MultivariateNormal(mean=mu, cov=cov)",
+        _INVERSE_WISHART,
+        "mu | cov ~ MultivariateNormal(mean=mean_, cov=cov / kappa_)",
+    ),
+    "wishart-mvnormal": ("MultivariateNormal(mean=known_mean_, precision=precision)", _WISHART),
+    "normal-wishart-mvnormal": (
+        "MultivariateNormal(mean=mu, precision=precision)",
+        _WISHART,
+        "mu | precision ~ MultivariateNormal(mean=mean_, precision=kappa_ * precision)",
+    ),
+    "normal-inverse-gamma-regression": (
+        "Normal(mean=predictors @ coefficients, variance=variance)",
+        _inverse_gamma("variance"),
+        "coefficients | variance ~ MultivariateNormal(mean=mean_, precision=precision_ / variance)",
+    ),
+}
+
+
+def _fields(family: Family) -> dict[str, Term]:
+    return {f"{name}_": getattr(family, name) for name in family.domains()}
+
+
+def belief_formulas(family: Family, remark: str = "") -> list[Formula]:
+    if family.name not in FORMULAS:
+        return [Formula(Words("parameters"), "~", Applied(family.name, (), family.parameters()))]
+    _, *lines = FORMULAS[family.name]
+    return [formula(line, _fields(family), remark) for line in lines]
+
+
+def likelihood_formula(family: Family, conditions: Mapping[str, Term], remark: str) -> Formula:
+    """`conditions` are those that the data have: a number if it is one for all, else a term."""
+    exposure = conditions.get("exposure")
+    values = _fields(family) | {
+        **conditions,
+        "exposed": "rate" if exposure is None else Applied("*", ("rate", exposure)),
+    }
+    values |= {"known_sd_": conditions["sd"]} if "sd" in conditions else {}
+    law = FORMULAS[family.name][0] if family.name in FORMULAS else "likelihood(parameters)"
+    return formula(f"x[i] ~ {law}", values, remark)

@@ -1,0 +1,269 @@
+"""What the check of a conjugate update was about."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic.families import Family, FamilyMixture, Improper, Summary
+from analytic.families.improper import member_of
+from analytic.families.mixed_law import MixedLaw
+from analytic.numerics.mixture import Mixture
+from analytic.spec import Frozen
+from analytic.spec.observations import Observations
+from validation.core.check import Verdict
+from validation.core.curves import Belief
+from validation.core.formula import Applied, Formula, Term, formula
+from validation.core.subject import Answer, Pair, Replicated, Subject
+from validation.laws.marginals import Marginal
+from validation.laws.shown.curves import SciPyCurves, curves_of
+from validation.laws.shown.replicates import Predicted, beside_data
+from validation.statements.assertions import Assertion
+from validation.statements.by_derivation import Derivation
+from validation.statements.subjects import pair_of
+from validation.targets.pymc_target import PyMCTarget
+from validation.twins.families.density import passes
+from validation.twins.families.formulas import belief_formulas, likelihood_formula
+from validation.twins.families.marginals import marginals_of
+from validation.twins.families.model import FamilyPrior, Given, family_model
+
+# The predictive is averaged over the conditions, such as trials, of so many observations.
+_CONDITIONS_AVERAGED = 100
+_CONDITIONS = ("trials", "exposure", "sd", "predictors")
+
+
+@dataclass(frozen=True, eq=False)
+class FamilySubject(Subject):
+    """`exact` is None unless PyMC has vouched for it, and `verdict` is that on the posterior."""
+
+    before: FamilyPrior
+    seen: Given
+    exact: Family | None
+    claim: Family | Mapping[str, Frozen] | None
+    verdict: Verdict | None
+    #: Whether the claim passed only as a rounding of the exact posterior.
+    rounded: bool = False
+
+    @property
+    def likelihood(self) -> Sequence[Formula]:
+        return [_likelihood(member_of(self.before), self.seen)]
+
+    @property
+    def prior(self) -> Sequence[Formula]:
+        if not isinstance(self.before, Improper):
+            return belief_formulas(self.before)
+        return belief_formulas(self.before.limit, f"improper {self.before.label}".strip())
+
+    @property
+    def data(self) -> str:
+        return _size(self.seen)
+
+    @property
+    def _alike(self) -> bool:
+        return self.claim is not None and self.verdict == Verdict.AGREE and not self.rounded
+
+    @cached_property
+    def _assertions(self) -> list[Assertion]:
+        right = marginals_of(self.exact) if self.exact else {}
+        shapes = {name: each.shape for name, each in marginals_of(self._member).items()}
+        laws = self.claim.marginals() if isinstance(self.claim, Family) else self.claim or {}
+        claimed = {name: Marginal.of(name, law, shapes[name]) for name, law in laws.items()}
+        right |= claimed if self._alike else {}
+        # A claim about some variables says nothing against the exact posterior of the others.
+        of_others = Verdict.AGREE if self.exact else None
+        return [
+            Assertion(
+                name=name,
+                shape=shape,
+                claim=claimed.get(name),
+                accepted=right.get(name),
+                verdict=self.verdict if name in claimed else of_others,
+            )
+            for name, shape in shapes.items()
+        ]
+
+    @property
+    def _member(self) -> Family:
+        return self.exact or self.before.update(self.seen)
+
+    @property
+    def answers(self) -> Sequence[Answer]:
+        if isinstance(self.claim, Mapping):
+            return [each.answer for each in self._assertions]
+        claimed, exact = (
+            belief_formulas(each) if each else [] for each in (self.claim, self.exact)
+        )
+        unknown = "" if exact else "no closed form passed the density check"
+        return [Answer("posterior", claimed, exact, unknown, self._alike)]
+
+    @cached_property
+    def beliefs(self) -> Sequence[Belief]:
+        priors = {} if isinstance(self.before, Improper) else marginals_of(self.before)
+        return [
+            each.belief({}, curves_of(priors[each.name]) if priors else None)
+            for each in self._assertions
+        ]
+
+    @cached_property
+    def replicated(self) -> Sequence[Replicated]:
+        beliefs = {"exact": self.exact}
+        if isinstance(self.claim, Family):
+            beliefs = {"claimed": self.claim} | ({} if self._alike else beliefs)
+        known = {label: each for label, each in beliefs.items() if each}
+        return _replicated(member_of(self.before), self.seen, known)
+
+    @cached_property
+    def _derivation(self) -> Derivation:
+        target = PyMCTarget(family_model(self.before, self.seen))
+        return Derivation(target, np.random.default_rng(0))
+
+    def pair(self, first: str, second: str) -> Pair | None:
+        return pair_of(first, second, self._assertions, self._derivation)
+
+
+def update_subject(
+    prior: FamilyPrior,
+    seen: Given,
+    checked: Family,
+    claim: Family | Mapping[str, Frozen] | None,
+    verdict: Verdict,
+    *,
+    rounded: bool = False,
+) -> FamilySubject:
+    """`checked` is the closed form's posterior. If that has failed, it is only a claim too."""
+    if verdict == Verdict.AGREE:
+        return FamilySubject(prior, seen, checked, claim, verdict, rounded)
+    return FamilySubject(prior, seen, vouched_update(prior, seen), claim or checked, verdict)
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureSubject(Subject):
+    """A mixture of priors. `claim` has the claimed weights and components."""
+
+    before: FamilyMixture
+    seen: Given
+    claim: tuple[Sequence[float], Sequence[Family]] | None
+    verdict: Verdict
+
+    @cached_property
+    def _exact(self) -> FamilyMixture | None:
+        sound = self.verdict == Verdict.AGREE or (
+            self.claim and all(vouched_update(each, self.seen) for each in self.before.components)
+        )
+        return self.before.update(self.seen) if sound else None
+
+    @property
+    def likelihood(self) -> Sequence[Formula]:
+        return [_likelihood(self.before.components[0], self.seen)]
+
+    @property
+    def prior(self) -> Sequence[Formula]:
+        return _mixed(self.before.weights.tolist(), self.before.components)
+
+    @property
+    def data(self) -> str:
+        return _size(self.seen)
+
+    @property
+    def answers(self) -> Sequence[Answer]:
+        exact = _mixed(self._exact.weights.tolist(), self._exact.components) if self._exact else []
+        unknown = "" if exact else "no closed form passed the density check"
+        return [Answer("posterior", _mixed(*self.claim) if self.claim else [], exact, unknown)]
+
+    @cached_property
+    def beliefs(self) -> Sequence[Belief]:
+        first = self.before.components[0]
+        if self._exact is None or first.circular:
+            return ()
+        claimed = self.claim and FamilyMixture.of(self.claim[1], self.claim[0])
+        beliefs = []
+        for name, law in marginals_of(first).items():
+            prior, exact, stated = (
+                mixture and SciPyCurves(_entries(mixture, name), law.shape[:1])
+                for mixture in (self.before, self._exact, claimed)
+            )
+            names = Assertion(name=name, shape=law.shape, claim=law).belief({}).names
+            beliefs.append(Belief(names, (), prior, exact, stated, self.verdict))
+        return beliefs
+
+    @cached_property
+    def replicated(self) -> Sequence[Replicated]:
+        known = {"exact": self._exact} if self._exact else {}
+        return _replicated(self.before.components[0], self.seen, known)
+
+
+def vouched_update(prior: FamilyPrior, seen: Given) -> Family | None:
+    """Return the closed form's own posterior, if it passes the density check."""
+    target, posterior = PyMCTarget(family_model(prior, seen)), prior.update(seen)
+    return posterior if passes(target, prior, seen, posterior, np.random.default_rng(0)) else None
+
+
+def _entries(mixture: FamilyMixture, name: str) -> MixedLaw:
+    laws = [member.entry_marginals()[name] for member in mixture.components]
+    return MixedLaw(Mixture(laws, mixture.log_weights))
+
+
+def _mixed(weights: Sequence[float], components: Sequence[Family]) -> list[Formula]:
+    lines = [formula("k ~ Categorical(p=weights)", {"weights": np.array(weights)}, "the component")]
+    for number, member in enumerate(components, start=1):
+        lines += belief_formulas(member, f"if k = {number}")
+    return lines
+
+
+def _likelihood(family: Family, seen: Given) -> Formula:
+    if not isinstance(seen, Observations):
+        return likelihood_formula(family, {}, "")
+    conditions: dict[str, Term] = {
+        name: float(values[0])
+        if values.ndim == 1 and not np.ptp(values)
+        else Applied("[]", (name, "i"))
+        for name, values in seen.conditions.items()
+        if name in _CONDITIONS and len(values)
+    }
+    return likelihood_formula(family, conditions, "independently")
+
+
+def _size(seen: Given) -> str:
+    if isinstance(seen, Summary):
+        stated = (
+            f"{name} = {value.tolist()}" for name, value in seen.values.items() if value.ndim < 2
+        )
+        return f"a summary: {', '.join(stated)}"
+    if not isinstance(seen, Observations):
+        return "sufficient statistics"
+    parts = [f"{len(seen):,} observation{'' if len(seen) == 1 else 's'}"]
+    if seen.values.ndim > 1:
+        parts[0] += f" of {seen.values.shape[1]} numbers"
+    if seen.censored is not None:
+        parts.append(f"{np.count_nonzero(seen.censored):,} of them censored")
+    if seen.weights is not None:
+        parts.append(f"with a total weight of {seen.weights.sum():,.6g}")
+    return ", ".join(parts)
+
+
+def _replicated(
+    family: Family, seen: Given, beliefs: Mapping[str, Family | FamilyMixture]
+) -> list[Replicated]:
+    """Censored times are no draws of the predictive, and an angle's turn is not the data's."""
+    if not (isinstance(seen, Observations) and len(seen) and beliefs) or family.circular:
+        return []
+    if seen.censored is not None and seen.censored.any():
+        return []
+    shares = np.ones(len(seen)) if seen.weights is None else seen.weights
+    rows = np.flatnonzero(shares)
+    if not len(rows):
+        return []
+    varies = seen.plain.conditions or (family.multivariate and family.discrete)
+    rows = rows[:: -(-len(rows) // _CONDITIONS_AVERAGED)] if varies else rows[:1]
+    given = [family.conditions_of(seen.take(slice(row, row + 1))) for row in rows]
+    predicted = {
+        f"predictive, {label}": Predicted.of_laws(
+            [belief.predictive_entries(**each)[0] for each in given],
+            whole=family.discrete,
+            shares=shares[rows],
+        )
+        for label, belief in beliefs.items()
+    }
+    name, values = ("x[0]", seen.values[:, 0]) if family.multivariate else ("x", seen.values)
+    return [beside_data(name, values, predicted, whole=family.discrete, weights=shares)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
@@ -9,14 +10,15 @@ from validation.core.check import Check, Verdict, worst
 from validation.core.interrupts import interruptible
 from validation.core.record import Record, Trace
 from validation.core.settings import Settings
-from validation.core.subject import Retold
+from validation.core.subject import Deferred
 from validation.core.twin import Twin
 
 
 def weigh(twin: Twin, settings: Settings) -> Record:
     """Run the samplers of the twin and its parts, unless told not to, and weigh all the checks."""
     checks, notes = list(twin.exact_checks), list[str]()
-    traces, rounds = list[Trace](), 0
+    began = perf_counter()
+    traces, rounds, subject = list[Trace](), 0, twin.subject
     if twin.sampler is not None and not settings.density_only:
         # Defers ArviZ, which `predict` must not load.
         from validation.sampled.retests import sample_and_retest
@@ -26,6 +28,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         checks += twin.checks_at_draws(sampled.round.draws)
         checks += [*sampled.round.diagnostics, *sampled.checks]
         traces, rounds = [Trace("", sampled.round)], sampled.rounds
+        subject = subject.with_draws(sampled.round.draws)
     elif not (twin.joint_checked or twin.parts) and all(c.verdict == Verdict.AGREE for c in checks):
         detail = "the density check alone did not settle the whole joint; run it with draws"
         checks.append(
@@ -42,7 +45,9 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     resolutions = [check.resolution for check in checks if check.resolution is not None]
     resolution = float(np.max(resolutions)) if resolutions else None
     verdict = worst(check.verdict for check in checks)
-    reason = _reason(checks, resolution, twin.grounds, sampled=rounds > 0)
+    # Given draws come with no option that would make more of them.
+    remedy = "more draws" if twin.extendable else "running the sampler for longer"
+    reason = _reason(checks, resolution, twin.grounds, remedy, sampled=rounds > 0)
     return Record(
         title=twin.title,
         verdict=verdict,
@@ -59,9 +64,11 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         graph=twin.graph,
         ranks=tuple(twin.ranks),
         counterexample=twin.counterexample,
-        subject=Retold(twin.subject, {name: part.subject for name, part in parts.items()}),
+        subject=Deferred(lambda: subject, {name: part.subject for name, part in parts.items()}),
         claimed=twin.claimed or any(part.claimed for part in parts.values()),
         settings=settings,
+        seconds=(began - settings.started, perf_counter() - began),
+        given_draws=not twin.extendable,
         rounds=rounds,
         traces=tuple(traces),
     )
@@ -77,7 +84,7 @@ def _facts_of(parts: Mapping[str, Record]) -> dict[str, list[str]]:
 
 
 def _reason(
-    checks: Sequence[Check], resolution: float | None, grounds: str, *, sampled: bool
+    checks: Sequence[Check], resolution: float | None, grounds: str, remedy: str, *, sampled: bool
 ) -> str:
     """Say in a sentence why the checks add up to their verdict."""
     verdict = worst(check.verdict for check in checks)
@@ -102,5 +109,5 @@ def _reason(
             culprit = max(tested, key=lambda check: check.resolution or 0)
     sentence = f"{culprit.name}: {culprit.detail}."
     if verdict == Verdict.INCONCLUSIVE and culprit.kind != "density":
-        sentence += f" Try {culprit.remedy or 'more draws'}."
+        sentence += f" Try {culprit.remedy or remedy}."
     return sentence

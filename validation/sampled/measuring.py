@@ -19,10 +19,14 @@ from validation.sampled import health
 _FEWEST_DRAWS = 4
 # The draws of all quantities, from which worker processes repay their start.
 _PARALLEL_FROM = 8_000_000
+# What to try where floats cannot hold the draws.
+_FOR_A_MODEL, _FOR_GIVEN_DRAWS = "the density check alone", "drawing its log or logit instead"
 
 
-def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], None]) -> Round:
-    """Run the diagnostics and every claim's tests."""
+def measure(
+    claims: Sequence[Claim], draws: Draws, progress: Callable[[float], None], *, given: bool = False
+) -> Round:
+    """Run the diagnostics and every claim's tests. `given` draws come without a density."""
     chains, length = draws.shape
     if length < _FEWEST_DRAWS:
         return Round(draws, [], [_unhealthy("chain length", f"{length} draws are too few to test")])
@@ -45,7 +49,7 @@ def measure(claims: Sequence[Claim], draws: Draws, progress: Callable[[float], N
                 )
                 for index in range(len(claim.names))
             ]
-            faults += _rounding_faults(claim)
+            faults += _rounding_faults(claim, _FOR_GIVEN_DRAWS if given else _FOR_A_MODEL)
         mixed = [quantity for quantity in quantities if quantity.mixing is not None]
         measures = np.array([quantity.mixing for quantity in mixed]).T
         checks = health.mixing_checks([q.name for q in mixed], measures, chains)
@@ -78,7 +82,7 @@ def _measure_one(
         return score, health.mixing(law.mixing_scale(values, rng))
 
 
-def _rounding_faults(claim: Claim) -> list[Check]:
+def _rounding_faults(claim: Claim, remedy: str) -> list[Check]:
     if not isinstance(claim.law, Distribution):
         return []
     return [
@@ -86,7 +90,7 @@ def _rounding_faults(claim: Claim) -> list[Check]:
             "floating point",
             f"{claim.names[int(index)]} has mass closer to a bound than the "
             "sampler's numbers can get",
-            "the density check alone",
+            remedy,
         )
         for index in np.flatnonzero(claim.law.unrepresentable())
     ]

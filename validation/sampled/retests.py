@@ -81,7 +81,8 @@ def _run_round(twin: Twin, sampler: Sampler, settings: Settings, number: int) ->
     draws = sampler(run)
     if twin.extendable and draws.shape != (run.chains, run.draws):
         raise RuntimeError(f"the sampler returned {draws.shape} draws, not {run.chains, run.draws}")
-    return measure(twin.claims, draws, partial(settings.progress, "Testing the draws"))
+    progress = partial(settings.progress, "Testing the draws")
+    return measure(twin.claims, draws, progress, given=not twin.extendable)
 
 
 def _check(

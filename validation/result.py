@@ -1,5 +1,6 @@
 """What a check returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from analytic.spec import InputError
 from validation.core.check import Verdict
-from validation.core.files import Destination, replacing
+from validation.core.files import Destination, replacing, write_text
 from validation.core.record import Record
 from validation.core.settings import Settings
 from validation.core.twin import Twin
@@ -16,7 +17,12 @@ from validation.verdict import weigh
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
+    from pandas import DataFrame
     from xarray import DataTree
+
+type Names = str | Sequence[str] | None
+type Colours = Sequence[ColorType] | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -91,48 +97,181 @@ class Result(Record):
     def write_trace(self, path: Destination) -> None:
         """Write the draws as netCDF."""
         with replacing(path) as scratch:
-            self.trace.to_netcdf(scratch, engine="h5netcdf")
+            # HDF5 can crash on a full disk, so it writes to memory.
+            scratch.write_bytes(self.trace.to_netcdf(engine="h5netcdf"))
 
-    def write_report(self, path: Destination) -> None:
-        """Write one self-contained HTML page."""
+    def table(self) -> "DataFrame":
+        """Return a row for each parameter, with every digit.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by name, in the model's coords. ``exact_``, ``sampled_`` and, beside a claim,
+            ``claimed_`` each have a ``mean``, an ``sd``, and the ``low`` and ``high`` ends of the
+            central 95% interval. Then come ``mcse``, ``ess``, ``rhat`` and ``verdict``. What is
+            not known is NaN.
+        """
+        from validation.output import parameters, table
+
+        return table.frame(parameters.all_of(self))
+
+    def write_table(self, path: Destination, *, parameters: Names = None) -> None:
+        """Write the table as ``.tex``, ``.md`` or ``.csv``, with digits that suit the MCSE."""
+        from validation.output import table_files
+        from validation.output.parameters import all_of, chosen
+
+        table_files.write(chosen(all_of(self), parameters), path)
+
+    def write_markdown(self, path: Destination) -> None:
+        """Write a summary for the page of a CI job."""
+        from validation.output import markdown
+
+        write_text(markdown.document(self), path)
+
+    def write_report(self, path: Destination, *, parameters: Names = None) -> None:
+        """Write one self-contained HTML page, of the worst parameters or of those that you name."""
         from validation.output import report
 
-        report.write(self, path)
+        report.write(self, path, parameters)
 
-    def write_plots(self, folder: Destination, format: str = "png") -> list[Path]:
-        """Write the report's figures as png, svg or pdf files, and return their paths."""
+    def write_plots(
+        self,
+        folder: Destination,
+        format: str = "png",
+        *,
+        parameters: Names = None,
+        size: Sequence[float] | None = None,
+        colours: Colours = None,
+        named: bool = False,
+    ) -> list[Path]:
+        """Write the figures as png, svg or pdf files, and return their paths.
+
+        Parameters
+        ----------
+        parameters
+            Those to plot, in place of the worst eight. A vector's name stands for its entries.
+        size
+            Each file's width and height, in inches.
+        colours
+            For the chains in turn. Draws take the first, and a claim that differs the second.
+        named
+            Whether to give each plot a file that is named after its parameter.
+        """
         from validation.output import figures
 
-        return figures.write_all(self, folder, format)
+        return figures.write_all(
+            self, folder, format, parameters=parameters, size=size, colours=colours, named=named
+        )
 
-    def plot_trace(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot a parameter's draws, a colour per chain. The default is the worst parameter."""
-        return self._plot("trace", name, ax)
+    def plot_trace(
+        self,
+        name: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        colours: Colours = None,
+        title: bool = True,
+    ) -> "Axes":
+        """Plot a parameter's draws, chain by chain. The default is the worst parameter."""
+        return self._plot("trace", ax, colours, parameters=name, title=title)
 
-    def plot_density(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot a parameter's sampled density, with the exact one drawn over it."""
-        return self._plot("density", name, ax)
+    def plot_density(
+        self,
+        name: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        colours: Colours = None,
+        title: bool = True,
+    ) -> "Axes":
+        """Plot a parameter's sampled density, with the exact or claimed one drawn over it."""
+        return self._plot("density", ax, colours, parameters=name, title=title)
 
-    def plot_rank(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_rank(
+        self,
+        name: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        colours: Colours = None,
+        title: bool = True,
+    ) -> "Axes":
         """Plot each chain's ranks among all draws, which are flat when the chains mix."""
-        return self._plot("rank", name, ax)
+        return self._plot("rank", ax, colours, parameters=name, title=title)
 
-    def plot_ecdf(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the sampled CDF minus the exact one, in a band that allows for autocorrelation."""
-        return self._plot("ecdf", name, ax)
+    def plot_ecdf(
+        self,
+        name: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        colours: Colours = None,
+        title: bool = True,
+    ) -> "Axes":
+        """Plot the sampled CDF minus the tested one, in a band that allows for autocorrelation."""
+        return self._plot("ecdf", ax, colours, parameters=name, title=title)
 
-    def plot_predictive(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot exact against sampled predictive probabilities."""
-        return self._plot("predictive", None, ax)
+    def plot_prior(
+        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
+    ) -> "Axes":
+        """Plot a parameter's prior beside its posterior."""
+        return self._plot("prior", ax, colours, parameters=name)
+
+    def plot_claim(
+        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
+    ) -> "Axes":
+        """Plot a parameter's claimed density, and the right one where that differs."""
+        return self._plot("claim", ax, colours, parameters=name)
+
+    def plot_forest(
+        self, parameters: Names = None, *, ax: "Axes | None" = None, colours: Colours = None
+    ) -> "Axes":
+        """Plot the mean and the 95% interval of all parameters, exact against sampled."""
+        return self._plot("forest", ax, colours, parameters=parameters)
+
+    def plot_pair(
+        self,
+        first: str | None = None,
+        second: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        colours: Colours = None,
+    ) -> "Axes":
+        """Plot two parameters' draws under exact contours. The default is a correlated pair."""
+        names = [name for name in (first, second) if name is not None]
+        if len(set(names)) == 1:
+            raise InputError("name two different parameters, or none")
+        return self._plot("pair", ax, colours, parameters=names)
+
+    def plot_data(
+        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
+    ) -> "Axes":
+        """Plot the predictive of an observed variable over a histogram of its data."""
+        return self._plot("data", ax, colours, about=name)
+
+    def plot_residuals(
+        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
+    ) -> "Axes":
+        """Plot a density check's residuals. The default is the worst check."""
+        return self._plot("residuals", ax, colours, about=name)
+
+    def plot_predictive(self, *, ax: "Axes | None" = None, colours: Colours = None) -> "Axes":
+        """Plot the closed form's predictive probabilities against the model's."""
+        return self._plot("predictive", ax, colours)
 
     def plot_calibration(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the ECDF of a quantity's ranks over simulations, minus the uniform CDF."""
-        return self._plot("calibration", name, ax)
+        return self._plot("calibration", ax, None, about=name)
 
-    def _plot(self, kind: str, name: str | None, ax: "Axes | None") -> "Axes":
+    def _plot(
+        self,
+        kind: str,
+        ax: "Axes | None",
+        colours: Colours,
+        *,
+        parameters: Names = None,
+        about: str | None = None,
+        title: bool = False,
+    ) -> "Axes":
         from validation.output import figures
 
-        return figures.draw(self, kind, name, ax)
+        return figures.draw(self, kind, ax, colours, parameters, about, title=title)
 
 
 def judge(twin: Twin, settings: Settings) -> Result:

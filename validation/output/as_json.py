@@ -61,6 +61,7 @@ def document(result: Record) -> dict[str, Any]:
         "reason": result.reason,
         "scope": result.scope,
         "method": result.method,
+        "claimed": result.claimed,
         **numbers,
         **{f"{key}_reason": _WHY_ABSENT[key] for key in numbers if numbers[key] is None},
         **result.facts,

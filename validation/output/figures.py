@@ -1,110 +1,61 @@
-"""Chooses what to plot, and lays plots out as figures."""
+"""Lays plots out as figures, and writes them."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.typing import ColorType
 
-from analytic.spec import InputError, unknown_name
-from validation.core.check import Check
+from analytic.spec import unknown_name
 from validation.core.files import Destination, replacing
 from validation.core.record import Record
-from validation.core.round import Quantity
-from validation.output import drawing, plots
-from validation.output.rank_ecdf import rank_ecdf
+from validation.output.gallery import Gallery, Plot
+from validation.output.style import (
+    LITERAL,
+    SIZE,
+    Palette,
+    checked_size,
+    default_size,
+    label,
+    quiet,
+    styled,
+)
 
 FORMATS = ("png", "svg", "pdf")
 MOST_PARAMETERS = 8
-SIZE = (4.2, 2.7)
-PLOTS: dict[str, Callable[[Axes, Quantity], None]] = {
-    "trace": plots.trace,
-    "density": plots.density,
-    "rank": plots.rank,
-    "ecdf": plots.ecdf,
-}
-_STYLE: Any = {"font.size": 9, "text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "0"}
+_DPI = 200
+_LONGEST_STEM = 80
 
 
-def parameters(result: Record) -> dict[str, Quantity]:
-    """Return the sampled parameters by name, worst first."""
-
-    def badness(quantity: Quantity) -> float:
-        z = 0.0 if quantity.score is None else np.abs(quantity.score.z[:, quantity.index]).max()
-        unmixed = 0.0 if quantity.mixing is None else 100 * np.maximum(quantity.mixing[0] - 1.01, 0)
-        return float(np.nan_to_num(z + unmixed, nan=np.inf))
-
-    sampled = (
-        replace(quantity, part=trace.part)
-        for trace in result.traces
-        for quantity in trace.round.quantities
-        if quantity.mixing is not None
-    )
-    return {quantity.name: quantity for quantity in sorted(sampled, key=badness, reverse=True)}
-
-
-def predictive_probabilities(result: Record) -> list[Check]:
-    return [check for check in result.checks if check.kind == "predictive" and check.probability]
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    """Draw with users' text kept literal, and without warnings about glyphs that a font lacks."""
-    with (
-        mpl.rc_context(_STYLE),
-        warnings.catch_warnings(action="ignore"),
-        np.errstate(all="ignore"),
-    ):
-        yield
-
-
-def draw(result: Record, kind: str, name: str | None, ax: Axes | None) -> Axes:
+def draw(
+    result: Record,
+    kind: str,
+    ax: Axes | None,
+    colours: Sequence[ColorType] | None,
+    parameters: str | Sequence[str] | None,
+    about: str | None,
+    *,
+    title: bool = False,
+) -> Axes:
     """Draw one plot on `ax`, or on a new pyplot figure."""
-    if kind == "predictive":
-        checks = predictive_probabilities(result)
-        if not checks:
-            raise InputError("this result has no predictive probabilities to plot")
-        ax = axes_or_new(ax)
-        plots.predictive(ax, checks)
-        return ax
-    if kind == "calibration":
-        ranked = {ranks.name: ranks for ranks in result.ranks}
-        if not ranked:
-            raise InputError("this result has no ranks over simulations to plot")
-        if name is not None and name not in ranked:
-            raise unknown_name("quantity", name, ranked)
-        ax = axes_or_new(ax)
-        rank_ecdf(ax, ranked[name or next(iter(ranked))])
-        return ax
-    known = parameters(result)
-    if not known:
-        raise InputError("nothing was sampled, so there are no draws to plot")
-    if name is not None and name not in known:
-        raise unknown_name("parameter", name, known)
-    ax = axes_or_new(ax)
-    with np.errstate(all="ignore"):
-        PLOTS[kind](ax, known[name or next(iter(known))])
+    with quiet():
+        plot = Gallery(result, Palette.of(colours), parameters).one(kind, about)
+        width, height = default_size()
+        ax = axes_or_new(ax, plot.height or height, width)
+        plot.draw(ax)
+    if title:
+        # Above the legend, which takes one line of small type.
+        room = 1.9 * mpl.rcParams["font.size"] if ax.get_legend() else None
+        ax.set_title(label(plot.about), fontsize="medium", pad=room, **LITERAL)
     return ax
-
-
-def blank(rows: int = 1, columns: int = 1, height: float = SIZE[1]) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(SIZE[0] * columns, height * rows), layout="constrained")
-    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
 def require_format(format: str) -> None:
     if format not in FORMATS:
         raise unknown_name("figure format", format, FORMATS)
-
-
-def render(figure: Figure, target: Path | IO[bytes], format: str, dpi: int) -> None:
-    figure.savefig(target, format=format, dpi=dpi)
 
 
 def save_plot(
@@ -129,37 +80,69 @@ def save(figure: Figure, path: Destination) -> None:
     format = Path(path).suffix.lstrip(".").lower()
     require_format(format)
     with replacing(path) as scratch:
-        render(figure, scratch, format, 200)
+        dpi = mpl.rcParams["savefig.dpi"]
+        figure.savefig(scratch, format=format, dpi=_DPI if dpi == "figure" else dpi)
 
 
-def write_all(result: Record, folder: Destination, format: str) -> list[Path]:
-    """Write a figure for each of the worst parameters, and one of the predictives."""
+def write_all(
+    result: Record,
+    folder: Destination,
+    format: str,
+    *,
+    parameters: str | Sequence[str] | None = None,
+    size: Sequence[float] | None = None,
+    colours: Sequence[ColorType] | None = None,
+    named: bool = False,
+) -> list[Path]:
+    """Write each figure that the result has. `Result.write_plots` describes the options."""
     require_format(format)
-    written = []
+    fixed = checked_size(size)
+    gallery, written = Gallery(result, Palette.of(colours), parameters), dict[str, Path]()
     with styled():
-        for name, figure in _figures(result):
-            written.append(Path(folder, f"{name}.{format}"))
-            save(figure, written[-1])
-    return written
+        for stem, panels in _named(gallery) if named else _numbered(gallery):
+            width, height = default_size()
+            natural = width * len(panels), panels[0].height or height
+            figure = Figure(figsize=fixed or natural, layout="constrained")
+            for ax, plot in zip(
+                figure.subplots(1, len(panels), squeeze=False).flat, panels, strict=True
+            ):
+                plot.draw(ax)
+            path = Path(folder, f"{_unused(stem, written)}.{format}")
+            written[path.stem.casefold()] = path
+            save(figure, path)
+    return list(written.values())
 
 
-def _figures(result: Record) -> Iterator[tuple[str, Figure]]:
-    if worst := list(parameters(result).values())[:MOST_PARAMETERS]:
-        for name, kinds in (("trace", ("trace", "density")), ("rank-ecdf", ("rank", "ecdf"))):
-            for number, quantity in enumerate(worst, start=1):
-                figure, axes = blank(1, len(kinds))
-                for ax, kind in zip(axes, kinds, strict=True):
-                    PLOTS[kind](ax, quantity)
-                yield f"{name}-{number}", figure
-    if checks := predictive_probabilities(result):
-        figure, (ax,) = blank(height=3.6)
-        plots.predictive(ax, checks)
-        yield "predictive", figure
-    for number, ranks in enumerate(result.ranks[:MOST_PARAMETERS], start=1):
-        figure, (ax,) = blank()
-        rank_ecdf(ax, ranks)
-        yield f"calibration-{number}", figure
-    if result.graph:
-        figure, (ax,) = blank(height=drawing.height(result.graph))
-        drawing.network(ax, result.graph)
-        yield "network", figure
+def _unused(stem: str, taken: dict[str, Path]) -> str:
+    """Two names may differ only in their signs, or in their case, which some disks ignore."""
+    candidates = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+    return next(each for each in candidates if each.casefold() not in taken)
+
+
+def _others(gallery: Gallery) -> Iterator[Plot]:
+    for kind in ("predictive", "network", "forest", "pair", "data", "residuals"):
+        yield from gallery.of_kind(kind, 1)[:1]
+
+
+def _of_parameters(gallery: Gallery) -> Iterator[list[Plot]]:
+    yield gallery.of_kind("prior", MOST_PARAMETERS)
+    yield gallery.differing_claims(MOST_PARAMETERS)
+    yield gallery.of_kind("calibration", MOST_PARAMETERS)
+
+
+def _numbered(gallery: Gallery) -> Iterator[tuple[str, Sequence[Plot]]]:
+    for stem, kinds in (("trace", ("trace", "density")), ("rank-ecdf", ("rank", "ecdf"))):
+        rows = zip(*(gallery.of_kind(kind, MOST_PARAMETERS) for kind in kinds), strict=True)
+        yield from ((f"{stem}-{number}", row) for number, row in enumerate(rows, start=1))
+    yield from ((plot.kind, [plot]) for plot in _others(gallery))
+    for series in _of_parameters(gallery):
+        yield from ((f"{plot.kind}-{k}", [plot]) for k, plot in enumerate(series, start=1))
+
+
+def _named(gallery: Gallery) -> Iterator[tuple[str, Sequence[Plot]]]:
+    """One plot a file, under a name that any disk and LaTeX accept."""
+    of_draws = [gallery.of_kind(k, MOST_PARAMETERS) for k in ("trace", "density", "rank", "ecdf")]
+    for plot in (plot for series in (*of_draws, *_of_parameters(gallery)) for plot in series):
+        name = re.sub(r"\W+", "-", plot.about).strip("-").encode()[:_LONGEST_STEM]
+        yield f"{plot.kind}-{name.decode(errors='ignore')}".rstrip("-"), [plot]
+    yield from ((plot.kind, [plot]) for plot in _others(gallery))

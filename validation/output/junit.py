@@ -1,10 +1,11 @@
 """JUnit XML: a failure for `disagree`, an error for `inconclusive`, so that CI passes neither."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from xml.etree import ElementTree as xml
 
-from validation.core.check import Verdict
+from validation.core.check import Check, Verdict
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
 from validation.output.summary import describe, text
@@ -18,21 +19,39 @@ def suite(name: str, result: Record) -> xml.Element:
     properties = xml.SubElement(element, "properties")
     for key, value in {"verdict": result.verdict, "seed": result.seed, **result.versions}.items():
         xml.SubElement(properties, "property", name=key, value=str(value))
-    for check in result.checks:
+    for check, seconds in zip(result.checks, _times(result), strict=True):
         case = xml.SubElement(
             element, "testcase", classname=f"{name}.{check.kind}", name=check.name
         )
+        case.set("time", f"{seconds:.6f}")
         if tag := _TAGS.get(check.verdict):
-            xml.SubElement(case, tag, type=str(check.verdict), message=describe(check))
+            fault = xml.SubElement(case, tag, type=str(check.verdict))
+            fault.set("message", describe(check, result))
+            fault.text = _body(check, result)
     xml.SubElement(element, "system-out").text = text(result)
     return element
 
 
-def broken_suite(name: str, message: str) -> xml.Element:
+def _times(result: Record) -> list[float]:
+    """Checks share their work, so each gets an equal part of its stage: without draws, or with."""
+    sampled = [check.z is not None or check.kind == "diagnostic" for check in result.checks]
+    counts = Counter(sampled)
+    if len(counts) == 1:
+        return [sum(result.seconds) / len(sampled)] * len(sampled)
+    return [result.seconds[stage] / counts[stage] for stage in sampled]
+
+
+def _body(check: Check, result: Record) -> str:
+    """GitLab shows nothing else of a failure, so this says it all."""
+    lines = [f"{check.verdict}: {check.name}: {describe(check, result)}", ""]
+    return "\n".join([*lines, f"{result.verdict.upper()}: {result.title}", result.reason])
+
+
+def broken_suite(name: str, message: str, seconds: float = 0.0) -> xml.Element:
     """Return the suite of a check that could not be run."""
     element = xml.Element("testsuite", name=name)
-    case = xml.SubElement(element, "testcase", classname=name, name="run")
-    xml.SubElement(case, "error", type="not run", message=message)
+    case = xml.SubElement(element, "testcase", classname=name, name="run", time=f"{seconds:.6f}")
+    xml.SubElement(case, "error", type="not run", message=message).text = message
     return element
 
 
@@ -42,6 +61,8 @@ def write(suites: Iterable[xml.Element], path: Destination) -> None:
     for element in (root, *root):
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(total, str(len(element.findall(f".//{tag}"))))
+        seconds = sum(float(case.get("time", 0)) for case in element.iter("testcase"))
+        element.set("time", f"{seconds:.3f}")
     xml.indent(root)
     write_text(f'<?xml version="1.0" encoding="utf-8"?>\n{as_text(root)}\n', path)
 

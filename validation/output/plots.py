@@ -1,6 +1,5 @@
-"""Each plot, drawn on the axes that it is given."""
+"""Plots of the draws, each on the axes that it is given."""
 
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,45 +9,28 @@ from scipy import stats
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
+from validation.core.curves import Curves
 from validation.core.round import Quantity
 from validation.laws import Distribution, LogitBeta, effective_size
-from validation.output.summary import printable
+from validation.laws.shown.curves import Betas
+from validation.output.parameters import Parameter
+from validation.output.posterior_plots import curve, laws_of
+from validation.output.style import Palette, finish, label, legend, line_width
+
+__all__ = ["COLOURS", "density", "ecdf", "finish", "label", "predictive", "rank", "trace"]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#F0E442")
+_MARKERS, _MARKS_A_CHAIN = "osD^vP<X", 6
 _MOST_TRACE_POINTS = 2000
 _RANK_BINS = 20
 # Keeps 95% of correct curves inside the band at all 99 heights at once; a test measures that.
 _ECDF_POINTWISE_LEVEL = 0.002
 
 
-def label(text: str, width: int = 46) -> str:
-    return textwrap.fill(printable(text), width, max_lines=3, placeholder=" ...")
-
-
-def finish(ax: Axes, title: str, x: str, y: str) -> None:
-    ax.set_title(label(title), parse_math=False, usetex=False, fontsize="medium")
-    ax.set(xlabel=x, ylabel=y)
-    ax.spines[["top", "right"]].set_visible(False)
-    if ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(MaxNLocator(5))
-
-
-def _legend(ax: Axes, columns: int) -> None:
-    low, high = ax.get_ylim()
-    if ax.get_yscale() == "linear":
-        ax.set_ylim(low, high + 0.18 * (high - low))
-    legend = ax.legend(
-        loc="upper center",
-        ncols=columns,
-        frameon=False,
-        fontsize="small",
-        borderaxespad=0,
-        columnspacing=1,
-        handlelength=1.2,
-    )
-    for line in legend.get_lines():
-        line.set(linewidth=2, alpha=1)
+def _quantity(parameter: Parameter) -> Quantity:
+    assert parameter.quantity
+    return parameter.quantity
 
 
 def _on_logit_scale(quantity: Quantity) -> bool:
@@ -57,58 +39,89 @@ def _on_logit_scale(quantity: Quantity) -> bool:
     return isinstance(law, LogitBeta) and min(law.a[quantity.index], law.b[quantity.index]) < 1
 
 
-def _shown(quantity: Quantity) -> tuple[Array, str]:
-    law, values = quantity.claim.law, quantity.values().astype(float)
-    if _on_logit_scale(quantity):
-        return values, "logit"
-    return law.natural(values) if isinstance(law, Distribution) else values, "value"
+def _shown(parameter: Parameter) -> tuple[Array, str]:
+    if _on_logit_scale(quantity := _quantity(parameter)):
+        return quantity.values(), f"logit of {parameter.label}"
+    return parameter.draws(), parameter.label
 
 
-def trace(ax: Axes, quantity: Quantity) -> None:
-    values, scale = _shown(quantity)
+def trace(ax: Axes, parameter: Parameter, palette: Palette) -> None:
+    """Each chain has its own lightness and its own marker, so colour is not needed."""
+    values, axis = _shown(parameter)
     kept = np.arange(0, values.shape[1], -(-values.shape[1] // _MOST_TRACE_POINTS))
+    every = max(len(kept) // _MARKS_A_CHAIN, 1)
     for number, chain in enumerate(values):
-        colour, name = COLOURS[number % len(COLOURS)], f"chain {number}"
-        ax.plot(kept, chain[kept], color=colour, linewidth=0.5, alpha=0.7, label=name)
-    diverged = np.flatnonzero(np.any(quantity.draws.stats.get("diverging", [[]]), axis=0))
-    if len(diverged):
-        floor = ax.get_xaxis_transform()
-        ax.plot(diverged, np.full(len(diverged), 0.02), "k|", transform=floor, label="divergence")
+        ax.plot(
+            kept,
+            chain[kept],
+            color=palette[number],
+            linewidth=line_width(0.25),
+            marker=_MARKERS[number % len(_MARKERS)],
+            markevery=(every * (2 * number + 1) // (2 * len(values)), every),
+            markersize=4.5,
+            markeredgecolor=palette.ink,
+            markeredgewidth=0.5,
+            label=f"chain {number}" if len(values) <= len(_MARKERS) else None,
+        )
+    diverging = _quantity(parameter).draws.stats.get("diverging", [[]])
+    if len(diverged := np.flatnonzero(np.any(diverging, axis=0))):
+        floor, heights = ax.get_xaxis_transform(), np.full(len(diverged), 0.02)
+        ax.plot(diverged, heights, "|", color=palette.ink, transform=floor, label="divergence")
     ax.margins(x=0)
-    if len(values) <= len(COLOURS):
-        _legend(ax, 4)
-    finish(ax, quantity.name, "draw", scale)
+    legend(ax, 4)
+    finish(ax, "", "draw", axis)
 
 
-def density(ax: Axes, quantity: Quantity) -> None:
-    values, scale = _shown(quantity)
-    law, finite = quantity.claim.law, values[np.isfinite(values)]
+def _bin_edges(finite: Array) -> tuple[Array, bool]:
+    low, high = np.quantile(finite, [0.001, 0.998])
+    if np.all(finite == np.round(finite)) and high - low < 1e4:
+        step = max(1, (high - low) // 40)
+        return np.arange(np.floor(low), high + step + 1, step) - 0.5, True
+    pad = max(1e-12, 1e-12 * abs(high)) if high - low < 1e-12 * abs(high) + 1e-300 else 0
+    return np.linspace(low - pad, high + pad, 41), False
+
+
+def density(ax: Axes, parameter: Parameter, palette: Palette) -> None:
+    (values, axis), quantity = _shown(parameter), _quantity(parameter)
+    finite, whole = values[np.isfinite(values)], False
     if len(finite):
-        low, high = np.quantile(finite, [0.001, 0.998])
-        whole = bool(np.all(finite == np.round(finite))) and high - low < 1e4
-        if whole:
-            step = max(1, (high - low) // 40)
-            edges = np.arange(np.floor(low), high + step + 1, step) - 0.5
-        else:
-            pad = max(1e-12, 1e-12 * abs(high)) if high - low < 1e-12 * abs(high) + 1e-300 else 0
-            edges = np.linspace(low - pad, high + pad, 41)
+        edges, whole = _bin_edges(finite)
         heights = np.histogram(finite, edges)[0] / len(finite) / np.diff(edges)
-        ax.stairs(heights, edges, fill=True, color="#9cc7e4", label="sampled")
-        if isinstance(law, Distribution):
-            x = np.arange(np.floor(low), high + 1) if whole else np.linspace(low, high, 200)
-            if isinstance(law, LogitBeta) and scale == "logit":
-                exact = law.logit_density(x, quantity.index)
-            else:
-                exact = law.density(x, quantity.index)
-            style = "ko" if whole and len(x) < 60 else "k-"
-            ax.plot(x, exact, style, linewidth=1.4, markersize=4, label="exact")
-        elif quantity.exact is not None:
-            ax.axvline(quantity.exact, ymax=0.85, color="k", label="exact mean")
-        _legend(ax, 2)
-    finish(ax, quantity.name, scale, "density")
+        ax.stairs(heights, edges, fill=True, color=palette[0], alpha=0.3, label="sampled")
+        x = np.arange(edges[0] + 0.5, edges[-1]) if whole else np.linspace(*edges[[0, -1]], 200)
+        _laws_over(ax, parameter, quantity, x, palette)
+        legend(ax)
+    finish(ax, "", axis, "probability" if whole else "density")
 
 
-def rank(ax: Axes, quantity: Quantity) -> None:
+def _laws_over(
+    ax: Axes, parameter: Parameter, quantity: Quantity, x: Array, palette: Palette
+) -> None:
+    law, logit = quantity.claim.law, _on_logit_scale(quantity)
+    if not logit and len(places := parameter.belief.places(parameter.index)) and parameter.differs:
+        x = np.union1d(x, places)
+    for side, curves in laws_of(parameter).items():
+        heights = (
+            _logit_density(curves, x, parameter.index) if logit else curves(x, parameter.index)
+        )
+        curve(ax, x, heights, side, parameter, palette)
+    if parameter.belief.posteriors:
+        return
+    if isinstance(law, Distribution):
+        curve(ax, x, law.density(x, quantity.index), parameter.tested, parameter, palette)
+    elif quantity.exact is not None:
+        ax.axvline(quantity.exact, color=palette.ink, label=f"{parameter.tested} mean")
+
+
+def _logit_density(curves: Curves, x: Array, index: int) -> Array:
+    if isinstance(curves, Betas):
+        return LogitBeta(curves.a, curves.b).logit_density(x, index)
+    p = stats.logistic.cdf(x)
+    return curves(p, index) * p * (1 - p)
+
+
+def rank(ax: Axes, parameter: Parameter, palette: Palette) -> None:
+    quantity = _quantity(parameter)
     values = quantity.values().astype(float)
     # Ties are broken at random, or a discrete quantity would fill a few bins only.
     order = np.lexsort((quantity.draws.rng(0).random(values.size), values.ravel()))
@@ -117,35 +130,36 @@ def rank(ax: Axes, quantity: Quantity) -> None:
     counts = np.array([np.histogram(chain, edges)[0] for chain in ranks])
     unit = 0.9 / counts.max()
     for number, heights in enumerate(counts):
-        colour = COLOURS[number % len(COLOURS)]
-        ax.stairs(number + unit * heights, edges, baseline=number, fill=True, color=colour)
-        ax.hlines(number + unit * counts.mean(), 0, values.size, "k", "dashed", linewidth=0.8)
+        ax.stairs(number + unit * heights, edges, baseline=number, fill=True, color=palette[number])
+    level = np.arange(len(counts)) + unit * counts.mean()
+    ax.hlines(level, 0, values.size, palette.ink, "dashed", linewidth=line_width(0.5))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_ylim(0, len(counts) - 0.05)
-    finish(ax, quantity.name, "rank among all draws", "chain")
+    finish(ax, "", f"rank of {parameter.label} among all draws", "chain")
 
 
-def ecdf(ax: Axes, quantity: Quantity) -> None:
-    law = quantity.claim.law
-    if isinstance(law, Distribution):
+def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:
+    quantity, side = _quantity(parameter), parameter.tested
+    if isinstance(law := quantity.claim.law, Distribution):
         u = law.uniform(quantity.claim.values(quantity.draws), quantity.draws.rng(0))
         grid = np.linspace(0, 1, 101)
         below = (u[..., quantity.index, None] <= grid).astype(float)
         # The band uses the ESS of each ECDF height, since draws are not independent.
         size = np.interp(grid, grid[5::10], effective_size(below[..., 5::10]))
         band = stats.norm.isf(_ECDF_POINTWISE_LEVEL / 2) * np.sqrt(grid * (1 - grid) / size)
-        ax.fill_between(grid, -band, band, color="#dfe5ea", label="95% simultaneous band")
-        ax.plot(grid, below.mean(axis=(0, 1)) - grid, color=COLOURS[0], label="sampled - exact")
-        ax.axhline(0, color="k", linewidth=0.6)
-        _legend(ax, 2)
-    finish(ax, quantity.name, "exact CDF", "ECDF difference")
+        shade = {"color": palette.ink, "alpha": 0.12, "linewidth": 0}
+        ax.fill_between(grid, -band, band, label="95% simultaneous band", **shade)
+        ax.plot(grid, below.mean(axis=(0, 1)) - grid, color=palette[0], label=f"sampled - {side}")
+        ax.axhline(0, color=palette.ink, linewidth=line_width(0.4))
+        legend(ax)
+    finish(ax, "", f"{side} CDF of {parameter.label}", "ECDF difference")
 
 
-def predictive(ax: Axes, checks: Sequence[Check]) -> None:
-    ax.axline((0, 0), (1, 1), color="k", linewidth=0.6)
+def predictive(ax: Axes, checks: Sequence[Check], side: str, palette: Palette) -> None:
+    ax.axline((0, 0), (1, 1), color=palette.ink, linewidth=line_width(0.4))
     for name, colour, marker, exact_side in (
-        ("ratio of evidences", COLOURS[1], "s", True),
-        ("draws, with 2 standard errors", COLOURS[0], ".", False),
+        ("ratio of evidences", palette[2], "s", True),
+        ("draws, 2 MCSE", palette[0], ".", False),
     ):
         shown = [check for check in checks if (check.error is None) == exact_side]
         if shown:
@@ -153,6 +167,6 @@ def predictive(ax: Axes, checks: Sequence[Check]) -> None:
             ax.errorbar(x, y, 2 * error, fmt=marker, color=colour, markersize=5, label=name)
     if failed := [(c.exact, c.sampled) for c in checks if c.verdict == Verdict.DISAGREE]:
         x, y = np.array(failed).T
-        ax.plot(x, y, "o", color=COLOURS[5], fillstyle="none", markersize=10, label="disagrees")
-    ax.legend(loc="upper left", frameon=False, fontsize="small")
-    finish(ax, "Predictive probabilities", "closed form", "PyMC")
+        ax.plot(x, y, "o", color=palette[1], fillstyle="none", markersize=10, label="disagrees")
+    legend(ax)
+    finish(ax, "", f"predictive probability, {side}", "from the model")

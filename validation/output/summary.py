@@ -23,10 +23,16 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def describe(check: Check) -> str:
+def tested_side(result: Record) -> str:
+    """Return what to call the side that the checks' `exact` values come from."""
+    return "claimed" if result.claimed else "closed form"
+
+
+def describe(check: Check, result: Record) -> str:
     if check.exact is None or check.sampled is None:
         return check.detail
-    return f"{check.detail}; closed form {check.exact:.8g}, PyMC {check.sampled:.8g}"
+    other = "PyMC" if check.z is None else "draws"
+    return f"{check.detail}; {tested_side(result)} {check.exact:.8g}, {other} {check.sampled:.8g}"
 
 
 def worst_first(result: Record) -> list[Check]:
@@ -48,7 +54,11 @@ def overview(result: Record) -> list[tuple[str, str]]:
     for kind, label in _KINDS.items():
         if tally := Counter(check.verdict for check in result.checks if check.kind == kind):
             lines.append((label, ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())))
-    evidences = {result.method: result.log_evidence, "PyMC": result.log_evidence_pymc}
+    refuted = result.verdict == Verdict.DISAGREE
+    evidences = {
+        "closed form" if refuted else result.method: result.log_evidence,
+        "PyMC": result.log_evidence_pymc,
+    }
     known = [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]
     if known and "log evidence" not in result.summary:
         lines.append(("Log evidence", ", ".join(known)))
@@ -68,7 +78,9 @@ def text(result: Record) -> str:
     lines += [f"  {label:<13} {value}" for label, value in overview(result)]
     if faults := [check for check in worst_first(result) if check.verdict != Verdict.AGREE]:
         lines.append("")
-        lines += [f"  {c.verdict}: {c.name}: {describe(c)}" for c in faults[:_FAULTS_LISTED]]
+        lines += [
+            f"  {c.verdict}: {c.name}: {describe(c, result)}" for c in faults[:_FAULTS_LISTED]
+        ]
         if len(faults) > _FAULTS_LISTED:
             lines.append(f"  ... and {len(faults) - _FAULTS_LISTED:,} more")
     if result.notes:

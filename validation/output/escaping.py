@@ -1,0 +1,44 @@
+"""Keeps users' text as text in LaTeX, in Markdown and in spreadsheets."""
+
+import re
+import unicodedata
+
+from validation.output.summary import printable
+
+# LaTeX's default encoding has these glyphs only in its typewriter font, or under other commands.
+_LATEX = {sign: rf"\texttt{{\char{ord(sign)}}}" for sign in '_^~"'}
+_LATEX |= {sign: "\\" + sign for sign in "#%&{}"}
+_LATEX |= {"\\": r"\textbackslash{}", "<": r"\textless{}", ">": r"\textgreater{}"}
+_LATEX |= {"|": r"\textbar{}", "$": r"{\char36}", "'": r"\textquotesingle{}"}
+# These would join their neighbours in a ligature, or be read as part of the row before.
+_LATEX |= {"-": "{-}", "`": r"\textasciigrave{}", "[": "{[}", "]": "{]}", "*": "{*}", ",": "{,}"}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lamda mu nu xi pi rho sigma tau"
+_GREEK += " upsilon phi chi psi omega Gamma Delta Theta Lamda Xi Pi Sigma Upsilon Phi Psi Omega"
+# pdfLaTeX has Greek letters only in formulas.
+_LATEX |= {
+    unicodedata.lookup(f"greek {'small' if name.islower() else 'capital'} letter {name}"): (
+        f"$\\{name.replace('amda', 'ambda')}$"
+    )
+    for name in _GREEK.split()
+}
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#@]|:(?=\S)|^[-+=]|(?<=\d)[.)](?= )")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def latex_text(text: str) -> str:
+    return _one_line(text).translate(str.maketrans(_LATEX))
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
+
+
+def spreadsheet_text(label: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{label}" if _FORMULA.match(label) and not _SIGNED_NUMBER.fullmatch(label) else label

@@ -1,0 +1,72 @@
+"""A summary in Markdown, for the page of a CI job."""
+
+from collections.abc import Iterator, Sequence
+
+from validation.core.check import Verdict
+from validation.core.record import Record
+from validation.output import notation, opening, parameters, summary, table, table_files
+from validation.output.escaping import markdown_text
+
+_ROWS_LISTED, _FAULTS_LISTED = 25, 10
+# GitHub drops a summary that is larger than 1 MiB.
+_MOST_BYTES = 1_000_000
+_MARKS = {"agree": "✅", "disagree": "❌"}
+
+
+def _marked(verdict: str) -> str:
+    return f"{_MARKS.get(verdict, '⚠️')} {verdict.capitalize()}"
+
+
+def document(result: Record) -> str:
+    return f"## {_marked(result.verdict)}: {markdown_text(result.title)}\n\n{body(result)}"
+
+
+def body(result: Record) -> str:
+    return "\n\n".join(filter(None, _blocks(result))) + "\n"
+
+
+def _blocks(result: Record) -> Iterator[str]:
+    first = opening.of(result)
+    yield f"**{first.meaning}** {markdown_text(result.reason)}"
+    lines = [("Model", line) for line in first.likelihood] + [
+        ("Prior", line) for line in first.prior
+    ]
+    for answer in first.answers:
+        lines += [(f"Claimed {answer.about}", line) for line in answer.claimed]
+        lines += [(f"Exact {answer.about}", line) for line in answer.exact if not answer.alike]
+    facts = [(label, notation.text(line)) for label, line in lines]
+    yield _listed([*facts, *([("Data", first.data)] if first.data else [])])
+
+    printed = table.printed(parameters.all_of(result), _ROWS_LISTED)
+    if printed.rows:
+        yield table_files.markdown(printed).rstrip()
+    if printed.hidden:
+        yield f"These are the worst. {printed.hidden:,} more parameters are not listed."
+    faults = [check for check in summary.worst_first(result) if check.verdict != Verdict.AGREE]
+    told = [
+        (f"{c.verdict}: {c.name}", summary.describe(c, result)) for c in faults[:_FAULTS_LISTED]
+    ]
+    notes = [("Note", note) for note in result.notes]
+    yield _listed([*told, *summary.overview(result), *notes])
+
+
+def _listed(facts: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(
+        f"- **{markdown_text(label)}:** {markdown_text(text)}" for label, text in facts
+    )
+
+
+def suite(title: str, verdict: str, outcomes: Sequence[tuple[str, str, str, str]]) -> str:
+    """List each (name, verdict, reason, body), and then give the bodies of those that failed."""
+    page = f"## {_marked(verdict)}: {markdown_text(title)}\n\n"
+    page += "| Check | Outcome | Reason |\n| :-- | :-- | :-- |\n"
+    for name, outcome, reason, _ in outcomes:
+        page += f"| {markdown_text(name)} | {_marked(outcome)} | {markdown_text(reason)} |\n"
+    room = _MOST_BYTES - len(page.encode())
+    for name, outcome, _, details in outcomes:
+        if details and outcome != Verdict.AGREE:
+            part = f"\n### {_marked(outcome)}: {markdown_text(name)}\n\n{details}"
+            if (room := room - len(part.encode())) < 0:
+                return f"{page}\nThere is no room for the details of the other checks.\n"
+            page += part
+    return page

@@ -1,0 +1,187 @@
+"""Sets formulas as MathML, which a browser shows without any script or font, and as plain text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from markupsafe import Markup, escape
+
+from analytic.spec import Array
+from validation.core.formula import Applied, Formula, Term, Words
+from validation.output.summary import printable
+
+# How tightly each operator holds its operands.
+_BINDING = {"|": 0, "+": 1, "-": 1, "*": 2, "@": 2, "/": 2, "^": 3, "[]": 4}
+_LISTED, _DIGITS = 6, 8
+_GREEK = dict(
+    zip(
+        [
+            "alpha",
+            "beta",
+            "gamma",
+            "delta",
+            "eta",
+            "theta",
+            "kappa",
+            "lambda",
+            "mu",
+            "nu",
+            "xi",
+            "pi",
+            "rho",
+            "sigma",
+            "tau",
+            "phi",
+            "psi",
+            "omega",
+        ],
+        "αβγδηθκλμνξπρστφψω",
+        strict=True,
+    )
+)
+
+
+class _Notation(ABC):
+    """The walk over a term. Each notation says how to write the pieces."""
+
+    @abstractmethod
+    def name(self, text: str) -> str: ...
+
+    @abstractmethod
+    def words(self, text: str) -> str: ...
+
+    @abstractmethod
+    def number(self, text: str) -> str: ...
+
+    @abstractmethod
+    def sign(self, sign: str) -> str: ...
+
+    def matrix(self, rows: Sequence[Sequence[str]]) -> str:
+        return self.listed([self.listed(row, "[]") for row in rows], "[]")
+
+    def listed(self, items: Sequence[str], brackets: str) -> str:
+        return self.sign(brackets[0]) + self.sign(",").join(items) + self.sign(brackets[1])
+
+    def term(self, term: Term) -> str:
+        match term:
+            case str():
+                return self.name(printable(term))
+            case Words(text):
+                return self.words(printable(text))
+            case Applied(function) if function in _BINDING:
+                return self.operation(term)
+            case Applied():
+                return self.function(term) + self.listed(self.arguments(term), "()")
+        return self.array(np.asarray(term))
+
+    def function(self, applied: Applied) -> str:
+        return self.words(applied.function) if applied.function else ""
+
+    def arguments(self, applied: Applied) -> list[str]:
+        return [*map(self.term, applied.arguments)] + [
+            self.words(key) + self.sign("=") + self.term(value)
+            for key, value in applied.keywords.items()
+        ]
+
+    def operand(self, term: Term, binding: int) -> str:
+        loose = isinstance(term, Applied) and _BINDING.get(term.function, binding) < binding
+        return self.listed([self.term(term)], "()") if loose else self.term(term)
+
+    def operation(self, applied: Applied) -> str:
+        sign, (first, *others) = applied.function, applied.arguments
+        if sign == "[]":
+            return self.operand(first, _BINDING[sign]) + self.listed(
+                [*map(self.term, others)], "[]"
+            )
+        if not others:
+            return self.sign(sign) + self.operand(first, _BINDING["*"])
+        # a - (b - c) needs its brackets, and so does (a ^ b) ^ c.
+        later = [self.operand(each, _BINDING[sign] + (sign in "-/^")) for each in others]
+        return self.sign(sign).join([self.operand(first, _BINDING[sign] + (sign == "^")), *later])
+
+    def array(self, values: Array) -> str:
+        """Write a vector whose entries are all one as that number."""
+        if values.size and (values.size == 1 or (values.ndim == 1 and np.all(values == values[0]))):
+            return self.number(f"{values.flat[0]:.{_DIGITS}g}")
+        if values.ndim == 1 and len(values) <= _LISTED:
+            return self.listed([*map(self.array, values)], "[]")
+        if values.ndim == 1:
+            first = [self.number(f"{value:.4g}") for value in values[: _LISTED // 2]]
+            return self.listed([*first, self.words(f"… {len(values):,} in all")], "[]")
+        if values.ndim == 2 and max(values.shape) <= _LISTED:
+            return self.matrix([[*map(self.array, row)] for row in values])
+        return self.words(f"[{' by '.join(map(str, values.shape))} numbers]")
+
+
+class _Text(_Notation):
+    def name(self, text: str) -> str:
+        return text
+
+    words = number = name
+
+    def sign(self, sign: str) -> str:
+        if sign in "()[]=^":
+            return sign
+        return ", " if sign == "," else f" {sign} "
+
+
+class _MathML(_Notation):
+    def name(self, text: str) -> str:
+        return f"<mi>{escape(_GREEK.get(text, text))}</mi>"
+
+    def words(self, text: str) -> str:
+        return f"<mtext>{escape(text)}</mtext>"
+
+    def number(self, text: str) -> str:
+        digits, _, power = text.replace("inf", "∞").partition("e")
+        written = f"<mn>{digits.replace('-', '&minus;')}</mn>"
+        if not power:
+            return written
+        return f"{written}<mo>&times;</mo><msup><mn>10</mn>{self.number(str(int(power)))}</msup>"
+
+    def sign(self, sign: str) -> str:
+        shown = {"-": "&minus;", "*": "&sdot;", "@": "&sdot;", "~": "&sim;"}.get(sign, sign)
+        tight = ' stretchy="false" lspace="0" rspace="0"' if sign in "()[]" else ""
+        spaced = ' stretchy="false" lspace=".25em" rspace=".25em"' if sign in "|~∝" else ""
+        return f"<mo{tight}{spaced}>{shown}</mo>"
+
+    def matrix(self, rows: Sequence[Sequence[str]]) -> str:
+        lines = ("".join(f"<mtd>{cell}</mtd>" for cell in row) for row in rows)
+        return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
+
+    def operation(self, applied: Applied) -> str:
+        sign, (first, *others) = applied.function, applied.arguments
+        if sign not in ("^", "[]"):
+            return super().operation(applied)
+        tag, script = "msup" if sign == "^" else "msub", self.sign(",").join(map(self.term, others))
+        base = self.operand(first, _BINDING["[]"])
+        return f"<{tag}><mrow>{base}</mrow><mrow>{script}</mrow></{tag}>"
+
+
+def text(formula: Formula) -> str:
+    left, right = map(_Text().term, (formula.left, formula.right))
+    remark = f"  ({printable(formula.remark)})" if formula.remark else ""
+    return f"{left} {formula.relation} {right}{remark}"
+
+
+def mathml(formula: Formula, against: Formula | None = None) -> Markup:
+    """Mark the parameters that differ from those in `against`.
+
+    A browser never breaks a line inside <math>, so each argument gets its own.
+    """
+    write, right = _MathML(), formula.right
+    pieces = [write.term(formula.left) + write.sign(formula.relation)]
+    if isinstance(right, Applied) and right.function not in _BINDING:
+        arguments, other = write.arguments(right), against and against.right
+        if isinstance(other, Applied) and other.function == right.function:
+            alike = write.arguments(other)
+            arguments = [
+                a if a in alike else f'<mrow class="differs">{a}</mrow>' for a in arguments
+            ]
+        pieces.append(write.function(right) + write.sign("("))
+        pieces += [each + write.sign(",") for each in arguments[:-1]]
+        pieces.append("".join(arguments[-1:]) + write.sign(")"))
+    else:
+        pieces.append(write.term(right))
+    remark = f' <span class="quiet">{escape(printable(formula.remark))}</span>'
+    return Markup("<wbr>".join(f"<math>{p}</math>" for p in pieces) + (formula.remark and remark))

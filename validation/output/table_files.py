@@ -1,0 +1,95 @@
+"""The table of parameters as LaTeX, Markdown and CSV."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import batched
+from pathlib import Path
+
+import numpy as np
+
+from analytic.spec import InputError
+from validation.core.files import Destination, write_text
+from validation.output import table
+from validation.output.escaping import latex_text, markdown_text, spreadsheet_text
+from validation.output.parameters import Parameter
+from validation.output.table import Printed, Row
+
+# A tabular cannot break across pages, so a long table is several.
+_PARAMETERS_A_PAGE = 16
+# A longer name than this is wrapped.
+_LONGEST_NAME = 24
+_LATEX_START = r"""% Needs no package. With booktabs, it uses those rules.
+\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}%
+\providecommand{\bottomrule}{\hline}\providecommand{\addlinespace}{}%
+"""
+
+
+def write(parameters: Sequence[Parameter], path: Destination) -> None:
+    """Write the format that the path's ending names."""
+    match Path(path).suffix.lower():
+        case ".tex":
+            write_text(latex(table.printed(parameters)), path)
+        case ".md":
+            write_text(markdown(table.printed(parameters)), path)
+        case ".csv":
+            write_text(csv(parameters), path)
+        case _:
+            raise InputError(f"{path} must end in .tex, .md or .csv")
+
+
+def csv(parameters: Sequence[Parameter]) -> str:
+    """The frame's own columns. Only those with a Monte Carlo error are rounded to suit it."""
+    frame, sampled = table.frame(parameters), table.columns_of("sampled")
+    rows = []
+    for *values, mcse, ess, rhat in frame[[*sampled, "mcse", "ess", "rhat"]].to_numpy():
+        place = table.last_place({"sampled": np.array(values)}, mcse)
+        errors = table.to_digits(mcse, 2), table.rounded(ess, 0), table.rounded(rhat, -3)
+        rows.append([*(table.rounded(value, place) for value in values), *errors])
+    frame[[*sampled, "mcse", "ess", "rhat"]] = np.array(rows, dtype=object).reshape(-1, 7)
+    return frame.rename(spreadsheet_text).to_csv(float_format="%.12g", lineterminator="\n")
+
+
+def markdown(printed: Printed) -> str:
+    numbers = [
+        f"{side.capitalize()} {what}" for side in printed.sides for what in ("mean", "sd", "95%")
+    ]
+    numbers += ["MCSE", "ESS", "R-hat"] if printed.sampled else []
+    lines = [["Parameter", *numbers, "Verdict"], [":--", *["--:"] * len(numbers), ":--"]]
+    for row in printed.rows:
+        cells = [text for side in printed.sides for text in row.sides.get(side, ("",) * 3)]
+        cells += row.errors if printed.sampled else ()
+        lines.append([markdown_text(row.name), *cells, row.verdict])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def latex(printed: Printed) -> str:
+    """A paper's page is narrow, so exact, claimed and sampled numbers stand one above another."""
+    errors = ["MCSE", "ESS", r"$\hat{R}$"] if printed.sampled else []
+    heads = ["Parameter", "", "Mean", "SD", r"95\% interval", *errors, "Verdict"]
+    wrapped = any(len(row.name) > _LONGEST_NAME for row in printed.rows)
+    pages = []
+    for rows in list(batched(printed.rows, _PARAMETERS_A_PAGE)) or [()]:
+        body = ["".join(_latex_lines(row, len(heads), own_line=wrapped)) for row in rows]
+        pages.append(
+            f"\\begin{{tabular}}{{@{{}}ll{'r' * (len(heads) - 3)}l@{{}}}}\n\\toprule\n"
+            f"{' & '.join(heads)} \\\\\n\\midrule\n{'\\addlinespace\n'.join(body)}"
+            "\\bottomrule\n\\end{tabular}"
+        )
+    return f"{_LATEX_START}{{\\small\\setlength{{\\tabcolsep}}{{4pt}}%\n{'\n\n'.join(pages)}}}\n"
+
+
+def _latex_lines(row: Row, width: int, *, own_line: bool) -> Iterator[str]:
+    name, verdict = latex_text(row.name), row.verdict
+    if own_line:
+        yield f"\\multicolumn{{{width}}}{{@{{}}l}}{{{name}}} \\\\\n"
+        name = ""
+    for side, numbers in (row.sides or {"": ("",) * 3}).items():
+        errors = row.errors if side == "sampled" else ("",) * 3
+        cells = [*map(_latex_number, (*numbers, *errors))][: width - 3]
+        yield " & ".join([name, side, *cells, verdict]) + " \\\\\n"
+        name = verdict = ""
+
+
+def _latex_number(text: str) -> str:
+    powers = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)
+    return text and f"${powers.replace('inf', r'\infty')}$"

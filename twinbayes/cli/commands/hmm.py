@@ -79,7 +79,7 @@ def show(model: MarkovIn, interval: Level = 0.95) -> int:
 def _answer(method: str, model: Path, table: Path, output: Path | None, **options: object) -> int:
     """Call a method of the model on the table, and write the frame that it returns as CSV."""
     from twinbayes import hmm
-    from twinbayes.networks.answers.predict import spreadsheet_text
+    from validation.output.escaping import spreadsheet_text
 
     require_outputs([output], [model, table])
     loaded = hmm.load(model)

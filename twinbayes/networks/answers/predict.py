@@ -1,7 +1,6 @@
 """Predictions for tables and single cases, as columns or as CSV."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,19 +22,12 @@ from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
 from twinbayes.tables.schema import Schema, Unseen, listed, unseen_notes
 from validation.core.settings import Progress, silent
+from validation.output.escaping import spreadsheet_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 type Losses = Mapping[str, Mapping[str, float]] | TableData
-
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
-
-
-def spreadsheet_text(label: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{label}" if _FORMULA.match(label) and not _SIGNED_NUMBER.fullmatch(label) else label
 
 
 @dataclass(frozen=True, eq=False)

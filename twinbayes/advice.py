@@ -1,10 +1,11 @@
 """What to tell a user to do about an error from below, where no flag or command is known.
 
-Such an `InputError` carries a code, and `advised` adds the words for it. Put ``@advised()`` on
-each public function, or ``with advised():`` around a block. Nested uses add the words once.
+Such an `InputError` carries a code, and `advised` adds the words for it. Advice never names an
+option that the user's call lacks. Nested uses add the words once.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -12,23 +13,30 @@ from analytic.spec import InputError
 
 
 class Advice(NamedTuple):
-    """The words to add, if the message needs any, and the commands that can give it."""
+    """The words to add, if the message needs any, and the commands that can give it.
+
+    `otherwise` is for a call that lacks one of the flags in `words`.
+    """
 
     words: str
     commands: str
+    otherwise: str = ""
 
 
 _READERS = "any command that reads a table"
 _FITTERS = "fit, validate, compare"
 _SAMPLERS = "any command that samples"
+_DROP = "Leave the column out."
 _MARKOV = "hmm fit, hmm score, hmm validate"
 
 ADVICE = {
     "columns": Advice("Is the table transposed?", _READERS),
     "line-length": Advice("Is this a table?", _READERS),
     "whole-file-bytes": Advice("Save it as CSV or Parquet.", _READERS),
-    "levels": Advice("Leave the column out with --ignore.", f"{_FITTERS}, update, hypotheses, hmm"),
-    "words": Advice("Leave the column out with --ignore.", f"{_FITTERS}, update"),
+    "levels": Advice(
+        "Leave the column out with --ignore.", f"{_FITTERS}, update, hypotheses, hmm", _DROP
+    ),
+    "words": Advice("Leave the column out with --ignore.", f"{_FITTERS}, update", _DROP),
     "table-cells": Advice("", f"{_FITTERS}, update, query, hmm"),
     "pair-cells": Advice("Use fewer features, or naive or averaged.", _FITTERS),
     "aode-features": Advice("Use tan or averaged.", f"{_FITTERS}, for aode"),
@@ -47,7 +55,11 @@ ADVICE = {
         "Use --method em to fit, or --method counts to validate.",
         "validate, hmm validate, and fit by MCMC",
     ),
-    "summed-leaves": Advice("use --bins, --ignore or --method counts", "validate, and fit by MCMC"),
+    "summed-leaves": Advice(
+        "use --bins, --ignore or --method counts",
+        "validate, and fit by MCMC",
+        "leave the others out",
+    ),
     "completed-paths": Advice("", _MARKOV),
     "enumerated-steps": Advice("", _MARKOV),
     "hypotheses": Advice("Leave some columns out with --ignore.", "hypotheses"),
@@ -55,12 +67,36 @@ ADVICE = {
 }
 
 
+_FLAG = re.compile(r"--([a-z-]+)(?: (em|mcmc|counts|0\.1)\b)?")
+
+
+def _as_keyword(flag: re.Match[str]) -> str:
+    name, value = flag[1].replace("-", "_"), flag[2]
+    if value is None:
+        return f"{name}=True" if name == "density_only" else f"{name}="
+    return f"{name}={value!r}" if value.isalpha() else f"{name}={value}"
+
+
+def worded(code: str, options: Collection[str]) -> str:
+    """Return the advice for a call that has `options`: flags, or Python's keywords."""
+    words = ADVICE[code].words
+    flags = [f"--{name}" for name, _ in _FLAG.findall(words)]
+    if all(flag in options for flag in flags):
+        return words
+    if all(flag[2:].replace("-", "_") in options for flag in flags):
+        return _FLAG.sub(_as_keyword, words)
+    return ADVICE[code].otherwise
+
+
 @contextmanager
-def advised() -> Iterator[None]:
-    """Give an `InputError` that passes through the advice for its code."""
+def advised(options: Collection[str] | None = None) -> Iterator[None]:
+    """Give an `InputError` that passes through the advice for its code.
+
+    The outermost call is the user's, so its `options` decide. Without any, advice is left as it is.
+    """
     try:
         yield
     except InputError as error:
-        if error.code in ADVICE:
-            error.advice = ADVICE[error.code].words
+        if error.code in ADVICE and (options is not None or error.advice is None):
+            error.advice = worded(error.code, options or ())
         raise

@@ -1,7 +1,7 @@
 """Lets several commands share a group of options, declared once as a dataclass."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from typing import Any
@@ -28,3 +28,10 @@ def with_groups(command: Callable[..., int]) -> Callable[..., int]:
     call.__dict__["__signature__"] = inspect.Signature(flat)
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return call
+
+
+def flags_of(command: Any, words: Sequence[str]) -> list[str]:
+    """Return the flags of the command, or of the one within it that `words` begin with."""
+    for word in words:
+        command = getattr(command, "commands", {}).get(word, command)
+    return [flag for parameter in command.params for flag in parameter.opts]

@@ -44,13 +44,18 @@ def _dispatch(arguments: Sequence[str]) -> int:
     from twinbayes.cli.app import app_for
     from twinbayes.cli.caches import provide_caches
     from twinbayes.cli.console import note
+    from twinbayes.cli.flags.groups import flags_of
 
     provide_caches()
     words = [*arguments] or ["--help"]
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
     command = typer.main.get_command(app_for(words[0]))
     try:
-        with advised(), interruptible(), command.make_context("twinbayes", words) as call:
+        with (
+            advised(flags_of(command, words)),
+            interruptible(),
+            command.make_context("twinbayes", words) as call,
+        ):
             return int(command.invoke(call) or 0)
     except typer.Exit as done:
         return done.exit_code

@@ -2,15 +2,17 @@
 
 import re
 import traceback
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from twinbayes.advice import advised
 from twinbayes.blame import outside_cause
-from validation.core.files import Outputs
+from validation.core.check import Verdict
+from validation.core.files import Destination, Outputs, write_text
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
@@ -28,12 +30,25 @@ class Wanted:
     plots: Path | None = None
     plot_format: str = "png"
     trace: Path | None = None
+    table: Path | None = None
+    markdown: bool = False
+    #: Further keywords of `Result.write_plots`.
+    plotting: Mapping[str, Any] = field(default_factory=dict)
 
     def places(self, number: int, name: str) -> tuple[Path | None, Path | None]:
         """Return one check's own folder of plots, and its own file of draws."""
-        stem = f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
-        trace = self.trace and self.trace.with_stem(f"{self.trace.stem}-{stem}")
-        return self.plots and self.plots / stem, trace
+        return self.plots and self.plots / _stem(number, name), _beside(self.trace, number, name)
+
+    def table_of(self, number: int, name: str) -> Path | None:
+        return _beside(self.table, number, name)
+
+
+def _stem(number: int, name: str) -> str:
+    return f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
+
+
+def _beside(path: Path | None, number: int, name: str) -> Path | None:
+    return path and path.with_stem(f"{path.stem}-{_stem(number, name)}")
 
 
 @dataclass(frozen=True)
@@ -46,38 +61,46 @@ class Outcome:
     document: dict[str, Any]
     junit: str
     section: str = ""
-    # Why its plots or its draws could not be written.
+    # Why its plots, its table or its draws could not be written.
     unwritten: Sequence[str] = ()
+    markdown: str = ""
 
     @classmethod
-    def broken(cls, name: str, exit_code: int, message: str) -> "Outcome":
+    def broken(cls, name: str, exit_code: int, message: str, seconds: float = 0.0) -> "Outcome":
         verdict = "bad input" if exit_code == BAD_INPUT else "internal error"
         message = summary.printable(message)
         document = {"verdict": None, "verdict_reason": verdict, "error": message}
-        suite = junit.as_text(junit.broken_suite(name, message))
+        suite = junit.as_text(junit.broken_suite(name, message, seconds))
         return cls(name, exit_code, verdict, message.splitlines()[-1], message, document, suite)
 
 
 def outcome_of(number: int, name: str, check: Callable[[], Result], wanted: Wanted) -> Outcome:
     """Run a check. Its failure, of whatever kind, must not stop the others."""
+    began = perf_counter()
     try:
         with interruptible(), advised():
             return _record(number, name, check(), wanted)
     except Exception as error:
         if cause := outside_cause(error):
-            return Outcome.broken(name, BAD_INPUT, cause)
-        return Outcome.broken(name, INTERNAL_ERROR, traceback.format_exc())
+            return Outcome.broken(name, BAD_INPUT, cause, perf_counter() - began)
+        return Outcome.broken(name, INTERNAL_ERROR, traceback.format_exc(), perf_counter() - began)
 
 
 def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
     plots, trace = wanted.places(number, name)
-    outputs, section = Outputs(), ""
-    outputs.write(partial(result.write_plots, format=wanted.plot_format), plots)
+    outputs, section, details = Outputs(), "", ""
+    plotting = {"format": wanted.plot_format, **wanted.plotting}
+    outputs.write(result.write_table, wanted.table_of(number, name))
+    outputs.write(partial(result.write_plots, **plotting), plots)
     outputs.write(result.write_trace, trace if result.traces else None)
     if wanted.report:
         from validation.output import report
 
         section = report.section(result, _PLOTTED_PARAMETERS, name)
+    if wanted.markdown and result.verdict != Verdict.AGREE:
+        from validation.output import markdown
+
+        details = markdown.body(result)
     suite = junit.as_text(junit.suite(name, result))
     return Outcome(
         name=name,
@@ -89,4 +112,15 @@ def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
         junit=suite,
         section=section,
         unwritten=outputs.failures,
+        markdown=details,
     )
+
+
+def write_markdown(
+    title: str, verdict: str, outcomes: Sequence[Outcome], path: Destination
+) -> None:
+    """Write one summary of a suite's checks."""
+    from validation.output import markdown
+
+    listed = [(each.name, each.verdict, each.reason, each.markdown) for each in outcomes]
+    write_text(markdown.suite(title, verdict, listed), path)

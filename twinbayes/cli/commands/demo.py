@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
+from analytic.spec import InputError
 from twinbayes.cli.console import progress_bar
 from validation.core.check import Verdict
-from validation.core.files import require_writable
+from validation.core.files import Outputs, require_writable
 
 _OUT = Path("twinbayes-demo")
 
@@ -19,17 +20,19 @@ def demo(
     require_writable(out, folder=True)
     from twinbayes.cli.exhibits import EXHIBITS
 
-    surprises = []
+    surprises, outputs = [], Outputs()
     for number, exhibit in enumerate(EXHIBITS, start=1):
         print(f"[{number}/{len(EXHIBITS)}] {exhibit.story}\n", flush=True)
         report = out / f"{exhibit.name}.html"
         with progress_bar() as progress:
             result = exhibit.check(progress=progress)
             progress("Writing", None)
-            result.write_report(report)
+            outputs.write(result.write_report, report)
         print(f"{result}\n\n  Report: {report}\n")
         if result.verdict != exhibit.expected:
             surprises.append(result.verdict)
+    if outputs.failures and not surprises:
+        raise InputError("; ".join(outputs.failures))
     if not surprises:
         print("All three came out as they should.")
         return 0

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from scripts_and_dates import cases, fitted
+
 from twinbayes import fit, load
 
 HERE = Path(__file__).parent

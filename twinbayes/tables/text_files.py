@@ -95,7 +95,7 @@ def document_notes(path: Path) -> list[str]:
 
 
 def _document_encoding(path: Path) -> str:
-    """No option names it, so a file that seems to be in a code page for other scripts is refused."""
+    """No option names it, so a file that seems to be in another script's code page is refused."""
     with open_bytes(path, str(path)) as (stream, _):
         encoding = _likeliest(stream.read(), (*_ENCODINGS, *_OTHER_SCRIPTS))
     if encoding not in _ENCODINGS:

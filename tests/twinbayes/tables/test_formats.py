@@ -274,7 +274,7 @@ NETWORK = '[nodes.sky]\nstates = ["{}", "{}"]\n'
 
 
 @pytest.mark.parametrize(
-    ("encoding", "states"), [("cp1251", ("дождь", "солнце")), ("cp1253", ("ναι", "όχι"))]
+    ("encoding", "states"), [("cp1251", ("дождь", "солнце")), ("cp1253", ("βροχή", "ήλιος"))]
 )
 def test_a_network_file_in_another_scripts_code_page_is_refused(encoding, states, tmp_path):
     path = written(tmp_path, NETWORK.format(*states).encode(encoding), "n.toml")

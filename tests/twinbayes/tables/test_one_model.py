@@ -91,7 +91,7 @@ def as_arff(table, path):
 
 
 def summary(model):
-    """A workbook and Parquet spell a truth TRUE, as a spreadsheet does, and pandas spells it True."""
+    """A workbook and Parquet spell a truth TRUE, as spreadsheets do; pandas spells it True."""
     return {
         v.name: (v.kind, [x.title() if v.name == "flag" else x for x in v.levels])
         for v in model.schema.variables

@@ -119,5 +119,7 @@ def test_it_is_an_entry_in_a_suite(cli, tmp_path):
         '[[check]]\nfunction = "mine.py:keywords"\n[[check]]\nfunction = "mine.py:finished"\n'
     )
     finished = cli("check", "suite.toml", "--report", "report.html")
-    assert (finished.code, finished.out.count("disagree: p: the draws are too high")) == (1, 2), finished
+    assert (finished.code, finished.out.count("disagree: p: the draws are too high")) == (1, 2), (
+        finished
+    )
     assert "ranks of p" in (tmp_path / "report.html").read_text()

@@ -118,7 +118,10 @@ def ordered_map[Item, Answer](
                 yield next_answer()
         while waiting:
             yield next_answer()
-    except (CancelledError, distributed.client.ClosedClientError) as error:
+    except Exception as error:
+        # A closed client's error has no type of its own in older versions of Dask.
+        if client.status == "running" and not isinstance(error, CancelledError):
+            raise
         raise InputError(f"the Dask cluster dropped the work: {error}") from error
     finally:
         # Dask cancels the tasks whose futures are released.

@@ -1,7 +1,8 @@
 """What every conjugate family shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from math import frexp, ldexp
 from typing import Any, ClassVar, Literal, Self, Unpack, cast
@@ -101,10 +102,12 @@ class Family(ABC):
             require_conditions(conditions)
             if "weights" in conditions:
                 raise InputError("statistics already hold the weights")
-            return self._from_summary(self.stated(data)) if isinstance(data, Summary) else data
+            with within_floats():
+                return self._from_summary(self.stated(data)) if isinstance(data, Summary) else data
         seen = self.observations(data, **conditions)
-        unweighted = self._summarise(seen)
-        return unweighted if seen.weights is None else self._weighted(seen, seen.weights)
+        with within_floats():
+            unweighted = self._summarise(seen)
+            return unweighted if seen.weights is None else self._weighted(seen, seen.weights)
 
     def stated(self, summary: Summary) -> Stated:
         """Return the values of `summary`, under the names of one of the family's `summaries`."""
@@ -161,7 +164,8 @@ class Family(ABC):
 
     def update(self, data: Data, **conditions: Unpack[Conditions]) -> Self:
         """Return the belief after seeing `data`, given as values or as their statistics."""
-        return self._updated(self.statistics(data, **conditions))
+        with within_floats():
+            return self._updated(self.statistics(data, **conditions))
 
     def log_evidence(self, data: Data, **conditions: Unpack[Conditions]) -> float:
         """Return log p(data): the change in the log normaliser, plus the likelihood's constant."""
@@ -232,6 +236,15 @@ class Family(ABC):
     def _updated(self, statistics: Any) -> Self: ...
 
 
+@contextmanager
+def within_floats() -> Iterator[None]:
+    """Refuse extreme numbers. Python and SciPy raise on them, where NumPy gives an infinity."""
+    try:
+        yield
+    except (OverflowError, ZeroDivisionError):
+        raise InputError("these numbers are too large or too small; change their units") from None
+
+
 def checked(given: ArrayLike, name: str, domain: Domain) -> Array:
     value = numbers(given, name)
     dimensions = {"reals": 1, "positives": 1, "matrix": 2}.get(domain, 0)
@@ -239,6 +252,8 @@ def checked(given: ArrayLike, name: str, domain: Domain) -> Array:
         raise InputError(f"{name} must be {('a number', 'a list', 'a matrix')[dimensions]}")
     if domain in ("positive", "positives", "whole"):
         require(value > 0, value, f"{name} must be positive")
+    if domain == "positives" and not np.isfinite(sum(value.tolist())):
+        raise InputError(f"{name} must have a finite sum")
     if domain == "whole":
         require(value == np.round(value), value, f"{name} must be whole")
     if domain == "matrix":

@@ -30,7 +30,7 @@ class Summary:
     {'shape': 10.0, 'rate': 3.5}
     """
 
-    def __init__(self, **values: ArrayLike) -> None:
+    def __init__(self, /, **values: ArrayLike) -> None:
         require_known("statistic", values, (*_NOT_NEGATIVE, *_SIGNED, *_MATRICES))
         self.values = {name: numbers(value, name) for name, value in values.items()}
         for name, value in self.values.items():

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.families import Family, FamilyMixture, Improper, Summary
+from analytic.families.base import within_floats
 from analytic.families.improper import member_of
 from analytic.families.predictive_summary import describe_predictive
 from analytic.families.statistics import Statistics
@@ -99,8 +100,9 @@ def conjugate(
         facts["digits"] = digits
     if not (isinstance(belief, FamilyMixture) and member.circular):
         given = member.conditions_of(typical(member, seen))
-        facts["intervals"] = posterior.interval(LEVEL)
-        facts["predictive"] = describe_predictive(posterior, **given) | {"given": given}
+        with within_floats():
+            facts["intervals"] = posterior.interval(LEVEL)
+            facts["predictive"] = describe_predictive(posterior, **given) | {"given": given}
     summary = {"posterior": _spell(posterior.parameters())}
     if isinstance(belief, Improper):
         summary = {"prior": _spell_improper(belief)} | summary

@@ -124,6 +124,7 @@ class ConjugateRequest:
 
     def check(self, **settings: Unpack[CheckOptions]) -> Result:
         require_known("family", [self.family], FAMILIES)
+        self._require_at_most_matrices()
         family, notes = FAMILIES[self.family], list[str]()
         known = dict(self.known)
         require_known(f"--known parameter of {family.name}:", known, _knowable(family))
@@ -149,6 +150,16 @@ class ConjugateRequest:
             claim = _all_sized(family, self.claim or {}, width)
         result = conjugate(prior, data, claim=claim, digits=self.digits, **conditions, **settings)
         return replace(result, notes=(*notes, *result.notes))
+
+    def _require_at_most_matrices(self) -> None:
+        values: list[tuple[str, object]] = [("the data", self.data)]
+        for given in (self.prior, self.known, self.claim, self.summary):
+            for part in given if isinstance(given, list) else [given]:
+                values += part.items() if isinstance(part, Mapping) else ()
+        for name, value in values:
+            cells = [cell for row in _entries(value) for cell in _entries(row)]
+            if any(isinstance(cell, list | dict) for cell in cells):
+                raise InputError(f"{name} must be one value, a list, or a list of rows")
 
     def _observations(
         self, family: type[Family], known: dict[str, Written], given: Fields, notes: list[str]
@@ -224,12 +235,14 @@ class ConjugateRequest:
         """Number the levels: as declared, as they are if they are 0, 1, 2..., or alphabetically."""
         priors = [self.prior] if isinstance(self.prior, str | Mapping) else self.prior
         size = max(
-            (np.size(p.get("alpha", 1)) for p in priors if isinstance(p, Mapping)), default=1
+            (len(_entries(p.get("alpha"))) for p in priors if isinstance(p, Mapping)), default=1
         )
         spelled = {self.spelling.key(label): label for label in reversed(column.labels)}
         levels = sorted(spelled.values(), key=lambda x: (len(x) if x.isdigit() else 0, x))
+        if any(isinstance(level, list) for level in _entries(declared)):
+            raise InputError("levels must be one list")
         if declared is not None:
-            levels = [str(level) for level in np.atleast_1d(declared)]
+            levels = [str(level) for level in _entries(declared)]
         elif size > 1 and set(levels) <= set(map(str, range(size))):
             levels = [str(level) for level in range(size)]
         if 1 < size < len(levels) or (declared is not None and 1 < size != len(levels)):
@@ -241,6 +254,10 @@ class ConjugateRequest:
         notes.append(f"the levels are, in order: {', '.join([*levels, *unseen])}")
         by_label = np.array([codes[self.spelling.key(label)] for label in column.labels], int)
         return column.spread(by_label, 0), max(size, len(levels))
+
+
+def _entries(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _knowable(family: type[Family]) -> list[str]:

@@ -32,9 +32,11 @@ def checked[Content: BaseModel](shape: type[Content], content: object, source: s
 
 
 def read_toml[Content: BaseModel](shape: type[Content], path: Path) -> Content:
+    text = read_text(path)
     try:
-        content = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        content = tomllib.loads(text)
+    # A whole number of thousands of digits raises a plain ValueError.
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     return checked(shape, content, str(path))
 

@@ -11,6 +11,7 @@ from scipy import special
 from analytic.spec import Array, InputError
 from validation.exact.changes import changes_between, listed
 from validation.laws import Continuous
+from validation.laws.digits import Digits
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.parameters import parameters_of, with_parameters
 from validation.statements.rounded_counts import RoundedCounts
@@ -162,7 +163,10 @@ class _Blurred(Marginal):
 
     @cached_property
     def _law(self) -> Continuous:
-        return Continuous(self.scipy, self.shape, self.reach)
+        if self.stored is None:
+            return Continuous(self.scipy, self.shape, self.reach)
+        stored = self.stored.reshape(*self.stored.shape[:2], -1)
+        return Continuous(self.scipy, self.shape, self.reach + Digits.of(stored).reach(stored))
 
 
 def for_draws(claim: Marginal, digits: int | None) -> Marginal:

@@ -99,9 +99,8 @@ def verify_draws(
     >>> verify_draws(draws, {"rate": stats.gamma(9)}).verdict
     'disagree'
     """
+    from twinbayes.draws.reading import read_draws
     from validation.statements.given_draws import draws_twin
-    from validation.targets.stored_draws import read_draws
 
     settings = Settings(margin=margin, seed=seed)
-    found, notes = read_draws(draws, seed)
-    return judge(draws_twin(found, claims, notes), settings)
+    return judge(draws_twin(read_draws(draws), claims, seed), settings)

@@ -1,66 +1,79 @@
 """Claims about draws from any sampler."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from analytic.spec import Array, Frozen, InputError
+from analytic.spec import Array, InputError
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.twin import Twin
+from validation.exact.derived import listed
 from validation.laws.dependence import ALL_PAIRS_UP_TO
 from validation.laws.marginals import Joint, Marginal
 from validation.laws.repetition import repetition
 from validation.statements.claims import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
+from validation.statements.rounding import for_draws, proviso
 from validation.statements.subjects import DrawsSubject
+from validation.targets.stored_draws import StoredDraws
 
 
-def draws_twin(draws: Draws, claims: Mapping[str, Frozen], notes: Sequence[str]) -> Twin:
+def draws_twin(stored: StoredDraws, claims: object, seed: int, digits: int | None = None) -> Twin:
     """Pair claims with draws that cannot be extended."""
+    stored = stored.in_two_chains()
+    draws = stored.draws(seed)
     shapes = {name: values.shape[2:] for name, values in draws.values.items()}
     marginals = wrap_claims(claims, shapes)
     if not marginals:
         raise InputError("there is no claim to verify")
     unclaimed = [name for name in draws.values if name not in marginals]
-    broken = {
-        name: text for name in draws.values if (text := _not_finite(name, draws.values[name]))
-    }
-    tested: list[Claim] = []
-    for name, marginal in marginals.items():
-        if name not in broken:
-            stored = marginal.as_stored(draws.values[name])
-            tested += [*stored.claims(reader(name)), *stored.shape_claims(reader(name))]
-    draws = replace(draws, repetition=_repetition(draws, draws.values.keys() - broken.keys()))
+    broken = not_finite(draws)
+    tested = [
+        claim
+        for name, marginal in marginals.items()
+        if name not in broken
+        for claim in marginal_claims(for_draws(marginal, digits), draws)
+    ]
+    draws = with_repetition(draws, draws.values.keys() - broken.keys())
     return Twin(
         title=f"claims about {', '.join(marginals)} against given draws",
         claims=tested,
-        exact_checks=[_untestable(broken[name]) for name in marginals if name in broken],
+        exact_checks=[untestable(broken[name]) for name in marginals if name in broken],
         sampler=lambda _run: draws,
         extendable=False,
         scope=f"the claimed marginals; the joint was not checked, and {ONLY_DRAWS}",
+        proviso=proviso(digits) if digits else "",
         notes=[
-            *notes,
+            *stored.notes,
             *unclaimed_note(unclaimed),
             *(broken[name] for name in unclaimed if name in broken),
             *_unpaired_notes(marginals),
-            *_repetition_notes(draws),
+            *_unrounded_notes(marginals if digits else {}),
+            *repetition_notes(draws),
         ],
-        facts={"unclaimed": unclaimed},
+        facts={"unclaimed": unclaimed, **({"digits": digits} if digits else {})},
         subject=DrawsSubject(draws, marginals),
         claimed=True,
     )
 
 
-def _repetition(draws: Draws, names: Collection[str]) -> float:
+def marginal_claims(marginal: Marginal, draws: Draws) -> list[Claim]:
+    """Return all that one variable's draws must satisfy, to the digits that they have."""
+    stored, read = marginal.as_stored(draws.values[marginal.name]), reader(marginal.name)
+    return [*stored.claims(read), *stored.shape_claims(read)]
+
+
+def with_repetition(draws: Draws, names: Collection[str]) -> Draws:
     """Whole draws recur, so the first entry of each variable tells."""
-    columns = [draws.values[name].reshape(*draws.shape, -1) for name in names]
-    firsts = [column[..., 0] for column in columns if column.size and column.dtype.kind == "f"]
-    return max((repetition(first) for first in firsts if np.any(first % 1)), default=1.0)
+    held = [draws.values[name] for name in names if draws.values[name].size]
+    firsts = [values.reshape(*draws.shape, -1)[..., 0] for values in held]
+    telling = [first for first in firsts if first.dtype.kind == "f" and np.any(first % 1)]
+    return replace(draws, repetition=max(map(repetition, telling), default=1.0))
 
 
-def _repetition_notes(draws: Draws) -> list[str]:
+def repetition_notes(draws: Draws) -> list[str]:
     if draws.repetition == 1:
         return []
     return [
@@ -69,14 +82,21 @@ def _repetition_notes(draws: Draws) -> list[str]:
     ]
 
 
-def _not_finite(name: str, values: Array) -> str:
-    spoiled = ~np.isfinite(values).all(axis=tuple(range(2, values.ndim)))
-    if not spoiled.any():
-        return ""
-    return f"{spoiled.sum():,} of the {spoiled.size:,} draws of {name} are NaN or infinite"
+def not_finite(draws: Draws) -> dict[str, str]:
+    """Say, for each variable that has any, how many of its draws are no numbers."""
+
+    def spoiled(values: Array) -> int:
+        return int(np.sum(~np.isfinite(values).all(axis=tuple(range(2, values.ndim)))))
+
+    total = draws.shape[0] * draws.shape[1]
+    return {
+        name: f"{count:,} of the {total:,} draws of {name} are NaN or infinite"
+        for name, values in draws.values.items()
+        if (count := spoiled(values))
+    }
 
 
-def _untestable(detail: str) -> Check:
+def untestable(detail: str) -> Check:
     return Check(
         name="finite draws",
         kind="diagnostic",
@@ -94,3 +114,8 @@ def _unpaired_notes(marginals: Mapping[str, Marginal]) -> list[str]:
         and len(marginal.shape) == 1
         and marginal.shape[0] > ALL_PAIRS_UP_TO
     ]
+
+
+def _unrounded_notes(marginals: Mapping[str, Marginal]) -> list[str]:
+    names = [name for name, marginal in marginals.items() if for_draws(marginal, 1) is marginal]
+    return [f"the claim about {listed(names)} was tested as given, not as rounded"] if names else []

@@ -14,7 +14,7 @@ from validation import Settings
 from validation.result import judge
 from validation.statements.by_derivation import Derivation
 from validation.statements.posterior import Statements, model_twin
-from validation.targets.stored_draws import read_draws
+from validation.targets.stored_draws import StoredDraws
 
 COUNTS = [4] * 22 + [3] * 8
 RIGHT = stats.gamma(114, scale=1 / 30.5)
@@ -249,7 +249,7 @@ def test_a_joint_density_that_is_wrong_in_a_narrow_range_is_caught_at_the_draws(
 
     twin = model_twin(poisson(), Statements(log_density=dented), Settings())
     for value, expected in ((4.02, "agree"), (4.03, "disagree")):
-        (check,) = twin.checks_at_draws(read_draws({"lam": np.full((2, 50), value)}, 0)[0])
+        (check,) = twin.checks_at_draws(StoredDraws.of_arrays({"lam": [[value] * 50] * 2}).draws(0))
         assert check.verdict == expected
 
 
@@ -327,7 +327,7 @@ def test_a_discrete_variable_that_never_moves_cannot_vouch_for_a_claim(monkeypat
     def verdict(z):
         rng = np.random.default_rng(0)
         x = rng.normal(20, 1, z.shape)
-        draws, _ = read_draws({"z": z, "x": x, "copy": x}, 0)
+        draws = StoredDraws.of_arrays({"z": z, "x": x, "copy": x}).draws(0)
         twin = model_twin(model, Statements({"copy": stats.norm(20, 1)}), Settings())
         return judge(replace(twin, sampler=lambda _run: draws, extendable=False), Settings())
 

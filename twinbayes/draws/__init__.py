@@ -1,0 +1,1 @@
+"""Draws as people keep them: tables, CmdStan's output, CODA, netCDF and zarr."""

@@ -1,0 +1,149 @@
+"""Stan's CSV: a table with comments above, within and below it, which say what its rows are."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from analytic.spec import Array, InputError
+from twinbayes.draws.chains import Chain
+from twinbayes.draws.sheet import Sheet
+from twinbayes.tables.table_file import TableFile
+
+# Neither a spreadsheet's error value, nor a column that is headed by the sign alone.
+_COMMENT = re.compile(r'\s*"?#(?!N/A|[A-Z/0]+[!?]|"?[,;\t|]"?\w)')
+_SETTING = re.compile(r'\W*(\w+) ?= ?([^\s",;]*)')
+_CELL = re.compile(r'[^\s,;"]')
+_LONE_NAME = re.compile(r'(?:"")?[,;\t]"?([^",;\t\n]+)"?\n')
+_WARMED_UP = "Adaptation terminated"
+_USUAL_DEPTH = 10
+_NO_DRAWS = {"optimize": "a mode", "diagnose": "gradients", "log_prob": "densities"}
+_APPROXIMATE = ("variational", "pathfinder", "laplace")
+
+
+@dataclass
+class Comments:
+    """What a file's comments say.
+
+    Attributes
+    ----------
+    warm_up
+        The number of rows above the comment that ends the warm-up, if there is one.
+    tables
+        How often the header occurs.
+    """
+
+    count: int = 0
+    settings: dict[str, str] = field(default_factory=dict)
+    warm_up: int | None = None
+    tables: int = 0
+
+    @property
+    def by_stan(self) -> bool:
+        stans = ("stan_version_major", "num_samples", "max_depth")
+        method = self.settings.get("method") in (*_NO_DRAWS, *_APPROXIMATE, "sample")
+        return method or self.warm_up is not None or not self.settings.keys().isdisjoint(stans)
+
+    def number(self, *keys: str) -> int | None:
+        texts = (self.settings.get(key, "") for key in keys)
+        return next((int(text) for text in texts if re.fullmatch("[0-9]{1,18}", text)), None)
+
+    def saved(self, *keys: str) -> int | None:
+        """Return how many of some iterations are left after thinning."""
+        iterations = self.number(*keys)
+        return None if iterations is None else -(-iterations // (self.number("thin") or 1))
+
+
+@contextmanager
+def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
+    """Yield a copy with blank lines for comments, so that a message names the right line."""
+    comments, header, rows = Comments(), None, 0
+    with TemporaryDirectory(prefix="twinbayes-") as folder:
+        path = Path(folder, "draws.csv")
+        with file.open_text() as (text, _), path.open("w", encoding="utf-8") as copy:
+            for line in text:
+                if not _COMMENT.match(line):
+                    copy.write(line)
+                    if _CELL.search(line):
+                        header, rows = header or line, rows + 1
+                        comments.tables += line == header
+                    continue
+                copy.write("\n")
+                comments.count += 1
+                if _WARMED_UP in line:
+                    comments.warm_up = max(rows - 1, 0)
+                elif setting := _SETTING.match(line):
+                    comments.settings.setdefault(setting[1], setting[2])
+        method = comments.settings.get("method", "")
+        if method in _NO_DRAWS:
+            raise InputError(
+                f"{file.source} is the output of Stan's {method}, which gives "
+                f"{_NO_DRAWS[method]} and no draws; run sample"
+            )
+        # The reader would take the one name above row names and a column for a title.
+        lone = _LONE_NAME.fullmatch(header or "")
+        options = replace(file.options, encoding="utf-8", expected=(lone[1],) if lone else ())
+        yield TableFile(path, file.source, options), comments
+
+
+def chain_of(sheet: Sheet, comments: Comments, notes: list[str]) -> Chain:
+    """Return the rows that are draws."""
+    source, method = sheet.source, comments.settings.get("method", "sample")
+    if comments.tables > 1:
+        raise InputError(f"{source} is several of Stan's files joined; give each on its own")
+    names = [name for name in sheet.columns if not name.endswith("__")]
+    if names and all(f"{mark}_{names[0]}" in names for mark in "pg") and len(names) % 3 == 0:
+        raise InputError(
+            f"{source} is Stan's diagnostic file, whose values are unconstrained; "
+            "give the output file"
+        )
+    if method in _APPROXIMATE:
+        notes.append(f"these draws are from Stan's {method}, which only approximates a posterior")
+    if method == "variational":
+        # The first row is the approximation's mean.
+        sheet = sheet.take(slice(1, None))
+    elif skipped := _warm_up_rows(comments):
+        sheet = sheet.take(slice(skipped, None))
+        notes.append(f"the {skipped:,} saved warm-up draws of each chain were left out")
+    if not len(sheet.rows):
+        raise InputError(f"there are no draws in {source}, apart from any warm-up")
+    promised = comments.saved("num_samples") if method == "sample" else None
+    if promised and len(sheet.rows) != promised:
+        notes.append(f"{source} has {len(sheet.rows):,} draws, but its comments say {promised:,}")
+    columns = {name: sheet.numbers(name) for name in sheet.columns}
+    return with_depth_flag(columns, comments.number("max_depth", "max_treedepth"))
+
+
+def _warm_up_rows(comments: Comments) -> int:
+    if comments.warm_up is not None:
+        return comments.warm_up
+    # Without adaptation, no comment marks the end of the warm-up.
+    settings = comments.settings
+    if settings.get("save_warmup") in ("1", "true") and settings.get("algorithm") != "fixed_param":
+        return comments.saved("num_warmup", "warmup") or 0
+    return 0
+
+
+def without_a_mean(sheet: Sheet, notes: list[str]) -> Sheet:
+    """Know the output of `variational` by its first row, where its comments are lost."""
+    densities = ("log_p__", "log_g__")
+    if all(name in sheet.columns and sheet.columns[name][0] == 0 for name in densities):
+        notes.append(
+            f"{sheet.source}: the first row is the mean of Stan's variational, and no draw"
+        )
+        return sheet.take(slice(1, None)) if len(sheet.rows) > 1 else sheet
+    return sheet
+
+
+def with_depth_flag(columns: Mapping[str, Array], limit: int | None = None) -> dict[str, Array]:
+    """Flag the draws whose tree was cut off. A tree deeper than usual shows an unknown limit."""
+    depths = columns.get("treedepth__")
+    if depths is None or "full_depth__" in columns:
+        return dict(columns)
+    if limit is None and np.any(depths > _USUAL_DEPTH):
+        return dict(columns)
+    return {**columns, "full_depth__": depths >= (limit or _USUAL_DEPTH)}

@@ -13,6 +13,8 @@ _MOST_DIGITS = 14
 _PARSING_ERROR = 0.1
 # Below this, scaling by a power of ten loses digits.
 _SMALLEST_READ = 1e-290
+# Two programs that compute one number agree in about so many digits.
+_REPEATABLE_DIGITS = 13
 # Enough draws to show every digit that the format has.
 _DRAWS_READ = 1000
 #: The last steps of a sampler's own arithmetic cost a few spacings of its floats.
@@ -55,6 +57,11 @@ class Digits:
             np.all(off_single <= 10.0**places / 2 * (1 + _PARSING_ERROR), axis=0),
         )
 
+    @classmethod
+    def all(cls) -> Self:
+        """Return the format of doubles that were never written as decimals."""
+        return cls(np.array(np.inf), np.array(-np.inf), np.array(False))
+
     def spacing(self, values: Array) -> Array:
         """Return the gap between floats of the sampler's type, at each value."""
         size = _finite_size(values)
@@ -63,12 +70,26 @@ class Digits:
         # Some samplers flush whatever is below the smallest normal float.
         return np.asarray(np.maximum(gap, np.where(self.single, float(single.tiny), double.tiny)))
 
+    def _unit(self, values: Array, significant: Array) -> Array:
+        """Return the worth of each value's last digit."""
+        exponent = _exponent(np.maximum(_finite_size(values), _SMALLEST_READ))
+        return np.asarray(10.0 ** np.maximum(exponent + 1 - significant, self.last_place))
+
     def reach(self, values: Array) -> Array:
         """Return how far rounding may have moved each value."""
-        exponent = _exponent(np.maximum(_finite_size(values), _SMALLEST_READ))
-        unit = 10.0 ** np.maximum(exponent + 1 - self.significant, self.last_place)
+        unit = self._unit(values, self.significant)
         # Half of a double's spacing cannot be added to it.
         return np.asarray(unit / 2 + self.spacing(values) * np.where(self.single, 0.5, 1))
+
+    @np.errstate(all="ignore")
+    def rounded(self, values: Array) -> Array:
+        """Return values as this format would keep them, less what two programs' sums differ by."""
+        values = np.where(self.single, values.astype(np.float32), values).astype(float)
+        # Again, since a value that rounds up to a power of ten gets another last digit.
+        for _ in range(2):
+            unit = self._unit(values, np.minimum(self.significant, _REPEATABLE_DIGITS))
+            values = np.round(values / unit) * unit
+        return values
 
 
 def _finite_size(values: Array) -> Array:

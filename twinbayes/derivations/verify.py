@@ -1,10 +1,15 @@
-"""Checks of a posterior that the user has derived."""
+"""Checks of a posterior that the user has derived, or has sampled."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
+from analytic.spec import InputError
 from twinbayes._public import public
-from validation.core.settings import CheckOptions, Settings
+from twinbayes.arguments import FileKeywords
+from twinbayes.draws.files import refuse_sampling
+from twinbayes.tables.columns import ReadOptions
+from validation.core.keywords import split
+from validation.core.settings import CheckOptions, Progress, Settings
 from validation.result import Result, judge
 
 
@@ -69,28 +74,54 @@ def verify(
     return judge(model_twin(model, stated, settings), settings)
 
 
+class DrawsKeywords(FileKeywords, total=False):
+    """How to read a file of draws, and the check options. Those of sampling are refused."""
+
+    progress: Progress | None
+    chains: int | None
+    sampler: str | None
+    form: str | None
+    density_only: bool | None
+
+
 @public
 def verify_draws(
     draws: Any,
-    claims: Mapping[str, Any],
+    claims: Mapping[str, Any] | None = None,
     *,
+    model: Any = None,
+    digits: int | None = None,
+    rename: Mapping[str, str] | None = None,
     margin: float = Settings.margin,
     seed: int = Settings.seed,
+    **options: Unpack[DrawsKeywords],
 ) -> Result:
-    """Say whether draws from any sampler follow `claims`, in one test at a level of 1e-4.
+    """Say whether draws from any sampler follow `claims`, or the posterior of `model`.
+
+    They get one test, which right draws fail with a probability of 1e-4.
 
     Parameters
     ----------
     draws
-        An ArviZ DataTree, a netCDF path, one CmdStan CSV path per chain, or
-        ``{name: array of (chain, draw, ...)}``.
+        A DataFrame, an ArviZ DataTree, ``{name: array of (chain, draw, ...)}``, or the path of a
+        table, of CmdStan's CSV, of CODA, netCDF or zarr; or a list of paths or DataFrames.
     claims
         A SciPy distribution for the marginal posterior of each named variable.
+    model
+        A ``pymc.Model`` with its data. The draws are tested against its derived posterior, their
+        dependence included, and any claims against its density.
+    digits
+        Accept each claimed parameter within a relative ``5 * 10**-digits``.
+    rename
+        New names for some variables of the draws, such as ``{"lambda": "rate"}``.
+    **options
+        ``progress``; and ``sheet``, ``delimiter``, ``decimal`` or ``encoding`` for a file.
 
     Returns
     -------
     Result
-        The verdict on the claimed marginals.
+        The verdict. Its ``scope`` says which variables it covers, and its ``notes`` what was
+        assumed in reading them.
 
     Examples
     --------
@@ -100,7 +131,25 @@ def verify_draws(
     'disagree'
     """
     from twinbayes.draws.reading import read_draws
+    from validation.statements.draws_of_a_model import model_draws_twin, named_in
     from validation.statements.given_draws import draws_twin
+    from validation.statements.posterior import Statements
+    from validation.statements.rounding import checked_digits
+    from validation.targets.recognising import as_target
 
-    settings = Settings(margin=margin, seed=seed)
-    return judge(draws_twin(read_draws(draws), claims, seed), settings)
+    refuse_sampling(options)
+    check, files = split({**options, "margin": margin, "seed": seed}, Settings, ReadOptions)
+    settings, reading, digits = Settings(**check), ReadOptions(**files), checked_digits(digits)
+    if not isinstance(claims, Mapping | None):
+        raise InputError("claims must be a dict of SciPy distributions; give a model as model=")
+    if not claims and (model is None or digits):
+        raise InputError("there is no claim to verify" + ("" if digits else ", and no model"))
+    settings.progress("Reading the draws", None)
+    if model is None:
+        stored = read_draws(draws, reading, dict.fromkeys(claims or ()), rename)
+        return judge(draws_twin(stored, claims, settings.seed, digits), settings)
+    target = as_target(model)
+    shapes = {name: variable.shape for name, variable in named_in(target).items()}
+    stored = read_draws(draws, reading, shapes, rename)
+    stated = Statements(claims or None, digits=digits)
+    return judge(model_draws_twin(stored, target, stated, settings), settings)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import PchipInterpolator
 
-from analytic.derivation.marginal import Marginal
+from analytic.derivation import marginal as derived
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
+from validation.laws.marginals import Marginal
 
 _SCORES = np.linspace(-4.5, 4.5, 31)
 # A rough mixture places the table's points, and a fine one gives their values.
@@ -26,7 +27,7 @@ class Tabulated:
     There it is nearly straight, so the table's error is far below what draws can resolve.
     """
 
-    marginal: Marginal
+    marginal: derived.Marginal
     variable: FreeVariable
 
     def mean(self) -> Array:
@@ -40,6 +41,9 @@ class Tabulated:
 
     def pmf(self, x: Array) -> Array:
         return self.marginal.pdf(x)
+
+    def ppf(self, level: Array) -> Array:
+        return self.marginal.ppf(level)
 
     def _free(self, x: Array) -> Array:
         box = FreeVariable(self.variable.shape, "box", *self.variable.bounds)
@@ -64,3 +68,12 @@ class Tabulated:
         columns = zip(self._tables, self._free(x).T, strict=True)
         scores = [table(np.clip(free, table.x[0], table.x[-1])) for table, free in columns]
         return special.ndtr(np.transpose(scores)).reshape(x.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class TabulatedMarginal(Marginal):
+    """A claim whose distribution is `Tabulated`."""
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.scipy.marginal.discrete)

@@ -1,0 +1,135 @@
+"""Given draws against the posterior that is derived for a model, with any claims about it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from analytic.derivation.forms import ClosedForm
+from analytic.derivation.marginal import Marginal as DerivedMarginal
+from analytic.derivation.posterior import Posterior
+from analytic.spec.density import FreeVariable, Points
+from validation.core.check import Check, Verdict
+from validation.core.settings import Settings
+from validation.core.twin import Twin
+from validation.exact.derived import Derived, listed
+from validation.laws.derived import Tabulated, TabulatedMarginal
+from validation.laws.marginals import Marginal
+from validation.statements.claims import wrap_claims
+from validation.statements.posterior import Statements, model_twin
+from validation.statements.reference import Reference, matched, with_given_draws
+from validation.statements.rounding import for_draws
+from validation.targets.stored_draws import StoredDraws
+from validation.targets.target import Target
+
+
+def named_in(target: Target) -> dict[str, FreeVariable]:
+    """Return the free variables, and the named functions of them."""
+    functions = {
+        name: FreeVariable(shape, coords=target.coords_of(name))
+        for name, shape in target.derived_shapes.items()
+    }
+    return {**target.variables, **functions}
+
+
+def model_draws_twin(
+    stored: StoredDraws, target: Target, stated: Statements, settings: Settings
+) -> Twin:
+    variables = named_in(target)
+    stored = matched(stored, variables)
+    twin = Twin(title="", scope="", joint_checked=True)
+    if not stated.empty:
+        twin = model_twin(target, stated, replace(settings, density_only=True))
+        twin = replace(twin, scope=f"against the model, {twin.scope}")
+    derived = Derived.of(target, settings.progress)
+    reference = _reference(derived, variables, stored.names)
+
+    shapes = {name: variable.shape for name, variable in variables.items()}
+    claimed = wrap_claims(stated.claims or {}, shapes)
+    # A claim that the model has settled says no more of the draws than the derivation does.
+    also = [
+        for_draws(claim, stated.digits)
+        for name, claim in claimed.items()
+        if not (twin.joint_checked and name in reference.drawn)
+    ]
+    vouched = {*reference.drawn, *(claimed if twin.joint_checked else ())}
+    uncovered = [name for name in stored.names if name not in vouched]
+    checks = [*twin.exact_checks, *_underived(uncovered, derived)]
+    if not twin.joint_checked and (absent := claimed.keys() - set(stored.names)):
+        detail = f"the density did not settle them all, and the draws lack {listed(sorted(absent))}"
+        checks.append(
+            Check(name="claims", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
+        )
+    lacking = [name for name in target.variables if name not in stored.names]
+    scopes = [f"they lack {listed(lacking)}" if lacking else "", twin.scope]
+    twin = replace(
+        twin,
+        title=", and ".join(
+            filter(None, ["given draws against the derived posterior", twin.title])
+        ),
+        exact_checks=checks,
+        method=derived.method,
+        scope="; ".join(filter(None, scopes)),
+        facts={**twin.facts, "not_covered": [*uncovered, *lacking]},
+    )
+    return with_given_draws(twin, stored, reference, settings, also)
+
+
+def _reference(
+    derived: Derived, variables: Mapping[str, FreeVariable], held: Collection[str]
+) -> Reference:
+    core, target = derived.core, derived.target
+    exact = derived.marginals
+    if not set(held) <= target.variables.keys():
+        exact |= derived.linear_marginals
+    reference = Reference(
+        variables=variables,
+        drawn=list(core.homes),
+        draw=core.draw,
+        marginals={
+            name: _marginal(name, variables[name], exact[name], derived.forms.get(name))
+            for name in exact.keys() & held
+        },
+        density=target if target.variables.keys() <= set(held) else core.model,
+    )
+    if core.unsolved or set(held) <= core.homes.keys():
+        return reference
+    whole = derived.with_idle or core
+    if whole.homes.keys() == target.variables.keys():
+        return replace(reference, drawn=variables, draw=partial(_with_functions, whole, target))
+    # The variables that nothing depends on are then simulated, one draw at a time.
+    return replace(reference, drawn=variables, draw=derived.draw, costly=True)
+
+
+def _with_functions(
+    posterior: Posterior, target: Target, count: int, rng: np.random.Generator
+) -> Points:
+    points = posterior.draw(count, rng)
+    return {**points, **target.derived_values(points)}
+
+
+def _marginal(
+    name: str, variable: FreeVariable, exact: DerivedMarginal, form: ClosedForm | None
+) -> Marginal:
+    # SciPy's joint laws are of one vector or one matrix, and it has none of a table's rows.
+    if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
+        frozen = form.freeze()
+        if frozen is not None and not isinstance(frozen, list):
+            return Marginal.of(name, frozen, variable.shape)
+    return TabulatedMarginal(name, Tabulated(exact, variable), variable.shape)
+
+
+def _underived(names: Collection[str], derived: Derived) -> list[Check]:
+    if not names:
+        return []
+    obstacle = derived.obstacles[0].rstrip(".")
+    return [
+        Check(
+            name="derivation",
+            kind="diagnostic",
+            verdict=Verdict.INCONCLUSIVE,
+            detail=f"no posterior was derived to test {listed(names)} against ({obstacle})",
+            remedy="verify_sampler, which tests the sampler itself and needs no closed form",
+        )
+    ]

@@ -1,0 +1,232 @@
+"""Claims as they are written, such as ``rate ~ gamma(shape=10, rate=7/2)``.
+
+The text is parsed, and its arithmetic is worked out here. None of it is ever run as Python.
+"""
+
+import ast
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from analytic.spec import Array, Frozen, InputError, require_known, unknown_name
+from analytic.spec.density import FreeVariable
+from twinbayes.derivations import claim_families as families
+
+type Values = Mapping[str, Array]
+
+_LONGEST, _DEEPEST, _SHOWN = 100_000, 100, 70
+_CLAIM = re.compile(r"([^=~]+)[=~]\s*([A-Za-z][\w-]*)\s*(\(.*\))", re.DOTALL)
+_OPERATIONS: dict[type[ast.AST], np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.UAdd: np.positive,
+    ast.USub: np.negative,
+}
+_FUNCTIONS = {"sqrt": np.sqrt, "exp": np.exp, "log": np.log}
+_CONSTANTS = {"pi": np.pi, "inf": np.inf, "Inf": np.inf}
+_MINUS_SIGN = "\u2212"
+
+
+@dataclass(frozen=True, eq=False)
+class WrittenClaim:
+    """One line. `label` names a variable or an entry, and `given` what a conditional depends on."""
+
+    text: str
+    label: str
+    squared: bool
+    given: Sequence[str]
+    family: str
+    parameters: Mapping[str, ast.expr]
+
+    @property
+    def variable(self) -> str:
+        return self.label.partition("[")[0].strip()
+
+    @np.errstate(all="ignore")
+    def numbers(self, state: Values) -> dict[str, Array]:
+        known = {_stand_in(k): np.asarray(state[name], float) for k, name in enumerate(self.given)}
+        return {name: _number(node, known, 0) for name, node in self.parameters.items()}
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The claims as `verify` takes them."""
+
+    claims: dict[str, Frozen] = field(default_factory=dict)
+    conditionals: dict[str, Callable[[Values], Frozen]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def _about(text: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        shown = text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+        raise InputError(f"in the claim {shown!r}: {error}") from error
+
+
+def parse_claims(texts: Sequence[str]) -> list[WrittenClaim]:
+    """A text may hold several claims, each from the start of a line."""
+    pieces = (re.split(r"(?<=\))[ \t\r]*\n(?=[^=~\n]+(?:~|=\s*[\w-]+\())", text) for text in texts)
+    return [parse_claim(piece) for own in pieces for piece in own]
+
+
+def parse_claim(text: str) -> WrittenClaim:
+    text = text.strip()
+    with _about(text):
+        if len(text) > _LONGEST:
+            raise InputError(f"it is longer than {_LONGEST:,} characters")
+        if not (match := _CLAIM.fullmatch(text)):
+            raise InputError("write NAME=FAMILY(...), as in rate=gamma(shape=10, rate=3.5)")
+        label, bar, conditions = map(str.strip, match[1].partition("|"))
+        given = [name.strip() for name in conditions.split(",")] if bar else []
+        if not all([label, *given]):
+            raise InputError("a variable's name is missing")
+        family, squared = _family(match[2]), label.endswith("^2")
+        parameters = _parameters(match[3], given, family)
+        families.require_parameters(family, set(parameters), squared=squared)
+        claim = WrittenClaim(text, label.removesuffix("^2"), squared, given, family, parameters)
+        numbers = claim.numbers(dict.fromkeys(given, np.ones(())))
+        if not given:
+            families.distribution(family, numbers, squared=squared)
+    return claim
+
+
+def _family(word: str) -> str:
+    def plain(name: str) -> str:
+        return re.sub("[-_]", "", name.casefold())
+
+    for family in families.FAMILIES:
+        if plain(family) == plain(word):
+            return family
+    raise unknown_name("family", word, families.FAMILIES)
+
+
+def _stand_in(number: int) -> str:
+    return f"_given_{number}"
+
+
+def _parameters(call: str, given: Sequence[str], family: str) -> dict[str, ast.expr]:
+    if "..." in call:
+        raise InputError("it is abridged; derive's --json has all the numbers")
+    if "#" in call:
+        raise InputError("it has a #")
+    if given:
+        # A variable's name need not be one of Python's, and derive writes 2 tau for 2 * tau.
+        names = "|".join(map(re.escape, sorted(given, key=len, reverse=True)))
+        call = re.sub(
+            rf"(?<![\w.])({names})(?!\w|\s*=)", lambda m: _stand_in(given.index(m[1])), call
+        )
+        call = re.sub(r"(?<=\d) +(?=_given_)", "*", call)
+    call = " ".join(call.replace("^", "**").replace(_MINUS_SIGN, "-").split())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(f"_{call}", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        tree = None
+    if not isinstance(tree, ast.Call) or not isinstance(tree.func, ast.Name):
+        raise InputError(f"it cannot be read; write {families.usage(family)}, with decimal points")
+    parameters = {keyword.arg: keyword.value for keyword in tree.keywords if keyword.arg}
+    if tree.args or len(parameters) < len(tree.keywords):
+        raise InputError(f"name each parameter once: {families.usage(family)}")
+    return parameters
+
+
+def _number(node: ast.expr, known: Values, depth: int) -> Array:
+    if depth > _DEEPEST:
+        raise InputError("its arithmetic is nested too deeply")
+    inner = partial(_number, known=known, depth=depth + 1)
+    try:
+        match node:
+            case ast.Constant(int() | float() as value) if not isinstance(value, bool):
+                return np.array(float(value))
+            case ast.Name(name) if name in known or name in _CONSTANTS:
+                return np.asarray({**_CONSTANTS, **known}[name])
+            case ast.List(items) | ast.Call(ast.Name("c"), items, []) if items:
+                return np.stack([*map(inner, items)])
+            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATIONS:
+                return np.asarray(_OPERATIONS[type(sign)](inner(operand)))
+            case ast.BinOp(left, operation, right) if type(operation) in _OPERATIONS:
+                return np.asarray(_OPERATIONS[type(operation)](inner(left), inner(right)))
+            case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
+                return np.asarray(_FUNCTIONS[name](inner(argument)))
+    except InputError:
+        raise
+    except (ValueError, IndexError, OverflowError):
+        raise InputError("its lists differ in length, or a number is too large") from None
+    raise InputError(
+        "a parameter must be a number, a [list], or arithmetic with + - * / ^, sqrt, exp and log"
+    )
+
+
+def stated(written: Sequence[WrittenClaim], variables: Mapping[str, FreeVariable]) -> Stated:
+    """Join the claims about each variable's entries, and make distributions of them."""
+    groups: dict[tuple[str, bool], list[WrittenClaim]] = defaultdict(list)
+    for claim in written:
+        siblings = (other.label for other in written if other.variable == claim.variable)
+        whole = all(label in variables for label in siblings)
+        groups[claim.label if whole else claim.variable, bool(claim.given)].append(claim)
+    result = Stated()
+    for (name, conditional), claims in groups.items():
+        first = claims[0]
+        with _about(first.text):
+            require_known("variable", [name, *(n for c in claims for n in c.given)], variables)
+            ordered, shape = _in_order(name, claims, variables[name])
+            if conditional:
+                result.conditionals[name] = partial(_joined, ordered, shape)
+            else:
+                result.claims[name] = _joined(ordered, shape, {})
+        if first.family == "dirichlet" and len(variables[name].shape) > 1:
+            result.notes.append(f"the rows of {name} were checked by each entry's Beta marginal")
+    return result
+
+
+def _in_order(
+    name: str, claims: Sequence[WrittenClaim], variable: FreeVariable
+) -> tuple[list[WrittenClaim], tuple[int, ...]]:
+    """Return the claims in the order of the entries, and the shape that those make.
+
+    Entries go by the model's labels, or count from 0 or 1: with all of them, there is no doubt.
+    """
+    first, by_label = claims[0], {"".join(claim.label.split()): claim for claim in claims}
+    if len(by_label) < len(claims) or (len(claims) > 1 and any(c.label == name for c in claims)):
+        raise InputError(f"{name} is claimed twice")
+    if first.label == name:
+        return [first], ()
+    if len({(c.family, c.squared, frozenset(c.parameters)) for c in claims}) > 1:
+        raise InputError(f"all entries of {name} must have one family and the same parameters")
+    shape = variable.shape[: max(len(variable.shape) - families.OWN_AXES.get(first.family, 0), 0)]
+    if shape and np.prod(shape) == len(claims):
+        counts = ([range(start, start + size) for size in shape] for start in (0, 1))
+        for axes in ([*variable.coords.values()][: len(shape)], *counts):
+            entries = (f"{name}[{','.join(map(str, index))}]" for index in product(*axes))
+            labels = ["".join(entry.split()) for entry in entries]
+            if sorted(labels) == sorted(by_label):
+                return [by_label[label] for label in labels], shape
+    raise InputError(
+        f"{name} has shape {variable.shape}: claim every entry of it, or all at once with lists, "
+        f"as in {name}=normal(mean=[0, 1], sd=2)"
+    )
+
+
+def _joined(claims: Sequence[WrittenClaim], shape: tuple[int, ...], state: Values) -> Frozen:
+    first, each = claims[0], [claim.numbers(state) for claim in claims]
+    given = each[0]
+    if shape:
+        if any(own[key].shape != given[key].shape for own in each for key in given):
+            raise InputError("the entries' parameters differ in length")
+        given = {
+            key: np.reshape([own[key] for own in each], shape + given[key].shape) for key in given
+        }
+    return families.distribution(first.family, given, squared=first.squared)

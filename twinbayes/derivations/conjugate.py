@@ -17,10 +17,12 @@ from analytic.spec import Frozen, InputError, require_known
 from analytic.spec.observations import Conditions, numbers
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
+from twinbayes.draws.files import refuse_sampling
 from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
 if TYPE_CHECKING:
+    from validation.targets.stored_draws import StoredDraws
     from validation.twins.families.mixture import MixtureClaim
 
 type Parameters = Mapping[str, ArrayLike]
@@ -40,6 +42,7 @@ def conjugate(
     *,
     claim: PosteriorClaim | None = None,
     digits: int | None = None,
+    draws_file: object = None,
     **options: Unpack[ConjugateKeywords],
 ) -> Result:
     """Update a family of the catalogue, and check the posterior against PyMC.
@@ -58,6 +61,8 @@ def conjugate(
         component a dict of parameters, which may include its ``weight``.
     digits
         Accept each claimed parameter within a relative ``5 * 10**-digits``.
+    draws_file
+        Draws to test against the posterior in place of PyMC's, as `verify_draws` takes them.
     **options
         ``trials``, ``exposure``, ``predictors``, ``sd``, ``censored`` or ``weights`` for the data,
         and the check options.
@@ -80,6 +85,7 @@ def conjugate(
     check: dict[str, Any] = dict(options)
     conditions = {name: check.pop(name) for name in Conditions.__annotations__ if name in check}
     settings = Settings.of(check)
+    stored = None if draws_file is None else _read(draws_file, check)
     if isinstance(data, Statistics | Summary) and conditions:
         raise InputError(f"statistics already hold the {', '.join(conditions)}")
     seen = (
@@ -87,6 +93,7 @@ def conjugate(
     )
     require_own("models")
     from validation.statements.rounding import checked_digits
+    from validation.twins.families.given_draws import against_draws
     from validation.twins.families.mixture import mixture_twin
     from validation.twins.families.model import rows_of
     from validation.twins.families.twin import typical
@@ -95,6 +102,8 @@ def conjugate(
     # Refuses statistics of another family, and those that no data have.
     rows_of(member, seen)
     posterior = belief.update(seen)
+    # Given draws are no evidence about the update, so the density alone must settle that.
+    of_twin = settings if stored is None else replace(settings, density_only=True)
     facts: dict[str, Any] = {"posterior": posterior.parameters()}
     if checked_digits(digits):
         facts["digits"] = digits
@@ -112,7 +121,7 @@ def conjugate(
         if of_parts:
             facts["claim"] = of_parts.parameters()
             summary["claim"] = _spell(facts["claim"])
-        twin = mixture_twin(belief, seen, of_parts, facts, settings, digits)
+        twin = mixture_twin(belief, seen, of_parts, facts, of_twin, digits)
     else:
         assert isinstance(posterior, Family)
         claimed = _claimed(posterior, claim)
@@ -121,7 +130,7 @@ def conjugate(
             facts["claim"] = claimed.parameters()
         elif claimed:
             summary["claim"] = f"the distribution of {', '.join(claimed)}"
-        twin = update_twin(belief, seen, claimed, facts, settings, digits)
+        twin = update_twin(belief, seen, claimed, facts, of_twin, digits)
         summary |= _student(posterior, checked="intervals" not in twin.facts["not_checked"])
     summary |= _printed(twin.facts, LEVEL)
     notes = [*twin.notes]
@@ -129,7 +138,15 @@ def conjugate(
         notes.append("a mixture of angles has no interval or predictive")
     if "weights" in conditions and twin.log_evidence is not None:
         notes.append("the evidence is the integral of the prior times the weighted likelihood")
-    return judge(replace(twin, summary=summary, notes=notes), settings)
+    twin = replace(twin, summary=summary, notes=notes)
+    return judge(against_draws(twin, posterior, stored, settings) if stored else twin, settings)
+
+
+def _read(draws: object, options: Mapping[str, object]) -> "StoredDraws":
+    from twinbayes.draws.reading import read_draws
+
+    refuse_sampling(options)
+    return read_draws(draws)
 
 
 def _belief(prior: object) -> Family | Improper[Family] | FamilyMixture:

@@ -22,6 +22,7 @@ from analytic.spec import Array, InputError, require_known, unknown_name
 from analytic.spec.observations import numbers
 from twinbayes.arguments import TableData
 from twinbayes.derivations.conjugate import conjugate
+from twinbayes.draws.files import DrawsFiles
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Column, ReadOptions
 from twinbayes.tables.opening import parts_of
@@ -121,6 +122,7 @@ class ConjugateRequest:
     intercept: bool = True
     reading: ReadOptions = field(default_factory=ReadOptions)
     spelling: Spelling = field(default_factory=Spelling)
+    draws_files: DrawsFiles = field(default_factory=DrawsFiles)
 
     def check(self, **settings: Unpack[CheckOptions]) -> Result:
         require_known("family", [self.family], FAMILIES)
@@ -148,7 +150,8 @@ class ConjugateRequest:
             claim = [_all_sized(family, part, width) for part in self.claim]
         else:
             claim = _all_sized(family, self.claim or {}, width)
-        result = conjugate(prior, data, claim=claim, digits=self.digits, **conditions, **settings)
+        options: dict[str, Any] = {"digits": self.digits, **conditions, **settings}
+        result = conjugate(prior, data, claim=claim, draws_file=self._draws(), **options)
         return replace(result, notes=(*notes, *result.notes))
 
     def _require_at_most_matrices(self) -> None:
@@ -160,6 +163,13 @@ class ConjugateRequest:
             cells = [cell for row in _entries(value) for cell in _entries(row)]
             if any(isinstance(cell, list | dict) for cell in cells):
                 raise InputError(f"{name} must be one value, a list, or a list of rows")
+
+    def _draws(self) -> object:
+        if not self.draws_files.given():
+            return None
+        # The options of reading are about the table of data, if there is one.
+        reading = self.draws_files.reading if self.table is None else ReadOptions()
+        return replace(self.draws_files, reading=reading).read({})
 
     def _observations(
         self, family: type[Family], known: dict[str, Written], given: Fields, notes: list[str]

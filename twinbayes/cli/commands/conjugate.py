@@ -8,6 +8,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from twinbayes.cli.flags.check import CheckFlags
+from twinbayes.cli.flags.draws import DrawsFlags
 from twinbayes.cli.flags.groups import with_groups
 from twinbayes.cli.flags.model import Repeated
 from twinbayes.cli.flags.table import FileFlags, SpellingFlags
@@ -48,11 +49,12 @@ def conjugate(
     digits: Annotated[int | None, Option(help="Take the claim as rounded to so many.")] = None,
     predictor: Annotated[Repeated, Option(help="A regression's column; repeat it.")] = None,
     intercept: Annotated[bool, Option(help="Whether a regression has one.")] = True,
+    given: DrawsFlags,
     checks: CheckFlags,
     files: FileFlags,
     spelling: SpellingFlags,
 ) -> int:
-    """Update a conjugate family, and check the result or your claim against PyMC.
+    """Update a conjugate family, and check the result, your claim or your draws against PyMC.
 
     A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
     or for that multiple of the identity matrix.
@@ -76,5 +78,6 @@ def conjugate(
         intercept=intercept,
         reading=files.reading(),
         spelling=spelling.spelling(),
+        draws_files=given.files(files.reading()),
     )
-    return checks.run(request.check, [table])
+    return checks.run(request.check, [table, *given.inputs()])

@@ -53,7 +53,7 @@ def _implied(marginals: Mapping[str, Marginal], point: Point) -> float:
     alone = float(last.scipy.logpdf(point[last.name]))
     if not first or not np.isfinite(alone):
         return alone
-    df, centre, shape = _student(first[0])
+    df, centre, shape = student_of(first[0])
     mixing_df, variance, scale = _as_variance(last, point[last.name])
     if isinstance(last, Joint):
         ratio = shape[0, 0] / scale[0, 0]
@@ -81,7 +81,7 @@ def _as_variance(marginal: Marginal, value: Array) -> tuple[float, Array, Array]
     return 2 * float(given["a"]), value**power, given["scale"] ** power
 
 
-def _student(marginal: Marginal) -> tuple[float, Array, Array]:
+def student_of(marginal: Marginal) -> tuple[float, Array, Array]:
     law = marginal.scipy
     if isinstance(marginal, Joint):
         return law.df, law.loc, law.shape

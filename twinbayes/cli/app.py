@@ -21,6 +21,7 @@ from twinbayes.cli.commands import (
     show,
     update,
     validate,
+    verify,
 )
 
 
@@ -47,6 +48,7 @@ def twinbayes(
 _COMMANDS: list[Callable[..., int]] = [
     demo.demo,
     derive.derive,
+    verify.verify,
     validate.validate,
     conjugate.conjugate,
     check.check,

@@ -12,7 +12,7 @@ from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, Scheduler
 from twinbayes.suite import isolated
-from twinbayes.suite.entries import SuiteEntry, read_suite
+from twinbayes.suite.entries import SuiteEntry, read_suite, runs_users_file
 from twinbayes.suite.job import Job
 from twinbayes.suite.outcomes import BAD_INPUT, Outcome, Wanted
 from twinbayes.tables import cluster
@@ -22,7 +22,7 @@ from validation.core.settings import CheckOptions, Progress, Settings
 from validation.output import as_json
 from validation.output.junit import write as write_junit
 
-_FUNCTION_SECONDS = 3600
+_USERS_CODE_SECONDS = 3600
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
 
 
@@ -95,7 +95,7 @@ def read_jobs(path: Path, settings: Mapping[str, object], wanted: Wanted) -> lis
 
 
 def _job(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Job:
-    seconds = entry.pop("time_limit", _FUNCTION_SECONDS if "function" in entry else None)
+    seconds = entry.pop("time_limit", _USERS_CODE_SECONDS if runs_users_file(entry) else None)
     job = Job(number, name, entry, wanted, seconds)
     if any("\0" in str(path) for path in job.inputs):
         raise InputError(f"check {number}: no file's name may hold a NUL")

@@ -1,5 +1,6 @@
 """The suite file, and how each kind of entry in it is run."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
@@ -10,6 +11,7 @@ from pydantic import Field, PositiveFloat, create_model
 
 from analytic.spec import InputError
 from twinbayes.derivations.conjugate_request import ConjugateRequest
+from twinbayes.draws.files import SAMPLING, DrawsFiles
 from twinbayes.networks.options import ModelOptions
 from twinbayes.networks.validate import validate
 from twinbayes.tables.cells import Spelling
@@ -37,9 +39,23 @@ _Named = create_model("_Named", __base__=_Settings, name=(str | None, None))
 _Reading = create_model("_Reading", __base__=_Named, **_keys(ReadOptions, Spelling))
 _PATHS: dict[str, Any] = dict.fromkeys(("table", "model", "network"), (str | None, None))
 _Network = create_model("_Network", __base__=_Reading, **_PATHS, **_keys(ModelOptions))
+_DRAWS: dict[str, Any] = {
+    "draws_file": (str | list[str] | None, None),
+    "rename": (dict[str, str] | None, None),
+}
+_Verify = create_model(
+    "_Verify",
+    __base__=_Named,
+    model=(str | None, None),
+    claim=(str | list[str] | None, None),
+    digits=(int | None, None),
+    **_DRAWS,
+    **_keys(ReadOptions),
+)
 _Family = create_model(
     "_Family",
     __base__=_Reading,
+    **_DRAWS,
     family=str,
     prior=(str | dict[str, Any] | list[dict[str, Any]], ...),
     known=(dict[str, Any] | None, None),
@@ -67,34 +83,74 @@ class _Suite(Document):
     check: list[dict[str, Any]] = Field(min_length=1)
 
 
+def _kind(written: Mapping[str, object]) -> type[Document]:
+    if "function" in written:
+        return _Function
+    if "family" in written:
+        return _Family
+    return _Verify if _is_verify(written) else _Network
+
+
+def _is_verify(entry: Mapping[str, object]) -> bool:
+    return runs_users_file(entry) or not entry.keys().isdisjoint({"claim", "draws_file"})
+
+
+def runs_users_file(entry: Mapping[str, object]) -> bool:
+    """Whether the entry names Python code, which needs a process of its own."""
+    return "function" in entry or bool(re.search(r"\.py(:\w+)?$", str(entry.get("model", ""))))
+
+
+def _listed(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
+
+
 def read_suite(path: Path, overrides: Mapping[str, object]) -> dict[str, SuiteEntry]:
     """Return each check by a name of its own, with defaults filled in and paths made absolute."""
     suite, entries = read_toml(_Suite, path), dict[str, SuiteEntry]()
     checked(_Settings, suite.defaults, f"{path}, defaults")
+    folder = path.absolute().parent
     for number, written in enumerate(suite.check, start=1):
-        kind = _Function if "function" in written else _Family if "family" in written else _Network
+        kind = _kind(written)
         where, given = f"{path}, check {number}", {**suite.defaults, **written, **overrides}
+        if "draws_file" in written:
+            # How the whole suite samples is nothing to a check that does not.
+            given = {key: value for key, value in given.items() if key not in SAMPLING}
+            given |= {key: written[key] for key in SAMPLING if key in written}
         entry = checked(kind, given, where).model_dump(exclude_none=True)
-        if kind is _Network and ("table" in entry) == ("model" in entry):
-            raise InputError(f"{where}: give one of family, table, model and function")
-        subject = next(entry[k] for k in ("function", "family", "table", "model") if k in entry)
-        name = entry.pop("name", f"{number} {subject}")
+        files = _listed(entry.get("draws_file", []))
+        subjects = [entry[key] for key in ("function", "family", "table", "model") if key in entry]
+        if not (subjects or files) or (kind is _Network and len(subjects) > 1):
+            raise InputError(f"{where}: give one of family, table, model, draws_file and function")
+        name = entry.pop("name", f"{number} {[*subjects, *files][0]}")
         if name in entries:
             raise InputError(f"{path}: two checks are named {name!r}")
         for key in entry.keys() & {"table", "model", "network", "function"}:
-            entry[key] = str(path.absolute().parent / entry[key])
+            entry[key] = str(folder / entry[key])
+        if "draws_file" in entry:
+            entry["draws_file"] = [str(folder / file) for file in files]
         entries[name] = entry
     return entries
 
 
 def built_in(entry: SuiteEntry) -> Callable[[], Result]:
-    """Return the check of a family, a table or a model file."""
+    """Return the check of an entry that names no function."""
     options = dict(entry)
-    if "family" not in options:
+    if "family" not in options and not _is_verify(options):
         return partial(validate, options.pop("table", None) or options.pop("model"), **options)
+    draws = partial(DrawsFiles, options.pop("draws_file", ()), options.pop("rename", {}))
+    if "family" not in options:
+        # Defers the derivation, which a suite of tables never needs.
+        from twinbayes.derivations.verify_request import VerifyRequest
+
+        options["claims"] = _listed(options.pop("claim", []))
+        subject = {key: options.pop(key, None) for key in ("model", "claims", "digits")}
+        check, files = split(options, Settings, ReadOptions)
+        return partial(VerifyRequest(draws=draws(ReadOptions(**files)), **subject).check, **check)
     for key in ("column", "predictor"):
-        names = options.pop(key, [])
-        options[f"{key}s"] = [names] if isinstance(names, str) else names
+        options[f"{key}s"] = _listed(options.pop(key, []))
     check, files, spelling, rest = split(options, Settings, ReadOptions, Spelling, ConjugateRequest)
-    request = ConjugateRequest(reading=ReadOptions(**files), spelling=Spelling(**spelling), **rest)
+    reading = ReadOptions(**files)
+    request = ConjugateRequest(
+        reading=reading, spelling=Spelling(**spelling), draws_files=draws(reading), **rest
+    )
     return partial(request.check, **check)

@@ -1,8 +1,10 @@
 """One check of a suite, as plain data that can cross between processes."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from twinbayes.draws.files import matching
 from twinbayes.suite import user_function
 from twinbayes.suite.entries import SuiteEntry, built_in
 from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
@@ -22,9 +24,11 @@ class Job:
     @property
     def inputs(self) -> list[Path]:
         """The files that the entry names."""
-        names = [self.entry.get(key) for key in ("table", "model", "network")]
+        names = [self.entry.get(key) for key in ("table", "network")]
+        names.append(re.sub(r"(?<=\.py):\w+$", "", self.entry.get("model", "")))
         names.append(self.entry.get("function", "").rpartition(":")[0])
-        return [Path(name) for name in names if name]
+        draws = matching(self.entry.get("draws_file", ()))
+        return [*(Path(name) for name in names if name), *draws]
 
     def run(self) -> Outcome:
         return outcome_of(self.number, self.name, self._check, self.wanted)

@@ -40,6 +40,7 @@ nav:
   - Checking:
       - derive.md
       - verify.md
+      - draws.md
       - conditionals.md
       - predictive.md
       - formulas.md

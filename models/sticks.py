@@ -60,7 +60,7 @@ class Sticks:
     def log_table(self, name: str, w: Array) -> Array:
         """Return a table's log probabilities by row and state, after the leading axes of `w`."""
         span, (rows, states) = self._spans[name], self._shapes[name]
-        scales = {key: values[span] for key, values in self.data.items()}
+        scales = {key: self.data[key][span] for key in ("centre", "low", "high")}
         logit = unscale(w[..., span], scales).reshape(*w.shape[:-1], rows, states - 1)
         tail = np.log1p(np.exp(-np.abs(logit)))
         logs = np.zeros((*logit.shape[:-1], states))
@@ -80,16 +80,20 @@ def scaling(taken: Array, left: Array) -> dict[str, Array]:
     """Return the centre and the two slopes that make a stick's logit about a standard logistic.
 
     A side with a weight below 1 has a tail of length 1 / weight, and next to it a wall. A slope
-    for each side, joined smoothly, lets one step size serve both.
+    for each side, joined smoothly, lets one step size serve both. ``bent`` lists the sticks whose
+    slopes differ; the others' map is a straight line, which costs no logarithm.
     """
     firm_taken, firm_left = np.maximum(taken, 1), np.maximum(left, 1)
     spread = np.sqrt(1 / firm_taken + 1 / firm_left) / 2
     low, high = np.maximum(1 / taken, spread), np.maximum(1 / left, spread)
     bend = high * np.log1p(low / high) - low * np.log1p(high / low)
-    return {"centre": np.log(firm_taken / firm_left) - bend, "low": low, "high": high}
+    centre, bent = np.log(firm_taken / firm_left) - bend, np.flatnonzero(low != high)
+    return {"centre": centre, "low": low, "high": high, "bent": bent.astype("int32")}
 
 
 def unscale(w: Array, scales: Mapping[str, Array]) -> Array:
+    if (scales["low"] == scales["high"]).all():
+        return np.asarray(scales["centre"] + scales["high"] * w)
     tail = np.log1p(np.exp(-np.abs(w)))
     up, down = np.maximum(w, 0) + tail, np.maximum(-w, 0) + tail
     return np.asarray(scales["centre"] + scales["high"] * up - scales["low"] * down)
@@ -99,16 +103,30 @@ def add_sticks(
     w: TensorVariable, data: Mapping[str, TensorVariable]
 ) -> tuple[TensorVariable, TensorVariable]:
     """Add the sticks' prior and counts to the model; return the logs of each share and its rest."""
-    low, high = data["low"], data["high"]
-    # This is `unscale` as a graph, with its Jacobian.
-    logit = data["centre"] + high * pt.softplus(w) - low * pt.softplus(-w)
-    pm.Potential("stick_jacobian", pt.log(high * pt.sigmoid(w) + low * pt.sigmoid(-w)))
-    # Logs come straight from the logit: through a probability, the gradient is NaN past 36.7.
-    log_taken, log_left = -pt.softplus(-logit), -pt.softplus(logit)
+    bent = data["bent"]
+    low, high = data["low"][bent], data["high"][bent]
+    # This is `unscale` as a graph, with its Jacobian; that of a straight line is a constant.
+    log_rising, log_falling = _log_shares(w[bent])
+    pm.Potential("stick_jacobian", pt.log(high * pt.exp(log_rising) + low * pt.exp(log_falling)))
+    logit = data["centre"] + (data["high"] * w)[bent].set(low * log_rising - high * log_falling)
+    log_taken, log_left = _log_shares(logit)
     # The logit's own Jacobian, share x (1 - share), cancels the -1 in the Beta's exponents.
     pm.Potential("prior", data["prior_taken"] * log_taken + data["prior_left"] * log_left)
     pm.Potential("counts", data["count_taken"] * log_taken + data["count_left"] * log_left)
     return log_taken, log_left
+
+
+def _log_shares(logit: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+    """Return log(p) and log(1 - p), which with their gradients cost one exp and one log.
+
+    They come straight from the logit: through a probability, the gradient is NaN past 36.7.
+    """
+    # One switch for both parts keeps the gradient right at 0.
+    negative = logit < 0
+    below, above = pt.switch(negative, logit, 0), pt.switch(negative, 0, logit)
+    # PyTensor would turn log1p(exp(x)) into a softplus, whose gradient takes a second exp.
+    tail = pt.log1p(pt.exp2((below - above) / np.log(2)))
+    return below - tail, -above - tail
 
 
 def as_data(data: Mapping[str, Array]) -> dict[str, TensorVariable]:

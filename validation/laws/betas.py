@@ -6,11 +6,16 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.laws.base import Distribution
+from validation.laws.base import Distribution, Levels
 from validation.laws.from_scipy import Continuous
 
 # Below this log, a probability is too close to underflow for the incomplete beta function.
 _LOG_TINY = -600.0
+# From these shapes on, that function is slow, and a logit's CDF is smooth enough to interpolate
+# within 1e-6, between knots that reach this many standard deviations to each side.
+_SMOOTH_FROM, _KNOTS, _REACH = 10.0, 97, 6.0
+# Past these, the slopes at the knots lose their digits.
+_SMOOTH_TO = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,36 @@ class LogitBeta(Distribution):
     def natural(self, values: Array) -> Array:
         return np.asarray(special.expit(values))
 
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        u = np.empty(values.shape)
+        for k, (a, b) in enumerate(zip(self.a, self.b, strict=True)):
+            one, logits = LogitBeta(self.a[k, None], self.b[k, None]), values[..., k]
+            smooth = min(a, b) >= _SMOOTH_FROM and max(a, b) <= _SMOOTH_TO
+            u[..., k] = one._interpolated(logits) if smooth else one._cdf(logits)
+        return Levels.exactly(u)
+
+    def _interpolated(self, logits: Array) -> Array:
+        """Return one quantity's CDF from cubics that have its value and slope at each knot."""
+        centre, sd = np.log(self.a / self.b), np.sqrt(1 / self.a + 1 / self.b)
+        step = 2 * _REACH * sd / (_KNOTS - 1)
+        knots = centre - _REACH * sd + step * np.arange(_KNOTS)
+        heights, slopes = self._cdf(knots), step * self.logit_density(knots, 0)
+        rise = np.diff(heights)
+        cubic = slopes[:-1] + slopes[1:] - 2 * rise
+        square = rise - slopes[:-1] - cubic
+        position = (logits - knots[0]) / step
+        inside = (position >= 0) & (position < _KNOTS - 1)
+        k = np.where(inside, position, 0).astype(int)
+        t = position - k
+        u = heights[k] + t * (slopes[k] + t * (square[k] + t * cubic[k]))
+        if not inside.all():
+            u[~inside] = self._cdf(logits[~inside])
+        return np.asarray(u)
+
     def uniform(self, values: Array, rng: np.random.Generator) -> Array:
+        return self._cdf(values)
+
+    def _cdf(self, values: Array) -> Array:
         low = values < 0
         near, far = np.where(low, self.a, self.b), np.where(low, self.b, self.a)
         distance = np.abs(values)

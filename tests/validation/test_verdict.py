@@ -128,7 +128,7 @@ def test_the_ecdf_band_covers_autocorrelated_draws_and_not_shifted_ones():
     plt.close(ax.figure)
 
 
-def test_worker_processes_measure_the_same(monkeypatch):
+def test_threads_measure_the_same(monkeypatch):
     alone = verdict()
     monkeypatch.setattr("validation.sampled.measuring._PARALLEL_FROM", 0)
     assert verdict().checks == alone.checks

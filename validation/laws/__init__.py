@@ -2,10 +2,11 @@
 
 from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies, Moments
-from validation.laws.base import Distribution, effective_size
+from validation.laws.base import Distribution
 from validation.laws.betas import LogitBeta, LogitBetaMixture
 from validation.laws.discrete import Discrete
 from validation.laws.from_scipy import Angle, Continuous
+from validation.laws.mixing import effective_size
 from validation.laws.shape import Shape, WithinSupport
 
 __all__ = [

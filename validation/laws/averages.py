@@ -7,7 +7,8 @@ from scipy import special
 
 from analytic.spec import Array
 from validation.core.law import Law, Score
-from validation.laws.base import BOUND, effective_size, mean_test, z_of
+from validation.laws.base import BOUND, mean_test, z_of
+from validation.laws.mixing import effective_size
 
 # A floor on the sd keeps rounding in a quantity that barely varies from counting as an error.
 _RELATIVE_ROUNDING = 1e-9

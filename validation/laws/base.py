@@ -4,11 +4,11 @@ from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy import special, stats
 
 from analytic.spec import Array
 from validation.core.law import Law, Score
+from validation.laws.mixing import effective_size
 
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
 # a wrong claim passes no more often than this, however many claims there are.
@@ -22,12 +22,6 @@ _OFF_THE_ENDS = 1e-4
 def z_of(p: Array) -> Array:
     """Return the size of the Normal statistic that has this two-sided p."""
     return np.asarray(-special.ndtri(np.maximum(p, _SMALLEST_P) / 2))
-
-
-def effective_size(values: Array) -> Array:
-    """Return the ESS of each mean, at most the number of draws, so that errors are never small."""
-    ess = array_stats.ess(values, chain_axis=0, draw_axis=1, method="mean")
-    return np.asarray(np.minimum(ess, values.shape[0] * values.shape[1]))
 
 
 def mean_test(

@@ -7,7 +7,8 @@ import numpy as np
 from analytic.spec import Array
 from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies
-from validation.laws.base import Distribution, effective_size, z_of
+from validation.laws.base import Distribution, z_of
+from validation.laws.mixing import effective_size
 
 _EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
 # Some of SciPy's CDFs are integrals or sums, which resolve no thinner tail than this.

@@ -1,6 +1,6 @@
 """Whether the chains can be trusted, by ArviZ's diagnostics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -8,6 +8,7 @@ from scipy import stats
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
+from validation.laws.mixing import TAILS, rank_diagnostics
 
 _FEWEST_EFFECTIVE_DRAWS = 400
 _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE = 1.01, 1.05
@@ -20,17 +21,22 @@ _LOWEST_BFMI = 0.3
 
 def mixing(values: Array) -> Array:
     """Return rows of rank R-hat, bulk ESS and tail ESS; NaN where draws are stuck or not finite."""
-    axes = {"chain_axis": 0, "draw_axis": 1}
-    measures = np.array(
-        [
-            array_stats.rhat(values, **axes),
-            array_stats.ess(values, method="bulk", **axes),
-            array_stats.ess(values, method="tail", prob=(0.05, 0.95), **axes),
-        ]
-    )
+    measures = rank_diagnostics(values)
     stuck = (values.min(axis=1) == values.max(axis=1)).any(axis=0)
     measures[:, stuck | ~np.isfinite(values).all(axis=(0, 1))] = np.nan
     return measures
+
+
+def mixing_by_arviz(values: Array) -> Array:
+    """Return the same three figures for one quantity, from ArviZ itself."""
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    return np.array(
+        [
+            array_stats.rhat(values, **axes),
+            array_stats.ess(values, method="bulk", **axes),
+            array_stats.ess(values, method="tail", prob=TAILS, **axes),
+        ]
+    )
 
 
 def _check(name: str, healthy: object, value: float, detail: str) -> Check:
@@ -38,8 +44,10 @@ def _check(name: str, healthy: object, value: float, detail: str) -> Check:
     return Check(name=name, kind="diagnostic", verdict=verdict, sampled=float(value), detail=detail)
 
 
-def mixing_checks(names: Sequence[str], measures: Array, chains: int) -> list[Check]:
-    """Judge R-hat and ESS by the worst quantity."""
+def mixing_checks(
+    names: Sequence[str], measures: Array, values_of: Callable[[int], Array], chains: int
+) -> list[Check]:
+    """Judge R-hat and ESS by the worst quantity: `measures` find it, and ArviZ measures it."""
     if not names:
         return []
     rhat, bulk, tail = measures
@@ -50,11 +58,14 @@ def mixing_checks(names: Sequence[str], measures: Array, chains: int) -> list[Ch
         return [_check("R-hat", False, np.nan, detail)]
     limit = _rhat_limit(np.minimum(bulk, tail), chains)
     at = int((rhat - limit).argmax())
-    detail = f"{rhat[at]:.3f} for {names[at]} (limit {limit[at]:.3f})"
-    checks = [_check("R-hat", rhat[at] <= limit[at], rhat[at], detail)]
-    for name, sizes in (("bulk ESS", bulk), ("tail ESS", tail)):
-        least = sizes.min()
-        detail = f"{least:,.0f} for {names[sizes.argmin()]} (needs {_FEWEST_EFFECTIVE_DRAWS})"
+    confirmed = {k: mixing_by_arviz(values_of(k)) for k in {at, bulk.argmin(), tail.argmin()}}
+    worst = confirmed[at][0]
+    detail = f"{worst:.3f} for {names[at]} (limit {limit[at]:.3f})"
+    checks = [_check("R-hat", worst <= limit[at], worst, detail)]
+    for row, name in ((1, "bulk ESS"), (2, "tail ESS")):
+        at = int(measures[row].argmin())
+        least = confirmed[at][row]
+        detail = f"{least:,.0f} for {names[at]} (needs {_FEWEST_EFFECTIVE_DRAWS})"
         checks.append(_check(name, least >= _FEWEST_EFFECTIVE_DRAWS, least, detail))
     return checks
 

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap
 
-import joblib
 import numpy as np
 
 from analytic.spec import Array
@@ -12,13 +11,13 @@ from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity, Round
-from validation.laws import Distribution, Law, Score
+from validation.laws import Distribution, Score
 from validation.laws.repetition import discounted
 from validation.sampled import health
 
 _FEWEST_DRAWS = 4
-# The draws of all quantities, from which worker processes repay their start.
-_PARALLEL_FROM = 8_000_000
+# The draws of all quantities, from which threads repay their start.
+_PARALLEL_FROM = 2_000_000
 # What to try where floats cannot hold the draws.
 _FOR_A_MODEL, _FOR_GIVEN_DRAWS = "the density check alone", "drawing its log or logit instead"
 
@@ -52,7 +51,12 @@ def measure(
             faults += _rounding_faults(claim, _FOR_GIVEN_DRAWS if given else _FOR_A_MODEL)
         mixed = [quantity for quantity in quantities if quantity.mixing is not None]
         measures = np.array([quantity.mixing for quantity in mixed]).T
-        checks = health.mixing_checks([q.name for q in mixed], measures, chains)
+
+        def diagnosed_values(position: int) -> Array:
+            claim, index = mixed[position].claim, mixed[position].index
+            return _mixing_scale(claim, claim.values(draws), draws)[..., index]
+
+        checks = health.mixing_checks([q.name for q in mixed], measures, diagnosed_values, chains)
         return Round(draws, quantities, [*faults[:1], *checks, *health.sampler_checks(draws.stats)])
 
 
@@ -60,26 +64,33 @@ def _measure_all(
     claims: Sequence[Claim], draws: Draws
 ) -> Iterator[tuple[Score | None, Array | None]]:
     """Measure claim by claim, so that only a few claims' values are in memory at once."""
-    jobs = (
-        (claim.values(draws), claim.law, claim.kind, draws.rng(k)) for k, claim in enumerate(claims)
-    )
+    # Claims share work through the draws' memo, so their values are taken one after another.
+    jobs = ((claim, claim.values(draws), draws, k) for k, claim in enumerate(claims))
     if sum(len(claim.names) for claim in claims) * np.prod(draws.shape) < _PARALLEL_FROM:
         return starmap(_measure_one, jobs)
-    # ArviZ loops over parameters in Python, so threads would not help.
-    parallel = joblib.Parallel(-1, return_as="generator", max_nbytes=None, batch_size=4)
+    import joblib
+
+    parallel = joblib.Parallel(-1, backend="threading", return_as="generator")
     return parallel(joblib.delayed(_measure_one)(*job) for job in jobs)
 
 
 def _measure_one(
-    values: Array, law: Law | None, kind: str, rng: np.random.Generator
+    claim: Claim, values: Array, draws: Draws, number: int
 ) -> tuple[Score | None, Array | None]:
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        if law is None:
-            return None, health.mixing(values)
-        score = law.score(values, rng)
-        if kind != "parameter" or not law.diagnosed:
+    law = claim.law
+    # A thread has its own settings for floating-point errors.
+    with np.errstate(all="ignore"):
+        score = None if law is None else law.score(values, draws.rng(number))
+        if law is not None and (claim.kind != "parameter" or not law.diagnosed):
             return score, None
-        return score, health.mixing(law.mixing_scale(values, rng))
+        return score, health.mixing(_mixing_scale(claim, values, draws))
+
+
+def _mixing_scale(claim: Claim, values: Array, draws: Draws) -> Array:
+    """Break ties with random numbers that no test uses, and that are the same on every call."""
+    if claim.law is None:
+        return values
+    return claim.law.mixing_scale(values, draws.rng(0).spawn(1)[0])
 
 
 def _rounding_faults(claim: Claim, remedy: str) -> list[Check]:

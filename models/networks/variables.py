@@ -150,13 +150,14 @@ class CategoricalModel(VariableModel):
             return pt.as_tensor(table[:, 1] if self._binary else table)
         rows, states = self._row_coords, {self.name("state"): list(self.node.states)}
         model.add_coords(rows | states)
-        name, weights = self.name("p"), self.network.prior_weights(self.node)
-        weights = weights if rows else weights[0]
-        if self._binary:
-            prior = pm.Beta(name, weights[..., 1], weights[..., 0], dims=tuple(rows) or None)
-        else:
-            prior = pm.Dirichlet(name, weights, dims=(*rows, *states))
+        weights, dims = self.network.prior_weights(self.node), (*rows, *states)
+        prior = self._add_prior(weights if rows else weights[0], dims)
         return prior if rows else prior[None]
+
+    def _add_prior(self, weights: Array, dims: tuple[str, ...] = ()) -> TensorVariable:
+        if self._binary:
+            return pm.Beta(self.name("p"), weights[..., 1], weights[..., 0], dims=dims[:-1] or None)
+        return pm.Dirichlet(self.name("p"), weights, dims=dims or None)
 
     def point(self, parameters: Array) -> dict[str, Array]:
         table = parameters if self.node.parents else parameters[0]
@@ -171,6 +172,19 @@ class CategoricalModel(VariableModel):
     def labelled(self, draws: Array) -> tuple[dict[str, Array], Coords]:
         states = {self.name("state"): list(self.node.states)}
         return {self.name("p"): np.exp(draws)}, self._row_coords | states
+
+
+@dataclass(frozen=True, eq=False)
+class StackedTables(CategoricalModel):
+    """Several tables with one prior, as one table that has the rows of each in turn."""
+
+    copies: int = 1
+
+    def _add_table(self, model: pm.Model) -> TensorVariable:
+        return self._add_prior(np.tile(self.network.prior_weights(self.node), (self.copies, 1)))
+
+    def point(self, parameters: Array) -> dict[str, Array]:
+        return {self.name("p"): parameters[..., 1] if self._binary else parameters}
 
 
 class TextModel(CategoricalModel):
@@ -283,13 +297,16 @@ def variable_models(network: Network) -> dict[str, VariableModel]:
     }
 
 
-def observe(network: Network, data: NetworkData) -> dict[str, Observed]:
-    """Return every variable's observations, from rows or from stored statistics."""
+def observe(network: Network, data: NetworkData, *, grouped: bool = False) -> dict[str, Observed]:
+    """Return every variable's observations, from rows or from stored statistics.
+
+    With `grouped`, even a few rows become weighted observations.
+    """
 
     def observations(variable: VariableModel) -> Observed:
         if not isinstance(data, Rows):
             return variable.from_statistics(data[variable.node.name])
-        if data.size > _MOST_SEPARATE_ROWS:
+        if grouped or data.size > _MOST_SEPARATE_ROWS:
             return variable.from_statistics(variable.statistics(variable.observe(data)))
         return variable.observe(data)
 

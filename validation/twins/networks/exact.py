@@ -10,52 +10,20 @@ from analytic.networks.classifier import Classifier
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
 from analytic.numerics.tolerances import rounding
-from analytic.spec import Array, InputError, Network
-from models.networks.observed import Observed
-from models.networks.readable import model_of
-from models.networks.variables import NetworkData, VariableModel, observe
+from analytic.spec import Array, InputError, Network, Rows
+from models.networks.variables import NetworkData, observe
 from validation.core.check import Check
 from validation.core.settings import Settings
 from validation.exact.comparison import Comparison
 from validation.exact.evidence import check_evidence_ratio
-from validation.targets.pymc_density import ModelDensity
 from validation.twins.networks.cases import Case, choose_cases
-from validation.twins.networks.variables import VariablePair, variable_pairs
+from validation.twins.networks.densities import VariableDensities
+from validation.twins.networks.variables import variable_pairs
 from validation.twins.tables import LOG_UNDERFLOW, POINTS
 
 _RATIO_POINTS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class _Piece:
-    """The readable model of one variable. It serves every variable with the same prior."""
-
-    model: VariableModel
-    density: ModelDensity
-    weighted: bool
-
-    def terms(self, parameters: Array, seen: Observed) -> dict[str, Array]:
-        data = self.model.data(seen.weighted() if self.weighted else seen)
-        return self.density.terms(self.model.point(parameters), data)
-
-    def likelihood(self, parameters: Array, seen: Observed) -> Array:
-        return self.terms(parameters, seen)[self.model.name("seen")]
-
-
-def _pieces(pairs: Mapping[str, VariablePair], seen: Mapping[str, Observed]) -> dict[str, _Piece]:
-    built, pieces = dict[object, _Piece](), {}
-    for name, pair in pairs.items():
-        model, weighted = pair.model, seen[name].weight is not None
-        if model.is_constant:
-            continue
-        key: object = name
-        if model.node.states and model.node.fixed is None:
-            weights = model.network.prior_weights(model.node)
-            key = weights.shape, weights.tobytes(), bool(model.node.parents), weighted
-        if key not in built:
-            built[key] = _Piece(model, ModelDensity(model_of([model], seen)), weighted)
-        pieces[name] = built[key]
-    return pieces
+# Past this many cells in the table, equal observations become one weighted term.
+_MOST_SEPARATE_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +46,18 @@ class ExactChecks:
     ) -> None:
         settings.progress("Checking the density", None)
         self.network, self.posterior, rng = network, posterior, settings.rng(0)
-        self.observed, self.pairs = observe(network, data), variable_pairs(network)
-        self._pieces = _pieces(self.pairs, self.observed)
+        self.pairs = variable_pairs(network)
+        cells = data.size * len(self.pairs) if isinstance(data, Rows) else 0
+        self.observed = observe(network, data, grouped=cells > _MOST_SEPARATE_CELLS)
+        self._densities = VariableDensities([p.model for p in self.pairs.values()], self.observed)
         points = [{n: pair.spread(rng) for n, pair in self.pairs.items()} for _ in range(POINTS)]
         self._points = points[:_RATIO_POINTS]
         self.cases = choose_cases(network, posterior.tables.probabilities, rng)
         target, self._claimed, size = {}, {}, np.zeros(POINTS)
-        for name, piece in self._pieces.items():
-            terms = [piece.terms(point[name], self.observed[name]).values() for point in points]
-            target[name] = np.array([sum(part.sum() for part in parts) for parts in terms])
-            size += [sum(abs(part).sum() for part in parts) for parts in terms]
+        by_point = [self._densities.terms(point, self.observed) for point in points]
+        for name in self._densities.names:
+            target[name] = np.array([terms[name].total for terms in by_point])
+            size += [terms[name].size for terms in by_point]
             with np.errstate(all="ignore"):
                 claimed = [self.pairs[name].log_density(posterior, point[name]) for point in points]
             self._claimed[name] = np.array(claimed)
@@ -124,10 +94,11 @@ class ExactChecks:
     def diagnose(self) -> str | None:
         """Name the first wrong number in the first faulty variable."""
         name, noise = self.faulty[0], self._noise
+        seen = {name: self.observed[name]}
+        alone = VariableDensities([self.pairs[name].model], seen)
 
         def density(parameters: Array) -> float:
-            terms = self._pieces[name].terms(parameters, self.observed[name])
-            return float(sum(part.sum() for part in terms.values()))
+            return alone.terms({name: parameters}, seen)[name].total
 
         finding = self.pairs[name].diagnose(self.posterior, density, noise)
         return finding or f"the fault is in the posterior for {name}"
@@ -137,13 +108,13 @@ class ExactChecks:
         network, points, size = self.network, self._points, 0.0
         completed = case.with_each_class(network)
         local = {network.target: np.zeros((len(points), completed.size))}
-        shown = [name for name in self._pieces if name in completed.columns]
+        shown = [name for name in self._densities.names if name in completed.columns]
+        seen = {name: self.pairs[name].model.observe(completed) for name in shown}
+        by_point = [self._densities.terms(point, seen) for point in points]
         for name in shown:
-            seen = self.pairs[name].model.observe(completed)
-            terms = [self._pieces[name].likelihood(point[name], seen) for point in points]
-            local[name] = np.array(
-                [np.bincount(np.asarray(seen.case), t, completed.size) for t in terms], float
-            )
+            cases = np.asarray(seen[name].case)
+            sums = [np.bincount(cases, each[name].likelihood, completed.size) for each in by_point]
+            local[name] = np.array(sums, float)
             size += float(np.nan_to_num(abs(local[name]), posinf=0).max())
             local[name] += self._claimed[name][: len(points), None]
         for index in range(completed.size):

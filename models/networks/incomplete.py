@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
-import networkx as nx
 import numpy as np
 
 from analytic.spec import MISSING, Array, Network, Node, Rows, limits
@@ -65,7 +64,9 @@ class IncompleteNetwork:
 
     def _independent_parts(self, case: Codes) -> list[tuple[Node, ...]]:
         """Group the tables that share an unobserved node; each group can be summed on its own."""
-        nodes, groups = self._relevant(case), nx.utils.UnionFind()
+        from networkx.utils import UnionFind
+
+        nodes, groups = self._relevant(case), UnionFind()
         for node in nodes:
             groups.union(node.name, *(parent for parent in node.parents if parent not in case))
         parts: dict[str, list[Node]] = {}

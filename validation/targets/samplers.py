@@ -18,6 +18,7 @@ from analytic.spec import Array
 from validation.core.draws import Draws, Run, Sampler, from_tree
 from validation.core.interrupts import interruptible
 from validation.core.labels import spelled_out
+from validation.targets.pymc_small import is_small, small_program
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 
@@ -45,6 +46,10 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
     """Return a sampler for any model. Discrete variables need PyMC's step methods."""
     if sampler == "pymc" or model.discrete_value_vars:
         return lambda run: _run_pymc(model, run)
+    if is_small(model):
+        quick = cache(strict_arithmetic()(small_program))
+        # A second thread would only fight over the interpreter lock.
+        return lambda run: _run_nutpie(quick(model), run, threads=1)
 
     @cache
     @strict_arithmetic()

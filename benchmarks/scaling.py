@@ -68,8 +68,6 @@ def wide(folder: Path) -> None:
     table = random_table(folder / "wider.csv", 200, 10_000)
     averaged = ("--structure", "averaged", "-o", folder / "m.json")
     print("averaged, 10,000 features:", process(TWINBAYES, "fit", table, *TARGET, *averaged))
-    table = random_table(folder / "wide.csv", 10_000, 1_000)
-    print("validate, 1,000 features:", process(TWINBAYES, "validate", table, *TARGET))
 
 
 def incomplete(folder: Path) -> None:

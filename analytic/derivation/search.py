@@ -149,6 +149,9 @@ def established(
         law = way.given(density, first)
         if not _holds(density, law, first, rng)[0]:
             continue
+        # A fit that starts from a ridge takes steps so long that rounding can lose it.
+        if isinstance(law, NormalBlock) and law.divergent[0]:
+            raise improper(", ".join(law.variables), FLAT)
         laws = law.given(density, bases)
         holds = _holds(density, laws, bases, rng)
         if np.any(holds & laws.divergent):

@@ -28,16 +28,16 @@ def test_advice_is_added_once_and_survives_pickling():
     assert str(bare.value) == "'id': 100,001 levels, past the limit of 100,000."
     with pytest.raises(InputError) as caught, advised(), advised():
         raise pickle.loads(pickle.dumps(bare.value))
-    whole = "'id': 100,001 levels, past the limit of 100,000. Leave the column out with --ignore."
+    whole = "'id': 100,001 levels, past the limit of 100,000. Leave the column out."
     assert str(caught.value) == str(pickle.loads(pickle.dumps(caught.value))) == whole
 
 
 def test_the_public_functions_give_advice():
     table = pd.DataFrame({"x": ["a", "b", "a"], "y": ["p", "q", None], "n": [1, 1, 0.5]})
-    with pytest.raises(InputError, match=r"fractional weights.*--method em"):
+    with pytest.raises(InputError, match=r"fractional weights.*method='em'"):
         twinbayes.fit(table, target="y", weight="n", method="enumerate")
     contradictory = pd.DataFrame({"x": ["a", "a", "b"], "y": ["yes", "no", "no"]})
-    with pytest.raises(InputError, match=r"allow some label noise \(--noise 0\.1\)$"):
+    with pytest.raises(InputError, match=r"allow some label noise \(noise=0\.1\)$"):
         twinbayes.hypotheses.validate(contradictory, target="y")
 
 

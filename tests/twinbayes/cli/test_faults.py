@@ -112,8 +112,8 @@ def test_a_full_disk_leaves_the_derivation_and_its_report(cli):
     )
     finished = cli("derive", "m.py", "--json", FULL, "--report", "r.html")
     finished.assert_refused(f"cannot write {FULL}")
-    assert "Gamma" in finished.out
-    assert "Gamma" in Path("r.html").read_text()
+    assert "gamma(shape=10, rate=3.5)" in finished.out
+    assert "gamma" in Path("r.html").read_text().lower()
 
 
 def test_a_write_that_fails_midway_keeps_the_old_file(model):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -14,6 +14,7 @@ from twinbayes.arguments import FilePath, Scheduler
 from twinbayes.suite import isolated
 from twinbayes.suite.entries import SuiteEntry, read_suite, runs_users_file
 from twinbayes.suite.job import Job
+from twinbayes.suite.keeping import Keeper
 from twinbayes.suite.outcomes import BAD_INPUT, Outcome, Wanted
 from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
@@ -106,18 +107,26 @@ def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> l
     stage, outcomes = f"Running {len(jobs)} checks", list[Outcome]()
     progress(stage, 0)
     with ExitStack() as stack:
-        finished: Iterator[Outcome] = map(_run, jobs)
-        if scheduler is not None:
+        if scheduler is None:
+            several = sum(job.time_limit is not None for job in jobs) > 1
+            keeper = stack.enter_context(closing(Keeper(isolated.LIBRARIES if several else ())))
+            finished: Iterator[Outcome] = (_run(job, keeper) for job in jobs)
+        else:
             client = stack.enter_context(cluster.connected(scheduler))
-            finished = cluster.ordered_map(client, _run, jobs, if_fatal=_killed_its_workers)
+            finished = cluster.ordered_map(client, _run_alone, jobs, if_fatal=_killed_its_workers)
         for outcome in finished:
             outcomes.append(outcome)
             progress(stage, len(outcomes) / len(jobs))
     return outcomes
 
 
-def _run(job: Job) -> Outcome:
-    return job.run() if job.time_limit is None else isolated.run(job, job.time_limit)
+def _run(job: Job, keeper: Keeper) -> Outcome:
+    return job.run() if job.time_limit is None else isolated.run(job, job.time_limit, keeper)
+
+
+def _run_alone(job: Job) -> Outcome:
+    with closing(Keeper()) as keeper:
+        return _run(job, keeper)
 
 
 def _killed_its_workers(job: Job) -> Outcome:

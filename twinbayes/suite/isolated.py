@@ -10,38 +10,36 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from twinbayes.blame import outside_cause
 from twinbayes.suite.job import Job
-from twinbayes.suite.keeper import SIGNALLED, run_kept
+from twinbayes.suite.keeping import SIGNALLED, Keeper
 from twinbayes.suite.outcomes import BAD_INPUT, Outcome
 from validation.core.interrupts import exit_code_of, terminable
 
-_LAST_WORDS_BYTES = 2000
+# Importing these takes several times as long as checking a small model's density. They must not
+# import our package `models`, which would hide the user's.
+LIBRARIES = (
+    "pymc",
+    "twinbayes.suite.job",
+    "validation.statements.posterior",
+    "validation.targets.pymc_target",
+)
 # How long a thread that the check left running may hold up the end of its process.
 _LINGER_SECONDS = 3
 
 
-def run(job: Job, seconds: float) -> Outcome:
+def run(job: Job, seconds: float, keeper: Keeper) -> Outcome:
     try:
-        with TemporaryDirectory(prefix="twinbayes-", ignore_cleanup_errors=True) as folder:
-            return _run_in(Path(folder), job, seconds)
+        with keeper.folder() as folder:
+            (folder / "job").write_bytes(pickle.dumps(job))
+            code = keeper.run(Path(__file__), folder, seconds)
+            if (folder / "outcome").exists():
+                return pickle.loads((folder / "outcome").read_bytes())
+            message = f"{keeper.last_words()}\n{_ending(code, seconds)}".strip()
     except OSError as error:
-        return Outcome.broken(job.name, BAD_INPUT, f"cannot run it: {outside_cause(error)}")
-
-
-def _run_in(folder: Path, job: Job, seconds: float) -> Outcome:
-    question, answer = folder / "job", folder / "outcome"
-    question.write_bytes(pickle.dumps(job))
-    with (folder / "log").open("w+b") as log:
-        command = [sys.executable, "-P", "-m", __name__, str(question), str(answer)]
-        code = run_kept(command, folder, log, seconds)
-        if answer.exists():
-            return pickle.loads(answer.read_bytes())
-        log.seek(max(log.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES, 0))
-        last_words = log.read().decode(errors="replace").strip()
-    return Outcome.broken(job.name, BAD_INPUT, f"{last_words}\n{_ending(code, seconds)}".strip())
+        message = f"cannot run it: {outside_cause(error)}"
+    return Outcome.broken(job.name, BAD_INPUT, message)
 
 
 def _ending(code: int | None, seconds: float) -> str:
@@ -54,13 +52,13 @@ def _ending(code: int | None, seconds: float) -> str:
     return f"its process ended with code {code}, before it had a verdict"
 
 
-def _main(question: str, answer: str) -> None:
-    job: Job = pickle.loads(Path(question).read_bytes())
+def _main(folder: Path) -> None:
+    job: Job = pickle.loads((folder / "job").read_bytes())
     with terminable():
         outcome = job.run()
-    draft = Path(answer).with_suffix(".part")
+    draft = folder / "outcome.part"
     draft.write_bytes(pickle.dumps(outcome))
-    draft.replace(answer)
+    draft.replace(folder / "outcome")
     leaving = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     leaving.daemon = True
     leaving.start()
@@ -68,7 +66,7 @@ def _main(question: str, answer: str) -> None:
 
 if __name__ == "__main__":
     try:
-        _main(*sys.argv[1:])
+        _main(Path(sys.argv[1]))
     except KeyboardInterrupt as stop:
         sys.exit(exit_code_of(stop))
     except OSError as error:

@@ -1,88 +1,152 @@
-"""Runs a command, and sees that nothing which it started outlives it.
+"""Runs Python scripts one at a time, and sees that nothing which one started outlives it.
 
-A check can hang where no Python code runs, and whoever waits for it can be killed outright. So a
-third process, the keeper, stands between the two. It is this file, run as a script. It stops the
-command when its standard input closes, which the system does for a parent however that ends.
+A script can hang where no Python code runs, and whoever waits for it can be killed outright. So a
+third process, the keeper, stands between the two. It is this file, run as a script. Each line of
+its standard input names a script and a folder, and it answers with the script's exit code. An empty
+line stops the script. So does the end of the input, which comes however the waiting process ends.
+
+On Linux the keeper imports the slow libraries once, and forks for each script. It runs no script's
+code itself, so every fork starts from the same state.
 """
 
 import ctypes
+import gc
+import json
 import os
+import runpy
 import shutil
 import signal
-import subprocess
 import sys
-import threading
+import tempfile
+import time
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import IO
+from importlib import import_module
+from typing import Any, NoReturn
 
 import psutil
 
-# Time for a command to remove its half-written files, between being asked to stop and being killed.
-_GRACE_SECONDS = 2
+PYTHON = (sys.executable, "-P")
+# Time for a script to remove its half-written files, between being asked to stop and being killed.
+GRACE_SECONDS = 2
+_POLL_SECONDS = 0.02
 _PR_SET_CHILD_SUBREAPER = 36
-# As in a shell, a command that a signal ended has this plus the signal's number as its code.
-SIGNALLED = 128
+# The exit code by which a fork asks to be run again in a new interpreter.
+_START_AFRESH = 75
 
 
-def run_kept(command: Sequence[str], folder: Path, log: IO[bytes], seconds: float) -> int | None:
-    """Return the command's exit code, or None if it ran out of time.
-
-    Its temporary files go in `folder`, which is removed even if this process is killed.
-    """
-    with subprocess.Popen(
-        [sys.executable, "-P", __file__, str(folder), *command],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=log,
-        env=os.environ | {"TMPDIR": str(folder)},
-        start_new_session=True,
-    ) as keeper:
-        try:
-            return _as_in_a_shell(keeper.wait(seconds))
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            # A fork of this process may hold the pipe open, so do not rely on closing it.
-            keeper.communicate(b"stop")
-            # The keeper may itself have been killed.
-            _kill_group(keeper.pid)
+def heard(pipe: int, seconds: float) -> bytes | None:
+    """Return what comes within the time: None if nothing does, and no bytes if the pipe closes."""
+    deadline = time.monotonic() + seconds
+    # Windows cannot wait on a pipe with a time limit, so ask again and again.
+    os.set_blocking(pipe, False)
+    try:
+        while True:
+            with suppress(BlockingIOError):
+                return os.read(pipe, 64)
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(_POLL_SECONDS)
+    finally:
+        os.set_blocking(pipe, True)
 
 
-def _as_in_a_shell(code: int) -> int:
-    return code if code >= 0 else SIGNALLED - code
-
-
-def _kill_group(leader: int) -> None:
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGKILL)
-
-
-def _keep(folder: str, *command: str) -> int:
+def _keep(home: str, *libraries: str) -> None:
+    # No library or script may read the requests, or write among the answers.
+    requests, answers = os.dup(0), os.dup(1)
+    with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(nothing.fileno(), 1)
     if sys.platform == "linux":
         # Orphans become the keeper's children, so that not even a daemon gets away.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    work = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-    orphaned = threading.Event()
+    # Other systems cannot fork, or their own libraries do not survive it.
+    forking = sys.platform == "linux" and bool(libraries) and _loaded(libraries)
 
-    def stop_when_told() -> None:
-        if not os.read(sys.stdin.fileno(), 1):
-            orphaned.set()
-        work.terminate()
-        threading.Event().wait(_GRACE_SECONDS)
-        work.kill()
+    lines = os.fdopen(requests, "rb", buffering=0, closefd=False)
+    while line := lines.readline().strip():
+        script, folder = json.loads(line)
+        code = _START_AFRESH
+        if forking:
+            code = _watched(_forked(script, folder, (requests, answers)), requests)
+        if code == _START_AFRESH:
+            environment = os.environ | {"TMPDIR": folder}
+            code = _watched(psutil.Popen([*PYTHON, script, folder], env=environment), requests)
+        with suppress(BrokenPipeError):
+            os.write(answers, b"%d" % code)
+    shutil.rmtree(home, ignore_errors=True)
 
-    threading.Thread(target=stop_when_told, daemon=True).start()
-    # Whoever ends the keeper means the command.
-    signal.signal(signal.SIGTERM, lambda *_: work.kill())
-    code = work.wait()
+
+def _loaded(libraries: Sequence[str]) -> bool:
+    """If one cannot be imported, each script is left to meet that error, or not, by itself."""
+    gc.disable()
+    try:
+        for name in libraries:
+            import_module(name)
+    except Exception:
+        return False
+    finally:
+        # Or each fork's collector would scan, and so copy, all that was imported.
+        gc.freeze()
+        gc.enable()
+    return True
+
+
+def _forked(script: str, folder: str, private: Sequence[int]) -> psutil.Process:
+    with warnings.catch_warnings():
+        # The only threads are those of OpenBLAS and jemalloc, which both prepare for a fork.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        pid = os.fork()
+    if pid == 0:
+        for descriptor in private:
+            os.close(descriptor)
+        _become(script, folder)
+    return psutil.Process(pid)
+
+
+def _become(script: str, folder: str) -> NoReturn:
+    """Run the script as a new interpreter would."""
+    os.environ["TMPDIR"] = tempfile.tempdir = folder
+    # Python's own generator reseeds itself in a fork.
+    if generator := sys.modules.get("numpy.random"):
+        generator.seed()
+    own = os.getpid()
+
+    def notice_settings(event: str, arguments: tuple[Any, ...]) -> None:
+        """PyTensor read its settings as it was imported, so it would ignore a script's."""
+        if event == "os.putenv" and arguments[0].startswith(b"PYTENSOR") and os.getpid() == own:
+            os._exit(_START_AFRESH)
+
+    sys.addaudithook(notice_settings)
+    sys.argv = [script, folder]
+    runpy.run_path(script, run_name="__main__")
+    sys.exit()
+
+
+def _watched(work: psutil.Process, requests: int) -> int:
+    """Return its exit code, once it has ended or been stopped, and all that it started has too."""
+    # Whoever ends the keeper means the script.
+    previous = signal.signal(signal.SIGTERM, lambda *_: _kill(work))
+    while (code := _code(work, _POLL_SECONDS)) is None:
+        if heard(requests, 0) is not None:
+            work.terminate()
+            if _code(work, GRACE_SECONDS) is None:
+                work.kill()
+    signal.signal(signal.SIGTERM, previous)
     _kill_descendants()
-    if orphaned.is_set():
-        shutil.rmtree(folder, ignore_errors=True)
-        _kill_group(os.getpid())
-    return _as_in_a_shell(code)
+    return code
+
+
+def _code(work: psutil.Process, seconds: float) -> int | None:
+    with suppress(psutil.TimeoutExpired):
+        return work.wait(seconds)
+    return None
+
+
+def _kill(process: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        process.kill()
 
 
 def _kill_descendants() -> None:
@@ -90,11 +154,10 @@ def _kill_descendants() -> None:
     spared: set[psutil.Process] = set()
     while left := set(psutil.Process().children(recursive=True)) - spared:
         for process in left:
-            with suppress(psutil.Error):
-                process.kill()
-        _, unkillable = psutil.wait_procs(left, _GRACE_SECONDS)
+            _kill(process)
+        _, unkillable = psutil.wait_procs(left, GRACE_SECONDS)
         spared.update(unkillable)
 
 
 if __name__ == "__main__":
-    sys.exit(_keep(*sys.argv[1:]))
+    _keep(*sys.argv[1:])

@@ -188,3 +188,34 @@ def test_each_check_s_own_files_are_considered_before_the_work(cli, scratch, out
     Path("t.csv").write_text(TENNIS.read_text())
     table = '[[check]]\nname = "a"\ntable = "t.csv"\ntarget = "PlayTennis"\n'
     check(cli, table + HANGS + "time_limit = 1", *outputs).assert_refused(cause)
+
+
+OWN_STATE = """
+import os
+{first}
+import pymc as pm, pytensor, models
+from scipy import stats
+
+def check():
+    with open("seen", "a") as seen:
+        print(models.NAME, pytensor.config.floatX, hasattr(pm, "left"), file=seen)
+    pm.left, pytensor.config.floatX = True, "float32"
+    {last}
+    with pm.Model() as model:
+        pm.Normal("x")
+    return model, {{"x": stats.norm()}}
+"""
+
+
+@pytest.mark.slow
+def test_no_check_s_crash_imports_or_settings_reach_another(cli):
+    single = "os.environ['PYTENSOR_FLAGS'] = os.getenv('PYTENSOR_FLAGS', '') + ',floatX=float32'"
+    checks = {"a": ("", "os.abort()"), "b": (single, "os._exit(0)"), "c": ("", "")}
+    for name, (first, last) in checks.items():
+        Path(name).mkdir()
+        Path(name, "models.py").write_text(f"NAME = {name!r}")
+        Path(name, "mine.py").write_text(OWN_STATE.format(first=first, last=last))
+    suite = "".join(f'[[check]]\nfunction = "{name}/mine.py:check"\n' for name in checks)
+    check(cli, suite, "--density-only", "--json", "s.json")
+    assert exit_codes() == [2, 2, 0]
+    assert Path("seen").read_text() == "a float64 False\nb float32 False\nc float64 False\n"

@@ -105,7 +105,7 @@ def test_a_check_that_kills_its_workers_costs_no_other(client, tmp_path):
 
     entry = '[[check]]\nfamily = "gamma-poisson"\ndata = [3]\nprior = "flat"\n'
     (tmp_path / "s.toml").write_text(entry * 6)
-    with mock.patch("twinbayes.suite.check._run", run):
+    with mock.patch("twinbayes.suite.check._run_alone", run):
         outcomes = check(tmp_path / "s.toml", scheduler=client).outcomes
     assert [outcome.exit_code for outcome in outcomes] == [0, 2, 0, 0, 0, 0]
     assert "worker that ran it died" in outcomes[1].reason

@@ -20,6 +20,7 @@ _SETTING = re.compile(r'\W*(\w+) ?= ?([^\s",;]*)')
 _CELL = re.compile(r'[^\s,;"]')
 _LONE_NAME = re.compile(r'(?:"")?[,;\t]"?([^",;\t\n]+)"?\n')
 _WARMED_UP = "Adaptation terminated"
+_DENSITY = "lp__"
 _USUAL_DEPTH = 10
 _NO_DRAWS = {"optimize": "a mode", "diagnose": "gradients", "log_prob": "densities"}
 _APPROXIMATE = ("variational", "pathfinder", "laplace")
@@ -61,16 +62,20 @@ class Comments:
 @contextmanager
 def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
     """Yield a copy with blank lines for comments, so that a message names the right line."""
-    comments, header, rows = Comments(), None, 0
+    comments, header, rows = Comments(), "", 0
     with TemporaryDirectory(prefix="twinbayes-") as folder:
         path = Path(folder, "draws.csv")
         with file.open_text() as (text, _), path.open("w", encoding="utf-8") as copy:
             for line in text:
                 if not _COMMENT.match(line):
                     copy.write(line)
-                    if _CELL.search(line):
-                        header, rows = header or line, rows + 1
-                        comments.tables += line == header
+                    if not _CELL.search(line):
+                        continue
+                    # A title, or Excel's sep= line, may stand above Stan's header.
+                    if not header or (_DENSITY in line and _DENSITY not in header):
+                        header, rows, comments.tables = line, 0, 0
+                    rows += 1
+                    comments.tables += line == header
                     continue
                 copy.write("\n")
                 comments.count += 1
@@ -85,7 +90,7 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
                 f"{_NO_DRAWS[method]} and no draws; run sample"
             )
         # The reader would take the one name above row names and a column for a title.
-        lone = _LONE_NAME.fullmatch(header or "")
+        lone = _LONE_NAME.fullmatch(header)
         options = replace(file.options, encoding="utf-8", expected=(lone[1],) if lone else ())
         yield TableFile(path, file.source, options), comments
 

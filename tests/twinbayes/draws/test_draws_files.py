@@ -130,6 +130,10 @@ def packed(name, module=gzip):
     return name
 
 
+def under(line, names):
+    return [text(f"{line}\n{Path(name).read_text()}", name) for name in names]
+
+
 def renamed(frame, *names):
     return frame.drop(columns=".draw").rename(columns=dict(zip(KEYS, names, strict=False)))
 
@@ -170,6 +174,8 @@ FORMS = {
     "gzip": lambda: packed(saved(wide())),
     "CmdStan": cmdstan,
     "CmdStan with warm-up": lambda: cmdstan(warm_up=5),
+    "CmdStan under a title": lambda: under("First run", cmdstan(warm_up=5)),
+    "CmdStan for Excel": lambda: under("sep=,", cmdstan()),
     "CmdStan without adaptation": lambda: cmdstan(warm_up=5, adapts=False),
     "CmdStan by a pattern, in xz": lambda: [packed(name, lzma) for name in cmdstan()] and "out_*",
     "CODA": coda,

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from analytic.derivation.marginal import Marginal as DerivedMarginal
 from analytic.derivation.posterior import Posterior
 from analytic.spec import Array
 from validation.core.check import Verdict
@@ -54,7 +55,7 @@ class Assertion:
     in_words: Term | None = None
     verdict: Verdict | None = None
     accepted: Marginal | None = None
-    source: Derivation | Posterior | KnownByCdf | None = None
+    source: Derivation | Posterior | DerivedMarginal | KnownByCdf | None = None
 
     @cached_property
     def _posterior(self) -> Posterior | None:
@@ -92,6 +93,8 @@ class Assertion:
             variable = self._posterior.model.variables[self.name]
             marginal = self._posterior.marginals[self.name]
             return DerivedCurves(marginal, self.entries, *variable.bounds, variable.whole)
+        if isinstance(self.source, DerivedMarginal):
+            return DerivedCurves(self.source, self.entries)
         if self.source is None or isinstance(self.source, Derivation | Posterior):
             return None
         return CdfCurves(self.source, self.shape)

@@ -12,14 +12,17 @@ from analytic.derivation.posterior import Posterior
 from analytic.spec.density import FreeVariable, Points
 from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
+from validation.core.subject import Subject
 from validation.core.twin import Twin
 from validation.exact.derived import Derived, listed
 from validation.laws.derived import Tabulated, TabulatedMarginal
 from validation.laws.marginals import Marginal
+from validation.statements.assertions import Assertion
 from validation.statements.claims import wrap_claims
 from validation.statements.posterior import Statements, model_twin
 from validation.statements.reference import Reference, matched, with_given_draws
 from validation.statements.rounding import for_draws
+from validation.statements.subjects import ModelOfDrawsSubject, ModelSubject
 from validation.targets.stored_draws import StoredDraws
 from validation.targets.target import Target
 
@@ -71,9 +74,26 @@ def model_draws_twin(
         exact_checks=checks,
         method=derived.method,
         scope="; ".join(filter(None, scopes)),
+        subject=_subject(twin.subject, derived, {n: shapes[n] for n in stored.names}),
         facts={**twin.facts, "not_covered": [*uncovered, *lacking]},
     )
     return with_given_draws(twin, stored, reference, settings, also)
+
+
+def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int, ...]]) -> Subject:
+    """Describe the model, any claims, and the posterior of what the draws hold."""
+    target = derived.target
+    claimed = of_claims.assertions if isinstance(of_claims, ModelSubject) else ()
+    linear = {} if held.keys() <= target.variables.keys() else derived.linear_marginals
+    sources = {**dict.fromkeys(target.variables, derived.core), **derived.sources, **linear}
+    others = [
+        Assertion(name=name, shape=shape, source=sources.get(name))
+        for name, shape in held.items()
+        if all(name != each.name for each in claimed)
+    ]
+    return ModelOfDrawsSubject(
+        target=target, written=target.written(), source=derived.core, assertions=[*claimed, *others]
+    )
 
 
 def _reference(

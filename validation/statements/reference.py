@@ -8,6 +8,7 @@ import xarray as xr
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, FreeVariable, Points
+from validation.core.check import Verdict
 from validation.core.claim import Claim
 from validation.core.draws import SAMPLE_DIMS, Draws
 from validation.core.settings import Settings
@@ -142,9 +143,12 @@ def with_given_draws(
     tested = [name for name in names if name in covered]
     covers = f"the draws of {listed(tested)}" if tested else "none of the draws"
     covers += ", with their dependence" if entries > 1 else ""
+    # Draws that contradict a claim which the model has borne out are alone at fault.
+    doubted = twin.claimed and any(check.verdict != Verdict.AGREE for check in twin.exact_checks)
     return replace(
         twin,
         claims=claims,
+        claimed=doubted or bool(claimed),
         sampler=(lambda _run: draws) if claims else None,
         extendable=False,
         exact_checks=[*twin.exact_checks, *map(untestable, broken.values())],

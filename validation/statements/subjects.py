@@ -140,6 +140,17 @@ class ModelSubject(Subject):
         return take(points, slice(None, None, max(1, count_of(points) // count)))
 
 
+class ModelOfDrawsSubject(ModelSubject):
+    """A model of which only the `assertions` were checked, since given draws may hold only some."""
+
+    def with_draws(self, draws: Draws) -> Self:
+        return self
+
+    @cached_property
+    def _all(self) -> list[Assertion]:
+        return [*self.assertions]
+
+
 def _model_of(source: Derivation | Posterior) -> Target:
     model = source.target if isinstance(source, Derivation) else source.model
     assert isinstance(model, Target)

@@ -94,7 +94,8 @@ def test_claims_are_held_against_the_model_too():
     verify_draws(draws, {"a": stats.norm()}, model=model).assert_agrees()
     # No draws could show so small an error.
     assert verify_draws(draws, {"a": stats.norm(1e-3)}, model=model).verdict == "disagree"
-    assert verify_draws(pair(0), {"a": stats.norm()}, model=model).verdict == "disagree"
+    wrong_draws = verify_draws(pair(0), {"a": stats.norm()}, model=model)
+    assert (wrong_draws.verdict, wrong_draws.claimed) == ("disagree", False)
 
 
 def test_axes_and_entries_go_by_their_labels():
@@ -206,3 +207,13 @@ def test_where_nothing_is_derived_it_points_to_verify_sampler():
         assert "verify_sampler" in result.reason
     verify_draws({"rate": draws["rate"]}, model=model).assert_agrees()
     assert verify_draws(draws | {"rate": draws["rate"] + 1}, model=model).verdict == "disagree"
+
+
+def test_the_output_says_what_was_checked():
+    draws = pair(0.8) | {"larger": np.max([*pair(0.8).values()], axis=0).clip(0)}
+    result = verify_draws({name: draws[name] for name in ("b", "larger")}, model=correlated(0.8))
+    assert len(result.subject.prior) >= 2
+    assert [answer.about for answer in result.subject.answers if answer.exact] == ["posterior of b"]
+    table = result.table()
+    assert list(table.index) == ["b", "larger"]
+    assert list(table.loc["b", ["exact_mean", "exact_sd"]]) == pytest.approx([0, 1], abs=1e-9)

@@ -18,6 +18,8 @@ _SCORES = np.linspace(-4.5, 4.5, 31)
 _ROUGH, _FINE = 32, 4_000
 # Up to this many terms in all, the CDF itself is as quick.
 _DIRECT = 1e7
+# A rough mixture of narrow components has no tails, so further points lie so many times as far out.
+_BEYOND = np.array([1.2, 1.5, 2, 3, 6])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +47,27 @@ class Tabulated:
     def ppf(self, level: Array) -> Array:
         return self.marginal.ppf(level)
 
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        return Coordinates({"x": FreeVariable(self.variable.shape, "box", *self.variable.bounds)})
+
     def _free(self, x: Array) -> Array:
-        box = FreeVariable(self.variable.shape, "box", *self.variable.bounds)
-        return Coordinates({"x": box}).to_free({"x": x.reshape(-1, *box.shape)})
+        return self._coordinates.to_free({"x": x.reshape(-1, *self.variable.shape)})
+
+    @np.errstate(all="ignore")
+    def _places(self) -> Array:
+        levels = special.ndtr(_SCORES).reshape(-1, *[1] * len(self.variable.shape))
+        x = self.marginal.thinned(_ROUGH).ppf(levels)
+        low, middle, high = self._free(x[[0, len(x) // 2, -1]])
+        tails = middle + np.vstack([np.outer(_BEYOND, end - middle) for end in (low, high)])
+        further = self._coordinates.to_points(tails)["x"]
+        return np.concatenate([x, np.where(np.isfinite(further), further, x[0])])
 
     @cached_property
     def _tables(self) -> list[PchipInterpolator]:
-        levels = special.ndtr(_SCORES).reshape(-1, *[1] * len(self.variable.shape))
-        x = self.marginal.thinned(_ROUGH).ppf(levels)
-        scores = special.ndtri(self.marginal.thinned(_FINE).cdf(x)).reshape(len(x), -1)
+        x = self._places()
+        fine = self.marginal.thinned(max(_FINE, int(_DIRECT / x.size)))
+        scores = special.ndtri(fine.cdf(x)).reshape(len(x), -1)
         tables = []
         for places, values in zip(self._free(x).T, scores.T, strict=True):
             usable = np.isfinite(places + values)

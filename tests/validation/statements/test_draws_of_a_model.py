@@ -217,3 +217,17 @@ def test_the_output_says_what_was_checked():
     table = result.table()
     assert list(table.index) == ["b", "larger"]
     assert list(table.loc["b", ["exact_mean", "exact_sd"]]) == pytest.approx([0, 1], abs=1e-9)
+
+
+@slow
+@pytest.mark.parametrize("sd", [0.2])
+def test_a_marginal_that_mixes_narrow_conditionals(sd):
+    with pm.Model() as model:
+        a, b = pm.Logistic("a"), pm.Logistic("b")
+        pm.Normal("y", pm.Normal("x", a + b, sd, shape=2), 3, observed=[0, 1])
+    rng, count = np.random.default_rng(0), 400_000
+    x = rng.normal(rng.logistic(size=(count, 2)).sum(axis=1, keepdims=True), sd, (count, 2))
+    kept = rng.random(count) < np.exp(-np.sum((x - [0, 1]) ** 2, axis=1) / 18)
+    draws, model = x[kept][:100_000].reshape(4, -1, 2), as_target(model)
+    verify_draws({"x": draws}, model=model).assert_agrees()
+    assert verify_draws({"x": draws + 0.2}, model=model).verdict == "disagree"

@@ -26,6 +26,9 @@ from validation.statements.subjects import ModelOfDrawsSubject, ModelSubject
 from validation.targets.stored_draws import StoredDraws
 from validation.targets.target import Target
 
+# Many draws could show a larger error in a CDF. Exact draws have none, and then take its place.
+_SMOOTH = 1e-4
+
 
 def named_in(target: Target) -> dict[str, FreeVariable]:
     """Return the free variables, and the named functions of them."""
@@ -73,6 +76,7 @@ def model_draws_twin(
         ),
         exact_checks=checks,
         method=derived.method,
+        notes=[*twin.notes, *derived.notes],
         scope="; ".join(filter(None, scopes)),
         subject=_subject(twin.subject, derived, {n: shapes[n] for n in stored.names}),
         facts={**twin.facts, "not_covered": [*uncovered, *lacking]},
@@ -110,6 +114,7 @@ def _reference(
         marginals={
             name: _marginal(name, variables[name], exact[name], derived.forms.get(name))
             for name in exact.keys() & held
+            if exact[name].roughness() < _SMOOTH
         },
         density=target if target.variables.keys() <= set(held) else core.model,
     )

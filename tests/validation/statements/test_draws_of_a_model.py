@@ -220,7 +220,7 @@ def test_the_output_says_what_was_checked():
 
 
 @slow
-@pytest.mark.parametrize("sd", [0.2])
+@pytest.mark.parametrize("sd", [0.2, 1e-3])
 def test_a_marginal_that_mixes_narrow_conditionals(sd):
     with pm.Model() as model:
         a, b = pm.Logistic("a"), pm.Logistic("b")

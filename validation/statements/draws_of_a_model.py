@@ -9,6 +9,7 @@ import numpy as np
 from analytic.derivation.forms import ClosedForm
 from analytic.derivation.marginal import Marginal as DerivedMarginal
 from analytic.derivation.posterior import Posterior
+from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Points
 from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
@@ -28,6 +29,7 @@ from validation.targets.target import Target
 
 # Many draws could show a larger error in a CDF. Exact draws have none, and then take its place.
 _SMOOTH = 1e-4
+_REMEDY = "verify_sampler, which tests the sampler itself and needs no closed form"
 
 
 def named_in(target: Target) -> dict[str, FreeVariable]:
@@ -48,7 +50,7 @@ def model_draws_twin(
     if not stated.empty:
         twin = model_twin(target, stated, replace(settings, density_only=True))
         twin = replace(twin, scope=f"against the model, {twin.scope}")
-    derived = Derived.of(target, settings.progress)
+    derived = _derived(target, settings)
     reference = _reference(derived, variables, stored.names)
 
     shapes = {name: variable.shape for name, variable in variables.items()}
@@ -82,6 +84,16 @@ def model_draws_twin(
         facts={**twin.facts, "not_covered": [*uncovered, *lacking]},
     )
     return with_given_draws(twin, stored, reference, settings, also)
+
+
+def _derived(target: Target, settings: Settings) -> Derived:
+    try:
+        return Derived.of(target, settings.progress)
+    except InputError as error:
+        # No sampler is right about an improper posterior.
+        if error.code != "improper":
+            error.advice = error.advice or f"Try {_REMEDY}."
+        raise
 
 
 def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int, ...]]) -> Subject:
@@ -155,6 +167,6 @@ def _underived(names: Collection[str], derived: Derived) -> list[Check]:
             kind="diagnostic",
             verdict=Verdict.INCONCLUSIVE,
             detail=f"no posterior was derived to test {listed(names)} against ({obstacle})",
-            remedy="verify_sampler, which tests the sampler itself and needs no closed form",
+            remedy=_REMEDY,
         )
     ]

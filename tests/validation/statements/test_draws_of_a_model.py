@@ -231,3 +231,10 @@ def test_a_marginal_that_mixes_narrow_conditionals(sd):
     draws, model = x[kept][:100_000].reshape(4, -1, 2), as_target(model)
     verify_draws({"x": draws}, model=model).assert_agrees()
     assert verify_draws({"x": draws + 0.2}, model=model).verdict == "disagree"
+
+
+def test_a_model_without_a_density_points_to_verify_sampler():
+    with pm.Model() as model:
+        pm.Censored("a", pm.Exponential.dist(1), lower=None, upper=2)
+    with pytest.raises(InputError, match=r"a has a point mass.* verify_sampler"):
+        verify_draws(pair(0), model=model)

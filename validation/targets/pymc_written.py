@@ -198,11 +198,21 @@ def _reciprocal(term: Term) -> Term:
     return Applied("/", (_ONE, term))
 
 
+def _signed_power(factors: tuple[Term, ...]) -> Term | None:
+    """PyMC turns a precision into the sd abs(tau) ^ -0.5 * sign(tau), to refuse a negative one."""
+    match factors:
+        case (Applied("^", (Applied("abs", (base,)), power)), Applied("sign", (same,))):
+            return Applied("^", (base, power)) if repr(base) == repr(same) else None
+    return None
+
+
 def _applied(kind: str, op: Tensor, terms: tuple[Term, ...]) -> Term:
     if kind == "Reciprocal":
         return _reciprocal(terms[0])
     if kind == "Sqr":
         return Applied("^", (terms[0], 2.0))
+    if kind == "Mul" and (power := _signed_power(terms)):
+        return power
     if kind == "Neg":
         return Applied("-", terms)
     if "Subtensor" in kind and "Inc" not in kind:

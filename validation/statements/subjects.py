@@ -124,7 +124,8 @@ class ModelSubject(Subject):
         count = int(np.clip(_REPLICATED / size, _FEWEST_REPLICATES, _MOST_REPLICATES))
         points, predicted = _exact_draws(self.source, count) or self._sampled(count), {}
         if points and (values := seen.simulate(points, entries, rng)) is not None:
-            predicted["predictive, simulated"] = Predicted.of_simulations(values.ravel())
+            simulated = Predicted.of_simulations(values.ravel(), whole=whole)
+            predicted["predictive, simulated"] = simulated
         if claim:
             predicted["claimed"] = Predicted.of_laws([claim.entries], whole=whole)
         data = seen.data.astype(float).ravel()

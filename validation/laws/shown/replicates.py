@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Frozen
@@ -12,6 +13,8 @@ from validation.core.subject import Replicated
 
 _MOST_BINS, _PLACES, _MOST_LEVELS = 40, 80, 30
 _SDS_SHOWN, _OUTERMOST = 3.5, 0.003
+# In places: enough to hide the noise of the simulations, and little beside the predictive's sd.
+_SMOOTHING = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,11 @@ class Predicted:
         return cls(density, finite.min(initial=np.inf), finite.max(initial=-np.inf))
 
     @classmethod
-    def of_simulations(cls, values: Array) -> Self:
+    def of_simulations(cls, values: Array, *, whole: bool) -> Self:
         def density(x: Array) -> Array:
             edges = _edges_around(x)
-            return np.histogram(values, edges)[0] / values.size / np.diff(edges)
+            heights = np.histogram(values, edges)[0] / values.size / np.diff(edges)
+            return heights if whole else ndimage.gaussian_filter1d(heights, _SMOOTHING)
 
         low, high = np.quantile(values, [_OUTERMOST, 1 - _OUTERMOST], method="nearest")
         return cls(density, low, high)

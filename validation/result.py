@@ -255,9 +255,11 @@ class Result(Record):
         """Plot the closed form's predictive probabilities against the model's."""
         return self._plot("predictive", ax, colours)
 
-    def plot_calibration(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_calibration(
+        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
+    ) -> "Axes":
         """Plot the ECDF of a quantity's ranks over simulations, minus the uniform CDF."""
-        return self._plot("calibration", ax, None, about=name)
+        return self._plot("calibration", ax, colours, about=name)
 
     def _plot(
         self,

@@ -12,6 +12,8 @@ from validation.core.round import Quantity
 from validation.core.twin import Twin
 from validation.laws import Continuous, Frequencies, LogitBeta, Moments
 from validation.output import plots
+from validation.output.parameters import Parameter
+from validation.output.style import Palette
 from validation.result import judge
 
 NORMAL = Claim(["x"], lambda draws: draws.values["x"][..., None], Continuous(stats.norm()))
@@ -116,7 +118,8 @@ def test_the_ecdf_band_covers_autocorrelated_draws_and_not_shifted_ones():
 
     def inside(seed, shift):
         x = chains(seed, (4, 500), 0.7) + shift
-        plots.ecdf(ax, Quantity(NORMAL, 0, Draws({"x": x}, {}, dict, x.shape), None, None, None))
+        quantity = Quantity(NORMAL, 0, Draws({"x": x}, {}, dict, x.shape), None, None, None)
+        plots.ecdf(ax, Parameter.of(quantity), Palette.of())
         band, curve = ax.collections[0].get_paths()[0], ax.lines[0].get_xydata()[1:-1]
         for artist in (*ax.collections, *ax.lines):
             artist.remove()

@@ -118,7 +118,7 @@ class Gallery:
             shown = [each for each in shown if each.belief.posteriors]
         shown = [each for each in shown if each.quantity or each.belief.posteriors]
         draw = partial(posterior_plots.forest, parameters=shown, palette=self._palette)
-        height = posterior_plots.forest_height(len(shown))
+        height = posterior_plots.forest_height(shown)
         return [Plot("forest", "all parameters", draw, height)] if shown else []
 
     def _pair(self, _most: int | None) -> list[Plot]:
@@ -156,9 +156,8 @@ class Gallery:
         return [Plot("predictive", "predictive probabilities", draw)] if checks else []
 
     def _calibration(self, _most: int | None) -> list[Plot]:
-        return [
-            Plot("calibration", r.name, partial(rank_ecdf, ranks=r)) for r in self._result.ranks
-        ]
+        draw = partial(rank_ecdf, palette=self._palette)
+        return [Plot("calibration", r.name, partial(draw, ranks=r)) for r in self._result.ranks]
 
     def _network(self, _most: int | None) -> list[Plot]:
         if (graph := self._result.graph) is None:
@@ -176,10 +175,10 @@ def _by_correlation(first: Parameter, others: Sequence[Parameter]) -> list[Param
     near = sorted(
         others, key=lambda each: (each.belief is not first.belief, abs(each.index - first.index))
     )
-    own = first.draws().ravel()
+    own = first.draws.ravel()
 
     def strength(other: Parameter) -> float:
-        draws = other.draws().ravel()
+        draws = other.draws.ravel()
         return np.nan_to_num(abs(np.corrcoef(own, draws)[0, 1])) if len(draws) == len(own) else -1
 
     strengths = {each: strength(each) for each in near[:_PARTNERS]}

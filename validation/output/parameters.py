@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -66,10 +67,17 @@ class Parameter:
         mean = self.quantity.exact if self.quantity and only_mean else None
         return np.array([mean, np.nan, np.nan, np.nan], dtype=float)
 
-    def draws(self) -> Array:
-        """Return them by chain, on the scale that users read."""
+    @cached_property
+    def tested_draws(self) -> Array:
+        """By chain, on the scale of the tests."""
         assert self.quantity
-        return _natural(self.quantity)[..., self.quantity.index]
+        return self.quantity.values().astype(float)
+
+    @cached_property
+    def draws(self) -> Array:
+        """By chain, on the scale that users read."""
+        assert self.quantity
+        return _natural(self.quantity)[..., self.quantity.index].copy()
 
 
 def _natural(quantity: Quantity) -> Array:

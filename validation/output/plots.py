@@ -1,6 +1,7 @@
 """Plots of the draws, each on the axes that it is given."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -40,9 +41,9 @@ def _on_logit_scale(quantity: Quantity) -> bool:
 
 
 def _shown(parameter: Parameter) -> tuple[Array, str]:
-    if _on_logit_scale(quantity := _quantity(parameter)):
-        return quantity.values(), f"logit of {parameter.label}"
-    return parameter.draws(), parameter.label
+    if _on_logit_scale(_quantity(parameter)):
+        return parameter.tested_draws, f"logit of {parameter.label}"
+    return parameter.draws, parameter.label
 
 
 def trace(ax: Axes, parameter: Parameter, palette: Palette) -> None:
@@ -51,13 +52,15 @@ def trace(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     kept = np.arange(0, values.shape[1], -(-values.shape[1] // _MOST_TRACE_POINTS))
     every = max(len(kept) // _MARKS_A_CHAIN, 1)
     for number, chain in enumerate(values):
+        ax.plot(kept, chain[kept], color=palette[number], linewidth=line_width(0.25))
+    # The markers come last, so that no chain hides another's.
+    for number, chain in enumerate(values):
+        marked = kept[every * (2 * number + 1) // (2 * len(values)) :: every]
         ax.plot(
-            kept,
-            chain[kept],
+            marked,
+            chain[marked],
+            _MARKERS[number % len(_MARKERS)],
             color=palette[number],
-            linewidth=line_width(0.25),
-            marker=_MARKERS[number % len(_MARKERS)],
-            markevery=(every * (2 * number + 1) // (2 * len(values)), every),
             markersize=4.5,
             markeredgecolor=palette.ink,
             markeredgewidth=0.5,
@@ -121,8 +124,7 @@ def _logit_density(curves: Curves, x: Array, index: int) -> Array:
 
 
 def rank(ax: Axes, parameter: Parameter, palette: Palette) -> None:
-    quantity = _quantity(parameter)
-    values = quantity.values().astype(float)
+    quantity, values = _quantity(parameter), parameter.tested_draws
     # Ties are broken at random, or a discrete quantity would fill a few bins only.
     order = np.lexsort((quantity.draws.rng(0).random(values.size), values.ravel()))
     ranks = order.argsort().reshape(values.shape)
@@ -138,14 +140,23 @@ def rank(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     finish(ax, "", f"rank of {parameter.label} among all draws", "chain")
 
 
+def _levels(parameter: Parameter, law: Distribution) -> Array:
+    """Return the CDF at each draw. Of a table, the other cells need not be worked out."""
+    quantity = _quantity(parameter)
+    index, rng = quantity.index, quantity.draws.rng(0)
+    if isinstance(law, LogitBeta):
+        cell = replace(law, a=law.a[[index]], b=law.b[[index]])
+        return cell.uniform(parameter.tested_draws[..., None], rng)[..., 0]
+    return law.uniform(quantity.claim.values(quantity.draws), rng)[..., index]
+
+
 def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     quantity, side = _quantity(parameter), parameter.tested
     if isinstance(law := quantity.claim.law, Distribution):
-        u = law.uniform(quantity.claim.values(quantity.draws), quantity.draws.rng(0))
         grid = np.linspace(0, 1, 101)
-        below = (u[..., quantity.index, None] <= grid).astype(float)
+        below = _levels(parameter, law)[..., None] <= grid
         # The band uses the ESS of each ECDF height, since draws are not independent.
-        size = np.interp(grid, grid[5::10], effective_size(below[..., 5::10]))
+        size = np.interp(grid, grid[5::10], effective_size(below[..., 5::10].astype(float)))
         band = stats.norm.isf(_ECDF_POINTWISE_LEVEL / 2) * np.sqrt(grid * (1 - grid) / size)
         shade = {"color": palette.ink, "alpha": 0.12, "linewidth": 0}
         ax.fill_between(grid, -band, band, label="95% simultaneous band", **shade)

@@ -119,8 +119,16 @@ def residuals(ax: Axes, check: Check, palette: Palette) -> None:
     finish(ax, "", f"fall of the log density ({check.name})", "residual of log p - log q")
 
 
-def forest_height(count: int) -> float:
-    return 1.1 + 0.27 * count if count <= MOST_NAMED else 2.7
+def _names(parameters: Sequence[Parameter]) -> list[str]:
+    return [label(each.label, 30) for each in parameters]
+
+
+def forest_height(parameters: Sequence[Parameter]) -> float | None:
+    """Return the inches that keep the names apart, if they are shown."""
+    if len(parameters) > MOST_NAMED:
+        return None
+    lines = max((len(name.splitlines()) for name in _names(parameters)), default=1)
+    return 1.1 + (0.15 + 0.12 * lines) * len(parameters)
 
 
 def forest(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
@@ -142,12 +150,11 @@ def forest(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
     }
     for number, (side, numbers) in enumerate(sides.items()):
         mean, low, high = ((numbers[:, k] - centres) / units for k in (0, 2, 3))
-        (colour, marker), y = looks[side], rows + 0.26 * (number - (len(sides) - 1) / 2)
+        (colour, marker), y = looks[side], rows + 0.22 * (number - (len(sides) - 1) / 2)
         ax.hlines(y, low, high, colour, linewidth=line_width(0.8))
         face = ax.get_facecolor() if side == "sampled" else colour
         ax.plot(mean, y, marker, color=colour, markerfacecolor=face, markersize=4, label=side)
-    names = [label(each.label, 30) for each in parameters]
-    ax.set_yticks(rows, names, fontsize="small", **LITERAL)
+    ax.set_yticks(rows, _names(parameters), fontsize="small", **LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     legend(ax)
     return finish(ax, "", axis, "")
@@ -201,7 +208,7 @@ def _thicket(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> Non
 
 def pair(ax: Axes, first: Parameter, second: Parameter, joint: Pair, palette: Palette) -> None:
     """Draw two parameters' draws under contours that hold given shares of the exact posterior."""
-    draws = [each.draws().ravel() for each in (first, second)]
+    draws = [each.draws.ravel() for each in (first, second)]
     x, y = (_axis(each, own) for each, own in zip((first, second), draws, strict=True))
     heights = np.nan_to_num(joint.density(x, y), posinf=0)
     order = np.argsort(-heights, axis=None)

@@ -6,7 +6,7 @@ from scipy import stats
 
 from analytic.spec import Array
 from validation.core.ranks import Ranks
-from validation.output.plots import finish
+from validation.output.style import Palette, finish, legend, line_width
 
 HEIGHTS = np.linspace(0, 1, 101)
 # Keeps 95% of uniform samples inside the band at all heights at once; a test measures that.
@@ -19,17 +19,16 @@ def band(count: int) -> tuple[Array, Array]:
     return low / count, high / count
 
 
-def rank_ecdf(ax: Axes, ranks: Ranks) -> None:
+def rank_ecdf(ax: Axes, ranks: Ranks, palette: Palette) -> None:
     """Draw the ranks' ECDF minus the uniform CDF, in the band that a right sampler keeps to."""
     count = len(ranks.levels)
     low, high = band(count)
     ecdf = np.searchsorted(np.sort(ranks.levels), HEIGHTS, side="right") / count
-    (line,) = ax.plot(HEIGHTS, ecdf - HEIGHTS, label=f"{count:,} simulations")
-    shade = {"color": line.get_color(), "alpha": 0.15, "linewidth": 0}
+    ax.plot(HEIGHTS, ecdf - HEIGHTS, color=palette[0], label=f"{count:,} simulations")
+    shade = {"color": palette.ink, "alpha": 0.12, "linewidth": 0}
     ax.fill_between(HEIGHTS, low - HEIGHTS, high - HEIGHTS, label="95% band", **shade)
-    ax.axhline(0, color=ax.spines["bottom"].get_edgecolor(), linewidth=0.6)
+    ax.axhline(0, color=palette.ink, linewidth=line_width(0.4))
     reach = 1.1 * np.abs(np.array([low, high, ecdf]) - HEIGHTS).max()
-    # The room above is the legend's.
-    ax.set(xlim=(0, 1), ylim=(-reach, 1.3 * reach))
-    ax.legend(loc="upper center", ncols=2, frameon=False, fontsize="small", borderaxespad=0)
-    finish(ax, ranks.name, ranks.meaning, "ECDF difference")
+    ax.set(xlim=(0, 1), ylim=(-reach, reach))
+    legend(ax)
+    finish(ax, "", f"{ranks.name}: {ranks.meaning}", "ECDF difference")

@@ -12,7 +12,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import AutoLocator, MaxNLocator
 from matplotlib.typing import ColorType
 
 from analytic.spec import InputError
@@ -97,14 +97,16 @@ def finish(ax: Axes, title: str, x: str, y: str) -> None:
         ax.spines[["top", "right"]].set_visible(False)
     if ax.get_xscale() == "linear":
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    if isinstance(heights := ax.yaxis.get_major_locator(), AutoLocator):
+        heights.set_params(nbins=5)
 
 
 def legend(ax: Axes, columns: int = 3) -> None:
-    """Set it above the axes, where it hides nothing."""
+    """Set it above the axes, where it hides nothing. If it is wider, the room is on the left."""
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
+        shown = ax.legend(
+            loc="lower right",
+            bbox_to_anchor=(1, 1),
             ncols=columns,
             frameon=False,
             fontsize="small",
@@ -113,3 +115,6 @@ def legend(ax: Axes, columns: int = 3) -> None:
             handlelength=1.8,
             handletextpad=0.5,
         )
+        for text in shown.get_texts():
+            # LaTeX would take the % of "95%" for the start of a comment.
+            text.set_usetex(False)

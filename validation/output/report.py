@@ -1,28 +1,22 @@
 """The self-contained HTML report."""
 
-import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import jinja2
 import matplotlib.style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
 from validation.output import notation, opening, parameters, summary, table
+from validation.output.easel import Easel
 from validation.output.gallery import Gallery, Plot, has_ecdf
 from validation.output.style import SIZE, Palette, styled
 
 #: The worst parameters get plots of their chains, and the very worst of their laws too.
-MOST_PARAMETERS, _MOST_LAWS = 4, 2
+MOST_PARAMETERS, _MOST_LAWS = 8, 2
 ROWS_LISTED = 25
-_DPI = 130
-# In inches, at the report's font size: a line of text, and a character of a tick's label.
-_LINE, _CHARACTER = 0.15, 0.064
 
 
 @cache
@@ -49,30 +43,9 @@ class Image:
     rows: int
 
 
-def _image(plot: Plot) -> Image:
-    figure = Figure(figsize=(SIZE[0], plot.height or SIZE[1]))
-    plot.draw(ax := figure.add_subplot())
-    _leave_margins(figure, ax)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=_DPI)
-    source = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-    return Image(plot.kind, plot.about, source, round(figure.get_figheight() / SIZE[1]) or 1)
-
-
-def _leave_margins(figure: Figure, ax: Axes) -> None:
-    """Estimate the room for the labels. Matplotlib's own layout would draw each figure twice."""
-    width, height = figure.get_size_inches()
-    left = bottom = 0.05
-    if ax.axison:
-        ticks = [line for text in ax.get_yticklabels() for line in text.get_text().splitlines()]
-        left = 0.22 + _CHARACTER * min(max(map(len, ticks), default=0), 32)
-        left += _LINE * len(ax.get_ylabel().splitlines()) + 0.06
-        bottom = 0.32 + _LINE * len(ax.get_xlabel().splitlines())
-        upright = [text.get_text() for text in ax.get_xticklabels() if text.get_rotation()]
-        bottom += _CHARACTER * max(map(len, upright), default=0)
-    entries = len(legend.get_texts()) if (legend := ax.get_legend()) else 0
-    top = 0.3 + _LINE * (entries > 4)
-    figure.subplots_adjust(left / width, bottom / height, 1 - 0.2 / width, 1 - top / height)
+def _image(plot: Plot, easel: Easel) -> Image:
+    rows = round((plot.height or SIZE[1]) / SIZE[1]) or 1
+    return Image(plot.kind, plot.about, easel.image(plot), rows)
 
 
 def _plots(gallery: Gallery, most: int) -> dict[str, list[Plot]]:
@@ -108,8 +81,8 @@ def section(
     """Return one result's part of a page. The page is white, whatever Matplotlib's style is."""
     with matplotlib.style.context("default"), styled():
         gallery = Gallery(result, Palette.of(), picked)
-        plots = _plots(gallery, most_parameters)
-        images = {part: [*map(_image, shown)] for part, shown in plots.items()}
+        plots, easel = _plots(gallery, most_parameters), Easel()
+        images = {part: [_image(plot, easel) for plot in shown] for part, shown in plots.items()}
     return (
         templates()
         .get_template("section.html")
@@ -121,7 +94,6 @@ def section(
             overview=summary.overview(result),
             side=summary.tested_side(result),
             checks=summary.worst_first(result),
-            tabled={each.name for each in gallery.parameters if not each.auxiliary},
             rows_listed=ROWS_LISTED,
             images=images,
             sampled_count=len(gallery.sampled),

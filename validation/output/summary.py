@@ -15,7 +15,7 @@ _KINDS = {
     "calibration": "Calibration",
 }
 _FAULTS_LISTED = 5
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def printable(text: str) -> str:

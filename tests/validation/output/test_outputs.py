@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 from xml.etree import ElementTree
 
 import arviz as az
@@ -51,12 +52,19 @@ def test_arviz_opens_the_trace(result, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("format", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+    ("format", "magic"),
+    [
+        pytest.param("png", b"\x89PNG", marks=pytest.mark.slow),
+        pytest.param("svg", b"<?xml", marks=pytest.mark.slow),
+        ("pdf", b"%PDF"),
+    ],
 )
 def test_figure_files(result, tmp_path, monkeypatch, format, magic):
     monkeypatch.setattr("validation.output.figures.MOST_PARAMETERS", 1)
     paths = result.write_plots(tmp_path / "figures", format)
-    assert [path.stem for path in paths] == ["trace-1", "rank-ecdf-1", "predictive", "network"]
+    released = ["trace-1", "rank-ecdf-1", "predictive", "network"]
+    added = ["forest", "pair", "data", "residuals", "prior-1"]
+    assert [path.stem for path in paths] == released + added
     assert all(path.read_bytes().startswith(magic) for path in paths)
 
 
@@ -95,7 +103,12 @@ def test_the_report_in_a_browser(result, tmp_path):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.width > 300)")
-        assert page.evaluate("document.images.length") == 34
+        kinds = Counter(page.evaluate("[...document.images].map(i => i.alt.split(' ')[0])"))
+        assert kinds == {
+            **dict.fromkeys(["trace", "density", "rank", "ecdf"], 8),
+            **dict.fromkeys(["forest", "pair", "data", "residuals", "predictive", "network"], 1),
+            "prior": 2,
+        }
         assert page.pdf().startswith(b"%PDF")
     assert events == [report.as_uri()]
 

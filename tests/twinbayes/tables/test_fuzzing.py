@@ -5,6 +5,7 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -82,10 +83,14 @@ def toml_files(*texts):
     return st.one_of(by_value, by_value, damaged(texts, [*NUMBERS, *MARKS, "[", "]", "=", "#"]))
 
 
+def assert_probabilities(predictions):
+    np.testing.assert_allclose(predictions.iloc[:, 1:].to_numpy(float).sum(axis=1), 1)
+
+
 def fit_and_predict(path, **options):
     with suppress(InputError):
         model = fit(path, **options)
-        model.predict(path)
+        assert_probabilities(model.predict(path))
         model.update(path).save(path.with_suffix(".json"))
 
 
@@ -150,7 +155,7 @@ def test_network_files(folder, text):
     with suppress(InputError):
         query(path, "Flu", {"Fever": "yes"})
     with suppress(InputError):
-        fit(ROWS, network=path).predict(ROWS)
+        assert_probabilities(fit(ROWS, network=path).predict(ROWS))
 
 
 def use_markov_model(path):
@@ -192,4 +197,4 @@ def test_model_files(folder, text):
         str(model.describe())
         model.save(path)
         model.explain({})
-        model.predict(CASES)
+        assert_probabilities(model.predict(CASES))

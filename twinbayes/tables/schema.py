@@ -128,7 +128,7 @@ class Variable:
         limit.enforce(len(levels), repr(self.name))
         declared = self.declared or (survey.declared and not self.levels)
         if respell and not spelling.keep_case and fresh:
-            notes += _kept_apart(self.name, levels)
+            notes += kept_apart(self.name, levels)
         if not declared:
             levels.sort(key=_natural if kind.is_node else str)
         return replace(self, levels=tuple(levels), declared=declared)
@@ -139,10 +139,10 @@ def _natural(label: str) -> tuple[float, str]:
     return np.inf if np.isnan(number) else number, label
 
 
-def _kept_apart(name: str, levels: Sequence[str]) -> list[str]:
+def kept_apart(name: str, levels: Sequence[str]) -> list[str]:
     """Note levels that may be one, typed in two ways."""
     likenesses: dict[str, Callable[[str], str]] = {
-        "short codes that differ in case": str.casefold,
+        "spellings that differ in case": str.casefold,
         "levels that differ in a full stop or in their letters' width": _plain,
     }
     notes = []

@@ -7,10 +7,11 @@ import numpy as np
 
 from analytic.spec import InputError
 from twinbayes.arguments import TableData
-from twinbayes.tables.cells import Spelling
+from twinbayes.tables.cells import DEFAULT_MISSING, Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
+from twinbayes.tables.schema import kept_apart
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class SequenceTable:
                 labels[:-1][column.gaps(Spelling(missing=()))] = ""
                 texts[role] += labels[column.codes].tolist()
                 literal &= column.literal
+        notes = dataset.notes
+        # Only a cell that is one step can be marked as missing.
+        for role in named.keys() & {"sequence"} if symbol else named:
+            if marks := sorted(set(DEFAULT_MISSING).intersection(texts[role])):
+                notes.append(f"{named[role]}: {marks[0]!r} was read as written, not as missing")
         if not symbol:
             texts = _split(texts)
         if not texts["symbol"]:
@@ -57,7 +63,8 @@ class SequenceTable:
             step = texts["sequence"].index("") + 1
             raise InputError(f"step {step} belongs to no sequence: its {sequence!r} is empty")
         columns = {role: _column(values, literal) for role, values in texts.items()}
-        return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
+        notes += kept_apart(str(sequence), columns["sequence"].texts)
+        return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), notes)
 
 
 def _column(texts: list[str], literal: bool) -> Column:

@@ -305,3 +305,26 @@ def test_a_loss_table_with_blank_columns_or_in_any_order(losses, tmp_path):
     assert (answer.decision[0], answer.expected_loss[0]) == ("stay", pytest.approx(1))
     with pytest.raises(InputError, match="data row 1, column 'b': 'high': a loss must be"):
         model.predict({"x": "v"}, loss=written(tmp_path, losses.replace("9", "high")))
+
+
+def test_a_sequence_that_nearly_repeats_another_gets_a_note(tmp_path):
+    path = written(tmp_path, "week,x,state\n\uff11,u,a\n1,v,b\n")
+    (note,) = hmm.fit(path, sequence="week", symbol="x", state="state").notes
+    assert "such as '\uff11' and '1', stay apart" in note
+
+
+@pytest.mark.parametrize(
+    ("rows", "symbol"),
+    [("NA,u,a\n1,v,b\n", "x"), ("NA,,ab\nAN,,ba\n", None)],
+    ids=["steps", "cells"],
+)
+def test_a_sequence_that_seems_to_be_missing_gets_a_note(rows, symbol, tmp_path):
+    path = written(tmp_path, "week,x,state\n" + rows)
+    (note,) = hmm.fit(path, sequence="week", symbol=symbol, state="state").notes
+    assert note == "week: 'NA' was read as written, not as missing"
+
+
+def test_a_row_of_separators_is_predicted_with_a_note(tmp_path):
+    with pytest.warns(UserWarning, match="a blank row is a case without evidence"):
+        answer = fit(PARTS, target="class").predict(written(tmp_path, "x,month\nu,01\n,\n"))
+    assert answer["P(a)"][1] == pytest.approx(4 / 7)

@@ -124,6 +124,8 @@ class Predictor:
             evidence.refuse_target(schema, data)
             yield evidence.case_chunk(schema, data)
             return
+        # A spreadsheet leaves rows of separators that its user never sees. A frame hides none.
+        is_file = not hasattr(data, "columns")
         for table in _tables(data, replace(reading, expected=tuple(schema.by_name))):
             spare = {name.casefold(): name for name in table.names if name not in schema.by_name}
             present = set(table.names)
@@ -138,6 +140,8 @@ class Predictor:
                 self._notes.append(f"treated as unobserved, since {source} lacks them: {names}")
             for chunk, done in table.read():
                 progress("Predicting", done)
+                if is_file and len(table.names) > 1 and chunk.blank_rows().any():
+                    self._notes.append(f"{table.source}: a blank row is a case without evidence")
                 renamed = {name: chunk.columns[spelling] for name, spelling in respelled.items()}
                 yield replace(chunk, columns={**chunk.columns, **renamed})
             self._notes += table.notes

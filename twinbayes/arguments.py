@@ -30,7 +30,7 @@ class FileKeywords(TypedDict, total=False):
 
 
 class SpellingKeywords(TypedDict, total=False):
-    """What marks a missing cell in a file, and whether ``Yes`` and ``yes`` differ."""
+    """What marks a missing cell, and whether ``Yes`` and ``yes`` differ."""
 
     missing: str | Sequence[str] | None
     keep_case: bool | None

@@ -18,6 +18,7 @@ DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null",
 # The minus sign, and the full-width digits and marks of East Asian keyboards.
 _PLAIN_SIGNS = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _CELLS_CONSULTED = 2000
+_INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 _INVISIBLE = "\ufeff\u200b"
 _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
@@ -62,9 +63,15 @@ class Spelling:
         time = f"{moment['minute']}{moment['second'] or ':00'}{fraction}{zone}"
         return moment["day"] if time == "00:00:00" else f"{moment['day']} {time}"
 
+    def missing_literals(self) -> tuple[str, ...]:
+        """Return the marks that hold even in a DataFrame: those that the user named."""
+        return () if self.missing == DEFAULT_MISSING else self.missing
+
     def missing_numbers(self) -> Array:
-        """Return the marks, such as -999, that also stand for a gap among stored numbers."""
-        return numbers_of(self.missing, ".")
+        """Return the numbers, such as -999, that mark a gap however they are stored or spelled."""
+        marks = self.missing_literals()
+        numbers = [_INFINITIES.get(mark.casefold(), number_of(mark, ".")) for mark in marks]
+        return np.array([number for number in numbers if not math.isnan(number)])
 
 
 class FirstSpelling(Spelling):
@@ -78,8 +85,8 @@ class FirstSpelling(Spelling):
     def standard(self, label: str) -> str:
         return label
 
-    def missing_numbers(self) -> Array:
-        return np.zeros(0)
+    def missing_literals(self) -> tuple[str, ...]:
+        return ()
 
 
 def tidy(text: str) -> str:

@@ -82,11 +82,16 @@ class Column:
 
     def gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing"."""
+        numbers = spelling.missing_numbers()
         if isinstance(self.values, np.ndarray):
-            marks = () if self.literal else spelling.missing_numbers()
-            return np.isnan(self.numbers) | np.isin(self.numbers, marks)
-        tokens = () if self.literal else {"", *spelling.missing}
-        return np.array([text in tokens for text in self.texts], dtype=bool)
+            if self.values.dtype.kind == "f":
+                # In single precision, -99.9 is another number.
+                with np.errstate(over="ignore"):
+                    numbers = numbers.astype(self.values.dtype)
+            return np.isnan(self.numbers) | np.isin(self.values, numbers)
+        marks = spelling.missing_literals() if self.literal else {"", *spelling.missing}
+        gaps = np.array([text in marks for text in self.texts], dtype=bool)
+        return gaps | np.isin(self.numbers, numbers) if len(numbers) else gaps
 
     def spread(self, per_value: ArrayLike, empty: float) -> Array:
         """Return `per_value` for each cell, and `empty` for the empty ones."""

@@ -226,9 +226,10 @@ def test_periods_intervals_and_uuids_are_levels(cli):
         assert (model.posterior.counts[name] == expected.posterior.counts[name]).all()
 
 
-def test_a_number_marks_a_gap_in_parquet_as_in_text(tmp_path):
-    frame = pd.DataFrame({"x": [1.5, -999, 2.5], "class": "a"})
-    model = fit(written(tmp_path, frame.to_parquet()), target="class", missing="-999")
+@pytest.mark.parametrize("mark", ["-99.9", "inf"])
+def test_a_mark_matches_a_number_of_single_precision(mark, tmp_path):
+    frame = pd.DataFrame({"x": pd.Series([1.5, float(mark), 2.5], dtype="float32"), "class": "a"})
+    model = fit(written(tmp_path, frame.to_parquet()), target="class", missing=mark)
     assert model.posterior.counts["x"].tolist() == [[2, 2, 0.5]]
 
 

@@ -90,6 +90,9 @@ def as_arff(table, path):
     return path
 
 
+WRITERS = [as_frame, as_csv, as_xlsx, as_parquet, as_arff]
+
+
 def summary(model):
     """A workbook and Parquet spell a truth TRUE, as spreadsheets do; pandas spells it True."""
     return {
@@ -122,7 +125,7 @@ def test_one_table_gives_one_model(tmp_path_factory, table):
 MOMENTS = {"moment": [datetime(2024, 3, 5), datetime(2024, 3, 5, 14, 30)], "class": ["a", "b"]}
 
 
-@pytest.mark.parametrize("write", [as_frame, as_csv, as_xlsx, as_parquet, as_arff])
+@pytest.mark.parametrize("write", WRITERS)
 def test_dates_are_iso_levels_and_midnight_is_the_day(write, tmp_path):
     model = fit(write(MOMENTS, tmp_path / "t"), target="class")
     assert model.schema.variable("moment").levels == ("2024-03-05", "2024-03-05 14:30:00")
@@ -139,3 +142,11 @@ def test_a_dataframes_strings_keep_their_spelling_and_still_match(tmp_path):
     assert from_strings.schema.variable("moment").levels[0] == "2024-03-05 00:00:00"
     for model in (from_strings.update(path), fit(path, target="class").update(strings)):
         assert model.posterior.counts["moment"].tolist() == [[2, 0], [0, 2]]
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_the_users_marks_of_a_gap_hold_in_every_format(write, tmp_path):
+    table = {"number": [1.5, -999.0, 2.5], "level": ["u", "u", "unknown"], "class": ["a"] * 3}
+    model = fit(write(table, tmp_path / "t"), target="class", missing=["-999", "unknown"])
+    assert model.posterior.counts["number"].tolist() == [[2, 2, 0.5]]
+    assert model.posterior.counts["level"].tolist() == [[2]]

@@ -5,9 +5,11 @@ The sample of version 1, its pickle and their answers were written by d8fe99e.
 
 import json
 import pickle
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scripts_and_dates import cases, fitted
 
@@ -40,6 +42,15 @@ def test_version_1_predicts_updates_and_saves_as_it_did(stored, tmp_path):
                 reader.predict(rows)["P(good)"], ANSWERS[form]["P(good)"], 1e-12
             )
         assert saved(model.update(rows), tmp_path) == ANSWERS[form]["updated"], form
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("cell", [Decimal("2.0"), "2e+00"])
+def test_only_version_2_knows_other_spellings_of_a_whole_number(cell):
+    case = pd.DataFrame({"stars": [cell]})
+    assert load(sample(1)).predict(case)["P(good)"][0] == pytest.approx(1 / 2)
+    # Two stars in all 3 good rows, and in neither of the 2 bad ones that have any: 4/5 against 1/4.
+    assert load(sample(2)).predict(case)["P(good)"][0] == pytest.approx(16 / 21)
 
 
 def test_version_2_opens_whole_and_is_what_a_fit_writes(tmp_path):

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 from typing import ClassVar
 
@@ -22,6 +23,8 @@ _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 _INVISIBLE = "\ufeff\u200b"
 _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
+# As R, NumPy and decimal types print a number. A code such as 1E5 has no sign.
+_WITH_EXPONENT = re.compile(r"-?\d(?:\.\d+)?[eE][+-]\d\d", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
@@ -55,7 +58,9 @@ class Spelling:
         return words_of(text)
 
     def standard(self, label: str) -> str:
-        """Return an ISO date and time in its one spelling, and any other label as it is."""
+        """Return the label, in one spelling if it is an ISO date or a whole number like 1e+05."""
+        if _WITH_EXPONENT.fullmatch(label) and (number := Decimal(label)) == int(number):
+            return str(int(number))
         if not (moment := _MOMENT.fullmatch(label)):
             return label
         fraction = (moment["fraction"] or "").rstrip("0").rstrip(".")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,10 @@ def _column(codes: Array, distinct: pd.Index | Array) -> Column:
         return Column(codes, array, literal=True)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported")
+    labels = [*map(label_of, distinct)]
+    if len(array) and all(isinstance(x, Decimal) and x.is_finite() for x in distinct):
+        as_in_a_file = [str(int(x) if x == int(x) else x) for x in distinct]
+        return Column(codes, as_in_a_file, literal=True, first_values=labels)
     # A date has no spelling of its own to keep.
     are_dates = len(array) and all(isinstance(x, date | np.datetime64) for x in distinct)
-    return Column(codes, [*map(label_of, distinct)], literal=not are_dates)
+    return Column(codes, labels, literal=not are_dates)

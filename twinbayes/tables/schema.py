@@ -85,8 +85,10 @@ class Variable:
         pairs = zip(keys, codes, strict=True)
         return [others.get(key, MISSING) if code == MISSING else code for key, code in pairs]
 
-    def dated(self, labels: Iterable[str], spelling: Spelling, *, literal: bool) -> list[str]:
-        """Spell each date as its level is spelled; a new one in the standard way, or literally."""
+    def standardised(
+        self, labels: Iterable[str], spelling: Spelling, *, literal: bool
+    ) -> list[str]:
+        """Spell dates and numbers as their levels are; new ones the standard way, or literally."""
         labels = list(labels)
         if all(label in self._index for label in labels):
             return labels
@@ -101,7 +103,7 @@ class Variable:
     def state(self, label: str, spelling: Spelling) -> int:
         """Return the code of a state that a user typed."""
         typed = label if label in self._index else level_of(tidy(label), ".")
-        (code,) = self.find(self.dated([typed], spelling, literal=False), spelling)
+        (code,) = self.find(self.standardised([typed], spelling, literal=False), spelling)
         if code == MISSING:
             raise unknown_name(f"level of {self.name!r}:", label, self.levels)
         return code
@@ -116,7 +118,7 @@ class Variable:
             raise InputError(f"{self.name!r} is past the limit of {most}.", code=limit.code)
         respell = spelling if kind.is_node and not survey.literal else None
         fresh: dict[str, str] = {}
-        labels = self.dated(survey.labels, spelling, literal=respell is None)
+        labels = self.standardised(survey.labels, spelling, literal=respell is None)
         for label, code in zip(labels, self.find(labels, respell), strict=True):
             key = respell.key(label) if respell else label
             kept = fresh.setdefault(key, label) if code == MISSING else self.levels[code]
@@ -198,7 +200,7 @@ class Schema:
 
 def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen | None) -> Array:
     column = chunk.columns[variable.name]
-    labels = variable.dated(column.labels, spelling, literal=column.literal)
+    labels = variable.standardised(column.labels, spelling, literal=column.literal)
     matches = variable.find(labels, None if column.literal else spelling)
     codes = np.array(matches, dtype=np.min_scalar_type(-len(variable.levels) - 1))
     gaps = column.gaps(spelling)

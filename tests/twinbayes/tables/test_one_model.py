@@ -2,6 +2,7 @@
 
 import csv
 from datetime import date, datetime
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -150,3 +151,18 @@ def test_the_users_marks_of_a_gap_hold_in_every_format(write, tmp_path):
     model = fit(write(table, tmp_path / "t"), target="class", missing=["-999", "unknown"])
     assert model.posterior.counts["number"].tolist() == [[2, 2, 0.5]]
     assert model.posterior.counts["level"].tolist() == [[2]]
+
+
+def test_a_whole_number_is_one_level_as_r_numpy_and_spark_save_it(tmp_path):
+    (tmp_path / "r").write_text("x,class\n0,a\n1e+05,a\n")
+    np.savetxt(
+        tmp_path / "numpy", [[0, 1], [10**5, 1]], delimiter=",", header="x,class", comments=""
+    )
+    decimals = as_frame({"x": [Decimal("0E-18"), Decimal("100000.00")], "class": ["a", "a"]})
+    for table in (
+        tmp_path / "r",
+        tmp_path / "numpy",
+        decimals,
+        as_parquet(decimals, tmp_path / "s"),
+    ):
+        assert fit(table, target="class").schema.variable("x").levels == ("0", "100000"), table

@@ -66,8 +66,11 @@ def column_of(values: pd.Series) -> Column:
         return Column(indices.to_numpy(), coded.dictionary.to_pylist(), literal=True)
     try:
         codes, distinct = pd.factorize(values)
-    except TypeError as error:
-        raise UnusableCellError(f"each argument must be a string or a number: {error}") from error
+    except (TypeError, ValueError, NotImplementedError) as error:
+        # scikit-learn looks for these words.
+        problem = f"each argument must be a string or a number: {error}"
+        place = f"column {values.name!r}: " if isinstance(values, pd.Series) else ""
+        raise UnusableCellError(place + problem) from error
     codes = codes.astype(np.int8) if len(distinct) < _SMALL else codes
     return _column(codes, distinct)
 

@@ -329,3 +329,9 @@ def test_a_row_of_separators_is_predicted_with_a_note(tmp_path):
     with pytest.warns(UserWarning, match="a blank row is a case without evidence"):
         answer = fit(PARTS, target="class").predict(written(tmp_path, "x,month\nu,01\n,\n"))
     assert answer["P(a)"][1] == pytest.approx(4 / 7)
+
+
+@pytest.mark.parametrize("dtype", [object, pd.ArrowDtype(pa.list_(pa.int64()))])
+def test_a_frames_column_of_lists_is_refused_by_name(dtype):
+    with pytest.raises(InputError, match="column 'x': each argument must be a string or a number"):
+        fit(pd.DataFrame({"x": pd.Series([[1], [2]], dtype=dtype), "class": "a"}), target="class")

@@ -134,14 +134,20 @@ def number_of(text: str, decimal: str) -> float:
     return float(digits) / (100 if unit == "%" else 1) if _PLAIN.fullmatch(digits) else math.nan
 
 
-def numbers_of(texts: Sequence[str], decimal: str) -> Array:
-    """Return a column's numbers. A decimal mark that its own cells show overrules `decimal`."""
+def own_decimal(texts: Sequence[str], decimal: str) -> str:
+    """Return the decimal mark that a column's own cells show, or failing that `decimal`."""
     marked = (text for text in texts if "," in text or (decimal == "," and "." in text))
     if next(marked, None) is not None:
         with_marks = (text for text in texts if "," in text or "." in text)
         shown = set(map(decimal_evidence, islice(with_marks, _CELLS_CONSULTED)))
         if len(marks := shown & {".", ","}) == 1:
-            decimal = str(marks.pop())
+            return str(marks.pop())
+    return decimal
+
+
+def numbers_of(texts: Sequence[str], decimal: str) -> Array:
+    """Return a column's numbers, with NaN for a cell that is none."""
+    decimal = own_decimal(texts, decimal)
     values = np.array([number_of(text, decimal) for text in texts], dtype=float)
     return np.where(np.isfinite(values), values, np.nan)
 

@@ -271,6 +271,13 @@ def test_a_formula_without_a_result_gets_a_note(result, noted, tmp_path):
     assert ("1 formula(s), the first in A3, have no stored result" in notes) == noted
 
 
+@pytest.mark.parametrize(("typed", "others"), [("1.5", "{},5"), ("1,5", "{}.5")])
+def test_a_stored_number_is_never_taken_for_thousands(typed, others, tmp_path):
+    rows = [[x, others.format(k), "a"] for k, x in enumerate([1.125, 1.875, typed])]
+    path = written(tmp_path, saved(sheets(data=[["x", "other", "class"], *rows])))
+    assert fit(path, target="class").posterior.counts["x"][0, 1] == pytest.approx(1.5)
+
+
 NETWORK = '[nodes.sky]\nstates = ["{}", "{}"]\n'
 
 

@@ -1,9 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
+from collections.abc import Sequence
+
 import python_calamine as calamine
 
 from analytic.spec import InputError, limits, unknown_name
-from twinbayes.tables.cells import typed_text
+from twinbayes.tables.cells import own_decimal, tidy, typed_text
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
 from twinbayes.tables.formats.formulas import uncalculated_cells
 from twinbayes.tables.layout import SAMPLE_ROWS, filled, find_decimal, find_layout, named_row
@@ -37,16 +39,20 @@ def open_table(file: TableFile) -> Table:
     written = [[cell for cell in row if isinstance(cell, str)] for row in rows[:SAMPLE_ROWS]]
     decimal = options.decimal or find_decimal(written, ",", source, layout.notes)
 
+    body = rows[layout.body :]
+    columns = {n: _column([row[k] for row in body], decimal) for k, n in enumerate(layout.names)}
+    return Table.in_memory(Chunk(len(body), columns, source), layout.notes, layout.unnamed)
+
+
+def _column(cells: Sequence[object], decimal: str) -> Column:
+    """Stored numbers take the mark of those typed as text, or 1.234 could be read as thousands."""
+    mark = own_decimal([tidy(x) for x in dict.fromkeys(cells) if isinstance(x, str)], decimal)
+
     def text(cell: object) -> str:
         typed = typed_text(cell)
-        return typed.replace(".", decimal) if isinstance(cell, float) else typed
+        return typed.replace(".", mark) if isinstance(cell, float) else typed
 
-    body = rows[layout.body :]
-    columns = {
-        name: Column.of_text((text(row[k]) for row in body), decimal)
-        for k, name in enumerate(layout.names)
-    }
-    return Table.in_memory(Chunk(len(body), columns, source), layout.notes, layout.unnamed)
+    return Column.of_text(map(text, cells), mark)
 
 
 def _chosen_sheet(book: calamine.CalamineWorkbook, options: ReadOptions) -> str:

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from analytic.spec import InputError, limits
 from twinbayes.tables.cells import decimal_evidence, number_of, tidy
-from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.columns import Chunk, ReadOptions
 
 type TextRows = Sequence[Sequence[str]]
 
@@ -24,6 +26,23 @@ class Layout:
     header: list[str] | None
     unnamed: frozenset[str]
     notes: list[str]
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def without_headers(self, chunk: Chunk) -> Chunk:
+        """Drop copies of the header, which joining files or pasting pages leaves behind."""
+        if self.header is None or len(self.header) < 2:
+            return chunk
+        copies = np.ones(chunk.size, dtype=bool)
+        for name, column in zip(self.header, chunk.columns.values(), strict=True):
+            if name not in column.texts:
+                return chunk
+            copies &= column.spread([text == name for text in column.texts], False)
+        if copies.any():
+            self.note(f"{chunk.source}: skipped lines that repeat the header")
+        return chunk.take(~copies)
 
 
 def filled(row: Sequence[str]) -> int:

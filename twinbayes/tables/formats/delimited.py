@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
-import numpy as np
-
 from analytic.spec import InputError, limits
 from twinbayes.tables import layout
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
@@ -116,7 +114,7 @@ class _Reader:
                 chunk = Chunk(len(columns[0].codes), named, self.file.source, start)
                 if '"' in block and self.file.options.quotes is None:
                     self._check_long_cells(chunk)
-                chunk = self._without_headers(chunk)
+                chunk = self.layout.without_headers(chunk)
                 yield chunk, raw.tell() / size
                 line, start = line + lines, start + chunk.size
 
@@ -199,24 +197,7 @@ class _Reader:
             if self.delimiter not in _ALWAYS_QUOTED:
                 row = int(column.spread(merged, False).argmax())
                 raise InputError(f"{chunk.where(row, name)}: {problem}, and otherwise --quotes")
-            self._note(problem)
-
-    def _note(self, text: str) -> None:
-        if (note := f"{self.file.source}: {text}") not in self.layout.notes:
-            self.layout.notes.append(note)
-
-    def _without_headers(self, chunk: Chunk) -> Chunk:
-        """Drop copies of the header, which joining files leaves behind."""
-        if self.layout.header is None or len(self.layout.header) < 2:
-            return chunk
-        copies = np.ones(chunk.size, dtype=bool)
-        for name, column in zip(self.layout.header, chunk.columns.values(), strict=True):
-            if name not in column.texts:
-                return chunk
-            copies &= column.spread([text == name for text in column.texts], False)
-        if copies.any():
-            self._note("skipped lines that repeat the header")
-        return chunk.take(~copies)
+            self.layout.note(f"{self.file.source}: {problem}")
 
 
 def _fitted(row: Sequence[str], width: int, where: str) -> list[str]:

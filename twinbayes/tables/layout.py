@@ -119,7 +119,14 @@ def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:
     names = [name or f"(column {k + 1})" for k, name in enumerate(first)]
     refuse_repeated(names, source, " If the file has no header, give --no-header.")
     unnamed = frozenset(name for name, cell in zip(names, first, strict=True) if not cell)
-    return Layout(names, top + 1, first, unnamed, notes)
+    if is_ruled := top + 1 < len(rows) and _is_rule(rows[top + 1]):
+        notes.append(f"{source}: skipped the line of dashes under the header")
+    return Layout(names, top + 1 + is_ruled, first, unnamed, notes)
+
+
+def _is_rule(row: Sequence[str]) -> bool:
+    """Whether it underlines a header, as in Markdown or a database's output."""
+    return any("---" in cell for cell in row) and not "".join(row).strip("-:+")
 
 
 def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None:

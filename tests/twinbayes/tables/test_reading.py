@@ -68,6 +68,15 @@ FORMS = {
     "case": lambda t: t.replace("rød,2", "RØD,2").replace(",,no", ",,No"),
     "NA": lambda t: t.replace(",,", ",#N/A,"),
     "header again": lambda t: t.replace("blå,-4", "colour,weight,class\nblå,-4"),
+    "joined by PowerShell": lambda t: t.replace(
+        "blå,-4", '\ufeff"colour","weight","class"\nblå,-4'
+    ),
+    "pasted into xlsx": lambda t: workbook(t.replace("blå,-4", "colour,weight,class\nblå,-4")),
+    "underlined": lambda t: t.replace("class\n", "class\n------,-,-----\n"),
+    "Markdown": lambda t: "".join(
+        f"| {line.replace(',', ' | ')} |\n"
+        for line in t.replace("class\n", "class\n:--,---,--:\n").splitlines()
+    ),
     "no last newline": str.rstrip,
     "xlsx": workbook,
     "Parquet": lambda t: pd.read_csv(io.StringIO(t)).to_parquet(),

@@ -65,6 +65,11 @@ def _block(text: IO[str], size: int, source: str) -> str:
     return start + rest
 
 
+def _without_file_marks(block: str) -> str:
+    """Drop the end mark of DOS, and byte-order marks of joined files, which would hide a quote."""
+    return block.removesuffix("\x1a").removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+
 def _row_reader(lines: Iterable[str], delimiter: str, options: ReadOptions) -> "Reader":
     quoting = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
@@ -108,7 +113,7 @@ class _Reader:
             for _ in range(self.skip):
                 text.readline()
             while block := _block(text, BLOCK_CHARACTERS, self.file.source):
-                block = block.removesuffix("\x1a")
+                block = _without_file_marks(block)
                 columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
                 named = dict(zip(self.layout.names, columns, strict=True))
                 chunk = Chunk(len(columns[0].codes), named, self.file.source, start)

@@ -41,7 +41,8 @@ def open_table(file: TableFile) -> Table:
 
     body = rows[layout.body :]
     columns = {n: _column([row[k] for row in body], decimal) for k, n in enumerate(layout.names)}
-    return Table.in_memory(Chunk(len(body), columns, source), layout.notes, layout.unnamed)
+    chunk = layout.without_headers(Chunk(len(body), columns, source))
+    return Table.in_memory(chunk, layout.notes, layout.unnamed)
 
 
 def _column(cells: Sequence[object], decimal: str) -> Column:

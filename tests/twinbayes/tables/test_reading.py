@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -40,6 +41,13 @@ def workbook(text):
     return buffer.getvalue()
 
 
+def write_table(text, sep):
+    """R quotes all text, and writes row names but no name for their column."""
+    frame = pd.read_csv(io.StringIO(text)).rename(index=lambda k: str(k + 1))
+    quoted = frame.to_csv(sep=sep, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    return quoted.replace('""', "NA")
+
+
 ARFF_HEAD = (
     "% c\n@RELATION t\n@attribute colour\t{rød,blå}\n@attribute weight "
     "real\n@attribute class {no,yes}\n@data\n"
@@ -76,6 +84,11 @@ FORMS = {
     "Markdown": lambda t: "".join(
         f"| {line.replace(',', ' | ')} |\n"
         for line in t.replace("class\n", "class\n:--,---,--:\n").splitlines()
+    ),
+    "R's write.table": lambda t: write_table(t, " "),
+    "R's write.table with tabs": lambda t: write_table(t, "\t"),
+    "tabs after each row": lambda t: (
+        t.replace("\n", ",\n").replace("class,", "class").replace(",", "\t")
     ),
     "no last newline": str.rstrip,
     "xlsx": workbook,

@@ -29,6 +29,9 @@ _DELIMITERS = ("\t", ";", "|", ",")
 _ONE_COLUMN = "\x1f"
 # What writes these also quotes its cells. What writes tabs or bars often does not.
 _ALWAYS_QUOTED = (",", ";", _ONE_COLUMN)
+# R's write.table parts quoted names with spaces, or is told to use tabs.
+_WRITE_TABLE = (" ", "\t")
+_SPACED_HEADER = re.compile(r'"[^"\n]*"(?: "[^"\n]*")+\n')
 _NO_QUOTES = "if quotes are part of the text, give --no-quotes"
 
 
@@ -50,6 +53,8 @@ def open_table(file: TableFile) -> Table:
     sample = "\n" + sample[declared.end() :] if declared else sample
     delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
     rows, ends = _sample_rows(sample, delimiter, options)
+    if delimiter in _WRITE_TABLE and layout.named_row(rows, options.expected) == 0:
+        rows = _with_row_names(rows)
     laid_out = layout.find_layout(rows, options, source)
     notes, body = laid_out.notes, laid_out.body
     decimal = options.decimal or layout.find_decimal(rows[body:], delimiter, source, notes)
@@ -84,7 +89,19 @@ def _sample_rows(
     return [row for row, _ in numbered], [line for _, line in numbered]
 
 
+def _with_row_names(rows: list[list[str]]) -> list[list[str]]:
+    """Return the rows with an empty first name, if the header has none for R's row names."""
+    header, body = rows[0], [row for row in rows[1:] if row]
+    if not body or any(len(row) != len(header) + 1 for row in body):
+        return rows
+    are_names = len({row[0] for row in body}) == len(body) and all(row[-1] for row in body)
+    return [["", *header], *rows[1:]] if are_names else rows
+
+
 def _find_delimiter(sample: str, options: ReadOptions) -> str:
+    if _SPACED_HEADER.match(sample):
+        return " "
+
     def merit(delimiter: str) -> tuple[bool, bool, float]:
         rows, _ = _sample_rows(sample, delimiter, options)
         width, share = layout.usual_width(rows)

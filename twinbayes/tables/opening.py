@@ -16,7 +16,7 @@ from analytic.spec import InputError
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
 from twinbayes.tables.dataset import Part
 from twinbayes.tables.formats import open_table
-from twinbayes.tables.formats.parquet_folders import files_in, partition_of
+from twinbayes.tables.formats.parquet_folders import files_in, partition_of, without_summaries
 from twinbayes.tables.table_file import TableFile
 from twinbayes.tables.text_files import open_bytes
 from twinbayes.tables.totals import noting_totals
@@ -54,7 +54,8 @@ def _parts(data: object, options: ReadOptions, *, alone: bool) -> list[Part]:
         return list(_files(os.fspath(data), options, alone=alone))
     if isinstance(data, Sequence) and data:
         alone = alone and len(data) == 1
-        return [part for entry in data for part in _parts(entry, options, alone=alone)]
+        entries = without_summaries(data)
+        return [part for entry in entries for part in _parts(entry, options, alone=alone)]
     import pandas as pd
 
     from twinbayes.tables.frames import columns_of
@@ -78,8 +79,8 @@ def _files(name: str, options: ReadOptions, *, alone: bool) -> list[FilePart]:
     if not matches:
         return _at(name, options, alone=alone)
     # A pattern with ** matches both a folder and the files in it.
-    parts = {part.path: part for match in matches for part in _at(match, options, alone=False)}
-    return list(parts.values())
+    found = (_at(match, options, alone=False) for match in without_summaries(matches))
+    return list({part.path: part for parts in found for part in parts}.values())
 
 
 def _at(name: str, options: ReadOptions, *, alone: bool) -> list[FilePart]:

@@ -1,7 +1,7 @@
 """A file that holds a table, as each format is given it."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,7 +25,7 @@ class TableFile:
     source: str
     options: ReadOptions
     partition: dict[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
 
     def starts_with(self, *signatures: bytes) -> bool:
         with open_bytes(self.path, self.source) as (stream, _):

@@ -187,10 +187,11 @@ def folder(tmp_path):
     return parts
 
 
-@pytest.mark.parametrize("pattern", ["", "*/*", "month=*", "m*/**", "expanded by a shell"])
+@pytest.mark.parametrize("pattern", ["", "*", "**", "*/*", "m*/**", "shell: *", "shell: */*"])
 def test_a_folder_or_a_pattern_has_the_partitions_columns(pattern, folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
-    data = sorted(Path("parts").glob("*/*")) if " " in pattern else f"parts/{pattern}"
+    expanded = pattern.partition("shell: ")[2]
+    data = sorted(Path("parts").glob(expanded)) if expanded else f"parts/{pattern}"
     model, expected = fit(data, target="class"), fit(PARTS, target="class")
     assert model.schema.by_name == expected.schema.by_name
     assert model.log_evidence == pytest.approx(expected.log_evidence)
@@ -205,6 +206,11 @@ def test_a_folder_loses_no_file_in_silence(folder):
     (folder / "month=01" / "000001_0").write_bytes(b"PAR1 cut short")
     with pytest.raises(InputError, match="000001_0 as Parquet"):
         fit(folder, target="class")
+
+
+def test_a_delta_table_gets_a_note(folder):
+    (folder / "_delta_log").mkdir()
+    assert "its Delta log is not read" in " ".join(fit(folder, target="class").notes)
 
 
 def test_periods_intervals_and_uuids_are_levels(cli):

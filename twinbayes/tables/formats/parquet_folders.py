@@ -1,5 +1,6 @@
 """A table that is spread over Parquet files, in folders named ``key=value``."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PurePath
@@ -11,6 +12,7 @@ from twinbayes.tables.formats import parquet
 from twinbayes.tables.table_file import TableFile
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
+_SUMMARIES = ("_SUCCESS", "_metadata", "_common_metadata")
 
 
 def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
@@ -38,11 +40,22 @@ def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
     if not tables:
         raise InputError(f"{folder} is a folder without Parquet files")
     skipped = f"{folder}: skipped {len(others)} file(s) that are not Parquet"
-    notes = (f"{skipped}, such as {others[0]!r}",) if others else ()
+    notes = [f"{skipped}, such as {others[0]!r}"] if others else []
+    if (folder / "_delta_log").is_dir():
+        notes.append(f"{folder}: its Delta log is not read, so rows that it has replaced count too")
     partitions = {file: partition_of(path, base) for path, file in tables}
     names = chain(parquet.open_table(tables[0][1]).names, *partitions.values())
     gaps = dict.fromkeys(names, "")
     return [replace(file, partition=gaps | own, notes=notes) for file, own in partitions.items()]
+
+
+def without_summaries[Entry](entries: Sequence[Entry]) -> Sequence[Entry]:
+    """Drop what Spark and Dask write beside a table's files, which ``folder/*`` also matches."""
+
+    def is_summary(entry: Entry) -> bool:
+        return isinstance(entry, str | PurePath) and PurePath(entry).name in _SUMMARIES
+
+    return [entry for entry in entries if not is_summary(entry)] or entries
 
 
 def _is_bookkeeping(steps: PurePath) -> bool:

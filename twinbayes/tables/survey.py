@@ -134,7 +134,9 @@ class ColumnSurvey:
     @property
     def is_mostly_numbers(self) -> bool:
         many = len(self.labels or ()) > MOST_NUMERIC_LEVELS
-        return self.numbers.count > self.cells * (0.5 if self.fractional or many else 0.9)
+        return self.declared_numeric or self.numbers.count > self.cells * (
+            0.5 if self.fractional or many else 0.9
+        )
 
     @property
     def is_row_number(self) -> bool:

@@ -92,6 +92,11 @@ def test_arff_declares_a_column_numeric(kind, values, expected, tmp_path):
     assert fit(path, target="class").schema.variable("x").kind == expected
 
 
+def test_an_infinity_in_a_numeric_attribute_gets_a_note(tmp_path):
+    model = fit(arff(tmp_path, "x numeric", "1,a\n2,a\n3,b\nInf,b\n"), target="class")
+    assert "'inf' is not a number, so the column is categorical" in " ".join(model.notes)
+
+
 def test_an_arff_integer_keeps_its_fraction(tmp_path):
     model = fit(arff(tmp_path, "x integer", "1.7,a\n2,b\n"), target="class")
     assert model.posterior.counts["x"][:, 1].tolist() == [1.7, 2]

@@ -248,7 +248,7 @@ def test_column_kinds(as_file, tmp_path):
         ("x,class\n1,\n", "no values"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a text table"),
         (gzip.compress(TABLE_T.encode(), mtime=0)[:-12], "cannot read"),
-        (b"PK\x03\x04 broken", "workbook"),
+        (b"PK\x03\x04 broken", "workbook.*if it is an archive, unpack it"),
         (b"PAR1 broken", "Parquet"),
         (ARFF_HEAD + "green,1,no\n", "green"),
     ],

@@ -27,7 +27,8 @@ def open_table(file: TableFile) -> Table:
         sheet = _chosen_sheet(book, options)
         rows = book.get_sheet_by_name(sheet).to_python()
     except calamine.CalamineError as error:
-        raise InputError(f"cannot read {source} as a workbook: {error}") from error
+        problem = f"cannot read {source} as a workbook: {error}"
+        raise InputError(f"{problem}; if it is an archive, unpack it") from error
     layout = find_layout([[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]], options, source)
     if options.sheet is None and len(sheets := book.sheet_names) > 1:
         layout.notes.append(f"{source}: read the sheet {sheet!r} of {sheets} (see --sheet)")

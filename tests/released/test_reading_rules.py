@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from scripts_and_dates import cases, fitted
 
-from twinbayes import fit, load
+from twinbayes import fit, hmm, load
 
 HERE = Path(__file__).parent
 ANSWERS = json.loads((HERE / "scripts-and-dates-answers-d8fe99e.json").read_bytes())
@@ -60,3 +60,11 @@ def test_version_2_opens_whole_and_is_what_a_fit_writes(tmp_path):
     # Three rows of each class, each on its own day: (3 + 1) / (3 + 2).
     assert model.predict({"day": "2024-03-05T00:00"})["P(good)"][0] == pytest.approx(4 / 5)
     assert "दिन" in model.schema.variable("text").levels
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("days", [["05.03.2024", "06.03.2024"], ["2024-03-05", "2024-03-06"]])
+def test_a_markov_model_reads_its_symbols_as_it_was_fitted(days, tmp_path):
+    model = hmm.fit(pd.DataFrame({"day": days, "class": "only"}), symbol="day", state="class")
+    # Each of the two steps has a symbol that was seen once in two.
+    assert model.score(cases(tmp_path)["arff"]).iloc[0, -1] == pytest.approx(np.log(1 / 4))

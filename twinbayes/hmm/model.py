@@ -93,7 +93,8 @@ class MarkovModel(MarkovRecord):
         reading, named = split(options, ReadOptions, SequenceColumns)
         given = {role: name for role, name in named.items() if name}
         columns = SequenceColumns(**{**self.columns, "state": None, **given})
-        table = SequenceTable.read(data, ReadOptions(**reading), columns)
+        known = {*self.symbols, *self.states}
+        table = SequenceTable.read(data, ReadOptions(**reading), columns, known)
         symbols = Variable("symbol", "categorical", tuple(self.symbols))
         states = Variable("state", "categorical", tuple(self.states))
         unseen = Counter[tuple[str, str]]()

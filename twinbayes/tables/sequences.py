@@ -1,5 +1,6 @@
 """Sequences in a table: a row for each step, or a cell for each sequence."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from analytic.spec import InputError
 from twinbayes.arguments import TableData
-from twinbayes.tables.cells import DEFAULT_MISSING, Spelling
+from twinbayes.tables.cells import DEFAULT_MISSING, FirstSpelling, Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
@@ -29,8 +30,17 @@ class SequenceTable:
     notes: list[str]
 
     @classmethod
-    def read(cls, data: TableData, reading: ReadOptions, roles: SequenceColumns) -> Self:
-        """With `symbol`, `sequence` groups the rows. Without, its cells are whole sequences."""
+    def read(
+        cls,
+        data: TableData,
+        reading: ReadOptions,
+        roles: SequenceColumns,
+        known: Collection[str] = (),
+    ) -> Self:
+        """With `symbol`, `sequence` groups the rows. Without, its cells are whole sequences.
+
+        `known` holds the symbols and states of a model that is already fitted.
+        """
         symbol, sequence = roles.symbol, roles.sequence
         named = {role: name for role, name in vars(roles).items() if name}
         if not (symbol or sequence):
@@ -44,16 +54,12 @@ class SequenceTable:
             # In a table of one column, a blank row is a step whose symbol is missing.
             filled = chunk if symbol and len(chunk.columns) == 1 else chunk.without_blanks()
             for role, name in named.items():
-                column = filled.column(name)
+                column = _as_known(filled.column(name), known)
                 labels = np.array([*column.labels, ""], dtype=object)
                 labels[:-1][column.gaps(Spelling(missing=()))] = ""
                 texts[role] += labels[column.codes].tolist()
                 literal &= column.literal
-        notes = dataset.notes
-        # Only a cell that is one step can be marked as missing.
-        for role in named.keys() & {"sequence"} if symbol else named:
-            if marks := sorted(set(DEFAULT_MISSING).intersection(texts[role])):
-                notes.append(f"{named[role]}: {marks[0]!r} was read as written, not as missing")
+        notes = dataset.notes + _mark_notes(texts, named)
         if not symbol:
             texts = _split(texts)
         if not texts["symbol"]:
@@ -65,6 +71,21 @@ class SequenceTable:
         columns = {role: _column(values, literal) for role, values in texts.items()}
         notes += kept_apart(str(sequence), columns["sequence"].texts)
         return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), notes)
+
+
+def _as_known(column: Column, known: Collection[str]) -> Column:
+    """Return the reading that a model knows best. Its file does not say which it was fitted by."""
+    readings = column, column.read_by(FirstSpelling())
+    return max(readings, key=lambda reading: len(set(known).intersection(reading.labels)))
+
+
+def _mark_notes(texts: Mapping[str, list[str]], named: Mapping[str, str]) -> list[str]:
+    """Note the likes of ``NA`` in cells that are not one step, where they mark no gap."""
+    notes = []
+    for role in ["sequence"] if "symbol" in named else named:
+        if marks := set(DEFAULT_MISSING).intersection(texts.get(role, ())):
+            notes.append(f"{named[role]}: {min(marks)!r} was read as written, not as missing")
+    return notes
 
 
 def _column(texts: list[str], literal: bool) -> Column:

@@ -98,6 +98,8 @@ TABLES = [
     'x,n,class\nred,1.5,a\n"b,\nc",2,b\n,3,a\n',
     "A title\n\nx;n;class\nred;1,5;a\nblue;2;b\n",
     "sep=\t\nclass\tn\na\t1\nb\t2\n",
+    '"x" "n" "class"\n"1" "u" 1e+05 "a"\n"2" NA -1 "b"\n',
+    "| n | class |\n|---|---|\n| 1 | a |\n| n | class |\n| 2 | b |\n",
     "class\na\nb\n",
     "1,2\n3,4\n",
 ]
@@ -106,6 +108,7 @@ READING = st.fixed_dictionaries(
     optional={
         "header": st.booleans(),
         "quotes": st.booleans(),
+        "missing": st.sampled_from(["-1", "inf", "a"]),
         "delimiter": st.sampled_from(",\t é\\]"),
     },
 )

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy import special
 
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, joined, repeated, take
@@ -22,7 +21,7 @@ from validation.laws.base import BOUND, resolution_of
 from validation.studies.calibration import answers
 from validation.studies.calibration.quantities import Quantities, evenly_spaced
 from validation.studies.calibration.simulating import stacked
-from validation.studies.calibration.trial import FALSE_ALARMS, Scores, Tally, Trial
+from validation.studies.calibration.trial import FALSE_ALARMS, Scores, Tally, Trial, log_mean
 from validation.targets.simulator import Fit, Simulation
 
 type DataSampler = Callable[[Point, np.random.Generator], object]
@@ -196,7 +195,7 @@ class RankTally(Tally):
         self._log_wealth += np.log1p(self._bets * scores.tested[:, None]).sum(axis=0)
 
     def alarms(self) -> Array:
-        log_wealth = special.logsumexp(self._log_wealth, axis=0, b=1 / len(self._bets))
+        log_wealth = log_mean(self._log_wealth)
         # The first pass and the retest each have half of the false alarms.
         return log_wealth > np.log(2 * log_wealth.size / FALSE_ALARMS)
 

@@ -1,15 +1,15 @@
 """The test of a transition: a chain that starts at the truth must keep the posterior.
 
-Each quantity is put on the scale of its own prior ranks. Its last value must then have the mean of
-its first, and lie as far from the middle of the chain. Both hold for any stationary chain,
-reversible or not, however slowly it mixes.
+Such a chain is stationary. So each quantity's last value has the mean of its first, and the truth
+ranks among the states that follow it as any later state does among those that follow that. Both
+hold for a step that is not reversible, however slowly it mixes.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, joined
@@ -19,7 +19,7 @@ from validation.laws.base import BOUND
 from validation.studies.calibration import answers
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import stacked
-from validation.studies.calibration.trial import FALSE_ALARMS, Scores, Tally, Trial
+from validation.studies.calibration.trial import FALSE_ALARMS, Scores, Tally, Trial, log_mean
 from validation.targets.simulator import Simulation
 
 type Step = Callable[[Point, Point, np.random.Generator], object]
@@ -27,8 +27,10 @@ type Step = Callable[[Point, Point, np.random.Generator], object]
 _MOST_STATES = 32
 _KNOTS = np.linspace(0, 1, 17)
 _HUGE = 1e300
-# The stakes span every width of posterior, as a share of the prior's.
-_BETS = np.outer([-1, 1], 2.0 ** np.arange(-2, 30)).reshape(-1, 1, 1)
+# The stakes on a drift span every width of posterior, as a share of the prior's.
+_DRIFT_BETS = np.outer([-1, 1], 2.0 ** np.arange(-2, 30)).reshape(-1, 1)
+# A change of rank lies between -1 and 1, so none of these can lose everything.
+_RANK_BETS = np.outer([-1, 1], 0.9 / 2.0 ** np.arange(4)).reshape(-1, 1, 1)
 # A step that drifts one way, and seldom jumps back, needs this many to show its jumps.
 _FIRST_LOOK = 100
 # A chain went far if 3 times its move changes the log density by 2. One that moves by 0.4
@@ -94,12 +96,16 @@ class StepTrial(Trial):
         chains = [*map(self._chain, numbers, simulations)]
         data = stacked([simulation.data for simulation in simulations])
         values = self.quantities.values(joined(*chains), data)
-        tested, measured = _changes(self._levels(values))
+        levels, changes = self._levels(values), _rank_changes(values)
+        drift, mean_change = levels[:, -1:] - levels[:, :1], changes.mean(axis=0)
+        # Averages along the chain are less noisy, but no bet on these two is sure to be fair.
+        mean_drift = (levels[:, 1:] - levels[:, :1]).mean(axis=1)
+        measured = np.stack([mean_drift, _balance(values), mean_change[:, 1]], axis=1)
         moved = (values != values[:, :1]).any(axis=1).sum(axis=0)
         return Scores(
-            tested=tested,
+            tested=np.hstack([drift, mean_change]),
             measured=measured,
-            ranks=tested.astype(np.float32),
+            ranks=np.hstack([drift, changes[-1]]).astype(np.float32),
             totals={"moved": moved, "far": self._went_far(values, data).sum(axis=0)},
         )
 
@@ -129,37 +135,35 @@ class StepTrial(Trial):
             return (logs[:, 1:] != logs[:, :1]) & ~(abs(logs[:, 1:] - logs[:, :1]) < _FAR)
 
 
-def _changes(levels: Array) -> tuple[Array, Array]:
-    """Return the changes of location and of spread: to the chain's end, and averaged along it.
+def _balance(values: Array) -> Array:
+    """Return the share of each chain's later values above its first, less the share below."""
+    first, later = values[:, :1], values[:, 1:]
+    return (later > first).mean(axis=1) - (later < first).mean(axis=1)
 
-    The first change their sign if time is reversed, which the bets rest on. The second are less
-    noisy.
+
+def _rank_changes(values: Array) -> Array:
+    """Compare the truth's rank among the next half of the chain with that of later states.
+
+    The axes are the later state, the simulation, location or spread, and the quantity. Ranks have
+    no scale, so a data set with a narrow posterior counts as much as one with a wide.
     """
-    last = levels.shape[1] - 1
-    first_value, last_value = levels[:, :1], levels[:, -1:]
-    middle = levels[:, last // 4 + 1 : last - last // 4]
-    shift = (last_value - first_value)[:, 0]
-    spread = (abs(middle - last_value) - abs(middle - first_value)).mean(axis=1)
-
-    half = last // 2
-    reaches = [
-        abs(levels[:, start + 1 : start + 1 + half] - levels[:, start, None]).mean(axis=1)
-        for start in range(last - half + 1)
-    ]
-    mean_shift = (levels[:, 1:] - first_value).mean(axis=1)
-    mean_spread = np.mean([reach - reaches[0] for reach in reaches[1:]], axis=0)
-    return np.stack([shift, spread], axis=1), np.stack([mean_shift, mean_spread], axis=1)
+    last = values.shape[1] - 1
+    half, starts = last // 2, range(last // 4 + 1, last - last // 2 + 1)
+    first, *later = (_balance(values[:, start : start + half + 1]) for start in (0, *starts))
+    return np.array([np.stack([(first - each) / 2, each**2 - first**2], axis=1) for each in later])
 
 
 class StepTally(Tally):
-    """Bets against changes that are as likely up as down.
+    """Bets against drifts and changes of rank whose mean is 0.
 
-    For those, exp(b * sum - b^2 * sum of squares / 2) is at best a fair game at any stake b (de la
-    Peña). They are so for a step that is reversible or mixes. For any other right step their mean
-    is still 0, and the bound holds as the central limit does.
+    A change of rank is bounded, so the bets on it are fair for any right step. A drift may be tiny.
+    If it is as likely up as down, exp(b * sum - b^2 * sum of squares / 2) is at best a fair game at
+    any stake b (de la Peña). It is so for a step that is reversible or mixes. For any other right
+    step its mean is still 0, and the bound holds as the central limit does.
     """
 
     findings = (
+        ("the steps move it down", "the steps move it up"),
         ("the steps move it down", "the steps move it up"),
         ("the steps narrow its spread", "the steps widen its spread"),
     )
@@ -167,11 +171,19 @@ class StepTally(Tally):
     def __init__(self, quantities: Quantities, varies: Sequence[bool]) -> None:
         super().__init__(quantities)
         self._varies = varies
+        self._won_on_ranks = np.zeros((len(_RANK_BETS), 2, len(quantities.names)))
+
+    def add(self, scores: Scores) -> None:
+        super().add(scores)
+        self._won_on_ranks += np.log1p(_RANK_BETS * scores.tested[:, None, 1:]).sum(axis=0)
 
     def alarms(self) -> Array:
-        gains = _BETS * self.tested.total - _BETS**2 * self.tested.squares / 2
-        log_wealth = special.logsumexp(gains, axis=0, b=1 / len(_BETS))
-        return (log_wealth > np.log(log_wealth.size / FALSE_ALARMS)) & (self.count >= _FIRST_LOOK)
+        total, squares = self.tested.total[0], self.tested.squares[0]
+        won_on_drift = _DRIFT_BETS * total - _DRIFT_BETS**2 * squares / 2
+        log_wealth = np.vstack([log_mean(won_on_drift), log_mean(self._won_on_ranks)])
+        alarms = log_wealth > np.log(log_wealth.size / FALSE_ALARMS)
+        alarms[0] &= self.count >= _FIRST_LOOK
+        return alarms
 
     def resolution(self) -> Array:
         return (abs(self.measured.z).max(axis=0) + BOUND) / np.sqrt(self.count)
@@ -189,21 +201,17 @@ class StepTally(Tally):
             for place in entries
             if name not in unchecked and self._varies[place] and not self.totals["moved"][place]
         ]
+        if still:
+            return [_doubt("the step never moves", still, "a step that updates every variable")]
         shares = zip(_movers(quantities), self.totals["far"] / self.count, strict=True)
-        slow = [name for name, share in shares if share < _LEAST_SHARE_FAR]
-        if not still and not slow:
-            return []
-        first, *others = still or slow
-        names = f"{first} and {len(others)} more" if others else first
-        return [
-            Check(
-                name="movement",
-                kind="calibration",
-                verdict=Verdict.INCONCLUSIVE,
-                detail=f"the step {'never' if still else 'hardly'} moves {names}",
-                remedy="a step that updates every variable" if still else "more steps",
-            )
-        ]
+        if slow := [name for name, share in shares if share < _LEAST_SHARE_FAR]:
+            return [_doubt("the step hardly moves", slow, "more steps")]
+        # A right step that is not reversible may go one way until it has gone round.
+        excess = abs(self.measured.z[1]) - abs(self.tested.z).max(axis=0)
+        one_way = np.flatnonzero((excess > BOUND) & (self.resolution() > margin))
+        if circling := [quantities.names[place] for place in one_way]:
+            return [_doubt("most chains go the same way in", circling, "more steps")]
+        return []
 
     def ranks(self, quantity: int) -> Ranks:
         """Rank each change among all the changes and their opposites."""
@@ -212,5 +220,16 @@ class StepTally(Tally):
         both = np.r_[changes, -changes]
         low, high = (stats.rankdata(both, method)[: len(changes)] for method in ("min", "max"))
         levels = np.random.default_rng(0).uniform(low - 1, high) / len(both)
-        meaning = f"signed rank of the change in {('location', 'spread')[test]}"
+        meaning = f"signed rank of the change in {('value', 'rank', 'spread')[test]}"
         return Ranks(self.quantities.names[quantity], levels, meaning)
+
+
+def _doubt(finding: str, names: Sequence[str], remedy: str) -> Check:
+    first, *others = names
+    return Check(
+        name="movement",
+        kind="calibration",
+        verdict=Verdict.INCONCLUSIVE,
+        detail=f"{finding} {first} and {len(others)} more" if others else f"{finding} {first}",
+        remedy=remedy,
+    )

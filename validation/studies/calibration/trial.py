@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Point
@@ -20,6 +21,11 @@ from validation.targets.simulator import Simulation
 
 #: The chance that right code gets ``disagree``, over all quantities, tests and looks.
 FALSE_ALARMS = 1e-3
+
+
+def log_mean(log_wealth: Array) -> Array:
+    """Return the log wealth of one who shares a unit among the bets on the first axis."""
+    return special.logsumexp(log_wealth, axis=0, b=1 / len(log_wealth))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

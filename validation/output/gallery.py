@@ -156,8 +156,10 @@ class Gallery:
         return [Plot("predictive", "predictive probabilities", draw)] if checks else []
 
     def _calibration(self, _most: int | None) -> list[Plot]:
+        picked = {each.name for each in self.parameters} if self._names else None
+        shown = [each for each in self._result.ranks if picked is None or each.name in picked]
         draw = partial(rank_ecdf, palette=self._palette)
-        return [Plot("calibration", r.name, partial(draw, ranks=r)) for r in self._result.ranks]
+        return [Plot("calibration", each.name, partial(draw, ranks=each)) for each in shown]
 
     def _network(self, _most: int | None) -> list[Plot]:
         if (graph := self._result.graph) is None:

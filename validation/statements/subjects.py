@@ -72,11 +72,7 @@ class ModelSubject(Subject):
 
     @property
     def data(self) -> str:
-        return "; ".join(
-            f"{' x '.join(f'{size:,}' for size in shape or (1,))} "
-            f"observation{'' if np.prod(shape) == 1 else 's'} of {name}"
-            for name, shape in self.written.data_shapes.items()
-        )
+        return sizes_of_data(self.written)
 
     @cached_property
     def _all(self) -> list[Assertion]:
@@ -150,6 +146,14 @@ class ModelOfDrawsSubject(ModelSubject):
     @cached_property
     def _all(self) -> list[Assertion]:
         return [*self.assertions]
+
+
+def sizes_of_data(written: Written) -> str:
+    return "; ".join(
+        f"{' x '.join(f'{size:,}' for size in shape or (1,))} "
+        f"observation{'' if np.prod(shape) == 1 else 's'} of {name}"
+        for name, shape in written.data_shapes.items()
+    )
 
 
 def _model_of(source: Derivation | Posterior) -> Target:

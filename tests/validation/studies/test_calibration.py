@@ -217,7 +217,25 @@ def test_the_result_reports_progress_and_plots(tmp_path):
     # Draws that are too high leave the truth with low ranks.
     assert curve[50] + 0.5 > rank_ecdf.band(result.facts["simulations"])[1][50]
     result.write_report(tmp_path / "report.html")
-    assert "ranks of p" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "calibration plot of p" in page
+    assert "1 observation of x, simulated anew each time" in page
+
+
+def test_the_table_and_the_plots_go_by_parameter(tmp_path):
+    with pm.Model(coords={"side": ["left", "right"]}) as model:
+        pm.Normal("y", pm.Normal("mu", dims="side"), observed=[0.0, 0.0])
+
+    def sampler(data, rng, shift=0.0):
+        return {"mu": rng.normal(data["y"] / 2 + [0, shift], 0.5**0.5, (50, 2))}
+
+    few = partial(check, model, simulations=60, margin=5)
+    assert few(sampler).table()["verdict"].tolist() == ["agree", "agree"]
+    result = few(partial(sampler, shift=3))
+    verdicts = result.table()["verdict"].to_dict()
+    assert verdicts == {"mu[left]": "inconclusive", "mu[right]": "disagree"}
+    paths = result.write_plots(tmp_path, "svg", parameters="mu[right]", named=True)
+    assert [path.name for path in paths] == ["calibration-mu-1.svg"]
 
 
 def leaves_band(levels):

@@ -114,9 +114,12 @@ def _checks(tally: Tally, margin: float) -> list[Check]:
             finding = tally.findings[test][int(z[test, place] > 0)]
             detail = f"{finding}, as {tally.count:,} simulations show"
             check = replace(check, verdict=Verdict.DISAGREE, detail=detail)
+        elif stopped and not resolution <= margin:
+            detail = f"not settled when the run stopped (z = {check.z:.1f})"
+            check = replace(check, verdict=Verdict.INCONCLUSIVE, detail=detail)
         elif not resolution <= margin:
             detail = f"an error of {resolution:.2f} sd is still possible"
-            remedy = "" if stopped else f"about {needed:,} simulations, or a wider margin"
+            remedy = f"about {needed:,} simulations, or a wider margin"
             check = replace(check, verdict=Verdict.INCONCLUSIVE, detail=detail, remedy=remedy)
         checks.append(check)
     return checks

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -18,6 +18,7 @@ from validation.studies.calibration.of_sampler import DataSampler, OwnSampler, S
 from validation.studies.calibration.of_step import Step, StepTrial, knots_of
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import simulate, stacked, too_vague
+from validation.studies.calibration.subject import subject_of
 from validation.studies.calibration.trial import Tally, Trial
 from validation.studies.calibration.workers import Workers
 from validation.targets.target import Target
@@ -62,6 +63,11 @@ def _require_whole(name: str, value: object, least: int, most: int) -> None:
 
 def sampler_twin(target: Target, request: Request, settings: Settings) -> Twin:
     """Try a sampler or a step on data sets that are simulated from `target`."""
+    twin = _outcome(target, request, settings)
+    return replace(twin, subject=subject_of(target, twin.exact_checks))
+
+
+def _outcome(target: Target, request: Request, settings: Settings) -> Twin:
     settings.progress("Preparing the model", None)
     trial = _trial(target, request, settings)
     title = findings.title(trial, target.language)

@@ -68,14 +68,6 @@ def coin_step(state, data, rng, extra=0):
     return {"p": rng.beta(2 + x, 6 - x)}
 
 
-def metropolis(state, data, rng):
-    def density(p):
-        return p ** (1 + data["x"]) * (1 - p) ** (5 - data["x"]) if 0 < p < 1 else 0
-
-    proposed = state["p"] + rng.normal(0, 0.4)
-    return {"p": proposed} if rng.random() * density(state["p"]) < density(proposed) else state
-
-
 WEIGHTS, RATES = np.array([0.6, 0.3, 0.1]), np.array([1.0, 2.0, 4.0])
 
 
@@ -113,6 +105,29 @@ def skewed(data, rng):
     return {"mu": data["y"].sum() / 4.01 + stats.expon(-1).rvs(100, rng) / 4.01**0.5}
 
 
+@cache
+def any_scale():
+    """The posterior of mu is a thousand times as wide for some data sets as for others."""
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 1000), pm.LogNormal("sd", 0, 2), observed=np.zeros(8))
+    return PyMCTarget(model)
+
+
+def within_gibbs(state, data, rng, shift=0.0):
+    """Draw mu from its conditional, and then make a Metropolis move in the log of sd."""
+    y, sd = data["y"], state["sd"]
+    precision = 1e-6 + len(y) / sd**2
+    mu = y.sum() / sd**2 / precision + (shift + rng.normal()) / precision**0.5
+    squares = ((y - mu) ** 2).sum()
+
+    def log_density(sd):
+        return -len(y) * np.log(sd) - squares / sd**2 / 2 - np.log(sd) ** 2 / 8
+
+    proposed = sd * np.exp(rng.normal(0, 0.6))
+    accepted = np.log(rng.random()) < log_density(proposed) - log_density(sd)
+    return {"mu": mu, "sd": proposed if accepted else sd}
+
+
 # By name, a model and the keywords of `verify_sampler`.
 RIGHT = {
     "independent draws": (rows, {"sampler": of_rows}),
@@ -120,7 +135,7 @@ RIGHT = {
     "autocorrelation 0.9, 100 draws": (a_mean, {"sampler": partial(of_mean, rho=0.9)}),
     "a discrete model": (three_rates, {"sampler": of_rates}),
     "a systematic-scan Gibbs step": (a_sum, {"step": gibbs}),
-    "a Metropolis step": (coin, {"step": metropolis}),
+    "Metropolis within Gibbs": (any_scale, {"step": within_gibbs}),
 }
 PUBLISHED_BUGS = {
     "returns the prior": (rows, {"sampler": partial(of_rows, used=slice(0))}),

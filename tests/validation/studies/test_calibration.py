@@ -9,6 +9,7 @@ import pytest
 import sampler_cases as cases
 from matplotlib.figure import Figure
 from sampler_cases import PUBLISHED_BUGS, RIGHT, a_mean, coin, mean_step, of_coin, of_mean
+from scipy import stats
 
 from twinbayes import InputError, verify_sampler
 from validation.output import rank_ecdf
@@ -46,7 +47,8 @@ def test_published_bugs_disagree_early(name):
         ({"sampler": partial(of_mean, shift=-0.5)}, "mu", "the draws are too low"),
         ({"sampler": partial(of_mean, stretch=2)}, "log density", "the draws are too low"),
         ({"step": partial(mean_step, shift=-0.7)}, "mu", "move it down"),
-        ({"step": partial(mean_step, stretch=4)}, "mu", "widen its spread"),
+        ({"step": partial(mean_step, stretch=4)}, "log density", "move it down"),
+        ({"step": partial(mean_step, stretch=0.1)}, "mu", "narrow its spread"),
     ],
 )
 def test_the_finding_has_the_direction_of_the_error(keywords, name, finding):
@@ -60,9 +62,12 @@ def test_the_finding_has_the_direction_of_the_error(keywords, name, finding):
 def test_errors_just_beyond_the_margin_are_caught(error):
     assert check(a_mean(), partial(of_mean, **error)).verdict == "disagree"
     assert check(a_mean(), partial(of_mean, rho=0.9, **error)).verdict == "disagree"
-    # A step is convicted by the ends of its chains alone, which takes more of them.
-    stepped = partial(check, a_mean(), step=partial(mean_step, **error))
-    assert (stepped().verdict != "agree", stepped(simulations=3000).verdict) == (True, "disagree")
+    assert check(a_mean(), step=partial(mean_step, **error)).verdict == "disagree"
+
+
+def test_a_biased_step_is_caught_when_the_posteriors_differ_widely_in_scale():
+    result = check(cases.any_scale(), step=partial(cases.within_gibbs, shift=0.4))
+    assert result.reason.startswith("mu: the steps move it up")
 
 
 @slow
@@ -133,6 +138,14 @@ def test_a_step_that_only_goes_round_is_right():
     check(model, step=lambda state, data, rng: {"k": (state["k"] + 1) % 10}).assert_agrees()
 
 
+@slow
+def test_a_step_that_has_not_gone_round_yet_is_not_convicted():
+    with pm.Model() as model:
+        pm.Normal("y", 0 * pm.Uniform("u"), observed=0.0)
+    result = check(model, step=lambda state, data, rng: {"u": (state["u"] + 0.013) % 1})
+    assert result.reason == "movement: most chains go the same way in u. Try more steps."
+
+
 def test_code_that_changes_its_arguments_is_judged_by_what_it_was_given():
     def zeroing(sample):
         def changed(*arguments):
@@ -160,6 +173,20 @@ def test_a_sampler_that_raises_is_reported_with_a_call_that_repeats():
     assert document["counterexample"] == {"x": 3}
     with pytest.raises(ZeroDivisionError):
         brittle(result.counterexample, np.random.default_rng(document["failure"]["seed"]))
+
+
+def test_an_error_inside_a_library_is_placed_in_the_users_function():
+    def mine(data, rng):
+        return {"p": stats.beta(-1, 1).rvs(10, rng)}
+
+    assert "(in mine, line " in check(coin(), mine).reason
+
+
+def test_a_sampler_that_ignores_its_generator_gets_a_note():
+    few = partial(check, coin(), simulations=3)
+    (note,) = few(lambda data, rng: of_coin(data, np.random.default_rng(0))).notes
+    assert note.startswith("the sampler never used rng")
+    assert few(of_coin).notes == few(lambda data, rng: of_coin(data, *rng.spawn(1))).notes == ()
 
 
 @pytest.mark.parametrize(
@@ -194,6 +221,10 @@ def test_a_discrete_variable_takes_whole_values():
         ({"sampler": lambda *_: {"a": "x", "b": "y"}}, "not an array of numbers"),
         ({"sampler": of_mean, "step": mean_step}, "not both"),
         ({"sampler": 3}, "must be a function"),
+        ({"sampler": lambda data: data}, "function of data and rng"),
+        ({"sampler": mean_step}, "a step is given as step="),
+        ({"step": lambda data, rng: data}, "function of state, data and rng"),
+        ({"sampler": lambda *_: dict.fromkeys("ab", np.zeros((4, 9)))}, "chains end to end"),
         ({"sampler": "nutpy"}, "did you mean 'nutpie'"),
         ({"sampler": of_mean, "steps": 5}, "only to a step"),
         ({"step": mean_step, "steps": 0}, "steps must be"),

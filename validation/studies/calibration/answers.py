@@ -34,11 +34,22 @@ def copied(point: Point) -> dict[str, Array]:
     return {name: values.copy() for name, values in point.items()}
 
 
+def was_used(rng: np.random.Generator) -> bool:
+    """Whether anything has been drawn or spawned from `rng`."""
+    seeds = rng.bit_generator.seed_seq
+    assert isinstance(seeds, np.random.SeedSequence)
+    fresh = np.random.default_rng(seeds)
+    return seeds.n_children_spawned > 0 or rng.bit_generator.state != fresh.bit_generator.state
+
+
 def call[Answer](function: Callable[..., Answer], *arguments: object) -> Answer:
     try:
         return function(*arguments)
     except (Exception, SystemExit) as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
+        frames = traceback.extract_tb(error.__traceback__)
+        # The line to look at is the last in the function's own file, and not one deep in NumPy.
+        own_file = frames[min(1, len(frames) - 1)].filename
+        last = [frame for frame in frames if frame.filename == own_file][-1]
         gist = f"{type(error).__name__}: {error}".partition("\n")[0]
         raise Failure(f"it raised {gist} (in {last.name}, line {last.lineno})") from error
 
@@ -50,7 +61,9 @@ def read_draws(returned: object, simulator: Simulator) -> dict[str, Array]:
         shape = simulator.variables[name].shape
         if values.ndim == 0 or values.shape[1:] != shape:
             wanted = ", ".join(["draws", *map(str, shape)]) if shape else "draws,"
-            raise InputError(f"the sampler's {name} has shape {values.shape}, not ({wanted})")
+            by_chain = values.ndim > 1 and values.shape[2:] == shape
+            hint = "; put its chains end to end, with numpy.concatenate" if by_chain else ""
+            raise InputError(f"the sampler's {name} has shape {values.shape}, not ({wanted}){hint}")
     if len(lengths := {len(values) for values in draws.values()}) > 1:
         raise InputError(f"the sampler's variables differ in their numbers of draws: {lengths}")
     return draws

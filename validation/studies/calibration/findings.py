@@ -154,6 +154,11 @@ def _notes(tally: Tally) -> list[str]:
             f"{tally.redrawn.total():,} data sets were beyond floating point ({cause}), "
             "and others took their place"
         )
+    if tally.totals.get("seeded") == 0:
+        notes.append(
+            "the sampler never used rng, so this result may not repeat; "
+            "a fixed seed of its own would make its Monte Carlo error look like a fault"
+        )
     if divergences := tally.totals.get("divergences", 0):
         notes.append(f"{divergences:,} of {tally.totals['draws']:,} draws diverged")
     return notes

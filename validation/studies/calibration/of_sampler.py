@@ -6,6 +6,7 @@ few or correlated the draws within a part are. That gives unbiased estimates of 
 Legendre polynomials of x, whose means are 0 if x is uniform.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -91,7 +92,8 @@ class SamplerTrial(Trial):
         within_reach = tally.resolution(ideal=True).max() <= margin < tally.resolution().max()
         return replace(self, runs=_PARTS) if tally.alarms().any() or within_reach else None
 
-    def _fit(self, number: int, run: int, data: Point) -> Fit:
+    def _fit(self, number: int, run: int, data: Point) -> tuple[Fit, bool]:
+        """Return one run's draws, and whether they depend on its seed."""
         simulator = self.quantities.simulator
         with self._attempt(number, run, data) as rng:
             if isinstance(self.sampler, OwnSampler):
@@ -104,21 +106,23 @@ class SamplerTrial(Trial):
             if (count := count_of(fit.draws)) < FEWEST_DRAWS:
                 detail = f"it returned {count} draws, and the ranks need {FEWEST_DRAWS}"
                 raise answers.Failure(detail, Verdict.INCONCLUSIVE)
-        return fit
+        return fit, answers.was_used(rng)
 
     def _score(
         self, numbers: range, simulations: Sequence[Simulation], rng: np.random.Generator
     ) -> Scores:
         variables = self.quantities.simulator.variables
-        returned, draws, divergences = np.zeros(len(variables)), 0, 0
+        returned, counts = np.zeros(len(variables)), Counter[str]()
         # Ties are broken by a uniform number for each value. The truth keeps its own in all runs.
         lots, runs = rng.random((len(numbers), 1, len(self.quantities.names))), []
         for run in range(self.runs):
             kept = []
             for number, simulation in zip(numbers, simulations, strict=True):
-                fit = self._fit(number, run, simulation.data)
+                fit, seeded = self._fit(number, run, simulation.data)
                 returned += [name in fit.draws for name in variables]
-                draws, divergences = draws + count_of(fit.draws), divergences + fit.divergences
+                counts.update(
+                    draws=count_of(fit.draws), divergences=fit.divergences, seeded=int(seeded)
+                )
                 kept.append(_thinned(fit.draws, _MOST_DRAWS))
             runs.append(self._signs(simulations, kept, lots, rng))
 
@@ -126,12 +130,12 @@ class SamplerTrial(Trial):
         within = np.mean([polynomials([q.mean(axis=1) for q in run]) for run in quarters], axis=0)
         tested = within if self.runs == 1 else polynomials([signs.mean(axis=1) for signs in runs])
         ranks, squares = _thinned_ranks(runs[0], rng)
-        totals = {"returned": returned, "draws": draws, "divergences": divergences}
+        totals = {"returned": returned, "squares": squares, **counts}
         return Scores(
             tested=tested.swapaxes(0, 1),
             measured=within[:2].swapaxes(0, 1),
             ranks=ranks,
-            totals={key: np.array(v) for key, v in totals.items()} | {"squares": squares},
+            totals={key: np.array(v) for key, v in totals.items()},
         )
 
     def _signs(

@@ -1,5 +1,6 @@
 """Runs a trial until its evidence convicts, or its simulations are used up."""
 
+import inspect
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -45,15 +46,29 @@ class Request:
     def __post_init__(self) -> None:
         if self.sampler is not None and self.step is not None:
             raise InputError("give either a sampler or a step, not both")
-        if not (self.sampler is None or callable(self.sampler)):
-            raise InputError("the sampler must be a function of data and rng")
-        if not (self.step is None or callable(self.step)):
+        if not (self.sampler is None or _takes(self.sampler, 2)):
+            raise InputError(
+                "the sampler must be a function of data and rng; a step is given as step="
+            )
+        if not (self.step is None or _takes(self.step, 3)):
             raise InputError("the step must be a function of state, data and rng")
         if self.steps is not None and self.step is None:
             raise InputError("steps applies only to a step")
         _require_whole("simulations", self.simulations, 1, 10**6)
         _require_whole("steps", STEPS if self.steps is None else self.steps, 2, 10**5)
         _require_whole("workers", 1 if self.workers.count is None else self.workers.count, 1, 1000)
+
+
+def _takes(function: object, count: int) -> bool:
+    """A wrong call is bad input, where an error inside the function would be a finding."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*range(count))  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    except ValueError:
+        # Compiled functions may have no signature to read.
+        return True
+    return True
 
 
 def _require_whole(name: str, value: object, least: int, most: int) -> None:

@@ -75,6 +75,7 @@ _Function = create_model(
     digits=(int | None, None),
     log_evidence=(float | None, None),
     cases=(int | None, None),
+    simulations=(int | None, None),
 )
 
 

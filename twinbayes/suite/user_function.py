@@ -35,8 +35,11 @@ def _check(entry: SuiteEntry) -> Result:
     settings = dict(entry)
     returned = _call(settings.pop("function"))
     if is_model(returned):
-        return verify(returned, **settings)
+        return _by_keywords({"model": returned, **settings})
     if isinstance(returned, Mapping):
+        # The suite's `sampler` chooses among PyMC's, and must not replace the one under test.
+        if callable(returned.get("sampler")):
+            settings.pop("sampler", None)
         return _by_keywords({**returned, **settings})
     if isinstance(returned, Result):
         _refuse_statements(settings, "a finished result")
@@ -67,5 +70,5 @@ def _by_keywords(keywords: SuiteEntry) -> Result:
 
 def _refuse_statements(settings: SuiteEntry, returned: str) -> None:
     """A claim in the suite file must never pass because nothing read it."""
-    if unread := sorted(settings.keys() & {"cases", "digits", "log_evidence"}):
+    if unread := sorted(settings.keys() & {"cases", "digits", "log_evidence", "simulations"}):
         raise InputError(f"{unread[0]} cannot apply, since the function returns {returned}")

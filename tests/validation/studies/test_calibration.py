@@ -47,7 +47,7 @@ def test_published_bugs_disagree_early(name):
         ({"sampler": partial(of_mean, shift=-0.5)}, "mu", "the draws are too low"),
         ({"sampler": partial(of_mean, stretch=2)}, "log density", "the draws are too low"),
         ({"step": partial(mean_step, shift=-0.7)}, "mu", "move it down"),
-        ({"step": partial(mean_step, stretch=4)}, "log density", "move it down"),
+        ({"step": partial(mean_step, stretch=4)}, "log likelihood", "move it down"),
         ({"step": partial(mean_step, stretch=0.1)}, "mu", "narrow its spread"),
     ],
 )

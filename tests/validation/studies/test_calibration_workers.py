@@ -108,18 +108,36 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert (finished.stdout, finished.stderr) == ("disagree\n", "")
 
 
+SUITE = """
+[defaults]
+sampler = "pymc"
+
+[[check]]
+function = "mine.py:keywords"
+
+[[check]]
+function = "mine.py:finished"
+
+[[check]]
+function = "mine.py:right"
+simulations = 5
+"""
+
+
 @slow
 def test_it_is_an_entry_in_a_suite(cli, tmp_path):
+    """The suite's choice among PyMC's samplers must not take the place of the user's."""
     (tmp_path / "mine.py").write_text(
         f"{MODEL}\nfrom twinbayes import verify_sampler\n"
         "def keywords(): return {'model': model, 'sampler': wrong}\n"
         "def finished(): return verify_sampler(model, wrong)\n"
+        "step = lambda _, data, rng: {'p': rng.beta(2 + data['x'], 6 - data['x'])}\n"
+        "def right(): return {'model': model, 'step': step}\n"
     )
-    (tmp_path / "suite.toml").write_text(
-        '[[check]]\nfunction = "mine.py:keywords"\n[[check]]\nfunction = "mine.py:finished"\n'
-    )
+    (tmp_path / "suite.toml").write_text(SUITE)
     finished = cli("check", "suite.toml", "--report", "report.html")
     assert (finished.code, finished.out.count("disagree: p: the draws are too high")) == (1, 2), (
         finished
     )
-    assert "ranks of p" in (tmp_path / "report.html").read_text()
+    assert "simulations, or a wider margin" in finished.out
+    assert "calibration plot of p" in (tmp_path / "report.html").read_text()

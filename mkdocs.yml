@@ -41,6 +41,7 @@ nav:
       - derive.md
       - verify.md
       - draws.md
+      - samplers.md
       - conditionals.md
       - predictive.md
       - formulas.md

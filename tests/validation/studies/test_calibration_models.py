@@ -108,13 +108,25 @@ def test_an_ordering_cuts_the_prior():
     assert check(model, partial(sampler, arrange=np.array)).verdict == "disagree"
 
 
+def test_a_sparse_simplex_whose_small_shares_are_lost_to_rounding():
+    with pm.Model() as model:
+        pm.Multinomial("y", 5, pm.Dirichlet("p", np.full(3, 0.02)), observed=[1, 2, 2])
+
+    def sampler(data, rng, prior=0.02):
+        return {"p": rng.dirichlet(prior + data["y"], 50)}
+
+    check(model, sampler, simulations=300, margin=0.5).assert_agrees()
+    assert check(model, partial(sampler, prior=0.06)).verdict == "disagree"
+
+
 @slow
-def test_a_prior_that_underflows_half_of_the_time():
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_prior_that_underflows_half_of_the_time(dtype):
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 0.001, 0.001), observed=[1, 2])
 
     def sampler(data, rng):
-        return {"rate": rng.gamma(0.001 + data["y"].sum(), 1 / 2.001, 100)}
+        return {"rate": rng.gamma(0.001 + data["y"].sum(), 1 / 2.001, 100).astype(dtype)}
 
     check(model, sampler).assert_agrees()
 

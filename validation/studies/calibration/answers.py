@@ -1,7 +1,7 @@
 """Calls the code under test, and reads what it returns."""
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from validation.targets.simulator import Simulator
 
 # How far single precision may leave a draw beyond a bound, or a simplex's sum from 1.
 _ROUNDING, _OFF_SIMPLEX = 1e-6, 1e-3
+# NumPy draws the last share of a sparse simplex by subtraction, which leaves no digits below this.
+_LEAST_SHARE = 1e-13
 
 
 @dataclass(eq=False)
@@ -85,12 +87,29 @@ def _numbers(role: str, returned: object, simulator: Simulator) -> dict[str, Arr
     for name in simulator.variables:
         if name in returned:
             try:
-                numbers[name] = np.array(returned[name], dtype=float)
+                given = np.asarray(returned[name])
+                numbers[name] = given.astype(np.float32 if given.dtype == np.float32 else float)
             except (TypeError, ValueError) as error:
                 raise InputError(f"the {role}'s {name} is not an array of numbers") from error
         elif name not in simulator.idle:
             raise InputError(f"the {role} must return every free variable, and left out {name}")
     return numbers
+
+
+def comparable(values: Sequence[Array], variable: FreeVariable) -> Array:
+    """Join batches of a variable's values, and tie those that rounding has pressed on a bound.
+
+    A sparse prior has much of its mass there, and each way to draw from it loses other digits.
+    """
+    joined = variable.rounded(np.concatenate(values))
+    if variable.whole:
+        return joined
+    single = any(each.dtype == np.float32 for each in values)
+    floats = np.finfo(np.float32 if single else np.float64)
+    least = _LEAST_SHARE if variable.support == "simplex" else float(floats.tiny)
+    low, high = variable.low, variable.high
+    gaps = [np.maximum(4 * float(floats.eps) * abs(np.nan_to_num(b)), least) for b in (low, high)]
+    return joined.clip(low + gaps[0], high - gaps[1])
 
 
 def require_possible(points: Points, variables: Mapping[str, FreeVariable]) -> None:

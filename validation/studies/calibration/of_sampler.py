@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from analytic.spec import Array
-from analytic.spec.density import Point, Points, count_of, joined, repeated, take
+from analytic.spec.density import Point, Points, count_of, repeated, take
 from validation.core.check import Check, Verdict
 from validation.core.draws import Run
 from validation.core.ranks import Ranks
@@ -148,13 +148,16 @@ class SamplerTrial(Trial):
         """Return the sign of the truth minus each draw, by simulation, draw and quantity."""
         count = min(map(count_of, draws))
         # An idle variable that the sampler left out ties with the truth.
-        points = [
-            joined(repeated(truth, 1), repeated(truth, count) | _thinned(each, count))
+        batches = [
+            batch
             for (truth, _), each in zip(simulations, draws, strict=True)
+            for batch in (repeated(truth, 1), repeated(truth, count) | _thinned(each, count))
         ]
-        variables = self.quantities.simulator.variables
-        rounded = {name: variables[name].rounded(v) for name, v in joined(*points).items()}
-        values = self.quantities.values(rounded, stacked([data for _, data in simulations]))
+        points = {
+            name: answers.comparable([batch[name] for batch in batches], variable)
+            for name, variable in self.quantities.simulator.variables.items()
+        }
+        values = self.quantities.values(points, stacked([data for _, data in simulations]))
         above, tied = values[:, :1] > values[:, 1:], values[:, :1] == values[:, 1:]
         above[tied] = np.broadcast_to(lots, tied.shape)[tied] > rng.random(tied.sum())
         return 2 * above.astype(np.int8) - 1

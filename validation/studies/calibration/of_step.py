@@ -88,7 +88,10 @@ class StepTrial(Trial):
                 # An impossible value is the cause of any error that follows it.
                 chain = {name: values.astype(float) for name, values in stacked(states).items()}
                 answers.require_possible(chain, simulator.variables)
-        return {name: simulator.variables[name].rounded(v[::stride]) for name, v in chain.items()}
+        return {
+            name: answers.comparable([state[name][None] for state in states[::stride]], variable)
+            for name, variable in simulator.variables.items()
+        }
 
     def _score(
         self, numbers: range, simulations: Sequence[Simulation], rng: np.random.Generator

@@ -104,7 +104,7 @@ class SamplerTrial(Trial):
                 fit = Fit(answers.read_draws(returned, simulator))
             answers.require_possible(fit.draws, simulator.variables)
             if (count := count_of(fit.draws)) < FEWEST_DRAWS:
-                detail = f"it returned {count} draws, and the ranks need {FEWEST_DRAWS}"
+                detail = f"it returned {count} draws (the ranks need {FEWEST_DRAWS})"
                 raise answers.Failure(detail, Verdict.INCONCLUSIVE)
         return fit, answers.was_used(rng)
 

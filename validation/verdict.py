@@ -11,7 +11,7 @@ from validation.core.interrupts import interruptible
 from validation.core.record import Record, Trace
 from validation.core.settings import Settings
 from validation.core.subject import Deferred
-from validation.core.twin import Twin
+from validation.core.twin import Twin, no_sampler
 
 
 def weigh(twin: Twin, settings: Settings) -> Record:
@@ -30,7 +30,10 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         traces, rounds = [Trace("", sampled.round)], sampled.rounds
         subject = subject.with_draws(sampled.round.draws)
     elif not (twin.joint_checked or twin.parts) and all(c.verdict == Verdict.AGREE for c in checks):
-        detail = "the density check alone did not settle the whole joint; run it with draws"
+        remedy = (
+            "run it with draws" if twin.sampler or not twin.claims else no_sampler(twin.language)
+        )
+        detail = f"the density check alone did not settle the whole joint; {remedy}"
         checks.append(
             Check(name="joint", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
         )
@@ -66,6 +69,8 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         counterexample=twin.counterexample,
         subject=Deferred(lambda: subject, {name: part.subject for name, part in parts.items()}),
         claimed=twin.claimed or any(part.claimed for part in parts.values()),
+        language=twin.language,
+        packages=twin.packages,
         settings=settings,
         seconds=(began - settings.started, perf_counter() - began),
         given_draws=not twin.extendable,

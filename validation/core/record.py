@@ -50,6 +50,8 @@ class Record:
     subject: Subject = field(default_factory=Subject)
     claimed: bool = False
     given_draws: bool = False
+    language: str = "PyMC"
+    packages: tuple[str, ...] = ()
     #: The time that went into the checks without draws, and into drawing and testing.
     seconds: tuple[float, float] = (0.0, 0.0)
 
@@ -61,4 +63,5 @@ class Record:
     @cached_property
     def versions(self) -> dict[str, str]:
         """The versions of Python and of the libraries that the result depends on."""
-        return {"python": python_version()} | {name: version(name) for name in _PACKAGES}
+        names = (*_PACKAGES, *self.packages)
+        return {"python": python_version()} | {name: version(name) for name in names}

@@ -47,6 +47,8 @@ class Twin:
         For a check over many cases, the smallest one that fails.
     ranks
         For a check over many simulations, each quantity's ranks, worst first.
+    language, packages
+        What the model is written in, and the libraries that this brings.
     parts
         Models that are judged one by one, by name. `exact_checks` then tie them together.
     """
@@ -72,4 +74,10 @@ class Twin:
     claimed: bool = False
     counterexample: Mapping[str, Any] | None = None
     ranks: Sequence[Ranks] = ()
+    language: str = "PyMC"
+    packages: tuple[str, ...] = ()
     parts: Mapping[str, "Twin"] = field(default_factory=dict)
+
+
+def no_sampler(language: str) -> str:
+    return f"this {language} model has no sampler, so test draws of your own against it"

@@ -185,7 +185,7 @@ class Derived:
                 f"the model has {causes}, so its prior may not be normalised; "
                 "if it is not, the log evidence cannot be used in a Bayes factor"
             )
-        return notes
+        return [*notes, *self.target.notes]
 
 
 def listed(names: Collection[str], most: int = 8) -> str:

@@ -31,7 +31,7 @@ def tested_side(result: Record) -> str:
 def describe(check: Check, result: Record) -> str:
     if check.exact is None or check.sampled is None:
         return check.detail
-    other = "PyMC" if check.z is None else "draws"
+    other = result.language if check.z is None else "draws"
     return f"{check.detail}; {tested_side(result)} {check.exact:.8g}, {other} {check.sampled:.8g}"
 
 
@@ -57,7 +57,7 @@ def overview(result: Record) -> list[tuple[str, str]]:
     refuted = result.verdict == Verdict.DISAGREE
     evidences = {
         "closed form" if refuted else result.method: result.log_evidence,
-        "PyMC": result.log_evidence_pymc,
+        result.language: result.log_evidence_pymc,
     }
     known = [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]
     if known and "log evidence" not in result.summary:

@@ -79,6 +79,8 @@ def model_draws_twin(
         exact_checks=checks,
         method=derived.method,
         notes=[*twin.notes, *derived.notes],
+        language=target.language,
+        packages=target.packages,
         scope="; ".join(filter(None, scopes)),
         subject=_subject(twin.subject, derived, {n: shapes[n] for n in stored.names}),
         facts={**twin.facts, "not_covered": [*uncovered, *lacking]},

@@ -56,10 +56,12 @@ def model_twin(
 ) -> Twin:
     """Pair a model with all that is stated about it. `explains` is as for an `Inquiry`."""
     settings.progress("Checking the density", None)
-    # For these two the derivation is the check itself, and no mere help.
+    target = as_target(model)
+    # For these two, and without a sampler, the derivation is the check itself and no mere help.
     needed = stated.predictive is not None or stated.log_evidence is not None
+    needed |= target.sampler(settings.sampler) is None
     effort, digits = FULL_EFFORT if needed else BOUNDED_EFFORT, checked_digits(stated.digits)
-    inquiry = Inquiry(as_target(model), settings, digits, effort, explains=explains)
+    inquiry = Inquiry(target, settings, digits, effort, explains=explains)
     parts = _examine(stated, inquiry)
     if not parts:
         raise InputError("there is no claim to verify")
@@ -119,6 +121,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     harms = [harm for part in parts for harm in part.harms]
     notes = [note for part in parts for note in part.notes]
     notes += [rounding.note for rounding in roundings[:_ROUNDINGS_NOTED]]
+    notes += [note for note in target.notes if note not in notes]
     facts = {key: value for part in parts for key, value in part.facts.items()}
     facts |= {"digits": inquiry.digits} if inquiry.digits else {}
     grounds = [part.grounds for part in parts if part.grounds]
@@ -142,12 +145,15 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         log_evidence=stated,
         log_evidence_pymc=derived if constant is None else constant,
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
-        grounds="; ".join(grounds) or Twin.grounds,
+        grounds="; ".join(grounds)
+        or f"the closed form equals {target.language}'s density at every point tried",
         proviso=proviso(inquiry.digits, roundings, harms) if inquiry.digits else "",
         notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
         subject=_subject(parts, inquiry),
         claimed=True,
+        language=target.language,
+        packages=target.packages,
     )
 
 

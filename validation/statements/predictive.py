@@ -48,6 +48,9 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     if not isinstance(stated, Mapping):
         raise InputError("predictive must be a dict from observed variables to SciPy distributions")
     observed = inquiry.derivation().target.observed
+    if not observed:
+        language = inquiry.target.language
+        raise InputError(f"this {language} model has no observed variable to predict")
     stated = {_unmasked(name, law, observed): law for name, law in stated.items()}
     require_known("observed variable", stated, observed)
     claims = {name: _wrapped(name, law, observed[name]) for name, law in stated.items()}

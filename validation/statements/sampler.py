@@ -8,7 +8,7 @@ from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.settings import Settings
-from validation.core.twin import Twin
+from validation.core.twin import Twin, no_sampler
 from validation.exact.derived import Derived, listed
 from validation.laws import Continuous, Discrete
 from validation.laws.derived import Tabulated
@@ -53,11 +53,14 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
     derived = Derived.of(target, settings.progress)
     solved = list(derived.marginals)
     uncovered = [name for name in target.variables if name not in solved]
+    sampler = target.sampler(settings.sampler) if solved else None
     checks = []
-    if not solved or settings.density_only:
+    if sampler is None or settings.density_only:
         detail = "without a claim only the sampler is tested, and that takes draws"
         if not solved:
             detail = f"there is nothing to test the sampler against. {derived.obstacles[0]}"
+        elif sampler is None:
+            detail = f"without a claim only the sampler is tested; {no_sampler(target.language)}"
         checks = [
             Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
         ]
@@ -67,7 +70,7 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
     return Twin(
         title=f"{target.language}'s sampler against the derived posterior",
         claims=[*claims, *watched(target, continuous)],
-        sampler=target.sampler(settings.sampler) if solved else None,
+        sampler=sampler,
         exact_checks=checks,
         log_evidence=derived.log_evidence,
         method=derived.method,
@@ -75,4 +78,6 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         notes=[*(f"not derived: {obstacle}" for obstacle in derived.obstacles), *derived.notes],
         facts={"derived": solved, "not_covered": uncovered},
         subject=derived_subject(derived),
+        language=target.language,
+        packages=target.packages,
     )

@@ -49,6 +49,10 @@ class Target(Density):
 
     #: The language's name, for messages.
     language: str
+    #: The libraries whose versions a result should record, besides the usual ones.
+    packages: tuple[str, ...] = ()
+    #: What a reader should know of how the model was read.
+    notes: tuple[str, ...] = ()
 
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:

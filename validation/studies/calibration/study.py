@@ -79,7 +79,8 @@ def _require_whole(name: str, value: object, least: int, most: int) -> None:
 def sampler_twin(target: Target, request: Request, settings: Settings) -> Twin:
     """Try a sampler or a step on data sets that are simulated from `target`."""
     twin = _outcome(target, request, settings)
-    return replace(twin, subject=subject_of(target, twin.exact_checks))
+    subject = subject_of(target, twin.exact_checks)
+    return replace(twin, subject=subject, language=target.language, packages=target.packages)
 
 
 def _outcome(target: Target, request: Request, settings: Settings) -> Twin:

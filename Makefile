@@ -19,9 +19,10 @@ $(READY): pyproject.toml constraints.txt scripts/setup.sh
 $(LOWEST)/.ready: pyproject.toml | setup
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST)/bin/python --resolution lowest-direct \
-		--extra dask --output-file $(LOWEST)/lowest.txt pyproject.toml
+		--extra dask --extra numpyro --extra stan \
+		--output-file $(LOWEST)/lowest.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python \
-		--constraint $(LOWEST)/lowest.txt --editable '.[dask,dev]'
+		--constraint $(LOWEST)/lowest.txt --editable '.[dask,numpyro,stan,dev]'
 	touch $@
 
 demo: setup

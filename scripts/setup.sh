@@ -31,5 +31,5 @@ fi
 .venv/bin/python -m pip install --quiet --constraint constraints.txt uv
 # Without bytecode, importing PyMC takes three times as long.
 .venv/bin/uv pip install --quiet --python .venv/bin/python --compile-bytecode \
-  --constraint constraints.txt --editable '.[dask,dev]'
+  --constraint constraints.txt --editable '.[dask,numpyro,stan,dev]'
 .venv/bin/python -m compileall -q analytic models validation twinbayes

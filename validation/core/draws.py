@@ -79,6 +79,19 @@ def from_tree(tree: "DataTree", seed: int) -> Draws:
     return Draws(values, stats, lambda: posterior, shape, seed)
 
 
+def from_arrays(values: Mapping[str, Array], stats: Mapping[str, Array], seed: int) -> Draws:
+    """Take arrays by chain and draw, whose other axes have no labels."""
+
+    def posterior() -> "Dataset":
+        from arviz_base import dict_to_dataset
+
+        labelled = dict_to_dataset(values, sample_dims=SAMPLE_DIMS, check_conventions=False)
+        return labelled.drop_attrs()
+
+    chains, draws = next(iter(values.values())).shape[:2]
+    return Draws(values, stats, posterior, (chains, draws), seed)
+
+
 class Derived(Mapping[str, Array]):
     """Values computed on each use, so that a wide model holds only its raw draws."""
 

@@ -1,0 +1,121 @@
+"""A NumPyro model with its arguments, run in double precision at given values."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro import handlers
+from numpyro.distributions import Unit, biject_to
+
+from analytic.spec import Array
+from analytic.spec.density import count_of
+
+type Site = dict[str, Any]
+type Values = Mapping[str, Any]
+
+# A batch has about this many numbers, and at most so many points.
+_BLOCK_NUMBERS, _LARGEST_BLOCK = 50_000, 256
+
+
+@dataclass(frozen=True, eq=False)
+class NumPyroModel:
+    """Call its methods under ``jax.enable_x64()``."""
+
+    function: Callable[..., object]
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+
+    def __call__(self) -> None:
+        self.function(*self.args, **self.kwargs)
+
+    def sites(self, choose: Callable[[Site], Any], seed: Any = None) -> dict[str, Site]:
+        """Run the model. `choose` gives a random variable's value, or None to keep its data.
+
+        With a seed it may call `prng_key`, which differs even between the steps of a `scan`.
+        """
+        chosen = handlers.substitute(
+            self, substitute_fn=lambda site: choose(site) if is_random(site) else None
+        )
+        seeded = chosen if seed is None else handlers.seed(chosen, jax.random.key(seed))
+        return handlers.trace(seeded).get_trace()
+
+    def at(self, values: Values) -> dict[str, Site]:
+        return self.sites(lambda site: values.get(site["name"]))
+
+
+def is_random(site: Site) -> bool:
+    """Whether the site is a random variable, and not a factor or a deterministic."""
+    return site["type"] == "sample" and not isinstance(unwrapped(site["fn"]), Unit)
+
+
+def is_free(site: Site) -> bool:
+    return is_random(site) and not site["is_observed"]
+
+
+def unwrapped(law: Any) -> Any:
+    """Return the distribution inside any `expand`, `to_event` and `mask`."""
+    while type(law).__name__ in ("ExpandedDistribution", "Independent", "MaskedDistribution"):
+        law = law.base_dist
+    return law
+
+
+def shape_of(site: Site) -> tuple[int, ...]:
+    """Data that no plate declares still broadcast against their distribution."""
+    shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
+    return np.broadcast_shapes(shape, jnp.shape(site["value"]) if site["is_observed"] else ())
+
+
+def log_terms(site: Site, value: Any) -> Any:
+    """Return the site's log density at `value`, unit by unit."""
+    terms = site["fn"].log_prob(value)
+    terms = terms if site["scale"] is None else site["scale"] * terms
+    # The sampler's transform keeps a free variable in its support, even where the density does not.
+    return jnp.where(site["fn"].support(value), terms, -jnp.inf) if is_free(site) else terms
+
+
+def drawn(site: Site, key: Any) -> Any:
+    law, shape = site["fn"], shape_of(site)
+    return law.expand(shape[: len(shape) - law.event_dim]).sample(key)
+
+
+def constrained(site: Site, unconstrained: Callable[[tuple[int, ...]], Any]) -> Any:
+    """Return a value in the site's support. `unconstrained` gives real numbers of any shape."""
+    support, shape = site["fn"].support, shape_of(site)
+    if not support.is_discrete:
+        transform = biject_to(support)
+        return transform(unconstrained(transform.inverse_shape(shape)))
+    support = getattr(support, "base_constraint", support)
+    low, high = getattr(support, "lower_bound", 0), getattr(support, "upper_bound", None)
+    high = 1 if type(support).__name__ == "_Boolean" else high
+    return jnp.clip(low + jnp.round(jnp.abs(unconstrained(shape))), max=high).astype(int)
+
+
+def batched(
+    function: Callable[[Values], Any], cost: int, *, often: bool = True
+) -> Callable[[Values], Any]:
+    """Map `function` over a first axis. Blocks of one size need only one compilation.
+
+    One that is not called `often` runs step by step, and shares its compiled steps among models.
+    """
+    block = int(np.clip(_BLOCK_NUMBERS // cost, 1, _LARGEST_BLOCK))
+    mapped = jax.jit(jax.vmap(function)) if often else jax.vmap(function)
+
+    def call(points: Values) -> Any:
+        count = count_of(points)
+        padded = {name: _padded(np.asarray(values), block) for name, values in points.items()}
+        with jax.enable_x64():
+            results = [
+                mapped({name: values[first : first + block] for name, values in padded.items()})
+                for first in range(0, max(count, 1), block)
+            ]
+        return jax.tree.map(lambda *blocks: np.concatenate(blocks)[:count], *results)
+
+    return call
+
+
+def _padded(values: Array, block: int) -> Array:
+    missing = -len(values) % block if len(values) else block
+    return np.concatenate([values, np.zeros((missing, *values.shape[1:]), values.dtype)])

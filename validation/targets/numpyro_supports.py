@@ -1,0 +1,112 @@
+"""What a NumPyro model declares of its variables, and the precision of its numbers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from numpyro.distributions import Delta, ImproperUniform, constraints
+
+from analytic.spec import InputError
+from analytic.spec.density import FreeVariable
+from validation.targets.numpyro_model import (
+    NumPyroModel,
+    Site,
+    Values,
+    is_free,
+    is_random,
+    shape_of,
+    unwrapped,
+)
+
+# By the constraint's class. An ordered vector is a box with walls inside it.
+_SUPPORTS = {
+    "_Real": FreeVariable(),
+    "_OrderedVector": FreeVariable(),
+    "_PositiveOrderedVector": FreeVariable(low=0.0),
+    "_Circular": FreeVariable(support="circle", low=-np.pi, high=np.pi),
+    "_Simplex": FreeVariable(support="simplex", low=0.0, high=1.0),
+    "_PositiveDefinite": FreeVariable(support="covariance"),
+    "_Boolean": FreeVariable(support="whole", low=0.0, high=1.0),
+    "_Multinomial": FreeVariable(support="whole", low=0.0),
+}
+
+
+def following(values: Any, look: Callable[[Any], None]) -> None:
+    """Call `look` with stand-ins for `values`. What is then computed from them `moves`."""
+    jax.vmap(look)(jax.tree.map(lambda value: np.asarray(value)[None], values))
+
+
+def moves(value: object) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
+def declared(model: NumPyroModel, start: Values) -> dict[str, FreeVariable]:
+    """Describe every random variable, free or observed."""
+    variables: dict[str, FreeVariable] = {}
+
+    def look(values: Values) -> None:
+        variables.update({n: _variable(s) for n, s in model.at(values).items() if is_random(s)})
+
+    following(start, look)
+    return variables
+
+
+def _variable(site: Site) -> FreeVariable:
+    support, shape = site["fn"].support, shape_of(site)
+    while isinstance(support, constraints.independent):
+        support = support.base_constraint
+    if known := _SUPPORTS.get(type(support).__name__):
+        return replace(known, shape=shape)
+    if not (hasattr(support, "lower_bound") or hasattr(support, "upper_bound")):
+        return FreeVariable(shape, "other")
+    # A bound that moves with another variable is left open.
+    low, high = (
+        end if moves(bound := getattr(support, side, end)) else np.asarray(bound, dtype=float)
+        for side, end in (("lower_bound", -np.inf), ("upper_bound", np.inf))
+    )
+    return FreeVariable(shape, "whole" if support.is_discrete else "box", low, high)
+
+
+def require_a_density(site: Site) -> None:
+    law = unwrapped(site["fn"])
+    if is_free(site) and (isinstance(law, Delta) or "Censored" in type(law).__name__):
+        raise InputError(f"{site['name']} has a point mass, so its posterior has no density")
+    if is_free(site) and type(law.support).__name__ == "_Multinomial":
+        raise InputError(f"{site['name']} is an unobserved Multinomial, which cannot be checked")
+
+
+def irregularity(site: Site) -> str | None:
+    """Say what kind of term a sample site is, unless it is known to integrate to 1."""
+    law = site["fn"]
+    if not is_random(site):
+        return "factor"
+    if isinstance(unwrapped(law), ImproperUniform):
+        return "flat prior"
+    while hasattr(law, "base_dist") and type(law).__name__ != "MaskedDistribution":
+        law = law.base_dist
+    if site["scale"] is not None or type(law).__name__ == "MaskedDistribution":
+        return "scaled or masked term"
+    own = type(unwrapped(site["fn"]))
+    return None if own.__module__.startswith("numpyro.") else "custom distribution"
+
+
+def widened(model: NumPyroModel) -> tuple[NumPyroModel, bool]:
+    """Give the arguments 64 bits, and say whether any had been rounded to fewer."""
+    rounded = []
+
+    def widen(leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray | np.number | jax.Array):
+            return leaf
+        kind = getattr(leaf.dtype, "kind", "")
+        if kind not in ("f", "i", "u") or leaf.dtype.itemsize == 8:
+            return leaf
+        values = np.asarray(leaf)
+        wide = values.astype(float if kind == "f" else int)
+        # 0.5 and 28 lost nothing, but 0.1 no longer reads as it was typed.
+        rounded.append(kind == "f" and np.any(np.abs(wide - values.astype(str).astype(float)) > 0))
+        return jax.numpy.asarray(wide) if isinstance(leaf, jax.Array) else wide[()]
+
+    args, kwargs = jax.tree.map(widen, (model.args, model.kwargs))
+    return replace(model, args=args, kwargs=kwargs), any(rounded)

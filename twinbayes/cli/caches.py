@@ -25,6 +25,7 @@ def provide_caches() -> None:
         flags = os.environ.get("PYTENSOR_FLAGS", "")
         os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={folder},{flags}"
         os.environ.setdefault("NUMBA_CACHE_DIR", folder)
+        os.environ.setdefault("XDG_CACHE_HOME", folder)
         os.environ.setdefault("MPLCONFIGDIR", folder)
 
 

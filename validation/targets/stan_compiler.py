@@ -1,0 +1,92 @@
+"""Compiles a Stan program, once, with the stanc and the Stan library that httpstan ships.
+
+httpstan's own module is not used: it reads the data again for each point, and cannot keep the
+constants that ``~`` drops.
+"""
+
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from analytic.spec import InputError
+
+_BRIDGE = Path(__file__).with_name("stan_bridge.cpp")
+# Hidden symbols let one process hold several programs. Fused products would round by machine.
+_FLAGS = (
+    "-std=c++17 -O1 -w -shared -fPIC -fvisibility=hidden -ffp-contract=off "
+    "-DSTAN_THREADS -D_REENTRANT -DBOOST_DISABLE_ASSERTS"
+)
+_LIBRARIES = "-lsundials_cvodes -lsundials_idas -lsundials_kinsol -lsundials_nvecserial -ltbb"
+# Where the C++ of a declared constraint is handed the total that it adds its Jacobian to.
+_DECLARED_JACOBIAN = re.compile(r"(\bread_constrain_\w+<[^;]*?)\blp__\b")
+_LINES_SHOWN = 20
+
+
+def stanc(code: str, path: Path, *options: str) -> str:
+    """Return what stanc prints for `code`. `path` names it in errors, and locates its includes."""
+    command = [str(files("httpstan") / "stanc"), "--name=program", "--color=never"]
+    command += [f"--filename-in-msg={path.name}", "--include-paths=.", *options, "-"]
+    done = subprocess.run(
+        command, input=code, capture_output=True, encoding="utf-8", cwd=path.parent
+    )
+    if done.returncode:
+        raise InputError(f"Stan cannot compile {path.name}:\n{done.stderr.strip()}")
+    return done.stdout
+
+
+def compiled(code: str, path: Path) -> Path:
+    """Return the program's shared library, from the cache if it is there."""
+    cpp = stanc(code, path, "--print-cpp", f"--o={os.devnull}")
+    cpp = _DECLARED_JACOBIAN.sub(r"\1unless_on_declared_scale(lp__)", cpp)
+    command = _command()
+    recipe = "\0".join([cpp, _BRIDGE.read_text("utf-8"), version("httpstan"), *command])
+    library = _cache() / f"{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.so"
+    if not library.exists():
+        library.parent.mkdir(parents=True, exist_ok=True)
+        # Checks that start together share one compile.
+        with library.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not library.exists():
+                _build(cpp, command, library, path.name)
+    return library
+
+
+def _build(cpp: str, command: list[str], library: Path, name: str) -> None:
+    if not shutil.which(command[0]):
+        raise InputError(
+            f"Stan needs a C++ compiler, and {command[0]} was not found; "
+            "install g++ or clang++, or name one in CXX"
+        )
+    # Made aside and then renamed, so that no other process loads half a library.
+    with TemporaryDirectory(dir=library.parent) as folder:
+        shutil.copy(_BRIDGE, folder)
+        Path(folder, "program.hpp").write_text(cpp, "utf-8")
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            told = "\n".join(done.stderr.splitlines()[:_LINES_SHOWN])
+            raise InputError(f"{command[0]} cannot compile {name}:\n{told}")
+        Path(folder, "program.so").replace(library)
+
+
+def _command() -> list[str]:
+    stan = files("httpstan")
+    return [
+        *shlex.split(os.environ.get("CXX") or "c++"),
+        *_FLAGS.split(),
+        *shlex.split(os.environ.get("CXXFLAGS", "")),
+        *(f"-I{stan / 'include'}", _BRIDGE.name, "-o", "program.so"),
+        *(f"-L{stan / 'lib'}", f"-Wl,-rpath,{stan / 'lib'}", *_LIBRARIES.split()),
+    ]
+
+
+def _cache() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return caches.absolute() / "twinbayes" / "stan"

@@ -1,0 +1,85 @@
+"""What a Stan program declares, read from stanc's own canonical form of it."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from analytic.spec import InputError
+from analytic.spec.density import Support
+from validation.targets.stan_compiler import stanc
+
+# An ordered vector is a box with walls inside it. Of any type not listed, only the density knows.
+_TYPES: dict[str, tuple[Support, float, float]] = {
+    **dict.fromkeys(("real", "vector", "row_vector", "matrix"), ("box", -np.inf, np.inf)),
+    "ordered": ("box", -np.inf, np.inf),
+    "positive_ordered": ("box", 0.0, np.inf),
+    "simplex": ("simplex", 0.0, 1.0),
+    "row_stochastic_matrix": ("simplex", 0.0, 1.0),
+    "cov_matrix": ("covariance", -np.inf, np.inf),
+}
+_CANONICAL = "--auto-format", "--canonicalize=includes,strip-comments", "--max-line-length=1000000"
+_DECLARATION = re.compile(r"^(?:array\[.*?\] (?=[a-z]))?(\w+)(.*?) (\w+(?:, \w+)*)$")
+# A comparison has spaces around it, so it does not pass for the closing bracket.
+_BOUND = r"\b{}=(.*?)(?:, (?:lower|upper)=|>\[|>$)"
+_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A bound is None if the data settle it, and infinite if it moves with a parameter."""
+
+    support: Support
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class StanProgram:
+    """Attributes
+    ----------
+    names
+        Of the parameters, the transformed parameters and the generated quantities, in that order.
+    functions
+        Those of the later two that depend on the parameters alone.
+    """
+
+    parameters: dict[str, Declaration]
+    names: list[str]
+    functions: list[str]
+
+
+def read_program(code: str, path: Path) -> StanProgram:
+    info = json.loads(stanc(code, path, "--info"))
+    parameters, transformed = info["parameters"], info["transformed parameters"]
+    generated = info["generated quantities"]
+    if not parameters:
+        raise InputError(f"{path.name} has no parameters")
+    for name, declared in (parameters | transformed | generated).items():
+        if declared["type"] not in ("real", "int"):
+            raise InputError(f"{name} in {path.name} is complex or a tuple; declare it as reals")
+    text = re.sub(r'"[^"\n]*"', '""', stanc(code, path, *_CANONICAL))
+    (block,) = re.findall(r"^parameters \{(.*?)^\}", text, re.MULTILINE | re.DOTALL)
+    declarations = {}
+    for line in block.split(";")[:-1]:
+        ((kind, details, names),) = _DECLARATION.findall(" ".join(line.split()))
+        support, low, high = _TYPES.get(kind, ("other", -np.inf, np.inf))
+        lower = _bound("lower", details, low, parameters)
+        upper = _bound("upper", details, high, parameters)
+        declarations |= dict.fromkeys(names.split(", "), Declaration(support, lower, upper))
+    random = re.search(r"_rng\(", text.partition("\ngenerated quantities {")[2])
+    return StanProgram(
+        parameters={name: declarations[name] for name in parameters},
+        names=[*parameters, *transformed, *generated],
+        functions=[*transformed, *(() if random else generated)],
+    )
+
+
+def _bound(side: str, details: str, default: float, parameters: Collection[str]) -> float | None:
+    found = re.search(_BOUND.format(side), details)
+    if not found or any(word in parameters for word in re.findall(r"\w+", found[1])):
+        return default
+    return float(found[1]) if _NUMBER.fullmatch(found[1]) else None

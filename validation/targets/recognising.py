@@ -12,5 +12,8 @@ def as_target(model: object) -> Target:
     from validation.targets.pymc_target import PyMCTarget
 
     if not isinstance(model, pm.Model):
-        raise InputError(f"the model must be a PyMC model, not {type(model).__name__}")
+        raise InputError(
+            f"the model must be a PyMC model, not {type(model).__name__}; "
+            "for another language, use from_stan, from_numpyro or from_function"
+        )
     return PyMCTarget(model)

@@ -9,10 +9,12 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from analytic.spec import InputError, unknown_name
+from twinbayes.derivations.languages import from_stan
+from validation.targets.target import Target
 
 
 def is_model(value: object) -> bool:
-    return not isinstance(value, type) and "free_RVs" in dir(value)
+    return isinstance(value, Target) or (not isinstance(value, type) and "free_RVs" in dir(value))
 
 
 @contextmanager
@@ -39,10 +41,11 @@ def running(path: Path) -> Iterator[Mapping[str, object]]:
 
 
 def split_reference(reference: str) -> tuple[Path, str]:
-    """Return the file and the name, perhaps empty, in ``FILE.py`` or ``FILE.py:name``."""
-    file, name = (reference, "") if reference.endswith(".py") else reference.rpartition(":")[::2]
-    if not file.endswith(".py"):
-        raise InputError(f"the model {reference!r} should read FILE.py or FILE.py:NAME")
+    """Return the file and the name, if any, in ``FILE.py``, ``FILE.py:name`` or ``FILE.stan``."""
+    whole = reference.endswith((".py", ".stan"))
+    file, name = (reference, "") if whole else reference.rpartition(":")[::2]
+    if not (whole or file.endswith(".py")):
+        raise InputError(f"the model {reference!r} should read FILE.py, FILE.py:NAME or FILE.stan")
     if not Path(file).is_file():
         raise InputError(f"cannot read {file}: there is no such file")
     return Path(file).absolute(), name
@@ -61,7 +64,11 @@ def _only_model(defined: Mapping[str, object], path: Path) -> str:
     )
 
 
-def load_model(path: Path, name: str) -> object:
+def load_model(path: Path, name: str, data: Path | None = None) -> object:
+    if path.suffix == ".stan":
+        return from_stan(path, data)
+    if data:
+        raise InputError(f"data are for a Stan program, and {path.name} holds its own")
     with running(path) as defined:
         name = name or _only_model(defined, path)
         if name not in defined:
@@ -69,5 +76,8 @@ def load_model(path: Path, name: str) -> object:
         value = defined[name]
         model = value() if callable(value) and not is_model(value) else value
     if not is_model(model):
-        raise InputError(f"{path.name}:{name} gives {type(model).__name__}, not a PyMC model")
+        raise InputError(
+            f"{path.name}:{name} gives {type(model).__name__}, not a PyMC model, "
+            "nor one from from_stan, from_numpyro or from_function"
+        )
     return model

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Unpack
 
 from analytic.spec import InputError
@@ -20,9 +21,10 @@ from validation.targets.recognising import as_target
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyRequest:
-    """`model` reads ``FILE.py`` or ``FILE.py:NAME``, and a claim as `claim_text` has it."""
+    """`model` reads as `split_reference` has it, and a claim as `claim_text` has it."""
 
     model: str | None = None
+    data: Path | None = None
     claims: Sequence[str] = ()
     digits: int | None = None
     draws: DrawsFiles = field(default_factory=DrawsFiles)
@@ -37,7 +39,7 @@ class VerifyRequest:
             stored = self.draws.read(_sought(written))
             said = stated(written, stored.variables)
             return _noting(verify_draws(stored, said.claims, **options), said)
-        target = as_target(load_model(*split_reference(self.model)))
+        target = as_target(load_model(*split_reference(self.model), self.data))
         variables = named_in(target)
         said = stated(written, variables)
         claims, conditionals = said.claims or None, said.conditionals or None
@@ -49,6 +51,8 @@ class VerifyRequest:
     def _require_enough(self, written: Sequence[WrittenClaim]) -> None:
         if self.model is None and not (self.draws.given() and written):
             raise InputError("give a MODEL, or both --draws-file and --claim")
+        if self.model is None and self.data:
+            raise InputError("--data is for a Stan program, and there is no MODEL")
         if self.digits is not None and not written:
             raise InputError("--digits is about claims, and there is no --claim")
         if self.draws.given() and any(claim.given for claim in written):

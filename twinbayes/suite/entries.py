@@ -47,6 +47,7 @@ _Verify = create_model(
     "_Verify",
     __base__=_Named,
     model=(str | None, None),
+    data=(str | None, None),
     claim=(str | list[str] | None, None),
     digits=(int | None, None),
     **_DRAWS,
@@ -97,8 +98,10 @@ def _is_verify(entry: Mapping[str, object]) -> bool:
 
 
 def runs_users_file(entry: Mapping[str, object]) -> bool:
-    """Whether the entry names Python code, which needs a process of its own."""
-    return "function" in entry or bool(re.search(r"\.py(:\w+)?$", str(entry.get("model", ""))))
+    """Whether the entry names a program, which needs a process of its own."""
+    return "function" in entry or bool(
+        re.search(r"\.(py(:\w+)?|stan)$", str(entry.get("model", "")))
+    )
 
 
 def _listed(names: str | list[str]) -> list[str]:
@@ -127,6 +130,8 @@ def read_suite(path: Path, overrides: Mapping[str, object]) -> dict[str, SuiteEn
             raise InputError(f"{path}: two checks are named {name!r}")
         for key in entry.keys() & {"table", "model", "network", "function"}:
             entry[key] = str(folder / entry[key])
+        if kind is _Verify and "data" in entry:
+            entry["data"] = folder / entry["data"]
         if "draws_file" in entry:
             entry["draws_file"] = [str(folder / file) for file in files]
         entries[name] = entry
@@ -144,7 +149,7 @@ def built_in(entry: SuiteEntry) -> Callable[[], Result]:
         from twinbayes.derivations.verify_request import VerifyRequest
 
         options["claims"] = _listed(options.pop("claim", []))
-        subject = {key: options.pop(key, None) for key in ("model", "claims", "digits")}
+        subject = {key: options.pop(key, None) for key in ("model", "data", "claims", "digits")}
         check, files = split(options, Settings, ReadOptions)
         return partial(VerifyRequest(draws=draws(ReadOptions(**files)), **subject).check, **check)
     for key in ("column", "predictor"):

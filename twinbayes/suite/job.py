@@ -27,6 +27,8 @@ class Job:
         names = [self.entry.get(key) for key in ("table", "network")]
         names.append(re.sub(r"(?<=\.py):\w+$", "", self.entry.get("model", "")))
         names.append(self.entry.get("function", "").rpartition(":")[0])
+        if "family" not in self.entry:
+            names.append(self.entry.get("data"))
         draws = matching(self.entry.get("draws_file", ()))
         return [*(Path(name) for name in names if name), *draws]
 

@@ -8,16 +8,17 @@ from twinbayes.cli.flags.check import CheckFlags
 from twinbayes.cli.flags.draws import DrawsFlags
 from twinbayes.cli.flags.groups import with_groups
 from twinbayes.cli.flags.model import Repeated
+from twinbayes.cli.flags.paths import MODEL_HELP, StanData
 from twinbayes.cli.flags.table import FileFlags
 
-_MODEL = "FILE.py, or FILE.py:NAME of a model or a function for one."
 _CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
 
 
 @with_groups
 def verify(
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help=_MODEL)] = None,
+    model: Annotated[str | None, Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
     *,
+    data: StanData = None,
     claim: Annotated[Repeated, Option(metavar="NAME=FAMILY(...)", help=_CLAIM)] = None,
     digits: Annotated[int | None, Option(help="Take the claims as rounded to so many.")] = None,
     given: DrawsFlags,
@@ -26,13 +27,13 @@ def verify(
 ) -> int:
     """Check claims against a model, or any sampler's draws against claims or a model.
 
-    With a model alone, check PyMC's sampler against the derived posterior.
+    With a model alone, check its language's sampler against the derived posterior.
     """
     from twinbayes.derivations.user_files import split_reference
     from twinbayes.derivations.verify_request import VerifyRequest
 
     draws = given.files(files.reading())
-    request = VerifyRequest(model=model, claims=claim or (), digits=digits, draws=draws)
+    request = VerifyRequest(model=model, data=data, claims=claim or (), digits=digits, draws=draws)
     return checks.run(
-        request.check, [split_reference(model)[0] if model else None, *given.inputs()]
+        request.check, [split_reference(model)[0] if model else None, data, *given.inputs()]
     )

@@ -14,6 +14,8 @@ from validation.core.files import require_writable
 if TYPE_CHECKING:
     from twinbayes.networks.record import ModelRecord
 
+MODEL_HELP = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
+
 TableIn = Annotated[Path, Argument(metavar="TABLE")]
 TablesIn = Annotated[
     list[Path],
@@ -24,6 +26,7 @@ ModelOut = Annotated[
     Path, Option("--output", "-o", metavar="MODEL.json", help="Where to write the model.")
 ]
 JsonFile = Annotated[Path | None, Option(metavar="F", help="Write the result as JSON.")]
+StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a Stan program.")]
 PlotFile = Annotated[Path | None, Option(metavar="F.png", help="Write a figure: png, svg or pdf.")]
 CsvFile = Annotated[
     Path | None, Option("--output", "-o", metavar="F.csv", help="[default: standard output]")

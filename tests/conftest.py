@@ -9,6 +9,8 @@ from twinbayes.cli import run
 
 # Two workers each running threaded BLAS on two cores are slower than either alone.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Optimising a Stan program takes longer than the tests run it.
+os.environ.setdefault("CXXFLAGS", "-O0")
 mpl.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 # `make fuzz` chooses this one, so a test marked `fuzz` leaves the number of examples unset.

@@ -1,0 +1,173 @@
+"""What is particular to NumPyro: its precision, its handlers and its supports."""
+
+import numpy as np
+import pytest
+from languages import calls
+from scipy import stats
+
+from twinbayes import InputError, derive, from_numpyro, verify, verify_sampler
+
+pytestmark = pytest.mark.slow
+Y = np.array([0.1, 0.7, 1.3])
+POSTERIOR = stats.norm(Y.sum() / 4, 0.5)
+
+
+@pytest.fixture(autouse=True)
+def _imported():
+    """JAX is slow to import, so collecting these tests does not."""
+    global jnp, numpyro, dist, sample, scan
+    import jax.numpy as jnp
+    import numpyro
+    import numpyro.distributions as dist
+    from numpyro import sample
+    from numpyro.contrib.control_flow import scan
+
+
+def normal(y):
+    sample("y", dist.Normal(sample("mu", dist.Normal())), obs=y)
+
+
+def verdict(model, claims):
+    return verify(model, claims, density_only=True).verdict
+
+
+def test_double_precision_is_used_and_jax_is_left_as_it_was():
+    model = from_numpyro(normal, Y)
+    assert verdict(model, {"mu": POSTERIOR}) == "agree"
+    assert verdict(model, {"mu": stats.norm(Y.sum() / 4 + 1e-7, 0.5)}) == "disagree"
+    assert (model.notes, jnp.zeros(1).dtype) == ((), np.float32)
+
+
+def test_data_in_single_precision_are_allowed_for_and_noted():
+    rounded = jnp.array(Y)
+    for model in (from_numpyro(normal, rounded), from_numpyro(lambda: normal(rounded))):
+        result = verify(model, {"mu": POSTERIOR}, density_only=True)
+        assert (result.verdict, "single precision" in result.notes[0]) == ("agree", True)
+        assert verdict(model, {"mu": stats.norm(0.53, 0.5)}) == "disagree"
+    assert from_numpyro(normal, jnp.array([1.0, 2.5])).notes == ()
+    assert from_numpyro(normal, jnp.array([1, 2])).notes == ()
+
+
+def test_scale_mask_and_factor_count():
+    def model():
+        mu = sample("mu", dist.Normal())
+        with numpyro.handlers.scale(scale=2), numpyro.handlers.mask(mask=Y > 0.5):
+            sample("y", dist.Normal(mu), obs=Y)
+        numpyro.factor("tilt", 3 * mu)
+
+    target = from_numpyro(model)
+    assert verdict(target, {"mu": stats.norm(7 / 5, 5**-0.5)}) == "agree"
+    with pytest.raises(InputError, match="masked term y or the factor tilt"):
+        verify_sampler(target)
+
+
+def test_a_bound_that_moves_with_a_variable_is_left_open():
+    def model():
+        sample("narrow", dist.Uniform(0.5, sample("wide", dist.Uniform(1, 3))))
+
+    target = from_numpyro(model)
+    bounds = [target.variables[name].bounds for name in ("wide", "narrow")]
+    np.testing.assert_array_equal(bounds, [[1, 3], [0.5, np.inf]])
+    assert verify(target, {"wide": stats.uniform(1, 2)}).verdict == "agree"
+    assert verify(target, {"narrow": stats.uniform(0.5, 1.5)}).verdict == "disagree"
+
+
+def test_data_put_a_wall_in_the_posterior():
+    def model():
+        sample("y", dist.Uniform(0, sample("top", dist.Pareto(0.5, 2.0))), obs=Y)
+
+    target = from_numpyro(model)
+    assert verdict(target, {"top": stats.pareto(5, scale=1.3)}) == "agree"
+    assert verdict(target, {"top": stats.pareto(5, scale=0.5)}) == "disagree"
+
+
+def test_a_simplex_a_proportion_and_a_matrix():
+    def model():
+        sample("y", dist.Categorical(sample("w", dist.Dirichlet(np.ones(3)))), obs=np.array([0, 2]))
+        sample("k", dist.Binomial(10, sample("p", dist.Beta(0.5, 2))), obs=3)
+        sample("S", dist.Wishart(5.0, np.eye(2)))
+
+    target = from_numpyro(model)
+    claims = {
+        "w": stats.dirichlet([2, 1, 2]),
+        "p": stats.beta(3.5, 9),
+        "S": stats.wishart(5, np.eye(2)),
+    }
+    assert verdict(target, claims) == "agree"
+    assert verdict(target, claims | {"p": stats.beta(3.5, 12)}) == "disagree"
+
+
+def test_a_discrete_variable_is_an_index_and_is_sampled():
+    def model():
+        side = sample("side", dist.Categorical(np.array([0.3, 0.7])))
+        sample("y", dist.Normal(sample("mu", dist.Normal(jnp.array([0.0, 1.0])[side]))), obs=1.0)
+
+    odds = 0.7 / 0.3 * np.exp(0.25)
+    target = from_numpyro(model)
+    assert verify(target, {"side": stats.bernoulli(odds / (1 + odds))}).verdict == "agree"
+    assert verdict(target, {"side": stats.bernoulli(0.7)}) == "disagree"
+
+
+def test_a_scan_is_scored_and_simulated_step_by_step():
+    def model(y):
+        def step(before, seen):
+            state = sample("state", dist.Normal(before))
+            sample("y", dist.Normal(state), obs=seen)
+            return state, None
+
+        scan(step, 0.0, y)
+
+    target, steps = from_numpyro(model, Y), np.arange(1, 4)
+    covariance = np.minimum.outer(steps, steps) + np.eye(3)
+    evidence = stats.multivariate_normal(cov=covariance).logpdf(Y)
+    assert derive(target).log_evidence == pytest.approx(evidence)
+    data = [target.simulator.draw(rng).data["y"] for rng in np.random.default_rng(0).spawn(4000)]
+    np.testing.assert_allclose(np.cov(np.transpose(data)), covariance, atol=0.3)
+
+
+def test_the_predictive_is_checked():
+    model = calls("NumPyro")
+    assert verify(model, predictive={"y": stats.nbinom(10, 3.5 / 4.5)}).verdict == "agree"
+    assert verify(model, predictive={"y": stats.poisson(10 / 3.5)}).verdict == "disagree"
+
+
+def test_samplers_are_calibrated_on_simulated_data():
+    def sampler(shrinkage):
+        return lambda data, rng: {"mu": rng.normal(data["y"].sum() / shrinkage, 0.5, 100)}
+
+    model = from_numpyro(normal, Y)
+    assert verify_sampler(model, sampler(4), workers=1).verdict == "agree"
+    assert verify_sampler(model, sampler(3), workers=1).verdict == "disagree"
+    own = verify_sampler(model, workers=2)
+    assert (own.verdict, own.title) == ("agree", "NumPyro's own sampler, on simulated data")
+
+
+def test_data_that_also_feed_the_model_cannot_be_simulated():
+    def model(y):
+        sample("y", dist.Normal(sample("slope", dist.Normal()) * y[:-1]), obs=y[1:])
+
+    with pytest.raises(InputError, match="the data of y also feed the model"):
+        verify_sampler(from_numpyro(model, Y))
+
+
+def subsampled():
+    mu = sample("mu", dist.Normal())
+    with numpyro.plate("rows", 3, subsample_size=2) as rows:
+        sample("y", dist.Normal(mu), obs=jnp.array(Y)[rows])
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (3, "must be a function"),
+        (lambda: None, "no unobserved"),
+        (lambda: sample("x", dist.Delta(1.0)), "point mass"),
+        (subsampled, "subsample"),
+        (normal, "missing 1 required"),
+        (lambda: sample("x", dist.Normal(0, -1.0)), "scale"),
+        (lambda: sample("x", dist.Normal(np.exp(sample("z", dist.Normal())))), "TracerArray"),
+    ],
+)
+def test_a_model_without_a_density_is_refused(model, words):
+    with pytest.raises(InputError, match=words):
+        from_numpyro(model)

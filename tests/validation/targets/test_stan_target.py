@@ -1,0 +1,170 @@
+"""What is particular to Stan: its order, its bounds, its Jacobians and its constants."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from languages import CALLS, PROGRAMS, calls
+from scipy import stats
+
+from twinbayes import InputError, derive, from_stan, verify, verify_sampler
+from validation.core.draws import Run
+from validation.targets import stan_compiler
+
+slow = pytest.mark.slow
+PARTS = "grid rows boxed nested spread rate branching tiny pair shifted".split()  # noqa: SIM905
+CENTRES = np.array([[1.0, 2, 3], [4, 5, 6]])
+WEIGHTS = np.array([[2.0, 3, 4], [9, 1, 5]])
+SCALE = np.array([[2.0, 0.5], [0.5, 1]])
+
+
+def traps(**present):
+    data = {"centres": CENTRES, "weights": WEIGHTS, "floors": [1.5, -2], "scale": SCALE}
+    has = [present.get(part, 0) for part in PARTS]
+    return from_stan(PROGRAMS / "traps.stan", {"has": has, **data})
+
+
+def run(**changes):
+    usual = {"seed": 1, "chains": 2, "draws": 50, "tune": 50, "target_accept": 0.8}
+    return Run(**{**usual, "progress": lambda _: None, **changes})
+
+
+@slow
+def test_matrices_keep_their_order_in_data_parameters_and_draws(capfd):
+    model = traps(grid=1)
+    claims = {"grid": stats.norm(CENTRES[None]), "turned": stats.norm(CENTRES.T[None])}
+    assert verify(model, claims).verdict == "agree"
+    misread = stats.norm(CENTRES.ravel("F").reshape(1, 2, 3))
+    assert verify(model, {"grid": misread}, density_only=True).verdict == "disagree"
+    assert capfd.readouterr() == ("", "")
+
+
+@slow
+def test_constrained_types_have_their_textbook_densities():
+    model = traps(rows=1, spread=1, shifted=1)
+    exact = derive(model)
+    assert exact.log_evidence == pytest.approx(0, abs=1e-9)
+    np.testing.assert_allclose([row.alpha for row in exact.closed_forms["rows"]], WEIGHTS)
+    np.testing.assert_allclose(exact.marginals["spread"].mean()[0], SCALE / 4)
+    np.testing.assert_allclose(exact.marginals["shifted"].std(), 0.5)
+    assert verify(model).verdict == "agree"
+
+
+@slow
+def test_bounds_from_the_data_are_declared():
+    model = traps(boxed=1)
+    np.testing.assert_array_equal(model.variables["boxed"].bounds, [[1.5, -2], [7, 7]])
+    assert derive(model).log_evidence == pytest.approx(np.log(5.5 * 9))
+    assert model.log_density({"boxed": np.array([[1.4, 0], [2, 0]])}).tolist() == [-np.inf, 0]
+
+
+@slow
+def test_a_bound_that_moves_with_a_parameter_shapes_the_posterior():
+    # Flat on the triangle 0 < narrow < wide < 1.
+    model = traps(nested=1)
+    assert verify(model, {"wide": stats.beta(2, 1), "narrow": stats.beta(1, 2)}).verdict == "agree"
+    assert verify(model, {"wide": stats.uniform()}).verdict == "disagree"
+
+
+@slow
+def test_an_ordered_pair_is_not_two_independent_normals():
+    assert verify(traps(pair=1), {"pair": stats.norm()}, density_only=True).verdict == "disagree"
+
+
+@slow
+def test_very_wide_bounds_do_not_convict_a_right_claim():
+    model = traps(tiny=1)
+    assert verify(model, {"tiny": stats.norm(0.5, 0.01)}, density_only=True).verdict == "agree"
+    assert verify(model, {"tiny": stats.norm(0.5, 0.0101)}, density_only=True).verdict == "disagree"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("jacobian", "verdict"),
+    [(1, "disagree"), (2, "agree"), (3, "agree")],
+    ids=["missing", "jacobian+=", "target+="],
+)
+def test_a_missing_jacobian_is_caught(jacobian, verdict):
+    model = traps(rate=jacobian)
+    assert verify(model, {"rate": stats.gamma(10, scale=1 / 3.5)}).verdict == verdict
+    of_log = {"log_rate": stats.loggamma(10, loc=-np.log(3.5))}
+    assert verify(model, of_log, density_only=True).verdict == verdict
+
+
+@slow
+def test_a_constant_that_is_dropped_in_one_branch_changes_the_posterior():
+    result = verify(traps(branching=1), {"branching": stats.norm()}, density_only=True)
+    assert result.verdict == "disagree"
+    assert "differ from place to place" in result.notes[0]
+
+
+def test_a_seed_settles_the_draws_and_chains_differ():
+    first, again = (calls("Stan").sampler("")(run()).values["rate"] for _ in range(2))
+    np.testing.assert_array_equal(first, again)
+    assert not np.any(first[0] == first[1])
+
+
+def test_ctrl_c_ends_the_chains():
+    endless = run(tune=10**9, progress=lambda _: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        calls("Stan").sampler("")(endless)
+
+
+def test_a_compiled_program_is_reused_with_other_data(monkeypatch):
+    calls("Stan")
+    monkeypatch.delattr(stan_compiler, "_build")
+    assert derive(calls("Stan", y=[7])).closed_forms["rate"].mean() == pytest.approx(9 / 1.5)
+
+
+def test_a_changed_include_is_compiled_again(tmp_path, monkeypatch):
+    built = []
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(stan_compiler, "_build", lambda *given: built.append(given[2]))
+    for sd in (1, 2):
+        (tmp_path / "prior.stan").write_text(f"x ~ normal(0, {sd});")
+        code = "parameters { real x; }\nmodel {\n#include prior.stan\n}"
+        stan_compiler.compiled(code, tmp_path / "main.stan")
+    assert len(set(built)) == 2
+
+
+def test_a_missing_compiler_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(InputError, match="compiler, and no-such-compiler was not found"):
+        calls("Stan")
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"y": [3, 0]}, "mismatch in dimension"),
+        ({"y": [3, 0, -5]}, r"y\[3\] is -5"),
+        ({"y": [3, 0, 5.5]}, "int variable contained non-int"),
+        ({"y": [3, 0, 2**32]}, "y"),
+        ({"y": [3, None, 5]}, "must be numbers"),
+        ({"y": np.ma.masked_equal([3, 0, 5], 0)}, "none missing"),
+        ({"y": [[3], [0, 5]]}, "differ in length"),
+        ({"a": 0}, "rejects every point tried: .*Shape parameter is 0"),
+    ],
+)
+def test_bad_data_are_refused(changes, words):
+    with pytest.raises(InputError, match=words):
+        from_stan(CALLS, {"N": 3, "y": [3, 0, 5], "a": 2, "b": 0.5} | changes)
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [("data { int N; }", "no parameters"), ("parameters { complex z; }", "z in .* is complex")],
+)
+def test_a_program_that_cannot_be_checked_is_refused_before_its_compile(code, words, tmp_path):
+    (tmp_path / "odd.stan").write_text(code)
+    with pytest.raises(InputError, match=words):
+        from_stan(tmp_path / "odd.stan")
+
+
+def test_what_needs_observed_variables_is_refused():
+    with pytest.raises(InputError, match="Stan model cannot be simulated"):
+        verify_sampler(calls("Stan"))
+    with pytest.raises(InputError, match="Stan model has no observed variable"):
+        verify(calls("Stan"), predictive={"y": stats.poisson(3)})

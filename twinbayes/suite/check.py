@@ -18,7 +18,7 @@ from twinbayes.suite.keeping import Keeper
 from twinbayes.suite.outcomes import BAD_INPUT, Outcome, Wanted
 from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
-from validation.core.files import Destination, Outputs
+from validation.core.files import Destination, Outputs, write_text
 from validation.core.settings import CheckOptions, Progress, Settings
 from validation.output import as_json
 from validation.output.junit import write as write_junit
@@ -60,14 +60,16 @@ class SuiteResult:
         report: Destination | None = None,
         json: Destination | None = None,
         junit: Destination | None = None,
+        markdown: Destination | None = None,
     ) -> None:
-        """Write one report, one JSON file or one JUnit file for all the checks.
+        """Write one report, one JSON file, one JUnit file or one summary for all the checks.
 
         If one cannot be written, the others are, and then `InputError` names it.
         """
         with Outputs() as outputs:
             outputs.write(self._write_json, json)
             outputs.write(self._write_junit, junit)
+            outputs.write(self._write_markdown, markdown)
             outputs.write(self._write_report, report)
 
     def _write_report(self, path: Destination) -> None:
@@ -76,6 +78,12 @@ class SuiteResult:
         title = f"{self.verdict.capitalize()}: {self.title}"
         index = [(outcome.name, outcome.verdict, outcome.reason) for outcome in self.outcomes]
         write_page(title, [outcome.section for outcome in self.outcomes], path, index)
+
+    def _write_markdown(self, path: Destination) -> None:
+        from validation.output import markdown
+
+        listed = [(each.name, each.verdict, each.reason, each.markdown) for each in self.outcomes]
+        write_text(markdown.suite(self.title, self.verdict, listed), path)
 
     def _write_json(self, path: Destination) -> None:
         checks = [{"name": o.name, "exit_code": o.exit_code, **o.document} for o in self.outcomes]
@@ -89,8 +97,8 @@ class SuiteResult:
 def read_jobs(path: Path, settings: Mapping[str, object], wanted: Wanted) -> list[Job]:
     """Read a suite file. Those of `settings` that are not None override its own."""
     overrides = {name: value for name, value in settings.items() if value is not None}
-    plots, trace = (given and given.absolute() for given in (wanted.plots, wanted.trace))
-    wanted = replace(wanted, plots=plots, trace=trace)
+    plots, trace, table = (p and p.absolute() for p in (wanted.plots, wanted.trace, wanted.table))
+    wanted = replace(wanted, plots=plots, trace=trace, table=table)
     entries = enumerate(read_suite(path, overrides).items(), start=1)
     return [_job(number, name, entry, wanted) for number, (name, entry) in entries]
 
@@ -149,7 +157,7 @@ def check(
     scheduler
         ``"local"``, the address of a Dask scheduler, or a Dask client, to run them in parallel.
     report
-        Whether to draw the figures that a report would need.
+        Whether to prepare what a report and a summary would need: figures, formulas and tables.
     time_limit
         The seconds that each check may take, which override the suite's.
     **settings
@@ -174,5 +182,5 @@ def check(
     """
     progress = Settings.of(settings).progress
     overrides = {**settings, "progress": None, "time_limit": time_limit}
-    jobs = read_jobs(Path(suite), overrides, Wanted(report))
+    jobs = read_jobs(Path(suite), overrides, Wanted(report=report, markdown=report))
     return SuiteResult(Path(suite).name, run_jobs(jobs, scheduler, progress))

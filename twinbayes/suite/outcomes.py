@@ -12,7 +12,7 @@ from typing import Any
 from twinbayes.advice import advised
 from twinbayes.blame import outside_cause
 from validation.core.check import Verdict
-from validation.core.files import Destination, Outputs, write_text
+from validation.core.files import Outputs
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
@@ -28,27 +28,17 @@ class Wanted:
 
     report: bool = False
     plots: Path | None = None
-    plot_format: str = "png"
     trace: Path | None = None
     table: Path | None = None
     markdown: bool = False
-    #: Further keywords of `Result.write_plots`.
+    #: The keywords of `Result.write_plots`.
     plotting: Mapping[str, Any] = field(default_factory=dict)
 
-    def places(self, number: int, name: str) -> tuple[Path | None, Path | None]:
-        """Return one check's own folder of plots, and its own file of draws."""
-        return self.plots and self.plots / _stem(number, name), _beside(self.trace, number, name)
-
-    def table_of(self, number: int, name: str) -> Path | None:
-        return _beside(self.table, number, name)
-
-
-def _stem(number: int, name: str) -> str:
-    return f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
-
-
-def _beside(path: Path | None, number: int, name: str) -> Path | None:
-    return path and path.with_stem(f"{path.stem}-{_stem(number, name)}")
+    def places(self, number: int, name: str) -> tuple[Path | None, Path | None, Path | None]:
+        """Return one check's own folder of plots, file of draws and table."""
+        stem = f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
+        trace, table = (p and p.with_stem(f"{p.stem}-{stem}") for p in (self.trace, self.table))
+        return self.plots and self.plots / stem, trace, table
 
 
 @dataclass(frozen=True)
@@ -87,11 +77,10 @@ def outcome_of(number: int, name: str, check: Callable[[], Result], wanted: Want
 
 
 def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
-    plots, trace = wanted.places(number, name)
+    plots, trace, table = wanted.places(number, name)
     outputs, section, details = Outputs(), "", ""
-    plotting = {"format": wanted.plot_format, **wanted.plotting}
-    outputs.write(result.write_table, wanted.table_of(number, name))
-    outputs.write(partial(result.write_plots, **plotting), plots)
+    outputs.write(result.write_table, table)
+    outputs.write(partial(result.write_plots, **wanted.plotting), plots)
     outputs.write(result.write_trace, trace if result.traces else None)
     if wanted.report:
         from validation.output import report
@@ -114,13 +103,3 @@ def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
         unwritten=outputs.failures,
         markdown=details,
     )
-
-
-def write_markdown(
-    title: str, verdict: str, outcomes: Sequence[Outcome], path: Destination
-) -> None:
-    """Write one summary of a suite's checks."""
-    from validation.output import markdown
-
-    listed = [(each.name, each.verdict, each.reason, each.markdown) for each in outcomes]
-    write_text(markdown.suite(title, verdict, listed), path)

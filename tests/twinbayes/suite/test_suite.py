@@ -33,6 +33,18 @@ def test_the_worst_exit_code_wins_and_every_check_runs(cli, checks, code):
     assert json.loads(Path("s.json").read_text())["exit_code"] == code
 
 
+def test_a_suite_writes_one_summary_and_each_checks_table_and_figures(cli):
+    options = ["--markdown", "s.md", "--table", "t.csv", "--plots", "p", "--plot-names"]
+    assert run(cli, FAMILY + 'name = "a"\n', WRONG + 'name = "b"\n', options=options).code == 1
+    summary = Path("s.md").read_text()
+    assert "| a | ✅ Agree |" in summary
+    assert "### ❌ Disagree: b" in summary
+    assert [",disagree" in Path(name).read_text() for name in ("t-1-a.csv", "t-2-b.csv")] == [0, 1]
+    assert Path("p/2-b/claim-rate.png").exists()
+    run(cli, FAMILY, options=["--parameter", "rate"]).assert_refused("a suite does not take it")
+    run(cli, FAMILY, options=["--markdown", "s.toml"]).assert_refused("already an input")
+
+
 def test_functions_get_their_own_models_file_and_their_faults_are_named(cli):
     Path("models.py").write_text(
         "import numpy\ndraws = numpy.random.default_rng(0).normal(size=(4, 1000))"

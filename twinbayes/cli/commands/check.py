@@ -26,23 +26,33 @@ def check(
     """Run many checks, with one exit code, one JUnit file and one report.
 
     Options given here override the suite's. Each check gets its own folder under --plots, and its
-    own file beside --trace.
+    own file beside --table and --trace.
     """
     from twinbayes.suite.check import SuiteResult, read_jobs, run_jobs
     from twinbayes.suite.outcomes import BAD_INPUT, INTERNAL_ERROR, Wanted
 
     checks.require_usable([suite])
-    wanted = Wanted(bool(checks.report), checks.plots, checks.plot_format, checks.trace)
+    if checks.parameter:
+        raise InputError("--parameter names one model's parameters, so a suite does not take it")
+    wanted = Wanted(
+        report=bool(checks.report),
+        markdown=bool(checks.markdown),
+        plots=checks.plots,
+        plotting=checks.plotting(),
+        trace=checks.trace,
+        table=checks.table_file,
+    )
     jobs = read_jobs(suite, checks.settings() | {"time_limit": time_limit}, wanted)
-    folders, traces = zip(*(wanted.places(job.number, job.name) for job in jobs), strict=True)
+    folders, traces, tables = zip(*(wanted.places(j.number, j.name) for j in jobs), strict=True)
+    joint = {name: getattr(checks, name) for name in ("report", "json", "junit", "markdown")}
     inputs = [suite, *(path for job in jobs for path in job.inputs)]
-    require_outputs([checks.report, checks.json, checks.junit, *traces], inputs, folders=folders)
+    require_outputs([*joint.values(), *traces, *tables], inputs, folders=folders)
 
     with progress_bar() as progress:
         result = SuiteResult(suite.name, run_jobs(jobs, scheduler, progress))
     failures = [failure for outcome in result.outcomes for failure in outcome.unwritten]
     try:
-        result.write(report=checks.report, json=checks.json, junit=checks.junit)
+        result.write(**joint)
     except InputError as error:
         failures.append(str(error))
     print(result)

@@ -131,8 +131,8 @@ def from_stan(program: FilePath, data: Mapping[str, Any] | FilePath | None = Non
 def _require(package: str, extra: str) -> None:
     if find_spec(package) is None:
         raise InputError(
-            f"this model needs {package}, which is not installed; install twinbayes with its "
-            f"{extra} extra, or run pip install {package}"
+            f"this model needs {package}, which is not installed; "
+            f'run pip install "twinbayes[{extra}]"'
         )
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
+from typesetting import needs_latex, typeset
 
 from support import ROOT, run_process
 
@@ -70,6 +71,17 @@ def test_examples_print_the_theorys_values(script, capsys, monkeypatch):
     assert set(PRINTED[script.stem].split()) <= set(
         re.findall(r"-?\d+\.?\d*", capsys.readouterr().out)
     )
+
+
+@needs_latex
+def test_the_paper_example_gives_one_page_with_its_table_and_figures(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples/paper", tmp_path / "paper"))
+    runpy.run_path("paper.py")
+    text = typeset(Path("page.tex").absolute())
+    # Gamma(2 + 30, 0.5 + 4) has the mean 7.11 and the sd 1.26.
+    assert re.search(r"rate\[morning\]\s+exact\s+7\.11\s+1\.26", text)
+    assert ("chain 3" in text, "density" in text, text.count("\f")) == (True, True, 1)
+    assert blocks(ROOT / "docs/figures.md", "py") in Path("paper.py").read_text()
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ TENNIS = ROOT / "twinbayes/data/play-tennis.csv"
 TITANIC = ROOT / "twinbayes/data/titanic-counts.csv"
 SHARED = ROOT.parent / "shared/data"
 COMMAND = [str(Path(sys.executable).with_name("twinbayes"))]
+UV = Path(sys.executable).with_name("uv")
 SUNNY_COOL = {"Outlook": "Sunny", "Temperature": "Cool", "Humidity": "High", "Wind": "Strong"}
 TABLE_T = "colour,size,class\nred,S,yes\nred,L,yes\nblue,S,yes\nblue,L,no\nblue,L,no\n"
 
@@ -53,6 +54,19 @@ def run_process(*arguments, **options):
     return subprocess.run(
         [*map(str, arguments)], capture_output=True, text=True, timeout=600, check=False, **options
     )
+
+
+def wheel(folder):
+    assert run_process(UV, "build", "--wheel", "-o", folder, ROOT).returncode == 0
+    return next(folder.glob("*.whl"))
+
+
+def installed(package, folder):
+    """Return a new environment that has `package` and what it needs."""
+    run_process(UV, "venv", "--python", sys.executable, home := folder / "env")
+    finished = run_process(UV, "pip", "install", "--python", home, package)
+    assert finished.returncode == 0, finished.stderr
+    return home
 
 
 def mixed_table(size=60):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import COMMAND, ROOT, TENNIS, TITANIC, run_process
+from support import COMMAND, ROOT, TENNIS, TITANIC, installed, run_process, wheel
 
 VALIDATE = ["validate", TENNIS, "--target", "PlayTennis"]
 
@@ -108,13 +108,6 @@ def test_demo(cli, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_demo_runs_when_installed_elsewhere(source, tmp_path):
-    uv, home = Path(sys.executable).with_name("uv"), tmp_path / "env"
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        assert run_process(uv, "build", "--wheel", "-o", tmp_path, ROOT).returncode == 0
-        package = next(tmp_path.glob("*.whl"))
-    run_process(uv, "venv", "--python", sys.executable, home)
-    installed = run_process(uv, "pip", "install", "--python", home, package)
-    assert installed.returncode == 0, installed.stderr
+    home = installed(wheel(tmp_path) if source == "wheel" else f"git+{ROOT.as_uri()}", tmp_path)
     demo = run_process(home / "bin/twinbayes", "demo", cwd=tmp_path)
     assert demo.returncode == 0, demo.stderr

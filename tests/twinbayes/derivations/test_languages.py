@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import re
+import shutil
 import sys
 
 import languages
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from support import ROOT, run_process
+from support import ROOT, installed, run_process, wheel
 from twinbayes import InputError, check, derive, verify, verify_draws, verify_formula
 from twinbayes.derivations import languages as adapters
 
@@ -155,7 +157,7 @@ def test_a_stan_model_can_be_pickled():
 def test_a_missing_extra_names_the_command_that_installs_it(language, package, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     make = adapters.from_stan if language == "Stan" else adapters.from_numpyro
-    with pytest.raises(InputError, match=f"{language.lower()} extra, or run pip install {package}"):
+    with pytest.raises(InputError, match=rf'pip install "twinbayes\[{language.lower()}\]"'):
         make(languages.CALLS)
 
 
@@ -166,3 +168,18 @@ def test_the_exports_load_no_language():
         "print({'jax', 'numpyro', 'httpstan', 'pymc'} & set(sys.modules))"
     )
     assert run_process(sys.executable, "-c", code).stdout.strip() == "set()"
+
+
+@SLOW
+@pytest.mark.parametrize(
+    ("extra", "maker"), [("stan", "from_stan"), ("numpyro", "from_numpyro"), ("", "from_function")]
+)
+def test_the_manuals_example_runs_from_a_wheel_with_its_extra_alone(extra, maker, tmp_path):
+    blocks = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/languages.md").read_text(), re.M | re.S
+    )
+    (example,) = (block for block in blocks if maker in block)
+    shutil.copytree(EXAMPLES, tmp_path / "examples/languages")
+    home = installed(f"{wheel(tmp_path)}[{extra}]", tmp_path)
+    finished = run_process(home / "bin/python", "-Ic", example, cwd=tmp_path)
+    assert finished.returncode == 0, finished.stderr

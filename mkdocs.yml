@@ -42,6 +42,7 @@ nav:
       - verify.md
       - draws.md
       - samplers.md
+      - languages.md
       - conditionals.md
       - predictive.md
       - formulas.md

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -56,12 +57,17 @@ def usual_width(rows: TextRows) -> tuple[int, float]:
     return width, count / max(widths.total(), 1)
 
 
+def _early(rows: TextRows) -> list[tuple[int, Sequence[str]]]:
+    """Return the rows that could be the header, with their places. Blank ones are no titles."""
+    return [*islice(((k, row) for k, row in enumerate(rows) if filled(row)), _MOST_TITLE_ROWS)]
+
+
 def named_row(rows: TextRows, expected: Sequence[str]) -> int | None:
     """Return the early row that holds the most of the `expected` names, if any does."""
     wanted = set(expected)
     scores = [
         (len(wanted & set(map(tidy, row))), min(filled(row), 2), -index)
-        for index, row in enumerate(rows[:_MOST_TITLE_ROWS])
+        for index, row in _early(rows)
     ]
     best = max(scores, default=(0, 0, 0))
     return -best[2] if best[0] else None
@@ -71,7 +77,7 @@ def _first_full_row(rows: TextRows) -> int:
     width, _ = usual_width(rows)
     most = max(filled(row) for row in rows)
     # A title has fewer cells than the table, or is padded to its width with empty ones.
-    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+    for index, row in _early(rows):
         if len(row) >= min(width, most) and filled(row) >= min(most, max(2, most / 2)):
             return index
     return next(index for index, row in enumerate(rows) if filled(row))

@@ -61,6 +61,13 @@ class FreeVariable:
     def bounds(self) -> tuple[Array, Array]:
         return np.broadcast_to(self.low, self.shape), np.broadcast_to(self.high, self.shape)
 
+    def wrapped(self, values: Array) -> Array:
+        """Return angles from -pi to pi, and any other values as they are."""
+        if self.support != "circle":
+            return values
+        with np.errstate(invalid="ignore"):
+            return np.where(np.abs(values) > np.pi, (values + np.pi) % (2 * np.pi) - np.pi, values)
+
     def rounded(self, values: Array) -> Array:
         """Return `values` as the density will see them, but in double precision."""
         if self.whole:

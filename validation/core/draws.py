@@ -109,3 +109,12 @@ class Derived(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._makers)
+
+
+def real_array(values: object) -> Array:
+    """Return a copy as floats, single if they were so, with NaN for any that are masked."""
+    given = np.asanyarray(values)
+    if given.dtype.kind == "c":
+        raise TypeError("they are complex")
+    floats = given.astype(np.float32 if given.dtype == np.float32 else float)
+    return np.asarray(np.ma.filled(floats, np.nan))

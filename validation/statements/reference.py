@@ -106,9 +106,7 @@ def _aligned(draws: xr.DataArray, variable: FreeVariable, notes: list[str]) -> A
     low, high = variable.bounds
     if variable.whole and np.all(values > low) and np.any(values == high + 1):
         notes.append(f"the values of {name} seem to be counted from one higher than the model's")
-    if variable.support == "circle":
-        values = np.where(np.abs(values) > np.pi, (values + np.pi) % (2 * np.pi) - np.pi, values)
-    return values
+    return variable.wrapped(values)
 
 
 def with_given_draws(

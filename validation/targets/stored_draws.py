@@ -9,7 +9,7 @@ import xarray as xr
 
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import FreeVariable
-from validation.core.draws import SAMPLE_DIMS, Draws, from_tree
+from validation.core.draws import SAMPLE_DIMS, Draws, from_tree, real_array
 
 _ONE_CHAIN = "there is one chain; its two halves were compared, which cannot reveal a missed mode"
 
@@ -59,7 +59,9 @@ class StoredDraws:
     ) -> Self:
         """`labels` has those of a variable's own axes, by the axis's number."""
         try:
-            arrays = {name: np.atleast_2d(np.asarray(v, dtype=float)) for name, v in values.items()}
+            arrays = {
+                n: np.atleast_2d(real_array(v)).astype(float, copy=False) for n, v in values.items()
+            }
             if len(shapes := {array.shape[:2] for array in arrays.values()}) > 1:
                 raise ValueError(f"they start with {' and '.join(map(str, sorted(shapes)))}")
         except (TypeError, ValueError) as error:

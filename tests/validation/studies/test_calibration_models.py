@@ -216,3 +216,32 @@ def test_a_partly_observed_vector_needs_its_masked_entries():
         return {"mu": mu, "y_unobserved": rng.normal(mu[:, 1:])}
 
     check(model, sampler, simulations=300, margin=0.5).assert_agrees()
+
+
+@pytest.mark.slow
+def test_rounding_may_take_draws_off_a_fixed_sum():
+    with pm.Model() as model:
+        pm.Multinomial("x", 10, pm.Dirichlet("p", np.ones(4)), observed=[1, 2, 3, 4])
+        pm.Normal("y", pm.ZeroSumNormal("z", shape=3), observed=np.zeros(3))
+
+    def sampler(data, rng, centring=1):
+        z = rng.normal(data["y"] / 2, 0.5**0.5, (40, 3))
+        z -= centring * z.mean(axis=1, keepdims=True)
+        return {"p": rng.dirichlet(1 + data["x"], 40).round(4), "z": z.astype(np.float32)}
+
+    options = {"simulations": 300, "margin": 0.5, "workers": 1}
+    verify_sampler(model, sampler, **options).assert_agrees()
+    uncentred = verify_sampler(model, lambda data, rng: sampler(data, rng, 0.9), **options)
+    assert uncentred.verdict == "disagree"
+
+
+@pytest.mark.slow
+def test_angles_may_run_from_0_to_2_pi():
+    with pm.Model() as model:
+        pm.VonMises("y", pm.VonMises("angle", 0, 1), 2, observed=[0.1, 0.3])
+
+    def sampler(data, rng):
+        pull = 1 + 2 * np.exp(1j * data["y"]).sum()
+        return {"angle": rng.vonmises(np.angle(pull), abs(pull), 40) % (2 * np.pi)}
+
+    verify_sampler(model, sampler, simulations=300, margin=0.5, workers=1).assert_agrees()

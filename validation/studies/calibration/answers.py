@@ -9,10 +9,11 @@ import numpy as np
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point, Points
 from validation.core.check import Verdict
+from validation.core.draws import real_array
 from validation.targets.simulator import Simulator
 
-# How far single precision may leave a draw beyond a bound, or a simplex's sum from 1.
-_ROUNDING, _OFF_SIMPLEX = 1e-6, 1e-3
+# How far single precision may leave a draw beyond a bound, and a text file a sum from its own.
+_ROUNDING, _OFF_SUM = 1e-6, 1e-3
 # NumPy draws the last share of a sparse simplex by subtraction, which leaves no digits below this.
 _LEAST_SHARE = 1e-13
 
@@ -84,11 +85,10 @@ def _numbers(role: str, returned: object, simulator: Simulator) -> dict[str, Arr
         kind = type(returned).__name__
         raise InputError(f"the {role} must return a dict by variable name, not {kind}")
     numbers = {}
-    for name in simulator.variables:
+    for name, variable in simulator.variables.items():
         if name in returned:
             try:
-                given = np.asarray(returned[name])
-                numbers[name] = given.astype(np.float32 if given.dtype == np.float32 else float)
+                numbers[name] = variable.wrapped(real_array(returned[name]))
             except (TypeError, ValueError) as error:
                 raise InputError(f"the {role}'s {name} is not an array of numbers") from error
         elif name not in simulator.idle:
@@ -101,7 +101,7 @@ def comparable(values: Sequence[Array], variable: FreeVariable) -> Array:
 
     A sparse prior has much of its mass there, and each way to draw from it loses other digits.
     """
-    joined = variable.rounded(np.concatenate(values))
+    joined = variable.rounded(_with_exact_sums(np.concatenate(values, dtype=float), variable))
     if variable.whole:
         return joined
     single = any(each.dtype == np.float32 for each in values)
@@ -110,6 +110,16 @@ def comparable(values: Sequence[Array], variable: FreeVariable) -> Array:
     low, high = variable.low, variable.high
     gaps = [np.maximum(4 * float(floats.eps) * abs(np.nan_to_num(b)), least) for b in (low, high)]
     return joined.clip(low + gaps[0], high - gaps[1])
+
+
+def _with_exact_sums(values: Array, variable: FreeVariable) -> Array:
+    """Undo what rounding does to a sum that must be 1 or 0, since the density is zero beside it."""
+    if variable.support == "simplex":
+        return values / values.sum(axis=-1, keepdims=True)
+    for axis in range(1, values.ndim) if variable.support == "other" else ():
+        if np.all(abs(values.sum(axis)) <= _OFF_SUM * abs(values).max(initial=0)):
+            values = values - values.mean(axis, keepdims=True)
+    return values
 
 
 def require_possible(points: Points, variables: Mapping[str, FreeVariable]) -> None:
@@ -125,5 +135,5 @@ def require_possible(points: Points, variables: Mapping[str, FreeVariable]) -> N
             value = values[wrong][0]
             shown = "NaN" if np.isnan(value) else f"the impossible value {value:g}"
             raise Failure(f"it returned {shown} for {name}")
-        if variable.support == "simplex" and np.any(abs(values.sum(axis=-1) - 1) > _OFF_SIMPLEX):
+        if variable.support == "simplex" and np.any(abs(values.sum(axis=-1) - 1) > _OFF_SUM):
             raise Failure(f"it returned a value of {name} that does not add up to 1")

@@ -123,12 +123,49 @@ def creeping(state, data, rng):
     [
         (lambda state, data, rng: state, "never moves a and 1 more"),
         (only_a, "never moves b"),
-        (creeping, "hardly moves b"),
+        (creeping, "too short a way in b"),
     ],
 )
 def test_a_step_must_move_every_variable(step, says):
     result = check(cases.a_sum(), step=step, simulations=100, margin=5)
     assert (result.verdict, says in result.reason) == ("inconclusive", True), result.reason
+
+
+@slow
+@pytest.mark.parametrize(
+    ("stride", "jacobian", "verdict"),
+    [(0.03, 0, "inconclusive"), (0.06, 0, "inconclusive"), (0.8, 0, "disagree"), (0.8, 1, "agree")],
+)
+def test_short_strides_cannot_pass_a_missing_jacobian(stride, jacobian, verdict):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+
+    def step(state, data, rng):
+        rate, move = state["rate"], rng.normal(0, stride)
+        gain = (1 + jacobian + data["y"].sum()) * move - 3.5 * rate * np.expm1(move)
+        return {"rate": rate * np.exp(move) if np.log(rng.random()) < gain else rate}
+
+    assert check(model, step=step).verdict == verdict
+
+
+def test_a_few_wild_draws_do_not_pass():
+    def sampler(data, rng):
+        return {"mu": of_mean(data, rng)["mu"] + 1000 * (rng.random(100) < 0.01)}
+
+    result = check(a_mean(), sampler, simulations=200, margin=1)
+    assert (result.verdict, result.reason.split(":")[0]) == ("inconclusive", "stray draws")
+
+
+@slow
+def test_a_rare_value_must_be_drawn():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Bernoulli("z", 0.02), observed=0.0)
+
+    def sampler(data, rng):
+        return {"z": rng.random(100) < 1 / (1 + 49 * np.exp(0.5 - data["y"]))}
+
+    check(model, sampler).assert_agrees()
+    assert "draws of z never vary" in check(model, lambda *_: {"z": np.zeros(100)}).reason
 
 
 @slow
@@ -219,6 +256,7 @@ def test_a_discrete_variable_takes_whole_values():
         ({"sampler": lambda *_: {"a": 0, "b": 0}}, r"shape \(\), not \(draws,\)"),
         ({"sampler": lambda *_: {"a": np.zeros(9), "b": np.zeros(8)}}, "numbers of draws"),
         ({"sampler": lambda *_: {"a": "x", "b": "y"}}, "not an array of numbers"),
+        ({"step": lambda *_: {"a": 1j, "b": 0}}, "not an array of numbers"),
         ({"sampler": of_mean, "step": mean_step}, "not both"),
         ({"sampler": 3}, "must be a function"),
         ({"sampler": lambda data: data}, "function of data and rng"),

@@ -19,10 +19,18 @@ from validation.core.check import Check, Verdict
 from validation.core.draws import Run
 from validation.core.ranks import Ranks
 from validation.laws.base import BOUND, resolution_of
-from validation.studies.calibration import answers
+from validation.studies.calibration import answers, strays
 from validation.studies.calibration.quantities import Quantities, evenly_spaced
 from validation.studies.calibration.simulating import stacked
-from validation.studies.calibration.trial import FALSE_ALARMS, Scores, Tally, Trial, log_mean
+from validation.studies.calibration.trial import (
+    FALSE_ALARMS,
+    Scores,
+    Tally,
+    Trial,
+    doubt,
+    first_of,
+    log_mean,
+)
 from validation.targets.simulator import Fit, Simulation
 
 type DataSampler = Callable[[Point, np.random.Generator], object]
@@ -31,6 +39,8 @@ FEWEST_DRAWS = 8
 # More independent draws than this would shrink a standard error by under 0.4%.
 _MOST_DRAWS = 256
 _PARTS = 4
+# Right draws vary far more often than they miss, but among many entries one miss may come first.
+_FEWEST_MISSES = 3
 # The numbers of evenly spaced draws among which the truth is ranked for the plots.
 _THINNED = (2, 4, 16, 64)
 # The sds of the first two polynomials of a uniform x, which endless draws would reach.
@@ -115,6 +125,7 @@ class SamplerTrial(Trial):
         returned, counts = np.zeros(len(variables)), Counter[str]()
         # Ties are broken by a uniform number for each value. The truth keeps its own in all runs.
         lots, runs = rng.random((len(numbers), 1, len(self.quantities.names))), []
+        seen = dict[str, Array]()
         for run in range(self.runs):
             kept = []
             for number, simulation in zip(numbers, simulations, strict=True):
@@ -124,13 +135,15 @@ class SamplerTrial(Trial):
                     draws=count_of(fit.draws), divergences=fit.divergences, seeded=int(seeded)
                 )
                 kept.append(_thinned(fit.draws, _MOST_DRAWS))
-            runs.append(self._signs(simulations, kept, lots, rng))
+            values = self._values(simulations, kept)
+            runs.append(_signs(values, lots, rng))
+            seen = {key: seen.get(key, 0) + v for key, v in self._oddities(values).items()}
 
         quarters = [np.array_split(signs, _PARTS, axis=1) for signs in runs]
         within = np.mean([polynomials([q.mean(axis=1) for q in run]) for run in quarters], axis=0)
         tested = within if self.runs == 1 else polynomials([signs.mean(axis=1) for signs in runs])
         ranks, squares = _thinned_ranks(runs[0], rng)
-        totals = {"returned": returned, "squares": squares, **counts}
+        totals = {"returned": returned, "squares": squares, **counts, **seen}
         return Scores(
             tested=tested.swapaxes(0, 1),
             measured=within[:2].swapaxes(0, 1),
@@ -138,14 +151,8 @@ class SamplerTrial(Trial):
             totals={key: np.array(v) for key, v in totals.items()},
         )
 
-    def _signs(
-        self,
-        simulations: Sequence[Simulation],
-        draws: Sequence[Points],
-        lots: Array,
-        rng: np.random.Generator,
-    ) -> Array:
-        """Return the sign of the truth minus each draw, by simulation, draw and quantity."""
+    def _values(self, simulations: Sequence[Simulation], draws: Sequence[Points]) -> Array:
+        """Return an array of (simulation, the truth and then each draw, quantity)."""
         count = min(map(count_of, draws))
         # An idle variable that the sampler left out ties with the truth.
         batches = [
@@ -157,10 +164,24 @@ class SamplerTrial(Trial):
             name: answers.comparable([batch[name] for batch in batches], variable)
             for name, variable in self.quantities.simulator.variables.items()
         }
-        values = self.quantities.values(points, stacked([data for _, data in simulations]))
-        above, tied = values[:, :1] > values[:, 1:], values[:, :1] == values[:, 1:]
-        above[tied] = np.broadcast_to(lots, tied.shape)[tied] > rng.random(tied.sum())
-        return 2 * above.astype(np.int8) - 1
+        return self.quantities.values(points, stacked([data for _, data in simulations]))
+
+    def _oddities(self, values: Array) -> dict[str, Array]:
+        """Count what ranks hardly show: stray draws, and entries that keep to one value."""
+        truth, draws = values[:, 0], values[:, 1:]
+        return {
+            "ranked": np.array(draws[..., 0].size),
+            "gaps": strays.gap_counts(values[..., self.quantities.place_of_log_density]),
+            "moved": (draws != draws[:, :1]).any(axis=1).sum(axis=0),
+            "missed": (draws[:, 0] != truth).sum(axis=0),
+        }
+
+
+def _signs(values: Array, lots: Array, rng: np.random.Generator) -> Array:
+    """Return the sign of the truth minus each draw, by simulation, draw and quantity."""
+    above, tied = values[:, :1] > values[:, 1:], values[:, :1] == values[:, 1:]
+    above[tied] = np.broadcast_to(lots, tied.shape)[tied] > rng.random(tied.sum())
+    return 2 * above.astype(np.int8) - 1
 
 
 def _thinned(draws: Points, most: int) -> dict[str, Array]:
@@ -216,11 +237,29 @@ class RankTally(Tally):
         """With `ideal`, return what endless independent draws would leave."""
         sd = _LEAST_SD if ideal else np.maximum(self.measured.sd, _LEAST_SD)
         mean = self.measured.mean
-        doubt = np.broadcast_to(BOUND * sd / np.sqrt(self.count), mean.shape)
+        error = np.broadcast_to(BOUND * sd / np.sqrt(self.count), mean.shape)
         centre, width = (mean[0] + 1) / 2, (2 * mean[1] + 1) / 3
-        return resolution_of(centre, doubt[0] / 2, width, 2 * doubt[1] / 3)
+        return resolution_of(centre, error[0] / 2, width, 2 * error[1] / 3)
 
     def doubts(self, margin: float) -> list[Check]:
+        return [*self._strays(), *(self._unmixed(margin) or self._frozen())]
+
+    def _strays(self) -> list[Check]:
+        if not (share := strays.stray_share(self.totals["gaps"], int(self.totals["ranked"]))):
+            return []
+        finding = f"{share:.1%} of the draws lie where the posterior has next to no density"
+        return [doubt("stray draws", finding, "leaving out the warm-up, or finding their cause")]
+
+    def _frozen(self) -> list[Check]:
+        """A rare value that is never drawn moves the ranks by no more than its probability."""
+        frozen = (self.totals["moved"] == 0) & (self.totals["missed"] >= _FEWEST_MISSES)
+        entries = (place for places in self.quantities.entries.values() for place in places)
+        if not (names := [self.quantities.names[place] for place in entries if frozen[place]]):
+            return []
+        finding = f"the draws of {first_of(names)} never vary within a run, yet miss the truth"
+        return [doubt("mixing", finding, "longer chains")]
+
+    def _unmixed(self, margin: float) -> list[Check]:
         if self.runs == 1:
             return []
         across = self.tested.mean[1]
@@ -229,15 +268,8 @@ class RankTally(Tally):
         if not unmixed.any():
             return []
         name = self.quantities.names[np.argmax(abs(excess) * unmixed)]
-        return [
-            Check(
-                name="mixing",
-                kind="calibration",
-                verdict=Verdict.INCONCLUSIVE,
-                detail=f"one run's draws of {name} do not cover what separate runs do",
-                remedy="longer chains",
-            )
-        ]
+        finding = f"one run's draws of {name} do not cover what separate runs do"
+        return [doubt("mixing", finding, "longer chains")]
 
     def ranks(self, quantity: int) -> Ranks:
         """Rank among as many draws as keep the bias from autocorrelation below a standard error."""

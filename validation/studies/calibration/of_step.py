@@ -13,13 +13,21 @@ from scipy import stats
 
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, joined
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.core.ranks import Ranks
 from validation.laws.base import BOUND
 from validation.studies.calibration import answers
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import stacked
-from validation.studies.calibration.trial import FALSE_ALARMS, Scores, Tally, Trial, log_mean
+from validation.studies.calibration.trial import (
+    FALSE_ALARMS,
+    Scores,
+    Tally,
+    Trial,
+    doubt,
+    first_of,
+    log_mean,
+)
 from validation.targets.simulator import Simulation
 
 type Step = Callable[[Point, Point, np.random.Generator], object]
@@ -33,9 +41,9 @@ _DRIFT_BETS = np.outer([-1, 1], 2.0 ** np.arange(-2, 30)).reshape(-1, 1)
 _RANK_BETS = np.outer([-1, 1], 0.9 / 2.0 ** np.arange(4)).reshape(-1, 1, 1)
 # A step that drifts one way, and seldom jumps back, needs this many to show its jumps.
 _FIRST_LOOK = 100
-# A chain went far if 3 times its move changes the log density by 2. One that moves by 0.4
-# conditional sd does so in a fifth of the simulations; in a shorter move a fault could hide.
-_STRETCH, _FAR, _LEAST_SHARE_FAR = 3, 2, 0.2
+# A chain went far if 3 times its move changes the log density by 2. Independent draws do so in 55%
+# of the simulations. A chain that falls well short of that shows only a part of any fault.
+_STRETCH, _FAR, _LEAST_SHARE_FAR = 3, 2, 0.45
 _MOST_ENTRIES_ALONE = 256
 
 
@@ -207,8 +215,10 @@ class StepTally(Tally):
         if still:
             return [_doubt("the step never moves", still, "a step that updates every variable")]
         shares = zip(_movers(quantities), self.totals["far"] / self.count, strict=True)
-        if slow := [name for name, share in shares if share < _LEAST_SHARE_FAR]:
-            return [_doubt("the step hardly moves", slow, "more steps")]
+        # Less two standard errors of a share.
+        least = _LEAST_SHARE_FAR - self.count**-0.5
+        if slow := [name for name, share in shares if share < least]:
+            return [_doubt("the steps go too short a way in", slow, "more steps")]
         # A right step that is not reversible may go one way until it has gone round.
         excess = abs(self.measured.z[1]) - abs(self.tested.z).max(axis=0)
         one_way = np.flatnonzero((excess > BOUND) & (self.resolution() > margin))
@@ -228,11 +238,4 @@ class StepTally(Tally):
 
 
 def _doubt(finding: str, names: Sequence[str], remedy: str) -> Check:
-    first, *others = names
-    return Check(
-        name="movement",
-        kind="calibration",
-        verdict=Verdict.INCONCLUSIVE,
-        detail=f"{finding} {first} and {len(others)} more" if others else f"{finding} {first}",
-        remedy=remedy,
-    )
+    return doubt("movement", f"{finding} {first_of(names)}", remedy)

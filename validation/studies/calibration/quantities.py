@@ -70,6 +70,10 @@ class Quantities:
         width = len(names) + sum(values.size for values in example.data.values())
         return cls(simulator, names, entries, terms, len(units), pairs.T, width)
 
+    @property
+    def place_of_log_density(self) -> int:
+        return len(self.names) - len(self.terms) - 1
+
     def values(self, points: Points, data: Points) -> Array:
         """Return an array of (data set, point, quantity). Each data set has equally many points."""
         prior, terms = self._logs(points, data)

@@ -12,7 +12,7 @@ from scipy import special
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Point
-from validation.core.check import Check
+from validation.core.check import Check, Verdict
 from validation.core.ranks import Ranks
 from validation.studies.calibration.answers import Failure
 from validation.studies.calibration.quantities import Quantities
@@ -26,6 +26,17 @@ FALSE_ALARMS = 1e-3
 def log_mean(log_wealth: Array) -> Array:
     """Return the log wealth of one who shares a unit among the bets on the first axis."""
     return special.logsumexp(log_wealth, axis=0, b=1 / len(log_wealth))
+
+
+def doubt(name: str, detail: str, remedy: str) -> Check:
+    return Check(
+        name=name, kind="calibration", verdict=Verdict.INCONCLUSIVE, detail=detail, remedy=remedy
+    )
+
+
+def first_of(names: Sequence[str]) -> str:
+    first, *others = names
+    return f"{first} and {len(others)} more" if others else first
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

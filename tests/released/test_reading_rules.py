@@ -66,5 +66,7 @@ def test_version_2_opens_whole_and_is_what_a_fit_writes(tmp_path):
 @pytest.mark.parametrize("days", [["05.03.2024", "06.03.2024"], ["2024-03-05", "2024-03-06"]])
 def test_a_markov_model_reads_its_symbols_as_it_was_fitted(days, tmp_path):
     model = hmm.fit(pd.DataFrame({"day": days, "class": "only"}), symbol="day", state="class")
-    # Each of the two steps has a symbol that was seen once in two.
-    assert model.score(cases(tmp_path)["arff"]).iloc[0, -1] == pytest.approx(np.log(1 / 4))
+    scores = model.score(cases(tmp_path)["arff"]).iloc[0]
+    # The emissions are Dirichlet(2, 2), and the exact predictive learns from the first step.
+    assert scores["log_likelihood"] == pytest.approx(np.log(2 / 4 * 2 / 4))
+    assert scores["exact_log_predictive"] == pytest.approx(np.log(2 / 4 * 2 / 5))

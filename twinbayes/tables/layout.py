@@ -1,8 +1,9 @@
 """Finds the header and the decimal mark in the first rows of a sheet or a delimited file."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,6 +17,8 @@ type TextRows = Sequence[Sequence[str]]
 
 SAMPLE_ROWS = 400
 _MOST_TITLE_ROWS = 30
+# Spares most prose the slower test of being a number.
+_MARK_AND_DIGIT = re.compile(r"[.,]\d|\d[.,]")
 
 
 @dataclass(frozen=True)
@@ -141,19 +144,25 @@ def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None
         raise InputError(f"{source}: the column name {repeated[0]!r} is repeated.{advice}")
 
 
-def find_decimal(rows: TextRows, delimiter: str, source: str, notes: list[str]) -> str:
-    """Return the decimal mark that the cells show, or failing that the delimiter suggests."""
-    texts = {tidy(cell) for row in rows for cell in row if "," in cell or "." in cell}
-    marks = Counter(map(decimal_evidence, texts))
+def find_decimal(cells: Iterable[str], delimiter: str, source: str, layout: Layout) -> str | None:
+    """Return the decimal mark that the cells show, or failing that the delimiter suggests.
+
+    It is None if no cell is a number with a mark.
+    """
+    marked = {cell for cell in cells if "," in cell or "." in cell}
+    texts = {tidy(cell) for cell in marked if _MARK_AND_DIGIT.search(cell)}
+    marks = Counter(filter(None, map(decimal_evidence, texts)))
+    if not marks:
+        return None
     if marks[","] != marks["."]:
         return "," if marks[","] > marks["."] else "."
     if not marks["?,"]:
         if marks["?."] and delimiter == ";" and not marks["."]:
-            notes.append(f"{source}: a number such as 1.234 was read as a fraction (see --decimal)")
+            layout.note(f"{source}: a number such as 1.234 was read as a fraction (see --decimal)")
         return "."
     if delimiter not in (",", ";"):
         example = min(text for text in texts if decimal_evidence(text) == "?,")
         raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
     reading = "thousands" if delimiter == "," else "a fraction"
-    notes.append(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
+    layout.note(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
     return "." if delimiter == "," else ","

@@ -375,6 +375,17 @@ def test_each_column_may_have_its_own_decimal_mark(tmp_path):
         model.predict({"x": "1,250"})
 
 
+@pytest.mark.parametrize("block", [100, delimited.BLOCK_CHARACTERS])
+def test_an_unclear_number_is_noticed_however_late_it_comes(block, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    table = "x;class\n" + "0;a\n" * 499 + "1,250;a\n"
+    model = fitted(tmp_path, table, numeric="x")
+    assert model.posterior.counts["x"][0, 1] == pytest.approx(1.25 / 500)
+    assert "1,234 was read as a fraction" in model.notes[0]
+    with pytest.raises(InputError, match="fraction or thousands"):
+        fitted(tmp_path, table.replace(";", "\t"))
+
+
 def test_nothing_is_dropped_or_retyped_in_silence(tmp_path):
     model = fitted(tmp_path, "x,class\n1.5,a\n2.5,b\n-,a\n3.5,b\n")
     assert "'-' is not a number" in " ".join(model.notes)

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
@@ -57,7 +57,8 @@ def open_table(file: TableFile) -> Table:
         rows = _with_row_names(rows)
     laid_out = layout.find_layout(rows, options, source)
     notes, body = laid_out.notes, laid_out.body
-    decimal = options.decimal or layout.find_decimal(rows[body:], delimiter, source, notes)
+    cells = chain.from_iterable(rows[body:])
+    decimal = options.decimal or layout.find_decimal(cells, delimiter, source, laid_out)
     notes += file.encoding_notes()
     reader = _Reader(file, delimiter, decimal, laid_out, skip=ends[body - 1] if body else 0)
     return Table(source, laid_out.names, reader.read, notes, laid_out.unnamed)
@@ -118,20 +119,25 @@ def _find_delimiter(sample: str, options: ReadOptions) -> str:
 
 @dataclass(frozen=True)
 class _Reader:
+    """`decimal` is None if the first rows show no mark. The first block that does then decides."""
+
     file: TableFile
     delimiter: str
-    decimal: str
+    decimal: str | None
     layout: Layout
     skip: int
 
     def read(self) -> Iterator[tuple[Chunk, float]]:
         with self.file.open_text() as (text, raw):
             line, start, size = self.skip, 0, self.file.path.stat().st_size
+            decimal = self.decimal
             for _ in range(self.skip):
                 text.readline()
             while block := _block(text, BLOCK_CHARACTERS, self.file.source):
                 block = _without_file_marks(block)
                 columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
+                decimal = decimal or self._find_decimal(columns)
+                columns = [replace(column, decimal=decimal or ".") for column in columns]
                 named = dict(zip(self.layout.names, columns, strict=True))
                 chunk = Chunk(len(columns[0].codes), named, self.file.source, start)
                 if '"' in block and self.file.options.quotes is None:
@@ -139,6 +145,10 @@ class _Reader:
                 chunk = self.layout.without_headers(chunk)
                 yield chunk, raw.tell() / size
                 line, start = line + lines, start + chunk.size
+
+    def _find_decimal(self, columns: Sequence[Column]) -> str | None:
+        cells = chain.from_iterable(column.values for column in columns)
+        return layout.find_decimal(cells, self.delimiter, self.file.source, self.layout)
 
     def _well_formed(self, padding: str = "") -> str:
         """Return a pattern for whole records in which every quoted cell is properly closed."""
@@ -173,7 +183,7 @@ class _Reader:
             return None
         coded = (column.combine_chunks() for column in table.columns)
         parts = ((column.indices.to_numpy(), column.dictionary.to_pylist()) for column in coded)
-        return [Column(*part, decimal=self.decimal) for part in parts], block.count("\n")
+        return [Column(*part) for part in parts], block.count("\n")
 
     def _with_python(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
         """Parse row by row, reading on from `rest` if the block ends inside a quoted cell."""
@@ -201,7 +211,7 @@ class _Reader:
                 row = _fitted(row, width, where)
             rows.append(row)
         by_column = zip(*rows, strict=True) if rows else [()] * width
-        return [Column.of_text(texts, self.decimal) for texts in by_column], reader.line_num
+        return [Column.of_text(texts) for texts in by_column], reader.line_num
 
     def _check_long_cells(self, chunk: Chunk) -> None:
         """Look for rows that two stray quotes have made into one cell."""

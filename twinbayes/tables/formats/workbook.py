@@ -37,8 +37,8 @@ def open_table(file: TableFile) -> Table:
             f"{source}: {len(cells):,} formula(s), the first in {cells[0]}, have no stored result "
             "and were read as empty or 0; open and save the file in a spreadsheet program"
         )
-    written = [[cell for cell in row if isinstance(cell, str)] for row in rows[:SAMPLE_ROWS]]
-    decimal = options.decimal or find_decimal(written, ",", source, layout.notes)
+    written = (cell for row in rows for cell in row if isinstance(cell, str))
+    decimal = options.decimal or find_decimal(written, ",", source, layout) or "."
 
     body = rows[layout.body :]
     columns = {n: _column([row[k] for row in body], decimal) for k, n in enumerate(layout.names)}

@@ -53,6 +53,15 @@ def test_between_commas_quotes_hold_with_a_note_and_a_plain_long_cell_needs_none
     assert (levels(model, "text"), model.notes) == (("one\ntwo", "x"), ())
 
 
+def test_quotes_that_r_or_spark_escaped_are_named(tmp_path):
+    table = '"x"\t"class"\n"1"\t"say \\"hi\\" now"\t"a"\n"2"\t"no"\t"b"\n'
+    assert "qmethod" in " ".join(fit(written(tmp_path, table), target="class").notes)
+    with pytest.raises(InputError, match=r"line 2.*qmethod"):
+        fit(written(tmp_path, table.replace("\t", " ")), target="class")
+    model = fit(written(tmp_path, 'x,class\n"C:\\",a\n"\\""hi",b\n'), target="class")
+    assert (levels(model, "x"), model.notes) == (("C:\\", '\\"hi'), ())
+
+
 def test_a_quote_left_open_names_the_option(tmp_path):
     with pytest.raises(InputError, match=r"line 2: a quote is opened.*--no-quotes"):
         fit(written(tmp_path, MESSAGES.replace('noon"', "noon")), target="class")

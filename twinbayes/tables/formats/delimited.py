@@ -33,6 +33,9 @@ _ALWAYS_QUOTED = (",", ";", _ONE_COLUMN)
 _WRITE_TABLE = (" ", "\t")
 _SPACED_HEADER = re.compile(r'"[^"\n]*"(?: "[^"\n]*")+\n')
 _NO_QUOTES = "if quotes are part of the text, give --no-quotes"
+_DOUBLE_QUOTES = (
+    'a backslash does not escape a quote here; write each quote twice (in R, qmethod = "double")'
+)
 
 
 def recognises(file: TableFile) -> bool:
@@ -135,7 +138,7 @@ class _Reader:
                 text.readline()
             while block := _block(text, BLOCK_CHARACTERS, self.file.source):
                 block = _without_file_marks(block)
-                columns, lines = self._with_arrow(block) or self._with_python(block, text, line)
+                columns, lines = self._parsed(block, text, line)
                 decimal = decimal or self._find_decimal(columns)
                 columns = [replace(column, decimal=decimal or ".") for column in columns]
                 named = dict(zip(self.layout.names, columns, strict=True))
@@ -145,6 +148,20 @@ class _Reader:
                 chunk = self.layout.without_headers(chunk)
                 yield chunk, raw.tell() / size
                 line, start = line + lines, start + chunk.size
+
+    def _parsed(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
+        """Parse a block, and point out quotes that R or Spark escaped with a backslash."""
+        # Before a separator or another quote, the backslash may be the end of a cell's own text.
+        escape = rf'\\"[^"\n{re.escape(self.delimiter)}]'
+        escaped = self.file.options.quotes is not False and re.search(escape, block)
+        if escaped:
+            self.layout.note(f"{self.file.source}: {_DOUBLE_QUOTES}")
+        try:
+            return self._with_arrow(block) or self._with_python(block, rest, line)
+        except InputError as error:
+            if escaped:
+                raise InputError(f"{error}; {_DOUBLE_QUOTES}") from error
+            raise
 
     def _find_decimal(self, columns: Sequence[Column]) -> str | None:
         cells = chain.from_iterable(column.values for column in columns)

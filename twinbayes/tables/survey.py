@@ -21,6 +21,8 @@ MOST_PLAIN_LEVELS = 50
 _SPREAD_ROUNDING, _MEAN_ROUNDING = 1e-9, 1e-6
 # Numbers that differ by less than this share of their size are one number, rounded differently.
 _SAME_NUMBER = 1e-12
+# Weighted sums of squares must stay finite.
+_LARGEST_WEIGHT = 1e90
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,12 +182,20 @@ class Surveyor:
 
 def row_weights(chunk: Chunk, name: str | None) -> Array | None:
     """Return the column `name`, times any weights that the file itself gives its rows."""
-    if name is None:
-        return chunk.weights
+    weights = chunk.weights
+    if name is not None:
+        named = _weight_column(chunk, name)
+        with np.errstate(over="ignore"):
+            weights = named if weights is None else named * weights
+    if weights is not None and weights.max(initial=0) > _LARGEST_WEIGHT:
+        raise InputError(f"{chunk.source}: a row's weight is over {_LARGEST_WEIGHT:g}, the limit")
+    return weights
+
+
+def _weight_column(chunk: Chunk, name: str) -> Array:
     column = chunk.column(name)
     impossible = ~(np.isfinite(column.numbers) & (column.numbers >= 0))
     chunk.refuse(name, impossible, "a weight must be a number, at least 0")
     if (column.codes < 0).any():
         raise InputError(f"{chunk.where(int(column.codes.argmin()), name)}: the weight is missing")
-    weights = column.spread(column.numbers, 0.0)
-    return weights if chunk.weights is None else weights * chunk.weights
+    return column.spread(column.numbers, 0.0)

@@ -362,3 +362,15 @@ def test_a_row_of_separators_is_predicted_with_a_note(tmp_path):
 def test_a_frames_column_of_lists_is_refused_by_name(dtype):
     with pytest.raises(InputError, match="column 'x': each argument must be a string or a number"):
         fit(pd.DataFrame({"x": pd.Series([[1], [2]], dtype=dtype), "class": "a"}), target="class")
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("w,class\n1e308,a\n1e308,a\n", {"weight": "w"}),
+        ("@relation r\n@attribute class {a}\n@data\na,{1e308}\na,{1e308}\n", {}),
+    ],
+)
+def test_weights_whose_sum_overflows_are_refused(table, options, tmp_path):
+    with pytest.raises(InputError, match="weight is over"):
+        fit(written(tmp_path, table), target="class", **options)

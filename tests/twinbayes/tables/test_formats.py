@@ -1,6 +1,7 @@
 """What is particular to each format: quotes, ARFF's grammar, Parquet's folders, sheets."""
 
 import io
+import sys
 import uuid
 import zipfile
 from datetime import datetime
@@ -374,3 +375,16 @@ def test_a_frames_column_of_lists_is_refused_by_name(dtype):
 def test_weights_whose_sum_overflows_are_refused(table, options, tmp_path):
     with pytest.raises(InputError, match="weight is over"):
         fit(written(tmp_path, table), target="class", **options)
+
+
+def test_damaged_metadata_of_pandas_is_refused(tmp_path):
+    table = pa.table({"class": ["a"]}).replace_schema_metadata({"pandas": "{"})
+    pq.write_table(table, tmp_path / "t")
+    with pytest.raises(InputError, match="as Parquet"):
+        fit(tmp_path / "t", target="class")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_whose_name_is_not_utf_8_is_refused(folder):
+    with pytest.raises(InputError, match="cannot read"):
+        fit(folder.rename(folder.with_name("caf\udce9")), target="class")

@@ -33,13 +33,13 @@ def open_table(file: TableFile) -> Table:
 
     try:
         schema = pa.parquet.read_schema(file.path)
+        dtypes = _pandas_dtypes(schema)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise unreadable(error) from error
     names = [name for name in schema.names if not _FRAME_INDEX.fullmatch(name)]
     refuse_repeated(names, file.source)
     if not names:
         raise InputError(f"{file.source} has no columns")
-    dtypes = _pandas_dtypes(schema)
     constant = {name: value for name, value in file.partition.items() if name not in names}
 
     def read() -> Iterator[tuple[Chunk, float]]:

@@ -26,7 +26,7 @@ def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
     try:
         # With a schema given, Arrow only lists: it would refuse a folder for a README in it.
         found = pa.dataset.dataset(folder.absolute(), pa.schema([]), ignore_prefixes=["."]).files
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(f"cannot read {folder}: {error}") from error
     below = sorted(Path(name).relative_to(folder.absolute()) for name in found)
     tables, others = [], []

@@ -388,3 +388,11 @@ def test_damaged_metadata_of_pandas_is_refused(tmp_path):
 def test_a_folder_whose_name_is_not_utf_8_is_refused(folder):
     with pytest.raises(InputError, match="cannot read"):
         fit(folder.rename(folder.with_name("caf\udce9")), target="class")
+
+
+def test_text_that_parquet_stores_as_bytes_is_text(tmp_path):
+    pq.write_table(
+        pa.table({"x": ["blå".encode(), b"\xff"], "class": [b"a", b"b"]}), tmp_path / "t"
+    )
+    model = fit(tmp_path / "t", target="class")
+    assert (levels(model, "x"), levels(model, "class")) == (("\\xff", "blå"), ("a", "b"))

@@ -396,3 +396,11 @@ def test_text_that_parquet_stores_as_bytes_is_text(tmp_path):
     )
     model = fit(tmp_path / "t", target="class")
     assert (levels(model, "x"), levels(model, "class")) == (("\\xff", "blå"), ("a", "b"))
+
+
+def test_a_stray_cell_in_a_sheets_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "class", "x"
+    book.save(tmp_path / "t")
+    with pytest.raises(InputError, match="stray cell"):
+        fit(tmp_path / "t", target="class")

@@ -21,14 +21,15 @@ def recognises(file: TableFile) -> bool:
 def open_table(file: TableFile) -> Table:
     source, options = file.source, file.options
     limits.WHOLE_FILE_BYTES.enforce(file.path.stat().st_size, source)
+    advice = "if it is an archive, unpack it"
     try:
         with file.path.open("rb") as stream:
             book = calamine.CalamineWorkbook.from_filelike(stream)
+        advice = "clear any stray cell far from the table, and save it again"
         sheet = _chosen_sheet(book, options)
         rows = book.get_sheet_by_name(sheet).to_python()
     except calamine.CalamineError as error:
-        problem = f"cannot read {source} as a workbook: {error}"
-        raise InputError(f"{problem}; if it is an archive, unpack it") from error
+        raise InputError(f"cannot read {source} as a workbook: {error}; {advice}") from error
     layout = find_layout([[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]], options, source)
     if options.sheet is None and len(sheets := book.sheet_names) > 1:
         layout.notes.append(f"{source}: read the sheet {sheet!r} of {sheets} (see --sheet)")

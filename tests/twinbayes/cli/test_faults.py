@@ -63,6 +63,12 @@ def test_an_unusable_output_is_refused_before_the_work(cli, monkeypatch, outputs
     assert sorted(os.listdir()) == ["file", "link", "loop"]  # noqa: PTH208
 
 
+def test_an_output_never_replaces_a_table_that_a_pattern_matches(cli, model):
+    Path("days.csv").write_bytes(TENNIS.read_bytes())
+    cli("predict", model, "d*.csv", "-o", "days.csv").assert_refused("already an input")
+    assert Path("days.csv").read_bytes() == TENNIS.read_bytes()
+
+
 def test_the_longest_name_and_a_file_among_the_plots_are_written(cli):
     longest = "x" * os.pathconf(".", "PC_NAME_MAX")
     outputs = ["--json", longest, "--plots", "out", "--junit", "out/r.xml"]

@@ -1,5 +1,6 @@
 """The files that commands read and write."""
 
+import glob
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -42,7 +43,7 @@ def require_outputs(
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
     if figure and figure.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{figure} must end in .png, .svg or .pdf")
-    taken = {_real(path) for path in inputs if path}
+    taken = {_real(match) for path in inputs if path for match in _matches(path)}
     needed_as_folders: set[Path] = set()
     for folder in filter(None, folders):
         require_writable(folder, folder=True)
@@ -55,6 +56,12 @@ def require_outputs(
         if _real(path) in taken or _real(path) in needed_as_folders:
             raise InputError(f"{path} is already an input or another output of this command")
         taken.add(_real(path))
+
+
+def _matches(path: Path) -> list[Path]:
+    """A table's name that does not exist is taken as a pattern."""
+    found = [] if os.path.lexists(path) else glob.glob(str(path), recursive=True)  # noqa: PTH207
+    return [path, *map(Path, found)]
 
 
 def _real(path: Path) -> Path:

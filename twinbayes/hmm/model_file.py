@@ -12,7 +12,6 @@ from analytic.markov import HiddenMarkov
 from analytic.spec import Array, InputError, require_known
 from twinbayes.hmm.record import MarkovRecord
 from twinbayes.tables.documents import Document, read_toml, read_versioned
-from twinbayes.tables.text_files import document_notes
 
 FORMAT, VERSION = "twinbayes-hmm", 1
 
@@ -64,7 +63,8 @@ def from_file_content(content: Mapping[str, Any]) -> MarkovRecord:
 
 def read_model(path: Path) -> MarkovRecord:
     if path.suffix.lower() == ".toml":
-        return replace(_from_written(read_toml(_Written, path)), notes=document_notes(path))
+        notes: list[str] = []
+        return replace(_from_written(read_toml(_Written, path, notes)), notes=notes)
     file = read_versioned(_Fitted, path, FORMAT, VERSION)
     try:
         model = from_file_content(file.model_dump())

@@ -20,7 +20,6 @@ from twinbayes.networks.tally import Tally
 from twinbayes.tables.cells import FirstSpelling, Spelling
 from twinbayes.tables.documents import Document, checked, read_versioned
 from twinbayes.tables.schema import Schema, Variable, word_matrix
-from twinbayes.tables.text_files import document_notes
 
 FORMAT, VERSION = "twinbayes-model", 2
 # The versions have the same keys, and differ in how they read cells.
@@ -169,8 +168,9 @@ def open_model(path: FilePath) -> ModelRecord:
     """Read a model file, or a network file as a model that has seen no data."""
     if Path(path).suffix.lower() != ".toml":
         return read_model(path)
-    model = NetworkFile.read(path).as_record()
-    return replace(model, notes=(*document_notes(Path(path)), *model.notes))
+    notes: list[str] = []
+    model = NetworkFile.read(path, notes).as_record()
+    return replace(model, notes=(*notes, *model.notes))
 
 
 def _model(file: _File) -> ModelRecord:

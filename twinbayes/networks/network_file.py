@@ -47,8 +47,8 @@ class NetworkFile(Document):
     nodes: dict[str, _WrittenNode]
 
     @classmethod
-    def read(cls, path: FilePath) -> Self:
-        content = read_toml(cls, Path(path))
+    def read(cls, path: FilePath, notes: list[str]) -> Self:
+        content = read_toml(cls, Path(path), notes)
         if not content.nodes:
             raise InputError(f"{path} has no nodes")
         return content

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from analytic.spec import InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
@@ -14,7 +13,6 @@ from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import Schema
-from twinbayes.tables.text_files import document_notes
 from validation.core.settings import Progress, silent
 
 
@@ -43,11 +41,11 @@ def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chun
 def open_designed(
     data: TableData, options: ModelOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[tuple[Design, CodedSource]]:
-    written = None
+    written, notes = None, list[str]()
     if options.network:
         from twinbayes.networks.network_file import NetworkFile
 
-        written = NetworkFile.read(options.network)
+        written = NetworkFile.read(options.network, notes)
         target, prior = options.target or written.target, options.prior or written.prior
         options = replace(options, target=target, prior=prior)
     if options.target is None:
@@ -55,8 +53,7 @@ def open_designed(
     reading = replace(options.reading, expected=(options.target,))
     with open_data(data, reading, scheduler, progress) as dataset:
         chosen = design_for_file(dataset, options, written) if written else design(dataset, options)
-        if options.network:
-            chosen.notes.extend(document_notes(Path(options.network)))
+        chosen.notes.extend(notes)
         yield chosen, CodedSource(chosen.schema, dataset)
 
 

@@ -31,8 +31,10 @@ def checked[Content: BaseModel](shape: type[Content], content: object, source: s
         raise InputError(f"{source}: {place or 'the content'}: {message}") from None
 
 
-def read_toml[Content: BaseModel](shape: type[Content], path: Path) -> Content:
-    text = read_text(path)
+def read_toml[Content: BaseModel](
+    shape: type[Content], path: Path, notes: list[str] | None = None
+) -> Content:
+    text = read_text(path, notes)
     try:
         content = tomllib.loads(text)
     # A whole number of thousands of digits raises a plain ValueError.

@@ -80,24 +80,19 @@ def _sample(path: Path, source: str) -> bytes:
     return b""
 
 
-def read_text(path: Path) -> str:
-    encoding = _document_encoding(path)
+def read_text(path: Path, notes: list[str] | None = None) -> str:
+    """Read a file once, since it may be a pipe. A guess at its encoding is added to `notes`."""
     with open_bytes(path, str(path), _SAVE_AGAIN) as (stream, _):
-        return io.TextIOWrapper(stream, encoding).read()
+        content = stream.read()
+        encoding = _document_encoding(content, path)
+        if notes is not None and (guess := GUESSED.get(encoding)):
+            notes.append(f"{path} was read as {guess}; if its letters look wrong, {_SAVE_AGAIN}")
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
 
 
-def document_notes(path: Path) -> list[str]:
-    """Return a note if `read_text` has to guess how the file spells its letters."""
-    guess = GUESSED.get(_document_encoding(path))
-    return (
-        [f"{path} was read as {guess}; if its letters look wrong, {_SAVE_AGAIN}"] if guess else []
-    )
-
-
-def _document_encoding(path: Path) -> str:
+def _document_encoding(content: bytes, path: Path) -> str:
     """No option names it, so a file that seems to be in another script's code page is refused."""
-    with open_bytes(path, str(path)) as (stream, _):
-        encoding = _likeliest(stream.read(), (*_ENCODINGS, *_OTHER_SCRIPTS))
+    encoding = _likeliest(content, (*_ENCODINGS, *_OTHER_SCRIPTS))
     if encoding not in _ENCODINGS:
         seeming = f"seems to be in the encoding {encoding}" if encoding else "is not text"
         raise InputError(f"{path} {seeming}; {_SAVE_AGAIN}")

@@ -264,3 +264,13 @@ def test_a_cold_and_a_warm_compile_cache_agree_and_a_damaged_one_is_named(tmp_pa
     for index in (tmp_path / "cache").rglob("*.nbi"):
         index.write_bytes(index.read_bytes()[:5])
     assert_refused(in_a_shell(cached, *POISSON), "compile cache")
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="a pipe has no name here")
+def test_a_network_file_may_come_through_a_pipe(cli):
+    reading, writing = os.pipe()
+    os.write(writing, b'nodes.PlayTennis = {}\nnodes.Wind.parents = ["PlayTennis"]')
+    os.close(writing)
+    finished = cli(*FIT, "--network", f"/dev/fd/{reading}", "-o", "m.json")
+    os.close(reading)
+    assert "14 rows, 1 features" in finished.out, finished

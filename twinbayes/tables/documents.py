@@ -47,18 +47,19 @@ def _read_json(path: Path) -> object:
     try:
         # A file as twinbayes wrote it spares a prediction the start-up time of `read_text`.
         return json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return json.loads(read_text(path))
+    except (OSError, ValueError, RecursionError):
+        text = read_text(path)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged or is not a model file: {error}") from error
 
 
 def read_versioned[Content: BaseModel](
     shape: type[Content], path: Path, name: str, newest: int
 ) -> Content:
     """Read a JSON file that twinbayes wrote in the format `name`."""
-    try:
-        content = _read_json(path)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged or is not a model file: {error}") from error
+    content = _read_json(path)
     if not isinstance(content, dict) or content.get("format") != name:
         raise InputError(f"{path} is not a {name.replace('-', ' ')} file")
     if isinstance(version := content.get("version"), int) and version > newest:

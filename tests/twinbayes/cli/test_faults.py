@@ -274,3 +274,8 @@ def test_a_network_file_may_come_through_a_pipe(cli):
     finished = cli(*FIT, "--network", f"/dev/fd/{reading}", "-o", "m.json")
     os.close(reading)
     assert "14 rows, 1 features" in finished.out, finished
+
+
+def test_a_model_file_with_an_endless_number_is_refused(cli):
+    Path("m.json").write_text("9" * 5000)
+    cli("show", "m.json").assert_refused("is damaged")

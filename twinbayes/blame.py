@@ -8,7 +8,7 @@ from pathlib import Path
 
 from analytic.spec import InputError
 from twinbayes._shadowing import ShadowedError
-from twinbayes.machine import machine_fault
+from validation.core.machine import machine_fault
 
 
 def outside_cause(error: BaseException) -> str | None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from twinbayes.cli import streams
-from twinbayes.machine import machine_fault
 from validation.core.interrupts import exit_code_of, interruptible, terminable
+from validation.core.machine import machine_fault
 
 BAD_INPUT, INTERNAL_ERROR = 2, 4
 _PIPE_CLOSED = 141

@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from types import FrameType
 
 # These modules read the user's own settings and caches, and raise errors of any type about them.
 _READERS = {
     "pytensor.configparser": "PyTensor cannot use its settings (PYTENSOR_FLAGS or ~/.pytensorrc)",
     "numba.core.caching": "cannot use the compile cache (delete it; by default it is ~/.pytensor)",
+    "matplotlib.texmanager": "LaTeX failed, which Matplotlib's setting text.usetex asks for",
 }
+_INSTALLED = {"site-packages", "dist-packages"}
+_OURS = ("twinbayes", "validation", "models", "analytic")
 
 
 def machine_fault(error: BaseException) -> str | None:
@@ -39,10 +43,21 @@ def _described(error: BaseException) -> str | None:
         return "cannot start a thread: the limit on memory or on processes is reached"
     if isinstance(error, ImportError) and _is_unloadable(error):
         return f"cannot load a library, for want of memory or because it is damaged: {error}"
-    modules = {
-        frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)
-    }
-    return next((f"{words}: {error}" for name, words in _READERS.items() if name in modules), None)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    modules = {frame.f_globals.get("__name__") for frame in frames}
+    if words := next((words for name, words in _READERS.items() if name in modules), None):
+        return f"{words}: {error}"
+    if library := next(filter(None, map(_library_being_imported, reversed(frames))), None):
+        return f"cannot load {library}; check its settings and its installation: {error}"
+    return None
+
+
+def _library_being_imported(frame: FrameType) -> str | None:
+    """Libraries read the environment, such as MPLBACKEND, before we have asked anything of them."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    is_installed = not _INSTALLED.isdisjoint(Path(frame.f_code.co_filename).parts)
+    is_import = frame.f_code.co_name == "<module>"
+    return package if is_import and is_installed and package not in _OURS else None
 
 
 def _is_unloadable(error: ImportError) -> bool:

@@ -279,3 +279,13 @@ def test_a_network_file_may_come_through_a_pipe(cli):
 def test_a_model_file_with_an_endless_number_is_refused(cli):
     Path("m.json").write_text("9" * 5000)
     cli("show", "m.json").assert_refused("is damaged")
+
+
+@pytest.mark.parametrize(("module", "code"), [("library", 2), ("models", 4)])
+def test_an_import_that_fails_is_a_bug_only_in_our_own_packages(cli, monkeypatch, module, code):
+    body = compile("raise ValueError('a bad setting')", f"/site-packages/{module}.py", "exec")
+    monkeypatch.setattr(
+        "twinbayes.networks.model.fit", lambda *_, **__: exec(body, {"__name__": module})
+    )
+    finished = cli(*FIT, "-o", "m.json")
+    assert (finished.code, "a bad setting" in finished.err) == (code, True)

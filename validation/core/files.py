@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from analytic.spec import InputError
+from validation.core.machine import machine_fault
 
 type Destination = str | os.PathLike[str]
 
@@ -124,6 +125,10 @@ class Outputs:
                 writer(path)
             except InputError as error:
                 self.failures.append(str(error))
+            except Exception as error:
+                if not (cause := machine_fault(error)):
+                    raise
+                self.failures.append(f"cannot write {path}: {cause}")
 
     def __enter__(self) -> Self:
         return self

@@ -10,6 +10,7 @@ import sys
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 from support import COMMAND, ROOT, TENNIS, run_process
@@ -289,3 +290,12 @@ def test_an_import_that_fails_is_a_bug_only_in_our_own_packages(cli, monkeypatch
     )
     finished = cli(*FIT, "-o", "m.json")
     assert (finished.code, "a bad setting" in finished.err) == (code, True)
+
+
+def test_a_figure_that_the_machine_cannot_draw_costs_no_verdict(cli, monkeypatch):
+    monkeypatch.setitem(matplotlib.rcParams, "text.usetex", True)
+    # It must fail where LaTeX is installed too.
+    monkeypatch.setitem(matplotlib.rcParams, "text.latex.preamble", r"\nosuchcommand")
+    finished = cli(*POISSON, "--density-only", "--plots", "out", "--json", "r.json")
+    finished.assert_refused("cannot write out", "text.usetex")
+    assert "AGREE" in finished.out

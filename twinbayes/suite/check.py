@@ -82,8 +82,11 @@ class SuiteResult:
     def _write_markdown(self, path: Destination) -> None:
         from validation.output import markdown
 
-        listed = [(each.name, each.verdict, each.reason, each.markdown) for each in self.outcomes]
-        write_text(markdown.suite(self.title, self.verdict, listed), path)
+        listed = [
+            (each.name, each.verdict, _encodable(each.reason), _encodable(each.markdown))
+            for each in self.outcomes
+        ]
+        write_text(markdown.suite(_encodable(self.title), self.verdict, listed), path)
 
     def _write_json(self, path: Destination) -> None:
         checks = [{"name": o.name, "exit_code": o.exit_code, **o.document} for o in self.outcomes]
@@ -91,7 +94,12 @@ class SuiteResult:
         as_json.write({"format": as_json.FORMAT, **worst, "checks": checks}, path)
 
     def _write_junit(self, path: Destination) -> None:
-        write_junit([xml.fromstring(outcome.junit) for outcome in self.outcomes], path)
+        write_junit([xml.fromstring(_encodable(outcome.junit)) for outcome in self.outcomes], path)
+
+
+def _encodable(text: str) -> str:
+    """Spell out the bytes of a file's name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def read_jobs(path: Path, settings: Mapping[str, object], wanted: Wanted) -> list[Job]:

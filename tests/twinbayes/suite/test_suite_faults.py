@@ -1,7 +1,10 @@
+import io
 import json
 import signal
 import subprocess
+import sys
 import textwrap
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import psutil
@@ -219,3 +222,13 @@ def test_no_check_s_crash_imports_or_settings_reach_another(cli):
     check(cli, suite, "--density-only", "--json", "s.json")
     assert exit_codes() == [2, 2, 0]
     assert Path("seen").read_text() == "a float64 False\nb float32 False\nc float64 False\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_whose_name_is_not_utf_8_reaches_every_output(cli):
+    (folder := Path("caf\udce9")).mkdir()
+    (folder / "s.toml").write_text('[[check]]\ntable = "absent.csv"\ntarget = "y"')
+    outputs = ["--junit", "s.xml", "--json", "s.json", "--markdown", "s.md"]
+    with redirect_stdout(io.StringIO()):
+        assert cli("check", folder / "s.toml", *outputs).code == 2
+    assert all("absent.csv" in Path(name).read_text() for name in outputs[1::2])

@@ -40,7 +40,7 @@ def _check(entry: SuiteEntry) -> Result:
         # The suite's `sampler` chooses among PyMC's, and must not replace the one under test.
         if callable(returned.get("sampler")):
             settings.pop("sampler", None)
-        return _by_keywords({**returned, **settings})
+        return _by_keywords({str(key): value for key, value in returned.items()} | settings)
     if isinstance(returned, Result):
         _refuse_statements(settings, "a finished result")
         return returned

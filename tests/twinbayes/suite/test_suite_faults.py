@@ -140,6 +140,7 @@ class Broken(stats.rv_continuous):
 def raises(): return model, {"x": Broken()}
 def exits(): return {"model": model, "log_density": lambda x: sys.exit(1)}
 def crashes(): os.abort()
+def misplaces(): return {"model": model, model["x"]: stats.norm()}
 def lingers():
     threading.Thread(target=time.sleep, args=[3000]).start()
     return model, {"x": stats.norm()}
@@ -153,6 +154,7 @@ def lingers():
         ("raises", 2, "mine.py, line 10: KeyError"),
         ("exits", 2, "mine.py, line 13: SystemExit"),
         ("crashes", 2, "SIGABRT"),
+        ("misplaces", 2, "unknown option 'x'"),
         ("lingers", 0, "AGREE"),
     ],
 )

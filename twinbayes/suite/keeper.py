@@ -127,7 +127,7 @@ def _become(script: str, folder: str) -> NoReturn:
 def _watched(work: psutil.Process, requests: int) -> int:
     """Return its exit code, once it has ended or been stopped, and all that it started has too."""
     # Whoever ends the keeper means the script.
-    previous = signal.signal(signal.SIGTERM, lambda *_: _kill(work))
+    previous = signal.signal(signal.SIGTERM, lambda *_: kill(work))
     while (code := _code(work, _POLL_SECONDS)) is None:
         if heard(requests, 0) is not None:
             work.terminate()
@@ -144,7 +144,7 @@ def _code(work: psutil.Process, seconds: float) -> int | None:
     return None
 
 
-def _kill(process: psutil.Process) -> None:
+def kill(process: psutil.Process) -> None:
     with suppress(psutil.Error):
         process.kill()
 
@@ -154,7 +154,7 @@ def _kill_descendants() -> None:
     spared: set[psutil.Process] = set()
     while left := set(psutil.Process().children(recursive=True)) - spared:
         for process in left:
-            _kill(process)
+            kill(process)
         _, unkillable = psutil.wait_procs(left, GRACE_SECONDS)
         spared.update(unkillable)
 

@@ -92,10 +92,12 @@ class Keeper:
         with process:
             try:
                 # One with no child is idle or still importing, and has nothing to put in order.
-                with suppress(psutil.Error):
-                    if psutil.Process(process.pid).children():
-                        _ask(process, "", _STOPPING_SECONDS)
+                if _descendants(process):
+                    _ask(process, "", _STOPPING_SECONDS)
             finally:
+                # A second interrupt cuts that wait short, and a daemon is not in the group.
+                for left in _descendants(process):
+                    keeper.kill(left)
                 _kill_group(process.pid)
                 process.kill()
 
@@ -110,6 +112,12 @@ def _ask(process: subprocess.Popen[bytes], line: str, seconds: float) -> bytes |
     with suppress(BrokenPipeError):
         process.stdin.write(f"{line}\n".encode())
     return keeper.heard(process.stdout.fileno(), seconds)
+
+
+def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return psutil.Process(process.pid).children(recursive=True)
+    return []
 
 
 def _kill_group(leader: int) -> None:

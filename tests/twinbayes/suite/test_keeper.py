@@ -58,6 +58,18 @@ def test_a_script_that_ignores_sigterm_is_killed_at_its_limit(keeper):
     assert said(keeper, "print('next')") == "next"
 
 
+def test_a_second_interrupt_leaves_no_daemon(keeper, monkeypatch):
+    def interrupted(*_):
+        started()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("twinbayes.suite.keeper.heard", interrupted)
+    deaf = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)"
+    with pytest.raises(KeyboardInterrupt):
+        kept(keeper, f"{deaf}\n{STARTS_OTHERS}\ntime.sleep(600)")
+    assert survivors(started(), seconds=10) == []
+
+
 def test_nothing_is_left_when_the_waiting_process_is_killed(libraries, scratch):
     Path("script.py").write_text(f"{STARTS_OTHERS}\ntime.sleep(600)")
     script = (

@@ -79,6 +79,12 @@ def matched(stored: StoredDraws, variables: Mapping[str, FreeVariable]) -> Store
     }
     if others := [name for name in stored.names if name not in variables]:
         notes.append(f"not tested, since the model does not have them: {listed(others)}")
+    absent = {name.casefold(): name for name in variables if name not in names}
+    notes += [
+        f"if {name} is the model's {absent[name.casefold()]}, rename it to have it tested"
+        for name in others
+        if name.casefold() in absent
+    ]
     posterior = StoredDraws.of_arrays(arrays, labels).posterior
     return replace(stored, posterior=posterior).noting(*notes).in_two_chains()
 

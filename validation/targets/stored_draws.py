@@ -111,6 +111,8 @@ class StoredDraws:
         if self.posterior.sizes["chain"] > 1:
             return self
         half = self.posterior.sizes["draw"] // 2
+        if not half:
+            raise InputError("there is only one draw")
         halves = slice(half), slice(half, 2 * half)
         bare = self.posterior.drop_vars(SAMPLE_DIMS, errors="ignore")
         parts = [bare.isel(draw=rows) for rows in halves]

@@ -238,3 +238,14 @@ def test_a_model_without_a_density_points_to_verify_sampler():
         pm.Censored("a", pm.Exponential.dist(1), lower=None, upper=2)
     with pytest.raises(InputError, match=r"a has a point mass.* verify_sampler"):
         verify_draws(pair(0), model=model)
+
+
+def test_a_name_in_another_case_is_pointed_out():
+    with pm.Model() as model:
+        pm.Normal("a")
+        pm.Normal("b")
+    a, b = np.random.default_rng(0).normal(size=(2, 4, 500))
+    notes = verify_draws({"a": a, "B": b}, model=model).notes
+    assert "if B is the model's b, rename it to have it tested" in notes
+    with pytest.raises(InputError, match="only one draw"):
+        verify_draws({"a": a[:1, :1]}, model=model)

@@ -11,7 +11,7 @@ from twinbayes.derivations.claim_text import Stated, WrittenClaim, parse_claims,
 from twinbayes.derivations.user_files import load_model, split_reference
 from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.draws.files import DrawsFiles, refuse_sampling
-from twinbayes.draws.reading import Sought
+from twinbayes.draws.spellings import Sought
 from validation.core.settings import CheckOptions
 from validation.result import Result
 from validation.statements.draws_of_a_model import named_in

@@ -12,13 +12,18 @@ import numpy as np
 from analytic.spec import Array, InputError
 from twinbayes.draws.chains import Chain
 from twinbayes.draws.sheet import Sheet
+from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.table_file import TableFile
 
 # Neither a spreadsheet's error value, nor a column that is headed by the sign alone.
 _COMMENT = re.compile(r'\s*"?#(?!N/A|[A-Z/0]+[!?]|"?[,;\t|]"?\w)')
 _SETTING = re.compile(r'\W*(\w+) ?= ?([^\s",;]*)')
 _CELL = re.compile(r'[^\s,;"]')
-_LONE_NAME = re.compile(r'(?:"")?[,;\t]"?([^",;\t\n]+)"?\n')
+# Headers with fewer names than their rows have cells: a lone name, and R's write.table.
+_SHORT_HEADER = re.compile(r'(?:"")?[,;\t]"?([^",;\t\n]+)"?\n|"([^"]+)"(?:[ \t]"[^"]+")*\n')
+# A row of write.table or of NumPy's savetxt. No group of three digits, as in 1 234.5, is alone.
+_SPACED_ROW = re.compile(r'(?!-?\d+(?: \d{3})+(?:\.\d*)?$) *(?:"[^"]*"|[-+.\w]+)(?: +[-+.\w]+)+\s*')
+_BARE_ENTRY = re.compile(r"[\w.]+\[\d+(?:, ?\d+)+\]")
 _WARMED_UP = "Adaptation terminated"
 _DENSITY = "lp__"
 _USUAL_DEPTH = 10
@@ -62,12 +67,14 @@ class Comments:
 @contextmanager
 def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
     """Yield a copy with blank lines for comments, so that a message names the right line."""
-    comments, header, rows = Comments(), "", 0
+    comments, header, last, rows = Comments(), "", "", 0
     with TemporaryDirectory(prefix="twinbayes-") as folder:
         path = Path(folder, "draws.csv")
         with file.open_text() as (text, _), path.open("w", encoding="utf-8") as copy:
             for line in text:
                 if not _COMMENT.match(line):
+                    if not header and '"' not in line:
+                        line = _BARE_ENTRY.sub(r'"\g<0>"', line)
                     copy.write(line)
                     if not _CELL.search(line):
                         continue
@@ -75,6 +82,7 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
                     if not header or (_DENSITY in line and _DENSITY not in header):
                         header, rows, comments.tables = line, 0, 0
                     rows += 1
+                    last = line
                     comments.tables += line == header
                     continue
                 copy.write("\n")
@@ -89,10 +97,21 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
                 f"{file.source} is the output of Stan's {method}, which gives "
                 f"{_NO_DRAWS[method]} and no draws; run sample"
             )
-        # The reader would take the one name above row names and a column for a title.
-        lone = _LONE_NAME.fullmatch(header)
-        options = replace(file.options, encoding="utf-8", expected=(lone[1],) if lone else ())
-        yield TableFile(path, file.source, options), comments
+        yield TableFile(path, file.source, _options(file.options, header, last)), comments
+
+
+def _options(given: ReadOptions, header: str, row: str) -> ReadOptions:
+    """Tell the table reader what it cannot know of tables in general."""
+    spaced = _SPACED_ROW.fullmatch(row) and re.search(r"\.\d", row)
+    short = _SHORT_HEADER.fullmatch(header)
+    # It would take a short header for a title. One quoted cell alone may well be that.
+    is_title = short and short[2] and header.count('"') == 2 and not spaced
+    return replace(
+        given,
+        encoding="utf-8",
+        delimiter=given.delimiter or (" " if spaced else None),
+        expected=(short[1] or short[2],) if short and not is_title else (),
+    )
 
 
 def chain_of(sheet: Sheet, comments: Comments, notes: list[str]) -> Chain:

@@ -25,6 +25,7 @@ _MOST_AXES = 30
 _STATS = {
     "divergent__": "diverging",
     "diverging": "diverging",
+    "numerical_error": "diverging",
     "energy__": "energy",
     "full_depth__": "reached_max_treedepth",
 }

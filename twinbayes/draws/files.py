@@ -11,7 +11,7 @@ from twinbayes.arguments import FilePath
 from twinbayes.tables.columns import ReadOptions
 
 if TYPE_CHECKING:
-    from twinbayes.draws.reading import Sought
+    from twinbayes.draws.spellings import Sought
     from validation.targets.stored_draws import StoredDraws
 
 #: The check options that say how to sample.

@@ -10,20 +10,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from analytic.spec import InputError
+from analytic.spec import Array, InputError
 from twinbayes.draws import cmdstan, coda, stores
 from twinbayes.draws.chains import Chain, chains_of, stacked
 from twinbayes.draws.entries import gathered
 from twinbayes.draws.sheet import Sheet, read_sheet
+from twinbayes.draws.spellings import Sought, respelled, side_by_side
 from twinbayes.tables.cells import number_of
 from twinbayes.tables.columns import ReadOptions, Table
 from twinbayes.tables.formats import FORMATS, delimited, open_table
 from twinbayes.tables.opening import parts_of
 from twinbayes.tables.table_file import TableFile
 from validation.targets.stored_draws import StoredDraws
-
-#: The variables that the caller looks for, each with its shape if that is known.
-type Sought = Mapping[str, tuple[int, ...] | None]
 
 _WEIGHTS = re.compile(r"\.?(log[._]?)?(weights?|wts?)|log[._]?w|lw", re.IGNORECASE)
 _R_SAVES = (b"X\n\0\0", b"RDX2\n", b"RDX3\n")
@@ -68,8 +66,13 @@ def _of_arrays(arrays: Mapping[str, ArrayLike], sought: Sought) -> StoredDraws:
     ]
     # Independent draws come without an axis of chains, which only the model's shapes can show.
     if shapes and all(found == wanted for found, wanted in shapes):
-        return StoredDraws.of_arrays({name: [values] for name, values in arrays.items()})
-    return StoredDraws.of_arrays(arrays)
+        arrays = {name: np.expand_dims(values, 0) for name, values in arrays.items()}
+    stored = StoredDraws.of_arrays(arrays)
+    columns = {name: stored.posterior[name].to_numpy() for name in stored.names}
+    if any(values.ndim > 2 for values in columns.values()) or sought.keys() <= columns.keys():
+        return stored
+    # What is sought may be there entry by entry, as in a table.
+    return _of_columns(columns, sought, [])
 
 
 def _of_tables(source: object, options: ReadOptions, sought: Sought) -> StoredDraws:
@@ -102,7 +105,12 @@ def _of_tables(source: object, options: ReadOptions, sought: Sought) -> StoredDr
         chains += coda.read_coda(files, notes)
     else:
         chains += [chain for file in files for chain in _of_file(file, sought, notes)]
-    stored = gathered(cmdstan.with_depth_flag(stacked(chains, notes)), sought, notes)
+    chains = [each for chain in chains for each in side_by_side(chain, sought, notes)]
+    return _of_columns(cmdstan.with_depth_flag(stacked(chains, notes)), sought, notes)
+
+
+def _of_columns(columns: Mapping[str, Array], sought: Sought, notes: list[str]) -> StoredDraws:
+    stored = gathered(respelled(columns, sought, notes), sought, notes)
     return stored.noting(*dict.fromkeys(notes))
 
 

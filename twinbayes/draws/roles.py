@@ -10,7 +10,7 @@ import pandas as pd
 from analytic.spec import Array, InputError
 from twinbayes.draws.sheet import Sheet
 
-# Names count without their case, the marks around them and an ending such as _id.
+# Names count without their case, the marks around them, is_ before and the like of _id after.
 _NAMES = {
     "chain": ("chain", "chains"),
     "iteration": ("iteration", "iterations", "iter"),
@@ -25,7 +25,7 @@ _FEWEST_ROWS_A_LABEL = 4
 
 
 def _plain(name: str) -> str:
-    return _NUMBERING.sub("", name.casefold().strip("._ "))
+    return _NUMBERING.sub("", name.casefold().strip("._ ").removeprefix("is_"))
 
 
 @dataclass(frozen=True)

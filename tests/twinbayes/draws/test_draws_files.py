@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import lzma
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -138,7 +139,39 @@ def renamed(frame, *names):
     return frame.drop(columns=".draw").rename(columns=dict(zip(KEYS, names, strict=False)))
 
 
+def write_table(frame, sep):
+    """R quotes the rows' names, and gives them no header."""
+    header = sep.join(f'"{name}"' for name in frame)
+    rows = frame.set_axis([f"{k + 1}" for k in frame.index]).to_csv(
+        sep=sep, header=False, quoting=2
+    )
+    return text(f"{header}\n{rows}")
+
+
+def savetxt(frame):
+    np.savetxt("d.txt", frame, header=" ".join(frame), comments="")
+    return "d.txt"
+
+
+def by_chain(form):
+    columns = entries().items()
+    return pd.DataFrame({form.format(c + 1, n): v[c] for n, v in columns for c in range(CHAINS)})
+
+
+def as_tuples(name):
+    index = re.findall(r"\d+", name)
+    return name if name in KEYS else str(("posterior", name, *(50 - int(k) for k in index)))
+
+
 FORMS = {
+    "write.table": lambda: write_table(wide(), " "),
+    "write.table with tabs": lambda: write_table(wide(), "\t"),
+    "savetxt": lambda: savetxt(wide()),
+    "write.csv without quotes": lambda: text(wide().to_csv(index=False).replace('"', "")),
+    "write.csv of a draws_array": lambda: saved(by_chain("{}.{}"), index=True),
+    "write.csv of rstan's array": lambda: saved(by_chain("chain:{}.{}"), index=True),
+    "ArviZ's to_dataframe": lambda: saved(wide(first=0).rename(columns=as_tuples)),
+    "is_warmup": lambda: pd.concat([wide().assign(is_warmup=0), wide().assign(is_warmup=1, mu=9)]),
     "posterior": lambda: saved(wide()),
     "a DataFrame in any order": lambda: shuffled(wide()),
     "sorted by iteration": lambda: saved(renamed(wide(), "chain", "iter").sort_values("iter")),
@@ -192,6 +225,30 @@ def test_every_form_gives_the_same_arrays(form):
     assert values.keys() == ARRAYS.keys()
     for name, array in ARRAYS.items():
         np.testing.assert_array_equal(values[name], array)
+
+
+@pytest.mark.parametrize(
+    ("form", "between"), [("_{}", "_"), ("__{}", "_"), ("({})", ","), ("[{}]", ",")]
+)
+def test_entries_of_a_sought_variable_in_other_spellings(form, between):
+    sought = {name: array.shape[2:] for name, array in ARRAYS.items()}
+    for source in (wide(form=form, between=between), entries(ARRAYS, form, between)):
+        values = read_draws(source, sought=sought).draws(0).values
+        for name, array in ARRAYS.items():
+            np.testing.assert_array_equal(values[name], array)
+
+
+def test_numbered_names_that_do_not_fit_stay_variables():
+    frame = wide({"x": ARRAYS["theta"][..., :2]}, form="_{}")
+    for sought in ({}, {"x": (3,)}, {"x": (2,), "x_1": (), "x_2": ()}):
+        assert read_draws(frame, sought=sought).names == ["x_1", "x_2"]
+
+
+def test_masked_draws_are_missing_and_complex_ones_refused():
+    x = np.ma.masked_array(np.reshape(NORMAL, (4, -1)), np.eye(4, 500))
+    assert "4 of the 2,000 draws" in verify_draws({"x": x}, {"x": stats.norm()}).reason
+    with pytest.raises(InputError, match="complex"):
+        read_draws({"x": x.data + 1j})
 
 
 WRITERS = {
@@ -380,6 +437,7 @@ NAMES = st.sampled_from(
         *KEYS,
         *("", "X", "chain", "iter", "draw", ".variable", ".value", "i", "warmup", ".log_weight"),
         *("x", "x[1]", "x[2]", "x[0,1]", "x[a]", "x[]", "x.1", "x.01", "x.1:1", "x_dim_0", "a/b"),
+        *("1.x", "2.x", "chain:1.x", "x_1", "x_2", "('x', 0)", "('posterior', 'x[0]', 0)"),
         *("lp__", "energy__", "treedepth__", "log_p__", "log_g__", "full_depth__", "diverging"),
     ]
 ) | st.text(max_size=5)
@@ -406,10 +464,14 @@ def contents(draw):
 
 @pytest.mark.fuzz
 @settings(suppress_health_check=list(HealthCheck))
-@given(st.lists(contents() | contents() | st.binary(max_size=30), min_size=1, max_size=2))
-def test_any_file_is_read_or_refused(files):
+@given(
+    st.lists(contents() | contents() | st.binary(max_size=30), min_size=1, max_size=2),
+    st.sampled_from([{}, {"x": None}, {"x": (2,)}]),
+)
+def test_any_file_is_read_or_refused(files, sought):
     for number, content in enumerate(files):
         Path(f"{number}.csv").write_bytes(content)
     with contextlib.suppress(InputError):
-        draws = read_draws([f"{k}.csv" for k in range(len(files))]).in_two_chains().draws(0)
+        paths = [f"{k}.csv" for k in range(len(files))]
+        draws = read_draws(paths, sought=sought).in_two_chains().draws(0)
         assert all(values.shape[:2] == draws.shape for values in draws.values.values())

@@ -1,19 +1,35 @@
 """The differences between claimed parameters and the right ones, in words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from analytic.spec import Array
-
-type Parameters = Mapping[str, Array | float]
+from validation.exact.terms import Parameters, term_for
 
 _LISTED = 4
-# SciPy calls these a or b, and everybody else a shape.
-_LABELS = {("gamma", "a"): "shape", ("invgamma", "a"): "shape", ("pareto", "b"): "shape"}
 # Changes below this share of the largest are the fit's own error.
 _FIT_ERROR = 1e-3
+_LOCATIONS = ("loc", "mean", "meanlog", "direction")
+# What may have been given in place of a parameter, and the power of the right value that it is.
+_FOR_AN_SD = {
+    "a variance given as a standard deviation": 2.0,
+    "a precision given as a standard deviation": -2.0,
+}
+_SLIPS = {
+    **dict.fromkeys(("scale", "sd"), {"a rate given as a scale": -1.0} | _FOR_AN_SD),
+    "sdlog": _FOR_AN_SD,
+    "rate": {"a scale given as a rate": -1.0},
+    "variance": {
+        "a standard deviation given as a variance": 0.5,
+        "a precision given as a variance": -1.0,
+    },
+    "precision": {
+        "a standard deviation given as a precision": -0.5,
+        "a variance given as a precision": -1.0,
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -25,13 +41,21 @@ class Change:
 
 
 def changes_between(
-    family: str, claimed: Parameters, right: Parameters, position: tuple[int, ...] = ()
+    family: str,
+    claimed: Parameters,
+    right: Parameters,
+    position: tuple[int, ...] = (),
+    written: Collection[str] = (),
 ) -> list[Change]:
-    """Compare entry by entry. `position` places scalar parameters in a vector of claims."""
+    """Compare entry by entry, under the names that were `written`, if any.
+
+    `position` places scalar parameters in a vector of claims.
+    """
     changes = []
     for key in right:
-        wrong, values = np.asarray(claimed[key], float), np.asarray(right[key], float)
-        sizes = np.abs(values - wrong) / _scales(key, claimed, right)
+        name, term = term_for(family, key, written)
+        wrong, values = term.read(claimed), term.read(right)
+        sizes = np.abs(values - wrong) / _scales(name, np.maximum(abs(wrong), abs(values)), right)
         # Of a symmetric matrix, one triangle says it all.
         sizes = np.triu(sizes) if sizes.ndim == 2 else sizes
         for index in map(tuple, np.argwhere(sizes > 1e-13).tolist()):
@@ -39,37 +63,29 @@ def changes_between(
             digits = int(np.clip(3 - np.log10(size), 6, 12))
             value = values[index] if abs(values[index]) > 1e-9 * abs(wrong[index]) else 0.0
             where = list(position or index) or ""
-            text = f"{_LABELS.get((family, key), key)}{where} is {value:.{digits}g}"
-            if (family, key) == ("gamma", "scale"):
+            text = f"{name}{where} is {value:.{digits}g}"
+            if (family, name) == ("gamma", "scale") and not written:
                 text += f" (a rate of {1 / value:.{digits}g})"
             text += f", not {wrong[index]:.{digits}g}"
-            changes.append(Change(size, text + _likely_slip(key, float(wrong[index]), value)))
+            changes.append(Change(size, text + _likely_slip(name, float(wrong[index]), value)))
     return changes
 
 
-def _scales(key: str, claimed: Parameters, right: Parameters) -> Array:
+def _scales(name: str, sizes: Array, right: Parameters) -> Array:
     """Return what each entry's change is measured against, so that a right 0 is no change."""
-    sizes = np.maximum(np.abs(claimed[key]), np.abs(right[key]))
     if sizes.ndim == 2:
         return np.sqrt(np.outer(np.diag(sizes), np.diag(sizes)))
-    spread = right.get("cov", right.get("shape", right.get("scale", 0)))
-    if key in ("loc", "mean") and np.ndim(spread) == 2 * sizes.ndim:
+    spread = next((right[key] for key in ("cov", "shape", "s", "scale") if key in right), 0)
+    if name in _LOCATIONS and np.ndim(spread) == 2 * sizes.ndim:
         sizes = np.maximum(sizes, np.sqrt(np.diag(spread)) if sizes.ndim else spread)
     return np.maximum(sizes, 1e-300)
 
 
-def _likely_slip(key: str, wrong: float, right: float) -> str:
-    slips = {}
-    if key in ("scale", "sd") and right > 0:
-        slips = {
-            "a rate given as a scale": 1 / right,
-            "a variance given as a standard deviation": right**2,
-            "a precision given as a standard deviation": right**-2,
-        }
-    elif key == "rate":
-        slips = {"a scale given as a rate": 1 / right}
-    for slip, value in slips.items():
-        if np.isclose(wrong, value, rtol=1e-4, atol=0) and not np.isclose(wrong, right, 1e-3, 0):
+def _likely_slip(name: str, wrong: float, right: float) -> str:
+    if right <= 0 or np.isclose(wrong, right, rtol=1e-3, atol=0):
+        return ""
+    for slip, power in _SLIPS.get(name, {}).items():
+        if np.isclose(wrong, right**power, rtol=1e-4, atol=0):
             return f": this looks like {slip}"
     return ""
 

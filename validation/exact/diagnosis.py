@@ -72,7 +72,9 @@ def _of_entries(
                 found.insert(0, _no_member(marginal.family))
             else:
                 claimed = {key: entry.parameters[key] for key in fitted}
-                changes += changes_between(marginal.family, claimed, fitted, entry.position)
+                changes += changes_between(
+                    marginal.family, claimed, fitted, entry.position, marginal.written
+                )
         elif where and not found:
             found.append("the claim is wrong")
         for fault in found:

@@ -116,6 +116,11 @@ class Marginal:
         return str(getattr(getattr(self.scipy, "dist", None), "name", "") or "")
 
     @property
+    def written(self) -> tuple[str, ...]:
+        """The names of the parameters, if the claim was given as text."""
+        return getattr(self.scipy, "written", ())
+
+    @property
     def discrete(self) -> bool:
         if isinstance(self.scipy, _OlderMethods):
             return any("Discrete" in base.__name__ for base in type(self.scipy.variable).__mro__)

@@ -117,8 +117,10 @@ class Rounding:
     @property
     def changes(self) -> str | None:
         claimed, exact = _numbers(self.claimed), _numbers(self.exact)
-        comparable = all(claimed[key].shape == exact[key].shape for key in exact)
-        return listed(changes_between(self.exact.family, claimed, exact)) if comparable else None
+        if any(claimed[key].shape != exact[key].shape for key in exact):
+            return None
+        written = self.claimed.written
+        return listed(changes_between(self.exact.family, claimed, exact, written=written))
 
     @cached_property
     def cost(self) -> float:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from analytic.spec.density import FreeVariable
-from twinbayes import InputError, derive, verify
+from twinbayes import InputError, derive, from_function, verify
 from twinbayes.derivations import claim_families
 from twinbayes.derivations.claim_text import parse_claims, stated
 from validation.laws.marginals import Marginal
@@ -244,3 +244,25 @@ def test_a_vector_of_categories_is_a_scipy_distribution():
     assert isinstance(law.dist, stats.rv_discrete)
     assert law.pmf([[1], [2], [3]]).tolist() == [[0.25, 1], [0, 0], [0.75, 0]]
     assert law.ppf(0.5).tolist() == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("posterior", "claim", "words"),
+    [
+        (stats.gamma(10, scale=0.25), "gamma(shape=10, rate=3)", "x: rate is 4, not 3 ("),
+        (stats.gamma(10, scale=0.25), "gamma(shape=10, rate=1/4)", "a scale given as a rate"),
+        (stats.gamma(10, scale=0.25), "gamma(shape=10, scale=0.3)", "x: scale is 0.25, not 0.3 ("),
+        (stats.norm(0, 2), "normal(mean=1, sd=3)", "x: mean is 0, not 1; sd is 2, not 3 ("),
+        (stats.norm(0, 2), "normal(mean=0, variance=2)", "x: variance is 4, not 2: this looks"),
+        (stats.norm(0, 2), "normal(mean=0, precision=4)", "a variance given as a precision"),
+        (stats.lognorm(2), "lognormal(meanlog=0, sdlog=3)", "x: sdlog is 2, not 3 ("),
+        (stats.lognorm(2), "lognormal(meanlog=1, sdlog=2)", "x: meanlog is 0, not 1 ("),
+        (stats.invgamma(4, scale=12), "inverse_chi2(df=6, s2=3)", "x: df is 8, not 6 ("),
+        (stats.beta(2, 3), "beta(alpha=2, beta=4)", "x: beta is 3, not 4 ("),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_slip_is_named_in_the_terms_that_were_written(posterior, claim, words):
+    support = {(0, 1): "unit", (0, np.inf): "positive"}.get(posterior.support(), "real")
+    model = from_function(lambda v: posterior.logpdf(v["x"]), {"x": support})
+    assert words in verify(model, read(f"x={claim}").claims, density_only=True).reason

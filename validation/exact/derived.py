@@ -38,7 +38,7 @@ def posterior_of(
         return Posterior.of(target, hints, Effort(most, progress), wanted)
     except InputError as error:
         if error.code == NO_START:
-            error.advice = "If they are, give each variable an initval at which they can occur."
+            error.advice = target.start_advice
         raise
 
 

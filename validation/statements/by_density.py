@@ -89,7 +89,7 @@ class Examination:
         if point is None:
             raise InputError(
                 "the model's density is zero at every point tried: are its data possible? "
-                "If they are, give it a starting point (initval)"
+                + self._target.start_advice
             )
         return point
 

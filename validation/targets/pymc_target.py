@@ -35,6 +35,7 @@ class PyMCTarget(Target):
     """`model`'s density, Potentials included, wherever its transforms let the sampler go."""
 
     language = "PyMC"
+    start_advice = "If they are, give each variable an initval at which they can occur."
 
     def __init__(self, model: pm.Model | FrozenModel) -> None:
         self._frozen = model if isinstance(model, FrozenModel) else FrozenModel(model)

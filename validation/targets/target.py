@@ -53,6 +53,8 @@ class Target(Density):
     packages: tuple[str, ...] = ()
     #: What a reader should know of how the model was read.
     notes: tuple[str, ...] = ()
+    #: What to do if the data are possible, and yet no point with any density was found.
+    start_advice = "If they are, declare bounds within which they can occur."
 
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:

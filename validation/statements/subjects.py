@@ -191,7 +191,8 @@ def pair_of(
     right = next(each.right for each in laws if each.name == name) if name == other else None
     if right and not right.entrywise and len(right.shape) == 1:
         return pairs.within(right, i, j)
-    count = int(min(_DRAWN / sum(each.size for each in model.variables.values()), _MOST_DRAWN))
+    size = sum(each.size for each in model.variables.values())
+    count = int(min(_DRAWN / (size + model.overhead), _MOST_DRAWN))
     if count < _FEWEST_DRAWN or not (points := _exact_draws(source, count)):
         return None
     return pairs.smoothed(*(points[n].reshape(count, -1)[:, k] for n, k in ((name, i), (other, j))))

@@ -77,7 +77,8 @@ def test_the_languages_own_sampler_is_checked_and_named(language, package, tmp_p
     assert (result.verdict, result.title.split("'")[0]) == ("agree", language)
     assert {"divergences", "tree depth", "E-BFMI"} <= {each.name for each in result.checks}
     assert package in result.versions
-    result.write_report(tmp_path / "report.html")
+    # A plot of two of the schools takes millions of points, which unoptimised C++ is too slow for.
+    verify(languages.calls(language)).write_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert f"{language}'s own sampler" in page
     assert "PyMC" not in page
@@ -135,7 +136,7 @@ def test_the_commands_take_a_stan_program_and_its_data(cli):
     assert (derived.code, "gamma(shape=10, rate=3.5)" in derived.out) == (0, True)
     claim = "--claim", "rate=gamma(shape=10, rate=3)", "--density-only"
     refuted = cli("verify", *given, *claim)
-    assert (refuted.code, "is 3.5, not 3" in refuted.out) == (1, True)
+    assert (refuted.code, "rate is 3.5, not 3 " in refuted.out) == (1, True)
     cli("derive", languages.CALLS).assert_refused("variable does not exist", "name=N")
     cli("derive", EXAMPLES / "calls_function.py", *given[1:]).assert_refused("for a Stan program")
     cli("derive", *given, "--json", given[2]).assert_refused("already an input")

@@ -28,7 +28,11 @@ def public_functions():
                         yield f"{path}.{key}"
 
 
-@pytest.mark.parametrize("path", [*public_functions(), "twinbayes.NaiveBayes.__init__"])
+# The keywords of from_numpyro belong to the user's model, which refuses a misspelt one itself.
+WITH_OPTIONS = [path for path in public_functions() if path != "twinbayes.from_numpyro"]
+
+
+@pytest.mark.parametrize("path", [*WITH_OPTIONS, "twinbayes.NaiveBayes.__init__"])
 def test_a_misspelt_keyword_names_the_nearest(path):
     function = pkgutil.resolve_name(path)
     for keyword in keywords_of(function):

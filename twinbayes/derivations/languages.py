@@ -88,6 +88,8 @@ def from_numpyro(model: Callable[..., object], /, *args: Any, **kwargs: Any) -> 
     except InputError:
         raise
     except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        if type(error).__name__.startswith(("Tracer", "Concretization")):
+            told += "; on a variable, use jax.numpy in place of NumPy, and jnp.where in place of if"
         told = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
         raise InputError(f"the NumPyro model cannot be run: {told}") from error
 

@@ -1,5 +1,6 @@
 """Runs a user's Python file, with its own folder first on the path, and finds a model in it."""
 
+import inspect
 import runpy
 import sys
 import traceback
@@ -64,6 +65,17 @@ def _only_model(defined: Mapping[str, object], path: Path) -> str:
     )
 
 
+def _is_numpyro_model(value: object) -> bool:
+    """Whether it is a function that itself calls ``numpyro.sample``, and makes no model of it."""
+    if not inspect.isfunction(value) or "numpyro" not in sys.modules:
+        return False
+    names = value.__code__.co_names
+    used = [value.__globals__.get(name) for name in names]
+    numpyro = sys.modules["numpyro"]
+    ours = any(each is numpyro or each is numpyro.sample for each in used)
+    return ours and "sample" in names and "from_numpyro" not in names
+
+
 def load_model(path: Path, name: str, data: Path | None = None) -> object:
     if path.suffix == ".stan":
         return from_stan(path, data)
@@ -74,6 +86,11 @@ def load_model(path: Path, name: str, data: Path | None = None) -> object:
         if name not in defined:
             raise unknown_name(f"name in {path.name}:", name, (n for n in defined if n[0] != "_"))
         value = defined[name]
+        if _is_numpyro_model(value):
+            raise InputError(
+                f"{path.name}:{name} is a bare NumPyro function; give it its data, "
+                f"as in checked = twinbayes.from_numpyro({name}, y)"
+            )
         model = value() if callable(value) and not is_model(value) else value
     if not is_model(model):
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro import handlers
+from numpyro import handlers, validation_enabled
 from numpyro.distributions import Unit, biject_to
 
 from analytic.spec import Array
@@ -20,6 +20,14 @@ type Values = Mapping[str, Any]
 _BLOCK_NUMBERS, _LARGEST_BLOCK = 50_000, 256
 
 
+class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
+    """A list, a Series or even a NumPy array cannot always be compared with a traced bound."""
+
+    def process_message(self, site: Site) -> None:
+        if is_random(site) and site["is_observed"]:
+            site["value"] = jnp.asarray(site["value"])
+
+
 @dataclass(frozen=True, eq=False)
 class NumPyroModel:
     """Call its methods under ``jax.enable_x64()``."""
@@ -29,7 +37,7 @@ class NumPyroModel:
     kwargs: Mapping[str, Any]
 
     def __call__(self) -> None:
-        self.function(*self.args, **self.kwargs)
+        _DataAsArrays(self.function)(*self.args, **self.kwargs)
 
     def sites(self, choose: Callable[[Site], Any], seed: Any = None) -> dict[str, Site]:
         """Run the model. `choose` gives a random variable's value, or None to keep its data.
@@ -44,6 +52,11 @@ class NumPyroModel:
 
     def at(self, values: Values) -> dict[str, Site]:
         return self.sites(lambda site: values.get(site["name"]))
+
+    def at_origin(self) -> dict[str, Site]:
+        """The origin may be no valid point: a scale with a Normal prior is 0 there."""
+        with validation_enabled(False):
+            return self.sites(lambda site: constrained(site, jnp.zeros) if is_free(site) else None)
 
 
 def is_random(site: Site) -> bool:

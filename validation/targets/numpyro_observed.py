@@ -28,7 +28,7 @@ class NumPyroObserved(Observed):
         self._model, self._name, self._variable, self._typed = model, site["name"], variable, typed
         self.data = np.broadcast_to(np.asarray(site["value"]), variable.shape)
         censored = "Censored" in type(unwrapped(site["fn"])).__name__
-        self.normalised = irregularity(site) is None and not censored
+        self.normalised = not irregularity(site) and not censored
         self._unit = tuple(site["fn"].event_shape)
         self._likelihoods, self._replicates = batched(self._terms, cost), batched(self._draw, cost)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpyro import prng_key
+from numpyro import prng_key, validation_enabled
 
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Point, Points
@@ -34,12 +34,12 @@ class NumPyroSimulator(Simulator):
         self._model, self._declared, self._start = model, declared, start
         self.variables = {name: declared[name] for name in start}
         self._observed = [name for name in declared if name not in start]
-        if not self._observed:
-            raise _refusal("it has no observed variable")
         if irregular:
             terms = " or ".join(f"the {kind} {name}" for name, kind in irregular.items())
             raise _refusal(f"no draw follows {terms}; write it as a proper distribution")
-        with jax.enable_x64():
+        if not self._observed:
+            raise _refusal("it has no observed variable")
+        with jax.enable_x64(), validation_enabled(False):
             sites = model.at(start)
             self._require_fixed_inputs({name: sites[name]["value"] for name in self._observed})
         self._chains = chains_of(model, sites)

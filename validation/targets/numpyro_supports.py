@@ -42,15 +42,22 @@ def moves(value: object) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
-def declared(model: NumPyroModel, start: Values) -> dict[str, FreeVariable]:
-    """Describe every random variable, free or observed."""
+def declared(model: NumPyroModel, start: Values) -> tuple[dict[str, FreeVariable], dict[str, str]]:
+    """Describe every random variable, and name the kind of each term that may not sum to 1."""
     variables: dict[str, FreeVariable] = {}
+    kinds: dict[str, str] = {}
 
     def look(values: Values) -> None:
-        variables.update({n: _variable(s) for n, s in model.at(values).items() if is_random(s)})
+        for name, site in model.at(values).items():
+            # Observing a function of the variables, such as a residual, only adds a term.
+            if is_random(site) and (is_free(site) or not moves(site["value"])):
+                _require_a_density(site)
+                variables[name] = _variable(site)
+            if site["type"] == "sample":
+                kinds[name] = irregularity(site) if name in variables else "factor"
 
     following(start, look)
-    return variables
+    return variables, {name: kind for name, kind in kinds.items() if kind}
 
 
 def _variable(site: Site) -> FreeVariable:
@@ -69,19 +76,22 @@ def _variable(site: Site) -> FreeVariable:
     return FreeVariable(shape, "whole" if support.is_discrete else "box", low, high)
 
 
-def require_a_density(site: Site) -> None:
+def _require_a_density(site: Site) -> None:
     law = unwrapped(site["fn"])
     if is_free(site) and (isinstance(law, Delta) or "Censored" in type(law).__name__):
         raise InputError(f"{site['name']} has a point mass, so its posterior has no density")
     if is_free(site) and type(law.support).__name__ == "_Multinomial":
         raise InputError(f"{site['name']} is an unobserved Multinomial, which cannot be checked")
+    if is_free(site) and site["name"].endswith("_unobserved") and irregularity(site):
+        raise InputError(
+            f"obs_mask leaves {site['name']} with no density where the data were seen; "
+            "use handlers.mask, or give the missing entries a sample site of their own"
+        )
 
 
-def irregularity(site: Site) -> str | None:
-    """Say what kind of term a sample site is, unless it is known to integrate to 1."""
+def irregularity(site: Site) -> str:
+    """Say what kind of term a random variable is, unless it is known to integrate to 1."""
     law = site["fn"]
-    if not is_random(site):
-        return "factor"
     if isinstance(unwrapped(law), ImproperUniform):
         return "flat prior"
     while hasattr(law, "base_dist") and type(law).__name__ != "MaskedDistribution":
@@ -89,7 +99,7 @@ def irregularity(site: Site) -> str | None:
     if site["scale"] is not None or type(law).__name__ == "MaskedDistribution":
         return "scaled or masked term"
     own = type(unwrapped(site["fn"]))
-    return None if own.__module__.startswith("numpyro.") else "custom distribution"
+    return "" if own.__module__.startswith("numpyro.") else "custom distribution"
 
 
 def widened(model: NumPyroModel) -> tuple[NumPyroModel, bool]:

@@ -46,22 +46,19 @@ class NumPyroTarget(Target):
     def __init__(self, given: NumPyroModel) -> None:
         with jax.enable_x64():
             model, rounded = supports.widened(given)
-            sites = model.sites(_at_origin)
-            samples = {name: site for name, site in sites.items() if site["type"] == "sample"}
-            self.start = {n: np.asarray(s["value"]) for n, s in samples.items() if is_free(s)}
+            sites = model.at_origin()
+            self.start = {n: np.asarray(s["value"]) for n, s in sites.items() if is_free(s)}
             if not any(value.size for value in self.start.values()):
                 raise InputError("the NumPyro model has no unobserved sample site")
             self._given, self._model, self._sites = given, model, sites
-            self._declared = supports.declared(model, self.start)
+            self._declared, self._kinds = supports.declared(model, self.start)
             self.variables = {name: self._declared[name] for name in self.start}
             graph = str(jax.make_jaxpr(self._total)(self.start))
         self._single = rounded or bool(re.search(r"\bb?f(16|32)\[", graph))
         self.notes = (_SINGLE_PRECISION,) if self._single else ()
-        self._kinds = {
-            n: kind for n, site in samples.items() if (kind := supports.irregularity(site))
-        }
         self.cost = sum(variable.size for variable in self._declared.values())
         self._density = batched(self._total, self.cost)
+        self._slopes = batched(self._slope, self.cost)
         self._functions = batched(self._deterministics, self.cost)
         self._scattered = batched(self._scatter, self.cost, often=False)
 
@@ -91,6 +88,13 @@ class NumPyroTarget(Target):
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
         return self._density(self.typed(points))
 
+    def _slope(self, point: Values) -> Values:
+        continuous = {n: value for n, value in point.items() if not self.variables[n].whole}
+        return jax.grad(lambda moved: self._total({**point, **moved})[0])(continuous)
+
+    def gradient(self, points: Points) -> Points | None:
+        return self._slopes(self.typed(points)) or None
+
     @property
     def unnormalised(self) -> Mapping[str, str]:
         return self._kinds
@@ -100,8 +104,10 @@ class NumPyroTarget(Target):
 
     @cached_property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
-        sites = self._sites.items()
-        return {n: np.shape(site["value"]) for n, site in sites if site["type"] == "deterministic"}
+        values = {n: s["value"] for n, s in self._sites.items() if s["type"] == "deterministic"}
+        return {
+            n: np.shape(value) for n, value in values.items() if jax.tree_util.all_leaves([value])
+        }
 
     def derived_values(self, points: Points) -> Points:
         return self._functions(self.typed(points))
@@ -143,8 +149,3 @@ class NumPyroTarget(Target):
     @cached_property
     def simulator(self) -> Simulator:
         return NumPyroSimulator(self._model, self._declared, self.start, self._kinds)
-
-
-def _at_origin(site: Site) -> Any:
-    supports.require_a_density(site)
-    return constrained(site, jnp.zeros) if is_free(site) else None

@@ -1,6 +1,7 @@
 """What is particular to NumPyro: its precision, its handlers and its supports."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from languages import calls
 from scipy import stats
@@ -150,6 +151,60 @@ def test_data_that_also_feed_the_model_cannot_be_simulated():
         verify_sampler(from_numpyro(model, Y))
 
 
+def test_an_observed_residual_is_a_factor_and_no_data():
+    model = from_numpyro(lambda: sample("r", dist.Normal(), obs=Y - sample("mu", dist.Normal())))
+    assert verdict(model, {"mu": POSTERIOR}) == "agree"
+    assert "a factor (r)" in derive(model).notes[0]
+    with pytest.raises(InputError, match="no draw follows the factor r"):
+        verify_sampler(model, lambda data, rng: {"mu": rng.normal(size=100)})
+
+
+def test_a_model_may_be_invalid_at_the_origin():
+    def model():
+        sample("y", dist.Exponential(sample("rate", dist.Normal(5, 0.5))), obs=Y)
+
+    grid = np.linspace(0.5, 10, 2001)
+    heights = stats.norm.pdf(grid, 5, 0.5) * grid**3 * np.exp(-grid * Y.sum())
+    exact = derive(from_numpyro(model))
+    assert exact.marginals["rate"].mean() == pytest.approx(np.average(grid, weights=heights))
+    assert exact.log_evidence == pytest.approx(np.log(np.trapezoid(heights, grid)))
+
+
+def test_data_need_not_be_jax_arrays():
+    def thinned():
+        sample("y", dist.Binomial(sample("n", dist.Poisson(5.0)), 0.5), obs=3)
+
+    assert verdict(from_numpyro(thinned), {"n": stats.poisson(2.5, loc=3)}) == "agree"
+    for y in (Y.tolist(), pd.Series(Y, index=[7, 8, 9])):
+        assert verdict(from_numpyro(normal, y), {"mu": POSTERIOR}) == "agree"
+
+
+def test_impossible_data_get_no_advice_about_pymc():
+    with pytest.raises(InputError, match=r"are its data possible.*declare bounds"):
+        verdict(from_numpyro(normal, np.r_[Y, np.nan]), {"mu": POSTERIOR})
+
+
+def test_the_gradient_is_of_the_continuous_variables():
+    def model():
+        mu = sample("mu", dist.Normal(sample("side", dist.Bernoulli(0.5))))
+        numpyro.deterministic("no_array", {"mu": mu})
+
+    target = from_numpyro(model)
+    slopes = target.gradient({"side": np.array([0.0, 1]), "mu": np.array([3.0, 3])})
+    assert {name: slope.tolist() for name, slope in slopes.items()} == {"mu": [-3, -2]}
+    assert not target.derived_shapes
+
+
+def test_a_bare_function_in_a_file_is_told_what_it_lacks(cli, tmp_path):
+    text = "import numpyro\ndef model(y=None):\n    numpyro.sample('x', None, obs=y)"
+    (tmp_path / "bare.py").write_text(text)
+    cli("derive", "bare.py").assert_refused("from_numpyro(model, y)")
+
+
+def partly_observed():
+    sample("y", dist.Normal(sample("mu", dist.Normal()) * np.ones(3)), obs=Y, obs_mask=Y > 0.5)
+
+
 def subsampled():
     mu = sample("mu", dist.Normal())
     with numpyro.plate("rows", 3, subsample_size=2) as rows:
@@ -163,11 +218,17 @@ def subsampled():
         (lambda: None, "no unobserved"),
         (lambda: sample("x", dist.Delta(1.0)), "point mass"),
         (subsampled, "subsample"),
+        (partly_observed, "obs_mask leaves y_unobserved"),
         (normal, "missing 1 required"),
         (lambda: sample("x", dist.Normal(0, -1.0)), "scale"),
-        (lambda: sample("x", dist.Normal(np.exp(sample("z", dist.Normal())))), "TracerArray"),
+        (lambda: sample("x", dist.Normal(np.exp(sample("z", dist.Normal())))), "use jax.numpy"),
     ],
 )
 def test_a_model_without_a_density_is_refused(model, words):
     with pytest.raises(InputError, match=words):
         from_numpyro(model)
+
+
+def test_a_misspelt_keyword_is_the_models_to_refuse():
+    with pytest.raises(InputError, match="unexpected keyword argument 'yy'"):
+        from_numpyro(normal, yy=Y)

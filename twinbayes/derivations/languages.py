@@ -2,12 +2,11 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from analytic.spec import InputError
 from twinbayes._public import public
@@ -88,9 +87,9 @@ def from_numpyro(model: Callable[..., object], /, *args: Any, **kwargs: Any) -> 
     except InputError:
         raise
     except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        told = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
         if type(error).__name__.startswith(("Tracer", "Concretization")):
             told += "; on a variable, use jax.numpy in place of NumPy, and jnp.where in place of if"
-        told = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
         raise InputError(f"the NumPyro model cannot be run: {told}") from error
 
 
@@ -103,7 +102,8 @@ def from_stan(program: FilePath, data: Mapping[str, Any] | FilePath | None = Non
     program
         The path of a ``.stan`` file.
     data
-        A dict of numbers and arrays, or the path of a JSON file as for CmdStan.
+        A dict of numbers and arrays, or the path of a JSON file as for CmdStan. Entries that
+        the program does not declare are ignored.
 
     Returns
     -------
@@ -127,7 +127,7 @@ def from_stan(program: FilePath, data: Mapping[str, Any] | FilePath | None = Non
     if not isinstance(program, str | os.PathLike) or ("{" in str(program) and "\n" in str(program)):
         raise InputError("the program must be the path of a .stan file")
     path = Path(program)
-    return StanTarget(read_text(path), path.absolute(), _stan_json(data))
+    return StanTarget(read_text(path), path.absolute(), _stan_data(data))
 
 
 def _require(package: str, extra: str) -> None:
@@ -138,30 +138,23 @@ def _require(package: str, extra: str) -> None:
         )
 
 
-def _stan_json(data: object) -> str:
-    """A file is parsed here first, so that a slip in it is named before a long compile."""
-    if isinstance(data, str | os.PathLike):
-        text = read_text(Path(data))
-        try:
-            parsed = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{data} is not valid JSON: {error}") from None
-        if not isinstance(parsed, dict):
-            raise InputError(f'{data} must hold one JSON object, such as {{"N": 3}}')
-        return text
-    if not isinstance(data, Mapping | None):
+def _stan_data(data: object) -> Mapping[str, Any]:
+    if isinstance(data, Mapping | None):
+        return data or {}
+    if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a dict or a JSON file's path, not {type(data).__name__}")
-    return json.dumps({str(name): _plain(name, value) for name, value in (data or {}).items()})
-
-
-def _plain(name: str, value: Any) -> object:
-    """Stan's JSON has a tuple as an object, by position from 1."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(name, part) for key, part in value.items()}
+    text = read_text(Path(data))
     try:
-        numbers = np.asarray(value)
-    except ValueError:
-        raise InputError(f"the rows of the data {name!r} differ in length") from None
-    if numbers.dtype.kind not in "biuf" or np.ma.is_masked(value):
-        raise InputError(f"the data {name!r} must be numbers, with none missing")
-    return numbers.astype(int).tolist() if numbers.dtype.kind == "b" else numbers.tolist()
+        parsed = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{data} is not valid JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise InputError(f'{data} must hold one JSON object, such as {{"N": 3}}')
+    return parsed
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"{name!r} is given {count} times")
+    return dict(pairs)

@@ -41,12 +41,15 @@ class Declaration:
 class StanProgram:
     """Attributes
     ----------
+    inputs
+        The type and the number of dimensions of each variable in the data block.
     names
         Of the parameters, the transformed parameters and the generated quantities, in that order.
     functions
         Those of the later two that depend on the parameters alone.
     """
 
+    inputs: dict[str, dict[str, object]]
     parameters: dict[str, Declaration]
     names: list[str]
     functions: list[str]
@@ -72,6 +75,7 @@ def read_program(code: str, path: Path) -> StanProgram:
         declarations |= dict.fromkeys(names.split(", "), Declaration(support, lower, upper))
     random = re.search(r"_rng\(", text.partition("\ngenerated quantities {")[2])
     return StanProgram(
+        inputs=info["inputs"],
         parameters={name: declarations[name] for name in parameters},
         names=[*parameters, *transformed, *generated],
         functions=[*transformed, *(() if random else generated)],

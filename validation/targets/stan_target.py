@@ -1,5 +1,6 @@
 """A Stan program as a `Target`."""
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from math import prod
@@ -13,6 +14,7 @@ from analytic.spec.density import FreeVariable, Points, count_of, take
 from validation.core.draws import Draws, Run, Sampler, from_arrays
 from validation.targets.scattering import around_origin
 from validation.targets.stan_compiler import compiled
+from validation.targets.stan_data import stan_json
 from validation.targets.stan_library import MOST_TREE_DEPTH, STATISTICS, StanLibrary
 from validation.targets.stan_program import Declaration, read_program
 from validation.targets.target import Target
@@ -36,9 +38,10 @@ class StanTarget(Target):
     language, packages = "Stan", ("httpstan",)
     overhead = 50
 
-    def __init__(self, code: str, path: Path, data: str) -> None:
-        self._arguments, program = (code, path, data), read_program(code, path)
-        self._stan = StanLibrary(compiled(code, path), data)
+    def __init__(self, code: str, path: Path, data: Mapping[str, object]) -> None:
+        program = read_program(code, path)
+        text = stan_json(data, program.inputs)
+        self._arguments, self._stan = (code, path, text), StanLibrary(compiled(code, path), text)
         shapes = dict(zip(program.names, self._stan.shapes, strict=True))
         self._declared = {n: shapes[n] for n in program.parameters if prod(shapes[n])}
         self._functions = {n: shapes[n] for n in program.functions if prod(shapes[n])}
@@ -46,11 +49,12 @@ class StanTarget(Target):
         if not self._stan.owners.size:
             raise InputError(f"with these data, {path.name} has no parameters")
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
-        self.cost = _size(self._declared) + data.count(",")
+        self.cost = _size(self._declared) + text.count(",")
         self._settle(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
-        return StanTarget, self._arguments
+        code, path, text = self._arguments
+        return StanTarget, (code, path, json.loads(text))
 
     def _variable(self, name: str, declared: Declaration) -> FreeVariable:
         # The ends of the unconstrained scale are the bounds. One that Stan refuses is left open.

@@ -136,13 +136,34 @@ def test_a_missing_compiler_is_named(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ('{"N":[1],"y":[100000],"a":[2],"b":[0.5]}', "utf-8"),
+        ('{"N":1,"y":1e+05,"a":2,"b":0.5,"n.obs":null,"site":"Zürich"}', "utf-8"),
+        ('{\r\n"N": 1.0,\r\n"y": [100000.0], "a": 2, "b": 0.5}\r\n', "utf-16"),
+    ],
+    ids=["R's toJSON", "R's auto_unbox", "PowerShell"],
+)
+def test_a_data_file_is_read_however_it_was_saved(text, encoding, tmp_path):
+    (tmp_path / "data.json").write_bytes(text.encode(encoding))
+    assert "shape=100002, rate=1.5)" in str(derive(from_stan(CALLS, tmp_path / "data.json")))
+
+
+def test_a_name_that_is_given_twice_is_refused(tmp_path):
+    (tmp_path / "data.json").write_text('{"N": 1, "y": [3], "a": 2, "b": 0.5, "a": 3}')
+    with pytest.raises(InputError, match="'a' is given 2 times"):
+        from_stan(CALLS, tmp_path / "data.json")
+
+
+@pytest.mark.parametrize(
     ("changes", "words"),
     [
         ({"y": [3, 0]}, "mismatch in dimension"),
         ({"y": [3, 0, -5]}, r"y\[3\] is -5"),
-        ({"y": [3, 0, 5.5]}, "int variable contained non-int"),
-        ({"y": [3, 0, 2**32]}, "y"),
+        ({"y": [3, 0, 5.5]}, "'y' is declared int, which cannot hold 5.5"),
+        ({"y": [3, 0, 2**32]}, "cannot hold 4294967296"),
         ({"y": [3, None, 5]}, "must be numbers"),
+        ({"y": [3, "NA", 5]}, "none missing"),
         ({"y": np.ma.masked_equal([3, 0, 5], 0)}, "none missing"),
         ({"y": [[3], [0, 5]]}, "differ in length"),
         ({"a": 0}, "rejects every point tried: .*Shape parameter is 0"),

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from analytic.spec import Array
 
 #: A name, a number or an array of them, some words, or an operation on further terms.
@@ -44,6 +46,13 @@ class Formula:
     relation: str
     right: Term
     remark: str = ""
+
+
+def compact(term: Term) -> Term:
+    """Write a parameter that each entry has its own of as one number, if all are the same."""
+    if isinstance(term, np.ndarray) and term.size and np.all(term == term.flat[0]):
+        return float(term.flat[0])
+    return term
 
 
 def formula(template: str, values: Mapping[str, Term] | None = None, remark: str = "") -> Formula:

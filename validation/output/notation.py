@@ -12,33 +12,29 @@ from validation.output.summary import printable
 
 # How tightly each operator holds its operands.
 _BINDING = {"|": 0, "+": 1, "-": 1, "*": 2, "@": 2, "/": 2, "^": 3, "[]": 4}
+_TIGHTEST = max(_BINDING.values())
 _LISTED, _DIGITS = 6, 8
-_GREEK = dict(
-    zip(
-        [
-            "alpha",
-            "beta",
-            "gamma",
-            "delta",
-            "eta",
-            "theta",
-            "kappa",
-            "lambda",
-            "mu",
-            "nu",
-            "xi",
-            "pi",
-            "rho",
-            "sigma",
-            "tau",
-            "phi",
-            "psi",
-            "omega",
-        ],
-        "αβγδηθκλμνξπρστφψω",
-        strict=True,
-    )
-)
+_LETTERS = "alpha beta gamma delta eta theta kappa lambda mu nu xi pi rho sigma tau phi psi omega"
+_GREEK = dict(zip(_LETTERS.split(), "αβγδηθκλμνξπρστφψω", strict=True))
+
+
+def _binding(term: Term) -> int:
+    """A number with a sign is as loose as a sum, and one with a power of ten as a product."""
+    if isinstance(term, Applied):
+        return _BINDING.get(term.function, _TIGHTEST)
+    if isinstance(term, str | Words) or np.size(term) != 1:
+        return _TIGHTEST
+    number = np.ravel(term)[0]
+    if number < 0:
+        return _BINDING["-"]
+    return _BINDING["*"] if "e" in f"{number:.{_DIGITS}g}" else _TIGHTEST
+
+
+def _has_dot(term: Term) -> bool:
+    """Whether it is a product that has a matrix product among its factors."""
+    if not isinstance(term, Applied) or term.function not in ("*", "/", "@"):
+        return False
+    return term.function == "@" or _has_dot(term.arguments[0])
 
 
 class _Notation(ABC):
@@ -84,24 +80,25 @@ class _Notation(ABC):
         ]
 
     def operand(self, term: Term, binding: int) -> str:
-        loose = isinstance(term, Applied) and _BINDING.get(term.function, binding) < binding
+        loose = _binding(term) < binding
         return self.listed([self.term(term)], "()") if loose else self.term(term)
 
     def operation(self, applied: Applied) -> str:
         sign, (first, *others) = applied.function, applied.arguments
+        binding = _BINDING[sign]
         if sign == "[]":
-            return self.operand(first, _BINDING[sign]) + self.listed(
-                [*map(self.term, others)], "[]"
-            )
+            return self.operand(first, binding) + self.listed([*map(self.term, others)], "[]")
         if not others:
-            return self.sign(sign) + self.operand(first, _BINDING["*"])
-        # a - (b - c) needs its brackets, and so does (a ^ b) ^ c.
-        later = [self.operand(each, _BINDING[sign] + (sign in "-/^")) for each in others]
-        return self.sign(sign).join([self.operand(first, _BINDING[sign] + (sign == "^")), *later])
+            return self.sign(sign).strip() + self.operand(first, _BINDING["*"])
+        # a - (b - c) needs its brackets, and so do (a ^ b) ^ c and a * (b @ c).
+        later = [
+            self.operand(each, binding + (sign in "-/^@" or (sign == "*" and _has_dot(each))))
+            for each in others
+        ]
+        return self.sign(sign).join([self.operand(first, binding + (sign == "^")), *later])
 
     def array(self, values: Array) -> str:
-        """Write a vector whose entries are all one as that number."""
-        if values.size and (values.size == 1 or (values.ndim == 1 and np.all(values == values[0]))):
+        if values.size == 1:
             return self.number(f"{values.flat[0]:.{_DIGITS}g}")
         if values.ndim == 1 and len(values) <= _LISTED:
             return self.listed([*map(self.array, values)], "[]")
@@ -140,7 +137,7 @@ class _MathML(_Notation):
         return f"{written}<mo>&times;</mo><msup><mn>10</mn>{self.number(str(int(power)))}</msup>"
 
     def sign(self, sign: str) -> str:
-        shown = {"-": "&minus;", "*": "&sdot;", "@": "&sdot;", "~": "&sim;"}.get(sign, sign)
+        shown = {"-": "&minus;", "*": "&sdot;", "~": "&sim;"}.get(sign, sign)
         tight = ' stretchy="false" lspace="0" rspace="0"' if sign in "()[]" else ""
         spaced = ' stretchy="false" lspace=".25em" rspace=".25em"' if sign in "|~∝" else ""
         return f"<mo{tight}{spaced}>{shown}</mo>"

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
+from pymc.distributions.truncated import TruncatedRV
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
@@ -15,28 +17,22 @@ from scipy import stats
 
 from analytic.spec import Array
 from validation.core.curves import DensityOf
-from validation.core.formula import Applied, Formula, Term, Words
+from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.laws.marginals import Marginal
 from validation.laws.shown.curves import curves_of
 from validation.targets import pymc_graphs as graphs
 from validation.targets.pymc_frozen import FrozenModel
 from validation.targets.pymc_graphs import Tensor, uncompiled
+from validation.targets.pymc_operations import constant, operation, reciprocal, too_long
 from validation.targets.written import Written
 
-# An expression with more operations than this is shown as a function of its variables.
-_MOST_OPERATIONS = 24
-_ONE = 1.0
 _PARENT_DRAWS, _MOST_NUMBERS = 400, 2e7
-_OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "Pow": "^", "Dot": "@"}
-_FUNCTIONS = {"Sigmoid": "logistic", "CumOp": "cumsum"}
-# Operations that only change a value's type or axes.
-_UNSEEN = ("DimShuffle", "Cast", "Identity", "SpecifyShape", "Alloc", "ViewOp", "DeepCopyOp")
-_UNSEEN += ("Assert", "CheckParameterValue", "ScalarFromTensor", "TensorFromScalar")
-_UNSEEN += ("XTensorFromTensor", "TensorFromXTensor")
 # PyMC's graphs hold these in another form than its users write them, or under other names.
 _PARAMETERS = {
     "Normal": ("mean", "sd"),
-    "HalfNormal": ("loc", "sd"),
+    "HalfNormal": ("loc", "scale"),
+    "LogitNormal": ("mu", "sigma"),
+    "Weibull": ("shape", "scale"),
     "LogNormal": ("meanlog", "sdlog"),
     "Beta": ("alpha", "beta"),
     "Gamma": ("shape", "rate"),
@@ -76,7 +72,17 @@ class PyMCWritten(Written):
 
     @cached_property
     def prior(self) -> Sequence[Formula]:
-        return [Formula(name, "~", self._distribution(rv)) for name, rv in self._free.items()]
+        within = {rv: f"within the range of the {t} transform" for rv, t in self._kept.items()}
+        return [
+            Formula(name, "~", self._distribution(rv), within.get(rv, ""))
+            for name, rv in self._free.items()
+        ]
+
+    @cached_property
+    def _kept(self) -> dict[Tensor, str]:
+        """The variables that a transform may keep from some of their prior, with its name."""
+        model = self._frozen.model
+        return {rv: name for rv in self._free.values() if (name := _own_transform(model, rv))}
 
     @cached_property
     def likelihood(self) -> Sequence[Formula]:
@@ -88,22 +94,24 @@ class PyMCWritten(Written):
         ]
 
     def _distribution(self, rv: Tensor) -> Term:
-        while rv.owner and not isinstance(rv.owner.op, MeasurableOp) and rv.owner.inputs:
-            rv = rv.owner.inputs[0]
+        rv = _random(rv)
         op = getattr(rv.owner.op, "core_op", rv.owner.op)
+        if isinstance(op, TruncatedRV):
+            *inputs, lower, upper = rv.owner.inputs
+            whole = self._distribution(op.base_rv_op.make_node(*inputs).default_output())
+            bounds = {"lower": compact(self._term(lower)), "upper": compact(self._term(upper))}
+            return Applied("Truncated", (whole,), bounds)
         family = str(getattr(op, "_print_name", ["Custom"])[0])
-        inputs = _parameters(rv)
         names = _PARAMETERS.get(family) or _parameter_names(op)
-        terms = [self._term(each) for each in inputs]
+        terms = [self._term(each) for each in _parameters(rv)]
+        if not any(getattr(op, "ndims_params", None) or (True,)):
+            terms = [*map(compact, terms)]
         if len(names) != len(terms):
             return Applied(family, tuple(terms))
         named = dict(zip(names, terms, strict=True))
         if "rate" in named and family in _PARAMETERS:
-            named["rate"] = _reciprocal(named["rate"])
+            named["rate"] = reciprocal(named["rate"])
         return Applied(family, keywords=named)
-
-    def _sources(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        return list(ancestors(tensors, blockers=self._named))
 
     def _term(self, tensor: Tensor) -> Term:
         if tensor in self._named:
@@ -113,26 +121,23 @@ class PyMCWritten(Written):
         return self._expression(tensor)
 
     def _expression(self, tensor: Tensor) -> Term:
-        sources = self._sources(tensor.owner.inputs) if tensor.owner else []
+        """What is too long, or has no faithful notation, is a function f of its variables."""
+        sources = list(ancestors(tensor.owner.inputs, self._named)) if tensor.owner else []
         names = dict.fromkeys(str(each.name) for each in sources if each in self._named)
         if not names and not graphs.generators([tensor]):
-            value = self._value(tensor)
-            return value.squeeze() if value.dtype.kind in "biuf" else Words(str(value))
+            return constant(self._value(tensor))
         if not tensor.owner:
-            return Words("...")
-        node = tensor.owner
-        kind = _kind(node.op)
-        if kind in _UNSEEN or kind == "Second":
-            return self._term(node.inputs[-1 if kind == "Second" else 0])
-        operations = {each.owner for each in sources if each.owner and each not in self._named}
-        if sum(_kind(each.op) not in _UNSEEN for each in operations) > _MOST_OPERATIONS:
-            return Applied("f", tuple(names))
-        return _applied(kind, node.op, tuple(map(self._term, node.inputs)))
+            return Words("…")
+        inner = {each.owner for each in sources if each.owner and each not in self._named}
+        written = None if too_long(inner) else operation(tensor.owner, self._term)
+        return Applied("f", tuple(sorted(names))) if written is None else written
 
     def prior_density(self, name: str) -> DensityOf | None:
         if name not in self._free:
             return None
         rv = self._free[name]
+        if not self._kept.keys().isdisjoint(ancestors([rv])):
+            return None
         if getattr(rv.owner.op, "ndim_supp", 0):
             return self._of_vector(rv)
         with suppress(*_REFUSALS):
@@ -167,14 +172,28 @@ class PyMCWritten(Written):
         return np.full(len(x), np.nan)
 
 
-def _kind(op: Tensor) -> str:
-    """Return the name of the operation that is applied to each entry or block."""
-    inner = getattr(op, "core_op", op)
-    return type(inner.scalar_op if type(inner).__name__.endswith("Elemwise") else inner).__name__
+def _random(rv: Tensor) -> Tensor:
+    """`pymc.dims` wraps its random variables."""
+    while rv.owner and not isinstance(rv.owner.op, MeasurableOp) and rv.owner.inputs:
+        rv = rv.owner.inputs[0]
+    return rv
+
+
+def _own_transform(model: pm.Model, rv: Tensor) -> str:
+    """Name a transform that is not the distribution's. It may rule out some of the prior."""
+    transform = model.rvs_to_transforms[rv]
+    random = _random(rv)
+    op = getattr(random.owner.op, "core_op", random.owner.op)
+    usual = getattr(_default_transform(op, random), "name", None)
+    steps = getattr(transform, "transform_list", [transform] if transform else [])
+    return " and ".join(name for step in steps if (name := getattr(step, "name", "own")) != usual)
 
 
 def _parameters(rv: Tensor) -> list[Tensor]:
     node = rv.owner
+    if hasattr(node.op, "extra_dims"):
+        # In `pymc.dims`, the generator and the lengths of these dims come first.
+        return list(node.inputs[1 + len(node.op.extra_dims) :])
     if getattr(node.op, "signature", None) and hasattr(node.op, "dist_params"):
         return list(node.op.dist_params(node))
     return [each for each in node.inputs if hasattr(each.type, "dtype")]
@@ -188,34 +207,3 @@ def _parameter_names(op: Tensor) -> list[str]:
             if "args" not in names:
                 return names
     return []
-
-
-def _reciprocal(term: Term) -> Term:
-    if isinstance(term, np.ndarray):
-        return 1 / term
-    if isinstance(term, Applied) and term.function == "/" and term.arguments[0] is _ONE:
-        return term.arguments[1]
-    return Applied("/", (_ONE, term))
-
-
-def _signed_power(factors: tuple[Term, ...]) -> Term | None:
-    """PyMC turns a precision into the sd abs(tau) ^ -0.5 * sign(tau), to refuse a negative one."""
-    match factors:
-        case (Applied("^", (Applied("abs", (base,)), power)), Applied("sign", (same,))):
-            return Applied("^", (base, power)) if repr(base) == repr(same) else None
-    return None
-
-
-def _applied(kind: str, op: Tensor, terms: tuple[Term, ...]) -> Term:
-    if kind == "Reciprocal":
-        return _reciprocal(terms[0])
-    if kind == "Sqr":
-        return Applied("^", (terms[0], 2.0))
-    if kind == "Mul" and (power := _signed_power(terms)):
-        return power
-    if kind == "Neg":
-        return Applied("-", terms)
-    if "Subtensor" in kind and "Inc" not in kind:
-        sliced = any(isinstance(index, slice) for index in getattr(op, "idx_list", ()))
-        return Applied("[]", (terms[0], Words("...")) if sliced else terms)
-    return Applied(_OPERATORS.get(kind) or _FUNCTIONS.get(kind, kind.lower()), terms)

@@ -6,7 +6,7 @@ import numpy as np
 
 from analytic.derivation.forms import ClosedForm
 from analytic.spec import Array
-from validation.core.formula import Applied, Formula, Term, Words
+from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.laws.marginals import Marginal
 from validation.laws.parameters import parameters_of
 
@@ -28,13 +28,17 @@ _USUAL = {
     "invwishart": ("inverse_wishart", {}),
 }
 _FROM_SCALE = {"rate": np.reciprocal, "meanlog": np.log}
+# Their parameters are vectors or matrices, whose length is part of the law.
+_OF_VECTORS = ("categorical", "dirichlet", "multivariate", "wishart")
 _DEFAULTS = {"loc": 0, "scale": 1}
 
 
 def _distribution(family: str, parameters: Mapping[str, Array]) -> Applied:
     words = family.replace("vonmises", "von_mises").split("_")
     name = "t" if words == ["t"] else "".join(map(str.capitalize, words))
-    return Applied(name, keywords=dict(parameters))
+    if any(word in _OF_VECTORS for word in words):
+        return Applied(name, keywords=dict(parameters))
+    return Applied(name, keywords={key: compact(values) for key, values in parameters.items()})
 
 
 def law_of(marginal: Marginal) -> Term:

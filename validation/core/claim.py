@@ -27,3 +27,8 @@ class Claim:
     kind: Kind = "parameter"
     proven: bool = False
     natural: Callable[[Array], Array] = np.asarray
+
+
+def as_claimed(name: str) -> str:
+    """Name the test against a user's claim, of draws that are also tested against the model."""
+    return f"{name}, as claimed"

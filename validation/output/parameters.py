@@ -10,7 +10,7 @@ import numpy as np
 
 from analytic.spec import Array, unknown_name
 from validation.core.check import Verdict, worst
-from validation.core.claim import Claim
+from validation.core.claim import Claim, as_claimed
 from validation.core.curves import TAILS, Belief
 from validation.core.record import Record
 from validation.core.round import Quantity
@@ -120,6 +120,10 @@ def all_of(result: Record) -> list[Parameter]:
     # A predictive may have the name of a parameter, which then prevails.
     sampled.sort(key=lambda quantity: quantity.claim.kind == "parameter")
     quantities = {quantity.name: quantity for quantity in sampled}
+    # A quantity that is only watched for mixing has its mean from the test of the same name.
+    for each in sampled:
+        if each.exact is not None and quantities[each.name].claim.law is None:
+            quantities[each.name] = replace(quantities[each.name], exact=each.exact)
     found = [
         Parameter(belief, index, quantities.pop(name, None))
         for belief in result.subject.beliefs
@@ -161,6 +165,8 @@ def _judged(parameters: Sequence[Parameter], result: Record) -> Iterator[Paramet
         if names and doubtful:
             verdicts.append(Verdict.INCONCLUSIVE)
         claimed = result.claimed and (each.belief.claimed or not each.belief.exact)
+        # Where the claim has a test of its own, this one is against the model.
+        claimed = claimed and as_claimed(each.name) not in tests
         verdict = worst(verdicts) if verdicts else None
         yield replace(each, verdict=verdict, tested="claimed" if claimed else "exact")
 

@@ -23,7 +23,7 @@ _FEW_VALUES = 60
 # Intervals share an axis while the narrowest is at least this share of it.
 _NARROWEST = 0.03
 _GRID, _MOST_DOTS = 70, 1500
-_LONGEST_NAME = 44
+_LONGEST_NAME, _END_OF_A_LEVEL = 44, 7
 _LINEAR_UP_TO = 1e3
 
 
@@ -38,7 +38,9 @@ def curve(
     ax: Axes, x: Array, heights: Array, side: str, parameter: Parameter, palette: Palette
 ) -> None:
     """Each side has its own dashes or marker, so colour is not needed."""
-    doubted = side == "claimed" and (parameter.differs or parameter.verdict == Verdict.DISAGREE)
+    # If the claim has been shown right, it is the draws that disagree.
+    refuted = parameter.verdict == Verdict.DISAGREE and parameter.belief.verdict != Verdict.AGREE
+    doubted = side == "claimed" and (parameter.differs or refuted)
     style: dict[str, Any] = {"color": palette.ink, "linestyle": "-", "marker": "o"}
     if doubted:
         style = {"color": palette[1], "linestyle": "--", "marker": "x"}
@@ -175,11 +177,8 @@ def _scales(sides: Array) -> tuple[Array | float, Array | float, str]:
     first = sides[np.isfinite(sides[..., 2]).argmax(axis=0), np.arange(sides.shape[1])]
     usable = np.isfinite(first[:, :2]).all(axis=1) & (first[:, 1] > 0)
     centres = np.where(usable, first[:, 0], (lows + highs) / 2)
-    return (
-        centres,
-        np.where(usable, first[:, 1], (highs - lows) / 4),
-        "mean and 95% interval, in sds",
-    )
+    units = np.where(usable, first[:, 1], (highs - lows) / 4)
+    return centres, np.where(units > 0, units, 1.0), "95% interval, in sds from the mean"
 
 
 def _thicket(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
@@ -241,6 +240,12 @@ def _axis(parameter: Parameter, draws: Array) -> Array:
     return (x[1:] + x[:-1]) / 2
 
 
+def _shortened(level: str) -> str:
+    """Keep both ends, since long names often start alike."""
+    end = _END_OF_A_LEVEL
+    return level if len(level) <= 2 * end + 1 else f"{level[:end]}…{level[-end:]}"
+
+
 def data(ax: Axes, replicated: Replicated, palette: Palette) -> None:
     """Draw the predictive over a histogram of the data."""
     edges, x = replicated.edges, replicated.places
@@ -257,7 +262,7 @@ def data(ax: Axes, replicated: Replicated, palette: Palette) -> None:
     legend(ax)
     finish(ax, "", replicated.name, "share" if replicated.discrete else "density")
     if replicated.levels:
-        names = [printable(level)[:14] for level in replicated.levels]
+        names = [_shortened(printable(level)) for level in replicated.levels]
         crowded = len(names) * max(map(len, names)) > _LONGEST_NAME
         ax.set_xticks(x, names, rotation=90 if crowded else 0, fontsize="small", **LITERAL)
     elif replicated.discrete:

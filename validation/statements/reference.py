@@ -9,7 +9,7 @@ import xarray as xr
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.check import Verdict
-from validation.core.claim import Claim
+from validation.core.claim import Claim, as_claimed
 from validation.core.draws import SAMPLE_DIMS, Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
@@ -133,7 +133,7 @@ def with_given_draws(
         for claim in marginal_claims(reference.marginals[name], draws)
     ]
     claims += [
-        replace(claim, names=[f"{label}, as claimed" for label in claim.names])
+        replace(claim, names=[*map(as_claimed, claim.names)])
         for marginal in claimed
         if marginal.name in names
         for claim in marginal_claims(marginal, draws)

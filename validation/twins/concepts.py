@@ -1,6 +1,7 @@
 """The twin of a posterior over finitely many hypotheses."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -109,14 +110,18 @@ def _subject(
 ) -> Stated:
     """A posterior that has failed the density check is only claimed."""
     space, passed = posterior.space, verdict == Verdict.AGREE
+    # The density check refutes the probabilities together, not each one.
+    verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
     rank, top = _ranked(posterior)
     sides = (posterior.prior, posterior.probabilities)
     of_ranks = [SciPyCurves(_law_of_rank(rank, each), discrete=True) for each in sides]
     of_each = [SciPyCurves(stats.bernoulli(each[top]), top.shape, discrete=True) for each in sides]
+    # What is drawn is whether h is this hypothesis, 0 or 1. Only its mean is the probability.
+    indicators = [f"indicator of {space.names[k]}" for k in top]
     beliefs = [
-        Belief(claim.names, (), prior, *((after, None) if passed else (None, after)), verdict)
-        for claim, (prior, after) in zip(
-            _posterior_claims(posterior), (of_ranks, of_each), strict=True
+        Belief(claim.names, shown, prior, *((after, None) if passed else (None, after)), verdict)
+        for claim, shown, (prior, after) in zip(
+            _posterior_claims(posterior), ((), indicators), (of_ranks, of_each), strict=True
         )
     ]
     likeliest = [
@@ -124,6 +129,8 @@ def _subject(
         for k in top[:_SHOWN]
         if (chance := posterior.probabilities[k])
     ]
+    if others := np.count_nonzero(posterior.probabilities) - len(likeliest):
+        likeliest[-1] = replace(likeliest[-1], remark=f"and {others:,} more, none of them likelier")
     prior = np.ptp(posterior.prior) and Words(
         f"{posterior.prior.min():.3g} to {posterior.prior.max():.3g}"
     )

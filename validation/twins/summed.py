@@ -184,6 +184,8 @@ def _subject(
 ) -> Stated:
     """A closed form that has failed the density check is only claimed."""
     passed, ways, beliefs = verdict == Verdict.AGREE, len(exact.mixture.components), []
+    # The density check refutes the cells together, and only the draws can say which are wrong.
+    verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
     for name, claim in zip(tabled, cells, strict=True):
         prior = Betas.of(priors[name], tables.tested_cells(priors[name].shape))
         curves = curves_of_law(claim.law)

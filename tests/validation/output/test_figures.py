@@ -11,8 +11,10 @@ from matplotlib.path import Path
 from PIL import Image
 from scipy import stats
 
+from analytic.concepts import HypothesisSpace
 from support import TENNIS
 from twinbayes import InputError, validate, verify, verify_draws
+from twinbayes.hypotheses import validate_space
 from validation.core.ranks import Ranks
 from validation.output import drawing, rank_ecdf
 from validation.output.style import Palette
@@ -263,3 +265,26 @@ def test_names_that_differ_in_signs_or_case_get_files_of_their_own(tmp_path, mon
     paths = result.write_plots(tmp_path, named=True)
     assert {path.parent for path in paths} == {tmp_path}
     assert len({path.name.lower() for path in paths}) == 4 * len(names) + 1
+
+
+@pytest.mark.slow
+def test_draws_that_are_tested_twice_say_against_what():
+    result = verify_draws({"rate": DRAWS}, {"rate": WRONG}, model=calls())
+    for name, side, law in (("rate", "exact", RIGHT), ("rate, as claimed", "claimed", WRONG)):
+        levels, gaps = line(result.plot_ecdf(name, ax=Figure().subplots()), f"sampled - {side}")
+        assert gaps[50] == pytest.approx(np.mean(law.ppf(levels[50]) >= DRAWS) - 0.5)
+
+
+@pytest.mark.slow
+def test_a_right_claim_is_not_drawn_as_wrong_because_the_draws_are(ax):
+    result = verify_draws({"rate": 1.3 * DRAWS}, {"rate": RIGHT}, model=calls())
+    (curve,) = result.plot_claim(ax=ax).lines
+    assert (result.verdict, curve.get_linestyle()) == ("disagree", "-")
+
+
+def test_a_forest_in_sds_keeps_a_parameter_that_cannot_vary(ax):
+    space = HypothesisSpace.of({f"above {t}": lambda x, t=t: x > t for t in range(4)})
+    validate_space(space, [1], [False], density_only=True).plot_forest(ax=ax)
+    assert "in sds" in ax.get_xlabel()
+    assert np.isfinite(line(ax, "exact")).all()
+    assert "indicator of above 0" in [each.get_text() for each in ax.get_yticklabels()]

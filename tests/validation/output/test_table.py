@@ -6,13 +6,15 @@ import re
 from html import unescape
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 from typesetting import needs_latex, typeset
 
-from twinbayes import InputError, verify, verify_draws
+from analytic.markov import posterior as markov_posterior
+from twinbayes import InputError, hmm, verify, verify_draws
 from validation.output.table import last_place, rounded
 
 NAMES = ["a_b", "50%", "$x&y", r"\input{z}"]
@@ -146,3 +148,31 @@ def test_the_command_writes_the_table(cli, tmp_path):
     row = "| rate | 2.857 | 0.904 | [1.370, 4.881] | 2.571 | 0.857 | [1.176, 4.504] | disagree |"
     assert row in (tmp_path / "t.md").read_text()
     cli(*POISSON, "--table", "t.xlsx").assert_refused("must end in")
+
+
+def test_a_law_without_a_mean_is_given_none():
+    draws = stats.t(1).rvs((4, 500), random_state=0)
+    row = verify_draws({"x": draws}, {"x": stats.t(1)}).table().loc["x"]
+    assert np.isnan(row["claimed_mean"])
+    assert row["claimed_high"] == pytest.approx(np.tan(0.475 * np.pi))
+
+
+@pytest.mark.slow
+def test_a_markov_models_rows_have_their_means_and_only_a_wrong_cell_disagrees(monkeypatch):
+    steps = pd.DataFrame({"run": 1, "seen": [*"uunnunuu"], "state": [*"rrddrdrr"]})
+    columns = {"sequence": "run", "symbol": "seen", "state": "state"}
+    # By hand: the start is r with 2/3, and u is seen with 6/7 in r and with 1/5 in d.
+    row = hmm.validate(steps, **columns).table().loc["P(a sequence starts u)"]
+    assert row["exact_mean"] == pytest.approx(2 / 3 * 6 / 7 + 1 / 3 * 1 / 5)
+
+    right = markov_posterior.labelled_counts
+
+    def miscounted(*arguments):
+        counts = right(*arguments)
+        return counts | {"emission": counts["emission"] + [[9, 0], [0, 0]]}
+
+    monkeypatch.setattr(markov_posterior, "labelled_counts", miscounted)
+    table = hmm.validate(steps, **columns).table()
+    assert table["exact_mean"].isna().all()
+    assert table.loc["P(symbol=u | state=d)", "verdict"] == "disagree"
+    assert table.loc["P(first state=r)", "verdict"] == "inconclusive"

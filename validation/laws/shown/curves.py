@@ -98,7 +98,10 @@ class SciPyCurves(Curves):
             return [*map(self._flat, self._moments(low, high)), low, high]
 
     def _moments(self, low: Array, high: Array) -> tuple[Array, Array]:
-        return self.law.mean(), self.law.std()
+        # SciPy gives a t with one degree of freedom the mean inf, though it has none.
+        mean, (least, most) = self.law.mean(), self.law.support()
+        undefined = np.isinf(mean) & np.isinf(least) & np.isinf(most)
+        return np.where(undefined, np.nan, mean), self.law.std()
 
 
 class AngleCurves(SciPyCurves):

@@ -105,7 +105,8 @@ def mixture_twin(
     checks = [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
     stated = claim and (claim.weights.tolist(), claim.components)
     subject = MixtureSubject(prior, data, stated, worst(check.verdict for check in checks))
-    return replace(twin, subject=subject, claimed=claim is not None)
+    claimed = claim is not None or subject.verdict == Verdict.DISAGREE
+    return replace(twin, subject=subject, claimed=claimed)
 
 
 def _printed_members(prior: FamilyMixture, facts: Mapping[str, Any]) -> list[Family]:

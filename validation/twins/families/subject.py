@@ -265,5 +265,7 @@ def _replicated(
         )
         for label, belief in beliefs.items()
     }
-    name, values = ("x[0]", seen.values[:, 0]) if family.multivariate else ("x", seen.values)
+    name, values = (
+        ("first entry of x", seen.values[:, 0]) if family.multivariate else ("x", seen.values)
+    )
     return [beside_data(name, values, predicted, whole=family.discrete, weights=shares)]

@@ -15,7 +15,7 @@ from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.core.formula import Words, formula
+from validation.core.formula import Words, compact, formula
 from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.subject import Answer, Deferred, Stated
@@ -82,7 +82,7 @@ def averaged_twin(
 def _subject(averaged: AveragedPosterior, naive: NetworkSubject, *, passed: bool) -> Stated:
     chances = np.array([*averaged.arc_priors.values()])
     remark = "for each feature; without its arc, its table has one row for all classes"
-    arc = formula("arc ~ Bernoulli(p=chances)", {"chances": chances}, remark)
+    arc = formula("arc ~ Bernoulli(p=chances)", {"chances": compact(chances)}, remark)
     arcs = [
         formula("arc[name] ~ Bernoulli(p=chance)", {"name": Words(name), "chance": chance})
         for name, chance in averaged.arc_posterior.items()

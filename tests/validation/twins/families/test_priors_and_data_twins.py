@@ -150,7 +150,10 @@ def test_mixtures_agree(name):
 
 def test_a_mixture_that_keeps_its_prior_weights_is_caught(monkeypatch):
     monkeypatch.setattr(FamilyMixture, "reweighted", lambda self, evidences: self)
-    assert failed(exactly(TILTS, Summary(n=10, sum=3))) == {"weights"}
+    result = exactly(TILTS, Summary(n=10, sum=3))
+    assert failed(result) == {"weights"}
+    # So that no table or figure calls it exact.
+    assert result.claimed
 
 
 @pytest.mark.slow

@@ -92,7 +92,9 @@ def _lay_out(ax: Axes, height: float) -> None:
     if ax.axison:
         ticks = ax.yaxis.get_major_formatter().format_ticks(list(ax.get_yticks()))
         longest = max((len(line) for text in ticks for line in text.splitlines()), default=0)
-        left = 0.24 + _CHARACTER * min(longest, _LONGEST_TICK) + _LINE * y_lines
+        # The sign in 1e-09 is wider than a digit.
+        longest += ax.get_yscale() == "log"
+        left = 0.28 + _CHARACTER * min(longest, _LONGEST_TICK) + _LINE * y_lines
         bottom = 0.32 + _LINE * x_lines
         if ax.xaxis.get_major_ticks(1)[0].label1.get_rotation():
             bottom += _CHARACTER * max(len(text.get_text()) for text in ax.get_xticklabels())

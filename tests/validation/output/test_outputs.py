@@ -103,6 +103,8 @@ def test_the_report_in_a_browser(result, tmp_path):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate("[...document.images].every(i => i.naturalWidth && i.width > 300)")
+            means = page.locator(".parameters tbody:first-of-type .source + td").all()
+            assert len({round(each.bounding_box()["x"]) for each in means}) == 1
         kinds = Counter(page.evaluate("[...document.images].map(i => i.alt.split(' ')[0])"))
         assert kinds == {
             **dict.fromkeys(["trace", "density", "rank", "ecdf"], 8),

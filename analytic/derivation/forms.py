@@ -48,16 +48,21 @@ class ClosedForm:
             return np.sqrt(np.diag(given["cov" if "cov" in given else "shape"]))
         return next((given[name] for name in _SPREADS if name in given), np.ones(values.shape))
 
+    def tidied(self, key: str) -> Array:
+        """Return a parameter, with a location that is 0 but for rounding as 0."""
+        values = np.asarray(self.parameters[key])
+        if key not in _LOCATIONS:
+            return values
+        return np.where(np.abs(values) < _ZERO * self._units(key), 0.0, values)
+
     def written(self, index: tuple[int, ...] = (), close: float = _CLOSE) -> dict[str, str]:
         """Return the parameters as text: all of them, or those of the entry or row at `index`."""
         if self.family == "categorical" and len(self.parameters["values"]) > _LIKELIEST:
             return _likeliest(self.parameters["values"], self.parameters["p"][index])
         texts = {}
-        for key, values in self.parameters.items():
+        for key in self.parameters:
             at = () if key == "values" else index
-            own, units = np.asarray(values)[at], np.asarray(self._units(key))[at]
-            if key in _LOCATIONS:
-                own = np.where(np.abs(own) < _ZERO * units, 0.0, own)
+            own, units = self.tidied(key)[at], np.asarray(self._units(key))[at]
             texts[key] = _text(own, close * units)
         return texts
 

@@ -121,7 +121,7 @@ class Assertion:
         if self.accepted:
             return [formula_of(left, self.accepted)]
         if self._posterior and (form := self._posterior.forms.get(self.name)):
-            return [formula_of_form(left, form)]
+            return [formula_of_form(self.name, Words(self.given or "data"), form)]
         if self._exact is None:
             return []
         mean, sd, low, high = self._exact.summary

@@ -55,13 +55,14 @@ def law_of(marginal: Marginal) -> Term:
         for key, values in given.items()
         if key not in names and np.any(values != _DEFAULTS.get(key))
     }
-    return _distribution(family, named | others)
+    return _distribution(family, named | others or given)
 
 
 def formula_of(left: Term, marginal: Marginal) -> Formula:
     return Formula(left, "~", law_of(marginal))
 
 
-def formula_of_form(left: Term, form: ClosedForm) -> Formula:
-    squared = Applied("^", (left, float(form.power))) if form.power != 1 else left
-    return Formula(squared, "~", _distribution(form.family, form.parameters))
+def formula_of_form(name: str, given: Term, form: ClosedForm) -> Formula:
+    power = Applied("^", (name, float(form.power))) if form.power != 1 else name
+    parameters = {key: form.tidied(key) for key in form.parameters}
+    return Formula(Applied("|", (power, given)), "~", _distribution(form.family, parameters))

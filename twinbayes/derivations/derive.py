@@ -24,7 +24,7 @@ class ExactPosterior:
     """What `derive` found. Print it, or show it in Jupyter, to read the formulas."""
 
     def __init__(self, derived: Derived) -> None:
-        self._derived = derived
+        self._derived, self._written = derived, derived.target.written()
 
     @property
     def method(self) -> Literal["exact", "quadrature", "partial"]:
@@ -127,7 +127,9 @@ class ExactPosterior:
         """Write one HTML file that needs no network."""
         from validation.output.report import write_page
 
-        write_page(f"{self.method} posterior", [self._repr_html_()], path)
+        write_page(
+            f"{self.method} posterior", [derivation.html(self._derived, self._written)], path
+        )
 
     def __repr__(self) -> str:
         return derivation.text(self._derived)

@@ -88,6 +88,11 @@ class Subject:
     def replicated(self) -> Sequence[Replicated]:
         return ()
 
+    @property
+    def program(self) -> str:
+        """The model's source, where it cannot be had as formulas."""
+        return ""
+
     def pair(self, first: str, second: str) -> Pair | None:
         """Return the exact joint of two parameters, by their names, if it is known."""
         return None
@@ -115,6 +120,7 @@ class Stated(Subject):
     answers: Sequence[Answer] = ()
     beliefs: Sequence[Belief] = ()
     replicated: Sequence[Replicated] = ()
+    program: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +158,10 @@ class Deferred(Subject):
     @property
     def replicated(self) -> Sequence[Replicated]:
         return self._whole.replicated
+
+    @property
+    def program(self) -> str:
+        return self._whole.program
 
     def pair(self, first: str, second: str) -> Pair | None:
         for part, own in self.parts.items():

@@ -13,8 +13,12 @@ from analytic.derivation.given import GivenForm
 from analytic.derivation.marginal import Marginal
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
+from validation.core.subject import Stated
 from validation.exact.derived import Derived, listed
+from validation.output import opening
 from validation.output.summary import printable
+from validation.statements.subjects import sizes_of_data
+from validation.targets.written import Written
 
 FORMAT = 1
 
@@ -210,14 +214,18 @@ def text(derived: Derived) -> str:
     return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
 
-def html(derived: Derived) -> str:
-    """Return a fragment with its formulas in MathML, which a browser shows without any script."""
+def html(derived: Derived, written: Written | None = None) -> str:
+    """Return a fragment with its formulas in MathML, below the model if that is `written`."""
     from validation.output.report import templates
 
+    model = written and Stated(
+        written.likelihood, written.prior, sizes_of_data(written), program=written.program
+    )
     return (
         templates()
         .get_template("derivation.html")
         .render(
+            opening=model and opening.about(model),
             method=derived.method,
             meaning=_METHODS[derived.method],
             sections=sections(derived, sketched=True),

@@ -1,5 +1,6 @@
 """A summary in Markdown, for the page of a CI job."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from validation.core.check import Verdict
@@ -36,6 +37,11 @@ def _blocks(result: Record) -> Iterator[str]:
         lines += [(f"Exact {answer.about}", line) for line in answer.exact if not answer.alike]
     facts = [(label, notation.text(line)) for label, line in lines]
     yield _listed([*facts, *([("Data", first.data)] if first.data else [])])
+
+    if first.program:
+        # No run of backticks in the program can close a longer fence.
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", first.program))])
+        yield f"{fence}\n{summary.printable(first.program)}\n{fence}"
 
     printed = table.printed(parameters.all_of(result), _ROWS_LISTED)
     if printed.rows:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from validation.core.check import Verdict
 from validation.core.formula import Formula, Words
 from validation.core.record import Record
-from validation.core.subject import Answer
+from validation.core.subject import Answer, Subject
 
-_MOST_LINES, _MOST_ANSWERS = 10, 8
+_MOST_LINES, _MOST_ANSWERS, _MOST_LINES_OF_CODE = 10, 8, 40
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,14 @@ class Opening:
     data: str
     answers: Sequence[Answer]
     hidden: int
+    program: str
 
 
 def of(result: Record) -> Opening:
-    subject = result.subject
+    return about(result.subject, meaning(result))
+
+
+def about(subject: Subject, meaning: str = "") -> Opening:
     # What is wrong comes first, then the other claims.
     answers = [each for each in subject.answers if each.claimed or each.exact or each.unknown]
     answers.sort(key=lambda each: (not each.claimed, each.alike))
@@ -33,7 +37,15 @@ def of(result: Record) -> Opening:
         for each in answers[:_MOST_ANSWERS]
     ]
     model = _abridged(subject.likelihood), _abridged(subject.prior)
-    return Opening(meaning(result), *model, subject.data, shown, len(answers) - len(shown))
+    hidden = len(answers) - len(shown)
+    return Opening(meaning, *model, subject.data, shown, hidden, _start_of(subject.program))
+
+
+def _start_of(program: str) -> str:
+    lines = program.expandtabs(4).strip().splitlines()
+    if (rest := len(lines) - _MOST_LINES_OF_CODE) > 1:
+        lines[-rest:] = [f"… and {rest:,} more lines"]
+    return "\n".join(lines)
 
 
 def _abridged(lines: Sequence[Formula]) -> Sequence[Formula]:
@@ -46,7 +58,7 @@ def _abridged(lines: Sequence[Formula]) -> Sequence[Formula]:
 def meaning(result: Record) -> str:
     """Say what the verdict means for this check, without a technical word."""
     if result.verdict == Verdict.INCONCLUSIVE:
-        return "The checks could not decide. Nothing has been shown to be right, or to be wrong."
+        return "The checks could not decide. Nothing was shown wrong, but not all was shown right."
     exactly = [c for c in result.checks if c.kind in ("density", "predictive") and c.z is None]
     if result.verdict == Verdict.AGREE:
         if not exactly:

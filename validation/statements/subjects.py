@@ -74,6 +74,10 @@ class ModelSubject(Subject):
     def data(self) -> str:
         return sizes_of_data(self.written)
 
+    @property
+    def program(self) -> str:
+        return self.written.program
+
     @cached_property
     def _all(self) -> list[Assertion]:
         """Add the variables whose posterior nobody has claimed."""

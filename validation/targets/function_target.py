@@ -12,6 +12,7 @@ from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import FreeVariable, Points, count_of, take
 from validation.targets.scattering import around_origin
 from validation.targets.target import Target
+from validation.targets.written import Program, source_of
 
 _SUPPORTS = {
     "real": FreeVariable(),
@@ -45,6 +46,9 @@ class FunctionTarget(Target):
         self._precision: np.dtype[Any] = np.dtype(float)
         self._refusal: Exception | None = None
         self._require_an_answer(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
+
+    def written(self) -> Program:
+        return Program(source_of(self._function))
 
     @property
     def epsilon(self) -> float:

@@ -30,6 +30,7 @@ from validation.targets.numpyro_simulator import NumPyroSimulator
 from validation.targets.scattering import shifts_and_widths
 from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target
+from validation.targets.written import Program, source_of
 
 _MOST_PRIOR_DRAWS = 32
 _SINGLE_PRECISION = (
@@ -111,6 +112,10 @@ class NumPyroTarget(Target):
 
     def derived_values(self, points: Points) -> Points:
         return self._functions(self.typed(points))
+
+    def written(self) -> Program:
+        seen = {n: v.shape for n, v in self._declared.items() if n not in self.variables}
+        return Program(source_of(self._given.function), seen)
 
     @cached_property
     def observed(self) -> Mapping[str, Observed]:

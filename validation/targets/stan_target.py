@@ -18,6 +18,7 @@ from validation.targets.stan_data import stan_json
 from validation.targets.stan_library import MOST_TREE_DEPTH, STATISTICS, StanLibrary
 from validation.targets.stan_program import Declaration, read_program
 from validation.targets.target import Target
+from validation.targets.written import Program
 
 _POINTS_TRIED = 64
 # Stan gives only the sum of its terms, which may be so much larger than it.
@@ -55,6 +56,9 @@ class StanTarget(Target):
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
         code, path, text = self._arguments
         return StanTarget, (code, path, json.loads(text))
+
+    def written(self) -> Program:
+        return Program(self._arguments[0])
 
     def _variable(self, name: str, declared: Declaration) -> FreeVariable:
         # The ends of the unconstrained scale are the bounds. One that Stan refuses is left open.

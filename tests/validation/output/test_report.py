@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from support import shared
-from twinbayes import validate, verify, verify_draws
+from twinbayes import derive, from_function, validate, verify, verify_draws
 from validation.output.easel import Easel
 from validation.output.gallery import Gallery
 from validation.output.style import Palette, styled
@@ -65,6 +65,38 @@ def test_a_precision_is_written_as_its_author_would():
         pm.Normal("y", 0, tau=pm.Gamma("tau", 2, 1), observed=[1.0, -1.0])
     result = verify(model, {"tau": stats.gamma(3, scale=0.5)}, density_only=True)
     assert "Normal(mean=0,sd=τ\N{MINUS SIGN}0.5)" in words(result._repr_html_())
+
+
+@pytest.mark.slow
+def test_a_derived_formula_has_no_rounding_noise_and_its_power_on_the_variable():
+    with pm.Model() as model:
+        pm.MvNormal("b", [0, 1e6], [[1, 0.6], [0.6, 1]])
+        pm.Normal("y", 0, pm.HalfFlat("s"), observed=[1.0, -1.0, 2.0])
+    claims = {"b": stats.multivariate_normal([0, 1e6], np.eye(2))}
+    text = words(verify(model, claims, density_only=True)._repr_html_())
+    assert "mean=[0,1000000]" in text.split("Rightposteriorofb")[1]
+    assert "s2|data\N{TILDE OPERATOR}InverseGamma(shape=1,scale=3)" in text
+
+
+def test_a_model_without_formulas_is_shown_as_its_source(tmp_path):
+    def log_density(values):
+        return 9 * np.log(values["rate"]) - 3.5 * values["rate"]  # <b> ```
+
+    result = verify(from_function(log_density, {"rate": "positive"}), {"rate": RIGHT})
+    result.write_markdown(tmp_path / "summary.md")
+    rendered = MarkdownIt().render((tmp_path / "summary.md").read_text())
+    for page in (result._repr_html_(), rendered):
+        assert words(page).count('-3.5*values["rate"]#<b>```') == 1
+
+
+def test_the_report_of_a_derivation_has_the_model_as_it_was(tmp_path):
+    with pm.Model() as model:
+        pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+        exact = derive(model)
+        pm.Normal("later")
+    text = words(report_of(exact, tmp_path))
+    assert "Gamma(shape=2,rate=0.5)Data3observationsofcalls" in text
+    assert "later" not in text
 
 
 def test_jupyter_shows_the_reports_table(refuted, tmp_path):

@@ -28,5 +28,6 @@ def subject_of(target: Target, checks: Sequence[Check]) -> Subject:
             prior=written.prior,
             data=f"{sizes_of_data(written)}, simulated anew each time",
             beliefs=beliefs,
+            program=written.program,
         )
     )

@@ -208,8 +208,9 @@ def _in_order(
         raise InputError(f"all entries of {name} must have one family and the same parameters")
     shape = variable.shape[: max(len(variable.shape) - families.OWN_AXES.get(first.family, 0), 0)]
     if shape and np.prod(shape) == len(claims):
-        counts = ([range(start, start + size) for size in shape] for start in (0, 1))
-        for axes in ([*variable.coords.values()][: len(shape)], *counts):
+        spellings = [[*variable.coords.values()][: len(shape)]]
+        spellings += [[range(start, start + size) for size in shape] for start in (0, 1)]
+        for axes in spellings:
             entries = (f"{name}[{','.join(map(str, index))}]" for index in product(*axes))
             labels = ["".join(entry.split()) for entry in entries]
             if sorted(labels) == sorted(by_label):

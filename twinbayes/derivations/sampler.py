@@ -21,7 +21,7 @@ _SHORT_RUNS = {"chains": 2, "draws": 200}
 
 
 @public
-def verify_sampler(
+def verify_sampler(  # type: ignore[misc]
     model: Any,
     sampler: Callable[[Values, np.random.Generator], Mapping[str, Any]] | str | None = None,
     *,
@@ -30,6 +30,7 @@ def verify_sampler(
     steps: int | None = None,
     workers: int | None = None,
     scheduler: Scheduler = None,
+    # The option `sampler`, a name, arrives in the parameter of that name.
     **check: Unpack[CheckOptions],
 ) -> Result:
     """Say whether a sampler draws from the posterior, by simulation-based calibration.

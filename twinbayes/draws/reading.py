@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,7 @@ def _of_arrays(arrays: Mapping[str, ArrayLike], sought: Sought) -> StoredDraws:
 
 def _of_tables(source: object, options: ReadOptions, sought: Sought) -> StoredDraws:
     is_list = isinstance(source, Sequence) and not isinstance(source, str | bytes)
-    sources = list(source) if isinstance(source, Sequence) and is_list else [source]
+    sources: list[Any] = list(source) if isinstance(source, Sequence) and is_list else [source]
     if not sources or not all(isinstance(s, str | os.PathLike | pd.DataFrame) for s in sources):
         raise InputError(
             "draws must be a path, a pandas DataFrame, a list of those, a DataTree or a dict of "

@@ -112,7 +112,7 @@ def _cells(column: Column) -> Array:
         except ValueError:
             pass
     numbers, texts = column.numbers.copy(), column.texts
-    others = np.flatnonzero(np.isnan(numbers) & ~column.gaps(Spelling()))
+    others = np.flatnonzero(np.isnan(numbers) & ~column.gaps(Spelling())).tolist()
     numbers[others] = [_WORDS.get(texts[k].casefold(), np.nan) for k in others]
     words = [k for k in others if np.isnan(numbers[k])]
     if not words:

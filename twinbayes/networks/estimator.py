@@ -231,7 +231,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if first:
             # If this fit fails, an earlier model must not be left beside the new columns' names.
             for fitted in ("model_", "classes_"):
-                vars(self).pop(fitted, None)
+                self.__dict__.pop(fitted, None)
         if y is None:
             raise ValueError("NaiveBayes requires y to be passed, but the target y is None")
         chunk = self._chunk(X, first=first)

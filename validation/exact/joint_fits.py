@@ -12,9 +12,9 @@ from analytic.families.multivariate import scaled_normal
 from analytic.families.student import MultivariateStudent
 from analytic.spec import Array
 from analytic.spec.density import Density, Points
-from validation.exact.changes import Parameters
 from validation.exact.claimed import from_marginals
 from validation.exact.entry_fits import ENDLESS_DF
+from validation.exact.terms import Parameters
 from validation.laws.marginals import Joint, Marginal
 
 type Function = Callable[[Array], Array]

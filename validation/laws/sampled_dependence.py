@@ -53,8 +53,10 @@ def dependence_in(
     digits = Digits.of(values)
     fitted, compared = np.array_split(digits.rounded(sample), 2)
     ranks = Ranks.among(fitted)
-    levels = [ranks.levels(each, rng) for each in (digits.rounded(values), compared, fitted)]
-    return [*_pairs(names, *levels[:2]), _residuals(names, *levels, rng)]
+    given, compared, fitted = (
+        ranks.levels(each, rng) for each in (digits.rounded(values), compared, fitted)
+    )
+    return [*_pairs(names, given, compared), _residuals(names, given, compared, fitted, rng)]
 
 
 def fixed_claim(names: Sequence[str], values: Array, law: Law) -> Claim:

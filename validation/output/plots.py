@@ -16,7 +16,7 @@ from validation.laws import Distribution, LogitBeta, effective_size
 from validation.laws.shown.curves import Betas
 from validation.output.parameters import Parameter
 from validation.output.posterior_plots import curve, laws_of
-from validation.output.style import Palette, finish, label, legend, line_width
+from validation.output.style import Palette, finish, label, legend, line_width, shade
 
 __all__ = ["COLOURS", "density", "ecdf", "finish", "label", "predictive", "rank", "trace"]
 
@@ -66,7 +66,7 @@ def trace(ax: Axes, parameter: Parameter, palette: Palette) -> None:
             markeredgewidth=0.5,
             label=f"chain {number}" if len(values) <= len(_MARKERS) else None,
         )
-    diverging = _quantity(parameter).draws.stats.get("diverging", [[]])
+    diverging = _quantity(parameter).draws.stats.get("diverging", np.zeros((1, 0)))
     if len(diverged := np.flatnonzero(np.any(diverging, axis=0))):
         floor, heights = ax.get_xaxis_transform(), np.full(len(diverged), 0.02)
         ax.plot(diverged, heights, "|", color=palette.ink, transform=floor, label="divergence")
@@ -91,7 +91,8 @@ def density(ax: Axes, parameter: Parameter, palette: Palette) -> None:
         edges, whole = _bin_edges(finite)
         heights = np.histogram(finite, edges)[0] / len(finite) / np.diff(edges)
         ax.stairs(heights, edges, fill=True, color=palette[0], alpha=0.3, label="sampled")
-        x = np.arange(edges[0] + 0.5, edges[-1]) if whole else np.linspace(*edges[[0, -1]], 200)
+        low, high = edges[0], edges[-1]
+        x = np.arange(low + 0.5, high) if whole else np.linspace(low, high, 200)
         _laws_over(ax, parameter, quantity, x, palette)
         legend(ax)
     finish(ax, "", axis, "probability" if whole else "density")
@@ -158,8 +159,7 @@ def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:
         # The band uses the ESS of each ECDF height, since draws are not independent.
         size = np.interp(grid, grid[5::10], effective_size(below[..., 5::10].astype(float)))
         band = stats.norm.isf(_ECDF_POINTWISE_LEVEL / 2) * np.sqrt(grid * (1 - grid) / size)
-        shade = {"color": palette.ink, "alpha": 0.12, "linewidth": 0}
-        ax.fill_between(grid, -band, band, label="95% simultaneous band", **shade)
+        shade(ax, grid, -band, band, "95% simultaneous band", palette)
         ax.plot(grid, below.mean(axis=(0, 1)) - grid, color=palette[0], label=f"sampled - {side}")
         ax.axhline(0, color=palette.ink, linewidth=line_width(0.4))
         legend(ax)

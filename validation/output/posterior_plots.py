@@ -47,9 +47,8 @@ def curve(
     elif side == "prior":
         style = {"color": palette[0], "linestyle": ":", "marker": "s", "fillstyle": "none"}
     dotted = parameter.belief.discrete and len(x) < _FEW_VALUES
-    ax.plot(
-        x, heights, **style | {"linestyle" if dotted else "marker": ""}, markersize=4, label=side
-    )
+    style["linestyle" if dotted else "marker"] = ""
+    ax.plot(x, heights, **style, markersize=4, label=side)
 
 
 def posterior(ax: Axes, parameter: Parameter, palette: Palette, *, with_prior: bool) -> None:

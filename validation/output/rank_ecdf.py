@@ -6,7 +6,7 @@ from scipy import stats
 
 from analytic.spec import Array
 from validation.core.ranks import Ranks
-from validation.output.style import Palette, finish, legend, line_width
+from validation.output.style import Palette, finish, legend, line_width, shade
 
 HEIGHTS = np.linspace(0, 1, 101)
 # Keeps 95% of uniform samples inside the band at all heights at once; a test measures that.
@@ -25,8 +25,7 @@ def rank_ecdf(ax: Axes, ranks: Ranks, palette: Palette) -> None:
     low, high = band(count)
     ecdf = np.searchsorted(np.sort(ranks.levels), HEIGHTS, side="right") / count
     ax.plot(HEIGHTS, ecdf - HEIGHTS, color=palette[0], label=f"{count:,} simulations")
-    shade = {"color": palette.ink, "alpha": 0.12, "linewidth": 0}
-    ax.fill_between(HEIGHTS, low - HEIGHTS, high - HEIGHTS, label="95% band", **shade)
+    shade(ax, HEIGHTS, low - HEIGHTS, high - HEIGHTS, "95% band", palette)
     ax.axhline(0, color=palette.ink, linewidth=line_width(0.4))
     reach = 1.1 * np.abs(np.array([low, high, ecdf]) - HEIGHTS).max()
     ax.set(xlim=(0, 1), ylim=(-reach, reach))

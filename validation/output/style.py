@@ -15,7 +15,7 @@ from matplotlib.colors import is_color_like
 from matplotlib.ticker import AutoLocator, MaxNLocator
 from matplotlib.typing import ColorType
 
-from analytic.spec import InputError
+from analytic.spec import Array, InputError
 from validation.output.summary import printable
 
 SIZE = (4.2, 2.7)
@@ -55,11 +55,11 @@ def default_size() -> tuple[float, float]:
 
 
 def checked_size(size: Sequence[float] | None) -> tuple[float, float] | None:
-    match size:
-        case None:
-            return None
-        case [Real() as width, Real() as height] if all(1 <= each <= 40 for each in size):
-            return float(width), float(height)
+    if size is None:
+        return None
+    sides = size if isinstance(size, Sequence) else ()
+    if len(sides) == 2 and all(isinstance(each, Real) and 1 <= each <= 40 for each in sides):
+        return float(size[0]), float(size[1])
     raise InputError(f"the size must be a width and a height, from 1 to 40 inches, not {size!r}")
 
 
@@ -99,6 +99,10 @@ def finish(ax: Axes, title: str, x: str, y: str) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if isinstance(heights := ax.yaxis.get_major_locator(), AutoLocator):
         heights.set_params(nbins=5)
+
+
+def shade(ax: Axes, x: Array, low: Array, high: Array, name: str, palette: Palette) -> None:
+    ax.fill_between(x, low, high, label=name, color=palette.ink, alpha=0.12, linewidth=0)
 
 
 def legend(ax: Axes, columns: int = 3) -> None:

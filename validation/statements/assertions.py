@@ -81,7 +81,7 @@ class Assertion:
 
     @cached_property
     def _claimed(self) -> Curves | None:
-        return self.claim and curves_of(self.claim)
+        return curves_of(self.claim) if self.claim else None
 
     @cached_property
     def _exact(self) -> Curves | None:

@@ -103,9 +103,9 @@ def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int,
     target = derived.target
     claimed = of_claims.assertions if isinstance(of_claims, ModelSubject) else ()
     linear = {} if held.keys() <= target.variables.keys() else derived.linear_marginals
-    sources = {**dict.fromkeys(target.variables, derived.core), **derived.sources, **linear}
+    posteriors = {**dict.fromkeys(target.variables, derived.core), **derived.sources}
     others = [
-        Assertion(name=name, shape=shape, source=sources.get(name))
+        Assertion(name=name, shape=shape, source=linear.get(name) or posteriors.get(name))
         for name, shape in held.items()
         if all(name != each.name for each in claimed)
     ]

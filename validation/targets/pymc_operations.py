@@ -27,9 +27,11 @@ _OF_ARRAYS = {
     "MatrixInverse": "inverse",
 }
 # These only change a value's type, or repeat it as broadcasting would.
-_UNSEEN = ("Identity", "SpecifyShape", "Alloc", "ViewOp", "DeepCopyOp", "Assert")
-_UNSEEN += ("CheckParameterValue", "ScalarFromTensor", "TensorFromScalar")
-_UNSEEN += ("XTensorFromTensor", "TensorFromXTensor", "Transpose")
+_UNSEEN = (
+    *("Identity", "SpecifyShape", "Alloc", "ViewOp", "DeepCopyOp", "Assert", "CheckParameterValue"),
+    *("ScalarFromTensor", "TensorFromScalar", "XTensorFromTensor", "TensorFromXTensor"),
+    "Transpose",
+)
 
 
 def too_long(nodes: Iterable[Apply]) -> bool:

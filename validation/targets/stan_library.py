@@ -25,8 +25,10 @@ STATISTICS = (
 MOST_TREE_DEPTH = 10
 _SECONDS_BETWEEN_REPORTS = 0.1
 _ROWS, _COUNTER = (np.ctypeslib.ndpointer(kind, flags="C") for kind in (c_double, c_long))
-_ROW_BY_ROW = (None, [c_void_p, c_long, _ROWS, c_long, _ROWS, c_long, c_long])
-_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+# A C function's result, and its arguments.
+type _Signature = tuple[type | None, list[type]]
+_ROW_BY_ROW: _Signature = (None, [c_void_p, c_long, _ROWS, c_long, _ROWS, c_long, c_long])
+_SIGNATURES: dict[str, _Signature] = {
     "last_error": (c_char_p, []),
     "construct": (c_void_p, [c_char_p]),
     "destroy": (None, [c_void_p]),

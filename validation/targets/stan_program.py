@@ -66,7 +66,7 @@ def read_program(code: str, path: Path) -> StanProgram:
             raise InputError(f"{name} in {path.name} is complex or a tuple; declare it as reals")
     text = re.sub(r'"[^"\n]*"', '""', stanc(code, path, *_CANONICAL))
     (block,) = re.findall(r"^parameters \{(.*?)^\}", text, re.MULTILINE | re.DOTALL)
-    declarations = {}
+    declarations: dict[str, Declaration] = {}
     for line in block.split(";")[:-1]:
         ((kind, details, names),) = _DECLARATION.findall(" ".join(line.split()))
         support, low, high = _TYPES.get(kind, ("other", -np.inf, np.inf))

@@ -119,7 +119,9 @@ def _subject(
     # What is drawn is whether h is this hypothesis, 0 or 1. Only its mean is the probability.
     indicators = [f"indicator of {space.names[k]}" for k in top]
     beliefs = [
-        Belief(claim.names, shown, prior, *((after, None) if passed else (None, after)), verdict)
+        Belief(claim.names, shown, prior, after, None, verdict)
+        if passed
+        else Belief(claim.names, shown, prior, None, after, verdict)
         for claim, shown, (prior, after) in zip(
             _posterior_claims(posterior), ((), indicators), (of_ranks, of_each), strict=True
         )

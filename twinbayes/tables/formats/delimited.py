@@ -80,8 +80,12 @@ def _without_file_marks(block: str) -> str:
 
 
 def _row_reader(lines: Iterable[str], delimiter: str, options: ReadOptions) -> "Reader":
-    quoting = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL,
+    )
 
 
 def _sample_rows(

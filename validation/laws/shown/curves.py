@@ -86,7 +86,7 @@ class SciPyCurves(Curves):
         density = self.law.pmf if self.discrete else self.law.pdf
         heights = density(x.reshape(-1, *[1] * len(self.shape)))
         at = np.unravel_index(index, self.shape or (1,))[: len(self.shape)]
-        return np.broadcast_to(heights, (len(x), *self.shape))[:, *at]
+        return np.moveaxis(np.broadcast_to(heights, (len(x), *self.shape)), 0, -1)[at]
 
     def bounds(self, index: int) -> tuple[float, float]:
         low, high = (self._flat(end)[index] for end in self.law.support())

@@ -126,7 +126,7 @@ def require_possible(points: Points, variables: Mapping[str, FreeVariable]) -> N
     """A few impossible values would hardly move a rank."""
     for name, values in points.items():
         variable = variables[name]
-        low, high = variable.low, variable.high
+        low, high = variable.bounds
         wrong = ~np.isfinite(values)
         wrong |= (values < low - _ROUNDING * abs(low)) | (values > high + _ROUNDING * abs(high))
         if variable.whole:

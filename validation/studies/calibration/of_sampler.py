@@ -7,7 +7,7 @@ Legendre polynomials of x, whose means are 0 if x is uniform.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -33,7 +33,7 @@ from validation.studies.calibration.trial import (
 )
 from validation.targets.simulator import Fit, Simulation
 
-type DataSampler = Callable[[Point, np.random.Generator], object]
+type DataSampler = Callable[[dict[str, Array], np.random.Generator], object]
 
 FEWEST_DRAWS = 8
 # More independent draws than this would shrink a standard error by under 0.4%.
@@ -47,7 +47,7 @@ _THINNED = (2, 4, 16, 64)
 _LEAST_SD = np.sqrt([[1 / 3], [1 / 5]])
 
 
-def polynomials(parts: Sequence[Array]) -> Array:
+def polynomials(parts: Iterable[Array]) -> Array:
     """Estimate the four polynomials from the mean signs in four parts."""
     a, b, c, d = parts
     first = (a + b + c + d) / 4

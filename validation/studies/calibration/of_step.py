@@ -12,7 +12,7 @@ import numpy as np
 from scipy import stats
 
 from analytic.spec import Array
-from analytic.spec.density import Point, Points, joined
+from analytic.spec.density import Points, joined
 from validation.core.check import Check
 from validation.core.ranks import Ranks
 from validation.laws.base import BOUND
@@ -30,7 +30,7 @@ from validation.studies.calibration.trial import (
 )
 from validation.targets.simulator import Simulation
 
-type Step = Callable[[Point, Point, np.random.Generator], object]
+type Step = Callable[[dict[str, Array], dict[str, Array], np.random.Generator], object]
 
 _MOST_STATES = 32
 _KNOTS = np.linspace(0, 1, 17)
@@ -55,7 +55,8 @@ def knots_of(pilot: Array) -> list[Array]:
 
 def _movers(quantities: Quantities) -> dict[str, range]:
     """Return the continuous entries that must go far: one by one where that is possible."""
-    simulator, movers = quantities.simulator, {}
+    simulator = quantities.simulator
+    movers: dict[str, range] = {}
     few = sum(map(len, quantities.entries.values())) <= _MOST_ENTRIES_ALONE
     for name, variable in simulator.variables.items():
         entries = quantities.entries[name]

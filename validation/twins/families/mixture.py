@@ -103,7 +103,7 @@ def mixture_twin(
     else:
         twin = rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits, roundings)
     checks = [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
-    stated = claim and (claim.weights.tolist(), claim.components)
+    stated = (claim.weights.tolist(), claim.components) if claim else None
     subject = MixtureSubject(prior, data, stated, worst(check.verdict for check in checks))
     claimed = claim is not None or subject.verdict == Verdict.DISAGREE
     return replace(twin, subject=subject, claimed=claimed)

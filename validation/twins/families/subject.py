@@ -180,7 +180,7 @@ class MixtureSubject(Subject):
         beliefs = []
         for name, law in marginals_of(first).items():
             prior, exact, stated = (
-                mixture and SciPyCurves(_entries(mixture, name), law.shape[:1])
+                SciPyCurves(_entries(mixture, name), law.shape[:1]) if mixture else None
                 for mixture in (self.before, self._exact, claimed)
             )
             names = Assertion(name=name, shape=law.shape, claim=law).belief({}).names

@@ -1,4 +1,4 @@
-"""A PyMC model with its data as they were at one moment."""
+"""A PyMC model with its variables and its data as they were at one moment."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
@@ -32,7 +32,7 @@ class FrozenModel:
     def __init__(self, model: pm.Model) -> None:
         if not model.free_RVs:
             raise InputError("the model has no free variable")
-        self.model = model
+        self.model = model = _as_it_stands(model)
         observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
         self.data = graphs.data_now(
             [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
@@ -93,6 +93,14 @@ class FrozenModel:
         """Return points on the variables' own scales, from the sampler's."""
         results = zip(self.model.free_RVs, self._constraining(*unconstrained), strict=True)
         return {rv.name: np.array(values, dtype=float) for rv, values in results}
+
+
+def _as_it_stands(model: pm.Model) -> pm.Model:
+    """Return a model of the same graph, which does not gain what is added to `model` later."""
+    same = object.__new__(type(model))
+    for name, value in vars(model).items():
+        vars(same)[name] = type(value)(value) if isinstance(value, list | dict) else value
+    return same
 
 
 def _thawed(model: pm.Model, data: Mapping[Tensor, Array]) -> FrozenModel:

@@ -158,10 +158,9 @@ def _climb(surface: _Surface, free: Array) -> Array:
 def _widths(surface: _Surface, free: Array) -> tuple[Array, Array]:
     """Return the step along each coordinate over which the density falls by about a half."""
     widths = np.maximum(0.01 * np.abs(free), 0.01)
-    slopes = np.nan_to_num(
-        surface.slopes(free[None], 1e-6 * widths)[0], posinf=1e300, neginf=-1e300
-    )
-    downhill = np.where(slopes > 0, -1.0, 1.0)
+    slopes = surface.slopes(free[None], 1e-6 * widths)[0]
+    # An infinite slope is a wall at the point itself, and the mass lies on its high side.
+    downhill = np.where(np.isinf(slopes), np.sign(slopes), np.where(slopes > 0, -1.0, 1.0))
     for _ in range(30):
         later = surface.slopes((free + downhill * widths)[None], 1e-3 * widths)[0]
         fall = np.nan_to_num(np.abs(later) * widths, nan=1e4, posinf=1e4)

@@ -1,6 +1,7 @@
 """Points on both sides of each entry's own wall, for a model that does not declare its bounds.
 
-When many entries move at once, one that both sides rule out hides all the others.
+Scattered points skip a narrow gap between the model's wall and a claim's. And when many entries
+move at once, one that both sides rule out hides all the others.
 """
 
 import numpy as np
@@ -10,7 +11,8 @@ from analytic.spec import Array
 from analytic.spec.density import Density, Points, repeated
 from validation.exact.modes import Mode
 
-# A wall is looked for within so many widths of the mode, and found to a thousandth of that.
+# A wall is looked for within so many widths of the mode, and found to a thousandth of that, or
+# where points are cheap to a millionth.
 _REACH, _HALVINGS = 8.0, 10
 # Entries times the cost of one point.
 _EFFORT = 2.5e7
@@ -28,14 +30,15 @@ def across_walls(density: Density, mode: Mode) -> Points:
         return density.log_density(moved(steps)) == -np.inf
 
     reach = _REACH * mode.widths
-    if not 1 < chart.size <= _EFFORT / density.cost or not is_dead(np.array([reach, -reach])).any():
+    effort = chart.size * density.cost
+    if not 0 < effort <= _EFFORT or not is_dead(np.array([reach, -reach])).any():
         return repeated(mode.point, 0)
     steps = np.r_[np.diag(reach), -np.diag(reach)]
     outside = steps[is_dead(steps)]
     if not len(outside):
         return repeated(mode.point, 0)
     inside = np.zeros(outside.shape)
-    for _ in range(_HALVINGS):
+    for _ in range(_HALVINGS * (2 if effort < _EFFORT / 10 else 1)):
         middle = (inside + outside) / 2
         dead = is_dead(middle)[:, None]
         inside, outside = np.where(dead, inside, middle), np.where(dead, middle, outside)

@@ -29,6 +29,14 @@ def distance(start: Point, end: Point) -> float:
     return max(float(np.max(np.abs(end[name] - start[name]), initial=0)) for name in start)
 
 
+def scale_beside(bound: Array, centre: Array) -> Array:
+    """Return the distance over which a density may change beside a bound.
+
+    Where the mass spans many powers of ten, that is the bound's own size, and not the centre's.
+    """
+    return np.minimum(np.abs(centre - bound), np.where(bound == 0, np.inf, np.abs(bound)))
+
+
 def edge(holds: Test, inside: Point, outside: Point, variables: Variables) -> tuple[Point, Point]:
     """Return the two points on either side of where `holds` first stops on the way out."""
     for cuts in _CUTS:

@@ -166,9 +166,12 @@ def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
     def margin(bound: Array) -> Array:
         # Some roundings at least; and at most what leaves a third of the digits of the distance.
         least, most = 64 * kind.eps * np.abs(bound), kind.eps**0.6 * np.abs(bound)
-        share = 1e-5 * np.abs(tails - bound).max(axis=0)
+        distances = np.abs(tails - bound)
+        share = 1e-5 * distances.max(axis=0)
         # A bound that should be 0 may have been worked out as a rounding error of the location.
+        # A heavy tail dwarfs a real bound too, so the margin stops where the mass starts.
         of_location = np.where(np.abs(bound) < 1e-12 * extent, 64 * np.abs(bound), 0)
+        of_location = np.minimum(of_location, distances.min(axis=0))
         return np.nan_to_num(np.clip(share, least, most) + of_location, posinf=0) + 1 / reach
 
     return np.clip(np.clip(values, low + margin(low), high - margin(high)), -reach, reach)
@@ -296,11 +299,22 @@ def beyond_bounds(marginal: Marginal, variable: FreeVariable, inside: Point) -> 
     for side, stated, declared in zip((-1, 1), marginal.bounds(), variable.bounds, strict=True):
         bound, step = stated.ravel(), np.ones(variable.size)
         if not marginal.discrete:
-            rounding = 64 * np.finfo(variable.dtype).eps * np.maximum(np.abs(bound), np.abs(start))
-            step = np.maximum(1e-7 * np.abs(start - bound), rounding)
+            step = _step_past(stated, marginal, variable, start)
         outside = bound + side * step
         entries = np.flatnonzero(np.isfinite(bound) & (side * outside <= side * declared.ravel()))
         yield from one_entry_each(inside, marginal.name, entries, outside[entries])
+
+
+def _step_past(stated: Array, marginal: Marginal, variable: FreeVariable, start: Array) -> Array:
+    """Return a step that is more than a bound's rounding, and skips next to no mass."""
+    bound, rounding = stated.ravel(), 64 * np.finfo(variable.dtype).eps
+    step = np.maximum(1e-7 * np.abs(start - bound), rounding * np.maximum(abs(bound), abs(start)))
+    # Under a heavy tail the centre is too far away to be the measure, and the density there is.
+    least = np.where(bound == 0, np.inf, max(1e-7, rounding) * np.abs(bound))
+    if not np.any(least < step):
+        return step
+    inside = (bound + np.sign(start - bound) * np.fmin(least, step)).reshape(stated.shape)
+    return np.fmin(step, np.maximum(1e-5 / np.ravel(marginal.scipy.pdf(inside)), least))
 
 
 def one_entry_each(point: Point, name: str, entries: Array, values: Array) -> Iterator[Points]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, take
-from validation.exact.lines import Variables, along, edge, moved_entries, with_entries
+from validation.exact.lines import Variables, along, edge, moved_entries, scale_beside, with_entries
 
 # A smaller fall in the log of density times distance may come from rounding.
 _LEAST_FALL = 1e-4
@@ -23,7 +23,7 @@ def has_finite_mass(
     the density ends. That product is the mass between one distance and a fixed multiple of it.
     """
     bound = _declared_end(start, step, variables)
-    reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END
+    reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END * _share_beside(bound, start)
     ray = (start, step) if bound is None else (bound, start)
     far = along(*ray, reaches, variables)
     heights = log_density(far)
@@ -37,6 +37,14 @@ def has_finite_mass(
     nearer, further = heights + np.log(reaches)
     # Where digits run out the end is ragged, and either point may lie beyond it.
     return bool(further <= nearer - _LEAST_FALL or not np.isfinite(nearer) or np.isnan(further))
+
+
+def _share_beside(bound: Point, start: Point) -> float:
+    """Return the share of the way from `bound` to `start` over which the density may change."""
+    for name, index in moved_entries(start, bound):
+        there, here = (np.ravel(point[name])[index] for point in (bound, start))
+        return float(scale_beside(there, here) / abs(here - there))
+    return 1.0
 
 
 def _declared_end(start: Point, step: Point, variables: Variables) -> Point | None:

@@ -122,8 +122,9 @@ def _on_own_bound(gauge: Gauge, wall: Wall, name: str, index: int) -> bool:
     low, high = (np.ravel(bound)[index] for bound in variable.bounds)
     if variable.whole:
         return not low <= behind <= high
-    margin = np.sqrt(gauge.epsilon) * abs(behind - centre)
-    return not low + margin < behind < high - margin
+    side, bound = (-1, low) if behind < centre else (1, high)
+    margin = np.sqrt(gauge.epsilon) * lines.scale_beside(bound, centre)
+    return bool(np.isfinite(bound) and side * (bound - behind) <= margin)
 
 
 def describe(gauge: Gauge, wall: Wall) -> str:
@@ -158,9 +159,14 @@ def past_declared_bounds(gauge: Gauge) -> Iterator[Points]:
         centre = np.ravel(gauge.centre[name])
         for side, bound in zip((-1, 1), map(np.ravel, variable.bounds), strict=True):
             entries = np.flatnonzero(np.isfinite(bound))
-            outside = (bound + (side if variable.whole else 1e-3 * (bound - centre)))[entries]
-            batches = one_entry_each(gauge.centre, name, entries, outside)
-            for batch in batches:
-                heights = np.nan_to_num(gauge.claimed.log_density(batch), nan=-np.inf)
-                highest = np.argsort(-heights)[:_MOST_BOUNDS_CROSSED]
-                yield take(batch, highest[heights[highest] > gauge.claim_height - NO_MASS])
+            # A claim may end soon past the bound, but rounding may swallow the short step.
+            steps = 1e-3 * np.abs(bound - centre), 1e-6 * lines.scale_beside(bound, centre)
+            for step in (1.0,) if variable.whole else steps:
+                yield from _highest_of(gauge, name, entries, (bound + side * step)[entries])
+
+
+def _highest_of(gauge: Gauge, name: str, entries: Array, values: Array) -> Iterator[Points]:
+    for batch in one_entry_each(gauge.centre, name, entries, values):
+        heights = np.nan_to_num(gauge.claimed.log_density(batch), nan=-np.inf)
+        highest = np.argsort(-heights)[:_MOST_BOUNDS_CROSSED]
+        yield take(batch, highest[heights[highest] > gauge.claim_height - NO_MASS])

@@ -34,6 +34,44 @@ def test_a_kernel_must_end_at_a_bound_that_the_data_set():
     assert_always("disagree", model, log_density=lambda x: too_low.logpdf(x["u"]), says="below 3")
 
 
+def assert_only_the_right_bound_agrees(model, law_from):
+    for factor, verdict in ((1, "agree"), (0.9, "disagree"), (1.1, "disagree")):
+        law = law_from(factor)
+        assert_always(verdict, model, {"x": law})
+        assert_always(verdict, model, log_density=lambda x, law=law: law.logpdf(x["x"]))
+
+
+@pytest.mark.parametrize("shape", [0.01, 0.56, 2])
+@pytest.mark.parametrize("declared", [3, 0.3])
+def test_a_heavy_tail_hides_no_moved_bound(shape, declared):
+    with pm.Model() as model:
+        pm.Potential("wall", pm.math.switch(pm.Pareto("x", shape, declared) >= 3, 0, -np.inf))
+    assert_only_the_right_bound_agrees(model, lambda factor: stats.pareto(shape, scale=3 * factor))
+
+
+@pytest.mark.parametrize(("low", "high"), [(1, 1e6), (1e-15, 1), (1, 1e40)])
+def test_a_range_of_many_powers_of_ten_hides_no_moved_bound(low, high):
+    with pm.Model() as model:
+        pm.Potential("flat in the log", -pm.math.log(pm.Uniform("x", low, high)))
+    assert_only_the_right_bound_agrees(model, lambda factor: stats.loguniform(low * factor, high))
+
+
+@pytest.mark.parametrize(("wall", "sd"), [(2, 1), (20, 1), (20, 1e-8)])
+def test_a_mode_exactly_on_a_wall_hides_no_moved_bound(wall, sd):
+    with pm.Model() as model:
+        pm.Potential("wall", pm.math.switch(pm.Normal("x", 0, sd) >= wall * sd, 0, -np.inf))
+    assert_only_the_right_bound_agrees(
+        model, lambda factor: stats.truncnorm(wall + (factor - 1) / 10, np.inf, scale=sd)
+    )
+
+
+def test_a_kernel_that_ends_just_past_a_declared_bound():
+    with pm.Model() as model:
+        pm.TruncatedNormal("x", upper=3)
+    law = stats.truncnorm(-np.inf, 3.001)
+    assert_always("disagree", model, log_density=lambda x: law.logpdf(x["x"]), says="above 3")
+
+
 def test_not_a_number_where_there_is_mass():
     with pm.Model() as model:
         pm.Normal("x")

@@ -2,8 +2,9 @@
 
 A script can hang where no Python code runs, and whoever waits for it can be killed outright. So a
 third process, the keeper, stands between the two. It is this file, run as a script. Each line of
-its standard input names a script and a folder, and it answers with the script's exit code. An empty
-line stops the script. So does the end of the input, which comes however the waiting process ends.
+its standard input names a script and a folder, and it answers with `BEGUN` and then the script's
+exit code. An empty line stops the script. So does the end of the input, which comes however the
+waiting process ends.
 
 On Linux the keeper imports the slow libraries once, and forks for each script. It runs no script's
 code itself, so every fork starts from the same state.
@@ -30,6 +31,7 @@ import psutil
 PYTHON = (sys.executable, "-P")
 # Time for a script to remove its half-written files, between being asked to stop and being killed.
 GRACE_SECONDS = 2
+BEGUN = b"."
 _POLL_SECONDS = 0.02
 _PR_SET_CHILD_SUBREAPER = 36
 # The exit code by which a fork asks to be run again in a new interpreter.
@@ -67,6 +69,8 @@ def _keep(home: str, *libraries: str) -> None:
     lines = os.fdopen(requests, "rb", buffering=0, closefd=False)
     while line := lines.readline().strip():
         script, folder = json.loads(line)
+        with suppress(BrokenPipeError):
+            os.write(answers, BEGUN)
         code = _START_AFRESH
         if forking:
             code = _watched(_forked(script, folder, (requests, answers)), requests)
@@ -115,7 +119,8 @@ def _become(script: str, folder: str) -> NoReturn:
 
     def notice_settings(event: str, arguments: tuple[Any, ...]) -> None:
         """PyTensor read its settings as it was imported, so it would ignore a script's."""
-        if event == "os.putenv" and arguments[0].startswith(b"PYTENSOR") and os.getpid() == own:
+        changes = event in ("os.putenv", "os.unsetenv")
+        if changes and arguments[0].startswith(b"PYTENSOR") and os.getpid() == own:
             os._exit(_START_AFRESH)
 
     sys.addaudithook(notice_settings)

@@ -18,6 +18,7 @@ from twinbayes.suite import keeper
 # As in a shell, a script that a signal ended has this plus the signal's number as its code.
 SIGNALLED = 128
 _LAST_WORDS_BYTES = 2000
+_STARTING_SECONDS = 300
 _STOPPING_SECONDS = 5 * keeper.GRACE_SECONDS
 
 
@@ -49,7 +50,7 @@ class Keeper:
         process = self._process = self._process or self._start()
         answer = None
         try:
-            answer = _ask(process, json.dumps([str(script), str(folder)]), seconds)
+            answer = _exit_code(process, json.dumps([str(script), str(folder)]), seconds)
         finally:
             if not answer:
                 self._stop()
@@ -112,6 +113,15 @@ def _ask(process: subprocess.Popen[bytes], line: str, seconds: float) -> bytes |
     with suppress(BrokenPipeError):
         process.stdin.write(f"{line}\n".encode())
     return keeper.heard(process.stdout.fileno(), seconds)
+
+
+def _exit_code(process: subprocess.Popen[bytes], request: str, seconds: float) -> bytes | None:
+    """The clock starts with the script, so that a new keeper's imports cost it no time."""
+    assert process.stdout
+    answer = _ask(process, request, max(seconds, _STARTING_SECONDS))
+    if answer == keeper.BEGUN:
+        return keeper.heard(process.stdout.fileno(), seconds)
+    return answer and answer.removeprefix(keeper.BEGUN)
 
 
 def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:

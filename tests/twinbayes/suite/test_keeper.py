@@ -121,6 +121,23 @@ def test_a_script_with_settings_for_pytensor_starts_afresh():
         assert said(keeper, f"os.environ['OTHER'] = ''; {look}") == "True"
 
 
+@only_where_it_forks
+def test_a_script_that_drops_pytensors_settings_starts_afresh(monkeypatch):
+    monkeypatch.setenv("PYTENSOR_FLAGS", "floatX=float32")
+    with closing(Keeper(["csv"])) as keeper:
+        assert (
+            said(keeper, "del os.environ['PYTENSOR_FLAGS']; print('csv' in sys.modules)") == "False"
+        )
+
+
+@only_where_it_forks
+def test_a_slow_import_does_not_count_towards_the_limit(monkeypatch):
+    Path("slow_library.py").write_text("import time; time.sleep(4)")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    with closing(Keeper(["slow_library"])) as keeper:
+        assert kept(keeper, "import sys; sys.modules['slow_library']", seconds=3) == 0
+
+
 def test_a_library_that_cannot_be_imported_costs_no_script():
     with closing(Keeper(["csv", "there_is_none"])) as keeper:
         assert said(keeper, "print('csv' in sys.modules)") == "False"

@@ -44,6 +44,10 @@ class Law(ABC):
     @abstractmethod
     def score(self, values: Array, rng: np.random.Generator) -> Score: ...
 
+    def telling_test(self, z: Array) -> int:
+        """Return the test that best describes how one quantity's draws differ."""
+        return int(np.abs(z).argmax())
+
     def fault(self, test: int, z: float) -> str:
         """Say how draws that fail a test differ."""
         direction = self.faults[test][z > 0]

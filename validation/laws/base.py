@@ -17,6 +17,8 @@ BOUND = float(stats.norm.isf(1e-4))
 _SMALLEST_P = 1e-300
 # Keeps a resolution finite, at several standard deviations.
 _OFF_THE_ENDS = 1e-4
+# Standard errors by which a shift would convict on its own.
+_PLAIN_SHIFT = 10
 
 
 def z_of(p: Array) -> Array:
@@ -99,6 +101,10 @@ class Distribution(Law):
             error=shown.std(axis=(0, 1)) * centre_error * np.sqrt(12),
             blur=resolution - unrounded,
         )
+
+    def telling_test(self, z: Array) -> int:
+        """Draws that are far to one side are far from the centre too, yet no wider."""
+        return 0 if abs(z[0]) > max(_PLAIN_SHIFT, abs(z[1]) / 2) else super().telling_test(z)
 
 
 def resolution_of(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:

@@ -92,9 +92,9 @@ def _check(
     assert score is not None
     assert quantity.claim.law is not None
     tests = quantity.failures(1.0)
-    largest = int(np.abs(score.z[:, index]).argmax())
-    z, resolution = float(score.z[largest, index]), float(score.resolution[index])
-    fault, remedy = quantity.claim.law.fault(largest, z), ""
+    telling = quantity.claim.law.telling_test(score.z[:, index])
+    z, resolution = float(score.z[telling, index]), float(score.resolution[index])
+    fault, remedy = quantity.claim.law.fault(telling, z), ""
     if tests & flagged and quantity.claim.proven:
         verdict = Verdict.INCONCLUSIVE
         detail = f"{fault}, although the density check passed: suspect the sampler"

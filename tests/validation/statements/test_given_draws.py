@@ -98,6 +98,14 @@ def test_counts_far_from_their_claim(seed):
 
 
 @pytest.mark.parametrize(
+    ("claim", "word"),
+    [(stats.norm(-3), "higher"), (stats.norm(10), "lower"), (stats.norm(0.1, 0.3), "wider")],
+)
+def test_draws_far_to_one_side_are_not_called_wider(claim, word):
+    assert f"the draws are {word}" in check(sample(stats.norm(), 0), claim).reason
+
+
+@pytest.mark.parametrize(
     ("size", "i", "j", "correlation", "seed"),
     [*((13, 0, 5, 0.95, seed) for seed in range(3)), (40, 7, 31, -0.15, 0)],
 )

@@ -60,7 +60,7 @@ class LogitBeta(Distribution):
         u = heights[k] + t * (slopes[k] + t * (square[k] + t * cubic[k]))
         if not inside.all():
             u[~inside] = self._cdf(logits[~inside])
-        return np.asarray(u)
+        return np.asarray(np.clip(u, 0, 1))
 
     def uniform(self, values: Array, rng: np.random.Generator) -> Array:
         return self._cdf(values)

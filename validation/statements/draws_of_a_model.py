@@ -109,8 +109,11 @@ def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int,
         for name, shape in held.items()
         if all(name != each.name for each in claimed)
     ]
+    # A pair plot needs one posterior that has both variables.
+    sources = [derived.sources[name] for name in held if name in derived.sources]
+    widest = max([derived.core, *sources], key=lambda each: len(each.model.variables))
     return ModelOfDrawsSubject(
-        target=target, written=target.written(), source=derived.core, assertions=[*claimed, *others]
+        target=target, written=target.written(), source=widest, assertions=[*claimed, *others]
     )
 
 

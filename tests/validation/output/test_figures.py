@@ -157,6 +157,15 @@ def test_a_pair_of_a_users_model_shows_the_correlation(ax):
     assert shares_inside(ax, exact) == pytest.approx([0.95, 0.8, 0.5], abs=0.015)
 
 
+def test_a_pair_shows_the_correlation_that_given_draws_have_lost(ax):
+    with pm.Model() as model:
+        pm.Normal("b", 0.8 * pm.Normal("a"), 0.6)
+    a, b = np.random.default_rng(0).normal(size=(2, 4, 5000))
+    verify_draws({"a": a, "b": b}, model=model).plot_pair("a", "b", ax=ax)
+    exact = np.c_[a.ravel(), (0.8 * a + 0.6 * b).ravel()]
+    assert shares_inside(ax, exact) == pytest.approx([0.95, 0.8, 0.5], abs=0.015)
+
+
 def test_chains_differ_in_grey_and_by_markers_that_no_chain_hides(drawn, ax):
     drawn.plot_trace(ax=ax)
     chains, markers = ax.lines[:4], ax.lines[4:]

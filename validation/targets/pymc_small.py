@@ -50,7 +50,11 @@ def small_program(model: pm.Model) -> Any:
         return np.array([point[value.name] for value in model.value_vars], dtype="float64")
 
     def log_density(point: Array) -> tuple[float, Array]:
-        value, slope = gradient(point)
+        try:
+            value, slope = gradient(point)
+        except Exception:
+            # As with nutpie's own compiler, the step diverges. To raise would be a panic in Rust.
+            return -np.inf, np.zeros_like(point)
         return float(value), slope
 
     def variables(point: Array) -> dict[str, Array]:

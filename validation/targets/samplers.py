@@ -1,6 +1,7 @@
 """Runs nutpie or PyMC's own samplers on a model, compiling it once for all rounds."""
 
 import os
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import pymc as pm
 import pytensor
 from pytensor.graph import graph_replace
 
-from analytic.spec import Array
+from analytic.spec import Array, InputError
 from validation.core.draws import Draws, Run, Sampler, from_tree
 from validation.core.interrupts import interruptible
 from validation.core.labels import spelled_out
@@ -24,6 +25,7 @@ type Builder = Callable[[Mapping[str, Array]], pm.Model]
 
 # The entries of a model's data, all told, from which a gradient outlasts a switch of threads.
 _THREADED_FROM = 5_000
+_STRAGGLING_SECONDS = 10
 
 _gradients: dict[Builder, Any] = {}
 
@@ -150,6 +152,23 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
     except KeyboardInterrupt:
         running.cancel()
         raise
+    except RuntimeError as error:
+        _outlast_chains()
+        if "All initialization points failed" not in str(error):
+            raise
+        raise InputError(
+            "nutpie found no start at which the density is finite and not flat.", code="no-start"
+        ) from error
+
+
+def _outlast_chains() -> None:
+    """Wait until all is idle: nutpie raises while other chains run, and an exit then crashes."""
+    deadline = time.monotonic() + _STRAGGLING_SECONDS
+    while time.monotonic() < deadline:
+        used = time.process_time()
+        time.sleep(0.3)
+        if time.process_time() - used < 0.01:
+            return
 
 
 @strict_arithmetic()

@@ -3,7 +3,9 @@
 import numpy as np
 import pymc as pm
 import pytest
+from pytensor.raise_op import Assert
 
+from analytic.spec import InputError
 from validation.core.draws import Run
 from validation.targets.pymc_small import is_small
 from validation.targets.samplers import model_sampler
@@ -37,3 +39,17 @@ def test_it_draws_the_posterior_and_its_deterministics():
 def test_vectors_and_many_data_go_to_nutpies_compiler():
     assert not is_small(calls(shape=3))
     assert not is_small(calls(counts=np.ones(5000, int)))
+
+
+def test_a_density_that_raises_is_a_wall():
+    with pm.Model() as model:
+        x = pm.Normal("x")
+        pm.Potential("tilt", Assert("too far")(0.1 * x, abs(x) < 2))
+    assert 1.9 < np.abs(model_sampler(model, "nutpie")(RUN).values["x"]).max() < 2
+
+
+def test_a_flat_density_is_refused_with_the_cause():
+    with pm.Model() as model:
+        pm.Uniform("u", 0, 1, default_transform=None)
+    with pytest.raises(InputError, match="no start at which the density is finite and not flat"):
+        model_sampler(model, "nutpie")(RUN)

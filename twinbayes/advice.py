@@ -50,7 +50,7 @@ ADVICE = {
     "query-cells": Advice("", "query, predict, explain, and fit by EM"),
     "answer-cells": Advice("Ask about fewer nodes.", "query"),
     "sampled-parameters": Advice("Use --density-only, which needs no sampling.", _SAMPLERS),
-    "no-start": Advice("Use --density-only, which needs no sampling.", _SAMPLERS),
+    "sampler-start": Advice("Use --density-only, which needs no sampling.", _SAMPLERS),
     "stored-draws": Advice("Use fewer draws or chains.", _SAMPLERS),
     "summed-terms": Advice(
         "Use --method em to fit, or --method counts to validate.",

@@ -157,7 +157,8 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
         if "All initialization points failed" not in str(error):
             raise
         raise InputError(
-            "nutpie found no start at which the density is finite and not flat.", code="no-start"
+            "nutpie found no start at which the density is finite and not flat.",
+            code="sampler-start",
         ) from error
 
 

@@ -73,6 +73,7 @@ def test_examples_print_the_theorys_values(script, capsys, monkeypatch):
     )
 
 
+@pytest.mark.slow
 @needs_latex
 def test_the_paper_example_gives_one_page_with_its_table_and_figures(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples/paper", tmp_path / "paper"))

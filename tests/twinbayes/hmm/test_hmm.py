@@ -68,7 +68,11 @@ def test_unlabelled_sequences_are_fitted_approximately(cli):
 
 
 @pytest.mark.parametrize(
-    ("options", "method"), [(["--state", "weather"], "exact"), (["--states", 2], "enumerated")]
+    ("options", "method"),
+    [
+        (["--state", "weather"], "exact"),
+        pytest.param(["--states", 2], "enumerated", marks=pytest.mark.slow),
+    ],
 )
 def test_the_twin_agrees(cli, options, method):
     assert cli("hmm", "validate", TABLE, *COLUMNS, *options, "--json", "r.json").code == 0

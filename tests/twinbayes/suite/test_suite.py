@@ -17,6 +17,7 @@ def run(cli, *checks, options=()):
     return cli("check", "s.toml", "--junit", "s.xml", "--json", "s.json", *options)
 
 
+@pytest.mark.slow
 def test_the_example_suite(cli):
     suite = ROOT / "examples/suite/suite.toml"
     assert cli("check", suite, "--density-only", "--report", "r.html").code == 0

@@ -41,7 +41,11 @@ def assert_only_the_right_bound_agrees(model, law_from):
         assert_always(verdict, model, log_density=lambda x, law=law: law.logpdf(x["x"]))
 
 
-@pytest.mark.parametrize("shape", [0.01, 0.56, 2])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("shape", [slow(0.01), 0.56, slow(2)])
 @pytest.mark.parametrize("declared", [3, 0.3])
 def test_a_heavy_tail_hides_no_moved_bound(shape, declared):
     with pm.Model() as model:
@@ -49,14 +53,14 @@ def test_a_heavy_tail_hides_no_moved_bound(shape, declared):
     assert_only_the_right_bound_agrees(model, lambda factor: stats.pareto(shape, scale=3 * factor))
 
 
-@pytest.mark.parametrize(("low", "high"), [(1, 1e6), (1e-15, 1), (1, 1e40)])
+@pytest.mark.parametrize(("low", "high"), [slow(1, 1e6), slow(1e-15, 1), (1, 1e40)])
 def test_a_range_of_many_powers_of_ten_hides_no_moved_bound(low, high):
     with pm.Model() as model:
         pm.Potential("flat in the log", -pm.math.log(pm.Uniform("x", low, high)))
     assert_only_the_right_bound_agrees(model, lambda factor: stats.loguniform(low * factor, high))
 
 
-@pytest.mark.parametrize(("wall", "sd"), [(2, 1), (20, 1), (20, 1e-8)])
+@pytest.mark.parametrize(("wall", "sd"), [slow(2, 1), (20, 1), slow(20, 1e-8)])
 def test_a_mode_exactly_on_a_wall_hides_no_moved_bound(wall, sd):
     with pm.Model() as model:
         pm.Potential("wall", pm.math.switch(pm.Normal("x", 0, sd) >= wall * sd, 0, -np.inf))

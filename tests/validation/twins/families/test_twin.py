@@ -19,7 +19,6 @@ QUICKLY_SAMPLED = (
     "beta-binomial",
     "dirichlet-categorical",
     "gamma-poisson",
-    "mvnormal-mvnormal",
     "normal-inverse-gamma-normal",
     "pareto-uniform",
     "vonmises-vonmises",
@@ -121,6 +120,7 @@ def test_a_sparse_prior():
     assert means == pytest.approx([0.734940, 0.253012, 0.012048], abs=5e-7)
 
 
+@pytest.mark.slow
 def test_a_probability_that_rounds_to_one():
     prior = families.BetaBernoulli(alpha=0.01, beta=0.01)
     conjugate(prior, [1] * 30).assert_agrees()

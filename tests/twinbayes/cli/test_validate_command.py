@@ -96,8 +96,7 @@ def test_help_loads_nothing_heavy():
 
 
 @pytest.mark.slow
-def test_demo(cli, monkeypatch):
-    monkeypatch.setattr("validation.output.report._DPI", 20)
+def test_demo(cli):
     finished = cli("demo", "--out", "shown")
     assert finished.code == 0
     verdicts = [line.split(":")[0] for line in finished.out.splitlines() if "AGREE:" in line]

@@ -13,6 +13,7 @@ from pymc.distributions.truncated import TruncatedRV
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
+from pytensor.xtensor import as_xtensor
 from scipy import stats
 
 from analytic.spec import Array
@@ -95,7 +96,7 @@ class PyMCWritten(Written):
 
     def _distribution(self, rv: Tensor) -> Term:
         rv = _random(rv)
-        op = getattr(rv.owner.op, "core_op", rv.owner.op)
+        op = _core_op(rv)
         if isinstance(op, TruncatedRV):
             *inputs, lower, upper = rv.owner.inputs
             whole = self._distribution(op.base_rv_op.make_node(*inputs).default_output())
@@ -138,7 +139,7 @@ class PyMCWritten(Written):
         rv = self._free[name]
         if not self._kept.keys().isdisjoint(ancestors([rv])):
             return None
-        if getattr(rv.owner.op, "ndim_supp", 0):
+        if getattr(_core_op(rv), "ndim_supp", 0):
             return self._of_vector(rv)
         with suppress(*_REFUSALS):
             # Flat priors and their children cannot be drawn from.
@@ -148,7 +149,7 @@ class PyMCWritten(Written):
 
     def _of_vector(self, rv: Tensor) -> DensityOf | None:
         family = {"dirichlet": stats.dirichlet, "multivariate_normal": stats.multivariate_normal}
-        law = family.get(getattr(rv.owner.op, "name", ""))
+        law = family.get(getattr(_core_op(rv), "name", ""))
         if law is None or rv.ndim != 1 or graphs.generators(_parameters(rv)):
             return None
         values = [self._value(each) for each in _parameters(rv)]
@@ -166,10 +167,24 @@ class PyMCWritten(Written):
         count = min(_PARENT_DRAWS, affordable) if graphs.generators(_parameters(rv)) else 1
         at = (slice(None), *np.unravel_index(index, shape or (1,))[: len(shape)])
         with suppress(*_REFUSALS), uncompiled():
-            places = x.reshape(-1, *[1] * len(shape)).astype(rv.dtype)
-            logs = pt.broadcast_to(pm.logp(rv, places, warn_rvs=False), (len(x), *shape))[at]
+            logs = _log_densities(rv, shape, x)[at]
             return np.exp(self._draws(logs, max(count, 1))).mean(axis=0)
         return np.full(len(x), np.nan)
+
+
+def _log_densities(rv: Tensor, shape: tuple[int, ...], x: Array) -> Tensor:
+    """Return the log density of every entry at each of `x`, which is the first axis."""
+    places = x.reshape(-1, *[1] * len(shape)).astype(rv.dtype)
+    if not hasattr(rv, "dims"):
+        return pt.broadcast_to(pm.logp(rv, places, warn_rvs=False), (len(x), *shape))
+    dims = ("place on the curve", *rv.dims)
+    named = as_xtensor(np.broadcast_to(places, (len(x), *shape)), dims=dims)
+    return pm.logp(rv, named, warn_rvs=False).transpose(*dims).values
+
+
+def _core_op(rv: Tensor) -> Tensor:
+    """`pymc.dims` wraps a distribution's operation."""
+    return getattr(rv.owner.op, "core_op", rv.owner.op)
 
 
 def _random(rv: Tensor) -> Tensor:
@@ -183,8 +198,7 @@ def _own_transform(model: pm.Model, rv: Tensor) -> str:
     """Name a transform that is not the distribution's. It may rule out some of the prior."""
     transform = model.rvs_to_transforms[rv]
     random = _random(rv)
-    op = getattr(random.owner.op, "core_op", random.owner.op)
-    usual = getattr(_default_transform(op, random), "name", None)
+    usual = getattr(_default_transform(_core_op(random), random), "name", None)
     steps = getattr(transform, "transform_list", [transform] if transform else [])
     return " and ".join(name for step in steps if (name := getattr(step, "name", "own")) != usual)
 

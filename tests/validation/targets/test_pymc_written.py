@@ -79,6 +79,21 @@ def test_a_prior_that_a_transform_restricts_says_so_and_has_no_curve():
 
 
 @pytest.mark.parametrize(
+    ("name", "index", "expected"),
+    [("x", 5, stats.norm(3, 2)), ("rate", 0, stats.expon(scale=1 / 3)), ("p", 1, stats.beta(2, 4))],
+)
+def test_the_prior_curves_of_variables_with_named_dimensions(name, index, expected):
+    with pm.Model(coords={"row": [0, 1], "column": [0, 1, 2]}) as model:
+        counts = pmd.as_xtensor(np.array([1.0, 2, 3]), dims=("column",))
+        pmd.Normal("x", counts, 2, dims=("row", "column"))
+        pmd.Gamma("rate", alpha=1, beta=3)
+        pmd.Dirichlet("p", counts, core_dims="column")
+    x = np.array([0.1, 0.5, 0.8])
+    curve = PyMCTarget(model).written().prior_density(name)
+    assert curve(x, index) == pytest.approx(expected.pdf(x))
+
+
+@pytest.mark.parametrize(
     ("law", "expected"),
     [
         (stats.dirichlet([2, 2, 2]), "Dirichlet(alpha=[2, 2, 2])"),

@@ -51,7 +51,9 @@ class NumPyroModel:
         return handlers.trace(seeded).get_trace()
 
     def at(self, values: Values) -> dict[str, Site]:
-        return self.sites(lambda site: values.get(site["name"]))
+        """A `scan` indexes the values with a traced number, which NumPy's arrays refuse."""
+        arrays = {name: jnp.asarray(value) for name, value in values.items()}
+        return self.sites(lambda site: arrays.get(site["name"]))
 
     def at_origin(self) -> dict[str, Site]:
         """The origin may be no valid point: a scale with a Normal prior is 0 there."""

@@ -25,7 +25,9 @@ class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
 
     def process_message(self, site: Site) -> None:
         if is_random(site) and site["is_observed"]:
-            site["value"] = jnp.asarray(site["value"])
+            value = site["value"]
+            # A copy, for the reason that `widened` gives.
+            site["value"] = jnp.asarray(value.copy() if isinstance(value, np.ndarray) else value)
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,7 +103,11 @@ def irregularity(site: Site) -> str:
 
 
 def widened(model: NumPyroModel) -> tuple[NumPyroModel, bool]:
-    """Give the arguments 64 bits, and say whether any had been rounded to fewer."""
+    """Give the arguments 64 bits, and say whether any had been rounded to fewer.
+
+    NumPy's arrays are copied: JAX remembers the precision in which it first compiled one, and that
+    would carry over between the user's own runs and ours.
+    """
     rounded = []
 
     def widen(leaf: Any) -> Any:
@@ -111,7 +115,7 @@ def widened(model: NumPyroModel) -> tuple[NumPyroModel, bool]:
             return leaf
         kind = getattr(leaf.dtype, "kind", "")
         if kind not in ("f", "i", "u") or leaf.dtype.itemsize == 8:
-            return leaf
+            return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
         values = np.asarray(leaf)
         wide = values.astype(float if kind == "f" else int)
         # 0.5 and 28 lost nothing, but 0.1 no longer reads as it was typed.

@@ -16,7 +16,8 @@ POSTERIOR = stats.norm(Y.sum() / 4, 0.5)
 @pytest.fixture(autouse=True)
 def _imported():
     """JAX is slow to import, so collecting these tests does not."""
-    global jnp, numpyro, dist, sample, scan
+    global jax, jnp, numpyro, dist, sample, scan
+    import jax
     import jax.numpy as jnp
     import numpyro
     import numpyro.distributions as dist
@@ -37,6 +38,20 @@ def test_double_precision_is_used_and_jax_is_left_as_it_was():
     assert verdict(model, {"mu": POSTERIOR}) == "agree"
     assert verdict(model, {"mu": stats.norm(Y.sum() / 4 + 1e-7, 0.5)}) == "disagree"
     assert (model.notes, jnp.zeros(1).dtype) == ((), np.float32)
+
+
+@pytest.mark.parametrize("passed", [True, False])
+def test_the_users_own_runs_keep_their_precision_and_we_ours(passed):
+    def own_run():
+        return jax.jit(lambda x: x * jnp.asarray(y))
+
+    for ours_first in (True, False):
+        y, before = Y.copy(), own_run()
+        if not ours_first:
+            before(1.0)
+        model = from_numpyro(normal, y) if passed else from_numpyro(lambda y=y: normal(y))
+        assert (verdict(model, {"mu": POSTERIOR}), model.notes) == ("agree", ())
+        assert own_run()(1.0).dtype == np.float32
 
 
 def test_data_in_single_precision_are_allowed_for_and_noted():
@@ -136,7 +151,11 @@ def test_samplers_are_calibrated_on_simulated_data():
     def sampler(shrinkage):
         return lambda data, rng: {"mu": rng.normal(data["y"].sum() / shrinkage, 0.5, 100)}
 
-    model = from_numpyro(normal, Y)
+    # A worker would import `normal` by name, without the fixture's imports.
+    def sent_whole(y):
+        sample("y", dist.Normal(sample("mu", dist.Normal())), obs=y)
+
+    model = from_numpyro(sent_whole, Y)
     assert verify_sampler(model, sampler(4), workers=1).verdict == "agree"
     assert verify_sampler(model, sampler(3), workers=1).verdict == "disagree"
     own = verify_sampler(model, workers=2)

@@ -101,10 +101,10 @@ def _looks_like_data(first: Sequence[str], others: TextRows) -> bool:
 
 
 def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:
+    limits.COLUMNS.enforce(max(map(len, rows), default=0), source)
+    rows = [[tidy(cell) for cell in row] for row in rows]
     if not any(map(filled, rows)):
         raise InputError(f"{source} is empty")
-    limits.COLUMNS.enforce(max(map(len, rows)), source)
-    rows = [[tidy(cell) for cell in row] for row in rows]
     # Column numbers are what a file without a header is called by; any row may hold them.
     named = named_row(rows, [name for name in options.expected if not name.isdigit()])
     top = _first_full_row(rows) if named is None or options.header is False else named

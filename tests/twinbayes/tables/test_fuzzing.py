@@ -122,6 +122,12 @@ def test_delimited_text(folder, text, encoding, reading, kinds):
     fit_and_predict(path, **reading, **kinds)
 
 
+def test_a_file_of_invisible_characters_is_empty(folder):
+    (path := folder / "table").write_text("\n\ufeff", encoding="utf-8")
+    with pytest.raises(InputError, match="is empty"):
+        fit(path, target="class")
+
+
 ARFF_HEAD = (
     "@relation t\n@attribute 'x y' {u,'v w'}\n@attribute n integer\n@attribute s string\n"
     "@attribute d date yyyy-MM-dd\n@attribute class {a,b}\n@data\n"

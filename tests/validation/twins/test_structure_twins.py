@@ -53,6 +53,14 @@ def test_real_tables_agree(name, options):
     assert ("pooled" in str(result)) == (name == "sms")
 
 
+def test_features_that_lose_their_arcs_do_not_widen_the_class_intervals():
+    every_combination = pd.MultiIndex.from_product([[*"abcdefgh"], [*"stuvwxyz"], ["no", "yes"]])
+    frame = pd.concat([every_combination.to_frame(name=["u", "v", "class"])] * 20)
+    result = validate(frame.reset_index(drop=True), target="class", structure="averaged")
+    result.assert_agrees()
+    assert "class intervals" in [check.name for check in result.checks]
+
+
 def test_mixed_features_agree_with_rare_words_pooled(monkeypatch):
     monkeypatch.setattr("validation.twins.networks.pooled.MOST_SAMPLED_WORDS", 3)
     result = validate(mixed_table(), **MIXED)

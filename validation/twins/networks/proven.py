@@ -93,13 +93,19 @@ class Proven:
             return np.searchsorted(np.cumsum(self.shares(name))[:-1], chance)
 
         nodes = [node.name for node in self.network.uncertain]
-        logs = {name: draw_log_dirichlet(self.weights(name)[picks(name)], rng) for name in nodes}
+        logs = {name: self._draw_log_tables(name, picks(name), rng) for name in nodes}
         joints = self.log_marginal(names, logs, size)
         for name, column in measures.columns.items():
             by_part = [self.pairs[name].draw_terms(part, column, size, rng) for part in self.parts]
             terms = np.array(np.broadcast_arrays(*by_part))[picks(name), np.arange(size)]
             joints += terms.reshape(*terms.shape, *[1] * (len(names) - 1))
         return joints
+
+    def _draw_log_tables(self, name: str, picked: Array, rng: np.random.Generator) -> Array:
+        """Draw a table from each `picked` part. Without its arc, one row serves all classes."""
+        logs = draw_log_dirichlet(self.weights(name)[picked], rng)
+        one_row = np.array([len(part.weights[name]) == 1 for part in self.parts])
+        return np.where(one_row[picked, None, None], logs[:, :1], logs)
 
     def log_marginal(self, names: Sequence[str], logs: Mapping[str, Array], size: int) -> Array:
         """Sum PyMC's likelihood over every state of the other nodes, for `size` sets of tables."""

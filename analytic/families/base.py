@@ -172,8 +172,9 @@ class Family(ABC):
         statistics = self.statistics(data, **conditions)
         if np.isnan(statistics.log_base):
             raise InputError("this summary does not determine the evidence; give the data")
-        change = self._updated(statistics).log_normaliser() - self.log_normaliser()
-        return float(change + statistics.log_base - self._misfit(statistics))
+        with within_floats():
+            change = self._updated(statistics).log_normaliser() - self.log_normaliser()
+            return float(change + statistics.log_base - self._misfit(statistics))
 
     def _misfit(self, statistics: Any) -> float:
         """Return what completing a square leaves over, where the normaliser does not hold it."""

@@ -186,6 +186,7 @@ def test_the_unspoilt_inputs_are_read():
         ("gamma-gamma --data=1 --prior=shape=1,rate=1 --known=shape=1e308", "too large"),
         ("normal-normal --data=1 --prior=mean=0,sd=1 --known=sd=1e308", "too large"),
         ("normal-normal --data=1 --prior=mean=0,sd=1 --known=sd=1e-320", "too small"),
+        ("normal-inverse-gamma-normal --prior=reference --summary=n=4,mean=1,sd=1e308", "large"),
         ("gamma-poisson --prior=flat --summary=self=1", "unknown statistic 'self'"),
     ],
     ids=lambda text: text[:60],
@@ -206,6 +207,15 @@ def test_hard_commands(command, cause):
 def test_hard_suites(keys, cause):
     Path("s.toml").write_text(suite_of(ENTRIES[1] | keys))
     assert cause in message("check", "s.toml")
+
+
+def test_a_mixtures_evidence_that_overflows():
+    Path("s.toml").write_text(
+        '[[check]]\nfamily = "gamma-normal"\nknown = {mean = 0}\n'
+        "summary = {n = 1e308, squares = 5}\n"
+        "prior = [{weight = 1, shape = 1, rate = 1}, {weight = 1, shape = 2, rate = 1}]\n"
+    )
+    assert "too large" in message("check", "s.toml")
 
 
 @sharing_fixtures

@@ -25,6 +25,7 @@ _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.A
 _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
 # As R, NumPy and decimal types print a number. A code such as 1E5 has no sign.
 _WITH_EXPONENT = re.compile(r"-?\d(?:\.\d+)?[eE][+-]\d\d", re.ASCII)
+_COMMA_FRACTION = re.compile(r"-?\d+,\d+(?:[eE][+-]\d\d)?", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
@@ -57,6 +58,10 @@ class Spelling:
     def words(self, text: str) -> list[str]:
         return words_of(text)
 
+    def with_point(self, label: str) -> str:
+        """Return the label, with a point for its comma if it reads as a fraction like 1,5."""
+        return label.replace(",", ".") if _COMMA_FRACTION.fullmatch(label) else label
+
     def standard(self, label: str) -> str:
         """Return the label, in one spelling if it is an ISO date or a whole number like 1e+05."""
         if _WITH_EXPONENT.fullmatch(label) and (number := Decimal(label)) == int(number):
@@ -86,6 +91,9 @@ class FirstSpelling(Spelling):
 
     def words(self, text: str) -> list[str]:
         return letter_runs(text)
+
+    def with_point(self, label: str) -> str:
+        return label
 
     def standard(self, label: str) -> str:
         return label

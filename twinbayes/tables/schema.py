@@ -92,11 +92,14 @@ class Variable:
         labels = list(labels)
         if all(label in self._index for label in labels):
             return labels
-        levels = {spelling.standard(level): level for level in reversed(self.levels)}
+
+        def key(label: str) -> str:
+            return spelling.standard(spelling.with_point(label))
+
+        levels = {key(level): level for level in reversed(self.levels)}
 
         def spelled(label: str) -> str:
-            standard = spelling.standard(label)
-            return levels.get(standard, label if literal else standard)
+            return levels.get(key(label), label if literal else spelling.standard(label))
 
         return [label if label in self._index else spelled(label) for label in labels]
 

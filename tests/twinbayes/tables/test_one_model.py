@@ -95,9 +95,10 @@ WRITERS = [as_frame, as_csv, as_xlsx, as_parquet, as_arff]
 
 
 def summary(model):
-    """A workbook and Parquet spell a truth TRUE, as spreadsheets do; pandas spells it True."""
+    """Levels stay as typed, so a truth may be TRUE or True, and a fraction 1,5 or 1.5."""
+    respelled = {"flag": str.title, "number": lambda level: level.replace(",", ".")}
     return {
-        v.name: (v.kind, [x.title() if v.name == "flag" else x for x in v.levels])
+        v.name: (v.kind, [*map(respelled.get(v.name, str), v.levels)])
         for v in model.schema.variables
     }
 
@@ -121,6 +122,18 @@ def test_one_table_gives_one_model(tmp_path_factory, table):
         crossed = model.predict(frame, strict=True), expected.predict(path, strict=True, **reading)
         for predictions in crossed:
             np.testing.assert_allclose(predictions.iloc[:, 1:], answers, 1e-9)
+
+
+def test_a_fraction_is_one_level_whichever_mark_it_was_saved_with(tmp_path):
+    commas, points = tmp_path / "commas.csv", tmp_path / "points.csv"
+    commas.write_text("dose;class\n0,5;a\n1,5;b\n")
+    points.write_text("dose,class\n0.5,a\n1.5,b\n")
+    for first, then, levels in ((commas, points, "0,5 1,5"), (points, commas, "0.5 1.5")):
+        model = fit(first, target="class", categorical=["dose"])
+        assert model.schema.variable("dose").levels == tuple(levels.split())
+        assert model.predict(then, strict=True)["P(a)"].tolist() == pytest.approx([2 / 3, 1 / 3])
+        assert model.query("class", {"dose": "0,5"}).joint[0] == pytest.approx(2 / 3)
+        assert model.update(then).posterior.counts["dose"].tolist() == [[2, 0], [0, 2]]
 
 
 MOMENTS = {"moment": [datetime(2024, 3, 5), datetime(2024, 3, 5, 14, 30)], "class": ["a", "b"]}

@@ -105,7 +105,7 @@ class Family(ABC):
             with within_floats():
                 return self._from_summary(self.stated(data)) if isinstance(data, Summary) else data
         seen = self.observations(data, **conditions)
-        with within_floats():
+        with within_floats(), np.errstate(over="raise"):
             unweighted = self._summarise(seen)
             return unweighted if seen.weights is None else self._weighted(seen, seen.weights)
 
@@ -242,7 +242,7 @@ def within_floats() -> Iterator[None]:
     """Refuse extreme numbers. Python and SciPy raise on them, where NumPy gives an infinity."""
     try:
         yield
-    except (OverflowError, ZeroDivisionError):
+    except ArithmeticError:
         raise InputError("these numbers are too large or too small; change their units") from None
 
 

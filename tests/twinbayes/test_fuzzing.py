@@ -184,6 +184,7 @@ def test_the_unspoilt_inputs_are_read():
         ("dirichlet-categorical --data=a,b --prior=alpha=1e308", "finite sum"),
         ("dirichlet-categorical --data=0,1 --prior=alpha=[1,3,1e-310]", "too small"),
         ("gamma-gamma --data=1 --prior=shape=1,rate=1 --known=shape=1e308", "too large"),
+        ("normal-normal --data=1e200,-1e200 --prior=mean=0,sd=1 --known=sd=1", "too large"),
         ("normal-normal --data=1 --prior=mean=0,sd=1 --known=sd=1e308", "too large"),
         ("normal-normal --data=1 --prior=mean=0,sd=1 --known=sd=1e-320", "too small"),
         ("normal-inverse-gamma-normal --prior=reference --summary=n=4,mean=1,sd=1e308", "large"),

@@ -178,10 +178,9 @@ def _by_correlation(first: Parameter, others: Sequence[Parameter]) -> list[Param
         others, key=lambda each: (each.belief is not first.belief, abs(each.index - first.index))
     )
     own = first.draws.ravel()
-
-    def strength(other: Parameter) -> float:
-        draws = other.draws.ravel()
-        return np.nan_to_num(abs(np.corrcoef(own, draws)[0, 1])) if len(draws) == len(own) else -1
-
-    strengths = {each: strength(each) for each in near[:_PARTNERS]}
-    return sorted((each for each in strengths if strengths[each] >= 0), key=lambda p: -strengths[p])
+    strengths = {
+        position: np.nan_to_num(abs(np.corrcoef(own, draws)[0, 1]))
+        for position, draws in parameters.pooled_draws(near[:_PARTNERS])
+        if len(draws) == len(own)
+    }
+    return [near[position] for position in sorted(strengths, key=lambda at: (-strengths[at], at))]

@@ -86,22 +86,25 @@ def _natural(quantity: Quantity) -> Array:
     return natural(claim.values(quantity.draws).astype(float))
 
 
+def pooled_draws(parameters: Sequence[Parameter]) -> Iterator[tuple[int, Array]]:
+    """Yield the position and the draws of each that has any. A claim's draws are read once."""
+    by_claim = defaultdict[Claim, list[tuple[int, Quantity]]](list)
+    for position, each in enumerate(parameters):
+        if each.quantity:
+            by_claim[each.quantity.claim].append((position, each.quantity))
+    for members in by_claim.values():
+        values = _natural(members[0][1])
+        for position, quantity in members:
+            yield position, values[..., quantity.index].ravel()
+
+
 @np.errstate(all="ignore")
 def sampled_summaries(parameters: Sequence[Parameter]) -> Array:
-    """Return, for each, the draws' mean, sd and interval's ends. A claim's draws are read once."""
-    by_claim = defaultdict[Claim, list[tuple[int, Quantity]]](list)
-    for row, each in enumerate(parameters):
-        if each.quantity:
-            by_claim[each.quantity.claim].append((row, each.quantity))
+    """Return, for each, the draws' mean, sd and interval's ends."""
     summaries = np.full((len(parameters), 4), np.nan)
-    for members in by_claim.values():
-        rows, quantities = zip(*members, strict=True)
-        values = _natural(quantities[0])[..., [quantity.index for quantity in quantities]]
-        values = values.reshape(-1, len(rows))
-        ends = np.quantile(values, TAILS, axis=0, method="inverted_cdf")
-        summaries[list(rows)] = np.transpose(
-            [values.mean(axis=0), values.std(axis=0, ddof=1), *ends]
-        )
+    for row, draws in pooled_draws(parameters):
+        ends = np.quantile(draws, TAILS, method="inverted_cdf")
+        summaries[row] = draws.mean(), draws.std(ddof=1), *ends
     return summaries
 
 

@@ -102,7 +102,7 @@ def conjugate(
     with within_floats():
         # Refuses statistics of another family, and those that no data have.
         rows_of(member, seen)
-        posterior = belief.update(seen)
+    posterior = belief.update(seen)
     # Given draws are no evidence about the update, so the density alone must settle that.
     of_twin = settings if stored is None else replace(settings, density_only=True)
     facts: dict[str, Any] = {"posterior": posterior.parameters()}

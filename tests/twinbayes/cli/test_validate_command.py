@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -45,13 +46,18 @@ def test_inconclusive_exits_3_and_is_no_pass_in_junit(cli):
         ([*VALIDATE, "--margin", "nan"], "margin"),
         ([*VALIDATE, "--draws", "9999999"], "limit"),
         ([*VALIDATE, "--sampler", "stan"], "stan"),
-        ([*VALIDATE, "--json", TENNIS], "already an input"),
         ([*VALIDATE, "--report", "."], "folder"),
         (["valdate"], "valdate"),
     ],
 )
 def test_bad_input_exits_2_with_its_cause(cli, arguments, cause):
     cli(*arguments).assert_refused(cause)
+
+
+def test_the_table_is_refused_as_an_output(cli, tmp_path):
+    table = shutil.copy(TENNIS, tmp_path)
+    refused = cli("validate", table, "--target", "PlayTennis", "--json", table)
+    refused.assert_refused("already an input")
 
 
 def test_a_bug_exits_4(cli, monkeypatch):

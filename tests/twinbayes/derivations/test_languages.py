@@ -130,8 +130,9 @@ def test_a_suite_takes_every_language(tmp_path):
     assert [outcome.verdict for outcome in outcomes] == ["agree", "disagree", "agree"]
 
 
-def test_the_commands_take_a_stan_program_and_its_data(cli):
-    given = languages.CALLS, "--data", EXAMPLES / "calls.json"
+def test_the_commands_take_a_stan_program_and_its_data(cli, tmp_path):
+    # A copy: an output is rehearsed in its folder, which other tests may be copying.
+    given = languages.CALLS, "--data", shutil.copy(EXAMPLES / "calls.json", tmp_path)
     derived = cli("derive", *given)
     assert (derived.code, "gamma(shape=10, rate=3.5)" in derived.out) == (0, True)
     claim = "--claim", "rate=gamma(shape=10, rate=3)", "--density-only"

@@ -3,12 +3,14 @@
 The bugs are those of Modrák and others (2023), of mcunit and of MCMCDebugging.jl.
 """
 
+import warnings
 from functools import cache, partial
 
 import numpy as np
 import pymc as pm
 from scipy import signal, stats
 
+from twinbayes import from_numpyro
 from validation.targets.pymc_target import PyMCTarget
 
 S = np.array([[1, 0.8], [0.8, 1]])
@@ -128,6 +130,66 @@ def within_gibbs(state, data, rng, shift=0.0):
     return {"mu": mu, "sd": proposed if accepted else sd}
 
 
+@cache
+def forecasts(language="PyMC", names=("new",)):
+    """u ~ Normal(0, 1) is seen once with sd 1, and each of `names` is Normal(u, 0.3)."""
+    if language == "NumPyro":
+        from numpyro import distributions, sample
+
+        def program():
+            u = sample("u", distributions.Normal())
+            sample("y", distributions.Normal(u), obs=0.0)
+            for name in names:
+                sample(name, distributions.Normal(u, 0.3))
+
+        return from_numpyro(program)
+    with pm.Model() as model:
+        u = pm.Normal("u")
+        pm.Normal("y", u, observed=0.0)
+        for name in names:
+            pm.Normal(name, u, 0.3)
+    return PyMCTarget(model)
+
+
+def of_forecasts(data, rng, names=("new",), fault=None):
+    """Every marginal is right, whatever the fault."""
+    u, other = rng.normal(data["y"] / 2, 0.5**0.5, (2, 100))
+    centre = other if fault == "independent" else u
+    draws = {name: rng.normal(centre, 0.3) for name in names}
+    if fault == "equal":
+        draws[names[-1]] = draws[names[-2]]
+    return {"u": u, **draws}
+
+
+@cache
+def masked(count=2):
+    """mu ~ Normal(0, 10), and y ~ Normal(mu, 1) has four values and `count` masked ones."""
+    with warnings.catch_warnings(action="ignore"), pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 10), observed=np.r_[np.zeros(4), [np.nan] * count])
+    return PyMCTarget(model)
+
+
+def of_masked(data, rng, count=2, sharing=1):
+    """Each run of `sharing` masked values has one noise."""
+    mu = rng.normal(data["y_observed"].sum() / 4.01, 4.01**-0.5, 100)
+    noise = rng.normal(size=(100, count // sharing)).repeat(sharing, axis=1)
+    return {"mu": mu, "y_unobserved": mu[:, None] + noise}
+
+
+def as_step(sampler):
+    def step(state, data, rng):
+        return {name: draws[0] for name, draws in sampler(data, rng).items()}
+
+    return step
+
+
+def forecast_gibbs(state, data, rng):
+    """Draw u given the forecast too, and then the forecast."""
+    precision = 2 + 0.3**-2
+    u = rng.normal((data["y"] + state["new"] / 0.3**2) / precision, precision**-0.5)
+    return {"u": u, "new": rng.normal(u, 0.3)}
+
+
 # By name, a model and the keywords of `verify_sampler`.
 RIGHT = {
     "independent draws": (rows, {"sampler": of_rows}),
@@ -136,6 +198,17 @@ RIGHT = {
     "a discrete model": (three_rates, {"sampler": of_rates}),
     "a systematic-scan Gibbs step": (a_sum, {"step": gibbs}),
     "Metropolis within Gibbs": (any_scale, {"step": within_gibbs}),
+    "a forecast": (forecasts, {"sampler": of_forecasts}),
+    "a forecast in a Gibbs step": (forecasts, {"step": forecast_gibbs}),
+    "two forecasts in NumPyro": (
+        partial(forecasts, "NumPyro", ("a", "b")),
+        {"sampler": partial(of_forecasts, names=("a", "b"))},
+    ),
+    "30 masked values": (partial(masked, 30), {"sampler": partial(of_masked, count=30)}),
+    "30 masked values in a step": (
+        partial(masked, 30),
+        {"step": as_step(partial(of_masked, count=30))},
+    ),
 }
 PUBLISHED_BUGS = {
     "returns the prior": (rows, {"sampler": partial(of_rows, used=slice(0))}),

@@ -22,8 +22,6 @@ from validation.targets.simulator import Fit, LogTerms, Refit, Simulation, Simul
 class NumPyroSimulator(Simulator):
     """`declared` has every random variable, and `start` a value for each free one."""
 
-    idle = ()
-
     def __init__(
         self,
         model: NumPyroModel,
@@ -42,6 +40,9 @@ class NumPyroSimulator(Simulator):
         with jax.enable_x64(), validation_enabled(False):
             sites = model.at(start)
             self._require_fixed_inputs({name: sites[name]["value"] for name in self._observed})
+            leaves = [name for name in start if not self._has_children(name)]
+        # A sampler must return something.
+        self.barren = leaves if len(leaves) < len(start) else []
         self._chains = chains_of(model, sites)
         self._drawn = jax.jit(self._draw)
         self._terms = batched(self._log_terms, sum(v.size for v in declared.values()))
@@ -70,6 +71,16 @@ class NumPyroSimulator(Simulator):
                 with suppress(TypeError, IndexError):
                     following(leaf, partial(look, index))
 
+    def _has_children(self, name: str) -> bool:
+        read = []
+
+        def look(stand_in: Any) -> None:
+            sites = self._model.at({**self._start, name: stand_in})
+            read.extend(moves(sites[each]["fn"]) for each in self._declared)
+
+        following(self._start[name], look)
+        return any(read)
+
     def _draw(self, seed: Any) -> Values:
         sites = self._model.sites(lambda site: drawn(site, prng_key()), seed)
         return {name: sites[name]["value"] for name in self._declared}
@@ -86,12 +97,13 @@ class NumPyroSimulator(Simulator):
     def _log_terms(self, values: Values) -> tuple[Any, Values]:
         sites = self._model.at(values)
         terms = {name: log_terms(sites[name], values[name]) for name in self._declared}
-        return sum(terms.pop(name).sum() for name in self._start), terms
+        return sum(terms.pop(name).sum() for name in self._start if name not in self.barren), terms
 
     def log_terms(self, points: Points, data: Points) -> LogTerms:
         typed = {name: points[name].astype(like.dtype) for name, like in self._start.items()}
-        prior, likelihood = self._terms({**typed, **data})
-        return LogTerms(prior, {name: likelihood[name] for name in self._observed})
+        prior, terms = self._terms({**typed, **data})
+        likelihood = {name: terms[name] for name in self._observed}
+        return LogTerms(prior, likelihood, {name: terms[name] for name in self.barren})
 
     def sampler(self, name: str) -> Refit:
         if not (chains := self._chains):

@@ -28,11 +28,11 @@ _ONE_THREAD = threading.RLock()
 
 
 class PyMCSimulator(Simulator):
-    def __init__(self, frozen: FrozenModel, idle: Collection[str]) -> None:
+    def __init__(self, frozen: FrozenModel, barren: Collection[str]) -> None:
         model = frozen.model
         if obstacle := _obstacle(frozen):
             raise _refusal(obstacle)
-        self._frozen, self.variables, self.idle = frozen, frozen.variables, idle
+        self._frozen, self.variables, self.barren = frozen, frozen.variables, barren
         self._cut = [rv for rv in frozen.slots if not has_usual_transform(model, rv)]
         self._samplers = dict[str, Refit]()
         with _ONE_THREAD, uncompiled():
@@ -43,9 +43,10 @@ class PyMCSimulator(Simulator):
             for rv, shape in zip(model.observed_RVs, shapes, strict=True)
         }
         self._slots = frozen.slots | self._data_slots
+        self._termwise = [*self._data_slots, *(rv for rv in frozen.slots if rv.name in barren)]
 
     def __reduce__(self) -> tuple[Callable[..., Simulator], tuple[object, ...]]:
-        return PyMCSimulator, (self._frozen, self.idle)
+        return PyMCSimulator, (self._frozen, self.barren)
 
     @cached_property
     def _draw(self) -> NumpyFunction:
@@ -80,7 +81,7 @@ class PyMCSimulator(Simulator):
 
     @cached_property
     def _terms(self) -> tuple[NumpyFunction, list[Array]]:
-        """The log prior and each observed variable's terms, and their stand-ins where it raises."""
+        """The log prior and the other variables' terms, and their stand-ins where it raises."""
         stand_ins = {rv: rv.type(name=rv.name) for rv in self._slots}
         logps = conditional_logp(stand_ins, warn_rvs=False)
         terms = {
@@ -88,11 +89,11 @@ class PyMCSimulator(Simulator):
         }
         # PyMC gives the terms of a partly observed vector only together.
         terms |= {rv: terms[rv].sum() for rv in terms if is_masked(rv) and rv.owner.op.ndim_supp}
-        prior = pt.sum([terms[rv].sum() for rv in self._frozen.slots if rv.name not in self.idle])
+        prior = pt.sum([terms[rv].sum() for rv in self._slots if rv not in self._termwise])
         filled = {stand_ins[rv]: rv.type.filter_variable(slot) for rv, slot in self._slots.items()}
-        outputs = graphs.given([prior, *(terms[rv] for rv in self._data_slots)], filled)
+        outputs = graphs.given([prior, *(terms[rv] for rv in self._termwise)], filled)
         outputs, slots = self._frozen.lowered(outputs), [*self._slots.values()]
-        shapes = [slot.type.shape for slot in self._data_slots.values()]
+        shapes = [self._slots[rv].type.shape for rv in self._termwise]
         refused = [
             np.full(shape[: output.ndim], -np.inf)
             for output, shape in zip(outputs, [(), *shapes], strict=True)
@@ -105,9 +106,10 @@ class PyMCSimulator(Simulator):
         cost = sum(column[0].size for column in batch)
         with _ONE_THREAD, uncompiled():
             function, refused = self._terms
-            prior, *likelihoods = graphs.in_blocks(function, batch, refused, cost)
-        names = [rv.name for rv in self._data_slots]
-        return LogTerms(prior, dict(zip(names, likelihoods, strict=True)))
+            prior, *others = graphs.in_blocks(function, batch, refused, cost)
+        terms = {rv.name: each for rv, each in zip(self._termwise, others, strict=True)}
+        likelihood = {rv.name: terms.pop(rv.name) for rv in self._data_slots}
+        return LogTerms(prior, likelihood, terms)
 
     def sampler(self, name: str) -> Refit:
         def alone(data: Point, run: Run) -> Fit:

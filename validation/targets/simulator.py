@@ -19,10 +19,11 @@ class Simulation(NamedTuple):
 
 
 class LogTerms(NamedTuple):
-    """The log prior at each point, and by observed variable the log likelihood of each unit."""
+    """The log prior at each point, and the terms of each observed and each barren variable."""
 
     prior: Array
     likelihood: Points
+    barren: Points
 
 
 class Fit(NamedTuple):
@@ -40,13 +41,13 @@ class Simulator(ABC):
 
     Attributes
     ----------
-    idle
+    barren
         The free variables that nothing depends on, such as masked observations. The log prior
         leaves them out.
     """
 
     variables: Mapping[str, FreeVariable]
-    idle: Collection[str]
+    barren: Collection[str]
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Simulation:

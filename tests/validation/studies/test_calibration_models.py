@@ -90,9 +90,9 @@ def test_masked_values_are_checked_if_they_are_returned():
     without, whole = check(model, sampler), check(model, partial(sampler, noise=1))
     assert (without.verdict, "but for y_unobserved" in without.scope) == ("agree", True)
     assert (whole.verdict, "every parameter" in whole.scope) == ("agree", True)
-    for noise, finding in ((0, "narrowly"), (3, "widely")):
+    for noise, finding in ((0, "high"), (3, "low")):
         reason = check(model, partial(sampler, noise=noise)).reason
-        assert reason.startswith(f"y_unobserved[0]: the draws are spread too {finding}")
+        assert reason.startswith(f"log prior of y_unobserved: the draws are too {finding}")
 
 
 @slow
@@ -159,7 +159,7 @@ def test_the_terms_are_those_of_the_data_given():
         first = pm.Normal("first", pm.Normal("mu", 1, 2), observed=[0.0, 0.0])
         pm.Poisson("second", first.sum() ** 2, observed=1)
     data = {"first": np.array([[1.0, 2.0], [0.5, 0.5]]), "second": np.array([4, 0])}
-    prior, likelihood = PyMCTarget(model).simulator.log_terms({"mu": np.array([0.0, 3])}, data)
+    prior, likelihood, _ = PyMCTarget(model).simulator.log_terms({"mu": np.array([0.0, 3])}, data)
     assert prior == pytest.approx(stats.norm(1, 2).logpdf([0, 3]))
     assert likelihood["first"] == pytest.approx(stats.norm([[0], [3]]).logpdf(data["first"]))
     assert likelihood["second"] == pytest.approx(stats.poisson([9, 1]).logpmf([4, 0]))

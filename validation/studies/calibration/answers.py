@@ -58,7 +58,7 @@ def call[Answer](function: Callable[..., Answer], *arguments: object) -> Answer:
 
 
 def read_draws(returned: object, simulator: Simulator) -> dict[str, Array]:
-    """Return each variable's draws as floats. Only an idle variable may be absent."""
+    """Return each variable's draws as floats. Only a barren variable may be absent."""
     draws = _numbers("sampler", returned, simulator)
     for name, values in draws.items():
         shape = simulator.variables[name].shape
@@ -91,7 +91,7 @@ def _numbers(role: str, returned: object, simulator: Simulator) -> dict[str, Arr
                 numbers[name] = variable.wrapped(real_array(returned[name]))
             except (TypeError, ValueError) as error:
                 raise InputError(f"the {role}'s {name} is not an array of numbers") from error
-        elif name not in simulator.idle:
+        elif name not in simulator.barren:
             raise InputError(f"the {role} must return every free variable, and left out {name}")
     return numbers
 

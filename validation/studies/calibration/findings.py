@@ -12,7 +12,7 @@ from validation.core.twin import Twin
 from validation.studies.calibration.answers import Failure
 from validation.studies.calibration.of_sampler import OwnSampler, SamplerTrial
 from validation.studies.calibration.of_step import StepTrial
-from validation.studies.calibration.trial import FALSE_ALARMS, Tally, Trial
+from validation.studies.calibration.trial import FALSE_ALARMS, Tally, Trial, first_of
 
 _LONGEST_DATA = 200
 # Right code nearly always agrees once this many standard errors fit within the margin.
@@ -69,18 +69,14 @@ def _spelled(point: Point) -> str:
 
 
 def tallied(title: str, trial: Trial, tally: Tally, margin: float) -> Twin:
-    quantities, convicted = trial.quantities, tally.convictions().any()
-    unchecked = [] if convicted else tally.unchecked()
-    skipped = {place for name in unchecked for place in quantities.entries[name]}
-    checks = {
-        place: check for place, check in enumerate(_checks(tally, margin)) if place not in skipped
-    }
+    convicted, checked = tally.convictions().any(), tally.checked()
+    checks = {place: check for place, check in enumerate(_checks(tally, margin)) if checked[place]}
     worst_first = sorted(
         checks, key=lambda k: (checks[k].verdict != Verdict.DISAGREE, -abs(checks[k].z or 0))
     )
     # A doubt comes first, since more simulations would not lift it.
     doubts = [] if convicted else tally.doubts(margin)
-    twin = _twin(title, [*doubts, *checks.values()], _scope(trial, unchecked))
+    twin = _twin(title, [*doubts, *checks.values()], _scope(trial, tally.unchecked()))
     if isinstance(trial, StepTrial):
         twin = replace(twin, proviso=f"That is after {trial.steps:,} steps from the posterior.")
     effort = _effort(trial, tally)
@@ -137,9 +133,11 @@ def _scope(trial: Trial, unchecked: list[str]) -> str:
     quantities = trial.quantities
     terms = len(quantities.terms)
     some = "all" if terms == quantities.term_count else f"{terms} of the"
+    barren = [name for name in quantities.barren.variables if name not in unchecked]
     parts = [
         f"the parameters but for {', '.join(unchecked)}" if unchecked else "every parameter",
         "products" if quantities.pairs.size else "",
+        f"the dependence of {first_of(barren)}" if barren else "",
         "the log prior, likelihood and density",
         f"{some} {quantities.term_count:,} observations' terms" if terms else "",
     ]

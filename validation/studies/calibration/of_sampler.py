@@ -99,7 +99,9 @@ class SamplerTrial(Trial):
         assert isinstance(tally, RankTally)
         if self.runs > 1 or tally.convictions().any():
             return None
-        within_reach = tally.resolution(ideal=True).max() <= margin < tally.resolution().max()
+        ideal, actual = tally.resolution(ideal=True), tally.resolution()
+        checked = tally.checked()
+        within_reach = ideal[checked].max() <= margin < actual[checked].max()
         return replace(self, runs=_PARTS) if tally.alarms().any() or within_reach else None
 
     def _fit(self, number: int, run: int, data: Point) -> tuple[Fit, bool]:
@@ -154,7 +156,7 @@ class SamplerTrial(Trial):
     def _values(self, simulations: Sequence[Simulation], draws: Sequence[Points]) -> Array:
         """Return an array of (simulation, the truth and then each draw, quantity)."""
         count = min(map(count_of, draws))
-        # An idle variable that the sampler left out ties with the truth.
+        # A barren variable that the sampler left out ties with the truth.
         batches = [
             batch
             for (truth, _), each in zip(simulations, draws, strict=True)
@@ -171,10 +173,17 @@ class SamplerTrial(Trial):
         truth, draws = values[:, 0], values[:, 1:]
         return {
             "ranked": np.array(draws[..., 0].size),
-            "gaps": strays.gap_counts(values[..., self.quantities.place_of_log_density]),
+            "gaps": np.array(
+                [strays.gap_counts(values[..., k]) for k in _densities(self.quantities)]
+            ),
             "moved": (draws != draws[:, :1]).any(axis=1).sum(axis=0),
             "missed": (draws[:, 0] != truth).sum(axis=0),
         }
+
+
+def _densities(quantities: Quantities) -> list[int]:
+    """Return the places of the log densities in which stray draws show."""
+    return [quantities.place_of_log_density, *quantities.places_of_barren_densities.values()]
 
 
 def _signs(values: Array, lots: Array, rng: np.random.Generator) -> Array:
@@ -222,7 +231,7 @@ class RankTally(Tally):
         super().add(scores)
         self._log_wealth += np.log1p(self._bets * scores.tested[:, None]).sum(axis=0)
 
-    def alarms(self) -> Array:
+    def _significant(self) -> Array:
         log_wealth = log_mean(self._log_wealth)
         # The first pass and the retest each have half of the false alarms.
         return log_wealth > np.log(2 * log_wealth.size / FALSE_ALARMS)
@@ -245,7 +254,8 @@ class RankTally(Tally):
         return [*self._strays(), *(self._unmixed(margin) or self._frozen())]
 
     def _strays(self) -> list[Check]:
-        if not (share := strays.stray_share(self.totals["gaps"], int(self.totals["ranked"]))):
+        gaps = self.totals["gaps"][self.checked()[_densities(self.quantities)]]
+        if not (share := max(strays.stray_share(g, int(self.totals["ranked"])) for g in gaps)):
             return []
         finding = f"{share:.1%} of the draws lie where the posterior has next to no density"
         return [doubt("stray draws", finding, "leaving out the warm-up, or finding their cause")]
@@ -264,7 +274,7 @@ class RankTally(Tally):
             return []
         across = self.tested.mean[1]
         excess = (self.measured.mean[1] - across) * np.sqrt(self.count) / _LEAST_SD[1]
-        unmixed = (abs(excess) > BOUND) & (self.resolution() > margin)
+        unmixed = (abs(excess) > BOUND) & (self.resolution() > margin) & self.checked()
         if not unmixed.any():
             return []
         name = self.quantities.names[np.argmax(abs(excess) * unmixed)]

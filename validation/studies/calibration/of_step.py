@@ -60,7 +60,7 @@ def _movers(quantities: Quantities) -> dict[str, range]:
     few = sum(map(len, quantities.entries.values())) <= _MOST_ENTRIES_ALONE
     for name, variable in simulator.variables.items():
         entries = quantities.entries[name]
-        if variable.whole or name in simulator.idle:
+        if variable.whole:
             continue
         if few and variable.entrywise:
             movers |= {quantities.names[place]: range(place, place + 1) for place in entries}
@@ -142,9 +142,15 @@ class StepTrial(Trial):
             name: probes[..., quantities.entries[name]].reshape(-1, *variable.shape)
             for name, variable in quantities.simulator.variables.items()
         }
-        logs = quantities.log_density(points, data)
+        logs = quantities.values(points, data)
+        # The log density leaves out the barren variables, which each have their own.
+        places = np.full(size, quantities.place_of_log_density)
+        for name, place in quantities.places_of_barren_densities.items():
+            places[quantities.entries[name]] = place
+        telling = places[[entries.start for entries in movers.values()]]
+        before, after = logs[:, 0, telling], logs[:, 1 + np.arange(len(movers)), telling]
         with np.errstate(invalid="ignore"):
-            return (logs[:, 1:] != logs[:, :1]) & ~(abs(logs[:, 1:] - logs[:, :1]) < _FAR)
+            return (after != before) & ~(abs(after - before) < _FAR)
 
 
 def _balance(values: Array) -> Array:
@@ -189,7 +195,7 @@ class StepTally(Tally):
         super().add(scores)
         self._won_on_ranks += np.log1p(_RANK_BETS * scores.tested[:, None, 1:]).sum(axis=0)
 
-    def alarms(self) -> Array:
+    def _significant(self) -> Array:
         total, squares = self.tested.total[0], self.tested.squares[0]
         won_on_drift = _DRIFT_BETS * total - _DRIFT_BETS**2 * squares / 2
         log_wealth = np.vstack([log_mean(won_on_drift), log_mean(self._won_on_ranks)])
@@ -202,27 +208,27 @@ class StepTally(Tally):
 
     def unchecked(self) -> list[str]:
         entries, moved = self.quantities.entries, self.totals["moved"]
-        return [name for name in self.quantities.simulator.idle if not moved[entries[name]].any()]
+        return [name for name in self.quantities.barren.variables if not moved[entries[name]].any()]
 
     def doubts(self, margin: float) -> list[Check]:
         """To stand still keeps every law, and shows nothing."""
-        quantities, unchecked = self.quantities, self.unchecked()
+        quantities, checked = self.quantities, self.checked()
         still = [
             quantities.names[place]
-            for name, entries in quantities.entries.items()
+            for entries in quantities.entries.values()
             for place in entries
-            if name not in unchecked and self._varies[place] and not self.totals["moved"][place]
+            if checked[place] and self._varies[place] and not self.totals["moved"][place]
         ]
         if still:
             return [_doubt("the step never moves", still, "a step that updates every variable")]
-        shares = zip(_movers(quantities), self.totals["far"] / self.count, strict=True)
+        shares = zip(_movers(quantities).items(), self.totals["far"] / self.count, strict=True)
         # Less two standard errors of a share.
         least = _LEAST_SHARE_FAR - self.count**-0.5
-        if slow := [name for name, share in shares if share < least]:
+        if slow := [name for (name, at), share in shares if share < least and checked[at].all()]:
             return [_doubt("the steps go too short a way in", slow, "more steps")]
         # A right step that is not reversible may go one way until it has gone round.
         excess = abs(self.measured.z[1]) - abs(self.tested.z).max(axis=0)
-        one_way = np.flatnonzero((excess > BOUND) & (self.resolution() > margin))
+        one_way = np.flatnonzero((excess > BOUND) & (self.resolution() > margin) & checked)
         if circling := [quantities.names[place] for place in one_way]:
             return [_doubt("most chains go the same way in", circling, "more steps")]
         return []

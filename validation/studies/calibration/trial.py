@@ -116,8 +116,12 @@ class Tally(ABC):
         return np.concatenate([ranks[..., quantity] for ranks in self._ranks])
 
     @abstractmethod
+    def _significant(self) -> Array:
+        """Flag, by test and quantity, where the evidence has passed its threshold."""
+
     def alarms(self) -> Array:
         """Flag, by test and quantity, where the evidence ends the trial."""
+        return self._significant() & self.checked()
 
     def convictions(self) -> Array:
         """Flag the alarms that show a fault."""
@@ -132,7 +136,11 @@ class Tally(ABC):
 
     @abstractmethod
     def unchecked(self) -> list[str]:
-        """Return the idle variables that the code under test left alone."""
+        """Return the barren variables that the code under test left alone."""
+
+    def checked(self) -> Array:
+        """Flag the quantities that count. A variable that is left alone need not fit the rest."""
+        return self.quantities.without(self.unchecked())
 
     def doubts(self, margin: float) -> list[Check]:
         """Return what else stands in the way of ``agree``."""

@@ -182,7 +182,7 @@ class Derived:
             kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
             causes = " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
             notes.append(
-                f"the model has {causes}, so its prior may not be normalised; "
+                f"the model has {causes}, so its density may not be normalised; "
                 "if it is not, the log evidence cannot be used in a Bayes factor"
             )
         return [*notes, *self.target.notes]

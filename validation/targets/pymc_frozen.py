@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, take
@@ -41,16 +42,28 @@ class FrozenModel:
         self.labels = {v.name: coords_of(model, v.name, v.ndim) for v in labelled}
         with uncompiled():
             try:
-                start = model.initial_point(random_seed=0)
+                self.unconstrained_start = self._initial_point()
             except (TypeError, NotImplementedError, *graphs.REFUSALS) as error:
                 raise InputError(f"PyMC finds no starting point for the model: {error}") from error
-            self.unconstrained_start = [np.asarray(start[value.name]) for value in model.value_vars]
             self.start = take(self.constrained([v[None] for v in self.unconstrained_start]), 0)
             shapes = {rv: self.start[rv.name].shape for rv in model.free_RVs}
             self.variables = {
                 rv.name: free_variable(model, rv, shape, self.data) for rv, shape in shapes.items()
             }
         self.slots = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
+
+    def _initial_point(self) -> list[Array]:
+        # `model.initial_point` would draw a series to learn its shape, which a flat part forbids.
+        model = self.model
+        values = make_initial_point_expression(
+            free_rvs=model.free_RVs,
+            rvs_to_transforms=model.rvs_to_transforms,
+            initval_strategies=model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+        return [
+            *map(np.asarray, graphs.drawing([], self.lowered(values))(np.random.default_rng(0)))
+        ]
 
     def __reduce__(self) -> tuple[Callable[..., "FrozenModel"], tuple[object, ...]]:
         return _thawed, (self.model, {shared: value.data for shared, value in self.data.items()})

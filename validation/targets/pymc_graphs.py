@@ -1,4 +1,4 @@
-"""PyTensor graphs as NumPy functions. They are called a few times, so nothing is compiled."""
+"""PyTensor graphs as NumPy functions: rewritten as PyMC rewrites them, but not compiled."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +11,7 @@ import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pymc.pytensorf import pregrad_inner_graphs
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, optdb
 from pytensor.compile.rewriting import inline_ofg_node
@@ -19,10 +20,10 @@ from pytensor.graph import (
     clone_replace,
     graph_replace,
     node_rewriter,
-    rewrite_graph,
     vectorize_graph,
 )
 from pytensor.graph.rewriting.basic import GraphRewriter, MergeOptimizer, dfs_rewriter
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.blockwise import Blockwise
@@ -48,6 +49,15 @@ REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 _BLOCK = 2**19
 
 INTERPRETED = Mode(linker="py", optimizer=None)
+# What `pm.compile` does to a graph before it fuses the operations and writes code for them. These
+# rewrites are part of the density: log(1 - sigmoid(x)) is -inf at x = 40 until it is a softplus.
+_AS_PYMC = optdb.query(
+    RewriteDatabaseQuery(
+        include=["fast_run", "local_check_parameter_to_ninf_switch"],
+        exclude=["BlasOpt", "cxx_only"],
+        position_cutoff=optdb.__position__["add_mul_fusion"],
+    )
+)
 # Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
 _ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
 # Nor need slicing go point by point.
@@ -111,11 +121,10 @@ def _solved_together(_graph: object, node: Any) -> list[Tensor] | None:
 
 
 def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
-    """Return a copy in plain tensor operations, where an impossible parameter gives -inf."""
+    """Return a copy as PyMC would compute it, where an impossible parameter gives -inf."""
     copies = clone_replace([plain(output) for output in outputs])
-    copies = rewrite_graph(copies, include=("lower_xtensor",))
     flattening = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
-    return _rewritten(copies, [flattening, _ONE_SOLVE])
+    return _rewritten(copies, [_AS_PYMC, pregrad_inner_graphs, flattening])
 
 
 def _rewritten(outputs: Sequence[Tensor], steps: Sequence[GraphRewriter]) -> list[Tensor]:

@@ -20,7 +20,13 @@ from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc_observed import PyMCObserved
 from validation.targets.pymc_scatter import scatter
 from validation.targets.pymc_simulator import PyMCSimulator
-from validation.targets.pymc_terms import is_flat, is_masked, is_normalised, log_terms
+from validation.targets.pymc_terms import (
+    irregularity,
+    is_masked,
+    is_normalised,
+    log_terms,
+    refusing_the_unreadable,
+)
 from validation.targets.pymc_written import PyMCWritten
 from validation.targets.samplers import model_sampler
 from validation.targets.simulator import Simulator
@@ -42,7 +48,7 @@ class PyMCTarget(Target):
         self.model, self.variables = self._frozen.model, self._frozen.variables
         self.start = {name: self._frozen.start[name] for name in self.variables}
         self._slots, self._free = self._frozen.slots, [*self._frozen.slots]
-        with uncompiled():
+        with uncompiled(), refusing_the_unreadable(self._frozen):
             self._terms = log_terms(self._frozen)
         sources = [v for v in ancestors(self._terms) if v.owner is None]
         data = [v.get_value(borrow=True) for v in sources if hasattr(v, "get_value")]
@@ -99,7 +105,8 @@ class PyMCTarget(Target):
             return graphs.looped(list(self._slots.values()), self._slopes)
 
     def _run(self, function: NumpyFunction, points: Points, refused: list[Array]) -> list[Array]:
-        return graphs.in_blocks(function, self._frozen.inputs(points), refused, self.cost)
+        with refusing_the_unreadable(self._frozen):
+            return graphs.in_blocks(function, self._frozen.inputs(points), refused, self.cost)
 
     def log_density(self, points: Points) -> Array:
         return np.array(self._run(self._density, points, [np.array(-np.inf)])[0])
@@ -145,11 +152,8 @@ class PyMCTarget(Target):
 
     @property
     def unnormalised(self) -> Mapping[str, str]:
-        kinds = {
-            rv.name: "flat prior" if is_flat(rv) else "custom prior or transform"
-            for rv in self._free
-            if not is_normalised(self.model, rv)
-        }
+        variables = [*self._free, *self.model.observed_RVs]
+        kinds = {rv.name: kind for rv in variables if (kind := irregularity(self.model, rv))}
         return kinds | {potential.name: "Potential" for potential in self.model.potentials}
 
     @cached_property

@@ -31,6 +31,9 @@ class Collapsed(Metered):
     def epsilon(self) -> float:
         return self.density.epsilon
 
+    def overflows(self, points: Points) -> int | None:
+        return self.density.overflows(points)
+
     def given(self, points: Points) -> tuple[list[Conditional], dict[str, Array]]:
         """Return the blocks' laws at each point, and the points moved to their middles."""
         laws, centred = [], dict(points)

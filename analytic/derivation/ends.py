@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from analytic.derivation.collapse import filled
 from analytic.derivation.effort import LEVEL_TAIL, Stopped, improper
-from analytic.derivation.part import Part
+from analytic.derivation.part import Part, ends_by_overflow
 from analytic.derivation.plane import LOG_RIM, Peak, Plane
 from analytic.derivation.tails import LAST_STRETCH, is_ragged
 from analytic.spec import Array
@@ -18,14 +19,23 @@ _NO_MASS = 20.0
 _CONTINUED_RANGE = 1e9
 
 
-def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
+def _along(peak: Peak, axis: int, places: Array) -> Array:
     free = np.tile(peak.place, (len(places), 1))
     free[:, axis] = places
-    return plane.log_density(free, peak.height)[0]
+    return free
 
 
-def _last_alive(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
-    """Return where the density first drops to zero, between the peak and `end`."""
+def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
+    return plane.log_density(_along(peak, axis, places), peak.height)[0]
+
+
+def _overflows(plane: Plane, peak: Peak, axis: int, edge: Array) -> bool:
+    sides = (plane.points(free[None]) for free in _along(peak, axis, edge))
+    return ends_by_overflow(plane.density, *(filled(plane.density, side, 1) for side in sides))
+
+
+def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> Array | None:
+    """Return the two places between which the density first drops to zero, on the way to `end`."""
     middle, width = peak.place[axis], peak.root[axis, axis]
     places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
     for _ in range(2):
@@ -33,21 +43,21 @@ def _last_alive(plane: Plane, peak: Peak, axis: int, end: float) -> float | None
         if dead[0] or not dead.any():
             return None
         places = np.linspace(places[dead.argmax() - 1], places[dead.argmax()], _SECTIONS)
-    return float(places[0])
+    return places[[0, -1]]
 
 
 def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
-    """Deal with tails that rounding in the model cuts off, which would pass for real bounds.
+    """Deal with tails that rounding or overflow cuts off, which would pass for real bounds.
 
     Such a tail is judged where it is still smooth. If it is a power law, its axis is ended there,
     so that its moments are judged too.
     """
     for (side, axis), end in np.ndenumerate(plane.ends):
-        edge = _last_alive(plane, peak, axis, end)
-        if edge is None or edge * end < 0:
+        edge = _edge(plane, peak, axis, end)
+        if edge is None or edge[0] * end < 0:
             continue
-        logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
-        if not is_ragged(logs):
+        logs = _profile(plane, peak, axis, edge[0] * LAST_STRETCH)
+        if not (is_ragged(logs) or _overflows(plane, peak, axis, edge)):
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
@@ -55,9 +65,9 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         if straight and first - last < _LEVEL:
             raise improper(plane.names, LEVEL_TAIL)
         if straight and not plane.real[axis]:
-            plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
+            plane.ends[side, axis] = edge[0] * LAST_STRETCH[quarter]
         elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
-            raise Stopped(f"the model loses its digits where {plane.names} still has mass")
+            raise Stopped(f"the model overflows or loses its digits where {plane.names} has mass")
 
 
 class Continued(Plane):

@@ -129,6 +129,9 @@ class Part(Metered):
         values, sizes = map(np.concatenate, zip(*results, strict=True))
         return values, sizes
 
+    def overflows(self, points: Points) -> int | None:
+        return self.model.overflows(self.embed(points))
+
     def gradient(self, points: Points) -> Points | None:
         results = []
         for batch in self._paid(points):
@@ -156,6 +159,11 @@ def one_at_a_time(
         results.append(density.log_density_and_size(changed))
     logs, sizes = (np.concatenate(parts).reshape(shape) for parts in zip(*results, strict=True))
     return logs, sizes
+
+
+def ends_by_overflow(density: Density, inside: Points, outside: Points) -> bool:
+    """Whether the density is lost between two close points because a number grows too large."""
+    return (density.overflows(outside) or 0) > (density.overflows(inside) or 0)
 
 
 def noise_of(size: Array, density: Density) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analytic.derivation.part import Part
+from analytic.derivation.part import Part, ends_by_overflow
 from analytic.derivation.tails import LAST_STRETCH, is_ragged
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
@@ -127,6 +127,9 @@ def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
     smooth = np.array([not is_ragged(logs) for logs in stretches])
     real = stand(part, walls, around) & ((shallow & smooth) | chosen)
     real &= [not wall.excludes(known) for wall in walls]
+    start = repeated(part.start, 1)
+    beside = [(wall.beside(start, -1e-9), wall.beside(start, 1e-9)) for wall in walls]
+    real &= [not ends_by_overflow(part, *pair) for pair in beside]
     return [wall for wall, kept in zip(walls, real, strict=True) if kept]
 
 

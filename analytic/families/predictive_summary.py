@@ -1,6 +1,5 @@
 """A predictive in a few numbers."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -9,6 +8,7 @@ import numpy as np
 from analytic.families.base import Family
 from analytic.families.mixed import FamilyMixture
 from analytic.families.mixed_law import MixedLaw
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
 
@@ -51,7 +51,7 @@ def describe_predictive(
     laws = family.predictive_entries(**conditions)
     member = family.components[0] if isinstance(family, FamilyMixture) else family
     entry = slice(None) if member.multivariate else 0
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with quiet():
         points = np.array([quantiles(law, LEVELS) for law in laws])
         return {
             "mean": np.array([_mean(law) for law in laws])[entry],

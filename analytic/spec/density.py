@@ -103,6 +103,10 @@ class Density(ABC):
         """Return the log density's slope in each continuous variable, or None if it has none."""
         return None
 
+    def overflows(self, points: Points) -> int | None:
+        """Return how many operations overflow at the points, or None if that cannot be seen."""
+        return None
+
     def linked_to(self, name: str) -> set[str]:
         """Return the other variables that may share a term with `name`."""
         return set(self.variables) - {name}

@@ -1,7 +1,6 @@
 """The families that a written claim may name, each with the names of its parameters."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -17,6 +16,7 @@ from analytic.derivation.scalars.positive import (
     RootGamma,
     RootInverseGamma,
 )
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 
 #: Makes a SciPy distribution. The names of its arguments are those that a claim must use.
@@ -146,7 +146,7 @@ def distribution(family: str, given: Mapping[str, Array], *, squared: bool = Fal
         if np.isnan(values).any() or (np.isinf(values).any() and name not in _BOUNDS):
             raise InputError(f"{name} is not a finite number")
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with quiet():
             if family in _CUT:
                 return _cut((_SQUARED if squared else _CUT)[family], given)
             forms = zip(signatures(family), _OTHERS[family], strict=True)

@@ -5,7 +5,6 @@ The text is parsed, and its arithmetic is worked out here. None of it is ever ru
 
 import ast
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from itertools import product
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known, unknown_name
 from analytic.spec.density import FreeVariable
 from twinbayes.derivations import claim_families as families
@@ -131,7 +131,7 @@ def _parameters(call: str, given: Sequence[str], family: str) -> dict[str, ast.e
         call = re.sub(r"(?<=\d) +(?=_given_)", "*", call)
     call = " ".join(call.replace("^", "**").replace(_MINUS_SIGN, "-").split())
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             tree = ast.parse(f"_{call}", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         tree = None

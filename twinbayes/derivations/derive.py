@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.derivation.marginal import Marginal
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.spec.density import FreeVariable
 from analytic.spec.limits import STORED_DRAWS
@@ -195,4 +196,5 @@ def derive(model: Any, *, progress: Progress | None = None) -> ExactPosterior:
     """
     if progress is not None and not callable(progress):
         raise InputError("progress must be a function of a stage and a fraction, such as print")
-    return ExactPosterior(Derived.of(as_target(model), progress or silent))
+    with quiet():
+        return ExactPosterior(Derived.of(as_target(model), progress or silent))

@@ -1,6 +1,5 @@
 """The claim's side of the density check: a log density, and how far to trust its digits."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from analytic.numerics import dirichlet
+from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, take
@@ -63,7 +63,7 @@ def from_marginals(
     """Return the claim that the variables are independent, with these marginals."""
 
     def log_density(points: Points) -> Array:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             parts = [_log_density(m, variables[n], points[n]) for n, m in marginals.items()]
             return np.sum(parts, axis=0)
 
@@ -156,7 +156,7 @@ def point_by_point(
         return _unless_refused(lambda: function(typed(point, variables)))
 
     def log_density(points: Points) -> Array:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             return np.array([at(take(points, index)) for index in range(count_of(points))])
 
     return log_density

@@ -14,7 +14,7 @@ from analytic.derivation.posterior import Method, Posterior
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
 from analytic.spec import Array, InputError
-from analytic.spec.density import Points
+from analytic.spec.density import Points, repeated
 from validation.core.settings import Progress, silent
 from validation.targets.target import Target
 
@@ -156,11 +156,12 @@ class Derived:
 
     @cached_property
     def notes(self) -> list[str]:
+        blind = self.target.overflows(repeated(self.target.start, 1)) is None
         notes = [
             f"the density is zero or undefined where {wall.name}"
             f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "
             f"{'above' if wall.sign > 0 else 'below'} {wall.at:.10g}, so that was taken as a bound"
-            f"{'' if wall.chosen else '; if overflow in the model causes this, it is none'}"
+            + ("; if overflow causes this, it is none" if blind and not wall.chosen else "")
             for wall in self.core.derivation.walls
         ]
         notes += [

@@ -1,12 +1,12 @@
 """When the density check fails: which entry is wrong, and what it should have been."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, repeated, take
 from validation.exact import lines
@@ -34,7 +34,7 @@ def diagnose(
 ) -> Diagnosis:
     """Say how a refuted claim about the density's only variable differs from the right one."""
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             if isinstance(marginal, Joint):
                 return _of_joint(density, marginal, finding, probes)
             return _of_entries(density, marginal, finding, probes, finding.centre or base)

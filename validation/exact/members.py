@@ -1,11 +1,11 @@
 """The member of a refuted claim's family that fits best. The caller must still confirm it."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 from scipy import optimize
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Density, Point
 from validation.exact.entry_fits import ClaimedEntry, fitted_parameters
@@ -25,7 +25,7 @@ def _entry_by_entry(claim: Marginal, fit: Fit) -> Marginal | None:
     if isinstance(claim, Joint) or not parameters or np.prod(claim.shape) > _MOST_ENTRIES:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             for position in np.ndindex(claim.shape):
                 if (fitted := fit(position)) is None:
                     return None
@@ -41,7 +41,7 @@ def fitted_to_density(
     claim: Marginal, density: Density, probes: Probes, base: Point
 ) -> Marginal | None:
     if isinstance(claim, Joint):
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             parameters = fitted_joint(density, claim, base[claim.name], probes.bulk)
         return None if parameters is None else joint_member(claim, parameters)
 

@@ -1,6 +1,5 @@
 """Where to look: wherever either side has mass, far into the tails, and across every bound."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from scipy import stats
 
 from analytic.numerics import dirichlet
 from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import (
     Density,
@@ -77,7 +77,7 @@ def around_claim(
     marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
 ) -> Probes:
     """Return points of one variable that its claimed distribution picks."""
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with quiet():
         make = _around_joint if isinstance(marginal, Joint) else _around_entries
         centre, bulk, far = make(marginal, variable, count, rng)
     return Probes({marginal.name: centre}, {marginal.name: bulk}, {marginal.name: far})

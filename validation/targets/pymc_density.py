@@ -1,6 +1,5 @@
 """PyMC's log density of a model, on the variables' own scales."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import graph_replace
 from scipy import optimize
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import Point
 from validation.targets.pymc_graphs import interpret
@@ -23,7 +23,7 @@ def _natural_values(model: pm.Model) -> Any:
 
 
 def _start(model: pm.Model) -> list[Array]:
-    with warnings.catch_warnings(action="ignore"):
+    with quiet():
         point = model.initial_point(random_seed=0)
     return [np.asarray(point[variable.name]) for variable in model.value_vars]
 
@@ -44,7 +44,7 @@ def _climb(model: pm.Model, start: list[Array]) -> tuple[list[Array], float]:
             return 1e300
 
     origin = np.concatenate([value.ravel() for value in start]).astype(float)
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with quiet():
         found = optimize.minimize(depth, origin, method="Powell", options={"maxfev": 400})
         return values(found.x), depth(origin) - found.fun
 
@@ -81,7 +81,7 @@ class ModelDensity:
         arguments += [
             np.asarray((data or {}).get(name, own), own.dtype) for name, own in self._data.items()
         ]
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with quiet():
             return dict(zip(self._names, self._function(*arguments), strict=True))
 
     def __call__(self, point: Point) -> tuple[float, float]:

@@ -1,9 +1,8 @@
 """PyTensor graphs as NumPy functions: rewritten as PyMC rewrites them, but not compiled."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -36,6 +35,7 @@ from pytensor.tensor.rewriting.subtensor import (
 )
 from pytensor.tensor.shape import SpecifyShape
 
+from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
 from validation.targets.pymc_lean import lean
 
@@ -49,6 +49,9 @@ REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 _BLOCK = 2**19
 
 INTERPRETED = Mode(linker="py", optimizer=None)
+_WITHOUT_COMPILER = SharedContext(
+    partial(pytensor.config.change_flags, mode=INTERPRETED, cxx="", traceback__limit=0)
+)
 # What `pm.compile` does to a graph before it fuses the operations and writes code for them. These
 # rewrites are part of the density: log(1 - sigmoid(x)) is -inf at x = 40 until it is a softplus.
 _AS_PYMC = optdb.query(
@@ -77,11 +80,7 @@ _WITH_UFUNCS: dict[type, Callable[..., Tensor]] = {
 @contextmanager
 def uncompiled() -> Iterator[None]:
     """Keep PyTensor quiet, and from compiling the small graphs that it runs on its own."""
-    with (
-        pytensor.config.change_flags(mode=INTERPRETED, cxx="", traceback__limit=0),
-        warnings.catch_warnings(action="ignore"),
-        np.errstate(all="ignore"),
-    ):
+    with _WITHOUT_COMPILER, quiet():
         yield
 
 
@@ -137,8 +136,7 @@ def _rewritten(outputs: Sequence[Tensor], steps: Sequence[GraphRewriter]) -> lis
 def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
     steps = [dfs_rewriter(_vectorised), MergeOptimizer(), _ONE_SOLVE, dfs_rewriter(lean)]
     copies = _rewritten(clone_replace(list(outputs)), steps)
-    function = pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
-    return np.errstate(all="ignore")(function)
+    return pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
 
 
 def folded(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """A PyMC model as a `Target`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.blockwise import Blockwise
 
+from analytic.numerics.quiet import count_overflows
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of
 from validation.core.draws import Sampler
@@ -115,6 +117,12 @@ class PyMCTarget(Target):
         refused = [np.array(-np.inf), np.array(np.inf)]
         values, sizes = map(np.array, self._run(self._density_and_size, points, refused))
         return values, sizes
+
+    def overflows(self, points: Points) -> int:
+        with uncompiled(), suppress(*graphs.REFUSALS):
+            function, inputs = self._density, self._frozen.inputs(points)
+            return count_overflows(lambda: function(*inputs))
+        return 0
 
     def gradient(self, points: Points) -> Points | None:
         if not self._slopes:

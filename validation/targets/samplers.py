@@ -2,11 +2,10 @@
 
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import pymc as pm
 import pytensor
 from pytensor.graph import graph_replace
 
+from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array, InputError
 from validation.core.draws import Draws, Run, Sampler, from_tree
 from validation.core.interrupts import interruptible
@@ -26,6 +26,8 @@ type Builder = Callable[[Mapping[str, Array]], pm.Model]
 # The entries of a model's data, all told, from which a gradient outlasts a switch of threads.
 _THREADED_FROM = 5_000
 _STRAGGLING_SECONDS = 10
+
+_WITHOUT_FASTMATH = SharedContext(partial(pytensor.config.change_flags, numba__fastmath=False))
 
 _gradients: dict[Builder, Any] = {}
 
@@ -40,7 +42,7 @@ def strict_arithmetic() -> Iterator[None]:
 
     Numba compiles at the first call, so that call belongs in the block too.
     """
-    with pytensor.config.change_flags(numba__fastmath=False):
+    with _WITHOUT_FASTMATH:
         yield
 
 
@@ -58,7 +60,7 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
     def compiled() -> Any:
         import nutpie
 
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             program = nutpie.compile_pymc_model(model)
         program.coords.update(
             {dim: pd.Index(text) for dim, text in spelled_out(model.coords).items()}
@@ -147,7 +149,7 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
         blocking=False,
     )
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             return from_tree(running.wait(), run.seed)
     except KeyboardInterrupt:
         running.cancel()
@@ -176,7 +178,7 @@ def _outlast_chains() -> None:
 def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
     steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
     nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}
-    with interruptible() as raise_if_interrupted, warnings.catch_warnings(action="ignore"):
+    with interruptible() as raise_if_interrupted, quiet():
 
         def after_draw(**_: Any) -> None:
             # PyMC answers Ctrl-C by going on to the next chain.

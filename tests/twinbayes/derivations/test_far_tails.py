@@ -130,6 +130,21 @@ def test_separated_data_under_a_flat_prior(chance):
         derive(separated(pm.Flat, chance)[0])
 
 
+def test_an_overflow_that_pymc_keeps_is_no_bound():
+    def chance(e):
+        return pt.exp(e) / (2 + pt.exp(e))
+
+    exact = derive(separated(lambda name: pm.Normal(name, 0, 1000), chance)[0])
+    assert exact.method == "partial"
+    assert "overflows" in exact.stopped[0]
+    with pytest.raises(InputError, match="improper"):
+        derive(separated(pm.Flat, chance)[0])
+    model, _ = separated(lambda name: pm.Normal(name, 0, 10), chance)
+    x, shift = np.array([-2, -1, -0.5, 0.5, 1, 2]), np.log(2)
+    log_density = lambda b: special.log_expit(np.sign(x) * (b * x - shift)).sum() - b**2 / 200  # noqa: E731
+    assert_moments(model, log_density, -10, 90)
+
+
 def test_a_conditional_autoregression():
     y, precision = np.array([0.5, -1, 2, 0.3]), 2 * (2 * np.eye(4) - 0.5 * RING)
     with pm.Model() as model:

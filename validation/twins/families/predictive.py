@@ -1,6 +1,5 @@
 """Checks of a conjugate family's predictive: exactly, far into the tails, and by simulation."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +11,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from analytic.families import Family
+from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
@@ -86,7 +86,7 @@ class FamilyPredictive:
     def exact_checks(self, noise: float, rng: np.random.Generator) -> list[Check]:
         """Require the predictive to be evidence(data + x) / evidence(data), from PyMC's density."""
         compared: dict[str, list[tuple[float, float, float]]] = {"ordinary": [], "far": []}
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             for group, new in self._new_observations(rng):
                 try:
                     after = self.posterior.update(new)

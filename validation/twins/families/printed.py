@@ -4,7 +4,6 @@ PyMC's density has vouched for two densities: the posterior's and the predictive
 number is held against those, and against nothing else that the closed form computes.
 """
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,6 +14,7 @@ from scipy import stats
 
 from analytic.families import Family
 from analytic.numerics import dirichlet
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
 from validation.core.check import Check, Kind, Verdict
@@ -80,7 +80,7 @@ def audit_predictive(
     levels = np.array([float(level) for level in printed["quantiles"]])
     quantiles = np.reshape(list(printed["quantiles"].values()), (len(levels), -1)).T
     means, variances = np.ravel(printed["mean"]), np.ravel(printed["variance"])
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with quiet():
         entries = [
             _faults(law, levels, *numbers, discrete=posterior.discrete)
             for law, *numbers in zip(laws, quantiles, means, variances, strict=True)

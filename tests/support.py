@@ -46,6 +46,12 @@ def assert_matches_reference(name, classes, probabilities):
     )
 
 
+def as_version_3(content):
+    """Return what a model file of version 1 or 2 must hold once it is saved again."""
+    added = {"cell_rules": content["version"], "decimal": None, "log_weights": []}
+    return content | added | {"version": 3, "keep_rows": content["incomplete"] is not None}
+
+
 def failed_kinds(result):
     return {check.kind for check in result.checks if check.verdict == "disagree"}
 

@@ -27,6 +27,7 @@ class FileKeywords(TypedDict, total=False):
     quotes: bool | None
     decimal: str | None
     encoding: str | None
+    keep_totals: bool | None
 
 
 class SpellingKeywords(TypedDict, total=False):

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from scripts_and_dates import cases, fitted
 
+from support import as_version_3
 from twinbayes import fit, hmm, load
 
 HERE = Path(__file__).parent
@@ -35,13 +36,14 @@ def test_version_1_predicts_updates_and_saves_as_it_did(stored, tmp_path):
     if stored != "file":
         first = (HERE / "scripts-and-dates-d8fe99e.pickle").read_bytes()
         model = pickle.loads(first if stored == "pickle" else pickle.dumps(model))
-    assert saved(model, tmp_path) == json.loads(sample(1).read_bytes())
+    assert saved(model, tmp_path) == as_version_3(json.loads(sample(1).read_bytes()))
     for form, rows in cases(tmp_path).items():
         for reader in (model, model.spelled(keep_case=False)):
             np.testing.assert_allclose(
                 reader.predict(rows)["P(good)"], ANSWERS[form]["P(good)"], 1e-12
             )
-        assert saved(model.update(rows), tmp_path) == ANSWERS[form]["updated"], form
+        updated = saved(model.update(rows), tmp_path) | {"decimal": None}
+        assert updated == as_version_3(ANSWERS[form]["updated"]), form
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -53,13 +55,27 @@ def test_only_version_2_knows_other_spellings_of_a_whole_number(cell):
     assert load(sample(2)).predict(case)["P(good)"][0] == pytest.approx(16 / 21)
 
 
-def test_version_2_opens_whole_and_is_what_a_fit_writes(tmp_path):
-    content, model = json.loads(sample(2).read_bytes()), load(sample(2))
-    assert content["version"] == 2
-    assert saved(model, tmp_path) == saved(fitted(fit, tmp_path), tmp_path) == content
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_later_version_opens_whole(version, tmp_path):
+    content, model = json.loads(sample(version).read_bytes()), load(sample(version))
+    assert content["version"] == version
+    assert saved(model, tmp_path) == (content if version == 3 else as_version_3(content))
     # Three rows of each class, each on its own day: (3 + 1) / (3 + 2).
     assert model.predict({"day": "2024-03-05T00:00"})["P(good)"][0] == pytest.approx(4 / 5)
     assert "दिन" in model.schema.variable("text").levels
+
+
+def test_a_fit_writes_the_sample_of_version_3(tmp_path):
+    assert saved(fitted(fit, tmp_path), tmp_path) == json.loads(sample(3).read_bytes())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("level", "cell"), [("AaBb", "aabb"), ("1.500", "1,500")])
+def test_version_2_matches_the_spellings_that_it_was_fitted_with(level, cell, tmp_path):
+    content = (HERE / "em-2.json").read_text().replace('"red"', f'"{level}"')
+    (tmp_path / "m.json").write_text(content)
+    model = pickle.loads(pickle.dumps(load(tmp_path / "m.json")))
+    assert model.predict({"colour": cell}).equals(model.predict({"colour": level}))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

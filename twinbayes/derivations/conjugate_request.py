@@ -26,6 +26,7 @@ from twinbayes.draws.files import DrawsFiles
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Column, ReadOptions
 from twinbayes.tables.opening import parts_of
+from twinbayes.tables.schema import refuse_case_variants
 from validation.core.settings import CheckOptions
 from validation.result import Result
 
@@ -206,7 +207,8 @@ class ConjugateRequest:
         if self.table is not None:
             if len(self.columns) > 1 and not family.multivariate:
                 raise InputError(f"{family.name} takes one column")
-            return self._complete_rows(self.table, [*self.columns, *extra], notes)
+            numeric = extra if family is DirichletCategorical else [*self.columns, *extra]
+            return self._complete_rows(self.table, [*self.columns, *extra], numeric, notes)
         if extra:
             raise InputError(
                 f"{extra[0]!r} is not a number, and there is no table to have it as a column"
@@ -220,24 +222,33 @@ class ConjugateRequest:
             raise InputError("there are no data")
         return {f"data {k + 1}": Column.of_text(map(str, v)) for k, v in enumerate(by_column)}
 
-    def _complete_rows(self, table: TableData, names: Sequence[str], notes: list[str]) -> Cells:
+    def _complete_rows(
+        self, table: TableData, names: Sequence[str], numeric: Sequence[str], notes: list[str]
+    ) -> Cells:
+        """Numbers are read with their own column's decimal mark, and passed on with a point."""
         texts: dict[str, list[str]] = {name: [] for name in names}
-        dropped, decimal = 0, "."
+        dropped = 0
         for part in parts_of(table, replace(self.reading, expected=tuple(names))):
             for chunk in part.table.chunks():
-                used = map(chunk.column, texts)
-                kept = ~np.any([c.spread(c.gaps(self.spelling), True) for c in used], axis=0)
+                kept = np.ones(chunk.size, dtype=bool)
+                for name, column in zip(texts, map(chunk.column, texts), strict=True):
+                    gaps = column.number_gaps if name in numeric else column.gaps
+                    kept &= ~column.spread(gaps(self.spelling), True)
                 dropped += int(np.sum(~kept & ~chunk.blank_rows()))
+                complete = chunk.take(kept)
                 for name, cells in texts.items():
                     column = chunk.columns[name]
-                    cells += [column.texts[code] for code in column.codes[kept]]
-                    decimal = column.decimal
+                    written = column.texts
+                    if name in numeric:
+                        complete.refuse(name, ~np.isfinite(column.numbers), "not a finite number")
+                        written = [*map(repr, column.numbers.tolist())]
+                    cells += [written[code] for code in column.codes[kept]]
             notes += part.table.notes
         if not texts[names[0]]:
             raise InputError(f"the table has no row with a value in {', '.join(map(repr, texts))}")
         if dropped:
             notes.append(f"{dropped} row(s) with a missing value were left out")
-        return {name: Column.of_text(cells, decimal) for name, cells in texts.items()}
+        return {name: Column.of_text(cells) for name, cells in texts.items()}
 
     def _levels(
         self, column: Column, declared: Written | None, notes: list[str]
@@ -248,6 +259,8 @@ class ConjugateRequest:
             (len(_entries(p.get("alpha"))) for p in priors if isinstance(p, Mapping)), default=1
         )
         spelled = {self.spelling.key(label): label for label in reversed(column.labels)}
+        if declared is None:
+            refuse_case_variants("the data", (), spelled.values(), self.spelling)
         levels = sorted(spelled.values(), key=lambda x: (len(x) if x.isdigit() else 0, x))
         if any(isinstance(level, list) for level in _entries(declared)):
             raise InputError("levels must be one list")

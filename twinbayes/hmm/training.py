@@ -32,13 +32,14 @@ class MarkovCheckKeywords(SequenceKeywords, CheckOptions, total=False):
 
 
 def _prepare(
-    data: TableData, states: int | None, prior: str, options: Mapping[str, object]
+    data: TableData, states: int | None, prior: str, keep_case: bool, options: Mapping[str, object]
 ) -> tuple[MarkovModel, Sequences]:
     """Return the model before any data, and the coded sequences."""
     reading, named_columns = split(options, ReadOptions, SequenceColumns)
     columns = SequenceColumns(**named_columns)
     table = SequenceTable.read(data, ReadOptions(**reading), columns)
-    variables = _variable("symbol", table), _variable("state", table)
+    spelling = Spelling(keep_case=keep_case)
+    variables = _variable("symbol", table, spelling), _variable("state", table, spelling)
     symbols, named = (variable.levels for variable in variables)
     if states is None and not named:
         raise InputError(
@@ -60,12 +61,12 @@ def _prepare(
     return model, CodedSequences.of(table, Schema(variables, "state"), None).seen
 
 
-def _variable(role: str, table: SequenceTable) -> Variable:
+def _variable(role: str, table: SequenceTable, spelling: Spelling) -> Variable:
     variable = Variable(role, "categorical")
     if role not in table.steps.columns:
         return variable
-    survey = ColumnSurvey.of(table.steps.columns[role], Spelling(), None, "levels")
-    return variable.grown(survey, Spelling(), table.notes)
+    survey = ColumnSurvey.of(table.steps.columns[role], spelling, None, "levels")
+    return variable.grown(survey, spelling, table.notes)
 
 
 @public
@@ -75,6 +76,7 @@ def fit(
     states: int | None = None,
     prior: str = "k2",
     seed: int = 1,
+    keep_case: bool = False,
     **options: Unpack[SequenceKeywords],
 ) -> MarkovModel:
     """Fit sequences: exactly if every state is given, and otherwise by Baum-Welch.
@@ -87,6 +89,8 @@ def fit(
         The number of hidden states; by default, as many as the ``state`` column names.
     prior, seed
         The prior's rule, and the seed of Baum-Welch's starting points.
+    keep_case
+        Keep symbols or states apart that differ only in case.
     **options
         The ``symbol``, ``sequence`` and ``state`` columns, and how to read a file.
 
@@ -102,7 +106,7 @@ def fit(
     >>> twinbayes.hmm.fit(days, symbol="mood", state="sky").method
     'exact'
     """
-    empty, seen = _prepare(data, states, prior, options)
+    empty, seen = _prepare(data, states, prior, keep_case, options)
     if np.all(seen.states != MISSING):
         return replace(empty, counts=labelled_counts(empty.weights, seen))
     note = "some states were not observed, so the fit is approximate, by Baum-Welch"
@@ -116,6 +120,7 @@ def validate(
     *,
     states: int | None = None,
     prior: str = "k2",
+    keep_case: bool = False,
     **options: Unpack[MarkovCheckKeywords],
 ) -> Result:
     """Check the exact posterior against PyMC; if there is none, the likelihood and the chains.
@@ -137,7 +142,7 @@ def validate(
     """
     check, reading, columns = split(options, Settings, ReadOptions, SequenceColumns)
     settings = Settings(**check)
-    empty, seen = _prepare(data, states, prior, reading | columns)
+    empty, seen = _prepare(data, states, prior, keep_case, reading | columns)
     posterior = None
     with suppress(TooManyCompletionsError):
         posterior = MarkovPosterior.fit(empty.weights, seen)

@@ -8,15 +8,22 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from analytic.spec import InputError, Network, limits, unknown_name
+from analytic.spec import InputError, Network, limits, require_known, unknown_name
 from twinbayes.networks.leaf_kinds import LEAF_KINDS
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.notes import LEFT_OUT, Note
-from twinbayes.tables.cells import label_of
+from twinbayes.tables.cells import Spelling, label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import COLUMN_KINDS, KindName, Schema, Variable, listed
-from twinbayes.tables.survey import MOST_PLAIN_LEVELS, ColumnSurvey, Listing, Survey, Surveyor
+from twinbayes.tables.survey import (
+    MOST_PLAIN_LEVELS,
+    ColumnSurvey,
+    Listing,
+    Survey,
+    Surveyor,
+    decimal_of,
+)
 
 if TYPE_CHECKING:
     from twinbayes.networks.network_file import NetworkFile
@@ -46,10 +53,13 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     names = [n for n in data.first.names if n != options.weight and forced.get(n) != "ignore"]
     wanted = {n: COLUMN_KINDS[forced[n]].surveyed_for if n in forced else "any" for n in names}
     survey = _survey(data, options, wanted)
+    _require_same_columns(data, options.ignore)
     notes: list[str] = []
     left_out: dict[str, list[str]] = {}
     variables = []
     for name, column in survey.items():
+        if name not in forced and name not in data.first.unnamed and column.has_stray_words:
+            data.reduce("Surveying", partial(_refuse_words, name, options.spelling))
         if reason := _why_left_out(name, column, name in forced, data, options):
             if name == target:
                 raise InputError(f"the target {name!r} has no values")
@@ -59,10 +69,9 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
         kind = cast(KindName, forced.get(name, "numeric" if column.is_numeric else "categorical"))
         levels = tuple(map(label_of, options.levels.get(name, ())))
         variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)
-        variables.append(variable.grown(column, options.spelling, notes))
-        if name not in forced and column.stranger and column.is_mostly_numbers:
-            stranger = f"{column.stranger!r} is not a number"
-            notes.append(f"{name}: {stranger}, so the column is categorical (see --missing)")
+        variable = variable.grown(column, options.spelling, notes)
+        is_guess = name not in forced and column.stranger is None and not column.declared
+        variables.append(replace(variable, guessed=is_guess and variable.is_node))
     for reason, columns in left_out.items():
         notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
@@ -71,12 +80,12 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     guessed_numeric = [v.name for v in variables if not v.is_node and v.name not in forced]
     if options.bins:
         variables = _binned(data, options, variables, survey, options.bins)
-    schema = Schema(tuple(variables), target, options.weight, options.spelling)
+    schema = Schema(tuple(variables), target, options.weight, options.spelling, decimal_of(survey))
     _check_target(schema, survey[target], notes)
     notes += _constant_notes(schema, survey, options)
     if guessed_numeric:
         notes.append(f"read as numeric: {listed(guessed_numeric)}")
-    return Design(schema, _naive(schema, survey, options), [*gap_notes(survey), *notes])
+    return Design(schema, _naive(schema, survey, options), [*gap_notes(survey, schema), *notes])
 
 
 def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile") -> Design:
@@ -122,6 +131,23 @@ def _require_columns(written: "NetworkFile", columns: Sequence[str], options: Mo
         raise unknown_name("node for the target:", options.target, written.nodes)
 
 
+def _require_same_columns(data: Dataset, ignored: Sequence[str]) -> None:
+    require_known(f"column of {data.first.source}:", ignored, data.sources)
+    known = {*data.first.names, *ignored}
+    if late := [name for name in data.sources if name not in known]:
+        raise InputError(
+            f"{data.sources[late[0]]} has the column {late[0]!r}, which {data.first.source} lacks. "
+            "Give the tables the same columns, or --ignore it"
+        )
+
+
+def _refuse_words(name: str, spelling: Spelling, chunk: Chunk) -> int:
+    column = chunk.columns[name]
+    rule = "not a number, in a column of numbers. Correct it, or give --missing or --categorical"
+    chunk.refuse(name, ~np.isfinite(column.numbers) & ~column.number_gaps(spelling), rule)
+    return chunk.size
+
+
 def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
     given = [(name, kind) for kind in KIND_OPTIONS for name in getattr(options, kind)]
     given += [(name, "categorical") for name in (*options.levels, options.target)]
@@ -130,7 +156,7 @@ def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
     forced: dict[str, str] = {}
     names = set(data.first.names)
     for name, kind in given:
-        if name not in names:
+        if name not in names and kind != "ignore":
             raise unknown_name(f"column of {data.first.source}:", name, data.first.names)
         if forced.setdefault(name, kind) != kind:
             other = "the target" if name == options.target and kind == "categorical" else kind
@@ -199,8 +225,11 @@ def _constant_notes(schema: Schema, survey: Survey, options: ModelOptions) -> li
     return notes
 
 
-def gap_notes(survey: Survey) -> list[str]:
+def gap_notes(survey: Survey, schema: Schema) -> list[str]:
     gaps = sum((column.gaps for column in survey.values() if column.cells), Counter[str]())
+    for name, variable in schema.by_name.items():
+        if name in survey and variable.kind != "text":
+            gaps.update({x: n for x, n in survey[name].dashes.items() if x not in variable.levels})
     spelled = ", ".join(f"{n:,} {repr(text) if text else 'empty'}" for text, n in gaps.items())
     return [f"{gaps.total():,} missing cell(s): {spelled}"] if gaps else []
 

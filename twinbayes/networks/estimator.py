@@ -22,7 +22,7 @@ from twinbayes.networks.answers.predict import Predictor
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model import Model, as_model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
-from twinbayes.networks.record import reweighted
+from twinbayes.networks.record import keeping_rows, reweighted
 from twinbayes.networks.update import update_model
 from twinbayes.notes import LEFT_OUT, warn, with_code
 from twinbayes.tables.cells import label_of
@@ -61,6 +61,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # The path under which pickles name the class, wherever this file may move.
     __module__ = "twinbayes"
+    # For pickles that lack the parameter.
+    keep_rows = False
 
     @public
     def __init__(
@@ -82,6 +84,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_parents: int | None = None,
         method: str = "auto",
         seed: int = 1,
+        keep_rows: bool = False,
     ) -> None:
         self.structure = structure
         self.prior = prior
@@ -99,6 +102,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_parents = max_parents
         self.method = method
         self.seed = seed
+        self.keep_rows = keep_rows
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -245,6 +249,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = replace(chunk, columns=columns)
         if first:
             model = fit_table(table, self._options(target, weight), screen=False)
+            model = keeping_rows(model, self.keep_rows)
         else:
             weighted = reweighted(self.model_, weight)
             model = update_model(weighted, table, ReadOptions(), screen=False)
@@ -261,6 +266,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _options(self, target: str, weight: str | None) -> ModelOptions:
         given = self.get_params() | {"target": target, "weight": weight}
+        del given["keep_rows"]
         for key in (key for key in (*KIND_OPTIONS, "root") if given[key] is not None):
             chosen = np.atleast_1d(np.array(given[key], dtype=object))
             is_mask = len(chosen) and all(isinstance(flag, bool | np.bool_) for flag in chosen)

@@ -6,7 +6,7 @@ from analytic.networks import incomplete
 from analytic.networks.classifier import KnownNetwork
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics.logspace import TINY
-from analytic.spec import Rows
+from analytic.spec import InputError, Rows
 from twinbayes._shadowing import require_own
 from validation.core.check import Verdict
 from validation.core.settings import Progress, Settings
@@ -30,6 +30,10 @@ def sample_completions(
     result = judge(incomplete_twin("MCMC", complete, rows, None, settings), settings)
     if result.verdict == Verdict.DISAGREE:
         raise RuntimeError(f"the two likelihoods differ: {result.reason}")
+    if result.verdict != Verdict.AGREE:
+        raise InputError(
+            f"MCMC gave no reliable posterior ({result.reason}); use --method em or --method counts"
+        )
     draws, rng = result.traces[0].round.draws, settings.rng(3)
     kept = np.linspace(0, np.prod(draws.shape) - 1, _COMPLETIONS).astype(int)
     logs = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.values.items()}
@@ -40,9 +44,6 @@ def sample_completions(
         tables = complete.with_fixed({**complete.tables.probabilities, **drawn})
         filled = incomplete.impute(KnownNetwork(complete.network, tables, {}), rows, rng)
         estimates.append(complete.update(filled))
-    if result.verdict == Verdict.AGREE:
-        sampled = {check.name: check.sampled for check in result.checks}
-        health = f"healthy (R-hat {sampled['R-hat']:.3f}, ESS {sampled['tail ESS']:,.0f})"
-    else:
-        health = f"NOT healthy, so do not rely on it ({result.reason})"
-    return tuple(estimates), f"its chains are {health}"
+    sampled = {check.name: check.sampled for check in result.checks}
+    health = f"R-hat {sampled['R-hat']:.3f}, ESS {sampled['tail ESS']:,.0f}"
+    return tuple(estimates), f"its chains are healthy ({health})"

@@ -23,7 +23,7 @@ from twinbayes.networks.answers.query import query
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model_file import file_text, from_file_text, from_first_release, read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions
-from twinbayes.networks.record import ModelRecord, respelled
+from twinbayes.networks.record import ModelRecord, keeping_rows, respelled
 from twinbayes.networks.update import update_model
 from twinbayes.networks.validate import validate
 from twinbayes.tables.cells import Spelling
@@ -42,7 +42,8 @@ if TYPE_CHECKING:
 class Model(ModelRecord):
     """What `fit` and `load` return. A model never changes; `update` returns a new one.
 
-    It pickles as the content of its model file, with its notes.
+    It pickles as the content of its model file, with its notes. Like that file, a pickle holds no
+    rows unless the model was fitted with ``keep_rows``.
 
     Attributes
     ----------
@@ -69,6 +70,13 @@ class Model(ModelRecord):
         record = from_file_text(text) if text else from_first_release(ModelRecord(**state))
         vars(self).update(vars(record), notes=state["notes"])
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # It never changes, and a copy by way of its file would lose its rows.
+        return self
+
     def __repr__(self) -> str:
         return f"<Model: {self}>"
 
@@ -76,9 +84,12 @@ class Model(ModelRecord):
         return self.describe()._repr_html_()
 
     @public
-    def save(self, path: Destination) -> None:
-        """Write the model file, which `load` reads. An old one stays whole until the new one is."""
-        write_text(file_text(self), path)
+    def save(self, path: Destination, *, keep_rows: bool | None = None) -> None:
+        """Write the model file, which `load` reads. An old one stays whole until the new one is.
+
+        `keep_rows` overrides the choice that was made in `fit`.
+        """
+        write_text(file_text(keeping_rows(self, keep_rows)), path)
 
     @public
     def update(
@@ -300,6 +311,7 @@ def fit(
     *,
     scheduler: Scheduler = None,
     progress: Progress = silent,
+    keep_rows: bool = False,
     **options: Unpack[FitKeywords],
 ) -> Model:
     """Fit a Bayesian network classifier.
@@ -312,6 +324,9 @@ def fit(
         ``"local"``, the address of a Dask scheduler, or a Dask client, to count in parallel.
     progress
         Called with the current stage and, if known, the fraction of it that is done.
+    keep_rows
+        Put the incomplete rows in the model's file and pickle, where `update` and `validate` need
+        them. They are records of the data.
     **options
         The flags of ``twinbayes fit``, such as ``target``, ``structure``, ``prior`` and ``sheet``.
 
@@ -327,7 +342,8 @@ def fit(
     >>> twinbayes.fit(table, target="play")
     <Model: naive network for play, 3 rows, 1 features, prior k2>
     """
-    return as_model(fit_table(data, ModelOptions.of(options), scheduler, progress))
+    fitted = fit_table(data, ModelOptions.of(options), scheduler, progress)
+    return as_model(keeping_rows(fitted, keep_rows))
 
 
 @public

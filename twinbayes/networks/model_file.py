@@ -15,15 +15,14 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
 from twinbayes.arguments import FilePath
 from twinbayes.networks.network_file import NetworkFile
-from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver
+from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver, keeping_rows
 from twinbayes.networks.tally import Tally
-from twinbayes.tables.cells import FirstSpelling, Spelling
+from twinbayes.tables.cells import FirstSpelling, SecondSpelling, Spelling
 from twinbayes.tables.documents import Document, checked, read_versioned
 from twinbayes.tables.schema import Schema, Variable, word_matrix
 
-FORMAT, VERSION = "twinbayes-model", 2
-# The versions have the same keys, and differ in how they read cells.
-_SPELLINGS = {rules.version: rules for rules in (FirstSpelling, Spelling)}
+FORMAT, VERSION = "twinbayes-model", 3
+_SPELLINGS = {rules.version: rules for rules in (FirstSpelling, SecondSpelling, Spelling)}
 # Weights that were added in another order may pass the number of rows by this share.
 _SUM_SLACK = 1e-9
 
@@ -62,7 +61,7 @@ class _Incomplete(Document):
 
 class _File(Document):
     format: Literal["twinbayes-model"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     target: str
     weight: str | None
     missing: tuple[str, ...]
@@ -80,17 +79,25 @@ class _File(Document):
     incomplete: _Incomplete | None
     estimates: list[_Tables]
     counted_twice: tuple[tuple[str, str, float], ...]
+    # Versions 1 and 2 lack these. They read cells by their own rules, and hold any rows.
+    cell_rules: Literal[1, 2, 3] | None = None
+    decimal: Literal[".", ","] | None = None
+    log_weights: tuple[float, ...] = ()
+    keep_rows: bool = False
 
 
 def file_text(model: ModelRecord) -> str:
     """Return the content of the model's file, with a line for each key."""
-    schema, fit, tally = model.schema, model.fit, model.fit.tally
+    schema, fit = model.schema, model.fit if model.fit.keep_rows else model.fit.without_rows()
+    tally = fit.tally
     content = {
         "format": FORMAT,
-        "version": schema.spelling.version,
+        "version": VERSION,
         "target": schema.target,
         "weight": schema.weight,
         **asdict(schema.spelling),
+        "cell_rules": schema.spelling.version,
+        "decimal": schema.decimal,
         "columns": [_given(asdict(variable)) for variable in schema.variables],
         "structure": fit.structure,
         "prior": str(fit.network.prior),
@@ -101,13 +108,23 @@ def file_text(model: ModelRecord) -> str:
         "method": fit.method,
         "solver": fit.solver,
         "seed": int(fit.seed),
+        "keep_rows": fit.keep_rows,
         "incomplete": _stored_rows(tally.incomplete) if tally.incomplete.size else None,
         "estimates": [_stored_counts(estimate) for estimate in fit.estimates],
+        "log_weights": fit.log_weights,
         "counted_twice": model.counted_twice,
     }
     dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False)
     lines = (f' "{key}": {dumps(value)}' for key, value in content.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def saving_notes(model: ModelRecord, keep_rows: bool | None) -> list[str]:
+    if not model.fit.tally.incomplete.size:
+        return []
+    if keeping_rows(model, keep_rows).fit.keep_rows:
+        return ["the file holds the incomplete rows, so share it as you would the data"]
+    return ["the file holds no rows; to update or validate it, fit with --keep-rows"]
 
 
 def _given(fields: dict[str, object]) -> dict[str, object]:
@@ -152,7 +169,8 @@ def from_file_text(text: str) -> ModelRecord:
 def from_first_release(model: ModelRecord) -> ModelRecord:
     """Return a record that was pickled field by field, with the rules of its time."""
     schema = replace(model.schema, spelling=FirstSpelling(**asdict(model.schema.spelling)))
-    return from_file_text(file_text(replace(model, schema=schema)))
+    model = keeping_rows(replace(model, schema=schema), bool(model.fit.tally.incomplete.size))
+    return from_file_text(file_text(model))
 
 
 def read_model(path: FilePath) -> ModelRecord:
@@ -174,15 +192,18 @@ def open_model(path: FilePath) -> ModelRecord:
 
 
 def _model(file: _File) -> ModelRecord:
-    spelling = _SPELLINGS[file.version](file.missing, file.keep_case)
-    schema = Schema(tuple(file.columns), file.target, file.weight, spelling)
+    spelling = _SPELLINGS[file.cell_rules or file.version](file.missing, file.keep_case)
+    schema = Schema(tuple(file.columns), file.target, file.weight, spelling, file.decimal)
     for v in file.columns:
         if v.kind == "binned":
             _require(v == Variable.binned(v.name, sorted(v.edges)), f"the bins of {v.name!r}")
     members = tuple(_posterior(_network(file, n, schema), n.counts) for n in file.networks)
     incomplete = _rows(file.incomplete, schema) if file.incomplete else Rows(0, {})
-    _require((file.solver == "counts") == (not incomplete.size), "the solver")
-    _require((file.solver in ("em", "mcmc")) == bool(file.estimates), "the estimates")
+    is_listed = file.solver == "enumerate" and not incomplete.size
+    has_estimates = file.solver in ("em", "mcmc") or is_listed
+    _require(has_estimates == bool(file.estimates), "the solver, the estimates")
+    _require(file.solver != "counts" or not incomplete.size, "the solver")
+    _require(len(file.log_weights) == len(file.estimates) * is_listed, "the log weights")
     for name, table in (entry for member in members for entry in member.counts.items()):
         if name not in schema.by_name or schema.variable(name).is_node:
             _require(table.sum() <= file.rows * (1 + _SUM_SLACK), f"the counts of {name!r}")
@@ -194,6 +215,8 @@ def _model(file: _File) -> ModelRecord:
         arc_priors=file.arc_priors,
         estimates=tuple(_posterior(members[0].network, counts) for counts in file.estimates),
         seed=file.seed,
+        log_weights=file.log_weights,
+        keep_rows=file.keep_rows or bool(incomplete.size),
     )
     methods = ("auto", "counts") if fit.traits.counts_only else METHODS
     _require(file.method in methods, "the method")

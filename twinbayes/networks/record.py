@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from itertools import compress
+from typing import Any, Literal, cast
+
+import numpy as np
 
 from analytic.networks import incomplete
 from analytic.networks.averaged import AveragedPosterior
@@ -13,7 +16,7 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.networks.structures import AS_WRITTEN, naive, structure_named
 from analytic.networks.structures.base import Structure
 from analytic.numerics.mixture import Mixture
-from analytic.spec import Network
+from analytic.spec import InputError, Network, Rows
 from twinbayes.networks.tally import Tally
 from twinbayes.tables.schema import Schema
 from validation.core.graph import Graph
@@ -34,6 +37,10 @@ class Fit:
         What was asked for, and what is used, to deal with incomplete rows.
     estimates
         EM's expected counts, or the counts of completions that MCMC drew.
+    log_weights
+        If an enumeration's rows are gone, the weights of its completions, which `estimates` holds.
+    keep_rows
+        Whether the incomplete rows go into the model's file and its pickle.
     """
 
     structure: str
@@ -43,6 +50,8 @@ class Fit:
     arc_priors: Mapping[str, float] | None = None
     estimates: tuple[NetworkPosterior, ...] = ()
     seed: int = 1
+    log_weights: tuple[float, ...] = ()
+    keep_rows: bool = False
 
     @property
     def traits(self) -> Structure:
@@ -65,6 +74,8 @@ class Fit:
     @cached_property
     def posterior(self) -> Posterior:
         parts = self.estimates or self.tally.members
+        if self.log_weights:
+            return ModelAverage(self.network, Mixture(parts, np.array(self.log_weights)))
         if self.solver == "enumerate":
             return incomplete.enumerate_posterior(parts[0], self.tally.incomplete)
         if self.arc_priors is not None:
@@ -72,6 +83,25 @@ class Fit:
         if self.traits.is_ensemble or self.solver == "mcmc":
             return ModelAverage(self.network, Mixture.of(parts), one_is_true=self.solver == "mcmc")
         return parts[0]
+
+    def without_rows(self) -> "Fit":
+        """Return the same posterior, with nothing that its answers do not need."""
+        if not self.tally.incomplete.size:
+            return self
+        estimates, log_weights = self.estimates, self.log_weights
+        if self.solver == "enumerate":
+            mixture = cast(ModelAverage, self.posterior).mixture
+            possible = np.isfinite(mixture.log_weights)
+            estimates = tuple(compress(mixture.components, possible))
+            log_weights = tuple(mixture.log_weights[possible].tolist())
+        # The complete rows' counts go too: taken from an estimate's, they would leave the others.
+        tally = replace(self.tally, members=estimates[:1], incomplete=Rows(0, {}))
+        return replace(self, tally=tally, estimates=estimates, log_weights=log_weights)
+
+    def require_rows(self, purpose: str, remedy: str) -> None:
+        if self.solver != "counts" and not self.tally.incomplete.size:
+            problem = f"{purpose} needs the model's incomplete rows, and it was saved without them"
+            raise InputError(f"{problem}. {remedy}")
 
     def log_evidence(self) -> float | None:
         proper = self.network.prior.rule != "ml"
@@ -134,6 +164,13 @@ class ModelRecord:
 def reweighted[Record: ModelRecord](model: Record, weight: str | None) -> Record:
     """Return the model with another column of weights for the tables that it reads."""
     return replace(model, schema=replace(model.schema, weight=weight))
+
+
+def keeping_rows[Record: ModelRecord](model: Record, keep_rows: bool | None) -> Record:
+    """Return the model with another choice of whether its file holds rows. None changes nothing."""
+    if keep_rows in (None, model.fit.keep_rows):
+        return model
+    return replace(model, fit=replace(model.fit, keep_rows=bool(keep_rows)))
 
 
 def respelled[Record: ModelRecord](model: Record, spelling: Mapping[str, Any]) -> Record:

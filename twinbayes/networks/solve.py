@@ -54,5 +54,5 @@ def _approximated(fit: Fit, start: NetworkPosterior | None, progress: Progress) 
     rng = np.random.default_rng(fit.seed)
     starts = [start] if start else em.random_starts(complete, _RESTARTS, rng)
     expected = em.best_estimate(complete, rows, starts).expected
-    how = "the result is approximate, by EM, and its intervals are too narrow (see --method)"
+    how = "the result is approximate, by EM, and has no intervals (see --method)"
     return replace(fit, solver="em", estimates=(expected,)), how

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from analytic.spec import MISSING, Rows
+from analytic.spec import MISSING, InputError, Rows
 from twinbayes.arguments import Scheduler, TableData
 from twinbayes.networks import screening
 from twinbayes.networks.design import gap_notes
@@ -18,7 +18,7 @@ from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import COLUMN_KINDS, Schema, listed
-from twinbayes.tables.survey import Surveyor
+from twinbayes.tables.survey import Surveyor, decimal_of
 from validation.core.settings import Progress, silent
 
 _NOT_EXACT = "this update is not exact: the incomplete rows, old and new, were fitted again"
@@ -33,12 +33,19 @@ def update_model(
     *,
     screen: bool = True,
 ) -> ModelRecord:
-    old, reading = model.fit, replace(reading, expected=tuple(model.schema.by_name))
-    with open_data(data, reading, scheduler, progress) as dataset:
+    old = model.fit
+    old.require_rows("update", "Fit all the rows again, with --keep-rows for later updates")
+    with open_data(data, model.schema.reading(reading), scheduler, progress) as dataset:
         weight = model.schema.weight
         shown = weight if weight in dataset.first.names else None
         schema, notes = _grown_schema(replace(model.schema, weight=shown), dataset)
         if shown != weight:
+            if others := _other_columns(schema, dataset):
+                raise InputError(
+                    f"the model's rows are weighted by {weight!r}, which {dataset.first.source} "
+                    f"lacks. If the weights are among {listed(others)}, name them {weight!r} in "
+                    "every table; if each row counts once, add that column with 1 in each row"
+                )
             notes.append(f"the table has no column {weight!r}, so each row counts once")
         source, tally = CodedSource(schema, dataset), _grown_tally(old.tally, model.schema, schema)
         networks = [member.network for member in tally.members]
@@ -61,11 +68,10 @@ def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
     wanted = {name: COLUMN_KINDS[v.kind].surveyed_for for name, v in schema.by_name.items()}
     surveyor = Surveyor(wanted, schema.spelling, schema.weight, schema.features)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
-    notes = gap_notes(survey)
+    notes = []
     if absent := [name for name in schema.features if name not in survey]:
         notes.append(f"treated as unobserved, since the table lacks them: {listed(absent)}")
-    known = {*schema.by_name, schema.weight, *data.first.unnamed}
-    if extra := [name for name in data.first.names if name not in known]:
+    if extra := _other_columns(schema, data):
         notes.append(Note.of(LEFT_OUT, f"left out {listed(extra)}: the model has no such column"))
     variables = []
     for variable in schema.variables:
@@ -74,7 +80,15 @@ def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
         added = [x for x in variables[-1].levels if variable.find([x], None) == [MISSING]]
         if added and variable.is_node:
             notes.append(f"{variable.name}: new level {listed(added)}")
-    return replace(schema, variables=tuple(variables)), notes
+    grown = replace(
+        schema, variables=tuple(variables), decimal=schema.decimal or decimal_of(survey)
+    )
+    return grown, [*gap_notes(survey, grown), *notes]
+
+
+def _other_columns(schema: Schema, data: Dataset) -> list[str]:
+    known = {*schema.by_name, schema.weight, *data.first.unnamed}
+    return [name for name in data.sources if name not in known]
 
 
 def _grown_tally(tally: Tally, old: Schema, new: Schema) -> Tally:

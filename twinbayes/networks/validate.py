@@ -61,6 +61,7 @@ def validate(data: TableData | ModelRecord, **options: Unpack[ValidateKeywords])
         return _check_table(data, ModelOptions.of(given), settings)
     if unused := [name for name in given if name != "seed"]:
         raise InputError(f"a fitted model is checked as it is, so {flag(unused[0])} does not apply")
+    data.fit.require_rows("validate", "Validate the table, or fit it again with --keep-rows")
     note = "the check starts from the model's stored counts, so the counting was not checked"
     return check_model(replace(data, notes=(note,)), None, settings)
 

@@ -15,9 +15,12 @@ from analytic.spec import Array
 from twinbayes.tables.words import letter_runs, words_of
 
 DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
+SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
+DASHES = ("-", "--", "\u2013", "\u2014")
 
 # The minus sign, and the full-width digits and marks of East Asian keyboards.
 _PLAIN_SIGNS = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
+_NARROW = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _CELLS_CONSULTED = 2000
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 _INVISIBLE = "\ufeff\u200b"
@@ -29,6 +32,8 @@ _COMMA_FRACTION = re.compile(r"-?\d+,\d+(?:[eE][+-]\d\d)?", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
+# Pairs of alleles such as aabb, a rating such as AAA, or capitals within a word, as in mPa.
+_CASED_CODE = re.compile(r"^(?i:([a-z])\1+)+$|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _MOMENT = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)[T ](?P<minute>\d\d:\d\d)(?P<second>:\d\d)?(?P<fraction>\.\d+)?"
     r"(?P<zone>Z|[+-]\d\d:\d\d)?",
@@ -42,8 +47,9 @@ class Spelling:
 
     missing: tuple[str, ...] = DEFAULT_MISSING
     keep_case: bool = False
-    #: The version of the model file that stands for these rules.
-    version: ClassVar[int] = 2
+    #: The version of the model file that first had these rules.
+    version: ClassVar[int] = 3
+    errors: ClassVar[tuple[str, ...]] = SPREADSHEET_ERRORS
 
     def __post_init__(self) -> None:
         given = [self.missing] if isinstance(self.missing, str) else self.missing
@@ -51,16 +57,17 @@ class Spelling:
 
     def key(self, label: str) -> str:
         """Return what all spellings of one level have in common."""
-        folded = label.casefold()
-        is_word = folded == "no" or sum(map(str.isalpha, label)) >= 3
-        return folded if is_word and not self.keep_case else label
+        label = label.translate(_NARROW)
+        is_word = has_case_variants(label) and not _CASED_CODE.search(label)
+        return label.casefold() if is_word and not self.keep_case else label
 
     def words(self, text: str) -> list[str]:
         return words_of(text)
 
     def with_point(self, label: str) -> str:
-        """Return the label, with a point for its comma if it reads as a fraction like 1,5."""
-        return label.replace(",", ".") if _COMMA_FRACTION.fullmatch(label) else label
+        """Return a fraction like 1,5 with a point. 1,500 and 1.500 may be different numbers."""
+        is_fraction = _COMMA_FRACTION.fullmatch(label) and not _COULD_BE_THOUSANDS.fullmatch(label)
+        return label.replace(",", ".") if is_fraction else label
 
     def standard(self, label: str) -> str:
         """Return the label, in one spelling if it is an ISO date or a whole number like 1e+05."""
@@ -73,6 +80,11 @@ class Spelling:
         time = f"{moment['minute']}{moment['second'] or ':00'}{fraction}{zone}"
         return moment["day"] if time == "00:00:00" else f"{moment['day']} {time}"
 
+    @property
+    def dashes(self) -> tuple[str, ...]:
+        """The marks of a gap among numbers. Among words, a dash is a level."""
+        return DASHES if self.missing == DEFAULT_MISSING else ()
+
     def missing_literals(self) -> tuple[str, ...]:
         """Return the marks that hold even in a DataFrame: those that the user named."""
         return () if self.missing == DEFAULT_MISSING else self.missing
@@ -84,8 +96,25 @@ class Spelling:
         return np.array([number for number in numbers if not math.isnan(number)])
 
 
-class FirstSpelling(Spelling):
-    """The rules of version 1 of the model file, which a model that was fitted by them keeps."""
+class SecondSpelling(Spelling):
+    """The rules of version 2 of the model file, which a model that was fitted by them keeps."""
+
+    version = 2
+    errors = ()
+
+    def key(self, label: str) -> str:
+        return label.casefold() if has_case_variants(label) and not self.keep_case else label
+
+    def with_point(self, label: str) -> str:
+        return label.replace(",", ".") if _COMMA_FRACTION.fullmatch(label) else label
+
+    @property
+    def dashes(self) -> tuple[str, ...]:
+        return ()
+
+
+class FirstSpelling(SecondSpelling):
+    """The rules of version 1."""
 
     version = 1
 
@@ -100,6 +129,16 @@ class FirstSpelling(Spelling):
 
     def missing_literals(self) -> tuple[str, ...]:
         return ()
+
+
+def has_case_variants(label: str) -> bool:
+    """Whether it is long enough to be a word. In the likes of A and a, the case is the meaning."""
+    return label.casefold() == "no" or sum(map(str.isalpha, label)) >= 3
+
+
+def name_key(name: str) -> str:
+    """Return what a column's name keeps when a program or a person writes it again."""
+    return re.sub(r"[\s._]+", " ", name.casefold())
 
 
 def tidy(text: str) -> str:
@@ -142,6 +181,10 @@ def number_of(text: str, decimal: str) -> float:
     return float(digits) / (100 if unit == "%" else 1) if _PLAIN.fullmatch(digits) else math.nan
 
 
+def is_number(text: str) -> bool:
+    return not math.isnan(number_of(text, "."))
+
+
 def own_decimal(texts: Sequence[str], decimal: str) -> str:
     """Return the decimal mark that a column's own cells show, or failing that `decimal`."""
     marked = (text for text in texts if "," in text or (decimal == "," and "." in text))
@@ -162,7 +205,7 @@ def numbers_of(texts: Sequence[str], decimal: str) -> Array:
 
 def decimal_evidence(text: str) -> str | None:
     """Return the decimal mark that a cell shows; after ``?``, a mark that could be either."""
-    if math.isnan(number_of(text, ".")) or not (marks := re.findall("[.,]", text)):
+    if not is_number(text) or not (marks := re.findall("[.,]", text)):
         return None
     if unclear := _COULD_BE_THOUSANDS.fullmatch(re.sub(r"[^\d.,]", "", text)):
         return f"?{unclear[1]}"

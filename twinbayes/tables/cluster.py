@@ -146,15 +146,18 @@ def _released[Answer](outcome: Answer | InputError) -> Answer:
 @dataclass(frozen=True, eq=False)
 class _Partition:
     delayed: "Delayed"
+    reading: ReadOptions
 
     @property
     def table(self) -> Table:
-        return _part(self.delayed.compute()).table
+        return parts_of(self.delayed.compute(), self.reading)[0].table
 
     def applying(self, function: Callable[[Any], object]) -> "Delayed":
         import dask
 
-        return dask.delayed(lambda frame: function(_part(frame)), pure=False)(self.delayed)
+        reading = self.reading
+        task = dask.delayed(lambda frame: function(parts_of(frame, reading)[0]), pure=False)
+        return task(self.delayed)
 
 
 def _computed[Answer](function: Callable[[Part], Answer], parts: Sequence[Any]) -> Iterator[Answer]:
@@ -163,17 +166,15 @@ def _computed[Answer](function: Callable[[Part], Answer], parts: Sequence[Any]) 
     return iter(dask.compute(*(partition.applying(function) for partition in parts)))
 
 
-def _part(frame: object) -> Part:
-    return parts_of(frame, ReadOptions())[0]
-
-
 @contextmanager
 def open_data(
     data: Any, reading: ReadOptions, scheduler: Scheduler, progress: Progress
 ) -> Iterator[Dataset]:
     """Without a scheduler, tables are read here, and a Dask DataFrame wherever Dask is set to."""
     is_dask = hasattr(type(data), "to_delayed")
-    parts = [*map(_Partition, data.to_delayed())] if is_dask else parts_of(data, reading)
+    parts: Sequence[Part] = (
+        [_Partition(x, reading) for x in data.to_delayed()] if is_dask else parts_of(data, reading)
+    )
     if scheduler is None:
         yield Dataset(parts, progress, _computed if is_dask else None)
         return

@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike
 from analytic.numerics.tabulation import BLOCK, cross_tabulate
 from analytic.spec import Array, InputError, require_known, unknown_name
 from twinbayes.tables import cells
-from twinbayes.tables.cells import Spelling
+from twinbayes.tables.cells import SecondSpelling, Spelling
+
+# Rules by which a spreadsheet's error is not an empty cell.
+ONLY_EMPTY = SecondSpelling(missing=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +93,21 @@ class Column:
                     numbers = numbers.astype(self.values.dtype)
             return np.isnan(self.numbers) | np.isin(self.values, numbers)
         marks = spelling.missing_literals() if self.literal else {"", *spelling.missing}
+        marks = {*marks, *spelling.errors}
         gaps = np.array([text in marks for text in self.texts], dtype=bool)
         return gaps | np.isin(self.numbers, numbers) if len(numbers) else gaps
+
+    def dashes(self, spelling: Spelling) -> Array:
+        """Return which values mean "missing" if the others are numbers."""
+        dashes = np.zeros(len(self.values), dtype=bool)
+        if not isinstance(self.values, np.ndarray):
+            others = np.flatnonzero(np.isnan(self.numbers)).tolist()
+            dashes[others] = [self.texts[k] in spelling.dashes for k in others]
+        return dashes
+
+    def number_gaps(self, spelling: Spelling) -> Array:
+        """Return which values mean "missing" in a column of numbers."""
+        return np.asarray(self.gaps(spelling) | self.dashes(spelling))
 
     def spread(self, per_value: ArrayLike, empty: float) -> Array:
         """Return `per_value` for each cell, and `empty` for the empty ones."""
@@ -114,10 +130,14 @@ class Chunk:
     columns: Mapping[str, Column]
     source: str = "the table"
     start: int = 0
-    #: Which of the source's rows these are, if blank ones were dropped.
-    kept: Array | None = None
+    #: Each row's place after `start`, if some rows were dropped.
+    positions: Array | None = None
     #: How often each row counts, if the file's format says so.
     weights: Array | None = None
+    #: The line or sheet row of each place after `start`, if that is known.
+    lines: Sequence[int] | None = None
+    #: The decimal mark that the file shows, or that was given for it.
+    decimal: str | None = None
 
     def column(self, name: str) -> Column:
         if name not in self.columns:
@@ -129,8 +149,9 @@ class Chunk:
         return replace(self, columns=columns)
 
     def where(self, row: int, name: str) -> str:
-        position = row if self.kept is None else np.flatnonzero(self.kept)[row]
-        return f"{self.source}, data row {self.start + position + 1}, column {name!r}"
+        position = row if self.positions is None else int(self.positions[row])
+        line = "" if self.lines is None else f", line {self.lines[position]}"
+        return f"{self.source}{line}, data row {self.start + position + 1}, column {name!r}"
 
     def refuse(self, name: str, flagged_values: Array, rule: str) -> None:
         """Raise an error that names the first flagged value in a column, if any occurs."""
@@ -142,7 +163,7 @@ class Chunk:
     def blank_rows(self) -> Array:
         blank = np.ones(self.size, dtype=bool)
         for column in self.columns.values():
-            empty = column.gaps(Spelling(missing=()))
+            empty = column.gaps(ONLY_EMPTY)
             if not empty.any() and column.codes.min(initial=0) >= 0:
                 return np.zeros(self.size, dtype=bool)
             blank &= column.spread(empty, True)
@@ -150,13 +171,14 @@ class Chunk:
 
     def without_blanks(self) -> Self:
         blank = self.blank_rows()
-        return replace(self.take(~blank), kept=~blank) if blank.any() else self
+        return self.take(~blank) if blank.any() else self
 
     def take(self, which: Array | slice) -> Self:
         columns = {name: column.take(which) for name, column in self.columns.items()}
-        size = len(np.arange(self.size)[which])
+        positions = (np.arange(self.size) if self.positions is None else self.positions)[which]
         weights = None if self.weights is None else self.weights[which]
-        return replace(self, size=size, columns=columns, weights=weights)
+        size = len(positions)
+        return replace(self, size=size, columns=columns, weights=weights, positions=positions)
 
     def unweighted(self) -> Self:
         """Return the chunk, for a reader that counts each row once."""
@@ -170,6 +192,7 @@ class ReadOptions:
     """How to open a table file. None leaves the choice to the reader.
 
     `expected` holds names that the header should have, which tell it from a title above it.
+    `model_decimal` is the decimal mark of the table that a model was fitted to.
     """
 
     sheet: str | None = None
@@ -178,7 +201,9 @@ class ReadOptions:
     quotes: bool | None = None
     decimal: str | None = None
     encoding: str | None = None
+    keep_totals: bool = False
     expected: tuple[str, ...] = ()
+    model_decimal: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):

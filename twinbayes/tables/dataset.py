@@ -36,7 +36,7 @@ def _total[Total](
 
 def _of_part(over: Callable[[Iterable[Chunk]], object], part: Part) -> tuple[object, ...]:
     table = part.table
-    return over(chunk for chunk, _ in table.read()), table.names, table.notes
+    return over(chunk for chunk, _ in table.read()), table.source, table.names, table.notes
 
 
 @dataclass(eq=False)
@@ -47,6 +47,8 @@ class Dataset:
     progress: Progress = silent
     mapper: Mapper | None = None
     notes: list[str] = field(default_factory=list)
+    #: The columns of the parts that have been read, each with the first source that has it.
+    sources: dict[str, str] = field(default_factory=dict)
     _kept: list[Chunk] | None = None
 
     @cached_property
@@ -65,7 +67,7 @@ class Dataset:
                 count += 1
                 kept = [*kept, chunk] if count <= _KEPT_CHUNKS else []
                 yield chunk
-            self._add_notes(part.table.names, part.table.notes)
+            self._record(part.table.source, part.table.names, part.table.notes)
         self._kept = kept if count <= _KEPT_CHUNKS else None
 
     def reduce[Total](
@@ -77,16 +79,15 @@ class Dataset:
             total = over(self.chunks(stage))
         else:
             by_part = self.mapper(partial(_of_part, over), self.parts)
-            for number, (more, names, notes) in enumerate(by_part, start=1):
+            for number, (more, source, names, notes) in enumerate(by_part, start=1):
                 self.progress(stage, number / len(self.parts))
-                self._add_notes(names, notes)
+                self._record(source, names, notes)
                 if more is not None:
                     total = more if total is None else add(total, more)
         if total is None:
             raise InputError(f"{self.first.source} has no rows")
         return total
 
-    def _add_notes(self, names: Sequence[str], notes: Sequence[str]) -> None:
-        if extra := sorted(set(names) - set(self.first.names)):
-            notes = [*notes, f"left out {extra}, which the first file does not have"]
+    def _record(self, source: str, names: Sequence[str], notes: Sequence[str]) -> None:
+        self.sources = dict.fromkeys(names, source) | self.sources
         self.notes += [note for note in notes if note not in self.notes]

@@ -19,7 +19,10 @@ _SMALL = 127
 _THREADED_FROM = 100_000
 
 
-def columns_of(table: pd.DataFrame | Array, names: Sequence[str]) -> Chunk:
+def columns_of(
+    table: pd.DataFrame | Array, names: Sequence[str], decimal: str | None = None
+) -> Chunk:
+    """`decimal` is the mark of numbers that a DataFrame holds as strings."""
     refuse_repeated(names, "the table")
     if isinstance(table, pd.DataFrame):
         by_column: Iterable[pd.Series | Array] = (values for _, values in table.items())
@@ -31,6 +34,10 @@ def columns_of(table: pd.DataFrame | Array, names: Sequence[str]) -> Chunk:
         # Hashing Arrow strings and numbers releases the interpreter lock.
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             columns = list(threads.map(column_of, by_column))
+    if decimal and isinstance(table, pd.DataFrame):
+        for k, (_, values) in enumerate(table.items()):
+            if pd.api.types.infer_dtype(values) == "string":
+                columns[k] = replace(columns[k], decimal=decimal)
     return Chunk(len(table), dict(zip(names, columns, strict=True)))
 
 

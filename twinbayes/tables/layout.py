@@ -1,6 +1,5 @@
 """Finds the header and the decimal mark in the first rows of a sheet or a delimited file."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,7 +9,15 @@ from itertools import islice
 import numpy as np
 
 from analytic.spec import InputError, limits
-from twinbayes.tables.cells import decimal_evidence, number_of, tidy
+from twinbayes.tables.cells import (
+    DASHES,
+    DEFAULT_MISSING,
+    SPREADSHEET_ERRORS,
+    decimal_evidence,
+    is_number,
+    name_key,
+    tidy,
+)
 from twinbayes.tables.columns import Chunk, ReadOptions
 
 type TextRows = Sequence[Sequence[str]]
@@ -19,6 +26,9 @@ SAMPLE_ROWS = 400
 _MOST_TITLE_ROWS = 30
 # Spares most prose the slower test of being a number.
 _MARK_AND_DIGIT = re.compile(r"[.,]\d|\d[.,]")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_GAPS = frozenset({"", *DEFAULT_MISSING, *SPREADSHEET_ERRORS})
+_DELIMITERS_MARK = {",": ".", ";": ","}
 
 
 @dataclass(frozen=True)
@@ -67,13 +77,18 @@ def _early(rows: TextRows) -> list[tuple[int, Sequence[str]]]:
 
 def named_row(rows: TextRows, expected: Sequence[str]) -> int | None:
     """Return the early row that holds the most of the `expected` names, if any does."""
-    wanted = set(expected)
+    wanted, keys = set(expected), set(map(name_key, expected))
     scores = [
-        (len(wanted & set(map(tidy, row))), min(filled(row), 2), -index)
+        (
+            len(keys & {name_key(tidy(cell)) for cell in row}),
+            min(filled(row), 2),
+            len(wanted & set(map(tidy, row))),
+            -index,
+        )
         for index, row in _early(rows)
     ]
-    best = max(scores, default=(0, 0, 0))
-    return -best[2] if best[0] else None
+    best = max(scores, default=(0,))
+    return -best[-1] if best[0] else None
 
 
 def _first_full_row(rows: TextRows) -> int:
@@ -92,15 +107,13 @@ def _looks_like_data(first: Sequence[str], others: TextRows) -> bool:
     numbered = [[str(start + k) for k in range(len(first))] for start in (0, 1)]
     if not others or (list(first) in numbered and len(first) > 1):
         return False
-
-    def is_number(cell: str) -> bool:
-        return not math.isnan(number_of(cell, "."))
-
     columns = zip(first, map(set, zip(*others, strict=True)), strict=True)
     return all(x in below or (is_number(x) and any(map(is_number, below))) for x, below in columns)
 
 
-def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:
+def find_layout(
+    rows: TextRows, options: ReadOptions, source: str, line_numbers: Sequence[int] = ()
+) -> Layout:
     limits.COLUMNS.enforce(max(map(len, rows), default=0), source)
     rows = [[tidy(cell) for cell in row] for row in rows]
     if not any(map(filled, rows)):
@@ -130,7 +143,38 @@ def find_layout(rows: TextRows, options: ReadOptions, source: str) -> Layout:
     unnamed = frozenset(name for name, cell in zip(names, first, strict=True) if not cell)
     if is_ruled := top + 1 < len(rows) and _is_rule(rows[top + 1]):
         notes.append(f"{source}: skipped the line of dashes under the header")
+    body = next((k for k in range(top + 1 + is_ruled, len(rows)) if filled(rows[k])), len(rows))
+    if options.header is None and _starts_with_units(rows[body:]):
+        units = " ".join(filter(None, rows[body]))[:60]
+        raise InputError(
+            f"{source}, line {line_numbers[body] if line_numbers else body + 1}: {units!r} looks "
+            "like a row of units. Remove it or, if it is a case, give --header"
+        )
     return Layout(names, top + 1 + is_ruled, first, unnamed, notes)
+
+
+def _starts_with_units(rows: TextRows) -> bool:
+    """Whether the first row has no number or level of its columns, and stands above numbers."""
+    if len(rows) < 2 or len(rows[0]) < 2 or any(map(is_number, rows[0])):
+        return False
+    above_numbers, others = [], []
+    for k, cell in enumerate(rows[0]):
+        if cell in _GAPS:
+            continue
+        below = {row[k] for row in rows[1:] if k < len(row)} - _GAPS
+        if cell in below and cell not in DASHES:
+            return False
+        numbers = below.difference(DASHES)
+        if len(numbers) > 1 and all(map(is_number, numbers)):
+            above_numbers.append(cell)
+        elif cell in below:
+            return False
+        else:
+            others.append(cell)
+    if all(cell in DASHES or _BRACKETED.fullmatch(cell) for cell in others):
+        return bool(above_numbers) or len(others) > 1
+    # Beside other words, a dash is a missing number.
+    return any(cell not in DASHES for cell in above_numbers)
 
 
 def _is_rule(row: Sequence[str]) -> bool:
@@ -144,10 +188,12 @@ def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None
         raise InputError(f"{source}: the column name {repeated[0]!r} is repeated.{advice}")
 
 
-def find_decimal(cells: Iterable[str], delimiter: str, source: str, layout: Layout) -> str | None:
-    """Return the decimal mark that the cells show, or failing that the delimiter suggests.
+def find_decimal(
+    cells: Iterable[str], delimiter: str, model_decimal: str | None, source: str, layout: Layout
+) -> str | None:
+    """Return the decimal mark that the cells show, or None if no cell is a number with a mark.
 
-    It is None if no cell is a number with a mark.
+    The likes of 1,234 show none. The delimiter and the model then decide, unless they differ.
     """
     marked = {cell for cell in cells if "," in cell or "." in cell}
     texts = {tidy(cell) for cell in marked if _MARK_AND_DIGIT.search(cell)}
@@ -156,13 +202,17 @@ def find_decimal(cells: Iterable[str], delimiter: str, source: str, layout: Layo
         return None
     if marks[","] != marks["."]:
         return "," if marks[","] > marks["."] else "."
-    if not marks["?,"]:
-        if marks["?."] and delimiter == ";" and not marks["."]:
-            layout.note(f"{source}: a number such as 1.234 was read as a fraction (see --decimal)")
+    if not (marks["?,"] or marks["?."]):
         return "."
-    if delimiter not in (",", ";"):
-        example = min(text for text in texts if decimal_evidence(text) == "?,")
+    suggested = {_DELIMITERS_MARK.get(delimiter), model_decimal} - {None}
+    if not marks["?,"] and ("," not in suggested or marks["."]):
+        return "."
+    # A point between semicolons is as often a fraction's, so the delimiter alone cannot tell.
+    if len(suggested) != 1 or not (marks["?,"] or model_decimal):
+        example = min(text for text in texts if decimal_evidence(text) in ("?,", "?."))
         raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
-    reading = "thousands" if delimiter == "," else "a fraction"
-    layout.note(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
-    return "." if delimiter == "," else ","
+    (decimal,) = suggested
+    if not model_decimal:
+        reading = "thousands" if decimal == "." else "a fraction"
+        layout.note(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
+    return decimal

@@ -5,21 +5,22 @@ import glob
 import os
 import shutil
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
 from analytic.spec import InputError
+from twinbayes.tables.cells import name_key
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
 from twinbayes.tables.dataset import Part
 from twinbayes.tables.formats import open_table
 from twinbayes.tables.formats.parquet_folders import files_in, partition_of, without_summaries
 from twinbayes.tables.table_file import TableFile
 from twinbayes.tables.text_files import open_bytes
-from twinbayes.tables.totals import noting_totals
+from twinbayes.tables.totals import without_totals
 
 
 class FilePart(TableFile):
@@ -27,7 +28,7 @@ class FilePart(TableFile):
 
     @cached_property
     def table(self) -> Table:
-        return noting_totals(open_table(self))
+        return _cleaned(open_table(self), self.options)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "table"}
@@ -36,10 +37,40 @@ class FilePart(TableFile):
 @dataclass(frozen=True, eq=False)
 class MemoryPart:
     chunk: Chunk
+    options: ReadOptions
 
     @cached_property
     def table(self) -> Table:
-        return noting_totals(Table.in_memory(self.chunk))
+        return _cleaned(Table.in_memory(self.chunk), self.options)
+
+
+def _cleaned(table: Table, options: ReadOptions) -> Table:
+    table = _with_expected_names(table, options.expected)
+    return table if options.keep_totals else without_totals(table)
+
+
+def _with_expected_names(table: Table, expected: Sequence[str]) -> Table:
+    """Rename a column such as ``freq``, if ``Freq`` is expected and no other column could be it."""
+    present, wanted = set(table.names), set(expected)
+    spare = [name for name in table.names if name not in wanted]
+    renamed = {}
+    for name in (name for name in expected if name not in present):
+        alike = [other for other in spare if name_key(other) == name_key(name)]
+        if len(alike) > 1:
+            raise InputError(f"{table.source}: {name!r} could be any of the columns {alike}")
+        if alike:
+            renamed[alike[0]] = name
+            table.notes.append(f"{table.source}: the column {alike[0]!r} was read as {name!r}")
+            spare.remove(alike[0])
+    if not renamed:
+        return table
+
+    def read() -> Iterator[tuple[Chunk, float]]:
+        for chunk, done in table.read():
+            columns = {renamed.get(name, name): x for name, x in chunk.columns.items()}
+            yield replace(chunk, columns=columns), done
+
+    return replace(table, names=[renamed.get(name, name) for name in table.names], read=read)
 
 
 def parts_of(data: object, options: ReadOptions) -> list[Part]:
@@ -49,7 +80,8 @@ def parts_of(data: object, options: ReadOptions) -> list[Part]:
 
 def _parts(data: object, options: ReadOptions, *, alone: bool) -> list[Part]:
     if isinstance(data, Chunk):
-        return [MemoryPart(data)]
+        # An estimator's rows have a label each, and are all cases.
+        return [MemoryPart(data, ReadOptions(keep_totals=True))]
     if isinstance(data, str | os.PathLike):
         return list(_files(os.fspath(data), options, alone=alone))
     if isinstance(data, Sequence) and data:
@@ -62,7 +94,8 @@ def _parts(data: object, options: ReadOptions, *, alone: bool) -> list[Part]:
 
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"a table must be a DataFrame or a path, not {type(data).__name__}")
-    return [MemoryPart(columns_of(data, [*map(str, data.columns)]))]
+    chunk = columns_of(data, [*map(str, data.columns)], options.decimal or options.model_decimal)
+    return [MemoryPart(replace(chunk, decimal=options.decimal), options)]
 
 
 def _files(name: str, options: ReadOptions, *, alone: bool) -> list[FilePart]:

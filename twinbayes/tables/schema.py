@@ -1,10 +1,10 @@
 """How a table's columns become a network's variables, and its cells become codes."""
 
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -12,9 +12,10 @@ import numpy as np
 
 from analytic.spec import MISSING, Array, InputError, Rows, limits, unknown_name
 from analytic.spec.arrays import sparse
-from twinbayes.tables.cells import Spelling, level_of, number_of, tidy
-from twinbayes.tables.columns import Chunk
-from twinbayes.tables.survey import ColumnSurvey, Listing, row_weights
+from twinbayes.tables.cells import Spelling, has_case_variants, is_number, level_of, number_of, tidy
+from twinbayes.tables.columns import Chunk, ReadOptions
+from twinbayes.tables.survey import ColumnSurvey, Listing, are_measurements, row_weights
+from twinbayes.tables.totals import labels_a_total
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -27,6 +28,7 @@ _LARGEST_NUMBER = 1e100
 _NAMES_NOTED = 8
 _TRUTHS = ("TRUE", "true", "FALSE", "false")
 _NOT_FINITE = "the column needs finite numbers"
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d( |$)")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Variable:
         Whether the order of its levels was given, in place of being sorted.
     closed
         Whether a new level is an error, because tables were written for these levels.
+    guessed
+        Whether it is categorical only because its numbers have been few.
     """
 
     name: str
@@ -51,6 +55,7 @@ class Variable:
     edges: tuple[float, ...] = ()
     declared: bool = False
     closed: bool = False
+    guessed: bool = False
 
     @classmethod
     def binned(cls, name: str, edges: Iterable[float]) -> Self:
@@ -93,9 +98,7 @@ class Variable:
         if all(label in self._index for label in labels):
             return labels
 
-        def key(label: str) -> str:
-            return spelling.standard(spelling.with_point(label))
-
+        key = partial(_value_key, spelling)
         levels = {key(level): level for level in reversed(self.levels)}
 
         def spelled(label: str) -> str:
@@ -122,8 +125,13 @@ class Variable:
         respell = spelling if kind.is_node and not survey.literal else None
         fresh: dict[str, str] = {}
         labels = self.standardised(survey.labels, spelling, literal=respell is None)
+        if not survey.declared and _are_numbers([*self.levels, *labels], spelling):
+            labels = [label for label in labels if label not in spelling.dashes]
+        # New levels merge as they would match one another, so that updating equals one fit.
+        merges = kind.is_node and not survey.declared
         for label, code in zip(labels, self.find(labels, respell), strict=True):
-            key = respell.key(label) if respell else label
+            key = _value_key(spelling, label) if merges else label
+            key = respell.key(key) if respell else key
             kept = fresh.setdefault(key, label) if code == MISSING else self.levels[code]
             if kept != label and respell:
                 notes.append(f"{self.name}: {label!r} was read as {kept!r} (see --keep-case)")
@@ -132,11 +140,49 @@ class Variable:
         levels = [*self.levels, *fresh.values()]
         limit.enforce(len(levels), repr(self.name))
         declared = self.declared or (survey.declared and not self.levels)
+        self._require_same_kind([*fresh.values()], spelling)
         if respell and not spelling.keep_case and fresh:
+            refuse_case_variants(self.name, self.levels, fresh.values(), spelling)
             notes += kept_apart(self.name, levels)
         if not declared:
             levels.sort(key=_natural if kind.is_node else str)
         return replace(self, levels=tuple(levels), declared=declared)
+
+    def _require_same_kind(self, fresh: Sequence[str], spelling: Spelling) -> None:
+        """Refuse new levels with which one fit to all rows would have read the column otherwise."""
+        if dates := list(filter(self.date_test(spelling), fresh)):
+            raise InputError(f"{self.name}: {dates[0]!r}: {_other_date(self)}")
+        if not (self.guessed and fresh):
+            return
+        values = np.array([number_of(level, ".") for level in (*self.levels, *fresh)])
+        if np.isfinite(values).all() and (
+            np.any(values % 1) or are_measurements(len(values), np.ptp(values))
+        ):
+            raise InputError(
+                f"{self.name!r} was read as levels, but with {listed(fresh)} it looks numeric. "
+                "Fit again, and name it in --numeric or --categorical"
+            )
+
+    def date_test(self, spelling: Spelling) -> Callable[[str], bool]:
+        """Return a test of whether a new label is a date that is not spelled as the levels are."""
+        are_dates = spelling.version > 2 and self.levels and all(map(_ISO_DAY.match, self.levels))
+        return lambda label: bool(
+            are_dates and re.search(r"\d", label) and not _ISO_DAY.match(spelling.standard(label))
+        )
+
+
+def _other_date(variable: Variable) -> str:
+    return f"the model's dates are written as {variable.levels[0]}, and so must these be"
+
+
+def _value_key(spelling: Spelling, label: str) -> str:
+    return spelling.standard(spelling.with_point(label))
+
+
+def _are_numbers(labels: Iterable[str], spelling: Spelling) -> bool:
+    """Whether a dash among them is a gap. Beside a single number, it means "none"."""
+    others = set(labels).difference(spelling.dashes)
+    return len(others) > 1 and all(map(is_number, others))
 
 
 def _natural(label: str) -> tuple[float, str]:
@@ -144,11 +190,26 @@ def _natural(label: str) -> tuple[float, str]:
     return np.inf if np.isnan(number) else number, label
 
 
+def refuse_case_variants(
+    name: str, levels: Iterable[str], fresh: Iterable[str], spelling: Spelling
+) -> None:
+    """Refuse new levels like AaBb and aabb, whose case may be their meaning or a slip."""
+    seen = {level.casefold(): level for level in levels}
+    for level in () if spelling.keep_case or spelling.version < 3 else fresh:
+        if (other := seen.setdefault(level.casefold(), level)) != level and has_case_variants(
+            level
+        ):
+            raise InputError(
+                f"{name}: {other!r} and {level!r} differ only in case. If they are different "
+                "levels, give --keep-case; otherwise spell them alike"
+            )
+
+
 def kept_apart(name: str, levels: Sequence[str]) -> list[str]:
     """Note levels that may be one, typed in two ways."""
     likenesses: dict[str, Callable[[str], str]] = {
         "spellings that differ in case": str.casefold,
-        "levels that differ in a full stop or in their letters' width": _plain,
+        "levels that differ in a last full stop": lambda level: level.rstrip("."),
     }
     notes = []
     for what, key in likenesses.items():
@@ -160,18 +221,15 @@ def kept_apart(name: str, levels: Sequence[str]) -> list[str]:
     return notes
 
 
-def _plain(level: str) -> str:
-    return unicodedata.normalize("NFKC", level).rstrip(".")
-
-
 @dataclass(frozen=True)
 class Schema:
-    """The variables in column order, the target among them."""
+    """The variables in column order, the target among them, and its table's decimal mark."""
 
     variables: tuple[Variable, ...]
     target: str
     weight: str | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    decimal: str | None = None
 
     @cached_property
     def by_name(self) -> Mapping[str, Variable]:
@@ -185,6 +243,18 @@ class Schema:
     @property
     def features(self) -> list[str]:
         return [name for name in self.by_name if name != self.target]
+
+    def reading(self, given: ReadOptions) -> ReadOptions:
+        """Return how to open a further table for the model."""
+        # Numbered columns are expected in their order, in which the weight has no known place.
+        weight = [self.weight] if self.weight and not self.weight.isdigit() else []
+        levels = (x for v in self.variables if v.is_node for x in v.levels)
+        return replace(
+            given,
+            expected=(*self.by_name, *weight),
+            model_decimal=self.decimal,
+            keep_totals=given.keep_totals or any(map(labels_a_total, levels)),
+        )
 
     def code_training(self, chunk: Chunk) -> Rows:
         """Code rows whose levels are all in the schema."""
@@ -209,7 +279,13 @@ def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen
     gaps = column.gaps(spelling)
     # A declared level such as NA stays a level.
     codes[gaps & (codes != variable.find(column.labels, None))] = MISSING
-    if (unknown := (codes == MISSING) & ~gaps).any():
+    unknown = (codes == MISSING) & ~gaps
+    if unknown.any() and _are_numbers(variable.levels, spelling):
+        unknown &= ~column.dashes(spelling)
+    if unknown.any():
+        dates = unknown & np.array([*map(variable.date_test(spelling), labels)])
+        if dates.any():
+            chunk.refuse(variable.name, dates, _other_date(variable))
         if unseen is None:
             rule = f"the model's levels are {listed(variable.levels)}"
             chunk.refuse(variable.name, unknown, rule)
@@ -223,7 +299,7 @@ def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen
 
 def _bins(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> Array:
     column = chunk.columns[variable.name]
-    gaps = column.gaps(spelling)
+    gaps = column.number_gaps(spelling)
     codes = np.where(gaps, MISSING, np.searchsorted(variable.edges, column.numbers))
     # A cell may also name its bin.
     named = np.isnan(column.numbers) & ~gaps
@@ -234,7 +310,7 @@ def _bins(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None
 
 def _numbers(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> Array:
     column = chunk.columns[variable.name]
-    gaps = column.gaps(spelling)
+    gaps = column.number_gaps(spelling)
     chunk.refuse(variable.name, ~gaps & ~(abs(column.numbers) < _LARGEST_NUMBER), _NOT_FINITE)
     return column.spread(np.where(gaps, np.nan, column.numbers), np.nan)
 
@@ -242,7 +318,7 @@ def _numbers(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | N
 def _counts(chunk: Chunk, variable: Variable, spelling: Spelling, _: Unseen | None) -> Array:
     column = chunk.columns[variable.name]
     with np.errstate(invalid="ignore"):
-        allowed = column.gaps(spelling) | (column.numbers >= 0) & (column.numbers % 1 == 0)
+        allowed = column.number_gaps(spelling) | (column.numbers >= 0) & (column.numbers % 1 == 0)
     chunk.refuse(variable.name, ~allowed, "a count must be whole and at least 0")
     return _numbers(chunk, variable, spelling, None)
 

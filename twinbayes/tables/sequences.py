@@ -1,6 +1,6 @@
 """Sequences in a table: a row for each step, or a cell for each sequence."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,11 +8,10 @@ import numpy as np
 
 from analytic.spec import InputError
 from twinbayes.arguments import TableData
-from twinbayes.tables.cells import DEFAULT_MISSING, FirstSpelling, Spelling
-from twinbayes.tables.columns import Chunk, Column, ReadOptions
+from twinbayes.tables.cells import FirstSpelling, Spelling
+from twinbayes.tables.columns import ONLY_EMPTY, Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
-from twinbayes.tables.schema import kept_apart
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,11 @@ class SequenceTable:
             for role, name in named.items():
                 column = _as_known(filled.column(name), known)
                 labels = np.array([*column.labels, ""], dtype=object)
-                labels[:-1][column.gaps(Spelling(missing=()))] = ""
+                # In a step's cell, NA may be one of a model's own symbols or states.
+                is_step = symbol and role != "sequence"
+                labels[:-1][column.gaps(ONLY_EMPTY if is_step else Spelling())] = ""
                 texts[role] += labels[column.codes].tolist()
                 literal &= column.literal
-        notes = dataset.notes + _mark_notes(texts, named)
         if not symbol:
             texts = _split(texts)
         if not texts["symbol"]:
@@ -67,25 +67,16 @@ class SequenceTable:
         texts.setdefault("sequence", ["1"] * len(texts["symbol"]))
         if "" in texts["sequence"]:
             step = texts["sequence"].index("") + 1
-            raise InputError(f"step {step} belongs to no sequence: its {sequence!r} is empty")
+            raise InputError(f"step {step} belongs to no sequence: its {sequence!r} is missing")
+        texts["sequence"] = [*map(Spelling(keep_case=True).key, texts["sequence"])]
         columns = {role: _column(values, literal) for role, values in texts.items()}
-        notes += kept_apart(str(sequence), columns["sequence"].texts)
-        return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), notes)
+        return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
 
 
 def _as_known(column: Column, known: Collection[str]) -> Column:
     """Return the reading that a model knows best. Its file does not say which it was fitted by."""
     readings = column, column.read_by(FirstSpelling())
     return max(readings, key=lambda reading: len(set(known).intersection(reading.labels)))
-
-
-def _mark_notes(texts: Mapping[str, list[str]], named: Mapping[str, str]) -> list[str]:
-    """Note the likes of ``NA`` in cells that are not one step, where they mark no gap."""
-    notes = []
-    for role in ["sequence"] if "symbol" in named else named:
-        if marks := set(DEFAULT_MISSING).intersection(texts.get(role, ())):
-            notes.append(f"{named[role]}: {min(marks)!r} was read as written, not as missing")
-    return notes
 
 
 def _column(texts: list[str], literal: bool) -> Column:

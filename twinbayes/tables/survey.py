@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -10,13 +10,15 @@ import numpy as np
 from analytic.families.statistics import Scatter
 from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import Array, InputError, limits
-from twinbayes.tables.cells import Spelling
+from twinbayes.tables.cells import Spelling, is_number, own_decimal
 from twinbayes.tables.columns import Chunk, Column
 
 type Listing = Literal["levels", "words", "any"]
 
 MOST_NUMERIC_LEVELS = 20
 MOST_PLAIN_LEVELS = 50
+# The longest common rating scale runs from 0 to 10.
+_SCALE_POINTS = 11
 # What rounding may leave between a run's moments and the exact ones: relative, and absolute.
 _SPREAD_ROUNDING, _MEAN_ROUNDING = 1e-9, 1e-6
 # Numbers that differ by less than this share of their size are one number, rounded differently.
@@ -36,7 +38,9 @@ class ColumnSurvey:
     numbers, weighted
         The moments of its numbers, by row and by row weight.
     stranger
-        A value that is not a number, if it has any.
+        A value that is neither a number nor a dash, if it has any.
+    decimals
+        The decimal marks that its numbers were written with.
     unused
         The declared levels that no row has.
     """
@@ -54,6 +58,8 @@ class ColumnSurvey:
     declared: bool
     declared_numeric: bool
     unused: frozenset[str]
+    dashes: Counter[str]
+    decimals: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: Listing) -> Self:
@@ -61,7 +67,8 @@ class ColumnSurvey:
         counts, gaps = column.counts, column.gaps(spelling)
         present = (counts > 0) & ~gaps
         numeric = present & np.isfinite(column.numbers)
-        values, strangers = column.numbers[numeric], np.flatnonzero(present & ~numeric)
+        dashes = present & column.dashes(spelling)
+        values, strangers = column.numbers[numeric], np.flatnonzero(present & ~numeric & ~dashes)
         numbers = weighted = Scatter.of(values[:, None], counts[numeric].astype(float))
         if weights is not None and len(values):
             by_value = cross_tabulate([column.codes], [len(counts)], weights)
@@ -90,6 +97,7 @@ class ColumnSurvey:
             declared=column.declared,
             declared_numeric=column.numeric,
             unused=unused,
+            dashes=Counter({column.text(k): int(counts[k]) for k in np.flatnonzero(dashes)}),
         )
 
     def plus(self, other: Self, most: int) -> Self:
@@ -112,6 +120,8 @@ class ColumnSurvey:
             unused=frozenset(
                 x for x in self.unused | other.unused if not (self._has(x) or other._has(x))
             ),
+            dashes=self.dashes + other.dashes,
+            decimals=self.decimals | other.decimals,
         )
 
     def _has(self, label: str) -> bool:
@@ -121,34 +131,59 @@ class ColumnSurvey:
     def is_constant(self) -> bool:
         """Whether it is one number again and again, which gives a numeric prior no scale."""
         same = self.high - self.low <= _SAME_NUMBER * abs(self.high)
-        return self.stranger is None and self.cells > 1 and same
+        return self.stranger is None and self.numbers.count > 1 and same
 
     @property
     def is_numeric(self) -> bool:
-        if self.stranger is not None or self.declared:
+        return self.stranger is None and self._are_measurements(len(self.dashes))
+
+    def _are_measurements(self, other_labels: int) -> bool:
+        if self.declared or not self.numbers.count:
             return False
-        if self.labels is None or len(self.labels) > MOST_NUMERIC_LEVELS:
+        if self.labels is None:
             return True
+        distinct = len(self.labels) - other_labels
         # Two whole numbers are a flag, whatever the file calls them.
-        measured = self.declared_numeric and len(self.labels) > 2
-        return (self.fractional or measured) and not self.is_constant
+        if self.fractional or (self.declared_numeric and distinct > 2):
+            return self.high - self.low > _SAME_NUMBER * abs(self.high) or self.numbers.count == 1
+        cases = max(self.numbers.count, self.weighted.count)
+        return are_measurements(distinct, self.high - self.low, cases)
 
     @property
-    def is_mostly_numbers(self) -> bool:
-        many = len(self.labels or ()) > MOST_NUMERIC_LEVELS
-        return self.declared_numeric or self.numbers.count > self.cells * (
-            0.5 if self.fractional or many else 0.9
-        )
+    def has_stray_words(self) -> bool:
+        """Whether it is a column of numbers, but for a few cells that were typed otherwise."""
+        if self.stranger is None or self.labels is None or self.declared:
+            return False
+        words = [label for label in self.labels if not is_number(label)]
+        # Codes such as 007 or A17 are levels, although others among them read as numbers.
+        if len(words) > MOST_NUMERIC_LEVELS or all(word.isdigit() for word in words):
+            return False
+        others = self.cells - self.dashes.total() - self.numbers.count
+        if self.declared_numeric or self._are_measurements(len(words)):
+            return self.declared_numeric or others < self.numbers.count
+        return 9 * others < self.numbers.count or (others == 1 and self.numbers.count > 3)
 
     @property
     def is_row_number(self) -> bool:
         """Whether it is a run of whole numbers, each once, in any order."""
-        n = self.cells
+        n = self.numbers.count
         if not self.is_numeric or self.fractional or n <= MOST_PLAIN_LEVELS:
             return False
         spread = abs(self.numbers.scatter[0, 0] / (n * (n**2 - 1) / 12) - 1) < _SPREAD_ROUNDING
         centred = abs(self.numbers.mean[0] - (self.low + self.high) / 2) < _MEAN_ROUNDING
         return bool(self.high - self.low + 1 == n and spread and centred)
+
+
+def are_measurements(distinct: int, span: float, cases: float = np.inf) -> bool:
+    """Whether whole numbers are a quantity, of which further cases would show further values.
+
+    A scale or a list of codes has few values, which recur or leave none out between them.
+    """
+    leaves_out = span >= max(distinct, _SCALE_POINTS)
+    seldom_recur = distinct > max(3, cases / 2)
+    return distinct > MOST_NUMERIC_LEVELS or (
+        leaves_out and (seldom_recur or distinct > _SCALE_POINTS)
+    )
 
 
 type Survey = dict[str, ColumnSurvey]
@@ -167,10 +202,17 @@ class Surveyor:
         chunk = chunk.read_by(self.spelling)
         weights = row_weights(chunk, self.weight)
         return {
-            name: ColumnSurvey.of(chunk.column(name), self.spelling, weights, wanted)
-            for name, wanted in self.wanted.items()
+            name: self._column(chunk, name, weights)
+            for name in self.wanted
             if name in chunk.columns or name not in self.optional
         }
+
+    def _column(self, chunk: Chunk, name: str, weights: Array | None) -> ColumnSurvey:
+        column = chunk.column(name)
+        survey = ColumnSurvey.of(column, self.spelling, weights, self.wanted[name])
+        if chunk.decimal is None or survey.stranger is not None or not survey.numbers.count:
+            return survey
+        return replace(survey, decimals=frozenset(own_decimal(column.texts, chunk.decimal)))
 
     def add(self, first: Survey, second: Survey) -> Survey:
         total = second | first
@@ -178,6 +220,12 @@ class Surveyor:
             limit = limits.WORDS if self.wanted[name] == "words" else limits.LEVELS
             total[name] = first[name].plus(second[name], limit.most)
         return total
+
+
+def decimal_of(survey: Survey) -> str | None:
+    """Return the decimal mark of a table's numbers, if they show just one."""
+    marks = {mark for column in survey.values() for mark in column.decimals}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def row_weights(chunk: Chunk, name: str | None) -> Array | None:

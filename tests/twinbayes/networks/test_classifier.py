@@ -22,6 +22,7 @@ from support import (
     TABLE_T,
     TENNIS,
     TITANIC,
+    as_version_3,
     mixed_table,
     run_process,
     shared,
@@ -273,7 +274,7 @@ def test_a_fit_killed_while_writing_leaves_the_old_file(cli, tennis):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 2', '"version": 3', "newer"),
+        ('"version": 3', '"version": 4', "newer"),
         ('"twinbayes-model"', '"other"', "not a twinbayes model"),
         ("[[5, 9]]", "[[5]]", "counts of 'PlayTennis'"),
         ("[[5, 9]]", "[[-5, 9]]", "counts of 'PlayTennis'"),
@@ -307,7 +308,9 @@ def test_format_1_files_open(name, case, expected):
 def test_a_format_1_file_with_every_kind_of_field_opens_whole(tmp_path):
     sample = Path(__file__).parents[1] / "samples" / "v1-everything.json"
     load(sample).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(sample.read_text())
+    assert json.loads((tmp_path / "again.json").read_text()) == as_version_3(
+        json.loads(sample.read_text())
+    )
 
 
 def test_fit_and_predict_load_neither_pymc_nor_matplotlib(tmp_path):

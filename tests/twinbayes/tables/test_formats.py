@@ -56,9 +56,9 @@ def test_between_commas_quotes_hold_with_a_note_and_a_plain_long_cell_needs_none
 
 def test_quotes_that_r_or_spark_escaped_are_named(tmp_path):
     table = '"x"\t"class"\n"1"\t"say \\"hi\\" now"\t"a"\n"2"\t"no"\t"b"\n'
-    assert "qmethod" in " ".join(fit(written(tmp_path, table), target="class").notes)
-    with pytest.raises(InputError, match=r"line 2.*qmethod"):
-        fit(written(tmp_path, table.replace("\t", " ")), target="class")
+    for delimiter in "\t ":
+        with pytest.raises(InputError, match=r"line 2.*qmethod"):
+            fit(written(tmp_path, table.replace("\t", delimiter)), target="class")
     model = fit(written(tmp_path, 'x,class\n"C:\\",a\n"\\""hi",b\n'), target="class")
     assert (levels(model, "x"), model.notes) == (("C:\\", '\\"hi'), ())
 
@@ -72,15 +72,6 @@ def test_a_quote_left_open_names_the_option(tmp_path):
 def test_an_impossible_option_is_refused(options, tmp_path):
     with pytest.raises(InputError, match=next(iter(options))):
         fit(written(tmp_path, "x,class\n1,a\n"), target="class", **options)
-
-
-def test_a_row_of_totals_gets_one_note_from_fit_and_conjugate(cli, tmp_path):
-    path = written(tmp_path, "site,n\na,3\nb,4\nc,5\nTotal,12\n")
-    (note,) = fit(path, target="n").notes
-    assert note == "site: 'total' was read as a level; remove any row of totals"
-    prior = ["--prior", "shape=1,rate=1", "--density-only"]
-    done = cli("conjugate", "gamma-poisson", path, "--column", "n", *prior)
-    assert note in done.out + done.err
 
 
 def arff(tmp_path, attribute, rows):
@@ -102,9 +93,9 @@ def test_arff_declares_a_column_numeric(kind, values, expected, tmp_path):
     assert fit(path, target="class").schema.variable("x").kind == expected
 
 
-def test_an_infinity_in_a_numeric_attribute_gets_a_note(tmp_path):
-    model = fit(arff(tmp_path, "x numeric", "1,a\n2,a\n3,b\nInf,b\n"), target="class")
-    assert "'inf' is not a number, so the column is categorical" in " ".join(model.notes)
+def test_an_infinity_in_a_numeric_attribute_is_refused(tmp_path):
+    with pytest.raises(InputError, match="data row 4, column 'x': 'inf'"):
+        fit(arff(tmp_path, "x numeric", "1,a\n2,a\n3,b\nInf,b\n"), target="class")
 
 
 def test_an_arff_integer_keeps_its_fraction(tmp_path):
@@ -223,9 +214,26 @@ def test_a_folder_loses_no_file_in_silence(folder):
         fit(folder, target="class")
 
 
-def test_a_delta_table_gets_a_note(folder):
+def test_a_delta_table_is_refused(folder):
     (folder / "_delta_log").mkdir()
-    assert "its Delta log is not read" in " ".join(fit(folder, target="class").notes)
+    with pytest.raises(InputError, match="Delta table"):
+        fit(folder, target="class")
+
+
+def test_a_column_that_the_first_file_lacks_is_read(tmp_path):
+    PARTS[["class"]].to_parquet(tmp_path / "0.parquet")
+    PARTS[["x", "class"]].to_parquet(tmp_path / "1.parquet")
+    counts = fit(tmp_path, target="class").posterior.counts
+    assert (counts["x"].tolist(), counts["class"].tolist()) == ([[3, 0], [0, 2]], [[6, 4]])
+
+
+def test_the_target_and_a_number_may_come_in_a_late_partition(tmp_path):
+    frames = [PARTS[["x"]], pd.DataFrame({"x": "u", "dose": [1.5, 2.5], "class": "a"})]
+    for year, frame in enumerate(frames):
+        (tmp_path / f"year={year}").mkdir()
+        frame.to_parquet(tmp_path / f"year={year}" / "part.parquet")
+    model = fit(tmp_path, target="class", method="counts")
+    assert model.posterior.counts["dose"].tolist() == [[2, 2, 0.5]]
 
 
 def test_periods_intervals_and_uuids_are_levels(cli):
@@ -278,8 +286,8 @@ def test_a_hidden_sheet_is_read_only_by_name(state, tmp_path):
     assert fit(path, target="class", sheet="old").classes == ("stale",)
 
 
-@pytest.mark.parametrize(("result", "noted"), [("", True), ("0", True), ("2", False)])
-def test_a_formula_without_a_result_gets_a_note(result, noted, tmp_path):
+@pytest.mark.parametrize(("result", "refused"), [("", True), ("0", True), ("2", False)])
+def test_a_formula_without_a_result_is_refused(result, refused, tmp_path):
     book = sheets(other=[["=1"]], data=[["x", "class"], [datetime(2024, 1, 1), "a"], ["=1+1", "b"]])
     with (
         zipfile.ZipFile(io.BytesIO(saved(book))) as old,
@@ -288,8 +296,19 @@ def test_a_formula_without_a_result_gets_a_note(result, noted, tmp_path):
         for name in old.namelist():
             content = old.read(name).decode().replace("<v />", "<v></v>").replace("<v/>", "<v></v>")
             new.writestr(name, content.replace("<v></v>", f"<v>{result}</v>"))
-    notes = " ".join(fit(tmp_path / "t.xlsx", target="class").notes)
-    assert ("1 formula(s), the first in A3, have no stored result" in notes) == noted
+    if refused:
+        with pytest.raises(InputError, match="the first in A3, have no stored result"):
+            fit(tmp_path / "t.xlsx", target="class")
+    else:
+        assert levels(fit(tmp_path / "t.xlsx", target="class"), "x") == ("2", "2024-01-01")
+
+
+def test_a_cell_that_is_merged_down_a_column_holds_for_each_row(tmp_path):
+    rows = [[], [None, "x", "class"], [None, "u", "a"], [None, "v"], [None, "v", "b"]]
+    book = sheets(data=rows)
+    book["data"].merge_cells("C3:C4")
+    model = fit(written(tmp_path, saved(book)), target="class")
+    assert model.posterior.counts["x"].tolist() == [[1, 1], [0, 1]]
 
 
 @pytest.mark.parametrize(("typed", "others"), [("1.5", "{},5"), ("1,5", "{}.5")])
@@ -318,10 +337,10 @@ def test_a_network_file_in_windows_1252_is_read_with_a_note(cli, tmp_path):
     assert "was read as Windows-1252" in done.err
 
 
-@pytest.mark.parametrize("other", ["blue.", "\uff42lue"])
-def test_a_level_that_nearly_repeats_another_gets_a_note(other, tmp_path):
-    model = fit(written(tmp_path, f"x,class\nblue,a\n{other},b\n"), target="class")
-    assert f"such as 'blue' and {other!r}, stay apart" in " ".join(model.notes)
+def test_a_full_stop_keeps_levels_apart_and_the_width_of_letters_does_not(tmp_path):
+    model = fit(written(tmp_path, "x,class\nblue,a\nblue.,b\n\uff42lue,b\n"), target="class")
+    assert model.posterior.counts["x"].tolist() == [[1, 0], [1, 1]]
+    assert "such as 'blue' and 'blue.', stay apart" in " ".join(model.notes)
 
 
 @pytest.mark.parametrize(
@@ -336,21 +355,18 @@ def test_a_loss_table_with_blank_columns_or_in_any_order(losses, tmp_path):
         model.predict({"x": "v"}, loss=written(tmp_path, losses.replace("9", "high")))
 
 
-def test_a_sequence_that_nearly_repeats_another_gets_a_note(tmp_path):
+def test_a_sequence_may_be_named_in_full_width_digits(tmp_path):
     path = written(tmp_path, "week,x,state\n\uff11,u,a\n1,v,b\n")
-    (note,) = hmm.fit(path, sequence="week", symbol="x", state="state").notes
-    assert "such as '\uff11' and '1', stay apart" in note
+    model = hmm.fit(path, sequence="week", symbol="x", state="state")
+    assert model.counts["transition"].tolist() == [[0, 1], [0, 0]]
 
 
-@pytest.mark.parametrize(
-    ("rows", "symbol"),
-    [("NA,u,a\n1,v,b\n", "x"), ("NA,,ab\nAN,,ba\n", None)],
-    ids=["steps", "cells"],
-)
-def test_a_sequence_that_seems_to_be_missing_gets_a_note(rows, symbol, tmp_path):
-    path = written(tmp_path, "week,x,state\n" + rows)
-    (note,) = hmm.fit(path, sequence="week", symbol=symbol, state="state").notes
-    assert note == "week: 'NA' was read as written, not as missing"
+def test_a_mark_of_a_gap_is_no_sequence(tmp_path):
+    steps = written(tmp_path, "week,x,state\nNA,u,a\n1,v,b\n")
+    with pytest.raises(InputError, match="step 1 belongs to no sequence"):
+        hmm.fit(steps, sequence="week", symbol="x", state="state")
+    cells = written(tmp_path, "week,state\nNA,NA\nuv,ab\n")
+    assert hmm.fit(cells, sequence="week", state="state").symbols == ("u", "v")
 
 
 def test_a_row_of_separators_is_predicted_with_a_note(tmp_path):

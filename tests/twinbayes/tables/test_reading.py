@@ -309,7 +309,7 @@ def test_late_levels_and_fractions_give_the_same_model(structure, tmp_path, monk
     frame = pd.DataFrame(
         {"a": n % 3, "b": n % 4, "code": n % 80, "c": n % 5, "class": n % 2}
     ).astype(str)
-    frame.iloc[-1] = ["new", "0.5", "none", "1", "late"]
+    frame.iloc[-1] = ["03", "0.5", "007", "1", "late"]
     whole = fitted(tmp_path, frame.to_csv(index=False), structure=structure)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1000)
     chunked = fitted(tmp_path, frame.to_csv(index=False), structure=structure)
@@ -370,7 +370,8 @@ def test_a_sheet_by_name(cli):
 def test_each_column_may_have_its_own_decimal_mark(tmp_path):
     model = fitted(tmp_path, "x;z;class\n0,5;1.125;a\n1,25;0.250;a\n1,125;01.625;a\n2,125;1;a\n")
     assert [model.posterior.counts[name][0, 1] for name in "xz"] == pytest.approx([1.25, 1])
-    assert "read as a fraction" in fitted(tmp_path, "x;class\n1.200;a\n950;a\n").notes[0]
+    with pytest.raises(InputError, match=r"'1\.200' could be a fraction or thousands"):
+        fitted(tmp_path, "x;class\n1.200;a\n950;a\n")
     with pytest.raises(InputError, match="fraction or thousands"):
         model.predict({"x": "1,250"})
 
@@ -388,10 +389,12 @@ def test_an_unclear_number_is_noticed_however_late_it_comes(block, tmp_path, mon
 
 def test_nothing_is_dropped_or_retyped_in_silence(tmp_path):
     model = fitted(tmp_path, "x,class\n1.5,a\n2.5,b\n-,a\n3.5,b\n")
-    assert "'-' is not a number" in " ".join(model.notes)
+    assert "1 missing cell(s): 1 '-'" in " ".join(model.notes)
     wider = pd.DataFrame({"x": ["-"], "new": 1, "class": "a"})
     assert "left out 'new'" in " ".join(model.update(wider).notes)
-    assert "left out ['new']" in " ".join(fit([tmp_path / "table", wider], target="class").notes)
+    with pytest.raises(InputError, match=r"has the column 'new', which .*table lacks"):
+        fit([tmp_path / "table", wider], target="class")
+    assert fit([tmp_path / "table", wider], target="class", ignore="new").fit.tally.rows == 5
     with pytest.raises(InputError, match=r"no feature is left.*--text"):
         fit(pd.DataFrame({"x": [f"t{k}" for k in range(60)], "class": "a"}), target="class")
 

@@ -15,7 +15,7 @@ from twinbayes.cli.flags.check import CheckFlags
 from twinbayes.cli.flags.groups import with_groups
 from twinbayes.cli.flags.model import Level, Seed
 from twinbayes.cli.flags.paths import CsvFile, ModelOut, TableIn, require_outputs
-from twinbayes.cli.flags.table import FileFlags
+from twinbayes.cli.flags.table import FileFlags, KeepCase
 from validation.core.files import write_text
 
 _HELP = "Hidden Markov models, for a table with a row per step or per sequence."
@@ -50,6 +50,7 @@ def fit(
     states: States = None,
     prior: PriorRule = "k2",
     seed: Seed = 1,
+    keep_case: KeepCase = False,
     files: FileFlags,
 ) -> int:
     """Fit exactly from labelled sequences, or by Baum-Welch from unlabelled ones."""
@@ -57,7 +58,7 @@ def fit(
 
     require_outputs([output], [table])
     options = vars(columns) | files.options()
-    model = hmm.fit(table, states=states, prior=prior, seed=seed, **options)
+    model = hmm.fit(table, states=states, prior=prior, seed=seed, keep_case=keep_case, **options)
     model.save(output)
     notes(model.notes)
     size = f"{len(model.states)} states and {len(model.symbols)} symbols"
@@ -134,11 +135,12 @@ def validate(
     columns: SequenceFlags,
     states: States = None,
     prior: PriorRule = "k2",
+    keep_case: KeepCase = False,
     checks: CheckFlags,
     files: FileFlags,
 ) -> int:
     """Check the exact posterior against PyMC; if there is none, the likelihood and the chains."""
     from twinbayes import hmm
 
-    options = vars(columns) | files.options()
+    options = vars(columns) | files.options() | {"keep_case": keep_case}
     return checks.run(partial(hmm.validate, table, states=states, prior=prior, **options), [table])

@@ -112,5 +112,9 @@ StructureFlag = Annotated[str | None, Option(help=_structures())]
 SchedulerFlag = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
 ]
+KeepRows = Annotated[
+    bool | None,
+    Option(help="Save the incomplete rows, which update and validate need. They are your data."),
+]
 Seed = Annotated[int, Option(help="The random seed.")]
 Level = Annotated[float, Option(help="The level of the credible intervals.")]

@@ -10,7 +10,10 @@ from twinbayes.tables.columns import ReadOptions
 
 _HEADER = "Without a header, columns are named 1, 2, ..."
 _QUOTES = 'Whether " encloses a cell, or is a character like any other.'
+_TOTALS = "Read a row that is labelled Total as a case."
 _MISSING = "What marks a missing cell; repeat it. Replaces ?, NA, null..."
+
+KeepCase = Annotated[bool, Option("--keep-case", help="Keep Yes and yes apart.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,7 @@ class FileFlags:
     quotes: Annotated[bool | None, Option("--quotes/--no-quotes", help=_QUOTES)] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
     encoding: Annotated[str | None, Option(help="Such as shift-jis, if it is not found.")] = None
+    keep_totals: Annotated[bool | None, Option("--keep-totals", help=_TOTALS)] = None
 
     def reading(self) -> ReadOptions:
         return ReadOptions(**self.options())
@@ -34,7 +38,7 @@ class FileFlags:
 @dataclass(frozen=True, kw_only=True)
 class SpellingFlags:
     missing: Annotated[list[str] | None, Option(metavar="TEXT", help=_MISSING)] = None
-    keep_case: Annotated[bool, Option("--keep-case", help="Keep Yes and yes apart.")] = False
+    keep_case: KeepCase = False
 
     def spelling(self) -> Spelling:
         return Spelling(**self.options())

@@ -42,7 +42,7 @@ class Description:
 
     @property
     def _has_intervals(self) -> bool:
-        return self.model.network.prior.rule != "ml"
+        return self.model.network.prior.rule != "ml" and self.model.fit.solver != "em"
 
     def _table(self, node: Node) -> Iterator[Entry]:
         if node.fixed is not None:
@@ -95,7 +95,9 @@ class Description:
         return list(islice(ratios, most))
 
     def _entries(self, variable: Node | Leaf) -> list[Entry]:
-        return list(self._table(variable) if isinstance(variable, Node) else self._leaf(variable))
+        entries = self._table(variable) if isinstance(variable, Node) else self._leaf(variable)
+        ends = () if self._has_intervals else ("low", "high")
+        return [{key: x for key, x in entry.items() if key not in ends} for entry in entries]
 
     @property
     def warnings(self) -> list[str]:
@@ -110,7 +112,7 @@ class Description:
                 for first, second, share in model.counted_twice
             ]
         if fit.solver == "em":
-            lines.append("EM treats its expected counts as data, so these intervals are too narrow")
+            lines.append("EM gives estimates without intervals; for those, see --method")
         elif any(node.hidden for node in model.network.nodes):
             lines.append("hidden states can swap labels, so tables that involve them are blurred")
         return lines

@@ -21,17 +21,19 @@ def with_hidden(model: ModelRecord) -> Schema:
     return replace(model.schema, variables=(*model.schema.variables, *hidden), weight=None)
 
 
-def case_chunk(schema: Schema, given: Given) -> Chunk:
-    columns = {}
+def case_chunk(schema: Schema, given: Given, decimal: str | None = None) -> Chunk:
+    """Text is read with the mark `decimal`, or failing that with the model's."""
+    columns, decimal = {}, decimal or schema.decimal
     for name, value in given.items():
         variable = schema.variable(str(name))
         text = "" if value is None or repr(value) in ("<NA>", "NaT") else label_of(value)
         is_number = COLUMN_KINDS[variable.kind].most_levels is None
-        if is_number and decimal_evidence(text) == "?,":
+        if is_number and not decimal and decimal_evidence(text) == "?,":
             problem = f"{text!r} could be a fraction or thousands"
             raise InputError(f"{name}: {problem}; write it without a comma")
         is_level = variable.find([text], None) != [MISSING]
-        columns[variable.name] = Column(np.zeros(1, dtype=np.int8), [text], literal=is_level)
+        mark = decimal if decimal and isinstance(value, str) else "."
+        columns[variable.name] = Column(np.zeros(1, np.int8), [text], is_level, decimal=mark)
     return Chunk(1, columns, "the case")
 
 

@@ -63,7 +63,7 @@ def _tables(data: TableData, reading: ReadOptions) -> Iterator[Table]:
 def _read_losses(path: TableData, classes: Sequence[str]) -> dict[str, dict[str, float]]:
     """Read a column for each class, and one that names the decisions."""
     losses: dict[str, dict[str, float]] = {}
-    for table in _tables(path, ReadOptions(header=True, expected=tuple(classes))):
+    for table in _tables(path, ReadOptions(header=True, keep_totals=True, expected=tuple(classes))):
         for chunk in map(Chunk.without_blanks, table.chunks()):
             columns = {
                 n: x for n, x in chunk.columns.items() if n not in table.unnamed or any(x.texts)
@@ -96,6 +96,11 @@ class Predictor:
         if interval is not None:
             tails(interval)
             model.network.require_proper_prior()
+            if model.fit.solver == "em":
+                raise InputError(
+                    "a fit by EM has no credible intervals, since it treats its expected counts "
+                    "as data; fit with --method mcmc or --method counts"
+                )
         evidence.refuse_target(model.schema, soft)
         self._posterior: Posterior = model.posterior
         if factors := evidence.soft_factors(evidence.with_hidden(model), soft):
@@ -122,18 +127,15 @@ class Predictor:
         schema = self._model.schema
         if isinstance(data, Mapping):
             evidence.refuse_target(schema, data)
-            yield evidence.case_chunk(schema, data)
+            yield evidence.case_chunk(schema, data, reading.decimal)
             return
         # A spreadsheet leaves rows of separators that its user never sees. A frame hides none.
         is_file = not hasattr(data, "columns")
-        for table in _tables(data, replace(reading, expected=tuple(schema.by_name))):
-            spare = {name.casefold(): name for name in table.names if name not in schema.by_name}
+        # A frame's predictions share its index, so each of its rows is a case.
+        reading = replace(reading, keep_totals=reading.keep_totals or not is_file)
+        for table in _tables(data, schema.reading(reading)):
             present = set(table.names)
-            lacking = [name for name in schema.features if name not in present]
-            respelled = {n: spare[n.casefold()] for n in lacking if n.casefold() in spare}
-            if matched := [*respelled.values()]:
-                self._notes.append(f"matched in spite of their case: {listed(matched)}")
-            if absent := [name for name in lacking if name not in respelled]:
+            if absent := [name for name in schema.features if name not in present]:
                 names, source = listed(absent), table.source
                 if len(absent) == len(schema.features):
                     raise InputError(f"{source} has none of the model's columns: {names}")
@@ -142,8 +144,7 @@ class Predictor:
                 progress("Predicting", done)
                 if is_file and len(table.names) > 1 and chunk.blank_rows().any():
                     self._notes.append(f"{table.source}: a blank row is a case without evidence")
-                renamed = {name: chunk.columns[spelling] for name, spelling in respelled.items()}
-                yield replace(chunk, columns={**chunk.columns, **renamed})
+                yield chunk
             self._notes += table.notes
 
     def log_joint(self, chunk: Chunk) -> Array:

@@ -21,6 +21,9 @@ from twinbayes.tables.table_file import TableFile
 if TYPE_CHECKING:
     from _csv import Reader
 
+# A block's columns, the line of each row if that is known, and the number of lines that were read.
+type _Parsed = tuple[list[Column], Sequence[int] | None, int]
+
 BLOCK_CHARACTERS = 2**22
 _SAMPLE_CHARACTERS = 2**17
 # Below this, loading Arrow would take longer than parsing in Python.
@@ -58,10 +61,12 @@ def open_table(file: TableFile) -> Table:
     rows, ends = _sample_rows(sample, delimiter, options)
     if delimiter in _WRITE_TABLE and layout.named_row(rows, options.expected) == 0:
         rows = _with_row_names(rows)
-    laid_out = layout.find_layout(rows, options, source)
+    laid_out = layout.find_layout(rows, options, source, ends)
     notes, body = laid_out.notes, laid_out.body
     cells = chain.from_iterable(rows[body:])
-    decimal = options.decimal or layout.find_decimal(cells, delimiter, source, laid_out)
+    decimal = options.decimal or layout.find_decimal(
+        cells, delimiter, options.model_decimal, source, laid_out
+    )
     notes += file.encoding_notes()
     reader = _Reader(file, delimiter, decimal, laid_out, skip=ends[body - 1] if body else 0)
     return Table(source, laid_out.names, reader.read, notes, laid_out.unnamed)
@@ -142,34 +147,32 @@ class _Reader:
                 text.readline()
             while block := _block(text, BLOCK_CHARACTERS, self.file.source):
                 block = _without_file_marks(block)
-                columns, lines = self._parsed(block, text, line)
+                columns, lines, consumed = self._parsed(block, text, line)
                 decimal = decimal or self._find_decimal(columns)
                 columns = [replace(column, decimal=decimal or ".") for column in columns]
                 named = dict(zip(self.layout.names, columns, strict=True))
-                chunk = Chunk(len(columns[0].codes), named, self.file.source, start)
+                rows = len(columns[0].codes)
+                chunk = Chunk(rows, named, self.file.source, start, lines=lines, decimal=decimal)
                 if '"' in block and self.file.options.quotes is None:
                     self._check_long_cells(chunk)
-                chunk = self.layout.without_headers(chunk)
-                yield chunk, raw.tell() / size
-                line, start = line + lines, start + chunk.size
+                yield self.layout.without_headers(chunk), raw.tell() / size
+                line, start = line + consumed, start + rows
 
-    def _parsed(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
-        """Parse a block, and point out quotes that R or Spark escaped with a backslash."""
-        # Before a separator or another quote, the backslash may be the end of a cell's own text.
-        escape = rf'\\"[^"\n{re.escape(self.delimiter)}]'
-        escaped = self.file.options.quotes is not False and re.search(escape, block)
-        if escaped:
-            self.layout.note(f"{self.file.source}: {_DOUBLE_QUOTES}")
-        try:
-            return self._with_arrow(block) or self._with_python(block, rest, line)
-        except InputError as error:
-            if escaped:
-                raise InputError(f"{error}; {_DOUBLE_QUOTES}") from error
-            raise
+    def _parsed(self, block: str, rest: IO[str], line: int) -> _Parsed:
+        """Parse a block, unless it has a quote that R or Spark escaped with a backslash."""
+        if self.file.options.quotes is None and '\\"' in block:
+            mark = re.escape(self.delimiter)
+            # Before a separator or another quote, the backslash may end a cell's own text.
+            escape = rf'(?:^|{mark})"[^"\n]*\\"[^"\n{mark}]'
+            if escaped := re.search(escape, block, re.MULTILINE):
+                line += block.count("\n", 0, escaped.start()) + 1
+                raise InputError(f"{self.file.source}, line {line}: {_DOUBLE_QUOTES}")
+        return self._with_arrow(block, line) or self._with_python(block, rest, line)
 
     def _find_decimal(self, columns: Sequence[Column]) -> str | None:
         cells = chain.from_iterable(column.values for column in columns)
-        return layout.find_decimal(cells, self.delimiter, self.file.source, self.layout)
+        usual, source = self.file.options.model_decimal, self.file.source
+        return layout.find_decimal(cells, self.delimiter, usual, source, self.layout)
 
     def _well_formed(self, padding: str = "") -> str:
         """Return a pattern for whole records in which every quoted cell is properly closed."""
@@ -177,7 +180,7 @@ class _Reader:
         cell = f'(?:{padding}"(?:[^"]|"")*"{padding}|[^"{mark}\\n]*)'
         return f"^(?:{cell}[{mark}\\n])*{cell}$"
 
-    def _with_arrow(self, block: str) -> tuple[list[Column], int] | None:
+    def _with_arrow(self, block: str, line: int) -> _Parsed | None:
         """Parse a large block quickly, unless anything in it is irregular."""
         if len(block) < _ARROW_FROM_CHARACTERS or not self.delimiter.isascii():
             return None
@@ -204,9 +207,11 @@ class _Reader:
             return None
         coded = (column.combine_chunks() for column in table.columns)
         parts = ((column.indices.to_numpy(), column.dictionary.to_pylist()) for column in coded)
-        return [Column(*part) for part in parts], block.count("\n")
+        consumed = block.count("\n") + (not block.endswith("\n"))
+        lines = range(line + 1, line + 1 + consumed) if consumed == table.num_rows else None
+        return [Column(*part) for part in parts], lines, consumed
 
-    def _with_python(self, block: str, rest: IO[str], line: int) -> tuple[list[Column], int]:
+    def _with_python(self, block: str, rest: IO[str], line: int) -> _Parsed:
         """Parse row by row, reading on from `rest` if the block ends inside a quoted cell."""
         in_block, record = io.StringIO(block).readlines(), list[str]()
 
@@ -216,9 +221,10 @@ class _Reader:
                 yield text
 
         reader = _row_reader(lines(), self.delimiter, self.file.options)
-        rows, width = [], len(self.layout.names)
+        rows, numbers, width = [], [], len(self.layout.names)
         while reader.line_num < len(in_block):
-            where = f"{self.file.source}, line {line + reader.line_num + 1}"
+            number = line + reader.line_num + 1
+            where = f"{self.file.source}, line {number}"
             record.clear()
             try:
                 row = next(reader)
@@ -231,8 +237,9 @@ class _Reader:
                     continue
                 row = _fitted(row, width, where)
             rows.append(row)
+            numbers.append(number)
         by_column = zip(*rows, strict=True) if rows else [()] * width
-        return [Column.of_text(texts) for texts in by_column], reader.line_num
+        return [Column.of_text(texts) for texts in by_column], numbers, reader.line_num
 
     def _check_long_cells(self, chunk: Chunk) -> None:
         """Look for rows that two stray quotes have made into one cell."""

@@ -18,11 +18,16 @@ _SUMMARIES = ("_SUCCESS", "_metadata", "_common_metadata")
 def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
     """Return the files that Arrow finds, each with the partition that its path below `base` names.
 
-    As in Arrow, a file that lacks a partition, or a column of the first file, has no values in it.
+    As in Arrow, a file that lacks a partition, or a column of another file, has no values in it.
     """
     import pyarrow as pa
     import pyarrow.dataset
 
+    if (folder / "_delta_log").is_dir():
+        raise InputError(
+            f"{folder} is a Delta table, whose files also hold rows that it has replaced; "
+            "write its current rows as plain Parquet"
+        )
     try:
         # With a schema given, Arrow only lists: it would refuse a folder for a README in it.
         found = pa.dataset.dataset(folder.absolute(), pa.schema([]), ignore_prefixes=["."]).files
@@ -41,10 +46,8 @@ def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
         raise InputError(f"{folder} is a folder without Parquet files")
     skipped = f"{folder}: skipped {len(others)} file(s) that are not Parquet"
     notes = [f"{skipped}, such as {others[0]!r}"] if others else []
-    if (folder / "_delta_log").is_dir():
-        notes.append(f"{folder}: its Delta log is not read, so rows that it has replaced count too")
     partitions = {file: partition_of(path, base) for path, file in tables}
-    names = chain(parquet.open_table(tables[0][1]).names, *partitions.values())
+    names = chain(*(parquet.open_table(file).names for file in partitions), *partitions.values())
     gaps = dict.fromkeys(names, "")
     return [replace(file, partition=gaps | own, notes=notes) for file, own in partitions.items()]
 

@@ -27,24 +27,36 @@ def open_table(file: TableFile) -> Table:
             book = calamine.CalamineWorkbook.from_filelike(stream)
         advice = "clear any stray cell far from the table, and save it again"
         sheet = _chosen_sheet(book, options)
-        rows = book.get_sheet_by_name(sheet).to_python()
+        content = book.get_sheet_by_name(sheet)
+        rows = content.to_python()
     except calamine.CalamineError as error:
         raise InputError(f"cannot read {source} as a workbook: {error}; {advice}") from error
-    layout = find_layout([[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]], options, source)
+    if cells := uncalculated_cells(file.path, sheet):
+        raise InputError(
+            f"{source}: {len(cells):,} formula(s), the first in {cells[0]}, have no stored result; "
+            "open and save the file in a spreadsheet program"
+        )
+    top, left = content.start or (0, 0)
+    lines = range(top + 1, top + 1 + len(rows))
+    sample = [[*map(typed_text, row)] for row in rows[:SAMPLE_ROWS]]
+    layout = find_layout(sample, options, source, lines)
+    # A cell that is merged down a column is shown for each of its rows, but stored for the first.
+    for (first, column), (last, _) in content.merged_cell_ranges or ():
+        if first - top >= layout.body and 0 <= column - left < len(layout.names):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
     if options.sheet is None and len(sheets := book.sheet_names) > 1:
         layout.notes.append(f"{source}: read the sheet {sheet!r} of {sheets} (see --sheet)")
-    if cells := uncalculated_cells(file.path, sheet):
-        layout.notes.append(
-            f"{source}: {len(cells):,} formula(s), the first in {cells[0]}, have no stored result "
-            "and were read as empty or 0; open and save the file in a spreadsheet program"
-        )
     written = (cell for row in rows for cell in row if isinstance(cell, str))
-    decimal = options.decimal or find_decimal(written, ",", source, layout) or "."
+    decimal = options.decimal or find_decimal(written, ",", options.model_decimal, source, layout)
 
     body = rows[layout.body :]
-    columns = {n: _column([row[k] for row in body], decimal) for k, n in enumerate(layout.names)}
-    chunk = layout.without_headers(Chunk(len(body), columns, source))
-    return Table.in_memory(chunk, layout.notes, layout.unnamed)
+    columns = {
+        name: _column([row[k] for row in body], decimal or ".")
+        for k, name in enumerate(layout.names)
+    }
+    chunk = Chunk(len(body), columns, source, lines=lines[layout.body :], decimal=decimal)
+    return Table.in_memory(layout.without_headers(chunk), layout.notes, layout.unnamed)
 
 
 def _column(cells: Sequence[object], decimal: str) -> Column:

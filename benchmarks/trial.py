@@ -3,7 +3,8 @@
 Usage: python benchmarks/trial.py FIRST_SEED COUNT [--workers 2] [--only WORD] [--derive]
        python benchmarks/trial.py --show SEED [--derive]
 
-It exits with 1 after a wrong verdict or a crash. A call that outlasts `--limit` counts as a crash.
+It exits with 1 after a wrong verdict or a crash, or if over 1% of the claims were inconclusive with
+enough to decide by. A call that outlasts `--limit` counts as a crash.
 """
 
 import argparse
@@ -23,10 +24,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from trial import cases, deriving, nonconjugate
 from trial.records import describe
-from trial.running import Outcome, Overdue, crash, judge
+from trial.running import MOST_UNSETTLED, Outcome, Overdue, crash, judge
 
 SLOW_SECONDS = 5
-VERDICTS = ("agree", "disagree", "inconclusive", "crash")
+VERDICTS = ("agree", "disagree", "inconclusive", "refused", "crash")
 METHODS = ("exact", "quadrature", "partial", "wrong", "crash")
 
 
@@ -63,7 +64,7 @@ def run_seed(seed: int, only: str, derive: bool, limit: int) -> list[Row]:
         return [Row(seed, {}, False, crash("the generator", error, time.perf_counter()))]
     if only in case.description:
         outcomes = [within(limit, judge, case, side) for side in ("right", "wrong")]
-        if derive and case.model is not None:
+        if derive and case.truth and case.model is not None:
             outcomes.append(within(limit, deriving.derive_known, case))
         rows += [Row(seed, case.factors, case.settled_by_density, each) for each in outcomes]
     if derive:
@@ -78,7 +79,7 @@ def announce(row: Row) -> None:
     outcome = row.outcome
     if outcome.failed:
         label = "FAILED"
-    elif outcome.verdict in ("inconclusive", "partial"):
+    elif outcome.unsettled or outcome.verdict == "partial":
         label = "UNSETTLED" if row.settled_by_density else "open"
     elif outcome.seconds > SLOW_SECONDS:
         label = "slow"
@@ -103,7 +104,10 @@ def tally(rows: Iterable[Row], columns: Iterable[str]) -> list[int]:
 def verdict_lines(rows: list[Row]) -> Iterator[list[object]]:
     for side in ("right", "wrong"):
         judged = [row for row in rows if row.outcome.side == side]
-        groups = {k: [r for r in judged if r.factors["claim"] == [k]] for k in cases.KINDS}
+        kinds = [*cases.KINDS, *cases.EXPORTED]
+        groups = {k: [r for r in judged if r.factors["claim"] == [k]] for k in kinds}
+        for form in sorted({row.factors.get("chains", [""])[0] for row in judged} - {""}):
+            groups[f"draws: {form}"] = [r for r in judged if r.factors.get("chains") == [form]]
         groups["All that the density can settle"] = [r for r in judged if r.settled_by_density]
         groups["All"] = judged
         for name, group in groups.items():
@@ -166,7 +170,10 @@ def main() -> int:
                 announce(row)
         summarise(rows)
         print(f"\nSeeds {seeds.start} to {seeds.stop - 1}, in {time.perf_counter() - start:.0f} s.")
-    return int(any(row.outcome.failed for row in rows))
+    claims = [row.outcome for row in rows if row.outcome.side in ("right", "wrong")]
+    unsettled = sum(outcome.unsettled for outcome in claims)
+    print(f"{unsettled} of {len(claims)} claims were inconclusive with enough to decide by.")
+    return int(any(row.outcome.failed for row in rows) or unsettled > MOST_UNSETTLED * len(claims))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import os
+import signal
 from dataclasses import dataclass
 
 import matplotlib as mpl
@@ -12,6 +13,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Optimising a Stan program takes longer than the tests run it.
 os.environ.setdefault("CXXFLAGS", "-O0")
 mpl.use("agg")
+# A shell's background job ignores Ctrl-C, and so would the processes that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 # `make fuzz` chooses this one, so a test marked `fuzz` leaves the number of examples unset.
 settings.register_profile(

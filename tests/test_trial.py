@@ -3,6 +3,7 @@
 `python benchmarks/trial.py --show SEED` prints a failing case in full.
 """
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -10,30 +11,65 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from trial import cases, nonconjugate
+from trial import cases, exported, nonconjugate
 from trial.audit import model_density, ratio_changes
 from trial.dice import Dice
 from trial.laws import Law
 from trial.quadrature import integrate
 from trial.recipes import priors
-from trial.running import EXPECTED, judge
+from trial.records import Attempt, Case
+from trial.running import EXPECTED, MOST_UNSETTLED, judge
 from trial.slips import differs_in_density, differs_in_draws
 
 # Rare cases: badly scaled matrices, subnormals, tails that lose their digits, odd shapes.
 HARD = [3412, 3710, 4006, 20211, 50546, 50726, 60386, 72172]
 
 
-@pytest.mark.parametrize("seed", [*range(20), *HARD])
-def test_no_wrong_verdict(seed):
-    case = cases.generate(seed)
-    for side, expected in EXPECTED.items():
-        outcome = judge(case, side)
-        allowed = [expected] if case.settled_by_density else [expected, "inconclusive"]
-        assert outcome.verdict in allowed, f"{side}: {case.description}\n{outcome.details}"
+def assert_no_wrong_verdict(case):
+    """Return how many of the case's two claims were inconclusive with enough to decide by."""
+    outcomes = [judge(case, side) for side in EXPECTED]
+    for outcome in outcomes:
+        failed = outcome.failed or (outcome.unsettled and case.settled_by_density)
+        assert not failed, f"{outcome.side}: {case.description}\n{outcome.details}"
+    return sum(outcome.unsettled for outcome in outcomes)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_sample_is_settled(seed):
+    assert assert_no_wrong_verdict(cases.generate(seed)) == 0
+
+
+@pytest.mark.parametrize("seed", HARD)
+def test_a_hard_case(seed):
+    assert_no_wrong_verdict(cases.known_posterior(seed, plain=True))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
+def test_few_claims_of_a_larger_sample_are_inconclusive():
+    seeds = range(20, 220)
+    unsettled = sum(assert_no_wrong_verdict(cases.generate(seed)) for seed in seeds)
+    assert unsettled <= MOST_UNSETTLED * 2 * len(seeds)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "family"), [(kind, name) for kind in cases.EXPORTED for name in exported.usable(kind)]
+)
+def test_every_distribution(kind, family):
+    assert_no_wrong_verdict(exported.case(0, Dice(list(family.encode())), kind, family))
+
+
+def test_an_inconclusive_verdict_counts_unless_the_draws_are_too_few():
+    truth = {"x": Law(stats.norm)}
+    attempt = Attempt(truth, draws={"x": np.random.default_rng(0).normal(size=(2, 30))})
+    case = Case(0, {}, attempt, replace(attempt, excused="inconclusive"), truth)
+    assert [judge(case, side).unsettled for side in EXPECTED] == [True, False]
 
 
 def settled_cases(seeds):
-    return (case for case in map(cases.generate, seeds) if case.settled_by_density)
+    generated = map(cases.generate, seeds)
+    return (c for c in generated if c.settled_by_density and "barren" not in c.factors)
 
 
 def test_a_planted_wrong_verdict_fails():
@@ -70,7 +106,7 @@ def test_a_seed_determines_its_case():
     for seed in range(5):
         first, second = cases.generate(seed), cases.generate(seed)
         assert first.description == second.description
-        np.testing.assert_equal(first.wrong.draws, second.wrong.draws)
+        assert pickle.dumps(first.wrong.draws) == pickle.dumps(second.wrong.draws)
         for name, law in first.truth.items():
             np.testing.assert_equal(law.parameters, second.truth[name].parameters)
 

@@ -31,8 +31,8 @@ class Collapsed(Metered):
     def epsilon(self) -> float:
         return self.density.epsilon
 
-    def overflows(self, points: Points) -> int | None:
-        return self.density.overflows(points)
+    def range_errors(self, points: Points) -> int | None:
+        return self.density.range_errors(points)
 
     def given(self, points: Points) -> tuple[list[Conditional], dict[str, Array]]:
         """Return the blocks' laws at each point, and the points moved to their middles."""

@@ -5,10 +5,11 @@ from numpy.polynomial import Polynomial
 
 from analytic.derivation.collapse import filled
 from analytic.derivation.effort import LEVEL_TAIL, Stopped, improper
-from analytic.derivation.part import Part, ends_by_overflow
+from analytic.derivation.part import Part
 from analytic.derivation.plane import LOG_RIM, Peak, Plane
 from analytic.derivation.tails import LAST_STRETCH, is_ragged
 from analytic.spec import Array
+from analytic.spec.density import ends_out_of_range, take
 
 _RUNGS, _SECTIONS = 128, 64
 # Over a stretch, a fall or a bend in the log by less than this is none.
@@ -29,13 +30,14 @@ def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
     return plane.log_density(_along(peak, axis, places), peak.height)[0]
 
 
-def _overflows(plane: Plane, peak: Peak, axis: int, edge: Array) -> bool:
-    sides = (plane.points(free[None]) for free in _along(peak, axis, edge))
-    return ends_by_overflow(plane.density, *(filled(plane.density, side, 1) for side in sides))
+def _out_of_range(plane: Plane, peak: Peak, axis: int, edge: float) -> bool:
+    points = plane.points(_along(peak, axis, np.array([peak.place[axis], edge])))
+    points = filled(plane.density, points, 2)
+    return ends_out_of_range(plane.density, take(points, 0), take(points, 1))
 
 
-def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> Array | None:
-    """Return the two places between which the density first drops to zero, on the way to `end`."""
+def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
+    """Return where the density first drops to zero, between the peak and `end`."""
     middle, width = peak.place[axis], peak.root[axis, axis]
     places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
     for _ in range(2):
@@ -43,7 +45,7 @@ def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> Array | None:
         if dead[0] or not dead.any():
             return None
         places = np.linspace(places[dead.argmax() - 1], places[dead.argmax()], _SECTIONS)
-    return places[[0, -1]]
+    return float(places[0])
 
 
 def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
@@ -54,10 +56,11 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
     """
     for (side, axis), end in np.ndenumerate(plane.ends):
         edge = _edge(plane, peak, axis, end)
-        if edge is None or edge[0] * end < 0:
+        if edge is None or edge * end < 0:
             continue
-        logs = _profile(plane, peak, axis, edge[0] * LAST_STRETCH)
-        if not (is_ragged(logs) or _overflows(plane, peak, axis, edge)):
+        logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
+        ragged = is_ragged(logs)
+        if not (ragged or _out_of_range(plane, peak, axis, edge)):
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
@@ -65,8 +68,8 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         if straight and first - last < _LEVEL:
             raise improper(plane.names, LEVEL_TAIL)
         if straight and not plane.real[axis]:
-            plane.ends[side, axis] = edge[0] * LAST_STRETCH[quarter]
-        elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
+            plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
+        elif np.nanmax(logs[2 * quarter if ragged else -1 :]) > peak.height - _NO_MASS:
             raise Stopped(f"the model overflows or loses its digits where {plane.names} has mass")
 
 

@@ -129,8 +129,8 @@ class Part(Metered):
         values, sizes = map(np.concatenate, zip(*results, strict=True))
         return values, sizes
 
-    def overflows(self, points: Points) -> int | None:
-        return self.model.overflows(self.embed(points))
+    def range_errors(self, points: Points) -> int | None:
+        return self.model.range_errors(self.embed(points))
 
     def gradient(self, points: Points) -> Points | None:
         results = []
@@ -159,11 +159,6 @@ def one_at_a_time(
         results.append(density.log_density_and_size(changed))
     logs, sizes = (np.concatenate(parts).reshape(shape) for parts in zip(*results, strict=True))
     return logs, sizes
-
-
-def ends_by_overflow(density: Density, inside: Points, outside: Points) -> bool:
-    """Whether the density is lost between two close points because a number grows too large."""
-    return (density.overflows(outside) or 0) > (density.overflows(inside) or 0)
 
 
 def noise_of(size: Array, density: Density) -> Array:

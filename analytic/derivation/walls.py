@@ -6,11 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analytic.derivation.part import Part, ends_by_overflow
+from analytic.derivation.part import Part
 from analytic.derivation.tails import LAST_STRETCH, is_ragged
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, count_of, joined, repeated, take
+from analytic.spec.density import (
+    FreeVariable,
+    Points,
+    count_of,
+    ends_out_of_range,
+    joined,
+    repeated,
+    take,
+)
 
 #: Walls are looked for only among this many entries, smaller variables first.
 MOST_ENTRIES = 64
@@ -128,8 +136,8 @@ def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
     real = stand(part, walls, around) & ((shallow & smooth) | chosen)
     real &= [not wall.excludes(known) for wall in walls]
     start = repeated(part.start, 1)
-    beside = [(wall.beside(start, -1e-9), wall.beside(start, 1e-9)) for wall in walls]
-    real &= [not ends_by_overflow(part, *pair) for pair in beside]
+    edges = [take(wall.beside(start, 0), 0) for wall in walls]
+    real &= chosen | [not ends_out_of_range(part, part.start, edge) for edge in edges]
     return [wall for wall, kept in zip(walls, real, strict=True) if kept]
 
 

@@ -41,9 +41,9 @@ def quiet() -> Iterator[None]:
         yield
 
 
-def count_overflows(call: Callable[[], object]) -> int:
-    """Return how many of NumPy's operations overflow during `call`."""
+def count_range_errors(call: Callable[[], object]) -> int:
+    """Return how many of NumPy's operations overflow or underflow during `call`."""
     found: list[object] = []
-    with quiet(), np.errstate(over="call", call=lambda kind, _: found.append(kind)):
+    with quiet(), np.errstate(over="call", under="call", call=lambda kind, _: found.append(kind)):
         call()
     return len(found)

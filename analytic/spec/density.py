@@ -103,8 +103,8 @@ class Density(ABC):
         """Return the log density's slope in each continuous variable, or None if it has none."""
         return None
 
-    def overflows(self, points: Points) -> int | None:
-        """Return how many operations overflow at the points, or None if that cannot be seen."""
+    def range_errors(self, points: Points) -> int | None:
+        """Return how many operations overflow or underflow, or None if that cannot be seen."""
         return None
 
     def linked_to(self, name: str) -> set[str]:
@@ -116,6 +116,17 @@ class Density(ABC):
         """The relative spacing of the numbers that the density is computed in."""
         types = [variable.dtype for variable in self.variables.values() if not variable.whole]
         return float(max(np.finfo(name).eps for name in ("float64", *types)))
+
+
+def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:
+    """Whether the density ends at `edge` only because a number leaves the range of floats."""
+
+    def errors_at(share: float) -> int:
+        point = {name: value + share * (edge[name] - value) for name, value in inside.items()}
+        return density.range_errors(repeated(point, 1)) or 0
+
+    # An underflow is gradual: exp(-x) begins to lose digits at 708, and is zero from 745.
+    return errors_at(1.01) > errors_at(0.9)
 
 
 def count_of(points: Points) -> int:

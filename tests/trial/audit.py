@@ -7,7 +7,6 @@ import pytensor
 from pymc.logprob.utils import ParameterValueError
 
 from trial.kernels import log_density
-from trial.laws import sample_each
 from trial.records import precision
 
 POINTS = 24
@@ -22,7 +21,7 @@ def model_density(model):
     ):
         inputs, output = model.value_vars, model.logp()
     # Python's linker starts at once, and the points are few.
-    mode = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
+    mode = pytensor.compile.Mode(linker="py", optimizer="fast_run").excluding("fusion", "BlasOpt")
     function = pytensor.function(inputs, output, mode=mode, on_unused_input="ignore")
 
     def evaluate(point):
@@ -46,7 +45,7 @@ def ratio_changes(case):
     rng = np.random.default_rng(case.seed)
     points = [case.sample(rng) for _ in range(POINTS)]
     # Only the wrong claim's own draws can show a bound that it moved outwards.
-    strays = [sample_each(case.slipped, rng) for _ in range(POINTS)] if case.slipped else []
+    strays = [case.sample_wrong(rng) for _ in range(POINTS)] if case.sample_wrong else []
 
     def change(attempt, points):
         claimed = attempt.log_density or log_density(attempt.laws, "SciPy, normalised")

@@ -1,16 +1,17 @@
 """From a seed to a case: the kind of claim, the recipes, the slip and the spelling."""
 
+from dataclasses import replace
 from functools import partial
 
 import pymc as pm
 
-from trial import kernels, storing
+from trial import chains, exported, kernels, storing
 from trial.dice import Dice
 from trial.laws import sample_each
 from trial.recipes import DEPENDENT, MULTIVARIATE, UNIVARIATE
 from trial.records import Attempt, Case, precision
 from trial.slips import differs_in_density, differs_in_draws, wrong_law
-from trial.writing import Writer, add_bystanders
+from trial.writing import Writer, add_barren, add_bystanders
 
 KINDS = {
     "marginal": 33,
@@ -22,16 +23,26 @@ KINDS = {
     "draws": 25,
 }
 FLOATS = {"float64": 19, "float32": 1}
+EXPORTED = {"any distribution in a regression": 22, "any distribution as a prior": 8}
 
 
 def generate(seed):
+    dice = Dice([seed, 1])
+    kind = dice.choose(EXPORTED | {"a known posterior": 70})
+    return exported.case(seed, dice, kind) if kind in EXPORTED else known_posterior(seed)
+
+
+def known_posterior(seed, plain=False):
+    """`plain` leaves out barren variables and unusual chains, which are chosen last."""
     dice = Dice(seed)
     kind = dice.pick("claim", KINDS)
     if kind == "draws":
-        return draws_case(seed, dice)
-    if kind.startswith("dependent"):
-        return dependent_case(seed, dice, kind)
-    return independent_case(seed, dice, kind)
+        return draws_case(seed, dice, plain)
+    case = (dependent_case if kind.startswith("dependent") else independent_case)(seed, dice, kind)
+    if not (plain or case.float32) and dice.rng.random() < 0.25:
+        with case.model:
+            add_barren(dice)
+    return replace(case, factors=dict(dice.factors))
 
 
 def cook(dice, recipes):
@@ -93,7 +104,7 @@ def independent_case(seed, dice, kind):
             truth,
             model,
             partial(sample_each, truth),
-            slipped,
+            partial(sample_each, slipped),
         ),
         # A claimed variable does not separate from the masked values that it explains.
         settled_by_density=not any(writer.masked for writer in writers.values()),
@@ -118,7 +129,7 @@ def dependent_case(seed, dice, kind):
     )
 
 
-def draws_case(seed, dice):
+def draws_case(seed, dice, plain):
     dice.small = True
     storage = dice.pick("storage", storing.STORAGES)
     problem, wrong_x = problem_with_slip(dice, differs_in_draws)
@@ -132,4 +143,6 @@ def draws_case(seed, dice):
         del dice.factors["slip"]
         spoiled = spoilers[dice.pick("slip", list(spoilers))](exact, law, dice.rng)
         wrong = Attempt(truth, draws={"x": storing.stored(spoiled, storage)})
+    elif not plain and (forms := chains.forms(law)) and dice.rng.random() < 0.6:
+        right, wrong = forms[dice.pick("chains", list(forms))](right, wrong, dice)
     return Case(seed, dict(dice.factors), right, wrong, truth)

@@ -34,7 +34,7 @@ class Entry:
     # Whether the variable can be observed so that the data depend on `e`.
     observable: bool = True
     # Whether an unobserved one has a proper density without point masses.
-    continuous_or_discrete: bool = True
+    has_a_density: bool = True
     # A draw, where PyMC cannot make one.
     draw: Callable | None = None
 
@@ -235,7 +235,7 @@ def unobserved(arguments, log_density, **traits):
 
 
 def mixed(arguments, log_density):
-    return Entry(arguments, log_density, continuous_or_discrete=False)
+    return Entry(arguments, log_density, has_a_density=False)
 
 
 def walk_start():
@@ -280,7 +280,7 @@ REAL = {
         lambda e: {"dist": lambda mu, size: mu + 1.5 * pm.Laplace.dist(0, 1, size=size), "*": [e]},
         lambda y, e: stats.laplace.logpdf(y, e, 1.5),
     ),
-    "Flat": unobserved(lambda e: {}, lambda y, e: 0 * y, continuous_or_discrete=False),
+    "Flat": unobserved(lambda e: {}, lambda y, e: 0 * y, has_a_density=False),
 }
 
 POSITIVE = {
@@ -304,9 +304,7 @@ POSITIVE = {
         lambda e: {"alpha": 1 + exp(e), "m": 2.0},
         lambda y, e: stats.pareto.logpdf(y, 1 + np.exp(e), scale=2),
     ),
-    "HalfFlat": unobserved(
-        lambda e: {}, lambda y, e: np.log(1.0 * (y > 0)), continuous_or_discrete=False
-    ),
+    "HalfFlat": unobserved(lambda e: {}, lambda y, e: np.log(1.0 * (y > 0)), has_a_density=False),
 }
 
 BOUNDED = {
@@ -375,8 +373,8 @@ COUNTS = {
         lambda e: {"psi": 0.7, "mu": exp(e), "alpha": 3.0}, hurdle(above_zero(negative_binomial))
     ),
     "DiscreteUniform": unobserved(
-        lambda e: {"lower": -2, "upper": int(6 + 4 * e)},
-        lambda y, e: stats.randint.logpmf(y, -2, int(6 + 4 * e) + 1),
+        lambda e: {"lower": -2, "upper": int(6 - 4 * e)},
+        lambda y, e: stats.randint.logpmf(y, -2, int(6 - 4 * e) + 1),
     ),
     "HyperGeometric": unobserved(
         lambda e: {"N": 30, "k": int(12 + 4 * e), "n": 8},

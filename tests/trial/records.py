@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import pandas as pd
 import pymc as pm
 import pytensor
 
@@ -37,7 +38,9 @@ class Attempt:
 
     laws: dict[str, Law]
     log_density: Callable | None = None
-    draws: dict | None = None
+    draws: dict | pd.DataFrame | None = None
+    # What may stand in for the verdict: "inconclusive" for too few draws, or "refused".
+    excused: str | None = None
 
     @property
     def claims(self):
@@ -55,7 +58,7 @@ class Case:
     truth: dict[str, Law]  # The marginal posteriors, with mean(), sd() and median().
     model: pm.Model | None = None
     sample: Callable | None = None  # One point from the joint posterior of `truth`'s variables.
-    slipped: dict[str, Law] | None = None  # The wrong claim's laws, if they are independent.
+    sample_wrong: Callable | None = None  # One point from the wrong claim, if it can give one.
     settled_by_density: bool = False
     tabled: bool = False
 

@@ -10,6 +10,8 @@ from trial.records import precision
 from validation.targets.recognising import as_target
 
 EXPECTED = {"right": "agree", "wrong": "disagree"}
+# The largest share of the claims that may be unsettled.
+MOST_UNSETTLED = 0.01
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Outcome:
     seconds: float
     failed: bool
     details: str = ""
+    unsettled: bool = False  # Inconclusive, although there was enough to decide by.
 
 
 class Overdue(BaseException):
@@ -50,13 +53,15 @@ def check(case, attempt):
 
 
 def judge(case, side):
-    """The outcome of the case's "right" or "wrong" claim. A refusal counts as a crash."""
-    start = time.perf_counter()
+    """The outcome of the "right" or "wrong" claim. A refusal without an excuse is a crash."""
+    start, attempt = time.perf_counter(), getattr(case, side)
     try:
-        result = check(case, getattr(case, side))
-        details = str(result)
+        result = check(case, attempt)
+        verdict, reason, details = str(result.verdict), result.reason, str(result)
     except (Exception, Overdue) as error:
-        return crash(side, error, start)
-    failed = result.verdict not in (EXPECTED[side], "inconclusive")
-    seconds = time.perf_counter() - start
-    return Outcome(side, str(result.verdict), result.reason, seconds, failed, details)
+        if not (isinstance(error, twinbayes.InputError) and attempt.excused == "refused"):
+            return crash(side, error, start)
+        verdict, reason, details = "refused", str(error), ""
+    failed = verdict not in (EXPECTED[side], "inconclusive", attempt.excused)
+    unsettled = verdict == "inconclusive" != attempt.excused
+    return Outcome(side, verdict, reason, time.perf_counter() - start, failed, details, unsettled)

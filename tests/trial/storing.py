@@ -19,17 +19,20 @@ def chains(law, dice):
         orders |= {"autoregressive": 2, "antithetic": 1}
     order = dice.pick("order", orders)
     if order in ("autoregressive", "antithetic"):
-        memory = 0.6 if order == "autoregressive" else -0.3
-        shocks = rng.normal(size=shape)
-        shocks[:, 1:] *= np.sqrt(1 - memory**2)
-        scores = signal.lfilter([1], [1, -memory], shocks, axis=1)
-        return law.frozen.ppf(stats.norm.cdf(scores))
+        return autoregressive(law, 0.6 if order == "autoregressive" else -0.3, shape, rng)
     draws = law.sample(CHAINS * DRAWS, rng).reshape(shape)
     if order == "independent":
         return draws
     moves = rng.random((CHAINS, DRAWS)) < 0.5
     last_move = np.maximum.accumulate(moves * np.arange(DRAWS), axis=1)
     return draws[np.arange(CHAINS)[:, None], last_move]
+
+
+def autoregressive(law, memory, shape, rng):
+    shocks = rng.normal(size=shape)
+    shocks[:, 1:] *= np.sqrt(1 - memory**2)
+    scores = signal.lfilter([1], [1, -memory], shocks, axis=1)
+    return law.frozen.ppf(stats.norm.cdf(scores))
 
 
 def stored(draws, storage):

@@ -3,12 +3,17 @@
 import numpy as np
 import pymc as pm
 import pymc.dims as pmd
+import pytensor.tensor as pt
 from pytensor.xtensor import as_xtensor
+
+from trial import catalogue
 
 DECLARATIONS = {"plain": 10, "dims": 3, "pymc.dims": 3, "no transform": 2, "pm.Data prior": 2}
 DATA = {"observed": 10, "pm.Data": 4, "Potential": 3, "masked": 2}
 WITH_BOUNDS = {"Pareto", "Triangular", "TruncatedNormal", "Uniform"}
 MASKABLE = {"Poisson", "Bernoulli", "Categorical", "Normal", "Exponential"}
+# These are not known to integrate to 1, or PyMC cannot leave them unobserved with a parent.
+NEVER_BARREN = {"CAR", "CustomDist", "Wishart"}
 
 
 class Writer:
@@ -116,6 +121,17 @@ def inverse(matrix):
     """The inverse of a symmetric matrix, exactly symmetric."""
     result = np.linalg.inv(matrix)
     return (result + result.T) / 2
+
+
+def add_barren(dice):
+    """Add a child of x that is not observed, and perhaps a child of that."""
+    entries = catalogue.CATALOGUE.items()
+    usable = [name for name, entry in entries if entry.observable and name not in NEVER_BARREN]
+    parent = pm.modelcontext(None)["x"]
+    for name in ["new", "newer"][: dice.choose({1: 3, 2: 1})]:
+        # Every value of the parent must give valid parameters.
+        e = pt.tanh(pt.mean(getattr(parent, "values", parent))) / 2
+        parent = catalogue.declare(dice.pick("barren", usable), name, e)
 
 
 def add_bystanders(dice):

@@ -8,7 +8,15 @@ import numpy as np
 
 from analytic.numerics.tolerances import COARSE
 from analytic.spec import Array
-from analytic.spec.density import Density, Point, count_of, joined, repeated, take
+from analytic.spec.density import (
+    Density,
+    Point,
+    count_of,
+    ends_out_of_range,
+    joined,
+    repeated,
+    take,
+)
 from validation.core.check import Check, Residuals, Verdict
 from validation.exact import walls
 from validation.exact.claimed import Claimed
@@ -22,6 +30,7 @@ _FEWEST_POINTS = 4
 # The share of the bulk at which a side may have lost its digits.
 _MOST_LOST = 0.01
 _MOST_WALLS = 12
+_SUBNORMAL = -np.log(np.finfo(float).tiny)
 # Behind a wall that is less deep than this, a millionth of the mass may lie.
 _SHALLOW = 14.0
 _TELLING_SHARE = 1e-6
@@ -171,7 +180,9 @@ class _Weighing:
             guilty[group] = errors[group] > allowed[group]
             # Of hundreds of far points, one or two may have more rounding than was measured.
             plain = self._in_bulk | (errors > _PLAINLY_BEYOND * allowed)
-            if len(far := group[guilty[group] & ~plain[group]]):
+            # A probability that is about to underflow has only a few digits, and may not jitter.
+            subnormal = ~self._in_bulk & (readings.size > _SUBNORMAL)
+            if len(far := group[guilty[group] & (~plain | subnormal)[group]]):
                 guilty[far] = ~self._gauge.on_last_stairs(take(readings.points, far))
             if np.any(guilty & plain) or guilty.sum() >= _CORROBORATED:
                 worst = int(np.where(guilty, errors / allowed, 0).argmax())
@@ -205,7 +216,7 @@ class _Weighing:
         # Many entries that move at once add their depths up.
         entries = sum(variable.size for variable in gauge.density.variables.values())
         pending = readings.one_sided & (depths < walls.NO_MASS * (1 + entries))
-        self._lost |= readings.one_sided
+        self._lost |= pending
         finding = None
         for _ in range(_MOST_WALLS):
             if not (pending & (depths < _SHALLOW) if finding else pending).any():
@@ -234,6 +245,9 @@ class _Weighing:
 
     def _is_clean(self, wall: walls.Wall) -> bool:
         """Whether the two sides still match just before the wall. Lost digits end in jitter."""
+        gauge, edge = self._gauge, take(wall.before.points, 0)
+        if wall.ends_the_model and ends_out_of_range(gauge.density, gauge.centre, edge):
+            return False
         expected = self._gauge.expected(wall.before) + self._noise
         return bool(self._errors(wall.before)[0] <= min(expected[0] + COARSE / 50, COARSE))
 

@@ -156,7 +156,7 @@ class Derived:
 
     @cached_property
     def notes(self) -> list[str]:
-        blind = self.target.overflows(repeated(self.target.start, 1)) is None
+        blind = self.target.range_errors(repeated(self.target.start, 1)) is None
         notes = [
             f"the density is zero or undefined where {wall.name}"
             f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "

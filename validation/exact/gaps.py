@@ -129,11 +129,10 @@ class Gauge:
 
     def on_last_stairs(self, points: Points) -> Array:
         """Flag points soon beyond which one side ends: its last stairs are too wide to be seen."""
-        if any(variable.whole for variable in self.density.variables.values()):
-            return np.zeros(count_of(points), dtype=bool)
         centre = self._chart.to_free(repeated(self.centre, 1))
         further = centre + _SOON_BEYOND * (self._chart.to_free(points) - centre)
-        return self.read({**points, **self._chart.to_points(further)}).one_sided
+        counts = {n: c + _SOON_BEYOND * (points[n] - c) for n, c in self.centre.items()}
+        return self.read(counts | self._chart.to_points(further)).one_sided
 
     def of_roughness(self, points: Points, step: float) -> Array:
         """Return the rounding that shows as jitter of the gap, on a line towards the centre.

@@ -27,8 +27,6 @@ def has_finite_mass(
     ray = (start, step) if bound is None else (bound, start)
     far = along(*ray, reaches, variables)
     heights = log_density(far)
-    if np.any(heights == np.inf):
-        return False
     if not np.isfinite(heights).all():
         beyond = take(far, int(np.isfinite(heights).argmin()))
         end, _ = edge(lambda points: np.isfinite(log_density(points)), start, beyond, variables)

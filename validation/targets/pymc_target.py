@@ -12,7 +12,7 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.blockwise import Blockwise
 
-from analytic.numerics.quiet import count_overflows
+from analytic.numerics.quiet import count_range_errors
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of
 from validation.core.draws import Sampler
@@ -118,10 +118,10 @@ class PyMCTarget(Target):
         values, sizes = map(np.array, self._run(self._density_and_size, points, refused))
         return values, sizes
 
-    def overflows(self, points: Points) -> int:
+    def range_errors(self, points: Points) -> int:
         with uncompiled(), suppress(*graphs.REFUSALS):
             function, inputs = self._density, self._frozen.inputs(points)
-            return count_overflows(lambda: function(*inputs))
+            return count_range_errors(lambda: function(*inputs))
         return 0
 
     def gradient(self, points: Points) -> Points | None:

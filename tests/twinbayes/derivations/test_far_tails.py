@@ -145,6 +145,20 @@ def test_an_overflow_that_pymc_keeps_is_no_bound():
     assert_moments(model, log_density, -10, 90)
 
 
+@pytest.mark.parametrize(("sd", "verdict"), [(100, "agree"), (1000, "inconclusive")])
+def test_an_underflow_rejects_no_claim(sd, verdict):
+    """PyMC refuses a concentration of 0, which exp(b) is below -745."""
+    y = np.array([-3.0, -1.0, 1.2, 2.9])
+    with pm.Model() as model:
+        pm.VonMises("y", 0, pt.exp(pm.Normal("b", 0, sd)), observed=y)
+
+    def kernel(v):
+        return stats.vonmises.logpdf(y, np.exp(v["b"])).sum() - (v["b"] / sd) ** 2 / 2
+
+    assert verify(model, log_density=kernel, density_only=True).verdict == verdict
+    assert derive(model).method == {100: "quadrature", 1000: "partial"}[sd]
+
+
 def test_a_conditional_autoregression():
     y, precision = np.array([0.5, -1, 2, 0.3]), 2 * (2 * np.eye(4) - 0.5 * RING)
     with pm.Model() as model:

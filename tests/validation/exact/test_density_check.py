@@ -81,7 +81,7 @@ def test_not_a_number_where_there_is_mass():
         pm.Normal("x")
     assert_always("disagree", model, None, lambda x: -(np.sqrt(x["x"]) ** 4) / 2, says="nan")
     with model:
-        pm.Potential("root", 0 * pm.math.sqrt(model["x"] + 2))
+        pm.Potential("root", 1e-30 * pm.math.sqrt(model["x"] + 2))
     assert_always("disagree", model, {"x": stats.norm()}, says="nan")
 
 
@@ -228,7 +228,8 @@ def test_one_minus_an_exponential(seen, claim):
 
 def test_digits_lost_where_there_is_mass_are_inconclusive():
     with pm.Model() as model:
-        p = pm.math.sigmoid(pm.Flat("x"))
+        # A sigmoid, in a form that PyMC does not stabilise.
+        p = (1 + pm.math.tanh(pm.Flat("x") / 2)) / 2
         pm.Potential("beta", 0.01 * pm.math.log(p) + 0.01 * pm.math.log(1 - p))
 
     def kernel(x):

@@ -26,12 +26,14 @@ def _short(values: Array) -> list[float]:
     return [float(f"{value:.3g}") for value in values]
 
 
-def _one_of(table: Sequence[float]) -> Strategy:
-    """Draw a page and a line, both below 100.
+def _one_of(special: Sequence[float], ordinary: Sequence[float]) -> Strategy:
+    """Draw a special value one time in three, so that it often stands beside ordinary ones.
 
+    The place in the table is a page and a line, both below 100.
     Hypothesis mixes larger constants from the user's imported modules into the integers that it
     draws, so one index into a long table would not repeat with the seed.
     """
+    table = [*np.repeat(special, len(ordinary) // (2 * len(special))).tolist(), *ordinary]
     places = st.tuples(st.integers(0, (len(table) - 1) // _PAGE), st.integers(0, _PAGE - 1))
     return places.map(lambda place: table[(place[0] * _PAGE + place[1]) % len(table)])
 
@@ -50,11 +52,18 @@ def _numbers(example: Array, *, counts_up: bool) -> Strategy:
     if example.dtype.kind == "f":
         sizes = [*_PLAIN, *_short(np.sort(np.r_[_SIZES, near[near > 0]]))]
         signed = [0.0, *(sign * size for size in sizes for sign in (1, -1))]
-        return _one_of(sizes if example.min() > 0 else signed)
+        return (
+            _one_of((1.0, 1.0, 2.0, 0.5), sizes)
+            if example.min() > 0
+            else _one_of((0.0, 1.0, -1.0), signed)
+        )
     counts = np.sort(np.r_[_COUNTS, near]).round().astype(int).tolist()
     if example.min() < 0:
-        return _one_of([sign * count for count in counts for sign in (1, -1)])
-    return _one_of([count for count in counts if count >= min(example.min(), 1)])
+        return _one_of((0, 1, -1), [sign * count for count in counts for sign in (1, -1)])
+    return _one_of(
+        (0, 1) if example.min() == 0 else (1, 2),
+        [count for count in counts if count >= min(example.min(), 1)],
+    )
 
 
 def _is_covariance(example: Array) -> bool:
@@ -152,7 +161,14 @@ class Cases:
         """Draw equally long arrays as one list of rows, from which shrinking deletes whole rows."""
         row = st.tuples(*(_filled(self._entry(k), self.arrays[k].shape[1:]) for k in keys))
         rows = st.lists(row, min_size=1, max_size=_LONGEST)
-        return rows.map(lambda drawn: dict(zip(keys, zip(*drawn, strict=True), strict=True)))
+        # One time in eight the rows are all the same, and so have no spread.
+        tied = st.sampled_from([False] * 7 + [True])
+
+        def columns(drawn: list[tuple[Any, ...]], same: bool) -> Case:
+            drawn = drawn[:1] * len(drawn) if same else drawn
+            return dict(zip(keys, zip(*drawn, strict=True), strict=True))
+
+        return st.builds(columns, rows, tied)
 
     @property
     def strategy(self) -> st.SearchStrategy[Case]:

@@ -11,6 +11,9 @@ from analytic.spec import InputError
 from validation.studies.cases import Cases
 from validation.studies.leaves import Case
 
+# Past this many in a run, Hypothesis follows each case with near copies, which hide the same slips.
+_CASES_IN_RUN = 10
+
 
 class Enough(BaseException):
     """Ends a search from inside. Hypothesis would take an `Exception` for a failure, and shrink."""
@@ -28,10 +31,9 @@ def search(cases: Cases, fails: Callable[[Case], bool], seed: int, most: int) ->
     """Return the smallest failing case that was reached before `fails` raised `Enough`."""
     smallest: list[Case] = []
 
-    @hypothesis.seed(seed)
     @hypothesis.settings(
         hypothesis.settings.get_profile("default"),
-        max_examples=most,
+        max_examples=_CASES_IN_RUN,
         database=None,
         deadline=None,
         phases=(Phase.generate, Phase.shrink),
@@ -55,7 +57,8 @@ def search(cases: Cases, fails: Callable[[Case], bool], seed: int, most: int) ->
         home = configuration.storage_directory(intent_to_write=False)
         configuration.set_hypothesis_home_dir(folder)
         try:
-            holds()
+            for run in range(most // _CASES_IN_RUN):
+                hypothesis.seed(f"{seed} {run}")(holds)()
         except _Broken as broken:
             raise broken.__cause__ or broken from None
         except errors.InvalidArgument as error:

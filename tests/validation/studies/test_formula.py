@@ -16,7 +16,7 @@ from scipy import special, stats
 
 from twinbayes import InputError, verify, verify_formula
 from validation.studies.cases import Cases
-from validation.studies.search import search
+from validation.studies.search import Enough, search
 
 slow = pytest.mark.slow
 BUILD, FORMULA, EXAMPLE = FORMULAS["a_rate_as_a_scale"]
@@ -89,6 +89,44 @@ def test_a_slip_in_a_corner_is_found(slips, smallest):
         return FORMULA(y, a + slips(y, a), b)
 
     assert len(verify_formula(BUILD, formula, EXAMPLE).counterexample["y"]) == smallest
+
+
+@slow
+def test_a_slip_that_needs_one_exposure_of_one_is_found():
+    build, right, _ = FORMULAS["exposures_counted"]
+
+    def formula(y, t, a, b):
+        return right(y, t, a, b, slip=t[0] == 1)
+
+    result = verify_formula(
+        build, formula, {"y": [3, 0, 5], "t": [2.0, 0.5, 1.5], "a": 2.0, "b": 0.5}
+    )
+    assert (result.verdict, result.counterexample["t"]) == ("disagree", [1.0, 2.0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        lambda x, y, sd, m: x[0] == 0 and any(x),
+        lambda x, y, sd, m: y[-1] == 1 < max(y),
+        lambda x, y, sd, m: sd == 1 and m not in (0, 1, -1),
+        lambda x, y, sd, m: m == 0 and sd not in (0.5, 1, 2),
+        lambda x, y, sd, m: x[1:2] == x[:1] and len(set(x)) == 1 and x[0] not in (0, 1, -1),
+    ],
+    ids=["a covariate of 0", "a count of 1", "an sd of 1", "a mean of 0", "no spread"],
+)
+def test_special_values_come_up_beside_ordinary_ones(wanted, seed):
+    example = {"x": [0.3, -1.2, 2.5], "y": [3, 7, 5], "sd": 1.7, "m": -0.4}
+    seen = []
+
+    def look(case):
+        seen.append(case)
+        if wanted(**case):
+            raise Enough
+
+    search(Cases.like(example, lambda case: True), look, seed, 100)
+    assert wanted(**seen[-1])
 
 
 @slow

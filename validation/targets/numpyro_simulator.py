@@ -72,7 +72,7 @@ class NumPyroSimulator(Simulator):
                     following(leaf, partial(look, index))
 
     def _has_children(self, name: str) -> bool:
-        read = []
+        read = list[bool]()
 
         def look(stand_in: Any) -> None:
             sites = self._model.at({**self._start, name: stand_in})

@@ -28,13 +28,14 @@ from validation.targets.pymc_terms import (
     is_normalised,
     log_terms,
     refusing_the_unreadable,
+    validity_terms,
 )
 from validation.targets.pymc_written import PyMCWritten
 from validation.targets.samplers import model_sampler
 from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target
 
-_FEW_POINTS = 4
+_FEW_POINTS, _VALIDITY_POINTS = 4, 64
 # The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
 _LOOPED = 1_000
 
@@ -205,18 +206,46 @@ class PyMCTarget(Target):
 
     @cached_property
     def simulator(self) -> Simulator:
-        return PyMCSimulator(self._frozen, self._idle(()))
+        childless = self._barren(self._parents)
+        return PyMCSimulator(self._frozen, set() if childless >= {*self.variables} else childless)
 
     def without_idle(self, kept: Collection[str]) -> Target:
-        idle = self._idle(kept)
+        parents = self._barren(kept) & self._parents & self.variables.keys()
+        idle = self._barren({*kept, *filter(self._decides_validity, sorted(parents))})
+        if idle.issuperset(self.variables):
+            # A model without data is its own posterior: keep all that has a child, or else all.
+            idle = self._barren(self._parents) if self._parents else set()
         return self if idle.isdisjoint(self.variables) else PyMCTarget(self._frozen.without(idle))
 
-    def _idle(self, kept: Collection[str]) -> set[str]:
+    @cached_property
+    def _parents(self) -> set[str]:
+        free = self.model.free_RVs
+        read = set(ancestors([parent for rv in free for parent in rv.owner.inputs]))
+        return {rv.name for rv in free if rv in read}
+
+    def _barren(self, kept: Collection[str]) -> set[str]:
+        """Return the normalised variables with no descendant that is observed or `kept`."""
         model = self.model
-        busy = [rv for rv in self._free if rv.name in kept or not is_normalised(self.model, rv)]
+        busy = [rv for rv in self._free if rv.name in kept or not is_normalised(model, rv)]
         # The observed part of a vector has no density of its own.
         busy += [rv for rv in self._free if is_masked(rv) and rv.owner.op.ndim_supp]
-        parents = [parent for rv in model.free_RVs for parent in rv.owner.inputs]
-        needed = set(ancestors([*busy, *parents, *model.observed_RVs, *model.potentials]))
-        idle = {rv.name for rv in model.free_RVs if rv not in needed}
-        return set() if idle.issuperset(self.variables) else idle
+        needed = set(ancestors([*busy, *model.observed_RVs, *model.potentials]))
+        return {rv.name for rv in model.free_RVs if rv not in needed}
+
+    def _decides_validity(self, name: str) -> bool:
+        """Whether some values of a variable give a child impossible parameters, and others not.
+
+        That child then takes mass from the variable, which no longer integrates to 1.
+        """
+        validity, points = self._validity
+        moved = {**points, name: np.broadcast_to(self.start[name], points[name].shape)}
+        refused = [np.array(-np.inf)]
+        before, after = (self._run(validity, at, refused)[0] for at in (points, moved))
+        return not np.array_equal(before, after)
+
+    @cached_property
+    def _validity(self) -> tuple[NumpyFunction, Points]:
+        with uncompiled():
+            terms = validity_terms(self._frozen, self.model.free_RVs)
+            function = self._batched(self._frozen.lowered([pt.add(*terms)]))
+        return function, self.scatter(_VALIDITY_POINTS, np.random.default_rng(0))

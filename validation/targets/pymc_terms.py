@@ -1,6 +1,6 @@
 """The terms of a PyMC model's log density."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import pymc as pm
@@ -35,14 +35,21 @@ def log_terms(frozen: FrozenModel) -> list[Tensor]:
     logps = conditional_logp(values | masked, warn_rvs=False)
     logps = {value: term for value, term in logps.items() if value not in masked.values()}
     extra = [*model.potentials, *(t for rv in frozen.slots for t in confinement(model, rv))]
-    extra += [valid_parameters(rv) for rv in model.free_RVs if rv not in stand_ins | masked]
     terms = [*logps.values(), *replace_rvs_by_values(extra, rvs_to_values=values)]
     slots = frozen.values()
     fillers = {value: frozen.at_start(rv) for rv, value in masked.items()}
     terms = graphs.given(terms, fillers | {stand_ins[rv]: slots[rv] for rv in frozen.slots})
+    terms += validity_terms(frozen, [rv for rv in model.free_RVs if rv not in stand_ins])
     if graphs.generators(terms):
         raise InputError("the model's density is random, as pm.Simulator's is")
     return [term.astype("float64").sum() for term in frozen.lowered(terms)]
+
+
+def validity_terms(frozen: FrozenModel, variables: Sequence[Tensor]) -> list[Tensor]:
+    """Return the log of each variable's integral. A parent without a slot is at its start."""
+    values = {rv: frozen.at_start(rv) for rv in frozen.model.free_RVs} | frozen.values()
+    terms = [valid_parameters(rv) for rv in variables if not is_masked(rv)]
+    return graphs.given(terms, values)
 
 
 @contextmanager

@@ -238,6 +238,19 @@ def test_digits_lost_where_there_is_mass_are_inconclusive():
     assert_always("inconclusive", model, None, kernel)
 
 
+def test_a_kernel_may_leave_out_a_chain_of_barren_variables():
+    with pm.Model() as model:
+        x = pm.Normal("x")
+        pm.Normal("y", x, observed=1)
+        pm.Poisson("count", pm.LogNormal("rate", x))
+    assert_always("agree", model, None, lambda v: -((v["x"] - 0.5) ** 2))
+    assert_always("disagree", model, None, lambda v: -((v["x"] - 0.6) ** 2))
+    # A rate below 0 is impossible, so this chain favours a large x.
+    with model:
+        pm.Poisson("tilted", pm.Normal("maybe negative", x + 3))
+    assert_always("disagree", model, None, lambda v: -((v["x"] - 0.5) ** 2))
+
+
 def test_a_skew_normal():
     with pm.Model() as model:
         pm.SkewNormal("x", alpha=5)

@@ -71,7 +71,8 @@ def test_only_variables_that_integrate_to_one_are_idle():
     with pm.Model() as model:
         mu = pm.Normal("mu")
         pm.Normal("y", pm.Normal("parent", mu), observed=1)
-        pm.Uniform("grandchild", 0, pm.Exponential("child", mu**2))
+        pm.Uniform("grandchild", 0, pm.Normal("child", mu, initval=1))
+        pm.Uniform("always valid", 0, pm.Exponential("positive", mu**2))
         pm.Flat("flat")
         pm.Normal("cut", mu, default_transform=pm.distributions.transforms.log, initval=1)
         pm.CustomDist("custom", mu, logp=lambda x, mu: -((x * mu) ** 2))

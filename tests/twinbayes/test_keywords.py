@@ -63,7 +63,8 @@ def test_the_keywords_of_fit_are_the_fields_that_hold_them():
     held = {
         entry.name for group in (ModelOptions, ReadOptions, Spelling) for entry in fields(group)
     }
-    assert FitKeywords.__optional_keys__ == held - {"reading", "spelling", "expected"}
+    internal = {"reading", "spelling", "expected", "model_decimal"}
+    assert FitKeywords.__optional_keys__ == held - internal
 
 
 def test_a_warning_points_at_the_callers_line():

@@ -99,11 +99,10 @@ class Column:
 
     def dashes(self, spelling: Spelling) -> Array:
         """Return which values mean "missing" if the others are numbers."""
-        dashes = np.zeros(len(self.values), dtype=bool)
-        if not isinstance(self.values, np.ndarray):
-            others = np.flatnonzero(np.isnan(self.numbers)).tolist()
-            dashes[others] = [self.texts[k] in spelling.dashes for k in others]
-        return dashes
+        marks = set(spelling.dashes)
+        if isinstance(self.values, np.ndarray) or marks.isdisjoint(self.texts):
+            return np.zeros(len(self.values), dtype=bool)
+        return np.array([text in marks for text in self.texts])
 
     def number_gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing" in a column of numbers."""

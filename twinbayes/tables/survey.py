@@ -81,12 +81,15 @@ class ColumnSurvey:
         elif wanted == "levels" or not many:
             labels = dict.fromkeys(column.labels[k] for k in listed)
         unused = frozenset(column.labels[k] for k in listed if column.declared and not counts[k])
-        marks = np.flatnonzero(gaps & (counts > 0)).tolist()
-        marked = Counter({column.text(k): int(counts[k]) for k in marks})
+
+        def occurrences(flagged: Array) -> Counter[str]:
+            found = np.flatnonzero(flagged & (counts > 0)).tolist()
+            return Counter({column.text(k): int(counts[k]) for k in found})
+
         return cls(
             labels=labels,
             cells=int(counts[present].sum()),
-            gaps=marked + Counter({"": len(column.codes) - int(counts.sum())}),
+            gaps=occurrences(gaps) + Counter({"": len(column.codes) - int(counts.sum())}),
             numbers=numbers,
             weighted=weighted,
             low=float(values.min(initial=np.inf)),
@@ -97,7 +100,7 @@ class ColumnSurvey:
             declared=column.declared,
             declared_numeric=column.numeric,
             unused=unused,
-            dashes=Counter({column.text(k): int(counts[k]) for k in np.flatnonzero(dashes)}),
+            dashes=occurrences(dashes),
         )
 
     def plus(self, other: Self, most: int) -> Self:

@@ -10,9 +10,8 @@ import numpy as np
 from analytic.spec import Array, InputError
 from twinbayes.tables.columns import Chunk, Column, Table
 
-_TOTAL = re.compile(
-    r"(?:(?:grand |sub-? ?)?total[es]?|sum|summe|gesamt|totaal|итого|合計|合计):?", re.IGNORECASE
-)
+_WORDS = ("total", "totale", "totals", "totaal", "sum", "summe", "gesamt", "итого", "合計", "合计")
+_TOTAL = re.compile(rf"(?:grand |sub-? ?)?(?:{'|'.join(_WORDS)}):?", re.IGNORECASE)
 # These are as often a level or a name, so only the sums can show that they label a total.
 _PERHAPS_TOTAL = re.compile(
     rf"{_TOTAL.pattern}|all|overall|total\b.{{0,30}}|.{{0,30}} total:?", re.IGNORECASE
@@ -53,8 +52,10 @@ def without_totals(table: Table) -> Table:
 def _labels(column: Column, pattern: re.Pattern[str]) -> Array:
     labels = np.zeros(len(column.values), dtype=bool)
     if not isinstance(column.values, np.ndarray):
-        # Most distinct values of a large table are numbers, which need no pattern.
-        labels[:] = [not x[-1:].isdigit() and bool(pattern.fullmatch(x)) for x in column.texts]
+        # One search of all the text spares most columns a match for each value.
+        text = "\n".join(column.values).lower()
+        if any(word in text for word in (*_WORDS, "all")):
+            labels[:] = [bool(pattern.fullmatch(value)) for value in column.texts]
     return labels
 
 

@@ -142,5 +142,6 @@ def validate(
     """Check the exact posterior against PyMC; if there is none, the likelihood and the chains."""
     from twinbayes import hmm
 
-    options = vars(columns) | files.options() | {"keep_case": keep_case}
-    return checks.run(partial(hmm.validate, table, states=states, prior=prior, **options), [table])
+    options = vars(columns) | files.options()
+    check = partial(hmm.validate, table, states=states, prior=prior, keep_case=keep_case, **options)
+    return checks.run(check, [table])

@@ -130,11 +130,13 @@ def verify_draws(
     >>> verify_draws(draws, {"rate": stats.gamma(9)}).verdict
     'disagree'
     """
+    from twinbayes.draws.entries import split_name
     from twinbayes.draws.reading import read_draws
     from validation.statements.draws_of_a_model import model_draws_twin, named_in
     from validation.statements.given_draws import draws_twin
     from validation.statements.posterior import Statements
     from validation.statements.rounding import checked_digits
+    from validation.statements.unequal_chains import with_chains_compared
     from validation.targets.recognising import as_target
 
     refuse_sampling(options)
@@ -147,7 +149,10 @@ def verify_draws(
     settings.progress("Reading the draws", None)
     if model is None:
         stored = read_draws(draws, reading, dict.fromkeys(claims or ()), rename)
-        return judge(draws_twin(stored, claims, settings.seed, digits), settings)
+        twin = draws_twin(stored, claims, settings.seed, digits)
+        named = {each for name in claims or () for each in (name, split_name(name)[0])}
+        claimed = [name for name in stored.names if name in named]
+        return judge(with_chains_compared(twin, stored, claimed), settings)
     target = as_target(model)
     shapes = {name: variable.shape for name, variable in named_in(target).items()}
     stored = read_draws(draws, reading, shapes, rename)

@@ -7,11 +7,16 @@ import pandas as pd
 
 from analytic.spec import Array, InputError
 from twinbayes.draws.roles import Roles, looks_like_labels
+from twinbayes.draws.sample_stats import is_statistic, is_weight
 from twinbayes.draws.sheet import Sheet
 from validation.exact.derived import listed
+from validation.targets.stored_draws import equal_parts
 
 #: One chain's draws in order, by the name of each column.
 type Chain = Mapping[str, Array]
+
+# R-hat needs a variance in each half of a chain.
+_FEWEST_DRAWS = 4
 
 
 def chains_of(sheet: Sheet, variables: Collection[str], notes: list[str]) -> list[Chain]:
@@ -30,18 +35,25 @@ def chains_of(sheet: Sheet, variables: Collection[str], notes: list[str]) -> lis
 
 
 def _by_variable(sheet: Sheet, roles: Roles) -> list[Sheet]:
-    """Cut the long form into a table for each variable, whose first column has its values."""
+    """Cut the long form into a table for each variable, whose first column has its values.
+
+    A column of the sampler's statistics or of weights repeats them for each, and makes one more.
+    """
     assert roles.variable
     assert roles.value
     codes, names = sheet.labels(roles.variable)
     sheet.refuse(roles.variable, codes < 0, "is no variable's name")
     if clashes := set(names) & (sheet.columns.keys() - {roles.variable, roles.value}):
         raise InputError(f"{sheet.source}: {min(clashes)!r} names both a variable and a column")
-    values, rest = sheet.numbers(roles.value), sheet.without(roles.variable, roles.value)
+    recorded = [name for name in sheet.columns if is_statistic(name) or is_weight(name)]
+    recorded = [name for name in recorded if name not in roles.others]
+    values, rest = sheet.numbers(roles.value), sheet.without(roles.variable, roles.value, *recorded)
     rows_of = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    parts = [(name, values, rows) for name, rows in zip(names, rows_of, strict=True)]
+    parts += [(name, sheet.numbers(name), rows_of[0]) for name in recorded]
     return [
-        Sheet(sheet.source, {name: values[rows], **rest.take(rows).columns}, sheet.rows[rows])
-        for name, rows in zip(names, rows_of, strict=True)
+        Sheet(sheet.source, {name: cells[rows], **rest.take(rows).columns}, sheet.rows[rows])
+        for name, cells, rows in parts
     ]
 
 
@@ -51,8 +63,8 @@ def _by_draw(
     """Return a row for each chain and iteration, and a column for each entry."""
     rest = sheet.without(*roles.others)
     names = list(rest.columns)
-    # Stan's own columns end so. Its step size is the same throughout a chain.
-    unknown = [n for n in names[bool(roles.variable) :] if n not in variables and n[-2:] != "__"]
+    # Stan's step size is the same throughout a chain, and yet is no label.
+    unknown = [n for n in names[bool(roles.variable) :] if not (n in variables or is_statistic(n))]
     keys = _keys(sheet, roles, unknown, notes)
     draw_of_row, draws = keys.factorize()
     indices = _index_columns(rest, draw_of_row, unknown) if roles.chain else []
@@ -182,19 +194,23 @@ def in_order(frames: Sequence[pd.DataFrame], source: str, notes: list[str]) -> l
     ]
 
 
+def lengths_of(chains: Sequence[Chain]) -> list[int]:
+    return [len(next(iter(chain.values()))) for chain in chains]
+
+
 def stacked(chains: Sequence[Chain], notes: list[str]) -> dict[str, Array]:
-    """Return each column with the axes chain and draw."""
+    """Return each column with the axes chain and draw. Unequal chains are joined and divided."""
     names = list(chains[0])
     for chain in chains:
         if odd := chain.keys() ^ set(names):
             raise InputError(f"the chains differ in their columns: only some have {min(odd)!r}")
     if not names:
         raise InputError("there are no draws: no column holds a variable's numbers")
-    lengths = [len(chain[names[0]]) for chain in chains]
-    shortest, longest = min(lengths), max(lengths)
-    if shortest < longest:
-        unequal = f"the chains have from {shortest:,} to {longest:,} draws"
-        if 2 * shortest < longest:
-            raise InputError(f"{unequal}; leave out the short ones, or cut the long ones")
-        notes.append(f"{unequal}, so only the first {shortest:,} of each were tested")
-    return {name: np.array([chain[name][:shortest] for chain in chains]) for name in names}
+    lengths = lengths_of(chains)
+    if min(lengths) < max(lengths):
+        unequal = f"the chains have from {min(lengths):,} to {max(lengths):,} draws"
+        if min(lengths) < _FEWEST_DRAWS:
+            raise InputError(f"{unequal}, and the shortest is too short to compare with the others")
+        notes.append(f"{unequal}, so they were joined and tested in parts of equal length")
+    parts = equal_parts(sum(lengths), len(chains))
+    return {name: np.concatenate([chain[name] for chain in chains])[parts] for name in names}

@@ -1,32 +1,25 @@
 """Stan's CSV: a table with comments above, within and below it, which say what its rows are."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from analytic.spec import Array, InputError
+from analytic.spec import InputError
 from twinbayes.draws.chains import Chain
+from twinbayes.draws.headers import COMMENT, options_for, with_commented_header
 from twinbayes.draws.sheet import Sheet
-from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.layout import SAMPLE_ROWS
 from twinbayes.tables.table_file import TableFile
 
-# Neither a spreadsheet's error value, nor a column that is headed by the sign alone.
-_COMMENT = re.compile(r'\s*"?#(?!N/A|[A-Z/0]+[!?]|"?[,;\t|]"?\w)')
 _SETTING = re.compile(r'\W*(\w+) ?= ?([^\s",;]*)')
 _CELL = re.compile(r'[^\s,;"]')
-# Headers with fewer names than their rows have cells: a lone name, and R's write.table.
-_SHORT_HEADER = re.compile(r'(?:"")?[,;\t]"?([^",;\t\n]+)"?\n|"([^"]+)"(?:[ \t]"[^"]+")*\n')
-# A row of write.table or of NumPy's savetxt. No group of three digits, as in 1 234.5, is alone.
-_SPACED_ROW = re.compile(r'(?!-?\d+(?: \d{3})+(?:\.\d*)?$) *(?:"[^"]*"|[-+.\w]+)(?: +[-+.\w]+)+\s*')
 _BARE_ENTRY = re.compile(r"[\w.]+\[\d+(?:, ?\d+)+\]")
 _WARMED_UP = "Adaptation terminated"
 _DENSITY = "lp__"
-_USUAL_DEPTH = 10
 _NO_DRAWS = {"optimize": "a mode", "diagnose": "gradients", "log_prob": "densities"}
 _APPROXIMATE = ("variational", "pathfinder", "laplace")
 
@@ -71,8 +64,9 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
     with TemporaryDirectory(prefix="twinbayes-") as folder:
         path = Path(folder, "draws.csv")
         with file.open_text() as (text, _), path.open("w", encoding="utf-8") as copy:
-            for line in text:
-                if not _COMMENT.match(line):
+            top = with_commented_header([*islice(text, SAMPLE_ROWS)])
+            for line in chain(top, text):
+                if not COMMENT.match(line):
                     if not header and '"' not in line:
                         line = _BARE_ENTRY.sub(r'"\g<0>"', line)
                     copy.write(line)
@@ -97,21 +91,8 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
                 f"{file.source} is the output of Stan's {method}, which gives "
                 f"{_NO_DRAWS[method]} and no draws; run sample"
             )
-        yield TableFile(path, file.source, _options(file.options, header, last)), comments
-
-
-def _options(given: ReadOptions, header: str, row: str) -> ReadOptions:
-    """Tell the table reader what it cannot know of tables in general."""
-    spaced = _SPACED_ROW.fullmatch(row) and re.search(r"\.\d", row)
-    short = _SHORT_HEADER.fullmatch(header)
-    # It would take a short header for a title. One quoted cell alone may well be that.
-    is_title = short and short[2] and header.count('"') == 2 and not spaced
-    return replace(
-        given,
-        encoding="utf-8",
-        delimiter=given.delimiter or (" " if spaced else None),
-        expected=(short[1] or short[2],) if short and not is_title else (),
-    )
+        options = replace(options_for(file.options, header, last, top), encoding="utf-8")
+        yield TableFile(path, file.source, options), comments
 
 
 def chain_of(sheet: Sheet, comments: Comments, notes: list[str]) -> Chain:
@@ -139,7 +120,9 @@ def chain_of(sheet: Sheet, comments: Comments, notes: list[str]) -> Chain:
     if promised and len(sheet.rows) != promised:
         notes.append(f"{source} has {len(sheet.rows):,} draws, but its comments say {promised:,}")
     columns = {name: sheet.numbers(name) for name in sheet.columns}
-    return with_depth_flag(columns, comments.number("max_depth", "max_treedepth"))
+    if "treedepth__" in columns and (limit := comments.number("max_depth", "max_treedepth")):
+        columns["reached_max_treedepth"] = columns["treedepth__"] >= limit
+    return columns
 
 
 def _warm_up_rows(comments: Comments) -> int:
@@ -161,13 +144,3 @@ def without_a_mean(sheet: Sheet, notes: list[str]) -> Sheet:
         )
         return sheet.take(slice(1, None)) if len(sheet.rows) > 1 else sheet
     return sheet
-
-
-def with_depth_flag(columns: Mapping[str, Array], limit: int | None = None) -> dict[str, Array]:
-    """Flag the draws whose tree was cut off. A tree deeper than usual shows an unknown limit."""
-    depths = columns.get("treedepth__")
-    if depths is None or "full_depth__" in columns:
-        return dict(columns)
-    if limit is None and np.any(depths > _USUAL_DEPTH):
-        return dict(columns)
-    return {**columns, "full_depth__": depths >= (limit or _USUAL_DEPTH)}

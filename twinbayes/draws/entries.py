@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
 from math import prod
 
@@ -21,14 +20,6 @@ _BRACKETED = re.compile(r"(?=.*\[)([^\[\]]+?) ?((?:\[[^\[\]]*\]|:\d+)+)()")
 _DOTTED = re.compile(r"(.*?[^.])((?:\.{1,2}\d+|:\d+)+)\.?(?:(?<=\.)(real|imag))?")
 _WHOLE = re.compile(r"\d{1,18}", re.ASCII)
 _MOST_AXES = 30
-
-_STATS = {
-    "divergent__": "diverging",
-    "diverging": "diverging",
-    "numerical_error": "diverging",
-    "energy__": "energy",
-    "full_depth__": "reached_max_treedepth",
-}
 
 
 def split_name(column: str) -> tuple[str, Index]:
@@ -70,8 +61,7 @@ def gathered(
     members: dict[str, list[tuple[Index, str]]] = defaultdict(list)
     for column in columns:
         name, index = split_name(column)
-        if column in variables or not (name.endswith("__") or column in _STATS):
-            members[name].append((index, column))
+        members[name].append((index, column))
     arrays, labels = dict[str, Array](), dict[str, dict[int, list[str]]]()
     from_one, loose, by_label = list[str](), list[str](), list[str]()
     for name, own in members.items():
@@ -95,5 +85,4 @@ def gathered(
         notes.append(f"checks count from 0 along these labels of the draws: {listed(by_label, 4)}")
     if loose:
         notes.append(f"the columns of {listed(loose)} fill no array, so each is its own variable")
-    stats = {ours: columns[n] for n, ours in _STATS.items() if n in columns and n not in variables}
-    return replace(StoredDraws.of_arrays(arrays, labels), stats=stats)
+    return StoredDraws.of_arrays(arrays, labels)

@@ -1,8 +1,8 @@
 """Reads whatever a user calls draws."""
 
 import os
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from analytic.spec import Array, InputError
 from twinbayes.draws import cmdstan, coda, stores
-from twinbayes.draws.chains import Chain, chains_of, stacked
+from twinbayes.draws.chains import Chain, chains_of, lengths_of, stacked
 from twinbayes.draws.entries import gathered
+from twinbayes.draws.sample_stats import with_statistics
 from twinbayes.draws.sheet import Sheet, read_sheet
 from twinbayes.draws.spellings import Sought, respelled, side_by_side
 from twinbayes.tables.cells import number_of
@@ -22,9 +23,9 @@ from twinbayes.tables.columns import ReadOptions, Table
 from twinbayes.tables.formats import FORMATS, delimited, open_table
 from twinbayes.tables.opening import parts_of
 from twinbayes.tables.table_file import TableFile
+from validation.core.files import without_folders
 from validation.targets.stored_draws import StoredDraws
 
-_WEIGHTS = re.compile(r"\.?(log[._]?)?(weights?|wts?)|log[._]?w|lw", re.IGNORECASE)
 _R_SAVES = (b"X\n\0\0", b"RDX2\n", b"RDX3\n")
 
 
@@ -53,7 +54,7 @@ def read_draws(
             stored = _of_tables(source, options or ReadOptions(), sought)
         except OSError as error:
             raise InputError(f"cannot read the draws: {error.strerror or error}") from error
-    stored = _unweighted(stored, sought)
+    stored = with_statistics(stored, sought)
     return stored.renamed(rename) if rename else stored
 
 
@@ -107,7 +108,10 @@ def _of_tables(source: object, options: ReadOptions, sought: Sought) -> StoredDr
     else:
         chains += [chain for file in files for chain in _of_file(file, sought, notes)]
     chains = [each for chain in chains for each in side_by_side(chain, sought, notes)]
-    return _of_columns(cmdstan.with_depth_flag(stacked(chains, notes)), sought, notes)
+    paths = [each for each in sources if not isinstance(each, pd.DataFrame)]
+    notes = [without_folders(note, [*paths, *(file.source for file in files)]) for note in notes]
+    stored = _of_columns(stacked(chains, notes), sought, notes)
+    return replace(stored, lengths=lengths_of(chains))
 
 
 def _of_columns(columns: Mapping[str, Array], sought: Sought, notes: list[str]) -> StoredDraws:
@@ -161,25 +165,6 @@ def _sheet(tables: Sequence[Table], source: str, notes: list[str]) -> Sheet:
     if not any(np.isnan(number_of(name, ".")) for name in tables[0].names):
         raise InputError(
             f"{source} has no header that names each column. With R's write.table, give "
-            "row.names=FALSE; with NumPy's savetxt, give a header and comments=''"
+            "row.names=FALSE; with NumPy's savetxt, give header="
         )
     return read_sheet(tables, source, notes)
-
-
-def _unweighted(stored: StoredDraws, variables: Collection[str]) -> StoredDraws:
-    """Every test counts each draw once. A name with a dot is reserved, and so beyond doubt."""
-    for name in stored.names:
-        values = stored.posterior[name].to_numpy()
-        if not _WEIGHTS.fullmatch(name) or name in variables or values.ndim > 2:
-            continue
-        if np.all(values == values.flat[0]):
-            continue
-        if name.startswith("."):
-            raise InputError(
-                f"the draws have weights, in {name!r}; resample them first, "
-                "as R's posterior::resample_draws does"
-            )
-        stored = stored.noting(
-            f"{name!r} was taken for a variable; if it holds the draws' weights, resample first"
-        )
-    return stored

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -13,8 +14,13 @@ from twinbayes.tables.table_file import TableFile
 from twinbayes.tables.text_files import open_bytes
 from validation.targets.stored_draws import StoredDraws
 
-_NETCDF = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
+_HDF5 = b"\x89HDF"
+_NETCDF = (_HDF5, b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _ZARR_ROOTS = ("zarr.json", ".zgroup")
+_EMCEE = (
+    "emcee's HDF5 backend, which neither names the parameters nor marks the warm-up; give "
+    "verify_draws {name: backend.get_chain(discard=...)[:, :, index].T} instead"
+)
 
 
 def is_netcdf(file: TableFile) -> bool:
@@ -44,9 +50,17 @@ def _reading(source: str) -> Iterator[None]:
 
 
 def read_netcdf(file: TableFile) -> StoredDraws:
-    with _reading(file.source), open_bytes(file.path, file.source) as (stream, raw):
+    with open_bytes(file.path, file.source) as (stream, raw), _reading(file.source):
         content = file.path if stream is raw else io.BytesIO(stream.read())
-        with xr.open_datatree(content) as tree:
+        # HDF5 that is not netCDF has no names for its axes.
+        options: dict[str, Any] = (
+            {"engine": "h5netcdf", "phony_dims": "access"} if file.starts_with(_HDF5) else {}
+        )
+        with xr.open_datatree(content, **options) as tree:
+            if any(
+                {"chain", "log_prob"} <= set(group.data_vars) for group in tree.children.values()
+            ):
+                raise InputError(f"{file.source} is {_EMCEE}")
             return _loaded(tree)
 
 

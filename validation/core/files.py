@@ -1,10 +1,11 @@
 """Writing files so that a reader sees the old one or the new one, never a part."""
 
 import os
+import re
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,14 @@ from analytic.spec import InputError
 from validation.core.machine import machine_fault
 
 type Destination = str | os.PathLike[str]
+
+
+def without_folders(text: str, paths: Iterable[Destination]) -> str:
+    """Call the files by their names where `text` has their absolute paths. Outputs are shared."""
+    folders = {str(path).rstrip(os.sep).rpartition(os.sep)[0] for path in paths}
+    for folder in sorted(filter(os.path.isabs, folders), key=len, reverse=True):
+        text = re.sub(rf"(?<![\w.]){re.escape(folder + os.sep)}", "", text)
+    return text
 
 
 def require_writable(path: Destination, *, folder: bool = False) -> None:

@@ -1,5 +1,7 @@
 """Given draws against a whole posterior: its marginals, and the dependence between them."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +29,7 @@ from validation.statements.given_draws import (
     untestable,
     with_repetition,
 )
+from validation.statements.unequal_chains import with_chains_compared
 from validation.targets.stored_draws import StoredDraws
 
 # Exact draws for each given one, within these bounds and so many numbers in all.
@@ -66,6 +69,9 @@ class Reference:
 def matched(stored: StoredDraws, variables: Mapping[str, FreeVariable]) -> StoredDraws:
     """Keep the draws of `variables` alone, each with its axes as the model has them."""
     names = [name for name in variables if name in stored.names]
+    others = [name for name in stored.names if name not in variables]
+    for absent in (name for name in variables if name not in names):
+        _refuse_near_misses(absent, variables[absent], others)
     if not names:
         raise InputError(
             f"the draws have {listed(stored.names)}, but the model has {listed(variables)}; "
@@ -77,16 +83,38 @@ def matched(stored: StoredDraws, variables: Mapping[str, FreeVariable]) -> Store
         name: dict(enumerate([*map(str, along)] for along in variables[name].coords.values()))
         for name in names
     }
-    if others := [name for name in stored.names if name not in variables]:
+    if others:
         notes.append(f"not tested, since the model does not have them: {listed(others)}")
-    absent = {name.casefold(): name for name in variables if name not in names}
-    notes += [
-        f"if {name} is the model's {absent[name.casefold()]}, rename it to have it tested"
-        for name in others
-        if name.casefold() in absent
-    ]
     posterior = StoredDraws.of_arrays(arrays, labels).posterior
     return replace(stored, posterior=posterior).noting(*notes).in_two_chains()
+
+
+def _refuse_near_misses(name: str, variable: FreeVariable, others: Sequence[str]) -> None:
+    """Draws that seem to hold a variable must not agree because it was never tested."""
+    plain = _plain(name)
+    for other in others:
+        if _plain(other) == plain:
+            raise InputError(
+                f"the draws have {other!r}, where the model has {name!r}. Give --rename "
+                f"{other}={name} (in Python, rename=), or another name if it is another variable"
+            )
+    numbered = re.compile(re.escape(plain) + r"\d+")
+    entries = [other for other in others if numbered.fullmatch(_plain(other))]
+    # Beside a scalar sigma, sigma2 is a name and no entry.
+    if entries and variable.size > 1:
+        raise InputError(
+            f"the draws have {listed(entries)}, where the model has {name!r} of shape "
+            f"{variable.shape}. Give each entry a column, such as "
+            f"{entry_names(name, variable.shape)[0]}; or --rename them if they are other variables"
+        )
+
+
+def _plain(name: str) -> str:
+    """Drop what languages spell in their own ways: case, punctuation and Greek letters."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    spelled = (unicodedata.name(c, "").partition("GREEK SMALL LETTER ")[2] or c for c in letters)
+    # Unicode's own spelling is lamda.
+    return re.sub(r"[\W_]", "", "".join(spelled).replace("LAMDA", "LAMBDA").casefold())
 
 
 def _aligned(draws: xr.DataArray, variable: FreeVariable, notes: list[str]) -> Array:
@@ -106,6 +134,11 @@ def _aligned(draws: xr.DataArray, variable: FreeVariable, notes: list[str]) -> A
             continue
         if sorted(found) == sorted(set(ours)):
             draws = draws.isel({dim: [found.index(label) for label in ours]})
+        elif moved := _moved_labels(found, ours):
+            raise InputError(
+                f"the labels of {name} are {listed(found)} in the draws, but {listed(ours)} in the "
+                f"model; since {moved[0]} is in another place, its entries cannot go by position"
+            )
         else:
             notes.append(f"the labels of {name} are not the model's, so its entries go by position")
     values = draws.to_numpy().astype(float).reshape(*draws.shape[:2], *variable.shape)
@@ -113,6 +146,16 @@ def _aligned(draws: xr.DataArray, variable: FreeVariable, notes: list[str]) -> A
     if variable.whole and np.all(values > low) and np.any(values == high + 1):
         notes.append(f"the values of {name} seem to be counted from one higher than the model's")
     return variable.wrapped(values)
+
+
+def _moved_labels(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Return the labels that both sides have, in different places. A count from 1 is no label."""
+    if list(found) == [str(k + 1) for k in range(len(found))]:
+        return []
+    folded = [label.casefold() for label in wanted]
+    known = set(folded)
+    pairs = zip(found, folded, strict=True)
+    return [own for own, there in pairs if own.casefold() in known and own.casefold() != there]
 
 
 def with_given_draws(
@@ -149,6 +192,7 @@ def with_given_draws(
     covers += ", with their dependence" if entries > 1 else ""
     # Draws that contradict a claim which the model has borne out are alone at fault.
     doubted = twin.claimed and any(check.verdict != Verdict.AGREE for check in twin.exact_checks)
+    twin = with_chains_compared(twin, stored, tested)
     return replace(
         twin,
         claims=claims,

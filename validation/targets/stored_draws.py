@@ -14,6 +14,15 @@ from validation.core.draws import SAMPLE_DIMS, Draws, from_tree, real_array
 _ONE_CHAIN = "there is one chain; its two halves were compared, which cannot reveal a missed mode"
 
 
+def equal_parts(draws: int, count: int) -> Array:
+    """Return the indices of `count` consecutive parts, by part. No draw is left out.
+
+    A part that is one short repeats its last draw, as a chain does that rejects a proposal.
+    """
+    parts = np.array_split(np.arange(draws), count)
+    return np.array([np.pad(part, (0, len(parts[0]) - len(part)), "edge") for part in parts])
+
+
 @dataclass(frozen=True, eq=False)
 class StoredDraws:
     """Numeric variables that start with the axes chain and draw.
@@ -24,11 +33,14 @@ class StoredDraws:
         The sampler's statistics, under PyMC's names.
     notes
         What was assumed or left out in reading them.
+    lengths
+        Those of a table's chains, which were joined and divided into `equal_parts`.
     """
 
     posterior: xr.Dataset
     stats: Mapping[str, Array] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    lengths: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         if not self.posterior or not all(self.posterior.sizes[dim] for dim in SAMPLE_DIMS):
@@ -41,9 +53,14 @@ class StoredDraws:
         if isinstance(tree, xr.Dataset):
             tree = xr.DataTree.from_dict({"posterior": tree})
         if not set(SAMPLE_DIMS) <= set(tree["posterior"].dims):
-            raise InputError("the draws need a posterior with the dims chain and draw")
+            raise InputError(
+                "the draws are not in ArviZ's layout, a posterior with the dims chain and draw"
+            )
         draws = from_tree(tree, 0)
         posterior = draws.posterior()
+        # Weights may be kept as a coordinate.
+        by_draw = [name for name, along in posterior.coords.items() if along.dims == SAMPLE_DIMS]
+        posterior = posterior.reset_coords(by_draw)
         others = [
             name
             for name, values in posterior.items()
@@ -110,10 +127,9 @@ class StoredDraws:
         """Split a single chain, since R-hat needs two."""
         if self.posterior.sizes["chain"] > 1:
             return self
-        half = self.posterior.sizes["draw"] // 2
-        if not half:
+        if self.posterior.sizes["draw"] == 1:
             raise InputError("there is only one draw")
-        halves = slice(half), slice(half, 2 * half)
+        halves = equal_parts(self.posterior.sizes["draw"], 2)
         bare = self.posterior.drop_vars(SAMPLE_DIMS, errors="ignore")
         parts = [bare.isel(draw=rows) for rows in halves]
         posterior = xr.concat(parts, "chain", coords="minimal", compat="override", join="override")
@@ -122,6 +138,14 @@ class StoredDraws:
             for name, values in self.stats.items()
         }
         return replace(self, posterior=posterior, stats=stats).noting(_ONE_CHAIN)
+
+    def thinned(self, name: str) -> Array:
+        """Return evenly spaced draws of the chains of `lengths`, by chain, draw and entry."""
+        ends = np.cumsum(self.lengths)
+        wanted = np.linspace(ends - self.lengths, ends - 1, min(self.lengths), axis=1).round()
+        held = equal_parts(ends[-1], len(ends)).ravel()
+        values = self.posterior[name].to_numpy()
+        return values.reshape(len(held), values[0, 0].size)[np.searchsorted(held, wanted)]
 
     def draws(self, seed: int) -> Draws:
         values = {str(name): array.to_numpy() for name, array in self.posterior.items()}

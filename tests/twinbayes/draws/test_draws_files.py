@@ -8,6 +8,7 @@ import shutil
 import warnings
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,8 +149,8 @@ def write_table(frame, sep):
     return text(f"{header}\n{rows}")
 
 
-def savetxt(frame):
-    np.savetxt("d.txt", frame, header=" ".join(frame), comments="")
+def savetxt(frame, title="", between=" ", comments="", **options):
+    np.savetxt("d.txt", frame, header=title + between.join(frame), comments=comments, **options)
     return "d.txt"
 
 
@@ -167,6 +168,9 @@ FORMS = {
     "write.table": lambda: write_table(wide(), " "),
     "write.table with tabs": lambda: write_table(wide(), "\t"),
     "savetxt": lambda: savetxt(wide()),
+    "savetxt's own header": lambda: savetxt(wide(), comments="# "),
+    "savetxt with commas": lambda: savetxt(wide(), "run 1\n", ", ", "#", delimiter=","),
+    "savetxt in aligned columns": lambda: savetxt(wide(), "", "     ", "#   ", fmt="%26.17e"),
     "write.csv without quotes": lambda: text(wide().to_csv(index=False).replace('"', "")),
     "write.csv of a draws_array": lambda: saved(by_chain("{}.{}"), index=True),
     "write.csv of rstan's array": lambda: saved(by_chain("chain:{}.{}"), index=True),
@@ -285,6 +289,19 @@ def test_the_stored_digits_reach_the_tests(options):
     assert "more digits" in verify_draws(path, {"p": law}).reason
 
 
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ('"rate"\n2,8751\n3,1\n2,04\n', [2.8751, 3.1, 2.04]),
+        ("First run\r\n\r\nrate\r\n3\r\n-1,5e-05\r\nNA\r\n0,25\r\n", [3, -1.5e-5, np.nan, 0.25]),
+        ("# rate\n2.5\n3.25\n", [2.5, 3.25]),
+    ],
+    ids=["write.csv2", "under a title", "savetxt"],
+)
+def test_the_draws_of_a_lone_variable(content, values):
+    np.testing.assert_array_equal(read_draws(text(content)).posterior["rate"], [values])
+
+
 def test_stans_tuples_and_complex_numbers():
     names = (
         "t.1:1,t.2:1,t.1:2.1,t.2:2.1,t.1:2.2,t.2:2.2,u:1,z.1.real,z.1.imag,z.2.real,z.2.imag,w.real"
@@ -353,6 +370,13 @@ def in_turn():
     return wide().sort_values(".iteration").drop(columns=KEYS[1:]).rename(columns={".chain": "run"})
 
 
+def hdf5(group, **shapes):
+    with h5py.File("d.h5", "w") as file:
+        for name, shape in shapes.items():
+            file[f"{group}/{name}"] = np.ones(shape)
+    return "d.h5"
+
+
 REFUSED = {
     "Stan's optimize": lambda: stan(["lp__,x", "-1,0.5"], "optimize"),
     "diagnostic file": lambda: stan(["lp__,x,p_x,g_x", "1,2,3,4"]),
@@ -372,7 +396,7 @@ REFUSED = {
     "'Total' is not a number": lambda: text(",x\n1,0.5\n2,0.7\nTotal,1.2\n"),
     "has a draw at iteration 3 of chain 1": lambda: long().drop(index=2),
     "recurs in": lambda: dataset()[["theta"]].to_dataframe().iloc[:-1],
-    "from 2 to 12 draws": lambda: wide().iloc[:-10],
+    "from 1 to 12 draws": lambda: wide().iloc[:-11],
     "only some have 'mu'": lambda: [wide(), wide().drop(columns="mu")],
     "have weights": lambda: wide().assign(**{".log_weight": np.arange(36) / 7}),
     "no header": lambda: text("0.5,1.5\n0.2,0.3\n0.7,0.1\n"),
@@ -382,6 +406,11 @@ REFUSED = {
     "R's own format": lambda: Path("d.rds").write_bytes(gzip.compress(b"X\n\0\0\0\3")) and "d.rds",
     "give no other file": lambda: [store("netcdf"), saved(wide())],
     "cannot read draws": lambda: Path("d.nc").write_bytes(b"\x89HDF\r\n") and "d.nc",
+    "emcee's HDF5": lambda: hdf5("mcmc", chain=(50, 8, 2), log_prob=(50, 8), accepted=(8,)),
+    "not in ArviZ's layout": lambda: hdf5("results", samples=(50, 2)),
+    "d.csv has no header": lambda: text("# made with seed 1\n0.5 1.5\n0.2 0.3\n0.7 0.1\n"),
+    "no header that names": lambda: text("k\n1,5\n2,3\n3,4\n"),
+    "could be a fraction or thousands": lambda: text("x\n1,500\n1,250\n"),
     "no draws": lambda: text("mu,tau\n"),
     "not int": lambda: 3,
 }
@@ -398,14 +427,13 @@ def test_what_cannot_be_read_is_refused_with_its_cause(words):
 NOTED = {
     "count the entries of theta, m from 1": wide,
     "iterations are missing in chain 2": lambda: wide().drop(index=15),
-    "only the first 10 of each": lambda: wide().iloc[:-2],
+    "joined and tested in parts of equal length": lambda: wide().iloc[:-2],
     "wherever the count restarts": FORMS["stacked chains"],
     "rows were taken in order": FORMS["only a chain column"],
     "indexed by k, i, j": FORMS["spread_draws"],
     "5 saved warm-up draws": FORMS["CmdStan with warm-up"],
     "columns of m fill no array": lambda: wide().drop(columns="m[2,2]"),
     "theta (2, 3, 4, 5 and 6 more)": lambda: wide().drop(columns="theta[1]"),
-    "if it holds the draws' weights": lambda: wide().assign(weight=np.arange(36) / 7),
     "left out model, with text": lambda: wide().assign(model="A"),
     "its comments say 1,000": lambda: stan(["lp__,x", "1,2"], more=["num_samples = 1000"]),
     "skipped 1 empty row": lambda: text('x\n0.1\n""\n0.3\n'),

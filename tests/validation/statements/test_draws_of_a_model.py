@@ -240,12 +240,9 @@ def test_a_model_without_a_density_points_to_verify_sampler():
         verify_draws(pair(0), model=model)
 
 
-def test_a_name_in_another_case_is_pointed_out():
+def test_a_single_draw_is_refused():
     with pm.Model() as model:
         pm.Normal("a")
-        pm.Normal("b")
-    a, b = np.random.default_rng(0).normal(size=(2, 4, 500))
-    notes = verify_draws({"a": a, "B": b}, model=model).notes
-    assert "if B is the model's b, rename it to have it tested" in notes
+    a = np.zeros((1, 1))
     with pytest.raises(InputError, match="only one draw"):
-        verify_draws({"a": a[:1, :1]}, model=model)
+        verify_draws({"a": a}, model=model)

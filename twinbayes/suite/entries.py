@@ -17,6 +17,7 @@ from twinbayes.networks.validate import validate
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.documents import Document, checked, read_toml
+from validation.core.files import without_folders
 from validation.core.keywords import split
 from validation.core.settings import Settings
 from validation.result import Result
@@ -125,7 +126,8 @@ def read_suite(path: Path, overrides: Mapping[str, object]) -> dict[str, SuiteEn
         subjects = [entry[key] for key in ("function", "family", "table", "model") if key in entry]
         if not (subjects or files) or (kind is _Network and len(subjects) > 1):
             raise InputError(f"{where}: give one of family, table, model, draws_file and function")
-        name = entry.pop("name", f"{number} {[*subjects, *files][0]}")
+        subject = [*subjects, *files][0]
+        name = entry.pop("name", f"{number} {without_folders(subject, [subject])}")
         if name in entries:
             raise InputError(f"{path}: two checks are named {name!r}")
         for key in entry.keys() & {"table", "model", "network", "function"}:

@@ -39,7 +39,7 @@ def run(job: Job, seconds: float, keeper: Keeper) -> Outcome:
             message = f"{keeper.last_words()}\n{_ending(code, seconds)}".strip()
     except OSError as error:
         message = f"cannot run it: {outside_cause(error)}"
-    return Outcome.broken(job.name, BAD_INPUT, message)
+    return Outcome.broken(job.name, BAD_INPUT, message, inputs=job.inputs)
 
 
 def _ending(code: int | None, seconds: float) -> str:

@@ -33,7 +33,7 @@ class Job:
         return [*(Path(name) for name in names if name), *draws]
 
     def run(self) -> Outcome:
-        return outcome_of(self.number, self.name, self._check, self.wanted)
+        return outcome_of(self.number, self.name, self._check, self.wanted, self.inputs)
 
     def _check(self) -> Result:
         if "function" in self.entry:

@@ -1,9 +1,10 @@
 """One check's outcome, as plain data that can cross between processes."""
 
 import re
+import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -12,7 +13,7 @@ from typing import Any
 from twinbayes.advice import advised
 from twinbayes.blame import outside_cause
 from validation.core.check import Verdict
-from validation.core.files import Outputs
+from validation.core.files import Outputs, without_folders
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
@@ -20,6 +21,8 @@ from validation.result import Result
 BAD_INPUT, INTERNAL_ERROR = 2, 4
 # Fewer than in a single report, so that a suite of dozens of checks stays small.
 _PLOTTED_PARAMETERS = 2
+# Those of any absolute path, which a user's own exception may have. In quotes it may have spaces.
+_FOLDERS = re.compile(r"""(?<=['"])/[^'"\n]*/(?=[^/'"\n]+['"])|(?<![^\s(=\[])/(?:[^/\s]+/)+""")
 
 
 @dataclass(frozen=True)
@@ -56,24 +59,39 @@ class Outcome:
     markdown: str = ""
 
     @classmethod
-    def broken(cls, name: str, exit_code: int, message: str, seconds: float = 0.0) -> "Outcome":
+    def broken(
+        cls,
+        name: str,
+        exit_code: int,
+        message: str,
+        seconds: float = 0.0,
+        inputs: Sequence[Path] = (),
+    ) -> "Outcome":
+        """Only `text`, which is for the terminal, says where on this machine any file is."""
         verdict = "bad input" if exit_code == BAD_INPUT else "internal error"
-        message = summary.printable(message)
-        document = {"verdict": None, "verdict_reason": verdict, "error": message}
-        suite = junit.as_text(junit.broken_suite(name, message, seconds))
-        return cls(name, exit_code, verdict, message.splitlines()[-1], message, document, suite)
+        # A traceback names our own files from the import path on.
+        modules = [Path(folder, "module") for folder in (*sys.path, str(Path(__file__).parents[2]))]
+        shared = summary.printable(_FOLDERS.sub("", without_folders(message, [*inputs, *modules])))
+        document = {"verdict": None, "verdict_reason": verdict, "error": shared}
+        suite = junit.as_text(junit.broken_suite(name, shared, seconds))
+        reason, text = shared.splitlines()[-1], summary.printable(message)
+        return cls(name, exit_code, verdict, reason, text, document, suite)
 
 
-def outcome_of(number: int, name: str, check: Callable[[], Result], wanted: Wanted) -> Outcome:
+def outcome_of(
+    number: int, name: str, check: Callable[[], Result], wanted: Wanted, inputs: Sequence[Path]
+) -> Outcome:
     """Run a check. Its failure, of whatever kind, must not stop the others."""
     began = perf_counter()
     try:
         with interruptible(), advised():
-            return _record(number, name, check(), wanted)
+            result = check()
+            notes = tuple(without_folders(note, inputs) for note in result.notes)
+            return _record(number, name, replace(result, notes=notes), wanted)
     except Exception as error:
-        if cause := outside_cause(error):
-            return Outcome.broken(name, BAD_INPUT, cause, perf_counter() - began)
-        return Outcome.broken(name, INTERNAL_ERROR, traceback.format_exc(), perf_counter() - began)
+        cause = outside_cause(error)
+        code, message = (BAD_INPUT, cause) if cause else (INTERNAL_ERROR, traceback.format_exc())
+        return Outcome.broken(name, code, message, perf_counter() - began, inputs)
 
 
 def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:

@@ -1,6 +1,7 @@
 """A summary in Markdown, for the page of a CI job."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from validation.core.check import Verdict
@@ -11,6 +12,7 @@ from validation.output.escaping import markdown_text
 _ROWS_LISTED, _FAULTS_LISTED = 25, 10
 # GitHub drops a summary that is larger than 1 MiB.
 _MOST_BYTES = 1_000_000
+_LAST_LISTED = {"inconclusive": 1, "agree": 2}
 _MARKS = {"agree": "✅", "disagree": "❌"}
 
 
@@ -23,7 +25,20 @@ def document(result: Record) -> str:
 
 
 def body(result: Record) -> str:
-    return "\n\n".join(filter(None, _blocks(result))) + "\n"
+    blocks = [f"{block}\n\n" for block in _blocks(result) if block]
+    kept = [blocks[k] for k in _fitting(blocks, _MOST_BYTES)]
+    ending = "There is no room for the rest." if len(kept) < len(blocks) else ""
+    return "".join([*kept, ending]).rstrip("\n") + "\n"
+
+
+def _fitting(parts: Sequence[str], room: int) -> list[int]:
+    """Take each part in turn if there are still enough bytes for it, and return their places."""
+    places = []
+    for place, part in enumerate(parts):
+        if (size := len(part.encode(errors="backslashreplace"))) <= room:
+            places.append(place)
+            room -= size
+    return places
 
 
 def _blocks(result: Record) -> Iterator[str]:
@@ -65,14 +80,30 @@ def _listed(facts: Sequence[tuple[str, str]]) -> str:
 def suite(title: str, verdict: str, outcomes: Sequence[tuple[str, str, str, str]]) -> str:
     """List each (name, verdict, reason, body), and then give the bodies of those that failed."""
     page = f"## {_marked(verdict)}: {markdown_text(title)}\n\n"
-    page += "| Check | Outcome | Reason |\n| :-- | :-- | :-- |\n"
-    for name, outcome, reason, _ in outcomes:
-        page += f"| {markdown_text(name)} | {_marked(outcome)} | {markdown_text(reason)} |\n"
-    room = _MOST_BYTES - len(page.encode())
-    for name, outcome, _, details in outcomes:
-        if details and outcome != Verdict.AGREE:
-            part = f"\n### {_marked(outcome)}: {markdown_text(name)}\n\n{details}"
-            if (room := room - len(part.encode())) < 0:
-                return f"{page}\nThere is no room for the details of the other checks.\n"
-            page += part
-    return page
+    page += _index(outcomes)
+    parts = [
+        f"\n### {_marked(outcome)}: {markdown_text(name)}\n\n{details}"
+        for name, outcome, _, details in outcomes
+        if details and outcome != Verdict.AGREE
+    ]
+    kept = [parts[k] for k in _fitting(parts, _MOST_BYTES - len(page.encode()))]
+    if len(kept) < len(parts):
+        kept.append("\nThere is no room for the details of the other checks.\n")
+    return page + "".join(kept)
+
+
+def _index(outcomes: Sequence[tuple[str, str, str, str]]) -> str:
+    """Fill at most half the page with a row for each check. Those that agree are left out first."""
+    rows = [
+        f"| {markdown_text(name)} | {_marked(outcome)} | {markdown_text(reason)} |\n"
+        for name, outcome, reason, _ in outcomes
+    ]
+    verdicts = [outcome for _, outcome, _, _ in outcomes]
+    worst_first = sorted(range(len(rows)), key=lambda k: _LAST_LISTED.get(verdicts[k], 0))
+    kept = {worst_first[k] for k in _fitting([rows[k] for k in worst_first], _MOST_BYTES // 2)}
+    index = "| Check | Outcome | Reason |\n| :-- | :-- | :-- |\n"
+    index += "".join(rows[k] for k in sorted(kept))
+    if others := Counter(verdict for k, verdict in enumerate(verdicts) if k not in kept):
+        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in others.items())
+        index += f"\nThere is no room to list the other checks: {tally}.\n"
+    return index

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
@@ -14,6 +15,8 @@ from twinbayes.tables.text_files import read_text
 from validation.targets.target import Target
 
 type FilePath = str | os.PathLike[str]
+
+_R_DUMP = re.compile(r"^[ \t]*[\w.\"'`]+[ \t]*<-", re.MULTILINE)
 
 
 @public
@@ -147,6 +150,11 @@ def _stan_data(data: object) -> Mapping[str, Any]:
     try:
         parsed = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
+        if _R_DUMP.search(text):
+            raise InputError(
+                f"{data} is an R dump, and Stan's data must be JSON; convert it in R with "
+                'cmdstanr::write_stan_json(rstan::read_rdump(FILE), "data.json")'
+            ) from None
         raise InputError(f"{data} is not valid JSON: {error}") from None
     if not isinstance(parsed, dict):
         raise InputError(f'{data} must hold one JSON object, such as {{"N": 3}}')

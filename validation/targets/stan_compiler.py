@@ -27,6 +27,8 @@ _FLAGS = (
 _LIBRARIES = "-lsundials_cvodes -lsundials_idas -lsundials_kinsol -lsundials_nvecserial -ltbb"
 # Where the C++ of a declared constraint is handed the total that it adds its Jacobian to.
 _DECLARED_JACOBIAN = re.compile(r"(\bread_constrain_\w+<[^;]*?)\blp__\b")
+# By the density with gradients, by that without, and by the writer of draws.
+_READS_A_PARAMETER = 3
 _LINES_SHOWN = 20
 
 
@@ -42,10 +44,20 @@ def stanc(code: str, path: Path, *options: str) -> str:
     return done.stdout
 
 
-def compiled(code: str, path: Path) -> Path:
-    """Return the program's shared library, from the cache if it is there."""
+def translated(code: str, path: Path, constrained: int) -> str:
+    """Return C++ in which the bridge can drop the Jacobian of each `constrained` parameter."""
     cpp = stanc(code, path, "--print-cpp", f"--o={os.devnull}")
-    cpp = _DECLARED_JACOBIAN.sub(r"\1unless_on_declared_scale(lp__)", cpp)
+    cpp, found = _DECLARED_JACOBIAN.subn(r"\1unless_on_declared_scale(lp__)", cpp)
+    if found != _READS_A_PARAMETER * constrained:
+        raise InputError(
+            f"the density of {path.name} would be wrong: the Jacobians of its constraints cannot "
+            f"be told apart in the C++ of httpstan {version('httpstan')}; install httpstan 4.17"
+        )
+    return cpp
+
+
+def compiled(cpp: str, name: str) -> Path:
+    """Return a translated program's shared library, from the cache if it is there."""
     command = _command()
     recipe = "\0".join([cpp, _BRIDGE.read_text("utf-8"), version("httpstan"), *command])
     library = _cache() / f"{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.so"
@@ -55,7 +67,7 @@ def compiled(code: str, path: Path) -> Path:
         with library.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not library.exists():
-                _build(cpp, command, library, path.name)
+                _build(cpp, command, library, name)
     return library
 
 

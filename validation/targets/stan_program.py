@@ -12,9 +12,10 @@ from analytic.spec import InputError
 from analytic.spec.density import Support
 from validation.targets.stan_compiler import stanc
 
+_UNCONSTRAINED = ("real", "vector", "row_vector", "matrix")
 # An ordered vector is a box with walls inside it. Of any type not listed, only the density knows.
 _TYPES: dict[str, tuple[Support, float, float]] = {
-    **dict.fromkeys(("real", "vector", "row_vector", "matrix"), ("box", -np.inf, np.inf)),
+    **dict.fromkeys(_UNCONSTRAINED, ("box", -np.inf, np.inf)),
     "ordered": ("box", -np.inf, np.inf),
     "positive_ordered": ("box", 0.0, np.inf),
     "simplex": ("simplex", 0.0, 1.0),
@@ -30,11 +31,15 @@ _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 @dataclass(frozen=True)
 class Declaration:
-    """A bound is None if the data settle it, and infinite if it moves with a parameter."""
+    """A bound is None if the data settle it, and infinite if it moves with a parameter.
+
+    It is `constrained` if Stan transforms it: by its type, a bound, an offset or a multiplier.
+    """
 
     support: Support
     low: float | None
     high: float | None
+    constrained: bool
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,9 @@ def read_program(code: str, path: Path) -> StanProgram:
         support, low, high = _TYPES.get(kind, ("other", -np.inf, np.inf))
         lower = _bound("lower", details, low, parameters)
         upper = _bound("upper", details, high, parameters)
-        declarations |= dict.fromkeys(names.split(", "), Declaration(support, lower, upper))
+        constrained = kind not in _UNCONSTRAINED or details.startswith("<")
+        declaration = Declaration(support, lower, upper, constrained)
+        declarations |= dict.fromkeys(names.split(", "), declaration)
     random = re.search(r"_rng\(", text.partition("\ngenerated quantities {")[2])
     return StanProgram(
         inputs=info["inputs"],

@@ -13,7 +13,7 @@ from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points, count_of, take
 from validation.core.draws import Draws, Run, Sampler, from_arrays
 from validation.targets.scattering import around_origin
-from validation.targets.stan_compiler import compiled
+from validation.targets.stan_compiler import compiled, translated
 from validation.targets.stan_data import stan_json
 from validation.targets.stan_library import MOST_TREE_DEPTH, STATISTICS, StanLibrary
 from validation.targets.stan_program import Declaration, read_program
@@ -42,7 +42,11 @@ class StanTarget(Target):
     def __init__(self, code: str, path: Path, data: Mapping[str, object]) -> None:
         program = read_program(code, path)
         text = stan_json(data, program.inputs)
-        self._arguments, self._stan = (code, path, text), StanLibrary(compiled(code, path), text)
+        cpp = translated(code, path, sum(each.constrained for each in program.parameters.values()))
+        self._arguments, self._stan = (
+            (code, path, text),
+            StanLibrary(compiled(cpp, path.name), text),
+        )
         shapes = dict(zip(program.names, self._stan.shapes, strict=True))
         self._declared = {n: shapes[n] for n in program.parameters if prod(shapes[n])}
         self._functions = {n: shapes[n] for n in program.functions if prod(shapes[n])}

@@ -1,5 +1,6 @@
 """What is particular to Stan: its order, its bounds, its Jacobians and its constants."""
 
+import json
 import os
 import signal
 
@@ -11,6 +12,8 @@ from scipy import stats
 from twinbayes import InputError, derive, from_stan, verify, verify_sampler
 from validation.core.draws import Run
 from validation.targets import stan_compiler
+from validation.targets.stan_data import stan_json
+from validation.targets.stan_program import read_program
 
 slow = pytest.mark.slow
 PARTS = "grid rows boxed nested spread rate branching tiny pair shifted".split()  # noqa: SIM905
@@ -124,8 +127,78 @@ def test_a_changed_include_is_compiled_again(tmp_path, monkeypatch):
     for sd in (1, 2):
         (tmp_path / "prior.stan").write_text(f"x ~ normal(0, {sd});")
         code = "parameters { real x; }\nmodel {\n#include prior.stan\n}"
-        stan_compiler.compiled(code, tmp_path / "main.stan")
+        stan_compiler.compiled(stan_compiler.translated(code, tmp_path / "main.stan", 0), "main")
     assert len(set(built)) == 2
+
+
+EVERY_CONSTRAINT = """parameters {
+  real free; vector[2] loose; array[2] matrix[2, 2] open;
+  real<lower=0> a, b; real<upper=a> c; array[2] vector<lower=0, upper=1>[2] d;
+  real<offset=1> e; row_vector<multiplier=2>[2] f; matrix<offset=1, multiplier=2>[2, 2] g;
+  ordered[2] h; positive_ordered[2] i; simplex[3] j; unit_vector[2] k; sum_to_zero_vector[3] l;
+  cov_matrix[2] m; corr_matrix[2] n; cholesky_factor_cov[2] o; cholesky_factor_corr[2] p;
+  row_stochastic_matrix[2, 2] q; column_stochastic_matrix[2, 2] r;
+}"""
+
+
+def test_the_jacobian_of_every_kind_of_constraint_is_found(tmp_path):
+    parameters = read_program(EVERY_CONSTRAINT, tmp_path / "all.stan").parameters
+    assert "".join(n for n in parameters if parameters[n].constrained) == "abcdefghijklmnopqr"
+    cpp = stan_compiler.translated(EVERY_CONSTRAINT, tmp_path / "all.stan", 18)
+    reads = [statement for statement in cpp.split(";") if "read_constrain" in statement]
+    assert reads
+    assert all("unless_on_declared_scale(lp__)" in statement for statement in reads)
+
+
+@pytest.mark.parametrize(
+    "change", [("lp__", "total__"), ("read_constrain_lb", "read_bounded", 1)], ids=["all", "one"]
+)
+def test_cpp_whose_jacobians_are_missed_is_refused(change, monkeypatch):
+    stanc = stan_compiler.stanc
+    monkeypatch.setattr(stan_compiler, "stanc", lambda *given: stanc(*given).replace(*change))
+    with pytest.raises(InputError, match="Jacobians of its constraints"):
+        calls("Stan")
+
+
+@pytest.mark.parametrize(
+    "text", ["N <- 3\ny <- c(3, 0, 5)\n", '# From JAGS\r\n"N" <-\r\n3L\r\n`y`<-\r\nc(3, 0, 5)']
+)
+def test_an_r_dump_is_refused_with_the_way_to_convert_it(text, tmp_path):
+    (tmp_path / "calls.data.R").write_text(text)
+    with pytest.raises(InputError, match=r"is an R dump.*write_stan_json"):
+        from_stan(CALLS, tmp_path / "calls.data.R")
+
+
+@slow
+def test_complex_data_reach_the_program(tmp_path):
+    (tmp_path / "z.stan").write_text(
+        "data { complex z; complex_vector[2] v; tuple(real, complex) t; }"
+        "parameters { real x; }"
+        "model { x ~ normal(get_real(z) + get_imag(v[2]) + get_imag(t.2), get_imag(z)); }"
+    )
+    data = {"z": 1 + 2j, "v": [1, 3 + 10j], "t": {"1": 0.5, "2": np.complex64(100j)}}
+    exact = derive(from_stan(tmp_path / "z.stan", data)).closed_forms["x"]
+    assert (exact.mean(), exact.std()) == pytest.approx((111, 2))
+
+
+@pytest.mark.parametrize(
+    ("value", "dimensions", "written"),
+    [
+        (1 + 2j, 0, [1, 2]),
+        (np.array([[1j, 2]]), 2, [[[0, 1], [2, 0]]]),
+        ([1.5, 2], 1, [[1.5, 0], [2, 0]]),
+        ([[1.5, 2]], 1, [[1.5, 2]]),
+    ],
+)
+def test_complex_data_are_written_as_pairs(value, dimensions, written):
+    declared = {"z": {"type": "complex", "dimensions": dimensions}}
+    assert json.loads(stan_json({"z": value}, declared)) == {"z": written}
+
+
+@pytest.mark.parametrize("kind", ["complex", [{"type": "real", "dimensions": 0}]])
+def test_data_that_are_no_numbers_are_refused_whatever_their_type(kind):
+    with pytest.raises(InputError, match="must be numbers"):
+        stan_json({"z": {"1": {2, 3}}}, {"z": {"type": kind, "dimensions": 0}})
 
 
 def test_a_missing_compiler_is_named(tmp_path, monkeypatch):

@@ -8,7 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers, validation_enabled
-from numpyro.distributions import Unit, biject_to
+from numpyro.distributions import (
+    ExpandedDistribution,
+    Independent,
+    MaskedDistribution,
+    Unit,
+    biject_to,
+    constraints,
+)
 
 from analytic.spec import Array
 from analytic.spec.density import count_of
@@ -74,7 +81,7 @@ def is_free(site: Site) -> bool:
 
 def unwrapped(law: Any) -> Any:
     """Return the distribution inside any `expand`, `to_event` and `mask`."""
-    while type(law).__name__ in ("ExpandedDistribution", "Independent", "MaskedDistribution"):
+    while isinstance(law, ExpandedDistribution | Independent | MaskedDistribution):
         law = law.base_dist
     return law
 
@@ -106,7 +113,7 @@ def constrained(site: Site, unconstrained: Callable[[tuple[int, ...]], Any]) -> 
         return transform(unconstrained(transform.inverse_shape(shape)))
     support = getattr(support, "base_constraint", support)
     low, high = getattr(support, "lower_bound", 0), getattr(support, "upper_bound", None)
-    high = 1 if type(support).__name__ == "_Boolean" else high
+    high = 1 if isinstance(support, type(constraints.boolean)) else high
     return jnp.clip(low + jnp.round(jnp.abs(unconstrained(shape))), max=high).astype(int)
 
 

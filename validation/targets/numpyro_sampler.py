@@ -5,13 +5,17 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from numpyro import handlers
+from numpyro import handlers, sample, validation_enabled
+from numpyro.distributions import Categorical, Independent
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
 
+from analytic.spec import Array
 from analytic.spec.density import Point, Points
 from validation.core.draws import Run
-from validation.targets.numpyro_model import NumPyroModel, Site, is_free
+from validation.targets import numpyro_supports as supports
+from validation.targets.numpyro_model import NumPyroModel, Site, is_free, unwrapped
 
 #: From data that replace the model's own, to the draws and their statistics by chain.
 type Chains = Callable[[Point, Run], tuple[Points, Points]]
@@ -26,9 +30,24 @@ def chains_of(model: NumPyroModel, sites: Mapping[str, Site]) -> Chains | None:
     discrete = [site for site in free if site["fn"].support.is_discrete]
     if len(discrete) == len(free) or not all(site["fn"].has_enumerate_support for site in discrete):
         return None
+    with jax.enable_x64(), validation_enabled(False):
+        declared, kinds = supports.declared(model, {site["name"]: site["value"] for site in free})
+    indexed = {}
+    for name in (site["name"] for site in discrete):
+        low, high = declared[name].bounds
+        # A bound that moves with another variable is infinite here, and no list has the states.
+        if not np.isfinite([low, high]).all():
+            return None
+        # The Gibbs sampler proposes 0 to n - 1 for every entry, whatever its n states are.
+        if np.any(low) or np.ptp(high) or sites[name]["fn"].event_dim:
+            if name in kinds:
+                return None
+            indexed[name] = partial(_by_index, np.arange(low.min(), high.max() + 1, dtype=int))
     fields = {("hmc_state." if discrete else "") + own: name for own, name in _PYMC_NAMES.items()}
     # A variable that is summed out would have no draws to check.
-    drawing_all = handlers.infer_config(model, lambda site: {"enumerate": None})
+    drawing_all = handlers.infer_config(
+        handlers.reparam(model, indexed), lambda site: {"enumerate": None}
+    )
 
     @partial(jax.jit, static_argnames=("tune", "draws", "accept"))
     def chain(key: Any, data: Point, *, tune: int, draws: int, accept: float) -> Any:
@@ -51,3 +70,20 @@ def chains_of(model: NumPyroModel, sites: Mapping[str, Site]) -> Chains | None:
         return {name: values[name] for name in sites if name in values}, stats
 
     return chains
+
+
+class _Indices(Independent):  # type: ignore[misc]
+    """The Gibbs sampler asks how many states an entry has, which `to_event` does not pass on."""
+
+    def enumerate_support(self, expand: bool = True) -> Any:
+        return self.base_dist.enumerate_support(expand)
+
+
+def _by_index(states: Array, name: str, law: Any, _observed: None) -> tuple[None, Any]:
+    """Sample the place of a variable's value among `states`, as a NumPyro reparameteriser."""
+    each, column = unwrapped(law), states.reshape(-1, *[1] * len(law.shape()))
+    with validation_enabled(False):
+        logs = jnp.where(each.support(column), each.log_prob(column), -jnp.inf)
+    logits = jnp.moveaxis(jnp.broadcast_to(logs, (len(states), *law.shape())), 0, -1)
+    index = sample(f"{name}__index", _Indices(Categorical(logits=logits), law.event_dim))
+    return None, states[0] + index

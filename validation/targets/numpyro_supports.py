@@ -1,12 +1,18 @@
 """What a NumPyro model declares of its variables, and the precision of its numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
-from numpyro.distributions import Delta, ImproperUniform, constraints
+from numpyro.distributions import (
+    Delta,
+    Distribution,
+    ImproperUniform,
+    MaskedDistribution,
+    constraints,
+)
 
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable
@@ -22,14 +28,14 @@ from validation.targets.numpyro_model import (
 
 # By the constraint's class. An ordered vector is a box with walls inside it.
 _SUPPORTS = {
-    "_Real": FreeVariable(),
-    "_OrderedVector": FreeVariable(),
-    "_PositiveOrderedVector": FreeVariable(low=0.0),
-    "_Circular": FreeVariable(support="circle", low=-np.pi, high=np.pi),
-    "_Simplex": FreeVariable(support="simplex", low=0.0, high=1.0),
-    "_PositiveDefinite": FreeVariable(support="covariance"),
-    "_Boolean": FreeVariable(support="whole", low=0.0, high=1.0),
-    "_Multinomial": FreeVariable(support="whole", low=0.0),
+    type(constraints.real): FreeVariable(),
+    type(constraints.ordered_vector): FreeVariable(),
+    type(constraints.positive_ordered_vector): FreeVariable(low=0.0),
+    type(constraints.circular): FreeVariable(support="circle", low=-np.pi, high=np.pi),
+    type(constraints.simplex): FreeVariable(support="simplex", low=0.0, high=1.0),
+    type(constraints.positive_definite): FreeVariable(support="covariance"),
+    type(constraints.boolean): FreeVariable(support="whole", low=0.0, high=1.0),
+    constraints.multinomial: FreeVariable(support="whole", low=0.0),
 }
 
 
@@ -64,7 +70,7 @@ def _variable(site: Site) -> FreeVariable:
     support, shape = site["fn"].support, shape_of(site)
     while isinstance(support, constraints.independent):
         support = support.base_constraint
-    if known := _SUPPORTS.get(type(support).__name__):
+    if known := _SUPPORTS.get(type(support)):
         return replace(known, shape=shape)
     if not (hasattr(support, "lower_bound") or hasattr(support, "upper_bound")):
         return FreeVariable(shape, "other")
@@ -80,7 +86,7 @@ def _require_a_density(site: Site) -> None:
     law = unwrapped(site["fn"])
     if is_free(site) and (isinstance(law, Delta) or "Censored" in type(law).__name__):
         raise InputError(f"{site['name']} has a point mass, so its posterior has no density")
-    if is_free(site) and type(law.support).__name__ == "_Multinomial":
+    if is_free(site) and isinstance(law.support, constraints.multinomial):
         raise InputError(f"{site['name']} is an unobserved Multinomial, which cannot be checked")
     if is_free(site) and site["name"].endswith("_unobserved") and irregularity(site):
         raise InputError(
@@ -91,15 +97,22 @@ def _require_a_density(site: Site) -> None:
 
 def irregularity(site: Site) -> str:
     """Say what kind of term a random variable is, unless it is known to integrate to 1."""
-    law = site["fn"]
-    if isinstance(unwrapped(law), ImproperUniform):
+    parts = [*_parts_of(site["fn"])]
+    if any(isinstance(part, ImproperUniform) for part in parts):
         return "flat prior"
-    while hasattr(law, "base_dist") and type(law).__name__ != "MaskedDistribution":
-        law = law.base_dist
-    if site["scale"] is not None or type(law).__name__ == "MaskedDistribution":
+    if site["scale"] is not None or any(isinstance(part, MaskedDistribution) for part in parts):
         return "scaled or masked term"
-    own = type(unwrapped(site["fn"]))
-    return "" if own.__module__.startswith("numpyro.") else "custom distribution"
+    custom = any(not type(part).__module__.startswith("numpyro.") for part in parts)
+    return "custom distribution" if custom else ""
+
+
+def _parts_of(value: object) -> Iterator[Distribution]:
+    """Yield a distribution, and all those that it transforms, wraps or mixes."""
+    if isinstance(value, Distribution):
+        yield value
+        value = [*vars(value).values()]
+    for member in value if isinstance(value, list | tuple) else ():
+        yield from _parts_of(member)
 
 
 def widened(model: NumPyroModel) -> tuple[NumPyroModel, bool]:

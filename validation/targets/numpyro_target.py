@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -133,10 +134,11 @@ class NumPyroTarget(Target):
             if not is_free(site):
                 return None
             value = constrained(site, step)
-            regular = site["name"] not in self._kinds
-            return (
-                jnp.where(row["from_prior"], drawn(site, prng_key()), value) if regular else value
-            )
+            # Some distributions have a density, and no way to draw from it.
+            with suppress(NotImplementedError):
+                if site["name"] not in self._kinds:
+                    return jnp.where(row["from_prior"], drawn(site, prng_key()), value)
+            return value
 
         sites = self._model.sites(choose, row["seed"])
         return {name: sites[name]["value"].astype(float) for name in self.variables}

@@ -7,9 +7,11 @@ from languages import calls
 from scipy import stats
 
 from twinbayes import InputError, derive, from_numpyro, verify, verify_sampler
+from validation.core.draws import Run
 
 pytestmark = pytest.mark.slow
 Y = np.array([0.1, 0.7, 1.3])
+RUN = Run(seed=0, chains=2, draws=2000, tune=300, target_accept=0.8, progress=lambda _: None)
 POSTERIOR = stats.norm(Y.sum() / 4, 0.5)
 
 
@@ -122,6 +124,65 @@ def test_a_discrete_variable_is_an_index_and_is_sampled():
     target = from_numpyro(model)
     assert verify(target, {"side": stats.bernoulli(odds / (1 + odds))}).verdict == "agree"
     assert verdict(target, {"side": stats.bernoulli(0.7)}) == "disagree"
+
+
+def test_a_discrete_variable_that_does_not_start_at_zero_is_sampled():
+    def model():
+        k = sample("k", dist.DiscreteUniform(2, 5))
+        sample("y", dist.Normal(sample("mu", dist.Normal(k))), obs=4.0)
+
+    states = np.arange(2, 6)
+    weights = stats.norm.pdf(4, states, 2**0.5)
+    target = from_numpyro(model)
+    draws = target.sampler("")(RUN).values["k"]
+    assert np.unique(draws).tolist() == states.tolist()
+    assert draws.mean() == pytest.approx(np.average(states, weights=weights), abs=0.15)
+    assert verify(target).verdict == "agree"
+
+
+def test_each_discrete_entry_is_sampled_on_its_own_support():
+    def model():
+        with numpyro.plate("site", 2):
+            k = sample("k", dist.DiscreteUniform(np.array([-2, 1]), np.array([0, 2])))
+        n = sample("n", dist.Binomial(np.array([1, 4]), 0.25).to_event(1))
+        sample("mu", dist.Normal(k.sum() + n.sum(), 10))
+
+    draws = from_numpyro(model).sampler("")(RUN).values
+    assert [np.unique(draws["k"][..., entry]).tolist() for entry in (0, 1)] == [[-2, -1, 0], [1, 2]]
+    np.testing.assert_allclose(draws["k"].mean(axis=(0, 1)), [-1, 1.5], atol=0.1)
+    np.testing.assert_allclose(draws["n"].mean(axis=(0, 1)), [0.25, 1], atol=0.1)
+
+
+def test_a_discrete_support_that_moves_has_no_sampler():
+    def model():
+        k = sample("k", dist.DiscreteUniform(0, sample("top", dist.DiscreteUniform(1, 3))))
+        sample("mu", dist.Normal(k))
+
+    assert from_numpyro(model).sampler("") is None
+
+
+def test_a_transformed_flat_prior():
+    def model():
+        flat = dist.ImproperUniform(dist.constraints.real, (), ())
+        rate = sample("rate", dist.TransformedDistribution(flat, dist.transforms.ExpTransform()))
+        sample("y", dist.Poisson(rate), obs=np.array([3, 0, 5]))
+
+    target = from_numpyro(model)
+    assert verdict(target, {"rate": stats.gamma(8, scale=1 / 3)}) == "agree"
+    assert verdict(target, {"rate": stats.gamma(9, scale=1 / 3)}) == "disagree"
+    assert "flat prior" in derive(target).notes[0]
+
+
+def test_a_flat_prior_within_a_mixture():
+    def model():
+        parts = [dist.Normal(), dist.ImproperUniform(dist.constraints.real, (), ())]
+        even = dist.Categorical(np.array([0.5, 0.5]))
+        mu = sample("mu", dist.MixtureGeneral(even, parts, support=dist.constraints.real))
+        sample("y", dist.Normal(mu), obs=0.0)
+
+    exact = derive(from_numpyro(model))
+    assert exact.log_evidence == pytest.approx(np.log(0.5 * stats.norm.pdf(0, 0, 2**0.5) + 0.5))
+    assert "flat prior" in exact.notes[0]
 
 
 def test_a_scan_is_scored_and_simulated_step_by_step():

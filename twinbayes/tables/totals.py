@@ -1,13 +1,14 @@
-"""Takes rows of totals out of a table, in which they would count as cases."""
+"""Keeps totals, means and footnotes from counting as a table's cases."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from analytic.spec import Array, InputError
+from twinbayes.tables.cells import is_number
 from twinbayes.tables.columns import Chunk, Column, Table
 
 _WORDS = ("total", "totale", "totals", "totaal", "sum", "summe", "gesamt", "итого", "合計", "合计")
@@ -16,10 +17,15 @@ _TOTAL = re.compile(rf"(?:grand |sub-? ?)?(?:{'|'.join(_WORDS)}):?", re.IGNORECA
 _PERHAPS_TOTAL = re.compile(
     rf"{_TOTAL.pattern}|all|overall|total\b.{{0,30}}|.{{0,30}} total:?", re.IGNORECASE
 )
+_SUMMARY = re.compile(rf"{_PERHAPS_TOTAL.pattern}|(?:mean|average|avg):?|", re.IGNORECASE)
+_FOOTNOTE = re.compile(rf"{_TOTAL.pattern}$|[*#©].|\w+: ", re.IGNORECASE)
+_IF_A_CASE = "Remove it or, if it is a case, give --keep-totals"
 # More labelled rows than this are cases, which bounds the memory.
 _MOST_TOTALS = 10_000
 # A spreadsheet writes sums of fractions with fewer digits than they have.
 _ROUNDING = 1e-7
+# A person may round a summary to two digits.
+_ROUNDING_BY_HAND = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,16 @@ class _LabelledRow:
     above: Array
 
 
+@dataclass(frozen=True)
+class _Sums:
+    """A table's labelled rows, the sum and count of each column's other numbers, and its end."""
+
+    rows: list[_LabelledRow]
+    sums: Array
+    counts: Array
+    last: int
+
+
 def labels_a_total(text: str) -> bool:
     return bool(_TOTAL.fullmatch(text))
 
@@ -41,10 +57,16 @@ def without_totals(table: Table) -> Table:
     totals_by = cache(lambda name: _totals(table, name))
 
     def read() -> Iterator[tuple[Chunk, float]]:
-        for chunk, done in table.read():
-            names = [n for n, x in chunk.columns.items() if _labels(x, _PERHAPS_TOTAL).any()]
+        end = None
+        for whole, done in table.read():
+            names = [n for n, x in whole.columns.items() if _labels(x, _PERHAPS_TOTAL).any()]
             totals = [position for name in names for position in totals_by(name)]
-            yield chunk.take(~np.isin(_positions(chunk), totals)) if totals else chunk, done
+            chunk = whole.take(~np.isin(_positions(whole), totals)) if totals else whole
+            if len(filled := np.flatnonzero(~chunk.blank_rows())):
+                end = chunk, int(filled[-1])
+            yield chunk, done
+        if end and len(table.names) > 1:
+            _refuse_footer(table, *end)
 
     return replace(table, read=read)
 
@@ -59,6 +81,10 @@ def _labels(column: Column, pattern: re.Pattern[str]) -> Array:
     return labels
 
 
+def _cell(column: Column, row: int) -> str:
+    return column.text(column.codes[row]) if column.codes[row] >= 0 else ""
+
+
 def _positions(chunk: Chunk) -> Array:
     return chunk.start + (np.arange(chunk.size) if chunk.positions is None else chunk.positions)
 
@@ -66,7 +92,8 @@ def _positions(chunk: Chunk) -> Array:
 def _totals(table: Table, name: str) -> list[int]:
     """Return the rows that the column `name` labels as totals; none, if the label is a level."""
     for pattern in (_PERHAPS_TOTAL, _TOTAL):
-        rows, sums, last = _labelled_rows(table, name, pattern)
+        found = _summed(table, name, partial(_labelled, name, pattern))
+        rows, sums, last = found.rows, found.sums, found.last
         # A label among no numbers can only be a level.
         if not rows or not (sums.any() or any(np.isfinite(row.numbers).any() for row in rows)):
             continue
@@ -78,22 +105,47 @@ def _totals(table: Table, name: str) -> list[int]:
         if pattern is _TOTAL and not is_level:
             raise InputError(
                 f"{rows[adds_up.argmin()].where} labels a total, but the row does not hold the "
-                "sums of the others. Remove it or, if it is a case, give --keep-totals"
+                f"sums of the others. {_IF_A_CASE}"
             )
     return []
 
 
-def _labelled_rows(
-    table: Table, name: str, pattern: re.Pattern[str]
-) -> tuple[list[_LabelledRow], Array, int]:
-    """Return the labelled rows, the sums of all others, and the position of the last row."""
-    rows, sums, last = list[_LabelledRow](), np.zeros(len(table.names)), 0
+def _refuse_footer(table: Table, chunk: Chunk, row: int) -> None:
+    """Refuse a last row that is a footnote, or that has no plain label but sums up the others."""
+    cells = {name: _cell(column, row) for name, column in chunk.columns.items()}
+    words = {name: text for name, text in cells.items() if not is_number(text)}
+    filled = [name for name, text in cells.items() if text]
+    if len(filled) == 1 and _FOOTNOTE.match(cells[filled[0]]):
+        where = f"{chunk.where(row, filled[0])}: {cells[filled[0]][:60]!r}"
+        raise InputError(f"{where} looks like a footnote. {_IF_A_CASE}")
+    if not 0 < len(words) < len(cells) or not all(map(_SUMMARY.fullmatch, words.values())):
+        return
+    position, name = _positions(chunk)[row], max(words, key=lambda name: words[name])
+    found = _summed(table, name, lambda part: _positions(part) == position)
+    numbers = found.rows[0].numbers
+    shown = np.isfinite(numbers) & (found.counts > 2)
+    numbers, sums = numbers[shown], found.sums[shown]
+    # Without a label, a row near the means is just an ordinary case.
+    summaries = (sums, sums / found.counts[shown]) if words[name] else (sums,)
+    tolerance = _ROUNDING_BY_HAND if words[name] else _ROUNDING
+    if numbers.any() and any(np.allclose(numbers, x, tolerance, 0) for x in summaries):
+        problem = "the last row seems to hold the sums or means of the others"
+        raise InputError(f"{chunk.where(row, name)}: {problem}. {_IF_A_CASE}")
+
+
+def _labelled(name: str, pattern: re.Pattern[str], chunk: Chunk) -> Array:
+    return chunk.columns[name].spread(_labels(chunk.columns[name], pattern), False)
+
+
+def _summed(table: Table, name: str, label: Callable[[Chunk], Array]) -> _Sums:
+    """Sum the rows that `label` does not pick. `name` is the column that messages point to."""
+    rows, last = list[_LabelledRow](), 0
+    sums, counts = np.zeros((2, len(table.names)))
     for whole, _ in table.read():
         chunk = whole.without_blanks()
-        column, positions = chunk.columns[name], _positions(chunk)
-        labelled = column.spread(_labels(column, pattern), False)
+        column, positions, labelled = chunk.columns[name], _positions(chunk), label(chunk)
         if len(rows) + labelled.sum() > _MOST_TOTALS:
-            return [], sums, last
+            return _Sums([], sums, counts, last)
         numbers = np.column_stack([x.spread(x.numbers, np.nan) for x in chunk.columns.values()])
         # Row numbers, which pandas and R write without a name, go on counting in a row of totals.
         numbers[:, [key in table.unnamed for key in chunk.columns]] = np.nan
@@ -101,10 +153,11 @@ def _labelled_rows(
             terms = np.where(labelled[:, None] | np.isnan(numbers), 0, numbers)
             running = np.vstack([sums, terms]).cumsum(axis=0)
         for k in np.flatnonzero(labelled).tolist():
-            where = f"{chunk.where(k, name)}: {column.text(column.codes[k])!r}"
+            where = f"{chunk.where(k, name)}: {_cell(column, k)!r}"
             rows.append(_LabelledRow(positions[k], where, numbers[k].copy(), running[k].copy()))
         sums, last = running[-1], positions.max(initial=last)
-    return rows, sums, last
+        counts += np.isfinite(numbers[~labelled]).sum(axis=0)
+    return _Sums(rows, sums, counts, last)
 
 
 def _add_up(rows: list[_LabelledRow], sums: Array) -> Array:

@@ -120,6 +120,15 @@ def test_subtotals_and_totals_in_any_place_are_no_data(rows, block, monkeypatch)
     assert counts(fit(pd.read_csv("t.csv"), target="class", weight="n")) == counts(model)
 
 
+@pytest.mark.parametrize("footer", [",8,", "Mean,2.7,", "Total (3 sites),8.1,", "Source: us,,"])
+def test_a_footer_without_a_plain_label_is_refused_by_its_line(footer):
+    rows = "x,n,class / u,3,a / v,0,b / v,5,b"
+    with pytest.raises(InputError, match=r"line 5.*--keep-totals"):
+        fitted(f"{rows} / {footer} / ,,")
+    for case in (",2.7,", "average,5,", "w,,"):
+        assert fitted(f"{rows} / {case}", method="counts").fit.tally.rows == 4
+
+
 def test_a_level_that_is_called_total_or_all_is_data():
     model = fitted("x,n,class / part,1,a / total,1,b / total,7,b / part,2,a / total,4,b")
     assert counts(model) == [[2, 0], [0, 3]]

@@ -19,6 +19,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     checks, notes = list(twin.exact_checks), list[str]()
     began = perf_counter()
     traces, rounds, subject = list[Trace](), 0, twin.subject
+    suspect = None
     if twin.sampler is not None and not settings.density_only:
         # Defers ArviZ, which `predict` must not load.
         from validation.sampled.retests import sample_and_retest
@@ -28,7 +29,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         checks += twin.checks_at_draws(sampled.round.draws)
         checks += [*sampled.round.diagnostics, *sampled.checks]
         traces, rounds = [Trace("", sampled.round)], sampled.rounds
-        subject = subject.with_draws(sampled.round.draws)
+        subject, suspect = subject.with_draws(sampled.round.draws), sampled.suspect
     elif not (twin.joint_checked or twin.parts) and all(c.verdict == Verdict.AGREE for c in checks):
         remedy = (
             "run it with draws" if twin.sampler or not twin.claims else no_sampler(twin.language)
@@ -50,7 +51,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     verdict = worst(check.verdict for check in checks)
     # Given draws come with no option that would make more of them.
     remedy = "more draws" if twin.extendable else "running the sampler for longer"
-    reason = _reason(checks, resolution, twin.grounds, remedy, sampled=rounds > 0)
+    reason = _reason(checks, resolution, twin.grounds, remedy, suspect, sampled=rounds > 0)
     return Record(
         title=twin.title,
         verdict=verdict,
@@ -89,7 +90,13 @@ def _facts_of(parts: Mapping[str, Record]) -> dict[str, list[str]]:
 
 
 def _reason(
-    checks: Sequence[Check], resolution: float | None, grounds: str, remedy: str, *, sampled: bool
+    checks: Sequence[Check],
+    resolution: float | None,
+    grounds: str,
+    remedy: str,
+    suspect: Check | None,
+    *,
+    sampled: bool,
 ) -> str:
     """Say in a sentence why the checks add up to their verdict."""
     verdict = worst(check.verdict for check in checks)
@@ -109,10 +116,14 @@ def _reason(
     if culprit.z is not None:
         tested = [check for check in culprits if check.z is not None]
         if verdict == Verdict.DISAGREE:
-            culprit = max(tested, key=lambda check: abs(check.z or 0))
+            # An event's probability says more than a test of a discrete variable's quantiles.
+            events = [check for check in tested if check.probability and check.kind == "parameter"]
+            culprit = max(events or tested, key=lambda check: abs(check.z or 0))
         else:
-            culprit = max(tested, key=lambda check: check.resolution or 0)
+            culprit = suspect or max(tested, key=lambda check: check.resolution or 0)
     sentence = f"{culprit.name}: {culprit.detail}."
+    if verdict == Verdict.INCONCLUSIVE and suspect and suspect is not culprit:
+        sentence += f" Also, {suspect.name}: {suspect.detail}."
     if verdict == Verdict.INCONCLUSIVE and culprit.kind != "density":
         sentence += f" Try {culprit.remedy or remedy}."
     return sentence

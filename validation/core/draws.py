@@ -45,6 +45,8 @@ class Draws:
         Builds the labelled xarray Dataset that users get.
     repetition
         By what factor draws that recur, beyond a chain's standing still, raise a mean's variance.
+    independent
+        Whether the draws are known to be independent, and no Markov chain.
     """
 
     values: Mapping[str, Array]
@@ -53,6 +55,7 @@ class Draws:
     shape: tuple[int, int]
     seed: int = 0
     repetition: float = 1.0
+    independent: bool = False
     memo: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
 
     def rng(self, purpose: int) -> np.random.Generator:

@@ -13,7 +13,14 @@ from analytic.spec import Array
 class Score:
     """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity.
 
-    `blur` is the part of the resolution that is due to the rounding of the draws.
+    Attributes
+    ----------
+    blur
+        The part of the resolution that is due to the rounding of the draws.
+    exact
+        What `sampled` estimates, unless that is the law's mean. NaN where neither is telling.
+    ess_free
+        The tests that hold under any dependence between the draws, and so on unhealthy chains.
     """
 
     z: Array
@@ -22,6 +29,8 @@ class Score:
     sampled: Array
     error: Array
     blur: Array | float = 0.0
+    exact: Array | None = None
+    ess_free: tuple[int, ...] = ()
 
 
 class Law(ABC):

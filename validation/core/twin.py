@@ -28,6 +28,8 @@ class Twin:
         None when nothing is left to sample.
     extendable
         False when the sampler can only return the same draws again.
+    tests_sampler
+        Whether the sampler is what is checked, so that draws which differ are its fault.
     method
         How the claimed result was got: exact, enumerated or approximate.
     grounds
@@ -60,6 +62,7 @@ class Twin:
     checks_at_draws: Callable[[Draws], Sequence[Check]] = lambda _draws: ()
     joint_checked: bool = False
     extendable: bool = True
+    tests_sampler: bool = False
     log_evidence: float | None = None
     log_evidence_pymc: float | None = None
     method: str = "exact"

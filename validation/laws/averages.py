@@ -1,6 +1,6 @@
 """Laws that give only averages: moments, and the frequencies of events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -8,7 +8,7 @@ from scipy import special
 from analytic.spec import Array
 from validation.core.law import Law, Score
 from validation.laws.base import BOUND, mean_test, z_of
-from validation.laws.mixing import effective_size
+from validation.laws.mixing import discrete_ess, effective_size
 
 # A floor on the sd keeps rounding in a quantity that barely varies from counting as an error.
 _RELATIVE_ROUNDING = 1e-9
@@ -39,6 +39,22 @@ class Moments(Law):
         scale = np.where(self.sd > 0, sd, np.maximum(sd, values.std(axis=(0, 1))))
         resolution = (np.abs(sampled - self.expected) + BOUND * error + self.slack) / scale
         return Score(z[None], p[None], resolution, sampled, error, self.slack / scale)
+
+
+@dataclass(frozen=True, eq=False)
+class SelectedMeans(Moments):
+    """Means of products, which were picked for their gaps, each from `among` others."""
+
+    among: Array | float = 1.0
+    diagnosed = False
+
+    @property
+    def of_probabilities(self) -> bool:
+        return False
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        score = super().score(values, rng)
+        return replace(score, p=np.minimum(1, score.p * self.among))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +97,6 @@ class Outcomes(Frequencies):
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         hits = values == self.outcomes
-        distances = np.abs(values - np.median(values, axis=(0, 1)))
         # A few short visits to a value would otherwise hide that the chain is sticky.
-        sizes = [effective_size(each) for each in (1.0 * hits, values, distances)]
-        return self.score_share(hits.mean(axis=(0, 1)), np.fmin.reduce(sizes))
+        size = np.fmin(effective_size(1.0 * hits), discrete_ess(values))
+        return self.score_share(hits.mean(axis=(0, 1)), size)

@@ -27,13 +27,17 @@ def z_of(p: Array) -> Array:
 
 
 def mean_test(
-    values: Array, mean: Array | float, sd: Array | float, slack: Array | float = 0.0
+    values: Array,
+    mean: Array | float,
+    sd: Array | float,
+    slack: Array | float = 0.0,
+    most: Array | float = np.inf,
 ) -> tuple[Array, Array, Array, Array]:
     """Return the sampled mean, its standard error, the z statistic and its two-sided p.
 
-    `slack` is how far rounding may have moved the sampled mean.
+    `slack` is how far rounding may have moved the sampled mean, and `most` caps the ESS.
     """
-    size = effective_size(values)
+    size = np.minimum(effective_size(values), most)
     sampled = values.mean(axis=(0, 1))
     error = np.maximum(sd, values.std(axis=(0, 1))) / np.sqrt(size)
     nearest = np.clip(sampled, mean - slack, mean + slack)
@@ -67,6 +71,10 @@ class Distribution(Law):
     def levels(self, values: Array, rng: np.random.Generator) -> Levels:
         return Levels.exactly(self.uniform(values, rng))
 
+    def largest_ess(self, values: Array) -> Array | float:
+        """Return a cap on the ESS of the levels, whose random tie-breaking hides a sticky chain."""
+        return np.inf
+
     def natural(self, values: Array) -> Array:
         """Return the values on the scale that users read."""
         return values
@@ -81,11 +89,12 @@ class Distribution(Law):
         slope = 4 * np.maximum(np.abs(2 * below - 1), np.abs(2 * above - 1))
         centre_slack = np.mean(above - below, axis=(0, 1)) / 2
         width_slack = np.mean(slope * (above - below), axis=(0, 1)) / 2
+        most = self.largest_ess(values)
         centre, centre_error, centre_z, centre_p = mean_test(
-            u, 1 / 2, np.sqrt(1 / 12), centre_slack
+            u, 1 / 2, np.sqrt(1 / 12), centre_slack, most
         )
         width, width_error, width_z, width_p = mean_test(
-            (2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45), width_slack
+            (2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45), width_slack, most
         )
         centre_doubt, width_doubt = BOUND * centre_error, BOUND * width_error
         unrounded = resolution_of(centre, centre_doubt, width, width_doubt)

@@ -9,14 +9,13 @@ from scipy import special, stats
 from analytic.spec import Array
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.laws.averages import Moments
+from validation.laws.averages import SelectedMeans
 from validation.laws.from_scipy import Continuous
 from validation.laws.multivariate import Parts
 from validation.laws.shape import Shape, quantiles_of
 
-#: In a longer vector, each entry is paired with its nearest neighbours only.
-ALL_PAIRS_UP_TO = 64
-_NEIGHBOURS = 2
+# In a longer vector, only each entry's largest correlation is tested in full.
+_ALL_PAIRS_UP_TO = 64
 # The sd of (2u - 1)(2v - 1), for independent uniforms.
 _PRODUCT_SD = 1 / 3
 # Keeps Normal scores finite.
@@ -61,26 +60,34 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
     if not parts.paired:
         return claims
     moved = np.zeros(count) if reach is None else reach.mean(axis=(0, 1))
+    if count > _ALL_PAIRS_UP_TO:
+        rest = np.arange(1, count)
+        labels = [f"largest correlation of {name}[{k}] with an earlier entry" for k in rest]
+        slack = 2 * (moved[rest] + moved.max())
+        law = SelectedMeans(np.zeros(len(rest)), np.full(len(rest), _PRODUCT_SD), slack, rest)
+        return [*claims, Claim(labels, partial(_largest_products, levels), law)]
     for later in range(1, count):
-        earlier = np.arange(0 if count <= ALL_PAIRS_UP_TO else max(0, later - _NEIGHBOURS), later)
-        slack = 2 * (moved[earlier] + moved[later])
+        slack = 2 * (moved[:later] + moved[later])
         claims.append(
             Claim(
-                [f"correlation of {name}[{k}] and {name}[{later}]" for k in earlier],
-                partial(_products, levels, earlier, later),
-                _Product(np.zeros(later)[earlier], np.full(len(earlier), _PRODUCT_SD), slack),
+                [f"correlation of {name}[{k}] and {name}[{later}]" for k in range(later)],
+                partial(_products, levels, later),
+                SelectedMeans(np.zeros(later), np.full(later, _PRODUCT_SD), slack),
             )
         )
     return claims
 
 
-class _Product(Moments):
-    diagnosed = False
-
-
-def _products(levels: Reader, earlier: Array, later: int, draws: Draws) -> Array:
+def _products(levels: Reader, later: int, draws: Draws) -> Array:
     u = levels(draws)
-    return np.asarray((2 * u[..., earlier] - 1) * (2 * u[..., later, None] - 1))
+    return np.asarray((2 * u[..., :later] - 1) * (2 * u[..., later, None] - 1))
+
+
+def _largest_products(levels: Reader, draws: Draws) -> Array:
+    centred = 2 * levels(draws) - 1
+    pooled = centred.reshape(-1, centred.shape[-1])
+    partners = np.tril(np.abs(pooled.T @ pooled), -1).argmax(axis=1)
+    return np.asarray(centred[..., 1:] * centred[..., partners[1:]])
 
 
 def _filled(levels: Array, rng: np.random.Generator) -> Array:

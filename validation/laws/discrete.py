@@ -10,6 +10,7 @@ from analytic.spec import Array, Frozen
 from validation.laws.base import Levels
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
 from validation.laws.from_scipy import FromScipy, still_chains
+from validation.laws.mixing import discrete_ess
 
 _POINT_MASS = 0.98
 _MOST_TERMS = 1e5
@@ -115,6 +116,9 @@ class Discrete(FromScipy):
             below = np.where(blurred, self._cdf(first - 1), below)
         u = above - (above - below) * rng.random(values.shape)
         return Levels(np.where(blurred, below, u), u, np.where(blurred, above, u))
+
+    def largest_ess(self, values: Array) -> Array:
+        return discrete_ess(self.points(values)[1])
 
     def outside(self, values: Array) -> Array:
         """Flag values that no point with any mass could have been stored as."""

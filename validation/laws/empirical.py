@@ -9,12 +9,14 @@ from analytic.spec import Array
 from validation.laws.base import Distribution, Levels
 from validation.laws.digits import Digits
 from validation.laws.from_scipy import still_chains
+from validation.laws.mixing import discrete_ess
 
 # No test convicts by fewer standard errors than about this.
 _CONVICTING = 6.0
 _SD_OF_A_LEVEL = 0.3
 _POINT_MASS = 0.98
 _BINS = 60
+_MANY_TIES = 0.01
 
 
 def sample_slack(draws: int, sample: int) -> float:
@@ -87,6 +89,9 @@ class Empirical(Distribution):
         u, count = self.uniform(values, rng), values.shape[0] * values.shape[1]
         doubt = _SD_OF_A_LEVEL * sample_slack(count, len(self.sample)) + self._blur / 2
         return Levels(np.maximum(u - doubt, 0), u, np.minimum(u + doubt, 1))
+
+    def largest_ess(self, values: Array) -> Array:
+        return np.where(self._ranks.ties > _MANY_TIES, discrete_ess(values), np.inf)
 
     def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
         certain = self._ranks.mass(self.digits.rounded(values[:, :1])) >= _POINT_MASS

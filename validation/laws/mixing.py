@@ -25,6 +25,12 @@ def effective_size(values: Array) -> Array:
     return np.asarray(np.minimum(ess, chains * draws).reshape(quantities))
 
 
+def discrete_ess(values: Array) -> Array:
+    """Return the smaller ESS of the values and of their distances from the median."""
+    distances = np.abs(values - np.median(values, axis=(0, 1)))
+    return np.fmin(effective_size(values), effective_size(distances))
+
+
 def rank_diagnostics(values: Array) -> Array:
     """Return rows of rank R-hat, bulk ESS and tail ESS, for finite values."""
     whole = _by_quantity(values)

@@ -6,15 +6,14 @@ rounded alike and turned into ranks, so neither stored digits, ties nor heavy ta
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from analytic.spec import Array
 from validation.core.claim import Claim
-from validation.core.law import Law, Score
-from validation.laws.averages import Moments
+from validation.core.law import Law
+from validation.laws.averages import SelectedMeans
 from validation.laws.digits import Digits
 from validation.laws.empirical import Empirical, Ranks, sample_slack
 
@@ -28,22 +27,6 @@ class Combination(Empirical):
     """A function of quantities whose chains are diagnosed already."""
 
     diagnosed = False
-
-
-@dataclass(frozen=True, eq=False)
-class _Selected(Moments):
-    """Means that were picked for their gaps, each from `among` others."""
-
-    among: float = 1.0
-    diagnosed = False
-
-    @property
-    def of_probabilities(self) -> bool:
-        return False
-
-    def score(self, values: Array, rng: np.random.Generator) -> Score:
-        score = super().score(values, rng)
-        return replace(score, p=np.minimum(1, score.p * self.among))
 
 
 def dependence_in(
@@ -89,7 +72,7 @@ def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
         picked = np.argsort(-gaps[wanted])[:_PAIRS_TESTED]
         i, j = np.argwhere(wanted)[picked].T
         slack = sd[i, j] * sample_slack(len(flat), len(sample))
-        law = _Selected(expected[i, j], sd[i, j], slack, wanted.sum() / len(picked))
+        law = SelectedMeans(expected[i, j], sd[i, j], slack, wanted.sum() / len(picked))
         labels = [label.format(names[a], names[b]) for a, b in zip(i, j, strict=True)]
         claims.append(fixed_claim(labels, first(drawn[..., i]) * second(drawn[..., j]), law))
     return claims

@@ -17,6 +17,12 @@ _RHAT_FALSE_ALARMS = 1e-3
 _MOST_DIVERGING = 0.005
 _MOST_AT_FULL_DEPTH = 0.1
 _LOWEST_BFMI = 0.3
+# These faults come from the posterior's geometry, which more draws do not change.
+_REMEDIES = {
+    "divergences": "a non-centred parameterisation, or tighter priors on scales",
+    "tree depth": "centring and scaling the predictors, or a less correlated parameterisation",
+    "E-BFMI": "a non-centred parameterisation, or priors with lighter tails",
+}
 
 
 def mixing(values: Array) -> Array:
@@ -41,7 +47,14 @@ def mixing_by_arviz(values: Array) -> Array:
 
 def _check(name: str, healthy: object, value: float, detail: str) -> Check:
     verdict = Verdict.AGREE if healthy else Verdict.INCONCLUSIVE
-    return Check(name=name, kind="diagnostic", verdict=verdict, sampled=float(value), detail=detail)
+    return Check(
+        name=name,
+        kind="diagnostic",
+        verdict=verdict,
+        sampled=float(value),
+        detail=detail,
+        remedy="" if healthy else _REMEDIES.get(name, ""),
+    )
 
 
 def mixing_checks(

@@ -57,7 +57,8 @@ def measure(
             return _mixing_scale(claim, claim.values(draws), draws)[..., index]
 
         checks = health.mixing_checks([q.name for q in mixed], measures, diagnosed_values, chains)
-        return Round(draws, quantities, [*faults[:1], *checks, *health.sampler_checks(draws.stats)])
+        # Causes come before symptoms, since the first failure gives the advice.
+        return Round(draws, quantities, [*faults[:1], *health.sampler_checks(draws.stats), *checks])
 
 
 def _measure_all(

@@ -19,15 +19,21 @@ _SUSPECT = 0.01
 _CONVICT = 1e-4
 _TARGET_ACCEPT = (0.8, 0.9, 0.95)
 _TUNE = 400
+# Chains that change their value less often cannot show their own autocorrelation.
+_FEWEST_MOVES = 20
 
 
 @dataclass(frozen=True)
 class Sampled:
-    """The last round, the checks of its quantities, and how many rounds there were."""
+    """The last round, the checks of its quantities, and how many rounds there were.
+
+    `suspect` is the check with the largest error, of those whose test failed.
+    """
 
     round: Round
     checks: list[Check]
     rounds: int
+    suspect: Check | None
 
 
 def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampled:
@@ -49,18 +55,43 @@ def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampl
             convicted = suspects & current.failures(_CONVICT / max(len(suspects), 1))
         else:
             flagged = convicted = current.failures(_CONVICT / max(current.tests, 1))
-        checks = [
-            _check(quantity, flagged, convicted if current.healthy else set(), settings.margin)
-            for quantity in current.quantities
-            if quantity.score is not None
-        ]
+        scored = [quantity for quantity in current.quantities if quantity.score is not None]
+        convicted = {
+            failure
+            for quantity in scored
+            for failure in quantity.failures(1.0) & convicted
+            if _can_convict(quantity, failure[2], current, twin)
+        }
+        checks = [_check(each, flagged, convicted, twin, settings.margin) for each in scored]
         verdict = worst(check.verdict for check in (*checks, *current.diagnostics))
         exhausted = rounds == len(_TARGET_ACCEPT) or not _fits(draws * 2**rounds, parameters)
         if verdict != Verdict.INCONCLUSIVE or not may_retest or exhausted:
-            return Sampled(current, checks, rounds)
+            failed = [c for c, q in zip(checks, scored, strict=True) if q.failures(1.0) & flagged]
+            suspect = max(failed, key=lambda check: abs(check.z or 0), default=None)
+            return Sampled(current, checks, rounds, suspect)
         suspects |= flagged
         # A wide model cannot hold two rounds' draws at once.
         del current
+
+
+def _can_convict(quantity: Quantity, test: int, current: Round, twin: Twin) -> bool:
+    """Whether a failed test can be trusted: its ESS is sound, or it needs none."""
+    score = quantity.score
+    assert score is not None
+    if test in score.ess_free:
+        # Where a sampler only serves to check a claim, a chain that is stuck far out says nothing
+        # of that claim, unless the claim rules its draws out.
+        draws_are_tested = twin.tests_sampler or not twin.extendable
+        return current.healthy or draws_are_tested or score.p[test, quantity.index] == 0
+    return current.healthy and not _seldom_moves(quantity)
+
+
+def _seldom_moves(quantity: Quantity) -> bool:
+    # New data are simulated afresh at every draw, so they never stick.
+    if quantity.claim.kind != "parameter" or quantity.draws.independent:
+        return False
+    values = quantity.values()
+    return bool(np.count_nonzero(values[:, 1:] != values[:, :-1]) < _FEWEST_MOVES)
 
 
 def _fits(draws: int, parameters: int) -> bool:
@@ -86,20 +117,29 @@ def _run_round(twin: Twin, sampler: Sampler, settings: Settings, number: int) ->
 
 
 def _check(
-    quantity: Quantity, flagged: set[Failure], convicted: set[Failure], margin: float
+    quantity: Quantity, flagged: set[Failure], convicted: set[Failure], twin: Twin, margin: float
 ) -> Check:
     score, index, mixing = quantity.score, quantity.index, quantity.mixing
     assert score is not None
     assert quantity.claim.law is not None
     tests = quantity.failures(1.0)
-    telling = quantity.claim.law.telling_test(score.z[:, index])
+    deciding = [test for _, _, test, _ in tests & convicted or tests & flagged]
+    eligible = np.isin(np.arange(len(score.z)), deciding) if deciding else True
+    telling = quantity.claim.law.telling_test(np.where(eligible, score.z[:, index], 0))
     z, resolution = float(score.z[telling, index]), float(score.resolution[index])
     fault, remedy = quantity.claim.law.fault(telling, z), ""
     if tests & flagged and quantity.claim.proven:
         verdict = Verdict.INCONCLUSIVE
         detail = f"{fault}, although the density check passed: suspect the sampler"
+        remedy = "another sampler, or another parameterisation"
+    elif tests & convicted and twin.tests_sampler:
+        verdict = Verdict.DISAGREE
+        detail = f"{twin.language}'s sampler missed the derived posterior twice: {fault}"
     elif tests & convicted:
         verdict, detail = Verdict.DISAGREE, fault
+    elif tests & flagged and _seldom_moves(quantity):
+        verdict = Verdict.INCONCLUSIVE
+        detail = f"{fault}, but they change too seldom to tell that from slow mixing"
     elif tests & flagged:
         verdict, detail = Verdict.INCONCLUSIVE, f"{fault}, unconfirmed on healthy chains"
     elif np.isnan(z + resolution):
@@ -111,13 +151,16 @@ def _check(
             detail, remedy = f"{detail}, because they are rounded", "more digits"
     else:
         verdict, detail = Verdict.AGREE, ""
+    exact = quantity.exact
+    if score.exact is not None:
+        exact = None if np.isnan(score.exact[index]) else float(score.exact[index])
     return Check(
         name=quantity.name,
         kind=quantity.claim.kind,
         verdict=verdict,
         detail=detail,
         remedy=remedy,
-        exact=quantity.exact,
+        exact=exact,
         sampled=float(score.sampled[index]),
         error=float(score.error[index]),
         z=z,

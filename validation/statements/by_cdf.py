@@ -41,26 +41,47 @@ def _places(claim: Marginal, known: Known, scores: Array) -> Array | None:
     return np.add.outer(np.arange(np.max(high - low) + 1), low)
 
 
+def _rounded(levels: Array, error: Array) -> Array:
+    """Drop the digits that `error` leaves in doubt."""
+    return np.round(levels, int(-np.log10(np.fmax(2 * error, np.finfo(float).eps))))
+
+
+def _difference(claim: Marginal, x: Array, right: Array, errors: Array, wrong: Array) -> str:
+    """Say where the claim is furthest off, with the digits that the right CDF has."""
+    claimed, relation = claim.scipy.cdf(x), "<="
+    if claim.discrete:
+        right, claimed, relation = np.diff(right, axis=0, prepend=0), claim.scipy.pmf(x), "="
+        errors = np.broadcast_to(errors.max(axis=0), x.shape)
+        # Of two equal gaps, as in a Bernoulli's, people state the probability of the larger value.
+        scores = wrong.any(axis=0) * np.abs(right - claimed) * (1 + _FLOOR * (x - x[0]))
+    else:
+        scores = np.where(wrong, np.abs(right - claimed), 0)
+    at = np.unravel_index(scores.argmax(), x.shape)
+    entry = np.reshape(entry_names(claim.name, claim.shape), claim.shape)[at[1:]]
+    known = _rounded(right[at], errors[at])
+    return f"P({entry} {relation} {x[at]:.6g}) is {known:.8g}, not {claimed[at]:.8g}"
+
+
 def by_cdf(claim: Marginal, known: Known, error: float, scores: Array = SCORES) -> Ruling | None:
     """Compare entry by entry, if that can decide. `error` is allowed beside the CDF's own."""
     if isinstance(claim, Joint) or claim.circular or (x := _places(claim, known, scores)) is None:
         return None
     right, claimed = known.cdf(x), claim.scipy.cdf(x)
     floor = _SINGLE_FLOOR if claim.single_precision else _FLOOR
-    allowed, gaps = floor + error + ERRORS * known.cdf_error(x), np.abs(right - claimed)
+    errors = known.cdf_error(x)
+    allowed, gaps = floor + error + ERRORS * errors, np.abs(right - claimed)
+    # Mass between the integers does not show in the CDF at them.
+    hidden = 1 - claim.scipy.pmf(x).sum(axis=0).min() if claim.discrete else 0
 
     def member() -> Marginal | None:
         if claim.discrete:
-            return fitted_to_cdf(claim, x, right)
+            return fitted_to_cdf(claim, x, _rounded(right, errors.max()))
         places = known.ppf(special.ndtr(FEW_SCORES).reshape(-1, *[1] * len(claim.shape)))
         return fitted_to_cdf(claim, places, known.cdf(places))
 
     if np.any(gaps > allowed):
-        at = np.unravel_index(np.where(gaps > allowed, gaps, 0).argmax(), gaps.shape)
-        entry = np.reshape(entry_names(claim.name, claim.shape), claim.shape)[at[1:]]
-        verdict = Verdict.DISAGREE
-        detail = f"P({entry} <= {x[at]:.6g}) is {right[at]:.8g}, not {claimed[at]:.8g}"
-    elif np.all(gaps <= allowed) and allowed.max() < _COARSEST:
+        verdict, detail = Verdict.DISAGREE, _difference(claim, x, right, errors, gaps > allowed)
+    elif np.all(gaps <= allowed) and allowed.max() < _COARSEST and hidden < _SINGLE_FLOOR:
         verdict = Verdict.AGREE
         detail = (
             f"the CDF equals the derived one at {len(x)} points, to {gaps.max():.2g} "

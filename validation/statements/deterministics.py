@@ -1,4 +1,4 @@
-"""Claims about named functions of the variables, such as a Deterministic."""
+"""Claims about named functions of the variables, such as a Deterministic or one entry."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,7 +21,9 @@ from validation.statements.assertions import Assertion
 from validation.statements.by_cdf import Known, by_cdf
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
+from validation.statements.by_qmc import integer_cdf
 from validation.statements.claims import ONLY_DRAWS, proven, reader, unproven
+from validation.statements.entries import split_entry, values_of
 from validation.statements.inquiry import Findings, Inquiry
 from validation.statements.rulings import Ruling
 from validation.targets.target import Target
@@ -40,7 +42,9 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     for name, claim in marginals.items():
         derivation = _derivation_for(name, inquiry)
         known, ruling = _exactly(claim, derivation, inquiry)
-        shown = Assertion(name=name, shape=claim.shape, claim=claim, source=known)
+        # The report draws a density from the CDF, which a discrete variable does not have.
+        source = None if claim.discrete else known
+        shown = Assertion(name=name, shape=claim.shape, claim=claim, source=source)
         if ruling:
             checks.append(ruling.check)
             shown = replace(shown, verdict=ruling.verdict)
@@ -68,7 +72,9 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
 
 def _values(target: Target, name: str, points: Points) -> Array:
     """The variables that `points` lack are ones that the function does not read."""
-    return target.derived_values({**repeated(target.start, count_of(points)), **points})[name]
+    points = {**repeated(target.start, count_of(points)), **points}
+    of_a_variable = name not in target.derived_shapes and split_entry(name)[0] in points
+    return values_of(name, points if of_a_variable else target.derived_values(points))
 
 
 def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
@@ -92,12 +98,16 @@ def _exactly(
     claim: Marginal, derivation: Derivation, inquiry: Inquiry
 ) -> tuple[Known | None, Ruling | None]:
     """Return the function's own distribution and the ruling by it, as far as they can be had."""
-    if claim.discrete or isinstance(claim, Joint) or not (posterior := _complete(derivation)):
+    if isinstance(claim, Joint) or not (posterior := _complete(derivation)):
         return None, None
     function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
     try:
-        known: Known | None = posterior.marginal_of(function)
-        known = known or function_cdf(posterior, function, claim.shape, inquiry.rng)
+        known: Known | None
+        if claim.discrete:
+            known = integer_cdf(posterior, function, claim.shape, inquiry.rng)
+        else:
+            known = posterior.marginal_of(function)
+            known = known or function_cdf(posterior, function, claim.shape, inquiry.rng)
 
         def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
             ruling = known and by_cdf(claims[claim.name], known, derivation.error)
@@ -119,7 +129,7 @@ def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inqu
     except (OutOfEffort, Stopped):
         return []
     values = _values(inquiry.target, claim.name, points).reshape(*shape, *claim.shape)
-    draws = Draws({claim.name: values}, {}, Dataset, shape, inquiry.settings.seed)
+    draws = Draws({claim.name: values}, {}, Dataset, shape, inquiry.settings.seed, independent=True)
     claims = unproven(claim, reader(claim.name), inquiry.digits)
     twin = Twin(title=claim.name, claims=claims, extendable=False)
     sampled = sample_and_retest(twin, lambda _run: draws, inquiry.settings)

@@ -6,8 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from analytic.derivation.forms import ClosedForm
-from analytic.derivation.marginal import Marginal as DerivedMarginal
 from analytic.derivation.posterior import Posterior
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Points
@@ -16,20 +14,16 @@ from validation.core.settings import Settings
 from validation.core.subject import Subject
 from validation.core.twin import Twin
 from validation.exact.derived import Derived, listed
-from validation.laws.derived import Tabulated, TabulatedMarginal
-from validation.laws.marginals import Marginal
 from validation.statements.assertions import Assertion
 from validation.statements.claims import wrap_claims
+from validation.statements.entries import with_entries
 from validation.statements.posterior import Statements, model_twin
 from validation.statements.reference import Reference, matched, with_given_draws
 from validation.statements.rounding import for_draws
+from validation.statements.sampler import SMOOTH, VERIFY_SAMPLER, derived_marginal, underived
 from validation.statements.subjects import ModelOfDrawsSubject, ModelSubject
 from validation.targets.stored_draws import StoredDraws
 from validation.targets.target import Target
-
-# Many draws could show a larger error in a CDF. Exact draws have none, and then take its place.
-_SMOOTH = 1e-4
-_REMEDY = "verify_sampler, which tests the sampler itself and needs no closed form"
 
 
 def named_in(target: Target) -> dict[str, FreeVariable]:
@@ -63,7 +57,9 @@ def model_draws_twin(
     ]
     vouched = {*reference.drawn, *(claimed if twin.joint_checked else ())}
     uncovered = [name for name in stored.names if name not in vouched]
-    checks = [*twin.exact_checks, *_underived(uncovered, derived)]
+    checks = [*twin.exact_checks, *underived(uncovered, derived)]
+    held = {name: shapes[name] for name in stored.names}
+    stored = with_entries(stored, claimed)
     if not twin.joint_checked and (absent := claimed.keys() - set(stored.names)):
         detail = f"the density did not settle them all, and the draws lack {listed(sorted(absent))}"
         checks.append(
@@ -82,7 +78,7 @@ def model_draws_twin(
         language=target.language,
         packages=target.packages,
         scope="; ".join(filter(None, scopes)),
-        subject=_subject(twin.subject, derived, {n: shapes[n] for n in stored.names}),
+        subject=_subject(twin.subject, derived, held),
         facts={**twin.facts, "not_covered": [*uncovered, *lacking]},
     )
     return with_given_draws(twin, stored, reference, settings, also)
@@ -94,7 +90,7 @@ def _derived(target: Target, settings: Settings) -> Derived:
     except InputError as error:
         # No sampler is right about an improper posterior.
         if error.code != "improper":
-            error.advice = error.advice or f"Try {_REMEDY}."
+            error.advice = error.advice or f"Try {VERIFY_SAMPLER}."
         raise
 
 
@@ -128,10 +124,11 @@ def _reference(
         variables=variables,
         drawn=list(core.homes),
         draw=core.draw,
+        # Exact draws take the place of a rough CDF.
         marginals={
-            name: _marginal(name, variables[name], exact[name], derived.forms.get(name))
+            name: derived_marginal(name, variables[name], exact[name], derived.forms.get(name))
             for name in exact.keys() & held
-            if exact[name].roughness() < _SMOOTH
+            if exact[name].roughness() < SMOOTH
         },
         density=target if target.variables.keys() <= set(held) else core.model,
     )
@@ -149,29 +146,3 @@ def _with_functions(
 ) -> Points:
     points = posterior.draw(count, rng)
     return {**points, **target.derived_values(points)}
-
-
-def _marginal(
-    name: str, variable: FreeVariable, exact: DerivedMarginal, form: ClosedForm | None
-) -> Marginal:
-    # SciPy's joint laws are of one vector or one matrix, and it has none of a table's rows.
-    if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
-        frozen = form.freeze()
-        if frozen is not None and not isinstance(frozen, list):
-            return Marginal.of(name, frozen, variable.shape)
-    return TabulatedMarginal(name, Tabulated(exact, variable), variable.shape)
-
-
-def _underived(names: Collection[str], derived: Derived) -> list[Check]:
-    if not names:
-        return []
-    obstacle = derived.obstacles[0].rstrip(".")
-    return [
-        Check(
-            name="derivation",
-            kind="diagnostic",
-            verdict=Verdict.INCONCLUSIVE,
-            detail=f"no posterior was derived to test {listed(names)} against ({obstacle})",
-            remedy=_REMEDY,
-        )
-    ]

@@ -11,10 +11,10 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.twin import Twin
 from validation.exact.derived import listed
-from validation.laws.dependence import ALL_PAIRS_UP_TO
-from validation.laws.marginals import Joint, Marginal
+from validation.laws.marginals import Marginal
 from validation.laws.repetition import repetition
 from validation.statements.claims import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
+from validation.statements.entries import with_entries
 from validation.statements.rounding import for_draws, proviso
 from validation.statements.subjects import DrawsSubject
 from validation.targets.stored_draws import StoredDraws
@@ -23,9 +23,8 @@ from validation.targets.stored_draws import StoredDraws
 def draws_twin(stored: StoredDraws, claims: object, seed: int, digits: int | None = None) -> Twin:
     """Pair claims with draws that cannot be extended."""
     stored = stored.in_two_chains()
-    draws = stored.draws(seed)
-    shapes = {name: values.shape[2:] for name, values in draws.values.items()}
-    marginals = wrap_claims(claims, shapes)
+    marginals = wrap_claims(claims, {name: v.shape for name, v in stored.variables.items()})
+    draws = with_entries(stored, marginals).draws(seed)
     if not marginals:
         raise InputError("there is no claim to verify")
     unclaimed = [name for name in draws.values if name not in marginals]
@@ -47,9 +46,8 @@ def draws_twin(stored: StoredDraws, claims: object, seed: int, digits: int | Non
         proviso=proviso(digits) if digits else "",
         notes=[
             *stored.notes,
-            *unclaimed_note(unclaimed),
+            *unclaimed_note(unclaimed, marginals),
             *(broken[name] for name in unclaimed if name in broken),
-            *_unpaired_notes(marginals),
             *_unrounded_notes(marginals if digits else {}),
             *repetition_notes(draws),
         ],
@@ -104,16 +102,6 @@ def untestable(detail: str) -> Check:
         detail=detail,
         remedy="finding out why the sampler or the file has them",
     )
-
-
-def _unpaired_notes(marginals: Mapping[str, Marginal]) -> list[str]:
-    return [
-        f"{name} has over {ALL_PAIRS_UP_TO} entries, so only neighbours were tested pair by pair"
-        for name, marginal in marginals.items()
-        if isinstance(marginal, Joint)
-        and len(marginal.shape) == 1
-        and marginal.shape[0] > ALL_PAIRS_UP_TO
-    ]
 
 
 def _unrounded_notes(marginals: Mapping[str, Marginal]) -> list[str]:

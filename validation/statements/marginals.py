@@ -8,7 +8,13 @@ from validation.laws.marginals import Marginal
 from validation.statements.assertions import Assertion
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
-from validation.statements.claims import proven, reader, require_same_kind, unproven
+from validation.statements.claims import (
+    proven,
+    reader,
+    require_free_entries,
+    require_same_kind,
+    unproven,
+)
 from validation.statements.inquiry import Findings, Inquiry
 from validation.statements.rulings import Ruling
 
@@ -16,6 +22,7 @@ from validation.statements.rulings import Ruling
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     for name, marginal in marginals.items():
         require_same_kind(marginal, whole=inquiry.target.variables[name].whole)
+        require_free_entries(marginal, inquiry.target)
     derivation = inquiry.derivation(marginals)
     rulings = inquiry.rulings(partial(_judge, derivation, inquiry), marginals, derivation)
     reached = {name for ruling in rulings for name in ruling.claims}

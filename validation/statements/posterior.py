@@ -134,9 +134,13 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         for name, variable in target.variables.items()
         if name not in claims and (by_draws or not variable.whole)
     ]
+    named = [each.name for part in parts for each in part.assertions]
     return Twin(
         title=f"claims about {', '.join(part.subject for part in parts)}",
-        claims=[*(claim for own in claims.values() for claim in own), *watched(target, others)],
+        claims=[
+            *(claim for own in claims.values() for claim in own),
+            *watched(target, others, claims),
+        ],
         sampler=target.sampler(settings.sampler) if claims or joint else None,
         exact_checks=checks,
         checks_at_draws=partial(_at_draws, compared, target, settings),
@@ -148,7 +152,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         grounds="; ".join(grounds)
         or f"the closed form equals {target.language}'s density at every point tried",
         proviso=proviso(inquiry.digits, roundings, harms) if inquiry.digits else "",
-        notes=[*notes, *unclaimed_note(unclaimed if of_posterior else ()), *inquiry.notes],
+        notes=[*notes, *unclaimed_note(unclaimed if of_posterior else (), named), *inquiry.notes],
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
         subject=_subject(parts, inquiry),
         claimed=True,

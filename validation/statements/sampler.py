@@ -1,39 +1,63 @@
 """No claim at all: the model's own sampler, against the posterior that is derived for it."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 
-from analytic.spec import Array
+from analytic.derivation.forms import ClosedForm
+from analytic.derivation.marginal import Marginal as DerivedMarginal
+from analytic.spec.density import FreeVariable
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
-from validation.core.draws import Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin, no_sampler
 from validation.exact.derived import Derived, listed
-from validation.laws import Continuous, Discrete
-from validation.laws.derived import Tabulated
-from validation.laws.marginals import Marginal, entry_names
+from validation.laws.derived import Tabulated, TabulatedMarginal
+from validation.laws.marginals import Marginal
 from validation.statements.assertions import Assertion
 from validation.statements.claims import reader, watched
 from validation.statements.subjects import ModelSubject
 from validation.targets.recognising import as_target
 
 _SCOPE = "the sampler, not the model: its draws against the derived marginals"
+#: Many draws could show a larger error in a derived CDF.
+SMOOTH = 1e-4
+VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no closed form"
 
 
-def _entries(name: str, draws: Draws) -> Array:
-    return draws.values[name].reshape(*draws.shape, -1)
+def derived_marginal(
+    name: str, variable: FreeVariable, exact: DerivedMarginal, form: ClosedForm | None
+) -> Marginal:
+    # SciPy's joint laws are of one vector or one matrix, and it has none of a table's rows.
+    if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
+        frozen = form.freeze()
+        if frozen is not None and not isinstance(frozen, list):
+            return Marginal.of(name, frozen, variable.shape)
+    return TabulatedMarginal(name, Tabulated(exact, variable), variable.shape)
+
+
+def underived(names: Collection[str], derived: Derived) -> list[Check]:
+    """Draws of variables that were not derived may be wrong, however well the others agree."""
+    if not names:
+        return []
+    obstacle = derived.obstacles[0].rstrip(".")
+    return [
+        Check(
+            name="derivation",
+            kind="diagnostic",
+            verdict=Verdict.INCONCLUSIVE,
+            detail=f"no posterior was derived to test {listed(names)} against ({obstacle})",
+            remedy=VERIFY_SAMPLER,
+        )
+    ]
 
 
 def _claims(derived: Derived, name: str) -> list[Claim]:
-    variable, form = derived.target.variables[name], derived.forms.get(name)
-    frozen = form and form.freeze()
-    if frozen is not None and not isinstance(frozen, list):
-        return Marginal.of(name, frozen, variable.shape).claims(reader(name))
-    law = (Discrete if variable.whole else Continuous)(
-        Tabulated(derived.marginals[name], variable), variable.shape
-    )
-    return [Claim(entry_names(name, variable.shape), partial(_entries, name), law)]
+    exact, read = derived.marginals[name], reader(name)
+    law = derived_marginal(name, derived.target.variables[name], exact, derived.forms.get(name))
+    if exact.roughness() < SMOOTH:
+        return [*law.claims(read), *law.shape_claims(read)]
+    # A rough CDF cannot convict the sampler.
+    return [replace(claim, proven=True) for claim in law.claims(read)]
 
 
 def derived_subject(derived: Derived) -> ModelSubject:
@@ -54,7 +78,7 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
     solved = list(derived.marginals)
     uncovered = [name for name in target.variables if name not in solved]
     sampler = target.sampler(settings.sampler) if solved else None
-    checks = []
+    checks = underived(uncovered, derived) if derived.unsolved else []
     if sampler is None or settings.density_only:
         detail = "without a claim only the sampler is tested, and that takes draws"
         if not solved:
@@ -64,13 +88,13 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         checks = [
             Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
         ]
-    # The derivation confirmed itself against the density, so draws that differ are the sampler's.
-    claims = [replace(claim, proven=True) for name in solved for claim in _claims(derived, name)]
+    claims = [claim for name in solved for claim in _claims(derived, name)]
     continuous = [name for name in uncovered if not target.variables[name].whole]
     return Twin(
         title=f"{target.language}'s sampler against the derived posterior",
         claims=[*claims, *watched(target, continuous)],
         sampler=sampler,
+        tests_sampler=True,
         exact_checks=checks,
         log_evidence=derived.log_evidence,
         method=derived.method,

@@ -101,7 +101,7 @@ class ModelSubject(Subject):
     def _belief(self, assertion: Assertion) -> Belief:
         name, target = assertion.name, self.target
         if name not in target.variables:
-            is_function = assertion.about == "posterior"
+            is_function = assertion.about == "posterior" and name in target.derived_shapes
             return assertion.belief(target.coords_of(name) if is_function else {})
         prior = self.written.prior_density(name) if assertion.about == "posterior" else None
         return assertion.belief(target.variables[name].coords, prior)

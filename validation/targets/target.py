@@ -11,6 +11,10 @@ from validation.core.draws import Sampler
 from validation.targets.simulator import Simulator
 from validation.targets.written import Written
 
+_POINTS_TRIED = 64
+# A correlation matrix's diagonal is a sum, and so is 1 only to within some roundings.
+_ROUNDINGS = 100
+
 
 class Observed(ABC):
     """An observed variable: its data, and the law of a replicate given the free variables.
@@ -90,6 +94,22 @@ class Target(Density):
     @abstractmethod
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
         """Return about `count` points that owe nothing to a claim: from the start and the prior."""
+
+    def fixed_entries(self, name: str) -> Array:
+        """Flag the entries that a variable's type fixes, such as a Cholesky factor's zeros.
+
+        They are those that its transform never moves, whatever any chain does.
+        """
+        variable = self.variables[name]
+        if variable.support != "other":
+            is_one = variable.support == "simplex" and variable.shape[-1] == 1
+            return np.full(variable.shape, is_one)
+        values = self.scatter(_POINTS_TRIED, np.random.default_rng(0))[name]
+        # The furthest points may have overflowed.
+        low, high = np.nanquantile(values, [0.1, 0.9], axis=0)
+        fixed = high - low <= _ROUNDINGS * self.epsilon * np.abs(high)
+        # Where nothing moved, there was no transform to learn from.
+        return np.asarray(fixed & ~fixed.all())
 
     def sampler(self, name: str) -> Sampler | None:
         """Return the language's own sampler, if it has one. `name` chooses among several."""

@@ -75,8 +75,8 @@ def test_a_derivation_is_not_paid_for_needlessly_and_its_crash_costs_nothing(mon
     assert any("could not be derived, by a fault" in note for note in wrong.notes)
 
 
-@pytest.mark.parametrize(("shift", "verdict"), [(0, "agree"), (0.3, "inconclusive")])
-def test_without_claims_a_biased_sampler_is_suspected(monkeypatch, shift, verdict):
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "agree"), (0.3, "disagree")])
+def test_without_claims_a_biased_sampler_is_convicted(monkeypatch, shift, verdict):
     """The posterior is a Laplace and an exponential, drawn here without any MCMC."""
     with pm.Model() as model:
         x = pm.Normal("x", 0, pm.Weibull("variance", 1, 2) ** 0.5)
@@ -93,13 +93,39 @@ def test_without_claims_a_biased_sampler_is_suspected(monkeypatch, shift, verdic
     result = verify(model)
     assert result.verdict == verdict
     assert "the sampler, not the model" in result.scope
-    assert ("suspect the sampler" in result.reason) == bool(shift)
+    assert ("PyMC's sampler missed" in result.reason) == bool(shift)
 
 
 def test_without_claims_nothing_derived_is_no_agreement():
     result = verify(textbook.logistic(5))
     assert (result.verdict, result.rounds) == ("inconclusive", 0)
     assert "not covered: beta" in result.scope
+
+
+@pytest.mark.slow
+def test_without_claims_an_unrelated_mean_vouches_for_no_coefficient():
+    with textbook.logistic(5) as model:
+        pm.Normal("heights", pm.Normal("mean"), observed=[0.3, 1.1])
+    result = verify(model)
+    assert (result.verdict, result.facts["derived"]) == ("inconclusive", ["mean"])
+    assert "to test beta against" in result.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "inconclusive"), (30, "disagree")])
+def test_without_claims_a_partial_derivation_can_only_convict(monkeypatch, shift, verdict):
+    with pm.Model() as model:
+        pm.Normal("x")
+        pm.Potential("tilt", pm.LKJCorr("C", n=6, eta=2).sum())
+
+    def sample(run):
+        rng, shape = np.random.default_rng(run.seed), (run.chains, run.draws)
+        values = {"x": rng.normal(size=shape), "C": rng.normal(size=(*shape, 6, 6))}
+        values["x"][0] += shift
+        return Draws(values, {}, dict, shape, run.seed)
+
+    monkeypatch.setattr(PyMCTarget, "sampler", lambda *_: sample)
+    assert verify(model).verdict == verdict
 
 
 @pytest.mark.slow

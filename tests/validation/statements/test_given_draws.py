@@ -116,6 +116,16 @@ def test_a_lost_correlation_names_the_pair(size, i, j, correlation, seed):
     assert f"correlation of x[{i}] and x[{j}]" in result.reason
 
 
+@pytest.mark.parametrize(("i", "j"), [(3, 70), (0, 99)])
+def test_a_long_vectors_distant_entries_are_paired_too(i, j):
+    law = correlated(100, i, j, 0.3)
+    values = law.rvs(SIZE, random_state=0)
+    check(values, law).assert_agrees()
+    result = check(values, stats.multivariate_normal(np.zeros(100)))
+    assert result.verdict == "disagree"
+    assert f"largest correlation of x[{j}]" in result.reason
+
+
 @seeds
 def test_independent_betas_are_no_dirichlet(seed):
     alpha = np.array([2, 3, 4])

@@ -212,7 +212,8 @@ def test_draws_from_any_sampler(form, tmp_path):
         (stats.wishart(6, np.eye(2)), stats.wishart(5, np.eye(2))),
         (stats.vonmises(3, 3.1), stats.vonmises(3, -3)),
         (stats.poisson(2), stats.poisson(2.3)),
-        (stats.bernoulli(1), stats.bernoulli(0.99)),
+        (stats.bernoulli(0.99), stats.bernoulli(0.97)),
+        (stats.bernoulli(1), stats.bernoulli(0)),
     ],
 )
 def test_draws_of_every_kind(right, wrong, tmp_path):

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError
 from twinbayes.draws.chains import Chain
-from twinbayes.draws.headers import COMMENT, options_for, with_commented_header
+from twinbayes.draws.headers import COMMENT, lone_column, options_for, with_commented_header
 from twinbayes.draws.sheet import Sheet
 from twinbayes.tables.layout import SAMPLE_ROWS
 from twinbayes.tables.table_file import TableFile
@@ -65,7 +65,10 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
         path = Path(folder, "draws.csv")
         with file.open_text() as (text, _), path.open("w", encoding="utf-8") as copy:
             top = with_commented_header([*islice(text, SAMPLE_ROWS)])
-            for line in chain(top, text):
+            # An empty cell alone in its row would be skipped as an empty row.
+            missing = {'""\n': "NA\n"} if lone_column(top) else {}
+            for written in chain(top, text):
+                line = missing.get(written, written)
                 if not COMMENT.match(line):
                     if not header and '"' not in line:
                         line = _BARE_ENTRY.sub(r'"\g<0>"', line)

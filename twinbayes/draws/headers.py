@@ -9,8 +9,8 @@ from twinbayes.tables.columns import ReadOptions
 #: Neither a spreadsheet's error value, nor a column that is headed by the sign alone.
 COMMENT = re.compile(r'\s*"?#(?!N/A|[A-Z/0]+[!?]|"?[,;\t|]"?\w)')
 _NAME = re.compile(r'(?:\[.*?\]|[^\s,;"])+')
-_NUMBERS = re.compile(r"(?:[-+\d\s.,;e]|nan|inf)+", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
+_NUMBERS = re.compile(r"(?:[-+\d\s.,;e]|nan?|inf)+", re.IGNORECASE)
+_ONE_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?|nan?|-?inf", re.IGNORECASE)
 # Headers with fewer names than their rows have cells: a lone name, and R's write.table.
 _SHORT_HEADER = re.compile(r'(?:"")?[,;\t]"?([^",;\t\n]+)"?\n|"([^"]+)"(?:[ \t]"[^"]+")*\n')
 # A row of write.table or of NumPy's savetxt. No group of three digits, as in 1 234.5, is alone.
@@ -33,7 +33,7 @@ def with_commented_header(lines: Sequence[str]) -> list[str]:
 
 def options_for(given: ReadOptions, header: str, row: str, lines: Sequence[str]) -> ReadOptions:
     """Tell the table reader what it cannot know of tables in general. `lines` are the first."""
-    if not given.delimiter and (name := _above_decimal_commas(lines)):
+    if not given.delimiter and (name := lone_column(lines)):
         return replace(given, delimiter="\t", expected=(name,))
     spaced = _SPACED_ROW.fullmatch(row) and re.search(r"\.\d", row)
     short = _SHORT_HEADER.fullmatch(header)
@@ -46,13 +46,18 @@ def options_for(given: ReadOptions, header: str, row: str, lines: Sequence[str])
     )
 
 
-def _above_decimal_commas(lines: Sequence[str]) -> str | None:
-    """Return the name of a lone column of numbers such as ``2,8751``, which look like two."""
-    texts = [line.strip() for line in lines if line.strip() and not COMMENT.match(line)]
+def lone_column(lines: Sequence[str]) -> str | None:
+    """Return the name of a table's only column, whose numbers such as ``2,8751`` look like two."""
+    cells = (line.strip().strip('"') for line in lines)
+    texts = ["" if COMMENT.match(cell) else cell for cell in cells]
     first = next((k for k, text in enumerate(texts) if _NUMBERS.fullmatch(text)), 0)
-    units = [text.partition(",")[0] for text in texts[first:] if _DECIMAL_COMMA.fullmatch(text)]
-    # R's row names before whole numbers look the same, but they count the rows.
-    are_row_names = units == [str(k + 1) for k in range(len(units))]
-    if not first or are_row_names or not _NAME.fullmatch(name := texts[first - 1].strip('"')):
+    above = [k for k in range(first) if texts[k]]
+    # A title is set apart from the header. A word right under the header may be a draw that failed.
+    if not above or above[-1] - 1 in above:
         return None
-    return name
+    name, rows = texts[above[-1]], [*filter(None, texts[first:])]
+    # R's row names before whole numbers look like decimal commas, but they count the rows.
+    counted = all(row.startswith(f"{k + 1},") for k, row in enumerate(rows))
+    return (
+        name if _NAME.fullmatch(name) and _ONE_NUMBER.fullmatch(rows[0]) and not counted else None
+    )

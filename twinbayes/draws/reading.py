@@ -155,7 +155,7 @@ def _of_file(file: TableFile, sought: Sought, notes: list[str]) -> list[Chain]:
 
 
 def _of_sheet(sheet: Sheet, sought: Sought, notes: list[str]) -> list[Chain]:
-    # Beside no other column, an empty cell cannot be told from an empty line.
+    # Beside no other column, an empty cell without quotes cannot be told from an empty line.
     if len(sheet.columns) == 1 and (blanks := sheet.rows[-1] - len(sheet.rows)) > 0:
         notes.append(f"{sheet.source}: skipped {blanks:,} empty row(s)")
     return chains_of(cmdstan.without_a_mean(sheet, notes), sought, notes)

@@ -74,7 +74,9 @@ def read_sheet(tables: Sequence[Table], source: str, notes: list[str]) -> Sheet:
     rows = [np.zeros(0, dtype=int)]
     for table in tables:
         for chunk in table.chunks():
-            kept = ~chunk.blank_rows()
+            # In a frame of numbers, a row of NaN is a draw that failed.
+            typed = all(isinstance(column.values, np.ndarray) for column in chunk.columns.values())
+            kept = ~chunk.blank_rows() | typed
             rows.append(chunk.start + 1 + np.flatnonzero(kept))
             limits.STORED_DRAWS.enforce(sum(map(len, rows)) * len(parts), source)
             for name, pieces in parts.items():

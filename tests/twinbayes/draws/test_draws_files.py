@@ -295,11 +295,20 @@ def test_the_stored_digits_reach_the_tests(options):
         ('"rate"\n2,8751\n3,1\n2,04\n', [2.8751, 3.1, 2.04]),
         ("First run\r\n\r\nrate\r\n3\r\n-1,5e-05\r\nNA\r\n0,25\r\n", [3, -1.5e-5, np.nan, 0.25]),
         ("# rate\n2.5\n3.25\n", [2.5, 3.25]),
+        ('Report\n""\nrate\n2.5\n3.25\n', [2.5, 3.25]),
+        ('rate\n""\n2.5\n""\n3\n', [np.nan, 2.5, np.nan, 3]),
+        ("rate\n#DIV/0!\n2.5\n", [np.nan, 2.5]),
     ],
-    ids=["write.csv2", "under a title", "savetxt"],
+    ids=["write.csv2", "under a title", "savetxt", "a title and points", "empty cells", "an error"],
 )
 def test_the_draws_of_a_lone_variable(content, values):
     np.testing.assert_array_equal(read_draws(text(content)).posterior["rate"], [values])
+
+
+@pytest.mark.parametrize("names", ["x", "xy"])
+def test_a_frames_row_of_nan_is_a_draw_that_failed(names):
+    frame = pd.DataFrame(dict.fromkeys(names, (np.nan, *NORMAL[1:])))
+    assert "1 of the 2,000 draws" in verify_draws(frame, {"x": stats.norm()}).reason
 
 
 def test_stans_tuples_and_complex_numbers():
@@ -436,7 +445,7 @@ NOTED = {
     "theta (2, 3, 4, 5 and 6 more)": lambda: wide().drop(columns="theta[1]"),
     "left out model, with text": lambda: wide().assign(model="A"),
     "its comments say 1,000": lambda: stan(["lp__,x", "1,2"], more=["num_samples = 1000"]),
-    "skipped 1 empty row": lambda: text('x\n0.1\n""\n0.3\n'),
+    "skipped 1 empty row": lambda: text("x\n0.1\n\n0.3\n"),
     "skipped 1 line(s) that begin with #": lambda: text("# seed 1\nx,y\n0.1,2\n0.3,4\n"),
 }
 

@@ -16,13 +16,15 @@ OUTLIERS = {"none": 3, "30 times the rest": 1, "1000 times the rest": 2}
 NODES, ZOOMS, DEPTH = 81, 6, 12
 # PyMC's own formula and the catalogue's may differ by this much where there is mass.
 SAME = 1e-6
+MOST_TRIES = 50
 
 
 def bulk(log_density, centre, width):
     """A grid over the mass of a density of one number, and the log density on it."""
     grid = centre + width * np.sinh(np.linspace(-14, 14, NODES)) / 100
     for zoom in range(ZOOMS):
-        logs = np.nan_to_num([log_density(x) for x in grid], nan=-np.inf, neginf=-np.inf)
+        logs = np.array([log_density(x) for x in grid])
+        logs[~np.isfinite(logs)] = -np.inf
         (high,) = np.nonzero(logs >= logs.max() - DEPTH)
         if len(high) > NODES // 2 or zoom == ZOOMS - 1:
             break
@@ -113,12 +115,13 @@ def usable(kind):
 def case(seed, dice, kind, family=None):
     """A case whose right claim is PyMC's density, and whose wrong one is not."""
     family, make = family or dice.choose(usable(kind)), MAKERS[kind]
-    while True:
+    for _ in range(MOST_TRIES):
         dice.factors.clear()
         dice.note("claim", kind)
         dice.note("distribution", family)
         if found := make(seed, dice, family):
             return found
+    raise RuntimeError(f"no case was found for {family}")
 
 
 MAKERS = {"any distribution in a regression": regression, "any distribution as a prior": prior}

@@ -118,11 +118,14 @@ def has_usual_transform(model: pm.Model, rv: Tensor) -> bool:
     """Whether the transform is PyMC's own choice. One of the user's may cut the support."""
 
     def recipe(transform: object) -> object:
-        # PyMC makes an interval's transform anew each time, from the same code.
-        bounds = getattr(transform, "args_fn", None)
-        return transform if bounds is None else bounds.__code__
+        # PyMC makes a transform anew each time, and an interval's bounds from the same code.
+        bounds, steps = (
+            getattr(transform, "args_fn", None),
+            getattr(transform, "transform_list", ()),
+        )
+        return type(transform), bounds and bounds.__code__, [*map(recipe, steps)]
 
-    return recipe(_declared_transform(model, rv)) is recipe(_default_transform(rv.owner.op, rv))
+    return recipe(_declared_transform(model, rv)) == recipe(_default_transform(rv.owner.op, rv))
 
 
 def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:

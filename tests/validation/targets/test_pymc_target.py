@@ -73,6 +73,7 @@ def test_only_variables_that_integrate_to_one_are_idle():
         pm.Normal("y", pm.Normal("parent", mu), observed=1)
         pm.Uniform("grandchild", 0, pm.Normal("child", mu, initval=1))
         pm.Uniform("always valid", 0, pm.Exponential("positive", mu**2))
+        pm.ZeroSumNormal("contrasts", abs(mu), shape=3)
         pm.Flat("flat")
         pm.Normal("cut", mu, default_transform=pm.distributions.transforms.log, initval=1)
         pm.CustomDist("custom", mu, logp=lambda x, mu: -((x * mu) ** 2))

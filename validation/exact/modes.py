@@ -63,7 +63,9 @@ class _Surface:
         return repeated(self._base, len(free)) | self.chart.to_points(free)
 
     def heights(self, free: Array) -> Array:
-        heights = self._density.log_density(self.points(free)) + self.chart.log_jacobian(free)
+        """Return lower bounds, since rounding can make a far point look high."""
+        heights, sizes = self._density.log_density_and_size(self.points(free))
+        heights = heights - rounding(sizes, self._density.epsilon) + self.chart.log_jacobian(free)
         return np.where(np.isfinite(heights), heights, -np.inf)
 
     def slopes(self, free: Array, steps: Array) -> Array:

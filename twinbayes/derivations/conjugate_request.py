@@ -26,7 +26,7 @@ from twinbayes.draws.files import DrawsFiles
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Column, ReadOptions
 from twinbayes.tables.opening import parts_of
-from twinbayes.tables.schema import refuse_case_variants
+from twinbayes.tables.schema import case_variant_notes
 from validation.core.settings import CheckOptions
 from validation.result import Result
 
@@ -260,7 +260,7 @@ class ConjugateRequest:
         )
         spelled = {self.spelling.key(label): label for label in reversed(column.labels)}
         if declared is None:
-            refuse_case_variants("the data", (), spelled.values(), self.spelling)
+            notes += case_variant_notes("the data", (), spelled.values(), self.spelling)
         levels = sorted(spelled.values(), key=lambda x: (len(x) if x.isdigit() else 0, x))
         if any(isinstance(level, list) for level in _entries(declared)):
             raise InputError("levels must be one list")

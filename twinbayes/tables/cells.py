@@ -58,8 +58,10 @@ class Spelling:
     def key(self, label: str) -> str:
         """Return what all spellings of one level have in common."""
         label = label.translate(_NARROW)
-        is_word = has_case_variants(label) and not _CASED_CODE.search(label)
-        return label.casefold() if is_word and not self.keep_case else label
+        if not has_case_variants(label):
+            return label
+        label = label.removesuffix(".")
+        return label if self.keep_case or _CASED_CODE.search(label) else label.casefold()
 
     def words(self, text: str) -> list[str]:
         return words_of(text)

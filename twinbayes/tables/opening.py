@@ -28,7 +28,7 @@ class FilePart(TableFile):
 
     @cached_property
     def table(self) -> Table:
-        return _cleaned(open_table(self), self.options)
+        return _cleaned(_without_blank_end(open_table(self)), self.options)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "table"}
@@ -47,6 +47,24 @@ class MemoryPart:
 def _cleaned(table: Table, options: ReadOptions) -> Table:
     table = _with_expected_names(table, options.expected)
     return table if options.keep_totals else without_totals(table)
+
+
+def _without_blank_end(table: Table) -> Table:
+    """Drop the blank rows that an editor or a spreadsheet leaves below a table."""
+
+    def read() -> Iterator[tuple[Chunk, float]]:
+        held: list[tuple[Chunk, float]] = []
+        for chunk, done in table.read():
+            blank = chunk.blank_rows()
+            if blank.all():
+                held.append((chunk, done))
+                continue
+            yield from held
+            end = chunk.size - int(blank[::-1].argmin())
+            held = [(chunk.take(slice(end, None)), done)] if blank[-1] else []
+            yield chunk.take(slice(end)) if blank[-1] else chunk, done
+
+    return replace(table, read=read)
 
 
 def _with_expected_names(table: Table, expected: Sequence[str]) -> Table:

@@ -141,9 +141,8 @@ class Variable:
         limit.enforce(len(levels), repr(self.name))
         declared = self.declared or (survey.declared and not self.levels)
         self._require_same_kind([*fresh.values()], spelling)
-        if respell and not spelling.keep_case and fresh:
-            refuse_case_variants(self.name, self.levels, fresh.values(), spelling)
-            notes += kept_apart(self.name, levels)
+        if respell:
+            notes += case_variant_notes(self.name, self.levels, fresh.values(), spelling)
         if not declared:
             levels.sort(key=_natural if kind.is_node else str)
         return replace(self, levels=tuple(levels), declared=declared)
@@ -190,35 +189,20 @@ def _natural(label: str) -> tuple[float, str]:
     return np.inf if np.isnan(number) else number, label
 
 
-def refuse_case_variants(
+def case_variant_notes(
     name: str, levels: Iterable[str], fresh: Iterable[str], spelling: Spelling
-) -> None:
-    """Refuse new levels like AaBb and aabb, whose case may be their meaning or a slip."""
-    seen = {level.casefold(): level for level in levels}
-    for level in () if spelling.keep_case or spelling.version < 3 else fresh:
-        if (other := seen.setdefault(level.casefold(), level)) != level and has_case_variants(
-            level
-        ):
-            raise InputError(
-                f"{name}: {other!r} and {level!r} differ only in case. If they are different "
-                "levels, give --keep-case; otherwise spell them alike"
-            )
-
-
-def kept_apart(name: str, levels: Sequence[str]) -> list[str]:
-    """Note levels that may be one, typed in two ways."""
-    likenesses: dict[str, Callable[[str], str]] = {
-        "spellings that differ in case": str.casefold,
-        "levels that differ in a last full stop": lambda level: level.rstrip("."),
-    }
-    notes = []
-    for what, key in likenesses.items():
-        seen: dict[str, str] = {}
-        for level in levels:
-            if (other := seen.setdefault(key(level), level)) != level:
-                notes.append(f"{name}: {what}, such as {other!r} and {level!r}, stay apart")
-                break
-    return notes
+) -> list[str]:
+    """Note new levels like A and a. Refuse AaBb and aabb, whose case may be meant or a slip."""
+    seen, notes = {level.casefold(): level for level in levels}, []
+    for level in () if spelling.keep_case else fresh:
+        if (other := seen.setdefault(level.casefold(), level)) == level:
+            continue
+        pair = f"{name}: {other!r} and {level!r} differ only in case"
+        if has_case_variants(level) and spelling.version > 2:
+            remedy = "If they are different levels, give --keep-case; otherwise spell them alike"
+            raise InputError(f"{pair}. {remedy}")
+        notes.append(f"{pair}, and stay apart")
+    return notes[:1]
 
 
 @dataclass(frozen=True)

@@ -337,10 +337,10 @@ def test_a_network_file_in_windows_1252_is_read_with_a_note(cli, tmp_path):
     assert "was read as Windows-1252" in done.err
 
 
-def test_a_full_stop_keeps_levels_apart_and_the_width_of_letters_does_not(tmp_path):
+def test_a_last_full_stop_or_the_width_of_letters_makes_no_new_level(tmp_path):
     model = fit(written(tmp_path, "x,class\nblue,a\nblue.,b\n\uff42lue,b\n"), target="class")
-    assert model.posterior.counts["x"].tolist() == [[1, 0], [1, 1]]
-    assert "such as 'blue' and 'blue.', stay apart" in " ".join(model.notes)
+    assert model.posterior.counts["x"].tolist() == [[1], [2]]
+    assert "'blue.' was read as 'blue'" in " ".join(model.notes)
 
 
 @pytest.mark.parametrize(
@@ -369,10 +369,18 @@ def test_a_mark_of_a_gap_is_no_sequence(tmp_path):
     assert hmm.fit(cells, sequence="week", state="state").symbols == ("u", "v")
 
 
-def test_a_row_of_separators_is_predicted_with_a_note(tmp_path):
+@pytest.mark.parametrize("block", [1, delimited.BLOCK_CHARACTERS])
+def test_a_row_of_separators_is_predicted_only_within_the_table(block, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    cases = written(tmp_path, "x,month\nu,01\n,\nv,01\n,\n,\n")
     with pytest.warns(UserWarning, match="a blank row is a case without evidence"):
-        answer = fit(PARTS, target="class").predict(written(tmp_path, "x,month\nu,01\n,\n"))
-    assert answer["P(a)"][1] == pytest.approx(4 / 7)
+        answer = fit(PARTS, target="class").predict(cases)
+    assert (len(answer), answer["P(a)"][1]) == (3, pytest.approx(4 / 7))
+
+
+def test_blank_lines_below_a_column_of_symbols_are_no_steps(tmp_path):
+    model = hmm.fit(pd.DataFrame({"x": list("uv")}), symbol="x", states=2)
+    assert len(model.decode(written(tmp_path, "x\nu\n\nv\n\n\n"))) == 3
 
 
 @pytest.mark.parametrize("dtype", [object, pd.ArrowDtype(pa.list_(pa.int64()))])

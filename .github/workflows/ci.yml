@@ -18,3 +18,13 @@ jobs:
         with:
           python-version: "3.12"
       - run: bash .ci/run
+
+  test-all:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: bash .ci/run test-all

@@ -91,6 +91,10 @@ class Newer(Law):
     def sample(self, count, rng):
         return self.frozen.sample(count, rng=rng)
 
+    def mean(self):
+        # SciPy takes a Uniform's mean from a difference of squares, which cancels far from 0.
+        return self.median() if self.family is stats.Uniform else self.frozen.mean()
+
     def sd(self):
         return self.frozen.standard_deviation()
 

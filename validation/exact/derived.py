@@ -55,7 +55,7 @@ class Derived:
 
     @classmethod
     def of(cls, target: Target, progress: Progress = silent) -> "Derived":
-        busy = target.without_idle(())
+        busy = target.without_idle(target.parents)
         core = posterior_of(busy, FULL_EFFORT, progress)
         if busy is target:
             return cls(target, core)

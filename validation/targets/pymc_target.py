@@ -206,19 +206,19 @@ class PyMCTarget(Target):
 
     @cached_property
     def simulator(self) -> Simulator:
-        childless = self._barren(self._parents)
+        childless = self._barren(self.parents)
         return PyMCSimulator(self._frozen, set() if childless >= {*self.variables} else childless)
 
     def without_idle(self, kept: Collection[str]) -> Target:
-        parents = self._barren(kept) & self._parents & self.variables.keys()
+        parents = self._barren(kept) & self.parents & self.variables.keys()
         idle = self._barren({*kept, *filter(self._decides_validity, sorted(parents))})
         if idle.issuperset(self.variables):
             # A model without data is its own posterior: keep all that has a child, or else all.
-            idle = self._barren(self._parents) if self._parents else set()
+            idle = self._barren(self.parents) if self.parents else set()
         return self if idle.isdisjoint(self.variables) else PyMCTarget(self._frozen.without(idle))
 
     @cached_property
-    def _parents(self) -> set[str]:
+    def parents(self) -> set[str]:
         free = self.model.free_RVs
         read = set(ancestors([parent for rv in free for parent in rv.owner.inputs]))
         return {rv.name for rv in free if rv in read}

@@ -120,6 +120,11 @@ class Target(Density):
         """The model as a source of data sets. If it is none, an InputError gives the cause."""
         raise InputError(f"a {self.language} model cannot be simulated")
 
+    @property
+    def parents(self) -> Collection[str]:
+        """The free variables on which another free variable is known to depend."""
+        return ()
+
     def without_idle(self, kept: Collection[str]) -> "Target":
         """Return the model without variables that are known to integrate to 1, except `kept`.
 

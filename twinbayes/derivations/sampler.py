@@ -40,7 +40,7 @@ def verify_sampler(  # type: ignore[misc]
     Parameters
     ----------
     model
-        A PyMC model with proper priors and an observed variable.
+        A PyMC or NumPyro model with proper priors and an observed variable.
     sampler
         ``sampler(data, rng)`` returns each free variable's draws, with the draws on the first axis.
         `data` maps each observed variable's name to a simulated array. Without a sampler or a

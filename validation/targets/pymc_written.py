@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pymc as pm
@@ -21,13 +21,14 @@ from validation.core.curves import DensityOf
 from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.laws.marginals import Marginal
 from validation.laws.shown.curves import curves_of
+from validation.laws.shown.simulated import SimulatedDensity
 from validation.targets import pymc_graphs as graphs
 from validation.targets.pymc_frozen import FrozenModel
 from validation.targets.pymc_graphs import Tensor, uncompiled
 from validation.targets.pymc_operations import constant, operation, reciprocal, too_long
+from validation.targets.pymc_prior import prior_draws
 from validation.targets.written import Written
 
-_PARENT_DRAWS, _MOST_NUMBERS = 400, 2e7
 # PyMC's graphs hold these in another form than its users write them, or under other names.
 _PARAMETERS = {
     "Normal": ("mean", "sd"),
@@ -143,8 +144,10 @@ class PyMCWritten(Written):
             return self._of_vector(rv)
         with suppress(*_REFUSALS):
             # Flat priors and their children cannot be drawn from.
-            shape = self._draws(rv, 1)[0].shape
-            return lambda x, index: self._averaged(rv, shape, x, index)
+            shape = self._drawn(rv).shape
+            if graphs.generators(_parameters(rv)):
+                return self._simulated(rv)
+            return lambda x, index: self._exact(rv, shape, x, index)
         return None
 
     def _of_vector(self, rv: Tensor) -> DensityOf | None:
@@ -155,21 +158,27 @@ class PyMCWritten(Written):
         values = [self._value(each) for each in _parameters(rv)]
         return curves_of(Marginal.of(rv.name, law(*values), values[0].shape))
 
-    def _draws(self, tensor: Tensor, count: int) -> list[Array]:
-        rng = np.random.default_rng(0)
+    def _drawn(self, tensor: Tensor) -> Array:
         with uncompiled():
-            draw = graphs.drawing([], self._frozen.lowered([tensor]))
-            return [draw(rng)[0] for _ in range(count)]
+            return graphs.drawing([], self._frozen.lowered([tensor]))(np.random.default_rng(0))[0]
 
-    def _averaged(self, rv: Tensor, shape: tuple[int, ...], x: Array, index: int) -> Array:
-        """A variable with unknown parents has the average of its densities given them."""
-        affordable = int(_MOST_NUMBERS / len(x) / np.prod(shape))
-        count = min(_PARENT_DRAWS, affordable) if graphs.generators(_parameters(rv)) else 1
+    def _exact(self, rv: Tensor, shape: tuple[int, ...], x: Array, index: int) -> Array:
         at = (slice(None), *np.unravel_index(index, shape or (1,))[: len(shape)])
         with suppress(*_REFUSALS), uncompiled():
-            logs = _log_densities(rv, shape, x)[at]
-            return np.exp(self._draws(logs, max(count, 1))).mean(axis=0)
+            return np.exp(self._drawn(_log_densities(rv, shape, x)[at]))
         return np.full(len(x), np.nan)
+
+    def _simulated(self, rv: Tensor) -> DensityOf:
+        """The draws of a variable with unknown parents are made once a curve is asked for."""
+        discrete = self._frozen.variables[rv.name].whole
+        estimate = cache(lambda: SimulatedDensity(prior_draws(self._frozen, rv), discrete))
+
+        def density(x: Array, index: int) -> Array:
+            with suppress(*_REFUSALS):
+                return estimate()(x, index)
+            return np.full(len(x), np.nan)
+
+        return density
 
 
 def _log_densities(rv: Tensor, shape: tuple[int, ...], x: Array) -> Tensor:

@@ -27,6 +27,7 @@ from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Column, ReadOptions
 from twinbayes.tables.opening import parts_of
 from twinbayes.tables.schema import case_variant_notes
+from validation.core.files import without_folders
 from validation.core.settings import CheckOptions
 from validation.result import Result
 
@@ -243,7 +244,7 @@ class ConjugateRequest:
                         complete.refuse(name, ~np.isfinite(column.numbers), "not a finite number")
                         written = [*map(repr, column.numbers.tolist())]
                     cells += [written[code] for code in column.codes[kept]]
-            notes += part.table.notes
+            notes += [without_folders(note, [part.table.source]) for note in part.table.notes]
         if not texts[names[0]]:
             raise InputError(f"the table has no row with a value in {', '.join(map(repr, texts))}")
         if dropped:

@@ -28,7 +28,7 @@ type SuiteEntry = dict[str, Any]
 
 def _keys(*groups: type) -> dict[str, Any]:
     """Let a document have each dataclass's plain fields, all optional."""
-    hidden = ("progress", "reading", "spelling", "expected", "network")
+    hidden = ("progress", "reading", "spelling", "expected", "network", "model_decimal")
     plain = [entry for group in groups for entry in fields(group) if entry.name not in hidden]
     return {entry.name: (cast(Any, entry.type) | None, None) for entry in plain}
 

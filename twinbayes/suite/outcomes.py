@@ -4,7 +4,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -85,9 +85,7 @@ def outcome_of(
     began = perf_counter()
     try:
         with interruptible(), advised():
-            result = check()
-            notes = tuple(without_folders(note, inputs) for note in result.notes)
-            return _record(number, name, replace(result, notes=notes), wanted)
+            return _record(number, name, check(), wanted)
     except Exception as error:
         cause = outside_cause(error)
         code, message = (BAD_INPUT, cause) if cause else (INTERNAL_ERROR, traceback.format_exc())

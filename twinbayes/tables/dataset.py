@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from analytic.spec import InputError
 from twinbayes.tables.columns import Chunk, Table
+from validation.core.files import without_folders
 from validation.core.settings import Progress, silent
 
 # A table of up to this many chunks is parsed once and kept.
@@ -90,4 +91,5 @@ class Dataset:
 
     def _record(self, source: str, names: Sequence[str], notes: Sequence[str]) -> None:
         self.sources = dict.fromkeys(names, source) | self.sources
-        self.notes += [note for note in notes if note not in self.notes]
+        shared = [without_folders(note, [source]) for note in notes]
+        self.notes += [note for note in shared if note not in self.notes]

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from support import ROOT
-from twinbayes import check, verify_draws
+from twinbayes import check, validate, verify_draws
 from twinbayes.suite.check import SuiteResult
 from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
 
@@ -46,6 +46,12 @@ def test_no_output_of_a_check_has_a_folder(cli, folder, tmp_path):
     cli("verify", "--draws-file", folder / "run1.csv", "--claim", "x=normal(mean=0, sd=1)", *flags)
     for suffix in outputs.values():
         assert b"Lovelace" not in Path(f"out.{suffix}").read_bytes()
+
+
+def test_a_table_given_by_an_absolute_path_goes_by_its_name(folder):
+    (folder / "t.csv").write_text("Colours\n\ncolour,class\nred,yes\nblue,no\nred,no\n")
+    notes = validate(folder / "t.csv", target="class", density_only=True).notes
+    assert notes[0].startswith("t.csv: skipped")
 
 
 def test_no_output_of_a_suite_has_a_folder(folder, tmp_path):

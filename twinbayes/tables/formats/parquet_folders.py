@@ -44,7 +44,7 @@ def files_in(folder: Path, options: ReadOptions, base: Path) -> list[TableFile]:
             others.append(path.name)
     if not tables:
         raise InputError(f"{folder} is a folder without Parquet files")
-    skipped = f"{folder}: skipped {len(others)} file(s) that are not Parquet"
+    skipped = f"{folder.absolute().name}: skipped {len(others)} file(s) that are not Parquet"
     notes = [f"{skipped}, such as {others[0]!r}"] if others else []
     partitions = {file: partition_of(path, base) for path, file in tables}
     names = chain(*(parquet.open_table(file).names for file in partitions), *partitions.values())

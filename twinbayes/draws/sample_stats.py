@@ -57,7 +57,7 @@ def with_statistics(stored: StoredDraws, variables: Collection[str]) -> StoredDr
 def _require_equal(weights: Mapping[str, Array]) -> None:
     """Every test counts each draw once, which is right only if the weights are equal."""
     for name, values in weights.items():
-        if len(np.unique(values)) > 1:
+        if len(np.unique(values)) > 1 or not np.isfinite(values).all():
             raise InputError(
                 f"the draws have weights, in {name!r}; resample them first, as R's "
                 "posterior::resample_draws does. If it is a variable, give it another name with "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.quiet import count_range_errors
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import FreeVariable, Points, count_of, take
 from validation.targets.scattering import around_origin
@@ -60,6 +61,15 @@ class FunctionTarget(Target):
 
     @np.errstate(all="ignore")
     def log_density(self, points: Points) -> Array:
+        return self._evaluate(points)
+
+    def range_errors(self, points: Points) -> int:
+        found = count_range_errors(lambda: self._evaluate(points))
+        # The functions of `math` raise where NumPy's give an infinity.
+        return found + isinstance(self._refusal, OverflowError)
+
+    def _evaluate(self, points: Points) -> Array:
+        self._refusal = None
         inside = [_inside(variable, points[name]) for name, variable in self.variables.items()]
         # Copies, which the function may change as it likes.
         columns = {name: np.array(points[name], dtype=float) for name in self.variables}

@@ -23,7 +23,7 @@ from pytensor.graph import (
 )
 from pytensor.graph.rewriting.basic import GraphRewriter, MergeOptimizer, dfs_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -137,21 +137,6 @@ def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunct
     steps = [dfs_rewriter(_vectorised), MergeOptimizer(), _ONE_SOLVE, dfs_rewriter(lean)]
     copies = _rewritten(clone_replace(list(outputs)), steps)
     return pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
-
-
-def folded(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> list[Tensor]:
-    """Return a copy in which whatever ignores `inputs`, such as log(data!), is worked out once."""
-    varying, fixed = set(inputs), dict[Tensor, None]()
-    for node in toposort(outputs):
-        if not varying.isdisjoint(node.inputs):
-            varying.update(node.outputs)
-            computed = (v for v in node.inputs if v.owner and v not in varying)
-            fixed |= dict.fromkeys(v for v in computed if type(v.type) is pt.TensorType)
-    values = interpret([], list(fixed))()
-    constants = {
-        v: pt.TensorConstant(v.type, value) for v, value in zip(fixed, values, strict=True)
-    }
-    return given(outputs, constants)
 
 
 def _rows(batch: Array) -> list[Array]:

@@ -98,7 +98,7 @@ class PyMCSimulator(Simulator):
             np.full(shape[: output.ndim], -np.inf)
             for output, shape in zip(outputs, [(), *shapes], strict=True)
         ]
-        return graphs.batched(slots, graphs.folded(slots, outputs)), refused
+        return graphs.batched(slots, outputs), refused
 
     def log_terms(self, points: Points, data: Points) -> LogTerms:
         values = {**points, **data}

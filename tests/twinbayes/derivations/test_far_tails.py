@@ -1,5 +1,7 @@
 """Models whose density overflows or saturates as it is written, and not as PyMC computes it."""
 
+import math
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -7,7 +9,7 @@ import pytensor.tensor as pt
 import pytest
 from scipy import integrate, special, stats
 
-from twinbayes import InputError, derive, verify
+from twinbayes import InputError, derive, from_function, verify
 
 RING = np.roll(np.eye(4, dtype=int), 1, axis=0) + np.roll(np.eye(4, dtype=int), -1, axis=0)
 
@@ -143,6 +145,14 @@ def test_an_overflow_that_pymc_keeps_is_no_bound():
     x, shift = np.array([-2, -1, -0.5, 0.5, 1, 2]), np.log(2)
     log_density = lambda b: special.log_expit(np.sign(x) * (b * x - shift)).sum() - b**2 / 200  # noqa: E731
     assert_moments(model, log_density, -10, 90)
+
+
+@pytest.mark.parametrize("exp", [np.exp, math.exp])
+def test_an_overflow_in_a_function_is_no_bound(exp):
+    def log_density(v):
+        return np.log(exp(v["b"]) / (1 + exp(v["b"]))) - (v["b"] / 1000) ** 2 / 2
+
+    assert derive(from_function(log_density, {"b": "real"})).method == "partial"
 
 
 @pytest.mark.parametrize(("sd", "verdict"), [(100, "agree"), (1000, "inconclusive")])

@@ -89,3 +89,8 @@ def test_divergences_under_stans_name(held):
 )
 def test_trees_below_their_limit_agree(recorded):
     assert verify_draws(tree(recorded), CLAIM).verdict == "agree"
+
+
+def test_weights_that_are_all_zero_are_not_equal_ones():
+    with pytest.raises(InputError, match="have weights"):
+        verify_draws({"x": X, "log_weight": np.full(X.shape, -np.inf)}, CLAIM)

@@ -40,7 +40,7 @@ def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
     """Return where the density first drops to zero, between the peak and `end`."""
     middle, width = peak.place[axis], peak.root[axis, axis]
     places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
-    for _ in range(2):
+    for _ in range(3):
         dead = _profile(plane, peak, axis, places) == -np.inf
         if dead[0] or not dead.any():
             return None
@@ -59,8 +59,10 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         if edge is None or edge * end < 0:
             continue
         logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
-        ragged = is_ragged(logs)
-        if not (ragged or _out_of_range(plane, peak, axis, edge)):
+        if not is_ragged(logs):
+            # Nothing is known of the density past an overflow, not even that it stays level.
+            if logs[-1] > peak.height - _NO_MASS and _out_of_range(plane, peak, axis, edge):
+                raise Stopped(f"the model overflows where {plane.names} has mass")
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
@@ -69,8 +71,8 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
             raise improper(plane.names, LEVEL_TAIL)
         if straight and not plane.real[axis]:
             plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
-        elif np.nanmax(logs[2 * quarter if ragged else -1 :]) > peak.height - _NO_MASS:
-            raise Stopped(f"the model overflows or loses its digits where {plane.names} has mass")
+        elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
+            raise Stopped(f"the model loses its digits where {plane.names} has mass")
 
 
 class Continued(Plane):

@@ -73,10 +73,19 @@ def _without_order(transform: Tensor) -> Tensor:
 
 
 def _atoms(model: pm.Model, rv: Tensor, data: Mapping[Tensor, Tensor]) -> tuple[Array, ...]:
-    kind = type(rv.owner.op).__name__
+    """Return where a continuous variable, or a component of it, has a point mass."""
+    kind, inputs = type(rv.owner.op).__name__, rv.owner.inputs
     if kind == "CensoredRV":
-        return tuple(_constants(model, [*rv.owner.inputs[1:3]], data))
-    return (np.zeros(()),) if "Hurdle" in kind else ()
+        return tuple(_constants(model, [*inputs[1:3]], data))
+    if kind == "DiracDeltaRV":
+        # Where it moves with another variable, any value shows that there is one.
+        return (np.nan_to_num(_constants(model, [inputs[-1]] * 2, data)[0], neginf=0.0),)
+    if "Hurdle" in kind:
+        return (np.zeros(()),)
+    components = [
+        v for v in inputs if v.owner and not v.name and isinstance(rv.owner.op, pm.Mixture)
+    ]
+    return tuple(atom for each in components for atom in _atoms(model, each, data))
 
 
 def _is_entrywise(transform: object) -> bool:

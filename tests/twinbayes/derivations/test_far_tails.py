@@ -139,12 +139,35 @@ def test_an_overflow_that_pymc_keeps_is_no_bound():
     exact = derive(separated(lambda name: pm.Normal(name, 0, 1000), chance)[0])
     assert exact.method == "partial"
     assert "overflows" in exact.stopped[0]
-    with pytest.raises(InputError, match="improper"):
-        derive(separated(pm.Flat, chance)[0])
+    assert derive(separated(pm.Flat, chance)[0]).method == "partial"
     model, _ = separated(lambda name: pm.Normal(name, 0, 10), chance)
     x, shift = np.array([-2, -1, -0.5, 0.5, 1, 2]), np.log(2)
     log_density = lambda b: special.log_expit(np.sign(x) * (b * x - shift)).sum() - b**2 / 200  # noqa: E731
     assert_moments(model, log_density, -10, 90)
+
+
+@pytest.mark.parametrize("x", [[-3, -1, -0.4, 0.7, 1.5], [-1, 2], [-1, 3]])
+def test_an_overflow_is_seen_wherever_it_falls(x):
+    with pm.Model() as model:
+        e = pt.exp(pm.Normal("b", 0, 1000) * np.array(x))
+        pm.Bernoulli("y", e / (2 + e), observed=np.array(x) > 0)
+    assert derive(model).method == "partial"
+
+
+def test_an_overflow_does_not_make_a_proper_posterior_improper():
+    with pm.Model() as model:
+        power = np.array([0.1, 0.3, 3, 10]) ** pm.HalfNormal("b", 300)
+        pm.Bernoulli("y", power / (1 + power), observed=[0, 0, 1, 1])
+    assert derive(model).method == "partial"
+
+
+@pytest.mark.parametrize("spike", [0.0, 1.5])
+def test_a_spike_and_slab_prior_is_refused(spike):
+    with pm.Model() as model:
+        b = pm.Mixture("b", [0.5, 0.5], [pm.DiracDelta.dist(spike), pm.Normal.dist(0, 3)])
+        pm.Normal("y", b, 1, observed=1)
+    with pytest.raises(InputError, match="b has a point mass"):
+        derive(model)
 
 
 @pytest.mark.parametrize("exp", [np.exp, math.exp])

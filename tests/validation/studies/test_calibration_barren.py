@@ -43,6 +43,19 @@ def test_masked_values_that_share_their_noise_disagree(role, count):
     assert check(masked(count), sampler, role).verdict == "disagree"
 
 
+def test_one_equal_pair_among_many_entries_disagrees():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("u"), observed=0.0)
+        pm.Normal("new", model["u"], 0.3, shape=20)
+
+    def sampler(data, rng):
+        u, noise = of_forecasts(data, rng)["u"], rng.normal(size=(100, 20))
+        noise[:, 1] = noise[:, 0]
+        return {"u": u, "new": u[:, None] + 0.3 * noise}
+
+    assert check(model, sampler, "sampler").reason.startswith("the least difference within new")
+
+
 def unlike_scales(u):
     pm.Normal("a", u, 0.01)
     pm.Normal("b", 100 - u, 20)

@@ -57,6 +57,9 @@ class BarrenQuantities:
         ]
         names = [form.format(*(label for _, label in parts)) for form, parts in listed]
         reads = [{name for name, _ in parts} for _, parts in listed]
+        if len(entries) > _MOST_PAIRED:
+            names.append(f"the least difference within {', '.join(logs)}")
+            reads.append({*logs})
         return cls([*logs], names, reads, terms, entry_pairs, term_pairs)
 
     def columns(self, points: Points, logs: Points) -> list[Array]:
@@ -64,12 +67,16 @@ class BarrenQuantities:
             return []
         entries = _side_by_side([points[name] for name in logs])
         terms = _side_by_side([*logs.values()]).round(_DECIMALS_OF_LOGS)
-        return [
+        columns = [
             *(_side_by_side([each]).sum(axis=1).round(_DECIMALS_OF_LOGS) for each in logs.values()),
             terms[:, self.terms],
             entries[:, self.entry_pairs[0]] - entries[:, self.entry_pairs[1]],
             terms[:, self.term_pairs[0]] - terms[:, self.term_pairs[1]],
         ]
+        if entries.shape[1] > _MOST_PAIRED:
+            # Among too many pairs to rank, two entries that move together are the closest.
+            columns.append(np.diff(np.sort(entries, axis=1), axis=1).min(axis=1))
+        return columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,8 +20,10 @@ _PYMC_NAMES = {
     ),
 }
 # Matched against a name's letters alone.
-_WEIGHTS = re.compile(r"(log|ln)?(importance|sample|psis)?(log)?(weights?|wts?)|(log|ln|l)w")
+_WEIGHTS = re.compile(r"\w*(weights?|wts)\d*|(log|ln)?wt|(log|ln|l|i)w|(log|importance)ratios?")
 _USUAL_DEPTH_LIMIT = 10
+# Normalised weights that were written with four digits still add up to 1 within this.
+_NORMALISED = 1e-4
 
 
 def is_statistic(name: str) -> bool:
@@ -43,15 +45,30 @@ def with_statistics(stored: StoredDraws, variables: Collection[str]) -> StoredDr
         if (values := stored.posterior[name]).size == count
     }
     # A lone variable has nothing to weigh.
-    weights = {n: scalars[n] for n in scalars if is_weight(n) and len(stored.names) > 1}
+    suspects = [name for name in scalars if is_weight(name) or _are_normalised(scalars[name])]
+    weights = {name: scalars[name] for name in suspects if len(stored.names) > 1}
     _require_equal(weights | {n: values for n, values in stored.stats.items() if is_weight(n)})
     recorded = {name: scalars[name] for name in scalars if name in _PYMC_NAMES} | dict(stored.stats)
     stats = {_PYMC_NAMES.get(name, name): values for name, values in recorded.items()}
     # A deeper tree shows that the limit was raised, and then it is unknown.
     if "tree_depth" in stats and not np.any(stats["tree_depth"] > _USUAL_DEPTH_LIMIT):
         stats.setdefault("reached_max_treedepth", stats["tree_depth"] == _USUAL_DEPTH_LIMIT)
-    posterior = stored.posterior.drop_vars({*weights, *filter(is_statistic, others)})
+    # PyMC ends a transformed variable's name so too, as in sigma_log__.
+    prefixes = tuple(f"{name}_" for name in variables if name not in stored.names)
+    statistics = [name for name in others if is_statistic(name) and not name.startswith(prefixes)]
+    posterior = stored.posterior.drop_vars({*weights, *statistics})
     return replace(stored, posterior=posterior, stats=stats)
+
+
+@np.errstate(all="ignore")
+def _are_normalised(values: Array) -> bool:
+    """Whether the values, or their exponentials, are shares of all the draws."""
+    totals = [np.sum(each) for each in (values, np.exp(values)) if np.all(each >= 0)]
+    return (
+        values.dtype.kind == "f"
+        and any(abs(total - 1) < _NORMALISED for total in totals)
+        and bool(np.any(values % 1))
+    )
 
 
 def _require_equal(weights: Mapping[str, Array]) -> None:

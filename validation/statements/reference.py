@@ -39,6 +39,9 @@ _AFFORDABLE = 5e8
 #: The dependence of more entries is tested on a random choice of them.
 MOST_ENTRIES = 500
 
+# How a variable on the sampler's scale is named, as in log_sigma or p_logodds__.
+_TRANSFORM = re.compile(r"^(logit|log|ln)|(logodds|logit|log|interval|simplex|ordered)$")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reference:
@@ -93,10 +96,11 @@ def _refuse_near_misses(name: str, variable: FreeVariable, others: Sequence[str]
     """Draws that seem to hold a variable must not agree because it was never tested."""
     plain = _plain(name)
     for other in others:
-        if _plain(other) == plain:
+        if _TRANSFORM.sub("", _plain(other)) == plain or _plain(other) == plain:
             raise InputError(
                 f"the draws have {other!r}, where the model has {name!r}. Give --rename "
-                f"{other}={name} (in Python, rename=), or another name if it is another variable"
+                f"{other}={name} (in Python, rename=), or another name if it is another variable "
+                "or on another scale"
             )
     numbered = re.compile(re.escape(plain) + r"\d+")
     entries = [other for other in others if numbered.fullmatch(_plain(other))]

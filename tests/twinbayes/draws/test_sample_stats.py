@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 from scipy import stats
@@ -94,3 +95,26 @@ def test_trees_below_their_limit_agree(recorded):
 def test_weights_that_are_all_zero_are_not_equal_ones():
     with pytest.raises(InputError, match="have weights"):
         verify_draws({"x": X, "log_weight": np.full(X.shape, -np.inf)}, CLAIM)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("particle_weight", np.exp(OTHER)),
+        ("w", np.exp(OTHER) / np.exp(OTHER).sum()),
+        ("lq", OTHER - np.log(np.exp(OTHER).sum())),
+    ],
+)
+def test_weights_are_known_by_a_name_or_by_their_sum(name, values):
+    with pytest.raises(InputError, match=f"have weights, in '{name}'"):
+        verify_draws({"x": X, name: values}, CLAIM)
+    verify_draws({"x": X, "w": np.exp(OTHER)}, CLAIM).assert_agrees()
+
+
+@pytest.mark.parametrize("name", ["sigma_log__", "log_sigma"])
+def test_a_variable_on_the_samplers_scale_is_not_passed_over(name):
+    with pm.Model() as model:
+        pm.Normal("x")
+        pm.Gamma("sigma", 3, 2)
+    with pytest.raises(InputError, match=f"'{name}', where the model has 'sigma'"):
+        verify_draws({"x": X, name: 100 + OTHER}, model=model)

@@ -80,7 +80,8 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     guessed_numeric = [v.name for v in variables if not v.is_node and v.name not in forced]
     if options.bins:
         variables = _binned(data, options, variables, survey, options.bins)
-    schema = Schema(tuple(variables), target, options.weight, options.spelling, decimal_of(survey))
+    decimal = decimal_of(survey) or options.reading.decimal
+    schema = Schema(tuple(variables), target, options.weight, options.spelling, decimal)
     _check_target(schema, survey[target], notes)
     notes += _constant_notes(schema, survey, options)
     if guessed_numeric:

@@ -124,7 +124,10 @@ def saving_notes(model: ModelRecord, keep_rows: bool | None) -> list[str]:
         return []
     if keeping_rows(model, keep_rows).fit.keep_rows:
         return ["the file holds the incomplete rows, so share it as you would the data"]
-    return ["the file holds no rows; to update or validate it, fit with --keep-rows"]
+    return [
+        "the file holds no rows, though a small count can still show a case; "
+        "to update or validate it, fit with --keep-rows"
+    ]
 
 
 def _given(fields: dict[str, object]) -> dict[str, object]:

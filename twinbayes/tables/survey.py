@@ -19,6 +19,8 @@ MOST_NUMERIC_LEVELS = 20
 MOST_PLAIN_LEVELS = 50
 # The longest common rating scale runs from 0 to 10.
 _SCALE_POINTS = 11
+# Numbers that recur with gaps wider than this between them are codes, such as postcodes.
+_WIDEST_GAP = 100
 # What rounding may leave between a run's moments and the exact ones: relative, and absolute.
 _SPREAD_ROUNDING, _MEAN_ROUNDING = 1e-9, 1e-6
 # Numbers that differ by less than this share of their size are one number, rounded differently.
@@ -163,7 +165,8 @@ class ColumnSurvey:
             return False
         others = self.cells - self.dashes.total() - self.numbers.count
         if self.declared_numeric or self._are_measurements(len(words)):
-            return self.declared_numeric or others < self.numbers.count
+            many = self.numbers.count > min(others, MOST_NUMERIC_LEVELS)
+            return self.declared_numeric or many
         return 9 * others < self.numbers.count or (others == 1 and self.numbers.count > 3)
 
     @property
@@ -184,9 +187,8 @@ def are_measurements(distinct: int, span: float, cases: float = np.inf) -> bool:
     """
     leaves_out = span >= max(distinct, _SCALE_POINTS)
     seldom_recur = distinct > max(3, cases / 2)
-    return distinct > MOST_NUMERIC_LEVELS or (
-        leaves_out and (seldom_recur or distinct > _SCALE_POINTS)
-    )
+    fills_a_range = distinct > _SCALE_POINTS and span < _WIDEST_GAP * distinct
+    return distinct > MOST_NUMERIC_LEVELS or (leaves_out and (seldom_recur or fills_a_range))
 
 
 type Survey = dict[str, ColumnSurvey]

@@ -11,13 +11,16 @@ from analytic.spec import Array, InputError
 from twinbayes.tables.cells import is_number
 from twinbayes.tables.columns import Chunk, Column, Table
 
-_WORDS = ("total", "totale", "totals", "totaal", "sum", "summe", "gesamt", "итого", "合計", "合计")
-_TOTAL = re.compile(rf"(?:grand |sub-? ?)?(?:{'|'.join(_WORDS)}):?", re.IGNORECASE)
-# These are as often a level or a name, so only the sums can show that they label a total.
-_PERHAPS_TOTAL = re.compile(
-    rf"{_TOTAL.pattern}|all|overall|total\b.{{0,30}}|.{{0,30}} total:?", re.IGNORECASE
+_WORDS = ("total", "totaal", "sum", "summe", "gesamt", "insgesamt", "итого", "合計", "合计")
+_TOTAL = re.compile(
+    rf"(?:grand |sub-? ?)?(?:total(?:e|es|s|t)|{'|'.join(_WORDS)}):?", re.IGNORECASE
 )
-_SUMMARY = re.compile(rf"{_PERHAPS_TOTAL.pattern}|(?:mean|average|avg):?|", re.IGNORECASE)
+# These are as often a level or a name, so only the numbers can show that they label a summary.
+_COMMON_WORDS = ("all", "overall", "mean", "average", "avg")
+_PERHAPS_TOTAL = re.compile(
+    rf"{_TOTAL.pattern}|(?:total|{'|'.join(_COMMON_WORDS)})\b.{{0,30}}|.{{0,30}} total:?",
+    re.IGNORECASE,
+)
 _FOOTNOTE = re.compile(rf"{_TOTAL.pattern}$|[*#©].|\w+: ", re.IGNORECASE)
 _IF_A_CASE = "Remove it or, if it is a case, give --keep-totals"
 # More labelled rows than this are cases, which bounds the memory.
@@ -26,30 +29,54 @@ _MOST_TOTALS = 10_000
 _ROUNDING = 1e-7
 # A person may round a summary to two digits.
 _ROUNDING_BY_HAND = 0.02
+# With fewer cases than this, one row is too easily the sum or the mean of the others.
+_FEWEST_CASES = 3
 
 
 @dataclass(frozen=True)
 class _LabelledRow:
-    """`numbers` has NaN for a cell that is none, and `above` sums the unlabelled rows above."""
+    """`numbers` has NaN for a cell that is none, and the unlabelled rows above are summed up."""
 
     position: int
+    label: str
     where: str
     numbers: Array
     above: Array
+    means_above: Array
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """A table's labelled rows, the sum and count of each column's other numbers, and its end."""
+    """A table's labelled rows, a summary of each column's other numbers, and its end."""
 
     rows: list[_LabelledRow]
     sums: Array
     counts: Array
+    largest: Array
     last: int
+
+    @property
+    def hold_the_sums(self) -> bool:
+        """Whether in some column the labelled rows add up to the others, wherever they stand.
+
+        Subtotals do so once, or twice beside a grand total, and exceed every single case.
+        """
+        numbers = np.nan_to_num([row.numbers for row in self.rows])
+        error = _ROUNDING_BY_HAND if len(self.rows) == 1 else _ROUNDING
+        equal = [np.isclose(numbers.sum(axis=0), k * self.sums, error, 0) for k in (1, 2)]
+        return bool(np.any(np.any(equal, axis=0) & (np.abs(numbers).max(axis=0) > self.largest)))
+
+    @property
+    def hold_the_means(self) -> bool:
+        """Whether a lone labelled row has the means of the rows above it."""
+        row, *others = self.rows
+        shown = np.isfinite(row.numbers + row.means_above)
+        near = np.allclose(row.numbers[shown], row.means_above[shown], _ROUNDING_BY_HAND, 0)
+        return bool(not others and row.numbers[shown].any() and near)
 
 
 def labels_a_total(text: str) -> bool:
-    return bool(_TOTAL.fullmatch(text))
+    return bool(_PERHAPS_TOTAL.fullmatch(text))
 
 
 def without_totals(table: Table) -> Table:
@@ -76,7 +103,7 @@ def _labels(column: Column, pattern: re.Pattern[str]) -> Array:
     if not isinstance(column.values, np.ndarray):
         # One search of all the text spares most columns a match for each value.
         text = "\n".join(column.values).lower()
-        if any(word in text for word in (*_WORDS, "all")):
+        if any(word in text for word in (*_WORDS, *_COMMON_WORDS)):
             labels[:] = [bool(pattern.fullmatch(value)) for value in column.texts]
     return labels
 
@@ -90,46 +117,49 @@ def _positions(chunk: Chunk) -> Array:
 
 
 def _totals(table: Table, name: str) -> list[int]:
-    """Return the rows that the column `name` labels as totals; none, if the label is a level."""
+    """Return the rows that the column `name` labels as totals; none, if the label is a level.
+
+    Rows are skipped if each holds the sums, and refused if they only seem to.
+    """
+    doubtful = None
     for pattern in (_PERHAPS_TOTAL, _TOTAL):
         found = _summed(table, name, partial(_labelled, name, pattern))
-        rows, sums, last = found.rows, found.sums, found.last
+        rows, sums = found.rows, found.sums
         # A label among no numbers can only be a level.
         if not rows or not (sums.any() or any(np.isfinite(row.numbers).any() for row in rows)):
             continue
         adds_up = _add_up(rows, sums)
-        if adds_up.all() and (pattern is _TOTAL or rows[-1].position == last):
+        closes = rows[-1].position == found.last and found.counts.max() >= _FEWEST_CASES
+        telling = found.hold_the_sums or all("total" in row.label.lower() for row in rows)
+        if adds_up.all() and (pattern is _TOTAL or (closes and telling)):
             table.notes.append(f"{table.source}: skipped {len(rows)} row(s) of totals")
             return [row.position for row in rows]
-        is_level = len(rows) > 1 and adds_up.mean() < 0.5
-        if pattern is _TOTAL and not is_level:
+        if pattern is _TOTAL and (len(rows) == 1 or adds_up.mean() >= 0.5):
             raise InputError(
                 f"{rows[adds_up.argmin()].where} labels a total, but the row does not hold the "
                 f"sums of the others. {_IF_A_CASE}"
             )
+        if found.hold_the_sums or found.hold_the_means:
+            doubtful = rows[0]
+    if doubtful:
+        raise InputError(f"{doubtful.where} seems to label a summary of other rows. {_IF_A_CASE}")
     return []
 
 
 def _refuse_footer(table: Table, chunk: Chunk, row: int) -> None:
-    """Refuse a last row that is a footnote, or that has no plain label but sums up the others."""
+    """Refuse a last row that is a footnote, or that has no label but sums up the others."""
     cells = {name: _cell(column, row) for name, column in chunk.columns.items()}
     words = {name: text for name, text in cells.items() if not is_number(text)}
     filled = [name for name, text in cells.items() if text]
     if len(filled) == 1 and _FOOTNOTE.match(cells[filled[0]]):
         where = f"{chunk.where(row, filled[0])}: {cells[filled[0]][:60]!r}"
         raise InputError(f"{where} looks like a footnote. {_IF_A_CASE}")
-    if not 0 < len(words) < len(cells) or not all(map(_SUMMARY.fullmatch, words.values())):
+    if not 0 < len(words) < len(cells) or any(words.values()):
         return
-    position, name = _positions(chunk)[row], max(words, key=lambda name: words[name])
+    position, name = _positions(chunk)[row], next(iter(words))
     found = _summed(table, name, lambda part: _positions(part) == position)
-    numbers = found.rows[0].numbers
-    shown = np.isfinite(numbers) & (found.counts > 2)
-    numbers, sums = numbers[shown], found.sums[shown]
-    # Without a label, a row near the means is just an ordinary case.
-    summaries = (sums, sums / found.counts[shown]) if words[name] else (sums,)
-    tolerance = _ROUNDING_BY_HAND if words[name] else _ROUNDING
-    if numbers.any() and any(np.allclose(numbers, x, tolerance, 0) for x in summaries):
-        problem = "the last row seems to hold the sums or means of the others"
+    if found.hold_the_sums and found.counts.max() >= _FEWEST_CASES:
+        problem = "the last row seems to hold the sums of the others"
         raise InputError(f"{chunk.where(row, name)}: {problem}. {_IF_A_CASE}")
 
 
@@ -140,24 +170,28 @@ def _labelled(name: str, pattern: re.Pattern[str], chunk: Chunk) -> Array:
 def _summed(table: Table, name: str, label: Callable[[Chunk], Array]) -> _Sums:
     """Sum the rows that `label` does not pick. `name` is the column that messages point to."""
     rows, last = list[_LabelledRow](), 0
-    sums, counts = np.zeros((2, len(table.names)))
+    sums, counts, largest = np.zeros((3, len(table.names)))
     for whole, _ in table.read():
         chunk = whole.without_blanks()
         column, positions, labelled = chunk.columns[name], _positions(chunk), label(chunk)
         if len(rows) + labelled.sum() > _MOST_TOTALS:
-            return _Sums([], sums, counts, last)
+            return _Sums([], sums, counts, largest, last)
         numbers = np.column_stack([x.spread(x.numbers, np.nan) for x in chunk.columns.values()])
         # Row numbers, which pandas and R write without a name, go on counting in a row of totals.
         numbers[:, [key in table.unnamed for key in chunk.columns]] = np.nan
         with np.errstate(over="ignore", invalid="ignore"):
-            terms = np.where(labelled[:, None] | np.isnan(numbers), 0, numbers)
+            counted = ~labelled[:, None] & ~np.isnan(numbers)
+            terms = np.where(counted, numbers, 0)
             running = np.vstack([sums, terms]).cumsum(axis=0)
+            seen = np.vstack([counts, counted]).cumsum(axis=0)
         for k in np.flatnonzero(labelled).tolist():
             where = f"{chunk.where(k, name)}: {_cell(column, k)!r}"
-            rows.append(_LabelledRow(positions[k], where, numbers[k].copy(), running[k].copy()))
-        sums, last = running[-1], positions.max(initial=last)
-        counts += np.isfinite(numbers[~labelled]).sum(axis=0)
-    return _Sums(rows, sums, counts, last)
+            means = running[k] / np.where(seen[k] < _FEWEST_CASES, np.nan, seen[k])
+            own, above = numbers[k].copy(), running[k].copy()
+            rows.append(_LabelledRow(positions[k], _cell(column, k), where, own, above, means))
+        sums, counts, last = running[-1], seen[-1], positions.max(initial=last)
+        largest = np.maximum(largest, np.abs(terms).max(axis=0, initial=0))
+    return _Sums(rows, sums, counts, largest, last)
 
 
 def _add_up(rows: list[_LabelledRow], sums: Array) -> Array:

@@ -129,6 +129,45 @@ def test_a_footer_without_a_plain_label_is_refused_by_its_line(footer):
         assert fitted(f"{rows} / {case}", method="counts").fit.tally.rows == 4
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "2020,a,10 / 2020,b,30 / 2020,Total,40 / 2021,a,20 / 2021,b,40 / 2021,Total,60",
+        "N,Total,40 / N,a,10 / N,b,30 / S,Total,60 / S,a,20 / S,b,40",
+        "N,a,1 / S,a,2 / Sum,a,3 / N,b,3 / S,b,4 / Sum,b,7 / N,Sum,4 / S,Sum,6 / Sum,Sum,10",
+        "All,,100 / N,a,10 / N,b,30 / S,a,20 / S,b,40",
+        "0.5,a,10 / 0.2,b,30 / 0.1,a,20 / 0.3,All sites,60",
+        "N,a,10 / N,b,30 / S,a,20 / Mean,,20 / SD,,10",
+        "N,a,1 / S,b,2 / all,b,3",
+    ],
+)
+def test_rows_that_seem_to_sum_up_the_others_are_refused(rows):
+    with pytest.raises(InputError, match=r"line \d.*--keep-totals"):
+        fitted(f"x,class,n / {rows}", weight="n")
+
+
+def test_a_case_that_happens_to_equal_the_sums_is_kept():
+    rows = "some,1,b / none,0,a / none,0,a / all,1,b"
+    model = fitted(f"x,n,class / {rows}")
+    assert model.fit.tally.rows == 4
+    assert len(model.predict(table("x,n / some,1 / some,1 / none,0 / all,2")).predicted) == 4
+
+
+def test_a_column_of_versions_does_not_cost_the_decimal_comma():
+    rows = "1.360,3;1.2;high / 1.620,9;2.5;high / 1,5;1.2;low / 2,1;2.5;low"
+    model = fitted(f"x;version;class / {rows}", decimal=",")
+    assert model.predict({"x": "1.500"}).predicted.tolist() == ["high"]
+
+
+def test_measurements_among_many_words_are_refused_and_postcodes_stay_levels():
+    def column(cells):
+        return " / ".join(["x,class", *(f"{x},{'ab'[k % 2]}" for k, x in enumerate(cells))])
+
+    with pytest.raises(InputError, match="'unknown'"):
+        fitted(column([*np.arange(30) + 0.5, *["unknown"] * 45]))
+    assert len(levels(fitted(column(np.tile(10_001 + 7_001 * np.arange(13), 9))))) == 13
+
+
 def test_a_level_that_is_called_total_or_all_is_data():
     model = fitted("x,n,class / part,1,a / total,1,b / total,7,b / part,2,a / total,4,b")
     assert counts(model) == [[2, 0], [0, 3]]

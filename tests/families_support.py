@@ -10,7 +10,7 @@ import pytest
 
 from analytic.families import FAMILIES, FamilyMixture, Summary, named_prior
 from analytic.spec.observations import Observations
-from validation.targets.pymc_graphs import INTERPRETED
+from validation.targets.pymc.graphs import INTERPRETED
 from validation.twins.families.pairs import TWINS
 
 

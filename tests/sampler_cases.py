@@ -11,7 +11,7 @@ import pymc as pm
 from scipy import signal, stats
 
 from twinbayes import from_numpyro
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 S = np.array([[1, 0.8], [0.8, 1]])
 ROOT_OF_S = np.linalg.cholesky(S)

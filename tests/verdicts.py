@@ -1,7 +1,7 @@
 """The density check of one claim, over several seeds."""
 
 from twinbayes import verify
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 SEEDS = range(4)
 

@@ -51,7 +51,7 @@ def from_function(
       rate ~ gamma(shape=10, rate=3.5)
     ...
     """
-    from validation.targets.function_target import FunctionTarget
+    from validation.targets.function import FunctionTarget
 
     return FunctionTarget(log_density, variables)
 
@@ -80,8 +80,8 @@ def from_numpyro(model: Callable[..., object], /, *args: Any, **kwargs: Any) -> 
     ['rate']
     """
     _require("numpyro", extra="numpyro")
-    from validation.targets.numpyro_model import NumPyroModel
-    from validation.targets.numpyro_target import NumPyroTarget
+    from validation.targets.numpyro.model import NumPyroModel
+    from validation.targets.numpyro.target import NumPyroTarget
 
     if not callable(model):
         raise InputError(f"the NumPyro model must be a function, not {type(model).__name__}")
@@ -125,7 +125,7 @@ def from_stan(program: FilePath, data: Mapping[str, Any] | FilePath | None = Non
     ['rate']
     """
     _require("httpstan", extra="stan")
-    from validation.targets.stan_target import StanTarget
+    from validation.targets.stan.target import StanTarget
 
     if not isinstance(program, str | os.PathLike) or ("{" in str(program) and "\n" in str(program)):
         raise InputError("the program must be the path of a .stan file")

@@ -23,7 +23,7 @@ LIBRARIES = (
     "pymc",
     "twinbayes.suite.job",
     "validation.statements.posterior",
-    "validation.targets.pymc_target",
+    "validation.targets.pymc.target",
 )
 # How long a thread that the check left running may hold up the end of its process.
 _LINGER_SECONDS = 3

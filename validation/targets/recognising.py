@@ -9,7 +9,7 @@ def as_target(model: object) -> Target:
         return model
     import pymc as pm
 
-    from validation.targets.pymc_target import PyMCTarget
+    from validation.targets.pymc.target import PyMCTarget
 
     if not isinstance(model, pm.Model):
         raise InputError(

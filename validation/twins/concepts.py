@@ -26,8 +26,8 @@ from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Discrete, Frequencies
 from validation.laws.shown.curves import SciPyCurves
 from validation.laws.shown.replicates import of_categories
-from validation.targets.pymc_density import ModelDensity
-from validation.targets.samplers import step_sampler
+from validation.targets.pymc.density import ModelDensity
+from validation.targets.pymc.sampler import step_sampler
 from validation.twins.answers import equal_check, outcome
 from validation.twins.tables import SIMULATION
 

@@ -25,8 +25,8 @@ from validation.exact.comparison import Comparison
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Moments
 from validation.laws.shown.curves import Betas, curves_of_law
-from validation.targets.pymc_density import ModelDensity
-from validation.targets.samplers import model_sampler
+from validation.targets.pymc.density import ModelDensity
+from validation.targets.pymc.sampler import model_sampler
 from validation.twins import tables
 from validation.twins.diagnosis import diagnosed, wrong_weight
 from validation.twins.tables import LOG_UNDERFLOW, POINTS, ByTable, spread_table

@@ -14,7 +14,7 @@ from models.sticks import FlatModel, Readers
 from validation.core.claim import Claim
 from validation.core.draws import Derived, Draws, Run, Sampler
 from validation.laws import Law, LogitBeta, LogitBetaMixture
-from validation.targets.samplers import vector_sampler
+from validation.targets.pymc.sampler import vector_sampler
 
 type ByTable = Mapping[str, Array]
 type Labeller = Callable[[ByTable], xr.Dataset]

@@ -10,8 +10,8 @@ from models.naming import safe_names
 from models.networks import readable
 from models.sticks import Sticks
 from support import TENNIS, naive
-from validation.targets.pymc_density import ModelDensity
-from validation.targets.pymc_graphs import interpret
+from validation.targets.pymc.density import ModelDensity
+from validation.targets.pymc.graphs import interpret
 
 
 def test_the_readable_form_has_named_dims_and_a_row_per_case():

@@ -11,7 +11,7 @@ from support import shared
 from twinbayes import check, verify
 from validation.core.draws import Draws
 from validation.statements import by_derivation
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 SCALE = np.sqrt(0.07662 / 50)
 

@@ -10,7 +10,7 @@ from verdicts import SEEDS, assert_always, results
 
 from analytic.families import BetaBinomial
 from twinbayes import conjugate, verify
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 
 def test_a_kernel_has_mass_beyond_a_bound_only_if_it_falls_off_there():

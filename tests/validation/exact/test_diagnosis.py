@@ -8,7 +8,7 @@ from scipy import stats
 
 from analytic.families import FAMILIES
 from twinbayes import conjugate, verify
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 from validation.twins.families.pairs import TWINS
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy import signal, stats
 
 from twinbayes import verify_draws
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 
 def test_the_prior_of_a_centred_school_has_one_peak():

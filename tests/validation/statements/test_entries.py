@@ -11,7 +11,7 @@ from scipy import stats
 
 from twinbayes import InputError, from_numpyro, from_stan, verify, verify_draws
 from validation.core.draws import from_arrays
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 RIGHT, WRONG = stats.beta(2, 2, -1, 2), stats.beta(4, 4, -1, 2)
 CHOLESKY_FIXED = [[1, 1, 1], [0, 0, 1], [0, 0, 0]]

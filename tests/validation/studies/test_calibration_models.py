@@ -10,7 +10,7 @@ from sampler_cases import of_mean
 from scipy import stats
 
 from twinbayes import InputError, verify_sampler
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 slow = pytest.mark.slow
 check = partial(verify_sampler, workers=1)

@@ -11,7 +11,7 @@ from scipy import stats
 from trial import catalogue
 from trial.catalogue import CATALOGUE
 from twinbayes import InputError, derive
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -3,8 +3,8 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_prior import prior_draws
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.prior import prior_draws
 
 
 def two_levels():

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from twinbayes import InputError
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 
 def test_the_density_and_its_gradient_over_a_batch():

@@ -11,7 +11,7 @@ from validation.core.formula import Formula
 from validation.laws.marginals import Marginal
 from validation.laws.shown.formulas import law_of
 from validation.output import notation
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 
 ORDERED = {"shape": 2, "transform": pm.distributions.transforms.ordered, "initval": [1, 2]}
 EXPRESSIONS = {

@@ -7,8 +7,8 @@ from pytensor.raise_op import Assert
 
 from analytic.spec import InputError
 from validation.core.draws import Run
-from validation.targets.pymc_small import is_small
-from validation.targets.samplers import model_sampler
+from validation.targets.pymc.sampler import model_sampler
+from validation.targets.pymc.small import is_small
 
 RUN = Run(seed=1, chains=2, draws=2000, tune=300, target_accept=0.8, progress=lambda _: None)
 

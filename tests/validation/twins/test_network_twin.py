@@ -157,5 +157,5 @@ def test_a_table_with_nothing_to_sample():
 
 def test_sampling_in_threads_gives_the_same_result(monkeypatch):
     alone = check(RIGHT)
-    monkeypatch.setattr("validation.targets.samplers._THREADED_FROM", 0)
+    monkeypatch.setattr("validation.targets.pymc.sampler._THREADED_FROM", 0)
     assert check(RIGHT).checks == alone.checks

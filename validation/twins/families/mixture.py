@@ -19,7 +19,7 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.exact.evidence import evidence_check
 from validation.statements.rounding import Rounding
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 from validation.twins.families.density import density_checks
 from validation.twins.families.marginals import check_own_marginals
 from validation.twins.families.model import Given, family_model, why_no_evidence

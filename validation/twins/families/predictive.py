@@ -21,7 +21,7 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws.marginals import Marginal
-from validation.targets.pymc_graphs import INTERPRETED, interpret
+from validation.targets.pymc.graphs import INTERPRETED, interpret
 from validation.twins.families.model import (
     Given,
 )

@@ -22,7 +22,7 @@ from validation.laws.shown.replicates import Predicted, beside_data
 from validation.statements.assertions import Assertion
 from validation.statements.by_derivation import Derivation
 from validation.statements.subjects import pair_of
-from validation.targets.pymc_target import PyMCTarget
+from validation.targets.pymc.target import PyMCTarget
 from validation.twins.families.density import passes
 from validation.twins.families.formulas import belief_formulas, likelihood_formula
 from validation.twins.families.marginals import marginals_of

@@ -20,9 +20,9 @@ from validation.core.subject import Deferred
 from validation.core.twin import Twin
 from validation.laws.marginals import Marginal, entry_names
 from validation.statements.claims import reader
-from validation.targets.pymc_density import start_near_mode
-from validation.targets.pymc_target import PyMCTarget
-from validation.targets.samplers import model_sampler
+from validation.targets.pymc.density import start_near_mode
+from validation.targets.pymc.sampler import model_sampler
+from validation.targets.pymc.target import PyMCTarget
 from validation.twins import tables
 from validation.twins.families.density import density_checks
 from validation.twins.families.model import (

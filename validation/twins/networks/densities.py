@@ -15,7 +15,7 @@ from analytic.spec import Array
 from models.networks.observed import Observed
 from models.networks.readable import model_of
 from models.networks.variables import StackedTables, VariableModel
-from validation.targets.pymc_density import ModelDensity
+from validation.targets.pymc.density import ModelDensity
 
 # In one call's largest array. A Categorical takes a copy of its row for each observation.
 _MOST_NUMBERS = 2**19

@@ -17,7 +17,7 @@ from validation.core.draws import Sampler
 from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.targets.samplers import model_sampler
+from validation.targets.pymc.sampler import model_sampler
 from validation.twins import tables
 from validation.twins.answers import with_answers
 from validation.twins.diagnosis import diagnosed

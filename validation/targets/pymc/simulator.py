@@ -13,12 +13,12 @@ from pytensor.tensor.shape import Shape, Shape_i
 from analytic.spec import Array, InputError
 from analytic.spec.density import Point, Points
 from validation.core.draws import Run
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc_refits import refit
-from validation.targets.pymc_supports import confinement, has_usual_transform
-from validation.targets.pymc_terms import is_flat, is_masked
+from validation.targets.pymc import graphs
+from validation.targets.pymc.factors import is_flat, is_masked
+from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.refits import refit
+from validation.targets.pymc.supports import confinement, has_usual_transform
 from validation.targets.simulator import Fit, LogTerms, Refit, Simulation, Simulator
 
 # One draw in 720 of six like entries is in order.

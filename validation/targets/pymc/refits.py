@@ -14,10 +14,10 @@ from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from analytic.spec import Array
 from analytic.spec.density import Point
 from validation.core.draws import Run
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import Tensor, uncompiled
-from validation.targets.samplers import strict_arithmetic
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.sampler import strict_arithmetic
 from validation.targets.simulator import Fit, Refit
 
 # As `pm.sample` does, a chain tries this many jittered starts for one where the density is finite.

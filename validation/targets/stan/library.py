@@ -1,4 +1,4 @@
-"""A compiled Stan program with its data: the Python side of stan_bridge.cpp."""
+"""A compiled Stan program with its data: the Python side of bridge.cpp."""
 
 import ctypes
 import weakref

@@ -9,8 +9,8 @@ import numpy as np
 
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of
-from validation.targets.numpyro_model import NumPyroModel, Site, Values, batched, drawn, unwrapped
-from validation.targets.numpyro_supports import irregularity
+from validation.targets.numpyro.model import NumPyroModel, Site, Values, batched, drawn, unwrapped
+from validation.targets.numpyro.supports import irregularity
 from validation.targets.target import Observed
 
 

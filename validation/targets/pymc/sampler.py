@@ -19,7 +19,7 @@ from analytic.spec import Array, InputError
 from validation.core.draws import Draws, Run, Sampler, from_tree
 from validation.core.interrupts import interruptible
 from validation.core.labels import spelled_out
-from validation.targets.pymc_small import is_small, small_program
+from validation.targets.pymc.small import is_small, small_program
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 

@@ -13,7 +13,7 @@ from scipy import optimize
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import Point
-from validation.targets.pymc_graphs import interpret
+from validation.targets.pymc.graphs import interpret
 
 _FAR_BELOW_MODE = 1e3
 

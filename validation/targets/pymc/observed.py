@@ -11,11 +11,11 @@ from pytensor.tensor.basic import Alloc
 
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc_supports import free_variable
-from validation.targets.pymc_terms import is_normalised
+from validation.targets.pymc import graphs
+from validation.targets.pymc.factors import is_normalised
+from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.supports import free_variable
 from validation.targets.target import Observed
 
 # How PyMC refuses a graph, or a graph refuses a point.

@@ -16,13 +16,8 @@ from analytic.numerics.quiet import count_range_errors
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of
 from validation.core.draws import Sampler
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc_observed import PyMCObserved
-from validation.targets.pymc_scatter import scatter
-from validation.targets.pymc_simulator import PyMCSimulator
-from validation.targets.pymc_terms import (
+from validation.targets.pymc import graphs
+from validation.targets.pymc.factors import (
     irregularity,
     is_masked,
     is_normalised,
@@ -30,8 +25,13 @@ from validation.targets.pymc_terms import (
     refusing_the_unreadable,
     validity_terms,
 )
-from validation.targets.pymc_written import PyMCWritten
-from validation.targets.samplers import model_sampler
+from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.observed import PyMCObserved
+from validation.targets.pymc.sampler import model_sampler
+from validation.targets.pymc.scatter import scatter
+from validation.targets.pymc.simulator import PyMCSimulator
+from validation.targets.pymc.written import PyMCWritten
 from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target
 

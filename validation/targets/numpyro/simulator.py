@@ -13,9 +13,9 @@ from numpyro import prng_key, validation_enabled
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Point, Points
 from validation.core.draws import Run
-from validation.targets.numpyro_model import NumPyroModel, Values, batched, drawn, log_terms
-from validation.targets.numpyro_sampler import chains_of
-from validation.targets.numpyro_supports import following, moves
+from validation.targets.numpyro.model import NumPyroModel, Values, batched, drawn, log_terms
+from validation.targets.numpyro.sampler import chains_of
+from validation.targets.numpyro.supports import following, moves
 from validation.targets.simulator import Fit, LogTerms, Refit, Simulation, Simulator
 
 

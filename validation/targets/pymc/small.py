@@ -15,7 +15,7 @@ from pytensor.graph import rewrite_graph
 from pytensor.graph.traversal import graph_inputs
 
 from analytic.spec import Array
-from validation.targets.pymc_graphs import plain
+from validation.targets.pymc.graphs import plain
 
 # More free numbers can need long trajectories, and more data make a second core worth having.
 _MOST_FREE, _MOST_DATA = 2, 2_000

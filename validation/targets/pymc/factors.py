@@ -11,10 +11,10 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RNGConsumerOp
 
 from analytic.spec import InputError
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import Tensor
-from validation.targets.pymc_supports import confinement, has_usual_transform, valid_parameters
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import Tensor
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.supports import confinement, has_usual_transform, valid_parameters
 
 # Where PyMC's own distributions are defined.
 _OWN = ("pymc.", "pytensor.")

@@ -10,9 +10,9 @@ from pymc.initial_point import make_initial_point_expression
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, take
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc_supports import coords_of, free_variable
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc.supports import coords_of, free_variable
 
 
 class FrozenModel:

@@ -37,7 +37,7 @@ from pytensor.tensor.shape import SpecifyShape
 
 from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
-from validation.targets.pymc_lean import lean
+from validation.targets.pymc.lean import lean
 
 # PyTensor ships no types for its variables.
 type Tensor = Any

@@ -22,11 +22,11 @@ from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.laws.marginals import Marginal
 from validation.laws.shown.curves import curves_of
 from validation.laws.shown.simulated import SimulatedDensity
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import Tensor, uncompiled
-from validation.targets.pymc_operations import constant, operation, reciprocal, too_long
-from validation.targets.pymc_prior import prior_draws
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.operations import constant, operation, reciprocal, too_long
+from validation.targets.pymc.prior import prior_draws
 from validation.targets.written import Written
 
 # PyMC's graphs hold these in another form than its users write them, or under other names.

@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Support
-from validation.targets.pymc_graphs import Tensor, given, interpret, lowered, plain
+from validation.targets.pymc.graphs import Tensor, given, interpret, lowered, plain
 
 # By the class's name, which `pymc.dims` shares. An ordered vector is a box with walls inside it.
 _SUPPORTS: dict[str, Support] = {

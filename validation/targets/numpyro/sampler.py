@@ -14,8 +14,8 @@ from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
 from analytic.spec import Array
 from analytic.spec.density import Point, Points
 from validation.core.draws import Run
-from validation.targets import numpyro_supports as supports
-from validation.targets.numpyro_model import NumPyroModel, Site, is_free, unwrapped
+from validation.targets.numpyro import supports
+from validation.targets.numpyro.model import NumPyroModel, Site, is_free, unwrapped
 
 #: From data that replace the model's own, to the draws and their statistics by chain.
 type Chains = Callable[[Point, Run], tuple[Points, Points]]

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError
 
-_BRIDGE = Path(__file__).with_name("stan_bridge.cpp")
+_BRIDGE = Path(__file__).with_name("bridge.cpp")
 # Hidden symbols let one process hold several programs. Fused products would round by machine.
 _FLAGS = (
     "-std=c++17 -O1 -w -shared -fPIC -fvisibility=hidden -ffp-contract=off "

@@ -16,7 +16,7 @@ from numpyro.distributions import (
 
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable
-from validation.targets.numpyro_model import (
+from validation.targets.numpyro.model import (
     NumPyroModel,
     Site,
     Values,

@@ -11,9 +11,9 @@ from pytensor.tensor import TensorType
 from pytensor.tensor.random.op import RandomVariable
 
 from analytic.spec import Array
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import Tensor, uncompiled
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
 
 _FEWEST_DRAWS, _MOST_DRAWS = 1_000, 500_000
 # The numbers in one array, and the draws that are made one at a time.

@@ -10,7 +10,7 @@ import numpy as np
 
 from analytic.spec import InputError
 from analytic.spec.density import Support
-from validation.targets.stan_compiler import stanc
+from validation.targets.stan.compiler import stanc
 
 _UNCONSTRAINED = ("real", "vector", "row_vector", "matrix")
 # An ordered vector is a box with walls inside it. Of any type not listed, only the density knows.

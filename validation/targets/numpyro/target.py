@@ -14,8 +14,8 @@ from numpyro import prng_key
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points
 from validation.core.draws import Sampler, from_arrays
-from validation.targets import numpyro_supports as supports
-from validation.targets.numpyro_model import (
+from validation.targets.numpyro import supports
+from validation.targets.numpyro.model import (
     NumPyroModel,
     Site,
     Values,
@@ -25,9 +25,9 @@ from validation.targets.numpyro_model import (
     is_free,
     log_terms,
 )
-from validation.targets.numpyro_observed import NumPyroObserved
-from validation.targets.numpyro_sampler import chains_of
-from validation.targets.numpyro_simulator import NumPyroSimulator
+from validation.targets.numpyro.observed import NumPyroObserved
+from validation.targets.numpyro.sampler import chains_of
+from validation.targets.numpyro.simulator import NumPyroSimulator
 from validation.targets.scattering import shifts_and_widths
 from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target

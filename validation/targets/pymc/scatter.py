@@ -7,10 +7,10 @@ from pytensor.scan.op import Scan
 
 from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated
-from validation.targets import pymc_graphs as graphs
-from validation.targets.pymc_frozen import FrozenModel
-from validation.targets.pymc_graphs import Tensor, uncompiled
-from validation.targets.pymc_supports import has_usual_transform
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.supports import has_usual_transform
 
 # In the sampler's own, unconstrained units.
 _WIDEST_SCATTER = 3.0

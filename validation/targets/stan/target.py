@@ -13,10 +13,10 @@ from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points, count_of, take
 from validation.core.draws import Draws, Run, Sampler, from_arrays
 from validation.targets.scattering import around_origin
-from validation.targets.stan_compiler import compiled, translated
-from validation.targets.stan_data import stan_json
-from validation.targets.stan_library import MOST_TREE_DEPTH, STATISTICS, StanLibrary
-from validation.targets.stan_program import Declaration, read_program
+from validation.targets.stan.compiler import compiled, translated
+from validation.targets.stan.data import stan_json
+from validation.targets.stan.library import MOST_TREE_DEPTH, STATISTICS, StanLibrary
+from validation.targets.stan.program import Declaration, read_program
 from validation.targets.target import Target
 from validation.targets.written import Program
 

@@ -8,7 +8,7 @@ from pytensor.tensor.subtensor import indices_from_subtensor
 
 from analytic.spec import Array
 from validation.core.formula import Applied, Term, Words
-from validation.targets.pymc_graphs import Tensor
+from validation.targets.pymc.graphs import Tensor
 
 type Writer = Callable[[Tensor], Term]
 

@@ -1,0 +1,1 @@
+"""A Stan program as a `Target`."""

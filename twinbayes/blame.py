@@ -8,7 +8,7 @@ from pathlib import Path
 
 from analytic.spec import InputError
 from twinbayes._shadowing import ShadowedError
-from validation.core.machine import machine_fault
+from twinbayes.machine import PACKAGES, machine_fault
 
 
 def outside_cause(error: BaseException) -> str | None:
@@ -40,6 +40,6 @@ def blaming(script: Path) -> Iterator[None]:
 def _is_theirs(file: Path, folder: Path) -> bool:
     """A project's folder may also hold an environment, or a copy of twinbayes."""
     root = Path(__file__).parent.parent
-    others = [root / package for package in ("twinbayes", "validation", "models", "analytic")]
+    others = [root / package for package in PACKAGES]
     others += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
     return file.is_relative_to(folder) and not any(map(file.is_relative_to, others))

@@ -1,14 +1,19 @@
 """The ``twinbayes`` command."""
 
+import atexit
 import gc
+import os
+import shutil
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
+from tempfile import mkdtemp
 from typing import NoReturn
 
 from twinbayes.cli import streams
+from twinbayes.machine import machine_fault
 from validation.core.interrupts import exit_code_of, interruptible, terminable
-from validation.core.machine import machine_fault
 
 BAD_INPUT, INTERNAL_ERROR = 2, 4
 _PIPE_CLOSED = 141
@@ -42,11 +47,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
     from twinbayes._shadowing import ShadowedError
     from twinbayes.advice import advised
     from twinbayes.cli.app import app_for
-    from twinbayes.cli.caches import provide_caches
     from twinbayes.cli.console import note
     from twinbayes.cli.flags.groups import flags_of
 
-    provide_caches()
+    _provide_caches()
     words = [*arguments] or ["--help"]
     # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
     command = typer.main.get_command(app_for(words[0]))
@@ -64,6 +68,19 @@ def _dispatch(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         note(f"{error.format_message()} See twinbayes --help.", "Error")
     return BAD_INPUT
+
+
+def _provide_caches() -> None:
+    """PyTensor and Numba cannot be imported without a cache. A user's own setting comes first."""
+    if any(os.access(os.path.expanduser(path), os.W_OK) for path in ("~/", "~/.pytensor")):  # noqa: PTH111
+        return
+    # With no temporary folder either, the commands that compile nothing can still run.
+    with suppress(OSError):
+        folder = mkdtemp(prefix="twinbayes-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={folder},{os.getenv('PYTENSOR_FLAGS', '')}"
+        for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "MPLCONFIGDIR"):
+            os.environ.setdefault(name, folder)
 
 
 def main() -> NoReturn:

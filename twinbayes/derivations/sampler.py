@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -77,7 +76,6 @@ def verify_sampler(  # type: ignore[misc]
     """
     from twinbayes.tables import cluster
     from validation.studies.calibration.study import Request, sampler_twin
-    from validation.studies.calibration.workers import Workers
     from validation.targets.recognising import as_target
 
     options = {key: value for key, value in check.items() if value is not None}
@@ -85,13 +83,12 @@ def verify_sampler(  # type: ignore[misc]
         options["sampler"], sampler = sampler, None
     settings = Settings.of(_SHORT_RUNS | options)
     request = Request(
-        sampler=sampler, step=step, steps=steps, simulations=simulations, workers=Workers(workers)
+        sampler=sampler, step=step, steps=steps, simulations=simulations, workers=workers
     )
     target = as_target(model)
     with ExitStack() as stack:
         if scheduler is not None:
-            client = stack.enter_context(cluster.connected(scheduler))
-            request = replace(request, workers=Workers(None, partial(cluster.ordered_map, client)))
+            request = replace(request, client=stack.enter_context(cluster.connected(scheduler)))
         progress = settings.progress if "progress" in options else stack.enter_context(_bar())
         twin = sampler_twin(target, request, replace(settings, progress=progress))
     return judge(twin, settings)

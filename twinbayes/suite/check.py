@@ -11,20 +11,30 @@ from xml.etree import ElementTree as xml
 from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, Scheduler
-from twinbayes.suite import isolated
+from twinbayes.blame import outside_cause
+from twinbayes.outputs import Outputs
 from twinbayes.suite.entries import SuiteEntry, read_suite, runs_users_file
+from twinbayes.suite.isolated import Isolation
 from twinbayes.suite.job import Job
-from twinbayes.suite.keeping import Keeper
 from twinbayes.suite.outcomes import BAD_INPUT, Outcome, Wanted
 from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
-from validation.core.files import Destination, Outputs, write_text
+from validation.core import parallel
+from validation.core.files import Destination, write_text
 from validation.core.settings import CheckOptions, Progress, Settings
 from validation.output import as_json
 from validation.output.junit import write as write_junit
 
 _USERS_CODE_SECONDS = 3600
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
+# Importing these takes several times as long as checking a small model's density. They must not
+# import our package `models`, which would hide the user's.
+_SLOW_IMPORTS = (
+    "pymc",
+    "twinbayes.suite.job",
+    "validation.statements.posterior",
+    "validation.targets.pymc.target",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,28 +135,36 @@ def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> l
     with ExitStack() as stack:
         if scheduler is None:
             several = sum(job.time_limit is not None for job in jobs) > 1
-            keeper = stack.enter_context(closing(Keeper(isolated.LIBRARIES if several else ())))
-            finished: Iterator[Outcome] = (_run(job, keeper) for job in jobs)
+            isolation = stack.enter_context(closing(Isolation(_SLOW_IMPORTS if several else ())))
+            finished: Iterator[Outcome] = (_run(job, isolation) for job in jobs)
         else:
             client = stack.enter_context(cluster.connected(scheduler))
-            finished = cluster.ordered_map(client, _run_alone, jobs, if_fatal=_killed_its_workers)
+            finished = parallel.ordered_map(client, _run_alone, jobs, if_fatal=_killed_its_workers)
         for outcome in finished:
             outcomes.append(outcome)
             progress(stage, len(outcomes) / len(jobs))
     return outcomes
 
 
-def _run(job: Job, keeper: Keeper) -> Outcome:
-    return job.run() if job.time_limit is None else isolated.run(job, job.time_limit, keeper)
+def _run(job: Job, isolation: Isolation) -> Outcome:
+    if job.time_limit is None:
+        return job.run()
+    try:
+        return isolation.call(job.run, job.time_limit)
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"cannot run it: {outside_cause(error)}"
+    return Outcome.broken(job.name, BAD_INPUT, message, inputs=job.inputs)
 
 
 def _run_alone(job: Job) -> Outcome:
-    with closing(Keeper()) as keeper:
-        return _run(job, keeper)
+    with closing(Isolation()) as isolation:
+        return _run(job, isolation)
 
 
 def _killed_its_workers(job: Job) -> Outcome:
-    return Outcome.broken(job.name, BAD_INPUT, cluster.FATAL)
+    return Outcome.broken(job.name, BAD_INPUT, parallel.FATAL)
 
 
 @public

@@ -12,8 +12,9 @@ from typing import Any
 
 from twinbayes.advice import advised
 from twinbayes.blame import outside_cause
+from twinbayes.outputs import Outputs
 from validation.core.check import Verdict
-from validation.core.files import Outputs, without_folders
+from validation.core.files import without_folders
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result

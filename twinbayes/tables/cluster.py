@@ -2,10 +2,8 @@
 
 import logging
 import multiprocessing
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -16,14 +14,14 @@ from twinbayes.arguments import Scheduler
 from twinbayes.tables.columns import ReadOptions, Table
 from twinbayes.tables.dataset import Dataset, Part
 from twinbayes.tables.opening import parts_of
+from validation.core import parallel
 from validation.core.settings import Progress
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
-    from distributed import Client, Future
+    from distributed import Client
 
 _CONNECT_SECONDS = 15
-FATAL = "every Dask worker that ran it died, perhaps for want of memory"
 _NO_WORKERS = (
     "cannot start the local workers. Each imports the main script, so a script must keep its work "
     'under the guard `if __name__ == "__main__":`'
@@ -79,72 +77,8 @@ def _local_client() -> Iterator["Client"]:
         yield stack.enter_context(distributed.Client(stack.enter_context(cluster)))
 
 
-def ordered_map[Item, Answer](
-    client: "Client",
-    function: Callable[[Item], Answer],
-    items: Sequence[Item],
-    if_fatal: Callable[[Item], Answer] | None = None,
-) -> Iterator[Answer]:
-    """Yield `function` of each item in order, with few results waiting at a time.
-
-    For an item that kills its workers, yield `if_fatal` of it; without that, refuse.
-    """
-    import distributed
-
-    waiting: deque[tuple[Item, Future]] = deque()
-
-    def submit(item: Item) -> "Future":
-        if isinstance(item, _Partition):
-            return client.compute(item.applying(partial(_caught, function)))
-        return client.submit(_caught, function, item, pure=False)
-
-    def next_answer() -> Answer:
-        item, future = waiting.popleft()
-        with suppress(distributed.KilledWorker):
-            return _released(future.result())
-        # Dask blames whatever a dead worker was holding, so try this item again by itself.
-        distributed.wait([other for _, other in waiting])
-        with suppress(distributed.KilledWorker):
-            return _released(submit(item).result())
-        if if_fatal is None:
-            raise InputError(f"cannot finish a part of the work: {FATAL}")
-        return if_fatal(item)
-
-    try:
-        ahead = 4 * max(1, sum(client.nthreads().values()))
-        for item in items:
-            waiting.append((item, submit(item)))
-            if len(waiting) > ahead:
-                yield next_answer()
-        while waiting:
-            yield next_answer()
-    except Exception as error:
-        # A closed client's error has no type of its own in older versions of Dask.
-        if client.status == "running" and not isinstance(error, CancelledError):
-            raise
-        raise InputError(f"the Dask cluster dropped the work: {error}") from error
-    finally:
-        # Dask cancels the tasks whose futures are released.
-        for _, future in waiting:
-            future.release()
-
-
-def _caught[Item, Answer](function: Callable[[Item], Answer], item: Item) -> Answer | InputError:
-    """Send bad input back as a value, or the worker would log it with a traceback."""
-    try:
-        return function(item)
-    except InputError as error:
-        return InputError(*error.args, code=error.code)
-
-
-def _released[Answer](outcome: Answer | InputError) -> Answer:
-    if isinstance(outcome, InputError):
-        raise outcome
-    return outcome
-
-
 @dataclass(frozen=True, eq=False)
-class _Partition:
+class _Partition(parallel.Remote):
     delayed: "Delayed"
     reading: ReadOptions
 
@@ -179,4 +113,4 @@ def open_data(
         yield Dataset(parts, progress, _computed if is_dask else None)
         return
     with connected(scheduler) as client:
-        yield Dataset(parts, progress, partial(ordered_map, client))
+        yield Dataset(parts, progress, partial(parallel.ordered_map, client))

@@ -5,14 +5,12 @@ import re
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 from analytic.spec import InputError
-from validation.core.machine import machine_fault
 
 type Destination = str | os.PathLike[str]
 
@@ -116,32 +114,3 @@ def _beside(target: Path) -> Iterator[Path]:
 def write_text(text: str, path: Destination) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
-
-
-class Outputs:
-    """Writes several files, so that one that cannot be written costs none of the others.
-
-    As a context manager, it ends by raising one `InputError` that names them all.
-    """
-
-    def __init__(self) -> None:
-        self.failures: list[str] = []
-
-    def write[Place](self, writer: Callable[[Place], object], path: Place | None) -> None:
-        """Call `writer` with the path, if there is one."""
-        if path:
-            try:
-                writer(path)
-            except InputError as error:
-                self.failures.append(str(error))
-            except Exception as error:
-                if not (cause := machine_fault(error)):
-                    raise
-                self.failures.append(f"cannot write {path}: {cause}")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if self.failures and kind is None:
-            raise InputError("; ".join(self.failures))

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import pickle
-import resource
 import subprocess
 import sys
 from concurrent.futures.process import BrokenProcessPool
@@ -223,13 +222,11 @@ def test_only_a_bug_exits_4(cli, monkeypatch, error, cause):
         assert (finished.code, "a bug in twinbayes" in finished.err) == (4, True)
 
 
-def test_too_many_draws_for_a_memory_cap_are_refused_before_pymc_is_loaded():
-    command = [sys.executable, "-X", "importtime", *COMMAND, *POISSON]
-    finished = run_process(
-        *command,
-        *("--chains", 1000, "--draws", 200_000),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (5 * 10**9, 5 * 10**9)),
-    )
+def test_too_many_draws_for_the_memory_are_refused_before_pymc_is_loaded():
+    small = "import psutil, types; psutil.virtual_memory = lambda: types.SimpleNamespace(total=5e9)"
+    script = f"{small}; from twinbayes.cli import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", script, *POISSON]
+    finished = run_process(*command, "--chains", 1000, "--draws", 200_000)
     assert_refused(finished, "200,000,000 draws need at least 103.2 GB")
     assert "Use fewer draws or chains" in finished.stderr
     assert " pymc\n" not in finished.stderr

@@ -14,6 +14,7 @@ from twinbayes import InputError, check, fit
 from twinbayes.suite.outcomes import Outcome
 from twinbayes.tables import cluster
 from twinbayes.tables.formats import parquet
+from validation.core import parallel
 
 OPTIONS = {"target": "class", "counts": "visits", "text": "words", "structure": "tan"}
 TABLE = mixed_table(240).sort_values("class")
@@ -57,7 +58,7 @@ def test_a_dask_dataframe(client):
 
 
 def test_a_worker_killed_midway(client, files, tmp_path, monkeypatch):
-    marker, ordered_map = tmp_path / "killed", cluster.ordered_map
+    marker, ordered_map = tmp_path / "killed", parallel.ordered_map
 
     def dying_once(function, part):
         if "Tally" in repr(function) and part.path.name == "06.csv" and not marker.exists():
@@ -66,7 +67,7 @@ def test_a_worker_killed_midway(client, files, tmp_path, monkeypatch):
         return function(part)
 
     monkeypatch.setattr(
-        cluster,
+        parallel,
         "ordered_map",
         lambda own, f, parts: ordered_map(own, partial(dying_once, f), parts),
     )
@@ -113,7 +114,7 @@ def test_a_check_that_kills_its_workers_costs_no_other(client, tmp_path):
 
 def test_work_that_the_cluster_drops_is_no_bug(client):
     with distributed.Client(client.scheduler.address, set_as_default=False) as leaving:
-        answers = cluster.ordered_map(leaving, abs, range(-50, 0))
+        answers = parallel.ordered_map(leaving, abs, range(-50, 0))
         assert next(answers) == 50
     with pytest.raises(InputError, match="dropped the work"):
         list(answers)

@@ -11,7 +11,7 @@ import sampler_cases as cases
 
 from support import run_process
 from twinbayes import InputError, verify_sampler
-from validation.studies.calibration import workers
+from validation.core import parallel
 
 slow = pytest.mark.slow
 
@@ -69,13 +69,13 @@ def test_a_cheap_run_stays_in_this_process():
 
 
 def test_other_cores_are_used_when_they_save_more_than_their_start(monkeypatch):
-    batches = [range(start, start + 1) for start in range(1000)]
-    monkeypatch.setattr(workers.joblib, "cpu_count", lambda: 4)
-    assert workers._repays([0.5, 0.5], batches)
-    assert not workers._repays([0.005] * 100, batches)
-    assert not workers._repays([600, 0.5], batches)
-    monkeypatch.setattr(workers.joblib, "cpu_count", lambda: 1)
-    assert not workers._repays([0.5, 0.5], batches)
+    batches = [1] * 1000
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    assert parallel._repays([0.5, 0.5], batches)
+    assert not parallel._repays([0.005] * 100, batches)
+    assert not parallel._repays([600, 0.5], batches)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    assert not parallel._repays([0.5, 0.5], batches)
 
 
 def test_a_sampler_that_cannot_be_pickled_runs_here(monkeypatch):
@@ -86,7 +86,7 @@ def test_a_sampler_that_cannot_be_pickled_runs_here(monkeypatch):
             return cases.of_coin(data, rng)
 
     few = partial(verify_sampler, cases.coin(), sampler, simulations=20)
-    monkeypatch.setattr(workers, "_repays", lambda seconds, _: len(seconds) > 3)
+    monkeypatch.setattr(parallel, "_repays", lambda seconds, _: len(seconds) > 3)
     assert outcome(few()) == outcome(few(workers=1))
     with pytest.raises(InputError, match="cannot be sent to other processes"):
         few(workers=2)

@@ -10,7 +10,7 @@ from twinbayes.cli.flags.groups import with_groups
 from twinbayes.cli.flags.model import ModelFlags, Seed
 from twinbayes.cli.flags.paths import JsonFile, PlotFile, TableIn, require_outputs
 from twinbayes.cli.flags.table import FileFlags, SpellingFlags
-from validation.core.files import Outputs
+from twinbayes.outputs import Outputs
 
 
 @with_groups

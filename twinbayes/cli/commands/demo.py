@@ -7,8 +7,9 @@ from typer import Option
 
 from analytic.spec import InputError
 from twinbayes.cli.console import progress_bar
+from twinbayes.outputs import Outputs
 from validation.core.check import Verdict
-from validation.core.files import Outputs, require_writable
+from validation.core.files import require_writable
 
 _OUT = Path("twinbayes-demo")
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from twinbayes.cli.console import progress_bar
 from twinbayes.cli.flags.paths import MODEL_HELP, JsonFile, StanData, require_outputs
-from validation.core.files import Outputs
+from twinbayes.outputs import Outputs
 
 
 def derive(

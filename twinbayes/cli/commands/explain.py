@@ -7,7 +7,7 @@ from typer import Option
 from twinbayes.cli.console import notes, write_json, write_plot
 from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, Strict, evidence
 from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
-from validation.core.files import Outputs
+from twinbayes.outputs import Outputs
 
 Of = Annotated[str | None, Option(metavar="CLASS", help="[default: the likeliest class]")]
 Against = Annotated[str | None, Option(metavar="CLASS", help="[default: the next likeliest]")]

@@ -9,8 +9,8 @@ from typer import Argument
 from twinbayes.cli.console import write_json
 from twinbayes.cli.flags.evidence import GivenFlag, SoftFlag, evidence
 from twinbayes.cli.flags.paths import JsonFile, opened, require_outputs
+from twinbayes.outputs import Outputs
 from twinbayes.tables.grids import as_text
-from validation.core.files import Outputs
 
 _SMALLEST_IN_DECIMALS = 1e-3
 

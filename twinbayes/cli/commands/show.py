@@ -8,7 +8,7 @@ from typer import Option
 from twinbayes.cli.console import write_json, write_plot
 from twinbayes.cli.flags.model import Level, Repeated
 from twinbayes.cli.flags.paths import JsonFile, ModelIn, PlotFile, opened, require_outputs
-from validation.core.files import Outputs
+from twinbayes.outputs import Outputs
 
 
 def show(

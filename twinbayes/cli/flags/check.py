@@ -12,7 +12,7 @@ from typer.models import OptionInfo
 from analytic.spec import InputError
 from twinbayes.cli.console import note, progress_bar
 from twinbayes.cli.flags.paths import require_outputs
-from validation.core.files import Outputs
+from twinbayes.outputs import Outputs
 from validation.core.interrupts import interruptible
 from validation.core.settings import Settings
 

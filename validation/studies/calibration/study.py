@@ -1,14 +1,16 @@
-"""Runs a trial until its evidence convicts, or its simulations are used up."""
+"""Runs a trial until its evidence rejects the sampler, or its simulations are used up."""
 
 import inspect
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analytic.spec import Array, InputError
+from validation.core import parallel
 from validation.core.draws import Run
 from validation.core.interrupts import interruptible
 from validation.core.settings import Progress, Settings
@@ -21,8 +23,10 @@ from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import simulate, stacked, too_vague
 from validation.studies.calibration.subject import subject_of
 from validation.studies.calibration.trial import Tally, Trial
-from validation.studies.calibration.workers import Workers
 from validation.targets.target import Target
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # A prime, so that a step which goes round a short cycle does not end where it began.
 STEPS = 31
@@ -41,7 +45,8 @@ class Request:
     step: Step | None
     steps: int | None
     simulations: int
-    workers: Workers
+    workers: int | None
+    client: "Client | None" = None
 
     def __post_init__(self) -> None:
         if self.sampler is not None and self.step is not None:
@@ -54,9 +59,9 @@ class Request:
             raise InputError("the step must be a function of state, data and rng")
         if self.steps is not None and self.step is None:
             raise InputError("steps applies only to a step")
-        _require_whole("simulations", self.simulations, 1, 10**6)
-        _require_whole("steps", STEPS if self.steps is None else self.steps, 2, 10**5)
-        _require_whole("workers", 1 if self.workers.count is None else self.workers.count, 1, 1000)
+        _require_integer("simulations", self.simulations, 1, 10**6)
+        _require_integer("steps", STEPS if self.steps is None else self.steps, 2, 10**5)
+        _require_integer("workers", 1 if self.workers is None else self.workers, 1, 1000)
 
 
 def _takes(function: object, count: int) -> bool:
@@ -71,7 +76,7 @@ def _takes(function: object, count: int) -> bool:
     return True
 
 
-def _require_whole(name: str, value: object, least: int, most: int) -> None:
+def _require_integer(name: str, value: object, least: int, most: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}")
 
@@ -151,7 +156,8 @@ def _run(
 ) -> tuple[Tally, Failure | None]:
     tally = trial.tally()
     progress(stage, 0.0)
-    results = request.workers.map(trial, _batches(trial, request.simulations))
+    batches = _batches(trial, request.simulations)
+    results = parallel.ordered_map(request.client or request.workers, trial, batches, size=len)
     with interruptible() as raise_if_interrupted, closing(results):
         for scores in results:
             # Samplers answer Ctrl-C by returning the draws that they have.

@@ -1,23 +1,26 @@
-"""What is printed under `agree` is checked: each test plants a bug in a closed form's source."""
+"""What is printed under `agree` is checked: each test plants a bug in a closed form."""
 
-import inspect
-import textwrap
+import math
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 from analytic import AveragedPosterior, NetworkPosterior
 from analytic.concepts import HypothesisPosterior
-from analytic.markov import HiddenMarkov, recursions
+from analytic.markov import HiddenMarkov, Sequences, recursions
 from analytic.markov import posterior as markov
 from analytic.networks import evidence, intervals
 from analytic.networks.model_average import ModelAverage
-from analytic.networks.structures import aode
+from analytic.numerics import dirichlet
 from analytic.numerics import intervals as numerics
 from analytic.numerics.intervals import BetaMixture, OddsRatio
 from support import TENNIS, frame_of, mixed_table
 from twinbayes import fit, hmm, hypotheses, validate
+from twinbayes.networks.record import Fit
 from validation import Settings
 from validation.twins.networks.answers import network_answers
 from validation.twins.networks.proven import Proven
@@ -39,19 +42,30 @@ DAYS = pd.DataFrame({"sky": list("ssrrrsssrcsc"), "mood": list("uuddduuudduu")})
 
 @pytest.fixture
 def plant(monkeypatch):
-    """Replace some text in the source of a function, method or property."""
+    """Put `wrong` in the place of a function, method or property.
 
-    def edit(function, right, wrong):
-        function = getattr(function, "fget", function)
-        function = getattr(function, "__func__", function)
-        lines = textwrap.dedent(inspect.getsource(function)).splitlines()
-        source = "\n".join(line for line in lines if not line.startswith("@"))
-        assert right in source
-        scope = dict(function.__globals__)
-        exec(source.replace(right, wrong), scope)
-        monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+    It is called with the right one, and then the arguments.
+    """
 
-    return edit
+    def patch(owner, name, wrong):
+        original = vars(owner)[name]
+        is_wrapped = isinstance(original, property | classmethod)
+        right = getattr(original, "fget", None) or getattr(original, "__func__", original)
+
+        def planted(*arguments, **keywords):
+            return wrong(right, *arguments, **keywords)
+
+        monkeypatch.setattr(owner, name, type(original)(planted) if is_wrapped else planted)
+        for module in [*sys.modules.values()]:
+            if getattr(module, "__dict__", {}).get(name) is original:
+                monkeypatch.setattr(module, name, planted)
+
+    return patch
+
+
+def then(change):
+    """Return a bug that changes the right answer."""
+    return lambda right, *arguments, **keywords: change(right(*arguments, **keywords))
 
 
 def check(model, **options):
@@ -64,168 +78,184 @@ def assert_caught(result, name):
     assert name in result.reason.partition(": ")[0]
 
 
-SWAPPED = "*map(self.quantile, tails(level))", "*map(self.quantile, tails(level)[::-1])"
-SOFT_DROPPED = evidence.WithSoftEvidence.log_marginal, "*self.factors,", "*self.factors[1:],"
+def averaged_quantiles(_, cells, level):
+    ends = np.where(cells.b > 0, special.betaincinv(cells.a, cells.b, level), 1.0)
+    return (ends.min(axis=0) + ends.max(axis=0)) / 2
+
+
+def shares_swapped(parts):
+    shares, posteriors = zip(*parts, strict=True)
+    return list(zip(shares[::-1], posteriors, strict=True))
+
+
+def with_equal_shares(cells):
+    return replace(cells, shares=np.full(len(cells.shares), 1 / len(cells.shares)))
+
+
+def of_the_likeliest_part(right, posterior, name, row, level):
+    _, likeliest = max(intervals.components(posterior, name), key=lambda part: part[0])
+    return right(likeliest, name, row, level)
+
+
+def inverted(ratio):
+    return OddsRatio(-ratio.log_mean, ratio.log_sd, 1 / ratio.high, 1 / ratio.median, 1 / ratio.low)
+
+
+def without_variance_between_parts(right, cls, weights, level=0.95, log_share=0.0):
+    within = np.exp(log_share) * special.polygamma(1, weights).sum()
+    return replace(right(cls, weights, level, log_share), log_sd=within**0.5)
+
+
+def one_step_late(right, cls, classifier, case, soft):
+    logs, steps = right(cls, classifier, case, soft).logs, len(case.columns)
+    return cls(np.concatenate([logs[1 : steps + 1], logs[steps:]]))
+
+
+def soft_steps_early(right, cls, classifier, case, soft):
+    logs, steps = right(cls, classifier, case, soft).logs, len(case.columns)
+    return cls(np.concatenate([logs[: steps + 1], logs[steps:-1]]))
+
+
+SWAPPED = BetaMixture, "summary", then(lambda rows: rows[[0, 2, 1]])
+# The model, the check that must fail, and the bug.
 NETWORK_BUGS = {
     "one-sided tails": (
-        "naive",
-        "intervals of",
-        numerics.tails,
-        "1 - level, 1 + level",
-        "2 - 2 * level, 2 * level",
+        ("naive", "intervals of"),
+        (numerics, "tails", lambda _, level: np.array([1 - level, level])),
     ),
-    "swapped ends": ("tan", "intervals of", BetaMixture.summary, *SWAPPED),
-    "the level ignored": ("enumerated", "intervals of", BetaMixture.summary, "(level)", "(0.95)"),
+    "swapped ends": (("tan", "intervals of"), SWAPPED),
+    "the level ignored": (
+        ("enumerated", "intervals of"),
+        (BetaMixture, "summary", lambda right, cells, _: right(cells, 0.95)),
+    ),
     "the total for the rest": (
-        "naive",
-        "means of",
-        BetaMixture.of,
-        "dirichlet.rest(weights)",
-        "dirichlet.rest(weights) + weights",
+        ("naive", "means of"),
+        (BetaMixture, "of", then(lambda cells: replace(cells, b=cells.a + cells.b))),
     ),
     "a mixture's quantiles averaged": (
-        "averaged",
-        "intervals of",
-        numerics._bisect,
-        "range(30",
-        "range(0",
+        ("averaged", "intervals of"),
+        (BetaMixture, "quantile", averaged_quantiles),
     ),
     "the shares swapped": (
-        "averaged",
-        "means of",
-        intervals.components,
-        "get(name, 1.0)",
-        "get(name, 1.0); kept = 1 - kept",
+        ("averaged", "means of"),
+        (intervals, "components", then(shares_swapped)),
     ),
     "equal shares": (
-        "enumerated",
-        "means of",
-        intervals.cell_posteriors,
-        "np.array(shares)",
-        "np.full(len(shares), 1 / len(shares))",
+        ("enumerated", "means of"),
+        (intervals, "cell_posteriors", then(with_equal_shares)),
     ),
-    "a leaf's first row": ("mixed", "interval of", intervals.leaf_quantiles, "min(row,", "min(0,"),
+    "a leaf's first row": (
+        ("mixed", "interval of"),
+        (intervals, "leaf_quantiles", lambda right, p, name, _, level: right(p, name, 0, level)),
+    ),
     "a leaf's likeliest part": (
-        "mixed, averaged",
-        "interval of",
-        intervals.leaf_quantiles,
-        "(shares, [",
-        "(np.round(shares), [",
+        ("mixed, averaged", "interval of"),
+        (intervals, "leaf_quantiles", of_the_likeliest_part),
     ),
     "a word's rest short by one": (
-        "mixed",
-        "of words",
-        intervals.telling_words,
-        "dirichlet.rest(weights))",
-        "dirichlet.rest(weights) - 1)",
+        ("mixed", "of words"),
+        (intervals, "telling_words", then(lambda x: (x[0], replace(x[1], b=x[1].b - 1)))),
     ),
-    "an inverted odds ratio": (
-        "naive",
-        "odds ratio",
-        intervals.odds_ratio,
-        "[[row, 0]]",
-        "[[0, row]]",
-    ),
+    "an inverted odds ratio": (("naive", "odds ratio"), (intervals, "odds_ratio", then(inverted))),
     "a risk ratio": (
-        "aode",
-        "odds ratio",
-        numerics._logit_quantiles,
-        " - _log_quantiles(b, a, 1 - _GRID)",
-        "",
+        ("aode", "odds ratio"),
+        (
+            numerics,
+            "_logit_quantiles",
+            lambda _, a, b: numerics._log_quantiles(a, b, numerics._GRID),
+        ),
     ),
     "an odds ratio without its arc": (
-        "averaged",
-        "odds ratio",
-        intervals.odds_ratio,
-        "np.array(share)",
-        "np.array(1.0)",
+        ("averaged", "odds ratio"),
+        (OddsRatio, "of", lambda right, cls, weights, level, _: right(cls, weights, level)),
     ),
     "a dropped term of its variance": (
-        "averaged",
-        "variance of the log odds",
-        OddsRatio.of,
-        " + (1 - share) * mean**2",
-        "",
+        ("averaged", "variance of the log odds"),
+        (OddsRatio, "of", without_variance_between_parts),
     ),
     "the least probable structure": (
-        "averaged",
-        "MAP features",
-        AveragedPosterior.map_features,
-        "kept > dropped",
-        "kept < dropped",
+        ("averaged", "MAP features"),
+        (
+            AveragedPosterior,
+            "map_features",
+            lambda right, p: [name for name in p.arc_posterior if name not in right(p)],
+        ),
     ),
     "soft evidence not logged": (
-        "tan",
-        "query",
-        evidence.soft_factor,
-        "log(likelihoods)",
-        "likelihoods",
+        ("tan", "query"),
+        (evidence, "soft_factor", lambda right, name, values: right(name, np.exp(values))),
     ),
-    "a soft factor dropped": ("enumerated", "soft evidence", *SOFT_DROPPED),
+    "a soft factor dropped": (
+        ("enumerated", "soft evidence"),
+        (
+            evidence.WithSoftEvidence,
+            "log_marginal",
+            lambda right, known, *rest: right(replace(known, factors=known.factors[1:]), *rest),
+        ),
+    ),
     "soft evidence lost in a mixture": (
-        "aode",
-        "query",
-        ModelAverage.log_marginal,
-        "case, soft)",
-        "case)",
+        ("aode", "query"),
+        (ModelAverage, "log_marginal", lambda right, p, names, case, *_: right(p, names, case)),
     ),
-    "a query normalised by row": ("naive", "query", evidence.conditional, "logs.ravel()", "logs"),
+    "a query normalised by row": (
+        ("naive", "query"),
+        (evidence, "conditional", then(lambda joint: joint / joint.sum(axis=-1, keepdims=True))),
+    ),
     "a query's axes in another order": (
-        "tan",
-        "query",
-        evidence.conditional,
-        "logs.ravel()",
-        "logs.T.ravel()",
+        ("tan", "query"),
+        (evidence, "conditional", then(lambda joint: joint.T.reshape(joint.shape))),
     ),
     "an explanation one step late": (
-        "averaged",
-        "explanation",
-        evidence.RunningJoints.of,
-        "columns[:k]",
-        "columns[: k + 1]",
+        ("averaged", "explanation"),
+        (evidence.RunningJoints, "of", one_step_late),
     ),
     "an explanation's last soft step": (
-        "mixed",
-        "explanation",
-        evidence.RunningJoints.of,
-        "soft[: k + 1]",
-        "soft[:k]",
+        ("mixed", "explanation"),
+        (evidence.RunningJoints, "of", soft_steps_early),
     ),
     "inverted likelihood ratios": (
-        "aode",
-        "explanation",
-        evidence.RunningOdds.ratios,
-        "np.diff",
-        "-np.diff",
+        ("aode", "explanation"),
+        (evidence.RunningOdds, "ratios", then(np.reciprocal)),
     ),
 }
 
 
 @pytest.mark.parametrize("bug", NETWORK_BUGS)
 def test_a_planted_bug_in_a_networks_answers_is_caught_without_draws(bug, plant):
-    model, name, *edit = NETWORK_BUGS[bug]
+    (model, name), edit = NETWORK_BUGS[bug]
     plant(*edit)
     assert_caught(check(model), name)
 
 
 def test_a_wrong_summary_of_aode_is_caught(plant):
-    plant(aode.summarise, "member.counts[node.name]", "member.counts[node.name] + 1")
+    def one_too_many(summary):
+        features = {node.name: summary.counts[node.name] + 1 for node in summary.network.features}
+        return NetworkPosterior(summary.network, {**summary.counts, **features})
+
+    plant(Fit, "summary", then(one_too_many))
     assert_caught(check("aode"), "means of")
+
+
+def one_sided(right, posterior, rows, level, *rest, **keywords):
+    return right(posterior, rows, 2 * level - 1, *rest, **keywords)
+
+
+ENDS_SWAPPED = intervals, "class_intervals", then(lambda ends: ends[::-1])
 
 
 @pytest.mark.parametrize(
     ("model", "edit"),
     [
-        ("naive", (intervals.class_intervals, "tails(level),", "np.array([1 - level, level]),")),
-        ("naive", (evidence.WithSoftEvidence.draw, "self.factors", "()")),
-        ("enumerated", (intervals.class_intervals, "drawn, levels", "drawn, levels[::-1]")),
-        ("tan", (NetworkPosterior.draw, "dirichlet.draw(w,", "dirichlet.draw(10 * w,")),
+        ("naive", (intervals, "class_intervals", one_sided)),
+        ("naive", (evidence.WithSoftEvidence, "draw", then(lambda x: replace(x, factors=())))),
+        ("enumerated", ENDS_SWAPPED),
+        ("tan", (dirichlet, "draw", lambda right, weights, *rest: right(10 * weights, *rest))),
         *(
             pytest.param(*slow, marks=pytest.mark.slow)
             for slow in [
-                ("averaged", (AveragedPosterior.draw, "< probability", "< 1")),
-                ("aode", (intervals.class_intervals, "posterior.draw(rng)", "posterior")),
-                ("mixed", (intervals.class_intervals, "drawn, levels", "drawn, levels[::-1]")),
+                ("averaged", (AveragedPosterior, "draw", lambda _, p, rng: p.with_arcs.draw(rng))),
+                ("aode", (ModelAverage, "draw", lambda _, posterior, rng: posterior)),
+                ("mixed", ENDS_SWAPPED),
             ]
         ),
     ],
@@ -278,41 +308,44 @@ def check_days(**options):
     return hmm.validate(DAYS, symbol="mood", density_only=True, **options)
 
 
+def forecast(shift=-1, first_step=1, transposed=False):
+    """Return a forecast that is right with the defaults."""
+
+    def planted(_, chain, data, steps=1):
+        last = chain.filter(data)[np.roll(Sequences.of(data).first, shift)]
+        matrix = chain.transition.T if transposed else chain.transition
+        powers = [np.linalg.matrix_power(matrix, first_step + k) for k in range(steps)]
+        states = np.stack([last @ power for power in powers], axis=1)
+        return states, states @ chain.emission
+
+    return planted
+
+
 MARKOV_BUGS = {
-    "filtered for smoothed": ("smoothed", HiddenMarkov.smooth, ".smoothed", ".filtered"),
-    "smoothed for filtered": (
-        "filtered",
-        HiddenMarkov.filter,
-        "data).possible().filtered",
-        "data, smooth=True).smoothed",
-    ),
+    "filtered for smoothed": ("smoothed", HiddenMarkov, "smooth", lambda _, m, x: m.filter(x)),
+    "smoothed for filtered": ("filtered", HiddenMarkov, "filter", lambda _, m, x: m.smooth(x)),
     "a transposed backward pass": (
         "smoothed",
-        HiddenMarkov._passes,
-        "(self.transition,",
-        "(self.transition.T.copy(),",
+        recursions,
+        "backward",
+        lambda right, transition, *rest: right(transition.T.copy(), *rest),
     ),
     "each step's likeliest state": (
         "best path",
-        HiddenMarkov.best_path,
-        "return path",
-        "return self.smooth(data).argmax(axis=1)",
+        HiddenMarkov,
+        "best_path",
+        lambda _, chain, data: chain.smooth(data).argmax(axis=1),
     ),
-    "a forecast one step short": ("forecast", HiddenMarkov.forecast, "ahead[1:]", "ahead[:-1]"),
-    "a transposed forecast": (
-        "forecast",
-        HiddenMarkov.forecast,
-        "@ self.transition",
-        "@ self.transition.T",
+    "a forecast one step short": ("forecast", HiddenMarkov, "forecast", forecast(first_step=0)),
+    "a transposed forecast": ("forecast", HiddenMarkov, "forecast", forecast(transposed=True)),
+    "a forecast from the first step": ("forecast", HiddenMarkov, "forecast", forecast(shift=0)),
+    "means with a count too many": (
+        "filtered",
+        markov,
+        "at_means",
+        lambda right, weights: right({name: table + 1 for name, table in weights.items()}),
     ),
-    "a forecast from the first step": (
-        "forecast",
-        HiddenMarkov.forecast,
-        "np.roll(seen.first, -1)",
-        "seen.first",
-    ),
-    "means with a count too many": ("filtered", markov.at_means, "mean(table)", "mean(table + 1)"),
-    "swapped ends": ("intervals of", BetaMixture.summary, *SWAPPED),
+    "swapped ends": ("intervals of", *SWAPPED),
 }
 
 
@@ -336,17 +369,21 @@ def check_rules(noise=0.2):
     return hypotheses.validate(SMALL, target="class", noise=noise, prior="occam", density_only=True)
 
 
+def fewest_errors(_, belief):
+    return [belief.space.names[k] for k in np.flatnonzero(belief.errors == belief.errors.min())]
+
+
 @pytest.mark.parametrize(
-    ("name", "edit"),
+    ("name", "member", "wrong"),
     [
-        ("MAP", (HypothesisPosterior.map, "mixture.log_weights", "log_likelihoods")),
-        ("ML", (HypothesisPosterior.ml, "log_likelihoods", "mixture.log_weights")),
-        ("version space", (HypothesisPosterior.version_space, "== 0", "== self.errors.min()")),
-        ("description lengths", (HypothesisPosterior.description_lengths, " / math.log(2)", "")),
+        ("MAP", "map", lambda _, belief: belief.ml),
+        ("ML", "ml", lambda _, belief: belief.map),
+        ("version space", "version_space", fewest_errors),
+        ("description lengths", "description_lengths", then(lambda bits: bits * math.log(2))),
     ],
 )
-def test_a_planted_bug_in_what_is_said_of_hypotheses_is_caught(name, edit, plant):
-    plant(*edit)
+def test_a_planted_bug_in_what_is_said_of_hypotheses_is_caught(name, member, wrong, plant):
+    plant(HypothesisPosterior, member, wrong)
     assert_caught(check_rules(noise=0.4), name)
 
 

@@ -2,10 +2,10 @@
 
 import lazy_loader
 
-from twinbayes import _moved
 from twinbayes._shadowing import require_own
+from twinbayes.migrations import moved
 
 require_own("analytic", "validation")
-_moved.install()
+moved.install()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -20,6 +21,7 @@ from twinbayes.arguments import FilePath, TableData
 from twinbayes.hmm.coding import CodedSequences, SequenceKeywords
 from twinbayes.hmm.model_file import file_content, from_file_content, read_model
 from twinbayes.hmm.record import MarkovRecord
+from twinbayes.migrations import cell_rules, pickles
 from twinbayes.notes import warn
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.grids import Grid, as_html, as_text
@@ -56,9 +58,8 @@ class MarkovModel(MarkovRecord):
         return {"file": file_content(self), "notes": self.notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from the first release holds the fields, and stale cached properties.
-        values = vars(from_file_content(state["file"])) if "file" in state else state
-        vars(self).update({f.name: values[f.name] for f in fields(self)}, notes=state["notes"])
+        state = pickles.upgraded_markov_model(state, file_content)
+        vars(self).update(vars(from_file_content(state["file"])), notes=state["notes"])
 
     @classmethod
     @public
@@ -93,8 +94,8 @@ class MarkovModel(MarkovRecord):
         reading, named = split(options, ReadOptions, SequenceColumns)
         given = {role: name for role, name in named.items() if name}
         columns = SequenceColumns(**{**self.columns, "state": None, **given})
-        known = {*self.symbols, *self.states}
-        table = SequenceTable.read(data, ReadOptions(**reading), columns, known)
+        view = partial(cell_rules.as_fitted, {*self.symbols, *self.states})
+        table = SequenceTable.read(data, ReadOptions(**reading), columns, view)
         symbols = Variable("symbol", "categorical", tuple(self.symbols))
         states = Variable("state", "categorical", tuple(self.states))
         unseen = Counter[tuple[str, str]]()

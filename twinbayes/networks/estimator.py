@@ -18,6 +18,7 @@ from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath
+from twinbayes.migrations import pickles
 from twinbayes.networks.answers.predict import Predictor
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model import Model, as_model
@@ -61,8 +62,6 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # The path under which pickles name the class, wherever this file may move.
     __module__ = "twinbayes"
-    # For pickles that lack the parameter.
-    keep_rows = False
 
     @public
     def __init__(
@@ -103,6 +102,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.seed = seed
         self.keep_rows = keep_rows
+
+    def __setstate__(self, state: pickles.State) -> None:
+        super().__setstate__(pickles.upgraded_estimator(state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

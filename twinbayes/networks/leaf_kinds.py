@@ -67,7 +67,7 @@ class _Counts(LeafKind):
         return Leaf(variable.name, "counts", _COUNT_PRIOR)
 
 
-class _Text(LeafKind):
+class _Words(LeafKind):
     is_ordered = False
 
     def leaf(self, variable: Variable, survey: ColumnSurvey, options: ModelOptions) -> Leaf:
@@ -79,4 +79,4 @@ class _Text(LeafKind):
         return replace(leaf, words=tuple(leaf.words[word] for word in used)), (slice(None), used)
 
 
-LEAF_KINDS: dict[str, LeafKind] = {"numeric": _Numeric(), "counts": _Counts(), "text": _Text()}
+LEAF_KINDS: dict[str, LeafKind] = {"numeric": _Numeric(), "counts": _Counts(), "text": _Words()}

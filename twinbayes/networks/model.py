@@ -15,13 +15,14 @@ from twinbayes.arguments import (
     TableData,
     TableKeywords,
 )
+from twinbayes.migrations import pickles
 from twinbayes.networks.answers.describe import Description
 from twinbayes.networks.answers.explain import Explanation, explain
 from twinbayes.networks.answers.export import export
 from twinbayes.networks.answers.predict import Losses, Predictor
 from twinbayes.networks.answers.query import query
 from twinbayes.networks.fit import fit_table
-from twinbayes.networks.model_file import file_text, from_file_text, from_first_release, read_model
+from twinbayes.networks.model_file import file_text, from_file_text, read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions
 from twinbayes.networks.record import ModelRecord, keeping_rows, respelled
 from twinbayes.networks.update import update_model
@@ -65,10 +66,8 @@ class Model(ModelRecord):
         return {"file": file_text(self), "notes": self.notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from the first release holds the fields, and stale cached properties in them.
-        text = state.get("file")
-        record = from_file_text(text) if text else from_first_release(ModelRecord(**state))
-        vars(self).update(vars(record), notes=state["notes"])
+        state = pickles.upgraded_model(state, file_text)
+        vars(self).update(vars(from_file_text(state["file"])), notes=state["notes"])
 
     def __copy__(self) -> Self:
         return self

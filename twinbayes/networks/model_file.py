@@ -14,15 +14,15 @@ from analytic.networks.leaves import KINDS
 from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
 from twinbayes.arguments import FilePath
+from twinbayes.migrations.cell_rules import SPELLINGS
+from twinbayes.migrations.model_files import upgraded
 from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver, keeping_rows
 from twinbayes.networks.tally import Tally
-from twinbayes.tables.cells import FirstSpelling, SecondSpelling, Spelling
 from twinbayes.tables.documents import Document, checked, read_versioned
 from twinbayes.tables.schema import Schema, Variable, word_matrix
 
 FORMAT, VERSION = "twinbayes-model", 3
-_SPELLINGS = {rules.version: rules for rules in (FirstSpelling, SecondSpelling, Spelling)}
 # Weights that were added in another order may pass the number of rows by this share.
 _SUM_SLACK = 1e-9
 
@@ -61,7 +61,7 @@ class _Incomplete(Document):
 
 class _File(Document):
     format: Literal["twinbayes-model"]
-    version: Literal[1, 2, 3]
+    version: Literal[3]
     target: str
     weight: str | None
     missing: tuple[str, ...]
@@ -79,11 +79,10 @@ class _File(Document):
     incomplete: _Incomplete | None
     estimates: list[_Tables]
     counted_twice: tuple[tuple[str, str, float], ...]
-    # Versions 1 and 2 lack these. They read cells by their own rules, and hold any rows.
-    cell_rules: Literal[1, 2, 3] | None = None
-    decimal: Literal[".", ","] | None = None
-    log_weights: tuple[float, ...] = ()
-    keep_rows: bool = False
+    cell_rules: Literal[1, 2, 3]
+    decimal: Literal[".", ","] | None
+    log_weights: tuple[float, ...]
+    keep_rows: bool
 
 
 def file_text(model: ModelRecord) -> str:
@@ -166,19 +165,12 @@ def _stored_rows(rows: Rows) -> dict[str, object]:
 
 
 def from_file_text(text: str) -> ModelRecord:
-    return _model(checked(_File, json.loads(text), "the pickled model"))
-
-
-def from_first_release(model: ModelRecord) -> ModelRecord:
-    """Return a record that was pickled field by field, with the rules of its time."""
-    schema = replace(model.schema, spelling=FirstSpelling(**asdict(model.schema.spelling)))
-    model = keeping_rows(replace(model, schema=schema), bool(model.fit.tally.incomplete.size))
-    return from_file_text(file_text(model))
+    return _model(checked(_File, upgraded(json.loads(text)), "the pickled model"))
 
 
 def read_model(path: FilePath) -> ModelRecord:
     """Read a model file. One that is damaged, or from a newer twinbayes, is refused."""
-    file = read_versioned(_File, Path(path), FORMAT, VERSION)
+    file = read_versioned(_File, Path(path), FORMAT, VERSION, upgraded)
     try:
         return _model(file)
     except (ValueError, TypeError) as error:
@@ -195,7 +187,7 @@ def open_model(path: FilePath) -> ModelRecord:
 
 
 def _model(file: _File) -> ModelRecord:
-    spelling = _SPELLINGS[file.cell_rules or file.version](file.missing, file.keep_case)
+    spelling = SPELLINGS[file.cell_rules](file.missing, file.keep_case)
     schema = Schema(tuple(file.columns), file.target, file.weight, spelling, file.decimal)
     for v in file.columns:
         if v.kind == "binned":
@@ -219,7 +211,7 @@ def _model(file: _File) -> ModelRecord:
         estimates=tuple(_posterior(members[0].network, counts) for counts in file.estimates),
         seed=file.seed,
         log_weights=file.log_weights,
-        keep_rows=file.keep_rows or bool(incomplete.size),
+        keep_rows=file.keep_rows,
     )
     methods = ("auto", "counts") if fit.traits.counts_only else METHODS
     _require(file.method in methods, "the method")

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from analytic.spec import Array
-from twinbayes.tables.words import letter_runs, words_of
+from twinbayes.tables.words import words_of
 
 DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
@@ -28,7 +28,7 @@ _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.A
 _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
 # As R, NumPy and decimal types print a number. A code such as 1E5 has no sign.
 _WITH_EXPONENT = re.compile(r"-?\d(?:\.\d+)?[eE][+-]\d\d", re.ASCII)
-_COMMA_FRACTION = re.compile(r"-?\d+,\d+(?:[eE][+-]\d\d)?", re.ASCII)
+COMMA_FRACTION = re.compile(r"-?\d+,\d+(?:[eE][+-]\d\d)?", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
@@ -50,10 +50,16 @@ class Spelling:
     #: The version of the model file that first had these rules.
     version: ClassVar[int] = 3
     errors: ClassVar[tuple[str, ...]] = SPREADSHEET_ERRORS
+    #: Whether a new level that may be another spelling of a known one is an error.
+    refuses_doubtful: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         given = [self.missing] if isinstance(self.missing, str) else self.missing
         object.__setattr__(self, "missing", tuple(map(str, given)))
+
+    def view(self, column: Any) -> Any:
+        """Return a `Column` with the values that these rules apply to."""
+        return column
 
     def key(self, label: str) -> str:
         """Return what all spellings of one level have in common."""
@@ -68,7 +74,7 @@ class Spelling:
 
     def with_point(self, label: str) -> str:
         """Return a fraction like 1,5 with a point. 1,500 and 1.500 may be different numbers."""
-        is_fraction = _COMMA_FRACTION.fullmatch(label) and not _COULD_BE_THOUSANDS.fullmatch(label)
+        is_fraction = COMMA_FRACTION.fullmatch(label) and not _COULD_BE_THOUSANDS.fullmatch(label)
         return label.replace(",", ".") if is_fraction else label
 
     def standard(self, label: str) -> str:
@@ -96,41 +102,6 @@ class Spelling:
         marks = self.missing_literals()
         numbers = [_INFINITIES.get(mark.casefold(), number_of(mark, ".")) for mark in marks]
         return np.array([number for number in numbers if not math.isnan(number)])
-
-
-class SecondSpelling(Spelling):
-    """The rules of version 2 of the model file, which a model that was fitted by them keeps."""
-
-    version = 2
-    errors = ()
-
-    def key(self, label: str) -> str:
-        return label.casefold() if has_case_variants(label) and not self.keep_case else label
-
-    def with_point(self, label: str) -> str:
-        return label.replace(",", ".") if _COMMA_FRACTION.fullmatch(label) else label
-
-    @property
-    def dashes(self) -> tuple[str, ...]:
-        return ()
-
-
-class FirstSpelling(SecondSpelling):
-    """The rules of version 1."""
-
-    version = 1
-
-    def words(self, text: str) -> list[str]:
-        return letter_runs(text)
-
-    def with_point(self, label: str) -> str:
-        return label
-
-    def standard(self, label: str) -> str:
-        return label
-
-    def missing_literals(self) -> tuple[str, ...]:
-        return ()
 
 
 def has_case_variants(label: str) -> bool:

@@ -11,10 +11,16 @@ from numpy.typing import ArrayLike
 from analytic.numerics.tabulation import BLOCK, cross_tabulate
 from analytic.spec import Array, InputError, require_known, unknown_name
 from twinbayes.tables import cells
-from twinbayes.tables.cells import SecondSpelling, Spelling
+from twinbayes.tables.cells import Spelling
 
-# Rules by which a spreadsheet's error is not an empty cell.
-ONLY_EMPTY = SecondSpelling(missing=())
+
+class _OnlyEmpty(Spelling):
+    """Rules by which a spreadsheet's error is not an empty cell."""
+
+    errors = ()
+
+
+ONLY_EMPTY = _OnlyEmpty(missing=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +37,10 @@ class Column:
         Whether every value is a level, even if it never occurs.
     numeric
         Whether the file declares it a measurement, even if its numbers are few and whole.
-    first_values
-        What `values` were for version 1 of the model file, if that differs.
+    integer
+        Whether the file declares its numbers integers, which they need not be.
+    stored
+        What the format holds for each value, if that had to be decoded: bytes, say, or a date.
     """
 
     codes: Array
@@ -41,19 +49,14 @@ class Column:
     declared: bool = False
     decimal: str = "."
     numeric: bool = False
-    first_values: Sequence[str] | Array | None = None
+    integer: bool = False
+    stored: Sequence[object] | Array | None = None
 
     @classmethod
     def of_text(cls, texts: Iterable[str], decimal: str = ".") -> Self:
         index: dict[str, int] = {}
         codes = np.array([index.setdefault(text, len(index)) for text in texts], dtype=np.int32)
         return cls(codes, list(index), decimal=decimal)
-
-    def read_by(self, spelling: Spelling) -> Self:
-        """Return the column as a model with these rules has always seen it."""
-        if spelling.version > 1 or self.first_values is None:
-            return self
-        return replace(self, values=self.first_values, first_values=None)
 
     @cached_property
     def texts(self) -> Sequence[str]:
@@ -144,7 +147,7 @@ class Chunk:
         return self.columns[name]
 
     def read_by(self, spelling: Spelling) -> Self:
-        columns = {name: column.read_by(spelling) for name, column in self.columns.items()}
+        columns = {name: spelling.view(column) for name, column in self.columns.items()}
         return replace(self, columns=columns)
 
     def where(self, row: int, name: str) -> str:

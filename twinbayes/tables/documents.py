@@ -2,7 +2,9 @@
 
 import json
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -56,13 +58,17 @@ def _read_json(path: Path) -> object:
 
 
 def read_versioned[Content: BaseModel](
-    shape: type[Content], path: Path, name: str, newest: int
+    shape: type[Content],
+    path: Path,
+    name: str,
+    newest: int,
+    upgrade: Callable[[dict[str, Any]], object] = dict,
 ) -> Content:
-    """Read a JSON file that twinbayes wrote in the format `name`."""
+    """Read a JSON file that twinbayes wrote in the format `name`, at any version."""
     content = _read_json(path)
     if not isinstance(content, dict) or content.get("format") != name:
         raise InputError(f"{path} is not a {name.replace('-', ' ')} file")
     if isinstance(version := content.get("version"), int) and version > newest:
         problem = f"{path} has format version {version}, newer than {newest}"
         raise InputError(f"{problem}; upgrade twinbayes")
-    return checked(shape, content, f"{path} is damaged")
+    return checked(shape, upgrade(content), f"{path} is damaged")

@@ -95,7 +95,7 @@ def _column(codes: Array, distinct: pd.Index | Array) -> Column:
     labels = [*map(label_of, distinct)]
     if len(array) and all(isinstance(x, Decimal) and x.is_finite() for x in distinct):
         as_in_a_file = [str(int(x) if x == int(x) else x) for x in distinct]
-        return Column(codes, as_in_a_file, literal=True, first_values=labels)
+        return Column(codes, as_in_a_file, literal=True, stored=[*distinct])
     # A date has no spelling of its own to keep.
     are_dates = len(array) and all(isinstance(x, date | np.datetime64) for x in distinct)
     return Column(codes, labels, literal=not are_dates)

@@ -164,7 +164,8 @@ class Variable:
 
     def date_test(self, spelling: Spelling) -> Callable[[str], bool]:
         """Return a test of whether a new label is a date that is not spelled as the levels are."""
-        are_dates = spelling.version > 2 and self.levels and all(map(_ISO_DAY.match, self.levels))
+        levels = self.levels
+        are_dates = spelling.refuses_doubtful and levels and all(map(_ISO_DAY.match, levels))
         return lambda label: bool(
             are_dates and re.search(r"\d", label) and not _ISO_DAY.match(spelling.standard(label))
         )
@@ -198,7 +199,7 @@ def case_variant_notes(
         if (other := seen.setdefault(level.casefold(), level)) == level:
             continue
         pair = f"{name}: {other!r} and {level!r} differ only in case"
-        if has_case_variants(level) and spelling.version > 2:
+        if has_case_variants(level) and spelling.refuses_doubtful:
             remedy = "If they are different levels, give --keep-case; otherwise spell them alike"
             raise InputError(f"{pair}. {remedy}")
         notes.append(f"{pair}, and stay apart")

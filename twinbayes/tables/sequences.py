@@ -1,6 +1,6 @@
 """Sequences in a table: a row for each step, or a cell for each sequence."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from analytic.spec import InputError
 from twinbayes.arguments import TableData
-from twinbayes.tables.cells import FirstSpelling, Spelling
+from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ONLY_EMPTY, Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
@@ -34,11 +34,11 @@ class SequenceTable:
         data: TableData,
         reading: ReadOptions,
         roles: SequenceColumns,
-        known: Collection[str] = (),
+        view: Callable[[Column], Column] = lambda column: column,
     ) -> Self:
         """With `symbol`, `sequence` groups the rows. Without, its cells are whole sequences.
 
-        `known` holds the symbols and states of a model that is already fitted.
+        `view` gives each column as a model that is already fitted knows it.
         """
         symbol, sequence = roles.symbol, roles.sequence
         named = {role: name for role, name in vars(roles).items() if name}
@@ -53,7 +53,7 @@ class SequenceTable:
             # In a table of one column, a blank row is a step whose symbol is missing.
             filled = chunk if symbol and len(chunk.columns) == 1 else chunk.without_blanks()
             for role, name in named.items():
-                column = _as_known(filled.column(name), known)
+                column = view(filled.column(name))
                 labels = np.array([*column.labels, ""], dtype=object)
                 # In a step's cell, NA may be one of a model's own symbols or states.
                 is_step = symbol and role != "sequence"
@@ -71,12 +71,6 @@ class SequenceTable:
         texts["sequence"] = [*map(Spelling(keep_case=True).key, texts["sequence"])]
         columns = {role: _column(values, literal) for role, values in texts.items()}
         return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
-
-
-def _as_known(column: Column, known: Collection[str]) -> Column:
-    """Return the reading that a model knows best. Its file does not say which it was fitted by."""
-    readings = column, column.read_by(FirstSpelling())
-    return max(readings, key=lambda reading: len(set(known).intersection(reading.labels)))
 
 
 def _column(texts: list[str], literal: bool) -> Column:

@@ -80,7 +80,7 @@ def _read_rows(lines: Lines, attributes: Sequence[Attribute], source: str) -> li
         with _at_line(source, number):
             if not (tokens := tokens_of(line)):
                 continue
-            row = _Row.of(tokens, len(attributes))
+            row = _Instance.of(tokens, len(attributes))
             for position, value in row.cells.items():
                 attributes[position].add(len(weights), value)
             weights.append(row.weight)
@@ -88,14 +88,14 @@ def _read_rows(lines: Lines, attributes: Sequence[Attribute], source: str) -> li
 
 
 @dataclass(frozen=True)
-class _Row:
+class _Instance:
     """`cells` has the values that are written, by their attribute's position. None is missing."""
 
     cells: dict[int, str | None]
     weight: float
 
     @classmethod
-    def of(cls, tokens: list[Token], width: int) -> "_Row":
+    def of(cls, tokens: list[Token], width: int) -> "_Instance":
         weight = 1.0
         if len(tokens) > 3 and tokens[-3] == OPEN and tokens[-1] == CLOSE:
             weight = _weight(tokens[-2])

@@ -1,6 +1,5 @@
 """The kinds of attribute that an ARFF header declares. Each gathers its cells into a column."""
 
-import math
 import re
 from array import array
 from collections.abc import Sequence
@@ -58,7 +57,7 @@ class _Nominal(Attribute):
         return replace(super().column(size), literal=True, declared=True)
 
 
-class _Numeric(Attribute):
+class _Real(Attribute):
     def _check(self, value: str) -> None:
         try:
             float(value)
@@ -70,13 +69,9 @@ class _Numeric(Attribute):
         return replace(super().column(size), values=labels, numeric=True)
 
 
-class _Integer(_Numeric):
-    """The format treats it as numeric. Models of version 1 saw it without its fractions."""
-
+class _Integer(_Real):
     def column(self, size: int) -> Column:
-        numbers = map(float, self._values)
-        whole = [str(int(x) if math.isfinite(x) else x) for x in numbers]
-        return replace(super().column(size), first_values=whole)
+        return replace(super().column(size), integer=True)
 
 
 class _Date(Attribute):
@@ -88,7 +83,7 @@ class _Date(Attribute):
         typed = super().column(size)
         if not all(re.search(field, self._format) for field in ("%[yY]", "%[mbB]", "%d")):
             return typed
-        return replace(typed, values=[*map(self._iso, self._values)], first_values=typed.values)
+        return replace(typed, values=[*map(self._iso, self._values)], stored=typed.values)
 
     def _iso(self, text: str) -> str:
         try:
@@ -104,7 +99,7 @@ def _date_field(piece: re.Match[str]) -> str:
     return _DATE_FIELDS.get(piece[0]) or _DATE_FIELDS.get(piece[2], piece[0])
 
 
-_PLAIN_KINDS = {"numeric": _Numeric, "real": _Numeric, "integer": _Integer, "string": Attribute}
+_PLAIN_KINDS = {"numeric": _Real, "real": _Real, "integer": _Integer, "string": Attribute}
 
 
 def attribute_of(tokens: Sequence[Token]) -> Attribute:

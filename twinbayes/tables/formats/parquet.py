@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from analytic.spec import InputError
-from twinbayes.tables.cells import FirstSpelling, typed_text
+from twinbayes.tables.cells import typed_text
 from twinbayes.tables.columns import Chunk, Column, Table
 from twinbayes.tables.layout import refuse_repeated
 from twinbayes.tables.table_file import TableFile
@@ -83,8 +83,8 @@ def _column(array: "pa.Array", field: "pa.Field", pandas_dtype: str | None) -> C
         values = pd.api.types.pandas_dtype(pandas_dtype).__from_arrow__(examples)
     else:
         values = examples.to_pylist()
-    first = column.read_by(FirstSpelling()).values
-    return replace(column, values=[*map(typed_text, values)], first_values=first)
+    storage = column.values if column.stored is None else column.stored
+    return replace(column, values=[*map(typed_text, values)], stored=storage)
 
 
 def _arrow_column(array: "pa.Array", declared: bool) -> Column:
@@ -101,9 +101,8 @@ def _arrow_column(array: "pa.Array", declared: bool) -> Column:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return Column(codes, coded.dictionary.to_numpy(zero_copy_only=False), declared=declared)
     stored = coded.dictionary.to_pylist()
-    texts = [*map(typed_text, stored)]
     if not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
-        return Column(codes, texts, declared=declared)
+        return Column(codes, [*map(typed_text, stored)], declared=declared)
     # Impala and early Hive store text as plain bytes.
     decoded = [value.decode(errors="backslashreplace") for value in stored]
-    return Column(codes, decoded, declared=declared, first_values=texts)
+    return Column(codes, decoded, declared=declared, stored=stored)

@@ -1,0 +1,32 @@
+"""Upgrades a pickled object's state. At d8fe99e a model's was its fields, and not its file."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from types import SimpleNamespace
+from typing import Any
+
+from twinbayes.migrations.cell_rules import FirstSpelling
+
+type State = dict[str, Any]
+
+
+def upgraded_model(state: State, file_of: Callable[[Any], object]) -> State:
+    """`file_of` gives a network's file. The fields mean what version 1 of that file meant."""
+    if "file" in state:
+        return state
+    schema, fit = state["schema"], state["fit"]
+    fields = {
+        "schema": replace(schema, spelling=FirstSpelling(**asdict(schema.spelling))),
+        "fit": replace(fit, keep_rows=bool(fit.tally.incomplete.size)),
+    }
+    return {"file": file_of(SimpleNamespace(**state | fields)), "notes": state["notes"]}
+
+
+def upgraded_markov_model(state: State, file_of: Callable[[Any], object]) -> State:
+    if "file" in state:
+        return state
+    return {"file": file_of(SimpleNamespace(**state)), "notes": state["notes"]}
+
+
+def upgraded_estimator(state: State) -> State:
+    return {"keep_rows": False} | state

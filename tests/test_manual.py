@@ -110,19 +110,8 @@ def test_the_manual_builds_strictly(tmp_path):
     )
     assert built.returncode == 0, built.stderr
     anchors = set(re.findall(r'id="([\w.]+)"', (tmp_path / "python/index.html").read_text()))
-    assert [name for name in RELEASED if name not in anchors and not shown_elsewhere(name)] == []
-
-
-def shown_elsewhere(name):
-    """Whether it is a second name for something or the command."""
-    second_names = (
-        "analytic.InputError",
-        "validation.Check",
-        "validation.Result",
-        "validation.Verdict",
-        "analytic.families.NormalInverseGammaLogNormal.student",
-    )
-    return name in second_names or name.startswith("twinbayes.cli.")
+    # CONTRIBUTING.md shows this one.
+    assert set(RELEASED) - anchors == {"twinbayes.cli.run"}
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)

@@ -1,4 +1,4 @@
-"""Every released name, argument and flag still exists. Add to the two lists; never take away.
+"""Every name, argument and flag that a release's manual shows still exists.
 
 In python.txt, `...` stands for a default that is not a literal, or that the options' type holds.
 """

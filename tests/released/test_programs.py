@@ -1,4 +1,4 @@
-"""Programs that a released version ran, beyond what its list of names can pin."""
+"""Programs that a release's manual describes, beyond what its list of names can pin."""
 
 from dataclasses import dataclass, replace
 from math import lgamma, log

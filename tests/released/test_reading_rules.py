@@ -16,12 +16,12 @@ from scripts_and_dates import cases, fitted
 from support import as_version_3
 from twinbayes import fit, hmm, load
 
-HERE = Path(__file__).parent
-ANSWERS = json.loads((HERE / "scripts-and-dates-answers-d8fe99e.json").read_bytes())
+SAMPLES = Path(__file__).with_name("samples")
+ANSWERS = json.loads((SAMPLES / "scripts-and-dates-answers-d8fe99e.json").read_bytes())
 
 
 def sample(version):
-    return HERE / f"scripts-and-dates-{version}.json"
+    return SAMPLES / f"scripts-and-dates-{version}.json"
 
 
 def saved(model, folder):
@@ -34,7 +34,7 @@ def saved(model, folder):
 def test_version_1_predicts_updates_and_saves_as_it_did(stored, tmp_path):
     model = load(sample(1))
     if stored != "file":
-        first = (HERE / "scripts-and-dates-d8fe99e.pickle").read_bytes()
+        first = (SAMPLES / "scripts-and-dates-d8fe99e.pickle").read_bytes()
         model = pickle.loads(first if stored == "pickle" else pickle.dumps(model))
     assert saved(model, tmp_path) == as_version_3(json.loads(sample(1).read_bytes()))
     for form, rows in cases(tmp_path).items():
@@ -72,7 +72,7 @@ def test_a_fit_writes_the_sample_of_version_3(tmp_path):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("level", "cell"), [("AaBb", "aabb"), ("1.500", "1,500")])
 def test_version_2_matches_the_spellings_that_it_was_fitted_with(level, cell, tmp_path):
-    content = (HERE / "em-2.json").read_text().replace('"red"', f'"{level}"')
+    content = (SAMPLES / "em-2.json").read_text().replace('"red"', f'"{level}"')
     (tmp_path / "m.json").write_text(content)
     model = pickle.loads(pickle.dumps(load(tmp_path / "m.json")))
     assert model.predict({"colour": cell}).equals(model.predict({"colour": level}))

@@ -12,14 +12,14 @@ from analytic.families import GammaPoisson
 from support import mixed_table
 from twinbayes import conjugate
 
-HERE = Path(__file__).parent
-PREDICTIONS = json.loads((HERE / "predictions.json").read_text())
+SAMPLES = Path(__file__).with_name("samples")
+PREDICTIONS = json.loads((SAMPLES / "predictions.json").read_text())
 TABLE = mixed_table()
 FEATURES = TABLE.drop(columns="class")
 
 
 def unpickled(name):
-    return pickle.loads((HERE / f"{name}-d8fe99e.pickle").read_bytes())
+    return pickle.loads((SAMPLES / f"{name}-d8fe99e.pickle").read_bytes())
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_pickled_estimators_predict_as_they_did():
 
 
 def test_a_checks_json_keeps_the_keys_of_format_1():
-    released = json.loads((HERE / "check-1.json").read_text())
+    released = json.loads((SAMPLES / "check-1.json").read_text())
     today = conjugate(GammaPoisson(shape=2, rate=0.5), [3, 0, 5]).to_dict()
     assert released.keys() <= today.keys()
     for key in ("format", "verdict", "posterior", "log_evidence"):

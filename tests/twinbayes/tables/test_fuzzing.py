@@ -198,7 +198,7 @@ MODELS = [path for path in sorted(SAMPLES.glob("*.json")) if "hmm" not in path.n
 CASES = mixed_table(4).assign(Outlook="Sunny", size="S", text="hay")
 
 
-@given(json_files(*MODELS, ROOT / "tests/released/scripts-and-dates-2.json"))
+@given(json_files(*MODELS, ROOT / "tests/released/samples/scripts-and-dates-2.json"))
 def test_model_files(folder, text):
     (path := folder / "model.json").write_bytes(text.encode())
     with suppress(InputError):

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from analytic.derivation.entries import Entries, invert
 from analytic.derivation.panels import TO_COEFFICIENTS, WEIGHTS
 from analytic.derivation.quadrature import Quadrature
+from analytic.distributions.mixture import Entries, invert
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points

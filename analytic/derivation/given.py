@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.entries import Mixed, Scalars
-from analytic.derivation.forms import ClosedForm
-from analytic.derivation.laws import ScalarLaw
 from analytic.derivation.solution import Solution
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.mixture import Mixed, Scalars
+from analytic.distributions.parametric import ScalarLaw
 from analytic.spec import Array
 
 # A quadrature's nodes with less of the mass than this may have lost their digits.

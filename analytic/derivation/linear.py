@@ -6,12 +6,12 @@ import numpy as np
 
 from analytic.derivation.collapse import filled
 from analytic.derivation.effort import cheap_count
-from analytic.derivation.entries import Entries, Scalars
 from analytic.derivation.part import batches
 from analytic.derivation.refined import mixture
-from analytic.derivation.scalars.normal import Normal
 from analytic.derivation.search import is_normal
 from analytic.derivation.solution import Solution
+from analytic.distributions.mixture import Entries, Scalars
+from analytic.distributions.normal import Normal
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, take
 

@@ -9,10 +9,10 @@ import numpy as np
 from analytic.derivation.curve import Curve, Curves, Draws
 from analytic.derivation.effort import Stopped
 from analytic.derivation.ends import Continued
-from analytic.derivation.entries import Entries, Weights
 from analytic.derivation.part import Metered
 from analytic.derivation.plane import Plane
 from analytic.derivation.quadrature import DEEPEST, Quadrature
+from analytic.distributions.mixture import Entries, Weights
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
 

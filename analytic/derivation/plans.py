@@ -11,10 +11,10 @@ from analytic.derivation.conditionals.entrywise import Entrywise
 from analytic.derivation.conditionals.table import Table
 from analytic.derivation.groups import touching
 from analytic.derivation.part import Metered, every_unit, free_numbers
-from analytic.derivation.scalars.bounded import VonMises
 from analytic.derivation.search import conditionals, is_normal, joint_normal
 from analytic.derivation.student import Links, find_links, is_scale
 from analytic.derivation.sums import MOST_TERMS, count_states
+from analytic.distributions.bounded import VonMises
 from analytic.spec.density import Points, take
 
 #: The most continuous numbers that quadrature takes.

@@ -9,11 +9,8 @@ import numpy as np
 
 from analytic.derivation.confirm import TOO_NOISY, confirm
 from analytic.derivation.effort import Effort, OutOfEffort, Stopped, cheap_count
-from analytic.derivation.entries import Masses
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.linear import TRIES, linear_entries
-from analytic.derivation.marginal import Marginal
 from analytic.derivation.part import Part, unit_shape
 from analytic.derivation.pieces import other_pieces
 from analytic.derivation.places import with_a_density
@@ -23,6 +20,9 @@ from analytic.derivation.solve import Derivation, Unsolved, solve
 from analytic.derivation.states import in_every_state
 from analytic.derivation.sums import summed
 from analytic.derivation.walls import find_walls, walled
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.concatenated import Marginal
+from analytic.distributions.mixture import Masses
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 

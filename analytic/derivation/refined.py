@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from analytic.derivation.curve import Curve
-from analytic.derivation.entries import Components, Entries, Mixed, Scalars
-from analytic.derivation.laws import ScalarLaw
 from analytic.derivation.nodes import Nodes
 from analytic.derivation.panels import integrate
 from analytic.derivation.part import batches
+from analytic.distributions.mixture import Components, Entries, Mixed, Scalars
+from analytic.distributions.parametric import ScalarLaw
 from analytic.spec import Array
 from analytic.spec.density import Points
 

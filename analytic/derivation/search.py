@@ -14,10 +14,10 @@ from analytic.derivation.conditionals.wishart import Wishart
 from analytic.derivation.confirm import confirm
 from analytic.derivation.effort import FLAT, improper
 from analytic.derivation.part import Metered
-from analytic.derivation.scalars.bounded import Beta, VonMises
-from analytic.derivation.scalars.exponential import Exponential
-from analytic.derivation.scalars.normal import LogNormal, Normal
-from analytic.derivation.scalars.positive import (
+from analytic.distributions.bounded import Beta, VonMises
+from analytic.distributions.exponential import Exponential
+from analytic.distributions.normal import LogNormal, Normal
+from analytic.distributions.positive import (
     Gamma,
     InverseGamma,
     Pareto,

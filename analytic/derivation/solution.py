@@ -10,8 +10,6 @@ from analytic.derivation.collapse import Collapsed, filled
 from analytic.derivation.conditionals.base import Conditional
 from analytic.derivation.confirm import FEWEST_PROBES, TOO_NOISY, confirm
 from analytic.derivation.effort import Stopped
-from analytic.derivation.entries import Components, Entries, Masses, Mixed, Scalars
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.nodes import Nodes, integrated, single_node
 from analytic.derivation.part import Part, batches
 from analytic.derivation.plans import Plan
@@ -19,6 +17,8 @@ from analytic.derivation.refined import mixture
 from analytic.derivation.search import conditionals
 from analytic.derivation.student import find_links, student, student_form
 from analytic.derivation.sums import summed
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.mixture import Components, Entries, Masses, Mixed, Scalars
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated, take
 

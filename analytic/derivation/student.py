@@ -11,12 +11,12 @@ from analytic.derivation.conditionals.base import Conditional
 from analytic.derivation.conditionals.entrywise import Entrywise
 from analytic.derivation.conditionals.normal import NormalBlock, is_diagonal
 from analytic.derivation.conditionals.wishart import Wishart
-from analytic.derivation.entries import Scalars
-from analytic.derivation.forms import ClosedForm, snapped
-from analytic.derivation.scalars.normal import Student
-from analytic.derivation.scalars.positive import Gamma
 from analytic.derivation.search import is_normal
-from analytic.families.student import MultivariateStudent
+from analytic.distributions.closed_form import ClosedForm, snapped
+from analytic.distributions.mixture import Scalars
+from analytic.distributions.multivariate import MultivariateStudent
+from analytic.distributions.normal import Student
+from analytic.distributions.positive import Gamma
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Points, count_of
 

@@ -7,10 +7,10 @@ from scipy import special
 
 from analytic.derivation.collapse import filled
 from analytic.derivation.effort import Stopped, improper
-from analytic.derivation.entries import Masses, Weights
 from analytic.derivation.nodes import Nodes, integrated, single_node
 from analytic.derivation.part import Metered, batches, noise_of
 from analytic.derivation.plane import line_search
+from analytic.distributions.mixture import Masses, Weights
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated, take
 

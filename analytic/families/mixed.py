@@ -6,8 +6,8 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from analytic.distributions.scipy_adapter import MixedLaw
 from analytic.families.base import KNOWN, Data, Family
-from analytic.families.mixed_law import MixedLaw
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from analytic.distributions.multivariate import MultivariateStudent
 from analytic.families.base import Family, Named, Stated, parameter
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Scatter
-from analytic.families.student import MultivariateStudent
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions, Observations

@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from analytic.distributions.scipy_adapter import MixedLaw
 from analytic.families.base import Family
 from analytic.families.mixed import FamilyMixture
-from analytic.families.mixed_law import MixedLaw
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from analytic.distributions.multivariate import MultivariateStudent
 from analytic.families.base import Family, Named, Stated, parameter
 from analytic.families.multivariate import entry_students, log_determinant
 from analytic.families.normal import LOG_ROOT_TAU
 from analytic.families.statistics import Factorised, square_root
-from analytic.families.student import MultivariateStudent
 from analytic.numerics.logspace import stats
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions, Observations, require_semidefinite

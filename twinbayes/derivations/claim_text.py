@@ -14,10 +14,10 @@ from itertools import product
 
 import numpy as np
 
+from analytic.distributions import families
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known, unknown_name
 from analytic.spec.density import FreeVariable
-from twinbayes.derivations import claim_families as families
 
 type Values = Mapping[str, Array]
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.derivation.marginal import Marginal
+from analytic.distributions.concatenated import Marginal
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.spec.density import FreeVariable

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from analytic.derivation.effort import FULL_EFFORT, Effort
-from analytic.derivation.forms import ClosedForm
-from analytic.derivation.marginal import Marginal
 from analytic.derivation.places import NO_START
 from analytic.derivation.posterior import Method, Posterior
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.concatenated import Marginal
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, repeated
 from validation.core.settings import Progress, silent

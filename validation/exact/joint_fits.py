@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
+from analytic.distributions.multivariate import MultivariateStudent
 from analytic.families.multivariate import scaled_normal
-from analytic.families.student import MultivariateStudent
 from analytic.spec import Array
 from analytic.spec.density import Density, Points
 from validation.exact.claimed import from_marginals

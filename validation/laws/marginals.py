@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from analytic.distributions.multivariate import MultivariateStudent
 from analytic.families.multivariate import scaled_normal
-from analytic.families.student import MultivariateStudent
 from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
 from validation.core.claim import Claim

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 
 from analytic.derivation.effort import Stopped
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.given import GivenForm
-from analytic.derivation.marginal import Marginal
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.concatenated import Marginal
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 from validation.core.subject import Stated

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.marginal import Marginal as DerivedMarginal
 from analytic.derivation.posterior import Posterior
+from analytic.distributions.concatenated import Marginal as DerivedMarginal
 from analytic.spec import Array
 from validation.core.check import Verdict
 from validation.core.curves import Belief, Curves, DensityOf

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from analytic.derivation.effort import OutOfEffort, Stopped
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.posterior import Posterior
+from analytic.distributions.closed_form import ClosedForm
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points, repeated, take
 from validation.core.check import Check, Verdict

@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from analytic.derivation.forms import ClosedForm
-from analytic.derivation.marginal import Marginal as DerivedMarginal
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.concatenated import Marginal as DerivedMarginal
+from analytic.distributions.interpolated import Tabulated, TabulatedMarginal
 from analytic.spec.density import FreeVariable
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.settings import Settings
 from validation.core.twin import Twin, no_sampler
 from validation.exact.derived import Derived, listed
-from validation.laws.derived import Tabulated, TabulatedMarginal
 from validation.laws.marginals import Marginal
 from validation.statements.assertions import Assertion
 from validation.statements.claims import reader, watched

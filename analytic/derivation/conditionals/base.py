@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from analytic.derivation.entries import Components
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, free_numbers
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.mixture import Components
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 

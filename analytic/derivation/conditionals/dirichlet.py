@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row, gradients
-from analytic.derivation.entries import Components, Scalars
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
-from analytic.derivation.scalars.bounded import Beta
-from analytic.derivation.scalars.positive import Gamma
+from analytic.distributions.bounded import Beta
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.mixture import Components, Scalars
+from analytic.distributions.positive import Gamma
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional, each_row, gradients
-from analytic.derivation.entries import Components, Scalars
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
-from analytic.derivation.scalars.bounded import VonMises
-from analytic.derivation.scalars.exponential import LOG_STEP, Exponential
-from analytic.derivation.scalars.normal import Normal
-from analytic.derivation.scalars.positive import Pareto
+from analytic.distributions.bounded import VonMises
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.exponential import LOG_STEP, Exponential
+from analytic.distributions.mixture import Components, Scalars
+from analytic.distributions.normal import Normal
+from analytic.distributions.positive import Pareto
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row, gradients
-from analytic.derivation.entries import Components, Scalars
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, batches, noise_of
-from analytic.derivation.scalars.exponential import SD_STEP
-from analytic.derivation.scalars.normal import Normal
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.exponential import SD_STEP
+from analytic.distributions.mixture import Components, Scalars
+from analytic.distributions.normal import Normal
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, take
 

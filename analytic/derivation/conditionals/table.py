@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from analytic.derivation.conditionals.base import Conditional, each_row
-from analytic.derivation.entries import Components, Masses
-from analytic.derivation.forms import ClosedForm
 from analytic.derivation.part import Metered, one_at_a_time
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.mixture import Components, Masses
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 

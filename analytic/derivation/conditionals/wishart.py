@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row
-from analytic.derivation.entries import Components
-from analytic.derivation.forms import ClosedForm, snapped
-from analytic.derivation.matrix_entries import WishartEntries
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
-from analytic.derivation.scalars.positive import Gamma
+from analytic.distributions.closed_form import ClosedForm, snapped
+from analytic.distributions.mixture import Components
+from analytic.distributions.positive import Gamma
+from analytic.distributions.wishart import WishartEntries
 from analytic.spec import Array, Frozen
 from analytic.spec.density import FreeVariable, Points
 

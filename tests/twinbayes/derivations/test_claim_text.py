@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from analytic.distributions import families as claim_families
 from analytic.spec.density import FreeVariable
 from twinbayes import InputError, derive, from_function, verify
-from twinbayes.derivations import claim_families
 from twinbayes.derivations.claim_text import parse_claims, stated
 from validation.laws.marginals import Marginal
 from validation.statements.draws_of_a_model import named_in

@@ -11,7 +11,7 @@ import textbook
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from analytic.derivation.forms import ClosedForm
+from analytic.distributions.closed_form import ClosedForm
 from support import COMMAND, run_process
 from twinbayes import InputError, derive
 

@@ -9,14 +9,14 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.derivation.effort import OutOfEffort, Stopped
-from analytic.derivation.marginal import Marginal as DerivedMarginal
+from analytic.distributions.concatenated import Marginal as DerivedMarginal
+from analytic.distributions.interpolated import Tabulated
 from analytic.numerics import dirichlet
 from analytic.numerics.intervals import BetaMixture
 from analytic.spec import Array, Frozen
 from validation.core.curves import TAILS, Curves
 from validation.core.law import Law
 from validation.laws import LogitBeta, LogitBetaMixture
-from validation.laws.derived import Tabulated
 from validation.laws.from_scipy import FromScipy, direction
 from validation.laws.marginals import Joint, Marginal
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from analytic.derivation.forms import ClosedForm
+from analytic.distributions.closed_form import ClosedForm
 from analytic.spec import Array
 from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.laws.marginals import Marginal

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from analytic.distributions.scipy_adapter import MixedLaw
 from analytic.families import Family, FamilyMixture, Improper, Summary
 from analytic.families.improper import member_of
-from analytic.families.mixed_law import MixedLaw
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Frozen
 from analytic.spec.observations import Observations

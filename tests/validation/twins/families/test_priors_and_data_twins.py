@@ -7,9 +7,9 @@ import pytest
 from families_support import each_family, example, known_of, named, summary_of, tilted
 
 from analytic import families
+from analytic.distributions.scipy_adapter import MixedLaw
 from analytic.families import FAMILIES, FamilyMixture, Improper, Summary, named_prior
 from analytic.families.improper import prior_names
-from analytic.families.mixed_law import MixedLaw
 from analytic.families.statistics import Scatter, Sums
 from twinbayes import InputError, conjugate
 

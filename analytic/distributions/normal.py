@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.laws import ScalarLaw
-from analytic.derivation.scalars.exponential import LOG_STEP, SD_STEP, Exponential, beyond
+from analytic.distributions.exponential import LOG_STEP, SD_STEP, Exponential, beyond
+from analytic.distributions.parametric import ScalarLaw
 from analytic.spec import Array, Frozen
 
 

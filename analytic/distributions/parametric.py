@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.forms import ClosedForm, snapped
+from analytic.distributions.closed_form import ClosedForm, snapped
 from analytic.spec import Array, Frozen
 
 # Normal scores for averaging over a law's quantiles. The trapezoid rule converges geometrically.

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special, stats
 from scipy.optimize import elementwise
 
-from analytic.derivation.forms import ClosedForm
-from analytic.derivation.laws import ScalarLaw
 from analytic.derivation.part import batches
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.parametric import ScalarLaw
 from analytic.spec import Array
 
 # The lightest nodes, up to this mass in all, are left out of a CDF.

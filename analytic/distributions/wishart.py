@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from analytic.derivation.entries import Continuous
-from analytic.derivation.laws import ScalarLaw
-from analytic.derivation.scalars.normal import Normal, Student
-from analytic.derivation.scalars.positive import Gamma, InverseGamma
+from analytic.distributions.mixture import Continuous
+from analytic.distributions.normal import Normal, Student
+from analytic.distributions.parametric import ScalarLaw
+from analytic.distributions.positive import Gamma, InverseGamma
 from analytic.spec import Array
 
 # The scores of X_ii that X_ij is averaged over reach this far, in steps of at most this.

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from analytic.derivation.laws import ScalarLaw
+from analytic.distributions.parametric import ScalarLaw
 from analytic.spec import Array
 
 #: A fit looks this far to each side on a log or logit scale, however narrow the law is.

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.scalars.exponential import LOG_STEP, Exponential, beyond
+from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
 from analytic.spec import Array, Frozen
 
 

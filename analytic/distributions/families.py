@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy import stats
 
-from analytic.derivation.laws import ScalarLaw
-from analytic.derivation.scalars.bounded import Beta, VonMises
-from analytic.derivation.scalars.normal import LogNormal, Normal, Student
-from analytic.derivation.scalars.positive import (
+from analytic.distributions.bounded import Beta, VonMises
+from analytic.distributions.normal import LogNormal, Normal, Student
+from analytic.distributions.parametric import ScalarLaw
+from analytic.distributions.positive import (
     Gamma,
     InverseGamma,
     Pareto,

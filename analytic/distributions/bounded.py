@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.scalars.exponential import LOG_STEP, Exponential, beyond
+from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
 from analytic.numerics.logspace import log_bessel
 from analytic.spec import Array, Frozen
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.derivation.entries import Entries
+from analytic.distributions.mixture import Entries
 from analytic.spec import Array, InputError
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import PchipInterpolator
 
-from analytic.derivation import marginal as derived
+from analytic.distributions import concatenated as derived
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable

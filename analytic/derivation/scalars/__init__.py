@@ -1,1 +1,0 @@
-"""The families of one number, each with the statistics that its log density is linear in."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from analytic.derivation.conditionals.base import Conditional
 from analytic.derivation.confirm import blur_of
-from analytic.derivation.part import Metered, batches
+from analytic.derivation.part import Metered
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated, take
 

@@ -8,8 +8,9 @@ from scipy import special
 
 from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional
 from analytic.derivation.effort import cheap_count
-from analytic.derivation.part import Metered, batches, noise_of
+from analytic.derivation.part import Metered, noise_of
 from analytic.derivation.states import in_every_state
+from analytic.numerics.batches import batches
 from analytic.numerics.tolerances import COARSE, rounding
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined, take

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from analytic.derivation.panels import TO_COEFFICIENTS, WEIGHTS
+from analytic.derivation.panels import TO_COEFFICIENTS, WEIGHTS, Panels
 from analytic.derivation.quadrature import Quadrature
-from analytic.distributions.mixture import Entries, invert
+from analytic.distributions.base import Distribution
+from analytic.distributions.inversion import invert
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
@@ -19,18 +20,51 @@ _CUT_OFF = 1e-4
 _FIRST_PROPOSALS = 4_000
 
 
-class Curve:
-    """The marginal of a quadrature's first axis, from its panels' polynomials."""
+class QuadratureMarginal(Distribution):
+    """The marginal of a quadrature's first axis, from its panels' polynomials.
 
-    def __init__(self, quadrature: Quadrature) -> None:
-        self.quadrature, self.panels = quadrature, quadrature.outer
-        plane, panels = quadrature.plane, self.panels
-        self.low, self.high = plane.low[0], plane.high[0]
-        self._chart = Coordinates({"x": FreeVariable((), "box", self.low, self.high)})
-        total = panels.masses[:, 0].sum()
-        self._density = TO_COEFFICIENTS @ panels.heights[..., 0].T / total
-        self._integral = chebyshev.chebint(self._density, lbnd=-1) * panels.half
-        self._below = np.r_[0, np.cumsum(panels.masses[:, 0])] / total
+    `integrate` is called when more than the moments is asked for, since each axis takes a
+    quadrature of its own.
+    """
+
+    shape = ()
+
+    def __init__(self, integrate: Callable[[], Quadrature], mean: Array, variance: Array) -> None:
+        self._integrate, self._moments = integrate, (mean, variance)
+
+    def moments(self) -> tuple[Array, Array]:
+        return self._moments
+
+    @cached_property
+    def quadrature(self) -> Quadrature:
+        return self._integrate()
+
+    @property
+    def panels(self) -> Panels:
+        return self.quadrature.outer
+
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        return Coordinates({"x": FreeVariable((), "box", *self._bounds)})
+
+    @property
+    def _bounds(self) -> tuple[Array, Array]:
+        return self.quadrature.plane.low[0], self.quadrature.plane.high[0]
+
+    @cached_property
+    def _below(self) -> Array:
+        """The mass below each panel, and then all of it."""
+        masses = self.panels.masses[:, 0]
+        return np.r_[0, np.cumsum(masses)] / masses.sum()
+
+    @cached_property
+    def _density(self) -> Array:
+        """Each panel's Chebyshev coefficients."""
+        return TO_COEFFICIENTS @ self.panels.heights[..., 0].T / self.panels.masses[:, 0].sum()
+
+    @cached_property
+    def _integral(self) -> Array:
+        return chebyshev.chebint(self._density, lbnd=-1) * self.panels.half
 
     def _within(self, t: Array, coefficients: Array) -> tuple[Array, Array]:
         panels = self.panels
@@ -51,65 +85,39 @@ class Curve:
         return found.plane.points(found.place(0, found.peak.place[0], t)[:, None])
 
     def _located(self, x: Array) -> tuple[Array, Array]:
-        free = self._chart.to_free({"x": np.clip(x, self.low, self.high)})
+        free = self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})
         centre, scale = self.quadrature.peak.place[0], self.quadrature.scales[0]
         return free, np.arcsinh((free[:, 0] - centre) / scale)
 
-    def cdf(self, x: Array) -> Array:
-        return self._cdf_in_t(self._located(x)[1])
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self._cdf_in_t(self._located(x)[1]).reshape(np.shape(x))
 
-    def pdf(self, x: Array) -> Array:
+    def pdf_at(self, x: Array, entry: Array) -> Array:
         free, t = self._located(x)
-        slope = self.quadrature.scales[0] * np.cosh(t) * np.exp(self._chart.log_jacobian(free))
-        density = self.density_in_t(t) / slope
-        return np.where((t > self.panels.left[0]) & (t < self.panels.right[-1]), density, 0.0)
+        log_jacobian = self._coordinates.log_jacobian(free)
+        slope = self.quadrature.scales[0] * np.cosh(t) * np.exp(log_jacobian)
+        inside = (t > self.panels.left[0]) & (t < self.panels.right[-1])
+        return np.where(inside, self.density_in_t(t) / slope, 0.0).reshape(np.shape(x))
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        return np.full(np.shape(x), self.quadrature.error)
 
     def free_at(self, q: Array) -> Array:
+        """Return quantiles on the unconstrained scale."""
         k = np.clip(np.searchsorted(self._below, q) - 1, 0, len(self.panels.left) - 1)
         t = invert(self._cdf_in_t, q, k, self.panels.left[k], self.panels.right[k])
         return self.quadrature.place(0, self.quadrature.peak.place[0], t)
 
-    def ppf(self, q: Array) -> Array:
-        x = self._chart.to_points(self.free_at(q)[:, None])["x"]
-        return np.select([q == 0, q == 1], [self.low, self.high], x)
+    def ppf_at(self, q: Array, entry: Array) -> Array:
+        x = self._coordinates.to_points(self.free_at(np.ravel(q))[:, None])["x"]
+        return np.select([q == 0, q == 1], self._bounds, x.reshape(np.shape(q)))
 
 
 @dataclass(frozen=True, eq=False)
-class Curves(Entries):
-    """`curve` gives an entry's marginal. For a second axis, that takes a quadrature of its own."""
+class RejectionSampler:
+    """Independent draws of a quadrature's two axes.
 
-    known_moments: tuple[Array, Array]
-    curve: Callable[[int], Curve]
-
-    @property
-    def moments(self) -> tuple[Array, Array]:
-        return self.known_moments
-
-    def _each(self, read: Callable[[Curve, Array], Array], values: Array, entry: Array) -> Array:
-        result = np.zeros(len(values))
-        for one in np.unique(entry):
-            result[entry == one] = read(self.curve(int(one)), values[entry == one])
-        return result
-
-    def cdf(self, x: Array, entry: Array) -> Array:
-        return self._each(Curve.cdf, x, entry)
-
-    def pdf(self, x: Array, entry: Array) -> Array:
-        return self._each(Curve.pdf, x, entry)
-
-    def ppf(self, q: Array, entry: Array) -> Array:
-        return self._each(Curve.ppf, q, entry)
-
-    def cdf_error(self, x: Array, entry: Array) -> Array:
-        return self._each(lambda curve, at: np.full(len(at), curve.quadrature.error), x, entry)
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """Independent draws of a quadrature's axes.
-
-    One axis is drawn by inverting its CDF. Two are drawn by rejection from a staircase that has a
-    step for each node, slanted to follow the ridge.
+    The proposal is piecewise constant, with a piece for each node, and sheared along the ridge.
     """
 
     quadrature: Quadrature
@@ -137,7 +145,7 @@ class Draws:
         )
 
     def _propose(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return points, and the ratio of the density to the staircase at each."""
+        """Return points, and the ratio of the density to the proposal at each."""
         found, log_shares = self.quadrature, self.quadrature.log_shares()
         node = rng.choice(len(log_shares), count, p=np.exp(log_shares))
         line = found.line_of_node[node]
@@ -156,8 +164,6 @@ class Draws:
         return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))
 
     def __call__(self, count: int, rng: np.random.Generator) -> Array:
-        if self.quadrature.size == 1:
-            return Curve(self.quadrature).free_at(rng.random(count))[:, None]
         batches: list[Sequence[Array]] = []
         wanted = max(_FIRST_PROPOSALS, count)
         while True:

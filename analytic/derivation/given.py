@@ -8,8 +8,7 @@ import numpy as np
 
 from analytic.derivation.solution import Solution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.mixture import Mixed, Scalars
-from analytic.distributions.parametric import ScalarLaw
+from analytic.distributions.parametric import Parametric
 from analytic.spec import Array
 
 # A quadrature's nodes with less of the mass than this may have lost their digits.
@@ -23,7 +22,7 @@ _MOST_NODES = 5_000
 class GivenForm:
     """Each entry's law at some nodes, and the values that the `given` variables have there."""
 
-    law: ScalarLaw
+    law: Parametric
     shape: tuple[int, ...]
     given: Mapping[str, Array]
 
@@ -68,12 +67,10 @@ def _term(slope: float, name: str) -> str:
 
 
 def given_form(group: Solution, name: str, shape: tuple[int, ...]) -> GivenForm | None:
-    entries, nodes = group.entries[name], group.nodes
-    if not (nodes.points and isinstance(entries, Mixed)):
-        return None
-    if not isinstance(entries.components, Scalars):
+    conditional, nodes = group.conditional_at_nodes(name), group.nodes
+    if not (nodes.points and conditional):
         return None
     (rows,) = np.nonzero((nodes.weights.fine > _LIGHT) | (nodes.error is None))
     rows = rows[:: len(rows) // _MOST_NODES + 1]
     given = {other: values[rows] for other, values in nodes.points.items()}
-    return GivenForm(entries.components.law.rows(rows), shape, given)
+    return GivenForm(conditional.rows(rows), shape, given)

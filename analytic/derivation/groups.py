@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analytic.derivation.part import Metered, Units, batches
+from analytic.derivation.part import Metered, Units
+from analytic.numerics.batches import batches
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined, take

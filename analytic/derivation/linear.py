@@ -6,12 +6,12 @@ import numpy as np
 
 from analytic.derivation.collapse import filled
 from analytic.derivation.effort import cheap_count
-from analytic.derivation.part import batches
 from analytic.derivation.refined import mixture
 from analytic.derivation.search import is_normal
 from analytic.derivation.solution import Solution
-from analytic.distributions.mixture import Entries, Scalars
+from analytic.distributions.base import Distribution
 from analytic.distributions.normal import Normal
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, take
 
@@ -23,12 +23,12 @@ _LINEAR = 1e-8
 _MOST_WORK = 1e8
 
 
-def linear_entries(
+def linear_marginals(
     group: Solution,
     function: Callable[[Points], Array],
     elsewhere: Points,
     rng: np.random.Generator,
-) -> Entries | None:
+) -> Distribution | None:
     """`elsewhere` has points of the whole model, to show a dependence on anything else."""
     levels, part = group.plan.levels, group.part
     if len(levels) != 1 or len(levels[0].blocks) != 1 or not is_normal(levels[0].blocks[0]):
@@ -47,7 +47,7 @@ def linear_entries(
         mean, *moved = (values(centred | law.at(step)) for step in steps)
         return mean, np.stack(moved, axis=-1) - mean[..., None]
 
-    nodes = group.nodes.weights.spread_over(TRIES)
+    nodes = group.nodes.weights.systematic_sample(TRIES)
     (law,), centred = levels[0].given(group.at_nodes(nodes))
     mean, slopes = line(group.at_nodes(nodes))
     footprint = group.footprint + slopes[0].size
@@ -62,9 +62,9 @@ def linear_entries(
         if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)[row]):
             return None
 
-    def given(left: Points) -> Scalars:
+    def given(left: Points) -> Normal:
         points = filled(part, left, count_of(left) if left else 1)
         lines = (line(take(points, rows)) for rows in batches(count_of(points), footprint))
-        return Scalars.joined([Scalars(Normal((m, np.linalg.norm(s, axis=-1)))) for m, s in lines])
+        return Normal.stacked([Normal((m, np.linalg.norm(s, axis=-1))) for m, s in lines])
 
     return mixture(given(group.nodes.points), group.nodes, given)

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
-from analytic.derivation.curve import Curve, Curves, Draws
+from analytic.derivation.curve import QuadratureMarginal, RejectionSampler
 from analytic.derivation.effort import Stopped
 from analytic.derivation.ends import Continued
 from analytic.derivation.part import Metered
 from analytic.derivation.plane import Plane
 from analytic.derivation.quadrature import DEEPEST, Quadrature
-from analytic.distributions.mixture import Entries, Weights
+from analytic.distributions.base import Distribution
+from analytic.distributions.concatenated import Concatenated
+from analytic.distributions.mixture import Weights
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
 
@@ -22,9 +24,9 @@ _GOOD_ENOUGH = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """`points`, `entries` and `draw` are about the variables that were left.
+    """`points`, `marginals` and `draw` are about the variables that were left.
 
-    `error` is the relative error of the total, and None if no quadrature took part. `curve` is
+    `error` is the relative error of the total, and None if no quadrature took part. `sole` is
     the marginal of what was left, if that is one continuous number and nothing else.
     """
 
@@ -32,9 +34,9 @@ class Nodes:
     weights: Weights
     log_total: float
     draw: Callable[[int, np.random.Generator], Points]
-    entries: Mapping[str, Entries] = field(default_factory=dict)
+    marginals: Mapping[str, Distribution] = field(default_factory=dict)
     error: float | None = None
-    curve: Curve | None = None
+    sole: QuadratureMarginal | None = None
 
     def __len__(self) -> int:
         return len(self.weights.fine)
@@ -83,19 +85,22 @@ def integrated(density: Metered, hints: Points) -> Nodes:
     (kept,) = np.nonzero(found.log_shares() > -DEEPEST)
     points, weights = found.plane.points(found.free[kept]), _weights(found, kept)
 
-    @cache
-    def curve(name: str, entry: int) -> Curve:
+    def along(name: str, entry: int) -> Quadrature:
         first = (name, entry) == found.plane.axes[0]
-        return Curve(found if first else Quadrature(Plane(density, (name, entry)), hints))
+        return found if first else Quadrature(Plane(density, (name, entry)), hints)
 
-    entries = {
-        name: Curves(_own_moments(values.reshape(len(kept), -1), weights), partial(curve, name))
-        for name, values in points.items()
-    }
-    draws = Draws(found)
+    def of_entries(name: str) -> list[QuadratureMarginal]:
+        moments = zip(*_own_moments(points[name].reshape(len(kept), -1), weights), strict=True)
+        return [QuadratureMarginal(partial(along, name, k), *two) for k, two in enumerate(moments)]
+
+    entries = {name: of_entries(name) for name in points}
+    marginals = {n: Concatenated.in_order((len(each),), each) for n, each in entries.items()}
+    name, entry = found.plane.axes[0]
+    sole = entries[name][entry] if found.size == 1 else None
+    rejection = RejectionSampler(found)
 
     def draw(count: int, rng: np.random.Generator) -> Points:
-        return found.plane.points(draws(count, rng))
+        free = sole.free_at(rng.random(count))[:, None] if sole else rejection(count, rng)
+        return found.plane.points(free)
 
-    alone = curve(*found.plane.axes[0]) if found.size == 1 else None
-    return Nodes(points, weights, found.log_total, draw, entries, found.error, alone)
+    return Nodes(points, weights, found.log_total, draw, marginals, found.error, sole)

@@ -10,14 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.derivation.effort import Effort
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Point, Points, count_of, repeated, take
 
 #: Which units of each variable are meant.
 type Units = Mapping[str, Array]
 
-# Numbers in one batch of points, which bounds the memory.
-_BATCH = 2**21
 # What a call costs for each variable, however few its points; and the least that a point costs.
 _CALL, _POINT = 10_000, 30
 
@@ -38,11 +37,6 @@ def free_numbers(variable: FreeVariable) -> int:
     if variable.support == "covariance":
         return variable.size // variable.shape[-1] * (variable.shape[-1] + 1) // 2
     return 0 if variable.whole else variable.size
-
-
-def batches(count: int, numbers_each: float) -> Iterator[slice]:
-    step = max(1, int(_BATCH / max(numbers_each, 1)))
-    return (slice(first, min(first + step, count)) for first in range(0, max(count, 1), step))
 
 
 class Metered(Density):

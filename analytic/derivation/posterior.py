@@ -10,7 +10,7 @@ import numpy as np
 from analytic.derivation.confirm import TOO_NOISY, confirm
 from analytic.derivation.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.derivation.given import GivenForm, given_form
-from analytic.derivation.linear import TRIES, linear_entries
+from analytic.derivation.linear import TRIES, linear_marginals
 from analytic.derivation.part import Part, unit_shape
 from analytic.derivation.pieces import other_pieces
 from analytic.derivation.places import with_a_density
@@ -20,9 +20,10 @@ from analytic.derivation.solve import Derivation, Unsolved, solve
 from analytic.derivation.states import in_every_state
 from analytic.derivation.sums import summed
 from analytic.derivation.walls import find_walls, walled
+from analytic.distributions.base import Distribution
+from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.concatenated import Marginal
-from analytic.distributions.mixture import Masses
+from analytic.distributions.concatenated import Concatenated
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 
@@ -95,11 +96,11 @@ class Posterior:
         return (group.part.units[name][:, None] * size + np.arange(size)).ravel()
 
     @cached_property
-    def marginals(self) -> dict[str, Marginal]:
+    def marginals(self) -> dict[str, Distribution]:
         return {
-            name: Marginal(
+            name: Concatenated(
                 self.model.variables[name].shape,
-                [(self._positions(group, name), group.entries[name]) for group in groups],
+                [(self._positions(group, name), group.marginals[name]) for group in groups],
             )
             for name, groups in self.homes.items()
         }
@@ -124,7 +125,7 @@ class Posterior:
         return given_form(group, name, variables[name].shape) if entire and not others else None
 
     @np.errstate(all="ignore")
-    def marginal_of(self, function: Callable[[Points], Array]) -> Marginal | None:
+    def marginal_of(self, function: Callable[[Points], Array]) -> Distribution | None:
         """Return the marginals of a function that is linear in a Normal block, given the nodes."""
         rng = np.random.default_rng(0)
         whole = self.derivation.whole
@@ -136,8 +137,8 @@ class Posterior:
         elsewhere = joined(elsewhere, states)
         shape = function(repeated(whole.base, 1)).shape[1:]
         for group in () if self.unsolved else self.solved:
-            if entries := linear_entries(group, function, elsewhere, rng):
-                return Marginal(shape, [(np.arange(int(np.prod(shape))), entries)])
+            if found := linear_marginals(group, function, elsewhere, rng):
+                return Concatenated(shape, [(np.arange(int(np.prod(shape))), found)])
         return None
 
     @np.errstate(all="ignore")
@@ -176,8 +177,8 @@ class Posterior:
 def _table(part: Part, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
     """Return the masses of one whole number, as far as they are above rounding."""
     try:
-        masses = summed(part, repeated(part.start, 1)).entries[name]
+        masses = summed(part, repeated(part.start, 1)).marginals[name]
     except (Stopped, OutOfEffort):
         return None
-    assert isinstance(masses, Masses)
+    assert isinstance(masses, Categorical)
     return masses.form(shape)

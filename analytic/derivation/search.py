@@ -175,7 +175,7 @@ def conditionals(
 
 
 def is_normal(law: Conditional) -> bool:
-    plain = isinstance(law, Entrywise) and law.kind is Normal and not law.law.cut
+    plain = isinstance(law, Entrywise) and law.kind is Normal and not law.law.truncated
     return plain or isinstance(law, NormalBlock)
 
 

@@ -11,14 +11,18 @@ from analytic.derivation.conditionals.base import Conditional
 from analytic.derivation.confirm import FEWEST_PROBES, TOO_NOISY, confirm
 from analytic.derivation.effort import Stopped
 from analytic.derivation.nodes import Nodes, integrated, single_node
-from analytic.derivation.part import Part, batches
+from analytic.derivation.part import Part
 from analytic.derivation.plans import Plan
 from analytic.derivation.refined import mixture
 from analytic.derivation.search import conditionals
 from analytic.derivation.student import find_links, student, student_form
 from analytic.derivation.sums import summed
+from analytic.distributions.base import Distribution
+from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.mixture import Components, Entries, Masses, Mixed, Scalars
+from analytic.distributions.mixture import MixtureDistribution
+from analytic.distributions.parametric import Parametric
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated, take
 
@@ -56,8 +60,8 @@ class Solution:
     def footprint(self) -> int:
         return self.part.width + sum(level.footprint for level in self.plan.levels)
 
-    def _components(self, points: Points) -> dict[str, Components]:
-        found: dict[str, Components] = {}
+    def _components(self, points: Points) -> dict[str, Distribution]:
+        found: dict[str, Distribution] = {}
         scales: Sequence[Conditional] = ()
         for level in reversed(self.plan.levels):
             laws, centred = level.given(points)
@@ -67,33 +71,35 @@ class Solution:
                     found[name] = (
                         law.components(name)
                         if link is None
-                        else Scalars(student(law, name, link, scales, points))
+                        else student(law, name, link, scales, points)
                     )
             scales, points = laws, centred
         return found
 
-    def _given(self, left: Points, count: int) -> dict[str, Components]:
+    def _given(self, left: Points, count: int) -> dict[str, Distribution]:
         parts = [
             self._components(filled(self.part, take(left, rows), rows.stop - rows.start))
             for rows in batches(count, self.footprint)
         ]
-        return {n: type(first).joined([part[n] for part in parts]) for n, first in parts[0].items()}
+        return {
+            n: type(first).stacked([part[n] for part in parts]) for n, first in parts[0].items()
+        }
 
-    def _one_given(self, name: str, left: Points) -> Components:
+    def _one_given(self, name: str, left: Points) -> Distribution:
         return self._given(left, count_of(left))[name]
 
     @cached_property
-    def entries(self) -> Mapping[str, Entries]:
+    def marginals(self) -> Mapping[str, Distribution]:
         mixed = {
             name: mixture(components, self.nodes, partial(self._one_given, name))
             for name, components in self._given(self.nodes.points, len(self.nodes)).items()
         }
-        return {**self.nodes.entries, **mixed}
+        return {**self.nodes.marginals, **mixed}
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
-        entries = self.entries[name]
-        if isinstance(entries, Masses) and self.nodes.error is None:
-            return entries.form(shape)
+        marginal = self.marginals[name]
+        if isinstance(marginal, Categorical) and self.nodes.error is None:
+            return marginal.form(shape)
         if self.nodes.points:
             return (
                 self.last.form(name, shape) if self.last and name in self.last.variables else None
@@ -110,11 +116,14 @@ class Solution:
 
     def entry_form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
         """Return the closed form of each entry on its own, whether or not they are independent."""
-        entries = self.entries[name]
-        if self.nodes.points or not isinstance(entries, Mixed):
-            return None
-        components = entries.components
-        return components.law.rows(0).form(shape) if isinstance(components, Scalars) else None
+        conditional = self.conditional_at_nodes(name)
+        return conditional.rows(0).form(shape) if conditional and not self.nodes.points else None
+
+    def conditional_at_nodes(self, name: str) -> Parametric | None:
+        """Return a collapsed variable's conditional, if each entry has a univariate family."""
+        marginal = self.marginals[name]
+        components = marginal.components if isinstance(marginal, MixtureDistribution) else None
+        return components if isinstance(components, Parametric) else None
 
     def completed(self, left: Points, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Draw the collapsed variables, given values of those that were left."""
@@ -137,16 +146,19 @@ class Solution:
 
     def visit(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return points where the posterior has mass, more cheaply than by drawing them."""
-        which = rng.permutation(self.nodes.weights.spread_over(count))
+        which = rng.permutation(self.nodes.weights.systematic_sample(count))
         return self.completed(take(self.nodes.points, which), count, rng)
 
 
 def _rows_to_check(nodes: Nodes, whole: Sequence[str], most: int) -> Array:
     """Return nodes that carry the mass, others far into the tails, and one for each state."""
     weights = nodes.weights
-    (eligible,) = np.nonzero((nodes.error is None) | ((weights.fine > 1e-10) & ~weights.rim))
+    (eligible,) = np.nonzero((nodes.error is None) | ((weights.fine > 1e-10) & ~weights.outermost))
     few = min(most, _CHECKED_NODES)
-    rows = [weights.spread_over(few), _evenly(eligible, min(most, 20 * few) if whole else few)]
+    rows = [
+        weights.systematic_sample(few),
+        _evenly(eligible, min(most, 20 * few) if whole else few),
+    ]
     if whole:
         order = np.argsort(-weights.fine)
         states = np.hstack([nodes.points[name] for name in whole])

@@ -74,7 +74,7 @@ class _Solver:
                         raise Stopped(plan.obstacle)
                     solution = carry_out(part, plan, part.select(self.hints), self.rng)
                     # Found now, so that they are paid for out of the budget.
-                    _ = solution.entries
+                    _ = solution.marginals
                     return solution
                 except Stopped as stop:
                     reasons.append(str(stop))

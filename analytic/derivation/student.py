@@ -13,9 +13,9 @@ from analytic.derivation.conditionals.normal import NormalBlock, is_diagonal
 from analytic.derivation.conditionals.wishart import Wishart
 from analytic.derivation.search import is_normal
 from analytic.distributions.closed_form import ClosedForm, snapped
-from analytic.distributions.mixture import Scalars
 from analytic.distributions.multivariate import MultivariateStudent
 from analytic.distributions.normal import Student
+from analytic.distributions.parametric import Parametric
 from analytic.distributions.positive import Gamma
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Points, count_of
@@ -29,7 +29,7 @@ _CONSTANT = 1e-8
 
 
 def is_scale(law: Conditional) -> bool:
-    gamma = isinstance(law, Entrywise) and issubclass(law.kind, Gamma) and not law.law.cut
+    gamma = isinstance(law, Entrywise) and issubclass(law.kind, Gamma) and not law.law.truncated
     return gamma or isinstance(law, Wishart)
 
 
@@ -54,8 +54,8 @@ def _variances(scales: Sequence[Conditional], points: Points) -> tuple[Array, ..
 
 def _mean_and_sd(law: Conditional, name: str) -> tuple[Array, Array]:
     components = law.components(name)
-    assert isinstance(components, Scalars)
-    return components.law.parameters[0], components.law.parameters[1]
+    assert isinstance(components, Parametric)
+    return components.parameters[0], components.parameters[1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,11 @@ from scipy import special
 from analytic.derivation.collapse import filled
 from analytic.derivation.effort import Stopped, improper
 from analytic.derivation.nodes import Nodes, integrated, single_node
-from analytic.derivation.part import Metered, batches, noise_of
+from analytic.derivation.part import Metered, noise_of
 from analytic.derivation.plane import line_search
-from analytic.distributions.mixture import Masses, Weights
+from analytic.distributions.categorical import Categorical
+from analytic.distributions.mixture import Weights
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated, take
 
@@ -128,10 +130,10 @@ class _Summed(Metered):
         return values, sizes
 
 
-def _masses(values: Array, shares: Array) -> Masses:
+def _masses(values: Array, shares: Array) -> Categorical:
     states = np.unique(values)
     columns = [np.bincount(np.searchsorted(states, v), shares, len(states)) for v in values.T]
-    return Masses(states, np.array(columns)[None])
+    return Categorical(states, np.array(columns))
 
 
 def _over(density: Metered, states: Points, hints: Points) -> Nodes:
@@ -147,6 +149,7 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
 
     def diverges(values: Array) -> Array:
         firsts = np.flatnonzero(np.diff(node, prepend=-1))
+        assert outer.weights.diverges
         return outer.weights.diverges(np.add.reduceat(within[:, None] * values, firsts))
 
     def draw(count: int, rng: np.random.Generator) -> Points:
@@ -162,10 +165,10 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
     shares = np.bincount(state, fine, count_of(states))
     return Nodes(
         take(outer.points, node) | take(states, state),
-        Weights(fine, coarse, outer.weights.rim[node], diverges),
+        Weights(fine, coarse, outer.weights.outermost[node], outer.weights.diverges and diverges),
         outer.log_total,
         draw,
-        {**outer.entries, **{name: _masses(values, shares) for name, values in states.items()}},
+        {**outer.marginals, **{name: _masses(values, shares) for name, values in states.items()}},
         outer.error,
     )
 

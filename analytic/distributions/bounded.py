@@ -1,15 +1,14 @@
 """The beta on the unit interval, and the von Mises on the circle."""
 
 import numpy as np
-from scipy import special, stats
 
 from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
-from analytic.numerics.logspace import log_bessel
+from analytic.numerics.logspace import log_bessel, special, stats
 from analytic.spec import Array, Frozen
 
 
 class Beta(Exponential):
-    family, names, support = "beta", ("alpha", "beta"), (0.0, 1.0)
+    family, names, domain = "beta", ("alpha", "beta"), (0.0, 1.0)
     reach = 30.0
     shows_improper = True
 
@@ -26,7 +25,7 @@ class Beta(Exponential):
         return [np.log(x), np.log1p(-x)]
 
     @classmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         return [1 / x, -1 / (1 - x)]
 
     @classmethod
@@ -35,7 +34,7 @@ class Beta(Exponential):
     ) -> tuple[Array, ...]:
         return beyond(natural[0] + 1, errors[0]), beyond(natural[1] + 1, errors[1])
 
-    def place(self) -> tuple[Array, float]:
+    def design_centre(self) -> tuple[Array, float]:
         alpha, beta = np.maximum(self.parameters, 0)
         return np.log((alpha + 1) / (beta + 1)), LOG_STEP
 
@@ -56,7 +55,9 @@ class Beta(Exponential):
         return (special.betaincc if upper else special.betainc)(*self.parameters, x)
 
     def _inverse(self, mass: Array, upper: bool) -> Array:
-        return (special.betainccinv if upper else special.betaincinv)(*self.parameters, mass)
+        quantiles = (special.betainccinv if upper else special.betaincinv)(*self.parameters, mass)
+        # The only state of a table's row is certain.
+        return np.where(self.parameters[1] == 0, 1.0, quantiles)
 
     def _moments(self) -> tuple[Array, Array]:
         alpha, beta = self.parameters
@@ -70,7 +71,7 @@ class Beta(Exponential):
 class VonMises(Exponential):
     """Moments and quantiles are on the turn from -pi to pi, as a model's values are."""
 
-    family, names, support = "vonmises", ("direction", "concentration"), (-np.pi, np.pi)
+    family, names, domain = "vonmises", ("direction", "concentration"), (-np.pi, np.pi)
     widening = 1.0
 
     @staticmethod
@@ -86,7 +87,7 @@ class VonMises(Exponential):
         return [np.cos(x), np.sin(x)]
 
     @classmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         return [-np.sin(x), np.cos(x)]
 
     @classmethod
@@ -95,7 +96,7 @@ class VonMises(Exponential):
     ) -> tuple[Array, ...]:
         return np.arctan2(natural[1], natural[0]), np.hypot(*natural)
 
-    def place(self) -> tuple[Array, float]:
+    def design_centre(self) -> tuple[Array, float]:
         return self.parameters[0], LOG_STEP
 
     @property
@@ -116,7 +117,7 @@ class VonMises(Exponential):
     def _inverse(self, mass: Array, upper: bool) -> Array:
         below = 1 - mass if upper else mass
         x = self.from_line(self._scipy().ppf((below + self._scipy().cdf(-np.pi)) % 1))
-        return np.select([below == 0, below == 1], [*self.support], x)
+        return np.select([below == 0, below == 1], [*self.domain], x)
 
     def _moments(self) -> tuple[Array, Array]:
         direction, concentration = (values[..., None] for values in self.parameters)

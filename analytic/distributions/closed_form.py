@@ -13,7 +13,8 @@ _CLOSE = 5e-12
 _ZERO = 1e-9
 _LOCATIONS, _SPREADS = ("mean", "loc", "meanlog", "direction"), ("sd", "scale", "sdlog")
 _LISTED, _LIKELIEST = 12, 5
-_ON_THE_EDGE = 1e-9
+#: A fitted shape this close to a value at which moments begin to exist is taken to be on it.
+NEAR_INTEGER = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class ClosedForm:
     Attributes
     ----------
     power
-        The family is the law of the variable to this power: 2 for a standard deviation whose
+        The family is that of the variable to this power: 2 for a standard deviation whose
         square is inverse gamma.
     joint
         Whether the parameters describe the whole variable, not each entry or row on its own.
@@ -109,4 +110,4 @@ def snapped(count: Array) -> Array:
     Moments begin to exist at such values, so the last digit decides between finite and infinite.
     """
     nearest = np.round(2 * count) / 2
-    return np.where((nearest > 0) & (np.abs(count - nearest) <= _ON_THE_EDGE), nearest, count)[()]
+    return np.where((nearest > 0) & (np.abs(count - nearest) <= NEAR_INTEGER), nearest, count)[()]

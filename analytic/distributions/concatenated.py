@@ -1,108 +1,85 @@
-"""The marginal posterior of a variable, entry by entry."""
+"""One distribution from those of disjoint sets of entries."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from analytic.distributions.mixture import Entries
-from analytic.spec import Array, InputError
+from analytic.distributions.base import ByEntry, Distribution
+from analytic.spec import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Marginal:
-    """Each entry's marginal posterior. Arguments broadcast against the variable's shape.
+class Concatenated(Distribution):
+    """Each piece is some entries, counted flat, and their distribution."""
 
-    A mean or a standard deviation that does not exist is inf, or NaN if it has no sign.
-    """
+    def __init__(
+        self, shape: tuple[int, ...], pieces: Sequence[tuple[Array, Distribution]]
+    ) -> None:
+        self._shape, self._pieces, self.discrete = shape, pieces, pieces[0][1].discrete
 
-    shape: tuple[int, ...]
-    #: Which entries, counted flat, each group's marginals are about.
-    pieces: Sequence[tuple[Array, Entries]]
-
-    @property
-    def discrete(self) -> bool:
-        return self.pieces[0][1].discrete
+    @classmethod
+    def in_order(cls, shape: tuple[int, ...], parts: Sequence[Distribution]) -> Self:
+        """Put distributions of equal size end to end."""
+        entries = np.arange(np.prod(shape, dtype=int)).reshape(len(parts), -1)
+        return cls(shape, [*zip(entries, parts, strict=True)])
 
     @property
-    def components(self) -> int:
-        """The most terms in one entry's CDF, which is what a value of it costs."""
-        return max(entries.terms for _, entries in self.pieces)
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def terms(self) -> int:
+        return max(part.terms for _, part in self._pieces)
+
+    def _gathered(
+        self, read: Callable[[Distribution], tuple[Array | float, Array | float]]
+    ) -> tuple[Array, Array]:
+        values = np.zeros((2, self.size))
+        for entries, part in self._pieces:
+            values[:, entries] = [np.broadcast_to(each, part.shape).ravel() for each in read(part)]
+        return values[0].reshape(self.shape), values[1].reshape(self.shape)
+
+    def moments(self) -> tuple[Array, Array]:
+        return self._gathered(lambda part: (part.mean(), part.var()))
+
+    def support(self) -> tuple[Array, Array]:
+        return self._gathered(lambda part: part.support())
+
+    @cached_property
+    def _owners(self) -> tuple[Array, Array]:
+        """For each entry, the piece that has it, and its index there."""
+        piece, within = np.zeros((2, self.size), dtype=int)
+        for number, (entries, _) in enumerate(self._pieces):
+            piece[entries], within[entries] = number, np.arange(len(entries))
+        return piece, within
+
+    def _by_piece(self, method: Callable[[Distribution], ByEntry], x: Array, entry: Array) -> Array:
+        x, piece, within = np.broadcast_arrays(x, *(index[entry] for index in self._owners))
+        result = np.zeros(x.shape)
+        for number in np.unique(piece):
+            own = piece == number
+            result[own] = method(self._pieces[number][1])(x[own], within[own])
+        return result
+
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.cdf_at, x, entry)
+
+    def pdf_at(self, x: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.pdf_at, x, entry)
+
+    def ppf_at(self, q: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.ppf_at, q, entry)
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.cdf_error_at, x, entry)
 
     @np.errstate(all="ignore")
-    def _moment(self, which: int) -> Array:
-        values = np.zeros(int(np.prod(self.shape)))
-        for positions, entries in self.pieces:
-            values[positions] = entries.moments[which]
-        return values.reshape(self.shape)[()]
+    def largest_cdf_error(self) -> float:
+        return max(part.largest_cdf_error() for _, part in self._pieces)
 
-    def mean(self) -> Array:
-        return self._moment(0)
-
-    def var(self) -> Array:
-        return self._moment(1)
-
-    def std(self) -> Array:
-        return np.sqrt(self.var())
-
-    @np.errstate(all="ignore")
-    def _each(
-        self, method: Callable[[Entries], Callable[[Array, Array], Array]], at: ArrayLike
-    ) -> Array:
-        numbers, index = _numbers(at), np.arange(int(np.prod(self.shape))).reshape(self.shape)
-        try:
-            values, index = np.broadcast_arrays(numbers, index)
-        except ValueError as error:
-            raise InputError(f"give numbers that broadcast to the shape {self.shape}") from error
-        result = np.full(values.shape, np.nan)
-        for positions, entries in self.pieces:
-            own = np.isin(index, positions) & ~np.isnan(values)
-            if own.any():
-                result[own] = method(entries)(values[own], np.searchsorted(positions, index[own]))
-        return result[()]
-
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._each(lambda entries: entries.cdf, x)
-
-    def pdf(self, x: ArrayLike) -> Array:
-        """Return the density, or for a whole number the mass."""
-        return self._each(lambda entries: entries.pdf, x)
-
-    def ppf(self, q: ArrayLike) -> Array:
-        return self._each(lambda entries: entries.ppf, _probabilities("q", q))
-
-    def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
-        """Return the ends of the central interval that has this much of the mass."""
-        mass = _probabilities("confidence", confidence)
-        return self.ppf((1 - mass) / 2), self.ppf((1 + mass) / 2)
-
-    def cdf_error(self, x: ArrayLike) -> Array:
-        """Return an estimate of the error that quadrature leaves in `cdf`."""
-        return self._each(lambda entries: entries.cdf_error, x)
-
-    @np.errstate(all="ignore")
-    def roughness(self) -> float:
-        """Return about how far `cdf` may be off, where the nodes are too few for it."""
-        return max(entries.roughness() for _, entries in self.pieces)
-
-    def thinned(self, count: int) -> "Marginal":
-        return Marginal(self.shape, [(at, entries.thinned(count)) for at, entries in self.pieces])
+    def thinned(self, count: int) -> Distribution:
+        return Concatenated(self.shape, [(at, part.thinned(count)) for at, part in self._pieces])
 
     def __repr__(self) -> str:
         return f"Marginal(mean={self.mean()}, std={self.std()})"
-
-
-def _numbers(given: ArrayLike) -> Array:
-    try:
-        return np.asarray(given).astype(float, casting="same_kind")
-    except (TypeError, ValueError):
-        raise InputError(f"give a number or an array of numbers, not {given!r:.40}") from None
-
-
-def _probabilities(name: str, given: ArrayLike) -> Array:
-    """NaN passes, and gives NaN."""
-    levels = _numbers(given)
-    if len(outside := levels[(levels < 0) | (levels > 1)]):
-        raise InputError(f"{name} must be from 0 to 1, such as 0.95, not {outside[0]:g}")
-    return levels

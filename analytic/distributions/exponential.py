@@ -1,20 +1,20 @@
-"""What a family of one number needs in order to be fitted: its sufficient statistics."""
+"""What a univariate family needs in order to be fitted: its sufficient statistics."""
 
 from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
 
-from analytic.distributions.parametric import ScalarLaw
+from analytic.distributions.parametric import Parametric
 from analytic.spec import Array
 
-#: A fit looks this far to each side on a log or logit scale, however narrow the law is.
+#: A fit looks this far to each side on a log or logit scale, however narrow the distribution is.
 LOG_STEP = 0.7
 #: And this many standard deviations on the real line.
 SD_STEP = 8.0
 
 
-class Exponential(ScalarLaw):
+class Exponential(Parametric):
     """An exponential family. It is fitted on a *line*: the number itself, its log or its logit."""
 
     #: The farthest point of the line that floating point handles well.
@@ -34,7 +34,7 @@ class Exponential(ScalarLaw):
 
     @classmethod
     def suits(cls, low: Array, high: Array) -> bool:
-        return bool(np.all(low >= cls.support[0]) and np.all(high <= cls.support[1]))
+        return bool(np.all(low >= cls.domain[0]) and np.all(high <= cls.domain[1]))
 
     @classmethod
     @abstractmethod
@@ -43,7 +43,7 @@ class Exponential(ScalarLaw):
 
     @classmethod
     @abstractmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         """Return the statistics' derivatives."""
 
     @classmethod
@@ -54,8 +54,8 @@ class Exponential(ScalarLaw):
         """Return the parameters, given the statistics' coefficients and their rounding."""
 
     @abstractmethod
-    def place(self) -> tuple[Array, Array | float]:
-        """Return the law's middle on the line and a good step for a fit, if it has them."""
+    def design_centre(self) -> tuple[Array, Array | float]:
+        """Return the middle on the line and a good step for a fit, if it has them."""
 
 
 def beyond(value: Array, error: Array) -> Array:

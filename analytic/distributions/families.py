@@ -1,172 +1,254 @@
-"""The families that a written claim may name, each with the names of its parameters."""
+"""One record for each family that has a name: its parameters, and what SciPy calls them.
+
+Parsing a claim, printing a posterior, fitting and the diagnosis of a slip all read these.
+"""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
+from analytic.distributions import members
 from analytic.distributions.bounded import Beta, VonMises
 from analytic.distributions.normal import LogNormal, Normal, Student
-from analytic.distributions.parametric import ScalarLaw
-from analytic.distributions.positive import (
-    Gamma,
-    InverseGamma,
-    Pareto,
-    RootGamma,
-    RootInverseGamma,
-)
+from analytic.distributions.parametric import Parametric
+from analytic.distributions.positive import Gamma, InverseGamma, Pareto, RootGamma, RootInverseGamma
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 
-#: Makes a SciPy distribution. The names of its arguments are those that a claim must use.
-type Form = Callable[..., Frozen]
+type Parameters = Mapping[str, Array | float]
 
-_BOUNDS = ("lower", "upper")
-_ADDS_UP = 1e-9
-_MOST_STATES = 250
-
-#: As `derive` prints them. Each may also have the bounds lower and upper.
-_CUT: dict[str, type[ScalarLaw]] = {
-    law.family: law
-    for law in (Normal, LogNormal, Student, Gamma, InverseGamma, Beta, VonMises, Pareto)
-}
-_SQUARED: dict[str, type[ScalarLaw]] = {law.family: law for law in (RootGamma, RootInverseGamma)}
-# Other ways to give the last parameter of one of those.
-_INSTEAD: dict[str, dict[str, Callable[[Array], Array]]] = {
-    "normal": {"variance": np.sqrt, "precision": lambda precision: precision**-0.5},
-    "gamma": {"scale": np.reciprocal},
-}
+BOUNDS = ("lower", "upper")
 
 
-class _Categorical(stats.rv_discrete):  # type: ignore[misc]
-    """SciPy's own table cannot differ from entry to entry. There is a shape for each state."""
+class Parameter(NamedTuple):
+    """The SciPy parameter that sets one of ours, and how to get ours if the two differ."""
 
-    def _argcheck(self, *masses: Array) -> Array:
-        return np.asarray(sum(masses) > 0)
+    key: str
+    convert: Callable[[Parameters], Array | float] | None = None
 
-    def _pmf(self, k: Array, *masses: Array) -> Array:
-        return np.asarray(sum(mass * (k == self.a + state) for state, mass in enumerate(masses)))
+    def read(self, scipys: Parameters) -> Array:
+        return np.asarray(self.convert(scipys) if self.convert else scipys[self.key], float)
 
-    def _cdf(self, k: Array, *masses: Array) -> Array:
-        return np.asarray(sum(mass * (k >= self.a + state) for state, mass in enumerate(masses)))
-
-
-def _categorical(values: Array, p: Array) -> Frozen:
-    if np.any(p < 0) or np.any(np.abs(p.sum(axis=-1) - 1) > _ADDS_UP):
-        raise ValueError("the probabilities must add up to 1")
-    if p.ndim == 1:
-        return stats.rv_discrete(values=(values, p))()
-    values = np.broadcast_to(values, p.shape)
-    low, high = values.min(), values.max()
-    if np.any(values % 1) or high - low >= _MOST_STATES:
-        raise ValueError(f"a vector's values must be whole, and less than {_MOST_STATES} apart")
-    masses = [np.sum(p * (values == state), axis=-1) for state in np.arange(low, high + 1)]
-    shapes = ", ".join(f"p{state}" for state in range(len(masses)))
-    return _Categorical(a=int(low), b=int(high), name="categorical", shapes=shapes)(*masses)
+    def __pow__(self, exponent: float) -> "Parameter":
+        return Parameter(self.key, lambda scipys: np.power(self.read(scipys), float(exponent)))
 
 
-def _dirichlet(alpha: Array) -> Frozen:
-    """SciPy has no law of several rows. Each entry's Beta holds all of their parameters."""
-    if alpha.ndim > 1:
-        return stats.beta(alpha, alpha.sum(axis=-1, keepdims=True) - alpha)
-    return stats.dirichlet(alpha)
+@dataclass(frozen=True, eq=False)
+class NamedFamily:
+    """A family as a statistician writes it.
+
+    Attributes
+    ----------
+    make
+        From the parameters, by name, to a SciPy distribution.
+    in_scipy
+        For each of SciPy's families that it can be, the usual one first: where each parameter is.
+    powers
+        Other ways to give the last parameter: a variance is the sd to the power 2.
+    kinds
+        Our own class, and that of a variable whose square is in the family. These can be truncated.
+    axes
+        How many of a variable's last axes one member spans.
+    location, spread
+        The parameter that shifts a member, and the scale or matrix that its error is measured by.
+    """
+
+    name: str
+    make: Callable[..., Frozen]
+    in_scipy: Mapping[str, Sequence[Parameter]] = field(default_factory=dict)
+    powers: Mapping[str, float] = field(default_factory=dict)
+    kinds: Sequence[type[Parametric]] = ()
+    axes: int = 0
+    location: str | None = None
+    spread: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.kinds[0].names if self.kinds else tuple(inspect.signature(self.make).parameters)
+
+    @property
+    def signatures(self) -> list[tuple[str, ...]]:
+        """Each set of parameters by which a member may be given, apart from any bounds."""
+        *first, last = self.names
+        return [(*first, name) for name in (last, *self.powers)]
+
+    @property
+    def usage(self) -> str:
+        return " or ".join(f"{self.name}({'=, '.join(names)}=)" for names in self.signatures)
+
+    def parameters_in(self, scipy_name: str) -> dict[str, Parameter]:
+        """Return where one of SciPy's families has each parameter, the usual ones first."""
+        usual = self.in_scipy[scipy_name]
+        others = {name: usual[-1] ** power for name, power in self.powers.items()}
+        return dict(zip(self.names, usual, strict=True)) | others
+
+    def require_parameters(self, names: set[str], *, squared: bool) -> None:
+        if squared and len(self.kinds) < 2:
+            squares = [family.name for family in FAMILIES.values() if len(family.kinds) > 1]
+            raise InputError(f"only {' and '.join(squares)} can be claimed for a square")
+        if names - set(BOUNDS if self.kinds else ()) not in map(set, self.signatures):
+            raise InputError(f"write {self.usage}")
+
+    def member(self, given: Mapping[str, Array], *, squared: bool = False) -> Frozen:
+        """With `squared`, it is of the positive variable whose square is in the family."""
+        for name, values in given.items():
+            if np.isnan(values).any() or (np.isinf(values).any() and name not in BOUNDS):
+                raise InputError(f"{name} is not a finite number")
+        usual = {name: values for name, values in given.items() if name not in self.powers}
+        try:
+            with quiet():
+                for name in self.powers.keys() & given.keys():
+                    usual[self.names[-1]] = given[name] ** (1 / self.powers[name])
+                return members.of_kind(self.kinds[1], **usual) if squared else self.make(**usual)
+        except (ValueError, TypeError, IndexError, ArithmeticError) as error:
+            raise InputError(f"these are not the parameters of a {self.name}: {error}") from error
 
 
-def _symmetric(matrix: Array) -> Array:
-    """SciPy would read one triangle, and never see a slip in the other."""
-    if matrix.ndim > 2:
-        raise ValueError("a claim can be about one matrix only")
-    if matrix.ndim == 1 or not np.allclose(matrix, matrix.T, rtol=_ADDS_UP, atol=0):
-        raise ValueError("the matrix must be symmetric")
-    return matrix
+def _own(
+    *kinds: type[Parametric],
+    in_scipy: Mapping[str, Sequence[Parameter]],
+    powers: Mapping[str, float] | None = None,
+    location: str | None = None,
+) -> NamedFamily:
+    kind = kinds[0]
+    # A truncated member's shapes end in _, to differ from SciPy's own loc and scale.
+    truncated = {f"truncated {kind.family}": [Parameter(f"{name}_") for name in kind.names]}
+    # An angle has no scale but the radian.
+    spread = kind.names[-1] if location and kind is not VonMises else None
+    make, spelled = partial(members.of_kind, kind), {**in_scipy, **truncated}
+    return NamedFamily(kind.family, make, spelled, powers or {}, kinds, 0, location, spread)
 
 
-_OTHERS: dict[str, list[Form]] = {
-    "exponential": [lambda rate: stats.expon(scale=1 / rate), lambda scale: stats.expon(0, scale)],
-    "uniform": [lambda lower, upper: stats.uniform(lower, upper - lower)],
-    "half_normal": [lambda scale: stats.halfnorm(0, scale)],
-    "cauchy": [lambda loc, scale: stats.cauchy(loc, scale)],
-    "laplace": [lambda loc, scale: stats.laplace(loc, scale)],
-    "logistic": [lambda loc, scale: stats.logistic(loc, scale)],
-    "chi2": [lambda df: stats.chi2(df)],
-    "inverse_chi2": [lambda df, s2: stats.invgamma(df / 2, scale=df * s2 / 2)],
-    "weibull": [lambda shape, scale: stats.weibull_min(shape, scale=scale)],
-    "bernoulli": [lambda p: stats.bernoulli(p)],
-    "binomial": [lambda trials, p: stats.binom(trials, p)],
-    "beta_binomial": [lambda trials, alpha, beta: stats.betabinom(trials, alpha, beta)],
-    "negative_binomial": [lambda successes, p: stats.nbinom(successes, p)],
-    "poisson": [lambda rate: stats.poisson(rate)],
-    "categorical": [_categorical],
-    "dirichlet": [_dirichlet],
-    # SciPy takes a badly scaled matrix for a singular one. The checks refuse one that truly is.
-    "multivariate_normal": [
-        lambda mean, cov: stats.multivariate_normal(mean, _symmetric(cov), allow_singular=True)
-    ],
-    "multivariate_t": [
-        lambda df, loc, shape: stats.multivariate_t(
-            loc, _symmetric(shape), df.item(), allow_singular=True
-        )
-    ],
-    "wishart": [lambda df, scale: stats.wishart(scale=_symmetric(scale), df=df.item())],
-    "inverse_wishart": [lambda df, scale: stats.invwishart(scale=_symmetric(scale), df=df.item())],
-}
+_A, _B, _N, _P, _DF, _LOC, _SCALE = map(Parameter, ("a", "b", "n", "p", "df", "loc", "scale"))
 
-FAMILIES = (*_CUT, *_OTHERS)
-#: How many of a variable's last axes one member of the family spans, if any.
-OWN_AXES = {
-    **dict.fromkeys(("dirichlet", "multivariate_normal", "multivariate_t"), 1),
-    **dict.fromkeys(("wishart", "inverse_wishart"), 2),
-}
+_RECORDS = [
+    _own(
+        Normal,
+        in_scipy={"norm": [_LOC, _SCALE], "truncnorm": [_LOC, _SCALE]},
+        powers={"variance": 2, "precision": -2},
+        location="mean",
+    ),
+    _own(
+        LogNormal,
+        in_scipy={"lognorm": [Parameter("scale", lambda p: np.log(p["scale"])), Parameter("s")]},
+        location="meanlog",
+    ),
+    _own(Student, in_scipy={"t": [_DF, _LOC, _SCALE]}, location="loc"),
+    _own(
+        Gamma,
+        RootGamma,
+        in_scipy={"gamma": [_A, _SCALE**-1], "gengamma": [_A, _SCALE**-2]},
+        powers={"scale": -1},
+    ),
+    _own(
+        InverseGamma,
+        RootInverseGamma,
+        in_scipy={"invgamma": [_A, _SCALE], "gengamma": [_A, _SCALE**2]},
+    ),
+    _own(Beta, in_scipy={"beta": [_A, _B]}),
+    _own(VonMises, in_scipy={"vonmises": [_LOC, Parameter("kappa")]}, location="direction"),
+    _own(Pareto, in_scipy={"pareto": [_B, _SCALE]}),
+    NamedFamily(
+        "exponential",
+        lambda rate: stats.expon(scale=1 / rate),
+        {"expon": [_SCALE**-1]},
+        powers={"scale": -1},
+    ),
+    NamedFamily(
+        "uniform",
+        lambda lower, upper: stats.uniform(lower, upper - lower),
+        {"uniform": [_LOC, Parameter("scale", lambda p: p["loc"] + p["scale"])]},
+    ),
+    NamedFamily("half_normal", lambda scale: stats.halfnorm(0, scale), {"halfnorm": [_SCALE]}),
+    NamedFamily("cauchy", lambda loc, scale: stats.cauchy(loc, scale), {"cauchy": [_LOC, _SCALE]}),
+    NamedFamily(
+        "laplace", lambda loc, scale: stats.laplace(loc, scale), {"laplace": [_LOC, _SCALE]}
+    ),
+    NamedFamily(
+        "logistic", lambda loc, scale: stats.logistic(loc, scale), {"logistic": [_LOC, _SCALE]}
+    ),
+    NamedFamily("chi2", lambda df: stats.chi2(df), {"chi2": [_DF]}),
+    NamedFamily(
+        "inverse_chi2",
+        lambda df, s2: stats.invgamma(df / 2, scale=df * s2 / 2),
+        {
+            "invgamma": [
+                Parameter("a", lambda p: 2 * p["a"]),
+                Parameter("scale", lambda p: p["scale"] / p["a"]),
+            ]
+        },
+    ),
+    NamedFamily(
+        "weibull",
+        lambda shape, scale: stats.weibull_min(shape, scale=scale),
+        {"weibull_min": [Parameter("c"), _SCALE]},
+    ),
+    NamedFamily("bernoulli", lambda p: stats.bernoulli(p), {"bernoulli": [_P]}),
+    NamedFamily("binomial", lambda trials, p: stats.binom(trials, p), {"binom": [_N, _P]}),
+    NamedFamily(
+        "beta_binomial",
+        lambda trials, alpha, beta: stats.betabinom(trials, alpha, beta),
+        {"betabinom": [_N, _A, _B]},
+    ),
+    NamedFamily(
+        "negative_binomial", lambda successes, p: stats.nbinom(successes, p), {"nbinom": [_N, _P]}
+    ),
+    NamedFamily("poisson", lambda rate: stats.poisson(rate), {"poisson": [Parameter("mu")]}),
+    NamedFamily("categorical", members.categorical),
+    NamedFamily("dirichlet", members.dirichlet, {"dirichlet": [Parameter("alpha")]}, axes=1),
+    NamedFamily(
+        "multivariate_normal",
+        members.multivariate_normal,
+        {"multivariate_normal": [Parameter("mean"), Parameter("cov")]},
+        axes=1,
+        location="mean",
+        spread="cov",
+    ),
+    NamedFamily(
+        "multivariate_t",
+        members.multivariate_t,
+        {"multivariate_t": [_DF, _LOC, Parameter("shape")]},
+        axes=1,
+        location="loc",
+        spread="shape",
+    ),
+    NamedFamily("wishart", members.wishart, {"wishart": [_DF, _SCALE]}, axes=2, spread="scale"),
+    NamedFamily(
+        "inverse_wishart",
+        members.inverse_wishart,
+        {"invwishart": [_DF, _SCALE]},
+        axes=2,
+        spread="scale",
+    ),
+]
+FAMILIES = {family.name: family for family in _RECORDS}
 
 
-def signatures(family: str) -> list[tuple[str, ...]]:
-    """Return each set of parameters by which a member may be given, apart from any bounds."""
-    if family in _OTHERS:
-        return [tuple(inspect.signature(form).parameters) for form in _OTHERS[family]]
-    *first, last = _CUT[family].names
-    return [(*first, name) for name in (last, *_INSTEAD.get(family, ()))]
+def usual_family(scipy_name: str) -> NamedFamily | None:
+    """Return the family that one of SciPy's plainly is: a truncated Normal is no Normal."""
+    return next((each for each in _RECORDS if [*each.in_scipy][:1] == [scipy_name]), None)
 
 
-def usage(family: str) -> str:
-    return " or ".join(f"{family}({'=, '.join(names)}=)" for names in signatures(family))
+def spread_of(scipy_name: str, scipy: Frozen) -> Array | None:
+    """Return the matrix of a multivariate distribution, if it has one."""
+    family = usual_family(scipy_name)
+    return (
+        np.asarray(getattr(scipy, family.spread))
+        if family and family.axes and family.spread
+        else None
+    )
 
 
-def require_parameters(family: str, names: set[str], *, squared: bool) -> None:
-    if squared and family not in _SQUARED:
-        raise InputError(f"only {' and '.join(_SQUARED)} can be claimed for a square")
-    own = names - set(_BOUNDS) if family in _CUT else names
-    if own not in map(set, signatures(family)):
-        raise InputError(f"write {usage(family)}")
-
-
-def distribution(family: str, given: Mapping[str, Array], *, squared: bool = False) -> Frozen:
-    """With `squared`, return the law of the positive variable whose square is in the family."""
-    for name, values in given.items():
-        if np.isnan(values).any() or (np.isinf(values).any() and name not in _BOUNDS):
-            raise InputError(f"{name} is not a finite number")
-    try:
-        with quiet():
-            if family in _CUT:
-                return _cut((_SQUARED if squared else _CUT)[family], given)
-            forms = zip(signatures(family), _OTHERS[family], strict=True)
-            return next(form for names, form in forms if set(names) == given.keys())(**given)
-    except (ValueError, TypeError, IndexError, ArithmeticError) as error:
-        raise InputError(f"these are not the parameters of a {family}: {error}") from error
-
-
-def _cut(kind: type[ScalarLaw], given: Mapping[str, Array]) -> Frozen:
-    values = dict(given)
-    for name, converted in _INSTEAD.get(kind.family, {}).items():
-        if name in values:
-            values[kind.names[-1]] = converted(values[name])
-    low, high = values.get("lower", np.array(-np.inf)), values.get("upper", np.array(np.inf))
-    if kind.power == 2:
-        low, high = np.sqrt(np.maximum(low, 0)), np.sqrt(high)
-    if kind is Pareto:
-        values["minimum"] = low = np.maximum(values["minimum"], low)
-    *parameters, low, high = np.broadcast_arrays(*(values[name] for name in kind.names), low, high)
-    law = kind(tuple(each[()] for each in parameters), low[()], high[()])
-    if not np.all(law.proper & (low < high) & np.isfinite(parameters).all(axis=0)):
-        raise ValueError("one is out of its range")
-    return law.freeze()
+def parameter_for(scipy_name: str, key: str, written: Collection[str]) -> tuple[str, Parameter]:
+    """Return the parameter among those `written` that SciPy's `key` sets, or else `key` itself."""
+    # Where SciPy says a or b, everybody else says shape.
+    for family in (each for each in _RECORDS if scipy_name in each.in_scipy):
+        for name, parameter in family.parameters_in(scipy_name).items():
+            if parameter.key == key and name in (written or ("shape",)):
+                return name, parameter
+    return key.removesuffix("_"), Parameter(key)

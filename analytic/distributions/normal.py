@@ -1,10 +1,11 @@
 """The Normal, the log-normal, and the Student t that a Normal's marginal can be."""
 
 import numpy as np
-from scipy import special, stats
 
+from analytic.distributions.closed_form import NEAR_INTEGER
 from analytic.distributions.exponential import LOG_STEP, SD_STEP, Exponential, beyond
-from analytic.distributions.parametric import ScalarLaw
+from analytic.distributions.parametric import Parametric
+from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen
 
 
@@ -25,7 +26,7 @@ class Normal(Exponential):
         return [x - origin, (x - origin) ** 2]
 
     @classmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         return [np.ones_like(x), 2 * (x - origin)]
 
     @classmethod
@@ -35,7 +36,7 @@ class Normal(Exponential):
         variance = -0.5 / beyond(natural[1], errors[1])
         return origin + natural[0] * variance, np.sqrt(variance)
 
-    def place(self) -> tuple[Array, Array]:
+    def design_centre(self) -> tuple[Array, Array]:
         mean, sd = self.parameters
         # Far from zero, a short step would be mostly rounding.
         return mean, np.maximum(SD_STEP * sd, 1e-5 * np.abs(mean))
@@ -65,12 +66,12 @@ class Normal(Exponential):
         return self.from_line(mean + (-sd if upper else sd) * special.ndtri(mass))
 
     def at(self, scores: Array) -> Array:
-        """In logs, since a cut may lie where the tail's mass underflows."""
-        if self.cut:
+        """In logs, since a bound may lie where the tail's mass underflows."""
+        if self.truncated:
             below, above = (
                 np.logaddexp(
                     special.log_ndtr(sign * scores) + self.log_mass,
-                    self._log_tail(np.clip(end, *self.support), sign < 0),
+                    self._log_tail(np.clip(end, *self.domain), sign < 0),
                 )
                 for sign, end in ((1, self.low), (-1, self.high))
             )
@@ -85,14 +86,14 @@ class Normal(Exponential):
         return stats.norm(*self.parameters)
 
     def freeze(self) -> Frozen:
-        if self.cut and type(self) is Normal:
+        if self.truncated and type(self) is Normal:
             ends = (self._score(np.asarray(end)) for end in (self.low, self.high))
             return stats.truncnorm(*ends, *self.parameters)
         return super().freeze()
 
 
 class LogNormal(Normal):
-    family, names, support = "lognormal", ("meanlog", "sdlog"), (0.0, np.inf)
+    family, names, domain = "lognormal", ("meanlog", "sdlog"), (0.0, np.inf)
     reach, widening = Exponential.reach, Exponential.widening
     to_line, from_line = staticmethod(Exponential.to_line), staticmethod(Exponential.from_line)
 
@@ -101,7 +102,7 @@ class LogNormal(Normal):
         return [np.log(x / origin), np.log(x / origin) ** 2]
 
     @classmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         return [1 / x, 2 * np.log(x / origin) / x]
 
     @classmethod
@@ -110,7 +111,7 @@ class LogNormal(Normal):
     ) -> tuple[Array, ...]:
         return super().from_natural([natural[0] + 1, natural[1]], errors, np.log(origin), low)
 
-    def place(self) -> tuple[Array, Array]:
+    def design_centre(self) -> tuple[Array, Array]:
         return self.parameters[0], np.maximum(self.parameters[1], LOG_STEP)
 
     def kernel(self, x: Array) -> list[Array]:
@@ -125,7 +126,7 @@ class LogNormal(Normal):
         return stats.lognorm(self.parameters[1], scale=np.exp(self.parameters[0]))
 
 
-class Student(ScalarLaw):
+class Student(Parametric):
     """Never a conditional: it is what a Normal becomes when its variance is integrated out."""
 
     family, names = "t", ("df", "loc", "scale")
@@ -152,8 +153,8 @@ class Student(ScalarLaw):
 
     def _moments(self) -> tuple[Array, Array]:
         df, loc, scale = self.parameters
-        variance = np.where(df > 2 + 1e-9, scale**2 * df / (df - 2), np.inf)
-        return np.where(df > 1 + 1e-9, loc, np.nan), variance
+        variance = np.where(df > 2 + NEAR_INTEGER, scale**2 * df / (df - 2), np.inf)
+        return np.where(df > 1 + NEAR_INTEGER, loc, np.nan), variance
 
     def _scipy(self) -> Frozen:
         return stats.t(*self.parameters)

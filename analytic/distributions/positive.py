@@ -3,16 +3,17 @@
 from typing import ClassVar
 
 import numpy as np
-from scipy import special, stats
 
+from analytic.distributions.closed_form import NEAR_INTEGER
 from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
+from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen
 
 
 class Gamma(Exponential):
     """x to the power `exponent` is Gamma(shape, rate)."""
 
-    family, names, support = "gamma", ("shape", "rate"), (0.0, np.inf)
+    family, names, domain = "gamma", ("shape", "rate"), (0.0, np.inf)
     exponent: ClassVar[int] = 1
     shows_improper = True
 
@@ -21,7 +22,7 @@ class Gamma(Exponential):
         return [np.log(x / origin), (x / origin) ** cls.exponent]
 
     @classmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         return [1 / x, cls.exponent * (x / origin) ** cls.exponent / x]
 
     @classmethod
@@ -31,7 +32,7 @@ class Gamma(Exponential):
         shape = beyond(natural[0] + 1, errors[0]) / cls.exponent
         return shape, -beyond(natural[1], errors[1]) / origin**cls.exponent
 
-    def place(self) -> tuple[Array, float]:
+    def design_centre(self) -> tuple[Array, float]:
         shape, rate = self.parameters
         # With a tiny shape the mean is so small that the rate would leave no trace there.
         shape = np.where(shape > 0, np.maximum(shape, 0.1), np.nan)
@@ -66,7 +67,7 @@ class Gamma(Exponential):
             return shape / rate, shape / rate**2
         order = 1 / self.exponent
         # A shape within rounding of the edge is on it.
-        first, second = (shape + k * order > 1e-9 for k in (1, 2))
+        first, second = (shape + k * order > NEAR_INTEGER for k in (1, 2))
         mean = special.poch(shape, order) / rate**order
         if self.exponent == -1:
             variance = mean**2 / (shape - 2)
@@ -99,9 +100,9 @@ class RootInverseGamma(InverseGamma):
 
 
 class Pareto(Exponential):
-    """It begins at its bound, so only an upper bound cuts it."""
+    """It begins at its bound, so only an upper bound truncates it."""
 
-    family, names, support = "pareto", ("shape", "minimum"), (0.0, np.inf)
+    family, names, domain = "pareto", ("shape", "minimum"), (0.0, np.inf)
 
     @classmethod
     def suits(cls, low: Array, high: Array) -> bool:
@@ -112,7 +113,7 @@ class Pareto(Exponential):
         return [np.log(x / origin)]
 
     @classmethod
-    def slopes(cls, x: Array, origin: Array) -> list[Array]:
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
         return [1 / x]
 
     @classmethod
@@ -122,10 +123,10 @@ class Pareto(Exponential):
         return -beyond(natural[0] + 1, errors[0]), low + np.zeros_like(origin)
 
     @property
-    def cut(self) -> bool:
+    def truncated(self) -> bool:
         return bool(np.any(np.isfinite(self.high)))
 
-    def place(self) -> tuple[Array, float]:
+    def design_centre(self) -> tuple[Array, float]:
         return np.log(self.parameters[1]), LOG_STEP
 
     @property
@@ -152,8 +153,8 @@ class Pareto(Exponential):
         shape, minimum = self.parameters
         mean = shape * minimum / (shape - 1)
         variance = mean**2 / (shape * (shape - 2))
-        return np.where(shape > 1 + 1e-9, mean, np.inf), np.where(
-            shape > 2 + 1e-9, variance, np.inf
+        return np.where(shape > 1 + NEAR_INTEGER, mean, np.inf), np.where(
+            shape > 2 + NEAR_INTEGER, variance, np.inf
         )
 
     def _scipy(self) -> Frozen:

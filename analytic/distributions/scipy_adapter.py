@@ -1,89 +1,155 @@
-"""A mixture of SciPy distributions."""
+"""SciPy's distributions, classic or newer, as a `Distribution`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analytic.distributions.base import Distribution
+from analytic.distributions.concatenated import Concatenated
+from analytic.distributions.mixture import MixtureDistribution, Weights
+from analytic.numerics.logspace import stats
 from analytic.numerics.mixture import Mixture
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 
-_LARGEST = float(np.finfo(float).max)
+# Nodes of the midpoint rule for an angle's variance.
+_ANGLE_NODES = 400
 
 
-@dataclass(frozen=True, eq=False)
-class MixedLaw:
-    """Has the methods of its components, which may be discrete or have arrays as parameters."""
+def is_newer(scipy: Any) -> bool:
+    """Whether it is one of SciPy's newer random variables, such as ``stats.Normal()``."""
+    return hasattr(scipy, "icdf") and not isinstance(scipy, type)
 
-    mixture: Mixture[Frozen]
 
-    def _each(self, read: Callable[[Frozen], ArrayLike]) -> Array:
-        pairs = zip(self.mixture.components, self.mixture.log_weights, strict=True)
-        return np.array([read(law) for law, log_weight in pairs if log_weight > -np.inf], float)
+def is_discrete(scipy: Any) -> bool:
+    if isinstance(scipy, Distribution):
+        return scipy.discrete
+    if is_newer(scipy):
+        return any("Discrete" in base.__name__ for base in type(scipy).__mro__)
+    return isinstance(getattr(scipy, "dist", None), stats.rv_discrete)
 
-    def _average(self, read: Callable[[Frozen], ArrayLike]) -> Array:
-        values = self._each(read)
-        weights = self.mixture.weights[self.mixture.log_weights > -np.inf]
-        # An infinite moment stays so under a weight that underflows.
-        return np.tensordot(np.maximum(weights, np.finfo(float).tiny), values, axes=1)[()]
 
-    @property
-    def discrete(self) -> bool:
-        return hasattr(self.mixture.components[0], "pmf")
+def is_circular(scipy: Any) -> bool:
+    return getattr(getattr(scipy, "dist", None), "name", "") in ("vonmises", "vonmises-sum")
+
+
+def _placement(scipy: Frozen) -> dict[str, ArrayLike]:
+    positional = zip(("loc", "scale"), scipy.args[scipy.dist.numargs :], strict=False)
+    return {"loc": 0.0, "scale": 1.0, **dict(positional), **scipy.kwds}
+
+
+def direction(scipy: Frozen) -> Array:
+    """Return a von Mises distribution's mode. SciPy would search for its median."""
+    return np.asarray(_placement(scipy)["loc"], dtype=float)
+
+
+def full_turn(scipy: Frozen) -> Array:
+    """Return the period of a von Mises distribution, whose scale may count hours or degrees."""
+    return 2 * np.pi * np.asarray(_placement(scipy)["scale"])
+
+
+class SciPyDistribution(Distribution):
+    """`scipy` has parameters that broadcast to `shape`, which by default is their own."""
+
+    def __init__(self, scipy: Any, shape: tuple[int, ...] | None = None) -> None:
+        self.scipy, self._shape, self.discrete = scipy, shape, is_discrete(scipy)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        if self._shape is not None:
+            return self._shape
+        # A multivariate distribution has no bounds, and only the moments of its entries are read.
+        return np.shape(self.support()[0] if hasattr(self.scipy, "support") else self.scipy.mean())
+
+    def support(self) -> tuple[Array | float, Array | float]:
+        return self.scipy.support() if hasattr(self.scipy, "support") else super().support()
+
+    @quiet()
+    def moments(self) -> tuple[Array, Array]:
+        if is_circular(self.scipy):
+            mean, variance = direction(self.scipy), self._variance_around_direction()
+        else:
+            # SciPy gives a t with one degree of freedom the mean inf, though it has none.
+            mean, (low, high) = self.scipy.mean(), self.support()
+            mean = np.where(np.isinf(mean) & np.isinf(low) & np.isinf(high), np.nan, mean)
+            variance = self.scipy.variance() if is_newer(self.scipy) else self.scipy.var()
+        return np.broadcast_to(mean, self.shape), np.broadcast_to(variance, self.shape)
+
+    def _variance_around_direction(self) -> Array:
+        """Of an angle on the turn that is centred on its direction, as its draws are tested."""
+        low, high = self.interval()
+        reach = np.broadcast_to(np.minimum(2 * (high - low), np.pi), self.shape)
+        away = np.multiply.outer((np.arange(_ANGLE_NODES) + 0.5) / _ANGLE_NODES, reach)
+        return np.average(away**2, axis=0, weights=self.pdf(direction(self.scipy) + away))
+
+    def cdf(self, x: ArrayLike) -> Array:
+        return self.scipy.cdf(x)
+
+    def pdf(self, x: ArrayLike) -> Array:
+        return self.scipy.pmf(x) if self.discrete else self.scipy.pdf(x)
 
     def logpdf(self, x: ArrayLike) -> Array:
-        return self.mixture.log_average(law.logpdf(x) for law in self.mixture.components)[()]
+        # Multivariate distributions of counts are not `rv_discrete`.
+        has_mass = self.discrete or not hasattr(self.scipy, "logpdf")
+        return self.scipy.logpmf(x) if has_mass else self.scipy.logpdf(x)
 
-    def logpmf(self, x: ArrayLike) -> Array:
-        return self.mixture.log_average(law.logpmf(x) for law in self.mixture.components)[()]
+    logpmf = logpdf
+
+    @quiet()
+    def ppf(self, q: ArrayLike) -> Array:
+        return self.scipy.icdf(q) if is_newer(self.scipy) else self.scipy.ppf(q)
+
+    def _picked(self, function: Callable[[Array], Array], x: Array, entry: Array) -> Array:
+        """SciPy evaluates every entry at every value."""
+        x, entry = np.broadcast_arrays(x, entry)
+        every = np.asarray(function(x.reshape(-1, *[1] * len(self.shape))))
+        every = np.broadcast_to(every, (x.size, *self.shape))
+        index = np.unravel_index(entry.ravel(), self.shape) if self.shape else ()
+        return every[np.arange(x.size), *index].reshape(x.shape)
+
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self._picked(self.cdf, x, entry)
+
+    def pdf_at(self, x: Array, entry: Array) -> Array:
+        return self._picked(self.pdf, x, entry)
+
+    def ppf_at(self, q: Array, entry: Array) -> Array:
+        return self._picked(self.ppf, q, entry)
+
+
+class SciPyMixture(MixtureDistribution):
+    """A mixture of SciPy distributions. Multivariate ones have a joint density and draws."""
+
+    def __init__(self, laws: Sequence[Frozen], log_weights: Array) -> None:
+        self.mixture = Mixture([*map(SciPyDistribution, laws)], log_weights)
+        self.discrete = hasattr(laws[0], "pmf")
+        # An infinite moment stays so under a weight that underflows.
+        shares = np.maximum(self.mixture.weights, np.finfo(float).tiny) * (log_weights > -np.inf)
+        self.weights = Weights.exact(shares)
+
+    @cached_property
+    def components(self) -> Distribution:  # type: ignore[override]
+        parts = self.mixture.components
+        return Concatenated.in_order((len(parts), *parts[0].shape), parts)
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        return self.mixture.log_average(part.logpdf(x) for part in self.mixture.components)[()]
+
+    logpmf = logpdf
 
     def pdf(self, x: ArrayLike) -> Array:
         return np.exp(self.logpdf(x))
 
-    def pmf(self, x: ArrayLike) -> Array:
-        return np.exp(self.logpmf(x))
-
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._average(lambda law: law.cdf(x))
-
     def sf(self, x: ArrayLike) -> Array:
-        return self._average(lambda law: law.sf(x))
-
-    def mean(self) -> Array:
-        return self._average(lambda law: law.mean())
-
-    def var(self) -> Array:
-        mean = self.mean()
-        centre = np.where(np.isfinite(mean), mean, 0)
-        return self._average(lambda law: law.var() + (law.mean() - centre) ** 2)
-
-    def std(self) -> Array:
-        return np.sqrt(self.var())
-
-    def support(self) -> tuple[Array, Array]:
-        bounds = self._each(lambda law: law.support())
-        return bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0)
-
-    def ppf(self, q: ArrayLike) -> Array:
-        """Bisect between the components' quantiles, down to neighbouring numbers."""
-        ends = np.clip(self._each(lambda law: law.ppf(q)), -_LARGEST, _LARGEST)
-        low, high = ends.min(axis=0) - self.discrete, ends.max(axis=0)
-        while True:
-            middle = np.floor(low / 2 + high / 2) if self.discrete else low / 2 + high / 2
-            if not np.any(is_open := (low < middle) & (middle < high)):
-                return np.asarray(high)[()]
-            reached = self.cdf(middle) >= np.asarray(q)
-            low = np.where(is_open & ~reached, middle, low)
-            high = np.where(is_open & reached, middle, high)
-
-    def interval(self, level: float) -> tuple[Array, Array]:
-        return self.ppf((1 - level) / 2), self.ppf((1 + level) / 2)
+        tails = [part.scipy.sf(x) for part in self.mixture.components]
+        return np.tensordot(self.weights.fine, tails, axes=1)[()]
 
     def rvs(self, size: int = 1, random_state: np.random.Generator | int | None = None) -> Array:
-        rng = np.random.default_rng(random_state)
-        laws = self.mixture.components
-        chosen = rng.choice(len(laws), size, p=self.mixture.weights)
+        rng, parts = np.random.default_rng(random_state), self.mixture.components
+        chosen = rng.choice(len(parts), size, p=self.mixture.weights)
         # One draw more, because SciPy drops the axis of a single vector.
-        draws = np.array([law.rvs(size=size + 1, random_state=rng)[:size] for law in laws])
+        draws = np.array([part.scipy.rvs(size=size + 1, random_state=rng)[:size] for part in parts])
         return draws[chosen, np.arange(size)]

@@ -6,7 +6,7 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from analytic.distributions.scipy_adapter import MixedLaw
+from analytic.distributions.scipy_adapter import SciPyMixture
 from analytic.families.base import KNOWN, Data, Family
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, Frozen, InputError
@@ -59,7 +59,7 @@ class FamilyMixture(Mixture[Family]):
         """Return the joint log density at ``{variable: value}``."""
         return float(self.log_average(part.log_density(point) for part in self.components))
 
-    def marginals(self) -> dict[str, MixedLaw]:
+    def marginals(self) -> dict[str, SciPyMixture]:
         """Return each variable's distribution, which has SciPy's usual methods."""
         return self._by_variable(lambda part: part.marginals())
 
@@ -71,23 +71,23 @@ class FamilyMixture(Mixture[Family]):
         laws = self._by_variable(lambda part: part.entry_marginals())
         return {name: law.interval(level) for name, law in laws.items()}
 
-    def predictive(self, **conditions: Unpack[Conditions]) -> MixedLaw:
+    def predictive(self, **conditions: Unpack[Conditions]) -> SciPyMixture:
         """Return the distribution of one new observation."""
         self._require_a_line()
         return self._law([part.predictive(**conditions) for part in self.components])
 
-    def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[MixedLaw]:
+    def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[SciPyMixture]:
         """Return the univariate predictive of each number in one new observation."""
         self._require_a_line()
         each = [part.predictive_entries(**conditions) for part in self.components]
         return [self._law(list(laws)) for laws in zip(*each, strict=True)]
 
-    def _by_variable(self, read: Callable[[Family], dict[str, Frozen]]) -> dict[str, MixedLaw]:
+    def _by_variable(self, read: Callable[[Family], dict[str, Frozen]]) -> dict[str, SciPyMixture]:
         each = [read(part) for part in self.components]
         return {name: self._law([laws[name] for laws in each]) for name in each[0]}
 
-    def _law(self, laws: list[Frozen]) -> MixedLaw:
-        return MixedLaw(Mixture(laws, self.log_weights))
+    def _law(self, laws: list[Frozen]) -> SciPyMixture:
+        return SciPyMixture(laws, self.log_weights)
 
     def _require_a_line(self) -> None:
         if self.components[0].circular:

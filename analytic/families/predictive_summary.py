@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from analytic.distributions.scipy_adapter import MixedLaw
+from analytic.distributions.scipy_adapter import SciPyDistribution, SciPyMixture
 from analytic.families.base import Family
 from analytic.families.mixed import FamilyMixture
 from analytic.numerics.quiet import quiet
@@ -23,7 +23,9 @@ _CLOSED_FORM_CDF = ("nbinom", "bernoulli", "poisson", "binom", "geom")
 
 def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
     """Return quantiles; NaN for those that would take millions of terms to add up."""
-    parts = law.mixture.components if isinstance(law, MixedLaw) else [law]
+    parts = (
+        [part.scipy for part in law.mixture.components] if isinstance(law, SciPyMixture) else [law]
+    )
     counting = parts[0].dist.name if hasattr(parts[0], "pmf") else None
     if counting == "nbinom" and max(part.mean() for part in parts) > _LARGEST_COUNT:
         return np.full(len(levels), np.nan)
@@ -38,12 +40,6 @@ def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
     return np.where(steps < terms, start + steps, np.nan)
 
 
-def _mean(law: Frozen) -> Array:
-    """SciPy gives a Cauchy's mean as infinite, but with two such tails it has no sign."""
-    mean = law.mean()
-    return np.where(np.isinf(mean) & np.isinf(law.support()).all(), np.nan, mean)
-
-
 def describe_predictive(
     family: Family | FamilyMixture, **conditions: Unpack[Conditions]
 ) -> dict[str, Any]:
@@ -54,7 +50,7 @@ def describe_predictive(
     with quiet():
         points = np.array([quantiles(law, LEVELS) for law in laws])
         return {
-            "mean": np.array([_mean(law) for law in laws])[entry],
+            "mean": np.array([SciPyDistribution(law).mean() for law in laws])[entry],
             "variance": np.array([law.var() for law in laws])[entry],
             "quantiles": {str(level): points[entry, k] for k, level in enumerate(LEVELS)},
         }

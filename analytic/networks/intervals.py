@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from analytic.distributions.base import Distribution
+from analytic.distributions.dirichlet import cells_of, mixed_cells
+from analytic.distributions.scipy_adapter import SciPyMixture
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior
 from analytic.networks.leaves import FamilyLeaf, TextPosterior
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
 from analytic.numerics import dirichlet
-from analytic.numerics.intervals import BetaMixture, OddsRatio, mixture_quantiles, tails
+from analytic.numerics.intervals import OddsRatio, tails
 from analytic.numerics.logspace import TINY, log, normalise
 from analytic.spec import Array, Node, Rows
 
@@ -45,11 +48,11 @@ def components(posterior: Posterior, name: str) -> list[tuple[float, NetworkPost
     return [(1.0, posterior)]
 
 
-def cell_posteriors(posterior: Posterior, name: str) -> BetaMixture:
+def cell_posteriors(posterior: Posterior, name: str) -> Distribution:
     """Return the posterior of each cell of a node's table."""
     shares, parts = zip(*components(posterior, name), strict=True)
     weights = np.array(np.broadcast_arrays(*(part.weights[name] for part in parts)))
-    return BetaMixture.of(np.array(shares), weights)
+    return mixed_cells(np.array(shares), weights)
 
 
 def leaf_quantiles(posterior: Posterior, name: str, row: int, level: float) -> dict[str, Array]:
@@ -60,11 +63,11 @@ def leaf_quantiles(posterior: Posterior, name: str, row: int, level: float) -> d
         assert isinstance(leaf, FamilyLeaf)
         # Without its arc, a leaf has one row for all classes.
         laws.append(leaf.families[min(row, len(leaf.families) - 1)].marginals())
-    levels = np.insert(tails(level), 1, 0.5)
-    return {key: mixture_quantiles(shares, [law[key] for law in laws], levels) for key in laws[0]}
+    levels, logs = np.insert(tails(level), 1, 0.5), log(np.array(shares))
+    return {key: SciPyMixture([law[key] for law in laws], logs).ppf(levels) for key in laws[0]}
 
 
-def telling_words(posterior: Posterior, name: str) -> tuple[Array, BetaMixture]:
+def telling_words(posterior: Posterior, name: str) -> tuple[Array, Distribution]:
     """Return the words that are most over-represented in each row, and their posteriors.
 
     Both are those of the likeliest component, which may have one row for all classes.
@@ -77,8 +80,7 @@ def telling_words(posterior: Posterior, name: str) -> tuple[Array, BetaMixture]:
     if len(means) > 1:
         lift = means * np.log(np.maximum(means, TINY) / means.mean(axis=0))
     words = np.argsort(-lift, axis=1, kind="stable")[:, :_TOP_WORDS]
-    a, b = (np.take_along_axis(w, words, 1) for w in (weights, dirichlet.rest(weights)))
-    return words, BetaMixture(np.ones(1), a[None], b[None])
+    return words, cells_of(weights).take(words + weights.shape[1] * np.arange(len(words))[:, None])
 
 
 def has_odds_ratios(posterior: Posterior, node: Node) -> bool:

@@ -1,14 +1,12 @@
-"""Credible intervals of mixtures and of odds ratios."""
+"""The levels of a credible interval, and the posterior of an odds ratio."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from analytic.numerics import dirichlet
 from analytic.numerics.logspace import TINY, log, special
-from analytic.spec import Array, Frozen, InputError
+from analytic.spec import Array, InputError
 
 _GRID = (np.arange(300) + 0.5) / 300
 # Past this in both shapes, inverting a Beta's CDF is slow, and its logit is Normal to 0.001 sd.
@@ -20,55 +18,6 @@ def tails(level: float) -> Array:
         rule = "an interval's level must be between 0 and 1, such as 0.95"
         raise InputError(f"{rule}, not {level:g}")
     return np.array([1 - level, 1 + level]) / 2
-
-
-@dataclass(frozen=True, eq=False)
-class BetaMixture:
-    """Cells whose posterior is a mixture of Betas. `a` and `b` start with an axis of components."""
-
-    shares: Array
-    a: Array
-    b: Array
-
-    @classmethod
-    def of(cls, shares: Array, weights: Array) -> Self:
-        """From Dirichlet weights by component, row and state."""
-        return cls(shares, weights, dirichlet.rest(weights))
-
-    def take(self, cells: Array) -> Self:
-        """Return some cells, by their flat indices."""
-        a, b = (shapes.reshape(len(self.shares), -1)[:, cells] for shapes in (self.a, self.b))
-        return type(self)(self.shares, a, b)
-
-    def summary(self, level: float) -> Array:
-        """Return the means, then the low ends and the high ends of the credible intervals."""
-        return np.array([self.mean(), *map(self.quantile, tails(level))])
-
-    def mean(self) -> Array:
-        return np.tensordot(self.shares, self.a / (self.a + self.b), 1)
-
-    def cdf(self, x: Array) -> Array:
-        return np.tensordot(self.shares, special.betainc(self.a, self.b, x), 1)
-
-    def quantile(self, level: float) -> Array:
-        of_components = np.where(self.b > 0, special.betaincinv(self.a, self.b, level), 1.0)
-        return _bisect(self.cdf, level, of_components)
-
-
-def mixture_quantiles(shares: Sequence[float], laws: Sequence[Frozen], levels: Array) -> Array:
-    """Return the quantiles of a mixture of SciPy distributions."""
-    of_components = np.array([law.ppf(levels) for law in laws])
-    return _bisect(lambda x: np.dot(shares, [law.cdf(x) for law in laws]), levels, of_components)
-
-
-def _bisect(cdf: Callable[[Array], Array], level: Array | float, of_components: Array) -> Array:
-    """Invert a mixture's CDF. Its quantile lies among those of its components."""
-    low, high = of_components.min(axis=0), of_components.max(axis=0)
-    for _ in range(30 if len(of_components) > 1 else 0):
-        middle = (low + high) / 2
-        below = cdf(middle) < level
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
-    return np.asarray((low + high) / 2)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from itertools import product
 
 import numpy as np
 
-from analytic.distributions import families
+from analytic.distributions.families import FAMILIES, NamedFamily
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known, unknown_name
 from analytic.spec.density import FreeVariable
@@ -45,7 +45,7 @@ class WrittenClaim:
     label: str
     squared: bool
     given: Sequence[str]
-    family: str
+    family: NamedFamily
     parameters: Mapping[str, ast.expr]
 
     @property
@@ -95,29 +95,29 @@ def parse_claim(text: str) -> WrittenClaim:
             raise InputError("a variable's name is missing")
         family, squared = _family(match[2]), label.endswith("^2")
         parameters = _parameters(match[3], given, family)
-        families.require_parameters(family, set(parameters), squared=squared)
+        family.require_parameters(set(parameters), squared=squared)
         claim = WrittenClaim(text, label.removesuffix("^2"), squared, given, family, parameters)
         numbers = claim.numbers(dict.fromkeys(given, np.ones(())))
         if not given:
-            families.distribution(family, numbers, squared=squared)
+            family.member(numbers, squared=squared)
     return claim
 
 
-def _family(word: str) -> str:
+def _family(word: str) -> NamedFamily:
     def plain(name: str) -> str:
         return re.sub("[-_]", "", name.casefold())
 
-    for family in families.FAMILIES:
-        if plain(family) == plain(word):
+    for family in FAMILIES.values():
+        if plain(family.name) == plain(word):
             return family
-    raise unknown_name("family", word, families.FAMILIES)
+    raise unknown_name("family", word, FAMILIES)
 
 
 def _stand_in(number: int) -> str:
     return f"_given_{number}"
 
 
-def _parameters(call: str, given: Sequence[str], family: str) -> dict[str, ast.expr]:
+def _parameters(call: str, given: Sequence[str], family: NamedFamily) -> dict[str, ast.expr]:
     if "..." in call:
         raise InputError("it is abridged; derive's --json has all the numbers")
     if "#" in call:
@@ -136,10 +136,10 @@ def _parameters(call: str, given: Sequence[str], family: str) -> dict[str, ast.e
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         tree = None
     if not isinstance(tree, ast.Call) or not isinstance(tree.func, ast.Name):
-        raise InputError(f"it cannot be read; write {families.usage(family)}, with decimal points")
+        raise InputError(f"it cannot be read; write {family.usage}, with decimal points")
     parameters = {keyword.arg: keyword.value for keyword in tree.keywords if keyword.arg}
     if tree.args or len(parameters) < len(tree.keywords):
-        raise InputError(f"name each parameter once: {families.usage(family)}")
+        raise InputError(f"name each parameter once: {family.usage}")
     return parameters
 
 
@@ -187,7 +187,7 @@ def stated(written: Sequence[WrittenClaim], variables: Mapping[str, FreeVariable
                 result.conditionals[name] = partial(_joined, ordered, shape)
             else:
                 result.claims[name] = _joined(ordered, shape, {})
-        if first.family == "dirichlet" and len(variables[name].shape) > 1:
+        if first.family.name == "dirichlet" and len(variables[name].shape) > 1:
             result.notes.append(f"the rows of {name} were checked by each entry's Beta marginal")
     return result
 
@@ -206,7 +206,7 @@ def _in_order(
         return [first], ()
     if len({(c.family, c.squared, frozenset(c.parameters)) for c in claims}) > 1:
         raise InputError(f"all entries of {name} must have one family and the same parameters")
-    shape = variable.shape[: max(len(variable.shape) - families.OWN_AXES.get(first.family, 0), 0)]
+    shape = variable.shape[: max(len(variable.shape) - first.family.axes, 0)]
     if shape and np.prod(shape) == len(claims):
         spellings = [[*variable.coords.values()][: len(shape)]]
         spellings += [[range(start, start + size) for size in shape] for start in (0, 1)]
@@ -230,7 +230,7 @@ def _joined(claims: Sequence[WrittenClaim], shape: tuple[int, ...], state: Value
         given = {
             key: np.reshape([own[key] for own in each], shape + given[key].shape) for key in given
         }
-    law = families.distribution(first.family, given, squared=first.squared)
+    law = first.family.member(given, squared=first.squared)
     # So that a diagnosis can speak of the parameters that were written, and not of SciPy's.
     law.written = tuple(given)
     return law

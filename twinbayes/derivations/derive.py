@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.distributions.concatenated import Marginal
+from analytic.distributions.base import Distribution
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.spec.density import FreeVariable
@@ -33,7 +33,7 @@ class ExactPosterior:
         return self._derived.method
 
     @cached_property
-    def marginals(self) -> dict[str, Marginal]:
+    def marginals(self) -> dict[str, Distribution]:
         """For each solved variable, ``mean()``, ``std()``, ``cdf(x)``, ``pdf(x)`` and ``ppf(q)``.
 
         They go entry by entry, in the variable's shape. A Deterministic is here if it is linear in

@@ -12,8 +12,8 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pandas as pd
 
+from analytic.distributions.dirichlet import cells_of, mean_and_interval
 from analytic.numerics import dirichlet
-from analytic.numerics.intervals import BetaMixture
 from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
@@ -189,7 +189,7 @@ class MarkovModel(MarkovRecord):
         """Spell each mean, with its interval if there is a posterior."""
         if not self.posterior:
             return [[f"{mean:.4g}" for mean in row] for row in dirichlet.mean(weights)]
-        entries = np.moveaxis(BetaMixture.of(np.ones(1), weights[None]).summary(level), 0, -1)
+        entries = np.moveaxis(mean_and_interval(cells_of(weights), level), 0, -1)
         return [[f"{m:.4g} ({low:.3g} to {high:.3g})" for m, low, high in row] for row in entries]
 
     def _sections(self, level: float) -> Iterator[tuple[str, Grid]]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Curves(ABC):
 
     discrete: bool = False
     #: Whether it holds only numbers, and so can be pickled as it is.
-    plain: ClassVar[bool] = False
+    plain: bool = False
 
     @abstractmethod
     def __call__(self, x: Array, index: int) -> Array: ...

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analytic.distributions.families import FAMILIES, Parameters, parameter_for
 from analytic.spec import Array
-from validation.exact.terms import Parameters, term_for
 
 _LISTED = 4
 # Changes below this share of the largest are the fit's own error.
 _FIT_ERROR = 1e-3
-_LOCATIONS = ("loc", "mean", "meanlog", "direction")
+_LOCATIONS = {family.location for family in FAMILIES.values()}
 # What may have been given in place of a parameter, and the power of the right value that it is.
 _FOR_AN_SD = {
     "a variance given as a standard deviation": 2.0,
@@ -53,8 +53,8 @@ def changes_between(
     """
     changes = []
     for key in right:
-        name, term = term_for(family, key, written)
-        wrong, values = term.read(claimed), term.read(right)
+        name, parameter = parameter_for(family, key, written)
+        wrong, values = parameter.read(claimed), parameter.read(right)
         sizes = np.abs(values - wrong) / _scales(name, np.maximum(abs(wrong), abs(values)), right)
         # Of a symmetric matrix, one triangle says it all.
         sizes = np.triu(sizes) if sizes.ndim == 2 else sizes

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from analytic.distributions.families import spread_of
+from analytic.distributions.scipy_adapter import direction, full_turn
 from analytic.numerics import dirichlet
 from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, take
-from validation.laws.from_scipy import direction, full_turn
 from validation.laws.marginals import Joint, Marginal
 
 #: A user's log density of one point.
@@ -22,13 +23,6 @@ REFUSALS = (ValueError, ArithmeticError, IndexError)
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # An angle's density holds for one turn, which a model may end at 6.29.
 _ROUNDED_TURN = 0.002
-# The name of each multivariate family's matrix.
-MATRIX_OF = {
-    "multivariate_normal": "cov",
-    "multivariate_t": "shape",
-    "wishart": "scale",
-    "invwishart": "scale",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +77,10 @@ def from_marginals(
 
 
 def condition_of(marginals: Mapping[str, Marginal]) -> float:
-    matrices = [
-        getattr(m.scipy, MATRIX_OF[m.family]) for m in marginals.values() if m.family in MATRIX_OF
-    ]
-    return float(max((np.linalg.cond(correlation(matrix)) for matrix in matrices), default=1.0))
+    matrices = [spread_of(each.family, each.scipy) for each in marginals.values()]
+    return float(
+        max((np.linalg.cond(correlation(m)) for m in matrices if m is not None), default=1)
+    )
 
 
 def correlation(covariance: Array) -> Array:

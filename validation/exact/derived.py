@@ -11,8 +11,8 @@ from analytic.derivation.places import NO_START
 from analytic.derivation.posterior import Method, Posterior
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.concatenated import Marginal
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, repeated
 from validation.core.settings import Progress, silent
@@ -104,7 +104,7 @@ class Derived:
         return "exact" if self.error is None else "quadrature"
 
     @property
-    def marginals(self) -> dict[str, Marginal]:
+    def marginals(self) -> dict[str, Distribution]:
         return {name: source.marginals[name] for name, source in self.sources.items()}
 
     @property
@@ -112,7 +112,7 @@ class Derived:
         return {name: s.forms[name] for name, s in self.sources.items() if name in s.forms}
 
     @cached_property
-    def linear_marginals(self) -> dict[str, Marginal]:
+    def linear_marginals(self) -> dict[str, Distribution]:
         """Of the named functions that are linear in Normal variables: non-centred effects."""
         if self.core.model is not self.target or self.core.unsolved:
             return {}
@@ -169,7 +169,7 @@ class Derived:
             f"{roughness:.1g}: its conditional is narrower than the quadrature's grid. "
             "Its mean, sd and draws are not affected"
             for name, marginal in (self.marginals | self.linear_marginals).items()
-            if (roughness := marginal.roughness()) > _ROUGH
+            if (roughness := marginal.largest_cdf_error()) > _ROUGH
         ]
         notes += [
             f"{name} is given from -pi to pi and has mass at that seam, "

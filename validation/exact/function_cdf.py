@@ -14,9 +14,11 @@ from scipy import linalg, special
 from scipy.optimize import elementwise
 
 from analytic.derivation.collapse import filled
-from analytic.derivation.part import batches
 from analytic.derivation.posterior import Posterior
 from analytic.derivation.solution import Solution
+from analytic.distributions.base import Distribution
+from analytic.distributions.concatenated import Concatenated
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated, take
 
@@ -28,9 +30,11 @@ _GRID = np.linspace(-_REACH, _REACH, 29)
 _NEGLIGIBLE = 1e-14
 # Points at which the function is tried, to find what it reads; and their spread, in scores.
 _TRIES, _SPREAD = 32, 2.5
+# The density is a difference of the CDF over this share of the 95% interval.
+_STEP = 0.01
 
 
-def _scores_of(group: Solution) -> int | None:
+def scores_of(group: Solution) -> int | None:
     """Return how many scores give the group, if it is a smooth function of them."""
     left = sum(variable.size for variable in group.plan.left.variables.values())
     if left > 1 or any(variable.whole for variable in group.part.variables.values()):
@@ -38,12 +42,12 @@ def _scores_of(group: Solution) -> int | None:
     return left + sum(block.scores for level in group.plan.levels for block in level.blocks)
 
 
-def _at_scores(group: Solution, scores: Array) -> Points:
+def at_scores(group: Solution, scores: Array) -> Points:
     """Give each variable the quantile of its law, given those before it."""
     count, left = len(scores), {}
     for name in group.plan.left.variables:
         levels = special.ndtr(np.clip(scores[:, 0], -_REACH, _REACH))
-        left[name] = group.entries[name].ppf(levels, np.zeros(count, dtype=int))[:, None]
+        left[name] = group.marginals[name].ppf_at(levels, np.zeros(count, dtype=int))[:, None]
     points, used = filled(group.part, left, count), len(left)
     for level in reversed(group.plan.levels):
         # With nothing before them, the laws are the same for every point.
@@ -98,8 +102,10 @@ class _Lines:
         return self.weights @ special.ndtr(roots)
 
 
-class _Entry:
-    """One entry's fine and coarse rule."""
+class _Entry(Distribution):
+    """One entry, by a fine rule and a coarse one. Its moments are not computed."""
+
+    shape = ()
 
     def __init__(self, function: Callable[[Array], Array], size: int) -> None:
         slope = function(np.eye(size)) - function(-np.eye(size))
@@ -113,39 +119,31 @@ class _Entry:
             kept = shares > _NEGLIGIBLE
             self.rules.append(_Lines(function, direction, nodes[grid[kept]] @ across, shares[kept]))
 
-    def cdf(self, x: Array) -> Array:
-        return self.rules[0].cdf(x)
+    def moments(self) -> tuple[Array, Array]:
+        return np.array(np.nan), np.array(np.nan)
 
-    def cdf_error(self, x: Array) -> Array:
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self.rules[0].cdf(np.ravel(x)).reshape(np.shape(x))
+
+    @cached_property
+    def _step(self) -> float:
+        return float(_STEP * np.ptp(self.interval()))
+
+    def pdf_at(self, x: Array, entry: Array) -> Array:
+        below, above = (self.cdf_at(x + side * self._step, entry) for side in (-1, 1))
+        return (above - below) / (2 * self._step)
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
         # The two rules may cross at one value, but not at all of them.
-        fine, coarse = self.rules
-        return np.full(len(x), np.abs(fine.cdf(x) - coarse.cdf(x)).max() + fine.doubt)
+        fine, coarse = (rule.cdf(np.ravel(x)) for rule in self.rules)
+        return np.full(np.shape(x), np.abs(fine - coarse).max() + self.rules[0].doubt)
 
-    def ppf(self, q: Array) -> Array:
-        middle = self.rules[0].weights.argmax()
-        return self.rules[0].at(np.full(len(q), middle), special.ndtri(q))
-
-
-@dataclass(frozen=True, eq=False)
-class FunctionCdf:
-    """Each entry's CDF. Arguments have a first axis before the function's own."""
-
-    shape: tuple[int, ...]
-    entries: list[_Entry]
-
-    def _each(self, method: Callable[[_Entry, Array], Array], x: Array) -> Array:
-        columns = np.broadcast_to(x, (len(x), *self.shape)).reshape(len(x), -1).T
-        return np.transpose([*map(method, self.entries, columns)]).reshape(len(x), *self.shape)
-
-    def cdf(self, x: Array) -> Array:
-        return self._each(_Entry.cdf, x)
-
-    def cdf_error(self, x: Array) -> Array:
-        return self._each(_Entry.cdf_error, x)
-
-    def ppf(self, q: Array) -> Array:
-        """Return rough quantiles: those along the middle line."""
-        return self._each(_Entry.ppf, q)
+    def bracket_at(self, q: Array, entry: Array) -> tuple[Array, Array]:
+        """A quantile lies among those along the lines."""
+        fine, scores = self.rules[0], np.clip(special.ndtri(np.ravel(q)), -_REACH, _REACH)
+        line, along = np.meshgrid(np.arange(len(fine.starts)), scores, indexing="ij")
+        values = fine.at(line.ravel(), along.ravel()).reshape(-1, *np.shape(q))
+        return np.nanmin(values, axis=0), np.nanmax(values, axis=0)
 
 
 def _groups_read(
@@ -167,12 +165,12 @@ def function_cdf(
     function: Callable[[Points], Array],
     shape: tuple[int, ...],
     rng: np.random.Generator,
-) -> FunctionCdf | None:
+) -> Distribution | None:
     """Return the CDF, if each entry reads at most four numbers of a smooth posterior."""
     groups = posterior.solved
-    if any(_scores_of(group) is None for group in groups):
+    if any(scores_of(group) is None for group in groups):
         groups = _groups_read(posterior, function, rng)
-    sizes = [_scores_of(group) or np.inf for group in groups]
+    sizes = [scores_of(group) or np.inf for group in groups]
     if not 0 < sum(sizes) <= _MOST_SCORES or np.prod(shape) > _MOST_ENTRIES:
         return None
     ends, base = np.cumsum(sizes, dtype=int), posterior.derivation.whole.base
@@ -182,7 +180,7 @@ def function_cdf(
         for rows in batches(len(scores), sum(group.footprint for group in groups)):
             points = repeated(base, len(scores[rows]))
             for group, own in zip(groups, np.split(scores[rows], ends[:-1], axis=1), strict=True):
-                points = group.part.embed(_at_scores(group, own), points)
+                points = group.part.embed(at_scores(group, own), points)
             blocks.append(function(points).reshape(len(scores[rows]), -1))
         return np.concatenate(blocks)
 
@@ -198,4 +196,4 @@ def function_cdf(
     if any(read.sum() not in _ORDERS for read in reads):
         return None
     entries = [_Entry(partial(of_entry, k, read), read.sum()) for k, read in enumerate(reads)]
-    return FunctionCdf(shape, entries)
+    return Concatenated.in_order(shape, entries)

@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
+from analytic.distributions.families import Parameters
 from analytic.distributions.multivariate import MultivariateStudent
 from analytic.families.multivariate import scaled_normal
 from analytic.spec import Array
 from analytic.spec.density import Density, Points
 from validation.exact.claimed import from_marginals
 from validation.exact.entry_fits import ENDLESS_DF
-from validation.exact.terms import Parameters
 from validation.laws.marginals import Joint, Marginal
 
 type Function = Callable[[Array], Array]

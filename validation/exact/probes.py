@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from analytic.distributions.families import spread_of
+from analytic.distributions.scipy_adapter import full_turn
 from analytic.numerics import dirichlet
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.quiet import quiet
@@ -20,10 +22,9 @@ from analytic.spec.density import (
     repeated,
     take,
 )
-from validation.exact.claimed import MATRIX_OF, correlation, start_of_turn
+from validation.exact.claimed import correlation, start_of_turn
 from validation.exact.lines import Variables
 from validation.exact.modes import Mode
-from validation.laws.from_scipy import full_turn
 from validation.laws.marginals import Joint, Marginal
 
 # Points times the cost of one, for the bulk: about a second's work.
@@ -216,12 +217,11 @@ def _around_joint(
     marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     law, family = marginal.scipy, marginal.family
-    if family == "dirichlet":
+    if (matrix := spread_of(family, law)) is None:
         stated, centre = FreeVariable(marginal.shape, "simplex"), dirichlet.mean(law.alpha)
         bulk = np.maximum(dirichlet.draw(np.tile(law.alpha, (count, 1)), rng), 1e-30)
     else:
         bulk = np.reshape(law.rvs(size=count, random_state=rng), (count, *marginal.shape))
-        matrix = getattr(law, MATRIX_OF[family])
         if len(marginal.shape) == 1:
             centre = law.mean if family == "multivariate_normal" else law.loc
             offsets = _outwards(_directions(matrix), count, rng)

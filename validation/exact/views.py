@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from analytic.derivation.part import batches
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, repeated, take
 from validation.exact.separation import Held

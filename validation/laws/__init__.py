@@ -2,7 +2,7 @@
 
 from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies, Moments
-from validation.laws.base import Distribution
+from validation.laws.base import CdfLaw
 from validation.laws.betas import LogitBeta, LogitBetaMixture
 from validation.laws.discrete import Discrete
 from validation.laws.from_scipy import Angle, Continuous
@@ -11,9 +11,9 @@ from validation.laws.shape import Shape, WithinSupport
 
 __all__ = [
     "Angle",
+    "CdfLaw",
     "Continuous",
     "Discrete",
-    "Distribution",
     "Frequencies",
     "Law",
     "LogitBeta",

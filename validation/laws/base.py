@@ -58,7 +58,7 @@ class Levels(NamedTuple):
         return cls(u, u, u)
 
 
-class Distribution(Law):
+class CdfLaw(Law):
     """A whole distribution, tested through its CDF: u = F(draw) must be uniform."""
 
     @abstractmethod

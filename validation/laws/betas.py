@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.laws.base import Distribution, Levels
+from validation.laws.base import CdfLaw, Levels
 from validation.laws.from_scipy import Continuous
 
 # Below this log, a probability is too close to underflow for the incomplete beta function.
@@ -19,7 +19,7 @@ _SMOOTH_TO = 1e8
 
 
 @dataclass(frozen=True, eq=False)
-class LogitBeta(Distribution):
+class LogitBeta(CdfLaw):
     """Beta probabilities, drawn as logits so that those within 1e-308 of 0 or 1 stay apart.
 
     With `rounded`, the logits came from a sampler that stored probabilities.
@@ -90,7 +90,7 @@ class LogitBeta(Distribution):
 
 
 @dataclass(frozen=True, eq=False)
-class LogitBetaMixture(Distribution):
+class LogitBetaMixture(CdfLaw):
     """For each quantity, the shares of some Betas and those Betas. Draws are logits."""
 
     parts: list[tuple[Array, LogitBeta]]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from analytic.spec import Array
-from validation.laws.base import Distribution, Levels
+from validation.laws.base import CdfLaw, Levels
 from validation.laws.digits import Digits
 from validation.laws.from_scipy import still_chains
 from validation.laws.mixing import discrete_ess
@@ -63,7 +63,7 @@ class Ranks:
 
 
 @dataclass(frozen=True, eq=False)
-class Empirical(Distribution):
+class Empirical(CdfLaw):
     """`sample` has the axes draw and quantity. It gets the `digits` that the draws have."""
 
     sample: Array

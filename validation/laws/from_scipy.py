@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analytic.distributions.scipy_adapter import direction, full_turn
 from analytic.spec import Array, Frozen
-from validation.laws.base import Distribution, Levels
+from validation.laws.base import CdfLaw, Levels
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
 
 _NOTICEABLE_MASS = 1e-3
@@ -17,7 +18,7 @@ _NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class FromScipy(Distribution):
+class FromScipy(CdfLaw):
     """A SciPy distribution whose parameters broadcast to `shape`.
 
     `reach` is how far rounding may have moved each draw, where the draws cannot show it themselves.
@@ -116,21 +117,6 @@ class Angle(Continuous):
 
     def outside(self, values: Array) -> Array:
         return np.zeros(values.shape, dtype=bool)
-
-
-def _placement(law: Frozen) -> dict[str, ArrayLike]:
-    positional = zip(("loc", "scale"), law.args[law.dist.numargs :], strict=False)
-    return {"loc": 0.0, "scale": 1.0, **dict(positional), **law.kwds}
-
-
-def direction(law: Frozen) -> Array:
-    """Return a von Mises law's mode. SciPy would search for its median, entry by entry."""
-    return np.asarray(_placement(law)["loc"], dtype=float)
-
-
-def full_turn(law: Frozen) -> Array:
-    """Return the period of a von Mises law, whose scale may count hours or degrees."""
-    return 2 * np.pi * np.asarray(_placement(law)["scale"])
 
 
 def still_chains(values: Array) -> Array:

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from analytic.distributions.families import spread_of, usual_family
 from analytic.distributions.multivariate import MultivariateStudent
+from analytic.distributions.scipy_adapter import (
+    SciPyDistribution,
+    full_turn,
+    is_circular,
+    is_discrete,
+    is_newer,
+)
 from analytic.families.multivariate import scaled_normal
 from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
@@ -27,10 +35,8 @@ from validation.laws.averages import Outcomes
 from validation.laws.dependence import Reader, Stored, dependence_claims
 from validation.laws.digits import ARITHMETIC_SPACINGS, Digits
 from validation.laws.discrete import stored_reach
-from validation.laws.from_scipy import full_turn
 from validation.laws.shape import quantiles_of
 
-_MULTIVARIATE = ("dirichlet", "multivariate_normal", "multivariate_t", "wishart", "invwishart")
 _TESTED_VALUES = 12
 
 
@@ -52,23 +58,11 @@ def _full_rank(name: str, claim: Frozen) -> Frozen:
 
 
 def _has_single_matrix(claim: Frozen) -> bool:
-    if _kind(claim) == "dirichlet":
+    if (matrix := spread_of(_kind(claim), claim)) is None:
         return False
     # SciPy converts a matrix, but its entries still end after 24 bits, and are not round.
-    matrix = multivariate.spread_of(_kind(claim), claim)
     bits = np.frexp(matrix)[0] * 2**24
     return bool(np.all(bits % 1 == 0) and np.any((bits % 16 != 0) & (matrix % 0.25 != 0)))
-
-
-class _OlderMethods:
-    """Gives SciPy's newer random variables, such as ``stats.Normal``, the older methods."""
-
-    def __init__(self, variable: Any) -> None:
-        self.variable = variable
-        self.ppf, self.std = variable.icdf, variable.standard_deviation
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__["variable"], name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +80,11 @@ class Marginal:
         """Check a user's claim, and wrap it."""
         if isinstance(claim, stats.rv_continuous | stats.rv_discrete) and not claim.numargs:
             claim = claim()
-        if _kind(claim) in _MULTIVARIATE:
+        if (family := usual_family(_kind(claim))) and family.axes:
             single = _has_single_matrix(claim)
             return Joint(name, _full_rank(name, claim), shape, single_matrix=single).checked()
-        if hasattr(claim, "icdf") and not isinstance(claim, type):
-            claim = _OlderMethods(claim)
+        if is_newer(claim):
+            claim = SciPyDistribution(claim)
         elif not isinstance(getattr(claim, "dist", None), stats.rv_continuous | stats.rv_discrete):
             raise InputError(
                 f"the claim about {name!r} must be a SciPy distribution with its parameters, "
@@ -122,13 +116,11 @@ class Marginal:
 
     @property
     def discrete(self) -> bool:
-        if isinstance(self.scipy, _OlderMethods):
-            return any("Discrete" in base.__name__ for base in type(self.scipy.variable).__mro__)
-        return isinstance(getattr(self.scipy, "dist", None), stats.rv_discrete)
+        return is_discrete(self.scipy)
 
     @property
     def circular(self) -> bool:
-        return self.family in ("vonmises", "vonmises-sum")
+        return is_circular(self.scipy)
 
     @property
     def entrywise(self) -> bool:
@@ -282,9 +274,9 @@ class Joint(Marginal):
         return None if self.stored is None else (self.stored, _reach(self.stored))
 
     def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
-        if self.family == "dirichlet":
+        if (spread := spread_of(self.family, self.scipy)) is None:
             return Marginal(self.name, self.entries, self.shape).claims(read, kind)
-        labels, along = multivariate.directions(multivariate.spread_of(self.family, self.scipy))
+        labels, along = multivariate.directions(spread)
 
         def project(values: Array, weights: Array) -> Array:
             if len(self.shape) == 1:

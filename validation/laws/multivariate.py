@@ -11,6 +11,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy import linalg, special, stats
 
+from analytic.distributions.families import spread_of
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Frozen
 
@@ -24,11 +25,6 @@ class Parts:
     labels: list[str]
     levels: Callable[[Array], Array]
     paired: bool
-
-
-def spread_of(family: str, law: Frozen) -> Array:
-    name = {"multivariate_normal": "cov", "multivariate_t": "shape"}.get(family, "scale")
-    return np.asarray(getattr(law, name))
 
 
 def directions(spread: Array) -> tuple[list[str], Array]:
@@ -49,7 +45,7 @@ def directions(spread: Array) -> tuple[list[str], Array]:
 
 def projected(family: str, law: Frozen, along: Array) -> Frozen:
     """Return the law of a vector's product, or a matrix's quadratic form, with each row."""
-    variances = np.einsum("ki,ij,kj->k", along, spread_of(family, law), along)
+    variances = np.einsum("ki,ij,kj->k", along, np.asarray(spread_of(family, law)), along)
     if family == "invwishart":
         return stats.invgamma((law.df - law.dim + 1) / 2, scale=variances / 2)
     if family == "wishart":
@@ -84,7 +80,7 @@ def independent_parts(family: str, law: Frozen) -> Parts:
     if family == "dirichlet":
         labels = [f"entry {k} given those before" for k in range(len(law.alpha) - 1)]
         return Parts(labels, lambda values: _broken_sticks(law.alpha, values), paired=True)
-    root = np.linalg.cholesky(spread_of(family, law))
+    root = np.linalg.cholesky(np.asarray(spread_of(family, law)))
     whitener = linalg.solve_triangular(root, np.eye(law.dim), lower=True)
     if "wishart" in family:
         rows, columns = np.tril_indices(law.dim)

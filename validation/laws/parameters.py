@@ -2,16 +2,9 @@
 
 import numpy as np
 
+from analytic.distributions.families import usual_family
 from analytic.spec import Array
 from validation.laws.marginals import Joint, Marginal
-
-_OF_JOINT = {
-    "dirichlet": ("alpha",),
-    "multivariate_normal": ("mean", "cov"),
-    "multivariate_t": ("loc", "shape", "df"),
-    "wishart": ("df", "scale"),
-    "invwishart": ("df", "scale"),
-}
 
 
 def parameters_of(claim: Marginal) -> dict[str, Array]:
@@ -22,7 +15,9 @@ def parameters_of(claim: Marginal) -> dict[str, Array]:
     """
     law = claim.scipy
     if isinstance(claim, Joint):
-        return {key: np.asarray(getattr(law, key), float) for key in _OF_JOINT[claim.family]}
+        family = usual_family(claim.family)
+        assert family
+        return {key: np.asarray(getattr(law, key), float) for key in family.names}
     if not hasattr(law, "dist") or claim.family == "poisson_binom":
         return {}
     keys = (law.dist.shapes or "").replace(",", " ").split()

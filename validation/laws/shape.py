@@ -7,7 +7,7 @@ import numpy as np
 from analytic.spec import Array
 from validation.core.law import Law, Score
 from validation.laws.averages import Frequencies
-from validation.laws.base import BOUND, Distribution, z_of
+from validation.laws.base import BOUND, CdfLaw, z_of
 from validation.laws.mixing import effective_size
 
 _EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
@@ -29,7 +29,7 @@ class Shape(Law):
     It reports the range that fits worst, and adds nothing to the resolution.
     """
 
-    law: Distribution
+    law: CdfLaw
     diagnosed = False
     faults = (("rarer in some range", "commoner in some range"),)
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from analytic.derivation.effort import Stopped
 from analytic.derivation.given import GivenForm
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.concatenated import Marginal
+from analytic.distributions.families import FAMILIES
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 from validation.core.subject import Stated
@@ -28,8 +29,6 @@ _METHODS = {
     "quadrature": "closed forms where they exist, and numerical integration",
     "partial": "some of the posterior could not be derived",
 }
-# The axes of a closed form's own that are not entries: a Dirichlet's row, a Wishart's matrix.
-_OWN_AXES = {"dirichlet": 1, "wishart": 2, "inverse_wishart": 2}
 _SKETCH_POINTS, _SKETCH_COMPONENTS = 60, 400
 _COLUMNS = ("mean", "sd", "2.5%", "97.5%")
 
@@ -86,7 +85,7 @@ def formulas(derived: Derived, name: str) -> list[Formula]:
         return []
     source, variable = derived.sources[name], derived.target.variables[name]
     if form := source.forms.get(name):
-        axes = 0 if form.joint else len(variable.shape) - _OWN_AXES.get(form.family, 0)
+        axes = 0 if form.joint else len(variable.shape) - FAMILIES[form.family].axes
         return [
             Formula(label, form, form.written(index), form.written(index, close=1e-6))
             for label, index in _labels(name, variable, axes)
@@ -125,7 +124,7 @@ def _number(value: float, sd: float) -> str:
     return f"{value:.{int(np.clip(4 + np.log10(abs(value) / sd), 6, 15))}g}"
 
 
-def _sketches(marginal: Marginal, low: Array, high: Array) -> list[str]:
+def _sketches(marginal: Distribution, low: Array, high: Array) -> list[str]:
     """Return each density as the points of an SVG polygon, in a box of 100 by 20."""
     across = np.linspace(0, 1, _SKETCH_POINTS).reshape(-1, *[1] * len(marginal.shape))
     x = low + (high - low) * (1.6 * across - 0.3)
@@ -137,7 +136,7 @@ def _sketches(marginal: Marginal, low: Array, high: Array) -> list[str]:
     return sketches
 
 
-def _rows(name: str, variable: FreeVariable, marginal: Marginal, sketched: bool) -> list[Row]:
+def _rows(name: str, variable: FreeVariable, marginal: Distribution, sketched: bool) -> list[Row]:
     # A level of NaN costs nothing, so only the entries that are shown are solved for.
     shown = np.where(np.arange(variable.size) < _ENTRIES_SHOWN, 1, np.nan).reshape(variable.shape)
     try:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from analytic.spec import InputError, unknown_name
 from validation.core.record import Record
-from validation.laws import Distribution
+from validation.laws import CdfLaw
 from validation.output import drawing, parameters, plots, posterior_plots, summary
 from validation.output.parameters import Parameter
 from validation.output.rank_ecdf import rank_ecdf
@@ -169,7 +169,7 @@ class Gallery:
 
 
 def has_ecdf(parameter: Parameter) -> bool:
-    return parameter.quantity is not None and isinstance(parameter.quantity.claim.law, Distribution)
+    return parameter.quantity is not None and isinstance(parameter.quantity.claim.law, CdfLaw)
 
 
 def _by_correlation(first: Parameter, others: Sequence[Parameter]) -> list[Parameter]:

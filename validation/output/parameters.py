@@ -14,7 +14,7 @@ from validation.core.claim import Claim, as_claimed
 from validation.core.curves import TAILS, Belief
 from validation.core.record import Record
 from validation.core.round import Quantity
-from validation.laws import Distribution
+from validation.laws import CdfLaw
 from validation.laws.shape import quantiles_of
 from validation.laws.shown.curves import curves_of_law
 
@@ -82,7 +82,7 @@ class Parameter:
 
 def _natural(quantity: Quantity) -> Array:
     claim = quantity.claim
-    natural = claim.law.natural if isinstance(claim.law, Distribution) else claim.natural
+    natural = claim.law.natural if isinstance(claim.law, CdfLaw) else claim.natural
     return natural(claim.values(quantity.draws).astype(float))
 
 

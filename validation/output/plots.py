@@ -8,12 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
+from analytic.distributions.bounded import Beta
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.core.curves import Curves
 from validation.core.round import Quantity
-from validation.laws import Distribution, LogitBeta, effective_size
-from validation.laws.shown.curves import Betas
+from validation.laws import CdfLaw, LogitBeta, effective_size
+from validation.laws.shown.curves import DistributionCurves
 from validation.output.parameters import Parameter
 from validation.output.posterior_plots import curve, laws_of
 from validation.output.style import Palette, finish, label, legend, line_width, shade
@@ -111,15 +112,16 @@ def _laws_over(
         curve(ax, x, heights, side, parameter, palette)
     if parameter.belief.posteriors:
         return
-    if isinstance(law, Distribution):
+    if isinstance(law, CdfLaw):
         curve(ax, x, law.density(x, quantity.index), parameter.tested, parameter, palette)
     elif quantity.exact is not None:
         ax.axvline(quantity.exact, color=palette.ink, label=f"{parameter.tested} mean")
 
 
 def _logit_density(curves: Curves, x: Array, index: int) -> Array:
-    if isinstance(curves, Betas):
-        return LogitBeta(curves.a, curves.b).logit_density(x, index)
+    if isinstance(curves, DistributionCurves) and isinstance(curves.distribution, Beta):
+        a, b = curves.distribution.parameters
+        return LogitBeta(a, b).logit_density(x, index)
     p = stats.logistic.cdf(x)
     return curves(p, index) * p * (1 - p)
 
@@ -141,7 +143,7 @@ def rank(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     finish(ax, "", f"rank of {parameter.label} among all draws", "chain")
 
 
-def _levels(parameter: Parameter, law: Distribution) -> Array:
+def _levels(parameter: Parameter, law: CdfLaw) -> Array:
     """Return the CDF at each draw. Of a table, the other cells need not be worked out."""
     quantity = _quantity(parameter)
     index, rng = quantity.index, quantity.draws.rng(0)
@@ -153,7 +155,7 @@ def _levels(parameter: Parameter, law: Distribution) -> Array:
 
 def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     quantity, side = _quantity(parameter), parameter.tested
-    if isinstance(law := quantity.claim.law, Distribution):
+    if isinstance(law := quantity.claim.law, CdfLaw):
         grid = np.linspace(0, 1, 101)
         below = _levels(parameter, law)[..., None] <= grid
         # The band uses the ESS of each ECDF height, since draws are not independent.

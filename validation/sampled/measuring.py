@@ -11,7 +11,7 @@ from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity, Round
-from validation.laws import Distribution, Score
+from validation.laws import CdfLaw, Score
 from validation.laws.repetition import discounted
 from validation.sampled import health
 
@@ -95,7 +95,7 @@ def _mixing_scale(claim: Claim, values: Array, draws: Draws) -> Array:
 
 
 def _rounding_faults(claim: Claim, remedy: str) -> list[Check]:
-    if not isinstance(claim.law, Distribution):
+    if not isinstance(claim.law, CdfLaw):
         return []
     return [
         _unhealthy(

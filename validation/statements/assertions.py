@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from analytic.derivation.posterior import Posterior
-from analytic.distributions.concatenated import Marginal as DerivedMarginal
+from analytic.distributions.base import Distribution
+from analytic.distributions.interpolated import Interpolated
 from analytic.spec import Array
 from validation.core.check import Verdict
 from validation.core.curves import Belief, Curves, DensityOf
@@ -15,9 +16,7 @@ from validation.core.formula import Applied, Formula, Term, Words
 from validation.core.subject import Answer
 from validation.laws.marginals import Marginal, entry_names
 from validation.laws.shown.curves import (
-    CdfCurves,
-    DerivedCurves,
-    KnownByCdf,
+    DistributionCurves,
     curves_of,
     shown_entries,
 )
@@ -55,7 +54,7 @@ class Assertion:
     in_words: Term | None = None
     verdict: Verdict | None = None
     accepted: Marginal | None = None
-    source: Derivation | Posterior | DerivedMarginal | KnownByCdf | None = None
+    source: Derivation | Posterior | Distribution | None = None
 
     @cached_property
     def _posterior(self) -> Posterior | None:
@@ -89,15 +88,13 @@ class Assertion:
             return self._claimed
         if self.right and len(shown_entries(self.right)) == len(self.entries):
             return curves_of(self.right)
+        exact = self.source
         if self._posterior:
             variable = self._posterior.model.variables[self.name]
-            marginal = self._posterior.marginals[self.name]
-            return DerivedCurves(marginal, self.entries, *variable.bounds, variable.whole)
-        if isinstance(self.source, DerivedMarginal):
-            return DerivedCurves(self.source, self.entries)
-        if self.source is None or isinstance(self.source, Derivation | Posterior):
+            exact = Interpolated(self._posterior.marginals[self.name], variable)
+        if not isinstance(exact, Distribution):
             return None
-        return CdfCurves(self.source, self.shape)
+        return DistributionCurves(exact.take(self.entries))
 
     def belief(self, coords: Coords, prior: DensityOf | None = None) -> Belief:
         given = f" | {self.given}" if self.given else ""

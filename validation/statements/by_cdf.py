@@ -1,10 +1,9 @@
 """Compares a claim with a distribution that is known only as a sum or an integral."""
 
-from typing import Protocol
-
 import numpy as np
 from scipy import special
 
+from analytic.distributions.base import Distribution
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.exact.members import fitted_to_cdf
@@ -19,22 +18,11 @@ SCORES, FEW_SCORES = np.linspace(-5, 5, 41), np.linspace(-3, 3, 7)
 _MOST_VALUES = 20_000
 
 
-class Known(Protocol):
-    """The right distribution of each entry. Its quantiles only say where to look."""
-
-    def cdf(self, x: Array) -> Array: ...
-
-    def cdf_error(self, x: Array) -> Array: ...
-
-    def ppf(self, q: Array) -> Array: ...
-
-
-def _places(claim: Marginal, known: Known, scores: Array) -> Array | None:
+def _places(claim: Marginal, known: Distribution, scores: Array) -> Array | None:
     """Return the claim's quantiles; for whole numbers, every likely value."""
     if not claim.discrete:
         return np.array([claim.at(level) for level in special.ndtr(scores)])
-    levels = np.array([1e-12, 1 - 1e-12])
-    ends = [side(level) for side in (claim.at, known.ppf) for level in levels]
+    ends = [side(level) for side in (claim.at, known.ppf) for level in (1e-12, 1 - 1e-12)]
     low, high = np.min(ends, axis=0), np.max(ends, axis=0)
     if not np.max(high - low) * low.size < _MOST_VALUES:
         return None
@@ -62,7 +50,9 @@ def _difference(claim: Marginal, x: Array, right: Array, errors: Array, wrong: A
     return f"P({entry} {relation} {x[at]:.6g}) is {known:.8g}, not {claimed[at]:.8g}"
 
 
-def by_cdf(claim: Marginal, known: Known, error: float, scores: Array = SCORES) -> Ruling | None:
+def by_cdf(
+    claim: Marginal, known: Distribution, error: float, scores: Array = SCORES
+) -> Ruling | None:
     """Compare entry by entry, if that can decide. `error` is allowed beside the CDF's own."""
     if isinstance(claim, Joint) or claim.circular or (x := _places(claim, known, scores)) is None:
         return None

@@ -7,14 +7,17 @@ Sobol' points give unbiased estimates, whose spread is their error.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import special, stats
 
 from analytic.derivation.posterior import Posterior
+from analytic.distributions.base import Distribution
+from analytic.distributions.categorical import Categorical
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
-from validation.exact.function_cdf import _at_scores, _scores_of
+from validation.exact.function_cdf import at_scores, scores_of
 
 _SCRAMBLINGS, _POINTS = 16, 2**16
 # In more dimensions, Sobol' points are little better than independent draws.
@@ -25,23 +28,23 @@ _AFFORDABLE = 1e9
 
 
 @dataclass(frozen=True, eq=False)
-class ScrambledCdf:
-    """`values` has the axes scrambling and point, and then the function's own."""
+class EstimatedTable(Categorical):
+    """`errors` has a row for each entry: the error of the mass below each state, and of all."""
 
-    values: Array
+    errors: Array
 
-    def _estimates(self, x: Array) -> Array:
-        return np.array([np.mean(self.values <= each, axis=1) for each in x])
-
-    def cdf(self, x: Array) -> Array:
-        return np.asarray(self._estimates(x).mean(axis=1))
-
-    def cdf_error(self, x: Array) -> Array:
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """`values` has the axes scrambling and point, and then the function's own."""
+        states = np.unique(values)
+        masses = np.stack([np.mean(values == state, axis=1) for state in states], axis=-1)
+        spread = stats.sem(masses.cumsum(axis=-1), axis=0).reshape(-1, len(states))
         # An event that no point met may still have about one point's share.
-        return np.asarray(stats.sem(self._estimates(x), axis=1) + 1 / (_SCRAMBLINGS * _POINTS))
+        errors = np.pad(spread, ((0, 0), (1, 0))) + 1 / (_SCRAMBLINGS * _POINTS)
+        return cls(states, masses.mean(axis=0), errors)
 
-    def ppf(self, q: Array) -> Array:
-        return np.asarray(np.quantile(self.values, q, axis=(0, 1), method="inverted_cdf"))
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        return self.errors[entry, np.searchsorted(self.states, x, side="right")]
 
 
 def integer_cdf(
@@ -49,9 +52,9 @@ def integer_cdf(
     function: Callable[[Points], Array],
     shape: tuple[int, ...],
     rng: np.random.Generator,
-) -> ScrambledCdf | None:
+) -> Distribution | None:
     """Return the CDF, if the posterior is a smooth function of a few Normal scores."""
-    ends = np.cumsum([_scores_of(group) or np.inf for group in posterior.solved])
+    ends = np.cumsum([scores_of(group) or np.inf for group in posterior.solved])
     costly = _SCRAMBLINGS * _POINTS * posterior.model.cost > _AFFORDABLE
     if ends[-1] > _MOST_DIMENSIONS or np.prod(shape) > _MOST_ENTRIES or costly:
         return None
@@ -61,9 +64,9 @@ def integer_cdf(
         scores = np.split(special.ndtri(levels), ends[:-1].astype(int), axis=1)
         points = repeated(posterior.derivation.whole.base, _POINTS)
         for group, own in zip(posterior.solved, scores, strict=True):
-            points = group.part.embed(_at_scores(group, own), points)
+            points = group.part.embed(at_scores(group, own), points)
         return function(points)
 
     values = np.array([scrambling() for _ in range(_SCRAMBLINGS)], dtype=float)
     few_integers = np.all(values % 1 == 0) and np.ptp(values) <= _WIDEST_RANGE
-    return ScrambledCdf(values) if few_integers else None
+    return EstimatedTable.of(values) if few_integers else None

@@ -9,6 +9,7 @@ from xarray import Dataset
 
 from analytic.derivation.effort import OutOfEffort, Stopped
 from analytic.derivation.posterior import Posterior
+from analytic.distributions.base import Distribution
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
 from validation.core.check import Check, Verdict, worst
@@ -18,7 +19,7 @@ from validation.exact.function_cdf import function_cdf
 from validation.laws.marginals import Joint, Marginal
 from validation.sampled.retests import sample_and_retest
 from validation.statements.assertions import Assertion
-from validation.statements.by_cdf import Known, by_cdf
+from validation.statements.by_cdf import by_cdf
 from validation.statements.by_density import Examination
 from validation.statements.by_derivation import Derivation
 from validation.statements.by_qmc import integer_cdf
@@ -96,13 +97,13 @@ def _complete(derivation: Derivation) -> Posterior | None:
 @np.errstate(all="ignore")
 def _exactly(
     claim: Marginal, derivation: Derivation, inquiry: Inquiry
-) -> tuple[Known | None, Ruling | None]:
+) -> tuple[Distribution | None, Ruling | None]:
     """Return the function's own distribution and the ruling by it, as far as they can be had."""
     if isinstance(claim, Joint) or not (posterior := _complete(derivation)):
         return None, None
     function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
     try:
-        known: Known | None
+        known: Distribution | None
         if claim.discrete:
             known = integer_cdf(posterior, function, claim.shape, inquiry.rng)
         else:

@@ -128,7 +128,7 @@ def _reference(
         marginals={
             name: derived_marginal(name, variables[name], exact[name], derived.forms.get(name))
             for name in exact.keys() & held
-            if exact[name].roughness() < SMOOTH
+            if exact[name].largest_cdf_error() < SMOOTH
         },
         density=target if target.variables.keys() <= set(held) else core.model,
     )

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.concatenated import Marginal as DerivedMarginal
-from analytic.distributions.interpolated import Tabulated, TabulatedMarginal
+from analytic.distributions.interpolated import Interpolated
 from analytic.spec.density import FreeVariable
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
@@ -25,14 +25,14 @@ VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no cl
 
 
 def derived_marginal(
-    name: str, variable: FreeVariable, exact: DerivedMarginal, form: ClosedForm | None
+    name: str, variable: FreeVariable, exact: Distribution, form: ClosedForm | None
 ) -> Marginal:
     # SciPy's joint laws are of one vector or one matrix, and it has none of a table's rows.
     if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
         frozen = form.freeze()
         if frozen is not None and not isinstance(frozen, list):
             return Marginal.of(name, frozen, variable.shape)
-    return TabulatedMarginal(name, Tabulated(exact, variable), variable.shape)
+    return Marginal(name, Interpolated(exact, variable), variable.shape)
 
 
 def underived(names: Collection[str], derived: Derived) -> list[Check]:
@@ -54,7 +54,7 @@ def underived(names: Collection[str], derived: Derived) -> list[Check]:
 def _claims(derived: Derived, name: str) -> list[Claim]:
     exact, read = derived.marginals[name], reader(name)
     law = derived_marginal(name, derived.target.variables[name], exact, derived.forms.get(name))
-    if exact.roughness() < SMOOTH:
+    if exact.largest_cdf_error() < SMOOTH:
         return [*law.claims(read), *law.shape_claims(read)]
     # A rough CDF cannot convict the sampler.
     return [replace(claim, proven=True) for claim in law.claims(read)]

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from analytic.numerics.intervals import BetaMixture
+from analytic.distributions.base import Distribution
+from analytic.distributions.dirichlet import mean_and_interval
 from analytic.spec import Array
 from validation.core.check import Check, Kind, Verdict
 from validation.core.twin import Twin
@@ -23,8 +24,6 @@ ROUNDING = 1e-9
 #: How far a quantile may miss its level, and how far its log or logit may be off besides: SciPy
 #: loses the later digits of an inverted CDF at huge counts.
 INVERSION, LOGIT_ERROR = 1e-4, 1e-7
-#: A mixture's quantile is found by halving, to this share of the range of its components'.
-HALVING = 2.0**-30
 # The smallest step between probabilities, relative to them and near 0.
 _STEP, _LEAST_STEP = 4 * np.finfo(float).eps, 1e-300
 # Past this in both shapes a Beta's CDF is slow, and its logit's is a Normal's to within 1e-4.
@@ -145,7 +144,7 @@ def sampled_cells(shares: Array, weights: Array) -> Array:
 
 def cell_checks(
     table: str,
-    claimed: BetaMixture,
+    claimed: Distribution,
     cells: Array,
     shares: Array,
     weights: Array,
@@ -166,10 +165,10 @@ def cell_checks(
         return np.tensordot(shares, logit_cdf(a[:, None], b[:, None], logits), 1)
 
     def below(ends: Array) -> tuple[Array, Array]:
-        step = _STEP * ends + (HALVING if len(shares) > 1 else _LEAST_STEP)
+        step = _STEP * ends + _LEAST_STEP
         return mass(ends - step, -LOGIT_ERROR), mass(ends + step, LOGIT_ERROR)
 
-    summary, mean = claimed.summary(LEVEL), shares @ (a / (a + b))
+    summary, mean = mean_and_interval(claimed, LEVEL), shares @ (a / (a + b))
     labels = [f"row {row + 1}, state {state + 1}" for row, state in zip(rows, states, strict=True)]
     allowed = INVERSION + noise
     return [

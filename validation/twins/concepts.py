@@ -24,7 +24,7 @@ from validation.core.twin import Twin
 from validation.exact.comparison import Comparison
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Discrete, Frequencies
-from validation.laws.shown.curves import SciPyCurves
+from validation.laws.shown.curves import curves_of_scipy
 from validation.laws.shown.replicates import of_categories
 from validation.targets.pymc.density import ModelDensity
 from validation.targets.pymc.sampler import step_sampler
@@ -114,8 +114,8 @@ def _subject(
     verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
     rank, top = _ranked(posterior)
     sides = (posterior.prior, posterior.probabilities)
-    of_ranks = [SciPyCurves(_law_of_rank(rank, each), discrete=True) for each in sides]
-    of_each = [SciPyCurves(stats.bernoulli(each[top]), top.shape, discrete=True) for each in sides]
+    of_ranks = [curves_of_scipy(_law_of_rank(rank, each)) for each in sides]
+    of_each = [curves_of_scipy(stats.bernoulli(each[top]), top.shape) for each in sides]
     # What is drawn is whether h is this hypothesis, 0 or 1. Only its mean is the probability.
     indicators = [f"indicator of {space.names[k]}" for k in top]
     beliefs = [

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from analytic.distributions.dirichlet import cells_of
 from analytic.markov import HiddenMarkov, MarkovPosterior
-from analytic.numerics.intervals import BetaMixture
 from analytic.spec import MISSING, Array, InputError
 from analytic.spec.sequences import Sequences
 from models.markov import markov_model, short_sequences
@@ -105,7 +105,7 @@ def _answers(priors: ByTable, weights: ByTable | None, settings: Settings) -> Co
     else:
         for name, table in weights.items():
             cells = sampled_cells(whole, table[None])
-            claimed = BetaMixture.of(whole, table[None]).take(cells)
+            claimed = cells_of(table).take(cells)
             checks += cell_checks(name, claimed, cells, whole, table[None])
         coverage.add("intervals", checks)
     decoding = decoding_checks(weights or priors, settings.rng(4))

@@ -24,7 +24,7 @@ from validation.core.twin import Twin
 from validation.exact.comparison import Comparison
 from validation.exact.evidence import check_evidence_ratio
 from validation.laws import Moments
-from validation.laws.shown.curves import Betas, curves_of_law
+from validation.laws.shown.curves import curves_of_cells, curves_of_law
 from validation.targets.pymc.density import ModelDensity
 from validation.targets.pymc.sampler import model_sampler
 from validation.twins import tables
@@ -187,7 +187,7 @@ def _subject(
     # The density check refutes the cells together, and only the draws can say which are wrong.
     verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
     for name, claim in zip(tabled, cells, strict=True):
-        prior = Betas.of(priors[name], tables.tested_cells(priors[name].shape))
+        prior = curves_of_cells(priors[name], tables.tested_cells(priors[name].shape))
         curves = curves_of_law(claim.law)
         right, claimed = (curves, None) if passed else (None, curves)
         beliefs.append(Belief(claim.names, (), prior, right, claimed, verdict))

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from analytic.derivation.part import Metered, free_numbers
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.mixture import Components
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 
@@ -86,7 +86,7 @@ class Conditional(ABC):
         """Return values that lie e**|steps| times as far out as the middle, mass or no mass."""
 
     @abstractmethod
-    def components(self, name: str) -> Components:
+    def components(self, name: str) -> Distribution:
         """Return the law of each entry of a variable, for each row."""
 
     @abstractmethod

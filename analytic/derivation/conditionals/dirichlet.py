@@ -8,9 +8,9 @@ from scipy import special, stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row, gradients
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
+from analytic.distributions.base import Distribution
 from analytic.distributions.bounded import Beta
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.mixture import Components, Scalars
 from analytic.distributions.positive import Gamma
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
@@ -107,9 +107,9 @@ class Dirichlet(Conditional):
     def away(self, steps: Array) -> dict[str, Array]:
         return self._shares(self._middle + steps.reshape(self.alpha.shape) / 2)
 
-    def components(self, name: str) -> Components:
+    def components(self, name: str) -> Distribution:
         others = self.alpha.sum(axis=-1, keepdims=True) - self.alpha
-        return Scalars(Beta((self.alpha.reshape(len(self), -1), others.reshape(len(self), -1))))
+        return Beta((self.alpha.reshape(len(self), -1), others.reshape(len(self), -1)))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
         alpha = self.alpha[0].reshape(shape)

@@ -8,10 +8,10 @@ import numpy as np
 
 from analytic.derivation.conditionals.base import DIVERGENT_REACH, Conditional, each_row, gradients
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
+from analytic.distributions.base import Distribution
 from analytic.distributions.bounded import VonMises
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.exponential import LOG_STEP, Exponential
-from analytic.distributions.mixture import Components, Scalars
 from analytic.distributions.normal import Normal
 from analytic.distributions.positive import Pareto
 from analytic.spec import Array
@@ -55,7 +55,7 @@ class Entrywise(Conditional):
     @property
     def family(self) -> str:
         root = "square root of " if self.kind.power == 2 else ""
-        return f"{'truncated ' if self.law.cut else ''}{root}{self.kind.family}"
+        return f"{'truncated ' if self.law.truncated else ''}{root}{self.kind.family}"
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:
@@ -72,7 +72,7 @@ class Entrywise(Conditional):
 
     @property
     def divergent(self) -> Array:
-        shown = self.kind.shows_improper and not self.law.cut
+        shown = self.kind.shows_improper and not self.law.truncated
         return shown & each_row(np.isfinite(self.first + self.second)) & ~self.proper
 
     @cached_property
@@ -97,7 +97,7 @@ class Entrywise(Conditional):
         tries = [{self.name: side} for side in sides]
         slopes = gradients(density, points, tries) if self.by_gradient else None
         if slopes is not None:
-            return np.array(self.kind.slopes(sides, origin)), slopes[self.name], np.zeros(())
+            return np.array(self.kind.derivatives(sides, origin)), slopes[self.name], np.zeros(())
         logs, sizes = one_at_a_time(density, {**points, self.name: origin}, self.name, design)
         statistics = np.array(self.kind.statistics(design, origin))
         noise = noise_of(sizes[1:] + sizes[0], density)
@@ -115,7 +115,7 @@ class Entrywise(Conditional):
 
     def _moved_to(self, first: Array, second: Array, hopeless: Array) -> Self:
         law = self.kind((first, second))
-        middle, step = law.place()
+        middle, step = law.design_centre()
         placed = np.isfinite(middle + step)
         fitted = replace(
             self,
@@ -164,12 +164,14 @@ class Entrywise(Conditional):
         middle = np.clip(self.first, low + margin / 8, high - margin / 8)
         return self._inside(middle + self.second * np.sinh(steps))
 
-    def components(self, name: str) -> Components:
-        return Scalars(self.law)
+    def components(self, name: str) -> Distribution:
+        return self.law
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
         law = self.law.rows(0)
-        return (replace(law, low=0.0) if self.kind is Pareto and not law.cut else law).form(shape)
+        return (replace(law, low=0.0) if self.kind is Pareto and not law.truncated else law).form(
+            shape
+        )
 
 
 def _inverse(matrix: Array) -> Array:

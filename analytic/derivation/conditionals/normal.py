@@ -8,11 +8,12 @@ import numpy as np
 from scipy import stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row, gradients
-from analytic.derivation.part import Metered, batches, noise_of
+from analytic.derivation.part import Metered, noise_of
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.exponential import SD_STEP
-from analytic.distributions.mixture import Components, Scalars
 from analytic.distributions.normal import Normal
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, take
 
@@ -203,9 +204,9 @@ class NormalBlock(Conditional):
         root = self.root[:, self._span(name)]
         return root @ root.mT
 
-    def components(self, name: str) -> Components:
+    def components(self, name: str) -> Distribution:
         span = self._span(name)
-        return Scalars(Normal((self.mean[:, span], np.linalg.norm(self.root[:, span], axis=2))))
+        return Normal((self.mean[:, span], np.linalg.norm(self.root[:, span], axis=2)))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
         span = self._span(name)

@@ -8,8 +8,9 @@ from scipy import special
 
 from analytic.derivation.conditionals.base import Conditional, each_row
 from analytic.derivation.part import Metered, one_at_a_time
+from analytic.distributions.base import Distribution
+from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.mixture import Components, Masses
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 
@@ -63,8 +64,8 @@ class Table(Conditional):
         likeliest = self.log_masses.argmax(axis=-1)
         return {self.name: self._states[(likeliest + steps.astype(int)) % len(self._states)]}
 
-    def components(self, name: str) -> Components:
-        return Masses(self._states, np.exp(self.log_masses))
+    def components(self, name: str) -> Distribution:
+        return Categorical(self._states, np.exp(self.log_masses))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
-        return Masses(self._states, np.exp(self.log_masses)).form(shape)
+        return Categorical(self._states, np.exp(self.log_masses[0])).form(shape)

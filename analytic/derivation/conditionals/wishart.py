@@ -8,8 +8,8 @@ from scipy import special, stats
 
 from analytic.derivation.conditionals.base import Conditional, each_row
 from analytic.derivation.part import Metered, noise_of, one_at_a_time
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm, snapped
-from analytic.distributions.mixture import Components
 from analytic.distributions.positive import Gamma
 from analytic.distributions.wishart import WishartEntries
 from analytic.spec import Array, Frozen
@@ -151,7 +151,7 @@ class Wishart(Conditional):
         df = self.df[..., None, None]
         return middle * df if self.inverted else middle / df
 
-    def components(self, name: str) -> Components:
+    def components(self, name: str) -> Distribution:
         return WishartEntries(self.df, self.scale, self.inverted)
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:

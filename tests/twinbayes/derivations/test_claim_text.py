@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from analytic.distributions import families as claim_families
+from analytic.distributions.families import FAMILIES
 from analytic.spec.density import FreeVariable
 from twinbayes import InputError, derive, from_function, verify
 from twinbayes.derivations.claim_text import parse_claims, stated
@@ -219,8 +219,8 @@ NUMBERS = st.recursive(
 
 @st.composite
 def claims(draw):
-    family = draw(st.sampled_from(claim_families.FAMILIES))
-    names = draw(st.sampled_from(claim_families.signatures(family)))
+    family = draw(st.sampled_from(list(FAMILIES)))
+    names = draw(st.sampled_from(FAMILIES[family].signatures))
     names += draw(st.sampled_from([(), (), (), ("lower",), ("lower", "upper")]))
     label = draw(st.sampled_from(["x", "x", "x^2", "v", "v[0]", "v[1]", "m", "m[0]", "v | x"]))
     text = f"{label} ~ {family}({', '.join(f'{name}={draw(NUMBERS)}' for name in names)})"

@@ -11,13 +11,16 @@ from scipy import special
 
 from analytic import AveragedPosterior, NetworkPosterior
 from analytic.concepts import HypothesisPosterior
+from analytic.distributions import dirichlet as tables
+from analytic.distributions.bounded import Beta
+from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.markov import HiddenMarkov, Sequences, recursions
 from analytic.markov import posterior as markov
 from analytic.networks import evidence, intervals
 from analytic.networks.model_average import ModelAverage
 from analytic.numerics import dirichlet
 from analytic.numerics import intervals as numerics
-from analytic.numerics.intervals import BetaMixture, OddsRatio
+from analytic.numerics.intervals import OddsRatio
 from support import TENNIS, frame_of, mixed_table
 from twinbayes import fit, hmm, hypotheses, validate
 from twinbayes.networks.record import Fit
@@ -78,9 +81,13 @@ def assert_caught(result, name):
     assert name in result.reason.partition(": ")[0]
 
 
-def averaged_quantiles(_, cells, level):
-    ends = np.where(cells.b > 0, special.betaincinv(cells.a, cells.b, level), 1.0)
-    return (ends.min(axis=0) + ends.max(axis=0)) / 2
+def averaged_quantiles(right, cells, q, entry):
+    middle = np.mean(right(cells, q, entry), axis=0)
+    return middle, middle
+
+
+def with_second_shape(change):
+    return lambda cells: Beta((cells.parameters[0], change(*cells.parameters)))
 
 
 def shares_swapped(parts):
@@ -89,7 +96,8 @@ def shares_swapped(parts):
 
 
 def with_equal_shares(cells):
-    return replace(cells, shares=np.full(len(cells.shares), 1 / len(cells.shares)))
+    count = cells.components.shape[0]
+    return MixtureDistribution(cells.components, Weights.exact(np.full(count, 1 / count)))
 
 
 def of_the_likeliest_part(right, posterior, name, row, level):
@@ -116,7 +124,8 @@ def soft_steps_early(right, cls, classifier, case, soft):
     return cls(np.concatenate([logs[: steps + 1], logs[steps:-1]]))
 
 
-SWAPPED = BetaMixture, "summary", then(lambda rows: rows[[0, 2, 1]])
+SWAPPED = tables, "mean_and_interval", then(lambda rows: rows[[0, 2, 1]])
+SHORT_BY_ONE = with_second_shape(lambda _, b: b - 1)
 # The model, the check that must fail, and the bug.
 NETWORK_BUGS = {
     "one-sided tails": (
@@ -126,15 +135,15 @@ NETWORK_BUGS = {
     "swapped ends": (("tan", "intervals of"), SWAPPED),
     "the level ignored": (
         ("enumerated", "intervals of"),
-        (BetaMixture, "summary", lambda right, cells, _: right(cells, 0.95)),
+        (tables, "mean_and_interval", lambda right, cells, _: right(cells, 0.95)),
     ),
     "the total for the rest": (
         ("naive", "means of"),
-        (BetaMixture, "of", then(lambda cells: replace(cells, b=cells.a + cells.b))),
+        (tables, "cells_of", then(with_second_shape(lambda a, b: a + b))),
     ),
     "a mixture's quantiles averaged": (
         ("averaged", "intervals of"),
-        (BetaMixture, "quantile", averaged_quantiles),
+        (MixtureDistribution, "bracket_at", averaged_quantiles),
     ),
     "the shares swapped": (
         ("averaged", "means of"),
@@ -154,7 +163,7 @@ NETWORK_BUGS = {
     ),
     "a word's rest short by one": (
         ("mixed", "of words"),
-        (intervals, "telling_words", then(lambda x: (x[0], replace(x[1], b=x[1].b - 1)))),
+        (intervals, "telling_words", then(lambda x: (x[0], SHORT_BY_ONE(x[1])))),
     ),
     "an inverted odds ratio": (("naive", "odds ratio"), (intervals, "odds_ratio", then(inverted))),
     "a risk ratio": (

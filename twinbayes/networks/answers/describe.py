@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from analytic.distributions.dirichlet import mean_and_interval
 from analytic.networks import intervals
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior, SingleNetwork
@@ -48,7 +49,8 @@ class Description:
         if node.fixed is not None:
             columns = {"mean": np.array(node.fixed)}
         elif self._has_intervals:
-            summary = intervals.cell_posteriors(self._posterior, node.name).summary(self.level)
+            cells = intervals.cell_posteriors(self._posterior, node.name)
+            summary = mean_and_interval(cells, self.level)
             columns = dict(zip(("mean", "low", "high"), summary, strict=True))
         else:
             assert isinstance(self._posterior, SingleNetwork)
@@ -71,7 +73,7 @@ class Description:
 
     def _telling_words(self, leaf: Leaf, conditions: list[str]) -> list[Entry]:
         words, cells = intervals.telling_words(self._posterior, leaf.name)
-        summary = cells.summary(self.level)
+        summary = mean_and_interval(cells, self.level)
         return [
             {"given": given, "state": leaf.words[word], "mean": mean, "low": low, "high": high}
             for row, given in enumerate(conditions if len(words) > 1 else [""])

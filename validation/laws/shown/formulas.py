@@ -5,29 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.families import usual_family
 from analytic.spec import Array
 from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.laws.marginals import Marginal
 from validation.laws.parameters import parameters_of
 
-# SciPy's name: the usual one, and the usual names of its parameters.
-_USUAL = {
-    "norm": ("normal", {"loc": "mean", "scale": "sd"}),
-    "beta": ("beta", {"a": "alpha", "b": "beta"}),
-    "gamma": ("gamma", {"a": "shape", "scale": "rate"}),
-    "expon": ("exponential", {"scale": "rate"}),
-    "invgamma": ("inverse_gamma", {"a": "shape", "scale": "scale"}),
-    "lognorm": ("lognormal", {"scale": "meanlog", "s": "sdlog"}),
-    "pareto": ("pareto", {"b": "shape", "scale": "minimum"}),
-    "t": ("t", {"df": "df", "loc": "loc", "scale": "scale"}),
-    "vonmises": ("vonmises", {"loc": "direction", "kappa": "concentration"}),
-    "poisson": ("poisson", {"mu": "mean"}),
-    "binom": ("binomial", {}),
-    "nbinom": ("negative_binomial", {}),
-    "betabinom": ("beta_binomial", {"n": "n", "a": "alpha", "b": "beta"}),
-    "invwishart": ("inverse_wishart", {}),
-}
-_FROM_SCALE = {"rate": np.reciprocal, "meanlog": np.log}
 # Their parameters are vectors or matrices, whose length is part of the law.
 _OF_VECTORS = ("categorical", "dirichlet", "multivariate", "wishart")
 _DEFAULTS = {"loc": 0, "scale": 1}
@@ -47,15 +30,18 @@ def law_of(marginal: Marginal) -> Term:
         return _distribution("categorical", {"values": table.xk, "p": table.pk})
     if not (given := parameters_of(marginal)):
         # SciPy's newer classes print as a formula.
-        return Words(marginal.family or str(getattr(marginal.scipy, "variable", "a distribution")))
-    family, names = _USUAL.get(marginal.family, (marginal.family, {}))
-    named = {new: _FROM_SCALE.get(new, np.asarray)(given[old]) for old, new in names.items()}
-    others = {
-        key: values
-        for key, values in given.items()
-        if key not in names and np.any(values != _DEFAULTS.get(key))
-    }
-    return _distribution(family, named | others or given)
+        return Words(marginal.family or str(getattr(marginal.scipy, "scipy", "a distribution")))
+    if not (family := usual_family(marginal.family)):
+        return _distribution(marginal.family, _not_default(given) or given)
+    where = dict(zip(family.names, family.in_scipy[marginal.family], strict=True))
+    named = {name: parameter.read(given) for name, parameter in where.items()}
+    read = {parameter.key for parameter in where.values()}
+    others = {key: values for key, values in given.items() if key not in read}
+    return _distribution(family.name, named | _not_default(others))
+
+
+def _not_default(given: Mapping[str, Array]) -> dict[str, Array]:
+    return {key: values for key, values in given.items() if np.any(values != _DEFAULTS.get(key))}
 
 
 def formula_of(left: Term, marginal: Marginal) -> Formula:

@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.distributions.scipy_adapter import MixedLaw
+from analytic.distributions.scipy_adapter import SciPyMixture
 from analytic.families import Family, FamilyMixture, Improper, Summary
 from analytic.families.improper import member_of
-from analytic.numerics.mixture import Mixture
 from analytic.spec import Frozen
 from analytic.spec.observations import Observations
 from validation.core.check import Verdict
@@ -17,7 +16,7 @@ from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, formula
 from validation.core.subject import Answer, Pair, Replicated, Subject
 from validation.laws.marginals import Marginal
-from validation.laws.shown.curves import SciPyCurves, curves_of
+from validation.laws.shown.curves import curves_of, curves_of_scipy
 from validation.laws.shown.replicates import Predicted, beside_data
 from validation.statements.assertions import Assertion
 from validation.statements.by_derivation import Derivation
@@ -180,7 +179,7 @@ class MixtureSubject(Subject):
         beliefs = []
         for name, law in marginals_of(first).items():
             prior, exact, stated = (
-                SciPyCurves(_entries(mixture, name), law.shape[:1]) if mixture else None
+                curves_of_scipy(_entries(mixture, name), law.shape[:1]) if mixture else None
                 for mixture in (self.before, self._exact, claimed)
             )
             names = Assertion(name=name, shape=law.shape, claim=law).belief({}).names
@@ -199,9 +198,9 @@ def vouched_update(prior: FamilyPrior, seen: Given) -> Family | None:
     return posterior if passes(target, prior, seen, posterior, np.random.default_rng(0)) else None
 
 
-def _entries(mixture: FamilyMixture, name: str) -> MixedLaw:
+def _entries(mixture: FamilyMixture, name: str) -> SciPyMixture:
     laws = [member.entry_marginals()[name] for member in mixture.components]
-    return MixedLaw(Mixture(laws, mixture.log_weights))
+    return SciPyMixture(laws, mixture.log_weights)
 
 
 def _mixed(weights: Sequence[float], components: Sequence[Family]) -> list[Formula]:

@@ -10,7 +10,7 @@ from analytic.networks.classifier import Posterior
 from analytic.spec import Array, Node
 from validation.core.check import Check
 from validation.twins import answers
-from validation.twins.answers import HALVING, INVERSION, LEVEL, ROUNDING, TAILS, Coverage, spaced
+from validation.twins.answers import INVERSION, LEVEL, ROUNDING, TAILS, Coverage, spaced
 from validation.twins.networks.proven import Proven
 from validation.twins.networks.variables import MeasurePair, TextPair
 from validation.twins.tables import LOG_UNDERFLOW, draw_log_dirichlet
@@ -84,8 +84,7 @@ def _measure_checks(shown: Posterior, proven: Proven, pair: MeasurePair) -> list
             laws = [marginals[role] for marginals in by_part]
 
             def below(ends: Array, laws: list[stats.rv_continuous] = laws) -> tuple[Array, Array]:
-                spread = np.ptp([law.ppf(TAILS[:, None]) for law in laws], axis=0)
-                step = 4 * np.spacing(abs(ends)) + HALVING * spread
+                step = 4 * np.spacing(abs(ends))
                 least, most = (
                     np.tensordot(shares, [law.cdf(x) for law in laws], 1)
                     for x in (ends - step, ends + step)

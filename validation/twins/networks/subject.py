@@ -15,7 +15,7 @@ from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, Words, formula
 from validation.core.subject import Answer, Pair, Replicated, Subject
 from validation.laws.shown import pairs
-from validation.laws.shown.curves import Betas, SciPyCurves
+from validation.laws.shown.curves import curves_of_cells, curves_of_scipy
 from validation.laws.shown.replicates import table_beside_data
 from validation.twins.families.formulas import belief_formulas
 from validation.twins.networks.exact import ExactChecks
@@ -187,14 +187,14 @@ class NetworkSubject(Subject):
         )
         return Belief(
             [labels[cell] for cell in cells],
-            prior=Betas.of(network.prior_weights(node), cells),
-            exact=None if right is None else Betas.of(right, cells),
-            claimed=Betas.of(weights, cells) if node.name in self._faulty else None,
+            prior=curves_of_cells(network.prior_weights(node), cells),
+            exact=None if right is None else curves_of_cells(right, cells),
+            claimed=curves_of_cells(weights, cells) if node.name in self._faulty else None,
             verdict=self._verdict(node.name),
         )
 
     def _of_measure(self, leaf: str, name: str, role: str, prior: Family, after: Family) -> Belief:
-        before, curves = (SciPyCurves(family.marginals()[role]) for family in (prior, after))
+        before, curves = (curves_of_scipy(family.marginals()[role]) for family in (prior, after))
         exact, claimed = (None, curves) if leaf in self._faulty else (curves, None)
         return Belief([name], (), before, exact, claimed, self._verdict(leaf))
 
@@ -213,7 +213,7 @@ class NetworkSubject(Subject):
             return None
         if one.row == other.row:
             return pairs.of_dirichlet(one.weights, one.state, other.state)
-        laws = [Betas.of(cell.weights, np.array([cell.state])) for cell in (one, other)]
+        laws = [curves_of_cells(cell.weights, np.array([cell.state])) for cell in (one, other)]
         return pairs.independent(*laws)
 
     def _cell(self, name: str) -> "_Cell | None":

@@ -7,7 +7,7 @@ import pytest
 from families_support import each_family, example, known_of, named, summary_of, tilted
 
 from analytic import families
-from analytic.distributions.scipy_adapter import MixedLaw
+from analytic.distributions.scipy_adapter import SciPyMixture
 from analytic.families import FAMILIES, FamilyMixture, Improper, Summary, named_prior
 from analytic.families.improper import prior_names
 from analytic.families.statistics import Scatter, Sums
@@ -158,8 +158,15 @@ def test_a_mixture_that_keeps_its_prior_weights_is_caught(monkeypatch):
 
 @pytest.mark.slow
 def test_slips_in_a_mixtures_printed_numbers_are_caught(monkeypatch):
-    monkeypatch.setattr(MixedLaw, "var", lambda self: self._average(lambda law: law.var()))
-    monkeypatch.setattr(MixedLaw, "ppf", lambda self, q: self._average(lambda law: law.ppf(q)))
+    def averaged(method):
+        def slip(self, *given):
+            each = [getattr(part, method)(*given) for part in self.mixture.components]
+            return np.tensordot(self.mixture.weights, each, 1)
+
+        return slip
+
+    for method in ("var", "ppf"):
+        monkeypatch.setattr(SciPyMixture, method, averaged(method))
     assert failed(exactly(TILTS, [3], trials=10)) == {"interval of p", "variance of new x"}
 
 

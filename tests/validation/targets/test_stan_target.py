@@ -13,7 +13,7 @@ from twinbayes import InputError, derive, from_stan, verify, verify_sampler
 from validation.core.draws import Run
 from validation.targets.stan import compiler as stan_compiler
 from validation.targets.stan.data import stan_json
-from validation.targets.stan.program import read_program
+from validation.targets.stan.supports import read_program
 
 slow = pytest.mark.slow
 PARTS = "grid rows boxed nested spread rate branching tiny pair shifted".split()  # noqa: SIM905

@@ -17,6 +17,7 @@ from analytic.spec import Array
 from analytic.spec.density import Points, count_of
 from validation.core.draws import Sampler
 from validation.targets.pymc import graphs
+from validation.targets.pymc.ancestral import scatter
 from validation.targets.pymc.factors import (
     irregularity,
     is_masked,
@@ -29,7 +30,6 @@ from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.observed import PyMCObserved
 from validation.targets.pymc.sampler import model_sampler
-from validation.targets.pymc.scatter import scatter
 from validation.targets.pymc.simulator import PyMCSimulator
 from validation.targets.pymc.written import PyMCWritten
 from validation.targets.simulator import Simulator

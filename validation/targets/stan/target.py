@@ -15,8 +15,8 @@ from validation.core.draws import Draws, Run, Sampler, from_arrays
 from validation.targets.scattering import around_origin
 from validation.targets.stan.compiler import compiled, translated
 from validation.targets.stan.data import stan_json
-from validation.targets.stan.library import MOST_TREE_DEPTH, STATISTICS, StanLibrary
-from validation.targets.stan.program import Declaration, read_program
+from validation.targets.stan.model import MOST_TREE_DEPTH, STATISTICS, StanLibrary
+from validation.targets.stan.supports import Declaration, read_program
 from validation.targets.target import Target
 from validation.targets.written import Program
 

@@ -9,6 +9,10 @@ from twinbayes import from_function, from_numpyro, from_stan
 
 CALLS = ROOT / "examples/languages/calls.stan"
 PROGRAMS = ROOT / "tests/validation/targets/stan"
+PARTS = "grid rows boxed nested spread rate branching tiny pair shifted contrasts correlations"
+CENTRES = np.array([[1.0, 2, 3], [4, 5, 6]])
+WEIGHTS = np.array([[2.0, 3, 4], [9, 1, 5]])
+SCALE = np.array([[2.0, 0.5], [0.5, 1]])
 
 
 def log_normal(x, mean, sd):
@@ -42,6 +46,13 @@ def calls(language, y=(3, 0, 5), a=2.0, b=0.5):
         sample("y", distributions.Poisson(sample("rate", distributions.Gamma(a, b))), obs=y)
 
     return from_numpyro(model, y)
+
+
+def traps(**present):
+    """Some of the small Stan models that share one program."""
+    data = {"centres": CENTRES, "weights": WEIGHTS, "floors": [1.5, -2], "scale": SCALE}
+    has = [present.get(part, 0) for part in PARTS.split()]
+    return from_stan(PROGRAMS / "traps.stan", {"has": has, **data})
 
 
 def mesquite(language):

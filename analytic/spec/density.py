@@ -1,13 +1,16 @@
 """A model seen from outside: its unknowns, and a log density over batches of their values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from analytic.spec.arrays import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 #: A value for each variable.
 type Point = Mapping[str, Array]
@@ -76,6 +79,68 @@ class FreeVariable:
             return np.asarray(values, dtype=self.dtype).astype(float, copy=False)
 
 
+class LogFactor(ABC):
+    """One factor of a density, in logs: a prior, a likelihood, or a term that the user adds.
+
+    Attributes
+    ----------
+    reads
+        The free variables that it may depend on.
+    variable
+        The free variable whose density it is, given the others that it reads; None if it has none.
+    irregularity
+        Why it may not integrate to 1 over its variable or its data, as in "flat prior".
+    """
+
+    name: str
+    reads: frozenset[str]
+    variable: str | None = None
+    irregularity: str | None = None
+
+    @abstractmethod
+    def log_terms(self, points: Points) -> Array:
+        """Return the terms unsummed, behind the axis of points. `points` give every variable.
+
+        All the factors' terms add up to the log density. Where one is -inf, others may be NaN.
+        """
+
+    def entries_read(self, name: str) -> "csr_array | None":
+        """Flag the entries of a variable (columns) that each term (rows) may depend on.
+
+        Both are counted flat. For ``Poisson(theta[group])``, row i flags only ``group[i]``. The
+        result is None if the language does not show it.
+        """
+        return None
+
+
+class Transform(ABC):
+    """A map from unconstrained numbers onto the variables' supports, over batches of points.
+
+    Each variable has unconstrained numbers of its own, in a shape that may differ from its shape.
+    Their map may depend on earlier variables, as a bound can. A discrete variable is left as it is.
+    The map is one to one, except that PyMC's angles and Stan's unit vectors repeat.
+    """
+
+    #: The unconstrained point around which the language's sampler starts.
+    start: Point
+
+    @abstractmethod
+    def constrained(self, free: Points) -> Points:
+        """Return the variables' values."""
+
+    @abstractmethod
+    def unconstrained(self, points: Points) -> Points:
+        """Invert `constrained`, at points within the supports."""
+
+    @abstractmethod
+    def log_jacobians(self, free: Points) -> Points:
+        """Return each variable's log Jacobian determinant, given the earlier ones, by point."""
+
+    def log_jacobian(self, free: Points) -> Array:
+        """Return what turns the log density into that of the unconstrained numbers."""
+        return sum(self.log_jacobians(free).values(), np.zeros(count_of(free)))
+
+
 class Density(ABC):
     """log p(variables, data) on the variables' own scales, without Jacobians.
 
@@ -100,22 +165,83 @@ class Density(ABC):
         return values, np.abs(values)
 
     def gradient(self, points: Points) -> Points | None:
-        """Return the log density's slope in each continuous variable, or None if it has none."""
+        """Return the log density's gradient in each continuous variable, or None if it has none."""
         return None
 
     def range_errors(self, points: Points) -> int | None:
         """Return how many operations overflow or underflow, or None if that cannot be seen."""
         return None
 
+    @property
+    def transform(self) -> Transform | None:
+        """The language's own map from unconstrained numbers, if it has one."""
+        return None
+
+    @property
+    def factors(self) -> Sequence[LogFactor]:
+        """The factors that the language shows. If it shows none, the whole density is one."""
+        return [_OnlyFactor(self)]
+
     def linked_to(self, name: str) -> set[str]:
-        """Return the other variables that may share a term with `name`."""
-        return set(self.variables) - {name}
+        """Return the other variables that share a factor with `name`."""
+        shared = [factor.reads for factor in self.factors if name in factor.reads]
+        return set[str]().union(*shared) - {name}
+
+    @property
+    def parents(self) -> set[str]:
+        """The free variables on which another free variable is known to depend."""
+        priors = [factor for factor in self.factors if factor.variable]
+        return {name for prior in priors for name in prior.reads if name != prior.variable}
+
+    @property
+    def unnormalised(self) -> Mapping[str, str]:
+        """The factors that may not integrate to 1, by name, each with its kind: a "flat prior".
+
+        One that stands in for the priors of some variables is listed under their names.
+        """
+        factors, kinds = self.factors, dict[str, str]()
+        with_prior = {factor.variable for factor in factors}
+        for factor in factors:
+            if factor.irregularity:
+                without_prior = factor.reads - with_prior
+                names = [name for name in self.variables if name in without_prior]
+                kinds |= dict.fromkeys(names or [factor.name], factor.irregularity)
+        return kinds
+
+    def barren(self, kept: Collection[str] = ()) -> set[str]:
+        """Return the variables that integrate to 1, given valid parameters, leaving `kept`.
+
+        They are the barren nodes of Shachter (1986), "Evaluating influence diagrams": each has a
+        normalised prior, and no descendant that is observed, kept or without such a prior.
+        """
+        needed, reads = set(kept), dict[str, frozenset[str]]()
+        for factor in self.factors:
+            if factor.variable and not factor.irregularity:
+                reads[factor.variable] = factor.reads.union(reads.get(factor.variable, ()))
+            else:
+                needed |= factor.reads
+        waiting = list(needed)
+        while waiting:
+            ancestors = reads.get(waiting.pop(), frozenset()) - needed
+            needed |= ancestors
+            waiting += ancestors
+        return (self.variables.keys() & reads.keys()) - needed
 
     @property
     def epsilon(self) -> float:
         """The relative spacing of the numbers that the density is computed in."""
         types = [variable.dtype for variable in self.variables.values() if not variable.whole]
         return float(max(np.finfo(name).eps for name in ("float64", *types)))
+
+
+class _OnlyFactor(LogFactor):
+    name, irregularity = "density", "hand-written density"
+
+    def __init__(self, density: Density) -> None:
+        self._density, self.reads = density, frozenset(density.variables)
+
+    def log_terms(self, points: Points) -> Array:
+        return self._density.log_density(points)
 
 
 def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:

@@ -92,7 +92,7 @@ def from_numpyro(model: Callable[..., object], /, *args: Any, **kwargs: Any) -> 
     except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:
         told = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
         if type(error).__name__.startswith(("Tracer", "Concretization")):
-            told += "; on a variable, use jax.numpy in place of NumPy, and jnp.where in place of if"
+            told += "; on a variable, use jax.numpy instead of NumPy, and jnp.where instead of if"
         raise InputError(f"the NumPyro model cannot be run: {told}") from error
 
 

@@ -55,7 +55,7 @@ class Derived:
 
     @classmethod
     def of(cls, target: Target, progress: Progress = silent) -> "Derived":
-        busy = target.without_idle(target.parents)
+        busy = target.without_barren(target.parents)
         core = posterior_of(busy, FULL_EFFORT, progress)
         if busy is target:
             return cls(target, core)
@@ -125,7 +125,7 @@ class Derived:
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         points: Points = self.core.draw(count, rng)
         if not self.core.unsolved:
-            points = self.target.with_idle(points, rng)
+            points = self.target.with_barren(points, rng)
             points = {**points, **self.target.derived_values(points)}
         whole = {name for name, variable in self.target.variables.items() if variable.whole}
         return {

@@ -46,7 +46,7 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     scattered = tame(whole.scatter(draws_for(whole) // 4, rng), whole.variables)
     updates = [Update(name, function, whole.variables) for name, function in stated.items()]
     # An update may rightly ignore a variable that nothing depends on: it is then integrated out.
-    targets = [whole.without_idle({u.name, *u.variables_read(scattered)}) for u in updates]
+    targets = [whole.without_barren({u.name, *u.variables_read(scattered)}) for u in updates]
     states = _states(whole, updates, scattered, rng)
     tried = [
         _at_states(u, target, states, inquiry) for u, target in zip(updates, targets, strict=True)

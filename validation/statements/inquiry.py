@@ -48,7 +48,7 @@ class Inquiry:
 
     def derivation(self, kept: Collection[str] = ()) -> Derivation:
         """Of the model without the variables that nothing depends on, except `kept`."""
-        busy, settings = self.target.without_idle(kept), self.settings
+        busy, settings = self.target.without_barren(kept), self.settings
         derivation = Derivation(busy, settings.rng(5), settings.progress, self.effort)
         return self._derivations.setdefault(frozenset(busy.variables), derivation)
 

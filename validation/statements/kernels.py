@@ -20,7 +20,7 @@ _POINTS_TRIED = 16
 
 def examine(log_density: LogDensity, inquiry: Inquiry) -> Findings:
     target = inquiry.target
-    needed = target.without_idle(_variables_read(log_density, target, inquiry.rng))
+    needed = target.without_barren(_variables_read(log_density, target, inquiry.rng))
     function = _reporting_failures(log_density, target)
     compared = Examination(needed, {}, inquiry.rng).of_kernel(function)
     return Findings(

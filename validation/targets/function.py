@@ -10,8 +10,7 @@ import numpy as np
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.quiet import count_range_errors
 from analytic.spec import Array, InputError, require_known
-from analytic.spec.density import FreeVariable, Points, count_of, take
-from validation.targets.scattering import around_origin
+from analytic.spec.density import FreeVariable, Points, Transform, count_of, repeated, take
 from validation.targets.target import Target
 from validation.targets.written import Program, source_of
 
@@ -42,8 +41,8 @@ class FunctionTarget(Target):
         self._function = function
         self.variables = {name: _variable(name, support) for name, support in supports.items()}
         self.cost = sum(variable.size for variable in self.variables.values())
-        self._chart = Coordinates(self.variables)
-        self.start = take(self._chart.to_points(np.zeros((1, self._chart.size))), 0)
+        self._transform = FunctionTransform(self.variables)
+        self.start = take(self._transform.constrained(repeated(self._transform.start, 1)), 0)
         self._precision: np.dtype[Any] = np.dtype(float)
         self._refusal: Exception | None = None
         self._require_an_answer(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
@@ -56,8 +55,8 @@ class FunctionTarget(Target):
         return float(np.finfo(self._precision).eps)
 
     @property
-    def unnormalised(self) -> Mapping[str, str]:
-        return dict.fromkeys(self.variables, "hand-written density")
+    def transform(self) -> Transform:
+        return self._transform
 
     @np.errstate(all="ignore")
     def log_density(self, points: Points) -> Array:
@@ -104,8 +103,22 @@ class FunctionTarget(Target):
             self._precision = value.dtype
         return value.item()
 
-    def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        return self._chart.to_points(around_origin(self._chart.size, count, rng))
+
+class FunctionTransform(Transform):
+    """A function has no transform of its own, so it takes the one for its declared supports."""
+
+    def __init__(self, variables: Mapping[str, FreeVariable]) -> None:
+        self._maps = {name: Coordinates({name: variable}) for name, variable in variables.items()}
+        self.start = {name: np.zeros(each.size) for name, each in self._maps.items()}
+
+    def constrained(self, free: Points) -> Points:
+        return {name: each.to_points(free[name])[name] for name, each in self._maps.items()}
+
+    def unconstrained(self, points: Points) -> Points:
+        return {name: each.to_free(points) for name, each in self._maps.items()}
+
+    def log_jacobians(self, free: Points) -> Points:
+        return {name: each.log_jacobian(free[name]) for name, each in self._maps.items()}
 
 
 def _variable(name: object, declared: object) -> FreeVariable:

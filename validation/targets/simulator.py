@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analytic.spec import Array
+from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point, Points
 from validation.core.draws import Run
 
@@ -36,6 +36,10 @@ class Fit(NamedTuple):
 type Refit = Callable[[Point, Run], Fit]
 
 
+def cannot_simulate(cause: str) -> InputError:
+    return InputError(f"the model cannot be simulated: {cause}")
+
+
 class Simulator(ABC):
     """It can be pickled with cloudpickle, and called from several threads.
 
@@ -55,7 +59,7 @@ class Simulator(ABC):
 
     @abstractmethod
     def log_terms(self, points: Points, data: Points) -> LogTerms:
-        """Return the terms at each point, given the data set in the same place of `data`."""
+        """Return the terms at each point, given the data set in the same row of `data`."""
 
     @abstractmethod
     def sampler(self, name: str) -> Refit:

@@ -6,20 +6,21 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from analytic.spec import Array, InputError
-from analytic.spec.density import Density, FreeVariable, Points
+from analytic.spec.density import Density, FreeVariable, Points, count_of, joined
 from validation.core.draws import Sampler
+from validation.targets.scattering import around_start
 from validation.targets.simulator import Simulator
 from validation.targets.written import Written
 
-_POINTS_TRIED = 64
+_POINTS_TRIED, _MOST_PRIOR_DRAWS = 64, 32
 # A correlation matrix's diagonal is a sum, and so is 1 only to within some roundings.
 _ROUNDINGS = 100
 
 
 class Observed(ABC):
-    """An observed variable: its data, and the law of a replicate given the free variables.
+    """An observed variable: its data, and the distribution of a replicate given the free variables.
 
-    Given those, the data fall into independent *units*: entries, or rows of a multivariate law.
+    Given those, the data fall into independent *units*: entries, or multivariate rows.
     """
 
     data: Array
@@ -59,6 +60,8 @@ class Target(Density):
     notes: tuple[str, ...] = ()
     #: What to do if the data are possible, and yet no point with any density was found.
     start_advice = "If they are, declare bounds within which they can occur."
+    #: Whether the language starts from the prior's typical values, and not from a fixed origin.
+    start_has_scale = False
 
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
@@ -74,11 +77,6 @@ class Target(Density):
         return {}
 
     @property
-    def unnormalised(self) -> Mapping[str, str]:
-        """The terms that may not integrate to 1, by name, each with its kind: a "flat prior"."""
-        return {}
-
-    @property
     def observed(self) -> Mapping[str, Observed]:
         """The observed variables, if the language can tell them from the rest of the density."""
         return {}
@@ -87,13 +85,19 @@ class Target(Density):
         """Return the named functions' values at points that give every variable."""
         return {}
 
-    def with_idle(self, points: Points, rng: np.random.Generator) -> Points:
-        """Add draws of the variables that `without_idle` left out, given those in `points`."""
-        return points
-
-    @abstractmethod
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
         """Return about `count` points that owe nothing to a claim: from the start and the prior."""
+        assert self.transform, "a target without a transform must scatter its own points"
+        drawn = self._from_prior(min(count // 2, _MOST_PRIOR_DRAWS), rng)
+        steps = count - count_of(drawn) if drawn else count
+        around = around_start(
+            self.transform, self.variables, steps, rng, start_has_scale=self.start_has_scale
+        )
+        return joined(around, drawn) if drawn else around
+
+    def _from_prior(self, count: int, rng: np.random.Generator) -> Points | None:
+        """Return points with each variable drawn from its prior, as far as that can be done."""
+        return None
 
     def fixed_entries(self, name: str) -> Array:
         """Flag the entries that a variable's type fixes, such as a Cholesky factor's zeros.
@@ -121,13 +125,48 @@ class Target(Density):
         raise InputError(f"a {self.language} model cannot be simulated")
 
     @property
-    def parents(self) -> Collection[str]:
-        """The free variables on which another free variable is known to depend."""
-        return ()
+    def barren_leaves(self) -> set[str]:
+        """The barren variables without a child; or none, if nothing else would be left."""
+        leaves = self.barren(self.parents)
+        return leaves if len(leaves) < len(self.variables) else set()
 
-    def without_idle(self, kept: Collection[str]) -> "Target":
+    def without_barren(self, kept: Collection[str]) -> "Target":
         """Return the model without variables that are known to integrate to 1, except `kept`.
 
         Those are the unobserved ones that nothing depends on, such as masked observations.
         """
-        return self
+        barren = self.barren({*kept, *self._deciding_validity(self.barren(kept) & self.parents)})
+        if len(barren) == len(self.variables):
+            # A model without data is its own posterior: keep all that has a child, or else all.
+            barren = self.barren_leaves
+        return self._without(barren) if barren else self
+
+    def with_barren(self, points: Points, rng: np.random.Generator) -> Points:
+        """Add draws of the variables that `without_barren` left out, given those in `points`."""
+        return points
+
+    def _deciding_validity(self, names: Collection[str]) -> set[str]:
+        """Return the variables of which some values give a child impossible parameters.
+
+        That child then takes mass from the variable, which no longer integrates to 1.
+        """
+        if not names:
+            return set()
+        points = self.scatter(_POINTS_TRIED, np.random.default_rng(0))
+        valid = self._has_valid_priors(points)
+
+        def decides(name: str) -> bool:
+            moved = {**points, name: np.broadcast_to(self.start[name], points[name].shape)}
+            return not np.array_equal(valid, self._has_valid_priors(moved))
+
+        return set(filter(decides, names))
+
+    # A language that tells the variables' priors apart has barren variables, and gives these two.
+
+    def _has_valid_priors(self, points: Points) -> Array:
+        """Flag the points at which every free variable's distribution has possible parameters."""
+        raise NotImplementedError
+
+    def _without(self, barren: Collection[str]) -> "Target":
+        """Return the model in which each of these priors is replaced by its integral, 1 or 0."""
+        raise NotImplementedError

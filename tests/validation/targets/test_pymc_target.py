@@ -67,7 +67,7 @@ def test_scattered_points_reach_each_part_of_the_prior():
     assert {-10_000, 0, 10_000} <= set(x.round())
 
 
-def test_only_variables_that_integrate_to_one_are_idle():
+def test_only_variables_that_integrate_to_one_are_barren():
     with pm.Model() as model:
         mu = pm.Normal("mu")
         pm.Normal("y", pm.Normal("parent", mu), observed=1)
@@ -77,7 +77,7 @@ def test_only_variables_that_integrate_to_one_are_idle():
         pm.Flat("flat")
         pm.Normal("cut", mu, default_transform=pm.distributions.transforms.log, initval=1)
         pm.CustomDist("custom", mu, logp=lambda x, mu: -((x * mu) ** 2))
-    left = PyMCTarget(model).without_idle(["mu"]).variables
+    left = PyMCTarget(model).without_barren(["mu"]).variables
     assert set(left) == {"mu", "parent", "child", "flat", "cut", "custom"}
 
 
@@ -93,10 +93,10 @@ def test_observed_variables_keep_the_data_that_the_target_was_made_with():
     with pm.Model() as model:
         trials, seen = pm.Data("trials", [5, 5]), pm.Data("seen", [1, 2])
         pm.Binomial("y", trials, pm.Beta("p", 1, 1), observed=seen)
-        pm.Normal("idle")
+        pm.Normal("barren")
     target = PyMCTarget(model)
     pm.set_data({"trials": [90, 90, 90], "seen": [70, 80, 90]}, model)
-    y, half = target.without_idle([]).observed["y"], {"p": np.array([0.5])}
+    y, half = target.without_barren([]).observed["y"], {"p": np.array([0.5])}
     assert (y.data.tolist(), np.max(y.variable.high)) == ([1, 2], 5)
     assert np.exp(y.log_likelihoods(half, np.array([1.0]))[0]) == pytest.approx(5 / 32)
     assert y.simulate(half, np.arange(2), np.random.default_rng(0)).max() <= 5

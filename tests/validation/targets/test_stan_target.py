@@ -6,7 +6,7 @@ import signal
 
 import numpy as np
 import pytest
-from languages import CALLS, PROGRAMS, calls
+from languages import CALLS, CENTRES, SCALE, WEIGHTS, calls, traps
 from scipy import stats
 
 from twinbayes import InputError, derive, from_stan, verify, verify_sampler
@@ -16,16 +16,6 @@ from validation.targets.stan.data import stan_json
 from validation.targets.stan.supports import read_program
 
 slow = pytest.mark.slow
-PARTS = "grid rows boxed nested spread rate branching tiny pair shifted".split()  # noqa: SIM905
-CENTRES = np.array([[1.0, 2, 3], [4, 5, 6]])
-WEIGHTS = np.array([[2.0, 3, 4], [9, 1, 5]])
-SCALE = np.array([[2.0, 0.5], [0.5, 1]])
-
-
-def traps(**present):
-    data = {"centres": CENTRES, "weights": WEIGHTS, "floors": [1.5, -2], "scale": SCALE}
-    has = [present.get(part, 0) for part in PARTS]
-    return from_stan(PROGRAMS / "traps.stan", {"has": has, **data})
 
 
 def run(**changes):
@@ -99,7 +89,7 @@ def test_a_missing_jacobian_is_caught(jacobian, verdict):
 def test_a_constant_that_is_dropped_in_one_branch_changes_the_posterior():
     result = verify(traps(branching=1), {"branching": stats.norm()}, density_only=True)
     assert result.verdict == "disagree"
-    assert "differ from place to place" in result.notes[0]
+    assert "differ from point to point" in result.notes[0]
 
 
 def test_a_seed_settles_the_draws_and_chains_differ():

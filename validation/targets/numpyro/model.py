@@ -1,7 +1,7 @@
 """A NumPyro model with its arguments, run in double precision at given values."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -14,7 +14,6 @@ from numpyro.distributions import (
     MaskedDistribution,
     Unit,
     biject_to,
-    constraints,
 )
 
 from analytic.spec import Array
@@ -25,6 +24,8 @@ type Values = Mapping[str, Any]
 
 # A batch has about this many numbers, and at most so many points.
 _BLOCK_NUMBERS, _LARGEST_BLOCK = 50_000, 256
+# To run more blocks step by step takes longer than to compile.
+_MOST_UNCOMPILED_BLOCKS = 16
 
 
 class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
@@ -39,11 +40,12 @@ class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
 
 @dataclass(frozen=True, eq=False)
 class NumPyroModel:
-    """Call its methods under ``jax.enable_x64()``."""
+    """Call its methods under ``jax.enable_x64()``. `held` has values for the variables left out."""
 
     function: Callable[..., object]
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+    held: Values = field(default_factory=dict)
 
     def __call__(self) -> None:
         _DataAsArrays(self.function)(*self.args, **self.kwargs)
@@ -53,9 +55,15 @@ class NumPyroModel:
 
         With a seed it may call `prng_key`, which differs even between the steps of a `scan`.
         """
-        chosen = handlers.substitute(
-            self, substitute_fn=lambda site: choose(site) if is_random(site) else None
-        )
+
+        def value_of(site: Site) -> Any:
+            if not is_random(site):
+                return None
+            return (
+                jnp.asarray(self.held[site["name"]]) if site["name"] in self.held else choose(site)
+            )
+
+        chosen = handlers.substitute(self, substitute_fn=value_of)
         seeded = chosen if seed is None else handlers.seed(chosen, jax.random.key(seed))
         return handlers.trace(seeded).get_trace()
 
@@ -67,7 +75,7 @@ class NumPyroModel:
     def at_origin(self) -> dict[str, Site]:
         """The origin may be no valid point: a scale with a Normal prior is 0 there."""
         with validation_enabled(False):
-            return self.sites(lambda site: constrained(site, jnp.zeros) if is_free(site) else None)
+            return self.sites(lambda site: origin(site) if is_free(site) else None)
 
 
 def is_random(site: Site) -> bool:
@@ -79,11 +87,11 @@ def is_free(site: Site) -> bool:
     return is_random(site) and not site["is_observed"]
 
 
-def unwrapped(law: Any) -> Any:
+def unwrapped(distribution: Any) -> Any:
     """Return the distribution inside any `expand`, `to_event` and `mask`."""
-    while isinstance(law, ExpandedDistribution | Independent | MaskedDistribution):
-        law = law.base_dist
-    return law
+    while isinstance(distribution, ExpandedDistribution | Independent | MaskedDistribution):
+        distribution = distribution.base_dist
+    return distribution
 
 
 def shape_of(site: Site) -> tuple[int, ...]:
@@ -101,20 +109,18 @@ def log_terms(site: Site, value: Any) -> Any:
 
 
 def drawn(site: Site, key: Any) -> Any:
-    law, shape = site["fn"], shape_of(site)
-    return law.expand(shape[: len(shape) - law.event_dim]).sample(key)
+    distribution, shape = site["fn"], shape_of(site)
+    return distribution.expand(shape[: len(shape) - distribution.event_dim]).sample(key)
 
 
-def constrained(site: Site, unconstrained: Callable[[tuple[int, ...]], Any]) -> Any:
-    """Return a value in the site's support. `unconstrained` gives real numbers of any shape."""
+def origin(site: Site) -> Any:
+    """Return the value whose unconstrained numbers are 0, or a discrete variable's least."""
     support, shape = site["fn"].support, shape_of(site)
     if not support.is_discrete:
         transform = biject_to(support)
-        return transform(unconstrained(transform.inverse_shape(shape)))
+        return transform(jnp.zeros(transform.inverse_shape(shape)))
     support = getattr(support, "base_constraint", support)
-    low, high = getattr(support, "lower_bound", 0), getattr(support, "upper_bound", None)
-    high = 1 if isinstance(support, type(constraints.boolean)) else high
-    return jnp.clip(low + jnp.round(jnp.abs(unconstrained(shape))), max=high).astype(int)
+    return jnp.broadcast_to(getattr(support, "lower_bound", 0), shape).astype(int)
 
 
 def batched(
@@ -122,13 +128,16 @@ def batched(
 ) -> Callable[[Values], Any]:
     """Map `function` over a first axis. Blocks of one size need only one compilation.
 
-    One that is not called `often` runs step by step, and shares its compiled steps among models.
+    One that is not called `often` runs step by step on few points, and so shares its compiled
+    steps among models.
     """
     block = int(np.clip(_BLOCK_NUMBERS // cost, 1, _LARGEST_BLOCK))
-    mapped = jax.jit(jax.vmap(function)) if often else jax.vmap(function)
+    stepwise = jax.vmap(function)
+    compiled = jax.jit(stepwise)
 
     def call(points: Values) -> Any:
         count = count_of(points)
+        mapped = compiled if often or count > _MOST_UNCOMPILED_BLOCKS * block else stepwise
         padded = {name: _padded(np.asarray(values), block) for name, values in points.items()}
         with jax.enable_x64():
             results = [

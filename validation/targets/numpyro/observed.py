@@ -43,8 +43,8 @@ class NumPyroObserved(Observed):
     def _terms(self, row: Values) -> Any:
         # The model runs on its own data, which later sites may read.
         point = {name: value for name, value in row.items() if name != self._name}
-        law, value = self._model.at(point)[self._name]["fn"], row[self._name]
-        terms = jnp.where(law.support(value), law.log_prob(value), -jnp.inf)
+        distribution, value = self._model.at(point)[self._name]["fn"], row[self._name]
+        terms = jnp.where(distribution.support(value), distribution.log_prob(value), -jnp.inf)
         return jnp.array(terms, ndmin=self.data.ndim - len(self._unit))
 
     @np.errstate(invalid="ignore")

@@ -79,11 +79,11 @@ class _Indices(Independent):  # type: ignore[misc]
         return self.base_dist.enumerate_support(expand)
 
 
-def _by_index(states: Array, name: str, law: Any, _observed: None) -> tuple[None, Any]:
-    """Sample the place of a variable's value among `states`, as a NumPyro reparameteriser."""
-    each, column = unwrapped(law), states.reshape(-1, *[1] * len(law.shape()))
+def _by_index(states: Array, name: str, distribution: Any, _observed: None) -> tuple[None, Any]:
+    """Sample the index of a variable's value among `states`, as a NumPyro reparameteriser."""
+    each, column = unwrapped(distribution), states.reshape(-1, *[1] * len(distribution.shape()))
     with validation_enabled(False):
         logs = jnp.where(each.support(column), each.log_prob(column), -jnp.inf)
-    logits = jnp.moveaxis(jnp.broadcast_to(logs, (len(states), *law.shape())), 0, -1)
-    index = sample(f"{name}__index", _Indices(Categorical(logits=logits), law.event_dim))
+    logits = jnp.moveaxis(jnp.broadcast_to(logs, (len(states), *distribution.shape())), 0, -1)
+    index = sample(f"{name}__index", _Indices(Categorical(logits=logits), distribution.event_dim))
     return None, states[0] + index

@@ -1,6 +1,6 @@
 """Simulates a NumPyro model, and scores it on the data sets that it gives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,14 @@ from validation.core.draws import Run
 from validation.targets.numpyro.model import NumPyroModel, Values, batched, drawn, log_terms
 from validation.targets.numpyro.sampler import chains_of
 from validation.targets.numpyro.supports import following, moves
-from validation.targets.simulator import Fit, LogTerms, Refit, Simulation, Simulator
+from validation.targets.simulator import (
+    Fit,
+    LogTerms,
+    Refit,
+    Simulation,
+    Simulator,
+    cannot_simulate,
+)
 
 
 class NumPyroSimulator(Simulator):
@@ -28,27 +35,25 @@ class NumPyroSimulator(Simulator):
         declared: Mapping[str, FreeVariable],
         start: Point,
         irregular: Mapping[str, str],
+        barren: Collection[str],
     ) -> None:
         self._model, self._declared, self._start = model, declared, start
-        self.variables = {name: declared[name] for name in start}
+        self.variables, self.barren = {name: declared[name] for name in start}, barren
         self._observed = [name for name in declared if name not in start]
         if irregular:
             terms = " or ".join(f"the {kind} {name}" for name, kind in irregular.items())
-            raise _refusal(f"no draw follows {terms}; write it as a proper distribution")
+            raise cannot_simulate(f"no draw follows {terms}; write it as a proper distribution")
         if not self._observed:
-            raise _refusal("it has no observed variable")
+            raise cannot_simulate("it has no observed variable")
         with jax.enable_x64(), validation_enabled(False):
             sites = model.at(start)
             self._require_fixed_inputs({name: sites[name]["value"] for name in self._observed})
-            leaves = [name for name in start if not self._has_children(name)]
-        # A sampler must return something.
-        self.barren = leaves if len(leaves) < len(start) else []
         self._chains = chains_of(model, sites)
         self._drawn = jax.jit(self._draw)
         self._terms = batched(self._log_terms, sum(v.size for v in declared.values()))
 
     def __reduce__(self) -> tuple[Callable[..., Simulator], tuple[object, ...]]:
-        return NumPyroSimulator, (self._model, self._declared, self._start, {})
+        return NumPyroSimulator, (self._model, self._declared, self._start, {}, self.barren)
 
     def _require_fixed_inputs(self, data: Values) -> None:
         """An argument that is observed must not also feed a distribution, as lagged data do."""
@@ -60,7 +65,7 @@ class NumPyroSimulator(Simulator):
             own, given = model.at(self._start), model.at({**self._start, **data})
             seen = [name for name in data if moves(own[name]["value"])]
             if seen and any(moves(given[name]["fn"]) for name in self._declared):
-                raise _refusal(
+                raise cannot_simulate(
                     f"the data of {seen[0]} also feed the model; give it a copy to hold fixed, "
                     "or write the dependence with the value that `sample` returns"
                 )
@@ -71,16 +76,6 @@ class NumPyroSimulator(Simulator):
                 with suppress(TypeError, IndexError):
                     following(leaf, partial(look, index))
 
-    def _has_children(self, name: str) -> bool:
-        read = list[bool]()
-
-        def look(stand_in: Any) -> None:
-            sites = self._model.at({**self._start, name: stand_in})
-            read.extend(moves(sites[each]["fn"]) for each in self._declared)
-
-        following(self._start[name], look)
-        return any(read)
-
     def _draw(self, seed: Any) -> Values:
         sites = self._model.sites(lambda site: drawn(site, prng_key()), seed)
         return {name: sites[name]["value"] for name in self._declared}
@@ -90,7 +85,7 @@ class NumPyroSimulator(Simulator):
             with jax.enable_x64():
                 values = self._drawn(rng.integers(2**63))
         except NotImplementedError as error:
-            raise _refusal("a variable has no way to draw it") from error
+            raise cannot_simulate("a variable has no way to draw it") from error
         truth, data = ({n: np.array(values[n]) for n in ns} for ns in (self._start, self._observed))
         return Simulation(truth, data)
 
@@ -115,7 +110,3 @@ class NumPyroSimulator(Simulator):
             return Fit(draws, int(stats["diverging"].sum()))
 
         return refit
-
-
-def _refusal(cause: str) -> InputError:
-    return InputError(f"the model cannot be simulated: {cause}")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import (
     Delta,
@@ -26,7 +27,7 @@ from validation.targets.numpyro.model import (
     unwrapped,
 )
 
-# By the constraint's class. An ordered vector is a box with walls inside it.
+# By the constraint's class. An ordered vector fills part of a box.
 _SUPPORTS = {
     type(constraints.real): FreeVariable(),
     type(constraints.ordered_vector): FreeVariable(),
@@ -67,9 +68,7 @@ def declared(model: NumPyroModel, start: Values) -> tuple[dict[str, FreeVariable
 
 
 def _variable(site: Site) -> FreeVariable:
-    support, shape = site["fn"].support, shape_of(site)
-    while isinstance(support, constraints.independent):
-        support = support.base_constraint
+    support, shape = _entrywise(site["fn"].support), shape_of(site)
     if known := _SUPPORTS.get(type(support)):
         return replace(known, shape=shape)
     if not (hasattr(support, "lower_bound") or hasattr(support, "upper_bound")):
@@ -82,11 +81,31 @@ def _variable(site: Site) -> FreeVariable:
     return FreeVariable(shape, "whole" if support.is_discrete else "box", low, high)
 
 
+def _entrywise(support: Any) -> Any:
+    while isinstance(support, constraints.independent):
+        support = support.base_constraint
+    return support
+
+
+def valid_parameters(site: Site) -> Any:
+    """Whether the site's parameters keep to their constraints, and leave it a support."""
+    support = _entrywise(site["fn"].support)
+    checks = [getattr(support, "lower_bound", -np.inf) <= getattr(support, "upper_bound", np.inf)]
+    for part in _parts_of(site["fn"]):
+        for name, constraint in part.arg_constraints.items():
+            value = vars(part).get(name)
+            if value is not None and not constraints.is_dependent(constraint):
+                checks.append(constraint(value))
+    return jnp.array([jnp.all(check) for check in checks]).all()
+
+
 def _require_a_density(site: Site) -> None:
-    law = unwrapped(site["fn"])
-    if is_free(site) and (isinstance(law, Delta) or "Censored" in type(law).__name__):
+    distribution = unwrapped(site["fn"])
+    if is_free(site) and (
+        isinstance(distribution, Delta) or "Censored" in type(distribution).__name__
+    ):
         raise InputError(f"{site['name']} has a point mass, so its posterior has no density")
-    if is_free(site) and isinstance(law.support, constraints.multinomial):
+    if is_free(site) and isinstance(distribution.support, constraints.multinomial):
         raise InputError(f"{site['name']} is an unobserved Multinomial, which cannot be checked")
     if is_free(site) and site["name"].endswith("_unobserved") and irregularity(site):
         raise InputError(

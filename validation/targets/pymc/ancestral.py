@@ -1,4 +1,4 @@
-"""Points of a PyMC model that owe nothing to a claim: around its start, and from its prior."""
+"""Ancestral sampling of a PyMC model: each variable is drawn given its parents."""
 
 import numpy as np
 import pymc as pm
@@ -6,40 +6,34 @@ from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 
 from analytic.spec import Array
-from analytic.spec.density import Points, joined, repeated
+from analytic.spec.density import Points, repeated
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.supports import has_usual_transform
 
-# In the sampler's own, unconstrained units.
-_WIDEST_SCATTER = 3.0
-_SHIFTS = (2, -2, 6, -6, 25, -25)
-_MOST_PRIOR_DRAWS = 32
 
-
-def scatter(frozen: FrozenModel, count: int, rng: np.random.Generator) -> Points:
-    drawn = min(count // 2, _MOST_PRIOR_DRAWS)
-    widths = np.linspace(0, _WIDEST_SCATTER, count - drawn)
-    moved = []
-    for start in frozen.unconstrained_start:
-        steps = np.array([rng.normal(0, width, start.shape) for width in widths])
-        # Data can put a wall on the same side of every entry, which random steps never clear.
-        units = np.ones(start.shape), np.abs(start)
-        steps = np.concatenate([steps, *(np.multiply.outer(_SHIFTS, unit) for unit in units)])
-        steps = steps if start.dtype.kind == "f" else steps.round()
-        moved.append((start + steps).astype(start.dtype))
+def completed(frozen: FrozenModel, points: Points, rng: np.random.Generator) -> Points:
+    """Add a draw of each variable that `points` lack, given those that they have."""
+    missing = [rv for rv in frozen.slots if rv.name not in points]
+    known = [rv for rv in frozen.slots if rv.name in points]
+    if not missing:
+        return points
     with uncompiled():
-        around = frozen.constrained(moved)
-        from_prior = repeated(frozen.start, drawn) | _prior_draws(frozen, drawn, rng)
-    for rv in frozen.slots:
-        name, variable = rv.name, frozen.variables[rv.name]
-        # One impossible value would waste the point for all the other variables too.
-        if variable.whole:
-            around[name] = np.clip(around[name], *variable.bounds)
-        elif not variable.entrywise and frozen.model.rvs_to_transforms[rv] is None:
-            around[name] = from_prior[name][np.arange(len(around[name])) % drawn]
-    return joined({name: around[name] for name in frozen.variables}, from_prior)
+        values = {rv: value for rv, value in frozen.values().items() if rv not in missing}
+        drawn = frozen.lowered(graphs.given(missing, values))
+        draw = graphs.drawing([frozen.slots[rv] for rv in known], drawn)
+        rows = zip(*(points[rv.name].astype(rv.dtype) for rv in known), strict=True)
+        draws = [draw(rng, *map(np.asarray, row)) for row in rows]
+    columns = zip(missing, zip(*draws, strict=True), strict=True)
+    return {**points, **{rv.name: np.array(column, dtype=float) for rv, column in columns}}
+
+
+def from_prior(frozen: FrozenModel, count: int, rng: np.random.Generator) -> Points:
+    """Return points in which a variable that cannot be drawn is at its start."""
+    start = {name: frozen.start[name] for name in frozen.variables}
+    with uncompiled():
+        return repeated(start, count) | _prior_draws(frozen, count, rng)
 
 
 def _prior_draws(frozen: FrozenModel, count: int, rng: np.random.Generator) -> dict[str, Array]:

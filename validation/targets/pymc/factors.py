@@ -1,8 +1,11 @@
-"""The terms of a PyMC model's log density."""
+"""The factors of a PyMC model's density."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import pymc as pm
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
@@ -10,9 +13,12 @@ from pytensor.graph import Op
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RNGConsumerOp
 
-from analytic.spec import InputError
+from analytic.spec import Array, InputError
+from analytic.spec.density import LogFactor, Points
+from validation.targets.entries import Pattern, UntraceableError
 from validation.targets.pymc import graphs
-from validation.targets.pymc.graphs import Tensor
+from validation.targets.pymc.entries import checked_term_by_term, pattern_of
+from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.supports import confinement, has_usual_transform, valid_parameters
 
@@ -20,8 +26,52 @@ from validation.targets.pymc.supports import confinement, has_usual_transform, v
 _OWN = ("pymc.", "pytensor.")
 
 
-def log_terms(frozen: FrozenModel) -> list[Tensor]:
-    """Return each variable's and each Potential's log density, then the confinements."""
+@dataclass(eq=False)
+class PyMCFactor(LogFactor):
+    """`terms` is its graph, in the slots of `frozen`."""
+
+    frozen: FrozenModel
+    terms: Tensor
+    name: str
+    reads: frozenset[str]
+    variable: str | None
+    irregularity: str | None
+
+    @cached_property
+    def _checked(self) -> Tensor:
+        return checked_term_by_term(self.terms)
+
+    @cached_property
+    def _start(self) -> dict[Tensor, Array]:
+        inputs = self.frozen.inputs(self.frozen.start)
+        return dict(zip(self.frozen.slots.values(), inputs, strict=True))
+
+    @cached_property
+    def _function(self) -> tuple[NumpyFunction, Array]:
+        """The terms over a batch, and their stand-ins where the graph raises."""
+        with uncompiled():
+            shape = graphs.interpret([*self._start], graphs.lowered([self._checked.shape]))
+            refused = np.full(shape(*self._start.values())[0], -np.inf)
+            return graphs.batched([*self._start], [self._checked]), refused
+
+    def log_terms(self, points: Points) -> Array:
+        function, refused = self._function
+        inputs, cost = self.frozen.inputs(points), 1 + refused.size
+        with refusing_the_unreadable(self.frozen):
+            return np.array(graphs.in_blocks(function, inputs, [refused], cost)[0])
+
+    def entries_read(self, name: str) -> Pattern | None:
+        slot = self.frozen.slots[self.frozen.model[name]]
+        with uncompiled(), suppress(UntraceableError, *graphs.REFUSALS):
+            return pattern_of(self._checked, slot, self._start)
+        return None
+
+
+def factors_of(frozen: FrozenModel) -> list[PyMCFactor]:
+    """Return a factor for each variable and each Potential, then one for each confinement.
+
+    That of a variable without a slot is its integral.
+    """
     model = frozen.model
     observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
     used = ancestors([*model.basic_RVs, *model.potentials, *observed])
@@ -33,16 +83,47 @@ def log_terms(frozen: FrozenModel) -> list[Tensor]:
     # PyMC gives the terms of a partly observed variable only together.
     masked = {rv: rv.type() for rv in model.free_RVs if rv not in values and is_masked(rv)}
     logps = conditional_logp(values | masked, warn_rvs=False)
-    logps = {value: term for value, term in logps.items() if value not in masked.values()}
-    extra = [*model.potentials, *(t for rv in frozen.slots for t in confinement(model, rv))]
-    terms = [*logps.values(), *replace_rvs_by_values(extra, rvs_to_values=values)]
+    own = [*frozen.slots, *model.observed_RVs]
+    confined = [(rv, term) for rv in frozen.slots for term in confinement(model, rv)]
+    extra = [*model.potentials, *(term for _, term in confined)]
+    terms = [
+        *(logps[values[rv]] for rv in own),
+        *replace_rvs_by_values(extra, rvs_to_values=values),
+    ]
     slots = frozen.values()
     fillers = {value: frozen.at_start(rv) for rv, value in masked.items()}
     terms = graphs.given(terms, fillers | {stand_ins[rv]: slots[rv] for rv in frozen.slots})
-    terms += validity_terms(frozen, [rv for rv in model.free_RVs if rv not in stand_ins])
+    left_out = [rv for rv in model.free_RVs if rv not in stand_ins and not is_masked(rv)]
+    terms += validity_terms(frozen, left_out)
     if graphs.generators(terms):
         raise InputError("the model's density is random, as pm.Simulator's is")
-    return [term.astype("float64").sum() for term in frozen.lowered(terms)]
+    # The name of each, the variable or Potential that it comes from, and its irregularity.
+    described = [
+        *((rv.name, rv, irregularity(model, rv)) for rv in own),
+        *((potential.name, potential, "Potential") for potential in model.potentials),
+        *((f"support of {rv.name}", rv, None) for rv, _ in confined),
+        *((rv.name, rv, None) for rv in left_out),
+    ]
+    factors, free = [], set(model.free_RVs)
+    for (name, source, kind), term in zip(described, frozen.lowered(terms), strict=True):
+        reads, variable = _reads(frozen, source, term), source.name if source in free else None
+        factors.append(PyMCFactor(frozen, term.astype("float64"), name, reads, variable, kind))
+    return factors
+
+
+def _reads(frozen: FrozenModel, source: Tensor, terms: Tensor) -> frozenset[str]:
+    """Return the variables that `terms` read, and any that only their simulation would need."""
+    model, node = frozen.model, source.owner
+    roots = [source, *node.inputs] if source in model.rvs_to_values else [source]
+    read = {*ancestors(roots, blockers=model.basic_RVs), *ancestors([terms])}
+    # The graph joins the two parts of a partly observed variable, and then splits their terms.
+    independent = set(node.outputs) - {source} if node and _has_masked_entries(source) else set()
+    names = (rv.name for rv, slot in frozen.slots.items() if {rv, slot} & read)
+    return frozenset(names) - {rv.name for rv in independent}
+
+
+def _has_masked_entries(rv: Tensor) -> bool:
+    return is_masked(rv) and not rv.owner.op.ndim_supp
 
 
 def validity_terms(frozen: FrozenModel, variables: Sequence[Tensor]) -> list[Tensor]:

@@ -1,7 +1,6 @@
 """A PyMC model with its variables and its data as they were at one moment."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 import pymc as pm
@@ -9,10 +8,10 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 
 from analytic.spec import Array, InputError
-from analytic.spec.density import Points, take
+from analytic.spec.density import Points
 from validation.targets.pymc import graphs
-from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
-from validation.targets.pymc.supports import coords_of, free_variable
+from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.supports import coords_of, free_variable, unconstrained
 
 
 class FrozenModel:
@@ -25,7 +24,7 @@ class FrozenModel:
     labels
         The named axes of each observed variable and Deterministic.
     start, unconstrained_start
-        PyMC's starting point: by name on the variables' own scales, and as the sampler sees it.
+        PyMC's starting point, on the variables' own scales and on the unconstrained one.
     slots
         An input for each free variable that is not left out.
     """
@@ -42,28 +41,30 @@ class FrozenModel:
         self.labels = {v.name: coords_of(model, v.name, v.ndim) for v in labelled}
         with uncompiled():
             try:
-                self.unconstrained_start = self._initial_point()
+                self.start, self.unconstrained_start = self._initial_point()
             except (TypeError, NotImplementedError, *graphs.REFUSALS) as error:
                 raise InputError(f"PyMC finds no starting point for the model: {error}") from error
-            self.start = take(self.constrained([v[None] for v in self.unconstrained_start]), 0)
             shapes = {rv: self.start[rv.name].shape for rv in model.free_RVs}
             self.variables = {
                 rv.name: free_variable(model, rv, shape, self.data) for rv, shape in shapes.items()
             }
         self.slots = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
 
-    def _initial_point(self) -> list[Array]:
+    def _initial_point(self) -> tuple[dict[str, Array], dict[str, Array]]:
         # `model.initial_point` would draw a series to learn its shape, which a flat part forbids.
         model = self.model
         values = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
             initval_strategies=model.rvs_to_initial_values,
-            return_transformed=True,
         )
-        return [
-            *map(np.asarray, graphs.drawing([], self.lowered(values))(np.random.default_rng(0)))
-        ]
+        known = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        known |= dict(zip(model.free_RVs, values, strict=True))
+        free = graphs.given([unconstrained(model, rv) for rv in model.free_RVs], known)
+        results = graphs.drawing([], self.lowered([*values, *free]))(np.random.default_rng(0))
+        names, arrays = [rv.name for rv in model.free_RVs], [np.array(r, float) for r in results]
+        natural, free = arrays[: len(names)], arrays[len(names) :]
+        return dict(zip(names, natural, strict=True)), dict(zip(names, free, strict=True))
 
     def __reduce__(self) -> tuple[Callable[..., "FrozenModel"], tuple[object, ...]]:
         return _thawed, (self.model, {shared: value.data for shared, value in self.data.items()})
@@ -91,21 +92,6 @@ class FrozenModel:
     def inputs(self, points: Points) -> list[Array]:
         """Return what fills the slots."""
         return [points[rv.name].astype(rv.dtype) for rv in self.slots]
-
-    @cached_property
-    def _constraining(self) -> NumpyFunction:
-        model = self.model
-        slots = [pt.as_tensor(value).type() for value in self.unconstrained_start]
-        values = {
-            v: v.type.filter_variable(s) for v, s in zip(model.value_vars, slots, strict=True)
-        }
-        natural = graphs.given(model.replace_rvs_by_values(model.free_RVs), values)
-        return graphs.batched(slots, self.lowered(natural))
-
-    def constrained(self, unconstrained: Sequence[Array]) -> dict[str, Array]:
-        """Return points on the variables' own scales, from the sampler's."""
-        results = zip(self.model.free_RVs, self._constraining(*unconstrained), strict=True)
-        return {rv.name: np.array(values, dtype=float) for rv, values in results}
 
 
 def _as_it_stands(model: pm.Model) -> pm.Model:

@@ -95,8 +95,8 @@ def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler
         gradient(np.zeros(size), *arrays)
 
         def log_density(w: Array) -> tuple[float, Array]:
-            value, slope = gradient(w, *arrays)
-            return float(value), slope
+            value, derivatives = gradient(w, *arrays)
+            return float(value), derivatives
 
         compiled = from_pyfunc(
             size,
@@ -165,7 +165,7 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
 
 
 def _outlast_chains() -> None:
-    """Wait until all is idle: nutpie raises while other chains run, and an exit then crashes."""
+    """Wait until no chain runs: nutpie raises while others do, and an exit then crashes."""
     deadline = time.monotonic() + _STRAGGLING_SECONDS
     while time.monotonic() < deadline:
         used = time.process_time()

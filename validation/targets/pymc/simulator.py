@@ -10,7 +10,7 @@ from pymc.logprob.basic import conditional_logp
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.shape import Shape, Shape_i
 
-from analytic.spec import Array, InputError
+from analytic.spec import Array
 from analytic.spec.density import Point, Points
 from validation.core.draws import Run
 from validation.targets.pymc import graphs
@@ -19,7 +19,14 @@ from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.refits import refit
 from validation.targets.pymc.supports import confinement, has_usual_transform
-from validation.targets.simulator import Fit, LogTerms, Refit, Simulation, Simulator
+from validation.targets.simulator import (
+    Fit,
+    LogTerms,
+    Refit,
+    Simulation,
+    Simulator,
+    cannot_simulate,
+)
 
 # One draw in 720 of six like entries is in order.
 _MOST_REJECTIONS = 10_000
@@ -31,7 +38,7 @@ class PyMCSimulator(Simulator):
     def __init__(self, frozen: FrozenModel, barren: Collection[str]) -> None:
         model = frozen.model
         if obstacle := _obstacle(frozen):
-            raise _refusal(obstacle)
+            raise cannot_simulate(obstacle)
         self._frozen, self.variables, self.barren = frozen, frozen.variables, barren
         self._cut = [rv for rv in frozen.slots if not has_usual_transform(model, rv)]
         self._samplers = dict[str, Refit]()
@@ -51,12 +58,12 @@ class PyMCSimulator(Simulator):
     @cached_property
     def _draw(self) -> NumpyFunction:
         """Draws every random variable, and last says whether the transforms can reach them."""
-        walls = [term for rv in self._cut for term in confinement(self._frozen.model, rv)]
-        reachable = pt.eq(pt.sum([0.0, *walls]), 0)
+        outside = [term for rv in self._cut for term in confinement(self._frozen.model, rv)]
+        reachable = pt.eq(pt.sum([0.0, *outside]), 0)
         return graphs.drawing([], self._frozen.lowered([*self._slots, reachable]))
 
     def draw(self, rng: np.random.Generator) -> Simulation:
-        # A transform of the user's, such as an ordering, cuts the joint law, and so does rejection.
+        # A transform of the user's, such as an ordering, cuts the joint density, as rejection does.
         for _ in range(_MOST_REJECTIONS):
             *values, reachable = self._unconfined(rng)
             if reachable:
@@ -68,14 +75,16 @@ class PyMCSimulator(Simulator):
                 truth = {name: drawn.pop(name) for name in self.variables}
                 return Simulation(truth, drawn)
         names = ", ".join(rv.name for rv in self._cut)
-        raise _refusal(f"the transform of {names} rules out nearly all of the prior's draws")
+        raise cannot_simulate(f"the transform of {names} rules out nearly all of the prior's draws")
 
     def _unconfined(self, rng: np.random.Generator) -> list[Array]:
         with _ONE_THREAD, uncompiled():
             try:
                 return self._draw(rng)
             except NotImplementedError as error:
-                raise _refusal(f"a variable has no way to draw it ({_gist(error)})") from error
+                raise cannot_simulate(
+                    f"a variable has no way to draw it ({_gist(error)})"
+                ) from error
             except (RuntimeError, *graphs.REFUSALS) as error:
                 raise ArithmeticError(_gist(error)) from error
 
@@ -122,17 +131,13 @@ class PyMCSimulator(Simulator):
         return alone
 
 
-def _refusal(cause: str) -> InputError:
-    return InputError(f"the model cannot be simulated: {cause}")
-
-
 def _gist(error: Exception) -> str:
     """PyTensor appends a description of the graph to an error."""
     return str(error).partition("\n")[0]
 
 
 def _obstacle(frozen: FrozenModel) -> str | None:
-    """Say why drawing the variables in turn would not give the law that the density states."""
+    """Say why drawing the variables in turn would not follow the model's density."""
     model = frozen.model
     if not model.observed_RVs:
         return "it has no observed variable"

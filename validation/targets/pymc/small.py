@@ -51,11 +51,11 @@ def small_program(model: pm.Model) -> Any:
 
     def log_density(point: Array) -> tuple[float, Array]:
         try:
-            value, slope = gradient(point)
+            value, derivatives = gradient(point)
         except Exception:
             # As with nutpie's own compiler, the step diverges. To raise would be a panic in Rust.
             return -np.inf, np.zeros_like(point)
-        return float(value), slope
+        return float(value), derivatives
 
     def variables(point: Array) -> dict[str, Array]:
         return {v.name: np.array(a, order="C") for v, a in zip(stored, expand(point), strict=True)}

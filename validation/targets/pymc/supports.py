@@ -8,13 +8,15 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.utils import CheckParameterValue
+from pytensor.graph import rewrite_graph
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.elemwise import DimShuffle
 
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Support
 from validation.targets.pymc.graphs import Tensor, given, interpret, lowered, plain
 
-# By the class's name, which `pymc.dims` shares. An ordered vector is a box with walls inside it.
+# By the class's name, which `pymc.dims` shares. An ordered vector fills part of a box.
 _SUPPORTS: dict[str, Support] = {
     "SimplexTransform": "simplex",
     "CholeskyCovTransform": "covariance",
@@ -22,6 +24,7 @@ _SUPPORTS: dict[str, Support] = {
     "Ordered": "box",
 }
 _BOUNDS = {"simplex": (0.0, 1.0), "circle": (-np.pi, np.pi)}
+_DIMS = "pymc.dims.distributions.transforms"
 _LEAST_COUNT: dict[str | None, int] = {"poisson": 0, "negative_binomial": 0, "geometric": 1}
 
 
@@ -35,9 +38,9 @@ def coords_of(model: pm.Model, name: str, axes: int) -> dict[str, Sequence[objec
 def free_variable(
     model: pm.Model, rv: Tensor, shape: tuple[int, ...], data: Mapping[Tensor, Tensor]
 ) -> FreeVariable:
-    """Describe `rv`, with `data` in place of the model's shared values."""
+    """Describe `rv`, with `data` instead of the model's shared values."""
     variable = FreeVariable(shape, dtype=rv.dtype, coords=coords_of(model, rv.name, len(shape)))
-    transform = _declared_transform(model, rv)
+    transform = declared_transform(model, rv)
     if np.dtype(rv.dtype).kind != "f":
         low, high = _constants(model, _whole_bounds(rv), data)
         return replace(variable, support="whole", low=low, high=high)
@@ -60,13 +63,19 @@ def free_variable(
     return replace(variable, low=np.minimum(low, high), high=np.maximum(low, high))
 
 
-def _declared_transform(model: pm.Model, rv: Tensor) -> Tensor:
+def declared_transform(model: pm.Model, rv: Tensor) -> Tensor:
     """A variable whose transform is turned off still has its distribution's support."""
     return model.rvs_to_transforms[rv] or _default_transform(rv.owner.op, rv)
 
 
+def unconstrained(model: pm.Model, rv: Tensor) -> Tensor:
+    """Return the variable's unconstrained numbers, as a function of it and its parents."""
+    transform = declared_transform(model, rv)
+    return rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+
+
 def _without_order(transform: Tensor) -> Tensor:
-    """An ordered vector with bounds is the box of those bounds, with walls inside it."""
+    """An ordered vector with bounds fills part of the box of those bounds."""
     steps = getattr(transform, "transform_list", ())
     others = [step for step in steps if type(step).__name__ != "Ordered"]
     return others[0] if len(others) == 1 else transform
@@ -134,16 +143,38 @@ def has_usual_transform(model: pm.Model, rv: Tensor) -> bool:
         )
         return type(transform), bounds and bounds.__code__, [*map(recipe, steps)]
 
-    return recipe(_declared_transform(model, rv)) == recipe(_default_transform(rv.owner.op, rv))
+    transform = declared_transform(model, rv)
+    if transform is not None and plain(rv) is not rv:
+        return _is_usual_with_dims(model, rv, transform)
+    return recipe(transform) == recipe(_default_transform(rv.owner.op, rv))
+
+
+def _is_usual_with_dims(model: pm.Model, rv: Tensor, transform: Tensor) -> bool:
+    """`pymc.dims` has transforms of its own, under the names of those of the plain variables."""
+    rv = rewrite_graph(plain(rv), include=("lower_xtensor",), clone=True)
+    while isinstance(rv.owner.op, DimShuffle):
+        (rv,) = rv.owner.inputs
+    usual = _default_transform(rv.owner.op, rv)
+    if usual is None or type(transform).__module__ != _DIMS or usual.name != transform.name:
+        return False
+    if usual.name != "interval":
+        return True
+    ends = zip(usual.args_fn(*rv.owner.inputs), (-np.inf, np.inf), strict=True)
+    usual_ends = [pt.as_tensor(unbounded if end is None else end) for end, unbounded in ends]
+    # The bounds of `pymc.dims` are constants, so one that moves is not among them.
+    if any(hasattr(source, "get_value") for source in ancestors(usual_ends)):
+        return False
+    pairs = zip(_constants(model, usual_ends, {}), (transform.lower, transform.upper), strict=True)
+    return all(np.array_equal(end.squeeze(), np.squeeze(own.data)) for end, own in pairs)
 
 
 def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:
     """Return a term that is -inf at values which the variable's transform cannot produce."""
-    transform = _declared_transform(model, rv)
+    transform = declared_transform(model, rv)
     entrywise = _is_entrywise(transform)
     if transform is None or (entrywise and has_usual_transform(model, rv)):
         return []
-    free = transform.forward(rv, *rv.owner.inputs)
+    free = unconstrained(model, rv)
     reachable = ~pt.isnan(plain(free)).any()
     # PyMC's Dirichlet density does not itself check that a point is on the simplex.
     if rv.ndim and not entrywise:

@@ -14,28 +14,21 @@ from pytensor.tensor.blockwise import Blockwise
 
 from analytic.numerics.quiet import count_range_errors
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of
+from analytic.spec.density import LogFactor, Points, Transform, count_of
 from validation.core.draws import Sampler
-from validation.targets.pymc import graphs
-from validation.targets.pymc.ancestral import scatter
-from validation.targets.pymc.factors import (
-    irregularity,
-    is_masked,
-    is_normalised,
-    log_terms,
-    refusing_the_unreadable,
-    validity_terms,
-)
+from validation.targets.pymc import ancestral, graphs
+from validation.targets.pymc.factors import factors_of, refusing_the_unreadable, validity_terms
 from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.observed import PyMCObserved
 from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.simulator import PyMCSimulator
+from validation.targets.pymc.transform import PyMCTransform
 from validation.targets.pymc.written import PyMCWritten
 from validation.targets.simulator import Simulator
 from validation.targets.target import Observed, Target
 
-_FEW_POINTS, _VALIDITY_POINTS = 4, 64
+_FEW_POINTS = 4
 # The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
 _LOOPED = 1_000
 
@@ -45,6 +38,7 @@ class PyMCTarget(Target):
 
     language = "PyMC"
     start_advice = "If they are, give each variable an initval at which they can occur."
+    start_has_scale = True
 
     def __init__(self, model: pm.Model | FrozenModel) -> None:
         self._frozen = model if isinstance(model, FrozenModel) else FrozenModel(model)
@@ -52,7 +46,8 @@ class PyMCTarget(Target):
         self.start = {name: self._frozen.start[name] for name in self.variables}
         self._slots, self._free = self._frozen.slots, [*self._frozen.slots]
         with uncompiled(), refusing_the_unreadable(self._frozen):
-            self._terms = log_terms(self._frozen)
+            self._factors = factors_of(self._frozen)
+            self._terms = [factor.terms.sum() for factor in self._factors]
         sources = [v for v in ancestors(self._terms) if v.owner is None]
         data = [v.get_value(borrow=True) for v in sources if hasattr(v, "get_value")]
         data += [v.data for v in sources if hasattr(v, "data")]
@@ -89,23 +84,24 @@ class PyMCTarget(Target):
         return [rv for rv in self._free if not self.variables[rv.name].whole]
 
     @cached_property
-    def _slopes(self) -> list[Tensor]:
+    def _derivatives(self) -> list[Tensor]:
         slots = [self._slots[rv] for rv in self._continuous]
         try:
             with uncompiled():
-                slopes = pytensor.grad(pt.add(*self._terms), slots, disconnected_inputs="ignore")
-                return graphs.lowered(slopes) if slots else []
+                total = pt.add(*self._terms)
+                gradient = pytensor.grad(total, slots, disconnected_inputs="ignore")
+                return graphs.lowered(gradient) if slots else []
         except (NotImplementedError, NullTypeGradError):
             return []
 
     @cached_property
     def _gradient(self) -> NumpyFunction:
-        return self._batched(self._slopes)
+        return self._batched(self._derivatives)
 
     @cached_property
     def _gradient_of_few(self) -> NumpyFunction:
         with uncompiled():
-            return graphs.looped(list(self._slots.values()), self._slopes)
+            return graphs.looped(list(self._slots.values()), self._derivatives)
 
     def _run(self, function: NumpyFunction, points: Points, refused: list[Array]) -> list[Array]:
         with refusing_the_unreadable(self._frozen):
@@ -126,20 +122,21 @@ class PyMCTarget(Target):
         return 0
 
     def gradient(self, points: Points) -> Points | None:
-        if not self._slopes:
+        if not self._derivatives:
             return None
         function = self._gradient if count_of(points) > _FEW_POINTS else self._gradient_of_few
         names = [rv.name for rv in self._continuous]
         refused = [np.full(self.variables[name].shape, np.nan) for name in names]
         return dict(zip(names, self._run(function, points, refused), strict=True))
 
-    @cached_property
-    def _read_by_terms(self) -> list[set[str]]:
-        names = {slot: rv.name for rv, slot in self._slots.items()}
-        return [{names[v] for v in ancestors([term]) if v in names} for term in self._terms]
+    @property
+    def factors(self) -> Sequence[LogFactor]:
+        return self._factors
 
-    def linked_to(self, name: str) -> set[str]:
-        return set().union(*(read for read in self._read_by_terms if name in read)) - {name}
+    @cached_property
+    def transform(self) -> Transform:
+        with uncompiled():
+            return PyMCTransform(self._frozen)
 
     @cached_property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
@@ -158,12 +155,6 @@ class PyMCTarget(Target):
 
     def coords_of(self, name: str) -> Mapping[str, Sequence[object]]:
         return self._frozen.labels[name]
-
-    @property
-    def unnormalised(self) -> Mapping[str, str]:
-        variables = [*self._free, *self.model.observed_RVs]
-        kinds = {rv.name: kind for rv in variables if (kind := irregularity(self.model, rv))}
-        return kinds | {potential.name: "Potential" for potential in self.model.potentials}
 
     @cached_property
     def observed(self) -> Mapping[str, Observed]:
@@ -184,68 +175,27 @@ class PyMCTarget(Target):
             )
         return self._batched(outputs)
 
-    def with_idle(self, points: Points, rng: np.random.Generator) -> Points:
-        idle = [rv for rv in self._free if rv.name not in points]
-        known = [rv for rv in self._free if rv.name in points]
-        if not idle:
-            return points
-        with uncompiled():
-            values = {rv: value for rv, value in self._frozen.values().items() if rv not in idle}
-            drawn = self._frozen.lowered(graphs.given(idle, values))
-            draw = graphs.drawing([self._slots[rv] for rv in known], drawn)
-            rows = zip(*(points[rv.name].astype(rv.dtype) for rv in known), strict=True)
-            draws = [draw(rng, *map(np.asarray, row)) for row in rows]
-        columns = zip(idle, zip(*draws, strict=True), strict=True)
-        return {**points, **{rv.name: np.array(column, dtype=float) for rv, column in columns}}
+    def with_barren(self, points: Points, rng: np.random.Generator) -> Points:
+        return ancestral.completed(self._frozen, points, rng)
 
-    def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        return scatter(self._frozen, count, rng)
+    def _from_prior(self, count: int, rng: np.random.Generator) -> Points:
+        return ancestral.from_prior(self._frozen, count, rng)
 
     def sampler(self, name: str) -> Sampler:
         return model_sampler(self.model, name)
 
     @cached_property
     def simulator(self) -> Simulator:
-        childless = self._barren(self.parents)
-        return PyMCSimulator(self._frozen, set() if childless >= {*self.variables} else childless)
+        return PyMCSimulator(self._frozen, self.barren_leaves)
 
-    def without_idle(self, kept: Collection[str]) -> Target:
-        parents = self._barren(kept) & self.parents & self.variables.keys()
-        idle = self._barren({*kept, *filter(self._decides_validity, sorted(parents))})
-        if idle.issuperset(self.variables):
-            # A model without data is its own posterior: keep all that has a child, or else all.
-            idle = self._barren(self.parents) if self.parents else set()
-        return self if idle.isdisjoint(self.variables) else PyMCTarget(self._frozen.without(idle))
+    def _without(self, barren: Collection[str]) -> Target:
+        return PyMCTarget(self._frozen.without(barren))
+
+    def _has_valid_priors(self, points: Points) -> Array:
+        return self._run(self._validity, points, [np.array(-np.inf)])[0] == 0
 
     @cached_property
-    def parents(self) -> set[str]:
-        free = self.model.free_RVs
-        read = set(ancestors([parent for rv in free for parent in rv.owner.inputs]))
-        return {rv.name for rv in free if rv in read}
-
-    def _barren(self, kept: Collection[str]) -> set[str]:
-        """Return the normalised variables with no descendant that is observed or `kept`."""
-        model = self.model
-        busy = [rv for rv in self._free if rv.name in kept or not is_normalised(model, rv)]
-        # The observed part of a vector has no density of its own.
-        busy += [rv for rv in self._free if is_masked(rv) and rv.owner.op.ndim_supp]
-        needed = set(ancestors([*busy, *model.observed_RVs, *model.potentials]))
-        return {rv.name for rv in model.free_RVs if rv not in needed}
-
-    def _decides_validity(self, name: str) -> bool:
-        """Whether some values of a variable give a child impossible parameters, and others not.
-
-        That child then takes mass from the variable, which no longer integrates to 1.
-        """
-        validity, points = self._validity
-        moved = {**points, name: np.broadcast_to(self.start[name], points[name].shape)}
-        refused = [np.array(-np.inf)]
-        before, after = (self._run(validity, at, refused)[0] for at in (points, moved))
-        return not np.array_equal(before, after)
-
-    @cached_property
-    def _validity(self) -> tuple[NumpyFunction, Points]:
+    def _validity(self) -> NumpyFunction:
         with uncompiled():
             terms = validity_terms(self._frozen, self.model.free_RVs)
-            function = self._batched(self._frozen.lowered([pt.add(*terms)]))
-        return function, self.scatter(_VALIDITY_POINTS, np.random.default_rng(0))
+            return self._batched(self._frozen.lowered([pt.add(*terms)]))

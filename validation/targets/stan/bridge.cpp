@@ -1,13 +1,19 @@
-// What stan_library.py calls. Arrays have a row for each point, in Stan's own order.
+// What model.py calls. Arrays have a row for each point, in Stan's own order.
 
+#include <type_traits>
 #include <utility>
 
 // While this is set, the Jacobians of declared constraints are left out. Stan's own switch would
 // also leave out what the program adds with `jacobian +=`, which its sampler does see.
 static thread_local bool on_declared_scale = false;
+// While this is set, each declared constraint in turn adds its Jacobian to the next number here.
+static thread_local double* next_jacobian = nullptr;
 
 template <typename T>
 T& unless_on_declared_scale(T& total, T&& discarded = T(0)) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (next_jacobian) return *next_jacobian++;
+  }
   return on_declared_scale ? discarded : total;
 }
 
@@ -121,6 +127,35 @@ EXPORT void constrain(const stan_model* model, long count, const double* in, lon
     Row values;
     model->write_array(rng, free, values, false, false, nullptr);
     std::copy_n(values.data(), out_size, row);
+  });
+}
+
+// From the parameters to unconstrained numbers.
+EXPORT void unconstrain(const stan_model* model, long count, const double* in, long in_size,
+                        double* out, long out_size, long) {
+  each_row(count, in, in_size, out, out_size, NAN, [&](Row& values, double* row) {
+    Row free;
+    model->unconstrain_array(values, free, nullptr);
+    std::copy_n(free.data(), out_size, row);
+  });
+}
+
+// From unconstrained numbers to the log Jacobian of each declared constraint.
+EXPORT void log_jacobians(const stan_model* model, long count, const double* in, long in_size,
+                          double* out, long out_size, long) {
+  auto rng = stan::services::util::create_rng(1, 0);
+  each_row(count, in, in_size, out, out_size, NAN, [&](Row& free, double* row) {
+    // This throws where the constraints cannot be met, as when two bounds cross.
+    Row values;
+    model->write_array(rng, free, values, false, false, nullptr);
+    std::fill_n(row, out_size, 0.0);
+    next_jacobian = row;
+    try {
+      model->log_prob<false, true>(free, nullptr);
+    } catch (const std::exception&) {
+      // The parameters are read first, so what the program then rejects does not matter.
+    }
+    next_jacobian = nullptr;
   });
 }
 

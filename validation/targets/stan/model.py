@@ -2,28 +2,18 @@
 
 import ctypes
 import weakref
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Mapping
 from ctypes import c_char_p, c_double, c_long, c_void_p
-from functools import partial
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from analytic.spec import Array, InputError
-from validation.core.draws import Run
+from analytic.spec.density import Points, count_of
 
-#: What Stan writes before the variables in each draw, under PyMC's names.
-STATISTICS = (
-    "lp",
-    "acceptance_rate",
-    "step_size",
-    "tree_depth",
-    "n_steps",
-    "diverging",
-    "energy",
-)
-MOST_TREE_DEPTH = 10
-_SECONDS_BETWEEN_REPORTS = 0.1
+type Shapes = Mapping[str, tuple[int, ...]]
+
 _ROWS, _COUNTER = (np.ctypeslib.ndpointer(kind, flags="C") for kind in (c_double, c_long))
 # A C function's result, and its arguments.
 type _Signature = tuple[type | None, list[type]]
@@ -35,6 +25,8 @@ _SIGNATURES: dict[str, _Signature] = {
     "layout": (c_char_p, [c_void_p]),
     "log_density": _ROW_BY_ROW,
     "constrain": _ROW_BY_ROW,
+    "unconstrain": _ROW_BY_ROW,
+    "log_jacobians": _ROW_BY_ROW,
     "transform": _ROW_BY_ROW,
     "sample": (
         ctypes.c_int,
@@ -43,7 +35,7 @@ _SIGNATURES: dict[str, _Signature] = {
 }
 
 
-class StanLibrary:
+class StanModel:
     """Attributes
     ----------
     shapes
@@ -78,24 +70,26 @@ class StanLibrary:
         call(self._model, len(given), given, given.shape[1], out, size, option)
         return out
 
-    def sample(self, run: Run, size: int, threads: int) -> Array:
-        """Return, by chain and draw, the `STATISTICS` and the first `size` numbers after them."""
-        out = np.empty((run.chains, run.draws, len(STATISTICS) + size))
-        done, stop = np.zeros((run.chains, 1), c_long), np.zeros(1, c_long)
-        sample = partial(self._calls.sample, self._model, run.seed % 2**32)
-        options = run.tune, run.draws, run.target_accept, MOST_TREE_DEPTH
+    def run_chain(self, *arguments: object) -> None:
+        """Call the bridge's ``sample``, with its arguments after the model."""
+        if self._calls.sample(self._model, *arguments):
+            raise InputError(f"Stan's sampler failed: {self.last_error}")
 
-        def run_chain(chain: int) -> None:
-            if sample(chain + 1, *options, out[chain], out.shape[2], done[chain], stop):
-                raise InputError(f"Stan's sampler failed: {self.last_error}")
 
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                chains = [pool.submit(run_chain, chain) for chain in range(run.chains)]
-                while wait(chains, _SECONDS_BETWEEN_REPORTS).not_done:
-                    run.progress(done.mean() / (run.tune + run.draws))
-            finally:
-                stop[0] = 1
-        for chain in chains:
-            chain.result()
-        return out
+def size_of(shapes: Shapes) -> int:
+    return sum(map(prod, shapes.values()))
+
+
+def as_rows(points: Points, shapes: Shapes) -> Array:
+    """Stan's first index moves fastest."""
+    columns = [(points[name], prod(shape)) for name, shape in shapes.items()]
+    return np.hstack([v.reshape(count_of(points), size, order="F") for v, size in columns])
+
+
+def from_rows(rows: Array, shapes: Shapes) -> dict[str, Array]:
+    """Undo `as_rows`, on the last axis."""
+    parts = np.split(rows, np.cumsum([*map(prod, shapes.values())])[:-1], axis=-1)
+    return {
+        name: np.ascontiguousarray(part.reshape(*rows.shape[:-1], *shape, order="F"))
+        for (name, shape), part in zip(shapes.items(), parts, strict=True)
+    }

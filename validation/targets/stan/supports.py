@@ -13,7 +13,7 @@ from analytic.spec.density import Support
 from validation.targets.stan.compiler import stanc
 
 _UNCONSTRAINED = ("real", "vector", "row_vector", "matrix")
-# An ordered vector is a box with walls inside it. Of any type not listed, only the density knows.
+# An ordered vector fills part of a box. Of any type not listed, only the density knows.
 _TYPES: dict[str, tuple[Support, float, float]] = {
     **dict.fromkeys(_UNCONSTRAINED, ("box", -np.inf, np.inf)),
     "ordered": ("box", -np.inf, np.inf),

@@ -1,8 +1,8 @@
 """A Stan program as a `Target`."""
 
 import json
-import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -10,13 +10,14 @@ import numpy as np
 
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, InputError
-from analytic.spec.density import FreeVariable, Points, count_of, take
-from validation.core.draws import Draws, Run, Sampler, from_arrays
-from validation.targets.scattering import around_origin
+from analytic.spec.density import FreeVariable, Points, Transform, repeated, take
+from validation.core.draws import Sampler
 from validation.targets.stan.compiler import compiled, translated
 from validation.targets.stan.data import stan_json
-from validation.targets.stan.model import MOST_TREE_DEPTH, STATISTICS, StanLibrary
+from validation.targets.stan.model import StanModel, as_rows, from_rows, size_of
+from validation.targets.stan.sampler import sample
 from validation.targets.stan.supports import Declaration, read_program
+from validation.targets.stan.transform import StanTransform
 from validation.targets.target import Target
 from validation.targets.written import Program
 
@@ -28,7 +29,7 @@ _RESTORED = (
     "which the log evidence here includes and Stan's lp__ does not"
 )
 _UNEVEN = (
-    "the Stan program drops constants that differ from place to place, as ~ in a branch or _lupdf "
+    "the Stan program drops constants that differ from point to point, as ~ in a branch or _lupdf "
     "in a mixture does; that changes the posterior, and the log evidence lacks them"
 )
 
@@ -42,10 +43,11 @@ class StanTarget(Target):
     def __init__(self, code: str, path: Path, data: Mapping[str, object]) -> None:
         program = read_program(code, path)
         text = stan_json(data, program.inputs)
-        cpp = translated(code, path, sum(each.constrained for each in program.parameters.values()))
+        constrained = [name for name, each in program.parameters.items() if each.constrained]
+        cpp = translated(code, path, len(constrained))
         self._arguments, self._stan = (
             (code, path, text),
-            StanLibrary(compiled(cpp, path.name), text),
+            StanModel(compiled(cpp, path.name), text),
         )
         shapes = dict(zip(program.names, self._stan.shapes, strict=True))
         self._declared = {n: shapes[n] for n in program.parameters if prod(shapes[n])}
@@ -53,8 +55,9 @@ class StanTarget(Target):
         self._generated = program.names[-1] in program.functions
         if not self._stan.owners.size:
             raise InputError(f"with these data, {path.name} has no parameters")
+        self._transform = StanTransform(self._stan, self._declared, constrained)
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
-        self.cost = _size(self._declared) + text.count(",")
+        self.cost = size_of(self._declared) + text.count(",")
         self._settle(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
@@ -66,7 +69,9 @@ class StanTarget(Target):
 
     def _variable(self, name: str, declared: Declaration) -> FreeVariable:
         # The ends of the unconstrained scale are the bounds. One that Stan refuses is left open.
-        ends = self._constrained(np.where(self._stan.owners == name, [[-np.inf], [np.inf]], 0))
+        free = repeated(self._transform.start, 2)
+        free[name] = free[name] + [[-np.inf], [np.inf]]
+        ends = self._transform.constrained(free)
         low, high = ends[name].min(axis=0), ends[name].max(axis=0)
         return FreeVariable(
             self._declared[name],
@@ -90,16 +95,10 @@ class StanTarget(Target):
             elif abs(gap) > rounding(sizes.min()):
                 self._constant, self.notes = gap, (_RESTORED.format(gap),)
 
-    def _constrained(self, free: Array) -> dict[str, Array]:
-        return _split(self._stan.rows("constrain", free, _size(self._declared)), self._declared)
-
-    def _flat(self, points: Points) -> Array:
-        """Stan's first index moves fastest."""
-        columns = [(points[name], prod(shape)) for name, shape in self._declared.items()]
-        return np.hstack([v.reshape(count_of(points), size, order="F") for v, size in columns])
-
     def _logs(self, points: Points, *, constants: bool = False) -> Array:
-        return self._stan.rows("log_density", self._flat(points), 1, option=constants)[:, 0]
+        return self._stan.rows("log_density", as_rows(points, self._declared), 1, option=constants)[
+            :, 0
+        ]
 
     def log_density(self, points: Points) -> Array:
         return self._logs(points) + self._constant
@@ -109,8 +108,8 @@ class StanTarget(Target):
         return logs + self._constant, np.abs(logs) + abs(self._constant)
 
     @property
-    def unnormalised(self) -> Mapping[str, str]:
-        return dict.fromkeys(self.variables, "hand-written density")
+    def transform(self) -> Transform:
+        return self._transform
 
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
@@ -119,37 +118,15 @@ class StanTarget(Target):
     def derived_values(self, points: Points) -> Points:
         shapes = self._declared | self._functions
         rows = self._stan.rows(
-            "transform", self._flat(points), _size(shapes), option=self._generated
+            "transform", as_rows(points, self._declared), size_of(shapes), option=self._generated
         )
-        return {n: values for n, values in _split(rows, shapes).items() if n in self._functions}
+        return {n: values for n, values in from_rows(rows, shapes).items() if n in self._functions}
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        points = self._constrained(around_origin(self._stan.owners.size, count, rng))
-        if not (made := np.isfinite(self._flat(points)).all(axis=1)).any():
+        points = super().scatter(count, rng)
+        if not (made := np.isfinite(as_rows(points, self._declared)).all(axis=1)).any():
             raise InputError(f"Stan rejects every point tried: {self._stan.last_error}")
         return take(points, made)
 
     def sampler(self, name: str) -> Sampler:
-        return self._sample
-
-    def _sample(self, run: Run) -> Draws:
-        shapes = self._declared | self._functions
-        rows = self._stan.sample(run, _size(shapes), min(run.chains, os.cpu_count() or 1))
-        values = _split(rows, dict.fromkeys((f"{s}__" for s in STATISTICS), ()) | shapes)
-        stats = {name: values.pop(f"{name}__") for name in STATISTICS}
-        stats["diverging"] = stats["diverging"] > 0
-        stats["reached_max_treedepth"] = stats["tree_depth"] >= MOST_TREE_DEPTH
-        return from_arrays(values, stats, run.seed)
-
-
-def _size(shapes: Mapping[str, tuple[int, ...]]) -> int:
-    return sum(map(prod, shapes.values()))
-
-
-def _split(rows: Array, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
-    """Undo `_flat`, on the last axis."""
-    parts = np.split(rows, np.cumsum([*map(prod, shapes.values())])[:-1], axis=-1)
-    return {
-        name: np.ascontiguousarray(part.reshape(*rows.shape[:-1], *shape, order="F"))
-        for (name, shape), part in zip(shapes.items(), parts, strict=True)
-    }
+        return partial(sample, self._stan, self._declared | self._functions)

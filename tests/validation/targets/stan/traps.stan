@@ -1,6 +1,6 @@
 // Many small models in one, since a compile is slow. `has` says which are present.
 data {
-  array[10] int has;
+  array[12] int has;
   matrix[2, 3] centres;
   array[2] vector[3] weights;
   vector[2] floors;
@@ -18,6 +18,8 @@ parameters {
   array[has[8]] real<lower=-1e6, upper=1e6> tiny;
   ordered[2 * has[9]] pair;
   array[has[10]] real<offset=3, multiplier=2> shifted;
+  array[has[11]] sum_to_zero_vector[3] contrasts;
+  array[has[12]] corr_matrix[3] correlations;
 }
 transformed parameters {
   array[has[6] > 0] real rate = exp(log_rate);
@@ -37,6 +39,7 @@ model {
   for (x in tiny) x ~ normal(0.5, 0.01);
   to_vector(pair) ~ normal(0, 1);
   for (x in shifted) x ~ normal(1, 0.5);
+  for (each in contrasts) target += -dot_self(each) / 2;
 }
 generated quantities {
   array[has[1]] matrix[3, 2] turned;

@@ -13,7 +13,7 @@ from scipy import optimize
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import Point
-from validation.targets.pymc.graphs import interpret
+from validation.targets.pymc.graphs import interpret, lowered
 
 _FAR_BELOW_MODE = 1e3
 
@@ -30,7 +30,7 @@ def _start(model: pm.Model) -> list[Array]:
 
 def _climb(model: pm.Model, start: list[Array]) -> tuple[list[Array], float]:
     """Move uphill on the model's own density, a short way; return the point and the gain."""
-    logp = interpret(model.value_vars, [model.logp()])
+    logp = interpret(model.value_vars, lowered([model.logp()]))
     ends = np.cumsum([value.size for value in start])
 
     def values(vector: Array) -> list[Array]:

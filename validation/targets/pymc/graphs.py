@@ -61,9 +61,7 @@ _AS_PYMC = optdb.query(
         position_cutoff=optdb.__position__["add_mul_fusion"],
     )
 )
-# Without this one rewrite, a multivariate Normal solves a system per row in a Python loop.
-_ONE_SOLVE = optdb["specialize"].query("+batched_vector_b_solve_to_matrix_b_solve")
-# Nor need slicing go point by point.
+# Slicing a batch need not go point by point.
 _UNLOOPED = dfs_rewriter(local_blockwise_of_subtensor, local_blockwise_inc_subtensor)
 
 # Operations that the interpreter would apply number by number, spelled with ones that NumPy has.
@@ -134,7 +132,7 @@ def _rewritten(outputs: Sequence[Tensor], steps: Sequence[GraphRewriter]) -> lis
 
 
 def interpret(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> NumpyFunction:
-    steps = [dfs_rewriter(_vectorised), MergeOptimizer(), _ONE_SOLVE, dfs_rewriter(lean)]
+    steps = [dfs_rewriter(_vectorised), MergeOptimizer(), dfs_rewriter(lean)]
     copies = _rewritten(clone_replace(list(outputs)), steps)
     return pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
 

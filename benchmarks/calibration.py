@@ -19,7 +19,7 @@ from validation import Settings
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Run, Sampler
 from validation.core.twin import Twin
-from validation.laws import Continuous, Distribution, LogitBeta
+from validation.mcmc import Continuous, Distribution, LogitBeta
 from validation.result import judge
 from validation.twins.families.twin import family_twin
 from validation.twins.networks.twin import network_twin

@@ -20,7 +20,7 @@ import schools
 
 from analytic.spec import Array
 from twinbayes import verify_draws
-from validation.exact.derived import Derived
+from validation.checks.methods.derived import Derived
 from validation.targets.recognising import as_target
 
 type Values = dict[str, Array]

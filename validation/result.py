@@ -157,7 +157,7 @@ class Result(Record):
         named
             Whether to give each plot a file that is named after its parameter.
         """
-        from validation.output import figures
+        from validation.output.plotting import figures
 
         return figures.write_all(
             self, folder, format, parameters=parameters, size=size, colours=colours, named=named
@@ -271,7 +271,7 @@ class Result(Record):
         about: str | None = None,
         title: bool = False,
     ) -> "Axes":
-        from validation.output import figures
+        from validation.output.plotting import figures
 
         return figures.draw(self, kind, ax, colours, parameters, about, title=title)
 

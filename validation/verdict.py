@@ -22,7 +22,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     suspect = None
     if twin.sampler is not None and not settings.density_only:
         # Defers ArviZ, which `predict` must not load.
-        from validation.sampled.retests import sample_and_retest
+        from validation.mcmc.retests import sample_and_retest
 
         with interruptible():
             sampled = sample_and_retest(twin, twin.sampler, settings)

@@ -1,6 +1,6 @@
-"""An exact posterior from a density alone.
+"""An exact posterior from a density alone, by variable elimination.
 
-Conditionals are read off the density's values and confirmed (`conditionals`, `confirm`), then
-integrated out (`collapse`). What is left is summed or integrated (`sums`, `quadrature`). `solve`
-does this for each independent group, and `posterior` puts the groups together.
+`rules` removes the variables whose full conditional is of a known family, and `integrals` sums or
+integrates over what is left. `plans` chooses the order, `solve` does this for each independent
+group of variables, and `posterior` puts the groups together.
 """

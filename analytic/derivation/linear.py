@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from analytic.derivation.collapse import filled
-from analytic.derivation.effort import cheap_count
-from analytic.derivation.refined import mixture
-from analytic.derivation.search import is_normal
+from analytic.derivation.integrals.mixtures import mixture
+from analytic.derivation.rules.search import is_normal
 from analytic.derivation.solution import Solution
 from analytic.distributions.base import Distribution
 from analytic.distributions.normal import Normal
 from analytic.numerics.batches import batches
+from analytic.probing.effort import cheap_count
+from analytic.probing.part import filled
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, take
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analytic.derivation.part import Metered, Part, free_numbers
-from analytic.derivation.plane import Plane, climb
-from analytic.derivation.search import candidates
+from analytic.derivation.integrals.plane import Plane, climb
+from analytic.derivation.rules.search import candidates
 from analytic.numerics.coordinates import Coordinates
+from analytic.probing.part import Metered, Part, free_numbers
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point, Points, count_of, joined, repeated, take
 

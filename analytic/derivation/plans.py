@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from analytic.derivation.collapse import Collapsed
-from analytic.derivation.conditionals.base import Conditional
-from analytic.derivation.conditionals.entrywise import Entrywise
-from analytic.derivation.conditionals.table import Table
-from analytic.derivation.groups import touching
-from analytic.derivation.part import Metered, every_unit, free_numbers
-from analytic.derivation.search import conditionals, is_normal, joint_normal
-from analytic.derivation.student import Links, find_links, is_scale
-from analytic.derivation.sums import MOST_TERMS, count_states
+from analytic.derivation.integrals.sums import MOST_TERMS, count_states
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.collapse import Collapsed
+from analytic.derivation.rules.entrywise import Entrywise
+from analytic.derivation.rules.search import conditionals, is_normal, joint_normal
+from analytic.derivation.rules.student import Links, find_links, is_scale
+from analytic.derivation.rules.table import Table
 from analytic.distributions.bounded import VonMises
+from analytic.probing.independence import touching
+from analytic.probing.part import Metered, every_unit, free_numbers
 from analytic.spec.density import Points, take
 
 #: The most continuous numbers that quadrature takes.

@@ -7,23 +7,23 @@ from typing import Literal
 
 import numpy as np
 
-from analytic.derivation.confirm import TOO_NOISY, confirm
-from analytic.derivation.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.derivation.given import GivenForm, given_form
+from analytic.derivation.integrals.sums import summed
 from analytic.derivation.linear import TRIES, linear_marginals
-from analytic.derivation.part import Part, unit_shape
-from analytic.derivation.pieces import other_pieces
 from analytic.derivation.places import with_a_density
-from analytic.derivation.search import conditionals
+from analytic.derivation.rules.confirm import TOO_NOISY, confirm
+from analytic.derivation.rules.search import conditionals
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Derivation, Unsolved, solve
-from analytic.derivation.states import in_every_state
-from analytic.derivation.sums import summed
-from analytic.derivation.walls import find_walls, walled
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.concatenated import Concatenated
+from analytic.probing.components import other_pieces
+from analytic.probing.effort import Effort, OutOfEffort, Stopped, cheap_count
+from analytic.probing.part import Part, unit_shape
+from analytic.probing.states import in_every_state
+from analytic.probing.support import find_walls, walled
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 

@@ -6,23 +6,23 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from analytic.derivation.collapse import Collapsed, filled
-from analytic.derivation.conditionals.base import Conditional
-from analytic.derivation.confirm import FEWEST_PROBES, TOO_NOISY, confirm
-from analytic.derivation.effort import Stopped
-from analytic.derivation.nodes import Nodes, integrated, single_node
-from analytic.derivation.part import Part
+from analytic.derivation.integrals.mixtures import mixture
+from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
+from analytic.derivation.integrals.sums import summed
 from analytic.derivation.plans import Plan
-from analytic.derivation.refined import mixture
-from analytic.derivation.search import conditionals
-from analytic.derivation.student import find_links, student, student_form
-from analytic.derivation.sums import summed
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.collapse import Collapsed
+from analytic.derivation.rules.confirm import FEWEST_PROBES, TOO_NOISY, confirm
+from analytic.derivation.rules.search import conditionals
+from analytic.derivation.rules.student import find_links, student, student_form
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.mixture import MixtureDistribution
 from analytic.distributions.parametric import Parametric
 from analytic.numerics.batches import batches
+from analytic.probing.effort import Stopped
+from analytic.probing.part import Part, filled
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated, take
 

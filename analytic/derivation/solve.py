@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from analytic.derivation.conditionals.base import Conditional
-from analytic.derivation.effort import Effort, OutOfEffort, Stopped
-from analytic.derivation.groups import independent_groups, merged
-from analytic.derivation.part import Part, Units, every_unit
-from analytic.derivation.pieces import other_pieces
+from analytic.derivation.integrals.sums import count_states
 from analytic.derivation.places import far_afield, nearby, settled, with_a_density
 from analytic.derivation.plans import FEW_TERMS, plans
-from analytic.derivation.search import conditionals, has_a_table
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.search import conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
-from analytic.derivation.states import MOST_STATES, in_every_state
-from analytic.derivation.sums import count_states
-from analytic.derivation.walls import Wall, find_walls, stand, walled
 from analytic.numerics.tolerances import rounding
+from analytic.probing.components import other_pieces
+from analytic.probing.effort import Effort, OutOfEffort, Stopped
+from analytic.probing.independence import independent_groups, merged
+from analytic.probing.part import Part, Units, every_unit
+from analytic.probing.states import MOST_STATES, in_every_state
+from analytic.probing.support import Wall, find_walls, stand, walled
 from analytic.spec import Array
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 

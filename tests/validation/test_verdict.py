@@ -10,10 +10,10 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity
 from validation.core.twin import Twin
-from validation.laws import Continuous, Frequencies, LogitBeta, Moments
-from validation.output import plots
+from validation.mcmc import Continuous, Frequencies, LogitBeta, Moments
 from validation.output.parameters import Parameter
-from validation.output.style import Palette
+from validation.output.plotting import plots
+from validation.output.plotting.style import Palette
 from validation.result import judge
 
 NORMAL = Claim(["x"], lambda draws: draws.values["x"][..., None], Continuous(stats.norm()))
@@ -133,5 +133,5 @@ def test_the_ecdf_band_covers_autocorrelated_draws_and_not_shifted_ones():
 
 def test_threads_measure_the_same(monkeypatch):
     alone = verdict()
-    monkeypatch.setattr("validation.sampled.measuring._PARALLEL_FROM", 0)
+    monkeypatch.setattr("validation.mcmc.measuring._PARALLEL_FROM", 0)
     assert verdict().checks == alone.checks

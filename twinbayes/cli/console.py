@@ -30,7 +30,7 @@ def write_json(content: object, path: Path | None) -> None:
 
 def write_plot(plot: Callable[..., object], path: Path | None, *size: float) -> None:
     if path:
-        from validation.output import figures
+        from validation.output.plotting import figures
 
         figures.save_plot(lambda ax: plot(ax=ax), path, *size)
 

@@ -92,7 +92,7 @@ def conjugate(
         data if isinstance(data, Statistics | Summary) else member.observations(data, **conditions)
     )
     require_own("models")
-    from validation.statements.rounding import checked_digits
+    from validation.checks.methods.rounding import checked_digits
     from validation.twins.families.given_draws import against_draws
     from validation.twins.families.mixture import mixture_twin
     from validation.twins.families.model import rows_of

@@ -14,9 +14,9 @@ from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.spec.density import FreeVariable
 from analytic.spec.limits import STORED_DRAWS
 from twinbayes._public import public
+from validation.checks.methods.derived import Derived, listed
 from validation.core.files import Destination
 from validation.core.settings import Progress, Settings, silent
-from validation.exact.derived import Derived, listed
 from validation.output import as_json, derivation
 from validation.targets.recognising import as_target
 

@@ -64,8 +64,8 @@ def verify(
     >>> verify(model, {"rate": stats.gamma(10, scale=1 / 3.5)}, density_only=True).verdict
     'agree'
     """
-    from validation.statements.posterior import Statements, model_twin
-    from validation.statements.sampler import sampler_twin
+    from validation.checks.posterior import Statements, model_twin
+    from validation.checks.sampler import sampler_twin
 
     settings = Settings.of(check)
     stated = Statements(claims, log_density, conditionals, predictive, log_evidence, digits)
@@ -132,11 +132,11 @@ def verify_draws(
     """
     from twinbayes.draws.entries import split_name
     from twinbayes.draws.reading import read_draws
-    from validation.statements.draws_of_a_model import model_draws_twin, named_in
-    from validation.statements.given_draws import draws_twin
-    from validation.statements.posterior import Statements
-    from validation.statements.rounding import checked_digits
-    from validation.statements.unequal_chains import with_chains_compared
+    from validation.checks.draws.against_claims import draws_twin
+    from validation.checks.draws.against_model import model_draws_twin, named_in
+    from validation.checks.draws.unequal_chains import with_chains_compared
+    from validation.checks.methods.rounding import checked_digits
+    from validation.checks.posterior import Statements
     from validation.targets.recognising import as_target
 
     refuse_sampling(options)

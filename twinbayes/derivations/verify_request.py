@@ -12,10 +12,10 @@ from twinbayes.derivations.user_files import load_model, split_reference
 from twinbayes.derivations.verify import verify, verify_draws
 from twinbayes.draws.files import DrawsFiles, refuse_sampling
 from twinbayes.draws.spellings import Sought
+from validation.checks.draws.against_model import named_in
+from validation.checks.methods.rounding import checked_digits
 from validation.core.settings import CheckOptions
 from validation.result import Result
-from validation.statements.draws_of_a_model import named_in
-from validation.statements.rounding import checked_digits
 from validation.targets.recognising import as_target
 
 

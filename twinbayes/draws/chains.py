@@ -9,7 +9,7 @@ from analytic.spec import Array, InputError
 from twinbayes.draws.roles import Roles, looks_like_labels
 from twinbayes.draws.sample_stats import is_statistic, is_weight
 from twinbayes.draws.sheet import Sheet
-from validation.exact.derived import listed
+from validation.checks.methods.derived import listed
 from validation.targets.stored_draws import equal_parts
 
 #: One chain's draws in order, by the name of each column.

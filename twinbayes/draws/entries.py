@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from analytic.spec import Array
-from validation.exact.derived import listed
+from validation.checks.methods.derived import listed
 from validation.targets.stored_draws import StoredDraws
 
 type Index = tuple[str, ...]

@@ -52,7 +52,7 @@ class StructureComparison:
     @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot how often each structure was right against how sure it was."""
-        from validation.output import figures, plots
+        from validation.output.plotting import figures, plots
 
         ax = figures.axes_or_new(ax, 3.8)
         ax.axline((0.5, 0.5), (1, 1), color="k", linewidth=0.6)

@@ -250,7 +250,7 @@ class Model(ModelRecord):
     @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the network on `ax` or a new figure, with arcs shaded by their posterior."""
-        from validation.output import drawing, figures
+        from validation.output.plotting import drawing, figures
 
         ax = figures.axes_or_new(ax, drawing.height(self.graph))
         drawing.network(ax, self.graph)

@@ -32,7 +32,7 @@ _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
 _SLOW_IMPORTS = (
     "pymc",
     "twinbayes.suite.job",
-    "validation.statements.posterior",
+    "validation.checks.posterior",
     "validation.targets.pymc.target",
 )
 

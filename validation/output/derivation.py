@@ -7,18 +7,18 @@ from itertools import islice
 
 import numpy as np
 
-from analytic.derivation.effort import Stopped
 from analytic.derivation.given import GivenForm
 from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.families import FAMILIES
+from analytic.probing.effort import Stopped
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
+from validation.checks.methods.derived import Derived, listed
+from validation.checks.subjects import sizes_of_data
 from validation.core.subject import Stated
-from validation.exact.derived import Derived, listed
 from validation.output import opening
 from validation.output.summary import printable
-from validation.statements.subjects import sizes_of_data
 from validation.targets.written import Written
 
 FORMAT = 1

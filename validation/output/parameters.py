@@ -14,9 +14,9 @@ from validation.core.claim import Claim, as_claimed
 from validation.core.curves import TAILS, Belief
 from validation.core.record import Record
 from validation.core.round import Quantity
-from validation.laws import CdfLaw
-from validation.laws.shape import quantiles_of
-from validation.laws.shown.curves import curves_of_law
+from validation.mcmc import CdfLaw
+from validation.mcmc.shape import quantiles_of
+from validation.shown.curves import curves_of_law
 
 _WORST_FIRST = (Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE, None)
 

@@ -10,9 +10,9 @@ import matplotlib.style
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
 from validation.output import notation, opening, parameters, summary, table
-from validation.output.easel import Easel
-from validation.output.gallery import Gallery, Plot, has_ecdf
-from validation.output.style import SIZE, Palette, styled
+from validation.output.plotting.gallery import Gallery, Plot, has_ecdf
+from validation.output.plotting.rendering import Easel
+from validation.output.plotting.style import SIZE, Palette, styled
 
 #: The worst parameters get plots of their chains, and the very worst of their laws too.
 MOST_PARAMETERS, _MOST_LAWS = 8, 2

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from analytic.spec import InputError
+from validation.checks.methods.rounding import checked_digits, proviso
+from validation.checks.subjects import showing_case
 from validation.core.check import Check, Verdict
 from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
-from validation.statements.rounding import checked_digits, proviso
-from validation.statements.subjects import showing_case
 from validation.studies.cases import Cases
 from validation.studies.leaves import Case, leaves_of, may_hold_numbers
 from validation.studies.one_case import Formula, Outcome

@@ -9,13 +9,13 @@ import numpy as np
 
 from analytic.spec import InputError
 from analytic.spec.density import repeated
+from validation.checks.methods.by_density import Examination
+from validation.checks.methods.by_derivation import Derivation
+from validation.checks.overflow import overflows
+from validation.checks.posterior import Statements, model_twin
 from validation.core.check import Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.statements.by_density import Examination
-from validation.statements.by_derivation import Derivation
-from validation.statements.overflow import overflows
-from validation.statements.posterior import Statements, model_twin
 from validation.studies.leaves import Case
 from validation.targets.recognising import as_target
 from validation.targets.target import Target

@@ -12,7 +12,7 @@ from analytic.distributions.dirichlet import mean_and_interval
 from analytic.spec import Array
 from validation.core.check import Check, Kind, Verdict
 from validation.core.twin import Twin
-from validation.laws import LogitBeta
+from validation.mcmc import LogitBeta
 from validation.twins.tables import LOG_UNDERFLOW
 
 #: Not the default level, so that an interval which ignores its level is caught.

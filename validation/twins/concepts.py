@@ -13,6 +13,8 @@ from analytic.numerics.logspace import log
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, Frozen
 from models.concepts import gibbs_step, hypothesis_model
+from validation.checks.density.comparison import Comparison
+from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.curves import Belief
@@ -21,11 +23,9 @@ from validation.core.formula import Words, formula
 from validation.core.settings import Settings
 from validation.core.subject import Answer, Deferred, Replicated, Stated
 from validation.core.twin import Twin
-from validation.exact.comparison import Comparison
-from validation.exact.evidence import check_evidence_ratio
-from validation.laws import Discrete, Frequencies
-from validation.laws.shown.curves import curves_of_scipy
-from validation.laws.shown.replicates import of_categories
+from validation.mcmc import Discrete, Frequencies
+from validation.shown.curves import curves_of_scipy
+from validation.shown.replicates import of_categories
 from validation.targets.pymc.density import ModelDensity
 from validation.targets.pymc.sampler import step_sampler
 from validation.twins.answers import equal_check, outcome

@@ -15,7 +15,7 @@ from validation.core.formula import Words, formula
 from validation.core.settings import Settings
 from validation.core.subject import Deferred, Stated, Subject
 from validation.core.twin import Twin
-from validation.laws.shown.replicates import table_beside_data
+from validation.shown.replicates import table_beside_data
 from validation.twins.answers import Coverage, cell_checks, sampled_cells, with_answers
 from validation.twins.decoding import decoding_checks
 from validation.twins.summed import Enumerated, Events, summed_twin

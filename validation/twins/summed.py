@@ -13,6 +13,8 @@ from analytic.numerics.mixture import Mixture
 from analytic.numerics.tolerances import COARSE
 from analytic.spec import Array
 from models.summed import Alternatives, Cells, SummedModel
+from validation.checks.density.comparison import Comparison
+from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check, Kind, Verdict
 from validation.core.claim import Claim
 from validation.core.curves import Belief
@@ -21,10 +23,8 @@ from validation.core.formula import formula
 from validation.core.settings import Settings
 from validation.core.subject import Answer, Deferred, Stated
 from validation.core.twin import Twin
-from validation.exact.comparison import Comparison
-from validation.exact.evidence import check_evidence_ratio
-from validation.laws import Moments
-from validation.laws.shown.curves import curves_of_cells, curves_of_law
+from validation.mcmc import Moments
+from validation.shown.curves import curves_of_cells, curves_of_law
 from validation.targets.pymc.density import ModelDensity
 from validation.targets.pymc.sampler import model_sampler
 from validation.twins import tables

@@ -13,7 +13,7 @@ from analytic.spec import Array
 from models.sticks import FlatModel, Readers
 from validation.core.claim import Claim
 from validation.core.draws import Derived, Draws, Run, Sampler
-from validation.laws import Law, LogitBeta, LogitBetaMixture
+from validation.mcmc import Law, LogitBeta, LogitBetaMixture
 from validation.targets.pymc.sampler import vector_sampler
 
 type ByTable = Mapping[str, Array]

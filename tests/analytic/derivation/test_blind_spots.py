@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from analytic.derivation.posterior import Posterior
-from analytic.derivation.states import in_every_state
+from analytic.probing.states import in_every_state
 from analytic.spec import InputError
 
 normal = stats.norm.logpdf

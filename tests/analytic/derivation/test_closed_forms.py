@@ -6,8 +6,8 @@ from densities import Plain, derived, positive, real, unit, whole
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from analytic.derivation.effort import Effort
 from analytic.derivation.posterior import Posterior
+from analytic.probing.effort import Effort
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable
 

@@ -8,7 +8,7 @@ from densities import derived, positive, real, unit, whole
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from analytic.derivation.effort import FULL_EFFORT
+from analytic.probing.effort import FULL_EFFORT
 from analytic.spec.density import FreeVariable
 
 normal = stats.norm.logpdf

@@ -13,8 +13,8 @@ from analytic.distributions.families import FAMILIES
 from analytic.spec.density import FreeVariable
 from twinbayes import InputError, derive, from_function, verify
 from twinbayes.derivations.claim_text import parse_claims, stated
-from validation.laws.marginals import Marginal
-from validation.statements.draws_of_a_model import named_in
+from validation.checks.draws.against_model import named_in
+from validation.mcmc.marginals import Marginal
 from validation.targets.recognising import as_target
 
 VARIABLES = {

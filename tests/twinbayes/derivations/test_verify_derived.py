@@ -9,8 +9,8 @@ from scipy import stats
 
 from support import shared
 from twinbayes import check, verify
+from validation.checks.methods import by_derivation
 from validation.core.draws import Draws
-from validation.statements import by_derivation
 from validation.targets.pymc.target import PyMCTarget
 
 SCALE = np.sqrt(0.07662 / 50)

@@ -16,8 +16,8 @@ from support import TENNIS
 from twinbayes import InputError, validate, verify, verify_draws
 from twinbayes.hypotheses import validate_space
 from validation.core.ranks import Ranks
-from validation.output import drawing, rank_ecdf
-from validation.output.style import Palette
+from validation.output.plotting import drawing, rank_ecdf
+from validation.output.plotting.style import Palette
 
 RIGHT, WRONG = stats.gamma(10, scale=1 / 3.5), stats.gamma(9, scale=1 / 3.5)
 DRAWS = RIGHT.rvs((4, 500), random_state=0)
@@ -268,7 +268,7 @@ def test_files_take_their_parameters_name_and_the_users_size_and_style(refuted, 
 
 
 def test_names_that_differ_in_signs_or_case_get_files_of_their_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("validation.output.figures.save", lambda figure, path: None)
+    monkeypatch.setattr("validation.output.plotting.figures.save", lambda figure, path: None)
     names = ["../a", "A", "a%"]
     result = verify_draws(dict.fromkeys(names, DRAWS), dict.fromkeys(names, RIGHT))
     paths = result.write_plots(tmp_path, named=True)

@@ -60,7 +60,7 @@ def test_arviz_opens_the_trace(result, tmp_path):
     ],
 )
 def test_figure_files(result, tmp_path, monkeypatch, format, magic):
-    monkeypatch.setattr("validation.output.figures.MOST_PARAMETERS", 1)
+    monkeypatch.setattr("validation.output.plotting.figures.MOST_PARAMETERS", 1)
     paths = result.write_plots(tmp_path / "figures", format)
     released = ["trace-1", "rank-ecdf-1", "predictive", "network"]
     added = ["forest", "pair", "data", "residuals", "prior-1"]

@@ -14,9 +14,9 @@ from scipy import stats
 
 from support import shared
 from twinbayes import derive, from_function, validate, verify, verify_draws
-from validation.output.easel import Easel
-from validation.output.gallery import Gallery
-from validation.output.style import Palette, styled
+from validation.output.plotting.gallery import Gallery
+from validation.output.plotting.rendering import Easel
+from validation.output.plotting.style import Palette, styled
 
 RIGHT, WRONG = stats.gamma(10, scale=1 / 3.5), stats.gamma(9, scale=1 / 3.5)
 DRAWS = RIGHT.rvs((4, 500), random_state=0)

@@ -12,7 +12,7 @@ from sampler_cases import PUBLISHED_BUGS, RIGHT, a_mean, coin, mean_step, of_coi
 from scipy import stats
 
 from twinbayes import InputError, verify_sampler
-from validation.output import rank_ecdf
+from validation.output.plotting import rank_ecdf
 from validation.studies.calibration.of_sampler import polynomials
 
 slow = pytest.mark.slow

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from validation.core.formula import Formula
-from validation.laws.marginals import Marginal
-from validation.laws.shown.formulas import law_of
+from validation.mcmc.marginals import Marginal
 from validation.output import notation
+from validation.shown.formulas import law_of
 from validation.targets.pymc.target import PyMCTarget
 
 ORDERED = {"shape": 2, "transform": pm.distributions.transforms.ordered, "initval": [1, 2]}

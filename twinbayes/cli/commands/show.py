@@ -27,7 +27,7 @@ def show(
     shown = description.text(*node or ())
 
     def draw(path: Path) -> None:
-        from validation.output import drawing
+        from validation.output.plotting import drawing
 
         write_plot(fitted.plot, path, drawing.height(fitted.graph))
 

@@ -81,7 +81,7 @@ class CheckFlags:
         if self.table_file and self.table_file.suffix.lower() not in (".tex", ".md", ".csv"):
             raise InputError(f"{self.table_file} must end in .tex, .md or .csv")
         if self.plot_size or self.plot_colours:
-            from validation.output.style import Palette, checked_size
+            from validation.output.plotting.style import Palette, checked_size
 
             Palette.of(self.plotting()["colours"])
             checked_size(self.plotting()["size"])

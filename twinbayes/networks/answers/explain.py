@@ -81,7 +81,7 @@ class Explanation:
     @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw a waterfall from the prior odds to the posterior odds."""
-        from validation.output import figures, plots
+        from validation.output.plotting import figures, plots
 
         ax = figures.axes_or_new(ax, *self.plot_size)
         far = _DRAWN_INFINITY

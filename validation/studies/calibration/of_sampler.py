@@ -18,7 +18,7 @@ from analytic.spec.density import Point, Points, count_of, repeated, take
 from validation.core.check import Check, Verdict
 from validation.core.draws import Run
 from validation.core.ranks import Ranks
-from validation.laws.base import BOUND, resolution_of
+from validation.mcmc.base import BOUND, resolution_of
 from validation.studies.calibration import answers, strays
 from validation.studies.calibration.quantities import Quantities, evenly_spaced
 from validation.studies.calibration.simulating import stacked

@@ -15,7 +15,7 @@ from analytic.spec import Array
 from analytic.spec.density import Points, joined
 from validation.core.check import Check
 from validation.core.ranks import Ranks
-from validation.laws.base import BOUND
+from validation.mcmc.base import BOUND
 from validation.studies.calibration import answers
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import stacked

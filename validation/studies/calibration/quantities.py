@@ -9,7 +9,7 @@ import numpy as np
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, repeated
 from analytic.spec.limits import SAMPLED_PARAMETERS
-from validation.laws.marginals import entry_names
+from validation.mcmc.marginals import entry_names
 from validation.targets.simulator import LogTerms, Simulation, Simulator
 
 _MOST_TERMS, _MOST_PAIRED = 100, 10

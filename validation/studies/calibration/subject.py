@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from validation.checks.assertions import Assertion
+from validation.checks.subjects import sizes_of_data
 from validation.core.check import Check, Verdict
 from validation.core.subject import Deferred, Stated, Subject
-from validation.statements.assertions import Assertion
-from validation.statements.subjects import sizes_of_data
 from validation.targets.target import Target
 
 

@@ -19,9 +19,9 @@ from scipy import stats
 from analytic.spec import Array
 from validation.core.curves import DensityOf
 from validation.core.formula import Applied, Formula, Term, Words, compact
-from validation.laws.marginals import Marginal
-from validation.laws.shown.curves import curves_of
-from validation.laws.shown.simulated import SimulatedDensity
+from validation.mcmc.marginals import Marginal
+from validation.shown.curves import curves_of
+from validation.shown.simulated import SimulatedDensity
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel

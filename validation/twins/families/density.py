@@ -4,16 +4,16 @@ import numpy as np
 
 from analytic.families import Family, Improper
 from analytic.spec.density import joined
+from validation.checks.density import probes as where
+from validation.checks.density.claimed import Claimed, condition_of, from_marginals, point_by_point
+from validation.checks.density.evidence import evidence_check
+from validation.checks.density.log_ratio import Finding, compare
+from validation.checks.density.probes import Probes
+from validation.checks.diagnosis.changes import changes_between, listed
+from validation.checks.diagnosis.diagnose import diagnose
+from validation.checks.methods.by_density import with_diagnosis
 from validation.core.check import Check, Verdict
-from validation.exact import probes as where
-from validation.exact.changes import changes_between, listed
-from validation.exact.claimed import Claimed, condition_of, from_marginals, point_by_point
-from validation.exact.density_check import Finding, compare
-from validation.exact.diagnosis import diagnose
-from validation.exact.evidence import evidence_check
-from validation.exact.probes import Probes
-from validation.laws.marginals import Marginal
-from validation.statements.by_density import with_diagnosis
+from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
 from validation.twins.families.model import (
     FamilyPrior,

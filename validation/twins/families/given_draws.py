@@ -9,10 +9,10 @@ import numpy as np
 from analytic.families import Family, FamilyMixture
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, joined, take
+from validation.checks.draws.reference import Reference, matched, with_given_draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.laws.marginals import Joint, Marginal
-from validation.statements.reference import Reference, matched, with_given_draws
+from validation.mcmc.marginals import Joint, Marginal
 from validation.targets.stored_draws import StoredDraws
 from validation.twins.families.marginals import marginals_of, student_of
 

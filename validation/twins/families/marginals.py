@@ -11,7 +11,7 @@ from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Point
 from validation.core.check import Check, Verdict
-from validation.laws.marginals import Joint, Marginal
+from validation.mcmc.marginals import Joint, Marginal
 from validation.twins.families.predictive import conditioning
 
 _POINTS = 8

@@ -14,11 +14,11 @@ from scipy import optimize, special
 from analytic.families import Family, FamilyMixture
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array, Frozen
+from validation.checks.density.evidence import evidence_check
+from validation.checks.methods.rounding import Rounding
 from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.exact.evidence import evidence_check
-from validation.statements.rounding import Rounding
 from validation.targets.pymc.target import PyMCTarget
 from validation.twins.families.density import density_checks
 from validation.twins.families.marginals import check_own_marginals

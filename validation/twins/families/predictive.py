@@ -16,11 +16,11 @@ from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
+from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.exact.evidence import check_evidence_ratio
-from validation.laws.marginals import Marginal
+from validation.mcmc.marginals import Marginal
 from validation.targets.pymc.graphs import INTERPRETED, interpret
 from validation.twins.families.model import (
     Given,

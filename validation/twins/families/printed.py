@@ -18,8 +18,8 @@ from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
 from validation.core.check import Check, Kind, Verdict
-from validation.laws.marginals import Marginal, entry_names
-from validation.laws.multivariate import projected
+from validation.mcmc.marginals import Marginal, entry_names
+from validation.mcmc.multivariate import projected
 from validation.twins.families.integrals import Integral
 from validation.twins.families.marginals import marginals_of
 

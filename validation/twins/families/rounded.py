@@ -7,9 +7,9 @@ import numpy as np
 
 from analytic.families import Family
 from analytic.spec import Array
+from validation.checks.methods.rounding import Rounding, digits_right, proviso, shortfall
 from validation.core.check import Check, Verdict
 from validation.core.twin import Twin
-from validation.statements.rounding import Rounding, digits_right, proviso, shortfall
 from validation.twins.families.marginals import marginals_of
 
 # What cancellation leaves of a parameter that is 0, such as a mean.

@@ -11,16 +11,16 @@ from analytic.families import Family, FamilyMixture, Improper, Summary
 from analytic.families.improper import member_of
 from analytic.spec import Frozen
 from analytic.spec.observations import Observations
+from validation.checks.assertions import Assertion
+from validation.checks.methods.by_derivation import Derivation
+from validation.checks.subjects import pair_of
 from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, formula
 from validation.core.subject import Answer, Pair, Replicated, Subject
-from validation.laws.marginals import Marginal
-from validation.laws.shown.curves import curves_of, curves_of_scipy
-from validation.laws.shown.replicates import Predicted, beside_data
-from validation.statements.assertions import Assertion
-from validation.statements.by_derivation import Derivation
-from validation.statements.subjects import pair_of
+from validation.mcmc.marginals import Marginal
+from validation.shown.curves import curves_of, curves_of_scipy
+from validation.shown.replicates import Predicted, beside_data
 from validation.targets.pymc.target import PyMCTarget
 from validation.twins.families.density import passes
 from validation.twins.families.formulas import belief_formulas, likelihood_formula

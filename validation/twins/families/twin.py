@@ -12,14 +12,14 @@ from analytic.families.improper import member_of
 from analytic.spec import Array
 from analytic.spec.observations import Observations
 from models.sticks import Sticks
+from validation.checks.claims import reader
 from validation.core.check import Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
 from validation.core.subject import Deferred
 from validation.core.twin import Twin
-from validation.laws.marginals import Marginal, entry_names
-from validation.statements.claims import reader
+from validation.mcmc.marginals import Marginal, entry_names
 from validation.targets.pymc.density import start_near_mode
 from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.target import PyMCTarget

@@ -9,12 +9,12 @@ from analytic.families import Family
 from analytic.families.improper import member_of
 from analytic.families.statistics import Statistics
 from analytic.spec import Frozen, InputError
+from validation.checks.posterior import Statements, model_twin
 from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
 from validation.core.subject import Deferred
 from validation.core.twin import Twin
-from validation.laws.marginals import Joint, Marginal
-from validation.statements.posterior import Statements, model_twin
+from validation.mcmc.marginals import Joint, Marginal
 from validation.twins.families.marginals import (
     check_claimed_marginal,
     check_own_marginals,

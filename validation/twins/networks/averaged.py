@@ -12,6 +12,7 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.spec import MISSING, Array, Network, Rows
 from models.networks.variables import NetworkData, observe
 from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
+from validation.checks.density.evidence import check_evidence_ratio, evidence_check
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
@@ -20,8 +21,7 @@ from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.subject import Answer, Deferred, Stated
 from validation.core.twin import Twin
-from validation.exact.evidence import check_evidence_ratio, evidence_check
-from validation.laws import Frequencies
+from validation.mcmc import Frequencies
 from validation.twins import tables
 from validation.twins.answers import clipped, clipped_log, outcome, with_answers
 from validation.twins.networks.answers import network_answers

@@ -12,10 +12,10 @@ from analytic.numerics import dirichlet
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, InputError, Network, Rows
 from models.networks.variables import NetworkData, observe
+from validation.checks.density.comparison import Comparison
+from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check
 from validation.core.settings import Settings
-from validation.exact.comparison import Comparison
-from validation.exact.evidence import check_evidence_ratio
 from validation.twins.networks.cases import Case, choose_cases
 from validation.twins.networks.densities import VariableDensities
 from validation.twins.networks.variables import variable_pairs

@@ -11,7 +11,7 @@ from analytic.spec import Array, Network, Node, Rows
 from models.networks.simulate import case_log_probabilities, simulate
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.laws import Frequencies, Moments
+from validation.mcmc import Frequencies, Moments
 from validation.twins.networks.cases import Case
 from validation.twins.tables import SIMULATION
 

@@ -14,9 +14,9 @@ from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, Words, formula
 from validation.core.subject import Answer, Pair, Replicated, Subject
-from validation.laws.shown import pairs
-from validation.laws.shown.curves import curves_of_cells, curves_of_scipy
-from validation.laws.shown.replicates import table_beside_data
+from validation.shown import pairs
+from validation.shown.curves import curves_of_cells, curves_of_scipy
+from validation.shown.replicates import table_beside_data
 from validation.twins.families.formulas import belief_formulas
 from validation.twins.networks.exact import ExactChecks
 from validation.twins.networks.pooled import Pooled

@@ -14,7 +14,7 @@ from analytic.spec import Array, Frozen, Network
 from models.networks import variables as pymc
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.laws.marginals import Marginal
+from validation.mcmc.marginals import Marginal
 from validation.twins.diagnosis import Slice, coefficients, mismatch, wrong_weight
 from validation.twins.tables import SIMULATION, draw_log_dirichlet, spread_table
 

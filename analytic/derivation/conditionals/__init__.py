@@ -1,1 +1,0 @@
-"""The law of some variables given all the others, read off the density: a file per kind."""

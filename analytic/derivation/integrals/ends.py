@@ -1,0 +1,116 @@
+"""Where a quadrature's axes end, when that is not where the posterior does."""
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from analytic.derivation.integrals.plane import LOG_RIM, Peak, Plane
+from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
+from analytic.probing.part import Part, filled
+from analytic.probing.tails import LAST_STRETCH, is_ragged
+from analytic.spec import Array
+from analytic.spec.density import ends_out_of_range, take
+
+_RUNGS, _SECTIONS = 128, 64
+# Over a stretch, a fall or a bend in the log by less than this is none.
+_LEVEL, _STRAIGHT = 1e-6, 1e-2
+# This far below the peak, in the log, a ragged end takes no mass that matters.
+_NO_MASS = 20.0
+# How far a tail is continued, on the log scale.
+_CONTINUED_RANGE = 1e9
+
+
+def _along(peak: Peak, axis: int, places: Array) -> Array:
+    free = np.tile(peak.place, (len(places), 1))
+    free[:, axis] = places
+    return free
+
+
+def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
+    return plane.log_density(_along(peak, axis, places), peak.height)[0]
+
+
+def _out_of_range(plane: Plane, peak: Peak, axis: int, edge: float) -> bool:
+    points = plane.points(_along(peak, axis, np.array([peak.place[axis], edge])))
+    points = filled(plane.density, points, 2)
+    return ends_out_of_range(plane.density, take(points, 0), take(points, 1))
+
+
+def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
+    """Return where the density first drops to zero, between the peak and `end`."""
+    middle, width = peak.place[axis], peak.root[axis, axis]
+    places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
+    for _ in range(3):
+        dead = _profile(plane, peak, axis, places) == -np.inf
+        if dead[0] or not dead.any():
+            return None
+        places = np.linspace(places[dead.argmax() - 1], places[dead.argmax()], _SECTIONS)
+    return float(places[0])
+
+
+def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
+    """Deal with tails that rounding or overflow cuts off, which would pass for real bounds.
+
+    Such a tail is judged where it is still smooth. If it is a power law, its axis is ended there,
+    so that its moments are judged too.
+    """
+    for (side, axis), end in np.ndenumerate(plane.ends):
+        edge = _edge(plane, peak, axis, end)
+        if edge is None or edge * end < 0:
+            continue
+        logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
+        if not is_ragged(logs):
+            # Nothing is known of the density past an overflow, not even that it stays level.
+            if logs[-1] > peak.height - _NO_MASS and _out_of_range(plane, peak, axis, edge):
+                raise Stopped(f"the model overflows where {plane.names} has mass")
+            continue
+        quarter = len(logs) // 4
+        first, middle, last = logs[[0, quarter // 2, quarter]]
+        straight = abs(first - 2 * middle + last) < _STRAIGHT
+        if straight and first - last < _LEVEL:
+            raise improper(plane.names, LEVEL_TAIL)
+        if straight and not plane.real[axis]:
+            plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
+        elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
+            raise Stopped(f"the model loses its digits where {plane.names} has mass")
+
+
+class Continued(Plane):
+    """One positive number, whose density is continued below what floating point can hold.
+
+    A vague prior can leave much of the mass there. On the log scale the tail must be a line or a
+    parabola, as a gamma's or a log-normal's is. Its points all count as the smallest number.
+    """
+
+    def __init__(self, plane: Plane, tail: Polynomial, noise: float) -> None:
+        super().__init__(plane.density)
+        self._plane, self._tail, self._noise = plane, tail, noise
+        self.ends = np.array([[-_CONTINUED_RANGE], plane.ends[1]])
+
+    @classmethod
+    def of(cls, plane: Plane) -> "Continued | None":
+        # A conditional that was collapsed could not be continued with it.
+        if len(plane.axes) > 1 or plane.low[0] != 0 or not isinstance(plane.density, Part):
+            return None
+        places = np.linspace(plane.ends[0, 0], -LOG_RIM, _SECTIONS)
+        logs, noise = plane.log_density(places[:, None], -np.inf)
+        allowed = 10 * (noise.max() + plane.density.epsilon * LOG_RIM)
+        for degree in (1, 2) if np.isfinite(logs).all() else ():
+            tail = Polynomial.fit(places, logs, degree)
+            if np.abs(tail(places) - logs).max() < allowed:
+                return cls(plane, tail, allowed)
+        return None
+
+    def at_rim(self, free: Array) -> Array:
+        return np.where(free < 0, free < -_CONTINUED_RANGE / 2, super().at_rim(free))
+
+    def points(self, free: Array) -> dict[str, Array]:
+        return super().points(np.maximum(free, np.log(np.finfo(float).tiny)))
+
+    def log_density(self, free: Array, top: float) -> tuple[Array, Array]:
+        logs, noise = self._plane.log_density(free, top)
+        # In lengths of the stretch that was fitted, by which its error grows.
+        beyond = (self._plane.ends[0, 0] - free[:, 0]) / np.ptp(self._tail.domain)
+        grown = self._noise * (1 + beyond) ** self._tail.degree()
+        return np.where(beyond > 0, self._tail(free[:, 0]), logs), np.where(
+            beyond > 0, grown, noise
+        )

@@ -1,0 +1,178 @@
+"""What a quadrature says of its own numbers: their marginals, and independent draws."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from analytic.derivation.integrals.panels import TO_COEFFICIENTS, WEIGHTS, Panels
+from analytic.derivation.integrals.quadrature import Quadrature
+from analytic.distributions.base import Distribution
+from analytic.distributions.inversion import invert
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points
+
+# Rejection sampling may cut off this share of the mass, where the proposal is thinnest.
+_CUT_OFF = 1e-4
+_FIRST_PROPOSALS = 4_000
+
+
+class QuadratureMarginal(Distribution):
+    """The marginal of a quadrature's first axis, from its panels' polynomials.
+
+    `integrate` is called when more than the moments is asked for, since each axis takes a
+    quadrature of its own.
+    """
+
+    shape = ()
+
+    def __init__(self, integrate: Callable[[], Quadrature], mean: Array, variance: Array) -> None:
+        self._integrate, self._moments = integrate, (mean, variance)
+
+    def moments(self) -> tuple[Array, Array]:
+        return self._moments
+
+    @cached_property
+    def quadrature(self) -> Quadrature:
+        return self._integrate()
+
+    @property
+    def panels(self) -> Panels:
+        return self.quadrature.outer
+
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        return Coordinates({"x": FreeVariable((), "box", *self._bounds)})
+
+    @property
+    def _bounds(self) -> tuple[Array, Array]:
+        return self.quadrature.plane.low[0], self.quadrature.plane.high[0]
+
+    @cached_property
+    def _below(self) -> Array:
+        """The mass below each panel, and then all of it."""
+        masses = self.panels.masses[:, 0]
+        return np.r_[0, np.cumsum(masses)] / masses.sum()
+
+    @cached_property
+    def _density(self) -> Array:
+        """Each panel's Chebyshev coefficients."""
+        return TO_COEFFICIENTS @ self.panels.heights[..., 0].T / self.panels.masses[:, 0].sum()
+
+    @cached_property
+    def _integral(self) -> Array:
+        return chebyshev.chebint(self._density, lbnd=-1) * self.panels.half
+
+    def _within(self, t: Array, coefficients: Array) -> tuple[Array, Array]:
+        panels = self.panels
+        k = np.minimum(np.searchsorted(panels.right, t), len(panels.right) - 1)
+        local = np.clip((t - panels.left[k]) / panels.half[k] - 1, -1, 1)
+        return k, chebyshev.chebval(local, coefficients[:, k], tensor=False)
+
+    def _cdf_in_t(self, t: Array, _entry: Array | None = None) -> Array:
+        k, inside = self._within(t, self._integral)
+        return np.clip(self._below[k] + inside, 0, 1)
+
+    def density_in_t(self, t: Array) -> Array:
+        return np.maximum(self._within(t, self._density)[1], 0)
+
+    def points_at(self, t: Array) -> Points:
+        """Return the variable's values, for a quadrature of one axis."""
+        found = self.quadrature
+        return found.plane.points(found.place(0, found.peak.place[0], t)[:, None])
+
+    def _located(self, x: Array) -> tuple[Array, Array]:
+        free = self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})
+        centre, scale = self.quadrature.peak.place[0], self.quadrature.scales[0]
+        return free, np.arcsinh((free[:, 0] - centre) / scale)
+
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self._cdf_in_t(self._located(x)[1]).reshape(np.shape(x))
+
+    def pdf_at(self, x: Array, entry: Array) -> Array:
+        free, t = self._located(x)
+        log_jacobian = self._coordinates.log_jacobian(free)
+        slope = self.quadrature.scales[0] * np.cosh(t) * np.exp(log_jacobian)
+        inside = (t > self.panels.left[0]) & (t < self.panels.right[-1])
+        return np.where(inside, self.density_in_t(t) / slope, 0.0).reshape(np.shape(x))
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        return np.full(np.shape(x), self.quadrature.error)
+
+    def free_at(self, q: Array) -> Array:
+        """Return quantiles on the unconstrained scale."""
+        k = np.clip(np.searchsorted(self._below, q) - 1, 0, len(self.panels.left) - 1)
+        t = invert(self._cdf_in_t, q, k, self.panels.left[k], self.panels.right[k])
+        return self.quadrature.place(0, self.quadrature.peak.place[0], t)
+
+    def ppf_at(self, q: Array, entry: Array) -> Array:
+        x = self._coordinates.to_points(self.free_at(np.ravel(q))[:, None])["x"]
+        return np.select([q == 0, q == 1], self._bounds, x.reshape(np.shape(q)))
+
+
+@dataclass(frozen=True, eq=False)
+class RejectionSampler:
+    """Independent draws of a quadrature's two axes.
+
+    The proposal is piecewise constant, with a piece for each node, and sheared along the ridge.
+    """
+
+    quadrature: Quadrature
+
+    @cached_property
+    def _ridge(self) -> Array:
+        """The second axis at the highest node of each line."""
+        found = self.quadrature
+        heights = found.lines.known[..., 0].ravel() - np.log(np.cosh(found.lines.places.ravel()))
+        order = np.lexsort([heights, found.line_of_node])
+        return found.free[order[np.flatnonzero(np.diff(found.line_of_node, append=-1))], 1]
+
+    @cached_property
+    def _slanted(self) -> bool:
+        """With several modes the highest jumps about, and is no ridge to follow."""
+        found = self.quadrature
+        shares = np.bincount(found.line_of_node, np.exp(found.log_shares()))
+        jumps = np.abs(np.diff(self._ridge - found.centre_of(found.first))) / found.scales[1]
+        return bool(np.minimum(shares[1:], shares[:-1]) @ (jumps > 1) < 1e-4)
+
+    def _middle(self, first: Array) -> Array:
+        found = self.quadrature
+        return (
+            np.interp(first, found.first, self._ridge) if self._slanted else found.centre_of(first)
+        )
+
+    def _propose(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return points, and the ratio of the density to the proposal at each."""
+        found, log_shares = self.quadrature, self.quadrature.log_shares()
+        node = rng.choice(len(log_shares), count, p=np.exp(log_shares))
+        line = found.line_of_node[node]
+        log_proposal, t = log_shares[node], []
+        for panels, index, scale in zip(
+            (found.outer, found.lines), (line, node), found.scales, strict=True
+        ):
+            panel, k = np.divmod(index, len(WEIGHTS))
+            along = np.cumsum(WEIGHTS)[k] - WEIGHTS[k] * rng.random(count)
+            t.append(panels.left[panel] + panels.half[panel] * along)
+            log_proposal -= np.log(panels.half[panel] * WEIGHTS[k] * scale * np.cosh(t[-1]))
+        first, of_line = found.place(0, found.peak.place[0], t[0]), found.first[line]
+        second = found.place(1, found.centre_of(of_line), t[1])
+        free = np.c_[first, second + self._middle(first) - self._middle(of_line)]
+        logs = found.plane.log_density(free, found.peak.height)[0]
+        return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))
+
+    def __call__(self, count: int, rng: np.random.Generator) -> Array:
+        batches: list[Sequence[Array]] = []
+        wanted = max(_FIRST_PROPOSALS, count)
+        while True:
+            batches.append([*self._propose(wanted, rng), rng.random(wanted)])
+            free, ratios, levels = map(np.concatenate, zip(*batches, strict=True))
+            ordered = np.sort(ratios)[::-1]
+            above = np.cumsum(ordered) - ordered * np.arange(1, len(ordered) + 1)
+            ceiling = ordered[above <= _CUT_OFF * ordered.sum()][-1]
+            kept = free[levels * ceiling < ratios]
+            if len(kept) >= count:
+                return kept[:count]
+            wanted = int(1.1 * (count - len(kept)) * ceiling) + 50

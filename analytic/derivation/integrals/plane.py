@@ -1,0 +1,202 @@
+"""One or two continuous numbers as unconstrained axes, and the density's peak on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.numerics.coordinates import Coordinates
+from analytic.probing.part import Metered, filled, noise_of
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of
+
+#: An entry of a variable.
+type Entry = tuple[str, int]
+#: From points to their log densities, which are NaN where lost.
+type Height = Callable[[Array], Array]
+
+# How far the axes go: on a log scale, and on the real line. Squares must not overflow.
+_LOG_RANGE, _REAL_RANGE = 300.0, 1e60
+#: Beyond these a posterior cannot lie, so that its tails can be seen.
+LOG_RIM, REAL_RIM = 100.0, 1e40
+_LADDER = 2.0 ** np.arange(-6, 10)
+_MOST_ZOOMS, _MOST_SWEEPS = 40, 12
+# A ridge that is level for this many widths is level for as far as floating point can follow it.
+_ENDLESS = 1e20
+
+
+class Plane:
+    """The numbers that are left in `density`, with `first` on the first axis.
+
+    A simplex is broken like a stick, beginning with `first` if that is one of its entries.
+    """
+
+    def __init__(self, density: Metered, first: Entry | None = None) -> None:
+        self.density = density
+        self.axes: list[Entry] = []
+        self._last: dict[tuple[str, int], int] = {}
+        for name, variable in density.variables.items():
+            entries = np.arange(variable.size).reshape(len(variable.bounds[0]), -1)
+            for unit, row in enumerate(entries.tolist()):
+                row.sort(key=lambda entry: (name, entry) != first)
+                if variable.support == "simplex":
+                    self._last[name, unit] = row.pop()
+                self.axes += [(name, entry) for entry in row]
+        self.axes.sort(key=lambda axis: axis != first)
+        self.names = ", ".join(dict.fromkeys(name for name, _ in self.axes))
+        bounds = [[b.ravel()[k] for b in density.variables[n].bounds] for n, k in self.axes]
+        self.low, self.high = np.array(bounds, dtype=float).T
+        self._chart = Coordinates({"x": FreeVariable(self.low.shape, "box", self.low, self.high)})
+        self.real = np.isinf(self.low) & np.isinf(self.high)
+        self.ends = self._ends()
+
+    def _ends(self) -> Array:
+        """Stop a few units in the last place short of a bound. The axes are side and axis."""
+        span = np.where(np.isfinite(self.high - self.low), self.high - self.low, 1.0)
+        ends = []
+        for sign, bound in ((-1, self.low), (1, self.high)):
+            near = np.log(span) - np.log(2 * self.density.epsilon * np.abs(bound))
+            reach = np.where(np.isfinite(bound), np.minimum(near, _LOG_RANGE), _LOG_RANGE)
+            ends.append(sign * np.where(self.real, _REAL_RANGE, reach))
+        return np.array(ends)
+
+    def at_rim(self, free: Array) -> Array:
+        """Flag each coordinate that is near the end of its axis."""
+        inner = np.clip(self.ends - np.sign(self.ends) * 4, -LOG_RIM, LOG_RIM)
+        inner = np.where(self.real, np.sign(self.ends) * REAL_RIM, inner)
+        return (free < inner[0]) | (free > inner[1])
+
+    def numbers(self, free: Array) -> Array:
+        return self._chart.to_points(free)["x"]
+
+    def free(self, numbers: Array) -> Array:
+        return self._chart.to_free({"x": numbers})
+
+    def log_jacobian(self, free: Array) -> Array:
+        return self._chart.log_jacobian(free)
+
+    def _broken(self, numbers: Array) -> tuple[dict[str, Array], Array]:
+        """Return the variables' values, and the log Jacobian of breaking the sticks."""
+        variables, count = self.density.variables, len(numbers)
+        flat = {name: np.ones((count, variable.size)) for name, variable in variables.items()}
+        log_jacobian = np.zeros(count)
+        for (name, entry), number in zip(self.axes, numbers.T, strict=True):
+            if variables[name].support == "simplex":
+                left = flat[name][:, self._last[name, entry // variables[name].shape[-1]]]
+                log_jacobian += np.log(left)
+                flat[name][:, entry] = left * number
+                left *= 1 - number
+            else:
+                flat[name][:, entry] = number
+        return {n: v.reshape(count, *variables[n].shape) for n, v in flat.items()}, log_jacobian
+
+    def points(self, free: Array) -> dict[str, Array]:
+        return self._broken(self.numbers(free))[0]
+
+    def locate(self, points: Points) -> Array:
+        count, columns = count_of(points), []
+        left = {row: np.ones(count) for row in self._last}
+        for name, entry in self.axes:
+            number = points[name].reshape(count, -1)[:, entry]
+            row = name, entry // self.density.variables[name].shape[-1]
+            if row in left:
+                number, left[row] = number / left[row], left[row] - number
+            columns.append(number)
+        return np.clip(self.free(np.transpose(columns)), *self.ends)
+
+    def log_density(self, free: Array, top: float) -> tuple[Array, Array]:
+        """Return the log density on the axes and its noise. It is lost if noise could matter."""
+        points, of_sticks = self._broken(self.numbers(np.clip(free, *self.ends)))
+        logs, sizes = self.density.log_density_and_size(filled(self.density, points, len(free)))
+        logs = logs + of_sticks + self.log_jacobian(free)
+        noise = np.where(logs == -np.inf, 0.0, noise_of(sizes, self.density))
+        depth = top - logs if np.isfinite(top) else -logs
+        trusted = (noise <= np.maximum(0.5, depth / 100)) & (logs < np.inf)
+        return np.where(trusted, logs, np.nan), np.where(trusted, noise, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """The highest point found. Near it, the axes are about `place` + `root` z; `root` is lower."""
+
+    place: Array
+    root: Array
+    height: float
+    #: Whether the density stays level along a line, all the way to the rim.
+    flat: bool = False
+
+
+def line_search(height: Height, place: Array, direction: Array) -> tuple[Array, float]:
+    """Return the highest point on a line, and the density's width there in units of `direction`."""
+    rungs = np.concatenate(
+        [_LADDER[0] * 8.0 ** np.arange(-12, 0), _LADDER, 8.0 ** np.arange(4, 24)]
+    )
+    steps = np.concatenate([-rungs[::-1], [0], rungs])
+    width = 1.0
+    for _ in range(_MOST_ZOOMS):
+        logs = np.nan_to_num(
+            height(place + steps[:, None] * direction), nan=-np.inf, neginf=-np.inf
+        )
+        # On a plateau, stay near.
+        (high,) = np.nonzero(logs >= logs.max() - 1e-3)
+        best = high[np.abs(steps[high]).argmin()]
+        place, steps = place + steps[best] * direction, steps - steps[best]
+        fallen = np.abs(steps[logs < logs[best] - 0.5])
+        sides = [max(best - 1, 0), min(best + 1, len(steps) - 1)]
+        # At a wall, only the side that has a density says how wide it is.
+        sloping = np.abs(steps[(logs < logs[best] - 0.5) & np.isfinite(logs)])
+        width = float(min(sloping if len(sloping) else fallen, default=np.abs(steps).max()))
+        drops = logs[best] - logs[sides]
+        blunt = np.all((drops < 0.5) | np.isinf(drops)) and np.any(drops < 0.5)
+        if blunt or np.all(place + steps[sides[1]] / 16 * direction == place):
+            break
+        steps = np.r_[np.linspace(steps[sides[0]], 0, 13), np.linspace(0, steps[sides[1]], 13)[1:]]
+    return place, width
+
+
+def _whitened(height: Height, place: Array, basis: Array) -> Array:
+    """Return a basis in which the curvature is the identity, or the same one if it has none."""
+    signs = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, -1], [1, -1], [-1, 1]])
+    logs = height(place + signs @ basis.T / 2)
+    cross = (logs[7] + logs[8] - logs[5] - logs[6]) / 4
+    curvature = 4 * np.array(
+        [[2 * logs[0] - logs[1] - logs[2], cross], [cross, 2 * logs[0] - logs[3] - logs[4]]]
+    )
+    if not np.isfinite(curvature).all():
+        return basis
+    values, vectors = np.linalg.eigh(curvature)
+    return basis @ vectors / np.sqrt(np.clip(np.abs(values), 1e-4, 1e4))
+
+
+def climb(plane: Plane, place: Array) -> Peak:
+    """Go uphill along lines, turning them towards the density's principal axes."""
+
+    def height(free: Array) -> Array:
+        logs, inside = (
+            np.full(len(free), np.nan),
+            np.all(np.clip(free, *plane.ends) == free, axis=1),
+        )
+        if inside.any():
+            logs[inside] = plane.log_density(free[inside], top)[0]
+        return logs
+
+    basis, top = np.eye(len(place)), -np.inf
+    for sweep in range(_MOST_SWEEPS):
+        for k in range(len(place)):
+            place, width = line_search(height, place, basis[:, k])
+            basis[:, k] *= width
+        before, top = top, float(height(place[None])[0])
+        if len(place) == 1 or not np.isfinite(top):
+            break
+        basis = _whitened(height, place, basis)
+        if sweep and top - before < 0.05:
+            break
+    upper = np.linalg.qr(basis.T, mode="r")
+    root = upper.T * np.sign(np.diag(upper))
+    flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())
+    # A plateau has no width, and on a log scale the features are about 1 wide.
+    widest = np.where(plane.real, 1e20, 3.0)
+    if len(place) == 2:
+        root[1, 0] *= min(1, widest[0] / root[0, 0])
+    np.fill_diagonal(root, np.minimum(np.diag(root), widest))
+    return Peak(place, root, top, flat)

@@ -1,0 +1,296 @@
+"""Integrates one or two continuous numbers: along the second for each node of the first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from analytic.derivation.integrals.ends import stop_short_of_rounding
+from analytic.derivation.integrals.panels import (
+    COARSE_WEIGHTS,
+    WEIGHTS,
+    Panels,
+    integrate,
+    log_weights,
+    missed,
+)
+from analytic.derivation.integrals.plane import Plane, climb
+from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, cheap_count, improper
+from analytic.probing.tails import fails_to_fall
+from analytic.spec import Array
+from analytic.spec.density import Points
+
+#: A result whose relative error may be larger than this is not given.
+LARGEST_ERROR = 1e-3
+# The arithmetic of the rule itself is no better than this.
+_LEAST_ERROR = 1e-12
+# For each panel, by the number of axes. The estimates are cautious: true errors are far smaller.
+_TOLERANCES = {1: (1e-11,), 2: (1e-7, 1e-7)}
+# An axis is centre + 2 sd sinh(t), so that a few panels in t span the peak and any tail.
+_STRETCH = 2.0
+_EDGES = {
+    1: np.r_[np.arange(0, 8, 0.25), 8, 10, 12, 16, 24, 32, 48, 64, 96],
+    2: np.array([0, 1, 2.2, 4.4, 12]),
+}
+# Noise beyond this, and far beyond the peak's, means that the digits are running out.
+_FADING = 1e-5
+# A line that is this unsure of its total has lost the part that matters.
+_MOSTLY_LOST = 0.3
+#: Nodes this far below the peak, in the log, can matter to no moment.
+DEEPEST = 300.0
+# Lines this far below the total, in the log, are not asked whether a moment exists along them.
+_LIGHT_LINE = 30.0
+_MOST_HINTS = 4
+# In roundings of the peak's place.
+_NO_WIDTH = 64
+# In the order of `Panels.error_parts`.
+_FAULTS = (
+    "the density is too rough",
+    "the density is too noisy",
+    "a tail is too long for floating point",
+    "the density is undefined, or has lost its digits, where it has mass",
+)
+#: The most places at which one quadrature evaluates the density.
+MOST_EVALUATIONS = 1_500_000
+
+
+class Quadrature:
+    """The nodes are those of `lines`; with one axis that is `outer` itself."""
+
+    def __init__(self, plane: Plane, hints: Points) -> None:
+        self.plane, self.size = plane, len(plane.axes)
+        self.names = plane.names
+        start = {name: values[None] for name, values in plane.density.start.items()}
+        places = np.vstack([plane.locate(start), plane.locate(hints)])
+        places = places[~np.isnan(places).any(axis=1)]
+        heights = np.nan_to_num(plane.log_density(places, -np.inf)[0], nan=-np.inf, neginf=-np.inf)
+        self.peak = peak = climb(plane, places[0 if np.isfinite(heights[0]) else heights.argmax()])
+        if not np.isfinite(peak.height):
+            raise Stopped(f"the density of {self.names} could not be computed to enough digits")
+        if peak.flat:
+            raise improper(self.names, FLAT)
+        # Every distance would count as far, and the rise away from the corner as an endless tail.
+        if np.any(np.diag(peak.root) < _NO_WIDTH * plane.density.epsilon * np.abs(peak.place)):
+            raise Stopped(f"the peak of {self.names} is in a corner, or narrower than rounding")
+        stop_short_of_rounding(plane, peak)
+        self.scales = _STRETCH * np.diag(peak.root)
+        self._hints = self._notable(places, heights)
+        self._evaluations = 0
+        self._batches: list[Panels] = []
+        self._level = np.full(1 + 2 * self.size, -np.inf)
+        integrand = self._line_totals if self.size == 2 else self._alone
+        edges = self._edges(0, peak.place[:1])
+        self.outer = integrate(integrand, edges, _TOLERANCES[self.size][0])
+        if self.size == 1:
+            self._comb()
+        self.lines = self._kept_lines() if self.size == 2 else self.outer
+        self.log_total = float(self.outer.log_totals[0, 0])
+        self._require_proper()
+        self.error = self._error()
+        if not self.error <= LARGEST_ERROR:
+            raise Stopped(
+                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
+                f"{self._main_fault()}"
+            )
+
+    def _main_fault(self) -> str:
+        """Name the largest part of the error."""
+        parts = self.outer.error_parts[:, 0]
+        if self.size == 2:
+            # The lines' own doubts are the outer nodes' noise, so they are counted only once.
+            parts[1] = 0
+            parts += self.lines.error_parts @ np.exp(log_weights(self.outer)).ravel()
+        return _FAULTS[np.nan_to_num(parts).argmax()]
+
+    def _comb(self) -> None:
+        """Look between the nodes for narrow features, and integrate again with a node in each."""
+        places = missed(self.outer, self._alone, cheap_count(self.plane.density.cost))
+        if len(places):
+            edges = np.unique(np.r_[self.outer.left, self.outer.right, places])
+            self.outer = integrate(self._alone, edges[None], _TOLERANCES[1][0])
+
+    def _notable(self, places: Array, heights: Array) -> Array:
+        """Return hints that are high for their distance from the peak, as another mode's are."""
+        scores = np.linalg.solve(self.peak.root, (places - self.peak.place).T)
+        far = (np.abs(scores).max(axis=0) > 8) & (heights > self.peak.height - 15)
+        return places[far][np.argsort(-heights[far])[: _MOST_HINTS * (5 if self.size == 1 else 1)]]
+
+    def place(self, axis: int, centre: Array | float, t: Array) -> Array:
+        return centre + self.scales[axis] * np.sinh(t)
+
+    def centre_of(self, first: Array) -> Array:
+        """Return the middle of the second axis for each place on the first."""
+        (a, b), root = self.peak.place, self.peak.root
+        # The ridge is followed only as far as it is likely to be straight.
+        limit = np.inf if self.plane.real.all() else 30 * root[0, 0]
+        middle = b + root[1, 0] / root[0, 0] * np.clip(first - a, -limit, limit)
+        return np.clip(middle, *self.plane.ends[:, 1])
+
+    def _edges(self, axis: int, centres: Array) -> Array:
+        marks = np.r_[self.plane.ends[:, axis], self._hints[:, axis]]
+        marks = np.arcsinh((marks - centres[:, None]) / self.scales[axis])
+        fixed = np.r_[-_EDGES[self.size], _EDGES[self.size]] + np.zeros((len(centres), 1))
+        return np.sort(np.clip(np.hstack([fixed, marks]), marks[:, :1], marks[:, 1:2]), axis=1)
+
+    def _integrands(self, free: Array, t: Array) -> tuple[Array, Array]:
+        """Return the density per unit of t, and that times the size and square of each number."""
+        plane, peak = self.plane, self.peak
+        self._evaluations += len(free)
+        if self._evaluations > MOST_EVALUATIONS:
+            raise Stopped(f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes")
+        logs, noise = plane.log_density(free, peak.height)
+        logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
+        around = peak.place + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
+        middle, side = plane.numbers(around)
+        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), 4))
+        # The nodes themselves are rounded, which matters for a narrow peak far from zero.
+        spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
+        blur = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
+        noise = noise + blur * (1 + np.sqrt(np.clip(peak.height - logs, 0, DEEPEST)))
+        logs = np.where(blur < 0.01, logs, np.nan)
+        extra = np.c_[np.zeros(len(free)), sizes, 2 * sizes]
+        return logs[:, None] + np.nan_to_num(extra, posinf=0.0), np.nan_to_num(noise)
+
+    def _alone(self, _line: Array, t: Array) -> tuple[Array, Array, Array]:
+        free = self.place(0, self.peak.place[0], t)
+        return *self._integrands(free[:, None], t[:, None]), np.zeros(len(t), dtype=int)
+
+    def _line_totals(self, _line: Array, outer_t: Array) -> tuple[Array, Array, Array]:
+        first = self.place(0, self.peak.place[0], outer_t)
+        centres = self.centre_of(first)
+
+        def integrand(line: Array, t: Array) -> tuple[Array, Array, Array]:
+            free = np.c_[first[line], self.place(1, centres[line], t)]
+            return *self._integrands(free, np.c_[outer_t[line], t]), np.zeros(len(t), dtype=int)
+
+        lines = integrate(integrand, self._edges(1, centres), _TOLERANCES[2][1], self._level)
+        self._level = np.maximum(self._level, lines.log_totals.max(axis=0))
+        offset = sum(len(batch.firsts) for batch in self._batches)
+        self._batches.append(replace(lines, line=lines.line + offset))
+        lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
+        lost &= np.isinf(lines.log_totals[:, 0]) | (lines.doubt > _MOSTLY_LOST)
+        logs = np.where(lost[:, None], np.nan, lines.log_totals)
+        return logs, np.minimum(lines.doubt, 1), offset + np.arange(len(first))
+
+    def _kept_lines(self) -> Panels:
+        """Return the lines of the final outer nodes, numbered in those nodes' order."""
+        every = Panels.joined(*self._batches)
+        position = np.full(len(every.firsts), -1)
+        position[self.outer.labels.ravel()] = np.arange(self.outer.labels.size)
+        renumbered = replace(every, line=position[every.line])
+        self._batches.clear()
+        return Panels.joined(renumbered.take(renumbered.line >= 0))
+
+    @cached_property
+    def first(self) -> Array:
+        """The outer nodes' places on the first axis."""
+        return self.place(0, self.peak.place[0], self.outer.places.ravel())
+
+    @cached_property
+    def free(self) -> Array:
+        if self.size == 1:
+            return self.first[:, None]
+        first = self.first[self.line_of_node]
+        return np.c_[first, self.place(1, self.centre_of(first), self.lines.places.ravel())]
+
+    @cached_property
+    def line_of_node(self) -> Array:
+        return np.repeat(self.lines.line, len(WEIGHTS))
+
+    def log_shares(self, coarse: bool = False) -> Array:
+        rule = COARSE_WEIGHTS if coarse else WEIGHTS
+        logs = log_weights(self.lines, rule).ravel()
+        if self.size == 2:
+            logs = logs + log_weights(self.outer, rule).ravel()[self.line_of_node]
+        return logs - special.logsumexp(logs)
+
+    def _error(self) -> float:
+        error = self.outer.share(self.outer.errors[:, 0])[0] + self.outer.doubt[0]
+        if self.size == 2:
+            error += np.exp(log_weights(self.outer)).ravel() @ self._line_errors
+        return max(float(error), _LEAST_ERROR)
+
+    @cached_property
+    def _line_errors(self) -> Array:
+        return self.lines.share(self.lines.errors[:, 0])
+
+    def _rim(self, panels: Panels, axis: int, free: Array) -> Array:
+        at_peak = panels.noise.ravel()[panels.known[..., 0].argmax()]
+        fading = panels.noise > max(_FADING, 1e3 * at_peak)
+        beyond = self.plane.at_rim(free[:, None] + np.zeros(self.size))[:, axis]
+        return ((fading | panels.edges).ravel() | beyond) & np.isfinite(panels.logs[..., 0]).ravel()
+
+    @cached_property
+    def _rims(self) -> Sequence[Array]:
+        inner = [self._rim(self.lines, 1, self.free[:, 1])] if self.size == 2 else []
+        return [self._rim(self.outer, 0, self.first), *inner]
+
+    @property
+    def rim(self) -> Array:
+        return self._rims[0] if self.size == 1 else self._rims[1] | self._rims[0][self.line_of_node]
+
+    def _level_tail(self, axis: int, t: Array, middle: float, *nodes: Array) -> Array:
+        """Judge a tail per unit of log distance, which on a log scale is the axis itself."""
+        logs, noise, rim = nodes
+        reach = t - middle
+        if not self.plane.real[axis]:
+            reach = self.scales[axis] * (np.sinh(t) - np.sinh(middle))
+            logs = logs - np.log(np.cosh(t))[:, None]
+        return fails_to_fall(reach, logs, noise, rim)
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """The nodes of each line."""
+        starts = self.lines.firsts * len(WEIGHTS)
+        return [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
+
+    def _diverges_along(self, line: int, log_values: Array, middle: float | None) -> Array:
+        """Judge one line's tails, measured from `middle`, or else from its own highest node."""
+        span, lines = self._spans[line], self.lines
+        panels = slice(span.start // len(WEIGHTS), span.stop and span.stop // len(WEIGHTS))
+        t, logs = self._inner_t[span], lines.known[panels, :, 0].ravel()
+        middle = t[logs.argmax()] if middle is None else middle
+        heights, noise = logs[:, None] + log_values[span], lines.noise[panels].ravel()
+        return self._level_tail(1, t, middle, heights, noise, self._rims[1][span])
+
+    @cached_property
+    def _inner_t(self) -> Array:
+        return self.lines.places.ravel()
+
+    def _diverges_across(self, log_values: Array) -> Array:
+        """Judge the first axis, along which each line counts as one node."""
+        outer, noise = self.outer, self.outer.noise.ravel()
+        if self.size == 2:
+            weighed = log_values + log_weights(self.lines).reshape(-1, 1)
+            log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
+            noise = noise + self._line_errors
+        heights = outer.known[..., 0].reshape(-1, 1) + log_values
+        return self._level_tail(0, outer.places.ravel(), 0, heights, noise, self._rims[0])
+
+    def diverges(self, log_values: Array) -> Array:
+        """Say for each column of values at the nodes whether its mean is infinite."""
+        found = self._diverges_across(log_values)
+        if self.size == 2:
+            heavy = self.outer.known[..., 0].ravel() > self.log_total - _LIGHT_LINE
+            for line in np.flatnonzero(heavy & ~self._rims[0]).tolist():
+                found |= self._diverges_along(line, log_values, None)
+        return found
+
+    def _require_proper(self) -> None:
+        """However low a level tail is, its integral is infinite. But deep down, noise is level."""
+        shallow = self.lines.known[..., 0] > self.log_total - 2 * DEEPEST
+        counted = np.where(shallow | (self.lines.noise < _FADING), 0.0, -np.inf).reshape(-1, 1)
+        central = np.flatnonzero(np.abs(self.outer.places) < 1).tolist() if self.size == 2 else []
+        if (
+            self.plane.at_rim(self.peak.place).any()
+            or self._diverges_across(counted)[0]
+            or any(self._diverges_along(line, counted, 0)[0] for line in central)
+        ):
+            raise improper(self.names, LEVEL_TAIL)
+
+
+def _log_sum(logs: Array) -> Array:
+    top = np.nan_to_num(logs.max(axis=0), neginf=0.0)
+    return np.log(np.exp(logs - top).sum(axis=0)) + top

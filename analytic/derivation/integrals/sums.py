@@ -1,0 +1,193 @@
+"""Sums over the whole numbers that are left, inside a quadrature if continuous ones are too."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import special
+
+from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
+from analytic.derivation.integrals.plane import line_search
+from analytic.distributions.categorical import Categorical
+from analytic.distributions.mixture import Weights
+from analytic.numerics.batches import batches
+from analytic.probing.effort import Stopped, improper
+from analytic.probing.part import Metered, filled, noise_of
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated, take
+
+#: The most terms in a sum.
+MOST_TERMS = 2**20
+# An entry with more states than this is summed only where it has mass.
+_ALWAYS_WHOLE = 2**12
+_FIRST_REACH = 12
+# What is left out of a sum, even weighed by its squared distance, is below the rounding.
+_LEFT_OUT = 1e-14
+# Distances at which a tail is looked at, up to where a 32-bit integer ends.
+_RUNGS = np.unique(np.round(np.geomspace(1, 2**30, 300)))
+_MOST_NODES = 5_000_000
+
+
+def count_states(variables: Mapping[str, FreeVariable]) -> float:
+    """Return the fewest terms that a sum over the whole numbers among `variables` can have."""
+    spans = [(v.bounds[1] - v.bounds[0] + 1).ravel() for v in variables.values() if v.whole]
+    spans = [np.where(span > _ALWAYS_WHOLE, 2 * _FIRST_REACH, span) for span in spans]
+    return float(np.prod([np.prod(span, dtype=float) for span in spans]))
+
+
+class _Whole:
+    """The whole numbers of a density, end to end."""
+
+    def __init__(self, density: Metered) -> None:
+        self.density = density
+        self.sizes = {name: v.size for name, v in density.variables.items() if v.whole}
+        self.names = ", ".join(self.sizes)
+        bounds = [density.variables[name].bounds for name in self.sizes]
+        self.low, self.high = (np.concatenate(ends) for ends in zip(*bounds, strict=True))
+
+    def vector(self, point: Point) -> Array:
+        return np.concatenate([point[name] for name in self.sizes])
+
+    def points(self, vectors: Array) -> dict[str, Array]:
+        parts = np.split(vectors, np.cumsum([*self.sizes.values()])[:-1], axis=1)
+        return dict(zip(self.sizes, parts, strict=True))
+
+    def log_density(self, point: Point, vectors: Array) -> Array:
+        """Return the log density with the other variables as in `point`, or NaN if it is lost."""
+        inside = np.clip(
+            np.round(vectors), np.maximum(self.low, -(2**31)), np.minimum(self.high, 2**31)
+        )
+        at = repeated(point, len(vectors)) | self.points(inside)
+        logs, sizes = self.density.log_density_and_size(at)
+        logs = np.where(noise_of(sizes, self.density) < 1e-3 * (1 + np.abs(logs)), logs, np.nan)
+        return np.where(np.all(inside == np.round(vectors), axis=1), logs, -np.inf)
+
+    def first_window(self) -> tuple[Array, Array]:
+        start = self.density.start
+        place, wide = self.vector(start), self.high - self.low >= _ALWAYS_WHOLE
+        for direction in np.tile(np.eye(len(place))[wide], (2, 1)):
+            place = np.round(
+                line_search(lambda at: self.log_density(start, at), place, direction)[0]
+            )
+        low, high = (np.clip(place + s * _FIRST_REACH, self.low, self.high) for s in (-1, 1))
+        return np.where(wide, low, self.low), np.where(wide, high, self.high)
+
+    def states(self, low: Array, high: Array) -> Array:
+        counts = high - low + 1
+        if np.prod(counts) > MOST_TERMS:
+            raise Stopped(f"the sum over {self.names} needs more than {MOST_TERMS:,} terms")
+        return low + np.indices(counts.astype(int)).reshape(len(low), -1).T
+
+    def reach_needed(self, point: Point, entry: int, sign: int, edge: float) -> float:
+        """Return how far past `edge` there is still mass, on a line through the likeliest point."""
+        middle = self.vector(point)
+        vectors = np.tile(middle, (1 + len(_RUNGS), 1))
+        vectors[1:, entry] = edge + sign * _RUNGS
+        logs = self.log_density(point, vectors)
+        distance = np.abs(vectors[1:, entry] - middle[entry])
+        per_log = logs[1:] - logs[0] + np.log(distance)
+        seen = per_log[np.isfinite(per_log)]
+        if len(seen) == len(per_log) and seen[-1] >= seen[-10] - 1e-5:
+            raise improper(self.names, "its terms do not fall fast enough")
+        # A rise, however low, may lead to a narrow mode between the rungs.
+        rising = np.diff(logs[1:], prepend=np.inf) > 1 + 1e-6 * np.abs(logs[1:])
+        matters = per_log + 2 * np.log(distance) > np.log(_LEFT_OUT)
+        return float(_RUNGS[matters | rising].max(initial=0))
+
+
+class _Summed(Metered):
+    """`density` with its whole numbers summed over `states`."""
+
+    def __init__(self, density: Metered, states: Points) -> None:
+        self.density, self.states, self.effort = density, states, density.effort
+        self.variables = {n: v for n, v in density.variables.items() if not v.whole}
+        self.start, self.cost = density.start, density.cost * count_of(states)
+
+    @property
+    def epsilon(self) -> float:
+        return self.density.epsilon
+
+    def terms(self, points: Points) -> tuple[Array, Array]:
+        """Return the log density and its size, with the axes point and state."""
+        count, states = count_of(points), count_of(self.states)
+        self.effort.require(count * self.cost)
+        results = []
+        for batch in batches(count * states, self.width):
+            row, state = np.divmod(np.arange(batch.start, batch.stop), states)
+            at = take(points, row) | take(self.states, state)
+            results.append(self.density.log_density_and_size(at))
+        logs, sizes = (np.concatenate(r).reshape(count, -1) for r in zip(*results, strict=True))
+        return logs, sizes
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        results = []
+        for rows in batches(count_of(points), count_of(self.states)):
+            logs, sizes = self.terms(take(points, rows))
+            total = special.logsumexp(logs, axis=1)
+            shares = np.exp(logs - total[:, None])
+            results.append((total, np.sum(np.where(shares > 0, shares * sizes, 0.0), axis=1)))
+        values, sizes = map(np.concatenate, zip(*results, strict=True))
+        return values, sizes
+
+
+def _masses(values: Array, shares: Array) -> Categorical:
+    states = np.unique(values)
+    columns = [np.bincount(np.searchsorted(states, v), shares, len(states)) for v in values.T]
+    return Categorical(states, np.array(columns))
+
+
+def _over(density: Metered, states: Points, hints: Points) -> Nodes:
+    total = _Summed(density, states)
+    outer = integrated(total, hints) if total.variables else single_node(total)
+    if len(outer) * count_of(states) > _MOST_NODES:
+        raise Stopped(f"the sums inside the integral need more than {_MOST_NODES:,} terms")
+    if not np.isfinite(outer.log_total):
+        raise Stopped(f"a term of the sum over {', '.join(states)} is undefined or infinite")
+    logs = special.log_softmax(total.terms(filled(density, outer.points, len(outer)))[0], axis=1)
+    node, state = np.nonzero(logs > -np.inf)
+    within = np.exp(logs[node, state])
+
+    def diverges(values: Array) -> Array:
+        firsts = np.flatnonzero(np.diff(node, prepend=-1))
+        assert outer.weights.diverges
+        return outer.weights.diverges(np.add.reduceat(within[:, None] * values, firsts))
+
+    def draw(count: int, rng: np.random.Generator) -> Points:
+        if not total.variables:
+            return take(states, rng.choice(state, count, p=within / within.sum()))
+        drawn, chosen = outer.draw(count, rng), []
+        for rows in batches(count, count_of(states)):
+            terms, _ = total.terms(take(filled(density, drawn, count), rows))
+            chosen.append(np.argmax(terms + rng.gumbel(size=terms.shape), axis=1))
+        return {**drawn, **take(states, np.concatenate(chosen))}
+
+    fine, coarse = outer.weights.fine[node] * within, outer.weights.coarse[node] * within
+    shares = np.bincount(state, fine, count_of(states))
+    return Nodes(
+        take(outer.points, node) | take(states, state),
+        Weights(fine, coarse, outer.weights.outermost[node], outer.weights.diverges and diverges),
+        outer.log_total,
+        draw,
+        {**outer.marginals, **{name: _masses(values, shares) for name, values in states.items()}},
+        outer.error,
+    )
+
+
+def summed(density: Metered, hints: Points) -> Nodes:
+    """Sum over a window of states, and widen it until nothing that matters lies outside."""
+    whole = _Whole(density)
+    low, high = whole.first_window()
+    while True:
+        nodes = _over(density, whole.points(whole.states(low, high)), hints)
+        values = np.hstack([nodes.points[name] for name in whole.sizes])
+        likeliest = {**density.start, **take(nodes.points, int(nodes.weights.fine.argmax()))}
+        ends = [low.copy(), high.copy()]
+        for side, (sign, edge, bound) in enumerate([(-1, low, whole.low), (1, high, whole.high)]):
+            for entry in np.flatnonzero(edge != bound).tolist():
+                width = high[entry] - low[entry] + 1
+                at_edge = nodes.weights.fine[values[:, entry] == edge[entry]].sum()
+                reach = whole.reach_needed(likeliest, entry, sign, edge[entry])
+                if reach or at_edge * width**3 > _LEFT_OUT:
+                    ends[side][entry] += sign * max(1.25 * reach, width) // 1
+        if np.array_equal(ends, [low, high]):
+            return nodes
+        low, high = np.clip(ends, whole.low, whole.high)

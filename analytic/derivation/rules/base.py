@@ -1,0 +1,145 @@
+"""What every kind of conditional can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from analytic.distributions.base import Distribution
+from analytic.distributions.closed_form import ClosedForm
+from analytic.probing.part import Metered, free_numbers
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of, take
+
+#: A kernel is called improper only if it holds for steps of `away` up to this.
+DIVERGENT_REACH = 25.0
+# Enough to come from a scale of 1 to one of 1e20, and then to settle.
+_MOST_PASSES = 7
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Conditional(ABC):
+    """A family's member for each of some *rows*: values of the other variables.
+
+    Every array field has the rows on its first axis. A conditional also says where to look for
+    the next fit, so a guess is refined by calling `refit` until it is `settled`.
+    """
+
+    variables: Mapping[str, FreeVariable]
+    settled: Array
+    by_gradient: bool = True
+
+    @property
+    @abstractmethod
+    def family(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def proper(self) -> Array:
+        """Whether each row has a law."""
+
+    @property
+    def divergent(self) -> Array:
+        """Whether each row has a kernel whose integral is infinite."""
+        return np.zeros(len(self), dtype=bool)
+
+    @property
+    def loss(self) -> Array:
+        """By what factor each row's fit magnifies rounding, beyond what its terms show."""
+        return np.zeros(len(self))
+
+    @property
+    def scores(self) -> int:
+        """How many numbers `at` and `away` take for a row."""
+        return sum(variable.size for variable in self.variables.values())
+
+    @property
+    def tries(self) -> int:
+        """About how many evaluations a row's fit takes, without a gradient."""
+        return 3 * self.scores
+
+    @property
+    def numbers(self) -> int:
+        return sum(map(free_numbers, self.variables.values()))
+
+    @property
+    def footprint(self) -> int:
+        """About how many numbers a row holds while it is fitted."""
+        return 8 * self.scores
+
+    @abstractmethod
+    def refit(self, density: Metered, points: Points) -> Self:
+        """Fit the family to the density, at places that suit this member. A point is a row."""
+
+    @abstractmethod
+    def terms(self, points: Points) -> list[Array]:
+        """Return what adds up to the log density, or to the kernel of a divergent row."""
+
+    @abstractmethod
+    def at(self, scores: Array) -> dict[str, Array]:
+        """Return values whose quantiles are those of these Normal scores."""
+
+    @abstractmethod
+    def away(self, steps: Array) -> dict[str, Array]:
+        """Return values that lie e**|steps| times as far out as the middle, mass or no mass."""
+
+    @abstractmethod
+    def components(self, name: str) -> Distribution:
+        """Return the law of each entry of a variable, for each row."""
+
+    @abstractmethod
+    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
+        """Return the first row's closed form for a variable, which the model gives this shape."""
+
+    def draw(self, rng: np.random.Generator) -> dict[str, Array]:
+        return self.at(rng.normal(size=(len(self), self.scores)))
+
+    def centre(self) -> dict[str, Array]:
+        return self.away(np.zeros((len(self), self.scores)))
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        terms = [term.reshape(len(self), -1) for term in self.terms(points)]
+        total = np.sum([term.sum(axis=1) for term in terms], axis=0)
+        return total, np.sum([np.abs(term).sum(axis=1) for term in terms], axis=0)
+
+    def __len__(self) -> int:
+        return len(self.settled)
+
+    def _arrays(self) -> dict[str, Array]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def _with(self, arrays: Mapping[str, object]) -> Self:
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def rows(self, which: Array | slice) -> Self:
+        return self._with({name: values[which] for name, values in self._arrays().items()})
+
+    def given(self, density: Metered, points: Points) -> Self:
+        """Fit a row to each point, starting from this conditional's first row."""
+        fitted = self.rows(np.zeros(count_of(points), dtype=int)).refit(density, points)
+        for _ in range(_MOST_PASSES - 1):
+            (unsettled,) = np.nonzero(~fitted.settled)
+            if not len(unsettled):
+                break
+            better = fitted.rows(unsettled).refit(density, take(points, unsettled))
+            arrays = {name: values.copy() for name, values in fitted._arrays().items()}
+            for name, values in better._arrays().items():
+                arrays[name][unsettled] = values
+            fitted = fitted._with(arrays)
+        return fitted
+
+
+def gradients(density: Metered, points: Points, tries: Sequence[Points]) -> Points | None:
+    """Return the slopes with each of `tries` laid over `points`; the axes begin try, point."""
+    changed = [{**points, **attempt} for attempt in tries]
+    slopes = density.gradient({n: np.concatenate([c[n] for c in changed]) for n in points})
+    if slopes is None:
+        return None
+    return {n: slopes[n].reshape(len(tries), -1, *slopes[n].shape[1:]) for n in tries[0]}
+
+
+def each_row(flags: Array) -> Array:
+    return flags.reshape(len(flags), -1).all(axis=1)

@@ -1,0 +1,182 @@
+"""A variable whose entries are independent given the rest, and share a family."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from analytic.derivation.rules.base import DIVERGENT_REACH, Conditional, each_row, gradients
+from analytic.distributions.base import Distribution
+from analytic.distributions.bounded import VonMises
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.exponential import LOG_STEP, Exponential
+from analytic.distributions.normal import Normal
+from analytic.distributions.positive import Pareto
+from analytic.probing.part import Metered, noise_of, one_at_a_time
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points
+
+# A fit loses few digits if it looked within this factor of the best step, and as many steps away.
+_NEAR_ENOUGH = 10.0
+# On a log or logit scale, a quantile further than this from the middle may underflow in a model.
+_SAFE_REACH = 25.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entrywise(Conditional):
+    """`middle` and `step` are on the family's line. Arrays have the axes row and entry."""
+
+    kind: type[Exponential]
+    first: Array
+    second: Array
+    middle: Array
+    step: Array
+
+    @classmethod
+    def guess(cls, kind: type[Exponential], name: str, variable: FreeVariable, x: Array) -> Self:
+        middle = np.clip(kind.to_line(x[None]), -kind.reach, kind.reach)
+        step = np.maximum(LOG_STEP, 1e-3 * np.abs(middle))
+        unknown = np.full(middle.shape, np.nan)
+        return cls(
+            variables={name: variable},
+            settled=np.zeros(1, dtype=bool),
+            kind=kind,
+            first=unknown,
+            second=unknown,
+            middle=middle,
+            step=step,
+        )
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.variables))
+
+    @property
+    def family(self) -> str:
+        root = "square root of " if self.kind.power == 2 else ""
+        return f"{'truncated ' if self.law.truncated else ''}{root}{self.kind.family}"
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        low, high = self.variables[self.name].bounds
+        return (low - np.inf, high + np.inf) if self.kind is VonMises else (low, high)
+
+    @cached_property
+    def law(self) -> Exponential:
+        return self.kind((self.first, self.second), *self._bounds)
+
+    @property
+    def proper(self) -> Array:
+        return each_row(self.law.proper)
+
+    @property
+    def divergent(self) -> Array:
+        shown = self.kind.shows_improper and not self.law.truncated
+        return shown & each_row(np.isfinite(self.first + self.second)) & ~self.proper
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
+        low, high = (self.kind.to_line(bound) for bound in self._bounds)
+        return np.maximum(low, -3 * self.kind.reach), np.minimum(high, self.kind.reach)
+
+    def _fitting_place(self) -> tuple[Array, Array]:
+        low, high = self._ends
+        step = np.minimum(np.minimum(self.step, self.kind.reach), (high - low) / 4)
+        return np.clip(self.middle, low + 1.25 * step, high - 1.25 * step), step
+
+    def design(self, multiples: Array) -> Array:
+        """Return values so many steps from the middle, which are all within the bounds."""
+        middle, step = self._fitting_place()
+        values = self.kind.from_line(middle + np.multiply.outer(multiples, step))
+        return self.variables[self.name].rounded(values)
+
+    def _equations(self, density: Metered, points: Points, design: Array) -> tuple[Array, ...]:
+        """Return a linear system for the coefficients: its matrix, right side and rounding."""
+        origin, sides = design[0], design[1:]
+        tries = [{self.name: side} for side in sides]
+        slopes = gradients(density, points, tries) if self.by_gradient else None
+        if slopes is not None:
+            return np.array(self.kind.derivatives(sides, origin)), slopes[self.name], np.zeros(())
+        logs, sizes = one_at_a_time(density, {**points, self.name: origin}, self.name, design)
+        statistics = np.array(self.kind.statistics(design, origin))
+        noise = noise_of(sizes[1:] + sizes[0], density)
+        return statistics[:, 1:] - statistics[:, :1], logs[1:] - logs[0], noise
+
+    def refit(self, density: Metered, points: Points) -> Self:
+        design = self.design(np.array([0, 1] if self.kind is Pareto else [0, 1, -1]))
+        matrix, changes, noise = self._equations(density, points, design)
+        inverse = _inverse(matrix)
+        natural = np.sum(inverse * changes, axis=1)
+        noise = noise + 16 * noise_of(np.abs(matrix * natural[:, None]).sum(axis=0), density)
+        errors = np.sum(np.abs(inverse) * noise, axis=1)
+        first, second = self.kind.from_natural([*natural], [*errors], design[0], self._bounds[0])
+        return self._moved_to(first, second, hopeless=~each_row(np.isfinite(changes).all(axis=0)))
+
+    def _moved_to(self, first: Array, second: Array, hopeless: Array) -> Self:
+        law = self.kind((first, second))
+        middle, step = law.design_centre()
+        placed = np.isfinite(middle + step)
+        fitted = replace(
+            self,
+            first=first,
+            second=second,
+            middle=np.where(placed, middle, self.middle),
+            step=np.where(placed, step, self.step * self.kind.widening),
+        )
+        (old_middle, old_step), (middle, step) = self._fitting_place(), fitted._fitting_place()
+        near = np.abs(middle - old_middle) <= _NEAR_ENOUGH * step
+        near &= np.abs(np.log(step / old_step)) <= np.where(placed, np.log(_NEAR_ENOUGH), 0)
+        return replace(fitted, settled=hopeless | each_row(near))
+
+    def terms(self, points: Points) -> list[Array]:
+        law = self.law
+        constants = [np.where(law.proper, term, 0.0) for term in (*law.constant(), -law.log_mass)]
+        return [*law.kernel(points[self.name]), *constants]
+
+    def _inside(self, line: Array) -> dict[str, Array]:
+        variable = self.variables[self.name]
+        values = self.kind.from_line(np.clip(line, *self._ends))
+        low, high = (np.asarray(bound, variable.dtype) for bound in self._bounds)
+        values = np.clip(values, np.nextafter(low, high), np.nextafter(high, low))
+        return {self.name: variable.rounded(values)}
+
+    def at(self, scores: Array) -> dict[str, Array]:
+        if self.kind is VonMises:
+            return self._inside(self.first + scores / np.sqrt(np.maximum(self.second, 4.5)))
+        line = self.kind.to_line(self.law.at(scores))
+        if self.kind is not Normal:
+            middle, _ = self._fitting_place()
+            line = np.clip(line, middle - _SAFE_REACH, middle + _SAFE_REACH)
+        return self._inside(line)
+
+    def draw(self, rng: np.random.Generator) -> dict[str, Array]:
+        return {self.name: self.law.draw(rng)}
+
+    def away(self, steps: Array) -> dict[str, Array]:
+        middle, _ = self._fitting_place()
+        if self.kind is not Normal:
+            # A kernel is improper only if it holds along the whole line, not just near the fit.
+            everywhere = steps * self.kind.reach / DIVERGENT_REACH
+            return self._inside(np.where(self.law.in_range, middle + steps, everywhere))
+        low, high = self._ends
+        margin = np.minimum(self.second, (high - low) / 4)
+        middle = np.clip(self.first, low + margin / 8, high - margin / 8)
+        return self._inside(middle + self.second * np.sinh(steps))
+
+    def components(self, name: str) -> Distribution:
+        return self.law
+
+    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
+        law = self.law.rows(0)
+        return (replace(law, low=0.0) if self.kind is Pareto and not law.truncated else law).form(
+            shape
+        )
+
+
+def _inverse(matrix: Array) -> Array:
+    """From the axes statistic and equation, for one or two of each, return the same two."""
+    if len(matrix) == 1:
+        return 1 / matrix
+    (a, b), (c, d) = matrix
+    return np.array([[d, -c], [-b, a]]) / (a * d - b * c)

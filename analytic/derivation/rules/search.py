@@ -1,0 +1,201 @@
+"""Finds the variables whose conditional is of a known family."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.confirm import confirm
+from analytic.derivation.rules.dirichlet import Dirichlet
+from analytic.derivation.rules.entrywise import Entrywise
+from analytic.derivation.rules.normal import NormalBlock
+from analytic.derivation.rules.table import Table
+from analytic.derivation.rules.wishart import Wishart
+from analytic.distributions.bounded import Beta, VonMises
+from analytic.distributions.exponential import Exponential
+from analytic.distributions.normal import LogNormal, Normal
+from analytic.distributions.positive import (
+    Gamma,
+    InverseGamma,
+    Pareto,
+    RootGamma,
+    RootInverseGamma,
+)
+from analytic.numerics.tolerances import rounding
+from analytic.probing.effort import FLAT, improper
+from analytic.probing.part import Metered
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
+
+#: In the order in which they are tried: a law that is in two families gets the earlier name.
+ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
+    Beta,
+    Pareto,
+    Normal,
+    Gamma,
+    InverseGamma,
+    RootInverseGamma,
+    RootGamma,
+    LogNormal,
+)
+#: The most entries in a Normal block whose entries depend on each other.
+LARGEST_BLOCK = 2_000
+#: The most states of an entry that gets a table of its own.
+MOST_STATES = 1_000
+# Evaluations in one fit by values: so few that a gradient would not pay, and too many.
+_FEW_VALUES, _MOST_BY_VALUES = 24, 1_500
+# Terms of this total size leave a fit by values fewer than ten digits.
+_LARGE = 1e5
+# Where the screen looks, in steps from the start.
+_SCREEN = np.array([0.0, 1.2, -1.2, 0.7, -0.5, 0.25])
+# The screen only saves time, so it passes whatever is not plainly off.
+_PLAINLY_OFF = 1e-6
+
+
+def _is_real(variable: FreeVariable) -> bool:
+    unbounded = np.all(np.isinf(variable.low)) and np.all(np.isinf(variable.high))
+    return variable.support == "box" and bool(unbounded)
+
+
+def has_a_table(variable: FreeVariable) -> bool:
+    return bool(np.max(variable.high) - np.min(variable.low) < MOST_STATES)
+
+
+def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
+    match variable.support:
+        case "box":
+            kinds = [kind for kind in ON_AN_INTERVAL if kind.suits(*variable.bounds)]
+            return [Entrywise.guess(kind, name, variable, x) for kind in kinds]
+        case "circle":
+            return [Entrywise.guess(VonMises, name, variable, x)]
+        case "simplex":
+            return [Dirichlet.guess(name, variable)]
+        case "covariance":
+            return [Wishart.guess(name, variable, x, inverted) for inverted in (True, False)]
+        case "whole" if has_a_table(variable):
+            return [Table.guess(name, variable)]
+    return []
+
+
+def _may_fit(guess: Entrywise, logs: Array, sizes: Array, epsilon: float) -> bool:
+    design = guess.design(_SCREEN)[:, 0, 0]
+    basis = np.array([np.ones(len(design)), *guess.kind.statistics(design, design[0])]).T
+    if not (np.isfinite(logs).all() and np.isfinite(basis).all()):
+        return False
+    basis /= np.maximum(np.abs(basis).max(axis=0), 1e-300)
+    misfit = logs - logs[0] - basis @ np.linalg.lstsq(basis, logs - logs[0])[0]
+    return bool(
+        np.abs(misfit).max() <= _PLAINLY_OFF * np.ptp(logs) + rounding(sizes.sum(), epsilon)
+    )
+
+
+def candidates(
+    density: Metered, point: Point, names: Sequence[str]
+) -> Mapping[str, list[Conditional]]:
+    """Return each variable's families, less those that its first entry rules out, in one call."""
+    guesses = {name: _guesses(name, density.variables[name], point[name]) for name in names}
+    screened = [g for options in guesses.values() for g in options if isinstance(g, Entrywise)]
+    tries = []
+    for guess in screened:
+        values = np.tile(point[guess.name], (len(_SCREEN), 1))
+        values[:, 0] = guess.design(_SCREEN)[:, 0, 0]
+        tries.append(repeated(point, len(_SCREEN)) | {guess.name: values})
+    if tries:
+        found = np.reshape(density.log_density_and_size(joined(*tries)), (2, len(tries), -1))
+        for guess, logs, sizes in zip(screened, *found, strict=True):
+            if not _may_fit(guess, logs, sizes, density.epsilon):
+                guesses[guess.name].remove(guess)
+    for name, options in guesses.items():
+        variable = density.variables[name]
+        if options and _is_real(variable) and variable.size <= LARGEST_BLOCK:
+            options.append(NormalBlock.guess({name: variable}, point))
+    return guesses
+
+
+def _ways(density: Metered, guess: Conditional, point: Points) -> list[Conditional]:
+    """Return the guess, set to fit by gradients or by values, in the order worth trying.
+
+    A model may take long to make its gradient, and it can be NaN where the values are right. But
+    it gives all entries at once, and loses no digits to the model's other terms.
+    """
+    by_values = replace(guess, by_gradient=False)
+    if isinstance(guess, Wishart | Table):
+        return [by_values]
+    if guess.tries > _MOST_BY_VALUES:
+        return [guess]
+    large = density.log_density_and_size(point)[1][0] > _LARGE
+    return [guess, by_values] if large or guess.tries > _FEW_VALUES else [by_values]
+
+
+def _holds(density: Metered, laws: Conditional, points: Points, rng: np.random.Generator) -> Array:
+    """Say for each row whether it is the density's law, or its kernel if it has no integral."""
+    holds = np.zeros(len(laws), dtype=bool)
+    for rows in map(np.flatnonzero, (laws.divergent, laws.proper)):
+        some, at = laws.rows(rows), take(points, rows)
+        if isinstance(some, NormalBlock) and some.flat.any():
+            holds[rows] = some.level_along_ridge(density, at)
+        elif len(rows):
+            holds[rows] = confirm(density, [some], at, rng).holds
+    return holds
+
+
+def established(
+    density: Metered, guess: Conditional, bases: Points, rng: np.random.Generator
+) -> Conditional | None:
+    """Return the conditional at the first of `bases`, if its family holds at all of them."""
+    first = take(bases, slice(1))
+    for way in _ways(density, guess, first):
+        law = way.given(density, first)
+        if not _holds(density, law, first, rng)[0]:
+            continue
+        # A fit that starts from a ridge takes steps so long that rounding can lose it.
+        if isinstance(law, NormalBlock) and law.divergent[0]:
+            raise improper(", ".join(law.variables), FLAT)
+        laws = law.given(density, bases)
+        holds = _holds(density, laws, bases, rng)
+        if np.any(holds & laws.divergent):
+            sign = f"its {law.family.replace('_', ' ')} kernel has a parameter out of range"
+            raise improper(", ".join(law.variables), FLAT if isinstance(law, NormalBlock) else sign)
+        if holds.all() and law.proper[0]:
+            return law
+    return None
+
+
+def conditionals(
+    density: Metered, bases: Points, names: Sequence[str], rng: np.random.Generator
+) -> dict[str, Conditional]:
+    """Return the conditional of each of `names` that has one."""
+    found = {}
+    for name, guesses in candidates(density, take(bases, 0), names).items():
+        laws = (established(density, guess, bases, rng) for guess in guesses)
+        if (law := next((law for law in laws if law is not None), None)) is not None:
+            found[name] = law
+    return found
+
+
+def is_normal(law: Conditional) -> bool:
+    plain = isinstance(law, Entrywise) and law.kind is Normal and not law.law.truncated
+    return plain or isinstance(law, NormalBlock)
+
+
+def joint_normal(
+    density: Metered, found: Mapping[str, Conditional], bases: Points, rng: np.random.Generator
+) -> Conditional | None:
+    """Return a large set of Normal variables that are also Normal together, as one block."""
+    sizes = {name: law.scores for name, law in found.items() if is_normal(law)}
+    names = sorted(sizes, key=lambda name: -sizes[name])
+
+    def together(members: Sequence[str]) -> Conditional | None:
+        if len(members) < 2 or sum(sizes[name] for name in members) > LARGEST_BLOCK:
+            return None
+        variables = {n: v for n, v in density.variables.items() if n in members}
+        return established(density, NormalBlock.guess(variables, take(bases, 0)), bases, rng)
+
+    block = together(names)
+    if block is None and len(names) > 2:
+        members = names[:1]
+        for name in names[1:]:
+            if (larger := together([*members, name])) is not None:
+                block, members = larger, [*members, name]
+    return block

@@ -1,0 +1,165 @@
+"""A Wishart for a matrix, or for its inverse."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special, stats
+
+from analytic.derivation.rules.base import Conditional, each_row
+from analytic.distributions.base import Distribution
+from analytic.distributions.closed_form import ClosedForm, snapped
+from analytic.distributions.positive import Gamma
+from analytic.distributions.wishart import WishartEntries
+from analytic.probing.part import Metered, noise_of, one_at_a_time
+from analytic.spec import Array, Frozen
+from analytic.spec.density import FreeVariable, Points
+
+# A fit loses few digits if it looked within this factor of the law's middle.
+_NEAR_ENOUGH = 4.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Wishart(Conditional):
+    """Y, which is the matrix or (if `inverted`) its inverse, has the mean `root` `root`'.
+
+    Arrays begin with the axes row and unit. `definite` says whether the fitted scale was.
+    """
+
+    inverted: bool
+    df: Array
+    root: Array
+    definite: Array
+
+    @classmethod
+    def guess(cls, name: str, variable: FreeVariable, x: Array, inverted: bool) -> Self:
+        return cls(
+            variables={name: variable},
+            settled=np.zeros(1, dtype=bool),
+            inverted=inverted,
+            df=np.full((1, len(x)), np.nan),
+            root=np.linalg.cholesky(np.linalg.inv(x) if inverted else x)[None],
+            definite=np.zeros((1, len(x)), dtype=bool),
+        )
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.variables))
+
+    @property
+    def family(self) -> str:
+        return "inverse_wishart" if self.inverted else "wishart"
+
+    @property
+    def order(self) -> int:
+        return self.root.shape[-1]
+
+    @property
+    def proper(self) -> Array:
+        return each_row(self.definite & (self.df > self.order - 1 + 1e-9))
+
+    @property
+    def divergent(self) -> Array:
+        return each_row(self.definite & np.isfinite(self.df)) & ~self.proper
+
+    @property
+    def _weight(self) -> Array:
+        """The degrees of freedom, kept positive so that an improper row has a middle too."""
+        return np.fmax(self.df, 0.5)
+
+    def _matrices(self, factors: Array) -> dict[str, Array]:
+        """Return the variable's values where Y is (root factors)(root factors)'."""
+        roots = self.root @ factors
+        if self.inverted:
+            roots = np.linalg.inv(roots).mT
+        values = roots @ roots.mT
+        return {self.name: (values + values.mT) / 2}
+
+    def refit(self, density: Metered, points: Points) -> Self:
+        """With Y = root V root', the log density is c log det V - tr(B V) / 2."""
+        order, eye = self.order, np.eye(self.order)
+        first, second = np.triu_indices(order)
+        bumps = eye[first, :, None] * eye[second, None]
+        design = np.array([eye, eye / 4, *(eye + (bumps + bumps.mT) / 2)])
+        values = self._matrices(np.linalg.cholesky(design)[:, None, None])[self.name]
+        logs, sizes = one_at_a_time(density, {**points, self.name: values[0]}, self.name, values)
+        statistics = np.c_[np.linalg.slogdet(design)[1], design[:, first, second]]
+        natural = (
+            np.moveaxis(logs[1:] - logs[0], 0, -1) @ np.linalg.inv(statistics[1:] - statistics[0]).T
+        )
+        lost = ~np.isfinite(natural).all(axis=-1)
+        rate = -np.tensordot(np.where(lost[..., None], 0, natural[..., 1:]), bumps + bumps.mT, 1)
+        df = 2 * natural[..., 0] + (-order - 1 if self.inverted else order + 1)
+        strengths, axes = np.linalg.eigh(rate)
+        floor = 1e-14 + 100 * noise_of(np.nan_to_num(sizes.max(axis=0), posinf=0), density)
+        stretch = np.fmax(df, 0.5)[..., None] / np.maximum(strengths, floor[..., None])
+        stretch[lost] = 1
+        near = np.abs(np.log(stretch)).max(axis=-1) < np.log(_NEAR_ENOUGH)
+        root = self.root @ (axes * np.sqrt(stretch)[..., None, :])
+        # A family that does not fit can stretch the matrix until it is singular.
+        lost |= np.linalg.cond(root / np.linalg.norm(root, axis=-1, keepdims=True)) > 1e7
+        return replace(
+            self,
+            settled=each_row(near) | lost.any(axis=1),
+            df=df,
+            root=np.where(lost[..., None, None], self.root, root),
+            definite=(strengths.min(axis=-1) > floor) & ~lost,
+        )
+
+    def terms(self, points: Points) -> list[Array]:
+        order, df, x = self.order, self.df, points[self.name]
+        whitener = self.root.mT if self.inverted else np.linalg.inv(self.root)
+        strengths = np.linalg.eigvalsh(np.nan_to_num(whitener @ x @ whitener.mT))
+        strengths = 1 / strengths if self.inverted else strengths
+        sign = 1 if self.inverted else -1
+        gammas = special.gammaln((df[..., None] - np.arange(order)) / 2).sum(axis=-1)
+        constants = [
+            df * order / 2 * np.log(df / 2),
+            -gammas - order * (order - 1) / 4 * np.log(np.pi),
+            sign * (order + 1) * np.linalg.slogdet(self.root)[1],
+        ]
+        return [
+            (df[..., None] + sign * (order + 1)) / 2 * np.log(strengths),
+            -self._weight[..., None] / 2 * strengths,
+            *(np.where(self.proper[:, None], term, 0.0) for term in constants),
+        ]
+
+    def _bartlett(self, scores: Array, least: float) -> dict[str, Array]:
+        scores = scores.reshape(self.root.shape)
+        shapes = (self.df[..., None] - np.arange(self.order)) / 2
+        squares = Gamma((shapes, np.array(0.5))).at(np.diagonal(scores, axis1=-2, axis2=-1))
+        diagonal = np.sqrt(np.maximum(squares, least))[..., None] * np.eye(self.order)
+        return self._matrices((np.tril(scores, -1) + diagonal) / np.sqrt(self.df)[..., None, None])
+
+    def at(self, scores: Array) -> dict[str, Array]:
+        # A matrix that is nearly singular has lost the digits that a check needs.
+        damping = np.where(np.eye(self.order), 1, 1 / self.order).ravel()
+        return self._bartlett(scores * np.resize(damping, self.scores), least=0.05)
+
+    def draw(self, rng: np.random.Generator) -> dict[str, Array]:
+        return self._bartlett(rng.normal(size=self.root.shape), least=1e-200)
+
+    def away(self, steps: Array) -> dict[str, Array]:
+        steps = steps.reshape(self.root.shape)
+        factors = np.eye(self.order) + np.tril(np.tanh(steps)) / (2 * self.order)
+        return self._matrices(factors * np.exp(np.clip(steps[..., :1, :1], -60, 60) / 2))
+
+    @property
+    def scale(self) -> Array:
+        """The scale matrix, as SciPy's Wishart or inverse Wishart takes it."""
+        middle = self.centre()[self.name]
+        df = self.df[..., None, None]
+        return middle * df if self.inverted else middle / df
+
+    def components(self, name: str) -> Distribution:
+        return WishartEntries(self.df, self.scale, self.inverted)
+
+    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
+        df, scale = snapped(self.df[0].reshape(shape[:-2])), self.scale[0].reshape(shape)
+
+        def freeze(df: Array = df, scale: Array = scale) -> Frozen:
+            if np.ndim(df):
+                return [freeze(*pair) for pair in zip(df, scale, strict=True)]
+            return (stats.invwishart if self.inverted else stats.wishart)(float(df), scale)
+
+        return ClosedForm(self.family, {"df": df, "scale": scale}, freeze, joint=len(shape) == 2)

@@ -1,0 +1,165 @@
+"""Some of a model's unknowns, with the others held fixed.
+
+A *unit* is what cannot be split: one entry of a box, one row of a simplex, one covariance matrix.
+In a `Part`, every variable has a single axis of units, followed by a unit's own axes.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from analytic.numerics.batches import batches
+from analytic.probing.effort import Effort
+from analytic.spec import Array
+from analytic.spec.density import Density, FreeVariable, Point, Points, count_of, repeated, take
+
+#: Which units of each variable are meant.
+type Units = Mapping[str, Array]
+
+# What a call costs for each variable, however few its points; and the least that a point costs.
+_CALL, _POINT = 10_000, 30
+
+
+def unit_shape(variable: FreeVariable) -> tuple[int, ...]:
+    axes = {"simplex": 1, "covariance": 2, "other": len(variable.shape)}.get(variable.support, 0)
+    return variable.shape[len(variable.shape) - axes :]
+
+
+def every_unit(variables: Mapping[str, FreeVariable]) -> dict[str, Array]:
+    return {n: np.arange(v.size // int(np.prod(unit_shape(v)))) for n, v in variables.items()}
+
+
+def free_numbers(variable: FreeVariable) -> int:
+    """Return how many continuous numbers it takes to give the variable."""
+    if variable.support == "simplex":
+        return variable.size - variable.size // variable.shape[-1]
+    if variable.support == "covariance":
+        return variable.size // variable.shape[-1] * (variable.shape[-1] + 1) // 2
+    return 0 if variable.whole else variable.size
+
+
+class Metered(Density):
+    """A density whose evaluations are paid for out of `effort`."""
+
+    effort: Effort
+
+    @property
+    def width(self) -> int:
+        """How many numbers one point holds."""
+        return sum(np.size(value) for value in self.start.values())
+
+    def log_density(self, points: Points) -> Array:
+        return self.log_density_and_size(points)[0]
+
+
+class Part(Metered):
+    """`model` as a function of `units`, with everything else as in `base`."""
+
+    def __init__(
+        self,
+        model: Density,
+        declared: Mapping[str, FreeVariable],
+        units: Units,
+        base: Point,
+        effort: Effort,
+    ) -> None:
+        self.model, self.units, self.base, self.effort = model, units, base, effort
+        self._declared, self.cost = declared, max(model.cost + model.overhead, _POINT)
+        self.variables = {}
+        for name in units:
+            variable = declared[name]
+            low, high = (self._select(name, bound[None])[0] for bound in variable.bounds)
+            self.variables[name] = replace(variable, shape=low.shape, low=low, high=high, coords={})
+        self.start = take(self.select(repeated(base, 1)), 0)
+
+    @property
+    def epsilon(self) -> float:
+        return self.model.epsilon
+
+    def narrowed(self, units: Units) -> "Part":
+        """Return a part of this part. `units` count within this one."""
+        chosen = {name: self.units[name][which] for name, which in units.items()}
+        return Part(self.model, self._declared, chosen, self.base, self.effort)
+
+    def moved(self, start: Point) -> "Part":
+        base = take(self.embed(repeated(start, 1)), 0)
+        return Part(self.model, self._declared, self.units, base, self.effort)
+
+    def _select(self, name: str, values: Array) -> Array:
+        by_unit = values.reshape(len(values), -1, *unit_shape(self._declared[name]))
+        return np.asarray(by_unit[:, self.units[name]], dtype=float)
+
+    def select(self, points: Points) -> dict[str, Array]:
+        """From points of the whole model, return this part's."""
+        return {name: self._select(name, points[name]) for name in self.units if name in points}
+
+    def embed(self, points: Points, into: Points | None = None) -> dict[str, Array]:
+        """Return points of the whole model: `into` or the base, with this part's values."""
+        count = count_of(points)
+        whole = dict(into or repeated(self.base, count))
+        if not count:
+            return whole
+        for name, which in self.units.items():
+            variable, values = self._declared[name], points[name]
+            if values[0].size < variable.size:
+                values = np.array(whole[name], float).reshape(count, -1, *unit_shape(variable))
+                values[:, which] = points[name]
+            whole[name] = values.reshape(count, *variable.shape)
+        return whole
+
+    def _paid(self, points: Points) -> Iterator[Points]:
+        count = count_of(points)
+        self.effort.require(count * self.cost)
+        for rows in batches(count, sum(v.size for v in self._declared.values())):
+            self.effort.spend((rows.stop - rows.start) * self.cost + _CALL * len(self._declared))
+            yield self.embed(take(points, rows))
+
+    def log_density(self, points: Points) -> Array:
+        return np.concatenate([self.model.log_density(batch) for batch in self._paid(points)])
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        results = [self.model.log_density_and_size(batch) for batch in self._paid(points)]
+        values, sizes = map(np.concatenate, zip(*results, strict=True))
+        return values, sizes
+
+    def range_errors(self, points: Points) -> int | None:
+        return self.model.range_errors(self.embed(points))
+
+    def gradient(self, points: Points) -> Points | None:
+        results = []
+        for batch in self._paid(points):
+            if (slopes := self.model.gradient(batch)) is None:
+                return None
+            results.append(self.select(slopes))
+        return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+
+
+def one_at_a_time(
+    density: Metered, points: Points, name: str, values: Array
+) -> tuple[Array, Array]:
+    """Give each unit of `name` in turn its value in `values`, whose axes are try, point and unit.
+
+    Return the log density and its size, with those three axes.
+    """
+    shape = values.shape[:3]
+    total = int(np.prod(shape))
+    density.effort.require(total * density.cost)
+    results = []
+    for batch in batches(total, density.width):
+        attempt, row, unit = np.unravel_index(np.arange(batch.start, batch.stop), shape)
+        changed = take(points, row)
+        changed[name][np.arange(len(row)), unit] = values[attempt, row, unit]
+        results.append(density.log_density_and_size(changed))
+    logs, sizes = (np.concatenate(parts).reshape(shape) for parts in zip(*results, strict=True))
+    return logs, sizes
+
+
+def noise_of(size: Array, density: Density) -> Array:
+    """Return the error of a typical evaluation. `rounding` is its bound, with a floor."""
+    return 4 * density.epsilon * size
+
+
+def filled(density: Metered, points: Points, count: int) -> dict[str, Array]:
+    """Complete `points` with the start's values."""
+    return repeated(density.start, count) | dict(points)

@@ -1,0 +1,101 @@
+"""Whether a density's tail has a finite mass."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from analytic.numerics.tolerances import rounding
+from analytic.probing.lines import Variables, along, edge, moved_entries, scale_beside, with_entries
+from analytic.spec import Array
+from analytic.spec.density import Point, Points, take
+
+# A smaller fall in the log of density times distance may come from rounding.
+_LEAST_FALL = 1e-4
+# The two distances: in steps from the start, and in shares of the way back from the end.
+_TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-10])
+# A tail is judged only this many factors of e away from the peak.
+_FAR = 8.0
+# However noisy, a fall by this much over the last stretch is a fall.
+_PLAIN_FALL = 0.05
+#: Where `is_ragged` is to look, as multiples of the place at which the density ends.
+LAST_STRETCH = np.linspace(0.5, 1, 257)
+# Steps of this size in the log, up and down so many times, are rounding.
+_STEP, _ZIGZAGS = 1e-3, 6
+
+
+def has_finite_mass(
+    log_density: Callable[[Points], Array], start: Point, step: Point, variables: Variables
+) -> bool:
+    """Whether the density has a finite integral on the ray from `start` through `step`.
+
+    It has if density times distance falls towards infinity, or towards the point where the ray or
+    the density ends. That product is the mass between one distance and a fixed multiple of it.
+    """
+    bound = _declared_end(start, step, variables)
+    reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END * _share_beside(bound, start)
+    ray = (start, step) if bound is None else (bound, start)
+    far = along(*ray, reaches, variables)
+    heights = log_density(far)
+    if not np.isfinite(heights).all():
+        beyond = take(far, int(np.isfinite(heights).argmin()))
+        end, _ = edge(lambda points: np.isfinite(log_density(points)), start, beyond, variables)
+        reaches = _TOWARDS_END
+        heights = log_density(along(end, start, reaches, variables))
+    nearer, further = heights + np.log(reaches)
+    # Where digits run out the end is ragged, and either point may lie beyond it.
+    return bool(further <= nearer - _LEAST_FALL or not np.isfinite(nearer) or np.isnan(further))
+
+
+def _share_beside(bound: Point, start: Point) -> float:
+    """Return the share of the way from `bound` to `start` over which the density may change."""
+    for name, index in moved_entries(start, bound):
+        there, here = (np.ravel(point[name])[index] for point in (bound, start))
+        return float(scale_beside(there, here) / abs(here - there))
+    return 1.0
+
+
+def _declared_end(start: Point, step: Point, variables: Variables) -> Point | None:
+    """Return where a ray along one entry leaves its declared bounds, if it ever does."""
+    (name, index), *others = moved_entries(start, step)
+    rises = np.ravel(step[name] > start[name])[index]
+    bound = np.ravel(variables[name].bounds[int(rises)])[index]
+    if others or not np.isfinite(bound):
+        return None
+    return with_entries(start, {name: np.full(variables[name].shape, bound)}, [(name, index)])
+
+
+def fails_to_fall(reach: Array, logs: Array, noise: Array, rim: Array) -> Array:
+    """Say for each column of `logs` whether it is level, or rising, where it meets the rim.
+
+    `reach` is each node's signed distance from the peak on a log scale, in increasing order, and
+    `logs` are of the integrand per unit of that.
+    """
+    found = np.zeros(logs.shape[1], dtype=bool)
+    columns = np.arange(logs.shape[1])
+    for order, sign in ((slice(None), 1), (slice(None, None, -1), -1)):
+        out, heights, blur = sign * reach[order], logs[order], noise[order]
+        (outer,) = np.nonzero(rim[order] & (out > _FAR))
+        if not len(outer):
+            continue
+        last = outer[np.argmax(heights[outer] - blur[outer, None], axis=0)]
+        before = np.maximum(np.searchsorted(out, 0.85 * out[last]) - 1, 0)
+        allowed = np.minimum(1e-6 + 2 * (blur[last] + blur[before]), _PLAIN_FALL)
+        fall = heights[before, columns] - heights[last, columns]
+        found |= np.isfinite(fall) & (fall <= allowed)
+    return found
+
+
+def is_ragged(logs: Array) -> bool:
+    """Whether evenly spaced log densities begin smooth, and end in the steps that rounding leaves.
+
+    So a model ends that computes 1 - p for a p near 1. A real bound is approached smoothly.
+    """
+    if not np.isfinite(logs[: len(logs) // 2]).all():
+        return False
+
+    def zigzags(stretch: Array) -> int:
+        bends = np.diff(stretch, 2)
+        signs = np.sign(bends[np.isfinite(bends) & (np.abs(bends) > _STEP + rounding(stretch[2:]))])
+        return int(np.count_nonzero(np.diff(signs)))
+
+    return zigzags(logs[len(logs) // 2 :]) >= _ZIGZAGS and not zigzags(logs[: len(logs) // 4])

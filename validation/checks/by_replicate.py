@@ -1,0 +1,104 @@
+"""The exact predictive of one unit, from the model with its replicate as one more unknown."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from analytic.spec import Array
+from analytic.spec.density import Points, count_of, repeated
+from validation.checks.inquiry import Inquiry
+from validation.checks.methods.by_derivation import Derivation
+from validation.checks.methods.rulings import Ruling
+from validation.checks.methods.views import Given, Replicated
+from validation.core.check import Check, Verdict
+from validation.mcmc.marginals import Marginal
+from validation.targets.target import Observed
+
+# A sum over the replicate stops where the rest is negligible, and a quadrature likewise.
+_NORMALISED = 1e-8
+# A CDF shows nothing beyond about 1e-8, so densities are compared at these tail levels.
+_TAIL_LEVEL, _FURTHER = 1e-10, 3
+# Relative to the depth: what a claim's parameters may carry from the formula that gave them.
+_SLACK = 1e-7
+# Below this a density that is computed outside logs may have underflowed.
+_UNDERFLOW = -600.0
+
+
+class Replicate:
+    """`posterior` is the complete derivation of the model without the replicate."""
+
+    def __init__(
+        self,
+        posterior: Derivation,
+        observed: Observed,
+        unit: tuple[int, ...],
+        name: str,
+        scattered: Points,
+        inquiry: Inquiry,
+    ) -> None:
+        self._posterior, self._name, self._scattered = posterior, name, scattered
+        self._inquiry, self._normalised = inquiry, observed.normalised
+        self._model = Replicated(posterior.quickest, observed, unit, name, scattered)
+        self.derivation = Derivation(self._model, inquiry.rng, effort=inquiry.effort)
+
+    def _gain(self, derivation: Derivation) -> tuple[float, float] | None:
+        """Return by how much its log evidence exceeds the model's, and the error in that."""
+        before, after = self._posterior.posterior, derivation.posterior
+        if not before or not after or before.log_evidence is None or after.log_evidence is None:
+            return None
+        error = _NORMALISED + self._posterior.error + derivation.error
+        return after.log_evidence - before.log_evidence, error
+
+    def judge(self, claims: Mapping[str, Marginal]) -> list[Ruling]:
+        (claim,) = claims.values()
+        gain = self._gain(self.derivation)
+        # A replicate integrates to 1, unless the likelihood is censored or lacks a constant.
+        if not (abs(gain[0]) <= gain[1] if gain else self._normalised):
+            return []
+        ruling = self.derivation.ruling(claim) if gain else None
+        if ruling and (ruling.compared or ruling.verdict != Verdict.AGREE):
+            return [ruling]
+        # Single values can refute a claim even where the whole predictive is out of reach.
+        if not claim.shape and (fault := self._fault_in_tails(claim)):
+            detail = f"the claim is right in the bulk only: {fault}" if ruling else fault
+            check = Check(name=claim.name, kind="density", verdict=Verdict.DISAGREE, detail=detail)
+            return [replace(ruling, check=check) if ruling else Ruling(claims, check)]
+        return [ruling] if ruling else []
+
+    def _fault_in_tails(self, claim: Marginal) -> str | None:
+        """The predictive density of a value is the evidence with it, over that without it."""
+        law = claim.scipy
+        for value in _far_values(claim):
+            if (gain := self._log_predictive(value)) is None:
+                continue
+            with warnings.catch_warnings(action="ignore"):
+                claimed = float((law.logpmf if claim.discrete else law.logpdf)(value))
+            right, error = gain
+            slack = (1e-4 if claim.single_precision else _SLACK) * (1 + abs(right))
+            if max(right, claimed) > _UNDERFLOW and not abs(right - claimed) <= error + slack:
+                return f"the log density at {value:.9g} is {right:.9g}, not {claimed:.9g}"
+        return None
+
+    def _log_predictive(self, value: Array) -> tuple[float, float] | None:
+        state = {**self._model.start, self._name: value}
+        given = Given(self._model, state, self._scattered)
+        tried = {**repeated(state, count_of(self._scattered)), **self._scattered}
+        if not np.isfinite(self._model.log_density(tried)).any():
+            return None
+        return self._gain(Derivation(given, self._inquiry.rng, effort=self._inquiry.effort))
+
+
+def _far_values(claim: Marginal) -> Array:
+    """Return values far out in each tail, and beyond each bound that the claim states."""
+    middle, (low, high) = claim.at(0.5), claim.bounds()
+    ends = np.array([claim.at(_TAIL_LEVEL), claim.at(1 - _TAIL_LEVEL)])
+    further = np.clip(middle + _FURTHER * (ends - middle), low, high)
+    if claim.discrete:
+        values = np.r_[ends, further, low - 1, high + 1]
+    else:
+        values = np.r_[ends, further, low - (middle - low) / 1e3, high + (high - middle) / 1e3]
+        # Beside a bound, a value keeps too few digits of its distance from it.
+        values = values[~np.isclose(values, low, 1e-6, 0) & ~np.isclose(values, high, 1e-6, 0)]
+    return np.unique(values[np.isfinite(values)])

@@ -1,0 +1,233 @@
+"""Claimed full conditionals, as a Gibbs sampler uses them. Each is checked at many states."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec import InputError, require_known
+from analytic.spec.density import Point, Points, count_of, joined, repeated, take
+from validation.checks.assertions import Assertion
+from validation.checks.density.probes import draws_for, tame
+from validation.checks.density.states import States, mass_near, states_of
+from validation.checks.diagnosis.diagnose import Diagnosis
+from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.methods.by_density import Examination
+from validation.checks.methods.by_derivation import Derivation
+from validation.checks.methods.by_table import DEPENDENT, Table, by_table
+from validation.checks.methods.rulings import Ruling
+from validation.checks.methods.views import Given
+from validation.checks.updates import Fault, Update
+from validation.core.check import Check, Verdict
+from validation.core.formula import Applied, Term, Words
+from validation.mcmc.marginals import Marginal
+from validation.targets.target import Target
+
+# The first few states get the whole density check, and the others one with fewer points.
+_THOROUGH, _FEW_POINTS = 4, 16
+_SWEEPS = 24
+# A continuous variable has been varied once each entry has had so many values.
+_FEWEST_VALUES = 4
+# A formula that fails this much further out has been losing its digits, as before an underflow.
+_FURTHER = 1.25
+_SHOWN = 6
+
+
+def examine(stated: object, inquiry: Inquiry) -> Findings:
+    if not isinstance(stated, Mapping) or not all(map(callable, stated.values())):
+        raise InputError(
+            "conditionals must be a dict from variable names to functions, each of which takes "
+            "the other variables' values and returns a distribution"
+        )
+    whole, rng = inquiry.target, inquiry.rng
+    require_known("variable", stated, whole.variables)
+    scattered = tame(whole.scatter(draws_for(whole) // 4, rng), whole.variables)
+    updates = [Update(name, function, whole.variables) for name, function in stated.items()]
+    # An update may rightly ignore a variable that nothing depends on: it is then integrated out.
+    targets = [whole.without_barren({u.name, *u.variables_read(scattered)}) for u in updates]
+    states = _states(whole, updates, scattered, rng)
+    tried = [
+        _at_states(u, target, states, inquiry) for u, target in zip(updates, targets, strict=True)
+    ]
+    subject = f"the conditional{'s' if len(stated) > 1 else ''} of {', '.join(stated)}"
+    pairs = zip(stated, tried, strict=True)
+    failures = {name: each.state for name, each in pairs if each.state is not None}
+    return Findings(
+        subject=subject,
+        covers=f"{subject}, at the states tried",
+        grounds="each conditional equals the model's at every state compared",
+        checks=[each.check for each in tried],
+        variables=list(stated),
+        # Every conditional can be proper though the posterior is not.
+        presumes_proper=not failures and any(target.unnormalised for target in targets),
+        notes=[each.note for each in tried if each.note],
+        facts={"failing_states": failures} if failures else {},
+        assertions=[*map(partial(_shown, states, inquiry), updates, targets, tried)],
+    )
+
+
+def _states(
+    target: Target, updates: list[Update], scattered: Points, rng: np.random.Generator
+) -> States:
+    """Also go where the claimed updates lead, which is where the user's own sampler would."""
+    state, visited = dict(target.start), []
+    for _ in range(_SWEEPS):
+        for update in updates:
+            state |= update.drawn(state, rng)
+        visited.append(repeated(state, 1))
+    swept = tame(joined(*visited), target.variables)
+    swept = take(swept, np.isfinite(target.log_density(swept)))
+    swept = take(swept, slice(-(draws_for(target) // 8), None))
+    base = take(swept, -1) if count_of(swept) else Examination(target, {}, rng).base
+    return states_of(target, base, swept, scattered, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    check: Check
+    #: Where the conditional is wrong.
+    state: Point | None = None
+    note: str = ""
+
+
+def _shown(
+    states: States, inquiry: Inquiry, update: Update, target: Target, tried: _Tried
+) -> Assertion:
+    """Show the conditional where it is wrong, or else at the first state."""
+    name, verdict = update.name, tried.check.verdict
+    state = {other: states.points[other][0] for other in target.variables} | {**(tried.state or {})}
+    claim, given = update.at(state), Given(target, state, {name: states.points[name]})
+    law = claim if isinstance(claim, Marginal) else None
+    return Assertion(
+        name=name,
+        shape=target.variables[name].shape,
+        about="conditional",
+        given=_listed(update.others(state)) or "data alone",
+        claim=law,
+        in_words=_in_words(claim),
+        verdict=verdict,
+        accepted=law if verdict == Verdict.AGREE and not inquiry.digits else None,
+        source=Derivation(given, inquiry.settings.rng(5)),
+    )
+
+
+def _in_words(claim: Marginal | Table | Fault) -> Term | None:
+    if isinstance(claim, Table):
+        return Applied("Categorical", keywords={"p": claim.probabilities.squeeze()})
+    return Words(f"nothing, as {claim.detail}") if isinstance(claim, Fault) else None
+
+
+def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> _Tried:
+    name, label = update.name, f"conditional of {update.name}"
+    points = {other: states.points[other] for other in target.variables}
+    rows, shown, faults = _distinct(points, name), list[int](), dict[int, str]()
+
+    def tried_at(state: Point, count: int | None) -> Check:
+        given = Given(target, state, {name: points[name]})
+        check = _compare(update.at(state), given, count, inquiry)
+        return replace(check, name=label, detail=_spelled(update.others(state)) + check.detail)
+
+    for done, row in enumerate(rows):
+        inquiry.settings.progress(f"Checking the {label}", done / len(rows))
+        state = take(points, row)
+        check = tried_at(state, None if done < _THOROUGH else _FEW_POINTS)
+        if check.verdict == Verdict.AGREE:
+            shown.append(row)
+        elif check.verdict == Verdict.DISAGREE:
+            if not (states.remote[row] and _breaks_down(update, take(points, 0), state)):
+                return _Tried(check, update.others(state))
+            faults[row] = check.detail
+    for near in _inexcusable(update, target, States(points, states.remote), list(faults)):
+        if (check := tried_at(near, _FEW_POINTS)).verdict == Verdict.DISAGREE:
+            return _Tried(check, update.others(near))
+    verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} of {len(rows)} states"
+    ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
+    if len(shown) < len(rows):
+        detail += ", and the others leave too few digits to compare"
+    if 2 * len(shown) <= len(rows) or 2 * ordinary[0] <= ordinary[1]:
+        verdict = Verdict.INCONCLUSIVE
+    elif still := _unvaried(target, name, take(points, np.array(shown))):
+        verdict, detail = Verdict.INCONCLUSIVE, f"too few values of {still} were found to try"
+    first = next(iter(faults.values()), "")
+    note = first and f"the {label} breaks down at {len(faults)} remote state(s), as {first}"
+    return _Tried(Check(name=label, kind="density", verdict=verdict, detail=detail), note=note)
+
+
+def _inexcusable(update: Update, target: Target, states: States, rows: list[int]) -> list[Point]:
+    """Return states at or near the breakdowns in `rows` that have mass, and overflow nothing."""
+    if not rows:
+        return []
+    ordinary, broken = take(states.points, ~states.remote), take(states.points, np.array(rows))
+    near = mass_near(target, ordinary, broken)
+    each = (take(near, row) for row in range(count_of(near)))
+    return [state for state in each if not update.overflows_at(state)]
+
+
+def _distinct(points: Points, name: str) -> list[int]:
+    """Return the rows that differ in the other variables."""
+    count = count_of(points)
+    others = [values.reshape(count, -1) for other, values in points.items() if other != name]
+    firsts = np.unique(np.hstack([np.zeros((count, 1)), *others]), axis=0, return_index=True)[1]
+    return sorted(firsts.tolist())
+
+
+def _compare(
+    claim: Marginal | Table | Fault, given: Given, count: int | None, inquiry: Inquiry
+) -> Check:
+    """Check the claim about the only variable of `given`, at `count` points of its bulk."""
+    (name,) = given.variables
+    if isinstance(claim, Fault):
+        return Check(name=name, kind="density", verdict=Verdict.DISAGREE, detail=claim.detail)
+    if isinstance(claim, Table):
+        return by_table(given, claim, inquiry.digits, inquiry.rng)
+
+    def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
+        examination = Examination(given, claims, inquiry.rng, count)
+        compared = examination.product
+        assert compared
+        if compared.finding.verdict == Verdict.DISAGREE:
+            compared = examination.of_marginal(name) or replace(
+                compared, diagnosis=Diagnosis(DEPENDENT)
+            )
+        return [Ruling.of(compared, claims)]
+
+    return inquiry.rulings(judge, {name: claim}, Derivation(given, inquiry.rng))[0].check
+
+
+@np.errstate(all="ignore")
+def _breaks_down(update: Update, usual: Point, state: Point) -> bool:
+    """Whether the user's arithmetic gives out at this state, or a little further from the usual."""
+    if isinstance(claim := update.at(state), Fault):
+        return claim.numerical
+    chart = Coordinates({name: update.variables[name] for name in state})
+    origin, there = (chart.to_free(repeated(point, 1)) for point in (usual, state))
+    further = update.at({**state, **take(chart.to_points(origin + _FURTHER * (there - origin)), 0)})
+    return isinstance(further, Fault) and further.numerical
+
+
+def _unvaried(target: Target, name: str, points: Points) -> str:
+    """Name the variables that stayed put, so that a slip in how they enter could not show."""
+
+    def varied(other: str) -> bool:
+        variable, columns = target.variables[other], points[other].reshape(count_of(points), -1)
+        values = 1 + np.count_nonzero(np.diff(np.sort(columns, axis=0), axis=0), axis=0)
+        if variable.whole:
+            return bool(values.max() > 1)
+        return bool((values.min() if variable.entrywise else values.max()) >= _FEWEST_VALUES)
+
+    return ", ".join(other for other in target.variables if other != name and not varied(other))
+
+
+def _spelled(state: Point) -> str:
+    return f"at {_listed(state)}: " if state else ""
+
+
+def _listed(state: Point) -> str:
+    def spell(values: object) -> str:
+        texts = [f"{value:.6g}" for value in np.ravel(np.asarray(values))[: _SHOWN + 1]]
+        listed = ", ".join([*texts[:_SHOWN], "..."] if len(texts) > _SHOWN else texts)
+        return f"[{listed}]" if np.ndim(np.asarray(values)) else listed
+
+    return ", ".join(f"{name} = {spell(values)}" for name, values in state.items())

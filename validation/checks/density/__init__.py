@@ -1,0 +1,1 @@
+"""The density check: log p - log q is constant exactly when the claim q is the posterior."""

@@ -1,0 +1,152 @@
+"""The claim's side of the density check: a log density, and how far to trust its digits."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from analytic.distributions.families import spread_of
+from analytic.distributions.scipy_adapter import direction, full_turn
+from analytic.numerics import dirichlet
+from analytic.numerics.matrices import correlation
+from analytic.numerics.quiet import quiet
+from analytic.numerics.tolerances import EPSILON
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Point, Points, count_of, take
+from validation.mcmc.marginals import Joint, Marginal
+
+#: A user's log density of one point.
+type LogDensity = Callable[[Point], float]
+
+#: How SciPy, `math` and an index refuse a point outside their domain.
+REFUSALS = (ValueError, ArithmeticError, IndexError)
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+# An angle's density holds for one turn, which a model may end at 6.29.
+_ROUNDED_TURN = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Claimed:
+    """A claimed log density over batches of points.
+
+    Attributes
+    ----------
+    epsilon
+        The precision that its parameters were worked out in.
+    condition
+        How much its matrices magnify rounding, in standard units.
+    hidden_size
+        The size of terms that cancel inside it, if they can exceed the model's.
+    is_kernel
+        Whether it is known only up to a constant, and states no bounds.
+    doubt
+        At each point, what the rounding of its parameters leaves open beyond all that.
+    """
+
+    log_density: Callable[[Points], Array]
+    epsilon: float = EPSILON
+    condition: float = 1.0
+    hidden_size: float = 0.0
+    is_kernel: bool = False
+    doubt: Callable[[Points], Array | float] = lambda _points: 0.0
+
+
+def from_marginals(
+    marginals: Mapping[str, Marginal], variables: Mapping[str, FreeVariable]
+) -> Claimed:
+    """Return the claim that the variables are independent, with these marginals."""
+
+    def log_density(points: Points) -> Array:
+        with quiet():
+            parts = [_log_density(m, variables[n], points[n]) for n, m in marginals.items()]
+            return np.sum(parts, axis=0)
+
+    def doubt(points: Points) -> Array | float:
+        # A probability such as 1 - 1e-12 keeps few digits of its complement.
+        tables = [m for m in marginals.values() if m.family == "bernoulli" or _is_table(m)]
+        with np.errstate(divide="ignore"):
+            return sum(_by_point(8 * EPSILON / m.scipy.pmf(points[m.name])) for m in tables)
+
+    single = any(marginal.single_precision for marginal in marginals.values())
+    return Claimed(
+        log_density,
+        _SINGLE_EPSILON if single else EPSILON,
+        condition_of(marginals),
+        doubt=doubt,
+    )
+
+
+def condition_of(marginals: Mapping[str, Marginal]) -> float:
+    matrices = [spread_of(each.family, each.scipy) for each in marginals.values()]
+    return float(
+        max((np.linalg.cond(correlation(m)) for m in matrices if m is not None), default=1)
+    )
+
+
+def _is_table(marginal: Marginal) -> bool:
+    return hasattr(getattr(marginal.scipy, "dist", None), "pk")
+
+
+def _by_point(terms: Array) -> Array:
+    return terms.reshape(len(terms), -1).sum(axis=1)
+
+
+def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> Array:
+    law = marginal.scipy
+    if not len(values):
+        return np.zeros(0)
+    if marginal.family == "dirichlet":
+        logs = _by_point(special.xlogy(law.alpha - 1, values)) - dirichlet.log_beta(law.alpha)
+        adds_up = np.abs(values.sum(axis=1) - 1) <= np.finfo(variable.dtype).eps ** 0.5
+        return np.where(adds_up & (values >= 0).all(axis=1), logs, -np.inf)
+    if isinstance(marginal, Joint) and len(marginal.shape) == 2:
+        return np.array([_of_matrix(law.logpdf, matrix) for matrix in values])
+    if isinstance(marginal, Joint):
+        return np.reshape(law.logpdf(values), len(values))
+    logs = (law.logpmf if marginal.discrete else law.logpdf)(values)
+    if marginal.circular:
+        start, turn = start_of_turn(marginal, variable), full_turn(law)
+        nearly_one_turn = np.abs(variable.high - start - turn) <= _ROUNDED_TURN * turn
+        end = np.maximum(start + turn, np.where(nearly_one_turn, variable.high, -np.inf))
+        logs = np.where((values >= start) & (values <= end), logs, -np.inf)
+    return _by_point(logs)
+
+
+def start_of_turn(marginal: Marginal, variable: FreeVariable) -> Array:
+    centred = direction(marginal.scipy) - full_turn(marginal.scipy) / 2
+    return np.where(np.isfinite(variable.low), variable.low, centred)
+
+
+def _of_matrix(logpdf: Callable[[Array], float], matrix: Array) -> float:
+    # SciPy reads one triangle, and would not notice that the other differs.
+    if not np.allclose(correlation(matrix), correlation(matrix).T, rtol=0, atol=1e-6):
+        return -np.inf
+    return _unless_refused(lambda: logpdf(matrix))
+
+
+def _unless_refused(call: Callable[[], float]) -> float:
+    try:
+        return float(np.sum(call()))
+    except REFUSALS:
+        return -np.inf
+
+
+def typed(point: Point, variables: Mapping[str, FreeVariable]) -> Point:
+    """Return copies, with whole numbers as integers, so that a function can index with them."""
+    return {n: np.array(v, int if variables[n].whole else float)[()] for n, v in point.items()}
+
+
+def point_by_point(
+    function: LogDensity, variables: Mapping[str, FreeVariable]
+) -> Callable[[Points], Array]:
+    """Return a function of one point as a function of a batch."""
+
+    def at(point: Point) -> float:
+        return _unless_refused(lambda: function(typed(point, variables)))
+
+    def log_density(points: Points) -> Array:
+        with quiet():
+            return np.array([at(take(points, index)) for index in range(count_of(points))])
+
+    return log_density

@@ -1,0 +1,89 @@
+"""Two densities in a constant ratio are one law only if each holds all of the probability."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+from scipy import integrate
+
+from analytic.spec import Array
+from analytic.spec.density import Density, Point, repeated
+from validation.checks.density.boundaries import NO_MASS
+from validation.checks.density.probes import Probes, one_entry_each
+from validation.mcmc.marginals import Marginal, entry_names
+
+# A normalising constant that is off by less may be the quadrature's fault.
+_CLOSE_TO_ONE = 1e-4
+_MOST_SUMMED = 100_000
+
+
+def missing_mass(
+    density: Density,
+    marginals: Mapping[str, Marginal],
+    probes: Probes,
+    centre: Point,
+) -> str | None:
+    """Say why claims whose density is in proportion to the model's are still not its law."""
+    for name, marginal in marginals.items():
+        if fault := _point_mass(density, marginal, centre):
+            return fault
+        if _is_users_own(marginal):
+            bulk = probes.bulk[name].reshape(len(probes.bulk[name]), -1)[:, 0]
+            total, error = (_sum if marginal.discrete else _integral)(marginal, bulk)
+            if abs(total - 1) > _CLOSE_TO_ONE + error:
+                return f"the claim about {name} has the right shape, but a mass of {total:.4g}"
+    return None
+
+
+def _point_mass(density: Density, marginal: Marginal, centre: Point) -> str | None:
+    name, variable = marginal.name, density.variables[marginal.name]
+    for atom in variable.atoms:
+        places = np.broadcast_to(atom, variable.shape).ravel()
+        entries = np.flatnonzero(np.isfinite(places))
+        batches = one_entry_each(centre, name, entries, places[entries])
+        heights = np.concatenate([[], *map(density.log_density, batches)])
+        rises = heights - density.log_density(repeated(centre, 1))
+        # The claim's density at the centre turns a rise from there into a probability.
+        log_masses = rises + np.ravel(marginal.scipy.logpdf(centre[name]))[entries]
+        if (heavy := log_masses > -NO_MASS).any():
+            index = entries[heavy.argmax()]
+            label = entry_names(name, variable.shape)[index]
+            return f"{label} has a point mass at {places[index]:.9g}, which the claim lacks"
+    return None
+
+
+def _is_users_own(marginal: Marginal) -> bool:
+    family = getattr(marginal.scipy, "dist", None)
+    package = type(family).__module__.partition(".")[0]
+    return family is not None and package not in ("scipy", "analytic", "validation")
+
+
+def _integral(marginal: Marginal, bulk: Array) -> tuple[float, float]:
+    """Return the first entry's total mass, and a bound on its error."""
+
+    def pdf(x: float) -> float:
+        return float(np.ravel(marginal.scipy.pdf(x))[0])
+
+    low, high = (np.ravel(bound)[0] for bound in marginal.bounds())
+    # In units of the bulk, since an infinite range is mapped as if its scale were 1.
+    middle, width = np.median(bulk), np.ptp(bulk) or 1.0
+    near = np.r_[np.quantile(bulk, [0, 0.5, 1]) - middle, -30 * width, 30 * width]
+    cuts = np.unique(np.clip(np.r_[-np.inf, near, np.inf], low - middle, high - middle)) / width
+    pieces = [
+        integrate.quad(lambda z: width * pdf(middle + width * z), *ends, full_output=True)
+        for ends in pairwise(cuts)
+    ]
+    # A fourth part is SciPy's complaint that it did not converge.
+    errors = [np.inf if piece[3:] else 10 * piece[1] for piece in pieces]
+    return sum(piece[0] for piece in pieces), sum(errors)
+
+
+def _sum(marginal: Marginal, bulk: Array) -> tuple[float, float]:
+    low, high = (np.ravel(bound)[0] for bound in marginal.bounds())
+    first, last = max(low, bulk.min() - _MOST_SUMMED), min(high, bulk.max() + _MOST_SUMMED)
+    if last - first > 10 * _MOST_SUMMED or marginal.shape:
+        return 1.0, np.inf
+    masses = marginal.scipy.pmf(np.arange(first, last + 1))
+    # What a tail that falls as slowly as 1/k^1.1 could still hold.
+    beyond = 10 * len(masses) * (masses[0] * (first > low) + masses[-1] * (last < high))
+    return float(masses.sum()), float(beyond)

@@ -1,0 +1,138 @@
+"""Claims about named functions of the variables, such as a Deterministic or one entry."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from xarray import Dataset
+
+from analytic.derivation.posterior import Posterior
+from analytic.distributions.base import Distribution
+from analytic.probing.effort import OutOfEffort, Stopped
+from analytic.spec import Array
+from analytic.spec.density import Points, count_of, repeated
+from validation.checks.assertions import Assertion
+from validation.checks.claims import ONLY_DRAWS, proven, reader, unproven
+from validation.checks.entries import split_entry, values_of
+from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.methods.by_cdf import by_cdf
+from validation.checks.methods.by_density import Examination
+from validation.checks.methods.by_derivation import Derivation
+from validation.checks.methods.by_qmc import integer_cdf
+from validation.checks.methods.function_cdf import function_cdf
+from validation.checks.methods.rulings import Ruling
+from validation.core.check import Check, Verdict, worst
+from validation.core.draws import Draws
+from validation.core.twin import Twin
+from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.retests import sample_and_retest
+from validation.targets.target import Target
+
+# Independent draws, shared among the entries; and draws times the cost of one.
+_MOST_DRAWS, _FEWEST_DRAWS, _EFFORT = 200_000, 4_000, 1e8
+_CHAINS = 4
+_SCATTERED = 64
+
+
+def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
+    # Refuses a model whose data are impossible, before its sampler fails on it.
+    _ = Examination(inquiry.derivation().target, {}, inquiry.rng).base
+    checks, notes, claims, by_draws = list[Check](), list[str](), {}, []
+    assertions = []
+    for name, claim in marginals.items():
+        derivation = _derivation_for(name, inquiry)
+        known, ruling = _exactly(claim, derivation, inquiry)
+        # The report draws a density from the CDF, which a discrete variable does not have.
+        source = None if claim.discrete else known
+        shown = Assertion(name=name, shape=claim.shape, claim=claim, source=source)
+        if ruling:
+            checks.append(ruling.check)
+            shown = replace(shown, verdict=ruling.verdict)
+            if ruling.verdict == Verdict.AGREE:
+                claims[name] = proven(ruling.claims[name])
+                shown = replace(shown, accepted=ruling.claims[name])
+        elif tests := _by_independent_draws(claim, derivation, inquiry):
+            checks += tests
+            shown = replace(shown, verdict=worst(test.verdict for test in tests))
+            notes.append(f"{name} was tested on draws from the derived posterior: {ONLY_DRAWS}")
+        else:
+            claims[name] = unproven(claim, reader(name), inquiry.digits)
+            by_draws.append(name)
+        assertions.append(shown)
+    return Findings(
+        subject=", ".join(marginals),
+        checks=checks,
+        claims=claims,
+        by_draws=by_draws,
+        presumes_proper=True,
+        notes=notes,
+        assertions=assertions,
+    )
+
+
+def _values(target: Target, name: str, points: Points) -> Array:
+    """The variables that `points` lack are ones that the function does not read."""
+    points = {**repeated(target.start, count_of(points)), **points}
+    of_a_variable = name not in target.derived_shapes and split_entry(name)[0] in points
+    return values_of(name, points if of_a_variable else target.derived_values(points))
+
+
+def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
+    """Keep the variables that nothing depends on only if the function reads one."""
+    target, without = inquiry.target, inquiry.derivation()
+    if without.target is target:
+        return without
+    points = target.scatter(_SCATTERED, inquiry.rng)
+    busy = {other: points[other] for other in without.target.variables}
+    same = np.array_equal(_values(target, name, points), _values(target, name, busy), True)
+    return without if same else inquiry.derivation(target.variables)
+
+
+def _complete(derivation: Derivation) -> Posterior | None:
+    posterior = derivation.posterior
+    return None if posterior is None or posterior.unsolved else posterior
+
+
+@np.errstate(all="ignore")
+def _exactly(
+    claim: Marginal, derivation: Derivation, inquiry: Inquiry
+) -> tuple[Distribution | None, Ruling | None]:
+    """Return the function's own distribution and the ruling by it, as far as they can be had."""
+    if isinstance(claim, Joint) or not (posterior := _complete(derivation)):
+        return None, None
+    function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
+    try:
+        known: Distribution | None
+        if claim.discrete:
+            known = integer_cdf(posterior, function, claim.shape, inquiry.rng)
+        else:
+            known = posterior.marginal_of(function)
+            known = known or function_cdf(posterior, function, claim.shape, inquiry.rng)
+
+        def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
+            ruling = known and by_cdf(claims[claim.name], known, derivation.error)
+            return [ruling] if ruling else []
+
+        return known, next(iter(inquiry.rulings(judge, {claim.name: claim})), None)
+    except (OutOfEffort, Stopped):
+        return None, None
+
+
+def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> list[Check]:
+    """Draws from the derived posterior need no sampler to be sound, and there can be many."""
+    if inquiry.settings.density_only or not (posterior := _complete(derivation)):
+        return []
+    affordable = min(_MOST_DRAWS / np.prod(claim.shape), _EFFORT / inquiry.target.cost)
+    shape = _CHAINS, int(max(affordable, _FEWEST_DRAWS)) // _CHAINS
+    try:
+        points = posterior.draw(_CHAINS * shape[1], inquiry.rng)
+    except (OutOfEffort, Stopped):
+        return []
+    values = _values(inquiry.target, claim.name, points).reshape(*shape, *claim.shape)
+    draws = Draws({claim.name: values}, {}, Dataset, shape, inquiry.settings.seed, independent=True)
+    claims = unproven(claim, reader(claim.name), inquiry.digits)
+    twin = Twin(title=claim.name, claims=claims, extendable=False)
+    sampled = sample_and_retest(twin, lambda _run: draws, inquiry.settings)
+    faults = [check for check in sampled.round.diagnostics if check.verdict != Verdict.AGREE]
+    return [replace(check, rhat=None, ess=None) for check in (*sampled.checks, *faults)]

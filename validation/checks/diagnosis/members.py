@@ -1,0 +1,97 @@
+"""The member of a refuted claim's family that fits best. The caller must still confirm it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize
+
+from analytic.numerics.quiet import quiet
+from analytic.spec import Array, Frozen
+from analytic.spec.density import Density, Point
+from validation.checks.density.probes import Probes
+from validation.checks.diagnosis.entry_fits import ClaimedEntry, fitted_parameters
+from validation.checks.diagnosis.joint_fits import fitted_joint, joint_member
+from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.parameters import parameters_of, with_parameters
+
+# Each entry takes a fit of its own.
+_MOST_ENTRIES = 64
+
+type Fit = Callable[[tuple[int, ...]], dict[str, float] | None]
+
+
+def _entry_by_entry(claim: Marginal, fit: Fit) -> Marginal | None:
+    parameters = {key: np.array(values) for key, values in parameters_of(claim).items()}
+    if isinstance(claim, Joint) or not parameters or np.prod(claim.shape) > _MOST_ENTRIES:
+        return None
+    try:
+        with quiet():
+            for position in np.ndindex(claim.shape):
+                if (fitted := fit(position)) is None:
+                    return None
+                for key, value in fitted.items():
+                    parameters[key][position] = value
+            return with_parameters(claim, parameters).checked()
+    except Exception:
+        # The fits call SciPy with parameters that nobody chose. The refutation stands.
+        return None
+
+
+def fitted_to_density(
+    claim: Marginal, density: Density, probes: Probes, base: Point
+) -> Marginal | None:
+    if isinstance(claim, Joint):
+        with quiet():
+            parameters = fitted_joint(density, claim, base[claim.name], probes.bulk)
+        return None if parameters is None else joint_member(claim, parameters)
+
+    def fit(position: tuple[int, ...]) -> dict[str, float] | None:
+        index = int(np.ravel_multi_index(position, claim.shape)) if position else 0
+        return fitted_parameters(ClaimedEntry.of(density, claim, index, probes, base))
+
+    return _entry_by_entry(claim, fit)
+
+
+def fitted_to_cdf(claim: Marginal, places: Array, levels: Array) -> Marginal | None:
+    """`levels` are the right CDF at `places`. Both have a first axis before the claim's own."""
+
+    def fit(position: tuple[int, ...]) -> dict[str, float]:
+        family = claim.scipy.dist
+        x, right = (np.moveaxis(values, 0, -1)[position] for values in (places, levels))
+        given = {key: float(values[position]) for key, values in parameters_of(claim).items()}
+        keys = _adjustable(family, given, discrete=claim.discrete)
+        start, width = np.array([given[key] for key in keys]), np.ptp(x)
+        units = np.where(np.array(keys) == "loc", width, start)
+
+        def moved(steps: Array) -> dict[str, float]:
+            return dict(zip(keys, start + steps * units, strict=True))
+
+        def misfit(steps: Array) -> Array:
+            member = given | moved(steps)
+            # Quantiles still show the way where a rounded claim has missed the mass altogether.
+            gaps = (
+                family.cdf(x, **member) - right
+                if claim.discrete
+                else (family.ppf(right, **member) - x) / width
+            )
+            return np.nan_to_num(gaps, nan=1e100, posinf=1e100, neginf=-1e100)
+
+        best = optimize.least_squares(
+            misfit, 0 * start, "3-point", x_scale="jac", xtol=1e-15, gtol=None, max_nfev=80
+        )
+        return moved(best.x)
+
+    return _entry_by_entry(claim, fit)
+
+
+def _adjustable(family: Frozen, given: dict[str, float], *, discrete: bool) -> list[str]:
+    """Return the parameters that may have been rounded: no count of trials, and no bound at 0."""
+    unbounded = bool(np.isinf(family.support(**given)).all())
+    return [
+        key
+        for key, value in given.items()
+        if np.isfinite(value)
+        and (value != 0 or (key == "loc" and unbounded))
+        and not (discrete and key == "loc")
+        and not np.isnan(family.support(**given | {key: value * (1 - np.pi * 1e-10)})).any()
+    ]

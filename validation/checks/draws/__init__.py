@@ -1,0 +1,1 @@
+"""Checks of draws that a user gives, from any sampler."""

@@ -1,0 +1,148 @@
+"""Given draws against the posterior that is derived for a model, with any claims about it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from analytic.derivation.posterior import Posterior
+from analytic.spec import InputError
+from analytic.spec.density import FreeVariable, Points
+from validation.checks.assertions import Assertion
+from validation.checks.claims import wrap_claims
+from validation.checks.draws.reference import Reference, matched, with_given_draws
+from validation.checks.entries import with_entries
+from validation.checks.methods.derived import Derived, listed
+from validation.checks.methods.rounding import for_draws
+from validation.checks.posterior import Statements, model_twin
+from validation.checks.sampler import SMOOTH, VERIFY_SAMPLER, derived_marginal, underived
+from validation.checks.subjects import ModelOfDrawsSubject, ModelSubject
+from validation.core.check import Check, Verdict
+from validation.core.settings import Settings
+from validation.core.subject import Subject
+from validation.core.twin import Twin
+from validation.targets.stored_draws import StoredDraws
+from validation.targets.target import Target
+
+
+def named_in(target: Target) -> dict[str, FreeVariable]:
+    """Return the free variables, and the named functions of them."""
+    functions = {
+        name: FreeVariable(shape, coords=target.coords_of(name))
+        for name, shape in target.derived_shapes.items()
+    }
+    return {**target.variables, **functions}
+
+
+def model_draws_twin(
+    stored: StoredDraws, target: Target, stated: Statements, settings: Settings
+) -> Twin:
+    variables = named_in(target)
+    stored = matched(stored, variables)
+    twin = Twin(title="", scope="", joint_checked=True)
+    if not stated.empty:
+        twin = model_twin(target, stated, replace(settings, density_only=True))
+        twin = replace(twin, scope=f"against the model, {twin.scope}")
+    derived = _derived(target, settings)
+    reference = _reference(derived, variables, stored.names)
+
+    shapes = {name: variable.shape for name, variable in variables.items()}
+    claimed = wrap_claims(stated.claims or {}, shapes)
+    # A claim that the model has settled says no more of the draws than the derivation does.
+    also = [
+        for_draws(claim, stated.digits)
+        for name, claim in claimed.items()
+        if not (twin.joint_checked and name in reference.drawn)
+    ]
+    vouched = {*reference.drawn, *(claimed if twin.joint_checked else ())}
+    uncovered = [name for name in stored.names if name not in vouched]
+    checks = [*twin.exact_checks, *underived(uncovered, derived)]
+    held = {name: shapes[name] for name in stored.names}
+    stored = with_entries(stored, claimed)
+    if not twin.joint_checked and (absent := claimed.keys() - set(stored.names)):
+        detail = f"the density did not settle them all, and the draws lack {listed(sorted(absent))}"
+        checks.append(
+            Check(name="claims", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
+        )
+    lacking = [name for name in target.variables if name not in stored.names]
+    scopes = [f"they lack {listed(lacking)}" if lacking else "", twin.scope]
+    twin = replace(
+        twin,
+        title=", and ".join(
+            filter(None, ["given draws against the derived posterior", twin.title])
+        ),
+        exact_checks=checks,
+        method=derived.method,
+        notes=[*twin.notes, *derived.notes],
+        language=target.language,
+        packages=target.packages,
+        scope="; ".join(filter(None, scopes)),
+        subject=_subject(twin.subject, derived, held),
+        facts={**twin.facts, "not_covered": [*uncovered, *lacking]},
+    )
+    return with_given_draws(twin, stored, reference, settings, also)
+
+
+def _derived(target: Target, settings: Settings) -> Derived:
+    try:
+        return Derived.of(target, settings.progress)
+    except InputError as error:
+        # No sampler is right about an improper posterior.
+        if error.code != "improper":
+            error.advice = error.advice or f"Try {VERIFY_SAMPLER}."
+        raise
+
+
+def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int, ...]]) -> Subject:
+    """Describe the model, any claims, and the posterior of what the draws hold."""
+    target = derived.target
+    claimed = of_claims.assertions if isinstance(of_claims, ModelSubject) else ()
+    linear = {} if held.keys() <= target.variables.keys() else derived.linear_marginals
+    posteriors = {**dict.fromkeys(target.variables, derived.core), **derived.sources}
+    others = [
+        Assertion(name=name, shape=shape, source=linear.get(name) or posteriors.get(name))
+        for name, shape in held.items()
+        if all(name != each.name for each in claimed)
+    ]
+    # A pair plot needs one posterior that has both variables.
+    sources = [derived.sources[name] for name in held if name in derived.sources]
+    widest = max([derived.core, *sources], key=lambda each: len(each.model.variables))
+    return ModelOfDrawsSubject(
+        target=target, written=target.written(), source=widest, assertions=[*claimed, *others]
+    )
+
+
+def _reference(
+    derived: Derived, variables: Mapping[str, FreeVariable], held: Collection[str]
+) -> Reference:
+    core, target = derived.core, derived.target
+    exact = derived.marginals
+    if not set(held) <= target.variables.keys():
+        exact |= derived.linear_marginals
+    reference = Reference(
+        variables=variables,
+        drawn=list(core.homes),
+        draw=core.draw,
+        # Exact draws take the place of a rough CDF.
+        marginals={
+            name: derived_marginal(name, variables[name], exact[name], derived.forms.get(name))
+            for name in exact.keys() & held
+            if exact[name].largest_cdf_error() < SMOOTH
+        },
+        density=target if target.variables.keys() <= set(held) else core.model,
+    )
+    if core.unsolved or set(held) <= core.homes.keys():
+        return reference
+    whole = derived.with_idle or core
+    if whole.homes.keys() == target.variables.keys():
+        return replace(reference, drawn=variables, draw=partial(_with_functions, whole, target))
+    # The variables that nothing depends on are then simulated, one draw at a time.
+    return replace(reference, drawn=variables, draw=derived.draw, costly=True)
+
+
+def _with_functions(
+    posterior: Posterior, target: Target, count: int, rng: np.random.Generator
+) -> Points:
+    points = posterior.draw(count, rng)
+    return {**points, **target.derived_values(points)}

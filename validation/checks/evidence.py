@@ -1,0 +1,151 @@
+"""A claimed log evidence, against the integral of the model's density."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+from scipy import special
+
+from analytic.numerics.tolerances import COARSE, rounding
+from analytic.spec import InputError
+from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.methods.derived import Derived
+from validation.checks.methods.rounding import NOTICEABLE, allowance, digits_right, shortfall
+from validation.core.check import Check, Verdict
+from validation.core.formula import Formula, Words, formula
+from validation.core.subject import Answer
+from validation.targets.target import Observed
+
+_LOG_TWO_PI = np.log(2 * np.pi)
+# A quadrature's estimate of its own error can be too hopeful below this.
+_QUADRATURE_FLOOR = 1e-8
+# A cause is named if it explains the claim to the digits that were typed, and most of the gap.
+_MOST_UNEXPLAINED = 0.01
+_MOST_POWERS = 8
+
+
+def examine(claimed: object, inquiry: Inquiry) -> Findings:
+    value = _number(claimed)
+    derivation = inquiry.derivation()
+    posterior, notes, harms = derivation.posterior, list[str](), list[str]()
+    if posterior is None or posterior.log_evidence is None:
+        why = f": {posterior.unsolved[0].reason}" if posterior else ""
+        detail = f"the posterior could not be derived, and draws give no evidence{why}"
+        check = Check(
+            name="log evidence", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail
+        )
+        exact = None
+    else:
+        exact = posterior.log_evidence
+        floor = 0.0 if posterior.error is None else _QUADRATURE_FLOOR
+        noise = derivation.error + floor + float(rounding(exact))
+        check = _compare(value, exact, noise, inquiry)
+        notes = Derived(derivation.target, posterior).notes
+        if inquiry.digits and check.verdict == Verdict.AGREE:
+            notes.append(f"the log evidence {check.detail}")
+            harms = _harms(value, exact, noise, inquiry)
+    return Findings(
+        subject="the log evidence",
+        covers="the log evidence",
+        grounds="the claimed log evidence equals the derived one",
+        checks=[check],
+        evidences=(value, exact),
+        presumes_proper=True,
+        harms=harms,
+        answers=[_answer(value, exact)],
+        notes=notes,
+    )
+
+
+def _answer(claimed: float, exact: float | None) -> Answer:
+    def line(value: float) -> Formula:
+        return formula("log(p(data)) = value", {"value": value, "data": Words("data")})
+
+    if exact is None:
+        return Answer("log evidence", [line(claimed)], unknown="it could not be derived")
+    return Answer("log evidence", [line(claimed)], [line(exact)])
+
+
+def _number(claimed: object) -> float:
+    value = claimed[()] if isinstance(claimed, np.ndarray) else claimed
+    if not isinstance(value, Real) or isinstance(value, bool) or not np.isfinite(float(value)):
+        raise InputError(f"log_evidence must be one finite number, not {claimed!r}")
+    return float(value)
+
+
+def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Check:
+    gap, digits = abs(claimed - exact), inquiry.digits
+    detail = f"differs by {gap:.2g} (the derivation's error allows {noise:.2g})"
+    check = Check(
+        name="log evidence",
+        kind="density",
+        verdict=Verdict.AGREE if noise < COARSE else Verdict.INCONCLUSIVE,
+        detail=detail,
+    )
+    if gap <= noise:
+        return check
+    right, cause = digits_right(claimed, exact, noise), _cause(claimed, exact, noise, inquiry)
+    told = [f"is {exact:.13g}, not {claimed:.13g}", cause and f"this looks like {cause}"]
+    if digits and right >= digits:
+        told.append(f"{digits} digits allow an error of {allowance(digits) * abs(exact):.2g}")
+        return replace(check, detail="; ".join(filter(None, told)))
+    told = [f"it {told[0]}", told[1] or shortfall(right, digits)]
+    return replace(check, verdict=Verdict.DISAGREE, detail="; ".join(filter(None, told)))
+
+
+def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list[str]:
+    gap = abs(claimed - exact)
+    cause = _cause(claimed, exact, noise, inquiry) if gap > noise else None
+    told = f"the log evidence: it is off by {gap:.2g}"
+    if cause:
+        return [f"{told}, which looks like {cause}"]
+    return [told] if gap > NOTICEABLE else []
+
+
+def _cause(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> str | None:
+    typed = np.format_float_scientific(claimed).partition("e")
+    last_place = 10.0 ** (int(typed[2]) - len(typed[0].partition(".")[2]))
+    allowed = min(noise + last_place, _MOST_UNEXPLAINED * abs(claimed - exact))
+    slips = _slips(exact, inquiry.derivation().target.observed)
+    return next((slip for slip, value in slips if abs(claimed - value) <= allowed), None)
+
+
+def _slips(exact: float, observed: Mapping[str, Observed]) -> Iterator[tuple[str, float]]:
+    """Yield usual slips, each with the number that it would give."""
+    constants = {name: _constants(variable) for name, variable in observed.items()}
+    in_all = dict[str, float]()
+    for own in constants.values():
+        for factor, log in own.items():
+            in_all[factor] = in_all.get(factor, 0.0) + log
+    for name, own in [*constants.items(), ("the data", in_all)]:
+        for factor, log in own.items():
+            yield f"the evidence without {factor} of {name}", exact - log
+            yield f"the evidence multiplied by {factor} of {name}", exact + log
+    for halves in range(-_MOST_POWERS, _MOST_POWERS + 1):
+        yield f"the evidence times (2 pi)^({halves}/2)", exact + halves / 2 * _LOG_TWO_PI
+    yield "a wrong sign", -exact
+    yield "-2 times the log evidence", -2 * exact
+    yield "a logarithm to base 10", exact / np.log(10)
+    yield "a logarithm to base 2", exact / np.log(2)
+    yield "the evidence itself, not its logarithm", np.exp(min(exact, 700))
+
+
+def _constants(observed: Observed) -> dict[str, float]:
+    """Return the logs of factors that a likelihood of such data usually has, and kernels drop."""
+    y = observed.data.astype(float)
+    if not observed.variable.whole:
+        normal = {"the factor (2 pi)^(-n/2)": -y.size / 2 * _LOG_TWO_PI}
+        return normal | ({"the Jacobian 1/y": -np.log(y).sum()} if np.all(y > 0) else {})
+    factorials, trials = special.gammaln(y + 1).sum(), observed.variable.bounds[1]
+    constants = {"the factorials 1/y!": -factorials}
+    if np.isfinite(trials).all():
+        ways = special.gammaln(trials + 1) - special.gammaln(trials - y + 1)
+        constants["the binomial coefficient"] = ways.sum() - factorials
+    if y.ndim:
+        totals = special.gammaln(y.sum(axis=-1) + 1).sum()
+        constants["the multinomial coefficient"] = totals - factorials
+        repeats = np.unique(y, return_counts=True)[1]
+        orders = special.gammaln(y.size + 1) - special.gammaln(repeats + 1).sum()
+        constants["the coefficient that counts the orders"] = orders
+    return constants

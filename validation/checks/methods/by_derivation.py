@@ -1,0 +1,270 @@
+"""What the derived posterior settles about claims that the plain density check could not."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from analytic.derivation.posterior import Posterior
+from analytic.distributions.closed_form import ClosedForm
+from analytic.probing.effort import OutOfEffort, Stopped
+from analytic.spec import Array, InputError
+from analytic.spec.density import FreeVariable, Points, repeated, take
+from validation.checks.density.claimed import from_marginals
+from validation.checks.methods.by_cdf import ERRORS, FEW_SCORES, SCORES, by_cdf
+from validation.checks.methods.by_density import Examination
+from validation.checks.methods.derived import BOUNDED_EFFORT, posterior_of
+from validation.checks.methods.rulings import Ruling
+from validation.core.check import Check, Verdict
+from validation.core.settings import Progress, silent
+from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.parameters import same_family
+from validation.targets.target import Target
+
+# Derived parameters are good to about this, or to so many times the model's own rounding.
+_FIT_ERROR, _ROUNDINGS = 1e-11, 16
+# Entries times nodes, up to which a CDF is compared at all the scores, and at the few.
+_CHEAP, _AFFORDABLE = 1e5, 2e6
+# A costlier model is not derived just to repeat what the diagnosis has said.
+_QUICKLY_DERIVED = 1_000
+# So many wrong claims are answered from their own group alone. Then all are derived at once.
+_MOST_ALONE = 3
+# A longer table of masses says less than its mean and sd.
+_FEW_STATES = 8
+# An sd keeps one digit, however large the quadrature's error.
+_COARSEST_TOLD = 0.01
+
+
+class _ClosedMarginal(Target):
+    """A derived closed form, standing in for the model in the density check."""
+
+    language = "the derivation"
+
+    def __init__(self, law: Marginal, variable: FreeVariable, start: Array, noise: float) -> None:
+        self._law, self.variables, self.start = law, {law.name: variable}, {law.name: start}
+        self.cost = variable.size
+        self._log_density = from_marginals({law.name: law}, self.variables).log_density
+        self._usual = self._log_density(repeated(self.start, 1))[0]
+        self._error = _FIT_ERROR + _ROUNDINGS * noise
+
+    def log_density(self, points: Points) -> Array:
+        return self._log_density(points)
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        """An error in the parameters counts for more, the further the density has fallen."""
+        values = self._log_density(points)
+        error = self._error * (10 * self.cost + np.abs(values - self._usual))
+        return values, np.abs(values) + error / (8 * self.epsilon)
+
+    def scatter(self, count: int, rng: np.random.Generator) -> Points:
+        return {self._law.name: np.array([self._law.draw(rng) for _ in range(count)])}
+
+
+class _ClosedPosterior(Target):
+    """Independent closed forms with the model's evidence: its density, without its data."""
+
+    language = "the derivation"
+
+    def __init__(self, posterior: Posterior, laws: Mapping[str, Marginal], size: float) -> None:
+        self.variables, self._size = posterior.model.variables, size
+        self._posterior, self._log_density = (
+            posterior,
+            from_marginals(laws, self.variables).log_density,
+        )
+        self.start = take(self.scatter(1, np.random.default_rng(0)), 0)
+        self.cost = sum(variable.size for variable in self.variables.values())
+
+    def log_density(self, points: Points) -> Array:
+        logs = self._log_density(points) + (self._posterior.log_evidence or 0.0)
+        return np.where(np.isnan(logs), -np.inf, logs)
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        values = self.log_density(points)
+        return values, np.abs(values) + self._size
+
+    def scatter(self, count: int, rng: np.random.Generator) -> Points:
+        return self._posterior.draw(count, rng)
+
+
+class Derivation:
+    """A derivation of bounded effort, made when first needed. If it fails, `notes` says so."""
+
+    def __init__(
+        self,
+        target: Target,
+        rng: np.random.Generator,
+        progress: Progress = silent,
+        effort: float = BOUNDED_EFFORT,
+    ) -> None:
+        self.target, self._rng, self._progress, self._effort = target, rng, progress, effort
+        self._outcomes: dict[tuple[str, ...], Posterior | InputError | None] = {}
+        self.notes: list[str] = []
+
+    @contextmanager
+    def _noting(self, failure: str) -> Iterator[None]:
+        """Nobody asked for the derivation, so a fault in it must not cost the verdict."""
+        try:
+            yield
+        except (Stopped, OutOfEffort, InputError) as stop:
+            self.notes.append(f"{failure}: {stop}")
+        except Exception as error:
+            self.notes.append(f"{failure}, by a fault in twinbayes: {error!r}")
+
+    def _derive(self, wanted: tuple[str, ...]) -> Posterior | InputError | None:
+        with self._noting("the posterior could not be derived"):
+            try:
+                posterior = posterior_of(self.target, self._effort, self._progress, wanted)
+            except InputError as error:
+                if error.code == "improper":
+                    return error
+                raise
+            # A marginal may take a quadrature of its own, which must be bounded too.
+            effort = posterior.derivation.whole.effort
+            effort.most = effort.spent + self._effort
+            return posterior
+        return None
+
+    def _outcome_for(self, *wanted: str) -> Posterior | InputError | None:
+        """Without names, derive every group."""
+        if wanted not in self._outcomes:
+            self._outcomes[wanted] = self._derive(wanted)
+        return self._outcomes[wanted]
+
+    @property
+    def _outcome(self) -> Posterior | InputError | None:
+        return self._outcome_for()
+
+    @property
+    def posterior(self) -> Posterior | None:
+        return self._outcome if isinstance(self._outcome, Posterior) else None
+
+    @property
+    def impropriety(self) -> list[Check]:
+        if not isinstance(self._outcome, InputError):
+            return []
+        detail = str(self._outcome)
+        return [Check(name="posterior", kind="density", verdict=Verdict.DISAGREE, detail=detail)]
+
+    @cached_property
+    def _noise(self) -> float:
+        """The rounding of the model's log density where the posterior has its mass."""
+        assert self.posterior
+        point = self.posterior.draw(1, self._rng)
+        there = {**repeated(self.posterior.derivation.whole.base, 1), **point}
+        return float(self.target.log_density_and_size(there)[1][0]) * self.target.epsilon
+
+    @property
+    def error(self) -> float:
+        """How far a derived probability, or the log evidence, may be off."""
+        assert self.posterior
+        return _ROUNDINGS * self._noise + ERRORS * (self.posterior.error or 0)
+
+    @cached_property
+    def quickest(self) -> Target:
+        """The model, or if its data are large and closed forms say the same, those."""
+        posterior, variables = self.posterior, self.target.variables
+        if not posterior or self.target.cost <= _QUICKLY_DERIVED:
+            return self.target
+        frozen = {name: form.freeze() for name, form in posterior.forms.items()}
+        laws = {
+            n: law for n, law in frozen.items() if law is not None and not isinstance(law, list)
+        }
+        # A group whose entries depend on each other has no form that says all of it.
+        independent = all(
+            len(group.part.variables) == 1 and not group.nodes.points for group in posterior.solved
+        )
+        if not independent or laws.keys() != variables.keys():
+            return self.target
+        marginals = {name: Marginal.of(name, laws[name], variables[name].shape) for name in laws}
+        return _ClosedPosterior(posterior, marginals, self._noise / self.target.epsilon)
+
+    def _asking[Answer](self, name: str, ask: Callable[[Posterior], Answer]) -> Answer | None:
+        """Ask about a refuted variable, if it can be solved."""
+        fresh = () not in self._outcomes and len(self._outcomes) < _MOST_ALONE
+        posterior = self._outcome_for(name) if fresh or (name,) in self._outcomes else self._outcome
+        with self._noting(f"the derived posterior of {name} could not be stated"):
+            if isinstance(posterior, Posterior) and name in posterior.homes:
+                return ask(posterior)
+        return None
+
+    def explained(self, ruling: Ruling, *, precisely: bool) -> Ruling:
+        """Add the right posterior to a ruling that refutes the claim about one variable.
+
+        `precisely` is for when a verdict will rest on it.
+        """
+        claim, *others = ruling.claims.values()
+        if others or ruling.verdict != Verdict.DISAGREE:
+            return ruling
+        diagnosed = ruling.compared and ruling.compared.diagnosis.same_family
+        quick = self.target.cost * self.target.variables[claim.name].size <= _QUICKLY_DERIVED
+        if diagnosed and not (quick or precisely):
+            return ruling
+
+        def member() -> Marginal | None:
+            law = self._asking(claim.name, lambda posterior: _closed_form(posterior, claim))
+            return law if law and same_family(law, claim) else ruling.member()
+
+        answer = self._asking(claim.name, lambda posterior: _answer(posterior, claim.name))
+        return replace(ruling, member=member).adding(answer)
+
+    def ruling(self, claim: Marginal) -> Ruling | None:
+        posterior = self.posterior
+        # The draws can still decide, as they would without a derivation.
+        with self._noting(f"the claim about {claim.name} was not compared with the derivation"):
+            if posterior and claim.name in posterior.homes:
+                return self._by_closed_form(posterior, claim) or self._by_cdf(posterior, claim)
+        return None
+
+    def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
+        name, variable = claim.name, self.target.variables[claim.name]
+        if claim.discrete or (law := _closed_form(posterior, claim)) is None:
+            return None
+        if not isinstance(claim, Joint) and not law.circular:
+            variable = replace(variable, support="box")
+        stand_in = _ClosedMarginal(law, variable, law.draw(self._rng), self._noise)
+        found = Examination(stand_in, {name: claim}, self._rng).of_marginals()
+        if not found or found[0].finding.verdict == Verdict.INCONCLUSIVE:
+            return None
+        return Ruling.of(replace(found[0], name=f"marginal density of {name}"), {name: claim})
+
+    def _by_cdf(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
+        name = claim.name
+        work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.homes[name])
+        if work > _AFFORDABLE:
+            return None
+        scores = SCORES if work < _CHEAP else FEW_SCORES
+        return by_cdf(claim, posterior.marginals[name], self.error, scores)
+
+
+def _closed_form(posterior: Posterior, claim: Marginal) -> Marginal | None:
+    """Return the derived law that the claim is about: of the whole variable, or of each entry."""
+    name = claim.name
+    form: ClosedForm | None = posterior.forms.get(name)
+    is_angle = form is not None and posterior.model.variables[name].support == "circle"
+    if not isinstance(claim, Joint) and not is_angle:
+        form = posterior.entry_form(name) or (None if form is None or form.joint else form)
+    frozen = form and form.freeze()
+    if frozen is None or isinstance(frozen, list):
+        return None
+    return Marginal.of(name, frozen, claim.shape)
+
+
+def _answer(posterior: Posterior, name: str) -> str | None:
+    marginal = posterior.marginals[name]
+    form = posterior.forms.get(name)
+    if form and np.size(form.parameters.get("values", ())) <= _FEW_STATES:
+        return f"the posterior is {form.text(name)}"
+    if marginal.shape:
+        return None
+    moments = _known_moments(float(marginal.mean()), float(marginal.std()), posterior.error)
+    return f"the posterior of {name} has {moments}"
+
+
+def _known_moments(mean: float, sd: float, error: float | None) -> str:
+    """A share `error` of the mass, misplaced in a tail, can move them by its root in sds."""
+    if error and 0 < sd < np.inf:
+        decimals = int(-np.log10(sd * np.sqrt(min(error, _COARSEST_TOLD))) // 1)
+        mean, sd = round(mean, decimals) + 0.0, round(sd, decimals)
+    return f"mean {mean:.7g} and sd {sd:.7g}"

@@ -1,0 +1,218 @@
+"""The derived posterior of a target, and how each variable was solved."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analytic.derivation.places import NO_START
+from analytic.derivation.posterior import Method, Posterior
+from analytic.derivation.solution import Solution
+from analytic.derivation.solve import Unsolved
+from analytic.distributions.base import Distribution
+from analytic.distributions.closed_form import ClosedForm
+from analytic.probing.effort import FULL_EFFORT, Effort
+from analytic.spec import Array, InputError
+from analytic.spec.density import Points, repeated
+from validation.core.settings import Progress, silent
+from validation.targets.target import Target
+
+#: For a derivation that nobody asked for: at most some ten seconds of a PyMC model's density.
+BOUNDED_EFFORT = 2e8
+_HINTS = 64
+# Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
+_ROUGH = 1e-3
+# An angle with this much more density near pi than at 0 is split between the two ends of its turn.
+_AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
+
+
+def posterior_of(
+    target: Target, most: float, progress: Progress = silent, wanted: Collection[str] = ()
+) -> Posterior:
+    for name, variable in target.variables.items():
+        if any(np.isfinite(atom).any() for atom in variable.atoms):
+            raise InputError(f"{name} has a point mass, so its posterior has no density")
+    hints = target.scatter(_HINTS, np.random.default_rng(0))
+    try:
+        return Posterior.of(target, hints, Effort(most, progress), wanted)
+    except InputError as error:
+        if error.code == NO_START:
+            error.advice = target.start_advice
+        raise
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """`core` leaves out the variables that nothing depends on, which would only hide closed forms.
+
+    `with_idle` has them too, if that could be derived.
+    """
+
+    target: Target
+    core: Posterior
+    with_idle: Posterior | None = None
+
+    @classmethod
+    def of(cls, target: Target, progress: Progress = silent) -> "Derived":
+        busy = target.without_barren(target.parents)
+        core = posterior_of(busy, FULL_EFFORT, progress)
+        if busy is target:
+            return cls(target, core)
+        try:
+            return cls(target, core, posterior_of(target, BOUNDED_EFFORT, progress))
+        except InputError:
+            # Idle variables integrate to 1, so a tail of theirs can only have looked endless.
+            return cls(target, core)
+
+    @cached_property
+    def sources(self) -> Mapping[str, Posterior]:
+        """The posterior that each solved variable is taken from, in the model's order."""
+        idle = (
+            self.with_idle.homes.keys() - self.core.model.variables.keys() if self.with_idle else ()
+        )
+        found = dict.fromkeys(idle, self.with_idle or self.core) | dict.fromkeys(
+            self.core.homes, self.core
+        )
+        return {name: found[name] for name in self.target.variables if name in found}
+
+    @cached_property
+    def _groups(self) -> set[Solution]:
+        return {group for name, source in self.sources.items() for group in source.homes[name]}
+
+    @property
+    def error(self) -> float | None:
+        errors = sorted(
+            group.nodes.error for group in self._groups if group.nodes.error is not None
+        )
+        return sum(errors) if errors else None
+
+    @property
+    def unsolved(self) -> list[Unsolved]:
+        """An idle variable that follows from the others is a prediction, and may stay unsolved."""
+        groups, busy = self.with_idle.unsolved if self.with_idle else [], self.core.model.variables
+        return self.core.unsolved + [g for g in groups if busy.keys().isdisjoint(g.part.variables)]
+
+    @property
+    def log_evidence(self) -> float | None:
+        return None if self.unsolved else self.core.log_evidence
+
+    @property
+    def method(self) -> Method:
+        if self.unsolved:
+            return "partial"
+        return "exact" if self.error is None else "quadrature"
+
+    @property
+    def marginals(self) -> dict[str, Distribution]:
+        return {name: source.marginals[name] for name, source in self.sources.items()}
+
+    @property
+    def forms(self) -> dict[str, ClosedForm]:
+        return {name: s.forms[name] for name, s in self.sources.items() if name in s.forms}
+
+    @cached_property
+    def linear_marginals(self) -> dict[str, Distribution]:
+        """Of the named functions that are linear in Normal variables: non-centred effects."""
+        if self.core.model is not self.target or self.core.unsolved:
+            return {}
+        found = {
+            name: self.core.marginal_of(lambda at, name=name: self.target.derived_values(at)[name])  # type: ignore[misc]
+            for name in self.target.derived_shapes
+        }
+        return {name: marginal for name, marginal in found.items() if marginal is not None}
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        points: Points = self.core.draw(count, rng)
+        if not self.core.unsolved:
+            points = self.target.with_barren(points, rng)
+            points = {**points, **self.target.derived_values(points)}
+        whole = {name for name, variable in self.target.variables.items() if variable.whole}
+        return {
+            n: np.array(values, dtype=int if n in whole else None) for n, values in points.items()
+        }
+
+    def how(self, name: str) -> str:
+        """Say in a few words how a variable was solved, or what is known of it."""
+        if name in self.sources:
+            how = "; ".join(dict.fromkeys(_how(g, name) for g in self.sources[name].homes[name]))
+            if name in self.core.model.variables:
+                return how
+            return "predictive distribution" + ("" if how == "conjugate" else f": {how}")
+        if name in self.linear_marginals:
+            return "linear in normal variables"
+        if name not in self.core.model.variables:
+            return "nothing depends on it, so it integrates to 1; it is only simulated"
+        for group in self.core.unsolved:
+            if name in group.conditionals:
+                return f"not solved; {_family(group.conditionals[name].family)} given the others"
+        return "not solved"
+
+    @property
+    def obstacles(self) -> list[str]:
+        """What stopped each group that is not solved."""
+        reasons = (f"{listed(g.part.variables)}: {g.reason}" for g in self.unsolved)
+        return list(dict.fromkeys(reasons))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        blind = self.target.range_errors(repeated(self.target.start, 1)) is None
+        notes = [
+            f"the density is zero or undefined where {wall.name}"
+            f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "
+            f"{'above' if wall.sign > 0 else 'below'} {wall.at:.10g}, so that was taken as a bound"
+            + ("; if overflow causes this, it is none" if blind and not wall.chosen else "")
+            for wall in self.core.derivation.walls
+        ]
+        notes += [
+            f"the quantiles and density of {name} are rough, and its CDF may be off by "
+            f"{roughness:.1g}: its conditional is narrower than the quadrature's grid. "
+            "Its mean, sd and draws are not affected"
+            for name, marginal in (self.marginals | self.linear_marginals).items()
+            if (roughness := marginal.largest_cdf_error()) > _ROUGH
+        ]
+        notes += [
+            f"{name} is given from -pi to pi and has mass at that seam, "
+            "so its mean, sd and quantiles do not describe its direction or spread"
+            for name, marginal in self.marginals.items()
+            if self.target.variables[name].support == "circle"
+            and np.any(marginal.pdf(np.pi - _BESIDE_THE_SEAM) > marginal.pdf(0) + _AT_THE_SEAM)
+        ]
+        terms = self.target.unnormalised
+        if terms and not self.unsolved:
+            kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
+            causes = " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
+            notes.append(
+                f"the model has {causes}, so its density may not be normalised; "
+                "if it is not, the log evidence cannot be used in a Bayes factor"
+            )
+        return [*notes, *self.target.notes]
+
+
+def listed(names: Collection[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join([*names][:most]) + more
+
+
+def _family(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _how(group: Solution, name: str) -> str:
+    left = group.plan.left.variables
+    if name in left:
+        return "by a sum over its values" if left[name].whole else "by quadrature"
+    family = _family(group.blocks[name].family)
+    if name in group.plan.links:
+        scales = [n for block in group.plan.levels[1].blocks for n in block.variables]
+        how = f"Student t, with {listed(scales)} integrated out"
+    elif len(group.plan.levels) == 2 and name not in group.plan.levels[0].variables:
+        how = family
+    elif len(group.plan.levels) == 2:
+        how = f"{family}, with {listed(group.plan.links)} integrated out"
+    else:
+        how = family
+    if left:
+        mixed = "t" if name in group.plan.links else family
+        return f"{mixed} mixture over {listed(left)}"
+    return "conjugate" if how == family else how

@@ -1,0 +1,199 @@
+"""The CDF of a function of the posterior, such as the difference of two rates.
+
+The posterior is written as a function of independent Normal scores. Along parallel lines in them
+on which the function rises, the mass below a value follows from one root. A Gauss-Hermite rule
+averages over the lines.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import linalg, special
+from scipy.optimize import elementwise
+
+from analytic.derivation.posterior import Posterior
+from analytic.derivation.solution import Solution
+from analytic.distributions.base import Distribution
+from analytic.distributions.concatenated import Concatenated
+from analytic.numerics.batches import batches
+from analytic.probing.part import filled
+from analytic.spec import Array
+from analytic.spec.density import Points, repeated, take
+
+# By the number of scores that the function reads: the orders of a fine rule and of a coarse one.
+_ORDERS = {1: (1, 1), 2: (40, 27), 3: (20, 13), 4: (10, 7)}
+_MOST_SCORES, _MOST_ENTRIES = 128, 32
+_REACH = 7.0
+_GRID = np.linspace(-_REACH, _REACH, 29)
+_NEGLIGIBLE = 1e-14
+# Points at which the function is tried, to find what it reads; and their spread, in scores.
+_TRIES, _SPREAD = 32, 2.5
+# The density is a difference of the CDF over this share of the 95% interval.
+_STEP = 0.01
+
+
+def scores_of(group: Solution) -> int | None:
+    """Return how many scores give the group, if it is a smooth function of them."""
+    left = sum(variable.size for variable in group.plan.left.variables.values())
+    if left > 1 or any(variable.whole for variable in group.part.variables.values()):
+        return None
+    return left + sum(block.scores for level in group.plan.levels for block in level.blocks)
+
+
+def at_scores(group: Solution, scores: Array) -> Points:
+    """Give each variable the quantile of its law, given those before it."""
+    count, left = len(scores), {}
+    for name in group.plan.left.variables:
+        levels = special.ndtr(np.clip(scores[:, 0], -_REACH, _REACH))
+        left[name] = group.marginals[name].ppf_at(levels, np.zeros(count, dtype=int))[:, None]
+    points, used = filled(group.part, left, count), len(left)
+    for level in reversed(group.plan.levels):
+        # With nothing before them, the laws are the same for every point.
+        shared = not used
+        for law in level.given(take(points, slice(1)) if shared else points)[0]:
+            own = scores[:, used : used + law.scores]
+            points |= (law.rows(np.zeros(count, dtype=int)) if shared else law).at(own)
+            used += law.scores
+    return points
+
+
+@dataclass(frozen=True, eq=False)
+class _Lines:
+    """A function of scores, on lines through `starts` that have these `weights`."""
+
+    function: Callable[[Array], Array]
+    direction: Array
+    starts: Array
+    weights: Array
+
+    def at(self, line: Array, along: Array) -> Array:
+        return self.function(self.starts[line] + along[:, None] * self.direction)
+
+    @cached_property
+    def _table(self) -> Array:
+        line, along = np.meshgrid(np.arange(len(self.starts)), _GRID, indexing="ij")
+        return self.at(line.ravel(), along.ravel()).reshape(line.shape)
+
+    @cached_property
+    def doubt(self) -> float:
+        """The mass of the stretches on which the function is out of order, or undefined."""
+        table = self._table
+        in_order = table >= np.fmax.accumulate(table, axis=1)
+        in_order &= table <= np.fmin.accumulate(table[:, ::-1], axis=1)[:, ::-1]
+        masses = np.diff(special.ndtr(_GRID)) * ~(in_order[:, 1:] & in_order[:, :-1])
+        return float(self.weights @ masses.sum(axis=1))
+
+    def cdf(self, x: Array) -> Array:
+        cells = (np.fmax.accumulate(self._table, axis=1)[:, :, None] <= x).sum(axis=1)
+        roots = np.where(cells == 0, -np.inf, np.inf)
+        line, place = np.nonzero((cells > 0) & (cells < len(_GRID)))
+        if len(line):
+            ends = _GRID[cells[line, place] - 1], _GRID[cells[line, place]]
+
+            def gap(along: Array, line: Array, value: Array) -> Array:
+                return np.clip(self.at(line.astype(int), along) - value, -1e300, 1e300)
+
+            found = elementwise.find_root(
+                gap, ends, args=(line, x[place]), tolerances={"xatol": 1e-11}
+            )
+            roots[line, place] = np.where(found.success, found.x, ends[0])
+        return self.weights @ special.ndtr(roots)
+
+
+class _Entry(Distribution):
+    """One entry, by a fine rule and a coarse one. Its moments are not computed."""
+
+    shape = ()
+
+    def __init__(self, function: Callable[[Array], Array], size: int) -> None:
+        slope = function(np.eye(size)) - function(-np.eye(size))
+        direction = slope / np.linalg.norm(slope) if slope.any() else np.eye(size)[0]
+        across = linalg.null_space(direction[None]).T
+        self.rules = []
+        for order in _ORDERS[size]:
+            nodes, weights = special.roots_hermitenorm(order)
+            grid = np.array(list(np.ndindex(*[order] * (size - 1))), dtype=int)
+            shares = (weights / weights.sum())[grid].prod(axis=1)
+            kept = shares > _NEGLIGIBLE
+            self.rules.append(_Lines(function, direction, nodes[grid[kept]] @ across, shares[kept]))
+
+    def moments(self) -> tuple[Array, Array]:
+        return np.array(np.nan), np.array(np.nan)
+
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self.rules[0].cdf(np.ravel(x)).reshape(np.shape(x))
+
+    @cached_property
+    def _step(self) -> float:
+        return float(_STEP * np.ptp(self.interval()))
+
+    def pdf_at(self, x: Array, entry: Array) -> Array:
+        below, above = (self.cdf_at(x + side * self._step, entry) for side in (-1, 1))
+        return (above - below) / (2 * self._step)
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        # The two rules may cross at one value, but not at all of them.
+        fine, coarse = (rule.cdf(np.ravel(x)) for rule in self.rules)
+        return np.full(np.shape(x), np.abs(fine - coarse).max() + self.rules[0].doubt)
+
+    def bracket_at(self, q: Array, entry: Array) -> tuple[Array, Array]:
+        """A quantile lies among those along the lines."""
+        fine, scores = self.rules[0], np.clip(special.ndtri(np.ravel(q)), -_REACH, _REACH)
+        line, along = np.meshgrid(np.arange(len(fine.starts)), scores, indexing="ij")
+        values = fine.at(line.ravel(), along.ravel()).reshape(-1, *np.shape(q))
+        return np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+
+
+def _groups_read(
+    posterior: Posterior, function: Callable[[Points], Array], rng: np.random.Generator
+) -> list[Solution]:
+    """A discrete variable may matter at one rare value, so its group always counts."""
+    first, second = (posterior.draw(8 * _TRIES, rng) for _ in range(2))
+    values = function(first)
+    return [
+        group
+        for group in posterior.solved
+        if any(variable.whole for variable in group.part.variables.values())
+        or not np.array_equal(values, function(group.part.embed(group.part.select(second), first)))
+    ]
+
+
+def function_cdf(
+    posterior: Posterior,
+    function: Callable[[Points], Array],
+    shape: tuple[int, ...],
+    rng: np.random.Generator,
+) -> Distribution | None:
+    """Return the CDF, if each entry reads at most four numbers of a smooth posterior."""
+    groups = posterior.solved
+    if any(scores_of(group) is None for group in groups):
+        groups = _groups_read(posterior, function, rng)
+    sizes = [scores_of(group) or np.inf for group in groups]
+    if not 0 < sum(sizes) <= _MOST_SCORES or np.prod(shape) > _MOST_ENTRIES:
+        return None
+    ends, base = np.cumsum(sizes, dtype=int), posterior.derivation.whole.base
+
+    def of_scores(scores: Array) -> Array:
+        blocks = []
+        for rows in batches(len(scores), sum(group.footprint for group in groups)):
+            points = repeated(base, len(scores[rows]))
+            for group, own in zip(groups, np.split(scores[rows], ends[:-1], axis=1), strict=True):
+                points = group.part.embed(at_scores(group, own), points)
+            blocks.append(function(points).reshape(len(scores[rows]), -1))
+        return np.concatenate(blocks)
+
+    def of_entry(entry: int, read: Array, scores: Array) -> Array:
+        every = np.zeros((len(scores), len(read)))
+        every[:, read] = scores
+        return of_scores(every)[:, entry]
+
+    first, second = np.clip(rng.normal(0, _SPREAD, (2, _TRIES, ends[-1])), -_REACH, _REACH)
+    values = of_scores(first)
+    swapped = (np.where(one, second, first) for one in np.eye(ends[-1], dtype=bool))
+    reads = np.transpose([np.any(of_scores(scores) != values, axis=0) for scores in swapped])
+    if any(read.sum() not in _ORDERS for read in reads):
+        return None
+    entries = [_Entry(partial(of_entry, k, read), read.sum()) for k, read in enumerate(reads)]
+    return Concatenated.in_order(shape, entries)

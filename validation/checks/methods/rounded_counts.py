@@ -1,0 +1,116 @@
+"""A discrete claim whose parameters were rounded, as draws test it.
+
+Whole values cannot be blurred as continuous ones are. So the draws are held to the member of the
+family that the rounding allows and whose mean is nearest to theirs.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from analytic.spec import Array, Frozen
+from validation.core.claim import Claim
+from validation.core.law import Score
+from validation.mcmc import Discrete, Frequencies
+from validation.mcmc.averages import Outcomes
+from validation.mcmc.base import Levels
+from validation.mcmc.marginals import Marginal
+from validation.mcmc.parameters import parameters_of
+
+_HALVINGS, _MEMBERS_TRIED = 30, 17
+
+
+def _moved(family: Frozen, given: dict[str, Array], key: str, factor: float) -> Array:
+    """Scale one parameter. A probability stops at 1, and a count of trials was never rounded."""
+
+    def possible(values: Array) -> Array:
+        return ~np.isnan(family.support(**given | {key: values})[0])
+
+    value, scaled = given[key], given[key] * factor
+    adjustable = possible(value * (1 - np.pi * 1e-10))
+    return np.where(adjustable, np.where(possible(scaled), scaled, 1.0), value)
+
+
+@dataclass(frozen=True, eq=False)
+class _Span:
+    """The members of a family, from the `least` mean to the `most`."""
+
+    family: Frozen
+    least: dict[str, Array]
+    most: dict[str, Array]
+
+    @classmethod
+    def around(cls, claim: Marginal, allowance: float) -> "_Span":
+        family, given = claim.scipy.dist, parameters_of(claim)
+        least, most = dict(given), dict(given)
+        for key in given.keys() - {"loc"}:
+            ends = [_moved(family, given, key, 1 / (1 + sign * allowance)) for sign in (1, -1)]
+            rises = np.less(*(family.mean(**given | {key: end}) for end in ends))
+            least[key], most[key] = np.where(rises, *ends), np.where(rises, *ends[::-1])
+        return cls(family, least, most)
+
+    def at(self, share: Array | float) -> dict[str, Array]:
+        return {key: low + share * (self.most[key] - low) for key, low in self.least.items()}
+
+    def nearest(self, mean: Array) -> Frozen:
+        share = np.full(mean.shape, 0.5)
+        for step in 0.25 / 2 ** np.arange(_HALVINGS):
+            share = share + np.where(self.family.mean(**self.at(share)) < mean, step, -step)
+        return self.family(**self.at(share))
+
+
+@dataclass(frozen=True, eq=False)
+class _Nearest(Discrete):
+    span: _Span = field(kw_only=True)
+
+    def _member(self, values: Array) -> Discrete:
+        mean = values.mean(axis=(0, 1)).reshape(self.shape)
+        return Discrete(self.span.nearest(mean), self.shape)
+
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        return self._member(values).levels(values, rng)
+
+    def outside(self, values: Array) -> Array:
+        return self._member(values).outside(values)
+
+
+@dataclass(frozen=True, eq=False)
+class _FrequenciesWithin(Frequencies):
+    """Each event's probability may be any between the two rows of `ends`."""
+
+    ends: Array = field(kw_only=True)
+
+    def score_share(self, sampled: Array, size: Array) -> Score:
+        return Frequencies(np.clip(sampled, *self.ends)).score_share(sampled, size)
+
+
+@dataclass(frozen=True, eq=False)
+class _OutcomesWithin(_FrequenciesWithin, Outcomes):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class RoundedCounts(Marginal):
+    """Each parameter may be off by the relative `allowance`."""
+
+    allowance: float = field(kw_only=True)
+
+    @cached_property
+    def _span(self) -> _Span:
+        return _Span.around(self, self.allowance)
+
+    @cached_property
+    def _law(self) -> Discrete:
+        return _Nearest(self.scipy, self.shape, span=self._span)
+
+    def _frequencies(self, whole: Claim, law: Discrete) -> list[Claim]:
+        shares = np.linspace(0, 1, _MEMBERS_TRIED)
+        members = (self.scipy.dist(**self._span.at(share)) for share in shares)
+        laws = [law, *(Discrete(member, self.shape) for member in members)]
+        claims = [Marginal._frequencies(self, whole, each)[0] for each in laws]
+        chances = np.array([claim.law.mean for claim in claims if claim.law])
+        ends, own = np.array([chances.min(axis=0), chances.max(axis=0)]), claims[0].law
+        if isinstance(own, Outcomes):
+            return [replace(claims[0], law=_OutcomesWithin(chances[0], own.outcomes, ends=ends))]
+        return [replace(claims[0], law=_FrequenciesWithin(chances[0], ends=ends))]

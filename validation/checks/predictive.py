@@ -1,0 +1,251 @@
+"""A claimed posterior predictive: the marginal posterior of a replicate, unit by unit."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from analytic.spec import Array, InputError, require_known
+from analytic.spec.density import Points, count_of, joined, repeated, take
+from validation.checks.assertions import Assertion
+from validation.checks.by_replicate import Replicate
+from validation.checks.claims import require_same_kind, unproven
+from validation.checks.density.probes import tame
+from validation.checks.inquiry import Findings, Inquiry
+from validation.core.check import Check, Verdict
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.parameters import parameters_of
+from validation.targets.target import Observed
+
+# Units that differ, in their likelihood or their claim: derived one by one, and simulated.
+_MOST_DERIVED, _MOST_SIMULATED = 200, 1000
+# Points times units, at which likelihoods are compared to find the units that are alike.
+_COMPARED, _FEWEST_POINTS, _MOST_POINTS = 4e6, 16, 1000
+_SCATTERED = 64
+
+type Unit = tuple[int, ...]
+
+
+@dataclass
+class _Report:
+    checks: list[Check] = field(default_factory=list)
+    claims: dict[str, list[Claim]] = field(default_factory=dict)
+    #: For each observed variable, its first unit, or the one that is wrong.
+    shown: dict[str, Assertion] = field(default_factory=dict)
+
+    def undecided(self, name: str, detail: str) -> None:
+        label, verdict = f"predictive of {name}", Verdict.INCONCLUSIVE
+        remedy = "claiming the posterior instead"
+        self.checks.append(
+            Check(name=label, kind="predictive", verdict=verdict, detail=detail, remedy=remedy)
+        )
+
+
+def examine(stated: object, inquiry: Inquiry) -> Findings:
+    if not isinstance(stated, Mapping):
+        raise InputError("predictive must be a dict from observed variables to SciPy distributions")
+    observed = inquiry.derivation().target.observed
+    if not observed:
+        language = inquiry.target.language
+        raise InputError(f"this {language} model has no observed variable to predict")
+    stated = {_unmasked(name, law, observed): law for name, law in stated.items()}
+    require_known("observed variable", stated, observed)
+    claims = {name: _wrapped(name, law, observed[name]) for name, law in stated.items()}
+    report = _Report()
+    for name, claim in claims.items():
+        if left := _exactly(claim, observed[name], inquiry, report):
+            _by_simulation(claim, observed[name], left, inquiry, report)
+    subject = f"the predictive of {', '.join(claims)}"
+    return Findings(
+        subject=subject,
+        covers=f"{subject}, entry by entry",
+        grounds="the claimed predictive equals the derived one",
+        checks=report.checks,
+        claims=report.claims,
+        by_draws=list(report.claims),
+        presumes_proper=True,
+        assertions=[*report.shown.values()],
+        predictives=[*claims.values()],
+    )
+
+
+def _unmasked(name: str, law: object, observed: Mapping[str, Observed]) -> str:
+    """PyMC keeps the entries of masked data that were seen as a flat variable of their own."""
+    seen = f"{name}_observed"
+    if name in observed or seen not in observed:
+        return name
+    if hasattr(law, "support") and np.ndim(law.support()[0]):
+        raise InputError(
+            f"{name!r} has masked entries; claim a predictive that differs by entry for "
+            f"{seen!r}, which has the {observed[seen].data.size} others"
+        )
+    return seen
+
+
+def _wrapped(name: str, law: object, observed: Observed) -> Marginal:
+    """A multivariate claim is about each row, and any other broadcasts."""
+    shape = observed.data.shape
+    if not observed.data.size:
+        raise InputError(f"{name!r} has no entries, so there is nothing to replicate")
+    if hasattr(law, "logpmf") and not hasattr(law, "support"):
+        raise InputError(
+            f"a joint law of counts cannot be checked as the predictive of {name!r}; claim each "
+            "entry's, such as betabinom(n, alpha, alpha.sum() - alpha) for a Dirichlet-multinomial"
+        )
+    is_row = hasattr(law, "rvs") and not hasattr(law, "ppf")
+    claim = Marginal.of(name, law, observed.unit_shape or shape[-1:] if is_row else shape)
+    require_same_kind(claim, whole=observed.variable.whole)
+    if not parameters_of(claim) and np.ndim(claim.scipy.support()[0]):
+        raise InputError(
+            f"a predictive of {name!r} that differs by entry must be one of SciPy's classic "
+            "distributions, such as scipy.stats.norm"
+        )
+    return claim
+
+
+def _unit_shape(claim: Marginal, observed: Observed) -> Unit:
+    return claim.shape if isinstance(claim, Joint) else observed.unit_shape or ()
+
+
+def _of_unit(claim: Marginal, observed: Observed, unit: Unit) -> Marginal:
+    """Return the claim about one unit's replicate."""
+    name = f"new {claim.name}{list(unit) or ''}"
+    if isinstance(claim, Joint):
+        return replace(claim, name=name)
+    law = claim.scipy
+    if np.ndim(law.support()[0]):
+        # The values keep their own type, which says how precise they are.
+        def at(values: Array) -> Array:
+            return np.broadcast_to(values, claim.shape)[unit]
+
+        law = law.dist(*map(at, law.args), **{key: at(v) for key, v in law.kwds.items()})
+    return Marginal(name, law, _unit_shape(claim, observed))
+
+
+def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Report) -> list[Unit]:
+    """Settle what the derivation can, and return the units that are left to the draws."""
+    derivation, rng = inquiry.derivation(), inquiry.rng
+    target, posterior = derivation.target, derivation.posterior
+    points = scattered = tame(target.scatter(_SCATTERED, rng), target.variables)
+    solved = posterior is not None and not posterior.unsolved
+    count = int(
+        np.clip(_COMPARED / max(observed.data.size, target.cost), _FEWEST_POINTS, _MOST_POINTS)
+    )
+    if posterior and solved:
+        points = joined(posterior.draw(count, rng), scattered)
+    units = _distinct_units(claim, observed, points, rng)
+    first = _of_unit(claim, observed, units[0])
+    shown = Assertion(name=first.name, shape=first.shape, about="predictive", claim=first)
+    report.shown[claim.name] = shown
+    if derivation.impropriety:
+        report.undecided(claim.name, "there is none without a proper posterior")
+        return []
+    if not solved or observed.unit_shape != _unit_shape(claim, observed):
+        return units
+    for done, unit in enumerate(units[:_MOST_DERIVED]):
+        inquiry.settings.progress(f"Deriving the predictive of {claim.name}", done / len(units))
+        own = _of_unit(claim, observed, unit)
+        replicate = Replicate(derivation, observed, unit, own.name, scattered, inquiry)
+        rulings = inquiry.rulings(replicate.judge, {own.name: own}, replicate.derivation)
+        if not rulings:
+            # The other units are of the same family, and would cost as much for nothing.
+            return units[done:]
+        (ruling,) = rulings
+        label = f"predictive of {own.name.removeprefix('new ')}"
+        report.checks.append(replace(ruling.check, name=label, kind="predictive"))
+        if not done or ruling.verdict == Verdict.DISAGREE:
+            report.shown[claim.name] = replace(
+                shown,
+                name=own.name,
+                claim=own,
+                verdict=ruling.verdict,
+                accepted=ruling.claims[own.name] if ruling.verdict == Verdict.AGREE else None,
+                source=replicate.derivation,
+            )
+        if ruling.verdict == Verdict.DISAGREE:
+            return []
+    return units[_MOST_DERIVED:]
+
+
+def _distinct_units(
+    claim: Marginal, observed: Observed, points: Points, rng: np.random.Generator
+) -> list[Unit]:
+    """Return the first of each set of units that have the same likelihood and the same claim."""
+    shape = observed.data.shape
+    units = shape[: len(shape) - len(_unit_shape(claim, observed))]
+    count = int(np.prod(units))
+    kinds = np.arange(count)
+    if observed.unit_shape == _unit_shape(claim, observed):
+        kinds = np.zeros(count, dtype=int)
+        for marks in _marks(claim, observed, units, points, rng):
+            if np.any(marks != marks[0]):
+                kinds = np.unique(kinds * count + _numbered(marks), return_inverse=True)[1]
+    firsts = np.sort(np.unique(kinds, return_index=True)[1])
+    return [tuple(map(int, np.unravel_index(first, units))) for first in firsts]
+
+
+def _numbered(marks: Array) -> Array:
+    return np.unique(marks, return_inverse=True)[1]
+
+
+def _marks(
+    claim: Marginal, observed: Observed, units: Unit, points: Points, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Yield a number for each unit. Units are alike if all their numbers are."""
+    count = int(np.prod(units))
+    for values in () if isinstance(claim, Joint) else parameters_of(claim).values():
+        yield from values.reshape(count, -1).T
+    data = observed.data.reshape(count, *observed.data.shape[len(units) :])
+    tried = data[rng.integers(count, size=count_of(points))]
+    possible = np.zeros(count, dtype=bool)
+    for row in range(0, len(tried), _FEWEST_POINTS):
+        rows = slice(row, row + _FEWEST_POINTS)
+        for terms in observed.log_likelihoods(take(points, rows), tried[rows])[0]:
+            flat = np.broadcast_to(terms, units).ravel()
+            possible |= np.isfinite(flat)
+            yield np.where(np.isnan(flat), np.inf, flat)
+    # Units that rule out every value tried have shown nothing in common.
+    yield np.where(possible, -1, np.arange(count))
+
+
+def _by_simulation(
+    claim: Marginal, observed: Observed, units: Sequence[Unit], inquiry: Inquiry, report: _Report
+) -> None:
+    """Claim the law of replicates that are simulated at each of the sampler's draws."""
+    target, name = inquiry.derivation().target, claim.name
+    positions = np.arange(observed.data.size).reshape(observed.data.shape)
+    entries = np.array([positions[unit] for unit in units])
+    if entries.size > _MOST_SIMULATED:
+        report.undecided(
+            name, f"over {_MOST_SIMULATED:,} of its entries differ and are not derived"
+        )
+        return
+    if observed.simulate(repeated(target.start, 1), entries, inquiry.rng) is None:
+        report.undecided(name, "it could not be derived, and the model cannot simulate it")
+        return
+
+    def replicates(index: int, draws: Draws) -> Array:
+        key = ("replicates", name)
+        if key not in draws.memo:
+            points = {
+                free: draws.values[free].reshape(-1, *variable.shape)
+                for free, variable in target.variables.items()
+            }
+            values = observed.simulate(points, entries, draws.rng(int(1e6) + len(draws.memo)))
+            shape = (*draws.shape, *entries.shape)
+            draws.memo[key] = np.full(shape, np.nan) if values is None else values.reshape(shape)
+        return draws.memo[key][:, :, index]
+
+    report.claims[f"new {name}"] = [
+        each
+        for index, unit in enumerate(units)
+        for each in unproven(
+            _of_unit(claim, observed, unit),
+            partial(replicates, index),
+            inquiry.digits,
+            "predictive",
+        )
+    ]

@@ -1,0 +1,107 @@
+"""No claim at all: the model's own sampler, against the posterior that is derived for it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from analytic.distributions.base import Distribution
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.interpolated import Interpolated
+from analytic.spec.density import FreeVariable
+from validation.checks.assertions import Assertion
+from validation.checks.claims import reader, watched
+from validation.checks.methods.derived import Derived, listed
+from validation.checks.subjects import ModelSubject
+from validation.core.check import Check, Verdict
+from validation.core.claim import Claim
+from validation.core.settings import Settings
+from validation.core.twin import Twin, no_sampler
+from validation.mcmc.marginals import Marginal
+from validation.targets.recognising import as_target
+
+_SCOPE = "the sampler, not the model: its draws against the derived marginals"
+#: Many draws could show a larger error in a derived CDF.
+SMOOTH = 1e-4
+VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no closed form"
+
+
+def derived_marginal(
+    name: str, variable: FreeVariable, exact: Distribution, form: ClosedForm | None
+) -> Marginal:
+    # SciPy's joint laws are of one vector or one matrix, and it has none of a table's rows.
+    if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
+        frozen = form.freeze()
+        if frozen is not None and not isinstance(frozen, list):
+            return Marginal.of(name, frozen, variable.shape)
+    return Marginal(name, Interpolated(exact, variable), variable.shape)
+
+
+def underived(names: Collection[str], derived: Derived) -> list[Check]:
+    """Draws of variables that were not derived may be wrong, however well the others agree."""
+    if not names:
+        return []
+    obstacle = derived.obstacles[0].rstrip(".")
+    return [
+        Check(
+            name="derivation",
+            kind="diagnostic",
+            verdict=Verdict.INCONCLUSIVE,
+            detail=f"no posterior was derived to test {listed(names)} against ({obstacle})",
+            remedy=VERIFY_SAMPLER,
+        )
+    ]
+
+
+def _claims(derived: Derived, name: str) -> list[Claim]:
+    exact, read = derived.marginals[name], reader(name)
+    law = derived_marginal(name, derived.target.variables[name], exact, derived.forms.get(name))
+    if exact.largest_cdf_error() < SMOOTH:
+        return [*law.claims(read), *law.shape_claims(read)]
+    # A rough CDF cannot convict the sampler.
+    return [replace(claim, proven=True) for claim in law.claims(read)]
+
+
+def derived_subject(derived: Derived) -> ModelSubject:
+    """Describe a model whose posterior is all derived, and not claimed."""
+    target = derived.target
+    assertions = [
+        Assertion(name=name, shape=target.variables[name].shape, source=source)
+        for name, source in derived.sources.items()
+    ]
+    return ModelSubject(
+        target=target, written=target.written(), source=derived.core, assertions=assertions
+    )
+
+
+def sampler_twin(model: object, settings: Settings) -> Twin:
+    target = as_target(model)
+    derived = Derived.of(target, settings.progress)
+    solved = list(derived.marginals)
+    uncovered = [name for name in target.variables if name not in solved]
+    sampler = target.sampler(settings.sampler) if solved else None
+    checks = underived(uncovered, derived) if derived.unsolved else []
+    if sampler is None or settings.density_only:
+        detail = "without a claim only the sampler is tested, and that takes draws"
+        if not solved:
+            detail = f"there is nothing to test the sampler against. {derived.obstacles[0]}"
+        elif sampler is None:
+            detail = f"without a claim only the sampler is tested; {no_sampler(target.language)}"
+        checks = [
+            Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
+        ]
+    claims = [claim for name in solved for claim in _claims(derived, name)]
+    continuous = [name for name in uncovered if not target.variables[name].whole]
+    return Twin(
+        title=f"{target.language}'s sampler against the derived posterior",
+        claims=[*claims, *watched(target, continuous)],
+        sampler=sampler,
+        tests_sampler=True,
+        exact_checks=checks,
+        log_evidence=derived.log_evidence,
+        method=derived.method,
+        scope=f"{_SCOPE}; not covered: {listed(uncovered)}" if uncovered else _SCOPE,
+        notes=[*(f"not derived: {obstacle}" for obstacle in derived.obstacles), *derived.notes],
+        facts={"derived": solved, "not_covered": uncovered},
+        subject=derived_subject(derived),
+        language=target.language,
+        packages=target.packages,
+    )

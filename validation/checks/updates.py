@@ -1,0 +1,130 @@
+"""A user's function from the other variables' values to one variable's distribution."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.spec import Array, Frozen, InputError
+from analytic.spec.density import FreeVariable, Point, Points, count_of, take
+from validation.checks.claims import require_same_kind
+from validation.checks.density.claimed import REFUSALS, typed
+from validation.checks.methods.by_table import Table
+from validation.checks.overflow import overflows
+from validation.checks.watching import Watched
+from validation.mcmc.marginals import Marginal
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why there is no distribution at a state. `numerical` if lost digits may be why."""
+
+    detail: str
+    numerical: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """The claimed conditional of `name`, in a model with these `variables`."""
+
+    name: str
+    function: Callable[[Point], Frozen | Array]
+    variables: Mapping[str, FreeVariable]
+
+    def others(self, state: Point) -> Point:
+        return typed({n: value for n, value in state.items() if n != self.name}, self.variables)
+
+    def _failure(self, error: Exception) -> InputError:
+        names = ", ".join(name for name in self.variables if name != self.name) or "nothing"
+        return InputError(
+            f"the conditional of {self.name!r} failed with {error!r}; it gets a dict with {names}"
+        )
+
+    def _call(self, others: Point) -> Frozen | Array | Exception:
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                return self.function(others)
+        except REFUSALS as error:
+            return error
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def overflows_at(self, state: Point) -> bool:
+        return overflows(lambda: self.function(self.others(state)))
+
+    def variables_read(self, points: Points) -> set[str]:
+        """Try the function. One that fails everywhere is bad input, and no wrong claim."""
+        read = set[str]()
+        states = (self.others(take(points, row)) for row in range(count_of(points)))
+        results = [self._call(Watched(state, read)) for state in states]
+        errors = list[InputError]()
+        for returned in results:
+            try:
+                if isinstance(returned, Exception):
+                    raise self._failure(returned) from returned
+                self._claim(returned)
+                break
+            except InputError as error:
+                errors.append(error)
+        if errors and len(errors) == len(results):
+            raise errors[0]
+        return read
+
+    def at(self, state: Point) -> Marginal | Table | Fault:
+        returned = self._call(self.others(state))
+        if isinstance(returned, Exception):
+            return Fault(f"it fails with {returned!r}")
+        try:
+            return self._claim(returned)
+        except InputError as error:
+            # Rounding can make a matrix singular, but cannot change a shape.
+            return Fault(str(error), numerical=isinstance(error.__context__, np.linalg.LinAlgError))
+
+    @np.errstate(all="ignore")
+    def _claim(self, returned: Frozen | Array) -> Marginal | Table | Fault:
+        variable = self.variables[self.name]
+        if variable.whole and isinstance(returned, np.ndarray | list | tuple):
+            return self._table(returned)
+        if fault := _impossible(returned):
+            return fault
+        claim = Marginal.of(self.name, returned, variable.shape)
+        require_same_kind(claim, whole=variable.whole)
+        if claim.family == "bernoulli" and all(
+            map(np.array_equal, claim.bounds(), variable.bounds)
+        ):
+            # As a table, a probability that rounds to 1 rules nothing out.
+            return self._table(np.stack([claim.scipy.pmf(0), claim.scipy.pmf(1)], axis=-1))
+        return claim
+
+    def _table(self, returned: object) -> Table | Fault:
+        try:
+            given = np.asarray(returned, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(f"the probabilities of {self.name!r} must be numbers") from None
+        table = Table.of(self.name, self.variables[self.name], given)
+        return table if np.isfinite(given).all() else Fault("its probabilities are not finite")
+
+    def drawn(self, state: Point, rng: np.random.Generator) -> Point:
+        """Return a new value of the variable, unless there is no distribution at this state."""
+        claim, shape = self.at(state), self.variables[self.name].shape
+        if isinstance(claim, Fault):
+            return {}
+        with np.errstate(all="ignore"):
+            value = claim.draw(1, rng) if isinstance(claim, Table) else claim.draw(rng)
+        return {self.name: np.reshape(value, shape)} if np.isfinite(value).all() else {}
+
+
+def _impossible(law: Frozen) -> Fault | None:
+    """SciPy freezes a univariate law with any parameters, and only its support shows the fault."""
+    if not (hasattr(law, "dist") or hasattr(law, "icdf")):
+        matrices = (getattr(law, key, 0.0) for key in ("mean", "loc", "alpha"))
+        finite = all(np.isfinite(v).all() for v in matrices if isinstance(v, np.ndarray))
+        return None if finite else Fault("its parameters are not finite")
+    if isinstance(law, type) or not np.isnan(law.support()).any():
+        return None
+    given = [*getattr(law, "args", ()), *getattr(law, "kwds", {}).values()]
+    if any(np.isnan(value).any() for value in given):
+        return Fault("some of its parameters are NaN")
+    lost = any(np.any(np.isinf(value) | np.equal(value, 0)) for value in given)
+    return Fault("its parameters are impossible", numerical=lost or not given)

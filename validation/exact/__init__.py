@@ -1,1 +1,0 @@
-"""Checks that need no draws: where to look, the comparison and the diagnosis."""

@@ -1,1 +1,0 @@
-"""Laws as a reader sees them: formulas, curves and contours. No verdict rests on these."""

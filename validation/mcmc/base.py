@@ -1,0 +1,128 @@
+"""What every law shares, and the tests of a whole distribution."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from analytic.spec import Array
+from validation.core.law import Law, Score
+from validation.mcmc.mixing import effective_size
+
+# The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
+# a wrong claim passes no more often than this, however many claims there are.
+BOUND = float(stats.norm.isf(1e-4))
+# Keeps a z statistic finite.
+_SMALLEST_P = 1e-300
+# Keeps a resolution finite, at several standard deviations.
+_OFF_THE_ENDS = 1e-4
+# Standard errors by which a shift would convict on its own.
+_PLAIN_SHIFT = 10
+
+
+def z_of(p: Array) -> Array:
+    """Return the size of the Normal statistic that has this two-sided p."""
+    return np.asarray(-special.ndtri(np.maximum(p, _SMALLEST_P) / 2))
+
+
+def mean_test(
+    values: Array,
+    mean: Array | float,
+    sd: Array | float,
+    slack: Array | float = 0.0,
+    most: Array | float = np.inf,
+) -> tuple[Array, Array, Array, Array]:
+    """Return the sampled mean, its standard error, the z statistic and its two-sided p.
+
+    `slack` is how far rounding may have moved the sampled mean, and `most` caps the ESS.
+    """
+    size = np.minimum(effective_size(values), most)
+    sampled = values.mean(axis=(0, 1))
+    error = np.maximum(sd, values.std(axis=(0, 1))) / np.sqrt(size)
+    nearest = np.clip(sampled, mean - slack, mean + slack)
+    z = np.where(sampled == nearest, 0.0, (sampled - nearest) / error)
+    # The ESS is itself an estimate, which Student's tails allow for.
+    return sampled, error, z, 2 * special.stdtr(np.maximum(size / 5, 1), -np.abs(z))
+
+
+class Levels(NamedTuple):
+    """The CDF at each draw: the ends of the range that rounding leaves, and a random u in it."""
+
+    below: Array
+    u: Array
+    above: Array
+
+    @classmethod
+    def exactly(cls, u: Array) -> "Levels":
+        return cls(u, u, u)
+
+
+class CdfLaw(Law):
+    """A whole distribution, tested through its CDF: u = F(draw) must be uniform."""
+
+    @abstractmethod
+    def uniform(self, values: Array, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def density(self, x: Array, index: int) -> Array:
+        """Return one quantity's density on the scale of `natural`."""
+
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        return Levels.exactly(self.uniform(values, rng))
+
+    def largest_ess(self, values: Array) -> Array | float:
+        """Return a cap on the ESS of the levels, whose random tie-breaking hides a sticky chain."""
+        return np.inf
+
+    def natural(self, values: Array) -> Array:
+        """Return the values on the scale that users read."""
+        return values
+
+    def unrepresentable(self) -> Array:
+        """Flag quantities with real mass so near a bound that a float cannot hold a draw of it."""
+        return np.zeros(len(self.mean), dtype=bool)
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        below, u, above = self.levels(values, rng)
+        # Wherever in its range a level truly was, it is within half the range of u, on average.
+        slope = 4 * np.maximum(np.abs(2 * below - 1), np.abs(2 * above - 1))
+        centre_slack = np.mean(above - below, axis=(0, 1)) / 2
+        width_slack = np.mean(slope * (above - below), axis=(0, 1)) / 2
+        most = self.largest_ess(values)
+        centre, centre_error, centre_z, centre_p = mean_test(
+            u, 1 / 2, np.sqrt(1 / 12), centre_slack, most
+        )
+        width, width_error, width_z, width_p = mean_test(
+            (2 * u - 1) ** 2, 1 / 3, np.sqrt(4 / 45), width_slack, most
+        )
+        centre_doubt, width_doubt = BOUND * centre_error, BOUND * width_error
+        unrounded = resolution_of(centre, centre_doubt, width, width_doubt)
+        resolution = resolution_of(
+            centre, centre_doubt + centre_slack, width, width_doubt + width_slack
+        )
+        shown = self.natural(values)
+        return Score(
+            z=np.array([centre_z, width_z]),
+            p=np.array([centre_p, width_p]),
+            resolution=resolution,
+            sampled=shown.mean(axis=(0, 1)),
+            error=shown.std(axis=(0, 1)) * centre_error * np.sqrt(12),
+            blur=resolution - unrounded,
+        )
+
+    def telling_test(self, z: Array) -> int:
+        """Draws that are far to one side are far from the centre too, yet no wider."""
+        return 0 if abs(z[0]) > max(_PLAIN_SHIFT, abs(z[1]) / 2) else super().telling_test(z)
+
+
+def resolution_of(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:
+    """Read both statistics as the shift, or the change of sd, of a Normal that gives them."""
+    shift = np.sqrt(2) * special.ndtri(_inside(0.5 + abs(centre - 0.5) + centre_doubt))
+    shares = np.sin(np.pi / 2 * _inside(width + np.outer([-1, 1], width_doubt)))
+    stretch = np.abs(np.sqrt(shares / (1 - shares)) - 1).max(axis=0)
+    return np.asarray(np.maximum(shift, stretch))
+
+
+def _inside(probability: Array) -> Array:
+    return np.asarray(np.clip(probability, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS))

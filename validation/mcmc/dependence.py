@@ -1,0 +1,134 @@
+"""Claims that the entries of a vector or a matrix depend on each other as a joint law says."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import special, stats
+
+from analytic.spec import Array
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.mcmc.averages import SelectedMeans
+from validation.mcmc.from_scipy import Continuous
+from validation.mcmc.multivariate import Parts
+from validation.mcmc.shape import Shape, quantiles_of
+
+# In a longer vector, only each entry's largest correlation is tested in full.
+_ALL_PAIRS_UP_TO = 64
+# The sd of (2u - 1)(2v - 1), for independent uniforms.
+_PRODUCT_SD = 1 / 3
+# Keeps Normal scores finite.
+_OFF_THE_ENDS = 1e-15
+# Rounding is tried in a few directions, not in the worst one.
+_DIRECTIONS_TRIED, _SAFETY = 2, 2.0
+_LARGE_MOVE = 0.01
+
+type Reader = Callable[[Draws], Array]
+#: Draws as they were stored, and how far rounding may have moved each entry.
+type Stored = tuple[Array, Array]
+
+
+class _Part(Continuous):
+    diagnosed = False
+
+
+def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | None) -> list[Claim]:
+    """Claim that each part is uniform, that no two are correlated, and that their totals fit."""
+    count = len(parts.labels)
+
+    def levels(draws: Draws) -> Array:
+        if levels not in draws.memo:
+            draws.memo[levels] = _filled(parts.levels(read(draws).astype(float)), draws.rng(0))
+        return draws.memo[levels]
+
+    reach = total_reach = None
+    if stored is not None:
+        reach, total_reach = _reaches(parts, *stored)
+    names = [f"{name}, {label}" for label in parts.labels]
+    totals = [f"{name}, sum of all parts", f"{name}, distance from the centre"]
+    total_law = _Part(stats.uniform(), (2,), total_reach)
+
+    def total_levels(draws: Draws) -> Array:
+        return _totals(levels(draws))
+
+    claims = [
+        Claim(names, levels, _Part(stats.uniform(), (count,), reach)),
+        Claim(totals, total_levels, total_law),
+        Claim([quantiles_of(total) for total in totals], total_levels, Shape(total_law)),
+    ]
+    if not parts.paired:
+        return claims
+    moved = np.zeros(count) if reach is None else reach.mean(axis=(0, 1))
+    if count > _ALL_PAIRS_UP_TO:
+        rest = np.arange(1, count)
+        labels = [f"largest correlation of {name}[{k}] with an earlier entry" for k in rest]
+        slack = 2 * (moved[rest] + moved.max())
+        law = SelectedMeans(np.zeros(len(rest)), np.full(len(rest), _PRODUCT_SD), slack, rest)
+        return [*claims, Claim(labels, partial(_largest_products, levels), law)]
+    for later in range(1, count):
+        slack = 2 * (moved[:later] + moved[later])
+        claims.append(
+            Claim(
+                [f"correlation of {name}[{k}] and {name}[{later}]" for k in range(later)],
+                partial(_products, levels, later),
+                SelectedMeans(np.zeros(later), np.full(later, _PRODUCT_SD), slack),
+            )
+        )
+    return claims
+
+
+def _products(levels: Reader, later: int, draws: Draws) -> Array:
+    u = levels(draws)
+    return np.asarray((2 * u[..., :later] - 1) * (2 * u[..., later, None] - 1))
+
+
+def _largest_products(levels: Reader, draws: Draws) -> Array:
+    centred = 2 * levels(draws) - 1
+    pooled = centred.reshape(-1, centred.shape[-1])
+    partners = np.tril(np.abs(pooled.T @ pooled), -1).argmax(axis=1)
+    return np.asarray(centred[..., 1:] * centred[..., partners[1:]])
+
+
+def _filled(levels: Array, rng: np.random.Generator) -> Array:
+    """Put any level where rounding left none. Its reach is then the whole range."""
+    return np.where(np.isnan(levels), rng.random(levels.shape), levels)
+
+
+def _scores(levels: Array) -> Array:
+    return np.asarray(special.ndtri(np.clip(levels, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS)))
+
+
+def _sum_and_length(scores: Array) -> Array:
+    return np.stack([scores.sum(axis=-1), np.linalg.norm(scores, axis=-1)], axis=-1)
+
+
+def _levels_of(totals: Array, count: int) -> Array:
+    sums, lengths = totals[..., 0], np.maximum(totals[..., 1], 0)
+    return np.stack([special.ndtr(sums / count**0.5), special.chdtr(count, lengths**2)], axis=-1)
+
+
+def _totals(levels: Array) -> Array:
+    """Return the levels of the Normal scores' sum and length, where small errors add up."""
+    return _levels_of(_sum_and_length(_scores(levels)), levels.shape[-1])
+
+
+def _reaches(parts: Parts, values: Array, reach: Array) -> tuple[Array, Array]:
+    """Return how far rounding may have moved the parts and their totals, by moving the draws."""
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        levels = parts.levels(values)
+        scores, count = _scores(levels), levels.shape[-1]
+        totals = _sum_and_length(scores)
+        moved, shifts = np.zeros_like(levels), np.zeros_like(totals)
+        for _ in range(_DIRECTIONS_TRIED):
+            step = reach * rng.choice([-1, 1], values.shape)
+            for other in (parts.levels(values + step), parts.levels(values - step)):
+                moved = np.maximum(moved, np.abs(other - levels))
+                # Any move at random lengthens a long vector, but undoing the rounding shortens it.
+                shifts = np.maximum(shifts, np.abs(_sum_and_length(_scores(other) - scores)))
+        # A level that rounding has pushed to its very end shows no move, wherever it came from.
+        moved[(np.abs(levels - 0.5) >= 0.5 - 1e-9) & (moved.mean(axis=(0, 1)) > _LARGE_MOVE)] = 1
+        ends = [_levels_of(totals + side * _SAFETY * shifts, count) for side in (-1, 1)]
+        totals_moved = np.abs(ends - _levels_of(totals, count)).max(axis=0)
+    return np.fmin(_SAFETY * moved, 1), np.fmin(totals_moved, 1)

@@ -1,0 +1,138 @@
+"""Laws that are a discrete SciPy distribution, on whole numbers or on any other points."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from analytic.spec import Array, Frozen
+from validation.mcmc.base import Levels
+from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
+from validation.mcmc.from_scipy import FromScipy, still_chains
+from validation.mcmc.mixing import discrete_ess
+
+_POINT_MASS = 0.98
+_MOST_TERMS = 1e5
+# No writer keeps fewer digits than this, so a count of 20 is not a rounded 17.
+_FEWEST_DIGITS = 4
+# Rounding that is only supposed must never blur two counts together.
+_WITHIN_A_STEP = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Numbers the points of a discrete law, since SciPy finds no mass a rounding error away.
+
+    Attributes
+    ----------
+    numbered
+        The law of the points' numbers.
+    offset
+        The law's ``loc``.
+    table
+        The points, less the offset; None if they are the whole numbers.
+    """
+
+    numbered: Frozen
+    offset: Array
+    table: Array | None = None
+
+    @classmethod
+    def of(cls, law: Frozen) -> "Lattice":
+        family = getattr(law, "dist", None)
+        if family is None:
+            return cls(law, np.zeros(()))
+        keywords = dict(law.kwds)
+        shapes, rest = law.args[: family.numargs], law.args[family.numargs :]
+        offset = np.asarray(rest[0] if rest else keywords.pop("loc", 0), dtype=float)
+        if not hasattr(family, "xk"):
+            return cls(family(*shapes, **keywords), offset)
+        numbered = stats.rv_discrete(values=(np.arange(len(family.xk)), family.pk))
+        return cls(numbered(), offset, family.xk.astype(float))
+
+    def between(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Return the numbers of the first point from `low` on, and of the last up to `high`."""
+        low, high = low - self.offset, high - self.offset
+        if self.table is None:
+            return np.ceil(low), np.floor(high)
+        return np.searchsorted(self.table, low), np.searchsorted(self.table, high, "right") - 1
+
+
+def stored_reach(values: Array) -> Array:
+    """Return how far storing may have moved each draw of a discrete variable."""
+    digits = Digits.of(values)
+    whole = np.all(values == np.round(values), axis=(0, 1))
+    digits = replace(
+        digits,
+        significant=np.maximum(digits.significant, _FEWEST_DIGITS),
+        last_place=np.where(whole, -np.inf, digits.last_place),
+    )
+    reach = digits.reach(values)
+    return np.where(whole & (reach < 1), 0.0, reach)
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete(FromScipy):
+    """Spreading each draw at random over its step of the CDF makes u uniform."""
+
+    @cached_property
+    def _lattice(self) -> Lattice:
+        return Lattice.of(self.scipy)
+
+    def points(self, values: Array) -> tuple[Array, Array]:
+        """Return the numbers of the first and the last point that each draw could stand for."""
+        spacing = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
+        values = values.astype(float)
+        size = np.abs(values) + np.abs(self._flat(self._lattice.offset))
+        reach = np.minimum(ARITHMETIC_SPACINGS * spacing * size, _WITHIN_A_STEP)
+        if self.reach is not None:
+            reach = reach + self.reach
+        shape = (*values.shape[:-1], *self.shape)
+        ends = self._lattice.between(
+            (values - reach).reshape(shape), (values + reach).reshape(shape)
+        )
+        first, last = (np.reshape(end, values.shape).astype(float) for end in ends)
+        return first, last
+
+    def mass(self, numbers: Array) -> Array:
+        return self._apply(self._lattice.numbered.pmf, numbers)
+
+    def _cdf(self, numbers: Array) -> Array:
+        law = self._lattice.numbered
+        low, high = law.support()
+        top = min(numbers.max(), np.max(high))
+        if self.shape or not 0 <= top - low < _MOST_TERMS:
+            return self._apply(law.cdf, numbers)
+        # Where it has no formula, SciPy would add up the mass anew for every draw.
+        totals = np.r_[0, law.pmf(np.arange(low, top + 1)).cumsum()]
+        return np.asarray(totals[np.clip(numbers - low + 1, 0, len(totals) - 1).astype(int)])
+
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        first, last = self.points(values)
+        above = self._cdf(last)
+        below = above - np.where(first == last, self.mass(last), 0)
+        if (blurred := first < last).any():
+            below = np.where(blurred, self._cdf(first - 1), below)
+        u = above - (above - below) * rng.random(values.shape)
+        return Levels(np.where(blurred, below, u), u, np.where(blurred, above, u))
+
+    def largest_ess(self, values: Array) -> Array:
+        return discrete_ess(self.points(values)[1])
+
+    def outside(self, values: Array) -> Array:
+        """Flag values that no point with any mass could have been stored as."""
+        first, last = self.points(values)
+        low, high = map(self._flat, self._lattice.numbered.support())
+        massless = (first == last) & (self.mass(last) == 0)
+        return np.asarray((first > last) | (last < low) | (first > high) | massless)
+
+    def density(self, x: Array, index: int) -> Array:
+        return self._column(self.scipy.pmf, x, index)
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        first, last = self.points(values)
+        # A chain that never moves is stuck, unless the value that it sits on is a point mass.
+        stuck = still_chains(values) & (self.mass(last[:, :1]) < _POINT_MASS)
+        spread = last - np.maximum(last - first + 1, 1) * rng.random(values.shape)
+        return np.where(stuck | ~np.isfinite(values), np.nan, spread)

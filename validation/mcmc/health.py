@@ -1,0 +1,110 @@
+"""Whether the chains can be trusted, by ArviZ's diagnostics."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy import stats
+
+from analytic.spec import Array
+from validation.core.check import Check, Verdict
+from validation.mcmc.mixing import TAILS, rank_diagnostics
+
+_FEWEST_EFFECTIVE_DRAWS = 400
+_RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE = 1.01, 1.05
+# The chance that healthy chains pass the limit on R-hat in some quantity.
+_RHAT_FALSE_ALARMS = 1e-3
+_MOST_DIVERGING = 0.005
+_MOST_AT_FULL_DEPTH = 0.1
+_LOWEST_BFMI = 0.3
+# These faults come from the posterior's geometry, which more draws do not change.
+_REMEDIES = {
+    "divergences": "a non-centred parameterisation, or tighter priors on scales",
+    "tree depth": "centring and scaling the predictors, or a less correlated parameterisation",
+    "E-BFMI": "a non-centred parameterisation, or priors with lighter tails",
+}
+
+
+def mixing(values: Array) -> Array:
+    """Return rows of rank R-hat, bulk ESS and tail ESS; NaN where draws are stuck or not finite."""
+    measures = rank_diagnostics(values)
+    stuck = (values.min(axis=1) == values.max(axis=1)).any(axis=0)
+    measures[:, stuck | ~np.isfinite(values).all(axis=(0, 1))] = np.nan
+    return measures
+
+
+def mixing_by_arviz(values: Array) -> Array:
+    """Return the same three figures for one quantity, from ArviZ itself."""
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    return np.array(
+        [
+            array_stats.rhat(values, **axes),
+            array_stats.ess(values, method="bulk", **axes),
+            array_stats.ess(values, method="tail", prob=TAILS, **axes),
+        ]
+    )
+
+
+def _check(name: str, healthy: object, value: float, detail: str) -> Check:
+    verdict = Verdict.AGREE if healthy else Verdict.INCONCLUSIVE
+    return Check(
+        name=name,
+        kind="diagnostic",
+        verdict=verdict,
+        sampled=float(value),
+        detail=detail,
+        remedy="" if healthy else _REMEDIES.get(name, ""),
+    )
+
+
+def mixing_checks(
+    names: Sequence[str], measures: Array, values_of: Callable[[int], Array], chains: int
+) -> list[Check]:
+    """Judge R-hat and ESS by the worst quantity: `measures` find it, and ArviZ measures it."""
+    if not names:
+        return []
+    rhat, bulk, tail = measures
+    if (undefined := np.isnan(measures).any(axis=0)).any():
+        detail = (
+            f"the chains of {names[int(undefined.argmax())]} are stuck, too short or not finite"
+        )
+        return [_check("R-hat", False, np.nan, detail)]
+    limit = _rhat_limit(np.minimum(bulk, tail), chains)
+    at = int((rhat - limit).argmax())
+    confirmed = {k: mixing_by_arviz(values_of(k)) for k in {at, bulk.argmin(), tail.argmin()}}
+    worst = confirmed[at][0]
+    detail = f"{worst:.3f} for {names[at]} (limit {limit[at]:.3f})"
+    checks = [_check("R-hat", worst <= limit[at], worst, detail)]
+    for row, name in ((1, "bulk ESS"), (2, "tail ESS")):
+        at = int(measures[row].argmin())
+        least = confirmed[at][row]
+        detail = f"{least:,.0f} for {names[at]} (needs {_FEWEST_EFFECTIVE_DRAWS})"
+        checks.append(_check(name, least >= _FEWEST_EFFECTIVE_DRAWS, least, detail))
+    return checks
+
+
+def _rhat_limit(ess: Array, chains: int) -> Array:
+    """Return 1.01, or what the worst of this many healthy quantities reaches by chance."""
+    halves = 2 * chains
+    extreme = stats.chi2.isf(_RHAT_FALSE_ALARMS / len(ess), halves - 1) / (halves - 1)
+    # R-hat also looks at folded draws, whose ESS is about half of the tail ESS.
+    by_chance = np.sqrt(1 + (extreme - 1) * halves / (ess / 2))
+    return np.asarray(np.clip(by_chance, _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE))
+
+
+def sampler_checks(recorded: Mapping[str, Array]) -> list[Check]:
+    """Judge whichever of divergences, tree depth and energy the sampler recorded."""
+    checks = []
+    for name, key, what, most in (
+        ("divergences", "diverging", "diverged", _MOST_DIVERGING),
+        ("tree depth", "reached_max_treedepth", "hit the depth limit", _MOST_AT_FULL_DEPTH),
+    ):
+        if key in recorded:
+            flags = recorded[key]
+            detail = f"{flags.sum():,.0f} of {flags.size:,} draws {what} (limit {most:.1%})"
+            checks.append(_check(name, flags.mean() <= most, flags.sum(), detail))
+    if "energy" in recorded and recorded["energy"].ndim == 2:
+        lowest = np.min(array_stats.bfmi(recorded["energy"], chain_axis=0, draw_axis=1))
+        detail = f"{lowest:.2f} in the worst chain (needs {_LOWEST_BFMI})"
+        checks.append(_check("E-BFMI", lowest >= _LOWEST_BFMI, lowest, detail))
+    return checks

@@ -1,0 +1,327 @@
+"""A SciPy distribution as the claim about one variable."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from analytic.distributions.families import spread_of, usual_family
+from analytic.distributions.multivariate import MultivariateStudent
+from analytic.distributions.scipy_adapter import (
+    SciPyDistribution,
+    full_turn,
+    is_circular,
+    is_discrete,
+    is_newer,
+)
+from analytic.families.multivariate import scaled_normal
+from analytic.spec import Array, Frozen, InputError
+from validation.core.check import Kind
+from validation.core.claim import Claim
+from validation.core.draws import Draws
+from validation.mcmc import (
+    Angle,
+    Continuous,
+    Discrete,
+    Frequencies,
+    Shape,
+    WithinSupport,
+    multivariate,
+)
+from validation.mcmc.averages import Outcomes
+from validation.mcmc.dependence import Reader, Stored, dependence_claims
+from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
+from validation.mcmc.discrete import stored_reach
+from validation.mcmc.shape import quantiles_of
+
+_TESTED_VALUES = 12
+
+
+def _kind(claim: Frozen) -> str:
+    return str(getattr(claim, "family", type(claim).__name__.removesuffix("_frozen")))
+
+
+def _full_rank(name: str, claim: Frozen) -> Frozen:
+    """Undo SciPy's dropping of directions whose scale is far below the largest."""
+    try:
+        if _kind(claim) == "multivariate_normal":
+            return scaled_normal(claim.mean, claim.cov)
+        if _kind(claim) == "multivariate_t":
+            np.linalg.cholesky(claim.shape)
+            return MultivariateStudent(claim.loc, claim.shape, claim.df)
+    except np.linalg.LinAlgError:
+        raise InputError(f"the claim about {name!r} has a singular matrix") from None
+    return claim
+
+
+def _has_single_matrix(claim: Frozen) -> bool:
+    if (matrix := spread_of(_kind(claim), claim)) is None:
+        return False
+    # SciPy converts a matrix, but its entries still end after 24 bits, and are not round.
+    bits = np.frexp(matrix)[0] * 2**24
+    return bool(np.all(bits % 1 == 0) and np.any((bits % 16 != 0) & (matrix % 0.25 != 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """The claimed distribution of the variable `name`, which has the given shape."""
+
+    name: str
+    scipy: Frozen
+    shape: tuple[int, ...]
+    #: The draws that the claim is about, if they were given and not sampled.
+    stored: Array | None = None
+
+    @staticmethod
+    def of(name: str, claim: Frozen, shape: tuple[int, ...]) -> "Marginal":
+        """Check a user's claim, and wrap it."""
+        if isinstance(claim, stats.rv_continuous | stats.rv_discrete) and not claim.numargs:
+            claim = claim()
+        if (family := usual_family(_kind(claim))) and family.axes:
+            single = _has_single_matrix(claim)
+            return Joint(name, _full_rank(name, claim), shape, single_matrix=single).checked()
+        if is_newer(claim):
+            claim = SciPyDistribution(claim)
+        elif not isinstance(getattr(claim, "dist", None), stats.rv_continuous | stats.rv_discrete):
+            raise InputError(
+                f"the claim about {name!r} must be a SciPy distribution with its parameters, "
+                f"such as scipy.stats.gamma(3, scale=0.5), not {type(claim).__name__}"
+            )
+        return Marginal(name, claim, shape).checked()
+
+    def checked(self) -> "Marginal":
+        low = np.asarray(self.scipy.support()[0], dtype=float)
+        if np.isnan(low).any():
+            raise InputError(f"the claim about {self.name!r} has impossible parameters")
+        try:
+            np.broadcast_to(low, self.shape)
+        except ValueError:
+            raise self._wrong_shape(low.shape) from None
+        return self
+
+    def _wrong_shape(self, claimed: tuple[int, ...]) -> InputError:
+        return InputError(f"{self.name!r} has shape {self.shape}, but its claim has {claimed}")
+
+    @property
+    def family(self) -> str:
+        return str(getattr(getattr(self.scipy, "dist", None), "name", "") or "")
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        """The names of the parameters, if the claim was given as text."""
+        return getattr(self.scipy, "written", ())
+
+    @property
+    def discrete(self) -> bool:
+        return is_discrete(self.scipy)
+
+    @property
+    def circular(self) -> bool:
+        return is_circular(self.scipy)
+
+    @property
+    def entrywise(self) -> bool:
+        """Whether the claim gives each of several entries a marginal, and no joint."""
+        return int(np.prod(self.shape)) > 1
+
+    @property
+    def entries(self) -> Frozen:
+        """The law of each entry, or of each entry on a matrix's diagonal."""
+        return self.scipy
+
+    def at(self, level: Array | float) -> Array:
+        with warnings.catch_warnings(action="ignore"):
+            return self.wrapped(np.broadcast_to(self.scipy.ppf(level), self.shape).astype(float))
+
+    def wrapped(self, value: Array) -> Array:
+        if not self.circular:
+            return np.asarray(value)
+        turn = full_turn(self.scipy)
+        return np.asarray((value + turn / 2) % turn - turn / 2)
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return self._inside(rng.uniform(0.001, 0.999, self.shape))
+
+    def _inside(self, level: Any) -> Array:
+        """Return a quantile, moved off any bound that it rounds to, where no density compares."""
+        value = self.at(level)
+        low, high = self.bounds()
+        if self.discrete or self.circular:
+            return value
+        return np.asarray(np.clip(value, low + 1e-200, high - 1e-9 * (np.abs(high) == 1)))
+
+    def bounds(self) -> tuple[Array, Array]:
+        low, high = (-np.inf, np.inf) if self.circular else self.scipy.support()
+        return np.broadcast_to(low, self.shape), np.broadcast_to(high, self.shape)
+
+    @property
+    def single_precision(self) -> bool:
+        given = (*getattr(self.scipy, "args", ()), *getattr(self.scipy, "kwds", {}).values())
+        return any(getattr(value, "dtype", None) == np.float32 for value in given)
+
+    def as_stored(self, values: Array) -> "Marginal":
+        """Return the claim about these very draws, with allowance for the digits they have."""
+        return replace(self, stored=values.astype(float, copy=False))
+
+    @cached_property
+    def _law(self) -> Continuous | Discrete:
+        if not self.discrete:
+            return (Angle if self.circular else Continuous)(self.scipy, self.shape)
+        reach = None if self.stored is None else stored_reach(_flattened(self.stored))
+        return Discrete(self.scipy, self.shape, reach)
+
+    def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
+        """Return what draws of the variable, as `read` finds them, must satisfy."""
+        law, names = self._law, entry_names(self.name, self.shape)
+        whole = Claim(names, lambda draws: _flattened(read(draws)), law, kind)
+        return [whole, *self._frequencies(whole, law)] if isinstance(law, Discrete) else [whole]
+
+    def shape_claims(self, read: Reader) -> list[Claim]:
+        """Claim the support and the shape too, for where no density check has vouched for them."""
+        law, names = self._law, entry_names(self.name, self.shape)
+
+        def values(draws: Draws) -> Array:
+            return _flattened(read(draws))
+
+        return [
+            self._support(lambda draws: law.outside(values(draws)).any(axis=-1)),
+            Claim([quantiles_of(name) for name in names], values, Shape(law)),
+        ]
+
+    def _support(self, outside: Reader) -> Claim:
+        return Claim(
+            [f"support of {self.name}"], lambda draws: outside(draws)[..., None], WithinSupport()
+        )
+
+    def _frequencies(self, whole: Claim, law: Discrete) -> list[Claim]:
+        """Claim the probability of some typical values of each entry."""
+        from analytic.families.predictive_summary import quantiles
+
+        if self.stored is not None and np.less(*law.points(_flattened(self.stored))).any():
+            # Rounding has run neighbouring values together.
+            return []
+        levels = (np.arange(_TESTED_VALUES) + 0.5) / _TESTED_VALUES
+        if self.shape or not self.family or hasattr(self.scipy.dist, "xk"):
+            typical = np.array([self.at(level) for level in levels])
+        else:
+            typical = quantiles(self.scipy, levels)
+        typical = typical.reshape(len(levels), -1)
+        numbers = replace(law, reach=None).points(typical)[1]
+        mass = law.mass(numbers)
+        events = {
+            (entry, number): (typical[row, entry], mass[row, entry])
+            for (row, entry), number in np.ndenumerate(numbers)
+            if np.isfinite(number)
+        }
+        entries, outcomes = np.array(list(events)).reshape(-1, 2).T
+        names = [f"P({whole.names[k]}={value:.15g})" for (k, _), (value, _) in events.items()]
+        chances = np.array([chance for _, chance in events.values()])
+
+        def drawn(draws: Draws) -> Array:
+            return law.points(whole.values(draws))[1][..., entries.astype(int)]
+
+        if whole.kind == "parameter":
+            return [Claim(names, drawn, Outcomes(chances, outcomes))]
+        # New data are simulated afresh at every draw, so they never stick.
+        return [Claim(names, lambda d: drawn(d) == outcomes, Frequencies(chances), whole.kind)]
+
+
+@dataclass(frozen=True, eq=False)
+class Joint(Marginal):
+    """A claim about a whole vector or matrix. Its draws are tested through functions of them."""
+
+    #: Whether its matrix was given in single precision.
+    single_matrix: bool = False
+
+    @property
+    def family(self) -> str:
+        return _kind(self.scipy)
+
+    @property
+    def entrywise(self) -> bool:
+        return False
+
+    @property
+    def single_precision(self) -> bool:
+        return self.single_matrix
+
+    @property
+    def _size(self) -> int:
+        return len(self.scipy.alpha) if self.family == "dirichlet" else int(self.scipy.dim)
+
+    def checked(self) -> "Marginal":
+        claimed = (self._size,) * (2 if "wishart" in self.family else 1)
+        if claimed != self.shape:
+            raise self._wrong_shape(claimed)
+        return self
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        value = np.reshape(self.scipy.rvs(random_state=rng), self.shape)
+        if self.family == "dirichlet":
+            value = np.maximum(value, 1e-30)
+            value /= value.sum()
+        return value
+
+    @property
+    def entries(self) -> Frozen:
+        return multivariate.entries(self.family, self.scipy)
+
+    @cached_property
+    def _rounding(self) -> Stored | None:
+        return None if self.stored is None else (self.stored, _reach(self.stored))
+
+    def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
+        if (spread := spread_of(self.family, self.scipy)) is None:
+            return Marginal(self.name, self.entries, self.shape).claims(read, kind)
+        labels, along = multivariate.directions(spread)
+
+        def project(values: Array, weights: Array) -> Array:
+            if len(self.shape) == 1:
+                return np.asarray(values @ weights.T)
+            return _flattened(values) @ np.einsum("ki,kj->ijk", weights, weights).reshape(
+                -1, len(weights)
+            )
+
+        axes = [f"{self.name}[{', '.join([str(k)] * len(self.shape))}]" for k in range(self._size)]
+        names = [*axes, *(f"{self.name} along {label}" for label in labels)]
+        reach = None if self._rounding is None else project(self._rounding[1], np.abs(along))
+        law = Continuous(
+            multivariate.projected(self.family, self.scipy, along), (len(names),), reach
+        )
+        return [Claim(names, lambda draws: project(read(draws), along), law, kind)]
+
+    def shape_claims(self, read: Reader) -> list[Claim]:
+        def axes(draws: Draws) -> Array:
+            return read(draws) if len(self.shape) == 1 else np.diagonal(read(draws), 0, -2, -1)
+
+        def outside(draws: Draws) -> Array:
+            values = read(draws).astype(float)
+            # Each entry is the end of a sum over the whole vector or matrix.
+            summing = ARITHMETIC_SPACINGS * self._size * Digits.of(values).spacing(values)
+            return multivariate.outside(self.family, values, _reach(values) + summing)
+
+        names = [quantiles_of(name) for name in self.claims(read)[0].names[: self._size]]
+        parts = multivariate.independent_parts(self.family, self.scipy)
+        claims = [
+            Claim(names, axes, Shape(Continuous(self.entries, (self._size,)))),
+            *dependence_claims(self.name, parts, read, self._rounding),
+        ]
+        unbounded = self.family in ("multivariate_normal", "multivariate_t")
+        return claims if unbounded else [self._support(outside), *claims]
+
+
+def _reach(values: Array) -> Array:
+    return Digits.of(values).reach(values)
+
+
+def _flattened(values: Array) -> Array:
+    return values.reshape(*values.shape[:2], -1)
+
+
+def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    if not shape:
+        return [name]
+    return [f"{name}[{', '.join(map(str, index))}]" for index in np.ndindex(shape)]

@@ -1,0 +1,98 @@
+"""Claims that some quantities depend on each other as they do in an independent sample.
+
+Half of the sample fixes some functions of a draw. Those are then compared between the chains and
+the other half, which makes each a two-sample test whatever the functions are. Both sides are
+rounded alike and turned into ranks, so neither stored digits, ties nor heavy tails matter.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from analytic.spec import Array
+from validation.core.claim import Claim
+from validation.core.law import Law
+from validation.mcmc.averages import SelectedMeans
+from validation.mcmc.digits import Digits
+from validation.mcmc.empirical import Empirical, Ranks, sample_slack
+
+# Of each kind of pair, so many of those that differ most are tested in full.
+_PAIRS_TESTED = 30
+# In Normal scores. It lets a quantity be a function of others, and hides a correlation's 5th digit.
+_JITTER = 0.01
+
+
+class Combination(Empirical):
+    """A function of quantities whose chains are diagnosed already."""
+
+    diagnosed = False
+
+
+def dependence_in(
+    names: Sequence[str], values: Array, sample: Array, rng: np.random.Generator
+) -> list[Claim]:
+    """`values` has the axes chain, draw and quantity, and `sample` the last two."""
+    digits = Digits.of(values)
+    fitted, compared = np.array_split(digits.rounded(sample), 2)
+    ranks = Ranks.among(fitted)
+    given, compared, fitted = (
+        ranks.levels(each, rng) for each in (digits.rounded(values), compared, fitted)
+    )
+    return [*_pairs(names, given, compared), _residuals(names, given, compared, fitted, rng)]
+
+
+def fixed_claim(names: Sequence[str], values: Array, law: Law) -> Claim:
+    return Claim(names, lambda _draws: values, law)
+
+
+def _place(levels: Array) -> Array:
+    """Have mean 0 and variance 1, so that the mean of a product is a correlation."""
+    return np.asarray(np.sqrt(3) * (2 * levels - 1))
+
+
+def _spread(levels: Array) -> Array:
+    return np.asarray((_place(levels) ** 2 - 1) / np.sqrt(4 / 5))
+
+
+def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
+    """Compare rank correlations, and those that a funnel has though its rank correlation is 0."""
+    upper = np.triu(np.ones((len(names), len(names)), dtype=bool), 1)
+    kinds = (
+        ("rank correlation of {} and {}", _place, _place, upper),
+        ("correlation of {} with the spread of {}", _place, _spread, upper | upper.T),
+        ("correlation of the spreads of {} and {}", _spread, _spread, upper),
+    )
+    flat, claims = drawn.reshape(-1, len(names)), []
+    for label, first, second, wanted in kinds:
+        left, right = first(sample), second(sample)
+        expected = left.T @ right / len(sample)
+        sd = np.sqrt((left**2).T @ right**2 / len(sample) - expected**2)
+        gaps = np.abs(first(flat).T @ second(flat) / len(flat) - expected) / sd
+        picked = np.argsort(-gaps[wanted])[:_PAIRS_TESTED]
+        i, j = np.argwhere(wanted)[picked].T
+        slack = sd[i, j] * sample_slack(len(flat), len(sample))
+        law = SelectedMeans(expected[i, j], sd[i, j], slack, wanted.sum() / len(picked))
+        labels = [label.format(names[a], names[b]) for a, b in zip(i, j, strict=True)]
+        claims.append(fixed_claim(labels, first(drawn[..., i]) * second(drawn[..., j]), law))
+    return claims
+
+
+def _residuals(
+    names: Sequence[str], drawn: Array, compared: Array, fitted: Array, rng: np.random.Generator
+) -> Claim:
+    """Compare what the others leave open of each quantity, which tells 0.99 from 0.98."""
+    drawn, compared, fitted = (
+        special.ndtri(levels) + _JITTER * rng.standard_normal(levels.shape)
+        for levels in (drawn, compared, fitted)
+    )
+    precision = np.linalg.inv(fitted.T @ fitted / len(fitted))
+
+    def parts(scores: Array) -> Array:
+        pulls = scores @ precision
+        totals = [scores.sum(axis=-1), np.sum(pulls * scores, axis=-1)]
+        return np.concatenate([pulls / np.sqrt(np.diag(precision)), np.stack(totals, -1)], -1)
+
+    labels = [f"{name}, given the rest" for name in names]
+    labels += ["sum of all entries' scores", "distance from the joint centre"]
+    return fixed_claim(labels, parts(drawn), Combination(parts(compared), Digits.all()))

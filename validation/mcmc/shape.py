@@ -1,0 +1,123 @@
+"""Laws for what the location and the spread leave open: the shape, the tails and the support."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.spec import Array
+from validation.core.law import Law, Score
+from validation.mcmc.averages import Frequencies
+from validation.mcmc.base import BOUND, CdfLaw, z_of
+from validation.mcmc.mixing import effective_size
+
+_EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
+# Some of SciPy's CDFs are integrals or sums, which resolve no thinner tail than this.
+_THINNEST_TAIL = 1e-15
+# This share of a chain may be warm-up, even if it starts between the outermost quantiles.
+_LEAST_WARM_UP = 0.1
+
+
+def quantiles_of(name: str) -> str:
+    """Name the test of a quantity's `Shape`. "Shape" itself would read as a Gamma's parameter."""
+    return f"quantiles of {name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Shape(Law):
+    """The share of draws between quantiles of `law`, and how far out the furthest draw lies.
+
+    It reports the range that fits worst, and adds nothing to the resolution.
+    """
+
+    law: CdfLaw
+    diagnosed = False
+    faults = (("rarer in some range", "commoner in some range"),)
+
+    @property
+    def mean(self) -> Array:
+        return np.full(len(self.law.mean), 2 * _EDGES[1])
+
+    def fault(self, test: int, z: float) -> str:
+        if test == 0:
+            return super().fault(test, z)
+        tail = "upper" if z > 0 else "lower"
+        where = f"further out in the {tail} tail than so many draws of the closed form can reach"
+        if test == 1:
+            return f"some draws lie {where}"
+        return f"a chain's first draws lie {where} (if they are warm-up, leave them out)"
+
+    def telling_test(self, z: Array) -> int:
+        """An outlier says more than a range's share, which it may well explain."""
+        return next((test for test in (1, 2) if abs(z[test]) > BOUND), super().telling_test(z))
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        below, u, above = self.law.levels(values, rng)
+        lowest, drawn, highest = (np.searchsorted(_EDGES[1:-1], end) for end in (below, u, above))
+        # A range that no draw reached would otherwise count every draw as independent.
+        most = np.minimum(effective_size(u), effective_size((2 * u - 1) ** 2))
+        most = np.minimum(most, self.law.largest_ess(values))
+        scores = []
+        for index, share in enumerate(np.diff(_EDGES)):
+            size = np.minimum(most, effective_size(1.0 * (drawn == index)))
+            surely = ((lowest == index) & (highest == index)).mean(axis=(0, 1))
+            perhaps = ((lowest <= index) & (highest >= index)).mean(axis=(0, 1))
+            # Rounded draws get the benefit of the doubt.
+            nearest = np.clip(share, surely, perhaps)
+            scores.append(Frequencies(np.full(len(most), share)).score_share(nearest, size))
+        worst = np.argmin([score.p[0] for score in scores], axis=0), np.arange(len(most))
+        z = np.array([score.z[0] for score in scores])[worst]
+        p = np.array([score.p[0] for score in scores])[worst]
+        p = np.minimum(1, p * len(scores))
+        warm_up = _warm_up(u)
+        late_z, late_p = _furthest_draw(below, above, ~warm_up)
+        early_z, early_p = _furthest_draw(below, above, warm_up)
+        outlier = np.maximum(np.abs(late_z), np.abs(early_z)) > BOUND
+        return Score(
+            z=np.array([z, late_z, early_z]),
+            p=np.array([p, late_p, early_p]),
+            resolution=np.zeros(len(most)),
+            sampled=np.array([score.sampled for score in scores])[worst],
+            error=np.array([score.error for score in scores])[worst],
+            exact=np.where(outlier, np.nan, np.diff(_EDGES)[worst[0]]),
+            ess_free=(1,),
+        )
+
+
+def _warm_up(u: Array) -> Array:
+    """Flag the draws that a right sampler may have made on its way from a distant start.
+
+    Those are a chain's draws until it reaches the bulk, or its first half if it never does.
+    """
+    length = u.shape[1]
+    in_bulk = (u > _EDGES[1]) & (u < _EDGES[-2])
+    arrival = np.where(in_bulk.any(axis=1), in_bulk.argmax(axis=1), length // 2)
+    end = np.maximum(arrival, int(_LEAST_WARM_UP * length))
+    return np.arange(length)[:, None] < end[:, None, :]
+
+
+def _furthest_draw(below: Array, above: Array, among: Array) -> tuple[Array, Array]:
+    """Test the most extreme draw by Bonferroni's bound, which holds under any autocorrelation."""
+    lower = above.min(axis=(0, 1), where=among, initial=1)
+    upper = 1 - below.max(axis=(0, 1), where=among, initial=0)
+    tail = np.maximum(np.minimum(lower, upper), _THINNEST_TAIL)
+    p = np.minimum(1, 2 * tail * below.shape[0] * below.shape[1])
+    return np.where(upper < lower, 1, -1) * z_of(p), p
+
+
+@dataclass(frozen=True, eq=False)
+class WithinSupport(Law):
+    """No draw is impossible. The values flag those that are, of one variable."""
+
+    diagnosed = False
+
+    @property
+    def mean(self) -> Array:
+        return np.zeros(1)
+
+    def fault(self, test: int, z: float) -> str:
+        return "some draws have values that the closed form rules out"
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        share = values.mean(axis=(0, 1))
+        p = np.where(share > 0, 0.0, 1.0)
+        return Score(z_of(p)[None], p[None], np.zeros(1), share, np.zeros(1), ess_free=(0,))

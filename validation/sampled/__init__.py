@@ -1,1 +1,0 @@
-"""Checks of draws: the chains' health, the tests of each claim, and retests."""

@@ -1,0 +1,54 @@
+"""A law as a formula, with its parameters under the names that a statistician gives them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from analytic.distributions.closed_form import ClosedForm
+from analytic.distributions.families import usual_family
+from analytic.spec import Array
+from validation.core.formula import Applied, Formula, Term, Words, compact
+from validation.mcmc.marginals import Marginal
+from validation.mcmc.parameters import parameters_of
+
+# Their parameters are vectors or matrices, whose length is part of the law.
+_OF_VECTORS = ("categorical", "dirichlet", "multivariate", "wishart")
+_DEFAULTS = {"loc": 0, "scale": 1}
+
+
+def _distribution(family: str, parameters: Mapping[str, Array]) -> Applied:
+    words = family.replace("vonmises", "von_mises").split("_")
+    name = "t" if words == ["t"] else "".join(map(str.capitalize, words))
+    if any(word in _OF_VECTORS for word in words):
+        return Applied(name, keywords=dict(parameters))
+    return Applied(name, keywords={key: compact(values) for key, values in parameters.items()})
+
+
+def law_of(marginal: Marginal) -> Term:
+    if hasattr(getattr(marginal.scipy, "dist", None), "xk"):
+        table = marginal.scipy.dist
+        return _distribution("categorical", {"values": table.xk, "p": table.pk})
+    if not (given := parameters_of(marginal)):
+        # SciPy's newer classes print as a formula.
+        return Words(marginal.family or str(getattr(marginal.scipy, "scipy", "a distribution")))
+    if not (family := usual_family(marginal.family)):
+        return _distribution(marginal.family, _not_default(given) or given)
+    where = dict(zip(family.names, family.in_scipy[marginal.family], strict=True))
+    named = {name: parameter.read(given) for name, parameter in where.items()}
+    read = {parameter.key for parameter in where.values()}
+    others = {key: values for key, values in given.items() if key not in read}
+    return _distribution(family.name, named | _not_default(others))
+
+
+def _not_default(given: Mapping[str, Array]) -> dict[str, Array]:
+    return {key: values for key, values in given.items() if np.any(values != _DEFAULTS.get(key))}
+
+
+def formula_of(left: Term, marginal: Marginal) -> Formula:
+    return Formula(left, "~", law_of(marginal))
+
+
+def formula_of_form(name: str, given: Term, form: ClosedForm) -> Formula:
+    power = Applied("^", (name, float(form.power))) if form.power != 1 else name
+    parameters = {key: form.tidied(key) for key in form.parameters}
+    return Formula(Applied("|", (power, given)), "~", _distribution(form.family, parameters))

@@ -1,0 +1,87 @@
+"""The joint density of two parameters, for contours."""
+
+import numpy as np
+from scipy import ndimage, special, stats
+from scipy.interpolate import RegularGridInterpolator
+
+from analytic.spec import Array
+from analytic.spec.density import Density
+from validation.core.curves import DensityOf
+from validation.core.subject import Pair
+from validation.mcmc.marginals import Marginal
+
+_BINS, _SMOOTHING, _OUTERMOST = 100, 1.5, 0.001
+
+#: A variable's name, and one of its entries, counted flat.
+type Entry = tuple[str, int]
+
+
+def _from_logs(logs: Array) -> Array:
+    logs = np.where(np.isfinite(logs), logs, -np.inf)
+    return np.exp(logs - logs.max())
+
+
+def independent(first: DensityOf, second: DensityOf) -> Pair:
+    return Pair(lambda x, y: np.outer(first(x, 0), second(y, 0)))
+
+
+def of_dirichlet(weights: Array, i: int, j: int) -> Pair | None:
+    """Two cells and the rest are a Dirichlet of three. Without a rest they lie on a line."""
+    rest = np.delete(weights, [i, j]).sum()
+
+    def density(x: Array, y: Array) -> Array:
+        logs = np.add.outer(special.xlogy(weights[i] - 1, x), special.xlogy(weights[j] - 1, y))
+        return _from_logs(logs + (rest - 1) * np.log(1 - np.add.outer(x, y)))
+
+    return Pair(density) if rest else None
+
+
+def within(joint: Marginal, i: int, j: int) -> Pair | None:
+    """Return the law of two entries of a vector, if it is of a family that gives it."""
+    law, both = joint.scipy, [i, j]
+    if joint.family == "dirichlet":
+        return of_dirichlet(law.alpha, i, j)
+    if joint.family not in ("multivariate_normal", "multivariate_t"):
+        return None
+    is_t = joint.family == "multivariate_t"
+    centre, spread = (law.loc, law.shape) if is_t else (law.mean, law.cov)
+    units = np.sqrt(np.diag(spread))[both]
+    correlation = spread[np.ix_(both, both)] / np.outer(units, units)
+    standard = stats.multivariate_t(shape=correlation, df=law.df if is_t else np.inf)
+    return Pair(lambda x, y: standard.pdf((_grid(x, y) - centre[both]) / units))
+
+
+def _grid(x: Array, y: Array) -> Array:
+    return np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1)
+
+
+def of_whole_model(model: Density, first: Entry, second: Entry) -> Pair | None:
+    """If the two are all that is unknown, the model's own density is their posterior."""
+    variables = model.variables
+    if sum(v.size for v in variables.values()) != 2 or not all(
+        v.support == "box" for v in variables.values()
+    ):
+        return None
+
+    def density(x: Array, y: Array) -> Array:
+        points = {name: np.zeros((len(x) * len(y), v.size)) for name, v in variables.items()}
+        for (name, index), column in zip(
+            (first, second), _grid(x, y).reshape(-1, 2).T, strict=True
+        ):
+            points[name][:, index] = column
+        shaped = {
+            name: values.reshape(-1, *variables[name].shape) for name, values in points.items()
+        }
+        return _from_logs(model.log_density(shaped)).reshape(len(x), len(y))
+
+    return Pair(density)
+
+
+def smoothed(first: Array, second: Array) -> Pair:
+    """Estimate it from many independent draws."""
+    ranges = [np.quantile(each, [_OUTERMOST, 1 - _OUTERMOST]) for each in (first, second)]
+    counts, *edges = np.histogram2d(first, second, _BINS, ranges)
+    centres = [(each[1:] + each[:-1]) / 2 for each in edges]
+    heights = ndimage.gaussian_filter(counts, _SMOOTHING)
+    surface = RegularGridInterpolator(centres, heights, bounds_error=False, fill_value=0.0)
+    return Pair(lambda x, y: surface(_grid(x, y)), smoothed=True)

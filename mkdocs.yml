@@ -37,31 +37,35 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - Checking:
+  - Derive a posterior:
       - derive.md
-      - verify.md
-      - draws.md
-      - samplers.md
       - languages.md
+  - Verify a result:
+      - verify.md
       - conditionals.md
       - predictive.md
       - formulas.md
-      - ci.md
-      - figures.md
-      - verdict.md
+  - Use a conjugate family:
       - families.md
       - priors.md
       - published.md
-  - Models:
+  - Test MCMC:
+      - draws.md
+      - samplers.md
+  - Interpret and share a verdict:
+      - verdict.md
+      - ci.md
+      - figures.md
+  - Fit a model to a table:
       - classifier.md
       - networks.md
       - incomplete.md
       - hmm.md
       - hypotheses.md
-      - input.md
   - Reference:
       - cli.md
       - python.md
+      - input.md
       - formats.md
       - performance.md
       - limits.md

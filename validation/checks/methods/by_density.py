@@ -127,6 +127,22 @@ class Examination:
             finding = Finding(Verdict.DISAGREE, detail)
         return Compared("joint density", target, claimed, probes, finding)
 
+    def of_joint(self, log_density: LogDensity | None, hidden_size: float) -> Compared:
+        """Compare a normalised joint density, at points that its claimed marginals pick.
+
+        Without `log_density` it is their product. `hidden_size` is as for a `Claimed`.
+        """
+        target, marginals = self._target, self._marginals
+        product = from_marginals(marginals, target.variables)
+        claimed = Claimed(
+            point_by_point(log_density, target.variables) if log_density else product.log_density,
+            condition=product.condition,
+            hidden_size=hidden_size,
+        )
+        probes = self._with_scattered(where.together([*self._claim_probes.values()]))
+        finding = compare(target, claimed, probes, marginals, self._rng)
+        return Compared("joint density", target, claimed, probes, finding)
+
     @cached_property
     def product(self) -> Compared | None:
         """The claims' product against the joint, if every variable has a claim."""

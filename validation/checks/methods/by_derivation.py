@@ -218,16 +218,10 @@ class Derivation:
         return None
 
     def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
-        name, variable = claim.name, self.target.variables[claim.name]
         if claim.discrete or (law := _closed_form(posterior, claim)) is None:
             return None
-        if not isinstance(claim, Joint) and not law.circular:
-            variable = replace(variable, support="box")
-        stand_in = _ClosedMarginal(law, variable, law.draw(self._rng), self._noise)
-        found = Examination(stand_in, {name: claim}, self._rng).of_marginals()
-        if not found or found[0].finding.verdict == Verdict.INCONCLUSIVE:
-            return None
-        return Ruling.of(replace(found[0], name=f"marginal density of {name}"), {name: claim})
+        variable = self.target.variables[claim.name]
+        return by_closed_form(claim, law, variable, self._noise, self._rng)
 
     def _by_cdf(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
         name = claim.name
@@ -236,6 +230,20 @@ class Derivation:
             return None
         scores = SCORES if work < _CHEAP else FEW_SCORES
         return by_cdf(claim, posterior.marginals[name], self.error, scores)
+
+
+def by_closed_form(
+    claim: Marginal, law: Marginal, variable: FreeVariable, noise: float, rng: np.random.Generator
+) -> Ruling | None:
+    """Compare a claim with the right `law`, whose parameters have this `noise`, if that decides."""
+    if not isinstance(claim, Joint) and not law.circular:
+        variable = replace(variable, support="box")
+    stand_in = _ClosedMarginal(law, variable, law.draw(rng), noise)
+    found = Examination(stand_in, {claim.name: claim}, rng).of_marginals()
+    if not found or found[0].finding.verdict == Verdict.INCONCLUSIVE:
+        return None
+    compared = replace(found[0], name=f"marginal density of {claim.name}")
+    return Ruling.of(compared, {claim.name: claim})
 
 
 def _closed_form(posterior: Posterior, claim: Marginal) -> Marginal | None:

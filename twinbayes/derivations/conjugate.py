@@ -96,8 +96,9 @@ def conjugate(
     from validation.twins.families.given_draws import against_draws
     from validation.twins.families.mixture import mixture_twin
     from validation.twins.families.model import rows_of
+    from validation.twins.families.printed import LEVEL
     from validation.twins.families.twin import typical
-    from validation.twins.families.update import LEVEL, update_twin
+    from validation.twins.families.update import update_twin
 
     with within_floats():
         # Refuses statistics of another family, and those that no data have.

@@ -13,7 +13,7 @@ from scipy import stats
 from analytic.families import BetaBinomial, FamilyMixture
 from support import shared
 from twinbayes import conjugate
-from validation.twins.families.given_draws import draw_from
+from validation.twins.families.marginals import draw_from
 
 CALLS = """
 import pymc as pm

@@ -23,7 +23,7 @@ def _inverse_gamma(name: str) -> str:
     return f"{name} ~ InverseGamma(shape=shape_, scale=scale_)"
 
 
-#: By family: the law of one observation, then the lines of the belief.
+#: By family: the distribution of one observation, then the lines of the belief.
 FORMULAS = {
     "beta-bernoulli": ("Bernoulli(p=p)", _BETA),
     "beta-binomial": ("Binomial(n=trials, p=p)", _BETA),

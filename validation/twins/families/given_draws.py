@@ -7,14 +7,12 @@ from functools import partial
 import numpy as np
 
 from analytic.families import Family, FamilyMixture
-from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, joined, take
 from validation.checks.draws.reference import Reference, matched, with_given_draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.mcmc.marginals import Joint, Marginal
 from validation.targets.stored_draws import StoredDraws
-from validation.twins.families.marginals import marginals_of, student_of
+from validation.twins.families.marginals import draw_from, marginals_of
 
 # JAGS and BUGS add this to whatever is monitored.
 _NO_PARAMETER = "deviance"
@@ -30,7 +28,7 @@ def variables_of(family: Family) -> dict[str, FreeVariable]:
 def against_draws(
     twin: Twin, posterior: Family | FamilyMixture, stored: StoredDraws, settings: Settings
 ) -> Twin:
-    """Test `stored` draws in place of PyMC's. The twin's exact checks vouch for `posterior`."""
+    """Test `stored` draws in place of PyMC's. The twin's exact checks cover `posterior`."""
     if isinstance(posterior, FamilyMixture):
         variables, marginals = variables_of(posterior.components[0]), {}
         draw = partial(_draw_mixture, posterior)
@@ -52,33 +50,6 @@ def _named_like(stored: StoredDraws, variables: Mapping[str, FreeVariable]) -> S
         return stored
     (name,) = variables
     return stored.renamed({held[0]: name}).noting(f"the draws of {held[0]} were taken for {name}")
-
-
-def draw_from(family: Family, count: int, rng: np.random.Generator) -> Points:
-    """Draw the last variable, and any first one from the Normal that it has given the last."""
-    *located, last = marginals_of(family).values()
-    values = np.reshape(last.scipy.rvs(size=count, random_state=rng), (count, *last.shape))
-    if not located:
-        return {last.name: last.wrapped(values)}
-    df, centre, shape = student_of(located[0])
-    roots = np.linalg.cholesky(_covariances(last, values, df, shape))
-    noise = np.einsum("nij,nj->ni", roots, rng.standard_normal((count, len(centre))))
-    return {
-        located[0].name: np.reshape(centre + noise, (count, *located[0].shape)),
-        last.name: values,
-    }
-
-
-def _covariances(spread: Marginal, values: Array, df: float, shape: Array) -> Array:
-    """Return covariances that mix to a Student-t: their mean inverse is that of its `shape`."""
-    if isinstance(spread, Joint):
-        inverted = spread.family == "wishart"
-        scale = np.linalg.inv(spread.scipy.scale) if inverted else spread.scipy.scale
-        return (np.linalg.inv(values) if inverted else values) * df * shape[0, 0] / scale[0, 0]
-    law = spread.scipy
-    if spread.family == "gamma":
-        return np.multiply.outer(law.mean() / values, shape)
-    return np.multiply.outer(values * df / 2 / law.kwds["scale"], shape)
 
 
 def _draw_mixture(mixture: FamilyMixture, count: int, rng: np.random.Generator) -> Points:

@@ -1,6 +1,6 @@
-"""The CDF and the moments of a univariate law, from its density or mass function alone.
+"""The CDF and the moments of a univariate distribution, from its density or mass alone.
 
-The predictive's density is what PyMC has vouched for, so its own CDF and moments are not used.
+The predictive's density is what was checked against PyMC, so its own CDF and moments are not used.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from analytic.spec import Array, Frozen
 
 # How far the panels go from the centre, and how near to a bound, in e-folds.
 _REACH = 60.0
-# Larger counts are no longer whole numbers.
+# Larger counts are too coarsely rounded.
 _DISCRETE_REACH = 25.0
 # A tail's decay is read from the last two stretches of this many e-folds.
 _STRETCH = 4.0
@@ -25,9 +25,9 @@ _NEGLIGIBLE_TAIL = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Integral:
-    """A law as masses on nodes: two in each panel, which widen away from the centre.
+    """A distribution as masses on nodes: two in each panel, which widen away from the centre.
 
-    A discrete panel holds the whole numbers from its lower edge to just below its upper one.
+    A discrete panel holds the integers from its lower edge to just below its upper one.
     """
 
     edges: Array
@@ -38,7 +38,7 @@ class Integral:
 
     @classmethod
     def of(cls, law: Frozen, marks: Array, step: float, *, discrete: bool) -> Self:
-        """`marks` are values across the law's bulk; each becomes an edge."""
+        """`marks` are values across the bulk; each becomes an edge."""
         low, high = (float(np.squeeze(bound)) for bound in law.support())
         marks = np.clip(marks[np.isfinite(marks)], low, high)
         centre = float(np.median(marks)) if len(marks) else max(low, 0.0)

@@ -6,6 +6,7 @@ weights are rebuilt from the evidences that PyMC's densities give.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,16 @@ from scipy import optimize, special
 
 from analytic.families import Family, FamilyMixture
 from analytic.numerics.tolerances import EPSILON
-from analytic.spec import Array, Frozen
+from analytic.spec import Array
 from validation.checks.density.evidence import evidence_check
-from validation.checks.methods.rounding import Rounding
 from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.targets.pymc.target import PyMCTarget
-from validation.twins.families.density import density_checks
-from validation.twins.families.marginals import check_own_marginals
-from validation.twins.families.model import Given, family_model, why_no_evidence
-from validation.twins.families.printed import (
-    Audit,
-    audit_intervals,
-    audit_predictive,
-    entry_laws,
-    new_entries,
-)
-from validation.twins.families.rounded import rounded_twin, roundings_of
+from validation.twins.families.model import Given, why_no_evidence
+from validation.twins.families.printed import all_checks, check_of, refuted, with_printed_numbers
+from validation.twins.families.rounded import rounded_twin
 from validation.twins.families.subject import MixtureSubject
-from validation.twins.families.twin import family_twin, source_of, without_evidence
-from validation.twins.families.update import LEVEL, PRINTED, concluded, refuted
+from validation.twins.families.twin import FamilyUpdate, source_of, without_evidence
 
 # Where parameters do not say which component is meant, the weights do, and then the order.
 _TIE = 1e-6
@@ -89,60 +79,45 @@ def mixture_twin(
     digits: int | None = None,
 ) -> Twin:
     """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
-
-    def twin_of(rounded: bool) -> Twin:
-        return _mixture_twin(prior, data, None if rounded else claim, facts, settings)
-
-    def roundings() -> list[Rounding]:
-        assert claim
-        pairs = zip(claim.components, _printed_members(prior, facts), strict=True)
-        return [rounding for pair in pairs for rounding in roundings_of(*pair)]
-
-    if claim is None:
-        twin = twin_of(False)
-    else:
-        twin = rounded_twin(twin_of, claim.parameters(), facts["posterior"], digits, roundings)
-    checks = [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
-    stated = (claim.weights.tolist(), claim.components) if claim else None
-    subject = MixtureSubject(prior, data, stated, worst(check.verdict for check in checks))
-    claimed = claim is not None or subject.verdict == Verdict.DISAGREE
-    return replace(twin, subject=subject, claimed=claimed)
-
-
-def _printed_members(prior: FamilyMixture, facts: Mapping[str, Any]) -> list[Family]:
     printed = {key: values for key, values in facts["posterior"].items() if key != "weight"}
-    return [
+    members = [
         replace(member, **{key: values[k] for key, values in printed.items()})
         for k, member in enumerate(prior.components)
     ]
+    updates = {
+        f"component {k + 1}": FamilyUpdate(before, data, members[k], settings)
+        for k, before in enumerate(prior.components)
+    }
+    twin_of = partial(_mixture_twin, prior, data, updates, facts["posterior"]["weight"])
+    if claim:
+        pairs = list(zip(claim.components, members, strict=True))
+        twin = rounded_twin(twin_of, claim, facts["posterior"], pairs, digits)
+    else:
+        twin = twin_of(None)
+    passed = all(update.density.holds for update in updates.values())
+    twin = with_printed_numbers(twin, members if passed else [], facts, data)
+    verdict = worst(check.verdict for check in all_checks(twin))
+    exact = prior.update(data) if verdict == Verdict.AGREE or (claim and passed) else None
+    stated = (claim.weights.tolist(), claim.components) if claim else None
+    subject = MixtureSubject(prior, data, exact, stated, verdict)
+    return replace(twin, subject=subject, claimed=claim is not None or verdict == Verdict.DISAGREE)
 
 
 def _mixture_twin(
     prior: FamilyMixture,
     data: Given,
+    updates: Mapping[str, FamilyUpdate],
+    printed_weights: Array,
     claim: MixtureClaim | None,
-    facts: Mapping[str, Any],
-    settings: Settings,
 ) -> Twin:
-    first, members = prior.components[0], _printed_members(prior, facts)
-    printed_weights = facts["posterior"]["weight"]
-    parts, checks, findings = {}, list[Check](), []
-    for k, (before, after) in enumerate(zip(prior.components, members, strict=True)):
-        name, claimed = f"component {k + 1}", claim.components[k] if claim else after
-        parts[name] = family_twin(before, data, claimed, settings)
-        target = PyMCTarget(family_model(before, data))
-        finding, own = density_checks(target, before, data, after, settings.rng(0))
-        if finding.verdict == Verdict.AGREE:
-            own.append(check_own_marginals(after, settings.rng(2)))
-        # Without PyMC's evidence for each component, no draws could vouch for the weights.
-        faults = [check for check in own if check.verdict != Verdict.AGREE]
-        checks += [replace(check, name=f"printed {name}, {check.name}") for check in faults]
-        findings.append(finding)
-
+    first = prior.components[0]
     no_evidence = why_no_evidence(first, data)
     twin = Twin(
-        title=f"a mixture of {len(members)} {first.name} priors, {source_of(data)}",
-        parts=parts,
+        title=f"a mixture of {len(updates)} {first.name} priors, {source_of(data)}",
+        parts={
+            name: update.twin(claim.components[k] if claim else None)
+            for k, (name, update) in enumerate(updates.items())
+        },
         log_evidence=None if no_evidence else prior.log_evidence(data),
     )
     twin = without_evidence(twin, no_evidence) if no_evidence else twin
@@ -150,65 +125,25 @@ def _mixture_twin(
         twin = replace(
             twin, scope=f"the joint posterior{'' if no_evidence else ' and the evidence'}"
         )
-    audit = Audit(unchecked=[] if first.circular else list(PRINTED))
-    if checks:
-        return concluded(twin, checks, audit, facts, data)
+    findings = {name: update.density.finding for name, update in updates.items()}
+    if unknown := [name for name, finding in findings.items() if finding.constant is None]:
+        # No draws could take the place of PyMC's evidence.
+        detail = f"they need the evidence of {unknown[0]}, but {findings[unknown[0]].detail}"
+        check = Check(name="weights", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
+        return replace(twin, exact_checks=[] if refuted(all_checks(twin)) else [check])
 
-    evidences = np.array([finding.constant for finding in findings])
-    joint, noise = prior.log_weights + evidences, 4 * max(finding.noise for finding in findings)
-    weights = special.softmax(joint)
-    if claim:
-        checks.append(_check_weights("claimed weights", claim.weights, weights, noise))
+    joint = prior.log_weights + np.array([finding.constant for finding in findings.values()])
+    weights, noise = special.softmax(joint), 4 * max(each.noise for each in findings.values())
+    checks = [_check_weights("claimed weights", claim.weights, weights, noise)] if claim else []
     checks.append(_check_weights("weights", printed_weights, weights, noise))
-    if twin.log_evidence is not None:
-        total = float(special.logsumexp(joint) - special.logsumexp(prior.log_weights))
-        checks.append(evidence_check(twin.log_evidence, total, noise))
-        twin = replace(twin, log_evidence_pymc=total)
-    if not refuted([*checks, *(check for part in parts.values() for check in part.exact_checks)]):
-        audit = Audit() if first.circular else _audited(members, printed_weights, facts)
-    return concluded(twin, [*checks, *audit.checks], audit, facts, data)
+    if twin.log_evidence is None:
+        return replace(twin, exact_checks=checks)
+    total = float(special.logsumexp(joint) - special.logsumexp(prior.log_weights))
+    checks.append(evidence_check(twin.log_evidence, total, noise))
+    return replace(twin, exact_checks=checks, log_evidence_pymc=total)
 
 
 def _check_weights(name: str, stated: Array, weights: Array, noise: float) -> Check:
     wrong = np.flatnonzero(np.abs(stated - weights) > noise * weights + EPSILON)
     faults = [f"weight {k + 1} is {weights[k]:.12g}, not {stated[k]:.12g}" for k in wrong]
-    return Check(
-        name=name,
-        kind="density",
-        verdict=Verdict.DISAGREE if faults else Verdict.AGREE,
-        detail="; ".join(faults) or "as the prior's weights and PyMC's evidences give",
-    )
-
-
-def _audited(members: Sequence[Family], weights: Array, facts: Mapping[str, Any]) -> Audit:
-    audit, predictive = Audit(), facts["predictive"]
-    each = [entry_laws(member) for member in members]
-    laws = {name: _Blend([laws[name] for laws in each], weights) for name in each[0]}
-    audit_intervals(audit, laws, facts["intervals"], LEVEL)
-    entries = zip(*(new_entries(member, predictive["given"]) for member in members), strict=True)
-    audit_predictive(audit, members[0], [_Blend(laws, weights) for laws in entries], predictive)
-    return audit
-
-
-@dataclass(frozen=True, eq=False)
-class _Blend:
-    """What the audit reads of a mixture, apart from the closed form's own law."""
-
-    laws: Sequence[Frozen]
-    weights: Array
-
-    def _total(self, method: str, x: Array) -> Array:
-        return np.tensordot(self.weights, [getattr(law, method)(x) for law in self.laws], axes=1)
-
-    def cdf(self, x: Array) -> Array:
-        return self._total("cdf", x)
-
-    def logpdf(self, x: Array) -> Array:
-        return np.log(self._total("pdf", x))
-
-    def logpmf(self, x: Array) -> Array:
-        return np.log(self._total("pmf", x))
-
-    def support(self) -> tuple[float, float]:
-        lows, highs = zip(*(law.support() for law in self.laws), strict=True)
-        return min(lows), max(highs)
+    return check_of(name, "density", faults, "as the prior's weights and PyMC's evidences give")

@@ -14,17 +14,18 @@ from analytic.families import Family
 from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
 from analytic.spec import Array, Frozen, InputError
+from analytic.spec.density import Point
 from analytic.spec.observations import Observations
 from models.families import FamilyModel
+from validation.checks.density.claimed import condition_of
 from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.mcmc.marginals import Marginal
 from validation.targets.pymc.graphs import INTERPRETED, interpret
-from validation.twins.families.model import (
-    Given,
-)
+from validation.twins.families.marginals import marginals_of
+from validation.twins.families.model import Given
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)
@@ -52,17 +53,14 @@ class FamilyPredictive:
         new = self.piece.new_data(tensors, self.fields, self.like)
         return np.asarray(pm.draw(new, random_seed=rng, mode=INTERPRETED), dtype=float)
 
-    def _point(self, family: Family, rng: np.random.Generator) -> dict[str, Array]:
-        laws = family.marginals()
-        return {name: Marginal.of(name, laws[name], s).draw(rng) for name, s in self.shapes.items()}
-
     def _new_observations(self, rng: np.random.Generator) -> Iterator[tuple[str, Observations]]:
         """Yield some ordinary observations, then possible ones ever further out."""
-        points = [self._point(self.posterior, rng) for _ in range(6)]
+        points = {
+            name: np.array([marginal.draw(rng) for _ in range(6)])
+            for name, marginal in marginals_of(self.posterior).items()
+        }
         try:
-            ordinary = self._simulate(
-                {n: np.array([p[n] for p in points]) for n in self.shapes}, rng
-            )
+            ordinary = self._simulate(points, rng)
         except ValueError:
             # A vague belief can give parameters beyond what NumPy can simulate.
             ordinary = self.like.values
@@ -104,38 +102,39 @@ class FamilyPredictive:
     def _ratios(
         self, new: Observations, after: Family, noise: float, rng: np.random.Generator
     ) -> list[tuple[float, float, float]]:
+        """Return the log predictive, Chib's (1995) ratio and the rounding, at two points.
+
+        At any point, p(x | data) = p(x | point) p(point | data) / p(point | data, x).
+        """
         slots = {name: pt.tensor(shape=shape) for name, shape in self.shapes.items()}
         terms = self.piece.log_likelihood(slots, self.fields, new)
         likelihood = interpret(list(slots.values()), [terms])
+
+        def factors(point: Point) -> Array:
+            of_x = np.sum(likelihood(*(point[name] for name in slots)))
+            return np.array([of_x, self.posterior.log_density(point), -after.log_density(point)])
+
+        try:
+            marginals = marginals_of(after)
+            points = [{name: m.draw(rng) for name, m in marginals.items()} for _ in range(2)]
+        except ValueError:
+            # An outlier this far off makes a covariance matrix numerically singular.
+            return []
         exact, entries = self.posterior.log_predictive(new), []
-        hidden = hidden_size(after, new)
         noise += _lost_in_the_complement(self.posterior, new)
-        for _ in range(2):
+        noise += float(rounding(8 * hidden_size(after, new) * condition_of(marginals)))
+        for point in points:
             try:
-                point = self._point(after, rng)
-                parts = np.array(
-                    [
-                        np.sum(likelihood(*point.values())),
-                        self.posterior.log_density(point),
-                        -after.log_density(point),
-                    ]
-                )
-                nudged = {name: value * (1 + NUDGE) for name, value in point.items()}
-                moved = [
-                    np.sum(likelihood(*nudged.values())),
-                    self.posterior.log_density(nudged),
-                    -after.log_density(nudged),
-                ]
+                parts = factors(point)
+                nudged = factors({name: value * (1 + NUDGE) for name, value in point.items()})
             except ValueError:
-                # An outlier this far off makes a covariance matrix numerically singular.
                 continue
-            ratio, size = parts.sum(), np.abs(parts).sum()
+            ratio = parts.sum()
             underflowed = exact == -np.inf and ratio < _LOG_UNDERFLOW
             if np.isfinite(ratio) and not underflowed:
-                allowed = noise + rounding(8 * hidden * conditioning(after)) + _SLACK * size
                 # A location far from zero is itself rounded, by about as much as the nudge.
-                allowed += np.nan_to_num(np.abs(moved - parts), posinf=0).sum()
-                entries.append((exact, ratio, allowed))
+                of_location = np.nan_to_num(np.abs(nudged - parts), posinf=0).sum()
+                entries.append((exact, ratio, noise + _SLACK * np.abs(parts).sum() + of_location))
         return entries
 
     def claims(self, read: Mapping[str, Callable[[Draws], Array]]) -> list[Claim]:
@@ -176,13 +175,6 @@ def _lost_in_the_complement(posterior: Family, new: Observations) -> float:
         return 0.0
     p = law.args[1] if len(law.args) > 1 else law.kwds["p"]
     return float(EPSILON * new.values[0] / max(1 - p, EPSILON))
-
-
-def conditioning(family: Family) -> float:
-    """Return how much the family's matrices, in standard units, magnify rounding."""
-    matrices = [value for value in family.parameters().values() if np.ndim(value) == 2]
-    scaled = [matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix))) for matrix in matrices]
-    return float(max(map(np.linalg.cond, scaled), default=1.0))
 
 
 def _cheap_cdf(law: Frozen) -> bool:

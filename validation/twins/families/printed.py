@@ -1,28 +1,35 @@
 """Checks the intervals and the predictive's summary that `conjugate` prints.
 
-PyMC's density has vouched for two densities: the posterior's and the predictive's. Each printed
-number is held against those, and against nothing else that the closed form computes.
+Two densities have been checked against PyMC's: the posterior's and the predictive's. Each printed
+number is compared with those, and with nothing else that the closed form computes.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from analytic.distributions.scipy_adapter import SciPyMixture
 from analytic.families import Family
+from analytic.families.statistics import Statistics
 from analytic.numerics import dirichlet
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
 from validation.core.check import Check, Kind, Verdict
+from validation.core.twin import Twin
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.mcmc.multivariate import projected
 from validation.twins.families.integrals import Integral
 from validation.twins.families.marginals import marginals_of
+from validation.twins.families.model import Given
 
+#: The share of the posterior in a printed interval.
+LEVEL = 0.95
+_SUMMARIES = ("mean", "variance", "quantiles")
 # SciPy's quantiles and CDFs invert each other to better than this.
 _LEVEL_SLACK = 1e-6
 # A bound is the end of some arithmetic, which costs a few spacings.
@@ -37,71 +44,96 @@ _RELATIVE_SLACK = 2e-5
 _LOOSEST = 2e-3
 
 
-@dataclass
-class Audit:
-    """The checks of printed numbers, and the names of those that could not be checked."""
-
-    checks: list[Check] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)
-
-    def add(self, name: str, kind: Kind, faults: list[str], passed: str) -> None:
-        verdict = Verdict.DISAGREE if faults else Verdict.AGREE
-        detail = faults[0] if faults else passed
-        self.checks.append(Check(name=name, kind=kind, verdict=verdict, detail=detail))
+def refuted(checks: Sequence[Check]) -> bool:
+    return any(check.verdict == Verdict.DISAGREE for check in checks)
 
 
-def audit_intervals(
-    audit: Audit,
-    laws: Mapping[str, Frozen],
-    intervals: Mapping[str, tuple[Array, Array]],
-    level: float,
-) -> None:
-    tail = (1 - level) / 2
-    for name, law in laws.items():
+def all_checks(twin: Twin) -> list[Check]:
+    return [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
+
+
+def with_printed_numbers(
+    twin: Twin, components: Sequence[Family], facts: Mapping[str, Any], data: Given
+) -> Twin:
+    """Add `facts` and the checks of their numbers, and say which of those are left unchecked.
+
+    `components` are the posterior's, if it has passed the density check. A family has one.
+    """
+    checks, unchecked = list(twin.exact_checks), list[str]()
+    if "intervals" in facts and not refuted(all_checks(twin)):
+        unchecked = ["intervals", *(f"predictive {what}" for what in _SUMMARIES)]
+        if components:
+            weights = facts["posterior"].get("weight", np.ones(1))
+            predictive = _predictive_checks(components, weights, facts["predictive"])
+            checks += _interval_checks(components, weights, facts["intervals"])
+            checks += predictive.values()
+            left = [f"predictive {what}" for what in _SUMMARIES if what not in predictive]
+            # Nothing is promised beside a verdict of disagree.
+            unchecked = [] if refuted(checks) else left
+    scope = twin.scope
+    if unchecked:
+        scope += f"; not checked: the printed {', '.join(unchecked)}"
+    if isinstance(data, Statistics):
+        scope += "; the summarising of the data into these statistics was not checked"
+    facts = {**twin.facts, **facts, "not_checked": unchecked}
+    return replace(twin, exact_checks=checks, scope=scope, facts=facts)
+
+
+def check_of(name: str, kind: Kind, faults: Sequence[str], passed: str) -> Check:
+    verdict = Verdict.DISAGREE if faults else Verdict.AGREE
+    return Check(name=name, kind=kind, verdict=verdict, detail="; ".join(faults) or passed)
+
+
+def _interval_checks(
+    components: Sequence[Family], weights: Array, intervals: Mapping[str, tuple[Array, Array]]
+) -> Iterator[Check]:
+    tail, marginals = (1 - LEVEL) / 2, [marginals_of(member) for member in components]
+    for name in marginals[0]:
+        laws = [own[name].entries for own in marginals]
         faults, labels = [], entry_names(name, np.shape(intervals[name][0]))
         for bound, wanted in zip(intervals[name], (tail, 1 - tail), strict=True):
             with np.errstate(all="ignore"):
                 ends = np.clip(np.ravel(bound), -np.finfo(float).max, np.finfo(float).max)
                 reach = _SPACINGS * np.abs(ends) * np.finfo(float).eps + np.finfo(float).tiny
-                least, most = law.cdf(ends - reach), law.cdf(ends + reach)
+                least, most = (
+                    weights @ [law.cdf(x) for law in laws] for x in (ends - reach, ends + reach)
+                )
             right = (least - _LEVEL_SLACK <= wanted) & (wanted <= most + _LEVEL_SLACK)
             faults += [
                 f"{least[k]:.4%} of {labels[k]} lies below the printed bound, not {wanted:.1%}"
                 for k in np.flatnonzero(~right)
             ]
         passed = f"the density has {tail:.1%} of its mass beyond each bound"
-        audit.add(f"interval of {name}", "density", faults, passed)
+        yield check_of(f"interval of {name}", "density", faults[:1], passed)
 
 
-def audit_predictive(
-    audit: Audit, posterior: Family, laws: list[Frozen], printed: Mapping[str, Any]
-) -> None:
-    """Hold the printed mean, variance and quantiles against integrals of the `laws`' densities."""
+def _predictive_checks(
+    components: Sequence[Family], weights: Array, printed: Mapping[str, Any]
+) -> dict[str, Check]:
+    """Check the mean, the variance and the quantiles, each if integrals of the density can."""
+    family = components[0]
+    by_entry = zip(*(_new_entries(member, printed["given"]) for member in components), strict=True)
     levels = np.array([float(level) for level in printed["quantiles"]])
     quantiles = np.reshape(list(printed["quantiles"].values()), (len(levels), -1)).T
     means, variances = np.ravel(printed["mean"]), np.ravel(printed["variance"])
     with quiet():
+        laws = [SciPyMixture(each, np.log(weights)) if each[1:] else each[0] for each in by_entry]
         entries = [
-            _faults(law, levels, *numbers, discrete=posterior.discrete)
+            _faults(law, levels, *numbers, discrete=family.discrete)
             for law, *numbers in zip(laws, quantiles, means, variances, strict=True)
         ]
-    labels = entry_names("new x", (len(laws),) if posterior.multivariate else ())
-    for what in ("mean", "variance", "quantiles"):
+    labels, checks = entry_names("new x", (len(laws),) if family.multivariate else ()), {}
+    for what in _SUMMARIES:
         results = dict(zip(labels, (entry[what] for entry in entries), strict=True))
         faults = [f"for {label}, {fault}" for label, fault in results.items() if fault]
         if faults or None not in results.values():
-            audit.add(f"{what} of new x", "predictive", faults, "as the density gives")
-        else:
-            audit.unchecked.append(f"predictive {what}")
+            passed = "as the density gives"
+            checks[what] = check_of(f"{what} of new x", "predictive", faults[:1], passed)
+    return checks
 
 
-def entry_laws(family: Family) -> dict[str, Frozen]:
-    """Return the law of each variable's entries, as its marginal implies it."""
-    return {name: marginal.entries for name, marginal in marginals_of(family).items()}
-
-
-def new_entries(family: Family, given: Conditions) -> list[Frozen]:
-    """Return the law of each number in a new observation, as the predictive implies it."""
+def _new_entries(family: Family, given: Conditions) -> list[Frozen]:
+    """Return the distribution of each number in a new observation, as the predictive implies it."""
     law = family.predictive(**given)
     if not family.multivariate:
         return [law]
@@ -136,7 +168,7 @@ def _compared(
 ) -> dict[str, str | None]:
     slack = _RELATIVE_SLACK + _ERROR_MARGIN * abs(fine.masses.sum() - 1)
     if not slack < _LOOSEST:
-        return dict.fromkeys(("mean", "variance", "quantiles"))
+        return dict.fromkeys(_SUMMARIES)
     (rough_mean, rough_variance, _), (true_mean, true_variance, spread) = map(
         _moments, (coarse, fine)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -16,14 +17,22 @@ from validation.twins.families.marginals import marginals_of
 _ZERO = 1e-12
 
 
-def rounded_twin(
-    twin_of: Callable[[bool], Twin],
-    claimed: Mapping[str, Array],
+class _Parametrised(Protocol):
+    def parameters(self) -> dict[str, Array]: ...
+
+
+def rounded_twin[Stated: _Parametrised](
+    twin_of: Callable[[Stated | None], Twin],
+    claim: Stated,
     exact: Mapping[str, Array],
+    members: Sequence[tuple[Family, Family]],
     digits: int | None,
-    roundings: Callable[[], Sequence[Rounding]],
 ) -> Twin:
-    """`twin_of` checks the claim against PyMC or, if told that it is a rounding, the exact one."""
+    """Check the claim or, if it is a rounding of the `exact` parameters, those alone.
+
+    `members` pairs each claimed member of the family with the exact one.
+    """
+    claimed = claim.parameters()
     right = min(
         digits_right(claimed[key], exact[key], _ZERO * np.equal(claimed[key], 0))
         if np.shape(claimed[key]) == np.shape(exact[key])
@@ -31,16 +40,16 @@ def rounded_twin(
         for key in exact
     )
     if not digits or right < digits:
-        return _telling(twin_of(False), shortfall(right, digits))
-    twin, detail = twin_of(True), f"its parameters are the posterior's to {right} digits"
+        return _telling(twin_of(claim), shortfall(right, digits))
+    twin, detail = twin_of(None), f"its parameters are the posterior's to {right} digits"
     check = Check(name="claim", kind="density", verdict=Verdict.AGREE, detail=detail)
+    roundings = [
+        Rounding(*pair)
+        for own, other in members
+        for pair in zip(marginals_of(own).values(), marginals_of(other).values(), strict=True)
+    ]
     checks = [*twin.exact_checks, check]
-    return replace(twin, exact_checks=checks, proviso=proviso(digits, roundings()))
-
-
-def roundings_of(claimed: Family, exact: Family) -> list[Rounding]:
-    pairs = zip(marginals_of(claimed).values(), marginals_of(exact).values(), strict=True)
-    return [Rounding(*pair) for pair in pairs]
+    return replace(twin, exact_checks=checks, proviso=proviso(digits, roundings))
 
 
 def _telling(twin: Twin, told: str | None) -> Twin:

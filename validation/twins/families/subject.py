@@ -22,7 +22,6 @@ from validation.mcmc.marginals import Marginal
 from validation.shown.curves import curves_of, curves_of_scipy
 from validation.shown.replicates import Predicted, beside_data
 from validation.targets.pymc.target import PyMCTarget
-from validation.twins.families.density import passes
 from validation.twins.families.formulas import belief_formulas, likelihood_formula
 from validation.twins.families.marginals import marginals_of
 from validation.twins.families.model import FamilyPrior, Given, family_model
@@ -34,7 +33,7 @@ _CONDITIONS = ("trials", "exposure", "sd", "predictors")
 
 @dataclass(frozen=True, eq=False)
 class FamilySubject(Subject):
-    """`exact` is None unless PyMC has vouched for it, and `verdict` is that on the posterior."""
+    """`exact` is None unless it passed the density check. `verdict` is that on the posterior."""
 
     before: FamilyPrior
     seen: Given
@@ -121,36 +120,15 @@ class FamilySubject(Subject):
         return pair_of(first, second, self._assertions, self._derivation)
 
 
-def update_subject(
-    prior: FamilyPrior,
-    seen: Given,
-    checked: Family,
-    claim: Family | Mapping[str, Frozen] | None,
-    verdict: Verdict,
-    *,
-    rounded: bool = False,
-) -> FamilySubject:
-    """`checked` is the closed form's posterior. If that has failed, it is only a claim too."""
-    if verdict == Verdict.AGREE:
-        return FamilySubject(prior, seen, checked, claim, verdict, rounded)
-    return FamilySubject(prior, seen, vouched_update(prior, seen), claim or checked, verdict)
-
-
 @dataclass(frozen=True, eq=False)
 class MixtureSubject(Subject):
-    """A mixture of priors. `claim` has the claimed weights and components."""
+    """`exact` is None unless it has passed, and `claim` has the claimed weights and components."""
 
     before: FamilyMixture
     seen: Given
+    exact: FamilyMixture | None
     claim: tuple[Sequence[float], Sequence[Family]] | None
     verdict: Verdict
-
-    @cached_property
-    def _exact(self) -> FamilyMixture | None:
-        sound = self.verdict == Verdict.AGREE or (
-            self.claim and all(vouched_update(each, self.seen) for each in self.before.components)
-        )
-        return self.before.update(self.seen) if sound else None
 
     @property
     def likelihood(self) -> Sequence[Formula]:
@@ -166,21 +144,21 @@ class MixtureSubject(Subject):
 
     @property
     def answers(self) -> Sequence[Answer]:
-        exact = _mixed(self._exact.weights.tolist(), self._exact.components) if self._exact else []
+        exact = _mixed(self.exact.weights.tolist(), self.exact.components) if self.exact else []
         unknown = "" if exact else "no closed form passed the density check"
         return [Answer("posterior", _mixed(*self.claim) if self.claim else [], exact, unknown)]
 
     @cached_property
     def beliefs(self) -> Sequence[Belief]:
         first = self.before.components[0]
-        if self._exact is None or first.circular:
+        if self.exact is None or first.circular:
             return ()
         claimed = self.claim and FamilyMixture.of(self.claim[1], self.claim[0])
         beliefs = []
         for name, law in marginals_of(first).items():
             prior, exact, stated = (
                 curves_of_scipy(_entries(mixture, name), law.shape[:1]) if mixture else None
-                for mixture in (self.before, self._exact, claimed)
+                for mixture in (self.before, self.exact, claimed)
             )
             names = Assertion(name=name, shape=law.shape, claim=law).belief({}).names
             beliefs.append(Belief(names, (), prior, exact, stated, self.verdict))
@@ -188,14 +166,8 @@ class MixtureSubject(Subject):
 
     @cached_property
     def replicated(self) -> Sequence[Replicated]:
-        known = {"exact": self._exact} if self._exact else {}
+        known = {"exact": self.exact} if self.exact else {}
         return _replicated(self.before.components[0], self.seen, known)
-
-
-def vouched_update(prior: FamilyPrior, seen: Given) -> Family | None:
-    """Return the closed form's own posterior, if it passes the density check."""
-    target, posterior = PyMCTarget(family_model(prior, seen)), prior.update(seen)
-    return posterior if passes(target, prior, seen, posterior, np.random.default_rng(0)) else None
 
 
 def _entries(mixture: FamilyMixture, name: str) -> SciPyMixture:

@@ -1,30 +1,33 @@
-"""The twin of a conjugate family."""
+"""The twin of a conjugate family: its PyMC model and its claims, handed to the checks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
 
-from analytic.families import Family
+from analytic.families import Family, Improper
 from analytic.families.improper import member_of
-from analytic.spec import Array
+from analytic.spec import Array, Frozen
 from analytic.spec.observations import Observations
 from models.sticks import Sticks
 from validation.checks.claims import reader
-from validation.core.check import Verdict
+from validation.checks.density.evidence import evidence_check
+from validation.checks.diagnosis.changes import changes_between, listed
+from validation.checks.diagnosis.diagnose import diagnose
+from validation.checks.methods.by_density import Compared, Examination, with_diagnosis
+from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
-from validation.core.subject import Deferred
 from validation.core.twin import Twin
-from validation.mcmc.marginals import Marginal, entry_names
+from validation.mcmc.marginals import entry_names
 from validation.targets.pymc.density import start_near_mode
 from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.target import PyMCTarget
 from validation.twins import tables
-from validation.twins.families.density import density_checks
+from validation.twins.families.marginals import check_marginals, marginals_of
 from validation.twins.families.model import (
     FamilyPrior,
     Given,
@@ -33,48 +36,130 @@ from validation.twins.families.model import (
     why_no_evidence,
 )
 from validation.twins.families.pairs import TWINS
-from validation.twins.families.predictive import FamilyPredictive
-from validation.twins.families.subject import update_subject
+from validation.twins.families.predictive import FamilyPredictive, hidden_size
+from validation.twins.families.printed import refuted
+from validation.twins.families.subject import FamilySubject
+
+# Each normaliser enters the two densities twice.
+_USES = 4
 
 
 def family_twin(prior: FamilyPrior, seen: Given, posterior: Family, settings: Settings) -> Twin:
     """Pair `posterior` with the PyMC model of `prior` and the data."""
-    settings.progress("Checking the density", None)
-    member = member_of(prior)
-    piece, fields = TWINS[member.name], vars(member)
-    model = family_model(prior, seen)
-    shapes = {rv.name: tuple(rv.type.shape) for rv in model.free_RVs}
-    marginals = {n: Marginal.of(n, law, shapes[n]) for n, law in posterior.marginals().items()}
-    rng = settings.rng(0)
-    finding, checks = density_checks(PyMCTarget(model), prior, seen, posterior, rng)
-    flat = piece.counts is not None and settings.form == "flat"
-    read = {name: _probabilities(shapes[name]) if flat else reader(name) for name in marginals}
-    predictive = FamilyPredictive(piece, fields, posterior, typical(member, seen), shapes)
-    if finding.verdict == Verdict.AGREE:
-        checks += predictive.exact_checks(2 * finding.noise, rng)
-    elif finding.verdict == Verdict.INCONCLUSIVE and not settings.density_only:
-        # Where rounding leaves the density undecided, the draws still can decide.
-        checks = []
-    if not (flat or settings.density_only):
-        start_near_mode(model)
-    if flat:
-        claims = [_flat_claim(posterior, shapes["p"])]
-    else:
-        claims = [claim for name, m in marginals.items() for claim in m.claims(read[name])]
-    twin = Twin(
-        title=f"{member.name}, {source_of(seen)}",
-        claims=[*claims, *predictive.claims(read)],
-        sampler=_flat_sampler(member, seen, shapes["p"], settings)
-        if flat
-        else model_sampler(model, settings.sampler),
-        exact_checks=checks,
-        joint_checked=finding.verdict == Verdict.AGREE,
-        subject=Deferred(partial(update_subject, prior, seen, posterior, None, finding.verdict)),
-        claimed=finding.verdict != Verdict.AGREE,
-    )
-    if reason := why_no_evidence(prior, seen):
-        return without_evidence(twin, reason)
-    return replace(twin, log_evidence=member.log_evidence(seen), log_evidence_pymc=finding.constant)
+    return FamilyUpdate(prior, seen, posterior, settings).twin()
+
+
+class FamilyUpdate:
+    """The closed form's `posterior`, and the PyMC model of `prior` and the data."""
+
+    def __init__(
+        self, prior: FamilyPrior, seen: Given, posterior: Family, settings: Settings
+    ) -> None:
+        settings.progress("Checking the density", None)
+        self.prior, self.seen, self.posterior, self.settings = prior, seen, posterior, settings
+        self._member, self._model = member_of(prior), family_model(prior, seen)
+        self.target, self._rng = PyMCTarget(self._model), settings.rng(0)
+        self._shapes = {name: variable.shape for name, variable in self.target.variables.items()}
+        self._no_evidence = why_no_evidence(prior, seen)
+
+    @cached_property
+    def density(self) -> Compared:
+        """The density check of the closed form's posterior."""
+        return self._compared(self.posterior)
+
+    def twin(self, claim: Family | None = None) -> Twin:
+        """Check the closed form's posterior, and any `claim`, which draws then test instead."""
+        stated = claim or self.posterior
+        compared = self._compared(claim) if claim else self.density
+        checks, verdict = self._exact_checks(stated, compared), compared.finding.verdict
+        if verdict == Verdict.INCONCLUSIVE and not self.settings.density_only:
+            # Where rounding leaves the density undecided, the draws still can decide.
+            checks = []
+        if claim and not refuted(checks):
+            checks += [
+                replace(check, name=f"printed posterior, {check.name}")
+                for check in self._exact_checks(self.posterior, self.density)
+                if check.verdict == Verdict.DISAGREE
+            ]
+        if compared.holds and not refuted(checks):
+            checks.append(check_marginals(self.posterior, self.settings.rng(2)))
+        claims, sampler = self._sampling(stated)
+        twin = Twin(
+            title=f"{self._member.name}, {source_of(self.seen)}",
+            claims=claims,
+            sampler=sampler,
+            exact_checks=checks,
+            joint_checked=compared.holds,
+            subject=self.subject(None if compared.holds else stated, verdict),
+            claimed=not compared.holds,
+        )
+        if self._no_evidence:
+            return without_evidence(twin, self._no_evidence)
+        evidence = self._member.log_evidence(self.seen)
+        return replace(twin, log_evidence=evidence, log_evidence_pymc=compared.finding.constant)
+
+    def subject(
+        self,
+        claim: Family | Mapping[str, Frozen] | None,
+        verdict: Verdict,
+        *,
+        rounded: bool = False,
+    ) -> FamilySubject:
+        exact = self.posterior if self.density.holds else None
+        return FamilySubject(self.prior, self.seen, exact, claim, verdict, rounded)
+
+    def _compared(self, stated: Family) -> Compared:
+        of_prior = 0.0 if isinstance(self.prior, Improper) else abs(self.prior.log_normaliser())
+        # The default density is the product of the marginals, which takes a whole batch at once.
+        has_own_density = type(stated).log_density is not Family.log_density
+        return Examination(self.target, marginals_of(stated), self._rng).of_joint(
+            stated.log_density if has_own_density else None,
+            _USES * (hidden_size(stated, self.seen) + of_prior),
+        )
+
+    def _exact_checks(self, stated: Family, compared: Compared) -> list[Check]:
+        """Return the density check and, if that holds, those of the evidence and the predictive."""
+        finding, checks = compared.finding, [compared.check]
+        if finding.verdict == Verdict.DISAGREE:
+            return [with_diagnosis(compared.check, self._diagnosis(stated, compared))]
+        if finding.constant is None:
+            return checks
+        noise = 2 * finding.noise
+        if not self._no_evidence:
+            evidence = self._member.log_evidence(self.seen)
+            checks.append(evidence_check(evidence, finding.constant, noise))
+        return [*checks, *self._predictive(stated).exact_checks(noise, self._rng)]
+
+    def _diagnosis(self, stated: Family, compared: Compared) -> str:
+        """Name the wrong parameters, in the family's terms if the closed form has passed."""
+        changes = changes_between(stated.name, stated.parameters(), self.posterior.parameters())
+        told = [listed(changes)] if changes and self.density.holds else []
+        first, *others = marginals_of(stated).values()
+        # Only the fit says that a Pareto's minimum is a bound of the support.
+        if not others and (not told or first.family == "pareto"):
+            finding, probes = compared.finding, compared.probes
+            told.append(diagnose(self.target, first, finding, probes, self.target.start).text)
+        return "; ".join(filter(None, told))
+
+    def _predictive(self, stated: Family) -> FamilyPredictive:
+        member = self._member
+        like = typical(member, self.seen)
+        return FamilyPredictive(TWINS[member.name], vars(member), stated, like, self._shapes)
+
+    def _sampling(self, stated: Family) -> tuple[list[Claim], Sampler]:
+        """Return what draws must satisfy, and the sampler that makes them."""
+        settings, member = self.settings, self._member
+        if TWINS[member.name].counts is not None and settings.form == "flat":
+            shape = self._shapes["p"]
+            read, claims = {"p": _probabilities(shape)}, [_flat_claim(stated, shape)]
+            sampler = _flat_sampler(member, self.seen, shape, settings)
+        else:
+            if not settings.density_only:
+                start_near_mode(self._model)
+            read = {name: reader(name) for name in self._shapes}
+            claims = [c for name, m in marginals_of(stated).items() for c in m.claims(read[name])]
+            sampler = model_sampler(self._model, settings.sampler)
+        return [*claims, *self._predictive(stated).claims(read)], sampler
 
 
 def source_of(seen: Given) -> str:

@@ -9,6 +9,7 @@ from scipy import stats
 from analytic import families
 from analytic.families import FAMILIES
 from twinbayes import InputError, conjugate
+from validation.checks.methods.by_derivation import Derivation
 
 front = import_module("twinbayes.derivations.conjugate")
 POISSON, CALLS = families.GammaPoisson(shape=2, rate=0.5), [3, 0, 5]
@@ -189,3 +190,18 @@ def test_the_multivariate_predictives(name, size):
     result.assert_agrees()
     assert result.facts["not_checked"] == []
     assert "predictive of new x, in the tails" in {check.name for check in result.checks}
+
+
+def test_marginals_that_the_derivation_leaves_open_are_compared_with_the_familys(monkeypatch):
+    monkeypatch.setattr(Derivation, "ruling", lambda self, claim: None)
+    exactly(NORMAL, DATA, claim={"mu": MU}).assert_agrees()
+    wrong = exactly(NORMAL, DATA, claim={"mu": stats.t(10, *MU.args[1:])})
+    assert "df is 9, not 10" in wrong.reason
+    prior = families.DirichletCategorical(alpha=[1, 1, 1])
+    exactly(prior, [0, 0, 1], claim=stats.beta([3, 2, 1], [3, 4, 5])).assert_agrees()
+    assert exactly(prior, [0, 0, 1], claim=stats.beta([3, 2, 1], 6)).verdict == "disagree"
+    prior, seen = example("normal-inverse-wishart-mvnormal", 30)
+    right = prior.update(seen).marginals()
+    exactly(prior, seen, claim=right).assert_agrees()
+    one_more = stats.invwishart(right["cov"].df + 1, right["cov"].scale)
+    assert failed(exactly(prior, seen, claim={"cov": one_more})) == {"marginal density of cov"}

@@ -10,7 +10,6 @@ import numpy as np
 from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.integrals.sums import summed
 from analytic.derivation.linear import TRIES, linear_marginals
-from analytic.derivation.places import with_a_density
 from analytic.derivation.rules.confirm import TOO_NOISY, confirm
 from analytic.derivation.rules.search import conditionals
 from analytic.derivation.solution import Solution
@@ -22,6 +21,7 @@ from analytic.distributions.concatenated import Concatenated
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.probing.part import Part, unit_shape
+from analytic.probing.starts import with_a_density
 from analytic.probing.states import in_every_state
 from analytic.probing.support import find_walls, walled
 from analytic.spec import Array, InputError

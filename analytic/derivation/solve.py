@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from analytic.derivation.integrals.sums import count_states
-from analytic.derivation.places import far_afield, nearby, settled, with_a_density
 from analytic.derivation.plans import FEW_TERMS, plans
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
+from analytic.derivation.start import settled
 from analytic.numerics.tolerances import rounding
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped
 from analytic.probing.independence import independent_groups, merged
 from analytic.probing.part import Part, Units, every_unit
+from analytic.probing.points import far_afield
+from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
 from analytic.probing.support import Wall, find_walls, stand, walled
 from analytic.spec import Array

@@ -1,6 +1,6 @@
 """Walks along straight lines: to where a density ends, and to the entries that matter."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -89,3 +89,14 @@ def shrink(fails: Test, good: Point, bad: Point, variables: Variables) -> Point:
             break
         loose = halves[int(failing.argmax())]
     return with_entries(good, bad, tied + loose)
+
+
+def one_entry_each(point: Point, name: str, entries: Array, values: Array) -> Iterator[Points]:
+    """Yield batches of copies of `point`, each with one of `entries` set to its value."""
+    size = np.size(point[name])
+    step = max(1, 2**20 // size)
+    for block in (slice(first, first + step) for first in range(0, len(entries), step)):
+        count = len(entries[block])
+        moved = np.tile(np.ravel(point[name]), (count, 1))
+        moved[np.arange(count), entries[block]] = values[block]
+        yield repeated(point, count) | {name: moved.reshape(count, *np.shape(point[name]))}

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.probing.points import draws_for, tame
 from analytic.spec import InputError, require_known
 from analytic.spec.density import Point, Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
-from validation.checks.density.probes import draws_for, tame
 from validation.checks.density.states import States, mass_near, states_of
 from validation.checks.diagnosis.diagnose import Diagnosis
 from validation.checks.inquiry import Findings, Inquiry

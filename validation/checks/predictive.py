@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from analytic.probing.points import tame
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
 from validation.checks.by_replicate import Replicate
 from validation.checks.claims import require_same_kind, unproven
-from validation.checks.density.probes import tame
 from validation.checks.inquiry import Findings, Inquiry
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim

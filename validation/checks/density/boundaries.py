@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.probing import lines
+from analytic.probing.lines import one_entry_each
 from analytic.probing.tails import has_finite_mass
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 from validation.checks.density.gaps import Gauge, Readings
-from validation.checks.density.probes import one_entry_each
 from validation.mcmc.marginals import entry_names
 
 #: This far below its centre, a density has less mass left than rounding takes from the total of 1.

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from analytic.numerics.tolerances import COARSE
+from analytic.probing.joint_states import covers_every_state
+from analytic.probing.points import Probes, tame
 from analytic.spec import Array
 from analytic.spec.density import (
     Density,
@@ -20,8 +22,7 @@ from analytic.spec.density import (
 from validation.checks.density import boundaries as walls
 from validation.checks.density.claimed import Claimed
 from validation.checks.density.gaps import STEPS, Gauge, Readings, read
-from validation.checks.density.joint_states import covers_every_state
-from validation.checks.density.probes import Probes, beyond_bounds, tame
+from validation.checks.density.probes import beyond_bounds
 from validation.checks.density.total_mass import missing_mass
 from validation.core.check import Check, Residuals, Verdict
 from validation.mcmc.marginals import Marginal, entry_names

@@ -3,9 +3,9 @@
 import numpy as np
 
 from analytic.numerics.tolerances import rounding
+from analytic.probing.points import Probes, cycled, tame
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, count_of, joined, repeated
-from validation.checks.density.probes import Probes, cycled, tame
 
 _FEWEST_SHOWN = 8
 

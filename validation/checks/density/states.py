@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.probing.lines import one_entry_each
 from analytic.probing.modes import Mode, find_mode
+from analytic.probing.points import around_mode, cycled, draws_for, tame
 from analytic.spec import Array
 from analytic.spec.density import (
     Density,
@@ -17,7 +19,6 @@ from analytic.spec.density import (
     repeated,
     take,
 )
-from validation.checks.density.probes import around_mode, cycled, draws_for, one_entry_each, tame
 
 # In posterior standard deviations, on the unconstrained scale.
 _NEAREST, _FURTHEST = 2.0, 100.0

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import optimize, stats
 
 from analytic.numerics.tolerances import rounding
-from analytic.probing.lines import edge
+from analytic.probing.lines import edge, one_entry_each
+from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Point, joined
 from validation.checks.density.boundaries import NO_MASS
-from validation.checks.density.probes import Probes, one_entry_each
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import optimize
 
 from analytic.numerics.quiet import quiet
+from analytic.probing.points import Probes
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Density, Point
-from validation.checks.density.probes import Probes
 from validation.checks.diagnosis.entry_fits import ClaimedEntry, fitted_parameters
 from validation.checks.diagnosis.joint_fits import fitted_joint, joint_member
 from validation.mcmc.marginals import Joint, Marginal

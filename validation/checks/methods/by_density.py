@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from analytic.probing.joint_states import with_joint_states
 from analytic.probing.modes import Mode, find_mode, highest
+from analytic.probing.points import Probes, around_mode, draws_for, tame, together
 from analytic.spec import InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated, take
-from validation.checks.density import probes as where
 from validation.checks.density.brinks import across_walls
 from validation.checks.density.claimed import Claimed, LogDensity, from_marginals, point_by_point
-from validation.checks.density.joint_states import with_joint_states
 from validation.checks.density.log_ratio import Finding, compare
-from validation.checks.density.probes import Probes
+from validation.checks.density.probes import around_claim
 from validation.checks.density.propriety import endless_tail
 from validation.checks.density.separation import Held, separates
 from validation.checks.diagnosis.diagnose import Diagnosis, diagnose
@@ -67,10 +67,10 @@ class Examination:
         count: int | None = None,
     ) -> None:
         self._target, self._marginals, self._rng = target, marginals, rng
-        self._count = count or where.draws_for(target)
-        self._scattered = where.tame(target.scatter(self._count // 2, rng), target.variables)
+        self._count = count or draws_for(target)
+        self._scattered = tame(target.scatter(self._count // 2, rng), target.variables)
         self._claim_probes = {
-            name: where.around_claim(marginal, target.variables[name], self._count, rng)
+            name: around_claim(marginal, target.variables[name], self._count, rng)
             for name, marginal in marginals.items()
         }
 
@@ -83,9 +83,9 @@ class Examination:
             return centre
         tried = [self._scattered, repeated(start, 1)]
         if self._claim_probes:
-            claimed = where.together([*self._claim_probes.values()])
+            claimed = together([*self._claim_probes.values()])
             tried += [self._filled(points, start) for points in (claimed.bulk, claimed.far)]
-        point = highest(self._target, where.tame(joined(*tried), self._target.variables))
+        point = highest(self._target, tame(joined(*tried), self._target.variables))
         if point is None:
             raise InputError(
                 "the model's density is zero at every point tried: are its data possible? "
@@ -106,7 +106,7 @@ class Examination:
         start = {name: self.base[name] for name in density.variables}
         tried = joined(repeated(start, 1), self._scattered)
         mode = find_mode(density, highest(density, tried) or start)
-        return where.around_mode(mode, density.variables, self._count, self._rng), mode
+        return around_mode(mode, density.variables, self._count, self._rng), mode
 
     def of_kernel(self, log_density: LogDensity) -> Compared:
         """Compare a function of all the variables, up to a constant."""
@@ -153,7 +153,7 @@ class Examination:
     def _compared(self, density: Density) -> Compared:
         marginals = {name: self._marginals[name] for name in density.variables}
         claimed = from_marginals(marginals, density.variables)
-        probes = self._with_scattered(where.together([self._claim_probes[n] for n in marginals]))
+        probes = self._with_scattered(together([self._claim_probes[n] for n in marginals]))
         finding = compare(density, claimed, probes, marginals, self._rng)
         return Compared(f"density of {', '.join(marginals)}", density, claimed, probes, finding)
 
@@ -164,7 +164,7 @@ class Examination:
         if unclaimed := [name for name in self._target.variables if name not in self._marginals]:
             parts.append(self._around_mode(Held(self._target, unclaimed, base))[0])
             base = {**base, **parts[-1].centre}
-        return self._with_scattered(where.together(parts)), base
+        return self._with_scattered(together(parts)), base
 
     def _separating_base(self, name: str) -> Point | None:
         """Return a point to hold the other variables at, if `name` is independent of them."""

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.places import NO_START
 from analytic.derivation.posterior import Method, Posterior
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
 from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.probing.effort import FULL_EFFORT, Effort
+from analytic.probing.starts import NO_START
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, repeated
 from validation.core.settings import Progress, silent

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.probing.lines import Variables
+from analytic.probing.points import Probes, cycled
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined
-from validation.checks.density.probes import Probes, cycled
 
 # For each point of the bulk, which stands for what the density can afford.
 _STATES, _EXCHANGES = 32, 1

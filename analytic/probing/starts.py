@@ -1,11 +1,9 @@
-"""Places to look from: a start with a density, not absurdly far out, and points around it."""
+"""A start at which the density is positive, and points around it."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from analytic.derivation.integrals.plane import Plane, climb
-from analytic.derivation.rules.search import candidates
 from analytic.numerics.coordinates import Coordinates
 from analytic.probing.part import Metered, Part, free_numbers
 from analytic.spec import Array, InputError
@@ -18,9 +16,6 @@ _SCALES = 10.0 ** np.array([8, 4, 0, -2, -4, -7, -10])
 _UNIT_SCALE = 2
 # A move should change the log density by at least this, and for each number at most by that.
 _FELT, _VIOLENT = 1e-3, 1e3
-# Far below its peak the log density has too few digits left for the variables that matter least.
-_FAR_OUT = 1e6
-_MOST_SWEEPS, _MOST_SETTLED = 4, 40
 _COMBING_EFFORT, _MOST_COMBED = 1e7, 200_000
 
 
@@ -94,15 +89,6 @@ def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
     raise InputError(message, code=NO_START)
 
 
-def far_afield(density: Metered, visits: Points, count: int, rng: np.random.Generator) -> Points:
-    """Return points up to a thousand times as far out as `visits`, in every direction."""
-    points = take(visits, rng.integers(count_of(visits), size=count))
-    boxes = Coordinates({n: v for n, v in density.variables.items() if v.support == "box"})
-    free = boxes.to_free(visits)
-    steps = free.std(axis=0) * np.sinh(rng.uniform(-7.5, 7.5, (count, boxes.size)))
-    return points | boxes.to_points(np.median(free, axis=0) + steps)
-
-
 def _other_states(variable: FreeVariable, x: Array, count: int, rng: np.random.Generator) -> Array:
     low, high = np.maximum(variable.low, x - 5), np.minimum(variable.high, x + 5)
     few = variable.bounds[1] - variable.bounds[0] < 1000
@@ -160,34 +146,3 @@ def _ways_to_move(start: Point, whole: Points, others: Points) -> list[tuple[flo
     ]
     jumps = [{**others, **states} for states in (whole, *one_way)][: 3 if whole else 1]
     return [(shrink, at) for at in (*jumps, {}) for shrink in (1, -1, 0.1, -0.1, 1e-3, -1e-3)]
-
-
-def _better_values(part: Part, name: str) -> list[Point]:
-    """Return the middles of the families that may fit, or else the peak of a few numbers."""
-    here = repeated(part.start, 1)
-    laws = [guess.given(part, here) for guess in candidates(part, part.start, [name])[name]]
-    values: list[Point] = [take(law.centre(), 0) for law in laws if law.proper[0]]
-    variable = part.variables[name]
-    if variable.support == "box" and variable.size <= 2:
-        plane = Plane(part.narrowed({name: np.arange(variable.size)}))
-        values.append(take(plane.points(climb(plane, plane.locate(here)[0]).place[None]), 0))
-    return values
-
-
-def settled(part: Part) -> Part:
-    """Move a start that is far below the peak uphill, one variable at a time."""
-    height = part.log_density(repeated(part.start, 1))[0]
-    for _ in range(_MOST_SWEEPS):
-        before = height
-        for name in list(part.variables)[:_MOST_SETTLED]:
-            if height > -_FAR_OUT:
-                return part
-            for values in _better_values(part, name):
-                point = {**part.start, **values}
-                reached = part.log_density(repeated(point, 1))[0]
-                # Small gains are left alone, lest the start sink into the neck of a funnel.
-                if height + abs(height) / 100 < reached < np.inf:
-                    part, height = part.moved(point), reached
-        if height == before:
-            break
-    return part

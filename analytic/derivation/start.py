@@ -1,0 +1,43 @@
+"""Moves a start that is far below the peak uphill, to where the log density has its digits."""
+
+import numpy as np
+
+from analytic.derivation.integrals.plane import Plane, climb
+from analytic.derivation.rules.search import candidates
+from analytic.probing.part import Part
+from analytic.spec.density import Point, repeated, take
+
+# Far below its peak the log density has too few digits left for the variables that matter least.
+_FAR_OUT = 1e6
+_MOST_SWEEPS, _MOST_SETTLED = 4, 40
+
+
+def _better_values(part: Part, name: str) -> list[Point]:
+    """Return the middles of the families that may fit, or else the peak of a few numbers."""
+    here = repeated(part.start, 1)
+    laws = [guess.given(part, here) for guess in candidates(part, part.start, [name])[name]]
+    values: list[Point] = [take(law.centre(), 0) for law in laws if law.proper[0]]
+    variable = part.variables[name]
+    if variable.support == "box" and variable.size <= 2:
+        plane = Plane(part.narrowed({name: np.arange(variable.size)}))
+        values.append(take(plane.points(climb(plane, plane.locate(here)[0]).place[None]), 0))
+    return values
+
+
+def settled(part: Part) -> Part:
+    """Move a start that is far below the peak uphill, one variable at a time."""
+    height = part.log_density(repeated(part.start, 1))[0]
+    for _ in range(_MOST_SWEEPS):
+        before = height
+        for name in list(part.variables)[:_MOST_SETTLED]:
+            if height > -_FAR_OUT:
+                return part
+            for values in _better_values(part, name):
+                point = {**part.start, **values}
+                reached = part.log_density(repeated(point, 1))[0]
+                # Small gains are left alone, lest the start sink into the neck of a funnel.
+                if height + abs(height) / 100 < reached < np.inf:
+                    part, height = part.moved(point), reached
+        if height == before:
+            break
+    return part

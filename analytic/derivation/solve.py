@@ -11,16 +11,14 @@ from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
 from analytic.derivation.start import settled
-from analytic.numerics.tolerances import rounding
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped
-from analytic.probing.independence import independent_groups, merged
+from analytic.probing.independence import Additivity, independent_groups, merged
 from analytic.probing.part import Part, Units, every_unit
 from analytic.probing.points import far_afield
 from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
 from analytic.probing.support import Wall, find_walls, stand, walled
-from analytic.spec import Array
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
 #: The most entries that are tried one by one for groups within a variable.
@@ -155,18 +153,15 @@ class _Solver:
         afield = far_afield(part, own, count, self.rng)
         afield = joined(afield, in_every_state(part.variables, afield, cost, self.rng))
         points = joined(visits, states, self.hints, part.embed(afield))
-        joint, apart, tolerance = _joint_and_apart(part, groups, points)
-
-        surplus, heights = joint - apart, np.fmax(joint, apart)
-        differs = np.isfinite(joint) != np.isfinite(apart)
-        differs |= np.isfinite(surplus) & (np.abs(surplus) > tolerance)
+        found = _additivity(part, groups, points)
+        joint, apart, heights = found.together, found.apart, np.fmax(found.together, found.apart)
         # A state that looks rare may hold the mass once its neighbours have moved to suit it.
         strict = heights >= heights[: count_of(visits)].min() - _STILL_MASS
         strict[: count_of(visits) + count_of(states)] = True
         # Far out a model may have lost its digits, so only mass that the groups lack counts there.
-        lacking = np.isfinite(surplus) & (surplus > tolerance + 1 + 1e-3 * np.abs(apart))
+        lacking = np.isfinite(joint) & (found.excess > found.tolerance + 1 + 1e-3 * np.abs(apart))
         lacking |= np.isfinite(joint) & (apart == -np.inf)
-        (off,) = np.nonzero((strict & differs) | lacking)
+        (off,) = np.nonzero((strict & found.fails) | lacking)
         return take(points, off[np.argsort(-heights[off])[:_MOST_WITNESSES]])
 
     def groups(self) -> list[Group]:
@@ -180,16 +175,12 @@ class _Solver:
         return self.split(whole, pieces) or self.by_entry(whole)
 
 
-def _joint_and_apart(
-    part: Part, groups: Sequence[Group], points: Points
-) -> tuple[Array, Array, Array]:
-    """Return the log density and the sum of the groups', both from the base, and their rounding."""
-    points = joined(points, repeated(part.base, 1))
-    joint, size = part.log_density_and_size(part.select(points))
-    each = [group.part.log_density_and_size(group.part.select(points)) for group in groups]
-    apart, sizes = np.sum(each, axis=0)
-    tolerance = rounding(size + sizes + sizes[-1], part.epsilon)
-    return joint[:-1] - joint[-1], apart[:-1] - apart[-1], tolerance[:-1]
+def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivity:
+    base = part.log_density_and_size(repeated(part.start, 1))
+    together, *alone = (
+        each.log_density_and_size(each.select(points)) for each in (part, *(g.part for g in groups))
+    )
+    return Additivity.of(base, alone, together, part.epsilon)
 
 
 def _solve(

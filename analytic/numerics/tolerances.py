@@ -13,6 +13,12 @@ _FLOOR = 1e-9
 NUDGE = 8 * EPSILON
 #: Rounding of this size in a log density could hide one miscounted observation.
 COARSE = 0.05
+#: This far below its peak, in the log, a density has less mass than rounding takes from 1.
+NO_MASS = 40.0
+#: This far below, it has less than the error that a quadrature is allowed.
+NEGLIGIBLE_MASS = 20.0
+#: This far below, one of its terms may have underflowed to 0, which a float does at exp(-745).
+UNDERFLOW = 500.0
 
 
 def rounding(size: Array | float, epsilon: float = EPSILON) -> Array:

@@ -1,14 +1,49 @@
-"""Which unknowns depend on each other: moving both is not the sum of moving each."""
+"""Which unknowns are independent: those in which the log density is additive."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from analytic.numerics.batches import batches
 from analytic.numerics.tolerances import rounding
 from analytic.probing.part import Metered, Units
+from analytic.probing.points import Probes, cycled, tame
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of, joined, take
+from analytic.spec.density import Density, Point, Points, count_of, joined, repeated, take
+
+#: Log densities, and the size of their terms.
+type Evaluation = Sequence[Array]
+
+_FEWEST_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Additivity:
+    """The change in the log density when several parts move together, and the sum of each one's."""
+
+    together: Array
+    apart: Array
+    tolerance: Array
+
+    @classmethod
+    def of(
+        cls, base: Evaluation, alone: Sequence[Evaluation], together: Evaluation, epsilon: float
+    ) -> Self:
+        apart = sum(logs - base[0] for logs, _ in alone)
+        size = together[1] + sum(size for _, size in alone) + (len(alone) - 1) * base[1]
+        return cls(together[0] - base[0], np.asarray(apart), rounding(size, epsilon))
+
+    @property
+    def excess(self) -> Array:
+        return self.together - self.apart
+
+    @property
+    def fails(self) -> Array:
+        """Without a shared constraint, the parts can move together exactly when each can."""
+        one_sided = np.isfinite(self.together) != np.isfinite(self.apart)
+        return one_sided | (np.isfinite(self.excess) & (np.abs(self.excess) > self.tolerance))
 
 
 def merged(pieces: Sequence[Units]) -> dict[str, Array]:
@@ -38,13 +73,10 @@ def touching(density: Metered, moved: Units, pieces: Sequence[Units], around: Po
     for block in batches(len(everything), 2 * pairs * density.width):
         tries = [_mixed(at, there, piece) for piece in everything[block] for at in (here, shifted)]
         results.append(np.reshape(density.log_density_and_size(joined(*tries)), (2, -1, 2, pairs)))
-    logs, sizes = np.concatenate(results, axis=1)
-    effects, alive = logs[:, 1] - logs[:, 0], np.isfinite(logs)
-    tolerance = rounding(sizes[1:].sum(axis=1) + sizes[0].sum(axis=0), density.epsilon)
-    interacts = np.abs(effects[1:] - effects[0]) > tolerance
-    # Without a shared constraint, both can move exactly when each can.
-    interacts |= alive[0, 0] & (alive[1:, 1] != (alive[1:, 0] & alive[0, 1]))
-    tested = alive[1:].all(axis=1) & _differ(here, there, moved)
+    found = np.concatenate(results, axis=1)
+    (base, shift), (each, both) = np.moveaxis(found[:, 0], 1, 0), np.moveaxis(found[:, 1:], 2, 0)
+    interacts = Additivity.of(base, [shift, each], both, density.epsilon).fails
+    tested = np.isfinite(base[0] + each[0] + both[0]) & _differ(here, there, moved)
     tested &= np.reshape([_differ(here, there, piece) for piece in pieces], tested.shape)
     return interacts.any(axis=1) | ~tested.any(axis=1)
 
@@ -63,3 +95,36 @@ def independent_groups(density: Metered, pieces: Sequence[Units], around: Points
         units = merged(members)
         groups.append({name: units[name] for name in density.variables if name in units})
     return groups
+
+
+@np.errstate(all="ignore")
+def separates(
+    density: Density,
+    name: str,
+    probes: Probes,
+    base: Point,
+    rng: np.random.Generator,
+    *,
+    by_entry: bool,
+) -> bool:
+    """Whether the log density is shown to be a term in `name` plus a term in the other variables.
+
+    With `by_entry`, its entries must also separate from each other. `base` has a positive density.
+    """
+    if len(density.variables) == 1 and not by_entry:
+        return True
+    far = tame(probes.far, density.variables)
+    typical = cycled(probes.bulk, count_of(far))
+    # Every far value of either side meets an ordinary value of the other.
+    crossed = [{**far, name: typical[name]}, {**typical, name: far[name]}]
+    points = joined(probes.bulk, far, *(crossed if len(density.variables) > 1 else ()))
+    count = count_of(points)
+    # Any two entries land on different sides of a random split half of the time.
+    moved = rng.random(points[name].shape) < 0.5 if by_entry else np.array(True)
+    own = repeated(base, count) | {name: np.where(moved, points[name], base[name])}
+    rest = {**points, name: np.where(moved, base[name], points[name])}
+    both, first, second, neither = map(
+        density.log_density_and_size, (points, own, rest, repeated(base, 1))
+    )
+    found = Additivity.of(neither, [first, second], both, density.epsilon)
+    return bool(not found.fails.any() and np.isfinite(found.apart).sum() >= _FEWEST_SHOWN)

@@ -1,22 +1,15 @@
-"""Walks along straight lines: to where a density ends, and to the entries that matter."""
+"""Points on straight lines, and points that differ from another in few entries."""
 
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
+from analytic.spec.density import FreeVariable, Point, Points, joined, repeated
 
 #: Says of each point in a batch whether something holds there.
 type Test = Callable[[Points], Array]
 type Variables = Mapping[str, FreeVariable]
-
-# An edge may lie at 1e-100 of the way from either end, so the first cuts crowd towards both.
-_CUTS = [
-    10.0 ** -np.arange(105, 0, -8),
-    10.0 ** -np.arange(8, 0.5, -1),
-    *[np.arange(1, 5) / 9] * 19,
-]
 
 
 def along(start: Point, end: Point, fractions: Array, variables: Variables) -> dict[str, Array]:
@@ -25,34 +18,12 @@ def along(start: Point, end: Point, fractions: Array, variables: Variables) -> d
     return {n: np.round(values) if variables[n].whole else values for n, values in moved.items()}
 
 
-def distance(start: Point, end: Point) -> float:
-    return max(float(np.max(np.abs(end[name] - start[name]), initial=0)) for name in start)
-
-
 def scale_beside(bound: Array, centre: Array) -> Array:
     """Return the distance over which a density may change beside a bound.
 
     Where the mass spans many powers of ten, that is the bound's own size, and not the centre's.
     """
     return np.minimum(np.abs(centre - bound), np.where(bound == 0, np.inf, np.abs(bound)))
-
-
-def edge(holds: Test, inside: Point, outside: Point, variables: Variables) -> tuple[Point, Point]:
-    """Return the two points on either side of where `holds` first stops on the way out."""
-    for cuts in _CUTS:
-        line = joined(
-            repeated(inside, 1),
-            along(inside, outside, cuts, variables),
-            along(outside, inside, cuts[::-1], variables),
-            repeated(outside, 1),
-        )
-        held = np.r_[True, holds(take(line, slice(1, -1))), False]
-        first = int(held.argmin())
-        before = inside, outside
-        inside, outside = take(line, first - 1), take(line, first)
-        if len(cuts) == len(_CUTS[-1]) and distance(inside, outside) == distance(*before):
-            break
-    return inside, outside
 
 
 def moved_entries(start: Point, end: Point) -> list[tuple[str, int]]:

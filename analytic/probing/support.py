@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.tolerances import UNDERFLOW
+from analytic.probing.boundary import find_boundaries
 from analytic.probing.part import Part
 from analytic.probing.tails import LAST_STRETCH, is_ragged
 from analytic.spec import Array
@@ -24,8 +26,6 @@ from analytic.spec.density import (
 MOST_ENTRIES = 64
 # Distances from the start, on the real line and on a log scale. Further out, models overflow.
 _REAL_RUNGS, _LOG_RUNGS = 4.0 ** np.arange(-12, 21), np.geomspace(1e-6, 25, 33)
-_SECTIONS, _ROUNDS = 32, 14
-_UNDERFLOW = 500.0
 # How far outside a wall the density must be zero, relative to its place.
 _BEYOND = (1e-12, 1e-3, 0.1, 1, 10)
 
@@ -74,10 +74,21 @@ def ladder(part: Part, wall: Wall) -> Array:
     return np.clip(chart.to_points(free)["x"], *inside)
 
 
-def _last_inside(places: Array, inside: Array) -> tuple[Array, Array]:
-    last = np.minimum(inside.shape[1] - 1 - inside[:, ::-1].argmax(axis=1), inside.shape[1] - 2)
-    rows = np.arange(len(places))
-    return places[rows, last], places[rows, last + 1]
+def _last_inside(
+    part: Part, sides: Sequence[Wall], rungs: Array, positive: Array
+) -> tuple[Array, Array]:
+    """Return each entry's outermost value with a density, and the next one."""
+
+    def is_zero(points: Points) -> Array:
+        return (
+            heights_along(part, sides, points["x"].reshape(-1, len(sides)).T).T.ravel() == -np.inf
+        )
+
+    last = np.minimum(rungs.shape[1] - 1 - positive[:, ::-1].argmax(axis=1), rungs.shape[1] - 2)
+    inner, outer = ({"x": rungs[np.arange(len(sides)), k]} for k in (last, last + 1))
+    # From the outside, so that a gap in the support is not taken for its end.
+    outside, inside = find_boundaries(is_zero, outer, inner, {"x": FreeVariable()})
+    return inside["x"], outside["x"]
 
 
 def _simplest(inside: float, outside: float) -> float:
@@ -122,14 +133,13 @@ def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
     if not len(ended):
         return []
     sides, places = [sides[k] for k in ended], places[ended]
-    top = heights_along(part, sides, places).max(axis=1)
-    for _ in range(_ROUNDS):
-        inside, outside = _last_inside(places, heights_along(part, sides, places) > -np.inf)
-        places = np.linspace(inside, outside, _SECTIONS + 1, axis=1)
+    heights = heights_along(part, sides, places)
+    top = heights.max(axis=1)
+    inside, outside = _last_inside(part, sides, places, heights > -np.inf)
     ends = zip(sides, inside.tolist(), outside.tolist(), strict=True)
     walls = [replace(side, at=_simplest(*pair)) for side, *pair in ends]
     # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
-    shallow = heights_along(part, sides, inside[:, None])[:, 0] > top - _UNDERFLOW
+    shallow = heights_along(part, sides, inside[:, None])[:, 0] > top - UNDERFLOW
     chosen = np.array([wall.chosen for wall in walls])
     stretches = heights_along(part, sides, np.outer(inside, LAST_STRETCH))
     smooth = np.array([not is_ragged(logs) for logs in stretches])

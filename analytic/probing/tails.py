@@ -5,22 +5,32 @@ from collections.abc import Callable
 import numpy as np
 
 from analytic.numerics.tolerances import rounding
-from analytic.probing.lines import Variables, along, edge, moved_entries, scale_beside, with_entries
+from analytic.probing.boundary import find_boundary
+from analytic.probing.lines import Variables, along, moved_entries, scale_beside, with_entries
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, take
 
-# A smaller fall in the log of density times distance may come from rounding.
-_LEAST_FALL = 1e-4
+# A smaller fall in the log may come from rounding. A larger one is a fall, however noisy.
+_LEAST_FALL, _PLAIN_FALL = 1e-6, 0.05
+# So near an end, the distance from it has lost digits, which leaves this noise in the log.
+_NOISE_AT_AN_END = 1e-4
 # The two distances: in steps from the start, and in shares of the way back from the end.
 _TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-10])
 # A tail is judged only this many factors of e away from the peak.
 _FAR = 8.0
-# However noisy, a fall by this much over the last stretch is a fall.
-_PLAIN_FALL = 0.05
 #: Where `is_ragged` is to look, as multiples of the place at which the density ends.
 LAST_STRETCH = np.linspace(0.5, 1, 257)
 # Steps of this size in the log, up and down so many times, are rounding.
 _STEP, _ZIGZAGS = 1e-3, 6
+
+
+def decays(nearer: Array, further: Array, noise: Array | float = 0.0) -> Array:
+    """Whether a tail's mass is finite, from the log of density times distance at two far points.
+
+    That product is the mass between one distance and a fixed multiple of it, so it must fall
+    (Cauchy's condensation test).
+    """
+    return np.asarray(nearer - further > np.minimum(_LEAST_FALL + noise, _PLAIN_FALL))
 
 
 def has_finite_mass(
@@ -28,8 +38,7 @@ def has_finite_mass(
 ) -> bool:
     """Whether the density has a finite integral on the ray from `start` through `step`.
 
-    It has if density times distance falls towards infinity, or towards the point where the ray or
-    the density ends. That product is the mass between one distance and a fixed multiple of it.
+    The ray ends at infinity, at a declared bound, or where the density does.
     """
     bound = _declared_end(start, step, variables)
     reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END * _share_beside(bound, start)
@@ -38,12 +47,16 @@ def has_finite_mass(
     heights = log_density(far)
     if not np.isfinite(heights).all():
         beyond = take(far, int(np.isfinite(heights).argmin()))
-        end, _ = edge(lambda points: np.isfinite(log_density(points)), start, beyond, variables)
+        end, _ = find_boundary(
+            lambda points: np.isfinite(log_density(points)), start, beyond, variables
+        )
         reaches = _TOWARDS_END
         heights = log_density(along(end, start, reaches, variables))
     nearer, further = heights + np.log(reaches)
     # Where digits run out the end is ragged, and either point may lie beyond it.
-    return bool(further <= nearer - _LEAST_FALL or not np.isfinite(nearer) or np.isnan(further))
+    return bool(
+        decays(nearer, further, _NOISE_AT_AN_END) or not np.isfinite(nearer) or np.isnan(further)
+    )
 
 
 def _share_beside(bound: Point, start: Point) -> float:
@@ -64,8 +77,8 @@ def _declared_end(start: Point, step: Point, variables: Variables) -> Point | No
     return with_entries(start, {name: np.full(variables[name].shape, bound)}, [(name, index)])
 
 
-def fails_to_fall(reach: Array, logs: Array, noise: Array, rim: Array) -> Array:
-    """Say for each column of `logs` whether it is level, or rising, where it meets the rim.
+def fails_to_decay(reach: Array, logs: Array, noise: Array, outermost: Array) -> Array:
+    """Say for each column of `logs` whether it has yet to decay at the `outermost` nodes.
 
     `reach` is each node's signed distance from the peak on a log scale, in increasing order, and
     `logs` are of the integrand per unit of that.
@@ -74,14 +87,14 @@ def fails_to_fall(reach: Array, logs: Array, noise: Array, rim: Array) -> Array:
     columns = np.arange(logs.shape[1])
     for order, sign in ((slice(None), 1), (slice(None, None, -1), -1)):
         out, heights, blur = sign * reach[order], logs[order], noise[order]
-        (outer,) = np.nonzero(rim[order] & (out > _FAR))
+        (outer,) = np.nonzero(outermost[order] & (out > _FAR))
         if not len(outer):
             continue
         last = outer[np.argmax(heights[outer] - blur[outer, None], axis=0)]
         before = np.maximum(np.searchsorted(out, 0.85 * out[last]) - 1, 0)
-        allowed = np.minimum(1e-6 + 2 * (blur[last] + blur[before]), _PLAIN_FALL)
-        fall = heights[before, columns] - heights[last, columns]
-        found |= np.isfinite(fall) & (fall <= allowed)
+        nearer, further = heights[before, columns], heights[last, columns]
+        level = ~decays(nearer, further, 2 * (blur[last] + blur[before]))
+        found |= np.isfinite(nearer - further) & level
     return found
 
 

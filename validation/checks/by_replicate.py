@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from analytic.numerics.tolerances import UNDERFLOW
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
 from validation.checks.inquiry import Inquiry
@@ -22,8 +23,6 @@ _NORMALISED = 1e-8
 _TAIL_LEVEL, _FURTHER = 1e-10, 3
 # Relative to the depth: what a claim's parameters may carry from the formula that gave them.
 _SLACK = 1e-7
-# Below this a density that is computed outside logs may have underflowed.
-_UNDERFLOW = -600.0
 
 
 class Replicate:
@@ -77,7 +76,7 @@ class Replicate:
                 claimed = float((law.logpmf if claim.discrete else law.logpdf)(value))
             right, error = gain
             slack = (1e-4 if claim.single_precision else _SLACK) * (1 + abs(right))
-            if max(right, claimed) > _UNDERFLOW and not abs(right - claimed) <= error + slack:
+            if max(right, claimed) > -UNDERFLOW and not abs(right - claimed) <= error + slack:
                 return f"the log density at {value:.9g} is {right:.9g}, not {claimed:.9g}"
         return None
 

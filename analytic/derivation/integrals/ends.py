@@ -4,17 +4,19 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from analytic.derivation.integrals.plane import LOG_RIM, Peak, Plane
+from analytic.numerics.tolerances import NEGLIGIBLE_MASS
+from analytic.probing.boundary import find_boundaries
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
 from analytic.probing.part import Part, filled
-from analytic.probing.tails import LAST_STRETCH, is_ragged
+from analytic.probing.tails import LAST_STRETCH, decays, is_ragged
 from analytic.spec import Array
-from analytic.spec.density import ends_out_of_range, take
+from analytic.spec.density import FreeVariable, Points, ends_out_of_range, take
 
 _RUNGS, _SECTIONS = 128, 64
-# Over a stretch, a fall or a bend in the log by less than this is none.
-_LEVEL, _STRAIGHT = 1e-6, 1e-2
-# This far below the peak, in the log, a ragged end takes no mass that matters.
-_NO_MASS = 20.0
+# Of the distance between two rungs. The density is only looked at well inside its end.
+_PRECISION = 1e-3
+# Over a stretch, a bend in the log by less than this is none.
+_STRAIGHT = 1e-2
 # How far a tail is continued, on the log scale.
 _CONTINUED_RANGE = 1e9
 
@@ -39,12 +41,15 @@ def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
     """Return where the density first drops to zero, between the peak and `end`."""
     middle, width = peak.place[axis], peak.root[axis, axis]
     places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
-    for _ in range(3):
-        dead = _profile(plane, peak, axis, places) == -np.inf
-        if dead[0] or not dead.any():
-            return None
-        places = np.linspace(places[dead.argmax() - 1], places[dead.argmax()], _SECTIONS)
-    return float(places[0])
+
+    def positive(points: Points) -> Array:
+        return _profile(plane, peak, axis, points["t"]) != -np.inf
+
+    if not (last := int(positive({"t": places}).argmin())):
+        return None
+    inside, outside = {"t": places[[last - 1]]}, {"t": places[[last]]}
+    found, _ = find_boundaries(positive, inside, outside, {"t": FreeVariable()}, _PRECISION)
+    return float(found["t"][0])
 
 
 def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
@@ -60,17 +65,17 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
         if not is_ragged(logs):
             # Nothing is known of the density past an overflow, not even that it stays level.
-            if logs[-1] > peak.height - _NO_MASS and _out_of_range(plane, peak, axis, edge):
+            if logs[-1] > peak.height - NEGLIGIBLE_MASS and _out_of_range(plane, peak, axis, edge):
                 raise Stopped(f"the model overflows where {plane.names} has mass")
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
         straight = abs(first - 2 * middle + last) < _STRAIGHT
-        if straight and first - last < _LEVEL:
+        if straight and not decays(first, last):
             raise improper(plane.names, LEVEL_TAIL)
         if straight and not plane.real[axis]:
             plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
-        elif np.nanmax(logs[2 * quarter :]) > peak.height - _NO_MASS:
+        elif np.nanmax(logs[2 * quarter :]) > peak.height - NEGLIGIBLE_MASS:
             raise Stopped(f"the model loses its digits where {plane.names} has mass")
 
 

@@ -18,7 +18,7 @@ from analytic.derivation.integrals.panels import (
 )
 from analytic.derivation.integrals.plane import Plane, climb
 from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, cheap_count, improper
-from analytic.probing.tails import fails_to_fall
+from analytic.probing.tails import fails_to_decay
 from analytic.spec import Array
 from analytic.spec.density import Points
 
@@ -238,7 +238,7 @@ class Quadrature:
         if not self.plane.real[axis]:
             reach = self.scales[axis] * (np.sinh(t) - np.sinh(middle))
             logs = logs - np.log(np.cosh(t))[:, None]
-        return fails_to_fall(reach, logs, noise, rim)
+        return fails_to_decay(reach, logs, noise, rim)
 
     @cached_property
     def _spans(self) -> list[slice]:

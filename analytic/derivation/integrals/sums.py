@@ -12,6 +12,7 @@ from analytic.distributions.mixture import Weights
 from analytic.numerics.batches import batches
 from analytic.probing.effort import Stopped, improper
 from analytic.probing.part import Metered, filled, noise_of
+from analytic.probing.tails import decays
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated, take
 
@@ -24,6 +25,8 @@ _FIRST_REACH = 12
 _LEFT_OUT = 1e-14
 # Distances at which a tail is looked at, up to where a 32-bit integer ends.
 _RUNGS = np.unique(np.round(np.geomspace(1, 2**30, 300)))
+# The rounding that a log of a factorial leaves at those distances.
+_NOISE_FAR_OUT = 1e-5
 _MOST_NODES = 5_000_000
 
 
@@ -86,7 +89,7 @@ class _Whole:
         distance = np.abs(vectors[1:, entry] - middle[entry])
         per_log = logs[1:] - logs[0] + np.log(distance)
         seen = per_log[np.isfinite(per_log)]
-        if len(seen) == len(per_log) and seen[-1] >= seen[-10] - 1e-5:
+        if len(seen) == len(per_log) and not decays(seen[-10], seen[-1], _NOISE_FAR_OUT):
             raise improper(self.names, "its terms do not fall fast enough")
         # A rise, however low, may lead to a narrow mode between the rungs.
         rising = np.diff(logs[1:], prepend=np.inf) > 1 + 1e-6 * np.abs(logs[1:])

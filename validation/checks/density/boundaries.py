@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from analytic.numerics.tolerances import NO_MASS
 from analytic.probing import lines
+from analytic.probing.boundary import find_boundary
 from analytic.probing.lines import one_entry_each
 from analytic.probing.tails import has_finite_mass
 from analytic.spec import Array
@@ -13,8 +15,6 @@ from analytic.spec.density import FreeVariable, Point, Points, joined, repeated,
 from validation.checks.density.gaps import Gauge, Readings
 from validation.mcmc.marginals import entry_names
 
-#: This far below its centre, a density has less mass left than rounding takes from the total of 1.
-NO_MASS = 40.0
 _ROUNDINGS, _RESOLVED = 64, 1e-100
 _FURTHER = 1 + np.array([1e-3, 1e-6, 1e-9])
 _BACKWARDS = -np.geomspace(0.01, 100, 16)
@@ -61,7 +61,7 @@ def find_wall(gauge: Gauge, one_sided: Point) -> Wall:
         return readings.one_sided & (gauge.depths(readings) <= deepest + 1)
 
     witness = lines.shrink(still_fails, gauge.centre, one_sided, variables)
-    sides = lines.edge(lambda p: gauge.read(p).shared, gauge.centre, witness, variables)
+    sides = find_boundary(lambda p: gauge.read(p).shared, gauge.centre, witness, variables)
     if not _apart(gauge, sides[0], witness):
         # The witness is on the wall itself, so it cannot show whether a region lies behind.
         further = lines.along(gauge.centre, witness, _FURTHER, variables)

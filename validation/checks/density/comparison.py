@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.numerics.tolerances import rounding
+from analytic.numerics.tolerances import UNDERFLOW, rounding
 from analytic.spec import Array
 from analytic.spec.density import Point
 from validation.checks.density.evidence import evidence_check
 from validation.core.check import Check, Residuals, Verdict
 
-# A density this far below its peak may underflow to zero on one side only.
-_UNDERFLOW = 600.0
 _FEWEST_POINTS = 4
 
 
@@ -78,11 +76,11 @@ class Comparison:
             return Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
         if np.any((has_target & np.isnan(self.claimed)) | (has_claim & np.isnan(self.target))):
             return Verdict.DISAGREE, "one density is not a number where the other is positive"
-        likely = self.target > self.target[has_target].max(initial=-np.inf) - _UNDERFLOW
+        likely = self.target > self.target[has_target].max(initial=-np.inf) - UNDERFLOW
         if (has_target & (self.claimed == -np.inf) & (likely | self.outside)).any():
             return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
         peak = self.claimed[has_claim].max(initial=-np.inf)
-        if ((self.target == -np.inf) & has_claim & (self.claimed > peak - _UNDERFLOW)).any():
+        if ((self.target == -np.inf) & has_claim & (self.claimed > peak - UNDERFLOW)).any():
             return Verdict.DISAGREE, "the claim allows values that PyMC's model rules out"
         return None
 

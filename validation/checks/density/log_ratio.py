@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from analytic.numerics.tolerances import COARSE
+from analytic.numerics.tolerances import COARSE, NO_MASS
 from analytic.probing.joint_states import covers_every_state
 from analytic.probing.points import Probes, tame
 from analytic.spec import Array
@@ -216,7 +216,7 @@ class _Weighing:
         depths = gauge.depths(readings)
         # Many entries that move at once add their depths up.
         entries = sum(variable.size for variable in gauge.density.variables.values())
-        pending = readings.one_sided & (depths < walls.NO_MASS * (1 + entries))
+        pending = readings.one_sided & (depths < NO_MASS * (1 + entries))
         self._lost |= pending
         finding = None
         for _ in range(_MOST_WALLS):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.lines import one_entry_each
 from analytic.probing.modes import Mode, find_mode
 from analytic.probing.points import around_mode, cycled, draws_for, tame
@@ -28,8 +29,6 @@ _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
 # A width, relative to the place, at which few digits are left.
 _PINCHED = 1e-10
-# A state has no mass to speak of if its log density is this far below that of most ordinary ones.
-_NEGLIGIBLE = 20.0
 _MOST_CLIMBS = 8
 
 
@@ -84,7 +83,7 @@ def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
     modes = [find_mode(density, take(remote, row)) for row in highest]
     summits = [repeated(mode.point, 1) for mode in modes if not _pinched(mode, chart)]
     points = tame(joined(remote, *summits), density.variables)
-    return take(points, heights(points) > np.nanmedian(heights(ordinary)) - _NEGLIGIBLE)
+    return take(points, heights(points) > np.nanmedian(heights(ordinary)) - NEGLIGIBLE_MASS)
 
 
 def _other_labels(density: Density, bulk: Points, count: int, rng: np.random.Generator) -> Points:

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 from scipy import integrate
 
+from analytic.numerics.tolerances import NO_MASS
 from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, repeated
-from validation.checks.density.boundaries import NO_MASS
 from validation.mcmc.marginals import Marginal, entry_names
 
 # A normalising constant that is off by less may be the quadrature's fault.

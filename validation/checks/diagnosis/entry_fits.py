@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from scipy import optimize, stats
 
-from analytic.numerics.tolerances import rounding
-from analytic.probing.lines import edge, one_entry_each
+from analytic.numerics.tolerances import NO_MASS, rounding
+from analytic.probing.boundary import find_boundary
+from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Point, joined
-from validation.checks.density.boundaries import NO_MASS
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 
@@ -140,7 +140,7 @@ def bound_faults(entry: ClaimedEntry) -> list[str]:
             if np.isfinite(bound):
                 faults.append(f"{goes_on}, {bound:.9g}")
             continue
-        ends = edge(
+        ends = find_boundary(
             lambda points: np.isfinite(entry.model(points["x"])[0]),
             {"x": np.array(inside)},
             {"x": dead[0]},

@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from analytic.probing.boundary import across_boundaries
+from analytic.probing.held import Held
+from analytic.probing.independence import separates
 from analytic.probing.joint_states import with_joint_states
 from analytic.probing.modes import Mode, find_mode, highest
 from analytic.probing.points import Probes, around_mode, draws_for, tame, together
 from analytic.spec import InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated, take
-from validation.checks.density.brinks import across_walls
 from validation.checks.density.claimed import Claimed, LogDensity, from_marginals, point_by_point
 from validation.checks.density.log_ratio import Finding, compare
 from validation.checks.density.probes import around_claim
 from validation.checks.density.propriety import endless_tail
-from validation.checks.density.separation import Held, separates
 from validation.checks.diagnosis.diagnose import Diagnosis, diagnose
 from validation.core.check import Check, Verdict
 from validation.mcmc.marginals import Marginal
@@ -113,7 +114,7 @@ class Examination:
         target = self._target
         probes, mode = self._around_mode(target)
         probes = self._with_scattered(probes)
-        probes = replace(probes, far=joined(probes.far, across_walls(target, mode)))
+        probes = replace(probes, far=joined(probes.far, across_boundaries(target, mode)))
         batched = point_by_point(log_density, target.variables)
         claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
         finding = compare(target, claimed, probes, {}, self._rng)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from analytic.numerics.tolerances import COARSE, EPSILON, rounding
+from analytic.probing.independence import separates
 from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, FreeVariable
-from validation.checks.density.separation import separates
 from validation.checks.methods.rounding import digits_right, shortfall
 from validation.core.check import Check, Verdict
 from validation.mcmc.marginals import entry_names

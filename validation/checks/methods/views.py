@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.numerics.batches import batches
+from analytic.probing.held import Held
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, repeated, take
-from validation.checks.density.separation import Held
 from validation.targets.target import Observed, Target
 
 

@@ -10,13 +10,12 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import UNDERFLOW
 from analytic.probing.boundary import find_boundaries
 from analytic.probing.part import Part
-from analytic.probing.tails import LAST_STRETCH, is_ragged
+from analytic.probing.tails import LAST_STRETCH, ends_out_of_range, is_ragged
 from analytic.spec import Array
 from analytic.spec.density import (
     FreeVariable,
     Points,
     count_of,
-    ends_out_of_range,
     joined,
     repeated,
     take,

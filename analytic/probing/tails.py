@@ -1,6 +1,7 @@
 """Whether a density's tail has a finite mass."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from analytic.numerics.tolerances import rounding
 from analytic.probing.boundary import find_boundary
 from analytic.probing.lines import Variables, along, moved_entries, scale_beside, with_entries
 from analytic.spec import Array
-from analytic.spec.density import Point, Points, take
+from analytic.spec.density import Density, Point, Points, take
 
 # A smaller fall in the log may come from rounding. A larger one is a fall, however noisy.
 _LEAST_FALL, _PLAIN_FALL = 1e-6, 0.05
@@ -22,6 +23,8 @@ _FAR = 8.0
 LAST_STRETCH = np.linspace(0.5, 1, 257)
 # Steps of this size in the log, up and down so many times, are rounding.
 _STEP, _ZIGZAGS = 1e-3, 6
+# Of the way to an edge: where range errors are counted, and the lengths that `is_ragged` looks at.
+_SHARES, _LENGTHS = (0.0, 0.9, 1.01), (0.02, 0.2, 2.0, 20.0, 200.0)
 
 
 def decays(nearer: Array, further: Array, noise: Array | float = 0.0) -> Array:
@@ -112,3 +115,20 @@ def is_ragged(logs: Array) -> bool:
         return int(np.count_nonzero(np.diff(signs)))
 
     return zigzags(logs[len(logs) // 2 :]) >= _ZIGZAGS and not zigzags(logs[: len(logs) // 4])
+
+
+def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:
+    """Whether the density ends at `edge` only because a number leaves the range of floats.
+
+    An underflow is gradual: exp(-x) begins to lose digits at 708, and is zero from 745. Where it
+    has begun at `inside` already, it is told from a harmless one by its quantisation.
+    """
+    line = partial(along, inside, edge, variables=density.variables)
+    *before, beyond = (density.range_errors(line(np.array([share]))) or 0 for share in _SHARES)
+    if beyond > min(before):
+        return True
+    # Python's `math` underflows silently, and then refuses the log of 0.
+    if not (beyond or np.isnan(density.log_density(line(np.array(_SHARES[-1:])))[0])):
+        return False
+    stretches = (1 - length * (1 - LAST_STRETCH) for length in _LENGTHS)
+    return any(is_ragged(density.log_density(line(shares))) for shares in stretches)

@@ -169,7 +169,10 @@ class Density(ABC):
         return None
 
     def range_errors(self, points: Points) -> int | None:
-        """Return how many operations overflow or underflow, or None if that cannot be seen."""
+        """Return how many operations overflow or underflow, or None if that cannot be seen.
+
+        Stan and JAX do not show it, so there an overflow is a boundary, as it is to their samplers.
+        """
         return None
 
     @property
@@ -242,17 +245,6 @@ class _OnlyFactor(LogFactor):
 
     def log_terms(self, points: Points) -> Array:
         return self._density.log_density(points)
-
-
-def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:
-    """Whether the density ends at `edge` only because a number leaves the range of floats."""
-
-    def errors_at(share: float) -> int:
-        point = {name: value + share * (edge[name] - value) for name, value in inside.items()}
-        return density.range_errors(repeated(point, 1)) or 0
-
-    # An underflow is gradual: exp(-x) begins to lose digits at 708, and is zero from 745.
-    return errors_at(1.01) > errors_at(0.9)
 
 
 def count_of(points: Points) -> int:

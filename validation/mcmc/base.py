@@ -59,7 +59,10 @@ class Levels(NamedTuple):
 
 
 class CdfLaw(Law):
-    """A whole distribution, tested through its CDF: u = F(draw) must be uniform."""
+    """A whole distribution, tested by the probability integral transform u = F(draw).
+
+    If u is uniform, it has the mean 1/2, and (2u - 1)^2 has the mean 1/3.
+    """
 
     @abstractmethod
     def uniform(self, values: Array, rng: np.random.Generator) -> Array: ...

@@ -74,7 +74,7 @@ def stored_reach(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Discrete(FromScipy):
-    """Spreading each draw at random over its step of the CDF makes u uniform."""
+    """The randomised probability integral transform: a draw is spread over its step of the CDF."""
 
     @cached_property
     def _lattice(self) -> Lattice:

@@ -17,6 +17,7 @@ from validation.mcmc.measuring import measure
 # Family-wise levels: a test that fails at the first is retested, and only the second convicts.
 _SUSPECT = 0.01
 _CONVICT = 1e-4
+# One for each round: a retest takes smaller steps, and twice the draws.
 _TARGET_ACCEPT = (0.8, 0.9, 0.95)
 _TUNE = 400
 # Chains that change their value less often cannot show their own autocorrelation.

@@ -8,9 +8,9 @@ from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.boundary import find_boundaries
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
 from analytic.probing.part import Part, filled
-from analytic.probing.tails import LAST_STRETCH, decays, is_ragged
+from analytic.probing.tails import LAST_STRETCH, decays, ends_out_of_range, is_ragged
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, ends_out_of_range, take
+from analytic.spec.density import FreeVariable, Points, take
 
 _RUNGS, _SECTIONS = 128, 64
 # Of the distance between two rungs. The density is only looked at well inside its end.
@@ -66,7 +66,7 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         if not is_ragged(logs):
             # Nothing is known of the density past an overflow, not even that it stays level.
             if logs[-1] > peak.height - NEGLIGIBLE_MASS and _out_of_range(plane, peak, axis, edge):
-                raise Stopped(f"the model overflows where {plane.names} has mass")
+                raise Stopped(f"the model overflows or underflows where {plane.names} has mass")
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]

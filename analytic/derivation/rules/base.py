@@ -1,4 +1,8 @@
-"""What every kind of conditional can do."""
+"""The shape of a rule: a family of full conditionals, fitted to a density's values.
+
+With the rest fixed, a conjugate variable's log density is linear in its family's sufficient
+statistics, so a few values or gradients give the parameters.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -178,6 +178,18 @@ def test_an_overflow_in_a_function_is_no_bound(exp):
     assert derive(from_function(log_density, {"b": "real"})).method == "partial"
 
 
+@pytest.mark.parametrize("library", [np, math])
+@pytest.mark.parametrize(("mean", "sd"), [(500, 200), (725, 20), (740, 3), (-3000, 4000)])
+def test_a_gradual_underflow_is_no_bound(library, mean, sd):
+    """The first two terms cancel, until exp(-x) is 0 from x = 745."""
+
+    def log_density(v):
+        x = max(v["x"], 0.0)
+        return library.log(library.exp(-x)) + x - ((v["x"] - mean) / sd) ** 2 / 2
+
+    assert derive(from_function(log_density, {"x": "real"})).method == "partial"
+
+
 @pytest.mark.parametrize(("sd", "verdict"), [(100, "agree"), (1000, "inconclusive")])
 def test_an_underflow_rejects_no_claim(sd, verdict):
     """PyMC refuses a concentration of 0, which exp(b) is below -745."""

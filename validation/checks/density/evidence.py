@@ -25,6 +25,7 @@ def check_evidence_ratio(name: str, exact: Array, ratios: Array, allowed: Any) -
     """Compare log predictives with log evidence ratios that PyMC gave at several points each.
 
     `ratios` has a leading axis of points. The check shows the entry that is furthest off.
+    In a large sample only this tells a plug-in predictive from the true one; draws cannot.
     """
     with np.errstate(invalid="ignore"):
         gaps = np.where(ratios == exact, 0.0, np.abs(ratios - exact))

@@ -1,4 +1,7 @@
-"""The density check of any claim: log p - log q is one number exactly when q is right."""
+"""The density check of any claim: log p - log q is one number exactly when q is right.
+
+By Bayes' theorem that number is then the log evidence.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -9,12 +12,12 @@ import numpy as np
 from analytic.numerics.tolerances import COARSE, NO_MASS
 from analytic.probing.joint_states import covers_every_state
 from analytic.probing.points import Probes, tame
+from analytic.probing.tails import ends_out_of_range
 from analytic.spec import Array
 from analytic.spec.density import (
     Density,
     Point,
     count_of,
-    ends_out_of_range,
     joined,
     repeated,
     take,

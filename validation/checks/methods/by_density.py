@@ -140,7 +140,7 @@ class Examination:
             condition=product.condition,
             hidden_size=hidden_size,
         )
-        probes = self._with_scattered(where.together([*self._claim_probes.values()]))
+        probes = self._with_scattered(together([*self._claim_probes.values()]))
         finding = compare(target, claimed, probes, marginals, self._rng)
         return Compared("joint density", target, claimed, probes, finding)
 

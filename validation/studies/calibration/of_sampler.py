@@ -1,4 +1,4 @@
-"""Simulation-based calibration: the truth must rank uniformly among a sampler's draws.
+"""Simulation-based calibration (Talts et al., 2018): the truth must rank uniformly among draws.
 
 Let x be the truth's place in the sampler's law, from -1 to 1. The sign of the truth minus a draw
 has mean x, so a product of the mean signs in k independent parts of the draws has mean x^k, however

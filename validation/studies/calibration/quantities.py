@@ -1,4 +1,7 @@
-"""What is ranked. Parameters alone would pass a sampler that ignores the data."""
+"""What is ranked. Parameters alone would pass a sampler that ignores the data.
+
+So functions of the data are ranked too (Modrák et al., 2023).
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -30,6 +30,10 @@ class Moments(Law):
         return self.expected
 
     @property
+    def exact_sd(self) -> Array:
+        return np.broadcast_to(self.sd, self.expected.shape)
+
+    @property
     def of_probabilities(self) -> bool:
         return bool(np.all((self.expected >= 0) & (self.expected <= 1 + _RELATIVE_ROUNDING)))
 

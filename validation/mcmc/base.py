@@ -105,12 +105,14 @@ class CdfLaw(Law):
             centre, centre_doubt + centre_slack, width, width_doubt + width_slack
         )
         shown = self.natural(values)
+        sd = shown.std(axis=(0, 1))
         return Score(
             z=np.array([centre_z, width_z]),
             p=np.array([centre_p, width_p]),
             resolution=resolution,
             sampled=shown.mean(axis=(0, 1)),
-            error=shown.std(axis=(0, 1)) * centre_error * np.sqrt(12),
+            sampled_sd=sd,
+            error=sd * centre_error * np.sqrt(12),
             blur=resolution - unrounded,
         )
 

@@ -1,10 +1,12 @@
 """Laws of probabilities that are drawn as logits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special, stats
 
+from analytic.distributions.bounded import Beta
 from analytic.spec import Array
 from validation.mcmc.base import CdfLaw, Levels
 from validation.mcmc.from_scipy import Continuous
@@ -32,6 +34,10 @@ class LogitBeta(CdfLaw):
     @property
     def mean(self) -> Array:
         return np.asarray(self.a / (self.a + self.b))
+
+    @cached_property
+    def exact_sd(self) -> Array:
+        return Beta((self.a, self.b)).std()
 
     def natural(self, values: Array) -> Array:
         return np.asarray(special.expit(values))

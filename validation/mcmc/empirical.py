@@ -74,6 +74,10 @@ class Empirical(CdfLaw):
         return np.asarray(self.sample.mean(axis=0))
 
     @cached_property
+    def exact_sd(self) -> Array:
+        return np.asarray(self.sample.std(axis=0))
+
+    @cached_property
     def _ranks(self) -> Ranks:
         return Ranks.among(self.digits.rounded(self.sample))
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.distributions.scipy_adapter import direction, full_turn
+from analytic.distributions.scipy_adapter import SciPyDistribution, direction, full_turn
 from analytic.spec import Array, Frozen
 from validation.mcmc.base import CdfLaw, Levels
 from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
@@ -38,9 +39,13 @@ class FromScipy(CdfLaw):
         grid = np.repeat(x[:, None], np.prod(self.shape, dtype=int), axis=1)
         return self._apply(function, grid)[:, index]
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         return self._flat(self.scipy.mean())
+
+    @cached_property
+    def exact_sd(self) -> Array:
+        return SciPyDistribution(self.scipy, self.shape).std().ravel()
 
     def uniform(self, values: Array, rng: np.random.Generator) -> Array:
         return self.levels(values, rng).u

@@ -128,7 +128,8 @@ def _check(
     eligible = np.isin(np.arange(len(score.z)), deciding) if deciding else True
     telling = quantity.claim.law.telling_test(np.where(eligible, score.z[:, index], 0))
     z, resolution = float(score.z[telling, index]), float(score.resolution[index])
-    fault, remedy = quantity.claim.law.fault(telling, z), ""
+    failed = tests & (flagged | convicted)
+    fault, remedy = quantity.claim.law.fault(telling, score, index) if failed else "", ""
     if tests & flagged and quantity.claim.proven:
         verdict = Verdict.INCONCLUSIVE
         detail = f"{fault}, although the density check passed: suspect the sampler"
@@ -144,7 +145,7 @@ def _check(
     elif tests & flagged:
         verdict, detail = Verdict.INCONCLUSIVE, f"{fault}, unconfirmed on healthy chains"
     elif np.isnan(z + resolution):
-        verdict, detail = Verdict.INCONCLUSIVE, "the draws or the closed form are not finite"
+        verdict, detail = Verdict.INCONCLUSIVE, "the draws or their exact values are not finite"
     elif resolution > margin:
         verdict = Verdict.INCONCLUSIVE
         detail = f"the draws leave an error of {resolution:.2f} sd possible (margin {margin:g})"

@@ -37,11 +37,11 @@ class Shape(Law):
     def mean(self) -> Array:
         return np.full(len(self.law.mean), 2 * _EDGES[1])
 
-    def fault(self, test: int, z: float) -> str:
+    def fault(self, test: int, score: Score, index: int) -> str:
         if test == 0:
-            return super().fault(test, z)
-        tail = "upper" if z > 0 else "lower"
-        where = f"further out in the {tail} tail than so many draws of the closed form can reach"
+            return super().fault(test, score, index)
+        tail = "upper" if score.z[test, index] > 0 else "lower"
+        where = f"further out in the {tail} tail than so many right draws can reach"
         if test == 1:
             return f"some draws lie {where}"
         return f"a chain's first draws lie {where} (if they are warm-up, leave them out)"
@@ -114,8 +114,8 @@ class WithinSupport(Law):
     def mean(self) -> Array:
         return np.zeros(1)
 
-    def fault(self, test: int, z: float) -> str:
-        return "some draws have values that the closed form rules out"
+    def fault(self, test: int, score: Score, index: int) -> str:
+        return "some draws have values outside the support that they should have"
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         share = values.mean(axis=(0, 1))

@@ -12,7 +12,7 @@ from validation.core.record import Record
 FORMAT = 1
 
 _WHY_ABSENT = {
-    "resolution": "no draws were compared with a closed form",
+    "resolution": "no draws were compared with an exact result",
     "log_evidence": "the closed form gives no evidence",
     "log_evidence_pymc": "the density check did not cover one whole joint posterior",
 }

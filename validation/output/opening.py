@@ -7,6 +7,7 @@ from validation.core.check import Verdict
 from validation.core.formula import Formula, Words
 from validation.core.record import Record
 from validation.core.subject import Answer, Subject
+from validation.output.summary import computed_by
 
 _MOST_LINES, _MOST_ANSWERS, _MOST_LINES_OF_CODE = 10, 8, 40
 
@@ -63,7 +64,7 @@ def meaning(result: Record) -> str:
     if result.verdict == Verdict.AGREE:
         if not exactly:
             return "The draws are as they should be, as far as this many can show."
-        what = "What was claimed" if _has_claim(result) else "The closed form"
+        what = "What was claimed" if _has_claim(result) else f"The {computed_by(result)}"
         return f"{what} matches the model, in everything that was checked."
     if any(check.verdict == Verdict.DISAGREE for check in exactly):
         what = "What was claimed" if result.claimed else "A result that was checked"

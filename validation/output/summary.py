@@ -25,7 +25,12 @@ def printable(text: str) -> str:
 
 def tested_side(result: Record) -> str:
     """Return what to call the side that the checks' `exact` values come from."""
-    return "claimed" if result.claimed else "closed form"
+    return "claimed" if result.claimed else computed_by(result)
+
+
+def computed_by(result: Record) -> str:
+    """Name the method without calling it exact, which a result that is refuted may not be."""
+    return "quadrature" if result.method == "quadrature" else "closed form"
 
 
 def describe(check: Check, result: Record) -> str:
@@ -48,15 +53,23 @@ def worst_first(result: Record) -> list[Check]:
     return sorted(result.checks, key=lambda check: (rank.index(check.verdict), -size(check)))
 
 
+def _counted(tally: Counter[Verdict]) -> str:
+    """A parameter has several tests, so the count says that it is of tests."""
+    tests = f"{tally.total():,} test{'s' if tally.total() > 1 else ''}"
+    if len(tally) == 1:
+        return f"{tests}: {', '.join(tally)}"
+    return f"{tests}: {', '.join(f'{n:,} {verdict}' for verdict, n in tally.items())}"
+
+
 def overview(result: Record) -> list[tuple[str, str]]:
     """Return the labelled lines that the terminal and the report share."""
     lines = [(name[0].upper() + name[1:], text) for name, text in result.summary.items()]
     for kind, label in _KINDS.items():
         if tally := Counter(check.verdict for check in result.checks if check.kind == kind):
-            lines.append((label, ", ".join(f"{n:,} {verdict}" for verdict, n in tally.items())))
+            lines.append((label, _counted(tally)))
     refuted = result.verdict == Verdict.DISAGREE
     evidences = {
-        "closed form" if refuted else result.method: result.log_evidence,
+        computed_by(result) if refuted else result.method: result.log_evidence,
         result.language: result.log_evidence_pymc,
     }
     known = [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]
@@ -76,7 +89,9 @@ def overview(result: Record) -> list[tuple[str, str]]:
 def text(result: Record) -> str:
     lines = [f"{result.verdict.upper()}: {result.title}", result.reason, ""]
     lines += [f"  {label:<13} {value}" for label, value in overview(result)]
-    if faults := [check for check in worst_first(result) if check.verdict != Verdict.AGREE]:
+    faults = [check for check in worst_first(result) if check.verdict != Verdict.AGREE]
+    # The reason has told the first already.
+    if faults := [c for c in faults if f"{c.name}: {c.detail}" not in result.reason]:
         lines.append("")
         lines += [
             f"  {c.verdict}: {c.name}: {describe(c, result)}" for c in faults[:_FAULTS_LISTED]

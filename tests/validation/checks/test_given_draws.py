@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -278,3 +280,18 @@ def test_draws_that_recur_count_for_less():
     assert any("4 times fewer" in note for note in one_seed.notes)
     rounded = verify_draws({"x": rng.normal(size=(4, 1000)).round(3)}, {"x": stats.norm()})
     assert (rounded.verdict, rounded.notes) == ("agree", ())
+
+
+@pytest.mark.parametrize(
+    ("shift", "stretch", "said"),
+    [
+        (0.5, 1, "higher than they should be, by 0.5 sd"),
+        (-100, 1, "lower than they should be, by 100 sd"),
+        (0, 0.5, "narrower than they should be, with 0.5 times the right sd"),
+    ],
+)
+def test_a_failure_is_told_once_and_in_sds(shift, stretch, said):
+    z = stats.zscore(np.random.default_rng(0).normal(size=(4, 1000)), axis=None)
+    text = str(verify_draws({"x": 7 + 3 * (shift + stretch * z)}, {"x": stats.norm(7, 3)}))
+    assert text.count(f"x: the draws are {said} (") == 1
+    assert re.search(r"Parameters +\d+ tests: ", text)

@@ -125,7 +125,7 @@ def test_faults_of_geometry_get_advice_and_any_bias_is_stated(statistic, advice,
     result = verify_draws(xr.DataTree.from_dict(groups), {"x": stats.norm()})
     assert result.verdict == "inconclusive"
     assert advice in result.reason.partition("Try")[2]
-    assert ("x: the draws are higher than the closed form by" in result.reason) == bool(shift)
+    assert ("x: the draws are higher than they should be" in result.reason) == bool(shift)
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.spec.density import Density, FreeVariable
 
 
@@ -55,4 +55,4 @@ class Plain(Density):
 
 
 def derived(function, **variables):
-    return Posterior.of(Plain(function, **variables))
+    return JointPosterior.of(Plain(function, **variables))

@@ -10,7 +10,7 @@ from validation.core.check import Check, Verdict, worst
 from validation.core.interrupts import interruptible
 from validation.core.record import Record, Trace
 from validation.core.settings import Settings
-from validation.core.subject import Deferred
+from validation.core.subject import DeferredSubject
 from validation.core.twin import Twin, no_sampler
 
 
@@ -68,7 +68,9 @@ def weigh(twin: Twin, settings: Settings) -> Record:
         graph=twin.graph,
         ranks=tuple(twin.ranks),
         counterexample=twin.counterexample,
-        subject=Deferred(lambda: subject, {name: part.subject for name, part in parts.items()}),
+        subject=DeferredSubject(
+            lambda: subject, {name: part.subject for name, part in parts.items()}
+        ),
         claimed=twin.claimed or any(part.claimed for part in parts.values()),
         language=twin.language,
         packages=twin.packages,

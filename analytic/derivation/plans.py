@@ -11,7 +11,7 @@ from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
 from analytic.derivation.rules.search import conditionals, is_normal, joint_normal
 from analytic.derivation.rules.student import Links, find_links, is_scale
-from analytic.derivation.rules.table import Table
+from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
 from analytic.probing.independence import touching
 from analytic.probing.part import Metered, every_unit, free_numbers
@@ -26,7 +26,7 @@ _FIRST_CHOICES = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class EliminationPlan:
     """Up to two levels of collapsing, innermost first, and the density that they leave.
 
     A second level holds the variances of Normal variables in the first, as `links` says.
@@ -58,7 +58,7 @@ class Plan:
     def burden(self) -> tuple[float, ...]:
         terms = count_states(self.left.variables)
         blocks = [block for level in self.levels for block in level.blocks]
-        tables = sum(isinstance(block, Table) for block in blocks)
+        tables = sum(isinstance(block, DiscreteConditional) for block in blocks)
         few = terms <= FEW_TERMS and not self.numbers
         return self.obstacle is not None, self.numbers, 0 if few else terms, tables
 
@@ -79,13 +79,13 @@ def _independent_sets(
     """Return sets of blocks that are independent given the rest, each filled greedily."""
     ranked = sorted(blocks, key=lambda block: (-block.numbers, not is_normal(block)))
     normal_first = sorted(ranked, key=lambda block: not is_normal(block))
-    without_tables = [block for block in ranked if not isinstance(block, Table)]
+    without_tables = [block for block in ranked if not isinstance(block, DiscreteConditional)]
     orders = [
         normal_first,
         without_tables,
         *([first, *ranked] for first in ranked[:_FIRST_CHOICES]),
     ]
-    orders.append(sorted(ranked, key=lambda block: not isinstance(block, Table)))
+    orders.append(sorted(ranked, key=lambda block: not isinstance(block, DiscreteConditional)))
     neighbours: dict[Conditional, set[str]] = {}
     sets: dict[frozenset[Conditional], list[Conditional]] = {}
     for order in orders:
@@ -99,7 +99,9 @@ def _independent_sets(
     return [chosen for chosen in sets.values() if chosen]
 
 
-def _with_variances(first: Collapsed, around: Points, rng: np.random.Generator) -> Plan | None:
+def _with_variances(
+    first: Collapsed, around: Points, rng: np.random.Generator
+) -> EliminationPlan | None:
     """Collapse the variances of the first level's Normal variables too, if they are conjugate."""
     positive = [
         name
@@ -111,7 +113,7 @@ def _with_variances(first: Collapsed, around: Points, rng: np.random.Generator) 
     for blocks in _independent_sets(first, scales, around):
         second = Collapsed(first, blocks)
         if (links := find_links(second, take(around, slice(2)), rng)) is not None:
-            return Plan(second, (first, second), links)
+            return EliminationPlan(second, (first, second), links)
     return None
 
 
@@ -119,18 +121,18 @@ def _collapsible(law: Conditional, alone: bool) -> bool:
     # SciPy's von Mises quantiles are too slow to mix over many nodes.
     if isinstance(law, Entrywise) and law.kind is VonMises:
         return alone
-    return not (isinstance(law, Table) and law.scores == 1)
+    return not (isinstance(law, DiscreteConditional) and law.scores == 1)
 
 
 def plans(
     density: Metered, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
-) -> list[Plan]:
+) -> list[EliminationPlan]:
     """Return ways to solve the density, best first. The last resort collapses nothing."""
     blocks = [law for law in found.values() if _collapsible(law, len(density.variables) == 1)]
     if (joint := joint_normal(density, found, around, rng)) is not None:
         blocks.insert(0, joint)
     levels = [Collapsed(density, chosen) for chosen in _independent_sets(density, blocks, around)]
-    options = [*(Plan(level, (level,)) for level in levels), Plan(density)]
+    options = [*(EliminationPlan(level, (level,)) for level in levels), EliminationPlan(density)]
     normal = levels and any(map(is_normal, levels[0].blocks))
     if normal and options[0].numbers and (deeper := _with_variances(levels[0], around, rng)):
         options.insert(0, deeper)

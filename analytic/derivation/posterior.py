@@ -13,7 +13,7 @@ from analytic.derivation.linear import TRIES, linear_marginals
 from analytic.derivation.rules.confirm import TOO_NOISY, confirm
 from analytic.derivation.rules.search import conditionals
 from analytic.derivation.solution import Solution
-from analytic.derivation.solve import Derivation, Unsolved, solve
+from analytic.derivation.solve import Elimination, Unsolved, solve
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
@@ -34,11 +34,11 @@ _PROBES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class JointPosterior:
     """What could be derived of a density's posterior."""
 
     model: Density
-    derivation: Derivation
+    derivation: Elimination
 
     @classmethod
     def of(
@@ -47,7 +47,7 @@ class Posterior:
         hints: Points | None = None,
         effort: Effort | None = None,
         wanted: Collection[str] = (),
-    ) -> "Posterior":
+    ) -> "JointPosterior":
         derivation = solve(model, hints, effort, wanted)
         # The budget bounds the derivation, not what is asked of its result.
         budget = derivation.whole.effort

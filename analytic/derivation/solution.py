@@ -9,7 +9,7 @@ import numpy as np
 from analytic.derivation.integrals.mixtures import mixture
 from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
 from analytic.derivation.integrals.sums import summed
-from analytic.derivation.plans import Plan
+from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.confirm import FEWEST_PROBES, TOO_NOISY, confirm
@@ -43,7 +43,7 @@ class Solution:
     """The posterior of `part`: nodes for what the plan leaves, and conditionals for the rest."""
 
     part: Part
-    plan: Plan
+    plan: EliminationPlan
     nodes: Nodes
     #: The law of the one variable that was left, if it has one though the others' marginals do not.
     last: Conditional | None = None
@@ -216,7 +216,9 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
         points = _confirm_level(level, points, heavy, hints, rng)
 
 
-def _law_of_the_last(plan: Plan, hints: Points, rng: np.random.Generator) -> Conditional | None:
+def _law_of_the_last(
+    plan: EliminationPlan, hints: Points, rng: np.random.Generator
+) -> Conditional | None:
     left = plan.left
     if not plan.levels or len(left.variables) != 1 or not plan.numbers:
         return None
@@ -228,7 +230,9 @@ def _law_of_the_last(plan: Plan, hints: Points, rng: np.random.Generator) -> Con
     return None
 
 
-def carry_out(part: Part, plan: Plan, hints: Points, rng: np.random.Generator) -> Solution:
+def carry_out(
+    part: Part, plan: EliminationPlan, hints: Points, rng: np.random.Generator
+) -> Solution:
     """Return the plan's solution, or raise `Stopped`."""
     left = plan.left
     if left.variables:

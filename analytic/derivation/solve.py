@@ -18,7 +18,7 @@ from analytic.probing.part import Part, Units, every_unit
 from analytic.probing.points import far_afield
 from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
-from analytic.probing.support import Wall, find_walls, stand, walled
+from analytic.probing.support import Bound, find_walls, stand, walled
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
 #: The most entries that are tried one by one for groups within a variable.
@@ -43,12 +43,12 @@ type Group = Solution | Unsolved
 
 
 @dataclass(frozen=True, eq=False)
-class Derivation:
+class Elimination:
     """The model as `whole`, and its independent groups."""
 
     whole: Part
     groups: Sequence[Group]
-    walls: Sequence[Wall] = ()
+    walls: Sequence[Bound] = ()
 
 
 class _Solver:
@@ -185,7 +185,7 @@ def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivi
 
 def _solve(
     whole: Part, hints: Points, wanted: Collection[str], rng: np.random.Generator
-) -> Derivation:
+) -> Elimination:
     model, effort = whole.model, whole.effort
     whole = settled(with_a_density(whole, hints, rng))
     around = nearby(whole, _BASES, rng, hints)
@@ -198,9 +198,9 @@ def _solve(
         visits = whole.select(solver.visits(groups))
         states = in_every_state(whole.variables, visits, whole.cost * len(walls), rng)
         if stand(whole, walls, joined(visits, states)).all():
-            return Derivation(solver.whole, groups, walls)
+            return Elimination(solver.whole, groups, walls)
     whole = _off_the_bounds(whole)
-    return Derivation(whole, _Solver(whole, hints, wanted, rng).groups())
+    return Elimination(whole, _Solver(whole, hints, wanted, rng).groups())
 
 
 def _off_the_bounds(part: Part) -> Part:
@@ -225,7 +225,7 @@ def solve(
     hints: Points | None = None,
     effort: Effort | None = None,
     wanted: Collection[str] = (),
-) -> Derivation:
+) -> Elimination:
     """Derive what can be derived. `hints` are places to look, such as draws from the prior.
 
     If some variables are `wanted`, groups without any of them are left unsolved.
@@ -238,4 +238,4 @@ def solve(
     try:
         return _solve(whole, places, wanted or model.variables, np.random.default_rng(0))
     except OutOfEffort as stop:
-        return Derivation(whole, [Unsolved(whole, str(stop))])
+        return Elimination(whole, [Unsolved(whole, str(stop))])

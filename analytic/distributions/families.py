@@ -25,7 +25,7 @@ type Parameters = Mapping[str, Array | float]
 BOUNDS = ("lower", "upper")
 
 
-class Parameter(NamedTuple):
+class SciPyParameter(NamedTuple):
     """The SciPy parameter that sets one of ours, and how to get ours if the two differ."""
 
     key: str
@@ -34,8 +34,8 @@ class Parameter(NamedTuple):
     def read(self, scipys: Parameters) -> Array:
         return np.asarray(self.convert(scipys) if self.convert else scipys[self.key], float)
 
-    def __pow__(self, exponent: float) -> "Parameter":
-        return Parameter(self.key, lambda scipys: np.power(self.read(scipys), float(exponent)))
+    def __pow__(self, exponent: float) -> "SciPyParameter":
+        return SciPyParameter(self.key, lambda scipys: np.power(self.read(scipys), float(exponent)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class NamedFamily:
 
     name: str
     make: Callable[..., Frozen]
-    in_scipy: Mapping[str, Sequence[Parameter]] = field(default_factory=dict)
+    in_scipy: Mapping[str, Sequence[SciPyParameter]] = field(default_factory=dict)
     powers: Mapping[str, float] = field(default_factory=dict)
     kinds: Sequence[type[Parametric]] = ()
     axes: int = 0
@@ -81,7 +81,7 @@ class NamedFamily:
     def usage(self) -> str:
         return " or ".join(f"{self.name}({'=, '.join(names)}=)" for names in self.signatures)
 
-    def parameters_in(self, scipy_name: str) -> dict[str, Parameter]:
+    def parameters_in(self, scipy_name: str) -> dict[str, SciPyParameter]:
         """Return where one of SciPy's families has each parameter, the usual ones first."""
         usual = self.in_scipy[scipy_name]
         others = {name: usual[-1] ** power for name, power in self.powers.items()}
@@ -111,20 +111,20 @@ class NamedFamily:
 
 def _own(
     *kinds: type[Parametric],
-    in_scipy: Mapping[str, Sequence[Parameter]],
+    in_scipy: Mapping[str, Sequence[SciPyParameter]],
     powers: Mapping[str, float] | None = None,
     location: str | None = None,
 ) -> NamedFamily:
     kind = kinds[0]
     # A truncated member's shapes end in _, to differ from SciPy's own loc and scale.
-    truncated = {f"truncated {kind.family}": [Parameter(f"{name}_") for name in kind.names]}
+    truncated = {f"truncated {kind.family}": [SciPyParameter(f"{name}_") for name in kind.names]}
     # An angle has no scale but the radian.
     spread = kind.names[-1] if location and kind is not VonMises else None
     make, spelled = partial(members.of_kind, kind), {**in_scipy, **truncated}
     return NamedFamily(kind.family, make, spelled, powers or {}, kinds, 0, location, spread)
 
 
-_A, _B, _N, _P, _DF, _LOC, _SCALE = map(Parameter, ("a", "b", "n", "p", "df", "loc", "scale"))
+_A, _B, _N, _P, _DF, _LOC, _SCALE = map(SciPyParameter, ("a", "b", "n", "p", "df", "loc", "scale"))
 
 _RECORDS = [
     _own(
@@ -135,7 +135,9 @@ _RECORDS = [
     ),
     _own(
         LogNormal,
-        in_scipy={"lognorm": [Parameter("scale", lambda p: np.log(p["scale"])), Parameter("s")]},
+        in_scipy={
+            "lognorm": [SciPyParameter("scale", lambda p: np.log(p["scale"])), SciPyParameter("s")]
+        },
         location="meanlog",
     ),
     _own(Student, in_scipy={"t": [_DF, _LOC, _SCALE]}, location="loc"),
@@ -151,7 +153,7 @@ _RECORDS = [
         in_scipy={"invgamma": [_A, _SCALE], "gengamma": [_A, _SCALE**2]},
     ),
     _own(Beta, in_scipy={"beta": [_A, _B]}),
-    _own(VonMises, in_scipy={"vonmises": [_LOC, Parameter("kappa")]}, location="direction"),
+    _own(VonMises, in_scipy={"vonmises": [_LOC, SciPyParameter("kappa")]}, location="direction"),
     _own(Pareto, in_scipy={"pareto": [_B, _SCALE]}),
     NamedFamily(
         "exponential",
@@ -162,7 +164,7 @@ _RECORDS = [
     NamedFamily(
         "uniform",
         lambda lower, upper: stats.uniform(lower, upper - lower),
-        {"uniform": [_LOC, Parameter("scale", lambda p: p["loc"] + p["scale"])]},
+        {"uniform": [_LOC, SciPyParameter("scale", lambda p: p["loc"] + p["scale"])]},
     ),
     NamedFamily("half_normal", lambda scale: stats.halfnorm(0, scale), {"halfnorm": [_SCALE]}),
     NamedFamily("cauchy", lambda loc, scale: stats.cauchy(loc, scale), {"cauchy": [_LOC, _SCALE]}),
@@ -178,15 +180,15 @@ _RECORDS = [
         lambda df, s2: stats.invgamma(df / 2, scale=df * s2 / 2),
         {
             "invgamma": [
-                Parameter("a", lambda p: 2 * p["a"]),
-                Parameter("scale", lambda p: p["scale"] / p["a"]),
+                SciPyParameter("a", lambda p: 2 * p["a"]),
+                SciPyParameter("scale", lambda p: p["scale"] / p["a"]),
             ]
         },
     ),
     NamedFamily(
         "weibull",
         lambda shape, scale: stats.weibull_min(shape, scale=scale),
-        {"weibull_min": [Parameter("c"), _SCALE]},
+        {"weibull_min": [SciPyParameter("c"), _SCALE]},
     ),
     NamedFamily("bernoulli", lambda p: stats.bernoulli(p), {"bernoulli": [_P]}),
     NamedFamily("binomial", lambda trials, p: stats.binom(trials, p), {"binom": [_N, _P]}),
@@ -198,13 +200,13 @@ _RECORDS = [
     NamedFamily(
         "negative_binomial", lambda successes, p: stats.nbinom(successes, p), {"nbinom": [_N, _P]}
     ),
-    NamedFamily("poisson", lambda rate: stats.poisson(rate), {"poisson": [Parameter("mu")]}),
+    NamedFamily("poisson", lambda rate: stats.poisson(rate), {"poisson": [SciPyParameter("mu")]}),
     NamedFamily("categorical", members.categorical),
-    NamedFamily("dirichlet", members.dirichlet, {"dirichlet": [Parameter("alpha")]}, axes=1),
+    NamedFamily("dirichlet", members.dirichlet, {"dirichlet": [SciPyParameter("alpha")]}, axes=1),
     NamedFamily(
         "multivariate_normal",
         members.multivariate_normal,
-        {"multivariate_normal": [Parameter("mean"), Parameter("cov")]},
+        {"multivariate_normal": [SciPyParameter("mean"), SciPyParameter("cov")]},
         axes=1,
         location="mean",
         spread="cov",
@@ -212,7 +214,7 @@ _RECORDS = [
     NamedFamily(
         "multivariate_t",
         members.multivariate_t,
-        {"multivariate_t": [_DF, _LOC, Parameter("shape")]},
+        {"multivariate_t": [_DF, _LOC, SciPyParameter("shape")]},
         axes=1,
         location="loc",
         spread="shape",
@@ -244,11 +246,13 @@ def spread_of(scipy_name: str, scipy: Frozen) -> Array | None:
     )
 
 
-def parameter_for(scipy_name: str, key: str, written: Collection[str]) -> tuple[str, Parameter]:
+def parameter_for(
+    scipy_name: str, key: str, written: Collection[str]
+) -> tuple[str, SciPyParameter]:
     """Return the parameter among those `written` that SciPy's `key` sets, or else `key` itself."""
     # Where SciPy says a or b, everybody else says shape.
     for family in (each for each in _RECORDS if scipy_name in each.in_scipy):
         for name, parameter in family.parameters_in(scipy_name).items():
             if parameter.key == key and name in (written or ("shape",)):
                 return name, parameter
-    return key.removesuffix("_"), Parameter(key)
+    return key.removesuffix("_"), SciPyParameter(key)

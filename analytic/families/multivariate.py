@@ -166,7 +166,7 @@ class _Precision(_Spread):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _KnownMean(_Spread):
+class _KnownMeanVector(_Spread):
     known_mean: Array = parameter("reals")
     example = {"df": 5.5, "scale": _EXAMPLE, "known_mean": [0, 1]}
 
@@ -213,7 +213,7 @@ class _UnknownMean(_Spread):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class InverseWishartMvNormal(_KnownMean):
+class InverseWishartMvNormal(_KnownMeanVector):
     """cov ~ InverseWishart(df, scale); x ~ MvNormal(a known mean, cov)."""
 
     name = "inverse-wishart-mvnormal"
@@ -224,7 +224,7 @@ class InverseWishartMvNormal(_KnownMean):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class WishartMvNormal(_KnownMean, _Precision):
+class WishartMvNormal(_KnownMeanVector, _Precision):
     """precision ~ Wishart(df, scale); x ~ MvNormal(a known mean, the inverse of precision)."""
 
     scale: Array = parameter("matrix", "infinity")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from analytic.probing.part import Part
-from analytic.probing.support import Wall, heights_along, ladder, sides_of
+from analytic.probing.support import Bound, heights_along, ladder, sides_of
 from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated, take
 
@@ -16,7 +16,7 @@ _MOST_PIECES = 8
 _DEEPEST = 100.0
 
 
-def _places(part: Part, side: Wall, dead: float, hints: Points, count: int) -> Array:
+def _places(part: Part, side: Bound, dead: float, hints: Points, count: int) -> Array:
     """Return places outward from the start: ever sparser, and evenly as far as the hints go."""
     x, hinted = part.start[side.name][side.entry], hints[side.name][:, side.entry]
     # A square or an absolute value mirrors the support.

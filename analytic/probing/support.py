@@ -30,7 +30,7 @@ _BEYOND = (1e-12, 1e-3, 0.1, 1, 10)
 
 
 @dataclass(frozen=True)
-class Wall:
+class Bound:
     """The density is zero, or undefined, where `sign` x (the entry - `at`) is positive."""
 
     name: str
@@ -53,7 +53,7 @@ class Wall:
         return {**points, self.name: values}
 
 
-def heights_along(part: Part, walls: Sequence[Wall], values: Array) -> Array:
+def heights_along(part: Part, walls: Sequence[Bound], values: Array) -> Array:
     """`values` has a row of places for each wall's entry."""
     tries = []
     for wall, row in zip(walls, values, strict=True):
@@ -64,7 +64,7 @@ def heights_along(part: Part, walls: Sequence[Wall], values: Array) -> Array:
     return np.where(np.isnan(logs), -np.inf, logs)
 
 
-def ladder(part: Part, wall: Wall) -> Array:
+def ladder(part: Part, wall: Bound) -> Array:
     low, high = (bound[wall.entry] for bound in part.variables[wall.name].bounds)
     chart, x = Coordinates({"x": FreeVariable((), "box", low, high)}), part.start[wall.name]
     rungs = _REAL_RUNGS if np.isinf(low) and np.isinf(high) else _LOG_RUNGS
@@ -74,7 +74,7 @@ def ladder(part: Part, wall: Wall) -> Array:
 
 
 def _last_inside(
-    part: Part, sides: Sequence[Wall], rungs: Array, positive: Array
+    part: Part, sides: Sequence[Bound], rungs: Array, positive: Array
 ) -> tuple[Array, Array]:
     """Return each entry's outermost value with a density, and the next one."""
 
@@ -94,7 +94,7 @@ def _simplest(inside: float, outside: float) -> float:
     return 0.0 if inside * outside <= 0 else min(inside, outside, key=lambda x: len(repr(x)))
 
 
-def stand(part: Part, walls: Sequence[Wall], points: Points) -> Array:
+def stand(part: Part, walls: Sequence[Bound], points: Points) -> Array:
     """Say whether each wall is in the same place at all these points."""
     possible = part.log_density(points) > -np.inf
     tries = [wall.beside(points, distance) for wall in walls for distance in (-1e-9, *_BEYOND)]
@@ -102,24 +102,24 @@ def stand(part: Part, walls: Sequence[Wall], points: Points) -> Array:
     return alive[:, 0, possible].all(axis=1) & ~alive[:, 1:].any(axis=(1, 2))
 
 
-def sides_of(part: Part) -> list[Wall]:
+def sides_of(part: Part) -> list[Bound]:
     """Return both sides of each entry that is searched, as walls without a place."""
     boxes = sorted((v.size, n) for n, v in part.variables.items() if v.support == "box")
     small = np.cumsum([size for size, _ in boxes]) <= MOST_ENTRIES
     entries = [
         (n, k) for (size, n), fits in zip(boxes, small, strict=True) if fits for k in range(size)
     ]
-    return [Wall(name, entry, sign, np.nan) for name, entry in entries for sign in (-1, 1)]
+    return [Bound(name, entry, sign, np.nan) for name, entry in entries for sign in (-1, 1)]
 
 
-def _through(rungs: Array, side: Wall, known: Points) -> Array:
+def _through(rungs: Array, side: Bound, known: Points) -> Array:
     """Add the outermost of the known points to a ladder, so that no wall is put short of it."""
     outward = side.sign * known[side.name][:, side.entry]
     furthest = np.max(outward, initial=side.sign * rungs[0])
     return side.sign * np.sort(np.r_[side.sign * rungs, furthest])
 
 
-def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
+def find_walls(part: Part, around: Points, hints: Points) -> list[Bound]:
     """Return the walls that stay where they are, whatever the other variables' values.
 
     None has a hint beyond it at which there is a density.
@@ -150,7 +150,9 @@ def find_walls(part: Part, around: Points, hints: Points) -> list[Wall]:
     return [wall for wall, kept in zip(walls, real, strict=True) if kept]
 
 
-def walled(variables: Mapping[str, FreeVariable], walls: Sequence[Wall]) -> dict[str, FreeVariable]:
+def walled(
+    variables: Mapping[str, FreeVariable], walls: Sequence[Bound]
+) -> dict[str, FreeVariable]:
     """Return the variables with the walls as their bounds."""
     result = dict(variables)
     for wall in walls:

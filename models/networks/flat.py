@@ -9,12 +9,14 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from analytic.spec import Array, Network
-from models.networks.observed import Observed
+from models.networks.observed import ObservedCells
 from models.networks.variables import CountModel, NumericModel, variable_models
 from models.sticks import FlatModel, Readers, Sticks, add_sticks, as_data
 
 
-def flat_network(network: Network, observed: Mapping[str, Observed]) -> tuple[FlatModel, Readers]:
+def flat_network(
+    network: Network, observed: Mapping[str, ObservedCells]
+) -> tuple[FlatModel, Readers]:
     """Return the model of a network without text, and how to read each variable from ``w``."""
     variables = variable_models(network)
     statistics = {name: variable.statistics(observed[name]) for name, variable in variables.items()}

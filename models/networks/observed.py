@@ -9,7 +9,7 @@ from analytic.spec import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class ObservedCells:
     """The table row and the value of each observation, and its case.
 
     A value is a state, a word, a number or a count. `factorials` holds the weighted log(count!)

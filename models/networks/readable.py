@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import pymc as pm
 
 from analytic.spec import Network, Rows
-from models.networks.observed import Observed
+from models.networks.observed import ObservedCells
 from models.networks.variables import VariableModel, observe, variable_models
 
 
@@ -29,7 +29,7 @@ def readable_model(network: Network, rows: Rows) -> pm.Model:
     return model_of(variable_models(network).values(), observe(network, rows))
 
 
-def model_of(variables: Iterable[VariableModel], observed: Mapping[str, Observed]) -> pm.Model:
+def model_of(variables: Iterable[VariableModel], observed: Mapping[str, ObservedCells]) -> pm.Model:
     """Return the readable model of some of a network's variables."""
     model = pm.Model(model=None)
     for variable in variables:

@@ -13,7 +13,7 @@ from scipy import sparse, special
 
 from analytic.spec import MISSING, Array, Network, Node, Rows
 from models.naming import safe_names
-from models.networks.observed import Observed
+from models.networks.observed import ObservedCells
 
 #: Cases, or the statistics that a model file stores for each variable.
 type NetworkData = Rows | Mapping[str, Array]
@@ -55,7 +55,7 @@ class VariableModel(ABC):
     def shape(self) -> tuple[int, int]:
         return self.network.shape(self.node)
 
-    def observe(self, rows: Rows) -> Observed:
+    def observe(self, rows: Rows) -> ObservedCells:
         """Return the observations in the cases that show the variable and all its parents."""
         column, nothing = rows.columns.get(self.node.name), np.zeros(0, dtype=int)
         case, value, weight = (nothing, nothing, None) if column is None else self._values(column)
@@ -66,9 +66,9 @@ class VariableModel(ABC):
         row = self.network.row_of_combination(self.node)[tuple(parents)]
         if rows.weights is not None:
             weight = rows.weights[case] * (1 if weight is None else weight)
-        return Observed(np.broadcast_to(row, value.shape), value, weight, case)
+        return ObservedCells(np.broadcast_to(row, value.shape), value, weight, case)
 
-    def data(self, seen: Observed) -> dict[str, Array]:
+    def data(self, seen: ObservedCells) -> dict[str, Array]:
         """Return observations under the names that the model has for them."""
         # Counts and weights are floats, because PyMC would wrap an integer past 2**31.
         value_type = "int32" if self.node.states else "float64"
@@ -77,7 +77,7 @@ class VariableModel(ABC):
             roles["weight"] = seen.weight.astype("float64")
         return {self.name(role): values for role, values in roles.items()}
 
-    def add_to(self, model: pm.Model, seen: Observed) -> None:
+    def add_to(self, model: pm.Model, seen: ObservedCells) -> None:
         """Add the prior, and a term for each observation."""
         with model:
             for name, values in self.data(seen).items():
@@ -100,11 +100,11 @@ class VariableModel(ABC):
     def _add(self, model: pm.Model, row: TensorVariable, value: TensorVariable) -> None: ...
 
     @abstractmethod
-    def statistics(self, seen: Observed) -> Array:
+    def statistics(self, seen: ObservedCells) -> Array:
         """Return the sufficient statistics, with a row for each condition."""
 
     @abstractmethod
-    def from_statistics(self, table: Array) -> Observed:
+    def from_statistics(self, table: Array) -> ObservedCells:
         """Return weighted observations with the same likelihood as a table of statistics."""
 
     @abstractmethod
@@ -123,14 +123,14 @@ class VariableModel(ABC):
 class CategoricalModel(VariableModel):
     """A Dirichlet row for each condition; with two states, a Beta for the second."""
 
-    def statistics(self, seen: Observed) -> Array:
+    def statistics(self, seen: ObservedCells) -> Array:
         rows, states = self.shape
         counts = np.bincount(seen.row * states + seen.value, seen.weight, rows * states)
         return counts.astype(float).reshape(rows, states)
 
-    def from_statistics(self, table: Array) -> Observed:
+    def from_statistics(self, table: Array) -> ObservedCells:
         row, state = np.nonzero(table)
-        return Observed(row, state, table[row, state])
+        return ObservedCells(row, state, table[row, state])
 
     @property
     def _binary(self) -> bool:
@@ -194,7 +194,7 @@ class TextModel(CategoricalModel):
         words = column.tocoo()
         return words.row, words.col, words.data
 
-    def observe(self, rows: Rows) -> Observed:
+    def observe(self, rows: Rows) -> ObservedCells:
         return super().observe(rows).weighted()
 
 
@@ -203,7 +203,7 @@ class MeasureModel(VariableModel):
 
     roles: ClassVar[tuple[str, ...]]
 
-    def _total(self, seen: Observed, values: Array) -> Array:
+    def _total(self, seen: ObservedCells, values: Array) -> Array:
         return np.bincount(seen.row, values, self.shape[0]).astype(float)
 
     def _add_dims(self, model: pm.Model) -> tuple[str, ...]:
@@ -226,7 +226,7 @@ class NumericModel(MeasureModel):
 
     roles = ("mu", "variance")
 
-    def statistics(self, seen: Observed) -> Array:
+    def statistics(self, seen: ObservedCells) -> Array:
         # Sums are taken from the first value, which keeps their digits far from zero.
         count, origin = self._total(seen, seen.weights), seen.value[0] if len(seen.value) else 0.0
         sums = self._total(seen, seen.weights * (seen.value - origin))
@@ -234,11 +234,11 @@ class NumericModel(MeasureModel):
         squares = self._total(seen, seen.weights * (seen.value - mean[seen.row]) ** 2)
         return np.column_stack([count, mean, squares])
 
-    def from_statistics(self, table: Array) -> Observed:
+    def from_statistics(self, table: Array) -> ObservedCells:
         (row,) = np.nonzero(table[:, 0])
         count, mean, squares = table[row].T
         sd = np.sqrt(squares / count)
-        return Observed(np.tile(row, 2), np.r_[mean - sd, mean + sd], np.tile(count / 2, 2))
+        return ObservedCells(np.tile(row, 2), np.r_[mean - sd, mean + sd], np.tile(count / 2, 2))
 
     def _add(self, model: pm.Model, row: TensorVariable, value: TensorVariable) -> None:
         (mean, kappa, shape, scale), dims = self.leaf_prior, self._add_dims(model)
@@ -253,21 +253,21 @@ class CountModel(MeasureModel):
     roles = ("rate",)
 
     @staticmethod
-    def _factorials(seen: Observed) -> Array:
+    def _factorials(seen: ObservedCells) -> Array:
         if seen.factorials is not None:
             return seen.factorials
         return seen.weights * special.gammaln(seen.value + 1.0)
 
-    def statistics(self, seen: Observed) -> Array:
+    def statistics(self, seen: ObservedCells) -> Array:
         terms = (seen.weights * seen.value, seen.weights, self._factorials(seen))
         return np.column_stack([self._total(seen, values) for values in terms])
 
-    def from_statistics(self, table: Array) -> Observed:
+    def from_statistics(self, table: Array) -> ObservedCells:
         (row,) = np.nonzero(table[:, 1])
         events, count, factorials = table[row].T
-        return Observed(row, events / count, count, factorials=factorials)
+        return ObservedCells(row, events / count, count, factorials=factorials)
 
-    def data(self, seen: Observed) -> dict[str, Array]:
+    def data(self, seen: ObservedCells) -> dict[str, Array]:
         if seen.weight is None:
             return super().data(seen)
         return super().data(seen) | {self.name("factorials"): self._factorials(seen)}
@@ -297,13 +297,15 @@ def variable_models(network: Network) -> dict[str, VariableModel]:
     }
 
 
-def observe(network: Network, data: NetworkData, *, grouped: bool = False) -> dict[str, Observed]:
+def observe(
+    network: Network, data: NetworkData, *, grouped: bool = False
+) -> dict[str, ObservedCells]:
     """Return every variable's observations, from rows or from stored statistics.
 
     With `grouped`, even a few rows become weighted observations.
     """
 
-    def observations(variable: VariableModel) -> Observed:
+    def observations(variable: VariableModel) -> ObservedCells:
         if not isinstance(data, Rows):
             return variable.from_statistics(data[variable.node.name])
         if grouped or data.size > _MOST_SEPARATE_ROWS:

@@ -156,7 +156,7 @@ def _stop_once_read(tmp_path, monkeypatch):
     monkeypatch.setattr("validation.twins.families.update.update_twin", stop)
     monkeypatch.setattr("validation.twins.families.mixture.mixture_twin", stop)
     monkeypatch.setattr("twinbayes.networks.validate.check_model", stop)
-    monkeypatch.setattr("twinbayes.suite.isolated.run", stop)
+    monkeypatch.setattr("twinbayes.suite.isolated.Isolation.call", stop)
 
 
 def message(*arguments):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from analytic.spec import InputError
 from twinbayes.arguments import Scheduler
 from twinbayes.tables.columns import ReadOptions, Table
-from twinbayes.tables.dataset import Dataset, Part
+from twinbayes.tables.dataset import DataPart, Dataset
 from twinbayes.tables.opening import parts_of
 from validation.core import parallel
 from validation.core.settings import Progress
@@ -94,7 +94,9 @@ class _Partition(parallel.Remote):
         return task(self.delayed)
 
 
-def _computed[Answer](function: Callable[[Part], Answer], parts: Sequence[Any]) -> Iterator[Answer]:
+def _computed[Answer](
+    function: Callable[[DataPart], Answer], parts: Sequence[Any]
+) -> Iterator[Answer]:
     import dask
 
     return iter(dask.compute(*(partition.applying(function) for partition in parts)))
@@ -106,7 +108,7 @@ def open_data(
 ) -> Iterator[Dataset]:
     """Without a scheduler, tables are read here, and a Dask DataFrame wherever Dask is set to."""
     is_dask = hasattr(type(data), "to_delayed")
-    parts: Sequence[Part] = (
+    parts: Sequence[DataPart] = (
         [_Partition(x, reading) for x in data.to_delayed()] if is_dask else parts_of(data, reading)
     )
     if scheduler is None:

@@ -15,14 +15,14 @@ from validation.core.settings import Progress, silent
 _KEPT_CHUNKS = 2
 
 
-class Part(Protocol):
+class DataPart(Protocol):
     """A file, a frame or a partition: what one worker counts."""
 
     @property
     def table(self) -> Table: ...
 
 
-type Mapper = Callable[[Callable[[Part], Any], Sequence[Part]], Iterator[Any]]
+type Mapper = Callable[[Callable[[DataPart], Any], Sequence[DataPart]], Iterator[Any]]
 type Adder[Total] = Callable[[Total, Total], Total]
 
 
@@ -35,7 +35,7 @@ def _total[Total](
     return None if first is None else reduce(add, terms, first)
 
 
-def _of_part(over: Callable[[Iterable[Chunk]], object], part: Part) -> tuple[object, ...]:
+def _of_part(over: Callable[[Iterable[Chunk]], object], part: DataPart) -> tuple[object, ...]:
     table = part.table
     return over(chunk for chunk, _ in table.read()), table.source, table.names, table.notes
 
@@ -44,7 +44,7 @@ def _of_part(over: Callable[[Iterable[Chunk]], object], part: Part) -> tuple[obj
 class Dataset:
     """`mapper` runs a function on each part elsewhere, and yields the results in order."""
 
-    parts: Sequence[Part]
+    parts: Sequence[DataPart]
     progress: Progress = silent
     mapper: Mapper | None = None
     notes: list[str] = field(default_factory=list)

@@ -15,7 +15,7 @@ from typing import IO
 from analytic.spec import InputError
 from twinbayes.tables.cells import name_key
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
-from twinbayes.tables.dataset import Part
+from twinbayes.tables.dataset import DataPart
 from twinbayes.tables.formats import open_table
 from twinbayes.tables.formats.parquet_folders import files_in, partition_of, without_summaries
 from twinbayes.tables.table_file import TableFile
@@ -91,12 +91,12 @@ def _with_expected_names(table: Table, expected: Sequence[str]) -> Table:
     return replace(table, names=[renamed.get(name, name) for name in table.names], read=read)
 
 
-def parts_of(data: object, options: ReadOptions) -> list[Part]:
+def parts_of(data: object, options: ReadOptions) -> list[DataPart]:
     """Return the parts of a DataFrame, a file, ``-``, a Parquet folder, a pattern or a list."""
     return _parts(data, options, alone=True)
 
 
-def _parts(data: object, options: ReadOptions, *, alone: bool) -> list[Part]:
+def _parts(data: object, options: ReadOptions, *, alone: bool) -> list[DataPart]:
     if isinstance(data, Chunk):
         # An estimator's rows have a label each, and are all cases.
         return [MemoryPart(data, ReadOptions(keep_totals=True))]

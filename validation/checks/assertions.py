@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Distribution
 from analytic.distributions.interpolated import Interpolated
 from analytic.spec import Array
@@ -54,12 +54,12 @@ class Assertion:
     in_words: Term | None = None
     verdict: Verdict | None = None
     accepted: Marginal | None = None
-    source: Derivation | Posterior | Distribution | None = None
+    source: Derivation | JointPosterior | Distribution | None = None
 
     @cached_property
-    def _posterior(self) -> Posterior | None:
+    def _posterior(self) -> JointPosterior | None:
         found = self.source.posterior if isinstance(self.source, Derivation) else self.source
-        return found if isinstance(found, Posterior) and self.name in found.homes else None
+        return found if isinstance(found, JointPosterior) and self.name in found.homes else None
 
     @cached_property
     def right(self) -> Marginal | None:

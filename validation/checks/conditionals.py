@@ -16,7 +16,7 @@ from validation.checks.diagnosis.diagnose import Diagnosis
 from validation.checks.inquiry import Findings, Inquiry
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
-from validation.checks.methods.by_table import DEPENDENT, Table, by_table
+from validation.checks.methods.by_table import DEPENDENT, ClaimedTable, by_table
 from validation.checks.methods.rulings import Ruling
 from validation.checks.methods.views import Given
 from validation.checks.updates import Fault, Update
@@ -113,8 +113,8 @@ def _shown(
     )
 
 
-def _in_words(claim: Marginal | Table | Fault) -> Term | None:
-    if isinstance(claim, Table):
+def _in_words(claim: Marginal | ClaimedTable | Fault) -> Term | None:
+    if isinstance(claim, ClaimedTable):
         return Applied("Categorical", keywords={"p": claim.probabilities.squeeze()})
     return Words(f"nothing, as {claim.detail}") if isinstance(claim, Fault) else None
 
@@ -174,13 +174,13 @@ def _distinct(points: Points, name: str) -> list[int]:
 
 
 def _compare(
-    claim: Marginal | Table | Fault, given: Given, count: int | None, inquiry: Inquiry
+    claim: Marginal | ClaimedTable | Fault, given: Given, count: int | None, inquiry: Inquiry
 ) -> Check:
     """Check the claim about the only variable of `given`, at `count` points of its bulk."""
     (name,) = given.variables
     if isinstance(claim, Fault):
         return Check(name=name, kind="density", verdict=Verdict.DISAGREE, detail=claim.detail)
-    if isinstance(claim, Table):
+    if isinstance(claim, ClaimedTable):
         return by_table(given, claim, inquiry.digits, inquiry.rng)
 
     def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:

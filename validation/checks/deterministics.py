@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from xarray import Dataset
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Distribution
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array
@@ -89,7 +89,7 @@ def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
     return without if same else inquiry.derivation(target.variables)
 
 
-def _complete(derivation: Derivation) -> Posterior | None:
+def _complete(derivation: Derivation) -> JointPosterior | None:
     posterior = derivation.posterior
     return None if posterior is None or posterior.unsolved else posterior
 

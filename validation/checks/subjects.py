@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec.density import Points, count_of, take
 from validation.checks.assertions import Assertion
@@ -17,7 +17,7 @@ from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.draws import Draws
 from validation.core.formula import Formula
-from validation.core.subject import Answer, Deferred, Pair, Replicated, Subject
+from validation.core.subject import Answer, DataAndPredictive, DeferredSubject, Pair, Subject
 from validation.core.twin import Twin
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.shown import pairs
@@ -53,7 +53,7 @@ class ModelSubject(Subject):
 
     target: Target
     written: Written
-    source: Derivation | Posterior
+    source: Derivation | JointPosterior
     assertions: Sequence[Assertion] = ()
     further: Sequence[Answer] = ()
     predictives: Sequence[Marginal] = ()
@@ -111,14 +111,16 @@ class ModelSubject(Subject):
         return pair_of(first, second, laws, self.source)
 
     @cached_property
-    def replicated(self) -> Sequence[Replicated]:
+    def replicated(self) -> Sequence[DataAndPredictive]:
         model, claimed = _model_of(self.source), {each.name: each for each in self.predictives}
         observed = {name: each for name, each in model.observed.items() if each.data.size}
         names = sorted(observed, key=lambda name: name not in claimed)[:_REPLICATED_VARIABLES]
         found = (self._replicated(name, observed[name], claimed.get(name)) for name in names)
         return [each for each in found if each]
 
-    def _replicated(self, name: str, seen: Observed, claim: Marginal | None) -> Replicated | None:
+    def _replicated(
+        self, name: str, seen: Observed, claim: Marginal | None
+    ) -> DataAndPredictive | None:
         rng, size, whole = np.random.default_rng(0), seen.data.size, seen.variable.whole
         entries = rng.permutation(size)[:_MOST_ENTRIES]
         count = int(np.clip(_REPLICATED / size, _FEWEST_REPLICATES, _MOST_REPLICATES))
@@ -160,13 +162,13 @@ def sizes_of_data(written: Written) -> str:
     )
 
 
-def _model_of(source: Derivation | Posterior) -> Target:
+def _model_of(source: Derivation | JointPosterior) -> Target:
     model = source.target if isinstance(source, Derivation) else source.model
     assert isinstance(model, Target)
     return model
 
 
-def _exact_draws(source: Derivation | Posterior, count: int) -> Points | None:
+def _exact_draws(source: Derivation | JointPosterior, count: int) -> Points | None:
     posterior = source.posterior if isinstance(source, Derivation) else source
     if posterior is None or posterior.unsolved:
         return None
@@ -177,7 +179,7 @@ def _exact_draws(source: Derivation | Posterior, count: int) -> Points | None:
 
 
 def pair_of(
-    first: str, second: str, laws: Sequence[Assertion], source: Derivation | Posterior
+    first: str, second: str, laws: Sequence[Assertion], source: Derivation | JointPosterior
 ) -> Pair | None:
     """Return the joint posterior of two entries of the model that `source` is about."""
     model = _model_of(source)
@@ -210,7 +212,7 @@ def showing_case(study: Twin, case: Twin | None, which: str) -> Twin:
     residuals = next((check.residuals for check in failed_first), None)
     checks = [replace(check, residuals=residuals) for check in study.exact_checks]
     data = textwrap.shorten(f"shown for {which}", _LONGEST_CASE, placeholder=" ...")
-    subject = Deferred(lambda: replace(case.subject.stated(), data=data))
+    subject = DeferredSubject(lambda: replace(case.subject.stated(), data=data))
     return replace(study, exact_checks=checks, subject=subject, claimed=True)
 
 

@@ -10,7 +10,7 @@ from analytic.spec import Array, Frozen, InputError
 from analytic.spec.density import FreeVariable, Point, Points, count_of, take
 from validation.checks.claims import require_same_kind
 from validation.checks.density.claimed import REFUSALS, typed
-from validation.checks.methods.by_table import Table
+from validation.checks.methods.by_table import ClaimedTable
 from validation.checks.overflow import overflows
 from validation.checks.watching import Watched
 from validation.mcmc.marginals import Marginal
@@ -71,7 +71,7 @@ class Update:
             raise errors[0]
         return read
 
-    def at(self, state: Point) -> Marginal | Table | Fault:
+    def at(self, state: Point) -> Marginal | ClaimedTable | Fault:
         returned = self._call(self.others(state))
         if isinstance(returned, Exception):
             return Fault(f"it fails with {returned!r}")
@@ -82,7 +82,7 @@ class Update:
             return Fault(str(error), numerical=isinstance(error.__context__, np.linalg.LinAlgError))
 
     @np.errstate(all="ignore")
-    def _claim(self, returned: Frozen | Array) -> Marginal | Table | Fault:
+    def _claim(self, returned: Frozen | Array) -> Marginal | ClaimedTable | Fault:
         variable = self.variables[self.name]
         if variable.whole and isinstance(returned, np.ndarray | list | tuple):
             return self._table(returned)
@@ -97,12 +97,12 @@ class Update:
             return self._table(np.stack([claim.scipy.pmf(0), claim.scipy.pmf(1)], axis=-1))
         return claim
 
-    def _table(self, returned: object) -> Table | Fault:
+    def _table(self, returned: object) -> ClaimedTable | Fault:
         try:
             given = np.asarray(returned, dtype=float)
         except (TypeError, ValueError):
             raise InputError(f"the probabilities of {self.name!r} must be numbers") from None
-        table = Table.of(self.name, self.variables[self.name], given)
+        table = ClaimedTable.of(self.name, self.variables[self.name], given)
         return table if np.isfinite(given).all() else Fault("its probabilities are not finite")
 
     def drawn(self, state: Point, rng: np.random.Generator) -> Point:
@@ -111,7 +111,7 @@ class Update:
         if isinstance(claim, Fault):
             return {}
         with np.errstate(all="ignore"):
-            value = claim.draw(1, rng) if isinstance(claim, Table) else claim.draw(rng)
+            value = claim.draw(1, rng) if isinstance(claim, ClaimedTable) else claim.draw(rng)
         return {self.name: np.reshape(value, shape)} if np.isfinite(value).all() else {}
 
 

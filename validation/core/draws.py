@@ -95,7 +95,7 @@ def from_arrays(values: Mapping[str, Array], stats: Mapping[str, Array], seed: i
     return Draws(values, stats, posterior, (chains, draws), seed)
 
 
-class Derived(Mapping[str, Array]):
+class ComputedValues(Mapping[str, Array]):
     """Values computed on each use, so that a wide model holds only its raw draws."""
 
     def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:

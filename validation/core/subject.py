@@ -26,7 +26,7 @@ class Answer:
 
 
 @dataclass(frozen=True, eq=False)
-class Replicated:
+class DataAndPredictive:
     """Observed data beside their predictive.
 
     Attributes
@@ -85,7 +85,7 @@ class Subject:
         return ()
 
     @property
-    def replicated(self) -> Sequence[Replicated]:
+    def replicated(self) -> Sequence[DataAndPredictive]:
         return ()
 
     @property
@@ -101,17 +101,17 @@ class Subject:
         """Return the subject once its model has been sampled."""
         return self
 
-    def stated(self) -> "Stated":
+    def stated(self) -> "StatedSubject":
         """Return all the parts, worked out now."""
-        return Stated(*(getattr(self, part.name) for part in fields(Stated)))
+        return StatedSubject(*(getattr(self, part.name) for part in fields(StatedSubject)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the parts, and not the model that they come from."""
-        return Stated, tuple(vars(self.stated()).values())
+        return StatedSubject, tuple(vars(self.stated()).values())
 
 
 @dataclass(frozen=True, eq=False)
-class Stated(Subject):
+class StatedSubject(Subject):
     """A subject whose parts are at hand."""
 
     likelihood: Sequence[Formula] = ()
@@ -119,12 +119,12 @@ class Stated(Subject):
     data: str = ""
     answers: Sequence[Answer] = ()
     beliefs: Sequence[Belief] = ()
-    replicated: Sequence[Replicated] = ()
+    replicated: Sequence[DataAndPredictive] = ()
     program: str = ""
 
 
 @dataclass(frozen=True, eq=False)
-class Deferred(Subject):
+class DeferredSubject(Subject):
     """The subject that `make` returns, once output asks. It has its `parts`' parameters too."""
 
     make: Callable[[], Subject]
@@ -156,7 +156,7 @@ class Deferred(Subject):
         return [*self._whole.beliefs, *of_parts]
 
     @property
-    def replicated(self) -> Sequence[Replicated]:
+    def replicated(self) -> Sequence[DataAndPredictive]:
         return self._whole.replicated
 
     @property

@@ -28,13 +28,13 @@ def sample_slack(draws: int, sample: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranks:
+class SortedSample:
     """A sample's quantities, each sorted, in rows."""
 
     rows: Array
 
     @classmethod
-    def among(cls, sample: Array) -> "Ranks":
+    def among(cls, sample: Array) -> "SortedSample":
         return cls(np.sort(sample.T, axis=1))
 
     def _places(self, values: Array) -> tuple[Array, Array]:
@@ -78,13 +78,15 @@ class Empirical(CdfLaw):
         return np.asarray(self.sample.std(axis=0))
 
     @cached_property
-    def _ranks(self) -> Ranks:
-        return Ranks.among(self.digits.rounded(self.sample))
+    def _ranks(self) -> SortedSample:
+        return SortedSample.among(self.digits.rounded(self.sample))
 
     @cached_property
     def _blur(self) -> Array:
         """The range of levels that rounding has run together, on average."""
-        return np.maximum(self._ranks.ties - Ranks.among(Digits.all().rounded(self.sample)).ties, 0)
+        return np.maximum(
+            self._ranks.ties - SortedSample.among(Digits.all().rounded(self.sample)).ties, 0
+        )
 
     def uniform(self, values: Array, rng: np.random.Generator) -> Array:
         return self._ranks.levels(self.digits.rounded(values), rng)

@@ -15,7 +15,7 @@ from validation.core.claim import Claim
 from validation.core.law import Law
 from validation.mcmc.averages import SelectedMeans
 from validation.mcmc.digits import Digits
-from validation.mcmc.empirical import Empirical, Ranks, sample_slack
+from validation.mcmc.empirical import Empirical, SortedSample, sample_slack
 
 # Of each kind of pair, so many of those that differ most are tested in full.
 _PAIRS_TESTED = 30
@@ -35,7 +35,7 @@ def dependence_in(
     """`values` has the axes chain, draw and quantity, and `sample` the last two."""
     digits = Digits.of(values)
     fitted, compared = np.array_split(digits.rounded(sample), 2)
-    ranks = Ranks.among(fitted)
+    ranks = SortedSample.among(fitted)
     given, compared, fitted = (
         ranks.levels(each, rng) for each in (digits.rounded(values), compared, fitted)
     )

@@ -16,7 +16,7 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.subjects import sizes_of_data
-from validation.core.subject import Stated
+from validation.core.subject import StatedSubject
 from validation.output import opening
 from validation.output.summary import printable
 from validation.targets.written import Written
@@ -34,7 +34,7 @@ _COLUMNS = ("mean", "sd", "2.5%", "97.5%")
 
 
 @dataclass(frozen=True)
-class Formula:
+class WrittenForm:
     """`name` and `given` are the user's text. With `given`, so are parts of the parameters."""
 
     name: str
@@ -54,7 +54,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Row:
+class MarginalRow:
     name: str
     numbers: Sequence[str]
     sketch: str = ""
@@ -66,8 +66,8 @@ class Section:
 
     name: str
     how: str
-    formulas: Sequence[Formula]
-    rows: Sequence[Row]
+    formulas: Sequence[WrittenForm]
+    rows: Sequence[MarginalRow]
     hidden: int
 
 
@@ -79,7 +79,7 @@ def _labels(name: str, variable: FreeVariable, axes: int) -> Iterator[tuple[str,
         yield (f"{name}[{inside}]" if index else name), index
 
 
-def formulas(derived: Derived, name: str) -> list[Formula]:
+def formulas(derived: Derived, name: str) -> list[WrittenForm]:
     """Return a variable's marginal law, or failing that its conditional, entry by entry."""
     if name not in derived.sources:
         return []
@@ -87,7 +87,7 @@ def formulas(derived: Derived, name: str) -> list[Formula]:
     if form := source.forms.get(name):
         axes = 0 if form.joint else len(variable.shape) - FAMILIES[form.family].axes
         return [
-            Formula(label, form, form.written(index), form.written(index, close=1e-6))
+            WrittenForm(label, form, form.written(index), form.written(index, close=1e-6))
             for label, index in _labels(name, variable, axes)
         ]
     conditional = source.given_form(name)
@@ -95,13 +95,13 @@ def formulas(derived: Derived, name: str) -> list[Formula]:
 
 
 @np.errstate(all="ignore")
-def _conditionals(name: str, variable: FreeVariable, conditional: GivenForm) -> list[Formula]:
+def _conditionals(name: str, variable: FreeVariable, conditional: GivenForm) -> list[WrittenForm]:
     given = listed(conditional.given)
 
-    def formula(label: str, texts: Mapping[str, str | None]) -> Formula:
+    def formula(label: str, texts: Mapping[str, str | None]) -> WrittenForm:
         entry = label.removeprefix(name)
         named = {key: text or f"{key}{entry}({given})" for key, text in texts.items()}
-        return Formula(label, conditional.form, named, named, given)
+        return WrittenForm(label, conditional.form, named, named, given)
 
     entries = {
         label: conditional.written(index)
@@ -136,7 +136,9 @@ def _sketches(marginal: Distribution, low: Array, high: Array) -> list[str]:
     return sketches
 
 
-def _rows(name: str, variable: FreeVariable, marginal: Distribution, sketched: bool) -> list[Row]:
+def _rows(
+    name: str, variable: FreeVariable, marginal: Distribution, sketched: bool
+) -> list[MarginalRow]:
     # A level of NaN costs nothing, so only the entries that are shown are solved for.
     shown = np.where(np.arange(variable.size) < _ENTRIES_SHOWN, 1, np.nan).reshape(variable.shape)
     try:
@@ -147,7 +149,7 @@ def _rows(name: str, variable: FreeVariable, marginal: Distribution, sketched: b
     columns = [np.asarray(column) for column in (marginal.mean(), marginal.std(), low, high)]
     spread = np.where(np.isfinite(columns[1]), columns[1], (high - low) / 4)
     return [
-        Row(label, [_number(column[index], spread[index]) for column in columns], sketch)
+        MarginalRow(label, [_number(column[index], spread[index]) for column in columns], sketch)
         for (label, index), sketch in zip(
             _labels(name, variable, len(variable.shape)), sketches, strict=False
         )
@@ -190,7 +192,7 @@ def _overview(derived: Derived) -> list[tuple[str, str]]:
 def _table(parts: Sequence[Section]) -> list[str]:
     cells = [["", *_COLUMNS, "solved"]]
     for part in parts:
-        rows = part.rows or [Row(part.name, [""] * len(_COLUMNS))]
+        rows = part.rows or [MarginalRow(part.name, [""] * len(_COLUMNS))]
         cells += [[row.name, *row.numbers, "" if k else part.how] for k, row in enumerate(rows)]
         if part.hidden:
             cells.append([f"... {part.hidden:,} more", *[""] * (len(_COLUMNS) + 1)])
@@ -217,7 +219,7 @@ def html(derived: Derived, written: Written | None = None) -> str:
     """Return a fragment with its formulas in MathML, below the model if that is `written`."""
     from validation.output.report import templates
 
-    model = written and Stated(
+    model = written and StatedSubject(
         written.likelihood, written.prior, sizes_of_data(written), program=written.program
     )
     return (
@@ -245,7 +247,7 @@ def _latex_text(words: str) -> str:
     )
 
 
-def _latex_line(formula: Formula) -> str:
+def _latex_line(formula: WrittenForm) -> str:
     left = f"{{{_latex_text(formula.name)}}}{'^2' if formula.form.power == 2 else ''}"
     if formula.given:
         left += rf" \mid {_latex_text(formula.given)}"

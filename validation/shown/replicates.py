@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Frozen
-from validation.core.subject import Replicated
+from validation.core.subject import DataAndPredictive
 
 _MOST_BINS, _PLACES, _MOST_LEVELS = 40, 80, 30
 _SDS_SHOWN, _OUTERMOST = 3.5, 0.003
@@ -75,7 +75,7 @@ def beside_data(
     *,
     whole: bool,
     weights: Array | None = None,
-) -> Replicated:
+) -> DataAndPredictive:
     low = min(data.min(), *(each.low for each in predicted.values()))
     high = max(data.max(), *(each.high for each in predicted.values()))
     if whole:
@@ -87,23 +87,23 @@ def beside_data(
         edges = np.linspace(low, high, int(np.clip(2 * np.sqrt(data.size), 10, _MOST_BINS)) + 1)
     observed = np.histogram(data, edges, weights=weights, density=True)[0]
     heights = {label: each.density(places) for label, each in predicted.items()}
-    return Replicated(name, edges, observed, places, heights, whole)
+    return DataAndPredictive(name, edges, observed, places, heights, whole)
 
 
 def of_categories(
     name: str, levels: Sequence[str], counts: Array, predicted: Mapping[str, Array]
-) -> Replicated:
+) -> DataAndPredictive:
     """Of many levels, keep the commonest."""
     kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
     places, shares = np.arange(len(kept), dtype=float), counts[kept] / counts.sum()
     chances = {label: each[kept] for label, each in predicted.items()}
     edges, names = np.arange(len(kept) + 1) - 0.5, [levels[k] for k in kept]
-    return Replicated(name, edges, shares, places, chances, True, names)
+    return DataAndPredictive(name, edges, shares, places, chances, True, names)
 
 
 def table_beside_data(
     name: str, states: Sequence[str], weights: Array, prior: Array
-) -> list[Replicated]:
+) -> list[DataAndPredictive]:
     """Set the counts that a table has added to its prior beside what it predicts for their rows."""
     counts = weights - prior
     if not counts.sum() > 0:

@@ -16,7 +16,7 @@ from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
 from validation.studies.cases import Cases
 from validation.studies.leaves import Case, leaves_of, may_hold_numbers
-from validation.studies.one_case import Formula, Outcome
+from validation.studies.one_case import CaseOutcome, FormulaUnderTest
 from validation.studies.search import Enough, search
 
 _MOST_CASES = 100_000
@@ -30,14 +30,14 @@ _MOST_SHRINKS = 150
 class _Study:
     """Remembers every case's outcome, and ends the search when there are enough."""
 
-    formula: Formula
+    formula: FormulaUnderTest
     wanted: int
     settings: Settings
-    outcomes: dict[str, tuple[Case, Outcome]] = field(default_factory=dict)
+    outcomes: dict[str, tuple[Case, CaseOutcome]] = field(default_factory=dict)
     tally: Counter[Verdict | None] = field(default_factory=Counter)
     shrinks: int = 0
 
-    def record(self, case: Case) -> Outcome:
+    def record(self, case: Case) -> CaseOutcome:
         if (key := spelled(case)) not in self.outcomes:
             outcome = self.formula.outcome(case, keeps=not self.tally[Verdict.AGREE])
             self.outcomes[key] = case, outcome
@@ -63,7 +63,7 @@ class _Study:
             self.settings.progress("Shrinking the counterexample", None)
         return self.record(case).verdict == Verdict.DISAGREE
 
-    def with_verdict(self, verdict: Verdict | None) -> list[tuple[Case, Outcome]]:
+    def with_verdict(self, verdict: Verdict | None) -> list[tuple[Case, CaseOutcome]]:
         return [pair for pair in self.outcomes.values() if pair[1].verdict == verdict]
 
 
@@ -97,7 +97,9 @@ def formula_twin(
     if not isinstance(wanted, Integral) or not 1 <= int(wanted) <= _MOST_CASES:
         raise InputError(f"cases must be a whole number from 1 to {_MOST_CASES:,}")
     digits = checked_digits(digits)
-    checker = Formula(build, formula, replace(settings, density_only=True, progress=silent), digits)
+    checker = FormulaUnderTest(
+        build, formula, replace(settings, density_only=True, progress=silent), digits
+    )
     cases, study = Cases.like(example, checker.builds), _Study(checker, int(wanted), settings)
     if not cases.arrays and not cases.drawn:
         raise InputError("the example has no numbers and no strategy, so nothing can be varied")

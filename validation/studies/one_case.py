@@ -24,7 +24,7 @@ _STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseOutcome:
     """What became of one case. Without a verdict, the model rules it out."""
 
     verdict: Verdict | None
@@ -38,7 +38,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Formula:
+class FormulaUnderTest:
     build: Callable[..., object]
     formula: Callable[..., object]
     settings: Settings
@@ -63,25 +63,25 @@ class Formula:
         improper = Derivation(target, rng).impropriety if target.unnormalised else []
         return improper[0].detail if improper else None
 
-    def outcome(self, case: Case, *, explains: bool = False, keeps: bool = False) -> Outcome:
+    def outcome(self, case: Case, *, explains: bool = False, keeps: bool = False) -> CaseOutcome:
         try:
             target = self._target(case)
         except InputError as error:
-            return Outcome(None, str(error), error)
+            return CaseOutcome(None, str(error), error)
         at_start = target.log_density_and_size(repeated(target.start, 1))[0][0]
         if not np.isfinite(at_start) and (obstacle := self._obstacle(target)):
-            return Outcome(None, obstacle)
+            return CaseOutcome(None, obstacle)
         try:
             stated = _statements(_call("formula", self.formula, case), target, self.digits)
             twin = model_twin(target, stated, self.settings, explains=explains)
             outcome = replace(_weighed(twin), twin=twin if keeps else None)
         except InputError as error:
-            outcome = Outcome(Verdict.DISAGREE, str(error), error)
+            outcome = CaseOutcome(Verdict.DISAGREE, str(error), error)
             if overflows(lambda: _finite(self.formula(**deepcopy(case)))):
-                outcome = Outcome(Verdict.INCONCLUSIVE, f"it seems to overflow, as {error}")
+                outcome = CaseOutcome(Verdict.INCONCLUSIVE, f"it seems to overflow, as {error}")
         # A formula that fails is excused only if the model itself has no posterior there.
         if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
-            return Outcome(None, obstacle)
+            return CaseOutcome(None, obstacle)
         return outcome
 
 
@@ -112,11 +112,11 @@ def _statements(returned: object, target: Target, digits: int | None) -> Stateme
     return Statements(**{"claims": claims, **further}, digits=digits)
 
 
-def _weighed(twin: Twin) -> Outcome:
+def _weighed(twin: Twin) -> CaseOutcome:
     verdict = worst(check.verdict for check in twin.exact_checks)
     if verdict == Verdict.AGREE and twin.joint_checked:
-        return Outcome(verdict, twin.scope, subject=twin.title, notes=tuple(twin.notes))
+        return CaseOutcome(verdict, twin.scope, subject=twin.title, notes=tuple(twin.notes))
     faults = [check for check in twin.exact_checks if check.verdict == verdict != Verdict.AGREE]
     if not faults:
-        return Outcome(Verdict.INCONCLUSIVE, "only draws could decide some of its claims")
-    return Outcome(verdict, f"{faults[0].name}: {faults[0].detail}")
+        return CaseOutcome(Verdict.INCONCLUSIVE, "only draws could decide some of its claims")
+    return CaseOutcome(verdict, f"{faults[0].name}: {faults[0].detail}")

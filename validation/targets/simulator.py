@@ -26,14 +26,14 @@ class LogTerms(NamedTuple):
     barren: Points
 
 
-class Fit(NamedTuple):
+class SampledFit(NamedTuple):
     """Each variable's draws, chain after chain, and how many of them diverged."""
 
     draws: Points
     divergences: int = 0
 
 
-type Refit = Callable[[Point, Run], Fit]
+type Refit = Callable[[Point, Run], SampledFit]
 
 
 def cannot_simulate(cause: str) -> InputError:

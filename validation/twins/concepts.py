@@ -21,7 +21,7 @@ from validation.core.curves import Belief
 from validation.core.draws import Draws
 from validation.core.formula import Words, formula
 from validation.core.settings import Settings
-from validation.core.subject import Answer, Deferred, Replicated, Stated
+from validation.core.subject import Answer, DataAndPredictive, DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.mcmc import Discrete, Frequencies
 from validation.shown.curves import curves_of_scipy
@@ -98,7 +98,7 @@ def hypothesis_twin(
         + (", " if counted else "; not checked: ")
         + "the errors and the version space",
         claimed=comparison.constant is None,
-        subject=Deferred(partial(_subject, posterior, examples, labels, checks[0].verdict)),
+        subject=DeferredSubject(partial(_subject, posterior, examples, labels, checks[0].verdict)),
     )
 
 
@@ -107,7 +107,7 @@ def _subject(
     examples: Sequence[object],
     labels: Sequence[Hashable],
     verdict: Verdict,
-) -> Stated:
+) -> StatedSubject:
     """A posterior that has failed the density check is only claimed."""
     space, passed = posterior.space, verdict == Verdict.AGREE
     # The density check refutes the probabilities together, not each one.
@@ -136,7 +136,7 @@ def _subject(
     prior = np.ptp(posterior.prior) and Words(
         f"{posterior.prior.min():.3g} to {posterior.prior.max():.3g}"
     )
-    return Stated(
+    return StatedSubject(
         [
             formula(
                 "P(right | h) = 1 - noise",
@@ -157,7 +157,7 @@ def _subject(
 
 def _labels_beside_data(
     posterior: HypothesisPosterior, examples: Sequence[object], labels: Sequence[Hashable]
-) -> list[Replicated]:
+) -> list[DataAndPredictive]:
     kinds, step = posterior.space.labels, -(-len(examples) // _PREDICTED_EXAMPLES)
     chances = np.mean([[*posterior.predict(each).values()] for each in examples[::step]], axis=0)
     counts = np.array([labels[::step].count(kind) for kind in kinds])

@@ -13,7 +13,7 @@ from analytic.spec.sequences import Sequences
 from models.markov import markov_model, short_sequences
 from validation.core.formula import Words, formula
 from validation.core.settings import Settings
-from validation.core.subject import Deferred, Stated, Subject
+from validation.core.subject import DeferredSubject, StatedSubject, Subject
 from validation.core.twin import Twin
 from validation.shown.replicates import table_beside_data
 from validation.twins.answers import Coverage, cell_checks, sampled_cells, with_answers
@@ -68,7 +68,7 @@ def markov_twin(
     twin = summed_twin(title, model, identified, events, log_likelihood, exact, settings)
     weights = posterior.mixture.components[0] if posterior and identified else None
     subject = partial(_subject, priors, weights, seen, symbols, twin.subject)
-    twin = replace(twin, subject=Deferred(subject))
+    twin = replace(twin, subject=DeferredSubject(subject))
     return with_answers(twin, partial(_answers, priors, weights, settings))
 
 
@@ -78,7 +78,7 @@ def _subject(
     seen: Sequences,
     symbols: Sequence[str],
     tabled: Subject,
-) -> Stated:
+) -> StatedSubject:
     prior = [
         formula(
             "theta[name] ~ Dirichlet(alpha=weights)",
@@ -94,7 +94,9 @@ def _subject(
     replicated = []
     if weights and all(belief.exact for belief in tabled.beliefs):
         replicated = table_beside_data("symbol", symbols, weights["emission"], priors["emission"])
-    return Stated([*map(formula, _MODEL)], prior, data, tabled.answers, tabled.beliefs, replicated)
+    return StatedSubject(
+        [*map(formula, _MODEL)], prior, data, tabled.answers, tabled.beliefs, replicated
+    )
 
 
 def _answers(priors: ByTable, weights: ByTable | None, settings: Settings) -> Coverage:

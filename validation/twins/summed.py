@@ -21,7 +21,7 @@ from validation.core.curves import Belief
 from validation.core.draws import Draws, Sampler
 from validation.core.formula import formula
 from validation.core.settings import Settings
-from validation.core.subject import Answer, Deferred, Stated
+from validation.core.subject import Answer, DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.mcmc import Moments
 from validation.shown.curves import curves_of_cells, curves_of_law
@@ -138,7 +138,7 @@ def summed_twin(
             exact_checks=checks,
             method="approximate",
             scope=f"{covered} only: there was no closed form to compare with",
-            subject=Stated(answers=[Answer("posterior", unknown="there is no closed form")]),
+            subject=StatedSubject(answers=[Answer("posterior", unknown="there is no closed form")]),
         )
     comparison = Comparison.at(points, target, exact.log_density, hidden)
 
@@ -169,7 +169,7 @@ def summed_twin(
         log_evidence_pymc=comparison.constant,
         method="enumerated" if len(exact.mixture.components) > 1 else "exact",
         claimed=comparison.constant is None,
-        subject=Deferred(
+        subject=DeferredSubject(
             partial(_subject, exact, priors, cells, labels, comparison.check("").verdict)
         ),
     )
@@ -181,7 +181,7 @@ def _subject(
     cells: Sequence[Claim],
     tabled: Iterable[str],
     verdict: Verdict,
-) -> Stated:
+) -> StatedSubject:
     """A closed form that has failed the density check is only claimed."""
     passed, ways, beliefs = verdict == Verdict.AGREE, len(exact.mixture.components), []
     # The density check refutes the cells together, and only the draws can say which are wrong.
@@ -194,7 +194,9 @@ def _subject(
     mixed = f", mixed over {ways:,} ways to complete the counts" if ways > 1 else ""
     rule = [formula("theta ~ Dirichlet(alpha=prior + counts)", remark=f"in each row{mixed}")]
     refuted = Answer("posterior", claimed=rule, unknown="see the reason above")
-    return Stated(answers=[Answer("posterior", exact=rule) if passed else refuted], beliefs=beliefs)
+    return StatedSubject(
+        answers=[Answer("posterior", exact=rule) if passed else refuted], beliefs=beliefs
+    )
 
 
 def _predictive_checks(exact: Enumerated, events: Events, noise: float) -> list[Check]:

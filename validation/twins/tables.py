@@ -12,7 +12,7 @@ from analytic.numerics import dirichlet
 from analytic.spec import Array
 from models.sticks import FlatModel, Readers
 from validation.core.claim import Claim
-from validation.core.draws import Derived, Draws, Run, Sampler
+from validation.core.draws import ComputedValues, Draws, Run, Sampler
 from validation.mcmc import Law, LogitBeta, LogitBetaMixture
 from validation.targets.pymc.sampler import vector_sampler
 
@@ -96,6 +96,6 @@ def flat_sampler(model: FlatModel, readers: Readers, label: Labeller, sampler: s
     """Return a sampler of `model` whose draws have a value for each reader of the vector."""
 
     def read(raw: ByTable) -> ByTable:
-        return Derived({name: partial(reader, raw["w"]) for name, reader in readers.items()})
+        return ComputedValues({name: partial(reader, raw["w"]) for name, reader in readers.items()})
 
     return reading(vector_sampler(model.build, model.data, model.size, sampler), read, label)

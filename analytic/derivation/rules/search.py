@@ -10,7 +10,7 @@ from analytic.derivation.rules.confirm import confirm
 from analytic.derivation.rules.dirichlet import Dirichlet
 from analytic.derivation.rules.entrywise import Entrywise
 from analytic.derivation.rules.normal import NormalBlock
-from analytic.derivation.rules.table import Table
+from analytic.derivation.rules.table import DiscreteConditional
 from analytic.derivation.rules.wishart import Wishart
 from analytic.distributions.bounded import Beta, VonMises
 from analytic.distributions.exponential import Exponential
@@ -74,7 +74,7 @@ def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
         case "covariance":
             return [Wishart.guess(name, variable, x, inverted) for inverted in (True, False)]
         case "whole" if has_a_table(variable):
-            return [Table.guess(name, variable)]
+            return [DiscreteConditional.guess(name, variable)]
     return []
 
 
@@ -120,7 +120,7 @@ def _ways(density: Metered, guess: Conditional, point: Points) -> list[Condition
     it gives all entries at once, and loses no digits to the model's other terms.
     """
     by_values = replace(guess, by_gradient=False)
-    if isinstance(guess, Wishart | Table):
+    if isinstance(guess, Wishart | DiscreteConditional):
         return [by_values]
     if guess.tries > _MOST_BY_VALUES:
         return [guess]

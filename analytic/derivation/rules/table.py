@@ -16,7 +16,7 @@ from analytic.spec.density import FreeVariable, Points
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Table(Conditional):
+class DiscreteConditional(Conditional):
     """`log_masses` has the axes row, entry and state. States count up from the least bound."""
 
     log_masses: Array

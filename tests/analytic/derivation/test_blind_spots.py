@@ -6,7 +6,7 @@ from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.probing.states import in_every_state
 from analytic.spec import InputError
 
@@ -64,7 +64,7 @@ def test_every_piece_of_the_support_is_found(middles, half):
 
     density = Plain(log_density, x=real())
     density.start = {"x": np.array(float(middles[0]))}
-    found, ends = Posterior.of(density), np.add.outer([-half, half], middles)
+    found, ends = JointPosterior.of(density), np.add.outer([-half, half], middles)
     masses = np.diff(stats.norm.cdf(ends, 1, 30), axis=0)[0]
     assert found.log_evidence == pytest.approx(np.log(masses.sum()), abs=1e-7)
     assert found.marginals["x"].mean() == pytest.approx(masses @ middles / masses.sum(), abs=1e-3)
@@ -75,7 +75,7 @@ def test_a_hint_beyond_a_bound_shows_a_second_piece():
     def log_density(x):
         return np.where((np.abs(x) < 1) | (np.abs(x - 12345.678) < 0.01), 0.0, -np.inf)
 
-    found = Posterior.of(Plain(log_density, x=real()), {"x": np.array([0.5, 12345.68])})
+    found = JointPosterior.of(Plain(log_density, x=real()), {"x": np.array([0.5, 12345.68])})
     assert found.log_evidence == pytest.approx(np.log(2.02), abs=1e-6)
 
 

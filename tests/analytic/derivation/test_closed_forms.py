@@ -6,7 +6,7 @@ from densities import Plain, derived, positive, real, unit, whole
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.probing.effort import Effort
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable
@@ -154,7 +154,7 @@ def test_a_family_that_fails_in_one_rare_state_is_noticed():
 
 def test_a_narrow_far_mode_is_found_from_a_hint():
     density = Plain(lambda x: np.logaddexp(normal(x), normal(x, 1e5, 1e-3)), x=real())
-    found = Posterior.of(density, {"x": np.array([1e5 + 1e-3])})
+    found = JointPosterior.of(density, {"x": np.array([1e5 + 1e-3])})
     assert found.marginals["x"].mean() == pytest.approx(5e4, rel=1e-6)
 
 
@@ -222,7 +222,7 @@ def test_the_effort_is_bounded_and_the_same_every_time():
     density = Plain(lambda a, b: stats.t.logpdf(a, 4) + stats.t.logpdf(b, 4, a), a=real(), b=real())
     efforts = [Effort(1e6), Effort(1e6)]
     for effort in efforts:
-        assert "limit of 1e+06" in Posterior.of(density, None, effort).unsolved[0].reason
+        assert "limit of 1e+06" in JointPosterior.of(density, None, effort).unsolved[0].reason
     assert efforts[0].spent == efforts[1].spent <= 1e6
 
 

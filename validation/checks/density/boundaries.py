@@ -22,7 +22,7 @@ _MOST_BOUNDS_CROSSED = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Wall:
+class Boundary:
     """Readings at one point just before the wall, one just behind it, and one well behind it."""
 
     before: Readings
@@ -51,7 +51,7 @@ class Wall:
         return behind
 
 
-def find_wall(gauge: Gauge, one_sided: Point) -> Wall:
+def find_wall(gauge: Gauge, one_sided: Point) -> Boundary:
     variables = gauge.density.variables
     # Where entries are correlated, one that moves alone leaves the mass behind.
     deepest = max(gauge.depths(gauge.read(repeated(one_sided, 1)))[0], NO_MASS)
@@ -69,7 +69,7 @@ def find_wall(gauge: Gauge, one_sided: Point) -> Wall:
             witness = take(further, int(in_region.argmax()))
     readings = gauge.read(joined(*(repeated(point, 1) for point in (*sides, witness))))
     before, behind, far = (readings.take(slice(k, k + 1)) for k in range(3))
-    return Wall(before, behind, far, lines.moved_entries(gauge.centre, witness))
+    return Boundary(before, behind, far, lines.moved_entries(gauge.centre, witness))
 
 
 def _apart(gauge: Gauge, before: Point, witness: Point) -> bool:
@@ -84,7 +84,7 @@ def _apart(gauge: Gauge, before: Point, witness: Point) -> bool:
     )
 
 
-def cuts_off_mass(gauge: Gauge, wall: Wall) -> bool:
+def cuts_off_mass(gauge: Gauge, wall: Boundary) -> bool:
     """Whether the side that goes on has mass behind the wall."""
     variables, before = gauge.density.variables, take(wall.before.points, 0)
     witness = take(wall.witness.points, 0)
@@ -114,7 +114,7 @@ def _has_few_states(variable: FreeVariable) -> bool:
     return variable.whole and bool(np.isfinite(variable.bounds).all())
 
 
-def _on_own_bound(gauge: Gauge, wall: Wall, name: str, index: int) -> bool:
+def _on_own_bound(gauge: Gauge, wall: Boundary, name: str, index: int) -> bool:
     variable = gauge.density.variables[name]
     if variable.support == "covariance":
         return True
@@ -127,7 +127,7 @@ def _on_own_bound(gauge: Gauge, wall: Wall, name: str, index: int) -> bool:
     return bool(np.isfinite(bound) and side * (bound - behind) <= margin)
 
 
-def describe(gauge: Gauge, wall: Wall) -> str:
+def describe(gauge: Gauge, wall: Boundary) -> str:
     model, claim = wall.witness.model[0], wall.witness.claim[0]
     if wall.ends_the_model and model == -np.inf:
         text = "the claim allows values that the model rules out"

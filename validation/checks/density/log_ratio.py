@@ -247,7 +247,7 @@ class _Weighing:
                     return finding
         return None
 
-    def _is_clean(self, wall: walls.Wall) -> bool:
+    def _is_clean(self, wall: walls.Boundary) -> bool:
         """Whether the two sides still match just before the wall. Lost digits end in jitter."""
         gauge, edge = self._gauge, take(wall.before.points, 0)
         if wall.ends_the_model and ends_out_of_range(gauge.density, gauge.centre, edge):
@@ -255,7 +255,7 @@ class _Weighing:
         expected = self._gauge.expected(wall.before) + self._noise
         return bool(self._errors(wall.before)[0] <= min(expected[0] + COARSE / 50, COARSE))
 
-    def _of_wall(self, wall: walls.Wall) -> Finding | None:
+    def _of_wall(self, wall: walls.Boundary) -> Finding | None:
         if self._is_clean(wall) and walls.cuts_off_mass(self._gauge, wall):
             finding = self._refuted(walls.describe(self._gauge, wall), take(wall.witness.points, 0))
             return replace(finding, by_wall=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Points
 from validation.checks.assertions import Assertion
@@ -142,7 +142,7 @@ def _reference(
 
 
 def _with_functions(
-    posterior: Posterior, target: Target, count: int, rng: np.random.Generator
+    posterior: JointPosterior, target: Target, count: int, rng: np.random.Generator
 ) -> Points:
     points = posterior.draw(count, rng)
     return {**points, **target.derived_values(points)}

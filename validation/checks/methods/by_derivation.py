@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.closed_form import ClosedForm
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array, InputError
@@ -67,7 +67,9 @@ class _ClosedPosterior(Target):
 
     language = "the derivation"
 
-    def __init__(self, posterior: Posterior, laws: Mapping[str, Marginal], size: float) -> None:
+    def __init__(
+        self, posterior: JointPosterior, laws: Mapping[str, Marginal], size: float
+    ) -> None:
         self.variables, self._size = posterior.model.variables, size
         self._posterior, self._log_density = (
             posterior,
@@ -99,7 +101,7 @@ class Derivation:
         effort: float = BOUNDED_EFFORT,
     ) -> None:
         self.target, self._rng, self._progress, self._effort = target, rng, progress, effort
-        self._outcomes: dict[tuple[str, ...], Posterior | InputError | None] = {}
+        self._outcomes: dict[tuple[str, ...], JointPosterior | InputError | None] = {}
         self.notes: list[str] = []
 
     @contextmanager
@@ -112,7 +114,7 @@ class Derivation:
         except Exception as error:
             self.notes.append(f"{failure}, by a fault in twinbayes: {error!r}")
 
-    def _derive(self, wanted: tuple[str, ...]) -> Posterior | InputError | None:
+    def _derive(self, wanted: tuple[str, ...]) -> JointPosterior | InputError | None:
         with self._noting("the posterior could not be derived"):
             try:
                 posterior = posterior_of(self.target, self._effort, self._progress, wanted)
@@ -126,19 +128,19 @@ class Derivation:
             return posterior
         return None
 
-    def _outcome_for(self, *wanted: str) -> Posterior | InputError | None:
+    def _outcome_for(self, *wanted: str) -> JointPosterior | InputError | None:
         """Without names, derive every group."""
         if wanted not in self._outcomes:
             self._outcomes[wanted] = self._derive(wanted)
         return self._outcomes[wanted]
 
     @property
-    def _outcome(self) -> Posterior | InputError | None:
+    def _outcome(self) -> JointPosterior | InputError | None:
         return self._outcome_for()
 
     @property
-    def posterior(self) -> Posterior | None:
-        return self._outcome if isinstance(self._outcome, Posterior) else None
+    def posterior(self) -> JointPosterior | None:
+        return self._outcome if isinstance(self._outcome, JointPosterior) else None
 
     @property
     def impropriety(self) -> list[Check]:
@@ -180,12 +182,12 @@ class Derivation:
         marginals = {name: Marginal.of(name, laws[name], variables[name].shape) for name in laws}
         return _ClosedPosterior(posterior, marginals, self._noise / self.target.epsilon)
 
-    def _asking[Answer](self, name: str, ask: Callable[[Posterior], Answer]) -> Answer | None:
+    def _asking[Answer](self, name: str, ask: Callable[[JointPosterior], Answer]) -> Answer | None:
         """Ask about a refuted variable, if it can be solved."""
         fresh = () not in self._outcomes and len(self._outcomes) < _MOST_ALONE
         posterior = self._outcome_for(name) if fresh or (name,) in self._outcomes else self._outcome
         with self._noting(f"the derived posterior of {name} could not be stated"):
-            if isinstance(posterior, Posterior) and name in posterior.homes:
+            if isinstance(posterior, JointPosterior) and name in posterior.homes:
                 return ask(posterior)
         return None
 
@@ -217,13 +219,13 @@ class Derivation:
                 return self._by_closed_form(posterior, claim) or self._by_cdf(posterior, claim)
         return None
 
-    def _by_closed_form(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
+    def _by_closed_form(self, posterior: JointPosterior, claim: Marginal) -> Ruling | None:
         if claim.discrete or (law := _closed_form(posterior, claim)) is None:
             return None
         variable = self.target.variables[claim.name]
         return by_closed_form(claim, law, variable, self._noise, self._rng)
 
-    def _by_cdf(self, posterior: Posterior, claim: Marginal) -> Ruling | None:
+    def _by_cdf(self, posterior: JointPosterior, claim: Marginal) -> Ruling | None:
         name = claim.name
         work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.homes[name])
         if work > _AFFORDABLE:
@@ -246,7 +248,7 @@ def by_closed_form(
     return Ruling.of(compared, {claim.name: claim})
 
 
-def _closed_form(posterior: Posterior, claim: Marginal) -> Marginal | None:
+def _closed_form(posterior: JointPosterior, claim: Marginal) -> Marginal | None:
     """Return the derived law that the claim is about: of the whole variable, or of each entry."""
     name = claim.name
     form: ClosedForm | None = posterior.forms.get(name)
@@ -259,7 +261,7 @@ def _closed_form(posterior: Posterior, claim: Marginal) -> Marginal | None:
     return Marginal.of(name, frozen, claim.shape)
 
 
-def _answer(posterior: Posterior, name: str) -> str | None:
+def _answer(posterior: JointPosterior, name: str) -> str | None:
     marginal = posterior.marginals[name]
     form = posterior.forms.get(name)
     if form and np.size(form.parameters.get("values", ())) <= _FEW_STATES:

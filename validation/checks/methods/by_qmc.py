@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.spec import Array
@@ -48,7 +48,7 @@ class EstimatedTable(Categorical):
 
 
 def integer_cdf(
-    posterior: Posterior,
+    posterior: JointPosterior,
     function: Callable[[Points], Array],
     shape: tuple[int, ...],
     rng: np.random.Generator,

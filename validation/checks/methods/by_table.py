@@ -21,7 +21,7 @@ _PROBES = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ClaimedTable:
     """A row for each entry of the variable, and a column for each state from `first` on."""
 
     name: str
@@ -29,7 +29,7 @@ class Table:
     probabilities: Array
 
     @classmethod
-    def of(cls, name: str, variable: FreeVariable, given: Array) -> "Table":
+    def of(cls, name: str, variable: FreeVariable, given: Array) -> "ClaimedTable":
         low, high = (bound.ravel() for bound in variable.bounds)
         states = np.max(high - low) + 1
         try:
@@ -51,7 +51,9 @@ class Table:
 
 
 @np.errstate(all="ignore")
-def by_table(density: Density, claim: Table, digits: int | None, rng: np.random.Generator) -> Check:
+def by_table(
+    density: Density, claim: ClaimedTable, digits: int | None, rng: np.random.Generator
+) -> Check:
     """Compare every state of every entry. The density is positive at its start."""
     name, shape = claim.name, density.variables[claim.name].shape
     # One state more on either side shows whether the claim leaves some out.
@@ -66,7 +68,7 @@ def by_table(density: Density, claim: Table, digits: int | None, rng: np.random.
 
     if np.isnan(right).any():
         return check(Verdict.INCONCLUSIVE, "the model's density is undefined at some of its values")
-    if not _independent(density, Table(name, claim.first - 1, right), rng):
+    if not _independent(density, ClaimedTable(name, claim.first - 1, right), rng):
         return check(Verdict.DISAGREE, DEPENDENT)
     errors, matched = np.abs(claimed - right), digits_right(claimed, right, noise)
     if np.any(errors > noise) and not (digits and matched >= digits):
@@ -88,7 +90,7 @@ def by_table(density: Density, claim: Table, digits: int | None, rng: np.random.
 DEPENDENT = "its entries depend on each other, so it needs a multivariate distribution"
 
 
-def _right_table(density: Density, claim: Table) -> tuple[Array, Array]:
+def _right_table(density: Density, claim: ClaimedTable) -> tuple[Array, Array]:
     """Return each entry's probabilities with the others held, and their relative error."""
     rows, columns = claim.probabilities.shape
     values = claim.first[:, None] + np.arange(-1, columns + 1)
@@ -102,9 +104,9 @@ def _right_table(density: Density, claim: Table) -> tuple[Array, Array]:
     return right, rounding(sizes + np.sum(right * sizes, axis=1, keepdims=True), density.epsilon)
 
 
-def _independent(density: Density, right: Table, rng: np.random.Generator) -> bool:
+def _independent(density: Density, right: ClaimedTable, rng: np.random.Generator) -> bool:
     name, shape = right.name, density.variables[right.name].shape
-    possible = Table(name, right.first, 1.0 * (right.probabilities > 0))
+    possible = ClaimedTable(name, right.first, 1.0 * (right.probabilities > 0))
     bulk, far = ({name: t.draw(_PROBES, rng).reshape(-1, *shape)} for t in (right, possible))
     by_entry = len(right.first) > 1
     probes = Probes(density.start, bulk, far)

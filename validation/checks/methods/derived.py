@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.posterior import Method, Posterior
+from analytic.derivation.posterior import JointPosterior, Method
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
 from analytic.distributions.base import Distribution
@@ -29,13 +29,13 @@ _AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
 
 def posterior_of(
     target: Target, most: float, progress: Progress = silent, wanted: Collection[str] = ()
-) -> Posterior:
+) -> JointPosterior:
     for name, variable in target.variables.items():
         if any(np.isfinite(atom).any() for atom in variable.atoms):
             raise InputError(f"{name} has a point mass, so its posterior has no density")
     hints = target.scatter(_HINTS, np.random.default_rng(0))
     try:
-        return Posterior.of(target, hints, Effort(most, progress), wanted)
+        return JointPosterior.of(target, hints, Effort(most, progress), wanted)
     except InputError as error:
         if error.code == NO_START:
             error.advice = target.start_advice
@@ -50,8 +50,8 @@ class Derived:
     """
 
     target: Target
-    core: Posterior
-    with_idle: Posterior | None = None
+    core: JointPosterior
+    with_idle: JointPosterior | None = None
 
     @classmethod
     def of(cls, target: Target, progress: Progress = silent) -> "Derived":
@@ -66,7 +66,7 @@ class Derived:
             return cls(target, core)
 
     @cached_property
-    def sources(self) -> Mapping[str, Posterior]:
+    def sources(self) -> Mapping[str, JointPosterior]:
         """The posterior that each solved variable is taken from, in the model's order."""
         idle = (
             self.with_idle.homes.keys() - self.core.model.variables.keys() if self.with_idle else ()

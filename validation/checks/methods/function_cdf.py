@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, special
 from scipy.optimize import elementwise
 
-from analytic.derivation.posterior import Posterior
+from analytic.derivation.posterior import JointPosterior
 from analytic.derivation.solution import Solution
 from analytic.distributions.base import Distribution
 from analytic.distributions.concatenated import Concatenated
@@ -147,7 +147,7 @@ class _Entry(Distribution):
 
 
 def _groups_read(
-    posterior: Posterior, function: Callable[[Points], Array], rng: np.random.Generator
+    posterior: JointPosterior, function: Callable[[Points], Array], rng: np.random.Generator
 ) -> list[Solution]:
     """A discrete variable may matter at one rare value, so its group always counts."""
     first, second = (posterior.draw(8 * _TRIES, rng) for _ in range(2))
@@ -161,7 +161,7 @@ def _groups_read(
 
 
 def function_cdf(
-    posterior: Posterior,
+    posterior: JointPosterior,
     function: Callable[[Points], Array],
     shape: tuple[int, ...],
     rng: np.random.Generator,

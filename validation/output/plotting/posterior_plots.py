@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.core.curves import Curves
-from validation.core.subject import Pair, Replicated
+from validation.core.subject import DataAndPredictive, Pair
 from validation.output.parameters import Parameter, sampled_summaries
 from validation.output.plotting.style import LITERAL, Palette, finish, label, legend, line_width
 from validation.output.summary import printable
@@ -245,7 +245,7 @@ def _shortened(level: str) -> str:
     return level if len(level) <= 2 * end + 1 else f"{level[:end]}…{level[-end:]}"
 
 
-def data(ax: Axes, replicated: Replicated, palette: Palette) -> None:
+def data(ax: Axes, replicated: DataAndPredictive, palette: Palette) -> None:
     """Draw the predictive over a histogram of the data."""
     edges, x = replicated.edges, replicated.places
     widths = np.diff(edges) * (0.85 if replicated.discrete else 1)

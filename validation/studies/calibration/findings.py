@@ -12,7 +12,7 @@ from validation.core.twin import Twin
 from validation.studies.calibration.answers import Failure
 from validation.studies.calibration.of_sampler import OwnSampler, SamplerTrial
 from validation.studies.calibration.of_step import StepTrial
-from validation.studies.calibration.trial import FALSE_ALARMS, Tally, Trial, first_of
+from validation.studies.calibration.trial import FALSE_ALARMS, Trial, TrialTally, first_of
 
 _LONGEST_DATA = 200
 # Right code nearly always agrees once this many standard errors fit within the margin.
@@ -68,7 +68,7 @@ def _spelled(point: Point) -> str:
     return textwrap.shorten(text[: 2 * _LONGEST_DATA], _LONGEST_DATA, placeholder=" ...")
 
 
-def tallied(title: str, trial: Trial, tally: Tally, margin: float) -> Twin:
+def tallied(title: str, trial: Trial, tally: TrialTally, margin: float) -> Twin:
     convicted, checked = tally.convictions().any(), tally.checked()
     checks = {place: check for place, check in enumerate(_checks(tally, margin)) if checked[place]}
     worst_first = sorted(
@@ -92,7 +92,7 @@ def tallied(title: str, trial: Trial, tally: Tally, margin: float) -> Twin:
     )
 
 
-def _checks(tally: Tally, margin: float) -> list[Check]:
+def _checks(tally: TrialTally, margin: float) -> list[Check]:
     convictions, z, resolutions = tally.convictions(), tally.tested.z, tally.resolution()
     stopped, checks = convictions.any(), []
     needed = 100 * math.ceil(max(2 * tally.count, (_ERRORS_IN_MARGIN / margin) ** 2) / 100)
@@ -121,7 +121,7 @@ def _checks(tally: Tally, margin: float) -> list[Check]:
     return checks
 
 
-def _effort(trial: Trial, tally: Tally) -> str:
+def _effort(trial: Trial, tally: TrialTally) -> str:
     if isinstance(trial, StepTrial):
         return f"each of {trial.steps:,} steps"
     assert isinstance(trial, SamplerTrial)
@@ -144,7 +144,7 @@ def _scope(trial: Trial, unchecked: list[str]) -> str:
     return f"{'; '.join(filter(None, parts))}; on average over data sets from the prior"
 
 
-def _notes(tally: Tally) -> list[str]:
+def _notes(tally: TrialTally) -> list[str]:
     notes = []
     if tally.redrawn:
         cause = tally.redrawn.most_common(1)[0][0]

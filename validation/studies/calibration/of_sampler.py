@@ -25,13 +25,13 @@ from validation.studies.calibration.simulating import stacked
 from validation.studies.calibration.trial import (
     FALSE_ALARMS,
     Scores,
-    Tally,
     Trial,
+    TrialTally,
     doubt,
     first_of,
     log_mean,
 )
-from validation.targets.simulator import Fit, Simulation
+from validation.targets.simulator import SampledFit, Simulation
 
 type DataSampler = Callable[[dict[str, Array], np.random.Generator], object]
 
@@ -94,7 +94,7 @@ class SamplerTrial(Trial):
     def tally(self) -> "RankTally":
         return RankTally(self.quantities, self.runs)
 
-    def retest(self, tally: Tally, margin: float) -> Trial | None:
+    def retest(self, tally: TrialTally, margin: float) -> Trial | None:
         """Autocorrelation can mimic a wrong spread or shape, and coarsens the resolution."""
         assert isinstance(tally, RankTally)
         if self.runs > 1 or tally.convictions().any():
@@ -104,7 +104,7 @@ class SamplerTrial(Trial):
         within_reach = ideal[checked].max() <= margin < actual[checked].max()
         return replace(self, runs=_PARTS) if tally.alarms().any() or within_reach else None
 
-    def _fit(self, number: int, run: int, data: Point) -> tuple[Fit, bool]:
+    def _fit(self, number: int, run: int, data: Point) -> tuple[SampledFit, bool]:
         """Return one run's draws, and whether they depend on its seed."""
         simulator = self.quantities.simulator
         with self._attempt(number, run, data) as rng:
@@ -113,7 +113,7 @@ class SamplerTrial(Trial):
                 fit = answers.call(simulator.sampler(self.sampler.name), data, seeded)
             else:
                 returned = answers.call(self.sampler, answers.copied(data), rng)
-                fit = Fit(answers.read_draws(returned, simulator))
+                fit = SampledFit(answers.read_draws(returned, simulator))
             answers.require_possible(fit.draws, simulator.variables)
             if (count := count_of(fit.draws)) < FEWEST_DRAWS:
                 detail = f"it returned {count} draws (the ranks need {FEWEST_DRAWS})"
@@ -208,7 +208,7 @@ def _thinned_ranks(signs: Array, rng: np.random.Generator) -> tuple[Array, Array
     return np.stack(ranks, axis=1).astype(np.float16), np.array(squares)
 
 
-class RankTally(Tally):
+class RankTally(TrialTally):
     """Bets against uniform ranks.
 
     If they are uniform every bet is fair, and by Ville's inequality the chance that wealth ever

@@ -22,8 +22,8 @@ from validation.studies.calibration.simulating import stacked
 from validation.studies.calibration.trial import (
     FALSE_ALARMS,
     Scores,
-    Tally,
     Trial,
+    TrialTally,
     doubt,
     first_of,
     log_mean,
@@ -171,7 +171,7 @@ def _rank_changes(values: Array) -> Array:
     return np.array([np.stack([(first - each) / 2, each**2 - first**2], axis=1) for each in later])
 
 
-class StepTally(Tally):
+class StepTally(TrialTally):
     """Bets against drifts and changes of rank whose mean is 0.
 
     A change of rank is bounded, so the bets on it are fair for any right step. A drift may be tiny.

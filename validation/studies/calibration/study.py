@@ -22,7 +22,7 @@ from validation.studies.calibration.of_step import Step, StepTrial, knots_of
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import simulate, stacked, too_vague
 from validation.studies.calibration.subject import subject_of
-from validation.studies.calibration.trial import Tally, Trial
+from validation.studies.calibration.trial import Trial, TrialTally
 from validation.targets.target import Target
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def _batches(trial: Trial, simulations: int) -> list[range]:
 
 def _run(
     trial: Trial, request: Request, progress: Progress, stage: str
-) -> tuple[Tally, Failure | None]:
+) -> tuple[TrialTally, Failure | None]:
     tally = trial.tally()
     progress(stage, 0.0)
     batches = _batches(trial, request.simulations)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from validation.checks.assertions import Assertion
 from validation.checks.subjects import sizes_of_data
 from validation.core.check import Check, Verdict
-from validation.core.subject import Deferred, Stated, Subject
+from validation.core.subject import DeferredSubject, StatedSubject, Subject
 from validation.targets.target import Target
 
 
@@ -22,8 +22,8 @@ def subject_of(target: Target, checks: Sequence[Check]) -> Subject:
         )
         for name, variable in target.variables.items()
     ]
-    return Deferred(
-        lambda: Stated(
+    return DeferredSubject(
+        lambda: StatedSubject(
             likelihood=written.likelihood,
             prior=written.prior,
             data=f"{sizes_of_data(written)}, simulated anew each time",

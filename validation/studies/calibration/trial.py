@@ -63,7 +63,7 @@ class Scores:
 
 
 @dataclass(eq=False)
-class Moments:
+class RunningMoments:
     """Running sums of statistics whose mean should be 0."""
 
     count: int = 0
@@ -89,7 +89,7 @@ class Moments:
         return self.total / np.sqrt(np.where(self.squares > 0, self.squares, 1))
 
 
-class Tally(ABC):
+class TrialTally(ABC):
     """The evidence so far."""
 
     #: For each test, what it means that its statistic is too low, and too high.
@@ -97,7 +97,7 @@ class Tally(ABC):
 
     def __init__(self, quantities: Quantities) -> None:
         self.quantities = quantities
-        self.tested, self.measured = Moments(), Moments()
+        self.tested, self.measured = RunningMoments(), RunningMoments()
         self.totals, self.redrawn = dict[str, Array](), Counter[str]()
         self._ranks = list[Array]()
 
@@ -188,9 +188,9 @@ class Trial(ABC):
         """About how many points one simulation holds at once."""
 
     @abstractmethod
-    def tally(self) -> Tally:
+    def tally(self) -> TrialTally:
         """Return an empty tally for this trial's scores."""
 
-    def retest(self, tally: Tally, margin: float) -> "Trial | None":
+    def retest(self, tally: TrialTally, margin: float) -> "Trial | None":
         """Return a trial that can settle what this one left open, if there is one."""
         return None

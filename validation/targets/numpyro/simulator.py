@@ -17,9 +17,9 @@ from validation.targets.numpyro.model import NumPyroModel, Values, batched, draw
 from validation.targets.numpyro.sampler import chains_of
 from validation.targets.numpyro.supports import following, moves
 from validation.targets.simulator import (
-    Fit,
     LogTerms,
     Refit,
+    SampledFit,
     Simulation,
     Simulator,
     cannot_simulate,
@@ -104,9 +104,9 @@ class NumPyroSimulator(Simulator):
         if not (chains := self._chains):
             raise InputError("NumPyro has no sampler for this model's discrete variables")
 
-        def refit(data: Point, run: Run) -> Fit:
+        def refit(data: Point, run: Run) -> SampledFit:
             values, stats = chains(data, run)
             draws = {name: np.concatenate(values[name]) for name in self.variables}
-            return Fit(draws, int(stats["diverging"].sum()))
+            return SampledFit(draws, int(stats["diverging"].sum()))
 
         return refit

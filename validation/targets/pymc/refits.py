@@ -18,7 +18,7 @@ from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.sampler import strict_arithmetic
-from validation.targets.simulator import Fit, Refit
+from validation.targets.simulator import Refit, SampledFit
 
 # As `pm.sample` does, a chain tries this many jittered starts for one where the density is finite.
 _MOST_STARTS = 10
@@ -56,7 +56,7 @@ def _with_nutpie(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
     read = {name: slot.name for name, slot in slots.items() if slot in program.shared_var_keys}
 
     @strict_arithmetic()
-    def sample(data: Point, run: Run) -> Fit:
+    def sample(data: Point, run: Run) -> SampledFit:
         trace = nutpie.sample(
             program.with_data(**{key: data[name] for name, key in read.items()}),
             draws=run.draws,
@@ -76,7 +76,9 @@ def _with_nutpie(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
             )
             for name in names
         }
-        return Fit(draws, sum(_column(each, "diverging")[run.tune :].sum() for each in statistics))
+        return SampledFit(
+            draws, sum(_column(each, "diverging")[run.tune :].sum() for each in statistics)
+        )
 
     return sample
 
@@ -124,13 +126,13 @@ def _with_steps(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
         return draws, divergences
 
     @strict_arithmetic()
-    def sample(data: Point, run: Run) -> Fit:
+    def sample(data: Point, run: Run) -> SampledFit:
         for name, slot in slots.items():
             slot.set_value(data[name])
         with warnings.catch_warnings(action="ignore"):
             chains = [chain(run, rng) for rng in np.random.default_rng(run.seed).spawn(run.chains)]
         columns = zip(*(draw for draws, _ in chains for draw in draws), strict=True)
         draws = {rv.name: np.array(c) for rv, c in zip(model.free_RVs, columns, strict=True)}
-        return Fit(draws, sum(divergences for _, divergences in chains))
+        return SampledFit(draws, sum(divergences for _, divergences in chains))
 
     return sample

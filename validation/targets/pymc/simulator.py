@@ -20,9 +20,9 @@ from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.refits import refit
 from validation.targets.pymc.supports import confinement, has_usual_transform
 from validation.targets.simulator import (
-    Fit,
     LogTerms,
     Refit,
+    SampledFit,
     Simulation,
     Simulator,
     cannot_simulate,
@@ -121,7 +121,7 @@ class PyMCSimulator(Simulator):
         return LogTerms(prior, likelihood, terms)
 
     def sampler(self, name: str) -> Refit:
-        def alone(data: Point, run: Run) -> Fit:
+        def alone(data: Point, run: Run) -> SampledFit:
             with _ONE_THREAD:
                 return self._samplers[name](data, run)
 

@@ -17,7 +17,7 @@ from validation.checks.subjects import pair_of
 from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, formula
-from validation.core.subject import Answer, Pair, Replicated, Subject
+from validation.core.subject import Answer, DataAndPredictive, Pair, Subject
 from validation.mcmc.marginals import Marginal
 from validation.shown.curves import curves_of, curves_of_scipy
 from validation.shown.replicates import Predicted, beside_data
@@ -104,7 +104,7 @@ class FamilySubject(Subject):
         ]
 
     @cached_property
-    def replicated(self) -> Sequence[Replicated]:
+    def replicated(self) -> Sequence[DataAndPredictive]:
         beliefs = {"exact": self.exact}
         if isinstance(self.claim, Family):
             beliefs = {"claimed": self.claim} | ({} if self._alike else beliefs)
@@ -165,7 +165,7 @@ class MixtureSubject(Subject):
         return beliefs
 
     @cached_property
-    def replicated(self) -> Sequence[Replicated]:
+    def replicated(self) -> Sequence[DataAndPredictive]:
         known = {"exact": self.exact} if self.exact else {}
         return _replicated(self.before.components[0], self.seen, known)
 
@@ -215,7 +215,7 @@ def _size(seen: Given) -> str:
 
 def _replicated(
     family: Family, seen: Given, beliefs: Mapping[str, Family | FamilyMixture]
-) -> list[Replicated]:
+) -> list[DataAndPredictive]:
     """Censored times are no draws of the predictive, and an angle's turn is not the data's."""
     if not (isinstance(seen, Observations) and len(seen) and beliefs) or family.circular:
         return []

@@ -13,7 +13,7 @@ from validation.core.check import Check
 from validation.core.formula import Words, formula
 from validation.core.graph import Graph
 from validation.core.settings import Settings
-from validation.core.subject import Deferred, Stated
+from validation.core.subject import DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.twins.answers import Coverage, with_answers
 from validation.twins.networks.answers import network_answers
@@ -47,19 +47,19 @@ def aode_twin(
         scope="each member's posterior, evidence and predictive, and the average of their "
         "predictives",
         graph=Graph.of(ensemble.network),
-        subject=Deferred(partial(_subject, members)),
+        subject=DeferredSubject(partial(_subject, members)),
     )
     return with_answers(twin, partial(_answers, ensemble, summary, members, settings))
 
 
-def _subject(members: Sequence[ExactChecks]) -> Stated:
+def _subject(members: Sequence[ExactChecks]) -> StatedSubject:
     """Show the first member, unless another has failed."""
     number = next((k for k, member in enumerate(members) if not member.passed), 0)
     shown, remark = NetworkSubject(members[number]), f"of which member {number + 1} is"
     words = {"case": Words("case"), "members": Words(f"the {len(members)} members' predictives")}
     average = formula("p(case) = mean(members)", words, remark)
     lines = [average, *shown.likelihood]
-    return Stated(lines, shown.prior, shown.data, shown.answers, (), shown.replicated)
+    return StatedSubject(lines, shown.prior, shown.data, shown.answers, (), shown.replicated)
 
 
 def _answers(

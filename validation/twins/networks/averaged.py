@@ -19,7 +19,7 @@ from validation.core.draws import Draws
 from validation.core.formula import Words, compact, formula
 from validation.core.graph import Graph
 from validation.core.settings import Settings
-from validation.core.subject import Answer, Deferred, Stated
+from validation.core.subject import Answer, DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.mcmc import Frequencies
 from validation.twins import tables
@@ -72,14 +72,14 @@ def averaged_twin(
         "and the predictive",
         notes=notes,
         graph=Graph.of(naive, averaged.arc_posterior),
-        subject=Deferred(partial(_subject, averaged, NetworkSubject(kept), passed=passed)),
+        subject=DeferredSubject(partial(_subject, averaged, NetworkSubject(kept), passed=passed)),
     )
     return with_answers(
         twin, lambda: network_answers(averaged, [rebuilt.proven], rebuilt.log_ratios, settings)
     )
 
 
-def _subject(averaged: AveragedPosterior, naive: NetworkSubject, *, passed: bool) -> Stated:
+def _subject(averaged: AveragedPosterior, naive: NetworkSubject, *, passed: bool) -> StatedSubject:
     chances = np.array([*averaged.arc_priors.values()])
     remark = "for each feature; without its arc, its table has one row for all classes"
     arc = formula("arc ~ Bernoulli(p=chances)", {"chances": compact(chances)}, remark)
@@ -88,7 +88,9 @@ def _subject(averaged: AveragedPosterior, naive: NetworkSubject, *, passed: bool
         for name, chance in averaged.arc_posterior.items()
     ]
     answers = [Answer("posterior of the arcs", exact=arcs)] if passed else naive.answers
-    return Stated(naive.likelihood, [arc, *naive.prior], naive.data, answers, (), naive.replicated)
+    return StatedSubject(
+        naive.likelihood, [arc, *naive.prior], naive.data, answers, (), naive.replicated
+    )
 
 
 @dataclass(frozen=True, eq=False)

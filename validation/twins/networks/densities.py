@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analytic.spec import Array
-from models.networks.observed import Observed
+from models.networks.observed import ObservedCells
 from models.networks.readable import model_of
 from models.networks.variables import StackedTables, VariableModel
 from validation.targets.pymc.density import ModelDensity
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
 class VariableDensities:
     """Built for some observations, and then able to score any others."""
 
-    def __init__(self, models: Sequence[VariableModel], seen: Mapping[str, Observed]) -> None:
+    def __init__(self, models: Sequence[VariableModel], seen: Mapping[str, ObservedCells]) -> None:
         varying = [model for model in models if not model.is_constant]
         self.names = [model.node.name for model in varying]
         groups = defaultdict[object, list[VariableModel]](list)
@@ -50,9 +50,11 @@ class VariableDensities:
                 weights = model.network.prior_weights(model.node)
                 key = weights.shape, weights.tobytes(), seen[model.node.name].weight is None
             groups[key].append(model)
-        self._groups = [_Group(group, seen) for group in groups.values()]
+        self._groups = [_SharedGraph(group, seen) for group in groups.values()]
 
-    def terms(self, point: Mapping[str, Array], seen: Mapping[str, Observed]) -> dict[str, Terms]:
+    def terms(
+        self, point: Mapping[str, Array], seen: Mapping[str, ObservedCells]
+    ) -> dict[str, Terms]:
         """Return the terms of the variables in `seen`, with the parameters in `point`."""
         return {name: terms for group in self._groups for name, terms in group.terms(point, seen)}
 
@@ -61,10 +63,10 @@ def _has_dirichlet_prior(model: VariableModel) -> bool:
     return bool(model.node.states) and model.node.fixed is None
 
 
-class _Group:
+class _SharedGraph:
     """Variables that one graph serves, `_copies` of them in a call."""
 
-    def __init__(self, models: Sequence[VariableModel], seen: Mapping[str, Observed]) -> None:
+    def __init__(self, models: Sequence[VariableModel], seen: Mapping[str, ObservedCells]) -> None:
         self._names, model = [model.node.name for model in models], models[0]
         self._weighted = seen[model.node.name].weight is not None
         self._copies = 1
@@ -76,7 +78,7 @@ class _Group:
         self._model, self._density = model, ModelDensity(model_of([model], seen))
 
     def terms(
-        self, point: Mapping[str, Array], seen: Mapping[str, Observed]
+        self, point: Mapping[str, Array], seen: Mapping[str, ObservedCells]
     ) -> Iterator[tuple[str, Terms]]:
         for names in batched((name for name in self._names if name in seen), self._copies):
             # Places left over in the stack hold a table again, with no observations.
@@ -91,11 +93,11 @@ class _Group:
             yield from zip(names, map(Terms, priors, likelihoods), strict=True)
 
 
-def _stacked(parts: Sequence[Observed], rows: int) -> Observed:
+def _stacked(parts: Sequence[ObservedCells], rows: int) -> ObservedCells:
     """Return the observations of several tables of this many rows as those of their stack."""
     if len(parts) == 1:
         return parts[0]
-    return Observed(
+    return ObservedCells(
         np.concatenate([part.row + place * rows for place, part in enumerate(parts)]),
         np.concatenate([part.value for part in parts]),
         None if parts[0].weight is None else np.concatenate([part.weights for part in parts]),

@@ -14,7 +14,7 @@ from analytic.spec import Array, InputError, Network, Rows
 from models.networks.incomplete import IncompleteNetwork
 from validation.core.graph import Graph
 from validation.core.settings import Settings
-from validation.core.subject import Deferred, Stated
+from validation.core.subject import DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.twins.answers import with_answers
 from validation.twins.networks.answers import network_answers
@@ -74,13 +74,13 @@ def incomplete_twin(
     twin = summed_twin(title, model, labels, events, log_likelihood, exact, settings)
     of_tables = twin.subject
 
-    def subject() -> Stated:
+    def subject() -> StatedSubject:
         size = size_of(network, complete.counts[network.target].sum() + rows.total)
         model = likelihood_of(network), prior_of(network)
         data = f"{size}; what is missing is summed out"
-        return Stated(*model, data, of_tables.answers, of_tables.beliefs)
+        return StatedSubject(*model, data, of_tables.answers, of_tables.beliefs)
 
-    twin = replace(twin, graph=Graph.of(network), subject=Deferred(subject))
+    twin = replace(twin, graph=Graph.of(network), subject=DeferredSubject(subject))
     if enumerated is None:
         return replace(twin, scope=f"{twin.scope}; not checked: the fit, and every answer from it")
     proven = Proven(network, mixture.components, mixture.log_weights)

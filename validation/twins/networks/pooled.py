@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from analytic.spec import Array, Network
-from models.networks.observed import Observed
+from models.networks.observed import ObservedCells
 from validation.twins.networks.exact import ExactChecks
 from validation.twins.networks.variables import TextPair
 
@@ -22,7 +22,7 @@ class Pooled:
     """
 
     network: Network
-    observed: Mapping[str, Observed]
+    observed: Mapping[str, ObservedCells]
     weights: Mapping[str, Array]
     notes: list[str]
 

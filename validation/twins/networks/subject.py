@@ -13,7 +13,7 @@ from analytic.spec import Array, Network, Node
 from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, Words, formula
-from validation.core.subject import Answer, Pair, Replicated, Subject
+from validation.core.subject import Answer, DataAndPredictive, Pair, Subject
 from validation.shown import pairs
 from validation.shown.curves import curves_of_cells, curves_of_scipy
 from validation.shown.replicates import table_beside_data
@@ -199,7 +199,7 @@ class NetworkSubject(Subject):
         return Belief([name], (), before, exact, claimed, self._verdict(leaf))
 
     @cached_property
-    def replicated(self) -> Sequence[Replicated]:
+    def replicated(self) -> Sequence[DataAndPredictive]:
         """The class, given the parents that each row had."""
         node = self._network.node(self._network.target)
         if node not in self._network.uncertain or (right := self._right(node)) is None:

@@ -8,7 +8,7 @@ import numpy as np
 from analytic.spec import Array
 from validation.core.check import Kind
 from validation.core.draws import Draws
-from validation.core.law import Law
+from validation.core.null_hypothesis import Law
 
 
 @dataclass(frozen=True, eq=False)

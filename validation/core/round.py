@@ -8,7 +8,7 @@ from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.core.law import Score
+from validation.core.null_hypothesis import Score
 
 #: A claim, one of its quantities, one of that quantity's tests, and whether the draws were high.
 type Failure = tuple[Claim, int, int, bool]

@@ -3,7 +3,7 @@
 `health` has the diagnostics of the chains, `measuring` runs the tests, and `retests` repeats them.
 """
 
-from validation.core.law import Law, Score
+from validation.core.null_hypothesis import Law, Score
 from validation.mcmc.averages import Frequencies, Moments
 from validation.mcmc.base import CdfLaw
 from validation.mcmc.betas import LogitBeta, LogitBetaMixture

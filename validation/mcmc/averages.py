@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from analytic.spec import Array
-from validation.core.law import Law, Score
+from validation.core.null_hypothesis import Law, Score
 from validation.mcmc.base import BOUND, mean_test, z_of
 from validation.mcmc.mixing import discrete_ess, effective_size
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.core.law import Law, Score
+from validation.core.null_hypothesis import Law, Score
 from validation.mcmc.mixing import effective_size
 
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so

@@ -12,7 +12,7 @@ from scipy import special
 
 from analytic.spec import Array
 from validation.core.claim import Claim
-from validation.core.law import Law
+from validation.core.null_hypothesis import Law
 from validation.mcmc.averages import SelectedMeans
 from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical, SortedSample, sample_slack

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytic.spec import Array
-from validation.core.law import Law, Score
+from validation.core.null_hypothesis import Law, Score
 from validation.mcmc.averages import Frequencies
 from validation.mcmc.base import BOUND, CdfLaw, z_of
 from validation.mcmc.mixing import effective_size

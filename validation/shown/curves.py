@@ -14,7 +14,7 @@ from analytic.distributions.scipy_adapter import SciPyDistribution
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array, Frozen
 from validation.core.curves import TAILS, Curves
-from validation.core.law import Law
+from validation.core.null_hypothesis import Law
 from validation.mcmc import LogitBeta, LogitBetaMixture
 from validation.mcmc.from_scipy import FromScipy
 from validation.mcmc.marginals import Joint, Marginal

@@ -12,7 +12,7 @@ from analytic.probing.lines import one_entry_each
 from analytic.probing.tails import has_finite_mass
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
-from validation.checks.density.gaps import Gauge, Readings
+from validation.checks.density.rounding_error import Gauge, Readings
 from validation.mcmc.marginals import entry_names
 
 _ROUNDINGS, _RESOLVED = 64, 1e-100

@@ -24,8 +24,8 @@ from analytic.spec.density import (
 )
 from validation.checks.density import boundaries as walls
 from validation.checks.density.claimed import Claimed
-from validation.checks.density.gaps import STEPS, Gauge, Readings, read
 from validation.checks.density.probes import beyond_bounds
+from validation.checks.density.rounding_error import STEPS, Gauge, Readings, read
 from validation.checks.density.total_mass import missing_mass
 from validation.core.check import Check, Residuals, Verdict
 from validation.mcmc.marginals import Marginal, entry_names

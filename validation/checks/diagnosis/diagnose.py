@@ -12,8 +12,8 @@ from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, repeated, take
 from validation.checks.density.claimed import from_marginals
-from validation.checks.density.gaps import Gauge, read
 from validation.checks.density.log_ratio import Finding
+from validation.checks.density.rounding_error import Gauge, read
 from validation.checks.diagnosis.changes import Change, changes_between, listed
 from validation.checks.diagnosis.entry_fits import ClaimedEntry, bound_faults, fitted_parameters
 from validation.checks.diagnosis.joint_fits import fitted_joint

@@ -11,7 +11,7 @@ import numpy as np
 
 from analytic.spec import Array, Frozen
 from validation.core.claim import Claim
-from validation.core.law import Score
+from validation.core.null_hypothesis import Score
 from validation.mcmc import Discrete, Frequencies
 from validation.mcmc.averages import Outcomes
 from validation.mcmc.base import Levels

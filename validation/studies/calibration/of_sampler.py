@@ -19,7 +19,8 @@ from validation.core.check import Check, Verdict
 from validation.core.draws import Run
 from validation.core.ranks import Ranks
 from validation.mcmc.base import BOUND, resolution_of
-from validation.studies.calibration import answers, strays
+from validation.studies.calibration import answers
+from validation.studies.calibration import outliers as strays
 from validation.studies.calibration.quantities import Quantities, evenly_spaced
 from validation.studies.calibration.simulating import stacked
 from validation.studies.calibration.trial import (

@@ -19,7 +19,7 @@ from validation import Settings
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Run, Sampler
 from validation.core.twin import Twin
-from validation.mcmc import Continuous, Distribution, LogitBeta
+from validation.mcmc import Continuous, LogitBeta, NullDistribution
 from validation.result import judge
 from validation.twins.families.twin import family_twin
 from validation.twins.networks.twin import network_twin
@@ -96,10 +96,10 @@ def remembering(sampler: Sampler) -> tuple[Sampler, dict[int, Draws]]:
 
 def marginals(claim: Claim, draws: Draws) -> tuple[Any, Any]:
     """Return a claim's draws on their natural scale, and its SciPy distribution."""
-    law = claim.law
-    assert isinstance(law, Continuous | LogitBeta)
-    exact = stats.beta(law.a, law.b) if isinstance(law, LogitBeta) else law.scipy
-    return law.natural(claim.values(draws)), exact
+    null = claim.null
+    assert isinstance(null, Continuous | LogitBeta)
+    exact = stats.beta(null.a, null.b) if isinstance(null, LogitBeta) else null.scipy
+    return null.natural(claim.values(draws)), exact
 
 
 def usual_rules(claims: list[Claim], draws: Draws) -> Iterator[str]:
@@ -120,21 +120,21 @@ def usual_rules(claims: list[Claim], draws: Draws) -> Iterator[str]:
 
 def planted(claim: Claim, shift: float, stretch: float) -> Claim:
     """Return the claim with its first quantity shifted and stretched about its mean."""
-    law = claim.law
-    assert isinstance(law, Distribution)
-    if isinstance(law, LogitBeta):
-        dist, shapes, loc, scale = stats.beta, (law.a, law.b), 0.0, 1.0
+    null = claim.null
+    assert isinstance(null, NullDistribution)
+    if isinstance(null, LogitBeta):
+        dist, shapes, loc, scale = stats.beta, (null.a, null.b), 0.0, 1.0
     else:
-        assert isinstance(law, Continuous)
-        dist, count = law.scipy.dist, law.scipy.dist.numargs
-        shapes, rest = law.scipy.args[:count], law.scipy.args[count:]
-        loc, scale = rest or (0.0, law.scipy.kwds["scale"])
+        assert isinstance(null, Continuous)
+        dist, count = null.scipy.dist, null.scipy.dist.numargs
+        shapes, rest = null.scipy.args[:count], null.scipy.args[count:]
+        loc, scale = rest or (0.0, null.scipy.kwds["scale"])
     right = dist(*shapes, loc, scale)
     first = np.arange(len(claim.names)) == 0
     factor = np.where(first, stretch, 1)
     moved = right.mean() + (loc - right.mean()) * factor + first * shift * right.std()
     wrong = Continuous(dist(*shapes, moved, scale * factor), first.shape)
-    return Claim(claim.names, lambda draws: law.natural(claim.values(draws)), wrong)
+    return Claim(claim.names, lambda draws: null.natural(claim.values(draws)), wrong)
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ def unit(*shape):
 
 
 def whole(low, high, *shape):
-    return FreeVariable(shape, "whole", low, high, "int64")
+    return FreeVariable(shape, "discrete", low, high, "int64")
 
 
 def start_of(variable):

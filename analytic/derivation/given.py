@@ -20,26 +20,26 @@ _MOST_NODES = 5_000
 
 @dataclass(frozen=True, eq=False)
 class GivenForm:
-    """Each entry's law at some nodes, and the values that the `given` variables have there."""
+    """Each entry's conditional at some nodes, and the `given` variables' values there."""
 
-    law: Parametric
+    dist: Parametric
     shape: tuple[int, ...]
     given: Mapping[str, Array]
 
     @cached_property
     def form(self) -> ClosedForm:
-        """The law at one node, which has the family and any bounds."""
-        return self.law.rows(0).form(self.shape)
+        """The conditional at one node, which has the family and any bounds."""
+        return self.dist.rows(0).form(self.shape)
 
     def written(self, index: tuple[int, ...]) -> dict[str, str | None]:
         """Return an entry's parameters as text, or None for one that is not linear."""
         entry = np.ravel_multi_index(index, self.shape) if index else 0
-        columns = zip(self.law.names, self.law.parameters, strict=True)
-        located = self.law.names[0] in ("mean", "meanlog") or self.law.family == "t"
+        columns = zip(self.dist.names, self.dist.parameters, strict=True)
+        located = self.dist.names[0] in ("mean", "meanlog") or self.dist.family == "t"
         texts: dict[str, str | None] = {**self.form.written(index)}
         for key, values in columns:
             # A location may be zero, so its error is measured against the spread too.
-            spread = self.law.parameters[-1][:, entry] if located else 0
+            spread = self.dist.parameters[-1][:, entry] if located else 0
             texts[key] = self._as_a_line(values[:, entry], np.abs(values[:, entry]) + spread)
         return texts
 

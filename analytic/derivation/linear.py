@@ -42,13 +42,13 @@ def linear_marginals(
 
     def line(points: Points) -> tuple[Array, Array]:
         """Return the function's mean, and its slope in each of the block's Normal scores."""
-        (law,), centred = levels[0].given(points)
-        steps = np.vstack([np.zeros(size), np.eye(size)])[:, None] + np.zeros((len(law), 1))
-        mean, *moved = (values(centred | law.at(step)) for step in steps)
+        (conditional,), centred = levels[0].given(points)
+        steps = np.vstack([np.zeros(size), np.eye(size)])[:, None] + np.zeros((len(conditional), 1))
+        mean, *moved = (values(centred | conditional.at(step)) for step in steps)
         return mean, np.stack(moved, axis=-1) - mean[..., None]
 
     nodes = group.nodes.weights.systematic_sample(TRIES)
-    (law,), centred = levels[0].given(group.at_nodes(nodes))
+    (conditional,), centred = levels[0].given(group.at_nodes(nodes))
     mean, slopes = line(group.at_nodes(nodes))
     footprint = group.footprint + slopes[0].size
     count = max(TRIES, count_of(elsewhere), cheap_count(part.cost + footprint))
@@ -57,7 +57,7 @@ def linear_marginals(
         # Two points in three are where the mass is, and the third is far out.
         scores = rng.normal(size=(len(tries), size)) * np.where(tries % 3, 1, 4)[:, None]
         row, others = tries % TRIES, take(elsewhere, tries % count_of(elsewhere))
-        found = values(take(centred, row) | law.rows(row).at(scores), others)
+        found = values(take(centred, row) | conditional.rows(row).at(scores), others)
         misfit = found - mean[row] - (slopes[row] @ scores[..., None])[..., 0]
         if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)[row]):
             return None

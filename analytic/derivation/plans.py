@@ -9,16 +9,16 @@ from analytic.derivation.integrals.sums import MOST_TERMS, count_states
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
-from analytic.derivation.rules.search import conditionals, is_normal, joint_normal
+from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal
 from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
 from analytic.probing.independence import touching
-from analytic.probing.part import Metered, every_unit, free_numbers
+from analytic.probing.part import Metered, every_unit, free_parameters
 from analytic.spec.density import Points, take
 
-#: The most continuous numbers that quadrature takes.
-MOST_NUMBERS = 2
+#: The most continuous parameters that quadrature takes.
+MOST_PARAMETERS = 2
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
 # How many different blocks are tried as the first to be collapsed.
@@ -38,20 +38,20 @@ class EliminationPlan:
 
     @property
     def numbers(self) -> int:
-        return sum(map(free_numbers, self.left.variables.values()))
+        return sum(map(free_parameters, self.left.variables.values()))
 
     @property
     def obstacle(self) -> str | None:
         variables = self.left.variables
         if unknown := [n for n, v in variables.items() if v.support in ("other", "covariance")]:
             return f"{', '.join(unknown)} has no conditional, and a support that quadrature lacks"
-        if self.numbers > MOST_NUMBERS:
+        if self.numbers > MOST_PARAMETERS:
             return (
-                f"{self.numbers:,} continuous numbers depend on each other and cannot be "
-                f"collapsed; quadrature takes at most {MOST_NUMBERS}"
+                f"{self.numbers:,} continuous parameters depend on each other and cannot be "
+                f"collapsed; quadrature takes at most {MOST_PARAMETERS}"
             )
         if count_states(variables) > MOST_TERMS:
-            return f"the sum over the whole numbers needs more than {MOST_TERMS:,} terms"
+            return f"the sum over the integers needs more than {MOST_TERMS:,} terms"
         return None
 
     @property
@@ -109,7 +109,11 @@ def _with_variances(
         if variable.support == "covariance"
         or (variable.support == "box" and np.all(variable.bounds[0] == 0))
     ]
-    scales = [law for law in conditionals(first, around, positive, rng).values() if is_scale(law)]
+    scales = [
+        conditional
+        for conditional in find_conditionals(first, around, positive, rng).values()
+        if is_scale(conditional)
+    ]
     for blocks in _independent_sets(first, scales, around):
         second = Collapsed(first, blocks)
         if (links := find_links(second, take(around, slice(2)), rng)) is not None:
@@ -117,18 +121,22 @@ def _with_variances(
     return None
 
 
-def _collapsible(law: Conditional, alone: bool) -> bool:
+def _collapsible(conditional: Conditional, alone: bool) -> bool:
     # SciPy's von Mises quantiles are too slow to mix over many nodes.
-    if isinstance(law, Entrywise) and law.kind is VonMises:
+    if isinstance(conditional, Entrywise) and conditional.kind is VonMises:
         return alone
-    return not (isinstance(law, DiscreteConditional) and law.scores == 1)
+    return not (isinstance(conditional, DiscreteConditional) and conditional.scores == 1)
 
 
 def plans(
     density: Metered, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
 ) -> list[EliminationPlan]:
     """Return ways to solve the density, best first. The last resort collapses nothing."""
-    blocks = [law for law in found.values() if _collapsible(law, len(density.variables) == 1)]
+    blocks = [
+        conditional
+        for conditional in found.values()
+        if _collapsible(conditional, len(density.variables) == 1)
+    ]
     if (joint := joint_normal(density, found, around, rng)) is not None:
         blocks.insert(0, joint)
     levels = [Collapsed(density, chosen) for chosen in _independent_sets(density, blocks, around)]

@@ -11,7 +11,7 @@ from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.integrals.sums import summed
 from analytic.derivation.linear import TRIES, linear_marginals
 from analytic.derivation.rules.confirm import TOO_NOISY, confirm
-from analytic.derivation.rules.search import conditionals
+from analytic.derivation.rules.search import find_conditionals
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Elimination, Unsolved, solve
 from analytic.distributions.base import Distribution
@@ -23,13 +23,13 @@ from analytic.probing.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.probing.part import Part, unit_shape
 from analytic.probing.starts import with_a_density
 from analytic.probing.states import in_every_state
-from analytic.probing.support import find_walls, walled
+from analytic.probing.support import find_bounds, with_bounds
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 
 type Method = Literal["exact", "quadrature", "partial"]
 
-# The places at which a single conditional is confirmed.
+# The points at which a single conditional is confirmed.
 _PROBES = 200
 
 
@@ -119,7 +119,7 @@ class JointPosterior:
 
     @np.errstate(all="ignore")
     def given_form(self, name: str) -> GivenForm | None:
-        """Return a collapsed variable's law, given the variables that were summed or integrated."""
+        """Return a collapsed variable's conditional, given those that were summed or integrated."""
         (group, *others), variables = self.homes[name], self.model.variables
         entire = all(v.size == variables[n].size for n, v in group.part.variables.items())
         return given_form(group, name, variables[name].shape) if entire and not others else None
@@ -151,7 +151,7 @@ class JointPosterior:
 
     @np.errstate(all="ignore")
     def conditional(self, name: str, given: Point) -> ClosedForm | None:
-        """Return a variable's law given all the others, if it is of a known family there."""
+        """Return a variable's full conditional, if it is of a known family at these values."""
         model, whole, rng = self.model, self.derivation.whole, np.random.default_rng(0)
         units, base = {name: whole.units[name]}, {**whole.base, **given}
         part = Part(model, model.variables, units, base, Effort())
@@ -161,21 +161,21 @@ class JointPosterior:
             message = f"the given values are impossible: no value of {name!r} has a density there"
             raise InputError(message) from None
         here = repeated(part.start, 1)
-        if part.variables[name].whole and part.variables[name].size == 1:
+        if part.variables[name].discrete and part.variables[name].size == 1:
             return _table(part, name, model.variables[name].shape)
         hints = joined(other_pieces(part, here), here)
-        bounded = walled(model.variables, find_walls(part, here, hints))
+        bounded = with_bounds(model.variables, find_bounds(part, here, hints))
         part = Part(model, bounded, units, part.base, part.effort)
-        law = conditionals(part, here, [name], rng).get(name)
-        if law is None:
+        conditional = find_conditionals(part, here, [name], rng).get(name)
+        if conditional is None:
             return None
-        found = confirm(part, [law], here, rng, _PROBES, hints)
+        found = confirm(part, [conditional], here, rng, _PROBES, hints)
         exact = found.holds[0] and found.noise[0] < TOO_NOISY
-        return law.form(name, model.variables[name].shape) if exact else None
+        return conditional.form(name, model.variables[name].shape) if exact else None
 
 
 def _table(part: Part, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
-    """Return the masses of one whole number, as far as they are above rounding."""
+    """Return the masses of one integer, as far as they are above rounding."""
     try:
         masses = summed(part, repeated(part.start, 1)).marginals[name]
     except (Stopped, OutOfEffort):

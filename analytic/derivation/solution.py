@@ -13,7 +13,7 @@ from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.confirm import FEWEST_PROBES, TOO_NOISY, confirm
-from analytic.derivation.rules.search import conditionals
+from analytic.derivation.rules.search import find_conditionals
 from analytic.derivation.rules.student import find_links, student, student_form
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
@@ -45,7 +45,7 @@ class Solution:
     part: Part
     plan: EliminationPlan
     nodes: Nodes
-    #: The law of the one variable that was left, if it has one though the others' marginals do not.
+    #: The closed form of the one variable that was left, if it has one though the others do not.
     last: Conditional | None = None
 
     def at_nodes(self, which: Array) -> dict[str, Array]:
@@ -64,16 +64,16 @@ class Solution:
         found: dict[str, Distribution] = {}
         scales: Sequence[Conditional] = ()
         for level in reversed(self.plan.levels):
-            laws, centred = level.given(points)
-            for law in laws:
-                for name in law.variables:
+            conditionals, centred = level.given(points)
+            for conditional in conditionals:
+                for name in conditional.variables:
                     link = self.plan.links.get(name)
                     found[name] = (
-                        law.components(name)
+                        conditional.components(name)
                         if link is None
-                        else student(law, name, link, scales, points)
+                        else student(conditional, name, link, scales, points)
                     )
-            scales, points = laws, centred
+            scales, points = conditionals, centred
         return found
 
     def _given(self, left: Points, count: int) -> dict[str, Distribution]:
@@ -108,10 +108,10 @@ class Solution:
         if name in self.plan.links:
             return student_form(self.plan.levels[1], name, self.plan.links[name], points, shape)
         for level in reversed(self.plan.levels):
-            laws, points = level.given(points)
-            for law in laws:
-                if name in law.variables:
-                    return law.form(name, shape)
+            conditionals, points = level.given(points)
+            for conditional in conditionals:
+                if name in conditional.variables:
+                    return conditional.form(name, shape)
         return None
 
     def entry_form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
@@ -132,10 +132,12 @@ class Solution:
             size = rows.stop - rows.start
             points = filled(self.part, take(left, rows), size)
             for depth, level in enumerate(reversed(self.plan.levels)):
-                # With nothing left, the outermost laws are the same for every draw.
+                # With nothing left, the outermost conditionals are the same for every draw.
                 shared = not left and not depth
-                for law in level.given(take(points, slice(1)) if shared else points)[0]:
-                    points |= (law.rows(np.zeros(size, dtype=int)) if shared else law).draw(rng)
+                for conditional in level.given(take(points, slice(1)) if shared else points)[0]:
+                    points |= (
+                        conditional.rows(np.zeros(size, dtype=int)) if shared else conditional
+                    ).draw(rng)
             parts.append(points)
         return {
             name: np.concatenate([part[name] for part in parts]) for name in self.part.variables
@@ -150,18 +152,18 @@ class Solution:
         return self.completed(take(self.nodes.points, which), count, rng)
 
 
-def _rows_to_check(nodes: Nodes, whole: Sequence[str], most: int) -> Array:
+def _rows_to_check(nodes: Nodes, discrete: Sequence[str], most: int) -> Array:
     """Return nodes that carry the mass, others far into the tails, and one for each state."""
     weights = nodes.weights
     (eligible,) = np.nonzero((nodes.error is None) | ((weights.fine > 1e-10) & ~weights.outermost))
     few = min(most, _CHECKED_NODES)
     rows = [
         weights.systematic_sample(few),
-        _evenly(eligible, min(most, 20 * few) if whole else few),
+        _evenly(eligible, min(most, 20 * few) if discrete else few),
     ]
-    if whole:
+    if discrete:
         order = np.argsort(-weights.fine)
-        states = np.hstack([nodes.points[name] for name in whole])
+        states = np.hstack([nodes.points[name] for name in discrete])
         if nodes.error is not None:
             order = order[np.sort(np.unique(states[order], axis=0, return_index=True)[1])]
         rows.append(order[:most])
@@ -183,25 +185,30 @@ def _confirm_level(
     # Each probe of a density that is already collapsed is a whole fit.
     useful /= 10 if isinstance(level.density, Collapsed) else 1
     probes = int(max(min(affordable, useful / count), FEWEST_PROBES))
-    laws, centred = level.given(points)
-    if not all(law.proper.all() for law in laws):
+    conditionals, centred = level.given(points)
+    if not all(conditional.proper.all() for conditional in conditionals):
         raise Stopped(f"the conditional of {names} does not exist everywhere")
-    found = confirm(level.density, laws, centred, rng, probes, take(hints, slice(probes)))
+    found = confirm(level.density, conditionals, centred, rng, probes, take(hints, slice(probes)))
     if not found.holds.all():
         raise Stopped(f"the conditional of {names} is nearly, but not exactly, of a known family")
     if np.any(heavy & ~(found.noise < TOO_NOISY)):
         raise Stopped(f"the density is too noisy to confirm the conditional of {names}")
-    scores = [np.clip(rng.normal(0, 1.5, (count, law.scores)), -4, 4) for law in laws]
+    scores = [
+        np.clip(rng.normal(0, 1.5, (count, conditional.scores)), -4, 4)
+        for conditional in conditionals
+    ]
     return centred | {
-        n: v for law, z in zip(laws, scores, strict=True) for n, v in law.at(z).items()
+        n: v
+        for conditional, z in zip(conditionals, scores, strict=True)
+        for n, v in conditional.at(z).items()
     }
 
 
 def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> None:
     plan, nodes = solution.plan, solution.nodes
-    whole = [name for name, variable in plan.left.variables.items() if variable.whole]
+    discrete = [name for name, variable in plan.left.variables.items() if variable.discrete]
     affordable = int(10 * _CHECK_EFFORT / (FEWEST_PROBES * (plan.left.cost + solution.footprint)))
-    rows = _rows_to_check(nodes, whole, int(np.clip(affordable, 3, _CHECKED_STATES)))
+    rows = _rows_to_check(nodes, discrete, int(np.clip(affordable, 3, _CHECKED_STATES)))
     heavy = nodes.weights.fine[rows] > _LIGHT
     points = solution.at_nodes(rows)
     if len(plan.levels) == 2:
@@ -216,17 +223,17 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
         points = _confirm_level(level, points, heavy, hints, rng)
 
 
-def _law_of_the_last(
+def _conditional_of_the_last(
     plan: EliminationPlan, hints: Points, rng: np.random.Generator
 ) -> Conditional | None:
     left = plan.left
     if not plan.levels or len(left.variables) != 1 or not plan.numbers:
         return None
     here = repeated(left.start, 1)
-    for law in conditionals(left, here, list(left.variables), rng).values():
-        found = confirm(left, [law], here, rng, 10 * FEWEST_PROBES, hints)
+    for conditional in find_conditionals(left, here, list(left.variables), rng).values():
+        found = confirm(left, [conditional], here, rng, 10 * FEWEST_PROBES, hints)
         if found.holds[0] and found.noise[0] < TOO_NOISY:
-            return law
+            return conditional
     return None
 
 
@@ -236,16 +243,16 @@ def carry_out(
     """Return the plan's solution, or raise `Stopped`."""
     left = plan.left
     if left.variables:
-        whole = any(variable.whole for variable in left.variables.values())
+        discrete = any(variable.discrete for variable in left.variables.values())
         part.effort.begin(f"Integrating over {', '.join(left.variables)}")
-        nodes = summed(left, hints) if whole else integrated(left, hints)
+        nodes = summed(left, hints) if discrete else integrated(left, hints)
     else:
         nodes = single_node(left)
     if not np.isfinite(nodes.log_total):
         raise Stopped("the density is undefined where it has mass")
     if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT:
         raise Stopped(f"the marginals would need more than {_MOST_KEPT:,.0f} components")
-    solution = Solution(part, plan, nodes, _law_of_the_last(plan, hints, rng))
+    solution = Solution(part, plan, nodes, _conditional_of_the_last(plan, hints, rng))
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         _confirm(solution, hints, rng)

@@ -8,28 +8,28 @@ import numpy as np
 from analytic.derivation.integrals.sums import count_states
 from analytic.derivation.plans import FEW_TERMS, plans
 from analytic.derivation.rules.base import Conditional
-from analytic.derivation.rules.search import conditionals, has_a_table
+from analytic.derivation.rules.search import find_conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
 from analytic.derivation.start import settled
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped
 from analytic.probing.independence import Additivity, independent_groups, merged
 from analytic.probing.part import Part, Units, every_unit
-from analytic.probing.points import far_afield
+from analytic.probing.points import remote_points
 from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
-from analytic.probing.support import Bound, find_walls, stand, walled
+from analytic.probing.support import Bound, bounds_hold, find_bounds, with_bounds
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
 #: The most entries that are tried one by one for groups within a variable.
 MOST_SPLIT = 400
 # How many points a family, or independence, is first tried at; and how many in the end.
 _BASES, _VISITS = 5, 48
-_MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_WITNESSES = 4, 2, 4
+_MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_COUNTEREXAMPLES = 4, 2, 4
 # A point this far below the lowest that was visited, in the log, is still compared strictly.
 _STILL_MASS = 5.0
-# The work spent on looking far afield for mass that independent groups would miss.
-_LOOKOUT_EFFORT, _MOST_LOOKOUTS = 4e6, 8_000
+# The work spent on looking at remote points for mass that independent groups would miss.
+_REMOTE_EFFORT, _MOST_REMOTE = 4e6, 8_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Elimination:
 
     whole: Part
     groups: Sequence[Group]
-    walls: Sequence[Bound] = ()
+    bounds: Sequence[Bound] = ()
 
 
 class _Solver:
@@ -67,7 +67,7 @@ class _Solver:
         reasons = []
         try:
             around = self._nearby(part)
-            found = conditionals(part, around, list(part.variables), self.rng)
+            found = find_conditionals(part, around, list(part.variables), self.rng)
             for plan in plans(part, found, around, self.rng)[:_MOST_ATTEMPTS]:
                 try:
                     if plan.obstacle:
@@ -93,13 +93,13 @@ class _Solver:
             parts = [part.narrowed(units) for units in groups]
             solved = {each: self.by_entry(each) for each in sorted(parts, key=lambda p: p.width)}
             results = [result for each in parts for result in solved[each]]
-            witnesses = self._witnesses(part, results)
-            if not count_of(witnesses):
+            counterexamples = self._counterexamples(part, results)
+            if not count_of(counterexamples):
                 return results
             # Some dependence shows only far from the start, so go there and back to find whose.
-            self.hints = joined(witnesses, self.hints)
-            for k in range(count_of(witnesses)):
-                there = part.select(take(witnesses, slice(k, k + 1)))
+            self.hints = joined(counterexamples, self.hints)
+            for k in range(count_of(counterexamples)):
+                there = part.select(take(counterexamples, slice(k, k + 1)))
                 around = joined(around, repeated(part.start, 1), there)
             around = joined(around, repeated(part.start, 1))
         return None
@@ -117,11 +117,11 @@ class _Solver:
             return []
 
     def by_entry(self, part: Part) -> list[Group]:
-        """Solve a group of whole variables, or where that is worse, groups of their entries."""
+        """Solve a group of entire variables, or where that is worse, groups of their entries."""
         if self.wanted.isdisjoint(part.variables):
             return [Unsolved(part, "it was not asked for")]
         # Counts have no table, so a joint sum over several is long, and needless if they separate.
-        counts = {n: v for n, v in part.variables.items() if v.whole and not has_a_table(v)}
+        counts = {n: v for n, v in part.variables.items() if v.discrete and not has_a_table(v)}
         apart = self._split_entries(part) if count_states(counts) > MOST_STATES else None
         if apart and all(isinstance(group, Solution) for group in apart):
             return apart
@@ -144,15 +144,15 @@ class _Solver:
             points = group.part.embed(own, points)
         return points
 
-    def _witnesses(self, part: Part, groups: Sequence[Group]) -> Points:
+    def _counterexamples(self, part: Part, groups: Sequence[Group]) -> Points:
         """Return a few points at which the log density is not the sum of the groups', if any."""
         visits, cost = self.visits(groups), part.cost * len(groups)
         own = part.select(visits)
         states = part.embed(in_every_state(part.variables, own, cost, self.rng))
-        count = int(np.clip(_LOOKOUT_EFFORT / cost, 8, _MOST_LOOKOUTS))
-        afield = far_afield(part, own, count, self.rng)
-        afield = joined(afield, in_every_state(part.variables, afield, cost, self.rng))
-        points = joined(visits, states, self.hints, part.embed(afield))
+        count = int(np.clip(_REMOTE_EFFORT / cost, 8, _MOST_REMOTE))
+        remote = remote_points(part, own, count, self.rng)
+        remote = joined(remote, in_every_state(part.variables, remote, cost, self.rng))
+        points = joined(visits, states, self.hints, part.embed(remote))
         found = _additivity(part, groups, points)
         joint, apart, heights = found.together, found.apart, np.fmax(found.together, found.apart)
         # A state that looks rare may hold the mass once its neighbours have moved to suit it.
@@ -162,15 +162,15 @@ class _Solver:
         lacking = np.isfinite(joint) & (found.excess > found.tolerance + 1 + 1e-3 * np.abs(apart))
         lacking |= np.isfinite(joint) & (apart == -np.inf)
         (off,) = np.nonzero((strict & found.fails) | lacking)
-        return take(points, off[np.argsort(-heights[off])[:_MOST_WITNESSES]])
+        return take(points, off[np.argsort(-heights[off])[:_MOST_COUNTEREXAMPLES]])
 
     def groups(self) -> list[Group]:
         whole = self.whole
         pieces: list[Units] = [{name: which} for name, which in whole.units.items()]
         # A sum tries every state, which a test of independence does not.
         if 1 < count_states(whole.variables) <= FEW_TERMS:
-            discrete = [p for p in pieces if all(whole.variables[name].whole for name in p)]
-            pieces = [p for p in pieces if not any(whole.variables[name].whole for name in p)]
+            discrete = [p for p in pieces if all(whole.variables[name].discrete for name in p)]
+            pieces = [p for p in pieces if not any(whole.variables[name].discrete for name in p)]
             pieces.append(merged(discrete))
         return self.split(whole, pieces) or self.by_entry(whole)
 
@@ -190,21 +190,21 @@ def _solve(
     whole = settled(with_a_density(whole, hints, rng))
     around = nearby(whole, _BASES, rng, hints)
     hints = joined(other_pieces(whole, hints), hints)
-    walls = find_walls(whole, around, hints)
-    if walls:
-        bounded = Part(model, walled(model.variables, walls), whole.units, whole.base, effort)
+    bounds = find_bounds(whole, around, hints)
+    if bounds:
+        bounded = Part(model, with_bounds(model.variables, bounds), whole.units, whole.base, effort)
         solver = _Solver(_off_the_bounds(bounded), hints, wanted, rng)
         groups = solver.groups()
         visits = whole.select(solver.visits(groups))
-        states = in_every_state(whole.variables, visits, whole.cost * len(walls), rng)
-        if stand(whole, walls, joined(visits, states)).all():
-            return Elimination(solver.whole, groups, walls)
+        states = in_every_state(whole.variables, visits, whole.cost * len(bounds), rng)
+        if bounds_hold(whole, bounds, joined(visits, states)).all():
+            return Elimination(solver.whole, groups, bounds)
     whole = _off_the_bounds(whole)
     return Elimination(whole, _Solver(whole, hints, wanted, rng).groups())
 
 
 def _off_the_bounds(part: Part) -> Part:
-    """A start on a bound has no place on the unconstrained scale."""
+    """A start on a bound has no position on the unconstrained scale."""
     start = dict(part.start)
     for name, variable in part.variables.items():
         if variable.support == "box":
@@ -226,16 +226,16 @@ def solve(
     effort: Effort | None = None,
     wanted: Collection[str] = (),
 ) -> Elimination:
-    """Derive what can be derived. `hints` are places to look, such as draws from the prior.
+    """Derive what can be derived. `hints` are points to try, such as draws from the prior.
 
     If some variables are `wanted`, groups without any of them are left unsolved.
-    The random places that it tries come from a fixed seed, so a model always gets the same result.
+    The random points that it tries come from a fixed seed, so a model always gets the same result.
     """
     units = every_unit(model.variables)
     whole = Part(model, model.variables, units, model.start, effort or Effort())
     whole.effort.begin("Looking for independent groups")
-    places = whole.select(hints or repeated(model.start, 1))
+    positions = whole.select(hints or repeated(model.start, 1))
     try:
-        return _solve(whole, places, wanted or model.variables, np.random.default_rng(0))
+        return _solve(whole, positions, wanted or model.variables, np.random.default_rng(0))
     except OutOfEffort as stop:
         return Elimination(whole, [Unsolved(whole, str(stop))])

@@ -15,12 +15,14 @@ _MOST_SWEEPS, _MOST_SETTLED = 4, 40
 def _better_values(part: Part, name: str) -> list[Point]:
     """Return the middles of the families that may fit, or else the peak of a few numbers."""
     here = repeated(part.start, 1)
-    laws = [guess.given(part, here) for guess in candidates(part, part.start, [name])[name]]
-    values: list[Point] = [take(law.centre(), 0) for law in laws if law.proper[0]]
+    conditionals = [guess.given(part, here) for guess in candidates(part, part.start, [name])[name]]
+    values: list[Point] = [
+        take(conditional.centre(), 0) for conditional in conditionals if conditional.proper[0]
+    ]
     variable = part.variables[name]
     if variable.support == "box" and variable.size <= 2:
         plane = Plane(part.narrowed({name: np.arange(variable.size)}))
-        values.append(take(plane.points(climb(plane, plane.locate(here)[0]).place[None]), 0))
+        values.append(take(plane.points(climb(plane, plane.locate(here)[0]).position[None]), 0))
     return values
 
 

@@ -123,9 +123,9 @@ class SciPyDistribution(Distribution):
 class SciPyMixture(MixtureDistribution):
     """A mixture of SciPy distributions. Multivariate ones have a joint density and draws."""
 
-    def __init__(self, laws: Sequence[Frozen], log_weights: Array) -> None:
-        self.mixture = Mixture([*map(SciPyDistribution, laws)], log_weights)
-        self.discrete = hasattr(laws[0], "pmf")
+    def __init__(self, dists: Sequence[Frozen], log_weights: Array) -> None:
+        self.mixture = Mixture([*map(SciPyDistribution, dists)], log_weights)
+        self.discrete = hasattr(dists[0], "pmf")
         # An infinite moment stays so under a weight that underflows.
         shares = np.maximum(self.mixture.weights, np.finfo(float).tiny) * (log_weights > -np.inf)
         self.weights = Weights.exact(shares)

@@ -182,13 +182,13 @@ class Family(ABC):
 
     def log_density(self, point: Mapping[str, Any]) -> float:
         """Return the joint log density of the belief at ``{variable: value}``."""
-        return float(sum(law.logpdf(point[name]) for name, law in self.marginals().items()))
+        return float(sum(dist.logpdf(point[name]) for name, dist in self.marginals().items()))
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
         """Return the equal-tailed credible interval of each variable, entry by entry."""
         if not 0 < level < 1:
             raise InputError(f"an interval's level must be between 0 and 1, not {level}")
-        return {name: law.interval(level) for name, law in self.entry_marginals().items()}
+        return {name: dist.interval(level) for name, dist in self.entry_marginals().items()}
 
     def entry_marginals(self) -> dict[str, Frozen]:
         """Return univariate marginals: of each entry of a vector, or of a matrix's diagonal."""
@@ -213,10 +213,10 @@ class Family(ABC):
 
     def log_predictive(self, new: Observations) -> float:
         """Return the log density or mass of `predictive` at the first of `new`."""
-        law = self.predictive(**self.conditions_of(new))
+        dist = self.predictive(**self.conditions_of(new))
         if new.censored is not None and new.censored[0]:
-            return float(law.logsf(new.values[0]))
-        return float((law.logpmf if self.discrete else law.logpdf)(new.values[0]))
+            return float(dist.logsf(new.values[0]))
+        return float((dist.logpmf if self.discrete else dist.logpdf)(new.values[0]))
 
     @abstractmethod
     def marginals(self) -> dict[str, Frozen]:

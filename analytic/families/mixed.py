@@ -68,26 +68,26 @@ class FamilyMixture(Mixture[Family]):
         if not 0 < level < 1:
             raise InputError(f"an interval's level must be between 0 and 1, not {level}")
         self._require_a_line()
-        laws = self._by_variable(lambda part: part.entry_marginals())
-        return {name: law.interval(level) for name, law in laws.items()}
+        dists = self._by_variable(lambda part: part.entry_marginals())
+        return {name: dist.interval(level) for name, dist in dists.items()}
 
     def predictive(self, **conditions: Unpack[Conditions]) -> SciPyMixture:
         """Return the distribution of one new observation."""
         self._require_a_line()
-        return self._law([part.predictive(**conditions) for part in self.components])
+        return self._distribution([part.predictive(**conditions) for part in self.components])
 
     def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[SciPyMixture]:
         """Return the univariate predictive of each number in one new observation."""
         self._require_a_line()
         each = [part.predictive_entries(**conditions) for part in self.components]
-        return [self._law(list(laws)) for laws in zip(*each, strict=True)]
+        return [self._distribution(list(dists)) for dists in zip(*each, strict=True)]
 
     def _by_variable(self, read: Callable[[Family], dict[str, Frozen]]) -> dict[str, SciPyMixture]:
         each = [read(part) for part in self.components]
-        return {name: self._law([laws[name] for laws in each]) for name in each[0]}
+        return {name: self._distribution([dists[name] for dists in each]) for name in each[0]}
 
-    def _law(self, laws: list[Frozen]) -> SciPyMixture:
-        return SciPyMixture(laws, self.log_weights)
+    def _distribution(self, dists: list[Frozen]) -> SciPyMixture:
+        return SciPyMixture(dists, self.log_weights)
 
     def _require_a_line(self) -> None:
         if self.components[0].circular:

@@ -193,9 +193,9 @@ class _UnknownMean(_Spread):
         return super().log_normaliser() - self.width * log(self.kappa) / 2
 
     def log_density(self, point: Mapping[str, Any]) -> float:
-        ((name, law),) = super().marginals().items()
+        ((name, dist),) = super().marginals().items()
         mu = scaled_normal(self.mean, self._for_cov(point[name]) / self.kappa)
-        return float(law.logpdf(point[name]) + mu.logpdf(point["mu"]))
+        return float(dist.logpdf(point[name]) + mu.logpdf(point["mu"]))
 
     def _mu_spread(self) -> Array:
         return self._squares / (self.kappa * self._student_df)

@@ -156,7 +156,7 @@ class _MeanAndSpread(Family):
     @property
     @abstractmethod
     def _inverse_gamma(self) -> tuple[float, float]:
-        """The shape and scale of the variance's law."""
+        """The shape and scale of the variance's distribution."""
 
     @abstractmethod
     def _spread_after(self, count: float, squares: float) -> dict[str, float]: ...

@@ -21,18 +21,20 @@ _SUM_ROUNDING = 1e-12
 _CLOSED_FORM_CDF = ("nbinom", "bernoulli", "poisson", "binom", "geom")
 
 
-def quantiles(law: Frozen, levels: Array | Sequence[float]) -> Array:
+def quantiles(dist: Frozen, levels: Array | Sequence[float]) -> Array:
     """Return quantiles; NaN for those that would take millions of terms to add up."""
     parts = (
-        [part.scipy for part in law.mixture.components] if isinstance(law, SciPyMixture) else [law]
+        [part.scipy for part in dist.mixture.components]
+        if isinstance(dist, SciPyMixture)
+        else [dist]
     )
     counting = parts[0].dist.name if hasattr(parts[0], "pmf") else None
     if counting == "nbinom" and max(part.mean() for part in parts) > _LARGEST_COUNT:
         return np.full(len(levels), np.nan)
     if counting is None or counting in _CLOSED_FORM_CDF:
-        return np.asarray(law.ppf(levels), dtype=float)
-    start, terms = law.support()[0], 256
-    while (cdf := law.pmf(start + np.arange(terms)).cumsum())[-1] < max(levels):
+        return np.asarray(dist.ppf(levels), dtype=float)
+    start, terms = dist.support()[0], 256
+    while (cdf := dist.pmf(start + np.arange(terms)).cumsum())[-1] < max(levels):
         if terms >= _MOST_TERMS:
             break
         terms *= 8
@@ -44,13 +46,13 @@ def describe_predictive(
     family: Family | FamilyMixture, **conditions: Unpack[Conditions]
 ) -> dict[str, Any]:
     """Return the mean, variance and quantiles of a new observation; lists if it is a row."""
-    laws = family.predictive_entries(**conditions)
+    dists = family.predictive_entries(**conditions)
     member = family.components[0] if isinstance(family, FamilyMixture) else family
     entry = slice(None) if member.multivariate else 0
     with quiet():
-        points = np.array([quantiles(law, LEVELS) for law in laws])
+        points = np.array([quantiles(dist, LEVELS) for dist in dists])
         return {
-            "mean": np.array([SciPyDistribution(law).mean() for law in laws])[entry],
-            "variance": np.array([law.var() for law in laws])[entry],
+            "mean": np.array([SciPyDistribution(dist).mean() for dist in dists])[entry],
+            "variance": np.array([dist.var() for dist in dists])[entry],
             "quantiles": {str(level): points[entry, k] for k, level in enumerate(LEVELS)},
         }

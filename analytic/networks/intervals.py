@@ -58,13 +58,13 @@ def cell_posteriors(posterior: Posterior, name: str) -> Distribution:
 def leaf_quantiles(posterior: Posterior, name: str, row: int, level: float) -> dict[str, Array]:
     """Return the low end, the median and the high end of each parameter in one row of a leaf."""
     shares, parts = zip(*components(posterior, name), strict=True)
-    laws = []
+    dists = []
     for leaf in (part.leaves[name] for part in parts):
         assert isinstance(leaf, FamilyLeaf)
         # Without its arc, a leaf has one row for all classes.
-        laws.append(leaf.families[min(row, len(leaf.families) - 1)].marginals())
+        dists.append(leaf.families[min(row, len(leaf.families) - 1)].marginals())
     levels, logs = np.insert(tails(level), 1, 0.5), log(np.array(shares))
-    return {key: SciPyMixture([law[key] for law in laws], logs).ppf(levels) for key in laws[0]}
+    return {key: SciPyMixture([dist[key] for dist in dists], logs).ppf(levels) for key in dists[0]}
 
 
 def telling_words(posterior: Posterior, name: str) -> tuple[Array, Distribution]:

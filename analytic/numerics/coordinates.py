@@ -10,7 +10,7 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of
 
 
-class Chart(ABC):
+class Bijector(ABC):
     """One variable's map. `free` has a row per point, and values have the variable's own axes."""
 
     def __init__(self, variable: FreeVariable) -> None:
@@ -27,11 +27,11 @@ class Chart(ABC):
     def log_jacobian(self, free: Array) -> Array: ...
 
     @abstractmethod
-    def pull_back(self, free: Array, slope: Array) -> Array:
-        """From a log density's slope in the values, return its slope in `free`, with Jacobian."""
+    def pull_back(self, free: Array, gradient: Array) -> Array:
+        """Turn a log density's gradient in the values into that in `free`, with the Jacobian."""
 
 
-class _Box(Chart):
+class _Box(Bijector):
     """A logit between two bounds, a log beside one, and the value itself without any."""
 
     def __init__(self, variable: FreeVariable) -> None:
@@ -53,16 +53,16 @@ class _Box(Chart):
         x = np.select(self._cases, [between, low + np.exp(free), high - np.exp(-free)], free)
         return x.reshape(len(free), *self.variable.shape)
 
-    def _log_slopes(self, free: Array) -> Array:
+    def _log_gradients(self, free: Array) -> Array:
         between = np.log(self._high - self._low) + special.log_expit([free, -free]).sum(axis=0)
         return np.select(self._cases, [between, free, -free], 0.0)
 
     def log_jacobian(self, free: Array) -> Array:
-        return self._log_slopes(free).sum(axis=1)
+        return self._log_gradients(free).sum(axis=1)
 
-    def pull_back(self, free: Array, slope: Array) -> Array:
+    def pull_back(self, free: Array, gradient: Array) -> Array:
         of_jacobian = np.select(self._cases, [-np.tanh(free / 2), 1.0, -1.0], 0.0)
-        return slope.reshape(free.shape) * np.exp(self._log_slopes(free)) + of_jacobian
+        return gradient.reshape(free.shape) * np.exp(self._log_gradients(free)) + of_jacobian
 
 
 class _Circle(_Box):
@@ -73,7 +73,7 @@ class _Circle(_Box):
         return (super().to_values(free) + np.pi) % (2 * np.pi) - np.pi
 
 
-class _Simplex(Chart):
+class _Simplex(Bijector):
     """The logs of each entry's ratio to the last."""
 
     def __init__(self, variable: FreeVariable) -> None:
@@ -94,13 +94,13 @@ class _Simplex(Chart):
     def log_jacobian(self, free: Array) -> Array:
         return self._logs(free).reshape(len(free), -1).sum(axis=1)
 
-    def pull_back(self, free: Array, slope: Array) -> Array:
+    def pull_back(self, free: Array, gradient: Array) -> Array:
         p = self.to_values(free)
-        by_log = slope * p + 1
+        by_log = gradient * p + 1
         return (by_log - p * by_log.sum(axis=-1, keepdims=True))[..., :-1].reshape(free.shape)
 
 
-class _Covariance(Chart):
+class _Covariance(Bijector):
     """The Cholesky factor, with the logs of its diagonal."""
 
     def __init__(self, variable: FreeVariable) -> None:
@@ -132,14 +132,14 @@ class _Covariance(Chart):
         each = self._by_matrix(free) @ self._powers + self._width * np.log(2)
         return each.reshape(len(free), -1).sum(axis=1)
 
-    def pull_back(self, free: Array, slope: Array) -> Array:
+    def pull_back(self, free: Array, gradient: Array) -> Array:
         roots = self._roots(free)
-        by_root = ((slope + slope.mT) @ roots)[..., self._rows, self._columns]
+        by_root = ((gradient + gradient.mT) @ roots)[..., self._rows, self._columns]
         scales = np.where(self._diagonal, roots[..., self._rows, self._columns], 1.0)
         return (by_root * scales + self._powers).reshape(free.shape)
 
 
-_CHARTS: dict[str, type[Chart]] = {
+_CHARTS: dict[str, type[Bijector]] = {
     "box": _Box,
     "circle": _Circle,
     "simplex": _Simplex,
@@ -148,30 +148,34 @@ _CHARTS: dict[str, type[Chart]] = {
 
 
 class Coordinates:
-    """The charts of some variables, end to end. Whole numbers and other supports are left out."""
+    """The bijectors of some variables, end to end. Integers and other supports are left out."""
 
     def __init__(self, variables: Mapping[str, FreeVariable]) -> None:
-        self.charts = {
+        self.bijectors = {
             n: _CHARTS[v.support](v) for n, v in variables.items() if v.support in _CHARTS
         }
         self.spans: dict[str, slice] = {}
         self.size = 0
-        for name, chart in self.charts.items():
-            self.spans[name] = slice(self.size, self.size + chart.size)
-            self.size += chart.size
+        for name, bijector in self.bijectors.items():
+            self.spans[name] = slice(self.size, self.size + bijector.size)
+            self.size += bijector.size
 
     @np.errstate(all="ignore")
     def to_free(self, points: Points) -> Array:
-        parts = [chart.to_free(points[name]) for name, chart in self.charts.items()]
+        parts = [bijector.to_free(points[name]) for name, bijector in self.bijectors.items()]
         return np.hstack([np.zeros((count_of(points), 0)), *parts])
 
     @np.errstate(all="ignore")
     def to_points(self, free: Array) -> dict[str, Array]:
-        return {n: chart.to_values(free[:, self.spans[n]]) for n, chart in self.charts.items()}
+        return {
+            n: bijector.to_values(free[:, self.spans[n]]) for n, bijector in self.bijectors.items()
+        }
 
     @np.errstate(all="ignore")
     def log_jacobian(self, free: Array) -> Array:
-        parts = (chart.log_jacobian(free[:, self.spans[n]]) for n, chart in self.charts.items())
+        parts = (
+            bijector.log_jacobian(free[:, self.spans[n]]) for n, bijector in self.bijectors.items()
+        )
         return sum(parts, np.zeros(len(free)))
 
     @np.errstate(all="ignore")
@@ -179,7 +183,7 @@ class Coordinates:
         """Return the gradient of log density + log Jacobian, from that of the log density."""
         return np.hstack(
             [
-                chart.pull_back(free[:, self.spans[n]], gradient[n])
-                for n, chart in self.charts.items()
+                bijector.pull_back(free[:, self.spans[n]], gradient[n])
+                for n, bijector in self.bijectors.items()
             ]
         )

@@ -94,7 +94,7 @@ def _narrowed(
     for name, start in inside.items():
         end = outside[name]
         values = np.array([(start if cut > 0 else end) + cut * (end - start) for cut in cuts])
-        tried[name] = np.round(values) if variables[name].whole else values
+        tried[name] = np.round(values) if variables[name].discrete else values
     held = holds({name: values.reshape(-1, *values.shape[2:]) for name, values in tried.items()})
     first = np.vstack([held.reshape(-1, count), np.zeros(count, dtype=bool)]).argmin(axis=0)
     line = {name: np.concatenate([[inside[name]], tried[name], [outside[name]]]) for name in tried}

@@ -11,7 +11,7 @@ FULL_EFFORT = 4e9
 _CHEAP_EFFORT, _MOST_CHEAP = 4e5, 4_096
 
 FLAT = "the density is flat along a line"
-LEVEL_TAIL = "a tail does not fall, as far out as it can be computed"
+LEVEL_TAIL = "a tail does not decay, as far out as it can be computed"
 
 type Progress = Callable[[str, float | None], None]
 

@@ -9,7 +9,7 @@ import numpy as np
 from analytic.numerics.batches import batches
 from analytic.numerics.tolerances import rounding
 from analytic.probing.part import Metered, Units
-from analytic.probing.points import Probes, cycled, tame
+from analytic.probing.points import Probes, cycled, representable
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, count_of, joined, repeated, take
 
@@ -113,7 +113,7 @@ def separates(
     """
     if len(density.variables) == 1 and not by_entry:
         return True
-    far = tame(probes.far, density.variables)
+    far = representable(probes.far, density.variables)
     typical = cycled(probes.bulk, count_of(far))
     # Every far value of either side meets an ordinary value of the other.
     crossed = [{**far, name: typical[name]}, {**typical, name: far[name]}]

@@ -16,7 +16,7 @@ _STATES, _EXCHANGES = 32, 1
 
 def with_joint_states(probes: Probes, variables: Variables, rng: np.random.Generator) -> Probes:
     """Add every joint state if there are few; else states next to the centre."""
-    names = [name for name in probes.bulk if variables[name].whole]
+    names = [name for name in probes.bulk if variables[name].discrete]
     sizes, count = [variables[name].size for name in names], count_of(probes.bulk)
     if sum(sizes) < 2:
         return probes
@@ -33,7 +33,7 @@ def with_joint_states(probes: Probes, variables: Variables, rng: np.random.Gener
 
 def covers_every_state(points: Points, variables: Variables) -> bool:
     """Whether no state is left out. A lone entry is tried at each value near its mass."""
-    if not all(variable.whole for variable in variables.values()):
+    if not all(variable.discrete for variable in variables.values()):
         return False
     low, high = _bounds(variables, list(variables))
     states = np.column_stack([points[name].reshape(count_of(points), -1) for name in variables])

@@ -15,7 +15,7 @@ type Variables = Mapping[str, FreeVariable]
 def along(start: Point, end: Point, fractions: Array, variables: Variables) -> dict[str, Array]:
     """Return the points at `fractions` of the way from `start` to `end`."""
     moved = {n: start[n] + np.multiply.outer(fractions, end[n] - start[n]) for n in start}
-    return {n: np.round(values) if variables[n].whole else values for n, values in moved.items()}
+    return {n: np.round(values) if variables[n].discrete else values for n, values in moved.items()}
 
 
 def scale_beside(bound: Array, centre: Array) -> Array:

@@ -30,13 +30,13 @@ def every_unit(variables: Mapping[str, FreeVariable]) -> dict[str, Array]:
     return {n: np.arange(v.size // int(np.prod(unit_shape(v)))) for n, v in variables.items()}
 
 
-def free_numbers(variable: FreeVariable) -> int:
-    """Return how many continuous numbers it takes to give the variable."""
+def free_parameters(variable: FreeVariable) -> int:
+    """Return how many continuous parameters it takes to give the variable."""
     if variable.support == "simplex":
         return variable.size - variable.size // variable.shape[-1]
     if variable.support == "covariance":
         return variable.size // variable.shape[-1] * (variable.shape[-1] + 1) // 2
-    return 0 if variable.whole else variable.size
+    return 0 if variable.discrete else variable.size
 
 
 class Metered(Density):
@@ -129,9 +129,9 @@ class Part(Metered):
     def gradient(self, points: Points) -> Points | None:
         results = []
         for batch in self._paid(points):
-            if (slopes := self.model.gradient(batch)) is None:
+            if (gradients := self.model.gradient(batch)) is None:
                 return None
-            results.append(self.select(slopes))
+            results.append(self.select(gradients))
         return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
 

@@ -29,7 +29,7 @@ _MOST_NUMBERS = 200_000
 _FURTHEST_STRETCH = 1e6
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
 _MOST_VALUES = 20_000
-_WHOLE_MARGIN, _FURTHEST_STEP = 100, 1e9
+_INTEGER_MARGIN, _FURTHEST_STEP = 100, 1e9
 # A matrix that is closer to singular has lost most digits on both sides.
 _WORST_CONDITION = 1e11
 
@@ -78,7 +78,7 @@ def integers_between(
 
     A table of masses can be wrong at a single value.
     """
-    margin = _WHOLE_MARGIN * count // _MOST_DRAWS
+    margin = _INTEGER_MARGIN * count // _MOST_DRAWS
     least, most = np.maximum(least - margin, variable.low), np.minimum(most + margin, variable.high)
     widths = np.maximum(most - least + 1, 1)
     affordable = _MOST_VALUES * (count / _MOST_DRAWS) ** 2
@@ -117,22 +117,22 @@ def axis_steps(widths: Array, count: int, rng: np.random.Generator) -> Array:
 
 def around_mode(mode: Mode, variables: Variables, count: int, rng: np.random.Generator) -> Probes:
     """Return points that the model picks: around its mode, as wide as its curvature says."""
-    chart = Coordinates(variables)
-    origin = chart.to_free(repeated(mode.point, 1))
-    normal = rng.normal(size=(count, chart.size))
+    coordinates = Coordinates(variables)
+    origin = coordinates.to_free(repeated(mode.point, 1))
+    normal = rng.normal(size=(count, coordinates.size))
     if mode.covariance is None:
-        # Beside a wall, the mass lies downhill.
+        # Beside a boundary, the mass lies downhill.
         offsets = np.where(mode.downhill == 0, normal, mode.downhill * np.abs(normal)) * mode.widths
         steps = axis_steps(mode.widths, count, rng)
     else:
         steps = principal_steps(mode.covariance)
-        offsets = normal @ steps[chart.size :]
+        offsets = normal @ steps[coordinates.size :]
     far_offsets = np.r_[far_along(steps, count, rng), stretches(offsets[: count // 2])]
     bulk, far = (
-        repeated(mode.point, len(moves)) | chart.to_points(origin + moves)
+        repeated(mode.point, len(moves)) | coordinates.to_points(origin + moves)
         for moves in (offsets, far_offsets)
     )
-    for name in (name for name, variable in variables.items() if variable.whole):
+    for name in (name for name, variable in variables.items() if variable.discrete):
         here = mode.point[name]
         # Nothing says how wide its mass is, so steps of every size follow the nearest values.
         steps = np.unique(np.geomspace(1, _FURTHEST_STEP, 2 * count).round())
@@ -152,12 +152,12 @@ def well_conditioned(matrices: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def tame(points: Points, variables: Variables) -> Points:
+def representable(points: Points, variables: Variables) -> Points:
     """Drop points at which the arithmetic of any density would overflow."""
     kept = np.ones(count_of(points), dtype=bool)
     for name, values in points.items():
         variable, sizes = variables[name], np.abs(values).reshape(len(kept), variables[name].size)
-        reach = 2.0**53 if variable.whole else 2 * float(np.finfo(variable.dtype).max) ** (1 / 3)
+        reach = 2.0**53 if variable.discrete else 2 * float(np.finfo(variable.dtype).max) ** (1 / 3)
         # A share of a simplex is 0 only by underflow.
         zero = (sizes == 0) & (variable.support != "simplex")
         kept &= ((sizes <= reach) & ((sizes >= 1 / reach) | zero)).all(axis=1)
@@ -166,7 +166,7 @@ def tame(points: Points, variables: Variables) -> Points:
     return take(points, kept)
 
 
-def far_afield(density: Density, visits: Points, count: int, rng: np.random.Generator) -> Points:
+def remote_points(density: Density, visits: Points, count: int, rng: np.random.Generator) -> Points:
     """Return points up to a thousand times as far out as `visits`, in every direction."""
     points = take(visits, rng.integers(count_of(visits), size=count))
     boxes = Coordinates({n: v for n, v in density.variables.items() if v.support == "box"})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
-from analytic.probing.part import Metered, Part, free_numbers
+from analytic.probing.part import Metered, Part, free_parameters
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point, Points, count_of, joined, repeated, take
 
@@ -16,17 +16,17 @@ _SCALES = 10.0 ** np.array([8, 4, 0, -2, -4, -7, -10])
 _UNIT_SCALE = 2
 # A move should change the log density by at least this, and for each number at most by that.
 _FELT, _VIOLENT = 1e-3, 1e3
-_COMBING_EFFORT, _MOST_COMBED = 1e7, 200_000
+_DENSE_EFFORT, _MOST_DENSE = 1e7, 200_000
 
 
 def _moved(variable: FreeVariable, x: Array, steps: Array) -> Array:
     """Move a value by `steps`, which has a row for each result, on the unconstrained scale."""
-    if variable.whole:
+    if variable.discrete:
         return np.clip(x + np.round(steps), *variable.bounds)
-    chart = Coordinates({"x": variable})
-    if not chart.charts:
+    coordinates = Coordinates({"x": variable})
+    if not coordinates.bijectors:
         return x + np.zeros((len(steps), *x.shape))
-    return variable.rounded(chart.to_points(chart.to_free({"x": x[None]}) + steps)["x"])
+    return variable.rounded(coordinates.to_points(coordinates.to_free({"x": x[None]}) + steps)["x"])
 
 
 def _scales(variable: FreeVariable) -> Array:
@@ -37,7 +37,7 @@ def _scales(variable: FreeVariable) -> Array:
 
 def _steps(variable: FreeVariable, count: int, rng: np.random.Generator) -> Array:
     """Successive rows have opposite signs, so that they always differ."""
-    size = variable.size if variable.whole else free_numbers(variable)
+    size = variable.size if variable.discrete else free_parameters(variable)
     signs = rng.choice([-1, 1], size) * (-1) ** np.arange(count)[:, None]
     return signs * rng.uniform(0.2, 0.8, (count, size))
 
@@ -50,7 +50,7 @@ def _each_alone(density: Metered, point: Point, values: Points) -> dict[str, Arr
 
 
 def _starts(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Points]:
-    """Yield batches of places to try, further and further from the model's own start."""
+    """Yield batches of points to try, further and further from the model's own start."""
     yield repeated(part.start, 1)
     yield hints
     for scale in (1, 4, 16, 1e2, 1e3, 1e4, 1e6):
@@ -61,20 +61,20 @@ def _starts(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Poi
             steps = np.vstack([steps, np.abs(steps), -np.abs(steps)]) * scale
             batch[name] = _moved(variable, part.start[name], steps)
         yield batch
-    yield from _combing(part, hints, rng)
+    yield from _dense_search(part, hints, rng)
 
 
-def _combing(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Points]:
-    """Yield many places among the hints, and then wider, for a support that is narrow."""
+def _dense_search(part: Part, hints: Points, rng: np.random.Generator) -> Iterator[Points]:
+    """Yield many points among the hints, and then wider, for a support that is narrow."""
     boxes = Coordinates({n: v for n, v in part.variables.items() if v.support == "box"})
     known = joined(repeated(part.start, 1), hints)
     free = np.ma.masked_invalid(boxes.to_free(known))
     low, high = free.min(axis=0).filled(0) - 1, free.max(axis=0).filled(0) + 1
-    count = int(min(_COMBING_EFFORT / part.cost, _MOST_COMBED))
+    count = int(min(_DENSE_EFFORT / part.cost, _MOST_DENSE))
     for wider in (0, 4) if boxes.size and count else ():
         shares = rng.permuted(np.indices((count, boxes.size))[0], axis=0) / count
-        places = low + (high - low) * (shares * (1 + 2 * wider) - wider)
-        yield take(known, rng.integers(count_of(known), size=count)) | boxes.to_points(places)
+        positions = low + (high - low) * (shares * (1 + 2 * wider) - wider)
+        yield take(known, rng.integers(count_of(known), size=count)) | boxes.to_points(positions)
 
 
 def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
@@ -103,7 +103,7 @@ def _other_states(variable: FreeVariable, x: Array, count: int, rng: np.random.G
 def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points) -> Points:
     """Return points with a density around the start, moving each variable on a scale of its own."""
     start, variables = density.start, density.variables
-    steps = {name: _steps(v, count, rng) for name, v in variables.items() if not v.whole}
+    steps = {name: _steps(v, count, rng) for name, v in variables.items() if not v.discrete}
     scales = dict.fromkeys(steps, 0.0)
     if steps:
         tried = {
@@ -119,12 +119,14 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
             scales[name] = _scales(variables[name])[
                 gentle.argmax() if gentle.any() else _UNIT_SCALE
             ]
-    whole = {n: _other_states(v, start[n], count, rng) for n, v in variables.items() if v.whole}
+    discrete = {
+        n: _other_states(v, start[n], count, rng) for n, v in variables.items() if v.discrete
+    }
     rows = np.arange(count) % count_of(hints)
     others = {n: hints[n][rows] for n, v in variables.items() if v.support == "other"}
     points = {name: np.array(values) for name, values in repeated(start, count).items()}
     missing = np.ones(count, dtype=bool)
-    for shrink, jumps in _ways_to_move(start, whole, others):
+    for shrink, jumps in _ways_to_move(start, discrete, others):
         moved = {
             n: _moved(variables[n], start[n], shrink * scales[n] * s) for n, s in steps.items()
         }
@@ -138,11 +140,11 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
     return points
 
 
-def _ways_to_move(start: Point, whole: Points, others: Points) -> list[tuple[float, Points]]:
+def _ways_to_move(start: Point, discrete: Points, others: Points) -> list[tuple[float, Points]]:
     """Return how far to move the continuous variables, and where to put the rest, boldest first."""
     # A count that starts on a bound which the model does not declare can move one way only.
     one_way = [
-        {n: start[n] + sign * np.abs(v - start[n]) for n, v in whole.items()} for sign in (1, -1)
+        {n: start[n] + sign * np.abs(v - start[n]) for n, v in discrete.items()} for sign in (1, -1)
     ]
-    jumps = [{**others, **states} for states in (whole, *one_way)][: 3 if whole else 1]
+    jumps = [{**others, **states} for states in (discrete, *one_way)][: 3 if discrete else 1]
     return [(shrink, at) for at in (*jumps, {}) for shrink in (1, -1, 0.1, -0.1, 1e-3, -1e-3)]

@@ -1,4 +1,4 @@
-"""States of the whole numbers to try, so that a dependence through a single one shows."""
+"""States of the integers to try, so that a dependence through a single one shows."""
 
 from collections.abc import Iterator, Mapping
 
@@ -10,9 +10,9 @@ from analytic.spec.density import FreeVariable, Points, count_of, joined, take
 #: The most states that are enumerated, and the work that they may take.
 MOST_STATES, _EFFORT = 16_384, 4e6
 # An entry with more values than this is tried in a window: where it has been seen, and a margin.
-_WHOLE_RANGE, _MARGIN = 4_096, 64
+_FULL_RANGE, _MARGIN = 4_096, 64
 # Beyond its window, a count is tried at these distances.
-_RUNGS = np.round(np.geomspace(_MARGIN, 2**24, 40))
+_GRID = np.round(np.geomspace(_MARGIN, 2**24, 40))
 # Each state meets this many values of the other variables, if that is cheap.
 _MOST_REPEATS = 8
 # In a large model, a batch of states is thinned to so many numbers, which bounds the memory.
@@ -23,7 +23,7 @@ def _window(variable: FreeVariable, seen: Array) -> tuple[Array, Array]:
     """Return the least value to try for each entry, and how many."""
     low, high = (bound.ravel() for bound in variable.bounds)
     reach = np.minimum(3 * np.ptp(seen, axis=0) + _MARGIN, MOST_STATES // 2 - 1)
-    middle, wide = np.round(np.median(seen, axis=0)), high - low >= _WHOLE_RANGE
+    middle, wide = np.round(np.median(seen, axis=0)), high - low >= _FULL_RANGE
     first = np.where(wide, np.maximum(low, middle - reach), low)
     last = np.where(wide, np.minimum(high, middle + reach), high)
     return first, (last - first + 1).astype(int)
@@ -59,8 +59,8 @@ def _of_one_variable(
             yield first + alone
     low, high = (bound.ravel() for bound in variable.bounds)
     if np.any(counts <= high - low):
-        rungs = _thinned(_RUNGS, 4 * variable.size)
-        yield np.clip(np.r_[first - rungs, first + counts + rungs], low, high)
+        grid = _thinned(_GRID, 4 * variable.size)
+        yield np.clip(np.r_[first - grid, first + counts + grid], low, high)
 
 
 def _changes(
@@ -81,18 +81,18 @@ def _changes(
 def in_every_state(
     variables: Mapping[str, FreeVariable], visits: Points, cost: float, rng: np.random.Generator
 ) -> dict[str, Array]:
-    """Return points from `visits`, with the whole numbers among `variables` put in other states.
+    """Return points from `visits`, with the integers among `variables` put in other states.
 
     These are all the states of a small joint space, and otherwise each value of each entry, as
-    far as memory allows. `cost` is a point's work. Without whole numbers there are no points.
+    far as memory allows. `cost` is a point's work. Without integers there are no points.
     """
-    whole = {name: variable for name, variable in variables.items() if variable.whole}
+    discrete = {name: variable for name, variable in variables.items() if variable.discrete}
     batches = [take(visits, slice(0))]
-    if not whole:
+    if not discrete:
         return batches[0]
     most, count = min(_EFFORT / cost, MOST_STATES), count_of(visits)
-    seen = {name: visits[name].reshape(count, -1) for name in whole}
-    changes = list(_changes(whole, seen, most, rng))
+    seen = {name: visits[name].reshape(count, -1) for name in discrete}
+    changes = list(_changes(discrete, seen, most, rng))
     repeats = int(np.clip(most / sum(map(count_of, changes)), 1, _MOST_REPEATS))
     numbers = sum(values[0].size for values in visits.values())
     for every in changes * repeats:

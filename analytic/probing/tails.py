@@ -19,11 +19,11 @@ _NOISE_AT_AN_END = 1e-4
 _TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-10])
 # A tail is judged only this many factors of e away from the peak.
 _FAR = 8.0
-#: Where `is_ragged` is to look, as multiples of the place at which the density ends.
+#: Where `is_quantised` is to look, as multiples of the position at which the density ends.
 LAST_STRETCH = np.linspace(0.5, 1, 257)
 # Steps of this size in the log, up and down so many times, are rounding.
 _STEP, _ZIGZAGS = 1e-3, 6
-# Of the way to an edge: where range errors are counted, and the lengths that `is_ragged` looks at.
+# Shares of the way to an edge: where range errors are counted, and what `is_quantised` spans.
 _SHARES, _LENGTHS = (0.0, 0.9, 1.01), (0.02, 0.2, 2.0, 20.0, 200.0)
 
 
@@ -56,7 +56,7 @@ def has_finite_mass(
         reaches = _TOWARDS_END
         heights = log_density(along(end, start, reaches, variables))
     nearer, further = heights + np.log(reaches)
-    # Where digits run out the end is ragged, and either point may lie beyond it.
+    # Where digits run out the end is quantised, and either point may lie beyond it.
     return bool(
         decays(nearer, further, _NOISE_AT_AN_END) or not np.isfinite(nearer) or np.isnan(further)
     )
@@ -89,19 +89,19 @@ def fails_to_decay(reach: Array, logs: Array, noise: Array, outermost: Array) ->
     found = np.zeros(logs.shape[1], dtype=bool)
     columns = np.arange(logs.shape[1])
     for order, sign in ((slice(None), 1), (slice(None, None, -1), -1)):
-        out, heights, blur = sign * reach[order], logs[order], noise[order]
+        out, heights, sensitivity = sign * reach[order], logs[order], noise[order]
         (outer,) = np.nonzero(outermost[order] & (out > _FAR))
         if not len(outer):
             continue
-        last = outer[np.argmax(heights[outer] - blur[outer, None], axis=0)]
+        last = outer[np.argmax(heights[outer] - sensitivity[outer, None], axis=0)]
         before = np.maximum(np.searchsorted(out, 0.85 * out[last]) - 1, 0)
         nearer, further = heights[before, columns], heights[last, columns]
-        level = ~decays(nearer, further, 2 * (blur[last] + blur[before]))
+        level = ~decays(nearer, further, 2 * (sensitivity[last] + sensitivity[before]))
         found |= np.isfinite(nearer - further) & level
     return found
 
 
-def is_ragged(logs: Array) -> bool:
+def is_quantised(logs: Array) -> bool:
     """Whether evenly spaced log densities begin smooth, and end in the steps that rounding leaves.
 
     So a model ends that computes 1 - p for a p near 1. A real bound is approached smoothly.
@@ -131,4 +131,4 @@ def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:
     if not (beyond or np.isnan(density.log_density(line(np.array(_SHARES[-1:])))[0])):
         return False
     stretches = (1 - length * (1 - LAST_STRETCH) for length in _LENGTHS)
-    return any(is_ragged(density.log_density(line(shares))) for shares in stretches)
+    return any(is_quantised(density.log_density(line(shares))) for shares in stretches)

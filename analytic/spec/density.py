@@ -17,10 +17,10 @@ type Point = Mapping[str, Array]
 #: Many points: each variable's values, behind a first axis that runs over the points.
 type Points = Mapping[str, Array]
 
-#: A ``box`` or ``whole`` variable has entries that each lie between two bounds. The last axis of a
+#: A ``box`` or ``discrete`` variable has entries that each lie between bounds. The last axis of a
 #: ``simplex`` adds up to 1, and the last two of a ``covariance`` are positive definite. A
 #: ``circle`` has angles from -pi to pi. Of an ``other`` support only the density knows.
-type Support = Literal["box", "whole", "circle", "simplex", "covariance", "other"]
+type Support = Literal["box", "discrete", "circle", "simplex", "covariance", "other"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,13 @@ class FreeVariable:
         return int(np.prod(self.shape))
 
     @property
-    def whole(self) -> bool:
-        return self.support == "whole"
+    def discrete(self) -> bool:
+        return self.support == "discrete"
 
     @property
     def entrywise(self) -> bool:
         """Whether an entry can move on its own, and stay in the declared support."""
-        return self.support in ("box", "whole", "circle")
+        return self.support in ("box", "discrete", "circle")
 
     @property
     def bounds(self) -> tuple[Array, Array]:
@@ -73,7 +73,7 @@ class FreeVariable:
 
     def rounded(self, values: Array) -> Array:
         """Return `values` as the density will see them, but in double precision."""
-        if self.whole:
+        if self.discrete:
             return np.round(np.asarray(values, dtype=float))
         with np.errstate(over="ignore"):
             return np.asarray(values, dtype=self.dtype).astype(float, copy=False)
@@ -233,7 +233,7 @@ class Density(ABC):
     @property
     def epsilon(self) -> float:
         """The relative spacing of the numbers that the density is computed in."""
-        types = [variable.dtype for variable in self.variables.values() if not variable.whole]
+        types = [variable.dtype for variable in self.variables.values() if not variable.discrete]
         return float(max(np.finfo(name).eps for name in ("float64", *types)))
 
 

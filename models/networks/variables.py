@@ -84,12 +84,12 @@ class VariableModel(ABC):
                 pm.Data(name, values)
             self._add(model, model[self.name("row")], model[self.name("value")])
 
-    def _add_seen(self, model: pm.Model, law: pm.Distribution, **given: TensorVariable) -> None:
+    def _add_seen(self, model: pm.Model, dist: pm.Distribution, **given: TensorVariable) -> None:
         value, weight = model[self.name("value")], model.named_vars.get(self.name("weight"))
         if weight is None:
-            law(self.name("seen"), **given, observed=value)
+            dist(self.name("seen"), **given, observed=value)
         else:
-            pm.Potential(self.name("seen"), weight * pm.logp(law.dist(**given), value))
+            pm.Potential(self.name("seen"), weight * pm.logp(dist.dist(**given), value))
 
     def _values(self, column: Array) -> tuple[Array, Array, Array | None]:
         """Return the case and value of each observation and, for words, how often each occurs."""

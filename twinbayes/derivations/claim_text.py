@@ -230,7 +230,7 @@ def _joined(claims: Sequence[WrittenClaim], shape: tuple[int, ...], state: Value
         given = {
             key: np.reshape([own[key] for own in each], shape + given[key].shape) for key in given
         }
-    law = first.family.member(given, squared=first.squared)
+    dist = first.family.member(given, squared=first.squared)
     # So that a diagnosis can speak of the parameters that were written, and not of SciPy's.
-    law.written = tuple(given)
-    return law
+    dist.written = tuple(given)
+    return dist

@@ -168,8 +168,8 @@ def _student(posterior: Family, *, checked: bool) -> dict[str, str]:
     *located, _ = posterior.entry_marginals().items()
     if not located or located[0][1].dist.name != "t":
         return {}
-    name, law = located[0]
-    text = f"{name} ~ t({_spell(dict(zip(('df', 'loc', 'scale'), law.args, strict=False)), 5)})"
+    name, dist = located[0]
+    text = f"{name} ~ t({_spell(dict(zip(('df', 'loc', 'scale'), dist.args, strict=False)), 5)})"
     return {"marginal": text if checked else f"{text} (not checked)"}
 
 

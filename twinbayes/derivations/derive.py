@@ -48,7 +48,7 @@ class ExactPosterior:
         A table of Dirichlet rows gets a list of them.
         """
         frozen = {name: form.freeze() for name, form in self._derived.forms.items()}
-        return {name: law for name, law in frozen.items() if law is not None}
+        return {name: dist for name, dist in frozen.items() if dist is not None}
 
     @property
     def log_evidence(self) -> float | None:
@@ -88,18 +88,18 @@ class ExactPosterior:
         )
         posterior = derived.core
         idle = derived.target.variables.keys() - posterior.model.variables.keys()
-        if derived.with_idle and not idle.isdisjoint({name, *given}):
-            posterior = derived.with_idle
+        if derived.with_barren and not idle.isdisjoint({name, *given}):
+            posterior = derived.with_barren
         variables = posterior.model.variables
         others = {other: variable for other, variable in variables.items() if other != name}
         if missing := [other for other in others if other not in given]:
             raise InputError(f"the conditional of {name!r} needs a value for {listed(missing)}")
         values = {other: _value(other, given[other], v) for other, v in others.items()}
         form = posterior.conditional(name, values) if name in variables else None
-        law = form and form.freeze()
-        if law is None:
+        dist = form and form.freeze()
+        if dist is None:
             raise InputError(f"no distribution of a known family was found for {name!r} there")
-        return law
+        return dist
 
     @public
     def sample(self, draws: int = 4000, seed: int = Settings.seed) -> dict[str, Array]:
@@ -150,7 +150,7 @@ def _value(name: str, given: ArrayLike, variable: FreeVariable) -> Array:
         raise InputError(f"the value of {name!r} must be numbers of shape {shape}") from None
     if not np.isfinite(value).all():
         raise InputError(f"the value of {name!r} must be finite")
-    if variable.whole and np.any(value != np.round(value)):
+    if variable.discrete and np.any(value != np.round(value)):
         raise InputError(f"the value of {name!r} must be whole numbers")
     if np.any(outside := (value < low) | (value > high)):
         ends = f"{low[outside][0]:g} to {high[outside][0]:g}"

@@ -28,22 +28,22 @@ type Coords = Mapping[str, Sequence[object]]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Assertion:
-    """The law of one variable: as claimed, if it was, and where to find the right one.
+    """The distribution of one variable: as claimed, if it was, and where to find the right one.
 
     Attributes
     ----------
     about
-        Which of its laws: the posterior, a conditional or a predictive.
+        Which of its distributions: the posterior, a conditional or a predictive.
     given
         The state that a conditional is shown at.
     claim, in_words
-        The claimed law, or what was claimed in place of one.
+        The claimed distribution, or what was claimed in place of one.
     verdict
         What the checks without draws found, if they reached it.
     accepted
-        The law that those checks found right: the claim, or what it is a rounding of.
+        The distribution that those checks found right: the claim, or what it is a rounding of.
     source
-        Otherwise, what knows the right law. It is asked only when output needs that.
+        Otherwise, what knows the right distribution. It is asked only when output needs that.
     """
 
     name: str
@@ -63,7 +63,7 @@ class Assertion:
 
     @cached_property
     def right(self) -> Marginal | None:
-        """The right law, if SciPy has it."""
+        """The right distribution, if SciPy has it."""
         if self.accepted or not self._posterior:
             return self.accepted
         form = self._posterior.forms.get(self.name)
@@ -75,8 +75,8 @@ class Assertion:
     @cached_property
     def entries(self) -> Array:
         """The entries that are shown, counted flat."""
-        law = self.claim or self.right
-        return shown_entries(law) if law else np.arange(int(np.prod(self.shape)))
+        dist = self.claim or self.right
+        return shown_entries(dist) if dist else np.arange(int(np.prod(self.shape)))
 
     @cached_property
     def _claimed(self) -> Curves | None:

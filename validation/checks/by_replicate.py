@@ -68,12 +68,12 @@ class Replicate:
 
     def _fault_in_tails(self, claim: Marginal) -> str | None:
         """The predictive density of a value is the evidence with it, over that without it."""
-        law = claim.scipy
+        dist = claim.scipy
         for value in _far_values(claim):
             if (gain := self._log_predictive(value)) is None:
                 continue
             with warnings.catch_warnings(action="ignore"):
-                claimed = float((law.logpmf if claim.discrete else law.logpdf)(value))
+                claimed = float((dist.logpmf if claim.discrete else dist.logpdf)(value))
             right, error = gain
             slack = (1e-4 if claim.single_precision else _SLACK) * (1 + abs(right))
             if max(right, claimed) > -UNDERFLOW and not abs(right - claimed) <= error + slack:

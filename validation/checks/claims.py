@@ -39,10 +39,12 @@ def wrap_claims(claims: object, shapes: Mapping[str, tuple[int, ...]]) -> dict[s
     return wrapped
 
 
-def require_same_kind(claim: Marginal, *, whole: bool) -> None:
-    if claim.discrete != whole:
+def require_same_kind(claim: Marginal, *, discrete: bool) -> None:
+    if claim.discrete != discrete:
         kinds = {True: "discrete", False: "continuous"}
-        raise InputError(f"{claim.name!r} is {kinds[whole]}, but its claim is {kinds[not whole]}")
+        raise InputError(
+            f"{claim.name!r} is {kinds[discrete]}, but its claim is {kinds[not discrete]}"
+        )
 
 
 def require_free_entries(claim: Marginal, target: Target) -> None:
@@ -83,7 +85,7 @@ def watched(target: Target, names: Iterable[str], claimed: Collection[str] = ())
 
     def entries(name: str, kept: Array, draws: Draws) -> Array:
         values = draws.values[name].reshape(*draws.shape, -1)[..., kept]
-        if not target.variables[name].whole:
+        if not target.variables[name].discrete:
             return values
         # Some labels of a mixture are certain, but a chain in which none ever moves shows nothing.
         frozen = still_chains(values).all(axis=-1, keepdims=True)
@@ -95,7 +97,7 @@ def watched(target: Target, names: Iterable[str], claimed: Collection[str] = ())
         labels = np.array(entry_names(name, variable.shape), dtype=str)
         kept = ~target.fixed_entries(name).ravel() & ~np.isin(labels, [*claimed])
         if kept.any():
-            natural = np.floor if variable.whole else np.asarray
+            natural = np.floor if variable.discrete else np.asarray
             values = partial(entries, name, kept)
             claims.append(Claim(labels[kept].tolist(), values, None, natural=natural))
     return claims

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
-from analytic.probing.points import draws_for, tame
+from analytic.probing.points import draws_for, representable
 from analytic.spec import InputError, require_known
 from analytic.spec.density import Point, Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
@@ -43,7 +43,7 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
         )
     whole, rng = inquiry.target, inquiry.rng
     require_known("variable", stated, whole.variables)
-    scattered = tame(whole.scatter(draws_for(whole) // 4, rng), whole.variables)
+    scattered = representable(whole.scatter(draws_for(whole) // 4, rng), whole.variables)
     updates = [Update(name, function, whole.variables) for name, function in stated.items()]
     # An update may rightly ignore a variable that nothing depends on: it is then integrated out.
     targets = [whole.without_barren({u.name, *u.variables_read(scattered)}) for u in updates]
@@ -77,7 +77,7 @@ def _states(
         for update in updates:
             state |= update.drawn(state, rng)
         visited.append(repeated(state, 1))
-    swept = tame(joined(*visited), target.variables)
+    swept = representable(joined(*visited), target.variables)
     swept = take(swept, np.isfinite(target.log_density(swept)))
     swept = take(swept, slice(-(draws_for(target) // 8), None))
     base = take(swept, -1) if count_of(swept) else Examination(target, {}, rng).base
@@ -99,16 +99,16 @@ def _shown(
     name, verdict = update.name, tried.check.verdict
     state = {other: states.points[other][0] for other in target.variables} | {**(tried.state or {})}
     claim, given = update.at(state), Given(target, state, {name: states.points[name]})
-    law = claim if isinstance(claim, Marginal) else None
+    dist = claim if isinstance(claim, Marginal) else None
     return Assertion(
         name=name,
         shape=target.variables[name].shape,
         about="conditional",
         given=_listed(update.others(state)) or "data alone",
-        claim=law,
+        claim=dist,
         in_words=_in_words(claim),
         verdict=verdict,
-        accepted=law if verdict == Verdict.AGREE and not inquiry.digits else None,
+        accepted=dist if verdict == Verdict.AGREE and not inquiry.digits else None,
         source=Derivation(given, inquiry.settings.rng(5)),
     )
 
@@ -201,9 +201,11 @@ def _breaks_down(update: Update, usual: Point, state: Point) -> bool:
     """Whether the user's arithmetic gives out at this state, or a little further from the usual."""
     if isinstance(claim := update.at(state), Fault):
         return claim.numerical
-    chart = Coordinates({name: update.variables[name] for name in state})
-    origin, there = (chart.to_free(repeated(point, 1)) for point in (usual, state))
-    further = update.at({**state, **take(chart.to_points(origin + _FURTHER * (there - origin)), 0)})
+    coordinates = Coordinates({name: update.variables[name] for name in state})
+    origin, there = (coordinates.to_free(repeated(point, 1)) for point in (usual, state))
+    further = update.at(
+        {**state, **take(coordinates.to_points(origin + _FURTHER * (there - origin)), 0)}
+    )
     return isinstance(further, Fault) and further.numerical
 
 
@@ -213,7 +215,7 @@ def _unvaried(target: Target, name: str, points: Points) -> str:
     def varied(other: str) -> bool:
         variable, columns = target.variables[other], points[other].reshape(count_of(points), -1)
         values = 1 + np.count_nonzero(np.diff(np.sort(columns, axis=0), axis=0), axis=0)
-        if variable.whole:
+        if variable.discrete:
             return bool(values.max() > 1)
         return bool((values.min() if variable.entrywise else values.max()) >= _FEWEST_VALUES)
 

@@ -134,7 +134,7 @@ def _slips(exact: float, observed: Mapping[str, Observed]) -> Iterator[tuple[str
 def _constants(observed: Observed) -> dict[str, float]:
     """Return the logs of factors that a likelihood of such data usually has, and kernels drop."""
     y = observed.data.astype(float)
-    if not observed.variable.whole:
+    if not observed.variable.discrete:
         normal = {"the factor (2 pi)^(-n/2)": -y.size / 2 * _LOG_TWO_PI}
         return normal | ({"the Jacobian 1/y": -np.log(y).sum()} if np.all(y > 0) else {})
     factorials, trials = special.gammaln(y + 1).sum(), observed.variable.bounds[1]

@@ -21,7 +21,7 @@ from validation.mcmc.marginals import Marginal
 
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
     for name, marginal in marginals.items():
-        require_same_kind(marginal, whole=inquiry.target.variables[name].whole)
+        require_same_kind(marginal, discrete=inquiry.target.variables[name].discrete)
         require_free_entries(marginal, inquiry.target)
     derivation = inquiry.derivation(marginals)
     rulings = inquiry.rulings(partial(_judge, derivation, inquiry), marginals, derivation)

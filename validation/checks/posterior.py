@@ -125,7 +125,7 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
     others = [
         name
         for name, variable in target.variables.items()
-        if name not in claims and (by_draws or not variable.whole)
+        if name not in claims and (by_draws or not variable.discrete)
     ]
     named = [each.name for part in parts for each in part.assertions]
     return Twin(

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from analytic.probing.points import tame
+from analytic.probing.points import representable
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
@@ -51,9 +51,9 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     if not observed:
         language = inquiry.target.language
         raise InputError(f"this {language} model has no observed variable to predict")
-    stated = {_unmasked(name, law, observed): law for name, law in stated.items()}
+    stated = {_unmasked(name, dist, observed): dist for name, dist in stated.items()}
     require_known("observed variable", stated, observed)
-    claims = {name: _wrapped(name, law, observed[name]) for name, law in stated.items()}
+    claims = {name: _wrapped(name, dist, observed[name]) for name, dist in stated.items()}
     report = _Report()
     for name, claim in claims.items():
         if left := _exactly(claim, observed[name], inquiry, report):
@@ -72,12 +72,12 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     )
 
 
-def _unmasked(name: str, law: object, observed: Mapping[str, Observed]) -> str:
+def _unmasked(name: str, dist: object, observed: Mapping[str, Observed]) -> str:
     """PyMC keeps the entries of masked data that were seen as a flat variable of their own."""
     seen = f"{name}_observed"
     if name in observed or seen not in observed:
         return name
-    if hasattr(law, "support") and np.ndim(law.support()[0]):
+    if hasattr(dist, "support") and np.ndim(dist.support()[0]):
         raise InputError(
             f"{name!r} has masked entries; claim a predictive that differs by entry for "
             f"{seen!r}, which has the {observed[seen].data.size} others"
@@ -85,19 +85,20 @@ def _unmasked(name: str, law: object, observed: Mapping[str, Observed]) -> str:
     return seen
 
 
-def _wrapped(name: str, law: object, observed: Observed) -> Marginal:
+def _wrapped(name: str, dist: object, observed: Observed) -> Marginal:
     """A multivariate claim is about each row, and any other broadcasts."""
     shape = observed.data.shape
     if not observed.data.size:
         raise InputError(f"{name!r} has no entries, so there is nothing to replicate")
-    if hasattr(law, "logpmf") and not hasattr(law, "support"):
+    if hasattr(dist, "logpmf") and not hasattr(dist, "support"):
         raise InputError(
-            f"a joint law of counts cannot be checked as the predictive of {name!r}; claim each "
+            f"a joint distribution of counts cannot be checked as the predictive of {name!r}; "
+            "claim each "
             "entry's, such as betabinom(n, alpha, alpha.sum() - alpha) for a Dirichlet-multinomial"
         )
-    is_row = hasattr(law, "rvs") and not hasattr(law, "ppf")
-    claim = Marginal.of(name, law, observed.unit_shape or shape[-1:] if is_row else shape)
-    require_same_kind(claim, whole=observed.variable.whole)
+    is_row = hasattr(dist, "rvs") and not hasattr(dist, "ppf")
+    claim = Marginal.of(name, dist, observed.unit_shape or shape[-1:] if is_row else shape)
+    require_same_kind(claim, discrete=observed.variable.discrete)
     if not parameters_of(claim) and np.ndim(claim.scipy.support()[0]):
         raise InputError(
             f"a predictive of {name!r} that differs by entry must be one of SciPy's classic "
@@ -115,21 +116,21 @@ def _of_unit(claim: Marginal, observed: Observed, unit: Unit) -> Marginal:
     name = f"new {claim.name}{list(unit) or ''}"
     if isinstance(claim, Joint):
         return replace(claim, name=name)
-    law = claim.scipy
-    if np.ndim(law.support()[0]):
+    dist = claim.scipy
+    if np.ndim(dist.support()[0]):
         # The values keep their own type, which says how precise they are.
         def at(values: Array) -> Array:
             return np.broadcast_to(values, claim.shape)[unit]
 
-        law = law.dist(*map(at, law.args), **{key: at(v) for key, v in law.kwds.items()})
-    return Marginal(name, law, _unit_shape(claim, observed))
+        dist = dist.dist(*map(at, dist.args), **{key: at(v) for key, v in dist.kwds.items()})
+    return Marginal(name, dist, _unit_shape(claim, observed))
 
 
 def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Report) -> list[Unit]:
     """Settle what the derivation can, and return the units that are left to the draws."""
     derivation, rng = inquiry.derivation(), inquiry.rng
     target, posterior = derivation.target, derivation.posterior
-    points = scattered = tame(target.scatter(_SCATTERED, rng), target.variables)
+    points = scattered = representable(target.scatter(_SCATTERED, rng), target.variables)
     solved = posterior is not None and not posterior.unsolved
     count = int(
         np.clip(_COMPARED / max(observed.data.size, target.cost), _FEWEST_POINTS, _MOST_POINTS)
@@ -214,7 +215,7 @@ def _marks(
 def _by_simulation(
     claim: Marginal, observed: Observed, units: Sequence[Unit], inquiry: Inquiry, report: _Report
 ) -> None:
-    """Claim the law of replicates that are simulated at each of the sampler's draws."""
+    """Claim the distribution of replicates that are simulated at each of the sampler's draws."""
     target, name = inquiry.derivation().target, claim.name
     positions = np.arange(observed.data.size).reshape(observed.data.shape)
     entries = np.array([positions[unit] for unit in units])

@@ -27,7 +27,7 @@ VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no cl
 def derived_marginal(
     name: str, variable: FreeVariable, exact: Distribution, form: ClosedForm | None
 ) -> Marginal:
-    # SciPy's joint laws are of one vector or one matrix, and it has none of a table's rows.
+    # SciPy has joint distributions of one vector or one matrix, but not of a table's rows.
     if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
         frozen = form.freeze()
         if frozen is not None and not isinstance(frozen, list):
@@ -53,11 +53,11 @@ def underived(names: Collection[str], derived: Derived) -> list[Check]:
 
 def _claims(derived: Derived, name: str) -> list[Claim]:
     exact, read = derived.marginals[name], reader(name)
-    law = derived_marginal(name, derived.target.variables[name], exact, derived.forms.get(name))
+    dist = derived_marginal(name, derived.target.variables[name], exact, derived.forms.get(name))
     if exact.largest_cdf_error() < SMOOTH:
-        return [*law.claims(read), *law.shape_claims(read)]
-    # A rough CDF cannot convict the sampler.
-    return [replace(claim, proven=True) for claim in law.claims(read)]
+        return [*dist.claims(read), *dist.shape_claims(read)]
+    # An inexact CDF is no ground to reject the sampler.
+    return [replace(claim, proven=True) for claim in dist.claims(read)]
 
 
 def derived_subject(derived: Derived) -> ModelSubject:
@@ -89,7 +89,7 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
             Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
         ]
     claims = [claim for name in solved for claim in _claims(derived, name)]
-    continuous = [name for name in uncovered if not target.variables[name].whole]
+    continuous = [name for name in uncovered if not target.variables[name].discrete]
     return Twin(
         title=f"{target.language}'s sampler against the derived posterior",
         claims=[*claims, *watched(target, continuous)],

@@ -107,8 +107,8 @@ class ModelSubject(Subject):
         return assertion.belief(target.variables[name].coords, prior)
 
     def pair(self, first: str, second: str) -> Pair | None:
-        laws = [each for each in self._all if each.about == "posterior"]
-        return pair_of(first, second, laws, self.source)
+        dists = [each for each in self._all if each.about == "posterior"]
+        return pair_of(first, second, dists, self.source)
 
     @cached_property
     def replicated(self) -> Sequence[DataAndPredictive]:
@@ -121,17 +121,17 @@ class ModelSubject(Subject):
     def _replicated(
         self, name: str, seen: Observed, claim: Marginal | None
     ) -> DataAndPredictive | None:
-        rng, size, whole = np.random.default_rng(0), seen.data.size, seen.variable.whole
+        rng, size, discrete = np.random.default_rng(0), seen.data.size, seen.variable.discrete
         entries = rng.permutation(size)[:_MOST_ENTRIES]
         count = int(np.clip(_REPLICATED / size, _FEWEST_REPLICATES, _MOST_REPLICATES))
         points, predicted = _exact_draws(self.source, count) or self._sampled(count), {}
         if points and (values := seen.simulate(points, entries, rng)) is not None:
-            simulated = Predicted.of_simulations(values.ravel(), whole=whole)
+            simulated = Predicted.of_simulations(values.ravel(), discrete=discrete)
             predicted["predictive, simulated"] = simulated
         if claim:
-            predicted["claimed"] = Predicted.of_laws([claim.entries], whole=whole)
+            predicted["claimed"] = Predicted.of_distributions([claim.entries], discrete=discrete)
         data = seen.data.astype(float).ravel()
-        return beside_data(name, data, predicted, whole=whole) if predicted else None
+        return beside_data(name, data, predicted, discrete=discrete) if predicted else None
 
     def _sampled(self, count: int) -> Points | None:
         if self.draws is None:
@@ -179,7 +179,7 @@ def _exact_draws(source: Derivation | JointPosterior, count: int) -> Points | No
 
 
 def pair_of(
-    first: str, second: str, laws: Sequence[Assertion], source: Derivation | JointPosterior
+    first: str, second: str, dists: Sequence[Assertion], source: Derivation | JointPosterior
 ) -> Pair | None:
     """Return the joint posterior of two entries of the model that `source` is about."""
     model = _model_of(source)
@@ -187,14 +187,14 @@ def pair_of(
         entry: (name, index)
         for name, variable in model.variables.items()
         for index, entry in enumerate(entry_names(name, variable.shape))
-        if entry in (first, second) and variable.support not in ("whole", "circle")
+        if entry in (first, second) and variable.support not in ("discrete", "circle")
     }
     if len(entries) < 2:
         return None
     (name, i), (other, j) = entries[first], entries[second]
-    if whole := pairs.of_whole_model(model, entries[first], entries[second]):
-        return whole
-    right = next(each.right for each in laws if each.name == name) if name == other else None
+    if discrete := pairs.of_whole_model(model, entries[first], entries[second]):
+        return discrete
+    right = next(each.right for each in dists if each.name == name) if name == other else None
     if right and not right.entrywise and len(right.shape) == 1:
         return pairs.within(right, i, j)
     size = sum(each.size for each in model.variables.values())

@@ -84,12 +84,12 @@ class Update:
     @np.errstate(all="ignore")
     def _claim(self, returned: Frozen | Array) -> Marginal | ClaimedTable | Fault:
         variable = self.variables[self.name]
-        if variable.whole and isinstance(returned, np.ndarray | list | tuple):
+        if variable.discrete and isinstance(returned, np.ndarray | list | tuple):
             return self._table(returned)
         if fault := _impossible(returned):
             return fault
         claim = Marginal.of(self.name, returned, variable.shape)
-        require_same_kind(claim, whole=variable.whole)
+        require_same_kind(claim, discrete=variable.discrete)
         if claim.family == "bernoulli" and all(
             map(np.array_equal, claim.bounds(), variable.bounds)
         ):
@@ -115,15 +115,15 @@ class Update:
         return {self.name: np.reshape(value, shape)} if np.isfinite(value).all() else {}
 
 
-def _impossible(law: Frozen) -> Fault | None:
-    """SciPy freezes a univariate law with any parameters, and only its support shows the fault."""
-    if not (hasattr(law, "dist") or hasattr(law, "icdf")):
-        matrices = (getattr(law, key, 0.0) for key in ("mean", "loc", "alpha"))
+def _impossible(dist: Frozen) -> Fault | None:
+    """SciPy freezes a distribution with any parameters, and only its support shows the fault."""
+    if not (hasattr(dist, "dist") or hasattr(dist, "icdf")):
+        matrices = (getattr(dist, key, 0.0) for key in ("mean", "loc", "alpha"))
         finite = all(np.isfinite(v).all() for v in matrices if isinstance(v, np.ndarray))
         return None if finite else Fault("its parameters are not finite")
-    if isinstance(law, type) or not np.isnan(law.support()).any():
+    if isinstance(dist, type) or not np.isnan(dist.support()).any():
         return None
-    given = [*getattr(law, "args", ()), *getattr(law, "kwds", {}).values()]
+    given = [*getattr(dist, "args", ()), *getattr(dist, "kwds", {}).values()]
     if any(np.isnan(value).any() for value in given):
         return Fault("some of its parameters are NaN")
     lost = any(np.any(np.isinf(value) | np.equal(value, 0)) for value in given)

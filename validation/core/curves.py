@@ -16,15 +16,15 @@ TAILS = (0.025, 0.975)
 _POINTS = 200
 # A figure reaches this many half-intervals beyond each end of the interval.
 _BEYOND = 0.9
-# Laws whose moments and intervals are closer than this share of the interval are shown as one.
+# Curves whose moments and intervals are closer than this share of the interval are shown as one.
 _ALIKE = 1e-7
 
-#: The density, or for whole numbers the mass, of the entry at an index.
+#: The density, or for integers the mass, of the entry at an index.
 type DensityOf = Callable[[Array, int], Array]
 
 
 class Curves(ABC):
-    """The law of each of several numbers. Calling it gives one entry's density."""
+    """The distribution of each of several numbers. Calling it gives one entry's density."""
 
     discrete: bool = False
     #: Whether it holds only numbers, and so can be pickled as it is.
@@ -55,7 +55,7 @@ class Curves(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Listed(Curves):
-    """Curves that were read at some places: for each entry, the places and the heights."""
+    """Curves that were read at some points: for each entry, the points and the heights."""
 
     numbers: Array
     heights: Sequence[tuple[Array, Array]]
@@ -69,8 +69,8 @@ class Listed(Curves):
         return list(self.numbers)
 
     def bounds(self, index: int) -> tuple[float, float]:
-        places = self.heights[index][0]
-        return places[0], places[-1]
+        positions = self.heights[index][0]
+        return positions[0], positions[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,14 +104,14 @@ class Belief:
 
     @cached_property
     def differs(self) -> Array:
-        """Flags the entries whose claim is known to be another law than the exact one."""
+        """Flags the entries whose claim is known to be another distribution than the exact one."""
         if self.exact is None or self.claimed is None or self.exact is self.claimed:
             return np.zeros(len(self.names), dtype=bool)
         right, claimed = self.exact.summary, self.claimed.summary
         with np.errstate(invalid="ignore"):
             return (np.abs(right - claimed) > _ALIKE * (right[3] - right[2])).any(axis=0)
 
-    def places(self, index: int) -> Array:
+    def positions(self, index: int) -> Array:
         """Return where to draw one entry's curves: closely spaced within each one's mass."""
         windows = np.array([curves.window(index) for curves in self.posteriors]).reshape(-1, 2)
         windows = windows[np.isfinite(windows).all(axis=1)]
@@ -133,13 +133,13 @@ class Belief:
 
     @np.errstate(all="ignore")
     def _listed(self) -> dict[str, Any]:
-        places = [self.places(index) for index in range(len(self.names))]
-        places = [x if len(x) else np.full(1, np.nan) for x in places]
+        positions = [self.positions(index) for index in range(len(self.names))]
+        positions = [x if len(x) else np.full(1, np.nan) for x in positions]
 
         def listed(density: DensityOf) -> Listed:
             numbers = density.summary if isinstance(density, Curves) else np.zeros(0)
             return Listed(
-                numbers, [(x, density(x, k)) for k, x in enumerate(places)], self.discrete
+                numbers, [(x, density(x, k)) for k, x in enumerate(positions)], self.discrete
             )
 
         return {key: each and listed(each) for key, each in self._curves().items()}

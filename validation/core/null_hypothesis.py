@@ -18,7 +18,7 @@ class Score:
     blur
         The part of the resolution that is due to the rounding of the draws.
     exact
-        What `sampled` estimates, unless that is the law's mean. NaN where neither is telling.
+        What `sampled` estimates, unless that is the exact mean. NaN where neither is telling.
     sampled_sd
         The draws' standard deviation, where a test is about it.
     ess_free
@@ -36,7 +36,7 @@ class Score:
     ess_free: tuple[int, ...] = ()
 
 
-class Law(ABC):
+class NullHypothesis(ABC):
     """The exact side of a claim. Values have the axes chain, draw and quantity."""
 
     #: For each test, how draws that fail it on the low side and on the high side differ.

@@ -32,7 +32,7 @@ class DataAndPredictive:
     Attributes
     ----------
     edges, observed
-        A histogram of the data, as a density. A whole number's bin is centred on it.
+        A histogram of the data, as a density. An integer's bin is centred on it.
     places, predicted
         Where the predictive densities were read, and each one by its label.
     levels
@@ -42,7 +42,7 @@ class DataAndPredictive:
     name: str
     edges: Array
     observed: Array
-    places: Array
+    positions: Array
     predicted: Mapping[str, Array]
     discrete: bool
     levels: Sequence[str] = ()

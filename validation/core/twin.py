@@ -43,7 +43,7 @@ class Twin:
     subject
         What is checked, for the report and the table.
     claimed
-        Whether the laws in `claims` are a user's, or have failed the density check. Output never
+        Whether the `claims` are a user's, or have failed the density check. Output never
         calls those exact.
     counterexample
         For a check over many cases, the smallest one that fails.

@@ -3,9 +3,9 @@
 `health` has the diagnostics of the chains, `measuring` runs the tests, and `retests` repeats them.
 """
 
-from validation.core.null_hypothesis import Law, Score
+from validation.core.null_hypothesis import NullHypothesis, Score
 from validation.mcmc.averages import Frequencies, Moments
-from validation.mcmc.base import CdfLaw
+from validation.mcmc.base import NullDistribution
 from validation.mcmc.betas import LogitBeta, LogitBetaMixture
 from validation.mcmc.discrete import Discrete
 from validation.mcmc.from_scipy import Angle, Continuous
@@ -14,14 +14,14 @@ from validation.mcmc.shape import Shape, WithinSupport
 
 __all__ = [
     "Angle",
-    "CdfLaw",
     "Continuous",
     "Discrete",
     "Frequencies",
-    "Law",
     "LogitBeta",
     "LogitBetaMixture",
     "Moments",
+    "NullDistribution",
+    "NullHypothesis",
     "Score",
     "Shape",
     "WithinSupport",

@@ -1,4 +1,4 @@
-"""Laws that give only averages: moments, and the frequencies of events."""
+"""Distributions that give only averages: moments, and the frequencies of events."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import Law, Score
+from validation.core.null_hypothesis import NullHypothesis, Score
 from validation.mcmc.base import BOUND, mean_test, z_of
 from validation.mcmc.mixing import discrete_ess, effective_size
 
@@ -15,7 +15,7 @@ _RELATIVE_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Moments(Law):
+class Moments(NullHypothesis):
     """An exact mean and, unless it is 0, an exact standard deviation.
 
     `slack` is how far the rounding of the draws may have moved their mean.
@@ -62,7 +62,7 @@ class SelectedMeans(Moments):
 
 
 @dataclass(frozen=True, eq=False)
-class Frequencies(Law):
+class Frequencies(NullHypothesis):
     """The probabilities of events; the values say whether each happened. Tails are binomial."""
 
     probabilities: Array

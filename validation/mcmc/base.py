@@ -1,4 +1,4 @@
-"""What every law shares, and the tests of a whole distribution."""
+"""What every distribution shares, and the tests of a whole distribution."""
 
 from abc import abstractmethod
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import Law, Score
+from validation.core.null_hypothesis import NullHypothesis, Score
 from validation.mcmc.mixing import effective_size
 
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
@@ -17,7 +17,7 @@ BOUND = float(stats.norm.isf(1e-4))
 _SMALLEST_P = 1e-300
 # Keeps a resolution finite, at several standard deviations.
 _OFF_THE_ENDS = 1e-4
-# Standard errors by which a shift would convict on its own.
+# Standard errors by which a shift would reject on its own.
 _PLAIN_SHIFT = 10
 
 
@@ -58,7 +58,7 @@ class Levels(NamedTuple):
         return cls(u, u, u)
 
 
-class CdfLaw(Law):
+class NullDistribution(NullHypothesis):
     """A whole distribution, tested by the probability integral transform u = F(draw).
 
     If u is uniform, it has the mean 1/2, and (2u - 1)^2 has the mean 1/3.

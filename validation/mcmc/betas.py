@@ -1,4 +1,4 @@
-"""Laws of probabilities that are drawn as logits."""
+"""Distributions of probabilities that are drawn as logits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from analytic.distributions.bounded import Beta
 from analytic.spec import Array
-from validation.mcmc.base import CdfLaw, Levels
+from validation.mcmc.base import Levels, NullDistribution
 from validation.mcmc.from_scipy import Continuous
 
 # Below this log, a probability is too close to underflow for the incomplete beta function.
@@ -21,7 +21,7 @@ _SMOOTH_TO = 1e8
 
 
 @dataclass(frozen=True, eq=False)
-class LogitBeta(CdfLaw):
+class LogitBeta(NullDistribution):
     """Beta probabilities, drawn as logits so that those within 1e-308 of 0 or 1 stay apart.
 
     With `rounded`, the logits came from a sampler that stored probabilities.
@@ -96,7 +96,7 @@ class LogitBeta(CdfLaw):
 
 
 @dataclass(frozen=True, eq=False)
-class LogitBetaMixture(CdfLaw):
+class LogitBetaMixture(NullDistribution):
     """For each quantity, the shares of some Betas and those Betas. Draws are logits."""
 
     parts: list[tuple[Array, LogitBeta]]

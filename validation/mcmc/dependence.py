@@ -1,4 +1,4 @@
-"""Claims that the entries of a vector or a matrix depend on each other as a joint law says."""
+"""Claims that the entries of a vector or a matrix have the dependence of a joint distribution."""
 
 from collections.abc import Callable
 from functools import partial
@@ -47,15 +47,15 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
         reach, total_reach = _reaches(parts, *stored)
     names = [f"{name}, {label}" for label in parts.labels]
     totals = [f"{name}, sum of all parts", f"{name}, distance from the centre"]
-    total_law = _Part(stats.uniform(), (2,), total_reach)
+    total_distribution = _Part(stats.uniform(), (2,), total_reach)
 
     def total_levels(draws: Draws) -> Array:
         return _totals(levels(draws))
 
     claims = [
         Claim(names, levels, _Part(stats.uniform(), (count,), reach)),
-        Claim(totals, total_levels, total_law),
-        Claim([quantiles_of(total) for total in totals], total_levels, Shape(total_law)),
+        Claim(totals, total_levels, total_distribution),
+        Claim([quantiles_of(total) for total in totals], total_levels, Shape(total_distribution)),
     ]
     if not parts.paired:
         return claims
@@ -64,8 +64,8 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
         rest = np.arange(1, count)
         labels = [f"largest correlation of {name}[{k}] with an earlier entry" for k in rest]
         slack = 2 * (moved[rest] + moved.max())
-        law = SelectedMeans(np.zeros(len(rest)), np.full(len(rest), _PRODUCT_SD), slack, rest)
-        return [*claims, Claim(labels, partial(_largest_products, levels), law)]
+        dist = SelectedMeans(np.zeros(len(rest)), np.full(len(rest), _PRODUCT_SD), slack, rest)
+        return [*claims, Claim(labels, partial(_largest_products, levels), dist)]
     for later in range(1, count):
         slack = 2 * (moved[:later] + moved[later])
         claims.append(

@@ -47,14 +47,14 @@ class Digits:
         telling = np.isfinite(sample) & (sample > _SMALLEST_READ)
         sample = np.where(telling, sample, 1.0)
         significant = _significant_digits(sample)
-        places = _exponent(sample) + 1 - significant
+        positions = _exponent(sample) + 1 - significant
         with np.errstate(over="ignore"):
             off_single = np.abs(sample.astype(np.float32) - sample)
-        last_place = places.min(axis=0, where=telling, initial=np.inf)
+        last_place = positions.min(axis=0, where=telling, initial=np.inf)
         return cls(
             significant.max(axis=0),
             np.where(telling.any(axis=0), last_place, -np.inf),
-            np.all(off_single <= 10.0**places / 2 * (1 + _PARSING_ERROR), axis=0),
+            np.all(off_single <= 10.0**positions / 2 * (1 + _PARSING_ERROR), axis=0),
         )
 
     @classmethod

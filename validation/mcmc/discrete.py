@@ -1,4 +1,4 @@
-"""Laws that are a discrete SciPy distribution, on whole numbers or on any other points."""
+"""Distributions that are a discrete SciPy distribution, on integers or on any other points."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,16 +22,16 @@ _WITHIN_A_STEP = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Numbers the points of a discrete law, since SciPy finds no mass a rounding error away.
+    """Numbers the points that have mass, since SciPy finds none a rounding error away.
 
     Attributes
     ----------
     numbered
-        The law of the points' numbers.
+        The distribution of the points' numbers.
     offset
-        The law's ``loc``.
+        The distribution's ``loc``.
     table
-        The points, less the offset; None if they are the whole numbers.
+        The points, less the offset; None if they are the integers.
     """
 
     numbered: Frozen
@@ -39,12 +39,12 @@ class Lattice:
     table: Array | None = None
 
     @classmethod
-    def of(cls, law: Frozen) -> "Lattice":
-        family = getattr(law, "dist", None)
+    def of(cls, dist: Frozen) -> "Lattice":
+        family = getattr(dist, "dist", None)
         if family is None:
-            return cls(law, np.zeros(()))
-        keywords = dict(law.kwds)
-        shapes, rest = law.args[: family.numargs], law.args[family.numargs :]
+            return cls(dist, np.zeros(()))
+        keywords = dict(dist.kwds)
+        shapes, rest = dist.args[: family.numargs], dist.args[family.numargs :]
         offset = np.asarray(rest[0] if rest else keywords.pop("loc", 0), dtype=float)
         if not hasattr(family, "xk"):
             return cls(family(*shapes, **keywords), offset)
@@ -99,13 +99,13 @@ class Discrete(FromScipy):
         return self._apply(self._lattice.numbered.pmf, numbers)
 
     def _cdf(self, numbers: Array) -> Array:
-        law = self._lattice.numbered
-        low, high = law.support()
+        dist = self._lattice.numbered
+        low, high = dist.support()
         top = min(numbers.max(), np.max(high))
         if self.shape or not 0 <= top - low < _MOST_TERMS:
-            return self._apply(law.cdf, numbers)
+            return self._apply(dist.cdf, numbers)
         # Where it has no formula, SciPy would add up the mass anew for every draw.
-        totals = np.r_[0, law.pmf(np.arange(low, top + 1)).cumsum()]
+        totals = np.r_[0, dist.pmf(np.arange(low, top + 1)).cumsum()]
         return np.asarray(totals[np.clip(numbers - low + 1, 0, len(totals) - 1).astype(int)])
 
     def levels(self, values: Array, rng: np.random.Generator) -> Levels:

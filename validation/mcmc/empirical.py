@@ -1,4 +1,4 @@
-"""Laws that are known only by independent draws: a sample, against which a chain is tested."""
+"""An empirical distribution: independent draws, against which a chain is tested."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from analytic.spec import Array
-from validation.mcmc.base import CdfLaw, Levels
+from validation.mcmc.base import Levels, NullDistribution
 from validation.mcmc.digits import Digits
 from validation.mcmc.from_scipy import still_chains
 from validation.mcmc.mixing import discrete_ess
 
-# No test convicts by fewer standard errors than about this.
-_CONVICTING = 6.0
+# No test rejects by fewer standard errors than about this.
+_REJECTING = 6.0
 _SD_OF_A_LEVEL = 0.3
 _POINT_MASS = 0.98
 _BINS = 60
@@ -24,7 +24,7 @@ def sample_slack(draws: int, sample: int) -> float:
 
     It is largest for independent draws, so it holds under any autocorrelation.
     """
-    return _CONVICTING * float(np.sqrt(1 / draws + 1 / sample) - np.sqrt(1 / draws))
+    return _REJECTING * float(np.sqrt(1 / draws + 1 / sample) - np.sqrt(1 / draws))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class SortedSample:
     def among(cls, sample: Array) -> "SortedSample":
         return cls(np.sort(sample.T, axis=1))
 
-    def _places(self, values: Array) -> tuple[Array, Array]:
+    def _positions(self, values: Array) -> tuple[Array, Array]:
         """Return how many of the sample lie below each value, and how many equal it."""
         pairs = list(zip(self.rows, np.moveaxis(values, -1, 0), strict=True))
         below = np.stack([row.searchsorted(own, "left") for row, own in pairs], axis=-1)
@@ -45,12 +45,12 @@ class SortedSample:
         return below, up_to - below
 
     def levels(self, values: Array, rng: np.random.Generator) -> Array:
-        """Return ranks from 0 to 1. Ties are broken at random, so that any law's are uniform."""
-        below, equal = self._places(values)
+        """Return ranks from 0 to 1. Ties are broken at random, to keep them uniform."""
+        below, equal = self._positions(values)
         return np.asarray((below + (equal + 1) * rng.random(below.shape)) / (self.size + 1))
 
     def mass(self, values: Array) -> Array:
-        return self._places(values)[1] / self.size
+        return self._positions(values)[1] / self.size
 
     @property
     def size(self) -> int:
@@ -63,7 +63,7 @@ class SortedSample:
 
 
 @dataclass(frozen=True, eq=False)
-class Empirical(CdfLaw):
+class Empirical(NullDistribution):
     """`sample` has the axes draw and quantity. It gets the `digits` that the draws have."""
 
     sample: Array

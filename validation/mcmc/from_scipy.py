@@ -1,4 +1,4 @@
-"""Laws that are a continuous SciPy distribution."""
+"""Distributions that are a continuous SciPy distribution."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from analytic.distributions.scipy_adapter import SciPyDistribution, direction, full_turn
 from analytic.spec import Array, Frozen
-from validation.mcmc.base import CdfLaw, Levels
+from validation.mcmc.base import Levels, NullDistribution
 from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
 
 _NOTICEABLE_MASS = 1e-3
@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class FromScipy(CdfLaw):
+class FromScipy(NullDistribution):
     """A SciPy distribution whose parameters broadcast to `shape`.
 
     `reach` is how far rounding may have moved each draw, where the draws cannot show it themselves.

@@ -129,7 +129,7 @@ class Marginal:
 
     @property
     def entries(self) -> Frozen:
-        """The law of each entry, or of each entry on a matrix's diagonal."""
+        """The distribution of each entry, or of each entry on a matrix's diagonal."""
         return self.scipy
 
     def at(self, level: Array | float) -> Array:
@@ -167,7 +167,7 @@ class Marginal:
         return replace(self, stored=values.astype(float, copy=False))
 
     @cached_property
-    def _law(self) -> Continuous | Discrete:
+    def _distribution(self) -> Continuous | Discrete:
         if not self.discrete:
             return (Angle if self.circular else Continuous)(self.scipy, self.shape)
         reach = None if self.stored is None else stored_reach(_flattened(self.stored))
@@ -175,20 +175,20 @@ class Marginal:
 
     def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
         """Return what draws of the variable, as `read` finds them, must satisfy."""
-        law, names = self._law, entry_names(self.name, self.shape)
-        whole = Claim(names, lambda draws: _flattened(read(draws)), law, kind)
-        return [whole, *self._frequencies(whole, law)] if isinstance(law, Discrete) else [whole]
+        dist, names = self._distribution, entry_names(self.name, self.shape)
+        whole = Claim(names, lambda draws: _flattened(read(draws)), dist, kind)
+        return [whole, *self._frequencies(whole, dist)] if isinstance(dist, Discrete) else [whole]
 
     def shape_claims(self, read: Reader) -> list[Claim]:
         """Claim the support and the shape too, for where no density check has vouched for them."""
-        law, names = self._law, entry_names(self.name, self.shape)
+        dist, names = self._distribution, entry_names(self.name, self.shape)
 
         def values(draws: Draws) -> Array:
             return _flattened(read(draws))
 
         return [
-            self._support(lambda draws: law.outside(values(draws)).any(axis=-1)),
-            Claim([quantiles_of(name) for name in names], values, Shape(law)),
+            self._support(lambda draws: dist.outside(values(draws)).any(axis=-1)),
+            Claim([quantiles_of(name) for name in names], values, Shape(dist)),
         ]
 
     def _support(self, outside: Reader) -> Claim:
@@ -196,11 +196,11 @@ class Marginal:
             [f"support of {self.name}"], lambda draws: outside(draws)[..., None], WithinSupport()
         )
 
-    def _frequencies(self, whole: Claim, law: Discrete) -> list[Claim]:
+    def _frequencies(self, whole: Claim, dist: Discrete) -> list[Claim]:
         """Claim the probability of some typical values of each entry."""
         from analytic.families.predictive_summary import quantiles
 
-        if self.stored is not None and np.less(*law.points(_flattened(self.stored))).any():
+        if self.stored is not None and np.less(*dist.points(_flattened(self.stored))).any():
             # Rounding has run neighbouring values together.
             return []
         levels = (np.arange(_TESTED_VALUES) + 0.5) / _TESTED_VALUES
@@ -209,8 +209,8 @@ class Marginal:
         else:
             typical = quantiles(self.scipy, levels)
         typical = typical.reshape(len(levels), -1)
-        numbers = replace(law, reach=None).points(typical)[1]
-        mass = law.mass(numbers)
+        numbers = replace(dist, reach=None).points(typical)[1]
+        mass = dist.mass(numbers)
         events = {
             (entry, number): (typical[row, entry], mass[row, entry])
             for (row, entry), number in np.ndenumerate(numbers)
@@ -221,7 +221,7 @@ class Marginal:
         chances = np.array([chance for _, chance in events.values()])
 
         def drawn(draws: Draws) -> Array:
-            return law.points(whole.values(draws))[1][..., entries.astype(int)]
+            return dist.points(whole.values(draws))[1][..., entries.astype(int)]
 
         if whole.kind == "parameter":
             return [Claim(names, drawn, Outcomes(chances, outcomes))]
@@ -288,10 +288,10 @@ class Joint(Marginal):
         axes = [f"{self.name}[{', '.join([str(k)] * len(self.shape))}]" for k in range(self._size)]
         names = [*axes, *(f"{self.name} along {label}" for label in labels)]
         reach = None if self._rounding is None else project(self._rounding[1], np.abs(along))
-        law = Continuous(
+        dist = Continuous(
             multivariate.projected(self.family, self.scipy, along), (len(names),), reach
         )
-        return [Claim(names, lambda draws: project(read(draws), along), law, kind)]
+        return [Claim(names, lambda draws: project(read(draws), along), dist, kind)]
 
     def shape_claims(self, read: Reader) -> list[Claim]:
         def axes(draws: Draws) -> Array:

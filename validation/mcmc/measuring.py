@@ -11,7 +11,7 @@ from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity, Round
-from validation.mcmc import CdfLaw, Score, health
+from validation.mcmc import NullDistribution, Score, health
 from validation.mcmc.repetition import discounted
 
 _FEWEST_DRAWS = 4
@@ -35,7 +35,7 @@ def measure(
             progress(number / len(claims))
             claim = claims[number]
             score = score and discounted(score, draws.repetition)
-            means = None if claim.law is None else claim.law.mean
+            means = None if claim.null is None else claim.null.mean
             quantities += [
                 Quantity(
                     claim,
@@ -77,24 +77,24 @@ def _measure_all(
 def _measure_one(
     claim: Claim, values: Array, draws: Draws, number: int
 ) -> tuple[Score | None, Array | None]:
-    law = claim.law
+    dist = claim.null
     # A thread has its own settings for floating-point errors.
     with np.errstate(all="ignore"):
-        score = None if law is None else law.score(values, draws.rng(number))
-        if law is not None and (claim.kind != "parameter" or not law.diagnosed):
+        score = None if dist is None else dist.score(values, draws.rng(number))
+        if dist is not None and (claim.kind != "parameter" or not dist.diagnosed):
             return score, None
         return score, health.mixing(_mixing_scale(claim, values, draws))
 
 
 def _mixing_scale(claim: Claim, values: Array, draws: Draws) -> Array:
     """Break ties with random numbers that no test uses, and that are the same on every call."""
-    if claim.law is None:
+    if claim.null is None:
         return values
-    return claim.law.mixing_scale(values, draws.rng(0).spawn(1)[0])
+    return claim.null.mixing_scale(values, draws.rng(0).spawn(1)[0])
 
 
 def _rounding_faults(claim: Claim, remedy: str) -> list[Check]:
-    if not isinstance(claim.law, CdfLaw):
+    if not isinstance(claim.null, NullDistribution):
         return []
     return [
         _unhealthy(
@@ -103,7 +103,7 @@ def _rounding_faults(claim: Claim, remedy: str) -> list[Check]:
             "sampler's numbers can get",
             remedy,
         )
-        for index in np.flatnonzero(claim.law.unrepresentable())
+        for index in np.flatnonzero(claim.null.unrepresentable())
     ]
 
 

@@ -1,6 +1,6 @@
 """What the multivariate families imply: projections, independent parts and supports.
 
-A joint law is tested in full by turning each draw into parts that it makes independent and uniform
+A joint distribution is tested by turning draws into parts that should be independent and uniform
 (Rosenblatt, 1952): each entry given the earlier ones, or a matrix's Bartlett factors.
 """
 
@@ -43,23 +43,23 @@ def directions(spread: Array) -> tuple[list[str], Array]:
     return list(mixed), np.array([*axes, *mixed.values()])
 
 
-def projected(family: str, law: Frozen, along: Array) -> Frozen:
-    """Return the law of a vector's product, or a matrix's quadratic form, with each row."""
-    variances = np.einsum("ki,ij,kj->k", along, np.asarray(spread_of(family, law)), along)
+def projected(family: str, dist: Frozen, along: Array) -> Frozen:
+    """Return the distribution of a vector's product, or a quadratic form, with each row."""
+    variances = np.einsum("ki,ij,kj->k", along, np.asarray(spread_of(family, dist)), along)
     if family == "invwishart":
-        return stats.invgamma((law.df - law.dim + 1) / 2, scale=variances / 2)
+        return stats.invgamma((dist.df - dist.dim + 1) / 2, scale=variances / 2)
     if family == "wishart":
-        return stats.gamma(law.df / 2, scale=2 * variances)
+        return stats.gamma(dist.df / 2, scale=2 * variances)
     if family == "multivariate_t":
-        return stats.t(law.df, along @ law.loc, np.sqrt(variances))
-    return stats.norm(along @ law.mean, np.sqrt(variances))
+        return stats.t(dist.df, along @ dist.loc, np.sqrt(variances))
+    return stats.norm(along @ dist.mean, np.sqrt(variances))
 
 
-def entries(family: str, law: Frozen) -> Frozen:
-    """Return the law of each entry of a vector, or of a matrix's diagonal."""
+def entries(family: str, dist: Frozen) -> Frozen:
+    """Return the distribution of each entry of a vector, or of a matrix's diagonal."""
     if family == "dirichlet":
-        return stats.beta(law.alpha, dirichlet.rest(law.alpha))
-    return projected(family, law, np.eye(law.dim))
+        return stats.beta(dist.alpha, dirichlet.rest(dist.alpha))
+    return projected(family, dist, np.eye(dist.dim))
 
 
 def outside(family: str, values: Array, reach: Array) -> Array:
@@ -76,22 +76,24 @@ def outside(family: str, values: Array, reach: Array) -> Array:
     return np.asarray(lopsided.any(axis=(-2, -1)) | negative)
 
 
-def independent_parts(family: str, law: Frozen) -> Parts:
+def independent_parts(family: str, dist: Frozen) -> Parts:
     if family == "dirichlet":
-        labels = [f"entry {k} given those before" for k in range(len(law.alpha) - 1)]
-        return Parts(labels, lambda values: _broken_sticks(law.alpha, values), paired=True)
-    root = np.linalg.cholesky(np.asarray(spread_of(family, law)))
-    whitener = linalg.solve_triangular(root, np.eye(law.dim), lower=True)
+        labels = [f"entry {k} given those before" for k in range(len(dist.alpha) - 1)]
+        return Parts(labels, lambda values: _broken_sticks(dist.alpha, values), paired=True)
+    root = np.linalg.cholesky(np.asarray(spread_of(family, dist)))
+    whitener = linalg.solve_triangular(root, np.eye(dist.dim), lower=True)
     if "wishart" in family:
-        rows, columns = np.tril_indices(law.dim)
+        rows, columns = np.tril_indices(dist.dim)
         labels = [f"Bartlett factor {i}, {j}" for i, j in zip(rows, columns, strict=True)]
 
         def factors(values: Array) -> Array:
-            return _bartlett(whitener @ values @ whitener.T, law.df, inverse=family == "invwishart")
+            return _bartlett(
+                whitener @ values @ whitener.T, dist.df, inverse=family == "invwishart"
+            )
 
         return Parts(labels, factors, paired=False)
-    centre, df = (law.loc, law.df) if family == "multivariate_t" else (law.mean, np.inf)
-    labels = [f"entry {k} given those before" for k in range(law.dim)]
+    centre, df = (dist.loc, dist.df) if family == "multivariate_t" else (dist.mean, np.inf)
+    labels = [f"entry {k} given those before" for k in range(dist.dim)]
     return Parts(labels, lambda x: _conditionals((x - centre) @ whitener.T, df), paired=True)
 
 

@@ -13,16 +13,16 @@ def parameters_of(claim: Marginal) -> dict[str, Array]:
     There are none for SciPy's newer classes, which do not tell theirs, or for a Poisson binomial,
     which has a vector for each entry.
     """
-    law = claim.scipy
+    dist = claim.scipy
     if isinstance(claim, Joint):
         family = usual_family(claim.family)
         assert family
-        return {key: np.asarray(getattr(law, key), float) for key in family.names}
-    if not hasattr(law, "dist") or claim.family == "poisson_binom":
+        return {key: np.asarray(getattr(dist, key), float) for key in family.names}
+    if not hasattr(dist, "dist") or claim.family == "poisson_binom":
         return {}
-    keys = (law.dist.shapes or "").replace(",", " ").split()
+    keys = (dist.dist.shapes or "").replace(",", " ").split()
     given = dict.fromkeys(keys, 0.0) | {"loc": 0.0} | ({} if claim.discrete else {"scale": 1.0})
-    given |= dict(zip(given, law.args, strict=False)) | law.kwds
+    given |= dict(zip(given, dist.args, strict=False)) | dist.kwds
     return {key: np.broadcast_to(np.asarray(v, float), claim.shape) for key, v in given.items()}
 
 

@@ -1,4 +1,4 @@
-"""Samples until the draws settle every claim: a failure convicts only when it comes twice."""
+"""Samples until the draws settle every claim: a claim is rejected only if it fails twice."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +14,9 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.mcmc.measuring import measure
 
-# Family-wise levels: a test that fails at the first is retested, and only the second convicts.
+# Family-wise levels: a test that fails at the first is retested, and only the second rejects.
 _SUSPECT = 0.01
-_CONVICT = 1e-4
+_REJECT = 1e-4
 # One for each round: a retest takes smaller steps, and twice the draws.
 _TARGET_ACCEPT = (0.8, 0.9, 0.95)
 _TUNE = 400
@@ -53,17 +53,17 @@ def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampl
         rounds += 1
         if may_retest:
             flagged = current.failures(_SUSPECT / max(current.tests, 1))
-            convicted = suspects & current.failures(_CONVICT / max(len(suspects), 1))
+            rejected = suspects & current.failures(_REJECT / max(len(suspects), 1))
         else:
-            flagged = convicted = current.failures(_CONVICT / max(current.tests, 1))
+            flagged = rejected = current.failures(_REJECT / max(current.tests, 1))
         scored = [quantity for quantity in current.quantities if quantity.score is not None]
-        convicted = {
+        rejected = {
             failure
             for quantity in scored
-            for failure in quantity.failures(1.0) & convicted
-            if _can_convict(quantity, failure[2], current, twin)
+            for failure in quantity.failures(1.0) & rejected
+            if _can_reject(quantity, failure[2], current, twin)
         }
-        checks = [_check(each, flagged, convicted, twin, settings.margin) for each in scored]
+        checks = [_check(each, flagged, rejected, twin, settings.margin) for each in scored]
         verdict = worst(check.verdict for check in (*checks, *current.diagnostics))
         exhausted = rounds == len(_TARGET_ACCEPT) or not _fits(draws * 2**rounds, parameters)
         if verdict != Verdict.INCONCLUSIVE or not may_retest or exhausted:
@@ -75,7 +75,7 @@ def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampl
         del current
 
 
-def _can_convict(quantity: Quantity, test: int, current: Round, twin: Twin) -> bool:
+def _can_reject(quantity: Quantity, test: int, current: Round, twin: Twin) -> bool:
     """Whether a failed test can be trusted: its ESS is sound, or it needs none."""
     score = quantity.score
     assert score is not None
@@ -118,26 +118,26 @@ def _run_round(twin: Twin, sampler: Sampler, settings: Settings, number: int) ->
 
 
 def _check(
-    quantity: Quantity, flagged: set[Failure], convicted: set[Failure], twin: Twin, margin: float
+    quantity: Quantity, flagged: set[Failure], rejected: set[Failure], twin: Twin, margin: float
 ) -> Check:
     score, index, mixing = quantity.score, quantity.index, quantity.mixing
     assert score is not None
-    assert quantity.claim.law is not None
+    assert quantity.claim.null is not None
     tests = quantity.failures(1.0)
-    deciding = [test for _, _, test, _ in tests & convicted or tests & flagged]
+    deciding = [test for _, _, test, _ in tests & rejected or tests & flagged]
     eligible = np.isin(np.arange(len(score.z)), deciding) if deciding else True
-    telling = quantity.claim.law.telling_test(np.where(eligible, score.z[:, index], 0))
+    telling = quantity.claim.null.telling_test(np.where(eligible, score.z[:, index], 0))
     z, resolution = float(score.z[telling, index]), float(score.resolution[index])
-    failed = tests & (flagged | convicted)
-    fault, remedy = quantity.claim.law.fault(telling, score, index) if failed else "", ""
+    failed = tests & (flagged | rejected)
+    fault, remedy = quantity.claim.null.fault(telling, score, index) if failed else "", ""
     if tests & flagged and quantity.claim.proven:
         verdict = Verdict.INCONCLUSIVE
         detail = f"{fault}, although the density check passed: suspect the sampler"
         remedy = "another sampler, or another parameterisation"
-    elif tests & convicted and twin.tests_sampler:
+    elif tests & rejected and twin.tests_sampler:
         verdict = Verdict.DISAGREE
         detail = f"{twin.language}'s sampler missed the derived posterior twice: {fault}"
-    elif tests & convicted:
+    elif tests & rejected:
         verdict, detail = Verdict.DISAGREE, fault
     elif tests & flagged and _seldom_moves(quantity):
         verdict = Verdict.INCONCLUSIVE
@@ -168,6 +168,6 @@ def _check(
         z=z,
         resolution=resolution,
         rhat=None if mixing is None else float(mixing[0]),
-        probability=quantity.claim.law.of_probabilities,
+        probability=quantity.claim.null.of_probabilities,
         ess=None if mixing is None else float(mixing[1:].min()),
     )

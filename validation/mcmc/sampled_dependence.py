@@ -12,7 +12,7 @@ from scipy import special
 
 from analytic.spec import Array
 from validation.core.claim import Claim
-from validation.core.null_hypothesis import Law
+from validation.core.null_hypothesis import NullHypothesis
 from validation.mcmc.averages import SelectedMeans
 from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical, SortedSample, sample_slack
@@ -42,25 +42,25 @@ def dependence_in(
     return [*_pairs(names, given, compared), _residuals(names, given, compared, fitted, rng)]
 
 
-def fixed_claim(names: Sequence[str], values: Array, law: Law) -> Claim:
-    return Claim(names, lambda _draws: values, law)
+def fixed_claim(names: Sequence[str], values: Array, dist: NullHypothesis) -> Claim:
+    return Claim(names, lambda _draws: values, dist)
 
 
-def _place(levels: Array) -> Array:
+def _position(levels: Array) -> Array:
     """Have mean 0 and variance 1, so that the mean of a product is a correlation."""
     return np.asarray(np.sqrt(3) * (2 * levels - 1))
 
 
 def _spread(levels: Array) -> Array:
-    return np.asarray((_place(levels) ** 2 - 1) / np.sqrt(4 / 5))
+    return np.asarray((_position(levels) ** 2 - 1) / np.sqrt(4 / 5))
 
 
 def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
     """Compare rank correlations, and those that a funnel has though its rank correlation is 0."""
     upper = np.triu(np.ones((len(names), len(names)), dtype=bool), 1)
     kinds = (
-        ("rank correlation of {} and {}", _place, _place, upper),
-        ("correlation of {} with the spread of {}", _place, _spread, upper | upper.T),
+        ("rank correlation of {} and {}", _position, _position, upper),
+        ("correlation of {} with the spread of {}", _position, _spread, upper | upper.T),
         ("correlation of the spreads of {} and {}", _spread, _spread, upper),
     )
     flat, claims = drawn.reshape(-1, len(names)), []
@@ -72,9 +72,9 @@ def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
         picked = np.argsort(-gaps[wanted])[:_PAIRS_TESTED]
         i, j = np.argwhere(wanted)[picked].T
         slack = sd[i, j] * sample_slack(len(flat), len(sample))
-        law = SelectedMeans(expected[i, j], sd[i, j], slack, wanted.sum() / len(picked))
+        dist = SelectedMeans(expected[i, j], sd[i, j], slack, wanted.sum() / len(picked))
         labels = [label.format(names[a], names[b]) for a, b in zip(i, j, strict=True)]
-        claims.append(fixed_claim(labels, first(drawn[..., i]) * second(drawn[..., j]), law))
+        claims.append(fixed_claim(labels, first(drawn[..., i]) * second(drawn[..., j]), dist))
     return claims
 
 

@@ -1,13 +1,13 @@
-"""Laws for what the location and the spread leave open: the shape, the tails and the support."""
+"""Tests of what the location and the spread leave open: the shape, the tails and the support."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import Law, Score
+from validation.core.null_hypothesis import NullHypothesis, Score
 from validation.mcmc.averages import Frequencies
-from validation.mcmc.base import BOUND, CdfLaw, z_of
+from validation.mcmc.base import BOUND, NullDistribution, z_of
 from validation.mcmc.mixing import effective_size
 
 _EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
@@ -23,19 +23,19 @@ def quantiles_of(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Shape(Law):
-    """The share of draws between quantiles of `law`, and how far out the furthest draw lies.
+class Shape(NullHypothesis):
+    """The share of draws between quantiles of `dist`, and how far out the furthest draw lies.
 
     It reports the range that fits worst, and adds nothing to the resolution.
     """
 
-    law: CdfLaw
+    dist: NullDistribution
     diagnosed = False
     faults = (("rarer in some range", "commoner in some range"),)
 
     @property
     def mean(self) -> Array:
-        return np.full(len(self.law.mean), 2 * _EDGES[1])
+        return np.full(len(self.dist.mean), 2 * _EDGES[1])
 
     def fault(self, test: int, score: Score, index: int) -> str:
         if test == 0:
@@ -51,11 +51,11 @@ class Shape(Law):
         return next((test for test in (1, 2) if abs(z[test]) > BOUND), super().telling_test(z))
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        below, u, above = self.law.levels(values, rng)
+        below, u, above = self.dist.levels(values, rng)
         lowest, drawn, highest = (np.searchsorted(_EDGES[1:-1], end) for end in (below, u, above))
         # A range that no draw reached would otherwise count every draw as independent.
         most = np.minimum(effective_size(u), effective_size((2 * u - 1) ** 2))
-        most = np.minimum(most, self.law.largest_ess(values))
+        most = np.minimum(most, self.dist.largest_ess(values))
         scores = []
         for index, share in enumerate(np.diff(_EDGES)):
             size = np.minimum(most, effective_size(1.0 * (drawn == index)))
@@ -105,7 +105,7 @@ def _furthest_draw(below: Array, above: Array, among: Array) -> tuple[Array, Arr
 
 
 @dataclass(frozen=True, eq=False)
-class WithinSupport(Law):
+class WithinSupport(NullHypothesis):
     """No draw is impossible. The values flag those that are, of one variable."""
 
     diagnosed = False

@@ -80,7 +80,7 @@ def _labels(name: str, variable: FreeVariable, axes: int) -> Iterator[tuple[str,
 
 
 def formulas(derived: Derived, name: str) -> list[WrittenForm]:
-    """Return a variable's marginal law, or failing that its conditional, entry by entry."""
+    """Return a variable's marginal, or failing that its conditional, entry by entry."""
     if name not in derived.sources:
         return []
     source, variable = derived.sources[name], derived.target.variables[name]
@@ -109,7 +109,7 @@ def _conditionals(name: str, variable: FreeVariable, conditional: GivenForm) -> 
     }
     # Where no parameter has a formula, one line says all there is to say.
     if len(entries) > 1 and not any(any(texts.values()) for texts in entries.values()):
-        return [formula(f"{name}[i]", dict.fromkeys(conditional.law.names))]
+        return [formula(f"{name}[i]", dict.fromkeys(conditional.dist.names))]
     return [formula(label, texts) for label, texts in entries.items()]
 
 

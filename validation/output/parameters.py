@@ -14,9 +14,9 @@ from validation.core.claim import Claim, as_claimed
 from validation.core.curves import TAILS, Belief
 from validation.core.record import Record
 from validation.core.round import Quantity
-from validation.mcmc import CdfLaw
+from validation.mcmc import NullDistribution
 from validation.mcmc.shape import quantiles_of
-from validation.shown.curves import curves_of_law
+from validation.shown.curves import curves_of_null
 
 _WORST_FIRST = (Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE, None)
 
@@ -30,7 +30,7 @@ class Parameter:
     verdict
         Of all the checks of this parameter; None if there was none.
     tested
-        What to call the law that its draws were tested against.
+        What to call the distribution that its draws were tested against.
     auxiliary
         Whether it is only a function that a test of several parameters looks at.
     """
@@ -60,7 +60,7 @@ class Parameter:
         return bool(self.belief.differs[self.index])
 
     def summary(self, side: str) -> Array:
-        """Return the mean, the sd and the interval's ends, of the ``exact`` or ``claimed`` law."""
+        """Return the mean, the sd and the interval's ends, on the ``exact`` or ``claimed`` side."""
         if curves := getattr(self.belief, side):
             return curves.summary[:, self.index]
         only_mean = self.quantity and not self.belief.posteriors and side == self.tested
@@ -82,7 +82,7 @@ class Parameter:
 
 def _natural(quantity: Quantity) -> Array:
     claim = quantity.claim
-    natural = claim.law.natural if isinstance(claim.law, CdfLaw) else claim.natural
+    natural = claim.null.natural if isinstance(claim.null, NullDistribution) else claim.natural
     return natural(claim.values(quantity.draws).astype(float))
 
 
@@ -109,9 +109,9 @@ def sampled_summaries(parameters: Sequence[Parameter]) -> Array:
 
 
 def _belief_of(quantity: Quantity, *, claimed: bool) -> Belief:
-    """Read the law off the claim, where the subject says nothing of it."""
+    """Read the distribution off the claim, where the subject says nothing of it."""
     claim, prefix = quantity.claim, f"{quantity.part}: " if quantity.part else ""
-    curves, names = curves_of_law(claim.law), [prefix + name for name in claim.names]
+    curves, names = curves_of_null(claim.null), [prefix + name for name in claim.names]
     return Belief(names, claimed=curves) if claimed else Belief(names, exact=curves)
 
 
@@ -125,7 +125,7 @@ def all_of(result: Record) -> list[Parameter]:
     quantities = {quantity.name: quantity for quantity in sampled}
     # A quantity that is only watched for mixing has its mean from the test of the same name.
     for each in sampled:
-        if each.exact is not None and quantities[each.name].claim.law is None:
+        if each.exact is not None and quantities[each.name].claim.null is None:
             quantities[each.name] = replace(quantities[each.name], exact=each.exact)
     found = [
         Parameter(belief, index, quantities.pop(name, None))

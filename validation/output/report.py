@@ -14,8 +14,8 @@ from validation.output.plotting.gallery import Gallery, Plot, has_ecdf
 from validation.output.plotting.rendering import Easel
 from validation.output.plotting.style import SIZE, Palette, styled
 
-#: The worst parameters get plots of their chains, and the very worst of their laws too.
-MOST_PARAMETERS, _MOST_LAWS = 8, 2
+#: The worst parameters get plots of their chains, and the very worst of their distributions too.
+MOST_PARAMETERS, _MOST_DISTRIBUTIONS = 8, 2
 ROWS_LISTED = 25
 
 
@@ -50,16 +50,16 @@ def _image(plot: Plot, easel: Easel) -> Image:
 
 def _plots(gallery: Gallery, most: int) -> dict[str, list[Plot]]:
     """Return the plots by the part of the page that shows them."""
-    laws = min(most, _MOST_LAWS)
+    dists = min(most, _MOST_DISTRIBUTIONS)
     chains = zip(
         *(gallery.of_kind(kind, most) for kind in ("trace", "density", "rank", "ecdf")),
         gallery.sampled,
         strict=False,
     )
     return {
-        "claims": gallery.differing_claims(laws),
+        "claims": gallery.differing_claims(dists),
         "posterior": [
-            *gallery.of_kind("prior", laws),
+            *gallery.of_kind("prior", dists),
             *gallery.of_kind("data", 1),
             *gallery.of_kind("pair", 1),
         ],

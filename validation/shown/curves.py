@@ -14,7 +14,7 @@ from analytic.distributions.scipy_adapter import SciPyDistribution
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array, Frozen
 from validation.core.curves import TAILS, Curves
-from validation.core.null_hypothesis import Law
+from validation.core.null_hypothesis import NullHypothesis
 from validation.mcmc import LogitBeta, LogitBetaMixture
 from validation.mcmc.from_scipy import FromScipy
 from validation.mcmc.marginals import Joint, Marginal
@@ -83,14 +83,14 @@ def curves_of(marginal: Marginal) -> Curves:
     return curves_of_scipy(marginal.scipy, marginal.shape)
 
 
-def curves_of_law(law: Law | None) -> Curves | None:
-    """Return None for a law that gives no whole distribution."""
-    if isinstance(law, LogitBeta):
-        return DistributionCurves(Beta((law.a, law.b)), plain=True)
-    if isinstance(law, LogitBetaMixture):
+def curves_of_null(dist: NullHypothesis | None) -> Curves | None:
+    """Return None for a distribution that gives no whole distribution."""
+    if isinstance(dist, LogitBeta):
+        return DistributionCurves(Beta((dist.a, dist.b)), plain=True)
+    if isinstance(dist, LogitBetaMixture):
         cells = [
             MixtureDistribution(Beta((betas.a, betas.b)), Weights.exact(shares))
-            for shares, betas in law.parts
+            for shares, betas in dist.parts
         ]
         return DistributionCurves(Concatenated.in_order((len(cells),), cells), plain=True)
-    return curves_of_scipy(law.scipy, law.shape) if isinstance(law, FromScipy) else None
+    return curves_of_scipy(dist.scipy, dist.shape) if isinstance(dist, FromScipy) else None

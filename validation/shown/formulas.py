@@ -1,4 +1,4 @@
-"""A law as a formula, with its parameters under the names that a statistician gives them."""
+"""A distribution as a formula, with the parameter names that a statistician uses."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 
-# Their parameters are vectors or matrices, whose length is part of the law.
+# Their parameters are vectors or matrices, whose length is part of the distribution.
 _OF_VECTORS = ("categorical", "dirichlet", "multivariate", "wishart")
 _DEFAULTS = {"loc": 0, "scale": 1}
 
@@ -24,7 +24,7 @@ def _distribution(family: str, parameters: Mapping[str, Array]) -> Applied:
     return Applied(name, keywords={key: compact(values) for key, values in parameters.items()})
 
 
-def law_of(marginal: Marginal) -> Term:
+def distribution_of(marginal: Marginal) -> Term:
     if hasattr(getattr(marginal.scipy, "dist", None), "xk"):
         table = marginal.scipy.dist
         return _distribution("categorical", {"values": table.xk, "p": table.pk})
@@ -45,7 +45,7 @@ def _not_default(given: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def formula_of(left: Term, marginal: Marginal) -> Formula:
-    return Formula(left, "~", law_of(marginal))
+    return Formula(left, "~", distribution_of(marginal))
 
 
 def formula_of_form(name: str, given: Term, form: ClosedForm) -> Formula:

@@ -37,17 +37,17 @@ def of_dirichlet(weights: Array, i: int, j: int) -> Pair | None:
 
 
 def within(joint: Marginal, i: int, j: int) -> Pair | None:
-    """Return the law of two entries of a vector, if it is of a family that gives it."""
-    law, both = joint.scipy, [i, j]
+    """Return the distribution of two entries of a vector, if it is of a family that gives it."""
+    dist, both = joint.scipy, [i, j]
     if joint.family == "dirichlet":
-        return of_dirichlet(law.alpha, i, j)
+        return of_dirichlet(dist.alpha, i, j)
     if joint.family not in ("multivariate_normal", "multivariate_t"):
         return None
     is_t = joint.family == "multivariate_t"
-    centre, spread = (law.loc, law.shape) if is_t else (law.mean, law.cov)
+    centre, spread = (dist.loc, dist.shape) if is_t else (dist.mean, dist.cov)
     units = np.sqrt(np.diag(spread))[both]
     correlation = spread[np.ix_(both, both)] / np.outer(units, units)
-    standard = stats.multivariate_t(shape=correlation, df=law.df if is_t else np.inf)
+    standard = stats.multivariate_t(shape=correlation, df=dist.df if is_t else np.inf)
     return Pair(lambda x, y: standard.pdf((_grid(x, y) - centre[both]) / units))
 
 

@@ -11,7 +11,7 @@ from analytic.numerics import dirichlet
 from analytic.spec import Array, Frozen
 from validation.core.subject import DataAndPredictive
 
-_MOST_BINS, _PLACES, _MOST_LEVELS = 40, 80, 30
+_MOST_BINS, _POSITIONS, _MOST_LEVELS = 40, 80, 30
 _SDS_SHOWN, _OUTERMOST = 3.5, 0.003
 # In places: enough to hide the noise of the simulations, and little beside the predictive's sd.
 _SMOOTHING = 1.5
@@ -26,31 +26,33 @@ class Predicted:
     high: float
 
     @classmethod
-    def of_laws(cls, laws: Sequence[Frozen], *, whole: bool, shares: Array | None = None) -> Self:
-        """Average SciPy laws, each over its own entries too."""
+    def of_distributions(
+        cls, dists: Sequence[Frozen], *, discrete: bool, shares: Array | None = None
+    ) -> Self:
+        """Average SciPy distributions, each over its own entries too."""
 
-        def of_one(law: Frozen, x: Array) -> Array:
-            places = x.reshape(-1, *[1] * np.ndim(law.support()[0]))
-            return (law.pmf if whole else law.pdf)(places).reshape(len(x), -1).mean(axis=1)
+        def of_one(dist: Frozen, x: Array) -> Array:
+            positions = x.reshape(-1, *[1] * np.ndim(dist.support()[0]))
+            return (dist.pmf if discrete else dist.pdf)(positions).reshape(len(x), -1).mean(axis=1)
 
         def density(x: Array) -> Array:
-            return np.average([of_one(law, x) for law in laws], axis=0, weights=shares)
+            return np.average([of_one(dist, x) for dist in dists], axis=0, weights=shares)
 
         # SciPy's quantiles of a count may add up a billion masses; its moments are formulas.
         ends = [
-            np.clip(law.mean() + side * _SDS_SHOWN * law.std(), *law.support()).ravel()
-            for law in laws
+            np.clip(dist.mean() + side * _SDS_SHOWN * dist.std(), *dist.support()).ravel()
+            for dist in dists
             for side in (-1, 1)
         ]
         finite = np.ma.masked_invalid(np.concatenate(ends)).compressed()
         return cls(density, finite.min(initial=np.inf), finite.max(initial=-np.inf))
 
     @classmethod
-    def of_simulations(cls, values: Array, *, whole: bool) -> Self:
+    def of_simulations(cls, values: Array, *, discrete: bool) -> Self:
         def density(x: Array) -> Array:
             edges = _edges_around(x)
             heights = np.histogram(values, edges)[0] / values.size / np.diff(edges)
-            return heights if whole else ndimage.gaussian_filter1d(heights, _SMOOTHING)
+            return heights if discrete else ndimage.gaussian_filter1d(heights, _SMOOTHING)
 
         low, high = np.quantile(values, [_OUTERMOST, 1 - _OUTERMOST], method="nearest")
         return cls(density, low, high)
@@ -61,8 +63,8 @@ def _edges_around(x: Array) -> Array:
     return np.append(x, x[-1] + step) - step / 2
 
 
-def _whole_places(low: float, high: float, most: int) -> Array:
-    """Return whole numbers an odd step apart, so that each is the centre of a bin of whole ones."""
+def _integer_grid(low: float, high: float, most: int) -> Array:
+    """Return integers an odd step apart, so that each is the centre of a bin of whole ones."""
     step = 2 * ((high - low) // (2 * most)) + 1
     return np.arange(np.floor(low), max(high, low + 1) + step, step)
 
@@ -73,21 +75,23 @@ def beside_data(
     data: Array,
     predicted: Mapping[str, Predicted],
     *,
-    whole: bool,
+    discrete: bool,
     weights: Array | None = None,
 ) -> DataAndPredictive:
     low = min(data.min(), *(each.low for each in predicted.values()))
     high = max(data.max(), *(each.high for each in predicted.values()))
-    if whole:
-        places, edges = (_whole_places(low, high, most) for most in (_PLACES, _MOST_BINS // 2))
+    if discrete:
+        positions, edges = (
+            _integer_grid(low, high, most) for most in (_POSITIONS, _MOST_BINS // 2)
+        )
         edges = _edges_around(edges)
     else:
         low, high = (low, high) if low < high else (low - 1, high + 1)
-        places = np.linspace(low, high, _PLACES + 1)[1:] - (high - low) / _PLACES / 2
+        positions = np.linspace(low, high, _POSITIONS + 1)[1:] - (high - low) / _POSITIONS / 2
         edges = np.linspace(low, high, int(np.clip(2 * np.sqrt(data.size), 10, _MOST_BINS)) + 1)
     observed = np.histogram(data, edges, weights=weights, density=True)[0]
-    heights = {label: each.density(places) for label, each in predicted.items()}
-    return DataAndPredictive(name, edges, observed, places, heights, whole)
+    heights = {label: each.density(positions) for label, each in predicted.items()}
+    return DataAndPredictive(name, edges, observed, positions, heights, discrete)
 
 
 def of_categories(
@@ -95,10 +99,10 @@ def of_categories(
 ) -> DataAndPredictive:
     """Of many levels, keep the commonest."""
     kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-    places, shares = np.arange(len(kept), dtype=float), counts[kept] / counts.sum()
+    positions, shares = np.arange(len(kept), dtype=float), counts[kept] / counts.sum()
     chances = {label: each[kept] for label, each in predicted.items()}
     edges, names = np.arange(len(kept) + 1) - 0.5, [levels[k] for k in kept]
-    return DataAndPredictive(name, edges, shares, places, chances, True, names)
+    return DataAndPredictive(name, edges, shares, positions, chances, True, names)
 
 
 def table_beside_data(

@@ -26,12 +26,12 @@ class SimulatedDensity:
     discrete: bool
 
     def __call__(self, x: Array, index: int) -> Array:
-        places, below = self._counted(self.draws[:, index])
-        if len(places) < 2:
+        positions, below = self._counted(self.draws[:, index])
+        if len(positions) < 2:
             return np.full(len(x), np.nan)
-        knots = [0, *_knots(places, below, 0, len(places) - 1), len(places) - 1]
-        cdf = PchipInterpolator(places[knots], below[knots] / len(self.draws))
-        low, high = places[[0, -1]]
+        knots = [0, *_knots(positions, below, 0, len(positions) - 1), len(positions) - 1]
+        cdf = PchipInterpolator(positions[knots], below[knots] / len(self.draws))
+        low, high = positions[[0, -1]]
         if self.discrete:
             return cdf((x + 0.5).clip(low, high)) - cdf((x - 0.5).clip(low, high))
         return np.where((low <= x) & (x <= high), cdf(x.clip(low, high), nu=1), 0.0)
@@ -39,17 +39,19 @@ class SimulatedDensity:
     def _counted(self, draws: Array) -> tuple[Array, Array]:
         """Return closely spaced quantiles, and the number of draws up to each."""
         ordered = np.sort(draws[np.isfinite(draws)]).astype(float)
-        places = np.r_[ordered[:: 1 + len(ordered) // _MOST_QUANTILES], ordered[-1:]]
-        places = np.unique(np.r_[places - 0.5, places + 0.5] if self.discrete else places)
-        places = places[(abs(places) > 1 / _EXTREME) & (abs(places) < _EXTREME)]
-        return places, np.searchsorted(ordered, places, side="right")
+        positions = np.r_[ordered[:: 1 + len(ordered) // _MOST_QUANTILES], ordered[-1:]]
+        positions = np.unique(
+            np.r_[positions - 0.5, positions + 0.5] if self.discrete else positions
+        )
+        positions = positions[(abs(positions) > 1 / _EXTREME) & (abs(positions) < _EXTREME)]
+        return positions, np.searchsorted(ordered, positions, side="right")
 
 
-def _knots(places: Array, below: Array, first: int, last: int) -> list[int]:
+def _knots(positions: Array, below: Array, first: int, last: int) -> list[int]:
     """Split a bin where its CDF is farthest from a straight line, until none is far from one."""
-    x, counts = (each[first : last + 1] - each[first] for each in (places, below))
+    x, counts = (each[first : last + 1] - each[first] for each in (positions, below))
     gaps = abs(counts - counts[-1] * (x / x[-1]))
     if gaps.max() <= _SIGNIFICANT * np.sqrt(counts[-1]):
         return []
     knot = first + int(gaps.argmax())
-    return [*_knots(places, below, first, knot), knot, *_knots(places, below, knot, last)]
+    return [*_knots(positions, below, first, knot), knot, *_knots(positions, below, knot, last)]

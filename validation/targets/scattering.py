@@ -33,7 +33,7 @@ def around_start(
         far = (_SHIFTS, np.abs(start)) if start_has_scale else (_FAR_SHIFTS, ones)
         steps = np.concatenate([random, np.multiply.outer(_SHIFTS, ones), np.multiply.outer(*far)])
         free[name] = start + steps
-        if variables[name].whole:
+        if variables[name].discrete:
             # One impossible value would waste the point for all the other variables too.
             free[name] = np.clip(start + steps.round(), *variables[name].bounds)
     return dict(transform.constrained(free))

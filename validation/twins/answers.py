@@ -28,7 +28,7 @@ INVERSION, LOGIT_ERROR = 1e-4, 1e-7
 _STEP, _LEAST_STEP = 4 * np.finfo(float).eps, 1e-300
 # Past this in both shapes a Beta's CDF is slow, and its logit's is a Normal's to within 1e-4.
 _NEARLY_NORMAL = 1e7
-# A continuous law's CDF uses no random numbers.
+# A continuous distribution's CDF uses no random numbers.
 _NO_CHANCE = np.random.default_rng(0)
 # For one table: how many cells are checked, and how many Betas they may be mixed from.
 _MOST_CELLS, _MOST_BETAS = 32, 500
@@ -130,10 +130,10 @@ def logit_cdf(a: Array, b: Array, logits: Array) -> Array:
     """Return the CDF of Beta distributions at `logits`."""
     huge = np.minimum(a, b) > _NEARLY_NORMAL
     # The huge ones get a stand-in, whose result is not used.
-    law = LogitBeta(np.where(huge, 1, a), np.where(huge, 1, b))
+    dist = LogitBeta(np.where(huge, 1, a), np.where(huge, 1, b))
     with np.errstate(over="ignore"):
         normal = special.ndtr((logits - np.log(a / b)) / np.sqrt(1 / a + 1 / b))
-        exact = law.uniform(np.broadcast_to(logits, normal.shape), _NO_CHANCE)
+        exact = dist.uniform(np.broadcast_to(logits, normal.shape), _NO_CHANCE)
     return np.where(huge, normal, exact)
 
 

@@ -114,7 +114,7 @@ def _subject(
     verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
     rank, top = _ranked(posterior)
     sides = (posterior.prior, posterior.probabilities)
-    of_ranks = [curves_of_scipy(_law_of_rank(rank, each)) for each in sides]
+    of_ranks = [curves_of_scipy(_distribution_of_rank(rank, each)) for each in sides]
     of_each = [curves_of_scipy(stats.bernoulli(each[top]), top.shape) for each in sides]
     # What is drawn is whether h is this hypothesis, 0 or 1. Only its mean is the probability.
     indicators = [f"indicator of {space.names[k]}" for k in top]
@@ -204,7 +204,7 @@ def _ranked(posterior: HypothesisPosterior) -> tuple[Array, Array]:
     return np.minimum(order.argsort(), _RANKS), order[:_RANKS]
 
 
-def _law_of_rank(rank: Array, probabilities: Array) -> Frozen:
+def _distribution_of_rank(rank: Array, probabilities: Array) -> Frozen:
     shares = np.bincount(rank, probabilities)
     return stats.rv_discrete(values=(np.arange(1, len(shares) + 1), shares))()
 
@@ -213,12 +213,12 @@ def _posterior_claims(posterior: HypothesisPosterior) -> list[Claim]:
     """Claim the frequency of each of the likeliest hypotheses, and the distribution of the rank."""
     probabilities = posterior.probabilities
     rank, top = _ranked(posterior)
-    law = Discrete(_law_of_rank(rank, probabilities))
+    dist = Discrete(_distribution_of_rank(rank, probabilities))
     return [
         Claim(
             [f"rank of the hypothesis (at most {rank.max() + 1})"],
             lambda draws: 1 + rank[draws.values["h"]][..., None],
-            law,
+            dist,
         ),
         Claim(
             [f"P({posterior.space.names[index]})" for index in top.tolist()],

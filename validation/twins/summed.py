@@ -24,7 +24,7 @@ from validation.core.settings import Settings
 from validation.core.subject import Answer, DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.mcmc import Moments
-from validation.shown.curves import curves_of_cells, curves_of_law
+from validation.shown.curves import curves_of_cells, curves_of_null
 from validation.targets.pymc.density import ModelDensity
 from validation.targets.pymc.sampler import model_sampler
 from validation.twins import tables
@@ -50,14 +50,14 @@ class Events:
         uses = zip(self.alternatives.groups, self.alternatives.cells, strict=True)
         return np.unique([event for event, used in uses if len(used)]).astype(int)
 
-    def claims(self, which: Array, law: Moments | None, kind: Kind = "parameter") -> list[Claim]:
+    def claims(self, which: Array, dist: Moments | None, kind: Kind = "parameter") -> list[Claim]:
         def probabilities(draws: Draws) -> Array:
             logs = self.cells.flatten(draws.values)
             terms = (self.alternatives.log_terms(event, logs) for event in which)
             return np.stack([np.exp(ways).sum(axis=-1) for ways in terms], axis=-1)
 
         names = [self.names[event] for event in which]
-        return [Claim(names, probabilities, law, kind)] if names else []
+        return [Claim(names, probabilities, dist, kind)] if names else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +188,7 @@ def _subject(
     verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
     for name, claim in zip(tabled, cells, strict=True):
         prior = curves_of_cells(priors[name], tables.tested_cells(priors[name].shape))
-        curves = curves_of_law(claim.law)
+        curves = curves_of_null(claim.null)
         right, claimed = (curves, None) if passed else (None, curves)
         beliefs.append(Belief(claim.names, (), prior, right, claimed, verdict))
     mixed = f", mixed over {ways:,} ways to complete the counts" if ways > 1 else ""

@@ -13,7 +13,7 @@ from analytic.spec import Array
 from models.sticks import FlatModel, Readers
 from validation.core.claim import Claim
 from validation.core.draws import ComputedValues, Draws, Run, Sampler
-from validation.mcmc import Law, LogitBeta, LogitBetaMixture
+from validation.mcmc import LogitBeta, LogitBetaMixture, NullHypothesis
 from validation.targets.pymc.sampler import vector_sampler
 
 type ByTable = Mapping[str, Array]
@@ -55,21 +55,23 @@ def draw_log_dirichlet(weights: Array, rng: np.random.Generator) -> Array:
     )
 
 
-def cells_claim(name: str, labels: Sequence[str], shape: tuple[int, ...], law: Law | None) -> Claim:
-    """Claim that the logits of the `tested_cells` of the table `name` follow `law`."""
+def cells_claim(
+    name: str, labels: Sequence[str], shape: tuple[int, ...], dist: NullHypothesis | None
+) -> Claim:
+    """Claim that the logits of the `tested_cells` of the table `name` follow `dist`."""
     cells = tested_cells(shape)
 
     def values(draws: Draws) -> Array:
         return cell_logits(draws.values[name]).reshape(*draws.shape, -1)[..., cells]
 
-    return Claim([labels[cell] for cell in cells], values, law, natural=special.expit)
+    return Claim([labels[cell] for cell in cells], values, dist, natural=special.expit)
 
 
 def table_claim(name: str, labels: Sequence[str], weights: Array, rounded: bool) -> Claim:
     """Claim that each cell of the table `name` has the Beta marginal of Dirichlet `weights`."""
     cells = tested_cells(weights.shape)
-    law = LogitBeta(weights.ravel()[cells], dirichlet.rest(weights).ravel()[cells], rounded)
-    return cells_claim(name, labels, weights.shape, law)
+    dist = LogitBeta(weights.ravel()[cells], dirichlet.rest(weights).ravel()[cells], rounded)
+    return cells_claim(name, labels, weights.shape, dist)
 
 
 def mixture_claim(
@@ -77,8 +79,8 @@ def mixture_claim(
 ) -> Claim:
     """Claim as `table_claim` does, for a mixture. `weights` starts with an axis of components."""
     cells = tested_cells(weights.shape[1:])
-    law = LogitBetaMixture.of(shares, weights, dirichlet.rest(weights), cells, rounded)
-    return cells_claim(name, labels, weights.shape[1:], law)
+    dist = LogitBetaMixture.of(shares, weights, dirichlet.rest(weights), cells, rounded)
+    return cells_claim(name, labels, weights.shape[1:], dist)
 
 
 def reading(raw: Sampler, read: Callable[[ByTable], ByTable], label: Labeller) -> Sampler:

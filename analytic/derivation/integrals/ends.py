@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from analytic.derivation.integrals.plane import LOG_RIM, Peak, Plane
+from analytic.derivation.integrals.plane import LOG_LIMIT, Peak, Plane
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.boundary import find_boundaries
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
 from analytic.probing.part import Part, filled
-from analytic.probing.tails import LAST_STRETCH, decays, ends_out_of_range, is_ragged
+from analytic.probing.tails import LAST_STRETCH, decays, ends_out_of_range, is_quantised
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, take
 
-_RUNGS, _SECTIONS = 128, 64
-# Of the distance between two rungs. The density is only looked at well inside its end.
+_GRID, _SECTIONS = 128, 64
+# Of the distance between two grid points. The density is only looked at well inside its end.
 _PRECISION = 1e-3
 # Over a stretch, a bend in the log by less than this is none.
 _STRAIGHT = 1e-2
@@ -21,33 +21,33 @@ _STRAIGHT = 1e-2
 _CONTINUED_RANGE = 1e9
 
 
-def _along(peak: Peak, axis: int, places: Array) -> Array:
-    free = np.tile(peak.place, (len(places), 1))
-    free[:, axis] = places
+def _along(peak: Peak, axis: int, positions: Array) -> Array:
+    free = np.tile(peak.position, (len(positions), 1))
+    free[:, axis] = positions
     return free
 
 
-def _profile(plane: Plane, peak: Peak, axis: int, places: Array) -> Array:
-    return plane.log_density(_along(peak, axis, places), peak.height)[0]
+def _profile(plane: Plane, peak: Peak, axis: int, positions: Array) -> Array:
+    return plane.log_density(_along(peak, axis, positions), peak.height)[0]
 
 
 def _out_of_range(plane: Plane, peak: Peak, axis: int, edge: float) -> bool:
-    points = plane.points(_along(peak, axis, np.array([peak.place[axis], edge])))
+    points = plane.points(_along(peak, axis, np.array([peak.position[axis], edge])))
     points = filled(plane.density, points, 2)
     return ends_out_of_range(plane.density, take(points, 0), take(points, 1))
 
 
 def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
     """Return where the density first drops to zero, between the peak and `end`."""
-    middle, width = peak.place[axis], peak.root[axis, axis]
-    places = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _RUNGS))
+    middle, width = peak.position[axis], peak.root[axis, axis]
+    positions = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _GRID))
 
     def positive(points: Points) -> Array:
         return _profile(plane, peak, axis, points["t"]) != -np.inf
 
-    if not (last := int(positive({"t": places}).argmin())):
+    if not (last := int(positive({"t": positions}).argmin())):
         return None
-    inside, outside = {"t": places[[last - 1]]}, {"t": places[[last]]}
+    inside, outside = {"t": positions[[last - 1]]}, {"t": positions[[last]]}
     found, _ = find_boundaries(positive, inside, outside, {"t": FreeVariable()}, _PRECISION)
     return float(found["t"][0])
 
@@ -63,7 +63,7 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         if edge is None or edge * end < 0:
             continue
         logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
-        if not is_ragged(logs):
+        if not is_quantised(logs):
             # Nothing is known of the density past an overflow, not even that it stays level.
             if logs[-1] > peak.height - NEGLIGIBLE_MASS and _out_of_range(plane, peak, axis, edge):
                 raise Stopped(f"the model overflows or underflows where {plane.names} has mass")
@@ -96,17 +96,17 @@ class Continued(Plane):
         # A conditional that was collapsed could not be continued with it.
         if len(plane.axes) > 1 or plane.low[0] != 0 or not isinstance(plane.density, Part):
             return None
-        places = np.linspace(plane.ends[0, 0], -LOG_RIM, _SECTIONS)
-        logs, noise = plane.log_density(places[:, None], -np.inf)
-        allowed = 10 * (noise.max() + plane.density.epsilon * LOG_RIM)
+        positions = np.linspace(plane.ends[0, 0], -LOG_LIMIT, _SECTIONS)
+        logs, noise = plane.log_density(positions[:, None], -np.inf)
+        allowed = 10 * (noise.max() + plane.density.epsilon * LOG_LIMIT)
         for degree in (1, 2) if np.isfinite(logs).all() else ():
-            tail = Polynomial.fit(places, logs, degree)
-            if np.abs(tail(places) - logs).max() < allowed:
+            tail = Polynomial.fit(positions, logs, degree)
+            if np.abs(tail(positions) - logs).max() < allowed:
                 return cls(plane, tail, allowed)
         return None
 
-    def at_rim(self, free: Array) -> Array:
-        return np.where(free < 0, free < -_CONTINUED_RANGE / 2, super().at_rim(free))
+    def near_the_ends(self, free: Array) -> Array:
+        return np.where(free < 0, free < -_CONTINUED_RANGE / 2, super().near_the_ends(free))
 
     def points(self, free: Array) -> dict[str, Array]:
         return super().points(np.maximum(free, np.log(np.finfo(float).tiny)))

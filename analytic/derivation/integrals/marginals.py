@@ -82,11 +82,11 @@ class QuadratureMarginal(Distribution):
     def points_at(self, t: Array) -> Points:
         """Return the variable's values, for a quadrature of one axis."""
         found = self.quadrature
-        return found.plane.points(found.place(0, found.peak.place[0], t)[:, None])
+        return found.plane.points(found.position(0, found.peak.position[0], t)[:, None])
 
     def _located(self, x: Array) -> tuple[Array, Array]:
         free = self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})
-        centre, scale = self.quadrature.peak.place[0], self.quadrature.scales[0]
+        centre, scale = self.quadrature.peak.position[0], self.quadrature.scales[0]
         return free, np.arcsinh((free[:, 0] - centre) / scale)
 
     def cdf_at(self, x: Array, entry: Array) -> Array:
@@ -106,7 +106,7 @@ class QuadratureMarginal(Distribution):
         """Return quantiles on the unconstrained scale."""
         k = np.clip(np.searchsorted(self._below, q) - 1, 0, len(self.panels.left) - 1)
         t = invert(self._cdf_in_t, q, k, self.panels.left[k], self.panels.right[k])
-        return self.quadrature.place(0, self.quadrature.peak.place[0], t)
+        return self.quadrature.position(0, self.quadrature.peak.position[0], t)
 
     def ppf_at(self, q: Array, entry: Array) -> Array:
         x = self._coordinates.to_points(self.free_at(np.ravel(q))[:, None])["x"]
@@ -126,7 +126,7 @@ class RejectionSampler:
     def _ridge(self) -> Array:
         """The second axis at the highest node of each line."""
         found = self.quadrature
-        heights = found.lines.known[..., 0].ravel() - np.log(np.cosh(found.lines.places.ravel()))
+        heights = found.lines.known[..., 0].ravel() - np.log(np.cosh(found.lines.positions.ravel()))
         order = np.lexsort([heights, found.line_of_node])
         return found.free[order[np.flatnonzero(np.diff(found.line_of_node, append=-1))], 1]
 
@@ -157,8 +157,8 @@ class RejectionSampler:
             along = np.cumsum(WEIGHTS)[k] - WEIGHTS[k] * rng.random(count)
             t.append(panels.left[panel] + panels.half[panel] * along)
             log_proposal -= np.log(panels.half[panel] * WEIGHTS[k] * scale * np.cosh(t[-1]))
-        first, of_line = found.place(0, found.peak.place[0], t[0]), found.first[line]
-        second = found.place(1, found.centre_of(of_line), t[1])
+        first, of_line = found.position(0, found.peak.position[0], t[0]), found.first[line]
+        second = found.position(1, found.centre_of(of_line), t[1])
         free = np.c_[first, second + self._middle(first) - self._middle(of_line)]
         logs = found.plane.log_density(free, found.peak.height)[0]
         return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))

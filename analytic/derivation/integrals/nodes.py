@@ -55,7 +55,7 @@ def _weights(found: Quadrature, kept: Array) -> Weights:
         return found.diverges(logs)
 
     fine, coarse = (np.exp(found.log_shares(coarse)[kept]) for coarse in (False, True))
-    return Weights(fine, coarse, found.rim[kept], diverges)
+    return Weights(fine, coarse, found.outermost[kept], diverges)
 
 
 def _own_moments(values: Array, weights: Weights) -> tuple[Array, Array]:

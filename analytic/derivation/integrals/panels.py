@@ -40,14 +40,14 @@ _DEEP = 60.0
 # A polynomial that is off by this share between its nodes has missed something.
 _MISFIT, _MOST_MISSED = 1e-6, 200
 
-#: Given lines and places on them, return the logs of the integrands, their relative noise, and
+#: Given lines and points on them, return the logs of the integrands, their relative noise, and
 #: labels to keep. The first integrand is the density. Its log is NaN where its digits are lost.
 type Integrand = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
 class Panels:
-    """Sorted by line and place. `logs`, `noise` and `labels` begin with the axes panel and node."""
+    """In order along each line. `logs`, `noise` and `labels` have the axes panel and node first."""
 
     line: Array
     left: Array
@@ -58,9 +58,9 @@ class Panels:
 
     @classmethod
     def of(cls, integrand: Integrand, line: Array, left: Array, right: Array) -> Self:
-        places = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * NODES
-        found = integrand(np.repeat(line, len(NODES)), places.ravel())
-        return cls(line, left, right, *(v.reshape(*places.shape, *v.shape[1:]) for v in found))
+        positions = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * NODES
+        found = integrand(np.repeat(line, len(NODES)), positions.ravel())
+        return cls(line, left, right, *(v.reshape(*positions.shape, *v.shape[1:]) for v in found))
 
     @classmethod
     def joined(cls, *parts: Self) -> Self:
@@ -75,7 +75,7 @@ class Panels:
         return (self.right - self.left) / 2
 
     @property
-    def places(self) -> Array:
+    def positions(self) -> Array:
         return (self.left + self.half)[:, None] + self.half[:, None] * NODES
 
     @cached_property
@@ -177,7 +177,7 @@ def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     # A moment that does not exist would be chased into the jump where the digits end.
     rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
     rough[:, 1:] &= panels.noise.max(axis=1, keepdims=True) < _NEARLY_SMOOTH
-    # Where the digits end the edge is ragged, and what lies beyond it is counted as error anyway.
+    # Where the digits end the density is quantised, and what lies beyond counts as error anyway.
     ragged = np.isnan(panels.logs[..., 0]).any(axis=1) & (panels.half < _FINEST_AT_AN_EDGE)
     return rough.any(axis=1) & ~ragged
 
@@ -218,7 +218,7 @@ def integrate(
 
 
 def missed(panels: Panels, integrand: Integrand, count: int) -> Array:
-    """Try one line at `count` places across its mass. Return those that its polynomials miss."""
+    """Try one line at `count` points across its mass. Return those that its polynomials miss."""
     shares = np.exp(log_weights(panels)).ravel()
     if not count or not shares.sum() > 0:
         return np.zeros(0)

@@ -1,4 +1,4 @@
-"""One or two continuous numbers as unconstrained axes, and the density's peak on them."""
+"""One or two continuous parameters as unconstrained axes, and the density's peak on them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ type Height = Callable[[Array], Array]
 # How far the axes go: on a log scale, and on the real line. Squares must not overflow.
 _LOG_RANGE, _REAL_RANGE = 300.0, 1e60
 #: Beyond these a posterior cannot lie, so that its tails can be seen.
-LOG_RIM, REAL_RIM = 100.0, 1e40
-_LADDER = 2.0 ** np.arange(-6, 10)
+LOG_LIMIT, REAL_LIMIT = 100.0, 1e40
+_GRID = 2.0 ** np.arange(-6, 10)
 _MOST_ZOOMS, _MOST_SWEEPS = 40, 12
 # A ridge that is level for this many widths is level for as far as floating point can follow it.
 _ENDLESS = 1e20
@@ -46,7 +46,9 @@ class Plane:
         self.names = ", ".join(dict.fromkeys(name for name, _ in self.axes))
         bounds = [[b.ravel()[k] for b in density.variables[n].bounds] for n, k in self.axes]
         self.low, self.high = np.array(bounds, dtype=float).T
-        self._chart = Coordinates({"x": FreeVariable(self.low.shape, "box", self.low, self.high)})
+        self._coordinates = Coordinates(
+            {"x": FreeVariable(self.low.shape, "box", self.low, self.high)}
+        )
         self.real = np.isinf(self.low) & np.isinf(self.high)
         self.ends = self._ends()
 
@@ -60,20 +62,20 @@ class Plane:
             ends.append(sign * np.where(self.real, _REAL_RANGE, reach))
         return np.array(ends)
 
-    def at_rim(self, free: Array) -> Array:
+    def near_the_ends(self, free: Array) -> Array:
         """Flag each coordinate that is near the end of its axis."""
-        inner = np.clip(self.ends - np.sign(self.ends) * 4, -LOG_RIM, LOG_RIM)
-        inner = np.where(self.real, np.sign(self.ends) * REAL_RIM, inner)
+        inner = np.clip(self.ends - np.sign(self.ends) * 4, -LOG_LIMIT, LOG_LIMIT)
+        inner = np.where(self.real, np.sign(self.ends) * REAL_LIMIT, inner)
         return (free < inner[0]) | (free > inner[1])
 
     def numbers(self, free: Array) -> Array:
-        return self._chart.to_points(free)["x"]
+        return self._coordinates.to_points(free)["x"]
 
     def free(self, numbers: Array) -> Array:
-        return self._chart.to_free({"x": numbers})
+        return self._coordinates.to_free({"x": numbers})
 
     def log_jacobian(self, free: Array) -> Array:
-        return self._chart.log_jacobian(free)
+        return self._coordinates.log_jacobian(free)
 
     def _broken(self, numbers: Array) -> tuple[dict[str, Array], Array]:
         """Return the variables' values, and the log Jacobian of breaking the sticks."""
@@ -117,47 +119,45 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Peak:
-    """The highest point found. Near it, the axes are about `place` + `root` z; `root` is lower."""
+    """The highest point found, and a lower Cholesky factor of the covariance around it."""
 
-    place: Array
+    position: Array
     root: Array
     height: float
-    #: Whether the density stays level along a line, all the way to the rim.
+    #: Whether the density stays level along a line, to the end of its axis.
     flat: bool = False
 
 
-def line_search(height: Height, place: Array, direction: Array) -> tuple[Array, float]:
+def line_search(height: Height, position: Array, direction: Array) -> tuple[Array, float]:
     """Return the highest point on a line, and the density's width there in units of `direction`."""
-    rungs = np.concatenate(
-        [_LADDER[0] * 8.0 ** np.arange(-12, 0), _LADDER, 8.0 ** np.arange(4, 24)]
-    )
-    steps = np.concatenate([-rungs[::-1], [0], rungs])
+    grid = np.concatenate([_GRID[0] * 8.0 ** np.arange(-12, 0), _GRID, 8.0 ** np.arange(4, 24)])
+    steps = np.concatenate([-grid[::-1], [0], grid])
     width = 1.0
     for _ in range(_MOST_ZOOMS):
         logs = np.nan_to_num(
-            height(place + steps[:, None] * direction), nan=-np.inf, neginf=-np.inf
+            height(position + steps[:, None] * direction), nan=-np.inf, neginf=-np.inf
         )
         # On a plateau, stay near.
         (high,) = np.nonzero(logs >= logs.max() - 1e-3)
         best = high[np.abs(steps[high]).argmin()]
-        place, steps = place + steps[best] * direction, steps - steps[best]
+        position, steps = position + steps[best] * direction, steps - steps[best]
         fallen = np.abs(steps[logs < logs[best] - 0.5])
         sides = [max(best - 1, 0), min(best + 1, len(steps) - 1)]
-        # At a wall, only the side that has a density says how wide it is.
+        # At a boundary, only the side that has a density says how wide it is.
         sloping = np.abs(steps[(logs < logs[best] - 0.5) & np.isfinite(logs)])
         width = float(min(sloping if len(sloping) else fallen, default=np.abs(steps).max()))
         drops = logs[best] - logs[sides]
         blunt = np.all((drops < 0.5) | np.isinf(drops)) and np.any(drops < 0.5)
-        if blunt or np.all(place + steps[sides[1]] / 16 * direction == place):
+        if blunt or np.all(position + steps[sides[1]] / 16 * direction == position):
             break
         steps = np.r_[np.linspace(steps[sides[0]], 0, 13), np.linspace(0, steps[sides[1]], 13)[1:]]
-    return place, width
+    return position, width
 
 
-def _whitened(height: Height, place: Array, basis: Array) -> Array:
+def _whitened(height: Height, position: Array, basis: Array) -> Array:
     """Return a basis in which the curvature is the identity, or the same one if it has none."""
     signs = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, -1], [1, -1], [-1, 1]])
-    logs = height(place + signs @ basis.T / 2)
+    logs = height(position + signs @ basis.T / 2)
     cross = (logs[7] + logs[8] - logs[5] - logs[6]) / 4
     curvature = 4 * np.array(
         [[2 * logs[0] - logs[1] - logs[2], cross], [cross, 2 * logs[0] - logs[3] - logs[4]]]
@@ -168,7 +168,7 @@ def _whitened(height: Height, place: Array, basis: Array) -> Array:
     return basis @ vectors / np.sqrt(np.clip(np.abs(values), 1e-4, 1e4))
 
 
-def climb(plane: Plane, place: Array) -> Peak:
+def climb(plane: Plane, position: Array) -> Peak:
     """Go uphill along lines, turning them towards the density's principal axes."""
 
     def height(free: Array) -> Array:
@@ -180,15 +180,15 @@ def climb(plane: Plane, place: Array) -> Peak:
             logs[inside] = plane.log_density(free[inside], top)[0]
         return logs
 
-    basis, top = np.eye(len(place)), -np.inf
+    basis, top = np.eye(len(position)), -np.inf
     for sweep in range(_MOST_SWEEPS):
-        for k in range(len(place)):
-            place, width = line_search(height, place, basis[:, k])
+        for k in range(len(position)):
+            position, width = line_search(height, position, basis[:, k])
             basis[:, k] *= width
-        before, top = top, float(height(place[None])[0])
-        if len(place) == 1 or not np.isfinite(top):
+        before, top = top, float(height(position[None])[0])
+        if len(position) == 1 or not np.isfinite(top):
             break
-        basis = _whitened(height, place, basis)
+        basis = _whitened(height, position, basis)
         if sweep and top - before < 0.05:
             break
     upper = np.linalg.qr(basis.T, mode="r")
@@ -196,7 +196,7 @@ def climb(plane: Plane, place: Array) -> Peak:
     flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())
     # A plateau has no width, and on a log scale the features are about 1 wide.
     widest = np.where(plane.real, 1e20, 3.0)
-    if len(place) == 2:
+    if len(position) == 2:
         root[1, 0] *= min(1, widest[0] / root[0, 0])
     np.fill_diagonal(root, np.minimum(np.diag(root), widest))
-    return Peak(place, root, top, flat)
+    return Peak(position, root, top, flat)

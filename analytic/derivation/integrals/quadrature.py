@@ -1,4 +1,4 @@
-"""Integrates one or two continuous numbers: along the second for each node of the first."""
+"""Integrates one or two continuous parameters: along the second for each node of the first."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,7 +43,7 @@ DEEPEST = 300.0
 # Lines this far below the total, in the log, are not asked whether a moment exists along them.
 _LIGHT_LINE = 30.0
 _MOST_HINTS = 4
-# In roundings of the peak's place.
+# In roundings of the peak's position.
 _NO_WIDTH = 64
 # In the order of `Panels.error_parts`.
 _FAULTS = (
@@ -52,7 +52,7 @@ _FAULTS = (
     "a tail is too long for floating point",
     "the density is undefined, or has lost its digits, where it has mass",
 )
-#: The most places at which one quadrature evaluates the density.
+#: The most points at which one quadrature evaluates the density.
 MOST_EVALUATIONS = 1_500_000
 
 
@@ -63,25 +63,29 @@ class Quadrature:
         self.plane, self.size = plane, len(plane.axes)
         self.names = plane.names
         start = {name: values[None] for name, values in plane.density.start.items()}
-        places = np.vstack([plane.locate(start), plane.locate(hints)])
-        places = places[~np.isnan(places).any(axis=1)]
-        heights = np.nan_to_num(plane.log_density(places, -np.inf)[0], nan=-np.inf, neginf=-np.inf)
-        self.peak = peak = climb(plane, places[0 if np.isfinite(heights[0]) else heights.argmax()])
+        positions = np.vstack([plane.locate(start), plane.locate(hints)])
+        positions = positions[~np.isnan(positions).any(axis=1)]
+        heights = np.nan_to_num(
+            plane.log_density(positions, -np.inf)[0], nan=-np.inf, neginf=-np.inf
+        )
+        self.peak = peak = climb(
+            plane, positions[0 if np.isfinite(heights[0]) else heights.argmax()]
+        )
         if not np.isfinite(peak.height):
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
         if peak.flat:
             raise improper(self.names, FLAT)
         # Every distance would count as far, and the rise away from the corner as an endless tail.
-        if np.any(np.diag(peak.root) < _NO_WIDTH * plane.density.epsilon * np.abs(peak.place)):
+        if np.any(np.diag(peak.root) < _NO_WIDTH * plane.density.epsilon * np.abs(peak.position)):
             raise Stopped(f"the peak of {self.names} is in a corner, or narrower than rounding")
         stop_short_of_rounding(plane, peak)
         self.scales = _STRETCH * np.diag(peak.root)
-        self._hints = self._notable(places, heights)
+        self._hints = self._notable(positions, heights)
         self._evaluations = 0
         self._batches: list[Panels] = []
         self._level = np.full(1 + 2 * self.size, -np.inf)
         integrand = self._line_totals if self.size == 2 else self._alone
-        edges = self._edges(0, peak.place[:1])
+        edges = self._edges(0, peak.position[:1])
         self.outer = integrate(integrand, edges, _TOLERANCES[self.size][0])
         if self.size == 1:
             self._comb()
@@ -106,23 +110,25 @@ class Quadrature:
 
     def _comb(self) -> None:
         """Look between the nodes for narrow features, and integrate again with a node in each."""
-        places = missed(self.outer, self._alone, cheap_count(self.plane.density.cost))
-        if len(places):
-            edges = np.unique(np.r_[self.outer.left, self.outer.right, places])
+        positions = missed(self.outer, self._alone, cheap_count(self.plane.density.cost))
+        if len(positions):
+            edges = np.unique(np.r_[self.outer.left, self.outer.right, positions])
             self.outer = integrate(self._alone, edges[None], _TOLERANCES[1][0])
 
-    def _notable(self, places: Array, heights: Array) -> Array:
+    def _notable(self, positions: Array, heights: Array) -> Array:
         """Return hints that are high for their distance from the peak, as another mode's are."""
-        scores = np.linalg.solve(self.peak.root, (places - self.peak.place).T)
+        scores = np.linalg.solve(self.peak.root, (positions - self.peak.position).T)
         far = (np.abs(scores).max(axis=0) > 8) & (heights > self.peak.height - 15)
-        return places[far][np.argsort(-heights[far])[: _MOST_HINTS * (5 if self.size == 1 else 1)]]
+        return positions[far][
+            np.argsort(-heights[far])[: _MOST_HINTS * (5 if self.size == 1 else 1)]
+        ]
 
-    def place(self, axis: int, centre: Array | float, t: Array) -> Array:
+    def position(self, axis: int, centre: Array | float, t: Array) -> Array:
         return centre + self.scales[axis] * np.sinh(t)
 
     def centre_of(self, first: Array) -> Array:
-        """Return the middle of the second axis for each place on the first."""
-        (a, b), root = self.peak.place, self.peak.root
+        """Return the middle of the second axis for each position on the first."""
+        (a, b), root = self.peak.position, self.peak.root
         # The ridge is followed only as far as it is likely to be straight.
         limit = np.inf if self.plane.real.all() else 30 * root[0, 0]
         middle = b + root[1, 0] / root[0, 0] * np.clip(first - a, -limit, limit)
@@ -142,27 +148,27 @@ class Quadrature:
             raise Stopped(f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes")
         logs, noise = plane.log_density(free, peak.height)
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
-        around = peak.place + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
+        around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
         middle, side = plane.numbers(around)
         sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), 4))
         # The nodes themselves are rounded, which matters for a narrow peak far from zero.
         spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
-        blur = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
-        noise = noise + blur * (1 + np.sqrt(np.clip(peak.height - logs, 0, DEEPEST)))
-        logs = np.where(blur < 0.01, logs, np.nan)
+        sensitivity = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
+        noise = noise + sensitivity * (1 + np.sqrt(np.clip(peak.height - logs, 0, DEEPEST)))
+        logs = np.where(sensitivity < 0.01, logs, np.nan)
         extra = np.c_[np.zeros(len(free)), sizes, 2 * sizes]
         return logs[:, None] + np.nan_to_num(extra, posinf=0.0), np.nan_to_num(noise)
 
     def _alone(self, _line: Array, t: Array) -> tuple[Array, Array, Array]:
-        free = self.place(0, self.peak.place[0], t)
+        free = self.position(0, self.peak.position[0], t)
         return *self._integrands(free[:, None], t[:, None]), np.zeros(len(t), dtype=int)
 
     def _line_totals(self, _line: Array, outer_t: Array) -> tuple[Array, Array, Array]:
-        first = self.place(0, self.peak.place[0], outer_t)
+        first = self.position(0, self.peak.position[0], outer_t)
         centres = self.centre_of(first)
 
         def integrand(line: Array, t: Array) -> tuple[Array, Array, Array]:
-            free = np.c_[first[line], self.place(1, centres[line], t)]
+            free = np.c_[first[line], self.position(1, centres[line], t)]
             return *self._integrands(free, np.c_[outer_t[line], t]), np.zeros(len(t), dtype=int)
 
         lines = integrate(integrand, self._edges(1, centres), _TOLERANCES[2][1], self._level)
@@ -185,15 +191,15 @@ class Quadrature:
 
     @cached_property
     def first(self) -> Array:
-        """The outer nodes' places on the first axis."""
-        return self.place(0, self.peak.place[0], self.outer.places.ravel())
+        """The outer nodes' points on the first axis."""
+        return self.position(0, self.peak.position[0], self.outer.positions.ravel())
 
     @cached_property
     def free(self) -> Array:
         if self.size == 1:
             return self.first[:, None]
         first = self.first[self.line_of_node]
-        return np.c_[first, self.place(1, self.centre_of(first), self.lines.places.ravel())]
+        return np.c_[first, self.position(1, self.centre_of(first), self.lines.positions.ravel())]
 
     @cached_property
     def line_of_node(self) -> Array:
@@ -216,29 +222,33 @@ class Quadrature:
     def _line_errors(self) -> Array:
         return self.lines.share(self.lines.errors[:, 0])
 
-    def _rim(self, panels: Panels, axis: int, free: Array) -> Array:
+    def _outermost(self, panels: Panels, axis: int, free: Array) -> Array:
         at_peak = panels.noise.ravel()[panels.known[..., 0].argmax()]
         fading = panels.noise > max(_FADING, 1e3 * at_peak)
-        beyond = self.plane.at_rim(free[:, None] + np.zeros(self.size))[:, axis]
+        beyond = self.plane.near_the_ends(free[:, None] + np.zeros(self.size))[:, axis]
         return ((fading | panels.edges).ravel() | beyond) & np.isfinite(panels.logs[..., 0]).ravel()
 
     @cached_property
-    def _rims(self) -> Sequence[Array]:
-        inner = [self._rim(self.lines, 1, self.free[:, 1])] if self.size == 2 else []
-        return [self._rim(self.outer, 0, self.first), *inner]
+    def _outermost_of(self) -> Sequence[Array]:
+        inner = [self._outermost(self.lines, 1, self.free[:, 1])] if self.size == 2 else []
+        return [self._outermost(self.outer, 0, self.first), *inner]
 
     @property
-    def rim(self) -> Array:
-        return self._rims[0] if self.size == 1 else self._rims[1] | self._rims[0][self.line_of_node]
+    def outermost(self) -> Array:
+        return (
+            self._outermost_of[0]
+            if self.size == 1
+            else self._outermost_of[1] | self._outermost_of[0][self.line_of_node]
+        )
 
     def _level_tail(self, axis: int, t: Array, middle: float, *nodes: Array) -> Array:
         """Judge a tail per unit of log distance, which on a log scale is the axis itself."""
-        logs, noise, rim = nodes
+        logs, noise, outermost = nodes
         reach = t - middle
         if not self.plane.real[axis]:
             reach = self.scales[axis] * (np.sinh(t) - np.sinh(middle))
             logs = logs - np.log(np.cosh(t))[:, None]
-        return fails_to_decay(reach, logs, noise, rim)
+        return fails_to_decay(reach, logs, noise, outermost)
 
     @cached_property
     def _spans(self) -> list[slice]:
@@ -253,11 +263,11 @@ class Quadrature:
         t, logs = self._inner_t[span], lines.known[panels, :, 0].ravel()
         middle = t[logs.argmax()] if middle is None else middle
         heights, noise = logs[:, None] + log_values[span], lines.noise[panels].ravel()
-        return self._level_tail(1, t, middle, heights, noise, self._rims[1][span])
+        return self._level_tail(1, t, middle, heights, noise, self._outermost_of[1][span])
 
     @cached_property
     def _inner_t(self) -> Array:
-        return self.lines.places.ravel()
+        return self.lines.positions.ravel()
 
     def _diverges_across(self, log_values: Array) -> Array:
         """Judge the first axis, along which each line counts as one node."""
@@ -267,14 +277,16 @@ class Quadrature:
             log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
             noise = noise + self._line_errors
         heights = outer.known[..., 0].reshape(-1, 1) + log_values
-        return self._level_tail(0, outer.places.ravel(), 0, heights, noise, self._rims[0])
+        return self._level_tail(
+            0, outer.positions.ravel(), 0, heights, noise, self._outermost_of[0]
+        )
 
     def diverges(self, log_values: Array) -> Array:
         """Say for each column of values at the nodes whether its mean is infinite."""
         found = self._diverges_across(log_values)
         if self.size == 2:
             heavy = self.outer.known[..., 0].ravel() > self.log_total - _LIGHT_LINE
-            for line in np.flatnonzero(heavy & ~self._rims[0]).tolist():
+            for line in np.flatnonzero(heavy & ~self._outermost_of[0]).tolist():
                 found |= self._diverges_along(line, log_values, None)
         return found
 
@@ -282,9 +294,11 @@ class Quadrature:
         """However low a level tail is, its integral is infinite. But deep down, noise is level."""
         shallow = self.lines.known[..., 0] > self.log_total - 2 * DEEPEST
         counted = np.where(shallow | (self.lines.noise < _FADING), 0.0, -np.inf).reshape(-1, 1)
-        central = np.flatnonzero(np.abs(self.outer.places) < 1).tolist() if self.size == 2 else []
+        central = (
+            np.flatnonzero(np.abs(self.outer.positions) < 1).tolist() if self.size == 2 else []
+        )
         if (
-            self.plane.at_rim(self.peak.place).any()
+            self.plane.near_the_ends(self.peak.position).any()
             or self._diverges_across(counted)[0]
             or any(self._diverges_along(line, counted, 0)[0] for line in central)
         ):

@@ -1,4 +1,4 @@
-"""Sums over the whole numbers that are left, inside a quadrature if continuous ones are too."""
+"""Sums over the integers that are left, inside a quadrature if continuous ones are too."""
 
 from collections.abc import Mapping
 
@@ -19,30 +19,30 @@ from analytic.spec.density import FreeVariable, Point, Points, count_of, repeate
 #: The most terms in a sum.
 MOST_TERMS = 2**20
 # An entry with more states than this is summed only where it has mass.
-_ALWAYS_WHOLE = 2**12
+_FULL_RANGE = 2**12
 _FIRST_REACH = 12
 # What is left out of a sum, even weighed by its squared distance, is below the rounding.
 _LEFT_OUT = 1e-14
 # Distances at which a tail is looked at, up to where a 32-bit integer ends.
-_RUNGS = np.unique(np.round(np.geomspace(1, 2**30, 300)))
+_GRID = np.unique(np.round(np.geomspace(1, 2**30, 300)))
 # The rounding that a log of a factorial leaves at those distances.
 _NOISE_FAR_OUT = 1e-5
 _MOST_NODES = 5_000_000
 
 
 def count_states(variables: Mapping[str, FreeVariable]) -> float:
-    """Return the fewest terms that a sum over the whole numbers among `variables` can have."""
-    spans = [(v.bounds[1] - v.bounds[0] + 1).ravel() for v in variables.values() if v.whole]
-    spans = [np.where(span > _ALWAYS_WHOLE, 2 * _FIRST_REACH, span) for span in spans]
+    """Return the fewest terms that a sum over the integers among `variables` can have."""
+    spans = [(v.bounds[1] - v.bounds[0] + 1).ravel() for v in variables.values() if v.discrete]
+    spans = [np.where(span > _FULL_RANGE, 2 * _FIRST_REACH, span) for span in spans]
     return float(np.prod([np.prod(span, dtype=float) for span in spans]))
 
 
-class _Whole:
-    """The whole numbers of a density, end to end."""
+class _DiscreteVariables:
+    """The integers of a density, end to end."""
 
     def __init__(self, density: Metered) -> None:
         self.density = density
-        self.sizes = {name: v.size for name, v in density.variables.items() if v.whole}
+        self.sizes = {name: v.size for name, v in density.variables.items() if v.discrete}
         self.names = ", ".join(self.sizes)
         bounds = [density.variables[name].bounds for name in self.sizes]
         self.low, self.high = (np.concatenate(ends) for ends in zip(*bounds, strict=True))
@@ -66,12 +66,12 @@ class _Whole:
 
     def first_window(self) -> tuple[Array, Array]:
         start = self.density.start
-        place, wide = self.vector(start), self.high - self.low >= _ALWAYS_WHOLE
-        for direction in np.tile(np.eye(len(place))[wide], (2, 1)):
-            place = np.round(
-                line_search(lambda at: self.log_density(start, at), place, direction)[0]
+        position, wide = self.vector(start), self.high - self.low >= _FULL_RANGE
+        for direction in np.tile(np.eye(len(position))[wide], (2, 1)):
+            position = np.round(
+                line_search(lambda at: self.log_density(start, at), position, direction)[0]
             )
-        low, high = (np.clip(place + s * _FIRST_REACH, self.low, self.high) for s in (-1, 1))
+        low, high = (np.clip(position + s * _FIRST_REACH, self.low, self.high) for s in (-1, 1))
         return np.where(wide, low, self.low), np.where(wide, high, self.high)
 
     def states(self, low: Array, high: Array) -> Array:
@@ -83,26 +83,26 @@ class _Whole:
     def reach_needed(self, point: Point, entry: int, sign: int, edge: float) -> float:
         """Return how far past `edge` there is still mass, on a line through the likeliest point."""
         middle = self.vector(point)
-        vectors = np.tile(middle, (1 + len(_RUNGS), 1))
-        vectors[1:, entry] = edge + sign * _RUNGS
+        vectors = np.tile(middle, (1 + len(_GRID), 1))
+        vectors[1:, entry] = edge + sign * _GRID
         logs = self.log_density(point, vectors)
         distance = np.abs(vectors[1:, entry] - middle[entry])
         per_log = logs[1:] - logs[0] + np.log(distance)
         seen = per_log[np.isfinite(per_log)]
         if len(seen) == len(per_log) and not decays(seen[-10], seen[-1], _NOISE_FAR_OUT):
-            raise improper(self.names, "its terms do not fall fast enough")
-        # A rise, however low, may lead to a narrow mode between the rungs.
+            raise improper(self.names, "its terms do not decay fast enough")
+        # A rise, however low, may lead to a narrow mode between the grid points.
         rising = np.diff(logs[1:], prepend=np.inf) > 1 + 1e-6 * np.abs(logs[1:])
         matters = per_log + 2 * np.log(distance) > np.log(_LEFT_OUT)
-        return float(_RUNGS[matters | rising].max(initial=0))
+        return float(_GRID[matters | rising].max(initial=0))
 
 
 class _Summed(Metered):
-    """`density` with its whole numbers summed over `states`."""
+    """`density` with its integers summed over `states`."""
 
     def __init__(self, density: Metered, states: Points) -> None:
         self.density, self.states, self.effort = density, states, density.effort
-        self.variables = {n: v for n, v in density.variables.items() if not v.whole}
+        self.variables = {n: v for n, v in density.variables.items() if not v.discrete}
         self.start, self.cost = density.start, density.cost * count_of(states)
 
     @property
@@ -177,20 +177,22 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
 
 def summed(density: Metered, hints: Points) -> Nodes:
     """Sum over a window of states, and widen it until nothing that matters lies outside."""
-    whole = _Whole(density)
-    low, high = whole.first_window()
+    discrete = _DiscreteVariables(density)
+    low, high = discrete.first_window()
     while True:
-        nodes = _over(density, whole.points(whole.states(low, high)), hints)
-        values = np.hstack([nodes.points[name] for name in whole.sizes])
+        nodes = _over(density, discrete.points(discrete.states(low, high)), hints)
+        values = np.hstack([nodes.points[name] for name in discrete.sizes])
         likeliest = {**density.start, **take(nodes.points, int(nodes.weights.fine.argmax()))}
         ends = [low.copy(), high.copy()]
-        for side, (sign, edge, bound) in enumerate([(-1, low, whole.low), (1, high, whole.high)]):
+        for side, (sign, edge, bound) in enumerate(
+            [(-1, low, discrete.low), (1, high, discrete.high)]
+        ):
             for entry in np.flatnonzero(edge != bound).tolist():
                 width = high[entry] - low[entry] + 1
                 at_edge = nodes.weights.fine[values[:, entry] == edge[entry]].sum()
-                reach = whole.reach_needed(likeliest, entry, sign, edge[entry])
+                reach = discrete.reach_needed(likeliest, entry, sign, edge[entry])
                 if reach or at_edge * width**3 > _LEFT_OUT:
                     ends[side][entry] += sign * max(1.25 * reach, width) // 1
         if np.array_equal(ends, [low, high]):
             return nodes
-        low, high = np.clip(ends, whole.low, whole.high)
+        low, high = np.clip(ends, discrete.low, discrete.high)

@@ -13,7 +13,7 @@ import numpy as np
 
 from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.probing.part import Metered, free_numbers
+from analytic.probing.part import Metered, free_parameters
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 
@@ -42,7 +42,7 @@ class Conditional(ABC):
     @property
     @abstractmethod
     def proper(self) -> Array:
-        """Whether each row has a law."""
+        """Whether each row has a conditional."""
 
     @property
     def divergent(self) -> Array:
@@ -66,7 +66,7 @@ class Conditional(ABC):
 
     @property
     def numbers(self) -> int:
-        return sum(map(free_numbers, self.variables.values()))
+        return sum(map(free_parameters, self.variables.values()))
 
     @property
     def footprint(self) -> int:
@@ -75,7 +75,7 @@ class Conditional(ABC):
 
     @abstractmethod
     def refit(self, density: Metered, points: Points) -> Self:
-        """Fit the family to the density, at places that suit this member. A point is a row."""
+        """Fit the family to the density, at points that suit this member. A point is a row."""
 
     @abstractmethod
     def terms(self, points: Points) -> list[Array]:
@@ -91,7 +91,7 @@ class Conditional(ABC):
 
     @abstractmethod
     def components(self, name: str) -> Distribution:
-        """Return the law of each entry of a variable, for each row."""
+        """Return the conditional of each entry of a variable, for each row."""
 
     @abstractmethod
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
@@ -136,13 +136,13 @@ class Conditional(ABC):
         return fitted
 
 
-def gradients(density: Metered, points: Points, tries: Sequence[Points]) -> Points | None:
-    """Return the slopes with each of `tries` laid over `points`; the axes begin try, point."""
+def gradients_at(density: Metered, points: Points, tries: Sequence[Points]) -> Points | None:
+    """Return the gradients with each of `tries` laid over `points`; the axes begin try, point."""
     changed = [{**points, **attempt} for attempt in tries]
-    slopes = density.gradient({n: np.concatenate([c[n] for c in changed]) for n in points})
-    if slopes is None:
+    gradients = density.gradient({n: np.concatenate([c[n] for c in changed]) for n in points})
+    if gradients is None:
         return None
-    return {n: slopes[n].reshape(len(tries), -1, *slopes[n].shape[1:]) for n in tries[0]}
+    return {n: gradients[n].reshape(len(tries), -1, *gradients[n].shape[1:]) for n in tries[0]}
 
 
 def each_row(flags: Array) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from analytic.derivation.rules.base import Conditional
-from analytic.derivation.rules.confirm import blur_of
+from analytic.derivation.rules.confirm import sensitivity_of
 from analytic.numerics.batches import batches
 from analytic.probing.part import Metered
 from analytic.spec import Array
@@ -15,7 +15,7 @@ from analytic.spec.density import Points, count_of, take
 class Collapsed(Metered):
     """`density` without the variables of `blocks`, which are independent given the rest.
 
-    Its points still hold values for those variables. They serve only as a place to start from.
+    Its points still hold values for those variables. They serve only as a position to start from.
     """
 
     def __init__(self, density: Metered, blocks: Sequence[Conditional]) -> None:
@@ -36,25 +36,25 @@ class Collapsed(Metered):
         return self.density.range_errors(points)
 
     def given(self, points: Points) -> tuple[list[Conditional], dict[str, Array]]:
-        """Return the blocks' laws at each point, and the points moved to their middles."""
-        laws, centred = [], dict(points)
+        """Return the blocks' conditionals at each point, and the points moved to their middles."""
+        conditionals, centred = [], dict(points)
         for block in self.blocks:
-            law = block.given(self.density, centred)
-            for name, middle in law.centre().items():
-                centred[name] = np.where(law.proper, middle.T, centred[name].T).T
-            laws.append(law)
-        return laws, centred
+            conditional = block.given(self.density, centred)
+            for name, middle in conditional.centre().items():
+                centred[name] = np.where(conditional.proper, middle.T, centred[name].T).T
+            conditionals.append(conditional)
+        return conditionals, centred
 
     def _ratio(self, points: Points) -> tuple[Array, Array]:
         # Rounding is least where the conditionals have their mass.
-        laws, centred = self.given(points)
+        conditionals, centred = self.given(points)
         joint, size = self.density.log_density_and_size(centred)
         ratio = joint
-        for law in laws:
-            conditional, own_size = law.log_density_and_size(centred)
-            ratio = np.where(law.proper, ratio - conditional, np.nan)
-            blur = blur_of(law, centred, conditional, self.epsilon)
-            size = size + own_size + law.loss + blur / self.epsilon
+        for conditional in conditionals:
+            own, own_size = conditional.log_density_and_size(centred)
+            ratio = np.where(conditional.proper, ratio - own, np.nan)
+            sensitivity = sensitivity_of(conditional, centred, own, self.epsilon)
+            size = size + own_size + conditional.loss + sensitivity / self.epsilon
         return np.where(joint == -np.inf, -np.inf, ratio), size
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:

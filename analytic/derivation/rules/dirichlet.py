@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.rules.base import Conditional, each_row, gradients
+from analytic.derivation.rules.base import Conditional, each_row, gradients_at
 from analytic.distributions.base import Distribution
 from analytic.distributions.bounded import Beta
 from analytic.distributions.closed_form import ClosedForm
@@ -52,10 +52,10 @@ class Dirichlet(Conditional):
         """On a simplex a gradient is known up to a constant, so p g = (alpha - 1) + c p."""
         tilt = np.resize([0.5, -0.5], self.alpha.shape[-1])
         p, q = (special.softmax(self._middle + sign * tilt, axis=-1) for sign in (1, -1))
-        slopes = gradients(density, points, [{self.name: p}, {self.name: q}])
-        if slopes is None:
+        gradients = gradients_at(density, points, [{self.name: p}, {self.name: q}])
+        if gradients is None:
             return None
-        at_p, at_q = slopes[self.name] * [p, q]
+        at_p, at_q = gradients[self.name] * [p, q]
         # The difference is c p - d q: add it up over the states that rose, and those that fell.
         (p_up, p_down), (q_up, q_down), (up, down) = (
             (values[..., ::2].sum(axis=-1), values[..., 1::2].sum(axis=-1))
@@ -82,7 +82,9 @@ class Dirichlet(Conditional):
         found = self._by_gradient(density, points) if self.by_gradient else None
         natural, error = found or self._by_values(density, points)
         fitted = replace(self, alpha=np.where(np.abs(natural + 1) <= error, 0.0, natural + 1))
-        shares = [special.log_softmax(law._middle, axis=-1) for law in (self, fitted)]
+        shares = [
+            special.log_softmax(conditional._middle, axis=-1) for conditional in (self, fitted)
+        ]
         return replace(fitted, settled=each_row(np.abs(shares[0] - shares[1]) < 3))
 
     def terms(self, points: Points) -> list[Array]:

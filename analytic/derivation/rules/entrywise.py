@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from analytic.derivation.rules.base import DIVERGENT_REACH, Conditional, each_row, gradients
+from analytic.derivation.rules.base import DIVERGENT_REACH, Conditional, each_row, gradients_at
 from analytic.distributions.base import Distribution
 from analytic.distributions.bounded import VonMises
 from analytic.distributions.closed_form import ClosedForm
@@ -55,7 +55,7 @@ class Entrywise(Conditional):
     @property
     def family(self) -> str:
         root = "square root of " if self.kind.power == 2 else ""
-        return f"{'truncated ' if self.law.truncated else ''}{root}{self.kind.family}"
+        return f"{'truncated ' if self.dist.truncated else ''}{root}{self.kind.family}"
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:
@@ -63,16 +63,16 @@ class Entrywise(Conditional):
         return (low - np.inf, high + np.inf) if self.kind is VonMises else (low, high)
 
     @cached_property
-    def law(self) -> Exponential:
+    def dist(self) -> Exponential:
         return self.kind((self.first, self.second), *self._bounds)
 
     @property
     def proper(self) -> Array:
-        return each_row(self.law.proper)
+        return each_row(self.dist.proper)
 
     @property
     def divergent(self) -> Array:
-        shown = self.kind.shows_improper and not self.law.truncated
+        shown = self.kind.shows_improper and not self.dist.truncated
         return shown & each_row(np.isfinite(self.first + self.second)) & ~self.proper
 
     @cached_property
@@ -80,14 +80,14 @@ class Entrywise(Conditional):
         low, high = (self.kind.to_line(bound) for bound in self._bounds)
         return np.maximum(low, -3 * self.kind.reach), np.minimum(high, self.kind.reach)
 
-    def _fitting_place(self) -> tuple[Array, Array]:
+    def _fitting_position(self) -> tuple[Array, Array]:
         low, high = self._ends
         step = np.minimum(np.minimum(self.step, self.kind.reach), (high - low) / 4)
         return np.clip(self.middle, low + 1.25 * step, high - 1.25 * step), step
 
     def design(self, multiples: Array) -> Array:
         """Return values so many steps from the middle, which are all within the bounds."""
-        middle, step = self._fitting_place()
+        middle, step = self._fitting_position()
         values = self.kind.from_line(middle + np.multiply.outer(multiples, step))
         return self.variables[self.name].rounded(values)
 
@@ -95,9 +95,13 @@ class Entrywise(Conditional):
         """Return a linear system for the coefficients: its matrix, right side and rounding."""
         origin, sides = design[0], design[1:]
         tries = [{self.name: side} for side in sides]
-        slopes = gradients(density, points, tries) if self.by_gradient else None
-        if slopes is not None:
-            return np.array(self.kind.derivatives(sides, origin)), slopes[self.name], np.zeros(())
+        gradients = gradients_at(density, points, tries) if self.by_gradient else None
+        if gradients is not None:
+            return (
+                np.array(self.kind.derivatives(sides, origin)),
+                gradients[self.name],
+                np.zeros(()),
+            )
         logs, sizes = one_at_a_time(density, {**points, self.name: origin}, self.name, design)
         statistics = np.array(self.kind.statistics(design, origin))
         noise = noise_of(sizes[1:] + sizes[0], density)
@@ -114,8 +118,8 @@ class Entrywise(Conditional):
         return self._moved_to(first, second, hopeless=~each_row(np.isfinite(changes).all(axis=0)))
 
     def _moved_to(self, first: Array, second: Array, hopeless: Array) -> Self:
-        law = self.kind((first, second))
-        middle, step = law.design_centre()
+        conditional = self.kind((first, second))
+        middle, step = conditional.design_centre()
         placed = np.isfinite(middle + step)
         fitted = replace(
             self,
@@ -124,15 +128,21 @@ class Entrywise(Conditional):
             middle=np.where(placed, middle, self.middle),
             step=np.where(placed, step, self.step * self.kind.widening),
         )
-        (old_middle, old_step), (middle, step) = self._fitting_place(), fitted._fitting_place()
+        (old_middle, old_step), (middle, step) = (
+            self._fitting_position(),
+            fitted._fitting_position(),
+        )
         near = np.abs(middle - old_middle) <= _NEAR_ENOUGH * step
         near &= np.abs(np.log(step / old_step)) <= np.where(placed, np.log(_NEAR_ENOUGH), 0)
         return replace(fitted, settled=hopeless | each_row(near))
 
     def terms(self, points: Points) -> list[Array]:
-        law = self.law
-        constants = [np.where(law.proper, term, 0.0) for term in (*law.constant(), -law.log_mass)]
-        return [*law.kernel(points[self.name]), *constants]
+        conditional = self.dist
+        constants = [
+            np.where(conditional.proper, term, 0.0)
+            for term in (*conditional.constant(), -conditional.log_mass)
+        ]
+        return [*conditional.kernel(points[self.name]), *constants]
 
     def _inside(self, line: Array) -> dict[str, Array]:
         variable = self.variables[self.name]
@@ -144,34 +154,36 @@ class Entrywise(Conditional):
     def at(self, scores: Array) -> dict[str, Array]:
         if self.kind is VonMises:
             return self._inside(self.first + scores / np.sqrt(np.maximum(self.second, 4.5)))
-        line = self.kind.to_line(self.law.at(scores))
+        line = self.kind.to_line(self.dist.at(scores))
         if self.kind is not Normal:
-            middle, _ = self._fitting_place()
+            middle, _ = self._fitting_position()
             line = np.clip(line, middle - _SAFE_REACH, middle + _SAFE_REACH)
         return self._inside(line)
 
     def draw(self, rng: np.random.Generator) -> dict[str, Array]:
-        return {self.name: self.law.draw(rng)}
+        return {self.name: self.dist.draw(rng)}
 
     def away(self, steps: Array) -> dict[str, Array]:
-        middle, _ = self._fitting_place()
+        middle, _ = self._fitting_position()
         if self.kind is not Normal:
             # A kernel is improper only if it holds along the whole line, not just near the fit.
             everywhere = steps * self.kind.reach / DIVERGENT_REACH
-            return self._inside(np.where(self.law.in_range, middle + steps, everywhere))
+            return self._inside(np.where(self.dist.in_range, middle + steps, everywhere))
         low, high = self._ends
         margin = np.minimum(self.second, (high - low) / 4)
         middle = np.clip(self.first, low + margin / 8, high - margin / 8)
         return self._inside(middle + self.second * np.sinh(steps))
 
     def components(self, name: str) -> Distribution:
-        return self.law
+        return self.dist
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
-        law = self.law.rows(0)
-        return (replace(law, low=0.0) if self.kind is Pareto and not law.truncated else law).form(
-            shape
-        )
+        conditional = self.dist.rows(0)
+        return (
+            replace(conditional, low=0.0)
+            if self.kind is Pareto and not conditional.truncated
+            else conditional
+        ).form(shape)
 
 
 def _inverse(matrix: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-from analytic.derivation.rules.base import Conditional, each_row, gradients
+from analytic.derivation.rules.base import Conditional, each_row, gradients_at
 from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.exponential import SD_STEP
@@ -19,7 +19,7 @@ from analytic.spec.density import FreeVariable, Point, Points, take
 
 # Curvature below this share of the largest is rounding, and is looked at again with a longer step.
 _FAINTEST = 1e-13
-# A law that is this many times longer than it is wide cannot be told from a flat ridge.
+# A conditional that is this many times longer than it is wide cannot be told from a flat ridge.
 _LONGEST = 1e12
 # Distances along a ridge, in widths, and how little the log density may change over them.
 _ALONG_RIDGE, _LEVEL = np.array([0, 1, -1, 1e3, -1e3, 1e6, -1e6]), 1e-5
@@ -90,11 +90,11 @@ class NormalBlock(Conditional):
     def _by_gradient(
         self, density: Metered, points: Points, origin: Array, steps: Array
     ) -> tuple[Array, ...] | None:
-        places = [origin, *(origin + steps[..., k] for k in range(self.scores))]
-        slopes = gradients(density, points, [self._split(place) for place in places])
-        if slopes is None:
+        positions = [origin, *(origin + steps[..., k] for k in range(self.scores))]
+        gradients = gradients_at(density, points, [self._split(position) for position in positions])
+        if gradients is None:
             return None
-        along = np.moveaxis(self._joined(slopes), 0, 1) @ steps
+        along = np.moveaxis(self._joined(gradients), 0, 1) @ steps
         return along[:, 0], along[:, :1] - along[:, 1:], np.zeros(len(self))
 
     def _by_values(
@@ -111,8 +111,8 @@ class NormalBlock(Conditional):
         results = []
         for batch in batches(len(self) * tries, density.width):
             row, k = np.divmod(np.arange(batch.start, batch.stop), tries)
-            places = origin[row] + table[row, :, one[k]] + table[row, :, other[k]]
-            results.append(density.log_density_and_size(take(points, row) | self._split(places)))
+            positions = origin[row] + table[row, :, one[k]] + table[row, :, other[k]]
+            results.append(density.log_density_and_size(take(points, row) | self._split(positions)))
         logs, sizes = (np.concatenate(r).reshape(-1, tries) for r in zip(*results, strict=True))
         ahead, behind, both = np.split(logs[:, 1:] - logs[:, :1], [size, 2 * size], axis=1)
         curvature = -(ahead + behind)[..., None] * np.eye(size)
@@ -129,22 +129,24 @@ class NormalBlock(Conditional):
         ends = origin[:, None] + (length * self.root).mT
         steps = (self._joined(self._split(ends)) - origin[:, None]).mT
         found = self._by_gradient(density, points, origin, steps) if self.by_gradient else None
-        slope, curvature, noise = found or self._by_values(density, points, origin, steps)
+        gradient, curvature, noise = found or self._by_values(density, points, origin, steps)
         lost = ~each_row(np.isfinite(curvature)) | ~np.isfinite(noise)
         lost |= np.linalg.slogdet(np.nan_to_num(steps))[0] == 0
         curvature[lost] = steps[lost] = np.eye(self.scores)
-        return self._solved(origin, steps, slope, curvature, np.where(lost, np.nan, noise), length)
+        return self._solved(
+            origin, steps, gradient, curvature, np.where(lost, np.nan, noise), length
+        )
 
     def _solved(
         self,
         origin: Array,
         steps: Array,
-        slope: Array,
+        gradient: Array,
         curvature: Array,
         noise: Array,
         length: Array,
     ) -> Self:
-        """`slope` and `curvature` are per step. A row whose `noise` is NaN is lost."""
+        """`gradient` and `curvature` are per step. A row whose `noise` is NaN is lost."""
         # Scaled to a unit diagonal, so that only correlation limits the eigenvalues' digits.
         diagonal = np.abs(np.diagonal(curvature, axis1=1, axis2=2))
         least = np.maximum(noise[:, None], np.where(diagonal > 0, 0.0, _FAINTEST))
@@ -156,7 +158,7 @@ class NormalBlock(Conditional):
         )
         faint = values <= floor
         axes = scales[..., None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))[:, None]
-        move = np.where(faint, 0.0, (slope[:, None] @ axes)[:, 0])
+        move = np.where(faint, 0.0, (gradient[:, None] @ axes)[:, 0])
         root = steps @ axes
         lost = np.isnan(noise) | ~each_row(np.isfinite(root)) | (values < -1e-3 - floor).any(axis=1)
         sign, log_determinant = np.linalg.slogdet(np.nan_to_num(root))
@@ -195,9 +197,9 @@ class NormalBlock(Conditional):
         lengths = np.linalg.norm(self.root / widths[..., None], axis=1)
         rows, longest = np.arange(len(self)), lengths.argmax(axis=1)
         ridge = self.root[rows, :, longest] / lengths[rows, longest, None]
-        places = self._joined(points) + _ALONG_RIDGE[:, None, None] * ridge
-        tried = take(points, np.tile(rows, len(places))) | self._split(np.concatenate(places))
-        logs, sizes = np.reshape(density.log_density_and_size(tried), (2, len(places), -1))
+        positions = self._joined(points) + _ALONG_RIDGE[:, None, None] * ridge
+        tried = take(points, np.tile(rows, len(positions))) | self._split(np.concatenate(positions))
+        logs, sizes = np.reshape(density.log_density_and_size(tried), (2, len(positions), -1))
         return np.ptp(logs, axis=0) <= _LEVEL * (1 + sizes[0])
 
     def covariance(self, name: str) -> Array:

@@ -28,7 +28,7 @@ from analytic.probing.part import Metered
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 
-#: In the order in which they are tried: a law that is in two families gets the earlier name.
+#: In the order in which they are tried: a member of two families gets the earlier name.
 ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
     Beta,
     Pareto,
@@ -73,7 +73,7 @@ def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
             return [Dirichlet.guess(name, variable)]
         case "covariance":
             return [Wishart.guess(name, variable, x, inverted) for inverted in (True, False)]
-        case "whole" if has_a_table(variable):
+        case "discrete" if has_a_table(variable):
             return [DiscreteConditional.guess(name, variable)]
     return []
 
@@ -128,11 +128,13 @@ def _ways(density: Metered, guess: Conditional, point: Points) -> list[Condition
     return [guess, by_values] if large or guess.tries > _FEW_VALUES else [by_values]
 
 
-def _holds(density: Metered, laws: Conditional, points: Points, rng: np.random.Generator) -> Array:
-    """Say for each row whether it is the density's law, or its kernel if it has no integral."""
-    holds = np.zeros(len(laws), dtype=bool)
-    for rows in map(np.flatnonzero, (laws.divergent, laws.proper)):
-        some, at = laws.rows(rows), take(points, rows)
+def _holds(
+    density: Metered, conditionals: Conditional, points: Points, rng: np.random.Generator
+) -> Array:
+    """Say for each row whether it is the density's conditional, or its kernel if improper."""
+    holds = np.zeros(len(conditionals), dtype=bool)
+    for rows in map(np.flatnonzero, (conditionals.divergent, conditionals.proper)):
+        some, at = conditionals.rows(rows), take(points, rows)
         if isinstance(some, NormalBlock) and some.flat.any():
             holds[rows] = some.level_along_ridge(density, at)
         elif len(rows):
@@ -146,44 +148,57 @@ def established(
     """Return the conditional at the first of `bases`, if its family holds at all of them."""
     first = take(bases, slice(1))
     for way in _ways(density, guess, first):
-        law = way.given(density, first)
-        if not _holds(density, law, first, rng)[0]:
+        conditional = way.given(density, first)
+        if not _holds(density, conditional, first, rng)[0]:
             continue
         # A fit that starts from a ridge takes steps so long that rounding can lose it.
-        if isinstance(law, NormalBlock) and law.divergent[0]:
-            raise improper(", ".join(law.variables), FLAT)
-        laws = law.given(density, bases)
-        holds = _holds(density, laws, bases, rng)
-        if np.any(holds & laws.divergent):
-            sign = f"its {law.family.replace('_', ' ')} kernel has a parameter out of range"
-            raise improper(", ".join(law.variables), FLAT if isinstance(law, NormalBlock) else sign)
-        if holds.all() and law.proper[0]:
-            return law
+        if isinstance(conditional, NormalBlock) and conditional.divergent[0]:
+            raise improper(", ".join(conditional.variables), FLAT)
+        conditionals = conditional.given(density, bases)
+        holds = _holds(density, conditionals, bases, rng)
+        if np.any(holds & conditionals.divergent):
+            sign = f"its {conditional.family.replace('_', ' ')} kernel has a parameter out of range"
+            raise improper(
+                ", ".join(conditional.variables),
+                FLAT if isinstance(conditional, NormalBlock) else sign,
+            )
+        if holds.all() and conditional.proper[0]:
+            return conditional
     return None
 
 
-def conditionals(
+def find_conditionals(
     density: Metered, bases: Points, names: Sequence[str], rng: np.random.Generator
 ) -> dict[str, Conditional]:
     """Return the conditional of each of `names` that has one."""
     found = {}
     for name, guesses in candidates(density, take(bases, 0), names).items():
-        laws = (established(density, guess, bases, rng) for guess in guesses)
-        if (law := next((law for law in laws if law is not None), None)) is not None:
-            found[name] = law
+        conditionals = (established(density, guess, bases, rng) for guess in guesses)
+        if (
+            conditional := next(
+                (conditional for conditional in conditionals if conditional is not None), None
+            )
+        ) is not None:
+            found[name] = conditional
     return found
 
 
-def is_normal(law: Conditional) -> bool:
-    plain = isinstance(law, Entrywise) and law.kind is Normal and not law.law.truncated
-    return plain or isinstance(law, NormalBlock)
+def is_normal(conditional: Conditional) -> bool:
+    plain = (
+        isinstance(conditional, Entrywise)
+        and conditional.kind is Normal
+        and not conditional.dist.truncated
+    )
+    return plain or isinstance(conditional, NormalBlock)
 
 
 def joint_normal(
     density: Metered, found: Mapping[str, Conditional], bases: Points, rng: np.random.Generator
 ) -> Conditional | None:
     """Return a large set of Normal variables that are also Normal together, as one block."""
-    sizes = {name: law.scores for name, law in found.items() if is_normal(law)}
+    sizes = {
+        name: conditional.scores for name, conditional in found.items() if is_normal(conditional)
+    }
     names = sorted(sizes, key=lambda name: -sizes[name])
 
     def together(members: Sequence[str]) -> Conditional | None:

@@ -29,32 +29,48 @@ _TRIES = 5
 _CONSTANT = 1e-8
 
 
-def is_scale(law: Conditional) -> bool:
-    gamma = isinstance(law, Entrywise) and issubclass(law.kind, Gamma) and not law.law.truncated
-    return gamma or isinstance(law, Wishart)
+def is_scale(conditional: Conditional) -> bool:
+    gamma = (
+        isinstance(conditional, Entrywise)
+        and issubclass(conditional.kind, Gamma)
+        and not conditional.dist.truncated
+    )
+    return gamma or isinstance(conditional, Wishart)
 
 
-def _covariances(law: Wishart, points: Points) -> Array:
-    return points[law.name] if law.inverted else np.linalg.inv(points[law.name])
+def _covariances(conditional: Wishart, points: Points) -> Array:
+    return (
+        points[conditional.name]
+        if conditional.inverted
+        else np.linalg.inv(points[conditional.name])
+    )
 
 
 def _variances(scales: Sequence[Conditional], points: Points) -> tuple[Array, ...]:
     """Return the values that are inverse gamma under `scales`, and their shapes and scales."""
     columns = []
-    for law in scales:
-        if isinstance(law, Wishart):
-            own = np.diagonal(_covariances(law, points), axis1=-2, axis2=-1)
-            scale = law.scale if law.inverted else np.linalg.inv(law.scale)
-            shape = (law.df[..., None] - law.order + 1) / 2 + np.zeros(law.order)
+    for conditional in scales:
+        if isinstance(conditional, Wishart):
+            own = np.diagonal(_covariances(conditional, points), axis1=-2, axis2=-1)
+            scale = conditional.scale if conditional.inverted else np.linalg.inv(conditional.scale)
+            shape = (conditional.df[..., None] - conditional.order + 1) / 2 + np.zeros(
+                conditional.order
+            )
             parts = own, shape, np.diagonal(scale, axis1=-2, axis2=-1) / 2
-            columns.append([part.reshape(len(law), -1) for part in parts])
-        elif isinstance(law, Entrywise) and issubclass(law.kind, Gamma):
-            columns.append([points[law.name] ** -float(law.kind.exponent), law.first, law.second])
+            columns.append([part.reshape(len(conditional), -1) for part in parts])
+        elif isinstance(conditional, Entrywise) and issubclass(conditional.kind, Gamma):
+            columns.append(
+                [
+                    points[conditional.name] ** -float(conditional.kind.exponent),
+                    conditional.first,
+                    conditional.second,
+                ]
+            )
     return tuple(np.hstack(parts) for parts in zip(*columns, strict=True))
 
 
-def _mean_and_sd(law: Conditional, name: str) -> tuple[Array, Array]:
-    components = law.components(name)
+def _mean_and_sd(conditional: Conditional, name: str) -> tuple[Array, Array]:
+    components = conditional.components(name)
     assert isinstance(components, Parametric)
     return components.parameters[0], components.parameters[1]
 
@@ -63,7 +79,7 @@ def _mean_and_sd(law: Conditional, name: str) -> tuple[Array, Array]:
 class _Try:
     points: Points
     variances: Array
-    laws: Sequence[Conditional]
+    conditionals: Sequence[Conditional]
 
 
 def _tries(
@@ -72,27 +88,37 @@ def _tries(
     tries = []
     for _ in range(_TRIES):
         moved = dict(points)
-        for law in scales:
-            moved |= law.away(rng.normal(size=(len(law), law.scores)))
+        for conditional in scales:
+            moved |= conditional.away(rng.normal(size=(len(conditional), conditional.scores)))
         tries.append(_Try(moved, _variances(scales, moved)[0], inner.given(moved)[0]))
     return tries
 
 
-def _unmoved(laws: Sequence[Conditional]) -> bool:
-    first = laws[0]
-    places = [first.at(np.full((len(first), first.scores), score)) for score in (-1.5, 0, 2)]
-    logs = np.array([[law.log_density_and_size(at)[0] for at in places] for law in laws])
+def _unmoved(conditionals: Sequence[Conditional]) -> bool:
+    first = conditionals[0]
+    positions = [first.at(np.full((len(first), first.scores), score)) for score in (-1.5, 0, 2)]
+    logs = np.array(
+        [
+            [conditional.log_density_and_size(at)[0] for at in positions]
+            for conditional in conditionals
+        ]
+    )
     return bool(np.all(np.ptp(logs, axis=0) < _CONSTANT * first.scores))
 
 
-def _link(laws: Sequence[Conditional], name: str, variances: Array, epsilon: float) -> Array | None:
+def _link(
+    conditionals: Sequence[Conditional], name: str, variances: Array, epsilon: float
+) -> Array | None:
     """`variances` has the axes try, row and variance."""
-    means, sds = map(np.array, zip(*(_mean_and_sd(law, name) for law in laws), strict=True))
+    means, sds = map(
+        np.array,
+        zip(*(_mean_and_sd(conditional, name) for conditional in conditionals), strict=True),
+    )
     own, offered = 2 * np.log(sds), np.log(variances)
     changes = [(logs[1] - logs[0])[0] for logs in (own, offered)]
     link = np.abs(np.subtract.outer(*changes)).argmin(axis=1)
-    blur = 16 * epsilon * np.abs(means[0]) / sds.min(axis=0)
-    tolerance = max(_CONSTANT, 1e3 * epsilon) + blur
+    sensitivity = 16 * epsilon * np.abs(means[0]) / sds.min(axis=0)
+    tolerance = max(_CONSTANT, 1e3 * epsilon) + sensitivity
     proportional = np.ptp(own - offered[..., link], axis=0) <= tolerance
     centred = np.ptp(means, axis=0) <= tolerance * sds.max(axis=0)
     return link if np.all(proportional & centred) else None
@@ -104,14 +130,18 @@ def find_links(outer: Collapsed, points: Points, rng: np.random.Generator) -> Li
     assert isinstance(inner, Collapsed)
     tries = _tries(inner, *outer.given(points), rng)
     links = {}
-    for laws in zip(*(attempt.laws for attempt in tries), strict=True):
-        if not all(law.proper.all() for law in laws):
+    for conditionals in zip(*(attempt.conditionals for attempt in tries), strict=True):
+        if not all(conditional.proper.all() for conditional in conditionals):
             return None
-        if _unmoved(laws):
+        if _unmoved(conditionals):
             continue
-        for name in laws[0].variables:
+        for name in conditionals[0].variables:
             variances = np.array([attempt.variances for attempt in tries])
-            link = _link(laws, name, variances, outer.epsilon) if is_normal(laws[0]) else None
+            link = (
+                _link(conditionals, name, variances, outer.epsilon)
+                if is_normal(conditionals[0])
+                else None
+            )
             if link is None:
                 return None
             links[name] = link
@@ -119,46 +149,46 @@ def find_links(outer: Collapsed, points: Points, rng: np.random.Generator) -> Li
 
 
 def student(
-    law: Conditional, name: str, link: Array, scales: Sequence[Conditional], points: Points
+    conditional: Conditional, name: str, link: Array, scales: Sequence[Conditional], points: Points
 ) -> Student:
-    """Return each entry's marginal, given `law` and `scales` at the same points."""
+    """Return each entry's marginal, given `conditional` and `scales` at the same points."""
     variance, shape, scale = (values[:, link] for values in _variances(scales, points))
-    mean, sd = _mean_and_sd(law, name)
+    mean, sd = _mean_and_sd(conditional, name)
     return Student((2 * shape, mean, sd * np.sqrt(scale / shape / variance)))
 
 
 def student_form(
     outer: Collapsed, name: str, link: Array, points: Points, shape: tuple[int, ...]
 ) -> ClosedForm | None:
-    """Return the variable's whole law, if it is a t in each entry or a multivariate t."""
+    """Return the variable's whole conditional, if it is a t in each entry or a multivariate t."""
     inner = outer.density
     assert isinstance(inner, Collapsed)
     assert count_of(points) == 1
     scales, centred = outer.given(points)
     (position,) = (k for k, block in enumerate(inner.blocks) if name in block.variables)
-    law = inner.given(centred)[0][position]
-    marginals = student(law, name, link, scales, centred).rows(0)
+    conditional = inner.given(centred)[0][position]
+    marginals = student(conditional, name, link, scales, centred).rows(0)
     if len(link) == 1:
         return marginals.form(shape)
 
-    def correlation_of(law: Conditional) -> Array:
-        dense = isinstance(law, NormalBlock)
-        return correlation(law.covariance(name)[0]) if dense else np.eye(len(link))  # type: ignore[attr-defined]
+    def correlation_of(conditional: Conditional) -> Array:
+        dense = isinstance(conditional, NormalBlock)
+        return correlation(conditional.covariance(name)[0]) if dense else np.eye(len(link))  # type: ignore[attr-defined]
 
-    matrices = [law for law in scales if isinstance(law, Wishart)]
-    if not matrices and len(set(link)) == len(link) and not isinstance(law, NormalBlock):
+    matrices = [conditional for conditional in scales if isinstance(conditional, Wishart)]
+    if not matrices and len(set(link)) == len(link) and not isinstance(conditional, NormalBlock):
         return marginals.form(shape)
     tries = _tries(inner, scales, centred, np.random.default_rng(0))
-    seen = np.array([correlation_of(attempt.laws[position]) for attempt in tries])
+    seen = np.array([correlation_of(attempt.conditionals[position]) for attempt in tries])
     if not matrices and len(set(link)) == len(link) and all(map(is_diagonal, seen)):
         return marginals.form(shape)
-    wanted = [correlation_of(law)] if len(set(link)) == 1 else []
+    wanted = [correlation_of(conditional)] if len(set(link)) == 1 else []
     if len(scales) == len(matrices) == 1 and np.array_equal(link, range(matrices[0].order)):
         wanted = [correlation(_covariances(matrices[0], t.points)[0, 0]) for t in tries]
     if not wanted or np.abs(seen - wanted).max() > _CONSTANT:
         return None
     df, loc, scale = marginals.parameters
-    matrix = correlation_of(law) * np.outer(scale, scale)
+    matrix = correlation_of(conditional) * np.outer(scale, scale)
     parameters = {"df": snapped(df[0]), "loc": loc, "shape": matrix}
     return ClosedForm("multivariate_t", parameters, lambda: _frozen(**parameters), joint=True)
 

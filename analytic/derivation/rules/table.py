@@ -1,4 +1,4 @@
-"""Whole numbers whose entries are independent given the rest: a table of masses for each."""
+"""Integers whose entries are independent given the rest: a table of masses for each."""
 
 from dataclasses import dataclass, replace
 from typing import Self

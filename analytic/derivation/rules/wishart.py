@@ -15,7 +15,7 @@ from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array, Frozen
 from analytic.spec.density import FreeVariable, Points
 
-# A fit loses few digits if it looked within this factor of the law's middle.
+# A fit loses few digits if it looked within this factor of the conditional's middle.
 _NEAR_ENOUGH = 4.0
 
 

@@ -215,7 +215,7 @@ def test_a_partial_result_keeps_what_is_solved():
     (group,) = found.unsolved
     assert (found.method, found.log_evidence, list(found.marginals)) == ("partial", None, ["rate"])
     assert group.conditionals["sd"].family == "gamma"
-    assert group.reason.startswith("3 continuous numbers")
+    assert group.reason.startswith("3 continuous parameters")
 
 
 def test_the_effort_is_bounded_and_the_same_every_time():

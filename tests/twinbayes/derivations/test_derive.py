@@ -109,7 +109,7 @@ def test_a_partial_result_says_what_is_known():
     exact = derive(model, progress=lambda stage, _: stages.append(stage))
     assert (exact.method, list(exact.sample(5))) == ("partial", ["rate"])
     assert "gamma given the others" in str(exact)
-    assert "3 continuous numbers" in exact.stopped[0]
+    assert "3 continuous parameters" in exact.stopped[0]
     assert "Looking for conditionals of rate" in stages
     tau = exact.conditional("tau", {"rate": 1, "beta": [1, 2, 3]})
     assert_allclose([tau.mean(), tau.var()], [3.5 / 9, 3.5 / 81], rtol=1e-9)

@@ -165,7 +165,7 @@ def test_haldanes_prior_without_a_success_is_refused():
 def test_logistic_regression_is_partial(coefficients):
     exact = derive(textbook.logistic(coefficients))
     assert (exact.method, exact.log_evidence, exact.marginals) == ("partial", None, {})
-    assert f"{coefficients} continuous numbers depend on each other" in str(exact)
+    assert f"{coefficients} continuous parameters depend on each other" in str(exact)
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_dependence_among_many_entries_is_found_and_not_imagined():
 
     def least_likely():
         claims = dependence_in(names, values, sample, rng)[:3]
-        scores = [(c.names, c.law.score(c.values(None), rng).p[0]) for c in claims]
+        scores = [(c.names, c.null.score(c.values(None), rng).p[0]) for c in claims]
         return min((p, name) for own, ps in scores for name, p in zip(own, ps, strict=True))
 
     assert least_likely()[0] > 1e-4

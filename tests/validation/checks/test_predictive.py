@@ -130,7 +130,7 @@ def test_masked_data_have_a_predictive_under_their_own_name():
 def test_a_joint_law_of_counts_is_refused_with_what_to_claim_instead():
     with pm.Model() as model:
         pm.Multinomial("y", 5, pm.Dirichlet("p", np.ones(3)), observed=[3, 0, 2])
-    with pytest.raises(InputError, match=r"joint law of counts.*betabinom"):
+    with pytest.raises(InputError, match=r"joint distribution of counts.*betabinom"):
         verdict(model, stats.dirichlet_multinomial([4, 1, 3], 5))
 
 

@@ -45,17 +45,17 @@ def test_supports_come_from_the_transforms():
         pm.VonMises("circle", 0, 2)
         pm.Wishart("covariance", 3, np.eye(2))
         pm.ZeroSumNormal("other", shape=3)
-        pm.Categorical("whole", [0.2, 0.3, 0.5])
+        pm.Categorical("discrete", [0.2, 0.3, 0.5])
     variables = PyMCTarget(model).variables
     boxes = {
         "positive": [0, np.inf],
         "interval": [1, 2, 5, 5],
         "unit": [0, 0, 1, 1],
-        "whole": [0, 2],
+        "discrete": [0, 2],
     }
     for name, bounds in (boxes | {"below": [-np.inf, np.inf]}).items():
         assert np.ravel(variables[name].bounds).tolist() == bounds
-    for name in ("simplex", "circle", "covariance", "other", "whole"):
+    for name in ("simplex", "circle", "covariance", "other", "discrete"):
         assert variables[name].support == name
     assert variables["unit"].coords == {"g": ("a", "b")}
 

@@ -10,7 +10,7 @@ from scipy import stats
 from validation.core.formula import Formula
 from validation.mcmc.marginals import Marginal
 from validation.output import notation
-from validation.shown.formulas import law_of
+from validation.shown.formulas import distribution_of
 from validation.targets.pymc.target import PyMCTarget
 
 ORDERED = {"shape": 2, "transform": pm.distributions.transforms.ordered, "initval": [1, 2]}
@@ -101,5 +101,5 @@ def test_the_prior_curves_of_variables_with_named_dimensions(name, index, expect
     ],
 )
 def test_only_a_claim_about_each_entry_is_written_with_one_number(law, expected):
-    term = law_of(Marginal.of("p", law, (3,)))
+    term = distribution_of(Marginal.of("p", law, (3,)))
     assert notation.text(Formula("p", "~", term)) == f"p ~ {expected}"

@@ -93,20 +93,20 @@ def _by_point(terms: Array) -> Array:
 
 
 def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> Array:
-    law = marginal.scipy
+    dist = marginal.scipy
     if not len(values):
         return np.zeros(0)
     if marginal.family == "dirichlet":
-        logs = _by_point(special.xlogy(law.alpha - 1, values)) - dirichlet.log_beta(law.alpha)
+        logs = _by_point(special.xlogy(dist.alpha - 1, values)) - dirichlet.log_beta(dist.alpha)
         adds_up = np.abs(values.sum(axis=1) - 1) <= np.finfo(variable.dtype).eps ** 0.5
         return np.where(adds_up & (values >= 0).all(axis=1), logs, -np.inf)
     if isinstance(marginal, Joint) and len(marginal.shape) == 2:
-        return np.array([_of_matrix(law.logpdf, matrix) for matrix in values])
+        return np.array([_of_matrix(dist.logpdf, matrix) for matrix in values])
     if isinstance(marginal, Joint):
-        return np.reshape(law.logpdf(values), len(values))
-    logs = (law.logpmf if marginal.discrete else law.logpdf)(values)
+        return np.reshape(dist.logpdf(values), len(values))
+    logs = (dist.logpmf if marginal.discrete else dist.logpdf)(values)
     if marginal.circular:
-        start, turn = start_of_turn(marginal, variable), full_turn(law)
+        start, turn = start_of_turn(marginal, variable), full_turn(dist)
         nearly_one_turn = np.abs(variable.high - start - turn) <= _ROUNDED_TURN * turn
         end = np.maximum(start + turn, np.where(nearly_one_turn, variable.high, -np.inf))
         logs = np.where((values >= start) & (values <= end), logs, -np.inf)
@@ -133,8 +133,8 @@ def _unless_refused(call: Callable[[], float]) -> float:
 
 
 def typed(point: Point, variables: Mapping[str, FreeVariable]) -> Point:
-    """Return copies, with whole numbers as integers, so that a function can index with them."""
-    return {n: np.array(v, int if variables[n].whole else float)[()] for n, v in point.items()}
+    """Return copies, with integers as integers, so that a function can index with them."""
+    return {n: np.array(v, int if variables[n].discrete else float)[()] for n, v in point.items()}
 
 
 def point_by_point(

@@ -11,7 +11,7 @@ import numpy as np
 
 from analytic.numerics.tolerances import COARSE, NO_MASS
 from analytic.probing.joint_states import covers_every_state
-from analytic.probing.points import Probes, tame
+from analytic.probing.points import Probes, representable
 from analytic.probing.tails import ends_out_of_range
 from analytic.spec import Array
 from analytic.spec.density import (
@@ -22,10 +22,10 @@ from analytic.spec.density import (
     repeated,
     take,
 )
-from validation.checks.density import boundaries as walls
+from validation.checks.density import boundaries as boundaries
 from validation.checks.density.claimed import Claimed
 from validation.checks.density.probes import beyond_bounds
-from validation.checks.density.rounding_error import STEPS, Gauge, Readings, read
+from validation.checks.density.rounding_error import STEPS, Evaluations, RoundingEstimator, read
 from validation.checks.density.total_mass import missing_mass
 from validation.core.check import Check, Residuals, Verdict
 from validation.mcmc.marginals import Marginal, entry_names
@@ -33,9 +33,9 @@ from validation.mcmc.marginals import Marginal, entry_names
 _FEWEST_POINTS = 4
 # The share of the bulk at which a side may have lost its digits.
 _MOST_LOST = 0.01
-_MOST_WALLS = 12
+_MOST_BOUNDARIES = 12
 _SUBNORMAL = -np.log(np.finfo(float).tiny)
-# Behind a wall that is less deep than this, a millionth of the mass may lie.
+# Behind a boundary that is less deep than this, a millionth of the mass may lie.
 _SHALLOW = 14.0
 _TELLING_SHARE = 1e-6
 _PLAINLY_BEYOND, _CORROBORATED = 100, 3
@@ -51,7 +51,7 @@ class Finding:
     ----------
     constant, noise
         Under ``agree``, log p - log q and the rounding that it may hold.
-    centre, witness
+    centre, counterexample
         A point at which both sides are finite, and one that shows the claim to be wrong.
     by_wall
         Whether the claim fails because one side is zero where the other seems to have mass.
@@ -62,8 +62,8 @@ class Finding:
     constant: float | None = None
     noise: float = np.inf
     centre: Point | None = None
-    witness: Point | None = None
-    by_wall: bool = False
+    counterexample: Point | None = None
+    by_boundary: bool = False
     residuals: Residuals | None = None
 
     def check(self, name: str) -> Check:
@@ -80,220 +80,242 @@ def compare(
     rng: np.random.Generator,
 ) -> Finding:
     """Compare the two sides at `probes`, and beyond the bounds that `marginals` state."""
-    bulk = tame(joined(repeated(probes.centre, 1), probes.bulk), density.variables)
-    readings = read(density, claimed, joined(bulk, tame(probes.far, density.variables)))
-    if not readings.shared.any():
-        return _without_common_ground(readings)
-    in_bulk = np.arange(len(readings.model)) < count_of(bulk)
+    bulk = representable(joined(repeated(probes.centre, 1), probes.bulk), density.variables)
+    evaluations = read(density, claimed, joined(bulk, representable(probes.far, density.variables)))
+    if not evaluations.shared.any():
+        return _without_common_ground(evaluations)
+    in_bulk = np.arange(len(evaluations.model)) < count_of(bulk)
     # The probes' own centre comes first, if both sides are finite there.
-    heights = np.where(readings.shared, readings.model, -np.inf)
-    centre = 0 if readings.shared[0] else int(heights.argmax())
-    gauge = Gauge(density, claimed, readings.take(slice(centre, centre + 1)), rng)
-    weighing = _Weighing(gauge, readings, in_bulk)
+    heights = np.where(evaluations.shared, evaluations.model, -np.inf)
+    centre = 0 if evaluations.shared[0] else int(heights.argmax())
+    estimator = RoundingEstimator(
+        density, claimed, evaluations.take(slice(centre, centre + 1)), rng
+    )
+    ratio_test = _RatioTest(estimator, evaluations, in_bulk)
     steps: list[Callable[[], Finding | None]] = [
-        weighing.of_values,
-        partial(weighing.of_stated_bounds, marginals),
-        # Where digits are lost in the bulk, a wall too may be only the arithmetic's.
-        weighing.of_noise,
-        weighing.of_walls,
-        # A wall that was excused for its jitter has cost the points behind it.
-        weighing.of_noise,
+        ratio_test.of_values,
+        partial(ratio_test.of_stated_bounds, marginals),
+        # Where digits are lost in the bulk, a boundary too may be only the arithmetic's.
+        ratio_test.of_noise,
+        ratio_test.of_boundaries,
+        # A boundary that was excused for its jitter has cost the points behind it.
+        ratio_test.of_noise,
     ]
-    finding = next(filter(None, (step() for step in steps)), None) or weighing.passed()
+    finding = next(filter(None, (step() for step in steps)), None) or ratio_test.passed()
     if finding.verdict == Verdict.AGREE and (
-        fault := missing_mass(density, marginals, probes, gauge.centre)
+        fault := missing_mass(density, marginals, probes, estimator.centre)
     ):
         finding = Finding(Verdict.DISAGREE, fault)
-    return replace(finding, residuals=weighing.residuals())
+    return replace(finding, residuals=ratio_test.residuals())
 
 
-def _without_common_ground(readings: Readings) -> Finding:
-    has_model, has_claim = np.isfinite(readings.model), np.isfinite(readings.claim)
-    if has_model.any() and np.isnan(readings.claim).all():
+def _without_common_ground(evaluations: Evaluations) -> Finding:
+    has_model, has_claim = np.isfinite(evaluations.model), np.isfinite(evaluations.claim)
+    if has_model.any() and np.isnan(evaluations.claim).all():
         return Finding(
             Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
         )
     if has_claim.any():
         return Finding(
-            Verdict.DISAGREE, "the claim allows values that the model rules out", by_wall=True
+            Verdict.DISAGREE, "the claim allows values that the model rules out", by_boundary=True
         )
     if has_model.any():
         return Finding(
-            Verdict.DISAGREE, "the claim rules out values that the model allows", by_wall=True
+            Verdict.DISAGREE, "the claim rules out values that the model allows", by_boundary=True
         )
     return Finding(Verdict.INCONCLUSIVE, "neither density is positive at any point tried")
 
 
-def _distinct(readings: Readings) -> int:
-    rows = zip(*readings.points.values(), strict=True)
+def _distinct(evaluations: Evaluations) -> int:
+    rows = zip(*evaluations.points.values(), strict=True)
     return len({b"".join(np.asarray(value).tobytes() for value in row) for row in rows})
 
 
-class _Weighing:
-    """One comparison. Each step returns a `Finding` if it convicts, and notes where it is blind."""
+class _RatioTest:
+    """One comparison. Each step returns a `Finding` if it rejects, and notes where it is blind."""
 
-    def __init__(self, gauge: Gauge, readings: Readings, in_bulk: Array) -> None:
-        self._gauge, self._readings, self._in_bulk = gauge, readings, in_bulk
-        self._tolerances = gauge.expected(readings)
+    def __init__(
+        self, estimator: RoundingEstimator, evaluations: Evaluations, in_bulk: Array
+    ) -> None:
+        self._estimator, self._evaluations, self._in_bulk = estimator, evaluations, in_bulk
+        self._tolerances = estimator.expected(evaluations)
         self._lost = np.zeros(len(in_bulk), dtype=bool)
 
-        anchors = np.flatnonzero(readings.shared & in_bulk)
+        anchors = np.flatnonzero(evaluations.shared & in_bulk)
         if not len(anchors):
-            anchors = np.where(readings.shared, self._tolerances, np.inf).argmin(keepdims=True)
-        self._tolerances[anchors] += gauge.of_location(readings.take(anchors), _FEW_NUDGES)
+            anchors = np.where(evaluations.shared, self._tolerances, np.inf).argmin(keepdims=True)
+        self._tolerances[anchors] += estimator.of_location(evaluations.take(anchors), _FEW_NUDGES)
         # The constant comes from the more precise half, whose rounding every other point inherits.
         anchors = anchors[np.argsort(self._tolerances[anchors])[: (len(anchors) + 1) // 2]]
-        self._constant = float(np.median(readings.gaps[anchors]))
-        jitter = gauge.of_roughness(take(readings.points, anchors[-2:]), STEPS[0]).max()
+        self._constant = float(np.median(evaluations.gaps[anchors]))
+        jitter = estimator.of_roughness(take(evaluations.points, anchors[-2:]), STEPS[0]).max()
         self._noise = float(self._tolerances[anchors].max() + jitter)
 
-    def _errors(self, readings: Readings) -> Array:
-        return np.abs(readings.gaps - self._constant)
+    def _errors(self, evaluations: Evaluations) -> Array:
+        return np.abs(evaluations.gaps - self._constant)
 
     def residuals(self) -> Residuals:
-        depths, errors = self._gauge.depths(self._readings), self._errors(self._readings)
+        depths, errors = self._estimator.depths(self._evaluations), self._errors(self._evaluations)
         return Residuals.of(depths, errors, self._tolerances + self._noise)
 
-    def _measured(self, suspects: Readings) -> Array:
+    def _measured(self, suspects: Evaluations) -> Array:
         """Return the rounding at each point, measured until it explains the error, if it can."""
         errors = self._errors(suspects) - self._noise
-        tolerances = self._gauge.expected(suspects) + self._gauge.of_inversion(suspects)
-        tolerances += self._gauge.of_location(suspects, _MANY_NUDGES)
+        tolerances = self._estimator.expected(suspects) + self._estimator.of_inversion(suspects)
+        tolerances += self._estimator.of_location(suspects, _MANY_NUDGES)
         roughness = np.zeros(len(errors))
         for step in STEPS:
             if not (left := errors > tolerances + roughness).any():
                 break
-            measured = self._gauge.of_roughness(take(suspects.points, left), step)
+            measured = self._estimator.of_roughness(take(suspects.points, left), step)
             roughness[left] = np.maximum(roughness[left], measured)
         return tolerances + roughness
 
-    def _refuted(self, detail: str, witness: Point) -> Finding:
-        return Finding(Verdict.DISAGREE, detail, centre=self._gauge.centre, witness=witness)
+    def _refuted(self, detail: str, counterexample: Point) -> Finding:
+        return Finding(
+            Verdict.DISAGREE, detail, centre=self._estimator.centre, counterexample=counterexample
+        )
 
     def of_values(self) -> Finding | None:
-        """Convict where both sides are finite and differ beyond the rounding at that very point."""
-        readings = self._readings
-        excess = self._errors(readings) / (self._tolerances + self._noise)
-        suspects = np.flatnonzero(readings.shared & (excess > 1))
+        """Reject a claim if both sides are finite and differ beyond the rounding at a point."""
+        evaluations = self._evaluations
+        excess = self._errors(evaluations) / (self._tolerances + self._noise)
+        suspects = np.flatnonzero(evaluations.shared & (excess > 1))
         # A slip shows at the first; only rounding makes it necessary to measure them all.
         suspects = suspects[np.lexsort((-excess[suspects], ~self._in_bulk[suspects]))]
-        errors, guilty = self._errors(readings), np.zeros(len(excess), dtype=bool)
+        errors, rejected = self._errors(evaluations), np.zeros(len(excess), dtype=bool)
         for group in filter(len, np.split(suspects, [1, 8, 64])):
-            self._tolerances[group] = self._measured(readings.take(group))
+            self._tolerances[group] = self._measured(evaluations.take(group))
             allowed = self._tolerances + self._noise
-            guilty[group] = errors[group] > allowed[group]
+            rejected[group] = errors[group] > allowed[group]
             # Of hundreds of far points, one or two may have more rounding than was measured.
             plain = self._in_bulk | (errors > _PLAINLY_BEYOND * allowed)
             # A probability that is about to underflow has only a few digits, and may not jitter.
-            subnormal = ~self._in_bulk & (readings.size > _SUBNORMAL)
-            if len(far := group[guilty[group] & (~plain | subnormal)[group]]):
-                guilty[far] = ~self._gauge.on_last_stairs(take(readings.points, far))
-            if np.any(guilty & plain) or guilty.sum() >= _CORROBORATED:
-                worst = int(np.where(guilty, errors / allowed, 0).argmax())
+            subnormal = ~self._in_bulk & (evaluations.size > _SUBNORMAL)
+            if len(far := group[rejected[group] & (~plain | subnormal)[group]]):
+                rejected[far] = ~self._estimator.is_quantised_by_underflow(
+                    take(evaluations.points, far)
+                )
+            if np.any(rejected & plain) or rejected.sum() >= _CORROBORATED:
+                worst = int(np.where(rejected, errors / allowed, 0).argmax())
                 detail = (
                     f"log p - log q should be constant, but varies by {errors[worst]:.2g} "
                     f"(rounding allows {allowed[worst]:.2g})"
                 )
-                return self._refuted(detail, take(readings.points, worst))
+                return self._refuted(detail, take(evaluations.points, worst))
         return None
 
     def of_stated_bounds(self, marginals: Mapping[str, Marginal]) -> Finding | None:
         """A bound that the claim states is no rounding error, however little mass lies past it."""
-        density = self._gauge.density
+        density = self._estimator.density
         for name, marginal in marginals.items():
-            for points in beyond_bounds(marginal, density.variables[name], self._gauge.centre):
-                if (alive := np.isfinite(density.log_density(points))).any():
-                    witness = take(points, int(alive.argmax()))
-                    index = int(np.ravel(witness[name] != self._gauge.centre[name]).argmax())
+            for points in beyond_bounds(marginal, density.variables[name], self._estimator.centre):
+                if (positive := np.isfinite(density.log_density(points))).any():
+                    counterexample = take(points, int(positive.argmax()))
+                    index = int(
+                        np.ravel(counterexample[name] != self._estimator.centre[name]).argmax()
+                    )
                     detail = (
                         "the claim rules out values that the model allows, such as "
                         f"{entry_names(name, marginal.shape)[index]} = "
-                        f"{np.ravel(witness[name])[index]:.9g}"
+                        f"{np.ravel(counterexample[name])[index]:.9g}"
                     )
-                    return self._refuted(detail, witness)
+                    return self._refuted(detail, counterexample)
         return None
 
-    def of_walls(self) -> Finding | None:
-        """Convict where one side ends, with its digits intact, and the other has mass beyond."""
-        gauge, readings = self._gauge, self._readings
-        depths = gauge.depths(readings)
+    def of_boundaries(self) -> Finding | None:
+        """Reject a claim if one side ends, with its digits intact, and the other goes on."""
+        estimator, evaluations = self._estimator, self._evaluations
+        depths = estimator.depths(evaluations)
         # Many entries that move at once add their depths up.
-        entries = sum(variable.size for variable in gauge.density.variables.values())
-        pending = readings.one_sided & (depths < NO_MASS * (1 + entries))
+        entries = sum(variable.size for variable in estimator.density.variables.values())
+        pending = evaluations.one_sided & (depths < NO_MASS * (1 + entries))
         self._lost |= pending
         finding = None
-        for _ in range(_MOST_WALLS):
+        for _ in range(_MOST_BOUNDARIES):
             if not (pending & (depths < _SHALLOW) if finding else pending).any():
                 break
             next_one = np.lexsort((depths, ~self._in_bulk, ~pending))[0]
-            wall = walls.find_wall(gauge, take(readings.points, next_one))
-            explained = wall.hides(readings.points) | (np.arange(len(pending)) == next_one)
+            boundary = boundaries.boundary_towards(estimator, take(evaluations.points, next_one))
+            explained = boundary.hides(evaluations.points) | (np.arange(len(pending)) == next_one)
             pending &= ~explained
-            if self._is_clean(wall):
+            if self._is_clean(boundary):
                 self._lost &= ~explained
-                finding = finding or self._of_wall(wall)
-            elif gauge.mass_depths(wall.before)[0] < -np.log(_MOST_LOST):
+                finding = finding or self._of_boundary(boundary)
+            elif estimator.mass_depths(boundary.before)[0] < -np.log(_MOST_LOST):
                 # A density that runs out of digits here may overflow elsewhere, which looks clean.
                 detail = "a density runs out of digits where there is mass"
-                return Finding(Verdict.INCONCLUSIVE, detail, centre=gauge.centre)
+                return Finding(Verdict.INCONCLUSIVE, detail, centre=estimator.centre)
         if finding:
             return finding
         if np.any(pending & (depths < _SHALLOW)):
-            detail = f"the densities end at different places, more than {_MOST_WALLS} times"
+            detail = f"the densities end at different points, more than {_MOST_BOUNDARIES} times"
             return Finding(Verdict.INCONCLUSIVE, detail)
-        for points in walls.past_declared_bounds(gauge) if gauge.claimed.is_kernel else ():
+        for points in (
+            boundaries.past_declared_bounds(estimator) if estimator.claimed.is_kernel else ()
+        ):
             for index in range(count_of(points)):
-                if finding := self._of_wall(walls.find_wall(gauge, take(points, index))):
+                if finding := self._of_boundary(
+                    boundaries.boundary_towards(estimator, take(points, index))
+                ):
                     return finding
         return None
 
-    def _is_clean(self, wall: walls.Boundary) -> bool:
-        """Whether the two sides still match just before the wall. Lost digits end in jitter."""
-        gauge, edge = self._gauge, take(wall.before.points, 0)
-        if wall.ends_the_model and ends_out_of_range(gauge.density, gauge.centre, edge):
+    def _is_clean(self, boundary: boundaries.Boundary) -> bool:
+        """Whether the two sides still match just before the boundary. Lost digits end in jitter."""
+        estimator, edge = self._estimator, take(boundary.before.points, 0)
+        if boundary.ends_the_model and ends_out_of_range(estimator.density, estimator.centre, edge):
             return False
-        expected = self._gauge.expected(wall.before) + self._noise
-        return bool(self._errors(wall.before)[0] <= min(expected[0] + COARSE / 50, COARSE))
+        expected = self._estimator.expected(boundary.before) + self._noise
+        return bool(self._errors(boundary.before)[0] <= min(expected[0] + COARSE / 50, COARSE))
 
-    def _of_wall(self, wall: walls.Boundary) -> Finding | None:
-        if self._is_clean(wall) and walls.cuts_off_mass(self._gauge, wall):
-            finding = self._refuted(walls.describe(self._gauge, wall), take(wall.witness.points, 0))
-            return replace(finding, by_wall=True)
+    def _of_boundary(self, boundary: boundaries.Boundary) -> Finding | None:
+        if self._is_clean(boundary) and boundaries.cuts_off_mass(self._estimator, boundary):
+            finding = self._refuted(
+                boundaries.describe(self._estimator, boundary),
+                take(boundary.counterexample.points, 0),
+            )
+            return replace(finding, by_boundary=True)
         return None
 
     @property
     def _telling(self) -> Array:
         """The points at which rounding is small, at least beside the fall of the density."""
-        allowed = np.maximum(COARSE, _TELLING_SHARE * self._gauge.depths(self._readings))
-        return self._readings.shared & (self._tolerances < allowed)
+        allowed = np.maximum(COARSE, _TELLING_SHARE * self._estimator.depths(self._evaluations))
+        return self._evaluations.shared & (self._tolerances < allowed)
 
     @property
     def _sharp(self) -> Array:
-        return self._readings.shared & (self._tolerances + self._noise < COARSE)
+        return self._evaluations.shared & (self._tolerances + self._noise < COARSE)
 
     def of_noise(self) -> Finding | None:
         """Give up if rounding could hide a slip where there is mass."""
-        bulk, readings = self._in_bulk, self._readings
+        bulk, evaluations = self._in_bulk, self._evaluations
         # A point of the bulk may have overshot the mass, to where large terms round coarsely.
-        overshot = self._tolerances + self._noise < _TELLING_SHARE * self._gauge.depths(readings)
-        lost = bulk & (self._lost | (readings.shared & ~self._sharp & ~overshot))
+        overshot = self._tolerances + self._noise < _TELLING_SHARE * self._estimator.depths(
+            evaluations
+        )
+        lost = bulk & (self._lost | (evaluations.shared & ~self._sharp & ~overshot))
         if lost.sum() <= _MOST_LOST * bulk.sum() and self._sharp.any():
             return None
         detail = (
             f"the densities are too noisy to compare at {lost.sum()} of {bulk.sum()} points that "
             f"carry mass (rounding allows {np.median(self._tolerances[bulk]) + self._noise:.2g})"
         )
-        return Finding(Verdict.INCONCLUSIVE, detail, centre=self._gauge.centre)
+        return Finding(Verdict.INCONCLUSIVE, detail, centre=self._estimator.centre)
 
     def passed(self) -> Finding:
-        readings, sharp = self._readings, self._sharp
-        too_few = _distinct(readings.take(sharp)) < _FEWEST_POINTS
-        if too_few and not covers_every_state(readings.points, self._gauge.density.variables):
+        evaluations, sharp = self._evaluations, self._sharp
+        too_few = _distinct(evaluations.take(sharp)) < _FEWEST_POINTS
+        if too_few and not covers_every_state(
+            evaluations.points, self._estimator.density.variables
+        ):
             return Finding(Verdict.INCONCLUSIVE, "the two densities share too few points")
+        count = _distinct(evaluations.take(self._telling))
         shown = sharp & self._in_bulk if (sharp & self._in_bulk).any() else sharp
         detail = (
-            f"log p - log q is constant at {_distinct(readings.take(self._telling)):,} points, and "
-            f"where there is mass to {self._errors(readings)[shown].max():.2g} "
+            f"log p - log q is constant at {count:,} points, and "
+            f"where there is mass to {self._errors(evaluations)[shown].max():.2g} "
             f"(rounding allows {self._tolerances[shown].max() + self._noise:.2g})"
         )
-        return Finding(Verdict.AGREE, detail, self._constant, self._noise, self._gauge.centre)
+        return Finding(Verdict.AGREE, detail, self._constant, self._noise, self._estimator.centre)

@@ -119,32 +119,34 @@ def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
 
 def _stretched(variable: FreeVariable, centre: Array, values: Array) -> Array:
     """Stretch on the unconstrained scale, so that the values stay in the support."""
-    chart = Coordinates({"x": variable})
-    origin = chart.to_free({"x": np.asarray(centre)[None]})
-    return chart.to_points(origin + stretches(chart.to_free({"x": values}) - origin))["x"]
+    coordinates = Coordinates({"x": variable})
+    origin = coordinates.to_free({"x": np.asarray(centre)[None]})
+    return coordinates.to_points(origin + stretches(coordinates.to_free({"x": values}) - origin))[
+        "x"
+    ]
 
 
 def _around_joint(
     marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    law, family = marginal.scipy, marginal.family
-    if (matrix := spread_of(family, law)) is None:
-        stated, centre = FreeVariable(marginal.shape, "simplex"), dirichlet.mean(law.alpha)
-        bulk = np.maximum(dirichlet.draw(np.tile(law.alpha, (count, 1)), rng), 1e-30)
+    dist, family = marginal.scipy, marginal.family
+    if (matrix := spread_of(family, dist)) is None:
+        stated, centre = FreeVariable(marginal.shape, "simplex"), dirichlet.mean(dist.alpha)
+        bulk = np.maximum(dirichlet.draw(np.tile(dist.alpha, (count, 1)), rng), 1e-30)
     else:
-        bulk = np.reshape(law.rvs(size=count, random_state=rng), (count, *marginal.shape))
+        bulk = np.reshape(dist.rvs(size=count, random_state=rng), (count, *marginal.shape))
         if len(marginal.shape) == 1:
-            centre = law.mean if family == "multivariate_normal" else law.loc
+            centre = dist.mean if family == "multivariate_normal" else dist.loc
             offsets = far_along(principal_steps(matrix), count, rng)
             return centre, bulk, centre + np.r_[offsets, stretches(bulk[: count // 2] - centre)]
         stated = FreeVariable(marginal.shape, "covariance")
-        centre = matrix * law.df if family == "wishart" else matrix / law.df
+        centre = matrix * dist.df if family == "wishart" else matrix / dist.df
         bulk = bulk[well_conditioned(bulk)]
         bulk = np.resize(bulk if len(bulk) else centre, (count, *marginal.shape))
-    chart = Coordinates({"x": stated})
-    origin, free = chart.to_free({"x": centre[None]}), chart.to_free({"x": bulk})
+    coordinates = Coordinates({"x": stated})
+    origin, free = coordinates.to_free({"x": centre[None]}), coordinates.to_free({"x": bulk})
     steps = axis_steps(np.median(np.abs(free - origin), axis=0) * 1.5, count, rng)
-    far = chart.to_points(origin + far_along(steps, count, rng))["x"]
+    far = coordinates.to_points(origin + far_along(steps, count, rng))["x"]
     return centre, bulk, np.r_[far, _stretched(stated, centre, bulk[: count // 2])]
 
 

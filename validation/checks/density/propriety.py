@@ -23,10 +23,10 @@ def endless_tail(
 ) -> str | None:
     """Name an entry along which the mass is infinite, if one is found."""
     # The mode itself may be special: a scale's density can diverge when its variable is exactly 0.
-    chart = Coordinates(density.variables)
+    coordinates = Coordinates(density.variables)
     at_mode = repeated(mode.point, 1)
-    jitter = _JITTER * np.minimum(mode.widths, 1) * rng.uniform(-1, 1, chart.size)
-    near = at_mode | chart.to_points(chart.to_free(at_mode) + jitter)
+    jitter = _JITTER * np.minimum(mode.widths, 1) * rng.uniform(-1, 1, coordinates.size)
+    near = at_mode | coordinates.to_points(coordinates.to_free(at_mode) + jitter)
     point = take(near, 0) if np.isfinite(density.log_density(near)[0]) else mode.point
     for label, step in _rays(density, point, rng):
         # So far out, one side alone may only have lost its digits.

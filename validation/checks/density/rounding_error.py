@@ -14,8 +14,8 @@ from validation.checks.density.claimed import Claimed
 # large counts it shrinks towards the floor, so that it never hides one observation.
 _MOST_SLACK, _LEAST_SLACK_IN_ULPS = 1e-9, 50
 _LINE = np.arange(11)
-#: Steps along a line, as shares of the way to the centre. Lost digits make a staircase, which looks
-#: rough only to steps that are wider than its stairs.
+#: Steps along a line, as shares of the way to the centre. Lost digits quantise, which looks
+#: rough only to steps that are wider than the quantum.
 STEPS = (1e-4, 1e-2, 3e-2, 3e-3, 1e-3, *10.0 ** -np.arange(5, 17))
 # From a typical third difference to the largest error that it can stand for.
 _ROUGH_TO_WORST = 16
@@ -23,7 +23,7 @@ _SOON_BEYOND = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class Evaluations:
     """Both log densities at some points, and the size of the model's terms."""
 
     points: Points
@@ -44,23 +44,23 @@ class Readings:
     def gaps(self) -> Array:
         return self.model - self.claim
 
-    def take(self, which: Array | slice) -> "Readings":
-        return Readings(take(self.points, which), *(v[which] for v in self._columns()))
+    def take(self, which: Array | slice) -> "Evaluations":
+        return Evaluations(take(self.points, which), *(v[which] for v in self._columns()))
 
     def _columns(self) -> tuple[Array, Array, Array]:
         return self.model, self.claim, self.size
 
 
-def read(density: Density, claimed: Claimed, points: Points) -> Readings:
+def read(density: Density, claimed: Claimed, points: Points) -> Evaluations:
     model, size = density.log_density_and_size(points)
-    return Readings(points, model, claimed.log_density(points), size)
+    return Evaluations(points, model, claimed.log_density(points), size)
 
 
-class Gauge:
+class RoundingEstimator:
     """Measures rounding. `centre` is one point, in the bulk, at which both sides are finite."""
 
     def __init__(
-        self, density: Density, claimed: Claimed, centre: Readings, rng: np.random.Generator
+        self, density: Density, claimed: Claimed, centre: Evaluations, rng: np.random.Generator
     ) -> None:
         self.density, self.claimed, self._rng = density, claimed, rng
         self.centre: Point = take(centre.points, 0)
@@ -69,57 +69,57 @@ class Gauge:
         sharp = min(_MOST_SLACK, 0.1 / max(float(centre.size[0]), 1))
         self._slack = max(sharp, _LEAST_SLACK_IN_ULPS * self.epsilon * claimed.condition)
         self._entries = sum(variable.size for variable in density.variables.values())
-        self._chart = Coordinates(density.variables)
+        self._coordinates = Coordinates(density.variables)
 
-    def depths(self, readings: Readings) -> Array:
+    def depths(self, evaluations: Evaluations) -> Array:
         """Return how far below the centre the model is at each point; where it ends, the claim."""
-        below = self.model_height - readings.model, self.claim_height - readings.claim
-        return np.where(np.isfinite(readings.model), *below)
+        below = self.model_height - evaluations.model, self.claim_height - evaluations.claim
+        return np.where(np.isfinite(evaluations.model), *below)
 
-    def mass_depths(self, readings: Readings) -> Array:
+    def mass_depths(self, evaluations: Evaluations) -> Array:
         """Return the depths on the unconstrained scale, where a spike at a bound has no height."""
         there, here = (
-            self._chart.log_jacobian(self._chart.to_free(points))
-            for points in (readings.points, repeated(self.centre, 1))
+            self._coordinates.log_jacobian(self._coordinates.to_free(points))
+            for points in (evaluations.points, repeated(self.centre, 1))
         )
-        return self.depths(readings) + here - there
+        return self.depths(evaluations) + here - there
 
-    def read(self, points: Points) -> Readings:
+    def read(self, points: Points) -> Evaluations:
         return read(self.density, self.claimed, points)
 
-    def expected(self, readings: Readings) -> Array:
+    def expected(self, evaluations: Evaluations) -> Array:
         """Return the rounding that the size of the terms and of the parameters lets one expect."""
-        size = readings.size + np.abs(readings.claim) + self.claimed.hidden_size
-        depth = np.abs(readings.claim - self.claim_height) + np.sqrt(self._entries)
-        doubt = self.claimed.doubt(readings.points)
+        size = evaluations.size + np.abs(evaluations.claim) + self.claimed.hidden_size
+        depth = np.abs(evaluations.claim - self.claim_height) + np.sqrt(self._entries)
+        doubt = self.claimed.doubt(evaluations.points)
         return rounding(size, self.density.epsilon) + self._slack * depth + doubt
 
-    def of_location(self, readings: Readings, nudges: int) -> Array:
+    def of_location(self, evaluations: Evaluations, nudges: int) -> Array:
         """Return how far the claim moves when each entry does by a few roundings.
 
         No location can be held to more, and near a singular matrix nothing can.
         """
         share = NUDGE * self.epsilon / EPSILON * np.sqrt(self.claimed.condition)
-        moves = np.zeros(len(readings.claim))
+        moves = np.zeros(len(evaluations.claim))
         for _ in range(nudges):
-            nudged = {name: self._nudged(name, v, share) for name, v in readings.points.items()}
-            moved = np.abs(self.claimed.log_density(nudged) - readings.claim)
+            nudged = {name: self._nudged(name, v, share) for name, v in evaluations.points.items()}
+            moved = np.abs(self.claimed.log_density(nudged) - evaluations.claim)
             moves = np.fmax(moves, np.where(np.isfinite(moved), moved, 0))
         return moves
 
-    def of_inversion(self, readings: Readings) -> Array:
+    def of_inversion(self, evaluations: Evaluations) -> Array:
         """Return what a side loses if it inverts an unknown matrix, which a nudge does not show."""
-        magnified = np.zeros(len(readings.size))
-        for name, values in readings.points.items():
+        magnified = np.zeros(len(evaluations.size))
+        for name, values in evaluations.points.items():
             if self.density.variables[name].support == "covariance":
                 sds = np.sqrt(np.diagonal(self.centre[name], axis1=-2, axis2=-1))
                 conditions = np.linalg.cond(values / (sds[..., None] * sds[..., None, :]))
                 magnified += conditions.reshape(len(values), -1).max(axis=1)
-        return magnified * self.epsilon * readings.size
+        return magnified * self.epsilon * evaluations.size
 
     def _nudged(self, name: str, values: Array, share: float) -> Array:
         variable = self.density.variables[name]
-        if variable.whole:
+        if variable.discrete:
             return values
         signs = self._rng.choice([-1.0, 1.0], values.shape)
         if variable.support == "covariance":
@@ -127,12 +127,12 @@ class Gauge:
         moved = values * (1 + share * signs)
         return moved / moved.sum(-1, keepdims=True) if variable.support == "simplex" else moved
 
-    def on_last_stairs(self, points: Points) -> Array:
-        """Flag points soon beyond which one side ends: its last stairs are too wide to be seen."""
-        centre = self._chart.to_free(repeated(self.centre, 1))
-        further = centre + _SOON_BEYOND * (self._chart.to_free(points) - centre)
+    def is_quantised_by_underflow(self, points: Points) -> Array:
+        """Flag points soon beyond which one side underflows, whose steps look smooth from near."""
+        centre = self._coordinates.to_free(repeated(self.centre, 1))
+        further = centre + _SOON_BEYOND * (self._coordinates.to_free(points) - centre)
         counts = {n: c + _SOON_BEYOND * (points[n] - c) for n, c in self.centre.items()}
-        return self.read(counts | self._chart.to_points(further)).one_sided
+        return self.read(counts | self._coordinates.to_points(further)).one_sided
 
     def of_roughness(self, points: Points, step: float) -> Array:
         """Return the rounding that shows as jitter of the gap, on a line towards the centre.
@@ -140,11 +140,13 @@ class Gauge:
         A wrong claim's gap is smooth, or jumps once; a gap that is rounding jumps all along.
         """
         count = count_of(points)
-        starts = self._chart.to_free(points)
-        ways = self._chart.to_free(repeated(self.centre, 1)) - starts
+        starts = self._coordinates.to_free(points)
+        ways = self._coordinates.to_free(repeated(self.centre, 1)) - starts
         line = starts[:, None] + step * _LINE[:, None] * ways[:, None]
         moved = take(points, np.repeat(np.arange(count), len(_LINE)))
-        moved |= self._chart.to_points(line.reshape(count * len(_LINE), self._chart.size))
+        moved |= self._coordinates.to_points(
+            line.reshape(count * len(_LINE), self._coordinates.size)
+        )
         gaps = self.read(moved).gaps
         bends = np.abs(np.diff(gaps.reshape(count, len(_LINE)), 3))
         # One jump makes three bends, so the fourth largest is free of it.

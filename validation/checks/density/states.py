@@ -8,7 +8,7 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.lines import one_entry_each
 from analytic.probing.modes import Mode, find_mode
-from analytic.probing.points import around_mode, cycled, draws_for, tame
+from analytic.probing.points import around_mode, cycled, draws_for, representable
 from analytic.spec import Array
 from analytic.spec.density import (
     Density,
@@ -24,11 +24,11 @@ from analytic.spec.density import (
 # In posterior standard deviations, on the unconstrained scale.
 _NEAREST, _FURTHEST = 2.0, 100.0
 _MOST_VALUES, _MOST_LABELS = 256, 8
-# States times entries times the cost of a point, up to which walls are found entry by entry.
+# States times entries times the cost of a point, up to which boundaries are found entry by entry.
 _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
-# A width, relative to the place, at which few digits are left.
-_PINCHED = 1e-10
+# A width, relative to the position, at which few digits are left.
+_FUNNEL_WIDTH = 1e-10
 _MOST_CLIMBS = 8
 
 
@@ -46,43 +46,47 @@ def states_of(
 ) -> States:
     """`base` has a positive density, and `visited` are further points where there may be mass."""
     count = draws_for(density) // 4
-    chart, mode = Coordinates(density.variables), find_mode(density, base)
-    if _pinched(mode, chart):
-        mode = Mode(base, np.ones(chart.size), np.zeros(chart.size), None)
-    origin = chart.to_free(repeated(mode.point, 1))
+    coordinates, mode = Coordinates(density.variables), find_mode(density, base)
+    if _in_a_funnel(mode, coordinates):
+        mode = Mode(base, np.ones(coordinates.size), np.zeros(coordinates.size), None)
+    origin = coordinates.to_free(repeated(mode.point, 1))
     bulk = around_mode(mode, density.variables, count, rng).bulk
     ordinary = joined(visited, bulk, _other_labels(density, joined(visited, bulk), count, rng))
-    offsets = (chart.to_free(bulk) - origin) * np.geomspace(_NEAREST, _FURTHEST, count)[:, None]
+    offsets = (coordinates.to_free(bulk) - origin) * np.geomspace(_NEAREST, _FURTHEST, count)[
+        :, None
+    ]
     stretched = take(ordinary, rng.integers(count_of(ordinary), size=count))
-    stretched |= chart.to_points(origin + offsets)
+    stretched |= coordinates.to_points(origin + offsets)
     groups = [
-        _repaired(density, mode.point, tame(points, density.variables))
+        _repaired(density, mode.point, representable(points, density.variables))
         for points in (ordinary, joined(stretched, scattered))
     ]
     points = joined(*groups)
     return States(points, np.arange(count_of(points)) >= count_of(groups[0]))
 
 
-def _pinched(mode: Mode, chart: Coordinates) -> bool:
+def _in_a_funnel(mode: Mode, coordinates: Coordinates) -> bool:
     """Whether the climb has run down a funnel, to where there is neither mass nor a digit left."""
-    return bool(np.any(mode.widths < _PINCHED * np.abs(chart.to_free(repeated(mode.point, 1)))))
+    return bool(
+        np.any(mode.widths < _FUNNEL_WIDTH * np.abs(coordinates.to_free(repeated(mode.point, 1))))
+    )
 
 
 @np.errstate(all="ignore")
 def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
-    """Return those of the `remote` points, and of the summits above them, that have mass.
+    """Return those of the `remote` points, and of the peaks above them, that have mass.
 
     A point that is far from one mode may be on the slope of another.
     """
-    chart = Coordinates(density.variables)
+    coordinates = Coordinates(density.variables)
 
     def heights(points: Points) -> Array:
-        return density.log_density(points) + chart.log_jacobian(chart.to_free(points))
+        return density.log_density(points) + coordinates.log_jacobian(coordinates.to_free(points))
 
     highest = np.argsort(-heights(remote))[:_MOST_CLIMBS]
     modes = [find_mode(density, take(remote, row)) for row in highest]
-    summits = [repeated(mode.point, 1) for mode in modes if not _pinched(mode, chart)]
-    points = tame(joined(remote, *summits), density.variables)
+    peaks = [repeated(mode.point, 1) for mode in modes if not _in_a_funnel(mode, coordinates)]
+    points = representable(joined(remote, *peaks), density.variables)
     return take(points, heights(points) > np.nanmedian(heights(ordinary)) - NEGLIGIBLE_MASS)
 
 
@@ -90,13 +94,13 @@ def _other_labels(density: Density, bulk: Points, count: int, rng: np.random.Gen
     """Give each discrete variable other values, while the rest stay ordinary."""
     batches = [take(bulk, slice(0))]
     for name, variable in density.variables.items():
-        if variable.whole:
-            values = _whole_values(variable, bulk[name][-1], count, rng)
+        if variable.discrete:
+            values = _integer_values(variable, bulk[name][-1], count, rng)
             batches.append({**cycled(bulk, len(values)), name: values})
     return joined(*batches)
 
 
-def _whole_values(
+def _integer_values(
     variable: FreeVariable, usual: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Every value of one number; for labels, ones that leave a class empty or with one member."""
@@ -117,28 +121,28 @@ def _whole_values(
     return np.r_[alike, all_but_one, anyhow, far]
 
 
-def _alive(density: Density, points: Points) -> Array:
+def _positive(density: Density, points: Points) -> Array:
     return np.isfinite(density.log_density(points))
 
 
 def _repaired(density: Density, base: Point, points: Points) -> Points:
-    """Bring points from behind walls, such as the signs of a probit's latent variables.
+    """Bring points from behind boundaries, such as the signs of a probit's latent variables.
 
-    Random values seldom clear a hundred walls at once. Points that stay behind are dropped.
+    Random values seldom clear a hundred boundaries at once. Points that stay behind are dropped.
     """
     points = {name: np.array(values, dtype=float) for name, values in points.items()}
-    dead = np.flatnonzero(~_alive(density, points))
+    zero = np.flatnonzero(~_positive(density, points))
     for name, variable in density.variables.items():
-        if variable.entrywise and len(dead) * variable.size * density.cost <= _REPAIR_EFFORT:
-            for row in dead:
+        if variable.entrywise and len(zero) * variable.size * density.cost <= _REPAIR_EFFORT:
+            for row in zero:
                 values = np.ravel(points[name][row])
                 alone = one_entry_each(base, name, np.arange(variable.size), values)
-                allowed = np.concatenate([_alive(density, batch) for batch in alone])
+                allowed = np.concatenate([_positive(density, batch) for batch in alone])
                 kept = np.where(allowed, values, np.ravel(base[name]))
                 points[name][row] = kept.reshape(variable.shape)
     for _ in range(_HALVINGS):
-        dead = dead[~_alive(density, take(points, dead))]
+        zero = zero[~_positive(density, take(points, zero))]
         for name, variable in density.variables.items():
-            offsets = (points[name][dead] - base[name]) / 2
-            points[name][dead] = base[name] + (np.trunc(offsets) if variable.whole else offsets)
-    return take(points, _alive(density, points))
+            offsets = (points[name][zero] - base[name]) / 2
+            points[name][zero] = base[name] + (np.trunc(offsets) if variable.discrete else offsets)
+    return take(points, _positive(density, points))

@@ -1,4 +1,4 @@
-"""Two densities in a constant ratio are one law only if each holds all of the probability."""
+"""Two densities in a constant ratio are one distribution only if each has a total mass of 1."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -24,7 +24,7 @@ def missing_mass(
     probes: Probes,
     centre: Point,
 ) -> str | None:
-    """Say why claims whose density is in proportion to the model's are still not its law."""
+    """Say why claims whose density is in proportion to the model's are still wrong."""
     for name, marginal in marginals.items():
         if fault := _point_mass(density, marginal, centre):
             return fault
@@ -39,9 +39,9 @@ def missing_mass(
 def _point_mass(density: Density, marginal: Marginal, centre: Point) -> str | None:
     name, variable = marginal.name, density.variables[marginal.name]
     for atom in variable.atoms:
-        places = np.broadcast_to(atom, variable.shape).ravel()
-        entries = np.flatnonzero(np.isfinite(places))
-        batches = one_entry_each(centre, name, entries, places[entries])
+        positions = np.broadcast_to(atom, variable.shape).ravel()
+        entries = np.flatnonzero(np.isfinite(positions))
+        batches = one_entry_each(centre, name, entries, positions[entries])
         heights = np.concatenate([[], *map(density.log_density, batches)])
         rises = heights - density.log_density(repeated(centre, 1))
         # The claim's density at the centre turns a rise from there into a probability.
@@ -49,7 +49,7 @@ def _point_mass(density: Density, marginal: Marginal, centre: Point) -> str | No
         if (heavy := log_masses > -NO_MASS).any():
             index = entries[heavy.argmax()]
             label = entry_names(name, variable.shape)[index]
-            return f"{label} has a point mass at {places[index]:.9g}, which the claim lacks"
+            return f"{label} has a point mass at {positions[index]:.9g}, which the claim lacks"
     return None
 
 

@@ -13,7 +13,7 @@ from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, repeated, take
 from validation.checks.density.claimed import from_marginals
 from validation.checks.density.log_ratio import Finding
-from validation.checks.density.rounding_error import Gauge, read
+from validation.checks.density.rounding_error import RoundingEstimator, read
 from validation.checks.diagnosis.changes import Change, changes_between, listed
 from validation.checks.diagnosis.entry_fits import ClaimedEntry, bound_faults, fitted_parameters
 from validation.checks.diagnosis.joint_fits import fitted_joint
@@ -87,24 +87,30 @@ def _of_entries(
 
 
 def _wrong_entries(density: Density, marginal: Marginal, finding: Finding) -> Iterator[int]:
-    """Yield flat indices, by halving the entries in which the witness left the centre."""
-    centre, witness, variables = finding.centre, finding.witness, density.variables
-    if centre is None or witness is None or not marginal.shape:
+    """Yield flat indices, by halving the entries in which the counterexample left the centre."""
+    centre, counterexample, variables = finding.centre, finding.counterexample, density.variables
+    if centre is None or counterexample is None or not marginal.shape:
         yield 0
         return
     claimed = from_marginals({marginal.name: marginal}, variables)
     anchor = read(density, claimed, repeated(centre, 1))
-    gauge = Gauge(density, claimed, anchor, np.random.default_rng(0))
+    estimator = RoundingEstimator(density, claimed, anchor, np.random.default_rng(0))
 
     def fails(points: Points) -> Array:
-        readings = gauge.read(points)
-        allowed = gauge.expected(readings) + gauge.expected(anchor) + gauge.of_location(readings, 4)
-        return readings.one_sided | (np.abs(readings.gaps - anchor.gaps) > allowed)
+        evaluations = estimator.read(points)
+        allowed = (
+            estimator.expected(evaluations)
+            + estimator.expected(anchor)
+            + estimator.of_location(evaluations, 4)
+        )
+        return evaluations.one_sided | (np.abs(evaluations.gaps - anchor.gaps) > allowed)
 
     for _ in range(_MOST_ENTRIES + 1):
-        entry = lines.moved_entries(centre, lines.shrink(fails, centre, witness, variables))[0]
+        entry = lines.moved_entries(centre, lines.shrink(fails, centre, counterexample, variables))[
+            0
+        ]
         yield entry[1]
-        rest = repeated(lines.with_entries(witness, centre, [entry]), 1)
+        rest = repeated(lines.with_entries(counterexample, centre, [entry]), 1)
         if not fails(rest)[0]:
             return
-        witness = take(rest, 0)
+        counterexample = take(rest, 0)

@@ -53,7 +53,7 @@ class ClaimedEntry:
         return cls(marginal, position, model, np.r_[values[kept], np.ravel(base[name])[index]])
 
     @cached_property
-    def readings(self) -> tuple[Array, Array]:
+    def evaluations(self) -> tuple[Array, Array]:
         return self.model(self.values)
 
     @cached_property
@@ -88,7 +88,7 @@ def fitted_parameters(entry: ClaimedEntry) -> dict[str, float] | None:
     """Return the member of the claimed family that has the model's shape, if there is one."""
     keys = entry.free_parameters
     claimed = np.array([entry.parameters[key] for key in keys])
-    heights, noise = entry.readings
+    heights, noise = entry.evaluations
     as_claimed = entry.log_density(entry.values, dict(zip(keys, claimed, strict=True)))
     usable = np.isfinite(heights) & np.isfinite(as_claimed)
     values, heights = entry.values[usable], heights[usable]
@@ -122,34 +122,34 @@ def fitted_parameters(entry: ClaimedEntry) -> dict[str, float] | None:
 def bound_faults(entry: ClaimedEntry) -> list[str]:
     """Say where the model's support ends, if the claim puts a bound elsewhere."""
     marginal, faults = entry.marginal, []
-    alive = entry.values[np.isfinite(entry.readings[0])]
-    if marginal.circular or not len(alive):
+    positive = entry.values[np.isfinite(entry.evaluations[0])]
+    if marginal.circular or not len(positive):
         return []
-    variable = FreeVariable(support="whole" if marginal.discrete else "box")
-    middle = abs(float(np.median(alive)))
+    variable = FreeVariable(support="discrete" if marginal.discrete else "box")
+    middle = abs(float(np.median(positive)))
     for side, word, bounds in zip((-1, 1), ("lower", "upper"), marginal.bounds(), strict=True):
-        bound, inside = float(bounds[entry.position]), side * np.max(side * alive)
+        bound, inside = float(bounds[entry.position]), side * np.max(side * positive)
         same = _SAME_BOUND * abs(bound) + _NEARLY_ZERO * middle
         if np.isfinite(bound) and _ends_at(entry, bound, side * same):
             continue
-        reach = max(np.ptp(alive), abs(inside), float(marginal.discrete))
+        reach = max(np.ptp(positive), abs(inside), float(marginal.discrete))
         trials = variable.rounded(inside + side * reach * np.array([1e-3, 1, 1e3]))
-        dead = trials[entry.model(trials)[0] == -np.inf]
+        zero = trials[entry.model(trials)[0] == -np.inf]
         goes_on = f"the model's density goes on past the claim's {word} bound"
-        if not len(dead):
+        if not len(zero):
             if np.isfinite(bound):
                 faults.append(f"{goes_on}, {bound:.9g}")
             continue
         ends = find_boundary(
             lambda points: np.isfinite(entry.model(points["x"])[0]),
             {"x": np.array(inside)},
-            {"x": dead[0]},
+            {"x": zero[0]},
             {"x": variable},
         )
         end = float(ends[0]["x"])
         end = end if abs(end) > _NEARLY_ZERO * middle else 0.0
         # Where no mass is left, the end is only where the model's arithmetic gives out.
-        depth = np.nanmax(entry.readings[0]) - entry.model(np.array([end]))[0][0]
+        depth = np.nanmax(entry.evaluations[0]) - entry.model(np.array([end]))[0][0]
         spurious = not np.isfinite(bound) and end != 0 and depth > NO_MASS
         if not spurious and (not np.isfinite(bound) or abs(end - bound) > same):
             subject = f"{goes_on}: the" if side * end > side * bound else f"the {word}"

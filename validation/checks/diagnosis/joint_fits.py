@@ -40,8 +40,8 @@ def fitted_joint(
         return None
     heights = density.log_density(probes)
     gaps = heights - from_marginals({member.name: member}, density.variables).log_density(probes)
-    alive = np.isfinite(heights)
-    fits = np.ptp(gaps[alive]) <= _FITS * (1 + np.abs(heights[alive]).max())
+    positive = np.isfinite(heights)
+    fits = np.ptp(gaps[positive]) <= _FITS * (1 + np.abs(heights[positive]).max())
     return parameters if fits else None
 
 

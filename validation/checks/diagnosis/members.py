@@ -52,12 +52,12 @@ def fitted_to_density(
     return _entry_by_entry(claim, fit)
 
 
-def fitted_to_cdf(claim: Marginal, places: Array, levels: Array) -> Marginal | None:
-    """`levels` are the right CDF at `places`. Both have a first axis before the claim's own."""
+def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal | None:
+    """`levels` are the right CDF at `positions`. Both have a first axis before the claim's own."""
 
     def fit(position: tuple[int, ...]) -> dict[str, float]:
         family = claim.scipy.dist
-        x, right = (np.moveaxis(values, 0, -1)[position] for values in (places, levels))
+        x, right = (np.moveaxis(values, 0, -1)[position] for values in (positions, levels))
         given = {key: float(values[position]) for key, values in parameters_of(claim).items()}
         keys = _adjustable(family, given, discrete=claim.discrete)
         start, width = np.array([given[key] for key in keys]), np.ptp(x)

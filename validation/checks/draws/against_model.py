@@ -134,7 +134,7 @@ def _reference(
     )
     if core.unsolved or set(held) <= core.homes.keys():
         return reference
-    whole = derived.with_idle or core
+    whole = derived.with_barren or core
     if whole.homes.keys() == target.variables.keys():
         return replace(reference, drawn=variables, draw=partial(_with_functions, whole, target))
     # The variables that nothing depends on are then simulated, one draw at a time.

@@ -54,7 +54,7 @@ class Reference:
     drawn
         The names of those that `draw` gives.
     marginals
-        The exact law of some of those; the rest are compared with draws.
+        The exact distribution of some of those; the rest are compared with draws.
     density
         The joint density of some of them, up to a constant.
     costly
@@ -147,7 +147,7 @@ def _aligned(draws: xr.DataArray, variable: FreeVariable, notes: list[str]) -> A
             notes.append(f"the labels of {name} are not the model's, so its entries go by position")
     values = draws.to_numpy().astype(float).reshape(*draws.shape[:2], *variable.shape)
     low, high = variable.bounds
-    if variable.whole and np.all(values > low) and np.any(values == high + 1):
+    if variable.discrete and np.all(values > low) and np.any(values == high + 1):
         notes.append(f"the values of {name} seem to be counted from one higher than the model's")
     return variable.wrapped(values)
 
@@ -230,11 +230,11 @@ def _by_sample(
     values = {name: draws.values[name].reshape(*draws.shape, -1) for name in names}
     claims = []
     for name in inexact:
-        law = Empirical(sample[name], Digits.of(values[name]))
+        dist = Empirical(sample[name], Digits.of(values[name]))
         shapes = [f"shape of {label}" for label in labels[name]]
         claims += [
-            fixed_claim(labels[name], values[name], law),
-            fixed_claim(shapes, values[name], Shape(law)),
+            fixed_claim(labels[name], values[name], dist),
+            fixed_claim(shapes, values[name], Shape(dist)),
         ]
     if inexact:
         notes.append(f"compared with {count:,} exact draws, for want of a CDF: {listed(inexact)}")
@@ -267,5 +267,5 @@ def _log_density(
         return np.nan_to_num(density.log_density(points), nan=-1e100, neginf=-1e100, posinf=1e100)
 
     shape = next(iter(values.values())).shape[:2]
-    law = Combination(at(sample)[:, None], Digits.all())
-    return [fixed_claim(["log density"], at(values).reshape(*shape, 1), law)]
+    dist = Combination(at(sample)[:, None], Digits.all())
+    return [fixed_claim(["log density"], at(values).reshape(*shape, 1), dist)]

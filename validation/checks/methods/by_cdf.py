@@ -18,8 +18,8 @@ SCORES, FEW_SCORES = np.linspace(-5, 5, 41), np.linspace(-3, 3, 7)
 _MOST_VALUES = 20_000
 
 
-def _places(claim: Marginal, known: Distribution, scores: Array) -> Array | None:
-    """Return the claim's quantiles; for whole numbers, every likely value."""
+def _positions(claim: Marginal, known: Distribution, scores: Array) -> Array | None:
+    """Return the claim's quantiles; for integers, every likely value."""
     if not claim.discrete:
         return np.array([claim.at(level) for level in special.ndtr(scores)])
     ends = [side(level) for side in (claim.at, known.ppf) for level in (1e-12, 1 - 1e-12)]
@@ -54,7 +54,11 @@ def by_cdf(
     claim: Marginal, known: Distribution, error: float, scores: Array = SCORES
 ) -> Ruling | None:
     """Compare entry by entry, if that can decide. `error` is allowed beside the CDF's own."""
-    if isinstance(claim, Joint) or claim.circular or (x := _places(claim, known, scores)) is None:
+    if (
+        isinstance(claim, Joint)
+        or claim.circular
+        or (x := _positions(claim, known, scores)) is None
+    ):
         return None
     right, claimed = known.cdf(x), claim.scipy.cdf(x)
     floor = _SINGLE_FLOOR if claim.single_precision else _FLOOR
@@ -66,8 +70,8 @@ def by_cdf(
     def member() -> Marginal | None:
         if claim.discrete:
             return fitted_to_cdf(claim, x, _rounded(right, errors.max()))
-        places = known.ppf(special.ndtr(FEW_SCORES).reshape(-1, *[1] * len(claim.shape)))
-        return fitted_to_cdf(claim, places, known.cdf(places))
+        positions = known.ppf(special.ndtr(FEW_SCORES).reshape(-1, *[1] * len(claim.shape)))
+        return fitted_to_cdf(claim, positions, known.cdf(positions))
 
     if np.any(gaps > allowed):
         verdict, detail = Verdict.DISAGREE, _difference(claim, x, right, errors, gaps > allowed)

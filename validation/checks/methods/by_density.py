@@ -11,7 +11,7 @@ from analytic.probing.held import Held
 from analytic.probing.independence import separates
 from analytic.probing.joint_states import with_joint_states
 from analytic.probing.modes import Mode, find_mode, highest
-from analytic.probing.points import Probes, around_mode, draws_for, tame, together
+from analytic.probing.points import Probes, around_mode, draws_for, representable, together
 from analytic.spec import InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated, take
 from validation.checks.density.claimed import Claimed, LogDensity, from_marginals, point_by_point
@@ -69,7 +69,7 @@ class Examination:
     ) -> None:
         self._target, self._marginals, self._rng = target, marginals, rng
         self._count = count or draws_for(target)
-        self._scattered = tame(target.scatter(self._count // 2, rng), target.variables)
+        self._scattered = representable(target.scatter(self._count // 2, rng), target.variables)
         self._claim_probes = {
             name: around_claim(marginal, target.variables[name], self._count, rng)
             for name, marginal in marginals.items()
@@ -86,7 +86,7 @@ class Examination:
         if self._claim_probes:
             claimed = together([*self._claim_probes.values()])
             tried += [self._filled(points, start) for points in (claimed.bulk, claimed.far)]
-        point = highest(self._target, tame(joined(*tried), self._target.variables))
+        point = highest(self._target, representable(joined(*tried), self._target.variables))
         if point is None:
             raise InputError(
                 "the model's density is zero at every point tried: are its data possible? "
@@ -118,8 +118,8 @@ class Examination:
         batched = point_by_point(log_density, target.variables)
         claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
         finding = compare(target, claimed, probes, {}, self._rng)
-        if not mode.reached and (finding.by_wall or finding.verdict == Verdict.AGREE):
-            detail = "the model's mass lies beside too many walls to find; claim its marginals"
+        if not mode.reached and (finding.by_boundary or finding.verdict == Verdict.AGREE):
+            detail = "the model's mass lies beside too many boundaries to find; claim its marginals"
             finding = Finding(Verdict.INCONCLUSIVE, detail)
         if finding.verdict == Verdict.AGREE and (
             tail := endless_tail(target, claimed, mode, self._rng)

@@ -42,10 +42,14 @@ class _ClosedMarginal(Target):
 
     language = "the derivation"
 
-    def __init__(self, law: Marginal, variable: FreeVariable, start: Array, noise: float) -> None:
-        self._law, self.variables, self.start = law, {law.name: variable}, {law.name: start}
+    def __init__(self, dist: Marginal, variable: FreeVariable, start: Array, noise: float) -> None:
+        self._distribution, self.variables, self.start = (
+            dist,
+            {dist.name: variable},
+            {dist.name: start},
+        )
         self.cost = variable.size
-        self._log_density = from_marginals({law.name: law}, self.variables).log_density
+        self._log_density = from_marginals({dist.name: dist}, self.variables).log_density
         self._usual = self._log_density(repeated(self.start, 1))[0]
         self._error = _FIT_ERROR + _ROUNDINGS * noise
 
@@ -59,7 +63,9 @@ class _ClosedMarginal(Target):
         return values, np.abs(values) + error / (8 * self.epsilon)
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        return {self._law.name: np.array([self._law.draw(rng) for _ in range(count)])}
+        return {
+            self._distribution.name: np.array([self._distribution.draw(rng) for _ in range(count)])
+        }
 
 
 class _ClosedPosterior(Target):
@@ -68,12 +74,12 @@ class _ClosedPosterior(Target):
     language = "the derivation"
 
     def __init__(
-        self, posterior: JointPosterior, laws: Mapping[str, Marginal], size: float
+        self, posterior: JointPosterior, dists: Mapping[str, Marginal], size: float
     ) -> None:
         self.variables, self._size = posterior.model.variables, size
         self._posterior, self._log_density = (
             posterior,
-            from_marginals(laws, self.variables).log_density,
+            from_marginals(dists, self.variables).log_density,
         )
         self.start = take(self.scatter(1, np.random.default_rng(0)), 0)
         self.cost = sum(variable.size for variable in self.variables.values())
@@ -170,16 +176,16 @@ class Derivation:
         if not posterior or self.target.cost <= _QUICKLY_DERIVED:
             return self.target
         frozen = {name: form.freeze() for name, form in posterior.forms.items()}
-        laws = {
-            n: law for n, law in frozen.items() if law is not None and not isinstance(law, list)
+        dists = {
+            n: dist for n, dist in frozen.items() if dist is not None and not isinstance(dist, list)
         }
         # A group whose entries depend on each other has no form that says all of it.
         independent = all(
             len(group.part.variables) == 1 and not group.nodes.points for group in posterior.solved
         )
-        if not independent or laws.keys() != variables.keys():
+        if not independent or dists.keys() != variables.keys():
             return self.target
-        marginals = {name: Marginal.of(name, laws[name], variables[name].shape) for name in laws}
+        marginals = {name: Marginal.of(name, dists[name], variables[name].shape) for name in dists}
         return _ClosedPosterior(posterior, marginals, self._noise / self.target.epsilon)
 
     def _asking[Answer](self, name: str, ask: Callable[[JointPosterior], Answer]) -> Answer | None:
@@ -205,8 +211,8 @@ class Derivation:
             return ruling
 
         def member() -> Marginal | None:
-            law = self._asking(claim.name, lambda posterior: _closed_form(posterior, claim))
-            return law if law and same_family(law, claim) else ruling.member()
+            dist = self._asking(claim.name, lambda posterior: _closed_form(posterior, claim))
+            return dist if dist and same_family(dist, claim) else ruling.member()
 
         answer = self._asking(claim.name, lambda posterior: _answer(posterior, claim.name))
         return replace(ruling, member=member).adding(answer)
@@ -220,10 +226,10 @@ class Derivation:
         return None
 
     def _by_closed_form(self, posterior: JointPosterior, claim: Marginal) -> Ruling | None:
-        if claim.discrete or (law := _closed_form(posterior, claim)) is None:
+        if claim.discrete or (dist := _closed_form(posterior, claim)) is None:
             return None
         variable = self.target.variables[claim.name]
-        return by_closed_form(claim, law, variable, self._noise, self._rng)
+        return by_closed_form(claim, dist, variable, self._noise, self._rng)
 
     def _by_cdf(self, posterior: JointPosterior, claim: Marginal) -> Ruling | None:
         name = claim.name
@@ -235,12 +241,12 @@ class Derivation:
 
 
 def by_closed_form(
-    claim: Marginal, law: Marginal, variable: FreeVariable, noise: float, rng: np.random.Generator
+    claim: Marginal, dist: Marginal, variable: FreeVariable, noise: float, rng: np.random.Generator
 ) -> Ruling | None:
-    """Compare a claim with the right `law`, whose parameters have this `noise`, if that decides."""
-    if not isinstance(claim, Joint) and not law.circular:
+    """Compare a claim with `dist`, whose parameters have this `noise`, if that decides."""
+    if not isinstance(claim, Joint) and not dist.circular:
         variable = replace(variable, support="box")
-    stand_in = _ClosedMarginal(law, variable, law.draw(rng), noise)
+    stand_in = _ClosedMarginal(dist, variable, dist.draw(rng), noise)
     found = Examination(stand_in, {claim.name: claim}, rng).of_marginals()
     if not found or found[0].finding.verdict == Verdict.INCONCLUSIVE:
         return None
@@ -249,7 +255,7 @@ def by_closed_form(
 
 
 def _closed_form(posterior: JointPosterior, claim: Marginal) -> Marginal | None:
-    """Return the derived law that the claim is about: of the whole variable, or of each entry."""
+    """Return the closed form that the claim is about: of the whole variable, or of each entry."""
     name = claim.name
     form: ClosedForm | None = posterior.forms.get(name)
     is_angle = form is not None and posterior.model.variables[name].support == "circle"

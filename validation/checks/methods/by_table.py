@@ -86,7 +86,7 @@ def by_table(
     return check(Verdict.AGREE, f"they equal the model's to {errors.max():.2g}")
 
 
-#: Said of a claim that gives each entry a law of its own.
+#: Said of a claim that gives each entry a distribution of its own.
 DEPENDENT = "its entries depend on each other, so it needs a multivariate distribution"
 
 

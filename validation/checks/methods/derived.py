@@ -46,12 +46,12 @@ def posterior_of(
 class Derived:
     """`core` leaves out the variables that nothing depends on, which would only hide closed forms.
 
-    `with_idle` has them too, if that could be derived.
+    `with_barren` has them too, if that could be derived.
     """
 
     target: Target
     core: JointPosterior
-    with_idle: JointPosterior | None = None
+    with_barren: JointPosterior | None = None
 
     @classmethod
     def of(cls, target: Target, progress: Progress = silent) -> "Derived":
@@ -62,16 +62,18 @@ class Derived:
         try:
             return cls(target, core, posterior_of(target, BOUNDED_EFFORT, progress))
         except InputError:
-            # Idle variables integrate to 1, so a tail of theirs can only have looked endless.
+            # Barren variables integrate to 1, so a tail of theirs can only have looked endless.
             return cls(target, core)
 
     @cached_property
     def sources(self) -> Mapping[str, JointPosterior]:
         """The posterior that each solved variable is taken from, in the model's order."""
-        idle = (
-            self.with_idle.homes.keys() - self.core.model.variables.keys() if self.with_idle else ()
+        barren = (
+            self.with_barren.homes.keys() - self.core.model.variables.keys()
+            if self.with_barren
+            else ()
         )
-        found = dict.fromkeys(idle, self.with_idle or self.core) | dict.fromkeys(
+        found = dict.fromkeys(barren, self.with_barren or self.core) | dict.fromkeys(
             self.core.homes, self.core
         )
         return {name: found[name] for name in self.target.variables if name in found}
@@ -89,8 +91,11 @@ class Derived:
 
     @property
     def unsolved(self) -> list[Unsolved]:
-        """An idle variable that follows from the others is a prediction, and may stay unsolved."""
-        groups, busy = self.with_idle.unsolved if self.with_idle else [], self.core.model.variables
+        """A barren variable that follows from the others is a prediction, and may stay unsolved."""
+        groups, busy = (
+            self.with_barren.unsolved if self.with_barren else [],
+            self.core.model.variables,
+        )
         return self.core.unsolved + [g for g in groups if busy.keys().isdisjoint(g.part.variables)]
 
     @property
@@ -127,7 +132,7 @@ class Derived:
         if not self.core.unsolved:
             points = self.target.with_barren(points, rng)
             points = {**points, **self.target.derived_values(points)}
-        whole = {name for name, variable in self.target.variables.items() if variable.whole}
+        whole = {name for name, variable in self.target.variables.items() if variable.discrete}
         return {
             n: np.array(values, dtype=int if n in whole else None) for n, values in points.items()
         }
@@ -158,11 +163,12 @@ class Derived:
     def notes(self) -> list[str]:
         blind = self.target.range_errors(repeated(self.target.start, 1)) is None
         notes = [
-            f"the density is zero or undefined where {wall.name}"
-            f"{f' (entry {wall.entry})' if self.target.variables[wall.name].shape else ''} is "
-            f"{'above' if wall.sign > 0 else 'below'} {wall.at:.10g}, so that was taken as a bound"
-            + ("; if overflow causes this, it is none" if blind and not wall.chosen else "")
-            for wall in self.core.derivation.walls
+            f"the density is zero or undefined where {bound.name}"
+            f"{f' (entry {bound.entry})' if self.target.variables[bound.name].shape else ''} is "
+            f"{'above' if bound.sign > 0 else 'below'} {bound.at:.10g}, "
+            "so that was taken as a bound"
+            + ("; if overflow causes this, it is none" if blind and not bound.chosen else "")
+            for bound in self.core.derivation.bounds
         ]
         notes += [
             f"the quantiles and density of {name} are rough, and its CDF may be off by "
@@ -201,7 +207,7 @@ def _family(name: str) -> str:
 def _how(group: Solution, name: str) -> str:
     left = group.plan.left.variables
     if name in left:
-        return "by a sum over its values" if left[name].whole else "by quadrature"
+        return "by a sum over its values" if left[name].discrete else "by quadrature"
     family = _family(group.blocks[name].family)
     if name in group.plan.links:
         scales = [n for block in group.plan.levels[1].blocks for n in block.variables]

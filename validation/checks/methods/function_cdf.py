@@ -37,25 +37,25 @@ _STEP = 0.01
 def scores_of(group: Solution) -> int | None:
     """Return how many scores give the group, if it is a smooth function of them."""
     left = sum(variable.size for variable in group.plan.left.variables.values())
-    if left > 1 or any(variable.whole for variable in group.part.variables.values()):
+    if left > 1 or any(variable.discrete for variable in group.part.variables.values()):
         return None
     return left + sum(block.scores for level in group.plan.levels for block in level.blocks)
 
 
 def at_scores(group: Solution, scores: Array) -> Points:
-    """Give each variable the quantile of its law, given those before it."""
+    """Give each variable the quantile of its distribution, given those before it."""
     count, left = len(scores), {}
     for name in group.plan.left.variables:
         levels = special.ndtr(np.clip(scores[:, 0], -_REACH, _REACH))
         left[name] = group.marginals[name].ppf_at(levels, np.zeros(count, dtype=int))[:, None]
     points, used = filled(group.part, left, count), len(left)
     for level in reversed(group.plan.levels):
-        # With nothing before them, the laws are the same for every point.
+        # With nothing before them, the distributions are the same for every point.
         shared = not used
-        for law in level.given(take(points, slice(1)) if shared else points)[0]:
-            own = scores[:, used : used + law.scores]
-            points |= (law.rows(np.zeros(count, dtype=int)) if shared else law).at(own)
-            used += law.scores
+        for dist in level.given(take(points, slice(1)) if shared else points)[0]:
+            own = scores[:, used : used + dist.scores]
+            points |= (dist.rows(np.zeros(count, dtype=int)) if shared else dist).at(own)
+            used += dist.scores
     return points
 
 
@@ -88,17 +88,17 @@ class _Lines:
     def cdf(self, x: Array) -> Array:
         cells = (np.fmax.accumulate(self._table, axis=1)[:, :, None] <= x).sum(axis=1)
         roots = np.where(cells == 0, -np.inf, np.inf)
-        line, place = np.nonzero((cells > 0) & (cells < len(_GRID)))
+        line, position = np.nonzero((cells > 0) & (cells < len(_GRID)))
         if len(line):
-            ends = _GRID[cells[line, place] - 1], _GRID[cells[line, place]]
+            ends = _GRID[cells[line, position] - 1], _GRID[cells[line, position]]
 
             def gap(along: Array, line: Array, value: Array) -> Array:
                 return np.clip(self.at(line.astype(int), along) - value, -1e300, 1e300)
 
             found = elementwise.find_root(
-                gap, ends, args=(line, x[place]), tolerances={"xatol": 1e-11}
+                gap, ends, args=(line, x[position]), tolerances={"xatol": 1e-11}
             )
-            roots[line, place] = np.where(found.success, found.x, ends[0])
+            roots[line, position] = np.where(found.success, found.x, ends[0])
         return self.weights @ special.ndtr(roots)
 
 
@@ -155,7 +155,7 @@ def _groups_read(
     return [
         group
         for group in posterior.solved
-        if any(variable.whole for variable in group.part.variables.values())
+        if any(variable.discrete for variable in group.part.variables.values())
         or not np.array_equal(values, function(group.part.embed(group.part.select(second), first)))
     ]
 

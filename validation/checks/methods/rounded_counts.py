@@ -101,16 +101,16 @@ class RoundedCounts(Marginal):
         return _Span.around(self, self.allowance)
 
     @cached_property
-    def _law(self) -> Discrete:
+    def _distribution(self) -> Discrete:
         return _Nearest(self.scipy, self.shape, span=self._span)
 
-    def _frequencies(self, whole: Claim, law: Discrete) -> list[Claim]:
+    def _frequencies(self, whole: Claim, dist: Discrete) -> list[Claim]:
         shares = np.linspace(0, 1, _MEMBERS_TRIED)
         members = (self.scipy.dist(**self._span.at(share)) for share in shares)
-        laws = [law, *(Discrete(member, self.shape) for member in members)]
-        claims = [Marginal._frequencies(self, whole, each)[0] for each in laws]
-        chances = np.array([claim.law.mean for claim in claims if claim.law])
-        ends, own = np.array([chances.min(axis=0), chances.max(axis=0)]), claims[0].law
+        dists = [dist, *(Discrete(member, self.shape) for member in members)]
+        claims = [Marginal._frequencies(self, whole, each)[0] for each in dists]
+        chances = np.array([claim.null.mean for claim in claims if claim.null])
+        ends, own = np.array([chances.min(axis=0), chances.max(axis=0)]), claims[0].null
         if isinstance(own, Outcomes):
-            return [replace(claims[0], law=_OutcomesWithin(chances[0], own.outcomes, ends=ends))]
-        return [replace(claims[0], law=_FrequenciesWithin(chances[0], ends=ends))]
+            return [replace(claims[0], null=_OutcomesWithin(chances[0], own.outcomes, ends=ends))]
+        return [replace(claims[0], null=_FrequenciesWithin(chances[0], ends=ends))]

@@ -138,7 +138,7 @@ class Rounding:
         """Whole quantiles stay put while a rare value's chance changes; its normal score moves."""
         ends = self.exact.scipy.ppf(levels)
         claimed, exact = (
-            law.scipy.cdf(np.r_[ends - 1, ends]) for law in (self.claimed, self.exact)
+            dist.scipy.cdf(np.r_[ends - 1, ends]) for dist in (self.claimed, self.exact)
         )
         claimed, exact = np.broadcast_arrays(claimed, exact)
         inside = (exact > _NO_MASS) & (exact < 1 - _NO_MASS)
@@ -164,7 +164,7 @@ class _Blurred(Marginal):
     reach: Array = field(default_factory=lambda: np.zeros(()))
 
     @cached_property
-    def _law(self) -> Continuous:
+    def _distribution(self) -> Continuous:
         if self.stored is None:
             return Continuous(self.scipy, self.shape, self.reach)
         stored = self.stored.reshape(*self.stored.shape[:2], -1)

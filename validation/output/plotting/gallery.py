@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from analytic.spec import InputError, unknown_name
 from validation.core.record import Record
-from validation.mcmc import CdfLaw
+from validation.mcmc import NullDistribution
 from validation.output import parameters, summary
 from validation.output.parameters import Parameter
 from validation.output.plotting import drawing, plots, posterior_plots
@@ -170,7 +170,9 @@ class Gallery:
 
 
 def has_ecdf(parameter: Parameter) -> bool:
-    return parameter.quantity is not None and isinstance(parameter.quantity.claim.law, CdfLaw)
+    return parameter.quantity is not None and isinstance(
+        parameter.quantity.claim.null, NullDistribution
+    )
 
 
 def _by_correlation(first: Parameter, others: Sequence[Parameter]) -> list[Parameter]:

@@ -13,9 +13,9 @@ from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.core.curves import Curves
 from validation.core.round import Quantity
-from validation.mcmc import CdfLaw, LogitBeta, effective_size
+from validation.mcmc import LogitBeta, NullDistribution, effective_size
 from validation.output.parameters import Parameter
-from validation.output.plotting.posterior_plots import curve, laws_of
+from validation.output.plotting.posterior_plots import curve, distributions_of
 from validation.output.plotting.style import Palette, finish, label, legend, line_width, shade
 from validation.shown.curves import DistributionCurves
 
@@ -37,8 +37,8 @@ def _quantity(parameter: Parameter) -> Quantity:
 
 def _on_logit_scale(quantity: Quantity) -> bool:
     """A Beta with a shape below 1 piles up at 0 or 1, where only its logit can be seen."""
-    law = quantity.claim.law
-    return isinstance(law, LogitBeta) and min(law.a[quantity.index], law.b[quantity.index]) < 1
+    dist = quantity.claim.null
+    return isinstance(dist, LogitBeta) and min(dist.a[quantity.index], dist.b[quantity.index]) < 1
 
 
 def _shown(parameter: Parameter) -> tuple[Array, str]:
@@ -87,33 +87,37 @@ def _bin_edges(finite: Array) -> tuple[Array, bool]:
 
 def density(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     (values, axis), quantity = _shown(parameter), _quantity(parameter)
-    finite, whole = values[np.isfinite(values)], False
+    finite, discrete = values[np.isfinite(values)], False
     if len(finite):
-        edges, whole = _bin_edges(finite)
+        edges, discrete = _bin_edges(finite)
         heights = np.histogram(finite, edges)[0] / len(finite) / np.diff(edges)
         ax.stairs(heights, edges, fill=True, color=palette[0], alpha=0.3, label="sampled")
         low, high = edges[0], edges[-1]
-        x = np.arange(low + 0.5, high) if whole else np.linspace(low, high, 200)
-        _laws_over(ax, parameter, quantity, x, palette)
+        x = np.arange(low + 0.5, high) if discrete else np.linspace(low, high, 200)
+        _distributions_over(ax, parameter, quantity, x, palette)
         legend(ax)
-    finish(ax, "", axis, "probability" if whole else "density")
+    finish(ax, "", axis, "probability" if discrete else "density")
 
 
-def _laws_over(
+def _distributions_over(
     ax: Axes, parameter: Parameter, quantity: Quantity, x: Array, palette: Palette
 ) -> None:
-    law, logit = quantity.claim.law, _on_logit_scale(quantity)
-    if not logit and len(places := parameter.belief.places(parameter.index)) and parameter.differs:
-        x = np.union1d(x, places)
-    for side, curves in laws_of(parameter).items():
+    dist, logit = quantity.claim.null, _on_logit_scale(quantity)
+    if (
+        not logit
+        and len(positions := parameter.belief.positions(parameter.index))
+        and parameter.differs
+    ):
+        x = np.union1d(x, positions)
+    for side, curves in distributions_of(parameter).items():
         heights = (
             _logit_density(curves, x, parameter.index) if logit else curves(x, parameter.index)
         )
         curve(ax, x, heights, side, parameter, palette)
     if parameter.belief.posteriors:
         return
-    if isinstance(law, CdfLaw):
-        curve(ax, x, law.density(x, quantity.index), parameter.tested, parameter, palette)
+    if isinstance(dist, NullDistribution):
+        curve(ax, x, dist.density(x, quantity.index), parameter.tested, parameter, palette)
     elif quantity.exact is not None:
         ax.axvline(quantity.exact, color=palette.ink, label=f"{parameter.tested} mean")
 
@@ -143,21 +147,21 @@ def rank(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     finish(ax, "", f"rank of {parameter.label} among all draws", "chain")
 
 
-def _levels(parameter: Parameter, law: CdfLaw) -> Array:
+def _levels(parameter: Parameter, dist: NullDistribution) -> Array:
     """Return the CDF at each draw. Of a table, the other cells need not be worked out."""
     quantity = _quantity(parameter)
     index, rng = quantity.index, quantity.draws.rng(0)
-    if isinstance(law, LogitBeta):
-        cell = replace(law, a=law.a[[index]], b=law.b[[index]])
+    if isinstance(dist, LogitBeta):
+        cell = replace(dist, a=dist.a[[index]], b=dist.b[[index]])
         return cell.uniform(parameter.tested_draws[..., None], rng)[..., 0]
-    return law.uniform(quantity.claim.values(quantity.draws), rng)[..., index]
+    return dist.uniform(quantity.claim.values(quantity.draws), rng)[..., index]
 
 
 def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     quantity, side = _quantity(parameter), parameter.tested
-    if isinstance(law := quantity.claim.law, CdfLaw):
+    if isinstance(dist := quantity.claim.null, NullDistribution):
         grid = np.linspace(0, 1, 101)
-        below = _levels(parameter, law)[..., None] <= grid
+        below = _levels(parameter, dist)[..., None] <= grid
         # The band uses the ESS of each ECDF height, since draws are not independent.
         size = np.interp(grid, grid[5::10], effective_size(below[..., 5::10].astype(float)))
         band = stats.norm.isf(_ECDF_POINTWISE_LEVEL / 2) * np.sqrt(grid * (1 - grid) / size)

@@ -27,11 +27,11 @@ _LONGEST_NAME, _END_OF_A_LEVEL = 44, 7
 _LINEAR_UP_TO = 1e3
 
 
-def laws_of(parameter: Parameter) -> dict[str, Curves]:
+def distributions_of(parameter: Parameter) -> dict[str, Curves]:
     """A claim that is right is drawn once, under its own name."""
     exact, claimed = parameter.belief.exact, parameter.belief.claimed
-    laws = {"exact": exact if parameter.differs or not claimed else None, "claimed": claimed}
-    return {side: curves for side, curves in laws.items() if curves}
+    dists = {"exact": exact if parameter.differs or not claimed else None, "claimed": claimed}
+    return {side: curves for side, curves in dists.items() if curves}
 
 
 def curve(
@@ -53,15 +53,15 @@ def curve(
 
 def posterior(ax: Axes, parameter: Parameter, palette: Palette, *, with_prior: bool) -> None:
     """Draw the exact and the claimed density, and the prior's over a wider range."""
-    belief, index, laws = parameter.belief, parameter.index, laws_of(parameter)
-    x = belief.places(index)
+    belief, index, dists = parameter.belief, parameter.index, distributions_of(parameter)
+    x = belief.positions(index)
     if with_prior and belief.prior and len(x):
-        low, high = np.transpose([curves.bounds(index) for curves in laws.values()])
+        low, high = np.transpose([curves.bounds(index) for curves in dists.values()])
         wider = np.linspace(x[0] - np.ptp(x) / 2, x[-1] + np.ptp(x) / 2, 120)
         wider = wider.clip(low.min(), high.max())
         x = np.union1d(x, wider.round() if belief.discrete else wider)
         curve(ax, x, belief.prior(x, index), "prior", parameter, palette)
-    for side, curves in laws.items():
+    for side, curves in dists.items():
         curve(ax, x, curves(x, index), side, parameter, palette)
         if with_prior:
             ax.lines[-1].set_label(f"posterior, {side}")
@@ -162,7 +162,7 @@ def forest(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
 
 
 def _numbers(parameter: Parameter, side: str) -> Array:
-    hidden = parameter.belief.posteriors and side not in laws_of(parameter)
+    hidden = parameter.belief.posteriors and side not in distributions_of(parameter)
     return np.full(4, np.nan) if hidden else parameter.summary(side)
 
 
@@ -181,10 +181,12 @@ def _scales(sides: Array) -> tuple[Array | float, Array | float, str]:
 
 
 def _thicket(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
-    """Draw very many parameters in their order: how far each sampled mean is off, or its law."""
+    """Draw very many parameters in their order: each sampled mean's error, or each interval."""
     tested = [each for each in parameters if each.quantity and each.quantity.score]
     shown = tested or parameters
-    sides = [each.tested if tested else next(iter(laws_of(each)), "exact") for each in shown]
+    sides = [
+        each.tested if tested else next(iter(distributions_of(each)), "exact") for each in shown
+    ]
     mean, sd, low, high = np.array(
         [p.summary(side) for p, side in zip(shown, sides, strict=True)]
     ).T
@@ -195,11 +197,13 @@ def _thicket(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> Non
         mean, axis = (sampled - mean) / sd, f"sampled - {side} mean, in sds"
         low, high = mean - 2 * error / sd, mean + 2 * error / sd
         ax.axhline(0, color=palette.ink, linewidth=line_width(0.5), zorder=3)
-    places = np.arange(1, len(shown) + 1)
-    ax.vlines(places, low, high, palette[0], alpha=0.3, linewidth=line_width(0.4))
-    ax.plot(places, mean, ".", color=palette[0], markersize=2.5, label="2 MCSE" if tested else side)
+    positions = np.arange(1, len(shown) + 1)
+    ax.vlines(positions, low, high, palette[0], alpha=0.3, linewidth=line_width(0.4))
+    ax.plot(
+        positions, mean, ".", color=palette[0], markersize=2.5, label="2 MCSE" if tested else side
+    )
     if (wrong := np.array([each.verdict == Verdict.DISAGREE for each in shown])).any():
-        ax.plot(places[wrong], mean[wrong], "x", color=palette[1], label="disagrees")
+        ax.plot(positions[wrong], mean[wrong], "x", color=palette[1], label="disagrees")
     legend(ax)
     finish(ax, "", f"all {len(shown):,} parameters, in order", axis)
 
@@ -247,7 +251,7 @@ def _shortened(level: str) -> str:
 
 def data(ax: Axes, replicated: DataAndPredictive, palette: Palette) -> None:
     """Draw the predictive over a histogram of the data."""
-    edges, x = replicated.edges, replicated.places
+    edges, x = replicated.edges, replicated.positions
     widths = np.diff(edges) * (0.85 if replicated.discrete else 1)
     centres = (edges[1:] + edges[:-1]) / 2
     ax.bar(centres, replicated.observed, widths, color=palette[0], alpha=0.3, label="data")

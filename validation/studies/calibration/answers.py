@@ -102,7 +102,7 @@ def comparable(values: Sequence[Array], variable: FreeVariable) -> Array:
     A sparse prior has much of its mass there, and each way to draw from it loses other digits.
     """
     joined = variable.rounded(_with_exact_sums(np.concatenate(values, dtype=float), variable))
-    if variable.whole:
+    if variable.discrete:
         return joined
     single = any(each.dtype == np.float32 for each in values)
     floats = np.finfo(np.float32 if single else np.float64)
@@ -129,7 +129,7 @@ def require_possible(points: Points, variables: Mapping[str, FreeVariable]) -> N
         low, high = variable.bounds
         wrong = ~np.isfinite(values)
         wrong |= (values < low - _ROUNDING * abs(low)) | (values > high + _ROUNDING * abs(high))
-        if variable.whole:
+        if variable.discrete:
             wrong |= values != values.round()
         if wrong.any():
             value = values[wrong][0]

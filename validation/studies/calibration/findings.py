@@ -69,13 +69,13 @@ def _spelled(point: Point) -> str:
 
 
 def tallied(title: str, trial: Trial, tally: TrialTally, margin: float) -> Twin:
-    convicted, checked = tally.convictions().any(), tally.checked()
+    rejected, checked = tally.rejections().any(), tally.checked()
     checks = {place: check for place, check in enumerate(_checks(tally, margin)) if checked[place]}
     worst_first = sorted(
         checks, key=lambda k: (checks[k].verdict != Verdict.DISAGREE, -abs(checks[k].z or 0))
     )
     # A doubt comes first, since more simulations would not lift it.
-    doubts = [] if convicted else tally.doubts(margin)
+    doubts = [] if rejected else tally.doubts(margin)
     twin = _twin(title, [*doubts, *checks.values()], _scope(trial, tally.unchecked()))
     if isinstance(trial, StepTrial):
         twin = replace(twin, proviso=f"That is after {trial.steps:,} steps from the posterior.")
@@ -93,12 +93,12 @@ def tallied(title: str, trial: Trial, tally: TrialTally, margin: float) -> Twin:
 
 
 def _checks(tally: TrialTally, margin: float) -> list[Check]:
-    convictions, z, resolutions = tally.convictions(), tally.tested.z, tally.resolution()
-    stopped, checks = convictions.any(), []
+    rejections, z, resolutions = tally.rejections(), tally.tested.z, tally.resolution()
+    stopped, checks = rejections.any(), []
     needed = 100 * math.ceil(max(2 * tally.count, (_ERRORS_IN_MARGIN / margin) ** 2) / 100)
     for place, name in enumerate(tally.quantities.names):
-        convicted, resolution = convictions[:, place], float(resolutions[place])
-        test = int(np.argmax(abs(z[:, place]) * (convicted if convicted.any() else 1)))
+        rejected, resolution = rejections[:, place], float(resolutions[place])
+        test = int(np.argmax(abs(z[:, place]) * (rejected if rejected.any() else 1)))
         check = Check(
             name=name,
             kind="calibration",
@@ -106,7 +106,7 @@ def _checks(tally: TrialTally, margin: float) -> list[Check]:
             z=float(z[test, place]),
             resolution=resolution,
         )
-        if convicted.any():
+        if rejected.any():
             finding = tally.findings[test][int(z[test, place] > 0)]
             detail = f"{finding}, as {tally.count:,} simulations show"
             check = replace(check, verdict=Verdict.DISAGREE, detail=detail)

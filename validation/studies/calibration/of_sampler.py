@@ -1,6 +1,6 @@
 """Simulation-based calibration (Talts et al., 2018): the truth must rank uniformly among draws.
 
-Let x be the truth's place in the sampler's law, from -1 to 1. The sign of the truth minus a draw
+Let x be the truth's quantile under the sampler, from -1 to 1. The sign of the truth minus a draw
 has mean x, so a product of the mean signs in k independent parts of the draws has mean x^k, however
 few or correlated the draws within a part are. That gives unbiased estimates of the first four
 Legendre polynomials of x, whose means are 0 if x is uniform.
@@ -20,7 +20,7 @@ from validation.core.draws import Run
 from validation.core.ranks import Ranks
 from validation.mcmc.base import BOUND, resolution_of
 from validation.studies.calibration import answers
-from validation.studies.calibration import outliers as strays
+from validation.studies.calibration import outliers as outliers
 from validation.studies.calibration.quantities import Quantities, evenly_spaced
 from validation.studies.calibration.simulating import stacked
 from validation.studies.calibration.trial import (
@@ -98,7 +98,7 @@ class SamplerTrial(Trial):
     def retest(self, tally: TrialTally, margin: float) -> Trial | None:
         """Autocorrelation can mimic a wrong spread or shape, and coarsens the resolution."""
         assert isinstance(tally, RankTally)
-        if self.runs > 1 or tally.convictions().any():
+        if self.runs > 1 or tally.rejections().any():
             return None
         ideal, actual = tally.resolution(ideal=True), tally.resolution()
         checked = tally.checked()
@@ -170,12 +170,12 @@ class SamplerTrial(Trial):
         return self.quantities.values(points, stacked([data for _, data in simulations]))
 
     def _oddities(self, values: Array) -> dict[str, Array]:
-        """Count what ranks hardly show: stray draws, and entries that keep to one value."""
+        """Count what ranks hardly show: outlying draws, and entries that keep to one value."""
         truth, draws = values[:, 0], values[:, 1:]
         return {
             "ranked": np.array(draws[..., 0].size),
             "gaps": np.array(
-                [strays.gap_counts(values[..., k]) for k in _densities(self.quantities)]
+                [outliers.gap_counts(values[..., k]) for k in _densities(self.quantities)]
             ),
             "moved": (draws != draws[:, :1]).any(axis=1).sum(axis=0),
             "missed": (draws[:, 0] != truth).sum(axis=0),
@@ -183,7 +183,7 @@ class SamplerTrial(Trial):
 
 
 def _densities(quantities: Quantities) -> list[int]:
-    """Return the places of the log densities in which stray draws show."""
+    """Return the places of the log densities in which outlying draws show."""
     return [quantities.place_of_log_density, *quantities.places_of_barren_densities.values()]
 
 
@@ -237,7 +237,7 @@ class RankTally(TrialTally):
         # The first pass and the retest each have half of the false alarms.
         return log_wealth > np.log(2 * log_wealth.size / FALSE_ALARMS)
 
-    def convictions(self) -> Array:
+    def rejections(self) -> Array:
         alarms = self.alarms()
         # Within one run, only the test of location is fair whatever the autocorrelation.
         alarms[1:] &= self.runs > 1
@@ -252,11 +252,11 @@ class RankTally(TrialTally):
         return resolution_of(centre, error[0] / 2, width, 2 * error[1] / 3)
 
     def doubts(self, margin: float) -> list[Check]:
-        return [*self._strays(), *(self._unmixed(margin) or self._frozen())]
+        return [*self._outliers(), *(self._unmixed(margin) or self._frozen())]
 
-    def _strays(self) -> list[Check]:
+    def _outliers(self) -> list[Check]:
         gaps = self.totals["gaps"][self.checked()[_densities(self.quantities)]]
-        if not (share := max(strays.stray_share(g, int(self.totals["ranked"])) for g in gaps)):
+        if not (share := max(outliers.outlier_share(g, int(self.totals["ranked"])) for g in gaps)):
             return []
         finding = f"{share:.1%} of the draws lie where the posterior has next to no density"
         return [doubt("stray draws", finding, "leaving out the warm-up, or finding their cause")]

@@ -60,7 +60,7 @@ def _movers(quantities: Quantities) -> dict[str, range]:
     few = sum(map(len, quantities.entries.values())) <= _MOST_ENTRIES_ALONE
     for name, variable in simulator.variables.items():
         entries = quantities.entries[name]
-        if variable.whole:
+        if variable.discrete:
             continue
         if few and variable.entrywise:
             movers |= {quantities.names[place]: range(place, place + 1) for place in entries}
@@ -211,7 +211,7 @@ class StepTally(TrialTally):
         return [name for name in self.quantities.barren.variables if not moved[entries[name]].any()]
 
     def doubts(self, margin: float) -> list[Check]:
-        """To stand still keeps every law, and shows nothing."""
+        """To stand still keeps every distribution, and shows nothing."""
         quantities, checked = self.quantities, self.checked()
         still = [
             quantities.names[place]

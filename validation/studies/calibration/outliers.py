@@ -10,7 +10,7 @@ from analytic.spec import Array
 
 # Gaps in log density are counted by their size, in steps of a factor of the square root of 2.
 _SIZES = 4 * 2 ** (np.arange(64) / 2)
-# A stray's gap is this many times the truth's largest, and the tail of such gaps is exponential.
+# An outlier's gap is this many times the truth's largest, and the tail of such gaps is exponential.
 _FARTHER = 4
 _FEWEST = 1e-3
 
@@ -25,8 +25,8 @@ def gap_counts(log_densities: Array) -> Array:
     return np.array([(side * gaps >= _SIZES).sum(axis=0) for side in (1, -1)])
 
 
-def stray_share(counts: Array, draws: int) -> float:
-    """Return the share of strays among so many `draws`, or 0 if they are too few to matter."""
+def outlier_share(counts: Array, draws: int) -> float:
+    """Return the share of outliers among so many `draws`, or 0 if they are too few to matter."""
     below, above = counts
     if above[-1]:
         return 0.0

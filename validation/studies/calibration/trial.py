@@ -46,7 +46,7 @@ class Scores:
     Attributes
     ----------
     tested
-        The statistics that can convict. Each has mean 0 if the code is right.
+        The statistics that can reject. Each has mean 0 if the code is right.
     measured
         Statistics of location and of spread that give the resolution.
     ranks
@@ -123,7 +123,7 @@ class TrialTally(ABC):
         """Flag, by test and quantity, where the evidence ends the trial."""
         return self._significant() & self.checked()
 
-    def convictions(self) -> Array:
+    def rejections(self) -> Array:
         """Flag the alarms that show a fault."""
         return self.alarms()
 

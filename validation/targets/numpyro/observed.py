@@ -49,7 +49,7 @@ class NumPyroObserved(Observed):
 
     @np.errstate(invalid="ignore")
     def log_likelihoods(self, points: Points, values: Array) -> tuple[Array, Array]:
-        values = values.astype(int if self._variable.whole else float)
+        values = values.astype(int if self._variable.discrete else float)
         terms = self._likelihoods({**self._typed(points), self._name: values})
         return terms, np.abs(terms)
 

@@ -35,8 +35,8 @@ _SUPPORTS = {
     type(constraints.circular): FreeVariable(support="circle", low=-np.pi, high=np.pi),
     type(constraints.simplex): FreeVariable(support="simplex", low=0.0, high=1.0),
     type(constraints.positive_definite): FreeVariable(support="covariance"),
-    type(constraints.boolean): FreeVariable(support="whole", low=0.0, high=1.0),
-    constraints.multinomial: FreeVariable(support="whole", low=0.0),
+    type(constraints.boolean): FreeVariable(support="discrete", low=0.0, high=1.0),
+    constraints.multinomial: FreeVariable(support="discrete", low=0.0),
 }
 
 
@@ -78,7 +78,7 @@ def _variable(site: Site) -> FreeVariable:
         end if moves(bound := getattr(support, side, end)) else np.asarray(bound, dtype=float)
         for side, end in (("lower_bound", -np.inf), ("upper_bound", np.inf))
     )
-    return FreeVariable(shape, "whole" if support.is_discrete else "box", low, high)
+    return FreeVariable(shape, "discrete" if support.is_discrete else "box", low, high)
 
 
 def _entrywise(support: Any) -> Any:

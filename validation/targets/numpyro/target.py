@@ -70,8 +70,8 @@ class NumPyroTarget(Target):
     def _total(self, point: Values) -> tuple[Any, Any]:
         terms = terms_by_site(self._model, point).values()
         # Outside a prior's support the likelihood may be NaN, and the density is still zero.
-        dead = jnp.array([jnp.any(term == -jnp.inf) for term in terms]).any()
-        total = jnp.where(dead, -jnp.inf, sum(map(jnp.sum, terms)))
+        zero = jnp.array([jnp.any(term == -jnp.inf) for term in terms]).any()
+        total = jnp.where(zero, -jnp.inf, sum(map(jnp.sum, terms)))
         return total, sum(jnp.abs(term).sum() for term in terms)
 
     @np.errstate(invalid="ignore")
@@ -86,7 +86,7 @@ class NumPyroTarget(Target):
         return self._density(self.typed(points))
 
     def _gradient_at(self, point: Values) -> Values:
-        continuous = {n: value for n, value in point.items() if not self.variables[n].whole}
+        continuous = {n: value for n, value in point.items() if not self.variables[n].discrete}
         return jax.grad(lambda moved: self._total({**point, **moved})[0])(continuous)
 
     def gradient(self, points: Points) -> Points | None:

@@ -123,8 +123,8 @@ def _shuffled(node: Apply, write: Writer) -> Term | None:
         return Applied("^", (write(node.inputs[0]), Words("T"))) if order == [1, 0] else None
     if order == axes:
         return write(node.inputs[0])
-    places = (Words("None" if axis == "x" else ":") for axis in order)
-    return Applied("[]", (write(node.inputs[0]), *places))
+    positions = (Words("None" if axis == "x" else ":") for axis in order)
+    return Applied("[]", (write(node.inputs[0]), *positions))
 
 
 def _as_vector(factor: Tensor) -> Tensor:
@@ -141,13 +141,15 @@ def _indexed(node: Apply, write: Writer) -> Term | None:
         inner = inner.owner.inputs[0]
     if inner.ndim == 0:
         return write(inner)
-    places = []
+    positions = []
     for index in indices_from_subtensor(inputs, node.op.idx_list):
         if not isinstance(index, slice):
-            places.append(write(index))
+            positions.append(write(index))
             continue
         ends = [end if end is None else write(end) for end in (index.start, index.stop, index.step)]
         if not all(isinstance(end, np.ndarray | None) for end in ends):
             return None
-        places.append(Words(":".join("" if e is None else str(e) for e in ends).removesuffix(":")))
-    return Applied("[]", (write(whole), *places))
+        positions.append(
+            Words(":".join("" if e is None else str(e) for e in ends).removesuffix(":"))
+        )
+    return Applied("[]", (write(whole), *positions))

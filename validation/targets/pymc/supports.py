@@ -42,8 +42,8 @@ def free_variable(
     variable = FreeVariable(shape, dtype=rv.dtype, coords=coords_of(model, rv.name, len(shape)))
     transform = declared_transform(model, rv)
     if np.dtype(rv.dtype).kind != "f":
-        low, high = _constants(model, _whole_bounds(rv), data)
-        return replace(variable, support="whole", low=low, high=high)
+        low, high = _constants(model, _integer_bounds(rv), data)
+        return replace(variable, support="discrete", low=low, high=high)
     variable = replace(variable, atoms=_atoms(model, rv, data))
     if transform is None:
         return variable
@@ -107,7 +107,7 @@ def _filled(rv: Tensor, shape: tuple[int, ...], value: float) -> Tensor:
     return rv.type.filter_variable(np.full(shape, value, rv.dtype))
 
 
-def _whole_bounds(rv: Tensor) -> list[Tensor]:
+def _integer_bounds(rv: Tensor) -> list[Tensor]:
     name = getattr(rv.owner.op, "name", None)
     if name in ("bernoulli", "categorical", "discrete_uniform", "binomial", "beta_binomial"):
         first, *others = map(plain, rv.owner.op.dist_params(rv.owner))

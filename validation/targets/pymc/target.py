@@ -81,7 +81,7 @@ class PyMCTarget(Target):
 
     @cached_property
     def _continuous(self) -> list[Tensor]:
-        return [rv for rv in self._free if not self.variables[rv.name].whole]
+        return [rv for rv in self._free if not self.variables[rv.name].discrete]
 
     @cached_property
     def _derivatives(self) -> list[Tensor]:

@@ -152,11 +152,11 @@ class PyMCWritten(Written):
 
     def _of_vector(self, rv: Tensor) -> DensityOf | None:
         family = {"dirichlet": stats.dirichlet, "multivariate_normal": stats.multivariate_normal}
-        law = family.get(getattr(_core_op(rv), "name", ""))
-        if law is None or rv.ndim != 1 or graphs.generators(_parameters(rv)):
+        dist = family.get(getattr(_core_op(rv), "name", ""))
+        if dist is None or rv.ndim != 1 or graphs.generators(_parameters(rv)):
             return None
         values = [self._value(each) for each in _parameters(rv)]
-        return curves_of(Marginal.of(rv.name, law(*values), values[0].shape))
+        return curves_of(Marginal.of(rv.name, dist(*values), values[0].shape))
 
     def _drawn(self, tensor: Tensor) -> Array:
         with uncompiled():
@@ -170,7 +170,7 @@ class PyMCWritten(Written):
 
     def _simulated(self, rv: Tensor) -> DensityOf:
         """The draws of a variable with unknown parents are made once a curve is asked for."""
-        discrete = self._frozen.variables[rv.name].whole
+        discrete = self._frozen.variables[rv.name].discrete
         estimate = cache(lambda: SimulatedDensity(prior_draws(self._frozen, rv), discrete))
 
         def density(x: Array, index: int) -> Array:
@@ -183,11 +183,11 @@ class PyMCWritten(Written):
 
 def _log_densities(rv: Tensor, shape: tuple[int, ...], x: Array) -> Tensor:
     """Return the log density of every entry at each of `x`, which is the first axis."""
-    places = x.reshape(-1, *[1] * len(shape)).astype(rv.dtype)
+    positions = x.reshape(-1, *[1] * len(shape)).astype(rv.dtype)
     if not hasattr(rv, "dims"):
-        return pt.broadcast_to(pm.logp(rv, places, warn_rvs=False), (len(x), *shape))
+        return pt.broadcast_to(pm.logp(rv, positions, warn_rvs=False), (len(x), *shape))
     dims = ("place on the curve", *rv.dims)
-    named = as_xtensor(np.broadcast_to(places, (len(x), *shape)), dims=dims)
+    named = as_xtensor(np.broadcast_to(positions, (len(x), *shape)), dims=dims)
     return pm.logp(rv, named, warn_rvs=False).transpose(*dims).values
 
 

@@ -83,11 +83,11 @@ class StanTarget(Target):
     def _settle(self, points: Points) -> None:
         """Choose a start, and find the constant that the program drops."""
         dropping = self._logs(points)
-        if not (alive := np.isfinite(dropping)).any() and self._stan.last_error:
+        if not (positive := np.isfinite(dropping)).any() and self._stan.last_error:
             raise InputError(f"Stan rejects every point tried: {self._stan.last_error}")
-        self.start, self._constant = take(points, int(alive.argmax())), 0.0
+        self.start, self._constant = take(points, int(positive.argmax())), 0.0
         whole = self._logs(points, constants=True)
-        if (both := alive & np.isfinite(whole)).any():
+        if (both := positive & np.isfinite(whole)).any():
             gaps, sizes = whole[both] - dropping[both], abs(whole[both]) + abs(dropping[both])
             gap = float(gaps[sizes.argmin()])
             if np.any(np.abs(gaps - gap) > _CANCELLATION * rounding(sizes)):

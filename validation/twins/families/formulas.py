@@ -107,5 +107,5 @@ def likelihood_formula(family: Family, conditions: Mapping[str, Term], remark: s
         "exposed": "rate" if exposure is None else Applied("*", ("rate", exposure)),
     }
     values |= {"known_sd_": conditions["sd"]} if "sd" in conditions else {}
-    law = FORMULAS[family.name][0] if family.name in FORMULAS else "likelihood(parameters)"
-    return formula(f"x[i] ~ {law}", values, remark)
+    dist = FORMULAS[family.name][0] if family.name in FORMULAS else "likelihood(parameters)"
+    return formula(f"x[i] ~ {dist}", values, remark)

@@ -37,9 +37,9 @@ class Integral:
     depth: Array
 
     @classmethod
-    def of(cls, law: Frozen, marks: Array, step: float, *, discrete: bool) -> Self:
+    def of(cls, dist: Frozen, marks: Array, step: float, *, discrete: bool) -> Self:
         """`marks` are values across the bulk; each becomes an edge."""
-        low, high = (float(np.squeeze(bound)) for bound in law.support())
+        low, high = (float(np.squeeze(bound)) for bound in dist.support())
         marks = np.clip(marks[np.isfinite(marks)], low, high)
         centre = float(np.median(marks)) if len(marks) else max(low, 0.0)
         gaps = np.abs(marks - centre)
@@ -53,7 +53,7 @@ class Integral:
         cuts = np.concatenate(edges)
         cuts = np.round(cuts) if discrete else cuts
         cuts = np.unique(np.clip(cuts[np.isfinite(cuts)], low, high))
-        nodes, masses = (_summed if discrete else _integrated)(law, cuts)
+        nodes, masses = (_summed if discrete else _integrated)(dist, cuts)
         depth = reach - np.arcsinh(np.abs(nodes - centre) / width)
         return cls(cuts, nodes, np.where(np.isfinite(masses), masses, 0), depth)
 
@@ -78,18 +78,18 @@ class Integral:
         return np.inf if decay > _NO_DECAY else np.nan
 
 
-def _integrated(law: Frozen, edges: Array) -> tuple[Array, Array]:
+def _integrated(dist: Frozen, edges: Array) -> tuple[Array, Array]:
     """Apply Gauss's rule of two nodes to each panel."""
     widths = np.diff(edges)
     nodes = edges[:-1] + widths * (0.5 + np.array([[-1], [1]]) / np.sqrt(12))
-    return nodes, np.exp(law.logpdf(nodes) + np.log(widths / 2))
+    return nodes, np.exp(dist.logpdf(nodes) + np.log(widths / 2))
 
 
-def _summed(law: Frozen, edges: Array) -> tuple[Array, Array]:
+def _summed(dist: Frozen, edges: Array) -> tuple[Array, Array]:
     """Apply Gauss's rule for sums, which is exact for panels of one or two numbers."""
     widths = np.diff(edges)
     nodes = edges[:-1] + (widths - 1) / 2 + np.array([[-1], [1]]) * np.sqrt((widths**2 - 1) / 12)
     lower, upper = np.floor(nodes), np.ceil(nodes)
     share = nodes - lower
-    mass = (1 - share) * np.exp(law.logpmf(lower)) + share * np.exp(law.logpmf(upper))
+    mass = (1 - share) * np.exp(dist.logpmf(lower)) + share * np.exp(dist.logpmf(upper))
     return nodes, mass * widths / 2

@@ -24,12 +24,12 @@ _CANCELLING = 64
 
 
 def marginals_of(family: Family) -> dict[str, Marginal]:
-    def shape(law: Frozen) -> tuple[int, ...]:
-        if hasattr(law, "dist"):
+    def shape(dist: Frozen) -> tuple[int, ...]:
+        if hasattr(dist, "dist"):
             return ()
-        return (family.width,) * (2 if hasattr(law, "scale") else 1)
+        return (family.width,) * (2 if hasattr(dist, "scale") else 1)
 
-    return {name: Marginal.of(name, law, shape(law)) for name, law in family.marginals().items()}
+    return {name: Marginal.of(name, dist, shape(dist)) for name, dist in family.marginals().items()}
 
 
 def draw_from(family: Family, count: int, rng: np.random.Generator) -> Points:

@@ -76,10 +76,10 @@ class FamilyPredictive:
     def _in_range(self, values: Array) -> Array:
         if self.posterior.discrete:
             return np.round(values)
-        law = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))[0]
-        if not Marginal("", law, ()).circular:
+        dist = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))[0]
+        if not Marginal("", dist, ()).circular:
             return values
-        return np.asarray((values - law.median() + np.pi) % (2 * np.pi) - np.pi + law.median())
+        return np.asarray((values - dist.median() + np.pi) % (2 * np.pi) - np.pi + dist.median())
 
     def exact_checks(self, noise: float, rng: np.random.Generator) -> list[Check]:
         """Require the predictive to be evidence(data + x) / evidence(data), from PyMC's density."""
@@ -139,7 +139,7 @@ class FamilyPredictive:
 
     def claims(self, read: Mapping[str, Callable[[Draws], Array]]) -> list[Claim]:
         """Claim that one simulated observation per draw follows the exact predictive."""
-        laws = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))
+        dists = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))
 
         def simulated(entry: int, draws: Draws) -> Array:
             if self not in draws.memo:
@@ -149,10 +149,10 @@ class FamilyPredictive:
 
         return [
             claim
-            for entry, law in enumerate(laws)
-            if _cheap_cdf(law)
+            for entry, dist in enumerate(dists)
+            if _cheap_cdf(dist)
             for claim in Marginal(
-                f"{self.label}[{entry}]" if self.posterior.multivariate else self.label, law, ()
+                f"{self.label}[{entry}]" if self.posterior.multivariate else self.label, dist, ()
             ).claims(partial(simulated, entry), "predictive")
         ]
 
@@ -170,15 +170,15 @@ def hidden_size(posterior: Family, seen: Given) -> float:
 
 def _lost_in_the_complement(posterior: Family, new: Observations) -> float:
     """SciPy's negative binomial takes p, which keeps few digits of 1 - p after a long exposure."""
-    law = posterior.predictive(**posterior.conditions_of(new))
-    if getattr(getattr(law, "dist", None), "name", None) != "nbinom":
+    dist = posterior.predictive(**posterior.conditions_of(new))
+    if getattr(getattr(dist, "dist", None), "name", None) != "nbinom":
         return 0.0
-    p = law.args[1] if len(law.args) > 1 else law.kwds["p"]
+    p = dist.args[1] if len(dist.args) > 1 else dist.kwds["p"]
     return float(EPSILON * new.values[0] / max(1 - p, EPSILON))
 
 
-def _cheap_cdf(law: Frozen) -> bool:
+def _cheap_cdf(dist: Frozen) -> bool:
     """Whether the counts that will be simulated are small enough to add up their masses."""
-    if law.dist.name not in ("betabinom", "betanbinom"):
+    if dist.dist.name not in ("betabinom", "betanbinom"):
         return True
-    return bool(law.pmf(np.arange(_LARGEST_SUMMED_COUNT)).sum() > 1 - _NEVER_SIMULATED)
+    return bool(dist.pmf(np.arange(_LARGEST_SUMMED_COUNT)).sum() > 1 - _NEVER_SIMULATED)

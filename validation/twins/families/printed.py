@@ -89,14 +89,14 @@ def _interval_checks(
 ) -> Iterator[Check]:
     tail, marginals = (1 - LEVEL) / 2, [marginals_of(member) for member in components]
     for name in marginals[0]:
-        laws = [own[name].entries for own in marginals]
+        dists = [own[name].entries for own in marginals]
         faults, labels = [], entry_names(name, np.shape(intervals[name][0]))
         for bound, wanted in zip(intervals[name], (tail, 1 - tail), strict=True):
             with np.errstate(all="ignore"):
                 ends = np.clip(np.ravel(bound), -np.finfo(float).max, np.finfo(float).max)
                 reach = _SPACINGS * np.abs(ends) * np.finfo(float).eps + np.finfo(float).tiny
                 least, most = (
-                    weights @ [law.cdf(x) for law in laws] for x in (ends - reach, ends + reach)
+                    weights @ [dist.cdf(x) for dist in dists] for x in (ends - reach, ends + reach)
                 )
             right = (least - _LEVEL_SLACK <= wanted) & (wanted <= most + _LEVEL_SLACK)
             faults += [
@@ -117,12 +117,12 @@ def _predictive_checks(
     quantiles = np.reshape(list(printed["quantiles"].values()), (len(levels), -1)).T
     means, variances = np.ravel(printed["mean"]), np.ravel(printed["variance"])
     with quiet():
-        laws = [SciPyMixture(each, np.log(weights)) if each[1:] else each[0] for each in by_entry]
+        dists = [SciPyMixture(each, np.log(weights)) if each[1:] else each[0] for each in by_entry]
         entries = [
-            _faults(law, levels, *numbers, discrete=family.discrete)
-            for law, *numbers in zip(laws, quantiles, means, variances, strict=True)
+            _faults(dist, levels, *numbers, discrete=family.discrete)
+            for dist, *numbers in zip(dists, quantiles, means, variances, strict=True)
         ]
-    labels, checks = entry_names("new x", (len(laws),) if family.multivariate else ()), {}
+    labels, checks = entry_names("new x", (len(dists),) if family.multivariate else ()), {}
     for what in _SUMMARIES:
         results = dict(zip(labels, (entry[what] for entry in entries), strict=True))
         faults = [f"for {label}, {fault}" for label, fault in results.items() if fault]
@@ -134,21 +134,21 @@ def _predictive_checks(
 
 def _new_entries(family: Family, given: Conditions) -> list[Frozen]:
     """Return the distribution of each number in a new observation, as the predictive implies it."""
-    law = family.predictive(**given)
+    dist = family.predictive(**given)
     if not family.multivariate:
-        return [law]
+        return [dist]
     if family.discrete:
-        shapes = zip(law.alpha, dirichlet.rest(law.alpha), strict=True)
-        return [stats.betabinom(float(law.n), weight, others) for weight, others in shapes]
-    joint = Marginal.of("new x", law, (family.width,))
+        shapes = zip(dist.alpha, dirichlet.rest(dist.alpha), strict=True)
+        return [stats.betabinom(float(dist.n), weight, others) for weight, others in shapes]
+    joint = Marginal.of("new x", dist, (family.width,))
     return [projected(joint.family, joint.scipy, axis[None]) for axis in np.eye(family.width)]
 
 
 def _faults(
-    law: Frozen, levels: Array, quantiles: Array, mean: float, variance: float, *, discrete: bool
+    dist: Frozen, levels: Array, quantiles: Array, mean: float, variance: float, *, discrete: bool
 ) -> dict[str, str | None]:
     """Say what is wrong with each number: nothing, or None if the integrals cannot tell."""
-    integrals = (Integral.of(law, quantiles, step, discrete=discrete) for step in _STEPS)
+    integrals = (Integral.of(dist, quantiles, step, discrete=discrete) for step in _STEPS)
     for coarse, fine in pairwise(integrals):
         faults = _compared(coarse, fine, levels, quantiles, mean, variance, discrete=discrete)
         if None not in faults.values():

@@ -65,8 +65,8 @@ class FamilySubject(Subject):
     def _assertions(self) -> list[Assertion]:
         right = marginals_of(self.exact) if self.exact else {}
         shapes = {name: each.shape for name, each in marginals_of(self._member).items()}
-        laws = self.claim.marginals() if isinstance(self.claim, Family) else self.claim or {}
-        claimed = {name: Marginal.of(name, law, shapes[name]) for name, law in laws.items()}
+        dists = self.claim.marginals() if isinstance(self.claim, Family) else self.claim or {}
+        claimed = {name: Marginal.of(name, dist, shapes[name]) for name, dist in dists.items()}
         right |= claimed if self._alike else {}
         # A claim about some variables says nothing against the exact posterior of the others.
         of_others = Verdict.AGREE if self.exact else None
@@ -155,12 +155,12 @@ class MixtureSubject(Subject):
             return ()
         claimed = self.claim and FamilyMixture.of(self.claim[1], self.claim[0])
         beliefs = []
-        for name, law in marginals_of(first).items():
+        for name, dist in marginals_of(first).items():
             prior, exact, stated = (
-                curves_of_scipy(_entries(mixture, name), law.shape[:1]) if mixture else None
+                curves_of_scipy(_entries(mixture, name), dist.shape[:1]) if mixture else None
                 for mixture in (self.before, self.exact, claimed)
             )
-            names = Assertion(name=name, shape=law.shape, claim=law).belief({}).names
+            names = Assertion(name=name, shape=dist.shape, claim=dist).belief({}).names
             beliefs.append(Belief(names, (), prior, exact, stated, self.verdict))
         return beliefs
 
@@ -171,8 +171,8 @@ class MixtureSubject(Subject):
 
 
 def _entries(mixture: FamilyMixture, name: str) -> SciPyMixture:
-    laws = [member.entry_marginals()[name] for member in mixture.components]
-    return SciPyMixture(laws, mixture.log_weights)
+    dists = [member.entry_marginals()[name] for member in mixture.components]
+    return SciPyMixture(dists, mixture.log_weights)
 
 
 def _mixed(weights: Sequence[float], components: Sequence[Family]) -> list[Formula]:
@@ -229,9 +229,9 @@ def _replicated(
     rows = rows[:: -(-len(rows) // _CONDITIONS_AVERAGED)] if varies else rows[:1]
     given = [family.conditions_of(seen.take(slice(row, row + 1))) for row in rows]
     predicted = {
-        f"predictive, {label}": Predicted.of_laws(
+        f"predictive, {label}": Predicted.of_distributions(
             [belief.predictive_entries(**each)[0] for each in given],
-            whole=family.discrete,
+            discrete=family.discrete,
             shares=shares[rows],
         )
         for label, belief in beliefs.items()
@@ -239,4 +239,4 @@ def _replicated(
     name, values = (
         ("first entry of x", seen.values[:, 0]) if family.multivariate else ("x", seen.values)
     )
-    return [beside_data(name, values, predicted, whole=family.discrete, weights=shares)]
+    return [beside_data(name, values, predicted, discrete=family.discrete, weights=shares)]

@@ -81,12 +81,12 @@ def _measure_checks(shown: Posterior, proven: Proven, pair: MeasurePair) -> list
         claimed = intervals.leaf_quantiles(shown, pair.name, row, LEVEL)
         by_part = [pair.marginals(part, row) for part in proven.parts]
         for role in pair.model.roles:
-            laws = [marginals[role] for marginals in by_part]
+            dists = [marginals[role] for marginals in by_part]
 
-            def below(ends: Array, laws: list[stats.rv_continuous] = laws) -> tuple[Array, Array]:
+            def below(ends: Array, dists: list[stats.rv_continuous] = dists) -> tuple[Array, Array]:
                 step = 4 * np.spacing(abs(ends))
                 least, most = (
-                    np.tensordot(shares, [law.cdf(x) for law in laws], 1)
+                    np.tensordot(shares, [dist.cdf(x) for dist in dists], 1)
                     for x in (ends - step, ends + step)
                 )
                 return least, most

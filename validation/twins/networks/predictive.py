@@ -48,17 +48,17 @@ class PredictiveClaims:
             log_skew = third / variance**1.5
             skew = np.where(relative_variance < _NEARLY_CONSTANT, log_skew, skew)
             varies = (variance > 0) & np.isfinite(mean)
-            tame = (
+            representable = (
                 varies & (relative_variance <= _MOST_RELATIVE_VARIANCE) & (abs(skew) <= _MOST_SKEW)
             )
             claims = [
                 self._log_claim(varies & (abs(log_skew) <= _MOST_SKEW), mean, np.sqrt(variance)),
-                self._joint_claim(tame, np.sqrt(relative_variance)),
-                *self._class_claims(tame),
+                self._joint_claim(representable, np.sqrt(relative_variance)),
+                *self._class_claims(representable),
                 self._simulated_claim(),
             ]
         self.claims = [claim for claim in claims if claim.names]
-        self.skipped = [f"P({label})" for label in self._labels[varies & ~tame]]
+        self.skipped = [f"P({label})" for label in self._labels[varies & ~representable]]
 
     def _moments(self, rows: Rows) -> Array:
         """Return three cumulants of each case's log probability, and two log relative moments."""
@@ -97,9 +97,9 @@ class PredictiveClaims:
             "predictive",
         )
 
-    def _joint_claim(self, tame: Array, relative_sd: Array) -> Claim:
+    def _joint_claim(self, representable: Array, relative_sd: Array) -> Claim:
         exact = np.exp(self._exact_joints())
-        tested = tame & (exact > _LEAST_JOINT)
+        tested = representable & (exact > _LEAST_JOINT)
         return Claim(
             [f"P({label})" for label in self._labels[tested]],
             lambda draws: np.exp(self._log_joints(draws)[..., tested]),
@@ -107,17 +107,17 @@ class PredictiveClaims:
             "predictive",
         )
 
-    def _class_claims(self, tame: Array) -> list[Claim]:
+    def _class_claims(self, representable: Array) -> list[Claim]:
         network, claims = self._network, []
         classes = len(network.classes)
         for number, case in enumerate(self._cases):
             span = slice(number * classes, (number + 1) * classes)
-            if case.label and classes > 1 and tame[span].all():
+            if case.label and classes > 1 and representable[span].all():
                 predicted = self._posterior.predict(case.rows(network))[0]
                 shown = np.flatnonzero((predicted > _LEAST_CLASS) & (predicted < _MOST_CLASS))
                 names = [f"P({network.target}={network.classes[k]}{case.given()})" for k in shown]
-                law = Moments(predicted[shown], np.zeros(len(shown)))
-                claims.append(Claim(names, partial(self._ratio, span, shown), law, "predictive"))
+                dist = Moments(predicted[shown], np.zeros(len(shown)))
+                claims.append(Claim(names, partial(self._ratio, span, shown), dist, "predictive"))
         return claims
 
     def _ratio(self, span: slice, shown: Array, draws: Draws) -> Array:

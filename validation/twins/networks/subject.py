@@ -213,8 +213,8 @@ class NetworkSubject(Subject):
             return None
         if one.row == other.row:
             return pairs.of_dirichlet(one.weights, one.state, other.state)
-        laws = [curves_of_cells(cell.weights, np.array([cell.state])) for cell in (one, other)]
-        return pairs.independent(*laws)
+        dists = [curves_of_cells(cell.weights, np.array([cell.state])) for cell in (one, other)]
+        return pairs.independent(*dists)
 
     def _cell(self, name: str) -> "_Cell | None":
         network = self._pooled.network

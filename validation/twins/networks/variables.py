@@ -146,7 +146,7 @@ class MeasurePair(VariablePair):
         """Return the family's fields from one row's `density`, and their errors per its noise."""
 
     def marginals(self, proven: NetworkPosterior, row: int) -> dict[str, Frozen]:
-        """Return each parameter's law, from the fields that the density check has proven."""
+        """Return each parameter's marginal, from the fields that the density check has proven."""
         families = self.leaf(proven).families
         return self._marginals(vars(families[row if len(families) > 1 else 0]))
 

@@ -204,3 +204,13 @@ def test_numpyro_finds_a_barren_variable_within_a_scan():
     smaller = pickle.loads(cloudpickle.dumps(target.without_barren([])))
     expected = stats.norm.logpdf([0, 0, 0, 1, 1, 1]).sum()
     assert smaller.log_density({"state": np.zeros((1, 3))}) == pytest.approx(expected)
+
+
+def test_a_logit_normal_is_normalised_though_pymc_builds_it_as_a_custom_distribution():
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", 2, 1)
+        pm.Poisson("y", rate, observed=[1, 2])
+        pm.LogitNormal("share", rate, 30)
+    verify(model, {"rate": stats.gamma(5, scale=1 / 3)}, density_only=True).assert_agrees()
+    wrong = verify(model, {"rate": stats.gamma(6, scale=1 / 3)}, density_only=True)
+    assert wrong.verdict == "disagree"

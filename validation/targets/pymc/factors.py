@@ -168,6 +168,14 @@ def _distributions(rv: Tensor) -> Iterator[Op]:
             yield from _distributions(part)
 
 
+def _is_pymcs_own(op: Op) -> bool:
+    kind = type(op)
+    # PyMC builds this one as a CustomDist, and derives its density from the graph.
+    if kind.__name__ == "LogitNormal" and getattr(op, "inline_logprob", False):
+        return True
+    return "Custom" not in kind.__name__ and kind.__module__.startswith(_OWN)
+
+
 def is_flat(rv: Tensor) -> bool:
     return any(isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) for op in _distributions(rv))
 
@@ -188,6 +196,6 @@ def irregularity(model: pm.Model, rv: Tensor) -> str | None:
         return "flat prior"
     if any(isinstance(op, pm.CAR) for op in ops):
         return "CAR density without its constant"
-    if any("Custom" in type(op).__name__ or not type(op).__module__.startswith(_OWN) for op in ops):
+    if not all(map(_is_pymcs_own, ops)):
         return "custom density"
     return None if has_usual_transform(model, rv) else "custom transform"

@@ -1,11 +1,11 @@
 """The exact predictive of one unit, from the model with its replicate as one more unknown."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import UNDERFLOW
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
@@ -72,7 +72,7 @@ class Replicate:
         for value in _far_values(claim):
             if (gain := self._log_predictive(value)) is None:
                 continue
-            with warnings.catch_warnings(action="ignore"):
+            with quiet():
                 claimed = float((dist.logpmf if claim.discrete else dist.logpdf)(value))
             right, error = gain
             slack = (1e-4 if claim.single_precision else _SLACK) * (1 + abs(right))

@@ -1,9 +1,8 @@
 """A claimed joint `log_density`, up to a constant."""
 
-import warnings
-
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import InputError
 from analytic.spec.density import Point, count_of, joined, repeated, take
 from validation.checks.density.claimed import REFUSALS, LogDensity, typed
@@ -54,7 +53,7 @@ def _variables_read(log_density: LogDensity, target: Target, rng: np.random.Gene
     for index in range(count_of(points)):
         point = typed(take(points, index), target.variables)
         try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            with quiet():
                 float(np.sum(log_density(Watched(point, read))))
         except Exception as error:
             errors.append(error)

@@ -1,11 +1,11 @@
 """A user's function from the other variables' values to one variable's distribution."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.density import FreeVariable, Point, Points, count_of, take
 from validation.checks.claims import require_same_kind
@@ -43,7 +43,7 @@ class Update:
 
     def _call(self, others: Point) -> Frozen | Array | Exception:
         try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            with quiet():
                 return self.function(others)
         except REFUSALS as error:
             return error

@@ -1,7 +1,6 @@
 """One ordered `map`: in this process, on this machine's cores by joblib, or on a Dask cluster."""
 
 import time
-import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -11,6 +10,7 @@ from functools import lru_cache, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import InputError
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _on_cores(count: int, function: Callable[[Any], Any], items: Sequence[Any]) 
         raise InputError("a worker process died; with workers=1 the cause may show") from error
     finally:
         # joblib warns that stopping early wastes the work in hand.
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             answers.close()
 
 

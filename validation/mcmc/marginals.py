@@ -1,6 +1,5 @@
 """A SciPy distribution as the claim about one variable."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +17,7 @@ from analytic.distributions.scipy_adapter import (
     is_newer,
 )
 from analytic.families.multivariate import scaled_normal
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
 from validation.core.claim import Claim
@@ -133,7 +133,7 @@ class Marginal:
         return self.scipy
 
     def at(self, level: Array | float) -> Array:
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             return self.wrapped(np.broadcast_to(self.scipy.ppf(level), self.shape).astype(float))
 
     def wrapped(self, value: Array) -> Array:

@@ -1,11 +1,11 @@
 """Measures one set of draws against every claim."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import starmap
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
@@ -30,7 +30,7 @@ def measure(
         return Round(draws, [], [_unhealthy("chain length", f"{length} draws are too few to test")])
     quantities: list[Quantity] = []
     faults = []
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    with quiet():
         for number, (score, mixing) in enumerate(_measure_all(claims, draws)):
             progress(number / len(claims))
             claim = claims[number]

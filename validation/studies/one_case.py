@@ -1,12 +1,12 @@
 """A formula against its model, for one case."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import InputError
 from analytic.spec.density import repeated
 from validation.checks.methods.by_density import Examination
@@ -87,7 +87,7 @@ class FormulaUnderTest:
 
 def _call(role: str, function: Callable[..., object], case: Case) -> object:
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quiet():
             # A function that changes its arguments must not change what the other one gets.
             return function(**deepcopy(case))
     except Exception as error:

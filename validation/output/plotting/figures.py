@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.typing import ColorType
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import unknown_name
 from validation.core.files import Destination, replacing
 from validation.core.record import Record
@@ -20,7 +21,6 @@ from validation.output.plotting.style import (
     checked_size,
     default_size,
     label,
-    quiet,
     styled,
 )
 

@@ -1,7 +1,6 @@
 """How plots look. Our own choices apply only where the user's Matplotlib style makes none."""
 
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,12 +8,12 @@ from numbers import Real
 from typing import Any, Self
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like
 from matplotlib.ticker import AutoLocator, MaxNLocator
 from matplotlib.typing import ColorType
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, InputError
 from validation.output.summary import printable
 
@@ -65,13 +64,6 @@ def checked_size(size: Sequence[float] | None) -> tuple[float, float] | None:
 
 def line_width(share: float = 1.0) -> float:
     return share * float(mpl.rcParams["lines.linewidth"])
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Draw without warnings about densities at their poles, or glyphs that a font lacks."""
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        yield
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """PyMC's own samplers, compiled once and run on one data set after another."""
 
-import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 
@@ -11,6 +10,7 @@ import pytensor
 from pymc.initial_point import make_initial_point_fn
 from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import Point
 from validation.core.draws import Run
@@ -30,7 +30,7 @@ def refit(frozen: FrozenModel, sampler: str) -> Refit:
     # A copy, since its observed values are replaced. PyMC's own cloning refuses initial values.
     model = cloudpickle.loads(cloudpickle.dumps(frozen)).model
     slots = {rv.name: _reobserve(model, rv) for rv in model.observed_RVs}
-    with warnings.catch_warnings(action="ignore"):
+    with quiet():
         stepwise = sampler == "pymc" or model.discrete_value_vars
         return _with_steps(model, slots) if stepwise else _with_nutpie(model, slots)
 
@@ -129,7 +129,7 @@ def _with_steps(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
     def sample(data: Point, run: Run) -> SampledFit:
         for name, slot in slots.items():
             slot.set_value(data[name])
-        with warnings.catch_warnings(action="ignore"):
+        with quiet():
             chains = [chain(run, rng) for rng in np.random.default_rng(run.seed).spawn(run.chains)]
         columns = zip(*(draw for draws, _ in chains for draw in draws), strict=True)
         draws = {rv.name: np.array(c) for rv, c in zip(model.free_RVs, columns, strict=True)}

@@ -1,6 +1,7 @@
 """A Wishart for a matrix, or for its inverse."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm, snapped
 from analytic.distributions.positive import Gamma
 from analytic.distributions.wishart import WishartEntries
+from analytic.numerics.batches import batches
 from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array, Frozen
 from analytic.spec.density import FreeVariable, Points
@@ -75,24 +77,41 @@ class Wishart(Conditional):
         values = roots @ roots.mT
         return {self.name: (values + values.mT) / 2}
 
+    def _values_of(self, design: Array) -> Array:
+        return self._matrices(np.linalg.cholesky(design)[:, None, None])[self.name]
+
+    def _changes(self, density: Metered, points: Points) -> tuple[Array, Array, Array]:
+        """Return the log density's change from V = I to I / 4, and to I plus each entry's bump.
+
+        A bump adds 1 on the diagonal, or 1/2 on both sides of it. The terms' size comes last.
+        """
+        eye, (first, second) = np.eye(self.order), np.triu_indices(self.order)
+        ends = self._values_of(np.array([eye, eye / 4]))
+        evaluate = partial(one_at_a_time, density, {**points, self.name: ends[0]}, self.name)
+        results = [evaluate(ends)]
+        for batch in batches(len(first), 4 * self.root.size):
+            bumps = eye[first[batch], :, None] * eye[second[batch], None]
+            results.append(evaluate(self._values_of(eye + (bumps + bumps.mT) / 2)))
+        logs, sizes = map(np.concatenate, zip(*results, strict=True))
+        bumped = np.zeros(self.root.shape)
+        bumped[..., first, second] = bumped[..., second, first] = np.moveaxis(logs[2:], 0, -1)
+        return logs[1] - logs[0], bumped - logs[0][..., None, None], sizes
+
     def refit(self, density: Metered, points: Points) -> Self:
         """With Y = root V root', the log density is c log det V - tr(B V) / 2."""
-        order, eye = self.order, np.eye(self.order)
-        first, second = np.triu_indices(order)
-        bumps = eye[first, :, None] * eye[second, None]
-        design = np.array([eye, eye / 4, *(eye + (bumps + bumps.mT) / 2)])
-        values = self._matrices(np.linalg.cholesky(design)[:, None, None])[self.name]
-        logs, sizes = one_at_a_time(density, {**points, self.name: values[0]}, self.name, values)
-        statistics = np.c_[np.linalg.slogdet(design)[1], design[:, first, second]]
-        natural = (
-            np.moveaxis(logs[1:] - logs[0], 0, -1) @ np.linalg.inv(statistics[1:] - statistics[0]).T
-        )
-        lost = ~np.isfinite(natural).all(axis=-1)
-        rate = -np.tensordot(np.where(lost[..., None], 0, natural[..., 1:]), bumps + bumps.mT, 1)
-        df = 2 * natural[..., 0] + (-order - 1 if self.inverted else order + 1)
-        strengths, axes = np.linalg.eigh(rate)
+        order, diagonal = self.order, np.eye(self.order, dtype=bool)
+        quartered, bumped, sizes = self._changes(density, points)
+        # A bump changes the log density by c times this, less half of its entry of B.
+        log_dets = np.log(np.where(diagonal, 2, 3 / 4))
+        trace = np.trace(bumped, axis1=-2, axis2=-1)
+        power = -(quartered + 3 / 4 * trace) / (5 / 4 * order * np.log(2))
+        rate = 2 * (power[..., None, None] * log_dets - bumped)
+        lost = ~np.isfinite(rate).all(axis=(-2, -1))
+        rate[lost] = 0
+        df = 2 * power + (-order - 1 if self.inverted else order + 1)
+        eigenvalues, axes = np.linalg.eigh(rate)
         floor = 1e-14 + 100 * noise_of(np.nan_to_num(sizes.max(axis=0), posinf=0), density)
-        stretch = np.fmax(df, 0.5)[..., None] / np.maximum(strengths, floor[..., None])
+        stretch = np.fmax(df, 0.5)[..., None] / np.maximum(eigenvalues, floor[..., None])
         stretch[lost] = 1
         near = np.abs(np.log(stretch)).max(axis=-1) < np.log(_NEAR_ENOUGH)
         root = self.root @ (axes * np.sqrt(stretch)[..., None, :])
@@ -103,14 +122,23 @@ class Wishart(Conditional):
             settled=each_row(near) | lost.any(axis=1),
             df=df,
             root=np.where(lost[..., None, None], self.root, root),
-            definite=(strengths.min(axis=-1) > floor) & ~lost,
+            definite=(eigenvalues.min(axis=-1) > floor) & ~lost,
         )
 
-    def terms(self, points: Points) -> list[Array]:
-        order, df, x = self.order, self.df, points[self.name]
+    def _eigenvalues(self, points: Points) -> Array:
+        """Return those of V."""
         whitener = self.root.mT if self.inverted else np.linalg.inv(self.root)
-        strengths = np.linalg.eigvalsh(np.nan_to_num(whitener @ x @ whitener.mT))
-        strengths = 1 / strengths if self.inverted else strengths
+        values = np.linalg.eigvalsh(np.nan_to_num(whitener @ points[self.name] @ whitener.mT))
+        return 1 / values if self.inverted else values
+
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        """The smallest eigenvalue has the rounding of the largest."""
+        logs, sizes = super().log_density_and_size(points)
+        values = np.abs(self._eigenvalues(points))
+        return logs, sizes * np.max(values.max(axis=-1) / values.min(axis=-1), axis=1)
+
+    def terms(self, points: Points) -> list[Array]:
+        order, df, eigenvalues = self.order, self.df, self._eigenvalues(points)
         sign = 1 if self.inverted else -1
         gammas = special.gammaln((df[..., None] - np.arange(order)) / 2).sum(axis=-1)
         constants = [
@@ -119,8 +147,8 @@ class Wishart(Conditional):
             sign * (order + 1) * np.linalg.slogdet(self.root)[1],
         ]
         return [
-            (df[..., None] + sign * (order + 1)) / 2 * np.log(strengths),
-            -self._weight[..., None] / 2 * strengths,
+            (df[..., None] + sign * (order + 1)) / 2 * np.log(eigenvalues),
+            -self._weight[..., None] / 2 * eigenvalues,
             *(np.where(self.proper[:, None], term, 0.0) for term in constants),
         ]
 

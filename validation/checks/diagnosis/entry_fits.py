@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import stats
 
 from analytic.numerics.tolerances import NO_MASS, rounding
 from analytic.probing.boundary import find_boundary
@@ -14,6 +14,7 @@ from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Point, joined
+from validation.checks.diagnosis.least_squares import least_squares
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 
@@ -94,26 +95,14 @@ def fitted_parameters(entry: ClaimedEntry) -> dict[str, float] | None:
     values, heights = entry.values[usable], heights[usable]
     weights = 1 / (1 + heights.max() - heights + noise[usable] / _FITS)
     weights /= weights.max()
-    # Positive parameters are fitted as logs, and a location in units of the claimed scale.
-    positive = (claimed > 0) & (np.array(keys) != "loc")
-    unit = entry.parameters.get("scale", 1.0)
 
-    def parameters(steps: Array) -> dict[str, float]:
-        moved = np.where(positive, claimed * np.exp(steps), claimed + steps * unit)
-        return dict(zip(keys, moved.tolist(), strict=True))
+    def misfit(parameters: dict[str, float]) -> Array:
+        gaps = heights - entry.log_density(values, parameters)
+        return weights * (gaps - np.average(gaps, weights=weights**2))
 
-    def misfit(steps: Array) -> Array:
-        gaps = heights - entry.log_density(values, parameters(steps))
-        gaps -= np.average(gaps, weights=weights**2)
-        return np.nan_to_num(gaps * weights, nan=1e100, posinf=1e100, neginf=-1e100)
-
-    to_one = np.where(positive, -np.log(np.abs(claimed)), 0)
-    for start in (np.zeros(len(keys)), to_one, 2 * to_one):
-        best = optimize.least_squares(
-            misfit, start, "3-point", x_scale="jac", xtol=1e-15, ftol=1e-12, gtol=None, max_nfev=80
-        )
-        if np.abs(best.fun).max() < 2 * max(_FITS, noise[usable].min()):
-            fitted = parameters(best.x)
+    start = dict(zip(keys, claimed.tolist(), strict=True))
+    for fitted, residuals in least_squares(misfit, start, entry.parameters.get("scale", 1.0)):
+        if np.abs(residuals).max() < 2 * max(_FITS, noise[usable].min()):
             # That is the family's limit, such as the Normal among the Student-t's.
             return None if fitted.get("df", 0) > ENDLESS_DF else fitted
     return None

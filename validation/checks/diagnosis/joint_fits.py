@@ -1,27 +1,32 @@
-"""Reads a multivariate family's parameters off the model's density, at any size.
-
-Each fit works in the units of the claim, so that rounding is the same in every direction.
-"""
+"""Reads a multivariate family's parameters off the model's density, by a derivation's rules."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
 
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.dirichlet import Dirichlet
+from analytic.derivation.rules.normal import NormalBlock
+from analytic.derivation.rules.wishart import Wishart
 from analytic.distributions.families import Parameters
 from analytic.distributions.multivariate import MultivariateStudent
 from analytic.families.multivariate import scaled_normal
+from analytic.probing.effort import Effort
+from analytic.probing.part import Part, every_unit
 from analytic.spec import Array
-from analytic.spec.density import Density, Points
+from analytic.spec.density import Density, FreeVariable, Points, Support, repeated
 from validation.checks.density.claimed import from_marginals
 from validation.checks.diagnosis.entry_fits import ENDLESS_DF
 from validation.mcmc.marginals import Joint, Marginal
 
-type Function = Callable[[Array], Array]
-
 _FITS = 1e-6
-# Past this, a gradient for each entry is cheaper than a density for each pair of entries.
-_MOST_PAIRED = 60
+# Past this many values, a gradient for each entry is cheaper than a value for each pair of entries.
+_MOST_BY_VALUES = 2_000
+# In scales: where a t's density is seen to fall as a power of the distance.
+_FAR = np.array([1e15, 1e30])
 
 
 def joint_member(marginal: Marginal, parameters: Parameters) -> Joint:
@@ -45,113 +50,75 @@ def fitted_joint(
     return parameters if fits else None
 
 
-def _rise(density: Density, name: str, centre: Array) -> Function:
-    """Return the log density of a batch of values, less that at the centre."""
-    height = density.log_density({name: centre[None]})
-    return lambda values: density.log_density({name: values}) - height
+def _alone(density: Density, name: str, centre: Array, support: Support) -> Part:
+    """Return the density on the claimed family's support, whatever the model declares."""
+    variables = {name: FreeVariable(centre.shape, support, dtype=density.variables[name].dtype)}
+    return Part(density, variables, every_unit(variables), {name: centre}, Effort(np.inf))
 
 
-def _quadratic_form(form: Function, size: int) -> Array:
-    """Return the symmetric A for which form(v) = v'Av, a row at a time."""
-    axes = np.eye(size)
-    diagonal = form(axes)
-    matrix = np.zeros((size, size))
-    for row in range(1, size):
-        matrix[row, :row] = (form(axes[row] + axes[:row]) - diagonal[row] - diagonal[:row]) / 2
-    return matrix + matrix.T + np.diag(diagonal)
+def _fitted[Rule: Conditional](guess: Rule, part: Part) -> Rule:
+    guess = replace(guess, by_gradient=guess.tries > _MOST_BY_VALUES)
+    fitted = guess.given(part, repeated(part.start, 1))
+    if not fitted.proper[0]:
+        raise ValueError("the fitted parameters are out of their range")
+    return fitted
 
 
-def _parabola(rise: Function, size: int) -> tuple[Array, Array]:
-    """Return b and A for which rise(v) = b'v - v'Av / 2."""
-    axes = np.eye(size)
-    slope = (rise(axes) - rise(-axes)) / 2
-    return slope, _quadratic_form(lambda v: 2 * (v @ slope - rise(v)), size)
+def _mean_and_cov(density: Density, name: str, centre: Array, spread: Array) -> tuple[Array, Array]:
+    """The first steps are in the units of the claim's `spread`, which is usually near."""
+    part, root = _alone(density, name, centre, "box"), np.linalg.cholesky(spread)[None]
+    guess = replace(NormalBlock.guess(part.variables, part.start), root=root)
+    fitted = _fitted(guess, part)
+    return fitted.mean[0], fitted.covariance(name)[0]
 
 
 def _normal(density: Density, marginal: Marginal, centre: Array) -> Parameters:
-    name, size = marginal.name, len(centre)
-    root, rise = np.linalg.cholesky(marginal.scipy.cov), _rise(density, name, centre)
-    around = {name: np.r_[centre[None], centre + root.T]}
-    if size > _MOST_PAIRED and (gradient := density.gradient(around)):
-        slopes = gradient[name] @ root
-        slope, precision = slopes[0], slopes[0] - slopes[1:]
-    else:
-        slope, precision = _parabola(lambda v: rise(centre + v @ root.T), size)
-    cov = root @ np.linalg.inv((precision + precision.T) / 2) @ root.T
-    return {"mean": centre + root @ np.linalg.solve(precision, slope), "cov": cov}
+    mean, cov = _mean_and_cov(density, marginal.name, centre, marginal.scipy.cov)
+    return {"mean": mean, "cov": cov}
+
+
+class _NegatedPower(Density):
+    """1 - (p(x) / p(centre)) ** `exponent`, in the role of a log density."""
+
+    def __init__(self, density: Density, centre: Points, exponent: float) -> None:
+        self._density, self._exponent = density, exponent
+        self._height = density.log_density(centre)
+        self.variables, self.start, self.cost = density.variables, density.start, density.cost
+
+    def log_density(self, points: Points) -> Array:
+        return -np.expm1(self._exponent * (self._density.log_density(points) - self._height))
 
 
 def _student(density: Density, marginal: Marginal, centre: Array) -> Parameters:
-    size = len(centre)
-    root, rise = np.linalg.cholesky(marginal.scipy.shape), _rise(density, marginal.name, centre)
-    # Far out, the density falls as the power df + size of the distance.
-    nearer, further = rise(centre + np.outer([1e15, 1e30], root[:, 0]))
-    power = (nearer - further) / np.log(1e15)
-    # That power's root of the density is one over a parabola: (1 + squares / df), rescaled.
-    slope, bend = _parabola(lambda v: -np.expm1(-2 * rise(centre + v @ root.T) / power), size)
-    offset = np.linalg.solve(bend, slope)
-    least, df = 1 - slope @ offset / 2, power - size
-    if not 0 < df < ENDLESS_DF:
+    """A t's density to the power -2 / (df + size) is a quadratic, as a Normal's log density is."""
+    name, spread = marginal.name, marginal.scipy.shape
+    far = centre + np.outer(_FAR, np.linalg.cholesky(spread)[:, 0])
+    power = float(-np.diff(density.log_density({name: far}))[0] / np.diff(np.log(_FAR))[0])
+    if not 0 < (df := power - len(centre)) < ENDLESS_DF:
         raise ValueError("the tails are not those of a Student-t")
-    shape = root @ np.linalg.inv(bend) @ root.T * 2 * least / df
-    return {"loc": centre + root @ offset, "shape": shape, "df": df}
+    quadratic = _NegatedPower(density, {name: centre[None]}, -2 / power)
+    loc, cov = _mean_and_cov(quadratic, name, centre, spread)
+    least = 1 - quadratic.log_density({name: loc[None]})[0]
+    return {"loc": loc, "shape": cov * 2 * least / df, "df": df}
 
 
 def _dirichlet(density: Density, marginal: Marginal, centre: Array) -> Parameters:
-    rise, size = _rise(density, marginal.name, centre), len(centre)
-
-    def rescaled(entries: Array, factor: float) -> tuple[Array, Array]:
-        """The rise is (alpha - 1) log(factor) - sum(alpha - 1) log(total)."""
-        values = centre * np.where(entries[:, None] == np.arange(size), factor, 1)
-        totals = values.sum(axis=1)
-        return rise(values / totals[:, None]), np.log(totals)
-
-    blocks = np.array_split(np.arange(size), -(-size // 256))
-    rises, totals = np.concatenate([rescaled(block, 0.5) for block in blocks], axis=1)
-    middling = np.abs(centre - 0.5).argmin(keepdims=True)
-    doubled_rise, doubled_total = rescaled(middling, 2.0)
-    excess = -(rises[middling] + doubled_rise) / (totals[middling] + doubled_total)
-    return {"alpha": 1 + (rises + excess * totals) / np.log(0.5)}
+    name = marginal.name
+    part = _alone(density, name, centre, "simplex")
+    return {"alpha": _fitted(Dirichlet.guess(name, part.variables[name]), part).alpha[0, 0]}
 
 
-def _wishart_kernel(rise: Function, centre: Array) -> tuple[float, Array]:
-    """Return a and B for which the rise from `centre` is that of a log det X - tr(BX) / 2."""
-    root, size = np.linalg.cholesky(centre), len(centre)
-    # Scaling by 2 and by 1/2 gives two equations for a and tr(B centre).
-    doubled, halved = rise(np.array([2 * centre, centre / 2]))
-    power = -(doubled + 2 * halved) / (size * np.log(2))
-
-    def form(steps: Array) -> Array:
-        moved = steps @ root.T
-        rises = rise(centre + moved[:, :, None] * moved[:, None, :])
-        return 2 * (power * np.log1p((steps**2).sum(axis=1)) - rises)
-
-    inverse_root = np.linalg.inv(root)
-    return float(power), inverse_root.T @ _quadratic_form(form, size) @ inverse_root
-
-
-def _symmetric_inverse(matrices: Array) -> Array:
-    inverses = np.linalg.inv(matrices)
-    return (inverses + inverses.mT) / 2
-
-
-def _wishart(density: Density, marginal: Marginal, centre: Array) -> Parameters:
-    power, rate = _wishart_kernel(_rise(density, marginal.name, centre), centre)
-    return {"df": 2 * power + len(centre) + 1, "scale": _symmetric_inverse(rate)}
-
-
-def _inverse_wishart(density: Density, marginal: Marginal, centre: Array) -> Parameters:
-    rise = _rise(density, marginal.name, centre)
-    power, scale = _wishart_kernel(
-        lambda x: rise(_symmetric_inverse(x)), _symmetric_inverse(centre)
-    )
-    return {"df": 2 * power - len(centre) - 1, "scale": scale}
+def _wishart(density: Density, marginal: Marginal, centre: Array, inverted: bool) -> Parameters:
+    name = marginal.name
+    part = _alone(density, name, centre, "covariance")
+    fitted = _fitted(Wishart.guess(name, part.variables[name], part.start[name], inverted), part)
+    return {"df": float(fitted.df[0, 0]), "scale": fitted.scale[0, 0]}
 
 
 _FAMILIES: dict[str, tuple[Callable[..., Parameters], Callable[..., object]]] = {
     "multivariate_normal": (_normal, scaled_normal),
     "multivariate_t": (_student, MultivariateStudent),
     "dirichlet": (_dirichlet, stats.dirichlet),
-    "wishart": (_wishart, stats.wishart),
-    "invwishart": (_inverse_wishart, stats.invwishart),
+    "wishart": (partial(_wishart, inverted=False), stats.wishart),
+    "invwishart": (partial(_wishart, inverted=True), stats.invwishart),
 }

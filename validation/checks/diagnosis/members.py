@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize
 
 from analytic.numerics.quiet import quiet
 from analytic.probing.points import Probes
@@ -11,6 +10,7 @@ from analytic.spec import Array, Frozen
 from analytic.spec.density import Density, Point
 from validation.checks.diagnosis.entry_fits import ClaimedEntry, fitted_parameters
 from validation.checks.diagnosis.joint_fits import fitted_joint, joint_member
+from validation.checks.diagnosis.least_squares import least_squares
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of, with_parameters
 
@@ -60,26 +60,15 @@ def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal 
         x, right = (np.moveaxis(values, 0, -1)[position] for values in (positions, levels))
         given = {key: float(values[position]) for key, values in parameters_of(claim).items()}
         keys = _adjustable(family, given, discrete=claim.discrete)
-        start, width = np.array([given[key] for key in keys]), np.ptp(x)
-        units = np.where(np.array(keys) == "loc", width, start)
+        width = float(np.ptp(x))
 
-        def moved(steps: Array) -> dict[str, float]:
-            return dict(zip(keys, start + steps * units, strict=True))
-
-        def misfit(steps: Array) -> Array:
-            member = given | moved(steps)
+        def misfit(parameters: dict[str, float]) -> Array:
+            if claim.discrete:
+                return family.cdf(x, **given | parameters) - right
             # Quantiles still show the way where a rounded claim has missed the mass altogether.
-            gaps = (
-                family.cdf(x, **member) - right
-                if claim.discrete
-                else (family.ppf(right, **member) - x) / width
-            )
-            return np.nan_to_num(gaps, nan=1e100, posinf=1e100, neginf=-1e100)
+            return (family.ppf(right, **given | parameters) - x) / width
 
-        best = optimize.least_squares(
-            misfit, 0 * start, "3-point", x_scale="jac", xtol=1e-15, gtol=None, max_nfev=80
-        )
-        return moved(best.x)
+        return next(least_squares(misfit, {key: given[key] for key in keys}, width))[0]
 
     return _entry_by_entry(claim, fit)
 

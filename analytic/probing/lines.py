@@ -15,7 +15,9 @@ type Variables = Mapping[str, FreeVariable]
 def along(start: Point, end: Point, fractions: Array, variables: Variables) -> dict[str, Array]:
     """Return the points at `fractions` of the way from `start` to `end`."""
     moved = {n: start[n] + np.multiply.outer(fractions, end[n] - start[n]) for n in start}
-    return {n: np.round(values) if variables[n].discrete else values for n, values in moved.items()}
+    return moved | {
+        n: np.round(moved[n]) for n in moved.keys() & variables if variables[n].discrete
+    }
 
 
 def scale_beside(bound: Array, centre: Array) -> Array:

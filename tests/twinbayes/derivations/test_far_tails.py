@@ -251,3 +251,12 @@ def test_a_flat_part_of_an_observed_variable_is_a_flat_prior(series):
     with pm.Model() as model:
         series("y", pm.Normal("b"), observed=[0.1, 0.7, 1.1, 2.0])
     assert "flat prior (y)" in str(derive(model))
+
+
+def test_a_boundary_is_examined_with_another_variable_collapsed():
+    """The top is Pareto(5, 4), so a new value has the mean 5/2. Its bound moves with the top."""
+    with pm.Model() as model:
+        top = pm.Pareto("top", 5, 4, initval=9)
+        new = pm.Flat("new", initval=1)
+        pm.Potential("uniform", pm.logp(pm.Uniform.dist(0, top), new))
+    assert derive(model).marginals["new"].mean() == pytest.approx(2.5, rel=1e-6)

@@ -136,8 +136,6 @@ def test_it_is_an_entry_in_a_suite(cli, tmp_path):
     )
     (tmp_path / "suite.toml").write_text(SUITE)
     finished = cli("check", "suite.toml", "--report", "report.html")
-    assert (finished.code, finished.out.count("disagree: p: the draws are too high")) == (1, 2), (
-        finished
-    )
+    assert (finished.code, finished.out.count("\np: the draws are too high")) == (1, 2), finished
     assert "simulations, or a wider margin" in finished.out
     assert "calibration plot of p" in (tmp_path / "report.html").read_text()

@@ -98,7 +98,9 @@ class NumPyroSimulator(Simulator):
         typed = {name: points[name].astype(like.dtype) for name, like in self._start.items()}
         prior, terms = self._terms({**typed, **data})
         likelihood = {name: terms[name] for name in self._observed}
-        return LogTerms(prior, likelihood, {name: terms[name] for name in self.barren})
+        # In the model's order: that of a set differs from process to process.
+        barren = {name: terms[name] for name in self.variables if name in self.barren}
+        return LogTerms(prior, likelihood, barren)
 
     def sampler(self, name: str) -> Refit:
         if not (chains := self._chains):

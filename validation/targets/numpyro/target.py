@@ -161,7 +161,7 @@ class NumPyroTarget(Target):
         return np.all([*self._validity(self.typed(points)).values()], axis=0)
 
     def _without(self, barren: Collection[str]) -> Target:
-        return NumPyroTarget(self._given, [*self._model.held, *barren])
+        return NumPyroTarget(self._given, [*self._model.held, *sorted(barren)])
 
     def sampler(self, name: str) -> Sampler | None:
         chains = chains_of(self._whole, self._sites)

@@ -214,3 +214,15 @@ def test_a_logit_normal_is_normalised_though_pymc_builds_it_as_a_custom_distribu
     verify(model, {"rate": stats.gamma(5, scale=1 / 3)}, density_only=True).assert_agrees()
     wrong = verify(model, {"rate": stats.gamma(6, scale=1 / 3)}, density_only=True)
     assert wrong.verdict == "disagree"
+
+
+@pytest.mark.parametrize(("shape", "verdict"), [(5, "agree"), (6, "disagree")])
+def test_a_variable_that_pymc_cannot_start_is_started_at_a_draw(shape, verdict):
+    """PyMC rounds five expected counts of 0.6 up to 1, and takes the excess of 2 from one."""
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2, 1), observed=[1, 2])
+        pm.Multinomial("counts", 3, np.full(5, 0.2))
+    with pytest.raises(AssertionError, match="support_point"):
+        model.initial_point()
+    claim = {"rate": stats.gamma(shape, scale=1 / 3)}
+    assert verify(model, claim, density_only=True).verdict == verdict

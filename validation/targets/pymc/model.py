@@ -51,12 +51,20 @@ class FrozenModel:
         self.slots = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
 
     def _initial_point(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        try:
+            return self._point_by("support_point")
+        except AssertionError:
+            # PyMC's guess can leave the support, as it does for a Multinomial of few trials.
+            return self._point_by("prior")
+
+    def _point_by(self, strategy: str) -> tuple[dict[str, Array], dict[str, Array]]:
         # `model.initial_point` would draw a series to learn its shape, which a flat part forbids.
         model = self.model
         values = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
             initval_strategies=model.rvs_to_initial_values,
+            default_strategy=strategy,
         )
         known = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         known |= dict(zip(model.free_RVs, values, strict=True))

@@ -39,6 +39,13 @@ def test_a_sample_is_settled(seed):
     assert assert_no_wrong_verdict(cases.generate(seed)) == 0
 
 
+def test_a_far_point_near_an_underflow_of_both_sides_rejects_nothing():
+    """PyMC's Rice density is a log of a product, which is subnormal at one far point here."""
+    case = cases.generate(500306)
+    assert "Rice" in case.description
+    assert assert_no_wrong_verdict(case) == 0
+
+
 @pytest.mark.parametrize("seed", HARD)
 def test_a_hard_case(seed):
     assert_no_wrong_verdict(cases.known_posterior(seed, plain=True))

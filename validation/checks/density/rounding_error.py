@@ -1,6 +1,7 @@
 """The gap log p - log q at some points, and how much of it rounding explains at each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -128,11 +129,23 @@ class RoundingEstimator:
         return moved / moved.sum(-1, keepdims=True) if variable.support == "simplex" else moved
 
     def is_quantised_by_underflow(self, points: Points) -> Array:
-        """Flag points soon beyond which one side underflows, whose steps look smooth from near."""
+        """Flag points soon beyond which a side underflows, whose steps look smooth from near."""
         centre = self._coordinates.to_free(repeated(self.centre, 1))
         further = centre + _SOON_BEYOND * (self._coordinates.to_free(points) - centre)
         counts = {n: c + _SOON_BEYOND * (points[n] - c) for n, c in self.centre.items()}
-        return self.read(counts | self._coordinates.to_points(further)).one_sided
+        beyond = self.read(counts | self._coordinates.to_points(further))
+        flags = beyond.one_sided
+        # Where both end, that may be a bound that they share, unless the model underflows already.
+        for row in np.flatnonzero(~beyond.shared & ~flags):
+            flags[row] = (
+                self.density.range_errors(take(points, slice(row, row + 1))) or 0
+            ) > self._range_errors
+        return flags
+
+    @cached_property
+    def _range_errors(self) -> int:
+        """Those at the centre do no harm."""
+        return self.density.range_errors(repeated(self.centre, 1)) or 0
 
     def of_roughness(self, points: Points, step: float) -> Array:
         """Return the rounding that shows as jitter of the gap, on a line towards the centre.

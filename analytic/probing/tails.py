@@ -15,8 +15,9 @@ from analytic.spec.density import Density, Point, Points, take
 _LEAST_FALL, _PLAIN_FALL = 1e-6, 0.05
 # So near an end, the distance from it has lost digits, which leaves this noise in the log.
 _NOISE_AT_AN_END = 1e-4
-# The two distances: in steps from the start, and in shares of the way back from the end.
-_TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-10])
+# The distances: in steps from the start, and in shares of the way back from the end. With many
+# data a finite density may still rise steeply over the longer span, but not over the shorter.
+_TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-9, 1e-10])
 # A tail is judged only this many factors of e away from the peak.
 _FAR = 8.0
 #: Where `is_quantised` is to look, as multiples of the position at which the density ends.
@@ -55,11 +56,11 @@ def has_finite_mass(
         )
         reaches = _TOWARDS_END
         heights = log_density(along(end, start, reaches, variables))
-    nearer, further = heights + np.log(reaches)
-    # Where digits run out the end is quantised, and either point may lie beyond it.
-    return bool(
-        decays(nearer, further, _NOISE_AT_AN_END) or not np.isfinite(nearer) or np.isnan(further)
-    )
+    logs = heights + np.log(reaches)
+    nearer, further = logs[:-1], logs[-1]
+    # Where digits run out the end is quantised, and any of the points may lie beyond it.
+    lost = not np.isfinite(nearer).all() or np.isnan(further)
+    return bool(lost or decays(nearer, further, _NOISE_AT_AN_END).any())
 
 
 def _share_beside(bound: Point, start: Point) -> float:

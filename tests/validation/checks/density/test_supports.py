@@ -189,3 +189,14 @@ def test_one_undeclared_bound_among_many_in_a_kernel(slip):
     result = verify(model, {}, log_density=kernel, density_only=True)
     assert result.verdict == ("disagree" if slip else "agree")
     assert ("x[7]" in result.reason) == bool(slip)
+
+
+@pytest.mark.parametrize("rate", [3e7, 1e8])
+def test_a_density_that_rises_steeply_to_a_finite_value_at_a_bound_is_proper(rate):
+    def kernel(x):
+        return -rate * x["x"] * (1 - x["x"]) * (1.5 - x["x"]) if 0 <= x["x"] <= 1 else -np.inf
+
+    with pm.Model() as model:
+        x = pm.Uniform("x", initval=0.9)
+        pm.Potential("steep", -rate * x * (1 - x) * (1.5 - x))
+    assert verify(model, log_density=kernel, density_only=True).verdict == "agree"

@@ -109,7 +109,7 @@ def test_moments_and_frequencies(error, expected):
 def test_the_logit_cdf_holds_far_past_underflow():
     # For Beta(a, 1) the CDF is x**a.
     law = LogitBeta(np.array([1e-3, 1.0]), np.array([1.0, 1e-3]))
-    u = law.uniform(np.array([[[-2000.0, 2000.0]]]), None)
+    u = law.levels(np.array([[[-2000.0, 2000.0]]]), None).u
     assert u.ravel() == pytest.approx([np.exp(-2), 1 - np.exp(-2)])
 
 

@@ -34,7 +34,7 @@ def sample_completions(
         raise InputError(
             f"MCMC gave no reliable posterior ({result.reason}); use --method em or --method counts"
         )
-    draws, rng = result.traces[0].round.draws, settings.rng(3)
+    draws, rng = result.traces[0].draws, settings.rng(3)
     kept = np.linspace(0, np.prod(draws.shape) - 1, _COMPLETIONS).astype(int)
     logs = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.values.items()}
     estimates = []

@@ -10,9 +10,8 @@ from analytic.spec import Array, InputError, require_known
 from validation.checks.entries import entry_name, split_entry, values_of
 from validation.checks.methods.rounding import for_draws
 from validation.core.check import Kind
-from validation.core.claim import Claim
+from validation.core.claim import Claim, Reader
 from validation.core.draws import Draws
-from validation.mcmc.dependence import Reader
 from validation.mcmc.from_scipy import still_chains
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.targets.target import Target

@@ -134,5 +134,5 @@ def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inqu
     claims = unproven(claim, reader(claim.name), inquiry.digits)
     twin = Twin(title=claim.name, claims=claims, extendable=False)
     sampled = sample_and_retest(twin, lambda _run: draws, inquiry.settings)
-    faults = [check for check in sampled.round.diagnostics if check.verdict != Verdict.AGREE]
+    faults = [check for check in sampled.diagnostics if check.verdict != Verdict.AGREE]
     return [replace(check, rhat=None, ess=None) for check in (*sampled.checks, *faults)]

@@ -1,5 +1,6 @@
-"""A function of the draws, and its exact distribution."""
+"""A claim about draws: some functions of them, and a null hypothesis that scores those."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,25 +9,80 @@ import numpy as np
 from analytic.spec import Array
 from validation.core.check import Kind
 from validation.core.draws import Draws
-from validation.core.null_hypothesis import NullHypothesis
+
+type Reader = Callable[[Draws], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Tests of some quantities. `z` and `p` have a row per test; all have a column per quantity.
+
+    Attributes
+    ----------
+    exact, sampled, error
+        A value to report, or None if none is telling; the draws' estimate; and its standard error.
+    blur
+        The part of the resolution that is due to the rounding of the draws.
+    sampled_sd
+        The draws' standard deviation, where a test is about it.
+    ess_free
+        The tests that hold under any dependence between the draws, and so on unhealthy chains.
+    probability
+        Whether `exact` and `sampled` are probabilities.
+    """
+
+    z: Array
+    p: Array
+    resolution: Array
+    exact: Array
+    sampled: Array
+    error: Array
+    blur: Array | float = 0.0
+    sampled_sd: Array | None = None
+    ess_free: tuple[int, ...] = ()
+    probability: bool = False
+
+
+class NullHypothesis(ABC):
+    """What should hold of some quantities. Values have the axes chain, draw and quantity."""
+
+    @abstractmethod
+    def score(self, values: Array, rng: np.random.Generator) -> Score: ...
+
+    @abstractmethod
+    def fault(self, test: int, score: Score, index: int) -> str:
+        """Say how the draws of one quantity differ, given a test that they fail."""
+
+    def telling_test(self, z: Array) -> int:
+        """Return the test that best describes how one quantity's draws differ."""
+        return int(np.abs(z).argmax())
 
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """Named functions of the draws, and what the closed form says about them.
+    """Named functions of the draws, and what the exact side says about them.
 
-    `values` returns the axes chain, draw and name. Without `null`, only diagnostics are run.
-    A claim is `proven` when the density check has settled it, so that draws which contradict it
-    show a fault of the sampler. Without `null`, `natural` turns the values into those that
-    users read.
+    Attributes
+    ----------
+    values
+        Returns the axes chain, draw and name.
+    null
+        Without it, only diagnostics are run.
+    proven
+        The density check has settled it, so draws that contradict it show a fault of the sampler.
+    natural
+        Without `null`, this turns the values into those that users read.
+    diagnosed
+        False for functions of quantities whose chains another claim diagnoses.
     """
 
     names: Sequence[str]
-    values: Callable[[Draws], Array]
+    values: Reader
     null: NullHypothesis | None
     kind: Kind = "parameter"
     proven: bool = False
     natural: Callable[[Array], Array] = np.asarray
+    diagnosed: bool = True
 
 
 def as_claimed(name: str) -> str:

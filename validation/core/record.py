@@ -1,7 +1,7 @@
 """The fields of a result. Output reads this record; `validation.result` adds the methods."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib.metadata import version
 from platform import python_version
@@ -17,41 +17,56 @@ from validation.core.subject import Subject
 _PACKAGES = ("twinbayes", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
 
 
-@dataclass(frozen=True, eq=False)
-class Trace:
-    """The last round of one model's sampling. `part` names the model if a result has several."""
-
-    part: str
-    round: Round
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Record:
-    """A verdict and its grounds. `Result` describes the fields."""
+class CheckDescription:
+    """What a `Twin` says of itself, and its result repeats. `Result` describes the other fields.
+
+    Attributes
+    ----------
+    subject
+        What is checked, for the report and the table.
+    claimed
+        Whether the claims are a user's, or have failed the density check. Output never calls
+        those exact.
+    ranks
+        For a check over many simulations, each quantity's ranks, worst first.
+    language, packages
+        What the model is written in, and the libraries that this brings.
+    """
 
     title: str
-    verdict: Verdict
-    reason: str
-    resolution: float | None
-    log_evidence: float | None
-    log_evidence_pymc: float | None
-    method: str
-    scope: str
-    checks: tuple[Check, ...]
-    notes: tuple[str, ...]
-    settings: Settings
-    rounds: int
+    method: str = "exact"
+    scope: str = "the joint posterior, the evidence and the predictive"
+    log_evidence: float | None = None
+    log_evidence_pymc: float | None = None
+    notes: Sequence[str] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     summary: Mapping[str, str] = field(default_factory=dict)
     graph: Graph | None = None
-    ranks: tuple[Ranks, ...] = ()
-    traces: tuple[Trace, ...] = ()
-    counterexample: Mapping[str, Any] | None = None
     subject: Subject = field(default_factory=Subject)
     claimed: bool = False
-    given_draws: bool = False
+    counterexample: Mapping[str, Any] | None = None
+    ranks: Sequence[Ranks] = ()
     language: str = "PyMC"
     packages: tuple[str, ...] = ()
+
+    def description(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(CheckDescription)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Record(CheckDescription):
+    """A verdict and its grounds."""
+
+    verdict: Verdict
+    reason: str
+    resolution: float | None
+    checks: tuple[Check, ...]
+    settings: Settings
+    rounds: int
+    #: The last round of each model that was sampled.
+    traces: tuple[Round, ...] = ()
+    given_draws: bool = False
     #: The time that went into the checks without draws, and into drawing and testing.
     seconds: tuple[float, float] = (0.0, 0.0)
 

@@ -6,9 +6,8 @@ from functools import cached_property
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
-from validation.core.claim import Claim
+from validation.core.claim import Claim, Score
 from validation.core.draws import Draws
-from validation.core.null_hypothesis import Score
 
 #: A claim, one of its quantities, one of that quantity's tests, and whether the draws were high.
 type Failure = tuple[Claim, int, int, bool]
@@ -49,9 +48,16 @@ class Quantity:
 
 @dataclass(frozen=True, eq=False)
 class Round:
+    """`checks` judge the quantities' tests; of those that failed, `suspect` is furthest off."""
+
     draws: Draws
     quantities: Sequence[Quantity]
     diagnostics: Sequence[Check]
+    checks: Sequence[Check] = ()
+    suspect: Check | None = None
+    number: int = 1
+    #: Which model it is of, in a result that has several.
+    part: str = ""
 
     @property
     def healthy(self) -> bool:

@@ -33,7 +33,7 @@ class DataAndPredictive:
     ----------
     edges, observed
         A histogram of the data, as a density. An integer's bin is centred on it.
-    places, predicted
+    positions, predicted
         Where the predictive densities were read, and each one by its label.
     levels
         The names of the values 0, 1 and so on, if the data are categories.
@@ -62,36 +62,41 @@ class Pair:
 class Subject:
     """Each kind of check has its own, which works out a part only when output asks for it."""
 
+    @cached_property
+    def _source(self) -> "Subject":
+        """Gives the parts that a subclass leaves out. By default they are empty."""
+        return StatedSubject()
+
     @property
     def likelihood(self) -> Sequence[Formula]:
-        return ()
+        return self._source.likelihood
 
     @property
     def prior(self) -> Sequence[Formula]:
-        return ()
+        return self._source.prior
 
     @property
     def data(self) -> str:
         """The data's size, in words."""
-        return ""
+        return self._source.data
 
     @property
     def answers(self) -> Sequence[Answer]:
-        return ()
+        return self._source.answers
 
     @property
     def beliefs(self) -> Sequence[Belief]:
         """The parameters. Output adds any others that draws were tested on."""
-        return ()
+        return self._source.beliefs
 
     @property
     def replicated(self) -> Sequence[DataAndPredictive]:
-        return ()
+        return self._source.replicated
 
     @property
     def program(self) -> str:
         """The model's source, where it cannot be had as formulas."""
-        return ""
+        return self._source.program
 
     def pair(self, first: str, second: str) -> Pair | None:
         """Return the exact joint of two parameters, by their names, if it is known."""
@@ -131,43 +136,19 @@ class DeferredSubject(Subject):
     parts: Mapping[str, Subject] = field(default_factory=dict)
 
     @cached_property
-    def _whole(self) -> Subject:
+    def _source(self) -> Subject:
         return self.make()
-
-    @property
-    def likelihood(self) -> Sequence[Formula]:
-        return self._whole.likelihood
-
-    @property
-    def prior(self) -> Sequence[Formula]:
-        return self._whole.prior
-
-    @property
-    def data(self) -> str:
-        return self._whole.data
-
-    @property
-    def answers(self) -> Sequence[Answer]:
-        return self._whole.answers
 
     @cached_property
     def beliefs(self) -> Sequence[Belief]:
         of_parts = (_within(part, b) for part, own in self.parts.items() for b in own.beliefs)
-        return [*self._whole.beliefs, *of_parts]
-
-    @property
-    def replicated(self) -> Sequence[DataAndPredictive]:
-        return self._whole.replicated
-
-    @property
-    def program(self) -> str:
-        return self._whole.program
+        return [*self._source.beliefs, *of_parts]
 
     def pair(self, first: str, second: str) -> Pair | None:
         for part, own in self.parts.items():
             if first.startswith(prefix := f"{part}: ") and second.startswith(prefix):
                 return own.pair(first.removeprefix(prefix), second.removeprefix(prefix))
-        return self._whole.pair(first, second)
+        return self._source.pair(first, second)
 
 
 def _within(part: str, belief: Belief) -> Belief:

@@ -1,19 +1,17 @@
-"""Tests of draws against what is claimed of a quantity: its whole distribution, or its moments.
+"""Tests of draws against what is claimed of a quantity: its distribution, or some averages.
 
 `health` has the diagnostics of the chains, `measuring` runs the tests, and `retests` repeats them.
 """
 
-from validation.core.null_hypothesis import NullHypothesis, Score
+from validation.core.claim import NullHypothesis
 from validation.mcmc.averages import Frequencies, Moments
 from validation.mcmc.base import NullDistribution
 from validation.mcmc.betas import LogitBeta, LogitBetaMixture
 from validation.mcmc.discrete import Discrete
-from validation.mcmc.from_scipy import Angle, Continuous
+from validation.mcmc.from_scipy import Continuous
 from validation.mcmc.mixing import effective_size
-from validation.mcmc.shape import Shape, WithinSupport
 
 __all__ = [
-    "Angle",
     "Continuous",
     "Discrete",
     "Frequencies",
@@ -22,8 +20,5 @@ __all__ = [
     "Moments",
     "NullDistribution",
     "NullHypothesis",
-    "Score",
-    "Shape",
-    "WithinSupport",
     "effective_size",
 ]

@@ -1,4 +1,4 @@
-"""Distributions that give only averages: moments, and the frequencies of events."""
+"""Null hypotheses about averages alone: moments, and the frequencies of events."""
 
 from dataclasses import dataclass, replace
 
@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import NullHypothesis, Score
-from validation.mcmc.base import BOUND, mean_test, z_of
+from validation.core.claim import NullHypothesis, Score
+from validation.mcmc.base import BOUND, mean_test, shift_in, z_of
 from validation.mcmc.mixing import discrete_ess, effective_size
 
 # A floor on the sd keeps rounding in a quantity that barely varies from counting as an error.
@@ -21,67 +21,52 @@ class Moments(NullHypothesis):
     `slack` is how far the rounding of the draws may have moved their mean.
     """
 
-    expected: Array
+    mean: Array
     sd: Array
     slack: Array | float = 0.0
 
-    @property
-    def mean(self) -> Array:
-        return self.expected
-
-    @property
-    def exact_sd(self) -> Array:
-        return np.broadcast_to(self.sd, self.expected.shape)
-
-    @property
-    def of_probabilities(self) -> bool:
-        return bool(np.all((self.expected >= 0) & (self.expected <= 1 + _RELATIVE_ROUNDING)))
-
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        sd = np.maximum(self.sd, _RELATIVE_ROUNDING * np.abs(self.expected))
-        sampled, error, z, p = mean_test(values, self.expected, sd, self.slack)
+        mean, sd = self.mean, np.maximum(self.sd, _RELATIVE_ROUNDING * np.abs(self.mean))
+        sampled, error, z, p = mean_test(values, mean, sd, self.slack)
         scale = np.where(self.sd > 0, sd, np.maximum(sd, values.std(axis=(0, 1))))
-        resolution = (np.abs(sampled - self.expected) + BOUND * error + self.slack) / scale
-        return Score(z[None], p[None], resolution, sampled, error, self.slack / scale)
+        resolution = (np.abs(sampled - mean) + BOUND * error + self.slack) / scale
+        bounded = bool(np.all((mean >= 0) & (mean <= 1 + _RELATIVE_ROUNDING)))
+        blur = self.slack / scale
+        return Score(z[None], p[None], resolution, mean, sampled, error, blur, probability=bounded)
+
+    def fault(self, test: int, score: Score, index: int) -> str:
+        return shift_in(score, index, self.sd[index])
 
 
 @dataclass(frozen=True, eq=False)
 class SelectedMeans(Moments):
-    """Means of products, which were picked for their gaps, each from `among` others."""
+    """Means of products, each picked for its gap from `among` others, with Bonferroni's bound."""
 
     among: Array | float = 1.0
-    diagnosed = False
-
-    @property
-    def of_probabilities(self) -> bool:
-        return False
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         score = super().score(values, rng)
-        return replace(score, p=np.minimum(1, score.p * self.among))
+        return replace(score, p=np.minimum(1, score.p * self.among), probability=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Frequencies(NullHypothesis):
-    """The probabilities of events; the values say whether each happened. Tails are binomial."""
+    """The probabilities that the values equal `outcomes`. The tails are binomial."""
 
     probabilities: Array
-    diagnosed = False
-
-    @property
-    def of_probabilities(self) -> bool:
-        return True
-
-    @property
-    def mean(self) -> Array:
-        return np.asarray(np.clip(self.probabilities, 0, 1))
+    outcomes: Array | bool = True
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        return self.score_share(values.mean(axis=(0, 1)), effective_size(values.astype(float)))
+        hits = values == self.outcomes
+        size = effective_size(1.0 * hits)
+        if values.dtype != bool:
+            # A few short visits to a value would otherwise hide that the chain is sticky.
+            size = np.fmin(size, discrete_ess(values))
+        return self.score_share(hits.mean(axis=(0, 1)), size)
 
     def score_share(self, sampled: Array, size: Array) -> Score:
         """Score the share of draws in which each event happened, given their effective number."""
-        exact = self.mean
+        exact = np.clip(self.probabilities, 0, 1)
         hits, misses = sampled * size, (1 - sampled) * size
         at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
         at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - exact), 1.0)
@@ -89,18 +74,8 @@ class Frequencies(NullHypothesis):
         z = np.sign(sampled - exact) * z_of(p)
         # The arcsine scale is in standard deviations, and stays finite for rare events.
         gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
-        error = np.sqrt(exact * (1 - exact) / size)
-        return Score(z[None], p[None], gap + BOUND / np.sqrt(size), sampled, error)
+        resolution, error = gap + BOUND / np.sqrt(size), np.sqrt(exact * (1 - exact) / size)
+        return Score(z[None], p[None], resolution, exact, sampled, error, probability=True)
 
-
-@dataclass(frozen=True, eq=False)
-class Outcomes(Frequencies):
-    """The probabilities that a chain's draws equal `outcomes`. The values are those draws."""
-
-    outcomes: Array
-
-    def score(self, values: Array, rng: np.random.Generator) -> Score:
-        hits = values == self.outcomes
-        # A few short visits to a value would otherwise hide that the chain is sticky.
-        size = np.fmin(effective_size(1.0 * hits), discrete_ess(values))
-        return self.score_share(hits.mean(axis=(0, 1)), size)
+    def fault(self, test: int, score: Score, index: int) -> str:
+        return shift_in(score, index)

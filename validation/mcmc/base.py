@@ -1,4 +1,8 @@
-"""What every distribution shares, and the tests of a whole distribution."""
+"""The test of a mean, and the test of a distribution by the probability integral transform.
+
+If u = F(draw) is uniform, it has the mean 1/2, and (2u - 1)^2 has the mean 1/3. The first tests the
+location and the second the spread, each with a standard error from its effective sample size.
+"""
 
 from abc import abstractmethod
 from typing import NamedTuple
@@ -7,7 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import NullHypothesis, Score
+from validation.core.claim import NullHypothesis, Score
 from validation.mcmc.mixing import effective_size
 
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
@@ -46,6 +50,18 @@ def mean_test(
     return sampled, error, z, 2 * special.stdtr(np.maximum(size / 5, 1), -np.abs(z))
 
 
+def difference(how: str, z: float, size: str = "") -> str:
+    return f"the draws are {how} than they should be{size} ({abs(z):.1f} standard errors)"
+
+
+def shift_in(score: Score, index: int, sd: float = np.nan) -> str:
+    """Describe a failed test of location, in units of the exact `sd` if that is known."""
+    z, gap = score.z[0, index], score.sampled[index] - score.exact[index]
+    # A test of the CDF's levels can point one way while an outlier turns the mean the other.
+    size = f", by {abs(gap) / sd:.3g} sd" if 0 < sd < np.inf and gap * z > 0 else ""
+    return difference("higher" if z > 0 else "lower", z, size)
+
+
 class Levels(NamedTuple):
     """The CDF at each draw: the ends of the range that rounding leaves, and a random u in it."""
 
@@ -53,26 +69,24 @@ class Levels(NamedTuple):
     u: Array
     above: Array
 
-    @classmethod
-    def exactly(cls, u: Array) -> "Levels":
-        return cls(u, u, u)
-
 
 class NullDistribution(NullHypothesis):
-    """A whole distribution, tested by the probability integral transform u = F(draw).
-
-    If u is uniform, it has the mean 1/2, and (2u - 1)^2 has the mean 1/3.
-    """
+    """The distribution that each quantity should have."""
 
     @abstractmethod
-    def uniform(self, values: Array, rng: np.random.Generator) -> Array: ...
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels: ...
 
+    @property
     @abstractmethod
-    def density(self, x: Array, index: int) -> Array:
-        """Return one quantity's density on the scale of `natural`."""
+    def mean(self) -> Array: ...
 
-    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
-        return Levels.exactly(self.uniform(values, rng))
+    def exact_sd(self, index: int) -> float:
+        """Return the unit in which a failure is reported, or NaN. No test depends on it."""
+        return np.nan
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        """Return the values on a scale on which R-hat and ESS make sense."""
+        return values
 
     def largest_ess(self, values: Array) -> Array | float:
         """Return a cap on the ESS of the levels, whose random tie-breaking hides a sticky chain."""
@@ -110,11 +124,22 @@ class NullDistribution(NullHypothesis):
             z=np.array([centre_z, width_z]),
             p=np.array([centre_p, width_p]),
             resolution=resolution,
+            exact=self.mean,
             sampled=shown.mean(axis=(0, 1)),
             sampled_sd=sd,
             error=sd * centre_error * np.sqrt(12),
             blur=resolution - unrounded,
         )
+
+    def fault(self, test: int, score: Score, index: int) -> str:
+        z, sd = score.z[test, index], self.exact_sd(index)
+        if test == 0:
+            return shift_in(score, index, sd)
+        assert score.sampled_sd is not None
+        ratio = score.sampled_sd[index] / sd if sd > 0 else 0
+        same_way = ratio > 0 and (ratio - 1) * z > 0
+        size = f", with {ratio:.3g} times the right sd" if same_way else ""
+        return difference("wider" if z > 0 else "narrower", z, size)
 
     def telling_test(self, z: Array) -> int:
         """Draws that are far to one side are far from the centre too, yet no wider."""

@@ -1,31 +1,59 @@
-"""Distributions of probabilities that are drawn as logits."""
+"""Beta distributions of probabilities that are drawn as logits.
+
+On that scale, probabilities within 1e-308 of 0 or 1 stay apart.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special, stats
+from scipy.interpolate import CubicHermiteSpline
 
-from analytic.distributions.bounded import Beta
 from analytic.spec import Array
 from validation.mcmc.base import Levels, NullDistribution
 from validation.mcmc.from_scipy import Continuous
 
 # Below this log, a probability is too close to underflow for the incomplete beta function.
 _LOG_TINY = -600.0
-# From these shapes on, that function is slow, and a logit's CDF is smooth enough to interpolate
-# within 1e-6, between knots that reach this many standard deviations to each side.
-_SMOOTH_FROM, _KNOTS, _REACH = 10.0, 97, 6.0
-# Past these, the slopes at the knots lose their digits.
-_SMOOTH_TO = 1e8
+# From the first shape on, that function is slow, and a logit's CDF is smooth enough to interpolate
+# within 1e-6. Past the second, the slopes at the knots lose their digits.
+_SMOOTH_FROM, _SMOOTH_TO = 10.0, 1e8
+# In standard deviations from the centre.
+_KNOTS = np.linspace(-6, 6, 97)
+
+
+def logit_beta_cdf(a: Array, b: Array, logits: Array) -> Array:
+    """Take each from its nearer tail, and past underflow from that tail's leading term."""
+    low = logits < 0
+    near, far = np.where(low, a, b), np.where(low, b, a)
+    distance = np.broadcast_to(abs(logits), near.shape)
+    tail = special.betainc(near, far, special.expit(-distance))
+    if (tiny := distance > -_LOG_TINY).any():
+        a, b = near[tiny], far[tiny]
+        tail[tiny] = np.exp(-a * distance[tiny] - np.log(a) - special.betaln(a, b))
+    return np.where(low, tail, 1 - tail)
+
+
+def logit_beta_pdf(a: Array, b: Array, logits: Array) -> Array:
+    kernel = a * special.log_expit(logits) + b * special.log_expit(-logits)
+    return np.exp(kernel - special.betaln(a, b))
+
+
+def _quick_cdf(a: Array, b: Array, logits: Array) -> Array:
+    """Return the CDF of one Beta, where it is smooth from cubics with its value and slope."""
+    if not (_SMOOTH_FROM <= a <= _SMOOTH_TO and _SMOOTH_FROM <= b <= _SMOOTH_TO):
+        return logit_beta_cdf(a, b, logits)
+    knots = np.log(a / b) + np.sqrt(1 / a + 1 / b) * _KNOTS
+    spline = CubicHermiteSpline(knots, logit_beta_cdf(a, b, knots), logit_beta_pdf(a, b, knots))
+    u = spline(logits, extrapolate=False)
+    beyond = np.isnan(u)
+    u[beyond] = logit_beta_cdf(a, b, logits[beyond])
+    return np.clip(u, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class LogitBeta(NullDistribution):
-    """Beta probabilities, drawn as logits so that those within 1e-308 of 0 or 1 stay apart.
-
-    With `rounded`, the logits came from a sampler that stored probabilities.
-    """
+    """With `rounded`, the logits came from a sampler that stored probabilities."""
 
     a: Array
     b: Array
@@ -33,61 +61,17 @@ class LogitBeta(NullDistribution):
 
     @property
     def mean(self) -> Array:
-        return np.asarray(self.a / (self.a + self.b))
+        return self.a / (self.a + self.b)
 
-    @cached_property
-    def exact_sd(self) -> Array:
-        return Beta((self.a, self.b)).std()
+    def exact_sd(self, index: int) -> float:
+        return stats.beta.std(self.a[index], self.b[index])
 
     def natural(self, values: Array) -> Array:
-        return np.asarray(special.expit(values))
+        return special.expit(values)
 
     def levels(self, values: Array, rng: np.random.Generator) -> Levels:
-        u = np.empty(values.shape)
-        for k, (a, b) in enumerate(zip(self.a, self.b, strict=True)):
-            one, logits = LogitBeta(self.a[k, None], self.b[k, None]), values[..., k]
-            smooth = min(a, b) >= _SMOOTH_FROM and max(a, b) <= _SMOOTH_TO
-            u[..., k] = one._interpolated(logits) if smooth else one._cdf(logits)
-        return Levels.exactly(u)
-
-    def _interpolated(self, logits: Array) -> Array:
-        """Return one quantity's CDF from cubics that have its value and slope at each knot."""
-        centre, sd = np.log(self.a / self.b), np.sqrt(1 / self.a + 1 / self.b)
-        step = 2 * _REACH * sd / (_KNOTS - 1)
-        knots = centre - _REACH * sd + step * np.arange(_KNOTS)
-        heights, slopes = self._cdf(knots), step * self.logit_density(knots, 0)
-        rise = np.diff(heights)
-        cubic = slopes[:-1] + slopes[1:] - 2 * rise
-        square = rise - slopes[:-1] - cubic
-        position = (logits - knots[0]) / step
-        inside = (position >= 0) & (position < _KNOTS - 1)
-        k = np.where(inside, position, 0).astype(int)
-        t = position - k
-        u = heights[k] + t * (slopes[k] + t * (square[k] + t * cubic[k]))
-        if not inside.all():
-            u[~inside] = self._cdf(logits[~inside])
-        return np.asarray(np.clip(u, 0, 1))
-
-    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
-        return self._cdf(values)
-
-    def _cdf(self, values: Array) -> Array:
-        low = values < 0
-        near, far = np.where(low, self.a, self.b), np.where(low, self.b, self.a)
-        distance = np.abs(values)
-        tail = special.betainc(near, far, special.expit(-distance))
-        if (tiny := distance > -_LOG_TINY).any():
-            a, b = near[tiny], far[tiny]
-            tail[tiny] = np.exp(-a * distance[tiny] - np.log(a) - special.betaln(a, b))
-        return np.asarray(np.where(low, tail, 1 - tail))
-
-    def density(self, x: Array, index: int) -> Array:
-        return np.asarray(stats.beta.pdf(x, self.a[index], self.b[index]))
-
-    def logit_density(self, x: Array, index: int) -> Array:
-        a, b = self.a[index], self.b[index]
-        logs = a * special.log_expit(x) + b * special.log_expit(-x) - special.betaln(a, b)
-        return np.asarray(np.exp(logs))
+        u = np.stack([*map(_quick_cdf, self.a, self.b, np.moveaxis(values, -1, 0))], axis=-1)
+        return Levels(u, u, u)
 
     def unrepresentable(self) -> Array:
         if not self.rounded:
@@ -97,7 +81,7 @@ class LogitBeta(NullDistribution):
 
 @dataclass(frozen=True, eq=False)
 class LogitBetaMixture(NullDistribution):
-    """For each quantity, the shares of some Betas and those Betas. Draws are logits."""
+    """For each quantity, the shares of some Betas and those Betas."""
 
     parts: list[tuple[Array, LogitBeta]]
 
@@ -106,16 +90,10 @@ class LogitBetaMixture(NullDistribution):
         cls, shares: Array, a: Array, b: Array, cells: Array, rounded: bool = False
     ) -> "LogitBetaMixture":
         """Build from shapes by component and cell, merging components that are equal in a cell."""
-        parts = []
+        shapes, parts = np.reshape([a, b], (2, len(shares), -1)), []
         for cell in cells:
-            shapes = np.column_stack([side.reshape(len(shares), -1)[:, cell] for side in (a, b)])
-            distinct, which = np.unique(shapes, axis=0, return_inverse=True)
-            parts.append(
-                (
-                    np.bincount(which.ravel(), shares),
-                    LogitBeta(distinct[:, 0], distinct[:, 1], rounded),
-                )
-            )
+            (first, second), which = np.unique(shapes[..., cell], axis=1, return_inverse=True)
+            parts.append((np.bincount(which.ravel(), shares), LogitBeta(first, second, rounded)))
         return cls(parts)
 
     @property
@@ -123,18 +101,13 @@ class LogitBetaMixture(NullDistribution):
         return np.array([shares @ betas.mean for shares, betas in self.parts])
 
     def natural(self, values: Array) -> Array:
-        return np.asarray(special.expit(values))
+        return special.expit(values)
 
-    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
-        columns = [
-            betas.uniform(np.repeat(values[..., k, None], len(shares), axis=-1), rng) @ shares
-            for k, (shares, betas) in enumerate(self.parts)
-        ]
-        return np.stack(columns, axis=-1)
-
-    def density(self, x: Array, index: int) -> Array:
-        shares, betas = self.parts[index]
-        return np.asarray(stats.beta.pdf(x[:, None], betas.a, betas.b) @ shares)
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        u = np.empty(values.shape)
+        for k, (shares, betas) in enumerate(self.parts):
+            u[..., k] = logit_beta_cdf(betas.a, betas.b, values[..., k, None]) @ shares
+        return Levels(u, u, u)
 
     def unrepresentable(self) -> Array:
         return np.array([betas.unrepresentable().any() for _, betas in self.parts])

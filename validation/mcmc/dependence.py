@@ -1,13 +1,12 @@
 """Claims that the entries of a vector or a matrix have the dependence of a joint distribution."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.core.claim import Claim
+from validation.core.claim import Claim, Reader
 from validation.core.draws import Draws
 from validation.mcmc.averages import SelectedMeans
 from validation.mcmc.from_scipy import Continuous
@@ -24,13 +23,8 @@ _OFF_THE_ENDS = 1e-15
 _DIRECTIONS_TRIED, _SAFETY = 2, 2.0
 _LARGE_MOVE = 0.01
 
-type Reader = Callable[[Draws], Array]
 #: Draws as they were stored, and how far rounding may have moved each entry.
 type Stored = tuple[Array, Array]
-
-
-class _Part(Continuous):
-    diagnosed = False
 
 
 def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | None) -> list[Claim]:
@@ -47,14 +41,14 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
         reach, total_reach = _reaches(parts, *stored)
     names = [f"{name}, {label}" for label in parts.labels]
     totals = [f"{name}, sum of all parts", f"{name}, distance from the centre"]
-    total_distribution = _Part(stats.uniform(), (2,), total_reach)
+    total_distribution = Continuous(stats.uniform(), (2,), total_reach)
 
     def total_levels(draws: Draws) -> Array:
         return _totals(levels(draws))
 
     claims = [
-        Claim(names, levels, _Part(stats.uniform(), (count,), reach)),
-        Claim(totals, total_levels, total_distribution),
+        Claim(names, levels, Continuous(stats.uniform(), (count,), reach), diagnosed=False),
+        Claim(totals, total_levels, total_distribution, diagnosed=False),
         Claim([quantiles_of(total) for total in totals], total_levels, Shape(total_distribution)),
     ]
     if not parts.paired:

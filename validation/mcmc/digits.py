@@ -57,11 +57,6 @@ class Digits:
             np.all(off_single <= 10.0**positions / 2 * (1 + _PARSING_ERROR), axis=0),
         )
 
-    @classmethod
-    def all(cls) -> Self:
-        """Return the format of doubles that were never written as decimals."""
-        return cls(np.array(np.inf), np.array(-np.inf), np.array(False))
-
     def spacing(self, values: Array) -> Array:
         """Return the gap between floats of the sampler's type, at each value."""
         size = _finite_size(values)
@@ -92,6 +87,10 @@ class Digits:
         return values
 
 
+#: The format of doubles that were never written as decimals.
+DOUBLES = Digits(np.array(np.inf), np.array(-np.inf), np.array(False))
+
+
 def _finite_size(values: Array) -> Array:
     """Simulated data from a heavy tail can overflow; such a value has no rounding to speak of."""
     return np.where(np.isfinite(values), np.abs(values, dtype=float), 0.0)
@@ -104,6 +103,6 @@ def _exponent(sizes: Array) -> Array:
 def _significant_digits(sizes: Array) -> Array:
     """Return the length of each positive number as a decimal, or infinity if it is too long."""
     scaled = sizes * 10.0 ** -_exponent(sizes) * 10.0 ** (_MOST_DIGITS - 1)
-    whole = np.round(scaled).astype(np.int64)
-    zeros = sum(whole % 10**count == 0 for count in range(1, _MOST_DIGITS))
-    return np.where(np.abs(scaled - whole) < _PARSING_ERROR, _MOST_DIGITS - zeros, np.inf)
+    digits = np.round(scaled).astype(np.int64)
+    zeros = sum(digits % 10**count == 0 for count in range(1, _MOST_DIGITS))
+    return np.where(np.abs(scaled - digits) < _PARSING_ERROR, _MOST_DIGITS - zeros, np.inf)

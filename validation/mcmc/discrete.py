@@ -1,4 +1,4 @@
-"""Distributions that are a discrete SciPy distribution, on integers or on any other points."""
+"""A discrete SciPy distribution as the null hypothesis, on integers or on any other points."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,8 @@ from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
 from validation.mcmc.from_scipy import FromScipy, still_chains
 from validation.mcmc.mixing import discrete_ess
 
-_POINT_MASS = 0.98
+#: A chain may rightly never leave a value that has this much of the mass.
+POINT_MASS = 0.98
 _MOST_TERMS = 1e5
 # No writer keeps fewer digits than this, so a count of 20 is not a rounded 17.
 _FEWEST_DIGITS = 4
@@ -62,14 +63,14 @@ class Lattice:
 def stored_reach(values: Array) -> Array:
     """Return how far storing may have moved each draw of a discrete variable."""
     digits = Digits.of(values)
-    whole = np.all(values == np.round(values), axis=(0, 1))
+    integers = np.all(values == np.round(values), axis=(0, 1))
     digits = replace(
         digits,
         significant=np.maximum(digits.significant, _FEWEST_DIGITS),
-        last_place=np.where(whole, -np.inf, digits.last_place),
+        last_place=np.where(integers, -np.inf, digits.last_place),
     )
     reach = digits.reach(values)
-    return np.where(whole & (reach < 1), 0.0, reach)
+    return np.where(integers & (reach < 1), 0.0, reach)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +128,9 @@ class Discrete(FromScipy):
         massless = (first == last) & (self.mass(last) == 0)
         return np.asarray((first > last) | (last < low) | (first > high) | massless)
 
-    def density(self, x: Array, index: int) -> Array:
-        return self._column(self.scipy.pmf, x, index)
-
     def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
         first, last = self.points(values)
         # A chain that never moves is stuck, unless the value that it sits on is a point mass.
-        stuck = still_chains(values) & (self.mass(last[:, :1]) < _POINT_MASS)
+        stuck = still_chains(values) & (self.mass(last[:, :1]) < POINT_MASS)
         spread = last - np.maximum(last - first + 1, 1) * rng.random(values.shape)
         return np.where(stuck | ~np.isfinite(values), np.nan, spread)

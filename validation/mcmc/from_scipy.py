@@ -1,4 +1,4 @@
-"""Distributions that are a continuous SciPy distribution."""
+"""A continuous SciPy distribution as the null hypothesis, for draws that may be rounded."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,20 +35,16 @@ class FromScipy(NullDistribution):
     def _apply(self, function: Callable[[Array], Array], values: Array) -> Array:
         return np.reshape(function(values.reshape(*values.shape[:-1], *self.shape)), values.shape)
 
-    def _column(self, function: Callable[[Array], Array], x: Array, index: int) -> Array:
-        grid = np.repeat(x[:, None], np.prod(self.shape, dtype=int), axis=1)
-        return self._apply(function, grid)[:, index]
-
     @cached_property
     def mean(self) -> Array:
         return self._flat(self.scipy.mean())
 
     @cached_property
-    def exact_sd(self) -> Array:
+    def _sds(self) -> Array:
         return SciPyDistribution(self.scipy, self.shape).std().ravel()
 
-    def uniform(self, values: Array, rng: np.random.Generator) -> Array:
-        return self.levels(values, rng).u
+    def exact_sd(self, index: int) -> float:
+        return self._sds[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +62,7 @@ class Continuous(FromScipy):
         if _is_negligible(reach, values):
             u = self._cdf(values)
             if np.all((u > _NEGLIGIBLE) & (u < 1 - _NEGLIGIBLE)):
-                return Levels.exactly(u)
+                return Levels(u, u, u)
         low, high = map(self._flat, self.scipy.support())
         # A sampler may clip its draws just inside a bound, so those reach all the way to it.
         slack = reach + self._arithmetic(values, (values <= low) | (values >= high))
@@ -96,9 +92,6 @@ class Continuous(FromScipy):
             return values
         spread = values + reach * rng.uniform(-1, 1, values.shape)
         return np.where(still_chains(values), np.nan, spread)
-
-    def density(self, x: Array, index: int) -> Array:
-        return self._column(self.scipy.pdf, x, index)
 
     def unrepresentable(self) -> Array:
         low, high = self.scipy.support()

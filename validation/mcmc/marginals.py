@@ -1,8 +1,7 @@
-"""A SciPy distribution as the claim about one variable."""
+"""A SciPy distribution as the claim about one variable, and what it implies for draws."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -20,22 +19,15 @@ from analytic.families.multivariate import scaled_normal
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
-from validation.core.claim import Claim
+from validation.core.claim import Claim, Reader
 from validation.core.draws import Draws
-from validation.mcmc import (
-    Angle,
-    Continuous,
-    Discrete,
-    Frequencies,
-    Shape,
-    WithinSupport,
-    multivariate,
-)
-from validation.mcmc.averages import Outcomes
-from validation.mcmc.dependence import Reader, Stored, dependence_claims
+from validation.mcmc import multivariate
+from validation.mcmc.averages import Frequencies
+from validation.mcmc.dependence import Stored, dependence_claims
 from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
-from validation.mcmc.discrete import stored_reach
-from validation.mcmc.shape import quantiles_of
+from validation.mcmc.discrete import Discrete, stored_reach
+from validation.mcmc.from_scipy import Angle, Continuous
+from validation.mcmc.shape import Shape, WithinSupport, quantiles_of
 
 _TESTED_VALUES = 12
 
@@ -143,11 +135,8 @@ class Marginal:
         return np.asarray((value + turn / 2) % turn - turn / 2)
 
     def draw(self, rng: np.random.Generator) -> Array:
-        return self._inside(rng.uniform(0.001, 0.999, self.shape))
-
-    def _inside(self, level: Any) -> Array:
-        """Return a quantile, moved off any bound that it rounds to, where no density compares."""
-        value = self.at(level)
+        """Return a random value, off any bound that it rounds to, where no density compares."""
+        value = self.at(rng.uniform(0.001, 0.999, self.shape))
         low, high = self.bounds()
         if self.discrete or self.circular:
             return value
@@ -176,8 +165,8 @@ class Marginal:
     def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
         """Return what draws of the variable, as `read` finds them, must satisfy."""
         dist, names = self._distribution, entry_names(self.name, self.shape)
-        whole = Claim(names, lambda draws: _flattened(read(draws)), dist, kind)
-        return [whole, *self._frequencies(whole, dist)] if isinstance(dist, Discrete) else [whole]
+        main = Claim(names, lambda draws: _flattened(read(draws)), dist, kind)
+        return [main, *self._frequencies(main, dist)] if isinstance(dist, Discrete) else [main]
 
     def shape_claims(self, read: Reader) -> list[Claim]:
         """Claim the support and the shape too, for where no density check has vouched for them."""
@@ -196,7 +185,7 @@ class Marginal:
             [f"support of {self.name}"], lambda draws: outside(draws)[..., None], WithinSupport()
         )
 
-    def _frequencies(self, whole: Claim, dist: Discrete) -> list[Claim]:
+    def _frequencies(self, main: Claim, dist: Discrete) -> list[Claim]:
         """Claim the probability of some typical values of each entry."""
         from analytic.families.predictive_summary import quantiles
 
@@ -217,16 +206,16 @@ class Marginal:
             if np.isfinite(number)
         }
         entries, outcomes = np.array(list(events)).reshape(-1, 2).T
-        names = [f"P({whole.names[k]}={value:.15g})" for (k, _), (value, _) in events.items()]
+        names = [f"P({main.names[k]}={value:.15g})" for (k, _), (value, _) in events.items()]
         chances = np.array([chance for _, chance in events.values()])
 
         def drawn(draws: Draws) -> Array:
-            return dist.points(whole.values(draws))[1][..., entries.astype(int)]
+            return dist.points(main.values(draws))[1][..., entries.astype(int)]
 
-        if whole.kind == "parameter":
-            return [Claim(names, drawn, Outcomes(chances, outcomes))]
+        if main.kind == "parameter":
+            return [Claim(names, drawn, Frequencies(chances, outcomes))]
         # New data are simulated afresh at every draw, so they never stick.
-        return [Claim(names, lambda d: drawn(d) == outcomes, Frequencies(chances), whole.kind)]
+        return [Claim(names, lambda d: drawn(d) == outcomes, Frequencies(chances), main.kind)]
 
 
 @dataclass(frozen=True, eq=False)

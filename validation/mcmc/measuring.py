@@ -1,24 +1,23 @@
 """Measures one set of draws against every claim."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap
+from collections.abc import Callable, Sequence
 
+import joblib
 import numpy as np
 
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.core.round import Quantity, Round
-from validation.mcmc import NullDistribution, Score, health
+from validation.core.twin import inconclusive
+from validation.mcmc import NullDistribution, health
+from validation.mcmc.mixing import FEWEST_DRAWS
 from validation.mcmc.repetition import discounted
 
-_FEWEST_DRAWS = 4
 # The draws of all quantities, from which threads repay their start.
 _PARALLEL_FROM = 2_000_000
-# What to try where floats cannot hold the draws.
-_FOR_A_MODEL, _FOR_GIVEN_DRAWS = "the density check alone", "drawing its log or logit instead"
 
 
 def measure(
@@ -26,28 +25,19 @@ def measure(
 ) -> Round:
     """Run the diagnostics and every claim's tests. `given` draws come without a density."""
     chains, length = draws.shape
-    if length < _FEWEST_DRAWS:
-        return Round(draws, [], [_unhealthy("chain length", f"{length} draws are too few to test")])
-    quantities: list[Quantity] = []
-    faults = []
+    if length < FEWEST_DRAWS:
+        detail = f"{length} draws are too few to test"
+        return Round(draws, [], [inconclusive("chain length", "diagnostic", detail)])
+    wide = sum(len(claim.names) for claim in claims) * chains * length >= _PARALLEL_FROM
+    parallel = joblib.Parallel(-1 if wide else 1, backend="threading", return_as="generator")
+    # Claims share work through the draws' memo, so their values are taken one after another. Only
+    # a few claims' values are in memory at once.
+    jobs = (joblib.delayed(_measured)(c, c.values(draws), draws, k) for k, c in enumerate(claims))
+    quantities = list[Quantity]()
     with quiet():
-        for number, (score, mixing) in enumerate(_measure_all(claims, draws)):
+        for number, measured in enumerate(parallel(jobs)):
             progress(number / len(claims))
-            claim = claims[number]
-            score = score and discounted(score, draws.repetition)
-            means = None if claim.null is None else claim.null.mean
-            quantities += [
-                Quantity(
-                    claim,
-                    index,
-                    draws,
-                    score,
-                    None if mixing is None else mixing[:, index],
-                    None if means is None else float(means[index]),
-                )
-                for index in range(len(claim.names))
-            ]
-            faults += _rounding_faults(claim, _FOR_GIVEN_DRAWS if given else _FOR_A_MODEL)
+            quantities += measured
         mixed = [quantity for quantity in quantities if quantity.mixing is not None]
         measures = np.array([quantity.mixing for quantity in mixed]).T
 
@@ -57,57 +47,44 @@ def measure(
 
         checks = health.mixing_checks([q.name for q in mixed], measures, diagnosed_values, chains)
         # Causes come before symptoms, since the first failure gives the advice.
-        return Round(draws, quantities, [*faults[:1], *health.sampler_checks(draws.stats), *checks])
+        causes = [*_unrepresentable(claims, given=given), *health.sampler_checks(draws.stats)]
+        return Round(draws, quantities, [*causes, *checks])
 
 
-def _measure_all(
-    claims: Sequence[Claim], draws: Draws
-) -> Iterator[tuple[Score | None, Array | None]]:
-    """Measure claim by claim, so that only a few claims' values are in memory at once."""
-    # Claims share work through the draws' memo, so their values are taken one after another.
-    jobs = ((claim, claim.values(draws), draws, k) for k, claim in enumerate(claims))
-    if sum(len(claim.names) for claim in claims) * np.prod(draws.shape) < _PARALLEL_FROM:
-        return starmap(_measure_one, jobs)
-    import joblib
-
-    parallel = joblib.Parallel(-1, backend="threading", return_as="generator")
-    return parallel(joblib.delayed(_measure_one)(*job) for job in jobs)
-
-
-def _measure_one(
-    claim: Claim, values: Array, draws: Draws, number: int
-) -> tuple[Score | None, Array | None]:
-    dist = claim.null
-    # A thread has its own settings for floating-point errors.
-    with np.errstate(all="ignore"):
-        score = None if dist is None else dist.score(values, draws.rng(number))
-        if dist is not None and (claim.kind != "parameter" or not dist.diagnosed):
-            return score, None
-        return score, health.mixing(_mixing_scale(claim, values, draws))
+# A thread has its own settings for floating-point errors.
+@np.errstate(all="ignore")
+def _measured(claim: Claim, values: Array, draws: Draws, number: int) -> list[Quantity]:
+    null, rng = claim.null, draws.rng(number)
+    score = None if null is None else discounted(null.score(values, rng), draws.repetition)
+    # Averages and shapes are of quantities whose distribution is tested too, or of new data.
+    own_chain = isinstance(null, NullDistribution) and claim.kind == "parameter" and claim.diagnosed
+    mixing = health.mixing(_mixing_scale(claim, values, draws)) if own_chain or not null else None
+    return [
+        Quantity(
+            claim,
+            index,
+            draws,
+            score,
+            None if mixing is None else mixing[:, index],
+            None if score is None else score.exact.item(index),
+        )
+        for index in range(len(claim.names))
+    ]
 
 
 def _mixing_scale(claim: Claim, values: Array, draws: Draws) -> Array:
     """Break ties with random numbers that no test uses, and that are the same on every call."""
-    if claim.null is None:
+    if not isinstance(claim.null, NullDistribution):
         return values
     return claim.null.mixing_scale(values, draws.rng(0).spawn(1)[0])
 
 
-def _rounding_faults(claim: Claim, remedy: str) -> list[Check]:
-    if not isinstance(claim.null, NullDistribution):
-        return []
-    return [
-        _unhealthy(
-            "floating point",
-            f"{claim.names[int(index)]} has mass closer to a bound than the "
-            "sampler's numbers can get",
-            remedy,
-        )
-        for index in np.flatnonzero(claim.null.unrepresentable())
-    ]
-
-
-def _unhealthy(name: str, detail: str, remedy: str = "") -> Check:
-    return Check(
-        name=name, kind="diagnostic", verdict=Verdict.INCONCLUSIVE, detail=detail, remedy=remedy
-    )
+def _unrepresentable(claims: Sequence[Claim], *, given: bool) -> list[Check]:
+    """Name the first quantity whose draws floats cannot hold, if there is one."""
+    for claim in claims:
+        if isinstance(claim.null, NullDistribution) and np.any(at := claim.null.unrepresentable()):
+            name = claim.names[int(at.argmax())]
+            detail = f"{name} has mass closer to a bound than the sampler's numbers can get"
+            remedy = "drawing its log or logit instead" if given else "the density check alone"
+            return [inconclusive("floating point", "diagnostic", detail, remedy)]
+    return []

@@ -13,13 +13,14 @@ from analytic.spec import Array
 
 #: The quantiles whose ESS is the tail ESS.
 TAILS = (0.05, 0.95)
-_FEWEST_DRAWS = 4
+#: A chain is split in two, and each half needs a variance.
+FEWEST_DRAWS = 4
 
 
 def effective_size(values: Array) -> Array:
     """Return the ESS of each mean, at most the number of draws, so that errors are never small."""
     chains, draws, *quantities = values.shape
-    if draws < _FEWEST_DRAWS:
+    if draws < FEWEST_DRAWS:
         return np.full(quantities, np.nan)
     ess = _ess(_halves(_by_quantity(values)))
     return np.asarray(np.minimum(ess, chains * draws).reshape(quantities))
@@ -33,13 +34,13 @@ def discrete_ess(values: Array) -> Array:
 
 def rank_diagnostics(values: Array) -> Array:
     """Return rows of rank R-hat, bulk ESS and tail ESS, for finite values."""
-    whole = _by_quantity(values)
-    halves = _halves(whole)
+    chains = _by_quantity(values)
+    halves = _halves(chains)
     ranked, medians = _normal_scores(halves)
     folded, _ = _normal_scores(np.abs(halves - medians))
     # One chain's halves cannot show that it missed a mode.
     rhat = np.fmax(_rhat(ranked), _rhat(folded)) if len(values) > 1 else np.nan
-    ends = np.quantile(_pooled(whole), TAILS, axis=1)
+    ends = np.quantile(_pooled(chains), TAILS, axis=1)
     tail = np.minimum(*(_ess(1.0 * (halves <= end[:, None, None])) for end in ends))
     return np.array(np.broadcast_arrays(rhat, _ess(ranked), tail))
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import Score
+from validation.core.claim import Score
 from validation.mcmc.base import z_of
 from validation.mcmc.digits import Digits
 

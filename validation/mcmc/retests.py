@@ -1,6 +1,6 @@
 """Samples until the draws settle every claim: a claim is rejected only if it fails twice."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,20 +24,8 @@ _TUNE = 400
 _FEWEST_MOVES = 20
 
 
-@dataclass(frozen=True)
-class Sampled:
-    """The last round, the checks of its quantities, and how many rounds there were.
-
-    `suspect` is the check with the largest error, of those whose test failed.
-    """
-
-    round: Round
-    checks: list[Check]
-    rounds: int
-    suspect: Check | None
-
-
-def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampled:
+def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Round:
+    """Return the last round, with the checks of its quantities."""
     parameters = sum(len(claim.names) for claim in twin.claims if claim.kind == "parameter")
     draws = settings.chains * settings.draws
     if twin.extendable:
@@ -69,7 +57,7 @@ def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Sampl
         if verdict != Verdict.INCONCLUSIVE or not may_retest or exhausted:
             failed = [c for c, q in zip(checks, scored, strict=True) if q.failures(1.0) & flagged]
             suspect = max(failed, key=lambda check: abs(check.z or 0), default=None)
-            return Sampled(current, checks, rounds, suspect)
+            return replace(current, checks=checks, suspect=suspect, number=rounds)
         suspects |= flagged
         # A wide model cannot hold two rounds' draws at once.
         del current
@@ -153,21 +141,18 @@ def _check(
             detail, remedy = f"{detail}, because they are rounded", "more digits"
     else:
         verdict, detail = Verdict.AGREE, ""
-    exact = quantity.exact
-    if score.exact is not None:
-        exact = None if np.isnan(score.exact[index]) else float(score.exact[index])
     return Check(
         name=quantity.name,
         kind=quantity.claim.kind,
         verdict=verdict,
         detail=detail,
         remedy=remedy,
-        exact=exact,
+        exact=quantity.exact,
         sampled=float(score.sampled[index]),
         error=float(score.error[index]),
         z=z,
         resolution=resolution,
         rhat=None if mixing is None else float(mixing[0]),
-        probability=quantity.claim.null.of_probabilities,
+        probability=score.probability,
         ess=None if mixing is None else float(mixing[1:].min()),
     )

@@ -11,11 +11,10 @@ import numpy as np
 from scipy import special
 
 from analytic.spec import Array
-from validation.core.claim import Claim
-from validation.core.null_hypothesis import NullHypothesis
+from validation.core.claim import Claim, NullHypothesis
 from validation.mcmc.averages import SelectedMeans
 from validation.mcmc.digits import Digits
-from validation.mcmc.empirical import Empirical, SortedSample, sample_slack
+from validation.mcmc.empirical import Empirical, sample_slack
 
 # Of each kind of pair, so many of those that differ most are tested in full.
 _PAIRS_TESTED = 30
@@ -23,27 +22,19 @@ _PAIRS_TESTED = 30
 _JITTER = 0.01
 
 
-class Combination(Empirical):
-    """A function of quantities whose chains are diagnosed already."""
-
-    diagnosed = False
-
-
 def dependence_in(
     names: Sequence[str], values: Array, sample: Array, rng: np.random.Generator
 ) -> list[Claim]:
     """`values` has the axes chain, draw and quantity, and `sample` the last two."""
-    digits = Digits.of(values)
-    fitted, compared = np.array_split(digits.rounded(sample), 2)
-    ranks = SortedSample.among(fitted)
-    given, compared, fitted = (
-        ranks.levels(each, rng) for each in (digits.rounded(values), compared, fitted)
-    )
+    fitted, compared = np.array_split(sample, 2)
+    margins = Empirical(fitted, Digits.of(values))
+    given, compared, fitted = (margins.ranks(each, rng) for each in (values, compared, fitted))
     return [*_pairs(names, given, compared), _residuals(names, given, compared, fitted, rng)]
 
 
-def fixed_claim(names: Sequence[str], values: Array, dist: NullHypothesis) -> Claim:
-    return Claim(names, lambda _draws: values, dist)
+def fixed_claim(names: Sequence[str], values: Array, null: NullHypothesis) -> Claim:
+    """Claim something of `values`, which are functions of draws that are diagnosed already."""
+    return Claim(names, lambda _draws: values, null, diagnosed=False)
 
 
 def _position(levels: Array) -> Array:
@@ -95,4 +86,4 @@ def _residuals(
 
     labels = [f"{name}, given the rest" for name in names]
     labels += ["sum of all entries' scores", "distance from the joint centre"]
-    return fixed_claim(labels, parts(drawn), Combination(parts(compared), Digits.all()))
+    return fixed_claim(labels, parts(drawn), Empirical(parts(compared)))

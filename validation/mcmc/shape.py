@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytic.spec import Array
-from validation.core.null_hypothesis import NullHypothesis, Score
+from validation.core.claim import NullHypothesis, Score
 from validation.mcmc.averages import Frequencies
-from validation.mcmc.base import BOUND, NullDistribution, z_of
+from validation.mcmc.base import BOUND, NullDistribution, difference, z_of
 from validation.mcmc.mixing import effective_size
 
 _EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
@@ -30,17 +30,12 @@ class Shape(NullHypothesis):
     """
 
     dist: NullDistribution
-    diagnosed = False
-    faults = (("rarer in some range", "commoner in some range"),)
-
-    @property
-    def mean(self) -> Array:
-        return np.full(len(self.dist.mean), 2 * _EDGES[1])
 
     def fault(self, test: int, score: Score, index: int) -> str:
+        z = score.z[test, index]
         if test == 0:
-            return super().fault(test, score, index)
-        tail = "upper" if score.z[test, index] > 0 else "lower"
+            return difference(f"{'commoner' if z > 0 else 'rarer'} in some range", z)
+        tail = "upper" if z > 0 else "lower"
         where = f"further out in the {tail} tail than so many right draws can reach"
         if test == 1:
             return f"some draws lie {where}"
@@ -56,29 +51,26 @@ class Shape(NullHypothesis):
         # A range that no draw reached would otherwise count every draw as independent.
         most = np.minimum(effective_size(u), effective_size((2 * u - 1) ** 2))
         most = np.minimum(most, self.dist.largest_ess(values))
-        scores = []
-        for index, share in enumerate(np.diff(_EDGES)):
-            size = np.minimum(most, effective_size(1.0 * (drawn == index)))
+        shares, nearest, sizes = np.diff(_EDGES), [], []
+        for index, share in enumerate(shares):
+            sizes.append(np.minimum(most, effective_size(1.0 * (drawn == index))))
             surely = ((lowest == index) & (highest == index)).mean(axis=(0, 1))
             perhaps = ((lowest <= index) & (highest >= index)).mean(axis=(0, 1))
             # Rounded draws get the benefit of the doubt.
-            nearest = np.clip(share, surely, perhaps)
-            scores.append(Frequencies(np.full(len(most), share)).score_share(nearest, size))
-        worst = np.argmin([score.p[0] for score in scores], axis=0), np.arange(len(most))
-        z = np.array([score.z[0] for score in scores])[worst]
-        p = np.array([score.p[0] for score in scores])[worst]
-        p = np.minimum(1, p * len(scores))
+            nearest.append(np.clip(share, surely, perhaps))
+        ranges = Frequencies(shares[:, None]).score_share(np.array(nearest), np.array(sizes))
+        worst = ranges.p[0].argmin(axis=0), np.arange(len(most))
         warm_up = _warm_up(u)
         late_z, late_p = _furthest_draw(below, above, ~warm_up)
         early_z, early_p = _furthest_draw(below, above, warm_up)
         outlier = np.maximum(np.abs(late_z), np.abs(early_z)) > BOUND
         return Score(
-            z=np.array([z, late_z, early_z]),
-            p=np.array([p, late_p, early_p]),
+            z=np.array([ranges.z[0][worst], late_z, early_z]),
+            p=np.array([np.minimum(1, ranges.p[0][worst] * len(shares)), late_p, early_p]),
             resolution=np.zeros(len(most)),
-            sampled=np.array([score.sampled for score in scores])[worst],
-            error=np.array([score.error for score in scores])[worst],
-            exact=np.where(outlier, np.nan, np.diff(_EDGES)[worst[0]]),
+            exact=np.where(outlier, np.array(None), shares[worst[0]]),
+            sampled=ranges.sampled[worst],
+            error=ranges.error[worst],
             ess_free=(1,),
         )
 
@@ -104,20 +96,13 @@ def _furthest_draw(below: Array, above: Array, among: Array) -> tuple[Array, Arr
     return np.where(upper < lower, 1, -1) * z_of(p), p
 
 
-@dataclass(frozen=True, eq=False)
 class WithinSupport(NullHypothesis):
     """No draw is impossible. The values flag those that are, of one variable."""
-
-    diagnosed = False
-
-    @property
-    def mean(self) -> Array:
-        return np.zeros(1)
 
     def fault(self, test: int, score: Score, index: int) -> str:
         return "some draws have values outside the support that they should have"
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
-        share = values.mean(axis=(0, 1))
-        p = np.where(share > 0, 0.0, 1.0)
-        return Score(z_of(p)[None], p[None], np.zeros(1), share, np.zeros(1), ess_free=(0,))
+        share, zero = values.mean(axis=(0, 1)), np.zeros(1)
+        p = np.where(share > 0, 0.0, 1.0)[None]
+        return Score(z_of(p), p, zero, exact=zero, sampled=share, error=zero, ess_free=(0,))

@@ -53,7 +53,7 @@ def _entry(check: Check) -> dict[str, Any]:
 def document(result: Record) -> dict[str, Any]:
     settings = result.settings
     numbers = {key: getattr(result, key) for key in _WHY_ABSENT}
-    chains, draws = result.traces[0].round.draws.shape if result.traces else (0, 0)
+    chains, draws = result.traces[0].draws.shape if result.traces else (0, 0)
     fields = {
         "format": FORMAT,
         "title": result.title,

@@ -6,7 +6,8 @@ from arviz_base import from_dict
 
 from validation.core.draws import SAMPLE_DIMS
 from validation.core.labels import spelled_out
-from validation.core.record import Record, Trace
+from validation.core.record import Record
+from validation.core.round import Round
 
 
 def tree(result: Record) -> xr.DataTree:
@@ -27,8 +28,8 @@ def _plainly_labelled(posterior: xr.Dataset) -> xr.Dataset:
     return posterior.reset_index(stacked).assign_coords(axes)
 
 
-def _groups(trace: Trace, prefix: str) -> dict[str, xr.Dataset]:
-    draws = trace.round.draws
+def _groups(trace: Round, prefix: str) -> dict[str, xr.Dataset]:
+    draws = trace.draws
     chains, length = draws.shape
     coords = {"chain": np.arange(chains), "draw": np.arange(length)}
     posterior = _plainly_labelled(draws.posterior()).assign_coords(coords)

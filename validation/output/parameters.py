@@ -117,9 +117,7 @@ def _belief_of(quantity: Quantity, *, claimed: bool) -> Belief:
 
 def all_of(result: Record) -> list[Parameter]:
     """Return the parameters in the model's order."""
-    sampled = [
-        replace(q, part=trace.part) for trace in result.traces for q in trace.round.quantities
-    ]
+    sampled = [replace(q, part=trace.part) for trace in result.traces for q in trace.quantities]
     # A predictive may have the name of a parameter, which then prevails.
     sampled.sort(key=lambda quantity: quantity.claim.kind == "parameter")
     quantities = {quantity.name: quantity for quantity in sampled}

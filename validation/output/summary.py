@@ -80,7 +80,7 @@ def overview(result: Record) -> list[tuple[str, str]]:
             ("Resolution", f"{result.resolution:.3f} sd (margin {result.settings.margin:g})")
         )
     if result.traces:
-        chains, draws = result.traces[0].round.draws.shape
+        chains, draws = result.traces[0].draws.shape
         retests = f", after {result.rounds - 1} retest(s)" if result.rounds > 1 else ""
         lines.append(("Draws", f"{chains} chains x {draws:,}, seed {result.seed}{retests}"))
     return [*lines, ("Covers", result.scope)]

@@ -13,8 +13,8 @@ from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.distributions.scipy_adapter import SciPyDistribution
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array, Frozen
+from validation.core.claim import NullHypothesis
 from validation.core.curves import TAILS, Curves
-from validation.core.null_hypothesis import NullHypothesis
 from validation.mcmc import LogitBeta, LogitBetaMixture
 from validation.mcmc.from_scipy import FromScipy
 from validation.mcmc.marginals import Joint, Marginal

@@ -12,7 +12,7 @@ from analytic.distributions.dirichlet import mean_and_interval
 from analytic.spec import Array
 from validation.core.check import Check, Kind, Verdict
 from validation.core.twin import Twin
-from validation.mcmc import LogitBeta
+from validation.mcmc.betas import logit_beta_cdf
 from validation.twins.tables import LOG_UNDERFLOW
 
 #: Not the default level, so that an interval which ignores its level is caught.
@@ -28,8 +28,6 @@ INVERSION, LOGIT_ERROR = 1e-4, 1e-7
 _STEP, _LEAST_STEP = 4 * np.finfo(float).eps, 1e-300
 # Past this in both shapes a Beta's CDF is slow, and its logit's is a Normal's to within 1e-4.
 _NEARLY_NORMAL = 1e7
-# A continuous distribution's CDF uses no random numbers.
-_NO_CHANCE = np.random.default_rng(0)
 # For one table: how many cells are checked, and how many Betas they may be mixed from.
 _MOST_CELLS, _MOST_BETAS = 32, 500
 
@@ -130,10 +128,10 @@ def logit_cdf(a: Array, b: Array, logits: Array) -> Array:
     """Return the CDF of Beta distributions at `logits`."""
     huge = np.minimum(a, b) > _NEARLY_NORMAL
     # The huge ones get a stand-in, whose result is not used.
-    dist = LogitBeta(np.where(huge, 1, a), np.where(huge, 1, b))
+    shapes = np.where(huge, 1, a), np.where(huge, 1, b)
     with np.errstate(over="ignore"):
         normal = special.ndtr((logits - np.log(a / b)) / np.sqrt(1 / a + 1 / b))
-        exact = dist.uniform(np.broadcast_to(logits, normal.shape), _NO_CHANCE)
+        exact = logit_beta_cdf(*shapes, logits)
     return np.where(huge, normal, exact)
 
 

@@ -25,11 +25,11 @@ from validation.core.claim import Claim, as_claimed
 from validation.core.draws import SAMPLE_DIMS, Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.mcmc import Shape
 from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical
 from validation.mcmc.marginals import Marginal, entry_names
-from validation.mcmc.sampled_dependence import Combination, dependence_in, fixed_claim
+from validation.mcmc.sampled_dependence import dependence_in, fixed_claim
+from validation.mcmc.shape import Shape
 from validation.targets.stored_draws import StoredDraws
 
 # Exact draws for each given one, within these bounds and so many numbers in all.
@@ -233,7 +233,7 @@ def _by_sample(
         dist = Empirical(sample[name], Digits.of(values[name]))
         shapes = [f"shape of {label}" for label in labels[name]]
         claims += [
-            fixed_claim(labels[name], values[name], dist),
+            replace(fixed_claim(labels[name], values[name], dist), diagnosed=True),
             fixed_claim(shapes, values[name], Shape(dist)),
         ]
     if inexact:
@@ -267,5 +267,5 @@ def _log_density(
         return np.nan_to_num(density.log_density(points), nan=-1e100, neginf=-1e100, posinf=1e100)
 
     shape = next(iter(values.values())).shape[:2]
-    dist = Combination(at(sample)[:, None], Digits.all())
+    dist = Empirical(at(sample)[:, None])
     return [fixed_claim(["log density"], at(values).reshape(*shape, 1), dist)]

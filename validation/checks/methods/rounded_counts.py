@@ -10,10 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from analytic.spec import Array, Frozen
-from validation.core.claim import Claim
-from validation.core.null_hypothesis import Score
+from validation.core.claim import Claim, Score
 from validation.mcmc import Discrete, Frequencies
-from validation.mcmc.averages import Outcomes
 from validation.mcmc.base import Levels
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
@@ -82,12 +80,8 @@ class _FrequenciesWithin(Frequencies):
     ends: Array = field(kw_only=True)
 
     def score_share(self, sampled: Array, size: Array) -> Score:
-        return Frequencies(np.clip(sampled, *self.ends)).score_share(sampled, size)
-
-
-@dataclass(frozen=True, eq=False)
-class _OutcomesWithin(_FrequenciesWithin, Outcomes):
-    pass
+        score = Frequencies(np.clip(sampled, *self.ends)).score_share(sampled, size)
+        return replace(score, exact=self.probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,13 +98,13 @@ class RoundedCounts(Marginal):
     def _distribution(self) -> Discrete:
         return _Nearest(self.scipy, self.shape, span=self._span)
 
-    def _frequencies(self, whole: Claim, dist: Discrete) -> list[Claim]:
+    def _frequencies(self, main: Claim, dist: Discrete) -> list[Claim]:
         shares = np.linspace(0, 1, _MEMBERS_TRIED)
         members = (self.scipy.dist(**self._span.at(share)) for share in shares)
         dists = [dist, *(Discrete(member, self.shape) for member in members)]
-        claims = [Marginal._frequencies(self, whole, each)[0] for each in dists]
-        chances = np.array([claim.null.mean for claim in claims if claim.null])
-        ends, own = np.array([chances.min(axis=0), chances.max(axis=0)]), claims[0].null
-        if isinstance(own, Outcomes):
-            return [replace(claims[0], null=_OutcomesWithin(chances[0], own.outcomes, ends=ends))]
-        return [replace(claims[0], null=_FrequenciesWithin(chances[0], ends=ends))]
+        claims = [Marginal._frequencies(self, main, each)[0] for each in dists]
+        nulls = [claim.null for claim in claims if isinstance(claim.null, Frequencies)]
+        chances = np.array([null.probabilities for null in nulls]).clip(0, 1)
+        ends = np.array([chances.min(axis=0), chances.max(axis=0)])
+        within = _FrequenciesWithin(chances[0], nulls[0].outcomes, ends=ends)
+        return [replace(claims[0], null=within)]

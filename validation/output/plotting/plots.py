@@ -1,7 +1,6 @@
 """Plots of the draws, each on the axes that it is given."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,13 +10,16 @@ from scipy import stats
 from analytic.distributions.bounded import Beta
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
-from validation.core.curves import Curves
+from validation.core.curves import Curves, DensityOf
 from validation.core.round import Quantity
-from validation.mcmc import LogitBeta, NullDistribution, effective_size
+from validation.mcmc import LogitBeta, NullDistribution, NullHypothesis, effective_size
+from validation.mcmc.betas import logit_beta_cdf, logit_beta_pdf
+from validation.mcmc.empirical import Empirical
 from validation.output.parameters import Parameter
 from validation.output.plotting.posterior_plots import curve, distributions_of
 from validation.output.plotting.style import Palette, finish, label, legend, line_width, shade
-from validation.shown.curves import DistributionCurves
+from validation.shown.curves import DistributionCurves, curves_of_null
+from validation.shown.simulated import SimulatedDensity
 
 __all__ = ["COLOURS", "density", "ecdf", "finish", "label", "predictive", "rank", "trace"]
 
@@ -116,16 +118,22 @@ def _distributions_over(
         curve(ax, x, heights, side, parameter, palette)
     if parameter.belief.posteriors:
         return
-    if isinstance(dist, NullDistribution):
-        curve(ax, x, dist.density(x, quantity.index), parameter.tested, parameter, palette)
+    if tested := _tested_density(dist):
+        curve(ax, x, tested(x, quantity.index), parameter.tested, parameter, palette)
     elif quantity.exact is not None:
         ax.axvline(quantity.exact, color=palette.ink, label=f"{parameter.tested} mean")
+
+
+def _tested_density(dist: NullHypothesis | None) -> DensityOf | None:
+    if isinstance(dist, Empirical):
+        return SimulatedDensity(dist.sample, discrete=not np.any(dist.sample % 1))
+    return curves_of_null(dist)
 
 
 def _logit_density(curves: Curves, x: Array, index: int) -> Array:
     if isinstance(curves, DistributionCurves) and isinstance(curves.distribution, Beta):
         a, b = curves.distribution.parameters
-        return LogitBeta(a, b).logit_density(x, index)
+        return logit_beta_pdf(a[index], b[index], x)
     p = stats.logistic.cdf(x)
     return curves(p, index) * p * (1 - p)
 
@@ -152,9 +160,8 @@ def _levels(parameter: Parameter, dist: NullDistribution) -> Array:
     quantity = _quantity(parameter)
     index, rng = quantity.index, quantity.draws.rng(0)
     if isinstance(dist, LogitBeta):
-        cell = replace(dist, a=dist.a[[index]], b=dist.b[[index]])
-        return cell.uniform(parameter.tested_draws[..., None], rng)[..., 0]
-    return dist.uniform(quantity.claim.values(quantity.draws), rng)[..., index]
+        return logit_beta_cdf(dist.a[index], dist.b[index], parameter.tested_draws)
+    return dist.levels(quantity.claim.values(quantity.draws), rng).u[..., index]
 
 
 def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:

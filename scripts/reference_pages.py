@@ -13,8 +13,8 @@ from typer.core import TyperOption as Parameter
 
 from analytic.spec import limits
 from twinbayes.advice import ADVICE
-from twinbayes.cli.app import app
-from twinbayes.derivations.conjugate_request import describe_families
+from twinbayes.cli.app import app_for
+from twinbayes.commands.families import describe_families
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARK = "<!-- What follows is written by scripts/reference_pages.py. -->\n"
@@ -52,7 +52,7 @@ def _flags(command: Command) -> dict[tuple[str, str], Parameter]:
 
 
 def commands() -> Iterator[str]:
-    by_name = dict(_commands(typer.main.get_command(app), "twinbayes"))
+    by_name = dict(_commands(typer.main.get_command(app_for()), "twinbayes"))
     uses = Counter(line for command in by_name.values() for line in _flags(command))
     shared = [line for line, count in uses.items() if count >= SHARED_FROM]
     for name, command in by_name.items():

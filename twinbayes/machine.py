@@ -5,6 +5,9 @@ from concurrent.futures import BrokenExecutor
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
+from twinbayes._shadowing import ShadowedError
+
+BAD_INPUT, INTERNAL_ERROR = 2, 4
 PACKAGES = ("twinbayes", "validation", "models", "analytic")
 _COMPILED = tuple(EXTENSION_SUFFIXES)
 # These modules read the user's own settings and caches, and raise errors of any type about them.
@@ -29,6 +32,8 @@ def machine_fault(error: BaseException | None) -> str | None:
 
 def _by_type(error: BaseException) -> str | None:
     match error:
+        case ShadowedError():
+            return str(error)
         case OSError(filename=name) if name is not None:
             # A name's control characters are spelled out, so that it cannot drive a terminal.
             return f"{repr(str(name))[1:-1]}: {error.strerror}"

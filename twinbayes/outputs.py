@@ -1,36 +1,26 @@
-"""The files that one command or call writes."""
+"""Writes several files, so that one that cannot be written costs none of the others."""
 
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from analytic.spec import InputError
+from twinbayes.arguments import FilePath
 from twinbayes.machine import machine_fault
 
+# Each file's path, or None if it is not wanted, and the function of that path that writes it.
+type Writers = Mapping[FilePath | None, Callable[[Any], object]]
 
-class Outputs:
-    """Writes several files, so that one that cannot be written costs none of the others.
 
-    As a context manager, it ends by raising one `InputError` that names them all.
-    """
-
-    def __init__(self) -> None:
-        self.failures: list[str] = []
-
-    def write[Place](self, writer: Callable[[Place], object], path: Place | None) -> None:
-        """Call `writer` with the path, if there is one."""
-        if path:
-            try:
-                writer(path)
-            except InputError as error:
-                self.failures.append(str(error))
-            except Exception as error:
-                if not (cause := machine_fault(error)):
-                    raise
-                self.failures.append(f"cannot write {path}: {cause}")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if self.failures and kind is None:
-            raise InputError("; ".join(self.failures))
+def write_each(writers: Writers) -> list[str]:
+    """Return a message for each file that could not be written."""
+    failures = []
+    for path in filter(None, writers):
+        try:
+            writers[path](path)
+        except InputError as error:
+            failures.append(str(error))
+        except Exception as error:
+            if not (cause := machine_fault(error)):
+                raise
+            failures.append(f"cannot write {path}: {cause}")
+    return failures

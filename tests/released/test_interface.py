@@ -12,7 +12,7 @@ from typing import get_args
 import pytest
 import typer
 
-from twinbayes.cli.app import app
+from twinbayes.cli.app import app_for
 
 PYTHON = Path(__file__).with_name("python.txt").read_text().splitlines()
 COMMANDS = Path(__file__).with_name("commands.txt").read_text().splitlines()
@@ -79,7 +79,7 @@ def test_a_broken_promise_is_noticed(line):
 @pytest.mark.parametrize("line", COMMANDS, ids=lambda line: line.split(":")[0])
 def test_released_commands_keep_their_arguments_and_flags(line):
     words, released = (part.split() for part in line.split(":"))
-    command = typer.main.get_command(app)
+    command = typer.main.get_command(app_for())
     for word in words:
         command = command.commands[word]
     arguments = [p for p in command.params if p.param_type_name == "argument"]

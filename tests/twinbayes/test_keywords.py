@@ -9,10 +9,10 @@ import pytest
 import twinbayes
 from support import ROOT, TENNIS
 from twinbayes import InputError, NaiveBayes, fit
+from twinbayes._public import keywords_of
 from twinbayes.networks.options import FitKeywords, ModelOptions
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
-from validation.core.keywords import keywords_of
 
 
 def public_functions():

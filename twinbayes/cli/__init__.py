@@ -1,7 +1,8 @@
-"""The ``twinbayes`` command."""
+"""The ``twinbayes`` command: its process, and how each ending becomes an exit code."""
 
 import atexit
 import gc
+import io
 import os
 import shutil
 import sys
@@ -11,63 +12,33 @@ from contextlib import suppress
 from tempfile import mkdtemp
 from typing import NoReturn
 
-from twinbayes.cli import streams
-from twinbayes.machine import machine_fault
+from twinbayes.machine import BAD_INPUT, INTERNAL_ERROR, machine_fault
 from validation.core.interrupts import exit_code_of, interruptible, terminable
 
-BAD_INPUT, INTERNAL_ERROR = 2, 4
 _PIPE_CLOSED = 141
+_BUG = "Internal error: this is a bug in twinbayes, not in your input."
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit code. Only a verdict of disagree returns 1."""
     try:
-        with terminable():
-            code = _dispatch(arguments)
-            sys.stdout.flush()
-            return code
-    except KeyboardInterrupt as interrupt:
-        print("Interrupted.", file=sys.stderr)
-        return exit_code_of(interrupt)
+        with terminable(), interruptible():
+            # Even an import can meet a fault of the machine.
+            from twinbayes.cli.app import dispatch
+
+            _provide_caches()
+            return dispatch([*arguments] or ["--help"])
     except BrokenPipeError:
         return _PIPE_CLOSED
+    except KeyboardInterrupt as interrupt:
+        code, message = exit_code_of(interrupt), "Interrupted."
     except Exception as error:
+        code, message = INTERNAL_ERROR, traceback.format_exc() + _BUG
         if cause := machine_fault(error):
-            print(f"Error: {cause}", file=sys.stderr)
-            return BAD_INPUT
-        traceback.print_exc()
-        print("Internal error: this is a bug in twinbayes, not in your input.", file=sys.stderr)
-        return INTERNAL_ERROR
-
-
-def _dispatch(arguments: Sequence[str]) -> int:
-    import typer
-
-    from analytic.spec import InputError
-    from twinbayes._shadowing import ShadowedError
-    from twinbayes.advice import advised
-    from twinbayes.cli.app import app_for
-    from twinbayes.cli.console import note
-    from twinbayes.cli.flags.groups import flags_of
-
-    _provide_caches()
-    words = [*arguments] or ["--help"]
-    # Typer's own main loop would turn a closed pipe or an abort into exit code 1.
-    command = typer.main.get_command(app_for(words[0]))
-    try:
-        with (
-            advised(flags_of(command, words)),
-            interruptible(),
-            command.make_context("twinbayes", words) as call,
-        ):
-            return int(command.invoke(call) or 0)
-    except typer.Exit as done:
-        return done.exit_code
-    except (InputError, ShadowedError) as error:
-        note(str(error), "Error")
-    except typer.TyperException as error:
-        note(f"{error.format_message()} See twinbayes --help.", "Error")
-    return BAD_INPUT
+            code, message = BAD_INPUT, f"Error: {cause}"
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+    return code
 
 
 def _provide_caches() -> None:
@@ -84,10 +55,19 @@ def _provide_caches() -> None:
 
 
 def main() -> NoReturn:
-    streams.prepare()
+    # What stands in for a closed standard output refuses to be written, as that would.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Importing PyMC makes millions of lasting objects, which the collector need not keep scanning.
     gc.set_threshold(200_000, 20, 20)
     code = run(sys.argv[1:])
-    streams.drop_what_cannot_be_printed()
+    # Python flushes both streams as it exits, and would change the exit code if that failed.
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()
     sys.exit(code)

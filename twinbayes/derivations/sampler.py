@@ -1,7 +1,7 @@
 """Checks a sampler, or one transition step, on data that are simulated from the model."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from twinbayes._public import public
 from twinbayes.arguments import Scheduler
-from validation.core.settings import CheckOptions, Progress, Settings, silent
+from twinbayes.progress import progress_bar
+from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
 # Arrays by variable name. Users' functions may annotate them as they like.
@@ -89,20 +90,6 @@ def verify_sampler(  # type: ignore[misc]
     with ExitStack() as stack:
         if scheduler is not None:
             request = replace(request, client=stack.enter_context(cluster.connected(scheduler)))
-        progress = settings.progress if "progress" in options else stack.enter_context(_bar())
+        progress = check.get("progress") or stack.enter_context(progress_bar())
         twin = sampler_twin(target, request, replace(settings, progress=progress))
     return judge(twin, settings)
-
-
-@contextmanager
-def _bar() -> Iterator[Progress]:
-    """Show progress where a person is watching, and leave no trace of it."""
-    from rich import console, progress
-
-    screen = console.Console(stderr=True)
-    if not (screen.is_terminal or screen.is_jupyter):
-        yield silent
-        return
-    with progress.Progress(console=screen, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction or 0)

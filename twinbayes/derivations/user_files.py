@@ -3,14 +3,17 @@
 import inspect
 import runpy
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 from analytic.spec import InputError, unknown_name
 from twinbayes.derivations.languages import from_stan
+from twinbayes.machine import PACKAGES
 from validation.targets.target import Target
 
 
@@ -18,9 +21,81 @@ def is_model(value: object) -> bool:
     return isinstance(value, Target) or (not isinstance(value, type) and "free_RVs" in dir(value))
 
 
+def split_reference(reference: Path) -> tuple[Path, str]:
+    """Return the file and the name, if any, in ``FILE.py``, ``FILE.py:NAME`` or ``FILE.stan``."""
+    text = str(reference)
+    whole = text.endswith((".py", ".stan"))
+    file, name = (text, "") if whole else text.rpartition(":")[::2]
+    if not (whole or file.endswith(".py")):
+        raise InputError(f"{text!r} should read FILE.py, FILE.py:NAME or FILE.stan")
+    if not Path(file).is_file():
+        raise InputError(f"cannot read {file}: there is no such file")
+    return Path(file).absolute(), name
+
+
+def load_model(reference: Path, data: Path | None) -> object:
+    """Return the model that a reference names, or that a function of that name returns."""
+    path, name = split_reference(reference)
+    if path.suffix == ".stan":
+        return from_stan(path, data)
+    if data:
+        raise InputError(f"data are for a Stan program, and {path.name} holds its own")
+    with blaming(path, always=True):
+        defined = _run(path)
+        name = name or _only_model(defined, path)
+        value = _named(name, defined, path)
+        if _is_numpyro_model(value):
+            raise InputError(
+                f"{path.name}:{name} is a bare NumPyro function; give it its data, "
+                f"as in checked = twinbayes.from_numpyro({name}, y)"
+            )
+        model = value() if callable(value) and not is_model(value) else value
+    if not is_model(model):
+        raise InputError(
+            f"{path.name}:{name} gives {type(model).__name__}, not a PyMC model, "
+            "nor one from from_stan, from_numpyro or from_function"
+        )
+    return model
+
+
+def call_function(path: Path, name: str) -> object:
+    if not name:
+        raise InputError(f"the function {path.name!r} should read FILE.py:NAME")
+    with blaming(path, always=True):
+        return _named(name, _run(path), path)()
+
+
 @contextmanager
-def running(path: Path) -> Iterator[Mapping[str, object]]:
-    """Yield what the file defines. An error in it, or in the block, is bad input with a line."""
+def blaming(script: Path, *, always: bool = False) -> Iterator[None]:
+    """Make an error bad input, with its line, if it passed through `script` or a module beside it.
+
+    A check calls the user's functions long after their file has been run. Where nothing but their
+    code runs, the error is `always` theirs.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError):
+            places.append((str(error.filename), error.lineno))
+        theirs = [(Path(file), line) for file, line in places if _is_theirs(Path(file), script)]
+        if not (theirs or always):
+            raise
+        place = f"{theirs[-1][0].name}, line {theirs[-1][1]}" if theirs else script.name
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+def _is_theirs(file: Path, script: Path) -> bool:
+    """A project's folder may also hold an environment, or a copy of twinbayes."""
+    others = [Path(__file__).parents[2] / package for package in PACKAGES]
+    others += [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    return file.is_relative_to(script.parent) and not any(map(file.is_relative_to, others))
+
+
+def _run(path: Path) -> dict[str, Any]:
+    """Return what the file defines."""
     for package in ("analytic", "validation"):
         spec = PathFinder.find_spec(package, [str(path.parent)])
         if spec and spec.origin and spec.origin != sys.modules[package].__file__:
@@ -28,28 +103,13 @@ def running(path: Path) -> Iterator[Mapping[str, object]]:
                 f"{spec.origin} has the name of the package {package!r} of twinbayes; rename it"
             )
     sys.path.insert(0, str(path.parent))
-    try:
-        yield runpy.run_path(str(path), run_name=path.stem)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        if isinstance(error, SyntaxError) and error.filename == str(path):
-            lines.append(error.lineno)
-        line = f", line {lines[-1]}" if lines else ""
-        raise InputError(f"{path.name}{line}: {type(error).__name__}: {error}") from error
+    return runpy.run_path(str(path), run_name=path.stem)
 
 
-def split_reference(reference: str) -> tuple[Path, str]:
-    """Return the file and the name, if any, in ``FILE.py``, ``FILE.py:name`` or ``FILE.stan``."""
-    whole = reference.endswith((".py", ".stan"))
-    file, name = (reference, "") if whole else reference.rpartition(":")[::2]
-    if not (whole or file.endswith(".py")):
-        raise InputError(f"the model {reference!r} should read FILE.py, FILE.py:NAME or FILE.stan")
-    if not Path(file).is_file():
-        raise InputError(f"cannot read {file}: there is no such file")
-    return Path(file).absolute(), name
+def _named(name: str, defined: Mapping[str, Any], path: Path) -> Any:
+    if name not in defined:
+        raise unknown_name(f"name in {path.name}:", name, (n for n in defined if n[0] != "_"))
+    return defined[name]
 
 
 def _only_model(defined: Mapping[str, object], path: Path) -> str:
@@ -74,27 +134,3 @@ def _is_numpyro_model(value: object) -> bool:
     numpyro = sys.modules["numpyro"]
     ours = any(each is numpyro or each is numpyro.sample for each in used)
     return ours and "sample" in names and "from_numpyro" not in names
-
-
-def load_model(path: Path, name: str, data: Path | None = None) -> object:
-    if path.suffix == ".stan":
-        return from_stan(path, data)
-    if data:
-        raise InputError(f"data are for a Stan program, and {path.name} holds its own")
-    with running(path) as defined:
-        name = name or _only_model(defined, path)
-        if name not in defined:
-            raise unknown_name(f"name in {path.name}:", name, (n for n in defined if n[0] != "_"))
-        value = defined[name]
-        if _is_numpyro_model(value):
-            raise InputError(
-                f"{path.name}:{name} is a bare NumPyro function; give it its data, "
-                f"as in checked = twinbayes.from_numpyro({name}, y)"
-            )
-        model = value() if callable(value) and not is_model(value) else value
-    if not is_model(model):
-        raise InputError(
-            f"{path.name}:{name} gives {type(model).__name__}, not a PyMC model, "
-            "nor one from from_stan, from_numpyro or from_function"
-        )
-    return model

@@ -1,9 +1,9 @@
 """Runs a suite, here or on a cluster, and writes its joint outputs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 from xml.etree import ElementTree as xml
@@ -11,12 +11,12 @@ from xml.etree import ElementTree as xml
 from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, Scheduler
-from twinbayes.blame import outside_cause
-from twinbayes.outputs import Outputs
-from twinbayes.suite.entries import SuiteEntry, read_suite, runs_users_file
+from twinbayes.commands.results import ResultFiles
+from twinbayes.machine import BAD_INPUT, machine_fault
+from twinbayes.outputs import write_each
+from twinbayes.suite.entries import read_jobs
 from twinbayes.suite.isolated import Isolation
-from twinbayes.suite.job import Job
-from twinbayes.suite.outcomes import BAD_INPUT, Outcome, Wanted
+from twinbayes.suite.outcomes import Job, Outcome
 from twinbayes.tables import cluster
 from twinbayes.tables.grids import as_text
 from validation.core import parallel
@@ -25,13 +25,12 @@ from validation.core.settings import CheckOptions, Progress, Settings
 from validation.output import as_json
 from validation.output.junit import write as write_junit
 
-_USERS_CODE_SECONDS = 3600
 _EXIT_CODES_WORST_FIRST = (4, 2, 1, 3, 0)
 # Importing these takes several times as long as checking a small model's density. They must not
 # import our package `models`, which would hide the user's.
 _SLOW_IMPORTS = (
     "pymc",
-    "twinbayes.suite.job",
+    "twinbayes.suite.entries",
     "validation.checks.posterior",
     "validation.targets.pymc.target",
 )
@@ -76,11 +75,14 @@ class SuiteResult:
 
         If one cannot be written, the others are, and then `InputError` names it.
         """
-        with Outputs() as outputs:
-            outputs.write(self._write_json, json)
-            outputs.write(self._write_junit, junit)
-            outputs.write(self._write_markdown, markdown)
-            outputs.write(self._write_report, report)
+        writers = {
+            json: self._write_json,
+            junit: self._write_junit,
+            markdown: self._write_markdown,
+            report: self._write_report,
+        }
+        if failures := write_each(writers):
+            raise InputError("; ".join(failures))
 
     def _write_report(self, path: Destination) -> None:
         from validation.output.report import write_page
@@ -112,23 +114,6 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def read_jobs(path: Path, settings: Mapping[str, object], wanted: Wanted) -> list[Job]:
-    """Read a suite file. Those of `settings` that are not None override its own."""
-    overrides = {name: value for name, value in settings.items() if value is not None}
-    plots, trace, table = (p and p.absolute() for p in (wanted.plots, wanted.trace, wanted.table))
-    wanted = replace(wanted, plots=plots, trace=trace, table=table)
-    entries = enumerate(read_suite(path, overrides).items(), start=1)
-    return [_job(number, name, entry, wanted) for number, (name, entry) in entries]
-
-
-def _job(number: int, name: str, entry: SuiteEntry, wanted: Wanted) -> Job:
-    seconds = entry.pop("time_limit", _USERS_CODE_SECONDS if runs_users_file(entry) else None)
-    job = Job(number, name, entry, wanted, seconds)
-    if any("\0" in str(path) for path in job.inputs):
-        raise InputError(f"check {number}: no file's name may hold a NUL")
-    return job
-
-
 def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> list[Outcome]:
     stage, outcomes = f"Running {len(jobs)} checks", list[Outcome]()
     progress(stage, 0)
@@ -154,7 +139,7 @@ def _run(job: Job, isolation: Isolation) -> Outcome:
     except InputError as error:
         message = str(error)
     except OSError as error:
-        message = f"cannot run it: {outside_cause(error)}"
+        message = f"cannot run it: {machine_fault(error)}"
     return Outcome.broken(job.name, BAD_INPUT, message, inputs=job.inputs)
 
 
@@ -208,5 +193,6 @@ def check(
     """
     progress = Settings.of(settings).progress
     overrides = {**settings, "progress": None, "time_limit": time_limit}
-    jobs = read_jobs(Path(suite), overrides, Wanted(report=report, markdown=report))
+    joint = ["report", "markdown"] if report else []
+    jobs = read_jobs(Path(suite), overrides, joint, ResultFiles())
     return SuiteResult(Path(suite).name, run_jobs(jobs, scheduler, progress))

@@ -1,84 +1,31 @@
-"""The suite file, and how each kind of entry in it is run."""
+"""Reads a suite file. Each entry stands for a command, and its keys are that command's flags."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import fields
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, get_args
 
-from pydantic import Field, PositiveFloat, create_model
+from pydantic import BeforeValidator, Field, PositiveFloat, create_model
 
 from analytic.spec import InputError
-from twinbayes.derivations.conjugate_request import ConjugateRequest
-from twinbayes.draws.files import SAMPLING, DrawsFiles
-from twinbayes.networks.options import ModelOptions
-from twinbayes.networks.validate import validate
-from twinbayes.tables.cells import Spelling
-from twinbayes.tables.columns import ReadOptions
+from twinbayes.commands import checks
+from twinbayes.commands.flags import CheckFlags
+from twinbayes.commands.results import ResultFiles
+from twinbayes.commands.signatures import as_list, parameters_of, paths_in
+from twinbayes.draws.files import SAMPLING
+from twinbayes.suite import user_function
+from twinbayes.suite.outcomes import Job
 from twinbayes.tables.documents import Document, checked, read_toml
 from validation.core.files import without_folders
-from validation.core.keywords import split
-from validation.core.settings import Settings
 from validation.result import Result
 
-# One check's keys and values, which pydantic has checked.
-type SuiteEntry = dict[str, Any]
+type Entry = dict[str, Any]
 
-
-def _keys(*groups: type) -> dict[str, Any]:
-    """Let a document have each dataclass's plain fields, all optional."""
-    hidden = ("progress", "reading", "spelling", "expected", "network", "model_decimal")
-    plain = [entry for group in groups for entry in fields(group) if entry.name not in hidden]
-    return {entry.name: (cast(Any, entry.type) | None, None) for entry in plain}
-
-
-_Settings = create_model(
-    "_Settings", __base__=Document, time_limit=(PositiveFloat | None, None), **_keys(Settings)
-)
-_Named = create_model("_Named", __base__=_Settings, name=(str | None, None))
-_Reading = create_model("_Reading", __base__=_Named, **_keys(ReadOptions, Spelling))
-_PATHS: dict[str, Any] = dict.fromkeys(("table", "model", "network"), (str | None, None))
-_Network = create_model("_Network", __base__=_Reading, **_PATHS, **_keys(ModelOptions))
-_DRAWS: dict[str, Any] = {
-    "draws_file": (str | list[str] | None, None),
-    "rename": (dict[str, str] | None, None),
-}
-_Verify = create_model(
-    "_Verify",
-    __base__=_Named,
-    model=(str | None, None),
-    data=(str | None, None),
-    claim=(str | list[str] | None, None),
-    digits=(int | None, None),
-    **_DRAWS,
-    **_keys(ReadOptions),
-)
-_Family = create_model(
-    "_Family",
-    __base__=_Reading,
-    **_DRAWS,
-    family=str,
-    prior=(str | dict[str, Any] | list[dict[str, Any]], ...),
-    known=(dict[str, Any] | None, None),
-    claim=(dict[str, Any] | list[dict[str, Any]] | None, None),
-    digits=(int | None, None),
-    summary=(dict[str, Any] | None, None),
-    data=(list[Any] | None, None),
-    table=(str | None, None),
-    column=(str | list[str] | None, None),
-    predictor=(str | list[str] | None, None),
-    intercept=(bool | None, None),
-)
-_Function = create_model(
-    "_Function",
-    __base__=_Named,
-    function=str,
-    digits=(int | None, None),
-    log_evidence=(float | None, None),
-    cases=(int | None, None),
-    simulations=(int | None, None),
-)
+_USERS_CODE_SECONDS = 3600
+# The keys that say what an entry is about. The first that it has gives it its default name.
+_SUBJECTS = ("function", "family", "table", "model", "draws_file")
 
 
 class _Suite(Document):
@@ -86,79 +33,91 @@ class _Suite(Document):
     check: list[dict[str, Any]] = Field(min_length=1)
 
 
-def _kind(written: Mapping[str, object]) -> type[Document]:
-    if "function" in written:
-        return _Function
-    if "family" in written:
-        return _Family
-    return _Verify if _is_verify(written) else _Network
+def _command_of(entry: Entry) -> Callable[..., Result]:
+    if "function" in entry:
+        return user_function.check
+    if "family" in entry:
+        return checks.conjugate
+    if _runs_users_code(entry) or entry.keys() & {"claim", "draws_file"}:
+        return checks.verify
+    return checks.validate
 
 
-def _is_verify(entry: Mapping[str, object]) -> bool:
-    return runs_users_file(entry) or not entry.keys().isdisjoint({"claim", "draws_file"})
-
-
-def runs_users_file(entry: Mapping[str, object]) -> bool:
+def _runs_users_code(entry: Entry) -> bool:
     """Whether the entry names a program, which needs a process of its own."""
-    return "function" in entry or bool(
-        re.search(r"\.(py(:\w+)?|stan)$", str(entry.get("model", "")))
-    )
+    model = str(entry.get("model", ""))
+    return "function" in entry or bool(re.search(r"\.(py(:\w+)?|stan)$", model))
 
 
-def _listed(names: str | list[str]) -> list[str]:
-    return [names] if isinstance(names, str) else names
+@cache
+def _schema(*commands: Callable[..., Result]) -> type[Document]:
+    """Return the keys of a command's entry or, with no command, those of the defaults."""
+    keys: dict[str, Any] = {"time_limit": (PositiveFloat | None, None)}
+    if commands:
+        keys["name"] = (str | None, None)
+    for flag in parameters_of(*commands, CheckFlags):
+        kind = flag.annotation
+        if get_args(kind)[:1] in ((list[str] | None,), (list[Path] | None,)):
+            # A flag that can be repeated takes one value or a list.
+            kind = Annotated[kind, BeforeValidator(as_list)]
+        keys[flag.name] = (kind, ... if flag.default is flag.empty else flag.default)
+    return create_model("Entry", __base__=Document, **keys)
 
 
-def read_suite(path: Path, overrides: Mapping[str, object]) -> dict[str, SuiteEntry]:
-    """Return each check by a name of its own, with defaults filled in and paths made absolute."""
-    suite, entries = read_toml(_Suite, path), dict[str, SuiteEntry]()
-    checked(_Settings, suite.defaults, f"{path}, defaults")
-    folder = path.absolute().parent
+def read_jobs(
+    path: Path, settings: Mapping[str, object], joint: Collection[str], files: ResultFiles
+) -> list[Job]:
+    """Read a suite file. Those of `settings` that are not None override its own.
+
+    `joint` names the outputs that all checks will share, and `files` has those that each writes.
+    """
+    suite, jobs = read_toml(_Suite, path), dict[str, Job]()
+    checked(_schema(), suite.defaults, f"{path}, defaults")
+    overrides = {name: value for name, value in settings.items() if value is not None}
     for number, written in enumerate(suite.check, start=1):
-        kind = _kind(written)
-        where, given = f"{path}, check {number}", {**suite.defaults, **written, **overrides}
+        where, command = f"{path}, check {number}", _command_of(written)
+        subjects = [as_list(written[key])[0] for key in _SUBJECTS if written.get(key)]
+        if not subjects or (command is checks.validate and len(subjects) > 1):
+            raise InputError(f"{where}: give one of family, table, model, draws_file and function")
+        given = suite.defaults | written | overrides
         if "draws_file" in written:
             # How the whole suite samples is nothing to a check that does not.
             given = {key: value for key, value in given.items() if key not in SAMPLING}
             given |= {key: written[key] for key in SAMPLING if key in written}
-        entry = checked(kind, given, where).model_dump(exclude_none=True)
-        files = _listed(entry.get("draws_file", []))
-        subjects = [entry[key] for key in ("function", "family", "table", "model") if key in entry]
-        if not (subjects or files) or (kind is _Network and len(subjects) > 1):
-            raise InputError(f"{where}: give one of family, table, model, draws_file and function")
-        subject = [*subjects, *files][0]
-        name = entry.pop("name", f"{number} {without_folders(subject, [subject])}")
-        if name in entries:
+        if command is checks.validate and "model" in given:
+            given["table"] = given.pop("model")
+        options = {
+            key: _within(path.absolute().parent, value)
+            for key, value in checked(_schema(command), given, where)
+            if value is not None
+        }
+        if any("\0" in str(file) for file in paths_in(options.values())):
+            raise InputError(f"{where}: no file's name may hold a NUL")
+        name = options.pop("name", f"{number} {without_folders(str(subjects[0]), subjects[:1])}")
+        if name in jobs:
             raise InputError(f"{path}: two checks are named {name!r}")
-        for key in entry.keys() & {"table", "model", "network", "function"}:
-            entry[key] = str(folder / entry[key])
-        if kind is _Verify and "data" in entry:
-            entry["data"] = folder / entry["data"]
-        if "draws_file" in entry:
-            entry["draws_file"] = [str(folder / file) for file in files]
-        entries[name] = entry
-    return entries
+        limit = _USERS_CODE_SECONDS if _runs_users_code(written) else None
+        limit = options.pop("time_limit", limit)
+        jobs[name] = Job(name, partial(command, **options), limit, joint, _own(files, number, name))
+    return list(jobs.values())
 
 
-def built_in(entry: SuiteEntry) -> Callable[[], Result]:
-    """Return the check of an entry that names no function."""
-    options = dict(entry)
-    if "family" not in options and not _is_verify(options):
-        return partial(validate, options.pop("table", None) or options.pop("model"), **options)
-    draws = partial(DrawsFiles, options.pop("draws_file", ()), options.pop("rename", {}))
-    if "family" not in options:
-        # Defers the derivation, which a suite of tables never needs.
-        from twinbayes.derivations.verify_request import VerifyRequest
+def _within(folder: Path, value: object) -> Any:
+    """An entry's paths are relative to the suite's folder."""
+    if isinstance(value, list):
+        return [folder / each if isinstance(each, Path) else each for each in value]
+    return folder / value if isinstance(value, Path) else value
 
-        options["claims"] = _listed(options.pop("claim", []))
-        subject = {key: options.pop(key, None) for key in ("model", "data", "claims", "digits")}
-        check, files = split(options, Settings, ReadOptions)
-        return partial(VerifyRequest(draws=draws(ReadOptions(**files)), **subject).check, **check)
-    for key in ("column", "predictor"):
-        options[f"{key}s"] = _listed(options.pop(key, []))
-    check, files, spelling, rest = split(options, Settings, ReadOptions, Spelling, ConjugateRequest)
-    reading = ReadOptions(**files)
-    request = ConjugateRequest(
-        reading=reading, spelling=Spelling(**spelling), draws_files=draws(reading), **rest
+
+def _own(files: ResultFiles, number: int, name: str) -> ResultFiles:
+    """Give one check its own folder of plots, file of draws and table.
+
+    The paths are absolute, since the check may run in another folder.
+    """
+    stem = f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
+    trace, table = (
+        path and path.absolute().with_stem(f"{path.stem}-{stem}")
+        for path in (files.trace, files.table_file)
     )
-    return partial(request.check, **check)
+    plots = files.plots and files.plots.absolute() / stem
+    return replace(files, plots=plots, trace=trace, table_file=table)

@@ -1,25 +1,27 @@
-"""One check's outcome, as plain data that can cross between processes."""
+"""One check of a suite and its outcome, as plain data that can cross between processes."""
 
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from analytic.spec import InputError
 from twinbayes.advice import advised
-from twinbayes.blame import outside_cause
-from twinbayes.outputs import Outputs
+from twinbayes.commands.results import ResultFiles
+from twinbayes.commands.signatures import paths_in
+from twinbayes.machine import BAD_INPUT, INTERNAL_ERROR, machine_fault
+from twinbayes.outputs import write_each
 from validation.core.check import Verdict
 from validation.core.files import without_folders
 from validation.core.interrupts import interruptible
 from validation.output import junit, summary
 from validation.result import Result
 
-BAD_INPUT, INTERNAL_ERROR = 2, 4
 # Fewer than in a single report, so that a suite of dozens of checks stays small.
 _PLOTTED_PARAMETERS = 2
 # Those of any absolute path, which a user's own exception may have. In quotes it may have spaces.
@@ -27,26 +29,9 @@ _FOLDERS = re.compile(r"""(?<=['"])/[^'"\n]*/(?=[^/'"\n]+['"])|(?<![^\s(=\[])/(?
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What each check must leave besides its verdict."""
-
-    report: bool = False
-    plots: Path | None = None
-    trace: Path | None = None
-    table: Path | None = None
-    markdown: bool = False
-    #: The keywords of `Result.write_plots`.
-    plotting: Mapping[str, Any] = field(default_factory=dict)
-
-    def places(self, number: int, name: str) -> tuple[Path | None, Path | None, Path | None]:
-        """Return one check's own folder of plots, file of draws and table."""
-        stem = f"{number}-{re.sub(r'\W+', '-', name.removeprefix(f'{number} '))[:60]}"
-        trace, table = (p and p.with_stem(f"{p.stem}-{stem}") for p in (self.trace, self.table))
-        return self.plots and self.plots / stem, trace, table
-
-
-@dataclass(frozen=True)
 class Outcome:
+    """A verdict, with the check's part of each output that the checks share."""
+
     name: str
     exit_code: int
     verdict: str
@@ -79,44 +64,60 @@ class Outcome:
         return cls(name, exit_code, verdict, reason, text, document, suite)
 
 
-def outcome_of(
-    number: int, name: str, check: Callable[[], Result], wanted: Wanted, inputs: Sequence[Path]
-) -> Outcome:
-    """Run a check. Its failure, of whatever kind, must not stop the others."""
-    began = perf_counter()
-    try:
-        with interruptible(), advised():
-            return _record(number, name, check(), wanted)
-    except Exception as error:
-        cause = outside_cause(error)
-        code, message = (BAD_INPUT, cause) if cause else (INTERNAL_ERROR, traceback.format_exc())
-        return Outcome.broken(name, code, message, perf_counter() - began, inputs)
+@dataclass(frozen=True)
+class Job:
+    """A check that is ready to run.
 
+    Attributes
+    ----------
+    time_limit
+        In seconds. A check that has none runs in the process that is given it.
+    joint
+        The outputs that the checks will share, such as ``report``.
+    files
+        The files that it writes by itself.
+    """
 
-def _record(number: int, name: str, result: Result, wanted: Wanted) -> Outcome:
-    plots, trace, table = wanted.places(number, name)
-    outputs, section, details = Outputs(), "", ""
-    outputs.write(result.write_table, table)
-    outputs.write(partial(result.write_plots, **wanted.plotting), plots)
-    outputs.write(result.write_trace, trace if result.traces else None)
-    if wanted.report:
-        from validation.output import report
+    name: str
+    check: partial[Result]
+    time_limit: float | None
+    joint: Collection[str]
+    files: ResultFiles
 
-        section = report.section(result, _PLOTTED_PARAMETERS, name)
-    if wanted.markdown and result.verdict != Verdict.AGREE:
-        from validation.output import markdown
+    @property
+    def inputs(self) -> list[Path]:
+        return paths_in(self.check.keywords.values())
 
-        details = markdown.body(result)
-    suite = junit.as_text(junit.suite(name, result))
-    return Outcome(
-        name=name,
-        exit_code=result.verdict.exit_code,
-        verdict=str(result.verdict),
-        reason=result.reason,
-        text=str(result),
-        document=result.to_dict(),
-        junit=suite,
-        section=section,
-        unwritten=outputs.failures,
-        markdown=details,
-    )
+    def run(self) -> Outcome:
+        """Its failure, of whatever kind, must not stop the others."""
+        began = perf_counter()
+        try:
+            with interruptible(), advised():
+                return self._outcome(self.check())
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else machine_fault(error)
+            code, text = (BAD_INPUT, cause) if cause else (INTERNAL_ERROR, traceback.format_exc())
+            return Outcome.broken(self.name, code, text, perf_counter() - began, self.inputs)
+
+    def _outcome(self, result: Result) -> Outcome:
+        section = details = ""
+        if "report" in self.joint:
+            from validation.output import report
+
+            section = report.section(result, _PLOTTED_PARAMETERS, self.name)
+        if "markdown" in self.joint and result.verdict != Verdict.AGREE:
+            from validation.output import markdown
+
+            details = markdown.body(result)
+        return Outcome(
+            name=self.name,
+            exit_code=result.verdict.exit_code,
+            verdict=str(result.verdict),
+            reason=result.reason,
+            text=str(result),
+            document=result.to_dict(),
+            junit=junit.as_text(junit.suite(self.name, result)),
+            section=section,
+            unwritten=write_each(self.files.writers(result)),
+            markdown=details,
+        )

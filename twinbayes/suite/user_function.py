@@ -1,61 +1,59 @@
 """Calls the function that a suite names, and checks whatever it returns."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Annotated, Any
 
-from analytic.spec import InputError, unknown_name
-from twinbayes.blame import blaming
+from analytic.spec import InputError
 from twinbayes.derivations.formula import verify_formula
 from twinbayes.derivations.sampler import verify_sampler
-from twinbayes.derivations.user_files import is_model, running
+from twinbayes.derivations.user_files import blaming, call_function, is_model, split_reference
 from twinbayes.derivations.verify import verify, verify_draws
-from twinbayes.suite.entries import SuiteEntry
 from validation.result import Result
 
 
-def check(entry: SuiteEntry) -> Result:
-    with blaming(Path(entry["function"].rpartition(":")[0])):
-        return _check(entry)
+@dataclass(frozen=True, kw_only=True)
+class _AddedKeys:
+    """The keywords that an entry may add to those that its function returns."""
+
+    cases: int | None = None
+    digits: int | None = None
+    log_evidence: float | None = None
+    simulations: int | None = None
 
 
-def _call(function: str) -> object:
-    file, _, name = function.rpartition(":")
-    if not Path(file).is_file():
-        raise InputError(
-            f"the function {function!r} should read FILE.py:NAME, with a file that exists"
-        )
-    with running(Path(file)) as defined:
-        if not callable(called := defined.get(name)):
-            known = (n for n in defined if not n.startswith("_"))
-            raise unknown_name(f"function in {Path(file).name}:", name, known)
-        return called()
+def check(function: Path, **options: Annotated[Any, _AddedKeys]) -> Result:
+    """`function` reads ``FILE.py:NAME``."""
+    file, name = split_reference(function)
+    returned = call_function(file, name)
+    with blaming(file):
+        return _check(returned, options)
 
 
-def _check(entry: SuiteEntry) -> Result:
-    settings = dict(entry)
-    returned = _call(settings.pop("function"))
+def _check(returned: object, options: dict[str, Any]) -> Result:
     if is_model(returned):
-        return _by_keywords({"model": returned, **settings})
+        return _by_keywords({"model": returned, **options})
     if isinstance(returned, Mapping):
         # The suite's `sampler` chooses among PyMC's, and must not replace the one under test.
         if callable(returned.get("sampler")):
-            settings.pop("sampler", None)
-        return _by_keywords({str(key): value for key, value in returned.items()} | settings)
+            options.pop("sampler", None)
+        return _by_keywords({str(key): value for key, value in returned.items()} | options)
     if isinstance(returned, Result):
-        _refuse_statements(settings, "a finished result")
+        _refuse_added_keys(options, "a finished result")
         return returned
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
         pairs = "(model, claims), (model, claims, log_density) or (draws, claims)"
         raise InputError(f"the function must return a result, a model, a dict of keywords, {pairs}")
     subject, claims, *joint = returned
     if is_model(subject) or joint:
-        return verify(subject, claims, log_density=joint[0] if joint else None, **settings)
-    _refuse_statements(settings, "draws")
-    for_draws = {key: settings[key] for key in settings.keys() & {"margin", "seed"}}
+        return verify(subject, claims, log_density=joint[0] if joint else None, **options)
+    _refuse_added_keys(options, "draws")
+    for_draws = {key: options[key] for key in options.keys() & {"margin", "seed"}}
     return verify_draws(subject, claims, **for_draws)
 
 
-def _by_keywords(keywords: SuiteEntry) -> Result:
+def _by_keywords(keywords: dict[str, Any]) -> Result:
     if "model" in keywords:
         if callable(keywords.get("sampler")) or keywords.keys() & {"step", "simulations"}:
             return verify_sampler(**keywords)
@@ -68,7 +66,7 @@ def _by_keywords(keywords: SuiteEntry) -> Result:
     )
 
 
-def _refuse_statements(settings: SuiteEntry, returned: str) -> None:
+def _refuse_added_keys(options: dict[str, Any], returned: str) -> None:
     """A claim in the suite file must never pass because nothing read it."""
-    if unread := sorted(settings.keys() & {"cases", "digits", "log_evidence", "simulations"}):
+    if unread := [key.name for key in fields(_AddedKeys) if key.name in options]:
         raise InputError(f"{unread[0]} cannot apply, since the function returns {returned}")

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
 from time import perf_counter
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from analytic.spec import InputError, unknown_name
-from validation.core.keywords import split
+from analytic.spec import InputError, require_known
 from validation.core.memory import require_room
 
 SAMPLERS = ("nutpie", "pymc")
@@ -80,19 +79,17 @@ class Settings:
                 raise InputError(f"{name} must be a whole number from {least} to {most:,}")
         if not isinstance(self.margin, Real) or not 0 < self.margin < float("inf"):
             raise InputError("margin must be a positive number of standard deviations")
-        if self.sampler not in SAMPLERS:
-            raise unknown_name("sampler", self.sampler, SAMPLERS)
-        if self.form not in FORMS:
-            raise unknown_name("form", self.form, FORMS)
+        require_known("sampler", [self.sampler], SAMPLERS)
+        require_known("form", [self.form], FORMS)
         if not self.density_only:
             # The least that any model needs, so that the refusal waits for no import or compile.
             require_room(int(self.chains) * int(self.draws), parameters=1)
 
     @classmethod
-    def of(cls, options: Mapping[str, object]) -> Self:
+    def of(cls, options: Mapping[str, Any]) -> Self:
         """Build settings from keyword arguments, naming any that is unknown."""
-        (given,) = split(options, cls)
-        return cls(**given)
+        require_known("option", options, CheckOptions.__annotations__)
+        return cls(**{name: value for name, value in options.items() if value is not None})
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Return a generator that depends on the seed and on `purpose` alone."""

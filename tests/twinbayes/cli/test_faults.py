@@ -214,7 +214,7 @@ def test_only_a_bug_exits_4(cli, monkeypatch, error, cause):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("twinbayes.networks.model.fit", fail)
+    monkeypatch.setattr("twinbayes.fit", fail)
     finished = cli(*FIT, "-o", "m.json")
     if cause:
         finished.assert_refused(cause)
@@ -282,9 +282,7 @@ def test_a_model_file_with_an_endless_number_is_refused(cli):
 @pytest.mark.parametrize(("module", "code"), [("library", 2), ("models", 4)])
 def test_an_import_that_fails_is_a_bug_only_in_our_own_packages(cli, monkeypatch, module, code):
     body = compile("raise ValueError('a bad setting')", f"/site-packages/{module}.py", "exec")
-    monkeypatch.setattr(
-        "twinbayes.networks.model.fit", lambda *_, **__: exec(body, {"__name__": module})
-    )
+    monkeypatch.setattr("twinbayes.fit", lambda *_, **__: exec(body, {"__name__": module}))
     finished = cli(*FIT, "-o", "m.json")
     assert (finished.code, "a bad setting" in finished.err) == (code, True)
 

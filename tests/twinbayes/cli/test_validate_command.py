@@ -67,12 +67,11 @@ def test_a_bug_exits_4(cli, monkeypatch):
 
 ANNOUNCE_SAMPLING = """
 import contextlib
-from twinbayes.cli import main
-from twinbayes.cli.flags import check
+from twinbayes.cli import app, main
 def announce(stage, done):
     if stage == "Sampling" and done:
         print("sampling", flush=True)
-check.progress_bar = lambda: contextlib.nullcontext(announce)
+app.progress_bar = lambda: contextlib.nullcontext(announce)
 main()
 """
 

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import stats
 
 from support import ROOT
 from twinbayes import check, validate, verify_draws
+from twinbayes.commands.results import ResultFiles
 from twinbayes.suite.check import SuiteResult
-from twinbayes.suite.outcomes import Outcome, Wanted, outcome_of
+from twinbayes.suite.outcomes import Job, Outcome
 
 PRIVATE = "Ada Lovelace"
 MEBIBYTE = 2**20
@@ -78,7 +80,7 @@ def test_a_traceback_and_an_error_keep_only_the_names_of_files(tmp_path):
     def failing():
         pd.Series([1]).map(lambda _: {}[f"/srv/{PRIVATE}/one.csv"])
 
-    outcome = outcome_of(1, "a", failing, Wanted(), [])
+    outcome = Job("a", partial(failing), None, [], ResultFiles()).run()
     for text in written(SuiteResult("s", [outcome]), tmp_path, "json", "junit"):
         assert "pandas/core/series.py" in text
         assert "KeyError: 'one.csv'" in text

@@ -13,8 +13,8 @@ from processes import STARTS_OTHERS, started, survivors
 
 import twinbayes
 from support import COMMAND, TENNIS
-from twinbayes.suite.check import read_jobs
-from twinbayes.suite.outcomes import Wanted
+from twinbayes.commands.results import ResultFiles
+from twinbayes.suite.entries import read_jobs
 
 FAMILY = '[[check]]\nfamily = "gamma-poisson"\ndata = [3, 0, 5]\nprior = {shape = 2, rate = 0.5}\n'
 HANGS = '[[check]]\nfunction = "mine.py:hangs"\n'
@@ -48,7 +48,7 @@ def exit_codes():
 def test_which_time_limit_holds(tmp_path, defaults, override, limits):
     suite = tmp_path / "s.toml"
     suite.write_text(f"[defaults]\n{defaults}\n{FAMILY}{HANGS}{HANGS}time_limit = 5")
-    jobs = read_jobs(suite, {"time_limit": override}, Wanted())
+    jobs = read_jobs(suite, {"time_limit": override}, [], ResultFiles())
     assert [job.time_limit for job in jobs] == limits
 
 

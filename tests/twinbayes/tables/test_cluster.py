@@ -100,7 +100,7 @@ def test_without_dask_the_message_says_what_to_install(cli, files, monkeypatch):
 @pytest.mark.slow
 def test_a_check_that_kills_its_workers_costs_no_other(client, tmp_path):
     def run(job):
-        if job.number == 2:
+        if job.name.startswith("2 "):
             os.kill(os.getpid(), 9)
         return Outcome(job.name, 0, "agree", "", "", {}, "")
 

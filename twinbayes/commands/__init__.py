@@ -1,0 +1,1 @@
+"""What each command takes and does. The command line and a suite call the same functions."""

@@ -1,0 +1,144 @@
+"""The commands that check a posterior, and `derive`.
+
+A command that returns a `Result` is a check. Its ``**options`` also hold the check options, and
+its caller prints the result and writes the files. `suite/entries.py` makes it a kind of entry.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import twinbayes
+from analytic.spec import InputError
+from twinbayes.commands import flags, parsing
+from twinbayes.commands.console import deliver
+from twinbayes.commands.flags import FamilyFlags, FileFlags, ModelFlags, TableFlags
+from twinbayes.progress import progress_bar
+from twinbayes.tables.columns import ReadOptions
+from validation.core.check import Verdict
+from validation.core.keywords import split
+from validation.core.settings import Settings
+
+if TYPE_CHECKING:
+    from validation.result import Result
+
+_MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
+_CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
+_POSITIVE = "The class that a rule picks out.  [default: yes, true or 1]"
+
+StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a Stan program.")]
+
+
+def derive(
+    model: Annotated[Path, Argument(metavar="MODEL", help=_MODEL)],
+    data: StanData = None,
+    json: flags.JsonFile = None,
+    report: flags.Report = None,
+) -> int:
+    """Work out the exact posterior of a model.
+
+    It exits with 3 if the result is partial, and with 2 if the posterior is improper.
+    """
+    from twinbayes.derivations.user_files import load_model
+
+    with progress_bar() as progress:
+        progress("Reading the model", None)
+        exact = twinbayes.derive(load_model(model, data), progress=progress)
+    deliver(exact, {json: exact.write_json, report: exact.write_report})
+    return Verdict.INCONCLUSIVE.exit_code if exact.method == "partial" else 0
+
+
+def verify(
+    model: Annotated[Path | None, Argument(metavar="[MODEL]", help=_MODEL)] = None,
+    data: StanData = None,
+    claim: Annotated[flags.Repeated, Option(metavar="NAME=FAMILY(...)", help=_CLAIM)] = None,
+    digits: Annotated[int | None, Option(help="Take the claims as rounded to so many.")] = None,
+    draws_file: flags.DrawsFile = None,
+    rename: flags.Rename = None,
+    **options: Annotated[Any, FileFlags],
+) -> "Result":
+    """Check claims against a model, or any sampler's draws against claims or a model.
+
+    With a model alone, check its language's sampler against the derived posterior.
+    """
+    from twinbayes.derivations.claim_text import parse_claims, stated
+    from twinbayes.derivations.user_files import load_model
+    from twinbayes.draws.files import refuse_sampling
+    from twinbayes.draws.reading import read_draws
+    from validation.checks.draws.against_model import named_in
+    from validation.targets.recognising import as_target
+
+    written = parse_claims(claim or ())
+    if not (model or (draws_file and written)):
+        raise InputError("give a MODEL, or both --draws-file and --claim")
+    if data and not model:
+        raise InputError("--data is for a Stan program, and there is no MODEL")
+    if digits is not None and not written:
+        raise InputError("--digits is about claims, and there is no --claim")
+    if rename and not draws_file:
+        raise InputError("--rename is about draws, and there is no --draws-file")
+    if draws_file:
+        refuse_sampling(options)
+        if any(each.given for each in written):
+            raise InputError("a conditional is checked against the model; leave out --draws-file")
+
+    files, settings = split(options, ReadOptions, Settings)
+    reading, settings["digits"] = ReadOptions(**files), digits
+    if model:
+        target = as_target(load_model(model, data))
+        variables = named_in(target)
+        said = stated(written, variables)
+        shapes = {name: variable.shape for name, variable in variables.items()}
+        stored = read_draws(draws_file, reading, shapes, rename) if draws_file else None
+    else:
+        # Without a model, only the draws tell which variables there are.
+        stored = read_draws(draws_file, reading, dict.fromkeys(c.label for c in written), rename)
+        target, said = None, stated(written, stored.variables)
+    claims, conditionals = said.claims or None, said.conditionals or None
+    if stored:
+        result = twinbayes.verify_draws(stored, claims, model=target, **settings)
+    else:
+        result = twinbayes.verify(target, claims, conditionals=conditionals, **settings)
+    return replace(result, notes=(*said.notes, *result.notes))
+
+
+def validate(
+    table: Annotated[Path, Argument(metavar="TABLE|MODEL.json")],
+    structure: flags.Structure = None,
+    **options: Annotated[Any, ModelFlags, TableFlags],
+) -> "Result":
+    """Check a network's closed form against PyMC, from a table or from a model file."""
+    return twinbayes.validate(table, structure=structure, **options)
+
+
+def conjugate(**options: Annotated[Any, FamilyFlags, TableFlags]) -> "Result":
+    """Update a conjugate family, and check the result, your claim or your draws against PyMC.
+
+    A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
+    or for that multiple of the identity matrix.
+    """
+    from twinbayes.commands.families import check_family
+
+    return check_family(options)
+
+
+def hypotheses(
+    table: flags.TableIn,
+    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
+    positive: Annotated[str | None, Option(help=_POSITIVE)] = None,
+    prior: Annotated[Literal["uniform", "occam"], Option(help="Over the hypotheses.")] = "uniform",
+    noise: Annotated[float, Option(help="The probability that a label is wrong.")] = 0.0,
+    given: flags.Observations = None,
+    epsilon: Annotated[float, Option(help="The error for the PAC sample sizes.")] = 0.1,
+    delta: Annotated[float, Option(help="The chance that a PAC bound fails.")] = 0.05,
+    ignore: flags.Ignore = None,
+    categorical: flags.Categorical = None,
+    bins: flags.Bins = None,
+    **options: Annotated[Any, TableFlags],
+) -> "Result":
+    """Learn conjunctions of attribute values and an MDL tree, and check the posterior with PyMC."""
+    options |= {"target": target, "ignore": ignore, "categorical": categorical, "bins": bins}
+    options |= {"positive": positive, "prior": prior, "noise": noise, "given": parsing.case(given)}
+    return twinbayes.hypotheses.validate(table, epsilon=epsilon, delta=delta, **options)

@@ -1,0 +1,94 @@
+"""The files that any check's result can be written to."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from analytic.spec import InputError
+from twinbayes.commands.console import notes
+from twinbayes.commands.flags import JsonFile, Repeated, Report
+from twinbayes.commands.signatures import Output
+from twinbayes.outputs import Writers
+from validation.core.keywords import split
+from validation.core.settings import Settings
+
+if TYPE_CHECKING:
+    from validation.result import Result
+
+_PLOTS = Option(metavar="DIR", help="Write the figures here.")
+_COLOURS = Option(metavar="C,...", help="For the chains in turn, such as navy,orange.")
+_NAMES = Option("--plot-names", help="Name each figure's file after its parameter.")
+_PARAMETER = "Show this one in the table, the report and the figures; repeat it."
+_TABLE = Option("--table", metavar="F.tex", help="Write the parameters as .tex, .md or .csv.")
+_MARKDOWN = Option(metavar="F.md", help="Write a summary for a CI job's page.")
+_TRACE = Option(metavar="F.nc", help="Write the draws as netCDF.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultFiles:
+    """Which files to write, and how their figures look."""
+
+    report: Report = None
+    plots: Annotated[Path | None, _PLOTS, Output(folder=True)] = None
+    plot_format: Annotated[Literal["png", "svg", "pdf"], Option(help="For --plots.")] = "png"
+    plot_size: Annotated[str | None, Option(metavar="WxH", help="Each figure's, in inches.")] = None
+    plot_colours: Annotated[str | None, _COLOURS] = None
+    plot_names: Annotated[bool, _NAMES] = False
+    parameter: Annotated[Repeated, Option(metavar="NAME", help=_PARAMETER)] = None
+    # Some commands have an input that is called table.
+    table_file: Annotated[Path | None, _TABLE, Output((".tex", ".md", ".csv"))] = None
+    markdown: Annotated[Path | None, _MARKDOWN, Output()] = None
+    json: JsonFile = None
+    junit: Annotated[Path | None, Option(metavar="F", help="Write JUnit XML."), Output()] = None
+    trace: Annotated[Path | None, _TRACE, Output()] = None
+
+    @property
+    def style(self) -> dict[str, Any]:
+        """The keywords of `Result.write_plots` that say how the figures look."""
+        return {
+            "format": self.plot_format,
+            "size": self.plot_size and _inches(self.plot_size),
+            "colours": self.plot_colours and self.plot_colours.split(","),
+            "named": self.plot_names,
+        }
+
+    def writers(self, result: "Result") -> Writers:
+        """Small files go first, so that a large one cannot take their room."""
+
+        def write_plots(folder: Path) -> None:
+            if not result.write_plots(folder, parameters=self.parameter, **self.style):
+                notes([f"there is nothing to plot in {folder}"])
+
+        return {
+            self.junit: result.write_junit,
+            self.json: result.write_json,
+            self.markdown: result.write_markdown,
+            self.table_file: partial(result.write_table, parameters=self.parameter),
+            self.report: partial(result.write_report, parameters=self.parameter),
+            self.plots: write_plots,
+            self.trace if result.traces else None: result.write_trace,
+        }
+
+
+def take_files(options: dict[str, Any]) -> ResultFiles:
+    """Remove the files from a check's options. Refuse, before the work, any that would fail."""
+    wanted, settings = split(options, ResultFiles, Settings)
+    files = ResultFiles(**{name: options.pop(name) for name in wanted})
+    if Settings(**settings).density_only and files.trace:
+        raise InputError("--density-only makes no draws for --trace to write")
+    if files.plot_size or files.plot_colours:
+        from validation.output.plotting.style import Palette, checked_size
+
+        Palette.of(files.style["colours"])
+        checked_size(files.style["size"])
+    return files
+
+
+def _inches(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.lower().split("x")))
+    except ValueError:
+        raise InputError(f"--plot-size must be in inches, such as 3.5x2.5, not {text!r}") from None

@@ -14,8 +14,8 @@ from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import Given, TableData
 from twinbayes.networks.answers.evidence import case_chunk, refuse_target
+from twinbayes.networks.fit import read_all
 from twinbayes.networks.options import DesignKeywords, ModelOptions, split_settings
-from twinbayes.networks.training import read_all
 from twinbayes.tables.schema import Schema, listed
 from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge

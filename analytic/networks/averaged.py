@@ -1,6 +1,6 @@
 """The exact average over all naive structures, in linear time (Dash and Cooper, 2002)."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -13,16 +13,6 @@ from analytic.networks.posterior import NetworkPosterior
 from analytic.networks.tables import Tables
 from analytic.numerics.logspace import log
 from analytic.spec import Array, InputError, Network, Rows
-
-
-def expert_arc_priors(
-    features: Iterable[str], expert: Iterable[str], penalty: float
-) -> dict[str, float]:
-    """Return the arc priors for P(G) proportional to penalty ** (arcs unlike the expert's)."""
-    if not 0 < penalty <= 1:
-        raise InputError(f"the penalty must be above 0 and at most 1, not {penalty:g}")
-    believed = set(expert)
-    return {name: (1 if name in believed else penalty) / (1 + penalty) for name in features}
 
 
 @dataclass(frozen=True, eq=False)

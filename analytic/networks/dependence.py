@@ -7,9 +7,14 @@ from typing import Self
 import numpy as np
 
 from analytic.numerics.logspace import TINY, special
-from analytic.spec import Array, Network, Rows, limits
+from analytic.spec import MISSING, Array, Network, Node, Rows, limits
+
+#: Two features, and the share of information that they have in common.
+type DependentPair = tuple[str, str, float]
 
 _BLOCK_CELLS = 2**21
+# Only as many of the first features are screened as have this many pair counts.
+_SCREENED_CELLS = 2_000_000
 # Rounding would otherwise break exact ties differently on different machines.
 _DIGITS = 12
 # The share of information that makes a pair worth naming, and that makes one a copy of the other.
@@ -90,7 +95,7 @@ class PairCounts:
         statistic = 2 * self._pair_totals.sum(axis=0) * np.maximum(self.conditional_information, 0)
         return np.asarray(special.chdtrc(np.maximum(free.T @ free, 1), statistic))
 
-    def counted_twice(self) -> list[tuple[str, str, float]]:
+    def strong_pairs(self) -> list[DependentPair]:
         """Return pairs that share much of their information, with that share, largest first."""
         names = [node.name for node in self.network.features]
         if len(names) < 2:
@@ -103,3 +108,26 @@ class PairCounts:
         strong = np.argwhere(np.triu((share >= _STRONG) & real, 1))
         ranked = sorted(strong, key=lambda pair: (-share[*pair], -information[*pair]))
         return [(names[i], names[j], float(share[i, j])) for i, j in ranked]
+
+
+def counted_twice(network: Network, rows: Rows) -> list[DependentPair]:
+    """Return strongly dependent features that the network treats as independent given the class."""
+    target, columns = network.target, dict(rows.columns)
+    linked = [node for node in network.features if node.parents and node.name in columns]
+    nodes = [Node(node.name, node.states, (target,)) for node in linked]
+    for leaf in network.leaves:
+        if leaf.kind != "text" and leaf.by_class and leaf.name in columns:
+            columns[leaf.name] = _quartiles(columns[leaf.name])
+            nodes.append(Node(leaf.name, tuple("1234"), (target,)))
+    cells = np.cumsum([len(node.states) for node in nodes])
+    nodes = nodes[: np.searchsorted(len(network.classes) * cells**2, _SCREENED_CELLS)]
+    naive = Network((Node(target, network.classes), *nodes), target)
+    above = {node.name: network.with_ancestors([node.name]) - {target} for node in nodes}
+    pairs = PairCounts.of(naive, replace(rows, columns=columns)).strong_pairs()
+    return [pair for pair in pairs if not above[pair[0]] & above[pair[1]]]
+
+
+def _quartiles(values: Array) -> Array:
+    seen = ~np.isnan(values)
+    edges = np.quantile(values[seen], [0.25, 0.5, 0.75]) if seen.any() else np.zeros(0)
+    return np.where(seen, np.searchsorted(edges, values), MISSING)

@@ -1,4 +1,7 @@
-"""Expectation-maximisation for incomplete data. Its result is approximate."""
+"""Expectation-maximisation for incomplete data. Its result is approximate.
+
+The E step finds the expected counts by variable elimination, as in Lauritzen (1995).
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,8 +10,7 @@ import numpy as np
 
 from analytic.networks.classifier import KnownNetwork
 from analytic.networks.incomplete import gaps
-from analytic.networks.leaves import KINDS
-from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.posterior import NetworkPosterior, leaf_statistics
 from analytic.numerics.logspace import special
 from analytic.spec import MISSING, InputError, Rows
 
@@ -49,7 +51,7 @@ def climb(
 ) -> Estimate:
     """Run EM from the posterior means of `start`. Each update is proportional to N + a."""
     network, current, objectives = complete.network, start, list[float]()
-    weights = np.ones(rows.size) if rows.weights is None else rows.weights
+    weights = rows.frequencies
     # A node with nothing observed at or below it says nothing about its table.
     counted = {node.name: weights * (rows.codes(node.name) != MISSING) for node in network.nodes}
     for name, gap in gaps(network, rows).items():
@@ -61,11 +63,7 @@ def climb(
         objectives.append(float(weights @ log_likelihoods) + _kernel(complete, current))
         if not np.isfinite(objectives[-1]):
             raise InputError("a cell of probability 0 rules out some rows; use a prior such as k2")
-        for leaf in network.leaves:
-            counts[leaf.name] = np.zeros(network.leaf_shape(leaf))
-            if leaf.name in rows.columns:
-                shares = classes * weights[:, None] if leaf.by_class else weights[:, None]
-                counts[leaf.name] = KINDS[leaf.kind].summarise(rows.columns[leaf.name], shares)
+        counts |= leaf_statistics(network, rows, classes)
         current = complete + NetworkPosterior(network, counts)
         if len(objectives) > 1 and objectives[-1] - objectives[-2] <= tolerance * weights.sum():
             break

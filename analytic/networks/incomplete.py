@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from analytic.networks.classifier import KnownNetwork
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
+from analytic.networks.tables import Tables
 from analytic.numerics.logspace import normalise
 from analytic.numerics.mixture import Mixture
 from analytic.spec import MISSING, Array, InputError, Network, Rows, limits
@@ -32,15 +32,6 @@ def gaps(network: Network, rows: Rows) -> dict[str, Array]:
         for parent in node.parents:
             needed[parent] = needed.get(parent, False) | seen | gap
     return unobserved
-
-
-def split(network: Network, rows: Rows) -> tuple[Rows, Rows]:
-    """Return the cases that keep the posterior conjugate, and those that do not."""
-    unobserved = gaps(network, rows)
-    if not unobserved:
-        return rows, rows.take(slice(0))
-    incomplete = np.logical_or.reduce(list(unobserved.values()))
-    return rows.take(~incomplete), rows.take(incomplete).merged()
 
 
 def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
@@ -105,7 +96,7 @@ def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
     """Return the exact posterior after the incomplete `rows`: a mixture over their completions."""
     network = complete.network
     network.require_proper_prior()
-    repeats = np.ones(rows.size) if rows.weights is None else rows.weights
+    repeats = rows.frequencies
     if np.any(repeats % 1):
         raise TooManyCompletionsError(
             "rows with fractional weights cannot be enumerated.", code="fractional-weights"
@@ -122,17 +113,15 @@ def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
     return ModelAverage(network, mixture)
 
 
-def impute(known: KnownNetwork, rows: Rows, rng: np.random.Generator) -> Rows:
-    """Fill the gaps at random, given parameters. A repeated case may be filled in several ways."""
-    rows = replace(rows, weights=np.ones(rows.size) if rows.weights is None else rows.weights)
-    for name in gaps(known.network, rows):
-        gap = gaps(known.network, rows)[name]
+def impute(tables: Tables, rows: Rows, rng: np.random.Generator) -> Rows:
+    """Fill the gaps at random, given `tables`. A repeated case may be filled in several ways."""
+    for name in gaps(tables.network, rows):
+        gap = gaps(tables.network, rows)[name]
         asked = rows.take(gap)
-        assert asked.weights is not None
-        chances = normalise(known.tables.log_marginal([name], asked))
-        whole = asked.weights // 1
-        shares = rng.multinomial(whole.astype(np.int64), chances)
-        shares = shares + rng.multinomial(1, chances) * (asked.weights - whole)[:, None]
+        chances = normalise(tables.log_marginal([name], asked))
+        repeats, fraction = np.divmod(asked.frequencies, 1)
+        shares = rng.multinomial(repeats.astype(np.int64), chances)
+        shares = shares + rng.multinomial(1, chances) * fraction[:, None]
         case, state = np.nonzero(shares)
         filled = Rows(len(case), {**asked.take(case).columns, name: state}, shares[case, state])
         rows = rows.take(~gap) + filled

@@ -1,4 +1,4 @@
-"""The exact posterior of a network's tables and leaves."""
+"""The exact posterior of a network's tables and leaves, which the data enter as counts alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from analytic.networks.classifier import KnownNetwork, Posterior, SingleNetwork
-from analytic.networks.counts import count_leaf, count_node, regrown
 from analytic.networks.leaves import KINDS, LeafPosterior, Likelihood
 from analytic.networks.tables import Tables
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import special, stats
-from analytic.spec import Array, Frozen, Network, Rows
+from analytic.numerics.tabulation import cross_tabulate
+from analytic.spec import Array, Frozen, Network, Node, Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,11 @@ class NetworkPosterior(SingleNetwork, Posterior):
     @classmethod
     def fit(cls, network: Network, rows: Rows) -> Self:
         """Count each table from the cases that show its node and all the node's parents."""
-        counts = {node.name: count_node(network, node, rows) for node in network.nodes}
-        return cls(network, counts | {f.name: count_leaf(network, f, rows) for f in network.leaves})
+        counts = {node.name: _count(network, node, rows) for node in network.nodes}
+        if network.leaves:
+            classes = rows.codes(network.target)[:, None] == np.arange(len(network.classes))
+            counts |= leaf_statistics(network, rows, classes)
+        return cls(network, counts)
 
     def __add__(self, other: "NetworkPosterior") -> Self:
         """Return the posterior from the data of both, with the prior counted once."""
@@ -44,7 +47,17 @@ class NetworkPosterior(SingleNetwork, Posterior):
 
     def grown(self, network: Network) -> Self:
         """Return the same counts in a network that has further states or words."""
-        return replace(self, network=network, counts=regrown(self.counts, self.network, network))
+        old, counts = self.network, {}
+        for before, after in zip(_as_nodes(old), _as_nodes(network), strict=True):
+            table = self.counts[before.name]
+            parents = np.ix_(*(_positions(old.node(n), network.node(n)) for n in before.parents))
+            rows = network.row_of_combination(after)[parents].reshape(-1, 1)
+            # The statistics of numbers and counts have no states, and keep their columns.
+            columns = _positions(before, after) or range(table.shape[1])
+            larger = np.zeros((network.shape(after)[0], len(after.states) or len(columns)))
+            larger[rows, columns] = table[old.row_of_combination(before).ravel()]
+            counts[before.name] = larger
+        return replace(self, network=network, counts=counts)
 
     def pooled(self) -> Self:
         """Return the posterior of a naive network's features without their arcs."""
@@ -112,3 +125,37 @@ class NetworkPosterior(SingleNetwork, Posterior):
     def log_density(self, point: Mapping[str, Any]) -> float:
         """Return the log posterior density at parameters for each node and leaf."""
         return sum(self.local_log_density(name, point[name]) for name in self.counts)
+
+
+def _count(network: Network, node: Node, rows: Rows) -> Array:
+    """Return the node's counts by row and state, from the cases that show it and its parents."""
+    columns = [rows.codes(name) for name in (*node.parents, node.name)]
+    sizes = (*network.parent_sizes(node), len(node.states))
+    counts = cross_tabulate(columns, sizes, rows.weights).reshape(-1, len(node.states))
+    if node.shared_rows is None:
+        return counts
+    merged = np.zeros(network.shape(node))
+    np.add.at(merged, np.array(node.shared_rows), counts)
+    return merged
+
+
+def leaf_statistics(network: Network, rows: Rows, classes: Array) -> dict[str, Array]:
+    """Return each leaf's sufficient statistics, given each case's probability of each class."""
+    weights = rows.frequencies[:, None]
+    by_class, statistics = classes * weights, {}
+    for leaf in network.leaves:
+        statistics[leaf.name] = np.zeros(network.leaf_shape(leaf))
+        if leaf.name in rows.columns:
+            membership = by_class if leaf.by_class else np.array(weights)
+            statistics[leaf.name] = KINDS[leaf.kind].summarise(rows.columns[leaf.name], membership)
+    return statistics
+
+
+def _as_nodes(network: Network) -> list[Node]:
+    return [*network.nodes, *map(network.leaf_as_node, network.leaves)]
+
+
+def _positions(before: Node, after: Node) -> list[int]:
+    """Return where each state of a node is among those that it has after growing."""
+    index = {state: position for position, state in enumerate(after.states)}
+    return [index[state] for state in before.states]

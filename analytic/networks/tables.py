@@ -1,6 +1,6 @@
 """Probabilities from a network whose tables are known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -75,9 +75,7 @@ class Tables:
         step = max(1, _ELIMINATION_BLOCK_CELLS // max(plan.largest, 8 * len(nodes)))
         for start in range(0, rows.size, step):
             block = rows.take(slice(start, start + step))
-            factors = [self._factor(node, known, block) for node in nodes]
-            factors += [self._indicator(name, block) for name in seen if name not in known]
-            factors += soft
+            factors = [*self._factors(nodes, seen, known, block), *soft]
             result[start : start + step] = elimination.eliminate(factors, plan.order, names)
         return result
 
@@ -102,8 +100,7 @@ class Tables:
         step = max(1, 4 * _ELIMINATION_BLOCK_CELLS // (plan.largest * len(scopes)))
         for span in (slice(start, start + step) for start in range(0, rows.size, step)):
             block = rows.take(span)
-            factors = [self._factor(node, known, block) for node in network.nodes]
-            factors += [self._indicator(name, block) for name in seen if name not in known]
+            factors = [*self._factors(network.nodes, seen, known, block)]
             if leaves is not None:
                 factors.append(Factor((target,), leaves[span]))
             totals[span], shares = elimination.posteriors(factors, plan.order)
@@ -117,8 +114,15 @@ class Tables:
                 table += np.bincount(cells.ravel(), mass.ravel(), table.size).reshape(table.shape)
         return totals, counts, classes
 
-    def _factor(self, node: Node, known: set[str], rows: Rows) -> Factor:
-        return self._given(self._logs[node.name], node, known, rows)
+    def _factors(
+        self, nodes: Sequence[Node], seen: Iterable[str], known: set[str], rows: Rows
+    ) -> Iterator[Factor]:
+        """Yield each node's table, then an indicator for each `seen` node that stays a variable."""
+        yield from (self._given(self._logs[node.name], node, known, rows) for node in nodes)
+        for name in (name for name in seen if name not in known):
+            codes = rows.columns[name][:, None]
+            possible = (codes == np.arange(self._sizes[name])) | (codes == MISSING)
+            yield Factor((name,), np.where(possible, 0.0, -np.inf))
 
     @staticmethod
     def _given(table: Array, node: Node, known: set[str], rows: Rows) -> Factor:
@@ -128,12 +132,6 @@ class Tables:
         table = np.moveaxis(table, given, range(len(given)))
         values = table[tuple(rows.columns[family[axis]] for axis in given) or None]
         return Factor(tuple(name for name in family if name not in known), values)
-
-    def _indicator(self, name: str, rows: Rows) -> Factor:
-        size = self._sizes[name]
-        codes = rows.columns[name][:, None]
-        possible = (codes == np.arange(size)) | (codes == MISSING)
-        return Factor((name,), np.where(possible, 0.0, -np.inf))
 
     def _look_up(self, nodes: Sequence[Node], rows: Rows) -> Array:
         """Add up each node's cell for every class; a node with a gap in its family adds 0."""

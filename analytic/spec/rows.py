@@ -1,11 +1,12 @@
 """Data coded for a network."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from analytic.spec import limits
 from analytic.spec.arrays import Array, sparse
 from analytic.spec.errors import InputError
 
@@ -46,14 +47,19 @@ class Rows:
         """The number of cases, with weights counted."""
         return float(self.size if self.weights is None else self.weights.sum())
 
+    @property
+    def frequencies(self) -> Array:
+        """The weights, or 1 for each case."""
+        return np.broadcast_to(1.0, self.size) if self.weights is None else self.weights
+
     def codes(self, name: str) -> Array:
         return self.columns[name] if name in self.columns else np.full(self.size, MISSING)
 
     def take(self, which: Array | slice) -> Self:
         """Return the cases that an index, a mask or a slice picks."""
-        size = len(range(self.size)[which] if isinstance(which, slice) else _positions(which))
+        weights = self.frequencies[which]
         columns = {name: column[which] for name, column in self.columns.items()}
-        return type(self)(size, columns, None if self.weights is None else self.weights[which])
+        return type(self)(len(weights), columns, None if self.weights is None else weights)
 
     def shows(self, name: str) -> Array:
         """Return the cases in which a leaf is observed."""
@@ -68,12 +74,11 @@ class Rows:
         for name, like in {**other.columns, **self.columns}.items():
             both = [part._column_like(name, like) for part in parts]
             columns[name] = np.concatenate(both) if like.ndim == 1 else sparse.vstack(both, "csr")
-        weights = [np.ones(part.size) if part.weights is None else part.weights for part in parts]
-        return type(self)(self.size + other.size, columns, np.concatenate(weights))
+        weights = np.concatenate([self.frequencies, other.frequencies])
+        return type(self)(len(weights), columns, weights)
 
     def merged(self) -> Self:
         """Return the distinct cases, weighted by how often they occur, unless that is 0."""
-        weights = np.ones(self.size) if self.weights is None else self.weights
         # Each case becomes one number, with a digit for each column.
         key = np.zeros(self.size, dtype=np.int64)
         for column in self.columns.values():
@@ -84,9 +89,13 @@ class Rows:
                 key = np.unique(key, return_inverse=True)[1]
             key = key * (int(digits.max(initial=0)) + 1) + digits
         _, first, key = np.unique(key, return_index=True, return_inverse=True)
-        totals = np.bincount(key, weights)
+        totals = np.bincount(key, self.frequencies)
         distinct = self.take(first[totals > 0])
         return type(self)(distinct.size, distinct.columns, totals[totals > 0])
+
+    def reduce[Total](self, stage: str, function: Callable[["Rows"], Total], *_: object) -> Total:
+        """Rows in memory are a `Source` of one block."""
+        return function(self)
 
     def _column_like(self, name: str, like: Array) -> Array:
         """Return the column, or one of the same kind as `like` in which nothing is observed."""
@@ -97,5 +106,21 @@ class Rows:
         return np.full(self.size, np.nan if like.dtype.kind == "f" else MISSING, like.dtype)
 
 
-def _positions(which: Array) -> Array:
-    return np.flatnonzero(which) if which.dtype == bool else which
+NO_ROWS = Rows(0, {})
+
+
+class Source(Protocol):
+    """Coded rows as a learner sees them: in blocks that may never be in memory together."""
+
+    def reduce[Total](
+        self, stage: str, function: Callable[[Rows], Total], add: Callable[..., Total] = ..., /
+    ) -> Total:
+        """Return the sum of `function` over the blocks, by `add` or else by ``+``."""
+
+
+def held_together(*parts: Rows) -> Rows:
+    """Return the distinct cases of all `parts`, unless they are too many to keep in memory."""
+    rows = sum(parts, NO_ROWS)
+    rows = rows.merged() if rows.size else rows
+    limits.HELD_CELLS.enforce(rows.size * len(rows.columns), "this fit holds rows in memory")
+    return rows

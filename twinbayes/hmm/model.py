@@ -1,11 +1,11 @@
-"""`MarkovModel`, the facade over a hidden Markov model's record."""
+"""A hidden Markov model with named states and symbols, and what it says of a table."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 
 from analytic.distributions.dirichlet import cells_of, mean_and_interval
+from analytic.markov import HiddenMarkov, MarkovPosterior, markov_priors
+from analytic.markov.posterior import at_means
 from analytic.numerics import dirichlet
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, TableData
 from twinbayes.hmm.coding import CodedSequences, SequenceKeywords
-from twinbayes.hmm.model_file import file_content, from_file_content, read_model
-from twinbayes.hmm.record import MarkovRecord
+from twinbayes.hmm.model_file import fields_of, file_content, read_fitted, read_written
 from twinbayes.migrations import cell_rules, pickles
 from twinbayes.notes import warn
 from twinbayes.tables.columns import ReadOptions
@@ -32,7 +34,7 @@ from validation.core.keywords import split
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class MarkovModel(MarkovRecord):
+class MarkovModel:
     """A hidden Markov model. Each method takes a table, and may name its columns anew.
 
     Unless a method says otherwise, it uses the posterior means as if they were known. A column of
@@ -54,12 +56,40 @@ class MarkovModel(MarkovRecord):
     # The path under which pickles name the class, wherever this file may move.
     __module__ = "twinbayes.hmm"
 
+    states: Sequence[str]
+    symbols: Sequence[str]
+    counts: Mapping[str, Array]
+    prior: str
+    method: str
+    columns: Mapping[str, str | None]
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def weights(self) -> dict[str, Array]:
+        """The prior plus the counts, for ``start``, ``transition`` and ``emission``."""
+        priors = markov_priors(len(self.states), len(self.symbols), self.prior)
+        shapes = {name: table.shape for name, table in self.counts.items()}
+        if shapes != {name: prior.shape for name, prior in priors.items()}:
+            raise InputError("the counts do not fit the states and symbols")
+        return {name: prior + self.counts[name] for name, prior in priors.items()}
+
+    @cached_property
+    def chain(self) -> HiddenMarkov:
+        """The model at the posterior means."""
+        return at_means(self.weights)
+
+    @property
+    def posterior(self) -> MarkovPosterior | None:
+        """The exact posterior, if the fit has one."""
+        exact = self.method == "exact" and self.prior != "ml"
+        return MarkovPosterior(Mixture.of([self.weights])) if exact else None
+
     def __getstate__(self) -> dict[str, object]:
-        return {"file": file_content(self), "notes": self.notes}
+        return {"file": file_content(vars(self)), "notes": self.notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = pickles.upgraded_markov_model(state, file_content)
-        vars(self).update(vars(from_file_content(state["file"])), notes=state["notes"])
+        vars(self).update(fields_of(state["file"]), notes=state["notes"])
 
     @classmethod
     @public
@@ -80,15 +110,22 @@ class MarkovModel(MarkovRecord):
         >>> twinbayes.hmm.load("days.json").states
         ['rain', 'sun']
         """
-        record = read_model(Path(path))
-        return cls(**{entry.name: getattr(record, entry.name) for entry in fields(record)})
+        if Path(path).suffix.lower() == ".toml":
+            return cls(**read_written(Path(path)))
+        content = read_fitted(Path(path))
+        try:
+            model = cls(**fields_of(content))
+            _ = model.chain  # Building it checks the counts.
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        return model
 
     @public
     def save(self, path: Destination) -> None:
         """Write a fitted model's JSON file, which `load` reads."""
         if self.method == "given":
             raise InputError("this model was written by hand, and its TOML file is its saved form")
-        write_text(json.dumps(file_content(self), ensure_ascii=False) + "\n", path)
+        write_text(json.dumps(file_content(vars(self)), ensure_ascii=False) + "\n", path)
 
     def _coded(self, data: TableData, options: SequenceKeywords) -> CodedSequences:
         reading, named = split(options, ReadOptions, SequenceColumns)

@@ -1,7 +1,6 @@
 """A hidden Markov model's two kinds of file: a fit's counts, and probabilities written by hand."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,11 +8,15 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from analytic.markov import HiddenMarkov
-from analytic.spec import Array, InputError, require_known
-from twinbayes.hmm.record import MarkovRecord
+from analytic.spec import Array, require_known
 from twinbayes.tables.documents import Document, read_toml, read_versioned
 
+#: The fields of a `MarkovModel`, by name.
+type Fields = Mapping[str, Any]
+
 FORMAT, VERSION = "twinbayes-hmm", 1
+# The fields that a file holds as they are.
+_PLAIN = ("method", "prior", "states", "symbols")
 
 
 class _Columns(Document):
@@ -40,41 +43,26 @@ class _Written(_Columns):
     emission: dict[str, dict[str, float]]
 
 
-def file_content(model: MarkovRecord) -> dict[str, object]:
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "method": model.method,
-        "prior": model.prior,
-        **model.columns,
-        "states": list(model.states),
-        "symbols": list(model.symbols),
-        "counts": {name: table.tolist() for name, table in model.counts.items()},
-    }
+def file_content(model: Fields) -> dict[str, object]:
+    header = {"format": FORMAT, "version": VERSION, **model["columns"]}
+    counts = {name: table.tolist() for name, table in model["counts"].items()}
+    return header | {key: model[key] for key in _PLAIN} | {"counts": counts}
 
 
-def from_file_content(content: Mapping[str, Any]) -> MarkovRecord:
-    return MarkovRecord(
-        counts={name: np.array(table) for name, table in content["counts"].items()},
-        columns={role: content[role] for role in _Columns.model_fields},
-        **{key: content[key] for key in ("states", "symbols", "prior", "method")},
-    )
+def fields_of(content: Mapping[str, Any]) -> Fields:
+    counts = {name: np.array(table) for name, table in content["counts"].items()}
+    columns = {role: content[role] for role in _Columns.model_fields}
+    return {key: content[key] for key in _PLAIN} | {"counts": counts, "columns": columns}
 
 
-def read_model(path: Path) -> MarkovRecord:
-    if path.suffix.lower() == ".toml":
-        notes: list[str] = []
-        return replace(_from_written(read_toml(_Written, path, notes)), notes=notes)
-    file = read_versioned(_Fitted, path, FORMAT, VERSION)
-    try:
-        model = from_file_content(file.model_dump())
-        _ = model.chain  # Building it checks the counts.
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-    return model
+def read_fitted(path: Path) -> dict[str, Any]:
+    return read_versioned(_Fitted, path, FORMAT, VERSION).model_dump()
 
 
-def _from_written(file: _Written) -> MarkovRecord:
+def read_written(path: Path) -> Fields:
+    """Probabilities are the counts of a model without a prior. One that is not named is 0."""
+    notes: list[str] = []
+    file = read_toml(_Written, path, notes)
     states = list(file.start)
     symbols = list(dict.fromkeys(symbol for row in file.emission.values() for symbol in row))
     named = set(file.emission).union(file.transition, *file.transition.values())
@@ -87,7 +75,5 @@ def _from_written(file: _Written) -> MarkovRecord:
     transition, emission = table(file.transition, states), table(file.emission, symbols)
     HiddenMarkov(start=start, transition=transition, emission=emission)  # Building it checks them.
     counts = {"start": start[None], "transition": transition, "emission": emission}
-    columns = file.model_dump(include={*_Columns.model_fields})
-    return MarkovRecord(
-        states=states, symbols=symbols, counts=counts, prior="ml", method="given", columns=columns
-    )
+    model = {"method": "given", "prior": "ml", "states": states, "symbols": symbols}
+    return {**fields_of(file.model_dump() | model | {"counts": counts}), "notes": notes}

@@ -24,9 +24,10 @@ MOVED = {
     "twinbayes.estimator": ["twinbayes.networks.estimator"],
     "twinbayes.learning": ["twinbayes.networks.record"],
     "twinbayes.model": ["twinbayes.networks.model"],
+    "twinbayes.networks.tally": ["twinbayes.networks.record"],
     "twinbayes.schema": ["twinbayes.tables.schema"],
     "twinbayes.suite.running": ["twinbayes.suite.check"],
-    "twinbayes.tally": ["twinbayes.networks.tally"],
+    "twinbayes.tally": ["twinbayes.networks.record"],
 }
 _OLD_NAMES = {"StructureComparison": "Comparison"}
 

@@ -25,8 +25,4 @@ def upgraded_model(state: State, file_of: Callable[[Any], object]) -> State:
 def upgraded_markov_model(state: State, file_of: Callable[[Any], object]) -> State:
     if "file" in state:
         return state
-    return {"file": file_of(SimpleNamespace(**state)), "notes": state["notes"]}
-
-
-def upgraded_estimator(state: State) -> State:
-    return {"keep_rows": False} | state
+    return {"file": file_of(state), "notes": state["notes"]}

@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from analytic.families.statistics import Scatter
 from analytic.networks.structures import AS_WRITTEN, COMPARED_BY_DEFAULT
-from analytic.networks.structures.source import HeldRows
 from analytic.numerics.logspace import log_sum
 from analytic.spec import MISSING, Array, InputError, Network, Rows
 from twinbayes._public import public
 from twinbayes.arguments import TableData
-from twinbayes.networks.fit import fit_rows
-from twinbayes.networks.leaf_kinds import LEAF_KINDS
+from twinbayes.networks.design import numeric_prior
+from twinbayes.networks.fit import fit_rows, read_all
 from twinbayes.networks.options import FitKeywords, ModelOptions, flag
-from twinbayes.networks.training import read_all
 from twinbayes.tables.grids import Grid, as_html, as_text
 from validation.core.settings import Progress, silent
 
@@ -118,13 +117,13 @@ def compare(
     for name, candidate in candidates.items():
         network = design.network if candidate.network else _naive(design.network)
         progress(f"Fitting {name}", None)
-        whole, fit_notes = fit_rows(network, HeldRows(rows), candidate)
+        whole, fit_notes = fit_rows(network, rows, candidate)
         notes += [f"{name}: {note}" for note in fit_notes]
         joints = np.empty((rows.size, len(network.classes)))
         for fold in range(folds):
             progress(f"Cross-validating {name}", fold / folds)
             held = order % folds == fold
-            joints[held] = _held_out_joints(network, rows.take(~held), rows.take(held), candidate)
+            joints[held] = _held_out_joints(network, rows, held, candidate)
         row = {"structure": name, **_scores(joints, rows, network.target)}
         row["log_evidence"] = whole.log_evidence()
         if row["log_evidence"] is None:
@@ -159,28 +158,32 @@ def _naive(network: Network) -> Network:
     return replace(Network.naive(states, network.target, network.prior), leaves=leaves)
 
 
-def _held_out_joints(network: Network, train: Rows, test: Rows, options: ModelOptions) -> Array:
-    """Learn from `train` alone, the vocabulary and the numeric priors too, and predict `test`."""
-    leaves, train_columns, test_columns = [], dict(train.columns), dict(test.columns)
+def _held_out_joints(network: Network, rows: Rows, held: Array, options: ModelOptions) -> Array:
+    """Predict the rows `held`. The others alone give the fit, its vocabulary and numeric priors."""
+    leaves, columns = [], dict(rows.columns)
     for leaf in network.leaves:
-        seen = train.shows(leaf.name)
-        if not (seen if train.weights is None else train.weights[seen]).any():
+        seen = rows.shows(leaf.name) & ~held
+        values, weights = columns[leaf.name][seen], rows.frequencies[seen]
+        if not weights.any():
             continue
-        leaf, used = LEAF_KINDS[leaf.kind].for_fold(leaf, train, options)
+        if leaf.kind == "numeric":
+            moments = Scatter.of(values[:, None], weights)
+            leaf = replace(leaf, prior=numeric_prior(leaf.name, moments, options))
+        elif leaf.kind == "text":
+            used = np.unique(values.indices)
+            leaf = replace(leaf, words=tuple(leaf.words[word] for word in used))
+            columns[leaf.name] = columns[leaf.name][:, used]
         leaves.append(leaf)
-        for columns in (train_columns, test_columns):
-            columns[leaf.name] = columns[leaf.name][used]
-    source = HeldRows(replace(train, columns=train_columns))
-    fit, _ = fit_rows(replace(network, leaves=tuple(leaves)), source, options)
-    return fit.posterior.log_joint(replace(test, columns=test_columns))
+    rows = replace(rows, columns=columns)
+    fit, _ = fit_rows(replace(network, leaves=tuple(leaves)), rows.take(~held), options)
+    return fit.posterior.log_joint(rows.take(held))
 
 
 def _scores(joints: Array, rows: Rows, target: str) -> dict[str, object]:
-    weights = np.ones(rows.size) if rows.weights is None else rows.weights
-    scored = (rows.codes(target) != MISSING) & (weights > 0)
+    scored = (rows.codes(target) != MISSING) & (rows.frequencies > 0)
     if not scored.any():
         raise InputError("no row has a label to score")
-    labels, joints, weights = rows.codes(target)[scored], joints[scored], weights[scored]
+    labels, joints, weights = rows.codes(target)[scored], joints[scored], rows.frequencies[scored]
     with np.errstate(invalid="ignore"):
         logs = np.nan_to_num(joints - log_sum(joints)[:, None], nan=-np.inf, neginf=-np.inf)
     right = (logs.argmax(axis=1) == labels) & np.isfinite(logs.max(axis=1))

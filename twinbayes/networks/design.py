@@ -1,15 +1,16 @@
-"""Decides each column's kind from a survey of the table, and the network to start from."""
+"""Decides from a survey of the table each column's kind, bins and prior, and the first network."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
-from analytic.spec import InputError, Network, limits, require_known, unknown_name
-from twinbayes.networks.leaf_kinds import LEAF_KINDS
+from analytic.families.statistics import Scatter
+from analytic.spec import InputError, Leaf, Network, limits, require_known, unknown_name
+from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.notes import LEFT_OUT, Note
 from twinbayes.tables.cells import Spelling, label_of
@@ -25,9 +26,12 @@ from twinbayes.tables.survey import (
     decimal_of,
 )
 
-if TYPE_CHECKING:
-    from twinbayes.networks.network_file import NetworkFile
-
+# Worth a tenth of an observation about a class's mean, and two about its variance.
+_KAPPA, _SHAPE = 0.1, 1.0
+# Worth one event in a hundredth of a case.
+_COUNT_PRIOR = (1.0, 0.01)
+# A variance below this share of the squared mean is rounding error in a constant column.
+_CONSTANT = 1e-24
 _BIN_DIGITS = 4
 # A share of the weight that is reached exactly must not be missed through rounding.
 _SHARE_SLACK = 1e-9
@@ -89,7 +93,7 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
     return Design(schema, _naive(schema, survey, options), [*gap_notes(survey, schema), *notes])
 
 
-def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile") -> Design:
+def design_for_file(data: Dataset, options: ModelOptions, written: NetworkFile) -> Design:
     """Design the columns as a network file needs them, and start from its network."""
     _require_columns(written, data.first.names, options)
     others = []
@@ -118,7 +122,7 @@ def design_for_file(data: Dataset, options: ModelOptions, written: "NetworkFile"
     return Design(schema, written.over(naive.network), naive.notes)
 
 
-def _require_columns(written: "NetworkFile", columns: Sequence[str], options: ModelOptions) -> None:
+def _require_columns(written: NetworkFile, columns: Sequence[str], options: ModelOptions) -> None:
     for name, node in written.nodes.items():
         if node.hidden and name in columns and name not in options.ignore:
             problem = f"the node {name!r} is hidden, but the table has it"
@@ -237,9 +241,31 @@ def gap_notes(survey: Survey, schema: Schema) -> list[str]:
 
 def _naive(schema: Schema, survey: Survey, options: ModelOptions) -> Network:
     states = {v.name: v.levels for v in schema.variables if v.is_node}
-    others = (variable for variable in schema.variables if not variable.is_node)
-    leaves = tuple(LEAF_KINDS[v.kind].leaf(v, survey[v.name], options) for v in others)
+    leaves = tuple(_leaf(v, survey[v.name], options) for v in schema.variables if not v.is_node)
     return replace(Network.naive(states, schema.target, options.prior or "k2"), leaves=leaves)
+
+
+def _leaf(variable: Variable, column: ColumnSurvey, options: ModelOptions) -> Leaf:
+    name = variable.name
+    if variable.kind == "numeric":
+        return Leaf(name, "numeric", numeric_prior(name, column.weighted, options))
+    if variable.kind == "counts":
+        return Leaf(name, "counts", _COUNT_PRIOR)
+    return Leaf(name, "text", words=variable.levels, plug_in=options.text_predictive == "plug-in")
+
+
+def numeric_prior(name: str, moments: Scatter, options: ModelOptions) -> tuple[float, ...]:
+    """Return a weak prior on the column's own scale, so that its units do not matter."""
+    mean, variance = moments.mean[0], moments.scatter[0, 0] / (moments.count or 1)
+    if (given := options.numeric_prior.get(name)) is not None:
+        if len(given) != 2 or not 0 < given[1] < np.inf or not np.isfinite(given[0]):
+            raise InputError(f"the prior of {name!r} needs a mean and a positive sd")
+        mean, variance = given[0], given[1] ** 2
+    elif not np.isfinite(variance):
+        raise InputError(f"{name!r} has numbers too large to square")
+    if not variance > _CONSTANT * mean**2:
+        variance = mean**2 or 1.0
+    return float(mean), _KAPPA, _SHAPE, float(_SHAPE * variance)
 
 
 def _binned(

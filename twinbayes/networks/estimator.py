@@ -1,7 +1,7 @@
 """The scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,7 +18,6 @@ from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath
-from twinbayes.migrations import pickles
 from twinbayes.networks.answers.predict import Predictor
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model import Model, as_model
@@ -40,6 +39,7 @@ type Columns = str | int | Sequence[str | int] | Array | None
 _LABEL_REPEATS = 3
 
 
+@dataclass(eq=False, repr=False)
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A fully Bayesian network classifier for tables with strings, numbers and gaps.
 
@@ -63,48 +63,24 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     # The path under which pickles name the class, wherever this file may move.
     __module__ = "twinbayes"
 
-    @public
-    def __init__(
-        self,
-        structure: str = DEFAULT,
-        prior: str | None = "k2",
-        *,
-        categorical: Columns = None,
-        numeric: Columns = None,
-        counts: Columns = None,
-        text: Columns = None,
-        ignore: Columns = None,
-        bins: int | None = None,
-        numeric_prior: Mapping[str, Sequence[float]] | None = None,
-        text_predictive: str = "exact",
-        network: FilePath | None = None,
-        arc_prior: float | Mapping[str, float] | None = None,
-        root: str | int | None = None,
-        max_parents: int | None = None,
-        method: str = "auto",
-        seed: int = 1,
-        keep_rows: bool = False,
-    ) -> None:
-        self.structure = structure
-        self.prior = prior
-        self.categorical = categorical
-        self.numeric = numeric
-        self.counts = counts
-        self.text = text
-        self.ignore = ignore
-        self.bins = bins
-        self.numeric_prior = numeric_prior
-        self.text_predictive = text_predictive
-        self.network = network
-        self.arc_prior = arc_prior
-        self.root = root
-        self.max_parents = max_parents
-        self.method = method
-        self.seed = seed
-        self.keep_rows = keep_rows
-
-    def __setstate__(self, state: pickles.State) -> None:
-        super().__setstate__(pickles.upgraded_estimator(state))
+    structure: str = DEFAULT
+    prior: str | None = "k2"
+    _: KW_ONLY
+    categorical: Columns = None
+    numeric: Columns = None
+    counts: Columns = None
+    text: Columns = None
+    ignore: Columns = None
+    bins: int | None = None
+    numeric_prior: Mapping[str, Sequence[float]] | None = None
+    text_predictive: str = "exact"
+    network: FilePath | None = None
+    arc_prior: float | Mapping[str, float] | None = None
+    root: str | int | None = None
+    max_parents: int | None = None
+    method: str = "auto"
+    seed: int = 1
+    keep_rows: bool = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -283,6 +259,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return self._names[column] if -width <= column < width else str(column)
         return str(column)
 
+
+NaiveBayes.__init__ = public(NaiveBayes.__init__)  # type: ignore[method-assign]
 
 # Doctest looks for examples only in classes that name this module as theirs.
 __test__ = {"NaiveBayes": NaiveBayes}

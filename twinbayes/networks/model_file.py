@@ -12,13 +12,13 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from analytic.networks.leaves import KINDS
 from analytic.networks.posterior import NetworkPosterior
-from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior, Rows
+from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior
+from analytic.spec.rows import NO_ROWS, Rows
 from twinbayes.arguments import FilePath
 from twinbayes.migrations.cell_rules import SPELLINGS
 from twinbayes.migrations.model_files import upgraded
 from twinbayes.networks.network_file import NetworkFile
-from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver, keeping_rows
-from twinbayes.networks.tally import Tally
+from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver, Tally, keeping_rows
 from twinbayes.tables.documents import Document, checked, read_versioned
 from twinbayes.tables.schema import Schema, Variable, word_matrix
 
@@ -59,36 +59,40 @@ class _Incomplete(Document):
     columns: dict[str, list[float | list[NonNegativeInt] | None]]
 
 
-class _File(Document):
+class _Fit(Document):
+    """The keys that hold a `Fit`'s fields as they are."""
+
+    structure: str
+    arc_priors: dict[str, float] | None
+    method: str
+    solver: Solver
+    seed: NonNegativeInt
+    keep_rows: bool
+    log_weights: tuple[float, ...]
+
+
+class _File(_Fit):
     format: Literal["twinbayes-model"]
     version: Literal[3]
     target: str
     weight: str | None
     missing: tuple[str, ...]
     keep_case: bool
+    cell_rules: Literal[1, 2, 3]
+    decimal: Literal[".", ","] | None
     columns: list[Variable]
-    structure: str
     prior: str
-    arc_priors: dict[str, float] | None
     rows: NonNegativeFloat
     gaps: dict[str, NonNegativeFloat]
     networks: list[_Network] = Field(min_length=1)
-    method: str
-    solver: Solver
-    seed: NonNegativeInt
     incomplete: _Incomplete | None
     estimates: list[_Tables]
     counted_twice: tuple[tuple[str, str, float], ...]
-    cell_rules: Literal[1, 2, 3]
-    decimal: Literal[".", ","] | None
-    log_weights: tuple[float, ...]
-    keep_rows: bool
 
 
 def file_text(model: ModelRecord) -> str:
     """Return the content of the model's file, with a line for each key."""
     schema, fit = model.schema, model.fit if model.fit.keep_rows else model.fit.without_rows()
-    tally = fit.tally
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -98,19 +102,13 @@ def file_text(model: ModelRecord) -> str:
         "cell_rules": schema.spelling.version,
         "decimal": schema.decimal,
         "columns": [_given(asdict(variable)) for variable in schema.variables],
-        "structure": fit.structure,
+        **_Fit.model_validate(fit, from_attributes=True).model_dump(),
         "prior": str(fit.network.prior),
-        "arc_priors": fit.arc_priors,
-        "rows": tally.rows,
-        "gaps": tally.gaps,
-        "networks": [_stored_network(member) for member in tally.members],
-        "method": fit.method,
-        "solver": fit.solver,
-        "seed": int(fit.seed),
-        "keep_rows": fit.keep_rows,
-        "incomplete": _stored_rows(tally.incomplete) if tally.incomplete.size else None,
+        "rows": fit.tally.rows,
+        "gaps": fit.tally.gaps,
+        "networks": [_stored_network(member) for member in fit.tally.members],
+        "incomplete": _stored_rows(fit.tally.incomplete) if fit.tally.incomplete.size else None,
         "estimates": [_stored_counts(estimate) for estimate in fit.estimates],
-        "log_weights": fit.log_weights,
         "counted_twice": model.counted_twice,
     }
     dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False)
@@ -193,7 +191,7 @@ def _model(file: _File) -> ModelRecord:
         if v.kind == "binned":
             _require(v == Variable.binned(v.name, sorted(v.edges)), f"the bins of {v.name!r}")
     members = tuple(_posterior(_network(file, n, schema), n.counts) for n in file.networks)
-    incomplete = _rows(file.incomplete, schema) if file.incomplete else Rows(0, {})
+    incomplete = _rows(file.incomplete, schema) if file.incomplete else NO_ROWS
     is_listed = file.solver == "enumerate" and not incomplete.size
     has_estimates = file.solver in ("em", "mcmc") or is_listed
     _require(has_estimates == bool(file.estimates), "the solver, the estimates")
@@ -203,15 +201,9 @@ def _model(file: _File) -> ModelRecord:
         if name not in schema.by_name or schema.variable(name).is_node:
             _require(table.sum() <= file.rows * (1 + _SUM_SLACK), f"the counts of {name!r}")
     fit = Fit(
-        structure=file.structure,
+        **file.model_dump(include={*_Fit.model_fields}),
         tally=Tally(members, file.rows, incomplete, Counter(file.gaps)),
-        method=file.method,
-        solver=file.solver,
-        arc_priors=file.arc_priors,
         estimates=tuple(_posterior(members[0].network, counts) for counts in file.estimates),
-        seed=file.seed,
-        log_weights=file.log_weights,
-        keep_rows=file.keep_rows,
     )
     methods = ("auto", "counts") if fit.traits.counts_only else METHODS
     _require(file.method in methods, "the method")

@@ -1,19 +1,18 @@
 """A network written by hand in TOML. Everything in it is matched by name."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Literal, Self
 
-from analytic.networks.posterior import NetworkPosterior
+import numpy as np
+
 from analytic.networks.structures import AS_WRITTEN
-from analytic.spec import InputError, Network, Node, Prior, Rows, limits, require_known
+from analytic.spec import Array, InputError, Network, Node, Prior, require_known
+from analytic.spec.rows import NO_ROWS
 from twinbayes.arguments import FilePath
-from twinbayes.networks.record import Fit, ModelRecord
-from twinbayes.networks.tally import Tally
+from twinbayes.networks.record import Fit, ModelRecord, Tally
 from twinbayes.tables.documents import Document, read_toml
 from twinbayes.tables.schema import Schema, Variable
 
@@ -67,10 +66,9 @@ class NetworkFile(Document):
         shown = (node for node in network.nodes if not node.hidden)
         final = partial(Variable, kind="categorical", declared=True, closed=True)
         variables = tuple(final(node.name, levels=node.states) for node in shown)
-        tally = Tally((NetworkPosterior.fit(network, Rows(0, {})),), 0.0)
         flat = "has no probabilities or prior, so its states are equally likely"
         notes = tuple(f"{node.name!r} {flat}" for node in network.uncertain if node.prior is None)
-        fit = Fit(structure=AS_WRITTEN, tally=tally)
+        fit = Fit(structure=AS_WRITTEN, tally=Tally.of([network], "counts", NO_ROWS))
         return ModelRecord(Schema(variables, target), fit, (), notes)
 
     def over(self, naive: Network) -> Network:
@@ -101,54 +99,48 @@ class NetworkFile(Document):
 
 
 def _with_tables(network: Network, node: Node, written: _WrittenNode) -> Node:
+    """Give the node a row for each written one, and for each combination that none covers."""
     if not written.has_tables:
         return node
-    states = [network.node(parent).states for parent in node.parents]
-    limits.TABLE_CELLS.enforce(math.prod(map(len, states)), repr(node.name))
-    owner: dict[tuple[str, ...], int] = {}
+    labels, count = network.row_labels(node), len(written.rows)
+    # The written rows are numbered first, so a number below `count` marks a covered combination.
+    owners = count + np.arange(len(labels))
     for number, row in enumerate(written.rows):
-        for condition in row.given if isinstance(row.given, list) else [row.given]:
-            for combination in _combinations(network, node, condition):
-                if owner.setdefault(combination, number) != number:
-                    spelled = _spelled(node, combination)
-                    raise InputError(f"{node.name!r} has two rows for {spelled}")
-    # Combinations that no row names each get a row of their own.
-    groups: dict[object, list[tuple[str, ...]]] = {}
-    for combination in product(*states):
-        groups.setdefault(owner.get(combination, combination), []).append(combination)
-    index = {member: row for row, members in enumerate(groups.values()) for member in members}
-    shared = tuple(index[combination] for combination in product(*states))
-    node = replace(node, shared_rows=shared if len(groups) < len(shared) else None)
-    rows = [written.rows[key] if isinstance(key, int) else _Values() for key in groups]
-    fixed = [row.probabilities or written.probabilities for row in rows]
+        covered = _covered(network, node, row.given)
+        if (twice := covered & (owners < count)).any():
+            raise InputError(f"{node.name!r} has two rows for {labels[twice.argmax()]}")
+        owners[covered] = number
+    index = {owner: row for row, owner in enumerate(dict.fromkeys(owners.tolist()))}
+    shared = tuple(index[owner] for owner in owners.tolist())
+    node = replace(node, shared_rows=shared if len(index) < len(shared) else None)
+    rows = [written.rows[owner] if owner < count else written for owner in index]
+    fixed = [row.probabilities or written.probabilities or {} for row in rows]
     priors = [written.prior if row.prior is None else row.prior for row in rows]
+    has_priors = any(prior is not None for prior in priors)
     if any(fixed):
-        if any(prior is not None for prior in priors):
+        if has_priors:
             raise InputError(f"{node.name!r} mixes probabilities and priors")
         if not all(fixed):
-            lacking = [*groups.values()][[*map(bool, fixed)].index(False)][0]
-            raise InputError(f"{node.name!r} has no probabilities for {_spelled(node, lacking)}")
-        return replace(node, fixed=tuple(_by_state(node, given or {}) for given in fixed))
-    if all(prior is None for prior in priors):
-        return node
+            lacking = labels[shared.index(fixed.index({}))]
+            raise InputError(f"{node.name!r} has no probabilities for {lacking}")
+        return replace(node, fixed=tuple(_by_state(node, given) for given in fixed))
     by_rule = network.prior_weights(node)[:, 0].tolist()
     weights = (by_rule[row] if prior is None else prior for row, prior in enumerate(priors))
-    return replace(node, prior=tuple(_by_state(node, weight) for weight in weights))
+    return replace(node, prior=tuple(_by_state(node, w) for w in weights) if has_priors else None)
 
 
-def _spelled(node: Node, combination: Sequence[str]) -> str:
-    return ", ".join(f"{name}={x}" for name, x in zip(node.parents, combination, strict=True))
-
-
-def _combinations(network: Network, node: Node, condition: Condition) -> list[tuple[str, ...]]:
-    """Return the parents' states that meet `condition`; a parent that it omits may have any."""
-    require_known(f"parent of {node.name!r}:", condition.keys(), node.parents)
-    choices = []
-    for parent in map(network.node, node.parents):
-        given = condition.get(parent.name, list(parent.states))
-        choices.append([given] if isinstance(given, str) else given)
-        require_known(f"state of {parent.name!r}:", set(choices[-1]), parent.states)
-    return list(product(*choices))
+def _covered(network: Network, node: Node, given: Condition | list[Condition]) -> Array:
+    """Flag the combinations of the parents' states that meet a condition, which may omit some."""
+    covered = np.zeros(network.parent_sizes(node), dtype=bool)
+    for condition in given if isinstance(given, list) else [given]:
+        require_known(f"parent of {node.name!r}:", condition, node.parents)
+        choices = []
+        for parent in map(network.node, node.parents):
+            states = np.atleast_1d(condition.get(parent.name, parent.states)).tolist()
+            require_known(f"state of {parent.name!r}:", states, parent.states)
+            choices.append(np.isin(parent.states, states))
+        covered[np.ix_(*choices)] = True
+    return covered.ravel()
 
 
 def _by_state(node: Node, values: float | Mapping[str, float]) -> tuple[float, ...]:

@@ -97,12 +97,7 @@ class ModelOptions(StructureOptions):
             raise InputError(f"a network file gives the structure, so it cannot also be {stem}")
         if structure.counts_only and self.method not in ("auto", "counts"):
             raise InputError(f"{stem} is fitted by counts only, not by {self.method}")
-        if self.expert and self.penalty is None:
-            raise InputError("an expert's structure needs a penalty")
-        if self.penalty is not None and not 0 < self.penalty <= 1:
-            raise InputError(f"the penalty must be above 0 and at most 1, not {self.penalty:g}")
-        if self.penalty is not None and self.arc_prior is not None:
-            raise InputError("give either arc priors or a penalty")
+        super().__post_init__()
 
     def unused(self) -> list[str]:
         """Return the given options that this structure does not read."""

@@ -1,30 +1,68 @@
 """A fitted model as plain data. Its answers, its file and its check all take this record."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
-from analytic.networks import incomplete
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior
+from analytic.networks.dependence import DependentPair
+from analytic.networks.incomplete import enumerate_posterior, gaps
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
-from analytic.networks.structures import AS_WRITTEN, naive, structure_named
+from analytic.networks.structures import AS_WRITTEN, DEFAULT, structure_named
 from analytic.networks.structures.base import Structure
 from analytic.numerics.mixture import Mixture
-from analytic.spec import InputError, Network, Rows
-from twinbayes.networks.tally import Tally
+from analytic.spec import InputError, Network
+from analytic.spec.rows import NO_ROWS, Rows, held_together
 from twinbayes.tables.schema import Schema
 from validation.core.graph import Graph
 
 METHODS = ("auto", "enumerate", "em", "mcmc", "counts")
 
 type Solver = Literal["counts", "enumerate", "em", "mcmc"]
-type DependentPairs = tuple[tuple[str, str, float], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that is kept of the data. Tallies add.
+
+    Attributes
+    ----------
+    members
+        The counts under each network; only an ensemble has several.
+    incomplete
+        The distinct rows that would break conjugacy, which `members` then leave out.
+    gaps
+        By node, the number of rows in which it is unobserved above something observed.
+    """
+
+    members: tuple[NetworkPosterior, ...]
+    rows: float
+    incomplete: Rows = NO_ROWS
+    gaps: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, networks: Sequence[Network], method: str, rows: Rows) -> Self:
+        """Count `rows`, and set the incomplete ones aside unless `method` is ``counts``."""
+        masks = {n: gap for network in networks for n, gap in gaps(network, rows).items()}
+        totals = Counter({name: rows.frequencies[gap].sum() for name, gap in masks.items()})
+        counted, kept = rows, NO_ROWS
+        if masks and method != "counts":
+            has_gap = np.logical_or.reduce(list(masks.values()))
+            counted, kept = rows.take(~has_gap), rows.take(has_gap).merged()
+        members = tuple(NetworkPosterior.fit(network, counted) for network in networks)
+        return cls(members, rows.total, kept, +totals)
+
+    def __add__(self, other: Self) -> Self:
+        members = tuple(one + two for one, two in zip(self.members, other.members, strict=True))
+        kept = held_together(self.incomplete, other.incomplete)
+        return type(self)(members, self.rows + other.rows, kept, self.gaps + other.gaps)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,7 +93,7 @@ class Fit:
 
     @property
     def traits(self) -> Structure:
-        return naive.WRITTEN if self.structure == AS_WRITTEN else structure_named(self.structure)
+        return structure_named(DEFAULT if self.structure == AS_WRITTEN else self.structure)
 
     @property
     def summary(self) -> NetworkPosterior:
@@ -77,7 +115,7 @@ class Fit:
         if self.log_weights:
             return ModelAverage(self.network, Mixture(parts, np.array(self.log_weights)))
         if self.solver == "enumerate":
-            return incomplete.enumerate_posterior(parts[0], self.tally.incomplete)
+            return enumerate_posterior(parts[0], self.tally.incomplete)
         if self.arc_priors is not None:
             return AveragedPosterior.of(parts[0], self.arc_priors)
         if self.traits.is_ensemble or self.solver == "mcmc":
@@ -95,7 +133,7 @@ class Fit:
             estimates = tuple(compress(mixture.components, possible))
             log_weights = tuple(mixture.log_weights[possible].tolist())
         # The complete rows' counts go too: taken from an estimate's, they would leave the others.
-        tally = replace(self.tally, members=estimates[:1], incomplete=Rows(0, {}))
+        tally = replace(self.tally, members=estimates[:1], incomplete=NO_ROWS)
         return replace(self, tally=tally, estimates=estimates, log_weights=log_weights)
 
     def require_rows(self, purpose: str, remedy: str) -> None:
@@ -114,7 +152,7 @@ class ModelRecord:
 
     schema: Schema
     fit: Fit
-    counted_twice: DependentPairs = ()
+    counted_twice: tuple[DependentPair, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property

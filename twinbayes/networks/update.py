@@ -5,14 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from analytic.spec import MISSING, InputError, Rows
+from analytic.spec import MISSING, InputError
 from twinbayes.arguments import Scheduler, TableData
-from twinbayes.networks import screening
 from twinbayes.networks.design import gap_notes
-from twinbayes.networks.record import ModelRecord
+from twinbayes.networks.fit import CodedSource
+from twinbayes.networks.record import ModelRecord, Tally
 from twinbayes.networks.solve import solve
-from twinbayes.networks.tally import Tally
-from twinbayes.networks.training import CodedSource
 from twinbayes.notes import LEFT_OUT, Note
 from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import ReadOptions
@@ -36,42 +34,33 @@ def update_model(
     old = model.fit
     old.require_rows("update", "Fit all the rows again, with --keep-rows for later updates")
     with open_data(data, model.schema.reading(reading), scheduler, progress) as dataset:
-        weight = model.schema.weight
-        shown = weight if weight in dataset.first.names else None
-        schema, notes = _grown_schema(replace(model.schema, weight=shown), dataset)
-        if shown != weight:
-            if others := _other_columns(schema, dataset):
-                raise InputError(
-                    f"the model's rows are weighted by {weight!r}, which {dataset.first.source} "
-                    f"lacks. If the weights are among {listed(others)}, name them {weight!r} in "
-                    "every table; if each row counts once, add that column with 1 in each row"
-                )
-            notes.append(f"the table has no column {weight!r}, so each row counts once")
+        schema, notes = _grown_schema(model.schema, dataset)
         source, tally = CodedSource(schema, dataset), _grown_tally(old.tally, model.schema, schema)
         networks = [member.network for member in tally.members]
-        count = partial(Tally.of, networks, old.method != "counts")
-        tally += source.reduce("Counting", count)
+        tally += source.reduce("Counting", partial(Tally.of, networks, old.method))
         # Hidden states keep their meaning only if EM goes on from where it stopped.
         hidden = old.solver == "em" and any(node.hidden for node in old.network.nodes)
         start = old.estimates[0].grown(networks[0]) if hidden else None
         fit, solving_notes = solve(replace(old, tally=tally), start, progress)
-        pairs = screening.counted_twice(fit.network, source) if screen else ()
+        pairs = source.screened(fit.network, model.counted_twice) if screen else model.counted_twice
     notes = [*dataset.notes, *notes, *solving_notes]
     if fit.quality == "approximate":
         notes.append(_NOT_EXACT)
-    pairs = screening.strongest(pairs, model.counted_twice)
-    return ModelRecord(replace(schema, weight=weight), fit, pairs, tuple(notes))
+    return ModelRecord(replace(schema, weight=model.schema.weight), fit, pairs, tuple(notes))
 
 
 def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
-    """Return the schema with the levels and words of further rows, keeping every kind."""
+    """Return the schema of further rows: with their levels and words, and any weight they have."""
+    weight = schema.weight
+    schema = schema if weight in data.first.names else replace(schema, weight=None)
     wanted = {name: COLUMN_KINDS[v.kind].surveyed_for for name, v in schema.by_name.items()}
     surveyor = Surveyor(wanted, schema.spelling, schema.weight, schema.features)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
     notes = []
     if absent := [name for name in schema.features if name not in survey]:
         notes.append(f"treated as unobserved, since the table lacks them: {listed(absent)}")
-    if extra := _other_columns(schema, data):
+    known = {*schema.by_name, schema.weight, *data.first.unnamed}
+    if extra := [name for name in data.sources if name not in known]:
         notes.append(Note.of(LEFT_OUT, f"left out {listed(extra)}: the model has no such column"))
     variables = []
     for variable in schema.variables:
@@ -80,30 +69,30 @@ def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
         added = [x for x in variables[-1].levels if variable.find([x], None) == [MISSING]]
         if added and variable.is_node:
             notes.append(f"{variable.name}: new level {listed(added)}")
+    if weight != schema.weight:
+        if extra:
+            raise InputError(
+                f"the model's rows are weighted by {weight!r}, which {data.first.source} "
+                f"lacks. If the weights are among {listed(extra)}, name them {weight!r} in "
+                "every table; if each row counts once, add that column with 1 in each row"
+            )
+        notes.append(f"the table has no column {weight!r}, so each row counts once")
     grown = replace(
         schema, variables=tuple(variables), decimal=schema.decimal or decimal_of(survey)
     )
     return grown, [*gap_notes(survey, grown), *notes]
 
 
-def _other_columns(schema: Schema, data: Dataset) -> list[str]:
-    known = {*schema.by_name, schema.weight, *data.first.unnamed}
-    return [name for name in data.sources if name not in known]
-
-
 def _grown_tally(tally: Tally, old: Schema, new: Schema) -> Tally:
+    """Move the counts, and the codes of the incomplete rows, to the levels of the new schema."""
     levels = {variable.name: variable.levels for variable in new.variables}
     members = tuple(member.grown(member.network.grown(levels)) for member in tally.members)
-    return replace(tally, members=members, incomplete=_recoded(tally.incomplete, old, new))
-
-
-def _recoded(rows: Rows, old: Schema, new: Schema) -> Rows:
-    columns = dict(rows.columns)
-    for name, column in rows.columns.items():
+    columns = dict(tally.incomplete.columns)
+    for name, column in tally.incomplete.columns.items():
         moved = np.array([*new.variable(name).find(old.variable(name).levels, None), MISSING])
         if old.variable(name).is_node:
             columns[name] = moved[column]
         elif column.ndim == 2:
-            shape = rows.size, len(new.variable(name).levels)
+            shape = column.shape[0], len(levels[name])
             columns[name] = type(column)((column.data, moved[column.indices], column.indptr), shape)
-    return replace(rows, columns=columns)
+    return replace(tally, members=members, incomplete=replace(tally.incomplete, columns=columns))

@@ -9,16 +9,14 @@ from typing import Unpack, cast
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
-from analytic.networks.structures.source import HeldRows
 from analytic.spec import InputError, Rows, limits
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import TableData
-from twinbayes.networks.fit import fit_rows
+from twinbayes.networks.fit import fit_rows, read_all
 from twinbayes.networks.model_file import read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions, flag, split_settings
 from twinbayes.networks.record import Fit, ModelRecord
-from twinbayes.networks.training import read_all
 from validation.core.settings import CheckOptions, Settings
 from validation.result import Result, judge
 
@@ -73,7 +71,7 @@ def _check_table(data: TableData, options: ModelOptions, settings: Settings) -> 
         options = replace(options, method="em")
     design, rows = read_all(data, options, settings.progress)
     design.network.require_proper_prior()
-    fit, fit_notes = fit_rows(design.network, HeldRows(rows), options)
+    fit, fit_notes = fit_rows(design.network, rows, options)
     notes = design.notes + fit_notes if fit.solver == "counts" else design.notes
     return check_model(ModelRecord(design.schema, fit, (), tuple(notes)), rows, settings)
 

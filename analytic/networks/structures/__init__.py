@@ -1,24 +1,23 @@
-"""The table of structures. A new one is a file in this folder and a line here."""
+"""The table of structures. A new one is a learner in this folder and a line here."""
 
-from importlib import import_module
-
+from analytic.networks.structures import augmented, context, fixed, hierarchical, information
 from analytic.networks.structures.base import Structure
 from analytic.spec import InputError, unknown_name
 
-# Each names its file. ":K" stands for a whole number, which the learner gets as `Task.size`.
-_NAMES = (
-    "naive",
-    "independent",
-    "averaged",
-    "tan",
-    "kdb:K",
-    "aode",
-    "augmented",
-    "context",
-    "hierarchical",
-)
-STRUCTURES: dict[str, Structure] = {
-    name: import_module(f"{__name__}.{name.removesuffix(':K')}").STRUCTURE for name in _NAMES
+_ARC_PRIORS = ("arc_prior", "expert", "penalty")
+_CONSTRAINTS = ("require", "forbid", "max_parents")
+
+#: ":K" stands for a whole number, which the learner gets as `Task.size`.
+STRUCTURES = {
+    "naive": Structure(fixed.as_given, refines_written=True),
+    "independent": Structure(fixed.independent),
+    "averaged": Structure(fixed.averaged, _ARC_PRIORS, counts_only=True, averages_arcs=True),
+    "tan": Structure(information.tan, ["root"], chosen_from_data=True),
+    "kdb:K": Structure(information.kdb, chosen_from_data=True),
+    "aode": Structure(fixed.aode, counts_only=True, summarise=fixed.aode_summary),
+    "augmented": Structure(augmented.learn, _ARC_PRIORS + _CONSTRAINTS, chosen_from_data=True),
+    "context": Structure(context.learn, ["root"], chosen_from_data=True, refines_written=True),
+    "hierarchical": Structure(hierarchical.learn, chosen_from_data=True, refines_written=True),
 }
 DEFAULT = "naive"
 COMPARED_BY_DEFAULT = ("naive", "averaged", "tan")

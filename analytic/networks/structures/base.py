@@ -6,8 +6,11 @@ from functools import partial
 
 from analytic.networks.dependence import PairCounts
 from analytic.networks.posterior import NetworkPosterior
-from analytic.networks.structures.source import Source
-from analytic.spec import Network
+from analytic.spec import InputError, Network, Rows
+from analytic.spec.rows import Source, held_together
+
+#: The prior odds that an arc is there, as the weights for it and against it.
+type Odds = tuple[float, float]
 
 # A search rounds its gains in log score, so that rounding error neither breaks a tie nor counts.
 GAIN_DECIMALS = 9
@@ -25,12 +28,25 @@ class StructureOptions:
     forbid: Sequence[str] = ()
     max_parents: int | None = None
 
-    def arc_priors(self) -> tuple[dict[str, float], float]:
-        """Return the prior probability of each arc that is named, and that of any other."""
-        if not isinstance(self.arc_prior, Mapping):
-            return {}, 0.5 if self.arc_prior is None else self.arc_prior
-        named = dict(self.arc_prior)
-        return named, named.pop("*", 0.5)
+    def __post_init__(self) -> None:
+        if self.expert and self.penalty is None:
+            raise InputError("an expert's structure needs a penalty")
+        if self.penalty is not None and not 0 < self.penalty <= 1:
+            raise InputError(f"the penalty must be above 0 and at most 1, not {self.penalty:g}")
+        if self.penalty is not None and self.arc_prior is not None:
+            raise InputError("give either arc priors or a penalty")
+
+    def arc_odds(self) -> tuple[dict[str, Odds], Odds]:
+        """Return the prior odds of each arc that is named, and those of any other.
+
+        A penalty makes a structure's prior proportional to penalty ** (arcs unlike the expert's),
+        as in Heckerman, Geiger and Chickering (1995).
+        """
+        if self.penalty is not None:
+            return dict.fromkeys(self.expert, (1, self.penalty)), (self.penalty, 1)
+        given = self.arc_prior if isinstance(self.arc_prior, Mapping) else {"*": self.arc_prior}
+        odds = {arc: (p, 1 - p) for arc, p in given.items() if p is not None}
+        return odds, odds.pop("*", (0.5, 0.5))
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,10 @@ class Task:
         """Pair counts add, so a learner that needs no more streams, and runs on a cluster."""
         return self.source.reduce("Counting pairs", partial(PairCounts.of, self.network))
 
+    def rows(self) -> Rows:
+        """Return the distinct rows with their weights, for a learner that needs them in memory."""
+        return self.source.reduce("Gathering", held_together, held_together)
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -69,15 +89,12 @@ class Learned:
         Given if the posterior is to average over each feature's arc from the class.
     start
         Expected counts from which EM should go on.
-    source
-        The rows, if the learner has them in memory and they need not be read again.
     """
 
     networks: Sequence[Network]
     notes: Sequence[str] = ()
     arc_priors: Mapping[str, float] | None = None
     start: NetworkPosterior | None = None
-    source: Source | None = None
 
 
 @dataclass(frozen=True)
@@ -94,8 +111,6 @@ class Structure:
         Whether it can start from a network that was written by hand.
     counts_only
         Whether it has no way to fit incomplete rows but to count what they show.
-    independent_features
-        Whether the class is a feature's only possible parent.
     averages_arcs
         Whether it returns `Learned.arc_priors`.
     summarise
@@ -103,12 +118,11 @@ class Structure:
     """
 
     learn: Callable[[Task], Learned]
-    _: KW_ONLY
     reads: Sequence[str] = ()
+    _: KW_ONLY
     chosen_from_data: bool = False
     refines_written: bool = False
     counts_only: bool = False
-    independent_features: bool = False
     averages_arcs: bool = False
     summarise: Callable[[Sequence[NetworkPosterior]], NetworkPosterior] | None = None
 

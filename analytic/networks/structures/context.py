@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from analytic.networks.posterior import NetworkPosterior
-from analytic.networks.structures import tan
-from analytic.networks.structures.base import GAIN_DECIMALS, Learned, Structure, Task
+from analytic.networks.structures.base import GAIN_DECIMALS, Learned, Task
+from analytic.networks.structures.information import tan
 from analytic.numerics import dirichlet
 from analytic.spec import Array, Network, Node, limits
 
 
 def learn(task: Task) -> Learned:
     """Merge each feature's rows, best pair first, for as long as the evidence rises."""
-    network = task.network if task.is_written else tan.learn(task).networks[0]
+    network = task.network if task.is_written else tan(task).networks[0]
     posterior = task.source.reduce("Counting", partial(NetworkPosterior.fit, network))
     network.require_proper_prior()
     nodes = (_merged(network, node, posterior.counts[node.name]) for node in network.nodes)
@@ -51,6 +51,3 @@ def _merged(network: Network, node: Node, counts: Array) -> Node:
         gains[kept] = gains[:, kept] = gains_with(kept)
     rows = np.unique(group, return_inverse=True)[1]
     return replace(node, shared_rows=tuple(rows.tolist())) if rows.max() + 1 < size else node
-
-
-STRUCTURE = Structure(learn, reads=("root",), chosen_from_data=True, refines_written=True)

@@ -8,9 +8,9 @@ import numpy as np
 from analytic.networks import em
 from analytic.networks.dependence import PairCounts
 from analytic.networks.posterior import NetworkPosterior
-from analytic.networks.structures.base import Learned, Structure, Task
-from analytic.networks.structures.source import HeldRows, gather
+from analytic.networks.structures.base import Learned, Task
 from analytic.spec import MISSING, Array, Network, Node, Rows
+from analytic.spec.rows import NO_ROWS
 
 _LARGEST_GROUP = 4
 _MOST_STATES = 64
@@ -35,12 +35,11 @@ class _Group:
 def learn(task: Task) -> Learned:
     if task.is_written:
         return Learned([task.network])
-    rows = gather(task.source)
-    start = _hierarchy(task.network, rows, np.random.default_rng(task.seed))
+    start = _hierarchy(task.network, task.rows(), np.random.default_rng(task.seed))
     notes = []
     if not any(node.hidden for node in start.network.nodes):
         notes.append("no hidden node raised the score, so the network is the naive one")
-    return Learned([start.network], notes, start=start, source=HeldRows(rows))
+    return Learned([start.network], notes, start=start)
 
 
 def _hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> NetworkPosterior:
@@ -99,13 +98,10 @@ def _best_group(
         between = Node(hidden, tuple(f"h{k + 1}" for k in range(size)), (target.name,), hidden=True)
         nodes = (between, *(replace(feature, parents=(hidden,)) for feature in features))
         network = Network((target, *nodes), target.name, naive.prior)
-        empty = NetworkPosterior.fit(network, group_rows.take(slice(0)))
+        empty = NetworkPosterior.fit(network, NO_ROWS)
         starts = em.random_starts(empty, _RESTARTS, rng)
         estimate = em.best_estimate(empty, group_rows, starts, _SEARCH_TOLERANCE)
         score = estimate.log_evidence() - estimate.expected.local_log_evidence(target.name)
         counts = {node.name: estimate.expected.counts[node.name] for node in nodes}
         candidates.append(_Group(names, nodes, counts, score))
     return max(candidates, key=lambda group: group.score)
-
-
-STRUCTURE = Structure(learn, chosen_from_data=True, refines_written=True)

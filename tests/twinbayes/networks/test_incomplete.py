@@ -169,7 +169,7 @@ def test_imputation_follows_the_conditional_distribution():
     model = fit(table_t(), target="class", method="counts").posterior
     known, case = model.draw(np.random.default_rng(0)), model.network.code([RED_S])
     filled = incomplete.impute(
-        known, replace(case, weights=np.array([1e8])), np.random.default_rng(0)
+        known.tables, replace(case, weights=np.array([1e8])), np.random.default_rng(0)
     )
     assert filled.weights / 1e8 == pytest.approx(known.predict(case)[0], abs=2e-4)
 

@@ -12,7 +12,7 @@ import pytest
 
 from support import TABLE_T, mixed_table
 from twinbayes import InputError, NaiveBayes, fit, load
-from twinbayes.networks import mcmc
+from twinbayes.networks import solve
 
 SECRET = 171.234567
 PEOPLE = mixed_table(20).drop(columns="words")
@@ -89,7 +89,7 @@ def test_em_gives_no_intervals():
 @pytest.mark.slow
 def test_unhealthy_chains_give_no_model(monkeypatch):
     unhealthy = SimpleNamespace(verdict="inconclusive", reason="R-hat is 1.4")
-    monkeypatch.setattr(mcmc, "judge", lambda *_: unhealthy)
+    monkeypatch.setattr(solve, "judge", lambda *_: unhealthy)
     table = pd.DataFrame({"x": list("uvu"), "class": ["a", "b", None]})
     with pytest.raises(InputError, match=r"no reliable posterior \(R-hat is 1.4"):
         fit(table, target="class", method="mcmc")

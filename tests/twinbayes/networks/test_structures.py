@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analytic import AveragedPosterior, NetworkPosterior, average, log_bayes_factor
-from analytic.networks.averaged import expert_arc_priors
 from analytic.networks.dependence import PairCounts
+from analytic.networks.structures import fixed
+from analytic.networks.structures.base import StructureOptions, Task
 from support import (
     SUNNY_COOL,
     TABLE_T,
@@ -22,7 +23,7 @@ from support import (
     naive,
     shared,
 )
-from twinbayes import InputError, compare, fit, load
+from twinbayes import InputError, compare, fit, load, query
 
 COMPLETE = ["car", "tic-tac-toe", "votes-complete", "weather"]
 
@@ -73,9 +74,9 @@ def test_averaged_equals_enumeration(features, expert):
             else np.prod(np.where(arcs, [*chances.values()], 1 - np.array([*chances.values()])))
         )
     brute = average(models, prior=priors)
-    fast = AveragedPosterior.of(
-        models[-1], expert_arc_priors(names, names[::2], 0.3) if expert else chances
-    )
+    options = {"expert": names[::2], "penalty": 0.3} if expert else {"arc_prior": chances}
+    learned = fixed.averaged(Task(network, rows, StructureOptions(**options)))
+    fast = AveragedPosterior.of(models[-1], learned.arc_priors)
     assert fast.log_evidence() == pytest.approx(brute.log_evidence(), abs=1e-10)
     assert fast.predict(rows) == pytest.approx(brute.predict(rows), abs=1e-10)
     assert [*fast.arc_posterior.values()] == pytest.approx(brute.mixture.weights @ kept, abs=1e-10)
@@ -360,3 +361,26 @@ def test_shuffled_folds_depend_on_the_seed_alone(seed):
         compare(chain(20), target="class", structures="naive", folds=2, seed=seed) for _ in range(2)
     )
     assert first.rows == second.rows
+
+
+def test_ratios_depend_on_their_order_only_if_features_are_linked():
+    def notes(columns, structure):
+        return fit(chain(20)[columns], target="class", structure=structure).explain({"a": 1}).notes
+
+    assert notes(["class", "a"], "tan") == notes(["class", "a", "b"], "naive") == []
+    for structure in ("tan", "aode"):
+        assert "depends on their order" in notes(["class", "a", "b"], structure)[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ('{ given = { a = "u" }, probabilities = { p = 1, q = 0 } }', "no probabilities for a=v"),
+        ('{ given = [{ a = "u" }, {}] }, { given = { a = ["v"] } }', "two rows for a=v"),
+    ],
+)
+def test_a_written_table_needs_just_one_row_for_each_parent_state(rows, cause, tmp_path):
+    nodes = 'nodes.a.states = ["u", "v"]\n[nodes.b]\nstates = ["p", "q"]\nparents = ["a"]'
+    (tmp_path / "n.toml").write_text(f"{nodes}\nrows = [{rows}]")
+    with pytest.raises(InputError, match=cause):
+        query(tmp_path / "n.toml", "b")

@@ -1,9 +1,9 @@
 """A model's tables and odds ratios with their intervals, as data and as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product, repeat
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from analytic.networks import intervals
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior, SingleNetwork
 from analytic.numerics.intervals import tails
-from analytic.spec import Array, Leaf, Node
+from analytic.spec import Leaf, Node
 from twinbayes.networks.record import ModelRecord
 from twinbayes.tables.grids import Grid, as_html, as_text
 
@@ -21,6 +21,8 @@ FORMAT = 1
 _MOST_ODDS_RATIOS = 500
 _MOST_ROWS_PRINTED, _MOST_PRINTED = 40, 30
 
+# A condition, a state or parameter, and its centre with any low and high end.
+type Line = tuple[str, str, Iterable[float]]
 # One line of a table, as the JSON holds it.
 type Entry = dict[str, Any]
 
@@ -45,61 +47,51 @@ class Description:
     def _has_intervals(self) -> bool:
         return self.model.network.prior.rule != "ml" and self.model.fit.solver != "em"
 
-    def _table(self, node: Node) -> Iterator[Entry]:
+    def _table(self, node: Node) -> Iterator[Line]:
         if node.fixed is not None:
-            columns = {"mean": np.array(node.fixed)}
+            summary = np.array([node.fixed])
         elif self._has_intervals:
             cells = intervals.cell_posteriors(self._posterior, node.name)
             summary = mean_and_interval(cells, self.level)
-            columns = dict(zip(("mean", "low", "high"), summary, strict=True))
         else:
             assert isinstance(self._posterior, SingleNetwork)
-            columns = {"mean": self._posterior.tables.probabilities[node.name]}
+            summary = self._posterior.tables.probabilities[node.name][None]
         for row, given in enumerate(self.model.network.row_labels(node)):
-            yield from _row(given, node.states, {key: table[row] for key, table in columns.items()})
+            yield from zip(repeat(given), node.states, summary[:, row].T, strict=False)
 
-    def _leaf(self, leaf: Leaf) -> list[Entry]:
+    def _leaf(self, leaf: Leaf) -> Iterator[Line]:
+        """Yield the parameters of numbers and counts, and a text's most telling words."""
         conditions = self.model.network.row_labels(self.model.network.leaf_as_node(leaf))
         if leaf.words:
-            return self._telling_words(leaf, conditions)
-        entries = []
+            words, cells = intervals.telling_words(self._posterior, leaf.name)
+            summary = mean_and_interval(cells, self.level)
+            for row, given in enumerate(conditions if len(words) > 1 else [""]):
+                spelled = (leaf.words[word] for word in words[row])
+                yield from zip(repeat(given), spelled, summary[:, row].T, strict=False)
+            return
         for row, given in enumerate(conditions):
             quantiles = intervals.leaf_quantiles(self._posterior, leaf.name, row, self.level)
-            entries += [
-                {"given": given, "state": name, "median": median, "low": low, "high": high}
-                for name, (low, median, high) in quantiles.items()
-            ]
-        return entries
-
-    def _telling_words(self, leaf: Leaf, conditions: list[str]) -> list[Entry]:
-        words, cells = intervals.telling_words(self._posterior, leaf.name)
-        summary = mean_and_interval(cells, self.level)
-        return [
-            {"given": given, "state": leaf.words[word], "mean": mean, "low": low, "high": high}
-            for row, given in enumerate(conditions if len(words) > 1 else [""])
-            for word, mean, low, high in zip(words[row], *summary[:, row], strict=True)
-        ]
-
-    def _odds_ratios(self, node: Node) -> Iterator[Entry]:
-        """Compare each class with the first, for each state against the other states."""
-        if not (self._has_intervals and intervals.has_odds_ratios(self._posterior, node)):
-            return
-        classes = self.model.network.classes
-        # Of two states, the first one's ratio is only the inverse of the second's.
-        for state in range(1 if len(node.states) == 2 else 0, len(node.states)):
-            for row in range(1, len(classes)):
-                ratio = intervals.odds_ratio(self._posterior, node.name, state, row, self.level)
-                names = {"feature": node.name, "state": node.states[state], "class": classes[row]}
-                yield names | {"against": classes[0]} | asdict(ratio)
-
-    def _first_odds_ratios(self, nodes: Sequence[Node | Leaf], most: int | None) -> list[Entry]:
-        ratios = (e for node in nodes if isinstance(node, Node) for e in self._odds_ratios(node))
-        return list(islice(ratios, most))
+            for name, (low, median, high) in quantiles.items():
+                yield given, name, (median, low, high)
 
     def _entries(self, variable: Node | Leaf) -> list[Entry]:
-        entries = self._table(variable) if isinstance(variable, Node) else self._leaf(variable)
-        ends = () if self._has_intervals else ("low", "high")
-        return [{key: x for key, x in entry.items() if key not in ends} for entry in entries]
+        lines = self._table(variable) if isinstance(variable, Node) else self._leaf(variable)
+        centre = "mean" if isinstance(variable, Node) or variable.words else "median"
+        keys = ("given", "state", centre, *(("low", "high") if self._has_intervals else ()))
+        return [dict(zip(keys, (given, state, *x), strict=False)) for given, state, x in lines]
+
+    def _odds_ratios(self, variables: Sequence[Node | Leaf]) -> Iterator[Entry]:
+        """Compare each class with the first, for each state against the other states."""
+        classes, posterior = self.model.classes, self._posterior
+        for node in variables if self._has_intervals else ():
+            if not (isinstance(node, Node) and intervals.has_odds_ratios(posterior, node)):
+                continue
+            # Of two states, the first one's ratio is only the inverse of the second's.
+            states = [1] if len(node.states) == 2 else range(len(node.states))
+            for state, row in product(states, range(1, len(classes))):
+                ratio = intervals.odds_ratio(posterior, node.name, state, row, self.level)
+                names = {"feature": node.name, "state": node.states[state], "class": classes[row]}
+                yield names | {"against": classes[0]} | asdict(ratio)
 
     @property
     def warnings(self) -> list[str]:
@@ -142,7 +134,7 @@ class Description:
         return content | {
             "level": self.level,
             "tables": {v.name: self._entries(v) for v in model.network.variables},
-            "odds_ratios": self._first_odds_ratios(model.network.features, _MOST_ODDS_RATIOS),
+            "odds_ratios": [*islice(self._odds_ratios(model.network.features), _MOST_ODDS_RATIOS)],
             "counted_twice": model.counted_twice,
             "warnings": self.warnings,
         }
@@ -173,7 +165,7 @@ class Description:
             cut = f" (the first {len(shown)} of {len(entries):,}; see --node)"
             yield variable.name + (cut if len(shown) < len(entries) else ""), grid
         most = None if only else _MOST_ROWS_PRINTED
-        if ratios := self._first_odds_ratios(named or model.network.features, most):
+        if ratios := list(islice(self._odds_ratios(named or model.network.features), most)):
             grid = [["state", "class", "median", f"{interval} credible interval"]]
             for e in ratios:
                 state = f"{e['feature']}={e['state']}"
@@ -205,11 +197,6 @@ class Description:
 
     def _repr_html_(self) -> str:
         return "".join(as_html(*section) for section in self._sections(()))
-
-
-def _row(given: str, states: Sequence[str], columns: Mapping[str, Array]) -> Iterator[Entry]:
-    for k, state in enumerate(states):
-        yield {"given": given, "state": state} | {key: cells[k] for key, cells in columns.items()}
 
 
 def _ends(entry: Entry, digits: int = 4) -> str:

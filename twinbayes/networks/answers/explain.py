@@ -131,7 +131,8 @@ def explain(
     likeliest = (int(k) for k in np.argsort(-joints.logs[-1], kind="stable") if k not in chosen)
     first, second = (next(likeliest) if k is None else k for k in chosen)
     notes = unseen_notes(unseen)
-    if not model.fit.traits.independent_features or model.fit.solver != "counts":
+    are_linked = any(parent != schema.target for parent, _ in model.network.arcs)
+    if are_linked or model.fit.traits.is_ensemble or model.fit.solver != "counts":
         notes.append(
             "each ratio allows for the observations above it, so it depends on their order"
         )

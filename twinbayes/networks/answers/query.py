@@ -46,8 +46,7 @@ def query(
     """
     model = source if isinstance(source, ModelRecord) else open_model(source)
     schema = with_hidden(model)
-    names = list(dict.fromkeys([nodes] if isinstance(nodes, str) else nodes))
-    asked = [schema.variable(name) for name in names]
+    asked = [schema.variable(name) for name in ([nodes] if isinstance(nodes, str) else nodes)]
     if leaves := [variable for variable in asked if not variable.is_node]:
         kind = f"{leaves[0].name!r} is {leaves[0].kind}"
         raise InputError(f"{kind}, so it can be evidence but not asked about; see --bins")
@@ -55,5 +54,5 @@ def query(
     limits.ANSWER_CELLS.enforce(math.prod(map(len, states.values())), "this query is too large")
     chunk = case_chunk(schema, given or {})
     case = schema.code(chunk, chunk.columns, None)
-    joint = conditional(model.posterior, [v.name for v in asked], case, soft_factors(schema, soft))
-    return ProbabilityTable({v.name: v.levels for v in asked}, joint)
+    joint = conditional(model.posterior, [*states], case, soft_factors(schema, soft))
+    return ProbabilityTable(states, joint)

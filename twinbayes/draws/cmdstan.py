@@ -8,12 +8,13 @@ from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from analytic.spec import InputError
-from twinbayes.draws.chains import Chain
 from twinbayes.draws.headers import COMMENT, lone_column, options_for, with_commented_header
-from twinbayes.draws.sheet import Sheet
+from twinbayes.draws.sheet import ROW_NAMES, numbers
 from twinbayes.tables.layout import SAMPLE_ROWS
-from twinbayes.tables.table_file import TableFile
+from twinbayes.tables.text_files import TableFile
 
 _SETTING = re.compile(r'\W*(\w+) ?= ?([^\s",;]*)')
 _CELL = re.compile(r'[^\s,;"]')
@@ -95,15 +96,16 @@ def uncommented(file: TableFile) -> Iterator[tuple[TableFile, Comments]]:
                 f"{_NO_DRAWS[method]} and no draws; run sample"
             )
         options = replace(options_for(file.options, header, last, top), encoding="utf-8")
-        yield TableFile(path, file.source, options), comments
+        yield replace(file, path=path, options=options), comments
 
 
-def chain_of(sheet: Sheet, comments: Comments, notes: list[str]) -> Chain:
+def chain_of(sheet: pd.DataFrame, comments: Comments, notes: list[str]) -> pd.DataFrame:
     """Return the rows that are draws."""
-    source, method = sheet.source, comments.settings.get("method", "sample")
+    source, method = sheet.index.name, comments.settings.get("method", "sample")
     if comments.tables > 1:
         raise InputError(f"{source} is several of Stan's files joined; give each on its own")
-    names = [name for name in sheet.columns if not name.endswith("__")]
+    sheet = sheet.drop(columns=ROW_NAMES, errors="ignore")
+    names = [name for name in sheet if not name.endswith("__")]
     if names and all(f"{mark}_{names[0]}" in names for mark in "pg") and len(names) % 3 == 0:
         raise InputError(
             f"{source} is Stan's diagnostic file, whose values are unconstrained; "
@@ -113,19 +115,19 @@ def chain_of(sheet: Sheet, comments: Comments, notes: list[str]) -> Chain:
         notes.append(f"these draws are from Stan's {method}, which only approximates a posterior")
     if method == "variational":
         # The first row is the approximation's mean.
-        sheet = sheet.take(slice(1, None))
+        sheet = sheet.iloc[1:]
     elif skipped := _warm_up_rows(comments):
-        sheet = sheet.take(slice(skipped, None))
+        sheet = sheet.iloc[skipped:]
         notes.append(f"the {skipped:,} saved warm-up draws of each chain were left out")
-    if not len(sheet.rows):
+    if not len(sheet):
         raise InputError(f"there are no draws in {source}, apart from any warm-up")
     promised = comments.saved("num_samples") if method == "sample" else None
-    if promised and len(sheet.rows) != promised:
-        notes.append(f"{source} has {len(sheet.rows):,} draws, but its comments say {promised:,}")
-    columns = {name: sheet.numbers(name) for name in sheet.columns}
+    if promised and len(sheet) != promised:
+        notes.append(f"{source} has {len(sheet):,} draws, but its comments say {promised:,}")
+    columns = {name: numbers(cells) for name, cells in sheet.items()}
     if "treedepth__" in columns and (limit := comments.number("max_depth", "max_treedepth")):
         columns["reached_max_treedepth"] = columns["treedepth__"] >= limit
-    return columns
+    return pd.DataFrame(columns)
 
 
 def _warm_up_rows(comments: Comments) -> int:
@@ -138,12 +140,11 @@ def _warm_up_rows(comments: Comments) -> int:
     return 0
 
 
-def without_a_mean(sheet: Sheet, notes: list[str]) -> Sheet:
+def without_a_mean(sheet: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Know the output of `variational` by its first row, where its comments are lost."""
-    densities = ("log_p__", "log_g__")
-    if all(name in sheet.columns and sheet.columns[name][0] == 0 for name in densities):
-        notes.append(
-            f"{sheet.source}: the first row is the mean of Stan's variational, and no draw"
-        )
-        return sheet.take(slice(1, None)) if len(sheet.rows) > 1 else sheet
-    return sheet
+    if not all(name in sheet and sheet[name].iloc[0] == 0 for name in ("log_p__", "log_g__")):
+        return sheet
+    notes.append(
+        f"{sheet.index.name}: the first row is the mean of Stan's variational, and no draw"
+    )
+    return sheet.iloc[1:] if len(sheet) > 1 else sheet

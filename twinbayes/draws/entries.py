@@ -85,4 +85,4 @@ def gathered(
         notes.append(f"checks count from 0 along these labels of the draws: {listed(by_label, 4)}")
     if loose:
         notes.append(f"the columns of {listed(loose)} fill no array, so each is its own variable")
-    return StoredDraws.of_arrays(arrays, labels)
+    return StoredDraws.of_arrays(arrays, labels).noting(*dict.fromkeys(notes))

@@ -13,20 +13,21 @@ from numpy.typing import ArrayLike
 
 from analytic.spec import Array, InputError
 from twinbayes.draws import cmdstan, coda, stores
-from twinbayes.draws.chains import Chain, chains_of, lengths_of, stacked
+from twinbayes.draws.chains import Arrangement
 from twinbayes.draws.entries import gathered
 from twinbayes.draws.sample_stats import with_statistics
-from twinbayes.draws.sheet import Sheet, read_sheet
+from twinbayes.draws.sheet import read_sheet
 from twinbayes.draws.spellings import Sought, respelled, side_by_side
-from twinbayes.tables.cells import number_of
-from twinbayes.tables.columns import ReadOptions, Table
-from twinbayes.tables.formats import FORMATS, delimited, open_table
-from twinbayes.tables.opening import parts_of
-from twinbayes.tables.table_file import TableFile
+from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.formats import delimited, format_of
+from twinbayes.tables.opening import files_of, parts_of
+from twinbayes.tables.text_files import TableFile, refusing
 from validation.core.files import without_folders
-from validation.targets.stored_draws import StoredDraws
+from validation.targets.stored_draws import StoredDraws, equal_parts
 
 _R_SAVES = (b"X\n\0\0", b"RDX2\n", b"RDX3\n")
+# R-hat needs a variance in each half of a chain.
+_FEWEST_DRAWS = 4
 
 
 def read_draws(
@@ -50,10 +51,8 @@ def read_draws(
     elif isinstance(source, Mapping):
         stored = _of_arrays(source, sought)
     else:
-        try:
+        with refusing("cannot read the draws", OSError):
             stored = _of_tables(source, options or ReadOptions(), sought)
-        except OSError as error:
-            raise InputError(f"cannot read the draws: {error.strerror or error}") from error
     stored = with_statistics(stored, sought)
     return stored.renamed(rename) if rename else stored
 
@@ -74,49 +73,44 @@ def _of_arrays(arrays: Mapping[str, ArrayLike], sought: Sought) -> StoredDraws:
     if any(values.ndim > 2 for values in columns.values()) or sought.keys() <= columns.keys():
         return stored
     # What is sought may be there entry by entry, as in a table.
-    return _of_columns(columns, sought, [])
+    notes: list[str] = []
+    return gathered(respelled(columns, sought, notes), sought, notes)
 
 
-def _of_tables(source: object, options: ReadOptions, sought: Sought) -> StoredDraws:
-    is_list = isinstance(source, Sequence) and not isinstance(source, str | bytes)
-    sources: list[Any] = list(source) if isinstance(source, Sequence) and is_list else [source]
+def _of_tables(source: Any, options: ReadOptions, sought: Sought) -> StoredDraws:
+    sources = source if isinstance(source, list | tuple) else [source]
     if not sources or not all(isinstance(s, str | os.PathLike | pd.DataFrame) for s in sources):
         raise InputError(
             "draws must be a path, a pandas DataFrame, a list of those, a DataTree or a dict of "
-            f"arrays, not {'this list' if is_list else type(source).__name__}"
+            f"arrays, not {'this list' if sources is source else type(source).__name__}"
         )
-    notes: list[str] = []
-    chains, files = list[Chain](), list[TableFile]()
+    chains, files, notes = list[pd.DataFrame](), list[TableFile](), list[str]()
     for each in sources:
-        if isinstance(each, pd.DataFrame):
-            chains += _of_parts(_with_index(each), "the table", options, sought, notes)
-        elif stores.is_zarr(Path(each)):
+        is_frame = isinstance(each, pd.DataFrame)
+        if not is_frame and stores.is_zarr(Path(each)):
             _require_alone(str(each), len(sources))
             return stores.read_zarr(Path(each))
-        elif Path(each).is_dir():
-            chains += _of_parts(each, str(each), options, sought, notes)
+        if is_frame or Path(each).is_dir():
+            table, name = (_with_index(each), "the table") if is_frame else (each, str(each))
+            sheet = read_sheet([part.table for part in parts_of(table, options)], name, notes)
+            chains += _of_sheet(sheet, sought, notes)
         else:
-            files += [part for part in parts_of(each, options) if isinstance(part, TableFile)]
+            files += files_of(os.fspath(each), options)
     for file in files:
-        if stores.is_netcdf(file):
+        if file.starts_with(*stores.NETCDF):
             _require_alone(file.source, len(files) + len(chains))
             return stores.read_netcdf(file)
         if file.starts_with(*_R_SAVES):
             raise InputError(f"{file.source} is in R's own format; save the draws with write.csv")
-    if any(_is_text(file) and (coda.is_index(file) or coda.is_chain(file)) for file in files):
+    if any(format_of(file) is delimited and coda.kind_of(file) for file in files):
         chains += coda.read_coda(files, notes)
     else:
         chains += [chain for file in files for chain in _of_file(file, sought, notes)]
     chains = [each for chain in chains for each in side_by_side(chain, sought, notes)]
     paths = [each for each in sources if not isinstance(each, pd.DataFrame)]
     notes = [without_folders(note, [*paths, *(file.source for file in files)]) for note in notes]
-    stored = _of_columns(stacked(chains, notes), sought, notes)
-    return replace(stored, lengths=lengths_of(chains))
-
-
-def _of_columns(columns: Mapping[str, Array], sought: Sought, notes: list[str]) -> StoredDraws:
-    stored = gathered(respelled(columns, sought, notes), sought, notes)
-    return stored.noting(*dict.fromkeys(notes))
+    stored = gathered(respelled(_stacked(chains, notes), sought, notes), sought, notes)
+    return replace(stored, lengths=[*map(len, chains)])
 
 
 def _require_alone(source: str, count: int) -> None:
@@ -130,23 +124,11 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(list(dict.fromkeys(named))) if named else frame
 
 
-def _is_text(file: TableFile) -> bool:
-    return next(form for form in FORMATS if form.recognises(file)) is delimited
-
-
-def _of_parts(
-    data: object, source: str, options: ReadOptions, sought: Sought, notes: list[str]
-) -> list[Chain]:
-    tables = [part.table for part in parts_of(data, options)]
-    return _of_sheet(_sheet(tables, source, notes), sought, notes)
-
-
-def _of_file(file: TableFile, sought: Sought, notes: list[str]) -> list[Chain]:
-    if not _is_text(file):
-        return _of_sheet(_sheet([open_table(file)], file.source, notes), sought, notes)
+def _of_file(file: TableFile, sought: Sought, notes: list[str]) -> list[pd.DataFrame]:
+    if (form := format_of(file)) is not delimited:
+        return _of_sheet(read_sheet([form.open_table(file)], file.source, notes), sought, notes)
     with cmdstan.uncommented(file) as (plain, comments):
-        sheet = _sheet([open_table(plain)], file.source, notes)
-    notes += file.encoding_notes()
+        sheet = read_sheet([format_of(plain).open_table(plain)], file.source, notes)
     if comments.by_stan:
         return [cmdstan.chain_of(sheet, comments, notes)]
     if comments.count:
@@ -154,17 +136,24 @@ def _of_file(file: TableFile, sought: Sought, notes: list[str]) -> list[Chain]:
     return _of_sheet(sheet, sought, notes)
 
 
-def _of_sheet(sheet: Sheet, sought: Sought, notes: list[str]) -> list[Chain]:
+def _of_sheet(sheet: pd.DataFrame, sought: Sought, notes: list[str]) -> list[pd.DataFrame]:
     # Beside no other column, an empty cell without quotes cannot be told from an empty line.
-    if len(sheet.columns) == 1 and (blanks := sheet.rows[-1] - len(sheet.rows)) > 0:
-        notes.append(f"{sheet.source}: skipped {blanks:,} empty row(s)")
-    return chains_of(cmdstan.without_a_mean(sheet, notes), sought, notes)
+    if len(sheet.columns) == 1 and (blanks := sheet.index[-1] - len(sheet)) > 0:
+        notes.append(f"{sheet.index.name}: skipped {blanks:,} empty row(s)")
+    return Arrangement(cmdstan.without_a_mean(sheet, notes), sought, notes).chains()
 
 
-def _sheet(tables: Sequence[Table], source: str, notes: list[str]) -> Sheet:
-    if not any(np.isnan(number_of(name, ".")) for name in tables[0].names):
-        raise InputError(
-            f"{source} has no header that names each column. With R's write.table, give "
-            "row.names=FALSE; with NumPy's savetxt, give header="
-        )
-    return read_sheet(tables, source, notes)
+def _stacked(chains: Sequence[pd.DataFrame], notes: list[str]) -> dict[str, Array]:
+    """Return each column with the axes chain and draw. Unequal chains are joined and divided."""
+    joined, lengths = pd.concat(chains, ignore_index=True), [*map(len, chains)]
+    if odd := [name for name in joined if any(name not in chain for chain in chains)]:
+        raise InputError(f"the chains differ in their columns: only some have {min(odd)!r}")
+    if joined.empty:
+        raise InputError("there are no draws: no column holds a variable's numbers")
+    if min(lengths) < max(lengths):
+        unequal = f"the chains have from {min(lengths):,} to {max(lengths):,} draws"
+        if min(lengths) < _FEWEST_DRAWS:
+            raise InputError(f"{unequal}, and the shortest is too short to compare with the others")
+        notes.append(f"{unequal}, so they were joined and tested in parts of equal length")
+    parts = equal_parts(len(joined), len(chains))
+    return {name: values.to_numpy(float)[parts] for name, values in joined.items()}

@@ -1,124 +1,87 @@
-"""A table of draws in memory, before any column has a meaning."""
+"""A table of draws in memory, before any column has a meaning.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+A sheet is a DataFrame. A column holds floats, with NaN for a gap, and strings where a cell is no
+number. For messages, the index numbers the rows as their source does, and bears its name.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from analytic.spec import Array, InputError, limits
-from twinbayes.tables.cells import Spelling, label_of
+from twinbayes.tables.cells import Spelling, is_number, label_of
 from twinbayes.tables.columns import Column, Table
 
+#: The column that holds the rows' names, if they are numbers.
+ROW_NAMES = "(row names)"
+# What R, readr, pandas and people call a column of row names that had no header.
+_GIVEN_TO_ROW_NAMES = ("X", "...1", "Unnamed: 0", "index", "#")
 # R writes logical values and infinities as words.
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
-# What R, readr, pandas and people call a column of row names that had no header.
-_ROW_NAMES = ("X", "...1", "Unnamed: 0", "index", "#")
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """A column is of floats, with NaN for a gap; or of objects, if some cell is not a number.
-
-    `rows` numbers the rows as the source does, for messages.
-    """
-
-    source: str
-    columns: Mapping[str, Array]
-    rows: Array
-    row_names: Array | None = None
-
-    def take(self, which: Array | slice) -> Self:
-        return replace(
-            self,
-            columns={name: cells[which] for name, cells in self.columns.items()},
-            rows=self.rows[which],
-            row_names=None if self.row_names is None else self.row_names[which],
-        )
-
-    def without(self, *names: str | None) -> Self:
-        return replace(self, columns={n: c for n, c in self.columns.items() if n not in names})
-
-    def is_text(self, name: str) -> bool:
-        """Whether the column has words, and no number."""
-        cells = self.columns[name]
-        return cells.dtype == object and all(isinstance(c, str) or np.isnan(c) for c in cells)
-
-    def refuse(self, name: str, flagged: Array, fault: str) -> None:
-        if flagged.any():
-            row = int(flagged.argmax())
-            cell = self.columns[name][row]
-            shown = "an empty cell" if pd.isna(cell) else repr(label_of(cell)[:60])
-            where = f"{self.source}, data row {self.rows[row]}, column {name!r}"
-            raise InputError(f"{where}: {shown} {fault}")
-
-    def numbers(self, name: str) -> Array:
-        cells = self.columns[name]
-        if cells.dtype == object:
-            self.refuse(name, np.array([isinstance(c, str) for c in cells]), "is not a number")
-        return cells.astype(float, copy=False)
-
-    def labels(self, name: str) -> tuple[Array, list[str]]:
-        """Return each row's number among the column's values, or -1; and those values as text."""
-        codes, distinct = pd.factorize(self.columns[name])
-        return codes, [label_of(value) for value in distinct]
-
-
-def read_sheet(tables: Sequence[Table], source: str, notes: list[str]) -> Sheet:
+def read_sheet(tables: Sequence[Table], source: str, notes: list[str]) -> pd.DataFrame:
     """Read the parts of one table."""
-    first = tables[0]
-    if any(set(table.names) != set(first.names) for table in tables):
+    names, unnamed = tables[0].names, tables[0].unnamed
+    if all(map(is_number, names)):
+        raise InputError(
+            f"{source} has no header that names each column. With R's write.table, give "
+            "row.names=FALSE; with NumPy's savetxt, give header="
+        )
+    if any(set(table.names) != set(names) for table in tables):
         raise InputError(f"the parts of {source} differ in their columns")
-    parts: dict[str, list[Array]] = {name: [np.zeros(0)] for name in first.names}
-    rows = [np.zeros(0, dtype=int)]
-    for table in tables:
-        for chunk in table.chunks():
-            # In a frame of numbers, a row of NaN is a draw that failed.
-            typed = all(isinstance(column.values, np.ndarray) for column in chunk.columns.values())
-            kept = ~chunk.blank_rows() | typed
-            rows.append(chunk.start + 1 + np.flatnonzero(kept))
-            limits.STORED_DRAWS.enforce(sum(map(len, rows)) * len(parts), source)
-            for name, pieces in parts.items():
-                pieces.append(_cells(chunk.columns[name])[kept])
-        notes += table.notes
-    columns = {name: np.concatenate(pieces) for name, pieces in parts.items()}
-    sheet = Sheet(source, columns, np.concatenate(rows))
-    if not len(sheet.rows):
+    pieces, rows = [], 0
+    for whole in (chunk for table in tables for chunk in table.chunks()):
+        # In a frame of numbers, a row of NaN is a draw that failed.
+        typed = all(isinstance(column.values, np.ndarray) for column in whole.columns.values())
+        chunk = whole if typed else whole.without_blanks()
+        rows += chunk.size
+        limits.STORED_DRAWS.enforce(rows * len(names), source)
+        pieces.append(pd.DataFrame({n: _cells(x) for n, x in chunk.columns.items()}, chunk.rows))
+    notes += [note for table in tables for note in table.notes]
+    if not rows:
         raise InputError(f"there are no draws in {source}")
-    empty = [name for name in first.unnamed if pd.isna(columns[name]).all()]
-    return _with_row_names(sheet.without(*empty), first.unnamed)
-
-
-def _with_row_names(sheet: Sheet, unnamed: frozenset[str]) -> Sheet:
-    name = next(iter(sheet.columns), "")
-    if name not in unnamed and name not in _ROW_NAMES:
+    sheet = pd.concat(pieces).rename_axis(source)
+    sheet = sheet.drop(columns=[name for name in unnamed if sheet[name].isna().all()])
+    if (first := next(iter(sheet), "")) not in (*unnamed, *_GIVEN_TO_ROW_NAMES):
         return sheet
-    if sheet.is_text(name):
-        return sheet.without(name)
+    if is_text(sheet[first]):
+        return sheet.drop(columns=first)
     # A word among these numbers marks a row that is no draw, such as a total.
-    numbers = sheet.numbers(name)
-    if name in unnamed or np.all(np.diff(numbers) == 1):
-        return replace(sheet.without(name), row_names=numbers)
-    return sheet
+    counts_rows = np.all(np.diff(numbers(sheet[first])) == 1)
+    return sheet.rename(columns={first: ROW_NAMES}) if counts_rows or first in unnamed else sheet
 
 
 def _cells(column: Column) -> Array:
     """Every digit is kept, since the tests of draws read the format off the values."""
-    if isinstance(column.values, np.ndarray):
-        return column.spread(column.numbers, np.nan)
-    if column.decimal == ".":
-        try:
-            # Nearly every column is plain, and this is several times as quick.
+    if column.decimal != ",":
+        # Nearly every column is plain, and this is several times as quick.
+        with suppress(ValueError):
             return column.spread(np.array(column.values, dtype=float), np.nan)
-        except ValueError:
-            pass
-    numbers, texts = column.numbers.copy(), column.texts
-    others = np.flatnonzero(np.isnan(numbers) & ~column.gaps(Spelling())).tolist()
-    numbers[others] = [_WORDS.get(texts[k].casefold(), np.nan) for k in others]
-    words = [k for k in others if np.isnan(numbers[k])]
-    if not words:
-        return column.spread(numbers, np.nan)
-    cells = numbers.astype(object)
-    cells[words] = [texts[k] for k in words]
+    others = np.flatnonzero(np.isnan(column.numbers) & ~column.gaps(Spelling())).tolist()
+    meanings = [_WORDS.get(text.casefold(), text) for text in map(column.text, others)]
+    cells = column.numbers.astype(object if str in map(type, meanings) else float)
+    cells[others] = meanings
     return column.spread(cells, np.nan)
+
+
+def is_text(cells: pd.Series) -> bool:
+    """Whether the column has words, and no number."""
+    return pd.api.types.infer_dtype(cells) == "string"
+
+
+def numbers(cells: pd.Series) -> Array:
+    if cells.dtype != float:
+        refuse(cells, np.array([isinstance(cell, str) for cell in cells]), "is not a number")
+    return cells.to_numpy(float)
+
+
+def refuse(cells: pd.Series, flagged: Array, fault: str) -> None:
+    """Raise an error that names the first flagged cell, if there is one."""
+    if flagged.any():
+        row, cell = next(cells[flagged].items())
+        shown = "an empty cell" if pd.isna(cell) else repr(label_of(cell)[:60])
+        where = f"{cells.index.name}, data row {row}, column {cells.name!r}"
+        raise InputError(f"{where}: {shown} {fault}")

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import prod
 
+import pandas as pd
+
 from analytic.spec import Array
-from twinbayes.draws.chains import Chain
 from twinbayes.draws.entries import split_name
 
 #: The variables that the caller looks for, each with its shape if that is known.
@@ -19,18 +20,18 @@ _TUPLE = re.compile(r"\((?:'(?:posterior|sample_stats)', )?'([^']+)'(, .*)?\)")
 _NUMBERS = r"(?:_{0,2}[0-9]+(?:_[0-9]+)*|\([0-9]+(?:, ?[0-9]+)*\))"
 
 
-def side_by_side(chain: Chain, sought: Sought, notes: list[str]) -> list[Chain]:
+def side_by_side(chain: pd.DataFrame, sought: Sought, notes: list[str]) -> list[pd.DataFrame]:
     """Part columns such as ``1.mu`` and ``2.mu`` into their chains."""
-    chains = defaultdict[str, dict[str, Array]](dict)
+    chains = defaultdict[str, dict[str, pd.Series]](dict)
     for column, values in chain.items():
         match = _IN_CHAIN.fullmatch(column)
         if not match or column in sought or split_name(column)[0] in sought:
             return [chain]
         chains[match[1]][match[2]] = values
-    if sum(map(len, chains.values())) < max(len(chain), 1):
+    if sum(map(len, chains.values())) < max(len(chain.columns), 1):
         return [chain]
     notes.append("the number before each column's name was taken for its chain")
-    return [*chains.values()]
+    return [*map(pd.DataFrame, chains.values())]
 
 
 def respelled(columns: Mapping[str, Array], sought: Sought, notes: list[str]) -> dict[str, Array]:

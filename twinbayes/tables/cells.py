@@ -17,11 +17,12 @@ from twinbayes.tables.words import words_of
 DEFAULT_MISSING = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
 DASHES = ("-", "--", "\u2013", "\u2014")
+#: So many numbers with a mark are enough to tell the decimal mark, and take little time.
+CELLS_CONSULTED = 2000
 
 # The minus sign, and the full-width digits and marks of East Asian keyboards.
 _PLAIN_SIGNS = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _NARROW = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
-_CELLS_CONSULTED = 2000
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 _INVISIBLE = "\ufeff\u200b"
 _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -163,17 +164,10 @@ def own_decimal(texts: Sequence[str], decimal: str) -> str:
     marked = (text for text in texts if "," in text or (decimal == "," and "." in text))
     if next(marked, None) is not None:
         with_marks = (text for text in texts if "," in text or "." in text)
-        shown = set(map(decimal_evidence, islice(with_marks, _CELLS_CONSULTED)))
+        shown = set(map(decimal_evidence, islice(with_marks, CELLS_CONSULTED)))
         if len(marks := shown & {".", ","}) == 1:
             return str(marks.pop())
     return decimal
-
-
-def numbers_of(texts: Sequence[str], decimal: str) -> Array:
-    """Return a column's numbers, with NaN for a cell that is none."""
-    decimal = own_decimal(texts, decimal)
-    values = np.array([number_of(text, decimal) for text in texts], dtype=float)
-    return np.where(np.isfinite(values), values, np.nan)
 
 
 def decimal_evidence(text: str) -> str | None:

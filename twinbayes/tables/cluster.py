@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from analytic.spec import InputError
 from twinbayes.arguments import Scheduler
 from twinbayes.tables.columns import ReadOptions, Table
-from twinbayes.tables.dataset import DataPart, Dataset
-from twinbayes.tables.opening import parts_of
+from twinbayes.tables.dataset import Dataset
+from twinbayes.tables.opening import DataPart, parts_of
+from twinbayes.tables.text_files import refusing
 from validation.core import parallel
 from validation.core.settings import Progress
 
@@ -44,10 +45,9 @@ def connected(scheduler: "Client | str") -> Iterator["Client"]:
         with _local_client() as client:
             yield client
     else:
-        try:
+        unreachable = f"cannot reach a Dask scheduler at {scheduler!r}"
+        with refusing(unreachable, OSError, ValueError, TypeError):
             client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
         with client:
             yield client
 
@@ -108,7 +108,7 @@ def open_data(
 ) -> Iterator[Dataset]:
     """Without a scheduler, tables are read here, and a Dask DataFrame wherever Dask is set to."""
     is_dask = hasattr(type(data), "to_delayed")
-    parts: Sequence[DataPart] = (
+    parts: Sequence[Any] = (
         [_Partition(x, reading) for x in data.to_delayed()] if is_dask else parts_of(data, reading)
     )
     if scheduler is None:

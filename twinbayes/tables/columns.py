@@ -1,6 +1,7 @@
 """A chunk of a table, with each column as codes into its distinct values."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -9,18 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.numerics.tabulation import BLOCK, cross_tabulate
-from analytic.spec import Array, InputError, require_known, unknown_name
+from analytic.spec import Array, InputError, limits, require_known, unknown_name
 from twinbayes.tables import cells
 from twinbayes.tables.cells import Spelling
-
-
-class _OnlyEmpty(Spelling):
-    """Rules by which a spreadsheet's error is not an empty cell."""
-
-    errors = ()
-
-
-ONLY_EMPTY = _OnlyEmpty(missing=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +27,8 @@ class Column:
         Whether the values are to be taken as they are, with no respelling.
     declared
         Whether every value is a level, even if it never occurs.
+    decimal
+        The decimal mark that its file shows, or that was given. Without one it is a point.
     numeric
         Whether the file declares it a measurement, even if its numbers are few and whole.
     integer
@@ -47,13 +41,13 @@ class Column:
     values: Sequence[str] | Array
     literal: bool = False
     declared: bool = False
-    decimal: str = "."
+    decimal: str | None = None
     numeric: bool = False
     integer: bool = False
     stored: Sequence[object] | Array | None = None
 
     @classmethod
-    def of_text(cls, texts: Iterable[str], decimal: str = ".") -> Self:
+    def of_text(cls, texts: Iterable[str], decimal: str | None = None) -> Self:
         index: dict[str, int] = {}
         codes = np.array([index.setdefault(text, len(index)) for text in texts], dtype=np.int32)
         return cls(codes, list(index), decimal=decimal)
@@ -72,19 +66,28 @@ class Column:
     def labels(self) -> Sequence[str]:
         if self.literal or self.declared or isinstance(self.values, np.ndarray):
             return self.texts
-        return [cells.level_of(text, self.decimal) for text in self.texts]
+        return [cells.level_of(text, self.decimal or ".") for text in self.texts]
 
     @cached_property
     def numbers(self) -> Array:
         """Each value's number, or NaN."""
         if isinstance(self.values, np.ndarray):
             return self.values.astype(float)
-        return cells.numbers_of(self.texts, self.decimal)
+        decimal = cells.own_decimal(self.texts, self.decimal or ".")
+        numbers = np.array([cells.number_of(text, decimal) for text in self.texts], dtype=float)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
 
     @cached_property
     def counts(self) -> Array:
         """How often each value occurs."""
         return cross_tabulate([self.codes], [len(self.values)], None).astype(int)
+
+    @cached_property
+    def blanks(self) -> Array:
+        """Which values are empty cells."""
+        if isinstance(self.values, np.ndarray):
+            return np.isnan(self.values)
+        return np.array([not (text or self.literal) for text in self.texts], dtype=bool)
 
     def gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing"."""
@@ -94,7 +97,7 @@ class Column:
                 # In single precision, -99.9 is another number.
                 with np.errstate(over="ignore"):
                     numbers = numbers.astype(self.values.dtype)
-            return np.isnan(self.numbers) | np.isin(self.values, numbers)
+            return self.blanks | np.isin(self.values, numbers)
         marks = spelling.missing_literals() if self.literal else {"", *spelling.missing}
         marks = {*marks, *spelling.errors}
         gaps = np.array([text in marks for text in self.texts], dtype=bool)
@@ -120,9 +123,6 @@ class Column:
             cells[block] = table.take(self.codes[block])
         return cells
 
-    def take(self, which: Array | slice) -> Self:
-        return replace(self, codes=self.codes[which])
-
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
@@ -138,8 +138,13 @@ class Chunk:
     weights: Array | None = None
     #: The line or sheet row of each place after `start`, if that is known.
     lines: Sequence[int] | None = None
-    #: The decimal mark that the file shows, or that was given for it.
-    decimal: str | None = None
+    #: The fraction of `source` that has been read with it.
+    done: float = 1.0
+
+    @property
+    def rows(self) -> Array:
+        """Each row's number among the data rows of `source`, from 1."""
+        return self.start + 1 + (np.arange(self.size) if self.positions is None else self.positions)
 
     def column(self, name: str) -> Column:
         if name not in self.columns:
@@ -165,10 +170,9 @@ class Chunk:
     def blank_rows(self) -> Array:
         blank = np.ones(self.size, dtype=bool)
         for column in self.columns.values():
-            empty = column.gaps(ONLY_EMPTY)
-            if not empty.any() and column.codes.min(initial=0) >= 0:
+            if not column.blanks.any() and column.codes.min(initial=0) >= 0:
                 return np.zeros(self.size, dtype=bool)
-            blank &= column.spread(empty, True)
+            blank &= column.spread(column.blanks, True)
         return blank
 
     def without_blanks(self) -> Self:
@@ -176,7 +180,7 @@ class Chunk:
         return self.take(~blank) if blank.any() else self
 
     def take(self, which: Array | slice) -> Self:
-        columns = {name: column.take(which) for name, column in self.columns.items()}
+        columns = {name: replace(x, codes=x.codes[which]) for name, x in self.columns.items()}
         positions = (np.arange(self.size) if self.positions is None else self.positions)[which]
         weights = None if self.weights is None else self.weights[which]
         size = len(positions)
@@ -219,23 +223,24 @@ class ReadOptions:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table that can be read any number of times.
-
-    `read` yields each chunk with the fraction of the table read so far, and may add to `notes`.
-    """
+    """A table that can be read any number of times. `read` may add to `notes`."""
 
     source: str
     names: Sequence[str]
-    read: Callable[[], Iterator[tuple[Chunk, float]]]
+    read: Callable[[], Iterator[Chunk]]
     notes: list[str] = field(default_factory=list)
-    unnamed: frozenset[str] = frozenset()
+    unnamed: Collection[str] = ()
 
     @classmethod
-    def in_memory(
-        cls, chunk: Chunk, notes: Sequence[str] = (), unnamed: frozenset[str] = frozenset()
-    ) -> Self:
-        return cls(chunk.source, [*chunk.columns], lambda: iter([(chunk, 1.0)]), [*notes], unnamed)
+    def in_memory(cls, chunk: Chunk, notes: list[str], unnamed: Collection[str] = ()) -> Self:
+        return cls(chunk.source, [*chunk.columns], lambda: iter([chunk]), notes, unnamed)
 
     def chunks(self) -> Iterator[Chunk]:
         """Yield the chunks to a reader that counts each row once."""
-        return (chunk.unweighted() for chunk, _ in self.read())
+        return map(Chunk.unweighted, self.read())
+
+
+def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None:
+    limits.COLUMNS.enforce(len(names), source)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{source}: the column name {repeated[0]!r} is repeated.{advice}")

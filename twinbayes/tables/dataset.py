@@ -2,25 +2,18 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Protocol
+from typing import Any
 
 from analytic.spec import InputError
 from twinbayes.tables.columns import Chunk, Table
+from twinbayes.tables.opening import DataPart
 from validation.core.files import without_folders
 from validation.core.settings import Progress, silent
 
 # A table of up to this many chunks is parsed once and kept.
 _KEPT_CHUNKS = 2
-
-
-class DataPart(Protocol):
-    """A file, a frame or a partition: what one worker counts."""
-
-    @property
-    def table(self) -> Table: ...
-
 
 type Mapper = Callable[[Callable[[DataPart], Any], Sequence[DataPart]], Iterator[Any]]
 type Adder[Total] = Callable[[Total, Total], Total]
@@ -35,9 +28,9 @@ def _total[Total](
     return None if first is None else reduce(add, terms, first)
 
 
-def _of_part(over: Callable[[Iterable[Chunk]], object], part: DataPart) -> tuple[object, ...]:
-    table = part.table
-    return over(chunk for chunk, _ in table.read()), table.source, table.names, table.notes
+def _of_part(over: Callable[[Iterable[Chunk]], object], part: DataPart) -> tuple[object, Table]:
+    """Return the total, and the table without its rows, which is small enough to send back."""
+    return over(part.table.read()), replace(part.table, read=partial(iter, ()))
 
 
 @dataclass(eq=False)
@@ -63,12 +56,12 @@ class Dataset:
             return
         kept, count = list[Chunk](), 0
         for number, part in enumerate(self.parts):
-            for chunk, done in part.table.read():
-                self.progress(stage, (number + done) / len(self.parts))
+            for chunk in part.table.read():
+                self.progress(stage, (number + chunk.done) / len(self.parts))
                 count += 1
                 kept = [*kept, chunk] if count <= _KEPT_CHUNKS else []
                 yield chunk
-            self._record(part.table.source, part.table.names, part.table.notes)
+            self._record(part.table)
         self._kept = kept if count <= _KEPT_CHUNKS else None
 
     def reduce[Total](
@@ -80,16 +73,16 @@ class Dataset:
             total = over(self.chunks(stage))
         else:
             by_part = self.mapper(partial(_of_part, over), self.parts)
-            for number, (more, source, names, notes) in enumerate(by_part, start=1):
+            for number, (more, table) in enumerate(by_part, start=1):
                 self.progress(stage, number / len(self.parts))
-                self._record(source, names, notes)
+                self._record(table)
                 if more is not None:
                     total = more if total is None else add(total, more)
         if total is None:
             raise InputError(f"{self.first.source} has no rows")
         return total
 
-    def _record(self, source: str, names: Sequence[str], notes: Sequence[str]) -> None:
-        self.sources = dict.fromkeys(names, source) | self.sources
-        shared = [without_folders(note, [source]) for note in notes]
+    def _record(self, table: Table) -> None:
+        self.sources = dict.fromkeys(table.names, table.source) | self.sources
+        shared = [without_folders(note, [table.source]) for note in table.notes]
         self.notes += [note for note in shared if note not in self.notes]

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from analytic.spec import InputError
-from twinbayes.tables.text_files import read_text
+from twinbayes.tables.text_files import read_text, refusing
 
 # What pydantic calls it in a document, and in a dataclass within one.
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
@@ -36,25 +36,10 @@ def checked[Content: BaseModel](shape: type[Content], content: object, source: s
 def read_toml[Content: BaseModel](
     shape: type[Content], path: Path, notes: list[str] | None = None
 ) -> Content:
-    text = read_text(path, notes)
-    try:
-        content = tomllib.loads(text)
-    # A whole number of thousands of digits raises a plain ValueError.
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+    # An integer of thousands of digits raises a plain ValueError.
+    with refusing(f"{path} is not valid TOML", ValueError, RecursionError):
+        content = tomllib.loads(read_text(path, notes))
     return checked(shape, content, str(path))
-
-
-def _read_json(path: Path) -> object:
-    try:
-        # A file as twinbayes wrote it spares a prediction the start-up time of `read_text`.
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError):
-        text = read_text(path)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged or is not a model file: {error}") from error
 
 
 def read_versioned[Content: BaseModel](
@@ -65,7 +50,8 @@ def read_versioned[Content: BaseModel](
     upgrade: Callable[[dict[str, Any]], object] = dict,
 ) -> Content:
     """Read a JSON file that twinbayes wrote in the format `name`, at any version."""
-    content = _read_json(path)
+    with refusing(f"{path} is damaged or is not a model file", ValueError, RecursionError):
+        content = json.loads(read_text(path))
     if not isinstance(content, dict) or content.get("format") != name:
         raise InputError(f"{path} is not a {name.replace('-', ' ')} file")
     if isinstance(version := content.get("version"), int) and version > newest:

@@ -12,8 +12,7 @@ import pandas as pd
 
 from analytic.spec import Array, InputError
 from twinbayes.tables.cells import label_of
-from twinbayes.tables.columns import Chunk, Column
-from twinbayes.tables.layout import refuse_repeated
+from twinbayes.tables.columns import Chunk, Column, refuse_repeated
 
 _SMALL = 127
 _THREADED_FROM = 100_000

@@ -1,24 +1,21 @@
-"""Finds the header and the decimal mark in the first rows of a sheet or a delimited file."""
+"""The layout of a sheet or a delimited file: its titles, its header and its decimal mark.
+
+The header is the early row that holds the names which the caller expects, or else the first row
+that is as full as the table. There is none if that row looks like the data below it.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
 from analytic.spec import InputError, limits
-from twinbayes.tables.cells import (
-    DASHES,
-    DEFAULT_MISSING,
-    SPREADSHEET_ERRORS,
-    decimal_evidence,
-    is_number,
-    name_key,
-    tidy,
-)
-from twinbayes.tables.columns import Chunk, ReadOptions
+from twinbayes.tables import cells
+from twinbayes.tables.cells import DASHES, decimal_evidence, is_number, name_key, tidy
+from twinbayes.tables.columns import Chunk, Column, refuse_repeated
+from twinbayes.tables.text_files import TableFile
 
 type TextRows = Sequence[Sequence[str]]
 
@@ -27,36 +24,109 @@ _MOST_TITLE_ROWS = 30
 # Spares most prose the slower test of being a number.
 _MARK_AND_DIGIT = re.compile(r"[.,]\d|\d[.,]")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
-_GAPS = frozenset({"", *DEFAULT_MISSING, *SPREADSHEET_ERRORS})
+_GAPS = frozenset({"", *cells.DEFAULT_MISSING, *cells.SPREADSHEET_ERRORS})
 _DELIMITERS_MARK = {",": ".", ";": ","}
 
 
-@dataclass(frozen=True)
 class Layout:
-    """`body` is the index of the first data row; `header` is the header's cells, if any."""
+    """Where a table stands among the first `rows` of a file, whose numbers are `lines`.
 
-    names: list[str]
-    body: int
-    header: list[str] | None
-    unnamed: frozenset[str]
-    notes: list[str]
+    `body` is the index of the first data row, and `header` has the header's cells, if any.
+    """
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def __init__(self, file: TableFile, rows: TextRows, lines: Sequence[int]) -> None:
+        self._file, self._decimal, options = file, file.options.decimal, file.options
+        limits.COLUMNS.enforce(max(map(len, rows), default=0), file.source)
+        rows = [[tidy(cell) for cell in row] for row in rows]
+        if not any(map(filled, rows)):
+            raise InputError(f"{file.source} is empty")
+        # Column numbers are what a file without a header is called by; any row may hold them.
+        named = named_row(rows, [name for name in options.expected if not name.isdigit()])
+        top = _first_full_row(rows) if named is None or options.header is False else named
+        if titles := [_shown(row) for row in rows[:top] if filled(row)]:
+            file.note(f"skipped {len(titles)} line(s) above the table: {titles[0]!r}")
+        numbers, has_header = (
+            [str(k + 1) for k in range(len(rows[top]))],
+            options.header is not False,
+        )
+        if options.header is None and named is None and _is_data(rows[top:], options.expected):
+            naming = f"the columns are named 1 to {len(numbers)} (--header overrides this)"
+            file.note(f"the first row looks like data, so {naming}")
+            has_header = False
+        self.header = rows[top] if has_header else []
+        self.names = [x or f"(column {k + 1})" for k, x in enumerate(self.header)] or numbers
+        self.unnamed = set(self.names).difference(self.header or numbers)
+        refuse_repeated(self.names, file.source, " If the file has no header, give --no-header.")
+        self.body = self._body(rows, top + 1, lines) if has_header else top
 
-    def without_headers(self, chunk: Chunk) -> Chunk:
-        """Drop copies of the header, which joining files or pasting pages leaves behind."""
-        if self.header is None or len(self.header) < 2:
+    def _body(self, rows: TextRows, body: int, lines: Sequence[int]) -> int:
+        """Pass a line of dashes under the header, as in Markdown, and refuse a row of units."""
+        under = rows[body] if body < len(rows) else []
+        if any("---" in cell for cell in under) and not "".join(under).strip("-:+"):
+            self._file.note("skipped the line of dashes under the header")
+            body += 1
+        first = next((k for k in range(body, len(rows)) if filled(rows[k])), len(rows))
+        if self._file.options.header is None and _starts_with_units(rows[first:]):
+            raise InputError(
+                f"{self._file.source}, line {lines[first]}: {_shown(rows[first])!r} looks like a "
+                "row of units. Remove it or, if it is a case, give --header"
+            )
+        return body
+
+    def find_decimal(self, columns: Iterable[Iterable[str]], delimiter: str) -> str | None:
+        """Return the file's decimal mark, which the first columns to have marked numbers settle.
+
+        The likes of 1,234 show none. The delimiter and the model then decide, unless they differ.
+        """
+        if self._decimal is None:
+            in_turn = chain.from_iterable(zip_longest(*map(_marked_numbers, columns)))
+            if numbers := set(islice(filter(None, in_turn), cells.CELLS_CONSULTED)):
+                self._decimal = self._decimal_of(numbers, _DELIMITERS_MARK.get(delimiter))
+        return self._decimal
+
+    def _decimal_of(self, numbers: set[str], usual: str | None) -> str:
+        marks, models = Counter(map(decimal_evidence, numbers)), self._file.options.model_decimal
+        if marks[","] != marks["."]:
+            return "," if marks[","] > marks["."] else "."
+        suggested = {mark for mark in (usual, models) if mark}
+        if not marks["?,"] and ("," not in suggested or marks["."]):
+            return "."
+        # A point between semicolons is as often a fraction's, so the delimiter alone cannot tell.
+        if len(suggested) != 1 or not (marks["?,"] or models):
+            example = min(text for text in numbers if decimal_evidence(text) in ("?,", "?."))
+            problem = f"{example!r} could be a fraction or thousands"
+            raise InputError(f"{self._file.source}: {problem}; give --decimal")
+        if not models:
+            reading = "thousands" if usual == "." else "a fraction"
+            self._file.note(f"a number such as 1,234 was read as {reading} (see --decimal)")
+        return suggested.pop()
+
+    def chunk(
+        self, columns: Sequence[Column], start: int, lines: Sequence[int] | None, done: float
+    ) -> Chunk:
+        """Name the columns, and drop the copies of the header that joining files leaves behind."""
+        named = dict(zip(self.names, columns, strict=True))
+        chunk = Chunk(
+            len(columns[0].codes), named, self._file.source, start, None, None, lines, done
+        )
+        headed = list(zip(self.header, columns, strict=False))
+        if len(headed) < 2 or any(name not in column.texts for name, column in headed):
             return chunk
-        copies = np.ones(chunk.size, dtype=bool)
-        for name, column in zip(self.header, chunk.columns.values(), strict=True):
-            if name not in column.texts:
-                return chunk
-            copies &= column.spread([text == name for text in column.texts], False)
+        copies = np.all(
+            [x.spread([text == name for text in x.texts], False) for name, x in headed], 0
+        )
         if copies.any():
-            self.note(f"{chunk.source}: skipped lines that repeat the header")
+            self._file.note("skipped lines that repeat the header")
         return chunk.take(~copies)
+
+
+def _marked_numbers(texts: Iterable[str]) -> Iterable[str]:
+    marked = (text for text in texts if "," in text or "." in text)
+    return filter(decimal_evidence, map(tidy, filter(_MARK_AND_DIGIT.search, marked)))
+
+
+def _shown(row: Sequence[str]) -> str:
+    return " ".join(filter(None, row))[:60]
 
 
 def filled(row: Sequence[str]) -> int:
@@ -101,56 +171,18 @@ def _first_full_row(rows: TextRows) -> int:
     return next(index for index, row in enumerate(rows) if filled(row))
 
 
-def _looks_like_data(first: Sequence[str], others: TextRows) -> bool:
-    """Whether every cell of `first` recurs in its column, or is a number above numbers."""
-    others = [row for row in others if len(row) == len(first) and list(row) != list(first)]
+def _is_data(rows: TextRows, expected: Sequence[str]) -> bool:
+    """Whether every cell of the first row recurs in its column, or is a number above numbers."""
+    first = rows[0]
+    if len(expected) > 1 and all(map(str.isdigit, expected)):
+        # The model's columns are numbers, so only those very numbers, in order, are a header.
+        return first != [x for x in expected if x in first] or len(first) < len(expected) - 1
+    others = [row for row in rows if len(row) == len(first) and row != first]
     numbered = [[str(start + k) for k in range(len(first))] for start in (0, 1)]
-    if not others or (list(first) in numbered and len(first) > 1):
+    if not others or (first in numbered and len(first) > 1):
         return False
     columns = zip(first, map(set, zip(*others, strict=True)), strict=True)
     return all(x in below or (is_number(x) and any(map(is_number, below))) for x, below in columns)
-
-
-def find_layout(
-    rows: TextRows, options: ReadOptions, source: str, line_numbers: Sequence[int] = ()
-) -> Layout:
-    limits.COLUMNS.enforce(max(map(len, rows), default=0), source)
-    rows = [[tidy(cell) for cell in row] for row in rows]
-    if not any(map(filled, rows)):
-        raise InputError(f"{source} is empty")
-    # Column numbers are what a file without a header is called by; any row may hold them.
-    named = named_row(rows, [name for name in options.expected if not name.isdigit()])
-    top = _first_full_row(rows) if named is None or options.header is False else named
-    notes = []
-    if skipped := [" ".join(filter(None, row)) for row in rows[:top] if filled(row)]:
-        example = skipped[0][:60]
-        notes.append(f"{source}: skipped {len(skipped)} line(s) above the table: {example!r}")
-    first = list(rows[top])
-    headless = options.header is None and named is None
-    if headless and len(options.expected) > 1 and all(map(str.isdigit, options.expected)):
-        # The model's columns are numbers, so only those very numbers, in order, are a header.
-        in_order = first == [name for name in options.expected if name in first]
-        headless = not in_order or len(first) < len(options.expected) - 1
-    elif headless:
-        headless = _looks_like_data(first, rows[top + 1 :])
-    if headless:
-        naming = f"the columns are named 1 to {len(first)} (--header overrides this)"
-        notes.append(f"{source}: the first row looks like data, so {naming}")
-    if headless or options.header is False:
-        return Layout([str(k + 1) for k in range(len(first))], top, None, frozenset(), notes)
-    names = [name or f"(column {k + 1})" for k, name in enumerate(first)]
-    refuse_repeated(names, source, " If the file has no header, give --no-header.")
-    unnamed = frozenset(name for name, cell in zip(names, first, strict=True) if not cell)
-    if is_ruled := top + 1 < len(rows) and _is_rule(rows[top + 1]):
-        notes.append(f"{source}: skipped the line of dashes under the header")
-    body = next((k for k in range(top + 1 + is_ruled, len(rows)) if filled(rows[k])), len(rows))
-    if options.header is None and _starts_with_units(rows[body:]):
-        units = " ".join(filter(None, rows[body]))[:60]
-        raise InputError(
-            f"{source}, line {line_numbers[body] if line_numbers else body + 1}: {units!r} looks "
-            "like a row of units. Remove it or, if it is a case, give --header"
-        )
-    return Layout(names, top + 1 + is_ruled, first, unnamed, notes)
 
 
 def _starts_with_units(rows: TextRows) -> bool:
@@ -175,44 +207,3 @@ def _starts_with_units(rows: TextRows) -> bool:
         return bool(above_numbers) or len(others) > 1
     # Beside other words, a dash is a missing number.
     return any(cell not in DASHES for cell in above_numbers)
-
-
-def _is_rule(row: Sequence[str]) -> bool:
-    """Whether it underlines a header, as in Markdown or a database's output."""
-    return any("---" in cell for cell in row) and not "".join(row).strip("-:+")
-
-
-def refuse_repeated(names: Sequence[str], source: str, advice: str = "") -> None:
-    limits.COLUMNS.enforce(len(names), source)
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{source}: the column name {repeated[0]!r} is repeated.{advice}")
-
-
-def find_decimal(
-    cells: Iterable[str], delimiter: str, model_decimal: str | None, source: str, layout: Layout
-) -> str | None:
-    """Return the decimal mark that the cells show, or None if no cell is a number with a mark.
-
-    The likes of 1,234 show none. The delimiter and the model then decide, unless they differ.
-    """
-    marked = {cell for cell in cells if "," in cell or "." in cell}
-    texts = {tidy(cell) for cell in marked if _MARK_AND_DIGIT.search(cell)}
-    marks = Counter(filter(None, map(decimal_evidence, texts)))
-    if not marks:
-        return None
-    if marks[","] != marks["."]:
-        return "," if marks[","] > marks["."] else "."
-    if not (marks["?,"] or marks["?."]):
-        return "."
-    suggested = {_DELIMITERS_MARK.get(delimiter), model_decimal} - {None}
-    if not marks["?,"] and ("," not in suggested or marks["."]):
-        return "."
-    # A point between semicolons is as often a fraction's, so the delimiter alone cannot tell.
-    if len(suggested) != 1 or not (marks["?,"] or model_decimal):
-        example = min(text for text in texts if decimal_evidence(text) in ("?,", "?."))
-        raise InputError(f"{source}: {example!r} could be a fraction or thousands; give --decimal")
-    (decimal,) = suggested
-    if not model_decimal:
-        reading = "thousands" if decimal == "." else "a fraction"
-        layout.note(f"{source}: a number such as 1,234 was read as {reading} (see --decimal)")
-    return decimal

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -15,7 +15,7 @@ from analytic.spec.arrays import sparse
 from twinbayes.tables.cells import Spelling, has_case_variants, is_number, level_of, number_of, tidy
 from twinbayes.tables.columns import Chunk, ReadOptions
 from twinbayes.tables.survey import ColumnSurvey, Listing, are_measurements, row_weights
-from twinbayes.tables.totals import labels_a_total
+from twinbayes.tables.totals import PERHAPS_TOTAL
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -73,43 +73,31 @@ class Variable:
     def _index(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
-    def find(self, labels: Iterable[str], spelling: Spelling | None) -> list[int]:
+    def find(
+        self, labels: Iterable[str], spelling: Spelling | None, *, literal: bool = False
+    ) -> list[int]:
         """Return each label's code, or MISSING. With `spelling`, other spellings match too."""
         labels = list(labels)
         codes = [self._index.get(label, MISSING) for label in labels]
         if MISSING not in codes:
             return codes
-        if spelling is None:
+        others = {}
+        if literal or spelling is None:
             # pandas reads a file's TRUE as the value True.
             others = {x.capitalize(): self._index[x] for x in _TRUTHS if x in self._index}
-            keys = labels
-        else:
-            levels = reversed(self._index.items())
-            others = {spelling.key(level_of(tidy(x), ".")): code for x, code in levels}
-            keys = [*map(spelling.key, labels)]
-        pairs = zip(keys, codes, strict=True)
-        return [others.get(key, MISSING) if code == MISSING else code for key, code in pairs]
-
-    def standardised(
-        self, labels: Iterable[str], spelling: Spelling, *, literal: bool
-    ) -> list[str]:
-        """Spell dates and numbers as their levels are; new ones the standard way, or literally."""
-        labels = list(labels)
-        if all(label in self._index for label in labels):
-            return labels
-
-        key = partial(_value_key, spelling)
-        levels = {key(level): level for level in reversed(self.levels)}
-
-        def spelled(label: str) -> str:
-            return levels.get(key(label), label if literal else spelling.standard(label))
-
-        return [label if label in self._index else spelled(label) for label in labels]
+        if spelling is not None:
+            labels = [_key(label, spelling, literal) for label in labels]
+            for level, code in reversed(self._index.items()):
+                as_read = level if literal else level_of(tidy(level), ".")
+                others[_key(as_read, spelling, literal)] = code
+        pairs = zip(labels, codes, strict=True)
+        return [others.get(label, MISSING) if code == MISSING else code for label, code in pairs]
 
     def state(self, label: str, spelling: Spelling) -> int:
         """Return the code of a state that a user typed."""
-        typed = label if label in self._index else level_of(tidy(label), ".")
-        (code,) = self.find(self.standardised([typed], spelling, literal=False), spelling)
+        (code,) = self.find(
+            [label if label in self._index else level_of(tidy(label), ".")], spelling
+        )
         if code == MISSING:
             raise unknown_name(f"level of {self.name!r}:", label, self.levels)
         return code
@@ -122,30 +110,35 @@ class Variable:
         if survey.labels is None:
             most = f"{limit.most:,} {limit.what}"
             raise InputError(f"{self.name!r} is past the limit of {most}.", code=limit.code)
-        respell = spelling if kind.is_node and not survey.literal else None
-        fresh: dict[str, str] = {}
-        labels = self.standardised(survey.labels, spelling, literal=respell is None)
-        if not survey.declared and _are_numbers([*self.levels, *labels], spelling):
-            labels = [label for label in labels if label not in spelling.dashes]
-        # New levels merge as they would match one another, so that updating equals one fit.
-        merges = kind.is_node and not survey.declared
-        for label, code in zip(labels, self.find(labels, respell), strict=True):
-            key = _value_key(spelling, label) if merges else label
-            key = respell.key(key) if respell else key
-            kept = fresh.setdefault(key, label) if code == MISSING else self.levels[code]
-            if kept != label and respell:
-                notes.append(f"{self.name}: {label!r} was read as {kept!r} (see --keep-case)")
+        if kind.is_node:
+            fresh = self._new_levels(list(survey.labels), survey, spelling, notes)
+        else:
+            fresh = [word for word in survey.labels if word not in self._index]
         if fresh and self.closed:
-            raise unknown_name(f"level of {self.name!r}:", next(iter(fresh.values())), self.levels)
-        levels = [*self.levels, *fresh.values()]
+            raise unknown_name(f"level of {self.name!r}:", fresh[0], self.levels)
+        levels = [*self.levels, *fresh]
         limit.enforce(len(levels), repr(self.name))
-        declared = self.declared or (survey.declared and not self.levels)
-        self._require_same_kind([*fresh.values()], spelling)
-        if respell:
-            notes += case_variant_notes(self.name, self.levels, fresh.values(), spelling)
-        if not declared:
+        self._require_same_kind(fresh, spelling)
+        if not (declared := self.declared or (survey.declared and not self.levels)):
             levels.sort(key=_natural if kind.is_node else str)
         return replace(self, levels=tuple(levels), declared=declared)
+
+    def _new_levels(
+        self, labels: list[str], survey: ColumnSurvey, spelling: Spelling, notes: list[str]
+    ) -> list[str]:
+        """New levels merge as they would match one another, so that updating equals one fit."""
+        if not survey.declared and _are_numbers([*self.levels, *labels], spelling):
+            labels = [label for label in labels if label not in spelling.dashes]
+        fresh, literal = dict[str, str](), survey.literal
+        for label, code in zip(labels, self.find(labels, spelling, literal=literal), strict=True):
+            key = label if literal and survey.declared else _key(label, spelling, literal)
+            spelled = label if literal else spelling.standard(label)
+            kept = fresh.setdefault(key, spelled) if code == MISSING else self.levels[code]
+            if kept not in (label, spelled) and not literal:
+                notes.append(f"{self.name}: {label!r} was read as {kept!r} (see --keep-case)")
+        if not literal:
+            notes += case_variant_notes(self.name, self.levels, fresh.values(), spelling)
+        return list(fresh.values())
 
     def _require_same_kind(self, fresh: Sequence[str], spelling: Spelling) -> None:
         """Refuse new levels with which one fit to all rows would have read the column otherwise."""
@@ -175,8 +168,10 @@ def _other_date(variable: Variable) -> str:
     return f"the model's dates are written as {variable.levels[0]}, and so must these be"
 
 
-def _value_key(spelling: Spelling, label: str) -> str:
-    return spelling.standard(spelling.with_point(label))
+def _key(label: str, spelling: Spelling, literal: bool) -> str:
+    """Return what a level's spellings share. A literal one varies only as a date or a number."""
+    value = spelling.standard(spelling.with_point(label))
+    return value if literal else spelling.key(value)
 
 
 def _are_numbers(labels: Iterable[str], spelling: Spelling) -> bool:
@@ -238,7 +233,7 @@ class Schema:
             given,
             expected=(*self.by_name, *weight),
             model_decimal=self.decimal,
-            keep_totals=given.keep_totals or any(map(labels_a_total, levels)),
+            keep_totals=given.keep_totals or any(map(PERHAPS_TOTAL.fullmatch, levels)),
         )
 
     def code_training(self, chunk: Chunk) -> Rows:
@@ -258,8 +253,7 @@ class Schema:
 
 def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen | None) -> Array:
     column = chunk.columns[variable.name]
-    labels = variable.standardised(column.labels, spelling, literal=column.literal)
-    matches = variable.find(labels, None if column.literal else spelling)
+    matches = variable.find(column.labels, spelling, literal=column.literal)
     codes = np.array(matches, dtype=np.min_scalar_type(-len(variable.levels) - 1))
     gaps = column.gaps(spelling)
     # A declared level such as NA stays a level.
@@ -268,7 +262,7 @@ def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen
     if unknown.any() and _are_numbers(variable.levels, spelling):
         unknown &= ~column.dashes(spelling)
     if unknown.any():
-        dates = unknown & np.array([*map(variable.date_test(spelling), labels)])
+        dates = unknown & np.array([*map(variable.date_test(spelling), column.labels)])
         if dates.any():
             chunk.refuse(variable.name, dates, _other_date(variable))
         if unseen is None:

@@ -9,7 +9,7 @@ import numpy as np
 from analytic.spec import InputError
 from twinbayes.arguments import TableData
 from twinbayes.tables.cells import Spelling
-from twinbayes.tables.columns import ONLY_EMPTY, Chunk, Column, ReadOptions
+from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
 
@@ -57,7 +57,7 @@ class SequenceTable:
                 labels = np.array([*column.labels, ""], dtype=object)
                 # In a step's cell, NA may be one of a model's own symbols or states.
                 is_step = symbol and role != "sequence"
-                labels[:-1][column.gaps(ONLY_EMPTY if is_step else Spelling())] = ""
+                labels[:-1][column.blanks if is_step else column.gaps(Spelling())] = ""
                 texts[role] += labels[column.codes].tolist()
                 literal &= column.literal
         if not symbol:

@@ -1,9 +1,10 @@
 """A first pass over a table, which finds what each column holds. Surveys of chunks add."""
 
+import operator
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 
@@ -29,9 +30,20 @@ _SAME_NUMBER = 1e-12
 _LARGEST_WEIGHT = 1e90
 
 
+def _joined(first: Counter[str] | None, second: Counter[str] | None) -> Counter[str] | None:
+    if first is None or second is None:
+        return None
+    # Unlike a sum of counters, this keeps a declared level that no row has.
+    return Counter({**first, **second} | {x: first[x] + second[x] for x in first.keys() & second})
+
+
+def _earlier(first: str | None, second: str | None) -> str | None:
+    return second if first is None else first
+
+
 @dataclass(frozen=True, eq=False)
 class ColumnSurvey:
-    """What one column holds.
+    """What one column holds. Beside each field's type stands how two chunks' values combine.
 
     Attributes
     ----------
@@ -43,25 +55,22 @@ class ColumnSurvey:
         A value that is neither a number nor a dash, if it has any.
     decimals
         The decimal marks that its numbers were written with.
-    unused
-        The declared levels that no row has.
     """
 
-    labels: Mapping[str, None] | None
-    cells: int
-    gaps: Counter[str]
-    numbers: Scatter
-    weighted: Scatter
-    low: float
-    high: float
-    fractional: bool
-    stranger: str | None
-    literal: bool
-    declared: bool
-    declared_numeric: bool
-    unused: frozenset[str]
-    dashes: Counter[str]
-    decimals: frozenset[str] = frozenset()
+    labels: Annotated[Counter[str] | None, _joined]
+    cells: Annotated[int, operator.add]
+    gaps: Annotated[Counter[str], operator.add]
+    dashes: Annotated[Counter[str], operator.add]
+    numbers: Annotated[Scatter, operator.add]
+    weighted: Annotated[Scatter, operator.add]
+    low: Annotated[float, min]
+    high: Annotated[float, max]
+    fractional: Annotated[bool, operator.or_]
+    stranger: Annotated[str | None, _earlier]
+    literal: Annotated[bool, operator.and_]
+    declared: Annotated[bool, operator.and_]
+    declared_numeric: Annotated[bool, operator.and_]
+    decimals: Annotated[set[str], operator.or_]
 
     @classmethod
     def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: Listing) -> Self:
@@ -77,12 +86,14 @@ class ColumnSurvey:
             weighted = Scatter.of(values[:, None], by_value[numeric])
         listed = np.flatnonzero(~gaps if column.declared else present).tolist()
         many = len(listed) > MOST_PLAIN_LEVELS and not len(strangers) and not column.declared
-        labels: dict[str, None] | None = None
+        labels: Counter[str] | None = None
         if wanted == "words":
-            labels = dict.fromkeys(word for k in listed for word in spelling.words(column.texts[k]))
+            labels = Counter(word for k in listed for word in spelling.words(column.texts[k]))
         elif wanted == "levels" or not many:
-            labels = dict.fromkeys(column.labels[k] for k in listed)
-        unused = frozenset(column.labels[k] for k in listed if column.declared and not counts[k])
+            labels = Counter()
+            for k, count in zip(listed, counts[listed].tolist(), strict=True):
+                labels[column.labels[k]] += count
+        mark = column.decimal if len(values) and not len(strangers) else None
 
         def occurrences(flagged: Array) -> Counter[str]:
             found = np.flatnonzero(flagged & (counts > 0)).tolist()
@@ -101,36 +112,22 @@ class ColumnSurvey:
             literal=column.literal,
             declared=column.declared,
             declared_numeric=column.numeric,
-            unused=unused,
             dashes=occurrences(dashes),
+            decimals={own_decimal(column.texts, mark)} if mark else set(),
         )
 
     def plus(self, other: Self, most: int) -> Self:
-        labels = (
-            None if self.labels is None or other.labels is None else {**self.labels, **other.labels}
-        )
-        return type(self)(
-            labels=labels if len(labels or ()) <= most else None,
-            cells=self.cells + other.cells,
-            gaps=self.gaps + other.gaps,
-            numbers=self.numbers + other.numbers,
-            weighted=self.weighted + other.weighted,
-            low=min(self.low, other.low),
-            high=max(self.high, other.high),
-            fractional=self.fractional or other.fractional,
-            stranger=other.stranger if self.stranger is None else self.stranger,
-            literal=self.literal and other.literal,
-            declared=self.declared and other.declared,
-            declared_numeric=self.declared_numeric and other.declared_numeric,
-            unused=frozenset(
-                x for x in self.unused | other.unused if not (self._has(x) or other._has(x))
-            ),
-            dashes=self.dashes + other.dashes,
-            decimals=self.decimals | other.decimals,
-        )
+        """Return the survey of both chunks, which lists at most `most` labels."""
+        rules = {field.name: get_args(field.type)[1] for field in fields(self)}
+        both = {name: add(vars(self)[name], vars(other)[name]) for name, add in rules.items()}
+        if len(both["labels"] or ()) > most:
+            both["labels"] = None
+        return type(self)(**both)
 
-    def _has(self, label: str) -> bool:
-        return label in (self.labels or ()) and label not in self.unused
+    @property
+    def unused(self) -> list[str]:
+        """The declared levels that no row has."""
+        return [label for label, count in (self.labels or {}).items() if not count]
 
     @property
     def is_constant(self) -> bool:
@@ -207,17 +204,10 @@ class Surveyor:
         chunk = chunk.read_by(self.spelling)
         weights = row_weights(chunk, self.weight)
         return {
-            name: self._column(chunk, name, weights)
-            for name in self.wanted
+            name: ColumnSurvey.of(chunk.column(name), self.spelling, weights, wanted)
+            for name, wanted in self.wanted.items()
             if name in chunk.columns or name not in self.optional
         }
-
-    def _column(self, chunk: Chunk, name: str, weights: Array | None) -> ColumnSurvey:
-        column = chunk.column(name)
-        survey = ColumnSurvey.of(column, self.spelling, weights, self.wanted[name])
-        if chunk.decimal is None or survey.stranger is not None or not survey.numbers.count:
-            return survey
-        return replace(survey, decimals=frozenset(own_decimal(column.texts, chunk.decimal)))
 
     def add(self, first: Survey, second: Survey) -> Survey:
         total = second | first
@@ -237,18 +227,14 @@ def row_weights(chunk: Chunk, name: str | None) -> Array | None:
     """Return the column `name`, times any weights that the file itself gives its rows."""
     weights = chunk.weights
     if name is not None:
-        named = _weight_column(chunk, name)
+        column = chunk.column(name)
+        impossible = ~(np.isfinite(column.numbers) & (column.numbers >= 0))
+        chunk.refuse(name, impossible, "a weight must be a number, at least 0")
+        if (empty := column.codes < 0).any():
+            raise InputError(f"{chunk.where(int(empty.argmax()), name)}: the weight is missing")
+        named = column.spread(column.numbers, 0.0)
         with np.errstate(over="ignore"):
             weights = named if weights is None else named * weights
     if weights is not None and weights.max(initial=0) > _LARGEST_WEIGHT:
         raise InputError(f"{chunk.source}: a row's weight is over {_LARGEST_WEIGHT:g}, the limit")
     return weights
-
-
-def _weight_column(chunk: Chunk, name: str) -> Array:
-    column = chunk.column(name)
-    impossible = ~(np.isfinite(column.numbers) & (column.numbers >= 0))
-    chunk.refuse(name, impossible, "a weight must be a number, at least 0")
-    if (column.codes < 0).any():
-        raise InputError(f"{chunk.where(int(column.codes.argmin()), name)}: the weight is missing")
-    return column.spread(column.numbers, 0.0)

@@ -1,24 +1,26 @@
-"""Opens a file as text, whatever its compression and encoding.
-
-chardet and xopen are imported where they are used: predicting one case needs neither.
-"""
+"""Opens a file, whatever its compression (by xopen) and its encoding (by chardet)."""
 
 import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
-from analytic.spec import InputError
+import chardet
+from xopen import xopen
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+from analytic.spec import InputError
+from twinbayes.tables.columns import ReadOptions
+
 # With more candidates than these, chardet often misreads a short table in a Western language.
-_ENCODINGS = (*_UNICODE, "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # Windows' pages for Cyrillic, Greek, Hebrew, Arabic, Thai, Japanese, Chinese and Korean.
 _OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949")
 # Those that neither a mark nor the bytes themselves can prove, by their everyday names.
-GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
+_GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 _SAVE_AGAIN = "save it as UTF-8"
 _SAMPLE_BYTES = 2**20
 # Bytes that say nothing about the encoding. NUL is not one: it is half of a letter in UTF-16.
@@ -28,72 +30,101 @@ _NOT_BZIP2 = re.compile(rb"BZh(?![1-9](1AY&SY|\x17rE8P\x90))")
 
 
 @contextmanager
+def refusing(problem: str, *errors: type[Exception]) -> Iterator[None]:
+    """Report a library's `errors` as bad input, led by `problem`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        raise InputError(f"{problem}: {getattr(error, 'strerror', None) or error}") from error
+
+
+@contextmanager
 def open_bytes(
     path: Path, source: str, if_undecodable: str = "name its --encoding"
 ) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """Yield the decompressed stream, and the file under it, whose position shows progress."""
-    from xopen import xopen
-
-    compressed = False
-    try:
-        # Given no name, xopen goes by the content.
-        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
-            stream = raw if _NOT_BZIP2.match(raw.peek(10)) else xopen(raw, "rb", threads=0)
-            compressed = stream is not raw
-            yield stream, raw
-    except UnicodeError as error:
-        raise InputError(f"cannot decode {source} ({error}); {if_undecodable}") from error
-    except Exception as error:
+    unreadable = partial(refusing, f"cannot read {source}")
+    # Given no name, xopen goes by the content.
+    with (
+        unreadable(OSError),
+        path.open("rb") as named,
+        open(named.fileno(), "rb", closefd=False) as raw,
+    ):
+        stream = raw if _NOT_BZIP2.match(raw.peek(10)) else xopen(raw, "rb", threads=0)
         # Each decompressor has errors of its own, and which are installed depends on the platform.
-        if isinstance(error, InputError) or not (compressed or isinstance(error, OSError)):
-            raise
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {source}: {cause}") from error
+        with unreadable(OSError if stream is raw else Exception):
+            try:
+                yield stream, raw
+            except UnicodeError as error:
+                raise InputError(f"cannot decode {source} ({error}); {if_undecodable}") from error
 
 
-def find_encoding(path: Path, source: str) -> str | None:
-    """Return a table's likeliest encoding, or None if it is not text in any that is looked for."""
-    return _likeliest(_sample(path, source), _ENCODINGS)
-
-
-def _likeliest(sample: bytes, candidates: Sequence[str]) -> str | None:
-    if not sample.lstrip(_PLAIN):
-        return "utf-8"
-    import chardet
-
-    guess = chardet.detect(
-        sample, max_bytes=len(sample), include_encodings=candidates, compat_names=False
-    )
-    return guess["encoding"]
-
-
-def _sample(path: Path, source: str) -> bytes:
-    """Return the bytes from the first pair that is not plain ASCII, if there is one.
-
-    They may come late, and chardet would take a header such as ``BMI`` for an image's signature.
-    """
-    with open_bytes(path, source) as (stream, _):
-        while block := stream.read(_SAMPLE_BYTES):
-            if rest := len(block.lstrip(_PLAIN)):
-                start = (len(block) - rest) // 2 * 2
-                return block[start:] + stream.read(start + 4)
-    return b""
+def _encoding_of(content: bytes, candidates: Sequence[str]) -> str | None:
+    """Return chardet's choice. Plain ASCII is given as no evidence, which it takes for UTF-8."""
+    evidence = content if content.lstrip(_PLAIN) else b""
+    return chardet.detect(
+        evidence, max_bytes=len(evidence) + 1, include_encodings=candidates, compat_names=False
+    )["encoding"]
 
 
 def read_text(path: Path, notes: list[str] | None = None) -> str:
-    """Read a file once, since it may be a pipe. A guess at its encoding is added to `notes`."""
+    """Read a file once, since it may be a pipe. A guess at its encoding is added to `notes`.
+
+    No option names the encoding, so a file that seems to be in another script's page is refused.
+    """
     with open_bytes(path, str(path), _SAVE_AGAIN) as (stream, _):
         content = stream.read()
-        encoding = _document_encoding(content, path)
-        if notes is not None and (guess := GUESSED.get(encoding)):
+        encoding = _encoding_of(content, (*_ENCODINGS, *_OTHER_SCRIPTS))
+        if encoding not in _ENCODINGS:
+            seeming = f"seems to be in the encoding {encoding}" if encoding else "is not text"
+            raise InputError(f"{path} {seeming}; {_SAVE_AGAIN}")
+        if notes is not None and (guess := _GUESSED.get(encoding)):
             notes.append(f"{path} was read as {guess}; if its letters look wrong, {_SAVE_AGAIN}")
         return io.TextIOWrapper(io.BytesIO(content), encoding).read()
 
 
-def _document_encoding(content: bytes, path: Path) -> str:
-    """No option names it, so a file that seems to be in another script's code page is refused."""
-    encoding = _likeliest(content, (*_ENCODINGS, *_OTHER_SCRIPTS))
-    if encoding not in _ENCODINGS:
-        seeming = f"seems to be in the encoding {encoding}" if encoding else "is not text"
-        raise InputError(f"{path} {seeming}; {_SAVE_AGAIN}")
-    return encoding
+@dataclass(frozen=True, eq=False)
+class TableFile:
+    """A file that holds a table. `source` names it in messages, and `notes` grows as it is read.
+
+    In a Parquet folder, `partition` has a value for each column that the file itself may lack.
+    """
+
+    path: Path
+    source: str
+    options: ReadOptions
+    partition: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if (note := f"{self.source}: {text}") not in self.notes:
+            self.notes.append(note)
+
+    def starts_with(self, *signatures: bytes) -> bool:
+        with open_bytes(self.path, self.source) as (stream, _):
+            return stream.read(max(map(len, signatures))).startswith(signatures)
+
+    @cached_property
+    def _detected_encoding(self) -> str:
+        """The sample starts at the first pair of bytes that is not plain ASCII.
+
+        That may come late, and chardet would take a header like ``BMI`` for an image's signature.
+        """
+        with open_bytes(self.path, self.source) as (stream, _):
+            blocks = iter(partial(stream.read, _SAMPLE_BYTES), b"")
+            block = next((block for block in blocks if block.lstrip(_PLAIN)), b"")
+            start = (len(block) - len(block.lstrip(_PLAIN))) // 2 * 2
+            encoding = _encoding_of(block[start:] + stream.read(start + 4), _ENCODINGS)
+        if encoding is None:
+            raise InputError(f"{self.source} is not a text table, or needs its --encoding named")
+        if guess := _GUESSED.get(encoding):
+            self.note(f"it is not UTF-8, and was read as {guess} (see --encoding)")
+        return encoding
+
+    @contextmanager
+    def open_text(self) -> Iterator[tuple[IO[str], IO[bytes]]]:
+        """Yield text in which every line end has become a newline, and the file under it."""
+        with open_bytes(self.path, self.source) as (stream, raw):
+            yield io.TextIOWrapper(stream, self.options.encoding or self._detected_encoding), raw

@@ -61,7 +61,7 @@ def test_a_worker_killed_midway(client, files, tmp_path, monkeypatch):
     marker, ordered_map = tmp_path / "killed", parallel.ordered_map
 
     def dying_once(function, part):
-        if "Tally" in repr(function) and part.path.name == "06.csv" and not marker.exists():
+        if "Tally" in repr(function) and part.content.path.name == "06.csv" and not marker.exists():
             marker.touch()
             os.kill(os.getpid(), 9)
         return function(part)

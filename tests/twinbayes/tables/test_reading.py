@@ -18,7 +18,7 @@ from twinbayes import InputError, fit, load
 from twinbayes.tables import cells
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.formats import delimited
-from twinbayes.tables.table_file import TableFile
+from twinbayes.tables.text_files import TableFile
 
 MIXED = "colour,weight,class\nrød,1.5,yes\nrød,2.25,yes\nblå,1234.5,yes\nblå,-4,no\nblå,,no\n"
 CASE = {"colour": "rød", "weight": 2}

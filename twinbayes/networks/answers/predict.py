@@ -140,8 +140,8 @@ class Predictor:
                 if len(absent) == len(schema.features):
                     raise InputError(f"{source} has none of the model's columns: {names}")
                 self._notes.append(f"treated as unobserved, since {source} lacks them: {names}")
-            for chunk, done in table.read():
-                progress("Predicting", done)
+            for chunk in table.read():
+                progress("Predicting", chunk.done)
                 if is_file and len(table.names) > 1 and chunk.blank_rows().any():
                     self._notes.append(f"{table.source}: a blank row is a case without evidence")
                 yield chunk

@@ -1,25 +1,14 @@
-"""The file formats. A new one is a module here with `Format`'s two functions, and a line below."""
+"""The file formats: each is a module with the functions `recognises` and `open_table`."""
 
-from typing import Protocol
+from types import ModuleType
 
 from analytic.spec import InputError
-from twinbayes.tables.columns import Table
 from twinbayes.tables.formats import arff, delimited, parquet, workbook
-from twinbayes.tables.table_file import TableFile
+from twinbayes.tables.text_files import TableFile
 
 
-class Format(Protocol):
-    def recognises(self, file: TableFile) -> bool:
-        """Whether the content is in this format. The file's name plays no part."""
-
-    def open_table(self, file: TableFile) -> Table: ...
-
-
-# The first to recognise a file reads it.
-FORMATS: list[Format] = [workbook, parquet, arff, delimited]
-
-
-def open_table(file: TableFile) -> Table:
+def format_of(file: TableFile) -> ModuleType:
+    """Return the first format that recognises the content. The file's name plays no part."""
     if file.options.sheet is not None and not workbook.recognises(file):
         raise InputError(f"{file.source} is not a workbook, so it has no --sheet")
-    return next(form for form in FORMATS if form.recognises(file)).open_table(file)
+    return next((form for form in (workbook, parquet, arff) if form.recognises(file)), delimited)

@@ -13,10 +13,9 @@ from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
 from analytic.spec import InputError, limits
-from twinbayes.tables import layout
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
-from twinbayes.tables.layout import SAMPLE_ROWS, Layout
-from twinbayes.tables.table_file import TableFile
+from twinbayes.tables.layout import SAMPLE_ROWS, Layout, filled, named_row, usual_width
+from twinbayes.tables.text_files import TableFile
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -41,10 +40,6 @@ _DOUBLE_QUOTES = (
 )
 
 
-def recognises(file: TableFile) -> bool:
-    return True
-
-
 def open_table(file: TableFile) -> Table:
     source, options = file.source, file.options
     longest_cell = 2 * limits.LINE_LENGTH.most + BLOCK_CHARACTERS
@@ -59,17 +54,11 @@ def open_table(file: TableFile) -> Table:
     sample = "\n" + sample[declared.end() :] if declared else sample
     delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
     rows, ends = _sample_rows(sample, delimiter, options)
-    if delimiter in _WRITE_TABLE and layout.named_row(rows, options.expected) == 0:
+    if delimiter in _WRITE_TABLE and named_row(rows, options.expected) == 0:
         rows = _with_row_names(rows)
-    laid_out = layout.find_layout(rows, options, source, ends)
-    notes, body = laid_out.notes, laid_out.body
-    cells = chain.from_iterable(rows[body:])
-    decimal = options.decimal or layout.find_decimal(
-        cells, delimiter, options.model_decimal, source, laid_out
-    )
-    notes += file.encoding_notes()
-    reader = _Reader(file, delimiter, decimal, laid_out, skip=ends[body - 1] if body else 0)
-    return Table(source, laid_out.names, reader.read, notes, laid_out.unnamed)
+    layout = Layout(file, rows, ends)
+    reader = _Reader(file, delimiter, layout, skip=ends[layout.body - 1] if layout.body else 0)
+    return Table(source, layout.names, reader.read, file.notes, layout.unnamed)
 
 
 def _block(text: IO[str], size: int, source: str) -> str:
@@ -117,46 +106,42 @@ def _find_delimiter(sample: str, options: ReadOptions) -> str:
 
     def merit(delimiter: str) -> tuple[bool, bool, float]:
         rows, _ = _sample_rows(sample, delimiter, options)
-        width, share = layout.usual_width(rows)
-        named = layout.named_row(rows, options.expected)
+        width, share = usual_width(rows)
+        named = named_row(rows, options.expected)
         splits_header = named is not None and len(rows[named]) > 1
         return splits_header, width > 1, share
 
     best = max(_DELIMITERS, key=merit)
     splits_header, splits_rows, _ = merit(best)
     whole_lines, _ = _sample_rows(sample, _ONE_COLUMN, options)
-    named_alone = layout.named_row(whole_lines, [n for n in options.expected if not n.isdigit()])
+    named_alone = named_row(whole_lines, [n for n in options.expected if not n.isdigit()])
     return best if splits_header or (splits_rows and named_alone is None) else _ONE_COLUMN
 
 
 @dataclass(frozen=True)
 class _Reader:
-    """`decimal` is None if the first rows show no mark. The first block that does then decides."""
+    """Reads the rows after the first `skip` lines, a block at a time."""
 
     file: TableFile
     delimiter: str
-    decimal: str | None
     layout: Layout
     skip: int
 
-    def read(self) -> Iterator[tuple[Chunk, float]]:
+    def read(self) -> Iterator[Chunk]:
         with self.file.open_text() as (text, raw):
             line, start, size = self.skip, 0, self.file.path.stat().st_size
-            decimal = self.decimal
             for _ in range(self.skip):
                 text.readline()
             while block := _block(text, BLOCK_CHARACTERS, self.file.source):
                 block = _without_file_marks(block)
                 columns, lines, consumed = self._parsed(block, text, line)
-                decimal = decimal or self._find_decimal(columns)
-                columns = [replace(column, decimal=decimal or ".") for column in columns]
-                named = dict(zip(self.layout.names, columns, strict=True))
-                rows = len(columns[0].codes)
-                chunk = Chunk(rows, named, self.file.source, start, lines=lines, decimal=decimal)
+                decimal = self.layout.find_decimal((x.values for x in columns), self.delimiter)
+                columns = [replace(column, decimal=decimal) for column in columns]
+                chunk = self.layout.chunk(columns, start, lines, raw.tell() / size)
                 if '"' in block and self.file.options.quotes is None:
                     self._check_long_cells(chunk)
-                yield self.layout.without_headers(chunk), raw.tell() / size
-                line, start = line + consumed, start + rows
+                yield chunk
+                line, start = line + consumed, start + len(columns[0].codes)
 
     def _parsed(self, block: str, rest: IO[str], line: int) -> _Parsed:
         """Parse a block, unless it has a quote that R or Spark escaped with a backslash."""
@@ -168,11 +153,6 @@ class _Reader:
                 line += block.count("\n", 0, escaped.start()) + 1
                 raise InputError(f"{self.file.source}, line {line}: {_DOUBLE_QUOTES}")
         return self._with_arrow(block, line) or self._with_python(block, rest, line)
-
-    def _find_decimal(self, columns: Sequence[Column]) -> str | None:
-        cells = chain.from_iterable(column.values for column in columns)
-        usual, source = self.file.options.model_decimal, self.file.source
-        return layout.find_decimal(cells, self.delimiter, usual, source, self.layout)
 
     def _well_formed(self, padding: str = "") -> str:
         """Return a pattern for whole records in which every quoted cell is properly closed."""
@@ -233,7 +213,7 @@ class _Reader:
             if len(record) > 1 and not re.match(self._well_formed(" *"), "".join(record)):
                 raise InputError(f"{where}: a quote is opened and not closed; {_NO_QUOTES}")
             if len(row) != width:
-                if not layout.filled(row) and len(row) <= 1 < width:
+                if not filled(row) and len(row) <= 1 < width:
                     continue
                 row = _fitted(row, width, where)
             rows.append(row)
@@ -257,11 +237,11 @@ class _Reader:
             if self.delimiter not in _ALWAYS_QUOTED:
                 row = int(column.spread(merged, False).argmax())
                 raise InputError(f"{chunk.where(row, name)}: {problem}, and otherwise --quotes")
-            self.layout.note(f"{self.file.source}: {problem}")
+            self.file.note(problem)
 
 
 def _fitted(row: Sequence[str], width: int, where: str) -> list[str]:
     """Drop spare separators at the end of a row; refuse any other ragged row."""
-    if layout.filled(row[width:]) or (len(row) < width and layout.filled(row)):
+    if filled(row[width:]) or (len(row) < width and filled(row)):
         raise InputError(f"{where}: {len(row)} cell(s), but the table has {width} columns")
     return [*row[:width], *[""] * (width - len(row))]

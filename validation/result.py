@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from analytic.spec import InputError
+from analytic.numerics.quiet import quiet
+from analytic.spec import InputError, require_known
 from validation.core.check import Verdict
 from validation.core.files import Destination, replacing, write_text
 from validation.core.record import Record
@@ -17,17 +18,26 @@ from validation.verdict import weigh
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.typing import ColorType
     from pandas import DataFrame
     from xarray import DataTree
 
-type Names = str | Sequence[str] | None
-type Colours = Sequence[ColorType] | None
+    from validation.output.parameters import Names
+    from validation.output.plotting.style import Colours
+
+
+class PlotOptions(TypedDict, total=False):
+    """The keywords of every ``plot_`` method."""
+
+    ax: "Axes | None"
+    colours: "Colours"
+    title: bool
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Record):
     """A verdict and its grounds.
+
+    Each ``plot_`` method takes the `ax` to draw on, `colours`, and whether to set a `title`.
 
     Attributes
     ----------
@@ -115,12 +125,12 @@ class Result(Record):
 
         return table.frame(parameters.all_of(self))
 
-    def write_table(self, path: Destination, *, parameters: Names = None) -> None:
+    def write_table(self, path: Destination, *, parameters: "Names" = None) -> None:
         """Write the table as ``.tex``, ``.md`` or ``.csv``, with digits that suit the MCSE."""
         from validation.output import table_files
-        from validation.output.parameters import all_of, chosen
+        from validation.output.parameters import chosen
 
-        table_files.write(chosen(all_of(self), parameters), path)
+        table_files.write(chosen(self, parameters), path)
 
     def write_markdown(self, path: Destination) -> None:
         """Write a summary for the page of a CI job."""
@@ -128,20 +138,21 @@ class Result(Record):
 
         write_text(markdown.document(self), path)
 
-    def write_report(self, path: Destination, *, parameters: Names = None) -> None:
+    def write_report(self, path: Destination, *, parameters: "Names" = None) -> None:
         """Write one self-contained HTML page, of the worst parameters or of those that you name."""
         from validation.output import report
 
-        report.write(self, path, parameters)
+        section = report.section(self, picked=parameters)
+        report.write_page(f"{self.verdict}: {self.title}", [section], path)
 
     def write_plots(
         self,
         folder: Destination,
         format: str = "png",
         *,
-        parameters: Names = None,
+        parameters: "Names" = None,
         size: Sequence[float] | None = None,
-        colours: Colours = None,
+        colours: "Colours" = None,
         named: bool = False,
     ) -> list[Path]:
         """Write the figures as png, svg or pdf files, and return their paths.
@@ -157,123 +168,73 @@ class Result(Record):
         named
             Whether to give each plot a file that is named after its parameter.
         """
-        from validation.output.plotting import figures
+        from validation.output.plotting import figures, gallery
 
-        return figures.write_all(
-            self, folder, format, parameters=parameters, size=size, colours=colours, named=named
-        )
+        plots = gallery.Gallery.of(self, parameters)
+        return figures.write_all(plots, folder, format, size, colours, named)
 
-    def plot_trace(
-        self,
-        name: str | None = None,
-        *,
-        ax: "Axes | None" = None,
-        colours: Colours = None,
-        title: bool = True,
-    ) -> "Axes":
+    def plot_trace(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a parameter's draws, chain by chain. The default is the worst parameter."""
-        return self._plot("trace", ax, colours, parameters=name, title=title)
+        return self._plot("trace", options, parameters=name)
 
-    def plot_density(
-        self,
-        name: str | None = None,
-        *,
-        ax: "Axes | None" = None,
-        colours: Colours = None,
-        title: bool = True,
-    ) -> "Axes":
+    def plot_density(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a parameter's sampled density, with the exact or claimed one drawn over it."""
-        return self._plot("density", ax, colours, parameters=name, title=title)
+        return self._plot("density", options, parameters=name)
 
-    def plot_rank(
-        self,
-        name: str | None = None,
-        *,
-        ax: "Axes | None" = None,
-        colours: Colours = None,
-        title: bool = True,
-    ) -> "Axes":
+    def plot_rank(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot each chain's ranks among all draws, which are flat when the chains mix."""
-        return self._plot("rank", ax, colours, parameters=name, title=title)
+        return self._plot("rank", options, parameters=name)
 
-    def plot_ecdf(
-        self,
-        name: str | None = None,
-        *,
-        ax: "Axes | None" = None,
-        colours: Colours = None,
-        title: bool = True,
-    ) -> "Axes":
+    def plot_ecdf(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot the sampled CDF minus the tested one, in a band that allows for autocorrelation."""
-        return self._plot("ecdf", ax, colours, parameters=name, title=title)
+        return self._plot("ecdf", options, parameters=name)
 
-    def plot_prior(
-        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
-    ) -> "Axes":
+    def plot_prior(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a parameter's prior beside its posterior."""
-        return self._plot("prior", ax, colours, parameters=name)
+        return self._plot("prior", options, parameters=name)
 
-    def plot_claim(
-        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
-    ) -> "Axes":
+    def plot_claim(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a parameter's claimed density, and the right one where that differs."""
-        return self._plot("claim", ax, colours, parameters=name)
+        return self._plot("claim", options, parameters=name)
 
-    def plot_forest(
-        self, parameters: Names = None, *, ax: "Axes | None" = None, colours: Colours = None
-    ) -> "Axes":
+    def plot_forest(self, parameters: "Names" = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot the mean and the 95% interval of all parameters, exact against sampled."""
-        return self._plot("forest", ax, colours, parameters=parameters)
+        return self._plot("forest", options, parameters=parameters)
 
     def plot_pair(
-        self,
-        first: str | None = None,
-        second: str | None = None,
-        *,
-        ax: "Axes | None" = None,
-        colours: Colours = None,
+        self, first: str | None = None, second: str | None = None, **options: Unpack[PlotOptions]
     ) -> "Axes":
         """Plot two parameters' draws under exact contours. The default is a correlated pair."""
         names = [name for name in (first, second) if name is not None]
         if len(set(names)) == 1:
             raise InputError("name two different parameters, or none")
-        return self._plot("pair", ax, colours, parameters=names)
+        return self._plot("pair", options, parameters=names)
 
-    def plot_data(
-        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
-    ) -> "Axes":
+    def plot_data(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot the predictive of an observed variable over a histogram of its data."""
-        return self._plot("data", ax, colours, about=name)
+        return self._plot("data", options, about=name)
 
-    def plot_residuals(
-        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
-    ) -> "Axes":
+    def plot_residuals(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a density check's residuals. The default is the worst check."""
-        return self._plot("residuals", ax, colours, about=name)
+        return self._plot("residuals", options, about=name)
 
-    def plot_predictive(self, *, ax: "Axes | None" = None, colours: Colours = None) -> "Axes":
+    def plot_predictive(self, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot the closed form's predictive probabilities against the model's."""
-        return self._plot("predictive", ax, colours)
+        return self._plot("predictive", options)
 
-    def plot_calibration(
-        self, name: str | None = None, *, ax: "Axes | None" = None, colours: Colours = None
-    ) -> "Axes":
+    def plot_calibration(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot the ECDF of a quantity's ranks over simulations, minus the uniform CDF."""
-        return self._plot("calibration", ax, colours, about=name)
+        return self._plot("calibration", options, about=name)
 
     def _plot(
-        self,
-        kind: str,
-        ax: "Axes | None",
-        colours: Colours,
-        *,
-        parameters: Names = None,
-        about: str | None = None,
-        title: bool = False,
+        self, kind: str, options: PlotOptions, parameters: "Names" = None, about: str | None = None
     ) -> "Axes":
-        from validation.output.plotting import figures
+        from validation.output.plotting import figures, gallery
 
-        return figures.draw(self, kind, ax, colours, parameters, about, title=title)
+        require_known("option", options, PlotOptions.__annotations__)
+        with quiet():
+            plot = gallery.Gallery.of(self, parameters).one(kind, about)
+            return figures.draw(plot, **options)
 
 
 def judge(twin: Twin, settings: Settings) -> Result:

@@ -7,6 +7,7 @@ from scipy import signal, stats
 
 from validation import Settings
 from validation.core.claim import Claim
+from validation.core.curves import Belief
 from validation.core.draws import Draws
 from validation.core.round import Quantity
 from validation.core.twin import Twin
@@ -119,7 +120,7 @@ def test_the_ecdf_band_covers_autocorrelated_draws_and_not_shifted_ones():
     def inside(seed, shift):
         x = chains(seed, (4, 500), 0.7) + shift
         quantity = Quantity(NORMAL, 0, Draws({"x": x}, {}, dict, x.shape), None, None, None)
-        plots.ecdf(ax, Parameter.of(quantity), Palette.of())
+        plots.ecdf(ax, Parameter(Belief(["x"]), 0, quantity), Palette.of())
         band, curve = ax.collections[0].get_paths()[0], ax.lines[0].get_xydata()[1:-1]
         for artist in (*ax.collections, *ax.lines):
             artist.remove()

@@ -11,7 +11,7 @@ from analytic.spec import InputError
 from twinbayes.outputs import Writers, write_each
 from twinbayes.progress import progress_bar
 from validation.core.files import replacing
-from validation.output.summary import printable
+from validation.output.escaping import printable
 
 
 def notes(messages: Iterable[str], kind: str = "Note") -> None:

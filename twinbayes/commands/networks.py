@@ -244,4 +244,4 @@ def _save_plot(plot: Callable[..., object], inches: Sequence[float], path: Path)
     """`inches` holds the figure's height, and perhaps its width."""
     from validation.output.plotting import figures
 
-    figures.save_plot(lambda ax: plot(ax=ax), path, *inches)
+    figures.save([plot], path, *inches)

@@ -51,18 +51,18 @@ class StructureComparison:
     @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot how often each structure was right against how sure it was."""
-        from validation.output.plotting import figures, plots
+        from validation.output.plotting import figures, style
 
         ax = figures.axes_or_new(ax, 3.8)
         ax.axline((0.5, 0.5), (1, 1), color="k", linewidth=0.6)
         for number, row in enumerate(self.rows):
             sure, right, size = np.array([list(point.values()) for point in row["calibration"]]).T
-            colour = plots.COLOURS[number % len(plots.COLOURS)]
+            colour = style.OKABE_ITO[number % len(style.OKABE_ITO)]
             ax.plot(sure, right, color=colour, linewidth=1, label=row["structure"])
             ax.scatter(sure, right, 6 + 120 * size / size.sum(), color=colour)
-        ax.legend(frameon=False, loc="lower right")
         title = "Calibration on held-out rows"
-        plots.finish(ax, title, "probability of the predicted class", "share right")
+        style.finish(ax, "probability of the predicted class", "share right", title)
+        ax.legend(frameon=False, loc="lower right")
         return ax
 
 

@@ -19,7 +19,8 @@ from twinbayes.outputs import write_each
 from validation.core.check import Verdict
 from validation.core.files import without_folders
 from validation.core.interrupts import interruptible
-from validation.output import junit, summary
+from validation.output import junit
+from validation.output.escaping import printable
 from validation.result import Result
 
 # Fewer than in a single report, so that a suite of dozens of checks stays small.
@@ -57,10 +58,10 @@ class Outcome:
         verdict = "bad input" if exit_code == BAD_INPUT else "internal error"
         # A traceback names our own files from the import path on.
         modules = [Path(folder, "module") for folder in (*sys.path, str(Path(__file__).parents[2]))]
-        shared = summary.printable(_FOLDERS.sub("", without_folders(message, [*inputs, *modules])))
+        shared = printable(_FOLDERS.sub("", without_folders(message, [*inputs, *modules])))
         document = {"verdict": None, "verdict_reason": verdict, "error": shared}
         suite = junit.as_text(junit.broken_suite(name, shared, seconds))
-        reason, text = shared.splitlines()[-1], summary.printable(message)
+        reason, text = shared.splitlines()[-1], printable(message)
         return cls(name, exit_code, verdict, reason, text, document, suite)
 
 

@@ -16,11 +16,7 @@ from validation.core.curves import Belief, Curves, DensityOf
 from validation.core.formula import Applied, Formula, Term, Words
 from validation.core.subject import Answer
 from validation.mcmc.marginals import Marginal, entry_names
-from validation.shown.curves import (
-    DistributionCurves,
-    curves_of,
-    shown_entries,
-)
+from validation.shown.curves import curves_of, shown_entries
 from validation.shown.formulas import formula_of, formula_of_form
 
 type Coords = Mapping[str, Sequence[object]]
@@ -94,7 +90,7 @@ class Assertion:
             exact = Interpolated(self._posterior.marginals[self.name], variable)
         if not isinstance(exact, Distribution):
             return None
-        return DistributionCurves(exact.take(self.entries))
+        return Curves(exact.take(self.entries))
 
     def belief(self, coords: Coords, prior: DensityOf | None = None) -> Belief:
         given = f" | {self.given}" if self.given else ""

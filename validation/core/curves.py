@@ -1,18 +1,22 @@
-"""Distributions as a table or a figure needs them. Nothing here takes part in a verdict."""
+"""Distributions as a table or a figure reads them. Nothing here takes part in a verdict."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from analytic.distributions.base import Distribution
+from analytic.distributions.bounded import Beta
+from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array
 from validation.core.check import Verdict
 
 #: The ends of the credible interval that is shown.
 TAILS = (0.025, 0.975)
+#: A costly mixture is shown by so many of its terms.
+FEWER_TERMS = 400
 _POINTS = 200
 # A figure reaches this many half-intervals beyond each end of the interval.
 _BEYOND = 0.9
@@ -23,27 +27,44 @@ _ALIKE = 1e-7
 type DensityOf = Callable[[Array, int], Array]
 
 
-class Curves(ABC):
-    """The distribution of each of several numbers. Calling it gives one entry's density."""
+class Curves:
+    """The entries of a distribution, counted flat. What it cannot compute is NaN.
 
-    discrete: bool = False
-    #: Whether it holds only numbers, and so can be pickled as it is.
-    plain: bool = False
+    Calling it gives one entry's density. A mixture is thinned if its terms, times the values
+    that are asked for, are more than `budget`.
+    """
 
-    @abstractmethod
-    def __call__(self, x: Array, index: int) -> Array: ...
+    def __init__(self, distribution: Distribution, budget: float = 1e6) -> None:
+        self.distribution, self.discrete, self._budget = distribution, distribution.discrete, budget
 
-    @abstractmethod
-    def _summarise(self) -> Sequence[Array]: ...
+    def _affordable(self, count: int) -> Distribution:
+        costly = self.distribution.terms * count > self._budget
+        return self.distribution.thinned(FEWER_TERMS) if costly else self.distribution
+
+    def _flat(self, values: Array | float) -> Array:
+        return np.broadcast_to(values, self.distribution.shape).ravel()
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: Array, index: int) -> Array:
+        try:
+            return self._affordable(len(x)).pdf_at(x, np.full(len(x), index))
+        except (Stopped, OutOfEffort):
+            return np.full(len(x), np.nan)
 
     @cached_property
     @np.errstate(all="ignore")
     def summary(self) -> Array:
-        """Rows of means, sds, and the low and high ends of the intervals; NaN if unknown."""
-        return np.array(self._summarise(), dtype=float)
+        """Rows of means, sds, and the low and high ends of the intervals."""
+        try:
+            ends = [*map(self._affordable(self.distribution.size).ppf, TAILS)]
+        except (Stopped, OutOfEffort):
+            ends = [np.full((), np.nan)] * 2
+        rows = [self.distribution.mean(), self.distribution.std(), *ends]
+        return np.array([*map(self._flat, rows)], dtype=float)
 
     def bounds(self, index: int) -> tuple[float, float]:
-        return -np.inf, np.inf
+        low, high = (self._flat(end)[index] for end in self.distribution.support())
+        return low, high
 
     def window(self, index: int) -> tuple[float, float]:
         """Return a range that holds nearly all of one entry's mass."""
@@ -55,22 +76,28 @@ class Curves(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Listed(Curves):
-    """Curves that were read at some points: for each entry, the points and the heights."""
+    """Curves as a pickle holds them: the summary, and for each entry some points and heights."""
 
     numbers: Array
     heights: Sequence[tuple[Array, Array]]
     discrete: bool = False
-    plain = True
 
     def __call__(self, x: Array, index: int) -> Array:
         return np.interp(x, *self.heights[index], left=np.nan, right=np.nan)
 
-    def _summarise(self) -> Sequence[Array]:
-        return list(self.numbers)
+    @cached_property
+    def summary(self) -> Array:
+        return self.numbers
 
     def bounds(self, index: int) -> tuple[float, float]:
         positions = self.heights[index][0]
         return positions[0], positions[-1]
+
+
+def beta_of(density: DensityOf) -> Beta | None:
+    """Return the Betas behind some curves, if that is what they are."""
+    distribution = getattr(density, "distribution", None)
+    return distribution if isinstance(distribution, Beta) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,23 +150,15 @@ class Belief:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A user's model or distribution may not pickle, but the numbers that it gives do."""
-        own = self
-        if not all(getattr(each, "plain", each is None) for each in self._curves().values()):
-            own = replace(self, **self._listed())
-        return Belief, (own.names, own.labels, own.prior, own.exact, own.claimed, own.verdict)
-
-    def _curves(self) -> dict[str, DensityOf | None]:
-        return {"prior": self.prior, "exact": self.exact, "claimed": self.claimed}
+        sides = map(self._listed, (self.prior, self.exact, self.claimed))
+        return Belief, (self.names, self.labels, *sides, self.verdict)
 
     @np.errstate(all="ignore")
-    def _listed(self) -> dict[str, Any]:
-        positions = [self.positions(index) for index in range(len(self.names))]
-        positions = [x if len(x) else np.full(1, np.nan) for x in positions]
-
-        def listed(density: DensityOf) -> Listed:
-            numbers = density.summary if isinstance(density, Curves) else np.zeros(0)
-            return Listed(
-                numbers, [(x, density(x, k)) for k, x in enumerate(positions)], self.discrete
-            )
-
-        return {key: each and listed(each) for key, each in self._curves().items()}
+    def _listed(self, density: DensityOf | None) -> DensityOf | None:
+        """A table may have thousands of cells, whose Betas are plain numbers already."""
+        if density is None or isinstance(density, Listed) or beta_of(density):
+            return density
+        grids = [self.positions(index) for index in range(len(self.names))]
+        grids = [x if len(x) else np.full(1, np.nan) for x in grids]
+        numbers = density.summary if isinstance(density, Curves) else np.zeros(0)
+        return Listed(numbers, [(x, density(x, k)) for k, x in enumerate(grids)], self.discrete)

@@ -13,7 +13,7 @@ FORMAT = 1
 
 _WHY_ABSENT = {
     "resolution": "no draws were compared with an exact result",
-    "log_evidence": "the closed form gives no evidence",
+    "log_evidence": "nothing that was checked gives the evidence",
     "log_evidence_pymc": "the density check did not cover one whole joint posterior",
 }
 

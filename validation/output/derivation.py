@@ -1,35 +1,38 @@
-"""A derived posterior as text, JSON, HTML with formulas, and LaTeX."""
+"""A derived posterior as text, HTML, LaTeX and JSON.
 
-import re
+Its marginals are read as a check's are, through `Parameter`s, so any table or plot takes them.
+"""
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from analytic.derivation.given import GivenForm
-from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.families import FAMILIES
-from analytic.probing.effort import Stopped
-from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.subjects import sizes_of_data
+from validation.core.curves import FEWER_TERMS, Belief, Curves
+from validation.core.formula import Applied, Formula, Term, Words
 from validation.core.subject import StatedSubject
-from validation.output import opening
-from validation.output.summary import printable
+from validation.output import summary
+from validation.output.escaping import latex_formula_text, latex_numbers, one_line
+from validation.output.parameters import Parameter
+from validation.shown.formulas import family_name
 from validation.targets.written import Written
 
 FORMAT = 1
 
-_ENTRIES_SHOWN, _VARIABLES_SHOWN = 10, 40
+_ENTRIES_SHOWN, _VARIABLES_SHOWN, _SKETCH_POINTS = 10, 40, 60
+# Text gives a parameter enough digits to serve as a claim. A typeset formula is only this close.
+_READABLE = 1e-6
 _METHODS = {
     "exact": "closed forms and finite sums",
     "quadrature": "closed forms where they exist, and numerical integration",
     "partial": "some of the posterior could not be derived",
 }
-_SKETCH_POINTS, _SKETCH_COMPONENTS = 60, 400
 _COLUMNS = ("mean", "sd", "2.5%", "97.5%")
 
 
@@ -39,36 +42,39 @@ class WrittenForm:
 
     name: str
     form: ClosedForm
-    #: With enough digits to serve as a claim, and with few enough to read.
-    exact: Mapping[str, str]
     parameters: Mapping[str, str]
     given: str = ""
 
-    @property
-    def family(self) -> str:
-        words = self.form.family.replace("vonmises", "von_mises").split("_")
-        return "t" if words == ["t"] else "".join(map(str.capitalize, words))
+    def formula(self) -> Formula:
+        left: Term = Applied("^", (self.name, 2.0)) if self.form.power == 2 else self.name
+        left = Applied("|", (left, Words(self.given))) if self.given else left
+        keywords = {key: Words(text) for key, text in self.parameters.items()}
+        return Formula(left, "~", Applied(family_name(self.form.family), keywords=keywords))
 
-    def __str__(self) -> str:
-        return self.form.line(self.name, self.exact, self.given)
+    def latex(self) -> str:
+        left = f"{{{latex_formula_text(self.name)}}}{'^2' if self.form.power == 2 else ''}"
+        left += rf" \mid {latex_formula_text(self.given)}" if self.given else ""
+        write = latex_formula_text if self.given else latex_numbers
+        inside = r",\ ".join(rf"\text{{{k}}} = {write(v)}" for k, v in self.parameters.items())
+        return rf"{left} &\sim \operatorname{{{family_name(self.form.family)}}}({inside})"
 
 
 @dataclass(frozen=True)
 class MarginalRow:
+    """A line of the table. `sketch` is the density, as an SVG polygon in a box of 100 by 20."""
+
     name: str
-    numbers: Sequence[str]
+    how: str = ""
+    numbers: Sequence[str] = ("",) * len(_COLUMNS)
     sketch: str = ""
 
 
-@dataclass(frozen=True)
-class Section:
-    """One variable: its first few entries, and how many there are besides."""
-
-    name: str
-    how: str
-    formulas: Sequence[WrittenForm]
-    rows: Sequence[MarginalRow]
-    hidden: int
+def _variables(derived: Derived) -> dict[str, FreeVariable]:
+    linear = {
+        name: FreeVariable(marginal.shape, coords=derived.target.coords_of(name))
+        for name, marginal in derived.linear_marginals.items()
+    }
+    return {**derived.target.variables, **linear}
 
 
 def _labels(name: str, variable: FreeVariable, axes: int) -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -79,38 +85,46 @@ def _labels(name: str, variable: FreeVariable, axes: int) -> Iterator[tuple[str,
         yield (f"{name}[{inside}]" if index else name), index
 
 
-def formulas(derived: Derived, name: str) -> list[WrittenForm]:
+@np.errstate(all="ignore")
+def _forms(derived: Derived, name: str, **digits: float) -> list[WrittenForm]:
     """Return a variable's marginal, or failing that its conditional, entry by entry."""
     if name not in derived.sources:
         return []
     source, variable = derived.sources[name], derived.target.variables[name]
     if form := source.forms.get(name):
         axes = 0 if form.joint else len(variable.shape) - FAMILIES[form.family].axes
-        return [
-            WrittenForm(label, form, form.written(index), form.written(index, close=1e-6))
-            for label, index in _labels(name, variable, axes)
-        ]
-    conditional = source.given_form(name)
-    return _conditionals(name, variable, conditional) if conditional else []
-
-
-@np.errstate(all="ignore")
-def _conditionals(name: str, variable: FreeVariable, conditional: GivenForm) -> list[WrittenForm]:
-    given = listed(conditional.given)
-
-    def formula(label: str, texts: Mapping[str, str | None]) -> WrittenForm:
-        entry = label.removeprefix(name)
-        named = {key: text or f"{key}{entry}({given})" for key, text in texts.items()}
-        return WrittenForm(label, conditional.form, named, named, given)
-
-    entries = {
-        label: conditional.written(index)
-        for label, index in _labels(name, variable, len(variable.shape))
-    }
+        labels = _labels(name, variable, axes)
+        return [WrittenForm(label, form, form.written(index, **digits)) for label, index in labels]
+    if not (conditional := source.given_form(name)):
+        return []
+    labels = _labels(name, variable, len(variable.shape))
+    entries = {label: conditional.written(index) for label, index in labels}
     # Where no parameter has a formula, one line says all there is to say.
     if len(entries) > 1 and not any(any(texts.values()) for texts in entries.values()):
-        return [formula(f"{name}[i]", dict.fromkeys(conditional.dist.names))]
-    return [formula(label, texts) for label, texts in entries.items()]
+        entries = {f"{name}[i]": dict.fromkeys(conditional.dist.names)}
+    given, forms = listed(conditional.given), []
+    for label, texts in entries.items():
+        function = f"{label.removeprefix(name)}({given})"
+        named = {key: text or key + function for key, text in texts.items()}
+        forms.append(WrittenForm(label, conditional.form, named, given))
+    return forms
+
+
+def _all_forms(derived: Derived, **digits: float) -> list[WrittenForm]:
+    names = islice(derived.target.variables, _VARIABLES_SHOWN)
+    return [form for name in names for form in _forms(derived, name, **digits)]
+
+
+def parameters(derived: Derived) -> dict[str, list[Parameter]]:
+    """Return the first few entries of each variable that is shown; of an unsolved one, none."""
+    marginals, found = derived.marginals | derived.linear_marginals, dict[str, list[Parameter]]()
+    for name, variable in islice(_variables(derived).items(), _VARIABLES_SHOWN):
+        labels, found[name] = [each for each, _ in _labels(name, variable, len(variable.shape))], []
+        if name in marginals:
+            exact = Curves(marginals[name].take(np.arange(len(labels))), budget=np.inf)
+            belief = Belief(labels, exact=exact)
+            found[name] = [Parameter(belief, index) for index in range(len(labels))]
+    return found
 
 
 def _number(value: float, sd: float) -> str:
@@ -124,61 +138,32 @@ def _number(value: float, sd: float) -> str:
     return f"{value:.{int(np.clip(4 + np.log10(abs(value) / sd), 6, 15))}g}"
 
 
-def _sketches(marginal: Distribution, low: Array, high: Array) -> list[str]:
-    """Return each density as the points of an SVG polygon, in a box of 100 by 20."""
-    across = np.linspace(0, 1, _SKETCH_POINTS).reshape(-1, *[1] * len(marginal.shape))
-    x = low + (high - low) * (1.6 * across - 0.3)
-    heights = marginal.thinned(_SKETCH_COMPONENTS).pdf(np.round(x) if marginal.discrete else x)
-    sketches = []
-    for column in np.nan_to_num(heights.reshape(_SKETCH_POINTS, -1), posinf=0).T[:_ENTRIES_SHOWN]:
-        pairs = zip(100 * across.ravel(), 20 - 19 * column / (column.max() or 1), strict=True)
-        sketches.append(" ".join(["0,20", *(f"{x:.1f},{y:.1f}" for x, y in pairs), "100,20"]))
-    return sketches
+def _sketch(parameter: Parameter) -> str:
+    curves, index = parameter.curves["exact"], parameter.index
+    x = np.linspace(*curves.window(index), _SKETCH_POINTS)
+    if not np.isfinite(x).all():
+        return ""
+    thinned = Curves(curves.distribution.thinned(FEWER_TERMS))
+    heights = np.nan_to_num(thinned(x.round() if curves.discrete else x, index), posinf=0)
+    points = zip(np.linspace(0, 100, len(x)), 20 - 19 * heights / (heights.max() or 1), strict=True)
+    return " ".join(["0,20", *(f"{x:.1f},{y:.1f}" for x, y in points), "100,20"])
 
 
-def _rows(
-    name: str, variable: FreeVariable, marginal: Distribution, sketched: bool
-) -> list[MarginalRow]:
-    # A level of NaN costs nothing, so only the entries that are shown are solved for.
-    shown = np.where(np.arange(variable.size) < _ENTRIES_SHOWN, 1, np.nan).reshape(variable.shape)
-    try:
-        low, high = marginal.ppf(np.multiply.outer([0.025, 0.975], shown))
-        sketches = _sketches(marginal, low, high) if sketched else [""] * _ENTRIES_SHOWN
-    except Stopped:
-        low, high, sketches = shown * np.nan, shown * np.nan, [""] * _ENTRIES_SHOWN
-    columns = [np.asarray(column) for column in (marginal.mean(), marginal.std(), low, high)]
-    spread = np.where(np.isfinite(columns[1]), columns[1], (high - low) / 4)
-    return [
-        MarginalRow(label, [_number(column[index], spread[index]) for column in columns], sketch)
-        for (label, index), sketch in zip(
-            _labels(name, variable, len(variable.shape)), sketches, strict=False
-        )
-    ]
+def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
+    variables = _variables(derived)
+    for name, entries in parameters(derived).items():
+        if not entries:
+            yield MarginalRow(name, derived.how(name))
+        for each in entries:
+            _, sd, low, high = values = each.summary("exact")
+            numbers = [_number(v, sd if np.isfinite(sd) else (high - low) / 4) for v in values]
+            how = "" if each.index else derived.how(name)
+            yield MarginalRow(each.label, how, numbers, _sketch(each) if sketched else "")
+        if entries and (hidden := variables[name].size - len(entries)):
+            yield MarginalRow(f"... {hidden:,} more")
 
 
-def _variables(derived: Derived) -> dict[str, FreeVariable]:
-    linear = {
-        name: FreeVariable(marginal.shape, coords=derived.target.coords_of(name))
-        for name, marginal in derived.linear_marginals.items()
-    }
-    return {**derived.target.variables, **linear}
-
-
-def sections(derived: Derived, sketched: bool = False) -> list[Section]:
-    marginals = derived.marginals | derived.linear_marginals
-    return [
-        Section(
-            name,
-            derived.how(name),
-            formulas(derived, name),
-            _rows(name, variable, marginals[name], sketched) if name in marginals else [],
-            max(variable.size - _ENTRIES_SHOWN, 0) if name in marginals else 0,
-        )
-        for name, variable in islice(_variables(derived).items(), _VARIABLES_SHOWN)
-    ]
-
-
-def _overview(derived: Derived) -> list[tuple[str, str]]:
+def _overview(derived: Derived) -> summary.Labelled:
     lines = [("Stopped at", obstacle) for obstacle in derived.obstacles[:_ENTRIES_SHOWN]]
     if (hidden := len(_variables(derived)) - _VARIABLES_SHOWN) > 0:
         lines.append(("Not listed", f"{hidden:,} more variables"))
@@ -189,82 +174,43 @@ def _overview(derived: Derived) -> list[tuple[str, str]]:
     return lines + [("Note", note) for note in derived.notes]
 
 
-def _table(parts: Sequence[Section]) -> list[str]:
-    cells = [["", *_COLUMNS, "solved"]]
-    for part in parts:
-        rows = part.rows or [MarginalRow(part.name, [""] * len(_COLUMNS))]
-        cells += [[row.name, *row.numbers, "" if k else part.how] for k, row in enumerate(rows)]
-        if part.hidden:
-            cells.append([f"... {part.hidden:,} more", *[""] * (len(_COLUMNS) + 1)])
-    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in cells]
+def text(derived: Derived) -> str:
+    rows = [MarginalRow("", "solved", _COLUMNS), *_rows(derived, sketched=False)]
+    cells = [[*map(one_line, (row.name, *row.numbers, row.how))] for row in rows]
     first, *widths, _ = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return [
+    table = [
         "  ".join(["", name.ljust(first), *map(str.rjust, numbers, widths), how]).rstrip()
         for name, *numbers, how in cells
     ]
-
-
-def text(derived: Derived) -> str:
-    parts = sections(derived)
-    blocks = [
-        [f"{derived.method.upper()}: {_METHODS[derived.method]}"],
-        [f"  {formula}" for part in parts for formula in part.formulas],
-        _table(parts),
-        [f"  {label:<13} {value}" for label, value in _overview(derived)],
-    ]
-    return printable("\n\n".join("\n".join(block) for block in blocks if block))
+    heading = [f"{derived.method.upper()}: {_METHODS[derived.method]}"]
+    forms = [f"  {f.form.line(f.name, f.parameters, f.given)}" for f in _all_forms(derived)]
+    return summary.paragraphs(heading, forms, table, summary.aligned(_overview(derived)))
 
 
 def html(derived: Derived, written: Written | None = None) -> str:
     """Return a fragment with its formulas in MathML, below the model if that is `written`."""
-    from validation.output.report import templates
+    from validation.output.report import render
 
-    model = written and StatedSubject(
+    subject = written and StatedSubject(
         written.likelihood, written.prior, sizes_of_data(written), program=written.program
     )
-    return (
-        templates()
-        .get_template("derivation.html")
-        .render(
-            opening=model and opening.about(model),
-            method=derived.method,
-            meaning=_METHODS[derived.method],
-            sections=sections(derived, sketched=True),
-            columns=_COLUMNS,
-            overview=_overview(derived),
-        )
+    return render(
+        "derivation.html",
+        subject=subject,
+        method=derived.method,
+        meaning=_METHODS[derived.method],
+        formulas=[form.formula() for form in _all_forms(derived, close=_READABLE)],
+        columns=_COLUMNS,
+        rows=_rows(derived, sketched=True),
+        overview=_overview(derived),
     )
-
-
-def _latex_text(words: str) -> str:
-    """Outside \\text, where both MathJax and LaTeX accept these escapes."""
-    symbols = {"\\": r"\backslash", "^": r"\hat{}", "~": r"\sim", "<": "<", ">": ">"}
-    pieces = re.split(r"([\\^~<>#$%&_{}])", printable(words).replace("\n", " "))
-    return "".join(
-        rf"{{{symbols.get(piece, '\\' + piece)}}}" if k % 2 else rf"\text{{{piece}}}"
-        for k, piece in enumerate(pieces)
-        if piece
-    )
-
-
-def _latex_line(formula: WrittenForm) -> str:
-    left = f"{{{_latex_text(formula.name)}}}{'^2' if formula.form.power == 2 else ''}"
-    if formula.given:
-        left += rf" \mid {_latex_text(formula.given)}"
-    write = _latex_text if formula.given else _latex_numbers
-    inside = r",\ ".join(rf"\text{{{k}}} = {write(v)}" for k, v in formula.parameters.items())
-    return rf"{left} &\sim \operatorname{{{formula.family}}}({inside})"
-
-
-def _latex_numbers(numbers: str) -> str:
-    return re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", numbers)
 
 
 def latex(derived: Derived) -> str:
     lines = []
     for name in islice(derived.target.variables, _VARIABLES_SHOWN):
-        in_words = rf"{_latex_text(name)} &: {_latex_text(derived.how(name))}"
-        lines += [*map(_latex_line, formulas(derived, name))] or [in_words]
+        in_words = f"{latex_formula_text(name)} &: {latex_formula_text(derived.how(name))}"
+        lines += [form.latex() for form in _forms(derived, name, close=_READABLE)] or [in_words]
     return "$$\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}$$"
 
 

@@ -1,9 +1,9 @@
-"""Keeps users' text as text in LaTeX, in Markdown and in spreadsheets."""
+"""Keeps users' text as text in a terminal, in LaTeX, in Markdown and in spreadsheets."""
 
 import re
 import unicodedata
 
-from validation.output.summary import printable
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 # LaTeX's default encoding has these glyphs only in its typewriter font, or under other commands.
 _LATEX = {sign: rf"\texttt{{\char{ord(sign)}}}" for sign in '_^~"'}
@@ -27,16 +27,36 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
 
 
-def _one_line(text: str) -> str:
+def printable(text: str) -> str:
+    """Spell out control characters, which could drive a terminal and which XML forbids."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
 def latex_text(text: str) -> str:
-    return _one_line(text).translate(str.maketrans(_LATEX))
+    return one_line(text).translate(str.maketrans(_LATEX))
+
+
+def latex_formula_text(text: str) -> str:
+    """Within a formula, MathJax and LaTeX accept the same escapes only outside \\text."""
+    symbols = {"\\": r"\backslash", "^": r"\hat{}", "~": r"\sim", "<": "<", ">": ">"}
+    pieces = re.split(r"([\\^~<>#$%&_{}])", printable(text).replace("\n", " "))
+    return "".join(
+        rf"{{{symbols.get(piece, '\\' + piece)}}}" if k % 2 else rf"\text{{{piece}}}"
+        for k, piece in enumerate(pieces)
+        if piece
+    )
+
+
+def latex_numbers(text: str) -> str:
+    return re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty")
 
 
 def markdown_text(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
 
 def spreadsheet_text(label: str) -> str:

@@ -1,6 +1,5 @@
 """JUnit XML: a failure for `disagree`, an error for `inconclusive`, so that CI passes neither."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from xml.etree import ElementTree as xml
@@ -8,9 +7,9 @@ from xml.etree import ElementTree as xml
 from validation.core.check import Check, Verdict
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
+from validation.output.escaping import printable
 from validation.output.summary import describe, text
 
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _TAGS = {Verdict.DISAGREE: "failure", Verdict.INCONCLUSIVE: "error"}
 
 
@@ -20,16 +19,16 @@ def suite(name: str, result: Record) -> xml.Element:
     for key, value in {"verdict": result.verdict, "seed": result.seed, **result.versions}.items():
         xml.SubElement(properties, "property", name=key, value=str(value))
     for check, seconds in zip(result.checks, _times(result), strict=True):
-        case = xml.SubElement(
-            element, "testcase", classname=f"{name}.{check.kind}", name=check.name
-        )
-        case.set("time", f"{seconds:.6f}")
+        case = _case(element, f"{name}.{check.kind}", check.name, seconds)
         if tag := _TAGS.get(check.verdict):
-            fault = xml.SubElement(case, tag, type=str(check.verdict))
-            fault.set("message", describe(check, result))
+            fault = xml.SubElement(case, tag, type=check.verdict, message=describe(check, result))
             fault.text = _body(check, result)
     xml.SubElement(element, "system-out").text = text(result)
     return element
+
+
+def _case(suite: xml.Element, group: str, name: str, seconds: float) -> xml.Element:
+    return xml.SubElement(suite, "testcase", classname=group, name=name, time=f"{seconds:.6f}")
 
 
 def _times(result: Record) -> list[float]:
@@ -43,14 +42,15 @@ def _times(result: Record) -> list[float]:
 
 def _body(check: Check, result: Record) -> str:
     """GitLab shows nothing else of a failure, so this says it all."""
-    lines = [f"{check.verdict}: {check.name}: {describe(check, result)}", ""]
-    return "\n".join([*lines, f"{result.verdict.upper()}: {result.title}", result.reason])
+    failure = f"{check.verdict}: {check.name}: {describe(check, result)}"
+    rest = result.reason.replace(f"{check.name}: {check.detail}.", "").strip()
+    return f"{failure}\n\n{result.verdict.upper()}: {result.title}\n{rest}".strip()
 
 
 def broken_suite(name: str, message: str, seconds: float = 0.0) -> xml.Element:
     """Return the suite of a check that could not be run."""
     element = xml.Element("testsuite", name=name)
-    case = xml.SubElement(element, "testcase", classname=name, name="run", time=f"{seconds:.6f}")
+    case = _case(element, name, "run", seconds)
     xml.SubElement(case, "error", type="not run", message=message).text = message
     return element
 
@@ -68,5 +68,4 @@ def write(suites: Iterable[xml.Element], path: Destination) -> None:
 
 
 def as_text(element: xml.Element) -> str:
-    written = xml.tostring(element, encoding="unicode")
-    return _NOT_IN_XML.sub(lambda match: ascii(match[0])[1:-1], written)
+    return printable(xml.tostring(element, encoding="unicode"))

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from validation.core.check import Verdict
 from validation.core.record import Record
-from validation.output import notation, opening, parameters, summary, table, table_files
-from validation.output.escaping import markdown_text
+from validation.output import notation, parameters, summary, table, table_files
+from validation.output.escaping import markdown_text, printable
 
-_ROWS_LISTED, _FAULTS_LISTED = 25, 10
+_FAULTS_LISTED = 10
 # GitHub drops a summary that is larger than 1 MiB.
 _MOST_BYTES = 1_000_000
 _LAST_LISTED = {"inconclusive": 1, "agree": 2}
@@ -25,71 +25,61 @@ def document(result: Record) -> str:
 
 
 def body(result: Record) -> str:
-    blocks = [f"{block}\n\n" for block in _blocks(result) if block]
-    kept = [blocks[k] for k in _fitting(blocks, _MOST_BYTES)]
-    ending = "There is no room for the rest." if len(kept) < len(blocks) else ""
-    return "".join([*kept, ending]).rstrip("\n") + "\n"
+    return _joined([block for block in _blocks(result) if block], _MOST_BYTES, "the rest")
 
 
-def _fitting(parts: Sequence[str], room: int) -> list[int]:
-    """Take each part in turn if there are still enough bytes for it, and return their places."""
-    places = []
-    for place, part in enumerate(parts):
+def _fitting(parts: Sequence[str], room: int) -> Iterator[int]:
+    """Take each part in turn if there are still enough bytes for it, and yield its position."""
+    for position, part in enumerate(parts):
         if (size := len(part.encode(errors="backslashreplace"))) <= room:
-            places.append(place)
             room -= size
-    return places
+            yield position
+
+
+def _joined(blocks: Sequence[str], room: int, rest: str) -> str:
+    """Join the blocks that fit, and say if there is no room for the `rest`."""
+    kept = [blocks[k].rstrip("\n") for k in _fitting(blocks, room)]
+    ending = [f"There is no room for {rest}."] if len(kept) < len(blocks) else []
+    return "\n\n".join(kept + ending) + "\n"
 
 
 def _blocks(result: Record) -> Iterator[str]:
-    first = opening.of(result)
-    yield f"**{first.meaning}** {markdown_text(result.reason)}"
-    lines = [("Model", line) for line in first.likelihood] + [
-        ("Prior", line) for line in first.prior
-    ]
-    for answer in first.answers:
-        lines += [(f"Claimed {answer.about}", line) for line in answer.claimed]
-        lines += [(f"Exact {answer.about}", line) for line in answer.exact if not answer.alike]
-    facts = [(label, notation.text(line)) for label, line in lines]
-    yield _listed([*facts, *([("Data", first.data)] if first.data else [])])
+    yield f"**{summary.meaning(result)}** {markdown_text(result.reason)}"
+    subject, _ = summary.opening(result.subject)
+    groups = [("Model", subject.likelihood), ("Prior", subject.prior)]
+    for answer in subject.answers:
+        groups.append((f"Claimed {answer.about}", answer.claimed))
+        groups.append((f"Exact {answer.about}", () if answer.alike else answer.exact))
+    facts = [(label, notation.text(line)) for label, lines in groups for line in lines]
+    yield _listed([*facts, ("Data", subject.data)] if subject.data else facts)
 
-    if first.program:
+    if subject.program:
         # No run of backticks in the program can close a longer fence.
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", first.program))])
-        yield f"{fence}\n{summary.printable(first.program)}\n{fence}"
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", subject.program))])
+        yield f"{fence}\n{printable(subject.program)}\n{fence}"
 
-    printed = table.printed(parameters.all_of(result), _ROWS_LISTED)
+    printed = table.printed(parameters.all_of(result))
     if printed.rows:
-        yield table_files.markdown(printed).rstrip()
+        yield table_files.markdown(printed)
     if printed.hidden:
         yield f"These are the worst. {printed.hidden:,} more parameters are not listed."
-    faults = [check for check in summary.worst_first(result) if check.verdict != Verdict.AGREE]
-    told = [
-        (f"{c.verdict}: {c.name}", summary.describe(c, result)) for c in faults[:_FAULTS_LISTED]
-    ]
     notes = [("Note", note) for note in result.notes]
-    yield _listed([*told, *summary.overview(result), *notes])
+    yield _listed(summary.faults(result)[:_FAULTS_LISTED] + summary.overview(result) + notes)
 
 
-def _listed(facts: Sequence[tuple[str, str]]) -> str:
-    return "\n".join(
-        f"- **{markdown_text(label)}:** {markdown_text(text)}" for label, text in facts
-    )
+def _listed(facts: summary.Labelled) -> str:
+    return "\n".join(f"- **{markdown_text(key)}:** {markdown_text(text)}" for key, text in facts)
 
 
 def suite(title: str, verdict: str, outcomes: Sequence[tuple[str, str, str, str]]) -> str:
     """List each (name, verdict, reason, body), and then give the bodies of those that failed."""
-    page = f"## {_marked(verdict)}: {markdown_text(title)}\n\n"
-    page += _index(outcomes)
-    parts = [
-        f"\n### {_marked(outcome)}: {markdown_text(name)}\n\n{details}"
+    failures = [
+        f"### {_marked(outcome)}: {markdown_text(name)}\n\n{details}"
         for name, outcome, _, details in outcomes
         if details and outcome != Verdict.AGREE
     ]
-    kept = [parts[k] for k in _fitting(parts, _MOST_BYTES - len(page.encode()))]
-    if len(kept) < len(parts):
-        kept.append("\nThere is no room for the details of the other checks.\n")
-    return page + "".join(kept)
+    blocks = [f"## {_marked(verdict)}: {markdown_text(title)}", _index(outcomes), *failures]
+    return _joined(blocks, _MOST_BYTES, "the details of the other checks")
 
 
 def _index(outcomes: Sequence[tuple[str, str, str, str]]) -> str:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import xarray as xr
-from arviz_base import from_dict
 
 from validation.core.draws import SAMPLE_DIMS
 from validation.core.labels import spelled_out
@@ -37,9 +36,5 @@ def _groups(trace: Round, prefix: str) -> dict[str, xr.Dataset]:
     slashed = [name for name in {*posterior.variables, *posterior.dims} if "/" in str(name)]
     posterior = posterior.rename({name: str(name).replace("/", "\u2215") for name in slashed})
     posterior.attrs = {"part": trace.part} if trace.part else {}
-    recorded = {name: values for name, values in draws.stats.items() if values.ndim == 2}
-    stats = from_dict(
-        {"sample_stats": recorded}, sample_dims=SAMPLE_DIMS, coords=coords, check_conventions=False
-    )["sample_stats"].to_dataset()
-    # ArviZ stamps the time, and one seed should give one file.
-    return {f"{prefix}posterior": posterior, f"{prefix}sample_stats": stats.drop_attrs()}
+    stats = {name: (SAMPLE_DIMS, each) for name, each in draws.stats.items() if each.ndim == 2}
+    return {f"{prefix}posterior": posterior, f"{prefix}sample_stats": xr.Dataset(stats, coords)}

@@ -1,6 +1,5 @@
 """Sets formulas as MathML, which a browser shows without any script or font, and as plain text."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ from markupsafe import Markup, escape
 
 from analytic.spec import Array
 from validation.core.formula import Applied, Formula, Term, Words
-from validation.output.summary import printable
+from validation.output.escaping import printable
 
 # How tightly each operator holds its operands.
 _BINDING = {"|": 0, "+": 1, "-": 1, "*": 2, "@": 2, "/": 2, "^": 3, "[]": 4}
@@ -37,20 +36,18 @@ def _has_dot(term: Term) -> bool:
     return term.function == "@" or _has_dot(term.arguments[0])
 
 
-class _Notation(ABC):
-    """The walk over a term. Each notation says how to write the pieces."""
+class _Text:
+    """The walk over a term, which writes each piece as plain text."""
 
-    @abstractmethod
-    def name(self, text: str) -> str: ...
+    def words(self, text: str) -> str:
+        return text
 
-    @abstractmethod
-    def words(self, text: str) -> str: ...
+    name = number = words
 
-    @abstractmethod
-    def number(self, text: str) -> str: ...
-
-    @abstractmethod
-    def sign(self, sign: str) -> str: ...
+    def sign(self, sign: str) -> str:
+        if sign in "()[]=^":
+            return sign
+        return ", " if sign == "," else f" {sign} "
 
     def matrix(self, rows: Sequence[Sequence[str]]) -> str:
         return self.listed([self.listed(row, "[]") for row in rows], "[]")
@@ -67,11 +64,8 @@ class _Notation(ABC):
             case Applied(function) if function in _BINDING:
                 return self.operation(term)
             case Applied():
-                return self.function(term) + self.listed(self.arguments(term), "()")
+                return self.words(term.function) + self.listed(self.arguments(term), "()")
         return self.array(np.asarray(term))
-
-    def function(self, applied: Applied) -> str:
-        return self.words(applied.function) if applied.function else ""
 
     def arguments(self, applied: Applied) -> list[str]:
         return [*map(self.term, applied.arguments)] + [
@@ -110,19 +104,7 @@ class _Notation(ABC):
         return self.words(f"[{' by '.join(map(str, values.shape))} numbers]")
 
 
-class _Text(_Notation):
-    def name(self, text: str) -> str:
-        return text
-
-    words = number = name
-
-    def sign(self, sign: str) -> str:
-        if sign in "()[]=^":
-            return sign
-        return ", " if sign == "," else f" {sign} "
-
-
-class _MathML(_Notation):
+class _MathML(_Text):
     def name(self, text: str) -> str:
         return f"<mi>{escape(_GREEK.get(text, text))}</mi>"
 
@@ -175,7 +157,7 @@ def mathml(formula: Formula, against: Formula | None = None) -> Markup:
             arguments = [
                 a if a in alike else f'<mrow class="differs">{a}</mrow>' for a in arguments
             ]
-        pieces.append(write.function(right) + write.sign("("))
+        pieces.append(write.words(right.function) + write.sign("("))
         pieces += [each + write.sign(",") for each in arguments[:-1]]
         pieces.append("".join(arguments[-1:]) + write.sign(")"))
     else:

@@ -1,24 +1,41 @@
-"""A result's parameters, each with what is exact, what is claimed and what was sampled."""
+"""A result's parameters, each with what is exact, what is claimed and what was sampled.
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+Every table and plot of parameters reads these, and none needs more than a `Belief`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from analytic.spec import Array, unknown_name
-from validation.core.check import Verdict, worst
+from validation.core.check import Check, Verdict, worst
 from validation.core.claim import Claim, as_claimed
-from validation.core.curves import TAILS, Belief
+from validation.core.curves import TAILS, Belief, Curves
+from validation.core.draws import Draws
 from validation.core.record import Record
 from validation.core.round import Quantity
 from validation.mcmc import NullDistribution
 from validation.mcmc.shape import quantiles_of
+from validation.output.summary import WORST_FIRST
 from validation.shown.curves import curves_of_null
 
-_WORST_FIRST = (Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE, None)
+#: Parameters that a user picks, by name or by label.
+type Names = str | Sequence[str] | None
+
+SIDES = ("exact", "claimed", "sampled")
+#: So many of the worst parameters are plotted, unless the user picks some.
+MOST_PARAMETERS = 8
+UNKNOWN = np.full(4, np.nan)
+# Neighbouring parameters share a claim, so the draws of the last few claims are kept.
+_CLAIMS_KEPT = 8
+
+
+def _natural(claim: Claim, draws: Draws) -> Array:
+    """Return all of a claim's quantities, on the scale that users read."""
+    natural = claim.null.natural if isinstance(claim.null, NullDistribution) else claim.natural
+    return natural(claim.values(draws).astype(float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +44,21 @@ class Parameter:
 
     Attributes
     ----------
+    auxiliary
+        Whether it is only a function that a test of several parameters looks at.
     verdict
         Of all the checks of this parameter; None if there was none.
     tested
-        What to call the distribution that its draws were tested against.
-    auxiliary
-        Whether it is only a function that a test of several parameters looks at.
+        The side that its draws were tested against.
     """
 
     belief: Belief
     index: int
     quantity: Quantity | None = None
+    auxiliary: bool = False
     verdict: Verdict | None = None
     tested: str = "exact"
-    auxiliary: bool = False
-
-    @classmethod
-    def of(cls, quantity: Quantity, *, claimed: bool = False) -> Self:
-        return cls(_belief_of(quantity, claimed=claimed), quantity.index, quantity)
+    read: Callable[[Claim, Draws], Array] = _natural
 
     @property
     def name(self) -> str:
@@ -59,53 +73,75 @@ class Parameter:
     def differs(self) -> bool:
         return bool(self.belief.differs[self.index])
 
-    def summary(self, side: str) -> Array:
-        """Return the mean, the sd and the interval's ends, on the ``exact`` or ``claimed`` side."""
-        if curves := getattr(self.belief, side):
-            return curves.summary[:, self.index]
-        only_mean = self.quantity and not self.belief.posteriors and side == self.tested
-        mean = self.quantity.exact if self.quantity and only_mean else None
-        return np.array([mean, np.nan, np.nan, np.nan], dtype=float)
+    @property
+    def curves(self) -> dict[str, Curves]:
+        """The posteriors to show, by side. A claim that is right is shown once, as claimed."""
+        exact, claimed = self.belief.exact, self.belief.claimed
+        sides = {"exact": exact if self.differs or not claimed else None, "claimed": claimed}
+        return {side: curves for side, curves in sides.items() if curves}
 
-    @cached_property
-    def tested_draws(self) -> Array:
-        """By chain, on the scale of the tests."""
-        assert self.quantity
-        return self.quantity.values().astype(float)
-
-    @cached_property
+    @property
     def draws(self) -> Array:
         """By chain, on the scale that users read."""
         assert self.quantity
-        return _natural(self.quantity)[..., self.quantity.index].copy()
+        return self.read(self.quantity.claim, self.quantity.draws)[..., self.quantity.index]
+
+    @np.errstate(all="ignore")
+    def summary(self, side: str) -> Array:
+        """Return the mean, the sd and the interval's ends on one of the `SIDES`, or NaN."""
+        if side != "sampled" and (curves := getattr(self.belief, side)):
+            return curves.summary[:, self.index]
+        if self.quantity and side == "sampled":
+            ends = np.quantile(draws := self.draws.ravel(), TAILS, method="inverted_cdf")
+            return np.array([draws.mean(), draws.std(ddof=1), *ends])
+        if self.quantity and side == self.tested and not self.belief.posteriors:
+            return np.array([self.quantity.exact, *UNKNOWN[1:]], dtype=float)
+        return UNKNOWN
+
+    @cached_property
+    def summaries(self) -> dict[str, Array]:
+        """The summary on each side that is shown."""
+        sides = {side: self.summary(side) for side in (*(self.curves or [self.tested]), "sampled")}
+        return {side: numbers for side, numbers in sides.items() if not np.isnan(numbers).all()}
+
+    @property
+    def errors(self) -> tuple[float, float, float]:
+        """The MCSE of the mean, the smaller ESS and R-hat, as the parameter's check has them."""
+        if not (quantity := self.quantity):
+            return np.nan, np.nan, np.nan
+        rhat, bulk, tail = UNKNOWN[:3] if quantity.mixing is None else quantity.mixing
+        sd = self.summaries.get("sampled", UNKNOWN)[1]
+        mcse = quantity.score.error[quantity.index] if quantity.score else sd / np.sqrt(bulk)
+        return mcse, np.minimum(bulk, tail), rhat
 
 
-def _natural(quantity: Quantity) -> Array:
-    claim = quantity.claim
-    natural = claim.null.natural if isinstance(claim.null, NullDistribution) else claim.natural
-    return natural(claim.values(quantity.draws).astype(float))
+def all_of(result: Record) -> list[Parameter]:
+    """Return the subject's parameters in the model's order, and then any others with draws."""
+    quantities = _quantities(result)
+    found = [
+        Parameter(belief, index, quantities.pop(name, None))
+        for belief in result.subject.beliefs
+        for index, name in enumerate(belief.names)
+    ]
+    described = {each.quantity.claim for each in found if each.quantity}
+    beliefs = dict[Claim, Belief]()
+    for quantity in (each for each in quantities.values() if each.mixing is not None):
+        if (claim := quantity.claim) not in beliefs:
+            beliefs[claim] = _belief_of(quantity, claimed=result.claimed and not claim.proven)
+        found.append(Parameter(beliefs[claim], quantity.index, quantity, claim in described))
+    return list(_judged(found, result))
 
 
-def pooled_draws(parameters: Sequence[Parameter]) -> Iterator[tuple[int, Array]]:
-    """Yield the position and the draws of each that has any. A claim's draws are read once."""
-    by_claim = defaultdict[Claim, list[tuple[int, Quantity]]](list)
-    for position, each in enumerate(parameters):
-        if each.quantity:
-            by_claim[each.quantity.claim].append((position, each.quantity))
-    for members in by_claim.values():
-        values = _natural(members[0][1])
-        for position, quantity in members:
-            yield position, values[..., quantity.index].ravel()
-
-
-@np.errstate(all="ignore")
-def sampled_summaries(parameters: Sequence[Parameter]) -> Array:
-    """Return, for each, the draws' mean, sd and interval's ends."""
-    summaries = np.full((len(parameters), 4), np.nan)
-    for row, draws in pooled_draws(parameters):
-        ends = np.quantile(draws, TAILS, method="inverted_cdf")
-        summaries[row] = draws.mean(), draws.std(ddof=1), *ends
-    return summaries
+def _quantities(result: Record) -> dict[str, Quantity]:
+    sampled = [replace(q, part=trace.part) for trace in result.traces for q in trace.quantities]
+    # A predictive may have the name of a parameter, which then prevails.
+    sampled.sort(key=lambda quantity: quantity.claim.kind == "parameter")
+    quantities = {quantity.name: quantity for quantity in sampled}
+    # A quantity that is only watched for mixing has its mean from the test of the same name.
+    for each in sampled:
+        if each.exact is not None and quantities[each.name].claim.null is None:
+            quantities[each.name] = replace(quantities[each.name], exact=each.exact)
+    return quantities
 
 
 def _belief_of(quantity: Quantity, *, claimed: bool) -> Belief:
@@ -115,65 +151,31 @@ def _belief_of(quantity: Quantity, *, claimed: bool) -> Belief:
     return Belief(names, claimed=curves) if claimed else Belief(names, exact=curves)
 
 
-def all_of(result: Record) -> list[Parameter]:
-    """Return the parameters in the model's order."""
-    sampled = [replace(q, part=trace.part) for trace in result.traces for q in trace.quantities]
-    # A predictive may have the name of a parameter, which then prevails.
-    sampled.sort(key=lambda quantity: quantity.claim.kind == "parameter")
-    quantities = {quantity.name: quantity for quantity in sampled}
-    # A quantity that is only watched for mixing has its mean from the test of the same name.
-    for each in sampled:
-        if each.exact is not None and quantities[each.name].claim.null is None:
-            quantities[each.name] = replace(quantities[each.name], exact=each.exact)
-    found = [
-        Parameter(belief, index, quantities.pop(name, None))
-        for belief in result.subject.beliefs
-        for index, name in enumerate(belief.names)
-    ]
-    described = {each.quantity.claim for each in found if each.quantity}
-    beliefs = dict[Claim, Belief]()
-    for quantity in quantities.values():
-        if quantity.mixing is not None:
-            claim = quantity.claim
-            if claim not in beliefs:
-                beliefs[claim] = _belief_of(quantity, claimed=result.claimed and not claim.proven)
-            found.append(
-                Parameter(beliefs[claim], quantity.index, quantity, auxiliary=claim in described)
-            )
-    return list(_judged(found, result))
-
-
 def _judged(parameters: Sequence[Parameter], result: Record) -> Iterator[Parameter]:
     """No parameter agrees on unhealthy chains, or while a test of several has failed."""
     ordered = sorted(result.checks, key=lambda check: check.kind == "parameter")
     tests = {check.name: check for check in ordered if check.z is not None}
-    own = [_tests_of(each, tests) for each in parameters]
-    rows = zip(own, parameters, strict=True)
-    explained = any(
-        tests[n].verdict != Verdict.AGREE for ns, p in rows if not p.auxiliary for n in ns
-    )
-    doubtful = any(
-        check.verdict != Verdict.AGREE
-        for check in result.checks
-        if check.kind == "diagnostic" or (check.kind == "parameter" and not explained)
-    )
-    for each, names in zip(parameters, own, strict=True):
-        verdicts = [tests[name].verdict for name in names]
+
+    def tests_of(each: Parameter) -> list[Check]:
+        return [tests[name] for name in (each.name, quantiles_of(each.name)) if name in tests]
+
+    own = (test for each in parameters if not each.auxiliary for test in tests_of(each))
+    explained = any(test.verdict != Verdict.AGREE for test in own)
+    shared = ("diagnostic",) if explained else ("diagnostic", "parameter")
+    doubtful = any(c.verdict != Verdict.AGREE for c in result.checks if c.kind in shared)
+    read = lru_cache(_CLAIMS_KEPT)(_natural)
+    for each in parameters:
+        verdicts = [test.verdict for test in tests_of(each)]
+        if verdicts and doubtful:
+            verdicts.append(Verdict.INCONCLUSIVE)
         if exact := each.belief.verdict:
             # Of a refuted vector, the entries that equal the right ones are not at fault.
             spared = exact == Verdict.DISAGREE and each.belief.differs.any() and not each.differs
             verdicts.append(Verdict.AGREE if spared else exact)
-        if names and doubtful:
-            verdicts.append(Verdict.INCONCLUSIVE)
         claimed = result.claimed and (each.belief.claimed or not each.belief.exact)
         # Where the claim has a test of its own, this one is against the model.
-        claimed = claimed and as_claimed(each.name) not in tests
-        verdict = worst(verdicts) if verdicts else None
-        yield replace(each, verdict=verdict, tested="claimed" if claimed else "exact")
-
-
-def _tests_of(parameter: Parameter, tests: Mapping[str, object]) -> list[str]:
-    return [name for name in (parameter.name, quantiles_of(parameter.name)) if name in tests]
+        tested = "claimed" if claimed and as_claimed(each.name) not in tests else "exact"
+        yield replace(each, verdict=worst(verdicts) if verdicts else None, tested=tested, read=read)
 
 
 def worst_first(parameters: Sequence[Parameter]) -> list[Parameter]:
@@ -185,15 +187,16 @@ def worst_first(parameters: Sequence[Parameter]) -> list[Parameter]:
             size += np.abs(each.quantity.score.z[:, each.quantity.index]).max()
         if each.quantity and each.quantity.mixing is not None:
             size += 100 * max(each.quantity.mixing[0] - 1.01, 0)
-        return _WORST_FIRST.index(each.verdict), -np.inf if np.isnan(size) else -float(size)
+        return WORST_FIRST.index(each.verdict), -np.inf if np.isnan(size) else -float(size)
 
     return sorted(parameters, key=badness)
 
 
-def chosen(parameters: Sequence[Parameter], names: str | Sequence[str] | None) -> list[Parameter]:
-    """Find each name or label, if there are any. A vector's name stands for all its entries."""
+def chosen(result: Record, names: Names = None) -> list[Parameter]:
+    """Find each name or label, or without any, all. A vector's name stands for its entries."""
+    parameters = all_of(result)
     if not names:
-        return list(parameters)
+        return parameters
     known = {text: each for each in parameters for text in (each.label, each.name)}
     found: list[Parameter] = []
     for name in [names] if isinstance(names, str) else names:

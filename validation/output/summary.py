@@ -1,12 +1,20 @@
-"""The short text summary."""
+"""What every format says of a result, in words, and the text that a terminal shows."""
 
 import math
-import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from validation.core.check import Check, Verdict
+from validation.core.formula import Formula, Words
 from validation.core.record import Record
+from validation.core.subject import StatedSubject, Subject
+from validation.output.escaping import printable
 
+#: Lines that each have a label, such as ``("Log evidence", "-7.69")``.
+type Labelled = list[tuple[str, str]]
+
+WORST_FIRST = (Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE, None)
 _KINDS = {
     "density": "Density",
     "diagnostic": "Diagnostics",
@@ -14,23 +22,62 @@ _KINDS = {
     "predictive": "Predictives",
     "calibration": "Calibration",
 }
-_FAULTS_LISTED = 5
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+# What was checked, by the result's method, where that is no closed form of the posterior.
+_COMPUTED_BY = {"quadrature": "quadrature", "partial": "derivation", "approximate": "likelihood"}
+_FAULTS_LISTED, _MOST_FORMULAS, _MOST_ANSWERS, _MOST_LINES_OF_CODE = 5, 10, 8, 40
 
 
-def printable(text: str) -> str:
-    """Return `text` with control characters spelled out, so that it cannot drive a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+def _computed_by(result: Record) -> str:
+    """Name the method without calling it exact, which a result that is refuted may not be."""
+    return _COMPUTED_BY.get(result.method, "closed form")
 
 
 def tested_side(result: Record) -> str:
     """Return what to call the side that the checks' `exact` values come from."""
-    return "claimed" if result.claimed else computed_by(result)
+    return "claimed" if result.claimed else _computed_by(result)
 
 
-def computed_by(result: Record) -> str:
-    """Name the method without calling it exact, which a result that is refuted may not be."""
-    return "quadrature" if result.method == "quadrature" else "closed form"
+def meaning(result: Record) -> str:
+    """Say what the verdict means for this check, without a technical word."""
+    if result.verdict == Verdict.INCONCLUSIVE:
+        return "The checks could not decide. Nothing was shown wrong, but not all was shown right."
+    exactly = [c for c in result.checks if c.kind in ("density", "predictive") and c.z is None]
+    if result.verdict == Verdict.AGREE:
+        if not exactly:
+            return "The draws are as they should be, as far as this many can show."
+        claimed = result.claimed or any(answer.claimed for answer in result.subject.answers)
+        what = "What was claimed" if claimed else f"The {_computed_by(result)}"
+        return f"{what} matches the model, in everything that was checked."
+    if any(check.verdict == Verdict.DISAGREE for check in exactly):
+        what = "What was claimed" if result.claimed else "A result that was checked"
+        return f"{what} does not follow from the model. This does not depend on any sampler."
+    if result.claimed:
+        return "The draws do not follow what was claimed, so one of the two is wrong."
+    return "The draws do not follow the posterior that they should."
+
+
+def opening(subject: Subject) -> tuple[StatedSubject, int]:
+    """Abridge the model and the answers for the top of a page. Count the answers left out."""
+    # What is wrong comes first, then the other claims.
+    answers = [each for each in subject.answers if each.claimed or each.exact or each.unknown]
+    answers.sort(key=lambda each: (not each.claimed, each.alike))
+    shown = [
+        replace(each, claimed=_abridged(each.claimed), exact=_abridged(each.exact))
+        for each in answers[:_MOST_ANSWERS]
+    ]
+    code = subject.program.expandtabs(4).strip().splitlines()
+    if (rest := len(code) - _MOST_LINES_OF_CODE) > 1:
+        code[-rest:] = [f"… and {rest:,} more lines"]
+    likelihood, prior = _abridged(subject.likelihood), _abridged(subject.prior)
+    abridged = StatedSubject(likelihood, prior, subject.data, shown, program="\n".join(code))
+    return abridged, len(answers) - len(shown)
+
+
+def _abridged(lines: Sequence[Formula]) -> Sequence[Formula]:
+    if len(lines) <= _MOST_FORMULAS:
+        return lines
+    rest = f"and {len(lines) - _MOST_FORMULAS + 1:,} more"
+    return [*lines[: _MOST_FORMULAS - 1], Formula(Words("…"), "", Words(""), rest)]
 
 
 def describe(check: Check, result: Record) -> str:
@@ -42,15 +89,27 @@ def describe(check: Check, result: Record) -> str:
 
 def worst_first(result: Record) -> list[Check]:
     """Return the checks with failures first, then by the size of their test statistic."""
-    rank = [Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE]
 
-    def size(check: Check) -> float:
-        if check.z is not None:
-            return abs(check.z)
+    def badness(check: Check) -> tuple[int, float]:
         # An exact check has no statistic: it passes or fails outright.
-        return 0.0 if check.verdict == Verdict.AGREE else math.inf
+        outright = 0.0 if check.verdict == Verdict.AGREE else math.inf
+        return WORST_FIRST.index(check.verdict), -(outright if check.z is None else abs(check.z))
 
-    return sorted(result.checks, key=lambda check: (rank.index(check.verdict), -size(check)))
+    return sorted(result.checks, key=badness)
+
+
+def is_told(check: Check, result: Record) -> bool:
+    """Whether the reason has this check's finding, which is then not repeated."""
+    return f"{check.name}: {check.detail}" in result.reason
+
+
+def faults(result: Record) -> Labelled:
+    """Describe the checks that did not agree, but for those that are told."""
+    return [
+        (f"{check.verdict}: {check.name}", describe(check, result))
+        for check in worst_first(result)
+        if check.verdict != Verdict.AGREE and not is_told(check, result)
+    ]
 
 
 def _counted(tally: Counter[Verdict]) -> str:
@@ -61,24 +120,19 @@ def _counted(tally: Counter[Verdict]) -> str:
     return f"{tests}: {', '.join(f'{n:,} {verdict}' for verdict, n in tally.items())}"
 
 
-def overview(result: Record) -> list[tuple[str, str]]:
-    """Return the labelled lines that the terminal and the report share."""
+def overview(result: Record) -> Labelled:
+    """Count the tests, and give the evidence, the resolution, the draws and the scope."""
     lines = [(name[0].upper() + name[1:], text) for name, text in result.summary.items()]
     for kind, label in _KINDS.items():
         if tally := Counter(check.verdict for check in result.checks if check.kind == kind):
             lines.append((label, _counted(tally)))
-    refuted = result.verdict == Verdict.DISAGREE
-    evidences = {
-        computed_by(result) if refuted else result.method: result.log_evidence,
-        result.language: result.log_evidence_pymc,
-    }
+    method = _computed_by(result) if result.verdict == Verdict.DISAGREE else result.method
+    evidences = {method: result.log_evidence, result.language: result.log_evidence_pymc}
     known = [f"{value:.6f} ({name})" for name, value in evidences.items() if value is not None]
     if known and "log evidence" not in result.summary:
         lines.append(("Log evidence", ", ".join(known)))
-    if result.resolution is not None:
-        lines.append(
-            ("Resolution", f"{result.resolution:.3f} sd (margin {result.settings.margin:g})")
-        )
+    if (resolution := result.resolution) is not None:
+        lines.append(("Resolution", f"{resolution:.3f} sd (margin {result.settings.margin:g})"))
     if result.traces:
         chains, draws = result.traces[0].draws.shape
         retests = f", after {result.rounds - 1} retest(s)" if result.rounds > 1 else ""
@@ -86,18 +140,19 @@ def overview(result: Record) -> list[tuple[str, str]]:
     return [*lines, ("Covers", result.scope)]
 
 
+def aligned(lines: Labelled) -> list[str]:
+    return [f"  {label:<13} {value}" for label, value in lines]
+
+
+def paragraphs(*blocks: Sequence[str]) -> str:
+    """Join the blocks of lines that are not empty, for a terminal."""
+    return printable("\n\n".join("\n".join(block) for block in blocks if block))
+
+
 def text(result: Record) -> str:
-    lines = [f"{result.verdict.upper()}: {result.title}", result.reason, ""]
-    lines += [f"  {label:<13} {value}" for label, value in overview(result)]
-    faults = [check for check in worst_first(result) if check.verdict != Verdict.AGREE]
-    # The reason has told the first already.
-    if faults := [c for c in faults if f"{c.name}: {c.detail}" not in result.reason]:
-        lines.append("")
-        lines += [
-            f"  {c.verdict}: {c.name}: {describe(c, result)}" for c in faults[:_FAULTS_LISTED]
-        ]
-        if len(faults) > _FAULTS_LISTED:
-            lines.append(f"  ... and {len(faults) - _FAULTS_LISTED:,} more")
-    if result.notes:
-        lines += ["", *(f"  Note: {note}" for note in result.notes)]
-    return printable("\n".join(lines))
+    told = [f"  {label}: {fault}" for label, fault in faults(result)]
+    if (rest := len(told) - _FAULTS_LISTED) > 0:
+        told[-rest:] = [f"  ... and {rest:,} more"]
+    heading = [f"{result.verdict.upper()}: {result.title}", result.reason]
+    notes = [f"  Note: {note}" for note in result.notes]
+    return paragraphs(heading, aligned(overview(result)), told, notes)

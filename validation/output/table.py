@@ -8,44 +8,33 @@ import pandas as pd
 
 from analytic.spec import Array
 from validation.core.check import Verdict
-from validation.output.parameters import Parameter, sampled_summaries, worst_first
+from validation.output.parameters import SIDES, UNKNOWN, Parameter, worst_first
 
-SIDES = ("exact", "claimed", "sampled")
-NOT_CHECKED = "not checked"
-
-_NUMBERS = ("mean", "sd", "low", "high")
+#: A page lists so many parameters, and as many checks of a kind.
+ROWS_LISTED = 25
+ERRORS = ["mcse", "ess", "rhat"]
+_NOT_CHECKED = "not checked"
 # Without draws, digits go down to this share of the interval. With them, at least to the second.
 _FINE, _COARSE = 1e-3, 0.05
 _MOST_DIGITS = 15
 
 
 def columns_of(side: str) -> list[str]:
-    return [f"{side}_{number}" for number in _NUMBERS]
-
-
-def _errors(parameter: Parameter, sd: float) -> list[float]:
-    """Return the MCSE, the ESS and R-hat, as the parameter's check has them."""
-    quantity = parameter.quantity
-    if quantity is None:
-        return [np.nan] * 3
-    rhat, *sizes = np.full(3, np.nan) if quantity.mixing is None else quantity.mixing
-    mcse = quantity.score.error[quantity.index] if quantity.score else sd / np.sqrt(sizes[0])
-    return [mcse, np.min(sizes), rhat]
+    return [f"{side}_{number}" for number in ("mean", "sd", "low", "high")]
 
 
 def frame(parameters: Sequence[Parameter]) -> pd.DataFrame:
     """Return every digit. A claim counts as exact only where it has been found to agree."""
-    rows = [each for each in parameters if not each.auxiliary]
-    sampled, numbers = sampled_summaries(rows), []
-    for each, drawn in zip(rows, sampled, strict=True):
+    rows, numbers = [each for each in parameters if not each.auxiliary], []
+    for each in rows:
         exact, claimed = each.summary("exact"), each.summary("claimed")
         if each.verdict == Verdict.AGREE and np.isnan(exact).all():
             exact = claimed
-        numbers.append([*exact, *claimed, *drawn, *_errors(each, drawn[1])])
-    names = [*(column for side in SIDES for column in columns_of(side)), "mcse", "ess", "rhat"]
+        numbers.append([*exact, *claimed, *each.summaries.get("sampled", UNKNOWN), *each.errors])
+    names = [column for side in SIDES for column in columns_of(side)] + ERRORS
     index = pd.Index([each.label for each in rows], name="parameter", dtype=str)
     table = pd.DataFrame(numbers, index, names, dtype=float)
-    table["verdict"] = [str(each.verdict or NOT_CHECKED) for each in rows]
+    table["verdict"] = [str(each.verdict or _NOT_CHECKED) for each in rows]
     has_claim = table[columns_of("claimed")].notna().any(axis=None)
     return table if has_claim else table.drop(columns=columns_of("claimed"))
 
@@ -76,29 +65,22 @@ class Printed:
         return "sampled" in self.sides
 
 
-def printed(parameters: Sequence[Parameter], most: int | None = None) -> Printed:
+def printed(parameters: Sequence[Parameter], most: int | None = ROWS_LISTED) -> Printed:
     """Of more than `most` parameters, keep the worst."""
     rows = [each for each in parameters if not each.auxiliary]
     shown = worst_first(rows)[:most] if most and len(rows) > most else rows
-    numbers = frame(shown).to_dict("records")
-    return Printed([*map(_row, shown, numbers)], len(rows) - len(shown))
+    return Printed([*map(_row, shown)], len(rows) - len(shown))
 
 
-def _row(parameter: Parameter, numbers: dict[str, float]) -> Row:
-    sides = {side: np.array([numbers.get(c, np.nan) for c in columns_of(side)]) for side in SIDES}
-    sides = {side: values for side, values in sides.items() if not np.isnan(values).all()}
-    # A claim that agrees is shown once, under its own name.
-    if "claimed" in sides and not parameter.differs:
-        sides.pop("exact", None)
-    place, texts = last_place(sides, numbers["mcse"]), {}
-    for side, values in sides.items():
+def _row(parameter: Parameter) -> Row:
+    place, texts = last_place(parameter.summaries, parameter.errors[0]), {}
+    for side, values in parameter.summaries.items():
         mean, sd, low, high = (rounded(value, place) for value in values)
         if parameter.belief.discrete and not np.any(values[2:] % 1):
             low, high = (rounded(value, 0) for value in values[2:])
         texts[side] = mean, sd, low and f"[{low}, {high}]"
-    ess, rhat = (rounded(numbers[key], at) for key, at in (("ess", 0), ("rhat", -3)))
-    verdict = str(parameter.verdict or NOT_CHECKED)
-    return Row(parameter.label, texts, (to_digits(numbers["mcse"], 2), ess, rhat), verdict)
+    verdict = str(parameter.verdict or _NOT_CHECKED)
+    return Row(parameter.label, texts, rounded_errors(*parameter.errors), verdict)
 
 
 @np.errstate(all="ignore")
@@ -129,6 +111,7 @@ def rounded(value: float, place: int) -> str:
     return f"{value:.{max(digits - power - 1, 0)}f}"
 
 
-def to_digits(value: float, digits: int) -> str:
-    power = np.floor(np.log10(abs(value))) if 0 < abs(value) < np.inf else digits - 1
-    return rounded(value, int(power) + 1 - digits)
+def rounded_errors(mcse: float, ess: float, rhat: float) -> tuple[str, str, str]:
+    """The MCSE gets two digits."""
+    place = int(np.floor(np.log10(mcse))) - 1 if 0 < mcse < np.inf else 0
+    return rounded(mcse, place), rounded(ess, 0), rounded(rhat, -3)

@@ -1,6 +1,5 @@
 """The table of parameters as LaTeX, Markdown and CSV."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import batched
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from analytic.spec import InputError
 from validation.core.files import Destination, write_text
 from validation.output import table
-from validation.output.escaping import latex_text, markdown_text, spreadsheet_text
+from validation.output.escaping import latex_numbers, latex_text, markdown_text, spreadsheet_text
 from validation.output.parameters import Parameter
 from validation.output.table import Printed, Row
 
@@ -28,9 +27,9 @@ def write(parameters: Sequence[Parameter], path: Destination) -> None:
     """Write the format that the path's ending names."""
     match Path(path).suffix.lower():
         case ".tex":
-            write_text(latex(table.printed(parameters)), path)
+            write_text(latex(table.printed(parameters, None)), path)
         case ".md":
-            write_text(markdown(table.printed(parameters)), path)
+            write_text(markdown(table.printed(parameters, None)), path)
         case ".csv":
             write_text(csv(parameters), path)
         case _:
@@ -39,13 +38,12 @@ def write(parameters: Sequence[Parameter], path: Destination) -> None:
 
 def csv(parameters: Sequence[Parameter]) -> str:
     """The frame's own columns. Only those with a Monte Carlo error are rounded to suit it."""
-    frame, sampled = table.frame(parameters), table.columns_of("sampled")
-    rows = []
-    for *values, mcse, ess, rhat in frame[[*sampled, "mcse", "ess", "rhat"]].to_numpy():
+    frame, columns, rows = table.frame(parameters), table.columns_of("sampled") + table.ERRORS, []
+    for *values, mcse, ess, rhat in frame[columns].to_numpy():
         place = table.last_place({"sampled": np.array(values)}, mcse)
-        errors = table.to_digits(mcse, 2), table.rounded(ess, 0), table.rounded(rhat, -3)
+        errors = table.rounded_errors(mcse, ess, rhat)
         rows.append([*(table.rounded(value, place) for value in values), *errors])
-    frame[[*sampled, "mcse", "ess", "rhat"]] = np.array(rows, dtype=object).reshape(-1, 7)
+    frame[columns] = np.array(rows, dtype=object).reshape(-1, len(columns))
     return frame.rename(spreadsheet_text).to_csv(float_format="%.12g", lineterminator="\n")
 
 
@@ -85,11 +83,6 @@ def _latex_lines(row: Row, width: int, *, own_line: bool) -> Iterator[str]:
         name = ""
     for side, numbers in (row.sides or {"": ("",) * 3}).items():
         errors = row.errors if side == "sampled" else ("",) * 3
-        cells = [*map(_latex_number, (*numbers, *errors))][: width - 3]
+        cells = [text and f"${latex_numbers(text)}$" for text in (*numbers, *errors)][: width - 3]
         yield " & ".join([name, side, *cells, verdict]) + " \\\\\n"
         name = verdict = ""
-
-
-def _latex_number(text: str) -> str:
-    powers = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)
-    return text and f"${powers.replace('inf', r'\infty')}$"

@@ -16,12 +16,16 @@ _OF_VECTORS = ("categorical", "dirichlet", "multivariate", "wishart")
 _DEFAULTS = {"loc": 0, "scale": 1}
 
 
-def _distribution(family: str, parameters: Mapping[str, Array]) -> Applied:
+def family_name(family: str) -> str:
+    """Spell ``inverse_gamma`` as ``InverseGamma``."""
     words = family.replace("vonmises", "von_mises").split("_")
-    name = "t" if words == ["t"] else "".join(map(str.capitalize, words))
-    if any(word in _OF_VECTORS for word in words):
-        return Applied(name, keywords=dict(parameters))
-    return Applied(name, keywords={key: compact(values) for key, values in parameters.items()})
+    return "t" if words == ["t"] else "".join(map(str.capitalize, words))
+
+
+def _distribution(family: str, parameters: Mapping[str, Array]) -> Applied:
+    whole = any(word in _OF_VECTORS for word in family.split("_"))
+    keywords = {key: values if whole else compact(values) for key, values in parameters.items()}
+    return Applied(family_name(family), keywords=keywords)
 
 
 def distribution_of(marginal: Marginal) -> Term:

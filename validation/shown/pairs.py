@@ -58,21 +58,16 @@ def _grid(x: Array, y: Array) -> Array:
 def of_whole_model(model: Density, first: Entry, second: Entry) -> Pair | None:
     """If the two are all that is unknown, the model's own density is their posterior."""
     variables = model.variables
-    if sum(v.size for v in variables.values()) != 2 or not all(
-        v.support == "box" for v in variables.values()
-    ):
+    if [v.support for v in variables.values() for _ in range(v.size)] != ["box", "box"]:
         return None
 
     def density(x: Array, y: Array) -> Array:
-        points = {name: np.zeros((len(x) * len(y), v.size)) for name, v in variables.items()}
-        for (name, index), column in zip(
-            (first, second), _grid(x, y).reshape(-1, 2).T, strict=True
-        ):
-            points[name][:, index] = column
-        shaped = {
-            name: values.reshape(-1, *variables[name].shape) for name, values in points.items()
+        columns = dict(zip((first, second), _grid(x, y).reshape(-1, 2).T, strict=True))
+        points = {
+            name: np.transpose([columns[name, k] for k in range(v.size)]).reshape(-1, *v.shape)
+            for name, v in variables.items()
         }
-        return _from_logs(model.log_density(shaped)).reshape(len(x), len(y))
+        return _from_logs(model.log_density(points)).reshape(len(x), len(y))
 
     return Pair(density)
 

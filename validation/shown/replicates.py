@@ -13,7 +13,9 @@ from validation.core.subject import DataAndPredictive
 
 _MOST_BINS, _POSITIONS, _MOST_LEVELS = 40, 80, 30
 _SDS_SHOWN, _OUTERMOST = 3.5, 0.003
-# In places: enough to hide the noise of the simulations, and little beside the predictive's sd.
+# A range below this share of its ends is too narrow to divide into bins.
+_RESOLVED = 1e-12
+# In positions: enough to hide the noise of the simulations, and little beside the predictive's sd.
 _SMOOTHING = 1.5
 
 
@@ -50,7 +52,8 @@ class Predicted:
     @classmethod
     def of_simulations(cls, values: Array, *, discrete: bool) -> Self:
         def density(x: Array) -> Array:
-            edges = _edges_around(x)
+            step = x[1] - x[0]
+            edges = np.append(x, x[-1] + step) - step / 2
             heights = np.histogram(values, edges)[0] / values.size / np.diff(edges)
             return heights if discrete else ndimage.gaussian_filter1d(heights, _SMOOTHING)
 
@@ -58,15 +61,13 @@ class Predicted:
         return cls(density, low, high)
 
 
-def _edges_around(x: Array) -> Array:
-    step = x[1] - x[0]
-    return np.append(x, x[-1] + step) - step / 2
-
-
-def _integer_grid(low: float, high: float, most: int) -> Array:
-    """Return integers an odd step apart, so that each is the centre of a bin of whole ones."""
-    step = 2 * ((high - low) // (2 * most)) + 1
-    return np.arange(np.floor(low), max(high, low + 1) + step, step)
+def bin_edges(low: float, high: float, count: int, *, discrete: bool) -> Array:
+    """Return about `count` equal bins. Those of integers are odd in width, and centred on one."""
+    if discrete:
+        step = 2 * ((high - low) // (2 * count)) + 1
+        return np.arange(np.floor(low), max(high, low + 1) + 2 * step, step) - step / 2
+    padding = 0 if high - low > _RESOLVED * abs(high) else max(1, _RESOLVED * abs(high))
+    return np.linspace(low - padding, high + padding, count + 1)
 
 
 @np.errstate(all="ignore")
@@ -80,15 +81,9 @@ def beside_data(
 ) -> DataAndPredictive:
     low = min(data.min(), *(each.low for each in predicted.values()))
     high = max(data.max(), *(each.high for each in predicted.values()))
-    if discrete:
-        positions, edges = (
-            _integer_grid(low, high, most) for most in (_POSITIONS, _MOST_BINS // 2)
-        )
-        edges = _edges_around(edges)
-    else:
-        low, high = (low, high) if low < high else (low - 1, high + 1)
-        positions = np.linspace(low, high, _POSITIONS + 1)[1:] - (high - low) / _POSITIONS / 2
-        edges = np.linspace(low, high, int(np.clip(2 * np.sqrt(data.size), 10, _MOST_BINS)) + 1)
+    bins = _MOST_BINS // 2 if discrete else int(np.clip(2 * np.sqrt(data.size), 10, _MOST_BINS))
+    edges, fine = (bin_edges(low, high, count, discrete=discrete) for count in (bins, _POSITIONS))
+    positions = (fine[1:] + fine[:-1]) / 2
     observed = np.histogram(data, edges, weights=weights, density=True)[0]
     heights = {label: each.density(positions) for label, each in predicted.items()}
     return DataAndPredictive(name, edges, observed, positions, heights, discrete)

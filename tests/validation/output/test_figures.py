@@ -16,7 +16,7 @@ from support import TENNIS
 from twinbayes import InputError, validate, verify, verify_draws
 from twinbayes.hypotheses import validate_space
 from validation.core.ranks import Ranks
-from validation.output.plotting import drawing, rank_ecdf
+from validation.output.plotting import drawing, plots
 from validation.output.plotting.style import Palette
 
 RIGHT, WRONG = stats.gamma(10, scale=1 / 3.5), stats.gamma(9, scale=1 / 3.5)
@@ -234,7 +234,7 @@ def test_the_network_has_each_node_and_arc(tennis, ax):
 
 def test_calibration_is_the_ranks_ecdf_minus_the_uniform(ax):
     ranks = Ranks("mu", np.array([0.105, 0.205, 0.305, 0.405]), "rank of the truth")
-    rank_ecdf.rank_ecdf(ax, ranks, Palette.of(["navy"]))
+    plots.calibration(ax, ranks, Palette.of(["navy"]))
     assert line(ax, "4 simulations")[1][[10, 25, 50]] == pytest.approx([-0.1, 0.25, 0.5])
     assert (ax.lines[0].get_color(), ax.get_xlabel()) == ("navy", "mu: rank of the truth")
 
@@ -268,7 +268,7 @@ def test_files_take_their_parameters_name_and_the_users_size_and_style(refuted, 
 
 
 def test_names_that_differ_in_signs_or_case_get_files_of_their_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("validation.output.plotting.figures.save", lambda figure, path: None)
+    monkeypatch.setattr("validation.output.plotting.figures.save", lambda *_: None)
     names = ["../a", "A", "a%"]
     result = verify_draws(dict.fromkeys(names, DRAWS), dict.fromkeys(names, RIGHT))
     paths = result.write_plots(tmp_path, named=True)

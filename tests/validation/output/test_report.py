@@ -15,8 +15,7 @@ from scipy import stats
 from support import shared
 from twinbayes import derive, from_function, validate, verify, verify_draws
 from validation.output.plotting.gallery import Gallery
-from validation.output.plotting.rendering import Easel
-from validation.output.plotting.style import Palette, styled
+from validation.output.plotting.rendering import easel
 
 RIGHT, WRONG = stats.gamma(10, scale=1 / 3.5), stats.gamma(9, scale=1 / 3.5)
 DRAWS = RIGHT.rvs((4, 500), random_state=0)
@@ -126,10 +125,13 @@ def test_names_stay_text_in_the_images(tmp_path):
 def test_an_image_owes_nothing_to_the_one_before(kind):
     laws = {"rate": RIGHT, "count": stats.poisson(3), "a long name " * 5: stats.norm(-1e6, 0.01)}
     draws = {name: law.rvs((2, 100), random_state=0) for name, law in laws.items()}
-    plots = Gallery(verify_draws(draws, laws), Palette.of(), [*laws]).of_kind(kind)
-    with styled():
-        easel = Easel()
-        assert [*map(easel.image, plots)] == [Easel().image(plot) for plot in plots]
+    plots = list(Gallery.of(verify_draws(draws, laws), [*laws]).all_of(kind))
+    with easel() as image:
+        in_turn = [*map(image, plots)]
+    assert len(in_turn) == len(laws)
+    for plot, drawn in zip(plots, in_turn, strict=True):
+        with easel() as image:
+            assert image(plot) == drawn
 
 
 def test_a_plot_of_very_many_points_stays_small(tmp_path):
@@ -162,6 +164,25 @@ def test_the_markdown_summary_says_what_failed(refuted, tmp_path):
     for line in ("shape is 10, not 9", "Prior: rate ~ Gamma(shape=2, rate=0.5)", "[1.176, 4.504]"):
         assert words(line) in words(page)
     assert page.count("<table>") == 1
+
+
+def test_each_output_tells_a_failure_once(refuted, tmp_path):
+    refuted.write_markdown(tmp_path / "summary.md")
+    refuted.write_junit(tmp_path / "r.xml")
+    failure = ElementTree.parse(tmp_path / "r.xml").find(".//failure").text
+    pages = report_of(refuted, tmp_path), (tmp_path / "summary.md").read_text()
+    for output in (*pages, failure, str(refuted), refuted._repr_html_()):
+        assert output.count("shape is 10, not 9") == 1
+
+
+@pytest.mark.slow
+def test_a_quadrature_is_never_called_a_closed_form(tmp_path):
+    with pm.Model() as model:
+        pm.Poisson("calls", pm.LogNormal("rate", 0, 1), observed=[3, 0, 5])
+    result = verify_draws({"rate": DRAWS}, model=model)
+    everything = report_of(result, tmp_path) + str(result) + str(result.to_dict())
+    assert "quadrature" in everything
+    assert "closed form" not in everything
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")

@@ -12,7 +12,7 @@ from sampler_cases import PUBLISHED_BUGS, RIGHT, a_mean, coin, mean_step, of_coi
 from scipy import stats
 
 from twinbayes import InputError, verify_sampler
-from validation.output.plotting import rank_ecdf
+from validation.output.plotting import plots
 from validation.studies.calibration.of_sampler import polynomials
 
 slow = pytest.mark.slow
@@ -284,7 +284,7 @@ def test_the_result_reports_progress_and_plots(tmp_path):
     assert fractions[-1] == result.facts["simulations"] / 1000
     curve = result.plot_calibration("p", ax=Figure().subplots()).lines[0].get_ydata()
     # Draws that are too high leave the truth with low ranks.
-    assert curve[50] + 0.5 > rank_ecdf.band(result.facts["simulations"])[1][50]
+    assert curve[50] + 0.5 > plots.rank_band(result.facts["simulations"])[1][50]
     result.write_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "calibration plot of p" in page
@@ -308,8 +308,8 @@ def test_the_table_and_the_plots_go_by_parameter(tmp_path):
 
 
 def leaves_band(levels):
-    low, high = rank_ecdf.band(len(levels))
-    ecdf = np.searchsorted(np.sort(levels), rank_ecdf.HEIGHTS, side="right") / len(levels)
+    low, high = plots.rank_band(len(levels))
+    ecdf = np.searchsorted(np.sort(levels), plots.LEVELS, side="right") / len(levels)
     return np.any((ecdf < low) | (ecdf > high))
 
 

@@ -81,7 +81,7 @@ class Explanation:
     @public
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw a waterfall from the prior odds to the posterior odds."""
-        from validation.output.plotting import figures, plots
+        from validation.output.plotting import figures, style
 
         ax = figures.axes_or_new(ax, *self.plot_size)
         far = _DRAWN_INFINITY
@@ -92,19 +92,19 @@ class Explanation:
         if rest := len(steps) - len(shown):
             names, widths = [*names, f"{rest} others"], [*widths, steps.sum() - sum(widths)]
         lefts = odds[0] + np.cumsum([0, *widths])[:-1]
-        colours = [plots.COLOURS[0 if width > 0 else 5] for width in widths]
+        colours = [style.OKABE_ITO[0 if width > 0 else 5] for width in widths]
         rows = np.arange(len(widths) + 2)
         lengths = [odds[0], *widths, odds[-1]]
         bars = ax.barh(rows, lengths, 0.7, [0, *lefts, 0], color=["0.6", *colours, "0.25"])
         factors = [f"x {_power(width)}" for width in widths]
         ax.bar_label(bars, [_power(odds[0]), *factors, _power(odds[-1])], padding=3)
-        labels = ["prior odds", *(plots.label(name, 32) for name in names), "posterior odds"]
+        labels = ["prior odds", *(style.label(name, 32) for name in names), "posterior odds"]
         ax.set_yticks(rows, labels, parse_math=False)
         ax.axvline(0, color="k", linewidth=0.6)
         ax.use_sticky_edges = False
         ax.margins(x=0.3)
         ax.invert_yaxis()
-        plots.finish(ax, self._title, "log10 of the odds", "")
+        style.finish(ax, "log10 of the odds", "", self._title)
         return ax
 
 

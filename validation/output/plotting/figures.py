@@ -1,70 +1,27 @@
-"""Lays plots out as figures, and writes them."""
+"""Puts plots on a user's axes, or on figures that it writes to files."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.typing import ColorType
 
 from analytic.numerics.quiet import quiet
 from analytic.spec import unknown_name
 from validation.core.files import Destination, replacing
-from validation.core.record import Record
-from validation.output.plotting.gallery import Gallery, Plot
-from validation.output.plotting.style import (
-    LITERAL,
-    SIZE,
-    Palette,
-    checked_size,
-    default_size,
-    label,
-    styled,
-)
+from validation.output.parameters import MOST_PARAMETERS
+from validation.output.plotting import style
+from validation.output.plotting.gallery import OF_ALL, OF_DRAWS, OF_EACH, Gallery, Plot
+from validation.output.plotting.style import SIZE, Colours, Palette
 
-FORMATS = ("png", "svg", "pdf")
-MOST_PARAMETERS = 8
+_FORMATS = ("png", "svg", "pdf")
 _DPI = 200
 _LONGEST_STEM = 80
-
-
-def draw(
-    result: Record,
-    kind: str,
-    ax: Axes | None,
-    colours: Sequence[ColorType] | None,
-    parameters: str | Sequence[str] | None,
-    about: str | None,
-    *,
-    title: bool = False,
-) -> Axes:
-    """Draw one plot on `ax`, or on a new pyplot figure."""
-    with quiet():
-        plot = Gallery(result, Palette.of(colours), parameters).one(kind, about)
-        width, height = default_size()
-        ax = axes_or_new(ax, plot.height or height, width)
-        plot.draw(ax)
-    if title:
-        # Above the legend, which takes one line of small type.
-        room = 1.9 * mpl.rcParams["font.size"] if ax.get_legend() else None
-        ax.set_title(label(plot.about), fontsize="medium", pad=room, **LITERAL)
-    return ax
-
-
-def require_format(format: str) -> None:
-    if format not in FORMATS:
-        raise unknown_name("figure format", format, FORMATS)
-
-
-def save_plot(
-    plot: Callable[[Axes], object], path: Destination, height: float, width: float = SIZE[0]
-) -> None:
-    with styled():
-        figure = Figure(figsize=(width, height), layout="constrained")
-        plot(figure.subplots())
-        save(figure, path)
+# Unless files are named after parameters, these plots of a parameter stand side by side.
+_SIDE_BY_SIDE = {"trace": ("trace", "density"), "rank-ecdf": ("rank", "ecdf")}
 
 
 def axes_or_new(ax: Axes | None, height: float = SIZE[1], width: float = SIZE[0]) -> Axes:
@@ -75,74 +32,74 @@ def axes_or_new(ax: Axes | None, height: float = SIZE[1], width: float = SIZE[0]
     return ax
 
 
-def save(figure: Figure, path: Destination) -> None:
-    """Write `figure` in the format that the path's ending names."""
-    format = Path(path).suffix.lstrip(".").lower()
-    require_format(format)
-    with replacing(path) as scratch:
+def draw(
+    plot: Plot, ax: Axes | None = None, colours: Colours = None, title: bool | None = None
+) -> Axes:
+    """Draw on `ax`, or on a new pyplot figure. By default only plots of draws get a title."""
+    palette, (width, height) = Palette.of(colours), style.default_size()
+    ax = axes_or_new(ax, plot.height or height, width)
+    plot.draw(ax, palette)
+    if title or (title is None and plot.kind in OF_DRAWS):
+        # Above the legend, which takes one line of small type.
+        room = 1.9 * mpl.rcParams["font.size"] if ax.get_legend() else None
+        ax.set_title(style.label(plot.about), fontsize="medium", pad=room, **style.LITERAL)
+    return ax
+
+
+def _require_format(format: str) -> None:
+    if format not in _FORMATS:
+        raise unknown_name("figure format", format, _FORMATS)
+
+
+def save(
+    panels: Sequence[Callable[..., object]], path: Path, height: float, width: float = SIZE[0]
+) -> None:
+    """Call each panel with its `ax`, and write the format that the path's ending names."""
+    _require_format(format := path.suffix.lstrip(".").lower())
+    with style.styled(), replacing(path) as scratch:
+        figure = Figure(figsize=(width, height), layout="constrained")
+        for number, panel in enumerate(panels, start=1):
+            panel(ax=figure.add_subplot(1, len(panels), number))
         dpi = mpl.rcParams["savefig.dpi"]
         figure.savefig(scratch, format=format, dpi=_DPI if dpi == "figure" else dpi)
 
 
+@quiet()
 def write_all(
-    result: Record,
+    gallery: Gallery,
     folder: Destination,
     format: str,
-    *,
-    parameters: str | Sequence[str] | None = None,
     size: Sequence[float] | None = None,
-    colours: Sequence[ColorType] | None = None,
+    colours: Colours = None,
     named: bool = False,
 ) -> list[Path]:
-    """Write each figure that the result has. `Result.write_plots` describes the options."""
-    require_format(format)
-    fixed = checked_size(size)
-    gallery, written = Gallery(result, Palette.of(colours), parameters), dict[str, Path]()
-    with styled():
-        for stem, panels in _named(gallery) if named else _numbered(gallery):
-            width, height = default_size()
-            natural = width * len(panels), panels[0].height or height
-            figure = Figure(figsize=fixed or natural, layout="constrained")
-            for ax, plot in zip(
-                figure.subplots(1, len(panels), squeeze=False).flat, panels, strict=True
-            ):
-                plot.draw(ax)
-            path = Path(folder, f"{_unused(stem, written)}.{format}")
-            written[path.stem.casefold()] = path
-            save(figure, path)
+    """Write each figure of the gallery. `Result.write_plots` describes the options."""
+    _require_format(format)
+    fixed, palette, written = style.checked_size(size), Palette.of(colours), dict[str, Path]()
+    for stem, plots in _files(gallery, named=named):
+        width, height = style.default_size()
+        width, height = fixed or (width * len(plots), plots[0].height or height)
+        # Two names may differ only in their signs, or in their case, which some disks ignore.
+        stems = [stem, *(f"{stem}-{number + 2}" for number in range(len(written)))]
+        unused = next(each for each in stems if each.casefold() not in written)
+        path = written[unused.casefold()] = Path(folder, f"{unused}.{format}")
+        save([partial(plot.draw, palette=palette) for plot in plots], path, height, width)
     return list(written.values())
 
 
-def _unused(stem: str, taken: dict[str, Path]) -> str:
-    """Two names may differ only in their signs, or in their case, which some disks ignore."""
-    candidates = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
-    return next(each for each in candidates if each.casefold() not in taken)
-
-
-def _others(gallery: Gallery) -> Iterator[Plot]:
-    for kind in ("predictive", "network", "forest", "pair", "data", "residuals"):
-        yield from gallery.of_kind(kind, 1)[:1]
-
-
-def _of_parameters(gallery: Gallery) -> Iterator[list[Plot]]:
-    yield gallery.of_kind("prior", MOST_PARAMETERS)
-    yield gallery.differing_claims(MOST_PARAMETERS)
-    yield gallery.of_kind("calibration", MOST_PARAMETERS)
-
-
-def _numbered(gallery: Gallery) -> Iterator[tuple[str, Sequence[Plot]]]:
-    for stem, kinds in (("trace", ("trace", "density")), ("rank-ecdf", ("rank", "ecdf"))):
-        rows = zip(*(gallery.of_kind(kind, MOST_PARAMETERS) for kind in kinds), strict=True)
+def _files(gallery: Gallery, *, named: bool) -> Iterator[tuple[str, Sequence[Plot]]]:
+    """Yield each file's plots, under a name that any disk and LaTeX accept."""
+    series = {kind: gallery.first(kind, MOST_PARAMETERS) for kind in OF_EACH}
+    single = [(kind, plots) for kind in OF_ALL if (plots := gallery.first(kind))]
+    if named:
+        for plot in (plot for plots in series.values() for plot in plots):
+            name = re.sub(r"\W+", "-", plot.about).strip("-").encode()[:_LONGEST_STEM]
+            yield f"{plot.kind}-{name.decode(errors='ignore')}".rstrip("-"), [plot]
+        yield from single
+        return
+    for stem, kinds in _SIDE_BY_SIDE.items():
+        rows = zip(*map(series.pop, kinds), strict=True)
         yield from ((f"{stem}-{number}", row) for number, row in enumerate(rows, start=1))
-    yield from ((plot.kind, [plot]) for plot in _others(gallery))
-    for series in _of_parameters(gallery):
-        yield from ((f"{plot.kind}-{k}", [plot]) for k, plot in enumerate(series, start=1))
-
-
-def _named(gallery: Gallery) -> Iterator[tuple[str, Sequence[Plot]]]:
-    """One plot a file, under a name that any disk and LaTeX accept."""
-    of_draws = [gallery.of_kind(k, MOST_PARAMETERS) for k in ("trace", "density", "rank", "ecdf")]
-    for plot in (plot for series in (*of_draws, *_of_parameters(gallery)) for plot in series):
-        name = re.sub(r"\W+", "-", plot.about).strip("-").encode()[:_LONGEST_STEM]
-        yield f"{plot.kind}-{name.decode(errors='ignore')}".rstrip("-"), [plot]
-    yield from ((plot.kind, [plot]) for plot in _others(gallery))
+    yield from single
+    for kind, plots in series.items():
+        yield from ((f"{kind}-{number}", [plot]) for number, plot in enumerate(plots, start=1))

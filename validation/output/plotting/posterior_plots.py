@@ -1,24 +1,22 @@
 """Plots of what was checked, each on the axes that it is given. Most need no draws."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
+from matplotlib.ticker import SymmetricalLogLocator
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
-from validation.core.curves import Curves
 from validation.core.subject import DataAndPredictive, Pair
-from validation.output.parameters import Parameter, sampled_summaries
-from validation.output.plotting.style import LITERAL, Palette, finish, label, legend, line_width
-from validation.output.summary import printable
+from validation.output.escaping import printable
+from validation.output.parameters import SIDES, UNKNOWN, Parameter
+from validation.output.plotting.style import LITERAL, Palette, finish, label, line_width
 
-#: With more parameters than this, a forest has no room for their names.
-MOST_NAMED = 30
-#: The shares of the mass inside the contours.
-CONTOURS = (0.5, 0.8, 0.95)
+# With more parameters than this, a forest has no room for their names.
+_MOST_NAMED = 30
+# The shares of the mass inside the contours.
+_CONTOURS = (0.5, 0.8, 0.95)
 _FEW_VALUES = 60
 # Intervals share an axis while the narrowest is at least this share of it.
 _NARROWEST = 0.03
@@ -27,49 +25,50 @@ _LONGEST_NAME, _END_OF_A_LEVEL = 44, 7
 _LINEAR_UP_TO = 1e3
 
 
-def distributions_of(parameter: Parameter) -> dict[str, Curves]:
-    """A claim that is right is drawn once, under its own name."""
-    exact, claimed = parameter.belief.exact, parameter.belief.claimed
-    dists = {"exact": exact if parameter.differs or not claimed else None, "claimed": claimed}
-    return {side: curves for side, curves in dists.items() if curves}
-
-
-def curve(
-    ax: Axes, x: Array, heights: Array, side: str, parameter: Parameter, palette: Palette
+def _curve(
+    ax: Axes, x: Array, y: Array, look: str, name: str, palette: Palette, dots: bool
 ) -> None:
-    """Each side has its own dashes or marker, so colour is not needed."""
+    """Each `look` has its own dashes, or as `dots` its own marker, so colour is not needed."""
+    colour, dashes, marker, fill = {
+        "right": (palette.ink, "-", "o", "full"),
+        "doubted": (palette[1], "--", "x", "full"),
+        "prior": (palette[0], ":", "s", "none"),
+    }[look]
+    line = marker if dots and len(x) < _FEW_VALUES else dashes
+    ax.plot(x, y, line, color=colour, fillstyle=fill, markersize=4, label=name)
+
+
+def posterior_curve(
+    ax: Axes, x: Array, y: Array, side: str, parameter: Parameter, palette: Palette
+) -> None:
     # If the claim has been shown right, it is the draws that disagree.
     refuted = parameter.verdict == Verdict.DISAGREE and parameter.belief.verdict != Verdict.AGREE
-    doubted = side == "claimed" and (parameter.differs or refuted)
-    style: dict[str, Any] = {"color": palette.ink, "linestyle": "-", "marker": "o"}
-    if doubted:
-        style = {"color": palette[1], "linestyle": "--", "marker": "x"}
-    elif side == "prior":
-        style = {"color": palette[0], "linestyle": ":", "marker": "s", "fillstyle": "none"}
-    dotted = parameter.belief.discrete and len(x) < _FEW_VALUES
-    style["linestyle" if dotted else "marker"] = ""
-    ax.plot(x, heights, **style, markersize=4, label=side)
+    look = "doubted" if side.endswith("claimed") and (parameter.differs or refuted) else "right"
+    _curve(ax, x, y, look, side, palette, parameter.belief.discrete)
 
 
-def posterior(ax: Axes, parameter: Parameter, palette: Palette, *, with_prior: bool) -> None:
-    """Draw the exact and the claimed density, and the prior's over a wider range."""
-    belief, index, dists = parameter.belief, parameter.index, distributions_of(parameter)
-    x = belief.positions(index)
-    if with_prior and belief.prior and len(x):
-        low, high = np.transpose([curves.bounds(index) for curves in dists.values()])
+def prior(ax: Axes, parameter: Parameter, palette: Palette) -> None:
+    """Draw the prior with the posteriors, over twice their range."""
+    belief, index = parameter.belief, parameter.index
+    if len(x := belief.positions(index)) and belief.prior:
+        bounds = np.array([curves.bounds(index) for curves in parameter.curves.values()])
         wider = np.linspace(x[0] - np.ptp(x) / 2, x[-1] + np.ptp(x) / 2, 120)
-        wider = wider.clip(low.min(), high.max())
+        wider = wider.clip(bounds.min(), bounds.max())
         x = np.union1d(x, wider.round() if belief.discrete else wider)
-        curve(ax, x, belief.prior(x, index), "prior", parameter, palette)
-    for side, curves in dists.items():
-        curve(ax, x, curves(x, index), side, parameter, palette)
-        if with_prior:
-            ax.lines[-1].set_label(f"posterior, {side}")
+        _curve(ax, x, belief.prior(x, index), "prior", "prior", palette, belief.discrete)
+    _posteriors(ax, x, "posterior, ", parameter, palette)
+
+
+def claim(ax: Axes, parameter: Parameter, palette: Palette) -> None:
+    _posteriors(ax, parameter.belief.positions(parameter.index), "", parameter, palette)
+
+
+def _posteriors(ax: Axes, x: Array, prefix: str, parameter: Parameter, palette: Palette) -> None:
+    for side, curves in parameter.curves.items():
+        posterior_curve(ax, x, curves(x, parameter.index), prefix + side, parameter, palette)
     ax.set_ylim(0, _ceiling(ax) if len(x) else None)
-    legend(ax)
-    finish(ax, "", parameter.label, "probability" if belief.discrete else "density")
-    if belief.discrete:
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    discrete = parameter.belief.discrete
+    finish(ax, parameter.label, "probability" if discrete else "density", discrete=discrete)
 
 
 def _ceiling(ax: Axes) -> float | None:
@@ -92,17 +91,13 @@ def residuals(ax: Axes, check: Check, palette: Palette) -> None:
     # A log scale has no zero, so those lie along its foot.
     floor = np.min([*errors[shared & (errors > 0)], *allowed[shared & (allowed > 0)], 1e-15]) / 3
     top = 30 * np.max([*errors[shared], *allowed[shared], 1e-15])
-    beyond, refuted = shared & (errors > allowed), check.verdict == Verdict.DISAGREE
+    beyond = shared & (errors > allowed)
+    infinite = placed & ~np.isfinite(errors) & (check.verdict == Verdict.DISAGREE)
     layers = {
         "rounding allows": (shared, allowed, "_", palette[2]),
         "within": (shared & ~beyond, np.maximum(errors, floor), ".", palette[0]),
         "beyond": (beyond, errors, "x", palette[1]),
-        "one side is 0": (
-            placed & ~np.isfinite(errors) & refuted,
-            np.full(len(depths), top),
-            "^",
-            palette.ink,
-        ),
+        "one side is 0": (infinite, np.full(len(depths), top), "^", palette.ink),
     }
     for name, (points, heights, marker, colour) in layers.items():
         if points.any():
@@ -116,8 +111,14 @@ def residuals(ax: Axes, check: Check, palette: Palette) -> None:
         ax.xaxis.set_major_locator(locator := SymmetricalLogLocator(linthresh=1, base=10))
         locator.set_params(numticks=4)
         ax.xaxis.set_major_formatter("{x:g}")
-    legend(ax, 4)
-    finish(ax, "", f"fall of the log density ({check.name})", "residual of log p - log q")
+    finish(ax, f"fall of the log density ({check.name})", "residual of log p - log q")
+
+
+def forest_rows(parameters: Sequence[Parameter]) -> list[Parameter]:
+    """Of very many parameters, draws without a posterior have nothing to be compared with."""
+    shown = [each for each in parameters if not each.auxiliary]
+    few = len(shown) <= _MOST_NAMED
+    return [each for each in shown if each.belief.posteriors or (few and each.quantity)]
 
 
 def _names(parameters: Sequence[Parameter]) -> list[str]:
@@ -126,7 +127,7 @@ def _names(parameters: Sequence[Parameter]) -> list[str]:
 
 def forest_height(parameters: Sequence[Parameter]) -> float | None:
     """Return the inches that keep the names apart, if they are shown."""
-    if len(parameters) > MOST_NAMED:
+    if len(parameters) > _MOST_NAMED:
         return None
     lines = max((len(name.splitlines()) for name in _names(parameters)), default=1)
     return 1.1 + (0.15 + 0.12 * lines) * len(parameters)
@@ -134,22 +135,18 @@ def forest_height(parameters: Sequence[Parameter]) -> float | None:
 
 def forest(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
     """Draw each parameter's mean and 95% interval, as exact or claimed, and as sampled."""
-    if len(parameters) > MOST_NAMED:
-        return _thicket(ax, parameters, palette)
+    if len(parameters) > _MOST_NAMED:
+        return _forest_of_many(ax, parameters, palette)
     rows = np.arange(len(parameters))
-    sides = {
-        side: np.array([_numbers(each, side) for each in parameters])
-        for side in ("exact", "claimed")
-    }
-    sides["sampled"] = sampled_summaries(parameters)
-    sides = {side: numbers for side, numbers in sides.items() if not np.isnan(numbers).all()}
-    centres, units, axis = _scales(np.array([*sides.values()]))
+    sides = [side for side in SIDES if any(side in each.summaries for each in parameters)]
+    table = np.array([[each.summaries.get(side, UNKNOWN) for each in parameters] for side in sides])
+    centres, units, axis = _scales(table)
     looks = {
         "exact": (palette.ink, "o"),
         "claimed": (palette[1], "D"),
         "sampled": (palette[0], "s"),
     }
-    for number, (side, numbers) in enumerate(sides.items()):
+    for number, (side, numbers) in enumerate(zip(sides, table, strict=True)):
         mean, low, high = ((numbers[:, k] - centres) / units for k in (0, 2, 3))
         (colour, marker), y = looks[side], rows + 0.22 * (number - (len(sides) - 1) / 2)
         ax.hlines(y, low, high, colour, linewidth=line_width(0.8))
@@ -157,13 +154,7 @@ def forest(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
         ax.plot(mean, y, marker, color=colour, markerfacecolor=face, markersize=4, label=side)
     ax.set_yticks(rows, _names(parameters), fontsize="small", **LITERAL)
     ax.set_ylim(len(rows) - 0.4, -0.6)
-    legend(ax)
-    return finish(ax, "", axis, "")
-
-
-def _numbers(parameter: Parameter, side: str) -> Array:
-    hidden = parameter.belief.posteriors and side not in distributions_of(parameter)
-    return np.full(4, np.nan) if hidden else parameter.summary(side)
+    return finish(ax, axis, "")
 
 
 def _scales(sides: Array) -> tuple[Array | float, Array | float, str]:
@@ -180,16 +171,12 @@ def _scales(sides: Array) -> tuple[Array | float, Array | float, str]:
     return centres, np.where(units > 0, units, 1.0), "95% interval, in sds from the mean"
 
 
-def _thicket(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
+def _forest_of_many(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> None:
     """Draw very many parameters in their order: each sampled mean's error, or each interval."""
     tested = [each for each in parameters if each.quantity and each.quantity.score]
     shown = tested or parameters
-    sides = [
-        each.tested if tested else next(iter(distributions_of(each)), "exact") for each in shown
-    ]
-    mean, sd, low, high = np.array(
-        [p.summary(side) for p, side in zip(shown, sides, strict=True)]
-    ).T
+    sides = [each.tested if tested else next(iter(each.curves)) for each in shown]
+    mean, sd, low, high = np.transpose([*map(Parameter.summary, shown, sides)])
     side, axis = "/".join(sorted(set(sides))), "mean and 95% interval"
     if tested:
         scores = [(each.quantity.score, each.quantity.index) for each in tested if each.quantity]
@@ -199,47 +186,44 @@ def _thicket(ax: Axes, parameters: Sequence[Parameter], palette: Palette) -> Non
         ax.axhline(0, color=palette.ink, linewidth=line_width(0.5), zorder=3)
     positions = np.arange(1, len(shown) + 1)
     ax.vlines(positions, low, high, palette[0], alpha=0.3, linewidth=line_width(0.4))
-    ax.plot(
-        positions, mean, ".", color=palette[0], markersize=2.5, label="2 MCSE" if tested else side
-    )
+    name = "2 MCSE" if tested else side
+    ax.plot(positions, mean, ".", color=palette[0], markersize=2.5, label=name)
     if (wrong := np.array([each.verdict == Verdict.DISAGREE for each in shown])).any():
         ax.plot(positions[wrong], mean[wrong], "x", color=palette[1], label="disagrees")
-    legend(ax)
-    finish(ax, "", f"all {len(shown):,} parameters, in order", axis)
+    finish(ax, f"all {len(shown):,} parameters, in order", axis)
 
 
-def pair(ax: Axes, first: Parameter, second: Parameter, joint: Pair, palette: Palette) -> None:
+def pair(ax: Axes, shown: tuple[Parameter, Parameter, Pair], palette: Palette) -> None:
     """Draw two parameters' draws under contours that hold given shares of the exact posterior."""
-    draws = [each.draws.ravel() for each in (first, second)]
-    x, y = (_axis(each, own) for each, own in zip((first, second), draws, strict=True))
+    first, second, joint = shown
+    x, y = _axis(first), _axis(second)
     heights = np.nan_to_num(joint.density(x, y), posinf=0)
     order = np.argsort(-heights, axis=None)
     masses = (heights * np.outer(np.gradient(x), np.gradient(y))).ravel()[order].cumsum()
-    levels = heights.ravel()[order][np.searchsorted(masses, np.multiply(CONTOURS, masses[-1]))]
-    dots = [own[:: -(-len(own) // _MOST_DOTS)] for own in draws]
+    levels = heights.ravel()[order][np.searchsorted(masses, np.multiply(_CONTOURS, masses[-1]))]
+    dots = [each.draws.ravel()[:: -(-each.draws.size // _MOST_DOTS)] for each in (first, second)]
     ax.plot(*dots, ".", color=palette[0], alpha=0.3, markersize=2.5, markeredgewidth=0)
     ax.plot([], [], ".", color=palette[0], label="sampled")
     ax.contour(x, y, heights.T, np.unique(levels), colors=[palette.ink], linewidths=line_width(0.7))
-    shares = ", ".join(f"{share:.0%}" for share in CONTOURS)
+    shares = ", ".join(f"{share:.0%}" for share in _CONTOURS)
     how = "exact, smoothed" if joint.smoothed else "exact"
     ax.plot([], [], color=palette.ink, linewidth=line_width(0.7), label=f"{how}: {shares}")
-    ax.set(xlim=_view(first, draws[0]), ylim=_view(second, draws[1]))
-    legend(ax)
-    finish(ax, "", first.label, second.label)
+    ax.set(xlim=_view(first), ylim=_view(second))
+    finish(ax, first.label, second.label)
 
 
-def _view(parameter: Parameter, draws: Array) -> tuple[float, float]:
-    ends = [*np.nanquantile(draws, [0.002, 0.998])]
+def _view(parameter: Parameter) -> tuple[float, float]:
+    ends = [*np.nanquantile(parameter.draws, [0.002, 0.998])]
     ends += parameter.belief.exact.window(parameter.index) if parameter.belief.exact else ()
     return np.nanmin(ends), np.nanmax(ends)
 
 
-def _axis(parameter: Parameter, draws: Array) -> Array:
+def _axis(parameter: Parameter) -> Array:
     """Return a grid that is fine in view, and reaches into the tails so that it holds the mass."""
-    low, high = _view(parameter, draws)
+    low, high = _view(parameter)
     tails = (high - low) * np.geomspace(0.02, 30, 12)
     x = np.concatenate([low - tails, np.linspace(low, high, _GRID), high + tails])
-    x = np.union1d(x, np.nanquantile(draws, np.linspace(0.01, 0.99, _GRID // 2)))
+    x = np.union1d(x, np.nanquantile(parameter.draws, np.linspace(0.01, 0.99, _GRID // 2)))
     return (x[1:] + x[:-1]) / 2
 
 
@@ -251,22 +235,15 @@ def _shortened(level: str) -> str:
 
 def data(ax: Axes, replicated: DataAndPredictive, palette: Palette) -> None:
     """Draw the predictive over a histogram of the data."""
-    edges, x = replicated.edges, replicated.positions
-    widths = np.diff(edges) * (0.85 if replicated.discrete else 1)
+    edges, x, discrete = replicated.edges, replicated.positions, replicated.discrete
+    widths = np.diff(edges) * (0.85 if discrete else 1)
     centres = (edges[1:] + edges[:-1]) / 2
     ax.bar(centres, replicated.observed, widths, color=palette[0], alpha=0.3, label="data")
-    dotted = replicated.discrete and len(x) < _FEW_VALUES
     for name, heights in replicated.predicted.items():
-        beside = "claimed" in name and len(replicated.predicted) > 1
-        style = ("x" if beside else "o") if dotted else ("--" if beside else "-")
-        ax.plot(
-            x, heights, style, color=palette[1] if beside else palette.ink, markersize=4, label=name
-        )
-    legend(ax)
-    finish(ax, "", replicated.name, "share" if replicated.discrete else "density")
+        look = "doubted" if "claimed" in name and len(replicated.predicted) > 1 else "right"
+        _curve(ax, x, heights, look, name, palette, discrete)
+    finish(ax, replicated.name, "share" if discrete else "density", discrete=discrete)
     if replicated.levels:
         names = [_shortened(printable(level)) for level in replicated.levels]
         crowded = len(names) * max(map(len, names)) > _LONGEST_NAME
         ax.set_xticks(x, names, rotation=90 if crowded else 0, fontsize="small", **LITERAL)
-    elif replicated.discrete:
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))

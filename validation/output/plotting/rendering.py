@@ -7,10 +7,12 @@ the images are SVG, whose text the browser paints.
 
 import base64
 import io
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from typing import Any
 
-import matplotlib as mpl
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
@@ -18,7 +20,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from validation.output.plotting.gallery import Plot
-from validation.output.plotting.style import SIZE
+from validation.output.plotting.style import SIZE, Palette, styled
 
 _SVG: Any = {"svg.fonttype": "none", "font.sans-serif": ["DejaVu Sans"]}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -30,29 +32,28 @@ _LONGEST_TICK = 32
 _POINTS_AN_INCH = 72
 
 
-class Easel:
-    def __init__(self) -> None:
-        self._figures: dict[str, Figure] = {}
+@contextmanager
+def easel() -> Iterator[Callable[[Plot], tuple[str, int]]]:
+    """Yield a function like `_image`. A page is white, whatever Matplotlib's style is."""
+    with matplotlib.style.context(["default", _SVG]), styled():
+        yield partial(_image, {})
 
-    def image(self, plot: Plot) -> str:
-        """Return the plot as a data URI."""
-        with mpl.rc_context(_SVG):
-            figure = self._blank(plot)
-            plot.draw(figure.axes[0])
-            _lay_out(figure.axes[0], figure.get_figheight())
-            kind, content = "svg+xml", _svg(figure)
-            if len(content) > _LARGEST_SVG:
-                kind, content = "png", _png(figure)
-        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
-    def _blank(self, plot: Plot) -> Figure:
-        if figure := self._figures.get(plot.kind):
-            _wipe(figure.axes[0])
-        else:
-            size = SIZE[0], plot.height or SIZE[1]
-            figure = self._figures[plot.kind] = Figure(size, dpi=_POINTS_AN_INCH)
-            figure.add_subplot()
-        return figure
+def _image(figures: dict[str, Figure], plot: Plot) -> tuple[str, int]:
+    """Return the plot as a data URI, and how many plots of the usual height fit beside it."""
+    height = plot.height or SIZE[1]
+    if plot.kind not in figures:
+        figures[plot.kind] = Figure((SIZE[0], height), dpi=_POINTS_AN_INCH)
+    figure = figures[plot.kind]
+    _wipe(ax := figure.gca())
+    plot.draw(ax, Palette.of())
+    _lay_out(ax, height)
+    kind, content = "svg+xml", _svg(figure)
+    if len(content) > _LARGEST_SVG:
+        figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI)
+        kind, content = "png", buffer.getvalue()
+    source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return source, round(height / SIZE[1]) or 1
 
 
 class _Renderer(RendererSVG):
@@ -70,11 +71,6 @@ def _svg(figure: Figure) -> bytes:
     figure.draw(renderer)
     renderer.finalize()
     return text.getvalue().encode()
-
-
-def _png(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI)
-    return buffer.getvalue()
 
 
 def _wipe(ax: Axes) -> None:

@@ -14,10 +14,14 @@ from matplotlib.ticker import AutoLocator, MaxNLocator
 from matplotlib.typing import ColorType
 
 from analytic.numerics.quiet import quiet
-from analytic.spec import Array, InputError
-from validation.output.summary import printable
+from analytic.spec import InputError
+from validation.output.escaping import printable
+
+type Colours = Sequence[ColorType] | None
 
 SIZE = (4.2, 2.7)
+#: Okabe and Ito's palette, for the plots of a fitted model.
+OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#F0E442")
 # Each of the first four is much lighter than the one before, so they differ in grey too.
 _COLOURS = ("#004488", "#BB5566", "#DDAA33", "#A3DCF2", "#117733", "#AA4499", "#44AA99", "#777777")
 _OURS = {"font.size": 9.0, "text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "0"}
@@ -35,7 +39,7 @@ class Palette:
     ink: ColorType
 
     @classmethod
-    def of(cls, colours: Sequence[ColorType] | None = None) -> Self:
+    def of(cls, colours: Colours = None) -> Self:
         if colours is None:
             cycle = mpl.rcParams["axes.prop_cycle"].by_key().get("color", _COLOURS)
             colours = _COLOURS if _is_default("axes.prop_cycle") else cycle
@@ -81,29 +85,24 @@ def label(text: str, width: int = 46) -> str:
     return textwrap.fill(printable(text), width, max_lines=3, placeholder=" ...")
 
 
-def finish(ax: Axes, title: str, x: str, y: str) -> None:
+def finish(ax: Axes, x: str, y: str, title: str = "", *, discrete: bool = False) -> None:
+    """Label the axes and thin their ticks. The legend goes above them, where it hides nothing."""
     ax.set_title(label(title), fontsize="medium", **LITERAL)
     ax.set_xlabel(label(x), **LITERAL)
     ax.set_ylabel(label(y, 30), **LITERAL)
     if all(map(_is_default, ("axes.edgecolor", "axes.facecolor", "axes.linewidth", "ytick.right"))):
         ax.spines[["top", "right"]].set_visible(False)
     if ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        ticks = MaxNLocator(6 if discrete else 5, steps=[1, 2, 2.5, 5, 10], integer=discrete)
+        ax.xaxis.set_major_locator(ticks)
     if isinstance(heights := ax.yaxis.get_major_locator(), AutoLocator):
         heights.set_params(nbins=5)
-
-
-def shade(ax: Axes, x: Array, low: Array, high: Array, name: str, palette: Palette) -> None:
-    ax.fill_between(x, low, high, label=name, color=palette.ink, alpha=0.12, linewidth=0)
-
-
-def legend(ax: Axes, columns: int = 3) -> None:
-    """Set it above the axes, where it hides nothing. If it is wider, the room is on the left."""
     if ax.get_legend_handles_labels()[0]:
-        shown = ax.legend(
+        # If the legend is wider than the axes, the room is on the left.
+        legend = ax.legend(
             loc="lower right",
             bbox_to_anchor=(1, 1),
-            ncols=columns,
+            ncols=4,
             frameon=False,
             fontsize="small",
             borderaxespad=0,
@@ -111,6 +110,6 @@ def legend(ax: Axes, columns: int = 3) -> None:
             handlelength=1.8,
             handletextpad=0.5,
         )
-        for text in shown.get_texts():
+        for text in legend.get_texts():
             # LaTeX would take the % of "95%" for the start of a comment.
             text.set_usetex(False)

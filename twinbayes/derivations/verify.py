@@ -130,11 +130,9 @@ def verify_draws(
     >>> verify_draws(draws, {"rate": stats.gamma(9)}).verdict
     'disagree'
     """
-    from twinbayes.draws.entries import split_name
     from twinbayes.draws.reading import read_draws
     from validation.checks.draws.against_claims import draws_twin
     from validation.checks.draws.against_model import model_draws_twin, named_in
-    from validation.checks.draws.unequal_chains import with_chains_compared
     from validation.checks.methods.rounding import checked_digits
     from validation.checks.posterior import Statements
     from validation.targets.recognising import as_target
@@ -149,10 +147,7 @@ def verify_draws(
     settings.progress("Reading the draws", None)
     if model is None:
         stored = read_draws(draws, reading, dict.fromkeys(claims or ()), rename)
-        twin = draws_twin(stored, claims, settings.seed, digits)
-        named = {each for name in claims or () for each in (name, split_name(name)[0])}
-        claimed = [name for name in stored.names if name in named]
-        return judge(with_chains_compared(twin, stored, claimed), settings)
+        return judge(draws_twin(stored, claims, settings.seed, digits), settings)
     target = as_target(model)
     shapes = {name: variable.shape for name, variable in named_in(target).items()}
     stored = read_draws(draws, reading, shapes, rename)

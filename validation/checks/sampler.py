@@ -11,10 +11,10 @@ from validation.checks.assertions import Assertion
 from validation.checks.claims import reader, watched
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.subjects import ModelSubject
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.settings import Settings
-from validation.core.twin import Twin, no_sampler
+from validation.core.twin import Twin, inconclusive, no_sampler
 from validation.mcmc.marginals import Marginal
 from validation.targets.recognising import as_target
 
@@ -40,15 +40,8 @@ def underived(names: Collection[str], derived: Derived) -> list[Check]:
     if not names:
         return []
     obstacle = derived.obstacles[0].rstrip(".")
-    return [
-        Check(
-            name="derivation",
-            kind="diagnostic",
-            verdict=Verdict.INCONCLUSIVE,
-            detail=f"no posterior was derived to test {listed(names)} against ({obstacle})",
-            remedy=VERIFY_SAMPLER,
-        )
-    ]
+    detail = f"no posterior was derived to test {listed(names)} against ({obstacle})"
+    return [inconclusive("derivation", "diagnostic", detail, VERIFY_SAMPLER)]
 
 
 def _claims(derived: Derived, name: str) -> list[Claim]:
@@ -58,18 +51,6 @@ def _claims(derived: Derived, name: str) -> list[Claim]:
         return [*dist.claims(read), *dist.shape_claims(read)]
     # An inexact CDF is no ground to reject the sampler.
     return [replace(claim, proven=True) for claim in dist.claims(read)]
-
-
-def derived_subject(derived: Derived) -> ModelSubject:
-    """Describe a model whose posterior is all derived, and not claimed."""
-    target = derived.target
-    assertions = [
-        Assertion(name=name, shape=target.variables[name].shape, source=source)
-        for name, source in derived.sources.items()
-    ]
-    return ModelSubject(
-        target=target, written=target.written(), source=derived.core, assertions=assertions
-    )
 
 
 def sampler_twin(model: object, settings: Settings) -> Twin:
@@ -85,11 +66,13 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
             detail = f"there is nothing to test the sampler against. {derived.obstacles[0]}"
         elif sampler is None:
             detail = f"without a claim only the sampler is tested; {no_sampler(target.language)}"
-        checks = [
-            Check(name="derivation", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
-        ]
+        checks = [inconclusive("derivation", "density", detail)]
     claims = [claim for name in solved for claim in _claims(derived, name)]
     continuous = [name for name in uncovered if not target.variables[name].discrete]
+    assertions = [
+        Assertion(name=name, shape=target.variables[name].shape, source=source)
+        for name, source in derived.sources.items()
+    ]
     return Twin(
         title=f"{target.language}'s sampler against the derived posterior",
         claims=[*claims, *watched(target, continuous)],
@@ -101,7 +84,9 @@ def sampler_twin(model: object, settings: Settings) -> Twin:
         scope=f"{_SCOPE}; not covered: {listed(uncovered)}" if uncovered else _SCOPE,
         notes=[*(f"not derived: {obstacle}" for obstacle in derived.obstacles), *derived.notes],
         facts={"derived": solved, "not_covered": uncovered},
-        subject=derived_subject(derived),
+        subject=ModelSubject(
+            target=target, written=target.written(), source=derived.core, assertions=assertions
+        ),
         language=target.language,
         packages=target.packages,
     )

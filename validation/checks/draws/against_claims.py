@@ -1,109 +1,115 @@
-"""Claims about draws from any sampler."""
+"""Given draws against claims about their marginals, and what every check of such draws shares."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from analytic.spec import Array, InputError
+from analytic.spec import InputError
 from validation.checks.claims import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
 from validation.checks.entries import with_entries
 from validation.checks.methods.derived import listed
 from validation.checks.methods.rounding import for_draws, proviso
 from validation.checks.subjects import DrawsSubject
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.core.twin import Twin
-from validation.mcmc.marginals import Marginal
+from validation.core.twin import Twin, inconclusive
+from validation.mcmc.marginals import Marginal, entry_names
+from validation.mcmc.mixing import rank_diagnostics
 from validation.mcmc.repetition import repetition
 from validation.targets.stored_draws import StoredDraws
 
 
 def draws_twin(stored: StoredDraws, claims: object, seed: int, digits: int | None = None) -> Twin:
-    """Pair claims with draws that cannot be extended."""
-    stored = stored.in_two_chains()
+    """Pair claims with draws whose model is not known."""
     marginals = wrap_claims(claims, {name: v.shape for name, v in stored.variables.items()})
-    draws = with_entries(stored, marginals).draws(seed)
     if not marginals:
         raise InputError("there is no claim to verify")
+    stored = with_entries(stored.in_two_chains(), marginals)
+    draws = stored.draws(seed)
     unclaimed = [name for name in draws.values if name not in marginals]
-    broken = not_finite(draws)
-    tested = [
-        claim
-        for name, marginal in marginals.items()
-        if name not in broken
-        for claim in marginal_claims(for_draws(marginal, digits), draws)
-    ]
-    draws = with_repetition(draws, draws.values.keys() - broken.keys())
-    return Twin(
+    rounded = {name: for_draws(marginal, digits) for name, marginal in marginals.items()}
+    notes = unclaimed_note(unclaimed, marginals)
+    if digits and (as_given := [name for name in marginals if rounded[name] is marginals[name]]):
+        notes.append(f"the claim about {listed(as_given)} was tested as given, not as rounded")
+    twin = Twin(
         title=f"claims about {', '.join(marginals)} against given draws",
-        claims=tested,
-        exact_checks=[untestable(broken[name]) for name in marginals if name in broken],
-        sampler=lambda _run: draws,
-        extendable=False,
+        claims=marginal_claims(rounded.values(), draws),
         scope=f"the claimed marginals; the joint was not checked, and {ONLY_DRAWS}",
         proviso=proviso(digits) if digits else "",
-        notes=[
-            *stored.notes,
-            *unclaimed_note(unclaimed, marginals),
-            *(broken[name] for name in unclaimed if name in broken),
-            *_unrounded_notes(marginals if digits else {}),
-            *repetition_notes(draws),
-        ],
+        notes=notes,
         facts={"unclaimed": unclaimed, **({"digits": digits} if digits else {})},
         subject=DrawsSubject(draws, marginals),
         claimed=True,
     )
+    return in_place_of_sampler(twin, stored, marginals, seed)
 
 
-def marginal_claims(marginal: Marginal, draws: Draws) -> list[Claim]:
-    """Return all that one variable's draws must satisfy, to the digits that they have."""
-    stored, read = marginal.as_stored(draws.values[marginal.name]), reader(marginal.name)
-    return [*stored.claims(read), *stored.shape_claims(read)]
+def finite_names(draws: Draws) -> list[str]:
+    return [name for name, values in draws.values.items() if np.isfinite(values).all()]
 
 
-def with_repetition(draws: Draws, names: Collection[str]) -> Draws:
-    """Whole draws recur, so the first entry of each variable tells."""
-    held = [draws.values[name] for name in names if draws.values[name].size]
-    firsts = [values.reshape(*draws.shape, -1)[..., 0] for values in held]
-    telling = [first for first in firsts if first.dtype.kind == "f" and np.any(first % 1)]
-    return replace(draws, repetition=max(map(repetition, telling), default=1.0))
+def marginal_claims(marginals: Iterable[Marginal], draws: Draws) -> list[Claim]:
+    """Return all that the finite draws of these variables must satisfy, to the digits they have."""
+    claims, finite = list[Claim](), finite_names(draws)
+    for marginal in (each for each in marginals if each.name in finite):
+        stored, read = marginal.as_stored(draws.values[marginal.name]), reader(marginal.name)
+        claims += [*stored.claims(read), *stored.shape_claims(read)]
+    return claims
 
 
-def repetition_notes(draws: Draws) -> list[str]:
-    if draws.repetition == 1:
-        return []
-    return [
-        "the same draws recur, as after resampling or from chains with one seed, so they "
-        f"count as {draws.repetition:.2g} times fewer"
-    ]
-
-
-def not_finite(draws: Draws) -> dict[str, str]:
-    """Say, for each variable that has any, how many of its draws are no numbers."""
-
-    def spoiled(values: Array) -> int:
-        return int(np.sum(~np.isfinite(values).all(axis=tuple(range(2, values.ndim)))))
-
-    total = draws.shape[0] * draws.shape[1]
-    return {
-        name: f"{count:,} of the {total:,} draws of {name} are NaN or infinite"
-        for name, values in draws.values.items()
-        if (count := spoiled(values))
-    }
-
-
-def untestable(detail: str) -> Check:
-    return Check(
-        name="finite draws",
-        kind="diagnostic",
-        verdict=Verdict.INCONCLUSIVE,
-        detail=detail,
-        remedy="finding out why the sampler or the file has them",
+def in_place_of_sampler(twin: Twin, stored: StoredDraws, tested: Collection[str], seed: int) -> Twin:
+    """Let `stored` draws meet the twin's claims, which are about the `tested` variables."""
+    draws, checks, notes = stored.draws(seed), [*twin.exact_checks], [*stored.notes, *twin.notes]
+    factor, total = 1.0, draws.shape[0] * draws.shape[1]
+    for name, values in draws.values.items():
+        entries = values.reshape(*draws.shape, -1)
+        if count := np.sum(~np.isfinite(entries).all(axis=-1)):
+            detail = f"{count:,} of the {total:,} draws of {name} are NaN or infinite"
+            if name in tested:
+                remedy = "finding out why the sampler or the file has them"
+                checks.append(inconclusive("finite draws", "diagnostic", detail, remedy))
+            else:
+                notes.append(detail)
+        elif np.any(entries[..., :1] % 1):
+            # All entries of a draw recur together, so the first one tells.
+            factor = max(factor, repetition(entries[..., 0]))
+    if factor > 1:
+        notes.append(
+            "the same draws recur, as after resampling or from chains with one seed, so they "
+            f"count as {factor:.2g} times fewer"
+        )
+    return replace(
+        twin,
+        sampler=lambda _run: replace(draws, repetition=factor),
+        extendable=False,
+        exact_checks=[*checks, *_unequal_chains(stored, [*tested])],
+        checks_at_draws=lambda _draws: (),
+        parts={name: replace(part, sampler=None) for name, part in twin.parts.items()},
+        notes=notes,
     )
 
 
-def _unrounded_notes(marginals: Mapping[str, Marginal]) -> list[str]:
-    names = [name for name, marginal in marginals.items() if for_draws(marginal, 1) is marginal]
-    return [f"the claim about {listed(names)} was tested as given, not as rounded"] if names else []
+@np.errstate(all="ignore")
+def _unequal_chains(stored: StoredDraws, names: Sequence[str]) -> list[Check]:
+    """Diagnose chains of unequal length once they are thinned to the shortest.
+
+    They are tested in equal parts, among which a short chain that is elsewhere would hardly show.
+    """
+    if len(set(stored.lengths)) < 2:
+        return []
+    # Defers ArviZ, which a check without draws must not load.
+    from validation.mcmc.health import mixing_checks
+
+    labels = [label for n in names for label in entry_names(n, stored.posterior[n].shape[2:])]
+    values = np.concatenate([stored.thinned(name) for name in names], axis=-1)
+    measures = rank_diagnostics(values)
+    # An entry that is constant or not finite has no R-hat, and has its own check.
+    kept = np.flatnonzero(np.isfinite(values).all(axis=(0, 1)) & np.isfinite(measures).all(axis=0))
+    checks = mixing_checks(
+        [labels[k] for k in kept], measures[:, kept], lambda k: values[..., kept[k]], len(values)
+    )
+    # The ESS is the keener sign of chains that differ, but thinning by more than 2 lowers it too.
+    telling = ["R-hat", "bulk ESS"] if max(stored.lengths) <= 2 * min(stored.lengths) else ["R-hat"]
+    return [replace(c, name=f"{c.name} of the unequal chains") for c in checks if c.name in telling]

@@ -11,17 +11,17 @@ from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Points
 from validation.checks.assertions import Assertion
 from validation.checks.claims import wrap_claims
-from validation.checks.draws.reference import Reference, matched, with_given_draws
+from validation.checks.draws.matching import matched
+from validation.checks.draws.reference import Reference, with_given_draws
 from validation.checks.entries import with_entries
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.methods.rounding import for_draws
 from validation.checks.posterior import Statements, model_twin
 from validation.checks.sampler import SMOOTH, VERIFY_SAMPLER, derived_marginal, underived
 from validation.checks.subjects import ModelOfDrawsSubject, ModelSubject
-from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
 from validation.core.subject import Subject
-from validation.core.twin import Twin
+from validation.core.twin import Twin, inconclusive
 from validation.targets.stored_draws import StoredDraws
 from validation.targets.target import Target
 
@@ -40,10 +40,12 @@ def model_draws_twin(
 ) -> Twin:
     variables = named_in(target)
     stored = matched(stored, variables)
-    twin = Twin(title="", scope="", joint_checked=True)
+    title = "given draws against the derived posterior"
+    twin = Twin(title=title, scope="", joint_checked=True)
     if not stated.empty:
         twin = model_twin(target, stated, replace(settings, density_only=True))
-        twin = replace(twin, scope=f"against the model, {twin.scope}")
+        scope = f"against the model, {twin.scope}"
+        twin = replace(twin, title=f"{title}, and {twin.title}", scope=scope)
     derived = _derived(target, settings)
     reference = _reference(derived, variables, stored.names)
 
@@ -62,16 +64,11 @@ def model_draws_twin(
     stored = with_entries(stored, claimed)
     if not twin.joint_checked and (absent := claimed.keys() - set(stored.names)):
         detail = f"the density did not settle them all, and the draws lack {listed(sorted(absent))}"
-        checks.append(
-            Check(name="claims", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
-        )
+        checks.append(inconclusive("claims", "density", detail))
     lacking = [name for name in target.variables if name not in stored.names]
     scopes = [f"they lack {listed(lacking)}" if lacking else "", twin.scope]
     twin = replace(
         twin,
-        title=", and ".join(
-            filter(None, ["given draws against the derived posterior", twin.title])
-        ),
         exact_checks=checks,
         method=derived.method,
         notes=[*twin.notes, *derived.notes],
@@ -127,16 +124,16 @@ def _reference(
         # Exact draws take the place of a rough CDF.
         marginals={
             name: derived_marginal(name, variables[name], exact[name], derived.forms.get(name))
-            for name in exact.keys() & held
-            if exact[name].largest_cdf_error() < SMOOTH
+            for name in held
+            if name in exact and exact[name].largest_cdf_error() < SMOOTH
         },
         density=target if target.variables.keys() <= set(held) else core.model,
     )
     if core.unsolved or set(held) <= core.homes.keys():
         return reference
-    whole = derived.with_barren or core
-    if whole.homes.keys() == target.variables.keys():
-        return replace(reference, drawn=variables, draw=partial(_with_functions, whole, target))
+    fullest = derived.with_barren or core
+    if fullest.homes.keys() == target.variables.keys():
+        return replace(reference, drawn=variables, draw=partial(_with_functions, fullest, target))
     # The variables that nothing depends on are then simulated, one draw at a time.
     return replace(reference, drawn=variables, draw=derived.draw, costly=True)
 

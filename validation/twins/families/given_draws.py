@@ -8,7 +8,8 @@ import numpy as np
 
 from analytic.families import Family, FamilyMixture
 from analytic.spec.density import FreeVariable, Points, joined, take
-from validation.checks.draws.reference import Reference, matched, with_given_draws
+from validation.checks.draws.matching import matched
+from validation.checks.draws.reference import Reference, with_given_draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.targets.stored_draws import StoredDraws

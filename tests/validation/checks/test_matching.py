@@ -8,7 +8,7 @@ import pytest
 from analytic.spec.density import FreeVariable
 from twinbayes import InputError, verify_draws
 from twinbayes.draws.reading import read_draws
-from validation.checks.draws.reference import matched
+from validation.checks.draws.matching import matched
 
 MU, NOISE = np.random.default_rng(0).normal(size=(2, 4, 500))
 

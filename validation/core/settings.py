@@ -22,6 +22,11 @@ def silent(_stage: str, _fraction: float | None) -> None:
     return None
 
 
+def require_integer(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}")
+
+
 class CheckOptions(TypedDict, total=False):
     """The keywords of every check. `Settings` describes them; None leaves the default."""
 
@@ -74,9 +79,7 @@ class Settings:
     def __post_init__(self) -> None:
         _ = self.started
         for name, least, most in (("seed", 0, 2**64), ("draws", 1, 10**7), ("chains", 2, 1000)):
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or not least <= int(value) <= most:
-                raise InputError(f"{name} must be a whole number from {least} to {most:,}")
+            require_integer(name, getattr(self, name), least, most)
         if not isinstance(self.margin, Real) or not 0 < self.margin < float("inf"):
             raise InputError("margin must be a positive number of standard deviations")
         require_known("sampler", [self.sampler], SAMPLERS)

@@ -153,7 +153,7 @@ def test_a_few_wild_draws_do_not_pass():
         return {"mu": of_mean(data, rng)["mu"] + 1000 * (rng.random(100) < 0.01)}
 
     result = check(a_mean(), sampler, simulations=200, margin=1)
-    assert (result.verdict, result.reason.split(":")[0]) == ("inconclusive", "stray draws")
+    assert (result.verdict, result.reason.split(":")[0]) == ("inconclusive", "outliers")
 
 
 @slow

@@ -112,7 +112,7 @@ def test_a_few_wild_forecasts_do_not_pass():
         return {**draws, "new": draws["new"] + 1000 * (rng.random(100) < 0.01)}
 
     result = check(forecasts(), sampler, "sampler", simulations=200, margin=1)
-    assert (result.verdict, result.reason.split(":")[0]) == ("inconclusive", "stray draws")
+    assert (result.verdict, result.reason.split(":")[0]) == ("inconclusive", "outliers")
 
 
 def test_a_step_that_moves_a_barren_variable_must_move_it_far():

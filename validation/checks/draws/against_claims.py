@@ -59,7 +59,9 @@ def marginal_claims(marginals: Iterable[Marginal], draws: Draws) -> list[Claim]:
     return claims
 
 
-def in_place_of_sampler(twin: Twin, stored: StoredDraws, tested: Collection[str], seed: int) -> Twin:
+def in_place_of_sampler(
+    twin: Twin, stored: StoredDraws, tested: Collection[str], seed: int
+) -> Twin:
     """Let `stored` draws meet the twin's claims, which are about the `tested` variables."""
     draws, checks, notes = stored.draws(seed), [*twin.exact_checks], [*stored.notes, *twin.notes]
     factor, total = 1.0, draws.shape[0] * draws.shape[1]

@@ -103,7 +103,7 @@ def _aligned(draws: xr.DataArray, variable: FreeVariable, notes: list[str]) -> A
 
 
 def _moved_labels(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """Return the labels that both sides have, at different positions. A count from 1 is no label."""
+    """Return the labels that both sides have, in another order. A count from 1 is no label."""
     if list(found) == [str(k + 1) for k in range(len(found))]:
         return []
     folded = [label.casefold() for label in wanted]

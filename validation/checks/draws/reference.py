@@ -8,7 +8,11 @@ import numpy as np
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Points
 from validation.checks.claims import ONLY_DRAWS
-from validation.checks.draws.against_claims import finite_names, in_place_of_sampler, marginal_claims
+from validation.checks.draws.against_claims import (
+    finite_names,
+    in_place_of_sampler,
+    marginal_claims,
+)
 from validation.checks.methods.derived import listed
 from validation.core.check import Verdict
 from validation.core.claim import Claim, as_claimed
@@ -69,7 +73,9 @@ def with_given_draws(
     drawn = [name for name in finite if name in reference.drawn]
     by_sample, notes = _against_sample(drawn, draws, reference, settings)
     claims = marginal_claims(reference.marginals.values(), draws)
-    claims += [replace(c, names=[*map(as_claimed, c.names)]) for c in marginal_claims(claimed, draws)]
+    claims += [
+        replace(c, names=[*map(as_claimed, c.names)]) for c in marginal_claims(claimed, draws)
+    ]
     tested = [name for name in finite if name in {*drawn, *(each.name for each in claimed)}]
     covers = f"the draws of {listed(tested)}" if tested else "none of the draws"
     if sum(reference.variables[name].size for name in drawn) > 1:

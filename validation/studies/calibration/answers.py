@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,12 +24,9 @@ class Failure(Exception):
 
     detail: str
     verdict: Verdict = Verdict.DISAGREE
-    data: Point | None = None
+    data: Point = field(default_factory=dict)
     state: Point | None = None
-    seed: tuple[int, ...] = ()
-
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Failure, (self.detail, self.verdict, self.data, self.state, self.seed)
+    seed: Sequence[int] = ()
 
 
 def copied(point: Point) -> dict[str, Array]:
@@ -96,7 +93,12 @@ def _numbers(role: str, returned: object, simulator: Simulator) -> dict[str, Arr
     return numbers
 
 
-def comparable(values: Sequence[Array], variable: FreeVariable) -> Array:
+def comparable(batches: Sequence[Points], simulator: Simulator) -> Points:
+    variables = simulator.variables
+    return {name: _tied([batch[name] for batch in batches], variables[name]) for name in variables}
+
+
+def _tied(values: Sequence[Array], variable: FreeVariable) -> Array:
     """Join batches of a variable's values, and tie those that rounding has pressed on a bound.
 
     A sparse prior has much of its mass there, and each way to draw from it loses other digits.

@@ -18,11 +18,12 @@ _FEWEST = 1e-3
 def gap_counts(log_densities: Array) -> Array:
     """Count the draws below the truth, and in a second row those above it, by at least each size.
 
-    `log_densities` has a row for each simulation: the truth's, and then the draws'.
+    `log_densities` has the axes simulation, the truth and then each draw, and density. The result
+    has the axes simulation, density, row and size.
     """
     with np.errstate(invalid="ignore"):
-        gaps = (log_densities[:, :1] - log_densities[:, 1:]).reshape(-1, 1)
-    return np.array([(side * gaps >= _SIZES).sum(axis=0) for side in (1, -1)])
+        gaps = (log_densities[:, :1] - log_densities[:, 1:])[..., None]
+    return np.stack([(side * gaps >= _SIZES).sum(axis=1) for side in (1, -1)], axis=2)
 
 
 def outlier_share(counts: Array, draws: int) -> float:

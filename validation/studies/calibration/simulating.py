@@ -30,16 +30,16 @@ def simulate(
     found, causes = dict[int, Simulation](), Counter[str]()
     for _ in range(_MOST_TRIES):
         drawn = {}
-        for place in sorted(set(range(len(rngs))) - found.keys()):
+        for k in sorted(set(range(len(rngs))) - found.keys()):
             try:
-                drawn[place] = simulator.draw(rngs[place])
+                drawn[k] = simulator.draw(rngs[k])
             except ArithmeticError as error:
                 causes[str(error)] += 1
         flaws = _flaws(simulator, [*drawn.values()]) if drawn else []
         causes.update(flaw for flaw in flaws if flaw)
-        found |= {place: drawn[place] for place, flaw in zip(drawn, flaws, strict=True) if not flaw}
+        found |= {k: drawn[k] for k, flaw in zip(drawn, flaws, strict=True) if not flaw}
         if len(found) == len(rngs):
-            return [found[place] for place in range(len(rngs))], causes
+            return [found[k] for k in range(len(rngs))], causes
     raise too_vague(causes)
 
 
@@ -68,8 +68,8 @@ def _flaws(simulator: Simulator, simulations: Sequence[Simulation]) -> list[str]
         },
     }
     return [
-        next((flaw for flaw, failed in tests.items() if failed[place].any()), "")
-        for place in range(len(simulations))
+        next((flaw for flaw, failed in tests.items() if failed[k].any()), "")
+        for k in range(len(simulations))
     ]
 
 

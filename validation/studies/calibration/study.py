@@ -2,34 +2,37 @@
 
 import inspect
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from analytic.spec import Array, InputError
+from validation.checks.assertions import Assertion
+from validation.checks.subjects import sizes_of_data
 from validation.core import parallel
+from validation.core.check import Check, Verdict
 from validation.core.draws import Run
 from validation.core.interrupts import interruptible
-from validation.core.settings import Progress, Settings
-from validation.core.twin import Twin
+from validation.core.settings import Progress, Settings, require_integer
+from validation.core.subject import DeferredSubject, StatedSubject, Subject
+from validation.core.twin import Twin, inconclusive
 from validation.studies.calibration import findings
 from validation.studies.calibration.answers import Failure
-from validation.studies.calibration.of_sampler import DataSampler, OwnSampler, SamplerTrial
+from validation.studies.calibration.of_sampler import DataSampler, SamplerTrial
 from validation.studies.calibration.of_step import Step, StepTrial, knots_of
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import simulate, stacked, too_vague
-from validation.studies.calibration.subject import subject_of
-from validation.studies.calibration.trial import Trial, TrialTally
+from validation.studies.calibration.trial import Tally, Trial
 from validation.targets.target import Target
 
 if TYPE_CHECKING:
     from distributed import Client
 
 # A prime, so that a step which goes round a short cycle does not end where it began.
-STEPS = 31
+_STEPS = 31
 # Simulations that show whether the model can be simulated, and give a step's test its scales.
 _PILOT = 192
 _LEAST_TUNING, _MOST_TUNING, _TARGET_ACCEPT = 400, 1000, 0.8
@@ -59,9 +62,9 @@ class Request:
             raise InputError("the step must be a function of state, data and rng")
         if self.steps is not None and self.step is None:
             raise InputError("steps applies only to a step")
-        _require_integer("simulations", self.simulations, 1, 10**6)
-        _require_integer("steps", STEPS if self.steps is None else self.steps, 2, 10**5)
-        _require_integer("workers", 1 if self.workers is None else self.workers, 1, 1000)
+        require_integer("simulations", self.simulations, 1, 10**6)
+        require_integer("steps", _STEPS if self.steps is None else self.steps, 2, 10**5)
+        require_integer("workers", 1 if self.workers is None else self.workers, 1, 1000)
 
 
 def _takes(function: object, count: int) -> bool:
@@ -76,40 +79,68 @@ def _takes(function: object, count: int) -> bool:
     return True
 
 
-def _require_integer(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}")
-
-
 def sampler_twin(target: Target, request: Request, settings: Settings) -> Twin:
     """Try a sampler or a step on data sets that are simulated from `target`."""
-    twin = _outcome(target, request, settings)
-    subject = subject_of(target, twin.exact_checks)
-    return replace(twin, subject=subject, language=target.language, packages=target.packages)
-
-
-def _outcome(target: Target, request: Request, settings: Settings) -> Twin:
     settings.progress("Preparing the model", None)
     trial = _trial(target, request, settings)
-    title = findings.title(trial, target.language)
+    tried = f"{target.language}'s own sampler" if request.sampler is None else "a sampler"
+    proviso = ""
+    if isinstance(trial, StepTrial):
+        tried = "a transition step"
+        proviso = f"That is after {trial.steps:,} steps from the posterior."
+    twin = Twin(
+        title=f"{tried}, on simulated data",
+        joint_checked=True,
+        method="simulated",
+        proviso=proviso,
+        language=target.language,
+        packages=target.packages,
+    )
+    twin = _outcome(twin, trial, request, settings)
+    return replace(twin, subject=_subject(target, twin.exact_checks))
+
+
+def _outcome(twin: Twin, trial: Trial, request: Request, settings: Settings) -> Twin:
     if settings.density_only:
-        return findings.unsampled(title)
-    tally, failure = _run(trial, request, settings.progress, "Simulating")
-    if not failure and (retest := trial.retest(tally, settings.margin)):
-        trial = retest
-        tally, failure = _run(trial, request, settings.progress, "Retest: simulating")
-    if failure:
-        return findings.failed(title, failure)
-    return findings.tallied(title, trial, tally, settings.margin)
+        detail = "no density check can judge a sampler"
+        check = inconclusive("sampler", "calibration", detail, "it with draws")
+        return replace(twin, exact_checks=[check], scope="nothing")
+    try:
+        tally = _run(trial, request, settings.progress, "Simulating")
+        if isinstance(trial, SamplerTrial) and (retest := trial.retest(tally, settings.margin)):
+            trial, tally = retest, _run(retest, request, settings.progress, "Retest: simulating")
+    except Failure as failure:
+        return findings.failed(twin, failure)
+    return findings.tallied(twin, trial, tally, settings.margin)
+
+
+def _subject(target: Target, checks: Sequence[Check]) -> Subject:
+    """Return the model and its parameters. With many data sets, they have no one posterior."""
+    written = target.written()
+    # A fault in a product or in the likelihood may lie with any parameter, as may a doubt.
+    in_doubt = any(check.verdict == Verdict.DISAGREE or check.z is None for check in checks)
+    beliefs = [
+        replace(
+            Assertion(name=name, shape=variable.shape).belief(variable.coords),
+            verdict=Verdict.INCONCLUSIVE if in_doubt else None,
+        )
+        for name, variable in target.variables.items()
+    ]
+    data = f"{sizes_of_data(written)}, simulated anew each time"
+    return DeferredSubject(
+        lambda: StatedSubject(
+            written.likelihood, written.prior, data, (), beliefs, (), written.program
+        )
+    )
 
 
 def _trial(target: Target, request: Request, settings: Settings) -> Trial:
     simulator, seed = target.simulator, int(settings.seed)
     (example,), _ = simulate(simulator, [settings.rng(0)])
-    quantities = Quantities.of(simulator, example)
+    quantities = Quantities(simulator, example)
     pilot = _pilot(quantities, settings.rng(1))
     if request.step is not None:
-        knots, steps = knots_of(pilot), request.steps or STEPS
+        knots, steps = knots_of(pilot), request.steps or _STEPS
         return StepTrial(
             quantities=quantities, seed=seed, step=request.step, steps=steps, knots=knots
         )
@@ -121,8 +152,8 @@ def _trial(target: Target, request: Request, settings: Settings) -> Trial:
         target_accept=_TARGET_ACCEPT,
         progress=lambda _fraction: None,
     )
-    sampler = OwnSampler(settings.sampler, run) if request.sampler is None else request.sampler
-    return SamplerTrial(quantities=quantities, seed=seed, sampler=sampler)
+    sampler = settings.sampler if request.sampler is None else request.sampler
+    return SamplerTrial(quantities=quantities, seed=seed, sampler=sampler, run=run)
 
 
 def _pilot(quantities: Quantities, rng: np.random.Generator) -> Array:
@@ -151,23 +182,18 @@ def _batches(trial: Trial, simulations: int) -> list[range]:
     return batches
 
 
-def _run(
-    trial: Trial, request: Request, progress: Progress, stage: str
-) -> tuple[TrialTally, Failure | None]:
-    tally = trial.tally()
+def _run(trial: Trial, request: Request, progress: Progress, stage: str) -> Tally:
     progress(stage, 0.0)
-    batches = _batches(trial, request.simulations)
+    tally, batches = Tally(), _batches(trial, request.simulations)
     results = parallel.ordered_map(request.client or request.workers, trial, batches, size=len)
     with interruptible() as raise_if_interrupted, closing(results):
-        for scores in results:
+        for scored in results:
             # Samplers answer Ctrl-C by returning the draws that they have.
             raise_if_interrupted()
-            if isinstance(scores, InputError):
-                raise scores
-            if isinstance(scores, Failure):
-                return tally, scores
-            tally.add(scores)
+            if isinstance(scored, Exception):
+                raise scored
+            tally.add(*scored)
             progress(stage, tally.count / request.simulations)
-            if tally.alarms().any():
+            if trial.alarms(tally).any():
                 break
-    return tally, None
+    return tally

@@ -29,13 +29,13 @@ def _short(values: Array) -> list[float]:
 def _one_of(special: Sequence[float], ordinary: Sequence[float]) -> Strategy:
     """Draw a special value one time in three, so that it often stands beside ordinary ones.
 
-    The place in the table is a page and a line, both below 100.
+    The index into the table is a page and a line, both below 100.
     Hypothesis mixes larger constants from the user's imported modules into the integers that it
     draws, so one index into a long table would not repeat with the seed.
     """
     table = [*np.repeat(special, len(ordinary) // (2 * len(special))).tolist(), *ordinary]
-    places = st.tuples(st.integers(0, (len(table) - 1) // _PAGE), st.integers(0, _PAGE - 1))
-    return places.map(lambda place: table[(place[0] * _PAGE + place[1]) % len(table)])
+    indices = st.tuples(st.integers(0, (len(table) - 1) // _PAGE), st.integers(0, _PAGE - 1))
+    return indices.map(lambda index: table[(index[0] * _PAGE + index[1]) % len(table)])
 
 
 def _numbers(example: Array, *, counts_up: bool) -> Strategy:
@@ -103,7 +103,7 @@ class Cases:
     groups
         By their length in the example, the arrays whose length varies, together.
     counting
-        The arrays of ones that are positive whole numbers, such as sds, and not 0/1 data.
+        The arrays of ones that are positive integers, such as sds, and not 0/1 data.
     """
 
     example: Mapping[str, Any]
@@ -170,7 +170,7 @@ class Cases:
 
         return st.builds(columns, rows, tied)
 
-    @property
+    @cached_property
     def strategy(self) -> st.SearchStrategy[Case]:
         single = {
             key: _covariances(len(a)) if _is_covariance(a) else _filled(self._entry(key), a.shape)

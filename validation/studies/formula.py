@@ -1,9 +1,8 @@
 """A formula for a posterior, checked without draws over generated priors and data."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from numbers import Integral
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from analytic.spec import InputError
 from validation.checks.methods.rounding import checked_digits, proviso
 from validation.checks.subjects import showing_case
 from validation.core.check import Check, Verdict
-from validation.core.settings import Settings, silent
+from validation.core.settings import Progress, Settings, require_integer, silent
 from validation.core.twin import Twin
 from validation.studies.cases import Cases
 from validation.studies.leaves import Case, leaves_of, may_hold_numbers
@@ -26,45 +25,39 @@ _MOST_SKIPPED, _MOST_GENERATED = 4, 20
 _MOST_SHRINKS = 150
 
 
-@dataclass(eq=False)
 class _Study:
-    """Remembers every case's outcome, and ends the search when there are enough."""
+    """Checks each case once, and ends the search when there are enough.
 
-    formula: FormulaUnderTest
-    wanted: int
-    settings: Settings
-    outcomes: dict[str, tuple[Case, CaseOutcome]] = field(default_factory=dict)
-    tally: Counter[Verdict | None] = field(default_factory=Counter)
-    shrinks: int = 0
+    `found` has the outcomes by verdict, up to the first failure. Later cases only shrink that one.
+    """
+
+    def __init__(self, formula: FormulaUnderTest, wanted: int, progress: Progress) -> None:
+        self.formula, self._wanted, self._progress = formula, wanted, progress
+        self.found = defaultdict[Verdict | None, list[CaseOutcome]](list)
+        self._verdicts, self._shrinks = dict[str, Verdict | None](), 0
 
     def record(self, case: Case) -> CaseOutcome:
-        if (key := spelled(case)) not in self.outcomes:
-            outcome = self.formula.outcome(case, keeps=not self.tally[Verdict.AGREE])
-            self.outcomes[key] = case, outcome
-            if self.tally[Verdict.DISAGREE]:
-                self.shrinks += 1
-            else:
-                self.tally[outcome.verdict] += 1
-        return self.outcomes[key][1]
-
-    @property
-    def too_many_skipped(self) -> bool:
-        return self.tally[None] > _MOST_SKIPPED * self.wanted
+        outcome = self.formula.outcome(case)
+        self._verdicts[spelled(case)] = outcome.verdict
+        if self.found[Verdict.DISAGREE]:
+            self._shrinks += 1
+        else:
+            # Only the first model of each verdict is kept in memory.
+            alike = self.found[outcome.verdict]
+            alike.append(replace(outcome, twin=None) if alike else outcome)
+        return outcome
 
     def fails(self, case: Case) -> bool:
-        done = self.tally.total() - self.tally[None]
-        if not self.tally[Verdict.DISAGREE]:
-            if done >= self.wanted or self.too_many_skipped:
-                raise Enough
-            self.settings.progress("Checking cases", done / self.wanted)
-        elif self.shrinks >= _MOST_SHRINKS and spelled(case) not in self.outcomes:
-            return False
+        done = len(self.found[Verdict.AGREE]) + len(self.found[Verdict.INCONCLUSIVE])
+        if self.found[Verdict.DISAGREE]:
+            self._progress("Shrinking the counterexample", None)
+        elif done >= self._wanted or len(self.found[None]) > _MOST_SKIPPED * self._wanted:
+            raise Enough
         else:
-            self.settings.progress("Shrinking the counterexample", None)
-        return self.record(case).verdict == Verdict.DISAGREE
-
-    def with_verdict(self, verdict: Verdict | None) -> list[tuple[Case, CaseOutcome]]:
-        return [pair for pair in self.outcomes.values() if pair[1].verdict == verdict]
+            self._progress("Checking cases", done / self._wanted)
+        if spelled(case) not in self._verdicts and self._shrinks < _MOST_SHRINKS:
+            self.record(case)
+        return self._verdicts.get(spelled(case)) == Verdict.DISAGREE
 
 
 def spelled(case: Case) -> str:
@@ -85,7 +78,7 @@ def formula_twin(
     build: object,
     formula: object,
     example: object,
-    wanted: object,
+    wanted: int,
     digits: int | None,
     settings: Settings,
 ) -> Twin:
@@ -94,65 +87,60 @@ def formula_twin(
         raise InputError("build and formula must be functions of the example's keywords")
     if not isinstance(example, Mapping) or not all(isinstance(key, str) for key in example):
         raise InputError("the example must be a dict of keywords for build and formula")
-    if not isinstance(wanted, Integral) or not 1 <= int(wanted) <= _MOST_CASES:
-        raise InputError(f"cases must be a whole number from 1 to {_MOST_CASES:,}")
+    require_integer("cases", wanted, 1, _MOST_CASES)
     digits = checked_digits(digits)
     checker = FormulaUnderTest(
         build, formula, replace(settings, density_only=True, progress=silent), digits
     )
-    cases, study = Cases.like(example, checker.builds), _Study(checker, int(wanted), settings)
+    cases, study = Cases.like(example, checker.builds), _Study(checker, wanted, settings.progress)
     if not cases.arrays and not cases.drawn:
         raise InputError("the example has no numbers and no strategy, so nothing can be varied")
     if not cases.drawn:
         first = study.record(dict(example))
         if first.error or first.verdict is None:
             raise InputError(f"on the example itself, {first.detail}") from first.error
-    smallest = search(cases, study.fails, settings.seed, _MOST_GENERATED * int(wanted))
-    failures = study.with_verdict(Verdict.DISAGREE)
-    if not failures:
+    smallest = search(cases, study.fails, settings.seed, _MOST_GENERATED * wanted)
+    if not (failures := study.found[Verdict.DISAGREE]):
         return _unrefuted(study, cases)
-    counterexample = smallest or failures[0][0]
-    outcome = checker.outcome(counterexample, explains=True, keeps=True)
-    if outcome.error and not study.tally[Verdict.AGREE]:
-        raise InputError(f"for {spelled(counterexample)}, {outcome.detail}") from outcome.error
-    detail = f"for {spelled(counterexample)}, {outcome.detail}"
-    twin = _twin(study, Verdict.DISAGREE, detail, counterexample)
-    twin = showing_case(twin, outcome.twin, f"the smallest failing case: {spelled(counterexample)}")
-    return replace(twin, counterexample=counterexample)
+    case = smallest or failures[0].case
+    outcome = checker.outcome(case, explains=True)
+    detail = f"for {spelled(case)}, {outcome.detail}"
+    if outcome.error and not study.found[Verdict.AGREE]:
+        raise InputError(detail) from outcome.error
+    twin = _twin(study, Verdict.DISAGREE, detail, case)
+    return showing_case(twin, outcome.twin, f"the smallest failing case: {spelled(case)}")
 
 
 def _unrefuted(study: _Study, cases: Cases) -> Twin:
-    agreed = study.with_verdict(Verdict.AGREE)
     if doubt := _doubt(study, cases):
         return _twin(study, Verdict.INCONCLUSIVE, doubt)
-    twin, first = _twin(study, Verdict.AGREE, f"it holds in all {len(agreed)} cases"), agreed[0][1]
+    count, first = len(study.found[Verdict.AGREE]), study.found[Verdict.AGREE][0]
     shaped = [key for key, array in cases.arrays.items() if array.ndim and key not in cases.resized]
     notes = [
-        *(() if study.formula.digits else first.notes),
-        _skipping(study),
+        *(first.twin.notes if first.twin and not study.formula.digits else ()),
+        study.found[None] and _skipping(study),
         shaped and f"the shape of {', '.join(shaped)} was not varied",
         cases.kept and f"{', '.join(cases.kept)} was not varied",
     ]
-    scope = f"{first.detail}, in {len(agreed)} cases like the example"
-    twin = showing_case(twin, first.twin, f"the first case: {spelled(agreed[0][0])}")
+    twin = _twin(study, Verdict.AGREE, f"it holds in all {count} cases")
+    twin = showing_case(twin, first.twin, f"the first case: {spelled(first.case)}")
+    scope = f"{first.detail}, in {count} cases like the example"
     return replace(twin, scope=scope, notes=[note for note in notes if note])
 
 
 def _skipping(study: _Study) -> str:
-    reasons = Counter(outcome.detail for _, outcome in study.with_verdict(None))
-    if not reasons:
-        return ""
-    commonest = reasons.most_common(1)[0][0]
-    return f"the model rules out {reasons.total()} of {study.tally.total()} cases ({commonest})"
+    reasons = Counter(outcome.detail for outcome in study.found[None])
+    total, commonest = sum(map(len, study.found.values())), reasons.most_common(1)[0][0]
+    return f"the model rules out {reasons.total()} of {total} cases ({commonest})"
 
 
 def _doubt(study: _Study, cases: Cases) -> str:
     """Say why finding no counterexample shows too little, if it does."""
-    agreed = [case for case, _ in study.with_verdict(Verdict.AGREE)]
-    if undecided := study.with_verdict(Verdict.INCONCLUSIVE):
-        case, outcome = undecided[0]
-        return f"{len(undecided)} cases were not decided, such as {spelled(case)}: {outcome.detail}"
-    if study.tally[None] > _MOST_SKIPPED * len(agreed):
+    agreed = [outcome.case for outcome in study.found[Verdict.AGREE]]
+    if undecided := study.found[Verdict.INCONCLUSIVE]:
+        example = f"{spelled(undecided[0].case)}: {undecided[0].detail}"
+        return f"{len(undecided)} cases were not decided, such as {example}"
+    if len(study.found[None]) > _MOST_SKIPPED * len(agreed):
         return f"{_skipping(study)}; give a strategy for the values that it restricts"
     if not agreed:
         return "the strategies gave no case"
@@ -179,9 +167,8 @@ def _unvaried(checked: list[Case], cases: Cases) -> str:
 
 
 def _twin(study: _Study, verdict: Verdict, detail: str, counterexample: Case | None = None) -> Twin:
-    counts = {"agree": study.tally[Verdict.AGREE], "skipped": study.tally[None]}
-    counts["undecided"] = study.tally[Verdict.INCONCLUSIVE]
-    plain = counterexample and {key: _plain(value) for key, value in counterexample.items()}
+    words = {"agree": Verdict.AGREE, "skipped": None, "undecided": Verdict.INCONCLUSIVE}
+    counts = {word: len(study.found[key]) for word, key in words.items()}
     digits = study.formula.digits
     grounds = f"the formula holds in every case that was checked ({counts['agree']:,})"
     return Twin(
@@ -191,6 +178,7 @@ def _twin(study: _Study, verdict: Verdict, detail: str, counterexample: Case | N
         scope="the formula",
         proviso=proviso(digits) if digits else "",
         grounds=grounds,
-        facts={"cases": counts, "counterexample": plain},
+        facts={"cases": counts, "counterexample": _plain(counterexample)},
+        counterexample=counterexample,
         summary={"cases": ", ".join(f"{count:,} {word}" for word, count in counts.items())},
     )

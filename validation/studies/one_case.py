@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -27,13 +27,12 @@ _STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits"}
 class CaseOutcome:
     """What became of one case. Without a verdict, the model rules it out."""
 
+    case: Case
     verdict: Verdict | None
     detail: str
     #: Whether the user's code failed, or returned something that is no claim.
     error: InputError | None = None
-    subject: str = ""
-    notes: tuple[str, ...] = ()
-    #: The case in full, if it was kept for the report.
+    #: The case in full, for the report.
     twin: Twin | None = None
 
 
@@ -63,25 +62,27 @@ class FormulaUnderTest:
         improper = Derivation(target, rng).impropriety if target.unnormalised else []
         return improper[0].detail if improper else None
 
-    def outcome(self, case: Case, *, explains: bool = False, keeps: bool = False) -> CaseOutcome:
+    def outcome(self, case: Case, *, explains: bool = False) -> CaseOutcome:
         try:
             target = self._target(case)
         except InputError as error:
-            return CaseOutcome(None, str(error), error)
+            return CaseOutcome(case, None, str(error), error)
         at_start = target.log_density_and_size(repeated(target.start, 1))[0][0]
         if not np.isfinite(at_start) and (obstacle := self._obstacle(target)):
-            return CaseOutcome(None, obstacle)
+            return CaseOutcome(case, None, obstacle)
         try:
             stated = _statements(_call("formula", self.formula, case), target, self.digits)
             twin = model_twin(target, stated, self.settings, explains=explains)
-            outcome = replace(_weighed(twin), twin=twin if keeps else None)
+            outcome = CaseOutcome(case, *_weighed(twin), twin=twin)
         except InputError as error:
-            outcome = CaseOutcome(Verdict.DISAGREE, str(error), error)
+            outcome = CaseOutcome(case, Verdict.DISAGREE, str(error), error)
             if overflows(lambda: _finite(self.formula(**deepcopy(case)))):
-                outcome = CaseOutcome(Verdict.INCONCLUSIVE, f"it seems to overflow, as {error}")
+                outcome = CaseOutcome(
+                    case, Verdict.INCONCLUSIVE, f"it seems to overflow, as {error}"
+                )
         # A formula that fails is excused only if the model itself has no posterior there.
         if outcome.verdict != Verdict.AGREE and (obstacle := self._obstacle(target)):
-            return CaseOutcome(None, obstacle)
+            return CaseOutcome(case, None, obstacle)
         return outcome
 
 
@@ -112,11 +113,12 @@ def _statements(returned: object, target: Target, digits: int | None) -> Stateme
     return Statements(**{"claims": claims, **further}, digits=digits)
 
 
-def _weighed(twin: Twin) -> CaseOutcome:
+def _weighed(twin: Twin) -> tuple[Verdict, str]:
     verdict = worst(check.verdict for check in twin.exact_checks)
     if verdict == Verdict.AGREE and twin.joint_checked:
-        return CaseOutcome(verdict, twin.scope, subject=twin.title, notes=tuple(twin.notes))
-    faults = [check for check in twin.exact_checks if check.verdict == verdict != Verdict.AGREE]
-    if not faults:
-        return CaseOutcome(Verdict.INCONCLUSIVE, "only draws could decide some of its claims")
-    return CaseOutcome(verdict, f"{faults[0].name}: {faults[0].detail}")
+        return verdict, twin.scope
+    if faults := [
+        check for check in twin.exact_checks if check.verdict == verdict != Verdict.AGREE
+    ]:
+        return verdict, f"{faults[0].name}: {faults[0].detail}"
+    return Verdict.INCONCLUSIVE, "only draws could decide some of its claims"

@@ -23,10 +23,6 @@ class _Fails(Exception):
     """The one kind of failure that is shrunk."""
 
 
-class _Broken(BaseException):
-    """Carries any other error out past Hypothesis."""
-
-
 def search(cases: Cases, fails: Callable[[Case], bool], seed: int, most: int) -> Case | None:
     """Return the smallest failing case that was reached before `fails` raised `Enough`."""
     smallest: list[Case] = []
@@ -46,21 +42,22 @@ def search(cases: Cases, fails: Callable[[Case], bool], seed: int, most: int) ->
         try:
             failed = fails(case)
         except Exception as error:
-            raise _Broken from error
+            raise Enough from error
         if failed:
             # Hypothesis ends by running its smallest case once more.
             smallest[:] = [case]
             raise _Fails
 
     # Hypothesis would leave its caches in the user's working folder.
-    with TemporaryDirectory() as folder, suppress(_Fails, Enough, errors.Unsatisfiable):
+    with TemporaryDirectory() as folder, suppress(_Fails, errors.Unsatisfiable):
         home = configuration.storage_directory(intent_to_write=False)
         configuration.set_hypothesis_home_dir(folder)
         try:
             for run in range(most // _CASES_IN_RUN):
                 hypothesis.seed(f"{seed} {run}")(holds)()
-        except _Broken as broken:
-            raise broken.__cause__ or broken from None
+        except Enough as ending:
+            if ending.__cause__:
+                raise ending.__cause__ from None
         except errors.InvalidArgument as error:
             raise InputError(f"a strategy in the example cannot be drawn from: {error}") from error
         finally:

@@ -13,7 +13,7 @@ from tempfile import mkdtemp
 from typing import NoReturn
 
 from twinbayes.machine import BAD_INPUT, INTERNAL_ERROR, machine_fault
-from validation.core.interrupts import exit_code_of, interruptible, terminable
+from validation.core.interrupts import exit_code_of, interruptible
 
 _PIPE_CLOSED = 141
 _BUG = "Internal error: this is a bug in twinbayes, not in your input."
@@ -22,7 +22,7 @@ _BUG = "Internal error: this is a bug in twinbayes, not in your input."
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit code. Only a verdict of disagree returns 1."""
     try:
-        with terminable(), interruptible():
+        with interruptible(terminable=True):
             # Even an import can meet a fault of the machine.
             from twinbayes.cli.app import dispatch
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -12,7 +12,7 @@ from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, Scheduler
 from twinbayes.commands.results import ResultFiles
-from twinbayes.machine import BAD_INPUT, machine_fault
+from twinbayes.machine import BAD_INPUT
 from twinbayes.outputs import write_each
 from twinbayes.suite.entries import read_jobs
 from twinbayes.suite.isolated import Isolation
@@ -120,8 +120,8 @@ def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> l
     with ExitStack() as stack:
         if scheduler is None:
             several = sum(job.time_limit is not None for job in jobs) > 1
-            isolation = stack.enter_context(closing(Isolation(_SLOW_IMPORTS if several else ())))
-            finished: Iterator[Outcome] = (_run(job, isolation) for job in jobs)
+            isolation = stack.enter_context(Isolation(_SLOW_IMPORTS if several else ()))
+            finished: Iterator[Outcome] = (job.run(isolation) for job in jobs)
         else:
             client = stack.enter_context(cluster.connected(scheduler))
             finished = parallel.ordered_map(client, _run_alone, jobs, if_fatal=_killed_its_workers)
@@ -131,21 +131,9 @@ def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> l
     return outcomes
 
 
-def _run(job: Job, isolation: Isolation) -> Outcome:
-    if job.time_limit is None:
-        return job.run()
-    try:
-        return isolation.call(job.run, job.time_limit)
-    except InputError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"cannot run it: {machine_fault(error)}"
-    return Outcome.broken(job.name, BAD_INPUT, message, inputs=job.inputs)
-
-
 def _run_alone(job: Job) -> Outcome:
-    with closing(Isolation()) as isolation:
-        return _run(job, isolation)
+    with Isolation() as isolation:
+        return job.run(isolation)
 
 
 def _killed_its_workers(job: Job) -> Outcome:

@@ -16,6 +16,7 @@ from twinbayes.commands.results import ResultFiles
 from twinbayes.commands.signatures import paths_in
 from twinbayes.machine import BAD_INPUT, INTERNAL_ERROR, machine_fault
 from twinbayes.outputs import write_each
+from twinbayes.suite.isolated import Isolation
 from validation.core.check import Verdict
 from validation.core.files import without_folders
 from validation.core.interrupts import interruptible
@@ -89,10 +90,12 @@ class Job:
     def inputs(self) -> list[Path]:
         return paths_in(self.check.keywords.values())
 
-    def run(self) -> Outcome:
+    def run(self, isolation: Isolation | None = None) -> Outcome:
         """Its failure, of whatever kind, must not stop the others."""
         began = perf_counter()
         try:
+            if isolation and self.time_limit:
+                return isolation.call(self.run, self.time_limit)
             with interruptible(), advised():
                 return self._outcome(self.check())
         except Exception as error:

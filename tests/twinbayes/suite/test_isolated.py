@@ -3,20 +3,24 @@ import sys
 import time
 from contextlib import closing
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from subprocess import DEVNULL, Popen
 
 import pytest
 from processes import STARTS_OTHERS, eventually, started, survivors
 
+from support import run_process
 from twinbayes import InputError
+from twinbayes.suite.check import _SLOW_IMPORTS
 from twinbayes.suite.isolated import Isolation
 
 HANGS = f"import signal; signal.signal(15, signal.SIG_IGN)\n{STARTS_OTHERS}\ntime.sleep(600)"
 CALLS = """
 import functools, sys
 from twinbayes.suite.isolated import Isolation
-Isolation({}).call(functools.partial(exec, sys.argv[1]), 600)
+with Isolation({}) as isolation:
+    isolation.call(functools.partial(exec, sys.argv[1], {{}}), 600)
 """
 only_where_it_forks = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -30,7 +34,7 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
-@pytest.fixture(params=[(), ("csv",)], ids=["afresh", "forked"])
+@pytest.fixture(params=[("csv",), ("there_is_none",)], ids=["forked", "afresh"])
 def libraries(request):
     return request.param
 
@@ -49,8 +53,9 @@ def ended(isolation, script, seconds=60):
 
 
 def said(isolation, script):
-    isolation.call(partial(exec, f"import os, sys\nsys.stdout = sys.stderr\n{script}", {}), 60)
-    return isolation._last_words()
+    """Return what a script prints, which is kept only if its process ends without a value."""
+    script = f"import os, sys\nsys.stdout = sys.stderr\n{script}\nos._exit(0)"
+    return ended(isolation, script).rpartition("\n")[0]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def said(isolation, script):
 def test_what_a_finished_script_started_is_ended(isolation, scratch, ending, told):
     assert told in ended(isolation, f"{STARTS_OTHERS}\n{ending}")
     assert survivors(started(), seconds=0) == []
-    assert [path.name for path in scratch.glob("*/*")] == ["log"]
+    assert list(scratch.glob("*/*")) == []
     assert said(isolation, "print('next')") == "next"
 
 
@@ -111,8 +116,8 @@ def test_a_script_leaves_the_next_nothing(isolation):
 
 
 def test_a_script_has_no_input_no_output_and_an_ordinary_ending(isolation):
-    script = "import atexit; atexit.register(open, 'ended', 'w')\n"
-    script += "print(sys.stdin.read() or 'nothing'); os.write(1, b'7\\n')"
+    isolation.call(partial(exec, "import atexit; atexit.register(open, 'ended', 'w')", {}), 60)
+    script = "print(sys.stdin.read() or 'nothing'); os.write(1, b'7\\n')"
     assert (said(isolation, script), Path("ended").exists()) == ("nothing", True)
     assert ended(isolation, "raise SystemExit('why')").startswith("why\nits process ended")
 
@@ -143,7 +148,7 @@ def test_a_script_that_drops_pytensors_settings_starts_afresh(monkeypatch):
 @only_where_it_forks
 def test_a_slow_import_does_not_count_towards_the_limit(monkeypatch):
     Path("slow_library.py").write_text("import time; time.sleep(4)")
-    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.syspath_prepend(Path.cwd())
     with closing(Isolation(["slow_library"])) as isolation:
         assert isolation.call(partial(eval, "'slow_library' in __import__('sys').modules"), 3)
 
@@ -151,3 +156,14 @@ def test_a_slow_import_does_not_count_towards_the_limit(monkeypatch):
 def test_a_library_that_cannot_be_imported_costs_no_script():
     with closing(Isolation(["csv", "there_is_none"])) as isolation:
         assert said(isolation, "print('csv' in sys.modules)") == "False"
+
+
+def test_a_script_with_a_pool_of_its_own_needs_no_main_guard_and_ends_silently(libraries):
+    pool = "import joblib; joblib.Parallel(2)(joblib.delayed(abs)(k) for k in range(3))"
+    Path("script.py").write_text(CALLS.format(libraries))
+    finished = run_process(sys.executable, "script.py", pool)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (0, "", "")
+
+
+def test_the_modules_that_a_suite_preloads_exist():
+    assert all(map(find_spec, _SLOW_IMPORTS))

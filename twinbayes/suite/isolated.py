@@ -31,6 +31,7 @@ from typing import Any
 import psutil
 
 from analytic.spec import InputError
+from twinbayes.machine import machine_fault
 from validation.core.interrupts import exit_code_of, interruptible
 
 # What a process gets to end by itself: once it has its answer, or has been asked to stop.
@@ -57,7 +58,10 @@ class Isolation(ExitStack):
 
     def call[Value](self, function: Callable[[], Value], seconds: float) -> Value:
         """Return the function's value. If its process ends without one, `InputError` says how."""
-        self._pool, supervisor = self._pool or self._start(), None
+        try:
+            self._pool, supervisor = self._pool or self._start(), None
+        except OSError as error:
+            raise InputError(f"cannot run it: {machine_fault(error)}") from error
         with suppress(BrokenExecutor, psutil.NoSuchProcess):
             supervisor = psutil.Process(self._pool.submit(os.getpid).result())
             answer = self._pool.submit(_supervise, pickle.dumps(function), seconds)

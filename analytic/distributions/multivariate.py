@@ -1,12 +1,15 @@
-"""A multivariate Student-t whose entries may differ widely in scale."""
+"""Distributions of vectors and matrices: a Student t of any scale, and each entry's marginal."""
 
 from dataclasses import dataclass
 from math import lgamma, log, pi
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.spec import Array
+from analytic.numerics import dirichlet
+from analytic.numerics.logspace import stats
+from analytic.spec import Array, Frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,3 +39,34 @@ class MultivariateStudent:
         normal = rng.normal(size=(size, self.dim)) @ np.linalg.cholesky(self.shape).T
         draws = self.loc + normal / np.sqrt(rng.chisquare(self.df, (size, 1)) / self.df)
         return draws[0] if size == 1 else draws
+
+
+def _entries(joint: Frozen) -> tuple[Any, ...] | None:
+    """Return SciPy's univariate family, and then its parameters for each entry."""
+    match getattr(joint, "family", type(joint).__name__.removesuffix("_frozen")):
+        case "dirichlet":
+            return stats.beta, joint.alpha, dirichlet.rest(joint.alpha)
+        case "dirichlet_multinomial":
+            return stats.betabinom, float(joint.n), joint.alpha, dirichlet.rest(joint.alpha)
+        case "multivariate_normal":
+            return stats.norm, joint.mean, np.sqrt(np.diag(joint.cov))
+        case "multivariate_t":
+            return stats.t, joint.df, joint.loc, np.sqrt(np.diag(joint.shape))
+        case "wishart":
+            return stats.gamma, joint.df / 2, 0, 2 * np.diag(joint.scale)
+        case "invwishart":
+            return stats.invgamma, (joint.df - joint.dim + 1) / 2, 0, np.diag(joint.scale) / 2
+    return None
+
+
+def entries_of(dist: Frozen) -> Frozen:
+    """Return the distribution of a vector's entries, of a matrix's diagonal, or of a number."""
+    found = _entries(dist)
+    return found[0](*found[1:]) if found else dist
+
+
+def each_entry(joint: Frozen) -> list[Frozen]:
+    """Return a distribution of its own for each entry of a vector."""
+    if not (found := _entries(joint)):
+        return [joint]
+    return [found[0](*parameters) for parameters in np.broadcast(*found[1:])]

@@ -21,13 +21,6 @@ from analytic.families.gamma import (
 )
 from analytic.families.improper import Improper, named_prior
 from analytic.families.mixed import FamilyMixture
-from analytic.families.multivariate import (
-    InverseWishartMvNormal,
-    MvNormalMvNormal,
-    NormalInverseWishartMvNormal,
-    NormalWishartMvNormal,
-    WishartMvNormal,
-)
 from analytic.families.normal import (
     GammaNormal,
     InverseChi2Normal,
@@ -37,6 +30,16 @@ from analytic.families.normal import (
     NormalInverseGammaLogNormal,
     NormalInverseGammaNormal,
     NormalNormal,
+)
+
+# The catalogue lists the families in the order of their import.
+# isort: split
+from analytic.families.multivariate import (
+    InverseWishartMvNormal,
+    MvNormalMvNormal,
+    NormalInverseWishartMvNormal,
+    NormalWishartMvNormal,
+    WishartMvNormal,
 )
 from analytic.families.regression import NormalInverseGammaRegression
 from analytic.spec.summary import Summary

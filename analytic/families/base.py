@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, Self, Unpack, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analytic.distributions.multivariate import each_entry, entries_of
 from analytic.families.statistics import Statistics, Sums
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import (
@@ -18,6 +19,7 @@ from analytic.spec.observations import (
     numbers,
     require,
     require_conditions,
+    require_semidefinite,
 )
 from analytic.spec.summary import Summary
 
@@ -31,6 +33,10 @@ type Stated = Mapping[str, Any]
 
 FAMILIES: dict[str, type["Family"]] = {}
 KNOWN = "known_"
+#: The named priors of a location, which is at its limit in both.
+FLAT_IS_JEFFREYS: Named = {"flat": {}, "jeffreys": {}}
+#: How many axes the values of a domain have, if any.
+AXES = {"reals": 1, "positives": 1, "matrix": 2}
 # A computed matrix is symmetric only up to rounding, relative to its largest entry.
 _ASYMMETRY = 1e-9
 
@@ -64,6 +70,8 @@ class Family(ABC):
     conditions: ClassVar[tuple[str, ...]] = ()
     #: The names that a `Summary` of its data may give.
     summaries: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    #: The priors that have a name. ``reference`` is ``jeffreys`` unless it is listed.
+    named: ClassVar[Named] = {}
     #: Whether an observation is a row of numbers, and whether its numbers are whole.
     multivariate: ClassVar[bool] = False
     discrete: ClassVar[bool] = False
@@ -75,13 +83,12 @@ class Family(ABC):
             FAMILIES[cls.name] = cls
 
     def __post_init__(self) -> None:
-        sizes = set()
-        for name, domain in self.domains().items():
-            value = checked(getattr(self, name), name.removeprefix(KNOWN), domain)
-            object.__setattr__(self, name, value if value.ndim else float(value))
-            sizes |= set(value.shape)
-        if len(sizes) > 1:
+        self._set_fields(checked_fields(type(self), vars(self)))
+
+    def _set_fields(self, values: Mapping[str, Array]) -> None:
+        if len(sizes := {size for value in values.values() for size in value.shape}) > 1:
             raise InputError(f"the parameters of {self.name} differ in size: {sorted(sizes)}")
+        vars(self).update({name: v if v.ndim else float(v) for name, v in values.items()})
 
     @classmethod
     def domains(cls) -> dict[str, Domain]:
@@ -89,8 +96,8 @@ class Family(ABC):
 
     @classmethod
     def _named(cls, width: int) -> Named:
-        """Return the priors that have a name. ``reference`` is ``jeffreys`` unless it is listed."""
-        return {}
+        """Define this in place of `named` if the priors depend on the length of the vectors."""
+        return cls.named
 
     def parameters(self) -> dict[str, Any]:
         """Return the fields that data update."""
@@ -102,12 +109,19 @@ class Family(ABC):
             require_conditions(conditions)
             if "weights" in conditions:
                 raise InputError("statistics already hold the weights")
-            with within_floats():
-                return self._from_summary(self.stated(data)) if isinstance(data, Summary) else data
+            return self._of_summary(data) if isinstance(data, Summary) else data
         seen = self.observations(data, **conditions)
         with within_floats(), np.errstate(over="raise"):
             unweighted = self._summarise(seen)
             return unweighted if seen.weights is None else self._weighted(seen, seen.weights)
+
+    def _of_summary(self, summary: Summary) -> Statistics:
+        with within_floats():
+            statistics = self._from_summary(self.stated(summary))
+        # Any data make the totals 0 or more, unless they are of sines and cosines.
+        if isinstance(statistics, Sums) and not self.circular and min(statistics.totals) < 0:
+            raise InputError("no data have these statistics")
+        return statistics
 
     def stated(self, summary: Summary) -> Stated:
         """Return the values of `summary`, under the names of one of the family's `summaries`."""
@@ -186,13 +200,11 @@ class Family(ABC):
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
         """Return the equal-tailed credible interval of each variable, entry by entry."""
-        if not 0 < level < 1:
-            raise InputError(f"an interval's level must be between 0 and 1, not {level}")
-        return {name: dist.interval(level) for name, dist in self.entry_marginals().items()}
+        return intervals(self.entry_marginals(), level)
 
     def entry_marginals(self) -> dict[str, Frozen]:
         """Return univariate marginals: of each entry of a vector, or of a matrix's diagonal."""
-        return self.marginals()
+        return {name: entries_of(dist) for name, dist in self.marginals().items()}
 
     def predictive(self, **conditions: Unpack[Conditions]) -> Frozen:
         """Return the SciPy distribution of one new observation."""
@@ -202,10 +214,8 @@ class Family(ABC):
     def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[Frozen]:
         """Return the univariate predictive of each number in one new observation."""
         require_conditions(conditions)
-        return self._predictive_entries(conditions)
-
-    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
-        return [self.predictive(**given)]
+        dist = self.predictive(**conditions)
+        return each_entry(dist) if self.multivariate else [dist]
 
     def conditions_of(self, new: Observations) -> Conditions:
         """Return what `predictive` must be told about the first of `new`."""
@@ -246,34 +256,55 @@ def within_floats() -> Iterator[None]:
         raise InputError("these numbers are too large or too small; change their units") from None
 
 
-def checked(given: ArrayLike, name: str, domain: Domain) -> Array:
-    value = numbers(given, name)
-    dimensions = {"reals": 1, "positives": 1, "matrix": 2}.get(domain, 0)
-    if value.ndim != dimensions or not value.size:
-        raise InputError(f"{name} must be {('a number', 'a list', 'a matrix')[dimensions]}")
-    if domain in ("positive", "positives", "whole"):
+def intervals(dists: Mapping[str, Frozen], level: float) -> dict[str, tuple[Array, Array]]:
+    if not 0 < level < 1:
+        raise InputError(f"an interval's level must be between 0 and 1, not {level}")
+    return {name: dist.interval(level) for name, dist in dists.items()}
+
+
+def checked_fields(
+    family: type[Family], given: Mapping[str, ArrayLike], *, improper: bool = False
+) -> dict[str, Array]:
+    """Return the `given` fields as arrays. Those of an `improper` prior may reach their limits."""
+    return {
+        entry.name: _checked(
+            given[entry.name],
+            entry.name.removeprefix(KNOWN),
+            entry.metadata["domain"],
+            entry.metadata["limit"] if improper else None,
+        )
+        for entry in fields(family)
+        if entry.name in given
+    }
+
+
+def _checked(given: ArrayLike, name: str, domain: Domain, limit: Limit | None) -> Array:
+    value, axes = numbers(given, name), AXES.get(domain, 0)
+    if value.ndim != axes or not value.size:
+        raise InputError(f"{name} must be {('a number', 'a list', 'a matrix')[axes]}")
+    if domain == "matrix":
+        (require_semidefinite if limit == "zero" else _require_definite)(value, name)
+    elif limit == "zero":
+        require(value >= 0, value, f"{name} must be at least 0")
+    elif domain in ("positive", "positives", "whole") and limit != "power":
         require(value > 0, value, f"{name} must be positive")
     if domain == "positives" and not np.isfinite(sum(value.tolist())):
         raise InputError(f"{name} must have a finite sum")
     if domain == "whole":
         require(value == np.round(value), value, f"{name} must be whole")
-    if domain == "matrix":
-        if len(value) != len(value.T) or abs(value - value.T).max() > _ASYMMETRY * abs(value).max():
-            raise InputError(f"{name} must be a symmetric matrix")
-        try:
-            np.linalg.cholesky(value)
-        except np.linalg.LinAlgError:
-            raise InputError(f"{name} must be positive definite") from None
     return value
+
+
+def _require_definite(matrix: Array, name: str) -> None:
+    square = len(matrix) == len(matrix.T)
+    if not square or abs(matrix - matrix.T).max() > _ASYMMETRY * abs(matrix).max():
+        raise InputError(f"{name} must be a symmetric matrix")
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise InputError(f"{name} must be positive definite") from None
 
 
 def positive_values(seen: Observations) -> Array:
     require(seen.values > 0, seen.values, "each observation must be positive")
     return seen.values
-
-
-def stated_sums(*totals: float, log_base: float = np.nan) -> Sums:
-    """Return the totals that a summary gives. Any data would make them 0 or more."""
-    if min(totals) < 0:
-        raise InputError("no data have these statistics")
-    return Sums.of(*totals, log_base=log_base)

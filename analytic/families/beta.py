@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from analytic.families.base import Family, Named, Stated, parameter, stated_sums
+from analytic.families.base import Family, Stated, parameter
 from analytic.families.statistics import Sums
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import special, stats
@@ -13,14 +13,13 @@ from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions, Observations, require
 
 _WEIGHTS = {"flat": 1.0, "jeffreys": 0.5, "haldane": 0.0}
+_NAMED = {name: {"alpha": weight, "beta": weight} for name, weight in _WEIGHTS.items()}
+# When trials go on until enough have succeeded, the Fisher information is another.
+_NAMED_FOR_WAITING = _NAMED | {"jeffreys": {"alpha": 0, "beta": 0.5}}
 
 
 def _log_choose(total: Array, chosen: Array) -> float:
     return float(-np.sum(np.log1p(total) + special.betaln(total - chosen + 1, chosen + 1)))
-
-
-def _trials(given: Conditions) -> float:
-    return float(np.asarray(given.get("trials", 1)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,10 +28,8 @@ class _Beta(Family):
     beta: float = parameter("positive", "power")
     example = {"alpha": 2, "beta": 3}
     discrete = True
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {name: {"alpha": weight, "beta": weight} for name, weight in _WEIGHTS.items()}
+    named = _NAMED
+    summaries = (("n", "sum"),)
 
     def _updated(self, statistics: Sums) -> Self:
         successes, failures = statistics.totals
@@ -49,10 +46,9 @@ class BetaBernoulli(_Beta):
     """p ~ Beta(alpha, beta); each x is 1 with probability p, else 0."""
 
     name = "beta-bernoulli"
-    summaries = (("n", "sum"),)
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(stated["sum"], stated["n"] - stated["sum"], log_base=0)
+        return Sums.of(stated["sum"], stated["n"] - stated["sum"])
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values <= 1, seen.values, "each observation must be 0 or 1")
@@ -67,11 +63,10 @@ class BetaBinomial(_Beta):
 
     name = "beta-binomial"
     conditions = ("trials",)
-    summaries = (("n", "sum"),)
 
     def _from_summary(self, stated: Stated) -> Sums:
         # `n` counts the trials. The evidence depends on how they were grouped.
-        return stated_sums(stated["sum"], stated["n"] - stated["sum"])
+        return Sums.of(stated["sum"], stated["n"] - stated["sum"], log_base=np.nan)
 
     def _summarise(self, seen: Observations) -> Sums:
         successes, trials = seen.values, seen.trials
@@ -88,25 +83,17 @@ class BetaBinomial(_Beta):
         return Sums.of(successes.sum(), failures, log_base=_log_choose(trials, successes))
 
     def _predictive(self, given: Conditions) -> Frozen:
-        return stats.betabinom(_trials(given), self.alpha, self.beta)
+        return stats.betabinom(given.get("trials", 1), self.alpha, self.beta)
 
 
-class _Waiting(_Beta):
-    """The trials go on until enough have succeeded, which changes the Fisher information."""
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return super()._named(width) | {"jeffreys": {"alpha": 0, "beta": 0.5}}
-
-
-class BetaGeometric(_Waiting):
+class BetaGeometric(_Beta):
     """p ~ Beta(alpha, beta); x counts the trials up to and including the first success."""
 
     name = "beta-geometric"
-    summaries = (("n", "sum"),)
+    named = _NAMED_FOR_WAITING
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(stated["n"], stated["sum"] - stated["n"], log_base=0)
+        return Sums.of(stated["n"], stated["sum"] - stated["n"])
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values >= 1, seen.values, "a number of trials must be at least 1")
@@ -117,16 +104,16 @@ class BetaGeometric(_Waiting):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class BetaNegativeBinomial(_Waiting):
+class BetaNegativeBinomial(_Beta):
     """p ~ Beta(alpha, beta); x counts the failures before a known number of successes."""
 
     known_successes: float = parameter("whole")
     name = "beta-negative-binomial"
     example = {"alpha": 2, "beta": 3, "known_successes": 4}
-    summaries = (("n", "sum"),)
+    named = _NAMED_FOR_WAITING
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(self.known_successes * stated["n"], stated["sum"])
+        return Sums.of(self.known_successes * stated["n"], stated["sum"], log_base=np.nan)
 
     def _summarise(self, seen: Observations) -> Sums:
         failures, successes = seen.values, self.known_successes
@@ -142,10 +129,8 @@ class _Dirichlet(Family):
     alpha: Array = parameter("positives", "power")
     example = {"alpha": [1, 2, 3]}
     discrete = True
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {name: {"alpha": weight} for name, weight in _WEIGHTS.items()}
+    named = _NAMED
+    summaries = (("counts",),)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -161,18 +146,14 @@ class _Dirichlet(Family):
     def marginals(self) -> dict[str, Frozen]:
         return {"p": stats.dirichlet(self.alpha)}
 
-    def entry_marginals(self) -> dict[str, Frozen]:
-        return {"p": stats.beta(self.alpha, dirichlet.rest(self.alpha))}
-
 
 class DirichletCategorical(_Dirichlet):
     """p ~ Dirichlet(alpha); x is a level, numbered from 0. The evidence is the sequence's."""
 
     name = "dirichlet-categorical"
-    summaries = (("counts",),)
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(*stated["counts"], log_base=0)
+        return Sums.of(*stated["counts"])
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values < self.width, seen.values, f"a level must be below {self.width}")
@@ -187,10 +168,9 @@ class DirichletMultinomial(_Dirichlet):
 
     name = "dirichlet-multinomial"
     multivariate = True
-    summaries = (("counts",),)
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(*stated["counts"])
+        return Sums.of(*stated["counts"], log_base=np.nan)
 
     def _summarise(self, seen: Observations) -> Sums:
         counts = seen.values
@@ -204,7 +184,3 @@ class DirichletMultinomial(_Dirichlet):
 
     def _predictive(self, given: Conditions) -> Frozen:
         return stats.dirichlet_multinomial(self.alpha, given.get("trials", 1))
-
-    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
-        shapes = zip(self.alpha, dirichlet.rest(self.alpha), strict=True)
-        return [stats.betabinom(_trials(given), weight, others) for weight, others in shapes]

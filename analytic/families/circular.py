@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from analytic.families.base import Family, Named, Stated, parameter
+from analytic.families.base import FLAT_IS_JEFFREYS, Family, Stated, parameter
 from analytic.families.statistics import Sums
 from analytic.numerics.logspace import log_bessel, stats
 from analytic.spec import Frozen, InputError
@@ -23,6 +23,7 @@ class VonMisesVonMises(Family):
     name = "vonmises-vonmises"
     circular = True
     example = {"direction": 3, "concentration": 1.5, "known_concentration": 2}
+    named = FLAT_IS_JEFFREYS
     summaries = (("n", "sum_cos", "sum_sin"),)
 
     def _from_summary(self, stated: Stated) -> Sums:
@@ -31,10 +32,6 @@ class VonMisesVonMises(Family):
             raise InputError("no data have these statistics")
         log_base = -stated["n"] * (log(tau) + float(log_bessel(kappa)))
         return Sums.of(kappa * east, kappa * north, log_base=log_base)
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {}, "jeffreys": {}}
 
     def _summarise(self, seen: Observations) -> Sums:
         kappa, x = self.known_concentration, seen.values

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analytic.families.base import Family, Named, Stated, parameter, positive_values, stated_sums
+from analytic.families.base import Family, Stated, parameter, positive_values
 from analytic.families.statistics import Maximum, Sums
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Frozen
@@ -15,15 +15,13 @@ from analytic.spec.observations import Conditions, Observations, require
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GammaBelief(Family):
+class _Gamma(Family):
     shape: float = parameter("positive", "power")
     rate: float = parameter("positive", "zero")
     example = {"shape": 6, "rate": 2}
     variable = "rate"
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"shape": 1}, "jeffreys": {"shape": 0}}
+    summaries = (("n", "sum"),)
+    named = {"flat": {"shape": 1}, "jeffreys": {"shape": 0}}
 
     def _updated(self, statistics: Sums) -> Self:
         events, exposure = statistics.totals
@@ -36,20 +34,16 @@ class GammaBelief(Family):
         return {self.variable: stats.gamma(self.shape, scale=1 / self.rate)}
 
 
-class GammaPoisson(GammaBelief):
+class GammaPoisson(_Gamma):
     """The rate ~ Gamma(shape, rate); x ~ Poisson(the rate x exposure), exposure 1 unless given."""
 
     name = "gamma-poisson"
     conditions = ("exposure",)
     discrete = True
-    summaries = (("n", "sum"),)
+    named = {"flat": {"shape": 1}, "jeffreys": {"shape": 0.5}}
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(stated["sum"], stated["n"])
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"shape": 1}, "jeffreys": {"shape": 0.5}}
+        return Sums.of(stated["sum"], stated["n"], log_base=np.nan)
 
     def _summarise(self, seen: Observations) -> Sums:
         counts = seen.values
@@ -63,15 +57,14 @@ class GammaPoisson(GammaBelief):
         return stats.nbinom(self.shape, self.rate / (self.rate + exposure))
 
 
-class GammaExponential(GammaBelief):
+class GammaExponential(_Gamma):
     """The rate ~ Gamma(shape, rate); x ~ Exponential(the rate), or more than x if censored."""
 
     name = "gamma-exponential"
     conditions = ("censored",)
-    summaries = (("n", "sum"),)
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(stated["n"], stated["sum"], log_base=0)
+        return Sums.of(stated["n"], stated["sum"])
 
     def _summarise(self, seen: Observations) -> Sums:
         require(seen.values >= 0, seen.values, "each observation must be at least 0")
@@ -84,50 +77,46 @@ class GammaExponential(GammaBelief):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GammaGamma(GammaBelief):
-    """The rate ~ Gamma(shape, rate); x ~ Gamma(a known shape, the rate)."""
+class _KnownShape(_Gamma):
+    """x to the power `exponent` is Gamma(a known shape, the variable)."""
 
     known_shape: float = parameter("positive")
-    name = "gamma-gamma"
-    example = {"shape": 6, "rate": 2, "known_shape": 2.5}
-    summaries = (("n", "sum"),)
+    exponent = 1
 
     def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(self.known_shape * stated["n"], stated["sum"])
+        n, total = stated.values()
+        return Sums.of(self.known_shape * n, total, log_base=np.nan)
 
     def _summarise(self, seen: Observations) -> Sums:
         x, k = positive_values(seen), self.known_shape
-        log_base = (k - 1) * np.log(x).sum() - len(x) * lgamma(k)
-        return Sums.of(k * len(x), x.sum(), log_base=log_base)
+        log_base = (self.exponent * k - 1) * np.log(x).sum() - len(x) * lgamma(k)
+        return Sums.of(k * len(x), (x**self.exponent).sum(), log_base=log_base)
+
+
+class GammaGamma(_KnownShape):
+    """The rate ~ Gamma(shape, rate); x ~ Gamma(a known shape, the rate)."""
+
+    name = "gamma-gamma"
+    example = {"shape": 6, "rate": 2, "known_shape": 2.5}
 
     def _predictive(self, given: Conditions) -> Frozen:
         return stats.betaprime(self.known_shape, self.shape, scale=self.rate)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class GammaInverseGamma(GammaBelief):
+class GammaInverseGamma(_KnownShape):
     """The scale ~ Gamma(shape, rate); x ~ InverseGamma(a known shape, the scale)."""
 
-    known_shape: float = parameter("positive")
     name = "gamma-inverse-gamma"
     example = {"shape": 6, "rate": 2, "known_shape": 3.5}
-    variable = "scale"
+    variable, exponent = "scale", -1
     summaries = (("n", "sum_inverse"),)
-
-    def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(self.known_shape * stated["n"], stated["sum_inverse"])
-
-    def _summarise(self, seen: Observations) -> Sums:
-        x, k = positive_values(seen), self.known_shape
-        log_base = -(k + 1) * np.log(x).sum() - len(x) * lgamma(k)
-        return Sums.of(k * len(x), (1 / x).sum(), log_base=log_base)
 
     def _predictive(self, given: Conditions) -> Frozen:
         return stats.betaprime(self.shape, self.known_shape, scale=1 / self.rate)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GammaPareto(GammaBelief):
+class GammaPareto(_Gamma):
     """The index ~ Gamma(shape, rate); x ~ Pareto(the index, a known minimum)."""
 
     known_minimum: float = parameter("positive")
@@ -138,7 +127,7 @@ class GammaPareto(GammaBelief):
 
     def _from_summary(self, stated: Stated) -> Sums:
         n, logs = stated["n"], stated["sum_log"]
-        return stated_sums(n, logs - n * log(self.known_minimum), log_base=-logs)
+        return Sums.of(n, logs - n * log(self.known_minimum), log_base=-logs)
 
     def _summarise(self, seen: Observations) -> Sums:
         x, least = seen.values, self.known_minimum
@@ -152,14 +141,23 @@ class GammaPareto(GammaBelief):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class InverseGammaBelief(Family):
+class InverseGammaWeibull(Family):
+    """theta ~ InverseGamma(shape, scale); P(X > x) = exp(-x^k / theta), with a known shape k."""
+
     shape: float = parameter("positive", "power")
     scale: float = parameter("positive", "zero")
-    variable = "theta"
+    known_shape: float = parameter("positive")
+    name = "inverse-gamma-weibull"
+    example = {"shape": 3, "scale": 4, "known_shape": 1.5}
+    named = {"flat": {"shape": -1}, "jeffreys": {"shape": 0}}
+    summaries = (("n", "sum_power"),)
 
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"shape": -1}, "jeffreys": {"shape": 0}}
+    def _from_summary(self, stated: Stated) -> Sums:
+        return Sums.of(stated["n"], stated["sum_power"], log_base=np.nan)
+
+    def _summarise(self, seen: Observations) -> Sums:
+        x, k = positive_values(seen), self.known_shape
+        return Sums.of(len(x), (x**k).sum(), log_base=len(x) * log(k) + (k - 1) * np.log(x).sum())
 
     def _updated(self, statistics: Sums) -> Self:
         events, total = statistics.totals
@@ -169,24 +167,7 @@ class InverseGammaBelief(Family):
         return lgamma(self.shape) - self.shape * log(self.scale)
 
     def marginals(self) -> dict[str, Frozen]:
-        return {self.variable: stats.invgamma(self.shape, scale=self.scale)}
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class InverseGammaWeibull(InverseGammaBelief):
-    """theta ~ InverseGamma(shape, scale); P(X > x) = exp(-x^k / theta), with a known shape k."""
-
-    known_shape: float = parameter("positive")
-    name = "inverse-gamma-weibull"
-    example = {"shape": 3, "scale": 4, "known_shape": 1.5}
-    summaries = (("n", "sum_power"),)
-
-    def _from_summary(self, stated: Stated) -> Sums:
-        return stated_sums(stated["n"], stated["sum_power"])
-
-    def _summarise(self, seen: Observations) -> Sums:
-        x, k = positive_values(seen), self.known_shape
-        return Sums.of(len(x), (x**k).sum(), log_base=len(x) * log(k) + (k - 1) * np.log(x).sum())
+        return {"theta": stats.invgamma(self.shape, scale=self.scale)}
 
     def _predictive(self, given: Conditions) -> Frozen:
         k = self.known_shape
@@ -202,13 +183,10 @@ class ParetoUniform(Family):
     name = "pareto-uniform"
     example = {"shape": 3, "minimum": 2}
     summaries = (("n", "max"),)
+    named = {"flat": {"shape": -1}, "jeffreys": {"shape": 0}}
 
     def _from_summary(self, stated: Stated) -> Maximum:
         return Maximum(stated["n"], stated["max"])
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"shape": -1}, "jeffreys": {"shape": 0}}
 
     def _summarise(self, seen: Observations) -> Maximum:
         require(seen.values >= 0, seen.values, "each observation must be at least 0")

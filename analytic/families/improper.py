@@ -1,23 +1,15 @@
 """Improper priors, as limits of a family's parameters, and the priors that have a name."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.families.base import KNOWN, Data, Domain, Family, Limit, checked
+from analytic.families.base import AXES, KNOWN, Data, Domain, Family, Limit, checked_fields
+from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, require_known
-from analytic.spec.observations import (
-    SINGULAR,
-    Conditions,
-    least_eigenvalue,
-    numbers,
-    require,
-    require_semidefinite,
-)
-
-_DIMENSIONS = {"reals": 1, "positives": 1, "matrix": 2}
+from analytic.spec.observations import SINGULAR, Conditions, least_eigenvalue
 
 
 class Improper[Member: Family]:
@@ -40,14 +32,15 @@ class Improper[Member: Family]:
     """
 
     def __init__(self, family: type[Member], **given: ArrayLike) -> None:
-        domains, limits = family.domains(), _limits(family)
-        _require_exactly(family, given, list(domains))
-        values = {name: _within(given[name], name, domains[name], limits[name]) for name in domains}
-        if len(sizes := {size for value in values.values() for size in value.shape}) > 1:
-            raise InputError(f"the parameters of {family.name} differ in size: {sorted(sizes)}")
-        if _proper(family, values):
+        _require_exactly(family, given, list(family.domains()))
+        self._take(family, checked_fields(family, given, improper=True), "")
+        if _is_proper(self.limit):
             raise InputError(f"this prior is proper: give it as a {family.__name__}")
-        self.limit, self.label = _unchecked(family, values), ""
+
+    def _take(self, family: type[Member], values: dict[str, Array], label: str) -> None:
+        """Build the member that the family's own checks would refuse."""
+        self.limit, self.label = object.__new__(family), label
+        self.limit._set_fields({name: values[name] for name in family.domains()})
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value!r}" for name, value in vars(self.limit).items())
@@ -73,8 +66,10 @@ def _still_improper(cause: str) -> InputError:
     return InputError(f"the posterior is improper: {cause}. Give more data or a proper prior.")
 
 
-def member_of[Member: Family](prior: Member | Improper[Member]) -> Member:
-    """Return what holds the prior's fields, and reads its data."""
+def member_of[Member: Family](prior: Member | Improper[Member] | Mixture[Member]) -> Member:
+    """Return what holds the prior's known fields, and reads its data."""
+    if isinstance(prior, Mixture):
+        return prior.components[0]
     return prior.limit if isinstance(prior, Improper) else prior
 
 
@@ -109,27 +104,27 @@ def named_prior[Member: Family](
     require_known(f"prior of {family.name}:", [name], prior_names(family))
     domains, limits = family.domains(), _limits(family)
     _require_exactly(family, known, [key for key in domains if key.startswith(KNOWN)])
-    values = {key: checked(v, key.removeprefix(KNOWN), domains[key]) for key, v in known.items()}
+    values = checked_fields(family, known)
     width = next((len(value) for value in values.values() if value.ndim), width)
-    if not width and _DIMENSIONS.keys() & domains.values():
+    if not AXES.keys() & domains.values():
+        width = 1
+    if not width:
         raise InputError(f"give the width of {family.name}: the length of its vectors")
     if width == 1 and "positives" in domains.values():
         raise InputError(f"{family.name} needs at least 2 levels")
-    named = family._named(width or 1)
+    named = family._named(width)
     powers = named[name if name in named else "jeffreys"]
     for key in domains.keys() - known.keys():
         value = powers.get(key, np.inf if limits[key] == "infinity" else 0.0)
-        values[key] = spread_over(np.array(value, dtype=float), domains[key], width or 1)
-    if _proper(family, values):
-        return family(**values)
+        values[key] = spread_over(np.array(value, dtype=float), domains[key], width)
     prior: Improper[Member] = object.__new__(Improper)
-    prior.limit, prior.label = _unchecked(family, values), name
-    return prior
+    prior._take(family, values, name)
+    return prior.limit if _is_proper(prior.limit) else prior
 
 
 def spread_over(value: Array, domain: Domain, width: int) -> Array:
     """Let one number stand for a constant vector, or for a multiple of the identity."""
-    if value.ndim or domain not in _DIMENSIONS:
+    if value.ndim or domain not in AXES:
         return value
     vector = np.full(width, value)
     return np.diag(vector) if domain == "matrix" else vector
@@ -151,30 +146,9 @@ def _require_exactly(family: type[Family], given: dict[str, Any], needed: list[s
         raise InputError(f"{family.name} needs {', '.join(absent)}")
 
 
-def _within(given: ArrayLike, name: str, domain: Domain, limit: Limit | None) -> Array:
-    if limit == "power":
-        return checked(given, name, "reals" if domain == "positives" else "real")
-    if limit != "zero":
-        return checked(given, name.removeprefix(KNOWN), domain)
-    if domain == "matrix":
-        require_semidefinite(matrix := numbers(given, name), name)
-        return matrix
-    value = checked(given, name, "real")
-    require(value >= 0, value, f"{name} must be at least 0")
-    return value
-
-
-def _proper(family: type[Family], values: dict[str, Array]) -> bool:
+def _is_proper(member: Family) -> bool:
     try:
-        family(**values)
+        replace(member)
     except InputError:
         return False
     return True
-
-
-def _unchecked[Member: Family](family: type[Member], values: dict[str, Array]) -> Member:
-    """Build the member that the family's own checks would refuse."""
-    member = object.__new__(family)
-    for name in family.domains():
-        object.__setattr__(member, name, values[name] if values[name].ndim else float(values[name]))
-    return member

@@ -7,7 +7,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from analytic.distributions.scipy_adapter import SciPyMixture
-from analytic.families.base import KNOWN, Data, Family
+from analytic.families.base import KNOWN, Data, Family, intervals
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions
@@ -65,29 +65,29 @@ class FamilyMixture(Mixture[Family]):
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
         """Return the equal-tailed credible interval of each variable, entry by entry."""
-        if not 0 < level < 1:
-            raise InputError(f"an interval's level must be between 0 and 1, not {level}")
         self._require_a_line()
-        dists = self._by_variable(lambda part: part.entry_marginals())
-        return {name: dist.interval(level) for name, dist in dists.items()}
+        return intervals(self.entry_marginals(), level)
+
+    def entry_marginals(self) -> dict[str, SciPyMixture]:
+        """Return univariate marginals: of each entry of a vector, or of a matrix's diagonal."""
+        return self._by_variable(lambda part: part.entry_marginals())
 
     def predictive(self, **conditions: Unpack[Conditions]) -> SciPyMixture:
         """Return the distribution of one new observation."""
         self._require_a_line()
-        return self._distribution([part.predictive(**conditions) for part in self.components])
+        return SciPyMixture([p.predictive(**conditions) for p in self.components], self.log_weights)
 
     def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[SciPyMixture]:
         """Return the univariate predictive of each number in one new observation."""
         self._require_a_line()
         each = [part.predictive_entries(**conditions) for part in self.components]
-        return [self._distribution(list(dists)) for dists in zip(*each, strict=True)]
+        return [SciPyMixture(dists, self.log_weights) for dists in zip(*each, strict=True)]
 
     def _by_variable(self, read: Callable[[Family], dict[str, Frozen]]) -> dict[str, SciPyMixture]:
         each = [read(part) for part in self.components]
-        return {name: self._distribution([dists[name] for dists in each]) for name in each[0]}
-
-    def _distribution(self, dists: list[Frozen]) -> SciPyMixture:
-        return SciPyMixture(dists, self.log_weights)
+        return {
+            name: SciPyMixture([own[name] for own in each], self.log_weights) for name in each[0]
+        }
 
     def _require_a_line(self) -> None:
         if self.components[0].circular:

@@ -1,38 +1,25 @@
 """Beliefs about a multivariate Normal's mean, its covariance or precision, or both."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import log
 from typing import Any, Self
 
 import numpy as np
 
-from analytic.distributions.multivariate import MultivariateStudent
-from analytic.families.base import Family, Named, Stated, parameter
-from analytic.families.normal import LOG_ROOT_TAU
+from analytic.families.base import FLAT_IS_JEFFREYS, Family, Stated, parameter
+from analytic.families.spread import (
+    LOG_ROOT_TAU,
+    KnownMean,
+    SpreadBelief,
+    UnknownMean,
+    inverse,
+    log_determinant,
+)
 from analytic.families.statistics import Scatter
-from analytic.numerics.logspace import special, stats
+from analytic.numerics.logspace import stats
 from analytic.spec import Array, Frozen, InputError
 from analytic.spec.observations import Conditions, Observations
 
 _EXAMPLE = [[2, 0.5], [0.5, 1]]
-
-
-def log_determinant(matrix: Array) -> float:
-    return float(np.linalg.slogdet(matrix)[1])
-
-
-def inverse(matrix: Array) -> Array:
-    """Invert a symmetric matrix, and keep it symmetric. A flat prior's is infinite, and gives 0."""
-    if np.isinf(matrix).any():
-        return np.zeros_like(matrix)
-    inverted = np.linalg.inv(matrix)
-    return (inverted + inverted.T) / 2
-
-
-def entry_students(df: float, mean: Array, spread: Array) -> Frozen:
-    return stats.t(df, mean, np.sqrt(np.diag(spread)))
 
 
 def scaled_normal(mean: Array, cov: Array) -> Frozen:
@@ -50,22 +37,21 @@ class MvNormalMvNormal(Family):
     name = "mvnormal-mvnormal"
     example = {"mean": [0, 1], "cov": [[4, 1], [1, 3]], "known_cov": _EXAMPLE}
     multivariate = True
+    named = FLAT_IS_JEFFREYS
     summaries = (("n", "mean"), ("n", "mean", "cov"))
+
+    @property
+    def _log_base_each(self) -> float:
+        return -self.width * LOG_ROOT_TAU - log_determinant(self.known_cov) / 2
 
     def _from_summary(self, stated: Stated) -> Scatter:
         # The spread of the data matters only to the evidence.
-        each = self.width * LOG_ROOT_TAU + log_determinant(self.known_cov) / 2
-        if "cov" not in stated:
-            return Scatter.from_moments(stated["n"], stated["mean"], 0 * self.known_cov, np.nan)
-        return Scatter.from_moments(stated["n"], stated["mean"], stated["cov"], -each)
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {}, "jeffreys": {}}
+        each = self._log_base_each if "cov" in stated else np.nan
+        cov = stated.get("cov", 0 * self.known_cov)
+        return Scatter.from_moments(stated["n"], stated["mean"], cov, each)
 
     def _summarise(self, seen: Observations) -> Scatter:
-        each = self.width * LOG_ROOT_TAU + log_determinant(self.known_cov) / 2
-        return Scatter.of(seen.values, log_base=-len(seen) * each)
+        return Scatter.of(seen.values, log_base=len(seen) * self._log_base_each)
 
     def _updated(self, statistics: Scatter) -> Self:
         from_data = statistics.count * np.linalg.inv(self.known_cov)
@@ -84,175 +70,88 @@ class MvNormalMvNormal(Family):
     def marginals(self) -> dict[str, Frozen]:
         return {"mu": scaled_normal(self.mean, self.cov)}
 
-    def entry_marginals(self) -> dict[str, Frozen]:
-        return {"mu": stats.norm(self.mean, np.sqrt(np.diag(self.cov)))}
-
     def _predictive(self, given: Conditions) -> Frozen:
         return scaled_normal(self.mean, self.cov + self.known_cov)
 
-    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
-        return list(map(stats.norm, self.mean, np.sqrt(np.diag(self.cov + self.known_cov))))
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Spread(Family):
-    """A belief about a covariance matrix, whether it is written for that or for its inverse."""
-
+class _ByInverseWishart(SpreadBelief):
     df: float = parameter("positive", "power")
     scale: Array = parameter("matrix", "zero")
+    variable = "cov"
     multivariate = True
     summaries = (("n", "mean", "cov"),)
-
-    def _from_summary(self, stated: Stated) -> Scatter:
-        each = -self.width * LOG_ROOT_TAU
-        return Scatter.from_moments(stated["n"], stated["mean"], stated["cov"], each)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.df <= self.width - 1:
             raise InputError(f"df must be above {self.width - 1}, the dimension less one")
 
-    @staticmethod
-    def _for_cov(matrix: Array) -> Array:
-        """Turn the family's variable or scale into the covariance's, or back."""
-        return matrix
-
     @property
-    def _squares(self) -> Array:
-        """The scale of the covariance's inverse Wishart: the scatter that the belief is worth."""
-        return self._for_cov(self.scale)
+    def _inverse_wishart(self) -> tuple[float, Array]:
+        return self.df, self.scale
 
-    def _summarise(self, seen: Observations) -> Scatter:
-        return Scatter.of(seen.values, log_base=-seen.values.size * LOG_ROOT_TAU)
+    def _written(self, df: float, squares: Array) -> dict[str, Any]:
+        return {"df": df, "scale": squares}
 
-    def log_normaliser(self) -> float:
-        powers = self.df / 2 * (self.width * log(2) - log_determinant(self._squares))
-        return float(powers + special.multigammaln(self.df / 2, self.width))
-
-    @property
-    def _student_df(self) -> float:
-        return self.df - self.width + 1
-
-    @abstractmethod
-    def _student(self) -> tuple[Array, Array]:
-        """Return the predictive's centre and shape matrix."""
-
-    def marginals(self) -> dict[str, Frozen]:
-        return {"cov": stats.invwishart(self.df, self.scale)}
-
-    def entry_marginals(self) -> dict[str, Frozen]:
-        return {"cov": stats.invgamma(self._student_df / 2, scale=np.diag(self.scale) / 2)}
-
-    def _predictive(self, given: Conditions) -> Frozen:
-        return MultivariateStudent(*self._student(), self._student_df)
-
-    def _predictive_entries(self, given: Conditions) -> list[Frozen]:
-        centre, spread = self._student()
-        sds = np.sqrt(np.diag(spread))
-        return [stats.t(self._student_df, *entry) for entry in zip(centre, sds, strict=True)]
+    def _spread(self) -> Frozen:
+        return stats.invwishart(self.df, self.scale)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Precision(_Spread):
-    @staticmethod
-    def _for_cov(matrix: Array) -> Array:
-        return inverse(matrix)
+class _ByWishart(_ByInverseWishart):
+    """The same belief, written for the inverse of the covariance and of its scale."""
 
-    def marginals(self) -> dict[str, Frozen]:
-        return {"precision": stats.wishart(self.df, self.scale)}
+    scale: Array = parameter("matrix", "infinity")
+    variable = "precision"
 
-    def entry_marginals(self) -> dict[str, Frozen]:
-        return {"precision": stats.gamma(self.df / 2, scale=2 * np.diag(self.scale))}
+    @property
+    def _inverse_wishart(self) -> tuple[float, Array]:
+        return self.df, inverse(self.scale)
+
+    def _written(self, df: float, squares: Array) -> dict[str, Any]:
+        return {"df": df, "scale": inverse(squares)}
+
+    def _spread(self) -> Frozen:
+        return stats.wishart(self.df, self.scale)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _KnownMeanVector(_Spread):
+class _KnownVector(KnownMean):
     known_mean: Array = parameter("reals")
     example = {"df": 5.5, "scale": _EXAMPLE, "known_mean": [0, 1]}
 
-    def _updated(self, statistics: Scatter) -> Self:
-        squares = self._squares + statistics.about(self.known_mean)
-        return replace(self, df=self.df + statistics.count, scale=self._for_cov(squares))
-
-    def _student(self) -> tuple[Array, Array]:
-        return self.known_mean, self._squares / self._student_df
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _UnknownMean(_Spread):
+class _UnknownVector(UnknownMean):
     mean: Array = parameter("reals")
     kappa: float = parameter("positive", "zero")
     example = {"mean": [0, 1], "kappa": 2, "df": 5.5, "scale": _EXAMPLE}
 
-    def _updated(self, statistics: Scatter) -> Self:
-        both = Scatter(self.kappa, self.mean, self._squares) + statistics
-        df, scale = self.df + statistics.count, self._for_cov(both.scatter)
-        return replace(self, mean=both.mean, kappa=both.count, df=df, scale=scale)
-
-    def log_normaliser(self) -> float:
-        return super().log_normaliser() - self.width * log(self.kappa) / 2
-
-    def log_density(self, point: Mapping[str, Any]) -> float:
-        ((name, dist),) = super().marginals().items()
-        mu = scaled_normal(self.mean, self._for_cov(point[name]) / self.kappa)
-        return float(dist.logpdf(point[name]) + mu.logpdf(point["mu"]))
-
-    def _mu_spread(self) -> Array:
-        return self._squares / (self.kappa * self._student_df)
-
-    def marginals(self) -> dict[str, Frozen]:
-        mu = MultivariateStudent(self.mean, self._mu_spread(), self._student_df)
-        return {"mu": mu} | super().marginals()
-
-    def entry_marginals(self) -> dict[str, Frozen]:
-        mu = entry_students(self._student_df, self.mean, self._mu_spread())
-        return {"mu": mu} | super().entry_marginals()
-
-    def _student(self) -> tuple[Array, Array]:
-        return self.mean, self._mu_spread() * (self.kappa + 1)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class InverseWishartMvNormal(_KnownMeanVector):
+class InverseWishartMvNormal(_KnownVector, _ByInverseWishart):
     """cov ~ InverseWishart(df, scale); x ~ MvNormal(a known mean, cov)."""
 
     name = "inverse-wishart-mvnormal"
 
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"df": -width - 1}, "jeffreys": {"df": 0}}
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class WishartMvNormal(_KnownMeanVector, _Precision):
+class WishartMvNormal(_KnownVector, _ByWishart):
     """precision ~ Wishart(df, scale); x ~ MvNormal(a known mean, the inverse of precision)."""
 
-    scale: Array = parameter("matrix", "infinity")
     name = "wishart-mvnormal"
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"df": width + 1}, "jeffreys": {"df": 0}}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class NormalInverseWishartMvNormal(_UnknownMean):
+class NormalInverseWishartMvNormal(_UnknownVector, _ByInverseWishart):
     """cov ~ InverseWishart(df, scale); mu ~ MvNormal(mean, cov / kappa); x ~ MvNormal(mu, cov)."""
 
     name = "normal-inverse-wishart-mvnormal"
 
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"df": -width - 2}, "jeffreys": {"df": 0}, "reference": {"df": -1}}
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class NormalWishartMvNormal(_UnknownMean, _Precision):
+class NormalWishartMvNormal(_UnknownVector, _ByWishart):
     """As normal-inverse-wishart-mvnormal, for cov's inverse: precision ~ Wishart(df, scale)."""
 
-    scale: Array = parameter("matrix", "infinity")
     name = "normal-wishart-mvnormal"
-
-    @classmethod
-    def _named(cls, width: int) -> Named:
-        return {"flat": {"df": width}, "jeffreys": {"df": 0}, "reference": {"df": -1}}

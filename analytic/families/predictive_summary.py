@@ -7,6 +7,7 @@ import numpy as np
 
 from analytic.distributions.scipy_adapter import SciPyDistribution, SciPyMixture
 from analytic.families.base import Family
+from analytic.families.improper import member_of
 from analytic.families.mixed import FamilyMixture
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
@@ -47,8 +48,7 @@ def describe_predictive(
 ) -> dict[str, Any]:
     """Return the mean, variance and quantiles of a new observation; lists if it is a row."""
     dists = family.predictive_entries(**conditions)
-    member = family.components[0] if isinstance(family, FamilyMixture) else family
-    entry = slice(None) if member.multivariate else 0
+    entry = slice(None) if member_of(family).multivariate else 0
     with quiet():
         points = np.array([quantiles(dist, LEVELS) for dist in dists])
         return {

@@ -15,7 +15,8 @@ import numpy as np
 
 from analytic.families.base import Family
 from analytic.families.gamma import GammaPoisson
-from analytic.families.normal import LOG_ROOT_TAU, NormalInverseGammaNormal
+from analytic.families.normal import NormalInverseGammaNormal
+from analytic.families.spread import LOG_ROOT_TAU
 from analytic.families.statistics import Scatter, Statistics, Sums
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import log, special

@@ -21,7 +21,7 @@ from validation.core.draws import Draws, Run, Sampler
 from validation.core.twin import Twin
 from validation.mcmc import Continuous, LogitBeta, NullDistribution
 from validation.result import judge
-from validation.twins.families.twin import family_twin
+from validation.twins.families.twin import FamilyUpdate
 from validation.twins.networks.twin import network_twin
 
 type Maker = Callable[[Settings], Twin]
@@ -38,7 +38,7 @@ ERRORS = {
 
 def family(prior: families.Family, data: list[float]) -> Maker:
     def twin(settings: Settings) -> Twin:
-        return family_twin(prior, prior.observations(data), prior.update(data), settings)
+        return FamilyUpdate(prior, prior.observations(data), prior.update(data), settings).twin()
 
     compiled_once = cache(lambda: twin(Settings()).sampler)
     return lambda settings: replace(twin(settings), sampler=compiled_once())

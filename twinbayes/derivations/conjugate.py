@@ -81,7 +81,7 @@ def conjugate(
     agree shape=10, rate=3.5
     """
     belief = _belief(prior)
-    member = belief.components[0] if isinstance(belief, FamilyMixture) else member_of(belief)
+    member = member_of(belief)
     check: dict[str, Any] = dict(options)
     conditions = {name: check.pop(name) for name in Conditions.__annotations__ if name in check}
     settings = Settings.of(check)
@@ -95,9 +95,8 @@ def conjugate(
     from validation.checks.methods.rounding import checked_digits
     from validation.twins.families.given_draws import against_draws
     from validation.twins.families.mixture import mixture_twin
-    from validation.twins.families.model import rows_of
     from validation.twins.families.printed import LEVEL
-    from validation.twins.families.twin import typical
+    from validation.twins.families.stand_ins import rows_of, typical
     from validation.twins.families.update import update_twin
 
     with within_floats():

@@ -1,9 +1,11 @@
 """Each family as formulas. A name that ends in ``_`` stands for the value of that field."""
 
-from collections.abc import Mapping
+import numpy as np
 
-from analytic.families import Family
+from analytic.families import Family, FamilyMixture, Improper
+from analytic.spec.observations import Observations
 from validation.core.formula import Applied, Formula, Term, Words, formula
+from validation.twins.families.stand_ins import Given
 
 _BETA = "p ~ Beta(alpha=alpha_, beta=beta_)"
 _DIRICHLET = "p ~ Dirichlet(alpha=alpha_)"
@@ -92,20 +94,30 @@ def _fields(family: Family) -> dict[str, Term]:
     return {f"{name}_": getattr(family, name) for name in family.domains()}
 
 
-def belief_formulas(family: Family, remark: str = "") -> list[Formula]:
-    if family.name not in FORMULAS:
-        return [Formula(Words("parameters"), "~", Applied(family.name, (), family.parameters()))]
-    _, *lines = FORMULAS[family.name]
-    return [formula(line, _fields(family), remark) for line in lines]
+def belief_formulas(
+    belief: Family | Improper[Family] | FamilyMixture, remark: str = ""
+) -> list[Formula]:
+    if isinstance(belief, Improper):
+        return belief_formulas(belief.limit, f"improper {belief.label}".strip())
+    if isinstance(belief, FamilyMixture):
+        lines = [formula("k ~ Categorical(p=p)", {"p": belief.weights}, "the component")]
+        for number, member in enumerate(belief.components, start=1):
+            lines += belief_formulas(member, f"if k = {number}")
+        return lines
+    if belief.name not in FORMULAS:
+        return [Formula(Words("parameters"), "~", Applied(belief.name, (), belief.parameters()))]
+    return [formula(line, _fields(belief), remark) for line in FORMULAS[belief.name][1:]]
 
 
-def likelihood_formula(family: Family, conditions: Mapping[str, Term], remark: str) -> Formula:
-    """`conditions` are those that the data have: a number if it is one for all, else a term."""
-    exposure = conditions.get("exposure")
-    values = _fields(family) | {
-        **conditions,
-        "exposed": "rate" if exposure is None else Applied("*", ("rate", exposure)),
-    }
-    values |= {"known_sd_": conditions["sd"]} if "sd" in conditions else {}
+def likelihood_formula(family: Family, seen: Given) -> Formula:
+    """A condition such as the trials is shown as a number if it is one for all observations."""
+    values, has_rows = _fields(family), isinstance(seen, Observations)
+    for name, given in seen.conditions.items() if isinstance(seen, Observations) and seen else ():
+        alike = given.ndim == 1 and not np.ptp(given)
+        term = float(given[0]) if alike else Applied("[]", (name, "i"))
+        values["known_sd_" if name == "sd" else name] = term
+    values["exposed"] = (
+        Applied("*", ("rate", values["exposure"])) if "exposure" in values else "rate"
+    )
     dist = FORMULAS[family.name][0] if family.name in FORMULAS else "likelihood(parameters)"
-    return formula(f"x[i] ~ {dist}", values, remark)
+    return formula(f"x[i] ~ {dist}", values, "independently" if has_rows else "")

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from analytic.families import Family, FamilyMixture
-from analytic.spec.density import FreeVariable, Points, joined, take
+from analytic.families.improper import member_of
+from analytic.spec.density import FreeVariable
 from validation.checks.draws.matching import matched
 from validation.checks.draws.reference import Reference, with_given_draws
 from validation.core.settings import Settings
@@ -19,26 +18,20 @@ from validation.twins.families.marginals import draw_from, marginals_of
 _NO_PARAMETER = "deviance"
 
 
-def variables_of(family: Family) -> dict[str, FreeVariable]:
-    return {
-        name: FreeVariable(marginal.shape, "circle" if family.circular else "box")
-        for name, marginal in marginals_of(family).items()
-    }
-
-
 def against_draws(
     twin: Twin, posterior: Family | FamilyMixture, stored: StoredDraws, settings: Settings
 ) -> Twin:
     """Test `stored` draws in place of PyMC's. The twin's exact checks cover `posterior`."""
-    if isinstance(posterior, FamilyMixture):
-        variables, marginals = variables_of(posterior.components[0]), {}
-        draw = partial(_draw_mixture, posterior)
-    else:
-        variables, marginals = variables_of(posterior), marginals_of(posterior)
-        draw = partial(draw_from, posterior)
+    member = member_of(posterior)
+    variables = {
+        name: FreeVariable(marginal.shape, "circle" if member.circular else "box")
+        for name, marginal in marginals_of(member).items()
+    }
+    marginals = marginals_of(member) if member is posterior else {}
     stored = matched(_named_like(stored, variables), variables)
     if lacking := [name for name in variables if name not in stored.names]:
         stored = stored.noting(f"not tested, since the draws do not have it: {', '.join(lacking)}")
+    draw = partial(draw_from, posterior)
     reference = Reference(variables=variables, drawn=variables, draw=draw, marginals=marginals)
     twin = replace(twin, title=f"{twin.title}, and given draws", scope=f"by density, {twin.scope}")
     return with_given_draws(twin, stored, reference, settings)
@@ -51,11 +44,3 @@ def _named_like(stored: StoredDraws, variables: Mapping[str, FreeVariable]) -> S
         return stored
     (name,) = variables
     return stored.renamed({held[0]: name}).noting(f"the draws of {held[0]} were taken for {name}")
-
-
-def _draw_mixture(mixture: FamilyMixture, count: int, rng: np.random.Generator) -> Points:
-    counts = rng.multinomial(count, mixture.weights)
-    parts = (
-        draw_from(part, n, rng) for part, n in zip(mixture.components, counts, strict=True) if n
-    )
-    return take(joined(*parts), rng.permutation(count))

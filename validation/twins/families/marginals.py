@@ -6,14 +6,14 @@ The location's marginal is then a Student-t: a scale mixture of Normals.
 
 import numpy as np
 
-from analytic.families import Family
+from analytic.families import Family, FamilyMixture
 from analytic.families.multivariate import scaled_normal
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, Frozen
-from analytic.spec.density import Point, Points
+from analytic.spec.density import Point, Points, joined, take
 from validation.checks.density.claimed import condition_of
 from validation.core.check import Check, Verdict
-from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 
 _POINTS = 8
@@ -32,16 +32,20 @@ def marginals_of(family: Family) -> dict[str, Marginal]:
     return {name: Marginal.of(name, dist, shape(dist)) for name, dist in family.marginals().items()}
 
 
-def draw_from(family: Family, count: int, rng: np.random.Generator) -> Points:
+def draw_from(family: Family | FamilyMixture, count: int, rng: np.random.Generator) -> Points:
     """Draw the last variable, and any location from the Normal that it has given that."""
+    if isinstance(family, FamilyMixture):
+        counts = zip(family.components, rng.multinomial(count, family.weights), strict=True)
+        parts = [draw_from(part, n, rng) for part, n in counts if n]
+        return take(joined(*parts), rng.permutation(count))
     *located, last = marginals_of(family).values()
     values = np.reshape(last.scipy.rvs(size=count, random_state=rng), (count, *last.shape))
     if not located:
         return {last.name: last.wrapped(values)}
     (location,) = located
-    centre, covariances = _conditional_normal(location, last, values)
+    centre, covariances = _given_spread(location, last, values)
     noise = rng.standard_normal((count, len(centre)))
-    drawn = centre + np.einsum("nij,nj->ni", np.linalg.cholesky(covariances), noise)
+    drawn = centre + np.matvec(np.linalg.cholesky(covariances), noise)
     return {location.name: np.reshape(drawn, (count, *location.shape)), last.name: values}
 
 
@@ -72,44 +76,31 @@ def _implied(point: Point, *marginals: Marginal) -> float:
     if not located or not np.isfinite(alone):
         return alone
     (location,) = located
-    if not _mixes_over(location, last):
+    centre, (covariance,) = _given_spread(location, last, point[last.name])
+    if np.isnan(covariance).any():
         return np.nan
-    normal = scaled_normal(*_conditional_normal(location, last, point[last.name]))
-    return alone + float(normal.logpdf(point[location.name]))
+    return alone + float(scaled_normal(centre, covariance).logpdf(point[location.name]))
 
 
-def _mixes_over(location: Marginal, spread: Marginal) -> bool:
-    """Whether the Student-t has the degrees of freedom, and the correlations, of `spread`."""
-    df, _, shape = _student(location)
-    mixing_df, scale = _as_inverse_wishart(spread)
+def _given_spread(location: Marginal, spread: Marginal, values: Array) -> tuple[Array, Array]:
+    """Return the location's mean, and its covariance at each of the `values` of `spread`.
+
+    A Normal whose covariance is a factor times an InverseWishart(df, scale) of d rows is a Student
+    t. It has df - d + 1 degrees of freedom, and the factor times the scale over those as its shape.
+    The covariances are NaN if the location's marginal is no such t.
+    """
+    own, given = parameters_of(location), parameters_of(spread)
+    inverted, scale = spread.family in ("gamma", "wishart"), np.atleast_2d(given["scale"])
+    df = given["df"] - len(scale) + 1 if "df" in given else 2 * given["a"]
+    if not spread.shape:
+        # In one dimension, a Wishart is a gamma of twice its scale.
+        scale = scale / 2 if inverted else scale * 2
+    covariances = np.reshape(values, (-1, *scale.shape))
+    if inverted:
+        scale, covariances = np.linalg.inv(scale), np.linalg.inv(covariances)
+    shape = np.atleast_2d(own["shape"] if "shape" in own else own["scale"] ** 2)
+    factor = (shape[0, 0] if len(scale) > 1 else shape) * df / scale[0, 0]
     units = np.sqrt(np.outer(np.diag(shape), np.diag(shape)))
-    gaps = np.abs(shape - shape[0, 0] / scale[0, 0] * scale) if isinstance(spread, Joint) else 0
-    return bool(abs(df - mixing_df) <= _SAME * mixing_df and np.all(gaps <= _SAME * units))
-
-
-def _conditional_normal(location: Marginal, spread: Marginal, values: Array) -> tuple[Array, Array]:
-    """Return the location's mean, and its covariance at each of the `values` of `spread`."""
-    df, centre, shape = _student(location)
-    factor = df / _as_inverse_wishart(spread)[1][0, 0]
-    if isinstance(spread, Joint):
-        covariances = np.linalg.inv(values) if spread.family == "wishart" else values
-        return centre, covariances * factor * shape[0, 0]
-    variances = 1 / values if spread.family == "gamma" else values
-    return centre, np.multiply.outer(variances * factor, shape)
-
-
-def _student(location: Marginal) -> tuple[float, Array, Array]:
-    """Return the degrees of freedom, the centre and the shape matrix."""
-    given = parameters_of(location)
-    shape = given["shape"] if isinstance(location, Joint) else given["scale"] ** 2
-    return float(given.get("df", np.inf)), np.atleast_1d(given["loc"]), np.atleast_2d(shape)
-
-
-def _as_inverse_wishart(spread: Marginal) -> tuple[float, Array]:
-    """Return the degrees of freedom of the Student-t that it gives, and its scale as a variance."""
-    given = parameters_of(spread)
-    if isinstance(spread, Joint):
-        scale = np.linalg.inv(given["scale"]) if spread.family == "wishart" else given["scale"]
-        return float(given["df"]) - len(scale) + 1, scale
-    scale = 1 / given["scale"] if spread.family == "gamma" else given["scale"]
-    return 2 * float(given["a"]), np.atleast_2d(2 * scale)
+    fits = abs(own.get("df", np.inf) - df) <= _SAME * df
+    fits &= np.all(np.abs(factor * scale / df - shape) <= _SAME * units)
+    return np.atleast_1d(own["loc"]), np.where(fits, factor * covariances, np.nan)

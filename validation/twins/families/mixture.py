@@ -13,15 +13,17 @@ import numpy as np
 from scipy import optimize, special
 
 from analytic.families import Family, FamilyMixture
+from analytic.numerics.logspace import log
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from validation.checks.density.evidence import evidence_check
 from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin
-from validation.twins.families.model import Given, why_no_evidence
+from validation.twins.families.pairs import why_no_evidence
 from validation.twins.families.printed import all_checks, check_of, refuted, with_printed_numbers
 from validation.twins.families.rounded import rounded_twin
+from validation.twins.families.stand_ins import Given
 from validation.twins.families.subject import MixtureSubject
 from validation.twins.families.twin import FamilyUpdate, source_of, without_evidence
 
@@ -30,11 +32,14 @@ _TIE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureClaim:
-    """A member of the family for each component, and its weight. These may not add up to 1."""
+class MixtureClaim(FamilyMixture):
+    """A claimed mixture, whose weights are those `stated`. They may not add up to 1."""
 
-    components: Sequence[Family]
-    weights: Array
+    stated: Array
+
+    @property
+    def weights(self) -> Array:
+        return self.stated
 
     @classmethod
     def matched(
@@ -58,10 +63,8 @@ class MixtureClaim:
         costs += _TIE**2 * moved
         costs[:, in_place] = np.where(moved[:, in_place], np.inf, 0)
         pairs = [readings[k][j] for k, j in enumerate(optimize.linear_sum_assignment(costs)[1])]
-        return cls([member for member, _ in pairs], np.array([weight for _, weight in pairs]))
-
-    def parameters(self) -> dict[str, Array]:
-        return FamilyMixture.of(self.components).parameters() | {"weight": self.weights}
+        members, weights = zip(*pairs, strict=True)
+        return cls(members, log(np.maximum(weights, 0)), np.array(weights))
 
 
 def _relative_gap(first: Array, second: Array) -> float:
@@ -98,8 +101,7 @@ def mixture_twin(
     twin = with_printed_numbers(twin, members if passed else [], facts, data)
     verdict = worst(check.verdict for check in all_checks(twin))
     exact = prior.update(data) if verdict == Verdict.AGREE or (claim and passed) else None
-    stated = (claim.weights.tolist(), claim.components) if claim else None
-    subject = MixtureSubject(prior, data, exact, stated, verdict)
+    subject = MixtureSubject(prior, data, exact, claim, verdict, bool(twin.proviso))
     return replace(twin, subject=subject, claimed=claim is not None or verdict == Verdict.DISAGREE)
 
 

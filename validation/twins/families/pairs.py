@@ -1,79 +1,41 @@
-"""Each conjugate family's PyMC twin."""
+"""The PyMC model of a family's prior and its data, in whichever form either is given."""
 
 from dataclasses import replace
 
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
 from analytic.families import Family, Improper
+from analytic.families.improper import member_of
 from analytic.spec import InputError
-from models import families as pymc
-from models import improper
+from analytic.spec.observations import Observations
+from models.families import MODELS
+from models.priors import PriorModel
+from validation.twins.families.stand_ins import Given, rows_of
 
-TWINS = {
-    "beta-bernoulli": pymc.beta_bernoulli,
-    "beta-binomial": pymc.beta_binomial,
-    "beta-geometric": pymc.beta_geometric,
-    "beta-negative-binomial": pymc.beta_negative_binomial,
-    "dirichlet-categorical": pymc.dirichlet_categorical,
-    "dirichlet-multinomial": pymc.dirichlet_multinomial,
-    "vonmises-vonmises": pymc.vonmises_vonmises,
-    "gamma-poisson": pymc.gamma_poisson,
-    "gamma-exponential": pymc.gamma_exponential,
-    "gamma-gamma": pymc.gamma_gamma,
-    "gamma-inverse-gamma": pymc.gamma_inverse_gamma,
-    "gamma-pareto": pymc.gamma_pareto,
-    "inverse-gamma-weibull": pymc.inverse_gamma_weibull,
-    "pareto-uniform": pymc.pareto_uniform,
-    "normal-normal": pymc.normal_normal,
-    "inverse-gamma-normal": pymc.inverse_gamma_normal,
-    "gamma-normal": pymc.gamma_normal,
-    "inverse-chi2-normal": pymc.inverse_chi2_normal,
-    "normal-gamma-normal": pymc.normal_gamma_normal,
-    "normal-inverse-chi2-normal": pymc.normal_inverse_chi2_normal,
-    "normal-inverse-gamma-normal": pymc.normal_inverse_gamma_normal,
-    "normal-inverse-gamma-lognormal": pymc.normal_inverse_gamma_lognormal,
-    "mvnormal-mvnormal": pymc.mvnormal_mvnormal,
-    "inverse-wishart-mvnormal": pymc.inverse_wishart_mvnormal,
-    "normal-inverse-wishart-mvnormal": pymc.normal_inverse_wishart_mvnormal,
-    "wishart-mvnormal": pymc.wishart_mvnormal,
-    "normal-wishart-mvnormal": pymc.normal_wishart_mvnormal,
-    "normal-inverse-gamma-regression": pymc.normal_inverse_gamma_regression,
-}
+type FamilyPrior = Family | Improper[Family]
 
-IMPROPER = {
-    "beta-bernoulli": improper.beta,
-    "beta-binomial": improper.beta,
-    "beta-geometric": improper.beta_waiting,
-    "beta-negative-binomial": improper.beta_waiting,
-    "dirichlet-categorical": improper.dirichlet,
-    "dirichlet-multinomial": improper.dirichlet,
-    "vonmises-vonmises": improper.direction,
-    "gamma-poisson": improper.gamma("rate", jeffreys=-0.5),
-    "gamma-exponential": improper.gamma("rate"),
-    "gamma-gamma": improper.gamma("rate"),
-    "gamma-inverse-gamma": improper.gamma("scale"),
-    "gamma-pareto": improper.gamma("index"),
-    "inverse-gamma-weibull": improper.inverse_gamma("theta"),
-    "pareto-uniform": improper.pareto,
-    "normal-normal": improper.location,
-    "inverse-gamma-normal": improper.inverse_gamma("variance"),
-    "gamma-normal": improper.gamma("precision"),
-    "inverse-chi2-normal": improper.inverse_chi2,
-    "normal-gamma-normal": improper.normal_gamma,
-    "normal-inverse-chi2-normal": improper.normal_inverse_chi2,
-    "normal-inverse-gamma-normal": improper.normal_inverse_gamma,
-    "normal-inverse-gamma-lognormal": improper.normal_inverse_gamma,
-    "mvnormal-mvnormal": improper.location,
-    "inverse-wishart-mvnormal": improper.inverse_wishart,
-    "normal-inverse-wishart-mvnormal": improper.normal_inverse_wishart,
-    "wishart-mvnormal": improper.wishart,
-    "normal-wishart-mvnormal": improper.normal_wishart,
-    "normal-inverse-gamma-regression": improper.regression,
-}
+#: Each family's PyMC twin, by its name. A family that is defined elsewhere adds its own.
+TWINS = MODELS
 
 
-def twin_of(prior: Family | Improper[Family]) -> pymc.FamilyModel:
-    if not isinstance(prior, Improper):
-        return TWINS[prior.name]
-    name = prior.limit.name
-    if name not in IMPROPER:
-        raise InputError(f"{name} has no improper prior in PyMC")
-    return replace(TWINS[name], prior=IMPROPER[name].prior(prior.label))
+def family_model(prior: FamilyPrior, data: Given) -> pm.Model:
+    member = member_of(prior)
+    twin, (rows, constant) = TWINS[member.name], rows_of(member, data)
+    if isinstance(prior, Improper):
+        if not isinstance(twin.prior, PriorModel):
+            raise InputError(f"{member.name} has no improper prior in PyMC")
+        twin = replace(twin, prior=twin.prior.improper(prior.label))
+    with twin.build(vars(member), rows) as model:
+        if constant and not np.isnan(constant):
+            pm.Potential("constant", pt.as_tensor(np.float64(constant)))
+    return model
+
+
+def why_no_evidence(prior: FamilyPrior, data: Given) -> str | None:
+    if isinstance(prior, Improper):
+        return "the prior is not normalised"
+    if not isinstance(data, Observations) and np.isnan(prior.statistics(data).log_base):
+        return "the summary does not determine it"
+    return None

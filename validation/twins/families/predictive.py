@@ -1,9 +1,9 @@
 """Checks of a conjugate family's predictive: exactly, far into the tails, and by simulation."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 import pymc as pm
@@ -13,25 +13,25 @@ from scipy import special
 from analytic.families import Family
 from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
-from analytic.spec import Array, Frozen, InputError
+from analytic.spec import Array, Frozen
 from analytic.spec.density import Point
 from analytic.spec.observations import Observations
-from models.families import FamilyModel
 from validation.checks.density.claimed import condition_of
 from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
-from validation.mcmc.marginals import Marginal
+from validation.mcmc.marginals import Marginal, entry_names
 from validation.targets.pymc.graphs import INTERPRETED, interpret
 from validation.twins.families.marginals import marginals_of
-from validation.twins.families.model import Given
+from validation.twins.families.pairs import TWINS
+from validation.twins.families.stand_ins import Given
+from validation.twins.tables import LOG_UNDERFLOW, SIMULATION
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)
 # Relative; SciPy's and PyMC's special functions are good to about this in the far tails.
 _SLACK = 1e-9
-_LOG_UNDERFLOW = -700
 # Mass that some thousands of draws will not reach.
 _NEVER_SIMULATED = 1e-7
 _LARGEST_SUMMED_COUNT = 1e5
@@ -41,16 +41,17 @@ _LARGEST_SUMMED_COUNT = 1e5
 class FamilyPredictive:
     """New observations have the trials, exposure or predictors of `like`."""
 
-    piece: FamilyModel
-    fields: Mapping[str, Any]
     posterior: Family
     like: Observations
     shapes: Mapping[str, tuple[int, ...]]
-    label: str = "new x"
+
+    @cached_property
+    def _exact(self) -> Frozen:
+        return self.posterior.predictive(**self.posterior.conditions_of(self.like))
 
     def _simulate(self, variables: Mapping[str, Array], rng: np.random.Generator) -> Array:
         tensors = {name: pt.as_tensor(values) for name, values in variables.items()}
-        new = self.piece.new_data(tensors, self.fields, self.like)
+        new = TWINS[self.posterior.name].new_data(tensors, vars(self.posterior), self.like)
         return np.asarray(pm.draw(new, random_seed=rng, mode=INTERPRETED), dtype=float)
 
     def _new_observations(self, rng: np.random.Generator) -> Iterator[tuple[str, Observations]]:
@@ -65,63 +66,57 @@ class FamilyPredictive:
             # A vague belief can give parameters beyond what NumPy can simulate.
             ordinary = self.like.values
         start, step = ordinary[0], np.ptp(ordinary, axis=0) + self.posterior.discrete
+        far = [start + side * t * step for t in _STRETCHES for side in (1, -1)]
+        far += [start / t for t in _STRETCHES]
         for group, values in (
-            ("ordinary", [*ordinary[:3], self.like.values[0]]),
-            ("far", [start + side * t * step for t in _STRETCHES for side in (1, -1)]),
-            ("far", [start / t for t in _STRETCHES]),
+            ("ordinary", [*ordinary[:3], *self.like.values]),
+            ("in the tails", far),
         ):
             for value in values:
                 yield group, replace(self.like, values=self._in_range(np.array([value])))
 
     def _in_range(self, values: Array) -> Array:
-        if self.posterior.discrete:
-            return np.round(values)
-        dist = self.posterior.predictive_entries(**self.posterior.conditions_of(self.like))[0]
-        if not Marginal("", dist, ()).circular:
-            return values
-        return np.asarray((values - dist.median() + np.pi) % (2 * np.pi) - np.pi + dist.median())
+        if self.posterior.circular:
+            low, high = self._exact.support()
+            return low + (values - low) % (high - low)
+        return np.round(values) if self.posterior.discrete else values
 
     def exact_checks(self, noise: float, rng: np.random.Generator) -> list[Check]:
         """Require the predictive to be evidence(data + x) / evidence(data), from PyMC's density."""
-        compared: dict[str, list[tuple[float, float, float]]] = {"ordinary": [], "far": []}
+        compared = defaultdict(list)
         with quiet():
             for group, new in self._new_observations(rng):
-                try:
-                    after = self.posterior.update(new)
-                except InputError:
-                    continue
-                compared[group] += self._ratios(new, after, noise, rng)
-        checks = []
-        for group, entries in compared.items():
-            if entries:
-                exact, ratios, allowed = np.array(entries).T
-                name = f"predictive of {self.label}, {'in the tails' if group == 'far' else group}"
-                checks.append(check_evidence_ratio(name, exact, ratios, allowed))
-        return checks
+                for entry in self._ratios(new, noise, rng):
+                    compared[group].append(entry)
+        return [
+            check_evidence_ratio(f"predictive of new x, {group}", *np.transpose(entries))
+            for group, entries in compared.items()
+        ]
 
     def _ratios(
-        self, new: Observations, after: Family, noise: float, rng: np.random.Generator
-    ) -> list[tuple[float, float, float]]:
-        """Return the log predictive, Chib's (1995) ratio and the rounding, at two points.
+        self, new: Observations, noise: float, rng: np.random.Generator
+    ) -> Iterator[tuple[float, float, float]]:
+        """Yield the log predictive, Chib's (1995) ratio and the rounding, at two points.
 
         At any point, p(x | data) = p(x | point) p(point | data) / p(point | data, x).
         """
+        try:
+            after = self.posterior.update(new)
+            marginals = marginals_of(after)
+            points = [{name: m.draw(rng) for name, m in marginals.items()} for _ in range(2)]
+        except ValueError:
+            # It is impossible, or so far off that it makes a covariance numerically singular.
+            return
         slots = {name: pt.tensor(shape=shape) for name, shape in self.shapes.items()}
-        terms = self.piece.log_likelihood(slots, self.fields, new)
+        terms = TWINS[self.posterior.name].log_likelihood(slots, vars(self.posterior), new)
         likelihood = interpret(list(slots.values()), [terms])
 
         def factors(point: Point) -> Array:
             of_x = np.sum(likelihood(*(point[name] for name in slots)))
             return np.array([of_x, self.posterior.log_density(point), -after.log_density(point)])
 
-        try:
-            marginals = marginals_of(after)
-            points = [{name: m.draw(rng) for name, m in marginals.items()} for _ in range(2)]
-        except ValueError:
-            # An outlier this far off makes a covariance matrix numerically singular.
-            return []
-        exact, entries = self.posterior.log_predictive(new), []
-        noise += _lost_in_the_complement(self.posterior, new)
+        exact = self.posterior.log_predictive(new)
+        noise += _lost_in_the_complement(self._exact, new)
         noise += float(rounding(8 * hidden_size(after, new) * condition_of(marginals)))
         for point in points:
             try:
@@ -130,12 +125,11 @@ class FamilyPredictive:
             except ValueError:
                 continue
             ratio = parts.sum()
-            underflowed = exact == -np.inf and ratio < _LOG_UNDERFLOW
+            underflowed = exact == -np.inf and ratio < LOG_UNDERFLOW
             if np.isfinite(ratio) and not underflowed:
                 # A location far from zero is itself rounded, by about as much as the nudge.
                 of_location = np.nan_to_num(np.abs(nudged - parts), posinf=0).sum()
-                entries.append((exact, ratio, noise + _SLACK * np.abs(parts).sum() + of_location))
-        return entries
+                yield exact, ratio, noise + _SLACK * np.abs(parts).sum() + of_location
 
     def claims(self, read: Mapping[str, Callable[[Draws], Array]]) -> list[Claim]:
         """Claim that one simulated observation per draw follows the exact predictive."""
@@ -144,16 +138,17 @@ class FamilyPredictive:
         def simulated(entry: int, draws: Draws) -> Array:
             if self not in draws.memo:
                 flat = {n: read[n](draws).reshape(-1, *shape) for n, shape in self.shapes.items()}
-                draws.memo[self] = self._simulate(flat, draws.rng(2**31)).reshape(*draws.shape, -1)
+                draws.memo[self] = self._simulate(flat, draws.rng(SIMULATION)).reshape(
+                    *draws.shape, -1
+                )
             return np.asarray(draws.memo[self][..., entry])
 
+        names = entry_names("new x", (len(dists),) if self.posterior.multivariate else ())
         return [
             claim
-            for entry, dist in enumerate(dists)
+            for entry, (name, dist) in enumerate(zip(names, dists, strict=True))
             if _cheap_cdf(dist)
-            for claim in Marginal(
-                f"{self.label}[{entry}]" if self.posterior.multivariate else self.label, dist, ()
-            ).claims(partial(simulated, entry), "predictive")
+            for claim in Marginal(name, dist, ()).claims(partial(simulated, entry), "predictive")
         ]
 
 
@@ -168,9 +163,8 @@ def hidden_size(posterior: Family, seen: Given) -> float:
     return float(size)
 
 
-def _lost_in_the_complement(posterior: Family, new: Observations) -> float:
+def _lost_in_the_complement(dist: Frozen, new: Observations) -> float:
     """SciPy's negative binomial takes p, which keeps few digits of 1 - p after a long exposure."""
-    dist = posterior.predictive(**posterior.conditions_of(new))
     if getattr(getattr(dist, "dist", None), "name", None) != "nbinom":
         return 0.0
     p = dist.args[1] if len(dist.args) > 1 else dist.kwds["p"]

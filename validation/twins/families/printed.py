@@ -6,7 +6,6 @@ number is compared with those, and with nothing else that the closed form comput
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from validation.mcmc.marginals import Marginal, entry_names
 from validation.mcmc.multivariate import projected
 from validation.twins.families.integrals import Integral
 from validation.twins.families.marginals import marginals_of
-from validation.twins.families.model import Given
+from validation.twins.families.stand_ins import Given
 
 #: The share of the posterior in a printed interval.
 LEVEL = 0.95
@@ -34,9 +33,7 @@ _SUMMARIES = ("mean", "variance", "quantiles")
 _LEVEL_SLACK = 1e-6
 # A bound is the end of some arithmetic, which costs a few spacings.
 _SPACINGS = 16
-# Panels' widths in e-folds. The difference between two measures the quadrature's error, and a
-# density with a kink may need the last.
-_STEPS = (0.02, 0.008, 0.003, 0.001)
+# The quadrature's estimate of its own error is trusted to within this factor.
 _ERROR_MARGIN = 10
 # About the last of the five digits that are printed.
 _RELATIVE_SLACK = 2e-5
@@ -148,60 +145,34 @@ def _faults(
     dist: Frozen, levels: Array, quantiles: Array, mean: float, variance: float, *, discrete: bool
 ) -> dict[str, str | None]:
     """Say what is wrong with each number: nothing, or None if the integrals cannot tell."""
-    integrals = (Integral.of(dist, quantiles, step, discrete=discrete) for step in _STEPS)
-    for coarse, fine in pairwise(integrals):
-        faults = _compared(coarse, fine, levels, quantiles, mean, variance, discrete=discrete)
-        if None not in faults.values():
-            break
-    return faults
-
-
-def _compared(
-    coarse: Integral,
-    fine: Integral,
-    levels: Array,
-    quantiles: Array,
-    mean: float,
-    variance: float,
-    *,
-    discrete: bool,
-) -> dict[str, str | None]:
-    slack = _RELATIVE_SLACK + _ERROR_MARGIN * abs(fine.masses.sum() - 1)
+    reach = 0.0 if discrete else _SPACINGS * np.spacing(np.abs(quantiles))
+    integral = Integral(dist, np.r_[quantiles - reach, quantiles + reach], discrete=discrete)
+    slack = _RELATIVE_SLACK + _ERROR_MARGIN * abs(integral.below(np.inf)[0] - 1)
     if not slack < _LOOSEST:
         return dict.fromkeys(_SUMMARIES)
-    (rough_mean, rough_variance, _), (true_mean, true_variance, spread) = map(
-        _moments, (coarse, fine)
-    )
+    centre = integral.nodes.flat[integral.masses[0].argmax()]
+    means = centre + integral.expectation(integral.nodes - centre)
+    gaps = integral.nodes - (means[0] if np.isfinite(means[0]) else centre)
+    variances, (spread, _) = integral.expectation(gaps**2), integral.expectation(np.abs(gaps))
     # A location far from zero is itself rounded.
-    rounding = _SPACINGS * np.spacing(abs(true_mean))
+    rounding = _SPACINGS * np.spacing(abs(means[0]))
+    least, rough = np.transpose([*map(integral.below, quantiles - reach)])
+    most, _ = np.transpose([*map(integral.below, quantiles + reach + discrete)])
+    allowed = slack + _ERROR_MARGIN * np.abs(least - rough)
     return {
-        "mean": _moment_fault(mean, true_mean, rough_mean, slack * spread + rounding, spread),
+        "mean": _moment_fault(mean, means, slack * spread + rounding, spread),
         "variance": _moment_fault(
-            variance,
-            true_variance,
-            rough_variance,
-            slack * true_variance + rounding * spread,
-            true_variance,
+            variance, variances, slack * variances[0] + rounding * spread, variances[0]
         ),
-        "quantiles": _quantile_fault(fine, coarse, levels, quantiles, slack, discrete=discrete),
+        "quantiles": _quantile_fault(levels, least, most, allowed, np.isfinite(quantiles)),
     }
 
 
-def _moments(integral: Integral) -> tuple[float, float, float]:
-    """Return the mean, the variance and the mean distance from the mean."""
-    centre = integral.nodes.flat[integral.masses.argmax()]
-    mean = centre + integral.expectation(integral.nodes - centre)
-    gaps = integral.nodes - (mean if np.isfinite(mean) else centre)
-    return mean, integral.expectation(gaps**2), integral.expectation(np.abs(gaps))
-
-
-def _moment_fault(
-    printed: float, true: float, rough: float, slack: float, unit: float
-) -> str | None:
+def _moment_fault(printed: float, integrals: Array, slack: float, unit: float) -> str | None:
+    true, rough = integrals
     if np.isinf(true):
-        return (
-            f"{printed:.8g} is printed, but the integral diverges" if np.isfinite(printed) else ""
-        )
+        diverges = f"{printed:.8g} is printed, but the integral diverges"
+        return diverges if np.isfinite(printed) else ""
     allowed = slack + _ERROR_MARGIN * abs(true - rough)
     # The tail that makes a moment infinite may start beyond the largest float.
     if not np.isfinite(printed) or not allowed <= _LOOSEST * unit:
@@ -212,14 +183,10 @@ def _moment_fault(
 
 
 def _quantile_fault(
-    fine: Integral, coarse: Integral, levels: Array, points: Array, slack: float, *, discrete: bool
+    levels: Array, least: Array, most: Array, allowed: Array, finite: Array
 ) -> str | None:
-    reach = _SPACINGS * np.spacing(np.abs(points))
-    least = fine.below(points if discrete else points - reach)
-    most = fine.below(points + 1 if discrete else points + reach)
-    allowed = slack + _ERROR_MARGIN * np.abs(fine.below(points) - coarse.below(points))
-    wrong = (levels < least - allowed) | (levels > most + allowed)
-    if wrong.any():
+    """`least` and `most` are the masses below each printed quantile, and up to it."""
+    if (wrong := finite & ((levels < least - allowed) | (levels > most + allowed))).any():
         k = int(wrong.argmax())
         return f"the density has {most[k]:.4%} up to the printed {levels[k]:.1%} quantile"
-    return "" if np.isfinite(points).all() and allowed.max() < _LOOSEST else None
+    return "" if finite.all() and allowed.max() < _LOOSEST else None

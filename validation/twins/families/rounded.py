@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
-from analytic.families import Family
+from analytic.families import Family, FamilyMixture
 from analytic.spec import Array
 from validation.checks.methods.rounding import Rounding, digits_right, proviso, shortfall
 from validation.core.check import Check, Verdict
@@ -17,11 +16,7 @@ from validation.twins.families.marginals import marginals_of
 _ZERO = 1e-12
 
 
-class _Parametrised(Protocol):
-    def parameters(self) -> dict[str, Array]: ...
-
-
-def rounded_twin[Stated: _Parametrised](
+def rounded_twin[Stated: Family | FamilyMixture](
     twin_of: Callable[[Stated | None], Twin],
     claim: Stated,
     exact: Mapping[str, Array],

@@ -28,25 +28,14 @@ from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.target import PyMCTarget
 from validation.twins import tables
 from validation.twins.families.marginals import check_marginals, marginals_of
-from validation.twins.families.model import (
-    FamilyPrior,
-    Given,
-    family_model,
-    outcome_counts,
-    why_no_evidence,
-)
-from validation.twins.families.pairs import TWINS
+from validation.twins.families.pairs import TWINS, FamilyPrior, family_model, why_no_evidence
 from validation.twins.families.predictive import FamilyPredictive, hidden_size
 from validation.twins.families.printed import refuted
+from validation.twins.families.stand_ins import Given, rows_of, typical
 from validation.twins.families.subject import FamilySubject
 
 # Each normaliser enters the two densities twice.
 _USES = 4
-
-
-def family_twin(prior: FamilyPrior, seen: Given, posterior: Family, settings: Settings) -> Twin:
-    """Pair `posterior` with the PyMC model of `prior` and the data."""
-    return FamilyUpdate(prior, seen, posterior, settings).twin()
 
 
 class FamilyUpdate:
@@ -142,23 +131,19 @@ class FamilyUpdate:
         return "; ".join(filter(None, told))
 
     def _predictive(self, stated: Family) -> FamilyPredictive:
-        member = self._member
-        like = typical(member, self.seen)
-        return FamilyPredictive(TWINS[member.name], vars(member), stated, like, self._shapes)
+        return FamilyPredictive(stated, typical(self._member, self.seen), self._shapes)
 
     def _sampling(self, stated: Family) -> tuple[list[Claim], Sampler]:
         """Return what draws must satisfy, and the sampler that makes them."""
-        settings, member = self.settings, self._member
-        if TWINS[member.name].counts is not None and settings.form == "flat":
-            shape = self._shapes["p"]
-            read, claims = {"p": _probabilities(shape)}, [_flat_claim(stated, shape)]
-            sampler = _flat_sampler(member, self.seen, shape, settings)
+        if self.settings.form == "flat" and (count := TWINS[stated.name].counts):
+            counts = count(vars(self._member), rows_of(self._member, self.seen)[0])
+            read, claims, sampler = _flat_form(self._member, stated, counts, self.settings)
         else:
-            if not settings.density_only:
+            if not self.settings.density_only:
                 start_near_mode(self._model)
             read = {name: reader(name) for name in self._shapes}
             claims = [c for name, m in marginals_of(stated).items() for c in m.claims(read[name])]
-            sampler = model_sampler(self._model, settings.sampler)
+            sampler = model_sampler(self._model, self.settings.sampler)
         return [*claims, *self._predictive(stated).claims(read)], sampler
 
 
@@ -177,53 +162,28 @@ def without_evidence(twin: Twin, reason: str) -> Twin:
     )
 
 
-def typical(family: Family, seen: Given) -> Observations:
-    """Return an observation whose conditions, such as trials, new data will have."""
-    if isinstance(seen, Observations) and len(seen):
-        return seen.take(slice(-1, None)).plain
-    ones = {
-        name: np.ones((1, family.width) if name == "predictors" else 1)
-        for name in family.conditions
-        if name in ("trials", "exposure", "predictors")
-    }
-    return Observations(np.ones((1, family.width) if family.multivariate else 1), **ones)
+def _flat_form(
+    prior: Family, stated: Family, counts: Array, settings: Settings
+) -> tuple[dict[str, Callable[[Draws], Array]], list[Claim], Sampler]:
+    """Sample probabilities as a network's table of one row. A Beta's p is its second cell.
 
-
-def _weights(family: Family) -> Array:
-    """Return a Beta's or a Dirichlet's weights as one table row; a Beta's p is its second cell."""
-    parameters = family.parameters()
-    return np.array(
-        [[parameters["beta"], parameters["alpha"]] if "beta" in parameters else parameters["alpha"]]
+    Return the reader of p, what draws must satisfy, and the sampler.
+    """
+    is_beta = "beta" in vars(prior)
+    before, after = (
+        np.array([[f["beta"], f["alpha"]] if is_beta else f["alpha"]])
+        for f in map(vars, (prior, stated))
     )
 
-
-def _cells(log_table: Array, shape: tuple[int, ...]) -> Array:
-    return np.exp(log_table[:, :, 0] if shape else log_table[:, :, 0, 1])
-
-
-def _probabilities(shape: tuple[int, ...]) -> Callable[[Draws], Array]:
-    def read(draws: Draws) -> Array:
-        return _cells(draws.values["p"], shape)
-
-    return read
-
-
-def _flat_claim(posterior: Family, shape: tuple[int, ...]) -> Claim:
-    labels = entry_names("p", shape) if shape else ["1 - p", "p"]
-    return tables.table_claim("p", labels, _weights(posterior), rounded=False)
-
-
-def _flat_sampler(
-    prior: Family,
-    seen: Given,
-    shape: tuple[int, ...],
-    settings: Settings,
-) -> Sampler:
-    counts = outcome_counts(prior, seen)[None]
-    sticks = Sticks({"p": _weights(prior)}, {"p": counts})
+    def probabilities(values: Mapping[str, Array]) -> Array:
+        return np.exp(values["p"][:, :, 0, 1] if is_beta else values["p"][:, :, 0])
 
     def label(values: Mapping[str, Array]) -> xr.Dataset:
-        dims = ("chain", "draw", "level")[: 2 + len(shape)]
-        return xr.Dataset({"p": (dims, _cells(values["p"], shape))})
+        p = probabilities(values)
+        return xr.Dataset({"p": (("chain", "draw", "level")[: p.ndim], p)})
 
-    return tables.flat_sampler(sticks.model(), sticks.readers(), label, settings.sampler)
+    sticks = Sticks({"p": before}, {"p": np.array([counts], dtype=float)})
+    sampler = tables.flat_sampler(sticks.model(), sticks.readers(), label, settings.sampler)
+    labels = ["1 - p", "p"] if is_beta else entry_names("p", (prior.width,))
+    claim = tables.table_claim("p", labels, after, rounded=False)
+    return {"p": lambda draws: probabilities(draws.values)}, [claim], sampler

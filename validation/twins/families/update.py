@@ -15,10 +15,11 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.mcmc.marginals import Joint, Marginal
 from validation.twins.families.marginals import marginals_of
-from validation.twins.families.model import FamilyPrior, Given
+from validation.twins.families.pairs import FamilyPrior
 from validation.twins.families.predictive import hidden_size
 from validation.twins.families.printed import refuted, with_printed_numbers
 from validation.twins.families.rounded import rounded_twin
+from validation.twins.families.stand_ins import Given
 from validation.twins.families.twin import FamilyUpdate
 
 

@@ -11,7 +11,7 @@ from support import failed_kinds
 from twinbayes import conjugate
 from validation import Settings
 from validation.result import judge
-from validation.twins.families.twin import family_twin
+from validation.twins.families.twin import FamilyUpdate
 
 LARGE = pytest.param(100_000, marks=pytest.mark.slow)
 # Compiling a sampler of covariance matrices takes half a minute.
@@ -83,7 +83,9 @@ def test_a_truncated_posterior_is_caught(size):
 
     prior, seen = example("normal-normal", size)
     claim = Truncated(**vars(prior.update(seen)))
-    assert judge(family_twin(prior, seen, claim, EXACT_ONLY), EXACT_ONLY).verdict == "disagree"
+    assert (
+        judge(FamilyUpdate(prior, seen, claim, EXACT_ONLY).twin(), EXACT_ONLY).verdict == "disagree"
+    )
 
 
 class PlugIn(families.NormalInverseGammaNormal):
@@ -109,7 +111,7 @@ def test_a_plug_in_poisson_is_caught_by_simulation_alone():
             return stats.poisson(self.shape / self.rate * exposure)
 
     prior = PlugInPoisson(shape=2, rate=0.1)
-    twin = family_twin(prior, prior.observations([30]), prior.update([30]), Settings())
+    twin = FamilyUpdate(prior, prior.observations([30]), prior.update([30]), Settings()).twin()
     assert failed_kinds(judge(replace(twin, exact_checks=()), Settings())) == {"predictive"}
 
 

@@ -119,6 +119,19 @@ def test_a_finite_variance_where_there_is_none(monkeypatch):
     assert "the integral diverges" in exactly(prior, [2]).reason
 
 
+def test_a_variance_that_only_just_diverges(monkeypatch):
+    """The predictive is a Lomax of shape 2."""
+    describe = front.describe_predictive
+    monkeypatch.setattr(front, "describe_predictive", lambda f: describe(f) | {"variance": 36.0})
+    prior = families.GammaExponential(shape=1, rate=1)
+    assert "the integral diverges" in exactly(prior, [2]).reason
+
+
+def test_statistics_of_data_that_are_all_at_the_minimum():
+    prior = families.GammaPareto(shape=6, rate=2, known_minimum=5)
+    exactly(prior, prior.statistics([5, 5, 5])).assert_agrees()
+
+
 def test_what_cannot_be_checked_is_marked():
     result = exactly(families.GammaExponential(shape=0.001, rate=0.001), [])
     assert result.verdict == "agree"

@@ -1,8 +1,9 @@
 """Draws, whichever sampler made them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -72,11 +73,10 @@ def from_tree(tree: "DataTree", seed: int) -> Draws:
     if "sample_stats" in tree.children and {"chain", "draw"} <= set(tree["sample_stats"].dims):
         recorded = tree["sample_stats"].to_dataset().transpose("chain", "draw", ...)
         stats = {
-            str(name): values.to_numpy()
+            _PYMC_SPELLING.get(str(name), str(name)): values.to_numpy()
             for name, values in recorded.items()
             if values.dtype.kind in "biuf"
         }
-        stats = {_PYMC_SPELLING.get(name, name): values for name, values in stats.items()}
     values = {str(name): array.to_numpy() for name, array in posterior.items()}
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     return Draws(values, stats, lambda: posterior, shape, seed)
@@ -95,23 +95,11 @@ def from_arrays(values: Mapping[str, Array], stats: Mapping[str, Array], seed: i
     return Draws(values, stats, posterior, (chains, draws), seed)
 
 
-class ComputedValues(Mapping[str, Array]):
-    """Values computed on each use, so that a wide model holds only its raw draws."""
-
-    def __init__(self, makers: Mapping[str, Callable[[], Array]]) -> None:
-        self._makers = makers
+class ComputedValues(UserDict[str, Any]):
+    """Holds functions and calls one on each use, so that a wide model holds only its raw draws."""
 
     def __getitem__(self, name: str) -> Array:
-        return self._makers[name]()
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._makers
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
-
-    def __len__(self) -> int:
-        return len(self._makers)
+        return self.data[name]()
 
 
 def real_array(values: object) -> Array:

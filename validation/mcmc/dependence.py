@@ -1,4 +1,9 @@
-"""Claims that the entries of a vector or a matrix have the dependence of a joint distribution."""
+"""Claims that the entries of a vector or a matrix have the dependence of a joint distribution.
+
+`multivariate` turns a draw into parts that should be independent and uniform. Each part is tested,
+then each pair's correlation, and then the sum and the length of all the parts' Normal scores, in
+which small errors add up.
+"""
 
 from functools import partial
 
@@ -33,23 +38,22 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
 
     def levels(draws: Draws) -> Array:
         if levels not in draws.memo:
-            draws.memo[levels] = _filled(parts.levels(read(draws).astype(float)), draws.rng(0))
+            u = parts.levels(read(draws).astype(float))
+            # Any level will do where rounding left none, since its reach is then all of the range.
+            draws.memo[levels] = np.where(np.isnan(u), draws.rng(0).random(u.shape), u)
         return draws.memo[levels]
 
-    reach = total_reach = None
-    if stored is not None:
-        reach, total_reach = _reaches(parts, *stored)
+    def total_levels(draws: Draws) -> Array:
+        return _levels_of(_sum_and_length(_scores(levels(draws))), count)
+
+    reach, total_reach = (None, None) if stored is None else _reaches(parts, *stored)
     names = [f"{name}, {label}" for label in parts.labels]
     totals = [f"{name}, sum of all parts", f"{name}, distance from the centre"]
-    total_distribution = Continuous(stats.uniform(), (2,), total_reach)
-
-    def total_levels(draws: Draws) -> Array:
-        return _totals(levels(draws))
-
+    of_totals = Continuous(stats.uniform(), (2,), total_reach)
     claims = [
         Claim(names, levels, Continuous(stats.uniform(), (count,), reach), diagnosed=False),
-        Claim(totals, total_levels, total_distribution, diagnosed=False),
-        Claim([quantiles_of(total) for total in totals], total_levels, Shape(total_distribution)),
+        Claim(totals, total_levels, of_totals, diagnosed=False),
+        Claim([*map(quantiles_of, totals)], total_levels, Shape(of_totals)),
     ]
     if not parts.paired:
         return claims
@@ -58,17 +62,13 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
         rest = np.arange(1, count)
         labels = [f"largest correlation of {name}[{k}] with an earlier entry" for k in rest]
         slack = 2 * (moved[rest] + moved.max())
-        dist = SelectedMeans(np.zeros(len(rest)), np.full(len(rest), _PRODUCT_SD), slack, rest)
-        return [*claims, Claim(labels, partial(_largest_products, levels), dist)]
+        null = SelectedMeans(np.zeros(len(rest)), np.full(len(rest), _PRODUCT_SD), slack, rest)
+        return [*claims, Claim(labels, partial(_largest_products, levels), null)]
     for later in range(1, count):
         slack = 2 * (moved[:later] + moved[later])
-        claims.append(
-            Claim(
-                [f"correlation of {name}[{k}] and {name}[{later}]" for k in range(later)],
-                partial(_products, levels, later),
-                SelectedMeans(np.zeros(later), np.full(later, _PRODUCT_SD), slack),
-            )
-        )
+        labels = [f"correlation of {name}[{k}] and {name}[{later}]" for k in range(later)]
+        null = SelectedMeans(np.zeros(later), np.full(later, _PRODUCT_SD), slack)
+        claims.append(Claim(labels, partial(_products, levels, later), null))
     return claims
 
 
@@ -84,11 +84,6 @@ def _largest_products(levels: Reader, draws: Draws) -> Array:
     return np.asarray(centred[..., 1:] * centred[..., partners[1:]])
 
 
-def _filled(levels: Array, rng: np.random.Generator) -> Array:
-    """Put any level where rounding left none. Its reach is then the whole range."""
-    return np.where(np.isnan(levels), rng.random(levels.shape), levels)
-
-
 def _scores(levels: Array) -> Array:
     return np.asarray(special.ndtri(np.clip(levels, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS)))
 
@@ -100,11 +95,6 @@ def _sum_and_length(scores: Array) -> Array:
 def _levels_of(totals: Array, count: int) -> Array:
     sums, lengths = totals[..., 0], np.maximum(totals[..., 1], 0)
     return np.stack([special.ndtr(sums / count**0.5), special.chdtr(count, lengths**2)], axis=-1)
-
-
-def _totals(levels: Array) -> Array:
-    """Return the levels of the Normal scores' sum and length, where small errors add up."""
-    return _levels_of(_sum_and_length(_scores(levels)), levels.shape[-1])
 
 
 def _reaches(parts: Parts, values: Array, reach: Array) -> tuple[Array, Array]:

@@ -21,45 +21,6 @@ _FEWEST_DIGITS = 4
 _WITHIN_A_STEP = 0.25
 
 
-@dataclass(frozen=True, eq=False)
-class Lattice:
-    """Numbers the points that have mass, since SciPy finds none a rounding error away.
-
-    Attributes
-    ----------
-    numbered
-        The distribution of the points' numbers.
-    offset
-        The distribution's ``loc``.
-    table
-        The points, less the offset; None if they are the integers.
-    """
-
-    numbered: Frozen
-    offset: Array
-    table: Array | None = None
-
-    @classmethod
-    def of(cls, dist: Frozen) -> "Lattice":
-        family = getattr(dist, "dist", None)
-        if family is None:
-            return cls(dist, np.zeros(()))
-        keywords = dict(dist.kwds)
-        shapes, rest = dist.args[: family.numargs], dist.args[family.numargs :]
-        offset = np.asarray(rest[0] if rest else keywords.pop("loc", 0), dtype=float)
-        if not hasattr(family, "xk"):
-            return cls(family(*shapes, **keywords), offset)
-        numbered = stats.rv_discrete(values=(np.arange(len(family.xk)), family.pk))
-        return cls(numbered(), offset, family.xk.astype(float))
-
-    def between(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """Return the numbers of the first point from `low` on, and of the last up to `high`."""
-        low, high = low - self.offset, high - self.offset
-        if self.table is None:
-            return np.ceil(low), np.floor(high)
-        return np.searchsorted(self.table, low), np.searchsorted(self.table, high, "right") - 1
-
-
 def stored_reach(values: Array) -> Array:
     """Return how far storing may have moved each draw of a discrete variable."""
     digits = Digits.of(values)
@@ -75,32 +36,47 @@ def stored_reach(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Discrete(FromScipy):
-    """The randomised probability integral transform: a draw is spread over its step of the CDF."""
+    """The randomised probability integral transform: a draw is spread over its step of the CDF.
+
+    SciPy finds no mass a rounding error away from a point, so the points go by their numbers.
+    """
 
     @cached_property
-    def _lattice(self) -> Lattice:
-        return Lattice.of(self.scipy)
+    def _lattice(self) -> tuple[Frozen, Array, Array | None]:
+        """The numbers' distribution, the ``loc``, and the points less that, if not the integers."""
+        if (family := getattr(self.scipy, "dist", None)) is None:
+            return self.scipy, np.zeros(()), None
+        keywords = dict(self.scipy.kwds)
+        shapes, rest = self.scipy.args[: family.numargs], self.scipy.args[family.numargs :]
+        offset = np.asarray(rest[0] if rest else keywords.pop("loc", 0), dtype=float)
+        if not hasattr(family, "xk"):
+            return family(*shapes, **keywords), offset, None
+        numbered = stats.rv_discrete(values=(np.arange(len(family.xk)), family.pk))
+        return numbered(), offset, family.xk.astype(float)
+
+    @property
+    def _numbered(self) -> Frozen:
+        return self._lattice[0]
 
     def points(self, values: Array) -> tuple[Array, Array]:
         """Return the numbers of the first and the last point that each draw could stand for."""
+        _, loc, table = self._lattice
         spacing = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
-        values = values.astype(float)
-        size = np.abs(values) + np.abs(self._flat(self._lattice.offset))
+        values, offset = values.astype(float), self._flat(loc)
+        size = np.abs(values) + np.abs(offset)
         reach = np.minimum(ARITHMETIC_SPACINGS * spacing * size, _WITHIN_A_STEP)
         if self.reach is not None:
             reach = reach + self.reach
-        shape = (*values.shape[:-1], *self.shape)
-        ends = self._lattice.between(
-            (values - reach).reshape(shape), (values + reach).reshape(shape)
-        )
-        first, last = (np.reshape(end, values.shape).astype(float) for end in ends)
-        return first, last
+        low, high = values - reach - offset, values + reach - offset
+        if table is None:
+            return np.ceil(low), np.floor(high)
+        return table.searchsorted(low).astype(float), table.searchsorted(high, "right") - 1.0
 
     def mass(self, numbers: Array) -> Array:
-        return self._apply(self._lattice.numbered.pmf, numbers)
+        return self._apply(self._numbered.pmf, numbers)
 
     def _cdf(self, numbers: Array) -> Array:
-        dist = self._lattice.numbered
+        dist = self._numbered
         low, high = dist.support()
         top = min(numbers.max(), np.max(high))
         if self.shape or not 0 <= top - low < _MOST_TERMS:
@@ -124,7 +100,7 @@ class Discrete(FromScipy):
     def outside(self, values: Array) -> Array:
         """Flag values that no point with any mass could have been stored as."""
         first, last = self.points(values)
-        low, high = map(self._flat, self._lattice.numbered.support())
+        low, high = map(self._flat, self._numbered.support())
         massless = (first == last) & (self.mass(last) == 0)
         return np.asarray((first > last) | (last < low) | (first > high) | massless)
 

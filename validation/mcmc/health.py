@@ -8,6 +8,7 @@ from scipy import stats
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
+from validation.mcmc.from_scipy import still_chains
 from validation.mcmc.mixing import TAILS, rank_diagnostics
 
 _FEWEST_EFFECTIVE_DRAWS = 400
@@ -27,8 +28,7 @@ _REMEDIES = {
 
 def mixing(values: Array) -> Array:
     """Return rows of rank R-hat, bulk ESS and tail ESS; NaN where draws are stuck or not finite."""
-    measures = rank_diagnostics(values)
-    stuck = (values.min(axis=1) == values.max(axis=1)).any(axis=0)
+    measures, stuck = rank_diagnostics(values), still_chains(values).any(axis=(0, 1))
     measures[:, stuck | ~np.isfinite(values).all(axis=(0, 1))] = np.nan
     return measures
 
@@ -65,9 +65,8 @@ def mixing_checks(
         return []
     rhat, bulk, tail = measures
     if (undefined := np.isnan(measures).any(axis=0)).any():
-        detail = (
-            f"the chains of {names[int(undefined.argmax())]} are stuck, too short or not finite"
-        )
+        name = names[int(undefined.argmax())]
+        detail = f"the chains of {name} are stuck, too short or not finite"
         return [_check("R-hat", False, np.nan, detail)]
     limit = _rhat_limit(np.minimum(bulk, tail), chains)
     at = int((rhat - limit).argmax())

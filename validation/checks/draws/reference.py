@@ -73,10 +73,10 @@ def with_given_draws(
     drawn = [name for name in finite if name in reference.drawn]
     by_sample, notes = _against_sample(drawn, draws, reference, settings)
     claims = marginal_claims(reference.marginals.values(), draws)
-    claims += [
-        replace(c, names=[*map(as_claimed, c.names)]) for c in marginal_claims(claimed, draws)
-    ]
-    tested = [name for name in finite if name in {*drawn, *(each.name for each in claimed)}]
+    for claim in marginal_claims(claimed, draws):
+        claims.append(replace(claim, names=[*map(as_claimed, claim.names)]))
+    covered = {*drawn, *(marginal.name for marginal in claimed)}
+    tested = [name for name in finite if name in covered]
     covers = f"the draws of {listed(tested)}" if tested else "none of the draws"
     if sum(reference.variables[name].size for name in drawn) > 1:
         covers += ", with their dependence"

@@ -1,4 +1,4 @@
-"""Calls the code under test, and reads what it returns."""
+"""Calls the code under test, and reads and vets what it returns."""
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +10,7 @@ from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point, Points
 from validation.core.check import Verdict
 from validation.core.draws import real_array
+from validation.mcmc.digits import ARITHMETIC_SPACINGS
 from validation.targets.simulator import Simulator
 
 # How far single precision may leave a draw beyond a bound, and a text file a sum from its own.
@@ -94,24 +95,20 @@ def _numbers(role: str, returned: object, simulator: Simulator) -> dict[str, Arr
 
 
 def comparable(batches: Sequence[Points], simulator: Simulator) -> Points:
-    variables = simulator.variables
-    return {name: _tied([batch[name] for batch in batches], variables[name]) for name in variables}
-
-
-def _tied(values: Sequence[Array], variable: FreeVariable) -> Array:
-    """Join batches of a variable's values, and tie those that rounding has pressed on a bound.
+    """Join batches of points, and tie the values that rounding has pressed on a bound.
 
     A sparse prior has much of its mass there, and each way to draw from it loses other digits.
     """
-    joined = variable.rounded(_with_exact_sums(np.concatenate(values, dtype=float), variable))
-    if variable.discrete:
-        return joined
-    single = any(each.dtype == np.float32 for each in values)
-    floats = np.finfo(np.float32 if single else np.float64)
-    least = _LEAST_SHARE if variable.support == "simplex" else float(floats.tiny)
-    low, high = variable.low, variable.high
-    gaps = [np.maximum(4 * float(floats.eps) * abs(np.nan_to_num(b)), least) for b in (low, high)]
-    return joined.clip(low + gaps[0], high - gaps[1])
+    points = {}
+    for name, variable in simulator.variables.items():
+        values = [batch[name] for batch in batches]
+        joined = variable.rounded(_with_exact_sums(np.concatenate(values, dtype=float), variable))
+        floats = np.finfo(np.float32 if any(each.dtype == np.float32 for each in values) else float)
+        least = _LEAST_SHARE if variable.support == "simplex" else float(floats.tiny)
+        low, high, spacings = variable.low, variable.high, ARITHMETIC_SPACINGS * float(floats.eps)
+        gaps = [np.maximum(spacings * abs(np.nan_to_num(bound)), least) for bound in (low, high)]
+        points[name] = joined if variable.discrete else joined.clip(low + gaps[0], high - gaps[1])
+    return points
 
 
 def _with_exact_sums(values: Array, variable: FreeVariable) -> Array:

@@ -49,6 +49,7 @@ class Quantities:
         self.simulator = simulator
         self.size = sum(variable.size for variable in simulator.variables.values())
         SAMPLED_PARAMETERS.enforce(self.size, "the model")
+        # All the numbers at a point stand in one row, and these are their names.
         labels = list[str]()
 
         def numbered(name: str, batch: Array) -> range:
@@ -60,15 +61,15 @@ class Quantities:
             form: str, rows: Iterable[Sequence[int]], reduce: Callable[..., Array] = np.add.reduce
         ) -> _Group:
             operands = np.array([*rows])
-            return _Group(
-                [form.format(*(labels[k] for k in r)) for r in operands], operands, reduce
-            )
+            names = [form.format(*(labels[k] for k in row)) for row in operands]
+            return _Group(names, operands, reduce)
 
         self.entries, totals, observed, self._priors = (
             {name: numbered(name, batch) for name, batch in block.items()}
             for block in self._numbers(repeated(example.truth, 1), repeated(example.data, 1))
         )
-        entries, priors, terms = self.entries, self._priors, [*chain(*observed.values())]
+        entries, priors = self.entries, self._priors
+        terms, own_terms = [*chain(*observed.values())], [*chain(*priors.values())]
         parents = [k for name in entries if name not in simulator.barren for k in entries[name]]
         leaves = [k for name in priors for k in entries[name]]
         # A lone term is its own sum.
@@ -82,11 +83,7 @@ class Quantities:
             *(_Group([f"log prior of {n}"], np.array([own], int)) for n, own in priors.items()),
             group("log prior of {}", zip(_some(several, _MOST_TERMS))),
             group("{} - {}", _pairs(leaves), np.subtract.reduce),
-            group(
-                "log prior of {} less that of {}",
-                _pairs([*chain(*priors.values())]),
-                np.subtract.reduce,
-            ),
+            group("log prior of {} less that of {}", _pairs(own_terms), np.subtract.reduce),
         ]
         if len(leaves) > _MOST_PAIRED:
             name = f"the least difference within {', '.join(priors)}"
@@ -103,23 +100,23 @@ class Quantities:
         each = count_of(points) // count_of(data)
         matched = {name: values.repeat(each, axis=0) for name, values in data.items()}
         prior, observed, barren = self.simulator.log_terms(points, matched)
-        likelihood = np.sum(
-            [_flat(terms).sum(axis=1, dtype=float) for terms in observed.values()], 0
-        )
+        sums = [_flat(terms).sum(axis=1, dtype=float) for terms in observed.values()]
+        likelihood = np.sum(sums, axis=0)
         totals = {"prior": prior, "likelihood": likelihood, "density": prior + likelihood}
         return [{name: points[name] for name in self.simulator.variables}, totals, observed, barren]
 
     def without(self, barren: Collection[str]) -> Array:
         """Flag the quantities that read none of these variables."""
+        if not barren:
+            return np.ones(len(self.names), bool)
         read = [k for name in barren for k in (*self.entries[name], *self._priors[name])]
         return ~np.concatenate([np.isin(each.operands, read).any(axis=1) for each in self._groups])
 
     @np.errstate(all="ignore")
     def values(self, points: Points, data: Points) -> Array:
         """Return an array of (data set, point, quantity). Each data set has equally many points."""
-        batches = [
-            _flat(batch) for block in self._numbers(points, data) for batch in block.values()
-        ]
+        blocks = self._numbers(points, data)
+        batches = [_flat(batch) for block in blocks for batch in block.values()]
         numbers, columns = np.hstack(batches, dtype=float), []
         for _, operands, reduce in self._groups:
             values = reduce(numbers[:, operands], axis=-1)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from analytic.families import GammaPoisson
 from support import mixed_table
@@ -73,3 +74,14 @@ def test_pickled_answers_open():
     assert answers["description"].to_dict()["arcs"] == [["play", "sky"]]
     assert "naive" in str(answers["comparison"])
     assert answers["baum_welch"].model.emission[0] == pytest.approx([4 / 6, 2 / 6])
+
+
+@pytest.mark.parametrize("name", ["claim", "network", "mixture", "sampler"])
+def test_a_pickled_result_has_its_reason_its_table_and_its_plots(name):
+    stored = pickle.loads((SAMPLES / "results-7c3e77c.pickle").read_bytes())
+    result, reason, means = stored[name]
+    for copy in (result, pickle.loads(pickle.dumps(result))):
+        assert copy.to_dict()["reason"] == reason
+        assert copy.table()["exact_mean"].to_dict() == pytest.approx(means, nan_ok=True)
+    if name == "claim":
+        assert result.plot_data(ax=Figure().subplots()).has_data()

@@ -1,4 +1,4 @@
-"""Where the classes in pickles from d8fe99e live now. Later pickles hold a model file instead."""
+"""Where the classes in older pickles live now: of models from d8fe99e, and of results."""
 
 import sys
 from importlib import import_module
@@ -28,6 +28,10 @@ MOVED = {
     "twinbayes.schema": ["twinbayes.tables.schema"],
     "twinbayes.suite.running": ["twinbayes.suite.check"],
     "twinbayes.tally": ["twinbayes.networks.record"],
+    "validation.laws": [],
+    "validation.laws.betas": ["validation.mcmc.betas"],
+    "validation.laws.shown": [],
+    "validation.laws.shown.curves": ["twinbayes.migrations.results"],
 }
 _OLD_NAMES = {"StructureComparison": "Comparison"}
 

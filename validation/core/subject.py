@@ -47,6 +47,10 @@ class DataAndPredictive:
     discrete: bool
     levels: Sequence[str] = ()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Results that 7c3e77c pickled have the positions under another name."""
+        vars(self).update({"positions": state.pop("places", None)} | state)
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:
@@ -126,6 +130,10 @@ class StatedSubject(Subject):
     beliefs: Sequence[Belief] = ()
     replicated: Sequence[DataAndPredictive] = ()
     program: str = ""
+
+
+# Results that 7c3e77c pickled look for two classes in this very module, under these names.
+Stated, Replicated = StatedSubject, DataAndPredictive
 
 
 @dataclass(frozen=True, eq=False)

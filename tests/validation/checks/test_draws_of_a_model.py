@@ -76,6 +76,15 @@ def test_a_function_alone_is_compared_with_exact_draws():
     assert "more digits" in verify_draws(written(larger(0.8), "%.0f"), model=model).reason
 
 
+def test_a_function_whose_only_fault_is_its_shape_disagrees_in_the_table():
+    larger = np.max([*pair(0.8).values()], axis=0).clip(0)
+    # The top 8% of the values are pressed together, which hardly moves the mean rank.
+    larger = np.minimum(larger, np.quantile(larger, 0.92) + 1e-3 * larger)
+    result = verify_draws({"larger": larger}, model=correlated(0.8))
+    assert result.reason.startswith("quantiles of larger")
+    assert result.table().loc["larger", "verdict"] == "disagree"
+
+
 def test_extra_columns_are_named_and_change_nothing():
     frame = pd.DataFrame({name: values.ravel() for name, values in pair(0.8).items()})
     result = verify_draws(frame.assign(stuck=1.0, gap=np.nan), model=correlated(0.8))

@@ -23,7 +23,7 @@ from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.mcmc.sampled_dependence import dependence_in, fixed_claim
-from validation.mcmc.shape import Shape
+from validation.mcmc.shape import Shape, quantiles_of
 from validation.targets.stored_draws import StoredDraws
 
 # Exact draws for each given one, within these bounds and so many numbers in all.
@@ -112,12 +112,9 @@ def _against_sample(
     values = {name: draws.values[name].reshape(*draws.shape, -1) for name in names}
     claims, notes = [], []
     for name in inexact:
-        dist = Empirical(sample[name], Digits.of(values[name]))
-        shapes = [f"shape of {label}" for label in labels[name]]
-        claims += [
-            replace(fixed_claim(labels[name], values[name], dist), diagnosed=True),
-            fixed_claim(shapes, values[name], Shape(dist)),
-        ]
+        null = Empirical(sample[name], Digits.of(values[name]))
+        claims.append(replace(fixed_claim(labels[name], values[name], null), diagnosed=True))
+        claims.append(fixed_claim([*map(quantiles_of, labels[name])], values[name], Shape(null)))
     if inexact:
         notes.append(f"compared with {count:,} exact draws, for want of a CDF: {listed(inexact)}")
     if len(entries) < 2:

@@ -14,10 +14,9 @@ from analytic.derivation.rules.confirm import TOO_NOISY, confirm
 from analytic.derivation.rules.search import find_conditionals
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Elimination, Unsolved, solve
-from analytic.distributions.base import Distribution
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.concatenated import Concatenated
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.probing.part import Part, unit_shape

@@ -1,5 +1,5 @@
 """Probability distributions behind one protocol, `base.Distribution`.
 
-`parametric` and the files after it have the families, `mixture` and `concatenated` combine
-distributions, and `scipy_adapter` takes SciPy's in. `families` names every family's parameters.
+`families` has the one record of each named family. `parametric` and its subclasses compute with
+some of them, `mixture` mixes distributions, and `scipy_adapter` takes SciPy's in.
 """

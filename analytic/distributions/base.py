@@ -1,8 +1,7 @@
-"""The protocol that every distribution follows."""
+"""The protocol that every distribution follows, and one that is made of others' entries."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Self
 
@@ -70,9 +69,9 @@ class Distribution(ABC):
         return 0.0
 
     @classmethod
-    def stacked(cls, parts: Sequence[Self]) -> Self:
+    def stacked(cls, parts: Sequence[Self]) -> "Distribution":
         """Join distributions along their first axis. Conditionals are computed in such batches."""
-        raise NotImplementedError
+        return Concatenated.in_order((sum(p.shape[0] for p in parts), *parts[0].shape[1:]), parts)
 
     def thinned(self, count: int) -> "Distribution":
         """Return nearly the same distribution with at most `count` terms, which is quicker."""
@@ -80,7 +79,7 @@ class Distribution(ABC):
 
     def take(self, entries: Array) -> "Distribution":
         """Return the distribution of some entries, counted flat, in the shape of `entries`."""
-        return _Selection(self, entries)
+        return Concatenated(entries.shape, [(np.arange(entries.size), self)], entries.ravel())
 
     @np.errstate(all="ignore")
     def mean(self) -> Array:
@@ -129,44 +128,83 @@ class Distribution(ABC):
         return result[()]
 
 
-@dataclass(frozen=True, eq=False)
-class _Selection(Distribution):
-    whole: Distribution
-    entries: Array
+class Concatenated(Distribution):
+    """Each piece is some entries, counted flat, and the distribution that they come from.
 
-    @property
-    def discrete(self) -> bool:  # type: ignore[override]
-        return self.whole.discrete
+    They are its entries in order, unless `within` gives each one's index there.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        pieces: Sequence[tuple[Array, Distribution]],
+        within: Array | None = None,
+    ) -> None:
+        self._shape, self._pieces, self.discrete = shape, pieces, pieces[0][1].discrete
+        self._piece, in_order = np.zeros((2, self.size), dtype=int)
+        for number, (entries, _) in enumerate(pieces):
+            self._piece[entries], in_order[entries] = number, np.arange(len(entries))
+        self._within = in_order if within is None else within
+
+    @staticmethod
+    def in_order(shape: tuple[int, ...], parts: Sequence[Distribution]) -> "Concatenated":
+        """Put distributions end to end."""
+        entries = np.split(np.arange(prod(shape)), np.cumsum([part.size for part in parts[:-1]]))
+        return Concatenated(shape, [*zip(entries, parts, strict=True)])
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.entries.shape
+        return self._shape
 
     @property
     def terms(self) -> int:
-        return self.whole.terms
+        return max(part.terms for _, part in self._pieces)
 
-    def _selected(self, values: Array | float) -> Array:
-        return np.broadcast_to(values, self.whole.shape).ravel()[self.entries]
+    def _gathered(
+        self, read: Callable[[Distribution], tuple[Array | float, Array | float]]
+    ) -> tuple[Array, Array]:
+        values = np.zeros((2, self.size))
+        for entries, part in self._pieces:
+            own = self._within[entries]
+            values[:, entries] = [np.broadcast_to(v, part.shape).flat[own] for v in read(part)]
+        return values[0].reshape(self.shape), values[1].reshape(self.shape)
 
     def moments(self) -> tuple[Array, Array]:
-        return self._selected(self.whole.mean()), self._selected(self.whole.var())
+        return self._gathered(lambda part: (part.mean(), part.var()))
 
     def support(self) -> tuple[Array, Array]:
-        low, high = self.whole.support()
-        return self._selected(low), self._selected(high)
+        return self._gathered(lambda part: part.support())
+
+    def _by_piece(self, method: Callable[[Distribution], ByEntry], x: Array, entry: Array) -> Array:
+        x, piece, within = np.broadcast_arrays(x, self._piece[entry], self._within[entry])
+        result = np.zeros(x.shape)
+        for number in np.unique(piece):
+            own = piece == number
+            result[own] = method(self._pieces[number][1])(x[own], within[own])
+        return result
 
     def cdf_at(self, x: Array, entry: Array) -> Array:
-        return self.whole.cdf_at(x, self.entries.ravel()[entry])
+        return self._by_piece(lambda part: part.cdf_at, x, entry)
 
     def pdf_at(self, x: Array, entry: Array) -> Array:
-        return self.whole.pdf_at(x, self.entries.ravel()[entry])
+        return self._by_piece(lambda part: part.pdf_at, x, entry)
 
     def ppf_at(self, q: Array, entry: Array) -> Array:
-        return self.whole.ppf_at(q, self.entries.ravel()[entry])
+        return self._by_piece(lambda part: part.ppf_at, q, entry)
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.cdf_error_at, x, entry)
+
+    @np.errstate(all="ignore")
+    def largest_cdf_error(self) -> float:
+        return max(part.largest_cdf_error() for _, part in self._pieces)
 
     def thinned(self, count: int) -> Distribution:
-        return self.whole.thinned(count).take(self.entries)
+        pieces = [(entries, part.thinned(count)) for entries, part in self._pieces]
+        return Concatenated(self.shape, pieces, self._within)
+
+    def __repr__(self) -> str:
+        return f"Marginal(mean={self.mean()}, std={self.std()})"
 
 
 def _numbers(given: ArrayLike) -> Array:

@@ -3,22 +3,15 @@
 import numpy as np
 
 from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
+from analytic.distributions.parametric import from_nearer_tail
 from analytic.numerics.logspace import log_bessel, special, stats
 from analytic.spec import Array, Frozen
 
 
 class Beta(Exponential):
-    family, names, domain = "beta", ("alpha", "beta"), (0.0, 1.0)
+    family, domain = "beta", (0.0, 1.0)
     reach = 30.0
     shows_improper = True
-
-    @staticmethod
-    def to_line(x: Array) -> Array:
-        return special.logit(x)
-
-    @staticmethod
-    def from_line(y: Array) -> Array:
-        return special.expit(y)
 
     @classmethod
     def statistics(cls, x: Array, origin: Array) -> list[Array]:
@@ -54,8 +47,10 @@ class Beta(Exponential):
     def _tail(self, x: Array, upper: bool) -> Array:
         return (special.betaincc if upper else special.betainc)(*self.parameters, x)
 
-    def _inverse(self, mass: Array, upper: bool) -> Array:
-        quantiles = (special.betainccinv if upper else special.betaincinv)(*self.parameters, mass)
+    def _at(self, scores: Array) -> Array:
+        quantiles = from_nearer_tail(
+            scores, special.betaincinv, special.betainccinv, *self.parameters
+        )
         # The only state of a table's row is certain.
         return np.where(self.parameters[1] == 0, 1.0, quantiles)
 
@@ -71,15 +66,11 @@ class Beta(Exponential):
 class VonMises(Exponential):
     """Moments and quantiles are on the turn from -pi to pi, as a model's values are."""
 
-    family, names, domain = "vonmises", ("direction", "concentration"), (-np.pi, np.pi)
+    family, domain = "vonmises", (-np.pi, np.pi)
     widening = 1.0
 
-    @staticmethod
-    def to_line(x: Array) -> Array:
-        return x
-
-    @staticmethod
-    def from_line(y: Array) -> Array:
+    @classmethod
+    def from_line(cls, y: Array) -> Array:
         return (y + np.pi) % (2 * np.pi) - np.pi
 
     @classmethod
@@ -114,8 +105,8 @@ class VonMises(Exponential):
         below = np.clip(self._scipy().cdf(x) - self._scipy().cdf(-np.pi), 0, 1)
         return 1 - below if upper else below
 
-    def _inverse(self, mass: Array, upper: bool) -> Array:
-        below = 1 - mass if upper else mass
+    def _at(self, scores: Array) -> Array:
+        below = special.ndtr(scores)
         x = self.from_line(self._scipy().ppf((below + self._scipy().cdf(-np.pi)) % 1))
         return np.select([below == 0, below == 1], [*self.domain], x)
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analytic.distributions.families import FAMILIES
 from analytic.spec import Array, Frozen
 
 # A parameter is written with the fewest digits that leave it this close: a fit's own rounding.
 _CLOSE = 5e-12
 # A location is written as 0 if it is within this many of its spreads.
 _ZERO = 1e-9
-_LOCATIONS, _SPREADS = ("mean", "loc", "meanlog", "direction"), ("sd", "scale", "sdlog")
 _LISTED, _LIKELIEST = 12, 5
 #: A fitted shape this close to a value at which moments begin to exist is taken to be on it.
 NEAR_INTEGER = 1e-9
@@ -40,19 +40,19 @@ class ClosedForm:
 
     def _units(self, key: str) -> Array:
         """Return what a parameter's error is measured against, so that a right 0 is written 0."""
-        values, given = np.abs(self.parameters[key]), self.parameters
-        if self.joint and values.ndim == 2 and key != "alpha":
+        values, family = np.abs(self.parameters[key]), FAMILIES[self.family]
+        if key == family.spread and self.joint:
             return np.sqrt(np.outer(np.diag(values), np.diag(values)))
-        if key not in _LOCATIONS:
+        if key != family.location:
             return values
-        if self.joint:
-            return np.sqrt(np.diag(given["cov" if "cov" in given else "shape"]))
-        return next((given[name] for name in _SPREADS if name in given), np.ones(values.shape))
+        # An angle has no scale but the radian.
+        spread = self.parameters[family.spread] if family.spread else np.ones(values.shape)
+        return np.sqrt(np.diag(spread)) if self.joint else spread
 
     def tidied(self, key: str) -> Array:
         """Return a parameter, with a location that is 0 but for rounding as 0."""
         values = np.asarray(self.parameters[key])
-        if key not in _LOCATIONS:
+        if key != FAMILIES[self.family].location:
             return values
         return np.where(np.abs(values) < _ZERO * self._units(key), 0.0, values)
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from analytic.distributions.parametric import Parametric
+from analytic.numerics.logspace import special
 from analytic.spec import Array
 
 #: A fit looks this far to each side on a log or logit scale, however narrow the distribution is.
@@ -24,13 +25,17 @@ class Exponential(Parametric):
     #: Whether parameters out of range still give the kernel, and so can show it to be improper.
     shows_improper: ClassVar[bool] = False
 
-    @staticmethod
-    def to_line(x: Array) -> Array:
-        return np.log(x)
+    @classmethod
+    def to_line(cls, x: Array) -> Array:
+        if cls.domain[0] < 0:
+            return x
+        return special.logit(x) if cls.domain[1] == 1 else np.log(x)
 
-    @staticmethod
-    def from_line(y: Array) -> Array:
-        return np.exp(y)
+    @classmethod
+    def from_line(cls, y: Array) -> Array:
+        if cls.domain[0] < 0:
+            return y
+        return special.expit(y) if cls.domain[1] == 1 else np.exp(y)
 
     @classmethod
     def suits(cls, low: Array, high: Array) -> bool:

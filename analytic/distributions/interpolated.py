@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import PchipInterpolator
 
-from analytic.distributions.base import Distribution
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
@@ -20,7 +20,7 @@ _DIRECT = 1e7
 _BEYOND = np.array([1.2, 1.5, 2, 3, 6])
 
 
-class Interpolated(Distribution):
+class Interpolated(Concatenated):
     """`exact` within the bounds of `variable`.
 
     A continuous CDF is a monotone cubic spline (Fritsch and Carlson, 1980) from an unconstrained
@@ -28,29 +28,12 @@ class Interpolated(Distribution):
     """
 
     def __init__(self, exact: Distribution, variable: FreeVariable) -> None:
-        self.exact, self.discrete, self._variable = exact, exact.discrete, variable
-        self._bounds = variable.bounds
+        super().__init__(exact.shape, [(np.arange(exact.size), exact)])
+        self.exact, self._variable, self._bounds = exact, variable, variable.bounds
         self._coordinates = Coordinates({"x": FreeVariable(exact.shape, "box", *self._bounds)})
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.exact.shape
-
-    def moments(self) -> tuple[Array, Array]:
-        return self.exact.moments()
 
     def support(self) -> tuple[Array, Array]:
         return self._bounds
-
-    def pdf_at(self, x: Array, entry: Array) -> Array:
-        return self.exact.pdf_at(x, entry)
-
-    def ppf_at(self, q: Array, entry: Array) -> Array:
-        return self.exact.ppf_at(q, entry)
-
-    @property
-    def terms(self) -> int:
-        return self.exact.terms
 
     def thinned(self, count: int) -> Distribution:
         return Interpolated(self.exact.thinned(count), self._variable)

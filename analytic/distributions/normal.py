@@ -10,16 +10,8 @@ from analytic.spec import Array, Frozen
 
 
 class Normal(Exponential):
-    family, names = "normal", ("mean", "sd")
+    family = "normal"
     reach, widening = 1e100, 1e6
-
-    @staticmethod
-    def to_line(x: Array) -> Array:
-        return x
-
-    @staticmethod
-    def from_line(y: Array) -> Array:
-        return y
 
     @classmethod
     def statistics(cls, x: Array, origin: Array) -> list[Array]:
@@ -61,23 +53,9 @@ class Normal(Exponential):
     def _log_tail(self, x: Array, upper: bool) -> Array:
         return special.log_ndtr(-self._score(x) if upper else self._score(x))
 
-    def _inverse(self, mass: Array, upper: bool) -> Array:
+    def _at(self, scores: Array) -> Array:
         mean, sd = self.parameters
-        return self.from_line(mean + (-sd if upper else sd) * special.ndtri(mass))
-
-    def at(self, scores: Array) -> Array:
-        """In logs, since a bound may lie where the tail's mass underflows."""
-        if self.truncated:
-            below, above = (
-                np.logaddexp(
-                    special.log_ndtr(sign * scores) + self.log_mass,
-                    self._log_tail(np.clip(end, *self.domain), sign < 0),
-                )
-                for sign, end in ((1, self.low), (-1, self.high))
-            )
-            scores = np.where(below < above, special.ndtri_exp(below), -special.ndtri_exp(above))
-        mean, sd = self.parameters
-        return np.clip(self.from_line(mean + sd * scores), self.low, self.high)
+        return self.from_line(mean + sd * scores)
 
     def _moments(self) -> tuple[Array, Array]:
         return self.parameters[0], self.parameters[1] ** 2
@@ -93,9 +71,8 @@ class Normal(Exponential):
 
 
 class LogNormal(Normal):
-    family, names, domain = "lognormal", ("meanlog", "sdlog"), (0.0, np.inf)
+    family, domain = "lognormal", (0.0, np.inf)
     reach, widening = Exponential.reach, Exponential.widening
-    to_line, from_line = staticmethod(Exponential.to_line), staticmethod(Exponential.from_line)
 
     @classmethod
     def statistics(cls, x: Array, origin: Array) -> list[Array]:
@@ -129,7 +106,7 @@ class LogNormal(Normal):
 class Student(Parametric):
     """Never a conditional: it is what a Normal becomes when its variance is integrated out."""
 
-    family, names = "t", ("df", "loc", "scale")
+    family = "t"
 
     @property
     def in_range(self) -> Array:
@@ -147,9 +124,9 @@ class Student(Parametric):
         df, loc, scale = self.parameters
         return special.stdtr(df, (loc - x if upper else x - loc) / scale)
 
-    def _inverse(self, mass: Array, upper: bool) -> Array:
+    def _at(self, scores: Array) -> Array:
         df, loc, scale = self.parameters
-        return loc + (-scale if upper else scale) * stats.t.ppf(mass, df)
+        return loc - np.sign(scores) * scale * stats.t.ppf(special.ndtr(-np.abs(scores)), df)
 
     def _moments(self) -> tuple[Array, Array]:
         df, loc, scale = self.parameters

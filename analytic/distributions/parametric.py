@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm, snapped
+from analytic.distributions.families import FAMILIES
 from analytic.numerics.logspace import special
 from analytic.spec import Array, Frozen
 
@@ -24,8 +25,8 @@ class Parametric(Distribution):
 
     Attributes
     ----------
-    family, names
-        What a statistician calls the family and its parameters.
+    family
+        Its name in `FAMILIES`.
     domain
         The support before truncation.
     power
@@ -37,9 +38,12 @@ class Parametric(Distribution):
     high: Array | float = np.inf
 
     family: ClassVar[str]
-    names: ClassVar[tuple[str, ...]]
     domain: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     power: ClassVar[int] = 1
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return FAMILIES[self.family].names
 
     @property
     @abstractmethod
@@ -59,7 +63,8 @@ class Parametric(Distribution):
         """Return the mass below or above `x`, before truncation."""
 
     @abstractmethod
-    def _inverse(self, mass: Array, upper: bool) -> Array: ...
+    def _at(self, scores: Array) -> Array:
+        """Return the quantiles at these Normal scores, before truncation."""
 
     @abstractmethod
     def _moments(self) -> tuple[Array, Array]: ...
@@ -139,17 +144,20 @@ class Parametric(Distribution):
             return self._tail(np.clip(x, *self.domain), False)
         return np.exp(self._log_mass(self.low, np.clip(x, self.low, self.high)) - self.log_mass)
 
+    @np.errstate(divide="ignore")
     def at(self, scores: Array) -> Array:
         """Return the quantiles at these Normal scores, which reach far into both tails."""
-        below, above = special.ndtr(scores), special.ndtr(-scores)
         if self.truncated:
-            mass = np.exp(self.log_mass)
-            below = below * mass + self._tail(np.clip(self.low, *self.domain), False)
-            above = above * mass + self._tail(np.clip(self.high, *self.domain), True)
-        # Each inverse is costly, and returns at once for NaN.
-        lower = self._inverse(np.where(below <= above, below, np.nan), False)
-        upper = self._inverse(np.where(below <= above, np.nan, above), True)
-        return np.clip(np.where(below <= above, lower, upper), self.low, self.high)
+            # In logs, since a bound may lie where the tail's mass underflows.
+            below, above = (
+                np.logaddexp(
+                    special.log_ndtr(sign * scores) + self.log_mass,
+                    self._log_tail(np.clip(end, *self.domain), sign < 0),
+                )
+                for sign, end in ((1, self.low), (-1, self.high))
+            )
+            scores = np.where(below < above, special.ndtri_exp(below), -special.ndtri_exp(above))
+        return np.clip(self._at(scores), self.low, self.high)
 
     def draw(self, rng: np.random.Generator) -> Array:
         shape = np.broadcast(*self.parameters).shape
@@ -201,3 +209,11 @@ class Parametric(Distribution):
         generator = Truncated(name=f"truncated {self.family}", shapes=shapes, kind=type(self))
         ends = (np.clip(end, *self.domain) for end in (self.low, self.high))
         return generator(*self.parameters, *ends)
+
+
+def from_nearer_tail(scores: Array, lower: np.ufunc, upper: np.ufunc, *shapes: Array) -> Array:
+    """Return quantiles by inverting the `lower` or the `upper` tail, which keeps the digits."""
+    mass, below = special.ndtr(-np.abs(scores)), scores <= 0
+    # Each inverse is costly, and returns at once for NaN.
+    low, high = np.where(below, mass, np.nan), np.where(below, np.nan, mass)
+    return np.where(below, lower(*shapes, low), upper(*shapes, high))

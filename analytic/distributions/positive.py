@@ -6,6 +6,7 @@ import numpy as np
 
 from analytic.distributions.closed_form import NEAR_INTEGER
 from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
+from analytic.distributions.parametric import from_nearer_tail
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen
 
@@ -13,7 +14,7 @@ from analytic.spec import Array, Frozen
 class Gamma(Exponential):
     """x to the power `exponent` is Gamma(shape, rate)."""
 
-    family, names, domain = "gamma", ("shape", "rate"), (0.0, np.inf)
+    family, domain = "gamma", (0.0, np.inf)
     exponent: ClassVar[int] = 1
     shows_improper = True
 
@@ -56,10 +57,10 @@ class Gamma(Exponential):
         tail = special.gammaincc if upper == (self.exponent > 0) else special.gammainc
         return tail(shape, rate * x ** float(self.exponent))
 
-    def _inverse(self, mass: Array, upper: bool) -> Array:
-        shape, rate = self.parameters
-        inverse = special.gammainccinv if upper == (self.exponent > 0) else special.gammaincinv
-        return (inverse(shape, mass) / rate) ** (1 / self.exponent)
+    def _at(self, scores: Array) -> Array:
+        (shape, rate), scores = self.parameters, np.sign(self.exponent) * scores
+        standard = from_nearer_tail(scores, special.gammaincinv, special.gammainccinv, shape)
+        return (standard / rate) ** (1 / self.exponent)
 
     def _moments(self) -> tuple[Array, Array]:
         shape, rate = self.parameters
@@ -88,7 +89,7 @@ class Gamma(Exponential):
 
 
 class InverseGamma(Gamma):
-    family, names, exponent = "inverse_gamma", ("shape", "scale"), -1
+    family, exponent = "inverse_gamma", -1
 
 
 class RootGamma(Gamma):
@@ -102,7 +103,7 @@ class RootInverseGamma(InverseGamma):
 class Pareto(Exponential):
     """It begins at its bound, so only an upper bound truncates it."""
 
-    family, names, domain = "pareto", ("shape", "minimum"), (0.0, np.inf)
+    family, domain = "pareto", (0.0, np.inf)
 
     @classmethod
     def suits(cls, low: Array, high: Array) -> bool:
@@ -145,17 +146,16 @@ class Pareto(Exponential):
         log_above = -shape * np.log(np.maximum(x / minimum, 1))
         return np.exp(log_above) if upper else -np.expm1(log_above)
 
-    def _inverse(self, mass: Array, upper: bool) -> Array:
+    def _at(self, scores: Array) -> Array:
         shape, minimum = self.parameters
-        return minimum * np.exp(-(np.log(mass) if upper else np.log1p(-mass)) / shape)
+        return minimum * np.exp(-special.log_ndtr(-scores) / shape)
 
     def _moments(self) -> tuple[Array, Array]:
         shape, minimum = self.parameters
         mean = shape * minimum / (shape - 1)
         variance = mean**2 / (shape * (shape - 2))
-        return np.where(shape > 1 + NEAR_INTEGER, mean, np.inf), np.where(
-            shape > 2 + NEAR_INTEGER, variance, np.inf
-        )
+        first, second = (shape > k + NEAR_INTEGER for k in (1, 2))
+        return np.where(first, mean, np.inf), np.where(second, variance, np.inf)
 
     def _scipy(self) -> Frozen:
         return stats.pareto(self.parameters[0], scale=self.parameters[1])

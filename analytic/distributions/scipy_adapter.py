@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.distributions.base import Distribution
-from analytic.distributions.concatenated import Concatenated
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.numerics.logspace import stats
 from analytic.numerics.mixture import Mixture

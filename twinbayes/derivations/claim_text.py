@@ -15,6 +15,7 @@ from itertools import product
 import numpy as np
 
 from analytic.distributions.families import FAMILIES, NamedFamily
+from analytic.distributions.members import named_member
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known, unknown_name
 from analytic.spec.density import FreeVariable
@@ -99,7 +100,7 @@ def parse_claim(text: str) -> WrittenClaim:
         claim = WrittenClaim(text, label.removesuffix("^2"), squared, given, family, parameters)
         numbers = claim.numbers(dict.fromkeys(given, np.ones(())))
         if not given:
-            family.member(numbers, squared=squared)
+            named_member(family, numbers, squared=squared)
     return claim
 
 
@@ -230,7 +231,7 @@ def _joined(claims: Sequence[WrittenClaim], shape: tuple[int, ...], state: Value
         given = {
             key: np.reshape([own[key] for own in each], shape + given[key].shape) for key in given
         }
-    dist = first.family.member(given, squared=first.squared)
+    dist = named_member(first.family, given, squared=first.squared)
     # So that a diagnosis can speak of the parameters that were written, and not of SciPy's.
     dist.written = tuple(given)
     return dist

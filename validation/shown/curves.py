@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from analytic.distributions.base import Distribution
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.bounded import Beta
-from analytic.distributions.concatenated import Concatenated
 from analytic.distributions.dirichlet import cells_of
 from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.distributions.scipy_adapter import SciPyDistribution

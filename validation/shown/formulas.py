@@ -37,7 +37,7 @@ def distribution_of(marginal: Marginal) -> Term:
         return Words(marginal.family or str(getattr(marginal.scipy, "scipy", "a distribution")))
     if not (family := usual_family(marginal.family)):
         return _distribution(marginal.family, _not_default(given) or given)
-    where = dict(zip(family.names, family.in_scipy[marginal.family], strict=True))
+    where = family.parameters
     named = {name: parameter.read(given) for name, parameter in where.items()}
     read = {parameter.key for parameter in where.values()}
     others = {key: values for key, values in given.items() if key not in read}

@@ -10,8 +10,7 @@ from analytic.derivation.integrals.ends import Continued
 from analytic.derivation.integrals.marginals import QuadratureMarginal, RejectionSampler
 from analytic.derivation.integrals.plane import Plane
 from analytic.derivation.integrals.quadrature import DEEPEST, Quadrature
-from analytic.distributions.base import Distribution
-from analytic.distributions.concatenated import Concatenated
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
 from analytic.probing.effort import Stopped
 from analytic.probing.part import Metered

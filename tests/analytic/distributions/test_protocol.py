@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.bounded import Beta
 from analytic.distributions.categorical import Categorical
-from analytic.distributions.concatenated import Concatenated
 from analytic.distributions.dirichlet import cells_of, mean_and_interval, mixed_cells
 from analytic.distributions.families import FAMILIES
+from analytic.distributions.members import named_member
 from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.distributions.normal import Normal
-from analytic.distributions.positive import Gamma
+from analytic.distributions.positive import Gamma, Pareto
 from analytic.distributions.scipy_adapter import SciPyDistribution, SciPyMixture
 from analytic.spec import InputError
 
@@ -37,6 +38,14 @@ PAIRS = {
     "pieces out of order": (
         Concatenated((2,), [(np.array([1 - k]), Normal((ONE[[k]], TWO[[k]]))) for k in (0, 1)]),
         stats.norm(ONE[::-1], TWO[::-1]),
+    ),
+    "batches of unequal size": (
+        Distribution.stacked([Normal((ONE, TWO)), Normal((TWO[:1], ONE[:1]))]),
+        stats.norm([1, 4, 2], [2, 0.5, 1]),
+    ),
+    "a truncated tail": (
+        Pareto((ONE + 2, TWO), high=9.0),
+        stats.truncpareto(ONE + 2, 9 / TWO, scale=TWO),
     ),
     "a table": (
         Categorical(np.arange(4), stats.binom(3, [[0.2], [0.7]]).pmf(np.arange(4))),
@@ -81,11 +90,13 @@ def test_a_mixture_under_a_sparse_prior_keeps_its_tiny_quantiles():
     assert shares @ stats.beta(*weights[:, 0].T).cdf(low) == pytest.approx(0.025)
 
 
-@pytest.mark.parametrize("family", [f for f in FAMILIES.values() if f.in_scipy and not f.axes])
+@pytest.mark.parametrize(
+    "family", [f for f in FAMILIES.values() if "values" not in f.names and not f.axes]
+)
 def test_a_familys_parameters_are_read_back_from_scipys(family):
     numbers = {"p": 0.3, "trials": 7.0, "successes": 7.0}
     given = {name: np.float64(numbers.get(name, 1.5 + k)) for k, name in enumerate(family.names)}
-    member = family.member(given)
+    member = named_member(family, given)
     keys = [*(member.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
     scipys = dict(zip(keys, member.args, strict=False)) | member.kwds
     where = family.parameters_in(member.dist.name)

@@ -15,8 +15,7 @@ from scipy.optimize import elementwise
 
 from analytic.derivation.posterior import JointPosterior
 from analytic.derivation.solution import Solution
-from analytic.distributions.base import Distribution
-from analytic.distributions.concatenated import Concatenated
+from analytic.distributions.base import Concatenated, Distribution
 from analytic.numerics.batches import batches
 from analytic.probing.part import filled
 from analytic.spec import Array

@@ -88,6 +88,8 @@ def test_an_infinite_mean_is_null_with_a_reason(cli):
         ),
         ("gamma-poisson --data 1,-2 --prior shape=1,rate=1", "-2"),
         ("gamma-poisson --data 1,,2 --prior shape=1,rate=1", "empty entry"),
+        ("gamma-poisson --data 1,2 --data 3 --prior flat", "in one --data"),
+        ("gamma-poisson --data 1 --prior flat --claim shape=2 --claim shape=3", "given twice"),
         ("gamma-poisson --data 1,x --prior shape=1,rate=1", "'x'"),
         ("gamma-poisson --data 1 --prior shape=1", "rate"),
         ("gamma-poisson --data 1 --prior shape=1,scale=1", "scale"),

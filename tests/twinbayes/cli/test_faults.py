@@ -69,6 +69,10 @@ def test_an_output_never_replaces_a_table_that_a_pattern_matches(cli, model):
     assert Path("days.csv").read_bytes() == TENNIS.read_bytes()
 
 
+def test_an_update_may_replace_its_model(cli, model):
+    assert "28 rows" in cli("update", model, TENNIS, "-o", model).out
+
+
 def test_the_longest_name_and_a_file_among_the_plots_are_written(cli):
     longest = "x" * os.pathconf(".", "PC_NAME_MAX")
     outputs = ["--json", longest, "--plots", "out", "--junit", "out/r.xml"]

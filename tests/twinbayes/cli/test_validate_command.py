@@ -42,6 +42,7 @@ def test_inconclusive_exits_3_and_is_no_pass_in_junit(cli):
         ([*VALIDATE, "--prior", "ml"], "point estimates"),
         ([*VALIDATE, "--prior", "bdeu:-1"], "positive"),
         ([*VALIDATE, "--weight", "Wind"], "a weight must be a number"),
+        ([*VALIDATE, "--levels", "Wind=Weak", "--levels", "Wind=Strong"], "given twice"),
         ([*VALIDATE, "--chains", "1"], "chains"),
         ([*VALIDATE, "--margin", "nan"], "margin"),
         ([*VALIDATE, "--draws", "9999999"], "limit"),

@@ -93,6 +93,8 @@ def test_one_entry_is_claimed_as_the_file_names_it(cli):
         (["--claim", RIGHT], "give a MODEL"),
         (["--draws-file", "right.csv"], "give a MODEL"),
         (["calls.py", "--digits", "3"], "no --claim"),
+        (["calls.py", "--claim", RIGHT, "--digits", "0"], "digits"),
+        (["calls.py:model", "--json", "calls.py"], "already an input"),
         (["calls.py", "--rename", "a=b"], "no --draws-file"),
         (["calls.py", "--claim", "rate=gamma(10, 3.5)"], "name each parameter"),
         (["--claim", RIGHT, "--draws-file", "absent.csv"], "absent.csv"),

@@ -113,3 +113,15 @@ def test_each_statement_runs_from_a_suite(cli, function, keys, code):
     Path("mine.py").write_text(STATEMENTS)
     finished = run(cli, f'[[check]]\nfunction = "mine.py:{function}"\n{keys}\n')
     assert finished.code == code, finished
+
+
+def test_an_entrys_keys_are_its_commands_flags(cli):
+    flags = ["--target=PlayTennis", "--ignore=Wind", "--levels=Humidity=High,Normal,Low"]
+    cli("validate", TENNIS, *flags, "--density-only", "--json", "flags.json")
+    cli("fit", TENNIS, *flags, "-o", "m.json")
+    table = f'[[check]]\ntable = "{TENNIS}"\ntarget = "PlayTennis"\nignore = "Wind"\n'
+    table += 'levels = {Humidity = ["High", "Normal", "Low"]}\n'
+    assert run(cli, table, '[[check]]\nmodel = "m.json"\n').code == 0
+    expected = json.loads(Path("flags.json").read_text())["log_evidence"]
+    checks = json.loads(Path("s.json").read_text())["checks"]
+    assert [check["log_evidence"] for check in checks] == pytest.approx([expected] * 2)

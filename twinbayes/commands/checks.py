@@ -19,7 +19,7 @@ from twinbayes.progress import progress_bar
 from twinbayes.tables.columns import ReadOptions
 from validation.core.check import Verdict
 from validation.core.keywords import split
-from validation.core.settings import Settings
+from validation.core.settings import Settings, refuse_sampling
 
 if TYPE_CHECKING:
     from validation.result import Result
@@ -65,7 +65,6 @@ def verify(
     """
     from twinbayes.derivations.claim_text import parse_claims, stated
     from twinbayes.derivations.user_files import load_model
-    from twinbayes.draws.files import refuse_sampling
     from twinbayes.draws.reading import read_draws
     from validation.checks.draws.against_model import named_in
     from validation.targets.recognising import as_target

@@ -17,8 +17,7 @@ from analytic.spec import Frozen, InputError, require_known
 from analytic.spec.observations import Conditions, numbers
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.draws.files import refuse_sampling
-from validation.core.settings import CheckOptions, Settings
+from validation.core.settings import CheckOptions, Settings, refuse_sampling
 from validation.result import Result, judge
 
 if TYPE_CHECKING:

@@ -6,10 +6,9 @@ from typing import Any, Unpack
 from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FileKeywords
-from twinbayes.draws.files import refuse_sampling
 from twinbayes.tables.columns import ReadOptions
 from validation.core.keywords import split
-from validation.core.settings import CheckOptions, Progress, Settings
+from validation.core.settings import CheckOptions, Progress, Settings, refuse_sampling
 from validation.result import Result, judge
 
 

@@ -14,11 +14,11 @@ from twinbayes.commands import checks
 from twinbayes.commands.flags import CheckFlags
 from twinbayes.commands.results import ResultFiles
 from twinbayes.commands.signatures import as_list, parameters_of, paths_in
-from twinbayes.draws.files import SAMPLING
 from twinbayes.suite import user_function
 from twinbayes.suite.outcomes import Job
 from twinbayes.tables.documents import Document, checked, read_toml
 from validation.core.files import without_folders
+from validation.core.settings import SAMPLING
 from validation.result import Result
 
 type Entry = dict[str, Any]

@@ -14,6 +14,8 @@ from validation.core.memory import require_room
 
 SAMPLERS = ("nutpie", "pymc")
 FORMS = ("flat", "readable")
+#: The check options that say how to sample.
+SAMPLING = ("draws", "chains", "sampler", "form", "density_only")
 
 type Progress = Callable[[str, float | None], None]
 
@@ -25,6 +27,11 @@ def silent(_stage: str, _fraction: float | None) -> None:
 def require_integer(name: str, value: object, least: int, most: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}")
+
+
+def refuse_sampling(options: Mapping[str, object]) -> None:
+    if given := [name for name in SAMPLING if options.get(name) not in (None, False)]:
+        raise InputError(f"{given[0]} cannot apply, since the draws are given and none are sampled")
 
 
 class CheckOptions(TypedDict, total=False):

@@ -1,4 +1,4 @@
-"""A decision tree whose size is chosen by two-part description length."""
+"""A decision tree chosen by two-part description length, after Quinlan and Rivest (1989)."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,6 +1,7 @@
 """The forward, backward and best-path recursions, compiled because they cannot be vectorised.
 
-`emitted` has a row per symbol and a last row of ones, which the code -1 of a gap selects.
+Each step is scaled to add up to 1, as in Rabiner (1989). `emitted` has a row per symbol and a last
+row of ones, which the code -1 of a gap selects.
 """
 
 import numpy as np

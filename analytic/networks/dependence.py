@@ -19,6 +19,7 @@ _SCREENED_CELLS = 2_000_000
 _DIGITS = 12
 # The share of information that makes a pair worth naming, and that makes one a copy of the other.
 _STRONG, _COPY = 0.4, 0.99
+# The chance of naming any independent pair, which Bonferroni's correction shares among the pairs.
 _LEVEL = 0.01
 # Less than this is the rounding in a constant feature's entropy.
 _LEAST_ENTROPY = 1e-9

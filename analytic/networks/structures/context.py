@@ -1,4 +1,4 @@
-"""Context-specific independence: rows of a table that say the same are merged."""
+"""Context-specific independence (Boutilier et al., 1996): rows that say the same are merged."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,12 +1,14 @@
 """One case, hard or soft, as a user writes it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from analytic.networks.elimination import Factor
 from analytic.networks.evidence import soft_factor
-from analytic.spec import MISSING, InputError
+from analytic.spec import MISSING, Array, InputError
 from analytic.spec.observations import numbers
 from twinbayes.arguments import Given, Soft
 from twinbayes.networks.record import ModelRecord
@@ -42,16 +44,22 @@ def refuse_target(schema: Schema, *evidence: Given | None) -> None:
         raise InputError(f"{schema.target!r} is the target; to give it as evidence, use query")
 
 
+def by_state(schema: Schema, name: str, given: Mapping[Any, float], what: str) -> Array:
+    """Return the numbers that a user gave for a column's states, with NaN for one left out."""
+    variable = schema.variable(name)
+    values = np.full(len(variable.levels), np.nan)
+    for state, value in given.items():
+        values[variable.state(label_of(state), schema.spelling)] = numbers(value, what)
+    return values
+
+
 def soft_factors(schema: Schema, soft: Soft | None) -> list[Factor]:
     factors = []
     for name, likelihoods in (soft or {}).items():
         variable = schema.variable(name)
         if not variable.is_node:
             raise InputError(f"soft evidence needs states, and {name!r} is {variable.kind}")
-        values = np.full(len(variable.levels), np.nan)
-        for state, likelihood in likelihoods.items():
-            code = variable.state(label_of(state), schema.spelling)
-            values[code] = numbers(likelihood, "likelihoods")
+        values = by_state(schema, name, likelihoods, "likelihoods")
         if np.isnan(values).any():
             absent = variable.levels[int(np.isnan(values).argmax())]
             raise InputError(f"the soft evidence on {name!r} has no likelihood for {absent!r}")

@@ -3,8 +3,8 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import IO, TYPE_CHECKING, Self
+from dataclasses import replace
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from analytic.networks.evidence import WithSoftEvidence
 from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
 from analytic.spec import Array, InputError, Rows
-from analytic.spec.observations import numbers
 from twinbayes.arguments import Given, Soft, TableData
 from twinbayes.networks.answers import evidence
 from twinbayes.networks.record import ModelRecord
@@ -30,27 +29,16 @@ if TYPE_CHECKING:
 type Losses = Mapping[str, Mapping[str, float]] | TableData
 
 
-@dataclass(frozen=True, eq=False)
-class Loss:
-    """The loss of each decision under each class."""
-
-    decisions: Sequence[str]
-    matrix: Array
-
-    @classmethod
-    def of(cls, given: Losses, schema: Schema) -> Self:
-        """Read a dict of dicts, a DataFrame indexed by decision, or a table led by decisions."""
-        if hasattr(given, "to_dict"):
-            given = given.to_dict("index")
-        target = schema.variable(schema.target)
-        losses = given if isinstance(given, Mapping) else _read_losses(given, target.levels)
-        matrix = np.full((len(losses), len(target.levels)), np.nan)
-        for row, by_class in zip(matrix, losses.values(), strict=True):
-            for label, loss in by_class.items():
-                row[target.state(label_of(label), schema.spelling)] = numbers(loss, "losses")
-        if not len(matrix) or np.isnan(matrix).any():
-            raise InputError(f"each decision needs a loss for every class: {listed(target.levels)}")
-        return cls([*map(label_of, losses)], matrix)
+def _loss_matrix(given: Losses, schema: Schema) -> tuple[list[str], Array]:
+    """Return the decisions, and their losses by class: from dicts, a DataFrame or a table file."""
+    if hasattr(given, "to_dict"):
+        given = given.to_dict("index")
+    classes = schema.variable(schema.target).levels
+    losses = given if isinstance(given, Mapping) else _read_losses(given, classes)
+    rows = [evidence.by_state(schema, schema.target, row, "losses") for row in losses.values()]
+    if not rows or np.isnan(rows).any():
+        raise InputError(f"each decision needs a loss for every class: {listed(classes)}")
+    return [*map(label_of, losses)], np.array(rows)
 
 
 def _tables(data: TableData, reading: ReadOptions) -> Iterator[Table]:
@@ -105,7 +93,7 @@ class Predictor:
         self._posterior: Posterior = model.posterior
         if factors := evidence.soft_factors(evidence.with_hidden(model), soft):
             self._posterior = WithSoftEvidence(model.network, model.posterior, factors)
-        self._loss = None if loss is None else Loss.of(loss, model.schema)
+        self._loss = None if loss is None else _loss_matrix(loss, model.schema)
         self._unseen: Unseen | None = None if strict else Counter()
         self._notes: list[str] = []
 
@@ -165,8 +153,9 @@ class Predictor:
             ends = class_intervals(self._posterior, rows, self._interval)
             columns += [end for by_class in ends.transpose(2, 0, 1) for end in by_class]
         if self._loss is not None:
-            expected = probabilities @ self._loss.matrix.T
-            decisions = np.array([*map(spell, self._loss.decisions)], dtype=object)
+            names, losses = self._loss
+            decisions = np.array([*map(spell, names)], dtype=object)
+            expected = probabilities @ losses.T
             columns += [decisions[expected.argmin(axis=1)], expected.min(axis=1)]
         return columns
 

@@ -85,3 +85,8 @@ def test_a_pickled_result_has_its_reason_its_table_and_its_plots(name):
         assert copy.table()["exact_mean"].to_dict() == pytest.approx(means, nan_ok=True)
     if name == "claim":
         assert result.plot_data(ax=Figure().subplots()).has_data()
+
+
+def test_a_pickle_of_7c3e77c_finds_the_class_of_a_fits_counts():
+    tally = unpickled("models")["naive"].fit.tally
+    assert pickle.loads(b"ctwinbayes.networks.tally\nTally\n.") is type(tally)

@@ -1,1 +1,1 @@
-from .networks.readable import readable_model as readable_model
+from .networks.model import readable_model as readable_model

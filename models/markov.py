@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from analytic.spec import MISSING, Array, limits
 from analytic.spec.sequences import Sequences
-from models.summed import Alternatives, Cells, SummedLikelihood, SummedModel, sum_alternatives
+from models.summed import Alternatives, Cells, SummedLikelihood, SummedModel, data_of_sums
 
 
 def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
@@ -26,9 +26,7 @@ def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
     np.add.at(counts["transition"], (known.states[later - 1], known.states[later]), 1)
     np.add.at(counts["emission"], (known.states[shown], known.symbols[shown]), 1)
     if not len(rest):
-        nothing = Alternatives()
-        nothing.add_group([((), 0.0)])
-        return SummedModel(cells, counts, sum_alternatives, nothing.data())
+        return SummedModel(cells, counts, data_of_sums([Alternatives([()], [0.0])]))
     limits.SUMMED_TERMS.enforce(len(rest) * states**3, "the forward algorithm in PyMC")
     # Two further cells, after the tables' own, stand for the numbers 1 and 0.
     one, zero, depth = cells.size, cells.size + 1, (len(rest) - 1).bit_length()
@@ -42,9 +40,8 @@ def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
     )
     ruled_out = (rest.states[:, None] != MISSING) & (rest.states[:, None] != np.arange(states))
     emit[: len(rest)][ruled_out] = zero
-    return SummedModel(
-        cells, counts, _forward(depth), {"move": move.astype("int32"), "emit": emit.astype("int32")}
-    )
+    data = {"move": move.astype("int32"), "emit": emit.astype("int32")}
+    return SummedModel(cells, counts, data, _forward(depth))
 
 
 @cache
@@ -67,14 +64,9 @@ def _forward(depth: int) -> SummedLikelihood:
     return likelihood
 
 
-def short_sequences(cells: Cells, sequences: Sequence[Sequence[int]]) -> Alternatives:
-    """Return each sequence of symbols as the sum over its state paths."""
+def state_paths(cells: Cells, symbols: Sequence[int]) -> Alternatives:
+    """Return the probability of a short sequence of symbols, as the sum over its state paths."""
     start, transition, emission = (cells.index[n] for n in ("start", "transition", "emission"))
-    events = Alternatives()
-    for symbols in sequences:
-        paths = map(np.array, product(range(len(transition)), repeat=len(symbols)))
-        events.add_group(
-            ([start[0, path[0]], *transition[path[:-1], path[1:]], *emission[path, symbols]], 0.0)
-            for path in paths
-        )
-    return events
+    paths = np.array([*product(range(len(transition)), repeat=len(symbols))])
+    steps = start[0, paths[:, 0]], transition[paths[:, :-1], paths[:, 1:]], emission[paths, symbols]
+    return Alternatives(np.column_stack(steps).tolist(), [0.0] * len(paths))

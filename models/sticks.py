@@ -14,9 +14,6 @@ from pytensor.tensor import TensorVariable
 
 from analytic.spec import Array
 
-#: For each variable, how to read its parameters from the sampled vector.
-type Readers = dict[str, Callable[[Array], Array]]
-
 
 @dataclass(frozen=True, eq=False)
 class FlatModel:
@@ -25,6 +22,8 @@ class FlatModel:
     build: Callable[[Mapping[str, Array]], pm.Model]
     data: Mapping[str, Array]
     size: int
+    #: For each variable, how to read its parameters from the sampled vector.
+    readers: Mapping[str, Callable[[Array], Array]]
 
 
 class Sticks:
@@ -43,7 +42,6 @@ class Sticks:
         }
         prior_taken, prior_left = _taken_and_left(priors)
         count_taken, count_left = _taken_and_left({name: counts[name] for name in priors})
-        self.size = len(prior_taken)
         self.data = {
             "prior_taken": prior_taken,
             "prior_left": prior_left,
@@ -52,10 +50,8 @@ class Sticks:
         } | scaling(prior_taken + count_taken, prior_left + count_left)
 
     def model(self) -> FlatModel:
-        return FlatModel(_stick_model, self.data, self.size)
-
-    def readers(self) -> Readers:
-        return {name: partial(self.log_table, name) for name in self._shapes}
+        readers = {name: partial(self.log_table, name) for name in self._shapes}
+        return FlatModel(_stick_model, self.data, len(self.data["centre"]), readers)
 
     def log_table(self, name: str, w: Array) -> Array:
         """Return a table's log probabilities by row and state, after the leading axes of `w`."""

@@ -1,12 +1,13 @@
 """Dirichlet tables under a likelihood in which discrete unknowns are summed out."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
 from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable
 
@@ -22,7 +23,7 @@ _IMPOSSIBLE = -1e200
 
 
 class Cells:
-    """Numbers the cells of several tables, so that all their logs fit in one vector."""
+    """Numbers the cells and the rows of several tables, so that all cells fit in one vector."""
 
     def __init__(self, priors: Mapping[str, Array]) -> None:
         self.priors = priors
@@ -32,51 +33,46 @@ class Cells:
             name: start + np.arange(prior.size).reshape(prior.shape)
             for (name, prior), start in zip(priors.items(), starts, strict=False)
         }
+        #: The first cell of each row, and the row of each cell.
+        self.first = np.concatenate([index[:, 0] for index in self.index.values()])
+        self.row = np.searchsorted(self.first, np.arange(self.size), "right") - 1
 
     def flatten(self, tables: Mapping[str, Array]) -> Array:
         parts = [tables[name] for name in self.priors]
         return np.concatenate([part.reshape(*part.shape[:-2], -1) for part in parts], axis=-1)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Alternatives:
-    """Groups of alternatives. Each is a product of cells, and a group is their sum."""
+    """A probability as a sum. Each term is a constant times the product of some `cells`.
 
-    cells: list[Sequence[int]] = field(default_factory=list)
-    offsets: list[float] = field(default_factory=list)
-    groups: list[int] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
+    In a likelihood, the sum is raised to the power `weight`.
+    """
 
-    def add_group(
-        self, alternatives: Iterable[tuple[Sequence[int], float]], weight: float = 1.0
-    ) -> None:
-        """Add alternatives, each as its cells and the log of a constant factor."""
-        for cells, offset in alternatives:
-            self.cells.append(cells)
-            self.offsets.append(max(offset, _IMPOSSIBLE))
-            self.groups.append(len(self.weights))
-        self.weights.append(weight)
+    cells: Sequence[Sequence[int] | Array]
+    log_constants: Sequence[float] | Array
+    weight: float = 1.0
 
-    def data(self) -> dict[str, Array]:
-        lengths = [len(cells) for cells in self.cells]
-        return {
-            "cell": np.array([cell for cells in self.cells for cell in cells], dtype="int32"),
-            "owner": np.repeat(np.arange(len(lengths)), lengths).astype("int32"),
-            "offset": np.array(self.offsets, dtype=float),
-            "group": np.array(self.groups, dtype="int32"),
-            "weight": np.array(self.weights, dtype=float),
-        }
+    def log_terms(self, logs: Array) -> Array:
+        """Return the log of each term, after the leading axes of the cells' `logs`."""
+        products = np.stack([logs[..., used].sum(axis=-1) for used in self.cells], axis=-1)
+        return products + self.log_constants
 
-    def log_terms(self, group: int, logs: Array) -> Array:
-        """Return the log of each of a group's alternatives, after the leading axes of `logs`."""
-        members = np.flatnonzero(np.array(self.groups) == group)
-        return np.stack(
-            [logs[..., self.cells[k]].sum(axis=-1) + self.offsets[k] for k in members], axis=-1
-        )
+
+def data_of_sums(sums: Sequence[Alternatives]) -> dict[str, Array]:
+    """Return the data with which `sum_alternatives` is the likelihood of `sums`."""
+    products = [used for each in sums for used in each.cells]
+    return {
+        "cell": np.array([cell for used in products for cell in used], dtype="int32"),
+        "owner": np.repeat(np.arange(len(products), dtype="int32"), [*map(len, products)]),
+        "offset": np.maximum(np.concatenate([each.log_constants for each in sums]), _IMPOSSIBLE),
+        "group": np.repeat(np.arange(len(sums), dtype="int32"), [len(s.cells) for s in sums]),
+        "weight": np.array([each.weight for each in sums], dtype=float),
+    }
 
 
 def sum_alternatives(logs: TensorVariable, data: Mapping[str, TensorVariable]) -> TensorVariable:
-    """Return the weighted log probability of each group in `Alternatives.data`."""
+    """Return the weighted log of each sum."""
     terms = data["offset"][data["owner"]].inc(logs[data["cell"]])
     # Written in rising order, each group's largest term is the one that stays.
     order = pt.argsort(disconnected_grad(terms))
@@ -91,38 +87,43 @@ class SummedModel:
 
     cells: Cells
     counts: Mapping[str, Array]
-    likelihood: SummedLikelihood
     data: Mapping[str, Array]
+    likelihood: SummedLikelihood = sum_alternatives
 
-    @property
-    def variable_names(self) -> dict[str, str]:
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each table's name in PyMC."""
         return {name: f"p_{safe}" for name, safe in safe_names(self.cells.priors).items()}
 
     def readable(self) -> pm.Model:
         with pm.Model(model=None) as model:
-            names = self.variable_names
-            tables = [pm.Dirichlet(names[name], prior) for name, prior in self.cells.priors.items()]
+            tables = [pm.Dirichlet(self.names[n], prior) for n, prior in self.cells.priors.items()]
             logs = pt.concatenate([pt.log(table).ravel() for table in tables])
             pm.Potential("counts", self.cells.flatten(self.counts) * logs)
             pm.Potential("summed_out", self.likelihood(logs, as_data(self.data)))
         return model
 
-    def flat(self) -> tuple[FlatModel, Sticks]:
-        sticks = Sticks(self.cells.priors, self.counts)
-        # For each cell: its row's first stick, its own stick, and whether it has one.
-        first, position, has_stick, start = [], [], [], 0
-        for rows, states in (prior.shape for prior in self.cells.priors.values()):
-            first.append(start + np.repeat(np.arange(rows) * (states - 1), states))
-            position.append(np.tile(np.arange(states), rows))
-            has_stick.append(position[-1] < states - 1)
-            start += rows * (states - 1)
+    def flat(self) -> FlatModel:
+        sticks, row = Sticks(self.cells.priors, self.counts).model(), self.cells.row
+        # The last cell of a row has no stick, so each row puts the sticks one behind the cells.
         layout = {
-            "first_stick": np.concatenate(first).astype("int32"),
-            "own_stick": (np.concatenate(first) + np.concatenate(position)).astype("int32"),
-            "has_stick": np.concatenate(has_stick).astype(float),
+            "first_stick": (self.cells.first[row] - row).astype("int32"),
+            "own_stick": (np.arange(len(row)) - row).astype("int32"),
+            "has_stick": np.append(np.diff(row) == 0, 0.0),
         }
         data = {**sticks.data, **layout, **self.data}
-        return FlatModel(_builder(self.likelihood), data, sticks.size), sticks
+        return replace(sticks, build=_builder(self.likelihood), data=data)
+
+    def read(self, posterior: Mapping[str, Array]) -> dict[str, Array]:
+        """Return the readable form's draws as the flat form's readers give theirs: in logs."""
+        return {table: np.log(posterior[name]) for table, name in self.names.items()}
+
+    def labelled(self, values: Mapping[str, Array]) -> xr.Dataset:
+        arrays = {}
+        for table, name in self.names.items():
+            dims = "chain", "draw", f"row_{name}", f"state_{name}"
+            arrays[name] = dims, np.exp(values[table]), {"long_name": table}
+        return xr.Dataset(arrays)
 
 
 @cache

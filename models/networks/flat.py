@@ -1,4 +1,8 @@
-"""A whole network as one vector: the sticks of its tables, then the parameters of its leaves."""
+"""A whole network as one vector: the sticks of its tables, then the parameters of its leaves.
+
+A leaf's parameters are centred and scaled by its conjugate update. That is a change of variable
+with its Jacobian, so it affects the speed of sampling and never the distribution.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,33 +12,36 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from analytic.spec import Array, Network
-from models.networks.observed import ObservedCells
-from models.networks.variables import CountModel, NumericModel, variable_models
-from models.sticks import FlatModel, Readers, Sticks, add_sticks, as_data
+from analytic.spec import Array
+from models.networks.variables import (
+    CountModel,
+    NumericModel,
+    ObservedCells,
+    TableModel,
+    VariableModel,
+)
+from models.sticks import FlatModel, Sticks, add_sticks, as_data
 
 
 def flat_network(
-    network: Network, observed: Mapping[str, ObservedCells]
-) -> tuple[FlatModel, Readers]:
-    """Return the model of a network without text, and how to read each variable from ``w``."""
-    variables = variable_models(network)
+    variables: Mapping[str, VariableModel], observed: Mapping[str, ObservedCells]
+) -> FlatModel:
     statistics = {name: variable.statistics(observed[name]) for name, variable in variables.items()}
-    priors = {node.name: network.prior_weights(node) for node in network.uncertain}
-    sticks = Sticks(priors, statistics)
-    if not network.leaves:
-        return sticks.model(), sticks.readers()
-    data, readers, size = dict(sticks.data), sticks.readers(), sticks.size
-    for kind, (fields, read) in _LEAVES.items():
-        names, rows = fields.split(), list[Array]()
-        for leaf in network.leaves:
-            if isinstance(variables[leaf.name], kind):
-                span = slice(len(rows), len(rows) + len(statistics[leaf.name]))
-                readers[leaf.name] = partial(read, span, data)
-                rows += [np.r_[leaf.prior, row] for row in statistics[leaf.name]]
+    priors = {name: v.prior for name, v in variables.items() if isinstance(v, TableModel)}
+    sticks = Sticks(priors, statistics).model()
+    if len(priors) == len(variables):
+        return sticks
+    data, readers, size = dict(sticks.data), dict(sticks.readers), sticks.size
+    for kind, (columns, read) in _LEAVES.items():
+        rows = list[Array]()
+        for name, leaf in variables.items():
+            if isinstance(leaf, kind):
+                readers[name] = partial(read, slice(len(rows), len(rows) + len(leaf.prior)), data)
+                rows += list(np.c_[leaf.prior, statistics[name], leaf.updated(observed[name])])
+        names = columns.split()
         data.update(zip(names, np.reshape(rows, (-1, len(names))).T.copy(), strict=True))
         size += len(rows) * len(kind.roles)
-    return FlatModel(_mixed_model, data, size), readers
+    return FlatModel(_mixed_model, data, size, readers)
 
 
 def _normal(w: Array, data: Mapping[str, Array], math: ModuleType) -> tuple[Array, Array]:
@@ -45,18 +52,14 @@ def _normal(w: Array, data: Mapping[str, Array], math: ModuleType) -> tuple[Arra
     first, normals = data["centre"].shape[0], data["mean"].shape[0]
     w_variance = w[..., first : first + normals]
     w_mu = w[..., first + normals : first + 2 * normals]
-    shape, kappa = data["shape"] + data["count"] / 2, data["kappa"] + data["count"]
-    gap = data["average"] - data["mean"]
-    spread = data["scale"] + (data["squares"] + data["count"] * data["kappa"] / kappa * gap**2) / 2
-    log_variance = math.log(spread / shape) + w_variance / shape**0.5
-    shift = data["count"] / kappa * gap + math.exp(log_variance / 2) / kappa**0.5 * w_mu
-    return log_variance, shift
+    log_variance = math.log(data["scale_n"] / data["shape_n"]) + w_variance / data["shape_n"] ** 0.5
+    sd = math.exp(log_variance / 2) / data["kappa_n"] ** 0.5
+    return log_variance, (data["mean_n"] - data["mean"]) + sd * w_mu
 
 
 def _log_rate(w: Array, data: Mapping[str, Array], math: ModuleType) -> Array:
     w_rate = w[..., data["centre"].shape[0] + 2 * data["mean"].shape[0] :]
-    events = data["gamma_shape"] + data["events"]
-    return math.log(events / (data["gamma_rate"] + data["cases"])) + w_rate / events**0.5
+    return math.log(data["alpha_n"] / data["beta_n"]) + w_rate / data["alpha_n"] ** 0.5
 
 
 def _read_normal(span: slice, data: Mapping[str, Array], w: Array) -> Array:
@@ -68,10 +71,13 @@ def _read_rate(span: slice, data: Mapping[str, Array], w: Array) -> Array:
     return np.exp(_log_rate(w, data, np)[..., span, None])
 
 
-# For each kind of leaf: the names of its prior's numbers and its statistics, and its reader.
+# For each kind of leaf: the names of its prior, its statistics and its update, and its reader.
 _LEAVES = {
-    NumericModel: ("mean kappa shape scale count average squares", _read_normal),
-    CountModel: ("gamma_shape gamma_rate events cases factorials", _read_rate),
+    NumericModel: (
+        "mean kappa shape scale count average squares mean_n kappa_n shape_n scale_n",
+        _read_normal,
+    ),
+    CountModel: ("alpha beta events cases factorials alpha_n beta_n", _read_rate),
 }
 
 
@@ -89,7 +95,7 @@ def _mixed_model(arrays: Mapping[str, Array]) -> pm.Model:
             "normal_prior": -(data["shape"] + 1.5) * log_variance - prior_squares * precision,
             "normal_data": -(data["count"] * log_variance + squares * precision) / 2,
             "normal_jacobian": 1.5 * log_variance,
-            "gamma_prior": (data["gamma_shape"] - 1) * log_rate - data["gamma_rate"] * rate,
+            "gamma_prior": (data["alpha"] - 1) * log_rate - data["beta"] * rate,
             "poisson_data": data["events"] * log_rate - data["cases"] * rate,
             "gamma_jacobian": log_rate,
         }

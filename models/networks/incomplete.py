@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 
-import numpy as np
+from scipy import special
 
 from analytic.spec import MISSING, Array, Network, Node, Rows, limits
-from models.summed import Alternatives, Cells, SummedModel, sum_alternatives
+from models.summed import Alternatives, Cells, SummedModel, data_of_sums
 
 #: The state of each observed node in one case.
 type Codes = Mapping[str, int]
@@ -33,32 +33,25 @@ class IncompleteNetwork:
                 pieces[nodes, seen] += 1 if rows.weights is None else rows.weights[index]
         terms = sum(len(nodes) * self._ways(nodes, dict(seen)) for nodes, seen in pieces)
         limits.SUMMED_TERMS.enforce(terms, "summing out the missing cells in PyMC")
-        alternatives = Alternatives()
-        for (nodes, seen), weight in pieces.items():
-            alternatives.add_group(self._completions(nodes, dict(seen)), weight)
-        for node in (node for node in self.network.nodes if node.fixed):
-            used = counts[node.name] > 0
-            constant = counts[node.name][used] @ np.log(np.array(node.fixed)[used])
-            alternatives.add_group([((), float(constant))])
-        learned = {name: counts[name] for name in self.cells.priors}
-        return SummedModel(self.cells, learned, sum_alternatives, alternatives.data())
+        sums = [self._sum(nodes, dict(seen), weight) for (nodes, seen), weight in pieces.items()]
+        fixed = (special.xlogy(counts[n.name], n.fixed) for n in self.network.nodes if n.fixed)
+        sums += [Alternatives([()], [terms.sum()]) for terms in fixed]
+        return SummedModel(self.cells, counts, data_of_sums(sums))
 
-    def events(self, rows: Rows) -> Alternatives:
-        """Return each case as one group."""
-        alternatives = Alternatives()
-        for case in self._cases(rows):
-            alternatives.add_group(self._completions(self._relevant(case), case))
-        return alternatives
+    def events(self, rows: Rows) -> list[Alternatives]:
+        """Return the probability of each new case."""
+        return [self._sum(self._relevant(case), case) for case in self._cases(rows)]
 
-    def ways(self, case: Codes) -> int:
-        return self._ways(self._relevant(case), case)
+    def ways(self, shown: Collection[str]) -> int:
+        """Return the number of completions of a new case that shows these nodes."""
+        return self._ways(self._relevant(shown), shown)
 
     def _cases(self, rows: Rows) -> Iterator[Codes]:
         names = [node.name for node in self.network.nodes]
         for codes in zip(*(rows.codes(name).tolist() for name in names), strict=True):
             yield {name: code for name, code in zip(names, codes, strict=True) if code != MISSING}
 
-    def _relevant(self, case: Codes) -> tuple[Node, ...]:
+    def _relevant(self, case: Collection[str]) -> tuple[Node, ...]:
         names = self.network.with_ancestors(case)
         return tuple(node for node in self.network.nodes if node.name in names)
 
@@ -75,11 +68,13 @@ class IncompleteNetwork:
         return [tuple(part) for part in parts.values()]
 
     @staticmethod
-    def _ways(nodes: Sequence[Node], case: Codes) -> int:
+    def _ways(nodes: Sequence[Node], case: Collection[str]) -> int:
         return math.prod(len(node.states) for node in nodes if node.name not in case)
 
-    def _completions(self, nodes: Sequence[Node], case: Codes) -> Iterator[tuple[list[int], float]]:
+    def _sum(self, nodes: Sequence[Node], case: Codes, weight: float = 1.0) -> Alternatives:
+        """Return the product of the nodes' cells, summed over every completion of the case."""
         unknown = {node.name: range(len(node.states)) for node in nodes if node.name not in case}
+        products, log_constants = [], []
         for fill in product(*unknown.values()):
             world, cells, constant = {**case, **dict(zip(unknown, fill, strict=True))}, [], 1.0
             for node in nodes:
@@ -88,4 +83,6 @@ class IncompleteNetwork:
                     cells.append(self.cells.index[node.name][row, world[node.name]])
                 elif node.fixed:
                     constant *= node.fixed[row][world[node.name]]
-            yield cells, math.log(constant) if constant else -math.inf
+            products.append(cells)
+            log_constants.append(math.log(constant) if constant else -math.inf)
+        return Alternatives(products, log_constants, weight)

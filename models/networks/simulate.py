@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from analytic.spec import Array, Network, Node, Rows
-from models.networks.variables import variable_models
+from models.networks.variables import VariableModel
 
 
 def _log_table(
@@ -19,14 +19,13 @@ def _log_table(
 
 
 def case_log_probabilities(
-    network: Network, tables: Mapping[str, Array], cases: Rows, shape: tuple[int, ...]
+    nodes: Iterable[VariableModel], tables: Mapping[str, Array], cases: Rows, shape: tuple[int, ...]
 ) -> Array:
     """Return log P(case | draw), for cases in which every observed node's parents are observed."""
-    total, variables = np.zeros((*shape, cases.size)), variable_models(network)
-    for node in network.nodes:
-        seen = variables[node.name].observe(cases)
-        if len(seen.value):
-            logs = _log_table(network, node, tables, shape)
+    total = np.zeros((*shape, cases.size))
+    for variable in nodes:
+        if len((seen := variable.observe(cases)).value):
+            logs = _log_table(variable.network, variable.node, tables, shape)
             total[..., seen.case] += logs[..., seen.row, seen.value]
     return total
 

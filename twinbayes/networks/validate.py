@@ -111,8 +111,7 @@ def _with_exact_text(fit: Fit) -> Fit:
 
 
 def _judge(title: str, fit: Fit, rows: Rows | None, settings: Settings) -> Result:
-    from validation.twins.networks.aode import aode_twin
-    from validation.twins.networks.averaged import averaged_twin
+    from validation.twins.networks.averages import aode_twin, averaged_twin
     from validation.twins.networks.incomplete import incomplete_twin
     from validation.twins.networks.twin import network_twin
 

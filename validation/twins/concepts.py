@@ -1,4 +1,4 @@
-"""The twin of a posterior over finitely many hypotheses."""
+"""The twin of a posterior over finitely many hypotheses. PyMC's density is read at every one."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -9,30 +9,31 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.concepts import HypothesisPosterior
-from analytic.numerics.logspace import log
 from analytic.numerics.tolerances import rounding
+from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array, Frozen
-from models.concepts import gibbs_step, hypothesis_model
-from validation.checks.density.comparison import Comparison
+from models.concepts import hypothesis_model, label_chances
 from validation.checks.density.evidence import check_evidence_ratio
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.curves import Belief
-from validation.core.draws import Draws
+from validation.core.draws import Draws, Run, from_arrays
 from validation.core.formula import Words, formula
 from validation.core.settings import Settings
-from validation.core.subject import Answer, DataAndPredictive, DeferredSubject, StatedSubject
+from validation.core.subject import Answer, DeferredSubject, StatedSubject
 from validation.core.twin import Twin
 from validation.mcmc import Discrete, Frequencies
 from validation.shown.curves import curves_of_scipy
 from validation.shown.replicates import of_categories
 from validation.targets.pymc.density import ModelDensity
-from validation.targets.pymc.sampler import step_sampler
 from validation.twins.answers import equal_check, outcome
-from validation.twins.tables import SIMULATION
+from validation.twins.density import DensityCheck
+from validation.twins.sampler import SIMULATION
 
+# So many of the likeliest hypotheses are tested one by one, and the others as one.
 _RANKS = 30
-_NEW_EXAMPLES = 6
+# So many of the examples are predicted again, besides the new ones.
+_OLD_EXAMPLES = 6
 # For the report: hypotheses that are written out, and examples whose labels are predicted.
 _SHOWN, _PREDICTED_EXAMPLES = 3, 200
 # An error can be counted only if it changes the log likelihood by this many times its rounding.
@@ -52,116 +53,95 @@ def hypothesis_twin(
 ) -> Twin:
     """Pair `posterior` with PyMC's model of the prior and noise in `start` and the examples."""
     settings.progress("Checking the density", None)
-    space, size = start.space, len(start.space)
+    space, mixture = start.space, posterior.mixture
     model = hypothesis_model(space, start.prior, start.noise, examples, labels)
-    density, mixture = ModelDensity(model), posterior.mixture
-    terms = (density.terms({"h": np.array(index)}) for index in range(size))
+    terms = map(ModelDensity(model).terms, ({"h": np.array(h)} for h in range(len(space))))
     log_priors, likelihoods = np.array([(t["h"], t["labels"].sum()) for t in terms]).T
-    target = log_priors + likelihoods
-    claimed = mixture.log_weights - mixture.log_total
-    alive = np.flatnonzero(np.isfinite(target) | np.isfinite(claimed))
-    tolerance = rounding(np.nan_to_num(4 * abs(target[alive]), posinf=0))
-    comparison = Comparison(
-        [{"h": np.array(index)} for index in alive], target[alive], claimed[alive], tolerance, True
-    )
-    checks = comparison.checks(posterior.log_evidence(), "posterior of every hypothesis")
+    joints, claimed = log_priors + likelihoods, mixture.log_weights - mixture.log_total
+    alive = np.isfinite(joints) | np.isfinite(claimed)
+    tolerance = rounding(np.nan_to_num(4 * abs(joints[alive]), posinf=0))
+    ratio = LogRatio(joints[alive], claimed[alive], tolerance)
+    density = DensityCheck(ratio, "posterior of every hypothesis")
     counted = _error_checks(posterior, likelihoods, start.noise, len(examples))
-    checks += [*_score_checks(posterior, target, likelihoods), *counted]
-    cases = [*new, *examples[:: max(1, len(examples) // _NEW_EXAMPLES)]][: len(new) + _NEW_EXAMPLES]
-    channel = np.where(
-        np.eye(len(space.labels)), 1 - start.noise, start.noise / (len(space.labels) - 1)
-    )
-    claims = _posterior_claims(posterior)
+    checks = [*_score_checks(posterior, joints, likelihoods), *counted]
+    claims, allowed = _posterior_claims(posterior), 4 * density.noise + _CHANCE_ROUNDING
+    cases = [*new, *examples[:: max(1, len(examples) // _OLD_EXAMPLES)][:_OLD_EXAMPLES]]
     for number, case in enumerate(cases, start=1):
-        chances = channel[space.votes(case)]
+        chances = label_chances(space, start.noise)[space.votes(case)]
         predicted = np.array([*posterior.predict(case).values()])
-        ratios = special.logsumexp(special.log_softmax(target)[:, None] + log(chances), axis=0)
+        logs = np.log(np.maximum([predicted, special.softmax(joints) @ chances], _LEAST_CHANCE))
         names = [f"P({label} | example {number})" for label in space.labels]
-        exact, ratios = np.maximum([log(predicted), ratios], np.log(_LEAST_CHANCE))
-        allowed = 4 * comparison.noise + _CHANCE_ROUNDING
-        checks += [
-            check_evidence_ratio(f"{name}, exactly", exact[k], ratios[k, None], allowed)
-            for k, name in enumerate(names)
-        ]
-        claims.append(
-            Claim(names, partial(_simulated, chances, number), Frequencies(predicted), "predictive")
-        )
-    return Twin(
-        title=f"{size:,} hypotheses, {len(examples):,} examples, noise {start.noise:g}",
+        for name, exact, right in zip(names, *logs, strict=True):
+            checks.append(check_evidence_ratio(f"{name}, exactly", exact, right[None], allowed))
+        simulated = partial(_simulated, chances, number)
+        claims.append(Claim(names, simulated, Frequencies(predicted), "predictive"))
+    title = f"{len(space):,} hypotheses, {len(examples):,} examples, noise {start.noise:g}"
+    return replace(
+        density.twin(title, posterior.log_evidence(), checks),
         claims=claims,
-        sampler=step_sampler(model, partial(gibbs_step, model, size)),
-        exact_checks=checks,
-        joint_checked=True,
-        log_evidence=posterior.log_evidence(),
-        log_evidence_pymc=comparison.constant,
+        sampler=partial(_gibbs, special.softmax(joints)),
         scope="the posterior, the evidence, the Bayes optimal prediction, the MAP and ML hypotheses"
         + (", " if counted else "; not checked: ")
         + "the errors and the version space",
-        claimed=comparison.constant is None,
-        subject=DeferredSubject(partial(_subject, posterior, examples, labels, checks[0].verdict)),
+        subject=DeferredSubject(partial(_subject, posterior, examples, labels, density)),
     )
+
+
+def _gibbs(conditional: Array, run: Run) -> Draws:
+    """With one variable, each Gibbs step is a draw from the same `conditional`, which is PyMC's.
+
+    PyMC's CategoricalGibbsMetropolis will not do: its uniform proposal rarely finds the few likely
+    hypotheses, and its proportional one is biased in PyMC 6.5.
+    """
+    # The tests of the draws have the seed's lower streams, and must not reuse these numbers.
+    rng = np.random.default_rng([run.seed, SIMULATION])
+    chains = rng.choice(len(conditional), (run.chains, run.draws), p=conditional)
+    return from_arrays({"h": chains}, {}, run.seed)
 
 
 def _subject(
     posterior: HypothesisPosterior,
     examples: Sequence[object],
     labels: Sequence[Hashable],
-    verdict: Verdict,
+    density: DensityCheck,
 ) -> StatedSubject:
-    """A posterior that has failed the density check is only claimed."""
-    space, passed = posterior.space, verdict == Verdict.AGREE
-    # The density check refutes the probabilities together, not each one.
-    verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
-    rank, top = _ranked(posterior)
-    sides = (posterior.prior, posterior.probabilities)
-    of_ranks = [curves_of_scipy(_distribution_of_rank(rank, each)) for each in sides]
-    of_each = [curves_of_scipy(stats.bernoulli(each[top]), top.shape) for each in sides]
+    space, (rank, top) = posterior.space, _ranked(posterior)
+    before, after = sides = posterior.prior, posterior.probabilities
+    ranks, events = (claim.names for claim in _posterior_claims(posterior))
     # What is drawn is whether h is this hypothesis, 0 or 1. Only its mean is the probability.
     indicators = [f"indicator of {space.names[k]}" for k in top]
-    beliefs = [
-        Belief(claim.names, shown, prior, after, None, verdict)
-        if passed
-        else Belief(claim.names, shown, prior, None, after, verdict)
-        for claim, shown, (prior, after) in zip(
-            _posterior_claims(posterior), ((), indicators), (of_ranks, of_each), strict=True
-        )
-    ]
+    of_each = [curves_of_scipy(stats.bernoulli(side[top]), top.shape) for side in sides]
+    of_rank = [curves_of_scipy(_distribution_of_rank(rank, side)) for side in sides]
+    beliefs = (
+        Belief(ranks, (), of_rank[0], of_rank[1]),
+        Belief(events, indicators, of_each[0], of_each[1]),
+    )
     likeliest = [
-        formula("P(h | data) = chance", {"h": Words(space.names[k]), "chance": chance})
+        formula("P(h | data) = chance", {"h": Words(space.names[k]), "chance": after[k]})
         for k in top[:_SHOWN]
-        if (chance := posterior.probabilities[k])
+        if after[k]
     ]
-    if others := np.count_nonzero(posterior.probabilities) - len(likeliest):
+    if others := np.count_nonzero(after) - len(likeliest):
         likeliest[-1] = replace(likeliest[-1], remark=f"and {others:,} more, none of them likelier")
-    prior = np.ptp(posterior.prior) and Words(
-        f"{posterior.prior.min():.3g} to {posterior.prior.max():.3g}"
-    )
+    replicated, step = [], -(-len(examples) // _PREDICTED_EXAMPLES)
+    if density.passed and examples:
+        chances = np.mean([[*posterior.predict(each).values()] for each in examples[::step]], 0)
+        counts, kinds = np.array([*map(labels[::step].count, space.labels)]), map(str, space.labels)
+        replicated = [of_categories("label", [*kinds], counts, {"predictive, exact": chances})]
+    right = Words("label = h(x)")
+    prior = Words(f"{before.min():.3g} to {before.max():.3g}") if np.ptp(before) else before[0]
     return StatedSubject(
-        [
-            formula(
-                "P(right | h) = 1 - noise",
-                {"right": Words("label = h(x)"), "noise": posterior.noise},
-            )
-        ],
-        [
-            formula(
-                "P(h) = p", {"p": prior or posterior.prior[0]}, f"for {len(space):,} hypotheses h"
-            )
-        ],
+        [formula("P(right | h) = 1 - noise", {"right": right, "noise": posterior.noise})],
+        [formula("P(h) = p", {"p": prior}, f"for {len(space):,} hypotheses h")],
         f"{len(examples):,} labelled examples",
-        [Answer("posterior", *(((), likeliest) if passed else (likeliest, ())))],
-        beliefs,
-        _labels_beside_data(posterior, examples, labels) if passed and examples else (),
+        [
+            Answer("posterior", exact=likeliest)
+            if density.passed
+            else Answer("posterior", likeliest)
+        ],
+        [*map(density.judged, beliefs)],
+        replicated,
     )
-
-
-def _labels_beside_data(
-    posterior: HypothesisPosterior, examples: Sequence[object], labels: Sequence[Hashable]
-) -> list[DataAndPredictive]:
-    kinds, step = posterior.space.labels, -(-len(examples) // _PREDICTED_EXAMPLES)
-    chances = np.mean([[*posterior.predict(each).values()] for each in examples[::step]], axis=0)
-    counts = np.array([labels[::step].count(kind) for kind in kinds])
-    return [of_categories("label", [*map(str, kinds)], counts, {"predictive, exact": chances})]
 
 
 def _score_checks(posterior: HypothesisPosterior, joints: Array, likelihoods: Array) -> list[Check]:

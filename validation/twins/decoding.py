@@ -11,11 +11,12 @@ from analytic.markov import HiddenMarkov
 from analytic.markov.posterior import at_means
 from analytic.spec import MISSING, Array
 from analytic.spec.sequences import Sequences
-from models.markov import short_sequences
+from models.markov import state_paths
 from models.summed import Cells
+from models.tables import spread_table
 from validation.core.check import Check
 from validation.twins.answers import ROUNDING, clipped_log, equal_check
-from validation.twins.tables import ByTable, spread_table
+from validation.twins.tables import ByTable
 
 # Every path of every sequence is listed, so the chain is cut down to these sizes.
 _STEPS, _MOST_STATES, _MOST_SYMBOLS = 4, 3, 2
@@ -34,7 +35,7 @@ def decoding_checks(weights: ByTable, rng: np.random.Generator) -> list[Check]:
         for _ in range(_RANDOM_CHAINS)
     ]
     cells, sequences = Cells(corner), list(product(range(_MOST_SYMBOLS), repeat=_STEPS))
-    used = np.array(short_sequences(cells, [list(symbols) for symbols in sequences]).cells)
+    used = np.concatenate([state_paths(cells, symbols).cells for symbols in sequences])
     # Each is whole, or is cut short, or has a symbol missing, or has one state known.
     asked = [(list(symbols), [MISSING] * _STEPS) for symbols in sequences]
     asked += [([0, MISSING, 1], [MISSING] * 3), ([1, 0, 0], [MISSING, 1, MISSING])]

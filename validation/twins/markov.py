@@ -1,26 +1,25 @@
 """The twin of a hidden Markov model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from analytic.distributions.dirichlet import cells_of
 from analytic.markov import HiddenMarkov, MarkovPosterior
-from analytic.spec import MISSING, Array, InputError
+from analytic.spec import MISSING, InputError
 from analytic.spec.sequences import Sequences
-from models.markov import markov_model, short_sequences
-from validation.core.formula import Words, formula
+from models.markov import markov_model, state_paths
+from validation.core.formula import Formula, Words, formula
 from validation.core.settings import Settings
-from validation.core.subject import DeferredSubject, StatedSubject, Subject
+from validation.core.subject import StatedSubject
 from validation.core.twin import Twin
 from validation.shown.replicates import table_beside_data
-from validation.twins.answers import Coverage, cell_checks, sampled_cells, with_answers
+from validation.twins.answers import Coverage, with_answers
 from validation.twins.decoding import decoding_checks
-from validation.twins.summed import Enumerated, Events, summed_twin
-from validation.twins.tables import ByTable
+from validation.twins.summed import Enumerated, SummedChecks
+from validation.twins.tables import ByTable, DirichletMixture
 
+# A new sequence's probability is checked only if it is a sum over at most this many paths.
 _MOST_PATHS = 256
 _MODEL = (
     "state[1] ~ Categorical(p=theta[start])",
@@ -30,7 +29,7 @@ _MODEL = (
 
 
 def markov_twin(
-    priors: Mapping[str, Array],
+    priors: ByTable,
     seen: Sequences,
     posterior: MarkovPosterior | None,
     names: tuple[Sequence[str], Sequence[str]],
@@ -40,46 +39,41 @@ def markov_twin(
     states, symbols = names
     if min(len(states), len(symbols)) < 2:
         raise InputError("there is nothing to check without at least two states and two symbols")
-    model = markov_model(priors, seen)
     frequency = np.bincount(seen.symbols[seen.symbols != MISSING], minlength=len(symbols))
     a, b = np.argsort(-frequency, kind="stable")[:2]
-    new = [[a], [b], [a, a], [a, b], [b, b], [a, b, a], [a, a, a, a]]
-    new = [sequence for sequence in new if len(states) ** len(sequence) <= _MOST_PATHS]
+    new = {
+        f"P(a sequence starts {' '.join(symbols[k] for k in start)})": start
+        for start in ([a], [b], [a, a], [a, b], [b, b], [a, b, a], [a, a, a, a])
+        if len(states) ** len(start) <= _MOST_PATHS
+    }
     labels = {
         "start": [f"P(first state={state})" for state in states],
         "transition": [f"P(next={after} | state={state})" for state in states for after in states],
-        "emission": [
-            f"P(symbol={symbol} | state={state})" for state in states for symbol in symbols
-        ],
+        "emission": [f"P(symbol={each} | state={state})" for state in states for each in symbols],
     }
-    spelled = [f"P(a sequence starts {' '.join(symbols[k] for k in start)})" for start in new]
-    events, exact = Events(spelled, short_sequences(model.cells, new), model.cells), None
+    model, shown = markov_model(priors, seen), np.count_nonzero(seen.states != MISSING)
+    events = {name: state_paths(model.cells, start) for name, start in new.items()}
+    checks = SummedChecks(model, labels if shown == len(seen) else {}, events, settings)
+    exact, weights, replicated = None, None, []
     if posterior is not None:
-        exact = Enumerated(posterior.mixture, np.array([*map(posterior.log_predictive, new)]))
+        exact = Enumerated(posterior.mixture, {n: posterior.log_predictive(new[n]) for n in new})
+    if posterior is not None and shown == len(seen):
+        weights = posterior.mixture.components[0]
+        replicated = table_beside_data("symbol", symbols, weights["emission"], priors["emission"])
 
-    def log_likelihood(point: Mapping[str, Array]) -> float:
+    def log_likelihood(point: ByTable) -> float:
         return HiddenMarkov(**{**point, "start": point["start"][0]}).log_likelihood(seen)
 
-    title = (
-        f"hidden Markov model, {len(states)} states, {len(seen):,} steps in "
-        f"{seen.first.sum():,} sequence(s)"
-    )
-    identified = labels if np.all(seen.states != MISSING) else {}
-    twin = summed_twin(title, model, identified, events, log_likelihood, exact, settings)
-    weights = posterior.mixture.components[0] if posterior and identified else None
-    subject = partial(_subject, priors, weights, seen, symbols, twin.subject)
-    twin = replace(twin, subject=DeferredSubject(subject))
-    return with_answers(twin, partial(_answers, priors, weights, settings))
+    size = f"{len(seen):,} steps in {seen.first.sum():,} sequence(s)"
+    title = f"hidden Markov model, {len(states)} states, {size}"
+    data = f"{size}, of which {shown:,} show their state"
+    subject = StatedSubject([*map(formula, _MODEL)], _prior(priors), data, replicated=replicated)
+    twin = checks.twin(title, subject, log_likelihood, exact)
+    return with_answers(twin, lambda: _answers(priors, weights, settings))
 
 
-def _subject(
-    priors: ByTable,
-    weights: ByTable | None,
-    seen: Sequences,
-    symbols: Sequence[str],
-    tabled: Subject,
-) -> StatedSubject:
-    prior = [
+def _prior(priors: ByTable) -> list[Formula]:
+    return [
         formula(
             "theta[name] ~ Dirichlet(alpha=weights)",
             {"name": Words(name), "weights": table.squeeze()},
@@ -87,29 +81,17 @@ def _subject(
         )
         for name, table in priors.items()
     ]
-    data = (
-        f"{len(seen):,} steps in {seen.first.sum():,} sequence(s), of which "
-        f"{np.count_nonzero(seen.states != MISSING):,} show their state"
-    )
-    replicated = []
-    if weights and all(belief.exact for belief in tabled.beliefs):
-        replicated = table_beside_data("symbol", symbols, weights["emission"], priors["emission"])
-    return StatedSubject(
-        [*map(formula, _MODEL)], prior, data, tabled.answers, tabled.beliefs, replicated
-    )
 
 
 def _answers(priors: ByTable, weights: ByTable | None, settings: Settings) -> Coverage:
     """`weights` is the proven posterior, if every state was seen; else the fit is approximate."""
-    coverage, checks, whole = Coverage(), [], np.ones(1)
-    if weights is None:
-        coverage.unchecked.append("the tables that Baum-Welch fits")
-    else:
-        for name, table in weights.items():
-            cells = sampled_cells(whole, table[None])
-            claimed = cells_of(table).take(cells)
-            checks += cell_checks(name, claimed, cells, whole, table[None])
-        coverage.add("intervals", checks)
+    intervals = []
+    for name, own in (weights or {}).items():
+        table = DirichletMixture.of(own)
+        cells = table.sampled_cells()
+        intervals += table.interval_checks(name, cells, cells_of(own).take(cells))
     decoding = decoding_checks(weights or priors, settings.rng(4))
-    coverage.add("filtering, smoothing, best paths, forecasts", decoding)
-    return coverage
+    return {
+        "intervals" if weights else "the tables that Baum-Welch fits": intervals,
+        "filtering, smoothing, best paths, forecasts": decoding,
+    }

@@ -1,35 +1,37 @@
-"""The twin of Dirichlet tables with discrete unknowns, whether or not a closed form exists."""
+"""The twin of Dirichlet tables with discrete unknowns, whether or not a closed form exists.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+PyMC sums the unknowns out of the likelihood. The closed form, if any, enumerates them, which gives
+a mixture of Dirichlets. Networks with gaps and hidden Markov models are both of this kind.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import xarray as xr
-from scipy import special, stats
+from scipy import special
 
 from analytic.numerics import dirichlet
 from analytic.numerics.mixture import Mixture
-from analytic.numerics.tolerances import COARSE
+from analytic.numerics.tolerances import rounding
+from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array
 from models.summed import Alternatives, Cells, SummedModel
-from validation.checks.density.comparison import Comparison
+from models.tables import spread_table
 from validation.checks.density.evidence import check_evidence_ratio
-from validation.core.check import Check, Kind, Verdict
+from validation.core.check import Kind
 from validation.core.claim import Claim
-from validation.core.curves import Belief
-from validation.core.draws import Draws, Sampler
+from validation.core.draws import Draws
 from validation.core.formula import formula
 from validation.core.settings import Settings
-from validation.core.subject import Answer, DeferredSubject, StatedSubject
+from validation.core.subject import Answer, StatedSubject
 from validation.core.twin import Twin
 from validation.mcmc import Moments
-from validation.shown.curves import curves_of_cells, curves_of_null
 from validation.targets.pymc.density import ModelDensity
-from validation.targets.pymc.sampler import model_sampler
-from validation.twins import tables
-from validation.twins.diagnosis import diagnosed, wrong_weight
-from validation.twins.tables import LOG_UNDERFLOW, POINTS, ByTable, spread_table
+from validation.twins.answers import clipped
+from validation.twins.density import POINTS, DensityCheck, first_wrong
+from validation.twins.sampler import sampler_of
+from validation.twins.tables import ByTable, DirichletMixture
 
 # A probability with a smaller mean can be too skewed to average over draws.
 _COMMON = 0.05
@@ -38,34 +40,11 @@ _CANCELLING = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Events:
-    """New observations, a group of `alternatives` each. None depends on hidden states' labels."""
-
-    names: Sequence[str]
-    alternatives: Alternatives
-    cells: Cells
-
-    @property
-    def varying(self) -> Array:
-        uses = zip(self.alternatives.groups, self.alternatives.cells, strict=True)
-        return np.unique([event for event, used in uses if len(used)]).astype(int)
-
-    def claims(self, which: Array, dist: Moments | None, kind: Kind = "parameter") -> list[Claim]:
-        def probabilities(draws: Draws) -> Array:
-            logs = self.cells.flatten(draws.values)
-            terms = (self.alternatives.log_terms(event, logs) for event in which)
-            return np.stack([np.exp(ways).sum(axis=-1) for ways in terms], axis=-1)
-
-        names = [self.names[event] for event in which]
-        return [Claim(names, probabilities, dist, kind)] if names else []
-
-
-@dataclass(frozen=True, eq=False)
 class Enumerated:
-    """A claimed posterior, as a mixture of Dirichlet weights, and its predictive of the events."""
+    """A claimed posterior, as a mixture of Dirichlet weights, and its log predictive of events."""
 
     mixture: Mixture[ByTable]
-    log_predictive: Array
+    log_predictive: Mapping[str, float]
 
     @cached_property
     def weights(self) -> dict[str, Array]:
@@ -81,152 +60,140 @@ class Enumerated:
         )
         return float(special.logsumexp(logs, b=self.mixture.weights))
 
-    def integrals(self, cells: Cells, alternatives: Alternatives) -> Array:
-        """Return the log posterior mean of each group of PyMC's `alternatives`."""
-        weights = cells.flatten(self.weights)
-        starts = np.concatenate([index[:, 0] for index in cells.index.values()])
-        row = np.searchsorted(starts, np.arange(cells.size), "right") - 1
-        totals = np.add.reduceat(weights, starts, axis=1)
-        integrals, shares = np.full(len(alternatives.weights), -np.inf), self.mixture.weights
-        for used, offset, group in zip(
-            alternatives.cells, alternatives.offsets, alternatives.groups, strict=True
-        ):
-            # Each use of a cell adds one to it, and to its row, for the uses after it.
-            cell = np.array(used, dtype=int)
-            in_cell, in_row = (np.tril(k == k[:, None], -1).sum(axis=1) for k in (cell, row[cell]))
-            factors = (weights[:, cell] + in_cell) / (totals[:, row[cell]] + in_row)
-            mean = offset + special.logsumexp(np.log(factors).sum(axis=1), b=shares)
-            integrals[group] = np.logaddexp(integrals[group], mean)
-        return integrals
+    def log_mean(self, cells: Cells, event: Alternatives) -> Array:
+        """Return the log posterior mean of PyMC's probability of an event."""
+        weights, means = cells.flatten(self.weights), []
+        totals = np.add.reduceat(weights, cells.first, axis=1)
+        for cell in np.array(event.cells, dtype=int):
+            # As in Polya's urn, each use of a cell adds one to it and its row for the uses after.
+            row = cells.row[cell]
+            in_cell, in_row = (np.tril(k == k[:, None], -1).sum(axis=1) for k in (cell, row))
+            factors = (weights[:, cell] + in_cell) / (totals[:, row] + in_row)
+            means.append(special.logsumexp(np.log(factors).sum(axis=1), b=self.mixture.weights))
+        return special.logsumexp(np.add(means, event.log_constants), keepdims=True)
 
 
-def summed_twin(
-    title: str,
-    model: SummedModel,
-    labels: Mapping[str, Sequence[str]],
-    events: Events,
-    log_likelihood: Callable[[ByTable], float],
-    exact: Enumerated | None,
-    settings: Settings,
-) -> Twin:
-    """Pair the closed form's `log_likelihood` of the data, and its posterior if any, with `model`.
+def _conjugate(weights: ByTable) -> Enumerated:
+    return Enumerated(Mixture.of([weights]), {})
 
-    `labels` names the cells of each table that does not depend on hidden states' labels.
+
+class SummedChecks:
+    """Compares a closed form with PyMC's `model`, whatever labels the hidden states have.
+
+    `labels` names the cells of each table that does not depend on those labels. `events` are new
+    observations by name, whose probabilities do not either.
     """
-    settings.progress("Checking the density", None)
-    priors, names, rng = model.cells.priors, model.variable_names, settings.rng(0)
-    density = ModelDensity(model.readable())
-    points = [{n: spread_table(w.shape, rng) for n, w in priors.items()} for _ in range(POINTS)]
 
-    def target(point: ByTable) -> tuple[float, float]:
-        return density({names[name]: table for name, table in point.items()})
+    def __init__(
+        self,
+        model: SummedModel,
+        labels: Mapping[str, Sequence[str]],
+        events: Mapping[str, Alternatives],
+        settings: Settings,
+    ) -> None:
+        settings.progress("Checking the density", None)
+        self._model, self._labels, self._events, self._settings = model, labels, events, settings
+        self._priors, rng = model.cells.priors, settings.rng(0)
+        self._points = [
+            {name: spread_table(prior.shape, rng) for name, prior in self._priors.items()}
+            for _ in range(POINTS)
+        ]
+        density = ModelDensity(model.readable())
+        named = ({model.names[name]: point[name] for name in point} for point in self._points)
+        self._target, self._size = np.array([*map(density, named)]).T
 
-    def joint(point: ByTable) -> float:
-        rows = (pair for name in priors for pair in zip(point[name], priors[name], strict=True))
-        return log_likelihood(point) + float(sum(stats.dirichlet.logpdf(*pair) for pair in rows))
+    def twin(
+        self,
+        title: str,
+        subject: StatedSubject,
+        log_likelihood: Callable[[ByTable], float],
+        exact: Enumerated | None,
+    ) -> Twin:
+        """Check the closed form's likelihood, and its `exact` posterior if it has one.
 
-    hidden = _CANCELLING * abs(target(points[0])[0])
-    checks = [Comparison.at(points, target, joint, hidden).check_equal("likelihood")]
-    sampler, watched = summed_sampler(model, settings), events.claims(events.varying, None)
-    if exact is None:
-        cells = [tables.cells_claim(n, labels[n], priors[n].shape, None) for n in labels]
-        covered = "the likelihood" + ("" if settings.density_only else " and the chains' health")
+        `subject` states the model and the data.
+        """
+        prior = _conjugate(self._priors)
+        joint = self._ratio(lambda point: prior.log_density(point) + log_likelihood(point))
+        twin = self._exact(title, subject, exact) if exact else self._approximate(title, subject)
+        checks = [DensityCheck(joint, "likelihood", equal=True).check, *twin.exact_checks]
+        return replace(twin, exact_checks=checks, sampler=sampler_of(self._model, self._settings))
+
+    @np.errstate(all="ignore")
+    def _ratio(self, log_density: Callable[[ByTable], float]) -> LogRatio:
+        claim = np.array([*map(log_density, self._points)])
+        size = self._size + abs(claim) + _CANCELLING * abs(self._target[0])
+        return LogRatio(self._target, claim, rounding(size))
+
+    def _approximate(self, title: str, subject: StatedSubject) -> Twin:
+        """Claim no distribution, so that only the chains' health is judged."""
+        cells = [
+            replace(DirichletMixture.of(self._priors[name]).claim(name, labels), null=None)
+            for name, labels in self._labels.items()
+        ]
+        health = "" if self._settings.density_only else " and the chains' health"
+        unknown = Answer("posterior", unknown="there is no closed form")
         return Twin(
             title=title,
-            claims=[*cells, *watched],
-            sampler=sampler,
-            exact_checks=checks,
+            claims=[*cells, *self._event_claims(self._varying, None)],
             method="approximate",
-            scope=f"{covered} only: there was no closed form to compare with",
-            subject=StatedSubject(answers=[Answer("posterior", unknown="there is no closed form")]),
+            scope=f"the likelihood{health} only: there was no closed form to compare with",
+            subject=replace(subject, answers=[unknown]),
         )
-    comparison = Comparison.at(points, target, exact.log_density, hidden)
 
-    def diagnose() -> str | None:
-        noise = float(np.nanmax(comparison.tolerance))
-        for name in labels if len(exact.mixture.components) == 1 else ():
-            along = partial(lambda name, table: target({**points[0], name: table})[0], name)
-            if finding := wrong_weight(
-                along, exact.weights[name][0], labels[name].__getitem__, noise
-            ):
-                return finding
+    def _exact(self, title: str, subject: StatedSubject, exact: Enumerated) -> Twin:
+        density, checks = DensityCheck(self._ratio(exact.log_density)), []
+        for name, event in self._events.items() if density.passed else ():
+            claimed, right = exact.log_predictive[name], exact.log_mean(self._model.cells, event)
+            logs = clipped(claimed), clipped(right)
+            checks.append(check_evidence_ratio(f"{name}, exactly", *logs, 4 * density.noise))
+
+        claims, beliefs = [], []
+        for name, labels in self._labels.items():
+            table = DirichletMixture(exact.mixture.weights, exact.weights[name])
+            claims.append(table.claim(name, labels, rounded=self._settings.form == "readable"))
+            beliefs.append(density.judged(table.belief(labels, self._priors[name])))
+        chances = {name: np.exp(exact.log_predictive[name]) for name in self._varying}
+        common = {name: p for name, p in chances.items() if _COMMON < p < 1 - _COMMON}
+        means = Moments(np.array([*common.values()]), np.zeros(len(common)))
+        claims += self._event_claims(self._varying, None)
+        claims += self._event_claims([*common], means, "predictive")
+
+        ways = len(exact.mixture.components)
+        mixed = f", mixed over {ways:,} ways to complete the counts" if ways > 1 else ""
+        rule = [formula("theta ~ Dirichlet(alpha=prior + counts)", remark=f"in each row{mixed}")]
+        answer = Answer("posterior", exact=rule)
+        if not density.passed:
+            answer = Answer("posterior", claimed=rule, unknown="see the reason above")
+            subject = replace(subject, replicated=())
+        return replace(
+            density.twin(title, exact.mixture.log_total, checks, lambda: self._diagnose(exact)),
+            claims=claims,
+            method="enumerated" if ways > 1 else "exact",
+            subject=replace(subject, answers=[answer], beliefs=beliefs),
+        )
+
+    def _diagnose(self, exact: Enumerated) -> str | None:
+        """Name a wrong cell, if the prior plus PyMC's own counts passes the density check."""
+        right = {name: prior + self._model.counts[name] for name, prior in self._priors.items()}
+        if DensityCheck(self._ratio(_conjugate(right).log_density)).passed:
+            for name, labels in self._labels.items():
+                sentences = [f"{label} has the weight" for label in labels]
+                if found := first_wrong(right[name], exact.weights[name][0], sentences.__getitem__):
+                    return found
         return None
 
-    checks += diagnosed(comparison.checks(exact.mixture.log_total), diagnose)
-    if comparison.constant is not None:
-        checks += _predictive_checks(exact, events, 4 * comparison.noise)
-    cells = [_cells_claim(exact, name, labels[name], settings) for name in labels]
-    chances, varying = np.exp(exact.log_predictive), events.varying
-    common = varying[(chances[varying] > _COMMON) & (chances[varying] < 1 - _COMMON)]
-    averaged = events.claims(common, Moments(chances[common], np.zeros(len(common))), "predictive")
-    return Twin(
-        title=title,
-        claims=[*cells, *watched, *averaged],
-        sampler=sampler,
-        exact_checks=checks,
-        joint_checked=comparison.noise < COARSE,
-        log_evidence=exact.mixture.log_total,
-        log_evidence_pymc=comparison.constant,
-        method="enumerated" if len(exact.mixture.components) > 1 else "exact",
-        claimed=comparison.constant is None,
-        subject=DeferredSubject(
-            partial(_subject, exact, priors, cells, labels, comparison.check("").verdict)
-        ),
-    )
+    @property
+    def _varying(self) -> list[str]:
+        """The events whose probability depends on the parameters."""
+        return [name for name, event in self._events.items() if len(event.cells[0])]
 
+    def _event_claims(
+        self, names: Sequence[str], null: Moments | None, kind: Kind = "parameter"
+    ) -> list[Claim]:
+        def probabilities(draws: Draws) -> Array:
+            logs = self._model.cells.flatten(draws.values)
+            terms = (self._events[name].log_terms(logs) for name in names)
+            return np.stack([np.exp(each).sum(axis=-1) for each in terms], axis=-1)
 
-def _subject(
-    exact: Enumerated,
-    priors: ByTable,
-    cells: Sequence[Claim],
-    tabled: Iterable[str],
-    verdict: Verdict,
-) -> StatedSubject:
-    """A closed form that has failed the density check is only claimed."""
-    passed, ways, beliefs = verdict == Verdict.AGREE, len(exact.mixture.components), []
-    # The density check refutes the cells together, and only the draws can say which are wrong.
-    verdict = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
-    for name, claim in zip(tabled, cells, strict=True):
-        prior = curves_of_cells(priors[name], tables.tested_cells(priors[name].shape))
-        curves = curves_of_null(claim.null)
-        right, claimed = (curves, None) if passed else (None, curves)
-        beliefs.append(Belief(claim.names, (), prior, right, claimed, verdict))
-    mixed = f", mixed over {ways:,} ways to complete the counts" if ways > 1 else ""
-    rule = [formula("theta ~ Dirichlet(alpha=prior + counts)", remark=f"in each row{mixed}")]
-    refuted = Answer("posterior", claimed=rule, unknown="see the reason above")
-    return StatedSubject(
-        answers=[Answer("posterior", exact=rule) if passed else refuted], beliefs=beliefs
-    )
-
-
-def _predictive_checks(exact: Enumerated, events: Events, noise: float) -> list[Check]:
-    """Integrate PyMC's likelihood of each event against the posterior that has just passed."""
-    integrals = exact.integrals(events.cells, events.alternatives)
-    claimed, integrals = np.maximum([exact.log_predictive, integrals], LOG_UNDERFLOW)
-    return [
-        check_evidence_ratio(f"{name}, exactly", claimed[k], integrals[k, None], noise)
-        for k, name in enumerate(events.names)
-    ]
-
-
-def _cells_claim(exact: Enumerated, name: str, labels: Sequence[str], settings: Settings) -> Claim:
-    weights, rounded = exact.weights[name], settings.form == "readable"
-    return tables.mixture_claim(name, labels, exact.mixture.weights, weights, rounded)
-
-
-def summed_sampler(model: SummedModel, settings: Settings) -> Sampler:
-    names = model.variable_names
-    label = partial(_labelled, names)
-    if settings.form == "flat":
-        flat, sticks = model.flat()
-        return tables.flat_sampler(flat, sticks.readers(), label, settings.sampler)
-    raw = model_sampler(model.readable(), settings.sampler)
-    return tables.reading(raw, lambda draws: {n: np.log(draws[names[n]]) for n in names}, label)
-
-
-def _labelled(names: Mapping[str, str], values: ByTable) -> xr.Dataset:
-    arrays = {}
-    for table, name in names.items():
-        dims = "chain", "draw", f"row_{name}", f"state_{name}"
-        arrays[name] = dims, np.exp(values[table]), {"long_name": table}
-    return xr.Dataset(arrays)
+        return [Claim(names, probabilities, null, kind)] if names else []

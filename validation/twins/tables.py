@@ -1,39 +1,38 @@
-"""Claims and draws for Dirichlet tables: log probabilities by chain, draw, row and state."""
+"""The posterior of a table as a mixture of Dirichlets, and what follows from it.
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+Every built-in model with tables has such a posterior; a conjugate one has a single component.
+Draws of a table are log probabilities by chain, draw, row and state.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import xarray as xr
-from scipy import special, stats
+from scipy import special
 
+from analytic.distributions.base import Distribution
+from analytic.distributions.dirichlet import mean_and_interval
 from analytic.numerics import dirichlet
 from analytic.spec import Array
-from models.sticks import FlatModel, Readers
+from validation.core.check import Check
 from validation.core.claim import Claim
-from validation.core.draws import ComputedValues, Draws, Run, Sampler
+from validation.core.curves import Belief, Curves
+from validation.core.draws import Draws
 from validation.mcmc import LogitBeta, LogitBetaMixture, NullHypothesis
-from validation.targets.pymc.sampler import vector_sampler
+from validation.mcmc.betas import logit_beta_cdf
+from validation.shown.curves import curves_of_null
+from validation.twins import answers
+from validation.twins.answers import INVERSION, LEVEL, LOGIT_ERROR, ROUNDING, TAILS
 
 type ByTable = Mapping[str, Array]
-type Labeller = Callable[[ByTable], xr.Dataset]
 
-#: How many random parameters two densities are compared at.
-POINTS = 8
-#: A probability with a smaller log is about to underflow, on one side before the other.
-LOG_UNDERFLOW = -700.0
-#: The first random stream for simulated data; the lower ones belong to the tests of the draws.
-SIMULATION = 2**31
-
-
-def cell_logits(log_table: Array) -> Array:
-    """Return each cell's logit. The others are added in log space, so 1 - p never rounds to 0."""
-    others = np.full(log_table.shape, -np.inf)
-    others[..., 1:] = np.logaddexp.accumulate(log_table[..., :-1], axis=-1)
-    after = np.logaddexp.accumulate(log_table[..., :0:-1], axis=-1)[..., ::-1]
-    others[..., :-1] = np.logaddexp(others[..., :-1], after)
-    return np.asarray(log_table - others)
+# The smallest step between probabilities, relative to them and near 0.
+_STEP, _LEAST_STEP = 4 * np.finfo(float).eps, 1e-300
+# Past this in both shapes a Beta's CDF is slow, and its logit's is a Normal's to within 1e-4.
+_NEARLY_NORMAL = 1e7
+# For one table: how many cells' intervals are checked, and how many Betas they may be mixed from.
+_MOST_CELLS, _MOST_BETAS = 32, 500
 
 
 def tested_cells(shape: tuple[int, ...]) -> Array:
@@ -42,62 +41,87 @@ def tested_cells(shape: tuple[int, ...]) -> Array:
     return cells[1::2] if shape[1] == 2 else cells
 
 
-def spread_table(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Return a random table, well inside the simplex and unrelated to any posterior."""
-    weights = np.exp(rng.uniform(-3, 3, shape))
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+def _cell_logits(log_table: Array) -> Array:
+    """Return each cell's logit. The others are added in log space, so 1 - p never rounds to 0."""
+    others = np.full(log_table.shape, -np.inf)
+    others[..., 1:] = np.logaddexp.accumulate(log_table[..., :-1], axis=-1)
+    after = np.logaddexp.accumulate(log_table[..., :0:-1], axis=-1)[..., ::-1]
+    others[..., :-1] = np.logaddexp(others[..., :-1], after)
+    return log_table - others
 
 
-def draw_log_dirichlet(weights: Array, rng: np.random.Generator) -> Array:
-    """Return the logs of one draw of each row, which stay apart however small the weights are."""
-    return special.log_softmax(
-        stats.loggamma.rvs(weights, size=weights.shape, random_state=rng), axis=-1
-    )
+@np.errstate(over="ignore")
+def logit_cdf(a: Array, b: Array, logits: Array) -> Array:
+    """Return the CDF of Beta distributions at `logits`."""
+    huge = np.minimum(a, b) > _NEARLY_NORMAL
+    # The huge ones get a stand-in, whose result is not used.
+    exact = logit_beta_cdf(np.where(huge, 1, a), np.where(huge, 1, b), logits)
+    normal = special.ndtr((logits - np.log(a / b)) / np.sqrt(1 / a + 1 / b))
+    return np.where(huge, normal, exact)
 
 
-def cells_claim(
-    name: str, labels: Sequence[str], shape: tuple[int, ...], dist: NullHypothesis | None
-) -> Claim:
-    """Claim that the logits of the `tested_cells` of the table `name` follow `dist`."""
-    cells = tested_cells(shape)
+@dataclass(frozen=True, eq=False)
+class DirichletMixture:
+    """Each component's share, and Dirichlet weights by component, row and state."""
 
-    def values(draws: Draws) -> Array:
-        return cell_logits(draws.values[name]).reshape(*draws.shape, -1)[..., cells]
+    shares: Array
+    weights: Array
 
-    return Claim([labels[cell] for cell in cells], values, dist, natural=special.expit)
+    @classmethod
+    def of(cls, weights: Array) -> Self:
+        return cls(np.ones(1), weights[None])
 
+    @property
+    def tested(self) -> Array:
+        return tested_cells(self.weights.shape[1:])
 
-def table_claim(name: str, labels: Sequence[str], weights: Array, rounded: bool) -> Claim:
-    """Claim that each cell of the table `name` has the Beta marginal of Dirichlet `weights`."""
-    cells = tested_cells(weights.shape)
-    dist = LogitBeta(weights.ravel()[cells], dirichlet.rest(weights).ravel()[cells], rounded)
-    return cells_claim(name, labels, weights.shape, dist)
+    def _null(self, rounded: bool = False) -> NullHypothesis:
+        a, b, cells = self.weights, dirichlet.rest(self.weights), self.tested
+        if len(self.shares) == 1:
+            return LogitBeta(a.ravel()[cells], b.ravel()[cells], rounded)
+        return LogitBetaMixture.of(self.shares, a, b, cells, rounded)
 
+    def claim(self, name: str, labels: Sequence[str], rounded: bool = False) -> Claim:
+        """Claim the marginal of each tested cell's logit, in the draws of the table `name`.
 
-def mixture_claim(
-    name: str, labels: Sequence[str], shares: Array, weights: Array, rounded: bool = False
-) -> Claim:
-    """Claim as `table_claim` does, for a mixture. `weights` starts with an axis of components."""
-    cells = tested_cells(weights.shape[1:])
-    dist = LogitBetaMixture.of(shares, weights, dirichlet.rest(weights), cells, rounded)
-    return cells_claim(name, labels, weights.shape[1:], dist)
+        With `rounded`, the sampler stores probabilities and not their logs.
+        """
+        cells = self.tested
 
+        def values(draws: Draws) -> Array:
+            return _cell_logits(draws.values[name]).reshape(*draws.shape, -1)[..., cells]
 
-def reading(raw: Sampler, read: Callable[[ByTable], ByTable], label: Labeller) -> Sampler:
-    """Return a sampler whose values are what `read` makes of those of `raw`."""
+        return Claim([labels[k] for k in cells], values, self._null(rounded), natural=special.expit)
 
-    def sample(run: Run) -> Draws:
-        draws = raw(run)
-        values = read(draws.values)
-        return replace(draws, values=values, posterior=partial(label, values))
+    @property
+    def curves(self) -> Curves | None:
+        return curves_of_null(self._null())
 
-    return sample
+    def belief(self, labels: Sequence[str], prior: Array) -> Belief:
+        """Return the tested cells under the Dirichlet weights `prior`, and under this posterior."""
+        return Belief([labels[k] for k in self.tested], (), self.of(prior).curves, self.curves)
 
+    def sampled_cells(self) -> Array:
+        """Return the flat indices of the cells whose intervals are checked."""
+        most = min(_MOST_CELLS, max(1, _MOST_BETAS // len(self.shares)))
+        return answers.spaced(self.weights[0].size, most)
 
-def flat_sampler(model: FlatModel, readers: Readers, label: Labeller, sampler: str) -> Sampler:
-    """Return a sampler of `model` whose draws have a value for each reader of the vector."""
-
-    def read(raw: ByTable) -> ByTable:
-        return ComputedValues({name: partial(reader, raw["w"]) for name, reader in readers.items()})
-
-    return reading(vector_sampler(model.build, model.data, model.size, sampler), read, label)
+    def interval_checks(
+        self, table: str, cells: Array, claimed: Distribution, noise: float = 0.0
+    ) -> list[Check]:
+        """Check the means and intervals `claimed` for some `cells`. The shares have `noise`."""
+        places = [divmod(cell, self.weights.shape[2]) for cell in cells]
+        a = np.stack([self.weights[:, row, k] for row, k in places], 1)
+        b = np.stack([np.delete(self.weights[:, row], k, 1).sum(1) for row, k in places], 1)
+        summary, mean = mean_and_interval(claimed, LEVEL), self.shares @ (a / (a + b))
+        ends, below = summary[1:], []
+        for side in (-1, 1):
+            moved = np.clip(ends + side * (_STEP * ends + _LEAST_STEP), 0, 1)
+            masses = logit_cdf(a[:, None], b[:, None], special.logit(moved) + side * LOGIT_ERROR)
+            below.append(np.tensordot(self.shares, masses, 1))
+        labels = [f"row {row + 1}, state {state + 1}" for row, state in places]
+        means, intervals = f"means of {table}", f"intervals of {table}"
+        return [
+            answers.equal_check(means, summary[0], mean, ROUNDING * mean + noise, "density"),
+            answers.quantile_check(intervals, labels, ends, TAILS[::2], below, INVERSION + noise),
+        ]

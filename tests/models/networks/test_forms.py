@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 from models import readable_model
 from models.naming import safe_names
-from models.networks import readable
+from models.networks import model as network_model
 from models.sticks import Sticks
 from support import TENNIS, naive
 from validation.targets.pymc.density import ModelDensity
@@ -44,4 +44,4 @@ def test_safe_names_stay_distinct():
 
 
 def test_the_example_of_the_readable_model_runs():
-    assert doctest.testmod(readable) == (0, 3)
+    assert doctest.testmod(network_model) == (0, 3)

@@ -25,8 +25,8 @@ from support import TENNIS, frame_of, mixed_table
 from twinbayes import fit, hmm, hypotheses, validate
 from twinbayes.networks.record import Fit
 from validation import Settings
-from validation.twins.networks.answers import network_answers
 from validation.twins.networks.proven import Proven
+from validation.twins.networks.queries import network_answers
 
 PLAY = frame_of(TENNIS).rename(columns={"PlayTennis": "class"})
 SMALL = PLAY[["Outlook", "Humidity", "Wind", "class"]]
@@ -283,10 +283,10 @@ def test_right_answers_pass_at_sparse_priors_and_huge_counts(scale, prior, seed)
     table = pd.DataFrame({"x": list("uvuv"), "z": list("pqqr"), "same": "s", "class": list("aabb")})
     table["n"] = np.array([5, 1, 2, 0]) * scale
     posterior = fit(table, target="class", weight="n", prior=prior).posterior
-    proven = Proven.of(posterior.network, posterior)
+    proven = Proven(posterior.network, [posterior])
     coverage = network_answers(posterior, [proven], None, Settings(seed=seed))
-    assert {"intervals", "odds ratios", "class intervals"} < set(coverage.checked)
-    assert [c for c in coverage.checks if c.verdict != "agree"] == []
+    assert {"intervals", "odds ratios", "class intervals"} < {k for k in coverage if coverage[k]}
+    assert [c for own in coverage.values() for c in own if c.verdict != "agree"] == []
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -88,6 +88,6 @@ def test_a_markov_models_wrong_cell_is_named():
 
 
 def test_a_diagnosis_that_fails_keeps_the_verdict(monkeypatch):
-    monkeypatch.setattr("validation.twins.networks.variables.wrong_weight", lambda *_: 1 / 0)
+    monkeypatch.setattr("validation.twins.networks.exact.first_wrong", lambda *_: 1 / 0)
     right = NetworkPosterior.fit(*naive(TENNIS, "PlayTennis"))
     assert miscounted(right, "Wind", {(0, 0): 1}).startswith("joint density: log p - log q")

@@ -11,8 +11,7 @@ from twinbayes import fit, validate
 from twinbayes.networks.validate import check_model
 from validation import Settings
 from validation.result import judge
-from validation.twins.networks.aode import aode_twin
-from validation.twins.networks.averaged import averaged_twin, mixture_twin
+from validation.twins.networks.averages import aode_twin, averaged_twin, mixture_twin
 
 STRUCTURES = ["independent", "averaged", "tan", "kdb:2", "aode", "augmented", "context"]
 MIXED = {"target": "class", "counts": "visits", "text": "words"}
@@ -62,7 +61,7 @@ def test_features_that_lose_their_arcs_do_not_widen_the_class_intervals():
 
 
 def test_mixed_features_agree_with_rare_words_pooled(monkeypatch):
-    monkeypatch.setattr("validation.twins.networks.pooled.MOST_SAMPLED_WORDS", 3)
+    monkeypatch.setattr("validation.twins.networks.twin.MOST_SAMPLED_WORDS", 3)
     result = validate(mixed_table(), **MIXED)
     result.assert_agrees()
     assert "the 2 rarest of 5 words were pooled" in str(result)
@@ -86,7 +85,7 @@ def test_a_model_file_is_checked_from_its_counts(structure, tmp_path):
 
 
 def test_very_many_rows_are_summed_before_pymc_sees_them(monkeypatch):
-    monkeypatch.setattr("models.networks.variables._MOST_SEPARATE_ROWS", 10)
+    monkeypatch.setattr("models.networks.model._MOST_SEPARATE_ROWS", 10)
     result = validate(mixed_table(), density_only=True, **MIXED)
     assert result.log_evidence_pymc == pytest.approx(
         fit(mixed_table(), **MIXED).log_evidence, abs=1e-8

@@ -23,10 +23,11 @@ from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.targets.pymc.graphs import INTERPRETED, interpret
+from validation.twins.answers import LOG_UNDERFLOW
 from validation.twins.families.marginals import marginals_of
 from validation.twins.families.pairs import TWINS
 from validation.twins.families.stand_ins import Given
-from validation.twins.tables import LOG_UNDERFLOW, SIMULATION
+from validation.twins.sampler import SIMULATION
 
 # However large the sample, some multiple of the spread tells a Student-t from a Normal.
 _STRETCHES = (5.0, 30.0, 1e3, 1e5)

@@ -26,13 +26,14 @@ from validation.mcmc.marginals import entry_names
 from validation.targets.pymc.density import start_near_mode
 from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.target import PyMCTarget
-from validation.twins import tables
 from validation.twins.families.marginals import check_marginals, marginals_of
 from validation.twins.families.pairs import TWINS, FamilyPrior, family_model, why_no_evidence
 from validation.twins.families.predictive import FamilyPredictive, hidden_size
 from validation.twins.families.printed import refuted
 from validation.twins.families.stand_ins import Given, rows_of, typical
 from validation.twins.families.subject import FamilySubject
+from validation.twins.sampler import flat_sampler
+from validation.twins.tables import DirichletMixture
 
 # Each normaliser enters the two densities twice.
 _USES = 4
@@ -183,7 +184,7 @@ def _flat_form(
         return xr.Dataset({"p": (("chain", "draw", "level")[: p.ndim], p)})
 
     sticks = Sticks({"p": before}, {"p": np.array([counts], dtype=float)})
-    sampler = tables.flat_sampler(sticks.model(), sticks.readers(), label, settings.sampler)
+    sampler = flat_sampler(sticks.model(), label, settings.sampler)
     labels = ["1 - p", "p"] if is_beta else entry_names("p", (prior.width,))
-    claim = tables.table_claim("p", labels, after, rounded=False)
+    claim = DirichletMixture.of(after).claim("p", labels)
     return {"p": lambda draws: probabilities(draws.values)}, [claim], sampler

@@ -1,26 +1,24 @@
 """The new cases on which a network's predictive is checked."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from analytic.spec import Array, Network, Rows
-from validation.twins.networks.variables import variable_pairs
+from models.networks.variables import LeafModel, VariableModel
 
+# A case with more features than this is described, and not spelled out.
 _NAMED_FEATURES = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
-    """Observed features. `gap` is a parent among them that is left out, to be summed over."""
+    """One case's observed features. `gaps` are parents that are left out, to be summed over."""
 
     label: str
-    evidence: Mapping[str, str]
-    gap: str | None = None
-    #: A column of one case for each observed leaf.
-    measures: Mapping[str, Array | sparse.csr_array] = field(default_factory=dict)
+    rows: Rows
+    gaps: tuple[str, ...] = ()
 
     def given(self) -> str:
         return f" | {self.label}" if self.label else ""
@@ -28,22 +26,19 @@ class Case:
     def beside(self, event: str) -> str:
         return f"{event}, {self.label}" if self.label else event
 
-    def rows(self, network: Network) -> Rows:
-        return self._coded(network, [{n: s for n, s in self.evidence.items() if n != self.gap}])
 
-    def _coded(self, network: Network, cases: list[dict[str, str]]) -> Rows:
-        leaves = {name: column[np.zeros(len(cases), int)] for name, column in self.measures.items()}
-        return Rows(len(cases), {**network.code(cases).columns, **leaves})
-
-    def with_each_class(self, network: Network) -> Rows:
-        """Return the case completed in every way, with the class varying slowest."""
-        fills = [{self.gap: state} for state in network.node(self.gap).states] if self.gap else [{}]
-        labels = [{network.target: y} for y in network.classes]
-        return self._coded(network, [{**self.evidence, **f, **y} for y in labels for f in fills])
+def completions(network: Network, case: Rows, names: Sequence[str]) -> Rows:
+    """Return one `case` with every combination of the nodes' states, the first varying slowest."""
+    codes = np.indices([len(network.node(name).states) for name in names]).reshape(len(names), -1)
+    copies = case.take(np.zeros(codes.shape[1], int))
+    return Rows(copies.size, {**copies.columns, **dict(zip(names, codes, strict=True))})
 
 
 def choose_cases(
-    network: Network, means: Mapping[str, Array], rng: np.random.Generator
+    network: Network,
+    variables: Mapping[str, VariableModel],
+    means: Mapping[str, Array],
+    rng: np.random.Generator,
 ) -> list[Case]:
     """Return cases with little, half and all of the evidence, ordinary and far in the tails."""
     features = [node.name for node in network.order if node.name != network.target]
@@ -58,32 +53,32 @@ def choose_cases(
         ("the rarest states", _walk(network, means, rng, rare=True), features),
     ]
     cases: dict[str, Case] = {}
-    for description, states, names in shown:
+    for description, codes, names in shown:
         # With its ancestors observed too, a case keeps the posterior conjugate.
         closed = network.with_ancestors([*names, network.target])
-        evidence = {name: states[name] for name in features if name in closed}
-        spelled = ", ".join(f"{name}={state}" for name, state in evidence.items())
-        label = spelled if len(evidence) <= _NAMED_FEATURES else description
-        cases.setdefault(spelled, Case(label, evidence))
+        columns = {name: codes[name] for name in features if name in closed}
+        spelled = ", ".join(f"{n}={network.node(n).states[k[0]]}" for n, k in columns.items())
+        label = spelled if len(columns) <= _NAMED_FEATURES else description
+        cases.setdefault(spelled, Case(label, Rows(1, columns)))
     full = {name: ordinary[0][name] for name in features}
-    if network.leaves:
-        leaves = [*variable_pairs(network).values()][len(network.nodes) :]
-        for kind, far in (("ordinary", False), ("extreme", True)):
-            measures = {leaf.name: leaf.measure(rng, far=far) for leaf in leaves}
-            cases[kind] = Case(f"a case with {kind} numbers and texts", full, None, measures)
+    leaves = {name: v for name, v in variables.items() if isinstance(v, LeafModel)}
+    for kind, far in (("ordinary", False), ("extreme", True)) if leaves else ():
+        measures = {name: leaf.new_column(rng, far=far) for name, leaf in leaves.items()}
+        cases[kind] = Case(f"a case with {kind} numbers and texts", Rows(1, full | measures))
     if parents := [parent for parent, _ in network.arcs if parent != network.target]:
         gap = min(parents, key=lambda name: len(network.node(name).states))
-        return [*cases.values(), Case(f"a case without {gap}", full, gap)]
+        del full[gap]
+        cases["gap"] = Case(f"a case without {gap}", Rows(1, full), (gap,))
     return list(cases.values())
 
 
 def _walk(
     network: Network, means: Mapping[str, Array], rng: np.random.Generator, *, rare: bool
-) -> dict[str, str]:
+) -> dict[str, Array]:
     """Pick a possible state for each node in turn: at random, or the least likely."""
     codes: dict[str, int] = {}
     for node in network.order:
         row = network.row_of_combination(node)[tuple(codes[parent] for parent in node.parents)]
         p = means[node.name][row]
         codes[node.name] = int(np.where(p > 0, p, 2).argmin() if rare else rng.choice(len(p), p=p))
-    return {name: network.node(name).states[code] for name, code in codes.items()}
+    return {name: np.array([code]) for name, code in codes.items()}

@@ -1,104 +1,77 @@
 """The readable model's log density, variable by variable.
 
-A call to PyTensor costs more than a small table's arithmetic, so tables with one prior share a
-graph and are evaluated many at a time.
+Building a graph, and calling it, both cost more than a small table's arithmetic. So variables of
+one kind share a graph, and many at a time are stacked into one that has the rows of each in turn.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
+import pymc as pm
 
 from analytic.spec import Array
-from models.networks.observed import ObservedCells
-from models.networks.readable import model_of
-from models.networks.variables import StackedTables, VariableModel
+from models.networks.model import NetworkModel
+from models.sticks import as_data
 from validation.targets.pymc.density import ModelDensity
+
+type Points = Sequence[Mapping[str, Array]]
 
 # In one call's largest array. A Categorical takes a copy of its row for each observation.
 _MOST_NUMBERS = 2**19
 
 
 class Terms(NamedTuple):
-    """One variable's log density: the terms of its prior, and one for each observation."""
+    """One variable's log density by point: its prior's terms, and one for each observation."""
 
     prior: Array
     likelihood: Array
 
-    @property
-    def total(self) -> float:
-        return float(self.prior.sum() + self.likelihood.sum())
 
-    @property
-    def size(self) -> float:
-        """What bounds the rounding of the total."""
-        return float(abs(self.prior).sum() + abs(self.likelihood).sum())
+class SharedGraph:
+    """The density of variables of one kind. It can score other observations and priors."""
 
+    def __init__(self, model: NetworkModel, names: Sequence[str]) -> None:
+        self._first, seen = model.variables[names[0]], model.observed[names[0]]
+        self._weighted = seen.weight is not None
+        with pm.Model(model=None) as graph:
+            self._first.add(pm.Data("prior", self._first.prior), as_data(self._first.data(seen)))
+        self._density, self._stacks = ModelDensity(graph), list[Sequence[str]]()
+        by_width = defaultdict[int, list[str]](list)
+        for name in names:
+            by_width[model.variables[name].prior.shape[1]].append(name)
+        for width, alike in by_width.items():
+            longest = max(len(model.variables[n].prior) + len(model.observed[n].row) for n in alike)
+            self._stacks += batched(alike, max(1, _MOST_NUMBERS // (longest * width)))
 
-class VariableDensities:
-    """Built for some observations, and then able to score any others."""
+    def terms(self, model: NetworkModel, points: Points) -> Iterator[tuple[str, Terms]]:
+        """Yield the terms of those of its variables that `model` has observations for."""
+        for stack in self._stacks:
+            if names := [name for name in stack if name in model.observed]:
+                yield from zip(names, self._stacked(model, names, points), strict=True)
 
-    def __init__(self, models: Sequence[VariableModel], seen: Mapping[str, ObservedCells]) -> None:
-        varying = [model for model in models if not model.is_constant]
-        self.names = [model.node.name for model in varying]
-        groups = defaultdict[object, list[VariableModel]](list)
-        for model in varying:
-            key: object = model.node.name
-            if _has_dirichlet_prior(model):
-                weights = model.network.prior_weights(model.node)
-                key = weights.shape, weights.tobytes(), seen[model.node.name].weight is None
-            groups[key].append(model)
-        self._groups = [_SharedGraph(group, seen) for group in groups.values()]
-
-    def terms(
-        self, point: Mapping[str, Array], seen: Mapping[str, ObservedCells]
-    ) -> dict[str, Terms]:
-        """Return the terms of the variables in `seen`, with the parameters in `point`."""
-        return {name: terms for group in self._groups for name, terms in group.terms(point, seen)}
-
-
-def _has_dirichlet_prior(model: VariableModel) -> bool:
-    return bool(model.node.states) and model.node.fixed is None
-
-
-class _SharedGraph:
-    """Variables that one graph serves, `_copies` of them in a call."""
-
-    def __init__(self, models: Sequence[VariableModel], seen: Mapping[str, ObservedCells]) -> None:
-        self._names, model = [model.node.name for model in models], models[0]
-        self._weighted = seen[model.node.name].weight is not None
-        self._copies = 1
-        if len(models) > 1:
-            rows, states = model.shape
-            longest = max(rows, *(len(seen[name].value) for name in self._names))
-            self._copies = min(len(models), max(1, _MOST_NUMBERS // (longest * states)))
-            model = StackedTables(model.network, model.safe, model.node, copies=self._copies)
-        self._model, self._density = model, ModelDensity(model_of([model], seen))
-
-    def terms(
-        self, point: Mapping[str, Array], seen: Mapping[str, ObservedCells]
-    ) -> Iterator[tuple[str, Terms]]:
-        for names in batched((name for name in self._names if name in seen), self._copies):
-            # Places left over in the stack hold a table again, with no observations.
-            filled = [*names, *[names[0]] * (self._copies - len(names))]
-            parameters = np.concatenate([point[name] for name in filled])
-            parts = [seen[name].weighted() if self._weighted else seen[name] for name in names]
-            data = self._model.data(_stacked(parts, len(point[names[0]])))
-            terms = self._density.terms(self._model.point(parameters), data)
-            ends = np.cumsum([len(part.value) for part in parts])
-            likelihoods = np.split(terms.pop(self._model.name("seen")), ends[:-1])
-            priors = np.concatenate([[], *map(np.ravel, terms.values())]).reshape(self._copies, -1)
-            yield from zip(names, map(Terms, priors, likelihoods), strict=True)
+    def _stacked(self, model: NetworkModel, names: list[str], points: Points) -> Iterator[Terms]:
+        priors = [model.variables[name].prior for name in names]
+        seen = [model.observed[name] for name in names]
+        parts = [self._first.data(each.weighted() if self._weighted else each) for each in seen]
+        data = {role: np.concatenate([part[role] for part in parts]) for role in parts[0]}
+        starts, sizes = np.cumsum([0, *map(len, priors[:-1])]), [len(each.row) for each in seen]
+        data |= {"prior": np.concatenate(priors), "row": data["row"] + starts.repeat(sizes)}
+        by_row, by_observation = [], []
+        for point in points:
+            parameters = self._first.point(np.concatenate([point[name] for name in names]))
+            terms = self._density.terms(parameters, data)
+            by_observation.append(terms.pop(self._first.name("seen")))
+            by_row.append(np.reshape([*terms.values()], (-1, len(data["prior"]))))
+        of_priors = np.dsplit(np.array(by_row), starts[1:])
+        likelihoods = np.hsplit(np.array(by_observation), np.cumsum(sizes)[:-1])
+        return map(Terms, (own.reshape(len(points), -1) for own in of_priors), likelihoods)
 
 
-def _stacked(parts: Sequence[ObservedCells], rows: int) -> ObservedCells:
-    """Return the observations of several tables of this many rows as those of their stack."""
-    if len(parts) == 1:
-        return parts[0]
-    return ObservedCells(
-        np.concatenate([part.row + place * rows for place, part in enumerate(parts)]),
-        np.concatenate([part.value for part in parts]),
-        None if parts[0].weight is None else np.concatenate([part.weights for part in parts]),
-    )
+def shared_graphs(model: NetworkModel) -> list[SharedGraph]:
+    groups = defaultdict[Hashable, list[str]](list)
+    for name, variable in model.varying.items():
+        groups[variable.kind, model.observed[name].weight is None].append(name)
+    return [SharedGraph(model, names) for names in groups.values()]

@@ -1,29 +1,56 @@
-"""A network's checks that need no sampling."""
+"""A conjugate network's checks that need no sampling.
 
-from collections.abc import Mapping
+The density check runs variable by variable, so a failure says where it is. The predictive of a new
+case must be the ratio of PyMC's evidences with and without it, each of which is PyMC's density over
+the posterior's at any one point (Chib, 1995).
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from analytic.networks.classifier import Classifier
+from analytic.networks.leaves import FamilyLeaf, TextPosterior
 from analytic.networks.posterior import NetworkPosterior
-from analytic.numerics import dirichlet
 from analytic.numerics.tolerances import rounding
+from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array, InputError, Network, Rows
-from models.networks.variables import NetworkData, observe
-from validation.checks.density.comparison import Comparison
+from models.networks.model import NetworkData, NetworkModel
+from models.networks.variables import MeasureModel, VariableModel
 from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check
 from validation.core.settings import Settings
-from validation.twins.networks.cases import Case, choose_cases
-from validation.twins.networks.densities import VariableDensities
-from validation.twins.networks.variables import variable_pairs
-from validation.twins.tables import LOG_UNDERFLOW, POINTS
+from validation.twins.answers import clipped, clipped_log
+from validation.twins.density import POINTS, DensityCheck, first_wrong
+from validation.twins.networks.cases import Case, choose_cases, completions
+from validation.twins.networks.densities import Points, Terms, shared_graphs
 
+# A ratio of evidences is read at two points, where it differs if the update is wrong.
 _RATIO_POINTS = 2
 # Past this many cells in the table, equal observations become one weighted term.
 _MOST_SEPARATE_CELLS = 200_000
+
+
+def hyperparameters(posterior: NetworkPosterior, variable: VariableModel) -> Array:
+    """Return the closed form's for a variable with parameters, as PyMC's side arranges them."""
+    name = variable.node.name
+    leaf = posterior.leaves.get(name)
+    if isinstance(leaf, FamilyLeaf) and isinstance(variable, MeasureModel):
+        return np.array([[getattr(row, f) for f in variable.fields] for row in leaf.families])
+    return leaf.weights if isinstance(leaf, TextPosterior) else posterior.weights[name]
+
+
+@np.errstate(all="ignore")
+def _log_densities(posterior: NetworkPosterior, variable: VariableModel, points: Points) -> Array:
+    """Return the closed form's for one variable."""
+    values: list[Any] = [point[variable.node.name] for point in points]
+    if isinstance(variable, MeasureModel):
+        values = [dict(zip(variable.roles, each.T, strict=True)) for each in values]
+    return np.array([posterior.local_log_density(variable.node.name, each) for each in values])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,106 +73,100 @@ class ExactChecks:
     ) -> None:
         settings.progress("Checking the density", None)
         self.network, self.posterior, rng = network, posterior, settings.rng(0)
-        self.pairs = variable_pairs(network)
-        cells = data.size * len(self.pairs) if isinstance(data, Rows) else 0
-        self.observed = observe(network, data, grouped=cells > _MOST_SEPARATE_CELLS)
-        self._densities = VariableDensities([p.model for p in self.pairs.values()], self.observed)
-        points = [{n: pair.spread(rng) for n, pair in self.pairs.items()} for _ in range(POINTS)]
-        self._points = points[:_RATIO_POINTS]
-        self.cases = choose_cases(network, posterior.tables.probabilities, rng)
-        target, self._claimed, size = {}, {}, np.zeros(POINTS)
-        by_point = [self._densities.terms(point, self.observed) for point in points]
-        for name in self._densities.names:
-            target[name] = np.array([terms[name].total for terms in by_point])
-            size += [terms[name].size for terms in by_point]
-            with np.errstate(all="ignore"):
-                claimed = [self.pairs[name].log_density(posterior, point[name]) for point in points]
-            self._claimed[name] = np.array(claimed)
-        self._gaps = {name: target[name] - self._claimed[name] for name in target}
-        self.local_log_evidence = {name: float(gaps[0]) for name, gaps in self._gaps.items()}
-        totals = [sum(side.values(), np.zeros(POINTS)) for side in (target, self._claimed)]
-        size += abs(totals[1]) + sum(pair.hidden_size(posterior) for pair in self.pairs.values())
-        self.comparison = Comparison(points, totals[0], totals[1], rounding(size))
+        cells = data.size * len(network.variables) if isinstance(data, Rows) else 0
+        self.model = model = NetworkModel.of(network, data, grouped=cells > _MOST_SEPARATE_CELLS)
+        self._graphs, variables = shared_graphs(model), model.variables
+        self._points = [{n: v.spread(rng) for n, v in variables.items()} for _ in range(POINTS)]
+        self.cases = choose_cases(network, variables, posterior.tables.probabilities, rng)
+        self._target, self._claimed, size = {}, {}, np.zeros(POINTS)
+        for name, terms in self._terms(model, self._points).items():
+            self._target[name] = np.hstack(terms).sum(axis=1)
+            self._claimed[name] = _log_densities(posterior, variables[name], self._points)
+            size += abs(np.hstack(terms)).sum(axis=1)
+        for variable in model.learned.values():
+            size += variable.normaliser_size(hyperparameters(posterior, variable))
+        target, claimed = (sum(s.values(), np.zeros(POINTS)) for s in (self._target, self._claimed))
+        self.density = DensityCheck(LogRatio(target, claimed, rounding(size + abs(claimed))))
 
-    @property
-    def passed(self) -> bool:
-        """A posterior that has failed the density check gives no evidences to divide."""
-        return self.comparison.constant is not None
+    def _terms(self, model: NetworkModel, points: Points) -> dict[str, Terms]:
+        """Return PyMC's terms for each observed variable, in the order of `model`."""
+        terms = {name: own for graph in self._graphs for name, own in graph.terms(model, points)}
+        return {name: terms[name] for name in model.observed if name in terms}
 
-    @property
-    def _noise(self) -> float:
-        return float(np.nanmax(self.comparison.tolerance))
+    def local_log_evidence(self, name: str) -> float:
+        """Return PyMC's for one variable. One that has a single value adds nothing."""
+        return self._target[name][0] - self._claimed[name][0] if name in self._target else 0.0
 
-    @property
+    def _matches(self, name: str, claimed: Array) -> bool:
+        ratio = LogRatio(self._target[name], claimed, self.density.ratio.rounding)
+        return DensityCheck(ratio).passed
+
+    @cached_property
     def faulty(self) -> list[str]:
         """The variables whose own density is not PyMC's."""
-        return [name for name, gaps in self._gaps.items() if not np.ptp(gaps) <= self._noise]
+        suspects = {} if self.density.passed else self._claimed
+        return [name for name, claimed in suspects.items() if not self._matches(name, claimed)]
 
     def recounted(self, name: str) -> Array | None:
-        """Return a node's weights by PyMC's own counts, if those pass the density check."""
-        if name not in self.posterior.weights:
+        """Return a variable's hyperparameters by PyMC's own counts, if they pass the check."""
+        if name not in self.model.learned:
             return None
-        seen, weights = self.observed[name], self.network.prior_weights(self.network.node(name))
-        np.add.at(weights, (seen.row, seen.value), seen.weights)
-        own = [dirichlet.log_density(weights, point[name]) for point in self.comparison.points]
-        passed = np.ptp(self._gaps[name] + self._claimed[name] - own) <= self._noise
-        return weights if passed else None
+        variable, seen = self.model.variables[name], self.model.observed[name]
+        right = variable.updated(seen)
+        # PyMC gives their density, as that of a prior.
+        as_prior = NetworkModel({name: replace(variable, prior=right)}, {name: seen})
+        claimed = self._terms(as_prior, self._points)[name].prior.sum(axis=1)
+        return right if self._matches(name, claimed) else None
 
-    def diagnose(self) -> str | None:
+    def diagnose(self) -> str:
         """Name the first wrong number in the first faulty variable."""
-        name, noise = self.faulty[0], self._noise
-        seen = {name: self.observed[name]}
-        alone = VariableDensities([self.pairs[name].model], seen)
-
-        def density(parameters: Array) -> float:
-            return alone.terms({name: parameters}, seen)[name].total
-
-        finding = self.pairs[name].diagnose(self.posterior, density, noise)
+        name, finding = self.faulty[0], None
+        if (right := self.recounted(name)) is not None:
+            variable = self.model.variables[name]
+            claimed = hyperparameters(self.posterior, variable)
+            finding = first_wrong(right, claimed, variable.describe)
         return finding or f"the fault is in the posterior for {name}"
 
     def log_ratios(self, case: Case) -> Ratios:
-        """Each evidence is PyMC's density over the posterior's, and the old data's terms cancel."""
-        network, points, size = self.network, self._points, 0.0
-        completed = case.with_each_class(network)
+        """The old data's terms cancel, so PyMC scores only the case, with each class and fill."""
+        network, variables = self.network, self.model.variables
+        points, size = self._points[:_RATIO_POINTS], 0.0
+        completed = completions(network, case.rows, [network.target, *case.gaps])
+        seen = {name: variables[name].observe(completed) for name in completed.columns}
+        by_variable = self._terms(NetworkModel(variables, seen), points)
         local = {network.target: np.zeros((len(points), completed.size))}
-        shown = [name for name in self._densities.names if name in completed.columns]
-        seen = {name: self.pairs[name].model.observe(completed) for name in shown}
-        by_point = [self._densities.terms(point, seen) for point in points]
-        for name in shown:
+        for name, terms in by_variable.items():
             cases = np.asarray(seen[name].case)
-            sums = [np.bincount(cases, each[name].likelihood, completed.size) for each in by_point]
-            local[name] = np.array(sums, float)
-            size += float(np.nan_to_num(abs(local[name]), posinf=0).max())
-            local[name] += self._claimed[name][: len(points), None]
+            sums = np.array([np.bincount(cases, own, completed.size) for own in terms.likelihood])
+            size += float(np.nan_to_num(abs(sums), posinf=0).max())
+            local[name] = sums + self._claimed[name][: len(points), None]
         for index in range(completed.size):
             after = self.posterior.update(completed.take(slice(index, index + 1)))
-            for name in shown:
-                pair = self.pairs[name]
-                local[name][:, index] -= [pair.log_density(after, point[name]) for point in points]
-        noise = 2 * self.comparison.tolerance[: len(points)].max() + rounding(16 * size)
+            for name in by_variable:
+                local[name][:, index] -= _log_densities(after, variables[name], points)
+        noise = 2 * self.density.ratio.rounding[: len(points)].max() + rounding(16 * size)
         shape = len(points), len(network.classes), -1
         return Ratios({name: ratios.reshape(shape) for name, ratios in local.items()}, float(noise))
 
 
+@np.errstate(all="ignore")
 def predictive_checks(
-    classifier: Classifier, case: Case, log_ratios: Array, noise: float
+    classifier: Classifier, cases: Iterable[Case], log_ratios: Callable[[Case], Ratios]
 ) -> list[Check]:
-    """Require the joint and the class probabilities to be what PyMC's `log_ratios` give."""
-    network, rows = classifier.network, case.rows(classifier.network)
-    with np.errstate(all="ignore"):
+    """Require each case's joint and class probabilities to be what PyMC's `log_ratios` give."""
+    network, checks = classifier.network, []
+    for case in cases:
+        ratios, joint = log_ratios(case), classifier.log_joint(case.rows)[0]
         name = f"joint of {case.beside(network.target)}"
-        checks = [check_evidence_ratio(name, classifier.log_joint(rows)[0], log_ratios, noise)]
+        checks.append(check_evidence_ratio(name, joint, ratios.total, ratios.noise))
         try:
-            predicted = classifier.predict(rows)[0]
+            # The joint has covered the class probabilities that underflow.
+            exact = clipped_log(classifier.predict(case.rows)[0])
         except InputError:
-            return checks
-        # The joint above has covered the class probabilities that underflow.
-        exact = np.maximum(np.log(predicted), LOG_UNDERFLOW)
-        ratios = np.maximum(special.log_softmax(log_ratios, axis=1), LOG_UNDERFLOW)
-    by_class = [
-        check_evidence_ratio(
-            f"P({network.target}={y}{case.given()}), exactly", exact[k], ratios[:, k], 2 * noise
-        )
-        for k, y in enumerate(network.classes)
-    ]
-    return checks + [replace(check, probability=True) for check in by_class]
+            continue
+        right = clipped(special.log_softmax(ratios.total, axis=1))
+        for k, label in enumerate(network.classes):
+            name = f"P({network.target}={label}{case.given()}), exactly"
+            check = check_evidence_ratio(name, exact[k], right[:, k], 2 * ratios.noise)
+            checks.append(replace(check, probability=True))
+    return checks

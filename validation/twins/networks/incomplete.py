@@ -14,17 +14,17 @@ from analytic.spec import Array, InputError, Network, Rows
 from models.networks.incomplete import IncompleteNetwork
 from validation.core.graph import Graph
 from validation.core.settings import Settings
-from validation.core.subject import DeferredSubject, StatedSubject
+from validation.core.subject import StatedSubject
 from validation.core.twin import Twin
 from validation.twins.answers import with_answers
-from validation.twins.networks.answers import network_answers
 from validation.twins.networks.proven import Proven
+from validation.twins.networks.queries import network_answers
 from validation.twins.networks.subject import likelihood_of, prior_of, size_of
 from validation.twins.networks.twin import require_sampleable
-from validation.twins.summed import Enumerated, Events, summed_twin
+from validation.twins.summed import Enumerated, SummedChecks
 
-_MOST_EVENTS = 48
-_MOST_WAYS = 256
+# How many new cases are predicted, and how many completions each may have.
+_MOST_EVENTS, _MOST_WAYS = 48, 256
 
 
 def incomplete_twin(
@@ -48,7 +48,7 @@ def incomplete_twin(
         raise InputError("every table is fixed, so there is no posterior")
     require_sampleable(title, [network], settings)
     writer = IncompleteNetwork(network)
-    cases = _events(network, writer)
+    cases = _new_cases(network, writer)
     new = network.code(cases)
 
     def log_likelihood(point: Mapping[str, Array]) -> float:
@@ -63,55 +63,40 @@ def incomplete_twin(
     plain = [node for node in network.uncertain if not hidden & {node.name, *node.parents}]
     labels = {node.name: network.cell_labels(node) for node in plain}
     names = [f"P({', '.join(f'{n}={s}' for n, s in case.items())})" for case in cases]
-    model, exact = writer.model(complete.counts, rows), None
+    events = dict(zip(names, writer.events(new), strict=True))
+    checks = SummedChecks(writer.model(complete.counts, rows), labels, events, settings)
+    size = size_of(network, complete.counts[network.target].sum() + rows.total)
+    data = f"{size}; what is missing is summed out"
+    subject, exact = StatedSubject(likelihood_of(network), prior_of(network), data), None
     if enumerated is not None:
         mixture, joints = enumerated.mixture, enumerated.log_joint(new)
         exact = Enumerated(
             Mixture([part.weights for part in mixture.components], mixture.log_weights),
-            joints[np.arange(new.size), new.codes(network.target)],
+            dict(zip(names, joints[np.arange(new.size), new.codes(network.target)], strict=True)),
         )
-    events = Events(names, writer.events(new), writer.cells)
-    twin = summed_twin(title, model, labels, events, log_likelihood, exact, settings)
-    of_tables = twin.subject
-
-    def subject() -> StatedSubject:
-        size = size_of(network, complete.counts[network.target].sum() + rows.total)
-        model = likelihood_of(network), prior_of(network)
-        data = f"{size}; what is missing is summed out"
-        return StatedSubject(*model, data, of_tables.answers, of_tables.beliefs)
-
-    twin = replace(twin, graph=Graph.of(network), subject=DeferredSubject(subject))
+    twin = replace(checks.twin(title, subject, log_likelihood, exact), graph=Graph.of(network))
     if enumerated is None:
         return replace(twin, scope=f"{twin.scope}; not checked: the fit, and every answer from it")
     proven = Proven(network, mixture.components, mixture.log_weights)
     return with_answers(twin, lambda: network_answers(enumerated, [proven], None, settings))
 
 
-def _events(network: Network, writer: IncompleteNetwork) -> list[dict[str, str]]:
+def _new_cases(network: Network, writer: IncompleteNetwork) -> list[dict[str, str]]:
     """Return each class with no, one or two features observed; related pairs come first."""
     features = [node for node in network.features if not node.hidden and len(node.states) > 1]
-    siblings = [
+    related = [
         (first, second)
         for first, second in combinations(features[:200], 2)
         if any(network.node(p).hidden for p in set(first.parents) & set(second.parents))
         or first.name in second.parents
         or second.name in first.parents
     ]
-    groups = [
-        (),
-        *siblings[:4],
-        *((node,) for node in features[:6]),
-        tuple(features[:2]),
-        *siblings[4:],
-    ]
+    alone = [(node,) for node in features[:6]]
+    groups = dict.fromkeys([(), *related[:4], *alone, tuple(features[:2]), *related[4:]])
     cases = (
-        {
-            network.target: label,
-            **{node.name: state for node, state in zip(group, states, strict=True)},
-        }
-        for group in dict.fromkeys(groups)
-        if writer.ways(dict.fromkeys([network.target, *(node.name for node in group)], 0))
-        <= _MOST_WAYS
+        dict(zip(names, (label, *states), strict=True))
+        for group in groups
+        if writer.ways(names := [network.target, *(node.name for node in group)]) <= _MOST_WAYS
         for states in islice(product(*(node.states for node in group)), max(1, len(group)))
         for label in network.classes[:4]
     )

@@ -1,19 +1,23 @@
-"""Checks what ``show`` prints: the intervals of tables and leaves, and the odds ratios."""
+"""Checks what ``show`` prints: the intervals of tables and leaves, and the odds ratios.
 
-from itertools import chain
+The closed form inverts a CDF. PyMC's side only evaluates one, at the ends that are claimed.
+"""
+
+from collections import Counter
 
 import numpy as np
 from scipy import stats
 
 from analytic.networks import intervals
 from analytic.networks.classifier import Posterior
-from analytic.spec import Array, Node
+from analytic.spec import Node
+from models.networks.variables import MeasureModel
+from models.tables import draw_log_dirichlet
 from validation.core.check import Check
 from validation.twins import answers
-from validation.twins.answers import INVERSION, LEVEL, ROUNDING, TAILS, Coverage, spaced
+from validation.twins.answers import INVERSION, LEVEL, LOG_UNDERFLOW, ROUNDING, TAILS, spaced
 from validation.twins.networks.proven import Proven
-from validation.twins.networks.variables import MeasurePair, TextPair
-from validation.twins.tables import LOG_UNDERFLOW, draw_log_dirichlet
+from validation.twins.tables import DirichletMixture, logit_cdf
 
 _MOST_TABLES, _MOST_LEAVES, _MOST_ROWS, _MOST_RATIOS = 8, 2, 2, 4
 # A mixture of more parts than this is slow to invert, and fewer of its tables are checked.
@@ -27,73 +31,58 @@ _STRIPS = 1000
 _FAR = 1e300
 
 
-def add_intervals(
-    coverage: Coverage, shown: Posterior, proven: Proven, rng: np.random.Generator
-) -> None:
+def interval_checks(shown: Posterior, proven: Proven, rng: np.random.Generator) -> answers.Coverage:
     """Check a sample of the numbers that ``show`` prints for the posterior `shown`."""
     largest = {n: weights.max() for n, weights in proven.parts[0].weights.items()}
     nodes, checks = [n for n in proven.network.uncertain if largest[n.name] <= _MOST_COUNT], []
-    if len(nodes) < len(proven.network.uncertain):
-        coverage.unchecked.append("the intervals of tables with counts past 2**53")
     most = _MOST_TABLES if len(proven.parts) <= _MANY_PARTS else _TABLES_OF_MANY_PARTS
-    for node in (nodes[k] for k in spaced(len(nodes), most)):
-        shares, weights = proven.shares(node.name), proven.weights(node.name)
-        cells = answers.sampled_cells(shares, weights)
-        claimed = intervals.cell_posteriors(shown, node.name).take(cells)
-        checks += answers.cell_checks(node.name, claimed, cells, shares, weights, proven.noise)
-    by_kind: dict[type, list[str]] = {}
-    for leaf in proven.network.leaves:
-        by_kind.setdefault(type(proven.pairs[leaf.name]), []).append(leaf.name)
-    for name in chain.from_iterable(names[:_MOST_LEAVES] for names in by_kind.values()):
-        pair = proven.pairs[name]
-        if isinstance(pair, TextPair):
-            checks += _word_checks(shown, proven, pair)
-        elif isinstance(pair, MeasurePair):
-            checks += _measure_checks(shown, proven, pair)
-    if checks:
-        coverage.add("intervals", checks)
+    for name in (nodes[k].name for k in spaced(len(nodes), most)):
+        table = DirichletMixture(proven.shares(name), proven.stacked(name))
+        cells = table.sampled_cells()
+        claimed = intervals.cell_posteriors(shown, name).take(cells)
+        checks += table.interval_checks(name, cells, claimed, proven.noise)
+    so_far = Counter[type]()
+    for name, leaf in proven.leaves.items():
+        so_far[type(leaf)] += 1
+        if so_far[type(leaf)] > _MOST_LEAVES:
+            continue
+        if isinstance(leaf, MeasureModel):
+            checks += _measure_checks(shown, proven, leaf)
+        elif len(leaf.node.states) > 1:
+            checks += _word_checks(shown, proven, name)
+    coverage = {"intervals": checks} if checks else {}
+    if len(nodes) < len(proven.network.uncertain):
+        coverage["the intervals of tables with counts past 2**53"] = []
     compared = [node for node in nodes if intervals.has_odds_ratios(shown, node)]
-    if compared:
-        nodes_checked = [compared[k] for k in spaced(len(compared), _MOST_RATIOS)]
-        checks = [c for node in nodes_checked for c in _odds_checks(shown, proven, node, rng)]
-        coverage.add("odds ratios", checks)
+    for k in spaced(len(compared), _MOST_RATIOS):
+        coverage.setdefault("odds ratios", []).extend(_odds_checks(shown, proven, compared[k], rng))
+    return coverage
 
 
-def _word_checks(shown: Posterior, proven: Proven, text: TextPair) -> list[Check]:
+def _word_checks(shown: Posterior, proven: Proven, name: str) -> list[Check]:
     """Words are shown for the likeliest part alone; in a tie, for either."""
-    if text.model.is_constant:
-        return []
-    words, claimed = intervals.telling_words(shown, text.name)
-    tables = [text.weights(part) for part in proven.parts]
+    (words, claimed), tables = intervals.telling_words(shown, name), proven.by_part(name)
     fits = np.array([len(table) == len(words) for table in tables])
-    weights = tables[np.argmax(proven.shares(text.name) + fits * (proven.noise + ROUNDING))]
+    weights = tables[np.argmax(proven.shares(name) + fits * (proven.noise + ROUNDING))]
     if len(weights) != len(words):
         detail = "the words are shown for the less likely of the structures"
-        return [answers.outcome(f"intervals of {text.name}", "density", False, detail)]
-    chosen = answers.sampled_cells(np.ones(1), words[None])
+        return [answers.outcome(f"intervals of {name}", "density", False, detail)]
+    chosen = DirichletMixture.of(words).sampled_cells()
     cells = (words + weights.shape[1] * np.arange(len(words))[:, None]).ravel()[chosen]
-    return answers.cell_checks(text.name, claimed.take(chosen), cells, np.ones(1), weights[None])
+    return DirichletMixture.of(weights).interval_checks(name, cells, claimed.take(chosen))
 
 
-def _measure_checks(shown: Posterior, proven: Proven, pair: MeasurePair) -> list[Check]:
-    checks, shares = [], proven.shares(pair.name)
-    for row in spaced(pair.model.shape[0], _MOST_ROWS):
-        claimed = intervals.leaf_quantiles(shown, pair.name, row, LEVEL)
-        by_part = [pair.marginals(part, row) for part in proven.parts]
-        for role in pair.model.roles:
-            dists = [marginals[role] for marginals in by_part]
-
-            def below(ends: Array, dists: list[stats.rv_continuous] = dists) -> tuple[Array, Array]:
-                step = 4 * np.spacing(abs(ends))
-                least, most = (
-                    np.tensordot(shares, [dist.cdf(x) for dist in dists], 1)
-                    for x in (ends - step, ends + step)
-                )
-                return least, most
-
-            label, allowed = f"{role}({pair.label(row)})", INVERSION + proven.noise
-            name, ends = f"interval of {label}", claimed[role][:, None]
-            checks.append(answers.quantile_check(name, [label], ends, TAILS, below, allowed))
+def _measure_checks(shown: Posterior, proven: Proven, leaf: MeasureModel) -> list[Check]:
+    name, allowed, checks = leaf.node.name, INVERSION + proven.noise, []
+    for row in spaced(len(leaf.prior), _MOST_ROWS):
+        claimed = intervals.leaf_quantiles(shown, name, row, LEVEL)
+        for role, by_part in leaf.marginals(proven.stacked(name)[:, row]).items():
+            label, ends = f"{role}({leaf.label(row)})", claimed[role][:, None]
+            step = 4 * np.spacing(abs(ends))
+            below = by_part.cdf([ends - step, ends + step]) @ proven.shares(name)[:, None]
+            checks.append(
+                answers.quantile_check(f"interval of {label}", [label], ends, TAILS, below, allowed)
+            )
     return checks
 
 
@@ -111,35 +100,25 @@ def _odds_checks(
     # Any strips of the second logit bound the integral of the first's CDF from both sides.
     logs = draw_log_dirichlet(np.tile([c, d], (_STRIPS, 1)), rng)
     edges = np.r_[-np.inf, np.sort(logs[:, 0] - logs[:, 1]), np.inf]
-    strips = np.diff(answers.logit_cdf(c, d, edges))
-
-    def below(ends: Array) -> tuple[Array, Array]:
-        logs = answers.clipped_log(ends)
-        low = np.where(logs > LOG_UNDERFLOW, logs - answers.LOGIT_ERROR, -_FAR)
-        high = np.where(logs < -LOG_UNDERFLOW, logs + answers.LOGIT_ERROR, _FAR)
-        least = answers.logit_cdf(a, b, low[..., None] + edges[:-1]) @ strips
-        most = answers.logit_cdf(a, b, high[..., None] + edges[1:]) @ strips
-        return share * least + (1 - share) * (low > 0), share * most + (1 - share) * (high >= 0)
-
-    label = f"{node.name}={node.states[state]} in {proven.network.classes[row]}"
-    ends, allowed = (
-        np.array([[ratio.low], [ratio.median], [ratio.high]]),
-        _GRID_ERROR + 2 * INVERSION + proven.noise,
+    strips = np.diff(logit_cdf(c, d, edges))
+    ends = np.array([[ratio.low], [ratio.median], [ratio.high]])
+    logs = answers.clipped_log(ends)
+    low = np.where(logs > LOG_UNDERFLOW, logs - answers.LOGIT_ERROR, -_FAR)
+    high = np.where(logs < -LOG_UNDERFLOW, logs + answers.LOGIT_ERROR, _FAR)
+    below = (
+        share * logit_cdf(a, b, low[..., None] + edges[:-1]) @ strips + (1 - share) * (low > 0),
+        share * logit_cdf(a, b, high[..., None] + edges[1:]) @ strips + (1 - share) * (high >= 0),
     )
+    name = f"odds ratio of {node.name}={node.states[state]} in {proven.network.classes[row]}"
+    allowed = _GRID_ERROR + 2 * INVERSION + proven.noise
     # A logit of a Beta is the difference of the logs of two Gammas.
     means, variances = stats.loggamma.stats([a, b, c, d])
     mean, variance = means @ [1, -1, -1, 1], variances.sum()
     moments = np.array([share * mean, share * (variance + (1 - share) * mean**2)])
     sizes = np.array([abs(means).sum(), variance + abs(mean) * abs(means).sum()])
+    claimed, rounding = [ratio.log_mean, ratio.log_sd**2], (ROUNDING + 2 * proven.noise) * sizes
+    of_moments = f"mean and variance of the log {name}"
     return [
-        answers.quantile_check(
-            f"odds ratio of {label}", ["the ratio"], ends, TAILS, below, allowed
-        ),
-        answers.equal_check(
-            f"mean and variance of the log odds ratio of {label}",
-            [ratio.log_mean, ratio.log_sd**2],
-            moments,
-            (ROUNDING + 2 * proven.noise) * sizes,
-            "density",
-        ),
+        answers.quantile_check(name, ["the ratio"], ends, TAILS, below, allowed),
+        answers.equal_check(of_moments, claimed, moments, rounding, "density"),
     ]

@@ -1,27 +1,26 @@
-"""What the check of a network was about."""
+"""What the check of a network was about, as the report and the table show it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import product
 
 import numpy as np
 
-from analytic.families import Family
 from analytic.networks.leaves import FamilyLeaf
 from analytic.spec import Array, Network, Node
+from models.networks.model import NetworkModel
+from models.networks.variables import MeasureModel, TableModel
 from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.formula import Applied, Formula, Term, Words, formula
-from validation.core.subject import Answer, DataAndPredictive, Pair, Subject
+from validation.core.subject import Answer, Pair, StatedSubject, Subject
 from validation.shown import pairs
 from validation.shown.curves import curves_of_cells, curves_of_scipy
 from validation.shown.replicates import table_beside_data
 from validation.twins.families.formulas import belief_formulas
-from validation.twins.networks.exact import ExactChecks
-from validation.twins.networks.pooled import Pooled
-from validation.twins.networks.variables import MeasurePair
-from validation.twins.tables import tested_cells
+from validation.twins.networks.exact import ExactChecks, hyperparameters
+from validation.twins.tables import DirichletMixture
 
 _LEAVES = {
     "numeric": "Normal(mean=mu[row], variance=variance[row])",
@@ -99,134 +98,101 @@ def size_of(network: Network, rows: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class NetworkSubject(Subject):
-    """One conjugate network. Tables that fail the density check are only claimed, not exact."""
+    """One conjugate network, with its words as `pooled` has them.
+
+    A variable that fails the density check is only claimed. Beside it stands the posterior by
+    PyMC's own counts, if that one passes.
+    """
 
     checks: ExactChecks
-
-    @property
-    def _network(self) -> Network:
-        return self.checks.network
+    pooled: NetworkModel
 
     @cached_property
-    def _pooled(self) -> Pooled:
-        return Pooled.of(self.checks)
+    def _claimed(self) -> dict[str, Array]:
+        """The closed form's weights of each table."""
+        return {
+            name: self.pooled.pool(name, hyperparameters(self.checks.posterior, variable))
+            for name, variable in self.pooled.learned.items()
+            if isinstance(variable, TableModel)
+        }
 
     @cached_property
-    def _faulty(self) -> set[str]:
-        return set() if self.checks.passed else set(self.checks.faulty)
+    def _right(self) -> dict[str, Array]:
+        """The right weights of each table, where they are known."""
+        right = {n: weights for n, weights in self._claimed.items() if n not in self.checks.faulty}
+        for name in self._claimed.keys() - right.keys():
+            if (recounted := self.checks.recounted(name)) is not None:
+                right[name] = self.pooled.pool(name, recounted)
+        return right
 
-    @property
-    def likelihood(self) -> Sequence[Formula]:
-        return likelihood_of(self._network)
+    @cached_property
+    def _source(self) -> StatedSubject:
+        network, target = self.checks.network, self.checks.network.target
+        prior, replicated = prior_of(network), []
+        for name, leaf in self.checks.posterior.leaves.items():
+            if isinstance(leaf, FamilyLeaf):
+                prior += belief_formulas(leaf.prior, f"for {name}")
+        if target in self._right:
+            before = self.pooled.variables[target].prior
+            replicated = table_beside_data(target, network.classes, self._right[target], before)
+        data = size_of(network, self.pooled.observed[target].weights.sum())
+        beliefs = [self._judged(name, belief) for name, belief in self._beliefs()]
+        model = likelihood_of(network), prior
+        return StatedSubject(*model, data, self._answers(), beliefs, replicated)
 
-    @property
-    def prior(self) -> Sequence[Formula]:
-        leaves = self.checks.posterior.leaves.items()
-        return prior_of(self._network) + [
-            line
-            for name, leaf in leaves
-            if isinstance(leaf, FamilyLeaf)
-            for line in belief_formulas(leaf.prior, f"for {name}")
-        ]
+    def _row(self, name: str, weights: Array, row: int) -> Formula:
+        node = self.pooled.variables[name].node
+        return _dirichlet(node, weights[row], self.checks.network.row_labels(node)[row])
 
-    @property
-    def data(self) -> str:
-        return size_of(self._network, self.checks.observed[self._network.target].weights.sum())
-
-    def _right(self, node: Node) -> Array | None:
-        if node.name not in self._faulty:
-            return self._pooled.weights[node.name]
-        return self.checks.recounted(node.name)
-
-    @property
-    def answers(self) -> Sequence[Answer]:
+    def _answers(self) -> list[Answer]:
         """Show the first row that is wrong; or else the rule, and the first table by it."""
-        nodes = self._pooled.network.uncertain
-        for node in (node for node in nodes if node.name in self._faulty):
-            claimed, right = self._pooled.weights[node.name], self._right(node)
+        for name in (name for name in self.checks.faulty if name in self._claimed):
+            claimed, right = self._claimed[name], self._right.get(name)
             row = 0 if right is None else int((claimed != right).any(axis=1).argmax())
-            label = self._pooled.network.row_labels(node)[row]
-            exact = [] if right is None else [_dirichlet(node, right[row], label)]
+            exact = [] if right is None else [self._row(name, right, row)]
             unknown = "" if exact else "see the reason above"
-            about = f"posterior of {node.name}"
-            return [Answer(about, [_dirichlet(node, claimed[row], label)], exact, unknown)]
-        if self._faulty or not nodes:
+            return [Answer(f"posterior of {name}", [self._row(name, claimed, row)], exact, unknown)]
+        if self.checks.faulty or not self._claimed:
             return []
         rule = formula("theta ~ Dirichlet(alpha=prior + counts)", remark="in each row, such as")
-        label = self._pooled.network.row_labels(nodes[0])[0]
-        first = _dirichlet(nodes[0], self._pooled.weights[nodes[0].name][0], label)
-        return [Answer("posterior", exact=[rule, first])]
+        name, weights = next(iter(self._claimed.items()))
+        return [Answer("posterior", exact=[rule, self._row(name, weights, 0)])]
 
-    @cached_property
-    def beliefs(self) -> Sequence[Belief]:
-        beliefs = [*map(self._of_table, self._pooled.network.uncertain)]
-        for pair in self.checks.pairs.values():
-            if isinstance(pair, MeasurePair):
-                leaf = pair.leaf(self.checks.posterior)
-                beliefs += [
-                    self._of_measure(
-                        pair.name, f"{role}({pair.label(row)})", role, leaf.prior, family
-                    )
-                    for row, family in enumerate(leaf.families)
-                    for role in pair.model.roles
-                ]
-        return beliefs
+    def _beliefs(self) -> Iterator[tuple[str, Belief]]:
+        """Yield the closed form's beliefs, each with the name of its variable."""
+        for name, weights in self._claimed.items():
+            table = self.pooled.variables[name]
+            yield name, DirichletMixture.of(weights).belief(table.labels, table.prior)
+        for name, leaf in self.checks.posterior.leaves.items():
+            variable = self.pooled.variables[name]
+            if isinstance(leaf, FamilyLeaf) and isinstance(variable, MeasureModel):
+                for (row, after), role in product(enumerate(leaf.families), variable.roles):
+                    prior, own = (curves_of_scipy(f.marginals()[role]) for f in (leaf.prior, after))
+                    yield name, Belief([f"{role}({variable.label(row)})"], (), prior, own)
 
-    def _verdict(self, name: str) -> Verdict:
-        if self.checks.passed:
-            return Verdict.AGREE
-        found = self.checks.comparison.check("").verdict
-        return found if name in self._faulty else Verdict.INCONCLUSIVE
-
-    def _of_table(self, node: Node) -> Belief:
-        network, weights = self._pooled.network, self._pooled.weights[node.name]
-        cells, labels, right = (
-            tested_cells(weights.shape),
-            network.cell_labels(node),
-            self._right(node),
-        )
-        return Belief(
-            [labels[cell] for cell in cells],
-            prior=curves_of_cells(network.prior_weights(node), cells),
-            exact=None if right is None else curves_of_cells(right, cells),
-            claimed=curves_of_cells(weights, cells) if node.name in self._faulty else None,
-            verdict=self._verdict(node.name),
-        )
-
-    def _of_measure(self, leaf: str, name: str, role: str, prior: Family, after: Family) -> Belief:
-        before, curves = (curves_of_scipy(family.marginals()[role]) for family in (prior, after))
-        exact, claimed = (None, curves) if leaf in self._faulty else (curves, None)
-        return Belief([name], (), before, exact, claimed, self._verdict(leaf))
-
-    @cached_property
-    def replicated(self) -> Sequence[DataAndPredictive]:
-        """The class, given the parents that each row had."""
-        node = self._network.node(self._network.target)
-        if node not in self._network.uncertain or (right := self._right(node)) is None:
-            return []
-        return table_beside_data(node.name, node.states, right, self._network.prior_weights(node))
+    def _judged(self, name: str, belief: Belief) -> Belief:
+        density = self.checks.density
+        if name not in self.checks.faulty:
+            verdict = Verdict.AGREE if density.passed else Verdict.INCONCLUSIVE
+            return replace(belief, verdict=verdict)
+        exact = DirichletMixture.of(self._right[name]).curves if name in self._right else None
+        return replace(belief, exact=exact, claimed=belief.exact, verdict=density.check.verdict)
 
     def pair(self, first: str, second: str) -> Pair | None:
         """Cells of one row are a Dirichlet, and different rows are independent."""
-        one, other = self._cell(first), self._cell(second)
-        if one is None or other is None:
+        if not {first, second} <= self._cells.keys():
             return None
-        if one.row == other.row:
-            return pairs.of_dirichlet(one.weights, one.state, other.state)
-        dists = [curves_of_cells(cell.weights, np.array([cell.state])) for cell in (one, other)]
-        return pairs.independent(*dists)
+        (table, (row, i)), (other, (other_row, j)) = self._cells[first], self._cells[second]
+        weights = self._right[table][row], self._right[other][other_row]
+        if (table, row) == (other, other_row):
+            return pairs.of_dirichlet(weights[0], i, j)
+        return pairs.independent(*map(curves_of_cells, weights, np.array([[i], [j]])))
 
-    def _cell(self, name: str) -> "_Cell | None":
-        network = self._pooled.network
-        for node, belief in zip(network.uncertain, self.beliefs, strict=False):
-            if name in belief.names and (right := self._right(node)) is not None:
-                cell = tested_cells(right.shape)[belief.names.index(name)]
-                row, state = divmod(int(cell), len(node.states))
-                return _Cell((node.name, row), right[row], state)
-        return None
-
-
-class _Cell(NamedTuple):
-    row: tuple[str, int]
-    weights: Array
-    state: int
+    @cached_property
+    def _cells(self) -> dict[str, tuple[str, tuple[int, int]]]:
+        """The table, row and state of each cell whose posterior is known, by its name."""
+        return {
+            label: (name, divmod(cell, weights.shape[1]))
+            for name, weights in self._right.items()
+            for cell, label in enumerate(self.pooled.variables[name].labels)
+        }

@@ -1,0 +1,124 @@
+"""The density check of a built-in model, whose twin picks the points and bounds the rounding.
+
+The points are random parameters, where both densities must be positive. The log-ratio test then
+shows whether the closed form is PyMC's posterior, and gives PyMC's evidence.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from analytic.numerics.tolerances import COARSE
+from analytic.probing.log_ratio import LogRatio
+from analytic.spec import Array
+from validation.checks.density.evidence import evidence_check
+from validation.core.check import Check, Residuals, Verdict
+from validation.core.curves import Belief
+from validation.core.twin import Twin
+
+#: How many random parameters two densities are compared at.
+POINTS = 8
+# Fewer points than this could give one log ratio by chance.
+_FEWEST_POINTS = 4
+# A relative error below this share of the largest may be rounding, or a consequence of that one.
+_MINOR_ERROR = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class DensityCheck:
+    """The verdict on the log ratio of PyMC's density to the closed form's.
+
+    If they must be `equal`, as two likelihoods must, the constant has to be 0.
+    """
+
+    ratio: LogRatio
+    name: str = "joint density"
+    equal: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.check.verdict == Verdict.AGREE
+
+    @property
+    def noise(self) -> float:
+        """The rounding in PyMC's log evidence."""
+        return float(self.ratio.noise)
+
+    @cached_property
+    @np.errstate(invalid="ignore")
+    def check(self) -> Check:
+        ratio, (verdict, detail) = self.ratio, self._outcome()
+        heights = np.where(np.isfinite(ratio.model), ratio.model, ratio.claim)
+        shown = Residuals.of(np.fmax.reduce(heights) - heights, abs(ratio.errors), ratio.allowed)
+        check = Check(name=self.name, kind="density", verdict=verdict, detail=detail)
+        return replace(check, residuals=shown)
+
+    def _outcome(self) -> tuple[Verdict, str]:
+        ratio = self.ratio
+        if np.isnan(ratio.gaps[ratio.one_sided]).any():
+            return Verdict.DISAGREE, "one density is not a number where the other is positive"
+        if np.isfinite(ratio.model[ratio.one_sided]).any():
+            return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
+        if ratio.one_sided.any():
+            return Verdict.DISAGREE, "the claim allows values that PyMC's model rules out"
+        usable = ratio.shared & np.isfinite(ratio.allowed)
+        if usable.sum() < min(_FEWEST_POINTS, len(usable)):
+            return Verdict.INCONCLUSIVE, "the two densities are finite at too few shared points"
+        furthest = np.where(usable, abs(ratio.errors) / ratio.allowed, -1).argmax()
+        size = f"{abs(ratio.errors[furthest]):.2g} (rounding allows {ratio.allowed[furthest]:.2g})"
+        if ratio.varies.any():
+            return Verdict.DISAGREE, f"log p - log q should be constant, but varies by {size}"
+        if self.equal and abs(ratio.constant) > self.noise:
+            return Verdict.DISAGREE, f"log p - log q should be 0, but is {ratio.constant:.2g}"
+        return Verdict.AGREE, f"log p - log q is constant at {usable.sum()} points, to {size}"
+
+    def twin(
+        self,
+        title: str,
+        evidence: float,
+        further: Sequence[Check],
+        diagnose: Callable[[], str | None] = lambda: None,
+    ) -> Twin:
+        """Begin a twin with this check, that of the closed form's log `evidence`, and `further`.
+
+        If this check has failed, what `diagnose` finds goes before its detail.
+        """
+        checks, constant = [self.check], float(self.ratio.constant) if self.passed else None
+        if constant is not None:
+            checks.append(evidence_check(evidence, constant, 2 * self.noise))
+        elif self.check.verdict == Verdict.DISAGREE:
+            # The verdict stands whatever goes wrong in explaining it.
+            with suppress(Exception), np.errstate(all="ignore"):
+                if finding := diagnose():
+                    checks = [replace(self.check, detail=f"{finding} ({self.check.detail})")]
+        return Twin(
+            title=title,
+            exact_checks=[*checks, *further],
+            joint_checked=self.noise < COARSE,
+            log_evidence=evidence,
+            log_evidence_pymc=constant,
+            claimed=not self.passed,
+        )
+
+    def judged(self, belief: Belief) -> Belief:
+        """Give its verdict to a belief whose `exact` curves are the closed form's.
+
+        A failure refutes the parameters together, and only the draws can say which are wrong.
+        """
+        if self.passed:
+            return replace(belief, verdict=Verdict.AGREE)
+        return replace(belief, exact=None, claimed=belief.exact, verdict=Verdict.INCONCLUSIVE)
+
+
+def first_wrong(right: Array, claimed: Array, describe: Callable[[int], str]) -> str | None:
+    """Name the first wrong hyperparameter. `describe` begins the sentence, from a flat index."""
+    errors = np.nan_to_num(abs(right - claimed) / (abs(right) + abs(claimed))).ravel()
+    if not errors.any():
+        return None
+    index = int(np.argmax(errors >= _MINOR_ERROR * errors.max()))
+    pair = right.flat[index], claimed.flat[index]
+    decimals = 3 + int(np.ceil(-np.log10(np.ptp(pair))))
+    return "{} {:.15g}, not {:.15g}".format(describe(index), *np.round(pair, decimals))

@@ -1,6 +1,7 @@
 """Distributions as a table or a figure reads them. Nothing here takes part in a verdict."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,21 +47,21 @@ class Curves:
 
     @np.errstate(all="ignore")
     def __call__(self, x: Array, index: int) -> Array:
-        try:
-            return self._affordable(len(x)).pdf_at(x, np.full(len(x), index))
-        except (Stopped, OutOfEffort):
-            return np.full(len(x), np.nan)
+        with suppress(Stopped, OutOfEffort):
+            if not np.isnan(x).all():
+                return self._affordable(len(x)).pdf_at(x, np.full(len(x), index))
+        return np.full(len(x), np.nan)
 
     @cached_property
     @np.errstate(all="ignore")
     def summary(self) -> Array:
         """Rows of means, sds, and the low and high ends of the intervals."""
-        try:
-            ends = [*map(self._affordable(self.distribution.size).ppf, TAILS)]
-        except (Stopped, OutOfEffort):
-            ends = [np.full((), np.nan)] * 2
-        rows = [self.distribution.mean(), self.distribution.std(), *ends]
-        return np.array([*map(self._flat, rows)], dtype=float)
+        shape, ends = self.distribution.shape, np.full((2, self.distribution.size), np.nan)
+        with suppress(Stopped, OutOfEffort):
+            levels = np.reshape(TAILS, (2, *[1] * len(shape)))
+            ends[:] = [*map(self._flat, self._affordable(self.distribution.size).ppf(levels))]
+        mean, variance = map(np.ravel, self.distribution.moments())
+        return np.array([mean, np.sqrt(variance), *ends], dtype=float)
 
     def bounds(self, index: int) -> tuple[float, float]:
         low, high = (self._flat(end)[index] for end in self.distribution.support())

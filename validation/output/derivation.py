@@ -5,10 +5,11 @@ Its marginals are read as a check's are, through `Parameter`s, so any table or p
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
+from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.families import FAMILIES
 from analytic.spec.density import FreeVariable
@@ -117,14 +118,17 @@ def _all_forms(derived: Derived, **digits: float) -> list[WrittenForm]:
 
 def parameters(derived: Derived) -> dict[str, list[Parameter]]:
     """Return the first few entries of each variable that is shown; of an unsolved one, none."""
-    marginals, found = derived.marginals | derived.linear_marginals, dict[str, list[Parameter]]()
+    marginals, found = derived.marginals | derived.linear_marginals, {}
     for name, variable in islice(_variables(derived).items(), _VARIABLES_SHOWN):
-        labels, found[name] = [each for each, _ in _labels(name, variable, len(variable.shape))], []
-        if name in marginals:
-            exact = Curves(marginals[name].take(np.arange(len(labels))), budget=np.inf)
-            belief = Belief(labels, exact=exact)
-            found[name] = [Parameter(belief, index) for index in range(len(labels))]
+        found[name] = _entries(name, variable, marginals[name]) if name in marginals else []
     return found
+
+
+def _entries(name: str, variable: FreeVariable, marginal: Distribution) -> list[Parameter]:
+    labels = [label for label, _ in _labels(name, variable, len(variable.shape))]
+    # Six digits are shown, so no mixture is thinned.
+    belief = Belief(labels, exact=Curves(marginal.take(np.arange(len(labels))), budget=np.inf))
+    return [Parameter(belief, index) for index in range(len(labels))]
 
 
 def _number(value: float, sd: float) -> str:
@@ -138,15 +142,14 @@ def _number(value: float, sd: float) -> str:
     return f"{value:.{int(np.clip(4 + np.log10(abs(value) / sd), 6, 15))}g}"
 
 
-def _sketch(parameter: Parameter) -> str:
-    curves, index = parameter.curves["exact"], parameter.index
-    x = np.linspace(*curves.window(index), _SKETCH_POINTS)
-    if not np.isfinite(x).all():
-        return ""
+def _sketches(curves: Curves) -> Iterator[str]:
+    """Yield each entry's density, over its interval and three tenths more on each side."""
+    across, (low, high) = np.linspace(0, 1, _SKETCH_POINTS), curves.summary[2:]
     thinned = Curves(curves.distribution.thinned(FEWER_TERMS))
-    heights = np.nan_to_num(thinned(x.round() if curves.discrete else x, index), posinf=0)
-    points = zip(np.linspace(0, 100, len(x)), 20 - 19 * heights / (heights.max() or 1), strict=True)
-    return " ".join(["0,20", *(f"{x:.1f},{y:.1f}" for x, y in points), "100,20"])
+    for index, x in enumerate(low[:, None] + np.outer(high - low, 1.6 * across - 0.3)):
+        heights = np.nan_to_num(thinned(x.round() if curves.discrete else x, index), posinf=0)
+        points = zip(100 * across, 20 - 19 * heights / (heights.max() or 1), strict=True)
+        yield " ".join(["0,20", *(f"{x:.1f},{y:.1f}" for x, y in points), "100,20"])
 
 
 def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
@@ -154,12 +157,13 @@ def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
     for name, entries in parameters(derived).items():
         if not entries:
             yield MarginalRow(name, derived.how(name))
-        for each in entries:
+            continue
+        sketches = _sketches(entries[0].curves["exact"]) if sketched else repeat("")
+        for each, sketch in zip(entries, sketches, strict=False):
             _, sd, low, high = values = each.summary("exact")
             numbers = [_number(v, sd if np.isfinite(sd) else (high - low) / 4) for v in values]
-            how = "" if each.index else derived.how(name)
-            yield MarginalRow(each.label, how, numbers, _sketch(each) if sketched else "")
-        if entries and (hidden := variables[name].size - len(entries)):
+            yield MarginalRow(each.label, "" if each.index else derived.how(name), numbers, sketch)
+        if hidden := variables[name].size - len(entries):
             yield MarginalRow(f"... {hidden:,} more")
 
 

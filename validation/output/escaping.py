@@ -1,7 +1,6 @@
 """Keeps users' text as text in a terminal, in LaTeX, in Markdown and in spreadsheets."""
 
 import re
-import unicodedata
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
@@ -12,15 +11,12 @@ _LATEX |= {"\\": r"\textbackslash{}", "<": r"\textless{}", ">": r"\textgreater{}
 _LATEX |= {"|": r"\textbar{}", "$": r"{\char36}", "'": r"\textquotesingle{}"}
 # These would join their neighbours in a ligature, or be read as part of the row before.
 _LATEX |= {"-": "{-}", "`": r"\textasciigrave{}", "[": "{[}", "]": "{]}", "*": "{*}", ",": "{,}"}
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lamda mu nu xi pi rho sigma tau"
-_GREEK += " upsilon phi chi psi omega Gamma Delta Theta Lamda Xi Pi Sigma Upsilon Phi Psi Omega"
+_NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+_NAMES += " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+#: Each Greek letter by its name.
+GREEK = dict(zip(_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", strict=True))
 # pdfLaTeX has Greek letters only in formulas.
-_LATEX |= {
-    unicodedata.lookup(f"greek {'small' if name.islower() else 'capital'} letter {name}"): (
-        f"$\\{name.replace('amda', 'ambda')}$"
-    )
-    for name in _GREEK.split()
-}
+_LATEX |= {letter: f"$\\{name}$" for name, letter in GREEK.items()}
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#@]|:(?=\S)|^[-+=]|(?<=\d)[.)](?= )")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")

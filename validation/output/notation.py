@@ -7,14 +7,12 @@ from markupsafe import Markup, escape
 
 from analytic.spec import Array
 from validation.core.formula import Applied, Formula, Term, Words
-from validation.output.escaping import printable
+from validation.output.escaping import GREEK, printable
 
 # How tightly each operator holds its operands.
 _BINDING = {"|": 0, "+": 1, "-": 1, "*": 2, "@": 2, "/": 2, "^": 3, "[]": 4}
 _TIGHTEST = max(_BINDING.values())
 _LISTED, _DIGITS = 6, 8
-_LETTERS = "alpha beta gamma delta eta theta kappa lambda mu nu xi pi rho sigma tau phi psi omega"
-_GREEK = dict(zip(_LETTERS.split(), "αβγδηθκλμνξπρστφψω", strict=True))
 
 
 def _binding(term: Term) -> int:
@@ -106,7 +104,7 @@ class _Text:
 
 class _MathML(_Text):
     def name(self, text: str) -> str:
-        return f"<mi>{escape(_GREEK.get(text, text))}</mi>"
+        return f"<mi>{escape(GREEK.get(text, text))}</mi>"
 
     def words(self, text: str) -> str:
         return f"<mtext>{escape(text)}</mtext>"

@@ -110,8 +110,8 @@ class Parameter:
         if not (quantity := self.quantity):
             return np.nan, np.nan, np.nan
         rhat, bulk, tail = UNKNOWN[:3] if quantity.mixing is None else quantity.mixing
-        sd = self.summaries.get("sampled", UNKNOWN)[1]
-        mcse = quantity.score.error[quantity.index] if quantity.score else sd / np.sqrt(bulk)
+        score = quantity.score
+        mcse = score.error[quantity.index] if score else self.summary("sampled")[1] / np.sqrt(bulk)
         return mcse, np.minimum(bulk, tail), rhat
 
 

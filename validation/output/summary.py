@@ -99,8 +99,8 @@ def worst_first(result: Record) -> list[Check]:
 
 
 def is_told(check: Check, result: Record) -> bool:
-    """Whether the reason has this check's finding, which is then not repeated."""
-    return f"{check.name}: {check.detail}" in result.reason
+    """Whether the reason has this check's failure, which is then not repeated."""
+    return check.verdict != Verdict.AGREE and f"{check.name}: {check.detail}" in result.reason
 
 
 def faults(result: Record) -> Labelled:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analytic.spec import Array
 from validation.core.check import Verdict
-from validation.output.parameters import SIDES, UNKNOWN, Parameter, worst_first
+from validation.output.parameters import SIDES, Parameter, worst_first
 
 #: A page lists so many parameters, and as many checks of a kind.
 ROWS_LISTED = 25
@@ -30,7 +30,7 @@ def frame(parameters: Sequence[Parameter]) -> pd.DataFrame:
         exact, claimed = each.summary("exact"), each.summary("claimed")
         if each.verdict == Verdict.AGREE and np.isnan(exact).all():
             exact = claimed
-        numbers.append([*exact, *claimed, *each.summaries.get("sampled", UNKNOWN), *each.errors])
+        numbers.append([*exact, *claimed, *each.summary("sampled"), *each.errors])
     names = [column for side in SIDES for column in columns_of(side)] + ERRORS
     index = pd.Index([each.label for each in rows], name="parameter", dtype=str)
     table = pd.DataFrame(numbers, index, names, dtype=float)

@@ -38,7 +38,8 @@ def write(parameters: Sequence[Parameter], path: Destination) -> None:
 
 def csv(parameters: Sequence[Parameter]) -> str:
     """The frame's own columns. Only those with a Monte Carlo error are rounded to suit it."""
-    frame, columns, rows = table.frame(parameters), table.columns_of("sampled") + table.ERRORS, []
+    frame, columns = table.frame(parameters), table.columns_of("sampled") + table.ERRORS
+    rows = []
     for *values, mcse, ess, rhat in frame[columns].to_numpy():
         place = table.last_place({"sampled": np.array(values)}, mcse)
         errors = table.rounded_errors(mcse, ess, rhat)

@@ -10,12 +10,19 @@ import pandas as pd
 import pymc as pm
 import pytest
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
 from scipy import stats
 from typesetting import needs_latex, typeset
 
 from analytic.markov import posterior as markov_posterior
 from twinbayes import InputError, hmm, verify, verify_draws
-from validation.output.table import last_place, rounded
+from validation.checks.methods.derived import Derived
+from validation.core.subject import Subject
+from validation.output import derivation
+from validation.output.plotting import figures
+from validation.output.plotting.gallery import Gallery
+from validation.output.table import frame, last_place, rounded
+from validation.targets.recognising import as_target
 
 NAMES = ["a_b", "50%", "$x&y", r"\input{z}"]
 ODD = ["#1 ~x^2", "<b>|*c*|</b>", "[d](e)", "a--b", "!`q'", "=1+1", "@me", '"u,v"', "&amp;"]
@@ -148,6 +155,15 @@ def test_the_command_writes_the_table(cli, tmp_path):
     row = "| rate | 2.857 | 0.904 | [1.370, 4.881] | 2.571 | 0.857 | [1.176, 4.504] | disagree |"
     assert row in (tmp_path / "t.md").read_text()
     cli(*POISSON, "--table", "t.xlsx").assert_refused("must end in")
+
+
+def test_a_derived_posterior_gives_a_table_and_plots_as_a_check_does():
+    with pm.Model() as model:
+        pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
+    parameters = derivation.parameters(Derived.of(as_target(model)))["rate"]
+    assert side_of(frame(parameters).loc["rate"], "exact") == summary_of(RIGHT)
+    ax = figures.draw(Gallery(parameters, Subject()).one("forest"), Figure().subplots())
+    assert ax.lines[0].get_xdata() == pytest.approx([RIGHT.mean()])
 
 
 def test_a_law_without_a_mean_is_given_none():

@@ -92,11 +92,21 @@ class Newer(Law):
         return self.frozen.sample(count, rng=rng)
 
     def mean(self):
+        if self.name.startswith("truncated"):
+            return self._over_quantiles(lambda x: x)
         # SciPy takes a Uniform's mean from a difference of squares, which cancels far from 0.
         return self.median() if self.family is stats.Uniform else self.frozen.mean()
 
     def sd(self):
+        if self.name.startswith("truncated"):
+            return np.sqrt(self._over_quantiles(lambda x: (x - self.mean()) ** 2))
         return self.frozen.standard_deviation()
+
+    def _over_quantiles(self, function):
+        """SciPy's quadrature of a truncated density loses the digits of a mean far from 0."""
+        scores = np.linspace(-7, 7, 281)
+        levels = special.ndtr(scores).reshape(-1, *[1] * np.ndim(self.median()))
+        return np.average(function(self.frozen.icdf(levels)), 0, stats.norm.pdf(scores))
 
 
 class Table(Law):

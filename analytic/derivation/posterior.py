@@ -1,6 +1,6 @@
 """A derivation's groups put together, in the model's own names and shapes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,10 +10,9 @@ import numpy as np
 from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.integrals.sums import summed
 from analytic.derivation.linear import TRIES, linear_marginals
-from analytic.derivation.rules.confirm import TOO_NOISY, confirm
-from analytic.derivation.rules.search import find_conditionals
+from analytic.derivation.rules.search import exact_conditional
 from analytic.derivation.solution import Solution
-from analytic.derivation.solve import Elimination, Unsolved, solve
+from analytic.derivation.solve import Group, Unsolved, solve
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
@@ -22,22 +21,25 @@ from analytic.probing.effort import Effort, OutOfEffort, Stopped, cheap_count
 from analytic.probing.part import Part, unit_shape
 from analytic.probing.starts import with_a_density
 from analytic.probing.states import in_every_state
-from analytic.probing.support import find_bounds, with_bounds
+from analytic.probing.support import Bound, find_bounds, with_bounds
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 
 type Method = Literal["exact", "quadrature", "partial"]
 
-# The points at which a single conditional is confirmed.
-_PROBES = 200
-
 
 @dataclass(frozen=True, eq=False)
 class JointPosterior:
-    """What could be derived of a density's posterior."""
+    """What could be derived of a density's posterior.
+
+    `whole` is the model at a point of positive density, and `bounds` are those that it does not
+    declare.
+    """
 
     model: Density
-    derivation: Elimination
+    whole: Part
+    groups: Sequence[Group]
+    bounds: Sequence[Bound]
 
     @classmethod
     def of(
@@ -47,19 +49,19 @@ class JointPosterior:
         effort: Effort | None = None,
         wanted: Collection[str] = (),
     ) -> "JointPosterior":
-        derivation = solve(model, hints, effort, wanted)
+        budget = effort or Effort()
+        found = cls(model, *solve(model, hints, budget, wanted))
         # The budget bounds the derivation, not what is asked of its result.
-        budget = derivation.whole.effort
         budget.most, budget.progress = np.inf, Effort().progress
-        return cls(model, derivation)
+        return found
 
     @property
     def solved(self) -> list[Solution]:
-        return [group for group in self.derivation.groups if isinstance(group, Solution)]
+        return [group for group in self.groups if isinstance(group, Solution)]
 
     @property
     def unsolved(self) -> list[Unsolved]:
-        return [group for group in self.derivation.groups if isinstance(group, Unsolved)]
+        return [group for group in self.groups if isinstance(group, Unsolved)]
 
     @property
     def method(self) -> Method:
@@ -78,8 +80,7 @@ class JointPosterior:
         if self.unsolved:
             return None
         # Each group's total includes the others' terms at the base.
-        whole = self.derivation.whole
-        at_base = float(whole.log_density(repeated(whole.start, 1))[0])
+        at_base = float(self.whole.log_density(repeated(self.whole.start, 1))[0])
         first, *others = (group.nodes.log_total for group in self.solved)
         return first + sum(total - at_base for total in others)
 
@@ -127,7 +128,7 @@ class JointPosterior:
     def marginal_of(self, function: Callable[[Points], Array]) -> Distribution | None:
         """Return the marginals of a function that is linear in a Normal block, given the nodes."""
         rng = np.random.default_rng(0)
-        whole = self.derivation.whole
+        whole = self.whole
         count = max(TRIES, cheap_count(whole.cost + sum(g.footprint for g in self.solved)))
         elsewhere = repeated(whole.base, count)
         for group in self.solved:
@@ -143,15 +144,24 @@ class JointPosterior:
     @np.errstate(all="ignore")
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return independent draws of the variables that are solved."""
-        points = repeated(self.derivation.whole.base, count)
+        points = repeated(self.whole.base, count)
         for group in self.solved:
             points = group.part.embed(group.draw(count, rng), points)
         return {name: np.array(points[name]) for name in self.homes}
 
+    def at(self, scores: Array, groups: Sequence[Solution]) -> Points:
+        """Return points of the model, with `groups` at these Normal scores, end to end."""
+        points, used = repeated(self.whole.base, len(scores)), 0
+        for group in groups:
+            assert group.scores
+            points = group.part.embed(group.at(scores[:, used : used + group.scores]), points)
+            used += group.scores
+        return points
+
     @np.errstate(all="ignore")
     def conditional(self, name: str, given: Point) -> ClosedForm | None:
         """Return a variable's full conditional, if it is of a known family at these values."""
-        model, whole, rng = self.model, self.derivation.whole, np.random.default_rng(0)
+        model, whole, rng = self.model, self.whole, np.random.default_rng(0)
         units, base = {name: whole.units[name]}, {**whole.base, **given}
         part = Part(model, model.variables, units, base, Effort())
         try:
@@ -165,12 +175,8 @@ class JointPosterior:
         hints = joined(other_pieces(part, here), here)
         bounded = with_bounds(model.variables, find_bounds(part, here, hints))
         part = Part(model, bounded, units, part.base, part.effort)
-        conditional = find_conditionals(part, here, [name], rng).get(name)
-        if conditional is None:
-            return None
-        found = confirm(part, [conditional], here, rng, _PROBES, hints)
-        exact = found.holds[0] and found.noise[0] < TOO_NOISY
-        return conditional.form(name, model.variables[name].shape) if exact else None
+        conditional = exact_conditional(part, hints, rng)
+        return conditional.form(name, model.variables[name].shape) if conditional else None
 
 
 def _table(part: Part, name: str, shape: tuple[int, ...]) -> ClosedForm | None:

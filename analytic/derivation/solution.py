@@ -1,10 +1,11 @@
 """Carries out a plan for one group, and confirms it where the posterior turned out to be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from analytic.derivation.integrals.mixtures import mixture
 from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
@@ -12,8 +13,8 @@ from analytic.derivation.integrals.sums import summed
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
-from analytic.derivation.rules.confirm import FEWEST_PROBES, TOO_NOISY, confirm
-from analytic.derivation.rules.search import find_conditionals
+from analytic.derivation.rules.confirm import FEWEST_PROBES, confirm
+from analytic.derivation.rules.search import exact_conditional
 from analytic.derivation.rules.student import find_links, student, student_form
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
@@ -21,10 +22,11 @@ from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.mixture import MixtureDistribution
 from analytic.distributions.parametric import Parametric
 from analytic.numerics.batches import batches
+from analytic.numerics.tolerances import FARTHEST_SCORE
 from analytic.probing.effort import Stopped
 from analytic.probing.part import Part, filled
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of, repeated, take
+from analytic.spec.density import Points, count_of, joined, take
 
 # The work that the last check may take.
 _CHECK_EFFORT = 4e6
@@ -125,31 +127,50 @@ class Solution:
         components = marginal.components if isinstance(marginal, MixtureDistribution) else None
         return components if isinstance(components, Parametric) else None
 
-    def completed(self, left: Points, count: int, rng: np.random.Generator) -> dict[str, Array]:
-        """Draw the collapsed variables, given values of those that were left."""
+    def _completed(
+        self, left: Points, count: int, choose: Callable[[Conditional, slice], Points]
+    ) -> dict[str, Array]:
+        """Add the collapsed variables to points of those that were left, from the outermost in.
+
+        `choose` gives values of a conditional for some rows of the points.
+        """
         parts = []
         for rows in batches(count, self.footprint):
-            size = rows.stop - rows.start
-            points = filled(self.part, take(left, rows), size)
+            points = filled(self.part, take(left, rows), rows.stop - rows.start)
             for depth, level in enumerate(reversed(self.plan.levels)):
-                # With nothing left, the outermost conditionals are the same for every draw.
-                shared = not left and not depth
-                for conditional in level.given(take(points, slice(1)) if shared else points)[0]:
-                    points |= (
-                        conditional.rows(np.zeros(size, dtype=int)) if shared else conditional
-                    ).draw(rng)
+                # With nothing left, the outermost conditionals are the same for every point.
+                times = count_of(points) if not left and not depth else 1
+                for conditional in level.given(take(points, slice(None, None, times)))[0]:
+                    points |= choose(conditional.tiled(times), rows)
             parts.append(points)
-        return {
-            name: np.concatenate([part[name] for part in parts]) for name in self.part.variables
-        }
+        return joined(*parts)
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
-        return self.completed(self.nodes.draw(count, rng), count, rng)
+        return self._completed(self.nodes.draw(count, rng), count, lambda each, _: each.draw(rng))
 
     def visit(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return points where the posterior has mass, more cheaply than by drawing them."""
-        which = rng.permutation(self.nodes.weights.systematic_sample(count))
-        return self.completed(take(self.nodes.points, which), count, rng)
+        left = take(self.nodes.points, rng.permutation(self.nodes.weights.systematic_sample(count)))
+        return self._completed(left, count, lambda each, _: each.draw(rng))
+
+    @property
+    def scores(self) -> int | None:
+        """How many Normal scores `at` takes; None if the group is no smooth function of them."""
+        left = sum(variable.size for variable in self.plan.left.variables.values())
+        if left > 1 or any(variable.discrete for variable in self.part.variables.values()):
+            return None
+        return left + sum(block.scores for level in self.plan.levels for block in level.blocks)
+
+    def at(self, scores: Array) -> dict[str, Array]:
+        """Give each variable a quantile, given those before it (Rosenblatt, 1952)."""
+        left = {}
+        for name in self.plan.left.variables:
+            levels = special.ndtr(np.clip(scores[:, :1], -FARTHEST_SCORE, FARTHEST_SCORE))
+            left[name] = self.marginals[name].ppf(levels)
+        blocks = [block for level in reversed(self.plan.levels) for block in level.blocks]
+        ends = len(left) + np.cumsum([block.scores for block in blocks])
+        own = {b.name: scores[:, end - b.scores : end] for b, end in zip(blocks, ends, strict=True)}
+        return self._completed(left, len(scores), lambda each, rows: each.at(own[each.name][rows]))
 
 
 def _rows_to_check(nodes: Nodes, discrete: Sequence[str], most: int) -> Array:
@@ -180,18 +201,18 @@ def _confirm_level(
     """Raise unless the level's conditionals hold at these points; return draws from them."""
     names = ", ".join(name for block in level.blocks for name in block.variables)
     count = count_of(points)
-    affordable = _CHECK_EFFORT / (count * (level.density.cost + level.footprint))
+    affordable = _CHECK_EFFORT / (count * (level.source.cost + level.footprint))
     useful = _USEFUL_PROBES.get(sum(block.numbers for block in level.blocks), _SPOT_CHECK)
     # Each probe of a density that is already collapsed is a whole fit.
-    useful /= 10 if isinstance(level.density, Collapsed) else 1
+    useful /= 10 if isinstance(level.source, Collapsed) else 1
     probes = int(max(min(affordable, useful / count), FEWEST_PROBES))
     conditionals, centred = level.given(points)
     if not all(conditional.proper.all() for conditional in conditionals):
         raise Stopped(f"the conditional of {names} does not exist everywhere")
-    found = confirm(level.density, conditionals, centred, rng, probes, take(hints, slice(probes)))
+    found = confirm(level.source, conditionals, centred, rng, probes, take(hints, slice(probes)))
     if not found.holds.all():
         raise Stopped(f"the conditional of {names} is nearly, but not exactly, of a known family")
-    if np.any(heavy & ~(found.noise < TOO_NOISY)):
+    if np.any(heavy & found.noisy):
         raise Stopped(f"the density is too noisy to confirm the conditional of {names}")
     scores = [
         np.clip(rng.normal(0, 1.5, (count, conditional.scores)), -4, 4)
@@ -223,20 +244,6 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
         points = _confirm_level(level, points, heavy, hints, rng)
 
 
-def _conditional_of_the_last(
-    plan: EliminationPlan, hints: Points, rng: np.random.Generator
-) -> Conditional | None:
-    left = plan.left
-    if not plan.levels or len(left.variables) != 1 or not plan.numbers:
-        return None
-    here = repeated(left.start, 1)
-    for conditional in find_conditionals(left, here, list(left.variables), rng).values():
-        found = confirm(left, [conditional], here, rng, 10 * FEWEST_PROBES, hints)
-        if found.holds[0] and found.noise[0] < TOO_NOISY:
-            return conditional
-    return None
-
-
 def carry_out(
     part: Part, plan: EliminationPlan, hints: Points, rng: np.random.Generator
 ) -> Solution:
@@ -252,7 +259,8 @@ def carry_out(
         raise Stopped("the density is undefined where it has mass")
     if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT:
         raise Stopped(f"the marginals would need more than {_MOST_KEPT:,.0f} components")
-    solution = Solution(part, plan, nodes, _conditional_of_the_last(plan, hints, rng))
+    alone = plan.levels and len(left.variables) == 1 and plan.numbers
+    solution = Solution(part, plan, nodes, exact_conditional(left, hints, rng) if alone else None)
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         _confirm(solution, hints, rng)

@@ -10,7 +10,7 @@ from analytic.derivation.plans import FEW_TERMS, plans
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import find_conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
-from analytic.derivation.start import settled
+from analytic.derivation.start import off_the_bounds, settled
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped
 from analytic.probing.independence import Additivity, independent_groups, merged
@@ -18,11 +18,9 @@ from analytic.probing.part import Part, Units, every_unit
 from analytic.probing.points import remote_points
 from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
-from analytic.probing.support import Bound, bounds_hold, find_bounds, with_bounds
+from analytic.probing.support import MOST_ENTRIES, Bound, bounds_hold, find_bounds, with_bounds
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
-#: The most entries that are tried one by one for groups within a variable.
-MOST_SPLIT = 400
 # How many points a family, or independence, is first tried at; and how many in the end.
 _BASES, _VISITS = 5, 48
 _MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_COUNTEREXAMPLES = 4, 2, 4
@@ -42,13 +40,8 @@ class Unsolved:
 type Group = Solution | Unsolved
 
 
-@dataclass(frozen=True, eq=False)
-class Elimination:
-    """The model as `whole`, and its independent groups."""
-
-    whole: Part
-    groups: Sequence[Group]
-    bounds: Sequence[Bound] = ()
+#: The model as one part, its independent groups, and the undeclared bounds that were found.
+type Elimination = tuple[Part, Sequence[Group], Sequence[Bound]]
 
 
 class _Solver:
@@ -108,7 +101,7 @@ class _Solver:
         """Solve a group's entries as groups of their own, if they are that."""
         units = every_unit(part.variables)
         entire = all(len(part.units[n]) == len(self.whole.units[n]) for n in units)
-        if not (entire and len(units) < sum(map(len, units.values())) <= MOST_SPLIT):
+        if not (entire and len(units) < sum(map(len, units.values())) <= MOST_ENTRIES):
             return []
         pieces = [{name: np.array([k])} for name, which in units.items() for k in which]
         try:
@@ -186,45 +179,26 @@ def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivi
 def _solve(
     whole: Part, hints: Points, wanted: Collection[str], rng: np.random.Generator
 ) -> Elimination:
-    model, effort = whole.model, whole.effort
+    model, effort = whole.source, whole.effort
     whole = settled(with_a_density(whole, hints, rng))
     around = nearby(whole, _BASES, rng, hints)
     hints = joined(other_pieces(whole, hints), hints)
     bounds = find_bounds(whole, around, hints)
     if bounds:
         bounded = Part(model, with_bounds(model.variables, bounds), whole.units, whole.base, effort)
-        solver = _Solver(_off_the_bounds(bounded), hints, wanted, rng)
+        solver = _Solver(off_the_bounds(bounded), hints, wanted, rng)
         groups = solver.groups()
         visits = whole.select(solver.visits(groups))
         states = in_every_state(whole.variables, visits, whole.cost * len(bounds), rng)
         if bounds_hold(whole, bounds, joined(visits, states)).all():
-            return Elimination(solver.whole, groups, bounds)
-    whole = _off_the_bounds(whole)
-    return Elimination(whole, _Solver(whole, hints, wanted, rng).groups())
-
-
-def _off_the_bounds(part: Part) -> Part:
-    """A start on a bound has no position on the unconstrained scale."""
-    start = dict(part.start)
-    for name, variable in part.variables.items():
-        if variable.support == "box":
-            low, high = variable.bounds
-            for step in (0.5, 1e-3, 1e-9):
-                margin = step * np.minimum(high - low, 1 + np.abs(start[name]))
-                x = start[name] + margin * (1.0 * (start[name] <= low) - (start[name] >= high))
-                unmoved = np.array_equal(x, start[name])
-                if unmoved or np.isfinite(part.log_density(repeated(start | {name: x}, 1))[0]):
-                    start[name] = x
-                    break
-    return part.moved(start)
+            return solver.whole, groups, bounds
+    whole = off_the_bounds(whole)
+    return whole, _Solver(whole, hints, wanted, rng).groups(), []
 
 
 @np.errstate(all="ignore")
 def solve(
-    model: Density,
-    hints: Points | None = None,
-    effort: Effort | None = None,
-    wanted: Collection[str] = (),
+    model: Density, hints: Points | None, effort: Effort, wanted: Collection[str]
 ) -> Elimination:
     """Derive what can be derived. `hints` are points to try, such as draws from the prior.
 
@@ -232,10 +206,10 @@ def solve(
     The random points that it tries come from a fixed seed, so a model always gets the same result.
     """
     units = every_unit(model.variables)
-    whole = Part(model, model.variables, units, model.start, effort or Effort())
+    whole = Part(model, model.variables, units, model.start, effort)
     whole.effort.begin("Looking for independent groups")
     positions = whole.select(hints or repeated(model.start, 1))
     try:
         return _solve(whole, positions, wanted or model.variables, np.random.default_rng(0))
     except OutOfEffort as stop:
-        return Elimination(whole, [Unsolved(whole, str(stop))])
+        return whole, [Unsolved(whole, str(stop))], []

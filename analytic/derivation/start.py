@@ -1,8 +1,8 @@
-"""Moves a start that is far below the peak uphill, to where the log density has its digits."""
+"""Moves a derivation's start to where the log density has its digits, and off any bound."""
 
 import numpy as np
 
-from analytic.derivation.integrals.plane import Plane, climb
+from analytic.derivation.integrals.plane import Plane, peak_of
 from analytic.derivation.rules.search import candidates
 from analytic.probing.part import Part
 from analytic.spec.density import Point, repeated, take
@@ -22,7 +22,7 @@ def _better_values(part: Part, name: str) -> list[Point]:
     variable = part.variables[name]
     if variable.support == "box" and variable.size <= 2:
         plane = Plane(part.narrowed({name: np.arange(variable.size)}))
-        values.append(take(plane.points(climb(plane, plane.locate(here)[0]).position[None]), 0))
+        values.append(take(plane.points(peak_of(plane, plane.locate(here)[0]).position[None]), 0))
     return values
 
 
@@ -43,3 +43,19 @@ def settled(part: Part) -> Part:
         if height == before:
             break
     return part
+
+
+def off_the_bounds(part: Part) -> Part:
+    """A start on a bound has no position on the unconstrained scale."""
+    start = dict(part.start)
+    for name, variable in part.variables.items():
+        if variable.support == "box":
+            low, high = variable.bounds
+            for step in (0.5, 1e-3, 1e-9):
+                margin = step * np.minimum(high - low, 1 + np.abs(start[name]))
+                x = start[name] + margin * (1.0 * (start[name] <= low) - (start[name] >= high))
+                unmoved = np.array_equal(x, start[name])
+                if unmoved or np.isfinite(part.log_density(repeated(start | {name: x}, 1))[0]):
+                    start[name] = x
+                    break
+    return part.moved(start)

@@ -7,7 +7,7 @@ import numpy as np
 
 from analytic.numerics.logspace import special
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, count_of
+from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated
 
 
 class Bijector(ABC):
@@ -139,7 +139,7 @@ class _Covariance(Bijector):
         return (by_root * scales + self._powers).reshape(free.shape)
 
 
-_CHARTS: dict[str, type[Bijector]] = {
+_BIJECTORS: dict[str, type[Bijector]] = {
     "box": _Box,
     "circle": _Circle,
     "simplex": _Simplex,
@@ -152,7 +152,7 @@ class Coordinates:
 
     def __init__(self, variables: Mapping[str, FreeVariable]) -> None:
         self.bijectors = {
-            n: _CHARTS[v.support](v) for n, v in variables.items() if v.support in _CHARTS
+            n: _BIJECTORS[v.support](v) for n, v in variables.items() if v.support in _BIJECTORS
         }
         self.spans: dict[str, slice] = {}
         self.size = 0
@@ -170,6 +170,21 @@ class Coordinates:
         return {
             n: bijector.to_values(free[:, self.spans[n]]) for n, bijector in self.bijectors.items()
         }
+
+    def offsets(self, centre: Point, points: Points) -> Array:
+        """Return the steps that lead from `centre` to each of `points`."""
+        return self.to_free(points) - self.to_free(repeated(centre, 1))
+
+    def moved(self, centre: Point, steps: Array) -> dict[str, Array]:
+        """Return `centre` after each row of `steps`. Variables that are left out stay put."""
+        origin = self.to_free(repeated(centre, 1))
+        return repeated(centre, len(steps)) | self.to_points(origin + steps)
+
+    @np.errstate(all="ignore")
+    def stretched(self, centre: Point, points: Points, factors: Array | float) -> dict[str, Array]:
+        """Return each point at its factor times its distance from `centre`."""
+        moved = self.moved(centre, (self.offsets(centre, points).T * factors).T)
+        return {**points, **{name: moved[name] for name in self.bijectors}}
 
     @np.errstate(all="ignore")
     def log_jacobian(self, free: Array) -> Array:

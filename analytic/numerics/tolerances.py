@@ -19,6 +19,8 @@ NO_MASS = 40.0
 NEGLIGIBLE_MASS = 20.0
 #: This far below, one of its terms may have underflowed to 0, which a float does at exp(-745).
 UNDERFLOW = 500.0
+#: Quantiles are taken out to this Normal score, where 1e-12 of the mass is left.
+FARTHEST_SCORE = 7.0
 
 
 def rounding(size: Array | float, epsilon: float = EPSILON) -> Array:

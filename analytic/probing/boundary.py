@@ -1,5 +1,7 @@
 """Locates the boundary of a region, such as a density's support, by multisection."""
 
+from functools import partial
+
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
@@ -61,10 +63,7 @@ def across_boundaries(density: Density, mode: Mode) -> Points:
     move at once, one that both sides rule out hides all the others.
     """
     coordinates = Coordinates(density.variables)
-    origin = coordinates.to_free(repeated(mode.point, 1))
-
-    def moved(steps: Array) -> Points:
-        return repeated(mode.point, len(steps)) | coordinates.to_points(origin + steps)
+    moved = partial(coordinates.moved, mode.point)
 
     def positive(at: Points) -> Array:
         return density.log_density(moved(at["step"])) != -np.inf

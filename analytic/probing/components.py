@@ -11,7 +11,7 @@ from analytic.spec.density import Points, joined, repeated, take
 _EFFORT, _FEWEST, _MOST = 2e6, 32, 4_000
 # It reaches from so small to so large a multiple of the distance to the first drop.
 _NEAREST, _FARTHEST = 0.25, 4e3
-_MOST_PIECES = 8
+_MOST_SEARCHED, _MOST_PIECES = 64, 8
 # A piece that is this far below the start, in the log, is the quantised end of an underflow.
 _DEEPEST = 100.0
 
@@ -43,7 +43,7 @@ def _peaks_of_runs(logs: Array) -> list[int]:
 def other_pieces(part: Part, hints: Points) -> Points:
     """Return a point in each piece that is found by moving one entry of the start."""
     found = [take(hints, slice(0))]
-    if not (sides := sides_of(part)):
+    if not (sides := sides_of(part, _MOST_SEARCHED)):
         return found[0]
     grid = np.array([outward_grid(part, side) for side in sides])
     zero = heights_along(part, sides, grid) == -np.inf

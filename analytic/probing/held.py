@@ -24,6 +24,9 @@ class Held(Density):
     def gradient(self, points: Points) -> Points | None:
         return self._whole.gradient(self._filled(points))
 
+    def range_errors(self, points: Points) -> int | None:
+        return self._whole.range_errors(self._filled(points))
+
     @property
     def epsilon(self) -> float:
         return self._whole.epsilon

@@ -1,5 +1,11 @@
-"""Finds where a model's own mass lies, at any scale and without help from a claim."""
+"""Finds a density's mode and the spread around it, at any scale.
 
+`climb` alternates line searches with Newton's method, which turns them to the principal axes.
+From a start that may be far off in many coordinates, `find_mode` first follows the signs of the
+gradient (Rprop; Riedmiller and Braun, 1993).
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,16 +16,96 @@ from analytic.numerics.tolerances import rounding
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, repeated, take
 
-# With more numbers than this, building the gradient is cheaper than taking differences.
-_MOST_DIFFERENCED = 6
-_MOST_IN_A_HESSIAN = 100
-_MOST_STEPS, _NEWTON_STEPS = 200, 8
-# Points times the cost of one.
-_EFFORT = 2e8
+#: From rows of coordinates to their log densities, or to their gradients.
+type Surface = Callable[[Array], Array]
+
+# A line is searched at these multiples of its direction: densely near 1, and from 1e-13 to 1e21.
+_STEPS = np.r_[8.0 ** np.arange(-14, -2), 2.0 ** np.arange(-6, 10), 8.0 ** np.arange(4, 24)]
+_MOST_ZOOMS, _MOST_SWEEPS, _MOST_SIGN_STEPS = 40, 12, 200
+# With more coordinates than this, a sweep searches only along the Newton step.
+_MOST_AXES_SEARCHED = 2
+# With more than these, building the gradient is cheaper than differences, and a Hessian too large.
+_MOST_DIFFERENCED, _MOST_IN_A_HESSIAN = 6, 100
 # A rise in the log density that no longer matters to where its mass lies.
 _SETTLED = 0.01
+# Points times the cost of one.
+_EFFORT = 2e8
 _WIDEST = 1e30
-_MULTIPLES = 2.0 ** np.arange(-6, 4)
+
+
+def line_search(height: Surface, position: Array, direction: Array) -> tuple[Array, float]:
+    """Return the highest point on a line, and the density's width there in units of `direction`."""
+    steps, width = np.r_[-_STEPS[::-1], 0, _STEPS], 1.0
+    for _ in range(_MOST_ZOOMS):
+        logs = height(position + steps[:, None] * direction)
+        logs = np.where(np.isnan(logs), -np.inf, logs)
+        # On a plateau, stay near.
+        (high,) = np.nonzero(logs >= logs.max() - 1e-3)
+        best = high[np.abs(steps[high]).argmin()]
+        position, steps = position + steps[best] * direction, steps - steps[best]
+        fallen = logs < logs[best] - 0.5
+        # At a boundary, only the side that has a density says how wide it is.
+        sloping = fallen & np.isfinite(logs)
+        distances = np.abs(steps[sloping if sloping.any() else fallen])
+        width = float(min(distances, default=np.abs(steps).max()))
+        sides = [max(best - 1, 0), min(best + 1, len(steps) - 1)]
+        drops = logs[best] - logs[sides]
+        resolved = np.all((drops < 0.5) | np.isinf(drops)) and np.any(drops < 0.5)
+        if resolved or np.all(position + steps[sides[1]] / 16 * direction == position):
+            break
+        steps = np.r_[np.linspace(steps[sides[0]], 0, 13), np.linspace(0, steps[sides[1]], 13)[1:]]
+    return position, width
+
+
+def _derivatives(
+    height: Surface, gradient: Surface | None, position: Array, basis: Array
+) -> tuple[Array, Array]:
+    """Return the gradient and the negated Hessian in `basis`, by central differences."""
+    size, steps = len(position), basis.T / 2
+    if gradient:
+        slopes = gradient(position + np.r_[np.zeros((1, size)), steps, -steps]) @ basis
+        curvature = slopes[1 + size :] - slopes[1 : 1 + size]
+        return slopes[0], (curvature + curvature.T) / 2
+    first, second = np.triu_indices(size, 1)
+    steps = np.r_[steps, steps[first] + steps[second]]
+    logs = height(position + np.r_[np.zeros((1, size)), steps, -steps])
+    ahead, behind = np.split(logs[1:] - logs[0], 2)
+    bends = -4 * (ahead + behind)
+    curvature = np.diag(bends[:size])
+    crossed = (bends[size:] - bends[first] - bends[second]) / 2
+    curvature[first, second] = curvature[second, first] = crossed
+    return (ahead - behind)[:size], curvature
+
+
+def climb(
+    height: Surface, position: Array, basis: Array, gradient: Surface | None = None
+) -> tuple[Array, Array, bool]:
+    """Go uphill from `position`, with the columns of `basis` as the first steps.
+
+    Return the peak, a basis of principal axes that are one sd long, and whether the log density is
+    concave there. If it is not, the basis has only the right orders of magnitude.
+    """
+    basis, top, concave = basis.copy(), -np.inf, False
+    few = len(position) <= _MOST_AXES_SEARCHED
+    for _ in range(_MOST_SWEEPS):
+        for axis in range(len(position) if few else 0):
+            position, width = line_search(height, position, basis[:, axis])
+            basis[:, axis] *= width
+        before, top = top, float(height(position[None])[0])
+        if len(position) == 1 or not np.isfinite(top):
+            return position, basis, bool(np.isfinite(top))
+        slope, curvature = _derivatives(height, gradient, position, basis)
+        whitened = True
+        if concave := bool(np.isfinite(curvature).all()):
+            values, axes = np.linalg.eigh(curvature)
+            # Rounding may be all that there is of a faint curvature, so axes grow in stages.
+            axes = axes / np.sqrt(np.clip(np.abs(values), 1e-4, 1e4))
+            basis, concave, whitened = basis @ axes, values[0] > 0, few or abs(values[0]) > 1e-4
+            if not few:
+                position, _ = line_search(height, position, basis @ (slope @ axes))
+        if top - before < _SETTLED and whitened:
+            break
+    return position, basis, concave
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,65 +133,67 @@ class Mode:
         return 1.0 if self.covariance is None else np.linalg.cond(correlation(self.covariance))
 
 
-class _Surface:
-    """The log density on the unconstrained scale, with the other variables held at `base`."""
+@np.errstate(all="ignore")
+def _lower_bounds(density: Density, points: Points) -> Array:
+    """Return lower bounds on the log density, since rounding can make a far point look high."""
+    logs, sizes = density.log_density_and_size(points)
+    bounds = logs - rounding(sizes, density.epsilon)
+    return np.where(np.isfinite(bounds), bounds, -np.inf)
+
+
+def highest(density: Density, points: Points) -> Point | None:
+    """Return the highest of the points, unless the density is zero at all of them."""
+    heights = _lower_bounds(density, points)
+    return take(points, int(heights.argmax())) if np.isfinite(heights).any() else None
+
+
+class _Unconstrained:
+    """The log density on the unconstrained scale, with the discrete variables held at `base`."""
 
     def __init__(self, density: Density, base: Point) -> None:
         self._density, self._base = density, base
         self.coordinates = Coordinates(density.variables)
-        self._has_gradient = self.coordinates.size > _MOST_DIFFERENCED and bool(
-            density.gradient(repeated(base, 1))
-        )
-        self.gradient_cost = density.cost * (6 if self._has_gradient else 2 * self.coordinates.size)
-        self.finds_boundaries = self.coordinates.size * density.cost <= _EFFORT / _NEWTON_STEPS
+        size = self.coordinates.size
+        self.has_gradient = size > _MOST_DIFFERENCED and bool(density.gradient(repeated(base, 1)))
+        self.gradient_cost = density.cost * (6 if self.has_gradient else 2 * size)
+        self.finds_boundaries = 8 * size * density.cost <= _EFFORT
 
     def points(self, free: Array) -> dict[str, Array]:
         return repeated(self._base, len(free)) | self.coordinates.to_points(free)
 
     def heights(self, free: Array) -> Array:
-        """Return lower bounds, since rounding can make a far point look high."""
-        heights, sizes = self._density.log_density_and_size(self.points(free))
-        heights = (
-            heights - rounding(sizes, self._density.epsilon) + self.coordinates.log_jacobian(free)
-        )
-        return np.where(np.isfinite(heights), heights, -np.inf)
+        logs = _lower_bounds(self._density, self.points(free))
+        return np.where(np.isfinite(logs), logs + self.coordinates.log_jacobian(free), -np.inf)
 
-    def gradients(self, free: Array, steps: Array) -> Array:
-        """Return the gradient at each row of `free`, or else central differences over `steps`."""
-        if self._has_gradient:
-            return self.coordinates.pull_back(free, self._density.gradient(self.points(free)) or {})
-        moves = np.diag(steps)
-        around = np.concatenate([free[:, None] + moves, free[:, None] - moves], axis=1)
-        above, below = np.split(self.heights(np.concatenate(around)).reshape(len(free), -1), 2, 1)
+    def gradients(self, free: Array) -> Array:
+        return self.coordinates.pull_back(free, self._density.gradient(self.points(free)) or {})
+
+    def slopes(self, position: Array, steps: Array) -> Array:
+        """Return the gradient at one position, or else central differences over `steps`."""
+        if self.has_gradient:
+            return self.gradients(position[None])[0]
+        above, below = np.split(self.heights(position + np.r_[np.diag(steps), -np.diag(steps)]), 2)
         return (above - below) / (2 * steps)
-
-
-@np.errstate(all="ignore")
-def highest(density: Density, points: Points) -> Point | None:
-    """Return the point that is highest beyond doubt: rounding can make a far point look high."""
-    heights, sizes = density.log_density_and_size(points)
-    if not np.isfinite(heights).any():
-        return None
-    at_least = heights - rounding(sizes, density.epsilon)
-    return take(points, int(np.where(np.isfinite(at_least), at_least, -np.inf).argmax()))
 
 
 @np.errstate(all="ignore")
 def find_mode(density: Density, start: Point) -> Mode:
     """Climb from `start`, where the density is positive."""
     start = _best_integers(density, start)
-    surface = _Surface(density, start)
+    surface = _Unconstrained(density, start)
     free = np.nan_to_num(surface.coordinates.to_free(repeated(start, 1))[0], posinf=30, neginf=-30)
     if not len(free):
         return Mode(start, free, free, None)
-    free = _climb(surface, free)
+    free = _follow_signs(surface, free)
     widths, downhill = _widths(surface, free)
     covariance = None
-    affordable = 2 * len(free) * surface.gradient_cost <= _EFFORT / _NEWTON_STEPS
+    affordable = 16 * len(free) * surface.gradient_cost <= _EFFORT
     # The bijectors of simplices and matrices leave no narrow ridges.
     boxes = any(variable.support == "box" for variable in density.variables.values())
     if len(free) <= _MOST_IN_A_HESSIAN and affordable and boxes and not downhill.any():
-        free, covariance = _newton(surface, free, widths)
+        gradient = surface.gradients if surface.has_gradient else None
+        free, basis, concave = climb(surface.heights, free, np.diag(widths), gradient)
+        covariance = basis @ basis.T if concave else None
     point = _best_integers(density, take(surface.points(free[None]), 0))
     if not np.isfinite(density.log_density(repeated(point, 1))[0]):
         point = start
@@ -127,17 +215,17 @@ def _best_integers(density: Density, point: Point) -> Point:
     return point
 
 
-def _climb(surface: _Surface, free: Array) -> Array:
-    """Follow only the signs of the gradients, each with a step that doubles or halves (Rprop).
+def _follow_signs(surface: _Unconstrained, free: Array) -> Array:
+    """Give each coordinate a step that doubles while its gradient keeps its sign, and else shrinks.
 
     That needs no units, and takes a few dozen steps to cross sixteen orders of magnitude.
     """
     steps, previous = np.maximum(0.1 * np.abs(free), 0.1), np.zeros(len(free))
     height = surface.heights(free[None])[0]
-    for _ in range(int(np.clip(_EFFORT / surface.gradient_cost, 20, _MOST_STEPS))):
-        gradients = surface.gradients(free[None], steps)[0]
-        signs = np.nan_to_num(np.sign(gradients))
-        turned = (signs * previous < 0) | np.isnan(gradients)
+    for _ in range(int(np.clip(_EFFORT / surface.gradient_cost, 20, _MOST_SIGN_STEPS))):
+        slopes = surface.slopes(free, steps)
+        signs = np.nan_to_num(np.sign(slopes))
+        turned = (signs * previous < 0) | np.isnan(slopes)
         steps = np.minimum(steps * np.select([turned, signs * previous > 0], [0.4, 2], 1), _WIDEST)
         moves = np.where(turned, 0, signs * steps)
         reached = surface.heights((free + moves)[None])[0]
@@ -148,7 +236,7 @@ def _climb(surface: _Surface, free: Array) -> Array:
             reached = surface.heights((free + moves)[None])[0]
         # Steps that still grow may be far too short, and so promise little.
         settling = turned.any() or reached <= height
-        if np.all(np.abs(gradients) * steps < _SETTLED) and settling:
+        if np.all(np.abs(slopes) * steps < _SETTLED) and settling:
             break
         if reached >= height:
             free, height, previous = free + moves, reached, np.where(turned, 0, signs)
@@ -159,38 +247,17 @@ def _climb(surface: _Surface, free: Array) -> Array:
     return free
 
 
-def _widths(surface: _Surface, free: Array) -> tuple[Array, Array]:
-    """Return the step along each coordinate over which the density falls by about a half."""
+def _widths(surface: _Unconstrained, free: Array) -> tuple[Array, Array]:
+    """Return the step along each coordinate over which the density about halves, and `downhill`."""
     widths = np.maximum(0.01 * np.abs(free), 0.01)
-    gradients = surface.gradients(free[None], 1e-6 * widths)[0]
+    slopes = surface.slopes(free, 1e-6 * widths)
     # An infinite gradient is a boundary at the point itself, and the mass lies on its high side.
-    downhill = np.where(np.isinf(gradients), np.sign(gradients), np.where(gradients > 0, -1.0, 1.0))
+    downhill = np.where(np.isinf(slopes), np.sign(slopes), np.where(slopes > 0, -1.0, 1.0))
     for _ in range(30):
-        later = surface.gradients((free + downhill * widths)[None], 1e-3 * widths)[0]
+        later = surface.slopes(free + downhill * widths, 1e-3 * widths)
         fall = np.nan_to_num(np.abs(later) * widths, nan=1e4, posinf=1e4)
         if np.all((fall > 0.3) & (fall < 3)):
             break
         widths = np.minimum(widths * np.clip(fall, 1e-4, 1e4) ** -0.4, _WIDEST)
     with_bounds = surface.heights((free - downhill * widths)[None])[0] == -np.inf
     return widths, downhill * with_bounds
-
-
-def _newton(surface: _Surface, free: Array, widths: Array) -> tuple[Array, Array | None]:
-    """Cross what is left of a narrow ridge, along which single coordinates make no headway."""
-    covariance, moves = None, np.diag(widths) / 10
-    for _ in range(_NEWTON_STEPS):
-        around = np.r_[free[None], free + moves, free - moves]
-        gradients = surface.gradients(around, widths / 10) * widths
-        above, below = np.split(gradients[1:], 2)
-        curvature = 5 * (below - above)
-        if not np.isfinite(gradients).all():
-            break
-        values, axes = np.linalg.eigh((curvature + curvature.T) / 2)
-        inverse = (axes / np.maximum(np.abs(values), 1e-14)) @ axes.T
-        covariance = inverse * np.outer(widths, widths) if values.min() > 0 else None
-        trials = free + np.outer(np.r_[0, _MULTIPLES], widths * (inverse @ gradients[0]))
-        heights = surface.heights(trials)
-        free = trials[heights.argmax()]
-        if heights.max() - heights[0] < _SETTLED:
-            break
-    return free, covariance

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from analytic.numerics.batches import batches
+from analytic.numerics.batches import batched, batches
 from analytic.probing.effort import Effort
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Point, Points, count_of, repeated, take
@@ -40,9 +40,17 @@ def free_parameters(variable: FreeVariable) -> int:
 
 
 class Metered(Density):
-    """A density whose evaluations are paid for out of `effort`."""
+    """A density that is computed from `source`, and paid for out of `effort`."""
 
+    source: Density
     effort: Effort
+
+    @property
+    def epsilon(self) -> float:
+        return self.source.epsilon
+
+    def range_errors(self, points: Points) -> int | None:
+        return self.source.range_errors(points)
 
     @property
     def width(self) -> int:
@@ -64,7 +72,7 @@ class Part(Metered):
         base: Point,
         effort: Effort,
     ) -> None:
-        self.model, self.units, self.base, self.effort = model, units, base, effort
+        self.source, self.units, self.base, self.effort = model, units, base, effort
         self._declared, self.cost = declared, max(model.cost + model.overhead, _POINT)
         self.variables = {}
         for name in units:
@@ -73,18 +81,14 @@ class Part(Metered):
             self.variables[name] = replace(variable, shape=low.shape, low=low, high=high, coords={})
         self.start = take(self.select(repeated(base, 1)), 0)
 
-    @property
-    def epsilon(self) -> float:
-        return self.model.epsilon
-
     def narrowed(self, units: Units) -> "Part":
         """Return a part of this part. `units` count within this one."""
         chosen = {name: self.units[name][which] for name, which in units.items()}
-        return Part(self.model, self._declared, chosen, self.base, self.effort)
+        return Part(self.source, self._declared, chosen, self.base, self.effort)
 
     def moved(self, start: Point) -> "Part":
         base = take(self.embed(repeated(start, 1)), 0)
-        return Part(self.model, self._declared, self.units, base, self.effort)
+        return Part(self.source, self._declared, self.units, base, self.effort)
 
     def _select(self, name: str, values: Array) -> Array:
         by_unit = values.reshape(len(values), -1, *unit_shape(self._declared[name]))
@@ -116,20 +120,19 @@ class Part(Metered):
             yield self.embed(take(points, rows))
 
     def log_density(self, points: Points) -> Array:
-        return np.concatenate([self.model.log_density(batch) for batch in self._paid(points)])
+        return np.concatenate([self.source.log_density(batch) for batch in self._paid(points)])
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        results = [self.model.log_density_and_size(batch) for batch in self._paid(points)]
-        values, sizes = map(np.concatenate, zip(*results, strict=True))
-        return values, sizes
+        logs, sizes = np.hstack([*map(self.source.log_density_and_size, self._paid(points))])
+        return logs, sizes
 
     def range_errors(self, points: Points) -> int | None:
-        return self.model.range_errors(self.embed(points))
+        return self.source.range_errors(self.embed(points))
 
     def gradient(self, points: Points) -> Points | None:
         results = []
         for batch in self._paid(points):
-            if (gradients := self.model.gradient(batch)) is None:
+            if (gradients := self.source.gradient(batch)) is None:
                 return None
             results.append(self.select(gradients))
         return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
@@ -145,14 +148,15 @@ def one_at_a_time(
     shape = values.shape[:3]
     total = int(np.prod(shape))
     density.effort.require(total * density.cost)
-    results = []
-    for batch in batches(total, density.width):
+
+    def evaluate(batch: slice) -> tuple[Array, Array]:
         attempt, row, unit = np.unravel_index(np.arange(batch.start, batch.stop), shape)
         changed = take(points, row)
         changed[name][np.arange(len(row)), unit] = values[attempt, row, unit]
-        results.append(density.log_density_and_size(changed))
-    logs, sizes = (np.concatenate(parts).reshape(shape) for parts in zip(*results, strict=True))
-    return logs, sizes
+        return density.log_density_and_size(changed)
+
+    logs, sizes = batched(evaluate, total, density.width)
+    return logs.reshape(shape), sizes.reshape(shape)
 
 
 def noise_of(size: Array, density: Density) -> Array:

@@ -1,4 +1,9 @@
-"""Test points: in the bulk of a density's mass, and far into its tails."""
+"""Test points: in the bulk of a density's mass, and far into its tails.
+
+The bulk is a sample from an approximation, such as a claim or the Normal around a mode. Far points
+are that sample stretched on the unconstrained scale, and far quantiles along each axis. `states`
+adds the values of discrete variables.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +15,7 @@ from analytic.numerics.matrices import correlation
 from analytic.probing.lines import Variables
 from analytic.probing.modes import Mode
 from analytic.spec import Array
-from analytic.spec.density import (
-    Density,
-    FreeVariable,
-    Point,
-    Points,
-    count_of,
-    joined,
-    repeated,
-    take,
-)
+from analytic.spec.density import Density, Point, Points, count_of, joined, take
 
 # Points times the cost of one, for the bulk: about a second's work.
 _EFFORT = 2e7
@@ -28,8 +24,6 @@ _MOST_NUMBERS = 200_000
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
-_MOST_VALUES = 20_000
-_INTEGER_MARGIN, _FURTHEST_STEP = 100, 1e9
 # A matrix that is closer to singular has lost most digits on both sides.
 _WORST_CONDITION = 1e11
 
@@ -65,33 +59,11 @@ def cycled(points: Points, count: int) -> Points:
     return take(points, np.arange(count) % count_of(points))
 
 
-def permuted_by_entry(values: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Give every entry all the values. In step, the slips of two entries could cancel."""
-    by_entry = np.multiply.outer(values, np.ones(shape))
-    return rng.permuted(by_entry, axis=0)
-
-
-def integers_between(
-    least: Array, most: Array, variable: FreeVariable, count: int, rng: np.random.Generator
-) -> Array:
-    """Return every value of each entry from `least` to `most` and a little past, if affordable.
-
-    A table of masses can be wrong at a single value.
-    """
-    margin = _INTEGER_MARGIN * count // _MOST_DRAWS
-    least, most = np.maximum(least - margin, variable.low), np.minimum(most + margin, variable.high)
-    widths = np.maximum(most - least + 1, 1)
-    affordable = _MOST_VALUES * (count / _MOST_DRAWS) ** 2
-    needed = int(min(np.max(widths), affordable))
-    steps = permuted_by_entry(np.arange(needed), variable.shape, rng)
-    return least + np.floor(steps * np.maximum(widths / needed, 1)) % widths
-
-
-def stretches(offsets: Array) -> Array:
-    """Return the offsets times ever larger factors, each in both directions."""
-    factors = np.geomspace(1.5, _FURTHEST_STRETCH, len(offsets))
-    stretched = (offsets.T * factors).T
-    return np.r_[stretched, -stretched]
+def stretched(coordinates: Coordinates, centre: Point, bulk: Points) -> Points:
+    """Return half of the bulk at ever larger multiples of its distance, either side of `centre`."""
+    half = take(bulk, slice(count_of(bulk) // 2))
+    factors = np.geomspace(1.5, _FURTHEST_STRETCH, count_of(half))
+    return coordinates.stretched(centre, joined(half, half), np.r_[factors, -factors])
 
 
 def principal_steps(covariance: Array) -> Array:
@@ -118,7 +90,6 @@ def axis_steps(widths: Array, count: int, rng: np.random.Generator) -> Array:
 def around_mode(mode: Mode, variables: Variables, count: int, rng: np.random.Generator) -> Probes:
     """Return points that the model picks: around its mode, as wide as its curvature says."""
     coordinates = Coordinates(variables)
-    origin = coordinates.to_free(repeated(mode.point, 1))
     normal = rng.normal(size=(count, coordinates.size))
     if mode.covariance is None:
         # Beside a boundary, the mass lies downhill.
@@ -127,21 +98,9 @@ def around_mode(mode: Mode, variables: Variables, count: int, rng: np.random.Gen
     else:
         steps = principal_steps(mode.covariance)
         offsets = normal @ steps[coordinates.size :]
-    far_offsets = np.r_[far_along(steps, count, rng), stretches(offsets[: count // 2])]
-    bulk, far = (
-        repeated(mode.point, len(moves)) | coordinates.to_points(origin + moves)
-        for moves in (offsets, far_offsets)
-    )
-    for name in (name for name, variable in variables.items() if variable.discrete):
-        here = mode.point[name]
-        # Nothing says how wide its mass is, so steps of every size follow the nearest values.
-        steps = np.unique(np.geomspace(1, _FURTHEST_STEP, 2 * count).round())
-        further = np.clip(np.add.outer(np.r_[steps, -steps], here), *variables[name].bounds)
-        values = np.r_[
-            integers_between(here, here, variables[name], count, rng), np.unique(further, axis=0)
-        ]
-        far = joined(far, {**cycled(bulk, len(values)), name: values})
-    return Probes(mode.point, bulk, far)
+    bulk = coordinates.moved(mode.point, offsets)
+    tails = coordinates.moved(mode.point, far_along(steps, count, rng))
+    return Probes(mode.point, bulk, joined(tails, stretched(coordinates, mode.point, bulk)))
 
 
 def well_conditioned(matrices: Array) -> Array:

@@ -24,9 +24,7 @@ def _moved(variable: FreeVariable, x: Array, steps: Array) -> Array:
     if variable.discrete:
         return np.clip(x + np.round(steps), *variable.bounds)
     coordinates = Coordinates({"x": variable})
-    if not coordinates.bijectors:
-        return x + np.zeros((len(steps), *x.shape))
-    return variable.rounded(coordinates.to_points(coordinates.to_free({"x": x[None]}) + steps)["x"])
+    return variable.rounded(coordinates.moved({"x": x}, steps[:, : coordinates.size])["x"])
 
 
 def _scales(variable: FreeVariable) -> Array:

@@ -1,105 +1,157 @@
-"""States of the integers to try, so that a dependence through a single one shows."""
+"""Test points for discrete variables, of which a single value or combination may matter.
 
-from collections.abc import Iterator, Mapping
+They are every joint state, if there are few. Otherwise they are every value of each entry, and
+patterns in which a dependence between entries is likely to show.
+"""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from analytic.probing.lines import Variables
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, count_of, joined, take
+from analytic.spec.density import Points, count_of, joined, take
 
 #: The most states that are enumerated, and the work that they may take.
 MOST_STATES, _EFFORT = 16_384, 4e6
 # An entry with more values than this is tried in a window: where it has been seen, and a margin.
 _FULL_RANGE, _MARGIN = 4_096, 64
 # Beyond its window, a count is tried at these distances.
-_GRID = np.round(np.geomspace(_MARGIN, 2**24, 40))
+_DISTANCES = np.round(np.geomspace(_MARGIN, 2**24, 40))
 # Each state meets this many values of the other variables, if that is cheap.
 _MOST_REPEATS = 8
 # In a large model, a batch of states is thinned to so many numbers, which bounds the memory.
 _MOST_NUMBERS, _FEWEST_VALUES = 1e6, 8
 
 
-def _window(variable: FreeVariable, seen: Array) -> tuple[Array, Array]:
-    """Return the least value to try for each entry, and how many."""
-    low, high = (bound.ravel() for bound in variable.bounds)
-    reach = np.minimum(3 * np.ptp(seen, axis=0) + _MARGIN, MOST_STATES // 2 - 1)
-    middle, wide = np.round(np.median(seen, axis=0)), high - low >= _FULL_RANGE
-    first = np.where(wide, np.maximum(low, middle - reach), low)
-    last = np.where(wide, np.minimum(high, middle + reach), high)
-    return first, (last - first + 1).astype(int)
+class DiscreteEntries:
+    """The entries of the discrete ones among some variables, end to end as one vector."""
+
+    def __init__(self, variables: Variables) -> None:
+        self.variables = {name: v for name, v in variables.items() if v.discrete}
+        self.names = ", ".join(self.variables)
+        self._ends = np.cumsum([0, *(variable.size for variable in self.variables.values())])
+        self.low, self.high = (
+            np.concatenate([[], *(v.bounds[side].ravel() for v in self.variables.values())])
+            for side in (0, 1)
+        )
+        #: The entries that have too many values for all of them to be tried.
+        self.wide = self.high - self.low >= _FULL_RANGE
+
+    @property
+    def spans(self) -> list[slice]:
+        return [*map(slice, self._ends[:-1], self._ends[1:])]
+
+    def vectors(self, points: Points) -> Array:
+        return np.hstack([points[n].reshape(-1, v.size) for n, v in self.variables.items()])
+
+    def points(self, vectors: Array) -> dict[str, Array]:
+        spans = zip(self.variables.items(), self.spans, strict=True)
+        return {name: vectors[:, span].reshape(-1, *v.shape) for (name, v), span in spans}
 
 
-def _every_state(first: Array, counts: Array) -> Array:
-    index = np.arange(np.prod(counts))[:, None]
-    return first + index // (np.cumprod(counts) // counts) % counts
+def every_state(low: Array, high: Array) -> Array:
+    """Return each vector of integers between two, as a row."""
+    counts = (high - low + 1).astype(int)
+    return low + np.arange(counts.prod())[:, None] // (np.cumprod(counts) // counts) % counts
 
 
-def _thinned(values: Array, numbers_each: int) -> Array:
-    count = min(len(values), max(int(_MOST_NUMBERS / numbers_each), _FEWEST_VALUES))
-    return values[np.linspace(0, len(values) - 1, count).round().astype(int), None]
+def _thinned(rows: Array, most: float) -> Array:
+    count = int(min(len(rows), max(most, _FEWEST_VALUES)))
+    return rows[np.linspace(0, len(rows) - 1, count).round().astype(int)]
 
 
-def _of_one_variable(
-    variable: FreeVariable, seen: Array, most: float, rng: np.random.Generator
-) -> Iterator[Array]:
-    """Yield states with the axes try and entry. NaN leaves an entry where it was."""
-    first, counts = _window(variable, seen)
+def _patterns(low: Array, high: Array, most: float, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield about `most` states of one variable, as rows. NaN leaves an entry where it was."""
+    counts = (high - low + 1).astype(int)
     if np.prod(counts, dtype=float) <= most:
-        yield _every_state(first, counts)
-    else:
-        # All entries alike, as a product of indicators needs, and then each in an order of its own.
-        alike = first + _thinned(np.arange(counts.max()), variable.size) % counts
-        yield alike
-        if variable.size > 1:
-            yield rng.permuted(alike, axis=0)
-        if variable.size > 1 and counts.sum() <= most:
-            alone = np.full((counts.sum(), variable.size), np.nan)
-            entry = np.repeat(np.arange(variable.size), counts)
-            alone[np.arange(len(entry)), entry] = np.concatenate([*map(np.arange, counts)])
-            yield first + alone
-    low, high = (bound.ravel() for bound in variable.bounds)
-    if np.any(counts <= high - low):
-        grid = _thinned(_GRID, 4 * variable.size)
-        yield np.clip(np.r_[first - grid, first + counts + grid], low, high)
+        yield every_state(low, high)
+        return
+    # All entries alike, as a product of indicators needs. This leaves other classes empty.
+    steps = _thinned(np.arange(counts.max()), min(4 * most, _MOST_NUMBERS / len(low)))
+    yield (alike := low + steps[:, None] % counts)
+    if len(low) == 1:
+        return
+    yield rng.permuted(np.resize(alike, (max(len(alike), _FEWEST_VALUES), len(low))), axis=0)
+    # A class with a single member.
+    yield _thinned(np.c_[np.roll(alike[:, 0], 1), alike[:, 1:]], _FEWEST_VALUES)
+    if counts.sum() <= most:
+        entry = np.repeat(np.arange(len(low)), counts)
+        alone = np.full((len(entry), len(low)), np.nan)
+        alone[np.arange(len(entry)), entry] = np.concatenate([*map(np.arange, counts)])
+        yield low + alone
 
 
-def _changes(
-    variables: Mapping[str, FreeVariable], seen: Points, most: float, rng: np.random.Generator
-) -> Iterator[Points]:
-    windows = [_window(variable, seen[name]) for name, variable in variables.items()]
-    first, counts = map(np.concatenate, zip(*windows, strict=True))
-    if len(variables) > 1 and np.prod(counts, dtype=float) <= most:
-        ends = np.cumsum([variable.size for variable in variables.values()])[:-1]
-        yield dict(zip(variables, np.split(_every_state(first, counts), ends, axis=1), strict=True))
-    elif len(variables) > 1:
-        yield {n: np.array([f, f + c - 1]) for n, (f, c) in zip(variables, windows, strict=True)}
-    for name, variable in variables.items():
-        for states in _of_one_variable(variable, seen[name], most / len(variables), rng):
-            yield {name: states}
+def _exchanges(entries: DiscreteEntries, state: Array, rng: np.random.Generator) -> Array:
+    """Raise one entry and lower another. Where a total is fixed, no other move is possible."""
+    states = np.tile(state, (4 * _FEWEST_VALUES, 1))
+    for step, movable in ((1, state < entries.high), (-1, state > entries.low)):
+        if movable.any():
+            states[np.arange(len(states)), rng.choice(np.flatnonzero(movable), len(states))] += step
+    return states
+
+
+def other_states(
+    variables: Variables, visits: Points, most: float, rng: np.random.Generator, repeats: int = 1
+) -> tuple[Points, Points]:
+    """Return points from `visits` with the discrete variables in other states: near, and remote.
+
+    About `most` states are affordable. If there are fewer, each is taken up to `repeats` times.
+    """
+    entries = DiscreteEntries(variables)
+    if not entries.variables:
+        return take(visits, slice(0)), take(visits, slice(0))
+    seen = entries.vectors(visits)
+    middle = np.round(np.median(seen, axis=0))
+    reach = np.minimum(3 * np.ptp(seen, axis=0) + _MARGIN, MOST_STATES // 2 - 1)
+    low = np.where(entries.wide, np.maximum(entries.low, middle - reach), entries.low)
+    high = np.where(entries.wide, np.minimum(entries.high, middle + reach), entries.high)
+    near, remote, whole = list[tuple[slice, Array]](), list[tuple[slice, Array]](), slice(None)
+    if len(low) > 1 and np.prod(high - low + 1) > most:
+        near.append((whole, np.r_[[low, high], _exchanges(entries, seen[0], rng)]))
+    elif len(entries.spans) > 1:
+        near.append((whole, every_state(low, high)))
+    for span in entries.spans:
+        share = most / len(entries.spans)
+        near += [(span, rows) for rows in _patterns(low[span], high[span], share, rng)]
+        if entries.wide[span].any():
+            beyond = _thinned(_DISTANCES, min(share, _MOST_NUMBERS / len(low)) / 4)[:, None]
+            rows = np.r_[low[span] - beyond, high[span] + beyond]
+            remote.append((span, np.clip(rows, entries.low[span], entries.high[span])))
+    repeats = int(np.clip(most / sum(len(rows) for _, rows in near + remote), 1, repeats))
+    return _put(entries, visits, near * repeats, rng), _put(entries, visits, remote * repeats, rng)
+
+
+def _put(
+    entries: DiscreteEntries,
+    visits: Points,
+    states: Sequence[tuple[slice, Array]],
+    rng: np.random.Generator,
+) -> Points:
+    """Write each state into its span of entries, at a random one of `visits`."""
+    batches, numbers = [take(visits, slice(0))], sum(values[0].size for values in visits.values())
+    for span, every in states:
+        rows = _thinned(every, _MOST_NUMBERS / numbers)
+        points = take(visits, rng.integers(count_of(visits), size=len(rows)))
+        vectors = entries.vectors(points)
+        vectors[:, span] = np.where(np.isnan(rows), vectors[:, span], rows)
+        batches.append(points | entries.points(vectors))
+    return joined(*batches)
 
 
 def in_every_state(
-    variables: Mapping[str, FreeVariable], visits: Points, cost: float, rng: np.random.Generator
-) -> dict[str, Array]:
-    """Return points from `visits`, with the integers among `variables` put in other states.
+    variables: Variables, visits: Points, cost: float, rng: np.random.Generator
+) -> Points:
+    """Return as many `other_states` as are cheap at this `cost` for each."""
+    most = min(_EFFORT / cost, MOST_STATES)
+    return joined(*other_states(variables, visits, most, rng, _MOST_REPEATS))
 
-    These are all the states of a small joint space, and otherwise each value of each entry, as
-    far as memory allows. `cost` is a point's work. Without integers there are no points.
-    """
-    discrete = {name: variable for name, variable in variables.items() if variable.discrete}
-    batches = [take(visits, slice(0))]
-    if not discrete:
-        return batches[0]
-    most, count = min(_EFFORT / cost, MOST_STATES), count_of(visits)
-    seen = {name: visits[name].reshape(count, -1) for name in discrete}
-    changes = list(_changes(discrete, seen, most, rng))
-    repeats = int(np.clip(most / sum(map(count_of, changes)), 1, _MOST_REPEATS))
-    numbers = sum(values[0].size for values in visits.values())
-    for every in changes * repeats:
-        change = take(every, _thinned(np.arange(count_of(every)), numbers)[:, 0])
-        points = take(visits, rng.integers(count, size=count_of(change)))
-        for name, states in change.items():
-            states = states.reshape(points[name].shape)
-            points[name] = np.where(np.isnan(states), points[name], states)
-        batches.append(points)
-    return joined(*batches)
+
+def covers_every_state(points: Points, variables: Variables) -> bool:
+    """Whether no state is left out. A lone entry is tried at each value near its mass."""
+    entries = DiscreteEntries(variables)
+    if len(entries.variables) < len(variables):
+        return False
+    states, count = entries.vectors(points), np.prod(entries.high - entries.low + 1)
+    inside = ((entries.low <= states) & (states <= entries.high)).all(axis=1)
+    return len(entries.low) == 1 or len(np.unique(states[inside], axis=0)) == count

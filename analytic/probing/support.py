@@ -21,8 +21,8 @@ from analytic.spec.density import (
     take,
 )
 
-#: Bounds are looked for only among this many entries, smaller variables first.
-MOST_ENTRIES = 64
+#: The most entries that are tried one by one: for bounds, or for independent groups.
+MOST_ENTRIES = 400
 # Distances from the start, on the real line and on a log scale. Further out, models overflow.
 _REAL_GRID, _LOG_GRID = 4.0 ** np.arange(-12, 21), np.geomspace(1e-6, 25, 33)
 # How far outside a bound the density must be zero, relative to its position.
@@ -68,9 +68,8 @@ def outward_grid(part: Part, bound: Bound) -> Array:
     low, high = (end[bound.entry] for end in part.variables[bound.name].bounds)
     coordinates, x = Coordinates({"x": FreeVariable((), "box", low, high)}), part.start[bound.name]
     grid = _REAL_GRID if np.isinf(low) and np.isinf(high) else _LOG_GRID
-    free = coordinates.to_free({"x": x[[bound.entry]]}) + bound.sign * np.r_[0, grid][:, None]
-    inside = np.nextafter(low, high), np.nextafter(high, low)
-    return np.clip(coordinates.to_points(free)["x"], *inside)
+    values = coordinates.moved({"x": x[bound.entry]}, bound.sign * np.r_[0, grid][:, None])["x"]
+    return np.clip(values, np.nextafter(low, high), np.nextafter(high, low))
 
 
 def _last_inside(
@@ -102,10 +101,10 @@ def bounds_hold(part: Part, bounds: Sequence[Bound], points: Points) -> Array:
     return positive[:, 0, possible].all(axis=1) & ~positive[:, 1:].any(axis=(1, 2))
 
 
-def sides_of(part: Part) -> list[Bound]:
-    """Return both sides of each entry that is searched, as bounds without a position."""
+def sides_of(part: Part, most: int) -> list[Bound]:
+    """Return both sides of `most` entries, smaller variables first, without their positions."""
     boxes = sorted((v.size, n) for n, v in part.variables.items() if v.support == "box")
-    small = np.cumsum([size for size, _ in boxes]) <= MOST_ENTRIES
+    small = np.cumsum([size for size, _ in boxes]) <= most
     entries = [
         (n, k) for (size, n), fits in zip(boxes, small, strict=True) if fits for k in range(size)
     ]
@@ -124,7 +123,7 @@ def find_bounds(part: Part, around: Points, hints: Points) -> list[Bound]:
 
     None has a hint beyond it at which there is a density.
     """
-    if not (sides := sides_of(part)):
+    if not (sides := sides_of(part, MOST_ENTRIES)):
         return []
     known = take(hints, part.log_density(hints) > -np.inf)
     positions = np.array([_through(outward_grid(part, side), side, known) for side in sides])

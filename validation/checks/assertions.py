@@ -1,7 +1,7 @@
 """A claimed distribution beside the right one, as the report shows them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,8 @@ from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Distribution
 from analytic.distributions.interpolated import Interpolated
 from analytic.spec import Array
-from validation.checks.methods.by_derivation import Derivation
+from validation.checks.finding import Finding
+from validation.checks.methods.by_derivation import Derivation, as_claim
 from validation.core.check import Verdict
 from validation.core.curves import Belief, Curves, DensityOf
 from validation.core.formula import Applied, Formula, Term, Words
@@ -52,6 +53,11 @@ class Assertion:
     accepted: Marginal | None = None
     source: Derivation | JointPosterior | Distribution | None = None
 
+    def after(self, finding: Finding) -> "Assertion":
+        """Add what an exact check of the claim has found."""
+        accepted = finding.claims[self.name] if finding.holds else None
+        return replace(self, verdict=finding.verdict, accepted=accepted)
+
     @cached_property
     def _posterior(self) -> JointPosterior | None:
         found = self.source.posterior if isinstance(self.source, Derivation) else self.source
@@ -62,11 +68,7 @@ class Assertion:
         """The right distribution, if SciPy has it."""
         if self.accepted or not self._posterior:
             return self.accepted
-        form = self._posterior.forms.get(self.name)
-        frozen = form.freeze() if form else None
-        if frozen is None or isinstance(frozen, list):
-            return None
-        return Marginal.of(self.name, frozen, self.shape)
+        return as_claim(self.name, self._posterior.forms.get(self.name), self.shape)
 
     @cached_property
     def entries(self) -> Array:

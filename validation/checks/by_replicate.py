@@ -9,11 +9,11 @@ from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import UNDERFLOW
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
+from validation.checks.finding import Finding
 from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_derivation import Derivation
-from validation.checks.methods.rulings import Ruling
 from validation.checks.methods.views import Given, Replicated
-from validation.core.check import Check, Verdict
+from validation.core.check import Verdict
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Observed
 
@@ -50,21 +50,22 @@ class Replicate:
         error = _NORMALISED + self._posterior.error + derivation.error
         return after.log_evidence - before.log_evidence, error
 
-    def judge(self, claims: Mapping[str, Marginal]) -> list[Ruling]:
+    def judge(self, claims: Mapping[str, Marginal]) -> list[Finding]:
         (claim,) = claims.values()
         gain = self._gain(self.derivation)
         # A replicate integrates to 1, unless the likelihood is censored or lacks a constant.
         if not (abs(gain[0]) <= gain[1] if gain else self._normalised):
             return []
-        ruling = self.derivation.ruling(claim) if gain else None
-        if ruling and (ruling.compared or ruling.verdict != Verdict.AGREE):
-            return [ruling]
-        # Single values can refute a claim even where the whole predictive is out of reach.
-        if not claim.shape and (fault := self._fault_in_tails(claim)):
-            detail = f"the claim is right in the bulk only: {fault}" if ruling else fault
-            check = Check(name=claim.name, kind="density", verdict=Verdict.DISAGREE, detail=detail)
-            return [replace(ruling, check=check) if ruling else Ruling(claims, check)]
-        return [ruling] if ruling else []
+        bulk = self.derivation.judge(claim) if gain else None
+        # A density check has been to the tails already. Single values can refute a claim even
+        # where the whole predictive is out of reach.
+        settled = bulk and (bulk.at_draws or not bulk.holds)
+        if settled or claim.shape or not (fault := self._fault_in_tails(claim)):
+            return [bulk] if bulk else []
+        if bulk is None:
+            return [Finding(Verdict.DISAGREE, fault, claims=claims)]
+        detail = f"the claim is right in the bulk only: {fault}"
+        return [replace(bulk, verdict=Verdict.DISAGREE, detail=detail)]
 
     def _fault_in_tails(self, claim: Marginal) -> str | None:
         """The predictive density of a value is the evidence with it, over that without it."""

@@ -1,8 +1,7 @@
 """Claimed full conditionals, as a Gibbs sampler uses them. Each is checked at many states."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from analytic.spec import InputError, require_known
 from analytic.spec.density import Point, Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
 from validation.checks.density.states import States, mass_near, states_of
-from validation.checks.diagnosis.diagnose import Diagnosis
-from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.finding import Finding
+from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
 from validation.checks.methods.by_table import DEPENDENT, ClaimedTable, by_table
-from validation.checks.methods.rulings import Ruling
 from validation.checks.methods.views import Given
 from validation.checks.updates import Fault, Update
-from validation.core.check import Check, Verdict
+from validation.core.check import Verdict
 from validation.core.formula import Applied, Term, Words
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
@@ -35,7 +33,7 @@ _FURTHER = 1.25
 _SHOWN = 6
 
 
-def examine(stated: object, inquiry: Inquiry) -> Findings:
+def examine(stated: object, inquiry: Inquiry) -> None:
     if not isinstance(stated, Mapping) or not all(map(callable, stated.values())):
         raise InputError(
             "conditionals must be a dict from variable names to functions, each of which takes "
@@ -45,27 +43,26 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     require_known("variable", stated, whole.variables)
     scattered = representable(whole.scatter(draws_for(whole) // 4, rng), whole.variables)
     updates = [Update(name, function, whole.variables) for name, function in stated.items()]
-    # An update may rightly ignore a variable that nothing depends on: it is then integrated out.
+    # An update may rightly ignore a barren variable: it is then integrated out.
     targets = [whole.without_barren({u.name, *u.variables_read(scattered)}) for u in updates]
     states = _states(whole, updates, scattered, rng)
-    tried = [
-        _at_states(u, target, states, inquiry) for u, target in zip(updates, targets, strict=True)
-    ]
     subject = f"the conditional{'s' if len(stated) > 1 else ''} of {', '.join(stated)}"
-    pairs = zip(stated, tried, strict=True)
-    failures = {name: each.state for name, each in pairs if each.state is not None}
-    return Findings(
-        subject=subject,
-        covers=f"{subject}, at the states tried",
-        grounds="each conditional equals the model's at every state compared",
-        checks=[each.check for each in tried],
-        variables=list(stated),
+    inquiry.subjects.append(subject)
+    grounds = "each conditional equals the model's at every state compared"
+    inquiry.scopes[f"{subject}, at the states tried"] = grounds
+    inquiry.variables |= stated.keys()
+    failures = {}
+    for update, target in zip(updates, targets, strict=True):
+        finding = _at_states(update, target, states, inquiry)
+        inquiry.checks.append(replace(finding.check, name=f"conditional of {update.name}"))
+        inquiry.assertions.append(_shown(update, target, states, finding, inquiry))
+        if finding.refutes:
+            failures[update.name] = finding.counterexample
+    if failures:
+        inquiry.facts["failing_states"] = failures
+    else:
         # Every conditional can be proper though the posterior is not.
-        presumes_proper=not failures and any(target.unnormalised for target in targets),
-        notes=[each.note for each in tried if each.note],
-        facts={"failing_states": failures} if failures else {},
-        assertions=[*map(partial(_shown, states, inquiry), updates, targets, tried)],
-    )
+        inquiry.presumes_proper |= any(target.unnormalised for target in targets)
 
 
 def _states(
@@ -84,20 +81,13 @@ def _states(
     return states_of(target, base, swept, scattered, rng)
 
 
-@dataclass(frozen=True, eq=False)
-class _Tried:
-    check: Check
-    #: Where the conditional is wrong.
-    state: Point | None = None
-    note: str = ""
-
-
 def _shown(
-    states: States, inquiry: Inquiry, update: Update, target: Target, tried: _Tried
+    update: Update, target: Target, states: States, finding: Finding, inquiry: Inquiry
 ) -> Assertion:
     """Show the conditional where it is wrong, or else at the first state."""
-    name, verdict = update.name, tried.check.verdict
-    state = {other: states.points[other][0] for other in target.variables} | {**(tried.state or {})}
+    name, verdict = update.name, finding.verdict
+    state = {other: states.points[other][0] for other in target.variables}
+    state |= finding.counterexample or {}
     claim, given = update.at(state), Given(target, state, {name: states.points[name]})
     dist = claim if isinstance(claim, Marginal) else None
     return Assertion(
@@ -119,29 +109,31 @@ def _in_words(claim: Marginal | ClaimedTable | Fault) -> Term | None:
     return Words(f"nothing, as {claim.detail}") if isinstance(claim, Fault) else None
 
 
-def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> _Tried:
+def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> Finding:
+    """The counterexample of a refutation is the state of the other variables."""
     name, label = update.name, f"conditional of {update.name}"
     points = {other: states.points[other] for other in target.variables}
     rows, shown, faults = _distinct(points, name), list[int](), dict[int, str]()
 
-    def tried_at(state: Point, count: int | None) -> Check:
-        given = Given(target, state, {name: points[name]})
-        check = _compare(update.at(state), given, count, inquiry)
-        return replace(check, name=label, detail=_spelled(update.others(state)) + check.detail)
+    def tried_at(state: Point, count: int | None) -> Finding:
+        given, others = Given(target, state, {name: points[name]}), update.others(state)
+        check = _compare(update.at(state), given, count, inquiry).check
+        detail = f"at {_listed(others)}: {check.detail}" if others else check.detail
+        return Finding(check.verdict, detail, residuals=check.residuals, counterexample=others)
 
     for done, row in enumerate(rows):
         inquiry.settings.progress(f"Checking the {label}", done / len(rows))
         state = take(points, row)
-        check = tried_at(state, None if done < _THOROUGH else _FEW_POINTS)
-        if check.verdict == Verdict.AGREE:
+        finding = tried_at(state, None if done < _THOROUGH else _FEW_POINTS)
+        if finding.holds:
             shown.append(row)
-        elif check.verdict == Verdict.DISAGREE:
+        elif finding.refutes:
             if not (states.remote[row] and _breaks_down(update, take(points, 0), state)):
-                return _Tried(check, update.others(state))
-            faults[row] = check.detail
+                return finding
+            faults[row] = finding.detail
     for near in _inexcusable(update, target, States(points, states.remote), list(faults)):
-        if (check := tried_at(near, _FEW_POINTS)).verdict == Verdict.DISAGREE:
-            return _Tried(check, update.others(near))
+        if (finding := tried_at(near, _FEW_POINTS)).refutes:
+            return finding
     verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} of {len(rows)} states"
     ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
     if len(shown) < len(rows):
@@ -150,9 +142,11 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
         verdict = Verdict.INCONCLUSIVE
     elif still := _unvaried(target, name, take(points, np.array(shown))):
         verdict, detail = Verdict.INCONCLUSIVE, f"too few values of {still} were found to try"
-    first = next(iter(faults.values()), "")
-    note = first and f"the {label} breaks down at {len(faults)} remote state(s), as {first}"
-    return _Tried(Check(name=label, kind="density", verdict=verdict, detail=detail), note=note)
+    if first := next(iter(faults.values()), None):
+        inquiry.notes.append(
+            f"the {label} breaks down at {len(faults)} remote state(s), as {first}"
+        )
+    return Finding(verdict, detail)
 
 
 def _inexcusable(update: Update, target: Target, states: States, rows: list[int]) -> list[Point]:
@@ -175,25 +169,23 @@ def _distinct(points: Points, name: str) -> list[int]:
 
 def _compare(
     claim: Marginal | ClaimedTable | Fault, given: Given, count: int | None, inquiry: Inquiry
-) -> Check:
+) -> Finding:
     """Check the claim about the only variable of `given`, at `count` points of its bulk."""
     (name,) = given.variables
     if isinstance(claim, Fault):
-        return Check(name=name, kind="density", verdict=Verdict.DISAGREE, detail=claim.detail)
+        return Finding(Verdict.DISAGREE, claim.detail)
     if isinstance(claim, ClaimedTable):
         return by_table(given, claim, inquiry.digits, inquiry.rng)
 
-    def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
+    def judge(claims: Mapping[str, Marginal]) -> list[Finding]:
         examination = Examination(given, claims, inquiry.rng, count)
-        compared = examination.product
-        assert compared
-        if compared.finding.verdict == Verdict.DISAGREE:
-            compared = examination.of_marginal(name) or replace(
-                compared, diagnosis=Diagnosis(DEPENDENT)
-            )
-        return [Ruling.of(compared, claims)]
+        finding = examination.product
+        assert finding
+        if finding.refutes and not examination.of_marginal(name):
+            finding = replace(finding, diagnosis=DEPENDENT, same_family=False)
+        return [finding]
 
-    return inquiry.rulings(judge, {name: claim}, Derivation(given, inquiry.rng))[0].check
+    return inquiry.judged(judge, {name: claim}, Derivation(given, inquiry.rng))[0]
 
 
 @np.errstate(all="ignore")
@@ -202,10 +194,7 @@ def _breaks_down(update: Update, usual: Point, state: Point) -> bool:
     if isinstance(claim := update.at(state), Fault):
         return claim.numerical
     coordinates = Coordinates({name: update.variables[name] for name in state})
-    origin, there = (coordinates.to_free(repeated(point, 1)) for point in (usual, state))
-    further = update.at(
-        {**state, **take(coordinates.to_points(origin + _FURTHER * (there - origin)), 0)}
-    )
+    further = update.at(take(coordinates.stretched(usual, repeated(state, 1), _FURTHER), 0))
     return isinstance(further, Fault) and further.numerical
 
 
@@ -220,10 +209,6 @@ def _unvaried(target: Target, name: str, points: Points) -> str:
         return bool((values.min() if variable.entrywise else values.max()) >= _FEWEST_VALUES)
 
     return ", ".join(other for other in target.variables if other != name and not varied(other))
-
-
-def _spelled(state: Point) -> str:
-    return f"at {_listed(state)}: " if state else ""
 
 
 def _listed(state: Point) -> str:

@@ -13,15 +13,15 @@ from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, repeated
 from validation.checks.assertions import Assertion
-from validation.checks.claims import ONLY_DRAWS, proven, reader, unproven
+from validation.checks.claims import ONLY_DRAWS, reader, unproven
 from validation.checks.entries import split_entry, values_of
-from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.finding import Finding
+from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_cdf import by_cdf
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
 from validation.checks.methods.by_qmc import integer_cdf
 from validation.checks.methods.function_cdf import function_cdf
-from validation.checks.methods.rulings import Ruling
 from validation.core.check import Check, Verdict, worst
 from validation.core.draws import Draws
 from validation.core.twin import Twin
@@ -35,40 +35,30 @@ _CHAINS = 4
 _SCATTERED = 64
 
 
-def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> Findings:
+def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> None:
     # Refuses a model whose data are impossible, before its sampler fails on it.
     _ = Examination(inquiry.derivation().target, {}, inquiry.rng).base
-    checks, notes, claims, by_draws = list[Check](), list[str](), {}, []
-    assertions = []
+    inquiry.subjects.append(", ".join(marginals))
+    inquiry.presumes_proper = True
     for name, claim in marginals.items():
         derivation = _derivation_for(name, inquiry)
-        known, ruling = _exactly(claim, derivation, inquiry)
+        known, finding = _exactly(claim, derivation, inquiry)
         # The report draws a density from the CDF, which a discrete variable does not have.
         source = None if claim.discrete else known
         shown = Assertion(name=name, shape=claim.shape, claim=claim, source=source)
-        if ruling:
-            checks.append(ruling.check)
-            shown = replace(shown, verdict=ruling.verdict)
-            if ruling.verdict == Verdict.AGREE:
-                claims[name] = proven(ruling.claims[name])
-                shown = replace(shown, accepted=ruling.claims[name])
+        inquiry.findings += [finding] if finding else []
+        if finding and finding.refutes:
+            inquiry.assertions.append(shown.after(finding))
+        elif finding:
+            inquiry.add_marginal(shown, finding)
         elif tests := _by_independent_draws(claim, derivation, inquiry):
-            checks += tests
-            shown = replace(shown, verdict=worst(test.verdict for test in tests))
-            notes.append(f"{name} was tested on draws from the derived posterior: {ONLY_DRAWS}")
+            inquiry.checks += tests
+            inquiry.assertions.append(replace(shown, verdict=worst(test.verdict for test in tests)))
+            inquiry.notes.append(
+                f"{name} was tested on draws from the derived posterior: {ONLY_DRAWS}"
+            )
         else:
-            claims[name] = unproven(claim, reader(name), inquiry.digits)
-            by_draws.append(name)
-        assertions.append(shown)
-    return Findings(
-        subject=", ".join(marginals),
-        checks=checks,
-        claims=claims,
-        by_draws=by_draws,
-        presumes_proper=True,
-        notes=notes,
-        assertions=assertions,
-    )
+            inquiry.add_marginal(shown, None)
 
 
 def _values(target: Target, name: str, points: Points) -> Array:
@@ -79,13 +69,13 @@ def _values(target: Target, name: str, points: Points) -> Array:
 
 
 def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
-    """Keep the variables that nothing depends on only if the function reads one."""
+    """Keep the barren variables only if the function reads one."""
     target, without = inquiry.target, inquiry.derivation()
     if without.target is target:
         return without
     points = target.scatter(_SCATTERED, inquiry.rng)
-    busy = {other: points[other] for other in without.target.variables}
-    same = np.array_equal(_values(target, name, points), _values(target, name, busy), True)
+    others = {other: points[other] for other in without.target.variables}
+    same = np.array_equal(_values(target, name, points), _values(target, name, others), True)
     return without if same else inquiry.derivation(target.variables)
 
 
@@ -97,8 +87,8 @@ def _complete(derivation: Derivation) -> JointPosterior | None:
 @np.errstate(all="ignore")
 def _exactly(
     claim: Marginal, derivation: Derivation, inquiry: Inquiry
-) -> tuple[Distribution | None, Ruling | None]:
-    """Return the function's own distribution and the ruling by it, as far as they can be had."""
+) -> tuple[Distribution | None, Finding | None]:
+    """Return the function's own distribution and the finding by it, as far as they can be had."""
     if isinstance(claim, Joint) or not (posterior := _complete(derivation)):
         return None, None
     function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
@@ -110,11 +100,11 @@ def _exactly(
             known = posterior.marginal_of(function)
             known = known or function_cdf(posterior, function, claim.shape, inquiry.rng)
 
-        def judge(claims: Mapping[str, Marginal]) -> list[Ruling]:
-            ruling = known and by_cdf(claims[claim.name], known, derivation.error)
-            return [ruling] if ruling else []
+        def judge(claims: Mapping[str, Marginal]) -> list[Finding]:
+            finding = known and by_cdf(claims[claim.name], known, derivation.error)
+            return [finding] if finding else []
 
-        return known, next(iter(inquiry.rulings(judge, {claim.name: claim})), None)
+        return known, next(iter(inquiry.judged(judge, {claim.name: claim})), None)
     except (OutOfEffort, Stopped):
         return None, None
 

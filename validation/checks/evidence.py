@@ -9,10 +9,11 @@ from scipy import special
 
 from analytic.numerics.tolerances import COARSE, rounding
 from analytic.spec import InputError
-from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.finding import Finding
+from validation.checks.inquiry import Inquiry
 from validation.checks.methods.derived import Derived
 from validation.checks.methods.rounding import NOTICEABLE, allowance, digits_right, shortfall
-from validation.core.check import Check, Verdict
+from validation.core.check import Verdict
 from validation.core.formula import Formula, Words, formula
 from validation.core.subject import Answer
 from validation.targets.target import Observed
@@ -25,37 +26,27 @@ _MOST_UNEXPLAINED = 0.01
 _MOST_POWERS = 8
 
 
-def examine(claimed: object, inquiry: Inquiry) -> Findings:
-    value = _number(claimed)
-    derivation = inquiry.derivation()
-    posterior, notes, harms = derivation.posterior, list[str](), list[str]()
-    if posterior is None or posterior.log_evidence is None:
+def examine(claimed: object, inquiry: Inquiry) -> None:
+    value, derivation = _number(claimed), inquiry.derivation()
+    posterior = derivation.posterior
+    exact = posterior.log_evidence if posterior else None
+    if posterior is None or exact is None:
         why = f": {posterior.unsolved[0].reason}" if posterior else ""
         detail = f"the posterior could not be derived, and draws give no evidence{why}"
-        check = Check(
-            name="log evidence", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail
-        )
-        exact = None
+        finding = Finding(Verdict.INCONCLUSIVE, detail)
     else:
-        exact = posterior.log_evidence
         floor = 0.0 if posterior.error is None else _QUADRATURE_FLOOR
         noise = derivation.error + floor + float(rounding(exact))
-        check = _compare(value, exact, noise, inquiry)
-        notes = Derived(derivation.target, posterior).notes
-        if inquiry.digits and check.verdict == Verdict.AGREE:
-            notes.append(f"the log evidence {check.detail}")
-            harms = _harms(value, exact, noise, inquiry)
-    return Findings(
-        subject="the log evidence",
-        covers="the log evidence",
-        grounds="the claimed log evidence equals the derived one",
-        checks=[check],
-        evidences=(value, exact),
-        presumes_proper=True,
-        harms=harms,
-        answers=[_answer(value, exact)],
-        notes=notes,
-    )
+        finding = _compare(value, exact, noise, inquiry)
+        inquiry.notes += Derived(derivation.target, posterior, {}).notes
+        if inquiry.digits and finding.holds:
+            inquiry.notes.append(f"the log evidence {finding.check.detail}")
+            inquiry.harms += _harms(value, exact, noise, inquiry)
+    inquiry.subjects.append("the log evidence")
+    inquiry.scopes["the log evidence"] = "the claimed log evidence equals the derived one"
+    inquiry.checks.append(replace(finding.check, name="log evidence"))
+    inquiry.evidences, inquiry.presumes_proper = (value, exact), True
+    inquiry.answers.append(_answer(value, exact))
 
 
 def _answer(claimed: float, exact: float | None) -> Answer:
@@ -74,24 +65,17 @@ def _number(claimed: object) -> float:
     return float(value)
 
 
-def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Check:
+def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Finding:
     gap, digits = abs(claimed - exact), inquiry.digits
-    detail = f"differs by {gap:.2g} (the derivation's error allows {noise:.2g})"
-    check = Check(
-        name="log evidence",
-        kind="density",
-        verdict=Verdict.AGREE if noise < COARSE else Verdict.INCONCLUSIVE,
-        detail=detail,
-    )
+    close = Verdict.AGREE if noise < COARSE else Verdict.INCONCLUSIVE
     if gap <= noise:
-        return check
+        return Finding(close, f"differs by {gap:.2g} (the derivation's error allows {noise:.2g})")
     right, cause = digits_right(claimed, exact, noise), _cause(claimed, exact, noise, inquiry)
-    told = [f"is {exact:.13g}, not {claimed:.13g}", cause and f"this looks like {cause}"]
+    told, cause = f"is {exact:.13g}, not {claimed:.13g}", cause and f"this looks like {cause}"
     if digits and right >= digits:
-        told.append(f"{digits} digits allow an error of {allowance(digits) * abs(exact):.2g}")
-        return replace(check, detail="; ".join(filter(None, told)))
-    told = [f"it {told[0]}", told[1] or shortfall(right, digits)]
-    return replace(check, verdict=Verdict.DISAGREE, detail="; ".join(filter(None, told)))
+        allowed = f"{digits} digits allow an error of {allowance(digits) * abs(exact):.2g}"
+        return Finding(close, told).adding(cause, allowed)
+    return Finding(Verdict.DISAGREE, f"it {told}").adding(cause or shortfall(right, digits))
 
 
 def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list[str]:

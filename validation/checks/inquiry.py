@@ -1,14 +1,15 @@
-"""What every statement about a model is given, and what it gives back."""
+"""One model under examination: what the statements about it share, and what they have found."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from validation.checks.assertions import Assertion
-from validation.checks.methods.by_density import Compared
+from validation.checks.claims import proven, reader, unproven
+from validation.checks.finding import Finding
 from validation.checks.methods.by_derivation import Derivation
+from validation.checks.methods.by_member import Judge, allowing_digits
 from validation.checks.methods.derived import BOUNDED_EFFORT
 from validation.checks.methods.rounding import Rounding, require_named_parameters
-from validation.checks.methods.rulings import Judge, Ruling, allowing_digits
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.settings import Settings
@@ -17,8 +18,9 @@ from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
 
 
+@dataclass(eq=False)
 class Inquiry:
-    """One model under examination. The statements about it share its derivations.
+    """Each statement's `examine` adds to the attributes that follow `explains`.
 
     Attributes
     ----------
@@ -28,29 +30,61 @@ class Inquiry:
         What a derivation may cost.
     explains
         Whether a refutation is worth the work of finding the right answer.
-    roundings
-        For each name, the costliest rounding that has been accepted.
+    subjects
+        What the statements are about, for the title.
+    scopes
+        For each that is not about the posterior itself: what it covers, and what that rests on.
+    findings, checks
+        Exact checks of the posterior, which may be repeated at the draws; and all the others.
+    variables
+        The variables that a claim was made about.
+    claims, by_draws
+        What the sampler's draws must satisfy, by name; and the names for which that alone decides.
+    joint
+        Whether a statement is about the joint posterior, up to barren variables.
+    presumes_proper
+        Whether the checks could pass though the posterior is improper.
+    evidences
+        The log evidence that is claimed, and the derived one.
+    roundings, harms
+        For each name, the costliest rounding that was accepted; and errors that `digits` has let
+        pass though they matter.
+    assertions, answers, predictives
+        What the report shows: claimed distributions, other claims, and whole predictives.
     """
 
-    def __init__(
-        self,
-        target: Target,
-        settings: Settings,
-        digits: int | None = None,
-        effort: float = BOUNDED_EFFORT,
-        *,
-        explains: bool = True,
-    ) -> None:
-        self.target, self.settings, self.rng = target, settings, settings.rng(0)
-        self.digits, self.effort, self.explains = digits, effort, explains
-        self.roundings: dict[str, Rounding] = {}
+    target: Target
+    settings: Settings
+    digits: int | None = None
+    effort: float = BOUNDED_EFFORT
+    explains: bool = True
+    subjects: list[str] = field(default_factory=list)
+    scopes: dict[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    variables: set[str] = field(default_factory=set)
+    claims: dict[str, Sequence[Claim]] = field(default_factory=dict)
+    by_draws: list[str] = field(default_factory=list)
+    joint: bool = False
+    presumes_proper: bool = False
+    evidences: tuple[float | None, float | None] = (None, None)
+    roundings: dict[str, Rounding] = field(default_factory=dict)
+    harms: list[str] = field(default_factory=list)
+    assertions: list[Assertion] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    predictives: list[Marginal] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    facts: dict[str, object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.rng = self.settings.rng(0)
         self._derivations: dict[frozenset[str], Derivation] = {}
 
     def derivation(self, kept: Collection[str] = ()) -> Derivation:
-        """Of the model without the variables that nothing depends on, except `kept`."""
-        busy, settings = self.target.without_barren(kept), self.settings
-        derivation = Derivation(busy, settings.rng(5), settings.progress, self.effort)
-        return self._derivations.setdefault(frozenset(busy.variables), derivation)
+        """Of the model without its barren variables, except `kept`."""
+        model, settings = self.target.without_barren(kept), self.settings
+        derivation = Derivation(model, settings.rng(5), settings.progress, self.effort)
+        return self._derivations.setdefault(frozenset(model.variables), derivation)
 
     @property
     def fullest_derivation(self) -> Derivation:
@@ -59,79 +93,37 @@ class Inquiry:
         return self._derivations[asked] if asked else Derivation(self.target, self.settings.rng(5))
 
     @property
-    def notes(self) -> list[str]:
+    def failures(self) -> list[str]:
         """What went wrong in the derivations."""
         return [note for derivation in self._derivations.values() for note in derivation.notes]
 
-    def rulings(
+    def judged(
         self, judge: Judge, claims: Mapping[str, Marginal], derivation: Derivation | None = None
-    ) -> list[Ruling]:
+    ) -> list[Finding]:
         """Judge claims to the digits that they have. `derivation` knows the right answers."""
         if not (self.explains or self.digits):
             return judge(claims)
         for claim in claims.values() if self.digits else ():
             require_named_parameters(claim)
 
-        def explaining(some: Mapping[str, Marginal]) -> list[Ruling]:
+        def explaining(some: Mapping[str, Marginal]) -> list[Finding]:
             if derivation is None:
                 return judge(some)
             return [derivation.explained(each, precisely=bool(self.digits)) for each in judge(some)]
 
-        rulings = allowing_digits(explaining, claims, self.digits)
-        for rounding in (rounding for ruling in rulings for rounding in ruling.roundings):
+        findings, roundings = allowing_digits(explaining, claims, self.digits)
+        for rounding in roundings:
             name = rounding.exact.name
             if name not in self.roundings or rounding.cost > self.roundings[name].cost:
                 self.roundings[name] = rounding
-        return rulings
+        return findings
 
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Findings:
-    """What one statement adds to the twin.
-
-    Attributes
-    ----------
-    subject, covers
-        What it is about, for the title; and for the scope, unless that is the posterior itself.
-    variables
-        The variables that it makes a claim about.
-    compared
-        Its density checks, to be run again where the sampler goes.
-    claims
-        What the sampler's draws must satisfy, by the name of what they are about.
-    by_draws
-        The names for which those alone decide.
-    whole
-        Whether it is about the joint posterior, up to variables that nothing depends on.
-    constant
-        The log evidence, if a density check found it.
-    evidences
-        The log evidence that it claims, and the derived one.
-    presumes_proper
-        Whether its checks could pass though the posterior is improper.
-    grounds
-        What its agreement rests on, unless it is about the posterior itself.
-    harms
-        Errors that `digits` has let pass though they matter, each as "the subject: the error".
-    assertions, answers, predictives
-        What the report shows of it: claimed distributions, other claims, and whole predictives.
-    """
-
-    subject: str
-    checks: Sequence[Check]
-    variables: Collection[str] = ()
-    compared: Sequence[Compared] = ()
-    claims: Mapping[str, Sequence[Claim]] = field(default_factory=dict)
-    by_draws: Sequence[str] = ()
-    whole: bool = False
-    constant: float | None = None
-    evidences: tuple[float, float | None] | None = None
-    presumes_proper: bool = False
-    grounds: str = ""
-    harms: Sequence[str] = ()
-    covers: str = ""
-    assertions: Sequence[Assertion] = ()
-    answers: Sequence[Answer] = ()
-    predictives: Sequence[Marginal] = ()
-    notes: Sequence[str] = ()
-    facts: Mapping[str, object] = field(default_factory=dict)
+    def add_marginal(self, shown: Assertion, finding: Finding | None) -> None:
+        """Record a claimed marginal. Unless an exact check has upheld it, the draws decide."""
+        assert shown.claim
+        if finding and finding.holds:
+            self.claims[shown.name] = proven(finding.claims[shown.name])
+        else:
+            self.claims[shown.name] = unproven(shown.claim, reader(shown.name), self.digits)
+            self.by_draws.append(shown.name)
+        self.assertions.append(shown.after(finding) if finding else shown)

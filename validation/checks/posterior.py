@@ -11,8 +11,8 @@ from analytic.spec import InputError
 from validation.checks import conditionals, deterministics, evidence, kernels, marginals, predictive
 from validation.checks.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
 from validation.checks.density.claimed import LogDensity
-from validation.checks.inquiry import Findings, Inquiry
-from validation.checks.methods.by_density import Compared
+from validation.checks.finding import Finding
+from validation.checks.inquiry import Inquiry
 from validation.checks.methods.derived import BOUNDED_EFFORT
 from validation.checks.methods.rounding import checked_digits, proviso
 from validation.checks.subjects import ModelSubject
@@ -54,30 +54,28 @@ def model_twin(
     needed = stated.predictive is not None or stated.log_evidence is not None
     needed |= target.sampler(settings.sampler) is None
     effort, digits = FULL_EFFORT if needed else BOUNDED_EFFORT, checked_digits(stated.digits)
-    inquiry = Inquiry(target, settings, digits, effort, explains=explains)
-    parts = _examine(stated, inquiry)
-    if not parts:
+    inquiry = Inquiry(target, settings, digits, effort, explains)
+    _examine(stated, inquiry)
+    if not inquiry.subjects:
         raise InputError("there is no claim to verify")
-    return _twin(parts, inquiry)
+    return _twin(inquiry)
 
 
-def _examine(stated: Statements, inquiry: Inquiry) -> list[Findings]:
+def _examine(stated: Statements, inquiry: Inquiry) -> None:
     claimed = _marginals(inquiry.target, {} if stated.claims is None else stated.claims)
     free = {name: claim for name, claim in claimed.items() if name in inquiry.target.variables}
-    parts = []
     if stated.log_density is not None:
-        parts.append(kernels.examine(stated.log_density, inquiry))
+        kernels.examine(stated.log_density, inquiry)
     if free:
-        parts.append(marginals.examine(free, inquiry))
+        marginals.examine(free, inquiry)
     if functions := {name: claim for name, claim in claimed.items() if name not in free}:
-        parts.append(deterministics.examine(functions, inquiry))
+        deterministics.examine(functions, inquiry)
     if _given(stated.conditionals):
-        parts.append(conditionals.examine(stated.conditionals, inquiry))
+        conditionals.examine(stated.conditionals, inquiry)
     if _given(stated.predictive):
-        parts.append(predictive.examine(stated.predictive, inquiry))
+        predictive.examine(stated.predictive, inquiry)
     if stated.log_evidence is not None:
-        parts.append(evidence.examine(stated.log_evidence, inquiry))
-    return parts
+        evidence.examine(stated.log_evidence, inquiry)
 
 
 def _given(statement: object) -> bool:
@@ -91,52 +89,51 @@ def _marginals(target: Target, claims: object) -> dict[str, Marginal]:
     return wrap_claims(claims, shapes)
 
 
-def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
-    target, settings = inquiry.target, inquiry.settings
-    checks = [check for part in parts for check in part.checks]
-    claims = {name: own for part in parts for name, own in part.claims.items()}
-    by_draws = [name for part in parts for name in part.by_draws]
-    constant = next((part.constant for part in parts if part.constant is not None), None)
-    # Claims that multiply to the joint have shown it to be proper.
-    if constant is None and any(part.presumes_proper for part in parts):
+def _twin(inquiry: Inquiry) -> Twin:
+    target, settings, claims, by_draws = (
+        inquiry.target,
+        inquiry.settings,
+        inquiry.claims,
+        inquiry.by_draws,
+    )
+    checks = [*(finding.check for finding in inquiry.findings), *inquiry.checks]
+    # Claims that multiply to the joint give the evidence, and show the posterior to be proper.
+    products = (each for each in inquiry.findings if each.claims and each.constant is not None)
+    constant = next((each.constant for each in products), None)
+    if constant is None and inquiry.presumes_proper:
         checks += inquiry.derivation(claims).impropriety
     refuted = any(check.verdict == Verdict.DISAGREE for check in checks)
-    compared = [] if refuted else [each for part in parts for each in part.compared]
-
-    of_posterior = any(not part.covers for part in parts)
-    claimed = {name for part in parts for name in part.variables}
-    unclaimed = [name for name in target.variables if name not in claimed]
-    joint = any(part.whole for part in parts) or (constant is not None and not unclaimed)
-    scopes = [_scope(joint, unclaimed) if of_posterior else "", *(part.covers for part in parts)]
+    of_posterior = len(inquiry.scopes) < len(inquiry.subjects)
+    unclaimed = [name for name in target.variables if name not in inquiry.variables]
+    joint = inquiry.joint or (constant is not None and not unclaimed)
+    scopes = [_scope(joint, unclaimed) if of_posterior else "", *inquiry.scopes]
     if by_draws:
         scopes.append(f"for {', '.join(by_draws)} the draws decide, and {ONLY_DRAWS}")
     roundings = sorted(inquiry.roundings.values(), key=lambda rounding: -rounding.cost)
-    harms = [harm for part in parts for harm in part.harms]
-    notes = [note for part in parts for note in part.notes]
-    notes += [rounding.note for rounding in roundings[:_ROUNDINGS_NOTED]]
+    notes = [*inquiry.notes, *(rounding.note for rounding in roundings[:_ROUNDINGS_NOTED])]
     notes += [note for note in target.notes if note not in notes]
-    facts = {key: value for part in parts for key, value in part.facts.items()}
-    facts |= {"digits": inquiry.digits} if inquiry.digits else {}
-    grounds = [part.grounds for part in parts if part.grounds]
+    named = [each.name for each in inquiry.assertions]
+    notes += [*unclaimed_note(unclaimed if of_posterior else (), named), *inquiry.failures]
+    facts = inquiry.facts | ({"digits": inquiry.digits} if inquiry.digits else {})
+    grounds = [*inquiry.scopes.values()]
     if grounds and of_posterior:
         grounds.append("the other claims equal the model's posterior")
-    stated, derived = next((part.evidences for part in parts if part.evidences), (None, None))
+    stated, derived = inquiry.evidences
     # A discrete variable may rightly be certain, so it is watched only where the draws decide.
     others = [
         name
         for name, variable in target.variables.items()
         if name not in claims and (by_draws or not variable.discrete)
     ]
-    named = [each.name for part in parts for each in part.assertions]
     return Twin(
-        title=f"claims about {', '.join(part.subject for part in parts)}",
+        title=f"claims about {', '.join(inquiry.subjects)}",
         claims=[
             *(claim for own in claims.values() for claim in own),
             *watched(target, others, claims),
         ],
         sampler=target.sampler(settings.sampler) if claims or joint else None,
         exact_checks=checks,
-        checks_at_draws=partial(_at_draws, compared, target, settings),
+        checks_at_draws=partial(_at_draws, [] if refuted else inquiry.findings, target, settings),
         joint_checked=not by_draws,
         summary=_evidences(stated, derived if constant is None else constant),
         log_evidence=stated,
@@ -144,24 +141,24 @@ def _twin(parts: Sequence[Findings], inquiry: Inquiry) -> Twin:
         scope="the claims" if refuted else "; ".join(filter(None, scopes)),
         grounds="; ".join(grounds)
         or f"the closed form equals {target.language}'s density at every point tried",
-        proviso=proviso(inquiry.digits, roundings, harms) if inquiry.digits else "",
-        notes=[*notes, *unclaimed_note(unclaimed if of_posterior else (), named), *inquiry.notes],
+        proviso=proviso(inquiry.digits, roundings, inquiry.harms) if inquiry.digits else "",
+        notes=notes,
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
-        subject=_subject(parts, inquiry),
+        subject=_subject(inquiry),
         claimed=True,
         language=target.language,
         packages=target.packages,
     )
 
 
-def _subject(parts: Sequence[Findings], inquiry: Inquiry) -> ModelSubject:
+def _subject(inquiry: Inquiry) -> ModelSubject:
     return ModelSubject(
         target=inquiry.target,
         written=inquiry.target.written(),
         source=inquiry.fullest_derivation,
-        assertions=[each for part in parts for each in part.assertions],
-        further=[each for part in parts for each in part.answers],
-        predictives=[each for part in parts for each in part.predictives],
+        assertions=inquiry.assertions,
+        further=inquiry.answers,
+        predictives=inquiry.predictives,
     )
 
 
@@ -173,12 +170,12 @@ def _evidences(claimed: float | None, derived: float | None) -> dict[str, str]:
 
 
 def _at_draws(
-    comparisons: Sequence[Compared], target: Target, settings: Settings, draws: Draws
+    findings: Sequence[Finding], target: Target, settings: Settings, draws: Draws
 ) -> list[Check]:
     chains, length = draws.shape
     spots = np.arange(_DRAWS_PROBED) % chains, np.linspace(0, length - 1, _DRAWS_PROBED).astype(int)
     points = {name: draws.values[name][spots].astype(float) for name in target.variables}
-    return [each.at(points, settings.rng(4)) for each in comparisons if each.holds]
+    return [f.at_draws(points, settings.rng(4)) for f in findings if f.holds and f.at_draws]
 
 
 def _scope(joint: bool, unclaimed: Sequence[str]) -> str:

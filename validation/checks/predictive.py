@@ -1,7 +1,7 @@
 """A claimed posterior predictive: the marginal posterior of a replicate, unit by unit."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,9 +12,8 @@ from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
 from validation.checks.by_replicate import Replicate
 from validation.checks.claims import require_same_kind, unproven
-from validation.checks.inquiry import Findings, Inquiry
+from validation.checks.inquiry import Inquiry
 from validation.core.check import Check, Verdict
-from validation.core.claim import Claim
 from validation.core.draws import Draws
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of
@@ -29,22 +28,7 @@ _SCATTERED = 64
 type Unit = tuple[int, ...]
 
 
-@dataclass
-class _Report:
-    checks: list[Check] = field(default_factory=list)
-    claims: dict[str, list[Claim]] = field(default_factory=dict)
-    #: For each observed variable, its first unit, or the one that is wrong.
-    shown: dict[str, Assertion] = field(default_factory=dict)
-
-    def undecided(self, name: str, detail: str) -> None:
-        label, verdict = f"predictive of {name}", Verdict.INCONCLUSIVE
-        remedy = "claiming the posterior instead"
-        self.checks.append(
-            Check(name=label, kind="predictive", verdict=verdict, detail=detail, remedy=remedy)
-        )
-
-
-def examine(stated: object, inquiry: Inquiry) -> Findings:
+def examine(stated: object, inquiry: Inquiry) -> None:
     if not isinstance(stated, Mapping):
         raise InputError("predictive must be a dict from observed variables to SciPy distributions")
     observed = inquiry.derivation().target.observed
@@ -54,22 +38,22 @@ def examine(stated: object, inquiry: Inquiry) -> Findings:
     stated = {_unmasked(name, dist, observed): dist for name, dist in stated.items()}
     require_known("observed variable", stated, observed)
     claims = {name: _wrapped(name, dist, observed[name]) for name, dist in stated.items()}
-    report = _Report()
-    for name, claim in claims.items():
-        if left := _exactly(claim, observed[name], inquiry, report):
-            _by_simulation(claim, observed[name], left, inquiry, report)
     subject = f"the predictive of {', '.join(claims)}"
-    return Findings(
-        subject=subject,
-        covers=f"{subject}, entry by entry",
-        grounds="the claimed predictive equals the derived one",
-        checks=report.checks,
-        claims=report.claims,
-        by_draws=list(report.claims),
-        presumes_proper=True,
-        assertions=[*report.shown.values()],
-        predictives=[*claims.values()],
-    )
+    inquiry.subjects.append(subject)
+    inquiry.scopes[f"{subject}, entry by entry"] = "the claimed predictive equals the derived one"
+    inquiry.predictives += claims.values()
+    inquiry.presumes_proper = True
+    for name, claim in claims.items():
+        shown, left = _exactly(claim, observed[name], inquiry)
+        inquiry.assertions.append(shown)
+        if left:
+            _by_simulation(claim, observed[name], left, inquiry)
+
+
+def _undecided(name: str, detail: str) -> Check:
+    label, verdict = f"predictive of {name}", Verdict.INCONCLUSIVE
+    remedy = "claiming the posterior instead"
+    return Check(name=label, kind="predictive", verdict=verdict, detail=detail, remedy=remedy)
 
 
 def _unmasked(name: str, dist: object, observed: Mapping[str, Observed]) -> str:
@@ -126,8 +110,11 @@ def _of_unit(claim: Marginal, observed: Observed, unit: Unit) -> Marginal:
     return Marginal(name, dist, _unit_shape(claim, observed))
 
 
-def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Report) -> list[Unit]:
-    """Settle what the derivation can, and return the units that are left to the draws."""
+def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry) -> tuple[Assertion, list[Unit]]:
+    """Settle what the derivation can.
+
+    Return the unit to show, which is the first or a wrong one, and the units left to the draws.
+    """
     derivation, rng = inquiry.derivation(), inquiry.rng
     target, posterior = derivation.target, derivation.posterior
     points = scattered = representable(target.scatter(_SCATTERED, rng), target.variables)
@@ -140,35 +127,28 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry, report: _Rep
     units = _distinct_units(claim, observed, points, rng)
     first = _of_unit(claim, observed, units[0])
     shown = Assertion(name=first.name, shape=first.shape, about="predictive", claim=first)
-    report.shown[claim.name] = shown
     if derivation.impropriety:
-        report.undecided(claim.name, "there is none without a proper posterior")
-        return []
+        inquiry.checks.append(_undecided(claim.name, "there is none without a proper posterior"))
+        return shown, []
     if not solved or observed.unit_shape != _unit_shape(claim, observed):
-        return units
+        return shown, units
     for done, unit in enumerate(units[:_MOST_DERIVED]):
         inquiry.settings.progress(f"Deriving the predictive of {claim.name}", done / len(units))
         own = _of_unit(claim, observed, unit)
         replicate = Replicate(derivation, observed, unit, own.name, scattered, inquiry)
-        rulings = inquiry.rulings(replicate.judge, {own.name: own}, replicate.derivation)
-        if not rulings:
+        findings = inquiry.judged(replicate.judge, {own.name: own}, replicate.derivation)
+        if not findings:
             # The other units are of the same family, and would cost as much for nothing.
-            return units[done:]
-        (ruling,) = rulings
+            return shown, units[done:]
+        (finding,) = findings
         label = f"predictive of {own.name.removeprefix('new ')}"
-        report.checks.append(replace(ruling.check, name=label, kind="predictive"))
-        if not done or ruling.verdict == Verdict.DISAGREE:
-            report.shown[claim.name] = replace(
-                shown,
-                name=own.name,
-                claim=own,
-                verdict=ruling.verdict,
-                accepted=ruling.claims[own.name] if ruling.verdict == Verdict.AGREE else None,
-                source=replicate.derivation,
-            )
-        if ruling.verdict == Verdict.DISAGREE:
-            return []
-    return units[_MOST_DERIVED:]
+        inquiry.checks.append(replace(finding.check, name=label, kind="predictive"))
+        if not done or finding.refutes:
+            shown = replace(shown, name=own.name, claim=own, source=replicate.derivation)
+            shown = shown.after(finding)
+        if finding.refutes:
+            return shown, []
+    return shown, units[_MOST_DERIVED:]
 
 
 def _distinct_units(
@@ -213,19 +193,19 @@ def _marks(
 
 
 def _by_simulation(
-    claim: Marginal, observed: Observed, units: Sequence[Unit], inquiry: Inquiry, report: _Report
+    claim: Marginal, observed: Observed, units: Sequence[Unit], inquiry: Inquiry
 ) -> None:
     """Claim the distribution of replicates that are simulated at each of the sampler's draws."""
     target, name = inquiry.derivation().target, claim.name
     positions = np.arange(observed.data.size).reshape(observed.data.shape)
     entries = np.array([positions[unit] for unit in units])
     if entries.size > _MOST_SIMULATED:
-        report.undecided(
-            name, f"over {_MOST_SIMULATED:,} of its entries differ and are not derived"
-        )
+        detail = f"over {_MOST_SIMULATED:,} of its entries differ and are not derived"
+        inquiry.checks.append(_undecided(name, detail))
         return
     if observed.simulate(repeated(target.start, 1), entries, inquiry.rng) is None:
-        report.undecided(name, "it could not be derived, and the model cannot simulate it")
+        detail = "it could not be derived, and the model cannot simulate it"
+        inquiry.checks.append(_undecided(name, detail))
         return
 
     def replicates(index: int, draws: Draws) -> Array:
@@ -240,7 +220,8 @@ def _by_simulation(
             draws.memo[key] = np.full(shape, np.nan) if values is None else values.reshape(shape)
         return draws.memo[key][:, :, index]
 
-    report.claims[f"new {name}"] = [
+    inquiry.by_draws.append(f"new {name}")
+    inquiry.claims[f"new {name}"] = [
         each
         for index, unit in enumerate(units)
         for each in unproven(

@@ -1,18 +1,17 @@
 """A user's function from the other variables' values to one variable's distribution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.numerics.quiet import quiet
+from analytic.probing.lines import Variables
 from analytic.spec import Array, Frozen, InputError
-from analytic.spec.density import FreeVariable, Point, Points, count_of, take
+from analytic.spec.density import Point, Points, count_of, take
 from validation.checks.claims import require_same_kind
-from validation.checks.density.claimed import REFUSALS, typed
 from validation.checks.methods.by_table import ClaimedTable
 from validation.checks.overflow import overflows
-from validation.checks.watching import Watched
+from validation.checks.user_function import UserFunction
 from validation.mcmc.marginals import Marginal
 
 
@@ -24,55 +23,38 @@ class Fault:
     numerical: bool = True
 
 
-@dataclass(frozen=True, eq=False)
 class Update:
     """The claimed conditional of `name`, in a model with these `variables`."""
 
-    name: str
-    function: Callable[[Point], Frozen | Array]
-    variables: Mapping[str, FreeVariable]
-
-    def others(self, state: Point) -> Point:
-        return typed({n: value for n, value in state.items() if n != self.name}, self.variables)
-
-    def _failure(self, error: Exception) -> InputError:
-        names = ", ".join(name for name in self.variables if name != self.name) or "nothing"
-        return InputError(
-            f"the conditional of {self.name!r} failed with {error!r}; it gets a dict with {names}"
-        )
-
-    def _call(self, others: Point) -> Frozen | Array | Exception:
-        try:
-            with quiet():
-                return self.function(others)
-        except REFUSALS as error:
-            return error
-        except Exception as error:
-            raise self._failure(error) from error
+    def __init__(
+        self, name: str, function: Callable[[Point], Frozen | Array], variables: Variables
+    ) -> None:
+        self.name, self.variables = name, variables
+        others = {other: variable for other, variable in variables.items() if other != name}
+        self._call = UserFunction(f"the conditional of {name!r}", function, others)
+        self.others = self._call.argument
 
     def overflows_at(self, state: Point) -> bool:
-        return overflows(lambda: self.function(self.others(state)))
+        return overflows(lambda: self._call.function(self.others(state)))
 
     def variables_read(self, points: Points) -> set[str]:
         """Try the function. One that fails everywhere is bad input, and no wrong claim."""
-        read = set[str]()
-        states = (self.others(take(points, row)) for row in range(count_of(points)))
-        results = [self._call(Watched(state, read)) for state in states]
+        results = [self._call(take(points, row)) for row in range(count_of(points))]
         errors = list[InputError]()
         for returned in results:
             try:
                 if isinstance(returned, Exception):
-                    raise self._failure(returned) from returned
+                    raise self._call.failure(returned) from returned
                 self._claim(returned)
                 break
             except InputError as error:
                 errors.append(error)
         if errors and len(errors) == len(results):
             raise errors[0]
-        return read
+        return self._call.read
 
     def at(self, state: Point) -> Marginal | ClaimedTable | Fault:
-        returned = self._call(self.others(state))
+        returned = self._call(state)
         if isinstance(returned, Exception):
             return Fault(f"it fails with {returned!r}")
         try:

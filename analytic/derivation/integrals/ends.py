@@ -71,7 +71,8 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
         straight = abs(first - 2 * middle + last) < _STRAIGHT
-        if straight and not decays(first, last):
+        # Far below the peak, a level stretch may be a single step of the quantisation.
+        if straight and not decays(first, last) and first > peak.height - NEGLIGIBLE_MASS:
             raise improper(plane.names, LEVEL_TAIL)
         if straight and not plane.real[axis]:
             plane.ends[side, axis] = edge * LAST_STRETCH[quarter]

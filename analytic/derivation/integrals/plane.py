@@ -1,26 +1,22 @@
 """One or two continuous parameters as unconstrained axes, and the density's peak on them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
+from analytic.probing.modes import climb
 from analytic.probing.part import Metered, filled, noise_of
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of
 
 #: An entry of a variable.
 type Entry = tuple[str, int]
-#: From points to their log densities, which are NaN where lost.
-type Height = Callable[[Array], Array]
 
 # How far the axes go: on a log scale, and on the real line. Squares must not overflow.
 _LOG_RANGE, _REAL_RANGE = 300.0, 1e60
 #: Beyond these a posterior cannot lie, so that its tails can be seen.
 LOG_LIMIT, REAL_LIMIT = 100.0, 1e40
-_GRID = 2.0 ** np.arange(-6, 10)
-_MOST_ZOOMS, _MOST_SWEEPS = 40, 12
 # A ridge that is level for this many widths is level for as far as floating point can follow it.
 _ENDLESS = 1e20
 
@@ -128,69 +124,23 @@ class Peak:
     flat: bool = False
 
 
-def line_search(height: Height, position: Array, direction: Array) -> tuple[Array, float]:
-    """Return the highest point on a line, and the density's width there in units of `direction`."""
-    grid = np.concatenate([_GRID[0] * 8.0 ** np.arange(-12, 0), _GRID, 8.0 ** np.arange(4, 24)])
-    steps = np.concatenate([-grid[::-1], [0], grid])
-    width = 1.0
-    for _ in range(_MOST_ZOOMS):
-        logs = np.nan_to_num(
-            height(position + steps[:, None] * direction), nan=-np.inf, neginf=-np.inf
-        )
-        # On a plateau, stay near.
-        (high,) = np.nonzero(logs >= logs.max() - 1e-3)
-        best = high[np.abs(steps[high]).argmin()]
-        position, steps = position + steps[best] * direction, steps - steps[best]
-        fallen = np.abs(steps[logs < logs[best] - 0.5])
-        sides = [max(best - 1, 0), min(best + 1, len(steps) - 1)]
-        # At a boundary, only the side that has a density says how wide it is.
-        sloping = np.abs(steps[(logs < logs[best] - 0.5) & np.isfinite(logs)])
-        width = float(min(sloping if len(sloping) else fallen, default=np.abs(steps).max()))
-        drops = logs[best] - logs[sides]
-        blunt = np.all((drops < 0.5) | np.isinf(drops)) and np.any(drops < 0.5)
-        if blunt or np.all(position + steps[sides[1]] / 16 * direction == position):
-            break
-        steps = np.r_[np.linspace(steps[sides[0]], 0, 13), np.linspace(0, steps[sides[1]], 13)[1:]]
-    return position, width
-
-
-def _whitened(height: Height, position: Array, basis: Array) -> Array:
-    """Return a basis in which the curvature is the identity, or the same one if it has none."""
-    signs = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, -1], [1, -1], [-1, 1]])
-    logs = height(position + signs @ basis.T / 2)
-    cross = (logs[7] + logs[8] - logs[5] - logs[6]) / 4
-    curvature = 4 * np.array(
-        [[2 * logs[0] - logs[1] - logs[2], cross], [cross, 2 * logs[0] - logs[3] - logs[4]]]
-    )
-    if not np.isfinite(curvature).all():
-        return basis
-    values, vectors = np.linalg.eigh(curvature)
-    return basis @ vectors / np.sqrt(np.clip(np.abs(values), 1e-4, 1e4))
-
-
-def climb(plane: Plane, position: Array) -> Peak:
-    """Go uphill along lines, turning them towards the density's principal axes."""
+def peak_of(plane: Plane, position: Array) -> Peak:
+    """Climb from `position`, without leaving the axes."""
+    top = -np.inf
 
     def height(free: Array) -> Array:
+        nonlocal top
         logs, inside = (
             np.full(len(free), np.nan),
             np.all(np.clip(free, *plane.ends) == free, axis=1),
         )
         if inside.any():
             logs[inside] = plane.log_density(free[inside], top)[0]
+        # The climb asks for a single height once in each sweep, at the best point so far.
+        top = float(logs[0]) if len(free) == 1 else top
         return logs
 
-    basis, top = np.eye(len(position)), -np.inf
-    for sweep in range(_MOST_SWEEPS):
-        for k in range(len(position)):
-            position, width = line_search(height, position, basis[:, k])
-            basis[:, k] *= width
-        before, top = top, float(height(position[None])[0])
-        if len(position) == 1 or not np.isfinite(top):
-            break
-        basis = _whitened(height, position, basis)
-        if sweep and top - before < 0.05:
-            break
+    position, basis, _ = climb(height, position, np.eye(len(position)))
     upper = np.linalg.qr(basis.T, mode="r")
     root = upper.T * np.sign(np.diag(upper))
     flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())

@@ -16,7 +16,7 @@ from analytic.derivation.integrals.panels import (
     log_weights,
     missed,
 )
-from analytic.derivation.integrals.plane import Plane, climb
+from analytic.derivation.integrals.plane import Plane, peak_of
 from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, cheap_count, improper
 from analytic.probing.tails import fails_to_decay
 from analytic.spec import Array
@@ -68,7 +68,7 @@ class Quadrature:
         heights = np.nan_to_num(
             plane.log_density(positions, -np.inf)[0], nan=-np.inf, neginf=-np.inf
         )
-        self.peak = peak = climb(
+        self.peak = peak = peak_of(
             plane, positions[0 if np.isfinite(heights[0]) else heights.argmax()]
         )
         if not np.isfinite(peak.height):

@@ -6,20 +6,20 @@ import numpy as np
 from scipy import special
 
 from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
-from analytic.derivation.integrals.plane import line_search
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.mixture import Weights
-from analytic.numerics.batches import batches
+from analytic.numerics.batches import batched, batches
 from analytic.probing.effort import Stopped, improper
+from analytic.probing.modes import line_search
 from analytic.probing.part import Metered, filled, noise_of
+from analytic.probing.states import DiscreteEntries, every_state
 from analytic.probing.tails import decays
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated, take
 
 #: The most terms in a sum.
 MOST_TERMS = 2**20
-# An entry with more states than this is summed only where it has mass.
-_FULL_RANGE = 2**12
+# An entry with very many states is summed only where it has mass, at first so far from its mode.
 _FIRST_REACH = 12
 # What is left out of a sum, even weighed by its squared distance, is below the rounding.
 _LEFT_OUT = 1e-14
@@ -32,27 +32,19 @@ _MOST_NODES = 5_000_000
 
 def count_states(variables: Mapping[str, FreeVariable]) -> float:
     """Return the fewest terms that a sum over the integers among `variables` can have."""
-    spans = [(v.bounds[1] - v.bounds[0] + 1).ravel() for v in variables.values() if v.discrete]
-    spans = [np.where(span > _FULL_RANGE, 2 * _FIRST_REACH, span) for span in spans]
-    return float(np.prod([np.prod(span, dtype=float) for span in spans]))
+    entries = DiscreteEntries(variables)
+    return float(np.prod(np.where(entries.wide, 2 * _FIRST_REACH, entries.high - entries.low + 1)))
 
 
-class _DiscreteVariables:
-    """The integers of a density, end to end."""
+class _Window(DiscreteEntries):
+    """Finds the range of values of each discrete entry in which a density has its mass."""
 
     def __init__(self, density: Metered) -> None:
+        super().__init__(density.variables)
         self.density = density
-        self.sizes = {name: v.size for name, v in density.variables.items() if v.discrete}
-        self.names = ", ".join(self.sizes)
-        bounds = [density.variables[name].bounds for name in self.sizes]
-        self.low, self.high = (np.concatenate(ends) for ends in zip(*bounds, strict=True))
 
     def vector(self, point: Point) -> Array:
-        return np.concatenate([point[name] for name in self.sizes])
-
-    def points(self, vectors: Array) -> dict[str, Array]:
-        parts = np.split(vectors, np.cumsum([*self.sizes.values()])[:-1], axis=1)
-        return dict(zip(self.sizes, parts, strict=True))
+        return self.vectors(repeated(point, 1))[0]
 
     def log_density(self, point: Point, vectors: Array) -> Array:
         """Return the log density with the other variables as in `point`, or NaN if it is lost."""
@@ -66,7 +58,7 @@ class _DiscreteVariables:
 
     def first_window(self) -> tuple[Array, Array]:
         start = self.density.start
-        position, wide = self.vector(start), self.high - self.low >= _FULL_RANGE
+        position, wide = self.vector(start), self.wide
         for direction in np.tile(np.eye(len(position))[wide], (2, 1)):
             position = np.round(
                 line_search(lambda at: self.log_density(start, at), position, direction)[0]
@@ -75,10 +67,9 @@ class _DiscreteVariables:
         return np.where(wide, low, self.low), np.where(wide, high, self.high)
 
     def states(self, low: Array, high: Array) -> Array:
-        counts = high - low + 1
-        if np.prod(counts) > MOST_TERMS:
+        if np.prod(high - low + 1) > MOST_TERMS:
             raise Stopped(f"the sum over {self.names} needs more than {MOST_TERMS:,} terms")
-        return low + np.indices(counts.astype(int)).reshape(len(low), -1).T
+        return every_state(low, high)
 
     def reach_needed(self, point: Point, entry: int, sign: int, edge: float) -> float:
         """Return how far past `edge` there is still mass, on a line through the likeliest point."""
@@ -101,35 +92,29 @@ class _Summed(Metered):
     """`density` with its integers summed over `states`."""
 
     def __init__(self, density: Metered, states: Points) -> None:
-        self.density, self.states, self.effort = density, states, density.effort
+        self.source, self.states, self.effort = density, states, density.effort
         self.variables = {n: v for n, v in density.variables.items() if not v.discrete}
         self.start, self.cost = density.start, density.cost * count_of(states)
 
-    @property
-    def epsilon(self) -> float:
-        return self.density.epsilon
-
-    def terms(self, points: Points) -> tuple[Array, Array]:
-        """Return the log density and its size, with the axes point and state."""
+    def terms(self, points: Points) -> Array:
+        """Return the log density and its size, each with the axes point and state."""
         count, states = count_of(points), count_of(self.states)
         self.effort.require(count * self.cost)
-        results = []
-        for batch in batches(count * states, self.width):
+
+        def evaluate(batch: slice) -> tuple[Array, Array]:
             row, state = np.divmod(np.arange(batch.start, batch.stop), states)
-            at = take(points, row) | take(self.states, state)
-            results.append(self.density.log_density_and_size(at))
-        logs, sizes = (np.concatenate(r).reshape(count, -1) for r in zip(*results, strict=True))
-        return logs, sizes
+            return self.source.log_density_and_size(take(points, row) | take(self.states, state))
+
+        return np.reshape(batched(evaluate, count * states, self.width), (2, count, states))
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        results = []
-        for rows in batches(count_of(points), count_of(self.states)):
+        def evaluate(rows: slice) -> tuple[Array, Array]:
             logs, sizes = self.terms(take(points, rows))
             total = special.logsumexp(logs, axis=1)
             shares = np.exp(logs - total[:, None])
-            results.append((total, np.sum(np.where(shares > 0, shares * sizes, 0.0), axis=1)))
-        values, sizes = map(np.concatenate, zip(*results, strict=True))
-        return values, sizes
+            return total, np.sum(np.where(shares > 0, shares * sizes, 0.0), axis=1)
+
+        return batched(evaluate, count_of(points), count_of(self.states))
 
 
 def _masses(values: Array, shares: Array) -> Categorical:
@@ -177,11 +162,11 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
 
 def summed(density: Metered, hints: Points) -> Nodes:
     """Sum over a window of states, and widen it until nothing that matters lies outside."""
-    discrete = _DiscreteVariables(density)
+    discrete = _Window(density)
     low, high = discrete.first_window()
     while True:
         nodes = _over(density, discrete.points(discrete.states(low, high)), hints)
-        values = np.hstack([nodes.points[name] for name in discrete.sizes])
+        values = discrete.vectors(nodes.points)
         likeliest = {**density.start, **take(nodes.points, int(nodes.weights.fine.argmax()))}
         ends = [low.copy(), high.copy()]
         for side, (sign, edge, bound) in enumerate(

@@ -36,6 +36,11 @@ class Conditional(ABC):
     by_gradient: bool = True
 
     @property
+    def name(self) -> str:
+        """The variable, or the first of several."""
+        return next(iter(self.variables))
+
+    @property
     @abstractmethod
     def family(self) -> str: ...
 
@@ -108,6 +113,14 @@ class Conditional(ABC):
         total = np.sum([term.sum(axis=1) for term in terms], axis=0)
         return total, np.sum([np.abs(term).sum(axis=1) for term in terms], axis=0)
 
+    def evaluate(self, points: Points, epsilon: float) -> tuple[Array, Array, Array]:
+        """Also return how far the log density moves with the last digits of `points`."""
+        logs, sizes = self.log_density_and_size(points)
+        signs = {name: np.resize([1, -1, -1], points[name].shape[1:]) for name in self.variables}
+        nudged = {name: points[name] * (1 - 2 * epsilon * signs[name]) for name in self.variables}
+        moves = np.abs(self.log_density_and_size(nudged)[0] - logs)
+        return logs, sizes, np.nan_to_num(moves, nan=0.0, posinf=np.inf)
+
     def __len__(self) -> int:
         return len(self.settled)
 
@@ -120,6 +133,9 @@ class Conditional(ABC):
 
     def rows(self, which: Array | slice) -> Self:
         return self._with({name: values[which] for name, values in self._arrays().items()})
+
+    def tiled(self, times: int) -> Self:
+        return self.rows(np.tile(np.arange(len(self)), times)) if times > 1 else self
 
     def given(self, density: Metered, points: Points) -> Self:
         """Fit a row to each point, starting from this conditional's first row."""

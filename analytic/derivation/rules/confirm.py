@@ -1,4 +1,8 @@
-"""Whether conditionals are the density's own: their ratio to it must be constant."""
+"""Whether fitted conditionals are the density's own, by the log-ratio test.
+
+Each row, which is one value of the other variables, is a test of its own. The conditionals pick
+the test points: in their mass, well beyond it, and remote.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,19 +12,19 @@ from scipy import special
 
 from analytic.derivation.rules.base import DIVERGENT_REACH, Conditional
 from analytic.numerics.batches import batches
-from analytic.numerics.tolerances import COARSE, rounding
+from analytic.numerics.tolerances import COARSE, FARTHEST_SCORE, rounding
 from analytic.probing.effort import cheap_count
+from analytic.probing.log_ratio import LogRatio
 from analytic.probing.part import Metered, noise_of
 from analytic.probing.states import in_every_state
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined, take
 
-#: Beyond this much rounding in the log density, a match says too little to be called exact.
-TOO_NOISY = COARSE / 5
 #: The fewest points that a row is tried at.
 FEWEST_PROBES = 24
-# The farthest quantile is at this Normal score, where 1e-12 of the mass is left.
-_FARTHEST, _MOST_IN_THE_MASS = 7.0, 1_000
+# Beyond this much rounding in the log density, a match says too little to be called exact.
+_TOO_NOISY = COARSE / 5
+_MOST_IN_THE_MASS = 1_000
 # Well beyond the mass, a near miss is plain. Still further, another mode would show.
 _WIDE, _REMOTE = 8.0, 60.0
 # A misfit times the density there, relative to its middle, that moves no result.
@@ -28,176 +32,19 @@ _HARMLESS = 1e-11
 # Triples of points this close show the rounding, since a smooth misfit barely bends between them.
 _TRIPLES, _CLOSE = 3, 1e-3
 # The fitted parameters carry rounding too, which grows with the distance from the middle.
-_LEVERAGE, _FIT_ERROR = 25.0, 1e-12
+_LEVERAGE, _FIT_ERROR = 12.5, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Confirmation:
-    """For each row: whether the ratio was constant, and the rounding that could hide a misfit."""
+    """For each row: whether the ratio was constant, and whether rounding could hide a misfit."""
 
     holds: Array
-    noise: Array
-
-
-@dataclass(frozen=True, eq=False)
-class _Gaps:
-    """The log density, less the conditionals'. The axes are probe and row."""
-
-    model: Array
-    fitted: Array
-    size: Array
-    sensitivity: Array
+    noisy: Array
 
     @property
-    def excess(self) -> Array:
-        """How far the gap is from that at the centre, which is the first probe."""
-        gap = self.model - self.fitted
-        return gap - gap[0]
-
-    @property
-    def drop(self) -> Array:
-        return np.abs(self.fitted - self.fitted[0])
-
-    def noise(self, density: Metered) -> Array:
-        """Return each row's rounding in the mass: as the terms imply it, and as triples show it."""
-        close = slice(1, 1 + 3 * _TRIPLES)
-        triples = (self.model - self.fitted)[close].reshape(_TRIPLES, 3, -1)
-        bends = np.abs(triples[:, 0] - 2 * triples[:, 1] + triples[:, 2])
-        sensitivity = np.fmax(self.sensitivity[0], np.median(self.sensitivity[close], axis=0))
-        return (
-            noise_of(self.size[0], density) + np.nan_to_num(np.median(bends, axis=0)) + sensitivity
-        )
-
-    def tolerance(self, noise: Array, epsilon: float) -> Array:
-        of_the_values = rounding(self.size + self.size[0], epsilon) + 4 * self.sensitivity
-        of_the_fit = (4 * noise + _FIT_ERROR) * (np.nan_to_num(self.drop, posinf=0.0) + _LEVERAGE)
-        return of_the_values + of_the_fit
-
-    def matches(self, tolerance: Array) -> Array:
-        level = np.isfinite(self.model) & (np.abs(self.excess) <= tolerance)
-        return np.where(self.fitted == -np.inf, self.model == -np.inf, level)
-
-
-def nudged(values: Points, epsilon: float) -> dict[str, Array]:
-    """Move each number by a few units in its last place, neighbours in opposite directions."""
-    signs = {n: np.resize([1, -1, -1], v.shape[1:]) for n, v in values.items()}
-    return {name: v * (1 - 2 * epsilon * signs[name]) for name, v in values.items()}
-
-
-def sensitivity_of(
-    conditional: Conditional, values: Points, fitted: Array, epsilon: float
-) -> Array:
-    """Return how much the last digits of `values` matter to the conditional's log density there."""
-    own = {name: values[name] for name in conditional.variables}
-    moved, _ = conditional.log_density_and_size(nudged(own, epsilon))
-    return np.nan_to_num(np.abs(moved - fitted), nan=0.0, posinf=np.inf)
-
-
-def _tiled(conditional: Conditional, times: int) -> Conditional:
-    return (
-        conditional.rows(np.tile(np.arange(len(conditional)), times)) if times > 1 else conditional
-    )
-
-
-def _measure(
-    density: Metered, conditionals: Sequence[Conditional], points: Points, probes: Points
-) -> _Gaps:
-    """`probes` has values for the conditionals' variables, behind the axes probe and row."""
-    results = []
-    rows, footprint = (
-        count_of(points),
-        density.width + sum(conditional.footprint for conditional in conditionals),
-    )
-    for block in batches(count_of(probes), rows * footprint):
-        times = block.stop - block.start
-        at = take(points, np.tile(np.arange(rows), times))
-        at |= {name: v[block].reshape(-1, *v.shape[2:]) for name, v in probes.items()}
-        model, size = density.log_density_and_size(at)
-        fitted, sensitivity = np.zeros((2, len(model)))
-        for conditional in conditionals:
-            tiled = _tiled(conditional, times)
-            value, own_size = tiled.log_density_and_size(at)
-            fitted, size = fitted + value, size + own_size
-            sensitivity += sensitivity_of(tiled, at, value, density.epsilon)
-        results.append(np.reshape([model, fitted, size, sensitivity], (4, times, rows)))
-    return _Gaps(*np.concatenate(results, axis=1))
-
-
-def _spread(rng: np.random.Generator, count: int, conditional: Conditional, reach: float) -> Array:
-    """Return `count` values for each score, which cover -`reach` to `reach` in its own order."""
-    levels = np.linspace(-reach, reach, count)[:, None, None] + np.zeros(
-        (len(conditional), conditional.scores)
-    )
-    inner = np.abs(levels) < reach
-    return rng.permuted(levels + inner * rng.uniform(-1, 1, levels.shape) * reach / count, axis=0)
-
-
-def _positions(conditional: Conditional, numbers: Array, by_quantile: bool) -> Points:
-    parts = []
-    for block in batches(len(numbers), len(conditional) * conditional.footprint):
-        tiled, flat = (
-            _tiled(conditional, block.stop - block.start),
-            numbers[block].reshape(-1, conditional.scores),
-        )
-        values = tiled.at(flat) if by_quantile else tiled.away(flat)
-        parts.append({n: v.reshape(-1, len(conditional), *v.shape[1:]) for n, v in values.items()})
-    return joined(*parts)
-
-
-def _probes(
-    conditionals: Sequence[Conditional],
-    count: int,
-    even: int,
-    rng: np.random.Generator,
-    divergent: bool,
-) -> tuple[Points, Array]:
-    """Return test points, and the kind of each: centre, triple, mass, wide or remote.
-
-    `even` more points in the mass have equal shares of it between them.
-    """
-    mass, remote = min(count // 4 + 2, _MOST_IN_THE_MASS), count // 12 + 1
-    wide = count - 1 - 3 * _TRIPLES - mass - remote
-    sizes = {
-        "centre": 1,
-        "triple": 3 * _TRIPLES,
-        "mass": mass + even,
-        "wide": wide,
-        "remote": remote,
-    }
-    probes: dict[str, Array] = {}
-    for conditional in conditionals:
-        bulk = rng.normal(size=(_TRIPLES, len(conditional), conditional.scores))
-        triples = [z + step * _CLOSE for z in bulk for step in (-1, 0, 1)]
-        shares = rng.permuted(np.indices((even, len(conditional), conditional.scores))[0], axis=0)
-        evenly = special.ndtri((shares + rng.uniform(0.01, 0.99, shares.shape[1:])) / even)
-        scores = np.concatenate([triples, _spread(rng, mass, conditional, _FARTHEST), evenly])
-        reach = DIVERGENT_REACH if divergent else _REMOTE
-        steps = np.concatenate(
-            [_spread(rng, wide, conditional, _WIDE), _spread(rng, remote, conditional, reach)]
-        )
-        centre = {name: values[None] for name, values in conditional.centre().items()}
-        probes |= joined(
-            centre,
-            _positions(conditional, scores, not divergent),
-            _positions(conditional, steps, False),
-        )
-    return probes, np.repeat([*sizes], [*sizes.values()])
-
-
-def _states(
-    density: Metered, conditionals: Sequence[Conditional], mass: Points, rng: np.random.Generator
-) -> Points:
-    """Return probes from `mass`, with the conditionals' integers in every state."""
-    variables = {
-        name: v for conditional in conditionals for name, v in conditional.variables.items()
-    }
-    rows, alone = len(conditionals[0]), sum(conditional.scores for conditional in conditionals) == 1
-    # Only the first row's probes are drawn on. Each row takes its own of the same number.
-    first = {name: mass[name][:, 0] for name, v in variables.items() if v.discrete}
-    first["probe number"] = np.arange(count_of(mass))
-    states = in_every_state({} if alone else variables, first, rows * density.cost, rng)
-    probes = take(mass, states.pop("probe number"))
-    return probes | {name: np.repeat(v[:, None], rows, axis=1) for name, v in states.items()}
+    def exact(self) -> bool:
+        return bool(np.all(self.holds & ~self.noisy))
 
 
 def confirm(
@@ -212,48 +59,140 @@ def confirm(
 
     Where they have mass, the ratio must be constant to within rounding. Beyond, a model may
     underflow, but must not have mass that they lack. `hints` are further points to try.
-    More than the fewest points make a final check, which adds a stratified sample if that is cheap.
     """
-    divergent = any(conditional.divergent.any() for conditional in conditionals)
-    cost = count_of(points) * (
-        density.cost + sum(conditional.footprint for conditional in conditionals)
+    groups = _test_points(density, conditionals, count, hints, rng)
+    kinds = np.repeat([*groups], [*map(count_of, groups.values())])[:, None]
+    model, fitted, size, sensitivity = _evaluate(
+        density, conditionals, points, joined(*groups.values())
     )
-    even = cheap_count(cost) if count > FEWEST_PROBES and not divergent else 0
-    probes, kinds = _probes(conditionals, count, even, rng, divergent)
-    if not divergent:
-        probes = joined(probes, _states(density, conditionals, take(probes, kinds == "mass"), rng))
-        kinds = np.append(kinds, ["mass"] * (count_of(probes) - len(kinds)))
-    if hints and not divergent:
-        rows = np.zeros(count_of(points), dtype=int)
-        probes = joined(probes, {name: hints[name][:, None][:, rows] for name in probes})
-        kinds = np.append(kinds, ["remote"] * (count_of(probes) - len(kinds)))
-    found = _measure(density, conditionals, points, probes)
-    # A long, thin Normal is fitted only as well as its width is known at its length.
-    noise = found.noise(density) + density.epsilon * sum(
-        conditional.loss for conditional in conditionals
+    in_triples = kinds[:, 0] == "triple"
+    bends = np.diff((model - fitted)[in_triples].reshape(_TRIPLES, 3, -1), 2, axis=1)[:, 0]
+    # The rounding in the mass: as the terms imply it, as the triples show it, and from the fit.
+    noise = (
+        noise_of(size[0], density)
+        + np.fmax(sensitivity[0], np.median(sensitivity[in_triples], axis=0))
+        + np.nan_to_num(np.median(np.abs(bends), axis=0))
+        + density.epsilon * sum(each.loss for each in conditionals)
     )
-    tolerance = found.tolerance(noise, density.epsilon)
-    passes = found.matches(tolerance)
-    if not divergent:
-        passes |= _excused(
-            found,
-            kinds[:, None],
-            tolerance,
-            sum(conditional.scores for conditional in conditionals),
-        )
-    return Confirmation(passes.all(axis=0), noise)
+    depth = np.abs(fitted - fitted[0])
+    of_the_fit = (4 * noise + _FIT_ERROR) * (np.nan_to_num(depth, posinf=0.0) + _LEVERAGE)
+    tolerance = rounding(size, density.epsilon) + 4 * sensitivity + of_the_fit
+    ratio = LogRatio(model, fitted, tolerance, kinds == "centre")
+    matches = ratio.shared & (np.abs(ratio.errors) <= ratio.allowed)
+    matches |= (model == -np.inf) & (fitted == -np.inf)
+    if not any(each.divergent.any() for each in conditionals):
+        matches |= _excused(ratio, kinds, depth, sum(each.scores for each in conditionals))
+    return Confirmation(matches.all(axis=0), ~(noise < _TOO_NOISY))
 
 
-def _excused(found: _Gaps, kinds: Array, tolerance: Array, entries: int) -> Array:
-    """Flag the probes beyond the mass at which a mismatch says nothing against the conditionals."""
-    excess, drop, wide, remote = found.excess, found.drop, kinds == "wide", kinds == "remote"
-    underflows = ~np.isfinite(found.model) | ((found.fitted == -np.inf) & ~np.isfinite(tolerance))
-    more_mass = np.isfinite(found.model) & (excess > tolerance + 1 + 1e-3 * drop)
+def _excused(ratio: LogRatio, kinds: Array, depth: Array, entries: int) -> Array:
+    """Flag the points beyond the mass at which a mismatch says nothing against the conditionals."""
+    wide, remote, excess = kinds == "wide", kinds == "remote", ratio.errors
+    underflows = ~np.isfinite(ratio.model) | (
+        (ratio.claim == -np.inf) & ~np.isfinite(ratio.allowed)
+    )
+    more_mass = np.isfinite(ratio.model) & (excess > ratio.allowed + 1 + 1e-3 * depth)
     # A term loses its digits before it underflows, which is harmless where there is no mass.
     saturates = ((wide | remote) & underflows).any(axis=0)
-    harmless = (np.log(np.abs(excess)) - drop / entries < np.log(_HARMLESS)) & (excess < drop / 20)
+    harmless = (np.log(np.abs(excess)) - depth / entries < np.log(_HARMLESS)) & (
+        excess < depth / 20
+    )
     return (
-        (wide & underflows & (found.model != np.inf))
+        (wide & underflows & (ratio.model != np.inf))
         | (remote & ~more_mass)
         | (saturates & harmless)
     )
+
+
+def _evaluate(
+    density: Metered, conditionals: Sequence[Conditional], points: Points, probes: Points
+) -> Array:
+    """Return both log densities, their terms' size and their sensitivity, by probe and row."""
+    results, rows = [], count_of(points)
+    footprint = density.width + sum(each.footprint for each in conditionals)
+    for block in batches(count_of(probes), rows * footprint):
+        times = block.stop - block.start
+        at = take(points, np.tile(np.arange(rows), times))
+        at |= {name: v[block].reshape(-1, *v.shape[2:]) for name, v in probes.items()}
+        model, size = density.log_density_and_size(at)
+        own = [each.tiled(times).evaluate(at, density.epsilon) for each in conditionals]
+        fitted, own_size, sensitivity = np.sum(own, axis=0)
+        results.append(np.reshape([model, fitted, size + own_size, sensitivity], (4, times, rows)))
+    return np.concatenate(results, axis=1)
+
+
+def _test_points(
+    density: Metered,
+    conditionals: Sequence[Conditional],
+    count: int,
+    hints: Points | None,
+    rng: np.random.Generator,
+) -> dict[str, Points]:
+    """Return the points of each kind. Their values have the axes probe and row first.
+
+    More than the fewest points make a final check, which adds a stratified sample if that is cheap.
+    """
+    rows, divergent = len(conditionals[0]), any(each.divergent.any() for each in conditionals)
+    cost = rows * (density.cost + sum(each.footprint for each in conditionals))
+    strata = cheap_count(cost) if count > FEWEST_PROBES and not divergent else 0
+    each_own = [_points_of(each, count, strata, divergent, rng) for each in conditionals]
+    groups: dict[str, Points] = {
+        kind: {name: values for own in each_own for name, values in own[kind].items()}
+        for kind in each_own[0]
+    }
+    if divergent:
+        return groups
+    if sum(each.scores for each in conditionals) > 1:
+        groups["state"] = _in_other_states(density, groups["mass"], rng)
+    if hints:
+        in_each_row = {n: np.repeat(hints[n][:, None], rows, axis=1) for n in groups["remote"]}
+        groups["remote"] = joined(groups["remote"], in_each_row)
+    return groups
+
+
+def _points_of(
+    conditional: Conditional, count: int, strata: int, divergent: bool, rng: np.random.Generator
+) -> dict[str, Points]:
+    """Return one conditional's points of each kind. A divergent one has no quantiles to go by."""
+    shape = len(conditional), conditional.scores
+
+    def across(count: int, reach: float) -> Array:
+        """Return numbers from -`reach` to `reach`, in another order for each entry."""
+        levels = np.linspace(-reach, reach, count)[:, None, None] + np.zeros(shape)
+        jitter = (np.abs(levels) < reach) * rng.uniform(-1, 1, levels.shape) * reach / count
+        return rng.permuted(levels + jitter, axis=0)
+
+    def values(numbers: Array, *, by_quantile: bool) -> Points:
+        parts = []
+        for block in batches(len(numbers), len(conditional) * conditional.footprint):
+            tiled = conditional.tiled(block.stop - block.start)
+            found = (tiled.at if by_quantile else tiled.away)(numbers[block].reshape(-1, shape[1]))
+            parts.append({n: v.reshape(-1, shape[0], *v.shape[1:]) for n, v in found.items()})
+        return joined(*parts)
+
+    mass, remote = min(count // 4 + 2, _MOST_IN_THE_MASS), count // 12 + 1
+    wide = count - 1 - 3 * _TRIPLES - mass - remote
+    triples = [z + k * _CLOSE for z in rng.normal(size=(_TRIPLES, *shape)) for k in (-1, 0, 1)]
+    stratum = rng.permuted(np.indices((strata, *shape))[0], axis=0)
+    stratified = special.ndtri((stratum + rng.uniform(0.01, 0.99, shape)) / strata)
+    scores = np.concatenate([triples, across(mass, FARTHEST_SCORE), stratified])
+    steps = np.r_[across(wide, _WIDE), across(remote, DIVERGENT_REACH if divergent else _REMOTE)]
+    near, far = values(scores, by_quantile=not divergent), values(steps, by_quantile=False)
+    return {
+        "centre": {name: middle[None] for name, middle in conditional.centre().items()},
+        "triple": take(near, slice(len(triples))),
+        "mass": take(near, slice(len(triples), None)),
+        "wide": take(far, slice(wide)),
+        "remote": take(far, slice(wide, None)),
+    }
+
+
+def _in_other_states(density: Metered, mass: Points, rng: np.random.Generator) -> Points:
+    """Return points from `mass`, with their discrete variables in every state."""
+    variables = {name: density.variables[name] for name in mass if density.variables[name].discrete}
+    rows = next(iter(mass.values())).shape[1]
+    # The states are chosen for the first row, and each row takes its own point of the same number.
+    first = {name: mass[name][:, 0] for name in variables} | {"": np.arange(count_of(mass))}
+    states = dict(in_every_state(variables, first, rows * density.cost, rng))
+    points = take(mass, states.pop(""))
+    return points | {name: np.repeat(v[:, None], rows, axis=1) for name, v in states.items()}

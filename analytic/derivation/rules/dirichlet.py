@@ -33,10 +33,6 @@ class Dirichlet(Conditional):
         return cls(variables={name: variable}, settled=np.zeros(1, dtype=bool), alpha=alpha)
 
     @property
-    def name(self) -> str:
-        return next(iter(self.variables))
-
-    @property
     def proper(self) -> Array:
         return each_row((self.alpha > 0) & np.isfinite(self.alpha))
 

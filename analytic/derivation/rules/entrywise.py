@@ -49,10 +49,6 @@ class Entrywise(Conditional):
         )
 
     @property
-    def name(self) -> str:
-        return next(iter(self.variables))
-
-    @property
     def family(self) -> str:
         root = "square root of " if self.kind.power == 2 else ""
         return f"{'truncated ' if self.dist.truncated else ''}{root}{self.kind.family}"

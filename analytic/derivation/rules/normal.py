@@ -12,7 +12,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.exponential import SD_STEP
 from analytic.distributions.normal import Normal
-from analytic.numerics.batches import batches
+from analytic.numerics.batches import batched
 from analytic.probing.part import Metered, noise_of
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, take
@@ -108,12 +108,15 @@ class NormalBlock(Conditional):
         table = np.concatenate([np.zeros_like(steps[..., :1]), steps, -steps], axis=-1)
         one = np.concatenate([np.arange(1 + 2 * size), 1 + first])
         other = np.concatenate([np.zeros(1 + 2 * size, dtype=int), 1 + second])
-        results = []
-        for batch in batches(len(self) * tries, density.width):
+
+        def evaluate(batch: slice) -> tuple[Array, Array]:
             row, k = np.divmod(np.arange(batch.start, batch.stop), tries)
             positions = origin[row] + table[row, :, one[k]] + table[row, :, other[k]]
-            results.append(density.log_density_and_size(take(points, row) | self._split(positions)))
-        logs, sizes = (np.concatenate(r).reshape(-1, tries) for r in zip(*results, strict=True))
+            return density.log_density_and_size(take(points, row) | self._split(positions))
+
+        logs, sizes = np.reshape(
+            batched(evaluate, len(self) * tries, density.width), (2, -1, tries)
+        )
         ahead, behind, both = np.split(logs[:, 1:] - logs[:, :1], [size, 2 * size], axis=1)
         curvature = -(ahead + behind)[..., None] * np.eye(size)
         crossed = ahead[:, first] + ahead[:, second] - both

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.derivation.rules.base import Conditional
-from analytic.derivation.rules.confirm import confirm
+from analytic.derivation.rules.confirm import FEWEST_PROBES, confirm
 from analytic.derivation.rules.dirichlet import Dirichlet
 from analytic.derivation.rules.entrywise import Entrywise
 from analytic.derivation.rules.normal import NormalBlock
@@ -41,8 +41,8 @@ ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
 )
 #: The most entries in a Normal block whose entries depend on each other.
 LARGEST_BLOCK = 2_000
-#: The most states of an entry that gets a table of its own.
-MOST_STATES = 1_000
+# The most states of an entry that gets a table of its own.
+_MOST_IN_A_TABLE = 1_000
 # Evaluations in one fit by values: so few that a gradient would not pay, and too many.
 _FEW_VALUES, _MOST_BY_VALUES = 24, 1_500
 # Terms of this total size leave a fit by values fewer than ten digits.
@@ -59,7 +59,7 @@ def _is_real(variable: FreeVariable) -> bool:
 
 
 def has_a_table(variable: FreeVariable) -> bool:
-    return bool(np.max(variable.high) - np.min(variable.low) < MOST_STATES)
+    return bool(np.max(variable.high) - np.min(variable.low) < _MOST_IN_A_TABLE)
 
 
 def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
@@ -173,23 +173,26 @@ def find_conditionals(
     """Return the conditional of each of `names` that has one."""
     found = {}
     for name, guesses in candidates(density, take(bases, 0), names).items():
-        conditionals = (established(density, guess, bases, rng) for guess in guesses)
-        if (
-            conditional := next(
-                (conditional for conditional in conditionals if conditional is not None), None
-            )
-        ) is not None:
-            found[name] = conditional
+        for guess in guesses:
+            if conditional := established(density, guess, bases, rng):
+                found[name] = conditional
+                break
     return found
 
 
+def exact_conditional(
+    density: Metered, hints: Points, rng: np.random.Generator
+) -> Conditional | None:
+    """Return the closed form of a density of one variable, if it passes a thorough test."""
+    here = repeated(density.start, 1)
+    for conditional in find_conditionals(density, here, [*density.variables], rng).values():
+        if confirm(density, [conditional], here, rng, 10 * FEWEST_PROBES, hints).exact:
+            return conditional
+    return None
+
+
 def is_normal(conditional: Conditional) -> bool:
-    plain = (
-        isinstance(conditional, Entrywise)
-        and conditional.kind is Normal
-        and not conditional.dist.truncated
-    )
-    return plain or isinstance(conditional, NormalBlock)
+    return conditional.family == "normal"
 
 
 def joint_normal(

@@ -126,7 +126,7 @@ def _link(
 
 def find_links(outer: Collapsed, points: Points, rng: np.random.Generator) -> Links | None:
     """Return how the inner blocks depend on the outer, or None if some marginal is not closed."""
-    inner = outer.density
+    inner = outer.source
     assert isinstance(inner, Collapsed)
     tries = _tries(inner, *outer.given(points), rng)
     links = {}
@@ -161,7 +161,7 @@ def student_form(
     outer: Collapsed, name: str, link: Array, points: Points, shape: tuple[int, ...]
 ) -> ClosedForm | None:
     """Return the variable's whole conditional, if it is a t in each entry or a multivariate t."""
-    inner = outer.density
+    inner = outer.source
     assert isinstance(inner, Collapsed)
     assert count_of(points) == 1
     scales, centred = outer.given(points)

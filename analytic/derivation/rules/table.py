@@ -30,10 +30,6 @@ class DiscreteConditional(Conditional):
         return cls(variables={name: variable}, settled=np.zeros(1, bool), log_masses=log_masses)
 
     @property
-    def name(self) -> str:
-        return next(iter(self.variables))
-
-    @property
     def _states(self) -> Array:
         return np.min(self.variables[self.name].low) + np.arange(self.log_masses.shape[-1])
 

@@ -45,10 +45,6 @@ class Wishart(Conditional):
         )
 
     @property
-    def name(self) -> str:
-        return next(iter(self.variables))
-
-    @property
     def family(self) -> str:
         return "inverse_wishart" if self.inverted else "wishart"
 

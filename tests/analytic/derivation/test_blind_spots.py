@@ -138,7 +138,7 @@ def test_mass_beyond_the_models_digits_is_not_dropped():
 
 def test_an_edge_that_rounding_makes_is_no_bound():
     found = derived(lambda x: np.log(1 - special.expit(x)) + normal(x), x=real())
-    assert not found.derivation.bounds
+    assert not found.bounds
     assert found.log_evidence == pytest.approx(np.log(0.5), abs=1e-9)
 
 

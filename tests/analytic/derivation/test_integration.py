@@ -222,4 +222,4 @@ def test_a_stated_limit_is_met_with_little_effort(words):
     function, variable = PAST_A_LIMIT[words]
     found = derived(function, x=variable)
     assert words in found.unsolved[0].reason
-    assert found.derivation.whole.effort.spent < FULL_EFFORT / 20
+    assert found.whole.effort.spent < FULL_EFFORT / 20

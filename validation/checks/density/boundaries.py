@@ -1,4 +1,8 @@
-"""Boundaries, where one side's density ends and the other's goes on."""
+"""Boundaries, where one side's density ends and the other's goes on.
+
+Such a boundary refutes a claim only if there is mass behind it. It is located on the line from the
+centre to a point at which only one side has a density.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,11 +15,15 @@ from analytic.probing.boundary import find_boundary
 from analytic.probing.lines import one_entry_each
 from analytic.probing.tails import has_finite_mass
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
+from analytic.spec.density import FreeVariable, Point, Points, count_of, joined, repeated, take
 from validation.checks.density.rounding_error import Evaluations, RoundingEstimator
 from validation.mcmc.marginals import entry_names
 
+TOO_WIDE = "the claim allows values that the model rules out"
+TOO_NARROW = "the claim rules out values that the model allows"
+# Two points differ if they are more roundings apart, and more than a boundary is located to.
 _ROUNDINGS, _RESOLVED = 64, 1e-100
+# Multiples of the way from the centre to a boundary: just behind it, and on the opposite side.
 _FURTHER = 1 + np.array([1e-3, 1e-6, 1e-9])
 _BACKWARDS = -np.geomspace(0.01, 100, 16)
 _MOST_BOUNDS_CROSSED = 16
@@ -43,7 +51,7 @@ class Boundary:
 
     def hides(self, points: Points) -> Array:
         """Flag points that lie behind the boundary in the same entries as the counterexample."""
-        behind = np.ones(len(next(iter(points.values()))), dtype=bool)
+        behind = np.ones(count_of(points), dtype=bool)
         for name, index in self.entries:
             before, counterexample = (
                 np.ravel(r.points[name])[index] for r in (self.before, self.counterexample)
@@ -140,11 +148,11 @@ def _on_own_bound(estimator: RoundingEstimator, boundary: Boundary, name: str, i
 def describe(estimator: RoundingEstimator, boundary: Boundary) -> str:
     model, claim = boundary.counterexample.model[0], boundary.counterexample.claim[0]
     if boundary.ends_the_model and model == -np.inf:
-        text = "the claim allows values that the model rules out"
+        text = TOO_WIDE
     elif boundary.ends_the_model:
         text = f"the model's density is {model} where the claim has mass"
     elif claim == -np.inf:
-        text = "the claim rules out values that the model allows"
+        text = TOO_NARROW
     else:
         text = f"the claim is {claim} where the model has mass"
     if len(boundary.entries) == 1:
@@ -163,7 +171,7 @@ def describe(estimator: RoundingEstimator, boundary: Boundary) -> str:
     return text
 
 
-def past_declared_bounds(estimator: RoundingEstimator) -> Iterator[Points]:
+def past_declared_bounds(estimator: RoundingEstimator) -> Iterator[Point]:
     """Yield points with one entry a little past the model's own bounds, the nearest ones first."""
     for name, variable in estimator.density.variables.items():
         if variable.support not in ("box", "discrete") or _has_few_states(variable):
@@ -179,8 +187,10 @@ def past_declared_bounds(estimator: RoundingEstimator) -> Iterator[Points]:
 
 def _highest_of(
     estimator: RoundingEstimator, name: str, entries: Array, values: Array
-) -> Iterator[Points]:
+) -> Iterator[Point]:
     for batch in one_entry_each(estimator.centre, name, entries, values):
         heights = np.nan_to_num(estimator.claimed.log_density(batch), nan=-np.inf)
         highest = np.argsort(-heights)[:_MOST_BOUNDS_CROSSED]
-        yield take(batch, highest[heights[highest] > estimator.claim_height - NO_MASS])
+        yield from (
+            take(batch, k) for k in highest if heights[k] > estimator.claim_height - NO_MASS
+        )

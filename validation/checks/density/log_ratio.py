@@ -4,30 +4,25 @@ By Bayes' theorem that number is then the log evidence.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from analytic.numerics.tolerances import COARSE, NO_MASS
-from analytic.probing.joint_states import covers_every_state
+from analytic.probing.log_ratio import LogRatio
 from analytic.probing.points import Probes, representable
+from analytic.probing.states import covers_every_state
 from analytic.probing.tails import ends_out_of_range
 from analytic.spec import Array
-from analytic.spec.density import (
-    Density,
-    Point,
-    count_of,
-    joined,
-    repeated,
-    take,
-)
-from validation.checks.density import boundaries as boundaries
+from analytic.spec.density import Density, count_of, joined, repeated, take
+from validation.checks.density import boundaries
 from validation.checks.density.claimed import Claimed
 from validation.checks.density.probes import beyond_bounds
 from validation.checks.density.rounding_error import STEPS, Evaluations, RoundingEstimator, read
 from validation.checks.density.total_mass import missing_mass
-from validation.core.check import Check, Residuals, Verdict
+from validation.checks.finding import Finding
+from validation.core.check import Residuals, Verdict
 from validation.mcmc.marginals import Marginal, entry_names
 
 _FEWEST_POINTS = 4
@@ -41,34 +36,6 @@ _TELLING_SHARE = 1e-6
 _PLAINLY_BEYOND, _CORROBORATED = 100, 3
 # A first look, for every point of the bulk; then enough that chance cannot make all of them small.
 _FEW_NUDGES, _MANY_NUDGES = 1, 12
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """The outcome of a density check.
-
-    Attributes
-    ----------
-    constant, noise
-        Under ``agree``, log p - log q and the rounding that it may hold.
-    centre, counterexample
-        A point at which both sides are finite, and one that shows the claim to be wrong.
-    by_wall
-        Whether the claim fails because one side is zero where the other seems to have mass.
-    """
-
-    verdict: Verdict
-    detail: str
-    constant: float | None = None
-    noise: float = np.inf
-    centre: Point | None = None
-    counterexample: Point | None = None
-    by_boundary: bool = False
-    residuals: Residuals | None = None
-
-    def check(self, name: str) -> Check:
-        check = Check(name=name, kind="density", verdict=self.verdict, detail=self.detail)
-        return replace(check, residuals=self.residuals)
 
 
 @np.errstate(all="ignore")
@@ -106,23 +73,17 @@ def compare(
         fault := missing_mass(density, marginals, probes, estimator.centre)
     ):
         finding = Finding(Verdict.DISAGREE, fault)
-    return replace(finding, residuals=ratio_test.residuals())
+    return replace(finding, centre=estimator.centre, residuals=ratio_test.residuals())
 
 
 def _without_common_ground(evaluations: Evaluations) -> Finding:
     has_model, has_claim = np.isfinite(evaluations.model), np.isfinite(evaluations.claim)
     if has_model.any() and np.isnan(evaluations.claim).all():
-        return Finding(
-            Verdict.DISAGREE, "the claim is not a distribution: its density is undefined"
-        )
-    if has_claim.any():
-        return Finding(
-            Verdict.DISAGREE, "the claim allows values that the model rules out", by_boundary=True
-        )
-    if has_model.any():
-        return Finding(
-            Verdict.DISAGREE, "the claim rules out values that the model allows", by_boundary=True
-        )
+        detail = "the claim is not a distribution: its density is undefined"
+        return Finding(Verdict.DISAGREE, detail)
+    if has_claim.any() or has_model.any():
+        detail = boundaries.TOO_WIDE if has_claim.any() else boundaries.TOO_NARROW
+        return Finding(Verdict.DISAGREE, detail, by_boundary=True)
     return Finding(Verdict.INCONCLUSIVE, "neither density is positive at any point tried")
 
 
@@ -141,15 +102,13 @@ class _RatioTest:
         self._tolerances = estimator.expected(evaluations)
         self._lost = np.zeros(len(in_bulk), dtype=bool)
 
-        anchors = np.flatnonzero(evaluations.shared & in_bulk)
-        if not len(anchors):
-            anchors = np.where(evaluations.shared, self._tolerances, np.inf).argmin(keepdims=True)
-        self._tolerances[anchors] += estimator.of_location(evaluations.take(anchors), _FEW_NUDGES)
-        # The constant comes from the more precise half, whose rounding every other point inherits.
-        anchors = anchors[np.argsort(self._tolerances[anchors])[: (len(anchors) + 1) // 2]]
-        self._constant = float(np.median(evaluations.gaps[anchors]))
-        jitter = estimator.of_roughness(take(evaluations.points, anchors[-2:]), STEPS[0]).max()
-        self._noise = float(self._tolerances[anchors].max() + jitter)
+        bulk = np.flatnonzero(evaluations.shared & in_bulk)
+        self._tolerances[bulk] += estimator.of_location(evaluations.take(bulk), _FEW_NUDGES)
+        ratio = LogRatio(evaluations.model, evaluations.claim, self._tolerances, in_bulk)
+        coarsest = np.argsort(np.where(ratio.anchors, self._tolerances, -1))[-2:]
+        anchors = take(evaluations.points, coarsest[ratio.anchors[coarsest]])
+        self._constant = float(ratio.constant)
+        self._noise = float(ratio.noise + estimator.of_roughness(anchors, STEPS[0]).max())
 
     def _errors(self, evaluations: Evaluations) -> Array:
         return np.abs(evaluations.gaps - self._constant)
@@ -170,11 +129,6 @@ class _RatioTest:
             measured = self._estimator.of_roughness(take(suspects.points, left), step)
             roughness[left] = np.maximum(roughness[left], measured)
         return tolerances + roughness
-
-    def _refuted(self, detail: str, counterexample: Point) -> Finding:
-        return Finding(
-            Verdict.DISAGREE, detail, centre=self._estimator.centre, counterexample=counterexample
-        )
 
     def of_values(self) -> Finding | None:
         """Reject a claim if both sides are finite and differ beyond the rounding at a point."""
@@ -202,25 +156,22 @@ class _RatioTest:
                     f"log p - log q should be constant, but varies by {errors[worst]:.2g} "
                     f"(rounding allows {allowed[worst]:.2g})"
                 )
-                return self._refuted(detail, take(evaluations.points, worst))
+                return Finding(
+                    Verdict.DISAGREE, detail, counterexample=take(evaluations.points, worst)
+                )
         return None
 
     def of_stated_bounds(self, marginals: Mapping[str, Marginal]) -> Finding | None:
         """A bound that the claim states is no rounding error, however little mass lies past it."""
-        density = self._estimator.density
+        density, centre = self._estimator.density, self._estimator.centre
         for name, marginal in marginals.items():
-            for points in beyond_bounds(marginal, density.variables[name], self._estimator.centre):
+            for points in beyond_bounds(marginal, density.variables[name], centre):
                 if (positive := np.isfinite(density.log_density(points))).any():
-                    counterexample = take(points, int(positive.argmax()))
-                    index = int(
-                        np.ravel(counterexample[name] != self._estimator.centre[name]).argmax()
-                    )
-                    detail = (
-                        "the claim rules out values that the model allows, such as "
-                        f"{entry_names(name, marginal.shape)[index]} = "
-                        f"{np.ravel(counterexample[name])[index]:.9g}"
-                    )
-                    return self._refuted(detail, counterexample)
+                    point = take(points, int(positive.argmax()))
+                    index = int(np.ravel(point[name] != centre[name]).argmax())
+                    entry, value = entry_names(name, marginal.shape)[index], point[name].flat[index]
+                    detail = f"{boundaries.TOO_NARROW}, such as {entry} = {value:.9g}"
+                    return Finding(Verdict.DISAGREE, detail, counterexample=point)
         return None
 
     def of_boundaries(self) -> Finding | None:
@@ -245,21 +196,15 @@ class _RatioTest:
             elif estimator.mass_depths(boundary.before)[0] < -np.log(_MOST_LOST):
                 # A density that runs out of digits here may overflow elsewhere, which looks clean.
                 detail = "a density runs out of digits where there is mass"
-                return Finding(Verdict.INCONCLUSIVE, detail, centre=estimator.centre)
+                return Finding(Verdict.INCONCLUSIVE, detail)
         if finding:
             return finding
         if np.any(pending & (depths < _SHALLOW)):
             detail = f"the densities end at different points, more than {_MOST_BOUNDARIES} times"
             return Finding(Verdict.INCONCLUSIVE, detail)
-        for points in (
-            boundaries.past_declared_bounds(estimator) if estimator.claimed.is_kernel else ()
-        ):
-            for index in range(count_of(points)):
-                if finding := self._of_boundary(
-                    boundaries.boundary_towards(estimator, take(points, index))
-                ):
-                    return finding
-        return None
+        outside = boundaries.past_declared_bounds(estimator) if estimator.claimed.is_kernel else ()
+        found = (self._of_boundary(boundaries.boundary_towards(estimator, at)) for at in outside)
+        return next(filter(None, found), None)
 
     def _is_clean(self, boundary: boundaries.Boundary) -> bool:
         """Whether the two sides still match just before the boundary. Lost digits end in jitter."""
@@ -270,13 +215,11 @@ class _RatioTest:
         return bool(self._errors(boundary.before)[0] <= min(expected[0] + COARSE / 50, COARSE))
 
     def _of_boundary(self, boundary: boundaries.Boundary) -> Finding | None:
-        if self._is_clean(boundary) and boundaries.cuts_off_mass(self._estimator, boundary):
-            finding = self._refuted(
-                boundaries.describe(self._estimator, boundary),
-                take(boundary.counterexample.points, 0),
-            )
-            return replace(finding, by_boundary=True)
-        return None
+        if not (self._is_clean(boundary) and boundaries.cuts_off_mass(self._estimator, boundary)):
+            return None
+        detail = boundaries.describe(self._estimator, boundary)
+        point = take(boundary.counterexample.points, 0)
+        return Finding(Verdict.DISAGREE, detail, counterexample=point, by_boundary=True)
 
     @property
     def _telling(self) -> Array:
@@ -302,7 +245,7 @@ class _RatioTest:
             f"the densities are too noisy to compare at {lost.sum()} of {bulk.sum()} points that "
             f"carry mass (rounding allows {np.median(self._tolerances[bulk]) + self._noise:.2g})"
         )
-        return Finding(Verdict.INCONCLUSIVE, detail, centre=self._estimator.centre)
+        return Finding(Verdict.INCONCLUSIVE, detail)
 
     def passed(self) -> Finding:
         evaluations, sharp = self._evaluations, self._sharp
@@ -318,4 +261,4 @@ class _RatioTest:
             f"where there is mass to {self._errors(evaluations)[shown].max():.2g} "
             f"(rounding allows {self._tolerances[shown].max() + self._noise:.2g})"
         )
-        return Finding(Verdict.AGREE, detail, self._constant, self._noise, self._estimator.centre)
+        return Finding(Verdict.AGREE, detail, constant=self._constant, noise=self._noise)

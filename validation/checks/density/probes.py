@@ -15,18 +15,12 @@ from analytic.probing.points import (
     Probes,
     axis_steps,
     far_along,
-    integers_between,
-    permuted_by_entry,
     principal_steps,
-    stretches,
+    stretched,
     well_conditioned,
 )
 from analytic.spec import Array
-from analytic.spec.density import (
-    FreeVariable,
-    Point,
-    Points,
-)
+from analytic.spec.density import FreeVariable, Point, Points
 from validation.checks.density.claimed import start_of_turn
 from validation.mcmc.marginals import Joint, Marginal
 
@@ -52,7 +46,7 @@ def _around_entries(
         # Draws cost far less than quantiles.
         bulk = marginal.scipy.rvs(size=(count, *marginal.shape), random_state=rng).astype(float)
     else:
-        strata = permuted_by_entry(np.arange(count), marginal.shape, rng)
+        strata = rng.permuted(np.indices((count, *marginal.shape))[0], axis=0)
         bulk = marginal.scipy.ppf((strata + rng.random(strata.shape)) / count).astype(float)
     if _has_searched_quantiles(marginal) and variable.size > _MOST_SEARCHED:
         centre = variable.rounded(np.median(bulk, axis=0))
@@ -76,10 +70,8 @@ def _around_entries(
         return centre, bulk, far
     low, high = marginal.bounds()
     if marginal.discrete:
-        tails = np.clip(tails, low, high)
-        likely = integers_between(tails.min(axis=0), tails.max(axis=0), variable, count, rng)
-        stretched = centre + stretches(bulk[: count // 2] - centre)
-        return centre, bulk, np.clip(np.r_[tails, likely, stretched.round()], low, high)
+        further = _stretched(FreeVariable(marginal.shape), centre, bulk).round()
+        return centre, bulk, np.clip(np.r_[tails, further], low, high)
     stated = FreeVariable(marginal.shape, "box", low, high, variable.dtype)
     centre, bulk, tails = (_inside(x, stated, tails) for x in (centre, bulk, tails))
     near_bounds = [
@@ -87,7 +79,7 @@ def _around_entries(
         for bound in (low, high)
         for share in (1e-7, 1e-2)
     ]
-    far = np.r_[tails, near_bounds, _stretched(stated, centre, bulk[: count // 2])]
+    far = np.r_[tails, near_bounds, _stretched(stated, centre, bulk)]
     return centre, bulk, _inside(far, stated, tails)
 
 
@@ -117,13 +109,9 @@ def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
     return np.clip(np.clip(values, low + margin(low), high - margin(high)), -reach, reach)
 
 
-def _stretched(variable: FreeVariable, centre: Array, values: Array) -> Array:
+def _stretched(variable: FreeVariable, centre: Array, bulk: Array) -> Array:
     """Stretch on the unconstrained scale, so that the values stay in the support."""
-    coordinates = Coordinates({"x": variable})
-    origin = coordinates.to_free({"x": np.asarray(centre)[None]})
-    return coordinates.to_points(origin + stretches(coordinates.to_free({"x": values}) - origin))[
-        "x"
-    ]
+    return stretched(Coordinates({"x": variable}), {"x": np.asarray(centre)}, {"x": bulk})["x"]
 
 
 def _around_joint(
@@ -138,16 +126,18 @@ def _around_joint(
         if len(marginal.shape) == 1:
             centre = dist.mean if family == "multivariate_normal" else dist.loc
             offsets = far_along(principal_steps(matrix), count, rng)
-            return centre, bulk, centre + np.r_[offsets, stretches(bulk[: count // 2] - centre)]
+            further = _stretched(FreeVariable(marginal.shape), centre, bulk)
+            return centre, bulk, np.r_[centre + offsets, further]
         stated = FreeVariable(marginal.shape, "covariance")
         centre = matrix * dist.df if family == "wishart" else matrix / dist.df
         bulk = bulk[well_conditioned(bulk)]
         bulk = np.resize(bulk if len(bulk) else centre, (count, *marginal.shape))
     coordinates = Coordinates({"x": stated})
-    origin, free = coordinates.to_free({"x": centre[None]}), coordinates.to_free({"x": bulk})
-    steps = axis_steps(np.median(np.abs(free - origin), axis=0) * 1.5, count, rng)
-    far = coordinates.to_points(origin + far_along(steps, count, rng))["x"]
-    return centre, bulk, np.r_[far, _stretched(stated, centre, bulk[: count // 2])]
+    widths = 1.5 * np.median(np.abs(coordinates.offsets({"x": centre}, {"x": bulk})), axis=0)
+    far = coordinates.moved({"x": centre}, far_along(axis_steps(widths, count, rng), count, rng))[
+        "x"
+    ]
+    return centre, bulk, np.r_[far, _stretched(stated, centre, bulk)]
 
 
 def beyond_bounds(marginal: Marginal, variable: FreeVariable, inside: Point) -> Iterator[Points]:

@@ -7,7 +7,7 @@ import numpy as np
 from analytic.numerics.coordinates import Coordinates
 from analytic.probing.modes import Mode
 from analytic.probing.tails import has_finite_mass
-from analytic.spec.density import Density, Point, repeated, take
+from analytic.spec.density import Density, Point, take
 from validation.checks.density.claimed import Claimed
 from validation.mcmc.marginals import entry_names
 
@@ -24,9 +24,8 @@ def endless_tail(
     """Name an entry along which the mass is infinite, if one is found."""
     # The mode itself may be special: a scale's density can diverge when its variable is exactly 0.
     coordinates = Coordinates(density.variables)
-    at_mode = repeated(mode.point, 1)
     jitter = _JITTER * np.minimum(mode.widths, 1) * rng.uniform(-1, 1, coordinates.size)
-    near = at_mode | coordinates.to_points(coordinates.to_free(at_mode) + jitter)
+    near = coordinates.moved(mode.point, jitter[None])
     point = take(near, 0) if np.isfinite(density.log_density(near)[0]) else mode.point
     for label, step in _rays(density, point, rng):
         # So far out, one side alone may only have lost its digits.

@@ -1,12 +1,12 @@
 """The gap log p - log q at some points, and how much of it rounding explains at each."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import EPSILON, NUDGE, rounding
+from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, count_of, repeated, take
 from validation.checks.density.claimed import Claimed
@@ -24,37 +24,22 @@ _SOON_BEYOND = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluations:
-    """Both log densities at some points, and the size of the model's terms."""
+class Evaluations(LogRatio):
+    """Both log densities at `points`, and the `size` of the model's terms there."""
 
-    points: Points
-    model: Array
-    claim: Array
-    size: Array
-
-    @property
-    def shared(self) -> Array:
-        return np.isfinite(self.model) & np.isfinite(self.claim)
-
-    @property
-    def one_sided(self) -> Array:
-        """Where one side has a density, and the other is zero or not a number."""
-        return np.isfinite(self.model) != np.isfinite(self.claim)
-
-    @property
-    def gaps(self) -> Array:
-        return self.model - self.claim
+    points: Points = field(kw_only=True)
+    size: Array = field(kw_only=True)
 
     def take(self, which: Array | slice) -> "Evaluations":
-        return Evaluations(take(self.points, which), *(v[which] for v in self._columns()))
-
-    def _columns(self) -> tuple[Array, Array, Array]:
-        return self.model, self.claim, self.size
+        columns = (values[which] for values in (self.model, self.claim, self.rounding))
+        return Evaluations(*columns, points=take(self.points, which), size=self.size[which])
 
 
 def read(density: Density, claimed: Claimed, points: Points) -> Evaluations:
     model, size = density.log_density_and_size(points)
-    return Evaluations(points, model, claimed.log_density(points), size)
+    claim = claimed.log_density(points)
+    of_terms = rounding(size + np.abs(claim) + claimed.hidden_size, density.epsilon)
+    return Evaluations(model, claim, of_terms, points=points, size=size)
 
 
 class RoundingEstimator:
@@ -90,10 +75,8 @@ class RoundingEstimator:
 
     def expected(self, evaluations: Evaluations) -> Array:
         """Return the rounding that the size of the terms and of the parameters lets one expect."""
-        size = evaluations.size + np.abs(evaluations.claim) + self.claimed.hidden_size
         depth = np.abs(evaluations.claim - self.claim_height) + np.sqrt(self._entries)
-        doubt = self.claimed.doubt(evaluations.points)
-        return rounding(size, self.density.epsilon) + self._slack * depth + doubt
+        return evaluations.rounding + self._slack * depth + self.claimed.doubt(evaluations.points)
 
     def of_location(self, evaluations: Evaluations, nudges: int) -> Array:
         """Return how far the claim moves when each entry does by a few roundings.
@@ -130,22 +113,18 @@ class RoundingEstimator:
 
     def is_quantised_by_underflow(self, points: Points) -> Array:
         """Flag points soon beyond which a side underflows, whose steps look smooth from near."""
-        centre = self._coordinates.to_free(repeated(self.centre, 1))
-        further = centre + _SOON_BEYOND * (self._coordinates.to_free(points) - centre)
-        counts = {n: c + _SOON_BEYOND * (points[n] - c) for n, c in self.centre.items()}
-        beyond = self.read(counts | self._coordinates.to_points(further))
+        further = self._coordinates.stretched(self.centre, points, _SOON_BEYOND)
+        for name in points.keys() - self._coordinates.bijectors.keys():
+            further[name] = self.centre[name] + _SOON_BEYOND * (points[name] - self.centre[name])
+        beyond = self.read(further)
         flags = beyond.one_sided
         # Where both end, that may be a bound that they share, unless the model underflows already.
-        for row in np.flatnonzero(~beyond.shared & ~flags):
-            flags[row] = (
-                self.density.range_errors(take(points, slice(row, row + 1))) or 0
-            ) > self._range_errors
+        for row in np.flatnonzero(~beyond.shared & ~flags).tolist():
+            flags[row] = self._range_errors(take(points, row)) > self._range_errors(self.centre)
         return flags
 
-    @cached_property
-    def _range_errors(self) -> int:
-        """Those at the centre do no harm."""
-        return self.density.range_errors(repeated(self.centre, 1)) or 0
+    def _range_errors(self, point: Point) -> int:
+        return self.density.range_errors(repeated(point, 1)) or 0
 
     def of_roughness(self, points: Points, step: float) -> Array:
         """Return the rounding that shows as jitter of the gap, on a line towards the centre.
@@ -153,14 +132,9 @@ class RoundingEstimator:
         A wrong claim's gap is smooth, or jumps once; a gap that is rounding jumps all along.
         """
         count = count_of(points)
-        starts = self._coordinates.to_free(points)
-        ways = self._coordinates.to_free(repeated(self.centre, 1)) - starts
-        line = starts[:, None] + step * _LINE[:, None] * ways[:, None]
-        moved = take(points, np.repeat(np.arange(count), len(_LINE)))
-        moved |= self._coordinates.to_points(
-            line.reshape(count * len(_LINE), self._coordinates.size)
-        )
-        gaps = self.read(moved).gaps
+        lines = take(points, np.repeat(np.arange(count), len(_LINE)))
+        shares = np.tile(1 - step * _LINE, count)
+        gaps = self.read(self._coordinates.stretched(self.centre, lines, shares)).gaps
         bends = np.abs(np.diff(gaps.reshape(count, len(_LINE)), 3))
         # One jump makes three bends, so the fourth largest is free of it.
         return _ROUGH_TO_WORST * np.sort(np.where(np.isfinite(bends), bends, 0))[:, -4]

@@ -8,22 +8,15 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.lines import one_entry_each
 from analytic.probing.modes import Mode, find_mode
-from analytic.probing.points import around_mode, cycled, draws_for, representable
+from analytic.probing.points import around_mode, draws_for, representable
+from analytic.probing.states import other_states
 from analytic.spec import Array
-from analytic.spec.density import (
-    Density,
-    FreeVariable,
-    Point,
-    Points,
-    count_of,
-    joined,
-    repeated,
-    take,
-)
+from analytic.spec.density import Density, Point, Points, count_of, joined, repeated, take
 
 # In posterior standard deviations, on the unconstrained scale.
 _NEAREST, _FURTHEST = 2.0, 100.0
-_MOST_VALUES, _MOST_LABELS = 256, 8
+# Joint states of the discrete variables. A single one gets four times as many values.
+_MOST_LABELS = 64
 # States times entries times the cost of a point, up to which boundaries are found entry by entry.
 _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
@@ -49,17 +42,15 @@ def states_of(
     coordinates, mode = Coordinates(density.variables), find_mode(density, base)
     if _in_a_funnel(mode, coordinates):
         mode = Mode(base, np.ones(coordinates.size), np.zeros(coordinates.size), None)
-    origin = coordinates.to_free(repeated(mode.point, 1))
     bulk = around_mode(mode, density.variables, count, rng).bulk
-    ordinary = joined(visited, bulk, _other_labels(density, joined(visited, bulk), count, rng))
-    offsets = (coordinates.to_free(bulk) - origin) * np.geomspace(_NEAREST, _FURTHEST, count)[
-        :, None
-    ]
+    labels, far_labels = other_states(density.variables, joined(visited, bulk), _MOST_LABELS, rng)
+    ordinary = joined(visited, bulk, labels)
     stretched = take(ordinary, rng.integers(count_of(ordinary), size=count))
-    stretched |= coordinates.to_points(origin + offsets)
+    further = coordinates.stretched(mode.point, bulk, np.geomspace(_NEAREST, _FURTHEST, count))
+    stretched |= {name: further[name] for name in coordinates.bijectors}
     groups = [
         _repaired(density, mode.point, representable(points, density.variables))
-        for points in (ordinary, joined(stretched, scattered))
+        for points in (ordinary, joined(stretched, far_labels, scattered))
     ]
     points = joined(*groups)
     return States(points, np.arange(count_of(points)) >= count_of(groups[0]))
@@ -88,37 +79,6 @@ def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
     peaks = [repeated(mode.point, 1) for mode in modes if not _in_a_funnel(mode, coordinates)]
     points = representable(joined(remote, *peaks), density.variables)
     return take(points, heights(points) > np.nanmedian(heights(ordinary)) - NEGLIGIBLE_MASS)
-
-
-def _other_labels(density: Density, bulk: Points, count: int, rng: np.random.Generator) -> Points:
-    """Give each discrete variable other values, while the rest stay ordinary."""
-    batches = [take(bulk, slice(0))]
-    for name, variable in density.variables.items():
-        if variable.discrete:
-            values = _integer_values(variable, bulk[name][-1], count, rng)
-            batches.append({**cycled(bulk, len(values)), name: values})
-    return joined(*batches)
-
-
-def _integer_values(
-    variable: FreeVariable, usual: Array, count: int, rng: np.random.Generator
-) -> Array:
-    """Every value of one number; for labels, ones that leave a class empty or with one member."""
-    reach = _MOST_VALUES if not variable.shape else _MOST_LABELS
-    low, high = variable.bounds
-    bounded = high - low < reach
-    low = np.where(bounded, low, np.maximum(low, usual - reach // 8))
-    high = np.where(bounded, high, np.minimum(high, usual + reach // 8))
-    steps = np.arange(int(np.max(high - low)) + 1)
-    alike = np.minimum(np.add.outer(steps, low), high)
-    far = np.clip(np.multiply.outer([0, 2, 10, 100], usual + 1), *variable.bounds)
-    ends = [np.where(np.isfinite(end), end, usual) for end in variable.bounds]
-    if not variable.shape:
-        return np.unique(np.r_[alike, far, ends])
-    first = (np.arange(variable.size) == 0).reshape(variable.shape)
-    all_but_one = np.where(first, np.roll(alike, 1, axis=0), alike)
-    anyhow = low + np.floor(rng.random((count // 2, *variable.shape)) * (high - low + 1))
-    return np.r_[alike, all_but_one, anyhow, far]
 
 
 def _positive(density: Density, points: Points) -> Array:

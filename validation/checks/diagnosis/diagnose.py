@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,78 +13,76 @@ from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, repeated, take
 from validation.checks.density.claimed import from_marginals
-from validation.checks.density.log_ratio import Finding
 from validation.checks.density.rounding_error import RoundingEstimator, read
 from validation.checks.diagnosis.changes import Change, changes_between, listed
 from validation.checks.diagnosis.entry_fits import ClaimedEntry, bound_faults, fitted_parameters
-from validation.checks.diagnosis.joint_fits import fitted_joint
+from validation.checks.diagnosis.joint_fits import fitted_joint, joint_member
+from validation.checks.diagnosis.members import member_by_entry
+from validation.checks.finding import Finding
 from validation.mcmc.marginals import Joint, Marginal
 
 _MOST_ENTRIES = 4
 
 
-class Diagnosis(NamedTuple):
-    """What is wrong, in words. `same_family` says that only the claim's parameters are."""
-
-    text: str | None = None
-    same_family: bool = False
-
-
-def diagnose(
-    density: Density, marginal: Marginal, finding: Finding, probes: Probes, base: Point
-) -> Diagnosis:
+def diagnosed(finding: Finding, density: Density, probes: Probes, base: Point) -> Finding:
     """Say how a refuted claim about the density's only variable differs from the right one."""
+    (claim,) = finding.claims.values()
     try:
         with quiet():
-            if isinstance(marginal, Joint):
-                return _of_joint(density, marginal, finding, probes)
-            return _of_entries(density, marginal, finding, probes, finding.centre or base)
+            if isinstance(claim, Joint):
+                return _of_joint(finding, claim, density, probes)
+            return _of_entries(finding, claim, density, probes, finding.centre or base)
     except Exception:
         # The fits call SciPy with parameters that nobody chose. The verdict stands without them.
-        return Diagnosis()
+        return finding
 
 
 def _no_member(family: str) -> str:
     return f"no member of the {family} family fits the model's density"
 
 
-def _of_joint(density: Density, marginal: Marginal, finding: Finding, probes: Probes) -> Diagnosis:
+def _of_joint(finding: Finding, claim: Marginal, density: Density, probes: Probes) -> Finding:
     if finding.centre is None:
-        return Diagnosis()
-    fitted = fitted_joint(density, marginal, finding.centre[marginal.name], probes.bulk)
+        return finding
+    fitted = fitted_joint(density, claim, finding.centre[claim.name], probes.bulk)
     if fitted is None:
-        return Diagnosis(_no_member(marginal.family))
-    claimed = {key: getattr(marginal.scipy, key) for key in fitted}
-    changes = listed(changes_between(marginal.family, claimed, fitted))
-    return Diagnosis(changes, same_family=bool(changes))
+        return replace(finding, diagnosis=_no_member(claim.family))
+    claimed = {key: getattr(claim.scipy, key) for key in fitted}
+    if not (changes := listed(changes_between(claim.family, claimed, fitted))):
+        return finding
+    member = partial(joint_member, claim, fitted)
+    return replace(finding, diagnosis=changes, same_family=True, member=member)
 
 
 def _of_entries(
-    density: Density, marginal: Marginal, finding: Finding, probes: Probes, base: Point
-) -> Diagnosis:
+    finding: Finding, claim: Marginal, density: Density, probes: Probes, base: Point
+) -> Finding:
+    @cache
+    def fit(index: int) -> tuple[ClaimedEntry, dict[str, float] | None]:
+        entry = ClaimedEntry.of(density, claim, index, probes, base)
+        return entry, fitted_parameters(entry) if entry.free_parameters else None
+
     changes, faults = list[Change](), defaultdict[str, list[str]](list)
-    indices = list(_wrong_entries(density, marginal, finding))
-    for index in indices[:_MOST_ENTRIES]:
-        entry = ClaimedEntry.of(density, marginal, index, probes, base)
-        where = f"{marginal.name}{list(entry.position)}" if entry.position else ""
+    indices = list(_wrong_entries(density, claim, finding))
+    for entry, fitted in map(fit, indices[:_MOST_ENTRIES]):
         found = bound_faults(entry)
-        if entry.free_parameters:
-            if (fitted := fitted_parameters(entry)) is None:
-                found.insert(0, _no_member(marginal.family))
-            else:
-                claimed = {key: entry.parameters[key] for key in fitted}
-                changes += changes_between(
-                    marginal.family, claimed, fitted, entry.position, marginal.written
-                )
-        elif where and not found:
+        if fitted:
+            claimed = {key: entry.parameters[key] for key in fitted}
+            changes += changes_between(claim.family, claimed, fitted, entry.position, claim.written)
+        elif entry.free_parameters:
+            found.insert(0, _no_member(claim.family))
+        elif entry.position and not found:
             found.append("the claim is wrong")
         for fault in found:
-            faults[fault].append(where)
-    placed = [
-        f"{', '.join(at)}: {fault}" if marginal.shape else fault for fault, at in faults.items()
-    ]
+            faults[fault].append(f"{claim.name}{list(entry.position)}")
+    placed = [f"{', '.join(at)}: {fault}" if claim.shape else fault for fault, at in faults.items()]
     parts = [listed(changes), *placed, "and further entries" if indices[_MOST_ENTRIES:] else None]
-    return Diagnosis("; ".join(filter(None, parts)) or None, bool(changes) and not faults)
+    return replace(
+        finding,
+        diagnosis="; ".join(filter(None, parts)) or None,
+        same_family=bool(changes) and not faults,
+        member=partial(member_by_entry, claim, lambda index: fit(index)[1]),
+    )
 
 
 def _wrong_entries(density: Density, marginal: Marginal, finding: Finding) -> Iterator[int]:
@@ -106,9 +105,8 @@ def _wrong_entries(density: Density, marginal: Marginal, finding: Finding) -> It
         return evaluations.one_sided | (np.abs(evaluations.gaps - anchor.gaps) > allowed)
 
     for _ in range(_MOST_ENTRIES + 1):
-        entry = lines.moved_entries(centre, lines.shrink(fails, centre, counterexample, variables))[
-            0
-        ]
+        smallest = lines.shrink(fails, centre, counterexample, variables)
+        entry = lines.moved_entries(centre, smallest)[0]
         yield entry[1]
         rest = repeated(lines.with_entries(counterexample, centre, [entry]), 1)
         if not fails(rest)[0]:

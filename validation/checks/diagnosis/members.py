@@ -5,11 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from analytic.numerics.quiet import quiet
-from analytic.probing.points import Probes
 from analytic.spec import Array, Frozen
-from analytic.spec.density import Density, Point
-from validation.checks.diagnosis.entry_fits import ClaimedEntry, fitted_parameters
-from validation.checks.diagnosis.joint_fits import fitted_joint, joint_member
 from validation.checks.diagnosis.least_squares import least_squares
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of, with_parameters
@@ -17,48 +13,34 @@ from validation.mcmc.parameters import parameters_of, with_parameters
 # Each entry takes a fit of its own.
 _MOST_ENTRIES = 64
 
-type Fit = Callable[[tuple[int, ...]], dict[str, float] | None]
 
-
-def _entry_by_entry(claim: Marginal, fit: Fit) -> Marginal | None:
+def member_by_entry(
+    claim: Marginal, fit: Callable[[int], dict[str, float] | None]
+) -> Marginal | None:
+    """`fit` gives the right parameters of an entry, counted flat."""
     parameters = {key: np.array(values) for key, values in parameters_of(claim).items()}
     if isinstance(claim, Joint) or not parameters or np.prod(claim.shape) > _MOST_ENTRIES:
         return None
     try:
         with quiet():
-            for position in np.ndindex(claim.shape):
-                if (fitted := fit(position)) is None:
+            for index in range(int(np.prod(claim.shape))):
+                if (fitted := fit(index)) is None:
                     return None
                 for key, value in fitted.items():
-                    parameters[key][position] = value
+                    parameters[key].flat[index] = value
             return with_parameters(claim, parameters).checked()
     except Exception:
         # The fits call SciPy with parameters that nobody chose. The refutation stands.
         return None
 
 
-def fitted_to_density(
-    claim: Marginal, density: Density, probes: Probes, base: Point
-) -> Marginal | None:
-    if isinstance(claim, Joint):
-        with quiet():
-            parameters = fitted_joint(density, claim, base[claim.name], probes.bulk)
-        return None if parameters is None else joint_member(claim, parameters)
-
-    def fit(position: tuple[int, ...]) -> dict[str, float] | None:
-        index = int(np.ravel_multi_index(position, claim.shape)) if position else 0
-        return fitted_parameters(ClaimedEntry.of(density, claim, index, probes, base))
-
-    return _entry_by_entry(claim, fit)
-
-
 def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal | None:
     """`levels` are the right CDF at `positions`. Both have a first axis before the claim's own."""
 
-    def fit(position: tuple[int, ...]) -> dict[str, float]:
+    def fit(index: int) -> dict[str, float]:
         family = claim.scipy.dist
-        x, right = (np.moveaxis(values, 0, -1)[position] for values in (positions, levels))
-        given = {key: float(values[position]) for key, values in parameters_of(claim).items()}
+        x, right = (values.reshape(len(values), -1)[:, index] for values in (positions, levels))
+        given = {key: float(values.flat[index]) for key, values in parameters_of(claim).items()}
         keys = _adjustable(family, given, discrete=claim.discrete)
         width = float(np.ptp(x))
 
@@ -70,7 +52,7 @@ def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal 
 
         return next(least_squares(misfit, {key: given[key] for key in keys}, width))[0]
 
-    return _entry_by_entry(claim, fit)
+    return member_by_entry(claim, fit)
 
 
 def _adjustable(family: Frozen, given: dict[str, float], *, discrete: bool) -> list[str]:

@@ -6,8 +6,8 @@ from scipy import special
 from analytic.distributions.base import Distribution
 from analytic.spec import Array
 from validation.checks.diagnosis.members import fitted_to_cdf
-from validation.checks.methods.rulings import Ruling
-from validation.core.check import Check, Verdict
+from validation.checks.finding import Finding
+from validation.core.check import Verdict
 from validation.mcmc.marginals import Joint, Marginal, entry_names
 
 # A CDF may differ by this many times its estimated error, and by the floor at least.
@@ -52,7 +52,7 @@ def _difference(claim: Marginal, x: Array, right: Array, errors: Array, wrong: A
 
 def by_cdf(
     claim: Marginal, known: Distribution, error: float, scores: Array = SCORES
-) -> Ruling | None:
+) -> Finding | None:
     """Compare entry by entry, if that can decide. `error` is allowed beside the CDF's own."""
     if (
         isinstance(claim, Joint)
@@ -84,5 +84,4 @@ def by_cdf(
     else:
         return None
     label = f"marginal distribution of {claim.name}"
-    check = Check(name=label, kind="density", verdict=verdict, detail=detail)
-    return Ruling({claim.name: claim}, check, member=member)
+    return Finding(verdict, detail, label, {claim.name: claim}, member=member)

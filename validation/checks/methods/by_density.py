@@ -1,7 +1,7 @@
 """What a model's density settles about claims on its posterior, without any draws."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,52 +9,20 @@ import numpy as np
 from analytic.probing.boundary import across_boundaries
 from analytic.probing.held import Held
 from analytic.probing.independence import separates
-from analytic.probing.joint_states import with_joint_states
 from analytic.probing.modes import Mode, find_mode, highest
 from analytic.probing.points import Probes, around_mode, draws_for, representable, together
+from analytic.probing.states import other_states
 from analytic.spec import InputError
-from analytic.spec.density import Density, Point, Points, joined, repeated, take
+from analytic.spec.density import Density, Point, Points, count_of, joined, repeated, take
 from validation.checks.density.claimed import Claimed, LogDensity, from_marginals, point_by_point
-from validation.checks.density.log_ratio import Finding, compare
+from validation.checks.density.log_ratio import compare
 from validation.checks.density.probes import around_claim
 from validation.checks.density.propriety import endless_tail
-from validation.checks.diagnosis.diagnose import Diagnosis, diagnose
+from validation.checks.diagnosis.diagnose import diagnosed
+from validation.checks.finding import Finding
 from validation.core.check import Check, Verdict
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
-
-_UNDIAGNOSED = Diagnosis()
-
-
-@dataclass(frozen=True, eq=False)
-class Compared:
-    """A density check of the variables of `density`, kept so that it can be run at draws too."""
-
-    name: str
-    density: Density
-    claimed: Claimed
-    probes: Probes
-    finding: Finding
-    diagnosis: Diagnosis = _UNDIAGNOSED
-
-    @property
-    def holds(self) -> bool:
-        return self.finding.verdict == Verdict.AGREE
-
-    @property
-    def check(self) -> Check:
-        return with_diagnosis(self.finding.check(self.name), self.diagnosis.text)
-
-    def at(self, draws: Points, rng: np.random.Generator) -> Check:
-        """Compare where a sampler went, which may be a mode that nobody else knew of."""
-        bulk = joined(self.probes.bulk, draws)
-        probes = Probes(self.probes.centre, bulk, far=take(bulk, slice(0)))
-        finding = compare(self.density, self.claimed, probes, {}, rng)
-        return finding.check(f"{self.name} at the draws")
-
-
-def with_diagnosis(check: Check, diagnosis: str | None) -> Check:
-    return replace(check, detail=f"{diagnosis} ({check.detail})") if diagnosis else check
 
 
 class Examination:
@@ -85,7 +53,9 @@ class Examination:
         tried = [self._scattered, repeated(start, 1)]
         if self._claim_probes:
             claimed = together([*self._claim_probes.values()])
-            tried += [self._filled(points, start) for points in (claimed.bulk, claimed.far)]
+            tried += [
+                repeated(start, count_of(at)) | dict(at) for at in (claimed.bulk, claimed.far)
+            ]
         point = highest(self._target, representable(joined(*tried), self._target.variables))
         if point is None:
             raise InputError(
@@ -94,14 +64,12 @@ class Examination:
             )
         return point
 
-    @staticmethod
-    def _filled(points: Points, rest: Point) -> Points:
-        return {**repeated(rest, len(next(iter(points.values())))), **points}
-
-    def _with_scattered(self, probes: Probes) -> Probes:
-        """Add the model's own points, which find mass that a claim lacks."""
-        probes = with_joint_states(probes, self._target.variables, self._rng)
-        return replace(probes, far=joined(probes.far, self._scattered))
+    def _completed(self, probes: Probes) -> Probes:
+        """Add discrete states, and the model's own points, which find mass that a claim lacks."""
+        variables = {name: self._target.variables[name] for name in probes.centre}
+        visits = joined(repeated(probes.centre, 1), probes.bulk)
+        states = other_states(variables, visits, self._count**2 / 4, self._rng)
+        return replace(probes, far=joined(probes.far, *states, self._scattered))
 
     def _around_mode(self, density: Density) -> tuple[Probes, Mode]:
         start = {name: self.base[name] for name in density.variables}
@@ -109,54 +77,68 @@ class Examination:
         mode = find_mode(density, highest(density, tried) or start)
         return around_mode(mode, density.variables, self._count, self._rng), mode
 
-    def of_kernel(self, log_density: LogDensity) -> Compared:
+    def _compare(self, name: str, density: Density, claimed: Claimed, probes: Probes) -> Finding:
+        claims = {n: claim for n, claim in self._marginals.items() if n in density.variables}
+
+        def at_draws(draws: Points, rng: np.random.Generator) -> Check:
+            bulk = joined(probes.bulk, draws)
+            again = compare(
+                density, claimed, Probes(probes.centre, bulk, take(bulk, slice(0))), {}, rng
+            )
+            return replace(again, name=f"{name} at the draws").check
+
+        finding = compare(density, claimed, probes, claims, self._rng)
+        # With other variables held, the constant is no evidence.
+        constant = finding.constant if density is self._target else None
+        finding = replace(finding, name=name, claims=claims, constant=constant, at_draws=at_draws)
+        if finding.refutes and len(claims) == 1:
+            return diagnosed(finding, density, probes, {n: self.base[n] for n in claims})
+        return finding
+
+    def of_kernel(self, log_density: LogDensity) -> Finding:
         """Compare a function of all the variables, up to a constant."""
-        target = self._target
+        target, name = self._target, "joint density"
         probes, mode = self._around_mode(target)
-        probes = self._with_scattered(probes)
+        probes = self._completed(probes)
         probes = replace(probes, far=joined(probes.far, across_boundaries(target, mode)))
         batched = point_by_point(log_density, target.variables)
         claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
-        finding = compare(target, claimed, probes, {}, self._rng)
-        if not mode.reached and (finding.by_boundary or finding.verdict == Verdict.AGREE):
+        finding = self._compare(name, target, claimed, probes)
+        if not mode.reached and (finding.by_boundary or finding.holds):
             detail = "the model's mass lies beside too many boundaries to find; claim its marginals"
-            finding = Finding(Verdict.INCONCLUSIVE, detail)
-        if finding.verdict == Verdict.AGREE and (
-            tail := endless_tail(target, claimed, mode, self._rng)
-        ):
+            return Finding(Verdict.INCONCLUSIVE, detail, name)
+        if finding.holds and (tail := endless_tail(target, claimed, mode, self._rng)):
             detail = f"the posterior is improper: its mass grows without end as {tail}"
-            finding = Finding(Verdict.DISAGREE, detail)
-        return Compared("joint density", target, claimed, probes, finding)
+            return Finding(Verdict.DISAGREE, detail, name)
+        return finding
 
-    def of_joint(self, log_density: LogDensity | None, hidden_size: float) -> Compared:
+    def of_joint(self, log_density: LogDensity | None, hidden_size: float) -> Finding:
         """Compare a normalised joint density, at points that its claimed marginals pick.
 
         Without `log_density` it is their product. `hidden_size` is as for a `Claimed`.
         """
-        target, marginals = self._target, self._marginals
-        product = from_marginals(marginals, target.variables)
+        target = self._target
+        product = from_marginals(self._marginals, target.variables)
         claimed = Claimed(
             point_by_point(log_density, target.variables) if log_density else product.log_density,
             condition=product.condition,
             hidden_size=hidden_size,
         )
-        probes = self._with_scattered(together([*self._claim_probes.values()]))
-        finding = compare(target, claimed, probes, marginals, self._rng)
-        return Compared("joint density", target, claimed, probes, finding)
+        probes = self._completed(together([*self._claim_probes.values()]))
+        return self._compare("joint density", target, claimed, probes)
 
     @cached_property
-    def product(self) -> Compared | None:
+    def product(self) -> Finding | None:
         """The claims' product against the joint, if every variable has a claim."""
         if self._marginals.keys() != self._target.variables.keys():
             return None
-        return self._compared(self._target)
+        return self._of_product(self._target)
 
-    def _compared(self, density: Density) -> Compared:
+    def _of_product(self, density: Density) -> Finding:
         marginals = {name: self._marginals[name] for name in density.variables}
+        probes = self._completed(together([self._claim_probes[name] for name in marginals]))
         claimed = from_marginals(marginals, density.variables)
-        probes = self._with_scattered(together([self._claim_probes[n] for n in marginals]))
-        finding = compare(density, claimed, probes, marginals, self._rng)
-        return Compared(f"density of {', '.join(marginals)}", density, claimed, probes, finding)
+        return self._compare(f"density of {', '.join(marginals)}", density, claimed, probes)
 
     @cached_property
     def _everywhere(self) -> tuple[Probes, Point]:
@@ -165,7 +147,7 @@ class Examination:
         if unclaimed := [name for name in self._target.variables if name not in self._marginals]:
             parts.append(self._around_mode(Held(self._target, unclaimed, base))[0])
             base = {**base, **parts[-1].centre}
-        return self._with_scattered(together(parts)), base
+        return self._completed(together(parts)), base
 
     def _separating_base(self, name: str) -> Point | None:
         """Return a point to hold the other variables at, if `name` is independent of them."""
@@ -175,28 +157,18 @@ class Examination:
             probes, base = self._everywhere
         else:
             base = self.base
-            density, probes = (
-                Held(target, [name], base),
-                self._with_scattered(self._claim_probes[name]),
-            )
+            density, probes = Held(target, [name], base), self._completed(self._claim_probes[name])
         own = {key: base[key] for key in density.variables}
         return base if separates(density, name, probes, own, self._rng, by_entry=by_entry) else None
 
-    def of_marginal(self, name: str) -> Compared | None:
+    def of_marginal(self, name: str) -> Finding | None:
         """Compare one claim, if the variable is shown to be independent of the others."""
         if (base := self._separating_base(name)) is None:
             return None
-        marginal = self._marginals[name]
         alone = self.product if len(self._target.variables) == 1 else None
-        compared = alone or self._compared(Held(self._target, [name], base))
-        if compared.finding.verdict != Verdict.DISAGREE:
-            return compared
-        diagnosis = diagnose(
-            compared.density, marginal, compared.finding, compared.probes, {name: base[name]}
-        )
-        return replace(compared, diagnosis=diagnosis)
+        return alone or self._of_product(Held(self._target, [name], base))
 
-    def of_marginals(self) -> list[Compared]:
+    def of_marginals(self) -> list[Finding]:
         """Return one comparison if the product of the claims is the joint; else one for each."""
         if self.product and self.product.holds:
             return [self.product]

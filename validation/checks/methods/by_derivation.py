@@ -13,10 +13,10 @@ from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points, repeated, take
 from validation.checks.density.claimed import from_marginals
+from validation.checks.finding import Finding
 from validation.checks.methods.by_cdf import ERRORS, FEW_SCORES, SCORES, by_cdf
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.derived import BOUNDED_EFFORT, posterior_of
-from validation.checks.methods.rulings import Ruling
 from validation.core.check import Check, Verdict
 from validation.core.settings import Progress, silent
 from validation.mcmc.marginals import Joint, Marginal
@@ -37,63 +37,49 @@ _FEW_STATES = 8
 _COARSEST_TOLD = 0.01
 
 
-class _ClosedMarginal(Target):
-    """A derived closed form, standing in for the model in the density check."""
+class _ClosedForms(Target):
+    """Independent closed forms times exp(`log_evidence`), standing in for a model.
 
-    language = "the derivation"
-
-    def __init__(self, dist: Marginal, variable: FreeVariable, start: Array, noise: float) -> None:
-        self._distribution, self.variables, self.start = (
-            dist,
-            {dist.name: variable},
-            {dist.name: start},
-        )
-        self.cost = variable.size
-        self._log_density = from_marginals({dist.name: dist}, self.variables).log_density
-        self._usual = self._log_density(repeated(self.start, 1))[0]
-        self._error = _FIT_ERROR + _ROUNDINGS * noise
-
-    def log_density(self, points: Points) -> Array:
-        return self._log_density(points)
-
-    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        """An error in the parameters counts for more, the further the density has fallen."""
-        values = self._log_density(points)
-        error = self._error * (10 * self.cost + np.abs(values - self._usual))
-        return values, np.abs(values) + error / (8 * self.epsilon)
-
-    def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        return {
-            self._distribution.name: np.array([self._distribution.draw(rng) for _ in range(count)])
-        }
-
-
-class _ClosedPosterior(Target):
-    """Independent closed forms with the model's evidence: its density, without its data."""
+    Attributes
+    ----------
+    size
+        That of the model's terms, whose rounding the forms inherit.
+    error
+        The relative error in their parameters.
+    """
 
     language = "the derivation"
 
     def __init__(
-        self, posterior: JointPosterior, dists: Mapping[str, Marginal], size: float
+        self,
+        forms: Mapping[str, Marginal],
+        variables: Mapping[str, FreeVariable],
+        log_evidence: float = 0.0,
+        size: float = 0.0,
+        error: float = 0.0,
     ) -> None:
-        self.variables, self._size = posterior.model.variables, size
-        self._posterior, self._log_density = (
-            posterior,
-            from_marginals(dists, self.variables).log_density,
-        )
+        self._forms, self.variables, self._log_evidence = forms, variables, log_evidence
+        self._size, self._error = size, error
+        self._product = from_marginals(forms, variables).log_density
         self.start = take(self.scatter(1, np.random.default_rng(0)), 0)
-        self.cost = sum(variable.size for variable in self.variables.values())
+        self.cost = sum(variable.size for variable in variables.values())
+        self._usual = self.log_density(repeated(self.start, 1))[0]
 
     def log_density(self, points: Points) -> Array:
-        logs = self._log_density(points) + (self._posterior.log_evidence or 0.0)
+        logs = self._product(points) + self._log_evidence
         return np.where(np.isnan(logs), -np.inf, logs)
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        values = self.log_density(points)
-        return values, np.abs(values) + self._size
+        """An error in the parameters counts for more, the further the density has fallen."""
+        logs = self.log_density(points)
+        depth = np.nan_to_num(np.abs(logs - self._usual))
+        of_parameters = self._error * (10 * self.cost + depth) / (8 * self.epsilon)
+        return logs, np.abs(logs) + self._size + of_parameters
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        return self._posterior.draw(count, rng)
+        return {
+            n: np.array([d.draw(rng) for _ in range(count)], float) for n, d in self._forms.items()
+        }
 
 
 class Derivation:
@@ -129,7 +115,7 @@ class Derivation:
                     return error
                 raise
             # A marginal may take a quadrature of its own, which must be bounded too.
-            effort = posterior.derivation.whole.effort
+            effort = posterior.whole.effort
             effort.most = effort.spent + self._effort
             return posterior
         return None
@@ -152,15 +138,14 @@ class Derivation:
     def impropriety(self) -> list[Check]:
         if not isinstance(self._outcome, InputError):
             return []
-        detail = str(self._outcome)
-        return [Check(name="posterior", kind="density", verdict=Verdict.DISAGREE, detail=detail)]
+        return [Finding(Verdict.DISAGREE, str(self._outcome), "posterior").check]
 
     @cached_property
     def _noise(self) -> float:
         """The rounding of the model's log density where the posterior has its mass."""
         assert self.posterior
         point = self.posterior.draw(1, self._rng)
-        there = {**repeated(self.posterior.derivation.whole.base, 1), **point}
+        there = {**repeated(self.posterior.whole.base, 1), **point}
         return float(self.target.log_density_and_size(there)[1][0]) * self.target.epsilon
 
     @property
@@ -175,18 +160,19 @@ class Derivation:
         posterior, variables = self.posterior, self.target.variables
         if not posterior or self.target.cost <= _QUICKLY_DERIVED:
             return self.target
-        frozen = {name: form.freeze() for name, form in posterior.forms.items()}
-        dists = {
-            n: dist for n, dist in frozen.items() if dist is not None and not isinstance(dist, list)
+        forms = {
+            name: as_claim(name, form, variables[name].shape)
+            for name, form in posterior.forms.items()
         }
+        known = {name: form for name, form in forms.items() if form}
         # A group whose entries depend on each other has no form that says all of it.
         independent = all(
             len(group.part.variables) == 1 and not group.nodes.points for group in posterior.solved
         )
-        if not independent or dists.keys() != variables.keys():
+        if not independent or known.keys() != variables.keys() or posterior.log_evidence is None:
             return self.target
-        marginals = {name: Marginal.of(name, dists[name], variables[name].shape) for name in dists}
-        return _ClosedPosterior(posterior, marginals, self._noise / self.target.epsilon)
+        size = self._noise / self.target.epsilon
+        return _ClosedForms(known, variables, posterior.log_evidence, size)
 
     def _asking[Answer](self, name: str, ask: Callable[[JointPosterior], Answer]) -> Answer | None:
         """Ask about a refuted variable, if it can be solved."""
@@ -197,27 +183,26 @@ class Derivation:
                 return ask(posterior)
         return None
 
-    def explained(self, ruling: Ruling, *, precisely: bool) -> Ruling:
-        """Add the right posterior to a ruling that refutes the claim about one variable.
+    def explained(self, finding: Finding, *, precisely: bool) -> Finding:
+        """Add the right posterior to a finding that refutes the claim about one variable.
 
         `precisely` is for when a verdict will rest on it.
         """
-        claim, *others = ruling.claims.values()
-        if others or ruling.verdict != Verdict.DISAGREE:
-            return ruling
-        diagnosed = ruling.compared and ruling.compared.diagnosis.same_family
+        claim, *others = finding.claims.values()
+        if others or not finding.refutes:
+            return finding
         quick = self.target.cost * self.target.variables[claim.name].size <= _QUICKLY_DERIVED
-        if diagnosed and not (quick or precisely):
-            return ruling
+        if finding.same_family and not (quick or precisely):
+            return finding
 
         def member() -> Marginal | None:
             dist = self._asking(claim.name, lambda posterior: _closed_form(posterior, claim))
-            return dist if dist and same_family(dist, claim) else ruling.member()
+            return dist if dist and same_family(dist, claim) else finding.member()
 
         answer = self._asking(claim.name, lambda posterior: _answer(posterior, claim.name))
-        return replace(ruling, member=member).adding(answer)
+        return replace(finding, member=member).adding(answer)
 
-    def ruling(self, claim: Marginal) -> Ruling | None:
+    def judge(self, claim: Marginal) -> Finding | None:
         posterior = self.posterior
         # The draws can still decide, as they would without a derivation.
         with self._noting(f"the claim about {claim.name} was not compared with the derivation"):
@@ -225,13 +210,13 @@ class Derivation:
                 return self._by_closed_form(posterior, claim) or self._by_cdf(posterior, claim)
         return None
 
-    def _by_closed_form(self, posterior: JointPosterior, claim: Marginal) -> Ruling | None:
+    def _by_closed_form(self, posterior: JointPosterior, claim: Marginal) -> Finding | None:
         if claim.discrete or (dist := _closed_form(posterior, claim)) is None:
             return None
         variable = self.target.variables[claim.name]
         return by_closed_form(claim, dist, variable, self._noise, self._rng)
 
-    def _by_cdf(self, posterior: JointPosterior, claim: Marginal) -> Ruling | None:
+    def _by_cdf(self, posterior: JointPosterior, claim: Marginal) -> Finding | None:
         name = claim.name
         work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.homes[name])
         if work > _AFFORDABLE:
@@ -242,29 +227,32 @@ class Derivation:
 
 def by_closed_form(
     claim: Marginal, dist: Marginal, variable: FreeVariable, noise: float, rng: np.random.Generator
-) -> Ruling | None:
+) -> Finding | None:
     """Compare a claim with `dist`, whose parameters have this `noise`, if that decides."""
     if not isinstance(claim, Joint) and not dist.circular:
         variable = replace(variable, support="box")
-    stand_in = _ClosedMarginal(dist, variable, dist.draw(rng), noise)
+    error = _FIT_ERROR + _ROUNDINGS * noise
+    stand_in = _ClosedForms({dist.name: dist}, {dist.name: variable}, error=error)
     found = Examination(stand_in, {claim.name: claim}, rng).of_marginals()
-    if not found or found[0].finding.verdict == Verdict.INCONCLUSIVE:
+    if not found or found[0].verdict == Verdict.INCONCLUSIVE:
         return None
-    compared = replace(found[0], name=f"marginal density of {claim.name}")
-    return Ruling.of(compared, {claim.name: claim})
+    return replace(found[0], name=f"marginal density of {claim.name}", constant=None)
+
+
+def as_claim(name: str, form: ClosedForm | None, shape: tuple[int, ...]) -> Marginal | None:
+    """Return a closed form as if it had been claimed, if it is one distribution of SciPy's."""
+    frozen = form and form.freeze()
+    return None if frozen is None or isinstance(frozen, list) else Marginal.of(name, frozen, shape)
 
 
 def _closed_form(posterior: JointPosterior, claim: Marginal) -> Marginal | None:
     """Return the closed form that the claim is about: of the whole variable, or of each entry."""
     name = claim.name
-    form: ClosedForm | None = posterior.forms.get(name)
+    form = posterior.forms.get(name)
     is_angle = form is not None and posterior.model.variables[name].support == "circle"
     if not isinstance(claim, Joint) and not is_angle:
         form = posterior.entry_form(name) or (None if form is None or form.joint else form)
-    frozen = form and form.freeze()
-    if frozen is None or isinstance(frozen, list):
-        return None
-    return Marginal.of(name, frozen, claim.shape)
+    return as_claim(name, form, claim.shape)
 
 
 def _answer(posterior: JointPosterior, name: str) -> str | None:

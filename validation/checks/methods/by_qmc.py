@@ -16,8 +16,7 @@ from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.spec import Array
-from analytic.spec.density import Points, repeated
-from validation.checks.methods.function_cdf import at_scores, scores_of
+from analytic.spec.density import Points
 
 _SCRAMBLINGS, _POINTS = 16, 2**16
 # In more dimensions, Sobol' points are little better than independent draws.
@@ -54,18 +53,14 @@ def integer_cdf(
     rng: np.random.Generator,
 ) -> Distribution | None:
     """Return the CDF, if the posterior is a smooth function of a few Normal scores."""
-    ends = np.cumsum([scores_of(group) or np.inf for group in posterior.solved])
+    size = sum(group.scores or np.inf for group in posterior.solved)
     costly = _SCRAMBLINGS * _POINTS * posterior.model.cost > _AFFORDABLE
-    if ends[-1] > _MOST_DIMENSIONS or np.prod(shape) > _MOST_ENTRIES or costly:
+    if size > _MOST_DIMENSIONS or np.prod(shape) > _MOST_ENTRIES or costly:
         return None
 
     def scrambling() -> Array:
-        levels = stats.qmc.Sobol(int(ends[-1]), bits=53, rng=rng).random(_POINTS)
-        scores = np.split(special.ndtri(levels), ends[:-1].astype(int), axis=1)
-        points = repeated(posterior.derivation.whole.base, _POINTS)
-        for group, own in zip(posterior.solved, scores, strict=True):
-            points = group.part.embed(at_scores(group, own), points)
-        return function(points)
+        levels = stats.qmc.Sobol(int(size), bits=53, rng=rng).random(_POINTS)
+        return function(posterior.at(special.ndtri(levels), posterior.solved))
 
     values = np.array([scrambling() for _ in range(_SCRAMBLINGS)], dtype=float)
     few_integers = np.all(values % 1 == 0) and np.ptp(values) <= _WIDEST_RANGE

@@ -11,8 +11,9 @@ from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, FreeVariable
+from validation.checks.finding import Finding
 from validation.checks.methods.rounding import digits_right, shortfall
-from validation.core.check import Check, Verdict
+from validation.core.check import Verdict
 from validation.mcmc.marginals import entry_names
 
 # A probability that was worked out as 1 - p keeps nothing below this.
@@ -53,23 +54,19 @@ class ClaimedTable:
 @np.errstate(all="ignore")
 def by_table(
     density: Density, claim: ClaimedTable, digits: int | None, rng: np.random.Generator
-) -> Check:
+) -> Finding:
     """Compare every state of every entry. The density is positive at its start."""
     name, shape = claim.name, density.variables[claim.name].shape
     # One state more on either side shows whether the claim leaves some out.
     claimed = np.pad(claim.probabilities, ((0, 0), (1, 1)))
     right, noise = _right_table(density, claim)
     noise = noise * right + _COMPLEMENT
-
-    def check(verdict: Verdict, detail: str) -> Check:
-        return Check(
-            name=f"probabilities of {name}", kind="density", verdict=verdict, detail=detail
-        )
-
     if np.isnan(right).any():
-        return check(Verdict.INCONCLUSIVE, "the model's density is undefined at some of its values")
+        return Finding(
+            Verdict.INCONCLUSIVE, "the model's density is undefined at some of its values"
+        )
     if not _independent(density, ClaimedTable(name, claim.first - 1, right), rng):
-        return check(Verdict.DISAGREE, DEPENDENT)
+        return Finding(Verdict.DISAGREE, DEPENDENT)
     errors, matched = np.abs(claimed - right), digits_right(claimed, right, noise)
     if np.any(errors > noise) and not (digits and matched >= digits):
         row, column = np.unravel_index(np.where(errors > noise, errors, 0).argmax(), right.shape)
@@ -80,10 +77,10 @@ def by_table(
             None if abs(total - 1) < 0.01 else f"the claimed ones add up to {total:.6g}",
             shortfall(matched, digits),
         ]
-        return check(Verdict.DISAGREE, "; ".join(filter(None, told)))
+        return Finding(Verdict.DISAGREE, "; ".join(filter(None, told)))
     if noise.max() > COARSE:
-        return check(Verdict.INCONCLUSIVE, "the model's density is too noisy to compare")
-    return check(Verdict.AGREE, f"they equal the model's to {errors.max():.2g}")
+        return Finding(Verdict.INCONCLUSIVE, "the model's density is too noisy to compare")
+    return Finding(Verdict.AGREE, f"they equal the model's to {errors.max():.2g}")
 
 
 #: Said of a claim that gives each entry a distribution of its own.

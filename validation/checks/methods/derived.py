@@ -20,7 +20,9 @@ from validation.targets.target import Target
 
 #: For a derivation that nobody asked for: at most some ten seconds of a PyMC model's density.
 BOUNDED_EFFORT = 2e8
-_HINTS = 64
+# So many barren variables share one such effort. Any further ones get as much as they do.
+_SHARING = 4
+_HINTS, _BOUNDS_NOTED = 64, 8
 # Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
 _ROUGH = 1e-3
 # An angle with this much more density near pi than at 0 is split between the two ends of its turn.
@@ -42,41 +44,49 @@ def posterior_of(
         raise
 
 
+def _if_derived(
+    target: Target, most: float, progress: Progress = silent, wanted: Collection[str] = ()
+) -> JointPosterior | None:
+    """Derive a model with barren variables. They integrate to 1, so they justify no refusal."""
+    try:
+        return posterior_of(target, most, progress, wanted)
+    except InputError:
+        return None
+
+
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """`core` leaves out the variables that nothing depends on, which would only hide closed forms.
+    """`core` leaves out the barren variables, which would only hide closed forms.
 
-    `with_barren` has them too, if that could be derived.
+    Each of those is derived with its own ancestors, in `of_barren`, so none can obstruct another.
     """
 
     target: Target
     core: JointPosterior
-    with_barren: JointPosterior | None = None
+    of_barren: Mapping[str, JointPosterior]
 
     @classmethod
     def of(cls, target: Target, progress: Progress = silent) -> "Derived":
-        busy = target.without_barren(target.parents)
-        core = posterior_of(busy, FULL_EFFORT, progress)
-        if busy is target:
-            return cls(target, core)
-        try:
-            return cls(target, core, posterior_of(target, BOUNDED_EFFORT, progress))
-        except InputError:
-            # Barren variables integrate to 1, so a tail of theirs can only have looked endless.
-            return cls(target, core)
+        # Without data every variable is barren, and those without a parent take the lead.
+        roots = {each.variable for each in target.factors if each.reads == {each.variable}}
+        without_data = target.barren() == target.variables.keys()
+        kept = [name for name in target.variables if name in roots and without_data]
+        core = posterior_of(target.without_barren(kept), FULL_EFFORT, progress)
+        barren = [name for name in target.variables if name not in core.model.variables]
+        most = BOUNDED_EFFORT / np.clip(len(barren), 1, _SHARING)
+        found = {n: _if_derived(target.without_barren([n]), most, progress, [n]) for n in barren}
+        return cls(target, core, {name: each for name, each in found.items() if each})
+
+    @cached_property
+    def with_barren(self) -> JointPosterior | None:
+        """The posterior of all variables together, if some are barren."""
+        return None if self.core.model is self.target else _if_derived(self.target, BOUNDED_EFFORT)
 
     @cached_property
     def sources(self) -> Mapping[str, JointPosterior]:
         """The posterior that each solved variable is taken from, in the model's order."""
-        barren = (
-            self.with_barren.homes.keys() - self.core.model.variables.keys()
-            if self.with_barren
-            else ()
-        )
-        found = dict.fromkeys(barren, self.with_barren or self.core) | dict.fromkeys(
-            self.core.homes, self.core
-        )
-        return {name: found[name] for name in self.target.variables if name in found}
+        found = {name: self.of_barren.get(name, self.core) for name in self.target.variables}
+        return {name: posterior for name, posterior in found.items() if name in posterior.homes}
 
     @cached_property
     def _groups(self) -> set[Solution]:
@@ -92,11 +102,13 @@ class Derived:
     @property
     def unsolved(self) -> list[Unsolved]:
         """A barren variable that follows from the others is a prediction, and may stay unsolved."""
-        groups, busy = (
-            self.with_barren.unsolved if self.with_barren else [],
-            self.core.model.variables,
-        )
-        return self.core.unsolved + [g for g in groups if busy.keys().isdisjoint(g.part.variables)]
+        return self.core.unsolved + [
+            group
+            for name, posterior in self.of_barren.items()
+            for group in posterior.unsolved
+            if name in group.part.variables
+            and self.core.model.variables.keys().isdisjoint(group.part.variables)
+        ]
 
     @property
     def log_evidence(self) -> float | None:
@@ -132,9 +144,10 @@ class Derived:
         if not self.core.unsolved:
             points = self.target.with_barren(points, rng)
             points = {**points, **self.target.derived_values(points)}
-        whole = {name for name, variable in self.target.variables.items() if variable.discrete}
+        discrete = {name for name, variable in self.target.variables.items() if variable.discrete}
         return {
-            n: np.array(values, dtype=int if n in whole else None) for n, values in points.items()
+            n: np.array(values, dtype=int if n in discrete else None)
+            for n, values in points.items()
         }
 
     def how(self, name: str) -> str:
@@ -168,8 +181,10 @@ class Derived:
             f"{'above' if bound.sign > 0 else 'below'} {bound.at:.10g}, "
             "so that was taken as a bound"
             + ("; if overflow causes this, it is none" if blind and not bound.chosen else "")
-            for bound in self.core.derivation.bounds
+            for bound in self.core.bounds[:_BOUNDS_NOTED]
         ]
+        if more := len(self.core.bounds[_BOUNDS_NOTED:]):
+            notes.append(f"{more} more bounds were found in the same way")
         notes += [
             f"the quantiles and density of {name} are rough, and its CDF may be off by "
             f"{roughness:.1g}: its conditional is narrower than the quadrature's grid. "

@@ -16,46 +16,19 @@ from scipy.optimize import elementwise
 from analytic.derivation.posterior import JointPosterior
 from analytic.derivation.solution import Solution
 from analytic.distributions.base import Concatenated, Distribution
-from analytic.numerics.batches import batches
-from analytic.probing.part import filled
+from analytic.numerics.tolerances import FARTHEST_SCORE
 from analytic.spec import Array
-from analytic.spec.density import Points, repeated, take
+from analytic.spec.density import Points
 
 # By the number of scores that the function reads: the orders of a fine rule and of a coarse one.
 _ORDERS = {1: (1, 1), 2: (40, 27), 3: (20, 13), 4: (10, 7)}
 _MOST_SCORES, _MOST_ENTRIES = 128, 32
-_REACH = 7.0
-_GRID = np.linspace(-_REACH, _REACH, 29)
+_GRID = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, 29)
 _NEGLIGIBLE = 1e-14
 # Points at which the function is tried, to find what it reads; and their spread, in scores.
 _TRIES, _SPREAD = 32, 2.5
 # The density is a difference of the CDF over this share of the 95% interval.
 _STEP = 0.01
-
-
-def scores_of(group: Solution) -> int | None:
-    """Return how many scores give the group, if it is a smooth function of them."""
-    left = sum(variable.size for variable in group.plan.left.variables.values())
-    if left > 1 or any(variable.discrete for variable in group.part.variables.values()):
-        return None
-    return left + sum(block.scores for level in group.plan.levels for block in level.blocks)
-
-
-def at_scores(group: Solution, scores: Array) -> Points:
-    """Give each variable the quantile of its distribution, given those before it."""
-    count, left = len(scores), {}
-    for name in group.plan.left.variables:
-        levels = special.ndtr(np.clip(scores[:, 0], -_REACH, _REACH))
-        left[name] = group.marginals[name].ppf_at(levels, np.zeros(count, dtype=int))[:, None]
-    points, used = filled(group.part, left, count), len(left)
-    for level in reversed(group.plan.levels):
-        # With nothing before them, the distributions are the same for every point.
-        shared = not used
-        for dist in level.given(take(points, slice(1)) if shared else points)[0]:
-            own = scores[:, used : used + dist.scores]
-            points |= (dist.rows(np.zeros(count, dtype=int)) if shared else dist).at(own)
-            used += dist.scores
-    return points
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +112,10 @@ class _Entry(Distribution):
 
     def bracket_at(self, q: Array, entry: Array) -> tuple[Array, Array]:
         """A quantile lies among those along the lines."""
-        fine, scores = self.rules[0], np.clip(special.ndtri(np.ravel(q)), -_REACH, _REACH)
+        fine, scores = (
+            self.rules[0],
+            np.clip(special.ndtri(np.ravel(q)), -FARTHEST_SCORE, FARTHEST_SCORE),
+        )
         line, along = np.meshgrid(np.arange(len(fine.starts)), scores, indexing="ij")
         values = fine.at(line.ravel(), along.ravel()).reshape(-1, *np.shape(q))
         return np.nanmin(values, axis=0), np.nanmax(values, axis=0)
@@ -167,30 +143,26 @@ def function_cdf(
 ) -> Distribution | None:
     """Return the CDF, if each entry reads at most four numbers of a smooth posterior."""
     groups = posterior.solved
-    if any(scores_of(group) is None for group in groups):
+    if any(group.scores is None for group in groups):
         groups = _groups_read(posterior, function, rng)
-    sizes = [scores_of(group) or np.inf for group in groups]
+    sizes = [group.scores or np.inf for group in groups]
     if not 0 < sum(sizes) <= _MOST_SCORES or np.prod(shape) > _MOST_ENTRIES:
         return None
-    ends, base = np.cumsum(sizes, dtype=int), posterior.derivation.whole.base
+    size = int(sum(sizes))
 
     def of_scores(scores: Array) -> Array:
-        blocks = []
-        for rows in batches(len(scores), sum(group.footprint for group in groups)):
-            points = repeated(base, len(scores[rows]))
-            for group, own in zip(groups, np.split(scores[rows], ends[:-1], axis=1), strict=True):
-                points = group.part.embed(at_scores(group, own), points)
-            blocks.append(function(points).reshape(len(scores[rows]), -1))
-        return np.concatenate(blocks)
+        return function(posterior.at(scores, groups)).reshape(len(scores), -1)
 
     def of_entry(entry: int, read: Array, scores: Array) -> Array:
         every = np.zeros((len(scores), len(read)))
         every[:, read] = scores
         return of_scores(every)[:, entry]
 
-    first, second = np.clip(rng.normal(0, _SPREAD, (2, _TRIES, ends[-1])), -_REACH, _REACH)
+    first, second = np.clip(
+        rng.normal(0, _SPREAD, (2, _TRIES, size)), -FARTHEST_SCORE, FARTHEST_SCORE
+    )
     values = of_scores(first)
-    swapped = (np.where(one, second, first) for one in np.eye(ends[-1], dtype=bool))
+    swapped = (np.where(one, second, first) for one in np.eye(size, dtype=bool))
     reads = np.transpose([np.any(of_scores(scores) != values, axis=0) for scores in swapped])
     if any(read.sum() not in _ORDERS for read in reads):
         return None

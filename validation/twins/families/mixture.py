@@ -127,7 +127,7 @@ def _mixture_twin(
         twin = replace(
             twin, scope=f"the joint posterior{'' if no_evidence else ' and the evidence'}"
         )
-    findings = {name: update.density.finding for name, update in updates.items()}
+    findings = {name: update.density for name, update in updates.items()}
     if unknown := [name for name, finding in findings.items() if finding.constant is None]:
         # No draws could take the place of PyMC's evidence.
         detail = f"they need the evidence of {unknown[0]}, but {findings[unknown[0]].detail}"

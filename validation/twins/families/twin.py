@@ -15,8 +15,8 @@ from models.sticks import Sticks
 from validation.checks.claims import reader
 from validation.checks.density.evidence import evidence_check
 from validation.checks.diagnosis.changes import changes_between, listed
-from validation.checks.diagnosis.diagnose import diagnose
-from validation.checks.methods.by_density import Compared, Examination, with_diagnosis
+from validation.checks.finding import Finding
+from validation.checks.methods.by_density import Examination
 from validation.core.check import Check, Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
@@ -53,7 +53,7 @@ class FamilyUpdate:
         self._no_evidence = why_no_evidence(prior, seen)
 
     @cached_property
-    def density(self) -> Compared:
+    def density(self) -> Finding:
         """The density check of the closed form's posterior."""
         return self._compared(self.posterior)
 
@@ -61,7 +61,7 @@ class FamilyUpdate:
         """Check the closed form's posterior, and any `claim`, which draws then test instead."""
         stated = claim or self.posterior
         compared = self._compared(claim) if claim else self.density
-        checks, verdict = self._exact_checks(stated, compared), compared.finding.verdict
+        checks, verdict = self._exact_checks(stated, compared), compared.verdict
         if verdict == Verdict.INCONCLUSIVE and not self.settings.density_only:
             # Where rounding leaves the density undecided, the draws still can decide.
             checks = []
@@ -86,7 +86,7 @@ class FamilyUpdate:
         if self._no_evidence:
             return without_evidence(twin, self._no_evidence)
         evidence = self._member.log_evidence(self.seen)
-        return replace(twin, log_evidence=evidence, log_evidence_pymc=compared.finding.constant)
+        return replace(twin, log_evidence=evidence, log_evidence_pymc=compared.constant)
 
     def subject(
         self,
@@ -98,7 +98,7 @@ class FamilyUpdate:
         exact = self.posterior if self.density.holds else None
         return FamilySubject(self.prior, self.seen, exact, claim, verdict, rounded)
 
-    def _compared(self, stated: Family) -> Compared:
+    def _compared(self, stated: Family) -> Finding:
         of_prior = 0.0 if isinstance(self.prior, Improper) else abs(self.prior.log_normaliser())
         # The default density is the product of the marginals, which takes a whole batch at once.
         has_own_density = type(stated).log_density is not Family.log_density
@@ -107,11 +107,11 @@ class FamilyUpdate:
             _USES * (hidden_size(stated, self.seen) + of_prior),
         )
 
-    def _exact_checks(self, stated: Family, compared: Compared) -> list[Check]:
+    def _exact_checks(self, stated: Family, compared: Finding) -> list[Check]:
         """Return the density check and, if that holds, those of the evidence and the predictive."""
-        finding, checks = compared.finding, [compared.check]
+        finding, checks = compared, [compared.check]
         if finding.verdict == Verdict.DISAGREE:
-            return [with_diagnosis(compared.check, self._diagnosis(stated, compared))]
+            return [replace(finding, diagnosis=self._diagnosis(stated, finding)).check]
         if finding.constant is None:
             return checks
         noise = 2 * finding.noise
@@ -120,15 +120,14 @@ class FamilyUpdate:
             checks.append(evidence_check(evidence, finding.constant, noise))
         return [*checks, *self._predictive(stated).exact_checks(noise, self._rng)]
 
-    def _diagnosis(self, stated: Family, compared: Compared) -> str:
+    def _diagnosis(self, stated: Family, compared: Finding) -> str:
         """Name the wrong parameters, in the family's terms if the closed form has passed."""
         changes = changes_between(stated.name, stated.parameters(), self.posterior.parameters())
         told = [listed(changes)] if changes and self.density.holds else []
         first, *others = marginals_of(stated).values()
         # Only the fit says that a Pareto's minimum is a bound of the support.
         if not others and (not told or first.family == "pareto"):
-            finding, probes = compared.finding, compared.probes
-            told.append(diagnose(self.target, first, finding, probes, self.target.start).text)
+            told.append(compared.diagnosis)
         return "; ".join(filter(None, told))
 
     def _predictive(self, stated: Family) -> FamilyPredictive:

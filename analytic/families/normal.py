@@ -74,9 +74,6 @@ class ByInverseGamma(SpreadBelief):
     def _written(self, df: float, squares: float) -> dict[str, float]:
         return {"shape": df / 2, "scale": squares / 2}
 
-    def _spread(self) -> Frozen:
-        return stats.invgamma(self.shape, scale=self.scale)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _ByGamma(SpreadBelief):
@@ -91,9 +88,6 @@ class _ByGamma(SpreadBelief):
     def _written(self, df: float, squares: float) -> dict[str, float]:
         return {"shape": df / 2, "rate": squares / 2}
 
-    def _spread(self) -> Frozen:
-        return stats.gamma(self.shape, scale=1 / self.rate)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _ByInverseChi2(SpreadBelief):
@@ -107,9 +101,6 @@ class _ByInverseChi2(SpreadBelief):
 
     def _written(self, df: float, squares: float) -> dict[str, float]:
         return {"df": df, "s2": np.divide(squares, df)}
-
-    def _spread(self) -> Frozen:
-        return stats.invgamma(self.df / 2, scale=self.df * self.s2 / 2)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

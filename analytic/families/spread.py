@@ -62,9 +62,12 @@ class SpreadBelief(Family):
     def _written(self, df: float, squares: Matrix) -> dict[str, Any]:
         """Return the family's own fields for these."""
 
-    @abstractmethod
     def _spread(self) -> Frozen:
-        """Return the distribution of `variable`."""
+        """Return the distribution of `variable`. In one dimension, a Wishart is a gamma."""
+        df, squares = self._inverse_wishart
+        if self.variable == "precision":
+            return stats.gamma(df / 2, scale=2 / squares)
+        return stats.invgamma(df / 2, scale=squares / 2)
 
     @property
     def _dimension(self) -> int:

@@ -154,7 +154,6 @@ def _stop_once_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("t.csv").write_text("x,a\n1,p\n2,q\n4,p\n3,q\n")
     monkeypatch.setattr("validation.twins.families.update.update_twin", stop)
-    monkeypatch.setattr("validation.twins.families.mixture.mixture_twin", stop)
     monkeypatch.setattr("twinbayes.networks.validate.check_model", stop)
     monkeypatch.setattr("twinbayes.suite.isolated.Isolation.call", stop)
 

@@ -93,7 +93,6 @@ def conjugate(
     require_own("models")
     from validation.checks.methods.rounding import checked_digits
     from validation.twins.families.given_draws import against_draws
-    from validation.twins.families.mixture import mixture_twin
     from validation.twins.families.printed import LEVEL
     from validation.twins.families.stand_ins import rows_of, typical
     from validation.twins.families.update import update_twin
@@ -121,7 +120,7 @@ def conjugate(
         if of_parts:
             facts["claim"] = of_parts.parameters()
             summary["claim"] = _spell(facts["claim"])
-        twin = mixture_twin(belief, seen, of_parts, facts, of_twin, digits)
+        twin = update_twin(belief, seen, of_parts, facts, of_twin, digits)
     else:
         assert isinstance(posterior, Family)
         claimed = _claimed(posterior, claim)

@@ -4,10 +4,8 @@ NUTS cannot cross between well separated components. So each component has its o
 weights are rebuilt from the evidences that PyMC's densities give.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import optimize, special
@@ -17,14 +15,10 @@ from analytic.numerics.logspace import log
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from validation.checks.density.evidence import evidence_check
-from validation.core.check import Check, Verdict, worst
-from validation.core.settings import Settings
+from validation.core.check import Check, Verdict
 from validation.core.twin import Twin
 from validation.twins.families.pairs import why_no_evidence
-from validation.twins.families.printed import all_checks, check_of, refuted, with_printed_numbers
-from validation.twins.families.rounded import rounded_twin
-from validation.twins.families.stand_ins import Given
-from validation.twins.families.subject import MixtureSubject
+from validation.twins.families.printed import all_checks, check_of, refuted
 from validation.twins.families.twin import FamilyUpdate, source_of, without_evidence
 
 # Where parameters do not say which component is meant, the weights do, and then the order.
@@ -33,13 +27,17 @@ _TIE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class MixtureClaim(FamilyMixture):
-    """A claimed mixture, whose weights are those `stated`. They may not add up to 1."""
+    """A claimed or printed mixture, whose weights are those `stated`. They may not add up to 1."""
 
     stated: Array
 
     @property
     def weights(self) -> Array:
         return self.stated
+
+    @classmethod
+    def having(cls, members: Sequence[Family], weights: Sequence[float]) -> "MixtureClaim":
+        return cls(members, log(np.maximum(weights, 0)), np.array(weights))
 
     @classmethod
     def matched(
@@ -63,8 +61,7 @@ class MixtureClaim(FamilyMixture):
         costs += _TIE**2 * moved
         costs[:, in_place] = np.where(moved[:, in_place], np.inf, 0)
         pairs = [readings[k][j] for k, j in enumerate(optimize.linear_sum_assignment(costs)[1])]
-        members, weights = zip(*pairs, strict=True)
-        return cls(members, log(np.maximum(weights, 0)), np.array(weights))
+        return cls.having(*zip(*pairs, strict=True))
 
 
 def _relative_gap(first: Array, second: Array) -> float:
@@ -75,44 +72,12 @@ def _relative_gap(first: Array, second: Array) -> float:
 
 def mixture_twin(
     prior: FamilyMixture,
-    data: Given,
-    claim: MixtureClaim | None,
-    facts: Mapping[str, Any],
-    settings: Settings,
-    digits: int | None = None,
-) -> Twin:
-    """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
-    printed = {key: values for key, values in facts["posterior"].items() if key != "weight"}
-    members = [
-        replace(member, **{key: values[k] for key, values in printed.items()})
-        for k, member in enumerate(prior.components)
-    ]
-    updates = {
-        f"component {k + 1}": FamilyUpdate(before, data, members[k], settings)
-        for k, before in enumerate(prior.components)
-    }
-    twin_of = partial(_mixture_twin, prior, data, updates, facts["posterior"]["weight"])
-    if claim:
-        pairs = list(zip(claim.components, members, strict=True))
-        twin = rounded_twin(twin_of, claim, facts["posterior"], pairs, digits)
-    else:
-        twin = twin_of(None)
-    passed = all(update.density.holds for update in updates.values())
-    twin = with_printed_numbers(twin, members if passed else [], facts, data)
-    verdict = worst(check.verdict for check in all_checks(twin))
-    exact = prior.update(data) if verdict == Verdict.AGREE or (claim and passed) else None
-    subject = MixtureSubject(prior, data, exact, claim, verdict, bool(twin.proviso))
-    return replace(twin, subject=subject, claimed=claim is not None or verdict == Verdict.DISAGREE)
-
-
-def _mixture_twin(
-    prior: FamilyMixture,
-    data: Given,
-    updates: Mapping[str, FamilyUpdate],
+    components: Sequence[FamilyUpdate],
     printed_weights: Array,
     claim: MixtureClaim | None,
 ) -> Twin:
-    first = prior.components[0]
+    updates = {f"component {k + 1}": update for k, update in enumerate(components)}
+    first, data = prior.components[0], components[0].seen
     no_evidence = why_no_evidence(first, data)
     twin = Twin(
         title=f"a mixture of {len(updates)} {first.name} priors, {source_of(data)}",

@@ -69,10 +69,8 @@ class FamilyPredictive:
         start, step = ordinary[0], np.ptp(ordinary, axis=0) + self.posterior.discrete
         far = [start + side * t * step for t in _STRETCHES for side in (1, -1)]
         far += [start / t for t in _STRETCHES]
-        for group, values in (
-            ("ordinary", [*ordinary[:3], *self.like.values]),
-            ("in the tails", far),
-        ):
+        groups = {"ordinary": [*ordinary[:3], *self.like.values], "in the tails": far}
+        for group, values in groups.items():
             for value in values:
                 yield group, replace(self.like, values=self._in_range(np.array([value])))
 
@@ -139,10 +137,8 @@ class FamilyPredictive:
         def simulated(entry: int, draws: Draws) -> Array:
             if self not in draws.memo:
                 flat = {n: read[n](draws).reshape(-1, *shape) for n, shape in self.shapes.items()}
-                draws.memo[self] = self._simulate(flat, draws.rng(SIMULATION)).reshape(
-                    *draws.shape, -1
-                )
-            return np.asarray(draws.memo[self][..., entry])
+                draws.memo[self] = self._simulate(flat, draws.rng(SIMULATION))
+            return np.reshape(draws.memo[self], (*draws.shape, -1))[..., entry]
 
         names = entry_names("new x", (len(dists),) if self.posterior.multivariate else ())
         return [

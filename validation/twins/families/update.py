@@ -1,56 +1,135 @@
 """The twin of one update: a claim in any form, and every number that is printed beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from analytic.families import Family
+import numpy as np
+
+from analytic.families import Family, FamilyMixture
 from analytic.families.improper import member_of
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Frozen, InputError
 from validation.checks.methods.by_derivation import by_closed_form
+from validation.checks.methods.rounding import Rounding, digits_right, proviso, shortfall
 from validation.checks.posterior import Statements, model_twin
 from validation.core.check import Check, Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.mcmc.marginals import Joint, Marginal
 from validation.twins.families.marginals import marginals_of
+from validation.twins.families.mixture import MixtureClaim, mixture_twin
 from validation.twins.families.pairs import FamilyPrior
 from validation.twins.families.predictive import hidden_size
-from validation.twins.families.printed import refuted, with_printed_numbers
-from validation.twins.families.rounded import rounded_twin
+from validation.twins.families.printed import all_checks, refuted, with_printed_numbers
 from validation.twins.families.stand_ins import Given
+from validation.twins.families.subject import MixtureSubject
 from validation.twins.families.twin import FamilyUpdate
+
+# What cancellation leaves of a parameter that is 0, such as a mean.
+_ZERO = 1e-12
 
 
 def update_twin(
-    prior: FamilyPrior,
+    prior: FamilyPrior | FamilyMixture,
     data: Given,
-    claim: Family | Mapping[str, Frozen] | None,
+    claim: Family | MixtureClaim | Mapping[str, Frozen] | None,
     facts: Mapping[str, Any],
     settings: Settings,
     digits: int | None = None,
 ) -> Twin:
-    """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`."""
-    posterior = replace(member_of(prior), **facts["posterior"])
-    update = FamilyUpdate(prior, data, posterior, settings)
-    if isinstance(claim, Family):
-        twin = rounded_twin(update.twin, claim, facts["posterior"], [(claim, posterior)], digits)
+    """Check the claim, and the ``posterior``, ``intervals`` and ``predictive`` in `facts`.
+
+    If the claim is the posterior rounded to `digits`, the posterior is checked in its place.
+    """
+    posterior = _as_printed(prior, facts["posterior"])
+    pairs = zip(_members(prior), _members(posterior), strict=True)
+    updates = [FamilyUpdate(before, data, after, settings) for before, after in pairs]
+    stated = None if isinstance(claim, Mapping) else claim
+    right = _digits_right(stated, facts["posterior"]) if stated else 0
+    is_rounding = bool(digits and right >= digits)
+    checked: Any = None if is_rounding else stated
+    if isinstance(prior, FamilyMixture):
+        twin = mixture_twin(prior, updates, facts["posterior"]["weight"], checked)
     else:
-        twin = _with_claimed_marginals(update, claim, digits) if claim else update.twin()
-    if claim:
-        verdict = worst(check.verdict for check in twin.exact_checks)
-        subject = update.subject(claim, verdict, rounded=bool(twin.proviso))
-        # A claim in another form is settled without draws, which then test the closed form's own.
-        twin = replace(twin, subject=subject, claimed=twin.claimed or isinstance(claim, Family))
-    return with_printed_numbers(twin, [posterior] if twin.joint_checked else [], facts, data)
+        twin = updates[0].twin(checked)
+
+    if isinstance(claim, Mapping):
+        twin = _with_claimed_marginals(twin, updates[0], claim, digits)
+    elif digits and is_rounding:
+        twin = _with_rounding(
+            twin, zip(_members(claim), _members(posterior), strict=True), right, digits
+        )
+    elif told := shortfall(right, digits):
+        twin = _telling(twin, told)
+    passed = all(update.density.holds for update in updates)
+    verdict, rounded = worst(check.verdict for check in all_checks(twin)), bool(twin.proviso)
+    if isinstance(prior, FamilyMixture):
+        exact = posterior if verdict == Verdict.AGREE or (claim and passed) else None
+        assert not isinstance(stated, Family)
+        subject = MixtureSubject(prior, data, exact, stated, verdict, rounded)
+        twin = replace(twin, subject=subject, claimed=verdict == Verdict.DISAGREE)
+    elif isinstance(claim, Family | Mapping):
+        twin = replace(twin, subject=updates[0].subject(claim, verdict, rounded=rounded))
+    # A claim in another form is settled without draws, which then test the closed form's own.
+    twin = replace(twin, claimed=twin.claimed or stated is not None)
+    return with_printed_numbers(twin, _members(posterior) if passed else [], facts, data)
+
+
+def _members(belief: Any) -> Sequence[Any]:
+    return belief.components if isinstance(belief, FamilyMixture) else [belief]
+
+
+def _as_printed(prior: FamilyPrior | FamilyMixture, printed: Mapping[str, Any]) -> Any:
+    """Rebuild the posterior from its printed parameters, so that those are what is checked."""
+    if not isinstance(prior, FamilyMixture):
+        return replace(member_of(prior), **printed)
+    members = [
+        replace(member, **{key: printed[key][k] for key in member.parameters()})
+        for k, member in enumerate(prior.components)
+    ]
+    return MixtureClaim.having(members, printed["weight"])
+
+
+def _digits_right(claim: Family | FamilyMixture, exact: Mapping[str, Any]) -> int:
+    claimed = claim.parameters()
+    if any(np.shape(claimed[key]) != np.shape(exact[key]) for key in exact):
+        return 0
+    return min(digits_right(v, exact[key], _ZERO * np.equal(v, 0)) for key, v in claimed.items())
+
+
+def _with_rounding(
+    twin: Twin, pairs: Iterable[tuple[Family, Family]], right: int, digits: int
+) -> Twin:
+    """Accept the claim, and say what its rounding costs. Each pair is claimed, then exact."""
+    detail = f"its parameters are the posterior's to {right} digits"
+    check = Check(name="claim", kind="density", verdict=Verdict.AGREE, detail=detail)
+    roundings = [
+        Rounding(*pair)
+        for own, other in pairs
+        for pair in zip(marginals_of(own).values(), marginals_of(other).values(), strict=True)
+    ]
+    checks = [*twin.exact_checks, check]
+    return replace(twin, exact_checks=checks, proviso=proviso(digits, roundings))
+
+
+def _telling(twin: Twin, told: str) -> Twin:
+    """Add to each refutation of the claim to how many digits it is right."""
+    checks = [
+        replace(check, detail=f"{check.detail}; {told}")
+        if check.verdict == Verdict.DISAGREE
+        else check
+        for check in twin.exact_checks
+    ]
+    parts = {name: _telling(part, told) for name, part in twin.parts.items()}
+    return replace(twin, exact_checks=checks, parts=parts)
 
 
 def _with_claimed_marginals(
-    update: FamilyUpdate, claims: Mapping[str, Frozen], digits: int | None
+    twin: Twin, update: FamilyUpdate, claims: Mapping[str, Frozen], digits: int | None
 ) -> Twin:
     """Check SciPy distributions as `verify` does, or else against the family's own marginals."""
-    twin, stated = update.twin(), Statements(claims, digits=digits)
+    stated = Statements(claims, digits=digits)
     verified = model_twin(update.target, stated, replace(update.settings, density_only=True))
     checks = verified.exact_checks
     if not (verified.joint_checked or refuted(checks)):

@@ -181,6 +181,15 @@ def test_claims_about_a_mixture():
         exactly(TILTS, [3], trials=10, claim=right[:1])
 
 
+def test_a_mixture_and_its_claim_are_shown():
+    subject = exactly(TILTS, [3], trials=10, claim=[{"weight": 0.5}, {"beta": 18}]).subject
+    (answer,), belief, (replicated,) = subject.answers, subject.beliefs[0], subject.replicated
+    assert answer.exact[0].right.keywords["p"] == pytest.approx([115 / 129, 14 / 129])
+    assert answer.claimed[0].right.keywords["p"] == pytest.approx([0.5, 14 / 129])
+    assert belief.differs.all()
+    assert list(replicated.predicted) == ["predictive, claimed", "predictive, exact"]
+
+
 @pytest.mark.slow
 def test_a_mixture_whose_modes_no_sampler_would_cross():
     spikes = [families.NormalNormal(mean=mean, sd=0.01, known_sd=10) for mean in (-5, 5)]

@@ -6,6 +6,7 @@ import pytest
 
 from analytic import NetworkPosterior
 from analytic.markov import MarkovPosterior, Sequences, markov_priors
+from models.networks.variables import TableModel
 from support import TENNIS, mixed_table, naive
 from twinbayes import fit
 from validation import Settings
@@ -85,6 +86,22 @@ def test_a_markov_models_wrong_cell_is_named():
         priors, Sequences.of([0, 0, 1, 1, 1], states), wrong, ("hk", "ab"), EXACT_ONLY
     )
     assert "P(symbol=a | state=k) has the weight 1, not 2" in judge(twin, EXACT_ONLY).reason
+
+
+def test_no_number_is_named_unless_it_passes_the_density_check(monkeypatch):
+    monkeypatch.setattr(TableModel, "updated", lambda table, seen: table.statistics(seen) + 2)
+    right = NetworkPosterior.fit(*naive(TENNIS, "PlayTennis"))
+    assert "the fault is in the posterior for Wind" in miscounted(right, "Wind", {(0, 0): 1})
+
+
+def test_a_wrong_word_is_shown_beside_its_right_posterior():
+    table = mixed_table()
+    right = fit(table, target="class", text="words").posterior
+    wrong = replace(right, counts={**right.counts, "words": right.counts["words"] + 1})
+    result = judge(network_twin("", right.network, right.counts, wrong, EXACT_ONLY), EXACT_ONLY)
+    texts = table.words[table["class"] == "b"]
+    mean = (1 + texts.str.count("elm").sum()) / (5 + 4 * len(texts))
+    assert result.table().loc["P(words=elm | class=b)", "exact_mean"] == pytest.approx(mean)
 
 
 def test_a_diagnosis_that_fails_keeps_the_verdict(monkeypatch):

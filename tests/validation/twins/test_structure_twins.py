@@ -73,6 +73,21 @@ def test_mixed_features_in_the_readable_form():
     validate(mixed_table(), form="readable", sampler="pymc", **MIXED).assert_agrees()
 
 
+def test_variables_that_share_a_graph_keep_their_own_priors_and_sizes(tmp_path):
+    (tmp_path / "network.toml").write_text(
+        """
+        target = "PlayTennis"
+        nodes.PlayTennis.probabilities = { No = 0.25, Yes = 0.75 }
+        nodes.Wind.probabilities = { Strong = 0.125, Weak = 0.875 }
+        nodes.Outlook.states = ["Overcast", "Rainy", "Sunny", "Fog"]
+        nodes.Outlook.prior = { Overcast = 1, Rainy = 2, Sunny = 3, Fog = 4 }
+        nodes.Temperature.parents = ["PlayTennis"]
+        nodes.Humidity.parents = ["Outlook"]
+        """
+    )
+    validate(TENNIS, network=tmp_path / "network.toml").assert_agrees()
+
+
 @pytest.mark.parametrize("structure", ["naive", "averaged", "aode"])
 def test_a_model_file_is_checked_from_its_counts(structure, tmp_path):
     frame = mixed_table().assign(n=np.arange(60) % 4, height=lambda f: f.height + 1e9)

@@ -91,8 +91,9 @@ def aode_twin(
 def _aode_subject(parts: Mapping[str, Twin], shown: str) -> StatedSubject:
     words = {"case": Words("case"), "members": Words(f"the {len(parts)} members' predictives")}
     average = formula("p(case) = mean(members)", words, f"of which {shown} is")
-    member = parts[shown].subject.stated()
-    return replace(member, likelihood=[average, *member.likelihood], beliefs=())
+    member = parts[shown].subject
+    lines = [average, *member.likelihood]
+    return StatedSubject(lines, member.prior, member.data, member.answers, (), member.replicated)
 
 
 def averaged_twin(
@@ -144,7 +145,8 @@ def _subject(averaged: AveragedPosterior, naive: Subject, passed: bool) -> State
         for name, chance in averaged.arc_posterior.items()
     ]
     answers = [Answer("posterior of the arcs", exact=arcs)] if passed else naive.answers
-    return replace(naive.stated(), prior=[arc, *naive.prior], answers=answers, beliefs=())
+    prior = [arc, *naive.prior]
+    return StatedSubject(naive.likelihood, prior, naive.data, answers, (), naive.replicated)
 
 
 class _Rebuilt:

@@ -1,6 +1,5 @@
 """What the check of a network was about, as the report and the table show it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -136,9 +135,7 @@ class NetworkSubject(Subject):
             before = self.pooled.variables[target].prior
             replicated = table_beside_data(target, network.classes, self._right[target], before)
         data = size_of(network, self.pooled.observed[target].weights.sum())
-        beliefs = [self._judged(name, belief) for name, belief in self._beliefs()]
-        model = likelihood_of(network), prior
-        return StatedSubject(*model, data, self._answers(), beliefs, replicated)
+        return StatedSubject(likelihood_of(network), prior, data, self._answers(), (), replicated)
 
     def _row(self, name: str, weights: Array, row: int) -> Formula:
         node = self.pooled.variables[name].node
@@ -158,17 +155,21 @@ class NetworkSubject(Subject):
         name, weights = next(iter(self._claimed.items()))
         return [Answer("posterior", exact=[rule, self._row(name, weights, 0)])]
 
-    def _beliefs(self) -> Iterator[tuple[str, Belief]]:
-        """Yield the closed form's beliefs, each with the name of its variable."""
+    @cached_property
+    def beliefs(self) -> list[Belief]:
+        beliefs = []
         for name, weights in self._claimed.items():
             table = self.pooled.variables[name]
-            yield name, DirichletMixture.of(weights).belief(table.labels, table.prior)
+            belief = DirichletMixture.of(weights).belief(table.labels, table.prior)
+            beliefs.append(self._judged(name, belief))
         for name, leaf in self.checks.posterior.leaves.items():
             variable = self.pooled.variables[name]
             if isinstance(leaf, FamilyLeaf) and isinstance(variable, MeasureModel):
                 for (row, after), role in product(enumerate(leaf.families), variable.roles):
                     prior, own = (curves_of_scipy(f.marginals()[role]) for f in (leaf.prior, after))
-                    yield name, Belief([f"{role}({variable.label(row)})"], (), prior, own)
+                    belief = Belief([f"{role}({variable.label(row)})"], (), prior, own)
+                    beliefs.append(self._judged(name, belief))
+        return beliefs
 
     def _judged(self, name: str, belief: Belief) -> Belief:
         density = self.checks.density

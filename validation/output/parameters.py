@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, unknown_name
 from validation.core.check import Check, Verdict, worst
 from validation.core.claim import Claim, as_claimed
@@ -115,6 +116,7 @@ class Parameter:
         return mcse, np.minimum(bulk, tail), rhat
 
 
+@quiet()
 def all_of(result: Record) -> list[Parameter]:
     """Return the subject's parameters in the model's order, and then any others with draws."""
     quantities = _quantities(result)

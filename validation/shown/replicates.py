@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from analytic.numerics import dirichlet
+from analytic.numerics.logspace import TINY
 from analytic.spec import Array, Frozen
 from validation.core.subject import DataAndPredictive
 
@@ -66,7 +67,8 @@ def bin_edges(low: float, high: float, count: int, *, discrete: bool) -> Array:
     if discrete:
         step = 2 * ((high - low) // (2 * count)) + 1
         return np.arange(np.floor(low), max(high, low + 1) + 2 * step, step) - step / 2
-    padding = 0 if high - low > _RESOLVED * abs(high) else max(1, _RESOLVED * abs(high))
+    least = max(_RESOLVED * abs(high), count * TINY)
+    padding = 0 if high - low > least else max(1, least)
     return np.linspace(low - padding, high + padding, count + 1)
 
 

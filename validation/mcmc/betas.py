@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special, stats
-from scipy.interpolate import CubicHermiteSpline
 
 from analytic.spec import Array
 from validation.mcmc.base import Levels, NullDistribution
@@ -40,14 +39,25 @@ def logit_beta_pdf(a: Array, b: Array, logits: Array) -> Array:
 
 
 def _quick_cdf(a: Array, b: Array, logits: Array) -> Array:
-    """Return the CDF of one Beta, where it is smooth from cubics with its value and slope."""
+    """Return one Beta's CDF. Where it is smooth, a cubic Hermite spline stands in for it.
+
+    The knots are evenly spaced, so finding a draw's interval takes no search, as it does in SciPy.
+    """
     if not (_SMOOTH_FROM <= a <= _SMOOTH_TO and _SMOOTH_FROM <= b <= _SMOOTH_TO):
         return logit_beta_cdf(a, b, logits)
     knots = np.log(a / b) + np.sqrt(1 / a + 1 / b) * _KNOTS
-    spline = CubicHermiteSpline(knots, logit_beta_cdf(a, b, knots), logit_beta_pdf(a, b, knots))
-    u = spline(logits, extrapolate=False)
-    beyond = np.isnan(u)
-    u[beyond] = logit_beta_cdf(a, b, logits[beyond])
+    step = knots[1] - knots[0]
+    heights, slopes = logit_beta_cdf(a, b, knots), step * logit_beta_pdf(a, b, knots)
+    rise = np.diff(heights)
+    cubic = slopes[:-1] + slopes[1:] - 2 * rise
+    square = rise - slopes[:-1] - cubic
+    position = (logits - knots[0]) / step
+    inside = (position >= 0) & (position < len(rise))
+    k = np.where(inside, position, 0).astype(int)
+    t = position - k
+    u = heights[k] + t * (slopes[k] + t * (square[k] + t * cubic[k]))
+    if not inside.all():
+        u[~inside] = logit_beta_cdf(a, b, logits[~inside])
     return np.clip(u, 0, 1)
 
 

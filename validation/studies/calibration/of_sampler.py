@@ -8,6 +8,7 @@ Legendre polynomials of x, whose means are 0 if x is uniform.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress, product
 
 import numpy as np
@@ -64,12 +65,12 @@ def polynomials(parts: Iterable[Array]) -> Array:
     )
 
 
-def _winnings(tested: Array) -> Array:
-    """Return the log gains of bets on each polynomial, either way. None can lose everything."""
+@cache
+def _bets() -> Array:
+    """Return stakes on each polynomial, either way, none of which can lose everything."""
     extremes = polynomials(np.array([*product((-1, 1), repeat=_PARTS)]).T)
     shares = 0.9 / 2.0 ** np.arange(4)[:, None]
-    stakes = np.vstack([-shares / extremes.min(axis=1), -shares / extremes.max(axis=1)])
-    return np.log1p(stakes[..., None] * tested[:, None])
+    return np.vstack([-shares / extremes.min(axis=1), -shares / extremes.max(axis=1)])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -129,7 +130,7 @@ class SamplerTrial(Trial):
         tested = within if self.runs == 1 else polynomials([signs.mean(axis=1) for signs in runs])
         return {
             "tested": tested.swapaxes(0, 1),
-            "won": _winnings(tested.swapaxes(0, 1)),
+            "won": np.log1p(_bets()[..., None] * tested.swapaxes(0, 1)[:, None]),
             "measured": within[:2].swapaxes(0, 1),
             **_thinned_ranks(runs[0], rng),
             **{key: by_run.sum(axis=0) for key, by_run in stacked(counts).items()},

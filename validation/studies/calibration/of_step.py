@@ -14,7 +14,7 @@ import numpy as np
 from scipy import stats
 
 from analytic.spec import Array
-from analytic.spec.density import Points, joined, repeated
+from analytic.spec.density import Points, joined
 from validation.core.check import Check
 from validation.core.ranks import Ranks
 from validation.core.twin import inconclusive
@@ -111,7 +111,8 @@ class StepTrial(Trial):
                 # An impossible value is the cause of any error that follows it.
                 chain = {name: values.astype(float) for name, values in stacked(states).items()}
                 answers.require_possible(chain, simulator.variables)
-        return answers.comparable([repeated(state, 1) for state in states[::stride]], simulator)
+        kept = [{name: value[None] for name, value in state.items()} for state in states[::stride]]
+        return answers.comparable(kept, simulator)
 
     def _score(
         self, numbers: range, simulations: Sequence[Simulation], rng: np.random.Generator

@@ -44,7 +44,7 @@ def first_of(names: Sequence[str]) -> str:
 
 
 class Tally:
-    """The sum and the sum of squares of each score. Only the ranks are kept one by one."""
+    """The sum of each score, and of the statistics' squares. Only ranks are kept one by one."""
 
     def __init__(self) -> None:
         self.count, self.redrawn, self._ranks = 0, Counter[str](), list[Array]()
@@ -56,7 +56,8 @@ class Tally:
         self.redrawn += redrawn
         for key, values in scores.items():
             self.total[key] = self.total.get(key, 0) + values.sum(axis=0)
-            self.squares[key] = self.squares.get(key, 0) + np.sum(values**2, axis=0)
+        for key in ("tested", "measured"):
+            self.squares[key] = self.squares.get(key, 0) + np.sum(scores[key] ** 2, axis=0)
 
     def mean(self, key: str) -> Array:
         return self.total[key] / self.count

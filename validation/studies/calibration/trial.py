@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import Point
@@ -35,7 +34,7 @@ type Scores = dict[str, Array]
 
 def log_mean(log_wealth: Array) -> Array:
     """Return the log wealth of one who shares a unit among the bets on the first axis."""
-    return special.logsumexp(log_wealth, axis=0, b=1 / len(log_wealth))
+    return np.logaddexp.reduce(log_wealth, axis=0) - np.log(len(log_wealth))
 
 
 def first_of(names: Sequence[str]) -> str:

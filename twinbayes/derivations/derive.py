@@ -74,8 +74,8 @@ class ExactPosterior:
     def conditional(self, name: str, given: Mapping[str, ArrayLike]) -> Frozen:
         """Return the distribution of one variable, given a value for each of the others.
 
-        This works for a partial result too. Variables that nothing depends on may be left out.
-        A whole number gets a table of its masses.
+        This works for a partial result too. Barren variables may be left out.
+        A discrete scalar gets a table of its masses.
         """
         derived = self._derived
         if not isinstance(name, str):
@@ -87,8 +87,8 @@ class ExactPosterior:
             "variable", given, {*derived.target.variables, *derived.target.derived_shapes}
         )
         posterior = derived.core
-        idle = derived.target.variables.keys() - posterior.model.variables.keys()
-        if derived.with_barren and not idle.isdisjoint({name, *given}):
+        barren = derived.target.variables.keys() - posterior.model.variables.keys()
+        if derived.with_barren and not barren.isdisjoint({name, *given}):
             posterior = derived.with_barren
         variables = posterior.model.variables
         others = {other: variable for other, variable in variables.items() if other != name}

@@ -1,21 +1,23 @@
 """Two densities in a constant ratio are one distribution only if each has a total mass of 1."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
-from scipy import integrate
 
+from analytic.derivation.integrals.panels import integrate
+from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NO_MASS
 from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array
-from analytic.spec.density import Density, Point, repeated
+from analytic.spec.density import Density, FreeVariable, Point, repeated
 from validation.mcmc.marginals import Marginal, entry_names
 
 # A normalising constant that is off by less may be the quadrature's fault.
 _CLOSE_TO_ONE = 1e-4
 _MOST_SUMMED = 100_000
+# The first panels, in t, where the unconstrained value is so many times sinh(t) from the middle.
+_EDGES = np.array([-64, -16, -4, -1, 0, 1, 4, 16, 64.0])
 
 
 def missing_mass(
@@ -62,21 +64,23 @@ def _is_users_own(marginal: Marginal) -> bool:
 def _integral(marginal: Marginal, bulk: Array) -> tuple[float, float]:
     """Return the first entry's total mass, and a bound on its error."""
 
-    def pdf(x: float) -> float:
-        return float(np.ravel(marginal.scipy.pdf(x))[0])
-
     low, high = (np.ravel(bound)[0] for bound in marginal.bounds())
-    # In units of the bulk, since an infinite range is mapped as if its scale were 1.
-    middle, width = np.median(bulk), np.ptp(bulk) or 1.0
-    near = np.r_[np.quantile(bulk, [0, 0.5, 1]) - middle, -30 * width, 30 * width]
-    cuts = np.unique(np.clip(np.r_[-np.inf, near, np.inf], low - middle, high - middle)) / width
-    pieces = [
-        integrate.quad(lambda z: width * pdf(middle + width * z), *ends, full_output=True)
-        for ends in pairwise(cuts)
-    ]
-    # A fourth part is SciPy's complaint that it did not converge.
-    errors = [np.inf if piece[3:] else 10 * piece[1] for piece in pieces]
-    return sum(piece[0] for piece in pieces), sum(errors)
+    coordinates = Coordinates({"x": FreeVariable((), "box", low, high)})
+    free = np.ma.masked_invalid(coordinates.to_free({"x": bulk})).compressed()
+    middle, width = np.median(free), np.ptp(free) or 1.0
+
+    def integrand(_line: Array, t: Array) -> tuple[Array, Array, Array]:
+        free = (middle + width * np.sinh(t))[:, None]
+        x = coordinates.to_points(free)["x"]
+        logs = marginal.scipy.logpdf(x.reshape(-1, *[1] * len(marginal.shape))).reshape(len(t), -1)
+        logs = logs[:, 0] + coordinates.log_jacobian(free) + np.log(width * np.cosh(t))
+        # Mass that rounds to a bound cannot be seen, and counts as error.
+        logs = np.where((low < x) & (x < high) & (logs < np.inf), logs, np.nan)
+        return logs[:, None], np.zeros(len(t)), np.zeros(len(t))
+
+    panels = integrate(integrand, _EDGES[None], _CLOSE_TO_ONE**2)
+    total = float(np.exp(panels.log_totals[0, 0]))
+    return total, 10 * total * float(panels.error_parts.sum())
 
 
 def _sum(marginal: Marginal, bulk: Array) -> tuple[float, float]:

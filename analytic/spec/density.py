@@ -1,7 +1,7 @@
 """A model seen from outside: its unknowns, and a log density over batches of their values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -79,62 +79,57 @@ class FreeVariable:
             return np.asarray(values, dtype=self.dtype).astype(float, copy=False)
 
 
-class LogFactor(ABC):
+@dataclass(frozen=True, eq=False)
+class LogFactor:
     """One factor of a density, in logs: a prior, a likelihood, or a term that the user adds.
 
     Attributes
     ----------
     reads
         The free variables that it may depend on.
+    log_terms
+        From points that give every variable to the terms, unsummed, behind the axis of points.
+        All the factors' terms add up to the log density. Where one is -inf, others may be NaN.
     variable
         The free variable whose density it is, given the others that it reads; None if it has none.
     irregularity
         Why it may not integrate to 1 over its variable or its data, as in "flat prior".
+    entries_read
+        Flags the entries of the named variable (columns) that each term (rows) may depend on.
+        Both are counted flat. For ``Poisson(theta[group])``, row i flags only ``group[i]``. The
+        result is None if the language does not show it.
     """
 
     name: str
     reads: frozenset[str]
+    log_terms: Callable[[Points], Array]
     variable: str | None = None
     irregularity: str | None = None
-
-    @abstractmethod
-    def log_terms(self, points: Points) -> Array:
-        """Return the terms unsummed, behind the axis of points. `points` give every variable.
-
-        All the factors' terms add up to the log density. Where one is -inf, others may be NaN.
-        """
-
-    def entries_read(self, name: str) -> "csr_array | None":
-        """Flag the entries of a variable (columns) that each term (rows) may depend on.
-
-        Both are counted flat. For ``Poisson(theta[group])``, row i flags only ``group[i]``. The
-        result is None if the language does not show it.
-        """
-        return None
+    entries_read: Callable[[str], "csr_array | None"] = lambda _: None
 
 
-class Transform(ABC):
+@dataclass(frozen=True, eq=False)
+class Transform:
     """A map from unconstrained numbers onto the variables' supports, over batches of points.
 
     Each variable has unconstrained numbers of its own, in a shape that may differ from its shape.
     Their map may depend on earlier variables, as a bound can. A discrete variable is left as it is.
     The map is one to one, except that PyMC's angles and Stan's unit vectors repeat.
+
+    Attributes
+    ----------
+    start
+        The unconstrained point around which the language's sampler starts.
+    constrained, unconstrained
+        The map, and its inverse at points within the supports.
+    log_jacobians
+        From unconstrained points to each variable's log Jacobian, given the earlier variables.
     """
 
-    #: The unconstrained point around which the language's sampler starts.
     start: Point
-
-    @abstractmethod
-    def constrained(self, free: Points) -> Points:
-        """Return the variables' values."""
-
-    @abstractmethod
-    def unconstrained(self, points: Points) -> Points:
-        """Invert `constrained`, at points within the supports."""
-
-    @abstractmethod
-    def log_jacobians(self, free: Points) -> Points:
-        """Return each variable's log Jacobian determinant, given the earlier ones, by point."""
+    constrained: Callable[[Points], Points]
+    unconstrained: Callable[[Points], Points]
+    log_jacobians: Callable[[Points], Points]
 
     def log_jacobian(self, free: Points) -> Array:
         """Return what turns the log density into that of the unconstrained numbers."""
@@ -183,7 +178,8 @@ class Density(ABC):
     @property
     def factors(self) -> Sequence[LogFactor]:
         """The factors that the language shows. If it shows none, the whole density is one."""
-        return [_OnlyFactor(self)]
+        reads, irregularity = frozenset(self.variables), "hand-written density"
+        return [LogFactor("density", reads, self.log_density, irregularity=irregularity)]
 
     def linked_to(self, name: str) -> set[str]:
         """Return the other variables that share a factor with `name`."""
@@ -235,16 +231,6 @@ class Density(ABC):
         """The relative spacing of the numbers that the density is computed in."""
         types = [variable.dtype for variable in self.variables.values() if not variable.discrete]
         return float(max(np.finfo(name).eps for name in ("float64", *types)))
-
-
-class _OnlyFactor(LogFactor):
-    name, irregularity = "density", "hand-written density"
-
-    def __init__(self, density: Density) -> None:
-        self._density, self.reads = density, frozenset(density.variables)
-
-    def log_terms(self, points: Points) -> Array:
-        return self._density.log_density(points)
 
 
 def count_of(points: Points) -> int:

@@ -5,13 +5,15 @@ This is sparsity detection by forward propagation of index sets (Griewank and Wa
 gives the *sources*: the `positions` in that operand that each entry of the result is made from.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from analytic.spec import Array
+from analytic.spec.density import Point
 
 #: A flag for each entry of an array (rows) and each entry of the variable (columns).
 type Pattern = sparse.csr_array
@@ -24,34 +26,60 @@ class UntraceableError(Exception):
     """An operation may mix any entries, or the model's variables choose which."""
 
 
-def own_pattern(size: int) -> Pattern:
-    """Return the pattern of the variable itself."""
-    return sparse.eye_array(size, dtype=bool, format="csr")
+class Traced(NamedTuple):
+    """An array at the start, whether any variable changes it, and how the one followed does."""
+
+    array: Any
+    varies: bool = False
+    pattern: Pattern | None = None
 
 
-def no_pattern(rows: int, size: int) -> Pattern:
-    """Return the pattern of an array that does not depend on the variable."""
-    return sparse.csr_array((rows, size), dtype=bool)
+def followed(walk: Callable[[list[Traced]], Traced], start: Point, name: str) -> Pattern | None:
+    """Follow one variable to the terms, if that can be done. `walk` takes all the variables."""
+    size = start[name].size
+    own = sparse.eye_array(size, dtype=bool, format="csr")
+    try:
+        terms = walk([Traced(start[each], True, own if each == name else None) for each in start])
+    except UntraceableError:
+        return None
+    unread = sparse.csr_array((np.size(terms.array), size), dtype=bool)
+    return unread if terms.pattern is None else terms.pattern
 
 
-def positions(shape: Sequence[int]) -> Array:
-    """Number the entries from 1, so that 0 can stand for none."""
-    return np.arange(1.0, prod(shape) + 1).reshape(shape)
-
-
-def reduced_sources(shape: Sequence[int], axes: Sequence[int]) -> Array:
-    """Return the sources of a sum, or of any other reduction, over `axes`."""
-    return np.moveaxis(positions(shape), axes, range(-len(axes), 0))
-
-
-def propagated(operands: Iterable[tuple[Pattern, Array]], size: int) -> Pattern:
-    """Return the pattern of a result with `size` entries, from each operand's and its sources."""
-    parts = []
-    for pattern, sources in operands:
-        by_entry = sources.reshape(size, sources.size // max(size, 1)).astype(int)
+def result_of(operands: Sequence[Traced], array: Any, sources: Callable[[int], Array]) -> Traced:
+    """Return an operation's result. `sources` takes the index of an operand."""
+    size, parts = np.size(array), []
+    for index, (_, _, pattern) in enumerate(operands):
+        if pattern is None:
+            continue
+        found = sources(index)
+        by_entry = found.reshape(size, found.size // max(size, 1)).astype(int)
         rows, columns = by_entry.nonzero()[0], by_entry[by_entry > 0] - 1
         if np.diff(pattern.indptr)[columns].sum() > _MOST_FLAGS:
             raise UntraceableError
         flags = np.ones(len(rows), dtype=bool)
         parts.append(sparse.csr_array((flags, (rows, columns)), (size, pattern.shape[0])) @ pattern)
-    return sum(parts[1:], parts[0])
+    varies = any(operand.varies for operand in operands)
+    return Traced(array, varies, sum(parts[1:], parts[0]) if parts else None)
+
+
+def positions(operand: Traced) -> Array:
+    """Number the entries from 1, so that 0 can stand for none."""
+    shape = np.shape(operand.array)
+    return np.arange(1.0, prod(shape) + 1).reshape(shape)
+
+
+def reduced_sources(operand: Traced, axes: Sequence[int]) -> Array:
+    """Return the sources of a sum, or of any other reduction, over `axes`."""
+    return np.moveaxis(positions(operand), axes, range(-len(axes), 0))
+
+
+def marked(operands: Sequence[Traced], moved: int, index: int) -> list[Any]:
+    """Return the operands of which an operation that only moves entries about makes its sources.
+
+    The first `moved` become positions, or 0 outside the operand `index`. The rest say where to.
+    """
+    if not moved or any(each.varies for each in operands[moved:]):
+        raise UntraceableError
+    marks = [positions(each) * (place == index) for place, each in enumerate(operands[:moved])]
+    return [*marks, *(each.array for each in operands[moved:])]

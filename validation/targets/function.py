@@ -12,7 +12,7 @@ from analytic.numerics.quiet import count_range_errors
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import FreeVariable, Points, Transform, count_of, repeated, take
 from validation.targets.target import Target
-from validation.targets.written import Program, source_of
+from validation.targets.written import Written, source_of
 
 _SUPPORTS = {
     "real": FreeVariable(),
@@ -41,14 +41,13 @@ class FunctionTarget(Target):
         self._function = function
         self.variables = {name: _variable(name, support) for name, support in supports.items()}
         self.cost = sum(variable.size for variable in self.variables.values())
-        self._transform = FunctionTransform(self.variables)
-        self.start = take(self._transform.constrained(repeated(self._transform.start, 1)), 0)
+        self.start = take(self.transform.constrained(repeated(self.transform.start, 1)), 0)
         self._precision: np.dtype[Any] = np.dtype(float)
         self._refusal: Exception | None = None
         self._require_an_answer(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
 
-    def written(self) -> Program:
-        return Program(source_of(self._function))
+    def written(self) -> Written:
+        return Written(source_of(self._function))
 
     @property
     def epsilon(self) -> float:
@@ -56,7 +55,14 @@ class FunctionTarget(Target):
 
     @property
     def transform(self) -> Transform:
-        return self._transform
+        """A function has none of its own, so it takes the one for its declared supports."""
+        maps = {name: Coordinates({name: variable}) for name, variable in self.variables.items()}
+        return Transform(
+            {name: np.zeros(each.size) for name, each in maps.items()},
+            lambda free: {name: each.to_points(free[name])[name] for name, each in maps.items()},
+            lambda points: {name: each.to_free(points) for name, each in maps.items()},
+            lambda free: {name: each.log_jacobian(free[name]) for name, each in maps.items()},
+        )
 
     @np.errstate(all="ignore")
     def log_density(self, points: Points) -> Array:
@@ -102,23 +108,6 @@ class FunctionTarget(Target):
         if value.dtype.kind == "f" and value.itemsize < self._precision.itemsize:
             self._precision = value.dtype
         return value.item()
-
-
-class FunctionTransform(Transform):
-    """A function has no transform of its own, so it takes the one for its declared supports."""
-
-    def __init__(self, variables: Mapping[str, FreeVariable]) -> None:
-        self._maps = {name: Coordinates({name: variable}) for name, variable in variables.items()}
-        self.start = {name: np.zeros(each.size) for name, each in self._maps.items()}
-
-    def constrained(self, free: Points) -> Points:
-        return {name: each.to_points(free[name])[name] for name, each in self._maps.items()}
-
-    def unconstrained(self, points: Points) -> Points:
-        return {name: each.to_free(points) for name, each in self._maps.items()}
-
-    def log_jacobians(self, free: Points) -> Points:
-        return {name: each.log_jacobian(free[name]) for name, each in self._maps.items()}
 
 
 def _variable(name: object, declared: object) -> FreeVariable:

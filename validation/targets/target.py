@@ -1,18 +1,23 @@
-"""A user's model, whatever wrote it."""
+"""A user's model, whatever language it is written in: all that the checks know of it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from analytic.spec import Array, InputError
-from analytic.spec.density import Density, FreeVariable, Points, count_of, joined
+from analytic.spec import Array
+from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.draws import Sampler
-from validation.targets.scattering import around_start
-from validation.targets.simulator import Simulator
 from validation.targets.written import Written
 
-_POINTS_TRIED, _MOST_PRIOR_DRAWS = 64, 32
+# How many scattered points are looked at to learn how a model behaves.
+_POINTS_TRIED = 64
+# The largest sd of a random step from the start, on the unconstrained scale.
+_WIDEST_SCATTER = 3.0
+# Data can put a boundary on the same side of every entry, which random steps never clear.
+_SHIFTS = np.array([2.0, -2, 6, -6, 25, -25])
+# From a start that tells nothing of the scale: far, and yet the square of its exp is a float.
+_FAR_SHIFTS = np.array([300.0, -300])
 # A correlation matrix's diagonal is a sum, and so is 1 only to within some roundings.
 _ROUNDINGS = 100
 
@@ -24,29 +29,23 @@ class Observed(ABC):
     """
 
     data: Array
+    #: The shape and the support of a replicate.
+    variable: FreeVariable
     #: Whether its density is known to integrate to 1: it is not custom or censored.
-    normalised = False
+    normalised: bool
+    #: The last axes, which make a unit. None if `log_likelihoods` cannot be had.
+    unit_shape: tuple[int, ...] | None
 
-    @property
     @abstractmethod
-    def variable(self) -> FreeVariable:
-        """The shape and the support of a replicate."""
-
-    @property
-    def unit_shape(self) -> tuple[int, ...] | None:
-        """The last axes, which make a unit. None if `log_likelihoods` cannot be had."""
-        return None
-
     def log_likelihoods(self, points: Points, values: Array) -> tuple[Array, Array]:
         """Return each unit's log density of one value for each point, and the size of its terms.
 
         After the axis of points, the results broadcast to the units.
         """
-        raise NotImplementedError
 
+    @abstractmethod
     def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
         """Return some entries, counted flat, of a replicate for each point; None if it cannot."""
-        return None
 
 
 class Target(Density):
@@ -86,18 +85,29 @@ class Target(Density):
         return {}
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        """Return about `count` points that owe nothing to a claim: from the start and the prior."""
-        assert self.transform, "a target without a transform must scatter its own points"
-        drawn = self._from_prior(min(count // 2, _MOST_PRIOR_DRAWS), rng)
-        steps = count - count_of(drawn) if drawn else count
-        around = around_start(
-            self.transform, self.variables, steps, rng, start_has_scale=self.start_has_scale
-        )
-        return joined(around, drawn) if drawn else around
+        """Return about `count` points that owe nothing to a claim.
 
-    def _from_prior(self, count: int, rng: np.random.Generator) -> Points | None:
-        """Return points with each variable drawn from its prior, as far as that can be done."""
-        return None
+        They are ever wider random steps from the start, then some that shift all entries alike.
+        """
+        transform = self.transform
+        assert transform, "a target without a transform must scatter its own points"
+        widths, free = np.linspace(0, _WIDEST_SCATTER, count), {}
+        for name, given in transform.start.items():
+            # A start on the boundary of its support has no unconstrained value.
+            start = np.where(np.isfinite(given), given, 0.0)
+            ones, outer = np.ones(start.shape), np.multiply.outer
+            random = outer(widths, ones) * rng.normal(size=(count, *start.shape))
+            far = outer(_SHIFTS, abs(start)) if self.start_has_scale else outer(_FAR_SHIFTS, ones)
+            steps = np.concatenate([random, outer(_SHIFTS, ones), far])
+            free[name] = start + steps
+            if self.variables[name].discrete:
+                # One impossible value would waste the point for all the other variables too.
+                free[name] = np.clip(start + steps.round(), *self.variables[name].bounds)
+        return transform.constrained(free)
+
+    def _trial_points(self) -> Points:
+        """Return scattered points that are the same at every call."""
+        return self.scatter(_POINTS_TRIED, np.random.default_rng(0))
 
     def fixed_entries(self, name: str) -> Array:
         """Flag the entries that a variable's type fixes, such as a Cholesky factor's zeros.
@@ -108,7 +118,7 @@ class Target(Density):
         if variable.support != "other":
             is_one = variable.support == "simplex" and variable.shape[-1] == 1
             return np.full(variable.shape, is_one)
-        values = self.scatter(_POINTS_TRIED, np.random.default_rng(0))[name]
+        values = self._trial_points()[name]
         # The furthest points may have overflowed.
         low, high = np.nanquantile(values, [0.1, 0.9], axis=0)
         fixed = high - low <= _ROUNDINGS * self.epsilon * np.abs(high)
@@ -119,54 +129,13 @@ class Target(Density):
         """Return the language's own sampler, if it has one. `name` chooses among several."""
         return None
 
-    @property
-    def simulator(self) -> Simulator:
-        """The model as a source of data sets. If it is none, an InputError gives the cause."""
-        raise InputError(f"a {self.language} model cannot be simulated")
-
-    @property
-    def barren_leaves(self) -> set[str]:
-        """The barren variables without a child; or none, if nothing else would be left."""
-        leaves = self.barren(self.parents)
-        return leaves if len(leaves) < len(self.variables) else set()
-
     def without_barren(self, kept: Collection[str]) -> "Target":
         """Return the model without variables that are known to integrate to 1, except `kept`.
 
         Those are the unobserved ones that nothing depends on, such as masked observations.
         """
-        barren = self.barren({*kept, *self._deciding_validity(self.barren(kept) & self.parents)})
-        if len(barren) == len(self.variables):
-            # A model without data is its own posterior: keep all that has a child, or else all.
-            barren = self.barren_leaves
-        return self._without(barren) if barren else self
+        return self
 
     def with_barren(self, points: Points, rng: np.random.Generator) -> Points:
         """Add draws of the variables that `without_barren` left out, given those in `points`."""
         return points
-
-    def _deciding_validity(self, names: Collection[str]) -> set[str]:
-        """Return the variables of which some values give a child impossible parameters.
-
-        That child then takes mass from the variable, which no longer integrates to 1.
-        """
-        if not names:
-            return set()
-        points = self.scatter(_POINTS_TRIED, np.random.default_rng(0))
-        valid = self._has_valid_priors(points)
-
-        def decides(name: str) -> bool:
-            moved = {**points, name: np.broadcast_to(self.start[name], points[name].shape)}
-            return not np.array_equal(valid, self._has_valid_priors(moved))
-
-        return set(filter(decides, names))
-
-    # A language that tells the variables' priors apart has barren variables, and gives these two.
-
-    def _has_valid_priors(self, points: Points) -> Array:
-        """Flag the points at which every free variable's distribution has possible parameters."""
-        raise NotImplementedError
-
-    def _without(self, barren: Collection[str]) -> "Target":
-        """Return the model in which each of these priors is replaced by its integral, 1 or 0."""
-        raise NotImplementedError

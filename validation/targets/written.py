@@ -3,14 +3,27 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from tokenize import TokenError
 
 from validation.core.curves import DensityOf
 from validation.core.formula import Formula
 
 
+@dataclass(eq=False)
 class Written:
-    """What a language can tell of a model's text. By default it tells nothing."""
+    """What a language can tell of a model's text. Only PyMC gives formulas.
+
+    Attributes
+    ----------
+    program
+        The model's source, where it cannot be had as formulas.
+    data_shapes
+        The shape of each observed variable.
+    """
+
+    program: str = ""
+    data_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     @property
     def prior(self) -> Sequence[Formula]:
@@ -20,34 +33,9 @@ class Written:
     def likelihood(self) -> Sequence[Formula]:
         return ()
 
-    @property
-    def program(self) -> str:
-        """The model's source, where it cannot be had as formulas."""
-        return ""
-
-    @property
-    def data_shapes(self) -> Mapping[str, tuple[int, ...]]:
-        """The shape of each observed variable."""
-        return {}
-
     def prior_density(self, name: str) -> DensityOf | None:
         """Return the marginal prior of a variable's entries, if it is proper and can be had."""
         return None
-
-
-class Program(Written):
-    """A model that is shown as its source."""
-
-    def __init__(self, source: str, shapes: Mapping[str, tuple[int, ...]] | None = None) -> None:
-        self._source, self._shapes = source, shapes or {}
-
-    @property
-    def program(self) -> str:
-        return self._source
-
-    @property
-    def data_shapes(self) -> Mapping[str, tuple[int, ...]]:
-        return self._shapes
 
 
 def source_of(function: Callable[..., object]) -> str:

@@ -11,6 +11,7 @@ from scipy import stats
 
 from twinbayes import InputError, verify_sampler
 from validation.targets.pymc.target import PyMCTarget
+from validation.targets.simulator import Simulator
 
 slow = pytest.mark.slow
 check = partial(verify_sampler, workers=1)
@@ -159,7 +160,7 @@ def test_the_terms_are_those_of_the_data_given():
         first = pm.Normal("first", pm.Normal("mu", 1, 2), observed=[0.0, 0.0])
         pm.Poisson("second", first.sum() ** 2, observed=1)
     data = {"first": np.array([[1.0, 2.0], [0.5, 0.5]]), "second": np.array([4, 0])}
-    prior, likelihood, _ = PyMCTarget(model).simulator.log_terms({"mu": np.array([0.0, 3])}, data)
+    prior, likelihood, _ = Simulator(PyMCTarget(model)).log_terms({"mu": np.array([0.0, 3])}, data)
     assert prior == pytest.approx(stats.norm(1, 2).logpdf([0, 3]))
     assert likelihood["first"] == pytest.approx(stats.norm([[0], [3]]).logpdf(data["first"]))
     assert likelihood["second"] == pytest.approx(stats.poisson([9, 1]).logpmf([4, 0]))

@@ -11,6 +11,7 @@ from scipy import stats
 
 from twinbayes import derive, from_numpyro, verify
 from validation.targets.pymc.target import PyMCTarget
+from validation.targets.simulator import Simulator
 
 slow = pytest.mark.slow
 both = pytest.mark.parametrize("language", ["PyMC", pytest.param("NumPyro", marks=slow)])
@@ -200,7 +201,7 @@ def test_numpyro_finds_a_barren_variable_within_a_scan():
         return state, None
 
     target = from_numpyro(lambda: scan(step, 0.0, np.ones(3)))
-    assert target.simulator.barren == {"replicate"}
+    assert Simulator(target).barren == {"replicate"}
     smaller = pickle.loads(cloudpickle.dumps(target.without_barren([])))
     expected = stats.norm.logpdf([0, 0, 0, 1, 1, 1]).sum()
     assert smaller.log_density({"state": np.zeros((1, 3))}) == pytest.approx(expected)

@@ -8,6 +8,7 @@ from scipy import stats
 
 from twinbayes import InputError, derive, from_numpyro, verify, verify_sampler
 from validation.core.draws import Run
+from validation.targets.simulator import Simulator
 
 pytestmark = pytest.mark.slow
 Y = np.array([0.1, 0.7, 1.3])
@@ -198,7 +199,8 @@ def test_a_scan_is_scored_and_simulated_step_by_step():
     covariance = np.minimum.outer(steps, steps) + np.eye(3)
     evidence = stats.multivariate_normal(cov=covariance).logpdf(Y)
     assert derive(target).log_evidence == pytest.approx(evidence)
-    data = [target.simulator.draw(rng).data["y"] for rng in np.random.default_rng(0).spawn(4000)]
+    simulator = Simulator(target)
+    data = [simulator.draw(rng).data["y"] for rng in np.random.default_rng(0).spawn(4000)]
     np.testing.assert_allclose(np.cov(np.transpose(data)), covariance, atol=0.3)
 
 

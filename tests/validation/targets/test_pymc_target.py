@@ -1,6 +1,7 @@
 import numpy as np
 import pymc as pm
 import pymc.dims as pmd
+import pytensor
 import pytest
 from scipy import stats
 
@@ -118,3 +119,32 @@ def test_replicates_are_censored_on_one_side(lower, upper):
     y = PyMCTarget(model).observed["y"]
     drawn = y.simulate({"mu": np.zeros(1)}, np.arange(400), np.random.default_rng(0))
     assert np.mean(drawn == 0) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.slow
+def test_a_loop_is_compiled_once_that_repays_and_keeps_its_density(monkeypatch):
+    y, modes, function = np.random.default_rng(0).normal(size=200), [], pytensor.function
+    with pm.Model() as model:
+        pm.GARCH11("y", pm.Flat("omega"), 0.2, 0.3, 0.5, observed=y)
+    monkeypatch.setattr(
+        pytensor, "function", lambda *a, **k: modes.append(k["mode"]) or function(*a, **k)
+    )
+
+    def by_hand(omega):
+        variances = [np.full(len(omega), 0.25)]
+        for before in y[:-1]:
+            variances.append(omega + 0.2 * before**2 + 0.3 * variances[-1])
+        return stats.norm.logpdf(y[:, None], 0, np.sqrt(variances)).sum(axis=0)
+
+    target = PyMCTarget(model)
+    for count, compilations in ((3, 0), (3000, 1), (3, 1)):
+        omega = np.linspace(0.1, 2, count)
+        assert target.log_density({"omega": omega}) == pytest.approx(by_hand(omega), rel=1e-12)
+        assert modes.count("NUMBA") == compilations
+
+
+def test_a_bound_of_the_users_restricts_a_prior_that_has_bounds_of_its_own():
+    with pm.Model() as model:
+        pm.Uniform("x", 0, 4, default_transform=pm.distributions.transforms.Interval(1, 3))
+    written = PyMCTarget(model).written()
+    assert ("interval" in written.prior[0].remark, written.prior_density("x")) == (True, None)

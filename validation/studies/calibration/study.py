@@ -26,6 +26,7 @@ from validation.studies.calibration.of_step import Step, StepTrial, knots_of
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import simulate, stacked, too_vague
 from validation.studies.calibration.trial import Tally, Trial
+from validation.targets.simulator import Simulator
 from validation.targets.target import Target
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ def _subject(target: Target, checks: Sequence[Check]) -> Subject:
 
 
 def _trial(target: Target, request: Request, settings: Settings) -> Trial:
-    simulator, seed = target.simulator, int(settings.seed)
+    simulator, seed = Simulator(target), int(settings.seed)
     (example,), _ = simulate(simulator, [settings.rng(0)])
     quantities = Quantities(simulator, example)
     pilot = _pilot(quantities, settings.rng(1))

@@ -1,84 +1,63 @@
 """The factors of a NumPyro model's density: one for each sample site."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Jaxpr, jaxpr_as_fun
+from jax.extend.core import Jaxpr
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from analytic.spec import Array
-from analytic.spec.density import LogFactor, Point, Points
-from validation.targets.entries import Pattern, UntraceableError
-from validation.targets.numpyro.entries import pattern_of
-from validation.targets.numpyro.model import NumPyroModel, Values, batched, log_terms
-from validation.targets.numpyro.supports import valid_parameters
+from analytic.spec.density import LogFactor
+from validation.targets.numpyro.entries import entries_read
+from validation.targets.numpyro.model import NumPyroModel, Values
+from validation.targets.numpyro.supports import is_free, valid_parameters
 
 
-def terms_by_site(model: NumPyroModel, point: Values) -> dict[str, Any]:
-    """Return each site's log terms. For a variable that is left out, that is its log integral."""
-    terms = {}
-    for name, site in model.at(point).items():
-        if site["type"] == "sample":
-            terms[name] = log_terms(site, site["value"])
+def log_terms(model: NumPyroModel, values: Values) -> dict[str, Any]:
+    """Return each site's terms, unit by unit. For a variable that is left out, its log integral."""
+    found = {}
+    for name, site in model.at(values).items():
+        if site["type"] != "sample":
+            continue
+        terms = site["fn"].log_prob(site["value"])
+        terms = terms if site["scale"] is None else site["scale"] * terms
+        if is_free(site):
+            # The sampler's transform keeps it in its support, even where the density does not.
+            terms = jnp.where(site["fn"].support(site["value"]), terms, -jnp.inf)
         if name in model.held:
             # NumPyro computes with some parameters that it calls impossible, such as a rate of 0.
-            possible = valid_parameters(site) | jnp.isfinite(terms[name].sum())
-            terms[name] = jnp.where(possible, 0.0, -jnp.inf)
-    return terms
+            terms = jnp.where(valid_parameters(site) | jnp.isfinite(terms.sum()), 0.0, -jnp.inf)
+        found[name] = terms
+    return found
 
 
-@dataclass(eq=False)
-class NumPyroFactor(LogFactor):
-    """`program` computes its terms from the values in `start`, in their order."""
-
-    program: Jaxpr
-    start: Point
-    cost: int
-    name: str
-    reads: frozenset[str]
-    variable: str | None
-    irregularity: str | None
-
-    @cached_property
-    def _function(self) -> Callable[[Values], Any]:
-        terms = jaxpr_as_fun(self.program)
-        return batched(lambda point: terms(*(point[name] for name in self.start))[0], self.cost)
-
-    def log_terms(self, points: Points) -> Array:
-        return self._function({n: points[n].astype(like.dtype) for n, like in self.start.items()})
-
-    def entries_read(self, name: str) -> Pattern | None:
-        with jax.enable_x64(), suppress(UntraceableError):
-            return pattern_of(self.program, [*self.start.values()], [*self.start].index(name))
-        return None
-
-
-def factors_of(
-    model: NumPyroModel, start: Point, kinds: Mapping[str, str], cost: int
-) -> list[NumPyroFactor]:
-    """`start` has the free variables that are not left out, and `kinds` the irregular sites."""
-    names = list[str]()
+def program_of(model: NumPyroModel) -> Jaxpr:
+    """Return JAX's program from the free variables to the sites' terms, both in model order."""
 
     def all_terms(*values: Any) -> list[Any]:
-        terms = terms_by_site(model, dict(zip(start, values, strict=True)))
-        names.extend(terms)
-        return [*terms.values()]
+        return [*log_terms(model, dict(zip(model.start, values, strict=True))).values()]
 
     with jax.enable_x64():
-        program = jax.make_jaxpr(all_terms)(*start.values())
-    factors = []
-    for name in names:
+        return jax.make_jaxpr(all_terms)(*model.start.values())
+
+
+def factors_of(model: NumPyroModel, program: Jaxpr) -> list[LogFactor]:
+    names = [name for name, site in model.origin.items() if site["type"] == "sample"]
+
+    def factor(name: str) -> LogFactor:
         # What is left after dead-code elimination is what this site's terms read.
         wanted = [name == each for each in names]
-        reads = frozenset(compress(start, dce_jaxpr(program, wanted)[1]))
+        reads = frozenset(compress(model.start, dce_jaxpr(program, wanted)[1]))
         own, _ = dce_jaxpr(program, wanted, instantiate=True)
-        variable = name if name in start or name in model.held else None
-        reads |= {name} & start.keys()
-        factors.append(NumPyroFactor(own, start, cost, name, reads, variable, kinds.get(name)))
-    return factors
+        return LogFactor(
+            name,
+            reads | ({name} & model.start.keys()),
+            model.batched(lambda point: log_terms(model, point)[name]),
+            name if is_free(model.origin[name]) else None,
+            model.irregularities.get(name),
+            partial(entries_read, own, model.start),
+        )
+
+    return [*map(factor, names)]

@@ -1,25 +1,18 @@
 """A NumPyro model with its arguments, run in double precision at given values."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers, validation_enabled
-from numpyro.distributions import (
-    ExpandedDistribution,
-    Independent,
-    MaskedDistribution,
-    Unit,
-    biject_to,
-)
 
-from analytic.spec import Array
-from analytic.spec.density import count_of
+from analytic.spec import Array, InputError
+from analytic.spec.density import FreeVariable, Points
+from validation.targets.numpyro import supports
+from validation.targets.numpyro.supports import Site, following, is_free, is_random, moves
 
-type Site = dict[str, Any]
 type Values = Mapping[str, Any]
 
 # A batch has about this many numbers, and at most so many points.
@@ -34,121 +27,148 @@ class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
     def process_message(self, site: Site) -> None:
         if is_random(site) and site["is_observed"]:
             value = site["value"]
-            # A copy, for the reason that `widened` gives.
+            # A copy, for the reason that `_widened` gives.
             site["value"] = jnp.asarray(value.copy() if isinstance(value, np.ndarray) else value)
 
 
-@dataclass(frozen=True, eq=False)
 class NumPyroModel:
-    """Call its methods under ``jax.enable_x64()``. `held` has values for the variables left out."""
+    """Run it only under ``jax.enable_x64()``, as `batched` does.
 
-    function: Callable[..., object]
-    args: tuple[Any, ...]
-    kwargs: Mapping[str, Any]
-    held: Values = field(default_factory=dict)
+    Attributes
+    ----------
+    rounded
+        Whether any argument had lost digits to single precision.
+    origin
+        The sites where all unconstrained numbers are 0.
+    start, held
+        The values there of the free variables: those that are kept, and those `left_out`.
+    declared
+        Every random variable, free or observed.
+    irregularities
+        The kind of each term that may not integrate to 1.
+    """
 
-    def __call__(self) -> None:
-        _DataAsArrays(self.function)(*self.args, **self.kwargs)
+    def __init__(
+        self,
+        function: Callable[..., object],
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        left_out: Collection[str] = (),
+    ) -> None:
+        self.function, self._given, self.held = function, (args, kwargs), dict[str, Array]()
+        self.declared, self.irregularities = dict[str, FreeVariable](), dict[str, str]()
+        with jax.enable_x64():
+            self.arguments, self.rounded = _widened(self._given)
+            # The origin may be no valid point: a scale with a Normal prior is 0 there.
+            with validation_enabled(False):
+                self.origin = self.sites(supports.origin)
+            free = {
+                n: np.asarray(site["value"]) for n, site in self.origin.items() if is_free(site)
+            }
+            if not any(value.size for value in free.values()):
+                raise InputError("the NumPyro model has no unobserved sample site")
+            following(free, self._declare)
+        self.start = {name: value for name, value in free.items() if name not in left_out}
+        self.held = {name: free[name] for name in left_out}
+        self.cost = sum(each.size for name, each in self.declared.items() if name not in left_out)
 
-    def sites(self, choose: Callable[[Site], Any], seed: Any = None) -> dict[str, Site]:
+    def _declare(self, point: Values) -> None:
+        for name, site in self.at(point).items():
+            # Observing a function of the variables, such as a residual, only adds a term.
+            if is_random(site) and (is_free(site) or not moves(site["value"])):
+                self.declared[name] = supports.variable_of(site)
+                if kind := supports.irregularity(site):
+                    self.irregularities[name] = kind
+            elif site["type"] == "sample":
+                self.irregularities[name] = "factor"
+
+    def __reduce__(self) -> tuple[Callable[..., "NumPyroModel"], tuple[object, ...]]:
+        # JAX would read its arrays back in single precision.
+        return NumPyroModel, (self.function, *self._given, [*self.held])
+
+    def without(self, names: Collection[str]) -> "NumPyroModel":
+        return NumPyroModel(self.function, *self._given, [*self.held, *sorted(names)])
+
+    def __call__(self, arguments: Any = None) -> None:
+        args, kwargs = arguments or self.arguments
+        _DataAsArrays(self.function)(*args, **kwargs)
+
+    def sites(
+        self, choose: Callable[[Site], Any], seed: Any = None, arguments: Any = None
+    ) -> dict[str, Site]:
         """Run the model. `choose` gives a random variable's value, or None to keep its data.
 
         With a seed it may call `prng_key`, which differs even between the steps of a `scan`.
         """
 
         def value_of(site: Site) -> Any:
-            if not is_random(site):
-                return None
-            return (
-                jnp.asarray(self.held[site["name"]]) if site["name"] in self.held else choose(site)
-            )
+            value = self.held.get(site["name"])
+            value = choose(site) if value is None and is_random(site) else value
+            # A `scan` indexes the values with a traced number, which NumPy's arrays refuse.
+            return None if value is None else jnp.asarray(value)
 
         chosen = handlers.substitute(self, substitute_fn=value_of)
         seeded = chosen if seed is None else handlers.seed(chosen, jax.random.key(seed))
-        return handlers.trace(seeded).get_trace()
+        return handlers.trace(seeded).get_trace(arguments)
 
-    def at(self, values: Values) -> dict[str, Site]:
-        """A `scan` indexes the values with a traced number, which NumPy's arrays refuse."""
-        arrays = {name: jnp.asarray(value) for name, value in values.items()}
-        return self.sites(lambda site: arrays.get(site["name"]))
+    def at(self, values: Values, arguments: Any = None) -> dict[str, Site]:
+        return self.sites(lambda site: values.get(site["name"]), arguments=arguments)
 
-    def at_origin(self) -> dict[str, Site]:
-        """The origin may be no valid point: a scale with a Normal prior is 0 there."""
-        with validation_enabled(False):
-            return self.sites(lambda site: origin(site) if is_free(site) else None)
+    def batched(
+        self, function: Callable[..., Any], *, often: bool = True, alone: bool = False
+    ) -> Callable[..., Any]:
+        """Map a function of a point, and of any further arrays, over their first axis.
 
+        Blocks of one size need only one compilation. A function that is not called `often` runs
+        step by step on few points, and so shares its compiled steps among models. One whose points
+        come `alone` has blocks of one.
+        """
+        block = 1 if alone else int(np.clip(_BLOCK_NUMBERS // self.cost, 1, _LARGEST_BLOCK))
+        stepwise = jax.vmap(function)
+        compiled = jax.jit(stepwise)
 
-def is_random(site: Site) -> bool:
-    """Whether the site is a random variable, and not a factor or a deterministic."""
-    return site["type"] == "sample" and not isinstance(unwrapped(site["fn"]), Unit)
+        @np.errstate(invalid="ignore")
+        def call(points: Points, *others: Any) -> Any:
+            # An integer may serve the model as an index.
+            types = {name: like.dtype for name, like in self.start.items() if name in points}
+            typed = {name: np.asarray(points[name]).astype(kind) for name, kind in types.items()}
+            columns, tree = jax.tree.flatten((typed, *others))
+            count = len(columns[0])
+            mapped = compiled if often or count > _MOST_UNCOMPILED_BLOCKS * block else stepwise
+            with jax.enable_x64():
+                results = [
+                    mapped(*tree.unflatten([_block(each, first, block) for each in columns]))
+                    for first in range(0, max(count, 1), block)
+                ]
+            return jax.tree.map(lambda *blocks: np.concatenate(blocks)[:count], *results)
 
-
-def is_free(site: Site) -> bool:
-    return is_random(site) and not site["is_observed"]
-
-
-def unwrapped(distribution: Any) -> Any:
-    """Return the distribution inside any `expand`, `to_event` and `mask`."""
-    while isinstance(distribution, ExpandedDistribution | Independent | MaskedDistribution):
-        distribution = distribution.base_dist
-    return distribution
-
-
-def shape_of(site: Site) -> tuple[int, ...]:
-    """Data that no plate declares still broadcast against their distribution."""
-    shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
-    return np.broadcast_shapes(shape, jnp.shape(site["value"]) if site["is_observed"] else ())
-
-
-def log_terms(site: Site, value: Any) -> Any:
-    """Return the site's log density at `value`, unit by unit."""
-    terms = site["fn"].log_prob(value)
-    terms = terms if site["scale"] is None else site["scale"] * terms
-    # The sampler's transform keeps a free variable in its support, even where the density does not.
-    return jnp.where(site["fn"].support(value), terms, -jnp.inf) if is_free(site) else terms
+        return call
 
 
-def drawn(site: Site, key: Any) -> Any:
-    distribution, shape = site["fn"], shape_of(site)
-    return distribution.expand(shape[: len(shape) - distribution.event_dim]).sample(key)
+def _block(values: Array, first: int, size: int) -> Array:
+    """Return `size` rows, with zeros where they run out."""
+    rows = values[first : first + size]
+    return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
-def origin(site: Site) -> Any:
-    """Return the value whose unconstrained numbers are 0, or a discrete variable's least."""
-    support, shape = site["fn"].support, shape_of(site)
-    if not support.is_discrete:
-        transform = biject_to(support)
-        return transform(jnp.zeros(transform.inverse_shape(shape)))
-    support = getattr(support, "base_constraint", support)
-    return jnp.broadcast_to(getattr(support, "lower_bound", 0), shape).astype(int)
+def _widened(arguments: Any) -> tuple[Any, bool]:
+    """Give the arguments 64 bits, and say whether any had been rounded to fewer.
 
-
-def batched(
-    function: Callable[[Values], Any], cost: int, *, often: bool = True
-) -> Callable[[Values], Any]:
-    """Map `function` over a first axis. Blocks of one size need only one compilation.
-
-    One that is not called `often` runs step by step on few points, and so shares its compiled
-    steps among models.
+    NumPy's arrays are copied: JAX remembers the precision in which it first compiled one, and that
+    would carry over between the user's own runs and ours.
     """
-    block = int(np.clip(_BLOCK_NUMBERS // cost, 1, _LARGEST_BLOCK))
-    stepwise = jax.vmap(function)
-    compiled = jax.jit(stepwise)
+    rounded = []
 
-    def call(points: Values) -> Any:
-        count = count_of(points)
-        mapped = compiled if often or count > _MOST_UNCOMPILED_BLOCKS * block else stepwise
-        padded = {name: _padded(np.asarray(values), block) for name, values in points.items()}
-        with jax.enable_x64():
-            results = [
-                mapped({name: values[first : first + block] for name, values in padded.items()})
-                for first in range(0, max(count, 1), block)
-            ]
-        return jax.tree.map(lambda *blocks: np.concatenate(blocks)[:count], *results)
+    def widen(leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray | np.number | jax.Array):
+            return leaf
+        kind = getattr(leaf.dtype, "kind", "")
+        if kind not in ("f", "i", "u") or leaf.dtype.itemsize == 8:
+            return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+        values = np.asarray(leaf)
+        wide = values.astype(float if kind == "f" else int)
+        # 0.5 and 28 lost nothing, but 0.1 no longer reads as it was typed.
+        rounded.append(kind == "f" and np.any(np.abs(wide - values.astype(str).astype(float)) > 0))
+        return jnp.asarray(wide) if isinstance(leaf, jax.Array) else wide[()]
 
-    return call
-
-
-def _padded(values: Array, block: int) -> Array:
-    missing = -len(values) % block if len(values) else block
-    return np.concatenate([values, np.zeros((missing, *values.shape[1:]), values.dtype)])
+    return jax.tree.map(widen, arguments), any(rounded)

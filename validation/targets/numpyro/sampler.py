@@ -1,6 +1,5 @@
 """Runs NumPyro's own sampler, compiled once for all chains and data sets."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,35 +11,32 @@ from numpyro.distributions import Categorical, Independent
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
 
 from analytic.spec import Array
-from analytic.spec.density import Point, Points
-from validation.core.draws import Run
-from validation.targets.numpyro import supports
-from validation.targets.numpyro.model import NumPyroModel, Site, is_free, unwrapped
-
-#: From data that replace the model's own, to the draws and their statistics by chain.
-type Chains = Callable[[Point, Run], tuple[Points, Points]]
+from analytic.spec.density import Point
+from validation.core.draws import Draws, Run, from_arrays
+from validation.targets.generative import Refit
+from validation.targets.numpyro.model import NumPyroModel
+from validation.targets.numpyro.supports import is_free, unwrapped
 
 _MOST_TREE_DEPTH = 10
 _PYMC_NAMES = {"diverging": "diverging", "energy": "energy", "num_steps": "n_steps"}
 
 
-def chains_of(model: NumPyroModel, sites: Mapping[str, Site]) -> Chains | None:
+def sampler_of(model: NumPyroModel) -> Refit | None:
     """NUTS, within Gibbs if some variables are discrete. None if NumPyro has no way."""
-    free = [site for site in sites.values() if is_free(site)]
-    discrete = [site for site in free if site["fn"].support.is_discrete]
-    if len(discrete) == len(free) or not all(site["fn"].has_enumerate_support for site in discrete):
+    sites = model.origin
+    free = [name for name, site in sites.items() if is_free(site)]
+    discrete = [name for name in free if sites[name]["fn"].support.is_discrete]
+    if discrete == free or not all(sites[name]["fn"].has_enumerate_support for name in discrete):
         return None
-    with jax.enable_x64(), validation_enabled(False):
-        declared, kinds = supports.declared(model, {site["name"]: site["value"] for site in free})
     indexed = {}
-    for name in (site["name"] for site in discrete):
-        low, high = declared[name].bounds
+    for name in discrete:
+        low, high = model.declared[name].bounds
         # A bound that moves with another variable is infinite here, and no list has the states.
         if not np.isfinite([low, high]).all():
             return None
         # The Gibbs sampler proposes 0 to n - 1 for every entry, whatever its n states are.
         if np.any(low) or np.ptp(high) or sites[name]["fn"].event_dim:
-            if name in kinds:
+            if name in model.irregularities:
                 return None
             indexed[name] = partial(_by_index, np.arange(low.min(), high.max() + 1, dtype=int))
     fields = {("hmc_state." if discrete else "") + own: name for own, name in _PYMC_NAMES.items()}
@@ -58,7 +54,7 @@ def chains_of(model: NumPyroModel, sites: Mapping[str, Site]) -> Chains | None:
         mcmc.run(key, extra_fields=tuple(fields))
         return mcmc.get_samples(), {name: mcmc.get_extra_fields()[f] for f, name in fields.items()}
 
-    def chains(data: Point, run: Run) -> tuple[Points, Points]:
+    def chains(data: Point, run: Run) -> Draws:
         results = []
         with jax.enable_x64():
             for key in jax.random.split(jax.random.key(run.seed % 2**63), run.chains):
@@ -67,7 +63,7 @@ def chains_of(model: NumPyroModel, sites: Mapping[str, Site]) -> Chains | None:
                 run.progress(len(results) / run.chains)
         values, stats = jax.tree.map(lambda *each: np.stack(each), *results)
         stats["reached_max_treedepth"] = stats["n_steps"] >= 2**_MOST_TREE_DEPTH - 1
-        return {name: values[name] for name in sites if name in values}, stats
+        return from_arrays({n: values[n] for n in sites if n in values}, stats, run.seed)
 
     return chains
 

@@ -1,4 +1,4 @@
-"""What a NumPyro model declares of its variables, and the precision of its numbers."""
+"""What a site of a NumPyro model declares: its shape, its support, and whether it is normalised."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,26 +7,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import (
-    Delta,
-    Distribution,
-    ImproperUniform,
-    MaskedDistribution,
-    constraints,
-)
+import numpyro.distributions as dist
+from numpyro.distributions import constraints
 
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable
-from validation.targets.numpyro.model import (
-    NumPyroModel,
-    Site,
-    Values,
-    is_free,
-    is_random,
-    shape_of,
-    unwrapped,
-)
 
+type Site = dict[str, Any]
+
+_WRAPPERS = dist.ExpandedDistribution | dist.Independent | dist.MaskedDistribution
 # By the constraint's class. An ordered vector fills part of a box.
 _SUPPORTS = {
     type(constraints.real): FreeVariable(),
@@ -49,26 +38,56 @@ def moves(value: object) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
-def declared(model: NumPyroModel, start: Values) -> tuple[dict[str, FreeVariable], dict[str, str]]:
-    """Describe every random variable, and name the kind of each term that may not sum to 1."""
-    variables: dict[str, FreeVariable] = {}
-    kinds: dict[str, str] = {}
-
-    def look(values: Values) -> None:
-        for name, site in model.at(values).items():
-            # Observing a function of the variables, such as a residual, only adds a term.
-            if is_random(site) and (is_free(site) or not moves(site["value"])):
-                _require_a_density(site)
-                variables[name] = _variable(site)
-            if site["type"] == "sample":
-                kinds[name] = irregularity(site) if name in variables else "factor"
-
-    following(start, look)
-    return variables, {name: kind for name, kind in kinds.items() if kind}
+def is_random(site: Site) -> bool:
+    """Whether the site is a random variable, and not a factor or a deterministic."""
+    return site["type"] == "sample" and not isinstance(unwrapped(site["fn"]), dist.Unit)
 
 
-def _variable(site: Site) -> FreeVariable:
-    support, shape = _entrywise(site["fn"].support), shape_of(site)
+def is_free(site: Site) -> bool:
+    return is_random(site) and not site["is_observed"]
+
+
+def is_censored(site: Site) -> bool:
+    return "Censored" in type(unwrapped(site["fn"])).__name__
+
+
+def unwrapped(distribution: Any) -> Any:
+    """Return the distribution inside any `expand`, `to_event` and `mask`."""
+    while isinstance(distribution, _WRAPPERS):
+        distribution = distribution.base_dist
+    return distribution
+
+
+def _shape_of(site: Site) -> tuple[int, ...]:
+    """Data that no plate declares still broadcast against their distribution."""
+    shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
+    return np.broadcast_shapes(shape, jnp.shape(site["value"]) if site["is_observed"] else ())
+
+
+def drawn(site: Site, key: Any) -> Any:
+    distribution, shape = site["fn"], _shape_of(site)
+    try:
+        return distribution.expand(shape[: len(shape) - distribution.event_dim]).sample(key)
+    except NotImplementedError as error:
+        raise NotImplementedError(f"NumPyro has no way to draw {site['name']}") from error
+
+
+def origin(site: Site) -> Any:
+    """Return the value whose unconstrained numbers are 0, or a discrete variable's least."""
+    if site["is_observed"]:
+        return None
+    support, shape = site["fn"].support, _shape_of(site)
+    if support.is_discrete:
+        return jnp.broadcast_to(getattr(_entrywise(support), "lower_bound", 0), shape).astype(int)
+    transform = dist.biject_to(support)
+    return transform(jnp.zeros(transform.inverse_shape(shape)))
+
+
+def variable_of(site: Site) -> FreeVariable:
+    """Describe a random variable, while `following` the free ones."""
+    if is_free(site):
+        _require_a_density(site)
+    support, shape = _entrywise(site["fn"].support), _shape_of(site)
     if known := _SUPPORTS.get(type(support)):
         return replace(known, shape=shape)
     if not (hasattr(support, "lower_bound") or hasattr(support, "upper_bound")):
@@ -101,13 +120,11 @@ def valid_parameters(site: Site) -> Any:
 
 def _require_a_density(site: Site) -> None:
     distribution = unwrapped(site["fn"])
-    if is_free(site) and (
-        isinstance(distribution, Delta) or "Censored" in type(distribution).__name__
-    ):
+    if isinstance(distribution, dist.Delta) or is_censored(site):
         raise InputError(f"{site['name']} has a point mass, so its posterior has no density")
-    if is_free(site) and isinstance(distribution.support, constraints.multinomial):
+    if isinstance(distribution.support, constraints.multinomial):
         raise InputError(f"{site['name']} is an unobserved Multinomial, which cannot be checked")
-    if is_free(site) and site["name"].endswith("_unobserved") and irregularity(site):
+    if site["name"].endswith("_unobserved") and irregularity(site):
         raise InputError(
             f"obs_mask leaves {site['name']} with no density where the data were seen; "
             "use handlers.mask, or give the missing entries a sample site of their own"
@@ -117,42 +134,19 @@ def _require_a_density(site: Site) -> None:
 def irregularity(site: Site) -> str:
     """Say what kind of term a random variable is, unless it is known to integrate to 1."""
     parts = [*_parts_of(site["fn"])]
-    if any(isinstance(part, ImproperUniform) for part in parts):
+    if any(isinstance(part, dist.ImproperUniform) for part in parts):
         return "flat prior"
-    if site["scale"] is not None or any(isinstance(part, MaskedDistribution) for part in parts):
+    masked = any(isinstance(part, dist.MaskedDistribution) for part in parts)
+    if masked or site["scale"] is not None:
         return "scaled or masked term"
     custom = any(not type(part).__module__.startswith("numpyro.") for part in parts)
     return "custom distribution" if custom else ""
 
 
-def _parts_of(value: object) -> Iterator[Distribution]:
+def _parts_of(value: object) -> Iterator[dist.Distribution]:
     """Yield a distribution, and all those that it transforms, wraps or mixes."""
-    if isinstance(value, Distribution):
+    if isinstance(value, dist.Distribution):
         yield value
         value = [*vars(value).values()]
     for member in value if isinstance(value, list | tuple) else ():
         yield from _parts_of(member)
-
-
-def widened(model: NumPyroModel) -> tuple[NumPyroModel, bool]:
-    """Give the arguments 64 bits, and say whether any had been rounded to fewer.
-
-    NumPy's arrays are copied: JAX remembers the precision in which it first compiled one, and that
-    would carry over between the user's own runs and ours.
-    """
-    rounded = []
-
-    def widen(leaf: Any) -> Any:
-        if not isinstance(leaf, np.ndarray | np.number | jax.Array):
-            return leaf
-        kind = getattr(leaf.dtype, "kind", "")
-        if kind not in ("f", "i", "u") or leaf.dtype.itemsize == 8:
-            return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
-        values = np.asarray(leaf)
-        wide = values.astype(float if kind == "f" else int)
-        # 0.5 and 28 lost nothing, but 0.1 no longer reads as it was typed.
-        rounded.append(kind == "f" and np.any(np.abs(wide - values.astype(str).astype(float)) > 0))
-        return jax.numpy.asarray(wide) if isinstance(leaf, jax.Array) else wide[()]
-
-    args, kwargs = jax.tree.map(widen, (model.args, model.kwargs))
-    return replace(model, args=args, kwargs=kwargs), any(rounded)

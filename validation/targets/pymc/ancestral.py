@@ -1,64 +1,76 @@
 """Ancestral sampling of a PyMC model: each variable is drawn given its parents."""
 
+from collections.abc import Callable, Iterator, Sequence
+
 import numpy as np
 import pymc as pm
-from pytensor.graph.traversal import ancestors
+from pytensor.graph import Op
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scan.op import Scan
+from pytensor.tensor.shape import Shape, Shape_i
 
 from analytic.spec import Array
-from analytic.spec.density import Points, repeated
+from analytic.spec.density import Points, count_of
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.supports import has_usual_transform
 
 
-def completed(frozen: FrozenModel, points: Points, rng: np.random.Generator) -> Points:
-    """Add a draw of each variable that `points` lack, given those that they have."""
-    missing = [rv for rv in frozen.slots if rv.name not in points]
-    known = [rv for rv in frozen.slots if rv.name in points]
-    if not missing:
-        return points
-    with uncompiled():
-        values = {rv: value for rv, value in frozen.values().items() if rv not in missing}
-        drawn = frozen.lowered(graphs.given(missing, values))
-        draw = graphs.drawing([frozen.slots[rv] for rv in known], drawn)
-        rows = zip(*(points[rv.name].astype(rv.dtype) for rv in known), strict=True)
-        draws = [draw(rng, *map(np.asarray, row)) for row in rows]
-    columns = zip(missing, zip(*draws, strict=True), strict=True)
-    return {**points, **{rv.name: np.array(column, dtype=float) for rv, column in columns}}
+@uncompiled()
+def sampler_of(frozen: FrozenModel, names: Sequence[str]) -> Callable[..., Iterator[list[Array]]]:
+    """Return a function of points and a generator, to be iterated `uncompiled`.
+
+    For each point it yields a draw of the named variables, given the point's others and the data.
+    """
+    slots = {name: slot for name, slot in frozen.slots.items() if name not in names}
+    known = {rv: value for rv, value in frozen.values(slots).items() if rv.name not in names}
+    drawn = frozen.lowered(graphs.given([frozen.model[name] for name in names], known))
+    draw = graphs.drawing(slots.values(), drawn)
+
+    def draws(points: Points, rng: np.random.Generator) -> Iterator[list[Array]]:
+        columns = [points[name].astype(slot.dtype) for name, slot in slots.items()]
+        try:
+            for row in range(count_of(points)):
+                yield draw(rng, *(column[row, ...] for column in columns))
+        except NotImplementedError as error:
+            told = f"a variable has no way to draw it ({graphs.gist(error)})"
+            raise NotImplementedError(told) from error
+        except (RuntimeError, *graphs.REFUSALS) as error:
+            raise ArithmeticError(graphs.gist(error)) from error
+
+    return draws
 
 
-def from_prior(frozen: FrozenModel, count: int, rng: np.random.Generator) -> Points:
-    """Return points in which a variable that cannot be drawn is at its start."""
-    start = {name: frozen.start[name] for name in frozen.variables}
-    with uncompiled():
-        return repeated(start, count) | _prior_draws(frozen, count, rng)
-
-
-def _prior_draws(frozen: FrozenModel, count: int, rng: np.random.Generator) -> dict[str, Array]:
-    """Draw each variable that PyMC can draw at once: none is flat, or needs a loop."""
-    tensors = dict(zip(frozen.variables, frozen.lowered([*frozen.slots]), strict=True))
-    drawn = {name: tensor for name, tensor in tensors.items() if _quickly_drawn(tensor)}
+def is_quickly_drawn(frozen: FrozenModel, name: str) -> bool:
+    """Whether PyMC can draw a free variable at once: nothing in it is flat, or needs a loop."""
+    rv = frozen.model[name]
+    if any(isinstance(op, pm.Flat | pm.HalfFlat | Scan) for op in _operations([rv])):
+        return False
     # A prior's draws ignore the user's transform, and so miss a surface that it keeps to.
-    for rv in frozen.slots:
-        if not (frozen.variables[rv.name].entrywise or has_usual_transform(frozen.model, rv)):
-            drawn.pop(rv.name, None)
-    if not drawn:
-        return {}
-    draw = graphs.drawing([], [*drawn.values()])
-    try:
-        draws = zip(*(draw(rng) for _ in range(count)), strict=True)
-        # SciPy, which makes some of the draws, drops an axis of length 1.
-        return {
-            name: np.array(values, dtype=float).reshape(count, *frozen.variables[name].shape)
-            for name, values in zip(drawn, draws, strict=False)
-        }
-    except (RuntimeError, *graphs.REFUSALS):
-        # A vague prior can give parameters beyond what NumPy can simulate.
-        return {}
+    return frozen.variables[name].entrywise or has_usual_transform(frozen.model, rv)
 
 
-def _quickly_drawn(tensor: Tensor) -> bool:
-    ops = [variable.owner.op for variable in ancestors([tensor]) if variable.owner]
-    return not any(isinstance(op, pm.Flat | pm.HalfFlat | Scan) for op in ops)
+def _operations(outputs: Sequence[Tensor]) -> Iterator[Op]:
+    """Yield the operations of a graph, and those within them."""
+    for node in toposort(outputs):
+        yield (op := getattr(node.op, "core_op", node.op))
+        yield from _operations(getattr(op, "inner_outputs", ()))
+
+
+def data_that_feed(frozen: FrozenModel) -> str | None:
+    model = frozen.model
+    read = _values_read(model.basic_RVs)
+    for rv in model.observed_RVs:
+        if both := _values_read([model.rvs_to_values[rv]]) & read & frozen.data.keys():
+            return (
+                f"the data {both.pop().name} are observed as {rv.name} and also feed the model; "
+                "give it a copy to hold fixed, or write the dependence as a distribution"
+            )
+    return None
+
+
+def _values_read(outputs: list[Tensor]) -> set[Tensor]:
+    """Return the ancestors whose values matter, and not only their shapes."""
+    shapes = [v for v in ancestors(outputs) if v.owner and isinstance(v.owner.op, Shape | Shape_i)]
+    return set(ancestors(outputs, blockers=shapes))

@@ -1,114 +1,85 @@
-"""The factors of a PyMC model's density."""
+"""The factors of a PyMC model's density, and which of them are known to integrate to 1."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.logprob.basic import conditional_logp
-from pymc.logprob.utils import replace_rvs_by_values
+from pymc.logprob.utils import CheckParameterValue, replace_rvs_by_values
 from pytensor.graph import Op
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RNGConsumerOp
 
-from analytic.spec import Array, InputError
-from analytic.spec.density import LogFactor, Points
-from validation.targets.entries import Pattern, UntraceableError
+from analytic.spec import InputError
+from analytic.spec.density import LogFactor
 from validation.targets.pymc import graphs
-from validation.targets.pymc.entries import checked_term_by_term, pattern_of
-from validation.targets.pymc.graphs import NumpyFunction, Tensor, uncompiled
+from validation.targets.pymc.batched import Batched
+from validation.targets.pymc.entries import checked_term_by_term, entries_read
+from validation.targets.pymc.graphs import Tensor
 from validation.targets.pymc.model import FrozenModel
-from validation.targets.pymc.supports import confinement, has_usual_transform, valid_parameters
+from validation.targets.pymc.supports import confinement, has_usual_transform
 
 # Where PyMC's own distributions are defined.
 _OWN = ("pymc.", "pytensor.")
+_CAR, _CUSTOM, _CUT = "CAR density without its constant", "custom density", "custom transform"
+#: The irregularities of variables that PyMC may still be able to draw.
+DRAWABLE = (_CAR, _CUSTOM, _CUT)
 
 
-@dataclass(eq=False)
-class PyMCFactor(LogFactor):
-    """`terms` is its graph, in the slots of `frozen`."""
-
-    frozen: FrozenModel
-    terms: Tensor
-    name: str
-    reads: frozenset[str]
-    variable: str | None
-    irregularity: str | None
-
-    @cached_property
-    def _checked(self) -> Tensor:
-        return checked_term_by_term(self.terms)
-
-    @cached_property
-    def _start(self) -> dict[Tensor, Array]:
-        inputs = self.frozen.inputs(self.frozen.start)
-        return dict(zip(self.frozen.slots.values(), inputs, strict=True))
-
-    @cached_property
-    def _function(self) -> tuple[NumpyFunction, Array]:
-        """The terms over a batch, and their stand-ins where the graph raises."""
-        with uncompiled():
-            shape = graphs.interpret([*self._start], graphs.lowered([self._checked.shape]))
-            refused = np.full(shape(*self._start.values())[0], -np.inf)
-            return graphs.batched([*self._start], [self._checked]), refused
-
-    def log_terms(self, points: Points) -> Array:
-        function, refused = self._function
-        inputs, cost = self.frozen.inputs(points), 1 + refused.size
-        with refusing_the_unreadable(self.frozen):
-            return np.array(graphs.in_blocks(function, inputs, [refused], cost)[0])
-
-    def entries_read(self, name: str) -> Pattern | None:
-        slot = self.frozen.slots[self.frozen.model[name]]
-        with uncompiled(), suppress(UntraceableError, *graphs.REFUSALS):
-            return pattern_of(self._checked, slot, self._start)
-        return None
+def log_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str, Tensor]:
+    """Return each variable's and Potential's terms, where `values` replace variables or data."""
+    # PyMC wants a variable of its own for each value, not an expression.
+    stand_ins = {rv: model.rvs_to_values[rv] for rv in model.basic_RVs}
+    changed = [rv for rv, own in stand_ins.items() if values.get(rv, own) is not own]
+    stand_ins |= {rv: rv.type(name=rv.name) for rv in changed}
+    logps = conditional_logp(stand_ins, warn_rvs=False) if stand_ins else {}
+    potentials = replace_rvs_by_values(model.potentials, rvs_to_values=stand_ins)
+    terms = [*(logps[value] for value in stand_ins.values()), *potentials]
+    replaced = {stand_ins.get(old, old): new for old, new in values.items()}
+    terms = graphs.given(terms, {old: new for old, new in replaced.items() if old is not new})
+    return dict(zip([v.name for v in (*stand_ins, *model.potentials)], terms, strict=True))
 
 
-def factors_of(frozen: FrozenModel) -> list[PyMCFactor]:
-    """Return a factor for each variable and each Potential, then one for each confinement.
+def factors_of(frozen: FrozenModel) -> dict[LogFactor, Tensor]:
+    """Return the factors, each with the graph of its terms.
 
-    That of a variable without a slot is its integral.
+    There is one for each variable and Potential, and one for each transform that confines its
+    variable. That of a variable which is left out is its integral.
     """
-    model = frozen.model
-    observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-    used = ancestors([*model.basic_RVs, *model.potentials, *observed])
+    model, values = frozen.model, frozen.values(frozen.slots)
+    used = ancestors([*model.basic_RVs, *model.potentials, *values.values()])
     if any("Minibatch" in type(v.owner.op).__name__ for v in used if v.owner):
         raise InputError("with pm.Minibatch or total_size the density is random; use all data")
-    # PyMC wants a variable of its own for each value, not an expression.
-    stand_ins = {rv: rv.type(name=rv.name) for rv in frozen.slots}
-    values = frozen.values() | stand_ins
-    # PyMC gives the terms of a partly observed variable only together.
-    masked = {rv: rv.type() for rv in model.free_RVs if rv not in values and is_masked(rv)}
-    logps = conditional_logp(values | masked, warn_rvs=False)
-    own = [*frozen.slots, *model.observed_RVs]
-    confined = [(rv, term) for rv in frozen.slots for term in confinement(model, rv)]
-    extra = [*model.potentials, *(term for _, term in confined)]
-    terms = [
-        *(logps[values[rv]] for rv in own),
-        *replace_rvs_by_values(extra, rvs_to_values=values),
-    ]
-    slots = frozen.values()
-    fillers = {value: frozen.at_start(rv) for rv, value in masked.items()}
-    terms = graphs.given(terms, fillers | {stand_ins[rv]: slots[rv] for rv in frozen.slots})
-    left_out = [rv for rv in model.free_RVs if rv not in stand_ins and not is_masked(rv)]
-    terms += validity_terms(frozen, left_out)
-    if graphs.generators(terms):
+    terms = log_terms(model, values)
+    kinds = {rv.name: irregularity(model, rv) for rv in model.basic_RVs}
+    kinds |= {potential.name: "Potential" for potential in model.potentials}
+    sources = {name: model[name] for name in terms}
+    for rv in model.free_RVs:
+        if rv.name not in frozen.slots:
+            terms[rv.name] = pt.switch(has_valid_parameters(rv), 0.0, -np.inf)
+        elif (reachable := confinement(model, rv)) is not None:
+            name = f"support of {rv.name}"
+            terms[name], sources[name] = pt.switch(reachable, 0.0, -np.inf), rv
+    terms = graphs.as_floats(frozen.in_slots(terms))
+    if graphs.generators(terms.values()):
         raise InputError("the model's density is random, as pm.Simulator's is")
-    # The name of each, the variable or Potential that it comes from, and its irregularity.
-    described = [
-        *((rv.name, rv, irregularity(model, rv)) for rv in own),
-        *((potential.name, potential, "Potential") for potential in model.potentials),
-        *((f"support of {rv.name}", rv, None) for rv, _ in confined),
-        *((rv.name, rv, None) for rv in left_out),
-    ]
-    factors, free = [], set(model.free_RVs)
-    for (name, source, kind), term in zip(described, frozen.lowered(terms), strict=True):
-        reads, variable = _reads(frozen, source, term), source.name if source in free else None
-        factors.append(PyMCFactor(frozen, term.astype("float64"), name, reads, variable, kind))
-    return factors
+    return {_factor(frozen, n, sources[n], terms[n], kinds.get(n)): terms[n] for n in terms}
+
+
+def _factor(
+    frozen: FrozenModel, name: str, source: Tensor, terms: Tensor, kind: str | None
+) -> LogFactor:
+    """`source` is the variable or the Potential that it comes from."""
+    function = Batched(frozen, lambda: {name: checked_term_by_term(terms)}, -np.inf)
+    return LogFactor(
+        name,
+        _reads(frozen, source, terms),
+        lambda points: function(points)[name],
+        source.name if source.name in frozen.start else None,
+        kind,
+        lambda variable: entries_read(frozen, function.outputs[name], variable),
+    )
 
 
 def _reads(frozen: FrozenModel, source: Tensor, terms: Tensor) -> frozenset[str]:
@@ -117,44 +88,21 @@ def _reads(frozen: FrozenModel, source: Tensor, terms: Tensor) -> frozenset[str]
     roots = [source, *node.inputs] if source in model.rvs_to_values else [source]
     read = {*ancestors(roots, blockers=model.basic_RVs), *ancestors([terms])}
     # The graph joins the two parts of a partly observed variable, and then splits their terms.
-    independent = set(node.outputs) - {source} if node and _has_masked_entries(source) else set()
-    names = (rv.name for rv, slot in frozen.slots.items() if {rv, slot} & read)
-    return frozenset(names) - {rv.name for rv in independent}
+    entrywise = node and is_masked(source) and not node.op.ndim_supp
+    independent = {rv.name for rv in node.outputs if rv is not source} if entrywise else set()
+    names = frozenset(name for name, slot in frozen.slots.items() if {model[name], slot} & read)
+    return names - independent
 
 
-def _has_masked_entries(rv: Tensor) -> bool:
-    return is_masked(rv) and not rv.owner.op.ndim_supp
-
-
-def validity_terms(frozen: FrozenModel, variables: Sequence[Tensor]) -> list[Tensor]:
-    """Return the log of each variable's integral. A parent without a slot is at its start."""
-    values = {rv: frozen.at_start(rv) for rv in frozen.model.free_RVs} | frozen.values()
-    terms = [valid_parameters(rv) for rv in variables if not is_masked(rv)]
-    return graphs.given(terms, values)
-
-
-@contextmanager
-def refusing_the_unreadable(frozen: FrozenModel) -> Iterator[None]:
-    """Name the variable whose distribution has no density that PyMC can compute."""
-    try:
-        yield
-    except RuntimeError:
-        model = frozen.model
-        values = {rv: frozen.at_start(rv) for rv in model.free_RVs}
-        values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        for rv, value in values.items():
-            try:
-                with graphs.uncompiled(), suppress(*graphs.REFUSALS):
-                    term = pm.logp(rv, value, warn_rvs=False)
-                    terms = replace_rvs_by_values([term], rvs_to_values=values)
-                    graphs.interpret([], frozen.lowered(terms))()
-            except RuntimeError as error:
-                family, cause = type(rv.owner.op).__name__.removesuffix("RV"), str(error)
-                raise InputError(
-                    f"PyMC cannot compute the density of {rv.name} ({family}): "
-                    + cause.partition("\n")[0]
-                ) from error
-        raise
+def has_valid_parameters(rv: Tensor) -> Tensor:
+    """Return whether the variable's parameters pass PyMC's checks, so that it integrates to 1."""
+    if is_masked(rv):
+        # The observed part has the same parameters, and checks them.
+        return pt.constant(np.True_)
+    value = rv.type()
+    nodes = [v.owner for v in ancestors([pm.logp(rv, value, warn_rvs=False)]) if v.owner]
+    checks = [c for n in nodes if isinstance(n.op, CheckParameterValue) for c in n.inputs[1:]]
+    return pt.all([np.array(True), *(check for check in checks if value not in ancestors([check]))])
 
 
 def _distributions(rv: Tensor) -> Iterator[Op]:
@@ -176,26 +124,17 @@ def _is_pymcs_own(op: Op) -> bool:
     return "Custom" not in kind.__name__ and kind.__module__.startswith(_OWN)
 
 
-def is_flat(rv: Tensor) -> bool:
-    return any(isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) for op in _distributions(rv))
-
-
 def is_masked(rv: Tensor) -> bool:
     return type(rv.owner.op).__name__ == "PartialObservedRV"
-
-
-def is_normalised(model: pm.Model, rv: Tensor) -> bool:
-    """Whether the variable's own density is known to integrate to 1, given valid parameters."""
-    return irregularity(model, rv) is None
 
 
 def irregularity(model: pm.Model, rv: Tensor) -> str | None:
     """Say why the variable's own density may not integrate to 1."""
     ops = [*_distributions(rv)]
-    if is_flat(rv):
+    if any(isinstance(op, pm.Flat | pm.HalfFlat | pm.ICAR) for op in ops):
         return "flat prior"
     if any(isinstance(op, pm.CAR) for op in ops):
-        return "CAR density without its constant"
+        return _CAR
     if not all(map(_is_pymcs_own, ops)):
-        return "custom density"
-    return None if has_usual_transform(model, rv) else "custom transform"
+        return _CUSTOM
+    return None if has_usual_transform(model, rv) else _CUT

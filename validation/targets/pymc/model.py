@@ -1,14 +1,18 @@
 """A PyMC model with its variables and its data as they were at one moment."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from copy import copy
+from typing import Self
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
+from pytensor.graph import Constant
+from pytensor.graph.traversal import ancestors
 
 from analytic.spec import Array, InputError
-from analytic.spec.density import Points
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.supports import coords_of, free_variable, unconstrained
@@ -26,7 +30,7 @@ class FrozenModel:
     start, unconstrained_start
         PyMC's starting point, on the variables' own scales and on the unconstrained one.
     slots
-        An input for each free variable that is not left out.
+        An input for each free variable that is not left out, by its name.
     """
 
     def __init__(self, model: pm.Model) -> None:
@@ -34,32 +38,25 @@ class FrozenModel:
             raise InputError("the model has no free variable")
         self.model = model = _as_it_stands(model)
         observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-        self.data = graphs.data_now(
-            [*model.basic_RVs, *model.potentials, *model.deterministics, *observed]
-        )
+        used = {*ancestors([*model.basic_RVs, *model.potentials, *model.deterministics, *observed])}
+        shared = {v for v in used if hasattr(v, "get_value")} - {*graphs.generators(used)}
+        self.data = {v: v.type.make_constant(v.get_value()) for v in shared}
         labelled = [*model.observed_RVs, *model.deterministics]
         self.labels = {v.name: coords_of(model, v.name, v.ndim) for v in labelled}
         with uncompiled():
             try:
-                self.start, self.unconstrained_start = self._initial_point()
+                self.start, self.unconstrained_start = self._initial_point("support_point")
             except (TypeError, NotImplementedError, *graphs.REFUSALS) as error:
                 raise InputError(f"PyMC finds no starting point for the model: {error}") from error
-            shapes = {rv: self.start[rv.name].shape for rv in model.free_RVs}
             self.variables = {
-                rv.name: free_variable(model, rv, shape, self.data) for rv, shape in shapes.items()
+                name: free_variable(model, model[name], value.shape, self.data)
+                for name, value in self.start.items()
             }
-        self.slots = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
+        self.slots = {n: pt.tensor(dtype=v.dtype, shape=v.shape) for n, v in self.variables.items()}
 
-    def _initial_point(self) -> tuple[dict[str, Array], dict[str, Array]]:
-        try:
-            return self._point_by("support_point")
-        except AssertionError:
-            # PyMC's guess can leave the support, as it does for a Multinomial of few trials.
-            return self._point_by("prior")
-
-    def _point_by(self, strategy: str) -> tuple[dict[str, Array], dict[str, Array]]:
+    def _initial_point(self, strategy: str) -> tuple[dict[str, Array], dict[str, Array]]:
         # `model.initial_point` would draw a series to learn its shape, which a flat part forbids.
-        model = self.model
+        model, names = self.model, [rv.name for rv in self.model.free_RVs]
         values = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
@@ -69,37 +66,72 @@ class FrozenModel:
         known = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         known |= dict(zip(model.free_RVs, values, strict=True))
         free = graphs.given([unconstrained(model, rv) for rv in model.free_RVs], known)
-        results = graphs.drawing([], self.lowered([*values, *free]))(np.random.default_rng(0))
-        names, arrays = [rv.name for rv in model.free_RVs], [np.array(r, float) for r in results]
+        try:
+            arrays = [np.array(each, float) for each in self.evaluated([*values, *free])]
+        except AssertionError:
+            # PyMC's guess can leave the support, as it does for a Multinomial of few trials.
+            if strategy == "prior":
+                raise
+            return self._initial_point("prior")
         natural, free = arrays[: len(names)], arrays[len(names) :]
         return dict(zip(names, natural, strict=True)), dict(zip(names, free, strict=True))
 
-    def __reduce__(self) -> tuple[Callable[..., "FrozenModel"], tuple[object, ...]]:
-        return _thawed, (self.model, {shared: value.data for shared, value in self.data.items()})
-
-    def without(self, names: Collection[str]) -> "FrozenModel":
-        """Return a view in which these free variables have no slot."""
-        view = object.__new__(FrozenModel)
-        vars(view).update(vars(self))
-        view.slots = {rv: slot for rv, slot in self.slots.items() if rv.name not in names}
-        view.variables = {rv.name: self.variables[rv.name] for rv in view.slots}
+    def without(self, names: Collection[str]) -> Self:
+        """Return a view in which these free variables have no slot, and stay at their start."""
+        view = copy(self)
+        view.slots = {name: slot for name, slot in self.slots.items() if name not in names}
+        view.variables = {name: self.variables[name] for name in view.slots}
         return view
 
-    def lowered(self, outputs: Sequence[Tensor]) -> list[Tensor]:
+    def values(self, slots: Mapping[str, Tensor]) -> dict[Tensor, Tensor]:
+        """Return what stands in for each random variable: a slot, or else its data or its start."""
+        model = self.model
+        known = {rv: self.start[rv.name].astype(rv.dtype) for rv in model.free_RVs}
+        known |= {model[name]: slot for name, slot in slots.items()}
+        data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        return data | {rv: rv.type.filter_variable(value) for rv, value in known.items()}
+
+    def lowered(self, outputs: Iterable[Tensor]) -> list[Tensor]:
         """Return plain tensor operations on the frozen data."""
         return graphs.lowered(graphs.given(outputs, self.data))
 
-    def values(self) -> dict[Tensor, Tensor]:
-        """Return what stands in for each random variable: a slot, or its data."""
-        values = {rv: rv.type.filter_variable(slot) for rv, slot in self.slots.items()}
-        return values | {rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}
+    def in_slots(
+        self, outputs: Mapping[str, Tensor], slots: Mapping[str, Tensor] | None = None
+    ) -> dict[str, Tensor]:
+        """Return expressions in the random variables as lowered functions of the slots."""
+        if not outputs:
+            return {}
+        replaced = graphs.given(outputs.values(), self.values(slots or self.slots))
+        return dict(zip(outputs, self.lowered(replaced), strict=True))
 
-    def at_start(self, rv: Tensor) -> Tensor:
-        return rv.type.filter_variable(self.start[rv.name].astype(rv.dtype))
+    def evaluated(self, outputs: Iterable[Tensor]) -> list[Array]:
+        """Return the values of expressions without inputs. Random ones get a fixed seed."""
+        with uncompiled():
+            return graphs.drawing([], self.lowered(outputs))(np.random.default_rng(0))
 
-    def inputs(self, points: Points) -> list[Array]:
-        """Return what fills the slots."""
-        return [points[rv.name].astype(rv.dtype) for rv in self.slots]
+    def value_of(self, tensor: Tensor) -> Array:
+        """Return the value of an expression in the data."""
+        tensor = self.data.get(tensor, tensor)
+        if isinstance(tensor, Constant):
+            return np.asarray(tensor.data)
+        return self.evaluated([tensor])[0]
+
+    @contextmanager
+    def naming_the_unreadable(self) -> Iterator[None]:
+        """Name the variable whose distribution has no density that PyMC can compute."""
+        try:
+            yield
+        except RuntimeError:
+            values = self.values({})
+            for rv, value in values.items():
+                try:
+                    with uncompiled(), suppress(*graphs.REFUSALS):
+                        self.evaluated(graphs.given([pm.logp(rv, value, warn_rvs=False)], values))
+                except RuntimeError as error:
+                    family = type(rv.owner.op).__name__.removesuffix("RV")
+                    told = f"PyMC cannot compute the density of {rv.name} ({family})"
+                    raise InputError(f"{told}: {graphs.gist(error)}") from error
+            raise
 
 
 def _as_it_stands(model: pm.Model) -> pm.Model:
@@ -108,10 +140,3 @@ def _as_it_stands(model: pm.Model) -> pm.Model:
     for name, value in vars(model).items():
         vars(same)[name] = type(value)(value) if isinstance(value, list | dict) else value
     return same
-
-
-def _thawed(model: pm.Model, data: Mapping[Tensor, Array]) -> FrozenModel:
-    """Freeze an unpickled copy of a model, with the data that the original was frozen with."""
-    for shared, values in data.items():
-        shared.set_value(values)
-    return FrozenModel(model)

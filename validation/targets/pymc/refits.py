@@ -1,6 +1,6 @@
 """PyMC's own samplers, compiled once and run on one data set after another."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 
 import cloudpickle
@@ -13,12 +13,11 @@ from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from analytic.spec.density import Point
-from validation.core.draws import Run
-from validation.targets.pymc import graphs
-from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.core.draws import Draws, Run, from_arrays
+from validation.targets.generative import Refit
+from validation.targets.pymc.graphs import Tensor, strict_arithmetic
 from validation.targets.pymc.model import FrozenModel
-from validation.targets.pymc.sampler import strict_arithmetic
-from validation.targets.simulator import Refit, SampledFit
+from validation.targets.pymc.sampler import needs_step_methods, run_nutpie
 
 # As `pm.sample` does, a chain tries this many jittered starts for one where the density is finite.
 _MOST_STARTS = 10
@@ -26,25 +25,21 @@ _MOST_STARTS = 10
 
 @strict_arithmetic()
 def refit(frozen: FrozenModel, sampler: str) -> Refit:
-    """Return the sampler that `pm.sample` would use. Discrete variables need its step methods."""
+    """Return the sampler that `pm.sample` would use."""
     # A copy, since its observed values are replaced. PyMC's own cloning refuses initial values.
-    model = cloudpickle.loads(cloudpickle.dumps(frozen)).model
-    slots = {rv.name: _reobserve(model, rv) for rv in model.observed_RVs}
+    copied = cloudpickle.loads(cloudpickle.dumps(frozen))
+    model, slots = copied.model, {}
+    for shared, constant in copied.data.items():
+        shared.set_value(constant.data)
+    for rv in model.observed_RVs:
+        own = model.rvs_to_values[rv]
+        data = np.array(copied.value_of(own), rv.dtype)
+        slots[rv.name] = pytensor.shared(data, f"{rv.name} (simulated)", shape=data.shape)
+        value = rv.type.filter_variable(slots[rv.name])
+        model.values_to_rvs.pop(own, None)
+        model.rvs_to_values[rv], model.values_to_rvs[value] = value, rv
     with quiet():
-        stepwise = sampler == "pymc" or model.discrete_value_vars
-        return _with_steps(model, slots) if stepwise else _with_nutpie(model, slots)
-
-
-def _reobserve(model: pm.Model, rv: Tensor) -> Tensor:
-    """Have `rv` observe a shared value of its own, and return that."""
-    before = model.rvs_to_values[rv]
-    with uncompiled():
-        (data,) = graphs.interpret([], graphs.lowered([before]))()
-    slot = pytensor.shared(np.array(data, rv.dtype), f"{rv.name} (simulated)", shape=data.shape)
-    value = rv.type.filter_variable(slot)
-    model.values_to_rvs.pop(before, None)
-    model.rvs_to_values[rv], model.values_to_rvs[value] = value, rv
-    return slot
+        return (_with_steps if needs_step_methods(model, sampler) else _with_nutpie)(model, slots)
 
 
 def _with_nutpie(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
@@ -56,40 +51,24 @@ def _with_nutpie(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
     read = {name: slot.name for name, slot in slots.items() if slot in program.shared_var_keys}
 
     @strict_arithmetic()
-    def sample(data: Point, run: Run) -> SampledFit:
-        trace = nutpie.sample(
-            program.with_data(**{key: data[name] for name, key in read.items()}),
-            draws=run.draws,
-            tune=run.tune,
-            chains=run.chains,
-            cores=1,
-            seed=run.seed,
-            target_accept=run.target_accept,
-            progress_bar=False,
-            # Building ArviZ's tree would take longer than the sampling.
-            return_raw_trace=True,
-        )
-        chains, statistics = trace.get_arrow_trace()
-        draws = {
-            name: np.concatenate([_column(chain, name)[run.tune :] for chain in chains]).reshape(
-                -1, *program.shapes[name]
-            )
-            for name in names
-        }
-        return SampledFit(
-            draws, sum(_column(each, "diverging")[run.tune :].sum() for each in statistics)
-        )
+    def sample(data: Point, run: Run) -> Draws:
+        given = program.with_data(**{key: data[name] for name, key in read.items()})
+        # Building ArviZ's tree would take longer than the sampling.
+        chains, statistics = run_nutpie(given, run, threads=1, raw=True).get_arrow_trace()
+        values = {name: _column(chains, name, run, program.shapes[name]) for name in names}
+        return from_arrays(values, {"diverging": _column(statistics, "diverging", run)}, run.seed)
 
     return sample
 
 
-def _column(batch: object, name: str) -> Array:
-    """Return a column of nutpie's Arrow table, with a row for each draw."""
+def _column(tables: list[object], name: str, run: Run, shape: Sequence[int] = ()) -> Array:
+    """Return a column of nutpie's Arrow tables, by chain and by draw after the tuning."""
     import pyarrow
 
-    column = pyarrow.record_batch(batch).column(name)
+    kept = [pyarrow.record_batch(table).column(name)[-run.draws :] for table in tables]
+    column = pyarrow.concat_arrays(kept)
     values = column.flatten() if hasattr(column, "flatten") else column
-    return values.to_numpy(zero_copy_only=False).reshape(len(column), -1)
+    return values.to_numpy(zero_copy_only=False).reshape(run.chains, run.draws, *shape)
 
 
 def _with_steps(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
@@ -106,7 +85,8 @@ def _with_steps(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
         on_unused_input="ignore",
     )
 
-    def chain(run: Run, rng: np.random.Generator) -> tuple[list[list[Array]], int]:
+    def chain(run: Run, rng: np.random.Generator) -> Iterator[list[Array]]:
+        """Yield each draw of the variables, after a flag for whether it diverged."""
         for seed in rng.integers(2**31, size=_MOST_STARTS):
             if np.isfinite(log_density(point := jittered(seed))):
                 break
@@ -118,21 +98,20 @@ def _with_steps(model: pm.Model, slots: Mapping[str, Tensor]) -> Refit:
         for _ in range(run.tune):
             point, _ = step.step(point)
         step.stop_tuning()
-        draws, divergences = [], 0
         for _ in range(run.draws):
             point, statistics = step.step(point)
-            draws.append([np.array(value) for value in natural(point)])
-            divergences += any(each.get("diverging") for each in statistics)
-        return draws, divergences
+            diverging = any(each.get("diverging") for each in statistics)
+            yield [np.array(each) for each in (diverging, *natural(point))]
 
     @strict_arithmetic()
-    def sample(data: Point, run: Run) -> SampledFit:
+    def sample(data: Point, run: Run) -> Draws:
         for name, slot in slots.items():
             slot.set_value(data[name])
         with quiet():
-            chains = [chain(run, rng) for rng in np.random.default_rng(run.seed).spawn(run.chains)]
-        columns = zip(*(draw for draws, _ in chains for draw in draws), strict=True)
-        draws = {rv.name: np.array(c) for rv, c in zip(model.free_RVs, columns, strict=True)}
-        return SampledFit(draws, sum(divergences for _, divergences in chains))
+            rngs = np.random.default_rng(run.seed).spawn(run.chains)
+            chains = [zip(*chain(run, rng), strict=True) for rng in rngs]
+        diverging, *columns = map(np.array, zip(*chains, strict=True))
+        values = {rv.name: column for rv, column in zip(model.free_RVs, columns, strict=True)}
+        return from_arrays(values, {"diverging": diverging}, run.seed)
 
     return sample

@@ -1,25 +1,24 @@
 """Runs nutpie or PyMC's own samplers on a model, compiling it once for all rounds."""
 
-import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
-from pytensor.graph import graph_replace
+from joblib import cpu_count
 
-from analytic.numerics.quiet import SharedContext, quiet
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array, InputError
 from validation.core.draws import Draws, Run, Sampler, from_tree
 from validation.core.interrupts import interruptible
 from validation.core.labels import spelled_out
-from validation.targets.pymc.small import is_small, small_program
+from validation.targets.pymc.graphs import given, strict_arithmetic
+from validation.targets.pymc.small import is_small, python_program, small_program
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 
@@ -27,33 +26,22 @@ type Builder = Callable[[Mapping[str, Array]], pm.Model]
 _THREADED_FROM = 5_000
 _STRAGGLING_SECONDS = 10
 
-_WITHOUT_FASTMATH = SharedContext(partial(pytensor.config.change_flags, numba__fastmath=False))
-
 _gradients: dict[Builder, Any] = {}
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def strict_arithmetic() -> Iterator[None]:
-    """Compile without fastmath, whose rounding differs between fresh code and cached code.
-
-    Numba compiles at the first call, so that call belongs in the block too.
-    """
-    with _WITHOUT_FASTMATH:
-        yield
+def needs_step_methods(model: pm.Model, sampler: str) -> bool:
+    """Whether PyMC's own step methods sample the model, as in `pm.sample`, and not nutpie."""
+    return sampler == "pymc" or bool(model.discrete_value_vars)
 
 
 def model_sampler(model: pm.Model, sampler: str) -> Sampler:
-    """Return a sampler for any model. Discrete variables need PyMC's step methods."""
-    if sampler == "pymc" or model.discrete_value_vars:
+    """Return a sampler for any model."""
+    if needs_step_methods(model, sampler):
         return lambda run: _run_pymc(model, run)
     if is_small(model):
         quick = cache(strict_arithmetic()(small_program))
         # A second thread would only fight over the interpreter lock.
-        return lambda run: _run_nutpie(quick(model), run, threads=1)
+        return lambda run: from_tree(run_nutpie(quick(model), run, threads=1), run.seed)
 
     @cache
     @strict_arithmetic()
@@ -67,7 +55,7 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
         )
         return program
 
-    return lambda run: _run_nutpie(compiled(), run, min(run.chains, cores()))
+    return lambda run: from_tree(run_nutpie(compiled(), run, cpu_count()), run.seed)
 
 
 def step_sampler(model: pm.Model, make_step: Callable[[], Any]) -> Sampler:
@@ -80,33 +68,17 @@ def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler
     """Return a sampler for a model with one free vector ``w`` and a graph that ignores `data`."""
     if sampler == "pymc":
         return model_sampler(build(data), sampler)
+    arrays = tuple(data.values())
 
     @strict_arithmetic()
     def sample(run: Run) -> Draws:
-        from nutpie.compiled_pyfunc import from_pyfunc
-
         if build not in _gradients:
             _gradients[build] = _compile_gradient(build(data), list(data))
         # For a small model, a second thread would only fight over the interpreter lock.
-        threads = min(run.chains, cores()) if sum(map(len, data.values())) > _THREADED_FROM else 1
+        threads = min(run.chains, cpu_count()) if sum(map(len, arrays)) > _THREADED_FROM else 1
         gradient = _releasing_the_lock(_gradients[build]) if threads > 1 else _gradients[build]
-        arrays = tuple(data.values())
-        # The first call compiles; here, Ctrl-C can reach it.
-        gradient(np.zeros(size), *arrays)
-
-        def log_density(w: Array) -> tuple[float, Array]:
-            value, derivatives = gradient(w, *arrays)
-            return float(value), derivatives
-
-        compiled = from_pyfunc(
-            size,
-            lambda: log_density,
-            lambda *_: lambda w: {"w": w},
-            [np.dtype("float64")],
-            [(size,)],
-            ["w"],
-        )
-        return _run_nutpie(compiled, run, threads)
+        program = python_program(lambda w: gradient(w, *arrays), lambda w: {"w": w}, np.zeros(size))
+        return from_tree(run_nutpie(program, run, threads), run.seed)
 
     return sample
 
@@ -119,17 +91,17 @@ def _releasing_the_lock(function: Any) -> Any:
 
 
 def _compile_gradient(model: pm.Model, data_names: list[str]) -> Any:
-    shared = [model[name] for name in data_names]
-    inputs = [variable.type() for variable in shared]
-    (w,) = model.value_vars
-    logp: Any = graph_replace(model.logp(), dict(zip(shared, inputs, strict=True)), strict=False)
+    inputs = {model[name]: model[name].type() for name in data_names}
+    (w,), (logp,) = model.value_vars, given([model.logp()], inputs)
+    outputs = [logp, pytensor.grad(logp, w)]
     function: Any = pytensor.function(
-        [w, *inputs], [logp, pytensor.grad(logp, w)], mode="NUMBA", on_unused_input="ignore"
+        [w, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore"
     )
     return function.vm.jit_fn
 
 
-def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
+def run_nutpie(compiled: Any, run: Run, threads: int, *, raw: bool = False) -> Any:
+    """Return ArviZ's tree, or else nutpie's `raw` trace."""
     import nutpie
 
     def report(chains: list[Any]) -> None:
@@ -140,17 +112,18 @@ def _run_nutpie(compiled: Any, run: Run, threads: int) -> Draws:
         draws=run.draws,
         tune=run.tune,
         chains=run.chains,
-        cores=threads,
+        cores=min(run.chains, threads),
         seed=run.seed,
         target_accept=run.target_accept,
         save_warmup=False,
         progress_bar=False,
         progress_callback=report,
         blocking=False,
+        return_raw_trace=raw,
     )
     try:
         with quiet():
-            return from_tree(running.wait(), run.seed)
+            return running.wait()
     except KeyboardInterrupt:
         running.cancel()
         raise

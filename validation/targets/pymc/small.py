@@ -4,6 +4,7 @@ nutpie's own compiler wraps the gradient for C, which takes over a second on eve
 with a few numbers needs so few gradients that calling them through Python is quicker.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pymc.pytensorf import join_nonshared_inputs
 from pytensor.graph import rewrite_graph
-from pytensor.graph.traversal import graph_inputs
 
 from analytic.spec import Array
-from validation.targets.pymc.graphs import plain
+from analytic.spec.density import Point
+from validation.targets.pymc.graphs import plain, size_of_data
 
 # More free numbers can need long trajectories, and more data make a second core worth having.
 _MOST_FREE, _MOST_DATA = 2, 2_000
@@ -27,15 +28,11 @@ def is_small(model: pm.Model) -> bool:
     if model.coords or not scalars or len(model.free_RVs) > _MOST_FREE:
         return False
     observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-    roots = graph_inputs([*model.basic_RVs, *model.potentials, *observed])
-    held = [r.get_value(borrow=True) if hasattr(r, "get_value") else r.data for r in roots]
-    return sum(map(np.size, held)) <= _MOST_DATA
+    return size_of_data([*model.basic_RVs, *model.potentials, *observed]) <= _MOST_DATA
 
 
 def small_program(model: pm.Model) -> Any:
     """Return what ``nutpie.compile_pymc_model`` would: the same density, starts and variables."""
-    from nutpie.compiled_pyfunc import from_pyfunc
-
     start = make_initial_point_fn(model=model, jitter_rvs=set(model.free_RVs))
     like = start(0)
     logp = rewrite_graph(model.logp(), include=("canonicalize", "stabilize"))
@@ -49,6 +46,25 @@ def small_program(model: pm.Model) -> Any:
         point = start(seed)
         return np.array([point[value.name] for value in model.value_vars], dtype="float64")
 
+    def variables(point: Array) -> Point:
+        return {v.name: np.array(a, order="C") for v, a in zip(stored, expand(point), strict=True)}
+
+    return python_program(gradient, variables, flat_start(0), flat_start)
+
+
+def python_program(
+    gradient: Callable[[Array], Sequence[Array]],
+    variables: Callable[[Array], Point],
+    example: Array,
+    start: Callable[[int], Array] | None = None,
+) -> Any:
+    """Return a program for nutpie that calls back into Python.
+
+    Of a vector like `example`, `gradient` gives the log density and its gradient, and `variables`
+    what is stored. `start` takes a seed.
+    """
+    from nutpie.compiled_pyfunc import from_pyfunc
+
     def log_density(point: Array) -> tuple[float, Array]:
         try:
             value, derivatives = gradient(point)
@@ -57,19 +73,15 @@ def small_program(model: pm.Model) -> Any:
             return -np.inf, np.zeros_like(point)
         return float(value), derivatives
 
-    def variables(point: Array) -> dict[str, Array]:
-        return {v.name: np.array(a, order="C") for v, a in zip(stored, expand(point), strict=True)}
-
     # The first calls compile; here, Ctrl-C can reach them.
-    first = flat_start(0)
-    log_density(first)
-    shapes = {name: value.shape for name, value in variables(first).items()}
+    log_density(example)
+    shapes = {name: value.shape for name, value in variables(example).items()}
     return from_pyfunc(
-        len(first),
+        len(example),
         lambda: log_density,
         lambda *_: variables,
         [np.dtype("float64")] * len(shapes),
         [*shapes.values()],
         [*shapes],
-        make_initial_point_fn=flat_start,
+        make_initial_point_fn=start,
     )

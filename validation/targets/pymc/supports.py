@@ -7,7 +7,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
-from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.elemwise import DimShuffle
@@ -24,6 +23,8 @@ _SUPPORTS: dict[str, Support] = {
     "Ordered": "box",
 }
 _BOUNDS = {"simplex": (0.0, 1.0), "circle": (-np.pi, np.pi)}
+# A transform can give NaN at infinity itself. This is far enough, and fits single precision.
+_FAR = 1e30
 _DIMS = "pymc.dims.distributions.transforms"
 _LEAST_COUNT: dict[str | None, int] = {"poisson": 0, "negative_binomial": 0, "geometric": 1}
 
@@ -53,13 +54,10 @@ def free_variable(
         return replace(variable, support=support, low=least, high=most)
     if not _is_entrywise(transform):
         return replace(variable, support="other")
-    slot = rv.type()
-    ends = [
-        given([transform.backward(slot, *rv.owner.inputs)], {slot: _filled(rv, shape, end)})[0]
-        for end in (-1e30, 1e30)
-    ]
-    ends = _constants(model, ends, data)
-    low, high = (np.where(abs(end) >= 1e29, end * np.inf, end) for end in ends)
+    # The bounds are where the transform takes the ends of the unconstrained scale.
+    far = [rv.type.filter_variable(np.full(shape, end, rv.dtype)) for end in (-_FAR, _FAR)]
+    ends = _constants(model, [transform.backward(end, *rv.owner.inputs) for end in far], data)
+    low, high = (np.where(abs(end) >= _FAR / 10, end * np.inf, end) for end in ends)
     return replace(variable, low=np.minimum(low, high), high=np.maximum(low, high))
 
 
@@ -103,23 +101,21 @@ def _is_entrywise(transform: object) -> bool:
     return known or getattr(transform, "ndim_supp", None) == 0
 
 
-def _filled(rv: Tensor, shape: tuple[int, ...], value: float) -> Tensor:
-    return rv.type.filter_variable(np.full(shape, value, rv.dtype))
-
-
 def _integer_bounds(rv: Tensor) -> list[Tensor]:
-    name = getattr(rv.owner.op, "name", None)
-    if name in ("bernoulli", "categorical", "discrete_uniform", "binomial", "beta_binomial"):
-        first, *others = map(plain, rv.owner.op.dist_params(rv.owner))
-        match name:
-            case "bernoulli":
-                return [pt.constant(0), pt.constant(1)]
-            case "categorical":
-                return [pt.constant(0), pt.constant((first.type.shape[-1] or np.inf) - 1)]
-            case "discrete_uniform":
-                return [first, *others]
-        return [pt.constant(0), first]
-    return [pt.constant(_LEAST_COUNT.get(name, -np.inf)), pt.constant(np.inf)]
+    """A discrete variable has no transform to read them from."""
+    op = rv.owner.op
+    match getattr(op, "name", None):
+        case "bernoulli":
+            bounds: list[Tensor] = [0, 1]
+        case "categorical":
+            bounds = [0, (plain(op.dist_params(rv.owner)[0]).type.shape[-1] or np.inf) - 1]
+        case "discrete_uniform":
+            bounds = [*map(plain, op.dist_params(rv.owner))]
+        case "binomial" | "beta_binomial":
+            bounds = [0, plain(op.dist_params(rv.owner)[0])]
+        case name:
+            bounds = [_LEAST_COUNT.get(name, -np.inf), np.inf]
+    return [*map(pt.as_tensor, bounds)]
 
 
 def _constants(model: pm.Model, ends: list[Tensor], data: Mapping[Tensor, Tensor]) -> list[Array]:
@@ -127,7 +123,7 @@ def _constants(model: pm.Model, ends: list[Tensor], data: Mapping[Tensor, Tensor
     return [
         np.array(unbounded)
         if set(ancestors([end])) & set(model.basic_RVs)
-        else interpret([], lowered(given([end], dict(data))))()[0].astype(float)
+        else interpret([], lowered(given([end], data)))()[0].astype(float)
         for end, unbounded in zip(ends, (-np.inf, np.inf), strict=True)
     ]
 
@@ -168,25 +164,16 @@ def _is_usual_with_dims(model: pm.Model, rv: Tensor, transform: Tensor) -> bool:
     return all(np.array_equal(end.squeeze(), np.squeeze(own.data)) for end, own in pairs)
 
 
-def confinement(model: pm.Model, rv: Tensor) -> list[Tensor]:
-    """Return a term that is -inf at values which the variable's transform cannot produce."""
+def confinement(model: pm.Model, rv: Tensor) -> Tensor | None:
+    """Return whether the variable's transform can produce its value; None if it always can."""
     transform = declared_transform(model, rv)
     entrywise = _is_entrywise(transform)
     if transform is None or (entrywise and has_usual_transform(model, rv)):
-        return []
+        return None
     free = unconstrained(model, rv)
     reachable = ~pt.isnan(plain(free)).any()
     # PyMC's Dirichlet density does not itself check that a point is on the simplex.
     if rv.ndim and not entrywise:
         gap = abs(plain(transform.backward(free, *rv.owner.inputs) - rv))
         reachable &= gap.max() <= np.finfo(rv.dtype).eps ** 0.5 * abs(plain(rv)).max()
-    return [pt.switch(reachable, 0.0, -np.inf)]
-
-
-def valid_parameters(rv: Tensor) -> Tensor:
-    """Return the log of the variable's integral: 0, or -inf where its parameters are impossible."""
-    value = rv.type()
-    nodes = [v.owner for v in ancestors([pm.logp(rv, value, warn_rvs=False)]) if v.owner]
-    checks = [c for n in nodes if isinstance(n.op, CheckParameterValue) for c in n.inputs[1:]]
-    of_parameters = [check for check in checks if value not in ancestors([check])]
-    return pt.switch(pt.all([np.array(True), *of_parameters]), 0.0, -np.inf)
+    return reachable

@@ -36,7 +36,9 @@ _SIGNATURES: dict[str, _Signature] = {
 
 
 class StanModel:
-    """Attributes
+    """The functions of a compiled `library`, bound to the program's `data` as JSON.
+
+    Attributes
     ----------
     shapes
         Of the parameters, the transformed parameters and the generated quantities, in that order.
@@ -63,12 +65,17 @@ class StanModel:
         """In Stan's words, from this thread's last call."""
         return self._calls.last_error().decode(errors="replace").strip()
 
-    def rows(self, function: str, given: Array, size: int, *, option: bool = False) -> Array:
-        """Call one of the bridge's functions, which makes `size` numbers of each row."""
-        given, out = np.ascontiguousarray(given, dtype=float), np.empty((len(given), size))
-        call = getattr(self._calls, function)
-        call(self._model, len(given), given, given.shape[1], out, size, option)
-        return out
+    def call(
+        self, function: str, points: Points, given: Shapes, made: Shapes, *, option: bool = False
+    ) -> dict[str, Array]:
+        """Call one of the bridge's functions, which takes a row of numbers and makes another."""
+        count = count_of(points)
+        # Stan's first index moves fastest.
+        columns = [points[name].reshape(count, prod(given[name]), order="F") for name in given]
+        rows = np.ascontiguousarray(np.hstack(columns), dtype=float)
+        out, call = np.empty((count, size_of(made))), getattr(self._calls, function)
+        call(self._model, count, rows, size_of(given), out, size_of(made), option)
+        return from_rows(out, made)
 
     def run_chain(self, *arguments: object) -> None:
         """Call the bridge's ``sample``, with its arguments after the model."""
@@ -80,15 +87,9 @@ def size_of(shapes: Shapes) -> int:
     return sum(map(prod, shapes.values()))
 
 
-def as_rows(points: Points, shapes: Shapes) -> Array:
-    """Stan's first index moves fastest."""
-    columns = [(points[name], prod(shape)) for name, shape in shapes.items()]
-    return np.hstack([v.reshape(count_of(points), size, order="F") for v, size in columns])
-
-
 def from_rows(rows: Array, shapes: Shapes) -> dict[str, Array]:
-    """Undo `as_rows`, on the last axis."""
-    parts = np.split(rows, np.cumsum([*map(prod, shapes.values())])[:-1], axis=-1)
+    """Split the last axis, in Stan's order, into the variables."""
+    *parts, _ = np.split(rows, np.cumsum([*map(prod, shapes.values())], dtype=int), axis=-1)
     return {
         name: np.ascontiguousarray(part.reshape(*rows.shape[:-1], *shape, order="F"))
         for (name, shape), part in zip(shapes.items(), parts, strict=True)

@@ -14,14 +14,13 @@ from analytic.spec.density import FreeVariable, Points, Transform, repeated, tak
 from validation.core.draws import Sampler
 from validation.targets.stan.compiler import compiled, translated
 from validation.targets.stan.data import stan_json
-from validation.targets.stan.model import StanModel, as_rows, from_rows, size_of
+from validation.targets.stan.model import StanModel, size_of
 from validation.targets.stan.sampler import sample
 from validation.targets.stan.supports import Declaration, read_program
-from validation.targets.stan.transform import StanTransform
+from validation.targets.stan.transform import transform_of
 from validation.targets.target import Target
-from validation.targets.written import Program
+from validation.targets.written import Written
 
-_POINTS_TRIED = 64
 # Stan gives only the sum of its terms, which may be so much larger than it.
 _CANCELLATION = 1e5
 _RESTORED = (
@@ -45,27 +44,25 @@ class StanTarget(Target):
         text = stan_json(data, program.inputs)
         constrained = [name for name, each in program.parameters.items() if each.constrained]
         cpp = translated(code, path, len(constrained))
-        self._arguments, self._stan = (
-            (code, path, text),
-            StanModel(compiled(cpp, path.name), text),
-        )
+        self._arguments = code, path, text
+        self._stan = StanModel(compiled(cpp, path.name), text)
         shapes = dict(zip(program.names, self._stan.shapes, strict=True))
         self._declared = {n: shapes[n] for n in program.parameters if prod(shapes[n])}
         self._functions = {n: shapes[n] for n in program.functions if prod(shapes[n])}
         self._generated = program.names[-1] in program.functions
         if not self._stan.owners.size:
             raise InputError(f"with these data, {path.name} has no parameters")
-        self._transform = StanTransform(self._stan, self._declared, constrained)
+        self._transform = transform_of(self._stan, self._declared, constrained)
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
         self.cost = size_of(self._declared) + text.count(",")
-        self._settle(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
+        self._settle(self._trial_points())
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
         code, path, text = self._arguments
         return StanTarget, (code, path, json.loads(text))
 
-    def written(self) -> Program:
-        return Program(self._arguments[0])
+    def written(self) -> Written:
+        return Written(self._arguments[0])
 
     def _variable(self, name: str, declared: Declaration) -> FreeVariable:
         # The ends of the unconstrained scale are the bounds. One that Stan refuses is left open.
@@ -96,9 +93,8 @@ class StanTarget(Target):
                 self._constant, self.notes = gap, (_RESTORED.format(gap),)
 
     def _logs(self, points: Points, *, constants: bool = False) -> Array:
-        return self._stan.rows("log_density", as_rows(points, self._declared), 1, option=constants)[
-            :, 0
-        ]
+        logs = self._stan.call("log_density", points, self._declared, {"lp": ()}, option=constants)
+        return logs["lp"]
 
     def log_density(self, points: Points) -> Array:
         return self._logs(points) + self._constant
@@ -116,15 +112,14 @@ class StanTarget(Target):
         return self._functions
 
     def derived_values(self, points: Points) -> Points:
-        shapes = self._declared | self._functions
-        rows = self._stan.rows(
-            "transform", as_rows(points, self._declared), size_of(shapes), option=self._generated
-        )
-        return {n: values for n, values in from_rows(rows, shapes).items() if n in self._functions}
+        given, made = self._declared, self._declared | self._functions
+        values = self._stan.call("transform", points, given, made, option=self._generated)
+        return {name: values[name] for name in self._functions}
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
         points = super().scatter(count, rng)
-        if not (made := np.isfinite(as_rows(points, self._declared)).all(axis=1)).any():
+        finite = [np.isfinite(each).reshape(len(each), -1).all(axis=1) for each in points.values()]
+        if not (made := np.all(finite, axis=0)).any():
             raise InputError(f"Stan rejects every point tried: {self._stan.last_error}")
         return take(points, made)
 

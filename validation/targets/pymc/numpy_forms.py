@@ -1,10 +1,11 @@
-"""Operations for PyTensor's interpreter that do no more than call NumPy.
+"""NumPy functions that stand in for the operations of PyTensor's interpreter.
 
-Its own check shapes at every call, and pass over all of a switch's entries even where one branch is
-never taken. With them a log density takes up to three times as long.
+Its own check shapes at every call, apply some functions number by number, and hide overflows. With
+them a log density takes up to three times as long, and its range errors cannot be counted.
 """
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class _Call(Op):  # type: ignore[misc]
 
 
 def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
+    """Usually one branch is never taken, and then no pass over the entries is needed."""
     taken = np.count_nonzero(condition)
     if 0 < taken < condition.size:
         return np.where(condition, then, otherwise)
@@ -42,24 +44,36 @@ def _pick(tables: Array, indices: Array) -> Array:
     return np.take_along_axis(tables, padded, indices.ndim).squeeze(indices.ndim)
 
 
+# The operations on each entry that are no single ufunc.
+_ENTRYWISE: dict[type, Callable[..., Array]] = {
+    ps.Switch: _switch,
+    ps.Identity: np.asarray,
+    # The bounds may cross: PyMC writes a missing one as x itself.
+    ps.Clip: lambda x, low, high: _switch(x < low, low, _switch(x > high, high, x)),
+    ps.Second: lambda like, x: np.broadcast_arrays(like, x)[1],
+    ps.Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
+    ps.Log1mexp: lambda x: _switch(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
+}
+
+
 def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     op, dtype = node.op, node.outputs[0].dtype
     if isinstance(op, Blockwise):
         indexes = isinstance(op.core_op, Subtensor) and op.core_op.idx_list == (0,)
         return _pick if indexes else None
-    if isinstance(op.scalar_op, ps.Switch):
-        return _switch
-    if isinstance(op.scalar_op, ps.Add) and node.nin == 1:
-        # The interpreter would add a sum of one term up number by number.
-        return np.asarray
     ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
+    if isinstance(op.scalar_op, ps.Add | ps.Mul):
+        # They have any number of operands, and NumPy's take two.
+        pair = partial(np.add if isinstance(op.scalar_op, ps.Add) else np.multiply, dtype=dtype)
+        return lambda *operands: reduce(pair, operands)
     # Given only integers, NumPy may choose a narrower type than PyTensor does.
-    same_type = dtype == "bool" or any(operand.dtype == dtype for operand in node.inputs)
+    if dtype != "bool" and all(operand.dtype != dtype for operand in node.inputs):
+        return None
     fits = isinstance(ufunc, np.ufunc) and (ufunc.nin, ufunc.nout) == (node.nin, node.nout)
-    return ufunc if fits and same_type else None
+    return _ENTRYWISE.get(type(op.scalar_op), ufunc if fits else None)
 
 
 @node_rewriter([Blockwise, Elemwise])  # type: ignore[untyped-decorator]
-def lean(_graph: object, node: Apply) -> list[Any] | None:
+def with_numpy(_graph: object, node: Apply) -> list[Any] | None:
     function = _numpy_form(node)
     return function and [_Call(function, node.outputs[0].type)(*node.inputs)]

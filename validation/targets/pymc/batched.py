@@ -1,0 +1,175 @@
+"""Evaluates a PyMC model's graphs at many points at once.
+
+`vectorize_graph` gives a graph an axis of points, so that the interpreter makes one call of NumPy
+for each operation. Compiling gains little on that, except for a loop such as a GARCH recursion,
+which the interpreter takes step by step and point by point. So a graph with a loop is compiled once
+its steps have taken as long as compiling will. Steps are counted, not timed, so results repeat.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from math import prod
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph import node_rewriter, vectorize_graph
+from pytensor.graph.rewriting.basic import dfs_rewriter
+from pytensor.graph.traversal import toposort
+from pytensor.scan.op import Scan
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pytensor.tensor.rewriting.subtensor import (
+    local_blockwise_inc_subtensor,
+    local_blockwise_of_subtensor,
+)
+
+from analytic.numerics.quiet import count_range_errors
+from analytic.spec import Array
+from analytic.spec.density import Points
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import NumpyFunction, Tensor, strict_arithmetic, uncompiled
+from validation.targets.pymc.model import FrozenModel
+
+# Numbers in one call's arrays: few enough to stay in the processor's cache.
+_BLOCK = 2**19
+# So many operations within loops take the interpreter about 4 seconds, as compiling does.
+_COMPILED_FROM = 500_000
+
+
+class Batched:
+    """A function from points to named arrays, behind an axis of points. It is built on first use.
+
+    Parameters
+    ----------
+    build
+        Returns the lowered graphs of the results, for one point.
+    refused
+        What fills the results at a point where the graph raises.
+    slots
+        The inputs of the graphs, if they are not the model's slots.
+    """
+
+    def __init__(
+        self,
+        frozen: FrozenModel,
+        build: Callable[[], Mapping[str, Tensor]],
+        refused: float = np.nan,
+        slots: Mapping[str, Tensor] | None = None,
+    ) -> None:
+        self._frozen, self._build, self._refused = frozen, build, refused
+        self._slots, self._points_seen = slots or frozen.slots, 0
+
+    @cached_property
+    def outputs(self) -> Mapping[str, Tensor]:
+        with uncompiled():
+            return self._build()
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each result at one point. If it varies, that at the start."""
+        shapes = [output.type.shape for output in self.outputs.values()]
+        if any(None in shape for shape in shapes):
+            frozen = self._frozen
+            at = {slot: np.zeros(slot.type.shape) for slot in self._slots.values()}
+            at |= {slot: frozen.start[name] for name, slot in frozen.slots.items()}
+            point = {slot: pt.constant(value.astype(slot.dtype)) for slot, value in at.items()}
+            lengths = graphs.given([output.shape for output in self.outputs.values()], point)
+            shapes = [tuple(each.tolist()) for each in frozen.evaluated(lengths)]
+        return dict(zip(self.outputs, shapes, strict=True))
+
+    @cached_property
+    def cost(self) -> int:
+        """About how many numbers one point touches."""
+        inputs = sum(prod(slot.type.shape) for slot in self._slots.values())
+        return inputs + graphs.size_of_data(self.outputs.values())
+
+    @cached_property
+    def _looped_operations(self) -> int:
+        """How many operations one point takes within loops. A loop's first input is its length."""
+        loops = [node for node in toposort(self.outputs.values()) if isinstance(node.op, Scan)]
+        return sum(
+            int(getattr(loop.inputs[0], "data", 1)) * len(loop.op.fgraph.apply_nodes)
+            for loop in loops
+        )
+
+    @cached_property
+    def _interpreted(self) -> NumpyFunction:
+        slots, outputs = [*self._slots.values()], [*self.outputs.values()]
+        batches = {s: pt.tensor(shape=(None, *s.type.shape), dtype=s.dtype) for s in slots}
+        try:
+            together = vectorize_graph(outputs, batches)
+        except (NotImplementedError, TypeError, ValueError):
+            # Some operations, sparse ones among them, have no batched form.
+            return partial(_point_by_point, graphs.interpret(slots, outputs))
+        # Slicing a batch, or solving it with one matrix, need not go point by point.
+        slicing = dfs_rewriter(local_blockwise_of_subtensor, local_blockwise_inc_subtensor)
+        together = graphs.rewritten(together, slicing, dfs_rewriter(_solved_together))
+        return graphs.interpret(batches.values(), together)
+
+    @cached_property
+    def _compiled(self) -> NumpyFunction:
+        slots, outputs = [*self._slots.values()], [*self.outputs.values()]
+        with strict_arithmetic():
+            single = pytensor.function(slots, outputs, mode="NUMBA", on_unused_input="ignore")
+        return strict_arithmetic()(partial(_point_by_point, single))
+
+    def _inputs(self, points: Points) -> list[Array]:
+        return [points[name].astype(slot.dtype) for name, slot in self._slots.items()]
+
+    def __call__(self, points: Points) -> dict[str, Array]:
+        if not self.outputs:
+            return {}
+        with uncompiled(), self._frozen.naming_the_unreadable():
+            batch = self._inputs(points)
+            self._points_seen += len(batch[0])
+            repaid = self._points_seen * self._looped_operations > _COMPILED_FROM
+            results = self._in_blocks(self._compiled if repaid else self._interpreted, batch)
+        return dict(zip(self.outputs, results, strict=True))
+
+    def _in_blocks(self, function: NumpyFunction, batch: Sequence[Array]) -> list[Array]:
+        """Halve a block at which the graph raises, until the points that it refuses are alone."""
+        count, step = len(batch[0]), max(1, _BLOCK // self.cost)
+        if 0 < count <= step:
+            try:
+                results = zip(function(*batch), self.outputs.values(), strict=True)
+                return [_by_point(result, output.ndim, count) for result, output in results]
+            except graphs.REFUSALS:
+                step = count // 2
+        if count == 0 or step == 0:
+            return [np.full((count, *shape), self._refused) for shape in self.shapes.values()]
+        blocks = ([each[first : first + step] for each in batch] for first in range(0, count, step))
+        parts = [self._in_blocks(function, block) for block in blocks]
+        return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+    def range_errors(self, points: Points) -> int:
+        """Return how many operations overflow or underflow, which only the interpreter shows."""
+        with uncompiled(), suppress(*graphs.REFUSALS):
+            return count_range_errors(partial(self._interpreted, *self._inputs(points)))
+        return 0
+
+
+def _point_by_point(function: NumpyFunction, *batch: Array) -> list[Array]:
+    rows = [function(*(each[row, ...] for each in batch)) for row in range(len(batch[0]))]
+    return [np.array(column) for column in zip(*rows, strict=True)]
+
+
+def _by_point(result: Array, axes: int, count: int) -> Array:
+    """A result that ignores the inputs comes back without the axis of points."""
+    return np.full((count, *result.shape[result.ndim - axes :]), result)
+
+
+@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
+def _solved_together(_graph: object, node: Any) -> list[Tensor] | None:
+    """With one matrix for all points, their columns need one call and not a loop."""
+    solve = node.op.core_op
+    if not isinstance(solve, SolveTriangular) or solve.b_ndim != 2:
+        return None
+    matrix, sides = node.inputs
+    if sides.ndim == 2 or not all(matrix.type.broadcastable[:-2]):
+        return None
+    columns = pt.moveaxis(sides, -2, 0)
+    solved = solve(matrix[(0,) * (matrix.ndim - 2)], columns.flatten(2))
+    return [pt.moveaxis(solved.reshape(columns.shape, ndim=columns.ndim), 0, -2)]

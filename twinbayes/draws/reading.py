@@ -1,4 +1,8 @@
-"""Reads whatever a user calls draws."""
+"""Reads whatever a user calls draws.
+
+A table goes through `sheet`, then `chains` or `cmdstan`, which give its chains, and then `entries`,
+which makes arrays of their columns. `sample_stats` finally sets the sampler's own records apart.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,10 +18,9 @@ from numpy.typing import ArrayLike
 from analytic.spec import Array, InputError
 from twinbayes.draws import cmdstan, coda, stores
 from twinbayes.draws.chains import Arrangement
-from twinbayes.draws.entries import gathered
+from twinbayes.draws.entries import Sought, gathered, side_by_side
 from twinbayes.draws.sample_stats import with_statistics
 from twinbayes.draws.sheet import read_sheet
-from twinbayes.draws.spellings import Sought, respelled, side_by_side
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.formats import delimited, format_of
 from twinbayes.tables.opening import files_of, parts_of
@@ -73,8 +76,7 @@ def _of_arrays(arrays: Mapping[str, ArrayLike], sought: Sought) -> StoredDraws:
     if any(values.ndim > 2 for values in columns.values()) or sought.keys() <= columns.keys():
         return stored
     # What is sought may be there entry by entry, as in a table.
-    notes: list[str] = []
-    return gathered(respelled(columns, sought, notes), sought, notes)
+    return gathered(columns, sought, [])
 
 
 def _of_tables(source: Any, options: ReadOptions, sought: Sought) -> StoredDraws:
@@ -109,7 +111,7 @@ def _of_tables(source: Any, options: ReadOptions, sought: Sought) -> StoredDraws
     chains = [each for chain in chains for each in side_by_side(chain, sought, notes)]
     paths = [each for each in sources if not isinstance(each, pd.DataFrame)]
     notes = [without_folders(note, [*paths, *(file.source for file in files)]) for note in notes]
-    stored = gathered(respelled(_stacked(chains, notes), sought, notes), sought, notes)
+    stored = gathered(_stacked(chains, notes), sought, notes)
     return replace(stored, lengths=[*map(len, chains)])
 
 

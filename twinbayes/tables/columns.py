@@ -1,4 +1,7 @@
-"""A chunk of a table, with each column as codes into its distinct values."""
+"""A table is read in chunks of rows, whose columns are codes into their distinct values.
+
+What a cell means is thus worked out once for each distinct value, and `spread` over the rows.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -87,7 +90,7 @@ class Column:
         """Which values are empty cells."""
         if isinstance(self.values, np.ndarray):
             return np.isnan(self.values)
-        return np.array([not (text or self.literal) for text in self.texts], dtype=bool)
+        return self._among(set() if self.literal else {""})
 
     def gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing"."""
@@ -99,20 +102,21 @@ class Column:
                     numbers = numbers.astype(self.values.dtype)
             return self.blanks | np.isin(self.values, numbers)
         marks = spelling.missing_literals() if self.literal else {"", *spelling.missing}
-        marks = {*marks, *spelling.errors}
-        gaps = np.array([text in marks for text in self.texts], dtype=bool)
+        gaps = self._among({*marks, *spelling.errors})
         return gaps | np.isin(self.numbers, numbers) if len(numbers) else gaps
 
     def dashes(self, spelling: Spelling) -> Array:
         """Return which values mean "missing" if the others are numbers."""
-        marks = set(spelling.dashes)
+        return self._among(set(spelling.dashes))
+
+    def _among(self, marks: set[str]) -> Array:
         if isinstance(self.values, np.ndarray) or marks.isdisjoint(self.texts):
             return np.zeros(len(self.values), dtype=bool)
         return np.array([text in marks for text in self.texts])
 
     def number_gaps(self, spelling: Spelling) -> Array:
         """Return which values mean "missing" in a column of numbers."""
-        return np.asarray(self.gaps(spelling) | self.dashes(spelling))
+        return self.gaps(spelling) | self.dashes(spelling)
 
     def spread(self, per_value: ArrayLike, empty: float) -> Array:
         """Return `per_value` for each cell, and `empty` for the empty ones."""

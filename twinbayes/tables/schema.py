@@ -1,4 +1,8 @@
-"""How a table's columns become a network's variables, and its cells become codes."""
+"""How a table's columns become a network's variables, and its cells become codes.
+
+A `Variable` learns its levels from a survey of its column, and `Schema.code` then matches each
+distinct cell with them. Both match by `_key`, so that other spellings of a level find it.
+"""
 
 import re
 from collections import Counter
@@ -26,8 +30,11 @@ type Unseen = Counter[tuple[str, str]]
 
 _LARGEST_NUMBER = 1e100
 _NAMES_NOTED = 8
+# Further unknown levels are counted together, which bounds the memory.
+_MOST_UNSEEN = 100
 _TRUTHS = ("TRUE", "true", "FALSE", "false")
 _NOT_FINITE = "the column needs finite numbers"
+_OTHER_DATE = "the model's dates are written as {}, and so must these be"
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d( |$)")
 
 
@@ -95,9 +102,8 @@ class Variable:
 
     def state(self, label: str, spelling: Spelling) -> int:
         """Return the code of a state that a user typed."""
-        (code,) = self.find(
-            [label if label in self._index else level_of(tidy(label), ".")], spelling
-        )
+        typed = label if label in self._index else level_of(tidy(label), ".")
+        (code,) = self.find([typed], spelling)
         if code == MISSING:
             raise unknown_name(f"level of {self.name!r}:", label, self.levels)
         return code
@@ -142,8 +148,9 @@ class Variable:
 
     def _require_same_kind(self, fresh: Sequence[str], spelling: Spelling) -> None:
         """Refuse new levels with which one fit to all rows would have read the column otherwise."""
-        if dates := list(filter(self.date_test(spelling), fresh)):
-            raise InputError(f"{self.name}: {dates[0]!r}: {_other_date(self)}")
+        if (dates := self.other_dates(fresh, spelling)).any():
+            rule = _OTHER_DATE.format(self.levels[0])
+            raise InputError(f"{self.name}: {fresh[dates.argmax()]!r}: {rule}")
         if not (self.guessed and fresh):
             return
         values = np.array([number_of(level, ".") for level in (*self.levels, *fresh)])
@@ -155,17 +162,14 @@ class Variable:
                 "Fit again, and name it in --numeric or --categorical"
             )
 
-    def date_test(self, spelling: Spelling) -> Callable[[str], bool]:
-        """Return a test of whether a new label is a date that is not spelled as the levels are."""
-        levels = self.levels
-        are_dates = spelling.refuses_doubtful and levels and all(map(_ISO_DAY.match, levels))
-        return lambda label: bool(
-            are_dates and re.search(r"\d", label) and not _ISO_DAY.match(spelling.standard(label))
-        )
-
-
-def _other_date(variable: Variable) -> str:
-    return f"the model's dates are written as {variable.levels[0]}, and so must these be"
+    def other_dates(self, labels: Sequence[str], spelling: Spelling) -> Array:
+        """Return which labels have digits but are no ISO dates, if all the levels are."""
+        if not (
+            spelling.refuses_doubtful and self.levels and all(map(_ISO_DAY.match, self.levels))
+        ):
+            return np.zeros(len(labels), dtype=bool)
+        standard = map(spelling.standard, labels)
+        return np.array([bool(re.search(r"\d", x)) and not _ISO_DAY.match(x) for x in standard])
 
 
 def _key(label: str, spelling: Spelling, literal: bool) -> str:
@@ -259,18 +263,20 @@ def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen
     # A declared level such as NA stays a level.
     codes[gaps & (codes != variable.find(column.labels, None))] = MISSING
     unknown = (codes == MISSING) & ~gaps
-    if unknown.any() and _are_numbers(variable.levels, spelling):
-        unknown &= ~column.dashes(spelling)
     if unknown.any():
-        dates = unknown & np.array([*map(variable.date_test(spelling), column.labels)])
-        if dates.any():
-            chunk.refuse(variable.name, dates, _other_date(variable))
+        if _are_numbers(variable.levels, spelling):
+            unknown &= ~column.dashes(spelling)
+        if (dates := unknown & variable.other_dates(column.labels, spelling)).any():
+            chunk.refuse(variable.name, dates, _OTHER_DATE.format(variable.levels[0]))
         if unseen is None:
-            rule = f"the model's levels are {listed(variable.levels)}"
-            chunk.refuse(variable.name, unknown, rule)
+            chunk.refuse(
+                variable.name, unknown, f"the model's levels are {listed(variable.levels)}"
+            )
         else:
-            for index in np.flatnonzero(unknown & (column.counts > 0)).tolist():
-                _tally(unseen, variable.name, column.labels[index], int(column.counts[index]))
+            for k in np.flatnonzero(unknown & (column.counts > 0)).tolist():
+                own = variable.name, column.labels[k]
+                listed_apart = own in unseen or len(unseen) < _MOST_UNSEEN
+                unseen[own if listed_apart else (variable.name, "...")] += int(column.counts[k])
     if np.array_equal(codes, np.arange(len(codes))) and column.codes.dtype.kind == "i":
         return column.codes
     return column.spread(codes, MISSING)
@@ -343,11 +349,6 @@ def word_matrix(documents: Sequence[Sequence[int]], vocabulary: int) -> "csr_arr
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMES_NOTED} more" if len(names) > _NAMES_NOTED else ""
     return ", ".join(map(repr, names[:_NAMES_NOTED])) + more
-
-
-def _tally(unseen: Unseen, name: str, label: str, count: int) -> None:
-    """Count an unknown level. Past a hundred, they are counted together, to bound the memory."""
-    unseen[name, label if len(unseen) < 100 or (name, label) in unseen else "..."] += count
 
 
 def unseen_notes(unseen: Unseen) -> list[str]:

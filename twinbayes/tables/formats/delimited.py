@@ -10,16 +10,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from analytic.spec import InputError, limits
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
 from twinbayes.tables.layout import SAMPLE_ROWS, Layout, filled, named_row, usual_width
 from twinbayes.tables.text_files import TableFile
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
+# Rows, each after the number of the line on which it ends.
+type _NumberedRows = Iterator[tuple[int, list[str]]]
 # A block's columns, the line of each row if that is known, and the number of lines that were read.
 type _Parsed = tuple[list[Column], Sequence[int] | None, int]
 
@@ -53,7 +52,8 @@ def open_table(file: TableFile) -> Table:
     declared = re.match(r'"?sep=(.)"?[,;\t]*\n', sample)
     sample = "\n" + sample[declared.end() :] if declared else sample
     delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample, options))
-    rows, ends = _sample_rows(sample, delimiter, options)
+    by_line = dict(islice(_rows(io.StringIO(sample), delimiter, options), SAMPLE_ROWS))
+    rows, ends = [*by_line.values()], [*by_line]
     if delimiter in _WRITE_TABLE and named_row(rows, options.expected) == 0:
         rows = _with_row_names(rows)
     layout = Layout(file, rows, ends)
@@ -73,22 +73,10 @@ def _without_file_marks(block: str) -> str:
     return block.removesuffix("\x1a").removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
-def _row_reader(lines: Iterable[str], delimiter: str, options: ReadOptions) -> "Reader":
-    return csv.reader(
-        lines,
-        delimiter=delimiter,
-        skipinitialspace=True,
-        quoting=csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL,
-    )
-
-
-def _sample_rows(
-    sample: str, delimiter: str, options: ReadOptions
-) -> tuple[list[list[str]], list[int]]:
-    """Return the first rows, and the line on which each ends."""
-    reader = _row_reader(io.StringIO(sample), delimiter, options)
-    numbered = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
-    return [row for row, _ in numbered], [line for _, line in numbered]
+def _rows(lines: Iterable[str], delimiter: str, options: ReadOptions) -> _NumberedRows:
+    quoting = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
+    return ((reader.line_num, row) for row in reader)
 
 
 def _with_row_names(rows: list[list[str]]) -> list[list[str]]:
@@ -101,20 +89,23 @@ def _with_row_names(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _find_delimiter(sample: str, options: ReadOptions) -> str:
+    """Return the one that splits the expected header, or else gives the most rows one width."""
     if _SPACED_HEADER.match(sample):
         return " "
 
+    def split_by(delimiter: str) -> list[list[str]]:
+        numbered = _rows(io.StringIO(sample), delimiter, options)
+        return [row for _, row in islice(numbered, SAMPLE_ROWS)]
+
     def merit(delimiter: str) -> tuple[bool, bool, float]:
-        rows, _ = _sample_rows(sample, delimiter, options)
+        rows = split_by(delimiter)
         width, share = usual_width(rows)
         named = named_row(rows, options.expected)
-        splits_header = named is not None and len(rows[named]) > 1
-        return splits_header, width > 1, share
+        return named is not None and len(rows[named]) > 1, width > 1, share
 
     best = max(_DELIMITERS, key=merit)
     splits_header, splits_rows, _ = merit(best)
-    whole_lines, _ = _sample_rows(sample, _ONE_COLUMN, options)
-    named_alone = named_row(whole_lines, [n for n in options.expected if not n.isdigit()])
+    named_alone = named_row(split_by(_ONE_COLUMN), [n for n in options.expected if not n.isdigit()])
     return best if splits_header or (splits_rows and named_alone is None) else _ONE_COLUMN
 
 
@@ -200,26 +191,27 @@ class _Reader:
                 record.append(text)
                 yield text
 
-        reader = _row_reader(lines(), self.delimiter, self.file.options)
-        rows, numbers, width = [], [], len(self.layout.names)
-        while reader.line_num < len(in_block):
-            number = line + reader.line_num + 1
+        reader = _rows(lines(), self.delimiter, self.file.options)
+        rows, consumed, width = dict[int, list[str]](), 0, len(self.layout.names)
+        while consumed < len(in_block):
+            number = line + consumed + 1
             where = f"{self.file.source}, line {number}"
             record.clear()
             try:
-                row = next(reader)
+                consumed, row = next(reader)
             except csv.Error as error:
                 raise InputError(f"{where}: {error}; a quote is left open; {_NO_QUOTES}") from error
             if len(record) > 1 and not re.match(self._well_formed(" *"), "".join(record)):
                 raise InputError(f"{where}: a quote is opened and not closed; {_NO_QUOTES}")
-            if len(row) != width:
-                if not filled(row) and len(row) <= 1 < width:
-                    continue
-                row = _fitted(row, width, where)
-            rows.append(row)
-            numbers.append(number)
-        by_column = zip(*rows, strict=True) if rows else [()] * width
-        return [Column.of_text(texts) for texts in by_column], numbers, reader.line_num
+            if len(row) == width:
+                rows[number] = row
+            elif filled(row[width:] if len(row) > width else row):
+                raise InputError(f"{where}: {len(row)} cell(s), but the table has {width} columns")
+            elif len(row) > 1 or width == 1:
+                # It has spare separators at its end, or is a row of separators alone.
+                rows[number] = [*row, *[""] * width][:width]
+        by_column = zip(*rows.values(), strict=True) if rows else [()] * width
+        return [Column.of_text(texts) for texts in by_column], list(rows), consumed
 
     def _check_long_cells(self, chunk: Chunk) -> None:
         """Look for rows that two stray quotes have made into one cell."""
@@ -238,10 +230,3 @@ class _Reader:
                 row = int(column.spread(merged, False).argmax())
                 raise InputError(f"{chunk.where(row, name)}: {problem}, and otherwise --quotes")
             self.file.note(problem)
-
-
-def _fitted(row: Sequence[str], width: int, where: str) -> list[str]:
-    """Drop spare separators at the end of a row; refuse any other ragged row."""
-    if filled(row[width:]) or (len(row) < width and filled(row)):
-        raise InputError(f"{where}: {len(row)} cell(s), but the table has {width} columns")
-    return [*row[:width], *[""] * (width - len(row))]

@@ -35,7 +35,8 @@ class Layout:
     """
 
     def __init__(self, file: TableFile, rows: TextRows, lines: Sequence[int]) -> None:
-        self._file, self._decimal, options = file, file.options.decimal, file.options
+        self._file, options = file, file.options
+        self._decimal = options.decimal
         limits.COLUMNS.enforce(max(map(len, rows), default=0), file.source)
         rows = [[tidy(cell) for cell in row] for row in rows]
         if not any(map(filled, rows)):
@@ -45,10 +46,8 @@ class Layout:
         top = _first_full_row(rows) if named is None or options.header is False else named
         if titles := [_shown(row) for row in rows[:top] if filled(row)]:
             file.note(f"skipped {len(titles)} line(s) above the table: {titles[0]!r}")
-        numbers, has_header = (
-            [str(k + 1) for k in range(len(rows[top]))],
-            options.header is not False,
-        )
+        numbers = [str(k + 1) for k in range(len(rows[top]))]
+        has_header = options.header is not False
         if options.header is None and named is None and _is_data(rows[top:], options.expected):
             naming = f"the columns are named 1 to {len(numbers)} (--header overrides this)"
             file.note(f"the first row looks like data, so {naming}")
@@ -74,7 +73,7 @@ class Layout:
         return body
 
     def find_decimal(self, columns: Iterable[Iterable[str]], delimiter: str) -> str | None:
-        """Return the file's decimal mark, which the first columns to have marked numbers settle.
+        """Return the file's decimal mark, which its first numbers with a mark settle for good.
 
         The likes of 1,234 show none. The delimiter and the model then decide, unless they differ.
         """
@@ -85,18 +84,20 @@ class Layout:
         return self._decimal
 
     def _decimal_of(self, numbers: set[str], usual: str | None) -> str:
-        marks, models = Counter(map(decimal_evidence, numbers)), self._file.options.model_decimal
+        """`usual` is the mark that goes with the file's delimiter."""
+        marks = Counter(map(decimal_evidence, numbers))
+        fitted_with = self._file.options.model_decimal
         if marks[","] != marks["."]:
             return "," if marks[","] > marks["."] else "."
-        suggested = {mark for mark in (usual, models) if mark}
+        suggested = {mark for mark in (usual, fitted_with) if mark}
         if not marks["?,"] and ("," not in suggested or marks["."]):
             return "."
         # A point between semicolons is as often a fraction's, so the delimiter alone cannot tell.
-        if len(suggested) != 1 or not (marks["?,"] or models):
+        if len(suggested) != 1 or not (marks["?,"] or fitted_with):
             example = min(text for text in numbers if decimal_evidence(text) in ("?,", "?."))
             problem = f"{example!r} could be a fraction or thousands"
             raise InputError(f"{self._file.source}: {problem}; give --decimal")
-        if not models:
+        if not fitted_with:
             reading = "thousands" if usual == "." else "a fraction"
             self._file.note(f"a number such as 1,234 was read as {reading} (see --decimal)")
         return suggested.pop()
@@ -106,15 +107,14 @@ class Layout:
     ) -> Chunk:
         """Name the columns, and drop the copies of the header that joining files leaves behind."""
         named = dict(zip(self.names, columns, strict=True))
-        chunk = Chunk(
-            len(columns[0].codes), named, self._file.source, start, None, None, lines, done
-        )
+        size = len(columns[0].codes)
+        chunk = Chunk(size, named, self._file.source, start, lines=lines, done=done)
         headed = list(zip(self.header, columns, strict=False))
         if len(headed) < 2 or any(name not in column.texts for name, column in headed):
             return chunk
-        copies = np.all(
-            [x.spread([text == name for text in x.texts], False) for name, x in headed], 0
-        )
+        copies = np.ones(size, dtype=bool)
+        for name, column in headed:
+            copies &= column.spread([text == name for text in column.texts], False)
         if copies.any():
             self._file.note("skipped lines that repeat the header")
         return chunk.take(~copies)

@@ -117,7 +117,8 @@ def files_of(name: str, options: ReadOptions, *, alone: bool = True) -> list[Tab
     if not matches or name in matches:
         return [parquet.file_at(path, name, options, base)]
     # A pattern with ** matches both a folder and the files in it.
-    found = (files_of(match, options, alone=False) for match in _without_summaries(matches))
+    paths = ("./-" if match == "-" else match for match in _without_summaries(matches))
+    found = (files_of(match, options, alone=False) for match in paths)
     return list({file.path: file for files in found for file in files}.values())
 
 

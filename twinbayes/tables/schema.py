@@ -150,7 +150,7 @@ class Variable:
         """Refuse new levels with which one fit to all rows would have read the column otherwise."""
         if (dates := self.other_dates(fresh, spelling)).any():
             rule = _OTHER_DATE.format(self.levels[0])
-            raise InputError(f"{self.name}: {fresh[dates.argmax()]!r}: {rule}")
+            raise InputError(f"{self.name}: {fresh[int(dates.argmax())]!r}: {rule}")
         if not (self.guessed and fresh):
             return
         values = np.array([number_of(level, ".") for level in (*self.levels, *fresh)])

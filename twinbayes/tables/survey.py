@@ -145,7 +145,7 @@ class ColumnSurvey:
         if self.labels is None:
             return True
         distinct = len(self.labels) - other_labels
-        # Two whole numbers are a flag, whatever the file calls them.
+        # Two integers are a flag, whatever the file calls them.
         if self.fractional or (self.declared_numeric and distinct > 2):
             return self.high - self.low > _SAME_NUMBER * abs(self.high) or self.numbers.count == 1
         cases = max(self.numbers.count, self.weighted.count)
@@ -168,7 +168,7 @@ class ColumnSurvey:
 
     @property
     def is_row_number(self) -> bool:
-        """Whether it is a run of whole numbers, each once, in any order."""
+        """Whether it is a run of integers, each once, in any order."""
         n = self.numbers.count
         if not self.is_numeric or self.fractional or n <= MOST_PLAIN_LEVELS:
             return False
@@ -178,7 +178,7 @@ class ColumnSurvey:
 
 
 def are_measurements(distinct: int, span: float, cases: float = np.inf) -> bool:
-    """Whether whole numbers are a quantity, of which further cases would show further values.
+    """Whether integers are a quantity, of which further cases would show further values.
 
     A scale or a list of codes has few values, which recur or leave none out between them.
     """

@@ -387,6 +387,21 @@ def test_an_unclear_number_is_noticed_however_late_it_comes(block, tmp_path, mon
         fitted(tmp_path, table.replace(";", "\t"))
 
 
+def test_a_late_fraction_settles_the_unclear_numbers_above_it(tmp_path):
+    model = fitted(tmp_path, "x\tclass\n" + "1,250\ta\n" * 499 + "0,5\ta\n")
+    assert model.posterior.counts["x"][0, 1] == pytest.approx((499 * 1.25 + 0.5) / 500)
+
+
+def test_a_pattern_reads_each_file_that_it_matches_or_refuses_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("-", "more.csv"):
+        Path(name).write_text(TABLE_T)
+    assert fit("*", target="class").fit.tally.rows == 10
+    Path("link.csv").symlink_to("nowhere")
+    with pytest.raises(InputError, match=r"cannot read link\.csv"):
+        fit("*", target="class")
+
+
 def test_nothing_is_dropped_or_retyped_in_silence(tmp_path):
     model = fitted(tmp_path, "x,class\n1.5,a\n2.5,b\n-,a\n3.5,b\n")
     assert "1 missing cell(s): 1 '-'" in " ".join(model.notes)

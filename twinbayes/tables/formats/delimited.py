@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import IO
+from typing import IO, Literal
 
 from analytic.spec import InputError, limits
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
@@ -74,7 +74,7 @@ def _without_file_marks(block: str) -> str:
 
 
 def _rows(lines: Iterable[str], delimiter: str, options: ReadOptions) -> _NumberedRows:
-    quoting = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, quoting=quoting)
     return ((reader.line_num, row) for row in reader)
 

@@ -53,13 +53,13 @@ def open_table(file: TableFile) -> Table:
         start, size = 0, max(1, PARQUET_CELLS // len(names))
         with (
             _reading(file.source),
-            ParquetFile(file.path, buffer_size=2**16, pre_buffer=False) as f,
+            ParquetFile(file.path, buffer_size=2**16, pre_buffer=False) as stored,
         ):
-            for batch in f.iter_batches(size, columns=names):
+            for batch in stored.iter_batches(size, columns=names):
                 columns = {name: _column(batch[name], dtypes.get(name, "")) for name in names}
                 zeros = np.zeros(len(batch), np.int32)
                 columns |= {name: Column(zeros, [value]) for name, value in constant.items()}
-                done = (start + len(batch)) / f.metadata.num_rows
+                done = (start + len(batch)) / stored.metadata.num_rows
                 yield Chunk(len(batch), columns, file.source, start, done=done)
                 start += len(batch)
 

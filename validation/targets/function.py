@@ -23,7 +23,7 @@ _SUPPORTS = {
 }
 # How far rounding may take a sum from 1, or a matrix from its transpose.
 _OFF_THE_SURFACE = 1e-8
-_MOST_NUMBERS, _POINTS_TRIED = 10**6, 16
+_MOST_NUMBERS = 10**6
 
 
 class FunctionTarget(Target):
@@ -44,7 +44,7 @@ class FunctionTarget(Target):
         self.start = take(self.transform.constrained(repeated(self.transform.start, 1)), 0)
         self._precision: np.dtype[Any] = np.dtype(float)
         self._refusal: Exception | None = None
-        self._require_an_answer(self.scatter(_POINTS_TRIED, np.random.default_rng(0)))
+        self._require_an_answer(self._trial_points())
 
     def written(self) -> Written:
         return Written(source_of(self._function))

@@ -53,14 +53,15 @@ class Simulator:
         if obstacle := _obstacle(target):
             raise _cannot_simulate(obstacle)
         self._target, self.variables, self.barren = target, target.variables, target.barren_leaves
+        self._start = repeated(target.start, 1)
 
     def draw(self, rng: np.random.Generator) -> Simulation:
         """Raise ArithmeticError if this draw cannot be made, and InputError if none can."""
-        target, start = self._target, repeated(self._target.start, 1)
+        target = self._target
         # A transform of the user's cuts the joint density, as rejection does.
         for _ in range(_MOST_REJECTIONS):
             try:
-                drawn = target.draws((*self.variables, *target.observed), start, rng)
+                drawn = target.draws((*self.variables, *target.observed), self._start, rng)
             except NotImplementedError as error:
                 raise _cannot_simulate(str(error)) from error
             if not (cut := ", ".join(target.ruled_out(drawn))):

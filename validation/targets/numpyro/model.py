@@ -148,6 +148,8 @@ class NumPyroModel:
 def _block(values: Array, first: int, size: int) -> Array:
     """Return `size` rows, with zeros where they run out."""
     rows = values[first : first + size]
+    if len(rows) == size:
+        return rows
     return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
 
 

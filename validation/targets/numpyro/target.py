@@ -127,7 +127,8 @@ class NumPyroTarget(GenerativeTarget):
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
         seeds = rng.integers(2**63, size=count_of(points))
-        return self._samplers(names, len(seeds) == 1)(points, seeds)
+        given = {name: points[name] for name in self.variables if name not in names}
+        return self._samplers(names, len(seeds) == 1)(given, seeds)
 
     def log_terms(self, points: Points, data: Points) -> Points:
         return self._terms(points, dict(data))

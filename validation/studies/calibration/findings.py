@@ -12,7 +12,7 @@ from validation.core.check import Check, Verdict
 from validation.core.twin import Twin
 from validation.studies.calibration.answers import Failure
 from validation.studies.calibration.quantities import Quantities
-from validation.studies.calibration.trial import FALSE_ALARMS, Tally, Trial, first_of
+from validation.studies.calibration.trial import FALSE_ALARMS, RankTally, Trial, first_of
 
 _LONGEST_DATA = 200
 # Right code nearly always agrees once this many standard errors fit within the margin.
@@ -44,7 +44,7 @@ def _spelled(point: Point) -> str:
     return textwrap.shorten(text[: 2 * _LONGEST_DATA], _LONGEST_DATA, placeholder=" ...")
 
 
-def tallied(twin: Twin, trial: Trial, tally: Tally, margin: float) -> Twin:
+def tallied(twin: Twin, trial: Trial, tally: RankTally, margin: float) -> Twin:
     checks = dict(_checks(trial, tally, margin))
     worst_first = sorted(
         checks, key=lambda k: (checks[k].verdict != Verdict.DISAGREE, -abs(checks[k].z or 0))
@@ -65,7 +65,7 @@ def tallied(twin: Twin, trial: Trial, tally: Tally, margin: float) -> Twin:
     )
 
 
-def _checks(trial: Trial, tally: Tally, margin: float) -> Iterator[tuple[int, Check]]:
+def _checks(trial: Trial, tally: RankTally, margin: float) -> Iterator[tuple[int, Check]]:
     """Yield the index of each quantity that counts, and the check of its most telling test."""
     rejections, z, resolutions = trial.rejections(tally), tally.z("tested"), trial.resolution(tally)
     stopped = rejections.any()
@@ -109,7 +109,7 @@ def _scope(quantities: Quantities, unchecked: list[str]) -> str:
     return f"{'; '.join(filter(None, parts))}; on average over data sets from the prior"
 
 
-def _notes(tally: Tally) -> Iterator[str]:
+def _notes(tally: RankTally) -> Iterator[str]:
     if tally.redrawn:
         cause = tally.redrawn.most_common(1)[0][0]
         yield (

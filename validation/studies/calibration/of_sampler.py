@@ -25,8 +25,8 @@ from validation.studies.calibration.quantities import evenly_spaced
 from validation.studies.calibration.simulating import stacked
 from validation.studies.calibration.trial import (
     FALSE_ALARMS,
+    RankTally,
     Scores,
-    Tally,
     Trial,
     first_of,
     log_mean,
@@ -163,24 +163,24 @@ class SamplerTrial(Trial):
             "missed": draws[:, 0] != truth,
         }
 
-    def unchecked(self, tally: Tally) -> list[str]:
+    def unchecked(self, tally: RankTally) -> list[str]:
         return [*compress(self.quantities.entries, tally.total["absent"])]
 
-    def alarms(self, tally: Tally) -> Array:
+    def alarms(self, tally: RankTally) -> Array:
         log_wealth = log_mean(tally.total["won"])
         # The first pass and the retest each have half of the false alarms.
         return (log_wealth > np.log(2 * log_wealth.size / FALSE_ALARMS)) & self.checked(tally)
 
-    def rejections(self, tally: Tally) -> Array:
+    def rejections(self, tally: RankTally) -> Array:
         alarms = self.alarms(tally)
         # Within one run, only the test of location is fair whatever the autocorrelation.
         alarms[1:] &= self.runs > 1
         return alarms
 
-    def resolution(self, tally: Tally) -> Array:
+    def resolution(self, tally: RankTally) -> Array:
         return _resolution(tally, np.maximum(tally.sd("measured"), _LEAST_SD))
 
-    def retest(self, tally: Tally, margin: float) -> "SamplerTrial | None":
+    def retest(self, tally: RankTally, margin: float) -> "SamplerTrial | None":
         """Autocorrelation can mimic a wrong spread or shape, and coarsens the resolution."""
         if self.rejections(tally).any():
             return None
@@ -189,7 +189,7 @@ class SamplerTrial(Trial):
         within_reach = ideal[checked].max() <= margin < actual[checked].max()
         return replace(self, runs=_PARTS) if self.alarms(tally).any() or within_reach else None
 
-    def doubts(self, tally: Tally, margin: float) -> Iterator[Check]:
+    def doubts(self, tally: RankTally, margin: float) -> Iterator[Check]:
         names, checked, total = self.quantities.names, self.checked(tally), tally.total
         gaps = total["gaps"][checked[self._densities]]
         if share := max(outliers.outlier_share(each, int(total["ranked"])) for each in gaps):
@@ -211,7 +211,7 @@ class SamplerTrial(Trial):
             )
             yield inconclusive("mixing", "calibration", finding, "longer chains")
 
-    def ranks(self, tally: Tally, quantity: int) -> Ranks:
+    def ranks(self, tally: RankTally, quantity: int) -> Ranks:
         """Rank among as many draws as keep the bias from autocorrelation below a standard error."""
         unbiased = (2 * tally.total["measured"][1, quantity] + tally.count) / 3
         bias = abs(tally.total["x squared"][:, quantity] - unbiased) / tally.count
@@ -219,14 +219,14 @@ class SamplerTrial(Trial):
         levels = tally.ranks(quantity)[:, finest].astype(float)
         return Ranks(self.quantities.names[quantity], levels, "rank of the truth among the draws")
 
-    def effort(self, tally: Tally) -> str:
+    def effort(self, tally: RankTally) -> str:
         draws = f"{tally.mean('draws') / self.runs:,.0f} draws"
         return (
             f"each of {draws}" if self.runs == 1 else f"retested with {self.runs} runs of {draws}"
         )
 
 
-def _resolution(tally: Tally, sd: Array) -> Array:
+def _resolution(tally: RankTally, sd: Array) -> Array:
     """`sd` is that of one simulation's estimates of the first two polynomials."""
     mean, error = tally.mean("measured"), BOUND * sd / np.sqrt(tally.count)
     return resolution_of((mean[0] + 1) / 2, error[0] / 2, (2 * mean[1] + 1) / 3, 2 * error[1] / 3)

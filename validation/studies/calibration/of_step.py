@@ -23,8 +23,8 @@ from validation.studies.calibration import answers
 from validation.studies.calibration.simulating import stacked
 from validation.studies.calibration.trial import (
     FALSE_ALARMS,
+    RankTally,
     Scores,
-    Tally,
     Trial,
     first_of,
     log_mean,
@@ -159,11 +159,11 @@ class StepTrial(Trial):
         with np.errstate(invalid="ignore"):
             return (after != before) & ~(abs(after - before) < _FAR)
 
-    def unchecked(self, tally: Tally) -> list[str]:
+    def unchecked(self, tally: RankTally) -> list[str]:
         entries, moved = self.quantities.entries, tally.total["moved"]
         return [name for name in self.quantities.barren if not moved[entries[name]].any()]
 
-    def alarms(self, tally: Tally) -> Array:
+    def alarms(self, tally: RankTally) -> Array:
         total, squares = tally.total["tested"][0], tally.squares["tested"][0]
         won_on_drift = _DRIFT_BETS * total - _DRIFT_BETS**2 * squares / 2
         log_wealth = np.vstack([log_mean(won_on_drift), log_mean(tally.total["won"])])
@@ -171,10 +171,10 @@ class StepTrial(Trial):
         alarms[0] &= tally.count >= _FIRST_LOOK
         return alarms & self.checked(tally)
 
-    def resolution(self, tally: Tally) -> Array:
+    def resolution(self, tally: RankTally) -> Array:
         return (abs(tally.z("measured")).max(axis=0) + BOUND) / np.sqrt(tally.count)
 
-    def doubts(self, tally: Tally, margin: float) -> Iterator[Check]:
+    def doubts(self, tally: RankTally, margin: float) -> Iterator[Check]:
         """To stand still keeps every distribution, and shows nothing."""
         names, checked = self.quantities.names, self.checked(tally)
         still = checked & (tally.total["moved"] == 0) & [len(knots) > 1 for knots in self.knots]
@@ -192,7 +192,7 @@ class StepTrial(Trial):
                 "most chains go the same way in", [*compress(names, one_way)], "more steps"
             )
 
-    def ranks(self, tally: Tally, quantity: int) -> Ranks:
+    def ranks(self, tally: RankTally, quantity: int) -> Ranks:
         """Rank each change among all the changes and their opposites."""
         test = int(np.argmax(abs(tally.z("tested")[:, quantity])))
         changes = tally.ranks(quantity)[:, test]
@@ -202,7 +202,7 @@ class StepTrial(Trial):
         meaning = f"signed rank of the change in {('value', 'rank', 'spread')[test]}"
         return Ranks(self.quantities.names[quantity], levels, meaning)
 
-    def effort(self, tally: Tally) -> str:
+    def effort(self, tally: RankTally) -> str:
         return f"each of {self.steps:,} steps"
 
 

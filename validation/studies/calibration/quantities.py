@@ -22,7 +22,7 @@ _MOST_TERMS, _MOST_PAIRED = 100, 10
 _BITS, _DECIMALS_OF_LOGS = 44, 9
 
 
-class _Group(NamedTuple):
+class _QuantityGroup(NamedTuple):
     """Quantities of one kind. Each reduces the numbers that its row of `operands` indexes."""
 
     names: list[str]
@@ -59,10 +59,10 @@ class Quantities:
 
         def group(
             form: str, rows: Iterable[Sequence[int]], reduce: Callable[..., Array] = np.add.reduce
-        ) -> _Group:
+        ) -> _QuantityGroup:
             operands = np.array([*rows])
             names = [form.format(*(labels[k] for k in row)) for row in operands]
-            return _Group(names, operands, reduce)
+            return _QuantityGroup(names, operands, reduce)
 
         self.entries, totals, observed, self._priors = (
             {name: numbered(name, batch) for name, batch in block.items()}
@@ -80,14 +80,17 @@ class Quantities:
             group("{} * {}", _pairs(parents), np.multiply.reduce),
             group("log {}", totals.values()),
             group("log likelihood of {}", zip(ranked)),
-            *(_Group([f"log prior of {n}"], np.array([own], int)) for n, own in priors.items()),
+            *(
+                _QuantityGroup([f"log prior of {n}"], np.array([own], int))
+                for n, own in priors.items()
+            ),
             group("log prior of {}", zip(_some(several, _MOST_TERMS))),
             group("{} - {}", _pairs(leaves), np.subtract.reduce),
             group("log prior of {} less that of {}", _pairs(own_terms), np.subtract.reduce),
         ]
         if len(leaves) > _MOST_PAIRED:
             name = f"the least difference within {', '.join(priors)}"
-            groups.append(_Group([name], np.array([leaves]), _least_difference))
+            groups.append(_QuantityGroup([name], np.array([leaves]), _least_difference))
         self._groups = [each for each in groups if each.names]
         self.names = [name for each in groups for name in each.names]
         self.log_density = self.names.index("log density", self.size)

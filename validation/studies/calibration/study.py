@@ -25,7 +25,7 @@ from validation.studies.calibration.of_sampler import DataSampler, SamplerTrial
 from validation.studies.calibration.of_step import Step, StepTrial, knots_of
 from validation.studies.calibration.quantities import Quantities
 from validation.studies.calibration.simulating import simulate, stacked, too_vague
-from validation.studies.calibration.trial import Tally, Trial
+from validation.studies.calibration.trial import RankTally, Trial
 from validation.targets.simulator import Simulator
 from validation.targets.target import Target
 
@@ -183,9 +183,9 @@ def _batches(trial: Trial, simulations: int) -> list[range]:
     return batches
 
 
-def _run(trial: Trial, request: Request, progress: Progress, stage: str) -> Tally:
+def _run(trial: Trial, request: Request, progress: Progress, stage: str) -> RankTally:
     progress(stage, 0.0)
-    tally, batches = Tally(), _batches(trial, request.simulations)
+    tally, batches = RankTally(), _batches(trial, request.simulations)
     results = parallel.ordered_map(request.client or request.workers, trial, batches, size=len)
     with interruptible() as raise_if_interrupted, closing(results):
         for scored in results:

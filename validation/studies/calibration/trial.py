@@ -42,7 +42,7 @@ def first_of(names: Sequence[str]) -> str:
     return f"{first} and {len(others)} more" if others else first
 
 
-class Tally:
+class RankTally:
     """The sum of each score, and of the statistics' squares. Only ranks are kept one by one."""
 
     def __init__(self) -> None:
@@ -114,32 +114,32 @@ class Trial(ABC):
         """About how many points one simulation holds at once."""
 
     @abstractmethod
-    def unchecked(self, tally: Tally) -> list[str]:
+    def unchecked(self, tally: RankTally) -> list[str]:
         """Return the barren variables that the code under test left alone."""
 
-    def checked(self, tally: Tally) -> Array:
+    def checked(self, tally: RankTally) -> Array:
         """Flag the quantities that count. A variable that is left alone need not fit the rest."""
         return self.quantities.without(self.unchecked(tally))
 
     @abstractmethod
-    def alarms(self, tally: Tally) -> Array:
+    def alarms(self, tally: RankTally) -> Array:
         """Flag, by test and checked quantity, where the evidence ends the trial."""
 
-    def rejections(self, tally: Tally) -> Array:
+    def rejections(self, tally: RankTally) -> Array:
         """Flag the alarms that show a fault."""
         return self.alarms(tally)
 
     @abstractmethod
-    def resolution(self, tally: Tally) -> Array:
+    def resolution(self, tally: RankTally) -> Array:
         """Return the largest error that each quantity may still have, in standard deviations."""
 
     @abstractmethod
-    def doubts(self, tally: Tally, margin: float) -> Iterator[Check]:
+    def doubts(self, tally: RankTally, margin: float) -> Iterator[Check]:
         """Yield what else stands in the way of ``agree``."""
 
     @abstractmethod
-    def ranks(self, tally: Tally, quantity: int) -> Ranks: ...
+    def ranks(self, tally: RankTally, quantity: int) -> Ranks: ...
 
     @abstractmethod
-    def effort(self, tally: Tally) -> str:
+    def effort(self, tally: RankTally) -> str:
         """Say what was run on each data set."""

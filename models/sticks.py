@@ -75,7 +75,7 @@ def _taken_and_left(tables: Mapping[str, Array]) -> tuple[Array, Array]:
 def scaling(taken: Array, left: Array) -> dict[str, Array]:
     """Return the centre and the two slopes that make a stick's logit about a standard logistic.
 
-    A side with a weight below 1 has a tail of length 1 / weight, and next to it a wall. A slope
+    A side with a weight below 1 has a tail of length 1 / weight, beside a steep one. A slope
     for each side, joined smoothly, lets one step size serve both. ``bent`` lists the sticks whose
     slopes differ; the others' map is a straight line, which costs no logarithm.
     """

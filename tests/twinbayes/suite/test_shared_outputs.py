@@ -38,7 +38,7 @@ def written(result, tmp_path, *kinds):
 @pytest.mark.parametrize("name", ["run1.csv", "../stud*/run?.csv"])
 def test_draws_given_by_an_absolute_path_go_by_the_files_name(name, folder):
     notes = verify_draws(folder / name, {"x": stats.norm()}).notes
-    assert notes[0].startswith("run1.csv has no iteration column")
+    assert notes[0].startswith("run1.csv: there is no iteration column")
 
 
 @pytest.mark.slow

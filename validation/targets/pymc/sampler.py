@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -56,12 +55,6 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
         return program
 
     return lambda run: from_tree(run_nutpie(compiled(), run, cpu_count()), run.seed)
-
-
-def step_sampler(model: pm.Model, make_step: Callable[[], Any]) -> Sampler:
-    """Return a sampler that uses one of PyMC's step methods, which needs little tuning."""
-    step = cache(strict_arithmetic()(make_step))
-    return lambda run: _run_pymc(model, replace(run, tune=run.tune // 8), step())
 
 
 def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler: str) -> Sampler:
@@ -148,7 +141,7 @@ def _outlast_chains() -> None:
 
 
 @strict_arithmetic()
-def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
+def _run_pymc(model: pm.Model, run: Run) -> Draws:
     steps = iter(np.linspace(0, 1, run.chains * (run.tune + run.draws) + 1)[1:])
     nuts = {"target_accept": run.target_accept} if model.continuous_value_vars else {}
     with interruptible() as raise_if_interrupted, quiet():
@@ -160,7 +153,6 @@ def _run_pymc(model: pm.Model, run: Run, step: Any = None) -> Draws:
 
         tree = pm.sample(
             model=model,
-            step=step,
             draws=run.draws,
             tune=run.tune,
             chains=run.chains,

@@ -206,7 +206,7 @@ def test_the_multivariate_predictives(name, size):
 
 
 def test_marginals_that_the_derivation_leaves_open_are_compared_with_the_familys(monkeypatch):
-    monkeypatch.setattr(Derivation, "ruling", lambda self, claim: None)
+    monkeypatch.setattr(Derivation, "judge", lambda self, claim: None)
     exactly(NORMAL, DATA, claim={"mu": MU}).assert_agrees()
     wrong = exactly(NORMAL, DATA, claim={"mu": stats.t(10, *MU.args[1:])})
     assert "df is 9, not 10" in wrong.reason

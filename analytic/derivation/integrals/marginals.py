@@ -1,6 +1,6 @@
 """What a quadrature says of its own numbers: their marginals, and independent draws."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from numpy.polynomial import chebyshev
 
 from analytic.derivation.integrals.panels import TO_COEFFICIENTS, WEIGHTS, Panels
 from analytic.derivation.integrals.quadrature import Quadrature
+from analytic.derivation.integrals.rejection import rejection_sample
 from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
 from analytic.numerics.coordinates import Coordinates
@@ -17,7 +18,6 @@ from analytic.spec.density import FreeVariable, Points
 
 # Rejection sampling may cut off this share of the mass, where the proposal is thinnest.
 _CUT_OFF = 1e-4
-_FIRST_PROPOSALS = 4_000
 
 
 class QuadratureMarginal(Distribution):
@@ -164,15 +164,4 @@ class RejectionSampler:
         return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))
 
     def __call__(self, count: int, rng: np.random.Generator) -> Array:
-        batches: list[Sequence[Array]] = []
-        wanted = max(_FIRST_PROPOSALS, count)
-        while True:
-            batches.append([*self._propose(wanted, rng), rng.random(wanted)])
-            free, ratios, levels = map(np.concatenate, zip(*batches, strict=True))
-            ordered = np.sort(ratios)[::-1]
-            above = np.cumsum(ordered) - ordered * np.arange(1, len(ordered) + 1)
-            ceiling = ordered[above <= _CUT_OFF * ordered.sum()][-1]
-            kept = free[levels * ceiling < ratios]
-            if len(kept) >= count:
-                return kept[:count]
-            wanted = int(1.1 * (count - len(kept)) * ceiling) + 50
+        return rejection_sample(self._propose, count, rng, _CUT_OFF)

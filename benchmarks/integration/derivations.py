@@ -1,0 +1,35 @@
+"""Runs `derive` on a generated model, and records how far it is from the reference."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from twinbayes import derive
+
+from .generator import generate
+from .languages import model_of
+from .reference import Reference
+from .running import Row
+
+
+def run_model(seed: int) -> Row:
+    case = generate(seed)
+    row = {"language": case.language, "parameters": case.posterior.size}
+    return row | judge(model_of(case), case.posterior.reference())
+
+
+def judge(model: Any, reference: Reference) -> Row:
+    """The time includes every mean and sd, in case they are computed on demand."""
+    start = time.perf_counter()
+    result = derive(model)
+    row: Row = {"method": result.method, "solved": False, "stated_error": result.error}
+    if result.method == "partial":
+        row["reason"] = "; ".join(result.stopped)
+    else:
+        error, quantity = reference.worst_error(Reference.of_result(result, list(reference.sds)))
+        if np.isfinite(error):
+            row |= {"solved": True, "true_error": error, "quantity": quantity}
+        else:
+            row["reason"] = f"the {quantity} is not finite"
+    return row | {"seconds": round(time.perf_counter() - start, 3)}

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from analytic.derivation.integrals.qmc import MOST_PARAMETERS
 from analytic.derivation.integrals.sums import MOST_TERMS, count_states
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
@@ -14,11 +16,12 @@ from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
 from analytic.probing.independence import touching
-from analytic.probing.part import Metered, every_unit, free_parameters
+from analytic.probing.part import Metered, every_unit
+from analytic.probing.unconstrained import count_parameters
 from analytic.spec.density import Points, take
 
-#: The most continuous parameters that quadrature takes.
-MOST_PARAMETERS = 2
+# The most continuous parameters that quadrature takes.
+_MOST_AXES = 2
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
 # How many different blocks are tried as the first to be collapsed.
@@ -36,21 +39,24 @@ class EliminationPlan:
     levels: Sequence[Collapsed] = ()
     links: Links = field(default_factory=dict)
 
-    @property
+    @cached_property
     def numbers(self) -> int:
-        return sum(map(free_parameters, self.left.variables.values()))
+        return count_parameters(self.left)
+
+    @property
+    def needs_sampling(self) -> bool:
+        """Whether quadrature lacks the axes, or the support, for what is left."""
+        supports = {variable.support for variable in self.left.variables.values()}
+        return self.numbers > _MOST_AXES or not supports.isdisjoint({"other", "covariance"})
 
     @property
     def obstacle(self) -> str | None:
-        variables = self.left.variables
-        if unknown := [n for n, v in variables.items() if v.support in ("other", "covariance")]:
-            return f"{', '.join(unknown)} has no conditional, and a support that quadrature lacks"
         if self.numbers > MOST_PARAMETERS:
             return (
                 f"{self.numbers:,} continuous parameters depend on each other and cannot be "
-                f"collapsed; quadrature takes at most {MOST_PARAMETERS}"
+                f"collapsed; at most {MOST_PARAMETERS} can be integrated"
             )
-        if count_states(variables) > MOST_TERMS:
+        if count_states(self.left.variables) > MOST_TERMS:
             return f"the sum over the integers needs more than {MOST_TERMS:,} terms"
         return None
 
@@ -60,7 +66,7 @@ class EliminationPlan:
         blocks = [block for level in self.levels for block in level.blocks]
         tables = sum(isinstance(block, DiscreteConditional) for block in blocks)
         few = terms <= FEW_TERMS and not self.numbers
-        return self.obstacle is not None, self.numbers, 0 if few else terms, tables
+        return self.obstacle is not None, self.needs_sampling, self.numbers, 0 if few else terms, tables
 
 
 def _neighbours(density: Metered, block: Conditional, around: Points) -> set[str]:

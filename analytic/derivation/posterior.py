@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from analytic.derivation.given import GivenForm, given_form
+from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.integrals.sums import summed
 from analytic.derivation.linear import TRIES, linear_marginals
 from analytic.derivation.rules.search import exact_conditional
@@ -25,7 +26,19 @@ from analytic.probing.support import Bound, find_bounds, with_bounds
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, joined, repeated
 
-type Method = Literal["exact", "quadrature", "partial"]
+type Method = Literal["exact", "quadrature", "qmc", "partial"]
+
+
+def total_error(groups: Collection[Solution]) -> float | None:
+    """The log evidence is a sum over the groups, and so is its error."""
+    errors = sorted(group.error for group in groups if group.error is not None)
+    return sum(errors) if errors else None
+
+
+def method_of(groups: Collection[Solution]) -> Method:
+    if any(group.sampled for group in groups):
+        return "qmc"
+    return "exact" if total_error(groups) is None else "quadrature"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +78,12 @@ class JointPosterior:
 
     @property
     def method(self) -> Method:
-        if self.unsolved:
-            return "partial"
-        return "exact" if self.error is None else "quadrature"
+        return "partial" if self.unsolved else method_of(self.solved)
 
     @property
     def error(self) -> float | None:
-        """An estimate of the quadratures' relative error, if there are any."""
-        errors = [group.nodes.error for group in self.solved if group.nodes.error is not None]
-        return sum(errors) if errors else None
+        """Covers the log evidence, and each mean and sd in sds; None if nothing was integrated."""
+        return total_error(self.solved)
 
     @cached_property
     def log_evidence(self) -> float | None:
@@ -182,7 +192,7 @@ class JointPosterior:
 def _table(part: Part, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
     """Return the masses of one integer, as far as they are above rounding."""
     try:
-        masses = summed(part, repeated(part.start, 1)).marginals[name]
+        masses = summed(part, repeated(part.start, 1), integrated).marginals[name]
     except (Stopped, OutOfEffort):
         return None
     assert isinstance(masses, Categorical)

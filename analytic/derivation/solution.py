@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from analytic.derivation.integrals.mixtures import mixture
-from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
-from analytic.derivation.integrals.sums import summed
+from analytic.derivation.integrals.nodes import Nodes, single_node
+from analytic.derivation.integrals.sums import Integrator, summed
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
@@ -21,9 +21,10 @@ from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.mixture import MixtureDistribution
 from analytic.distributions.parametric import Parametric
+from analytic.distributions.replicated import ReplicatedWeights
 from analytic.numerics.batches import batches
-from analytic.numerics.tolerances import FARTHEST_SCORE
-from analytic.probing.effort import Stopped
+from analytic.numerics.tolerances import FARTHEST_SCORE, LARGEST_SAMPLING_ERROR
+from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.part import Part, filled
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined, take
@@ -91,12 +92,33 @@ class Solution:
         return self._given(left, count_of(left))[name]
 
     @cached_property
+    def _conditionals(self) -> Mapping[str, Distribution]:
+        return self._given(self.nodes.points, len(self.nodes)) if self.plan.levels else {}
+
+    @cached_property
     def marginals(self) -> Mapping[str, Distribution]:
         mixed = {
             name: mixture(components, self.nodes, partial(self._one_given, name))
-            for name, components in self._given(self.nodes.points, len(self.nodes)).items()
+            for name, components in self._conditionals.items()
         }
         return {**self.nodes.marginals, **mixed}
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the nodes are those of quasi-Monte Carlo."""
+        return isinstance(self.nodes.weights, ReplicatedWeights)
+
+    @cached_property
+    def error(self) -> float | None:
+        """That of the nodes, or if it is larger, that of a collapsed or summed variable."""
+        weights = self.nodes.weights
+        if self.nodes.error is None or not isinstance(weights, ReplicatedWeights):
+            return self.nodes.error
+        discrete = [name for name, v in self.plan.left.variables.items() if v.discrete]
+        given = {name: (self.nodes.points[name], np.zeros(1)) for name in discrete}
+        given |= {name: each.moments() for name, each in self._conditionals.items()}
+        errors = [weights.moment_error(each, self.marginals[n]) for n, each in given.items()]
+        return float(np.max([self.nodes.error, *errors]))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
         marginal = self.marginals[name]
@@ -157,7 +179,7 @@ class Solution:
     def scores(self) -> int | None:
         """How many Normal scores `at` takes; None if the group is no smooth function of them."""
         left = sum(variable.size for variable in self.plan.left.variables.values())
-        if left > 1 or any(variable.discrete for variable in self.part.variables.values()):
+        if left > 1 or self.sampled or any(variable.discrete for variable in self.part.variables.values()):
             return None
         return left + sum(block.scores for level in self.plan.levels for block in level.blocks)
 
@@ -245,23 +267,27 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
 
 
 def carry_out(
-    part: Part, plan: EliminationPlan, hints: Points, rng: np.random.Generator
+    part: Part, plan: EliminationPlan, integrator: Integrator, hints: Points, rng: np.random.Generator
 ) -> Solution:
     """Return the plan's solution, or raise `Stopped`."""
     left = plan.left
     if left.variables:
         discrete = any(variable.discrete for variable in left.variables.values())
         part.effort.begin(f"Integrating over {', '.join(left.variables)}")
-        nodes = summed(left, hints) if discrete else integrated(left, hints)
+        nodes = summed(left, hints, integrator) if discrete else integrator(left, hints)
     else:
         nodes = single_node(left)
     if not np.isfinite(nodes.log_total):
         raise Stopped("the density is undefined where it has mass")
-    if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT:
+    if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT * part.effort.scale:
         raise Stopped(f"the marginals would need more than {_MOST_KEPT:,.0f} components")
     alone = plan.levels and len(left.variables) == 1 and plan.numbers
     solution = Solution(part, plan, nodes, exact_conditional(left, hints, rng) if alone else None)
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         _confirm(solution, hints, rng)
+    # Found now, so that they are paid for out of the budget, and cannot fail later.
+    _ = solution.marginals
+    if not (solution.error or 0) <= LARGEST_SAMPLING_ERROR:
+        raise Unconverged(f"the collapsed variables are left with an error of {solution.error:.2g}")
     return solution

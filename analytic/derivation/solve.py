@@ -1,18 +1,20 @@
 """From a density to its posterior: find the independent groups, and solve each."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from analytic.derivation.integrals.nodes import integrated
+from analytic.derivation.integrals.qmc import sampled
 from analytic.derivation.integrals.sums import count_states
-from analytic.derivation.plans import FEW_TERMS, plans
+from analytic.derivation.plans import FEW_TERMS, EliminationPlan, plans
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import find_conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
 from analytic.derivation.start import off_the_bounds, settled
 from analytic.probing.components import other_pieces
-from analytic.probing.effort import Effort, OutOfEffort, Stopped
+from analytic.probing.effort import Effort, OutOfEffort, Stopped, Unconverged
 from analytic.probing.independence import Additivity, independent_groups, merged
 from analytic.probing.part import Part, Units, every_unit
 from analytic.probing.points import remote_points
@@ -35,6 +37,8 @@ class Unsolved:
     part: Part
     reason: str
     conditionals: Mapping[str, Conditional] = field(default_factory=dict)
+    #: The plans that quasi-Monte Carlo may still carry out.
+    waiting: Sequence[EliminationPlan] = ()
 
 
 type Group = Solution | Unsolved
@@ -55,9 +59,10 @@ class _Solver:
         return nearby(part, _BASES, self.rng, part.select(self.hints))
 
     def solve(self, part: Part) -> Group:
+        """Try the plans that need no sampling. Those that do are kept for `sample`."""
         part.effort.begin(f"Looking for conditionals of {', '.join(part.variables)}")
         found: dict[str, Conditional] = {}
-        reasons = []
+        reasons, waiting = [], []
         try:
             around = self._nearby(part)
             found = find_conditionals(part, around, list(part.variables), self.rng)
@@ -65,15 +70,27 @@ class _Solver:
                 try:
                     if plan.obstacle:
                         raise Stopped(plan.obstacle)
-                    solution = carry_out(part, plan, part.select(self.hints), self.rng)
-                    # Found now, so that they are paid for out of the budget.
-                    _ = solution.marginals
-                    return solution
+                    if plan.needs_sampling:
+                        raise Unconverged("quadrature does not take these parameters")
+                    return carry_out(part, plan, integrated, part.select(self.hints), self.rng)
                 except Stopped as stop:
                     reasons.append(str(stop))
+                    waiting += [plan] if isinstance(stop, Unconverged) else []
         except OutOfEffort as stop:
             reasons.append(str(stop))
-        return Unsolved(part, reasons[0], found)
+        return Unsolved(part, reasons[0], found, waiting)
+
+    def sample(self, group: Unsolved) -> Group:
+        """Try quasi-Monte Carlo. A plan that collapses less would not converge any better."""
+        part, reasons = group.part, []
+        for plan in group.waiting:
+            try:
+                return carry_out(part, plan, sampled, part.select(self.hints), self.rng)
+            except (Stopped, OutOfEffort) as stop:
+                reasons.append(str(stop))
+                if isinstance(stop, Unconverged | OutOfEffort):
+                    break
+        return replace(group, reason=reasons[0]) if reasons else group
 
     def split(self, part: Part, pieces: Sequence[Units]) -> list[Group] | None:
         """Solve the pieces' groups one by one. Return None unless there prove to be several."""
@@ -124,7 +141,9 @@ class _Solver:
         apart = self._split_entries(part) if apart is None else apart
         solved = [isinstance(group, Solution) for group in apart]
         better = any(solved) and (all(solved) or isinstance(together, Unsolved))
-        return apart if better else [together]
+        if better:
+            return apart
+        return [together if isinstance(together, Solution) or apart else self.sample(together)]
 
     def visits(self, groups: Sequence[Group]) -> Points:
         """Return points of the model at which every solved group is where it has mass."""

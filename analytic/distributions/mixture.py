@@ -1,7 +1,7 @@
 """A finite mixture: over a quadrature's nodes, over models, or over a prior's components."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -44,7 +44,7 @@ class Weights:
     outermost
         Flags the nodes at the end of the range that floating point can reach.
     diverges
-        Says, for each column of positive values, whether its mean is infinite.
+        Says, for each column of positive values, whether its mean is infinite; NaN if unsure.
     """
 
     fine: Array
@@ -56,12 +56,37 @@ class Weights:
     def exact(cls, shares: Array) -> Self:
         return cls(shares, shares, np.zeros(len(shares), dtype=bool))
 
+    def split(self, rows: Array, shares: Array) -> Self:
+        """Return the weights of parts of the components. Each has a share of one, in order."""
+
+        def diverges(values: Array) -> Array:
+            assert self.diverges
+            whole = np.zeros((len(self.fine), values.shape[1]))
+            np.add.at(whole, rows, shares[:, None] * values)
+            return self.diverges(whole)
+
+        return replace(
+            self,
+            fine=self.fine[rows] * shares,
+            coarse=self.coarse[rows] * shares,
+            outermost=self.outermost[rows],
+            diverges=self.diverges and diverges,
+        )
+
+    def rule_errors(self, rows: Array, values: Array) -> Array:
+        """Estimate the error in the averages of values at some rows, which have all the mass."""
+        fine, coarse = self.fine[rows], self.coarse[rows]
+        return np.abs((fine / fine.sum() - coarse / coarse.sum()) @ values)
+
+    def _out_of_reach(self, sizes: Array, mean: Array) -> Array:
+        return _average(self.fine * self.outermost, sizes) > _FROM_THE_END * mean
+
     def mean_of(self, sizes: Array) -> Array:
         """Average positive values: inf if the mean is infinite, NaN if it is out of reach."""
         mean = _average(self.fine, sizes)
-        out_of_reach = _average(self.fine * self.outermost, sizes) > _FROM_THE_END * mean
         infinite = self.diverges(sizes) if self.diverges else False
-        return np.where(infinite, np.inf, np.where(out_of_reach, np.nan, mean))
+        unknown = self._out_of_reach(sizes, mean) | np.isnan(infinite)
+        return np.where(infinite == 1, np.inf, np.where(unknown, np.nan, mean))
 
     def moments(self, means: Array, variances: Array, signed: bool) -> tuple[Array, Array]:
         """Return a mixture's mean and variance, by the law of total variance."""
@@ -119,25 +144,26 @@ class MixtureDistribution(Distribution):
     def terms(self) -> int:
         return len(self._kept)
 
-    def _normalised(self, shares: Array) -> Array:
-        return shares[self._kept] / shares[self._kept].sum()
+    def _mixed(self, function: ByEntry, x: Array, entry: Array) -> Array:
+        shares = self.weights.fine[self._kept] / self.weights.fine[self._kept].sum()
 
-    def _mixed(self, function: ByEntry, shares: Array, x: Array, entry: Array) -> Array:
         def average(x: Array, entry: Array) -> Array:
             return shares @ function(x, self._index(self._kept, entry))
 
         return in_batches(average, x, entry, 4 * len(shares))
 
     def cdf_at(self, x: Array, entry: Array) -> Array:
-        shares = self._normalised(self.weights.fine)
-        return np.clip(self._mixed(self.components.cdf_at, shares, x, entry), 0, 1)
+        return np.clip(self._mixed(self.components.cdf_at, x, entry), 0, 1)
 
     def pdf_at(self, x: Array, entry: Array) -> Array:
-        return self._mixed(self.components.pdf_at, self._normalised(self.weights.fine), x, entry)
+        return self._mixed(self.components.pdf_at, x, entry)
 
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
-        difference = self._normalised(self.weights.fine) - self._normalised(self.weights.coarse)
-        return np.abs(self._mixed(self.components.cdf_at, difference, x, entry))
+        def errors(x: Array, entry: Array) -> Array:
+            levels = self.components.cdf_at(x, self._index(self._kept, entry))
+            return self.weights.rule_errors(self._kept, levels)
+
+        return in_batches(errors, x, entry, 4 * self.terms)
 
     def quantiles_across(self, q: Array | float, entry: Array) -> Array:
         """Return the quantiles of a few components from across the mass, on a first axis."""

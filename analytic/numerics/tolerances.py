@@ -17,8 +17,13 @@ COARSE = 0.05
 NO_MASS = 40.0
 #: This far below, it has less than the error that a quadrature is allowed.
 NEGLIGIBLE_MASS = 20.0
+#: This far below, it can matter to no moment.
+DEEPEST = 300.0
 #: This far below, one of its terms may have underflowed to 0, which a float does at exp(-745).
 UNDERFLOW = 500.0
+#: The error that quasi-Monte Carlo aims for, and the most with which its result stands: about that
+#: of 4,000 draws by MCMC. Both are in sds, or in the log evidence.
+TOLERANCE, LARGEST_SAMPLING_ERROR = 1e-3, 0.02
 #: Quantiles are taken out to this Normal score, where 1e-12 of the mass is left.
 FARTHEST_SCORE = 7.0
 

@@ -1,8 +1,10 @@
 """What ends a derivation early: a budget of work, and the reasons to stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
+from analytic.numerics.tolerances import TOLERANCE
 from analytic.spec import InputError
 
 #: About a minute or two of a PyMC model's density.
@@ -14,10 +16,16 @@ FLAT = "the density is flat along a line"
 LEVEL_TAIL = "a tail does not decay, as far out as it can be computed"
 
 type Progress = Callable[[str, float | None], None]
+#: Applies a function to each item, perhaps in other processes, and keeps their order.
+type Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 class Stopped(Exception):
     """One way of deriving has failed. The message says why, and is fit to show to a user."""
+
+
+class Unconverged(Stopped):
+    """An integrator could not reach its error, though nothing was found wrong with the density."""
 
 
 class OutOfEffort(Exception):
@@ -31,12 +39,22 @@ def improper(names: str, sign: str) -> InputError:
 
 @dataclass
 class Effort:
-    """Work counted in numbers touched, so that a result never depends on the machine's speed."""
+    """Work counted in numbers touched, so that a result never depends on the machine's speed.
+
+    `scale` multiplies the usual limit on the nodes of quasi-Monte Carlo, which aims for `tolerance`.
+    """
 
     most: float = FULL_EFFORT
     progress: Progress = lambda _stage, _share: None
+    tolerance: float = TOLERANCE
+    scale: float = 1.0
+    map: Map = map
     spent: float = 0.0
     stage: str = ""
+
+    def __reduce__(self) -> tuple[type[Self], tuple[float]]:
+        """A worker counts and shows nothing, since `shared` does that."""
+        return type(self), (float("inf"),)
 
     def begin(self, stage: str) -> None:
         self.stage = stage
@@ -51,6 +69,21 @@ class Effort:
         self.require(work)
         self.spent += work
         self.progress(self.stage, None)
+
+    def shared[Item, Answer](
+        self, function: Callable[[Item], Answer], items: Sequence[Item], work: float
+    ) -> list[Answer]:
+        """Apply `function` on the workers. Each item counts as `work`, wherever it is done."""
+        self.require(work * len(items))
+        most, spent, progress, answers = self.most, self.spent, self.progress, list[Answer]()
+        self.most, self.progress = float("inf"), Effort.progress
+        try:
+            for answer in self.map(function, items):
+                answers.append(answer)
+                progress(self.stage, len(answers) / len(items))
+        finally:
+            self.most, self.spent, self.progress = most, spent + work * len(items), progress
+        return answers
 
 
 def cheap_count(cost: float) -> int:

@@ -7,6 +7,8 @@ gradient (Rprop; Riedmiller and Braun, 1993).
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -31,6 +33,8 @@ _SETTLED = 0.01
 # Points times the cost of one.
 _EFFORT = 2e8
 _WIDEST = 1e30
+# An ascent tries these multiples of its step, and takes differences over this share of an sd.
+_LENGTHS, _DIFFERENCE, _MOST_ASCENTS = np.array([1 / 64, 1 / 8, 0.4, 1, 3, 12]), 1e-3, 60
 
 
 def line_search(height: Surface, position: Array, direction: Array) -> tuple[Array, float]:
@@ -106,6 +110,88 @@ def climb(
         if top - before < _SETTLED and whitened:
             break
     return position, basis, concave
+
+
+def ascend(height: Surface, starts: Array, basis: Array, known: Array) -> tuple[Array, Array]:
+    """Climb from all the starts at once by BFGS, and return the ends and their heights.
+
+    The columns of `basis` are about one sd long. A climb ends early near a `known` mode.
+    """
+    count, size = starts.shape
+    positions, tops = starts.copy(), height(starts) if count else np.zeros(0)
+    inverses, slopes = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
+    steps, stalls = np.zeros((count, size)), np.zeros(count)
+    known = np.linalg.solve(basis, known.T).T
+    for _ in range(_MOST_ASCENTS + 3 * size):
+        offsets = np.linalg.solve(basis, positions.T).T[:, None] - known
+        arrived = np.any(np.vecdot(offsets, offsets) < 1, axis=1)
+        (k,) = np.nonzero((stalls < 3) & np.isfinite(tops) & ~arrived)
+        if not len(k):
+            break
+        beside = (positions[k, None] + _DIFFERENCE * basis.T).reshape(-1, size)
+        new = (height(beside).reshape(-1, size) - tops[k, None]) / _DIFFERENCE
+        new = np.where(np.isfinite(new), new, 0.0)
+        inverses[k], slopes[k] = _updated(inverses[k], steps[k], slopes[k] - new), new
+        directions = np.matvec(inverses[k], new)
+        tried = positions[k, None] + _LENGTHS[:, None] * (directions @ basis.T)[:, None]
+        logs = np.c_[tops[k], height(tried.reshape(-1, size)).reshape(len(k), -1)]
+        # The first maximum on the line, lest a climb jump over its own mode to a known one.
+        best = np.argmin(np.diff(logs, append=-np.inf) > 0, axis=1)
+        reached, lengths = logs[np.arange(len(k)), best], np.r_[0, _LENGTHS][best]
+        stalls[k] = np.where(reached - tops[k] < _SETTLED, stalls[k] + np.where(best, 1, 0.5), 0)
+        steps[k], tops[k] = lengths[:, None] * directions, reached
+        positions[k] += steps[k] @ basis.T
+        # A best step at an end of the range shows that the scale is wrong.
+        ends = [best == 0, best == len(_LENGTHS)]
+        inverses[k] *= np.select(ends, [_LENGTHS[0], _LENGTHS[-1]], 1)[:, None, None]
+    return positions, tops
+
+
+def _updated(inverses: Array, steps: Array, falls: Array) -> Array:
+    """Return BFGS's inverse Hessians, after steps over which the gradients fell by `falls`."""
+    bends = np.vecdot(steps, falls)[:, None, None]
+    across = np.eye(steps.shape[1]) - steps[..., None] * falls[:, None] / bends
+    updated = across @ inverses @ across.mT + steps[..., None] * steps[:, None] / bends
+    return np.where((bends > 0) & np.isfinite(updated).all((1, 2), keepdims=True), updated, inverses)
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A mode in some coordinates, and a lower Cholesky factor of the covariance around it."""
+
+    position: Array
+    root: Array
+    height: float
+
+    @classmethod
+    def of(cls, position: Array, basis: Array, height: float) -> Self:
+        upper = np.linalg.qr(basis.T, mode="r")
+        return cls(position, upper.T * np.sign(np.diag(upper)), height)
+
+    @cached_property
+    def log_mass(self) -> float:
+        """Laplace's approximation, up to a constant."""
+        return float(self.height + np.log(np.diag(self.root)).sum())
+
+    @property
+    def sds(self) -> Array:
+        return np.linalg.norm(self.root, axis=1)
+
+    def distance(self, position: Array) -> float:
+        """Return Mahalanobis's distance."""
+        return float(np.linalg.norm(np.linalg.solve(self.root, position - self.position)))
+
+
+def peak_near(height: Surface, position: Array) -> Peak:
+    """Climb from one point, knowing nothing of the scales."""
+    basis = np.eye(len(position))
+    for _ in range(2):
+        for axis in range(len(position)):
+            position, width = line_search(height, position, basis[:, axis])
+            basis[:, axis] *= width
+        (position,), _ = ascend(height, position[None], basis, basis[:0])
+    position, basis, _ = climb(height, position, basis)
+    return Peak.of(position, basis, float(height(position[None])[0]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,14 @@ class Metered(Density):
 
     source: Density
     effort: Effort
+    #: How many nodes each point of an integral over it becomes: one for each state of a sum.
+    copies = 1
+
+    @property
+    def part(self) -> "Part":
+        """The part of the model that it is made from."""
+        assert isinstance(self.source, Metered)
+        return self.source.part
 
     @property
     def epsilon(self) -> float:
@@ -80,6 +88,10 @@ class Part(Metered):
             low, high = (self._select(name, bound[None])[0] for bound in variable.bounds)
             self.variables[name] = replace(variable, shape=low.shape, low=low, high=high, coords={})
         self.start = take(self.select(repeated(base, 1)), 0)
+
+    @property
+    def part(self) -> "Part":
+        return self
 
     def narrowed(self, units: Units) -> "Part":
         """Return a part of this part. `units` count within this one."""

@@ -249,3 +249,14 @@ def repeated(point: Point, count: int) -> dict[str, Array]:
 
 def joined(*batches: Points) -> dict[str, Array]:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def as_rows(points: Points) -> Array:
+    """Return a row for each point, with all its entries end to end."""
+    return np.hstack([values.reshape(len(values), -1) for values in points.values()])
+
+
+def from_rows(rows: Array, variables: Mapping[str, FreeVariable]) -> dict[str, Array]:
+    columns = np.split(rows, np.cumsum([variable.size for variable in variables.values()]), axis=1)
+    pairs = zip(variables.items(), columns, strict=False)
+    return {name: values.reshape(len(rows), *variable.shape) for (name, variable), values in pairs}

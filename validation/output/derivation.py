@@ -32,6 +32,7 @@ _READABLE = 1e-6
 _METHODS = {
     "exact": "closed forms and finite sums",
     "quadrature": "closed forms where they exist, and numerical integration",
+    "qmc": "closed forms where they exist, and quasi-Monte Carlo integration",
     "partial": "some of the posterior could not be derived",
 }
 _COLUMNS = ("mean", "sd", "2.5%", "97.5%")

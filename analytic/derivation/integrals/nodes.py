@@ -19,6 +19,7 @@ from analytic.spec.density import Points, repeated
 
 # A quadrature with less error than this has left no tail that is worth continuing.
 _GOOD_ENOUGH = 1e-9
+_TYPICAL = 33
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,9 @@ def _weights(found: Quadrature, kept: Array) -> Weights:
     return Weights(fine, coarse, found.outermost[kept], diverges)
 
 
-def _own_moments(values: Array, weights: Weights) -> tuple[Array, Array]:
+def own_moments(values: Array, weights: Weights) -> tuple[Array, Array]:
     """A mean is infinite if one tail's is, and undefined if both are."""
-    middle = values[weights.fine.argmax()]
+    middle = np.median(values[weights.systematic_sample(_TYPICAL)], axis=0)
     above, below = (weights.mean_of(np.maximum(sign * (values - middle), 0)) for sign in (1, -1))
     mean = middle + above - below
     variance = weights.mean_of((values - np.where(np.isfinite(mean), mean, middle)) ** 2)
@@ -89,7 +90,7 @@ def integrated(density: Metered, hints: Points) -> Nodes:
         return found if first else Quadrature(Plane(density, (name, entry)), hints)
 
     def of_entries(name: str) -> list[QuadratureMarginal]:
-        moments = zip(*_own_moments(points[name].reshape(len(kept), -1), weights), strict=True)
+        moments = zip(*own_moments(points[name].reshape(len(kept), -1), weights), strict=True)
         return [QuadratureMarginal(partial(along, name, k), *two) for k, two in enumerate(moments)]
 
     entries = {name: of_entries(name) for name in points}

@@ -1,13 +1,12 @@
-"""Sums over the integers that are left, inside a quadrature if continuous ones are too."""
+"""Sums over the integers that are left, inside an integral if continuous ones are too."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy import special
 
-from analytic.derivation.integrals.nodes import Nodes, integrated, single_node
+from analytic.derivation.integrals.nodes import Nodes, single_node
 from analytic.distributions.categorical import Categorical
-from analytic.distributions.mixture import Weights
 from analytic.numerics.batches import batched, batches
 from analytic.probing.effort import Stopped, improper
 from analytic.probing.modes import line_search
@@ -28,6 +27,9 @@ _GRID = np.unique(np.round(np.geomspace(1, 2**30, 300)))
 # The rounding that a log of a factorial leaves at those distances.
 _NOISE_FAR_OUT = 1e-5
 _MOST_NODES = 5_000_000
+
+#: From a density of continuous variables, and points to try, to its nodes.
+type Integrator = Callable[[Metered, Points], Nodes]
 
 
 def count_states(variables: Mapping[str, FreeVariable]) -> float:
@@ -95,6 +97,7 @@ class _Summed(Metered):
         self.source, self.states, self.effort = density, states, density.effort
         self.variables = {n: v for n, v in density.variables.items() if not v.discrete}
         self.start, self.cost = density.start, density.cost * count_of(states)
+        self.copies = count_of(states)
 
     def terms(self, points: Points) -> Array:
         """Return the log density and its size, each with the axes point and state."""
@@ -123,9 +126,9 @@ def _masses(values: Array, shares: Array) -> Categorical:
     return Categorical(states, np.array(columns))
 
 
-def _over(density: Metered, states: Points, hints: Points) -> Nodes:
+def _over(density: Metered, states: Points, hints: Points, integrator: Integrator) -> Nodes:
     total = _Summed(density, states)
-    outer = integrated(total, hints) if total.variables else single_node(total)
+    outer = integrator(total, hints) if total.variables else single_node(total)
     if len(outer) * count_of(states) > _MOST_NODES:
         raise Stopped(f"the sums inside the integral need more than {_MOST_NODES:,} terms")
     if not np.isfinite(outer.log_total):
@@ -133,11 +136,6 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
     logs = special.log_softmax(total.terms(filled(density, outer.points, len(outer)))[0], axis=1)
     node, state = np.nonzero(logs > -np.inf)
     within = np.exp(logs[node, state])
-
-    def diverges(values: Array) -> Array:
-        firsts = np.flatnonzero(np.diff(node, prepend=-1))
-        assert outer.weights.diverges
-        return outer.weights.diverges(np.add.reduceat(within[:, None] * values, firsts))
 
     def draw(count: int, rng: np.random.Generator) -> Points:
         if not total.variables:
@@ -148,11 +146,11 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
             chosen.append(np.argmax(terms + rng.gumbel(size=terms.shape), axis=1))
         return {**drawn, **take(states, np.concatenate(chosen))}
 
-    fine, coarse = outer.weights.fine[node] * within, outer.weights.coarse[node] * within
-    shares = np.bincount(state, fine, count_of(states))
+    weights = outer.weights.split(node, within)
+    shares = np.bincount(state, weights.fine, count_of(states))
     return Nodes(
         take(outer.points, node) | take(states, state),
-        Weights(fine, coarse, outer.weights.outermost[node], outer.weights.diverges and diverges),
+        weights,
         outer.log_total,
         draw,
         {**outer.marginals, **{name: _masses(values, shares) for name, values in states.items()}},
@@ -160,12 +158,12 @@ def _over(density: Metered, states: Points, hints: Points) -> Nodes:
     )
 
 
-def summed(density: Metered, hints: Points) -> Nodes:
+def summed(density: Metered, hints: Points, integrator: Integrator) -> Nodes:
     """Sum over a window of states, and widen it until nothing that matters lies outside."""
     discrete = _Window(density)
     low, high = discrete.first_window()
     while True:
-        nodes = _over(density, discrete.points(discrete.states(low, high)), hints)
+        nodes = _over(density, discrete.points(discrete.states(low, high)), hints, integrator)
         values = discrete.vectors(nodes.points)
         likeliest = {**density.start, **take(nodes.points, int(nodes.weights.fine.argmax()))}
         ends = [low.copy(), high.copy()]

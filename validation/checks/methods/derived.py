@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.posterior import JointPosterior, Method
+from analytic.derivation.posterior import JointPosterior, Method, method_of, total_error
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
 from analytic.distributions.base import Distribution
@@ -94,10 +94,7 @@ class Derived:
 
     @property
     def error(self) -> float | None:
-        errors = sorted(
-            group.nodes.error for group in self._groups if group.nodes.error is not None
-        )
-        return sum(errors) if errors else None
+        return total_error(self._groups)
 
     @property
     def unsolved(self) -> list[Unsolved]:
@@ -116,9 +113,7 @@ class Derived:
 
     @property
     def method(self) -> Method:
-        if self.unsolved:
-            return "partial"
-        return "exact" if self.error is None else "quadrature"
+        return "partial" if self.unsolved else method_of(self._groups)
 
     @property
     def marginals(self) -> dict[str, Distribution]:
@@ -222,7 +217,8 @@ def _family(name: str) -> str:
 def _how(group: Solution, name: str) -> str:
     left = group.plan.left.variables
     if name in left:
-        return "by a sum over its values" if left[name].discrete else "by quadrature"
+        integrated = "by quasi-Monte Carlo" if group.sampled else "by quadrature"
+        return "by a sum over its values" if left[name].discrete else integrated
     family = _family(group.blocks[name].family)
     if name in group.plan.links:
         scales = [n for block in group.plan.levels[1].blocks for n in block.variables]

@@ -1,0 +1,188 @@
+"""The proposal of the importance sampler: a transport map for each mode, fitted in rounds.
+
+Each round draws from the last one's maps, and fits new ones to the weighted points. That is
+population Monte Carlo for a mixture (Cappé et al., 2008), with weights that are tempered for as
+long as too few points would count.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+from scipy.stats import qmc
+
+from analytic.derivation.integrals.fitting import effective_size, fitted_map, normal_log_density
+from analytic.derivation.integrals.transport import TransportMap
+from analytic.probing.modes import Peak, Surface
+from analytic.spec import Array
+
+#: The strata of each map: Normal scores through it; Student t scores through it, which follow a
+#: ridge further out; and a t with its covariance alone, for wherever the map is wrong. The last
+#: two are Hesterberg's (1995) defensive components. These are their shares of the first points.
+SHARES = np.array([8, 2, 2]) / 12
+_DEGREES = (np.inf, 5.0, 2.0)
+# The defensive strata answer for this share of a mode, which is more the worse its map fits.
+_DEFENSIVE = (1e-3, 0.25)
+# Veach's (1997) power heuristic. It leaves the bulk to the map, whose weights then stay constant.
+_POWER = 3
+# Points in one call of a map, so that its arrays stay in the processor's cache.
+_BLOCK = 2_048
+_MOST_ROUNDS, _MOST_SETBACKS = 24, 2
+# Kullback-Leibler divergences: one that needs no better map, and one that calls for a wider search.
+_CLOSE, _FAR = 2e-4, 0.05
+_WORTH_A_ROUND = 0.7
+
+
+def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
+    """Return some points of one scrambling of Sobol's sequence, none of them on a face."""
+    engine = qmc.Sobol(size, rng=np.random.default_rng(seed))
+    return (engine.fast_forward(first) if first else engine).random(count).T + 2.0**-31
+
+
+def _scale(kind: int, size: int) -> float:
+    """A t begins where the Normal's points end.
+
+    The Normal is a little too wide, so that the integrand vanishes at the faces of the unit cube.
+    That speeds convergence in few dimensions, and costs too much in many.
+    """
+    return np.sqrt(1 + 3 * np.sqrt(2 / size)) if kind else 1 + 1.6 / (size * size + 3)
+
+
+def _base_log_density(kind: int, scores: Array) -> Array:
+    degrees, scale, size = _DEGREES[kind], _scale(kind, len(scores)), len(scores)
+    if not kind:
+        return normal_log_density(scores / scale) - size * np.log(scale)
+    squares = np.einsum("kn,kn->n", scores, scores) / scale**2
+    constant = special.gammaln((degrees + size) / 2) - special.gammaln(degrees / 2)
+    constant -= size / 2 * np.log(degrees * np.pi * scale**2)
+    return constant - (degrees + size) / 2 * np.log1p(squares / degrees)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Stratum s is the kind s % 3 of the map s // 3. `masses` are those of the maps' modes."""
+
+    maps: Sequence[TransportMap]
+    masses: Array
+    misfits: Array
+
+    @property
+    def strata(self) -> int:
+        return len(SHARES) * len(self.maps)
+
+    @property
+    def levels(self) -> int:
+        """How many uniform numbers make a point. The first is the scale of a t."""
+        return len(self.maps[0].centre) + 1
+
+    @property
+    def log_shares(self) -> Array:
+        defensive = np.clip(self.misfits, *_DEFENSIVE)
+        shares = np.c_[1 - 2 * defensive, defensive, defensive] * self.masses[:, None]
+        return np.log(shares).reshape(-1, 1)
+
+    def draw(self, stratum: int, levels: Array) -> tuple[Array, Array]:
+        """Return a point for each column of `levels`, and each stratum's log density there."""
+        blocks = np.split(levels, range(_BLOCK, levels.shape[1], _BLOCK), axis=1)
+        points, logs = zip(*(self._draw(stratum, block) for block in blocks), strict=True)
+        return np.hstack(points), np.hstack(logs)
+
+    def _draw(self, stratum: int, levels: Array) -> tuple[Array, Array]:
+        number, kind = divmod(stratum, len(SHARES))
+        own, scores = self.maps[number], special.ndtri(levels[1:] if kind else levels[:-1])
+        scores *= _scale(kind, len(scores))
+        if kind:
+            half = _DEGREES[kind] / 2
+            scores *= np.sqrt(half / special.gammaincinv(half, levels[0]))
+        whitened, log_jacobian = (scores, None) if kind == 2 else own.at(scores)
+        points, logs = own.unwhitened(whitened), []
+        for each in self.maps:
+            there = whitened if each is own else each.whitened(points)
+            known = each is own and log_jacobian is not None
+            mapped, log_slope = (scores, log_jacobian) if known else each.scores(there)
+            logs += [_base_log_density(k, mapped) + log_slope for k in (0, 1)]
+            logs.append(_base_log_density(2, there) - each.log_volume)
+        return points, np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+
+    def log_factors(self, stratum: int, logs: Array) -> Array:
+        """Return what turns the density into a weight: the stratum's part over its own density.
+
+        The parts add up to 1 everywhere, so each stratum may have any number of points.
+        """
+        powers = _POWER * (logs + self.log_shares)
+        return powers[stratum] - special.logsumexp(powers, axis=0) - logs[stratum]
+
+
+def _tempered(logs: Array, needed: float) -> tuple[Array, bool]:
+    """Return weights with a large enough effective size, and whether they took a power below 1."""
+    (positive,), weights = np.nonzero(logs > -np.inf), np.zeros(len(logs))
+    for power in np.r_[0.8 ** np.arange(120), 0]:
+        weights[positive] = special.softmax(power * logs[positive])
+        if effective_size(weights) >= min(needed, len(positive) / 2):
+            break
+    return weights, bool(power < 1 or len(positive) < 2 * needed)
+
+
+class _Mode:
+    """One mode's map, and the best that it has had."""
+
+    def __init__(self, peak: Peak) -> None:
+        self.map = self.best = TransportMap.affine(peak.position, peak.root)
+        self.misfit, self.setbacks, self.done = np.inf, 0, False
+
+    def update(self, points: Array, log_weights: Array, log_drawn: Array) -> None:
+        """Judge the map by points that it was not fitted to, and fit the next one."""
+        size = len(points)
+        if np.sum(log_weights > -np.inf) <= 2 * size:
+            self.map = TransportMap.affine(self.map.centre, self.map.root / 8)
+            return
+        weights, tempered = _tempered(log_weights, 40 + 8 * size)
+        scores, log_jacobian = self.map.scores(self.map.whitened(points))
+        own = np.nan_to_num(np.exp(normal_log_density(scores) + log_jacobian - log_drawn))
+        misfit = np.inf if tempered else special.kl_div(weights, own + 1e-12 * weights + 1e-300).sum()
+        if not tempered:
+            self.setbacks += misfit > _WORTH_A_ROUND * self.misfit
+            patience = _MOST_SETBACKS if min(misfit, self.misfit) > _FAR else 1
+            self.done = misfit < _CLOSE or self.setbacks >= patience
+        if misfit <= self.misfit:
+            self.best, self.misfit = self.map, misfit
+        if self.done:
+            self.map = self.best
+            return
+        hard = not tempered and misfit > _FAR
+        self.map = fitted_map(self.map, points, weights, None if tempered else log_drawn, hard=hard)
+
+
+def fitted_proposal(log_density: Surface, peaks: Sequence[Peak]) -> Proposal:
+    """Return the proposal for a density with these modes."""
+    size, modes = len(peaks[0].position), [*map(_Mode, peaks)]
+    masses = special.softmax([peak.log_mass for peak in peaks])
+    # A map's coefficients grow with the square of the size.
+    fewest = 2 ** int(np.clip(np.log2(size * size) + 5, 10, 13))
+    for turn in range(_MOST_ROUNDS):
+        proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)))
+        # A map that still fits poorly after some rounds needs more points to learn from.
+        each = [fewest // 4 if m.done else fewest * (1 + (turn > 2 and m.misfit > _FAR)) for m in modes]
+        counts = np.outer(each, SHARES / SHARES[0]).astype(int).ravel()
+        drawn = [
+            proposal.draw(stratum, sobol(size + 1, 0, count, (0, turn, stratum)))
+            for stratum, count in enumerate(counts)
+        ]
+        points, logs = map(np.hstack, zip(*drawn, strict=True))
+        log_drawn = special.logsumexp(logs + np.log(counts)[:, None], axis=0)
+        log_weights = np.nan_to_num(log_density(points.T) - log_drawn, nan=-np.inf, neginf=-np.inf)
+        by_mode = special.logsumexp((logs + proposal.log_shares).reshape(len(modes), len(SHARES), -1), axis=1)
+        shared = np.nan_to_num(log_weights + special.log_softmax(by_mode, axis=0), nan=-np.inf, neginf=-np.inf)
+        source = np.repeat(np.arange(proposal.strata) // len(SHARES), counts)
+        for number, mode in enumerate(modes):
+            # The other modes' points matter only where the two overlap.
+            near = (source == number) | (by_mode[number] > by_mode.max(axis=0) - 5)
+            near &= np.isfinite(points).all(axis=0) & np.isfinite(log_drawn)
+            if not mode.done:
+                mode.update(points[:, near], shared[number, near], log_drawn[near])
+        if np.isfinite(log_weights).any():
+            masses = np.maximum(special.softmax(special.logsumexp(shared, axis=1)), 1e-30)
+        if all(mode.done for mode in modes):
+            break
+    return Proposal([mode.best for mode in modes], masses, np.array([m.misfit for m in modes]))

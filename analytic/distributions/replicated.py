@@ -1,0 +1,194 @@
+"""Weighted points from independent replicates, whose spread gives the error of each average."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse, special
+from scipy.interpolate import PchipInterpolator
+
+from analytic.distributions.base import Distribution
+from analytic.distributions.inversion import invert
+from analytic.distributions.mixture import Weights
+from analytic.numerics.batches import batches
+from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable
+
+REPLICATES = 16
+# The stated error, in standard errors. Student's t on 15 degrees is beyond it once in 860.
+_STANDARD_ERRORS = 4
+# Hill's estimate of Pareto's k takes so many of the largest terms, and counts up to this k.
+_LARGEST, _HEAVIEST = 16, 0.85
+# A tail is long if values so many times the mean make up this share of it.
+_FAR_OUT, _LONG = 100.0, 0.1
+# An entry whose sd is this share of its size is fixed, as a correlation matrix's diagonal is.
+_FIXED = 1e-14
+_SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReplicatedWeights(Weights):
+    """Self-normalised importance weights. `replicate` numbers the replicate of each."""
+
+    replicate: Array
+
+    def split(self, rows: Array, shares: Array) -> Self:
+        return replace(super().split(rows, shares), replicate=self.replicate[rows])
+
+    def sums(self, labels: Array, count: int) -> sparse.csc_array:
+        """Return the matrix that adds up weighted values by their labels."""
+        columns = np.arange(len(labels) + 1)
+        return sparse.csc_array((self.fine, labels, columns), (count, len(labels)))
+
+    @cached_property
+    def _by_replicate(self) -> sparse.csc_array:
+        return self.sums(self.replicate, REPLICATES)
+
+    def error_of_total(self, values: Array) -> Array:
+        """Bound the error in each column's weighted sum.
+
+        All replicates miss the same far tail. If the terms have a Pareto tail of shape k, those
+        beyond the largest add up to k / (1 - k) times it (Vehtari et al., 2024).
+        """
+        values = np.where(self.fine[:, None] > 0, values, 0.0)
+        spread = np.std(self._by_replicate @ values, axis=0, ddof=1) * np.sqrt(REPLICATES)
+        terms = np.abs(values * self.fine[:, None])
+        firsts = np.unique(np.linspace(0, len(terms) - 1, 64 * _LARGEST).astype(int))
+        largest = np.sort(np.maximum.reduceat(terms, firsts), axis=0)[-_LARGEST:]
+        shape = np.fmin(np.log(largest[1:] / largest[0]).mean(axis=0), _HEAVIEST)
+        return _STANDARD_ERRORS * spread + largest[-1] * shape / (1 - shape)
+
+    def rule_errors(self, rows: Array, values: Array) -> Array:
+        by_replicate = self._by_replicate[:, rows]
+        deviations = by_replicate @ (values - self.fine[rows] @ values)
+        return np.std(deviations, axis=0, ddof=1) * np.sqrt(REPLICATES)
+
+    def _out_of_reach(self, sizes: Array, mean: Array) -> Array:
+        far = np.where((self.fine[:, None] > 0) & (sizes > _FAR_OUT * mean), sizes, 0.0)
+        if (long := self.fine @ far > _LONG * mean).any():
+            errors = self.error_of_total(sizes[:, long] / mean[long] - 1)
+            long[long] = ~(errors < LARGEST_SAMPLING_ERROR)
+        return long
+
+    def deviations(self, means: Array, variances: Array, moments: tuple[Array, Array]) -> Array:
+        """Return columns whose weighted sums are the errors of the means and sds, in sds.
+
+        The nodes have these `means` and `variances`. A moment that is not finite has no error, and
+        a mean without an sd is measured in mean absolute deviations.
+        """
+        mean, variance = (np.ravel(each) for each in moments)
+        offsets = np.where(self.fine[:, None] > 0, means - mean, 0.0)
+        sd = np.where(np.isfinite(variance), np.sqrt(variance), self.fine @ np.abs(offsets))
+        moves = np.isfinite(mean) & (sd > _FIXED * np.abs(mean))
+        spreads = (offsets**2 + variances) / (2 * variance) - 0.5
+        return np.c_[np.where(moves, offsets / sd, 0), np.where(moves & np.isfinite(variance), spreads, 0)]
+
+    def moment_error(self, at_nodes: tuple[Array, Array], marginal: Distribution) -> float:
+        """Return the largest error of a variable that has these means and variances at the nodes."""
+        means, variances = (m.reshape(len(self.fine), -1) for m in np.broadcast_arrays(*at_nodes))
+        mean, variance = map(np.ravel, marginal.moments())
+        blocks = (
+            self.deviations(means[:, k], variances[:, k], (mean[k], variance[k]))
+            for k in batches(len(mean), len(means))
+        )
+        return float(np.max([self.error_of_total(block).max() for block in blocks]))
+
+
+class WeightedMarginal(Distribution):
+    """The distribution of one number, from its weighted values.
+
+    Its CDF is a monotone spline to Normal scores, with as few knots as keep it within the
+    weighted empirical CDF's own error. Past the last values it has a log-normal's tails.
+    """
+
+    shape = ()
+
+    def __init__(
+        self,
+        values: Array,
+        weights: ReplicatedWeights,
+        moments: tuple[Array, Array],
+        bounds: tuple[Array, Array],
+    ) -> None:
+        self._values, self._weights, self._moments, self._bounds = values, weights, moments, bounds
+        self._coordinates = Coordinates({"x": FreeVariable((), "box", *bounds)})
+
+    def moments(self) -> tuple[Array, Array]:
+        return self._moments
+
+    def support(self) -> tuple[Array, Array]:
+        return self._bounds
+
+    def _free(self, x: Array) -> Array:
+        return self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})[:, 0]
+
+    @cached_property
+    def _middle_and_width(self) -> tuple[float, float]:
+        some = self._free(self._values[self._weights.systematic_sample(256)])
+        low, middle, high = np.quantile(np.clip(some, -1e100, 1e100), [0.16, 0.5, 0.84])
+        return middle, max(high - low, _FIXED * abs(middle), 1e-150) / 2
+
+    def _stretched(self, x: Array) -> Array:
+        middle, width = self._middle_and_width
+        return np.clip(np.arcsinh((self._free(x) - middle) / width), -700, 700)
+
+    @cached_property
+    def _empirical(self) -> Array:
+        """Rows of stretched values, the empirical CDF at those, and its standard error."""
+        (order,) = np.nonzero(self._weights.fine > 0)
+        order = order[np.argsort(self._values[order])]
+        t, shares = self._stretched(self._values[order]), self._weights.fine[order]
+        levels = np.cumsum(shares) - shares / 2
+        rows = np.minimum(np.searchsorted(levels, special.ndtr(_SCORES)), len(t) - 1)
+        # Between two modes no quantile lies, and the CDF must stay level.
+        even = np.searchsorted(t, np.linspace(t[rows[0]], t[rows[-1]], _EVEN_KNOTS))
+        rows = np.unique(np.clip(np.r_[rows, even, even - 1], rows[0], rows[-1]))
+        rows = rows[np.diff(t[rows], prepend=-np.inf) > 0]
+        cell = np.searchsorted(rows, np.arange(len(t))) * REPLICATES + self._weights.replicate[order]
+        below = np.bincount(cell, shares, (len(rows) + 1) * REPLICATES).reshape(-1, REPLICATES).cumsum(0)
+        deviations = below[:-1] - np.outer(below[:-1].sum(axis=1), below[-1])
+        errors = deviations.std(axis=1, ddof=1) * np.sqrt(REPLICATES) + shares[rows] / 2
+        return np.array([t[rows], np.clip(levels[rows], 1e-15, 1 - 1e-15), errors])
+
+    @cached_property
+    def _spline(self) -> PchipInterpolator:
+        t, levels, errors = self._empirical
+        scores, knots = special.ndtri(levels), np.r_[0 : len(t) - 1 : _FIRST_STRIDE, len(t) - 1]
+        while True:
+            # A lone value is a step.
+            steepness = 1.0 if len(t) > 1 else 40.0
+            outer = np.array([1, 2, 1e3])
+            spline = PchipInterpolator(
+                np.r_[t[0] - outer[::-1], t[knots], t[-1] + outer],
+                np.r_[scores[0] - 4 * steepness * outer[::-1], scores[knots], scores[-1] + 4 * steepness * outer],
+            )
+            (missed,) = np.nonzero(np.abs(special.ndtr(spline(t)) - levels) > 2 * errors + 1e-14)
+            after = np.unique(np.searchsorted(knots, np.setdiff1d(missed, knots)))
+            if not len(after):
+                return spline
+            knots = np.union1d(knots, (knots[after - 1] + knots[after]) // 2)
+
+    def _cdf_stretched(self, t: Array, _entry: Array | None = None) -> Array:
+        return special.ndtr(self._spline(t))
+
+    def cdf_at(self, x: Array, entry: Array) -> Array:
+        return self._cdf_stretched(self._stretched(x)).reshape(np.shape(x))
+
+    def pdf_at(self, x: Array, entry: Array) -> Array:
+        t, log_jacobian = self._stretched(x), self._coordinates.log_jacobian(self._free(x)[:, None])
+        normal = np.exp(-self._spline(t) ** 2 / 2 - log_jacobian) / np.sqrt(2 * np.pi)
+        density = normal * self._spline(t, 1) / (self._middle_and_width[1] * np.cosh(t))
+        return np.nan_to_num(density, posinf=0.0).reshape(np.shape(x))
+
+    def ppf_at(self, q: Array, entry: Array) -> Array:
+        t = invert(self._cdf_stretched, np.ravel(q), np.zeros(1), *self._spline.x[[1, -2]])
+        middle, width = self._middle_and_width
+        x = self._coordinates.to_points((middle + width * np.sinh(t))[:, None])["x"]
+        return np.select([q == 0, q == 1], self._bounds, x.reshape(np.shape(q)))
+
+    def cdf_error_at(self, x: Array, entry: Array) -> Array:
+        t, _, errors = self._empirical
+        return np.interp(self._stretched(x), t, errors, 0, 0).reshape(np.shape(x))

@@ -1,0 +1,112 @@
+"""Scans a line for all its local maxima, more densely where the log density is rough.
+
+A period's likelihood has thousands, and the highest is narrow. A stretch is rough if its turning
+points are too close for the grid to resolve them, and is then halved until they are not.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from analytic.numerics.logspace import special
+from analytic.spec import Array
+
+#: From positions on a line to their log densities.
+type Profile = Callable[[Array], Array]
+
+_FIRST_POINTS, _ZOOMS = 96, 7
+# A peak's own surroundings are scanned out to e**7 widths.
+_AROUND = np.sinh(np.linspace(-8, 8, 33))
+# Turning points so few steps apart are not resolved, and nor are so many steps beside them.
+_TOO_CLOSE, _BESIDE = 2, 4
+# A smaller swing in the log is no feature. A hidden peak may stand so many swings high.
+_LEAST_SWING, _MOST_SWINGS = 0.02, 1e3
+# The share of the line that may stay rough. If one peak stands out, the scan aims for the second
+# and accepts the third, since towards a period of 0 the roughness never ends.
+_ROUGH, _AIM, _ACCEPTED = 1e-4, 5e-3, 5e-2
+_RIVALS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A line's local maxima, the highest first. `resolved` is False if a higher one may hide."""
+
+    positions: Array
+    heights: Array
+    widths: Array
+    resolved: bool
+    points: int
+
+
+def _maxima(heights: Array) -> Array:
+    inner = heights[1:-1]
+    return np.flatnonzero((inner > heights[:-2]) & (inner >= heights[2:])) + 1
+
+
+def _rough(heights: Array) -> Array:
+    """Flag the steps of the grid that are not resolved."""
+    rises = np.diff(heights)
+    turns = np.flatnonzero(rises[:-1] * rises[1:] < 0) + 1
+    swings, depths = np.abs(np.diff(heights[turns])), heights.max() - heights[turns[1:]]
+    felt = np.isfinite(swings) & (swings > np.maximum(_LEAST_SWING, depths / _MOST_SWINGS))
+    rough = np.zeros(len(rises), dtype=bool)
+    near = turns[:-1][felt & (np.diff(turns) <= _TOO_CLOSE), None] + np.arange(-_BESIDE, _BESIDE + 2)
+    rough[np.clip(near, 0, len(rises) - 1)] = True
+    return rough
+
+
+def _stands_out(heights: Array) -> bool:
+    """Whether the highest peak is further above its rivals than they are above the usual one."""
+    peaks = np.sort(heights[_maxima(heights)])[::-1]
+    return len(peaks) > 4 * _RIVALS and peaks[0] + np.median(peaks) > 2 * peaks[_RIVALS]
+
+
+def _zoomed(profile: Profile, grid: Array, heights: Array) -> tuple[Array, Array, Array]:
+    """Narrow brackets, rows of three points, until the middle is nearly level with both ends."""
+    rows = np.arange(len(grid))[:, None]
+    for _ in range(_ZOOMS):
+        drops = heights[:, 1:2] - heights[:, ::2]
+        (steep,) = np.nonzero(np.any(drops > 1, axis=1))
+        if not len(steep):
+            break
+        left, right = (np.linspace(*grid[steep, k : k + 2].T, 9, axis=1) for k in (0, 1))
+        finer = np.c_[left, right[:, 1:]]
+        logs = profile(finer.ravel()).reshape(finer.shape)
+        best = logs[:, 1:-1].argmax(axis=1)[:, None] + np.arange(3)
+        grid[steep], heights[steep] = (each[rows[: len(steep)], best] for each in (finer, logs))
+    steps, drops = np.diff(grid), heights[:, 1:2] - heights[:, ::2]
+    # At a boundary, only the side that has a density says how wide it is.
+    slopes = np.where(np.isfinite(drops), drops / steps, 0).sum(axis=1)
+    widths = np.sqrt(steps.sum(axis=1) / (2 * slopes))
+    return grid[:, 1], heights[:, 1], np.fmin(widths, 100 * steps.sum(axis=1))
+
+
+def scan(
+    profile: Profile, peak: tuple[float, float], prior: tuple[float, float], most: int, kept: int
+) -> Scan:
+    """Scan around a peak, and over a logistic stand-in for the prior.
+
+    Both are given by a location and a scale. The grid has about `most` points at most, and the
+    highest `kept` maxima are returned.
+    """
+    levels = (np.arange(_FIRST_POINTS) + 0.5) / _FIRST_POINTS
+    across = prior[0] + prior[1] * np.r_[special.logit(levels), -9, -7.5, -6, 6, 7.5, 9]
+    grid = np.unique(np.r_[across, peak[0] + peak[1] * _AROUND])
+    heights = profile(grid)
+    while True:
+        shares = np.diff(special.expit((grid - prior[0]) / prior[1])) * _rough(heights)
+        outstanding = _stands_out(heights)
+        # The steps that hold most of the prior come first.
+        (halved,) = np.nonzero(shares > shares.max() / 4)
+        if shares.sum() <= (_AIM if outstanding else _ROUGH) or len(grid) + len(halved) > most:
+            break
+        middles = (grid[halved] + grid[halved + 1]) / 2
+        grid = np.insert(grid, halved + 1, middles)
+        heights = np.insert(heights, halved + 1, profile(middles))
+    maxima = _maxima(heights)
+    brackets = maxima[np.argsort(-heights[maxima])[:kept], None] + np.arange(-1, 2)
+    found = np.array(_zoomed(profile, grid[brackets], heights[brackets]))
+    resolved = bool(shares.sum() <= (_ACCEPTED if outstanding else _ROUGH))
+    positions, tops, widths = found[:, np.argsort(-found[1])]
+    return Scan(positions, tops, widths, resolved, len(grid))

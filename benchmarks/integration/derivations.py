@@ -9,6 +9,8 @@ from twinbayes import derive
 
 from .generator import generate
 from .languages import model_of
+from .period_grid import grid_reference
+from .periods import generate_search
 from .reference import Reference
 from .running import Row
 
@@ -17,6 +19,12 @@ def run_model(seed: int) -> Row:
     case = generate(seed)
     row = {"language": case.language, "parameters": case.posterior.size}
     return row | judge(model_of(case), case.posterior.reference())
+
+
+def run_search(seed: int) -> Row:
+    search = generate_search(seed)
+    row = {"parameters": 1 if search.form == "period" else 2, "times": len(search.times)}
+    return row | judge(search.model(), grid_reference(search))
 
 
 def judge(model: Any, reference: Reference) -> Row:

@@ -231,8 +231,8 @@ def _modes(
 
 
 def _shares_the_start(posterior: Posterior, rng: Rng) -> bool:
-    """Say whether each mode has the highest density over a fair part of the starting region."""
+    """Say whether each mode has the highest density over a tenth of the starting region."""
     count = len(posterior.modes)
     logs = posterior.component_logs(rng.uniform(-START, START, (400, posterior.size)))
     highest = logs.argmax(axis=0) // len(posterior.permutations)
-    return bool(np.bincount(highest, minlength=count).min() >= 0.5 * 400 / count)
+    return bool(np.bincount(highest, minlength=count).min() >= 0.1 * len(highest))

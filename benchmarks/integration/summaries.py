@@ -75,7 +75,8 @@ def _periods(rows: list[Row]) -> bool:
         counts = Counter(map(period_outcome, group))
         return [counts[outcome] for outcome in outcomes]
 
-    _table([outcome.capitalize() for outcome in outcomes], _by_kind(rows), cells)
+    groups = {name.removesuffix(", combined"): group for name, group in _by_kind(rows).items()}
+    _table([outcome.capitalize() for outcome in outcomes], groups, cells)
     for outcome in outcomes[1:-1]:
         _list(outcome, [row for row in rows if period_outcome(row) == outcome])
     return all(period_outcome(row) != "wrong mode" for row in rows)

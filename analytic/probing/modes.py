@@ -34,7 +34,7 @@ _SETTLED = 0.01
 _EFFORT = 2e8
 _WIDEST = 1e30
 # An ascent tries these multiples of its step, and takes differences over this share of an sd.
-_LENGTHS, _DIFFERENCE, _MOST_ASCENTS = np.array([1 / 64, 1 / 8, 0.4, 1, 3, 12]), 1e-3, 60
+_LENGTHS, _DIFFERENCE, _MOST_ASCENTS = np.array([1 / 64, 1 / 8, 0.4, 1, 2.2, 6, 20]), 1e-3, 100
 
 
 def line_search(height: Surface, position: Array, direction: Array) -> tuple[Array, float]:
@@ -122,7 +122,7 @@ def ascend(height: Surface, starts: Array, basis: Array, known: Array) -> tuple[
     inverses, slopes = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
     steps, stalls = np.zeros((count, size)), np.zeros(count)
     known = np.linalg.solve(basis, known.T).T
-    for _ in range(_MOST_ASCENTS + 3 * size):
+    for _ in range(_MOST_ASCENTS + 10 * size):
         offsets = np.linalg.solve(basis, positions.T).T[:, None] - known
         arrived = np.any(np.vecdot(offsets, offsets) < 1, axis=1)
         (k,) = np.nonzero((stalls < 3) & np.isfinite(tops) & ~arrived)
@@ -135,8 +135,11 @@ def ascend(height: Surface, starts: Array, basis: Array, known: Array) -> tuple[
         directions = np.matvec(inverses[k], new)
         tried = positions[k, None] + _LENGTHS[:, None] * (directions @ basis.T)[:, None]
         logs = np.c_[tops[k], height(tried.reshape(-1, size)).reshape(len(k), -1)]
-        # The first maximum on the line, lest a climb jump over its own mode to a known one.
-        best = np.argmin(np.diff(logs, append=-np.inf) > 0, axis=1)
+        # The longest step that still gains much, since it must pass a kink to learn of it. But
+        # none goes through a valley, lest a climb leave its own mode for a known one.
+        gains = logs - logs[:, :1]
+        gaining = np.cumprod(gains[:, 1:] > np.maximum.accumulate(gains, axis=1)[:, 1:] / 2, axis=1)
+        best = gaining.sum(axis=1)
         reached, lengths = logs[np.arange(len(k)), best], np.r_[0, _LENGTHS][best]
         stalls[k] = np.where(reached - tops[k] < _SETTLED, stalls[k] + np.where(best, 1, 0.5), 0)
         steps[k], tops[k] = lengths[:, None] * directions, reached
@@ -182,14 +185,17 @@ class Peak:
         return float(np.linalg.norm(np.linalg.solve(self.root, position - self.position)))
 
 
-def peak_near(height: Surface, position: Array) -> Peak:
-    """Climb from one point, knowing nothing of the scales."""
-    basis = np.eye(len(position))
+def peak_near(height: Surface, position: Array, basis: Array) -> Peak:
+    """Climb from one point. The columns of `basis` are the first steps, and may be of any length."""
+    basis = basis.copy()
     for _ in range(2):
+        before = position
         for axis in range(len(position)):
             position, width = line_search(height, position, basis[:, axis])
             basis[:, axis] *= width
         (position,), _ = ascend(height, position[None], basis, basis[:0])
+        if np.abs(np.linalg.solve(basis, position - before)).max() < 1:
+            break
     position, basis, _ = climb(height, position, basis)
     return Peak.of(position, basis, float(height(position[None])[0]))
 

@@ -8,10 +8,10 @@ has gone twice as many starts without a new mode as it took to find the last one
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import optimize, special
 
-from analytic.numerics.logspace import special
 from analytic.probing.effort import Stopped
-from analytic.probing.modes import Peak, Surface, ascend, climb
+from analytic.probing.modes import Peak, Surface, ascend, peak_near
 from analytic.probing.scans import scan
 from analytic.spec import Array
 
@@ -20,7 +20,7 @@ MOST_MODES = (2_000, 32)
 # A mode matters if it holds this share of the mass, or of the variance, in the log.
 _MATTERS = np.log(1e-9)
 _STARTS, _MOST_STARTS, _TRIED_A_START = 48, 800, 8
-_MOST_ORIGINS, _PEAKS_A_LINE = 5, 48
+_MOST_ORIGINS, _PEAKS_A_LINE = 5, (MOST_MODES[0], 48)
 # The work and the points of one line's scan.
 _SCAN_EFFORT, _SCAN_POINTS = 4e8, (2**13, 2**18)
 # The widths of the tempered approximations, in those of a mode.
@@ -36,6 +36,8 @@ class _Search:
     def __init__(self, height: Surface, first: Peak, hints: Array, names: str) -> None:
         self.height, self.peaks, self.names = height, [first], names
         self.size = len(first.position)
+        # In sds: further from a mode than its draws lie.
+        self._bulk = np.sqrt(self.size) + 4
         self.hints = np.vstack([first.position, hints[np.isfinite(hints).all(axis=1)]])
         low, self.middle, high = np.quantile(self.hints, [0.1, 0.5, 0.9], axis=0)
         # The scale of the logistic distribution that has those quantiles.
@@ -67,52 +69,81 @@ class _Search:
                 return peak
         return None
 
-    def climb_from(self, starts: Array, root: Array) -> list[Peak]:
-        """Add the modes that the starts lead to. Return the mode of each, the highest first."""
-        known = [peak.position for peak in self.peaks]
-        ends, tops = ascend(self.height, starts, root, np.array(known))
-        reached = []
+    def climb_from(self, starts: Array, root: Array) -> list[Peak | None]:
+        """Add the modes that the starts lead to. Return that of each, unless it is far too low."""
+        known = np.array([peak.position for peak in self.peaks])
+        ends, tops = ascend(self.height, starts, root, known)
+        reached: list[Peak | None] = [None] * len(starts)
         for k in np.argsort(-tops):
             if not tops[k] > self.main.height - _DEEP - _DEEPER * self.size:
                 break
-            if not (peak := self._known(ends[k], tops[k])):
-                position, basis, _ = climb(self.height, ends[k], root)
-                new = Peak.of(position, basis, float(self.height(position[None])[0]))
-                if not (peak := self._known(position, new.height)) and np.isfinite(new.log_mass):
-                    self.peaks.append(peak := new)
-                    self.significant()
-            reached += [peak] if peak else []
+            reached[k] = self._known(ends[k], tops[k]) or self._added(ends[k], root)
         return reached
 
-    def scan_from(self, origin: Peak, axis: int, most: int) -> tuple[list[Peak], bool]:
-        """Return the best mode that an axis leads to, and whether the axis was resolved."""
+    def _added(self, near: Array, root: Array) -> Peak | None:
+        new = peak_near(self.height, near, root)
+        if (known := self._known(new.position, new.height)) or not np.isfinite(new.log_mass):
+            return known
+        self.peaks.append(new)
+        self.significant()
+        return new
+
+    def _scan(self, origin: Peak, axis: int, most: int) -> tuple[list[Peak], bool]:
+        """Return the other maxima along an axis, the highest first, and whether it was resolved."""
 
         def on_the_line(positions: Array) -> Array:
             return np.where(np.arange(self.size) == axis, positions[:, None], origin.position)
 
-        own, prior = (origin.position[axis], origin.sds[axis]), (self.middle[axis], self.scale[axis])
-        kept = MOST_MODES[0] if self.size == 1 else _PEAKS_A_LINE
-        found = scan(lambda at: self.height(on_the_line(at)), own, prior, most, kept)
-        (others,) = np.nonzero(np.abs(found.positions - own[0]) > np.fmin(own[1], found.widths))
-        starts = on_the_line(found.positions)
-        if self.size == 1:
-            self.peaks += [Peak(starts[k], found.widths[k, None, None], found.heights[k]) for k in others]
-        if self.size == 1 or not len(others):
-            return [], found.resolved
-        root = origin.root * min(1, found.widths[others].min() / own[1])
-        return self.climb_from(starts[others], root)[:1], found.resolved
+        at, width = origin.position[axis], origin.sds[axis]
+        prior, kept = (self.middle[axis], self.scale[axis]), _PEAKS_A_LINE[self.size > 1]
+        found = scan(lambda x: self.height(on_the_line(x)), (at, width), prior, most, kept)
+        (others,) = np.nonzero(np.abs(found.positions - at) > np.fmin(width, found.widths))
+        roots = origin.root * found.widths[:, None, None] / width
+        positions = on_the_line(found.positions)
+        return [Peak(positions[k], roots[k], found.heights[k]) for k in others], found.resolved
 
     def scan_axes(self, most: int) -> None:
         """Scan through each mode that a scan leads to, since two periods are found one by one."""
         origins, resolved = [self.main], {}
         for origin in origins:
-            scans = [self.scan_from(origin, axis, most) for axis in range(self.size)]
-            resolved[origin] = all(fine for _, fine in scans)
-            for peak in (self.main, *(peak for best, _ in scans for peak in best)):
-                if peak not in origins and len(origins) < _MOST_ORIGINS and self.size > 1:
-                    origins.append(peak)
+            lines, fine = zip(*(self._scan(origin, k, most) for k in range(self.size)), strict=True)
+            resolved[origin], maxima = all(fine), [peak for line in lines for peak in line]
+            if self.size == 1:
+                self.peaks += maxima
+            elif maxima:
+                reached = self.climb_from(np.array([peak.position for peak in maxima]), origin.root)
+                best = [reached[maxima.index(line[0])] for line in lines if line]
+                new = dict.fromkeys(peak for peak in (self.main, *best) if peak and peak not in origins)
+                origins += [*new][: _MOST_ORIGINS - len(origins)]
         if not resolved.get(self.main, all(resolved.values())):
             raise Stopped(f"the density of {self.names} is too rough to find all its modes")
+
+    def climb_from_hints(self) -> None:
+        """Climb from the hints that are high for their distance from every mode, as draws are."""
+        heights = self.height(self.hints)
+        (high,) = np.nonzero(heights > self.main.height - _DEEP - _DEEPER * self.size)
+        peaks = self.significant()
+        far = [k for k in high if min(p.distance(self.hints[k]) for p in peaks) > self._bulk]
+        self.climb_from(self.hints[sorted(far, key=lambda k: -heights[k])[:_STARTS]], self.main.root)
+
+    def images(self) -> Array:
+        """Return each mode under the changes of order and sign that lead from one to another.
+
+        Modes that come from a symmetry, such as a mixture's labels, form a group.
+        """
+        main, *others = peaks = self.significant()
+        positions, images = np.array([peak.position for peak in peaks]), []
+        for other in others:
+            for key in (np.positive, np.abs):
+                gaps = np.subtract.outer(key(other.position), key(main.position))
+                spreads = np.subtract.outer(np.log(other.sds), np.log(main.sds))
+                misfits = np.abs(gaps) / np.minimum.outer(other.sds, main.sds) + np.abs(spreads)
+                order = optimize.linear_sum_assignment(misfits)[1]
+                signs = np.where(key(other.position) == other.position, 1, -1)
+                signs *= np.where(key(main.position) == main.position, 1, -1)[order]
+                images.append(positions[:, order] * signs)
+        found = np.unique(np.vstack([positions, *images]), axis=0)
+        return found[np.argsort(-self.height(found))[: len(peaks) + _STARTS]]
 
     def starts(self, rng: np.random.Generator) -> Array:
         """Half are from the prior, and half around the modes; of each, half are chosen as high."""
@@ -142,12 +173,14 @@ def find_modes(height: Surface, first: Peak, hints: Array, cost: float, names: s
     """
     search, rng = _Search(height, first, hints, names), np.random.default_rng(0)
     search.scan_axes(int(np.clip(_SCAN_EFFORT / cost, *_SCAN_POINTS)))
-    tried, needed = 0, _STARTS * (search.size > 1)
+    search.climb_from_hints()
+    # Where there are two modes there may well be three.
+    tried, needed = 0, _STARTS * min(len(search.significant()), 3) * (search.size > 1)
     while tried < needed:
         if tried >= _MOST_STARTS:
             raise Stopped(f"the search for modes of {names} keeps finding new ones")
         before = search.significant()
-        search.climb_from(search.starts(rng), search.main.root)
+        search.climb_from(np.r_[search.starts(rng), search.images()], search.main.root)
         tried += _STARTS
         if set(search.significant()) - set(before):
             needed = 3 * tried

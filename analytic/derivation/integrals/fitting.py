@@ -1,36 +1,34 @@
-"""Fits a transport map to weighted points, by Fisher scoring with forward selection of features.
+"""Fits a transport map to a density's values at some points.
 
-Maximum likelihood comes first. Its estimates are as noisy as a sample's, however near the map is
-to the density. So the fit ends on the generalised Kullback-Leibler divergence, which adds the map's
-own mass at the same points. That is a control variate: the noise vanishes with the misfit.
+The loss is the Kullback-Leibler divergence between two sets of weights on the points: the density's
+over the proposal's, and the map's over the proposal's. It is 0 for the right map whatever the
+points, so its noise vanishes with the misfit, as that of maximum likelihood would not. Both sets
+are tempered alike, so that many points count from the start.
+
+Features are added by forward selection, and L-BFGS starts from the blocks of Gauss-Newton's matrix.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
+from scipy import linalg, optimize, special
 
-from analytic.derivation.integrals.transport import Shapes, TransportMap, features_of
+from analytic.derivation.integrals.transport import Features, Forward, Shapes, TransportMap
 from analytic.distributions.mixture import Weights
 from analytic.spec import Array
 
-# The chi-squared from which a feature is added. Noise is cheaper once it shrinks with the misfit.
-_SIGNIFICANT, _SIGNIFICANT_WHEN_CONTROLLED = 12.0, 5.0
-_POINTS_A_FEATURE, _POINTS_FOR_SHAPES = 15, 150
-_MOST_STEPS, _STEP_LENGTHS = 12, (1, 0.4, 0.1)
-# So many points give the Fisher information and the order of the coordinates.
-_SUBSAMPLE = 2_048
-# The slopes of the tails: from far heavier than an exponential's to far lighter than a Normal's.
-_TAILS, _MOST_SKEW = (0.3, 2.5), 2.0
-# Gains in the mean log density: the least that is worth a further step, and another order.
-_SMALL_GAIN, _GAIN_OF_AN_ORDER = 0.01, 0.02
-_NODES, _NODE_WEIGHTS = hermegauss(20)
-_LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
-
-
-def normal_log_density(scores: Array) -> Array:
-    return -np.einsum("kn,kn->n", scores, scores) / 2 - len(scores) * _LOG_ROOT_TWO_PI
+# Weights are tempered until their effective size is this share of their number.
+_EFFECTIVE = 0.2
+# The chi-squared from which a feature is added, and the effective points that each one takes.
+_SIGNIFICANT, _POINTS_A_FEATURE = 9.0, 10
+_STAGES, _STEPS, _WORTH_A_STAGE = 4, 10, 0.8
+# So many points give the blocks.
+_SUBSAMPLE = 1_536
+# A light tail's log weight at a stray point must not outweigh all the others.
+_LOWEST = -200.0
+# Rotations and tails are barely identified near a Normal, so their steps are damped.
+_DAMPING, _LEAST_CURVATURE = 1e-3, 0.2
 
 
 def effective_size(weights: Array) -> float:
@@ -38,160 +36,159 @@ def effective_size(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-class _Fit:
-    """A map with a fixed whitening, and the features that each of its coordinates has so far."""
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Points at which the density is positive, its logs, and those of their proposal."""
 
-    def __init__(self, affine: TransportMap, points: Array, weights: Array, few: Array) -> None:
-        self.weights, self.few, self.size = weights, few, effective_size(weights)
-        self.whitened = affine.whitened(points)
-        bulk = self.whitened[:, weights > 1e-3 / len(weights)]
-        reach = np.array([bulk.min(axis=1), bulk.max(axis=1)])[..., None]
-        self.map = replace(affine, reach=reach)
-        self.features = self.map.features(self.whitened)
-        self._squares = self.features**2
-        last, single = features_of(len(points))
-        earlier = last < np.arange(len(points))[:, None]
-        # Products would double the coefficients, for little gain in a scale.
-        self._allowed = np.array([earlier, earlier & single])
-        self.active = np.zeros(self._allowed.shape, dtype=bool)
-        self.active[..., 0] = True
+    points: Array
+    log_density: Array
+    log_proposal: Array
 
-    def _loss(self, found: TransportMap, log_proposal: Array | None) -> tuple[float, Array]:
-        """Return the loss, and its negated slope in the map's log density at each point."""
-        scores, log_jacobian = found.scores(self.whitened, self.features)
-        # A light tail's log density at a stray point must not outweigh all the others.
-        logs = np.fmax(normal_log_density(scores) + log_jacobian + found.log_volume, -1e3)
-        logs, counted = logs - found.log_volume, logs > -1e3
-        own = np.zeros(len(logs)) if log_proposal is None else np.exp(logs - log_proposal)
-        return float(own.sum() - self.weights @ logs), (self.weights - own) * counted
-
-    def _select(self, slopes: Array, terms: Array, threshold: float) -> None:
-        """Add the features whose score statistics are significant, as far as the points allow."""
-        statistics = np.nan_to_num(slopes**2 / (terms**2 @ self._squares.T))
-        statistics = np.where(self.active, np.inf, statistics * self._allowed)
-        ranks = np.argsort(np.argsort(-statistics, axis=-1), axis=-1)
-        self.active |= (statistics > threshold) & (ranks < self.size / _POINTS_A_FEATURE)
-
-    def _step(self, pulls: Array, threshold: float) -> tuple[Array, Array]:
-        """Return Fisher scoring's step in the coefficients and in the shapes."""
-        shapes = self.map.shapes
-        residuals, log_scales = self.map.standardised(self.whitened, self.features)
-        terms, inverse = np.nan_to_num(shapes.gradients(residuals) * pulls), np.exp(-log_scales)
-        terms[0] *= inverse
-        slopes, shape_slopes = terms[:2] @ self.features.T, terms[2:].sum(axis=-1)
-        self._select(slopes, terms[:2], threshold)
-        at_nodes = shapes.gradients(shapes.residuals(_NODES)[0])
-        shares = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
-        information = np.einsum("akn,bkn,n->kab", at_nodes, at_nodes, shares)
-        steps, shape_steps = np.zeros(slopes.shape), np.zeros(shape_slopes.shape)
-        free, features = 3 * (self.size > _POINTS_FOR_SHAPES), self.features[:, self.few]
-        for k, (moves, stretches) in enumerate(self.active.swapaxes(0, 1)):
-            ones = np.ones((free, len(self.few)))
-            design = np.r_[features[moves] * inverse[k, self.few], features[stretches], ones]
-            kinds = np.r_[np.repeat([0, 1], [moves.sum(), stretches.sum()]), 2 + np.arange(free)]
-            fisher = design @ design.T / len(self.few) * information[k][np.ix_(kinds, kinds)]
-            # Some features are nearly collinear, and so are the shapes.
-            fisher += np.diag(np.diag(fisher) * (1e-5 + 1 / self.size) + 1e-12)
-            step = np.linalg.solve(fisher, np.r_[slopes[:, k][self.active[:, k]], shape_slopes[:free, k]])
-            steps[:, k][self.active[:, k]], shape_steps[:free, k] = np.split(step, [len(step) - free])
-        return steps, shape_steps[..., None]
-
-    def _moved(self, steps: Array, shape_steps: Array) -> TransportMap:
-        old = self.map
-        tail, tilt, skew = np.array(old.shapes) + shape_steps
-        upper, lower = np.clip([tail + tilt, tail - tilt], *_TAILS)
-        shapes = Shapes((upper + lower) / 2, (upper - lower) / 2, np.clip(skew, -_MOST_SKEW, _MOST_SKEW))
-        location, log_scale = old.location + steps[0], old.log_scale + steps[1]
-        return replace(old, location=location, log_scale=log_scale, shapes=shapes)
-
-    def descend(self, log_proposal: Array | None = None) -> float:
-        """Minimise the loss, and return it with Akaike's penalty."""
-        threshold = _SIGNIFICANT if log_proposal is None else _SIGNIFICANT_WHEN_CONTROLLED
-        loss, pulls = self._loss(self.map, log_proposal)
-        for _ in range(_MOST_STEPS):
-            steps, shape_steps = self._step(pulls, threshold)
-            before = loss
-            for length in _STEP_LENGTHS:
-                tried = self._moved(length * steps, length * shape_steps)
-                if (found := self._loss(tried, log_proposal))[0] < loss:
-                    self.map, (loss, pulls) = tried, found
-                    break
-            # The misfit is of the order of the square of the total variation.
-            misfit = 1.0 if log_proposal is None else 5 * np.abs(pulls).sum() ** 2
-            if before - loss < _SMALL_GAIN * min(misfit, 1):
+    @cached_property
+    def power(self) -> float:
+        logs = self.log_density - self.log_proposal
+        for power in 0.8 ** np.arange(150):
+            if effective_size(special.softmax(power * logs)) >= _EFFECTIVE * len(logs):
                 break
-        return loss + self.active.sum() / self.size
+        return float(power)
 
+    @cached_property
+    def weights(self) -> Array:
+        return special.softmax(self.power * (self.log_density - self.log_proposal))
 
-def _gain_if_last(points: Array, k: int) -> float:
-    """Return about what a coordinate's conditional gains from the others' squares and a scale."""
-    own, others = points[k], np.r_[np.ones((1, points.shape[1])), np.delete(points, k, axis=0)]
+    def loss(self, logs: Array) -> tuple[float, Array]:
+        """Return the loss of a map that has these log densities, and its slope in each of them."""
+        tempered = self.power * (logs - self.log_proposal)
+        tempered = np.nan_to_num(tempered, nan=-np.inf, neginf=-np.inf)
+        own = np.fmax(special.log_softmax(tempered), _LOWEST)
+        loss = np.sum(special.xlogy(self.weights, self.weights) - self.weights * own)
+        slopes = (np.exp(own) - self.weights) * (own > _LOWEST)
+        return float(loss) / self.power**2, slopes / self.power
 
-    def residuals(values: Array, design: Array) -> Array:
-        gram = design @ design.T + 1e-9 * np.eye(len(design))
-        return values - np.linalg.solve(gram, design @ values) @ design
+    def loss_of(self, found: TransportMap) -> float:
+        return self.loss(found.forward(found.coordinates(self.points)).log_density)[0]
 
-    linear, curved = residuals(own, others), residuals(own, np.r_[others, others[1:] ** 2])
-    sizes = np.log(np.abs(curved) + 1e-3 * curved.std())
-    scaled = curved * np.exp(residuals(sizes, others) - sizes + sizes.mean())
-    return float(np.log(linear.std() / curved.std() * np.abs(curved).mean() / np.abs(scaled).mean()))
+    def principal_axes(self, before: TransportMap) -> TransportMap:
+        """Return the affine map to the principal axes of the third moments, the largest first.
 
-
-def _order(points: Array, size: float) -> list[int]:
-    """Put last, one by one, the coordinate that gains most from following the others."""
-    first, last = [*range(len(points))], list[int]()
-    while len(first) > 1:
-        gains = [_gain_if_last(points[first], k) for k in range(len(first))]
-        if not max(gains) > _GAIN_OF_AN_ORDER + 3 * len(first) / min(size, _SUBSAMPLE):
-            break
-        last.insert(0, first.pop(int(np.argmax(gains))))
-    return first + last
-
-
-def _roots(offsets: Array, root: Array, size: float, *, rotated: bool) -> Iterator[Array]:
-    """Yield square roots of the covariance, in whose coordinates the map may be triangular.
-
-    A ridge or a skew along no axis shows in the principal directions of the third moments.
-    """
-    order = _order(offsets / np.linalg.norm(root, axis=1)[:, None], size)
-    yield root @ np.linalg.qr(root[order].T)[0]
-    if rotated:
-        whitened = np.linalg.solve(root, offsets)
+        A ridge bends, and a funnel widens, along one of the first, whatever the model's axes.
+        """
+        coordinates = before.coordinates(self.points)
+        centre = coordinates @ self.weights
+        offsets = coordinates - centre[:, None]
+        root = np.linalg.cholesky((offsets * self.weights) @ offsets.T + 1e-9 * np.eye(len(centre)))
         # Damped, lest a few points in a heavy tail decide.
-        damped = 2 * np.arcsinh(whitened / 2)
-        damped -= damped.mean(axis=1, keepdims=True)
-        third = np.array([(damped * row) @ damped.T for row in damped]).reshape(len(root), -1)
-        turn = np.linalg.eigh(third @ third.T)[1][:, ::-1]
-        yield root @ turn[:, _order(turn.T @ whitened, size)]
+        damped = 2 * np.arcsinh(np.linalg.solve(root, offsets) / 2)
+        damped -= damped @ self.weights[:, None]
+        third = np.array([(damped * (row * self.weights)) @ damped.T for row in damped])
+        turn = np.linalg.eigh(np.tensordot(third, third, ((1, 2), (1, 2))))[1][:, ::-1]
+        return TransportMap.affine(before.points(centre[:, None])[:, 0], before.root @ root @ turn)
 
 
-def fitted_map(
-    before: TransportMap, points: Array, weights: Array, log_proposal: Array | None, *, hard: bool
-) -> TransportMap:
-    """Return a map for points whose weights add up to 1.
+class _Stage:
+    """Moves a map's matrix, its shapes and some of its coefficients, in preconditioned steps."""
 
-    Parameters
-    ----------
-    log_proposal
-        The log of their number times the density that they were drawn from, unless the weights
-        were tempered.
-    hard
-        Whether `before` fits so poorly that other coordinates are worth trying.
-    """
-    # Points that matter neither to the density nor to the map only cost time.
-    kept = (weights > 1e-6 / len(weights)) | (log_proposal is not None)
-    points, weights = points[:, kept], weights[kept]
-    centre, size = points @ weights, effective_size(weights)
-    whitened = before.whitened(points) - before.whitened(centre[:, None])
-    covariance = (whitened * weights) @ whitened.T
-    # Few points make a covariance too narrow in some direction, so it is shrunk.
-    share = len(centre) / (len(centre) + size)
-    covariance += share * (np.diag(np.diag(covariance) + 1e-6) - covariance)
-    root = before.root @ np.linalg.cholesky(covariance)
-    few = Weights.exact(weights).systematic_sample(_SUBSAMPLE)
-    roots = _roots(points[:, few] - centre[:, None], root, size, rotated=hard)
-    fits = [_Fit(TransportMap.affine(centre, each), points, weights, few) for each in roots]
-    best = min(fits, key=lambda fit: fit.descend())
-    if log_proposal is not None:
-        best.descend(log_proposal)
-    return best.map
+    def __init__(self, start: TransportMap, seen: Observations) -> None:
+        self.start, self.seen, self.size = start, seen, len(start.centre)
+        self.coordinates = start.coordinates(seen.points)
+        every = np.arange(start.coefficients.shape[-1])
+        forward = start.forward(self.coordinates, every)
+        self.loss, slopes = seen.loss(forward.log_density)
+        by_heads, by_shapes, by_coordinates = self._gradients(start, forward, every, slopes != 0)
+        self.active = self._selected(forward.features, by_heads * slopes)
+        self.used = np.flatnonzero(self.active.any(axis=(0, 1)))
+        few = Weights.exact(seen.weights).systematic_sample(_SUBSAMPLE)
+        features = forward.features[:, few]
+        self._roots = [
+            _root(np.vstack([*(features[own] * by[few] for own, by in zip(self.active[:, k], by_heads[:, k], strict=True)), by_shapes[:, k, few]]))
+            for k in range(self.size)
+        ]
+        slopes, at = by_coordinates[:, few], self.coordinates[:, few]
+        straight, crossed = slopes**2 @ (at**2).T, (slopes * at) @ (slopes * at).T
+        # A matrix's symmetric part stretches, and its antisymmetric part rotates.
+        curvatures = ((straight + straight.T) / 2 + np.array([crossed, -crossed])) / len(few)
+        self._scales = np.maximum(curvatures, _LEAST_CURVATURE) ** -0.5
+
+    def _gradients(
+        self, found: TransportMap, forward: Forward, used: Array, counted: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return each point's gradient in the locations and log scales, shapes and coordinates."""
+        residuals, scores = (np.where(counted, x, 0) for x in (forward.residuals, forward.scores))
+        by_residual, by_shapes = Shapes(found.shapes).gradients(residuals, scores)
+        direct = by_residual * np.exp(-forward.log_scales)
+        by_heads = np.array([-direct, -by_residual * residuals - 1])
+        by_features = np.tensordot(found.coefficients[..., used], by_heads, ((0, 1), (0, 1)))
+        indirect = Features.of(self.size).take(used).pull_back(forward.atoms, by_features)
+        return by_heads, by_shapes, direct + indirect
+
+    def _selected(self, features: Array, terms: Array) -> Array:
+        """Add the features whose score statistics are significant, as far as the points allow."""
+        table, active = Features.of(self.size), self.start.coefficients != 0
+        active[..., 0] = True
+        earlier = table.last < np.arange(self.size)[:, None]
+        # Products would double the coefficients, for little gain in a scale.
+        allowed = np.array([earlier, earlier & ((table.second == 0) | (table.second == table.first))])
+        statistics = np.nan_to_num((terms @ features.T) ** 2 / (terms**2 @ (features**2).T))
+        statistics = np.where(active, np.inf, statistics * allowed)
+        ranks = np.argsort(np.argsort(-statistics, axis=-1), axis=-1)
+        most = effective_size(self.seen.weights) / _POINTS_A_FEATURE
+        return active | ((statistics > _SIGNIFICANT) & (ranks < most))
+
+    def _of_matrix(self, steps: Array) -> Array:
+        return (self._scales[0] * (steps + steps.T) + self._scales[1] * (steps - steps.T)) / 2
+
+    def _moved(self, steps: Array) -> tuple[TransportMap, Array]:
+        """Return the map, and the matrix from the start's coordinates to its own."""
+        first, *blocks = np.split(steps, np.cumsum([self.size**2, *map(len, self._roots[:-1])]))
+        matrix = np.eye(self.size) + self._of_matrix(first.reshape(self.size, -1))
+        coefficients, shapes = self.start.coefficients.copy(), self.start.shapes.copy()
+        for k, (root, block) in enumerate(zip(self._roots, blocks, strict=True)):
+            step = root @ block
+            coefficients[:, k][self.active[:, k]] += step[:-3]
+            shapes[:, k, 0] += step[-3:]
+        root = self.start.root @ np.linalg.inv(matrix)
+        return replace(self.start, root=root, coefficients=coefficients, shapes=shapes), matrix
+
+    def _loss_and_gradient(self, steps: Array) -> tuple[float, Array]:
+        found, matrix = self._moved(steps)
+        forward = found.forward(matrix @ self.coordinates, self.used)
+        loss, slopes = self.seen.loss(forward.log_density)
+        by_heads, by_shapes, by_coordinates = self._gradients(found, forward, self.used, slopes != 0)
+        by_coefficients, by_shapes = (by_heads * slopes) @ forward.features.T, by_shapes @ slopes
+        blocks = [
+            np.r_[by_coefficients[:, k][self.active[:, k, self.used]], by_shapes[:, k]] @ root
+            for k, root in enumerate(self._roots)
+        ]
+        # The loss ignores a constant, and so the matrix's determinant.
+        by_matrix = self._of_matrix((by_coordinates * slopes) @ self.coordinates.T)
+        return loss, np.nan_to_num(np.concatenate([by_matrix.ravel(), *blocks]))
+
+    def descend(self) -> tuple[TransportMap, float]:
+        # L-BFGS's first step has the length 1, and Newton's has about this.
+        unit = np.sqrt(np.clip(self.loss, 1e-8, 1))
+
+        def scaled(steps: Array) -> tuple[float, Array]:
+            loss, gradient = self._loss_and_gradient(unit * steps)
+            return loss / unit**2, gradient / unit
+
+        none = np.zeros(self.size**2 + sum(map(len, self._roots)))
+        options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 2e-3}
+        found = optimize.minimize(scaled, none, jac=True, method="L-BFGS-B", options=options)
+        return self._moved(unit * found.x)[0], found.fun * unit**2
+
+
+def _root(gradients: Array) -> Array:
+    """Return a square root of the inverse of the gradients' covariance."""
+    covariance = np.cov(np.nan_to_num(gradients))
+    covariance += np.diag(_DAMPING * np.diag(covariance) + 1e-6)
+    return linalg.solve_triangular(np.linalg.cholesky(covariance).T, np.eye(len(covariance)))
+
+
+def fitted(start: TransportMap, seen: Observations, enough: float) -> tuple[TransportMap, float]:
+    """Return a better map and its loss, which need not be below `enough`."""
+    for _ in range(_STAGES):
+        stage = _Stage(start, seen)
+        start, loss = stage.descend()
+        if loss < enough or loss > _WORTH_A_STAGE * stage.loss:
+            break
+    return start, loss

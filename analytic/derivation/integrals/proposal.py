@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from analytic.derivation.integrals.fitting import effective_size, fitted_map, normal_log_density
-from analytic.derivation.integrals.transport import TransportMap
+from analytic.derivation.integrals.fitting import Observations, fitted
+from analytic.derivation.integrals.transport import TransportMap, normal_log_density
 from analytic.probing.modes import Peak, Surface
 from analytic.spec import Array
 
@@ -28,9 +28,12 @@ _DEFENSIVE = (1e-3, 0.25)
 _POWER = 3
 # Points in one call of a map, so that its arrays stay in the processor's cache.
 _BLOCK = 2_048
-_MOST_ROUNDS, _MOST_SETBACKS = 24, 2
-# Kullback-Leibler divergences: one that needs no better map, and one that calls for a wider search.
-_CLOSE, _FAR = 2e-4, 0.05
+_MOST_ROUNDS = 20
+# Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
+# more round in which to improve.
+_CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
+# A mode is fitted at the points where its proposal is within this of the highest, in the log.
+_OVERLAP = 5.0
 _WORTH_A_ROUND = 0.7
 
 
@@ -95,12 +98,12 @@ class Proposal:
         if kind:
             half = _DEGREES[kind] / 2
             scores *= np.sqrt(half / special.gammaincinv(half, levels[0]))
-        whitened, log_jacobian = (scores, None) if kind == 2 else own.at(scores)
-        points, logs = own.unwhitened(whitened), []
+        whitened, log_jacobian = (scores, None) if kind == 2 else own.inverse(scores)
+        points, logs = own.points(whitened), []
         for each in self.maps:
-            there = whitened if each is own else each.whitened(points)
+            there = whitened if each is own else each.coordinates(points)
             known = each is own and log_jacobian is not None
-            mapped, log_slope = (scores, log_jacobian) if known else each.scores(there)
+            mapped, log_slope = (scores, log_jacobian) if known else each.forward(there)[-2:]
             logs += [_base_log_density(k, mapped) + log_slope for k in (0, 1)]
             logs.append(_base_log_density(2, there) - each.log_volume)
         return points, np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
@@ -114,44 +117,51 @@ class Proposal:
         return powers[stratum] - special.logsumexp(powers, axis=0) - logs[stratum]
 
 
-def _tempered(logs: Array, needed: float) -> tuple[Array, bool]:
-    """Return weights with a large enough effective size, and whether they took a power below 1."""
-    (positive,), weights = np.nonzero(logs > -np.inf), np.zeros(len(logs))
-    for power in np.r_[0.8 ** np.arange(120), 0]:
-        weights[positive] = special.softmax(power * logs[positive])
-        if effective_size(weights) >= min(needed, len(positive) / 2):
-            break
-    return weights, bool(power < 1 or len(positive) < 2 * needed)
-
-
 class _Mode:
     """One mode's map, and the best that it has had."""
 
     def __init__(self, peak: Peak) -> None:
         self.map = self.best = TransportMap.affine(peak.position, peak.root)
-        self.misfit, self.setbacks, self.done = np.inf, 0, False
+        self.misfit, self.turns, self.setbacks, self.done = np.inf, 0, 0, False
+        self._earlier: Sequence[Array] = ()
 
-    def update(self, points: Array, log_weights: Array, log_drawn: Array) -> None:
-        """Judge the map by points that it was not fitted to, and fit the next one."""
-        size = len(points)
-        if np.sum(log_weights > -np.inf) <= 2 * size:
+    def update(self, *new: Array) -> None:
+        """Judge the map by points that it was not fitted to, and fit the next one.
+
+        They come with their log densities, and those of their proposal.
+        """
+        points, logs, log_proposal = new
+        if np.sum(logs > -np.inf) <= 8 * len(points):
             self.map = TransportMap.affine(self.map.centre, self.map.root / 8)
             return
-        weights, tempered = _tempered(log_weights, 40 + 8 * size)
-        scores, log_jacobian = self.map.scores(self.map.whitened(points))
-        own = np.nan_to_num(np.exp(normal_log_density(scores) + log_jacobian - log_drawn))
-        misfit = np.inf if tempered else special.kl_div(weights, own + 1e-12 * weights + 1e-300).sum()
-        if not tempered:
-            self.setbacks += misfit > _WORTH_A_ROUND * self.misfit
-            patience = _MOST_SETBACKS if min(misfit, self.misfit) > _FAR else 1
-            self.done = misfit < _CLOSE or self.setbacks >= patience
-        if misfit <= self.misfit:
+        own = self.map.forward(self.map.coordinates(points)).log_density - log_proposal
+        weights, own = special.softmax(logs - log_proposal), np.nan_to_num(np.exp(own))
+        misfit = special.kl_div(weights, own + 1e-12 * weights + 1e-300).sum()
+        self.turns += 1
+        self.setbacks = self.setbacks + 1 if misfit > _WORTH_A_ROUND * self.misfit else 0
+        if misfit < self.misfit:
             self.best, self.misfit = self.map, misfit
+        patience = 1 + np.searchsorted(_POOR, self.misfit)
+        self.done = misfit < _CLOSE or self.setbacks >= patience
         if self.done:
             self.map = self.best
             return
-        hard = not tempered and misfit > _FAR
-        self.map = fitted_map(self.map, points, weights, None if tempered else log_drawn, hard=hard)
+        kept = logs > -np.inf
+        new = points[:, kept], logs[kept], log_proposal[kept]
+        pooled = zip(self._earlier, new, strict=True) if self._earlier and misfit > _POOR[1] else zip(new)
+        seen, self._earlier = Observations(*map(np.hstack, pooled)), new
+        starts = [min({self.map: 0, self.best: 0}, key=seen.loss_of)]
+        if self.misfit > _POOR[0] and (self.turns == 1 or self.setbacks):
+            starts.append(self._challenger(seen))
+        self.map = min((fitted(start, seen, _CLOSE / 4) for start in starts), key=lambda f: f[1])[0]
+
+    def _challenger(self, seen: Observations) -> TransportMap:
+        """Start afresh from other coordinates, since a fit cannot change their order."""
+        axes = seen.principal_axes(self.best)
+        order = np.arange(len(axes.centre))
+        # Third moments do not tell a funnel from a ridge that bends the other way.
+        order[: self.setbacks] = np.roll(order[: self.setbacks], 1)
+        return TransportMap.affine(axes.centre, axes.root[:, order])
 
 
 def fitted_proposal(log_density: Surface, peaks: Sequence[Peak]) -> Proposal:
@@ -159,30 +169,27 @@ def fitted_proposal(log_density: Surface, peaks: Sequence[Peak]) -> Proposal:
     size, modes = len(peaks[0].position), [*map(_Mode, peaks)]
     masses = special.softmax([peak.log_mass for peak in peaks])
     # A map's coefficients grow with the square of the size.
-    fewest = 2 ** int(np.clip(np.log2(size * size) + 5, 10, 13))
+    usual = 2 ** int(np.clip(np.log2(size * size) + 5, 10, 12))
     for turn in range(_MOST_ROUNDS):
         proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)))
-        # A map that still fits poorly after some rounds needs more points to learn from.
-        each = [fewest // 4 if m.done else fewest * (1 + (turn > 2 and m.misfit > _FAR)) for m in modes]
-        counts = np.outer(each, SHARES / SHARES[0]).astype(int).ravel()
+        counts = np.outer([usual // (1 + 7 * mode.done) for mode in modes], SHARES / SHARES[0])
+        counts = counts.astype(int).ravel()
         drawn = [
             proposal.draw(stratum, sobol(size + 1, 0, count, (0, turn, stratum)))
             for stratum, count in enumerate(counts)
         ]
         points, logs = map(np.hstack, zip(*drawn, strict=True))
         log_drawn = special.logsumexp(logs + np.log(counts)[:, None], axis=0)
-        log_weights = np.nan_to_num(log_density(points.T) - log_drawn, nan=-np.inf, neginf=-np.inf)
         by_mode = special.logsumexp((logs + proposal.log_shares).reshape(len(modes), len(SHARES), -1), axis=1)
-        shared = np.nan_to_num(log_weights + special.log_softmax(by_mode, axis=0), nan=-np.inf, neginf=-np.inf)
-        source = np.repeat(np.arange(proposal.strata) // len(SHARES), counts)
+        # Each mode takes its part of the density, as in the EM algorithm.
+        parts = log_density(points.T) + special.log_softmax(by_mode, axis=0)
+        usable = np.isfinite(points).all(axis=0) & np.isfinite(log_drawn)
         for number, mode in enumerate(modes):
-            # The other modes' points matter only where the two overlap.
-            near = (source == number) | (by_mode[number] > by_mode.max(axis=0) - 5)
-            near &= np.isfinite(points).all(axis=0) & np.isfinite(log_drawn)
+            near = usable & (by_mode[number] > by_mode.max(axis=0) - _OVERLAP)
             if not mode.done:
-                mode.update(points[:, near], shared[number, near], log_drawn[near])
-        if np.isfinite(log_weights).any():
-            masses = np.maximum(special.softmax(special.logsumexp(shared, axis=1)), 1e-30)
+                mode.update(points[:, near], parts[number, near], log_drawn[near])
+        if np.isfinite(totals := special.logsumexp((parts - log_drawn)[:, usable], axis=1)).any():
+            masses = np.maximum(special.softmax(totals), 1e-30)
         if all(mode.done for mode in modes):
             break
     return Proposal([mode.best for mode in modes], masses, np.array([m.misfit for m in modes]))

@@ -180,7 +180,8 @@ def _modes(space: Unconstrained, hints: Points) -> Sequence[Peak]:
     heights = space.heights(known)
     if not np.isfinite(heights).any():
         raise Stopped(f"the density of {space.names} could not be computed to enough digits")
-    first = peak_near(space.heights, known[0 if np.isfinite(heights[0]) else heights.argmax()])
+    start = known[0 if np.isfinite(heights[0]) else heights.argmax()]
+    first = peak_near(space.heights, start, np.eye(space.size))
     if not np.isfinite(first.log_mass):
         raise Stopped(f"the density of {space.names} has no mode")
     return find_modes(space.heights, first, known, density.cost, space.names)
@@ -194,13 +195,14 @@ def _refined(sample: _Sample, rays: Rays, most: float) -> _Estimate:
         room = most / (REPLICATES * counts.sum())
         if found.error <= tolerance or found.error > 3 * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
-        gains = found.variances / counts
+        gains, expected = found.variances / counts, found.variances.copy()
         for _ in range(1 + (found.error > 3 * tolerance)):
             for stratum in np.argsort(-gains)[: np.sum(gains >= _WORTH_GROWING * gains.max())]:
                 if REPLICATES * (counts.sum() + counts[stratum]) <= most:
                     counts[stratum], gains[stratum] = 2 * counts[stratum], gains[stratum] / 4
+                    expected[stratum] /= 2
         # A little more of a small stratum would not be worth another pass over the nodes.
-        if gains.max() * counts[gains.argmax()] > 0.9 * found.variances.max():
+        if not expected.sum() < 0.8 * found.variances.sum():
             return found
         sample.grow(counts)
 

@@ -49,7 +49,9 @@ class Rays:
         lost = np.take_along_axis(~(noise < COARSE) & (logs != -np.inf), np.minimum(last + 1, shape[-1] - 1), -1)
         open_ended = (at_pair(far)[..., 1] | lost[..., 0]) & (at_pair(lengths)[..., 0] > 8)
         judged = np.all(at_pair(known).all(axis=-1) & open_ended, axis=0)
-        self._far = at_pair(far)[:, judged, 1].all(axis=0)
+        # Off an axis, a coordinate that moves slowly may have yet to reach its own tail.
+        on_an_axis = np.count_nonzero(directions, axis=1) == 1
+        self._far = (at_pair(far)[..., 1].all(axis=0) & on_an_axis)[judged]
         self._logs = (at_pair(logs + np.log(lengths)) - peak.height)[:, judged]
         self._noise = at_pair(noise)[:, judged].sum(axis=-1)
         rows = as_rows(space.points(flat)).reshape(*shape, -1)

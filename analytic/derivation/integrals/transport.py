@@ -1,111 +1,173 @@
-"""A triangular transport map between a distribution and independent standard Normal scores.
+"""A transport map between a distribution and independent standard Normal scores.
 
-After an affine whitening, each coordinate has a location and a log scale that are linear in
-features of the earlier ones, and a skew and two tails of its own. This is a parametric
-Knothe-Rosenblatt map (Marzouk et al., 2016), or a one-layer autoregressive flow.
+After an affine map, each coordinate has a location and a log scale that are linear in features of
+the earlier ones, and a skew and two tails of its own. This is a parametric Knothe-Rosenblatt map
+(Marzouk et al., 2016), or an autoregressive flow of one layer.
 
 Arrays have a row for each coordinate and a column for each point.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from analytic.spec import Array
 
-# How many features are functions of one coordinate, besides its products with the earlier ones.
-_SINGLES = 5
-# No conditional is further than this from the width that it has in the middle, in the log.
-_WIDEST = 12.0
+# Features stay as they are beyond this value of a coordinate, and a log scale beyond this.
+_REACH, _WIDEST = 6.0, 12.0
+# The slope of a tail is within this of 1, in the log.
+_TAILS = 1.2
+_ATOMS = 4
+_LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
-class Shapes(NamedTuple):
-    """Each residual e has the score sinh(h(asinh e)), as in Jones and Pewsey (2009).
+def normal_log_density(scores: Array) -> Array:
+    return -np.einsum("kn,kn->n", scores, scores) / 2 - len(scores) * _LOG_ROOT_TWO_PI
 
-    Here h has the slope `tail` + `tilt` far above 0 and `tail` - `tilt` far below, so one tail can
-    be heavy and the other light, as those of a scale's logarithm are.
+
+class Shapes:
+    """A residual e has the score sinh(h(asinh e)), as in Jones and Pewsey (2009).
+
+    Here h has one slope far above 0 and another far below, so one tail can be heavy and the other
+    light, as those of a scale's logarithm are. `raw` has those two, unconstrained, and a skew.
     """
 
-    tail: Array
-    tilt: Array
-    skew: Array
+    def __init__(self, raw: Array) -> None:
+        limited = np.tanh(raw[:2] / _TAILS)
+        upper, lower = slopes = np.exp(_TAILS * limited)
+        self._by_raw = slopes * (1 - limited**2) / 2
+        self._tail, self._tilt, self._skew = (upper + lower) / 2, (upper - lower) / 2, raw[2]
 
     def scores(self, residuals: Array) -> tuple[Array, Array]:
         """Return the scores, and the logs of their slopes."""
         t = np.arcsinh(residuals)
         root = np.sqrt(1 + t * t)
-        scores = np.sinh(self.tail * t + self.tilt * (root - 1) - self.skew)
+        scores = np.sinh(self._tail * t + self._tilt * (root - 1) - self._skew)
         return scores, self._log_slopes(residuals, t / root, scores)
 
     def residuals(self, scores: Array) -> tuple[Array, Array]:
         """Invert `scores`, and return the same logs."""
-        level, product = np.arcsinh(scores) + self.skew + self.tilt, self.tail**2 - self.tilt**2
-        t = (self.tail * level - self.tilt * np.sqrt(level * level + product)) / product
+        tail, tilt = self._tail, self._tilt
+        level, product = np.arcsinh(scores) + self._skew + tilt, tail**2 - tilt**2
+        t = (tail * level - tilt * np.sqrt(level * level + product)) / product
         residuals = np.sinh(t)
         return residuals, self._log_slopes(residuals, t / np.sqrt(1 + t * t), scores)
 
     def _log_slopes(self, residuals: Array, side: Array, scores: Array) -> Array:
-        squared = (self.tail + self.tilt * side) ** 2 * (1 + scores**2) / (1 + residuals**2)
+        squared = (self._tail + self._tilt * side) ** 2 * (1 + scores**2) / (1 + residuals**2)
         return np.log(squared) / 2
 
-    def gradients(self, residuals: Array) -> Array:
-        """Return the log density's gradient in the location, the log scale and the three shapes."""
+    def gradients(self, residuals: Array, scores: Array) -> tuple[Array, Array]:
+        """Return the log density's gradients in the residuals, and in the rows of `raw`."""
         t, spread = np.arcsinh(residuals), 1 + residuals**2
         root = np.sqrt(1 + t * t)
-        slope = self.tail + self.tilt * t / root
-        scores = np.sinh(self.tail * t + self.tilt * (root - 1) - self.skew)
+        slope = self._tail + self._tilt * t / root
         by_level = -scores * scores * scores / np.sqrt(1 + scores**2)
-        by_t = by_level * slope + self.tilt / (root * root * root * slope)
-        by_location = residuals / spread - by_t / np.sqrt(spread)
-        by_tail = by_level * t + 1 / slope
-        by_tilt = by_level * (root - 1) + t / (root * slope)
-        return np.array([by_location, by_location * residuals - 1, by_tail, by_tilt, -by_level])
+        by_t = by_level * slope + self._tilt / (root * root * root * slope)
+        by_tail, by_tilt = by_level * t + 1 / slope, by_level * (root - 1) + t / (root * slope)
+        upper, lower = self._by_raw
+        by_raw = [upper * (by_tail + by_tilt), lower * (by_tail - by_tilt), -by_level]
+        return by_t / np.sqrt(spread) - residuals / spread, np.array(by_raw)
 
 
-def features_of(size: int) -> tuple[Array, Array]:
-    """Return the last coordinate that each feature reads, and whether it is no product of two.
+def _atoms(clipped: Array, squares: Array, counts: Array | int) -> Array:
+    """Return functions of each coordinate. `squares` adds up its own and the earlier ones'.
 
-    The first feature is a constant.
+    The last is there because the coordinates of a multivariate t spread out together.
     """
-    last = np.r_[-1, np.repeat(np.arange(size - 1), _SINGLES + 1 + np.arange(size - 1))]
-    return last, np.arange(len(last)) - np.searchsorted(last, last) < _SINGLES
+    even, radius = np.sqrt(1 + clipped * clipped), np.log1p(squares / (3 + counts))
+    return np.stack([clipped, np.arcsinh(clipped) - 0.75 * clipped, even - 1.35, radius - 0.6], 1)
 
 
-def _ending_with(last: Array, clipped: Array) -> Array:
-    """Return the features that end with `last`. `clipped` has it and the coordinates before it."""
-    own = clipped[-1]
-    # The coordinates of a multivariate t spread out together.
-    radius = np.log1p(np.einsum("kn,kn->n", clipped, clipped) / (3 + len(clipped)))
-    singles = [last, np.arcsinh(own), np.sqrt(1 + own * own), own * own * own, radius]
-    return np.concatenate([singles, own * clipped])
+class Features(NamedTuple):
+    """Each is the product of two atoms. Atom 0 is the number 1, and each coordinate has a few."""
+
+    first: Array
+    second: Array
+
+    @staticmethod
+    @cache
+    def of(size: int) -> "Features":
+        """Return each atom alone, and each product of two coordinates, in the order of `last`."""
+        pairs = [(0, 0)]
+        for own in range(1, _ATOMS * (size - 1), _ATOMS):
+            pairs += [(own + k, 0) for k in range(_ATOMS)]
+            pairs += [(own, other) for other in range(1, own + 1, _ATOMS)]
+        return Features(*np.transpose(pairs))
+
+    @property
+    def last(self) -> Array:
+        """The last coordinate that each reads."""
+        return (self.first - 1) // _ATOMS
+
+    def take(self, which: Array | slice) -> "Features":
+        return Features(self.first[which], self.second[which])
+
+    def at(self, atoms: Array) -> Array:
+        return atoms[self.first] * atoms[self.second]
+
+    def pull_back(self, atoms: Array, gradient: Array) -> Array:
+        """Turn a gradient in the features into that in the coordinates."""
+        ones, columns = np.ones(len(gradient)), np.arange(len(gradient) + 1)
+        by_atom = sum(
+            sparse.csc_array((ones, own, columns), (len(atoms), len(ones))) @ (gradient * atoms[other])
+            for own, other in (self, self[::-1])
+        )
+        clipped, _, even, radius = _by_kind(atoms)
+        by_own, by_odd, by_even, by_radius = _by_kind(np.asarray(by_atom))
+        by_squares = by_radius * np.exp(-0.6 - radius) / (4 + np.arange(len(clipped)))[:, None]
+        total = by_own - 0.75 * by_odd + (by_odd + by_even * clipped) / (even + 1.35)
+        total += 2 * clipped * np.cumsum(by_squares[::-1], axis=0)[::-1]
+        return total * (np.abs(clipped) < _REACH)
+
+
+def _by_kind(atoms: Array) -> Array:
+    return atoms[1:].reshape(-1, _ATOMS, atoms.shape[1]).swapaxes(0, 1)
+
+
+class Forward(NamedTuple):
+    """The steps from coordinates to scores, and the log Jacobian of them all."""
+
+    atoms: Array
+    features: Array
+    log_scales: Array
+    residuals: Array
+    scores: Array
+    log_jacobian: Array
+
+    @property
+    def log_density(self) -> Array:
+        return normal_log_density(self.scores) + self.log_jacobian
 
 
 @dataclass(frozen=True, eq=False)
 class TransportMap:
-    """The point is `centre` + `root` @ u, where u has the conditionals that are described above.
+    """A point is `centre` + `root` @ its coordinates.
 
     Attributes
     ----------
-    reach
-        The range of u that the map was fitted on. Beyond it only the linear features change.
-    location, log_scale
-        Each coordinate's coefficients of the features.
+    coefficients
+        Of the location and of the log scale, for each coordinate and each of `Features.of`.
+    shapes
+        What `Shapes` takes.
     """
 
     centre: Array
     root: Array
-    reach: Array
-    location: Array
-    log_scale: Array
-    shapes: Shapes
+    coefficients: Array
+    shapes: Array
 
     @classmethod
     def affine(cls, centre: Array, root: Array) -> Self:
         size = len(centre)
-        none, zeros = np.zeros((size, len(features_of(size)[0]))), np.zeros((size, 1))
-        return cls(centre, root, np.array([zeros, zeros]), none, none, Shapes(zeros + 1, zeros, zeros))
+        return cls(centre, root, np.zeros((2, size, len(Features.of(size).first))), np.zeros((3, size, 1)))
+
+    @cached_property
+    def log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.root)[1])
 
     @cached_property
     def _inverse(self) -> Array:
@@ -113,50 +175,46 @@ class TransportMap:
         sizes = np.linalg.norm(self.root, axis=1)
         return np.linalg.inv(self.root / sizes[:, None]) / sizes
 
-    @cached_property
-    def log_volume(self) -> float:
-        return float(np.linalg.slogdet(self.root)[1])
-
-    def whitened(self, points: Array) -> Array:
+    def coordinates(self, points: Array) -> Array:
         return self._inverse @ (points - self.centre[:, None])
 
-    def unwhitened(self, whitened: Array) -> Array:
-        return self.centre[:, None] + self.root @ whitened
+    def points(self, coordinates: Array) -> Array:
+        return self.centre[:, None] + self.root @ coordinates
 
-    def features(self, whitened: Array) -> Array:
-        clipped = np.clip(whitened, *self.reach)
-        blocks = (_ending_with(whitened[k], clipped[: k + 1]) for k in range(len(whitened) - 1))
-        return np.concatenate([np.ones((1, whitened.shape[1])), *blocks])
+    @cached_property
+    def used(self) -> Array:
+        """The features that have a coefficient, and the constant."""
+        return np.union1d(0, np.flatnonzero(self.coefficients.any(axis=(0, 1))))
 
-    def standardised(self, whitened: Array, features: Array) -> tuple[Array, Array]:
-        """Return each coordinate's residual, and the log of its scale."""
-        log_scales = self._limited(self.log_scale @ features, slice(None))
-        return (whitened - self.location @ features) * np.exp(-log_scales), log_scales
+    def forward(self, coordinates: Array, used: Array | None = None) -> Forward:
+        """Return the Normal scores. `used` may list more features than the map needs."""
+        used, (size, count) = self.used if used is None else used, coordinates.shape
+        clipped = np.clip(coordinates, -_REACH, _REACH)
+        atoms = _atoms(clipped, np.cumsum(clipped**2, axis=0), 1 + np.arange(size)[:, None])
+        atoms = np.r_[np.ones((1, count)), atoms.reshape(-1, count)]
+        features = Features.of(size).take(used).at(atoms)
+        locations, log_scales = self.coefficients[..., used] @ features
+        log_scales = np.clip(log_scales, -_WIDEST, _WIDEST)
+        residuals = (coordinates - locations) * np.exp(-log_scales)
+        scores, log_slopes = Shapes(self.shapes).scores(residuals)
+        log_jacobian = np.sum(log_slopes - log_scales, axis=0) - self.log_volume
+        return Forward(atoms, features, log_scales, residuals, scores, log_jacobian)
 
-    def _limited(self, log_scales: Array, rows: slice) -> Array:
-        middle = self.log_scale[rows, :1]
-        return np.clip(log_scales, middle - _WIDEST, middle + _WIDEST)
-
-    def scores(self, whitened: Array, features: Array | None = None) -> tuple[Array, Array]:
-        """Return the Normal scores, and the log Jacobian from the points to them."""
-        features = self.features(whitened) if features is None else features
-        residuals, log_scales = self.standardised(whitened, features)
-        scores, log_slopes = self.shapes.scores(residuals)
-        return scores, np.sum(log_slopes - log_scales, axis=0) - self.log_volume
-
-    def at(self, scores: Array) -> tuple[Array, Array]:
-        """Invert `scores`: return the whitened points, and the same log Jacobian."""
-        residuals, log_slopes = self.shapes.residuals(scores)
-        whitened, clipped = np.empty((2, *scores.shape))
-        features, known = np.ones((self.location.shape[1], scores.shape[1])), 1
-        for k in range(len(scores)):
-            row = slice(k, k + 1)
-            both = np.r_[self.location[row, :known], self.log_scale[row, :known]] @ features[:known]
-            log_scale = self._limited(both[1:], row)
-            whitened[row] = both[0] + np.exp(log_scale) * residuals[row]
-            clipped[row] = np.clip(whitened[row], *self.reach[:, row])
-            log_slopes[row] -= log_scale
-            if k + 1 < len(scores):
-                block = _ending_with(whitened[k], clipped[: k + 1])
-                features[known : (known := known + len(block))] = block
-        return whitened, log_slopes.sum(axis=0) - self.log_volume
+    def inverse(self, scores: Array) -> tuple[Array, Array]:
+        """Return the coordinates that have these scores, and the same log Jacobian as `forward`."""
+        (size, count), coefficients = scores.shape, self.coefficients[..., self.used]
+        table = Features.of(size).take(self.used)
+        ends = np.searchsorted(table.last, np.arange(size + 1))
+        coordinates, log_slopes = Shapes(self.shapes).residuals(scores)
+        atoms, features = np.ones((1 + _ATOMS * size, count)), np.ones((len(self.used), count))
+        squares = np.zeros((1, count))
+        for k in range(size):
+            location, log_scale = coefficients[:, k, : ends[k]] @ features[: ends[k]]
+            log_scale = np.clip(log_scale, -_WIDEST, _WIDEST)
+            coordinates[k] = location + np.exp(log_scale) * coordinates[k]
+            log_slopes[k] -= log_scale
+            clipped = np.clip(coordinates[k : k + 1], -_REACH, _REACH)
+            squares += clipped**2
+            atoms[1 + _ATOMS * k :][:_ATOMS] = _atoms(clipped, squares, k + 1)[0]
+            features[ends[k] : ends[k + 1]] = table.take(slice(*ends[k : k + 2])).at(atoms)
+        return coordinates, log_slopes.sum(axis=0) - self.log_volume

@@ -5,6 +5,8 @@ that a change of frequency adds over the span of the times, so no peak lies betw
 Panels far below the highest are dropped, and the rest are halved until the answers stop changing.
 """
 
+from itertools import combinations_with_replacement as pairs
+
 import numpy as np
 from scipy import special, stats
 
@@ -13,9 +15,10 @@ from .periods import Search
 from .reference import Reference
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(10)
-# The strongest peak is under 15 above its nearest node, in log density.
+# In log density. It allows for a sharp peak that lies between two nodes.
 NEGLIGIBLE = 50.0
-TOLERANCE = 1e-7
+# Between two grids. The finer one is then better by several more digits.
+TOLERANCE = 3e-5
 _CHUNK = 30_000
 
 
@@ -101,25 +104,38 @@ def _waves(search: Search, frequencies: Array) -> list[Array]:
 
 def _cross_products(
     search: Search, first: Array, second: Array, waves: list[Array] | None
-) -> Array:
-    """Return [X y]'[X y] at each node, as (column, column, first, second)."""
+) -> list[list[Array]]:
+    """Return [X y]'[X y], with entries that broadcast to (first, second)."""
     fixed = [np.ones((1, len(search.times))), search.observed[None]]
     columns = [(0, wave) for wave in _waves(search, first)]
     columns += [(1, wave) for wave in waves or []] + [(1, column) for column in fixed]
-    products = np.empty((len(columns), len(columns), len(first), len(second)))
-    for i, (axis, left) in enumerate(columns):
-        for j, (other, right) in enumerate(columns[i:], i):
-            if axis == other:
-                product = np.expand_dims((left * right).sum(axis=1), 1 - axis)
-            else:
-                product = left @ right.T
-            products[i, j] = products[j, i] = product
+    products: list[list[Array]] = [[np.empty(0)] * len(columns) for _ in columns]
+    for (i, (axis, left)), (j, (other, right)) in pairs(enumerate(columns), 2):
+        if axis == other:
+            product = np.expand_dims(np.vecdot(left, right), 1 - axis)
+        else:
+            product = left @ right.T
+        products[i][j] = products[j][i] = product
     if search.form == "phase":
-        # cos(angle - phase) is a combination of the cosine and the sine.
+        # cos(angle - phase) is linear in the cosine and sine. Combine the rows, then the columns.
         for _ in range(2):
-            products[1] = np.cos(second) * products[0] + np.sin(second) * products[1]
-            products = products[1:].swapaxes(0, 1)
+            cosines, sines, *rest = products
+            row = [
+                np.cos(second) * c + np.sin(second) * s for c, s in zip(cosines, sines, strict=True)
+            ]
+            products = [list(column) for column in zip(row, *rest, strict=True)]
     return products
+
+
+def _sweep(matrix: list[list[Array]], k: int) -> None:
+    """Apply the symmetric sweep operator to one row and column, in place."""
+    column, pivot = list(matrix[k]), matrix[k][k]
+    others = [i for i in range(len(matrix)) if i != k]
+    for i in others:
+        matrix[i][k] = matrix[k][i] = column[i] / pivot
+    for i, j in pairs(others, 2):
+        matrix[i][j] = matrix[j][i] = matrix[i][j] - column[i] * matrix[k][j]
+    matrix[k][k] = -1 / pivot
 
 
 def _conditionals(
@@ -141,18 +157,15 @@ def _conditionals(
         case "phase":
             logs = logs - np.log(2 * np.pi)
             values.append(second)
-    matrix = _cross_products(search, first, second, waves) / noise**2
-    linear = np.arange(len(matrix) - 1)
-    matrix[linear, linear] += search.prior_sd**-2
+    products = _cross_products(search, first, second, waves)
+    matrix = [[entry / noise**2 for entry in row] for row in products]
+    linear = range(len(matrix) - 1)
     # Sweeping out the coefficients leaves minus their covariance, their means and the residual.
     for k in linear:
-        pivot, row = matrix[k, k].copy(), matrix[k] / matrix[k, k]
-        logs = logs - np.log(pivot * search.prior_sd**2) / 2
-        matrix -= matrix[:, k, None] * row
-        matrix[k] = matrix[:, k] = row
-        matrix[k, k] = -1 / pivot
-    logs = logs - matrix[-1, -1] / 2 - len(search.times) * np.log(2 * np.pi * noise**2) / 2
-    given = np.array([np.broadcast_to(value, logs.shape) for value in values])
-    means = np.concatenate([given, matrix[linear, -1]])
-    variances = np.concatenate([np.zeros_like(given), -matrix[linear, linear]])
-    return logs, means.reshape(len(means), -1), variances.reshape(len(means), -1)
+        matrix[k][k] = matrix[k][k] + search.prior_sd**-2
+        logs = logs - np.log(matrix[k][k] * search.prior_sd**2) / 2
+        _sweep(matrix, k)
+    logs = logs - matrix[-1][-1] / 2 - len(search.times) * np.log(2 * np.pi * noise**2) / 2
+    means = np.broadcast_arrays(*values, *(matrix[k][-1] for k in linear))
+    variances = np.broadcast_arrays(*[0.0] * len(values), *(-matrix[k][k] for k in linear))
+    return logs, np.reshape(means, (len(means), -1)), np.reshape(variances, (len(means), -1))

@@ -13,6 +13,8 @@ import pytensor.scalar as ps
 from pytensor.graph import Apply, Op, node_rewriter
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
+from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.subtensor import Subtensor
 
 from analytic.spec import Array
@@ -44,6 +46,40 @@ def _pick(tables: Array, indices: Array) -> Array:
     return np.take_along_axis(tables, padded, indices.ndim).squeeze(indices.ndim)
 
 
+def _cholesky(matrices: Array, lower: bool) -> Array:
+    """NumPy refuses a whole batch for one matrix that has no factor. PyTensor gives that NaN."""
+    try:
+        return np.linalg.cholesky(matrices, upper=not lower)
+    except np.linalg.LinAlgError:
+        stack = matrices.reshape(-1, *matrices.shape[-2:])
+        if len(stack) == 1:
+            return np.full(matrices.shape, np.nan)
+        halves = [_cholesky(half, lower) for half in np.array_split(stack, 2)]
+        return np.concatenate(halves).reshape(matrices.shape)
+
+
+def _substitute(matrices: Array, sides: Array, solve: SolveTriangular) -> Array:
+    """Solve triangular systems a row at a time, for the whole batch at once."""
+    columns = sides if solve.b_ndim == 2 else sides[..., None]
+    batch = np.broadcast_shapes(matrices.shape[:-2], columns.shape[:-2])
+    solved = np.zeros(batch + columns.shape[-2:], np.result_type(matrices, sides, np.float32))
+    diagonal = np.where(solve.unit_diagonal, 1, np.diagonal(matrices, axis1=-2, axis2=-1))
+    for row in range(columns.shape[-2])[:: 1 if solve.lower else -1]:
+        known = slice(row) if solve.lower else slice(row + 1, None)
+        taken = matrices[..., row, None, known] @ solved[..., known, :]
+        solved[..., row, :] = (columns[..., row, :] - taken[..., 0, :]) / diagonal[..., row, None]
+    solved = np.where(diagonal.all(axis=-1)[..., None, None], solved, np.nan)
+    return solved if solve.b_ndim == 2 else solved[..., 0]
+
+
+def _batched_form(op: Op) -> Callable[..., Array] | None:
+    if isinstance(op, Cholesky):
+        return partial(_cholesky, lower=op.lower)
+    if isinstance(op, SolveTriangular):
+        return partial(_substitute, solve=op)
+    return _pick if isinstance(op, Subtensor) and op.idx_list == (0,) else None
+
+
 # The operations on each entry that are no single ufunc.
 _ENTRYWISE: dict[type, Callable[..., Array]] = {
     ps.Switch: _switch,
@@ -59,8 +95,7 @@ _ENTRYWISE: dict[type, Callable[..., Array]] = {
 def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     op, dtype = node.op, node.outputs[0].dtype
     if isinstance(op, Blockwise):
-        indexes = isinstance(op.core_op, Subtensor) and op.core_op.idx_list == (0,)
-        return _pick if indexes else None
+        return _batched_form(op.core_op)
     ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
     if isinstance(op.scalar_op, ps.Add | ps.Mul):
         # They have any number of operands, and NumPy's take two.

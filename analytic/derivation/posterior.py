@@ -163,7 +163,7 @@ class JointPosterior:
         """Return a variable's full conditional, if it is of a known family at these values."""
         model, whole, rng = self.model, self.whole, np.random.default_rng(0)
         units, base = {name: whole.units[name]}, {**whole.base, **given}
-        part = Part(model, model.variables, units, base, Effort())
+        part = Part(model, model.variables, units, base, Effort(np.inf))
         try:
             part = with_a_density(part, repeated(part.start, 1), rng)
         except InputError:

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from analytic.spec import InputError
+from analytic.spec.density import Density
 
 #: About a minute or two of a PyMC model's density.
 FULL_EFFORT = 4e9
+# It is meant for up to so many numbers of data for each unknown.
+_ROWS = 1_000
 
 _CHEAP_EFFORT, _MOST_CHEAP = 4e5, 4_096
 
@@ -51,6 +54,12 @@ class Effort:
         self.require(work)
         self.spent += work
         self.progress(self.stage, None)
+
+
+def full_effort(density: Density) -> float:
+    """Return a budget that grows with the data for each unknown, so that rows alone never end it."""
+    unknowns = sum(variable.size for variable in density.variables.values())
+    return FULL_EFFORT * max(1, density.cost / (_ROWS * max(unknowns, 1)))
 
 
 def cheap_count(cost: float) -> int:

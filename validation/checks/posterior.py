@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from analytic.probing.effort import FULL_EFFORT
+from analytic.probing.effort import full_effort
 from analytic.spec import InputError
 from validation.checks import conditionals, deterministics, evidence, kernels, marginals, predictive
 from validation.checks.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
@@ -53,8 +53,8 @@ def model_twin(
     # For these two, and without a sampler, the derivation is the check itself and no mere help.
     needed = stated.predictive is not None or stated.log_evidence is not None
     needed |= target.sampler(settings.sampler) is None
-    effort, digits = FULL_EFFORT if needed else BOUNDED_EFFORT, checked_digits(stated.digits)
-    inquiry = Inquiry(target, settings, digits, effort, explains)
+    effort = full_effort(target) if needed else BOUNDED_EFFORT
+    inquiry = Inquiry(target, settings, checked_digits(stated.digits), effort, explains)
     _examine(stated, inquiry)
     if not inquiry.subjects:
         raise InputError("there is no claim to verify")

@@ -11,7 +11,7 @@ from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
 from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
-from analytic.probing.effort import FULL_EFFORT, Effort
+from analytic.probing.effort import Effort, full_effort
 from analytic.probing.starts import NO_START
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, repeated
@@ -71,7 +71,8 @@ class Derived:
         roots = {each.variable for each in target.factors if each.reads == {each.variable}}
         without_data = target.barren() == target.variables.keys()
         kept = [name for name in target.variables if name in roots and without_data]
-        core = posterior_of(target.without_barren(kept), FULL_EFFORT, progress)
+        needed = target.without_barren(kept)
+        core = posterior_of(needed, full_effort(needed), progress)
         barren = [name for name in target.variables if name not in core.model.variables]
         most = BOUNDED_EFFORT / np.clip(len(barren), 1, _SHARING)
         found = {n: _if_derived(target.without_barren([n]), most, progress, [n]) for n in barren}

@@ -26,6 +26,8 @@ class ClosedForm:
     power
         The family is that of the variable to this power: 2 for a standard deviation whose
         square is inverse gamma.
+    of_exp
+        Whether that is a power of the variable's exponential, as for a log standard deviation.
     joint
         Whether the parameters describe the whole variable, not each entry or row on its own.
     freeze
@@ -36,6 +38,7 @@ class ClosedForm:
     parameters: Mapping[str, Array]
     freeze: Callable[[], Frozen | None]
     power: int = 1
+    of_exp: bool = False
     joint: bool = False
 
     def _units(self, key: str) -> Array:
@@ -71,8 +74,12 @@ class ClosedForm:
         """Return a line such as ``rate ~ gamma(shape=10, rate=3.5)``."""
         return self.line(name, self.written(index))
 
+    def subject(self, name: str, exp: str = "exp") -> str:
+        """Write the function of the variable that is in the family."""
+        return (f"{exp}({name})" if self.of_exp else name) + ("^2" if self.power == 2 else "")
+
     def line(self, name: str, parameters: Mapping[str, str], given: str = "") -> str:
-        left = f"{name}{'^2' if self.power == 2 else ''}{f' | {given}' if given else ''}"
+        left = f"{self.subject(name)}{f' | {given}' if given else ''}"
         listed = ", ".join(f"{key}={text}" for key, text in parameters.items())
         return f"{left} ~ {self.family}({listed})"
 

@@ -69,7 +69,7 @@ class Weights:
         mean, size = _average(self.fine, means), self.mean_of(np.abs(means) + spread)
         mean = np.where(np.isfinite(size), mean, np.nan if signed else size)
         variance = self.mean_of(variances + (means - np.nan_to_num(mean, posinf=0.0)) ** 2)
-        return mean, np.where(np.isinf(size), np.inf, np.where(np.isnan(size), np.nan, variance))
+        return mean, np.where(np.isinf(size), np.inf, variance)
 
     def systematic_sample(self, count: int) -> Array:
         """Return the components at evenly spaced levels of the cumulative mass."""

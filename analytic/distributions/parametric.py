@@ -29,8 +29,8 @@ class Parametric(Distribution):
         Its name in `FAMILIES`.
     domain
         The support before truncation.
-    power
-        The family is that of the variable to this power.
+    power, of_exp
+        The family is that of the variable, or with `of_exp` its exponential, to this power.
     """
 
     parameters: tuple[Array, ...]
@@ -40,6 +40,7 @@ class Parametric(Distribution):
     family: ClassVar[str]
     domain: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     power: ClassVar[int] = 1
+    of_exp: ClassVar[bool] = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -71,6 +72,11 @@ class Parametric(Distribution):
 
     @abstractmethod
     def _scipy(self) -> Frozen: ...
+
+    @classmethod
+    def base(cls, x: Array) -> Array:
+        """Return the number whose `power` is in the family."""
+        return np.exp(x) if cls.of_exp else x
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
@@ -194,19 +200,21 @@ class Parametric(Distribution):
         member = replace(self, parameters=tuple(parameters), low=low, high=high)
         named = dict(zip(self.names, parameters, strict=True))
         if np.any(low > self.domain[0]):
-            named["lower"] = low**self.power
+            named["lower"] = self.base(low) ** self.power
         if np.any(high < self.domain[1]):
-            named["upper"] = high**self.power
-        return ClosedForm(self.family, named, member.freeze, self.power)
+            named["upper"] = self.base(high) ** self.power
+        return ClosedForm(self.family, named, member.freeze, self.power, self.of_exp)
 
     def freeze(self) -> Frozen:
-        if not self.truncated:
-            return self._scipy()
+        return self._wrapped(f"truncated {self.family}") if self.truncated else self._scipy()
+
+    def _wrapped(self, title: str) -> Frozen:
+        """Give SciPy's interface to a distribution that SciPy lacks."""
         # Defers SciPy's statistics, which a table's intervals do not need.
         from analytic.distributions.truncated import Truncated
 
         shapes = ", ".join((*(f"{name}_" for name in self.names), "lower", "upper"))
-        generator = Truncated(name=f"truncated {self.family}", shapes=shapes, kind=type(self))
+        generator = Truncated(name=title, shapes=shapes, kind=type(self))
         ends = (np.clip(end, *self.domain) for end in (self.low, self.high))
         return generator(*self.parameters, *ends)
 

@@ -1,4 +1,4 @@
-"""The gamma, its inverse and their square roots, and the Pareto."""
+"""The gamma, its inverse, their square roots and the logs of all four, and the Pareto."""
 
 from typing import ClassVar
 
@@ -9,6 +9,9 @@ from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
 from analytic.distributions.parametric import from_nearer_tail
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen
+
+# Below this, in the log, a gamma's CDF is a power to all digits, and its argument may underflow.
+_TINY = -100.0
 
 
 class Gamma(Exponential):
@@ -97,6 +100,73 @@ class RootGamma(Gamma):
 
 
 class RootInverseGamma(InverseGamma):
+    exponent, power = -2, 2
+
+
+class LogGamma(Gamma):
+    """exp(x) to the power `exponent` is Gamma(shape, rate)."""
+
+    domain, of_exp = (-np.inf, np.inf), True
+    # The kernel is tried only as far as exp(x) reaches, and a real variable's mass may lie beyond.
+    shows_improper = False
+
+    @classmethod
+    def statistics(cls, x: Array, origin: Array) -> list[Array]:
+        return [x - origin, np.exp(cls.exponent * (x - origin))]
+
+    @classmethod
+    def derivatives(cls, x: Array, origin: Array) -> list[Array]:
+        return [np.ones_like(x), cls.exponent * np.exp(cls.exponent * (x - origin))]
+
+    @classmethod
+    def from_natural(
+        cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
+    ) -> tuple[Array, ...]:
+        shape, rate = map(beyond, natural, errors)
+        return shape / cls.exponent, -rate * np.exp(-cls.exponent * origin)
+
+    def kernel(self, x: Array) -> list[Array]:
+        shape, rate = self.parameters
+        return [self.exponent * shape * x, -rate * np.exp(self.exponent * x)]
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        shape, rate = self.parameters
+        logs = self.exponent * x + np.log(rate)
+        log_below = shape * logs - special.gammaln(shape + 1)
+        if upper == (self.exponent > 0):
+            return np.where(
+                logs < _TINY, -np.expm1(log_below), special.gammaincc(shape, np.exp(logs))
+            )
+        return np.where(logs < _TINY, np.exp(log_below), special.gammainc(shape, np.exp(logs)))
+
+    def _at(self, scores: Array) -> Array:
+        (shape, rate), scores = self.parameters, np.sign(self.exponent) * scores
+        standard = from_nearer_tail(scores, special.gammaincinv, special.gammainccinv, shape)
+        small = (special.log_ndtr(scores) + special.gammaln(shape + 1)) / shape
+        return (np.where(small < _TINY, small, np.log(standard)) - np.log(rate)) / self.exponent
+
+    def _moments(self) -> tuple[Array, Array]:
+        shape, rate = self.parameters
+        mean = (special.digamma(shape) - np.log(rate)) / self.exponent
+        return mean, special.polygamma(1, shape) / self.exponent**2
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return self.at(rng.normal(size=self.shape))
+
+    def _scipy(self) -> Frozen:
+        # SciPy's loggamma cannot be reflected, as a negative exponent needs.
+        return self._wrapped(f"log {self.family}")
+
+
+class LogInverseGamma(LogGamma):
+    family, exponent = "inverse_gamma", -1
+
+
+class LogRootGamma(LogGamma):
+    exponent, power = 2, 2
+
+
+class LogRootInverseGamma(LogInverseGamma):
     exponent, power = -2, 2
 
 

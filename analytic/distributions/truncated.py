@@ -1,4 +1,4 @@
-"""A truncated `Parametric` distribution in SciPy's interface.
+"""A `Parametric` distribution that SciPy lacks, such as a truncated one, in SciPy's interface.
 
 SciPy's own ``truncate`` loses the mass of an interval that is 40 sd out.
 """

@@ -16,12 +16,12 @@ from analytic.spec.density import FreeVariable
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.subjects import sizes_of_data
 from validation.core.curves import FEWER_TERMS, Belief, Curves
-from validation.core.formula import Applied, Formula, Term, Words
+from validation.core.formula import Applied, Formula, Words
 from validation.core.subject import StatedSubject
 from validation.output import summary
 from validation.output.escaping import latex_formula_text, latex_numbers, one_line
 from validation.output.parameters import Parameter
-from validation.shown.formulas import family_name
+from validation.shown.formulas import family_name, subject_of
 from validation.targets.written import Written
 
 FORMAT = 1
@@ -47,13 +47,13 @@ class WrittenForm:
     given: str = ""
 
     def formula(self) -> Formula:
-        left: Term = Applied("^", (self.name, 2.0)) if self.form.power == 2 else self.name
+        left = subject_of(self.name, self.form)
         left = Applied("|", (left, Words(self.given))) if self.given else left
         keywords = {key: Words(text) for key, text in self.parameters.items()}
         return Formula(left, "~", Applied(family_name(self.form.family), keywords=keywords))
 
     def latex(self) -> str:
-        left = f"{{{latex_formula_text(self.name)}}}{'^2' if self.form.power == 2 else ''}"
+        left = self.form.subject(f"{{{latex_formula_text(self.name)}}}", exp=r"\exp")
         left += rf" \mid {latex_formula_text(self.given)}" if self.given else ""
         write = latex_formula_text if self.given else latex_numbers
         inside = r",\ ".join(rf"\text{{{k}}} = {write(v)}" for k, v in self.parameters.items())
@@ -227,6 +227,7 @@ def document(derived: Derived) -> Mapping[str, object]:
             entry["coords"] = {dim: [*map(str, labels)] for dim, labels in variable.coords.items()}
         if form := forms.get(name):
             entry |= {"family": form.family, "power": form.power, "parameters": form.parameters}
+            entry |= {"of_exp": True} if form.of_exp else {}
         if name in marginals:
             entry |= {"mean": marginals[name].mean(), "sd": marginals[name].std()}
         variables[name] = entry

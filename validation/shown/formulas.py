@@ -52,7 +52,14 @@ def formula_of(left: Term, marginal: Marginal) -> Formula:
     return Formula(left, "~", distribution_of(marginal))
 
 
+def subject_of(name: str, form: ClosedForm) -> Term:
+    """Return the function of a variable that is in its closed form's family."""
+    base = Applied("exp", (name,)) if form.of_exp else name
+    return Applied("^", (base, float(form.power))) if form.power != 1 else base
+
+
 def formula_of_form(name: str, given: Term, form: ClosedForm) -> Formula:
-    power = Applied("^", (name, float(form.power))) if form.power != 1 else name
     parameters = {key: form.tidied(key) for key in form.parameters}
-    return Formula(Applied("|", (power, given)), "~", _distribution(form.family, parameters))
+    return Formula(
+        Applied("|", (subject_of(name, form), given)), "~", _distribution(form.family, parameters)
+    )

@@ -51,7 +51,8 @@ class Entrywise(Conditional):
     @property
     def family(self) -> str:
         root = "square root of " if self.kind.power == 2 else ""
-        return f"{'truncated ' if self.dist.truncated else ''}{root}{self.kind.family}"
+        log = "log of " if self.kind.of_exp else ""
+        return f"{'truncated ' if self.dist.truncated else ''}{log}{root}{self.kind.family}"
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:

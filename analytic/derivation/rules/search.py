@@ -1,6 +1,6 @@
 """Finds the variables whose conditional is of a known family."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +18,10 @@ from analytic.distributions.normal import LogNormal, Normal
 from analytic.distributions.positive import (
     Gamma,
     InverseGamma,
+    LogGamma,
+    LogInverseGamma,
+    LogRootGamma,
+    LogRootInverseGamma,
     Pareto,
     RootGamma,
     RootInverseGamma,
@@ -38,6 +42,10 @@ ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
     RootInverseGamma,
     RootGamma,
     LogNormal,
+    LogGamma,
+    LogInverseGamma,
+    LogRootInverseGamma,
+    LogRootGamma,
 )
 #: The most entries in a Normal block whose entries depend on each other.
 LARGEST_BLOCK = 2_000
@@ -51,6 +59,14 @@ _LARGE = 1e5
 _SCREEN = np.array([0.0, 1.2, -1.2, 0.7, -0.5, 0.25])
 # The screen only saves time, so it passes whatever is not plainly off.
 _PLAINLY_OFF = 1e-6
+
+
+#: Picks the families that are worth trying.
+type Wanted = Callable[[Conditional], bool]
+
+
+def _any(_guess: Conditional) -> bool:
+    return True
 
 
 def _is_real(variable: FreeVariable) -> bool:
@@ -91,10 +107,10 @@ def _may_fit(guess: Entrywise, logs: Array, sizes: Array, epsilon: float) -> boo
 
 
 def candidates(
-    density: Metered, point: Point, names: Sequence[str]
+    density: Metered, point: Point, names: Sequence[str], wanted: Wanted = _any
 ) -> Mapping[str, list[Conditional]]:
     """Return each variable's families, less those that its first entry rules out, in one call."""
-    guesses = {name: _guesses(name, density.variables[name], point[name]) for name in names}
+    guesses = {n: [*filter(wanted, _guesses(n, density.variables[n], point[n]))] for n in names}
     screened = [g for options in guesses.values() for g in options if isinstance(g, Entrywise)]
     tries = []
     for guess in screened:
@@ -108,7 +124,7 @@ def candidates(
                 guesses[guess.name].remove(guess)
     for name, options in guesses.items():
         variable = density.variables[name]
-        if options and _is_real(variable) and variable.size <= LARGEST_BLOCK:
+        if any(map(is_normal, options)) and _is_real(variable) and variable.size <= LARGEST_BLOCK:
             options.append(NormalBlock.guess({name: variable}, point))
     return guesses
 
@@ -168,11 +184,15 @@ def established(
 
 
 def find_conditionals(
-    density: Metered, bases: Points, names: Sequence[str], rng: np.random.Generator
+    density: Metered,
+    bases: Points,
+    names: Sequence[str],
+    rng: np.random.Generator,
+    wanted: Wanted = _any,
 ) -> dict[str, Conditional]:
-    """Return the conditional of each of `names` that has one."""
+    """Return the conditional of each of `names` that has one, of a family that is `wanted`."""
     found = {}
-    for name, guesses in candidates(density, take(bases, 0), names).items():
+    for name, guesses in candidates(density, take(bases, 0), names, wanted).items():
         for guess in guesses:
             if conditional := established(density, guess, bases, rng):
                 found[name] = conditional

@@ -59,13 +59,10 @@ def _variances(scales: Sequence[Conditional], points: Points) -> tuple[Array, ..
             parts = own, shape, np.diagonal(scale, axis1=-2, axis2=-1) / 2
             columns.append([part.reshape(len(conditional), -1) for part in parts])
         elif isinstance(conditional, Entrywise) and issubclass(conditional.kind, Gamma):
-            columns.append(
-                [
-                    points[conditional.name] ** -float(conditional.kind.exponent),
-                    conditional.first,
-                    conditional.second,
-                ]
+            own = conditional.kind.base(points[conditional.name]) ** -float(
+                conditional.kind.exponent
             )
+            columns.append([own, conditional.first, conditional.second])
     return tuple(np.hstack(parts) for parts in zip(*columns, strict=True))
 
 

@@ -103,17 +103,7 @@ def _with_variances(
     first: Collapsed, around: Points, rng: np.random.Generator
 ) -> EliminationPlan | None:
     """Collapse the variances of the first level's Normal variables too, if they are conjugate."""
-    positive = [
-        name
-        for name, variable in first.variables.items()
-        if variable.support == "covariance"
-        or (variable.support == "box" and np.all(variable.bounds[0] == 0))
-    ]
-    scales = [
-        conditional
-        for conditional in find_conditionals(first, around, positive, rng).values()
-        if is_scale(conditional)
-    ]
+    scales = [*find_conditionals(first, around, [*first.variables], rng, is_scale).values()]
     for blocks in _independent_sets(first, scales, around):
         second = Collapsed(first, blocks)
         if (links := find_links(second, take(around, slice(2)), rng)) is not None:

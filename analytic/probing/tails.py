@@ -20,6 +20,8 @@ _NOISE_AT_AN_END = 1e-4
 _TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-9, 1e-10])
 # A tail is judged only this many factors of e away from the peak.
 _FAR = 8.0
+#: Over a stretch, a bend in the log by less than this is none.
+STRAIGHT = 1e-2
 #: Where `is_quantised` is to look, as multiples of the position at which the density ends.
 LAST_STRETCH = np.linspace(0.5, 1, 257)
 # Steps of this size in the log, up and down so many times, are rounding.
@@ -85,7 +87,8 @@ def fails_to_decay(reach: Array, logs: Array, noise: Array, outermost: Array) ->
     """Say for each column of `logs` whether it has yet to decay at the `outermost` nodes.
 
     `reach` is each node's signed distance from the peak on a log scale, in increasing order, and
-    `logs` are of the integrand per unit of that.
+    `logs` are of the integrand per unit of that. Only a power law can be extrapolated: a tail that
+    bends, as a log-normal's does, may yet turn down, and a ragged one has lost its digits.
     """
     found = np.zeros(logs.shape[1], dtype=bool)
     columns = np.arange(logs.shape[1])
@@ -95,11 +98,23 @@ def fails_to_decay(reach: Array, logs: Array, noise: Array, outermost: Array) ->
         if not len(outer):
             continue
         last = outer[np.argmax(heights[outer] - sensitivity[outer, None], axis=0)]
-        before = np.maximum(np.searchsorted(out, 0.85 * out[last]) - 1, 0)
+        inwards = np.maximum(np.searchsorted(out, 0.85 * out) - 1, 0)
+        before = inwards[last]
         nearer, further = heights[before, columns], heights[last, columns]
         level = ~decays(nearer, further, 2 * (sensitivity[last] + sensitivity[before]))
-        found |= np.isfinite(nearer - further) & level
+        for column in np.flatnonzero(np.isfinite(nearer - further) & level):
+            stretch = np.arange(before[column], last[column] + 1)
+            three = np.array([inwards[inwards[stretch]], inwards[stretch], stretch])
+            noises = sensitivity[three].sum(axis=0)
+            found[column] |= _straight_and_level(out[three], heights[three, column], noises).any()
     return found
+
+
+def _straight_and_level(reach: Array, logs: Array, noise: Array) -> Array:
+    """Say for each column of three nodes whether they lie on a line that does not plainly fall."""
+    chord = logs[0] + (logs[2] - logs[0]) * (reach[1] - reach[0]) / (reach[2] - reach[0])
+    straight = np.abs(logs[1] - chord) < np.minimum(STRAIGHT + noise, _PLAIN_FALL)
+    return straight & (logs[1] - logs[2] < _PLAIN_FALL)
 
 
 def is_quantised(logs: Array) -> bool:

@@ -8,15 +8,13 @@ from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.boundary import find_boundaries
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
 from analytic.probing.part import Part, filled
-from analytic.probing.tails import LAST_STRETCH, decays, ends_out_of_range, is_quantised
+from analytic.probing.tails import LAST_STRETCH, STRAIGHT, decays, ends_out_of_range, is_quantised
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, take
 
 _GRID, _SECTIONS = 128, 64
 # Of the distance between two grid points. The density is only looked at well inside its end.
 _PRECISION = 1e-3
-# Over a stretch, a bend in the log by less than this is none.
-_STRAIGHT = 1e-2
 # How far a tail is continued, on the log scale.
 _CONTINUED_RANGE = 1e9
 
@@ -70,7 +68,7 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
-        straight = abs(first - 2 * middle + last) < _STRAIGHT
+        straight = abs(first - 2 * middle + last) < STRAIGHT
         # Far below the peak, a level stretch may be a single step of the quantisation.
         if straight and not decays(first, last) and first > peak.height - NEGLIGIBLE_MASS:
             raise improper(plane.names, LEVEL_TAIL)

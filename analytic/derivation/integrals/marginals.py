@@ -1,6 +1,5 @@
 """What a quadrature says of its own numbers: their marginals, and independent draws."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,26 +17,26 @@ from analytic.spec.density import FreeVariable, Points
 
 # Rejection sampling may cut off this share of the mass, where the proposal is thinnest.
 _CUT_OFF = 1e-4
+# A ridge that bends may be this much lower, in the log, halfway along a chord.
+_SAG = 2.0
 
 
 class QuadratureMarginal(Distribution):
-    """The marginal of a quadrature's first axis, from its panels' polynomials.
-
-    `integrate` is called when more than the moments is asked for, since each axis takes a
-    quadrature of its own.
-    """
+    """The marginal of a quadrature's first axis, from its panels' polynomials."""
 
     shape = ()
 
-    def __init__(self, integrate: Callable[[], Quadrature], mean: Array, variance: Array) -> None:
-        self._integrate, self._moments = integrate, (mean, variance)
+    def __init__(self, quadrature: Quadrature, mean: Array, variance: Array) -> None:
+        self.quadrature, self._moments = quadrature, (mean, variance)
 
     def moments(self) -> tuple[Array, Array]:
         return self._moments
 
-    @cached_property
-    def quadrature(self) -> Quadrature:
-        return self._integrate()
+    @property
+    def error(self) -> float:
+        """The relative error of the total, and of the moments that are given."""
+        errors = self.quadrature.moment_errors[np.isfinite(self._moments)]
+        return float(errors.max(initial=self.quadrature.error))
 
     @property
     def panels(self) -> Panels:
@@ -131,18 +130,23 @@ class RejectionSampler:
         return found.free[order[np.flatnonzero(np.diff(found.line_of_node, append=-1))], 1]
 
     @cached_property
-    def _slanted(self) -> bool:
-        """With several modes the highest jumps about, and is no ridge to follow."""
-        found = self.quadrature
-        shares = np.bincount(found.line_of_node, np.exp(found.log_shares()))
-        jumps = np.abs(np.diff(self._ridge - found.centre_of(found.first))) / found.scales[1]
-        return bool(np.minimum(shares[1:], shares[:-1]) @ (jumps > 1) < 1e-4)
+    def _shear(self) -> Array:
+        """How far the proposal has moved along the second axis by each line.
 
-    def _middle(self, first: Array) -> Array:
+        With several modes the highest jumps about. It is followed only where the density between
+        two lines' highest nodes is about as high as at those.
+        """
         found = self.quadrature
-        return (
-            np.interp(first, found.first, self._ridge) if self._slanted else found.centre_of(first)
+        tops = np.c_[found.first, self._ridge]
+        at, between = (
+            found.plane.log_density(free, found.peak.height)[0]
+            for free in (tops, (tops[1:] + tops[:-1]) / 2)
         )
+        joined = between > np.minimum(at[1:], at[:-1]) - _SAG
+        steps = np.where(joined, np.diff(self._ridge), np.diff(found.centre_of(found.first)))
+        # Summed outwards from the peak, since far steps are so large that they leave no digits.
+        peak = np.searchsorted(found.first[:-1], found.peak.position[0])
+        return np.r_[-np.cumsum(steps[:peak][::-1])[::-1], 0, np.cumsum(steps[peak:])]
 
     def _propose(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return points, and the ratio of the density to the proposal at each."""
@@ -159,7 +163,7 @@ class RejectionSampler:
             log_proposal -= np.log(panels.half[panel] * WEIGHTS[k] * scale * np.cosh(t[-1]))
         first, of_line = found.position(0, found.peak.position[0], t[0]), found.first[line]
         second = found.position(1, found.centre_of(of_line), t[1])
-        free = np.c_[first, second + self._middle(first) - self._middle(of_line)]
+        free = np.c_[first, second + np.interp(first, found.first, self._shear) - self._shear[line]]
         logs = found.plane.log_density(free, found.peak.height)[0]
         return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))
 

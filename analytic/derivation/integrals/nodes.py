@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from analytic.derivation.integrals.ends import Continued
 from analytic.derivation.integrals.marginals import QuadratureMarginal, RejectionSampler
-from analytic.derivation.integrals.plane import Plane
-from analytic.derivation.integrals.quadrature import DEEPEST, Quadrature
+from analytic.derivation.integrals.plane import Entry, Plane
+from analytic.derivation.integrals.quadrature import DEEPEST, LARGEST_ERROR, Quadrature
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
 from analytic.probing.effort import Stopped
@@ -47,23 +46,54 @@ def single_node(density: Metered) -> Nodes:
     return Nodes({}, Weights.exact(np.ones(1)), log_total, lambda _count, _rng: {})
 
 
-def _weights(found: Quadrature, kept: Array) -> Weights:
+def _weighted_points(found: Quadrature) -> tuple[Points, Weights]:
+    (kept,) = np.nonzero(found.log_shares() > -DEEPEST)
+
     def diverges(values: Array) -> Array:
         logs = np.full((len(found.free), values.shape[1]), -np.inf)
         logs[kept] = np.log(np.nan_to_num(values, nan=0.0))
         return found.diverges(logs)
 
     fine, coarse = (np.exp(found.log_shares(coarse)[kept]) for coarse in (False, True))
-    return Weights(fine, coarse, found.outermost[kept], diverges)
+    weights = Weights(fine, coarse, found.outermost[kept], diverges)
+    return found.plane.points(found.free[kept]), weights
 
 
-def _own_moments(values: Array, weights: Weights) -> tuple[Array, Array]:
-    """A mean is infinite if one tail's is, and undefined if both are."""
+def _values(points: Points, entry: Entry) -> Array:
+    name, index = entry
+    return points[name].reshape(len(points[name]), -1)[:, index]
+
+
+def _own_moments(values: Array, weights: Weights) -> Array:
+    """A mean is infinite if one tail's is, and undefined if both are or if it is out of reach."""
     middle = values[weights.fine.argmax()]
-    above, below = (weights.mean_of(np.maximum(sign * (values - middle), 0)) for sign in (1, -1))
+    above, below = weights.mean_of(np.maximum(np.outer(values - middle, [1, -1]), 0))
     mean = middle + above - below
-    variance = weights.mean_of((values - np.where(np.isfinite(mean), mean, middle)) ** 2)
-    return mean, np.where(np.isinf(above) | np.isinf(below), np.inf, variance)
+    (variance,) = weights.mean_of((values[:, None] - (mean if np.isfinite(mean) else middle)) ** 2)
+    return np.array([mean, np.inf if np.isinf([above, below]).any() else variance])
+
+
+def _marginal(found: Quadrature, others: tuple[Array, Weights] | None = None) -> QuadratureMarginal:
+    """`others` are the first axis's values and weights in another order of integration."""
+    points, weights = _weighted_points(found)
+    moments = _own_moments(_values(points, found.plane.axes[0]), weights)
+    moments[np.isfinite(moments) & (found.moment_errors > LARGEST_ERROR)] = np.nan
+    # A tail that is out of reach in one order may be seen to diverge in the other.
+    if others and np.isnan(moments).any():
+        seen = _own_moments(*others)
+        moments = np.where(np.isnan(moments) & np.isinf(seen), seen, moments)
+    return QuadratureMarginal(found, *moments)
+
+
+def _gap(marginal: QuadratureMarginal, log_total: float, values: Array, shares: Array) -> float:
+    """Return how far another quadrature's total and moments are from a marginal's own."""
+    mean, variance = marginal.moments()
+    gaps = [marginal.quadrature.log_total - log_total]
+    if np.isfinite(mean):
+        gaps.append(shares @ (values - mean) / (shares @ np.abs(values - mean)))
+    if np.isfinite(mean + variance):
+        gaps.append(shares @ (values - mean) ** 2 / variance - 1)
+    return float(np.abs(gaps).max())
 
 
 def _quadrature(density: Metered, hints: Points) -> Quadrature:
@@ -80,26 +110,26 @@ def _quadrature(density: Metered, hints: Points) -> Quadrature:
 
 
 def integrated(density: Metered, hints: Points) -> Nodes:
+    """Each entry's marginal takes a quadrature with that entry outermost, and all must agree."""
     found = _quadrature(density, hints)
-    (kept,) = np.nonzero(found.log_shares() > -DEEPEST)
-    points, weights = found.plane.points(found.free[kept]), _weights(found, kept)
-
-    def along(name: str, entry: int) -> Quadrature:
-        first = (name, entry) == found.plane.axes[0]
-        return found if first else Quadrature(Plane(density, (name, entry)), hints)
-
-    def of_entries(name: str) -> list[QuadratureMarginal]:
-        moments = zip(*_own_moments(points[name].reshape(len(kept), -1), weights), strict=True)
-        return [QuadratureMarginal(partial(along, name, k), *two) for k, two in enumerate(moments)]
-
-    entries = {name: of_entries(name) for name in points}
-    marginals = {n: Concatenated.in_order((len(each),), each) for n, each in entries.items()}
-    name, entry = found.plane.axes[0]
-    sole = entries[name][entry] if found.size == 1 else None
+    points, weights = _weighted_points(found)
+    first = found.plane.axes[0]
+    entries = [(name, k) for name, values in points.items() for k in range(values[0].size)]
+    own = {first: _marginal(found)}
+    others = {entry: _values(points, entry) for entry in entries if entry != first}
+    for entry, values in others.items():
+        own[entry] = _marginal(Quadrature(Plane(density, entry), hints), (values, weights))
+    error = sum(marginal.error for marginal in own.values())
+    for entry, values in others.items():
+        if not _gap(own[entry], found.log_total, values, weights.fine) <= error:
+            raise Stopped(f"two orders of integration over {found.names} disagree")
+    of_name = {name: [own[entry] for entry in entries if entry[0] == name] for name in points}
+    marginals = {n: Concatenated.in_order((len(each),), each) for n, each in of_name.items()}
+    sole = own[first] if found.size == 1 else None
     rejection = RejectionSampler(found)
 
     def draw(count: int, rng: np.random.Generator) -> Points:
         free = sole.free_at(rng.random(count))[:, None] if sole else rejection(count, rng)
         return found.plane.points(free)
 
-    return Nodes(points, weights, found.log_total, draw, marginals, found.error, sole)
+    return Nodes(points, weights, found.log_total, draw, marginals, error, sole)

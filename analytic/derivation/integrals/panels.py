@@ -4,7 +4,7 @@ A rule that includes a panel's ends cannot miss a jump inside it, and its polyno
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -37,6 +37,8 @@ _MOST_STALLS, _NEARLY_SMOOTH = 2, 1e-3
 _RESOLVED = 1.5
 # A peak this far below the highest is followed only if it is steep enough to reach the top.
 _DEEP = 60.0
+# Over this share of a panel only rounding can move a log by the second share of a peak's height.
+_NUDGE, _JITTER = 1e-9, 1e-3
 # A polynomial that is off by this share between its nodes has missed something.
 _MISFIT, _MOST_MISSED = 1e-6, 200
 
@@ -137,10 +139,27 @@ class Panels:
         """Add up an amount for each panel, as a share of its line's mass."""
         return np.nan_to_num(self.by_line(amounts) / self.by_line(self.masses[:, 0]))
 
+    @cached_property
+    def _doubts(self) -> Array:
+        return self.rounding + np.sum(self.heights * self.edges[..., None], axis=1)
+
     @property
     def doubt(self) -> Array:
         """Each line's relative error from rounding, and from mass beyond its edges."""
-        return self.share(self.rounding[:, 0] + np.sum(self.heights[..., 0] * self.edges, axis=1))
+        return self.share(self._doubts[:, 0])
+
+    @property
+    def relative_errors(self) -> Array:
+        """The whole error of each line and integrand."""
+        return np.nan_to_num(self.by_line(self.errors + self._doubts) / self.by_line(self.masses))
+
+    def beyond_the_last(self, flags: Array) -> Array:
+        """Flag the nodes that have none of the flagged ones between them and an end of the line."""
+        counts = np.cumsum(flags).reshape(flags.shape)
+        before = (counts - flags)[self.firsts, 0][self.rank, None]
+        return (counts == before) | (
+            counts - flags == counts[np.roll(self.firsts - 1, -1), -1][self.rank, None]
+        )
 
     @property
     def error_parts(self) -> Array:
@@ -151,24 +170,47 @@ class Panels:
         return np.array([*map(self.share, [self.errors[:, 0], self.rounding[:, 0], *cut])])
 
 
-def _hidden_peaks(panels: Panels, top: float) -> Array:
-    """Flag panels with a local maximum that may be far higher between the nodes.
+def _hidden_peaks(panels: Panels, top: float) -> tuple[Array, Array]:
+    """Return the local maxima that may be far higher between the nodes, and their lower neighbours.
 
     The log density shows the way to a narrow mode even where the density itself is nothing.
+    Nodes are counted flat, without each panel's last, which is the next one's first.
     """
-    logs, noise = panels.known[:, :-1, 0].ravel(), panels.noise[:, :-1].ravel()
+    logs, noise = panels.logs[:, :-1, 0].ravel(), panels.noise[:, :-1].ravel()
     line = np.repeat(panels.line, ORDER)
     before, here, after = logs[:-2], logs[1:-1], logs[2:]
+    highest = here >= np.maximum(before, after)
+    # Beside a zero, the slope on the other side shows how much higher the edge may be.
+    before, after = (np.where(side == -np.inf, np.inf, side) for side in (before, after))
     drop = here - np.minimum(before, after)
     # The totals of many lines make another line, to which their roughness must not look like peaks.
     depth = top - here - _DEEP
     needed = np.maximum(_RESOLVED, depth if len(panels.firsts) == 1 else (depth - 3 * _DEEP) / 10)
-    needed += 4 * (noise[:-2] + noise[1:-1] + noise[2:])
-    peaks = (here >= np.maximum(before, after)) & np.isfinite(drop) & (drop > needed)
-    at = 1 + np.flatnonzero(peaks & (line[:-2] == line[2:]))
-    flags = np.zeros(len(panels.line), dtype=bool)
-    flags[at // ORDER] = flags[(at - 1) // ORDER] = True
-    return flags
+    blur = noise[:-2] + noise[1:-1] + noise[2:]
+    # Rough values have many false peaks, so only one that could reach the top is followed.
+    needed = np.where(blur < _NEARLY_SMOOTH, needed, np.maximum(needed, top - here)) + 4 * blur
+    peaks = highest & np.isfinite(drop) & (drop > needed)
+    (at,) = np.nonzero(peaks & (line[:-2] == line[2:]))
+    return at + 1, np.where(before[at] < after[at], at, at + 2)
+
+
+def _with_measured_noise(panels: Panels, integrand: Integrand, top: float) -> Panels:
+    """Where a panel has several peaks, see whether the dips between them are only rounding.
+
+    The size of a density's terms does not show what cancels inside one, as in a covariance matrix.
+    """
+    peaks, dips = _hidden_peaks(panels, top)
+    crowded = np.bincount(dips // ORDER)[dips // ORDER] > 1
+    if not crowded.any():
+        return panels
+    peak, (panel, node) = np.divmod(peaks[crowded], ORDER), np.divmod(dips[crowded], ORDER)
+    nudged = panels.positions[panel, node] + _NUDGE * panels.half[panel]
+    lows = panels.known[panel, node, 0]
+    drops = panels.known[*peak, 0] - lows
+    jumps = np.abs(integrand(panels.line[panel], nudged)[0][:, 0] - lows) > _JITTER * drops
+    noise = panels.noise.copy()
+    noise[panel, node] += np.isin(panel, panel[jumps]) * drops
+    return replace(panels, noise=noise)
 
 
 def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
@@ -176,7 +218,7 @@ def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     rough = panels.errors > tolerance * np.exp(level - panels.top[panels.rank]) + panels.rounding
     # A moment that does not exist would be chased into the jump where the digits end.
     rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
-    rough[:, 1:] &= panels.noise.max(axis=1, keepdims=True) < _NEARLY_SMOOTH
+    rough[:, 1:] &= panels.rounding[:, 1:] < _NEARLY_SMOOTH * panels.masses[:, 1:]
     # Where the digits end the density is quantised, and what lies beyond counts as error anyway.
     ragged = np.isnan(panels.logs[..., 0]).any(axis=1) & (panels.half < _FINEST_AT_AN_EDGE)
     return rough.any(axis=1) & ~ragged
@@ -200,8 +242,11 @@ def integrate(
     panels = Panels.of(integrand, line[left < right], left[left < right], right[left < right])
     stalls = np.zeros(len(panels.line), dtype=int)
     for _ in range(_MOST_ROUNDS):
+        top = max(panels.log_totals[:, 0].max(), np.ravel(least)[0])
+        panels = _with_measured_noise(panels, integrand, top)
         split = _too_rough(panels, tolerance, least) & (stalls < _MOST_STALLS)
-        split |= _hidden_peaks(panels, max(panels.log_totals[:, 0].max(), np.ravel(least)[0]))
+        peaks, _ = _hidden_peaks(panels, top)
+        split[peaks // ORDER] = split[(peaks - 1) // ORDER] = True
         split &= panels.half > 1e-14 * np.maximum(np.abs(panels.left), 1e-3)
         split &= np.bincount(panels.rank)[panels.rank] < _MOST_PANELS_IN_A_LINE
         if not split.any():

@@ -92,7 +92,10 @@ class Quadrature:
         self.lines = self._kept_lines() if self.size == 2 else self.outer
         self.log_total = float(self.outer.log_totals[0, 0])
         self._require_proper()
-        self.error = self._error()
+        errors = self._errors()
+        self.error = max(float(errors[0]), _LEAST_ERROR)
+        #: The relative errors of the first axis's mean and variance.
+        self.moment_errors = errors[1 :: self.size]
         if not self.error <= LARGEST_ERROR:
             raise Stopped(
                 f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
@@ -103,7 +106,7 @@ class Quadrature:
         """Name the largest part of the error."""
         parts = self.outer.error_parts[:, 0]
         if self.size == 2:
-            # The lines' own doubts are the outer nodes' noise, so they are counted only once.
+            # The lines' own errors are the outer nodes' noise, so they are counted only once.
             parts[1] = 0
             parts += self.lines.error_parts @ np.exp(log_weights(self.outer)).ravel()
         return _FAULTS[np.nan_to_num(parts).argmax()]
@@ -178,7 +181,7 @@ class Quadrature:
         lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
         lost &= np.isinf(lines.log_totals[:, 0]) | (lines.doubt > _MOSTLY_LOST)
         logs = np.where(lost[:, None], np.nan, lines.log_totals)
-        return logs, np.minimum(lines.doubt, 1), offset + np.arange(len(first))
+        return logs, np.minimum(lines.relative_errors[:, 0], 1), offset + np.arange(len(first))
 
     def _kept_lines(self) -> Panels:
         """Return the lines of the final outer nodes, numbered in those nodes' order."""
@@ -212,19 +215,22 @@ class Quadrature:
             logs = logs + log_weights(self.outer, rule).ravel()[self.line_of_node]
         return logs - special.logsumexp(logs)
 
-    def _error(self) -> float:
-        error = self.outer.share(self.outer.errors[:, 0])[0] + self.outer.doubt[0]
+    def _errors(self) -> Array:
+        """Return the relative error of each integrand's total."""
+        errors = self.outer.relative_errors[0]
         if self.size == 2:
-            error += np.exp(log_weights(self.outer)).ravel() @ self._line_errors
-        return max(float(error), _LEAST_ERROR)
-
-    @cached_property
-    def _line_errors(self) -> Array:
-        return self.lines.share(self.lines.errors[:, 0])
+            parts = self.outer.heights * np.outer(self.outer.half, WEIGHTS)[..., None]
+            shares = parts.reshape(-1, len(errors)) / self.outer.masses.sum(axis=0)
+            errors = errors + np.sum(shares * self.lines.relative_errors, axis=0)
+        return errors
 
     def _outermost(self, panels: Panels, axis: int, free: Array) -> Array:
-        at_peak = panels.noise.ravel()[panels.known[..., 0].argmax()]
-        fading = panels.noise > max(_FADING, 1e3 * at_peak)
+        # A light line's total is rough because it was not refined, which is no loss of digits.
+        noise = panels.noise if panels is self.lines else self.lines.doubt.reshape(-1, len(WEIGHTS))
+        at_peak = noise.ravel()[panels.known[..., 0].argmax()]
+        sound = (noise <= max(_FADING, 1e3 * at_peak)) & np.isfinite(panels.logs[..., 0])
+        # Digits may come back, where a model changes to a limiting form.
+        fading = panels.beyond_the_last(sound)
         beyond = self.plane.near_the_ends(free[:, None] + np.zeros(self.size))[:, axis]
         return ((fading | panels.edges).ravel() | beyond) & np.isfinite(panels.logs[..., 0]).ravel()
 
@@ -275,7 +281,6 @@ class Quadrature:
         if self.size == 2:
             weighed = log_values + log_weights(self.lines).reshape(-1, 1)
             log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
-            noise = noise + self._line_errors
         heights = outer.known[..., 0].reshape(-1, 1) + log_values
         return self._level_tail(
             0, outer.positions.ravel(), 0, heights, noise, self._outermost_of[0]

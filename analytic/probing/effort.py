@@ -57,7 +57,7 @@ class Effort:
 
 
 def full_effort(density: Density) -> float:
-    """Return a budget that grows with the data for each unknown, so that rows alone never end it."""
+    """Return a budget that grows with the data for each unknown, so that rows never end it."""
     unknowns = sum(variable.size for variable in density.variables.values())
     return FULL_EFFORT * max(1, density.cost / (_ROWS * max(unknowns, 1)))
 

@@ -34,6 +34,8 @@ _EDGES = {
     1: np.r_[np.arange(0, 8, 0.25), 8, 10, 12, 16, 24, 32, 48, 64, 96],
     2: np.array([0, 1, 2.2, 4.4, 12]),
 }
+# A distance from the middle is rounded off over so many widths, so that it has no kink.
+_ROUNDED = 4.0
 # Noise beyond this, and far beyond the peak's, means that the digits are running out.
 _FADING = 1e-5
 # A line that is this unsure of its total has lost the part that matters.
@@ -92,10 +94,7 @@ class Quadrature:
         self.lines = self._kept_lines() if self.size == 2 else self.outer
         self.log_total = float(self.outer.log_totals[0, 0])
         self._require_proper()
-        errors = self._errors()
-        self.error = max(float(errors[0]), _LEAST_ERROR)
-        #: The relative errors of the first axis's mean and variance.
-        self.moment_errors = errors[1 :: self.size]
+        self.error = max(float(self.outer.relative_errors[0, 0]), _LEAST_ERROR)
         if not self.error <= LARGEST_ERROR:
             raise Stopped(
                 f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
@@ -153,7 +152,7 @@ class Quadrature:
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
         middle, side = plane.numbers(around)
-        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), 4))
+        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), _ROUNDED))
         # The nodes themselves are rounded, which matters for a narrow peak far from zero.
         spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
         sensitivity = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
@@ -215,14 +214,18 @@ class Quadrature:
             logs = logs + log_weights(self.outer, rule).ravel()[self.line_of_node]
         return logs - special.logsumexp(logs)
 
-    def _errors(self) -> Array:
-        """Return the relative error of each integrand's total."""
-        errors = self.outer.relative_errors[0]
-        if self.size == 2:
-            parts = self.outer.heights * np.outer(self.outer.half, WEIGHTS)[..., None]
-            shares = parts.reshape(-1, len(errors)) / self.outer.masses.sum(axis=0)
-            errors = errors + np.sum(shares * self.lines.relative_errors, axis=0)
-        return errors
+    @cached_property
+    def moment_errors(self) -> Array:
+        """The relative errors of the first axis's mean and variance.
+
+        The integrands that led the splitting go by the peak's width, which is not the sd.
+        """
+        outer, shares = self.outer, np.exp(log_weights(self.outer)).ravel()
+        values = self.plane.numbers(self.first[:, None] + np.zeros(self.size))[:, 0]
+        gaps = np.abs(values - shares @ values)
+        sizes = np.log([np.hypot(gaps, _ROUNDED * shares @ gaps), gaps]).T * [1, 2]
+        logs = outer.logs[..., :1] + sizes.reshape(*outer.noise.shape, 2)
+        return replace(outer, logs=logs).relative_errors[0]
 
     def _outermost(self, panels: Panels, axis: int, free: Array) -> Array:
         # A light line's total is rough because it was not refined, which is no loss of digits.

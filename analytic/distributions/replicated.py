@@ -11,7 +11,6 @@ from scipy.interpolate import PchipInterpolator
 from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
 from analytic.distributions.mixture import Weights
-from analytic.numerics.batches import batches
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
 from analytic.spec import Array
@@ -73,28 +72,26 @@ class ReplicatedWeights(Weights):
             long[long] = ~(errors < LARGEST_SAMPLING_ERROR)
         return long
 
-    def deviations(self, means: Array, variances: Array, moments: tuple[Array, Array]) -> Array:
-        """Return columns whose weighted sums are the errors of the means and sds, in sds.
+    def deviations(self, means: Array, variances: Array, moments: Array) -> Array:
+        """Return two columns whose weighted sums are the errors of a mean and an sd, in sds.
 
         The nodes have these `means` and `variances`. A moment that is not finite has no error, and
         a mean without an sd is measured in mean absolute deviations.
         """
-        mean, variance = (np.ravel(each) for each in moments)
-        offsets = np.where(self.fine[:, None] > 0, means - mean, 0.0)
-        sd = np.where(np.isfinite(variance), np.sqrt(variance), self.fine @ np.abs(offsets))
-        moves = np.isfinite(mean) & (sd > _FIXED * np.abs(mean))
-        spreads = (offsets**2 + variances) / (2 * variance) - 0.5
-        return np.c_[np.where(moves, offsets / sd, 0), np.where(moves & np.isfinite(variance), spreads, 0)]
+        (mean, variance), found = moments, np.zeros((len(means), 2), order="F")
+        offsets = np.where(self.fine > 0, means - mean, 0.0)
+        sd = np.sqrt(variance) if np.isfinite(variance) else self.fine @ np.abs(offsets)
+        if sd > _FIXED * abs(mean):
+            found[:, 0] = offsets / sd
+            if np.isfinite(variance):
+                found[:, 1] = (offsets**2 + variances) / (2 * variance) - 0.5
+        return found
 
     def moment_error(self, at_nodes: tuple[Array, Array], marginal: Distribution) -> float:
         """Return the largest error of a variable that has these means and variances at the nodes."""
-        means, variances = (m.reshape(len(self.fine), -1) for m in np.broadcast_arrays(*at_nodes))
-        mean, variance = map(np.ravel, marginal.moments())
-        blocks = (
-            self.deviations(means[:, k], variances[:, k], (mean[k], variance[k]))
-            for k in batches(len(mean), len(means))
-        )
-        return float(np.max([self.error_of_total(block).max() for block in blocks]))
+        means, variances = (m.reshape(len(self.fine), -1).T for m in np.broadcast_arrays(*at_nodes))
+        entries = zip(means, variances, np.reshape(marginal.moments(), (2, -1)).T, strict=True)
+        return float(np.max([self.error_of_total(self.deviations(*each)) for each in entries]))
 
 
 class WeightedMarginal(Distribution):

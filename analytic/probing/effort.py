@@ -6,9 +6,12 @@ from typing import Any, Self
 
 from analytic.numerics.tolerances import TOLERANCE
 from analytic.spec import InputError
+from analytic.spec.density import Density
 
 #: About a minute or two of a PyMC model's density.
 FULL_EFFORT = 4e9
+# It is meant for up to so many numbers of data for each unknown.
+_ROWS = 1_000
 
 _CHEAP_EFFORT, _MOST_CHEAP = 4e5, 4_096
 
@@ -84,6 +87,12 @@ class Effort:
         finally:
             self.most, self.spent, self.progress = most, spent + work * len(items), progress
         return answers
+
+
+def full_effort(density: Density) -> float:
+    """Return a budget that grows with the data for each unknown, so that rows never end it."""
+    unknowns = sum(variable.size for variable in density.variables.values())
+    return FULL_EFFORT * max(1, density.cost / (_ROWS * max(unknowns, 1)))
 
 
 def cheap_count(cost: float) -> int:

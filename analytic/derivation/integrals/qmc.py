@@ -18,7 +18,6 @@ from analytic.derivation.integrals.rays import ORIGINS, Rays
 from analytic.derivation.integrals.rejection import rejection_sample
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights, WeightedMarginal
-from analytic.numerics.batches import batches
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS
 from analytic.probing.boundary import find_boundary
 from analytic.probing.effort import Stopped, Unconverged
@@ -72,7 +71,7 @@ class _Estimate(NamedTuple):
     points: Points
     weights: ReplicatedWeights
     log_total: float
-    moments: dict[str, tuple[Array, Array]]
+    moments: dict[str, list[Array]]
     #: The largest error, whose it is, and the variance that each stratum adds to it.
     error: float
     worst: str
@@ -115,7 +114,7 @@ class _Sample:
         weights = ReplicatedWeights(
             fine, fine, fine == 0, lambda values: rays.diverges(values[len(kept) :]), replicate=replicate
         )
-        points = from_rows(np.r_[self.rows[kept], rays.rows], self.variables)
+        points = from_rows(np.asfortranarray(np.r_[self.rows[kept], rays.rows]), self.variables)
         columns = {name: values.reshape(len(fine), -1) for name, values in points.items()}
         by_stratum = weights.sums(stratum * REPLICATES + replicate, len(self.counts) * REPLICATES)
         found, moments = [], {}
@@ -127,11 +126,9 @@ class _Sample:
 
         judge("the evidence", np.ones((len(fine), 1)))
         for name, values in columns.items():
-            blocks = [(k, own_moments(values[:, k], weights)) for k in batches(values.shape[1], len(fine))]
-            for k, own in blocks:
-                judge(f"the moments of {name}", weights.deviations(values[:, k], np.zeros(1), own))
-            mean, variance = np.hstack([own for _, own in blocks])
-            moments[name] = mean, variance
+            moments[name] = [own_moments(column, weights) for column in values.T]
+            for column, own in zip(values.T, moments[name], strict=True):
+                judge(f"the moments of {name}", weights.deviations(column, np.zeros(1), own))
         error, worst, _ = max(found, key=lambda each: each[0])
         return _Estimate(points, weights, log_total, moments, error, worst, np.max([v for *_, v in found], axis=0))
 
@@ -250,7 +247,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
 def _marginals(found: _Estimate, name: str, variable: FreeVariable) -> Distribution:
     values, (low, high) = found.points[name].reshape(len(found.weights.fine), -1), variable.bounds
     entries = [
-        WeightedMarginal(values[:, k], found.weights, moments, (low.flat[k], high.flat[k]))
-        for k, moments in enumerate(zip(*found.moments[name], strict=True))
+        WeightedMarginal(values[:, k], found.weights, (mean, variance), (low.flat[k], high.flat[k]))
+        for k, (mean, variance) in enumerate(found.moments[name])
     ]
     return Concatenated.in_order((len(entries),), entries)

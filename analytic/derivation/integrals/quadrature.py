@@ -34,6 +34,8 @@ _EDGES = {
     1: np.r_[np.arange(0, 8, 0.25), 8, 10, 12, 16, 24, 32, 48, 64, 96],
     2: np.array([0, 1, 2.2, 4.4, 12]),
 }
+# A distance from the middle is rounded off over so many widths, so that it has no kink.
+_ROUNDED = 4.0
 # Noise beyond this, and far beyond the peak's, means that the digits are running out.
 _FADING = 1e-5
 # A line that is this unsure of its total has lost the part that matters.
@@ -92,7 +94,7 @@ class Quadrature:
         self.lines = self._kept_lines() if self.size == 2 else self.outer
         self.log_total = float(self.outer.log_totals[0, 0])
         self._require_proper()
-        self.error = self._error()
+        self.error = max(float(self.outer.relative_errors[0, 0]), _LEAST_ERROR)
         if not self.error <= LARGEST_ERROR:
             raise Stopped(
                 f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
@@ -103,7 +105,7 @@ class Quadrature:
         """Name the largest part of the error."""
         parts = self.outer.error_parts[:, 0]
         if self.size == 2:
-            # The lines' own doubts are the outer nodes' noise, so they are counted only once.
+            # The lines' own errors are the outer nodes' noise, so they are counted only once.
             parts[1] = 0
             parts += self.lines.error_parts @ np.exp(log_weights(self.outer)).ravel()
         return _FAULTS[np.nan_to_num(parts).argmax()]
@@ -150,7 +152,7 @@ class Quadrature:
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
         middle, side = plane.numbers(around)
-        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), 4))
+        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), _ROUNDED))
         # The nodes themselves are rounded, which matters for a narrow peak far from zero.
         spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
         sensitivity = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
@@ -178,7 +180,7 @@ class Quadrature:
         lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
         lost &= np.isinf(lines.log_totals[:, 0]) | (lines.doubt > _MOSTLY_LOST)
         logs = np.where(lost[:, None], np.nan, lines.log_totals)
-        return logs, np.minimum(lines.doubt, 1), offset + np.arange(len(first))
+        return logs, np.minimum(lines.relative_errors[:, 0], 1), offset + np.arange(len(first))
 
     def _kept_lines(self) -> Panels:
         """Return the lines of the final outer nodes, numbered in those nodes' order."""
@@ -212,19 +214,26 @@ class Quadrature:
             logs = logs + log_weights(self.outer, rule).ravel()[self.line_of_node]
         return logs - special.logsumexp(logs)
 
-    def _error(self) -> float:
-        error = self.outer.share(self.outer.errors[:, 0])[0] + self.outer.doubt[0]
-        if self.size == 2:
-            error += np.exp(log_weights(self.outer)).ravel() @ self._line_errors
-        return max(float(error), _LEAST_ERROR)
-
     @cached_property
-    def _line_errors(self) -> Array:
-        return self.lines.share(self.lines.errors[:, 0])
+    def moment_errors(self) -> Array:
+        """The relative errors of the first axis's mean and variance.
+
+        The integrands that led the splitting go by the peak's width, which is not the sd.
+        """
+        outer, shares = self.outer, np.exp(log_weights(self.outer)).ravel()
+        values = self.plane.numbers(self.first[:, None] + np.zeros(self.size))[:, 0]
+        gaps = np.abs(values - shares @ values)
+        sizes = np.log([np.hypot(gaps, _ROUNDED * shares @ gaps), gaps]).T * [1, 2]
+        logs = outer.logs[..., :1] + sizes.reshape(*outer.noise.shape, 2)
+        return replace(outer, logs=logs).relative_errors[0]
 
     def _outermost(self, panels: Panels, axis: int, free: Array) -> Array:
-        at_peak = panels.noise.ravel()[panels.known[..., 0].argmax()]
-        fading = panels.noise > max(_FADING, 1e3 * at_peak)
+        # A light line's total is rough because it was not refined, which is no loss of digits.
+        noise = panels.noise if panels is self.lines else self.lines.doubt.reshape(-1, len(WEIGHTS))
+        at_peak = noise.ravel()[panels.known[..., 0].argmax()]
+        sound = (noise <= max(_FADING, 1e3 * at_peak)) & np.isfinite(panels.logs[..., 0])
+        # Digits may come back, where a model changes to a limiting form.
+        fading = panels.beyond_the_last(sound)
         beyond = self.plane.near_the_ends(free[:, None] + np.zeros(self.size))[:, axis]
         return ((fading | panels.edges).ravel() | beyond) & np.isfinite(panels.logs[..., 0]).ravel()
 
@@ -275,7 +284,6 @@ class Quadrature:
         if self.size == 2:
             weighed = log_values + log_weights(self.lines).reshape(-1, 1)
             log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
-            noise = noise + self._line_errors
         heights = outer.known[..., 0].reshape(-1, 1) + log_values
         return self._level_tail(
             0, outer.positions.ravel(), 0, heights, noise, self._outermost_of[0]

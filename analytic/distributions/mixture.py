@@ -163,7 +163,7 @@ class MixtureDistribution(Distribution):
             levels = self.components.cdf_at(x, self._index(self._kept, entry))
             return self.weights.rule_errors(self._kept, levels)
 
-        return in_batches(errors, x, entry, 4 * self.terms)
+        return in_batches(errors, x, entry, 4 * len(self._kept))
 
     def quantiles_across(self, q: Array | float, entry: Array) -> Array:
         """Return the quantiles of a few components from across the mass, on a first axis."""

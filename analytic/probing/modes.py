@@ -165,6 +165,8 @@ class Peak:
     position: Array
     root: Array
     height: float
+    #: Whether the density stays level along a line, to the end of its axis.
+    flat: bool = False
 
     @classmethod
     def of(cls, position: Array, basis: Array, height: float) -> Self:

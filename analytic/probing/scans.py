@@ -40,8 +40,12 @@ class Scan:
 
 
 def _maxima(heights: Array) -> Array:
-    inner = heights[1:-1]
-    return np.flatnonzero((inner > heights[:-2]) & (inner >= heights[2:])) + 1
+    """Return the maxima that stand above the turning points on both sides, as rounding does not."""
+    signs = np.sign(np.diff(np.fmax(heights, -np.finfo(float).max)))
+    (moving,) = np.nonzero(signs)
+    turns = np.r_[0, moving[1:][np.diff(signs[moving]) != 0], len(heights) - 1]
+    swings = np.diff(heights[turns])
+    return turns[1:-1][(swings[:-1] > _LEAST_SWING) & (swings[1:] < -_LEAST_SWING)]
 
 
 def _rough(heights: Array) -> Array:

@@ -7,11 +7,12 @@ import numpy as np
 
 from analytic.derivation.integrals.ends import Continued
 from analytic.derivation.integrals.marginals import QuadratureMarginal, RejectionSampler
-from analytic.derivation.integrals.plane import Entry, Plane
-from analytic.derivation.integrals.quadrature import DEEPEST, LARGEST_ERROR, Quadrature
+from analytic.derivation.integrals.plane import Entry, Plane, peak_of, peaks_of
+from analytic.derivation.integrals.quadrature import LARGEST_ERROR, Quadrature
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
-from analytic.probing.effort import Stopped
+from analytic.numerics.tolerances import DEEPEST
+from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.part import Metered
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
@@ -100,15 +101,23 @@ def _gap(marginal: QuadratureMarginal, log_total: float, values: Array, shares: 
 
 def _quadrature(density: Metered, hints: Points) -> Quadrature:
     plane = Plane(density)
+    peaks = peaks_of(plane, hints)
     try:
-        found = Quadrature(plane, hints)
+        found = Quadrature(plane, peaks)
         if found.error < _GOOD_ENOUGH:
             return found
     except Stopped:
         if not (continued := Continued.of(plane)):
             raise
-        return Quadrature(continued, hints)
-    return Quadrature(continued, hints) if (continued := Continued.of(plane)) else found
+        return Quadrature(continued, peaks_of(continued, hints))
+    continued = Continued.of(plane)
+    return Quadrature(continued, peaks_of(continued, hints)) if continued else found
+
+
+def _reordered(found: Quadrature, first: Entry) -> Quadrature:
+    plane = Plane(found.plane.density, first)
+    modes = found.plane.points(np.array([peak.position for peak in found.peaks]))
+    return Quadrature(plane, [peak_of(plane, position) for position in plane.locate(modes)])
 
 
 def integrated(density: Metered, hints: Points) -> Nodes:
@@ -120,11 +129,11 @@ def integrated(density: Metered, hints: Points) -> Nodes:
     own = {first: _marginal(found)}
     others = {entry: _values(points, entry) for entry in entries if entry != first}
     for entry, values in others.items():
-        own[entry] = _marginal(Quadrature(Plane(density, entry), hints), (values, weights))
+        own[entry] = _marginal(_reordered(found, entry), (values, weights))
     error = sum(marginal.error for marginal in own.values())
     for entry, values in others.items():
         if not _gap(own[entry], found.log_total, values, weights.fine) <= error:
-            raise Stopped(f"two orders of integration over {found.names} disagree")
+            raise Unconverged(f"two orders of integration over {found.names} disagree")
     of_name = {name: [own[entry] for entry in entries if entry[0] == name] for name in points}
     marginals = {n: Concatenated.in_order((len(each),), each) for n, each in of_name.items()}
     sole = own[first] if found.size == 1 else None

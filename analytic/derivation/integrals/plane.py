@@ -1,14 +1,16 @@
 """One or two continuous parameters as unconstrained axes, and the density's peak on them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
-from analytic.probing.modes import climb
+from analytic.probing.modes import Peak, climb
+from analytic.probing.multistart import find_modes
 from analytic.probing.part import Metered, filled, noise_of
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, count_of
+from analytic.spec.density import FreeVariable, Points, count_of, repeated
 
 #: An entry of a variable.
 type Entry = tuple[str, int]
@@ -112,16 +114,12 @@ class Plane:
         trusted = (noise <= np.maximum(0.5, depth / 100)) & (logs < np.inf)
         return np.where(trusted, logs, np.nan), np.where(trusted, noise, 0.0)
 
-
-@dataclass(frozen=True, eq=False)
-class Peak:
-    """The highest point found, and a lower Cholesky factor of the covariance around it."""
-
-    position: Array
-    root: Array
-    height: float
-    #: Whether the density stays level along a line, to the end of its axis.
-    flat: bool = False
+    def heights(self, free: Array, top: float) -> Array:
+        """Return the log density, or -inf off the axes and where it is lost."""
+        logs, inside = np.full(len(free), -np.inf), np.all(np.clip(free, *self.ends) == free, axis=1)
+        if inside.any():
+            logs[inside] = self.log_density(free[inside], top)[0]
+        return np.fmax(logs, -np.inf)
 
 
 def peak_of(plane: Plane, position: Array) -> Peak:
@@ -130,19 +128,13 @@ def peak_of(plane: Plane, position: Array) -> Peak:
 
     def height(free: Array) -> Array:
         nonlocal top
-        logs, inside = (
-            np.full(len(free), np.nan),
-            np.all(np.clip(free, *plane.ends) == free, axis=1),
-        )
-        if inside.any():
-            logs[inside] = plane.log_density(free[inside], top)[0]
+        logs = plane.heights(free, top)
         # The climb asks for a single height once in each sweep, at the best point so far.
         top = float(logs[0]) if len(free) == 1 else top
         return logs
 
     position, basis, _ = climb(height, position, np.eye(len(position)))
-    upper = np.linalg.qr(basis.T, mode="r")
-    root = upper.T * np.sign(np.diag(upper))
+    root = Peak.of(position, basis, top).root
     flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())
     # A plateau has no width, and on a log scale the features are about 1 wide.
     widest = np.where(plane.real, 1e20, 3.0)
@@ -150,3 +142,17 @@ def peak_of(plane: Plane, position: Array) -> Peak:
         root[1, 0] *= min(1, widest[0] / root[0, 0])
     np.fill_diagonal(root, np.minimum(np.diag(root), widest))
     return Peak(position, root, top, flat)
+
+
+def peaks_of(plane: Plane, hints: Points) -> Sequence[Peak]:
+    """Return every mode that holds any mass, the heaviest first."""
+    positions = np.vstack([plane.locate(repeated(plane.density.start, 1)), plane.locate(hints)])
+    positions = positions[~np.isnan(positions).any(axis=1)]
+    heights = plane.heights(positions, -np.inf)
+    first = peak_of(plane, positions[0 if np.isfinite(heights[0]) else heights.argmax()])
+    # The quadrature refuses such a peak, and says why.
+    if first.flat or not np.isfinite(first.log_mass) or plane.near_the_ends(first.position).any():
+        return [first]
+    height = partial(plane.heights, top=first.height)
+    main, *others = find_modes(height, first, positions, plane.density.cost, plane.names)
+    return [main if main is first else peak_of(plane, main.position), *others]

@@ -16,11 +16,12 @@ from analytic.derivation.integrals.panels import (
     log_weights,
     missed,
 )
-from analytic.derivation.integrals.plane import Plane, peak_of
-from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, cheap_count, improper
+from analytic.derivation.integrals.plane import Plane
+from analytic.numerics.tolerances import DEEPEST
+from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, Unconverged, cheap_count, improper
+from analytic.probing.modes import Peak
 from analytic.probing.tails import fails_to_decay
 from analytic.spec import Array
-from analytic.spec.density import Points
 
 #: A result whose relative error may be larger than this is not given.
 LARGEST_ERROR = 1e-3
@@ -40,11 +41,10 @@ _ROUNDED = 4.0
 _FADING = 1e-5
 # A line that is this unsure of its total has lost the part that matters.
 _MOSTLY_LOST = 0.3
-#: Nodes this far below the peak, in the log, can matter to no moment.
-DEEPEST = 300.0
 # Lines this far below the total, in the log, are not asked whether a moment exists along them.
 _LIGHT_LINE = 30.0
-_MOST_HINTS = 4
+# In sds of another mode: where it gets edges, and how far its ridge is followed.
+_AROUND_A_MODE, _FOLLOWED = (-6, 0, 6), 8
 # In roundings of the peak's position.
 _NO_WIDTH = 64
 # In the order of `Panels.error_parts`.
@@ -61,28 +61,19 @@ MOST_EVALUATIONS = 1_500_000
 class Quadrature:
     """The nodes are those of `lines`; with one axis that is `outer` itself."""
 
-    def __init__(self, plane: Plane, hints: Points) -> None:
-        self.plane, self.size = plane, len(plane.axes)
-        self.names = plane.names
-        start = {name: values[None] for name, values in plane.density.start.items()}
-        positions = np.vstack([plane.locate(start), plane.locate(hints)])
-        positions = positions[~np.isnan(positions).any(axis=1)]
-        heights = np.nan_to_num(
-            plane.log_density(positions, -np.inf)[0], nan=-np.inf, neginf=-np.inf
-        )
-        self.peak = peak = peak_of(
-            plane, positions[0 if np.isfinite(heights[0]) else heights.argmax()]
-        )
+    def __init__(self, plane: Plane, peaks: Sequence[Peak]) -> None:
+        self.plane, self.size, self.names = plane, len(plane.axes), plane.names
+        self.peaks = peaks
+        self.peak = peak = peaks[0]
         if not np.isfinite(peak.height):
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
         if peak.flat:
             raise improper(self.names, FLAT)
         # Every distance would count as far, and the rise away from the corner as an endless tail.
         if np.any(np.diag(peak.root) < _NO_WIDTH * plane.density.epsilon * np.abs(peak.position)):
-            raise Stopped(f"the peak of {self.names} is in a corner, or narrower than rounding")
+            raise Unconverged(f"the peak of {self.names} is in a corner, or narrower than rounding")
         stop_short_of_rounding(plane, peak)
         self.scales = _STRETCH * np.diag(peak.root)
-        self._hints = self._notable(positions, heights)
         self._evaluations = 0
         self._batches: list[Panels] = []
         self._level = np.full(1 + 2 * self.size, -np.inf)
@@ -96,9 +87,10 @@ class Quadrature:
         self._require_proper()
         self.error = max(float(self.outer.relative_errors[0, 0]), _LEAST_ERROR)
         if not self.error <= LARGEST_ERROR:
-            raise Stopped(
-                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
-                f"{self._main_fault()}"
+            fault = self._main_fault()
+            # Quasi-Monte Carlo assumes no smoothness, and can mend none of the other faults.
+            raise (Unconverged if fault == _FAULTS[0] else Stopped)(
+                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: {fault}"
             )
 
     def _main_fault(self) -> str:
@@ -117,14 +109,6 @@ class Quadrature:
             edges = np.unique(np.r_[self.outer.left, self.outer.right, positions])
             self.outer = integrate(self._alone, edges[None], _TOLERANCES[1][0])
 
-    def _notable(self, positions: Array, heights: Array) -> Array:
-        """Return hints that are high for their distance from the peak, as another mode's are."""
-        scores = np.linalg.solve(self.peak.root, (positions - self.peak.position).T)
-        far = (np.abs(scores).max(axis=0) > 8) & (heights > self.peak.height - 15)
-        return positions[far][
-            np.argsort(-heights[far])[: _MOST_HINTS * (5 if self.size == 1 else 1)]
-        ]
-
     def position(self, axis: int, centre: Array | float, t: Array) -> Array:
         return centre + self.scales[axis] * np.sinh(t)
 
@@ -136,9 +120,16 @@ class Quadrature:
         middle = b + root[1, 0] / root[0, 0] * np.clip(first - a, -limit, limit)
         return np.clip(middle, *self.plane.ends[:, 1])
 
-    def _edges(self, axis: int, centres: Array) -> Array:
-        marks = np.r_[self.plane.ends[:, axis], self._hints[:, axis]]
-        marks = np.arcsinh((marks - centres[:, None]) / self.scales[axis])
+    def _edges(self, axis: int, first: Array) -> Array:
+        """Return the first edges of the lines through `first`. Each mode lies on one of them."""
+        centres = self.centre_of(first) if axis else first
+        at = [end + 0 * first for end in self.plane.ends[:, axis]]
+        for other in self.peaks[1:]:
+            # On the second axis, the mode's own ridge is followed for as long as it has mass.
+            scores = np.clip((first - other.position[0]) / other.root[0, 0], -_FOLLOWED, _FOLLOWED)
+            middle = other.position[axis] + axis * other.root[axis, 0] * scores
+            at += [middle + step * other.root[axis, axis] for step in _AROUND_A_MODE]
+        marks = np.arcsinh((np.transpose(at) - centres[:, None]) / self.scales[axis])
         fixed = np.r_[-_EDGES[self.size], _EDGES[self.size]] + np.zeros((len(centres), 1))
         return np.sort(np.clip(np.hstack([fixed, marks]), marks[:, :1], marks[:, 1:2]), axis=1)
 
@@ -147,7 +138,7 @@ class Quadrature:
         plane, peak = self.plane, self.peak
         self._evaluations += len(free)
         if self._evaluations > MOST_EVALUATIONS:
-            raise Stopped(f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes")
+            raise Unconverged(f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes")
         logs, noise = plane.log_density(free, peak.height)
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
@@ -173,7 +164,7 @@ class Quadrature:
             free = np.c_[first[line], self.position(1, centres[line], t)]
             return *self._integrands(free, np.c_[outer_t[line], t]), np.zeros(len(t), dtype=int)
 
-        lines = integrate(integrand, self._edges(1, centres), _TOLERANCES[2][1], self._level)
+        lines = integrate(integrand, self._edges(1, first), _TOLERANCES[2][1], self._level)
         self._level = np.maximum(self._level, lines.log_totals.max(axis=0))
         offset = sum(len(batch.firsts) for batch in self._batches)
         self._batches.append(replace(lines, line=lines.line + offset))

@@ -52,7 +52,8 @@ def main(sets: int, words: list[str]) -> None:
         "the scale of tau's prior is 25": (wide_tau, few, schools.draws),
     }
     # Each model is derived once.
-    with patch.object(Derived, "of", cache(Derived.of)):
+    derived = cache(Derived.of)
+    with patch.object(Derived, "of", lambda target, *_: derived(target)):
         for number, (kind, (model, count, make)) in enumerate(kinds.items()):
             if words and not any(word in kind for word in words):
                 continue

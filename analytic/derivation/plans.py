@@ -66,7 +66,13 @@ class EliminationPlan:
         blocks = [block for level in self.levels for block in level.blocks]
         tables = sum(isinstance(block, DiscreteConditional) for block in blocks)
         few = terms <= FEW_TERMS and not self.numbers
-        return self.obstacle is not None, self.needs_sampling, self.numbers, 0 if few else terms, tables
+        return (
+            self.obstacle is not None,
+            self.needs_sampling,
+            self.numbers,
+            0 if few else terms,
+            tables,
+        )
 
 
 def _neighbours(density: Metered, block: Conditional, around: Points) -> set[str]:

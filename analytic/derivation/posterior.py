@@ -24,7 +24,7 @@ from analytic.probing.starts import with_a_density
 from analytic.probing.states import in_every_state
 from analytic.probing.support import Bound, find_bounds, with_bounds
 from analytic.spec import Array, InputError
-from analytic.spec.density import Density, Point, Points, joined, repeated
+from analytic.spec.density import Density, Point, Points, count_of, joined, repeated, take
 
 type Method = Literal["exact", "quadrature", "qmc", "partial"]
 
@@ -65,7 +65,7 @@ class JointPosterior:
         budget = effort or Effort()
         found = cls(model, *solve(model, hints, budget, wanted))
         # The budget bounds the derivation, not what is asked of its result.
-        budget.most, budget.progress = np.inf, Effort().progress
+        budget.most, budget.progress, budget.map = np.inf, Effort.progress, map
         return found
 
     @property
@@ -158,6 +158,25 @@ class JointPosterior:
         for group in self.solved:
             points = group.part.embed(group.draw(count, rng), points)
         return {name: np.array(points[name]) for name in self.homes}
+
+    @np.errstate(all="ignore")
+    def missed(self, witnesses: Points) -> Points | None:
+        """Return those of some points that show a mode which was missed, if any do.
+
+        They may give any of the variables. The others are taken from where they have mass.
+        """
+        known = {n: v.astype(float) for n, v in witnesses.items() if n in self.model.variables}
+        numerical = [group for group in self.solved if group.error is not None]
+        if not (known and numerical):
+            return None
+        count, rng = count_of(known), np.random.default_rng(0)
+        points = repeated(self.whole.base, count)
+        for group in numerical:
+            rows = rng.permutation(group.nodes.weights.systematic_sample(count))
+            points = group.part.embed(group.at_nodes(rows), points)
+        points |= known
+        rows = np.concatenate([g.nodes.missed(g.part.select(points)) for g in numerical])
+        return take(points, rows) if len(rows) else None
 
     def at(self, scores: Array, groups: Sequence[Solution]) -> Points:
         """Return points of the model, with `groups` at these Normal scores, end to end."""

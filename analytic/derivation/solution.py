@@ -120,6 +120,12 @@ class Solution:
         errors = [weights.moment_error(each, self.marginals[n]) for n, each in given.items()]
         return float(np.max([self.nodes.error, *errors]))
 
+    @property
+    def cdf_error(self) -> float:
+        """How far sampling may leave a CDF off. A step converges more slowly than a moment."""
+        shares = self.nodes.weights.fine
+        return max(self.error or 0, float(np.linalg.norm(shares))) if self.sampled else 0.0
+
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
         marginal = self.marginals[name]
         if isinstance(marginal, Categorical) and self.nodes.error is None:
@@ -179,7 +185,11 @@ class Solution:
     def scores(self) -> int | None:
         """How many Normal scores `at` takes; None if the group is no smooth function of them."""
         left = sum(variable.size for variable in self.plan.left.variables.values())
-        if left > 1 or self.sampled or any(variable.discrete for variable in self.part.variables.values()):
+        if (
+            left > 1
+            or self.sampled
+            or any(variable.discrete for variable in self.part.variables.values())
+        ):
             return None
         return left + sum(block.scores for level in self.plan.levels for block in level.blocks)
 
@@ -267,7 +277,11 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
 
 
 def carry_out(
-    part: Part, plan: EliminationPlan, integrator: Integrator, hints: Points, rng: np.random.Generator
+    part: Part,
+    plan: EliminationPlan,
+    integrator: Integrator,
+    hints: Points,
+    rng: np.random.Generator,
 ) -> Solution:
     """Return the plan's solution, or raise `Stopped`."""
     left = plan.left

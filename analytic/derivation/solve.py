@@ -80,8 +80,10 @@ class _Solver:
             reasons.append(str(stop))
         return Unsolved(part, reasons[0], found, waiting)
 
-    def sample(self, group: Unsolved) -> Group:
+    def sample(self, group: Group) -> Group:
         """Try quasi-Monte Carlo. A plan that collapses less would not converge any better."""
+        if isinstance(group, Solution):
+            return group
         part, reasons = group.part, []
         for plan in group.waiting:
             try:
@@ -90,7 +92,7 @@ class _Solver:
                 reasons.append(str(stop))
                 if isinstance(stop, Unconverged | OutOfEffort):
                     break
-        return replace(group, reason=reasons[0]) if reasons else group
+        return replace(group, reason=reasons[0], waiting=()) if reasons else group
 
     def split(self, part: Part, pieces: Sequence[Units]) -> list[Group] | None:
         """Solve the pieces' groups one by one. Return None unless there prove to be several."""
@@ -104,6 +106,11 @@ class _Solver:
             solved = {each: self.by_entry(each) for each in sorted(parts, key=lambda p: p.width)}
             results = [result for each in parts for result in solved[each]]
             counterexamples = self._counterexamples(part, results)
+            # Sampling is too costly to spend on groups that can already be shown to be dependent.
+            if not count_of(counterexamples) and results != (
+                finished := [*map(self.sample, results)]
+            ):
+                results, counterexamples = finished, self._counterexamples(part, finished)
             if not count_of(counterexamples):
                 return results
             # Some dependence shows only far from the start, so go there and back to find whose.
@@ -141,9 +148,7 @@ class _Solver:
         apart = self._split_entries(part) if apart is None else apart
         solved = [isinstance(group, Solution) for group in apart]
         better = any(solved) and (all(solved) or isinstance(together, Unsolved))
-        if better:
-            return apart
-        return [together if isinstance(together, Solution) or apart else self.sample(together)]
+        return apart if better else [together]
 
     def visits(self, groups: Sequence[Group]) -> Points:
         """Return points of the model at which every solved group is where it has mass."""
@@ -184,7 +189,7 @@ class _Solver:
             discrete = [p for p in pieces if all(whole.variables[name].discrete for name in p)]
             pieces = [p for p in pieces if not any(whole.variables[name].discrete for name in p)]
             pieces.append(merged(discrete))
-        return self.split(whole, pieces) or self.by_entry(whole)
+        return self.split(whole, pieces) or [*map(self.sample, self.by_entry(whole))]
 
 
 def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivity:

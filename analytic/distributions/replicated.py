@@ -88,7 +88,7 @@ class ReplicatedWeights(Weights):
         return found
 
     def moment_error(self, at_nodes: tuple[Array, Array], marginal: Distribution) -> float:
-        """Return the largest error of a variable that has these means and variances at the nodes."""
+        """Return the largest error of a variable with these means and variances at the nodes."""
         means, variances = (m.reshape(len(self.fine), -1).T for m in np.broadcast_arrays(*at_nodes))
         entries = zip(means, variances, np.reshape(marginal.moments(), (2, -1)).T, strict=True)
         return float(np.max([self.error_of_total(self.deviations(*each)) for each in entries]))
@@ -144,8 +144,14 @@ class WeightedMarginal(Distribution):
         even = np.searchsorted(t, np.linspace(t[rows[0]], t[rows[-1]], _EVEN_KNOTS))
         rows = np.unique(np.clip(np.r_[rows, even, even - 1], rows[0], rows[-1]))
         rows = rows[np.diff(t[rows], prepend=-np.inf) > 0]
-        cell = np.searchsorted(rows, np.arange(len(t))) * REPLICATES + self._weights.replicate[order]
-        below = np.bincount(cell, shares, (len(rows) + 1) * REPLICATES).reshape(-1, REPLICATES).cumsum(0)
+        cell = (
+            np.searchsorted(rows, np.arange(len(t))) * REPLICATES + self._weights.replicate[order]
+        )
+        below = (
+            np.bincount(cell, shares, (len(rows) + 1) * REPLICATES)
+            .reshape(-1, REPLICATES)
+            .cumsum(0)
+        )
         deviations = below[:-1] - np.outer(below[:-1].sum(axis=1), below[-1])
         errors = deviations.std(axis=1, ddof=1) * np.sqrt(REPLICATES) + shares[rows] / 2
         return np.array([t[rows], np.clip(levels[rows], 1e-15, 1 - 1e-15), errors])
@@ -160,7 +166,11 @@ class WeightedMarginal(Distribution):
             outer = np.array([1, 2, 1e3])
             spline = PchipInterpolator(
                 np.r_[t[0] - outer[::-1], t[knots], t[-1] + outer],
-                np.r_[scores[0] - 4 * steepness * outer[::-1], scores[knots], scores[-1] + 4 * steepness * outer],
+                np.r_[
+                    scores[0] - 4 * steepness * outer[::-1],
+                    scores[knots],
+                    scores[-1] + 4 * steepness * outer,
+                ],
             )
             (missed,) = np.nonzero(np.abs(special.ndtr(spline(t)) - levels) > 2 * errors + 1e-14)
             after = np.unique(np.searchsorted(knots, np.setdiff1d(missed, knots)))
@@ -176,7 +186,7 @@ class WeightedMarginal(Distribution):
 
     def pdf_at(self, x: Array, entry: Array) -> Array:
         t, log_jacobian = self._stretched(x), self._coordinates.log_jacobian(self._free(x)[:, None])
-        normal = np.exp(-self._spline(t) ** 2 / 2 - log_jacobian) / np.sqrt(2 * np.pi)
+        normal = np.exp(-(self._spline(t) ** 2) / 2 - log_jacobian) / np.sqrt(2 * np.pi)
         density = normal * self._spline(t, 1) / (self._middle_and_width[1] * np.cosh(t))
         return np.nan_to_num(density, posinf=0.0).reshape(np.shape(x))
 

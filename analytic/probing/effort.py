@@ -44,7 +44,8 @@ def improper(names: str, sign: str) -> InputError:
 class Effort:
     """Work counted in numbers touched, so that a result never depends on the machine's speed.
 
-    `scale` multiplies the usual limit on the nodes of quasi-Monte Carlo, which aims for `tolerance`.
+    Quasi-Monte Carlo aims for `tolerance`, and hands its points to `map`. `scale` multiplies the
+    usual limit on their number.
     """
 
     most: float = FULL_EFFORT

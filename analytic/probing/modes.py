@@ -155,7 +155,9 @@ def _updated(inverses: Array, steps: Array, falls: Array) -> Array:
     bends = np.vecdot(steps, falls)[:, None, None]
     across = np.eye(steps.shape[1]) - steps[..., None] * falls[:, None] / bends
     updated = across @ inverses @ across.mT + steps[..., None] * steps[:, None] / bends
-    return np.where((bends > 0) & np.isfinite(updated).all((1, 2), keepdims=True), updated, inverses)
+    return np.where(
+        (bends > 0) & np.isfinite(updated).all((1, 2), keepdims=True), updated, inverses
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,13 +184,13 @@ class Peak:
     def sds(self) -> Array:
         return np.linalg.norm(self.root, axis=1)
 
-    def distance(self, position: Array) -> float:
-        """Return Mahalanobis's distance."""
-        return float(np.linalg.norm(np.linalg.solve(self.root, position - self.position)))
+    def distance(self, positions: Array) -> Array:
+        """Return Mahalanobis's distance of a point, or of each row."""
+        return np.linalg.norm(np.linalg.solve(self.root, (positions - self.position).T), axis=0)
 
 
 def peak_near(height: Surface, position: Array, basis: Array) -> Peak:
-    """Climb from one point. The columns of `basis` are the first steps, and may be of any length."""
+    """Climb from one point. The columns of `basis` are the first steps, of any length."""
     basis = basis.copy()
     for _ in range(2):
         before = position

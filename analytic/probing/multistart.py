@@ -30,14 +30,14 @@ _VALLEY = 0.3
 _BETWEEN = np.r_[np.geomspace(1e-4, 0.1, 5), np.linspace(0.2, 0.9, 6)][:, None]
 # A point this far below the main mode, and so much more for each coordinate, has no mass.
 _DEEP, _DEEPER = 45.0, 3.0
+# In sds, beyond the radius at which the draws of a Normal lie.
+_BEYOND_THE_BULK = 4.0
 
 
 class _Search:
     def __init__(self, height: Surface, first: Peak, hints: Array, names: str) -> None:
         self.height, self.peaks, self.names = height, [first], names
         self.size = len(first.position)
-        # In sds: further from a mode than its draws lie.
-        self._bulk = np.sqrt(self.size) + 4
         self.hints = np.vstack([first.position, hints[np.isfinite(hints).all(axis=1)]])
         low, self.middle, high = np.quantile(self.hints, [0.1, 0.5, 0.9], axis=0)
         # The scale of the logistic distribution that has those quantiles.
@@ -60,7 +60,7 @@ class _Search:
 
     def _known(self, position: Array, top: float) -> Peak | None:
         """Return a mode that no valley separates from the point (Ursem, 1999)."""
-        nearest = sorted(self.peaks, key=lambda peak: peak.distance(position))[:2]
+        nearest = sorted(self.peaks, key=lambda peak: float(peak.distance(position)))[:2]
         if nearest[0].distance(position) < 1 and top < nearest[0].height + _VALLEY:
             return nearest[0]
         for peak in nearest:
@@ -96,7 +96,14 @@ class _Search:
 
         at, width = origin.position[axis], origin.sds[axis]
         prior, kept = (self.middle[axis], self.scale[axis]), _PEAKS_A_LINE[self.size > 1]
-        found = scan(lambda x: self.height(on_the_line(x)), (at, width), prior, most, kept)
+        found = scan(
+            lambda x: self.height(on_the_line(x)),
+            (at, width),
+            prior,
+            self.hints[:, axis],
+            most,
+            kept,
+        )
         (others,) = np.nonzero(np.abs(found.positions - at) > np.fmin(width, found.widths))
         roots = origin.root * found.widths[:, None, None] / width
         positions = on_the_line(found.positions)
@@ -113,18 +120,22 @@ class _Search:
             elif maxima:
                 reached = self.climb_from(np.array([peak.position for peak in maxima]), origin.root)
                 best = [reached[maxima.index(line[0])] for line in lines if line]
-                new = dict.fromkeys(peak for peak in (self.main, *best) if peak and peak not in origins)
+                new = dict.fromkeys(
+                    peak for peak in (self.main, *best) if peak and peak not in origins
+                )
                 origins += [*new][: _MOST_ORIGINS - len(origins)]
         if not resolved.get(self.main, all(resolved.values())):
             raise Stopped(f"the density of {self.names} is too rough to find all its modes")
 
-    def climb_from_hints(self) -> None:
-        """Climb from the hints that are high for their distance from every mode, as draws are."""
-        heights = self.height(self.hints)
-        (high,) = np.nonzero(heights > self.main.height - _DEEP - _DEEPER * self.size)
-        peaks = self.significant()
-        far = [k for k in high if min(p.distance(self.hints[k]) for p in peaks) > self._bulk]
-        self.climb_from(self.hints[sorted(far, key=lambda k: -heights[k])[:_STARTS]], self.main.root)
+    def climb_from_hints(self, hints: Array) -> dict[int, Peak | None]:
+        """Climb from the rows that are high for their distance from every mode."""
+        (rows,) = np.nonzero(np.isfinite(hints).all(axis=1))
+        heights = self.height(hints[rows]) if len(rows) else np.zeros(0)
+        distances = np.min([peak.distance(hints[rows]) for peak in self.significant()], axis=0)
+        high = heights > self.main.height - _DEEP - _DEEPER * self.size
+        (far,) = np.nonzero(high & (distances > np.sqrt(self.size) + _BEYOND_THE_BULK))
+        chosen = rows[far[np.argsort(-(heights + self.size * np.log(distances))[far])[:_STARTS]]]
+        return dict(zip(chosen, self.climb_from(hints[chosen], self.main.root), strict=True))
 
     def images(self) -> Array:
         """Return each mode under the changes of order and sign that lead from one to another.
@@ -152,7 +163,7 @@ class _Search:
         # The hints show how the coordinates go together, and the stand-in reaches further.
         prior[::2] = self.hints[rng.integers(len(self.hints), size=count // 2)]
         prior[::2] += (prior[1::2] - self.middle) / 10
-        widths = np.exp(rng.uniform(*np.log(_TEMPERED), count))
+        widths = np.geomspace(*_TEMPERED, count)
         chosen = [peaks[k] for k in rng.integers(len(peaks), size=count)]
         steps = widths[:, None] * rng.normal(size=(count, self.size))
         around = np.array([p.position + p.root @ s for p, s in zip(chosen, steps, strict=True)])
@@ -165,7 +176,9 @@ class _Search:
         return np.vstack(found)
 
 
-def find_modes(height: Surface, first: Peak, hints: Array, cost: float, names: str) -> Sequence[Peak]:
+def find_modes(
+    height: Surface, first: Peak, hints: Array, cost: float, names: str
+) -> Sequence[Peak]:
     """Return the modes that hold any mass, the heaviest first, or raise `Stopped`.
 
     `first` is one mode, `hints` are rows of coordinates from across the prior, and `cost` is that
@@ -173,7 +186,7 @@ def find_modes(height: Surface, first: Peak, hints: Array, cost: float, names: s
     """
     search, rng = _Search(height, first, hints, names), np.random.default_rng(0)
     search.scan_axes(int(np.clip(_SCAN_EFFORT / cost, *_SCAN_POINTS)))
-    search.climb_from_hints()
+    search.climb_from_hints(hints)
     # Where there are two modes there may well be three.
     tried, needed = 0, _STARTS * min(len(search.significant()), 3) * (search.size > 1)
     while tried < needed:
@@ -185,3 +198,15 @@ def find_modes(height: Surface, first: Peak, hints: Array, cost: float, names: s
         if set(search.significant()) - set(before):
             needed = 3 * tried
     return search.significant()
+
+
+def missed_modes(height: Surface, peaks: Sequence[Peak], points: Array) -> Array:
+    """Return the rows of `points` that lead to a mode which holds mass and is not in `peaks`."""
+    search = _Search(height, peaks[0], points[:0], "")
+    search.peaks = [*peaks]
+    try:
+        reached = search.climb_from_hints(points)
+    except Stopped:
+        return np.arange(len(points))[:_STARTS]
+    new = set(search.significant()) - set(peaks)
+    return np.array([row for row, peak in reached.items() if peak in new], dtype=int)

@@ -55,7 +55,9 @@ def _rough(heights: Array) -> Array:
     swings, depths = np.abs(np.diff(heights[turns])), heights.max() - heights[turns[1:]]
     felt = np.isfinite(swings) & (swings > np.maximum(_LEAST_SWING, depths / _MOST_SWINGS))
     rough = np.zeros(len(rises), dtype=bool)
-    near = turns[:-1][felt & (np.diff(turns) <= _TOO_CLOSE), None] + np.arange(-_BESIDE, _BESIDE + 2)
+    near = turns[:-1][felt & (np.diff(turns) <= _TOO_CLOSE), None] + np.arange(
+        -_BESIDE, _BESIDE + 2
+    )
     rough[np.clip(near, 0, len(rises) - 1)] = True
     return rough
 
@@ -74,7 +76,7 @@ def _zoomed(profile: Profile, grid: Array, heights: Array) -> tuple[Array, Array
         (steep,) = np.nonzero(np.any(drops > 1, axis=1))
         if not len(steep):
             break
-        left, right = (np.linspace(*grid[steep, k : k + 2].T, 9, axis=1) for k in (0, 1))
+        left, right = (np.linspace(grid[steep, k], grid[steep, k + 1], 9).T for k in (0, 1))
         finer = np.c_[left, right[:, 1:]]
         logs = profile(finer.ravel()).reshape(finer.shape)
         best = logs[:, 1:-1].argmax(axis=1)[:, None] + np.arange(3)
@@ -87,16 +89,21 @@ def _zoomed(profile: Profile, grid: Array, heights: Array) -> tuple[Array, Array
 
 
 def scan(
-    profile: Profile, peak: tuple[float, float], prior: tuple[float, float], most: int, kept: int
+    profile: Profile,
+    peak: tuple[float, float],
+    prior: tuple[float, float],
+    hints: Array,
+    most: int,
+    kept: int,
 ) -> Scan:
-    """Scan around a peak, and over a logistic stand-in for the prior.
+    """Scan around a peak, through `hints`, and over a logistic stand-in for the prior.
 
-    Both are given by a location and a scale. The grid has about `most` points at most, and the
-    highest `kept` maxima are returned.
+    The first and the last are given by a location and a scale. The grid has `most` points at most,
+    and the highest `kept` maxima are returned.
     """
     levels = (np.arange(_FIRST_POINTS) + 0.5) / _FIRST_POINTS
     across = prior[0] + prior[1] * np.r_[special.logit(levels), -9, -7.5, -6, 6, 7.5, 9]
-    grid = np.unique(np.r_[across, peak[0] + peak[1] * _AROUND])
+    grid = np.unique(np.r_[across, hints, peak[0] + peak[1] * _AROUND])
     heights = profile(grid)
     while True:
         shares = np.diff(special.expit((grid - prior[0]) / prior[1])) * _rough(heights)

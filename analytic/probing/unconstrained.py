@@ -11,7 +11,7 @@ from analytic.numerics.tolerances import rounding
 from analytic.probing.effort import Stopped
 from analytic.probing.part import Metered, filled
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, Transform, count_of, repeated, take
+from analytic.spec.density import FreeVariable, Point, Points, Transform, count_of, repeated, take
 
 _PROBES, _PROBE_STEP = 32, 2.0
 
@@ -53,10 +53,12 @@ class Unconstrained:
         others = {name for name, v in density.variables.items() if v.support == "other"}
         steps = rng.normal(0, _PROBE_STEP, (_PROBES, self._coordinates.size))
         probes = filled(part, self._coordinates.moved(density.start, steps), _PROBES)
-        if not others and (np.isfinite(part.log_density(probes)).all() or not part.source.transform):
+        if not others and (
+            np.isfinite(part.log_density(probes)).all() or not part.source.transform
+        ):
             return []
         transform, start = self._transform, repeated(part.base, _PROBES)
-        self._base = take(transform.unconstrained(start), 0)
+        self._base: Point = take(transform.unconstrained(start), 0)
         base, needed = repeated(self._base, _PROBES), set(others)
         for name in self._coordinates.bijectors:
             moved = part.embed(filled(part, {name: probes[name]}, _PROBES))
@@ -64,13 +66,15 @@ class Unconstrained:
                 needed.add(name)
         at_base, reads = transform.constrained(base), {name: {name} for name in base}
         for name, values in base.items():
-            moved = transform.constrained(base | {name: values + rng.normal(size=values.shape)})
-            for other in (n for n in base if not np.array_equal(moved[n], at_base[n], True)):
+            shifted = transform.constrained(base | {name: values + rng.normal(size=values.shape)})
+            for other in (n for n in base if not np.array_equal(shifted[n], at_base[n], True)):
                 reads[other].add(name)
         entire = {n for n, v in density.variables.items() if v.size == part.base[n].size}
         usable = {name for name in entire if np.isfinite(self._base[name]).all()}
         if unusable := [name for name in others if not reads[name] <= usable]:
-            raise Stopped(f"the support of {unusable[0]} depends on a variable outside the integral")
+            raise Stopped(
+                f"the support of {unusable[0]} depends on a variable outside the integral"
+            )
         needed |= {name for name in entire if len(reads[name]) > 1}
         chosen = set[str]().union(*(reads[name] for name in needed if reads[name] <= usable))
         return [name for name in density.variables if name in chosen]
@@ -101,7 +105,9 @@ class Unconstrained:
         logs = self._transform.log_jacobians(self._free_of_language(free)) if self._own else {}
         return sum((logs[name] for name in self._own), self._coordinates.log_jacobian(free))
 
-    def log_density_and_noise(self, free: Array, points: Points | None = None) -> tuple[Array, Array]:
+    def log_density_and_noise(
+        self, free: Array, points: Points | None = None
+    ) -> tuple[Array, Array]:
         """Return the log density with its Jacobian. `points` are those of `free`, if known."""
         at = filled(self.density, points or self.points(free), len(free))
         logs, sizes = self.density.log_density_and_size(at)

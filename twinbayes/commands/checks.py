@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import twinbayes
+from analytic.numerics.tolerances import TOLERANCE
 from analytic.spec import InputError
 from twinbayes.commands import flags, parsing
 from twinbayes.commands.console import deliver
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
 _CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
+_TOLERANCE = "The error that quasi-Monte Carlo aims for, in sds and in the log evidence."
 _POSITIVE = "The class that a rule picks out.  [default: yes, true or 1]"
 
 StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a Stan program.")]
@@ -34,6 +36,9 @@ StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a S
 def derive(
     model: Annotated[Path, Argument(metavar="MODEL", help=_MODEL)],
     data: StanData = None,
+    tolerance: Annotated[float, Option(metavar="T", help=_TOLERANCE)] = TOLERANCE,
+    effort: Annotated[float, Option(help="Multiply the limits on work and memory.")] = 1.0,
+    scheduler: flags.Cluster = None,
     json: flags.JsonFile = None,
     report: flags.Report = None,
 ) -> int:
@@ -45,7 +50,13 @@ def derive(
 
     with progress_bar() as progress:
         progress("Reading the model", None)
-        exact = twinbayes.derive(load_model(model, data), progress=progress)
+        exact = twinbayes.derive(
+            load_model(model, data),
+            tolerance,
+            effort=effort,
+            scheduler=scheduler,
+            progress=progress,
+        )
     deliver(exact, {json: exact.write_json, report: exact.write_report})
     return Verdict.INCONCLUSIVE.exit_code if exact.method == "partial" else 0
 

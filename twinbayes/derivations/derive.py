@@ -1,8 +1,9 @@
 """The exact posterior of a user's model, worked out from its density."""
 
 from collections.abc import Mapping
-from functools import cached_property
-from numbers import Integral
+from contextlib import ExitStack
+from functools import cached_property, partial
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -10,13 +11,19 @@ from numpy.typing import ArrayLike
 
 from analytic.distributions.base import Distribution
 from analytic.numerics.quiet import quiet
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, TOLERANCE
+from analytic.probing.effort import Effort
 from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.spec.density import FreeVariable
 from analytic.spec.limits import STORED_DRAWS
 from twinbayes._public import public
+from twinbayes.arguments import Scheduler
+from twinbayes.progress import progress_bar
+from twinbayes.tables import cluster
 from validation.checks.methods.derived import Derived, listed
 from validation.core.files import Destination
-from validation.core.settings import Progress, Settings, silent
+from validation.core.parallel import ordered_map
+from validation.core.settings import Progress, Settings
 from validation.output import as_json, derivation
 from validation.targets.recognising import as_target
 
@@ -28,7 +35,7 @@ class ExactPosterior:
         self._derived, self._written = derived, derived.target.written()
 
     @property
-    def method(self) -> Literal["exact", "quadrature", "partial"]:
+    def method(self) -> Literal["exact", "quadrature", "qmc", "partial"]:
         """``exact`` means closed forms and finite sums only."""
         return self._derived.method
 
@@ -57,7 +64,7 @@ class ExactPosterior:
 
     @property
     def error(self) -> float | None:
-        """A cautious estimate of the quadrature's relative error, or None if there was none."""
+        """Covers the log evidence, and each mean and sd in posterior sds. None if all is exact."""
         return self._derived.error
 
     @property
@@ -159,21 +166,37 @@ def _value(name: str, given: ArrayLike, variable: FreeVariable) -> Array:
 
 
 @public
-def derive(model: Any, *, progress: Progress | None = None) -> ExactPosterior:
+def derive(
+    model: Any,
+    tolerance: float = TOLERANCE,
+    *,
+    effort: float = 1.0,
+    scheduler: Scheduler = None,
+    progress: Progress | None = None,
+) -> ExactPosterior:
     """Work out the posterior of a PyMC model from its density, however the model is written.
 
     Parameters
     ----------
     model
         A ``pymc.Model`` with its data.
+    tolerance
+        The error that quasi-Monte Carlo aims for. If the effort runs out first, its result stands
+        with a larger error, up to 0.02.
+    effort
+        Multiplies the limits on work and on memory.
+    scheduler
+        ``"local"``, the address of a Dask scheduler, or a Dask client, to integrate there. Without
+        one, a long integration moves to all of this machine's cores.
     progress
-        Called with the current stage, and None for the fraction done.
+        Called with the current stage, and the fraction done or None. The default is a progress bar,
+        in a terminal or a notebook.
 
     Returns
     -------
     ExactPosterior
-        Closed forms where they exist, quadrature of up to two numbers in each independent group,
-        and otherwise a partial result that says what stopped it.
+        Closed forms where they exist, an integral over up to 30 parameters in each independent
+        group, and otherwise a partial result that says what stopped it.
 
     Raises
     ------
@@ -196,5 +219,16 @@ def derive(model: Any, *, progress: Progress | None = None) -> ExactPosterior:
     """
     if progress is not None and not callable(progress):
         raise InputError("progress must be a function of a stage and a fraction, such as print")
-    with quiet():
-        return ExactPosterior(Derived.of(as_target(model), progress or silent))
+    for name, value in {"tolerance": tolerance, "effort": effort}.items():
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 < value < np.inf:
+            raise InputError(f"{name} must be a positive number, not {value!r:.40}")
+    with quiet(), ExitStack() as stack:
+        target = as_target(model)
+        client = None if scheduler is None else stack.enter_context(cluster.connected(scheduler))
+        request = Effort(
+            progress=progress or stack.enter_context(progress_bar()),
+            tolerance=min(tolerance, LARGEST_SAMPLING_ERROR),
+            scale=effort,
+            map=partial(ordered_map, client),
+        )
+        return ExactPosterior(Derived.of(target, request))

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
+from analytic.probing.effort import Effort
 from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FileKeywords
 from twinbayes.tables.columns import ReadOptions
+from validation.core.check import Verdict
 from validation.core.keywords import split
 from validation.core.settings import CheckOptions, Progress, Settings, refuse_sampling
 from validation.result import Result, judge
@@ -64,13 +66,26 @@ def verify(
     'agree'
     """
     from validation.checks.posterior import Statements, model_twin
-    from validation.checks.sampler import sampler_twin
 
     settings = Settings.of(check)
     stated = Statements(claims, log_density, conditionals, predictive, log_evidence, digits)
     if stated.empty:
-        return judge(sampler_twin(model, settings), settings)
+        return _verify_own_sampler(model, settings)
     return judge(model_twin(model, stated, settings), settings)
+
+
+def _verify_own_sampler(model: Any, settings: Settings) -> Result:
+    """A sampler that fails is judged again if it has found a mode that the derivation missed."""
+    from validation.checks.methods.derived import Derived
+    from validation.checks.sampler import sampler_twin
+    from validation.targets.recognising import as_target
+
+    derived = Derived.of(as_target(model), Effort(progress=settings.progress))
+    result = judge(sampler_twin(derived, settings), settings)
+    if result.verdict == Verdict.AGREE or not result.traces:
+        return result
+    again = derived.witnessed(result.traces[0].draws, settings.progress)
+    return result if again is derived else judge(sampler_twin(again, settings), settings)
 
 
 class DrawsKeywords(FileKeywords, total=False):

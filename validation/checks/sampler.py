@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from analytic.distributions.base import Distribution
-from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.interpolated import Interpolated
 from analytic.spec.density import FreeVariable
 from validation.checks.assertions import Assertion
@@ -16,7 +15,6 @@ from validation.core.claim import Claim
 from validation.core.settings import Settings
 from validation.core.twin import Twin, inconclusive, no_sampler
 from validation.mcmc.marginals import Marginal
-from validation.targets.recognising import as_target
 
 _SCOPE = "the sampler, not the model: its draws against the derived marginals"
 #: Many draws could show a larger error in a derived CDF.
@@ -25,14 +23,17 @@ VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no cl
 
 
 def derived_marginal(
-    name: str, variable: FreeVariable, exact: Distribution, form: ClosedForm | None
+    derived: Derived, name: str, variable: FreeVariable, exact: Distribution
 ) -> Marginal:
+    form = derived.forms.get(name)
     # SciPy has joint distributions of one vector or one matrix, but not of a table's rows.
     if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
         frozen = form.freeze()
         if frozen is not None and not isinstance(frozen, list):
             return Marginal.of(name, frozen, variable.shape)
-    return Marginal(name, Interpolated(exact, variable), variable.shape)
+    return Marginal(
+        name, Interpolated(exact, variable), variable.shape, error=derived.cdf_error(name)
+    )
 
 
 def underived(names: Collection[str], derived: Derived) -> list[Check]:
@@ -46,17 +47,15 @@ def underived(names: Collection[str], derived: Derived) -> list[Check]:
 
 def _claims(derived: Derived, name: str) -> list[Claim]:
     exact, read = derived.marginals[name], reader(name)
-    dist = derived_marginal(name, derived.target.variables[name], exact, derived.forms.get(name))
+    dist = derived_marginal(derived, name, derived.target.variables[name], exact)
     if exact.largest_cdf_error() < SMOOTH:
         return [*dist.claims(read), *dist.shape_claims(read)]
     # An inexact CDF is no ground to reject the sampler.
     return [replace(claim, proven=True) for claim in dist.claims(read)]
 
 
-def sampler_twin(model: object, settings: Settings) -> Twin:
-    target = as_target(model)
-    derived = Derived.of(target, settings.progress)
-    solved = list(derived.marginals)
+def sampler_twin(derived: Derived, settings: Settings) -> Twin:
+    target, solved = derived.target, list(derived.marginals)
     uncovered = [name for name in target.variables if name not in solved]
     sampler = target.sampler(settings.sampler) if solved else None
     checks = underived(uncovered, derived) if derived.unsolved else []

@@ -7,7 +7,7 @@ from scipy import special
 
 from analytic.spec import Array
 from validation.core.claim import NullHypothesis, Score
-from validation.mcmc.base import BOUND, mean_test, shift_in, z_of
+from validation.mcmc.base import BOUND, cdf_doubt, mean_test, shift_in, z_of
 from validation.mcmc.mixing import discrete_ess, effective_size
 
 # A floor on the sd keeps rounding in a quantity that barely varies from counting as an error.
@@ -51,10 +51,14 @@ class SelectedMeans(Moments):
 
 @dataclass(frozen=True, eq=False)
 class Frequencies(NullHypothesis):
-    """The probabilities that the values equal `outcomes`. The tails are binomial."""
+    """The probabilities that the values equal `outcomes`. The tails are binomial.
+
+    `error` is how far a probability of one half may be off.
+    """
 
     probabilities: Array
     outcomes: Array | bool = True
+    error: float = 0.0
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         hits = values == self.outcomes
@@ -68,13 +72,16 @@ class Frequencies(NullHypothesis):
         """Score the share of draws in which each event happened, given their effective number."""
         exact = np.clip(self.probabilities, 0, 1)
         hits, misses = sampled * size, (1 - sampled) * size
-        at_least = np.where(hits > 0, special.betainc(hits, misses + 1, exact), 1.0)
-        at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - exact), 1.0)
+        doubt = cdf_doubt(exact, self.error)
+        nearest = np.clip(sampled, exact - doubt, exact + doubt)
+        at_least = np.where(hits > 0, special.betainc(hits, misses + 1, nearest), 1.0)
+        at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - nearest), 1.0)
         p = np.minimum(1, 2 * np.minimum(at_least, at_most))
         z = np.sign(sampled - exact) * z_of(p)
         # The arcsine scale is in standard deviations, and stays finite for rare events.
         gap = 2 * np.abs(np.arcsin(np.sqrt(sampled)) - np.arcsin(np.sqrt(exact)))
-        resolution, error = gap + BOUND / np.sqrt(size), np.sqrt(exact * (1 - exact) / size)
+        resolution = gap + BOUND / np.sqrt(size) + 2 * self.error
+        error = np.sqrt(exact * (1 - exact) / size)
         return Score(z[None], p[None], resolution, exact, sampled, error, probability=True)
 
     def fault(self, test: int, score: Score, index: int) -> str:

@@ -69,6 +69,16 @@ class Levels(NamedTuple):
     u: Array
     above: Array
 
+    def widened(self, error: float) -> "Levels":
+        """Allow for a CDF that may be off by `error` at the median."""
+        below, above = (cdf_doubt(end, error) for end in (self.below, self.above))
+        return Levels(np.maximum(self.below - below, 0), self.u, np.minimum(self.above + above, 1))
+
+
+def cdf_doubt(level: Array, error: float) -> Array:
+    """An estimated probability is as much less in doubt towards 0 and 1 as a binomial share is."""
+    return 2 * error * np.sqrt(np.abs(level * (1 - level)))
+
 
 class NullDistribution(NullHypothesis):
     """The distribution that each quantity should have."""

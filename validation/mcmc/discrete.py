@@ -85,7 +85,7 @@ class Discrete(FromScipy):
         totals = np.r_[0, dist.pmf(np.arange(low, top + 1)).cumsum()]
         return np.asarray(totals[np.clip(numbers - low + 1, 0, len(totals) - 1).astype(int)])
 
-    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+    def _levels(self, values: Array, rng: np.random.Generator) -> Levels:
         first, last = self.points(values)
         above = self._cdf(last)
         below = above - np.where(first == last, self.mass(last), 0)

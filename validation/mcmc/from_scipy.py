@@ -1,5 +1,6 @@
 """A continuous SciPy distribution as the null hypothesis, for draws that may be rounded."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,11 +24,20 @@ class FromScipy(NullDistribution):
     """A SciPy distribution whose parameters broadcast to `shape`.
 
     `reach` is how far rounding may have moved each draw, where the draws cannot show it themselves.
+    `error` is how far its CDF may be off, if it was derived by sampling.
     """
 
     scipy: Frozen
     shape: tuple[int, ...] = ()
     reach: Array | None = None
+    error: float = 0.0
+
+    @abstractmethod
+    def _levels(self, values: Array, rng: np.random.Generator) -> Levels: ...
+
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        levels = self._levels(values, rng)
+        return levels.widened(self.error) if self.error else levels
 
     def _flat(self, values: ArrayLike) -> Array:
         return np.broadcast_to(values, self.shape).ravel()
@@ -57,7 +67,7 @@ class Continuous(FromScipy):
     def _cdf(self, values: Array) -> Array:
         return np.asarray(np.clip(self._apply(self.scipy.cdf, values), 0, 1))
 
-    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+    def _levels(self, values: Array, rng: np.random.Generator) -> Levels:
         reach, values = self._reach(values), self.natural(values.astype(float))
         if _is_negligible(reach, values):
             u = self._cdf(values)

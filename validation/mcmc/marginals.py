@@ -66,6 +66,8 @@ class Marginal:
     shape: tuple[int, ...]
     #: The draws that the claim is about, if they were given and not sampled.
     stored: Array | None = None
+    #: How far its CDF may be off, if it was derived by sampling.
+    error: float = 0.0
 
     @staticmethod
     def of(name: str, claim: Frozen, shape: tuple[int, ...]) -> "Marginal":
@@ -158,9 +160,11 @@ class Marginal:
     @cached_property
     def _distribution(self) -> Continuous | Discrete:
         if not self.discrete:
-            return (Angle if self.circular else Continuous)(self.scipy, self.shape)
+            return (Angle if self.circular else Continuous)(
+                self.scipy, self.shape, error=self.error
+            )
         reach = None if self.stored is None else stored_reach(_flattened(self.stored))
-        return Discrete(self.scipy, self.shape, reach)
+        return Discrete(self.scipy, self.shape, reach, self.error)
 
     def claims(self, read: Reader, kind: Kind = "parameter") -> list[Claim]:
         """Return what draws of the variable, as `read` finds them, must satisfy."""
@@ -213,7 +217,7 @@ class Marginal:
             return dist.points(main.values(draws))[1][..., entries.astype(int)]
 
         if main.kind == "parameter":
-            return [Claim(names, drawn, Frequencies(chances, outcomes))]
+            return [Claim(names, drawn, Frequencies(chances, outcomes, self.error))]
         # New data are simulated afresh at every draw, so they never stick.
         return [Claim(names, lambda d: drawn(d) == outcomes, Frequencies(chances), main.kind)]
 

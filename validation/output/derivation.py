@@ -168,6 +168,11 @@ def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
             yield MarginalRow(f"... {hidden:,} more")
 
 
+def _rounded_up(error: float) -> str:
+    unit = 10 ** np.floor(np.log10(error) - 1)
+    return f"{np.ceil(error / unit) * unit:.2g}"
+
+
 def _overview(derived: Derived) -> summary.Labelled:
     lines = [("Stopped at", obstacle) for obstacle in derived.obstacles[:_ENTRIES_SHOWN]]
     if (hidden := len(_variables(derived)) - _VARIABLES_SHOWN) > 0:
@@ -175,7 +180,9 @@ def _overview(derived: Derived) -> summary.Labelled:
     if (evidence := derived.log_evidence) is not None:
         lines.append(("Log evidence", f"{round(evidence, 10) + 0:.12g}"))
     if derived.error is not None:
-        lines.append(("Quadrature", f"relative error below about {derived.error:.0e}"))
+        lines.append(
+            ("Error", f"below {_rounded_up(derived.error)}, in the log evidence and in sds")
+        )
     return lines + [("Note", note) for note in derived.notes]
 
 

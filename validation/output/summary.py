@@ -23,7 +23,12 @@ _KINDS = {
     "calibration": "Calibration",
 }
 # What was checked, by the result's method, where that is no closed form of the posterior.
-_COMPUTED_BY = {"quadrature": "quadrature", "partial": "derivation", "approximate": "likelihood"}
+_COMPUTED_BY = {
+    "quadrature": "quadrature",
+    "qmc": "quasi-Monte Carlo",
+    "partial": "derivation",
+    "approximate": "likelihood",
+}
 _FAULTS_LISTED, _MOST_FORMULAS, _MOST_ANSWERS, _MOST_LINES_OF_CODE = 5, 10, 8, 40
 
 

@@ -100,7 +100,17 @@ class _Stage:
         few = Weights.exact(seen.weights).systematic_sample(_SUBSAMPLE)
         features = forward.features[:, few]
         self._roots = [
-            _root(np.vstack([*(features[own] * by[few] for own, by in zip(self.active[:, k], by_heads[:, k], strict=True)), by_shapes[:, k, few]]))
+            _root(
+                np.vstack(
+                    [
+                        *(
+                            features[own] * by[few]
+                            for own, by in zip(self.active[:, k], by_heads[:, k], strict=True)
+                        ),
+                        by_shapes[:, k, few],
+                    ]
+                )
+            )
             for k in range(self.size)
         ]
         slopes, at = by_coordinates[:, few], self.coordinates[:, few]
@@ -127,7 +137,9 @@ class _Stage:
         active[..., 0] = True
         earlier = table.last < np.arange(self.size)[:, None]
         # Products would double the coefficients, for little gain in a scale.
-        allowed = np.array([earlier, earlier & ((table.second == 0) | (table.second == table.first))])
+        allowed = np.array(
+            [earlier, earlier & ((table.second == 0) | (table.second == table.first))]
+        )
         statistics = np.nan_to_num((terms @ features.T) ** 2 / (terms**2 @ (features**2).T))
         statistics = np.where(active, np.inf, statistics * allowed)
         ranks = np.argsort(np.argsort(-statistics, axis=-1), axis=-1)
@@ -153,7 +165,9 @@ class _Stage:
         found, matrix = self._moved(steps)
         forward = found.forward(matrix @ self.coordinates, self.used)
         loss, slopes = self.seen.loss(forward.log_density)
-        by_heads, by_shapes, by_coordinates = self._gradients(found, forward, self.used, slopes != 0)
+        by_heads, by_shapes, by_coordinates = self._gradients(
+            found, forward, self.used, slopes != 0
+        )
         by_coefficients, by_shapes = (by_heads * slopes) @ forward.features.T, by_shapes @ slopes
         blocks = [
             np.r_[by_coefficients[:, k][self.active[:, k, self.used]], by_shapes[:, k]] @ root

@@ -1,7 +1,8 @@
-"""What is left after collapsing, as weighted points: by quadrature, by sums, or by both."""
+"""What is left after collapsing, as weighted points: by integration, by sums, or by both."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
 from analytic.numerics.tolerances import DEEPEST
 from analytic.probing.effort import Stopped, Unconverged
+from analytic.probing.multistart import missed_modes
 from analytic.probing.part import Metered
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
@@ -27,8 +29,9 @@ _TYPICAL = 33
 class Nodes:
     """`points`, `marginals` and `draw` are about the variables that were left.
 
-    `error` is the relative error of the total, and None if no quadrature took part. `sole` is
-    the marginal of what was left, if that is one continuous number and nothing else.
+    `error` covers the total and the moments, and is None if nothing was integrated. `sole` is
+    the marginal of what was left, if that is one continuous number and nothing else. `missed`
+    returns the rows of some points that lead to a mode which the nodes lack.
     """
 
     points: Points
@@ -38,6 +41,7 @@ class Nodes:
     marginals: Mapping[str, Distribution] = field(default_factory=dict)
     error: float | None = None
     sole: QuadratureMarginal | None = None
+    missed: Callable[[Points], Array] = lambda _: np.zeros(0, dtype=int)
 
     def __len__(self) -> int:
         return len(self.weights.fine)
@@ -143,4 +147,8 @@ def integrated(density: Metered, hints: Points) -> Nodes:
         free = sole.free_at(rng.random(count))[:, None] if sole else rejection(count, rng)
         return found.plane.points(free)
 
-    return Nodes(points, weights, found.log_total, draw, marginals, error, sole)
+    def missed(others: Points) -> Array:
+        height = partial(found.plane.heights, top=found.peak.height)
+        return missed_modes(height, found.peaks, found.plane.locate(others))
+
+    return Nodes(points, weights, found.log_total, draw, marginals, error, sole, missed)

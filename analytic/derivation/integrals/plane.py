@@ -116,7 +116,10 @@ class Plane:
 
     def heights(self, free: Array, top: float) -> Array:
         """Return the log density, or -inf off the axes and where it is lost."""
-        logs, inside = np.full(len(free), -np.inf), np.all(np.clip(free, *self.ends) == free, axis=1)
+        logs, inside = (
+            np.full(len(free), -np.inf),
+            np.all(np.clip(free, *self.ends) == free, axis=1),
+        )
         if inside.any():
             logs[inside] = self.log_density(free[inside], top)[0]
         return np.fmax(logs, -np.inf)

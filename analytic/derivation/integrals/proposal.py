@@ -14,6 +14,7 @@ from scipy.stats import qmc
 
 from analytic.derivation.integrals.fitting import Observations, fitted
 from analytic.derivation.integrals.transport import TransportMap, normal_log_density
+from analytic.probing.effort import Effort
 from analytic.probing.modes import Peak, Surface
 from analytic.spec import Array
 
@@ -29,6 +30,8 @@ _POWER = 3
 # Points in one call of a map, so that its arrays stay in the processor's cache.
 _BLOCK = 2_048
 _MOST_ROUNDS = 20
+# The effort for each coordinate of a point: to draw it from a map, and to fit one to it.
+_DRAWING, _FITTING = 10, 400
 # Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
 # more round in which to improve.
 _CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
@@ -78,6 +81,11 @@ class Proposal:
     def levels(self) -> int:
         """How many uniform numbers make a point. The first is the scale of a t."""
         return len(self.maps[0].centre) + 1
+
+    @property
+    def cost(self) -> int:
+        """What a point takes besides its density, in the unit of effort."""
+        return _DRAWING * self.levels * len(self.maps)
 
     @property
     def log_shares(self) -> Array:
@@ -142,13 +150,17 @@ class _Mode:
         if misfit < self.misfit:
             self.best, self.misfit = self.map, misfit
         patience = 1 + np.searchsorted(_POOR, self.misfit)
-        self.done = misfit < _CLOSE or self.setbacks >= patience
+        self.done = bool(misfit < _CLOSE or self.setbacks >= patience)
         if self.done:
             self.map = self.best
             return
         kept = logs > -np.inf
         new = points[:, kept], logs[kept], log_proposal[kept]
-        pooled = zip(self._earlier, new, strict=True) if self._earlier and misfit > _POOR[1] else zip(new)
+        pooled = (
+            zip(self._earlier, new, strict=True)
+            if self._earlier and misfit > _POOR[1]
+            else zip(new)
+        )
         seen, self._earlier = Observations(*map(np.hstack, pooled)), new
         starts = [min({self.map: 0, self.best: 0}, key=seen.loss_of)]
         if self.misfit > _POOR[0] and (self.turns == 1 or self.setbacks):
@@ -164,7 +176,7 @@ class _Mode:
         return TransportMap.affine(axes.centre, axes.root[:, order])
 
 
-def fitted_proposal(log_density: Surface, peaks: Sequence[Peak]) -> Proposal:
+def fitted_proposal(log_density: Surface, peaks: Sequence[Peak], effort: Effort) -> Proposal:
     """Return the proposal for a density with these modes."""
     size, modes = len(peaks[0].position), [*map(_Mode, peaks)]
     masses = special.softmax([peak.log_mass for peak in peaks])
@@ -172,21 +184,25 @@ def fitted_proposal(log_density: Surface, peaks: Sequence[Peak]) -> Proposal:
     usual = 2 ** int(np.clip(np.log2(size * size) + 5, 10, 12))
     for turn in range(_MOST_ROUNDS):
         proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)))
-        counts = np.outer([usual // (1 + 7 * mode.done) for mode in modes], SHARES / SHARES[0])
-        counts = counts.astype(int).ravel()
+        # A mode that is done needs points only to measure its mass.
+        each = [usual // 8 if mode.done else usual for mode in modes]
+        counts = np.outer(each, SHARES / SHARES[0]).astype(int).ravel()
         drawn = [
             proposal.draw(stratum, sobol(size + 1, 0, count, (0, turn, stratum)))
-            for stratum, count in enumerate(counts)
+            for stratum, count in enumerate(counts.tolist())
         ]
         points, logs = map(np.hstack, zip(*drawn, strict=True))
         log_drawn = special.logsumexp(logs + np.log(counts)[:, None], axis=0)
-        by_mode = special.logsumexp((logs + proposal.log_shares).reshape(len(modes), len(SHARES), -1), axis=1)
+        by_mode = special.logsumexp(
+            (logs + proposal.log_shares).reshape(len(modes), len(SHARES), -1), axis=1
+        )
         # Each mode takes its part of the density, as in the EM algorithm.
         parts = log_density(points.T) + special.log_softmax(by_mode, axis=0)
         usable = np.isfinite(points).all(axis=0) & np.isfinite(log_drawn)
         for number, mode in enumerate(modes):
             near = usable & (by_mode[number] > by_mode.max(axis=0) - _OVERLAP)
             if not mode.done:
+                effort.spend(_FITTING * size * near.sum())
                 mode.update(points[:, near], parts[number, near], log_drawn[near])
         if np.isfinite(totals := special.logsumexp((parts - log_drawn)[:, usable], axis=1)).any():
             masses = np.maximum(special.softmax(totals), 1e-30)

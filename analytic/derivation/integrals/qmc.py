@@ -6,7 +6,7 @@ most to the error get more points, until the error is within the tolerance or th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS
 from analytic.probing.boundary import find_boundary
 from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.modes import Peak, peak_near
-from analytic.probing.multistart import find_modes
+from analytic.probing.multistart import find_modes, missed_modes
 from analytic.probing.part import Metered, filled
 from analytic.probing.tails import ends_out_of_range
 from analytic.probing.unconstrained import Unconstrained
@@ -35,8 +35,8 @@ MOST_PARAMETERS = 30
 _FIRST, _FEWEST = 512, 16
 # The most nodes, and numbers in them, at the usual effort.
 _MOST_NODES, _MOST_NUMBERS = 2**20, 1.6e7
-# A stratum grows if a further point in it gains this share of what one gains in the best.
-_WORTH_GROWING = 0.2
+# A stratum grows only if a further point in it gains this share of what one gains on average.
+_LEAST_GAIN = 0.2
 _EDGES_TRIED = 3
 
 
@@ -46,6 +46,10 @@ class _Integrand:
 
     space: Unconstrained
     proposal: Proposal
+
+    @property
+    def cost(self) -> int:
+        return self.space.density.cost + self.proposal.cost
 
     def weighed(self, stratum: int, levels: Array) -> tuple[Array, Array]:
         """Return rows of the variables' values, and their log weights."""
@@ -57,7 +61,9 @@ class _Integrand:
         return as_rows(points), np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
     @np.errstate(all="ignore")
-    def __call__(self, task: tuple[int, Sequence[tuple[int, int, int]]]) -> list[tuple[Array, Array]]:
+    def __call__(
+        self, task: tuple[int, Sequence[tuple[int, int, int]]]
+    ) -> list[tuple[Array, Array]]:
         """Weigh a range of each stratum's points in one scrambling."""
         replicate, ranges = task
         size = self.proposal.levels
@@ -85,7 +91,10 @@ class _Sample:
         self.integrand, self.space = integrand, integrand.space
         self.counts = np.zeros(integrand.proposal.strata, dtype=int)
         self.variables = self.space.density.variables
-        self.rows, self.logs = np.zeros((0, sum(v.size for v in self.variables.values()))), np.zeros(0)
+        self.rows, self.logs = (
+            np.zeros((0, sum(v.size for v in self.variables.values()))),
+            np.zeros(0),
+        )
         self.stratum, self.replicate = np.zeros((2, 0), dtype=np.int16)
 
     def grow(self, counts: Array) -> None:
@@ -93,12 +102,14 @@ class _Sample:
         (grown,), added = np.nonzero(counts > self.counts), counts - self.counts
         ranges = [(int(k), int(self.counts[k]), int(added[k])) for k in grown]
         tasks = [(replicate, ranges) for replicate in range(REPLICATES)]
-        done = density.effort.shared(self.integrand, tasks, added.sum() * density.cost)
+        done = density.effort.shared(self.integrand, tasks, added.sum() * self.integrand.cost)
         rows, logs = zip(*(part for parts in done for part in parts), strict=True)
         self.rows, self.logs = np.vstack([self.rows, *rows]), np.concatenate([self.logs, *logs])
         strata = np.repeat(grown, added[grown]).astype(np.int16)
         self.stratum = np.r_[self.stratum, np.tile(strata, REPLICATES)]
-        self.replicate = np.r_[self.replicate, np.arange(REPLICATES, dtype=np.int16).repeat(len(strata))]
+        self.replicate = np.r_[
+            self.replicate, np.arange(REPLICATES, dtype=np.int16).repeat(len(strata))
+        ]
         self.counts = counts
 
     @property
@@ -110,9 +121,15 @@ class _Sample:
         """The nodes are the points that have any weight, and then those of the rays."""
         log_total, beyond = float(special.logsumexp(self.log_terms)), (0, len(rays.rows))
         (kept,) = np.nonzero((shares := np.exp(self.log_terms - log_total)) > 0)
-        fine, replicate, stratum = (np.pad(v[kept], beyond) for v in (shares, self.replicate, self.stratum))
+        fine, replicate, stratum = (
+            np.pad(v[kept], beyond) for v in (shares, self.replicate, self.stratum)
+        )
         weights = ReplicatedWeights(
-            fine, fine, fine == 0, lambda values: rays.diverges(values[len(kept) :]), replicate=replicate
+            fine,
+            fine,
+            fine == 0,
+            lambda values: rays.diverges(values[len(kept) :]),
+            replicate=replicate,
         )
         points = from_rows(np.asfortranarray(np.r_[self.rows[kept], rays.rows]), self.variables)
         columns = {name: values.reshape(len(fine), -1) for name, values in points.items()}
@@ -130,7 +147,15 @@ class _Sample:
             for column, own in zip(values.T, moments[name], strict=True):
                 judge(f"the moments of {name}", weights.deviations(column, np.zeros(1), own))
         error, worst, _ = max(found, key=lambda each: each[0])
-        return _Estimate(points, weights, log_total, moments, error, worst, np.max([v for *_, v in found], axis=0))
+        return _Estimate(
+            points,
+            weights,
+            log_total,
+            moments,
+            error,
+            worst,
+            np.max([v for *_, v in found], axis=0),
+        )
 
     def draw(self, count: int, rng: np.random.Generator, cut_off: float) -> Points:
         """Propose from the strata as the nodes were, so that the weights are as even as theirs."""
@@ -192,14 +217,16 @@ def _refined(sample: _Sample, rays: Rays, most: float) -> _Estimate:
         room = most / (REPLICATES * counts.sum())
         if found.error <= tolerance or found.error > 3 * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
-        gains, expected = found.variances / counts, found.variances.copy()
-        for _ in range(1 + (found.error > 3 * tolerance)):
-            for stratum in np.argsort(-gains)[: np.sum(gains >= _WORTH_GROWING * gains.max())]:
-                if REPLICATES * (counts.sum() + counts[stratum]) <= most:
-                    counts[stratum], gains[stratum] = 2 * counts[stratum], gains[stratum] / 4
-                    expected[stratum] /= 2
-        # A little more of a small stratum would not be worth another pass over the nodes.
-        if not expected.sum() < 0.8 * found.variances.sum():
+        variances = found.variances.copy()
+        wanted = variances.sum() * np.clip((tolerance / found.error) ** 1.5, 1 / 5, 1 / 2)
+        while variances.sum() > wanted:
+            gains = variances / counts * (REPLICATES * (counts.sum() + counts) <= most)
+            if not gains.max() > _LEAST_GAIN * variances.sum() / counts.sum():
+                break
+            counts[best := gains.argmax()] *= 2
+            variances[best] /= 2
+        # A small gain is not worth another pass over the nodes.
+        if not variances.sum() < 0.8 * found.variances.sum():
             return found
         sample.grow(counts)
 
@@ -212,7 +239,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     beside = np.random.default_rng(0).normal(size=(ORIGINS, space.size)) / np.sqrt(space.size)
     rays = Rays(space, peaks[0], peaks[0].position + beside @ peaks[0].root.T / 2)
     effort.begin(f"Fitting a proposal to {space.names}")
-    sample = _Sample(_Integrand(space, proposal := fitted_proposal(space.heights, peaks)))
+    sample = _Sample(_Integrand(space, proposal := fitted_proposal(space.heights, peaks, effort)))
     effort.begin(f"Integrating over {space.names}")
     shares = np.outer(proposal.masses, SHARES / SHARES[0]).ravel()
     sample.grow(2 ** np.log2(np.maximum(_FIRST * shares, _FEWEST)).round().astype(int))
@@ -224,11 +251,15 @@ def sampled(density: Metered, hints: Points) -> Nodes:
             levels = sobol(proposal.levels, 0, REPLICATES * sample.counts[stratum], (2, stratum))
             _require_sound_edges(space, peaks[number], proposal.draw(stratum, levels)[0].T)
     kept = effort.scale * min(_MOST_NODES, _MOST_NUMBERS / density.part.width) / density.copies
-    found = _refined(sample, rays, min(kept, (effort.most - effort.spent) / 2 / density.cost))
+    found = _refined(
+        sample, rays, min(kept, (effort.most - effort.spent) / 2 / sample.integrand.cost)
+    )
     typical = space.locate(take(found.points, found.weights.systematic_sample(REPLICATES)))
     noise = 2 * float(np.median(space.log_density_and_noise(typical)[1]))
     if not (error := found.error + noise) <= LARGEST_SAMPLING_ERROR:
-        cause = "the density is too noisy" if noise > found.error else "no proposal fits closely enough"
+        cause = (
+            "the density is too noisy" if noise > found.error else "no proposal fits closely enough"
+        )
         raise Unconverged(
             f"quasi-Monte Carlo leaves an error of {error:.2g} in {found.worst}, "
             f"where {LARGEST_SAMPLING_ERROR:g} is allowed: {cause}"
@@ -241,6 +272,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         lambda count, rng: sample.draw(count, rng, error / 8),
         marginals,
         error,
+        missed=lambda points: missed_modes(space.heights, peaks, space.locate(points)),
     )
 
 

@@ -90,7 +90,8 @@ class Quadrature:
             fault = self._main_fault()
             # Quasi-Monte Carlo assumes no smoothness, and can mend none of the other faults.
             raise (Unconverged if fault == _FAULTS[0] else Stopped)(
-                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: {fault}"
+                f"the integral over {self.names} could not be computed to {LARGEST_ERROR:g}: "
+                f"{fault}"
             )
 
     def _main_fault(self) -> str:
@@ -138,7 +139,9 @@ class Quadrature:
         plane, peak = self.plane, self.peak
         self._evaluations += len(free)
         if self._evaluations > MOST_EVALUATIONS:
-            raise Unconverged(f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes")
+            raise Unconverged(
+                f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes"
+            )
         logs, noise = plane.log_density(free, peak.height)
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))

@@ -15,7 +15,10 @@ from analytic.spec import Array
 from analytic.spec.density import as_rows
 
 # A ray is tried at these distances: absolute, for a log scale, and in sds, for the real line.
-_ON_A_LOG_SCALE, _IN_SDS = np.array([8.0, 12, 18, 27, 45, 70]), 10.0 ** np.array([3, 6, 9, 14, 22, 30])
+_ON_A_LOG_SCALE, _IN_SDS = (
+    np.array([8.0, 12, 18, 27, 45, 70]),
+    10.0 ** np.array([3, 6, 9, 14, 22, 30]),
+)
 ORIGINS = 2
 
 
@@ -35,7 +38,9 @@ class Rays:
         free = origins[:, None, None] + lengths[..., None] * directions[:, None]
         flat, shape = free.reshape(-1, space.size), free.shape[:-1]
         logs, noise = (each.reshape(shape) for each in space.log_density_and_noise(flat))
-        stretch = np.abs(space.log_jacobian(flat).reshape(shape) - space.log_jacobian(origins)[:, None, None])
+        stretch = np.abs(
+            space.log_jacobian(flat).reshape(shape) - space.log_jacobian(origins)[:, None, None]
+        )
         # A tail is judged where floating point nearly ends, or else where the digits do.
         far = (stretch > _ON_A_LOG_SCALE[-2] + 1) | (lengths >= _IN_SDS[-1])
         known = (noise < COARSE) & np.isfinite(logs) & (np.cumsum(far, axis=-1) <= 1)
@@ -46,7 +51,9 @@ class Rays:
             return np.take_along_axis(np.broadcast_to(values, shape), pair, axis=-1)
 
         # Beyond a bound of the support, or a steep fall, there is no tail to judge.
-        lost = np.take_along_axis(~(noise < COARSE) & (logs != -np.inf), np.minimum(last + 1, shape[-1] - 1), -1)
+        lost = np.take_along_axis(
+            ~(noise < COARSE) & (logs != -np.inf), np.minimum(last + 1, shape[-1] - 1), -1
+        )
         open_ended = (at_pair(far)[..., 1] | lost[..., 0]) & (at_pair(lengths)[..., 0] > 8)
         judged = np.all(at_pair(known).all(axis=-1) & open_ended, axis=0)
         # Off an axis, a coordinate that moves slowly may have yet to reach its own tail.
@@ -55,7 +62,9 @@ class Rays:
         self._logs = (at_pair(logs + np.log(lengths)) - peak.height)[:, judged]
         self._noise = at_pair(noise)[:, judged].sum(axis=-1)
         rows = as_rows(space.points(flat)).reshape(*shape, -1)
-        self.rows = np.take_along_axis(rows, pair[..., None], axis=2)[:, judged].reshape(-1, rows.shape[-1])
+        self.rows = np.take_along_axis(rows, pair[..., None], axis=2)[:, judged].reshape(
+            -1, rows.shape[-1]
+        )
         self._require_proper(space.names)
 
     def _level(self, log_values: Array, deepest: float) -> Array:
@@ -73,6 +82,6 @@ class Rays:
             raise Stopped(f"the density of {names} loses its digits before a tail has decayed")
 
     def diverges(self, values: Array) -> Array:
-        """Say for each column of values at `rows` whether its mean is infinite, or NaN if unsure."""
+        """Say for each column of values at `rows` whether its mean is infinite; NaN if unsure."""
         level = self._level(np.log(values), DEEPEST)
         return np.select([level[self._far].any(axis=0), level.any(axis=0)], [1, np.nan], 0)

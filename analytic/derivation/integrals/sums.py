@@ -155,6 +155,7 @@ def _over(density: Metered, states: Points, hints: Points, integrator: Integrato
         draw,
         {**outer.marginals, **{name: _masses(values, shares) for name, values in states.items()}},
         outer.error,
+        missed=outer.missed,
     )
 
 

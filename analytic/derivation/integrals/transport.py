@@ -113,7 +113,8 @@ class Features(NamedTuple):
         """Turn a gradient in the features into that in the coordinates."""
         ones, columns = np.ones(len(gradient)), np.arange(len(gradient) + 1)
         by_atom = sum(
-            sparse.csc_array((ones, own, columns), (len(atoms), len(ones))) @ (gradient * atoms[other])
+            sparse.csc_array((ones, own, columns), (len(atoms), len(ones)))
+            @ (gradient * atoms[other])
             for own, other in (self, self[::-1])
         )
         clipped, _, even, radius = _by_kind(atoms)
@@ -163,7 +164,9 @@ class TransportMap:
     @classmethod
     def affine(cls, centre: Array, root: Array) -> Self:
         size = len(centre)
-        return cls(centre, root, np.zeros((2, size, len(Features.of(size).first))), np.zeros((3, size, 1)))
+        return cls(
+            centre, root, np.zeros((2, size, len(Features.of(size).first))), np.zeros((3, size, 1))
+        )
 
     @cached_property
     def log_volume(self) -> float:

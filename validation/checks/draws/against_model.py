@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from analytic.derivation.posterior import JointPosterior
+from analytic.probing.effort import Effort
 from analytic.spec import InputError
 from analytic.spec.density import FreeVariable, Points
 from validation.checks.assertions import Assertion
@@ -46,7 +47,7 @@ def model_draws_twin(
         twin = model_twin(target, stated, replace(settings, density_only=True))
         scope = f"against the model, {twin.scope}"
         twin = replace(twin, title=f"{title}, and {twin.title}", scope=scope)
-    derived = _derived(target, settings)
+    derived = _derived(target, settings).witnessed(stored.draws(settings.seed), settings.progress)
     reference = _reference(derived, variables, stored.names)
 
     shapes = {name: variable.shape for name, variable in variables.items()}
@@ -83,7 +84,7 @@ def model_draws_twin(
 
 def _derived(target: Target, settings: Settings) -> Derived:
     try:
-        return Derived.of(target, settings.progress)
+        return Derived.of(target, Effort(progress=settings.progress))
     except InputError as error:
         # No sampler is right about an improper posterior.
         if error.code != "improper":
@@ -123,7 +124,7 @@ def _reference(
         draw=core.draw,
         # Exact draws take the place of a rough CDF.
         marginals={
-            name: derived_marginal(name, variables[name], exact[name], derived.forms.get(name))
+            name: derived_marginal(derived, name, variables[name], exact[name])
             for name in held
             if name in exact and exact[name].largest_cdf_error() < SMOOTH
         },

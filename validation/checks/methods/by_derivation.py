@@ -9,7 +9,7 @@ import numpy as np
 
 from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.closed_form import ClosedForm
-from analytic.probing.effort import OutOfEffort, Stopped
+from analytic.probing.effort import Effort, OutOfEffort, Stopped
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points, repeated, take
 from validation.checks.density.claimed import from_marginals
@@ -25,6 +25,9 @@ from validation.targets.target import Target
 
 # Derived parameters are good to about this, or to so many times the model's own rounding.
 _FIT_ERROR, _ROUNDINGS = 1e-11, 16
+# The error of quasi-Monte Carlo is four standard errors already, and holds to within this factor.
+_SAMPLED_ERRORS = 3
+_WITNESSES = 32
 # Entries times nodes, up to which a CDF is compared at all the scores, and at the few.
 _CHEAP, _AFFORDABLE = 1e5, 2e6
 # A costlier model is not derived just to repeat what the diagnosis has said.
@@ -106,18 +109,17 @@ class Derivation:
         except Exception as error:
             self.notes.append(f"{failure}, by a fault in twinbayes: {error!r}")
 
-    def _derive(self, wanted: tuple[str, ...]) -> JointPosterior | InputError | None:
+    def _derive(
+        self, wanted: tuple[str, ...], witnesses: Points | None = None
+    ) -> JointPosterior | InputError | None:
         with self._noting("the posterior could not be derived"):
             try:
-                posterior = posterior_of(self.target, self._effort, self._progress, wanted)
+                effort = Effort(self._effort, self._progress)
+                return posterior_of(self.target, effort, wanted, witnesses)
             except InputError as error:
                 if error.code == "improper":
                     return error
                 raise
-            # A marginal may take a quadrature of its own, which must be bounded too.
-            effort = posterior.whole.effort
-            effort.most = effort.spent + self._effort
-            return posterior
         return None
 
     def _outcome_for(self, *wanted: str) -> JointPosterior | InputError | None:
@@ -152,7 +154,8 @@ class Derivation:
     def error(self) -> float:
         """How far a derived probability, or the log evidence, may be off."""
         assert self.posterior
-        return _ROUNDINGS * self._noise + ERRORS * (self.posterior.error or 0)
+        errors = _SAMPLED_ERRORS if any(g.sampled for g in self.posterior.solved) else ERRORS
+        return _ROUNDINGS * self._noise + errors * (self.posterior.error or 0)
 
     @cached_property
     def quickest(self) -> Target:
@@ -203,6 +206,17 @@ class Derivation:
         return replace(finding, member=member).adding(answer)
 
     def judge(self, claim: Marginal) -> Finding | None:
+        finding = self._judge(claim)
+        if finding and finding.refutes and self.posterior and self.posterior.error is not None:
+            # The claim may have its mass at a mode that the derivation missed.
+            rng = np.random.default_rng(0)
+            values = np.array([claim.draw(rng) for _ in range(_WITNESSES)])
+            if missed := self.posterior.missed({claim.name: values}):
+                self._outcomes = {(): self._derive((), missed)}
+                return self._judge(claim)
+        return finding
+
+    def _judge(self, claim: Marginal) -> Finding | None:
         posterior = self.posterior
         # The draws can still decide, as they would without a derivation.
         with self._noting(f"the claim about {claim.name} was not compared with the derivation"):

@@ -1,7 +1,7 @@
 """The derived posterior of a target, and how each variable was solved."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,15 +14,16 @@ from analytic.distributions.closed_form import ClosedForm
 from analytic.probing.effort import Effort, full_effort
 from analytic.probing.starts import NO_START
 from analytic.spec import Array, InputError
-from analytic.spec.density import Points, repeated
-from validation.core.settings import Progress, silent
+from analytic.spec.density import Points, joined, repeated
+from validation.core.draws import Draws
+from validation.core.settings import Progress
 from validation.targets.target import Target
 
 #: For a derivation that nobody asked for: at most some ten seconds of a PyMC model's density.
 BOUNDED_EFFORT = 2e8
 # So many barren variables share one such effort. Any further ones get as much as they do.
 _SHARING = 4
-_HINTS, _BOUNDS_NOTED = 64, 8
+_HINTS, _WITNESSES, _BOUNDS_NOTED = 64, 1_000, 8
 # Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
 _ROUGH = 1e-3
 # An angle with this much more density near pi than at 0 is split between the two ends of its turn.
@@ -30,14 +31,17 @@ _AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
 
 
 def posterior_of(
-    target: Target, most: float, progress: Progress = silent, wanted: Collection[str] = ()
+    target: Target, effort: Effort, wanted: Collection[str] = (), witnesses: Points | None = None
 ) -> JointPosterior:
+    """`witnesses` are points at which an earlier derivation missed some mass."""
     for name, variable in target.variables.items():
         if any(np.isfinite(atom).any() for atom in variable.atoms):
             raise InputError(f"{name} has a point mass, so its posterior has no density")
     hints = target.scatter(_HINTS, np.random.default_rng(0))
     try:
-        return JointPosterior.of(target, hints, Effort(most, progress), wanted)
+        return JointPosterior.of(
+            target, joined(hints, witnesses) if witnesses else hints, effort, wanted
+        )
     except InputError as error:
         if error.code == NO_START:
             error.advice = target.start_advice
@@ -45,11 +49,11 @@ def posterior_of(
 
 
 def _if_derived(
-    target: Target, most: float, progress: Progress = silent, wanted: Collection[str] = ()
+    target: Target, effort: Effort, wanted: Collection[str] = ()
 ) -> JointPosterior | None:
     """Derive a model with barren variables. They integrate to 1, so they justify no refusal."""
     try:
-        return posterior_of(target, most, progress, wanted)
+        return posterior_of(target, effort, wanted)
     except InputError:
         return None
 
@@ -66,22 +70,47 @@ class Derived:
     of_barren: Mapping[str, JointPosterior]
 
     @classmethod
-    def of(cls, target: Target, progress: Progress = silent) -> "Derived":
+    def of(
+        cls, target: Target, effort: Effort | None = None, witnesses: Points | None = None
+    ) -> "Derived":
+        """The limit on `effort` is set here, from its scale and the size of the data."""
         # Without data every variable is barren, and those without a parent take the lead.
         roots = {each.variable for each in target.factors if each.reads == {each.variable}}
         without_data = target.barren() == target.variables.keys()
         kept = [name for name in target.variables if name in roots and without_data]
-        needed = target.without_barren(kept)
-        core = posterior_of(needed, full_effort(needed), progress)
+        needed, effort = target.without_barren(kept), effort or Effort()
+        core = posterior_of(
+            needed, replace(effort, most=effort.scale * full_effort(needed)), (), witnesses
+        )
         barren = [name for name in target.variables if name not in core.model.variables]
-        most = BOUNDED_EFFORT / np.clip(len(barren), 1, _SHARING)
-        found = {n: _if_derived(target.without_barren([n]), most, progress, [n]) for n in barren}
+        most = effort.scale * BOUNDED_EFFORT / np.clip(len(barren), 1, _SHARING)
+        found = {
+            n: _if_derived(target.without_barren([n]), replace(effort, most=most), [n])
+            for n in barren
+        }
         return cls(target, core, {name: each for name, each in found.items() if each})
+
+    def witnessed(self, draws: Draws, progress: Progress) -> "Derived":
+        """Derive again if the draws show a mode that was missed, so that they are not blamed."""
+        chains, length = draws.shape
+        spots = np.arange(_WITNESSES) % chains, np.linspace(0, length - 1, _WITNESSES).astype(int)
+        held = self.core.model.variables.keys() & draws.values.keys()
+        missed = self.core.missed({name: draws.values[name][spots] for name in held})
+        return Derived.of(self.target, Effort(progress=progress), missed) if missed else self
+
+    def cdf_error(self, name: str) -> float:
+        """How far quasi-Monte Carlo may have left the CDF of a variable, or of a function, off."""
+        groups = self.sources[name].homes[name] if name in self.sources else self.core.solved
+        return max(group.cdf_error for group in groups)
 
     @cached_property
     def with_barren(self) -> JointPosterior | None:
         """The posterior of all variables together, if some are barren."""
-        return None if self.core.model is self.target else _if_derived(self.target, BOUNDED_EFFORT)
+        return (
+            None
+            if self.core.model is self.target
+            else _if_derived(self.target, Effort(BOUNDED_EFFORT))
+        )
 
     @cached_property
     def sources(self) -> Mapping[str, JointPosterior]:

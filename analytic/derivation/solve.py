@@ -21,6 +21,7 @@ from analytic.probing.points import remote_points
 from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
 from analytic.probing.support import MOST_ENTRIES, Bound, bounds_hold, find_bounds, with_bounds
+from analytic.spec import InputError
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
 # How many points a family, or independence, is first tried at; and how many in the end.
@@ -101,16 +102,7 @@ class _Solver:
             groups = independent_groups(part, pieces, around)
             if len(groups) < 2:
                 break
-            # Small groups first, so that a large one cannot spend what they need.
-            parts = [part.narrowed(units) for units in groups]
-            solved = {each: self.by_entry(each) for each in sorted(parts, key=lambda p: p.width)}
-            results = [result for each in parts for result in solved[each]]
-            counterexamples = self._counterexamples(part, results)
-            # Sampling is too costly to spend on groups that can already be shown to be dependent.
-            if not count_of(counterexamples) and results != (
-                finished := [*map(self.sample, results)]
-            ):
-                results, counterexamples = finished, self._counterexamples(part, finished)
+            results, counterexamples = self._apart(part, [*map(part.narrowed, groups)])
             if not count_of(counterexamples):
                 return results
             # Some dependence shows only far from the start, so go there and back to find whose.
@@ -120,6 +112,23 @@ class _Solver:
                 around = joined(around, repeated(part.start, 1), there)
             around = joined(around, repeated(part.start, 1))
         return None
+
+    def _apart(self, part: Part, parts: Sequence[Part]) -> tuple[list[Group], Points]:
+        """Solve groups that seem independent, and return any points which show that they are not."""
+        try:
+            # Small groups first, so that a large one cannot spend what they need.
+            solved = {each: self.by_entry(each) for each in sorted(parts, key=lambda p: p.width)}
+        except InputError:
+            # A dependent group was held where the others have no mass, which proves nothing.
+            if not count_of(found := self._counterexamples(part, [Unsolved(p, "") for p in parts])):
+                raise
+            return [], found
+        results = [result for each in parts for result in solved[each]]
+        # Sampling is too costly to spend on groups that can already be shown to be dependent.
+        if count_of(found := self._counterexamples(part, results)):
+            return results, found
+        finished = [*map(self.sample, results)]
+        return finished, found if finished == results else self._counterexamples(part, finished)
 
     def _split_entries(self, part: Part) -> list[Group]:
         """Solve a group's entries as groups of their own, if they are that."""

@@ -54,8 +54,10 @@ class _Box(Bijector):
         return x.reshape(len(free), *self.variable.shape)
 
     def _log_gradients(self, free: Array) -> Array:
-        between = np.log(self._high - self._low) + special.log_expit([free, -free]).sum(axis=0)
-        return np.select(self._cases, [between, free, -free], 0.0)
+        logs, both = np.select(self._cases[1:], [free, -free], 0.0), self._cases[0]
+        sizes = np.abs(free[:, both])
+        logs[:, both] = np.log((self._high - self._low)[both]) - sizes - 2 * np.log1p(np.exp(-sizes))
+        return logs
 
     def log_jacobian(self, free: Array) -> Array:
         return self._log_gradients(free).sum(axis=1)

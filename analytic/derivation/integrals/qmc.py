@@ -37,6 +37,8 @@ _FIRST, _FEWEST = 512, 16
 _MOST_NODES, _MOST_NUMBERS = 2**20, 1.6e7
 # A stratum grows only if a further point in it gains this share of what one gains on average.
 _LEAST_GAIN = 0.2
+# An error may fall this much faster than with the root of the number of points.
+_HOPELESS = 6
 _EDGES_TRIED = 3
 
 
@@ -215,7 +217,7 @@ def _refined(sample: _Sample, rays: Rays, most: float) -> _Estimate:
     while True:
         found, counts = sample.estimate(rays), sample.counts.copy()
         room = most / (REPLICATES * counts.sum())
-        if found.error <= tolerance or found.error > 3 * LARGEST_SAMPLING_ERROR * np.sqrt(room):
+        if found.error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
         variances = found.variances.copy()
         wanted = variances.sum() * np.clip((tolerance / found.error) ** 1.5, 1 / 5, 1 / 2)

@@ -121,7 +121,7 @@ class Features(NamedTuple):
         by_own, by_odd, by_even, by_radius = _by_kind(np.asarray(by_atom))
         by_squares = by_radius * np.exp(-0.6 - radius) / (4 + np.arange(len(clipped)))[:, None]
         total = by_own - 0.75 * by_odd + (by_odd + by_even * clipped) / (even + 1.35)
-        total += 2 * clipped * np.cumsum(by_squares[::-1], axis=0)[::-1]
+        total += 2 * clipped * (np.tri(len(clipped)).T @ by_squares)
         return total * (np.abs(clipped) < _REACH)
 
 
@@ -193,7 +193,7 @@ class TransportMap:
         """Return the Normal scores. `used` may list more features than the map needs."""
         used, (size, count) = self.used if used is None else used, coordinates.shape
         clipped = np.clip(coordinates, -_REACH, _REACH)
-        atoms = _atoms(clipped, np.cumsum(clipped**2, axis=0), 1 + np.arange(size)[:, None])
+        atoms = _atoms(clipped, np.tri(size) @ clipped**2, 1 + np.arange(size)[:, None])
         atoms = np.r_[np.ones((1, count)), atoms.reshape(-1, count)]
         features = Features.of(size).take(used).at(atoms)
         locations, log_scales = self.coefficients[..., used] @ features

@@ -14,7 +14,7 @@ from analytic.derivation.rules.search import find_conditionals, has_a_table
 from analytic.derivation.solution import Solution, carry_out
 from analytic.derivation.start import off_the_bounds, settled
 from analytic.probing.components import other_pieces
-from analytic.probing.effort import Effort, OutOfEffort, Stopped, Unconverged
+from analytic.probing.effort import Effort, OutOfEffort, Stopped, Unconverged, Unsettled
 from analytic.probing.independence import Additivity, independent_groups, merged
 from analytic.probing.part import Part, Units, every_unit
 from analytic.probing.points import remote_points
@@ -74,6 +74,8 @@ class _Solver:
                     if plan.needs_sampling:
                         raise Unconverged("quadrature does not take these parameters")
                     return carry_out(part, plan, integrated, part.select(self.hints), self.rng)
+                except Unsettled as stop:
+                    return Unsolved(part, str(stop), found)
                 except Stopped as stop:
                     reasons.append(str(stop))
                     waiting += [plan] if isinstance(stop, Unconverged) else []
@@ -83,7 +85,7 @@ class _Solver:
 
     def sample(self, group: Group) -> Group:
         """Try quasi-Monte Carlo. A plan that collapses less would not converge any better."""
-        if isinstance(group, Solution):
+        if isinstance(group, Solution) or not group.part.effort.sampling:
             return group
         part, reasons = group.part, []
         for plan in group.waiting:
@@ -91,7 +93,7 @@ class _Solver:
                 return carry_out(part, plan, sampled, part.select(self.hints), self.rng)
             except (Stopped, OutOfEffort) as stop:
                 reasons.append(str(stop))
-                if isinstance(stop, Unconverged | OutOfEffort):
+                if isinstance(stop, Unconverged | Unsettled | OutOfEffort):
                     break
         return replace(group, reason=reasons[0], waiting=()) if reasons else group
 

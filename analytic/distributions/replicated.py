@@ -69,7 +69,8 @@ class ReplicatedWeights(Weights):
         far = np.where((self.fine[:, None] > 0) & (sizes > _FAR_OUT * mean), sizes, 0.0)
         if (long := self.fine @ far > _LONG * mean).any():
             errors = self.error_of_total(sizes[:, long] / mean[long] - 1)
-            long[long] = ~(errors < LARGEST_SAMPLING_ERROR)
+            # An sd has half the relative error of its variance.
+            long[long] = ~(errors < 2 * LARGEST_SAMPLING_ERROR)
         return long
 
     def deviations(self, means: Array, variances: Array, moments: Array) -> Array:

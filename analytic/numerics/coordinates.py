@@ -56,7 +56,9 @@ class _Box(Bijector):
     def _log_gradients(self, free: Array) -> Array:
         logs, both = np.select(self._cases[1:], [free, -free], 0.0), self._cases[0]
         sizes = np.abs(free[:, both])
-        logs[:, both] = np.log((self._high - self._low)[both]) - sizes - 2 * np.log1p(np.exp(-sizes))
+        logs[:, both] = (
+            np.log((self._high - self._low)[both]) - sizes - 2 * np.log1p(np.exp(-sizes))
+        )
         return logs
 
     def log_jacobian(self, free: Array) -> Array:

@@ -31,6 +31,10 @@ class Unconverged(Stopped):
     """An integrator could not reach its error, though nothing was found wrong with the density."""
 
 
+class Unsettled(Stopped):
+    """The search for modes did not end, and would not with fewer variables collapsed."""
+
+
 class OutOfEffort(Exception):
     """The budget is spent, so no other way is tried."""
 
@@ -45,7 +49,7 @@ class Effort:
     """Work counted in numbers touched, so that a result never depends on the machine's speed.
 
     Quasi-Monte Carlo aims for `tolerance`, and hands its points to `map`. `scale` multiplies the
-    usual limit on their number.
+    usual limit on their number. Without `sampling` it is not tried.
     """
 
     most: float = FULL_EFFORT
@@ -53,6 +57,7 @@ class Effort:
     tolerance: float = TOLERANCE
     scale: float = 1.0
     map: Map = map
+    sampling: bool = True
     spent: float = 0.0
     stage: str = ""
 

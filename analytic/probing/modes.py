@@ -33,18 +33,36 @@ _SETTLED = 0.01
 # Points times the cost of one.
 _EFFORT = 2e8
 _WIDEST = 1e30
+_MOST_STALLS = 3
+#: A shallower dip in the log density does not separate two modes.
+VALLEY = 0.3
 # An ascent tries these multiples of its step, and takes differences over this share of an sd.
 _LENGTHS, _DIFFERENCE, _MOST_ASCENTS = np.array([1 / 64, 1 / 8, 0.4, 1, 2.2, 6, 20]), 1e-3, 100
 
 
-def line_search(height: Surface, position: Array, direction: Array) -> tuple[Array, float]:
-    """Return the highest point on a line, and the density's width there in units of `direction`."""
+def _same_hill(logs: Array, start: int) -> Array:
+    """Flag the points of a line that can be reached from `start` without a way down."""
+    ahead, behind = (
+        np.logical_and.accumulate(side > np.maximum.accumulate(side) - VALLEY)
+        for side in (logs[start:], logs[start::-1])
+    )
+    return np.r_[behind[:0:-1], True, ahead[1:]]
+
+
+def line_search(
+    height: Surface, position: Array, direction: Array, *, local: bool = False
+) -> tuple[Array, float]:
+    """Return the highest point on a line, and the density's width there in units of `direction`.
+
+    A `local` search crosses no valley.
+    """
     steps, width = np.r_[-_STEPS[::-1], 0, _STEPS], 1.0
     for _ in range(_MOST_ZOOMS):
         logs = height(position + steps[:, None] * direction)
         logs = np.where(np.isnan(logs), -np.inf, logs)
         # On a plateau, stay near.
-        (high,) = np.nonzero(logs >= logs.max() - 1e-3)
+        within = _same_hill(logs, int(np.abs(steps).argmin())) | (not local)
+        (high,) = np.nonzero(within & (logs >= logs[within].max() - 1e-3))
         best = high[np.abs(steps[high]).argmin()]
         position, steps = position + steps[best] * direction, steps - steps[best]
         fallen = logs < logs[best] - 0.5
@@ -82,7 +100,12 @@ def _derivatives(
 
 
 def climb(
-    height: Surface, position: Array, basis: Array, gradient: Surface | None = None
+    height: Surface,
+    position: Array,
+    basis: Array,
+    gradient: Surface | None = None,
+    *,
+    local: bool = False,
 ) -> tuple[Array, Array, bool]:
     """Go uphill from `position`, with the columns of `basis` as the first steps.
 
@@ -93,7 +116,7 @@ def climb(
     few = len(position) <= _MOST_AXES_SEARCHED
     for _ in range(_MOST_SWEEPS):
         for axis in range(len(position) if few else 0):
-            position, width = line_search(height, position, basis[:, axis])
+            position, width = line_search(height, position, basis[:, axis], local=local)
             basis[:, axis] *= width
         before, top = top, float(height(position[None])[0])
         if len(position) == 1 or not np.isfinite(top):
@@ -106,48 +129,72 @@ def climb(
             axes = axes / np.sqrt(np.clip(np.abs(values), 1e-4, 1e4))
             basis, concave, whitened = basis @ axes, values[0] > 0, few or abs(values[0]) > 1e-4
             if not few:
-                position, _ = line_search(height, position, basis @ (slope @ axes))
+                position, _ = line_search(height, position, basis @ (slope @ axes), local=local)
         if top - before < _SETTLED and whitened:
             break
     return position, basis, concave
 
 
-def ascend(height: Surface, starts: Array, basis: Array, known: Array) -> tuple[Array, Array]:
+def ascend(
+    height: Surface, starts: Array, basis: Array, arrived: Surface | None = None
+) -> tuple[Array, Array]:
     """Climb from all the starts at once by BFGS, and return the ends and their heights.
 
-    The columns of `basis` are about one sd long. A climb ends early near a `known` mode.
+    The columns of `basis` are about one sd long. A climb ends early where `arrived` is true.
     """
     count, size = starts.shape
     positions, tops = starts.copy(), height(starts) if count else np.zeros(0)
     inverses, slopes = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
-    steps, stalls = np.zeros((count, size)), np.zeros(count)
-    known = np.linalg.solve(basis, known.T).T
+    steps, stalls, at_restart = np.zeros((count, size)), np.zeros(count), tops.copy()
     for _ in range(_MOST_ASCENTS + 10 * size):
-        offsets = np.linalg.solve(basis, positions.T).T[:, None] - known
-        arrived = np.any(np.vecdot(offsets, offsets) < 1, axis=1)
-        (k,) = np.nonzero((stalls < 3) & np.isfinite(tops) & ~arrived)
-        if not len(k):
+        # A kink can leave a useless Hessian, so a climb starts afresh for as long as that helps.
+        again = (stalls >= _MOST_STALLS) & (tops > at_restart + 1)
+        inverses[again], steps[again], stalls[again] = np.eye(size), 0, 1
+        at_restart[again] = tops[again]
+        (k,) = np.nonzero((stalls < _MOST_STALLS) & np.isfinite(tops))
+        if not len(k := k[~arrived(positions[k])] if arrived else k):
             break
-        beside = (positions[k, None] + _DIFFERENCE * basis.T).reshape(-1, size)
-        new = (height(beside).reshape(-1, size) - tops[k, None]) / _DIFFERENCE
-        new = np.where(np.isfinite(new), new, 0.0)
+        new = _slopes(height, positions[k], tops[k], basis, inverses[k])
         inverses[k], slopes[k] = _updated(inverses[k], steps[k], slopes[k] - new), new
         directions = np.matvec(inverses[k], new)
-        tried = positions[k, None] + _LENGTHS[:, None] * (directions @ basis.T)[:, None]
-        logs = np.c_[tops[k], height(tried.reshape(-1, size)).reshape(len(k), -1)]
-        # The longest step that still gains much, since it must pass a kink to learn of it. But
-        # none goes through a valley, lest a climb leave its own mode for a known one.
-        gains = logs - logs[:, :1]
-        gaining = np.cumprod(gains[:, 1:] > np.maximum.accumulate(gains, axis=1)[:, 1:] / 2, axis=1)
-        best = gaining.sum(axis=1)
-        reached, lengths = logs[np.arange(len(k)), best], np.r_[0, _LENGTHS][best]
+        best, lengths, reached = _step_lengths(height, positions[k], tops[k], directions, basis)
         stalls[k] = np.where(reached - tops[k] < _SETTLED, stalls[k] + np.where(best, 1, 0.5), 0)
         steps[k], tops[k] = lengths[:, None] * directions, reached
         positions[k] += steps[k] @ basis.T
         # A best step at an end of the range shows that the scale is wrong.
-        ends = [best == 0, best == len(_LENGTHS)]
+        ends = [best == 0, lengths == _LENGTHS[-1]]
         inverses[k] *= np.select(ends, [_LENGTHS[0], _LENGTHS[-1]], 1)[:, None, None]
     return positions, tops
+
+
+def _slopes(height: Surface, positions: Array, tops: Array, basis: Array, inverses: Array) -> Array:
+    """Return gradients in `basis`, by differences along each climb's own principal axes."""
+    variances, axes = np.linalg.eigh(inverses)
+    lengths = _DIFFERENCE * np.sqrt(np.maximum(variances, 1e-14 * variances[:, -1:]))
+    beside = positions[:, None] + lengths[..., None] * axes.mT @ basis.T
+    rises = (
+        height(beside.reshape(-1, len(basis))).reshape(positions.shape) - tops[:, None]
+    ) / lengths
+    return np.matvec(axes, np.where(np.isfinite(rises), rises, 0.0))
+
+
+def _step_lengths(
+    height: Surface, positions: Array, tops: Array, directions: Array, basis: Array
+) -> tuple[Array, Array, Array]:
+    """Return which length each step takes, or 0 for none; that length; and the height reached."""
+    moves = directions @ basis.T
+    # A long step on a log scale would end where rounding has made the density flat.
+    reach = 1 + np.linalg.norm(basis, axis=1) + np.abs(positions) / 2
+    longest = np.min(reach / np.abs(moves), axis=1, keepdims=True)
+    lengths = np.minimum(_LENGTHS * np.minimum(longest, 1), longest)
+    tried = (positions[:, None] + lengths[..., None] * moves[:, None]).reshape(-1, len(basis))
+    logs = np.c_[tops, height(tried).reshape(lengths.shape)]
+    # The longest step that still gains much, since it must pass a kink to learn of it. But none
+    # goes through a valley, lest a climb leave its own mode for a known one.
+    gains = logs - logs[:, :1]
+    best = np.cumprod(gains[:, 1:] > np.maximum.accumulate(gains, axis=1)[:, 1:] / 2, axis=1).sum(1)
+    rows = np.arange(len(best))
+    return best, np.c_[0 * tops, lengths][rows, best], logs[rows, best]
 
 
 def _updated(inverses: Array, steps: Array, falls: Array) -> Array:
@@ -169,11 +216,13 @@ class Peak:
     height: float
     #: Whether the density stays level along a line, to the end of its axis.
     flat: bool = False
+    #: False if the climb ended on a boundary, along which the density may yet rise.
+    concave: bool = True
 
     @classmethod
-    def of(cls, position: Array, basis: Array, height: float) -> Self:
+    def of(cls, position: Array, basis: Array, height: float, *, concave: bool = True) -> Self:
         upper = np.linalg.qr(basis.T, mode="r")
-        return cls(position, upper.T * np.sign(np.diag(upper)), height)
+        return cls(position, upper.T * np.sign(np.diag(upper)), height, concave=concave)
 
     @cached_property
     def log_mass(self) -> float:
@@ -190,18 +239,19 @@ class Peak:
 
 
 def peak_near(height: Surface, position: Array, basis: Array) -> Peak:
-    """Climb from one point. The columns of `basis` are the first steps, of any length."""
+    """Climb a point's own hill. The columns of `basis` are the first steps, of any length."""
     basis = basis.copy()
-    for _ in range(2):
+    # In few dimensions, `climb` searches along the axes itself.
+    for _ in range(2 * (len(position) > _MOST_AXES_SEARCHED)):
         before = position
         for axis in range(len(position)):
-            position, width = line_search(height, position, basis[:, axis])
+            position, width = line_search(height, position, basis[:, axis], local=True)
             basis[:, axis] *= width
-        (position,), _ = ascend(height, position[None], basis, basis[:0])
+        (position,), _ = ascend(height, position[None], basis)
         if np.abs(np.linalg.solve(basis, position - before)).max() < 1:
             break
-    position, basis, _ = climb(height, position, basis)
-    return Peak.of(position, basis, float(height(position[None])[0]))
+    position, basis, concave = climb(height, position, basis, local=True)
+    return Peak.of(position, basis, float(height(position[None])[0]), concave=concave)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,37 +6,53 @@ has gone twice as many starts without a new mode as it took to find the last one
 """
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from scipy import optimize, special
 
-from analytic.probing.effort import Stopped
-from analytic.probing.modes import Peak, Surface, ascend, peak_near
+from analytic.probing.effort import Unsettled
+from analytic.probing.modes import VALLEY, Peak, Surface, ascend, peak_near
+from analytic.probing.part import Metered
 from analytic.probing.scans import scan
 from analytic.spec import Array
+from analytic.spec.density import Points
 
 #: The most modes with any mass: on a line, and in more dimensions.
-MOST_MODES = (2_000, 32)
-# A mode matters if it holds this share of the mass, or of the variance, in the log.
-_MATTERS = np.log(1e-9)
-_STARTS, _MOST_STARTS, _TRIED_A_START = 48, 800, 8
+MOST_MODES = (2_000, 50)
+# The share from which a mode counts in the search, and that from which it is handed on.
+_HEAVY, _LIGHT = 1e-5, 1e-9
+_MOST_ON_BOUNDARIES = 6
+_STARTS, _ENOUGH, _MOST_STARTS, _TRIED_A_START = 48, 288, 1_000, 8
 _MOST_ORIGINS, _PEAKS_A_LINE = 5, (MOST_MODES[0], 48)
 # The work and the points of one line's scan.
 _SCAN_EFFORT, _SCAN_POINTS = 4e8, (2**13, 2**18)
+# Its first grid: across a logistic distribution like the hints, and around a mode, in its sds.
+_ACROSS = np.r_[special.logit((np.arange(96) + 0.5) / 96), -9, -7.5, -6, 6, 7.5, 9]
+_AROUND = np.sinh(np.linspace(-8, 8, 33))
 # The widths of the tempered approximations, in those of a mode.
 _TEMPERED = (3.0, 100.0)
-# A shallower dip in the log density does not separate two modes.
-_VALLEY = 0.3
 _BETWEEN = np.r_[np.geomspace(1e-4, 0.1, 5), np.linspace(0.2, 0.9, 6)][:, None]
 # A point this far below the main mode, and so much more for each coordinate, has no mass.
-_DEEP, _DEEPER = 45.0, 3.0
+_DEEP, _DEEPER = 30.0, 3.0
 # In sds, beyond the radius at which the draws of a Normal lie.
 _BEYOND_THE_BULK = 4.0
 
 
+class Space(Protocol):
+    """Unconstrained coordinates of a density's variables."""
+
+    density: Metered
+    names: str
+
+    def points(self, free: Array) -> Points: ...
+
+    def log_jacobian(self, free: Array) -> Array: ...
+
+
 class _Search:
-    def __init__(self, height: Surface, first: Peak, hints: Array, names: str) -> None:
-        self.height, self.peaks, self.names = height, [first], names
+    def __init__(self, space: Space, height: Surface, first: Peak, hints: Array) -> None:
+        self.space, self.height, self.peaks, self.names = space, height, [first], space.names
         self.size = len(first.position)
         self.hints = np.vstack([first.position, hints[np.isfinite(hints).all(axis=1)]])
         low, self.middle, high = np.quantile(self.hints, [0.1, 0.5, 0.9], axis=0)
@@ -47,35 +63,54 @@ class _Search:
     def main(self) -> Peak:
         return max(self.peaks, key=lambda peak: peak.log_mass)
 
-    def significant(self) -> list[Peak]:
-        """Return the modes that matter, the heaviest first."""
+    @property
+    def _lowest(self) -> float:
+        return self.main.height - _DEEP - _DEEPER * self.size
+
+    def holding(self, share: float) -> list[Peak]:
+        """Return the modes with this share of the mass or of a variance, the heaviest first."""
         main = self.main
         offsets = np.array([peak.position for peak in self.peaks]) - main.position
         distances = np.max(np.abs(offsets) / main.sds, axis=1)
         masses = np.array([peak.log_mass for peak in self.peaks]) - main.log_mass
-        matters = masses + np.log1p(distances**2) > _MATTERS
-        if matters.sum() >= (most := MOST_MODES[self.size > 1]):
-            raise Stopped(f"the density of {self.names} has {most:,} modes or more")
+        matters = masses + np.log1p(distances**2) > np.log(share)
         return [self.peaks[k] for k in np.argsort(-masses, kind="stable") if matters[k]]
+
+    def heavy(self) -> set[Peak]:
+        """Return the modes that the search must find. Climbs may end anywhere along a boundary."""
+        found = {peak for peak in self.holding(_HEAVY) if peak.concave}
+        if len(found) > (most := MOST_MODES[self.size > 1]):
+            raise Unsettled(f"the density of {self.names} has more than {most:,} modes")
+        return found
+
+    def significant(self) -> list[Peak]:
+        """Return the modes that an integrator should know of, the heaviest first."""
+        peaks, heavy = self.holding(_LIGHT), self.heavy()
+        on_boundaries = [peak for peak in peaks if not peak.concave][:_MOST_ON_BOUNDARIES]
+        light = [peak for peak in peaks if peak.concave][: MOST_MODES[self.size > 1]]
+        kept = {*heavy, *on_boundaries, *light}
+        return [peak for peak in peaks if peak in kept]
+
+    def _at_a_mode(self, positions: Array) -> Array:
+        return np.any([peak.distance(positions) < 1 for peak in self.peaks], axis=0)
 
     def _known(self, position: Array, top: float) -> Peak | None:
         """Return a mode that no valley separates from the point (Ursem, 1999)."""
         nearest = sorted(self.peaks, key=lambda peak: float(peak.distance(position)))[:2]
-        if nearest[0].distance(position) < 1 and top < nearest[0].height + _VALLEY:
+        if nearest[0].distance(position) < 1 and top < nearest[0].height + VALLEY:
             return nearest[0]
         for peak in nearest:
             between = self.height(position + _BETWEEN * (peak.position - position))
-            if between.min() > top - _VALLEY and top < peak.height + _VALLEY:
+            if between.min() > top - VALLEY and top < peak.height + VALLEY:
                 return peak
         return None
 
     def climb_from(self, starts: Array, root: Array) -> list[Peak | None]:
         """Add the modes that the starts lead to. Return that of each, unless it is far too low."""
-        known = np.array([peak.position for peak in self.peaks])
-        ends, tops = ascend(self.height, starts, root, known)
+        ends, tops = ascend(self.height, starts, root, self._at_a_mode)
         reached: list[Peak | None] = [None] * len(starts)
         for k in np.argsort(-tops):
-            if not tops[k] > self.main.height - _DEEP - _DEEPER * self.size:
+            if not tops[k] > self._lowest:
                 break
             reached[k] = self._known(ends[k], tops[k]) or self._added(ends[k], root)
         return reached
@@ -85,7 +120,7 @@ class _Search:
         if (known := self._known(new.position, new.height)) or not np.isfinite(new.log_mass):
             return known
         self.peaks.append(new)
-        self.significant()
+        self.heavy()
         return new
 
     def _scan(self, origin: Peak, axis: int, most: int) -> tuple[list[Peak], bool]:
@@ -95,22 +130,25 @@ class _Search:
             return np.where(np.arange(self.size) == axis, positions[:, None], origin.position)
 
         at, width = origin.position[axis], origin.sds[axis]
-        prior, kept = (self.middle[axis], self.scale[axis]), _PEAKS_A_LINE[self.size > 1]
-        found = scan(
-            lambda x: self.height(on_the_line(x)),
-            (at, width),
-            prior,
-            self.hints[:, axis],
-            most,
-            kept,
-        )
+
+        def log_prior(positions: Array) -> Array:
+            free = on_the_line(positions)
+            logs = self.space.density.log_prior(self.space.points(free))
+            if logs is None or not np.isfinite(logs).any():
+                return -np.abs(positions - self.middle[axis]) / self.scale[axis]
+            return np.nan_to_num(logs + self.space.log_jacobian(free), nan=-np.inf, posinf=-np.inf)
+
+        across = self.middle[axis] + self.scale[axis] * _ACROSS
+        first = np.unique(np.r_[across, self.hints[:, axis], at + width * _AROUND])
+        kept = _PEAKS_A_LINE[self.size > 1]
+        found = scan(lambda x: self.height(on_the_line(x)), log_prior, first, most, kept)
         (others,) = np.nonzero(np.abs(found.positions - at) > np.fmin(width, found.widths))
         roots = origin.root * found.widths[:, None, None] / width
         positions = on_the_line(found.positions)
         return [Peak(positions[k], roots[k], found.heights[k]) for k in others], found.resolved
 
     def scan_axes(self, most: int) -> None:
-        """Scan through each mode that a scan leads to, since two periods are found one by one."""
+        """Scan through each higher mode that a scan leads to, since two periods are found one by one."""
         origins, resolved = [self.main], {}
         for origin in origins:
             lines, fine = zip(*(self._scan(origin, k, most) for k in range(self.size)), strict=True)
@@ -119,20 +157,19 @@ class _Search:
                 self.peaks += maxima
             elif maxima:
                 reached = self.climb_from(np.array([peak.position for peak in maxima]), origin.root)
-                best = [reached[maxima.index(line[0])] for line in lines if line]
-                new = dict.fromkeys(
-                    peak for peak in (self.main, *best) if peak and peak not in origins
-                )
+                best = [self.main, *(reached[maxima.index(line[0])] for line in lines if line)]
+                higher = [peak for peak in best if peak and peak.height > origin.height + 1]
+                new = dict.fromkeys(peak for peak in higher if peak not in origins)
                 origins += [*new][: _MOST_ORIGINS - len(origins)]
-        if not resolved.get(self.main, all(resolved.values())):
-            raise Stopped(f"the density of {self.names} is too rough to find all its modes")
+        if not resolved[max(origins, key=lambda peak: peak.height)]:
+            raise Unsettled(f"the density of {self.names} is too rough to find all its modes")
 
     def climb_from_hints(self, hints: Array) -> dict[int, Peak | None]:
         """Climb from the rows that are high for their distance from every mode."""
         (rows,) = np.nonzero(np.isfinite(hints).all(axis=1))
         heights = self.height(hints[rows]) if len(rows) else np.zeros(0)
         distances = np.min([peak.distance(hints[rows]) for peak in self.significant()], axis=0)
-        high = heights > self.main.height - _DEEP - _DEEPER * self.size
+        high = heights > self._lowest
         (far,) = np.nonzero(high & (distances > np.sqrt(self.size) + _BEYOND_THE_BULK))
         chosen = rows[far[np.argsort(-(heights + self.size * np.log(distances))[far])[:_STARTS]]]
         return dict(zip(chosen, self.climb_from(hints[chosen], self.main.root), strict=True))
@@ -156,8 +193,8 @@ class _Search:
         found = np.unique(np.vstack([positions, *images]), axis=0)
         return found[np.argsort(-self.height(found))[: len(peaks) + _STARTS]]
 
-    def starts(self, rng: np.random.Generator) -> Array:
-        """Half are from the prior, and half around the modes; of each, half are chosen as high."""
+    def starts(self, rng: np.random.Generator) -> list[Array]:
+        """Return some from the prior, and as many around the modes. Half are chosen as high."""
         count, peaks = _STARTS // 2 * _TRIED_A_START, self.significant()
         prior = self.middle + self.scale * special.logit(rng.random((count, self.size)))
         # The hints show how the coordinates go together, and the stand-in reaches further.
@@ -173,40 +210,41 @@ class _Search:
             order = np.argsort(-heights)[: np.isfinite(heights).sum()]
             best, others = np.split(order, [_STARTS // 4])
             found.append(points[np.r_[best, rng.permutation(others)[: _STARTS // 4]]])
-        return np.vstack(found)
+        return found
 
 
-def find_modes(
-    height: Surface, first: Peak, hints: Array, cost: float, names: str
-) -> Sequence[Peak]:
-    """Return the modes that hold any mass, the heaviest first, or raise `Stopped`.
+def find_modes(space: Space, height: Surface, first: Peak, hints: Array) -> Sequence[Peak]:
+    """Return the modes that hold any mass, the heaviest first, or raise `Unsettled`.
 
-    `first` is one mode, `hints` are rows of coordinates from across the prior, and `cost` is that
-    of one height. A height that cannot be computed is -inf.
+    `first` is one mode, and `hints` are rows of coordinates from across the prior. A height that
+    cannot be computed is -inf.
     """
-    search, rng = _Search(height, first, hints, names), np.random.default_rng(0)
-    search.scan_axes(int(np.clip(_SCAN_EFFORT / cost, *_SCAN_POINTS)))
+    search, rng = _Search(space, height, first, hints), np.random.default_rng(0)
+    search.scan_axes(int(np.clip(_SCAN_EFFORT / space.density.cost, *_SCAN_POINTS)))
     search.climb_from_hints(hints)
     # Where there are two modes there may well be three.
-    tried, needed = 0, _STARTS * min(len(search.significant()), 3) * (search.size > 1)
+    tried, needed = 0, _STARTS * min(max(len(search.heavy()), 1), 3) * (search.size > 1)
     while tried < needed:
         if tried >= _MOST_STARTS:
-            raise Stopped(f"the search for modes of {names} keeps finding new ones")
-        before = search.significant()
-        search.climb_from(np.r_[search.starts(rng), search.images()], search.main.root)
+            raise Unsettled(f"the search for modes of {space.names} keeps finding new ones")
+        before = search.heavy()
+        from_prior, around = search.starts(rng)
+        # A known mode's own axes would lead most climbs from afar to that mode.
+        search.climb_from(from_prior, np.diag(search.scale) / 10)
+        search.climb_from(np.r_[around, search.images()], search.main.root)
         tried += _STARTS
-        if set(search.significant()) - set(before):
-            needed = 3 * tried
+        if search.heavy() - before:
+            needed = min(3 * tried, tried + _ENOUGH)
     return search.significant()
 
 
-def missed_modes(height: Surface, peaks: Sequence[Peak], points: Array) -> Array:
+def missed_modes(space: Space, height: Surface, peaks: Sequence[Peak], points: Array) -> Array:
     """Return the rows of `points` that lead to a mode which holds mass and is not in `peaks`."""
-    search = _Search(height, peaks[0], points[:0], "")
+    search = _Search(space, height, peaks[0], points[:0])
     search.peaks = [*peaks]
     try:
         reached = search.climb_from_hints(points)
-    except Stopped:
+    except Unsettled:
         return np.arange(len(points))[:_STARTS]
-    new = set(search.significant()) - set(peaks)
+    new = set(search.holding(_HEAVY)) - set(peaks)
     return np.array([row for row, peak in reached.items() if peak in new], dtype=int)

@@ -68,6 +68,17 @@ class Metered(Density):
     def log_density(self, points: Points) -> Array:
         return self.log_density_and_size(points)[0]
 
+    def log_prior(self, points: Points) -> Array | None:
+        """Return the log prior of the variables, if the language shows a proper one for each."""
+        part = self.part
+        priors = [
+            f for f in part.source.factors if f.variable in self.variables and not f.irregularity
+        ]
+        if len(priors) < len(self.variables):
+            return None
+        whole = part.embed(filled(part, points, count := count_of(points)))
+        return np.sum([f.log_terms(whole).reshape(count, -1).sum(axis=1) for f in priors], axis=0)
+
 
 class Part(Metered):
     """`model` as a function of `units`, with everything else as in `base`."""

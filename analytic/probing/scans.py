@@ -9,20 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.numerics.logspace import special
 from analytic.spec import Array
 
 #: From positions on a line to their log densities.
 type Profile = Callable[[Array], Array]
 
-_FIRST_POINTS, _ZOOMS = 96, 7
-# A peak's own surroundings are scanned out to e**7 widths.
-_AROUND = np.sinh(np.linspace(-8, 8, 33))
+_ZOOMS = 7
+# The data may contradict the prior, so the scan goes by this power of it.
+_TEMPERED = 0.4
 # Turning points so few steps apart are not resolved, and nor are so many steps beside them.
 _TOO_CLOSE, _BESIDE = 2, 4
 # A smaller swing in the log is no feature. A hidden peak may stand so many swings high.
 _LEAST_SWING, _MOST_SWINGS = 0.02, 1e3
-# The share of the line that may stay rough. If one peak stands out, the scan aims for the second
+# The share of the prior that may stay rough. If one peak stands out, the scan aims for the second
 # and accepts the third, since towards a period of 0 the roughness never ends.
 _ROUGH, _AIM, _ACCEPTED = 1e-4, 5e-3, 5e-2
 _RIVALS = 10
@@ -36,7 +35,6 @@ class Scan:
     heights: Array
     widths: Array
     resolved: bool
-    points: int
 
 
 def _maxima(heights: Array) -> Array:
@@ -88,36 +86,36 @@ def _zoomed(profile: Profile, grid: Array, heights: Array) -> tuple[Array, Array
     return grid[:, 1], heights[:, 1], np.fmin(widths, 100 * steps.sum(axis=1))
 
 
-def scan(
-    profile: Profile,
-    peak: tuple[float, float],
-    prior: tuple[float, float],
-    hints: Array,
-    most: int,
-    kept: int,
-) -> Scan:
-    """Scan around a peak, through `hints`, and over a logistic stand-in for the prior.
+def _masses_below(grid: Array, logs: Array) -> Array:
+    """Return a rough CDF on a grid, from a density's logs."""
+    heights = np.exp(logs - logs.max())
+    masses = np.r_[0, np.cumsum(np.minimum(heights[1:], heights[:-1]) * np.diff(grid))]
+    return masses / masses[-1]
 
-    The first and the last are given by a location and a scale. The grid has `most` points at most,
-    and the highest `kept` maxima are returned.
-    """
-    levels = (np.arange(_FIRST_POINTS) + 0.5) / _FIRST_POINTS
-    across = prior[0] + prior[1] * np.r_[special.logit(levels), -9, -7.5, -6, 6, 7.5, 9]
-    grid = np.unique(np.r_[across, hints, peak[0] + peak[1] * _AROUND])
-    heights = profile(grid)
-    while True:
-        shares = np.diff(special.expit((grid - prior[0]) / prior[1])) * _rough(heights)
-        outstanding = _stands_out(heights)
-        # The steps that hold most of the prior come first.
-        (halved,) = np.nonzero(shares > shares.max() / 4)
-        if shares.sum() <= (_AIM if outstanding else _ROUGH) or len(grid) + len(halved) > most:
-            break
-        middles = (grid[halved] + grid[halved + 1]) / 2
-        grid = np.insert(grid, halved + 1, middles)
-        heights = np.insert(heights, halved + 1, profile(middles))
+
+def scan(profile: Profile, log_prior: Profile, first: Array, most: int, kept: int) -> Scan:
+    """Refine a `first` grid up to `most` points, and return the highest `kept` maxima."""
+    grid, heights, resolved = first, profile(first), True
+    if _rough(heights).any():
+        logs = log_prior(first)
+        prior, tempered = _masses_below(first, logs), _masses_below(first, _TEMPERED * logs)
+        while True:
+            rough, outstanding = _rough(heights), _stands_out(heights)
+            shares = np.diff(np.interp(grid, first, tempered)) * rough
+            # The steps that hold most of the prior come first.
+            (halved,) = np.nonzero(shares > shares.max() / 4)
+            if (
+                not shares.sum() > (_AIM if outstanding else _ROUGH)
+                or len(grid) + len(halved) > most
+            ):
+                break
+            middles = (grid[halved] + grid[halved + 1]) / 2
+            grid = np.insert(grid, halved + 1, middles)
+            heights = np.insert(heights, halved + 1, profile(middles))
+        left = np.diff(np.interp(grid, first, prior)) @ rough
+        resolved = not left > (_ACCEPTED if outstanding else _ROUGH)
     maxima = _maxima(heights)
     brackets = maxima[np.argsort(-heights[maxima])[:kept], None] + np.arange(-1, 2)
     found = np.array(_zoomed(profile, grid[brackets], heights[brackets]))
-    resolved = bool(shares.sum() <= (_ACCEPTED if outstanding else _ROUGH))
     positions, tops, widths = found[:, np.argsort(-found[1])]
-    return Scan(positions, tops, widths, resolved, len(grid))
+    return Scan(positions, tops, widths, resolved)

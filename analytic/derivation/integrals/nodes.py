@@ -121,7 +121,9 @@ def _quadrature(density: Metered, hints: Points) -> Quadrature:
 def _reordered(found: Quadrature, first: Entry) -> Quadrature:
     plane = Plane(found.plane.density, first)
     modes = found.plane.points(np.array([peak.position for peak in found.peaks]))
-    return Quadrature(plane, [peak_of(plane, position) for position in plane.locate(modes)])
+    return Quadrature(
+        plane, [peak_of(plane, position, local=True) for position in plane.locate(modes)]
+    )
 
 
 def integrated(density: Metered, hints: Points) -> Nodes:
@@ -149,6 +151,6 @@ def integrated(density: Metered, hints: Points) -> Nodes:
 
     def missed(others: Points) -> Array:
         height = partial(found.plane.heights, top=found.peak.height)
-        return missed_modes(height, found.peaks, found.plane.locate(others))
+        return missed_modes(found.plane, height, found.peaks, found.plane.locate(others))
 
     return Nodes(points, weights, found.log_total, draw, marginals, error, sole, missed)

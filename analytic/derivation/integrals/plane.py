@@ -125,8 +125,8 @@ class Plane:
         return np.fmax(logs, -np.inf)
 
 
-def peak_of(plane: Plane, position: Array) -> Peak:
-    """Climb from `position`, without leaving the axes."""
+def peak_of(plane: Plane, position: Array, *, local: bool = False) -> Peak:
+    """Climb from `position`, without leaving the axes, or if `local` its own hill."""
     top = -np.inf
 
     def height(free: Array) -> Array:
@@ -136,7 +136,7 @@ def peak_of(plane: Plane, position: Array) -> Peak:
         top = float(logs[0]) if len(free) == 1 else top
         return logs
 
-    position, basis, _ = climb(height, position, np.eye(len(position)))
+    position, basis, _ = climb(height, position, np.eye(len(position)), local=local)
     root = Peak.of(position, basis, top).root
     flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())
     # A plateau has no width, and on a log scale the features are about 1 wide.
@@ -157,5 +157,5 @@ def peaks_of(plane: Plane, hints: Points) -> Sequence[Peak]:
     if first.flat or not np.isfinite(first.log_mass) or plane.near_the_ends(first.position).any():
         return [first]
     height = partial(plane.heights, top=first.height)
-    main, *others = find_modes(height, first, positions, plane.density.cost, plane.names)
-    return [main if main is first else peak_of(plane, main.position), *others]
+    main, *others = find_modes(plane, height, first, positions)
+    return [main if main is first else peak_of(plane, main.position, local=True), *others]

@@ -208,7 +208,7 @@ def _modes(space: Unconstrained, hints: Points) -> Sequence[Peak]:
     first = peak_near(space.heights, start, np.eye(space.size))
     if not np.isfinite(first.log_mass):
         raise Stopped(f"the density of {space.names} has no mode")
-    return find_modes(space.heights, first, known, density.cost, space.names)
+    return find_modes(space, space.heights, first, known)
 
 
 def _refined(sample: _Sample, rays: Rays, most: float) -> _Estimate:
@@ -217,10 +217,15 @@ def _refined(sample: _Sample, rays: Rays, most: float) -> _Estimate:
     while True:
         found, counts = sample.estimate(rays), sample.counts.copy()
         room = most / (REPLICATES * counts.sum())
-        if found.error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
+        # A moment whose tail is out of reach may yet come within it.
+        unknown = any(
+            np.isnan(own).any() and not np.isinf(own).any() for own in found.moments.values()
+        )
+        error = max(found.error, LARGEST_SAMPLING_ERROR * unknown)
+        if error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
         variances = found.variances.copy()
-        wanted = variances.sum() * np.clip((tolerance / found.error) ** 1.5, 1 / 5, 1 / 2)
+        wanted = variances.sum() * np.clip((tolerance / error) ** 1.5, 1 / 5, 1 / 2)
         while variances.sum() > wanted:
             gains = variances / counts * (REPLICATES * (counts.sum() + counts) <= most)
             if not gains.max() > _LEAST_GAIN * variances.sum() / counts.sum():
@@ -274,7 +279,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         lambda count, rng: sample.draw(count, rng, error / 8),
         marginals,
         error,
-        missed=lambda points: missed_modes(space.heights, peaks, space.locate(points)),
+        missed=lambda points: missed_modes(space, space.heights, peaks, space.locate(points)),
     )
 
 

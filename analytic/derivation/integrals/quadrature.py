@@ -25,8 +25,8 @@ from analytic.spec import Array
 
 #: A result whose relative error may be larger than this is not given.
 LARGEST_ERROR = 1e-3
-# The arithmetic of the rule itself is no better than this.
-_LEAST_ERROR = 1e-12
+# Below a panel's tolerance, the estimate of the error is no bound.
+_LEAST_ERROR = 1e-11
 # For each panel, by the number of axes. The estimates are cautious: true errors are far smaller.
 _TOLERANCES = {1: (1e-11,), 2: (1e-7, 1e-7)}
 # An axis is centre + 2 sd sinh(t), so that a few panels in t span the peak and any tail.
@@ -126,9 +126,10 @@ class Quadrature:
         centres = self.centre_of(first) if axis else first
         at = [end + 0 * first for end in self.plane.ends[:, axis]]
         for other in self.peaks[1:]:
-            # On the second axis, the mode's own ridge is followed for as long as it has mass.
-            scores = np.clip((first - other.position[0]) / other.root[0, 0], -_FOLLOWED, _FOLLOWED)
-            middle = other.position[axis] + axis * other.root[axis, 0] * scores
+            # On the second axis, a mode's ridge is followed for as long as it has mass.
+            scores = axis * (first - other.position[0]) / other.root[0, 0]
+            middle = other.position[axis] + other.root[axis, 0] * scores
+            middle = np.where(np.abs(scores) < _FOLLOWED, middle, -np.inf)
             at += [middle + step * other.root[axis, axis] for step in _AROUND_A_MODE]
         marks = np.arcsinh((np.transpose(at) - centres[:, None]) / self.scales[axis])
         fixed = np.r_[-_EDGES[self.size], _EDGES[self.size]] + np.zeros((len(centres), 1))

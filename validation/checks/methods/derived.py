@@ -51,9 +51,12 @@ def posterior_of(
 def _if_derived(
     target: Target, effort: Effort, wanted: Collection[str] = ()
 ) -> JointPosterior | None:
-    """Derive a model with barren variables. They integrate to 1, so they justify no refusal."""
+    """Derive a model with barren variables. They integrate to 1, so they justify no refusal.
+
+    Nor do they justify quasi-Monte Carlo, since they can be simulated from the others' draws.
+    """
     try:
-        return posterior_of(target, effort, wanted)
+        return posterior_of(target, replace(effort, sampling=False), wanted)
     except InputError:
         return None
 

@@ -15,6 +15,11 @@ from measuring import Cost, process, read, show, tables_folder
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 HIERARCHICAL = {"eight-schools": "schools", "rat-tumours": "rats", "pumps": "pumps"}
+OTHERS = {
+    "logistic": lambda models: models.logistic(10, 1000),
+    "wide": lambda models: models.beta_binomials(10_000)[0],
+    "too many": lambda models: models.logistic(500, 2000),
+}
 
 
 def work(task: str, name: str) -> float:
@@ -26,14 +31,12 @@ def work(task: str, name: str) -> float:
     if name in HIERARCHICAL:
         model = getattr(textbook, HIERARCHICAL[name])(read(name).astype(float))
     else:
-        model = (
-            textbook.beta_binomials(10_000)[0] if name == "wide" else textbook.logistic(200, 1000)
-        )
+        model = OTHERS[name](textbook)
     start = time.perf_counter()
     if task == "derive":
         exact = derive(model)
         moments = [(marginal.mean(), marginal.std()) for marginal in exact.marginals.values()]
-        assert bool(moments) == (exact.method != "partial") == (name != "logistic")
+        assert bool(moments) == (exact.method != "partial") == (name != "too many")
     else:
         pm.sample(1000, chains=4, model=model, random_seed=1, progressbar=False, quiet=True)
     return time.perf_counter() - start
@@ -47,7 +50,7 @@ def measure(task: str, name: str) -> Cost:
 
 
 def main() -> None:
-    for name in HIERARCHICAL:
+    for name in (*HIERARCHICAL, "logistic"):
         # The first run fills PyTensor's cache, so that the sampler is timed at its best.
         measure("sample", name)
         ours, theirs = measure("derive", name), measure("sample", name)
@@ -55,7 +58,7 @@ def main() -> None:
         show(f"{name}, peak memory", ours.megabytes, theirs.megabytes, "MB")
     for name, what in (
         ("wide", "10,000 Beta-binomials"),
-        ("logistic", "200 coefficients, partial"),
+        ("too many", "500 logistic coefficients, partial"),
     ):
         cost = measure("derive", name)
         print(f"{what}: {cost.seconds:.3g} s, {cost.megabytes} MB")

@@ -28,7 +28,7 @@ from trial.running import MOST_UNSETTLED, Outcome, Overdue, crash, judge
 
 SLOW_SECONDS = 5
 VERDICTS = ("agree", "disagree", "inconclusive", "refused", "crash")
-METHODS = ("exact", "quadrature", "partial", "wrong", "crash")
+METHODS = ("exact", "quadrature", "qmc", "partial", "wrong", "crash")
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ class _Solver:
         return None
 
     def _apart(self, part: Part, parts: Sequence[Part]) -> tuple[list[Group], Points]:
-        """Solve groups that seem independent, and return any points which show that they are not."""
+        """Solve groups that seem independent, and return any points that show otherwise."""
         try:
             # Small groups first, so that a large one cannot spend what they need.
             solved = {each: self.by_entry(each) for each in sorted(parts, key=lambda p: p.width)}

@@ -33,7 +33,8 @@ _SETTLED = 0.01
 # Points times the cost of one.
 _EFFORT = 2e8
 _WIDEST = 1e30
-_MOST_STALLS = 3
+# Along a thin ridge that bends, each step gains little though the mode is far.
+_STALLED, _MOST_STALLS = 1e-5, 3
 #: A shallower dip in the log density does not separate two modes.
 VALLEY = 0.3
 # An ascent tries these multiples of its step, and takes differences over this share of an sd.
@@ -158,7 +159,7 @@ def ascend(
         inverses[k], slopes[k] = _updated(inverses[k], steps[k], slopes[k] - new), new
         directions = np.matvec(inverses[k], new)
         best, lengths, reached = _step_lengths(height, positions[k], tops[k], directions, basis)
-        stalls[k] = np.where(reached - tops[k] < _SETTLED, stalls[k] + np.where(best, 1, 0.5), 0)
+        stalls[k] = np.where(reached - tops[k] < _STALLED, stalls[k] + np.where(best, 1, 0.5), 0)
         steps[k], tops[k] = lengths[:, None] * directions, reached
         positions[k] += steps[k] @ basis.T
         # A best step at an end of the range shows that the scale is wrong.

@@ -148,7 +148,7 @@ class _Search:
         return [Peak(positions[k], roots[k], found.heights[k]) for k in others], found.resolved
 
     def scan_axes(self, most: int) -> None:
-        """Scan through each higher mode that a scan leads to, since two periods are found one by one."""
+        """Scan on from each higher mode that a scan leads to: two periods are found in turn."""
         origins, resolved = [self.main], {}
         for origin in origins:
             lines, fine = zip(*(self._scan(origin, k, most) for k in range(self.size)), strict=True)

@@ -27,6 +27,11 @@ def outcome(side, model, faults, float32=False):
     return Outcome(side, verdict, "; ".join(found), time.perf_counter() - start, failed, details)
 
 
+def allowed(exact, tolerance):
+    """Quasi-Monte Carlo is held to the error that it states."""
+    return exact.error if exact.method == "qmc" else tolerance
+
+
 def derive_known(case):
     """A marginal that is given must be right, and one from the table must be given."""
     tolerance = MOMENT_TOLERANCE_FLOAT32 if case.float32 else MOMENT_TOLERANCE
@@ -34,7 +39,9 @@ def derive_known(case):
     def faults(exact):
         for name, law in case.truth.items():
             if name in exact.marginals:
-                yield from marginal_faults(name, exact.marginals[name], law, tolerance)
+                yield from marginal_faults(
+                    name, exact.marginals[name], law, allowed(exact, tolerance)
+                )
             elif exact.method != "partial":
                 yield f"{name} has no marginal"
 
@@ -73,10 +80,10 @@ def derive_nonconjugate(case):
             return
         for name, mean in reference.means.items():
             error = (exact.marginals[name].mean() - mean) / reference.sds[name]
-            if not abs(error) <= MOMENT_TOLERANCE:
+            if not abs(error) <= allowed(exact, MOMENT_TOLERANCE):
                 yield f"{name}'s mean is off by {error:.2g} sd"
         error = exact.log_evidence - reference.log_evidence
-        if not abs(error) <= EVIDENCE_TOLERANCE:
+        if not abs(error) <= allowed(exact, EVIDENCE_TOLERANCE):
             yield f"the log evidence is off by {error:.2g}"
 
     return outcome("derive, not conjugate", case.model, faults)

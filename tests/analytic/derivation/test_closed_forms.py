@@ -211,11 +211,11 @@ def test_a_partial_result_keeps_what_is_solved():
         coupled = stats.logistic.logpdf(np.diff(x, prepend=0, axis=1)).sum(axis=1)
         return 2 * np.log(rate) - rate + coupled - sd * (1 + np.abs(x).sum(axis=1))
 
-    found = derived(log_density, rate=positive(), x=real(3), sd=positive())
+    found = derived(log_density, rate=positive(), x=real(31), sd=positive())
     (group,) = found.unsolved
     assert (found.method, found.log_evidence, list(found.marginals)) == ("partial", None, ["rate"])
     assert group.conditionals["sd"].family == "gamma"
-    assert group.reason.startswith("3 continuous parameters")
+    assert group.reason.startswith("31 continuous parameters")
 
 
 def test_the_effort_is_bounded_and_the_same_every_time():

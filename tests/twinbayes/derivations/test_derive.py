@@ -103,16 +103,16 @@ def test_bad_input_is_refused(call, words):
 def test_a_partial_result_says_what_is_known():
     with pm.Model() as model:
         pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
-        beta = pm.Normal("beta", 0, tau=pm.Gamma("tau", 2, 2), shape=3)
-        pm.Bernoulli("y", logit_p=np.tri(3) @ beta, observed=[1, 0, 1])
+        beta = pm.Normal("beta", 0, tau=pm.Gamma("tau", 2, 2), shape=31)
+        pm.Bernoulli("y", logit_p=np.tri(31) @ beta, observed=np.arange(31) % 2)
     stages = []
     exact = derive(model, progress=lambda stage, _: stages.append(stage))
     assert (exact.method, list(exact.sample(5))) == ("partial", ["rate"])
     assert "gamma given the others" in str(exact)
-    assert "3 continuous parameters" in exact.stopped[0]
+    assert "31 continuous parameters" in exact.stopped[0]
     assert "Looking for conditionals of rate" in stages
-    tau = exact.conditional("tau", {"rate": 1, "beta": [1, 2, 3]})
-    assert_allclose([tau.mean(), tau.var()], [3.5 / 9, 3.5 / 81], rtol=1e-9)
+    tau = exact.conditional("tau", {"rate": 1, "beta": np.r_[1, 2, 3, np.zeros(28)]})
+    assert_allclose([tau.mean(), tau.var()], [17.5 / 9, 17.5 / 81], rtol=1e-9)
     with pytest.raises(InputError, match="needs a value for beta"):
         exact.conditional("tau", {"rate": 1})
     with pytest.raises(InputError, match="no distribution of a known family"):

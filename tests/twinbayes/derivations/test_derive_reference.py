@@ -161,7 +161,7 @@ def test_haldanes_prior_without_a_success_is_refused():
         derive(model)
 
 
-@pytest.mark.parametrize("coefficients", [5, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("coefficients", [31, pytest.param(200, marks=pytest.mark.slow)])
 def test_logistic_regression_is_partial(coefficients):
     exact = derive(textbook.logistic(coefficients))
     assert (exact.method, exact.log_evidence, exact.marginals) == ("partial", None, {})

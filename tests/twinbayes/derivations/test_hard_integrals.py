@@ -152,10 +152,11 @@ def test_two_orders_of_integration_must_agree(monkeypatch, planted):
             elif plane.axes[0][0] == "b":
                 self.free = self.free + 1e-4
 
+    right = derive(weibull())
     monkeypatch.setattr(nodes, "Quadrature", Faulty)
     exact = derive(weibull())
-    assert exact.method == "partial"
-    assert "two orders of integration over a, b disagree" in exact.stopped[0]
+    assert (right.method, exact.method) == ("quadrature", "qmc")
+    assert abs(exact.log_evidence - right.log_evidence) < exact.error
 
 
 @pytest.mark.parametrize(

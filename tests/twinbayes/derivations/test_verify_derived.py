@@ -97,14 +97,14 @@ def test_without_claims_a_biased_sampler_is_convicted(monkeypatch, shift, verdic
 
 
 def test_without_claims_nothing_derived_is_no_agreement():
-    result = verify(textbook.logistic(5))
+    result = verify(textbook.logistic(31))
     assert (result.verdict, result.rounds) == ("inconclusive", 0)
     assert "not covered: beta" in result.scope
 
 
 @pytest.mark.slow
 def test_without_claims_an_unrelated_mean_vouches_for_no_coefficient():
-    with textbook.logistic(5) as model:
+    with textbook.logistic(31) as model:
         pm.Normal("heights", pm.Normal("mean"), observed=[0.3, 1.1])
     result = verify(model)
     assert (result.verdict, result.facts["derived"]) == ("inconclusive", ["mean"])
@@ -116,11 +116,11 @@ def test_without_claims_an_unrelated_mean_vouches_for_no_coefficient():
 def test_without_claims_a_partial_derivation_can_only_convict(monkeypatch, shift, verdict):
     with pm.Model() as model:
         pm.Normal("x")
-        pm.Potential("tilt", pm.LKJCorr("C", n=6, eta=2).sum())
+        pm.Potential("tilt", pm.LKJCorr("C", n=9, eta=2).sum())
 
     def sample(run):
         rng, shape = np.random.default_rng(run.seed), (run.chains, run.draws)
-        values = {"x": rng.normal(size=shape), "C": rng.normal(size=(*shape, 6, 6))}
+        values = {"x": rng.normal(size=shape), "C": rng.normal(size=(*shape, 9, 9))}
         values["x"][0] += shift
         return Draws(values, {}, dict, shape, run.seed)
 

@@ -53,7 +53,7 @@ def test_a_gap_that_shows_no_cause_is_given_none():
         (means, MEANS, None, "agree"),
         (textbook.lognormal_rate, -8.20029254, None, "agree"),
         (textbook.lognormal_rate, -8.2004, None, "disagree"),
-        (lambda: textbook.logistic(5), -50.0, None, "inconclusive"),
+        (lambda: textbook.logistic(31), -50.0, None, "inconclusive"),
     ],
 )
 def test_verdicts(model, claimed, digits, verdict):

@@ -1,6 +1,7 @@
 """What ends a derivation early: a budget of work, and the reasons to stop."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -78,6 +79,18 @@ class Effort:
         self.require(work)
         self.spent += work
         self.progress(self.stage, None)
+
+    @contextmanager
+    def limited(self, share: float) -> Iterator[None]:
+        """Give one way of deriving a share of what is left, so that another can still be tried."""
+        most = self.most
+        self.most = min(most, self.spent + share * (most - self.spent))
+        try:
+            yield
+        except OutOfEffort:
+            raise Stopped(f"it would take more than the limit of {most:.3g} operations") from None
+        finally:
+            self.most = most
 
     def shared[Item, Answer](
         self, function: Callable[[Item], Answer], items: Sequence[Item], work: float

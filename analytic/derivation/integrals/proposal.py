@@ -24,7 +24,7 @@ from analytic.spec import Array
 SHARES = np.array([8, 2, 2]) / 12
 _DEGREES = (np.inf, 5.0, 2.0)
 # The defensive strata answer for this share of a mode, which is more the worse its map fits.
-_DEFENSIVE = (1e-3, 0.25)
+_DEFENSIVE, _SHARE_A_MISFIT = (1e-3, 0.25), 5
 # Veach's (1997) power heuristic. It leaves the bulk to the map, whose weights then stay constant.
 _POWER = 3
 # Points in one call of a map, so that its arrays stay in the processor's cache.
@@ -89,7 +89,7 @@ class Proposal:
 
     @property
     def log_shares(self) -> Array:
-        defensive = np.clip(self.misfits, *_DEFENSIVE)
+        defensive = np.clip(_SHARE_A_MISFIT * self.misfits, *_DEFENSIVE)
         shares = np.c_[1 - 2 * defensive, defensive, defensive] * self.masses[:, None]
         return np.log(shares).reshape(-1, 1)
 

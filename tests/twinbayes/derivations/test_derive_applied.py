@@ -154,7 +154,7 @@ def test_an_overflow_where_there_is_mass_is_no_bound():
     x = np.c_[np.ones(4), [-2, -1, 1, 2], [1, -1, 0.5, 0]]
     with pm.Model() as model:
         odds = pt.exp(x @ pm.Normal("beta", 0, 1000, shape=3))
-        pm.Bernoulli("y", odds / (1 + odds), observed=[0, 0, 1, 1])
+        pm.Bernoulli("y", odds / (2 + odds), observed=[0, 0, 1, 1])
     assert derive(model).method == "partial"
 
 

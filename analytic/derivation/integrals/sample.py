@@ -1,0 +1,157 @@
+"""An importance sample that grows stratum by stratum, and what it estimates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from analytic.derivation.integrals.nodes import own_moments
+from analytic.derivation.integrals.proposal import Proposal, sobol
+from analytic.derivation.integrals.rays import Rays
+from analytic.derivation.integrals.rejection import rejection_sample
+from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
+from analytic.probing.unconstrained import Unconstrained
+from analytic.spec import Array
+from analytic.spec.density import Points, as_rows, from_rows
+
+
+@dataclass(frozen=True, eq=False)
+class WeightFunction:
+    """What a worker needs. Nothing in it depends on which worker that is."""
+
+    space: Unconstrained
+    proposal: Proposal
+
+    @property
+    def cost(self) -> int:
+        return self.space.density.cost + self.proposal.cost
+
+    def weighed(self, stratum: int, levels: Array) -> tuple[Array, Array]:
+        """Return rows of the variables' values, and their log weights."""
+        free, logs = self.proposal.draw(stratum, levels)
+        points = self.space.points(free.T)
+        heights, noise = self.space.log_density_and_noise(free.T, points)
+        # Rounding can make a far point look high.
+        log_weights = heights - noise + self.proposal.log_factors(stratum, logs)
+        return as_rows(points), np.where(np.isfinite(log_weights), log_weights, -np.inf)
+
+    @np.errstate(all="ignore")
+    def __call__(
+        self, task: tuple[int, Sequence[tuple[int, int, int]]]
+    ) -> list[tuple[Array, Array]]:
+        """Weigh a range of each stratum's points in one scrambling."""
+        replicate, ranges = task
+        size = self.proposal.levels
+        return [
+            self.weighed(stratum, sobol(size, first, count, (1, stratum, replicate)))
+            for stratum, first, count in ranges
+        ]
+
+
+class SampleEstimate(NamedTuple):
+    points: Points
+    weights: ReplicatedWeights
+    log_total: float
+    moments: dict[str, list[Array]]
+    #: The largest error, whose it is, and the variance that each stratum adds to it.
+    error: float
+    worst: str
+    variances: Array
+
+    @property
+    def out_of_reach(self) -> bool:
+        """Whether some moment is neither known nor known to be infinite."""
+        entries = (each for own in self.moments.values() for each in own)
+        return any(np.isnan(each).any() and not np.isinf(each).any() for each in entries)
+
+
+class StratifiedSample:
+    """The points so far. `counts` says how many each stratum has in one scrambling."""
+
+    def __init__(self, integrand: WeightFunction) -> None:
+        self.integrand, self.space = integrand, integrand.space
+        self.counts = np.zeros(integrand.proposal.strata, dtype=int)
+        self.variables = self.space.density.variables
+        self.rows, self.logs = (
+            np.zeros((0, sum(v.size for v in self.variables.values()))),
+            np.zeros(0),
+        )
+        self.stratum, self.replicate = np.zeros((2, 0), dtype=np.int16)
+
+    def grow(self, counts: Array) -> None:
+        density = self.space.density
+        (grown,), added = np.nonzero(counts > self.counts), counts - self.counts
+        ranges = [(int(k), int(self.counts[k]), int(added[k])) for k in grown]
+        tasks = [(replicate, ranges) for replicate in range(REPLICATES)]
+        done = density.effort.shared(self.integrand, tasks, added.sum() * self.integrand.cost)
+        rows, logs = zip(*(part for parts in done for part in parts), strict=True)
+        self.rows, self.logs = np.vstack([self.rows, *rows]), np.concatenate([self.logs, *logs])
+        strata = np.repeat(grown, added[grown]).astype(np.int16)
+        self.stratum = np.r_[self.stratum, np.tile(strata, REPLICATES)]
+        self.replicate = np.r_[
+            self.replicate, np.arange(REPLICATES, dtype=np.int16).repeat(len(strata))
+        ]
+        self.counts = counts
+
+    @property
+    def log_terms(self) -> Array:
+        """The logs of the terms whose sum is the integral."""
+        return self.logs - np.log(REPLICATES * self.counts)[self.stratum]
+
+    def estimate(self, rays: Rays) -> SampleEstimate:
+        """The nodes are the points that have any weight, and then those of the rays."""
+        log_total, beyond = float(special.logsumexp(self.log_terms)), (0, len(rays.rows))
+        (kept,) = np.nonzero((shares := np.exp(self.log_terms - log_total)) > 0)
+        fine, replicate, stratum = (
+            np.pad(v[kept], beyond) for v in (shares, self.replicate, self.stratum)
+        )
+        weights = ReplicatedWeights(
+            fine,
+            fine,
+            fine == 0,
+            lambda values: rays.diverges(values[len(kept) :]),
+            replicate=replicate,
+        )
+        points = from_rows(np.asfortranarray(np.r_[self.rows[kept], rays.rows]), self.variables)
+        columns = {name: values.reshape(len(fine), -1) for name, values in points.items()}
+        by_stratum = weights.sums(stratum * REPLICATES + replicate, len(self.counts) * REPLICATES)
+        found, moments = [], {}
+
+        def judge(name: str, deviations: Array) -> None:
+            errors = np.nan_to_num(weights.error_of_total(deviations), nan=np.inf)
+            sums = (by_stratum @ deviations).reshape(len(self.counts), REPLICATES, -1)
+            found.append((float(errors.max()), name, sums.var(axis=1).max(axis=1)))
+
+        judge("the evidence", np.ones((len(fine), 1)))
+        for name, values in columns.items():
+            moments[name] = [own_moments(column, weights) for column in values.T]
+            for column, own in zip(values.T, moments[name], strict=True):
+                judge(f"the moments of {name}", weights.deviations(column, np.zeros(1), own))
+        error, worst, _ = max(found, key=lambda each: each[0])
+        return SampleEstimate(
+            points,
+            weights,
+            log_total,
+            moments,
+            error,
+            worst,
+            np.max([v for *_, v in found], axis=0),
+        )
+
+    def draw(self, count: int, rng: np.random.Generator, cut_off: float) -> Points:
+        """Propose from the strata as the nodes were, so that the weights are as even as theirs."""
+        integrand, top = self.integrand, self.log_terms.max()
+
+        def propose(wanted: int, rng: np.random.Generator) -> tuple[Array, Array]:
+            parts = []
+            for stratum, own in enumerate(rng.multinomial(wanted, self.counts / self.counts.sum())):
+                if own:
+                    levels = rng.uniform(np.finfo(float).tiny, 1, (integrand.proposal.levels, own))
+                    rows, logs = integrand.weighed(stratum, levels)
+                    parts.append((rows, logs - np.log(REPLICATES * self.counts[stratum]) - top))
+            rows, logs = map(np.concatenate, zip(*parts, strict=True))
+            return rows, np.exp(logs)
+
+        return from_rows(rejection_sample(propose, count, rng, cut_off), self.variables)

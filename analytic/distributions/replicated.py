@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse, special
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
@@ -25,6 +25,8 @@ _LARGEST, _HEAVIEST = 16, 0.85
 _FAR_OUT, _LONG = 100.0, 0.1
 # An entry whose sd is this share of its size is fixed, as a correlation matrix's diagonal is.
 _FIXED = 1e-14
+# A knot's tail probability must be known to this share. No stretched value is beyond the second.
+_SURE, _FAR = 0.05, 600.0
 _SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
 
 
@@ -98,8 +100,8 @@ class ReplicatedWeights(Weights):
 class WeightedMarginal(Distribution):
     """The distribution of one number, from its weighted values.
 
-    Its CDF is a monotone spline to Normal scores, with as few knots as keep it within the
-    weighted empirical CDF's own error. Past the last values it has a log-normal's tails.
+    Its CDF is a monotone cubic spline (Hyman, 1983) to log odds, with as few knots as keep it
+    within the error of the weighted empirical CDF. Beyond the last knots its tails are power laws.
     """
 
     shape = ()
@@ -120,18 +122,21 @@ class WeightedMarginal(Distribution):
     def support(self) -> tuple[Array, Array]:
         return self._bounds
 
-    def _free(self, x: Array) -> Array:
-        return self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})[:, 0]
-
     @cached_property
     def _middle_and_width(self) -> tuple[float, float]:
-        some = self._free(self._values[self._weights.systematic_sample(256)])
-        low, middle, high = np.quantile(np.clip(some, -1e100, 1e100), [0.16, 0.5, 0.84])
+        some = self._values[self._weights.systematic_sample(256)]
+        low, middle, high = np.quantile(some, [0.16, 0.5, 0.84])
         return middle, max(high - low, _FIXED * abs(middle), 1e-150) / 2
 
+    @property
+    def _bounded(self) -> bool:
+        return bool(np.isfinite(self._bounds).any())
+
     def _stretched(self, x: Array) -> Array:
+        """Return the values on a scale that is logarithmic in each tail."""
         middle, width = self._middle_and_width
-        return np.clip(np.arcsinh((self._free(x) - middle) / width), -700, 700)
+        free = self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})[:, 0]
+        return np.clip(free if self._bounded else np.arcsinh((free - middle) / width), -_FAR, _FAR)
 
     @cached_property
     def _empirical(self) -> Array:
@@ -158,44 +163,72 @@ class WeightedMarginal(Distribution):
         return np.array([t[rows], np.clip(levels[rows], 1e-15, 1 - 1e-15), errors])
 
     @cached_property
-    def _spline(self) -> PchipInterpolator:
+    def _spline(self) -> CubicHermiteSpline:
         t, levels, errors = self._empirical
-        scores, knots = special.ndtri(levels), np.r_[0 : len(t) - 1 : _FIRST_STRIDE, len(t) - 1]
-        while True:
-            # A lone value is a step.
-            steepness = 1.0 if len(t) > 1 else 40.0
-            outer = np.array([1, 2, 1e3])
-            spline = PchipInterpolator(
-                np.r_[t[0] - outer[::-1], t[knots], t[-1] + outer],
-                np.r_[
-                    scores[0] - 4 * steepness * outer[::-1],
-                    scores[knots],
-                    scores[-1] + 4 * steepness * outer,
-                ],
+        (sure,) = np.nonzero(errors < _SURE * np.minimum(levels, 1 - levels))
+        if len(sure) < 2 * _FIRST_STRIDE:
+            # Values that rounding alone tells apart are a step.
+            ends = t[[0, -1]] + np.array([-1e-9, 1e-9])
+            return CubicHermiteSpline(
+                [-2 * _FAR, *ends, 2 * _FAR], [-_FAR, -_FAR, _FAR, _FAR], np.zeros(4)
             )
-            (missed,) = np.nonzero(np.abs(special.ndtr(spline(t)) - levels) > 2 * errors + 1e-14)
-            after = np.unique(np.searchsorted(knots, np.setdiff1d(missed, knots)))
-            if not len(after):
+        t, levels, errors = self._empirical[:, sure[0] : sure[-1] + 1]
+        odds, knots = (
+            special.logit(levels),
+            np.linspace(0, len(t) - 1, len(t) // _FIRST_STRIDE + 1).astype(int),
+        )
+        while True:
+            spline = self._through(t[knots], odds[knots])
+            gaps = np.abs(special.expit(spline(t)) - levels)
+            missed = np.setdiff1d(np.flatnonzero(gaps > _STANDARD_ERRORS * errors), knots)
+            if not len(after := np.unique(np.searchsorted(knots, missed))):
                 return spline
             knots = np.union1d(knots, (knots[after - 1] + knots[after]) // 2)
 
+    def _through(self, t: Array, odds: Array) -> CubicHermiteSpline:
+        secants = np.diff(odds) / np.diff(t)
+        steepest = 3 * np.minimum(np.r_[secants[0], secants], np.r_[secants, secants[-1]])
+        slopes = np.clip(CubicSpline(t, odds)(t, 1), 0, steepest)
+        # At a bound, a power near 1 is that of a density which is neither 0 nor infinite there.
+        powers = secants[[0, -1]]
+        powers[np.isfinite(self._bounds) & (np.abs(powers - 1) < 3 * _SURE)] = 1
+        slopes[[0, -1]], ends = powers, np.array([-2 * _FAR, 2 * _FAR])
+        low, high = odds[[0, -1]] + powers * (ends - t[[0, -1]])
+        return CubicHermiteSpline(
+            np.r_[ends[0], t, ends[1]], np.r_[low, odds, high], np.pad(slopes, 1, "edge")
+        )
+
     def _cdf_stretched(self, t: Array, _entry: Array | None = None) -> Array:
-        return special.ndtr(self._spline(t))
+        return special.expit(self._spline(t))
 
     def cdf_at(self, x: Array, entry: Array) -> Array:
-        return self._cdf_stretched(self._stretched(x)).reshape(np.shape(x))
+        levels, (low, high) = (
+            self._cdf_stretched(self._stretched(x)).reshape(np.shape(x)),
+            self._bounds,
+        )
+        return np.select([x >= high, x <= low], [1.0, 0.0], levels)
 
     def pdf_at(self, x: Array, entry: Array) -> Array:
-        t, log_jacobian = self._stretched(x), self._coordinates.log_jacobian(self._free(x)[:, None])
-        normal = np.exp(-(self._spline(t) ** 2) / 2 - log_jacobian) / np.sqrt(2 * np.pi)
-        density = normal * self._spline(t, 1) / (self._middle_and_width[1] * np.cosh(t))
-        return np.nan_to_num(density, posinf=0.0).reshape(np.shape(x))
+        t, (low, high) = self._stretched(x), self._bounds
+        logs = special.log_expit(np.outer([1, -1], self._spline(t))).sum(axis=0)
+        if self._bounded:
+            logs -= self._coordinates.log_jacobian(t[:, None])
+        else:
+            logs -= np.log(self._middle_and_width[1] * np.cosh(t))
+        density = (np.exp(logs) * np.maximum(self._spline(t, 1), 0)).reshape(np.shape(x))
+        return np.where((low <= x) & (x <= high), density, 0.0)
 
     def ppf_at(self, q: Array, entry: Array) -> Array:
-        t = invert(self._cdf_stretched, np.ravel(q), np.zeros(1), *self._spline.x[[1, -2]])
+        t = invert(self._cdf_stretched, np.ravel(q), np.zeros(1), *self._brackets(np.ravel(q)))
         middle, width = self._middle_and_width
-        x = self._coordinates.to_points((middle + width * np.sinh(t))[:, None])["x"]
+        free = t if self._bounded else middle + width * np.sinh(t)
+        x = self._coordinates.to_points(free[:, None])["x"]
         return np.select([q == 0, q == 1], self._bounds, x.reshape(np.shape(q)))
+
+    def _brackets(self, q: Array) -> tuple[Array, Array]:
+        knots = self._spline.x
+        after = np.clip(np.searchsorted(self._spline(knots), special.logit(q)), 1, len(knots) - 1)
+        return knots[after - 1], knots[after]
 
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
         t, _, errors = self._empirical

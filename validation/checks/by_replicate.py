@@ -23,6 +23,8 @@ _NORMALISED = 1e-8
 _TAIL_LEVEL, _FURTHER = 1e-10, 3
 # Relative to the depth: what a claim's parameters may carry from the formula that gave them.
 _SLACK = 1e-7
+# Each far value takes a derivation, and a wrong tail is off by more than this in the log.
+_IN_A_TAIL = 0.01
 
 
 class Replicate:
@@ -87,7 +89,9 @@ class Replicate:
         tried = {**repeated(state, count_of(self._scattered)), **self._scattered}
         if not np.isfinite(self._model.log_density(tried)).any():
             return None
-        return self._gain(Derivation(given, self._inquiry.rng, effort=self._inquiry.effort))
+        return self._gain(
+            Derivation(given, self._inquiry.rng, effort=self._inquiry.effort, tolerance=_IN_A_TAIL)
+        )
 
 
 def _far_values(claim: Marginal) -> Array:

@@ -71,7 +71,8 @@ def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Fi
     if gap <= noise:
         return Finding(close, f"differs by {gap:.2g} (the derivation's error allows {noise:.2g})")
     right, cause = digits_right(claimed, exact, noise), _cause(claimed, exact, noise, inquiry)
-    told, cause = f"is {exact:.13g}, not {claimed:.13g}", cause and f"this looks like {cause}"
+    known = round(exact, 1 - int(np.log10(noise)))
+    told, cause = f"is {known:.13g}, not {claimed:.13g}", cause and f"this looks like {cause}"
     if digits and right >= digits:
         allowed = f"{digits} digits allow an error of {allowance(digits) * abs(exact):.2g}"
         return Finding(close, told).adding(cause, allowed)

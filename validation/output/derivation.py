@@ -178,7 +178,8 @@ def _overview(derived: Derived) -> summary.Labelled:
     if (hidden := len(_variables(derived)) - _VARIABLES_SHOWN) > 0:
         lines.append(("Not listed", f"{hidden:,} more variables"))
     if (evidence := derived.log_evidence) is not None:
-        lines.append(("Log evidence", f"{round(evidence, 10) + 0:.12g}"))
+        decimals = min(10, 1 - int(np.log10(derived.error or 1e-10)))
+        lines.append(("Log evidence", f"{round(evidence, decimals) + 0:.12g}"))
     if derived.error is not None:
         lines.append(
             ("Error", f"below {_rounded_up(derived.error)}, in the log evidence and in sds")

@@ -5,8 +5,8 @@ population Monte Carlo for a mixture (Cappé et al., 2008), with weights that ar
 long as too few points would count.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -29,7 +29,7 @@ _DEFENSIVE, _SHARE_A_MISFIT = (1e-3, 0.25), 5
 _POWER = 3
 # Points in one call of a map, so that its arrays stay in the processor's cache.
 _BLOCK = 2_048
-_MOST_ROUNDS = 20
+_MOST_ROUNDS, _MOST_POINTS = 20, 2**13
 # The effort for each coordinate of a point: to draw it from a map, and to fit one to it.
 _DRAWING, _FITTING = 10, 400
 # Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
@@ -176,19 +176,36 @@ class _Mode:
         return TransportMap.affine(axes.centre, axes.root[:, order])
 
 
-def fitted_proposal(log_density: Surface, peaks: Sequence[Peak], effort: Effort) -> Proposal:
-    """Return the proposal for a density with these modes."""
+def fitted_proposals(
+    log_density: Surface, peaks: Sequence[Peak], effort: Effort
+) -> Iterator[Proposal]:
+    """Yield a proposal for a density with these modes, and if that will not do, a safer one.
+
+    A map that seemed to fit may be too thin in a tail that the first rounds had no point in.
+    """
     size, modes = len(peaks[0].position), [*map(_Mode, peaks)]
     masses = special.softmax([peak.log_mass for peak in peaks])
     # A map's coefficients grow with the square of the size.
     usual = 2 ** int(np.clip(np.log2(size * size) + 5, 10, 12))
+    yield (first := _adapted(log_density, modes, masses, usual, effort))
+    for mode in modes:
+        mode.map, mode.misfit, mode.setbacks, mode.done = mode.best, np.inf, 0, False
+    second = _adapted(log_density, modes, first.masses, _MOST_POINTS, effort)
+    yield replace(second, misfits=np.ones(len(modes)))
+
+
+def _adapted(
+    log_density: Surface, modes: Sequence[_Mode], masses: Array, usual: int, effort: Effort
+) -> Proposal:
+    """Fit the modes' maps in rounds, with `usual` points from each map itself."""
+    size = len(modes[0].map.centre)
     for turn in range(_MOST_ROUNDS):
         proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)))
         # A mode that is done needs points only to measure its mass.
         each = [usual // 8 if mode.done else usual for mode in modes]
         counts = np.outer(each, SHARES / SHARES[0]).astype(int).ravel()
         drawn = [
-            proposal.draw(stratum, sobol(size + 1, 0, count, (0, turn, stratum)))
+            proposal.draw(stratum, sobol(size + 1, 0, count, (0, usual, turn, stratum)))
             for stratum, count in enumerate(counts.tolist())
         ]
         points, logs = map(np.hstack, zip(*drawn, strict=True))

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from analytic.derivation.integrals.nodes import Nodes
-from analytic.derivation.integrals.proposal import SHARES, Proposal, fitted_proposal, sobol
-from analytic.derivation.integrals.rays import ORIGINS, Rays
+from analytic.derivation.integrals.proposal import SHARES, Proposal, fitted_proposals, sobol
+from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.sample import SampleEstimate, StratifiedSample, WeightFunction
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.replicated import REPLICATES, WeightedMarginal
@@ -75,7 +75,7 @@ def _modes(space: Unconstrained, hints: Points) -> Sequence[Peak]:
 
 
 def _refined(sample: StratifiedSample, rays: Rays, most: float) -> SampleEstimate:
-    """Double the strata that gain most. Stop early if no affordable sample could be good enough."""
+    """Double the strata that gain most. Stop early if no affordable sample could do."""
     tolerance = sample.space.density.effort.tolerance
     while True:
         found, counts = sample.estimate(rays), sample.counts.copy()
@@ -121,25 +121,22 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     # A collapsed density is costly, and may be of a conditional that will not be confirmed.
     with effort.limited(1.0 if density is density.part else 0.4):
         peaks = _modes(space, hints)
-    beside = np.random.default_rng(0).normal(size=(ORIGINS, space.size)) / np.sqrt(space.size)
-    rays = Rays(space, peaks[0], peaks[0].position + beside @ peaks[0].root.T / 2)
+    rays = Rays(space, peaks[0])
+    kept = effort.scale * min(_MOST_NODES, _MOST_NUMBERS / density.part.width / density.copies)
     effort.begin(f"Fitting a proposal to {space.names}")
-    proposal = fitted_proposal(space.heights, peaks, effort)
-    effort.begin(f"Integrating over {space.names}")
-    kept = effort.scale * min(_MOST_NODES, _MOST_NUMBERS / density.part.width) / density.copies
-    for defensive in (proposal, replace(proposal, misfits=np.ones(len(peaks)))):
-        sample = _first_sample(space, defensive, peaks)
+    for proposal in fitted_proposals(space.heights, peaks, effort):
+        effort.begin(f"Integrating over {space.names}")
+        sample = _first_sample(space, proposal, peaks)
         affordable = (effort.most - effort.spent) / 2 / sample.integrand.cost
         found = _refined(sample, rays, min(kept, affordable))
-        # A map that seemed to fit may yet be too thin in a tail.
         if found.error <= LARGEST_SAMPLING_ERROR and not found.out_of_reach:
             break
     typical = space.locate(take(found.points, found.weights.systematic_sample(REPLICATES)))
     noise = 2 * float(np.median(space.log_density_and_noise(typical)[1]))
     if not (error := found.error + noise) <= LARGEST_SAMPLING_ERROR:
-        cause = (
-            "the density is too noisy" if noise > found.error else "no proposal fits closely enough"
-        )
+        noisy = noise > LARGEST_SAMPLING_ERROR > found.error
+        cause = "the density is too noisy" if noisy else "no proposal fits closely enough"
+        cause += ", and the posterior may be improper" if not found.error < 1 else ""
         raise Unconverged(
             f"quasi-Monte Carlo leaves an error of {error:.2g} in {found.worst}, "
             f"where {LARGEST_SAMPLING_ERROR:g} is allowed: {cause}"

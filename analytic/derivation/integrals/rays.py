@@ -1,87 +1,117 @@
-"""Follows rays out of a posterior, since no sample shows that an integral is finite.
+"""Follows each axis out of a posterior, since no sample shows that an integral is finite.
 
 If the integrand fails to decay along parallel rays from several points, it does so across a tube,
 and its integral is infinite.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from analytic.derivation.integrals.plane import LOG_LIMIT, REAL_LIMIT
 from analytic.numerics.tolerances import COARSE, DEEPEST
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
-from analytic.probing.modes import Peak
-from analytic.probing.tails import decays
+from analytic.probing.modes import Peak, ascend
+from analytic.probing.tails import STRAIGHT, decays
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
 from analytic.spec.density import as_rows
 
-# A ray is tried at these distances: absolute, for a log scale, and in sds, for the real line.
-_ON_A_LOG_SCALE, _IN_SDS = (
-    np.array([8.0, 12, 18, 27, 45, 70]),
-    10.0 ** np.array([3, 6, 9, 14, 22, 30]),
-)
-ORIGINS = 2
+# A ray is tried at these distances: absolute on a log scale, and in sds on the real line.
+_ON_A_LOG_SCALE = np.array([5.0, 8, 12, 16, 20, 25, 32, 45, 70])
+_IN_SDS = 10.0 ** np.array([2, 4, 6, 9, 12, 15, 19, 24, 30])
+_ORIGINS = 2
+# A tail that falls faster than this power has every moment that is asked for.
+_STEEP = 4.0
+
+
+class _Tail(NamedTuple):
+    """The last three points of some parallel rays. Arrays have the axes ray and point.
+
+    Attributes
+    ----------
+    reach
+        The logs of the variable's distances, in which a power law is a straight line.
+    logs
+        Those of the density per unit of `reach`.
+    complete
+        Whether the rays went as far as floating point can. If not, the density lost its digits.
+    """
+
+    rows: Array
+    reach: Array
+    logs: Array
+    noise: float
+    depth: float
+    complete: bool
+
+    def diverges(self, log_values: Array) -> Array:
+        """Say for each column of values at `rows` whether its mean is infinite; NaN if unsure."""
+        logs = self.logs[..., None] + log_values.reshape(*self.logs.shape, -1)
+        first, middle, last = np.moveaxis(logs, 1, 0)
+        share = np.diff(self.reach)[0] / np.ptp(self.reach)
+        straight = np.abs(first + share * (last - first) - middle) < STRAIGHT + self.noise
+        # A power law is level if it is so within the bend that was allowed.
+        fall = np.where(straight & (not self.complete), STRAIGHT, 0) + self.noise
+        level = np.all(~decays(middle, last, fall) & np.isfinite(middle - last), axis=0)
+        return np.select([level & (self.complete | straight.all(axis=0)), level], [1, np.nan], 0)
+
+
+def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) -> _Tail | None:
+    """Follow an axis, unless it ends at a bound or the density falls steeply along it."""
+    probes = origins[0] + np.outer(_ON_A_LOG_SCALE[[3, 5]], direction)
+    logarithmic = not np.isclose(*space.log_jacobian(probes))
+    lengths = _ON_A_LOG_SCALE if logarithmic else _IN_SDS * np.abs(direction @ peak.sds)
+    reach = lengths if logarithmic else np.log(lengths)
+    free = origins[:, None] + lengths[:, None] * direction
+    found = space.log_density_and_noise(free.reshape(-1, space.size))
+    logs, noise = (each.reshape(len(origins), -1) for each in found)
+    known = int(np.cumprod(np.all(np.isfinite(logs) & (noise < COARSE), axis=0)).sum())
+    at_a_bound = known < len(lengths) and np.all(logs[:, known] == -np.inf)
+    if known < 3 or at_a_bound:
+        return None
+    last = slice(known - 3, known)
+    logs = logs[:, last] + (0 if logarithmic else reach[last])
+    if np.all(np.diff(logs)[:, -1] < -_STEEP * np.diff(reach[last])[-1]):
+        return None
+    # The other coordinates have their mass elsewhere, so far out.
+    held = free[0, last][0]
+
+    def across(others: Array) -> Array:
+        return space.heights(np.where(direction != 0, held, others))
+
+    _, (top,) = ascend(across, held[None], np.diag(peak.sds))
+    rows = as_rows(space.points(free[:, last].reshape(-1, space.size)))
+    rounding = float(noise[:, last].sum(axis=1).max())
+    return _Tail(rows, reach[last], logs, rounding, peak.height - top, known == len(lengths))
 
 
 class Rays:
-    """Along each axis and each principal axis, both ways, from each of `origins`.
+    """The tails of a proper posterior. `rows` has their points, at which moments are judged."""
 
-    `rows` has the last two points of each ray at which the density has its digits.
-    """
-
-    def __init__(self, space: Unconstrained, peak: Peak, origins: Array) -> None:
-        principal = np.linalg.svd(peak.root / peak.sds[:, None])[0].T * peak.sds
-        directions = np.r_[np.diag(peak.sds), principal]
-        directions = np.r_[directions, -directions]
-        # Where a coordinate is a logarithm, the Jacobian changes as fast as it does.
-        sizes = np.abs(directions).max(axis=1, keepdims=True)
-        lengths = np.sort(np.c_[_ON_A_LOG_SCALE / sizes, np.tile(_IN_SDS, (len(sizes), 1))])
-        free = origins[:, None, None] + lengths[..., None] * directions[:, None]
-        flat, shape = free.reshape(-1, space.size), free.shape[:-1]
-        logs, noise = (each.reshape(shape) for each in space.log_density_and_noise(flat))
-        stretch = np.abs(
-            space.log_jacobian(flat).reshape(shape) - space.log_jacobian(origins)[:, None, None]
-        )
-        # A tail is judged where floating point nearly ends, or else where the digits do.
-        far = (stretch > _ON_A_LOG_SCALE[-2] + 1) | (lengths >= _IN_SDS[-1])
-        known = (noise < COARSE) & np.isfinite(logs) & (np.cumsum(far, axis=-1) <= 1)
-        last = np.maximum(np.cumprod(known, axis=-1).sum(axis=-1, keepdims=True) - 1, 1)
-        pair = last + np.array([-1, 0])
-
-        def at_pair(values: Array) -> Array:
-            return np.take_along_axis(np.broadcast_to(values, shape), pair, axis=-1)
-
-        # Beyond a bound of the support, or a steep fall, there is no tail to judge.
-        lost = np.take_along_axis(
-            ~(noise < COARSE) & (logs != -np.inf), np.minimum(last + 1, shape[-1] - 1), -1
-        )
-        open_ended = (at_pair(far)[..., 1] | lost[..., 0]) & (at_pair(lengths)[..., 0] > 8)
-        judged = np.all(at_pair(known).all(axis=-1) & open_ended, axis=0)
-        # Off an axis, a coordinate that moves slowly may have yet to reach its own tail.
-        on_an_axis = np.count_nonzero(directions, axis=1) == 1
-        self._far = (at_pair(far)[..., 1].all(axis=0) & on_an_axis)[judged]
-        self._logs = (at_pair(logs + np.log(lengths)) - peak.height)[:, judged]
-        self._noise = at_pair(noise)[:, judged].sum(axis=-1)
-        rows = as_rows(space.points(flat)).reshape(*shape, -1)
-        self.rows = np.take_along_axis(rows, pair[..., None], axis=2)[:, judged].reshape(
-            -1, rows.shape[-1]
-        )
-        self._require_proper(space.names)
-
-    def _level(self, log_values: Array, deepest: float) -> Array:
-        """Flag, for each ray and column of values at `rows`, a tail that does not decay."""
-        logs = self._logs[..., None] + log_values.reshape(*self._logs.shape, log_values.shape[1])
-        nearer, further = logs[:, :, 0], logs[:, :, 1]
-        level = ~decays(nearer, further, self._noise[..., None]) & np.isfinite(nearer - further)
-        return np.all(level & (further > -deepest), axis=0)
-
-    def _require_proper(self, names: str) -> None:
-        level = self._level(np.zeros((len(self.rows), 1)), np.inf)[:, 0]
-        if np.any(level & self._far):
-            raise improper(names, LEVEL_TAIL)
-        if self._level(np.zeros((len(self.rows), 1)), DEEPEST).any():
-            raise Stopped(f"the density of {names} loses its digits before a tail has decayed")
+    def __init__(self, space: Unconstrained, peak: Peak) -> None:
+        values = as_rows(space.points(peak.position[None]))
+        if np.any(np.abs(values) > REAL_LIMIT):
+            raise improper(space.names, LEVEL_TAIL)
+        if np.any((np.abs(values) < np.exp(-LOG_LIMIT)) & (values != 0)):
+            raise Stopped(f"the density of {space.names} has no mode: it rises towards a bound")
+        beside = np.random.default_rng(0).normal(size=(_ORIGINS, space.size))
+        origins = peak.position + beside @ peak.root.T / (2 * np.sqrt(space.size))
+        axes = np.r_[np.eye(space.size), -np.eye(space.size)]
+        tails = [tail for axis in axes if (tail := _tail(space, peak, origins, axis))]
+        masses = [tail.diverges(np.zeros((len(tail.rows), 1)))[0] for tail in tails]
+        if 1 in masses:
+            raise improper(space.names, LEVEL_TAIL)
+        if np.isnan(masses).any():
+            raise Stopped(f"the density of {space.names} loses its digits before a tail decays")
+        self._tails = [tail for tail in tails if tail.depth < DEEPEST]
+        self.rows = np.vstack([values[:0], *(tail.rows for tail in self._tails)])
 
     def diverges(self, values: Array) -> Array:
         """Say for each column of values at `rows` whether its mean is infinite; NaN if unsure."""
-        level = self._level(np.log(values), DEEPEST)
-        return np.select([level[self._far].any(axis=0), level.any(axis=0)], [1, np.nan], 0)
+        logs = np.log(values).reshape(len(self._tails), 3 * _ORIGINS, values.shape[1])
+        found = np.reshape(
+            [t.diverges(own) for t, own in zip(self._tails, logs, strict=True)],
+            (-1, values.shape[1]),
+        )
+        return np.select([np.any(found == 1, axis=0), np.isnan(found).any(axis=0)], [1, np.nan], 0)

@@ -129,7 +129,7 @@ def _masses(values: Array, shares: Array) -> Categorical:
 def _over(density: Metered, states: Points, hints: Points, integrator: Integrator) -> Nodes:
     total = _Summed(density, states)
     outer = integrator(total, hints) if total.variables else single_node(total)
-    if len(outer) * count_of(states) > _MOST_NODES:
+    if len(outer) * count_of(states) > _MOST_NODES * density.effort.scale:
         raise Stopped(f"the sums inside the integral need more than {_MOST_NODES:,} terms")
     if not np.isfinite(outer.log_total):
         raise Stopped(f"a term of the sum over {', '.join(states)} is undefined or infinite")

@@ -9,6 +9,7 @@ import numpy as np
 
 from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.closed_form import ClosedForm
+from analytic.numerics.tolerances import TOLERANCE
 from analytic.probing.effort import Effort, OutOfEffort, Stopped
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points, repeated, take
@@ -94,7 +95,9 @@ class Derivation:
         rng: np.random.Generator,
         progress: Progress = silent,
         effort: float = BOUNDED_EFFORT,
+        tolerance: float = TOLERANCE,
     ) -> None:
+        self._tolerance = tolerance
         self.target, self._rng, self._progress, self._effort = target, rng, progress, effort
         self._outcomes: dict[tuple[str, ...], JointPosterior | InputError | None] = {}
         self.notes: list[str] = []
@@ -114,7 +117,7 @@ class Derivation:
     ) -> JointPosterior | InputError | None:
         with self._noting("the posterior could not be derived"):
             try:
-                effort = Effort(self._effort, self._progress)
+                effort = Effort(self._effort, self._progress, self._tolerance)
                 return posterior_of(self.target, effort, wanted, witnesses)
             except InputError as error:
                 if error.code == "improper":

@@ -26,7 +26,8 @@ _FAR_OUT, _LONG = 100.0, 0.1
 # An entry whose sd is this share of its size is fixed, as a correlation matrix's diagonal is.
 _FIXED = 1e-14
 # A knot's tail probability must be known to this share. No stretched value is beyond the second.
-_SURE, _FAR = 0.05, 600.0
+_SURE, _FAR = 0.02, 600.0
+_NEAR_ONE = 0.15
 _SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
 
 
@@ -191,7 +192,7 @@ class WeightedMarginal(Distribution):
         slopes = np.clip(CubicSpline(t, odds)(t, 1), 0, steepest)
         # At a bound, a power near 1 is that of a density which is neither 0 nor infinite there.
         powers = secants[[0, -1]]
-        powers[np.isfinite(self._bounds) & (np.abs(powers - 1) < 3 * _SURE)] = 1
+        powers[np.isfinite(self._bounds) & (np.abs(powers - 1) < _NEAR_ONE)] = 1
         slopes[[0, -1]], ends = powers, np.array([-2 * _FAR, 2 * _FAR])
         low, high = odds[[0, -1]] + powers * (ends - t[[0, -1]])
         return CubicHermiteSpline(

@@ -36,7 +36,7 @@ _DRAWING, _FITTING = 10, 400
 # more round in which to improve.
 _CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
 # A mode is fitted at the points where its proposal is within this of the highest, in the log.
-_OVERLAP = 5.0
+_OVERLAP, _LIGHT = 5.0, 1e-5
 _WORTH_A_ROUND = 0.7
 
 
@@ -218,7 +218,11 @@ def _adapted(
         usable = np.isfinite(points).all(axis=0) & np.isfinite(log_drawn)
         for number, mode in enumerate(modes):
             near = usable & (by_mode[number] > by_mode.max(axis=0) - _OVERLAP)
-            if not mode.done:
+            # A light mode's own t covers it well enough, and so may a heavier mode's.
+            mode.done |= bool(masses[number] < _LIGHT and turn > 0) or near.sum() < usual / 8
+            if mode.done:
+                mode.map = mode.best
+            else:
                 effort.spend(_FITTING * size * near.sum())
                 mode.update(points[:, near], parts[number, near], log_drawn[near])
         if np.isfinite(totals := special.logsumexp((parts - log_drawn)[:, usable], axis=1)).any():

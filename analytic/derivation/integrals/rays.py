@@ -15,7 +15,7 @@ from analytic.probing.modes import Peak, ascend
 from analytic.probing.tails import STRAIGHT, decays
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
-from analytic.spec.density import as_rows
+from analytic.spec.density import as_rows, repeated
 
 # A ray is tried at these distances: absolute on a log scale, and in sds on the real line.
 _ON_A_LOG_SCALE = np.array([5.0, 8, 12, 16, 20, 25, 32, 45, 70])
@@ -91,10 +91,11 @@ class Rays:
 
     def __init__(self, space: Unconstrained, peak: Peak) -> None:
         values = as_rows(space.points(peak.position[None]))
-        if np.any(np.abs(values) > REAL_LIMIT):
-            raise improper(space.names, LEVEL_TAIL)
-        if np.any((np.abs(values) < np.exp(-LOG_LIMIT)) & (values != 0)):
-            raise Stopped(f"the density of {space.names} has no mode: it rises towards a bound")
+        sizes = np.abs(values[values != 0])
+        # A climb runs off along a level tail, but also into the neck of a proper funnel.
+        if ran_off := np.any((sizes > REAL_LIMIT) | (sizes < np.exp(-LOG_LIMIT))):
+            start = space.locate(repeated(space.density.start, 1))
+            peak = Peak(start[0], np.eye(space.size), float(space.heights(start)[0]))
         beside = np.random.default_rng(0).normal(size=(_ORIGINS, space.size))
         origins = peak.position + beside @ peak.root.T / (2 * np.sqrt(space.size))
         axes = np.r_[np.eye(space.size), -np.eye(space.size)]
@@ -102,8 +103,9 @@ class Rays:
         masses = [tail.diverges(np.zeros((len(tail.rows), 1)))[0] for tail in tails]
         if 1 in masses:
             raise improper(space.names, LEVEL_TAIL)
-        if np.isnan(masses).any():
-            raise Stopped(f"the density of {space.names} loses its digits before a tail decays")
+        if ran_off or np.isnan(masses).any():
+            sign = "has no mode" if ran_off else "loses its digits before a tail decays"
+            raise Stopped(f"the density of {space.names} {sign}, so it may be improper")
         self._tails = [tail for tail in tails if tail.depth < DEEPEST]
         self.rows = np.vstack([values[:0], *(tail.rows for tail in self._tails)])
 

@@ -20,6 +20,8 @@ from analytic.spec import Array
 
 # Weights are tempered until their effective size is this share of their number.
 _EFFECTIVE = 0.2
+# They are always tempered somewhat, since the tails count for more in an sd than in the mass.
+_HIGHEST_POWER = 0.6
 # The chi-squared from which a feature is added, and the effective points that each one takes.
 _SIGNIFICANT, _POINTS_A_FEATURE = 9.0, 10
 _STAGES, _STEPS, _WORTH_A_STAGE = 4, 10, 0.8
@@ -47,7 +49,7 @@ class Observations:
     @cached_property
     def power(self) -> float:
         logs = self.log_density - self.log_proposal
-        for power in 0.8 ** np.arange(150):
+        for power in _HIGHEST_POWER * 0.8 ** np.arange(150):
             if effective_size(special.softmax(power * logs)) >= _EFFECTIVE * len(logs):
                 break
         return float(power)

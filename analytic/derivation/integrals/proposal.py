@@ -133,10 +133,11 @@ class _Mode:
         self.misfit, self.turns, self.setbacks, self.done = np.inf, 0, 0, False
         self._earlier: Sequence[Array] = ()
 
-    def update(self, *new: Array) -> None:
+    def update(self, importance: float, *new: Array) -> None:
         """Judge the map by points that it was not fitted to, and fit the next one.
 
-        They come with their log densities, and those of their proposal.
+        They come with their log densities, and those of their proposal. A misfit counts for less
+        in a mode of less `importance`.
         """
         points, logs, log_proposal = new
         if np.sum(logs > -np.inf) <= 8 * len(points):
@@ -149,8 +150,8 @@ class _Mode:
         self.setbacks = self.setbacks + 1 if misfit > _WORTH_A_ROUND * self.misfit else 0
         if misfit < self.misfit:
             self.best, self.misfit = self.map, misfit
-        patience = 1 + np.searchsorted(_POOR, self.misfit)
-        self.done = bool(misfit < _CLOSE or self.setbacks >= patience)
+        patience = 1 + np.searchsorted(_POOR, importance * self.misfit)
+        self.done = bool(importance * misfit < _CLOSE or self.setbacks >= patience)
         if self.done:
             self.map = self.best
             return
@@ -163,7 +164,7 @@ class _Mode:
         )
         seen, self._earlier = Observations(*map(np.hstack, pooled)), new
         starts = [min({self.map: 0, self.best: 0}, key=seen.loss_of)]
-        if self.misfit > _POOR[0] and (self.turns == 1 or self.setbacks):
+        if importance * self.misfit > _POOR[0] and (self.turns == 1 or self.setbacks):
             starts.append(self._challenger(seen))
         self.map = min((fitted(start, seen, _CLOSE / 4) for start in starts), key=lambda f: f[1])[0]
 
@@ -224,7 +225,12 @@ def _adapted(
                 mode.map = mode.best
             else:
                 effort.spend(_FITTING * size * near.sum())
-                mode.update(points[:, near], parts[number, near], log_drawn[near])
+                mode.update(
+                    np.sqrt(masses[number] / masses.max()),
+                    points[:, near],
+                    parts[number, near],
+                    log_drawn[near],
+                )
         if np.isfinite(totals := special.logsumexp((parts - log_drawn)[:, usable], axis=1)).any():
             masses = np.maximum(special.softmax(totals), 1e-30)
         if all(mode.done for mode in modes):

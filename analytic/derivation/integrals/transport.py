@@ -17,7 +17,7 @@ from scipy import sparse
 from analytic.spec import Array
 
 # Features stay as they are beyond this value of a coordinate, and a log scale beyond this.
-_REACH, _WIDEST = 6.0, 12.0
+_REACH, _WIDEST = 30.0, 12.0
 # The slope of a tail is within this of 1, in the log.
 _TAILS = 1.2
 _ATOMS = 4

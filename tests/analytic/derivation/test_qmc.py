@@ -86,6 +86,14 @@ def test_marginals_and_draws():
     assert stats.kstest(drawn["c"] / drawn["b"], stats.weibull_min(3).cdf).pvalue > 1e-3
 
 
+def test_a_density_at_its_bound():
+    def log_density(x, scale):
+        return mixed(GUMBEL, x - scale[:, None]) + stats.halflogistic.logpdf(scale)
+
+    marginal = derived(log_density, x=real(3), scale=positive()).marginals["scale"]
+    assert_allclose(marginal.pdf([-1, 0, 1e-9, 0.01]), [0, 0.5, 0.5, 0.5], rtol=0.1)
+
+
 def test_distant_modes_of_unequal_mass():
     centre, law = np.array([4.0, -3, 2]), stats.logistic(0, 0.05)
 

@@ -158,6 +158,48 @@ def test_an_overflow_where_there_is_mass_is_no_bound():
     assert derive(model).method == "partial"
 
 
+def decay(prior):
+    t = np.arange(8.0)
+    y = 3 * np.exp(-t / 2) + np.random.default_rng(0).normal(0, 0.3, 8)
+    with pm.Model() as model:
+        mean = pm.Logistic("height", 0, 5) * pt.exp(-prior("rate") * t)
+        pm.StudentT("y", nu=5, mu=mean, sigma=pm.HalfNormal("sigma"), observed=y)
+    return model
+
+
+def test_a_peak_that_runs_off_along_a_level_tail_is_improper():
+    with pytest.raises(InputError, match="improper"):
+        derive(decay(pm.HalfFlat))
+
+
+def student(prior):
+    y = np.random.default_rng(0).standard_t(2, 200)
+    with pm.Model() as model:
+        mu, sigma = pm.Normal("mu", 0, 10), pm.HalfNormal("sigma", 3)
+        pm.StudentT("y", nu=prior("nu"), mu=mu, sigma=sigma, observed=y)
+    return model
+
+
+@SLOW
+def test_a_deep_plateau_in_the_degrees_of_freedom_is_seen():
+    """The likelihood tends to a Normal's, so the prior's own tail decides."""
+    assert not np.isfinite(
+        derive(student(lambda name: pm.HalfCauchy(name, 5))).marginals["nu"].mean()
+    )
+    try:
+        (reason,) = derive(student(pm.HalfFlat)).stopped
+    except InputError as error:
+        reason = str(error)
+    assert "improper" in reason
+
+
+def test_the_neck_of_a_proper_funnel_is_not_called_improper():
+    with pm.Model() as model:
+        effects = pm.Flat("mu") + pm.HalfFlat("tau") * pm.Normal("z", shape=3)
+        pm.Binomial("y", 30, logit_p=effects, observed=[5, 15, 22])
+    assert derive(model, effort=0.1).method in ("qmc", "partial")
+
+
 @SLOW
 def test_the_result_is_the_same_on_a_cluster():
     import distributed

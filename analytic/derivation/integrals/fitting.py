@@ -39,7 +39,7 @@ def effective_size(weights: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class TrainingPoints:
     """Points at which the density is positive, its logs, and those of their proposal."""
 
     points: Array
@@ -90,7 +90,7 @@ class Observations:
 class _Stage:
     """Moves a map's matrix, its shapes and some of its coefficients, in preconditioned steps."""
 
-    def __init__(self, start: TransportMap, seen: Observations) -> None:
+    def __init__(self, start: TransportMap, seen: TrainingPoints) -> None:
         self.start, self.seen, self.size = start, seen, len(start.centre)
         self.coordinates = start.coordinates(seen.points)
         every = np.arange(start.coefficients.shape[-1])
@@ -200,7 +200,7 @@ def _root(gradients: Array) -> Array:
     return linalg.solve_triangular(np.linalg.cholesky(covariance).T, np.eye(len(covariance)))
 
 
-def fitted(start: TransportMap, seen: Observations, enough: float) -> tuple[TransportMap, float]:
+def fitted(start: TransportMap, seen: TrainingPoints, enough: float) -> tuple[TransportMap, float]:
     """Return a better map and its loss, which need not be below `enough`."""
     for _ in range(_STAGES):
         stage = _Stage(start, seen)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from analytic.derivation.integrals.fitting import Observations, fitted
+from analytic.derivation.integrals.fitting import TrainingPoints, fitted
 from analytic.derivation.integrals.transport import TransportMap, normal_log_density
 from analytic.probing.effort import Effort
 from analytic.probing.modes import Peak, Surface
@@ -162,13 +162,13 @@ class _Mode:
             if self._earlier and misfit > _POOR[1]
             else zip(new)
         )
-        seen, self._earlier = Observations(*map(np.hstack, pooled)), new
+        seen, self._earlier = TrainingPoints(*map(np.hstack, pooled)), new
         starts = [min({self.map: 0, self.best: 0}, key=seen.loss_of)]
         if importance * self.misfit > _POOR[0] and (self.turns == 1 or self.setbacks):
             starts.append(self._challenger(seen))
         self.map = min((fitted(start, seen, _CLOSE / 4) for start in starts), key=lambda f: f[1])[0]
 
-    def _challenger(self, seen: Observations) -> TransportMap:
+    def _challenger(self, seen: TrainingPoints) -> TransportMap:
         """Start afresh from other coordinates, since a fit cannot change their order."""
         axes = seen.principal_axes(self.best)
         order = np.arange(len(axes.centre))

@@ -166,7 +166,7 @@ def test_a_map_inverts_itself_and_has_its_jacobian():
     points = rng.gumbel(size=(size, 3000))
     points[3] += points[0] * points[1]
     logs = GUMBEL.logpdf([*points[:3], points[3] - points[0] * points[1]]).sum(axis=0)
-    seen = fitting.Observations(points, logs, logs)
+    seen = fitting.TrainingPoints(points, logs, logs)
     found, loss = fitting.fitted(seen.principal_axes(found), seen, 0)
     assert loss < seen.loss_of(seen.principal_axes(found)) / 5
 

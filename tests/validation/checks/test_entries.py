@@ -9,6 +9,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
+from analytic.derivation import plans
 from twinbayes import InputError, from_numpyro, from_stan, verify, verify_draws
 from validation.core.draws import from_arrays
 from validation.targets.pymc.target import PyMCTarget
@@ -33,6 +34,8 @@ def sampled_by(monkeypatch, draw):
         return from_arrays({"C": draw((run.chains, run.draws), run.seed)}, {}, run.seed)
 
     monkeypatch.setattr(PyMCTarget, "sampler", lambda *_: sampler)
+    # With a derived posterior, the chains would not be needed.
+    monkeypatch.setattr(plans, "MOST_PARAMETERS", 0)
 
 
 def assert_tells_right_from_wrong(model, name="C[1, 0]"):

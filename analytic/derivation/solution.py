@@ -120,12 +120,6 @@ class Solution:
         errors = [weights.moment_error(each, self.marginals[n]) for n, each in given.items()]
         return float(np.max([self.nodes.error, *errors]))
 
-    @property
-    def cdf_error(self) -> float:
-        """How far sampling may leave a CDF off. A step converges more slowly than a moment."""
-        shares = self.nodes.weights.fine
-        return max(self.error or 0, float(np.linalg.norm(shares))) if self.sampled else 0.0
-
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
         marginal = self.marginals[name]
         if isinstance(marginal, Categorical) and self.nodes.error is None:

@@ -121,6 +121,9 @@ class Assertion:
             return []
         mean, sd, low, high = self._exact.summary
         known = {"mean": mean, "sd": sd} if np.isfinite(sd).all() else {"2.5%": low, "97.5%": high}
+        if self._posterior and self._posterior.method == "qmc":
+            unit = 10 ** np.floor(np.log10(self._posterior.error * (high - low) / 4 + 1e-300))
+            known = {key: np.round(values / unit) * unit + 0 for key, values in known.items()}
         numbers = Applied("", keywords={key: _to_five_digits(v) for key, v in known.items()})
         return [Formula(left, "~", numbers, "found numerically")]
 

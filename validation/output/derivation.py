@@ -132,12 +132,14 @@ def _entries(name: str, variable: FreeVariable, marginal: Distribution) -> list[
     return [Parameter(belief, index) for index in range(len(labels))]
 
 
-def _number(value: float, sd: float) -> str:
-    """Give six digits, or more if the spread is far smaller than the value."""
+def _number(value: float, sd: float, error: float) -> str:
+    """Give six digits, or more if the spread is far smaller; but none far below `error` sds."""
     if not np.isfinite(value):
         return "undefined" if np.isnan(value) else "infinite"
     if not 0 < sd < np.inf:
         return f"{value:.6g}"
+    if error:
+        value = round(value, -int(np.log10(error * sd) // 1))
     if abs(value) < 1e-9 * sd:
         return "0"
     return f"{value:.{int(np.clip(4 + np.log10(abs(value) / sd), 6, 15))}g}"
@@ -162,7 +164,8 @@ def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
         sketches = _sketches(entries[0].curves["exact"]) if sketched else repeat("")
         for each, sketch in zip(entries, sketches, strict=False):
             _, sd, low, high = values = each.summary("exact")
-            numbers = [_number(v, sd if np.isfinite(sd) else (high - low) / 4) for v in values]
+            spread = sd if np.isfinite(sd) else (high - low) / 4
+            numbers = [_number(v, spread, derived.sampling_error(name)) for v in values]
             yield MarginalRow(each.label, "" if each.index else derived.how(name), numbers, sketch)
         if hidden := variables[name].size - len(entries):
             yield MarginalRow(f"... {hidden:,} more")

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from analytic.derivation import solve
-from twinbayes import verify, verify_draws
+from twinbayes import derive, verify, verify_draws
 from validation.core.draws import Draws
 from validation.targets.pymc.target import PyMCTarget
 
@@ -69,6 +69,33 @@ def test_an_evidence(claimed, verdict):
 @pytest.mark.parametrize(("location", "verdict"), [(0, "inconclusive"), (0.1, "disagree")])
 def test_a_claim_is_refuted_without_draws_but_not_proved(location, verdict):
     assert verify(chain(), {"a": stats.logistic(location)}, density_only=True).verdict == verdict
+
+
+def test_a_claim_at_a_missed_mode_is_a_witness():
+    with pm.Model() as model:
+        x, noise = pm.Flat("x"), pm.Flat("noise")
+        decoy = pm.logp(pm.Logistic.dist(), x) - 40
+        pm.Potential("density", pm.math.logaddexp(decoy, pm.logp(pm.Normal.dist(*NEEDLE.args), x)))
+        pm.Potential("dependent", pm.logp(pm.Normal.dist(x), noise))
+    for claim, verdict in ((NEEDLE, "agree"), (stats.norm(41.3, 2e-3), "disagree")):
+        assert verify(model, {"x": claim}, density_only=True).verdict == verdict
+
+
+@SLOW
+@pytest.mark.parametrize(("scale", "verdict"), [(1, "agree"), (1.3, "disagree")])
+def test_a_predictive(scale, verdict):
+    """The datum bears on the chain too weakly to move it, so a replicate follows its own noise."""
+    with chain() as model:
+        pm.Normal("y", 1e-6 * pm.math.tanh(model["c"]), 1, observed=0.0)
+    assert verify(model, predictive={"y": stats.norm(0, scale)}).verdict == verdict
+
+
+def test_only_the_known_digits_are_printed():
+    exact = derive(chain())
+    row = next(line for line in str(exact).splitlines() if line.startswith("  a "))
+    mean, sd = row.split()[1:3]
+    assert [float(mean), float(sd)] == pytest.approx([0, FIRST.std()], abs=2e-3)
+    assert max(len(number.partition(".")[2]) for number in (mean, sd)) <= 4
 
 
 def test_draws_at_a_missed_mode_are_a_witness():

@@ -27,8 +27,11 @@ _SIGNIFICANT, _POINTS_A_FEATURE = 9.0, 10
 _STAGES, _STEPS, _WORTH_A_STAGE = 4, 10, 0.8
 # So many points give the blocks.
 _SUBSAMPLE = 1_536
-# A light tail's log weight at a stray point must not outweigh all the others.
-_LOWEST = -200.0
+# A gap between two log weights counts only by its log beyond the first, lest a stray point in a
+# light tail outweigh all the others. At the second times that, it has no gradient.
+_STRAY, _IGNORED = 6.0, 1e8
+# In widths of the narrowest conditional.
+_EXTREME = 200.0
 # Rotations and tails are barely identified near a Normal, so their steps are damped.
 _DAMPING, _LEAST_CURVATURE = 1e-3, 0.2
 
@@ -62,10 +65,23 @@ class TrainingPoints:
         """Return the loss of a map that has these log densities, and its slope in each of them."""
         tempered = self.power * (logs - self.log_proposal)
         tempered = np.nan_to_num(tempered, nan=-np.inf, neginf=-np.inf)
-        own = np.fmax(special.log_softmax(tempered), _LOWEST)
-        loss = np.sum(special.xlogy(self.weights, self.weights) - self.weights * own)
-        slopes = (np.exp(own) - self.weights) * (own > _LOWEST)
+        own = np.fmax(special.log_softmax(tempered), -np.finfo(float).max)
+        gaps = np.log(np.maximum(self.weights, np.finfo(float).tiny)) - own
+        excess = np.maximum(gaps / _STRAY, 1)
+        loss = self.weights @ (np.minimum(gaps, _STRAY) + _STRAY * np.log(excess))
+        pulls = self.weights / excess
+        slopes = (np.exp(own) * pulls.sum() - pulls) * (excess < _IGNORED)
         return float(loss) / self.power**2, slopes / self.power
+
+    def without_strays(self, found: TransportMap) -> "TrainingPoints":
+        """Leave out the massless points at which a map's conditionals have become extreme.
+
+        Its density there changes so fast that no step of any useful length would lower the loss.
+        """
+        coordinates = found.coordinates(self.points)
+        sizes = np.abs(coordinates) * np.exp(-found.forward(coordinates).log_scales.min(axis=0))
+        kept = (sizes.max(axis=0) < _EXTREME) | (self.weights > 1e-2 / len(self.weights))
+        return TrainingPoints(self.points[:, kept], self.log_density[kept], self.log_proposal[kept])
 
     def loss_of(self, found: TransportMap) -> float:
         return self.loss(found.forward(found.coordinates(self.points)).log_density)[0]
@@ -99,23 +115,29 @@ class _Stage:
         by_heads, by_shapes, by_coordinates = self._gradients(start, forward, every, slopes != 0)
         self.active = self._selected(forward.features, by_heads * slopes)
         self.used = np.flatnonzero(self.active.any(axis=(0, 1)))
-        few = Weights.exact(seen.weights).systematic_sample(_SUBSAMPLE)
+        # The far points are rare, but have the largest gradients, so they are oversampled.
+        sizes = np.mean(by_coordinates**2 * (1 + self.coordinates**2), axis=0)
+        sizes = 1 + np.nan_to_num(sizes, posinf=0.0) * np.minimum(np.abs(slopes) / seen.weights, 1)
+        chances = np.nan_to_num(seen.weights * np.minimum(sizes, 1e6))
+        few = Weights.exact(chances).systematic_sample(_SUBSAMPLE)
+        factors = np.sqrt(seen.weights[few] / chances[few] * chances.sum())
+        by_heads, by_shapes = by_heads[..., few] * factors, by_shapes[..., few] * factors
         features = forward.features[:, few]
         self._roots = [
             _root(
                 np.vstack(
                     [
                         *(
-                            features[own] * by[few]
+                            features[own] * by
                             for own, by in zip(self.active[:, k], by_heads[:, k], strict=True)
                         ),
-                        by_shapes[:, k, few],
+                        by_shapes[:, k],
                     ]
                 )
             )
             for k in range(self.size)
         ]
-        slopes, at = by_coordinates[:, few], self.coordinates[:, few]
+        slopes, at = by_coordinates[:, few] * factors, self.coordinates[:, few]
         straight, crossed = slopes**2 @ (at**2).T, (slopes * at) @ (slopes * at).T
         # A matrix's symmetric part stretches, and its antisymmetric part rotates.
         curvatures = ((straight + straight.T) / 2 + np.array([crossed, -crossed])) / len(few)
@@ -138,10 +160,8 @@ class _Stage:
         table, active = Features.of(self.size), self.start.coefficients != 0
         active[..., 0] = True
         earlier = table.last < np.arange(self.size)[:, None]
-        # Products would double the coefficients, for little gain in a scale.
-        allowed = np.array(
-            [earlier, earlier & ((table.second == 0) | (table.second == table.first))]
-        )
+        # A product in a log scale would grow too fast beyond the points.
+        allowed = np.array([earlier, earlier & (table.second == 0)])
         statistics = np.nan_to_num((terms @ features.T) ** 2 / (terms**2 @ (features**2).T))
         statistics = np.where(active, np.inf, statistics * allowed)
         ranks = np.argsort(np.argsort(-statistics, axis=-1), axis=-1)
@@ -188,7 +208,7 @@ class _Stage:
             return loss / unit**2, gradient / unit
 
         none = np.zeros(self.size**2 + sum(map(len, self._roots)))
-        options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 2e-3}
+        options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 2e-4}
         found = optimize.minimize(scaled, none, jac=True, method="L-BFGS-B", options=options)
         return self._moved(unit * found.x)[0], found.fun * unit**2
 
@@ -203,8 +223,8 @@ def _root(gradients: Array) -> Array:
 def fitted(start: TransportMap, seen: TrainingPoints, enough: float) -> tuple[TransportMap, float]:
     """Return a better map and its loss, which need not be below `enough`."""
     for _ in range(_STAGES):
-        stage = _Stage(start, seen)
+        stage = _Stage(start, seen.without_strays(start))
         start, loss = stage.descend()
         if loss < enough or loss > _WORTH_A_STAGE * stage.loss:
             break
-    return start, loss
+    return start, seen.loss_of(start)

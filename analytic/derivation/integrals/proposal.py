@@ -7,6 +7,7 @@ long as too few points would count.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 from scipy import special
@@ -18,20 +19,36 @@ from analytic.probing.effort import Effort
 from analytic.probing.modes import Peak, Surface
 from analytic.spec import Array
 
-#: The strata of each map: Normal scores through it; Student t scores through it, which follow a
-#: ridge further out; and a t with its covariance alone, for wherever the map is wrong. The last
-#: two are Hesterberg's (1995) defensive components. These are their shares of the first points.
-SHARES = np.array([8, 2, 2]) / 12
-_DEGREES = (np.inf, 5.0, 2.0)
+
+class _Stratum(IntEnum):
+    """The kinds of point that a map gives. All but the first are defensive (Hesterberg, 1995)."""
+
+    #: Normal scores through the map.
+    NORMAL = 0
+    #: The same with one score far out, for a heavy tail or the end of a ridge.
+    ONE_FAR = 1
+    #: Scores from a multivariate t, for where the map is a little off in many coordinates.
+    STUDENT = 2
+    #: A multivariate t with the map's matrix alone, for wherever the rest of it is wrong.
+    AFFINE = 3
+
+
+#: The strata's shares of the first points.
+SHARES = np.array([8, 2, 1, 1]) / 12
+_DEGREES = {_Stratum.STUDENT: 4.0, _Stratum.AFFINE: 2.0}
+# The far score has a t on 2 degrees of freedom, with this scale.
+_FAR = 3.5
 # The defensive strata answer for this share of a mode, which is more the worse its map fits.
-_DEFENSIVE, _SHARE_A_MISFIT = (1e-3, 0.25), 5
+_DEFENSIVE, _SHARE_A_MISFIT = (1e-3, 0.15), 5
 # Veach's (1997) power heuristic. It leaves the bulk to the map, whose weights then stay constant.
 _POWER = 3
 # Points in one call of a map, so that its arrays stay in the processor's cache.
 _BLOCK = 2_048
 _MOST_ROUNDS, _MOST_POINTS = 20, 2**13
+# Fitting ends when this share of the effort is spent, so that some is left to integrate.
+_FOR_FITTING = 0.6
 # The effort for each coordinate of a point: to draw it from a map, and to fit one to it.
-_DRAWING, _FITTING = 10, 400
+_DRAWING, _FITTING = 10, 200
 # Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
 # more round in which to improve.
 _CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
@@ -46,28 +63,50 @@ def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
     return (engine.fast_forward(first) if first else engine).random(count).T + 2.0**-31
 
 
-def _scale(kind: int, size: int) -> float:
-    """A t begins where the Normal's points end.
+def _scale(kind: _Stratum, size: int) -> float:
+    """A multivariate t begins where the Normal's points end.
 
     The Normal is a little too wide, so that the integrand vanishes at the faces of the unit cube.
     That speeds convergence in few dimensions, and costs too much in many.
     """
-    return np.sqrt(1 + 3 * np.sqrt(2 / size)) if kind else 1 + 1.6 / (size * size + 3)
+    return np.sqrt(1 + 3 * np.sqrt(2 / size)) if kind in _DEGREES else 1 + 1.6 / (size * size + 3)
 
 
-def _base_log_density(kind: int, scores: Array) -> Array:
-    degrees, scale, size = _DEGREES[kind], _scale(kind, len(scores)), len(scores)
-    if not kind:
-        return normal_log_density(scores / scale) - size * np.log(scale)
-    squares = np.einsum("kn,kn->n", scores, scores) / scale**2
-    constant = special.gammaln((degrees + size) / 2) - special.gammaln(degrees / 2)
-    constant -= size / 2 * np.log(degrees * np.pi * scale**2)
-    return constant - (degrees + size) / 2 * np.log1p(squares / degrees)
+def _scores(kind: _Stratum, levels: Array) -> Array:
+    """Turn uniform numbers into a stratum's scores. A defensive one has a use for the first row."""
+    scores = special.ndtri(levels[1:] if kind else levels[:-1])
+    if kind in _DEGREES:
+        half = _DEGREES[kind] / 2
+        scores *= np.sqrt(half / special.gammaincinv(half, levels[0]))
+    elif kind == _Stratum.ONE_FAR:
+        row, level = np.divmod(levels[0] * len(scores), 1)
+        far = _FAR * (2 * level - 1) / np.sqrt(2 * level * (1 - level))
+        scores[row.astype(int), np.arange(len(row))] = far
+    return scores * _scale(kind, len(scores))
+
+
+def _log_density_of_scores(kind: _Stratum, scores: Array) -> Array:
+    size = len(scores)
+    scores, log_scales = scores / _scale(kind, size), size * np.log(_scale(kind, size))
+    if kind in _DEGREES:
+        degrees, squares = _DEGREES[kind], np.einsum("kn,kn->n", scores, scores)
+        constant = special.gammaln((degrees + size) / 2) - special.gammaln(degrees / 2)
+        constant -= size / 2 * np.log(degrees * np.pi)
+        return constant - (degrees + size) / 2 * np.log1p(squares / degrees) - log_scales
+    if kind == _Stratum.NORMAL:
+        return normal_log_density(scores) - log_scales
+    # Relative to the largest score, whose own Normal density would underflow.
+    squares = scores * scores
+    largest = squares.argmax(axis=0), np.arange(squares.shape[1])
+    ratios = np.exp((squares - squares[largest]) / 2) * (2 + squares / _FAR**2) ** -1.5
+    scores[largest] = 0
+    log_mean = np.log(ratios.mean(axis=0) * np.sqrt(2 * np.pi) / _FAR)
+    return normal_log_density(scores) + log_mean - log_scales
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Stratum s is the kind s % 3 of the map s // 3. `masses` are those of the maps' modes."""
+    """Strata are counted map by map. `masses` are those of the maps' modes."""
 
     maps: Sequence[TransportMap]
     masses: Array
@@ -79,7 +118,7 @@ class Proposal:
 
     @property
     def levels(self) -> int:
-        """How many uniform numbers make a point. The first is the scale of a t."""
+        """How many uniform numbers make a point."""
         return len(self.maps[0].centre) + 1
 
     @property
@@ -90,7 +129,7 @@ class Proposal:
     @property
     def log_shares(self) -> Array:
         defensive = np.clip(_SHARE_A_MISFIT * self.misfits, *_DEFENSIVE)
-        shares = np.c_[1 - 2 * defensive, defensive, defensive] * self.masses[:, None]
+        shares = np.c_[1 - 3 * defensive, defensive, defensive, defensive] * self.masses[:, None]
         return np.log(shares).reshape(-1, 1)
 
     def draw(self, stratum: int, levels: Array) -> tuple[Array, Array]:
@@ -100,20 +139,17 @@ class Proposal:
         return np.hstack(points), np.hstack(logs)
 
     def _draw(self, stratum: int, levels: Array) -> tuple[Array, Array]:
-        number, kind = divmod(stratum, len(SHARES))
-        own, scores = self.maps[number], special.ndtri(levels[1:] if kind else levels[:-1])
-        scores *= _scale(kind, len(scores))
-        if kind:
-            half = _DEGREES[kind] / 2
-            scores *= np.sqrt(half / special.gammaincinv(half, levels[0]))
-        whitened, log_jacobian = (scores, None) if kind == 2 else own.inverse(scores)
-        points, logs = own.points(whitened), []
+        own, kind = self.maps[stratum // len(SHARES)], _Stratum(stratum % len(SHARES))
+        scores = _scores(kind, levels)
+        affine = kind == _Stratum.AFFINE
+        coordinates, log_jacobian = (scores, None) if affine else own.inverse(scores)
+        points, logs = own.points(coordinates), []
         for each in self.maps:
-            there = whitened if each is own else each.coordinates(points)
-            known = each is own and log_jacobian is not None
+            there = coordinates if each is own else each.coordinates(points)
+            known = each is own and not affine
             mapped, log_slope = (scores, log_jacobian) if known else each.forward(there)[-2:]
-            logs += [_base_log_density(k, mapped) + log_slope for k in (0, 1)]
-            logs.append(_base_log_density(2, there) - each.log_volume)
+            logs += [_log_density_of_scores(k, mapped) + log_slope for k in [*_Stratum][:-1]]
+            logs.append(_log_density_of_scores(_Stratum.AFFINE, there) - each.log_volume)
         return points, np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
 
     def log_factors(self, stratum: int, logs: Array) -> Array:
@@ -233,6 +269,6 @@ def _adapted(
                 )
         if np.isfinite(totals := special.logsumexp((parts - log_drawn)[:, usable], axis=1)).any():
             masses = np.maximum(special.softmax(totals), 1e-30)
-        if all(mode.done for mode in modes):
+        if all(mode.done for mode in modes) or effort.spent > _FOR_FITTING * effort.most:
             break
     return Proposal([mode.best for mode in modes], masses, np.array([m.misfit for m in modes]))

@@ -6,9 +6,10 @@ import signal
 
 import numpy as np
 import pytest
-from languages import CALLS, CENTRES, SCALE, WEIGHTS, calls, traps
+from languages import CALLS, CENTRES, PARTS, SCALE, WEIGHTS, calls, traps
 from scipy import stats
 
+from analytic.spec.density import as_rows
 from twinbayes import InputError, derive, from_stan, verify, verify_sampler
 from validation.core.draws import Run
 from validation.targets.stan import compiler as stan_compiler
@@ -90,6 +91,85 @@ def test_a_constant_that_is_dropped_in_one_branch_changes_the_posterior():
     result = verify(traps(branching=1), {"branching": stats.norm()}, density_only=True)
     assert result.verdict == "disagree"
     assert "differ from point to point" in result.notes[0]
+
+
+def test_the_gradient_has_no_jacobian_and_is_nan_where_stan_rejects():
+    rates = np.array([0.5, -1, 1e-30, np.nan, 40])
+    expected = np.where(rates > 0, 9 / rates - 3.5, np.nan)
+    np.testing.assert_allclose(calls("Stan").gradient({"rate": rates})["rate"], expected, 1e-14)
+
+
+def scattered(model, count, seed=0):
+    rng = np.random.default_rng(seed)
+    return {n: rng.normal(size=(count, *v.shape)) for n, v in model.transform.start.items()}
+
+
+@slow
+def test_gradients_are_those_derived_by_hand():
+    model = traps(**dict.fromkeys(PARTS.split(), 1) | {"grid": 2, "rate": 2})
+    at = model.transform.constrained(scattered(model, 5))
+    found, precision = model.gradient(at), np.linalg.inv(at["spread"])
+    found["spread"] = (found["spread"] + found["spread"].mT) / 2
+    expected = {name: np.zeros_like(values) for name, values in at.items()} | {
+        "grid": CENTRES - at["grid"],
+        "rows": (WEIGHTS - 1) / at["rows"],
+        "spread": precision @ SCALE @ precision / 2 - 5 * precision,
+        "log_rate": 10 - 3.5 * np.exp(at["log_rate"]),
+        "branching": -at["branching"],
+        "tiny": (0.5 - at["tiny"]) / 0.01**2,
+        "pair": -at["pair"],
+        "shifted": (1 - at["shifted"]) / 0.5**2,
+        "contrasts": -at["contrasts"],
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-10, err_msg=name)
+
+
+TANGLED = """parameters {
+  real mu; real<lower=0> tau; vector<offset=mu, multiplier=tau>[7] theta;
+  array[2, 3] matrix<upper=tau>[3, 2] capped; ordered[3] cuts; simplex[3] shares;
+  array[2] cholesky_factor_corr[3] roots; unit_vector[3] direction;
+}
+model {
+  mu ~ normal(0, 1); tau ~ gamma(3, 2); theta[2:] ~ student_t(4, theta[:6], 1);
+  for (i in 1:2) for (j in 1:3) to_vector(capped[i, j]) ~ normal(i + 3 * j, [1, 2, 3, 4, 5, 6]');
+  cuts ~ logistic(0, 1); shares ~ dirichlet([2, 3, 4]);
+  for (root in roots) direction ~ multi_normal_cholesky(shares, root);
+}"""
+
+
+@pytest.fixture(scope="module")
+def tangled(tmp_path_factory):
+    path = tmp_path_factory.mktemp("stan") / "tangled.stan"
+    path.write_text(TANGLED)
+    return from_stan(path)
+
+
+@slow
+def test_gradients_match_differences_along_every_constraint(tangled):
+    free, moves = scattered(tangled, 4), scattered(tangled, 4, seed=1)
+    gradients = tangled.gradient(tangled.transform.constrained(free))
+    for name, move in moves.items():
+        up, down = (
+            tangled.transform.constrained(free | {name: free[name] + step * move})
+            for step in (1e-5, -1e-5)
+        )
+        change = (as_rows(gradients) * (as_rows(up) - as_rows(down))).sum(axis=1)
+        differences = tangled.log_density(up) - tangled.log_density(down)
+        np.testing.assert_allclose(change, differences, rtol=1e-6, atol=1e-10, err_msg=name)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "entry", "moved"),
+    [("mu", (), [0]), ("tau", (), [1]), ("theta", (3,), [4, 5, 6]), ("cuts", (0,), [45])],
+)
+def test_a_gradient_keeps_its_bits_when_an_unrelated_entry_moves(tangled, name, entry, moved):
+    at = tangled.transform.constrained(scattered(tangled, 50))
+    before = as_rows(tangled.gradient(at))
+    at[name][:, *entry] += -0.37 if name == "cuts" else 0.37
+    changed = as_rows(tangled.gradient(at)) != before
+    assert np.flatnonzero(changed.any(axis=0)).tolist() == moved
 
 
 def test_a_seed_settles_the_draws_and_chains_differ():

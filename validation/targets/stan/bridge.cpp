@@ -1,7 +1,6 @@
 // What model.py calls. Arrays have a row for each point, in Stan's own order.
 
-#include <type_traits>
-#include <utility>
+#include <stan/model/model_header.hpp>
 
 // While this is set, the Jacobians of declared constraints are left out. Stan's own switch would
 // also leave out what the program adds with `jacobian +=`, which its sampler does see.
@@ -15,6 +14,35 @@ T& unless_on_declared_scale(T& total, T&& discarded = T(0)) {
     if (next_jacobian) return *next_jacobian++;
   }
   return on_declared_scale ? discarded : total;
+}
+
+// While this is set, each parameter in turn takes its entries from here, in place of those that its
+// constraint made. They are leaves of the tape, so their adjoints are on the declared scale, and
+// no rounding in one parameter's constraint reaches another.
+static thread_local const stan::math::var* next_entry = nullptr;
+
+// Returns the number of entries. The first index moves fastest, also through arrays.
+template <typename T>
+long overwrite(T& value, const stan::math::var* from, long stride) {
+  if constexpr (stan::is_var<T>::value) {
+    value = *from;
+    return 1;
+  } else {
+    long size = value.size(), count = 0;
+    for (long i = 0; i < size; ++i) {
+      count += overwrite(value.data()[i], from + i * stride, stride * size);
+    }
+    return count;
+  }
+}
+
+template <typename T, typename Scalar = stan::scalar_type_t<T>>
+auto as_declared(T&& read) {
+  stan::math::promote_scalar_t<Scalar, std::decay_t<T>> value = std::forward<T>(read);
+  if constexpr (stan::is_var<Scalar>::value) {
+    if (next_entry) next_entry += overwrite(value, next_entry, 1);
+  }
+  return value;
 }
 
 #include "program.hpp"
@@ -117,6 +145,23 @@ EXPORT void log_density(const stan_model* model, long count, const double* in, l
                      : model->log_prob<true, true>(unknowns, nullptr).val();
   });
   on_declared_scale = false;
+}
+
+// Of `log_density`, by reverse mode.
+EXPORT void gradient(const stan_model* model, long count, const double* in, long in_size,
+                     double* out, long out_size, long) {
+  on_declared_scale = true;
+  each_row(count, in, in_size, out, out_size, NAN, [&](Row& values, double* row) {
+    Row free;
+    model->unconstrain_array(values, free, nullptr);
+    Eigen::Matrix<stan::math::var, -1, 1> unknowns = free, entries = values;
+    next_entry = entries.data();
+    stan::math::var total = model->log_prob<true, true>(unknowns, nullptr);
+    total.grad();
+    bool known = std::isfinite(total.val()) && next_entry == entries.data() + in_size;
+    for (long i = 0; i < out_size; ++i) row[i] = known ? entries[i].adj() : NAN;
+  });
+  on_declared_scale = false, next_entry = nullptr;
 }
 
 // From unconstrained numbers to the parameters.

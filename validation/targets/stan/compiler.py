@@ -29,6 +29,8 @@ _LIBRARIES = "-lsundials_cvodes -lsundials_idas -lsundials_kinsol -lsundials_nve
 _DECLARED_JACOBIAN = re.compile(r"(\bread_constrain_\w+<[^;]*?)\blp__\b")
 # By the density with gradients, by that without, and by the writer of draws.
 _READS_A_PARAMETER = 3
+# Where the density reads a parameter.
+_PARAMETER = re.compile(r"(\bauto\s+\w+\s*=\s*)(in__\.template\s+read[^;]*)")
 _LINES_SHOWN = 20
 
 
@@ -45,7 +47,7 @@ def stanc(code: str, path: Path, *options: str) -> str:
 
 
 def translated(code: str, path: Path, constrained: int) -> str:
-    """Return C++ in which the bridge can drop the Jacobian of each `constrained` parameter."""
+    """Return C++ in which the bridge can set each parameter, and drop `constrained` Jacobians."""
     cpp = stanc(code, path, "--print-cpp", f"--o={os.devnull}")
     cpp, found = _DECLARED_JACOBIAN.subn(r"\1unless_on_declared_scale(lp__)", cpp)
     if found != _READS_A_PARAMETER * constrained:
@@ -53,7 +55,7 @@ def translated(code: str, path: Path, constrained: int) -> str:
             f"the density of {path.name} would be wrong: the Jacobians of its constraints cannot "
             f"be told apart in the C++ of httpstan {version('httpstan')}; install httpstan 4.17"
         )
-    return cpp
+    return _PARAMETER.sub(r"\1::as_declared(\2)", cpp)
 
 
 def compiled(cpp: str, name: str) -> Path:

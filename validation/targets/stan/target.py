@@ -103,6 +103,10 @@ class StanTarget(Target):
         logs = self._logs(points)
         return logs + self._constant, np.abs(logs) + abs(self._constant)
 
+    def gradient(self, points: Points) -> Points:
+        """Where a constraint ties entries together, it holds for the moves that keep to it."""
+        return self._stan.call("gradient", points, self._declared, self._declared)
+
     @property
     def transform(self) -> Transform:
         return self._transform

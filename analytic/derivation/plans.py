@@ -11,17 +11,21 @@ from analytic.derivation.integrals.sums import MOST_TERMS, count_states
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
+from analytic.derivation.rules.groups import group_integrals
+from analytic.derivation.rules.laplace import LaplaceMarginal, laplace_marginal
 from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal
 from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
 from analytic.probing.independence import touching
-from analytic.probing.part import Metered, every_unit
+from analytic.probing.part import Metered, Part, every_unit
 from analytic.probing.unconstrained import count_parameters
 from analytic.spec.density import Points, take
 
 # The most continuous parameters that quadrature takes.
 _MOST_AXES = 2
+# Two take at least so many nodes, which is too many for a model with more entries than these.
+_FEWEST_NODES, _WIDEST = 4e4, 256
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
 # How many different blocks are tried as the first to be collapsed.
@@ -45,9 +49,19 @@ class EliminationPlan:
 
     @property
     def needs_sampling(self) -> bool:
-        """Whether quadrature lacks the axes, or the support, for what is left."""
-        supports = {variable.support for variable in self.left.variables.values()}
-        return self.numbers > _MOST_AXES or not supports.isdisjoint({"other", "covariance"})
+        """Whether quadrature lacks the axes, the support or the effort for what is left."""
+        left = self.left
+        supports = {variable.support for variable in left.variables.values()}
+        if isinstance(left, LaplaceMarginal) or not supports.isdisjoint({"other", "covariance"}):
+            return True
+        costly = left.width > _WIDEST or left.cost * _FEWEST_NODES > left.effort.most
+        return self.numbers > _MOST_AXES or (self.numbers == _MOST_AXES and costly)
+
+    @property
+    def exact(self) -> bool:
+        """Whether all that it removes has a closed form."""
+        removed = (block for level in self.levels for block in level.blocks)
+        return not isinstance(self.left, LaplaceMarginal) and all(b.exact for b in removed)
 
     @property
     def obstacle(self) -> str | None:
@@ -69,6 +83,8 @@ class EliminationPlan:
         return (
             self.obstacle is not None,
             self.needs_sampling,
+            # A Laplace approximation asks more of the density than sampling all of it does.
+            isinstance(self.left, LaplaceMarginal),
             self.numbers,
             0 if few else terms,
             tables,
@@ -130,8 +146,22 @@ def _collapsible(conditional: Conditional, alone: bool) -> bool:
     return not (isinstance(conditional, DiscreteConditional) and conditional.scores == 1)
 
 
+def _numerical(
+    part: Part, blocks: Sequence[Conditional], around: Points, rng: np.random.Generator
+) -> list[EliminationPlan]:
+    """Return plans that also remove variables which have no closed form."""
+    others = [n for n in part.variables if not any(n in block.variables for block in blocks)]
+    groups = [found for name in others if (found := group_integrals(part, name, around))]
+    sets = _independent_sets(part, [*groups, *blocks], around) if groups else []
+    levels = [Collapsed(part, chosen) for chosen in sets if not all(b.exact for b in chosen)]
+    options = [EliminationPlan(level, (level,)) for level in levels]
+    if all(plan.obstacle for plan in options) and part.effort.sampling:
+        options += map(EliminationPlan, filter(None, [laplace_marginal(part, around, rng)]))
+    return options
+
+
 def plans(
-    density: Metered, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
+    density: Part, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
 ) -> list[EliminationPlan]:
     """Return ways to solve the density, best first. The last resort collapses nothing."""
     blocks = [
@@ -146,4 +176,6 @@ def plans(
     normal = levels and any(map(is_normal, levels[0].blocks))
     if normal and options[0].numbers and (deeper := _with_variances(levels[0], around, rng)):
         options.insert(0, deeper)
+    if all(plan.numbers > _MOST_AXES for plan in options):
+        options += _numerical(density, blocks, around, rng)
     return sorted(options, key=lambda plan: plan.burden)

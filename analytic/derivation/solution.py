@@ -1,7 +1,7 @@
 """Carries out a plan for one group, and confirms it where the posterior turned out to be."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,17 +9,21 @@ from scipy import special
 
 from analytic.derivation.integrals.mixtures import mixture
 from analytic.derivation.integrals.nodes import Nodes, single_node
+from analytic.derivation.integrals.streaming import StreamedMixture, streamed
 from analytic.derivation.integrals.sums import Integrator, summed
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.confirm import FEWEST_PROBES, confirm
+from analytic.derivation.rules.groups import GroupIntegrals
+from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.derivation.rules.search import exact_conditional
 from analytic.derivation.rules.student import find_links, student, student_form
+from analytic.derivation.start import warm_started
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
-from analytic.distributions.mixture import MixtureDistribution
+from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.distributions.parametric import Parametric
 from analytic.distributions.replicated import ReplicatedWeights
 from analytic.numerics.batches import batches
@@ -27,7 +31,7 @@ from analytic.numerics.tolerances import FARTHEST_SCORE, LARGEST_SAMPLING_ERROR
 from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.part import Part, filled
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of, joined, take
+from analytic.spec.density import Points, as_rows, count_of, joined, take
 
 # The work that the last check may take.
 _CHECK_EFFORT = 4e6
@@ -35,8 +39,10 @@ _CHECK_EFFORT = 4e6
 _USEFUL_PROBES, _SPOT_CHECK = {1: 1e3, 2: 8e3}, 5e2
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
 _CHECKED_NODES, _CHECKED_STATES = 24, 4_096
-# The marginals keep this many numbers at most: nodes x entries.
-_MOST_KEPT = 2e7
+# With more numbers than this in the conditionals at all nodes, the marginals are streamed.
+_MOST_KEPT = 1e7
+# The groups' rules are checked at so many nodes, and their error is stated as so many times that.
+_SAMPLED_NODES, _SAFETY = 64, 3
 # At a node with less than this share of the mass, rounding does no harm.
 _LIGHT = 1e-6
 
@@ -50,13 +56,16 @@ class Solution:
     nodes: Nodes
     #: The closed form of the one variable that was left, if it has one though the others do not.
     last: Conditional | None = None
+    #: The error that the groups' own integrals leave, if there are any.
+    rule_error: float | None = None
 
     def at_nodes(self, which: Array) -> dict[str, Array]:
         return filled(self.part, take(self.nodes.points, which), len(which))
 
     @cached_property
     def blocks(self) -> Mapping[str, Conditional]:
-        levels = self.plan.levels
+        left = self.plan.left
+        levels = [left] if isinstance(left, LaplaceMarginal) else self.plan.levels
         return {n: block for level in levels for block in level.blocks for n in block.variables}
 
     @property
@@ -95,13 +104,30 @@ class Solution:
     def _conditionals(self) -> Mapping[str, Distribution]:
         return self._given(self.nodes.points, len(self.nodes)) if self.plan.levels else {}
 
+    @property
+    def _kept(self) -> int:
+        return sum(block.kept for level in self.plan.levels for block in level.blocks)
+
+    @property
+    def _is_streamed(self) -> bool:
+        return len(self.nodes) > 1 and len(self.nodes) * self._kept > _MOST_KEPT
+
     @cached_property
     def marginals(self) -> Mapping[str, Distribution]:
-        mixed = {
-            name: mixture(components, self.nodes, partial(self._one_given, name))
-            for name, components in self._conditionals.items()
-        }
+        if self._is_streamed:
+            mixed = streamed(self.nodes, lambda left: self._given(left, count_of(left)), self._kept)
+        else:
+            mixed = {
+                name: mixture(components, self.nodes, partial(self._one_given, name))
+                for name, components in self._conditionals.items()
+            }
         return {**self.nodes.marginals, **mixed}
+
+    def cdf_error(self, name: str) -> float:
+        """Return about how far sampling may have left a variable's CDF off, or any function's."""
+        marginal, shares = self.marginals.get(name), self.nodes.weights.fine
+        own = marginal.standard_error if isinstance(marginal, StreamedMixture) else 0.0
+        return max(own, float(np.linalg.norm(shares)) * self.sampled, self.rule_error or 0.0)
 
     @property
     def sampled(self) -> bool:
@@ -110,14 +136,22 @@ class Solution:
 
     @cached_property
     def error(self) -> float | None:
-        """That of the nodes, or if it is larger, that of a collapsed or summed variable."""
+        errors = [error for error in (self._error_of_nodes(), self.rule_error) if error is not None]
+        return sum(errors) if errors else None
+
+    def _error_of_nodes(self) -> float | None:
+        """Return their own, or if it is larger, that of a collapsed or summed variable."""
         weights = self.nodes.weights
         if self.nodes.error is None or not isinstance(weights, ReplicatedWeights):
             return self.nodes.error
         discrete = [name for name, v in self.plan.left.variables.items() if v.discrete]
         given = {name: (self.nodes.points[name], np.zeros(1)) for name in discrete}
-        given |= {name: each.moments() for name, each in self._conditionals.items()}
+        if not self._is_streamed:
+            given |= {name: each.moments() for name, each in self._conditionals.items()}
         errors = [weights.moment_error(each, self.marginals[n]) for n, each in given.items()]
+        errors += [
+            each.error for each in self.marginals.values() if isinstance(each, StreamedMixture)
+        ]
         return float(np.max([self.nodes.error, *errors]))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
@@ -146,7 +180,8 @@ class Solution:
     def conditional_at_nodes(self, name: str) -> Parametric | None:
         """Return a collapsed variable's conditional, if each entry has a univariate family."""
         marginal = self.marginals[name]
-        components = marginal.components if isinstance(marginal, MixtureDistribution) else None
+        mixed = isinstance(marginal, MixtureDistribution) and not self._is_streamed
+        components = marginal.components if mixed else None
         return components if isinstance(components, Parametric) else None
 
     def _completed(
@@ -235,20 +270,58 @@ def _confirm_level(
     conditionals, centred = level.given(points)
     if not all(conditional.proper.all() for conditional in conditionals):
         raise Stopped(f"the conditional of {names} does not exist everywhere")
-    found = confirm(level.source, conditionals, centred, rng, probes, take(hints, slice(probes)))
-    if not found.holds.all():
-        raise Stopped(f"the conditional of {names} is nearly, but not exactly, of a known family")
-    if np.any(heavy & found.noisy):
-        raise Stopped(f"the density is too noisy to confirm the conditional of {names}")
-    scores = [
-        np.clip(rng.normal(0, 1.5, (count, conditional.scores)), -4, 4)
-        for conditional in conditionals
-    ]
-    return centred | {
-        n: v
-        for conditional, z in zip(conditionals, scores, strict=True)
-        for n, v in conditional.at(z).items()
+    if exact := [conditional for conditional in conditionals if conditional.exact]:
+        # A dependence on the other blocks shows only if those move.
+        at = centred | _widely_drawn([each for each in conditionals if not each.exact], rng)
+        found = confirm(level.source, exact, at, rng, probes, take(hints, slice(probes)))
+        if not found.holds.all():
+            raise Stopped(
+                f"the conditional of {names} is nearly, but not exactly, of a known family"
+            )
+        if np.any(heavy & found.noisy):
+            raise Stopped(f"the density is too noisy to confirm the conditional of {names}")
+    return centred | _widely_drawn(conditionals, rng)
+
+
+def _widely_drawn(conditionals: Sequence[Conditional], rng: np.random.Generator) -> Points:
+    scores = (np.clip(rng.normal(0, 1.5, (len(each), each.scores)), -4, 4) for each in conditionals)
+    return {
+        n: v for each, z in zip(conditionals, scores, strict=True) for n, v in each.at(z).items()
     }
+
+
+def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
+    """Average the groups' errors over the posterior, with more nodes from its tails.
+
+    A node that lies z sds out counts 1 + z^2 times, as it does in a variance.
+    """
+    (level,), nodes = solution.plan.levels, solution.nodes
+    shares, values = nodes.weights.fine, as_rows(nodes.points or {"": np.zeros(1)})
+    middle, spread = np.quantile(
+        values[nodes.weights.systematic_sample(_SAMPLED_NODES)], [0.5, 0.84], axis=0
+    )
+    # Beyond the bulk an error is more like the mass that is there than like a variance.
+    scores = np.nan_to_num(np.arcsinh(np.abs(values - middle) / (spread - middle)), posinf=0.0).max(
+        axis=1
+    )
+    counts = shares * (1 + scores**2)
+    chances = counts * (1 + scores**4)
+    order = np.argsort(scores)
+    rows, repeats = np.unique(
+        order[Weights.exact(chances[order]).systematic_sample(_SAMPLED_NODES)], return_counts=True
+    )
+    errors = []
+    for batch in batches(len(rows), 4 * solution.footprint):
+        conditionals, points = level.given(solution.at_nodes(rows[batch]))
+        points |= _widely_drawn(conditionals, rng)
+        groups = (each for each in conditionals if isinstance(each, GroupIntegrals))
+        errors.append(sum(each.errors(level.source, points, rng) for each in groups))
+    if np.isinf(errors := np.concatenate(errors)).any():
+        names = ", ".join(block.name for block in level.blocks if not block.exact)
+        raise Stopped(f"the entries of {names} cannot each be integrated on its own everywhere")
+    return float(
+        _SAFETY * chances.sum() * repeats @ (errors * counts[rows] / chances[rows]) / _SAMPLED_NODES
+    )
 
 
 def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> None:
@@ -278,6 +351,9 @@ def carry_out(
     rng: np.random.Generator,
 ) -> Solution:
     """Return the plan's solution, or raise `Stopped`."""
+    if isinstance(plan.left, Collapsed) and not plan.exact:
+        level = warm_started(plan.left, rng)
+        plan = replace(plan, left=level, levels=(level,) if plan.levels else ())
     left = plan.left
     if left.variables:
         discrete = any(variable.discrete for variable in left.variables.values())
@@ -287,13 +363,13 @@ def carry_out(
         nodes = single_node(left)
     if not np.isfinite(nodes.log_total):
         raise Stopped("the density is undefined where it has mass")
-    if len(nodes) > 1 and len(nodes) * part.width > _MOST_KEPT * part.effort.scale:
-        raise Stopped(f"the marginals would need more than {_MOST_KEPT:,.0f} components")
-    alone = plan.levels and len(left.variables) == 1 and plan.numbers
+    alone = plan.levels and plan.exact and len(left.variables) == 1 and plan.numbers
     solution = Solution(part, plan, nodes, exact_conditional(left, hints, rng) if alone else None)
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         _confirm(solution, hints, rng)
+    if plan.levels and not plan.exact:
+        solution = replace(solution, rule_error=_rule_error(solution, rng))
     # Found now, so that they are paid for out of the budget, and cannot fail later.
     _ = solution.marginals
     if not (solution.error or 0) <= LARGEST_SAMPLING_ERROR:

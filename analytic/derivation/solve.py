@@ -67,7 +67,9 @@ class _Solver:
         try:
             around = self._nearby(part)
             found = find_conditionals(part, around, list(part.variables), self.rng)
-            for plan in plans(part, found, around, self.rng)[:_MOST_ATTEMPTS]:
+            options = plans(part, found, around, self.rng)
+            later = [plan for plan in options[_MOST_ATTEMPTS:] if not plan.exact]
+            for plan in options[:_MOST_ATTEMPTS] + later[-1:]:
                 try:
                     if plan.obstacle:
                         raise Stopped(plan.obstacle)
@@ -84,16 +86,20 @@ class _Solver:
         return Unsolved(part, reasons[0], found, waiting)
 
     def sample(self, group: Group) -> Group:
-        """Try quasi-Monte Carlo. A plan that collapses less would not converge any better."""
+        """Try quasi-Monte Carlo on the plans that wait for it."""
         if isinstance(group, Solution) or not group.part.effort.sampling:
             return group
-        part, reasons = group.part, []
+        part, reasons, hopeless = group.part, [], False
         for plan in group.waiting:
+            # A plan that only collapses less would not converge any better.
+            if hopeless and plan.exact:
+                continue
             try:
                 return carry_out(part, plan, sampled, part.select(self.hints), self.rng)
             except (Stopped, OutOfEffort) as stop:
                 reasons.append(str(stop))
-                if isinstance(stop, Unconverged | Unsettled | OutOfEffort):
+                hopeless |= plan.exact and isinstance(stop, Unconverged)
+                if isinstance(stop, Unsettled | OutOfEffort):
                     break
         return replace(group, reason=reasons[0], waiting=()) if reasons else group
 

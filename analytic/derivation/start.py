@@ -1,15 +1,21 @@
-"""Moves a derivation's start to where the log density has its digits, and off any bound."""
+"""Moves a derivation's start: to where the log density has its digits, off a bound, to a mode."""
 
 import numpy as np
 
 from analytic.derivation.integrals.plane import Plane, peak_of
+from analytic.derivation.rules.collapse import Collapsed
+from analytic.derivation.rules.groups import ORDERS, GroupIntegrals
 from analytic.derivation.rules.search import candidates
-from analytic.probing.part import Part
-from analytic.spec.density import Point, repeated, take
+from analytic.probing.modes import peak_near
+from analytic.probing.part import Part, filled
+from analytic.probing.unconstrained import Unconstrained
+from analytic.spec.density import Point, Points, repeated, take
 
 # Far below its peak the log density has too few digits left for the variables that matter least.
 _FAR_OUT = 1e6
 _MOST_SWEEPS, _MOST_SETTLED = 4, 40
+# A group's rule must be within this share of the tolerance, so many sds from the mode.
+_OF_THE_TOLERANCE, _IN_THE_TAILS = 0.3, 2.5
 
 
 def _better_values(part: Part, name: str) -> list[Point]:
@@ -59,3 +65,39 @@ def off_the_bounds(part: Part) -> Part:
                     start[name] = x
                     break
     return part.moved(start)
+
+
+def _fine_enough(
+    block: GroupIntegrals, level: Collapsed, points: Points, rng: np.random.Generator
+) -> GroupIntegrals:
+    """Return the block with the fewest points that will do, or else the most."""
+    for order in ORDERS[:-1]:
+        errors = block.of_order(order).given(level.source, points).errors(level.source, points, rng)
+        if np.all(errors < _OF_THE_TOLERANCE * level.effort.tolerance):
+            return block.of_order(order)
+    return block.of_order(ORDERS[-1])
+
+
+def warm_started(level: Collapsed, rng: np.random.Generator) -> Collapsed:
+    """Fit the blocks at a mode of what is left, from where their iterations are soon done."""
+    if not level.variables or any(variable.discrete for variable in level.variables.values()):
+        return level
+    space = Unconstrained(level)
+    start = space.locate(repeated(level.start, 1))[0]
+    peak = peak_near(space.heights, start, np.eye(space.size))
+    steps = _IN_THE_TAILS * np.r_[np.zeros((1, space.size)), peak.root.T, -peak.root.T]
+    conditionals, points = level.given(
+        filled(level, space.points(peak.position + steps), len(steps))
+    )
+    proper = np.all([conditional.proper for conditional in conditionals], axis=0)
+    if not proper[0]:
+        return level
+    blocks = [
+        _fine_enough(each, level, take(points, proper), rng)
+        if isinstance(each, GroupIntegrals)
+        else each
+        for each in (conditional.rows(slice(1)) for conditional in conditionals)
+    ]
+    moved = type(level)(level.source, blocks)
+    moved.start = take(points, 0)
+    return moved

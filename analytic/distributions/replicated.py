@@ -50,18 +50,26 @@ class ReplicatedWeights(Weights):
         return self.sums(self.replicate, REPLICATES)
 
     def error_of_total(self, values: Array) -> Array:
-        """Bound the error in each column's weighted sum.
-
-        All replicates miss the same far tail. If the terms have a Pareto tail of shape k, those
-        beyond the largest add up to k / (1 - k) times it (Vehtari et al., 2024).
-        """
+        """Bound the error in each column's weighted sum."""
         values = np.where(self.fine[:, None] > 0, values, 0.0)
-        spread = np.std(self._by_replicate @ values, axis=0, ddof=1) * np.sqrt(REPLICATES)
-        terms = np.abs(values * self.fine[:, None])
+        return self.error_between(self._by_replicate @ values) + self.unseen(values)
+
+    @staticmethod
+    def error_between(sums: Array) -> Array:
+        """Return the part of that error which shows between the replicates' own sums."""
+        return _STANDARD_ERRORS * np.std(sums, axis=0, ddof=1) * np.sqrt(REPLICATES)
+
+    def unseen(self, values: Array) -> Array:
+        """Return the other part: all replicates miss the same far tail.
+
+        If the terms have a Pareto tail of shape k, those beyond the largest add up to k / (1 - k)
+        times it (Vehtari et al., 2024).
+        """
+        terms = np.where(self.fine[:, None] > 0, np.abs(values * self.fine[:, None]), 0.0)
         firsts = np.unique(np.linspace(0, len(terms) - 1, 64 * _LARGEST).astype(int))
         largest = np.sort(np.maximum.reduceat(terms, firsts), axis=0)[-_LARGEST:]
         shape = np.fmin(np.log(largest[1:] / largest[0]).mean(axis=0), _HEAVIEST)
-        return _STANDARD_ERRORS * spread + largest[-1] * shape / (1 - shape)
+        return largest[-1] * shape / (1 - shape)
 
     def rule_errors(self, rows: Array, values: Array) -> Array:
         by_replicate = self._by_replicate[:, rows]

@@ -11,8 +11,8 @@ from analytic.spec.density import Density
 
 #: About a minute or two of a PyMC model's density.
 FULL_EFFORT = 4e9
-# It is meant for up to so many numbers of data for each unknown.
-_ROWS = 1_000
+# It is meant for up to so many numbers of data for each unknown, of which so many count.
+_ROWS, _MOST_UNKNOWNS = 1_000, 10
 
 _CHEAP_EFFORT, _MOST_CHEAP = 4e5, 4_096
 
@@ -111,7 +111,7 @@ class Effort:
 def full_effort(density: Density) -> float:
     """Return a budget that grows with the data for each unknown, so that rows never end it."""
     unknowns = sum(variable.size for variable in density.variables.values())
-    return FULL_EFFORT * max(1, density.cost / (_ROWS * max(unknowns, 1)))
+    return FULL_EFFORT * max(1, density.cost / (_ROWS * min(max(unknowns, 1), _MOST_UNKNOWNS)))
 
 
 def cheap_count(cost: float) -> int:

@@ -13,6 +13,7 @@ from analytic.derivation.integrals.nodes import Nodes
 from analytic.derivation.integrals.proposal import SHARES, Proposal, fitted_proposals, sobol
 from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.sample import SampleEstimate, StratifiedSample, WeightFunction
+from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.replicated import REPLICATES, WeightedMarginal
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS
@@ -122,17 +123,19 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     with effort.limited(1.0 if density is density.part else 0.4):
         peaks = _modes(space, hints)
     rays = Rays(space, peaks[0])
-    kept = effort.scale * min(_MOST_NODES, _MOST_NUMBERS / density.part.width / density.copies)
     effort.begin(f"Fitting a proposal to {space.names}")
     for proposal in fitted_proposals(space.heights, peaks, effort):
         effort.begin(f"Integrating over {space.names}")
         sample = _first_sample(space, proposal, peaks)
+        kept = effort.scale * min(
+            _MOST_NODES, _MOST_NUMBERS / sample.rows.shape[1] / density.copies
+        )
         affordable = (effort.most - effort.spent) / 2 / sample.integrand.cost
         found = _refined(sample, rays, min(kept, affordable))
         if found.error <= LARGEST_SAMPLING_ERROR and not found.out_of_reach:
             break
-    typical = space.locate(take(found.points, found.weights.systematic_sample(REPLICATES)))
-    noise = 2 * float(np.median(space.log_density_and_noise(typical)[1]))
+    typical = take(found.points, found.weights.systematic_sample(REPLICATES))
+    noise = 2 * float(np.median(space.log_density_and_noise(space.locate(typical))[1]))
     if not (error := found.error + noise) <= LARGEST_SAMPLING_ERROR:
         noisy = noise > LARGEST_SAMPLING_ERROR > found.error
         cause = "the density is too noisy" if noisy else "no proposal fits closely enough"
@@ -141,7 +144,9 @@ def sampled(density: Metered, hints: Points) -> Nodes:
             f"quasi-Monte Carlo leaves an error of {error:.2g} in {found.worst}, "
             f"where {LARGEST_SAMPLING_ERROR:g} is allowed: {cause}"
         )
-    marginals = {n: _marginals(found, n, variable) for n, variable in density.variables.items()}
+    if isinstance(density, LaplaceMarginal):
+        density.require_one_mode(typical)
+    marginals = {n: _marginals(found, n, variable) for n, variable in sample.variables.items()}
     return Nodes(
         found.points,
         found.weights,

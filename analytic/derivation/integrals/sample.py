@@ -1,6 +1,6 @@
 """An importance sample that grows stratum by stratum, and what it estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from analytic.derivation.integrals.nodes import own_moments
 from analytic.derivation.integrals.proposal import Proposal, sobol
 from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.rejection import rejection_sample
+from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
+from analytic.numerics.tolerances import rounding
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
-from analytic.spec.density import Points, as_rows, from_rows
+from analytic.spec.density import FreeVariable, Points, as_rows, from_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +30,44 @@ class WeightFunction:
     def cost(self) -> int:
         return self.space.density.cost + self.proposal.cost
 
+    @property
+    def variables(self) -> Mapping[str, FreeVariable]:
+        """Those of the proposal, and any that are drawn from a Laplace approximation given them."""
+        density = self.space.density
+        return (density.source if isinstance(density, LaplaceMarginal) else density).variables
+
+    @property
+    def levels(self) -> int:
+        """How many uniform numbers make a node."""
+        drawn = (v.size for n, v in self.variables.items() if n not in self.space.density.variables)
+        return self.proposal.levels + sum(drawn)
+
+    def rows_beyond(self, rays: Rays) -> Array:
+        """Return the rays' points. A variable that is drawn lies about an sd from its mode there."""
+        density = self.space.density
+        if not isinstance(density, LaplaceMarginal) or not len(rays.rows):
+            return rays.rows.reshape(len(rays.rows), sum(v.size for v in self.variables.values()))
+        levels = np.full((len(rays.rows), self.levels - self.proposal.levels), 0.84)
+        points = density.completed(from_rows(rays.rows, density.variables), levels)[0]
+        return as_rows({name: points[name] for name in self.variables})
+
     def weighed(self, stratum: int, levels: Array) -> tuple[Array, Array]:
         """Return rows of the variables' values, and their log weights."""
-        free, logs = self.proposal.draw(stratum, levels)
-        points = self.space.points(free.T)
-        heights, noise = self.space.log_density_and_noise(free.T, points)
+        density, (own, further) = self.space.density, np.split(levels, [self.proposal.levels])
+        free, logs = self.proposal.draw(stratum, own)
+        points: Points = self.space.points(free.T)
+        if isinstance(density, LaplaceMarginal):
+            points, ratios, sizes = density.completed(points, further.T)
+            heights, noise = (
+                ratios + self.space.log_jacobian(free.T),
+                rounding(sizes, density.epsilon),
+            )
+        else:
+            heights, noise = self.space.log_density_and_noise(free.T, points)
         # Rounding can make a far point look high.
         log_weights = heights - noise + self.proposal.log_factors(stratum, logs)
-        return as_rows(points), np.where(np.isfinite(log_weights), log_weights, -np.inf)
+        rows = as_rows({name: points[name] for name in self.variables})
+        return rows, np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
     @np.errstate(all="ignore")
     def __call__(
@@ -43,7 +75,7 @@ class WeightFunction:
     ) -> list[tuple[Array, Array]]:
         """Weigh a range of each stratum's points in one scrambling."""
         replicate, ranges = task
-        size = self.proposal.levels
+        size = self.levels
         return [
             self.weighed(stratum, sobol(size, first, count, (1, stratum, replicate)))
             for stratum, first, count in ranges
@@ -73,7 +105,7 @@ class StratifiedSample:
     def __init__(self, integrand: WeightFunction) -> None:
         self.integrand, self.space = integrand, integrand.space
         self.counts = np.zeros(integrand.proposal.strata, dtype=int)
-        self.variables = self.space.density.variables
+        self.variables = integrand.variables
         self.rows, self.logs = (
             np.zeros((0, sum(v.size for v in self.variables.values()))),
             np.zeros(0),
@@ -114,7 +146,8 @@ class StratifiedSample:
             lambda values: rays.diverges(values[len(kept) :]),
             replicate=replicate,
         )
-        points = from_rows(np.asfortranarray(np.r_[self.rows[kept], rays.rows]), self.variables)
+        rows = np.r_[self.rows[kept], self.integrand.rows_beyond(rays)]
+        points = from_rows(np.asfortranarray(rows), self.variables)
         columns = {name: values.reshape(len(fine), -1) for name, values in points.items()}
         by_stratum = weights.sums(stratum * REPLICATES + replicate, len(self.counts) * REPLICATES)
         found, moments = [], {}
@@ -148,7 +181,7 @@ class StratifiedSample:
             parts = []
             for stratum, own in enumerate(rng.multinomial(wanted, self.counts / self.counts.sum())):
                 if own:
-                    levels = rng.uniform(np.finfo(float).tiny, 1, (integrand.proposal.levels, own))
+                    levels = rng.uniform(np.finfo(float).tiny, 1, (integrand.levels, own))
                     rows, logs = integrand.weighed(stratum, levels)
                     parts.append((rows, logs - np.log(REPLICATES * self.counts[stratum]) - top))
             rows, logs = map(np.concatenate, zip(*parts, strict=True))

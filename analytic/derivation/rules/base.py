@@ -35,6 +35,11 @@ class Conditional(ABC):
     settled: Array
     by_gradient: bool = True
 
+    #: False if it is a numerical integral, which has an error and no formula to confirm.
+    exact = True
+    #: How it is solved, in words for a user.
+    method = "conjugate"
+
     @property
     def name(self) -> str:
         """The variable, or the first of several."""
@@ -70,6 +75,16 @@ class Conditional(ABC):
         return 3 * self.scores
 
     @property
+    def evaluations(self) -> int:
+        """The least that a row's fit takes, of values or gradients."""
+        return 2 if self.by_gradient else self.tries
+
+    @property
+    def kept(self) -> int:
+        """How many numbers a row's `components` count as."""
+        return self.scores
+
+    @property
     def numbers(self) -> int:
         return sum(map(free_parameters, self.variables.values()))
 
@@ -99,7 +114,7 @@ class Conditional(ABC):
         """Return the conditional of each entry of a variable, for each row."""
 
     @abstractmethod
-    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
+    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
         """Return the first row's closed form for a variable, which the model gives this shape."""
 
     def draw(self, rng: np.random.Generator) -> dict[str, Array]:
@@ -137,6 +152,13 @@ class Conditional(ABC):
     def tiled(self, times: int) -> Self:
         return self.rows(np.tile(np.arange(len(self)), times)) if times > 1 else self
 
+    def updated(self, which: Array, rows: Self) -> Self:
+        """Return a copy with `rows` in the place of some."""
+        arrays = {name: values.copy() for name, values in self._arrays().items()}
+        for name, values in rows._arrays().items():
+            arrays[name][which] = values
+        return self._with(arrays)
+
     def given(self, density: Metered, points: Points) -> Self:
         """Fit a row to each point, starting from this conditional's first row."""
         fitted = self.rows(np.zeros(count_of(points), dtype=int)).refit(density, points)
@@ -145,10 +167,7 @@ class Conditional(ABC):
             if not len(unsettled):
                 break
             better = fitted.rows(unsettled).refit(density, take(points, unsettled))
-            arrays = {name: values.copy() for name, values in fitted._arrays().items()}
-            for name, values in better._arrays().items():
-                arrays[name][unsettled] = values
-            fitted = fitted._with(arrays)
+            fitted = fitted.updated(unsettled, better)
         return fitted
 
 

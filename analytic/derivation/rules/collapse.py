@@ -24,9 +24,7 @@ class Collapsed(Metered):
         gone = {name for block in blocks for name in block.variables}
         self.variables = {n: v for n, v in density.variables.items() if n not in gone}
         self.start = density.start
-        # At the least, a fit takes two gradients, and the ratio takes one point.
-        fits = sum(2 if block.by_gradient else block.tries for block in blocks)
-        self.cost = density.cost * (1 + fits)
+        self.cost = density.cost * (1 + sum(block.evaluations for block in blocks))
         self.footprint = density.width + sum(block.footprint for block in blocks)
 
     def given(self, points: Points) -> tuple[list[Conditional], dict[str, Array]]:

@@ -1,5 +1,6 @@
 """A multivariate Normal, which may span several variables."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,6 +18,8 @@ from analytic.probing.part import Metered, noise_of
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, take
 
+#: The most entries in a Normal block with a dense covariance.
+LARGEST_BLOCK = 2_000
 # Curvature below this share of the largest is rounding, and is looked at again with a longer step.
 _FAINTEST = 1e-13
 # A conditional that is this many times longer than it is wide cannot be told from a flat ridge.
@@ -28,19 +31,55 @@ _NEAR_ENOUGH = 30.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NormalBlock(Conditional):
+class JointNormal(Conditional):
+    """`mean` has the variables' entries end to end."""
+
+    mean: Array
+
+    family = "normal"
+
+    def _span(self, name: str) -> slice:
+        names = list(self.variables)
+        first = sum(self.variables[other].size for other in names[: names.index(name)])
+        return slice(first, first + self.variables[name].size)
+
+    def _split(self, values: Array) -> dict[str, Array]:
+        ends = np.cumsum([variable.size for variable in self.variables.values()])
+        parts = zip(self.variables.items(), np.split(values, ends[:-1], axis=-1), strict=True)
+        return {name: variable.rounded(part) for (name, variable), part in parts}
+
+    def _joined(self, points: Points) -> Array:
+        return np.concatenate([points[name] for name in self.variables], axis=-1)
+
+    @abstractmethod
+    def first_root(self, name: str) -> Array:
+        """Return a matrix R for the first row, such that the variable's covariance is R R'."""
+
+    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
+        mean, root = self.mean[0, self._span(name)], self.first_root(name)
+        if is_diagonal(cov := root @ root.T):
+            return Normal((mean, np.sqrt(np.diag(cov)))).form(shape)
+        upper = np.linalg.qr(root.T, mode="r")
+        factor = stats.Covariance.from_cholesky(upper.T * np.sign(np.diag(upper)))
+        return ClosedForm(
+            "multivariate_normal",
+            {"mean": mean, "cov": cov},
+            lambda: stats.multivariate_normal(mean, factor),
+            joint=True,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NormalBlock(JointNormal):
     """x = mean + root z for standard Normal z, and z = inverse (x - mean).
 
     Each fit steps along the last one's principal axes, so correlation costs no digits.
     """
 
-    mean: Array
     root: Array
     inverse: Array
     log_determinant: Array
     flat: Array
-
-    family = "normal"
 
     @classmethod
     def guess(cls, variables: Mapping[str, FreeVariable], point: Point) -> Self:
@@ -75,17 +114,6 @@ class NormalBlock(Conditional):
     @property
     def loss(self) -> Array:
         return _elongation(self.root, self.inverse)
-
-    def _span(self, name: str) -> slice:
-        names = list(self.variables)
-        first = sum(self.variables[other].size for other in names[: names.index(name)])
-        return slice(first, first + self.variables[name].size)
-
-    def _split(self, values: Array) -> dict[str, Array]:
-        return {n: v.rounded(values[..., self._span(n)]) for n, v in self.variables.items()}
-
-    def _joined(self, points: Points) -> Array:
-        return np.concatenate([points[name] for name in self.variables], axis=-1)
 
     def _by_gradient(
         self, density: Metered, points: Points, origin: Array, steps: Array
@@ -205,27 +233,12 @@ class NormalBlock(Conditional):
         logs, sizes = np.reshape(density.log_density_and_size(tried), (2, len(positions), -1))
         return np.ptp(logs, axis=0) <= _LEVEL * (1 + sizes[0])
 
-    def covariance(self, name: str) -> Array:
-        root = self.root[:, self._span(name)]
-        return root @ root.mT
+    def first_root(self, name: str) -> Array:
+        return self.root[0, self._span(name)]
 
     def components(self, name: str) -> Distribution:
         span = self._span(name)
         return Normal((self.mean[:, span], np.linalg.norm(self.root[:, span], axis=2)))
-
-    def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
-        span = self._span(name)
-        mean, cov = self.mean[0, span], self.covariance(name)[0]
-        if is_diagonal(cov):
-            return Normal((mean, np.sqrt(np.diag(cov)))).form(shape)
-        upper = np.linalg.qr(self.root[0, span].T, mode="r")
-        factor = stats.Covariance.from_cholesky(upper.T * np.sign(np.diag(upper)))
-        return ClosedForm(
-            "multivariate_normal",
-            {"mean": mean, "cov": cov},
-            lambda: stats.multivariate_normal(mean, factor),
-            joint=True,
-        )
 
 
 def _elongation(root: Array, inverse: Array) -> Array:

@@ -1,6 +1,6 @@
 """Finds the variables whose conditional is of a known family."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,9 @@ from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.confirm import FEWEST_PROBES, confirm
 from analytic.derivation.rules.dirichlet import Dirichlet
 from analytic.derivation.rules.entrywise import Entrywise
-from analytic.derivation.rules.normal import NormalBlock
+from analytic.derivation.rules.hessian import SparseHessian
+from analytic.derivation.rules.normal import LARGEST_BLOCK, NormalBlock
+from analytic.derivation.rules.sparse_normal import SparseNormal
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.derivation.rules.wishart import Wishart
 from analytic.distributions.bounded import Beta, VonMises
@@ -29,6 +31,7 @@ from analytic.distributions.positive import (
 from analytic.numerics.tolerances import rounding
 from analytic.probing.effort import FLAT, improper
 from analytic.probing.part import Metered
+from analytic.probing.starts import nearby
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 
@@ -47,8 +50,9 @@ ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
     LogRootInverseGamma,
     LogRootGamma,
 )
-#: The most entries in a Normal block whose entries depend on each other.
-LARGEST_BLOCK = 2_000
+# From so many entries a Normal block is tried as sparse, and is so if a fit takes this share of the
+# gradients that a dense one does.
+_SMALLEST_SPARSE, _SPARSE = 24, 0.5
 # The most states of an entry that gets a table of its own.
 _MOST_IN_A_TABLE = 1_000
 # Evaluations in one fit by values: so few that a gradient would not pay, and too many.
@@ -69,7 +73,7 @@ def _any(_guess: Conditional) -> bool:
     return True
 
 
-def _is_real(variable: FreeVariable) -> bool:
+def is_real(variable: FreeVariable) -> bool:
     unbounded = np.all(np.isinf(variable.low)) and np.all(np.isinf(variable.high))
     return variable.support == "box" and bool(unbounded)
 
@@ -124,7 +128,7 @@ def candidates(
                 guesses[guess.name].remove(guess)
     for name, options in guesses.items():
         variable = density.variables[name]
-        if any(map(is_normal, options)) and _is_real(variable) and variable.size <= LARGEST_BLOCK:
+        if any(map(is_normal, options)) and is_real(variable) and variable.size < _SMALLEST_SPARSE:
             options.append(NormalBlock.guess({name: variable}, point))
     return guesses
 
@@ -136,7 +140,7 @@ def _ways(density: Metered, guess: Conditional, point: Points) -> list[Condition
     it gives all entries at once, and loses no digits to the model's other terms.
     """
     by_values = replace(guess, by_gradient=False)
-    if isinstance(guess, Wishart | DiscreteConditional):
+    if isinstance(guess, Wishart | DiscreteConditional | SparseNormal):
         return [by_values]
     if guess.tries > _MOST_BY_VALUES:
         return [guess]
@@ -183,6 +187,34 @@ def established(
     return None
 
 
+def _is_quadratic(density: Metered, names: Collection[str], bases: Points) -> bool:
+    """Screen along one line, on which the third differences of a quadratic are 0."""
+    steps = np.arange(4.0)[:, None]
+    line = {n: bases[n][0] + steps * (bases[n][-1] - bases[n][0]) for n in names}
+    logs, sizes = density.log_density_and_size(repeated(take(bases, 0), len(steps)) | line)
+    allowed = _PLAINLY_OFF * np.ptp(logs) + 4 * rounding(sizes.sum(), density.epsilon)
+    return not np.abs(np.diff(logs, 3)[0]) > allowed
+
+
+def _normal_block(
+    density: Metered, names: Collection[str], bases: Points, rng: np.random.Generator
+) -> Conditional | None:
+    """Return the variables as one Normal block, if they are that. Only a dense one shows a ridge."""
+    variables = {n: v for n, v in density.variables.items() if n in names}
+    size = sum(variable.size for variable in variables.values())
+    if size >= _SMALLEST_SPARSE:
+        if not _is_quadratic(density, names, bases):
+            return None
+        hessian = SparseHessian.of(density, variables, nearby(density, 3, rng, bases))
+        if hessian and hessian.gradients < _SPARSE * size:
+            guess = SparseNormal.guess(hessian, take(bases, 0))
+            if block := established(density, guess, bases, rng):
+                return block
+    if size > LARGEST_BLOCK:
+        return None
+    return established(density, NormalBlock.guess(variables, take(bases, 0)), bases, rng)
+
+
 def find_conditionals(
     density: Metered,
     bases: Points,
@@ -197,6 +229,11 @@ def find_conditionals(
             if conditional := established(density, guess, bases, rng):
                 found[name] = conditional
                 break
+        variable = density.variables[name]
+        large = is_real(variable) and variable.size >= _SMALLEST_SPARSE
+        untried = large and name not in found and any(map(is_normal, guesses))
+        if untried and (block := _normal_block(density, [name], bases, rng)):
+            found[name] = block
     return found
 
 
@@ -225,10 +262,7 @@ def joint_normal(
     names = sorted(sizes, key=lambda name: -sizes[name])
 
     def together(members: Sequence[str]) -> Conditional | None:
-        if len(members) < 2 or sum(sizes[name] for name in members) > LARGEST_BLOCK:
-            return None
-        variables = {n: v for n, v in density.variables.items() if n in members}
-        return established(density, NormalBlock.guess(variables, take(bases, 0)), bases, rng)
+        return _normal_block(density, members, bases, rng) if len(members) > 1 else None
 
     block = together(names)
     if block is None and len(names) > 2:

@@ -9,7 +9,7 @@ from scipy import stats
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
-from analytic.derivation.rules.normal import NormalBlock, is_diagonal
+from analytic.derivation.rules.normal import LARGEST_BLOCK, JointNormal, is_diagonal
 from analytic.derivation.rules.search import is_normal
 from analytic.derivation.rules.wishart import Wishart
 from analytic.distributions.closed_form import ClosedForm, snapped
@@ -169,12 +169,16 @@ def student_form(
         return marginals.form(shape)
 
     def correlation_of(conditional: Conditional) -> Array:
-        dense = isinstance(conditional, NormalBlock)
-        return correlation(conditional.covariance(name)[0]) if dense else np.eye(len(link))  # type: ignore[attr-defined]
+        if not isinstance(conditional, JointNormal):
+            return np.eye(len(link))
+        root = conditional.first_root(name)
+        return correlation(root @ root.T)
 
     matrices = [conditional for conditional in scales if isinstance(conditional, Wishart)]
-    if not matrices and len(set(link)) == len(link) and not isinstance(conditional, NormalBlock):
+    if not matrices and len(set(link)) == len(link) and not isinstance(conditional, JointNormal):
         return marginals.form(shape)
+    if conditional.scores > LARGEST_BLOCK:
+        return None
     tries = _tries(inner, scales, centred, np.random.default_rng(0))
     seen = np.array([correlation_of(attempt.conditionals[position]) for attempt in tries])
     if not matrices and len(set(link)) == len(link) and all(map(is_diagonal, seen)):

@@ -101,18 +101,16 @@ class Derived:
         missed = self.core.missed({name: draws.values[name][spots] for name in held})
         return Derived.of(self.target, Effort(progress=progress), missed) if missed else self
 
-    def _sampled_groups(self, name: str) -> list[Solution]:
-        groups = self.sources[name].homes[name] if name in self.sources else self.core.solved
-        return [group for group in groups if group.sampled]
+    def _groups_of(self, name: str) -> list[Solution]:
+        return self.sources[name].homes[name] if name in self.sources else self.core.solved
 
     def sampling_error(self, name: str) -> float:
         """How far quasi-Monte Carlo may have left a variable's or a function's moments off."""
-        return total_error(self._sampled_groups(name)) or 0.0
+        return total_error([g for g in self._groups_of(name) if g.sampled or g.rule_error]) or 0.0
 
     def cdf_error(self, name: str) -> float:
         """The same for its CDF, since a step converges more slowly than a moment."""
-        shares = (group.nodes.weights.fine for group in self._sampled_groups(name))
-        return float(max([self.sampling_error(name), *map(np.linalg.norm, shares)]))
+        return max([self.sampling_error(name), *(g.cdf_error(name) for g in self._groups_of(name))])
 
     @cached_property
     def with_barren(self) -> JointPosterior | None:

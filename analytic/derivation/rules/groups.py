@@ -1,0 +1,205 @@
+"""One random effect for each group: entries that are independent given the rest, of any shape.
+
+Each entry gets an integral of its own, centred and scaled to it, and all are taken at once. That
+is the adaptive quadrature of Naylor and Smith (1982), as it is used for GLMMs.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from analytic.derivation.rules.base import Conditional, each_row
+from analytic.derivation.rules.profiles import Profiles
+from analytic.derivation.rules.tabulated import FEWEST_POINTS, Tabulated, grid
+from analytic.numerics.tolerances import EPSILON, rounding
+from analytic.probing.independence import touching
+from analytic.probing.part import Metered, Part
+from analytic.spec import Array
+from analytic.spec.density import Points, take
+
+#: The numbers of points that a rule may have. Each is checked against four times as many.
+ORDERS = (FEWEST_POINTS, 31, 45, 65, 97)
+# With fewer entries, integrating them with the rest is as good.
+_FEWEST_GROUPS = 4
+_MOST_PASSES, _USUAL_PASSES = 60, 3
+# In one pass a width changes by at most the first factor, and a middle by so many widths.
+_RESCALED, _FURTHEST = 8.0, 30.0
+# A rule is placed once a pass moves it by less than this many widths, and halves or doubles none.
+_PLACED = 0.5
+# Integrating a slope leaves less error than this, and any dependence that matters shows more.
+_ADDITIVE = 1e-6
+_SIDES = np.array([-1.0, 0, 1])[:, None, None]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupIntegrals(Conditional):
+    """Arrays have the axes row and entry, and `logs` also the rule's points: see `Tabulated`."""
+
+    profiles: Profiles
+    middle: Array
+    width: Array
+    logs: Array
+
+    family, method, exact = "independent", "an integral for each entry", False
+
+    @property
+    def order(self) -> int:
+        return self.logs.shape[-1]
+
+    def of_order(self, order: int) -> Self:
+        return replace(self, logs=np.full((*self.middle.shape, order), np.nan))
+
+    @property
+    def proper(self) -> Array:
+        return each_row(np.isfinite(self.logs[..., self.order // 2]))
+
+    @property
+    def evaluations(self) -> int:
+        return (self.order + len(_SIDES) * _USUAL_PASSES) * self.profiles.evaluations(self.scores)
+
+    @property
+    def footprint(self) -> int:
+        return 8 * self.logs[0].size
+
+    @property
+    def kept(self) -> int:
+        return 2 * self.logs[0].size
+
+    @property
+    def loss(self) -> Array:
+        """The rule's error: the mass at its ends, and the square of that with every other point."""
+        shares = np.exp(self.logs) * grid(self.order)[1]
+        halved = 2 * shares[..., ::2].sum(axis=-1) - 1
+        return np.sum(halved**2 + shares[..., 0] + shares[..., -1], axis=1) / EPSILON
+
+    def _placed(self, density: Metered, points: Points) -> tuple[Array, Array]:
+        """Return about each entry's mode and sd, by parabolas through three points; or NaN."""
+        middle, width = self.middle.copy(), self.width.copy()
+        low, high = np.full(middle.shape, -np.inf), np.full(middle.shape, np.inf)
+        going = np.ones(middle.shape, dtype=bool)
+        for _ in range(_MOST_PASSES):
+            if not len(rows := np.flatnonzero(going.any(axis=1))):
+                break
+            at, step = middle[rows], width[rows]
+            logs = self.profiles(density, take(points, rows), at + _SIDES * step)
+            behind, ahead = np.fmax(logs[::2] - logs[1], -1e300)
+            # The mode stays bracketed, since Newton's method overshoots where a density is flat.
+            low[rows] = np.where(behind > 0, low[rows], np.where(ahead > 0, at, at - step))
+            high[rows] = np.where(ahead > 0, high[rows], np.where(behind > 0, at, at + step))
+            bend = np.clip(-ahead - behind, _RESCALED**-2, None)
+            move = np.clip((ahead - behind) / (2 * bend), -_FURTHEST, _FURTHEST)
+            ends = at + move * step
+            ends = np.where((low[rows] < ends) & (ends < high[rows]), ends, (low + high)[rows] / 2)
+            middle[rows] = np.where(going[rows], ends, at)
+            width[rows] = np.where(
+                going[rows], step / np.sqrt(np.minimum(bend, _RESCALED**2)), step
+            )
+            going[rows] &= (np.abs(move) > _PLACED) | (np.abs(np.log2(bend)) > 1)
+            lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends))
+            middle[rows[lost]], going[rows[lost]] = np.nan, False
+        return np.where(going, np.nan, middle), width
+
+    def refit(self, density: Metered, points: Points) -> Self:
+        middle, width = self._placed(density, points)
+        (x, weights), placed = grid(self.order), each_row(np.isfinite(middle))
+        middle, width = np.where(placed[:, None], [middle, width], [self.middle, self.width])
+        logs = np.moveaxis(self.profiles(density, points, middle + x[:, None, None] * width), 0, -1)
+        logs = np.fmax(logs - logs[..., self.order // 2, None], -np.inf)
+        logs -= np.log(np.exp(logs) @ weights)[..., None]
+        logs[~placed] = np.nan
+        return replace(
+            self, settled=np.ones(len(self), bool), middle=middle, width=width, logs=logs
+        )
+
+    def evaluate(self, points: Points, epsilon: float) -> tuple[Array, Array, Array]:
+        """The density is known only at the rule's points, so `points` must be the `centre`."""
+        return *self.log_density_and_size(points), np.zeros(len(self))
+
+    def terms(self, points: Points) -> list[Array]:
+        stretch = np.log(self.width) + self.profiles.log_jacobians(self.middle)
+        return [self.logs[..., self.order // 2], -stretch]
+
+    def at(self, scores: Array) -> dict[str, Array]:
+        entries = np.arange(scores.size).reshape(scores.shape)
+        return {self.name: self.components(self.name).at_scores(scores, entries)}
+
+    def away(self, steps: Array) -> dict[str, Array]:
+        return {self.name: self.profiles.values(self.middle + self.width * np.sinh(steps))}
+
+    def components(self, name: str) -> Tabulated:
+        return Tabulated(self.middle, self.width, self.logs, self.profiles.line)
+
+    def form(self, name: str, shape: tuple[int, ...]) -> None:
+        return None
+
+    def errors(self, density: Metered, points: Points, rng: np.random.Generator) -> Array:
+        """Return each row's error in the log integral, or in a moment in sds, by a finer rule.
+
+        It is infinite where the entries do not prove to be independent.
+        """
+        finer = self.of_order(4 * self.order + 1).refit(density, points)
+        (mean, variance), (better, spread) = (
+            e.components(self.name).moments() for e in (self, finer)
+        )
+        of_moments = np.maximum(
+            np.abs(mean - better) / np.sqrt(spread), np.abs(variance / spread - 1) / 2
+        )
+        totals = [
+            density.log_density({**points, **each.centre()}) - each.log_density_and_size(points)[0]
+            for each in (self, finer)
+        ]
+        errors = np.maximum(np.abs(totals[0] - totals[1]), of_moments.max(axis=1))
+        return np.where(
+            self._add_up(density, points, rng), np.nan_to_num(errors, nan=np.inf), np.inf
+        )
+
+    def _add_up(self, density: Metered, points: Points, rng: np.random.Generator) -> Array:
+        """Say for each row whether moving all entries changes the log density by their sum."""
+        ends = self.middle + self.width * rng.normal(0, 1.5, (2, *self.middle.shape))
+        ends, steps = np.sort(ends, axis=0), np.linspace(0, 1, 33)[:, None, None]
+        apart = self.profiles(density, points, ends[0] + steps * (ends[1] - ends[0]))[[0, -1]]
+        apart = np.sum(apart - self.profiles.log_jacobians(ends), axis=-1)
+        together, sizes = np.swapaxes(
+            [
+                density.log_density_and_size({**points, self.name: v})
+                for v in self.profiles.values(ends)
+            ],
+            0,
+            1,
+        )
+        allowed = rounding(self.scores * sizes.sum(axis=0), density.epsilon) + _ADDITIVE
+        return np.abs(np.diff(together - apart, axis=0)[0]) <= allowed
+
+
+def _independent(density: Metered, name: str, around: Points) -> bool:
+    """Any two entries differ in some bit of their index, and so fall in two halves of one split."""
+    entries = np.arange(density.variables[name].size)
+    halves = (entries >> bit & 1 == 1 for bit in range(int(entries[-1]).bit_length()))
+    return not any(
+        touching(density, {name: entries[half]}, [{name: entries[~half]}], around)[0]
+        for half in halves
+    )
+
+
+def group_integrals(part: Part, name: str, around: Points) -> GroupIntegrals | None:
+    """Return a variable's conditional at the first of some points, if the rule applies to it."""
+    variable = part.variables[name]
+    alike = all(np.all(bound == bound.flat[0]) for bound in variable.bounds)
+    if variable.support != "box" or variable.size < _FEWEST_GROUPS or not alike:
+        return None
+    if not _independent(part, name, around):
+        return None
+    profiles = Profiles.of(part, name, around)
+    middle = profiles.positions(around[name][:1])
+    guess = GroupIntegrals(
+        variables={name: variable},
+        settled=np.zeros(1, dtype=bool),
+        profiles=profiles,
+        middle=middle,
+        width=np.ones(middle.shape),
+        logs=np.zeros((*middle.shape, ORDERS[0])),
+    )
+    found = guess.given(part, take(around, slice(1)))
+    return found if found.proper[0] else None

@@ -1,0 +1,179 @@
+"""A sparse Hessian from a few gradients: its pattern, and which entries can move together.
+
+Entries that no third one depends on both of share a colour, and one gradient gives all their
+columns (Curtis, Powell and Reid, 1974). An entry on which many depend, such as an intercept, has a
+colour of its own, and its row is read from its column.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from analytic.derivation.rules.base import gradients_at
+from analytic.numerics.batches import batches
+from analytic.numerics.cholesky import SparseCholesky
+from analytic.probing.part import Metered, noise_of, one_at_a_time
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, as_rows, count_of, from_rows, take
+
+# Each level of the search splits a run of entries into so many.
+_SPLIT = 4
+# A row that depends on more runs than this is dense, and its pattern is read from its column.
+_MOST_RUNS = 64
+#: The most gradients that one Hessian may take.
+MOST_COLOURS = 400
+# A slope that moves by less than this share of itself is unchanged.
+_UNCHANGED = 1e-12
+
+
+def slopes_at(
+    density: Metered,
+    variables: Mapping[str, FreeVariable],
+    points: Points,
+    positions: Array,
+    steps: Array | None,
+) -> tuple[Array, Array]:
+    """Return the slopes in `variables` and their rounding, with the axes try, point and entry.
+
+    They are central differences over `steps`, or without those the model's own gradient.
+    """
+    tries = [from_rows(position, variables) for position in positions]
+    if steps is None:
+        gradients = gradients_at(density, points, tries)
+        assert gradients is not None
+        slopes = np.concatenate([gradients[name] for name in variables], axis=-1)
+        return slopes, _UNCHANGED * np.abs(slopes)
+    flat = positions.reshape(-1, positions.shape[-1])
+    at = take(points, np.tile(np.arange(count_of(points)), len(positions)))
+    at |= from_rows(flat, variables)
+    lengths, found = from_rows(np.tile(steps, (len(positions), 1)), variables), []
+    for name, variable in variables.items():
+        ends = variable.rounded(at[name] + np.multiply.outer([1, -1], lengths[name]))
+        logs, sizes = one_at_a_time(density, at, name, ends)
+        found.append(
+            [logs[0] - logs[1], 4 * noise_of(sizes.sum(axis=0), density)] / (ends[0] - ends[1])
+        )
+    slopes, noise = np.concatenate(found, axis=-1).reshape(2, *positions.shape)
+    return slopes, noise
+
+
+def _colouring(touched: sparse.csr_array) -> Array:
+    """Colour the columns greedily, so that no row has two of one colour."""
+    conflicts = sparse.csr_array(touched.T @ touched)
+    colours = np.full(touched.shape[1], -1)
+    for column, (first, last) in enumerate(
+        zip(conflicts.indptr, conflicts.indptr[1:], strict=False)
+    ):
+        taken = set(colours[conflicts.indices[first:last]].tolist())
+        colours[column] = next(colour for colour in range(len(taken) + 1) if colour not in taken)
+    return colours
+
+
+def _flags(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape)
+
+
+def _dependence(
+    density: Metered, variables: Mapping[str, FreeVariable], around: Points, by_gradient: bool
+) -> sparse.csr_array | None:
+    """Flag the entries that each slope depends on, or return None if they are too many.
+
+    Runs of entries are moved together, and split for as long as some slope changes, so the number
+    of gradients grows with the log of the size (Andersson et al., 2019).
+    """
+    here = take(around, slice(2))
+    origin, others = (as_rows({n: around[n][k : k + 2] for n in variables}) for k in (0, 1))
+    size = origin.shape[1]
+    steps = None if by_gradient else np.abs(others - origin)
+    base, noise = slopes_at(density, variables, here, origin[None], steps)
+    length, dense = _SPLIT ** int(np.ceil(np.log(size) / np.log(_SPLIT))), np.zeros(size, bool)
+    rows, runs, entries = np.arange(size), np.zeros(size, dtype=int), np.arange(size)
+    while length > 1:
+        colours = _colouring(_flags(rows, runs, (size, -(-size // length))))
+        if colours.max() >= MOST_COLOURS:
+            return None
+        probe_of = colours[entries // length] * _SPLIT + entries // (length // _SPLIT) % _SPLIT
+        length //= _SPLIT
+        probes, changed = np.arange(_SPLIT * (colours.max() + 1)), []
+        for batch in batches(len(probes), 2 * density.width):
+            moved = np.where(probe_of == probes[batch, None, None], others, origin)
+            slopes, own = slopes_at(density, variables, here, moved, steps)
+            changed.append(~np.all(np.abs(slopes - base) <= noise + own, axis=1))
+        within = colours[runs, None] * _SPLIT + np.arange(_SPLIT)
+        pair, part = np.nonzero(np.concatenate(changed)[within, rows[:, None]])
+        rows, runs = rows[pair], runs[pair] * _SPLIT + part
+        dense |= np.bincount(rows, minlength=size) > _MOST_RUNS
+        kept = ~dense[rows] & (runs * length < size)
+        rows, runs = rows[kept], runs[kept]
+    if dense.sum() > MOST_COLOURS:
+        return None
+    among = np.reshape(np.meshgrid(entries[dense], entries[dense]), (2, -1))
+    pairs = np.hstack([[rows, runs], [runs, rows], [entries, entries], among])
+    return _flags(pairs[0], pairs[1], (size, size))
+
+
+def _fewest_colours(flags: sparse.csr_array) -> tuple[Array, Array]:
+    """Return colours, and which entries have their own: those with the most neighbours."""
+    degrees, options = np.diff(flags.indptr), []
+    for most in np.unique(2 ** np.ceil(np.log2(np.minimum(degrees, _MOST_RUNS)))):
+        dense = degrees > most
+        colours = np.cumsum(dense) - 1
+        colours[~dense] = dense.sum() + _colouring(flags[~dense][:, ~dense])
+        options.append((colours, dense))
+    return min(options, key=lambda option: option[0].max())
+
+
+@dataclass(frozen=True, eq=False)
+class SparseHessian:
+    """Each entry of the upper triangle is the change in one of `slopes` as one of `moved` moves."""
+
+    variables: Mapping[str, FreeVariable]
+    by_gradient: bool
+    colours: Array
+    slopes: Array
+    moved: Array
+    cholesky: SparseCholesky
+
+    @classmethod
+    def of(
+        cls, density: Metered, variables: Mapping[str, FreeVariable], around: Points
+    ) -> Self | None:
+        """Probe the pattern at three points. A wrong one makes a fit that is not confirmed."""
+        gradients = density.gradient(around)
+        by_gradient = bool(gradients and all(np.isfinite(gradients[n]).all() for n in variables))
+        if (flags := _dependence(density, variables, around, by_gradient)) is None:
+            return None
+        colours, dense = _fewest_colours(flags)
+        upper = sparse.csc_array(sparse.triu(flags))
+        upper.sort_indices()
+        rows, columns = upper.indices, np.repeat(np.arange(len(dense)), np.diff(upper.indptr))
+        slopes, moved = np.where(dense[rows], [columns, rows], [rows, columns])
+        return cls(variables, by_gradient, colours, slopes, moved, SparseCholesky.of(upper))
+
+    @property
+    def gradients(self) -> int:
+        return int(self.colours.max()) + 2
+
+    @property
+    def evaluations(self) -> int:
+        return self.gradients * (1 if self.by_gradient else 2 * len(self.colours))
+
+    def at(
+        self, density: Metered, points: Points, origin: Array, steps: Array
+    ) -> tuple[Array, Array]:
+        """Return the slopes at `origin`, and the negated Hessian's upper triangle over `steps`."""
+        ends = from_rows(origin + steps, self.variables)
+        steps = as_rows({n: v.rounded(ends[n]) for n, v in self.variables.items()}) - origin
+        moves = self.colours == np.arange(-1, self.gradients - 1)[:, None, None]
+        slopes, _ = slopes_at(
+            density,
+            self.variables,
+            points,
+            origin + moves * steps,
+            None if self.by_gradient else steps,
+        )
+        falls = slopes[0][:, self.slopes] - slopes[1 + self.colours[self.moved], :, self.slopes].T
+        return slopes[0], falls / steps[:, self.moved]

@@ -1,0 +1,111 @@
+"""The log density along each entry of a variable whose entries are independent given the rest.
+
+All entries move at once where the language shows which terms read each, or has a gradient.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from analytic.derivation.rules.base import gradients_at
+from analytic.numerics.batches import batches
+from analytic.numerics.coordinates import Coordinates
+from analytic.probing.part import Metered, Part, one_at_a_time
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of, take
+
+# A slope is integrated from one position to the next by Gauss-Legendre.
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """`line` has the bounds that all entries share, and positions are on its unconstrained scale.
+
+    `sums` has the number of each factor that reads the variable, and adds up its terms by entry.
+    """
+
+    name: str
+    line: FreeVariable
+    sums: Sequence[tuple[int, sparse.csr_array]]
+    by_gradient: bool
+
+    @classmethod
+    def of(cls, part: Part, name: str, around: Points) -> Self:
+        low, high = part.variables[name].bounds
+        line = FreeVariable((), "box", low[0], high[0], part.variables[name].dtype)
+        if sums := _sums(part, name):
+            return cls(name, line, sums, by_gradient=False)
+        gradients = part.gradient(around)
+        return cls(name, line, (), bool(gradients and np.isfinite(gradients[name]).all()))
+
+    def evaluations(self, size: int) -> int:
+        """Return how many evaluations one position of every entry takes."""
+        return 1 if self.sums else len(_NODES) if self.by_gradient else size
+
+    def positions(self, values: Array) -> Array:
+        return Coordinates({"x": self.line}).to_free({"x": values.ravel()}).reshape(values.shape)
+
+    def values(self, positions: Array) -> Array:
+        if np.isinf(self.line.bounds).all():
+            return self.line.rounded(positions)
+        found = Coordinates({"x": self.line}).to_points(positions.reshape(-1, 1))["x"]
+        return self.line.rounded(found.reshape(positions.shape))
+
+    def log_jacobians(self, positions: Array) -> Array | float:
+        if np.isinf(self.line.bounds).all():
+            return 0.0
+        found = Coordinates({"x": self.line}).log_jacobian(positions.reshape(-1, 1))
+        return found.reshape(positions.shape)
+
+    def __call__(self, density: Metered, points: Points, positions: Array) -> Array:
+        """Return the log densities, each entry's up to a constant, with the Jacobian.
+
+        The axes are try, point and entry, and the tries are neighbours in increasing order.
+        """
+        if self.by_gradient:
+            return self._by_gradient(density, points, positions)
+        values = self.values(positions)
+        if self.sums:
+            return self._by_terms(density.part, points, values) + self.log_jacobians(positions)
+        at = {**points, self.name: values[len(values) // 2]}
+        return one_at_a_time(density, at, self.name, values)[0] + self.log_jacobians(positions)
+
+    def _by_terms(self, part: Part, points: Points, values: Array) -> Array:
+        flat, factors = values.reshape(-1, values.shape[-1]), part.source.factors
+        part.effort.spend(len(flat) * part.cost)
+        logs = np.zeros(flat.shape)
+        for batch in batches(len(flat), part.cost):
+            at = take(points, np.arange(batch.start, batch.stop) % count_of(points))
+            whole = part.embed(at | {self.name: flat[batch]})
+            for number, sums in self.sums:
+                logs[batch] += factors[number].log_terms(whole).reshape(count_of(at), -1) @ sums
+        return logs.reshape(values.shape)
+
+    def _by_gradient(self, density: Metered, points: Points, positions: Array) -> Array:
+        halves = np.diff(positions, axis=0) / 2
+        inner = positions[:-1] + np.multiply.outer(1 + _NODES, halves)
+        tries = [{self.name: v} for v in self.values(inner).reshape(-1, *positions.shape[1:])]
+        gradients = gradients_at(density, points, tries)
+        assert gradients is not None
+        coordinates = Coordinates({self.name: self.line})
+        slopes = coordinates.pull_back(inner.reshape(-1, 1), gradients).reshape(inner.shape)
+        # Added up from the middle, so that a far tail cannot spoil the digits of the mass.
+        before, after = np.split(np.tensordot(_WEIGHTS, slopes, 1) * halves, [len(halves) // 2])
+        falls = -np.cumsum(before[::-1], axis=0)[::-1]
+        return np.concatenate([falls, np.zeros_like(halves[:1]), np.cumsum(after, axis=0)])
+
+
+def _sums(part: Part, name: str) -> list[tuple[int, sparse.csr_array]]:
+    """Return nothing unless each term that reads the variable is seen to read just one entry."""
+    sums = []
+    for number, factor in enumerate(part.source.factors):
+        if name in factor.reads:
+            read = factor.entries_read(name)
+            if read is None or np.any((own := read[:, part.units[name]]).sum(axis=1) > 1):
+                return []
+            sums.append((number, own.astype(float)))
+    return sums

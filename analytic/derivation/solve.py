@@ -29,6 +29,8 @@ _BASES, _VISITS = 5, 48
 _MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_COUNTEREXAMPLES = 4, 2, 4
 # A point this far below the lowest that was visited, in the log, is still compared strictly.
 _STILL_MASS = 5.0
+# An error within so many tolerances is not worth another plan.
+_NEAR = 2
 # The work spent on looking at remote points for mass that independent groups would miss.
 _REMOTE_EFFORT, _MOST_REMOTE = 4e6, 8_000
 
@@ -86,29 +88,38 @@ class _Solver:
         return Unsolved(part, reasons[0], found, waiting)
 
     def sample(self, group: Group) -> Group:
-        """Try quasi-Monte Carlo on the plans that wait for it."""
+        """Try quasi-Monte Carlo on the plans that wait for it, and keep the best result."""
         if isinstance(group, Solution) or not group.part.effort.sampling:
             return group
-        part, reasons, hopeless = group.part, [], False
-        for plan in group.waiting:
-            # A plan that only collapses less would not converge any better.
-            if hopeless and plan.exact:
-                continue
+        part, reasons, found = group.part, [], list[Solution]()
+        waiting = list(group.waiting)
+        while waiting and not any(_near_the_tolerance(each) for each in found):
+            plan = waiting.pop(0)
             try:
-                return carry_out(part, plan, sampled, part.select(self.hints), self.rng)
+                found.append(carry_out(part, plan, sampled, part.select(self.hints), self.rng))
             except (Stopped, OutOfEffort) as stop:
                 reasons.append(str(stop))
-                hopeless |= plan.exact and isinstance(stop, Unconverged)
                 if isinstance(stop, Unsettled | OutOfEffort):
                     break
+                if not (plan.exact and isinstance(stop, Unconverged)):
+                    continue
+            # A plan that only collapses less would not converge any better.
+            waiting = [other for other in waiting if not other.exact]
+        if found:
+            return min(found, key=lambda each: each.error or 0)
         return replace(group, reason=reasons[0], waiting=()) if reasons else group
 
-    def split(self, part: Part, pieces: Sequence[Units]) -> list[Group] | None:
-        """Solve the pieces' groups one by one. Return None unless there prove to be several."""
+    def split(
+        self, part: Part, pieces: Sequence[Units], hard: Collection[str] = ()
+    ) -> list[Group] | None:
+        """Solve the pieces' groups one by one. Return None unless there prove to be several.
+
+        If only some variables are `hard` to solve, then those must fall into several.
+        """
         around = self._nearby(part)
         for _ in range(_MOST_GROUPINGS if len(pieces) > 1 else 0):
             groups = independent_groups(part, pieces, around)
-            if len(groups) < 2:
+            if sum(not hard or not group.keys().isdisjoint(hard) for group in groups) < 2:
                 break
             results, counterexamples = self._apart(part, [*map(part.narrowed, groups)])
             if not count_of(counterexamples):
@@ -138,7 +149,7 @@ class _Solver:
         finished = [*map(self.sample, results)]
         return finished, found if finished == results else self._counterexamples(part, finished)
 
-    def _split_entries(self, part: Part) -> list[Group]:
+    def _split_entries(self, part: Part, hard: Collection[str] = ()) -> list[Group]:
         """Solve a group's entries as groups of their own, if they are that."""
         units = every_unit(part.variables)
         entire = all(len(part.units[n]) == len(self.whole.units[n]) for n in units)
@@ -146,7 +157,7 @@ class _Solver:
             return []
         pieces = [{name: np.array([k])} for name, which in units.items() for k in which]
         try:
-            return self.split(part, pieces) or []
+            return self.split(part, pieces, hard) or []
         except OutOfEffort:
             return []
 
@@ -162,7 +173,9 @@ class _Solver:
         together = self.solve(part)
         if isinstance(together, Solution) and together.plan.numbers <= 1:
             return [together]
-        apart = self._split_entries(part) if apart is None else apart
+        best = [together.plan] if isinstance(together, Solution) else together.waiting[:1]
+        hard = [name for plan in best for name in plan.left.variables]
+        apart = self._split_entries(part, hard) if apart is None else apart
         solved = [isinstance(group, Solution) for group in apart]
         better = any(solved) and (all(solved) or isinstance(together, Unsolved))
         return apart if better else [together]
@@ -207,6 +220,10 @@ class _Solver:
             pieces = [p for p in pieces if not any(whole.variables[name].discrete for name in p)]
             pieces.append(merged(discrete))
         return self.split(whole, pieces) or [*map(self.sample, self.by_entry(whole))]
+
+
+def _near_the_tolerance(solution: Solution) -> bool:
+    return (solution.error or 0) <= _NEAR * solution.part.effort.tolerance
 
 
 def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivity:

@@ -179,7 +179,7 @@ def derive(
     Parameters
     ----------
     model
-        A ``pymc.Model`` with its data.
+        A ``pymc.Model`` with its data, or a ``bambi.Model``.
     tolerance
         The error that quasi-Monte Carlo aims for. If the effort runs out first, its result stands
         with a larger error, up to 0.02.

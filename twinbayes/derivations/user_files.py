@@ -14,11 +14,7 @@ from typing import Any
 from analytic.spec import InputError, unknown_name
 from twinbayes.derivations.languages import from_stan
 from twinbayes.machine import PACKAGES
-from validation.targets.target import Target
-
-
-def is_model(value: object) -> bool:
-    return isinstance(value, Target) or (not isinstance(value, type) and "free_RVs" in dir(value))
+from validation.targets.recognising import is_model
 
 
 def split_reference(reference: Path) -> tuple[Path, str]:

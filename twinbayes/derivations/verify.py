@@ -33,7 +33,7 @@ def verify(
     Parameters
     ----------
     model
-        A ``pymc.Model`` with its data.
+        A ``pymc.Model`` with its data, or a ``bambi.Model``.
     claims
         A SciPy distribution for the marginal posterior of each named variable or Deterministic.
     log_density

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from analytic.spec import InputError
 from twinbayes.derivations.formula import verify_formula
 from twinbayes.derivations.sampler import verify_sampler
-from twinbayes.derivations.user_files import blaming, call_function, is_model, split_reference
+from twinbayes.derivations.user_files import blaming, call_function, split_reference
 from twinbayes.derivations.verify import verify, verify_draws
 from validation.result import Result
+from validation.targets.recognising import is_model
 
 
 @dataclass(frozen=True, kw_only=True)

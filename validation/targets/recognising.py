@@ -1,7 +1,18 @@
 """Turns whatever a user calls a model into a `Target`."""
 
+import sys
+
 from analytic.spec import InputError
 from validation.targets.target import Target
+
+
+def _is_bambi(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("bambi"), "Model", ()))
+
+
+def is_model(value: object) -> bool:
+    is_pymc = not isinstance(value, type) and "free_RVs" in dir(value)
+    return isinstance(value, Target) or is_pymc or _is_bambi(value)
 
 
 def as_target(model: object) -> Target:
@@ -9,8 +20,11 @@ def as_target(model: object) -> Target:
         return model
     import pymc as pm
 
+    from validation.targets.bambi import pymc_model_of
     from validation.targets.pymc.target import PyMCTarget
 
+    if _is_bambi(model):
+        model = pymc_model_of(model)
     if not isinstance(model, pm.Model):
         raise InputError(
             f"the model must be a PyMC model, not {type(model).__name__}; "

@@ -36,7 +36,7 @@ class FrozenModel:
     def __init__(self, model: pm.Model) -> None:
         if not model.free_RVs:
             raise InputError("the model has no free variable")
-        self.model = model = _as_it_stands(model)
+        self.model = model = as_it_stands(model)
         observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
         used = {*ancestors([*model.basic_RVs, *model.potentials, *model.deterministics, *observed])}
         shared = {v for v in used if hasattr(v, "get_value")} - {*graphs.generators(used)}
@@ -134,7 +134,7 @@ class FrozenModel:
             raise
 
 
-def _as_it_stands(model: pm.Model) -> pm.Model:
+def as_it_stands(model: pm.Model) -> pm.Model:
     """Return a model of the same graph, which does not gain what is added to `model` later."""
     same = object.__new__(type(model))
     for name, value in vars(model).items():

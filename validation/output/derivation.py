@@ -1,10 +1,11 @@
 """A derived posterior as text, HTML, LaTeX and JSON.
 
 Its marginals are read as a check's are, through `Parameter`s, so any table or plot takes them.
+A large model is summarised, with a section for each way in which variables were solved.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, repeat
 
 import numpy as np
@@ -26,9 +27,15 @@ from validation.targets.written import Written
 
 FORMAT = 1
 
-_ENTRIES_SHOWN, _VARIABLES_SHOWN, _SKETCH_POINTS = 10, 40, 60
+_ENTRIES_SHOWN, _SKETCH_POINTS = 10, 60
+# A model is large if it has more free entries than this, or would take more rows.
+_MOST_ENTRIES, _MOST_ROWS = 50, 30
+# In its summary: the entries that are listed beside those integrated, and a section's ranges.
+_BLOCK_ROWS, _MOST_RANGES = 20, 4
 # Text gives a parameter enough digits to serve as a claim. A typeset formula is only this close.
 _READABLE = 1e-6
+# The ends of a range are given to this many sds.
+_RANGE_ERROR = 0.01
 _METHODS = {
     "exact": "closed forms and finite sums",
     "quadrature": "closed forms where they exist, and numerical integration",
@@ -63,12 +70,16 @@ class WrittenForm:
 
 @dataclass(frozen=True)
 class MarginalRow:
-    """A line of the table. `sketch` is the density, as an SVG polygon in a box of 100 by 20."""
+    """A line of the table. `sketch` is the density, as an SVG polygon in a box of 100 by 20.
+
+    A `heading` opens a section, and has only a name.
+    """
 
     name: str
     how: str = ""
     numbers: Sequence[str] = ("",) * len(_COLUMNS)
     sketch: str = ""
+    heading: bool = False
 
 
 def _variables(derived: Derived) -> dict[str, FreeVariable]:
@@ -79,10 +90,22 @@ def _variables(derived: Derived) -> dict[str, FreeVariable]:
     return {**derived.target.variables, **linear}
 
 
-def _labels(name: str, variable: FreeVariable, axes: int) -> Iterator[tuple[str, tuple[int, ...]]]:
+def _marginals(derived: Derived) -> dict[str, Distribution]:
+    return derived.marginals | derived.linear_marginals
+
+
+def _is_large(derived: Derived) -> bool:
+    sizes = np.array([variable.size for variable in derived.target.variables.values()])
+    rows = sizes.clip(max=_ENTRIES_SHOWN).sum() + len(derived.linear_marginals)
+    return bool(sizes.sum() > _MOST_ENTRIES or rows > _MOST_ROWS)
+
+
+def _labels(
+    name: str, variable: FreeVariable, axes: int, most: int = _ENTRIES_SHOWN
+) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Yield the first few entries along the leading `axes`, by the model's own coordinates."""
     coords = [*variable.coords.values()] or [range(size) for size in variable.shape]
-    for index in islice(np.ndindex(variable.shape[:axes]), _ENTRIES_SHOWN):
+    for index in islice(np.ndindex(variable.shape[:axes]), most):
         inside = ", ".join(str(labels[k]) for labels, k in zip(coords, index, strict=False))
         yield (f"{name}[{inside}]" if index else name), index
 
@@ -113,20 +136,14 @@ def _forms(derived: Derived, name: str, **digits: float) -> list[WrittenForm]:
 
 
 def _all_forms(derived: Derived, **digits: float) -> list[WrittenForm]:
-    names = islice(derived.target.variables, _VARIABLES_SHOWN)
+    names = () if _is_large(derived) else derived.target.variables
     return [form for name in names for form in _forms(derived, name, **digits)]
 
 
-def parameters(derived: Derived) -> dict[str, list[Parameter]]:
-    """Return the first few entries of each variable that is shown; of an unsolved one, none."""
-    marginals, found = derived.marginals | derived.linear_marginals, {}
-    for name, variable in islice(_variables(derived).items(), _VARIABLES_SHOWN):
-        found[name] = _entries(name, variable, marginals[name]) if name in marginals else []
-    return found
-
-
-def _entries(name: str, variable: FreeVariable, marginal: Distribution) -> list[Parameter]:
-    labels = [label for label, _ in _labels(name, variable, len(variable.shape))]
+def parameters(derived: Derived, name: str, most: int = _ENTRIES_SHOWN) -> list[Parameter]:
+    """Return the first few entries of a variable that is solved."""
+    variable, marginal = _variables(derived)[name], _marginals(derived)[name]
+    labels = [label for label, _ in _labels(name, variable, len(variable.shape), most)]
     # Six digits are shown, so no mixture is thinned.
     belief = Belief(labels, exact=Curves(marginal.take(np.arange(len(labels))), budget=np.inf))
     return [Parameter(belief, index) for index in range(len(labels))]
@@ -155,20 +172,60 @@ def _sketches(curves: Curves) -> Iterator[str]:
         yield " ".join(["0,20", *(f"{x:.1f},{y:.1f}" for x, y in points), "100,20"])
 
 
+def _entry_rows(derived: Derived, name: str, most: int, *, sketched: bool) -> Iterator[MarginalRow]:
+    entries = parameters(derived, name, most)
+    sketches = _sketches(entries[0].curves["exact"]) if sketched else repeat("")
+    for each, sketch in zip(entries, sketches, strict=False):
+        _, sd, low, high = values = each.summary("exact")
+        spread = sd if np.isfinite(sd) else (high - low) / 4
+        numbers = [_number(v, spread, derived.sampling_error(name)) for v in values]
+        yield MarginalRow(each.label, "", numbers, sketch)
+
+
+@np.errstate(all="ignore")
+def _range_row(derived: Derived, sizes: Mapping[str, int]) -> MarginalRow:
+    """Give the least and the greatest mean and sd of some variables' entries."""
+    marginals, count = _marginals(derived), sum(sizes.values())
+    label = listed(sizes, 2) + (f" ({count:,} entries)" if count > len(sizes) else "")
+    if not sizes.keys() <= marginals.keys():
+        return MarginalRow(label)
+    means, variances = np.hstack([np.reshape(marginals[n].moments(), (2, -1)) for n in sizes])
+    sds, error = np.sqrt(variances), max(_RANGE_ERROR, *map(derived.sampling_error, sizes))
+    ends = ([_number(v[k], sds[k], error) for k in v.argsort()[[0, -1]]] for v in (means, sds))
+    return MarginalRow(label, "", [*(" to ".join(dict.fromkeys(each)) for each in ends), "", ""])
+
+
+def _summary_rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
+    """List a section's variables entry by entry while they fit, and give ranges for the others."""
+    variables, marginals = _variables(derived), _marginals(derived)
+    room = {True: _MOST_ROWS, False: _BLOCK_ROWS}
+    for heading, names in derived.sections.items():
+        count = sum(variables[name].size for name in names)
+        yield MarginalRow(f"{heading}: {count:,} entr{'y' if count == 1 else 'ies'}", heading=True)
+        integrated, rest = names[0] in derived.integrated, {}
+        for name in names:
+            if name in marginals and (size := variables[name].size) <= room[integrated]:
+                room[integrated] -= size
+                yield from _entry_rows(derived, name, size, sketched=sketched)
+            else:
+                rest[name] = variables[name].size
+        apart = [{name: size} for name, size in rest.items()]
+        for sizes in apart if len(apart) <= _MOST_RANGES else [rest]:
+            yield _range_row(derived, sizes)
+
+
 def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
-    variables = _variables(derived)
-    for name, entries in parameters(derived).items():
-        if not entries:
+    if _is_large(derived):
+        yield from _summary_rows(derived, sketched=sketched)
+        return
+    for name, variable in _variables(derived).items():
+        if name not in _marginals(derived):
             yield MarginalRow(name, derived.how(name))
             continue
-        sketches = _sketches(entries[0].curves["exact"]) if sketched else repeat("")
-        for each, sketch in zip(entries, sketches, strict=False):
-            _, sd, low, high = values = each.summary("exact")
-            spread = sd if np.isfinite(sd) else (high - low) / 4
-            numbers = [_number(v, spread, derived.sampling_error(name)) for v in values]
-            yield MarginalRow(each.label, "" if each.index else derived.how(name), numbers, sketch)
-        if hidden := variables[name].size - len(entries):
-            yield MarginalRow(f"... {hidden:,} more")
+        first, *others = _entry_rows(derived, name, _ENTRIES_SHOWN, sketched=sketched)
+        yield from (replace(first, how=derived.how(name)), *others)
+        if variable.size > _ENTRIES_SHOWN:
+            yield MarginalRow(f"... {variable.size - _ENTRIES_SHOWN:,} more")
 
 
 def _rounded_up(error: float) -> str:
@@ -178,8 +235,6 @@ def _rounded_up(error: float) -> str:
 
 def _overview(derived: Derived) -> summary.Labelled:
     lines = [("Stopped at", obstacle) for obstacle in derived.obstacles[:_ENTRIES_SHOWN]]
-    if (hidden := len(_variables(derived)) - _VARIABLES_SHOWN) > 0:
-        lines.append(("Not listed", f"{hidden:,} more variables"))
     if (evidence := derived.log_evidence) is not None:
         decimals = min(10, 1 - int(np.log10(derived.error or 1e-10)))
         lines.append(("Log evidence", f"{round(evidence, decimals) + 0:.12g}"))
@@ -187,17 +242,26 @@ def _overview(derived: Derived) -> summary.Labelled:
         lines.append(
             ("Error", f"below {_rounded_up(derived.error)}, in the log evidence and in sds")
         )
-    return lines + [("Note", note) for note in derived.notes]
+    notes = [*derived.notes]
+    # Those on single variables are in the middle, and the last are about the whole model.
+    if _is_large(derived) and len(notes) > _ENTRIES_SHOWN:
+        notes[4:-4] = [f"... {len(notes) - 8:,} more, which the JSON has"]
+    return lines + [("Note", note) for note in notes]
 
 
 def text(derived: Derived) -> str:
-    rows = [MarginalRow("", "solved", _COLUMNS), *_rows(derived, sketched=False)]
-    cells = [[*map(one_line, (row.name, *row.numbers, row.how))] for row in rows]
-    first, *widths, _ = (max(map(len, column)) for column in zip(*cells, strict=True))
-    table = [
-        "  ".join(["", name.ljust(first), *map(str.rjust, numbers, widths), how]).rstrip()
-        for name, *numbers, how in cells
-    ]
+    indent, solved = ("  ", "") if _is_large(derived) else ("", "solved")
+    rows = [MarginalRow("", solved, _COLUMNS), *_rows(derived, sketched=False)]
+    cells = [(one_line(row.name), *row.numbers) for row in rows if not row.heading]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+
+    def line(row: MarginalRow) -> str:
+        if row.heading:
+            return f"  {one_line(row.name)}"
+        name, numbers = one_line(row.name).ljust(first), map(str.rjust, row.numbers, widths)
+        return "  ".join([indent, name, *numbers, one_line(row.how)]).rstrip()
+
+    table = [*map(line, rows)]
     heading = [f"{derived.method.upper()}: {_METHODS[derived.method]}"]
     forms = [f"  {f.form.line(f.name, f.parameters, f.given)}" for f in _all_forms(derived)]
     return summary.paragraphs(heading, forms, table, summary.aligned(_overview(derived)))
@@ -217,21 +281,31 @@ def html(derived: Derived, written: Written | None = None) -> str:
         meaning=_METHODS[derived.method],
         formulas=[form.formula() for form in _all_forms(derived, close=_READABLE)],
         columns=_COLUMNS,
+        large=_is_large(derived),
         rows=_rows(derived, sketched=True),
         overview=_overview(derived),
     )
 
 
+def _latex_row(row: MarginalRow) -> str:
+    if row.heading:
+        return f"&{latex_formula_text(row.name)}"
+    pairs = zip(("mean", "sd"), row.numbers, strict=False)
+    moments = ", ".join(f"{column} {number}" for column, number in pairs if number)
+    return f"{latex_formula_text(row.name)} &{': ' if moments else ''}{latex_formula_text(moments)}"
+
+
 def latex(derived: Derived) -> str:
-    lines = []
-    for name in islice(derived.target.variables, _VARIABLES_SHOWN):
+    large = _is_large(derived)
+    lines = [*map(_latex_row, _summary_rows(derived, sketched=False))] if large else []
+    for name in () if large else derived.target.variables:
         in_words = f"{latex_formula_text(name)} &: {latex_formula_text(derived.how(name))}"
         lines += [form.latex() for form in _forms(derived, name, close=_READABLE)] or [in_words]
     return "$$\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}$$"
 
 
 def document(derived: Derived) -> Mapping[str, object]:
-    marginals, forms = derived.marginals | derived.linear_marginals, derived.forms
+    marginals, forms = _marginals(derived), derived.forms
     variables = {}
     for name, variable in _variables(derived).items():
         entry: dict[str, object] = {"shape": variable.shape, "solved": derived.how(name)}

@@ -45,6 +45,11 @@ class Conditional(ABC):
     def family(self) -> str: ...
 
     @property
+    def method(self) -> str:
+        """How the block is solved, in the words of a printed result."""
+        return "conjugate"
+
+    @property
     @abstractmethod
     def proper(self) -> Array:
         """Whether each row has a conditional."""

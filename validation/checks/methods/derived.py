@@ -203,6 +203,27 @@ class Derived:
         return "not solved"
 
     @property
+    def sections(self) -> dict[str, list[str]]:
+        """The variables by how they were solved, the integrated ones first.
+
+        Blocks of one family and method share a section, and so do the groups.
+        """
+        sections: dict[str, list[str]] = {}
+        names = [*self.target.variables, *self.linear_marginals]
+        for name in sorted(names, key=lambda name: name not in self.integrated):
+            groups = self.core.homes.get(name, ())
+            words = "; ".join(dict.fromkeys(_block(group, name) for group in groups))
+            barren = name in self.sources and not groups
+            heading = "predictive distribution" if barren else words or self.how(name)
+            sections.setdefault(heading, []).append(name)
+        return sections
+
+    @cached_property
+    def integrated(self) -> set[str]:
+        """The variables that were left to a sum or an integral: the hyperparameters."""
+        return {name for group in self.core.solved for name in group.plan.left.variables}
+
+    @property
     def obstacles(self) -> list[str]:
         """What stopped each group that is not solved."""
         reasons = (f"{listed(g.part.variables)}: {g.reason}" for g in self.unsolved)
@@ -255,12 +276,21 @@ def _family(name: str) -> str:
     return name.replace("_", " ")
 
 
+def _block(group: Solution, name: str) -> str:
+    """As `_how`, but alike for all the variables of a block, and without naming any others."""
+    if name in group.plan.left.variables:
+        return _how(group, name)
+    block = group.blocks[name]
+    alone = not group.plan.left.variables and any(b is block for b in group.plan.levels[-1].blocks)
+    return f"{_family(block.family)}{'' if alone else ' given the rest'} ({block.method})"
+
+
 def _how(group: Solution, name: str) -> str:
     left = group.plan.left.variables
     if name in left:
         integrated = "by quasi-Monte Carlo" if group.sampled else "by quadrature"
         return "by a sum over its values" if left[name].discrete else integrated
-    family = _family(group.blocks[name].family)
+    family, method = _family(group.blocks[name].family), group.blocks[name].method
     if name in group.plan.links:
         scales = [n for block in group.plan.levels[1].blocks for n in block.variables]
         how = f"Student t, with {listed(scales)} integrated out"
@@ -272,5 +302,7 @@ def _how(group: Solution, name: str) -> str:
         how = family
     if left:
         mixed = "t" if name in group.plan.links else family
-        return f"{mixed} mixture over {listed(left)}"
-    return "conjugate" if how == family else how
+        how = f"{mixed} mixture over {listed(left)}"
+    if how == family:
+        return method
+    return how if method == "conjugate" else f"{how} ({method})"

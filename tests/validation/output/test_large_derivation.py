@@ -22,6 +22,7 @@ def rows(exact):
     return [re.split(r"  +", line.strip()) for line in str(exact).split("\n\n")[1].splitlines()[1:]]
 
 
+@pytest.mark.slow
 def test_ten_thousand_entries_take_one_row_and_no_quantile(monkeypatch, tmp_path):
     hits = np.arange(10_000) % 21
     with pm.Model() as model:

@@ -137,6 +137,7 @@ def test_claims_and_the_sampler_are_about_the_reported_intercept(bambi):
         ("HalfNormal", {"sigma": 2}),
     ],
 )
+@slow
 def test_any_prior_of_the_intercept_keeps_the_density(bambi, prior, arguments):
     model = model_of(bambi, "y ~ x + c", priors={"Intercept": bambi.Prior(prior, **arguments)})
     model.set_alias({"Intercept": "a", "c": "level", "mu": "fitted"})

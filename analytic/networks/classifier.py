@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.networks.elimination import Factor
 from analytic.networks.leaves import Likelihood
 from analytic.networks.tables import Tables
+from analytic.numerics.elimination import Factor
 from analytic.numerics.logspace import normalise
 from analytic.spec import Array, InputError, Network, Rows
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analytic.networks.classifier import Classifier, Posterior, class_probabilities
-from analytic.networks.elimination import Factor
+from analytic.numerics.elimination import Factor
 from analytic.numerics.logspace import log, normalise
 from analytic.spec import Array, InputError, Network, Rows
 

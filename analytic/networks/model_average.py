@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.networks.classifier import Classifier, Posterior
-from analytic.networks.elimination import Factor
+from analytic.numerics.elimination import Factor
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError, Network, Rows
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.networks import elimination
-from analytic.networks.elimination import Factor
+from analytic.numerics import elimination
+from analytic.numerics.elimination import Factor
 from analytic.numerics.logspace import log
 from analytic.spec import MISSING, Array, Network, Node, Rows, limits
 

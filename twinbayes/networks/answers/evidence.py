@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from analytic.networks.elimination import Factor
 from analytic.networks.evidence import soft_factor
+from analytic.numerics.elimination import Factor
 from analytic.spec import MISSING, Array, InputError
 from analytic.spec.observations import numbers
 from twinbayes.arguments import Given, Soft

@@ -15,10 +15,10 @@ from scipy import special
 from analytic.networks import evidence
 from analytic.networks.averaged import AveragedPosterior
 from analytic.networks.classifier import Posterior
-from analytic.networks.elimination import Factor
 from analytic.networks.intervals import class_intervals
 from analytic.networks.model_average import ModelAverage
 from analytic.networks.posterior import NetworkPosterior
+from analytic.numerics.elimination import Factor
 from analytic.spec import Array, Rows
 from validation.core.check import Check
 from validation.core.settings import Settings

@@ -1,23 +1,25 @@
 """Chooses what to collapse: as much as possible, and so that what is left can be integrated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from analytic.derivation.integrals.qmc import MOST_PARAMETERS
-from analytic.derivation.integrals.sums import MOST_TERMS, count_states
+from analytic.derivation.integrals.sums import MOST_TERMS
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
-from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal
+from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal, joint_table
 from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
+from analytic.probing.effort import Stopped
 from analytic.probing.independence import touching
-from analytic.probing.part import Metered, every_unit
+from analytic.probing.part import Metered, Part, every_unit
 from analytic.probing.unconstrained import count_parameters
+from analytic.probing.window import count_states
 from analytic.spec.density import Points, take
 
 # The most continuous parameters that quadrature takes.
@@ -33,11 +35,13 @@ class EliminationPlan:
     """Up to two levels of collapsing, innermost first, and the density that they leave.
 
     A second level holds the variances of Normal variables in the first, as `links` says.
+    `refusal` says why the discrete variables could not be eliminated together.
     """
 
     left: Metered
     levels: Sequence[Collapsed] = ()
     links: Links = field(default_factory=dict)
+    refusal: str = ""
 
     @cached_property
     def numbers(self) -> int:
@@ -57,7 +61,7 @@ class EliminationPlan:
                 f"collapsed; at most {MOST_PARAMETERS} can be integrated"
             )
         if count_states(self.left.variables) > MOST_TERMS:
-            return f"the sum over the integers needs more than {MOST_TERMS:,} terms"
+            return f"the sum over the integers needs more than {MOST_TERMS:,} terms{self.refusal}"
         return None
 
     @property
@@ -125,13 +129,11 @@ def _with_variances(
 
 def _collapsible(conditional: Conditional, alone: bool) -> bool:
     # SciPy's von Mises quantiles are too slow to mix over many nodes.
-    if isinstance(conditional, Entrywise) and conditional.kind is VonMises:
-        return alone
-    return not (isinstance(conditional, DiscreteConditional) and conditional.scores == 1)
+    return alone or not (isinstance(conditional, Entrywise) and conditional.kind is VonMises)
 
 
 def plans(
-    density: Metered, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
+    density: Part, found: Mapping[str, Conditional], around: Points, rng: np.random.Generator
 ) -> list[EliminationPlan]:
     """Return ways to solve the density, best first. The last resort collapses nothing."""
     blocks = [
@@ -141,9 +143,14 @@ def plans(
     ]
     if (joint := joint_normal(density, found, around, rng)) is not None:
         blocks.insert(0, joint)
+    refusal = ""
+    try:
+        blocks[:0] = filter(None, [joint_table(density, found, around, rng)])
+    except Stopped as stop:
+        refusal = f", and {stop}"
     levels = [Collapsed(density, chosen) for chosen in _independent_sets(density, blocks, around)]
     options = [*(EliminationPlan(level, (level,)) for level in levels), EliminationPlan(density)]
     normal = levels and any(map(is_normal, levels[0].blocks))
     if normal and options[0].numbers and (deeper := _with_variances(levels[0], around, rng)):
         options.insert(0, deeper)
-    return sorted(options, key=lambda plan: plan.burden)
+    return sorted((replace(plan, refusal=refusal) for plan in options), key=lambda p: p.burden)

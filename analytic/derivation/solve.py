@@ -7,12 +7,12 @@ import numpy as np
 
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.integrals.qmc import sampled
-from analytic.derivation.integrals.sums import count_states
 from analytic.derivation.plans import FEW_TERMS, EliminationPlan, plans
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import find_conditionals, has_a_table
-from analytic.derivation.solution import Solution, carry_out
+from analytic.derivation.solution import Solution
 from analytic.derivation.start import off_the_bounds, settled
+from analytic.derivation.windows import in_windows
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped, Unconverged, Unsettled
 from analytic.probing.independence import Additivity, independent_groups, merged
@@ -21,6 +21,7 @@ from analytic.probing.points import remote_points
 from analytic.probing.starts import nearby, with_a_density
 from analytic.probing.states import MOST_STATES, in_every_state
 from analytic.probing.support import MOST_ENTRIES, Bound, bounds_hold, find_bounds, with_bounds
+from analytic.probing.window import count_states
 from analytic.spec import InputError
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
@@ -66,14 +67,16 @@ class _Solver:
         reasons, waiting = [], []
         try:
             around = self._nearby(part)
-            found = find_conditionals(part, around, list(part.variables), self.rng)
+            # A table of its own would save a lone integer nothing on a sum.
+            names = [n for n, v in part.variables.items() if v.size > 1 or not v.discrete]
+            found = find_conditionals(part, around, names, self.rng)
             for plan in plans(part, found, around, self.rng)[:_MOST_ATTEMPTS]:
                 try:
                     if plan.obstacle:
                         raise Stopped(plan.obstacle)
                     if plan.needs_sampling:
                         raise Unconverged("quadrature does not take these parameters")
-                    return carry_out(part, plan, integrated, part.select(self.hints), self.rng)
+                    return in_windows(part, plan, integrated, part.select(self.hints), self.rng)
                 except Unsettled as stop:
                     return Unsolved(part, str(stop), found)
                 except Stopped as stop:
@@ -90,7 +93,7 @@ class _Solver:
         part, reasons = group.part, []
         for plan in group.waiting:
             try:
-                return carry_out(part, plan, sampled, part.select(self.hints), self.rng)
+                return in_windows(part, plan, sampled, part.select(self.hints), self.rng)
             except (Stopped, OutOfEffort) as stop:
                 reasons.append(str(stop))
                 if isinstance(stop, Unconverged | Unsettled | OutOfEffort):

@@ -12,7 +12,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
 from analytic.distributions.mixture import Weights
 from analytic.numerics.coordinates import Coordinates
-from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, LEAST_DISCRETE_SD
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 
@@ -95,7 +95,10 @@ class ReplicatedWeights(Weights):
         """Return the largest error of a variable with these means and variances at the nodes."""
         means, variances = (m.reshape(len(self.fine), -1).T for m in np.broadcast_arrays(*at_nodes))
         entries = zip(means, variances, np.reshape(marginal.moments(), (2, -1)).T, strict=True)
-        return float(np.max([self.error_of_total(self.deviations(*each)) for each in entries]))
+        errors = np.array([self.error_of_total(self.deviations(*each)).max() for each in entries])
+        if marginal.discrete:
+            errors *= np.minimum(np.ravel(marginal.std()) / LEAST_DISCRETE_SD, 1)
+        return float(errors.max())
 
 
 class WeightedMarginal(Distribution):

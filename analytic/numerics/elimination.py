@@ -31,9 +31,10 @@ type Bucket = list[Factor]
 
 
 class Plan(NamedTuple):
-    """An elimination order, and the cells per case in the largest table that it makes."""
+    """An elimination order, and the cells per case: in each step's table, and in the largest."""
 
     order: tuple[str, ...]
+    cells: tuple[int, ...]
     largest: int
 
 
@@ -48,18 +49,17 @@ def plan(scopes: Iterable[Sequence[str]], sizes: Mapping[str, int], keep: Sequen
         return math.prod(sizes[name] for name in names)
 
     costs = {name: cells(around) for name, around in neighbours.items() if name not in keep}
-    order, largest = [], cells(keep)
+    steps = {}
     while costs:
         chosen = min(costs, key=costs.__getitem__)
-        largest = max(largest, costs.pop(chosen))
-        order.append(chosen)
+        steps[chosen] = costs.pop(chosen)
         around = neighbours.pop(chosen) - {chosen}
         for name in around:
             neighbours[name] |= around
             neighbours[name].discard(chosen)
             if name in costs:
                 costs[name] = cells(neighbours[name])
-    return Plan(tuple(order), largest)
+    return Plan(tuple(steps), tuple(steps.values()), max([cells(keep), *steps.values()]))
 
 
 def _sweep(factors: Iterable[Factor], order: Sequence[str]) -> Iterator[tuple[Bucket, Factor]]:
@@ -91,6 +91,16 @@ def eliminate(factors: Iterable[Factor], order: Sequence[str], keep: Sequence[st
     return _product(left, keep)
 
 
+def conditionals(factors: Iterable[Factor], order: Sequence[str]) -> tuple[Array, list[Factor]]:
+    """Return the log total, and each variable's log conditional given those after it in `order`.
+
+    A conditional's own variable is its last. One that is not in `order` runs over independent
+    copies of the others.
+    """
+    *steps, (left, _) = _sweep(factors, order)
+    return _total(left), [_conditional(n, *step) for n, step in zip(order, steps, strict=True)]
+
+
 def posteriors(factors: Sequence[Factor], order: Sequence[str]) -> tuple[Array, list[Array]]:
     """Sum out every variable. Return the log total, and the posterior over each factor's variables.
 
@@ -99,13 +109,22 @@ def posteriors(factors: Sequence[Factor], order: Sequence[str]) -> tuple[Array, 
     *steps, (left, _) = _sweep(factors, order)
     beliefs = {factor: np.ones(1) for factor in left}
     for name, (bucket, message) in zip(reversed(order), reversed(steps), strict=True):
-        variables = (*message.variables, name)
-        total = np.where(np.isfinite(message.values), message.values, 0.0)
-        joint = np.exp(_product(bucket, variables) - total[..., None]) * beliefs[message][..., None]
+        given = _conditional(name, bucket, message)
+        joint = np.exp(given.values) * beliefs[message][..., None]
         for factor in bucket:
-            axes = [0, *(variables.index(variable) + 1 for variable in factor.variables)]
+            axes = [0, *(given.variables.index(variable) + 1 for variable in factor.variables)]
             beliefs[factor] = np.einsum(joint, range(joint.ndim), axes)
-    return _product(left, ()), [beliefs[factor] for factor in factors]
+    return _total(left), [beliefs[factor] for factor in factors]
+
+
+def _conditional(name: str, bucket: Bucket, message: Factor) -> Factor:
+    variables = (*message.variables, name)
+    total = np.where(np.isfinite(message.values), message.values, 0.0)
+    return Factor(variables, _product(bucket, variables) - total[..., None])
+
+
+def _total(left: Bucket) -> Array:
+    return sum((f.values.sum(axis=tuple(range(1, f.values.ndim))) for f in left), np.zeros(1))
 
 
 def _product(factors: Iterable[Factor], variables: Sequence[str]) -> Array:

@@ -4,7 +4,7 @@ A *unit* is what cannot be split: one entry of a box, one row of a simplex, one 
 In a `Part`, every variable has a single axis of units, followed by a unit's own axes.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +17,8 @@ from analytic.spec.density import Density, FreeVariable, Point, Points, count_of
 #: Which units of each variable are meant.
 type Units = Mapping[str, Array]
 
-# What a call costs for each variable, however few its points; and the least that a point costs.
-_CALL, _POINT = 10_000, 30
+#: What a call costs for each variable, however few its points; and the least that a point costs.
+CALL, _POINT = 10_000, 30
 
 
 def unit_shape(variable: FreeVariable) -> tuple[int, ...]:
@@ -121,14 +121,16 @@ class Part(Metered):
         """From points of the whole model, return this part's."""
         return {name: self._select(name, points[name]) for name in self.units if name in points}
 
-    def embed(self, points: Points, into: Points | None = None) -> dict[str, Array]:
-        """Return points of the whole model: `into` or the base, with this part's values."""
+    def embed(
+        self, points: Points, into: Points | None = None, names: Collection[str] = ()
+    ) -> dict[str, Array]:
+        """Return `into` or the base, with this part's values: of all variables, or of `names`."""
         count = count_of(points)
-        whole = dict(into or repeated(self.base, count))
+        whole = dict(into or repeated({n: self.base[n] for n in names or self.base}, count))
         if not count:
             return whole
-        for name, which in self.units.items():
-            variable, values = self._declared[name], points[name]
+        for name in filter(self.units.__contains__, names or self.units):
+            variable, values, which = self._declared[name], points[name], self.units[name]
             if values[0].size < variable.size:
                 values = np.array(whole[name], float).reshape(count, -1, *unit_shape(variable))
                 values[:, which] = points[name]
@@ -139,7 +141,7 @@ class Part(Metered):
         count = count_of(points)
         self.effort.require(count * self.cost)
         for rows in batches(count, sum(v.size for v in self._declared.values())):
-            self.effort.spend((rows.stop - rows.start) * self.cost + _CALL * len(self._declared))
+            self.effort.spend((rows.stop - rows.start) * self.cost + CALL * len(self._declared))
             yield self.embed(take(points, rows))
 
     def log_density(self, points: Points) -> Array:

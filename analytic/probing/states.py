@@ -5,12 +5,13 @@ patterns in which a dependence between entries is likely to show.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from analytic.probing.lines import Variables
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of, joined, take
+from analytic.spec.density import FreeVariable, Points, count_of, joined, take
 
 #: The most states that are enumerated, and the work that they may take.
 MOST_STATES, _EFFORT = 16_384, 4e6
@@ -30,7 +31,8 @@ class DiscreteEntries:
     def __init__(self, variables: Variables) -> None:
         self.variables = {name: v for name, v in variables.items() if v.discrete}
         self.names = ", ".join(self.variables)
-        self._ends = np.cumsum([0, *(variable.size for variable in self.variables.values())])
+        ends = np.cumsum([0, *(variable.size for variable in self.variables.values())])
+        self.spans = dict(zip(self.variables, map(slice, ends[:-1], ends[1:]), strict=True))
         self.low, self.high = (
             np.concatenate([[], *(v.bounds[side].ravel() for v in self.variables.values())])
             for side in (0, 1)
@@ -38,16 +40,17 @@ class DiscreteEntries:
         #: The entries that have too many values for all of them to be tried.
         self.wide = self.high - self.low >= _FULL_RANGE
 
-    @property
-    def spans(self) -> list[slice]:
-        return [*map(slice, self._ends[:-1], self._ends[1:])]
-
     def vectors(self, points: Points) -> Array:
         return np.hstack([points[n].reshape(-1, v.size) for n, v in self.variables.items()])
 
     def points(self, vectors: Array) -> dict[str, Array]:
-        spans = zip(self.variables.items(), self.spans, strict=True)
-        return {name: vectors[:, span].reshape(-1, *v.shape) for (name, v), span in spans}
+        shaped = self.variables.items()
+        return {name: vectors[:, self.spans[name]].reshape(-1, *v.shape) for name, v in shaped}
+
+    def within(self, low: Array, high: Array) -> dict[str, FreeVariable]:
+        """Return the variables with these vectors as their bounds."""
+        ends = self.points(np.array([low, high]))
+        return {n: replace(v, low=ends[n][0], high=ends[n][1]) for n, v in self.variables.items()}
 
 
 def every_state(low: Array, high: Array) -> Array:
@@ -111,7 +114,7 @@ def other_states(
         near.append((whole, np.r_[[low, high], _exchanges(entries, seen[0], rng)]))
     elif len(entries.spans) > 1:
         near.append((whole, every_state(low, high)))
-    for span in entries.spans:
+    for span in entries.spans.values():
         share = most / len(entries.spans)
         near += [(span, rows) for rows in _patterns(low[span], high[span], share, rng)]
         if entries.wide[span].any():

@@ -88,7 +88,7 @@ class LogFactor:
     reads
         The free variables that it may depend on.
     log_terms
-        From points that give every variable to the terms, unsummed, behind the axis of points.
+        From points that give those variables to the terms, unsummed, behind the axis of points.
         All the factors' terms add up to the log density. Where one is -inf, others may be NaN.
     variable
         The free variable whose density it is, given the others that it reads; None if it has none.

@@ -55,12 +55,16 @@ def result_of(operands: Sequence[Traced], array: Any, sources: Callable[[int], A
         found = sources(index)
         by_entry = found.reshape(size, found.size // max(size, 1)).astype(int)
         rows, columns = by_entry.nonzero()[0], by_entry[by_entry > 0] - 1
-        if np.diff(pattern.indptr)[columns].sum() > _MOST_FLAGS:
-            raise UntraceableError
+        require_few(np.diff(pattern.indptr)[columns].sum())
         flags = np.ones(len(rows), dtype=bool)
         parts.append(sparse.csr_array((flags, (rows, columns)), (size, pattern.shape[0])) @ pattern)
     varies = any(operand.varies for operand in operands)
     return Traced(array, varies, sum(parts[1:], parts[0]) if parts else None)
+
+
+def require_few(flags: int) -> None:
+    if flags > _MOST_FLAGS:
+        raise UntraceableError
 
 
 def positions(operand: Traced) -> Array:

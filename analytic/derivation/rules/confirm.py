@@ -143,7 +143,7 @@ def _test_points(
     if divergent:
         return groups
     if sum(each.scores for each in conditionals) > 1:
-        groups["state"] = _in_other_states(density, groups["mass"], rng)
+        groups["state"] = _in_other_states(density, conditionals, groups["mass"], rng)
     if hints:
         in_each_row = {n: np.repeat(hints[n][:, None], rows, axis=1) for n in groups["remote"]}
         groups["remote"] = joined(groups["remote"], in_each_row)
@@ -187,9 +187,11 @@ def _points_of(
     }
 
 
-def _in_other_states(density: Metered, mass: Points, rng: np.random.Generator) -> Points:
+def _in_other_states(
+    density: Metered, conditionals: Sequence[Conditional], mass: Points, rng: np.random.Generator
+) -> Points:
     """Return points from `mass`, with their discrete variables in every state."""
-    variables = {name: density.variables[name] for name in mass if density.variables[name].discrete}
+    variables = {n: v for each in conditionals for n, v in each.variables.items() if v.discrete}
     rows = next(iter(mass.values())).shape[1]
     # The states are chosen for the first row, and each row takes its own point of the same number.
     first = {name: mass[name][:, 0] for name in variables} | {"": np.arange(count_of(mass))}

@@ -9,6 +9,12 @@ from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.confirm import FEWEST_PROBES, confirm
 from analytic.derivation.rules.dirichlet import Dirichlet
 from analytic.derivation.rules.entrywise import Entrywise
+from analytic.derivation.rules.factor_graph import (
+    MOST_CELLS,
+    FactorGraph,
+    scopes_shown,
+    separate_scopes,
+)
 from analytic.derivation.rules.normal import NormalBlock
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.derivation.rules.wishart import Wishart
@@ -28,7 +34,8 @@ from analytic.distributions.positive import (
 )
 from analytic.numerics.tolerances import rounding
 from analytic.probing.effort import FLAT, improper
-from analytic.probing.part import Metered
+from analytic.probing.part import Metered, Part
+from analytic.probing.window import Window, count_states
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
 
@@ -78,7 +85,18 @@ def has_a_table(variable: FreeVariable) -> bool:
     return bool(np.max(variable.high) - np.min(variable.low) < _MOST_IN_A_TABLE)
 
 
-def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
+def _tables(density: Metered, name: str) -> list[Conditional]:
+    """Guess that the entries are independent: by the terms if they show it, or else by values."""
+    variable = density.variables[name]
+    scopes = separate_scopes(variable)
+    if variable.size > 1 and isinstance(density, Part):
+        shown = scopes_shown(density, [name])
+        scopes = shown if all(len(scope) == 1 for _, scope in shown) else scopes
+    return [DiscreteConditional.guess(density, FactorGraph({name: variable}, scopes))]
+
+
+def _guesses(density: Metered, name: str, x: Array) -> list[Conditional]:
+    variable = density.variables[name]
     match variable.support:
         case "box":
             kinds = [kind for kind in ON_AN_INTERVAL if kind.suits(*variable.bounds)]
@@ -90,7 +108,7 @@ def _guesses(name: str, variable: FreeVariable, x: Array) -> list[Conditional]:
         case "covariance":
             return [Wishart.guess(name, variable, x, inverted) for inverted in (True, False)]
         case "discrete" if has_a_table(variable):
-            return [DiscreteConditional.guess(name, variable)]
+            return _tables(density, name)
     return []
 
 
@@ -110,7 +128,7 @@ def candidates(
     density: Metered, point: Point, names: Sequence[str], wanted: Wanted = _any
 ) -> Mapping[str, list[Conditional]]:
     """Return each variable's families, less those that its first entry rules out, in one call."""
-    guesses = {n: [*filter(wanted, _guesses(n, density.variables[n], point[n]))] for n in names}
+    guesses = {n: [*filter(wanted, _guesses(density, n, point[n]))] for n in names}
     screened = [g for options in guesses.values() for g in options if isinstance(g, Entrywise)]
     tries = []
     for guess in screened:
@@ -209,6 +227,22 @@ def exact_conditional(
         if confirm(density, [conditional], here, rng, 10 * FEWEST_PROBES, hints).exact:
             return conditional
     return None
+
+
+def joint_table(
+    part: Part, found: Mapping[str, Conditional], bases: Points, rng: np.random.Generator
+) -> Conditional | None:
+    """Return all discrete variables as one block, if that beats a sum over their joint states.
+
+    Counts get a first window. Raise `Stopped` if the tables would be too large.
+    """
+    window = Window(part, part.variables)
+    if len(window.low) < 2 or (len(window.variables) == 1 and window.names in found):
+        return None
+    graph = FactorGraph(window.within(*window.first_window()), scopes_shown(part, [*window.spans]))
+    if count_states(part.variables) <= min(graph.cells, MOST_CELLS):
+        return None
+    return established(part, DiscreteConditional.guess(part, graph), bases, rng)
 
 
 def is_normal(conditional: Conditional) -> bool:

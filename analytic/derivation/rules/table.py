@@ -1,67 +1,146 @@
-"""Integers whose entries are independent given the rest: a table of masses for each."""
+"""Integers given the rest, by bucket elimination (Dechter, 1999) over the density's terms.
 
+Their joint conditional is kept as a table for each site, given the sites that are summed out after
+it. Each table adds up to 1, so a constant ratio to the density confirms the elimination as well.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from analytic.derivation.rules.base import Conditional, each_row
-from analytic.distributions.base import Distribution
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.factor_graph import COPY, MOST_CELLS, UNDEFINED, FactorGraph
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
-from analytic.probing.part import Metered, one_at_a_time
+from analytic.numerics import elimination
+from analytic.numerics.elimination import Factor
+from analytic.probing.effort import Stopped
+from analytic.probing.part import Metered
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points
+from analytic.spec.density import Points
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DiscreteConditional(Conditional):
-    """`log_masses` has the axes row, entry and state. States count up from the least bound."""
+    """The tables can be large, so rows share them: `case` says which case of theirs each row is.
 
-    log_masses: Array
+    `evaluations` of the density cost as much as a further row does, and are 0 if all rows are the
+    same. `log_totals` are the rows' sums over all states.
+    """
+
+    graph: FactorGraph
+    evaluations: int
+    case: Array
+    log_totals: Array
+    tables: Sequence[Factor] = ()
 
     family = "categorical"
 
     @classmethod
-    def guess(cls, name: str, variable: FreeVariable) -> Self:
-        states = int(np.max(variable.high) - np.min(variable.low)) + 1
-        log_masses = np.zeros((1, variable.size, states))
-        return cls(variables={name: variable}, settled=np.zeros(1, bool), log_masses=log_masses)
-
-    @property
-    def _states(self) -> Array:
-        return np.min(self.variables[self.name].low) + np.arange(self.log_masses.shape[-1])
+    def guess(cls, density: Metered, graph: FactorGraph) -> Self:
+        if graph.cells > MOST_CELLS:
+            raise Stopped(
+                f"summing them out one at a time needs tables of more than {MOST_CELLS:,} cells"
+            )
+        return cls(
+            variables=graph.variables,
+            settled=np.zeros(1, dtype=bool),
+            by_gradient=False,
+            graph=graph,
+            evaluations=math.ceil(graph.work(density) / density.cost),
+            case=np.zeros(1, dtype=int),
+            log_totals=np.full(1, np.nan),
+        )
 
     @property
     def proper(self) -> Array:
-        return each_row(~np.isnan(self.log_masses))
+        return (-np.inf < self.log_totals) & (self.log_totals < UNDEFINED / 2)
+
+    @property
+    def scores(self) -> int:
+        return len(self.graph.counts)
+
+    @property
+    def tries(self) -> int:
+        return self.evaluations
 
     @property
     def footprint(self) -> int:
-        return 4 * self.log_masses[0].size
+        return int(self.graph.counts.sum()) + (self.graph.cells if self.evaluations else 0)
 
     def refit(self, density: Metered, points: Points) -> Self:
-        tries = self._states[:, None, None] + np.zeros(self.log_masses.shape[:2])
-        logs = np.moveaxis(one_at_a_time(density, points, self.name, tries)[0], 0, -1)
-        log_masses = logs - special.logsumexp(logs, axis=-1, keepdims=True)
-        return replace(self, settled=np.ones(len(self), dtype=bool), log_masses=log_masses)
+        if self.tables and not self.evaluations:
+            return self
+        graph, case = self.graph, np.arange(len(self) if self.evaluations else 1)
+        density.effort.spend(graph.work_of_sums(len(case)))
+        factors = [*graph.uniform(), *graph.tables(density, points)]
+        totals, tables = elimination.conditionals(factors, graph.order)
+        case, totals = np.resize(case, len(self)), np.resize(totals, len(self))
+        settled = np.ones(len(self), dtype=bool)
+        return replace(self, settled=settled, case=case, log_totals=totals, tables=tables)
+
+    def _looked_up(self, table: Factor, sites: Sequence[str], states: Array) -> Array:
+        """Return a table at the states of some of its sites, by row and copy."""
+        entries = self.graph.sites
+        copies = np.arange(len(entries[table.variables[-1]]))
+        index = (copies if site == COPY else states[:, entries[site]] for site in sites)
+        return table.values[self.case[:, None] % len(table.values), *index]
 
     def terms(self, points: Points) -> list[Array]:
-        index = np.clip(np.round(points[self.name] - self._states[0]), 0, len(self._states) - 1)
-        return [np.take_along_axis(self.log_masses, index.astype(int)[..., None], axis=-1)]
+        states = np.round(self.graph.vectors(points) - self.graph.low)
+        inside = (states >= 0) & (states < self.graph.counts)
+        states = np.where(inside, states, 0).astype(int)
+        logs = [self._looked_up(table, table.variables, states) for table in self.tables]
+        return [np.where(inside.all(axis=1)[:, None], np.hstack(logs), -np.inf)]
+
+    def _in_turn(self, numbers: Array, choose: Callable[[Array, Array], Array]) -> dict[str, Array]:
+        """Go back through the sites. `choose` picks states, from log masses and from `numbers`."""
+        states = np.zeros(numbers.shape, dtype=int, order="F")
+        for table in reversed(self.tables):
+            *given, site = table.variables
+            entries = self.graph.sites[site]
+            states[:, entries] = choose(self._looked_up(table, given, states), numbers[:, entries])
+        return self.graph.points(self.graph.low + states)
 
     def at(self, scores: Array) -> dict[str, Array]:
-        below = np.cumsum(np.exp(self.log_masses), axis=-1)
-        index = np.sum(below < special.ndtr(scores)[..., None] * below[..., -1:], axis=-1)
-        return {self.name: self._states[index]}
+        def quantile(logs: Array, levels: Array) -> Array:
+            below = np.cumsum(np.exp(logs), axis=-1)
+            return np.sum(below < levels[..., None] * below[..., -1:], axis=-1)
+
+        return self._in_turn(special.ndtr(scores), quantile)
 
     def away(self, steps: Array) -> dict[str, Array]:
-        likeliest = self.log_masses.argmax(axis=-1)
-        return {self.name: self._states[(likeliest + steps.astype(int)) % len(self._states)]}
+        return self._in_turn(
+            steps.astype(int), lambda logs, step: (logs.argmax(axis=-1) + step) % logs.shape[-1]
+        )
 
-    def components(self, name: str) -> Distribution:
-        return Categorical(self._states, np.exp(self.log_masses))
+    @cached_property
+    def _masses(self) -> list[Array]:
+        """Each entry's marginal, by case and state."""
+        graph, uniform = self.graph, self.graph.uniform()
+        beliefs = elimination.posteriors([*uniform, *self.tables], graph.order)[1]
+        found = {
+            entry: masses[:, copy]
+            for site, masses in zip(graph.order, beliefs, strict=False)
+            for copy, entry in enumerate(graph.sites[site].tolist())
+        }
+        return [found[entry] for entry in range(self.scores)]
+
+    def components(self, name: str) -> Categorical:
+        span = self.graph.spans[name]
+        low, high = self.graph.low[span], self.graph.high[span]
+        states = np.unique(np.concatenate([*map(np.arange, low, high + 1)]))
+        masses = np.zeros((len(self), len(low), len(states)))
+        firsts = np.searchsorted(states, low)
+        for entry, (first, own) in enumerate(zip(firsts, self._masses[span], strict=True)):
+            masses[:, entry, first : first + own.shape[1]] = own[self.case % len(own)]
+        return Categorical(states, masses)
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:
-        return Categorical(self._states, np.exp(self.log_masses[0])).form(shape)
+        found = self.components(name)
+        return Categorical(found.states, found.masses[0]).form(shape)

@@ -273,4 +273,6 @@ def _how(group: Solution, name: str) -> str:
     if left:
         mixed = "t" if name in group.plan.links else family
         return f"{mixed} mixture over {listed(left)}"
+    if group.part.variables[name].discrete:
+        return "by variable elimination"
     return "conjugate" if how == family else how

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 import jax
@@ -67,6 +68,10 @@ def _sources(step: JaxprEqn, operands: Sequence[Traced], index: int) -> Array:
         # The variable is the index, as are the labels of a mixture. Its last axis makes one index.
         padded = np.expand_dims(positions(operand), step.params["dimension_numbers"].offset_dims)
         return np.broadcast_to(padded, (*shape, padded.shape[-1]))
+    if name in ("gather", "dynamic_slice") and any(each.varies for each in operands[1:]):
+        # Any entry may be the one that is selected.
+        entries.require_few(prod(shape) * np.size(operand.array))
+        return np.broadcast_to(positions(operand).ravel(), (*shape, np.size(operand.array)))
     moved = len(operands) if name in _JOINING else int(name in _RESHAPING | _SELECTING)
     arrays = map(jnp.asarray, entries.marked(operands, moved, index))
     # A gather would fill in for an index out of range with a value of its own.

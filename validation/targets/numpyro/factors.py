@@ -1,12 +1,12 @@
 """The factors of a NumPyro model's density: one for each sample site."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Jaxpr
+from jax.extend.core import Jaxpr, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from analytic.spec.density import LogFactor
@@ -48,16 +48,18 @@ def factors_of(model: NumPyroModel, program: Jaxpr) -> list[LogFactor]:
 
     def factor(name: str) -> LogFactor:
         # What is left after dead-code elimination is what this site's terms read.
-        wanted = [name == each for each in names]
-        reads = frozenset(compress(model.start, dce_jaxpr(program, wanted)[1]))
-        own, _ = dce_jaxpr(program, wanted, instantiate=True)
+        own, _ = dce_jaxpr(program, [name == each for each in names], instantiate=True)
+        pruned, used = dce_jaxpr(own, [True])
+        inputs = [*compress(model.start, used)]
+        reads = frozenset(inputs) | ({name} & model.start.keys())
+        terms = model.batched(lambda point: jaxpr_as_fun(pruned)(*map(point.get, inputs))[0])
         return LogFactor(
             name,
-            reads | ({name} & model.start.keys()),
-            model.batched(lambda point: log_terms(model, point)[name]),
+            reads,
+            lambda points: terms({each: points[each] for each in reads or points}),
             name if is_free(model.origin[name]) else None,
             model.irregularities.get(name),
-            partial(entries_read, own, model.start),
+            cache(partial(entries_read, own, model.start)),
         )
 
     return [*map(factor, names)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from math import prod
 
 import numpy as np
 import pytensor.scalar as ps
@@ -12,7 +13,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import subtensor
 from pytensor.tensor.basic import Alloc, Join, MakeVector
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
-from pytensor.tensor.math import All
+from pytensor.tensor.math import All, Sum
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 
 from analytic.spec import Array
@@ -56,16 +57,35 @@ def _sources(node: Apply, operands: Sequence[Traced], shape: tuple[int, ...], in
         return np.broadcast_to(positions(operand), shape)
     if isinstance(op, CAReduce):
         return entries.reduced_sources(operand, range(tensor.ndim) if op.axis is None else op.axis)
-    by_label = isinstance(op, subtensor.AdvancedSubtensor) and op.idx_list == (0,)
-    if by_label and index == 1 and tensor.dtype != "bool":
-        # The variable is the index, as are the labels of a mixture.
-        padded = np.expand_dims(positions(operand), tuple(range(tensor.ndim, len(shape))))
-        return np.broadcast_to(padded, shape)
+    if isinstance(op, _SELECTING) and any(each.varies for each in operands[1:]):
+        return _chosen_sources(op.idx_list, operands, index)
     moved = _count_moved(node)
     arrays = entries.marked(operands, moved, index)
     others = zip(node.inputs[moved:], arrays[moved:], strict=True)
     indices = [each.type.make_constant(array) for each, array in others]
     return graphs.interpret([], [op(*map(pt.constant, arrays[:moved]), *indices)])()[0]
+
+
+def _chosen_sources(layout: Sequence[int | slice], operands: Sequence[Traced], index: int) -> Array:
+    """Return the sources of a selection in which variables are indices, as a mixture's labels are."""
+    table, *indices = operands
+    axes = {each: axis for axis, each in enumerate(layout) if isinstance(each, int)}
+    chosen = {k: axes.get(k, -1) for k, each in enumerate(indices) if each.varies}
+    if -1 in chosen.values() or any(np.asarray(each.array).dtype == bool for each in indices):
+        raise entries.UntraceableError
+    at = [np.zeros_like(each.array) if each.varies else each.array for each in indices]
+    shape = [*np.shape(table.array)]
+    if index:
+        # Along this index's axis, a table that holds each position gives them back.
+        at[index - 1], axis = positions(operands[index]).astype(int), axes[index - 1]
+        shape[axis] = at[index - 1].size + 1
+        marks = np.broadcast_to(np.indices(shape, sparse=True)[axis], shape)
+    else:
+        # Any entry along those axes may be the one that is selected.
+        free = tuple(chosen.values())
+        entries.require_few(max(map(np.size, at)) * prod(shape[axis] for axis in free))
+        marks = np.expand_dims(entries.reduced_sources(table, free), free)
+    return np.asarray(marks[subtensor.indices_from_subtensor(at, layout)])
 
 
 def _count_moved(node: Apply) -> int:
@@ -76,10 +96,28 @@ def _count_moved(node: Apply) -> int:
     # An advanced index may repeat, and the positions that met there would be added.
     if isinstance(op, subtensor.IncSubtensor) or getattr(op, "set_instead_of_inc", False):
         return 2
-    return len(node.inputs) if isinstance(op, Join) else 0
+    return len(node.inputs) if isinstance(op, Join | MakeVector) else 0
 
 
-def checked_term_by_term(terms: Tensor) -> Tensor:
+def unsummed(terms: Tensor) -> Tensor:
+    """Return terms with the same sum, of which each reads as little as the graph allows."""
+    return _checked_term_by_term(terms if terms.ndim else _summands(terms))
+
+
+def _summands(total: Tensor) -> Tensor:
+    """Undo the sums that make one number of a Potential."""
+    operation, inputs = operation_of(total), total.owner.inputs if total.owner else []
+    if isinstance(operation, Sum):
+        return _checked_term_by_term(inputs[0])
+    parts = [*map(_summands, inputs)] if isinstance(operation, ps.Add | ps.Mul) else []
+    if not (arrays := sum(part.ndim > 0 for part in parts)):
+        return total
+    if isinstance(operation, ps.Add):
+        return pt.concatenate([part.ravel() for part in parts])
+    return pt.mul(*parts) if arrays == 1 else total
+
+
+def _checked_term_by_term(terms: Tensor) -> Tensor:
     """Return terms with the same sum, of which an impossible parameter spoils only its own.
 
     PyMC checks all of a distribution's parameters at once, so that each term reads them all.
@@ -91,7 +129,7 @@ def checked_term_by_term(terms: Tensor) -> Tensor:
         return terms
     if not all(valid.type.broadcastable) or then.type.shape != terms.type.shape:
         return terms
-    checked = checked_term_by_term(then)
+    checked = _checked_term_by_term(then)
     for condition in _conjuncts(valid):
         by_term = condition.all(axis=tuple(range(terms.ndim, condition.ndim)))
         lengths = zip(reversed(by_term.type.shape), reversed(terms.type.shape), strict=False)

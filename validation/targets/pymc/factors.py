@@ -1,6 +1,7 @@
 """The factors of a PyMC model's density, and which of them are known to integrate to 1."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 import numpy as np
 import pymc as pm
@@ -15,7 +16,7 @@ from analytic.spec import InputError
 from analytic.spec.density import LogFactor
 from validation.targets.pymc import graphs
 from validation.targets.pymc.batched import Batched
-from validation.targets.pymc.entries import checked_term_by_term, entries_read
+from validation.targets.pymc.entries import entries_read, unsummed
 from validation.targets.pymc.graphs import Tensor
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.supports import confinement, has_usual_transform
@@ -71,14 +72,16 @@ def _factor(
     frozen: FrozenModel, name: str, source: Tensor, terms: Tensor, kind: str | None
 ) -> LogFactor:
     """`source` is the variable or the Potential that it comes from."""
-    function = Batched(frozen, lambda: {name: checked_term_by_term(terms)}, -np.inf)
+    reads = _reads(frozen, source, terms)
+    slots = {each: slot for each, slot in frozen.slots.items() if each in reads}
+    function = Batched(frozen, lambda: {name: unsummed(terms)}, -np.inf, slots)
     return LogFactor(
         name,
-        _reads(frozen, source, terms),
+        reads,
         lambda points: function(points)[name],
         source.name if source.name in frozen.start else None,
         kind,
-        lambda variable: entries_read(frozen, function.outputs[name], variable),
+        cache(lambda variable: entries_read(frozen, function.outputs[name], variable)),
     )
 
 

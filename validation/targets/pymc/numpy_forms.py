@@ -15,7 +15,7 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
-from pytensor.tensor.subtensor import Subtensor
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from analytic.spec import Array
 
@@ -40,10 +40,11 @@ def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
     return chosen if chosen.shape == shape else np.broadcast_to(chosen, shape)
 
 
-def _pick(tables: Array, indices: Array) -> Array:
-    """Index the first axis behind those of the batch, with an index for each point."""
-    padded = indices.reshape(*indices.shape, *[1] * (tables.ndim - indices.ndim))
-    return np.take_along_axis(tables, padded, indices.ndim).squeeze(indices.ndim)
+def _pick(tables: Array, *indices: Array, batch: int) -> Array:
+    """Index the first axes behind the `batch` axes, with indices of its own for each point."""
+    own = [*np.indices(tables.shape[:batch], sparse=True), *indices]
+    axes = max(each.ndim for each in own)
+    return tables[*(np.expand_dims(i, tuple(range(batch, batch + axes - i.ndim))) for i in own)]
 
 
 def _cholesky(matrices: Array, lower: bool) -> Array:
@@ -72,12 +73,17 @@ def _substitute(matrices: Array, sides: Array, solve: SolveTriangular) -> Array:
     return solved if solve.b_ndim == 2 else solved[..., 0]
 
 
-def _batched_form(op: Op) -> Callable[..., Array] | None:
+def _batched_form(node: Apply) -> Callable[..., Array] | None:
+    op, indices = node.op.core_op, node.inputs[1:]
     if isinstance(op, Cholesky):
         return partial(_cholesky, lower=op.lower)
     if isinstance(op, SolveTriangular):
         return partial(_substitute, solve=op)
-    return _pick if isinstance(op, Subtensor) and op.idx_list == (0,) else None
+    selects = isinstance(op, Subtensor | AdvancedSubtensor) and op.idx_list == (
+        *range(len(indices)),
+    )
+    by_number = selects and all(each.dtype != "bool" for each in indices)
+    return partial(_pick, batch=node.op.batch_ndim(node)) if by_number else None
 
 
 # The operations on each entry that are no single ufunc.
@@ -95,7 +101,7 @@ _ENTRYWISE: dict[type, Callable[..., Array]] = {
 def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     op, dtype = node.op, node.outputs[0].dtype
     if isinstance(op, Blockwise):
-        return _batched_form(op.core_op)
+        return _batched_form(node)
     ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
     if isinstance(op.scalar_op, ps.Add | ps.Mul):
         # They have any number of operands, and NumPy's take two.

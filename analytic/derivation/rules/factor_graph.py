@@ -1,0 +1,232 @@
+"""Which discrete entries share a term of the log density, and the tables that the terms make.
+
+Connected components of one shape, such as a mixture's rows, are the copies of a *plate*
+(Obermeyer et al., 2019, "Tensor variable elimination for plated factor graphs"). A *site* is one
+entry of a plate, in all its copies. Sites that share no term get the same colour and move together,
+so a factor's tables take one evaluation for each joint state of its colours.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from math import prod
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from analytic.numerics import elimination
+from analytic.numerics.batches import batches
+from analytic.numerics.elimination import Factor
+from analytic.probing.part import CALL, Metered, Part, one_at_a_time
+from analytic.probing.states import DiscreteEntries
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of, repeated, take
+
+#: The axis of a table that runs over its plate's copies.
+COPY = "copy"
+#: The most cells in all the tables of one elimination, which then takes about 2 GB.
+MOST_CELLS = 50_000_000
+# The work, in numbers touched, of a term in one joint state, a table's cell, and a site's step.
+_TERM, _CELL, _SITE = 2, 3, 3_000
+#: Stands in for a term that is NaN or infinite. Any -inf cancels it, and otherwise the total shows it.
+UNDEFINED = 1e200
+
+#: For a factor, by its number, and some entries: the terms that read just those. A factor of None
+#: stands for the whole density, with one entry moved at a time.
+type Scopes = Mapping[tuple[int | None, tuple[int, ...]], Sequence[int]]
+# A plate's shape: the states of its sites, and each table's factor, sites and number of terms.
+type _Shape = tuple[tuple[int, ...], tuple[tuple[int | None, tuple[int, ...], int], ...]]
+
+
+def scopes_shown(part: Part, names: Sequence[str]) -> Scopes:
+    """Return what the language shows. The entries of these variables are counted end to end."""
+    ends = np.cumsum([part.variables[name].size for name in names])
+    entries = dict(zip(names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+    scopes, base = defaultdict(list), repeated(part.base, 1)
+    for number, factor in enumerate(part.source.factors):
+        if not (read := [name for name in names if name in factor.reads]):
+            continue
+        count = factor.log_terms(base).size
+        # A lone term reads all there is to read of a scalar.
+        found = [
+            None if count == part.base[name].size == 1 else factor.entries_read(name)
+            for name in read
+        ]
+        pairs = [*zip(read, found, strict=True)]
+        hidden = [
+            entry for name, flags in pairs if flags is None for entry in entries[name].tolist()
+        ]
+        shown = [(entries[n], flags[:, part.units[n]]) for n, flags in pairs if flags is not None]
+        if not shown:
+            scopes[number, tuple(hidden)] = [*range(count)]
+            continue
+        columns = np.concatenate([own for own, _ in shown])
+        for term, row in enumerate(sparse.hstack([flags for _, flags in shown]).tolil().rows):
+            if scope := tuple(sorted([*hidden, *columns[row].tolist()])):
+                scopes[number, scope].append(term)
+    return scopes
+
+
+def separate_scopes(variable: FreeVariable) -> Scopes:
+    """Return the guess that a variable's entries are independent, which needs no terms."""
+    return {(None, (entry,)): [entry] for entry in range(variable.size)}
+
+
+class FactorGraph(DiscreteEntries):
+    """The sites of some bounded variables, and the order in which to sum them out.
+
+    Attributes
+    ----------
+    sites, sizes
+        Each site's entry in each copy, and how many states it has.
+    terms
+        For each factor and each set of sites: the terms that read them, by copy.
+    """
+
+    def __init__(self, variables: Mapping[str, FreeVariable], scopes: Scopes) -> None:
+        super().__init__(variables)
+        self.scopes, self.counts = scopes, (self.high - self.low + 1).astype(int)
+        self.sites, self.sizes = dict[str, Array](), dict[str, int]()
+        self.terms = defaultdict[int | None, dict[tuple[str, ...], Array]](dict)
+        for (sizes, layout), copies in self._plates().items():
+            names = [str(len(self.sites) + k) for k in range(len(sizes))]
+            self.sites |= zip(names, np.array([own for own, _ in copies]).T, strict=True)
+            self.sizes |= zip(names, sizes, strict=True)
+            for k, (factor, scope, _) in enumerate(layout):
+                by_copy = np.array([terms[k] for _, terms in copies])
+                self.terms[factor][tuple(names[place] for place in scope)] = by_copy
+
+    def _plates(self) -> Mapping[_Shape, list[tuple[list[int], list[Sequence[int]]]]]:
+        """Return each component's entries and terms, under the shape that it has."""
+        pairs = [(scope[0], entry) for _, scope in self.scopes for entry in scope]
+        ends, size = np.array(pairs, dtype=int).reshape(-1, 2).T, len(self.counts)
+        links = sparse.coo_array((np.ones(len(pairs)), tuple(ends)), (size, size))
+        labels = connected_components(links, directed=False)[1].tolist()
+        members, layouts, terms = defaultdict(list), defaultdict(list), defaultdict(list)
+        places = []
+        for entry, label in enumerate(labels):
+            places.append(len(members[label]))
+            members[label].append(entry)
+        for (factor, scope), own in self.scopes.items():
+            label = labels[scope[0]]
+            layouts[label].append((factor, tuple(places[entry] for entry in scope), len(own)))
+            terms[label].append(own)
+        plates = defaultdict(list)
+        for label, entries in members.items():
+            shape = tuple(self.counts[entries].tolist()), tuple(layouts[label])
+            plates[shape].append((entries, terms[label]))
+        return plates
+
+    @property
+    def _site_scopes(self) -> list[tuple[str, ...]]:
+        return [scope for own in self.terms.values() for scope in own]
+
+    @cached_property
+    def _plan(self) -> elimination.Plan:
+        return elimination.plan([*zip(self.sites), *self._site_scopes], self.sizes, ())
+
+    @property
+    def order(self) -> Sequence[str]:
+        return self._plan.order
+
+    @cached_property
+    def cells(self) -> int:
+        """How many cells the tables have for one row. Past the limit it may be a lower bound."""
+        widest = max((prod(map(self.sizes.__getitem__, s)) for s in self._site_scopes), default=0)
+        # To order a dense graph would take long.
+        if widest > MOST_CELLS:
+            return widest
+        steps = zip(self.order, self._plan.cells, strict=True)
+        return sum(len(self.sites[site]) * cells for site, cells in steps)
+
+    @cached_property
+    def _colourings(self) -> dict[int | None, tuple[dict[str, int], list[int]]]:
+        """For each factor, the colour of each site and the states of each colour."""
+        found = {}
+        for factor, scopes in self.terms.items():
+            neighbours, colours, sizes = defaultdict[str, set[str]](set), dict[str, int](), []
+            for scope in scopes:
+                for site in scope:
+                    neighbours[site].update(scope)
+            # In this order a site meets only sites that share one table of the elimination.
+            for site in sorted(neighbours, key=self._ranks.__getitem__, reverse=True):
+                free = set(range(len(sizes) + 1)) - {colours.get(n) for n in neighbours[site]}
+                colours[site] = colour = min(free)
+                sizes[colour : colour + 1] = [max([self.sizes[site], *sizes[colour : colour + 1]])]
+            found[factor] = colours, sizes
+        return found
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {site: rank for rank, site in enumerate(self.order)}
+
+    def varies(self, density: Metered, factor: int | None) -> bool:
+        """Whether a factor's tables depend on the density's other variables."""
+        reads = (
+            density.start.keys() if factor is None else density.part.source.factors[factor].reads
+        )
+        return any(name in density.start and name not in self.variables for name in reads)
+
+    def _work_of(self, density: Metered, factor: int | None) -> int:
+        terms = sum(each.size for each in self.terms[factor].values())
+        return (
+            prod(self._colourings[factor][1]) * terms * (density.cost if factor is None else _TERM)
+        )
+
+    def work(self, density: Metered) -> int:
+        """Return the work of a further row, which is none if all rows are the same."""
+        each = [self._work_of(density, f) for f in self.terms if self.varies(density, f)]
+        return sum(each) + _CELL * self.cells if each else 0
+
+    def work_of_sums(self, rows: int) -> int:
+        return _CELL * self.cells * rows + _SITE * len(self.sites)
+
+    def _terms_by_colour(self, density: Metered, factor: int | None, points: Points) -> Array:
+        """Return a factor's terms, with the axes row, joint state of its colours and term."""
+        (colours, sizes), rows = self._colourings[factor], count_of(points)
+        colour, tries = np.zeros(len(self.counts), dtype=int), prod(sizes)
+        for site, own in colours.items():
+            colour[self.sites[site]] = own
+
+        def values(name: str, states: Array) -> Array:
+            span = self.spans[name]
+            return np.minimum(self.low[span] + states.T[:, colour[span]], self.high[span])
+
+        if factor is None:
+            (name,) = self.variables
+            tried = values(name, np.arange(tries)[None])[:, None] + np.zeros((rows, 1))
+            return one_at_a_time(density, points, name, tried)[0].swapaxes(0, 1)
+        part, found = density.part, []
+        source, work = part.source.factors[factor], self._work_of(density, factor)
+        density.effort.spend(rows * work + CALL)
+        width = sum(part.base[name].size for name in source.reads) + work / tries
+        for batch in batches(rows * tries, width):
+            row, *states = np.unravel_index(np.arange(batch.start, batch.stop), (rows, *sizes))
+            at = {n: points[n][row] for n in source.reads if n in points}
+            at |= {n: values(n, np.array(states)) for n in at if n in self.variables}
+            terms = source.log_terms(part.embed(at, names=source.reads))
+            found.append(terms.reshape(len(row), -1))
+        return np.concatenate(found).reshape(rows, tries, -1)
+
+    def tables(self, density: Metered, points: Points) -> Iterator[Factor]:
+        """Yield the log tables, with a row for each point, or one for all if it is the same."""
+        first = take(points, slice(1))
+        for factor, scopes in self.terms.items():
+            (colours, sizes) = self._colourings[factor]
+            at = points if self.varies(density, factor) else first
+            logs = np.fmin(self._terms_by_colour(density, factor, at), UNDEFINED)
+            logs = logs.reshape(len(logs), *sizes, -1)
+            for scope, terms in scopes.items():
+                own = {colours[site]: slice(self.sizes[site]) for site in scope}
+                table = logs[:, *(own.get(k, 0) for k in range(len(sizes)))][..., terms].sum(
+                    axis=-1
+                )
+                # Sums over a few states are fast only if rows and copies lie together in memory.
+                table = np.asfortranarray(np.moveaxis(table, -1, 1))
+                yield Factor((COPY, *sorted(scope, key=colours.__getitem__)), table)
+
+    def uniform(self) -> list[Factor]:
+        """Return a table of zeros for each site, in order."""
+        shapes = {site: (1, len(self.sites[site]), self.sizes[site]) for site in self.order}
+        return [Factor((COPY, site), np.zeros(shape)) for site, shape in shapes.items()]

@@ -1,0 +1,88 @@
+"""The range of a count's values outside which a sum has less mass than its rounding."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from analytic.probing.effort import improper
+from analytic.probing.modes import line_search
+from analytic.probing.part import Metered, noise_of
+from analytic.probing.states import DiscreteEntries
+from analytic.probing.tails import decays
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Point, repeated
+
+# An entry with very many states is summed only where it has mass, at first so far from its mode.
+_FIRST_REACH = 12
+# What is left out of a sum, even weighed by its squared distance, is below the rounding.
+_LEFT_OUT = 1e-14
+# Distances at which a tail is looked at, up to where a 32-bit integer ends.
+_GRID = np.unique(np.round(np.geomspace(1, 2**30, 300)))
+# The rounding that a log of a factorial leaves at those distances.
+_NOISE_FAR_OUT = 1e-5
+
+
+def count_states(variables: Mapping[str, FreeVariable]) -> float:
+    """Return the fewest terms that a sum over the integers among `variables` can have."""
+    entries = DiscreteEntries(variables)
+    return float(np.prod(np.where(entries.wide, 2 * _FIRST_REACH, entries.high - entries.low + 1)))
+
+
+class Window(DiscreteEntries):
+    """Finds the range of values of each discrete entry in which a density has its mass."""
+
+    def __init__(self, density: Metered, variables: Mapping[str, FreeVariable]) -> None:
+        super().__init__(variables)
+        self.density = density
+
+    def vector(self, point: Point) -> Array:
+        return self.vectors(repeated(point, 1))[0]
+
+    def log_density(self, point: Point, vectors: Array) -> Array:
+        """Return the log density with the other variables as in `point`, or NaN if it is lost."""
+        inside = np.clip(
+            np.round(vectors), np.maximum(self.low, -(2**31)), np.minimum(self.high, 2**31)
+        )
+        at = repeated(point, len(vectors)) | self.points(inside)
+        logs, sizes = self.density.log_density_and_size(at)
+        logs = np.where(noise_of(sizes, self.density) < 1e-3 * (1 + np.abs(logs)), logs, np.nan)
+        return np.where(np.all(inside == np.round(vectors), axis=1), logs, -np.inf)
+
+    def first_window(self) -> tuple[Array, Array]:
+        start = self.density.start
+        position, wide = self.vector(start), self.wide
+        for direction in np.tile(np.eye(len(position))[wide], (2, 1)):
+            position = np.round(
+                line_search(lambda at: self.log_density(start, at), position, direction)[0]
+            )
+        low, high = (np.clip(position + s * _FIRST_REACH, self.low, self.high) for s in (-1, 1))
+        return np.where(wide, low, self.low), np.where(wide, high, self.high)
+
+    def _reach_needed(self, point: Point, entry: int, sign: int, edge: float) -> float:
+        """Return how far past `edge` there is still mass, on a line through the likeliest point."""
+        middle = self.vector(point)
+        vectors = np.tile(middle, (1 + len(_GRID), 1))
+        vectors[1:, entry] = edge + sign * _GRID
+        logs = self.log_density(point, vectors)
+        distance = np.abs(vectors[1:, entry] - middle[entry])
+        per_log = logs[1:] - logs[0] + np.log(distance)
+        seen = per_log[np.isfinite(per_log)]
+        if len(seen) == len(per_log) and not decays(seen[-10], seen[-1], _NOISE_FAR_OUT):
+            raise improper(self.names, "its terms do not decay fast enough")
+        # A rise, however low, may lead to a narrow mode between the grid points.
+        rising = np.diff(logs[1:], prepend=np.inf) > 1 + 1e-6 * np.abs(logs[1:])
+        matters = per_log + 2 * np.log(distance) > np.log(_LEFT_OUT)
+        return float(_GRID[matters | rising].max(initial=0))
+
+    def widened(self, ends: Array, masses: Array, likeliest: Point, axes: int = 1) -> Array:
+        """Return the lower and upper `ends`, moved out wherever mass that matters lies beyond.
+
+        `masses` are the posterior's at the ends. A table over `axes` counts grows about threefold.
+        """
+        wider, widths = ends.copy(), ends[1] - ends[0] + 1
+        for side, entry in np.argwhere(ends != [self.low, self.high]).tolist():
+            sign, width = 2 * side - 1, widths[entry]
+            reach = self._reach_needed(likeliest, entry, sign, ends[side, entry])
+            if reach or masses[side, entry] * width**3 > _LEFT_OUT:
+                wider[side, entry] += sign * max(1.25 * reach, width / axes**2, 1) // 1
+        return np.clip(wider, self.low, self.high)

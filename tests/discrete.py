@@ -1,0 +1,108 @@
+"""Models with discrete unknowns written out, and their posteriors by separate NumPy code."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from scipy import special, stats
+
+ARRIVALS, COUNTED = (232.6, 420.8, 300.8, 85.6), (45, 98, 73, 38)
+
+
+def population(first=51.4, arrivals=ARRIVALS, counted=COUNTED):
+    """The population model of Zaiser et al. (2023), "Exact Bayesian inference on discrete models"."""
+    with pm.Model() as model:
+        size = pm.Poisson("first", first)
+        for t, (rate, seen) in enumerate(zip(arrivals, counted, strict=True), 1):
+            size = pm.Binomial(f"kept{t}", size, 0.2636) + pm.Poisson(f"new{t}", rate)
+            pm.Binomial(f"seen{t}", pm.Deterministic(f"N{t}", size), 0.2, observed=seen)
+    return model
+
+
+class Network:
+    """Binary nodes, each with up to three parents among the six before it, and a noisy reading."""
+
+    def __init__(self, size, read=None):
+        rng = np.random.default_rng(size)
+        before = [np.arange(max(k - 6, 0), k) for k in range(size)]
+        self.parents = [sorted(rng.permutation(each)[:3].tolist()) for each in before]
+        self.tables = [rng.uniform(0.05, 0.95, (2,) * len(each)) for each in self.parents]
+        self.readings = {k: int(rng.integers(2)) for k in read or range(size)}
+
+    def write(self, sample, array, unknown):
+        """With `unknown`, the readings' two error rates have Beta(2, 8) priors."""
+        miss, alarm = [sample(n, "Beta", 2.0, 8.0) for n in ("miss", "alarm")] if unknown else RATES
+        nodes = []
+        for k, (parents, table) in enumerate(zip(self.parents, self.tables, strict=True)):
+            p = array(table)[*(nodes[j] for j in parents)] if parents else table
+            nodes.append(sample(f"x{k}", "Bernoulli", p))
+        for k, value in self.readings.items():
+            p = alarm + nodes[k] * (1 - miss - alarm)
+            sample(f"y{k}", "Bernoulli", p, observed=value)
+
+    def total(self, miss, alarm, on=None):
+        """Return the probability of the readings and of node `on`, keeping the last six nodes."""
+        joint = np.ones((len(miss), *[2] * 6)) / 64
+        for k, (parents, table) in enumerate(zip(self.parents, self.tables, strict=True)):
+            own = np.stack([(1 - table) * (k != on), table], axis=-1)
+            p = np.stack([alarm, 1 - miss], axis=-1)
+            read = {0: 1 - p, 1: p, None: p**0}[self.readings.get(k)]
+            axes = [*(j - k + 7 for j in parents), 7]
+            joint = np.einsum(joint, range(7), own, axes, read, [0, 7], [0, *range(2, 8)])
+        return joint.reshape(len(miss), -1).sum(axis=1)
+
+
+RATES = (0.1, 0.2)
+
+
+def in_pymc(write, *arguments):
+    with pm.Model() as model:
+        write(lambda n, kind, *p, **how: getattr(pm, kind)(n, *p, **how), pt.as_tensor, *arguments)
+    return model
+
+
+def in_numpyro(write, *arguments):
+    import jax.numpy as jnp
+    import numpyro
+
+    from twinbayes import from_numpyro
+
+    def sample(name, kind, *parameters, shape=(), observed=None):
+        distribution = getattr(numpyro.distributions, kind)(*parameters)
+        return numpyro.sample(name, distribution.expand(shape) if shape else distribution, observed)
+
+    return from_numpyro(lambda: write(sample, jnp.asarray, *arguments))
+
+
+def series(length):
+    rng = np.random.default_rng(length)
+    states = np.cumsum(rng.random(length) < 0.15) % 2
+    return rng.normal(np.array([-1.0, 1.5])[states])
+
+
+MEANS = np.array([-1.0, 1.0])
+
+
+def chain_of_scalars(sample, array, y):
+    mu, stay = sample("mu", "Normal", MEANS, 0.5), sample("stay", "Beta", 8.0, 2.0, shape=(2,))
+    p = 0.5
+    for t, value in enumerate(y):
+        z = sample(f"z{t}", "Bernoulli", p)
+        sample(f"y{t}", "Normal", mu[z], 1.0, observed=value)
+        p = z * stay[1] + (1 - z) * (1 - stay[0])
+
+
+def chain_as_a_vector(y, summed=True):
+    with pm.Model() as model:
+        mu, stay = pm.Normal("mu", MEANS, 0.5), pm.Beta("stay", 8, 2, shape=2)
+        moves = pt.stack([[stay[0], 1 - stay[0]], [1 - stay[1], stay[1]]])
+        z = pm.Bernoulli("z", 0.5, shape=len(y))
+        steps = pt.log(2 * moves[z[:-1], z[1:]])
+        pm.Potential("steps", steps.sum() if summed else steps)
+        pm.Normal("y", mu[z], 1, observed=y)
+    return model
+
+
+def mixture(sample, array, y):
+    mu, w = sample("mu", "Normal", MEANS, 0.5), sample("w", "Beta", 3.0, 3.0)
+    sigma = sample("sigma", "Gamma", 4.0, 4.0)
+    sample("y", "Normal", mu[sample("z", "Bernoulli", w, shape=y.shape)], sigma, observed=y)

@@ -106,3 +106,30 @@ def mixture(sample, array, y):
     mu, w = sample("mu", "Normal", MEANS, 0.5), sample("w", "Beta", 3.0, 3.0)
     sigma = sample("sigma", "Gamma", 4.0, 4.0)
     sample("y", "Normal", mu[sample("z", "Bernoulli", w, shape=y.shape)], sigma, observed=y)
+
+
+def chain_in_numpyro(y, scanned):
+    import jax.numpy as jnp
+    from numpyro import distributions, factor, sample
+    from numpyro.contrib.control_flow import scan
+
+    from twinbayes import from_numpyro
+
+    def model():
+        mu = sample("mu", distributions.Normal(MEANS, 0.5))
+        stay = sample("stay", distributions.Beta(8.0, 2.0).expand([2]))
+        moves = jnp.array([[stay[0], 1 - stay[0]], [1 - stay[1], stay[1]]])
+
+        def step(p, seen):
+            z = sample("z", distributions.Categorical(p))
+            sample("y", distributions.Normal(mu[z]), obs=seen)
+            return moves[z], None
+
+        if scanned:
+            scan(step, jnp.full(2, 0.5), y)
+            return
+        z = sample("z", distributions.Bernoulli(0.5).expand(y.shape))
+        factor("steps", jnp.log(2 * moves[z[:-1], z[1:]]))
+        sample("y", distributions.Normal(mu[z]), obs=y)
+
+    return from_numpyro(model)

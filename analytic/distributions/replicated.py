@@ -12,7 +12,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
 from analytic.distributions.mixture import Weights
 from analytic.numerics.coordinates import Coordinates
-from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, LEAST_DISCRETE_SD
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 
@@ -97,7 +97,9 @@ class ReplicatedWeights(Weights):
         entries = zip(means, variances, np.reshape(marginal.moments(), (2, -1)).T, strict=True)
         errors = np.array([self.error_of_total(self.deviations(*each)).max() for each in entries])
         if marginal.discrete:
-            errors *= np.minimum(np.ravel(marginal.std()) / LEAST_DISCRETE_SD, 1)
+            # An integer's unit is at least 1. The sd of a label that is all but certain comes from
+            # the far tails of the parameters, and is known to few digits of its own.
+            errors *= np.minimum(np.ravel(marginal.std()), 1)
         return float(errors.max())
 
 

@@ -24,9 +24,6 @@ UNDERFLOW = 500.0
 #: The error that quasi-Monte Carlo aims for, and the most with which its result stands: about that
 #: of 4,000 draws by MCMC. Both are in sds, or in the log evidence.
 TOLERANCE, LARGEST_SAMPLING_ERROR = 1e-3, 0.02
-#: An integer's error is in units of at least this. The sd of a label that is all but certain comes
-#: from the far tails of the parameters, and is known to few digits of its own.
-LEAST_DISCRETE_SD = 0.1
 #: Quantiles are taken out to this Normal score, where 1e-12 of the mass is left.
 FARTHEST_SCORE = 7.0
 

@@ -62,6 +62,16 @@ def result_of(operands: Sequence[Traced], array: Any, sources: Callable[[int], A
     return Traced(array, varies, sum(parts[1:], parts[0]) if parts else None)
 
 
+def row(operand: Traced, index: int) -> Traced:
+    return result_of([operand], operand.array[index], lambda _: positions(operand)[index])
+
+
+def stacked(rows: Sequence[Traced]) -> Traced:
+    array = np.stack([each.array for each in rows])
+    own = np.arange(len(rows)).reshape(-1, *[1] * (array.ndim - 1))
+    return result_of(rows, array, lambda index: positions(rows[index]) * (own == index))
+
+
 def require_few(flags: int) -> None:
     if flags > _MOST_FLAGS:
         raise UntraceableError

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from analytic.derivation.posterior import JointPosterior, Method, method_of, total_error
+from analytic.derivation.rules.search import has_a_table
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Unsolved
 from analytic.distributions.base import Distribution
@@ -61,6 +62,15 @@ def _if_derived(
         return None
 
 
+def _derived_together(
+    target: Target, core: JointPosterior, barren: Collection[str], effort: Effort
+) -> dict[str, JointPosterior | None]:
+    """Return one posterior for a network's barren nodes, unless it is less exact than `core`."""
+    nodes = [n for n in barren if target.variables[n].discrete and has_a_table(target.variables[n])]
+    found = _if_derived(target.without_barren(nodes), effort) if len(nodes) > _SHARING else None
+    return dict.fromkeys(nodes, found) if found and found.method == core.method != "partial" else {}
+
+
 @dataclass(frozen=True, eq=False)
 class Derived:
     """`core` leaves out the barren variables, which would only hide closed forms.
@@ -87,9 +97,11 @@ class Derived:
         )
         barren = [name for name in target.variables if name not in core.model.variables]
         most = effort.scale * BOUNDED_EFFORT / np.clip(len(barren), 1, _SHARING)
-        found = {
+        found = _derived_together(target, core, barren, replace(effort, most=_SHARING * most))
+        found |= {
             n: _if_derived(target.without_barren([n]), replace(effort, most=most), [n])
             for n in barren
+            if n not in found
         }
         return cls(target, core, {name: each for name, each in found.items() if each})
 

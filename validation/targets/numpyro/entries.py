@@ -53,9 +53,26 @@ def _walk(program: Jaxpr, inputs: Sequence[Traced]) -> list[Traced]:
 def _apply(step: JaxprEqn, operands: Sequence[Traced]) -> list[Traced]:
     if called := _CALLS.get(step.primitive.name):
         return _walk(step.params[called], operands)
+    if step.primitive.name == "scan":
+        return _unrolled(step, operands)
     results = step.primitive.bind(*(operand.array for operand in operands), **step.params)
     arrays = results if step.primitive.multiple_results else [results]
     return [entries.result_of(operands, each, partial(_sources, step, operands)) for each in arrays]
+
+
+def _unrolled(step: JaxprEqn, operands: Sequence[Traced]) -> list[Traced]:
+    """Follow a loop step by step. What it runs over, and what it collects, has a further axis."""
+    body, order = step.params["jaxpr"], -1 if step.params["reverse"] else 1
+    whole = sum(a.aval.ndim == b.ndim for a, b in zip(step.invars, body.in_avals, strict=True))
+    carried = sum(a.aval.ndim == b.ndim for a, b in zip(step.outvars, body.out_avals, strict=True))
+    constants, carry, collected = operands[: whole - carried], operands[whole - carried : whole], []
+    for time in range(step.params["length"])[::order]:
+        results = _walk(
+            body, [*constants, *carry, *(entries.row(x, time) for x in operands[whole:])]
+        )
+        carry = results[:carried]
+        collected.append(results[carried:])
+    return [*carry, *map(entries.stacked, zip(*collected[::order], strict=True))]
 
 
 def _sources(step: JaxprEqn, operands: Sequence[Traced], index: int) -> Array:
@@ -68,10 +85,17 @@ def _sources(step: JaxprEqn, operands: Sequence[Traced], index: int) -> Array:
         # The variable is the index, as are the labels of a mixture. Its last axis makes one index.
         padded = np.expand_dims(positions(operand), step.params["dimension_numbers"].offset_dims)
         return np.broadcast_to(padded, (*shape, padded.shape[-1]))
-    if name in ("gather", "dynamic_slice") and any(each.varies for each in operands[1:]):
-        # Any entry may be the one that is selected.
+    if name == "gather" and operands[1].varies:
+        # Any entry along the indexed axes may be the one that is selected.
+        lengths = [
+            np.shape(operand.array)[k] for k in step.params["dimension_numbers"].start_index_map
+        ]
+        entries.require_few(prod(shape) * prod(lengths))
+        fixed = (np.zeros_like(operands[1].array) + at for at in np.ndindex(*lengths))
+        return np.stack([_sources(step, [operand, Traced(at)], 0) for at in fixed], axis=-1)
+    if name == "dynamic_slice" and any(each.varies for each in operands[1:]):
         entries.require_few(prod(shape) * np.size(operand.array))
-        return np.broadcast_to(positions(operand).ravel(), (*shape, np.size(operand.array)))
+        return np.tile(positions(operand).ravel(), (*shape, 1))
     moved = len(operands) if name in _JOINING else int(name in _RESHAPING | _SELECTING)
     arrays = map(jnp.asarray, entries.marked(operands, moved, index))
     # A gather would fill in for an index out of range with a value of its own.

@@ -55,9 +55,10 @@ def changes_between(
     for key in right:
         name, parameter = parameter_for(family, key, written)
         wrong, values = parameter.read(claimed), parameter.read(right)
-        sizes = np.abs(values - wrong) / _scales(name, np.maximum(abs(wrong), abs(values)), right)
+        larger = np.maximum(abs(wrong), abs(values))
+        sizes = np.abs(values - wrong) / _scales(name, larger, right)
         # Of a symmetric matrix, one triangle says it all.
-        sizes = np.triu(sizes) if sizes.ndim == 2 else sizes
+        sizes = np.triu(sizes) if _is_symmetric(larger) else sizes
         for index in map(tuple, np.argwhere(sizes > 1e-13).tolist()):
             size = float(sizes[index])
             digits = int(np.clip(3 - np.log10(size), 6, 12))
@@ -71,9 +72,13 @@ def changes_between(
     return changes
 
 
+def _is_symmetric(values: Array) -> bool:
+    return values.ndim == 2 and values.shape == values.T.shape and np.allclose(values, values.T)
+
+
 def _scales(name: str, sizes: Array, right: Parameters) -> Array:
     """Return what each entry's change is measured against, so that a right 0 is no change."""
-    if sizes.ndim == 2:
+    if _is_symmetric(sizes):
         return np.sqrt(np.outer(np.diag(sizes), np.diag(sizes)))
     spread = next((right[key] for key in ("cov", "shape", "s", "scale") if key in right), 0)
     if name in _LOCATIONS and np.ndim(spread) == 2 * sizes.ndim:

@@ -9,7 +9,7 @@ ARRIVALS, COUNTED = (232.6, 420.8, 300.8, 85.6), (45, 98, 73, 38)
 
 
 def population(first=51.4, arrivals=ARRIVALS, counted=COUNTED):
-    """The population model of Zaiser et al. (2023), "Exact Bayesian inference on discrete models"."""
+    """The counts from Genfer's paper: some animals survive, others arrive, and a fifth are seen."""
     with pm.Model() as model:
         size = pm.Poisson("first", first)
         for t, (rate, seen) in enumerate(zip(arrivals, counted, strict=True), 1):
@@ -91,13 +91,13 @@ def chain_of_scalars(sample, array, y):
         p = z * stay[1] + (1 - z) * (1 - stay[0])
 
 
-def chain_as_a_vector(y, summed=True):
+def chain_as_a_vector(y):
     with pm.Model() as model:
         mu, stay = pm.Normal("mu", MEANS, 0.5), pm.Beta("stay", 8, 2, shape=2)
         moves = pt.stack([[stay[0], 1 - stay[0]], [1 - stay[1], stay[1]]])
         z = pm.Bernoulli("z", 0.5, shape=len(y))
         steps = pt.log(2 * moves[z[:-1], z[1:]])
-        pm.Potential("steps", steps.sum() if summed else steps)
+        pm.Potential("steps", steps.sum())
         pm.Normal("y", mu[z], 1, observed=y)
     return model
 
@@ -133,3 +133,59 @@ def chain_in_numpyro(y, scanned):
         sample("y", distributions.Normal(mu[z]), obs=y)
 
     return from_numpyro(model)
+
+
+def forward_backward(y, mu, stay):
+    """Return the log likelihood, and the chance that each state is 1, for rows of parameters."""
+    moves = np.stack([stay[:, 0], 1 - stay[:, 0], 1 - stay[:, 1], stay[:, 1]]).reshape(2, 2, -1)
+    emitted = np.exp(-((y[:, None, None] - mu.T) ** 2) / 2) / np.sqrt(2 * np.pi)
+    filtered, before, logs = [], 0.5, 0.0
+    for each in emitted:
+        total = (before * each).sum(axis=0)
+        filtered.append(before * each / total)
+        before, logs = (filtered[-1][:, None] * moves).sum(axis=0), logs + np.log(total)
+    chances, after = [], 1.0
+    for each, own in zip(emitted[::-1], filtered[::-1], strict=True):
+        chances.append((own * after)[1] / (own * after).sum(axis=0))
+        after = (moves * each * after).sum(axis=1)
+        after /= after.sum(axis=0)
+    return logs, np.transpose(chances[::-1])
+
+
+def on_a_grid(ranges, count, evaluate):
+    """Return the log evidence, the parameters' means and sds, and the labels' probabilities.
+
+    `evaluate` gives the log density and those probabilities at the nodes of Gauss-Legendre rules.
+    """
+    (x, weights), (low, high) = special.roots_sh_legendre(count), np.transpose(ranges)
+    index = np.indices([count] * len(ranges)).reshape(len(ranges), -1).T
+    sums = 0.0
+    for some in np.array_split(index, len(index) // 2_000):
+        nodes = low + (high - low) * x[some]
+        logs, chances = evaluate(nodes)
+        masses = np.prod(weights[some] * (high - low), axis=1) * np.exp(logs)
+        sums += masses @ np.c_[np.ones(len(some)), nodes, nodes**2, chances]
+    means, squares, chances = np.split(sums[1:] / sums[0], [len(ranges), 2 * len(ranges)])
+    return np.log(sums[0]), means, np.sqrt(squares - means**2), chances
+
+
+def chain_posterior(y):
+    def evaluate(nodes):
+        mu, stay = nodes[:, :2], nodes[:, 2:]
+        logs, chances = forward_backward(y, mu, stay)
+        prior = stats.norm.logpdf(mu, MEANS, 0.5) + stats.beta.logpdf(stay, 8, 2)
+        return logs + prior.sum(axis=1), chances
+
+    return on_a_grid([(-1.9, -0.3), (0.9, 2.05), (0.45, 0.98), (0.63, 0.99)], 22, evaluate)
+
+
+def mixture_posterior(y):
+    def evaluate(nodes):
+        first, second, w, sigma = nodes.T[..., None]
+        one, other = (np.exp(-(((y - m) / sigma) ** 2) / 2) / sigma for m in (first, second))
+        either = (1 - w) * one + w * other
+        prior = stats.norm.logpdf(nodes[:, :2], MEANS, 0.5).sum(axis=1)
+        prior += (stats.beta.logpdf(w, 3, 3) + stats.gamma.logpdf(sigma, 4, scale=0.25))[:, 0]
+        return np.log(either / np.sqrt(2 * np.pi)).sum(axis=1) + prior, w * other / either
+
+    return on_a_grid([(-2.6, 1.0), (0.0, 2.4), (0.0, 1.0), (0.65, 2.0)], 48, evaluate)

@@ -26,6 +26,8 @@ from analytic.spec.density import Points, take
 _MOST_AXES = 2
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
+# An integral over so many parameters takes a sum at about so many nodes.
+_TYPICAL_NODES = (1, 1_000, 20_000)
 # How many different blocks are tried as the first to be collapsed.
 _FIRST_CHOICES = 6
 
@@ -63,6 +65,11 @@ class EliminationPlan:
         if count_states(self.left.variables) > MOST_TERMS:
             return f"the sum over the integers needs more than {MOST_TERMS:,} terms{self.refusal}"
         return None
+
+    @property
+    def affordable(self) -> bool:
+        nodes = _TYPICAL_NODES[min(self.numbers, _MOST_AXES)]
+        return not self.obstacle and nodes * count_states(self.left.variables) <= MOST_TERMS
 
     @property
     def burden(self) -> tuple[float, ...]:
@@ -153,4 +160,7 @@ def plans(
     normal = levels and any(map(is_normal, levels[0].blocks))
     if normal and options[0].numbers and (deeper := _with_variances(levels[0], around, rng)):
         options.insert(0, deeper)
+    # A long sum inside an integral would spend the effort before a better plan is sampled.
+    if any(plan.affordable for plan in options):
+        options = [plan for plan in options if plan.affordable or plan.obstacle]
     return sorted((replace(plan, refusal=refusal) for plan in options), key=lambda p: p.burden)

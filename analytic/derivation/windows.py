@@ -29,7 +29,8 @@ def _widened(solution: Solution, block: DiscreteConditional) -> DiscreteConditio
     for level in reversed(solution.plan.levels):
         likeliest = level.given(likeliest)[1]
     axes = max((window.wide[[*scope]].sum() for _, scope in graph.scopes), default=1)
-    if np.array_equal(wider := window.widened(ends, masses, take(likeliest, 0), axes), ends):
+    wider = window.widened(ends, masses, take(likeliest, 0), axes, solution.error or 0.0)
+    if np.array_equal(wider, ends):
         return block
     guess = block.guess(part, FactorGraph(window.within(*wider), graph.scopes))
     return guess.given(part, repeated(part.start, 1))

@@ -16,6 +16,8 @@ from analytic.spec.density import FreeVariable, Point, repeated
 _FIRST_REACH = 12
 # What is left out of a sum, even weighed by its squared distance, is below the rounding.
 _LEFT_OUT = 1e-14
+# Inside an integral, it need only be this share of the integral's error.
+_SHARE_OF_ERROR = 1e-3
 # Distances at which a tail is looked at, up to where a 32-bit integer ends.
 _GRID = np.unique(np.round(np.geomspace(1, 2**30, 300)))
 # The rounding that a log of a factorial leaves at those distances.
@@ -74,15 +76,19 @@ class Window(DiscreteEntries):
         matters = per_log + 2 * np.log(distance) > np.log(_LEFT_OUT)
         return float(_GRID[matters | rising].max(initial=0))
 
-    def widened(self, ends: Array, masses: Array, likeliest: Point, axes: int = 1) -> Array:
+    def widened(
+        self, ends: Array, masses: Array, likeliest: Point, axes: int = 1, error: float = 0.0
+    ) -> Array:
         """Return the lower and upper `ends`, moved out wherever mass that matters lies beyond.
 
-        `masses` are the posterior's at the ends. A table over `axes` counts grows about threefold.
+        `masses` are the posterior's at the ends, and `error` is what its integral has anyway. Steps
+        are shorter if one table has several `axes` that grow.
         """
         wider, widths = ends.copy(), ends[1] - ends[0] + 1
-        for side, entry in np.argwhere(ends != [self.low, self.high]).tolist():
+        allowed = max(_LEFT_OUT, _SHARE_OF_ERROR * error)
+        for side, entry in np.argwhere(ends != np.array([self.low, self.high])).tolist():
             sign, width = 2 * side - 1, widths[entry]
             reach = self._reach_needed(likeliest, entry, sign, ends[side, entry])
-            if reach or masses[side, entry] * width**3 > _LEFT_OUT:
-                wider[side, entry] += sign * max(1.25 * reach, width / axes**2, 1) // 1
+            if reach or masses[side, entry] * width**3 > allowed:
+                wider[side, entry] += sign * max(1.25 * reach, width / axes**2, _FIRST_REACH) // 1
         return np.clip(wider, self.low, self.high)

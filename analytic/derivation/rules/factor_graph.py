@@ -29,7 +29,7 @@ COPY = "copy"
 MOST_CELLS = 50_000_000
 # The work, in numbers touched, of a term in one joint state, a table's cell, and a site's step.
 _TERM, _CELL, _SITE = 2, 3, 3_000
-#: Stands in for a term that is NaN or infinite. Any -inf cancels it, and otherwise the total shows it.
+#: Stands in for a term that is NaN or infinite. A -inf cancels it, or else the total shows it.
 UNDEFINED = 1e200
 
 #: For a factor, by its number, and some entries: the terms that read just those. A factor of None
@@ -43,27 +43,22 @@ def scopes_shown(part: Part, names: Sequence[str]) -> Scopes:
     """Return what the language shows. The entries of these variables are counted end to end."""
     ends = np.cumsum([part.variables[name].size for name in names])
     entries = dict(zip(names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
-    scopes, base = defaultdict(list), repeated(part.base, 1)
+    scopes = defaultdict[tuple[int | None, tuple[int, ...]], list[int]](list)
+    base = repeated(part.base, 1)
     for number, factor in enumerate(part.source.factors):
         if not (read := [name for name in names if name in factor.reads]):
             continue
         count = factor.log_terms(base).size
-        # A lone term reads all there is to read of a scalar.
-        found = [
-            None if count == part.base[name].size == 1 else factor.entries_read(name)
-            for name in read
-        ]
-        pairs = [*zip(read, found, strict=True)]
-        hidden = [
-            entry for name, flags in pairs if flags is None for entry in entries[name].tolist()
-        ]
-        shown = [(entries[n], flags[:, part.units[n]]) for n, flags in pairs if flags is not None]
-        if not shown:
+        hidden, columns, patterns = list[int](), list[int](), []
+        for name in read:
+            # A lone term reads all there is to read of a scalar.
+            flags = None if count == part.base[name].size == 1 else factor.entries_read(name)
+            (hidden if flags is None else columns).extend(entries[name].tolist())
+            patterns += [] if flags is None else [flags[:, part.units[name]]]
+        if not patterns:
             scopes[number, tuple(hidden)] = [*range(count)]
-            continue
-        columns = np.concatenate([own for own, _ in shown])
-        for term, row in enumerate(sparse.hstack([flags for _, flags in shown]).tolil().rows):
-            if scope := tuple(sorted([*hidden, *columns[row].tolist()])):
+        for term, row in enumerate(sparse.hstack(patterns).tolil().rows if patterns else ()):
+            if scope := tuple(sorted([*hidden, *(columns[k] for k in row)])):
                 scopes[number, scope].append(term)
     return scopes
 
@@ -103,11 +98,11 @@ class FactorGraph(DiscreteEntries):
         ends, size = np.array(pairs, dtype=int).reshape(-1, 2).T, len(self.counts)
         links = sparse.coo_array((np.ones(len(pairs)), tuple(ends)), (size, size))
         labels = connected_components(links, directed=False)[1].tolist()
-        members, layouts, terms = defaultdict(list), defaultdict(list), defaultdict(list)
-        places = []
+        members, places = defaultdict[int, list[int]](list), []
         for entry, label in enumerate(labels):
             places.append(len(members[label]))
             members[label].append(entry)
+        layouts, terms = defaultdict(list), defaultdict(list)
         for (factor, scope), own in self.scopes.items():
             label = labels[scope[0]]
             layouts[label].append((factor, tuple(places[entry] for entry in scope), len(own)))
@@ -118,61 +113,55 @@ class FactorGraph(DiscreteEntries):
             plates[shape].append((entries, terms[label]))
         return plates
 
-    @property
-    def _site_scopes(self) -> list[tuple[str, ...]]:
-        return [scope for own in self.terms.values() for scope in own]
-
     @cached_property
-    def _plan(self) -> elimination.Plan:
-        return elimination.plan([*zip(self.sites), *self._site_scopes], self.sizes, ())
+    def _plan(self) -> elimination.Plan | None:
+        """None if a term alone has too large a table, since to order a dense graph takes long."""
+        scopes = [*zip(self.sites), *(scope for own in self.terms.values() for scope in own)]
+        # A single state still takes an axis, of which NumPy has only so many.
+        sizes = {site: max(size, 2) for site, size in self.sizes.items()}
+        dense = any(prod(sizes[site] for site in scope) > MOST_CELLS for scope in scopes)
+        return None if dense else elimination.plan(scopes, sizes, ())
 
     @property
     def order(self) -> Sequence[str]:
+        assert self._plan
         return self._plan.order
 
     @cached_property
     def cells(self) -> int:
-        """How many cells the tables have for one row. Past the limit it may be a lower bound."""
-        widest = max((prod(map(self.sizes.__getitem__, s)) for s in self._site_scopes), default=0)
-        # To order a dense graph would take long.
-        if widest > MOST_CELLS:
-            return widest
+        """How many cells the tables have for one row, or some number past the limit."""
+        if not self._plan:
+            return MOST_CELLS + 1
         steps = zip(self.order, self._plan.cells, strict=True)
         return sum(len(self.sites[site]) * cells for site, cells in steps)
 
     @cached_property
     def _colourings(self) -> dict[int | None, tuple[dict[str, int], list[int]]]:
         """For each factor, the colour of each site and the states of each colour."""
-        found = {}
+        found, ranks = {}, {site: rank for rank, site in enumerate(self.order)}
         for factor, scopes in self.terms.items():
-            neighbours, colours, sizes = defaultdict[str, set[str]](set), dict[str, int](), []
+            neighbours = defaultdict[str, set[str]](set)
+            colours, sizes = dict[str, int](), list[int]()
             for scope in scopes:
                 for site in scope:
                     neighbours[site].update(scope)
             # In this order a site meets only sites that share one table of the elimination.
-            for site in sorted(neighbours, key=self._ranks.__getitem__, reverse=True):
+            for site in sorted(neighbours, key=ranks.__getitem__, reverse=True):
                 free = set(range(len(sizes) + 1)) - {colours.get(n) for n in neighbours[site]}
                 colours[site] = colour = min(free)
                 sizes[colour : colour + 1] = [max([self.sizes[site], *sizes[colour : colour + 1]])]
             found[factor] = colours, sizes
         return found
 
-    @cached_property
-    def _ranks(self) -> dict[str, int]:
-        return {site: rank for rank, site in enumerate(self.order)}
-
     def varies(self, density: Metered, factor: int | None) -> bool:
         """Whether a factor's tables depend on the density's other variables."""
-        reads = (
-            density.start.keys() if factor is None else density.part.source.factors[factor].reads
-        )
+        reads = density.start if factor is None else density.part.source.factors[factor].reads
         return any(name in density.start and name not in self.variables for name in reads)
 
     def _work_of(self, density: Metered, factor: int | None) -> int:
         terms = sum(each.size for each in self.terms[factor].values())
-        return (
-            prod(self._colourings[factor][1]) * terms * (density.cost if factor is None else _TERM)
-        )
+        each = density.cost if factor is None else _TERM
+        return prod(self._colourings[factor][1]) * terms * each
 
     def work(self, density: Metered) -> int:
         """Return the work of a further row, which is none if all rows are the same."""
@@ -213,17 +202,15 @@ class FactorGraph(DiscreteEntries):
         """Yield the log tables, with a row for each point, or one for all if it is the same."""
         first = take(points, slice(1))
         for factor, scopes in self.terms.items():
-            (colours, sizes) = self._colourings[factor]
+            colours, sizes = self._colourings[factor]
             at = points if self.varies(density, factor) else first
             logs = np.fmin(self._terms_by_colour(density, factor, at), UNDEFINED)
             logs = logs.reshape(len(logs), *sizes, -1)
             for scope, terms in scopes.items():
                 own = {colours[site]: slice(self.sizes[site]) for site in scope}
-                table = logs[:, *(own.get(k, 0) for k in range(len(sizes)))][..., terms].sum(
-                    axis=-1
-                )
+                table = logs[:, *(own.get(k, 0) for k in range(len(sizes)))][..., terms]
                 # Sums over a few states are fast only if rows and copies lie together in memory.
-                table = np.asfortranarray(np.moveaxis(table, -1, 1))
+                table = np.asfortranarray(np.moveaxis(table.sum(axis=-1), -1, 1))
                 yield Factor((COPY, *sorted(scope, key=colours.__getitem__)), table)
 
     def uniform(self) -> list[Factor]:

@@ -1,6 +1,7 @@
 """Finds the variables whose conditional is of a known family."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -33,8 +34,9 @@ from analytic.distributions.positive import (
     RootInverseGamma,
 )
 from analytic.numerics.tolerances import rounding
-from analytic.probing.effort import FLAT, improper
+from analytic.probing.effort import FLAT, Stopped, improper
 from analytic.probing.part import Metered, Part
+from analytic.probing.support import MOST_ENTRIES
 from analytic.probing.window import Window, count_states
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, joined, repeated, take
@@ -92,7 +94,9 @@ def _tables(density: Metered, name: str) -> list[Conditional]:
     if variable.size > 1 and isinstance(density, Part):
         shown = scopes_shown(density, [name])
         scopes = shown if all(len(scope) == 1 for _, scope in shown) else scopes
-    return [DiscreteConditional.guess(density, FactorGraph({name: variable}, scopes))]
+    with suppress(Stopped):
+        return [DiscreteConditional.guess(density, FactorGraph({name: variable}, scopes))]
+    return []
 
 
 def _guesses(density: Metered, name: str, x: Array) -> list[Conditional]:
@@ -239,6 +243,8 @@ def joint_table(
     window = Window(part, part.variables)
     if len(window.low) < 2 or (len(window.variables) == 1 and window.names in found):
         return None
+    if window.wide.sum() > MOST_ENTRIES:
+        raise Stopped(f"more than {MOST_ENTRIES} counts would each need a window")
     graph = FactorGraph(window.within(*window.first_window()), scopes_shown(part, [*window.spans]))
     if count_states(part.variables) <= min(graph.cells, MOST_CELLS):
         return None

@@ -24,16 +24,22 @@ from analytic.probing.part import Metered
 from analytic.spec import Array
 from analytic.spec.density import Points
 
+# Larger tables would spend the whole effort on the first thousand nodes of an integral.
+_MOST_AT_A_NODE = 1e6
+# Each term and cell that a fit holds is touched about so often.
+_WORK_FOR_A_NUMBER = 3
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DiscreteConditional(Conditional):
     """The tables can be large, so rows share them: `case` says which case of theirs each row is.
 
-    `evaluations` of the density cost as much as a further row does, and are 0 if all rows are the
-    same. `log_totals` are the rows' sums over all states.
+    A further row takes this `work`, or that of so many `evaluations` of the density, and none if
+    all rows are the same. `log_totals` are the rows' sums over all states.
     """
 
     graph: FactorGraph
+    work: int
     evaluations: int
     case: Array
     log_totals: Array
@@ -43,16 +49,18 @@ class DiscreteConditional(Conditional):
 
     @classmethod
     def guess(cls, density: Metered, graph: FactorGraph) -> Self:
-        if graph.cells > MOST_CELLS:
-            raise Stopped(
-                f"summing them out one at a time needs tables of more than {MOST_CELLS:,} cells"
-            )
+        varies = any(graph.varies(density, factor) for factor in graph.terms)
+        most = min(MOST_CELLS, _MOST_AT_A_NODE * density.effort.scale) if varies else MOST_CELLS
+        if graph.cells > most:
+            raise Stopped(f"summing them out in turn needs tables of more than {most:,.0f} cells")
+        work = graph.work(density)
         return cls(
             variables=graph.variables,
             settled=np.zeros(1, dtype=bool),
             by_gradient=False,
             graph=graph,
-            evaluations=math.ceil(graph.work(density) / density.cost),
+            work=work,
+            evaluations=math.ceil(work / density.cost),
             case=np.zeros(1, dtype=int),
             log_totals=np.full(1, np.nan),
         )
@@ -71,12 +79,12 @@ class DiscreteConditional(Conditional):
 
     @property
     def footprint(self) -> int:
-        return int(self.graph.counts.sum()) + (self.graph.cells if self.evaluations else 0)
+        return int(self.graph.counts.sum()) + self.work // _WORK_FOR_A_NUMBER
 
     def refit(self, density: Metered, points: Points) -> Self:
-        if self.tables and not self.evaluations:
+        if self.tables and not self.work:
             return self
-        graph, case = self.graph, np.arange(len(self) if self.evaluations else 1)
+        graph, case = self.graph, np.arange(len(self) if self.work else 1)
         density.effort.spend(graph.work_of_sums(len(case)))
         factors = [*graph.uniform(), *graph.tables(density, points)]
         totals, tables = elimination.conditionals(factors, graph.order)

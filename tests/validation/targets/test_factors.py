@@ -90,6 +90,9 @@ def test_entries_are_followed_through_slices_sums_and_labels(language):
             "joined": xp.concatenate([xp.zeros(1), x[:1]]),
             "rows": (b[GROUP[1:3]] * np.array([2.0, 3])).sum(axis=1),
             "mixture": x[z],
+            "pairs": b[z, z[::-1]],
+            "columns": b[z[0]],
+            "stacked": xp.stack([x[2], x[0]]),
             "running": xp.cumsum(x)[1:],
         }
         for name, mean in means.items():
@@ -101,7 +104,30 @@ def test_entries_are_followed_through_slices_sums_and_labels(language):
     assert columns(factors["rows"], "b") == [[0, 1], [4, 5]]
     assert columns(factors["mixture"], "z") == [[0], [1]]
     # Which mean a term reads depends on the point, and a running sum is not followed.
-    assert columns(factors["mixture"], "x") is columns(factors["running"], "x") is None
+    assert columns(factors["mixture"], "x") == [[0, 1, 2]] * 2
+    assert columns(factors["pairs"], "z") == [[0, 1], [0, 1]]
+    assert {*columns(factors["columns"], "b")[1]} >= {1, 3, 5}
+    assert columns(factors["columns"], "z") == [[0], [0]]
+    assert columns(factors["stacked"], "x") == [[2], [0]]
+    assert columns(factors["running"], "x") is None
+
+
+@slow
+def test_entries_are_followed_through_a_scan():
+    import discrete
+
+    factors = by_name(discrete.chain_in_numpyro(np.zeros(3), scanned=True))
+    assert columns(factors["z"], "z") == [[0], [0, 1], [1, 2]]
+    assert columns(factors["y"], "z") == [[0], [1], [2]]
+
+
+def test_a_summed_potential_shows_its_terms():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=3)
+        pm.Potential("walk", -0.5 * (pt.diff(x) ** 2).sum() + pt.sin(x[0]))
+    factor = by_name(PyMCTarget(model))["walk"]
+    assert sorted(columns(factor, "x")) == [[0], [0, 1], [1, 2]]
+    assert factor.log_terms({"x": np.array([[1.0, 2, 4]])}).sum() == pytest.approx(np.sin(1) - 2.5)
 
 
 def test_a_boundary_that_ties_entries_together_is_read():

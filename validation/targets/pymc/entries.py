@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Constant
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import subtensor
-from pytensor.tensor.basic import Alloc, Join, MakeVector
+from pytensor.tensor.basic import Alloc, Join, MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.math import All, Sum
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
@@ -53,10 +53,12 @@ def _walk(terms: Tensor, slots: Sequence[Tensor], inputs: Sequence[Traced]) -> T
 
 def _sources(node: Apply, operands: Sequence[Traced], shape: tuple[int, ...], index: int) -> Array:
     op, operand, tensor = node.op, operands[index], node.inputs[index]
-    if isinstance(op, Elemwise):
+    if isinstance(op, Elemwise | ScalarFromTensor):
         return np.broadcast_to(positions(operand), shape)
     if isinstance(op, CAReduce):
         return entries.reduced_sources(operand, range(tensor.ndim) if op.axis is None else op.axis)
+    if isinstance(op, MakeVector):
+        return np.arange(len(operands)) == index
     if isinstance(op, _SELECTING) and any(each.varies for each in operands[1:]):
         return _chosen_sources(op.idx_list, operands, index)
     moved = _count_moved(node)
@@ -67,7 +69,7 @@ def _sources(node: Apply, operands: Sequence[Traced], shape: tuple[int, ...], in
 
 
 def _chosen_sources(layout: Sequence[int | slice], operands: Sequence[Traced], index: int) -> Array:
-    """Return the sources of a selection in which variables are indices, as a mixture's labels are."""
+    """Return the sources of a selection whose indices are variables, such as labels."""
     table, *indices = operands
     axes = {each: axis for axis, each in enumerate(layout) if isinstance(each, int)}
     chosen = {k: axes.get(k, -1) for k, each in enumerate(indices) if each.varies}
@@ -96,7 +98,7 @@ def _count_moved(node: Apply) -> int:
     # An advanced index may repeat, and the positions that met there would be added.
     if isinstance(op, subtensor.IncSubtensor) or getattr(op, "set_instead_of_inc", False):
         return 2
-    return len(node.inputs) if isinstance(op, Join | MakeVector) else 0
+    return len(node.inputs) if isinstance(op, Join) else 0
 
 
 def unsummed(terms: Tensor) -> Tensor:
@@ -132,10 +134,16 @@ def _checked_term_by_term(terms: Tensor) -> Tensor:
     checked = _checked_term_by_term(then)
     for condition in _conjuncts(valid):
         by_term = condition.all(axis=tuple(range(terms.ndim, condition.ndim)))
-        lengths = zip(reversed(by_term.type.shape), reversed(terms.type.shape), strict=False)
-        fits = all(own is not None and own in (1, wanted) for own, wanted in lengths)
-        checked = pt.switch(by_term if fits else by_term.all(), checked, otherwise)
+        # Rewriting drops the axes of length 1 that lined a parameter up with the terms.
+        padded = (pt.shape_padright(by_term, k) for k in range(terms.ndim - by_term.ndim + 1))
+        fitting = next((each for each in padded if _broadcasts(each, terms)), by_term.all())
+        checked = pt.switch(fitting, checked, otherwise)
     return checked
+
+
+def _broadcasts(tensor: Tensor, to: Tensor) -> bool:
+    lengths = zip(reversed(tensor.type.shape), reversed(to.type.shape), strict=False)
+    return all(own is not None and own in (1, wanted) for own, wanted in lengths)
 
 
 def _conjuncts(condition: Tensor) -> Iterator[Tensor]:

@@ -1,25 +1,27 @@
 """Chooses what to collapse: as much as possible, and so that what is left can be integrated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from analytic.derivation.integrals.qmc import MOST_PARAMETERS
-from analytic.derivation.integrals.sums import MOST_TERMS, count_states
+from analytic.derivation.integrals.sums import MOST_TERMS
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
 from analytic.derivation.rules.groups import group_integrals
 from analytic.derivation.rules.laplace import LaplaceMarginal, laplace_marginal
-from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal
+from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal, joint_table
 from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
+from analytic.probing.effort import Stopped
 from analytic.probing.independence import touching
 from analytic.probing.part import Metered, Part, every_unit
 from analytic.probing.unconstrained import count_parameters
+from analytic.probing.window import count_states
 from analytic.spec.density import Points, take
 
 # The most continuous parameters that quadrature takes.
@@ -28,6 +30,8 @@ _MOST_AXES = 2
 _FEWEST_NODES, _WIDEST = 4e4, 256
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
+# An integral over so many parameters takes a sum at about so many nodes.
+_TYPICAL_NODES = (1, 1_000, 20_000)
 # How many different blocks are tried as the first to be collapsed.
 _FIRST_CHOICES = 6
 
@@ -37,11 +41,13 @@ class EliminationPlan:
     """Up to two levels of collapsing, innermost first, and the density that they leave.
 
     A second level holds the variances of Normal variables in the first, as `links` says.
+    `refusal` says why the discrete variables could not be eliminated together.
     """
 
     left: Metered
     levels: Sequence[Collapsed] = ()
     links: Links = field(default_factory=dict)
+    refusal: str = ""
 
     @cached_property
     def numbers(self) -> int:
@@ -71,8 +77,13 @@ class EliminationPlan:
                 f"collapsed; at most {MOST_PARAMETERS} can be integrated"
             )
         if count_states(self.left.variables) > MOST_TERMS:
-            return f"the sum over the integers needs more than {MOST_TERMS:,} terms"
+            return f"the sum over the integers needs more than {MOST_TERMS:,} terms{self.refusal}"
         return None
+
+    @property
+    def affordable(self) -> bool:
+        nodes = _TYPICAL_NODES[min(self.numbers, _MOST_AXES)]
+        return not self.obstacle and nodes * count_states(self.left.variables) <= MOST_TERMS
 
     @property
     def burden(self) -> tuple[float, ...]:
@@ -141,9 +152,7 @@ def _with_variances(
 
 def _collapsible(conditional: Conditional, alone: bool) -> bool:
     # SciPy's von Mises quantiles are too slow to mix over many nodes.
-    if isinstance(conditional, Entrywise) and conditional.kind is VonMises:
-        return alone
-    return not (isinstance(conditional, DiscreteConditional) and conditional.scores == 1)
+    return alone or not (isinstance(conditional, Entrywise) and conditional.kind is VonMises)
 
 
 def _numerical(
@@ -171,6 +180,11 @@ def plans(
     ]
     if (joint := joint_normal(density, found, around, rng)) is not None:
         blocks.insert(0, joint)
+    refusal = ""
+    try:
+        blocks[:0] = filter(None, [joint_table(density, found, around, rng)])
+    except Stopped as stop:
+        refusal = f", and {stop}"
     levels = [Collapsed(density, chosen) for chosen in _independent_sets(density, blocks, around)]
     options = [*(EliminationPlan(level, (level,)) for level in levels), EliminationPlan(density)]
     normal = levels and any(map(is_normal, levels[0].blocks))
@@ -178,4 +192,7 @@ def plans(
         options.insert(0, deeper)
     if all(plan.numbers > _MOST_AXES for plan in options):
         options += _numerical(density, blocks, around, rng)
-    return sorted(options, key=lambda plan: plan.burden)
+    # A long sum inside an integral would spend the effort before a better plan is sampled.
+    if any(plan.affordable for plan in options):
+        options = [plan for plan in options if plan.affordable or plan.obstacle]
+    return sorted((replace(plan, refusal=refusal) for plan in options), key=lambda p: p.burden)

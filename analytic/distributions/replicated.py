@@ -103,7 +103,12 @@ class ReplicatedWeights(Weights):
         """Return the largest error of a variable with these means and variances at the nodes."""
         means, variances = (m.reshape(len(self.fine), -1).T for m in np.broadcast_arrays(*at_nodes))
         entries = zip(means, variances, np.reshape(marginal.moments(), (2, -1)).T, strict=True)
-        return float(np.max([self.error_of_total(self.deviations(*each)) for each in entries]))
+        errors = np.array([self.error_of_total(self.deviations(*each)).max() for each in entries])
+        if marginal.discrete:
+            # An integer's unit is at least 1. The sd of a label that is all but certain comes from
+            # the far tails of the parameters, and is known to few digits of its own.
+            errors *= np.minimum(np.ravel(marginal.std()), 1)
+        return float(errors.max())
 
 
 class WeightedMarginal(Distribution):

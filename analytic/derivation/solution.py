@@ -180,9 +180,9 @@ class Solution:
     def conditional_at_nodes(self, name: str) -> Parametric | None:
         """Return a collapsed variable's conditional, if each entry has a univariate family."""
         marginal = self.marginals[name]
-        mixed = isinstance(marginal, MixtureDistribution) and not self._is_streamed
-        components = marginal.components if mixed else None
-        return components if isinstance(components, Parametric) else None
+        if not isinstance(marginal, MixtureDistribution) or self._is_streamed:
+            return None
+        return marginal.components if isinstance(marginal.components, Parametric) else None
 
     def _completed(
         self, left: Points, count: int, choose: Callable[[Conditional, slice], Points]
@@ -283,7 +283,9 @@ def _confirm_level(
     return centred | _widely_drawn(conditionals, rng)
 
 
-def _widely_drawn(conditionals: Sequence[Conditional], rng: np.random.Generator) -> Points:
+def _widely_drawn(
+    conditionals: Sequence[Conditional], rng: np.random.Generator
+) -> dict[str, Array]:
     scores = (np.clip(rng.normal(0, 1.5, (len(each), each.scores)), -4, 4) for each in conditionals)
     return {
         n: v for each, z in zip(conditionals, scores, strict=True) for n, v in each.at(z).items()
@@ -310,13 +312,13 @@ def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
     rows, repeats = np.unique(
         order[Weights.exact(chances[order]).systematic_sample(_SAMPLED_NODES)], return_counts=True
     )
-    errors = []
+    parts = []
     for batch in batches(len(rows), 4 * solution.footprint):
         conditionals, points = level.given(solution.at_nodes(rows[batch]))
         points |= _widely_drawn(conditionals, rng)
         groups = (each for each in conditionals if isinstance(each, GroupIntegrals))
-        errors.append(sum(each.errors(level.source, points, rng) for each in groups))
-    if np.isinf(errors := np.concatenate(errors)).any():
+        parts.append(np.sum([each.errors(level.source, points, rng) for each in groups], axis=0))
+    if np.isinf(errors := np.concatenate(parts)).any():
         names = ", ".join(block.name for block in level.blocks if not block.exact)
         raise Stopped(f"the entries of {names} cannot each be integrated on its own everywhere")
     return float(

@@ -43,7 +43,7 @@ class WeightFunction:
         return self.proposal.levels + sum(drawn)
 
     def rows_beyond(self, rays: Rays) -> Array:
-        """Return the rays' points. A variable that is drawn lies about an sd from its mode there."""
+        """Return the rays' points. A drawn variable lies about an sd from its mode there."""
         density = self.space.density
         if not isinstance(density, LaplaceMarginal) or not len(rays.rows):
             return rays.rows.reshape(len(rays.rows), sum(v.size for v in self.variables.values()))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from analytic.derivation.rules.base import Conditional, each_row
 from analytic.derivation.rules.profiles import Profiles

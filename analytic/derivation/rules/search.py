@@ -221,7 +221,7 @@ def _is_quadratic(density: Metered, names: Collection[str], bases: Points) -> bo
 def _normal_block(
     density: Metered, names: Collection[str], bases: Points, rng: np.random.Generator
 ) -> Conditional | None:
-    """Return the variables as one Normal block, if they are that. Only a dense one shows a ridge."""
+    """Return the variables as one Normal block, if they are. Only a dense one shows a ridge."""
     variables = {n: v for n, v in density.variables.items() if n in names}
     size = sum(variable.size for variable in variables.values())
     if size >= _SMALLEST_SPARSE:

@@ -69,7 +69,8 @@ def _mean_and_cov(density: Density, name: str, centre: Array, spread: Array) -> 
     part, root = _alone(density, name, centre, "box"), np.linalg.cholesky(spread)[None]
     guess = replace(NormalBlock.guess(part.variables, part.start), root=root)
     fitted = _fitted(guess, part)
-    return fitted.mean[0], fitted.covariance(name)[0]
+    root = fitted.first_root(name)
+    return fitted.mean[0], root @ root.T
 
 
 def _normal(density: Density, marginal: Marginal, centre: Array) -> Parameters:

@@ -10,8 +10,6 @@ from twinbayes.cli import run
 
 # Two workers each running threaded BLAS on two cores are slower than either alone.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# Optimising a Stan program takes longer than the tests run it.
-os.environ.setdefault("CXXFLAGS", "-O0")
 mpl.use("agg")
 # A shell's background job ignores Ctrl-C, and so would the processes that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,70 +1,114 @@
 """A function that is linear in a Normal block is Normal too, as a non-centred effect is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import numpy as np
 
-from analytic.derivation.integrals.mixtures import mixture
+from analytic.derivation.rules.normal import JointNormal
 from analytic.derivation.rules.search import is_normal
 from analytic.derivation.solution import Solution
 from analytic.distributions.base import Distribution
 from analytic.distributions.normal import Normal
 from analytic.numerics.batches import batches
-from analytic.probing.effort import cheap_count
+from analytic.probing.effort import Stopped, cheap_count
 from analytic.probing.part import filled
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, take
 
-#: The fewest points that the function is tried at.
+#: The fewest points that the functions are tried at.
 TRIES = 32
-# In standard deviations of the function. Any real curvature is far larger.
+# In standard deviations of a function. Any real curvature is far larger.
 _LINEAR = 1e-8
-# Evaluations of the function, times the numbers in each.
-_MOST_WORK = 1e8
+# Evaluations of the functions at one node, times the numbers in each.
+_MOST_WORK = 2e6
+
+#: From points of the whole model, the values of some named functions.
+type Functions = Callable[[Points], Points]
+
+
+class _Linear:
+    """The functions of a group's one block, at some nodes from across the mass."""
+
+    def __init__(self, group: Solution, functions: Functions, rng: np.random.Generator) -> None:
+        self.group, self.functions, self.rng = group, functions, rng
+        rows = group.nodes.weights.systematic_sample(TRIES)
+        (self.block,), self.centred = group.plan.levels[0].given(group.at_nodes(rows))
+        self.means = self.values(self.centred)
+        self.width = sum(mean.shape[1] for mean in self.means.values())
+
+    def values(self, points: Points, into: Points | None = None) -> dict[str, Array]:
+        found = self.functions(self.group.part.embed(points, into))
+        return {n: np.reshape(v, (count_of(points), -1)).astype(float) for n, v in found.items()}
+
+    def linear(self, elsewhere: Points) -> set[str]:
+        """Return the functions that are additive in the scores, and read nothing else."""
+        size, names, sds = self.block.scores, set(self.means), None
+        footprint = self.group.footprint + self.width
+        count = max(TRIES, count_of(elsewhere), cheap_count(self.group.part.cost + footprint))
+        for batch in batches(count, 3 * footprint):
+            tries = np.arange(batch.start, batch.stop)
+            row, others = tries % TRIES, take(elsewhere, tries % count_of(elsewhere))
+            # Two points in three are where the mass is, and the third is far out.
+            pair = self.rng.normal(size=(2, len(tries), size)) * np.where(tries % 3, 1, 4)[:, None]
+            first, second, both = (
+                self.values(take(self.centred, row) | self.block.rows(row).at(scores), others)
+                for scores in (*pair, pair.sum(axis=0))
+            )
+            sds = sds or {n: np.abs(both[n] - m[row]).mean(axis=0) for n, m in self.means.items()}
+            misfits = {n: first[n] + second[n] - both[n] - self.means[n][row] for n in names}
+            names = {
+                n for n in names if sds[n].all() and np.all(np.abs(misfits[n]) < _LINEAR * sds[n])
+            }
+        return names
+
+    def moments(self, points: Points, colours: Array, steps: Array | float = 1) -> dict[str, Array]:
+        """Return the means and sds given each point. The scores of one colour move together."""
+        (block,), centred = self.group.plan.levels[0].given(points)
+        means = self.values(centred)
+        squares = {name: np.zeros(mean.shape) for name, mean in means.items()}
+        for colour in range(colours.max() + 1):
+            scores = np.zeros((len(block), 1)) + steps * (colours == colour)
+            for name, moved in self.values(centred | block.at(scores)).items():
+                squares[name] += (moved - means[name]) ** 2
+        return {name: np.array([means[name], np.sqrt(squares[name])]) for name in means}
+
+    def colourings(self, names: set[str]) -> Mapping[str, Array]:
+        """Scores may share a colour if no entry reads two of them, as other signs would show."""
+        size, found = self.block.scores, dict[str, Array]()
+        most = _MOST_WORK / (self.group.part.cost + self.width)
+        if size <= most:
+            found |= dict.fromkeys(names, np.arange(size))
+        colours = self.block.colours if isinstance(self.block, JointNormal) else np.zeros(size, int)
+        if colours.max() + 1 <= min(most, size - 1):
+            signs = self.rng.choice([-1.0, 1.0], (TRIES, size))
+            plain, signed = (self.moments(self.centred, colours, steps) for steps in (1, signs))
+            found |= {n: colours for n in names if np.allclose(plain[n], signed[n], _LINEAR, 0)}
+        return found
 
 
 def linear_marginals(
-    group: Solution,
-    function: Callable[[Points], Array],
-    elsewhere: Points,
-    rng: np.random.Generator,
-) -> Distribution | None:
-    """`elsewhere` has points of the whole model, to show a dependence on anything else."""
-    levels, part = group.plan.levels, group.part
+    group: Solution, functions: Functions, elsewhere: Points, rng: np.random.Generator
+) -> dict[str, tuple[Distribution, float]]:
+    """Return the marginals of those functions that are linear, each with its error.
+
+    `elsewhere` has points of the whole model, to show a dependence on anything else.
+    """
+    levels = group.plan.levels
     if len(levels) != 1 or len(levels[0].blocks) != 1 or not is_normal(levels[0].blocks[0]):
-        return None
-    size = levels[0].blocks[0].scores
-    if (len(group.nodes) + TRIES) * size * part.cost > _MOST_WORK:
-        return None
+        return {}
+    linear = _Linear(group, functions, rng)
+    if not (names := linear.linear(elsewhere)) or not (colourings := linear.colourings(names)):
+        return {}
+    colours = max(colourings.values(), key=np.max)
 
-    def values(points: Points, into: Points | None = None) -> Array:
-        return function(part.embed(points, into)).reshape(count_of(points), -1)
+    def given(left: Points) -> dict[str, Distribution]:
+        points = filled(group.part, left, count_of(left) if left else 1)
+        rows = batches(count_of(points), group.footprint + 3 * linear.width)
+        parts = [linear.moments(take(points, each), colours) for each in rows]
+        return {n: Normal(tuple(np.hstack([part[n] for part in parts]))) for n in colourings}
 
-    def line(points: Points) -> tuple[Array, Array]:
-        """Return the function's mean, and its slope in each of the block's Normal scores."""
-        (conditional,), centred = levels[0].given(points)
-        steps = np.vstack([np.zeros(size), np.eye(size)])[:, None] + np.zeros((len(conditional), 1))
-        mean, *moved = (values(centred | conditional.at(step)) for step in steps)
-        return mean, np.stack(moved, axis=-1) - mean[..., None]
-
-    nodes = group.nodes.weights.systematic_sample(TRIES)
-    (conditional,), centred = levels[0].given(group.at_nodes(nodes))
-    mean, slopes = line(group.at_nodes(nodes))
-    footprint = group.footprint + slopes[0].size
-    count = max(TRIES, count_of(elsewhere), cheap_count(part.cost + footprint))
-    for batch in batches(count, footprint):
-        tries = np.arange(batch.start, batch.stop)
-        # Two points in three are where the mass is, and the third is far out.
-        scores = rng.normal(size=(len(tries), size)) * np.where(tries % 3, 1, 4)[:, None]
-        row, others = tries % TRIES, take(elsewhere, tries % count_of(elsewhere))
-        found = values(take(centred, row) | conditional.rows(row).at(scores), others)
-        misfit = found - mean[row] - (slopes[row] @ scores[..., None])[..., 0]
-        if not np.all(np.abs(misfit) < _LINEAR * np.linalg.norm(slopes, axis=-1)[row]):
-            return None
-
-    def given(left: Points) -> Normal:
-        points = filled(part, left, count_of(left) if left else 1)
-        lines = (line(take(points, rows)) for rows in batches(count_of(points), footprint))
-        return Normal.stacked([Normal((m, np.linalg.norm(s, axis=-1))) for m, s in lines])
-
-    return mixture(given(group.nodes.points), group.nodes, given)
+    with suppress(Stopped):
+        work = group.plan.left.cost + colours.max() * group.part.cost
+        return group.mixed(given, sum(linear.means[n].shape[1] for n in colourings), work)
+    return {}

@@ -10,7 +10,7 @@ import numpy as np
 from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.integrals.sums import summed
-from analytic.derivation.linear import TRIES, linear_marginals
+from analytic.derivation.linear import TRIES, Functions, linear_marginals
 from analytic.derivation.rules.search import exact_conditional
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Group, Unsolved, solve
@@ -135,21 +135,26 @@ class JointPosterior:
         return given_form(group, name, variables[name].shape) if entire and not others else None
 
     @np.errstate(all="ignore")
-    def marginal_of(self, function: Callable[[Points], Array]) -> Distribution | None:
-        """Return the marginals of a function that is linear in a Normal block, given the nodes."""
-        rng = np.random.default_rng(0)
-        whole = self.whole
+    def linear_marginals(self, functions: Functions) -> dict[str, tuple[Distribution, float]]:
+        """Return those of some functions that are linear in a Normal block, and their errors."""
+        rng, whole = np.random.default_rng(0), self.whole
         count = max(TRIES, cheap_count(whole.cost + sum(g.footprint for g in self.solved)))
         elsewhere = repeated(whole.base, count)
         for group in self.solved:
             elsewhere = group.part.embed(group.visit(count, rng), elsewhere)
         states = in_every_state(self.model.variables, elsewhere, whole.cost, rng)
         elsewhere = joined(elsewhere, states)
-        shape = function(repeated(whole.base, 1)).shape[1:]
+        found: dict[str, tuple[Distribution, float]] = {}
         for group in () if self.unsolved else self.solved:
-            if found := linear_marginals(group, function, elsewhere, rng):
-                return Concatenated(shape, [(np.arange(int(np.prod(shape))), found)])
-        return None
+            found |= linear_marginals(group, functions, elsewhere, rng)
+        return {
+            name: (Concatenated.in_order(values.shape[1:], [found[name][0]]), found[name][1])
+            for name, values in functions(repeated(whole.base, 1)).items()
+            if name in found
+        }
+
+    def marginal_of(self, function: Callable[[Points], Array]) -> Distribution | None:
+        return self.linear_marginals(lambda at: {"": function(at)}).get("", (None,))[0]
 
     @np.errstate(all="ignore")
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from analytic.derivation.integrals.mixtures import mixture
 from analytic.derivation.integrals.nodes import Nodes, single_node
-from analytic.derivation.integrals.streaming import StreamedMixture, streamed
+from analytic.derivation.integrals.streaming import Conditionals, StreamedMixture, streamed
 from analytic.derivation.integrals.sums import Integrator, summed
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.base import Conditional
@@ -39,8 +39,8 @@ _CHECK_EFFORT = 4e6
 _USEFUL_PROBES, _SPOT_CHECK = {1: 1e3, 2: 8e3}, 5e2
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
 _CHECKED_NODES, _CHECKED_STATES = 24, 4_096
-# With more numbers than this in the conditionals at all nodes, the marginals are streamed.
-_MOST_KEPT = 1e7
+# With more numbers or work than this in the conditionals at all nodes, the marginals are streamed.
+_MOST_KEPT, _MOST_WORK = 1e7, 4e8
 # The groups' rules are checked at so many nodes, and their error is stated as so many times that.
 _SAMPLED_NODES, _SAFETY = 64, 3
 # At a node with less than this share of the mass, rounding does no harm.
@@ -88,40 +88,43 @@ class Solution:
             scales, points = conditionals, centred
         return found
 
-    def _given(self, left: Points, count: int) -> dict[str, Distribution]:
+    def _given(self, left: Points) -> dict[str, Distribution]:
         parts = [
             self._components(filled(self.part, take(left, rows), rows.stop - rows.start))
-            for rows in batches(count, self.footprint)
+            for rows in batches(count_of(left) if left else 1, self.footprint)
         ]
         return {
             n: type(first).stacked([part[n] for part in parts]) for n, first in parts[0].items()
         }
 
-    def _one_given(self, name: str, left: Points) -> Distribution:
-        return self._given(left, count_of(left))[name]
+    def mixed(
+        self, given: Conditionals, kept: int, work: float
+    ) -> dict[str, tuple[Distribution, float]]:
+        """Average conditionals over the nodes. Each marginal comes with any error of sampling.
+
+        At a node they hold `kept` numbers, and take this `work`.
+        """
+        nodes, weights = self.nodes, self.nodes.weights
+        costly = self.sampled and len(nodes) * work > _MOST_WORK
+        if len(nodes) > 1 and (len(nodes) * kept > _MOST_KEPT or costly):
+            return streamed(nodes, given, kept)
+
+        def marginal(name: str, components: Distribution) -> tuple[Distribution, float]:
+            found = mixture(components, nodes, lambda left: given(left)[name])
+            if not isinstance(weights, ReplicatedWeights):
+                return found, 0.0
+            return found, weights.moment_error(components.moments(), found)
+
+        return {name: marginal(name, each) for name, each in given(nodes.points).items()}
 
     @cached_property
-    def _conditionals(self) -> Mapping[str, Distribution]:
-        return self._given(self.nodes.points, len(self.nodes)) if self.plan.levels else {}
-
-    @property
-    def _kept(self) -> int:
-        return sum(block.kept for level in self.plan.levels for block in level.blocks)
-
-    @property
-    def _is_streamed(self) -> bool:
-        return len(self.nodes) > 1 and len(self.nodes) * self._kept > _MOST_KEPT
+    def _collapsed(self) -> Mapping[str, tuple[Distribution, float]]:
+        kept = sum(block.kept for level in self.plan.levels for block in level.blocks)
+        return self.mixed(self._given, kept, self.plan.left.cost) if self.plan.levels else {}
 
     @cached_property
     def marginals(self) -> Mapping[str, Distribution]:
-        if self._is_streamed:
-            mixed = streamed(self.nodes, lambda left: self._given(left, count_of(left)), self._kept)
-        else:
-            mixed = {
-                name: mixture(components, self.nodes, partial(self._one_given, name))
-                for name, components in self._conditionals.items()
-            }
-        return {**self.nodes.marginals, **mixed}
+        return {**self.nodes.marginals, **{n: found for n, (found, _) in self._collapsed.items()}}
 
     def cdf_error(self, name: str) -> float:
         """Return about how far sampling may have left a variable's CDF off, or any function's."""
@@ -145,13 +148,11 @@ class Solution:
         if self.nodes.error is None or not isinstance(weights, ReplicatedWeights):
             return self.nodes.error
         discrete = [name for name, v in self.plan.left.variables.items() if v.discrete]
-        given = {name: (self.nodes.points[name], np.zeros(1)) for name in discrete}
-        if not self._is_streamed:
-            given |= {name: each.moments() for name, each in self._conditionals.items()}
-        errors = [weights.moment_error(each, self.marginals[n]) for n, each in given.items()]
-        errors += [
-            each.error for each in self.marginals.values() if isinstance(each, StreamedMixture)
+        errors = [
+            weights.moment_error((self.nodes.points[name], np.zeros(1)), self.marginals[name])
+            for name in discrete
         ]
+        errors += [error for _, error in self._collapsed.values()]
         return float(np.max([self.nodes.error, *errors]))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
@@ -180,7 +181,7 @@ class Solution:
     def conditional_at_nodes(self, name: str) -> Parametric | None:
         """Return a collapsed variable's conditional, if each entry has a univariate family."""
         marginal = self.marginals[name]
-        if not isinstance(marginal, MixtureDistribution) or self._is_streamed:
+        if not isinstance(marginal, MixtureDistribution) or isinstance(marginal, StreamedMixture):
             return None
         return marginal.components if isinstance(marginal.components, Parametric) else None
 

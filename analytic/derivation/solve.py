@@ -32,6 +32,7 @@ _MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_COUNTEREXAMPLES = 4, 2, 4
 _STILL_MASS = 5.0
 # An error within so many tolerances is not worth another plan.
 _NEAR = 2
+_FOR_A_PLANE = 0.5
 # The work spent on looking at remote points for mass that independent groups would miss.
 _REMOTE_EFFORT, _MOST_REMOTE = 4e6, 8_000
 
@@ -80,7 +81,10 @@ class _Solver:
                         raise Stopped(plan.obstacle)
                     if plan.needs_sampling:
                         raise Unconverged("quadrature does not take these parameters")
-                    return in_windows(part, plan, integrated, part.select(self.hints), self.rng)
+                    # Sampling takes fewer nodes than two axes do, so some effort is kept for it.
+                    with part.effort.limited(_FOR_A_PLANE if plan.numbers > 1 else 1, Unconverged):
+                        hints = part.select(self.hints)
+                        return in_windows(part, plan, integrated, hints, self.rng)
                 except Unsettled as stop:
                     return Unsolved(part, str(stop), found)
                 except Stopped as stop:

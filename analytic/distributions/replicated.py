@@ -46,13 +46,13 @@ class ReplicatedWeights(Weights):
         return sparse.csc_array((self.fine, labels, columns), (count, len(labels)))
 
     @cached_property
-    def _by_replicate(self) -> sparse.csc_array:
+    def by_replicate(self) -> sparse.csc_array:
         return self.sums(self.replicate, REPLICATES)
 
     def error_of_total(self, values: Array) -> Array:
         """Bound the error in each column's weighted sum."""
         values = np.where(self.fine[:, None] > 0, values, 0.0)
-        return self.error_between(self._by_replicate @ values) + self.unseen(values)
+        return self.error_between(self.by_replicate @ values) + self.unseen(values)
 
     @staticmethod
     def error_between(sums: Array) -> Array:
@@ -72,7 +72,7 @@ class ReplicatedWeights(Weights):
         return largest[-1] * shape / (1 - shape)
 
     def rule_errors(self, rows: Array, values: Array) -> Array:
-        by_replicate = self._by_replicate[:, rows]
+        by_replicate = self.by_replicate[:, rows]
         deviations = by_replicate @ (values - self.fine[rows] @ values)
         return np.std(deviations, axis=0, ddof=1) * np.sqrt(REPLICATES)
 

@@ -41,6 +41,15 @@ class SparseCholesky:
         """About how many operations one factorisation takes."""
         return int(np.sum((1.0 + np.diff(self.below.indptr)) ** 2))
 
+    @property
+    def depths(self) -> Array:
+        """Each column's depth in the elimination tree. An offset reads the scores above its own."""
+        starts, rows = self._structure
+        depths = np.zeros(len(self.order), dtype=int)
+        for column in np.flatnonzero(np.diff(starts))[::-1]:
+            depths[column] = depths[rows[starts[column]]] + 1
+        return depths
+
     def factored(self, values: Array, sides: Array) -> tuple[Array, Array, Array]:
         """Return `lower`, `pivots` and the solutions; NaN where A is not positive definite."""
         solver, matrix = _solver(self.upper), self.upper.astype(float)

@@ -81,14 +81,14 @@ class Effort:
         self.progress(self.stage, None)
 
     @contextmanager
-    def limited(self, share: float) -> Iterator[None]:
+    def limited(self, share: float, stop: type[Stopped] = Stopped) -> Iterator[None]:
         """Give one way of deriving a share of what is left, so that another can still be tried."""
         most = self.most
         self.most = min(most, self.spent + share * (most - self.spent))
         try:
             yield
         except OutOfEffort:
-            raise Stopped(f"it would take more than the limit of {most:.3g} operations") from None
+            raise stop(f"it would take more than the limit of {most:.3g} operations") from None
         finally:
             self.most = most
 

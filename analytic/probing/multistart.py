@@ -27,6 +27,8 @@ _STARTS, _ENOUGH, _MOST_STARTS, _TRIED_A_START = 48, 288, 1_000, 8
 _MOST_ORIGINS, _PEAKS_A_LINE = 5, (MOST_MODES[0], 48)
 # The work and the points of one line's scan.
 _SCAN_EFFORT, _SCAN_POINTS = 4e8, (2**13, 2**18)
+# A costly density gets fewer starts: as many as take this work, at about so many points a climb.
+_CLIMBING_EFFORT, _POINTS_A_CLIMB, _FEWEST_STARTS = 4e8, 200, 8
 # Its first grid: across a logistic distribution like the hints, and around a mode, in its sds.
 _ACROSS = np.r_[special.logit((np.arange(96) + 0.5) / 96), -9, -7.5, -6, 6, 7.5, 9]
 _AROUND = np.sinh(np.linspace(-8, 8, 33))
@@ -54,6 +56,8 @@ class _Search:
     def __init__(self, space: Space, height: Surface, first: Peak, hints: Array) -> None:
         self.space, self.height, self.peaks, self.names = space, height, [first], space.names
         self.size = len(first.position)
+        affordable = _CLIMBING_EFFORT / (_POINTS_A_CLIMB * space.density.cost)
+        self.count = int(np.clip(affordable, _FEWEST_STARTS, _STARTS)) // 4 * 4
         self.hints = np.vstack([first.position, hints[np.isfinite(hints).all(axis=1)]])
         low, self.middle, high = np.quantile(self.hints, [0.1, 0.5, 0.9], axis=0)
         # The scale of the logistic distribution that has those quantiles.
@@ -171,7 +175,8 @@ class _Search:
         distances = np.min([peak.distance(hints[rows]) for peak in self.significant()], axis=0)
         high = heights > self._lowest
         (far,) = np.nonzero(high & (distances > np.sqrt(self.size) + _BEYOND_THE_BULK))
-        chosen = rows[far[np.argsort(-(heights + self.size * np.log(distances))[far])[:_STARTS]]]
+        order = np.argsort(-(heights + self.size * np.log(distances))[far])
+        chosen = rows[far[order[: self.count]]]
         return dict(zip(chosen, self.climb_from(hints[chosen], self.main.root), strict=True))
 
     def images(self) -> Array:
@@ -195,7 +200,7 @@ class _Search:
 
     def starts(self, rng: np.random.Generator) -> list[Array]:
         """Return some from the prior, and as many around the modes. Half are chosen as high."""
-        count, peaks = _STARTS // 2 * _TRIED_A_START, self.significant()
+        count, peaks = self.count // 2 * _TRIED_A_START, self.significant()
         prior = self.middle + self.scale * special.logit(rng.random((count, self.size)))
         # The hints show how the coordinates go together, and the stand-in reaches further.
         prior[::2] = self.hints[rng.integers(len(self.hints), size=count // 2)]
@@ -208,8 +213,8 @@ class _Search:
         for points in (prior, around):
             heights = self.height(points)
             order = np.argsort(-heights)[: np.isfinite(heights).sum()]
-            best, others = np.split(order, [_STARTS // 4])
-            found.append(points[np.r_[best, rng.permutation(others)[: _STARTS // 4]]])
+            best, others = np.split(order, [self.count // 4])
+            found.append(points[np.r_[best, rng.permutation(others)[: self.count // 4]]])
         return found
 
 
@@ -223,7 +228,7 @@ def find_modes(space: Space, height: Surface, first: Peak, hints: Array) -> Sequ
     search.scan_axes(int(np.clip(_SCAN_EFFORT / space.density.cost, *_SCAN_POINTS)))
     search.climb_from_hints(hints)
     # Where there are two modes there may well be three.
-    tried, needed = 0, _STARTS * min(max(len(search.heavy()), 1), 3) * (search.size > 1)
+    tried, needed = 0, search.count * min(max(len(search.heavy()), 1), 3) * (search.size > 1)
     while tried < needed:
         if tried >= _MOST_STARTS:
             raise Unsettled(f"the search for modes of {space.names} keeps finding new ones")
@@ -232,7 +237,7 @@ def find_modes(space: Space, height: Surface, first: Peak, hints: Array) -> Sequ
         # A known mode's own axes would lead most climbs from afar to that mode.
         search.climb_from(from_prior, np.diag(search.scale) / 10)
         search.climb_from(np.r_[around, search.images()], search.main.root)
-        tried += _STARTS
+        tried += search.count
         if search.heavy() - before:
             needed = min(3 * tried, tried + _ENOUGH)
     return search.significant()

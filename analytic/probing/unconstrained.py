@@ -27,6 +27,9 @@ def count_parameters(density: Metered) -> int:
 class Unconstrained:
     """Rows of coordinates: first those of `Coordinates`, and then the language's."""
 
+    #: What an approximation of the density may leave in a result.
+    error = 0.0
+
     def __init__(self, density: Metered) -> None:
         self.density, self._part = density, density.part
         self.names = ", ".join(density.variables)
@@ -40,6 +43,10 @@ class Unconstrained:
         self._coordinates = Coordinates({n: v for n, v in variables.items() if n not in self._own})
         self._ends = np.cumsum([self._coordinates.size, *(self._base[n].size for n in self._own)])
         self.size = int(self._ends[-1])
+
+    @property
+    def cost(self) -> float:
+        return self.density.cost
 
     @property
     def _transform(self) -> Transform:

@@ -31,7 +31,8 @@ class Nodes:
 
     `error` covers the total and the moments, and is None if nothing was integrated. `sole` is
     the marginal of what was left, if that is one continuous number and nothing else. `missed`
-    returns the rows of some points that lead to a mode which the nodes lack.
+    returns the rows of some points that lead to a mode which the nodes lack. `coordinates` puts
+    points on the unconstrained scale, if they were sampled there.
     """
 
     points: Points
@@ -42,6 +43,7 @@ class Nodes:
     error: float | None = None
     sole: QuadratureMarginal | None = None
     missed: Callable[[Points], Array] = lambda _: np.zeros(0, dtype=int)
+    coordinates: Callable[[Points], Array] | None = None
 
     def __len__(self) -> int:
         return len(self.weights.fine)

@@ -13,6 +13,7 @@ from analytic.derivation.integrals.nodes import Nodes
 from analytic.derivation.integrals.proposal import SHARES, Proposal, fitted_proposals, sobol
 from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.sample import SampleEstimate, StratifiedSample, WeightFunction
+from analytic.derivation.integrals.surrogate import with_surrogate
 from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.replicated import REPLICATES, WeightedMarginal
@@ -31,6 +32,8 @@ from analytic.spec.density import FreeVariable, Points, repeated, take
 MOST_PARAMETERS = 30
 # Points of a stratum in one scrambling: at first, if it has all the mass, and at least.
 _FIRST, _FEWEST = 512, 16
+# A costly density starts with fewer: about as many as take this effort.
+_FIRST_EFFORT = 5e7
 # The most nodes, and numbers in them, at the usual effort.
 _MOST_NODES, _MOST_NUMBERS = 2**20, 1.6e7
 # A stratum grows only if a further point in it gains this share of what one gains on average.
@@ -104,7 +107,8 @@ def _first_sample(
 ) -> StratifiedSample:
     sample = StratifiedSample(WeightFunction(space, proposal))
     shares = np.outer(proposal.masses, SHARES / SHARES[0]).ravel()
-    sample.grow(2 ** np.log2(np.maximum(_FIRST * shares, _FEWEST)).round().astype(int))
+    first = np.clip(_FIRST_EFFORT / REPLICATES / space.density.cost, 4 * _FEWEST, _FIRST)
+    sample.grow(2 ** np.log2(np.maximum(first * shares, _FEWEST)).round().astype(int))
     if not np.isfinite(sample.log_terms).any():
         raise Unconverged(f"no proposal could be fitted to the density of {space.names}")
     for stratum in np.unique(sample.stratum[sample.logs == -np.inf]).tolist():
@@ -124,6 +128,8 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         peaks = _modes(space, hints)
     rays = Rays(space, peaks[0])
     effort.begin(f"Fitting a proposal to {space.names}")
+    if not isinstance(density, LaplaceMarginal):
+        space = with_surrogate(space, peaks)
     for proposal in fitted_proposals(space.heights, peaks, effort):
         effort.begin(f"Integrating over {space.names}")
         sample = _first_sample(space, proposal, peaks)
@@ -136,7 +142,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
             break
     typical = take(found.points, found.weights.systematic_sample(REPLICATES))
     noise = 2 * float(np.median(space.log_density_and_noise(space.locate(typical))[1]))
-    if not (error := found.error + noise) <= LARGEST_SAMPLING_ERROR:
+    if not (error := found.error + noise + space.error) <= LARGEST_SAMPLING_ERROR:
         noisy = noise > LARGEST_SAMPLING_ERROR > found.error
         cause = "the density is too noisy" if noisy else "no proposal fits closely enough"
         cause += ", and the posterior may be improper" if not found.error < 1 else ""
@@ -155,6 +161,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         marginals,
         error,
         missed=lambda points: missed_modes(space, space.heights, peaks, space.locate(points)),
+        coordinates=None if isinstance(density, LaplaceMarginal) else space.locate,
     )
 
 

@@ -27,8 +27,8 @@ class WeightFunction:
     proposal: Proposal
 
     @property
-    def cost(self) -> int:
-        return self.space.density.cost + self.proposal.cost
+    def cost(self) -> float:
+        return self.space.cost + self.proposal.cost
 
     @property
     def variables(self) -> Mapping[str, FreeVariable]:

@@ -1,15 +1,18 @@
 """The marginals of collapsed variables, when their conditionals at all nodes would not fit.
 
-The moments are added up over every node, batch by batch. A CDF mixes a systematic sample of them.
+The moments are added up batch by batch: over a few calibrated nodes if those prove to be enough,
+and else over all. A CDF mixes a systematic sample of the nodes.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from analytic.derivation.integrals.calibration import calibrated
 from analytic.derivation.integrals.nodes import Nodes
 from analytic.distributions.base import Distribution
+from analytic.distributions.categorical import Categorical
 from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
 from analytic.numerics.batches import batches
@@ -19,19 +22,19 @@ from analytic.spec.density import Points, as_rows, take
 
 # The sample holds about so many numbers, in no fewer and no more nodes than these.
 _KEPT, _NODES = 5e6, (256, 4_096)
+# The numbers of calibrated nodes that are tried, while they are under this share of all.
+_CALIBRATED, _FEW = (512, 2_048, 8_192), 0.15
+# They are enough if they leave at most so many times the nodes' own error.
+_ENOUGH = 1.5
 
 #: From points of what was left, each collapsed variable's conditional at them.
 type Conditionals = Callable[[Points], Mapping[str, Distribution]]
 
 
 class StreamedMixture(MixtureDistribution):
-    """`error` is that which quasi-Monte Carlo leaves in the moments, in sds."""
-
-    def __init__(
-        self, sample: MixtureDistribution, moments: tuple[Array, Array], error: float
-    ) -> None:
+    def __init__(self, sample: MixtureDistribution, moments: tuple[Array, Array]) -> None:
         super().__init__(sample.components, sample.weights)
-        self._moments, self.error = moments, error
+        self._moments = moments
 
     @property
     def standard_error(self) -> float:
@@ -40,7 +43,7 @@ class StreamedMixture(MixtureDistribution):
 
 
 @dataclass(frozen=True, eq=False)
-class _Totals:
+class _Moments:
     """One variable's weighted sums, in units of the sample's means and sds.
 
     `sums` has the axes moment, replicate and entry. `largest` bounds the second moments at a node.
@@ -50,52 +53,98 @@ class _Totals:
     sums: Array
     largest: Array
 
-    def add(self, conditional: Distribution, rows: slice, shares: Array) -> None:
+    def add(self, conditional: Distribution, rows: Array, shares: Array) -> None:
         means, variances = (m.reshape(-1, self.sample.size) for m in conditional.moments())
         middle, spread = self.sample.moments()
+        spread = np.where(spread > 0, spread, 1)
         offsets = (means - middle) / np.sqrt(spread)
         squares = offsets**2 + variances / spread
         self.largest[rows] = squares.max(axis=1)
         weighted = shares.any(axis=0)[:, None]
         self.sums[:] += shares @ np.where(weighted, [np.ones(means.shape), offsets, squares], 0.0)
 
-    def marginal(self, name: str, weights: Weights) -> StreamedMixture:
+    def marginal(self, name: str, weights: Weights) -> tuple[Distribution, float]:
         if not np.isfinite(weights.mean_of(self.largest[:, None])[0]):
             raise Stopped(f"{name} has too many entries to tell whose variances are finite")
         (middle, spread), (_, mean, square) = self.sample.moments(), self.sums.sum(axis=1)
         variance, error = square - mean**2, 0.0
         if isinstance(weights, ReplicatedWeights):
-            masses, firsts, seconds = self.sums
-            of_means = (firsts - masses * mean) / np.sqrt(variance)
-            of_sds = ((seconds - 2 * mean * firsts + masses * mean**2) / variance - masses) / 2
-            error = weights.error_between(np.hstack([of_means, of_sds])).max()
+            (masses, firsts, seconds), own = self.sums[..., spread > 0], spread > 0
+            of_means = (firsts - masses * mean[own]) / np.sqrt(variance[own])
+            about_mean = seconds - 2 * mean[own] * firsts + masses * mean[own] ** 2
+            of_sds = (about_mean / variance[own] - masses) / 2
+            error = weights.error_between(np.hstack([of_means, of_sds])).max(initial=0)
             error += weights.unseen(self.largest[:, None] / 2)[0]
-        return StreamedMixture(
-            self.sample, (middle + np.sqrt(spread) * mean, spread * variance), float(error)
-        )
+        moments = middle + np.sqrt(spread) * mean, spread * variance
+        return StreamedMixture(self.sample, moments), float(error)
 
 
-def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, Distribution]:
-    """Return the marginals. The conditionals at one node hold `kept` numbers."""
+@dataclass(frozen=True, eq=False)
+class _Masses:
+    """The same for integers. `sums` has the axes replicate, entry and state."""
+
+    states: Array
+    sums: Array
+
+    def add(self, conditional: Distribution, rows: Array, shares: Array) -> None:
+        assert isinstance(conditional, Categorical)
+        weighted = shares.any(axis=0)
+        self.sums[:] += np.tensordot(shares[:, weighted], conditional.masses[weighted], 1)
+
+    def marginal(self, name: str, weights: Weights) -> tuple[Distribution, float]:
+        masses = np.maximum(self.sums.sum(axis=0), 0)
+        found = Categorical(self.states, masses / masses.sum(axis=-1, keepdims=True))
+        if not isinstance(weights, ReplicatedWeights):
+            return found, 0.0
+        # An integer's unit is at least 1, as in `ReplicatedWeights.moment_error`.
+        mean, variance = (moment[:, None] for moment in found.moments())
+        offsets, sd = self.states - mean, np.sqrt(variance)
+        of_sds = np.divide(offsets**2 - variance, 2 * sd, out=0 * offsets, where=sd > 0)
+        deviations = [np.vecdot(self.sums, d / np.maximum(sd, 1)) for d in (offsets, of_sds)]
+        return found, float(weights.error_between(np.hstack(deviations)).max())
+
+
+def _totals(sample: MixtureDistribution, nodes: int) -> _Moments | _Masses:
+    if isinstance(each := sample.components, Categorical):
+        return _Masses(each.states, np.zeros((REPLICATES, *each.masses.shape[1:])))
+    return _Moments(sample, np.zeros((3, REPLICATES, sample.size)), np.ones(nodes))
+
+
+def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
+    """Yield some rows of the nodes, and each replicate's weights on them. The last has all."""
+    weights, every = nodes.weights, np.arange(len(nodes))
+    if not isinstance(weights, ReplicatedWeights):
+        yield every, np.pad(weights.fine[None], ((0, REPLICATES - 1), (0, 0)))
+        return
+    # The nodes without weight lie on rays, and show whether the moments exist.
+    beyond = every[weights.fine == 0]
+    for count in _CALIBRATED:
+        if nodes.coordinates and count < _FEW * len(nodes):
+            rows, shares = calibrated(nodes.coordinates(nodes.points), weights, count)
+            yield np.r_[rows, beyond], np.pad(shares, ((0, 0), (0, len(beyond))))
+    yield every, weights.by_replicate.toarray()
+
+
+def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, tuple[Distribution, float]]:
+    """Return each marginal, and the error that sampling leaves in its moments, in sds.
+
+    The conditionals at one node hold `kept` numbers.
+    """
     weights, count = nodes.weights, int(np.clip(_KEPT / kept, *_NODES)) // REPLICATES * REPLICATES
     # In order along one variable, so that the sample is stratified by it.
     order = np.argsort(as_rows(nodes.points)[:, 0], kind="stable")
     chosen = order[Weights.exact(weights.fine[order]).systematic_sample(count)]
     even, numbers = np.full(count, 1 / count), np.arange(count) % REPLICATES
     equal = ReplicatedWeights(even, even, even == 0, replicate=numbers)
-    totals = {
-        name: _Totals(
-            MixtureDistribution(each, equal),
-            np.zeros((3, REPLICATES, each.size // count)),
-            np.zeros(len(nodes)),
-        )
-        for name, each in given(take(nodes.points, chosen)).items()
+    samples = {
+        n: MixtureDistribution(c, equal) for n, c in given(take(nodes.points, chosen)).items()
     }
-    replicate = (
-        weights.replicate if isinstance(weights, ReplicatedWeights) else np.zeros(len(nodes))
-    )
-    for rows in batches(len(nodes), kept):
-        shares = weights.fine[rows] * (replicate[rows] == np.arange(REPLICATES)[:, None])
-        for name, conditional in given(take(nodes.points, rows)).items():
-            totals[name].add(conditional, rows, shares)
-    return {name: each.marginal(name, weights) for name, each in totals.items()}
+    for rows, shares in _rules(nodes):
+        totals = {name: _totals(sample, len(nodes)) for name, sample in samples.items()}
+        for batch in batches(len(rows), kept):
+            for name, conditional in given(take(nodes.points, rows[batch])).items():
+                totals[name].add(conditional, rows[batch], shares[:, batch])
+        found = {name: each.marginal(name, weights) for name, each in totals.items()}
+        if all(error <= _ENOUGH * (nodes.error or 0) for _, error in found.values()):
+            break
+    return found

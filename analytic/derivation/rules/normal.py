@@ -38,6 +38,11 @@ class JointNormal(Conditional):
 
     family = "normal"
 
+    @property
+    def colours(self) -> Array:
+        """A number for each score. No term of the density reads two scores that share one."""
+        return np.arange(self.scores)
+
     def _span(self, name: str) -> slice:
         names = list(self.variables)
         first = sum(self.variables[other].size for other in names[: names.index(name)])

@@ -58,6 +58,10 @@ class SparseNormal(JointNormal):
         return self.magnification
 
     @property
+    def colours(self) -> Array:
+        return self.hessian.cholesky.depths
+
+    @property
     def evaluations(self) -> int:
         return self.hessian.evaluations
 

@@ -34,13 +34,13 @@ _WORK_FOR_A_NUMBER = 3
 class DiscreteConditional(Conditional):
     """The tables can be large, so rows share them: `case` says which case of theirs each row is.
 
-    A further row takes this `work`, or that of so many `evaluations` of the density, and none if
+    A further row takes this `work`, or that of so many `passes` over the density, and none if
     all rows are the same. `log_totals` are the rows' sums over all states.
     """
 
     graph: FactorGraph
     work: int
-    evaluations: int
+    passes: int
     case: Array
     log_totals: Array
     tables: Sequence[Factor] = ()
@@ -60,7 +60,7 @@ class DiscreteConditional(Conditional):
             by_gradient=False,
             graph=graph,
             work=work,
-            evaluations=math.ceil(work / density.cost),
+            passes=math.ceil(work / density.cost),
             case=np.zeros(1, dtype=int),
             log_totals=np.full(1, np.nan),
         )
@@ -75,7 +75,11 @@ class DiscreteConditional(Conditional):
 
     @property
     def tries(self) -> int:
-        return self.evaluations
+        return self.passes
+
+    @property
+    def kept(self) -> int:
+        return int(self.graph.counts.sum())
 
     @property
     def footprint(self) -> int:

@@ -61,9 +61,7 @@ def test_eight_schools(language):
 
 @SLOW
 @each_language
-def test_pumps(language, monkeypatch):
-    # With millions of points, the compiler's usual effort pays.
-    monkeypatch.delenv("CXXFLAGS")
+def test_pumps(language):
     exact = derive(languages.pumps(language))
     means = [np.ravel(exact.marginals[name].mean())[-1] for name in ("alpha", "beta", "theta")]
     expected = [0.69716864, 0.92680705, 1.98983491, -36.57769499]

@@ -125,9 +125,7 @@ def test_numpyros_lkj(family, fixed):
 
 
 @pytest.mark.slow
-def test_stans_lkj(tmp_path, monkeypatch):
-    # With millions of points, the compiler's usual effort pays.
-    monkeypatch.delenv("CXXFLAGS")
+def test_stans_lkj(tmp_path):
     (tmp_path / "lkj.stan").write_text(
         "parameters { cholesky_factor_corr[2] C; corr_matrix[3] R; }\n"
         "model { C ~ lkj_corr_cholesky(2); R ~ lkj_corr(1.5); }\n"

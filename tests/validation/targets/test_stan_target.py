@@ -186,14 +186,14 @@ def test_ctrl_c_ends_the_chains():
 
 def test_a_compiled_program_is_reused_with_other_data(monkeypatch):
     calls("Stan")
-    monkeypatch.delattr(stan_compiler, "_build")
+    monkeypatch.delattr(stan_compiler, "TemporaryDirectory")
     assert derive(calls("Stan", y=[7])).closed_forms["rate"].mean() == pytest.approx(9 / 1.5)
 
 
 def test_a_changed_include_is_compiled_again(tmp_path, monkeypatch):
     built = []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(stan_compiler, "_build", lambda *given: built.append(given[2]))
+    monkeypatch.setattr(stan_compiler, "_make", lambda library, *_: built.append(library))
     for sd in (1, 2):
         (tmp_path / "prior.stan").write_text(f"x ~ normal(0, {sd});")
         code = "parameters { real x; }\nmodel {\n#include prior.stan\n}"

@@ -177,13 +177,11 @@ class Derived:
     @cached_property
     def linear_marginals(self) -> dict[str, Distribution]:
         """Of the named functions that are linear in Normal variables: non-centred effects."""
-        if self.core.model is not self.target or self.core.unsolved:
+        target = self.target
+        if self.core.model is not target or self.core.unsolved or not target.derived_shapes:
             return {}
-        found = {
-            name: self.core.marginal_of(lambda at, name=name: self.target.derived_values(at)[name])  # type: ignore[misc]
-            for name in self.target.derived_shapes
-        }
-        return {name: marginal for name, marginal in found.items() if marginal is not None}
+        found = self.core.linear_marginals(target.derived_values)
+        return {name: marginal for name, (marginal, _) in found.items()}
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         points: Points = self.core.draw(count, rng)

@@ -1,57 +1,16 @@
 // What model.py calls. Arrays have a row for each point, in Stan's own order.
 
-#include <stan/model/model_header.hpp>
-
-// While this is set, the Jacobians of declared constraints are left out. Stan's own switch would
-// also leave out what the program adds with `jacobian +=`, which its sampler does see.
-static thread_local bool on_declared_scale = false;
-// While this is set, each declared constraint in turn adds its Jacobian to the next number here.
-static thread_local double* next_jacobian = nullptr;
-
-template <typename T>
-T& unless_on_declared_scale(T& total, T&& discarded = T(0)) {
-  if constexpr (std::is_same_v<T, double>) {
-    if (next_jacobian) return *next_jacobian++;
-  }
-  return on_declared_scale ? discarded : total;
-}
-
-// While this is set, each parameter in turn takes its entries from here, in place of those that its
-// constraint made. They are leaves of the tape, so their adjoints are on the declared scale, and
-// no rounding in one parameter's constraint reaches another.
-static thread_local const stan::math::var* next_entry = nullptr;
-
-// Returns the number of entries. The first index moves fastest, also through arrays.
-template <typename T>
-long overwrite(T& value, const stan::math::var* from, long stride) {
-  if constexpr (stan::is_var<T>::value) {
-    value = *from;
-    return 1;
-  } else {
-    long size = value.size(), count = 0;
-    for (long i = 0; i < size; ++i) {
-      count += overwrite(value.data()[i], from + i * stride, stride * size);
-    }
-    return count;
-  }
-}
-
-template <typename T, typename Scalar = stan::scalar_type_t<T>>
-auto as_declared(T&& read) {
-  stan::math::promote_scalar_t<Scalar, std::decay_t<T>> value = std::forward<T>(read);
-  if constexpr (stan::is_var<Scalar>::value) {
-    if (next_entry) next_entry += overwrite(value, next_entry, 1);
-  }
-  return value;
-}
-
-#include "program.hpp"
+#include "header.hpp"
 
 #include <stan/io/empty_var_context.hpp>
 #include <stan/io/json/json_data.hpp>
 #include <stan/services/sample/hmc_nuts_diag_e_adapt.hpp>
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
+
+// The program defines this. All else goes through its base class, so this file is compiled once.
+using Model = stan::model::model_base;
+Model& new_model(stan::io::var_context& data, unsigned int seed, std::ostream* messages);
 
 namespace {
 
@@ -103,22 +62,22 @@ struct Watch : stan::callbacks::interrupt {
 
 EXPORT const char* last_error() { return text.c_str(); }
 
-EXPORT stan_model* construct(const char* json) {
+EXPORT Model* construct(const char* json) {
   try {
     stan::math::ChainableStack tape;
     std::istringstream stream(json);
     stan::json::json_data data(stream);
-    return new stan_model(data, 1, nullptr);
+    return &new_model(data, 1, nullptr);
   } catch (const std::exception& error) {
     text = error.what();
     return nullptr;
   }
 }
 
-EXPORT void destroy(stan_model* model) { delete model; }
+EXPORT void destroy(Model* model) { delete model; }
 
 // A line of sizes for each variable. The last line names each unconstrained number.
-EXPORT const char* layout(const stan_model* model) {
+EXPORT const char* layout(const Model* model) {
   std::vector<std::vector<size_t>> shapes;
   std::vector<std::string> names;
   model->get_dims(shapes);
@@ -133,7 +92,7 @@ EXPORT const char* layout(const stan_model* model) {
 }
 
 // With `constants`, those that `~` drops are kept.
-EXPORT void log_density(const stan_model* model, long count, const double* in, long in_size,
+EXPORT void log_density(const Model* model, long count, const double* in, long in_size,
                         double* out, long out_size, long constants) {
   on_declared_scale = true;
   each_row(count, in, in_size, out, out_size, -INFINITY, [&](Row& values, double* row) {
@@ -148,7 +107,7 @@ EXPORT void log_density(const stan_model* model, long count, const double* in, l
 }
 
 // Of `log_density`, by reverse mode.
-EXPORT void gradient(const stan_model* model, long count, const double* in, long in_size,
+EXPORT void gradient(const Model* model, long count, const double* in, long in_size,
                      double* out, long out_size, long) {
   on_declared_scale = true;
   each_row(count, in, in_size, out, out_size, NAN, [&](Row& values, double* row) {
@@ -164,8 +123,21 @@ EXPORT void gradient(const stan_model* model, long count, const double* in, long
   on_declared_scale = false, next_entry = nullptr;
 }
 
+// How many steps the tape of `log_density` has, as a measure of its work.
+EXPORT void operations(const Model* model, long count, const double* in, long in_size,
+                       double* out, long out_size, long) {
+  each_row(count, in, in_size, out, out_size, 0, [&](Row& values, double* row) {
+    Row free;
+    model->unconstrain_array(values, free, nullptr);
+    Eigen::Matrix<stan::math::var, -1, 1> unknowns = free;
+    model->log_prob<true, true>(unknowns, nullptr);
+    auto* tape = stan::math::ChainableStack::instance_;
+    *row = tape->var_stack_.size() + tape->var_nochain_stack_.size();
+  });
+}
+
 // From unconstrained numbers to the parameters.
-EXPORT void constrain(const stan_model* model, long count, const double* in, long in_size,
+EXPORT void constrain(const Model* model, long count, const double* in, long in_size,
                       double* out, long out_size, long) {
   auto rng = stan::services::util::create_rng(1, 0);
   each_row(count, in, in_size, out, out_size, NAN, [&](Row& free, double* row) {
@@ -176,7 +148,7 @@ EXPORT void constrain(const stan_model* model, long count, const double* in, lon
 }
 
 // From the parameters to unconstrained numbers.
-EXPORT void unconstrain(const stan_model* model, long count, const double* in, long in_size,
+EXPORT void unconstrain(const Model* model, long count, const double* in, long in_size,
                         double* out, long out_size, long) {
   each_row(count, in, in_size, out, out_size, NAN, [&](Row& values, double* row) {
     Row free;
@@ -186,7 +158,7 @@ EXPORT void unconstrain(const stan_model* model, long count, const double* in, l
 }
 
 // From unconstrained numbers to the log Jacobian of each declared constraint.
-EXPORT void log_jacobians(const stan_model* model, long count, const double* in, long in_size,
+EXPORT void log_jacobians(const Model* model, long count, const double* in, long in_size,
                           double* out, long out_size, long) {
   auto rng = stan::services::util::create_rng(1, 0);
   each_row(count, in, in_size, out, out_size, NAN, [&](Row& free, double* row) {
@@ -205,7 +177,7 @@ EXPORT void log_jacobians(const stan_model* model, long count, const double* in,
 }
 
 // From the parameters to those, the transformed parameters and, with `generated`, the rest.
-EXPORT void transform(const stan_model* model, long count, const double* in, long in_size,
+EXPORT void transform(const Model* model, long count, const double* in, long in_size,
                       double* out, long out_size, long generated) {
   auto rng = stan::services::util::create_rng(1, 0);
   each_row(count, in, in_size, out, out_size, NAN, [&](Row& values, double* row) {
@@ -217,7 +189,7 @@ EXPORT void transform(const stan_model* model, long count, const double* in, lon
 }
 
 // One chain of NUTS, with CmdStan's defaults. Returns 0 if all went well.
-EXPORT int sample(stan_model* model, long seed, long chain, long tune, long draws, double accept,
+EXPORT int sample(Model* model, long seed, long chain, long tune, long draws, double accept,
                   long depth, double* out, long out_size, long* done, long* stop) {
   stan::math::ChainableStack tape;
   stan::io::empty_var_context no_start;

@@ -11,6 +11,9 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -18,10 +21,11 @@ from tempfile import TemporaryDirectory
 
 from analytic.spec import InputError
 
-_BRIDGE = Path(__file__).with_name("bridge.cpp")
+_BRIDGE, _HEADER = (Path(__file__).with_name(name) for name in ("bridge.cpp", "header.hpp"))
+_PROGRAM = "program.cpp"
 # Hidden symbols let one process hold several programs. Fused products would round by machine.
 _FLAGS = (
-    "-std=c++17 -O1 -w -shared -fPIC -fvisibility=hidden -ffp-contract=off "
+    "-std=c++17 -O1 -w -fPIC -fvisibility=hidden -ffp-contract=off "
     "-DSTAN_THREADS -D_REENTRANT -DBOOST_DISABLE_ASSERTS"
 )
 _LIBRARIES = "-lsundials_cvodes -lsundials_idas -lsundials_kinsol -lsundials_nvecserial -ltbb"
@@ -60,47 +64,69 @@ def translated(code: str, path: Path, constrained: int) -> str:
 
 def compiled(cpp: str, name: str) -> Path:
     """Return a translated program's shared library, from the cache if it is there."""
-    command = _command()
-    recipe = "\0".join([cpp, _BRIDGE.read_text("utf-8"), version("httpstan"), *command])
-    library = _cache() / f"{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.so"
-    if not library.exists():
-        library.parent.mkdir(parents=True, exist_ok=True)
-        # Checks that start together share one compile.
-        with library.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not library.exists():
-                _build(cpp, command, library, name)
+    library = _cache() / "stan" / f"{_digest(cpp)}.so"
+    _make(library, _library_arguments, name, cpp)
     return library
 
 
-def _build(cpp: str, command: list[str], library: Path, name: str) -> None:
+def _library_arguments() -> list[str]:
+    """Most of a compile is the same for every program: Stan's headers, and the sampler."""
+    stan = files("httpstan")
+    # A compiler refuses a header that was precompiled from files with other dates.
+    installed = Path(str(stan), "include", "stan", "math.hpp").stat().st_mtime
+    shared = _cache() / "stan-headers" / _digest(str(installed))
+    header, bridge = shared / _HEADER.name, shared / "bridge.o"
+    steps = {
+        header.with_suffix(".hpp.gch"): lambda: [str(shutil.copy(_HEADER, header))],
+        bridge: lambda: ["-c", str(_BRIDGE)],
+    }
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(partial(_make, name="Stan's library"), steps, steps.values()))
+    return [
+        *("-shared", "-include", str(header), _PROGRAM, str(bridge)),
+        *(f"-L{stan / 'lib'}", f"-Wl,-rpath,{stan / 'lib'}", *_LIBRARIES.split()),
+    ]
+
+
+def _make(made: Path, arguments: Callable[[], list[str]], name: str, cpp: str = "") -> None:
+    """Compile a file unless it exists. Checks that start together share one compile."""
+    if made.exists():
+        return
+    command = _command()
     if not shutil.which(command[0]):
         raise InputError(
             f"Stan needs a C++ compiler, and {command[0]} was not found; "
             "install g++ or clang++, or name one in CXX"
         )
-    # Made aside and then renamed, so that no other process loads half a library.
-    with TemporaryDirectory(dir=library.parent) as folder:
-        shutil.copy(_BRIDGE, folder)
-        Path(folder, "program.hpp").write_text(cpp, "utf-8")
+    made.parent.mkdir(parents=True, exist_ok=True)
+    # Made aside and then renamed, so that no other process loads half a file.
+    with made.with_suffix(".lock").open("w") as lock, TemporaryDirectory(dir=made.parent) as folder:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if made.exists():
+            return
+        Path(folder, _PROGRAM).write_text(cpp, "utf-8")
+        command += [*arguments(), "-o", made.name]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
             told = "\n".join(done.stderr.splitlines()[:_LINES_SHOWN])
             raise InputError(f"{command[0]} cannot compile {name}:\n{told}")
-        Path(folder, "program.so").replace(library)
+        Path(folder, made.name).replace(made)
 
 
 def _command() -> list[str]:
-    stan = files("httpstan")
     return [
         *shlex.split(os.environ.get("CXX") or "c++"),
         *_FLAGS.split(),
         *shlex.split(os.environ.get("CXXFLAGS", "")),
-        *(f"-I{stan / 'include'}", _BRIDGE.name, "-o", "program.so"),
-        *(f"-L{stan / 'lib'}", f"-Wl,-rpath,{stan / 'lib'}", *_LIBRARIES.split()),
+        f"-I{files('httpstan') / 'include'}",
     ]
 
 
+def _digest(text: str) -> str:
+    sources = (source.read_text("utf-8") for source in (_HEADER, _BRIDGE))
+    recipe = "\0".join([text, *sources, version("httpstan"), *_command()])
+    return hashlib.sha256(recipe.encode()).hexdigest()[:32]
+
+
 def _cache() -> Path:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return caches.absolute() / "twinbayes" / "stan"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "twinbayes"

@@ -25,6 +25,7 @@ _SIGNATURES: dict[str, _Signature] = {
     "layout": (c_char_p, [c_void_p]),
     "log_density": _ROW_BY_ROW,
     "gradient": _ROW_BY_ROW,
+    "operations": _ROW_BY_ROW,
     "constrain": _ROW_BY_ROW,
     "unconstrain": _ROW_BY_ROW,
     "log_jacobians": _ROW_BY_ROW,

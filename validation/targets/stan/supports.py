@@ -26,6 +26,7 @@ _CANONICAL = "--auto-format", "--canonicalize=includes,strip-comments", "--max-l
 _DECLARATION = re.compile(r"^(?:array\[.*?\] (?=[a-z]))?(\w+)(.*?) (\w+(?:, \w+)*)$")
 # A comparison has spaces around it, so it does not pass for the closing bracket.
 _BOUND = r"\b{}=(.*?)(?:, (?:lower|upper)=|>\[|>$)"
+_SOLVER = re.compile("ode_|dae|integrate_|solve_|algebra_solver")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -58,6 +59,7 @@ class StanProgram:
     parameters: dict[str, Declaration]
     names: list[str]
     functions: list[str]
+    calls_a_solver: bool
 
 
 def read_program(code: str, path: Path) -> StanProgram:
@@ -86,6 +88,7 @@ def read_program(code: str, path: Path) -> StanProgram:
         parameters={name: declarations[name] for name in parameters},
         names=[*parameters, *transformed, *generated],
         functions=[*transformed, *(() if random else generated)],
+        calls_a_solver=any(map(_SOLVER.match, info["functions"])),
     )
 
 

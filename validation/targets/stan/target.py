@@ -23,6 +23,8 @@ from validation.targets.written import Written
 
 # Stan gives only the sum of its terms, which may be so much larger than it.
 _CANCELLATION = 1e5
+# About what solving a differential equation costs. Stan's tape does not show those steps.
+_SOLVER = 10_000
 _RESTORED = (
     "the Stan program drops constants, with ~ or _lupdf; they add {:.6f}, "
     "which the log evidence here includes and Stan's lp__ does not"
@@ -54,8 +56,10 @@ class StanTarget(Target):
             raise InputError(f"with these data, {path.name} has no parameters")
         self._transform = transform_of(self._stan, self._declared, constrained)
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
-        self.cost = size_of(self._declared) + text.count(",")
         self._settle(self._trial_points())
+        steps = self._stan.call("operations", repeated(self.start, 1), self._declared, {"n": ()})
+        self.cost = int(np.fmax(size_of(self._declared) + text.count(","), steps["n"][0]))
+        self.cost += _SOLVER * program.calls_a_solver
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
         code, path, text = self._arguments

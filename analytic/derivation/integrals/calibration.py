@@ -1,0 +1,49 @@
+"""A few nodes of quasi-Monte Carlo, with weights that let them stand for all.
+
+The weights reproduce the nodes' moments, so they average a polynomial exactly and a smooth function
+nearly so. That is the regression estimator of a survey (Deville and Särndal, 1992).
+"""
+
+import numpy as np
+from scipy import linalg
+
+from analytic.distributions.mixture import Weights
+from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
+from analytic.numerics.batches import batches
+from analytic.numerics.polynomials import count_monomials, monomials
+from analytic.spec import Array
+
+_NODES_A_TERM, _MOST_TERMS, _HIGHEST_DEGREE = 5, 500, 10
+# Beyond so many sds a coordinate grows only as its log, lest a heavy tail decide the fit.
+_LINEAR = 4.0
+
+
+def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Array, Array]:
+    """Choose about `count` rows of coordinates. Return them, and each replicate's weights on them.
+
+    These are jackknife pseudo-values, so their spread includes the error of having chosen few.
+    """
+    free = np.where((weights.fine[:, None] > 0) & np.isfinite(free), free, 0.0)
+    offsets = (free - weights.fine @ free).T
+    root = np.linalg.cholesky((offsets * weights.fine) @ offsets.T)
+    scores = np.arcsinh(np.linalg.solve(root, offsets) / _LINEAR)
+    most = min(count / _NODES_A_TERM, _MOST_TERMS)
+    degree = max(k for k in range(_HIGHEST_DEGREE + 1) if count_monomials(len(root), k) <= most)
+    moments = sum(
+        monomials(scores[:, rows], degree) @ weights.by_replicate[:, rows].T
+        for rows in batches(len(free), most)
+    )
+    # The tails are oversampled, since a polynomial is least sure there.
+    chances = weights.fine * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
+    order = np.random.default_rng(0).permutation(len(free))
+    chosen = order[Weights.exact(chances[order]).systematic_sample(count)]
+    terms, design = monomials(scores[:, chosen], degree), weights.fine[chosen] / chances[chosen]
+
+    def reproducing(totals: Array, kept: Array) -> Array:
+        roots = np.sqrt(design * kept)
+        return roots * linalg.lstsq(terms * roots, totals, lapack_driver="gelsy")[0].T
+
+    shares = reproducing(np.asarray(moments), np.ones(count))
+    total = np.sum(moments, axis=1)
+    without = [reproducing(total, np.arange(count) % REPLICATES != k) for k in range(REPLICATES)]
+    return chosen, shares - (without - np.mean(without, axis=0)) * (1 - 1 / REPLICATES)

@@ -1,0 +1,30 @@
+"""Polynomials in several variables, fitted by weighted least squares."""
+
+import math
+
+import numpy as np
+from scipy import linalg
+
+from analytic.spec import Array
+
+
+def count_monomials(size: int, degree: int) -> int:
+    return math.comb(size + degree, degree)
+
+
+def monomials(points: Array, degree: int) -> Array:
+    """Return a row for each monomial up to a total degree. `points` has a column for each point."""
+    by_degree, firsts = [np.ones((1, points.shape[1]))], np.zeros(len(points), dtype=int)
+    for _ in range(degree):
+        blocks = [row * by_degree[-1][first:] for row, first in zip(points, firsts, strict=True)]
+        firsts = np.cumsum([0, *map(len, blocks[:-1])])
+        by_degree.append(np.vstack(blocks))
+    return np.vstack(by_degree)
+
+
+def least_squares(terms: Array, values: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the coefficients of the rows of `terms`, and the leave-one-out residuals."""
+    roots = np.sqrt(weights)
+    basis, upper = linalg.qr((terms * roots).T, mode="economic", check_finite=False)
+    coefficients = linalg.solve_triangular(upper, (roots * values) @ basis, check_finite=False)
+    return coefficients, (values - coefficients @ terms) / (1 - np.vecdot(basis, basis))

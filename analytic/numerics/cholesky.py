@@ -12,7 +12,11 @@ import qdldl
 from numba import njit
 from scipy import sparse
 
+from analytic.numerics.matrices import cholesky_or_nan
 from analytic.spec import Array
+
+# Up to this size, LAPACK factors a whole batch as dense in less time than QDLDL's calls take.
+_SMALL = 64
 
 
 def _solver(upper: sparse.csc_array) -> qdldl.Solver:
@@ -50,18 +54,38 @@ class SparseCholesky:
             depths[column] = depths[rows[starts[column]]] + 1
         return depths
 
-    def factored(self, values: Array, sides: Array) -> tuple[Array, Array, Array]:
-        """Return `lower`, `pivots` and the solutions; NaN where A is not positive definite."""
-        solver, matrix = _solver(self.upper), self.upper.astype(float)
+    def factored(self, values: Array) -> tuple[Array, Array]:
+        """Return `lower` and `pivots`; NaN where A is not positive definite."""
         lower = np.full((len(values), self.below.nnz), np.nan)
-        pivots, solutions = np.full((2, *sides.shape), np.nan)
-        for row in np.flatnonzero(np.isfinite(values).all(axis=1)):
+        pivots = np.full((len(values), len(self.order)), np.nan)
+        (rows,) = np.nonzero(np.isfinite(values).all(axis=1))
+        if len(self.order) <= _SMALL:
+            lower[rows], pivots[rows] = self._dense(values[rows])
+            return lower, pivots
+        solver, matrix = _solver(self.upper), self.upper.astype(float)
+        for row in rows:
             matrix.data[:] = values[row]
             solver.update(matrix, upper=True)
             below, own, _ = solver.factors()
             if own.min() > 0:
-                lower[row], pivots[row], solutions[row] = below.data, own, solver.solve(sides[row])
-        return lower, pivots, solutions
+                lower[row], pivots[row] = below.data, own
+        return lower, pivots
+
+    def _dense(self, values: Array) -> tuple[Array, Array]:
+        size, place = len(self.order), np.argsort(self.order)
+        ends, matrices = (
+            place[np.array(self.upper.tocoo().coords)],
+            np.zeros((len(values), size, size)),
+        )
+        matrices[:, ends.max(axis=0), ends.min(axis=0)] = values
+        roots, (rows, columns) = cholesky_or_nan(matrices), self.below.tocoo().coords
+        diagonal = np.diagonal(roots, axis1=1, axis2=2)
+        return roots[:, rows, columns] / diagonal[:, columns], diagonal**2
+
+    def solved(self, lower: Array, pivots: Array, sides: Array) -> Array:
+        """Solve Ax = b."""
+        halfway = _substituted(*self._structure, lower, np.ascontiguousarray(sides[:, self.order]))
+        return self.offsets(lower, pivots, halfway / np.sqrt(pivots))
 
     def scores(self, lower: Array, pivots: Array, offsets: Array) -> Array:
         """Return the standard Normal scores of offsets whose precision is A."""
@@ -91,6 +115,17 @@ def _multiplied(starts: Array, rows: Array, lower: Array, vectors: Array) -> Arr
             for k in range(starts[column], starts[column + 1]):
                 products[matrix, column] += lower[matrix, k] * vectors[matrix, rows[k]]
     return products
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def _substituted(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
+    """Solve Lx = b by forward substitution."""
+    solutions = sides.copy()
+    for matrix in range(len(sides)):
+        for column in range(len(starts) - 1):
+            for k in range(starts[column], starts[column + 1]):
+                solutions[matrix, rows[k]] -= lower[matrix, k] * solutions[matrix, column]
+    return solutions
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]

@@ -155,9 +155,12 @@ class Part(Metered):
         return self.source.range_errors(self.embed(points))
 
     def gradient(self, points: Points) -> Points | None:
+        return self.gradient_in(self.variables, points)
+
+    def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
         results = []
         for batch in self._paid(points):
-            if (gradients := self.source.gradient(batch)) is None:
+            if (gradients := self.source.gradient_in(names, batch)) is None:
                 return None
             results.append(self.select(gradients))
         return {name: np.concatenate([result[name] for result in results]) for name in results[0]}

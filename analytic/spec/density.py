@@ -163,6 +163,10 @@ class Density(ABC):
         """Return the log density's gradient in each continuous variable, or None if it has none."""
         return None
 
+    def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
+        """Return it in at least these variables, which may take less work."""
+        return self.gradient(points)
+
     def range_errors(self, points: Points) -> int | None:
         """Return how many operations overflow or underflow, or None if that cannot be seen.
 

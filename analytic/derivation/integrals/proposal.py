@@ -5,7 +5,7 @@ population Monte Carlo for a mixture (Cappé et al., 2008), with weights that ar
 long as too few points would count.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -55,6 +55,8 @@ _CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
 # A mode is fitted at the points where its proposal is within this of the highest, in the log.
 _OVERLAP, _LIGHT = 5.0, 1e-5
 _WORTH_A_ROUND = 0.7
+# An added component's least variance in the main map's coordinates, and its first share.
+_NARROWEST, _ADDED = 0.1, 0.1
 
 
 def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
@@ -106,11 +108,12 @@ def _log_density_of_scores(kind: _Stratum, scores: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Strata are counted map by map. `masses` are those of the maps' modes."""
+    """Strata are counted map by map. The first maps are those of so many `modes`."""
 
     maps: Sequence[TransportMap]
     masses: Array
     misfits: Array
+    modes: int
 
     @property
     def strata(self) -> int:
@@ -164,8 +167,8 @@ class Proposal:
 class _Mode:
     """One mode's map, and the best that it has had."""
 
-    def __init__(self, peak: Peak) -> None:
-        self.map = self.best = TransportMap.affine(peak.position, peak.root)
+    def __init__(self, start: TransportMap) -> None:
+        self.map = self.best = start
         self.misfit, self.turns, self.setbacks, self.done = np.inf, 0, 0, False
         self._earlier: Sequence[Array] = ()
 
@@ -213,31 +216,41 @@ class _Mode:
         return TransportMap.affine(axes.centre, axes.root[:, order])
 
 
-def fitted_proposals(
-    log_density: Surface, peaks: Sequence[Peak], effort: Effort
-) -> Iterator[Proposal]:
-    """Yield a proposal for a density with these modes, and if that will not do, a safer one.
-
-    A map that seemed to fit may be too thin in a tail that the first rounds had no point in.
-    """
-    size, modes = len(peaks[0].position), [*map(_Mode, peaks)]
+def fitted_proposal(log_density: Surface, peaks: Sequence[Peak], effort: Effort) -> Proposal:
     masses = special.softmax([peak.log_mass for peak in peaks])
-    # A map's coefficients grow with the square of the size.
-    usual = 2 ** int(np.clip(np.log2(size * size) + 5, 10, 12))
-    yield (first := _adapted(log_density, modes, masses, usual, effort))
-    for mode in modes:
-        mode.map, mode.misfit, mode.setbacks, mode.done = mode.best, np.inf, 0, False
-    second = _adapted(log_density, modes, first.masses, _MOST_POINTS, effort)
-    yield replace(second, misfits=np.ones(len(modes)))
+    maps = [TransportMap.affine(peak.position, peak.root) for peak in peaks]
+    start = Proposal(maps, masses, np.ones(len(maps)), len(maps))
+    return _adapted(log_density, start, _usual(maps), effort)
 
 
-def _adapted(
-    log_density: Surface, modes: Sequence[_Mode], masses: Array, usual: int, effort: Effort
+def with_component(
+    log_density: Surface, proposal: Proposal, points: Array, effort: Effort
 ) -> Proposal:
+    """Add a map at some points that the others serve badly (Raftery and Bao, 2010), and refit."""
+    main = proposal.maps[proposal.masses.argmax()]
+    spread = np.atleast_2d(np.cov(main.coordinates(points))) + _NARROWEST * np.eye(len(points))
+    new = TransportMap.affine(points.mean(axis=1), main.root @ np.linalg.cholesky(spread))
+    masses = np.r_[proposal.masses * (1 - _ADDED), _ADDED]
+    start = replace(proposal, maps=[*proposal.maps, new], masses=masses)
+    return _adapted(log_density, start, _usual(start.maps), effort)
+
+
+def safer(log_density: Surface, proposal: Proposal, effort: Effort) -> Proposal:
+    """A map that seemed to fit may be too thin in a tail that the first rounds had no point in."""
+    refitted = _adapted(log_density, proposal, _MOST_POINTS, effort)
+    return replace(refitted, misfits=np.ones(len(proposal.maps)))
+
+
+def _usual(maps: Sequence[TransportMap]) -> int:
+    """A map's coefficients grow with the square of the size."""
+    return 2 ** int(np.clip(2 * np.log2(len(maps[0].centre)) + 5, 10, 12))
+
+
+def _adapted(log_density: Surface, start: Proposal, usual: int, effort: Effort) -> Proposal:
     """Fit the modes' maps in rounds, with `usual` points from each map itself."""
-    size = len(modes[0].map.centre)
+    size, modes, masses = start.levels - 1, [*map(_Mode, start.maps)], start.masses
     for turn in range(_MOST_ROUNDS):
-        proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)))
+        proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)), start.modes)
         # A mode that is done needs points only to measure its mass.
         each = [usual // 8 if mode.done else usual for mode in modes]
         counts = np.outer(each, SHARES / SHARES[0]).astype(int).ravel()
@@ -271,4 +284,5 @@ def _adapted(
             masses = np.maximum(special.softmax(totals), 1e-30)
         if all(mode.done for mode in modes) or effort.spent > _FOR_FITTING * effort.most:
             break
-    return Proposal([mode.best for mode in modes], masses, np.array([m.misfit for m in modes]))
+    misfits = np.array([mode.misfit for mode in modes])
+    return Proposal([mode.best for mode in modes], masses, misfits, start.modes)

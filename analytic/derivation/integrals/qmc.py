@@ -5,17 +5,26 @@ then fixed. Each stratum of it has independent scramblings (Owen, 1997), and the
 most to the error get more points, until the error is within the tolerance or the effort is spent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from analytic.derivation.integrals.nodes import Nodes
-from analytic.derivation.integrals.proposal import SHARES, Proposal, fitted_proposals, sobol
+from analytic.derivation.integrals.proposal import (
+    SHARES,
+    Proposal,
+    fitted_proposal,
+    safer,
+    sobol,
+    with_component,
+)
 from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.sample import SampleEstimate, StratifiedSample, WeightFunction
 from analytic.derivation.integrals.surrogate import with_surrogate
 from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
+from analytic.distributions.mixture import Weights
 from analytic.distributions.replicated import REPLICATES, WeightedMarginal
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS
 from analytic.probing.boundary import find_boundary
@@ -41,16 +50,18 @@ _LEAST_GAIN = 0.2
 # An error may fall this much faster than with the root of the number of points.
 _HOPELESS = 6
 _EDGES_TRIED = 3
+# The share of the remaining effort that more nodes may take. The rest is for the marginals.
+_FOR_NODES = 0.75
+# So many components may be added to those of the modes, and each is placed by so many nodes.
+_MOST_ADDED, _PLACING = 2, 256
 
 
-def _require_sound_edges(space: Unconstrained, peak: Peak, free: Array) -> None:
-    """A point without a density counts as outside the support, unless computing it failed."""
-    density, logs = space.density, space.log_density_and_noise(free)[0]
-    if len(undefined := free[~(logs < np.inf)]):
-        points = filled(density, space.points(undefined), len(undefined))
-        if np.any(density.part.log_density(points) > -np.inf):
-            raise Stopped(f"the density of {space.names} cannot be computed where it has mass")
-    lost = free[~np.isfinite(logs)]
+def _edges_with_mass(space: Unconstrained, peak: Peak, lost: Array) -> Iterator[Points]:
+    """Go from the mode towards some points without a density, the nearest among them.
+
+    Where the density ends while it still has mass, yield the mode and that edge.
+    """
+    lost = lost[np.argsort(peak.distance(lost))] if len(lost) else lost
     for outside in lost[:: len(lost) // _EDGES_TRIED + 1]:
         edge, _ = find_boundary(
             lambda at: space.heights(at["x"]) > -np.inf,
@@ -58,9 +69,21 @@ def _require_sound_edges(space: Unconstrained, peak: Peak, free: Array) -> None:
             {"x": outside},
             {"x": FreeVariable((space.size,))},
         )
-        ends = filled(density, space.points(np.array([peak.position, edge["x"]])), 2)
-        high = space.heights(edge["x"][None])[0] > peak.height - NEGLIGIBLE_MASS - space.size
-        if high and ends_out_of_range(density, take(ends, 0), take(ends, 1)):
+        if space.heights(edge["x"][None])[0] > peak.height - NEGLIGIBLE_MASS - space.size:
+            yield filled(space.density, space.points(np.array([peak.position, edge["x"]])), 2)
+
+
+def _require_sound_edges(space: Unconstrained, peak: Peak, free: Array) -> None:
+    """A point without a density counts as outside the support, unless computing it failed."""
+    density, free = space.density, free[np.isfinite(free).all(axis=1)]
+    logs = space.log_density_and_noise(free)[0]
+    if len(undefined := free[~(logs < np.inf)]):
+        points = filled(density, space.points(undefined), len(undefined))
+        failed = undefined[density.part.log_density(points) > -np.inf]
+        if any(_edges_with_mass(space, peak, failed)):
+            raise Stopped(f"the density of {space.names} cannot be computed where it has mass")
+    for ends in _edges_with_mass(space, peak, free[~np.isfinite(logs)]):
+        if ends_out_of_range(density, take(ends, 0), take(ends, 1)):
             raise Stopped(f"the model overflows or underflows where {space.names} has mass")
 
 
@@ -78,14 +101,51 @@ def _modes(space: Unconstrained, hints: Points) -> Sequence[Peak]:
     return find_modes(space, space.heights, first, known)
 
 
-def _refined(sample: StratifiedSample, rays: Rays, most: float) -> SampleEstimate:
+def _most_nodes(sample: StratifiedSample) -> float:
+    density = sample.space.density
+    effort, numbers = density.effort, sample.rows.shape[1] * density.copies
+    affordable = (
+        len(sample.logs) + _FOR_NODES * (effort.most - effort.spent) / sample.integrand.cost
+    )
+    return min(effort.scale * min(_MOST_NODES, _MOST_NUMBERS / numbers), affordable)
+
+
+def _emphasised(space: Unconstrained, emphasis: Callable[[Points], Array], free: Array) -> Array:
+    return space.heights(free) + emphasis(space.points(free))
+
+
+def _improved(
+    sample: StratifiedSample, rays: Rays, peaks: Sequence[Peak]
+) -> tuple[StratifiedSample, SampleEstimate]:
+    """Add components where the terms are largest, while more points alone would not do."""
+    space, found = sample.space, sample.estimate(rays)
+    effort = space.density.effort
+    for added in range(_MOST_ADDED):
+        reached = found.shortfall * np.sqrt(len(sample.logs) / _most_nodes(sample))
+        if reached < 2 * 2**added * effort.tolerance or effort.spent > effort.most / 3:
+            break
+        emphasis, shares = found.emphasis(space.density.variables), found.weights.fine
+        terms = np.where(shares > 0, shares * np.exp(emphasis(found.points)), 0)
+        points = space.locate(
+            take(found.points, Weights.exact(terms**4).systematic_sample(_PLACING))
+        )
+        target = partial(_emphasised, space, emphasis)
+        proposal = with_component(target, sample.integrand.proposal, points.T, effort)
+        other = _first_sample(space, proposal, peaks)
+        better = other.estimate(rays)
+        if not better.shortfall**2 * len(other.logs) < found.shortfall**2 * len(sample.logs):
+            break
+        sample, found = other, better
+    return sample, found
+
+
+def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> SampleEstimate:
     """Double the strata that gain most. Stop early if no affordable sample could do."""
-    tolerance = sample.space.density.effort.tolerance
+    tolerance, most = sample.space.density.effort.tolerance, _most_nodes(sample)
     while True:
-        found, counts = sample.estimate(rays), sample.counts.copy()
+        counts = sample.counts.copy()
         room = most / (REPLICATES * counts.sum())
-        # A moment whose tail is out of reach may yet come within it.
-        error = max(found.error, LARGEST_SAMPLING_ERROR * found.out_of_reach)
+        error = found.shortfall
         if error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
         variances = found.variances.copy()
@@ -100,6 +160,7 @@ def _refined(sample: StratifiedSample, rays: Rays, most: float) -> SampleEstimat
         if not variances.sum() < 0.8 * found.variances.sum():
             return found
         sample.grow(counts)
+        found = sample.estimate(rays)
 
 
 def _first_sample(
@@ -113,7 +174,7 @@ def _first_sample(
         raise Unconverged(f"no proposal could be fitted to the density of {space.names}")
     for stratum in np.unique(sample.stratum[sample.logs == -np.inf]).tolist():
         number, kind = divmod(stratum, len(SHARES))
-        if not kind:
+        if not kind and number < proposal.modes:
             levels = sobol(proposal.levels, 0, REPLICATES * sample.counts[stratum], (2, stratum))
             _require_sound_edges(space, peaks[number], proposal.draw(stratum, levels)[0].T)
     return sample
@@ -130,16 +191,14 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     effort.begin(f"Fitting a proposal to {space.names}")
     if not isinstance(density, LaplaceMarginal):
         space = with_surrogate(space, peaks)
-    for proposal in fitted_proposals(space.heights, peaks, effort):
-        effort.begin(f"Integrating over {space.names}")
+    proposal = fitted_proposal(space.heights, peaks, effort)
+    effort.begin(f"Integrating over {space.names}")
+    sample, found = _improved(_first_sample(space, proposal, peaks), rays, peaks)
+    found = _refined(sample, rays, found)
+    if not found.error <= LARGEST_SAMPLING_ERROR or found.out_of_reach:
+        proposal = safer(space.heights, sample.integrand.proposal, effort)
         sample = _first_sample(space, proposal, peaks)
-        kept = effort.scale * min(
-            _MOST_NODES, _MOST_NUMBERS / sample.rows.shape[1] / density.copies
-        )
-        affordable = (effort.most - effort.spent) / 2 / sample.integrand.cost
-        found = _refined(sample, rays, min(kept, affordable))
-        if found.error <= LARGEST_SAMPLING_ERROR and not found.out_of_reach:
-            break
+        found = _refined(sample, rays, sample.estimate(rays))
     typical = take(found.points, found.weights.systematic_sample(REPLICATES))
     noise = 2 * float(np.median(space.log_density_and_noise(space.locate(typical))[1]))
     if not (error := found.error + noise + space.error) <= LARGEST_SAMPLING_ERROR:

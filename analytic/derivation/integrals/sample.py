@@ -1,6 +1,6 @@
 """An importance sample that grows stratum by stratum, and what it estimates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,10 +13,13 @@ from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.rejection import rejection_sample
 from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
-from analytic.numerics.tolerances import rounding
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, rounding
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, as_rows, from_rows
+
+# A tail is long from this kurtosis, and begins at this squared distance in sds.
+_KURTOSIS, _BULK = 20.0, 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +100,29 @@ class SampleEstimate(NamedTuple):
         """Whether some moment is neither known nor known to be infinite."""
         entries = (each for own in self.moments.values() for each in own)
         return any(np.isnan(each).any() and not np.isinf(each).any() for each in entries)
+
+    @property
+    def shortfall(self) -> float:
+        """The error, where a moment that is out of reach counts as the largest that may stand."""
+        return max(self.error, LARGEST_SAMPLING_ERROR * self.out_of_reach)
+
+    def emphasis(self, names: Collection[str]) -> Callable[[Points], Array]:
+        """Return a log factor that is 0 in the bulk, and grows as a variance does in long tails.
+
+        The density times it is about the best proposal for those variables' moments.
+        """
+        values = as_rows({name: self.points[name] for name in names})[self.weights.fine > 0]
+        shares, known = self.weights.fine[self.weights.fine > 0], [self.moments[n] for n in names]
+        means = shares @ values
+        variances = shares @ (values - means) ** 2
+        long = shares @ (values - means) ** 4 > _KURTOSIS * variances**2
+        long &= ~np.isinf(np.concatenate(known)).any(axis=1)
+
+        def log_factor(points: Points) -> Array:
+            squares = (as_rows({name: points[name] for name in names}) - means) ** 2 / variances
+            return np.nan_to_num(np.log1p(np.sum((squares[:, long] / _BULK) ** 2, axis=1)) / 2)
+
+        return log_factor
 
 
 class StratifiedSample:

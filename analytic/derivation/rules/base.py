@@ -15,7 +15,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.probing.part import Metered, free_parameters
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, count_of, take
+from analytic.spec.density import FreeVariable, Points, count_of, joined, take
 
 #: A kernel is called improper only if it holds for steps of `away` up to this.
 DIVERGENT_REACH = 25.0
@@ -174,7 +174,7 @@ class Conditional(ABC):
 def gradients_at(density: Metered, points: Points, tries: Sequence[Points]) -> Points | None:
     """Return the gradients with each of `tries` laid over `points`; the axes begin try, point."""
     changed = [{**points, **attempt} for attempt in tries]
-    gradients = density.gradient({n: np.concatenate([c[n] for c in changed]) for n in points})
+    gradients = density.gradient_in(tries[0], joined(*changed))
     if gradients is None:
         return None
     return {n: gradients[n].reshape(len(tries), -1, *gradients[n].shape[1:]) for n in tries[0]}

@@ -74,7 +74,8 @@ class SparseNormal(JointNormal):
         cholesky, origin = self.hessian.cholesky, self._joined(self._split(self.mean))
         density.effort.spend(len(self) * cholesky.work / _OPERATIONS)
         slopes, precision = self.hessian.at(density, points, origin, steps)
-        lower, pivots, move = cholesky.factored(precision, slopes)
+        lower, pivots = cholesky.factored(precision)
+        move = cholesky.solved(lower, pivots, slopes)
         widths = precision[:, cholesky.upper.indptr[1:] - 1] ** -0.5
         return replace(self, mean=origin + move, widths=widths, lower=lower, pivots=pivots)
 

@@ -6,7 +6,7 @@ which the interpreter takes step by step and point by point. So a graph with a l
 its steps have taken as long as compiling will. Steps are counted, not timed, so results repeat.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from math import prod
@@ -115,6 +115,12 @@ class Batched:
         with strict_arithmetic():
             single = pytensor.function(slots, outputs, mode="NUMBA", on_unused_input="ignore")
         return strict_arithmetic()(partial(_point_by_point, single))
+
+    def restricted(self, names: Collection[str]) -> "Batched":
+        """Return the function that gives only some of the results."""
+        kept = {name: output for name, output in self.outputs.items() if name in names}
+        whole = len(kept) == len(self.outputs)
+        return self if whole else Batched(self._frozen, lambda: kept, self._refused, self._slots)
 
     def _inputs(self, points: Points) -> list[Array]:
         return [points[name].astype(slot.dtype) for name, slot in self._slots.items()]

@@ -15,8 +15,14 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
-from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
+from pytensor.tensor.subtensor import (
+    AdvancedIncSubtensor,
+    AdvancedSubtensor,
+    Subtensor,
+    unflatten_index_variables,
+)
 
+from analytic.numerics.matrices import cholesky_or_nan
 from analytic.spec import Array
 
 
@@ -47,16 +53,12 @@ def _pick(tables: Array, *indices: Array, batch: int) -> Array:
     return tables[*(np.expand_dims(i, tuple(range(batch, batch + axes - i.ndim))) for i in own)]
 
 
-def _cholesky(matrices: Array, lower: bool) -> Array:
-    """NumPy refuses a whole batch for one matrix that has no factor. PyTensor gives that NaN."""
-    try:
-        return np.linalg.cholesky(matrices, upper=not lower)
-    except np.linalg.LinAlgError:
-        stack = matrices.reshape(-1, *matrices.shape[-2:])
-        if len(stack) == 1:
-            return np.full(matrices.shape, np.nan)
-        halves = [_cholesky(half, lower) for half in np.array_split(stack, 2)]
-        return np.concatenate(halves).reshape(matrices.shape)
+def _scattered(into: Array, values: Array, *indices: Array, op: AdvancedIncSubtensor) -> Array:
+    """Add values at indices that may repeat, several times as fast as `np.add.at` does."""
+    places = np.arange(into.size).reshape(into.shape)
+    places = places[tuple(unflatten_index_variables(indices, op.idx_list))]
+    added = np.bincount(places.ravel(), np.broadcast_to(values, places.shape).ravel(), into.size)
+    return into + added.reshape(into.shape)
 
 
 def _substitute(matrices: Array, sides: Array, solve: SolveTriangular) -> Array:
@@ -76,7 +78,7 @@ def _substitute(matrices: Array, sides: Array, solve: SolveTriangular) -> Array:
 def _batched_form(node: Apply) -> Callable[..., Array] | None:
     op, indices = node.op.core_op, node.inputs[1:]
     if isinstance(op, Cholesky):
-        return partial(_cholesky, lower=op.lower)
+        return partial(cholesky_or_nan, lower=op.lower)
     if isinstance(op, SolveTriangular):
         return partial(_substitute, solve=op)
     selects = isinstance(op, Subtensor | AdvancedSubtensor) and op.idx_list == (
@@ -102,6 +104,9 @@ def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     op, dtype = node.op, node.outputs[0].dtype
     if isinstance(op, Blockwise):
         return _batched_form(node)
+    if isinstance(op, AdvancedIncSubtensor):
+        adds = dtype == "float64" and not (op.set_instead_of_inc or op.ignore_duplicates)
+        return partial(_scattered, op=op) if adds else None
     ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
     if isinstance(op.scalar_op, ps.Add | ps.Mul):
         # They have any number of operands, and NumPy's take two.
@@ -114,7 +119,7 @@ def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     return _ENTRYWISE.get(type(op.scalar_op), ufunc if fits else None)
 
 
-@node_rewriter([Blockwise, Elemwise])  # type: ignore[untyped-decorator]
+@node_rewriter([AdvancedIncSubtensor, Blockwise, Elemwise])  # type: ignore[untyped-decorator]
 def with_numpy(_graph: object, node: Apply) -> list[Any] | None:
     function = _numpy_form(node)
     return function and [_Call(function, node.outputs[0].type)(*node.inputs)]

@@ -13,7 +13,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.blockwise import Blockwise
 
 from analytic.spec import Array
-from analytic.spec.density import LogFactor, Point, Points, Transform
+from analytic.spec.density import LogFactor, Point, Points, Transform, count_of
 from validation.core.draws import Draws, Run, Sampler
 from validation.targets.generative import GenerativeTarget, Refit
 from validation.targets.pymc import ancestral, factors, graphs
@@ -30,6 +30,7 @@ from validation.targets.target import Observed, Target
 
 # The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
 _LOOPED = 1_000
+_REPAYS_A_FUNCTION = 1e4
 # A simulator is shared among threads, and PyTensor's functions and settings are not safe to share.
 _ONE_THREAD = threading.RLock()
 
@@ -53,6 +54,7 @@ class PyMCTarget(GenerativeTarget):
         self._density = Batched(frozen, lambda: {"total": self._total()}, -np.inf)
         self._density_and_size = Batched(frozen, self._total_and_size, -np.inf)
         self._gradient = Batched(frozen, self._derivatives)
+        self._gradients = cache(self._gradient.restricted)
         functions = {each.name: each for each in self.model.deterministics}
         self._functions = Batched(frozen, partial(frozen.in_slots, functions))
         self._valid_priors = Batched(frozen, self._checks_of_parameters, refused=False)
@@ -100,6 +102,12 @@ class PyMCTarget(GenerativeTarget):
 
     def gradient(self, points: Points) -> Points | None:
         return self._gradient(points) or None
+
+    def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
+        # A function of its own takes a moment to build, which few points would not repay.
+        if count_of(points) * self.cost < _REPAYS_A_FUNCTION:
+            return self.gradient(points)
+        return self._gradients(frozenset(names))(points) or None
 
     @property
     def factors(self) -> Sequence[LogFactor]:

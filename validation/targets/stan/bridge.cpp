@@ -17,6 +17,7 @@ namespace {
 using Row = Eigen::VectorXd;
 
 thread_local std::string text;
+thread_local long allowed_calls = LONG_MAX;
 
 // Fills a row of `out` for each row of `in`. Where Stan rejects a point the row is `rejected`,
 // and after any other error it is NaN.
@@ -25,7 +26,9 @@ void each_row(long count, const double* in, long in_size, double* out, long out_
               double rejected, Fill fill) {
   stan::math::ChainableStack tape;
   text.clear();
+  most_calls = allowed_calls;
   for (long i = 0; i < count; ++i, in += in_size, out += out_size) {
+    calls = 0;
     Row given = Eigen::Map<const Row>(in, in_size);
     try {
       fill(given, out);
@@ -33,8 +36,10 @@ void each_row(long count, const double* in, long in_size, double* out, long out_
       text = error.what();
       std::fill_n(out, out_size, dynamic_cast<const std::domain_error*>(&error) ? rejected : NAN);
     }
+    while (!stan::math::empty_nested()) stan::math::recover_memory_nested();
     stan::math::recover_memory();
   }
+  most_calls = LONG_MAX;
 }
 
 struct Recorder : stan::callbacks::writer {
@@ -61,6 +66,9 @@ struct Watch : stan::callbacks::interrupt {
 }  // namespace
 
 EXPORT const char* last_error() { return text.c_str(); }
+
+// For the calls from this thread that fill rows.
+EXPORT void allow_calls(long most) { allowed_calls = most; }
 
 EXPORT Model* construct(const char* json) {
   try {
@@ -123,7 +131,7 @@ EXPORT void gradient(const Model* model, long count, const double* in, long in_s
   on_declared_scale = false, next_entry = nullptr;
 }
 
-// How many steps the tape of `log_density` has, as a measure of its work.
+// The work of `log_density`: the steps on its tape, and the calls of the program's functions.
 EXPORT void operations(const Model* model, long count, const double* in, long in_size,
                        double* out, long out_size, long) {
   each_row(count, in, in_size, out, out_size, 0, [&](Row& values, double* row) {
@@ -132,7 +140,7 @@ EXPORT void operations(const Model* model, long count, const double* in, long in
     Eigen::Matrix<stan::math::var, -1, 1> unknowns = free;
     model->log_prob<true, true>(unknowns, nullptr);
     auto* tape = stan::math::ChainableStack::instance_;
-    *row = tape->var_stack_.size() + tape->var_nochain_stack_.size();
+    row[0] = tape->var_stack_.size() + tape->var_nochain_stack_.size(), row[1] = calls;
   });
 }
 

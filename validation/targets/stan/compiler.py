@@ -35,6 +35,8 @@ _DECLARED_JACOBIAN = re.compile(r"(\bread_constrain_\w+<[^;]*?)\blp__\b")
 _READS_A_PARAMETER = 3
 # Where the density reads a parameter.
 _PARAMETER = re.compile(r"(\bauto\s+\w+\s*=\s*)(in__\.template\s+read[^;]*)")
+# Each of the program's own functions starts with this.
+_FUNCTION = "int current_statement__ = 0;"
 _LINES_SHOWN = 20
 
 
@@ -59,6 +61,8 @@ def translated(code: str, path: Path, constrained: int) -> str:
             f"the density of {path.name} would be wrong: the Jacobians of its constraints cannot "
             f"be told apart in the C++ of httpstan {version('httpstan')}; install httpstan 4.17"
         )
+    head, start, model = cpp.partition("class program final")
+    cpp = head.replace(_FUNCTION, f"{_FUNCTION} ::count_call();") + start + model
     return _PARAMETER.sub(r"\1::as_declared(\2)", cpp)
 
 

@@ -7,6 +7,13 @@
 inline thread_local bool on_declared_scale = false;
 // While this is set, each declared constraint in turn adds its Jacobian to the next number here.
 inline thread_local double* next_jacobian = nullptr;
+// The calls of the program's own functions at this point, and the most that it may take. Far from
+// the posterior, a differential equation can keep its solver busy for hours.
+inline thread_local long calls = 0, most_calls = LONG_MAX;
+
+inline void count_call() {
+  if (++calls > most_calls) throw std::runtime_error("the program takes too many steps here");
+}
 
 template <typename T>
 T& unless_on_declared_scale(T& total, T&& discarded = T(0)) {

@@ -14,6 +14,7 @@ from analytic.spec.density import Points, count_of
 
 type Shapes = Mapping[str, tuple[int, ...]]
 
+_FIRST_CALLS = 10**7
 _ROWS, _COUNTER = (np.ctypeslib.ndpointer(kind, flags="C") for kind in (c_double, c_long))
 # A C function's result, and its arguments.
 type _Signature = tuple[type | None, list[type]]
@@ -21,6 +22,7 @@ _ROW_BY_ROW: _Signature = (None, [c_void_p, c_long, _ROWS, c_long, _ROWS, c_long
 _SIGNATURES: dict[str, _Signature] = {
     "last_error": (c_char_p, []),
     "construct": (c_void_p, [c_char_p]),
+    "allow_calls": (None, [c_long]),
     "destroy": (None, [c_void_p]),
     "layout": (c_char_p, [c_void_p]),
     "log_density": _ROW_BY_ROW,
@@ -46,10 +48,12 @@ class StanModel:
         Of the parameters, the transformed parameters and the generated quantities, in that order.
     owners
         The parameter that each unconstrained number belongs to.
+    most_calls
+        A point that calls the program's own functions more often has an undefined density.
     """
 
     def __init__(self, library: Path, data: str) -> None:
-        self._calls = ctypes.CDLL(str(library))
+        self._calls, self.most_calls = ctypes.CDLL(str(library)), _FIRST_CALLS
         for name, (returned, arguments) in _SIGNATURES.items():
             function = getattr(self._calls, name)
             function.restype, function.argtypes = returned, arguments
@@ -76,6 +80,7 @@ class StanModel:
         columns = [points[name].reshape(count, prod(given[name]), order="F") for name in given]
         rows = np.ascontiguousarray(np.hstack(columns), dtype=float)
         out, call = np.empty((count, size_of(made))), getattr(self._calls, function)
+        self._calls.allow_calls(self.most_calls)
         call(self._model, count, rows, size_of(given), out, size_of(made), option)
         return from_rows(out, made)
 

@@ -26,7 +26,9 @@ _CANONICAL = "--auto-format", "--canonicalize=includes,strip-comments", "--max-l
 _DECLARATION = re.compile(r"^(?:array\[.*?\] (?=[a-z]))?(\w+)(.*?) (\w+(?:, \w+)*)$")
 # A comparison has spaces around it, so it does not pass for the closing bracket.
 _BOUND = r"\b{}=(.*?)(?:, (?:lower|upper)=|>\[|>$)"
-_SOLVER = re.compile("ode_|dae|integrate_|solve_|algebra_solver")
+# A function that drops constants or adds to the density, and a statement that may skip another.
+_ANY_BRANCH = re.compile(r"_lup[dm]f\(|_lp\(")
+_BRANCH = re.compile(r"\b(if|while) \(|\bint \w+ =")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -53,13 +55,15 @@ class StanProgram:
         Of the parameters, the transformed parameters and the generated quantities, in that order.
     functions
         Those of the later two that depend on the parameters alone.
+    branches
+        Whether the constants that it drops might differ from point to point.
     """
 
     inputs: dict[str, dict[str, object]]
     parameters: dict[str, Declaration]
     names: list[str]
     functions: list[str]
-    calls_a_solver: bool
+    branches: bool
 
 
 def read_program(code: str, path: Path) -> StanProgram:
@@ -82,13 +86,14 @@ def read_program(code: str, path: Path) -> StanProgram:
         constrained = kind not in _UNCONSTRAINED or details.startswith("<")
         declaration = Declaration(support, lower, upper, constrained)
         declarations |= dict.fromkeys(names.split(", "), declaration)
-    random = re.search(r"_rng\(", text.partition("\ngenerated quantities {")[2])
+    before, _, after = text.partition("\ngenerated quantities {")
+    random, statements = "_rng(" in after, before.partition("\nmodel {")[2]
     return StanProgram(
         inputs=info["inputs"],
         parameters={name: declarations[name] for name in parameters},
         names=[*parameters, *transformed, *generated],
         functions=[*transformed, *(() if random else generated)],
-        calls_a_solver=any(map(_SOLVER.match, info["functions"])),
+        branches=bool(_ANY_BRANCH.search(text) or _BRANCH.search(statements)),
     )
 
 

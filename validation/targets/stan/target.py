@@ -23,8 +23,10 @@ from validation.targets.written import Written
 
 # Stan gives only the sum of its terms, which may be so much larger than it.
 _CANCELLATION = 1e5
-# About what solving a differential equation costs. Stan's tape does not show those steps.
-_SOLVER = 10_000
+# A call of a program's own function, as by the solver of a differential equation, costs about this.
+_STEPS_A_CALL = 10
+# A point may take so many more calls than the start does.
+_SPARE_CALLS, _TIMES_THE_START = 50_000, 30
 _RESTORED = (
     "the Stan program drops constants, with ~ or _lupdf; they add {:.6f}, "
     "which the log evidence here includes and Stan's lp__ does not"
@@ -57,9 +59,13 @@ class StanTarget(Target):
         self._transform = transform_of(self._stan, self._declared, constrained)
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
         self._settle(self._trial_points())
-        steps = self._stan.call("operations", repeated(self.start, 1), self._declared, {"n": ()})
-        self.cost = int(np.fmax(size_of(self._declared) + text.count(","), steps["n"][0]))
-        self.cost += _SOLVER * program.calls_a_solver
+        work = self._stan.call("operations", repeated(self.start, 1), self._declared, {"n": (2,)})
+        steps, calls = map(int, np.nan_to_num(work["n"][0]))
+        self.cost = size_of(self._declared) + text.count(",")
+        self.overhead += max(steps + _STEPS_A_CALL * calls - self.cost, 0)
+        self._stan.most_calls = _SPARE_CALLS + _TIMES_THE_START * calls
+        # Without a tape the density is several times as quick, but then no constant is dropped.
+        self._with_constants = not program.branches and _UNEVEN not in self.notes
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
         code, path, text = self._arguments
@@ -101,11 +107,12 @@ class StanTarget(Target):
         return logs["lp"]
 
     def log_density(self, points: Points) -> Array:
-        return self._logs(points) + self._constant
+        return self.log_density_and_size(points)[0]
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        logs = self._logs(points)
-        return logs + self._constant, np.abs(logs) + abs(self._constant)
+        logs = self._logs(points, constants=self._with_constants)
+        logs += 0.0 if self._with_constants else self._constant
+        return logs, np.abs(logs - self._constant) + abs(self._constant)
 
     def gradient(self, points: Points) -> Points:
         """Where a constraint ties entries together, it holds for the moves that keep to it."""

@@ -34,6 +34,8 @@ FEW_TERMS = 4_096
 _TYPICAL_NODES = (1, 1_000, 20_000)
 # How many different blocks are tried as the first to be collapsed.
 _FIRST_CHOICES = 6
+# A Laplace approximation is tried if more parameters are left, and first if it has so many.
+_FEW_LEFT, _SMALLEST_FIELD = 8, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +96,17 @@ class EliminationPlan:
         return (
             self.obstacle is not None,
             self.needs_sampling,
-            # A Laplace approximation asks more of the density than sampling all of it does.
-            isinstance(self.left, LaplaceMarginal),
+            isinstance(self.left, LaplaceMarginal) and not _is_latent_field(self.left),
             self.numbers,
             0 if few else terms,
             tables,
         )
+
+
+def _is_latent_field(left: LaplaceMarginal) -> bool:
+    """Whether a large block depends on a scale. If not, one map for all does better."""
+    scales = (v.support != "box" or np.isfinite(v.bounds).any() for v in left.variables.values())
+    return left.blocks[0].scores >= _SMALLEST_FIELD and any(scales)
 
 
 def _neighbours(density: Metered, block: Conditional, around: Points) -> set[str]:
@@ -164,7 +171,7 @@ def _numerical(
     sets = _independent_sets(part, [*groups, *blocks], around) if groups else []
     levels = [Collapsed(part, chosen) for chosen in sets if not all(b.exact for b in chosen)]
     options = [EliminationPlan(level, (level,)) for level in levels]
-    if all(plan.obstacle for plan in options) and part.effort.sampling:
+    if all(plan.obstacle or plan.numbers > _FEW_LEFT for plan in options) and part.effort.sampling:
         options += map(EliminationPlan, filter(None, [laplace_marginal(part, around, rng)]))
     return options
 

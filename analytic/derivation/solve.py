@@ -108,10 +108,10 @@ class _Solver:
                 reasons.append(str(stop))
                 if isinstance(stop, Unsettled | OutOfEffort):
                     break
-                if not (plan.exact and isinstance(stop, Unconverged)):
+                if not isinstance(stop, Unconverged):
                     continue
             # A plan that only collapses less would not converge any better.
-            waiting = [other for other in waiting if not other.exact]
+            waiting = [other for other in waiting if not (plan.exact and other.exact)]
         if found:
             return min(found, key=lambda each: each.error or 0)
         return replace(group, reason=reasons[0], waiting=()) if reasons else group

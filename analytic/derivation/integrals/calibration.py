@@ -10,10 +10,10 @@ from scipy import linalg
 from analytic.distributions.mixture import Weights
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
 from analytic.numerics.batches import batches
-from analytic.numerics.polynomials import count_monomials, monomials
+from analytic.numerics.polynomials import highest_degree, monomials
 from analytic.spec import Array
 
-_NODES_A_TERM, _MOST_TERMS, _HIGHEST_DEGREE = 5, 500, 10
+_NODES_A_TERM, _MOST_TERMS = 5, 500
 # Beyond so many sds a coordinate grows only as its log, lest a heavy tail decide the fit.
 _LINEAR = 4.0
 
@@ -28,7 +28,7 @@ def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Arr
     root = np.linalg.cholesky((offsets * weights.fine) @ offsets.T)
     scores = np.arcsinh(np.linalg.solve(root, offsets) / _LINEAR)
     most = min(count / _NODES_A_TERM, _MOST_TERMS)
-    degree = max(k for k in range(_HIGHEST_DEGREE + 1) if count_monomials(len(root), k) <= most)
+    degree = highest_degree(len(root), most)
     moments = sum(
         monomials(scores[:, rows], degree) @ weights.by_replicate[:, rows].T
         for rows in batches(len(free), most)

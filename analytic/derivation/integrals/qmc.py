@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from analytic.derivation.integrals.completion import Completion
 from analytic.derivation.integrals.nodes import Nodes
 from analytic.derivation.integrals.proposal import (
     SHARES,
@@ -54,6 +55,7 @@ _EDGES_TRIED = 3
 _FOR_NODES = 0.75
 # So many components may be added to those of the modes, and each is placed by so many nodes.
 _MOST_ADDED, _PLACING = 2, 256
+_CLOSE = 0.01
 
 
 def _edges_with_mass(space: Unconstrained, peak: Peak, lost: Array) -> Iterator[Points]:
@@ -124,6 +126,9 @@ def _improved(
         reached = found.shortfall * np.sqrt(len(sample.logs) / _most_nodes(sample))
         if reached < 2 * 2**added * effort.tolerance or effort.spent > effort.most / 3:
             break
+        # What is left of a close fit is the noise of the draws from a Laplace approximation.
+        if sample.integrand.completion and sample.integrand.proposal.misfits.max() < _CLOSE:
+            break
         emphasis, shares = found.emphasis(space.density.variables), found.weights.fine
         terms = np.where(shares > 0, shares * np.exp(emphasis(found.points)), 0)
         points = space.locate(
@@ -166,9 +171,12 @@ def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> Sam
 def _first_sample(
     space: Unconstrained, proposal: Proposal, peaks: Sequence[Peak]
 ) -> StratifiedSample:
-    sample = StratifiedSample(WeightFunction(space, proposal))
+    density, completion = space.density, None
+    if isinstance(density, LaplaceMarginal):
+        completion = Completion.fitted(space, density, proposal)
+    sample = StratifiedSample(WeightFunction(space, proposal, completion))
     shares = np.outer(proposal.masses, SHARES / SHARES[0]).ravel()
-    first = np.clip(_FIRST_EFFORT / REPLICATES / space.density.cost, 4 * _FEWEST, _FIRST)
+    first = np.clip(_FIRST_EFFORT / REPLICATES / density.cost, 4 * _FEWEST, _FIRST)
     sample.grow(2 ** np.log2(np.maximum(first * shares, _FEWEST)).round().astype(int))
     if not np.isfinite(sample.log_terms).any():
         raise Unconverged(f"no proposal could be fitted to the density of {space.names}")

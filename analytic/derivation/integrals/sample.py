@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from analytic.derivation.integrals.completion import Completion
 from analytic.derivation.integrals.nodes import own_moments
 from analytic.derivation.integrals.proposal import Proposal, sobol
 from analytic.derivation.integrals.rays import Rays
 from analytic.derivation.integrals.rejection import rejection_sample
-from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, rounding
 from analytic.probing.unconstrained import Unconstrained
@@ -28,16 +28,17 @@ class WeightFunction:
 
     space: Unconstrained
     proposal: Proposal
+    completion: Completion | None = None
 
     @property
     def cost(self) -> float:
-        return self.space.cost + self.proposal.cost
+        return (self.completion or self.space).cost + self.proposal.cost
 
     @property
     def variables(self) -> Mapping[str, FreeVariable]:
         """Those of the proposal, and any that are drawn from a Laplace approximation given them."""
         density = self.space.density
-        return (density.source if isinstance(density, LaplaceMarginal) else density).variables
+        return (density.part if self.completion else density).variables
 
     @property
     def levels(self) -> int:
@@ -47,11 +48,11 @@ class WeightFunction:
 
     def rows_beyond(self, rays: Rays) -> Array:
         """Return the rays' points. A drawn variable lies about an sd from its mode there."""
-        density = self.space.density
-        if not isinstance(density, LaplaceMarginal) or not len(rays.rows):
+        if not self.completion or not len(rays.rows):
             return rays.rows.reshape(len(rays.rows), sum(v.size for v in self.variables.values()))
         levels = np.full((len(rays.rows), self.levels - self.proposal.levels), 0.84)
-        points = density.completed(from_rows(rays.rows, density.variables), levels)[0]
+        points: Points = from_rows(rays.rows, self.space.density.variables)
+        points = self.completion(points, self.space.locate(points), levels)[0]
         return as_rows({name: points[name] for name in self.variables})
 
     def weighed(self, stratum: int, levels: Array) -> tuple[Array, Array]:
@@ -59,8 +60,8 @@ class WeightFunction:
         density, (own, further) = self.space.density, np.split(levels, [self.proposal.levels])
         free, logs = self.proposal.draw(stratum, own)
         points: Points = self.space.points(free.T)
-        if isinstance(density, LaplaceMarginal):
-            points, ratios, sizes = density.completed(points, further.T)
+        if self.completion:
+            points, ratios, sizes = self.completion(points, free.T, further.T)
             heights, noise = (
                 ratios + self.space.log_jacobian(free.T),
                 rounding(sizes, density.epsilon),

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.derivation.integrals.proposal import sobol
-from analytic.numerics.polynomials import count_monomials, least_squares, monomials
+from analytic.numerics.polynomials import count_monomials, highest_degree, least_squares, monomials
 from analytic.probing.modes import Peak
 from analytic.probing.part import Metered
 from analytic.probing.unconstrained import Unconstrained
@@ -22,7 +22,7 @@ from analytic.spec.density import Points, take
 _OUTSIDE = 1e-7
 # Of the points of an integral, about this share falls outside.
 _TRUE_SHARE = 0.02
-_MOST_TERMS, _HIGHEST_DEGREE, _POINTS_A_TERM, _FEWEST_POINTS = 1_800, 16, 2.5, 128
+_MOST_TERMS, _POINTS_A_TERM, _FEWEST_POINTS = 1_800, 2.5, 128
 # A density must cost so many times as much as its polynomial.
 _WORTHWHILE = 8
 # The misfit must be within this share of the tolerance.
@@ -74,7 +74,7 @@ def with_surrogate(space: Unconstrained, peaks: Sequence[Peak]) -> Unconstrained
     """Raise the degree until the polynomial fits. Return `space` itself if none will."""
     size, peak, radius = space.size, peaks[0], _radius(space.size)
     most = min(_MOST_TERMS, space.density.cost / _WORTHWHILE)
-    degrees = [k for k in range(2, _HIGHEST_DEGREE + 1) if count_monomials(size, k) <= most]
+    degrees = range(2, highest_degree(size, most) + 1)
     if len(degrees) < 3 or special.softmax([p.log_mass for p in peaks])[0] < 1 - _TRUE_SHARE:
         return space
     aim = _OF_THE_TOLERANCE * space.density.effort.tolerance

@@ -29,7 +29,7 @@ def run_search(seed: int) -> Row:
 
 def judge(model: Any, reference: Reference) -> Row:
     """The time includes every mean and sd, in case they are computed on demand."""
-    start = time.perf_counter()
+    start = time.process_time()
     result = derive(model)
     row: Row = {"method": result.method, "solved": False, "stated_error": result.error}
     if result.method == "partial":
@@ -40,4 +40,4 @@ def judge(model: Any, reference: Reference) -> Row:
             row |= {"solved": True, "true_error": error, "quantity": quantity}
         else:
             row["reason"] = f"the {quantity} is not finite"
-    return row | {"seconds": round(time.perf_counter() - start, 3)}
+    return row | {"seconds": round(time.process_time() - start, 3)}

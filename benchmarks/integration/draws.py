@@ -23,7 +23,7 @@ def run_draws(seed: int) -> Row:
     free = posterior.sample_free(CHAINS * DRAWS, rng)
     moved, entry = move(posterior, free, rng)
     row: Row = {"language": case.language, "parameters": posterior.size, "entry": entry}
-    start = time.perf_counter()
+    start = time.process_time()
     for side, each, expected in (("right", free, "agree"), ("moved", moved, "disagree")):
         values = posterior.constrain(each)
         chains = {name: drawn.reshape(CHAINS, DRAWS, -1) for name, drawn in values.items()}
@@ -31,7 +31,7 @@ def run_draws(seed: int) -> Row:
         row[side] = str(result.verdict)
         if result.verdict != expected:
             row[f"{side}_reason"] = result.reason
-    return row | {"seconds": round(time.perf_counter() - start, 3)}
+    return row | {"seconds": round(time.process_time() - start, 3)}
 
 
 def move(posterior: Posterior, free: Array, rng: np.random.Generator) -> tuple[Array, str]:

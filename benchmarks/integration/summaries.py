@@ -33,7 +33,7 @@ def _models(rows: list[Row]) -> bool:
     for low, high in ((3, 5), (6, 12), (13, 30)):
         within = [row for row in rows if low <= row.get("parameters", 0) <= high]
         groups[f"{low} to {high} parameters"] = within
-    header = ["Solved", "Within the stated error", "Worst ratio", "Median error", "Median seconds"]
+    header = ["Solved", "Within the stated error", "Worst ratio", "Median error", "Median CPU s"]
     _table(header, groups, _model_cells)
     solved = [row for row in rows if row.get("solved")]
     beyond = [row for row in solved if ratio(row) > 1]

@@ -12,7 +12,7 @@ from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.entrywise import Entrywise
 from analytic.derivation.rules.groups import group_integrals
-from analytic.derivation.rules.laplace import LaplaceMarginal, laplace_marginal
+from analytic.derivation.rules.laplace import FEWEST_VALUES, LaplaceMarginal, laplace_marginal
 from analytic.derivation.rules.search import find_conditionals, is_normal, joint_normal, joint_table
 from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
@@ -77,6 +77,11 @@ class EliminationPlan:
             return (
                 f"{self.numbers:,} continuous parameters depend on each other and cannot be "
                 f"collapsed; at most {MOST_PARAMETERS} can be integrated"
+            )
+        if self.needs_sampling and self.left.cost * FEWEST_VALUES > self.left.effort.most:
+            return (
+                f"integrating {self.numbers} parameters, with the rest integrated out at each "
+                f"point, would take more than the limit of {self.left.effort.most:.3g} operations"
             )
         if count_states(self.left.variables) > MOST_TERMS:
             return f"the sum over the integers needs more than {MOST_TERMS:,} terms{self.refusal}"

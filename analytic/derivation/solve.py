@@ -178,7 +178,8 @@ class _Solver:
         if apart and all(isinstance(group, Solution) for group in apart):
             return apart
         together = self.solve(part)
-        if isinstance(together, Solution) and together.plan.numbers <= 1:
+        # Entries with nothing in common get more digits from a quadrature each.
+        if isinstance(together, Solution) and 1 - together.plan.exact <= together.plan.numbers <= 1:
             return [together]
         best = [together.plan] if isinstance(together, Solution) else together.waiting[:1]
         hard = [name for plan in best for name in plan.left.variables]

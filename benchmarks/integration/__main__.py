@@ -4,6 +4,7 @@ Usage: python -m benchmarks.integration TRIAL FILE [--seeds 0 500] [--kind WORD]
        python -m benchmarks.integration summary FILE
 
   models   `derive` on models with 3 to 30 parameters; seeds 0 to 500
+  blocks   `derive` on hierarchical models, time series and labels; seeds 0 to 100
   periods  `derive` on searches for a period; seeds 0 to 100
   draws    `verify_draws` on exact draws of the models, and on moved ones; seeds 0 to 200
   basins   checks the generator: the share of SciPy's climbs that reach each mode of a model
@@ -16,9 +17,10 @@ import sys
 from pathlib import Path
 
 from .basins import run_basins
-from .derivations import run_model, run_search
+from .derivations import run_hierarchy, run_model, run_search
 from .draws import run_draws
 from .generator import kinds_of
+from .hierarchies import hierarchy_kinds
 from .periods import search_kinds
 from .running import read, run
 from .summaries import summarise
@@ -26,6 +28,7 @@ from .summaries import summarise
 # Each trial's job, the kinds of a seed, and the number of seeds in a full run.
 TRIALS = {
     "models": (run_model, kinds_of, 500),
+    "blocks": (run_hierarchy, hierarchy_kinds, 100),
     "periods": (run_search, search_kinds, 100),
     "draws": (run_draws, kinds_of, 200),
     "basins": (run_basins, kinds_of, 500),

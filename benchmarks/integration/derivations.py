@@ -8,6 +8,7 @@ import numpy as np
 from twinbayes import derive
 
 from .generator import generate
+from .hierarchies import generate_hierarchy
 from .languages import model_of
 from .period_grid import grid_reference
 from .periods import generate_search
@@ -27,6 +28,11 @@ def run_search(seed: int) -> Row:
     return row | judge(search.model(), grid_reference(search))
 
 
+def run_hierarchy(seed: int) -> Row:
+    hierarchy = generate_hierarchy(seed)
+    return judge(hierarchy.model, hierarchy.reference())
+
+
 def judge(model: Any, reference: Reference) -> Row:
     """The time includes every mean and sd, in case they are computed on demand."""
     start = time.process_time()
@@ -35,7 +41,7 @@ def judge(model: Any, reference: Reference) -> Row:
     if result.method == "partial":
         row["reason"] = "; ".join(result.stopped)
     else:
-        error, quantity = reference.worst_error(Reference.of_result(result, list(reference.sds)))
+        error, quantity = reference.worst_error(reference.read(result))
         if np.isfinite(error):
             row |= {"solved": True, "true_error": error, "quantity": quantity}
         else:

@@ -134,4 +134,10 @@ def _list(label: str, rows: Iterable[Row]) -> None:
         print(f"{label}: {told}")
 
 
-_SUMMARIES = {"models": _models, "periods": _periods, "draws": _draws, "basins": _basins}
+_SUMMARIES = {
+    "models": _models,
+    "blocks": _models,
+    "periods": _periods,
+    "draws": _draws,
+    "basins": _basins,
+}

@@ -26,6 +26,8 @@ _LENGTHS = np.array([1 / 512, 1 / 64, 1 / 8, 0.4, 1, 3])
 # The climbs that look for a second mode start so many sds away. They must end within the last.
 _STARTS, _SAME_MODE = (2.0, -2.0, 4.0, -4.0), 0.01
 _SMALLEST = 4
+#: The search for modes and the fit of a proposal take at least so many values of a density.
+FEWEST_VALUES = 4_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,6 +113,8 @@ def laplace_marginal(
         if not (hessian := SparseHessian.of(density, larger, around)):
             continue
         guess, pair = LaplaceConditional.guess(hessian, take(around, 0)), take(around, slice(2))
+        if guess.evaluations * density.cost * FEWEST_VALUES > density.effort.most:
+            break
         for step in _STEPS if hessian.by_gradient else _STEPS[1:]:
             block = replace(guess, step=step).given(density, pair)
             if block.proper.all() and block.has_one_mode(density, pair, rng):

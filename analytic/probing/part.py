@@ -145,10 +145,13 @@ class Part(Metered):
             yield self.embed(take(points, rows))
 
     def log_density(self, points: Points) -> Array:
-        return np.concatenate([self.source.log_density(batch) for batch in self._paid(points)])
+        logs = np.concatenate([self.source.log_density(batch) for batch in self._paid(points)])
+        self.effort.spend(self.source.further_work(logs))
+        return logs
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
         logs, sizes = np.hstack([*map(self.source.log_density_and_size, self._paid(points))])
+        self.effort.spend(self.source.further_work(logs))
         return logs, sizes
 
     def range_errors(self, points: Points) -> int | None:

@@ -167,6 +167,10 @@ class Density(ABC):
         """Return it in at least these variables, which may take less work."""
         return self.gradient(points)
 
+    def further_work(self, logs: Array) -> float:
+        """Return what computing these log densities took, beyond the usual for so many points."""
+        return 0.0
+
     def range_errors(self, points: Points) -> int | None:
         """Return how many operations overflow or underflow, or None if that cannot be seen.
 

@@ -20,7 +20,7 @@ type Integrated = tuple[float, dict[str, tuple[Array, Array]]]
 # Of a larger variable, only so many entries are compared.
 _COMPARED = 12
 # The step, and the reach in sds, for each number of hyperparameters.
-_GRIDS = {1: (0.1, 60), 2: (0.3, 40), 3: (0.6, 18), 4: (0.9, 7)}
+_GRIDS = {1: (0.1, 60), 2: (0.25, 300), 3: (0.6, 40), 4: (0.9, 7)}
 _NO_MASS = 26.0
 
 

@@ -94,7 +94,9 @@ class TrainingPoints:
         coordinates = before.coordinates(self.points)
         centre = coordinates @ self.weights
         offsets = coordinates - centre[:, None]
-        root = np.linalg.cholesky((offsets * self.weights) @ offsets.T + 1e-9 * np.eye(len(centre)))
+        # By QR, since a few far points can leave a covariance no digits for a factor.
+        weighted = np.c_[offsets * np.sqrt(self.weights), 1e-4 * np.eye(len(centre))]
+        root = np.linalg.qr(weighted.T, mode="r").T
         # Damped, lest a few points in a heavy tail decide.
         damped = 2 * np.arcsinh(np.linalg.solve(root, offsets) / 2)
         damped -= damped @ self.weights[:, None]

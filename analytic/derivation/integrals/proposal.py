@@ -55,8 +55,8 @@ _CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
 # A mode is fitted at the points where its proposal is within this of the highest, in the log.
 _OVERLAP, _LIGHT = 5.0, 1e-5
 _WORTH_A_ROUND = 0.7
-# An added component's least variance in the main map's coordinates, and its first share.
-_NARROWEST, _ADDED = 0.1, 0.1
+# An added component's least sd in the main map's coordinates, and its first share.
+_NARROWEST, _ADDED = 0.3, 0.1
 
 
 def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
@@ -228,8 +228,10 @@ def with_component(
 ) -> Proposal:
     """Add a map at some points that the others serve badly (Raftery and Bao, 2010), and refit."""
     main = proposal.maps[proposal.masses.argmax()]
-    spread = np.atleast_2d(np.cov(main.coordinates(points))) + _NARROWEST * np.eye(len(points))
-    new = TransportMap.affine(points.mean(axis=1), main.root @ np.linalg.cholesky(spread))
+    near = main.coordinates(points)
+    offsets = (near - near.mean(axis=1, keepdims=True)) / np.sqrt(near.shape[1])
+    root = np.linalg.qr(np.c_[offsets, _NARROWEST * np.eye(len(near))].T, mode="r").T
+    new = TransportMap.affine(points.mean(axis=1), main.root @ root)
     masses = np.r_[proposal.masses * (1 - _ADDED), _ADDED]
     start = replace(proposal, maps=[*proposal.maps, new], masses=masses)
     return _adapted(log_density, start, _usual(start.maps), effort)

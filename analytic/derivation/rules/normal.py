@@ -117,6 +117,10 @@ class NormalBlock(JointNormal):
         return (self.scores + 1) * (self.scores + 2) // 2
 
     @property
+    def evaluations(self) -> int:
+        return self.scores + 1 if self.by_gradient else self.tries
+
+    @property
     def loss(self) -> Array:
         return _elongation(self.root, self.inverse)
 

@@ -61,11 +61,11 @@ ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
 )
 # From so many entries a Normal block is tried as sparse, and is so if a fit takes this share of the
 # gradients that a dense one does.
-_SMALLEST_SPARSE, _SPARSE = 24, 0.5
+_SMALLEST_SPARSE, _SPARSE = 24, 0.8
 # The most states of an entry that gets a table of its own.
 _MOST_IN_A_TABLE = 1_000
 # Evaluations in one fit by values: so few that a gradient would not pay, and too many.
-_FEW_VALUES, _MOST_BY_VALUES = 24, 1_500
+_FEW_VALUES, _FEW_AT_EACH_NODE, _MOST_BY_VALUES = 24, 9, 1_500
 # Terms of this total size leave a fit by values fewer than ten digits.
 _LARGE = 1e5
 # Where the screen looks, in steps from the start.
@@ -167,7 +167,10 @@ def _ways(density: Metered, guess: Conditional, point: Points) -> list[Condition
     if guess.tries > _MOST_BY_VALUES:
         return [guess]
     large = density.log_density_and_size(point)[1][0] > _LARGE
-    return [guess, by_values] if large or guess.tries > _FEW_VALUES else [by_values]
+    # With two more parameters, the fit is repeated at tens of thousands of nodes.
+    others = sum(v.size for n, v in density.variables.items() if n not in guess.variables)
+    few = _FEW_VALUES if others < 2 else _FEW_AT_EACH_NODE
+    return [guess, by_values] if large or guess.tries > few else [by_values]
 
 
 def _holds(

@@ -63,6 +63,7 @@ class StanTarget(Target):
         steps, calls = map(int, np.nan_to_num(work["n"][0]))
         self.cost = size_of(self._declared) + text.count(",")
         self.overhead += max(steps + _STEPS_A_CALL * calls - self.cost, 0)
+        self._calls = calls > 0
         self._stan.most_calls = _SPARE_CALLS + _TIMES_THE_START * calls
         # Without a tape the density is several times as quick, but then no constant is dropped.
         self._with_constants = not program.branches and _UNEVEN not in self.notes
@@ -113,6 +114,10 @@ class StanTarget(Target):
         logs = self._logs(points, constants=self._with_constants)
         logs += 0.0 if self._with_constants else self._constant
         return logs, np.abs(logs - self._constant) + abs(self._constant)
+
+    def further_work(self, logs: Array) -> float:
+        """A point at which a solver gave up is undefined, and took all the calls that it may."""
+        return float(np.isnan(logs).sum() * self._stan.most_calls * _STEPS_A_CALL * self._calls)
 
     def gradient(self, points: Points) -> Points:
         """Where a constraint ties entries together, it holds for the moves that keep to it."""

@@ -1,4 +1,4 @@
-"""Hierarchical models, time series and fields in PyMC, each from a table or a seed."""
+"""The hierarchical models that have reference values, in PyMC, each from its table."""
 
 import numpy as np
 import pymc as pm
@@ -59,84 +59,4 @@ def poisson_gp(table, centred):
         else:
             f = pt.linalg.cholesky(kernel) @ pm.Normal("z", shape=len(x))
         pm.Poisson("k", pt.exp(f), observed=table["k"])
-    return model
-
-
-def local_level(y, period=None):
-    """A random walk that is seen with noise, and a season whose sums over a period are noise."""
-    with pm.Model() as model:
-        first = pm.Normal.dist(0, 10)
-        mean = pm.GaussianRandomWalk(
-            "level", sigma=pm.HalfNormal("step", 1), init_dist=first, steps=len(y) - 1
-        )
-        if period:
-            first = pm.Normal.dist(0, 10, shape=period - 1)
-            sd, rho = pm.HalfNormal("drift", 1), -np.ones(period - 1)
-            mean += pm.AR("season", rho, sd, init_dist=first, shape=len(y))
-        pm.Normal("y", mean, pm.HalfNormal("sigma", 1), observed=y)
-    return model
-
-
-def series(count, period=None):
-    rng = np.random.default_rng(count)
-    y = np.cumsum(rng.normal(0, 0.3, count)) + rng.normal(0, 0.7, count)
-    season = list(rng.normal(0, 2, (period or 1) - 1))
-    while period and len(season) < count:
-        season.append(-sum(season[1 - period :]) + rng.normal(0, 0.2))
-    return y + np.array(season) if period else y
-
-
-def grouped(count, rows, seed=0):
-    """Return each row's group and predictor, and a linear predictor with varying intercepts."""
-    rng = np.random.default_rng(seed)
-    group, x = rng.permutation(np.arange(rows) % count), rng.normal(size=rows)
-    return group, x, 0.3 + rng.normal(0, 0.8, count)[group] + 0.5 * x
-
-
-def varying_intercepts(group, x, y, centred=True):
-    """With counts of 0 and 1 it is a logistic GLMM, and otherwise a linear mixed model."""
-    with pm.Model() as model:
-        a = effects("a", pm.Normal("mu", 0, 2), pm.HalfNormal("tau", 1), len(set(group)), centred)
-        mean = a[group] + pm.Normal("beta", 0, 2) * x
-        if y.dtype == int:
-            pm.Bernoulli("y", logit_p=mean, observed=y)
-        else:
-            pm.Normal("y", mean, pm.HalfNormal("sigma", 1), observed=y)
-    return model
-
-
-def crossed(first, second, y):
-    """With counts it is a Poisson GLMM, and otherwise a linear mixed model."""
-    with pm.Model() as model:
-        a = pm.Normal("a", 0, pm.HalfNormal("sd_a", 1), shape=len(set(first)))
-        b = pm.Normal("b", 0, pm.HalfNormal("sd_b", 1), shape=len(set(second)))
-        mean = pm.Normal("mu", 0, 2) + a[first] + b[second]
-        if y.dtype == int:
-            pm.Poisson("y", pt.exp(mean), observed=y)
-        else:
-            pm.Normal("y", mean, pm.HalfNormal("sigma", 1), observed=y)
-    return model
-
-
-def correlated_slopes(group, x, y):
-    with pm.Model() as model:
-        sds = pm.Exponential.dist(1, shape=2)
-        root, _, _ = pm.LKJCholeskyCov("packed", n=2, eta=2, sd_dist=sds)
-        z = pm.Normal("z", shape=(len(set(group)), 2))
-        both = pm.Normal("mu", 0, 2, shape=2) + z @ root.T
-        mean = both[group, 0] + both[group, 1] * x
-        pm.Normal("y", mean, pm.HalfNormal("sigma", 1), observed=y)
-    return model
-
-
-def lattice(side):
-    line = np.eye(side, k=1) + np.eye(side, k=-1)
-    return np.kron(line, np.eye(side)) + np.kron(np.eye(side), line)
-
-
-def car(neighbours, y):
-    with pm.Model() as model:
-        alpha, tau = pm.Beta("alpha", 2, 2), pm.Gamma("tau", 2, 2)
-        field = pm.CAR("field", np.zeros(len(y)), neighbours.astype(int), alpha, tau)
-        pm.Normal("y", pm.Normal("mu", 0, 2) + field, 0.5, observed=y)
     return model

@@ -36,7 +36,7 @@ _MOST_STALLS, _NEARLY_SMOOTH = 2, 1e-3
 # A peak is resolved once its neighbours are within this of it, in the log.
 _RESOLVED = 1.5
 # A peak this far below the highest is followed only if it is steep enough to reach the top.
-_DEEP = 40.0
+_DEEP = 60.0
 # Over this share of a panel only rounding can move a log by the second share of a peak's height.
 _NUDGE, _JITTER = 1e-9, 1e-3
 # A polynomial that is off by this share between its nodes has missed something.
@@ -185,7 +185,7 @@ def _hidden_peaks(panels: Panels, top: float) -> tuple[Array, Array]:
     drop = here - np.minimum(before, after)
     # The totals of many lines make another line, to which their roughness must not look like peaks.
     depth = top - here - _DEEP
-    needed = np.maximum(_RESOLVED, depth if len(panels.firsts) == 1 else depth / 3)
+    needed = np.maximum(_RESOLVED, depth if len(panels.firsts) == 1 else (depth - 3 * _DEEP) / 10)
     blur = noise[:-2] + noise[1:-1] + noise[2:]
     # Rough values have many false peaks, so only one that could reach the top is followed.
     needed = np.where(blur < _NEARLY_SMOOTH, needed, np.maximum(needed, top - here)) + 4 * blur

@@ -104,7 +104,7 @@ def test_a_partial_result_says_what_is_known():
     with pm.Model() as model:
         pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
         beta = pm.Normal("beta", 0, tau=pm.Gamma("tau", 2, 2), shape=31)
-        pm.Bernoulli("y", logit_p=np.tri(31) @ beta, observed=np.arange(31) % 2)
+        pm.Cauchy("y", np.tri(31) @ beta, 0.1, observed=np.arange(31) % 2)
     stages = []
     exact = derive(model, progress=lambda stage, _: stages.append(stage))
     assert (exact.method, list(exact.sample(5))) == ("partial", ["rate"])

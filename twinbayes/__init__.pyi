@@ -5,12 +5,12 @@ from ._exports import InputError as InputError
 from ._exports import Result as Result
 from ._exports import Verdict as Verdict
 from .derivations.conjugate import conjugate as conjugate
-from .derivations.derive import ExactPosterior as ExactPosterior
 from .derivations.derive import derive as derive
 from .derivations.formula import verify_formula as verify_formula
 from .derivations.languages import from_function as from_function
 from .derivations.languages import from_numpyro as from_numpyro
 from .derivations.languages import from_stan as from_stan
+from .derivations.posterior import ExactPosterior as ExactPosterior
 from .derivations.sampler import verify_sampler as verify_sampler
 from .derivations.verify import verify as verify
 from .derivations.verify import verify_draws as verify_draws

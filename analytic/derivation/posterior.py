@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from analytic.derivation.functions.linear import TRIES, Functions, linear_marginals
 from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.integrals.sums import summed
-from analytic.derivation.linear import TRIES, Functions, linear_marginals
 from analytic.derivation.rules.search import exact_conditional
 from analytic.derivation.solution import Solution
 from analytic.derivation.solve import Group, Unsolved, solve

@@ -1,0 +1,1 @@
+"""The marginals of functions of the variables, such as Deterministics."""

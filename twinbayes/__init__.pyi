@@ -4,6 +4,7 @@ from ._exports import Check as Check
 from ._exports import InputError as InputError
 from ._exports import Result as Result
 from ._exports import Verdict as Verdict
+from .derivations.comparison import compare_models as compare_models
 from .derivations.conjugate import conjugate as conjugate
 from .derivations.derive import derive as derive
 from .derivations.formula import verify_formula as verify_formula

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from analytic.numerics.quiet import quiet
 from analytic.spec import InputError, require_known
 from validation.core.check import Verdict
-from validation.core.files import Destination, replacing, write_text
+from validation.core.files import Destination, write_text
 from validation.core.record import Record
 from validation.core.settings import Settings
 from validation.core.twin import Twin
@@ -106,9 +106,9 @@ class Result(Record):
 
     def write_trace(self, path: Destination) -> None:
         """Write the draws as netCDF."""
-        with replacing(path) as scratch:
-            # HDF5 can crash on a full disk, so it writes to memory.
-            scratch.write_bytes(self.trace.to_netcdf(engine="h5netcdf"))
+        from validation.output import netcdf
+
+        netcdf.write(self.trace, path)
 
     def table(self) -> "DataFrame":
         """Return a row for each parameter, with every digit.

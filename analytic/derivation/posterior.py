@@ -1,13 +1,12 @@
 """A derivation's groups put together, in the model's own names and shapes."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from analytic.derivation.functions.linear import TRIES, Functions, linear_marginals
 from analytic.derivation.given import GivenForm, given_form
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.integrals.sums import summed
@@ -18,10 +17,9 @@ from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.closed_form import ClosedForm
 from analytic.probing.components import other_pieces
-from analytic.probing.effort import Effort, OutOfEffort, Stopped, cheap_count
+from analytic.probing.effort import Effort, OutOfEffort, Stopped
 from analytic.probing.part import Part, unit_shape
 from analytic.probing.starts import with_a_density
-from analytic.probing.states import in_every_state
 from analytic.probing.support import Bound, find_bounds, with_bounds
 from analytic.spec import Array, InputError
 from analytic.spec.density import Density, Point, Points, count_of, joined, repeated, take
@@ -133,28 +131,6 @@ class JointPosterior:
         (group, *others), variables = self.homes[name], self.model.variables
         entire = all(v.size == variables[n].size for n, v in group.part.variables.items())
         return given_form(group, name, variables[name].shape) if entire and not others else None
-
-    @np.errstate(all="ignore")
-    def linear_marginals(self, functions: Functions) -> dict[str, tuple[Distribution, float]]:
-        """Return those of some functions that are linear in a Normal block, and their errors."""
-        rng, whole = np.random.default_rng(0), self.whole
-        count = max(TRIES, cheap_count(whole.cost + sum(g.footprint for g in self.solved)))
-        elsewhere = repeated(whole.base, count)
-        for group in self.solved:
-            elsewhere = group.part.embed(group.visit(count, rng), elsewhere)
-        states = in_every_state(self.model.variables, elsewhere, whole.cost, rng)
-        elsewhere = joined(elsewhere, states)
-        found: dict[str, tuple[Distribution, float]] = {}
-        for group in () if self.unsolved else self.solved:
-            found |= linear_marginals(group, functions, elsewhere, rng)
-        return {
-            name: (Concatenated.in_order(values.shape[1:], [found[name][0]]), found[name][1])
-            for name, values in functions(repeated(whole.base, 1)).items()
-            if name in found
-        }
-
-    def marginal_of(self, function: Callable[[Points], Array]) -> Distribution | None:
-        return self.linear_marginals(lambda at: {"": function(at)}).get("", (None,))[0]
 
     @np.errstate(all="ignore")
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:

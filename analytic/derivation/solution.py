@@ -221,7 +221,7 @@ class Solution:
             or any(variable.discrete for variable in self.part.variables.values())
         ):
             return None
-        return left + sum(block.scores for level in self.plan.levels for block in level.blocks)
+        return left + self.collapsed_scores
 
     def at(self, scores: Array) -> dict[str, Array]:
         """Give each variable a quantile, given those before it (Rosenblatt, 1952)."""
@@ -229,10 +229,24 @@ class Solution:
         for name in self.plan.left.variables:
             levels = special.ndtr(np.clip(scores[:, :1], -FARTHEST_SCORE, FARTHEST_SCORE))
             left[name] = self.marginals[name].ppf(levels)
-        blocks = [block for level in reversed(self.plan.levels) for block in level.blocks]
-        ends = len(left) + np.cumsum([block.scores for block in blocks])
-        own = {b.name: scores[:, end - b.scores : end] for b, end in zip(blocks, ends, strict=True)}
+        own = self._by_block(scores[:, len(left) :])
         return self._completed(left, len(scores), lambda each, rows: each.at(own[each.name][rows]))
+
+    @property
+    def collapsed_scores(self) -> int:
+        return sum(block.scores for level in self.plan.levels for block in level.blocks)
+
+    def _by_block(self, scores: Array) -> dict[str, Array]:
+        blocks = [block for level in reversed(self.plan.levels) for block in level.blocks]
+        parts = np.split(scores, np.cumsum([block.scores for block in blocks], dtype=int), axis=1)
+        return {block.name: part for block, part in zip(blocks, parts, strict=False)}
+
+    def completed(self, left: Points, scores: Array, rng: np.random.Generator) -> dict[str, Array]:
+        """Add draws of the collapsed variables, from rows of `collapsed_scores` Normal scores."""
+        own = self._by_block(scores)
+        return self._completed(
+            left, len(scores), lambda each, rows: each.quantiles(own[each.name][rows], rng)
+        )
 
 
 def _rows_to_check(nodes: Nodes, discrete: Sequence[str], most: int) -> Array:

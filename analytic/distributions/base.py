@@ -48,6 +48,12 @@ class Distribution(ABC):
         quantiles = self.ppf_at(q, entry)
         return quantiles, quantiles
 
+    def sf_at(self, x: Array, entry: Array) -> Array:
+        return 1 - self.cdf_at(x, entry)
+
+    def logpdf_at(self, x: Array, entry: Array) -> Array:
+        return np.log(self.pdf_at(x, entry))
+
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
         return np.zeros(np.shape(x))
 
@@ -98,6 +104,23 @@ class Distribution(ABC):
     def pdf(self, x: ArrayLike) -> Array:
         """Return the density, or for a discrete distribution the mass."""
         return self._broadcast(self.pdf_at, x)
+
+    def sf(self, x: ArrayLike) -> Array:
+        return self._broadcast(self.sf_at, x)
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        return self._broadcast(self.logpdf_at, x)
+
+    def median(self) -> Array:
+        return self.ppf(0.5)
+
+    def rvs(
+        self, size: int | Sequence[int] = (), random_state: int | np.random.Generator | None = None
+    ) -> Array:
+        """Return draws in the shape `size`, and then `shape`. Each entry is drawn on its own."""
+        leading = np.atleast_1d(np.asarray(size, dtype=int))
+        draws = self.ppf(np.random.default_rng(random_state).random((*leading, *self.shape)))
+        return draws.astype(int) if self.discrete else draws
 
     def pmf(self, x: ArrayLike) -> Array:
         return self.pdf(x)
@@ -191,6 +214,12 @@ class Concatenated(Distribution):
 
     def ppf_at(self, q: Array, entry: Array) -> Array:
         return self._by_piece(lambda part: part.ppf_at, q, entry)
+
+    def sf_at(self, x: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.sf_at, x, entry)
+
+    def logpdf_at(self, x: Array, entry: Array) -> Array:
+        return self._by_piece(lambda part: part.logpdf_at, x, entry)
 
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
         return self._by_piece(lambda part: part.cdf_error_at, x, entry)

@@ -158,6 +158,17 @@ class MixtureDistribution(Distribution):
     def pdf_at(self, x: Array, entry: Array) -> Array:
         return self._mixed(self.components.pdf_at, x, entry)
 
+    def sf_at(self, x: Array, entry: Array) -> Array:
+        """Only a single component knows its tail to more digits than the CDF has."""
+        if self.terms > 1:
+            return super().sf_at(x, entry)
+        return self.components.sf_at(x, self._kept[0] * self.size + entry)
+
+    def logpdf_at(self, x: Array, entry: Array) -> Array:
+        if self.terms > 1:
+            return super().logpdf_at(x, entry)
+        return self.components.logpdf_at(x, self._kept[0] * self.size + entry)
+
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
         def errors(x: Array, entry: Array) -> Array:
             levels = self.components.cdf_at(x, self._index(self._kept, entry))

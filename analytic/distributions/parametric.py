@@ -106,6 +106,13 @@ class Parametric(Distribution):
     def pdf_at(self, x: Array, entry: Array) -> Array:
         return self.take(entry).pdf(x)
 
+    def sf_at(self, x: Array, entry: Array) -> Array:
+        own = self.take(entry)
+        return np.exp(own._log_mass(np.clip(x, own.low, own.high), own.high) - own.log_mass)
+
+    def logpdf_at(self, x: Array, entry: Array) -> Array:
+        return self.take(entry).logpdf(x)
+
     def ppf_at(self, q: Array, entry: Array) -> Array:
         return self.take(entry).ppf(q)
 

@@ -17,8 +17,8 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 
 REPLICATES = 16
-# The stated error, in standard errors. Student's t on 15 degrees is beyond it once in 860.
-_STANDARD_ERRORS = 4
+#: The stated error, in standard errors. Student's t on 15 degrees is beyond it once in 860.
+STANDARD_ERRORS = 4
 # Hill's estimate of Pareto's k takes so many of the largest terms, and counts up to this k.
 _LARGEST, _HEAVIEST = 16, 0.85
 # A tail is long if values so many times the mean make up this share of it.
@@ -57,7 +57,7 @@ class ReplicatedWeights(Weights):
     @staticmethod
     def error_between(sums: Array) -> Array:
         """Return the part of that error which shows between the replicates' own sums."""
-        return _STANDARD_ERRORS * np.std(sums, axis=0, ddof=1) * np.sqrt(REPLICATES)
+        return STANDARD_ERRORS * np.std(sums, axis=0, ddof=1) * np.sqrt(REPLICATES)
 
     def unseen(self, values: Array) -> Array:
         """Return the other part: all replicates miss the same far tail.
@@ -194,7 +194,7 @@ class WeightedMarginal(Distribution):
         while True:
             spline = self._through(t[knots], odds[knots])
             gaps = np.abs(special.expit(spline(t)) - levels)
-            missed = np.setdiff1d(np.flatnonzero(gaps > _STANDARD_ERRORS * errors), knots)
+            missed = np.setdiff1d(np.flatnonzero(gaps > STANDARD_ERRORS * errors), knots)
             if not len(after := np.unique(np.searchsorted(knots, missed))):
                 return spline
             knots = np.union1d(knots, (knots[after - 1] + knots[after]) // 2)

@@ -146,7 +146,7 @@ class SciPyMixture(MixtureDistribution):
         tails = [part.scipy.sf(x) for part in self.mixture.components]
         return np.tensordot(self.weights.fine, tails, axes=1)[()]
 
-    def rvs(self, size: int = 1, random_state: np.random.Generator | int | None = None) -> Array:
+    def rvs(self, size: int = 1, random_state: np.random.Generator | int | None = None) -> Array:  # type: ignore[override]
         rng, parts = np.random.default_rng(random_state), self.mixture.components
         chosen = rng.choice(len(parts), size, p=self.mixture.weights)
         # One draw more, because SciPy drops the axis of a single vector.

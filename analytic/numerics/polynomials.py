@@ -30,8 +30,12 @@ def monomials(points: Array, degree: int) -> Array:
 
 
 def least_squares(terms: Array, values: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the coefficients of the rows of `terms`, and the leave-one-out residuals."""
+    """Return the coefficients of the rows of `terms`, and the leave-one-out residuals.
+
+    `values` may have a column for each of several fits.
+    """
     roots = np.sqrt(weights)
     basis, upper = linalg.qr((terms * roots).T, mode="economic", check_finite=False)
-    coefficients = linalg.solve_triangular(upper, (roots * values) @ basis, check_finite=False)
-    return coefficients, (values - coefficients @ terms) / (1 - np.vecdot(basis, basis))
+    sides = ((values.T * roots) @ basis).T
+    coefficients = linalg.solve_triangular(upper, sides, check_finite=False)
+    return coefficients, ((values - terms.T @ coefficients).T / (1 - np.vecdot(basis, basis))).T

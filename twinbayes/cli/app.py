@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from analytic.spec import InputError
 from twinbayes.advice import advised
 from twinbayes.cli import suite
-from twinbayes.commands import checks, demo, hmm, networks, signatures
+from twinbayes.commands import checks, demo, hmm, networks, posteriors, signatures
 from twinbayes.commands.console import deliver, notes, say
 from twinbayes.commands.flags import CheckFlags, Repeated, TableFlags
 from twinbayes.commands.results import ResultFiles, take_files
@@ -23,7 +23,8 @@ type Command = Callable[..., Any]
 
 _COMMANDS: list[Command] = [
     demo.demo,
-    checks.derive,
+    posteriors.derive,
+    posteriors.compare_models,
     checks.verify,
     checks.validate,
     checks.conjugate,
@@ -91,18 +92,22 @@ def dispatch(words: list[str]) -> int:
 
 def app_for(word: str = "") -> typer.Typer:
     """Typer builds every command's flags on each run, so give it only the one that is named."""
-    named = [command for command in _COMMANDS if command.__name__ == word]
+    named = [command for command in _COMMANDS if _name(command) == word]
     app = _app(named or _COMMANDS, callback=twinbayes)
     if not named:
         app.add_typer(_app(_MARKOV, help=_MARKOV_HELP), name="hmm")
     return app
 
 
+def _name(command: Command) -> str:
+    return command.__name__.replace("_", "-")
+
+
 def _app(commands: list[Command], **settings: Any) -> typer.Typer:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, **settings)
     for command in commands:
         kind = _WithFamilies if command is checks.conjugate else None
-        app.command(command.__name__, cls=kind, help=command.__doc__)(_callback(command))
+        app.command(_name(command), cls=kind, help=command.__doc__)(_callback(command))
     return app
 
 

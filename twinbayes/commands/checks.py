@@ -1,4 +1,4 @@
-"""The commands that check a posterior, and `derive`.
+"""The commands that check a posterior.
 
 A command that returns a `Result` is a check. Its ``**options`` also hold the check options, and
 its caller prints the result and writes the files. `suite/entries.py` makes it a kind of entry.
@@ -11,58 +11,25 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import twinbayes
-from analytic.numerics.tolerances import TOLERANCE
 from analytic.spec import InputError
 from twinbayes.commands import flags, parsing
-from twinbayes.commands.console import deliver
 from twinbayes.commands.flags import FamilyFlags, FileFlags, ModelFlags, TableFlags
-from twinbayes.progress import progress_bar
 from twinbayes.tables.columns import ReadOptions
-from validation.core.check import Verdict
 from validation.core.keywords import split
 from validation.core.settings import Settings, refuse_sampling
 
 if TYPE_CHECKING:
     from validation.result import Result
 
-_MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
+MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
 _CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
-_TOLERANCE = "The error that quasi-Monte Carlo aims for, in sds and in the log evidence."
 _POSITIVE = "The class that a rule picks out.  [default: yes, true or 1]"
 
 StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a Stan program.")]
 
 
-def derive(
-    model: Annotated[Path, Argument(metavar="MODEL", help=_MODEL)],
-    data: StanData = None,
-    tolerance: Annotated[float, Option(metavar="T", help=_TOLERANCE)] = TOLERANCE,
-    effort: Annotated[float, Option(help="Multiply the limits on work and memory.")] = 1.0,
-    scheduler: flags.Cluster = None,
-    json: flags.JsonFile = None,
-    report: flags.Report = None,
-) -> int:
-    """Work out the exact posterior of a model.
-
-    It exits with 3 if the result is partial, and with 2 if the posterior is improper.
-    """
-    from twinbayes.derivations.user_files import load_model
-
-    with progress_bar() as progress:
-        progress("Reading the model", None)
-        exact = twinbayes.derive(
-            load_model(model, data),
-            tolerance,
-            effort=effort,
-            scheduler=scheduler,
-            progress=progress,
-        )
-    deliver(exact, {json: exact.write_json, report: exact.write_report})
-    return Verdict.INCONCLUSIVE.exit_code if exact.method == "partial" else 0
-
-
 def verify(
-    model: Annotated[Path | None, Argument(metavar="[MODEL]", help=_MODEL)] = None,
+    model: Annotated[Path | None, Argument(metavar="[MODEL]", help=MODEL)] = None,
     data: StanData = None,
     claim: Annotated[flags.Repeated, Option(metavar="NAME=FAMILY(...)", help=_CLAIM)] = None,
     digits: Annotated[int | None, Option(help="Take the claims as rounded to so many.")] = None,

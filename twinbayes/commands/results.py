@@ -1,6 +1,6 @@
-"""The files that any check's result can be written to."""
+"""The files that a check's result or a posterior can be written to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,6 +16,7 @@ from validation.core.keywords import split
 from validation.core.settings import Settings
 
 if TYPE_CHECKING:
+    from twinbayes.derivations.posterior import ExactPosterior
     from validation.result import Result
 
 _PLOTS = Option(metavar="DIR", help="Write the figures here.")
@@ -28,7 +29,7 @@ _TRACE = Option(metavar="F.nc", help="Write the draws as netCDF.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ResultFiles:
+class PosteriorFiles:
     """Which files to write, and how their figures look."""
 
     report: Report = None
@@ -40,9 +41,7 @@ class ResultFiles:
     parameter: Annotated[Repeated, Option(metavar="NAME", help=_PARAMETER)] = None
     # Some commands have an input that is called table.
     table_file: Annotated[Path | None, _TABLE, Output((".tex", ".md", ".csv"))] = None
-    markdown: Annotated[Path | None, _MARKDOWN, Output()] = None
     json: JsonFile = None
-    junit: Annotated[Path | None, Option(metavar="F", help="Write JUnit XML."), Output()] = None
     trace: Annotated[Path | None, _TRACE, Output()] = None
 
     @property
@@ -55,7 +54,14 @@ class ResultFiles:
             "named": self.plot_names,
         }
 
-    def writers(self, result: "Result") -> Writers:
+    def require_a_style(self) -> None:
+        if self.plot_size or self.plot_colours:
+            from validation.output.plotting.style import Palette, checked_size
+
+            Palette.of(self.style["colours"])
+            checked_size(self.style["size"])
+
+    def shared_writers(self, result: "Result | ExactPosterior") -> Writers:
         """Small files go first, so that a large one cannot take their room."""
 
         def write_plots(folder: Path) -> None:
@@ -63,14 +69,24 @@ class ResultFiles:
                 notes([f"there is nothing to plot in {folder}"])
 
         return {
-            self.junit: result.write_junit,
             self.json: result.write_json,
-            self.markdown: result.write_markdown,
             self.table_file: partial(result.write_table, parameters=self.parameter),
             self.report: partial(result.write_report, parameters=self.parameter),
             self.plots: write_plots,
-            self.trace if result.traces else None: result.write_trace,
+            self.trace: result.write_trace,
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultFiles(PosteriorFiles):
+    markdown: Annotated[Path | None, _MARKDOWN, Output()] = None
+    junit: Annotated[Path | None, Option(metavar="F", help="Write JUnit XML."), Output()] = None
+
+    def writers(self, result: "Result") -> Writers:
+        own = {self.junit: result.write_junit, self.markdown: result.write_markdown}
+        return own | dict(
+            (self if result.traces else replace(self, trace=None)).shared_writers(result)
+        )
 
 
 def take_files(options: dict[str, Any]) -> ResultFiles:
@@ -79,11 +95,7 @@ def take_files(options: dict[str, Any]) -> ResultFiles:
     files = ResultFiles(**{name: options.pop(name) for name in wanted})
     if Settings(**settings).density_only and files.trace:
         raise InputError("--density-only makes no draws for --trace to write")
-    if files.plot_size or files.plot_colours:
-        from validation.output.plotting.style import Palette, checked_size
-
-        Palette.of(files.style["colours"])
-        checked_size(files.style["size"])
+    files.require_a_style()
     return files
 
 

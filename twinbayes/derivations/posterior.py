@@ -1,43 +1,135 @@
 """What `derive` returns."""
 
-from collections.abc import Mapping
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analytic.derivation.functions.marginals import FunctionMarginal
 from analytic.distributions.base import Distribution
+from analytic.numerics.quiet import quiet
+from analytic.probing.effort import Effort
 from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.spec.density import FreeVariable
 from analytic.spec.limits import STORED_DRAWS
 from twinbayes._public import public
+from twinbayes.progress import progress_bar
 from validation.checks.methods.derived import Derived, listed
+from validation.checks.methods.functions import marginal_of
+from validation.checks.methods.leave_one_out import pointwise_loo
 from validation.core.files import Destination
 from validation.core.settings import Settings
 from validation.output import as_json, derivation
+from validation.result import PlotOptions
+from validation.targets.target import Target
+from validation.targets.written import Written
+
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+    from xarray import DataTree
+
+    from validation.output.parameters import Names
+    from validation.output.plotting.style import Colours
+
+type Function = Callable[[Mapping[str, Array]], ArrayLike]
+
+_PICKLED = ("method", "log_evidence", "error", "stopped", "notes", "_text")
 
 
 class ExactPosterior:
-    """What `derive` found. Print it, or show it in Jupyter, to read the formulas."""
+    """What `derive` found. Print it, or show it in Jupyter, to read the formulas.
+
+    A pickle holds the printed result, the method, the evidence and the model. Anything else is
+    derived again when it is first asked for.
+    """
 
     def __init__(self, derived: Derived) -> None:
-        self._derived, self._written = derived, derived.target.written()
+        vars(self).update(
+            _derived=derived, target=derived.target, _written=derived.target.written()
+        )
+        effort = derived.core.whole.effort
+        self._options = {"tolerance": effort.tolerance, "scale": effort.scale}
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle
+
+        kept = {name: getattr(self, name) for name in _PICKLED}
+        model = vars(self).get("_model") or cloudpickle.dumps(self.target)
+        return kept | {"_options": self._options, "_model": model}
+
+    @cached_property
+    def target(self) -> Target:
+        """The model as it was, in a form that every call takes."""
+        target: Target = pickle.loads(vars(self)["_model"])
+        return target
+
+    @cached_property
+    def _derived(self) -> Derived:
+        with quiet():
+            return Derived.of(self.target, self._effort)
 
     @property
+    def _effort(self) -> Effort:
+        return Effort(tolerance=self._options["tolerance"], scale=self._options["scale"])
+
+    @cached_property
+    def _written(self) -> Written:
+        return self.target.written()
+
+    @cached_property
+    def _text(self) -> str:
+        with quiet():
+            return derivation.text(self._derived)
+
+    @cached_property
     def method(self) -> Literal["exact", "quadrature", "qmc", "partial"]:
         """``exact`` means closed forms and finite sums only."""
         return self._derived.method
 
     @cached_property
     def marginals(self) -> dict[str, Distribution]:
-        """For each solved variable, ``mean()``, ``std()``, ``cdf(x)``, ``pdf(x)`` and ``ppf(q)``.
+        """The distribution of each solved variable and each Deterministic, entry by entry.
 
-        They go entry by entry, in the variable's shape. A Deterministic is here if it is linear in
-        Normal variables, as a non-centred effect is.
+        It has SciPy's ``mean``, ``std``, ``var``, ``median``, ``interval``, ``cdf``, ``sf``,
+        ``ppf``, ``pdf``, ``logpdf`` and ``rvs``.
         """
-        return self._derived.marginals | self._derived.linear_marginals
+        with quiet():
+            return derivation.marginals(self._derived)
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """For each of `marginals`, what covers its means and sds, in sds. 0 means exact."""
+        return {name: self._derived.error_of(name) or 0.0 for name in self.marginals}
+
+    def _of(self, function: Function) -> FunctionMarginal:
+        if not callable(function):
+            raise InputError('give a function of a batch, such as lambda v: v["b"] > v["a"]')
+        self._require_a_solved_variable()
+        with quiet():
+            return marginal_of(self.target, self._derived.core, function)
+
+    @public
+    def marginal_of(self, function: Function) -> tuple[Distribution, float]:
+        """Return the distribution of a function of the variables, and its error as in `errors`.
+
+        The function takes a batch as `sample` returns it, and gives a value for each draw.
+        """
+        found = self._of(function)
+        return found.distribution, found.error or 0.0
+
+    @public
+    def expect(self, function: Function) -> float | Array:
+        """Return the posterior mean of a function, as `marginal_of` takes it, or NaN."""
+        mean = self._of(function).distribution.mean()
+        return mean if np.ndim(mean) else float(mean)
 
     @cached_property
     def closed_forms(self) -> dict[str, Frozen]:
@@ -48,22 +140,22 @@ class ExactPosterior:
         frozen = {name: form.freeze() for name, form in self._derived.forms.items()}
         return {name: dist for name, dist in frozen.items() if dist is not None}
 
-    @property
+    @cached_property
     def log_evidence(self) -> float | None:
         """The log integral of the density as written, or None if the result is partial."""
         return self._derived.log_evidence
 
-    @property
+    @cached_property
     def error(self) -> float | None:
-        """Covers the log evidence, and each mean and sd in posterior sds. None if all is exact."""
+        """Covers the log evidence, and the variables' means and sds in sds. None if exact."""
         return self._derived.error
 
-    @property
+    @cached_property
     def stopped(self) -> list[str]:
         """For a partial result, each group that is not solved, and why."""
         return self._derived.obstacles
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader should know, such as that the log evidence rests on a flat prior."""
         return list(self._derived.notes)
@@ -105,16 +197,105 @@ class ExactPosterior:
 
         For a partial result, they are of the solved variables only.
         """
-        if isinstance(draws, bool) or not isinstance(draws, Integral) or draws < 1:
-            raise InputError("draws must be a whole number of 1 or more")
-        derived = self._derived
-        if not derived.core.homes:
+        self._require_room(draws)
+        return self._derived.draw(draws, Settings(seed=seed).rng())
+
+    def _require_a_solved_variable(self) -> None:
+        if not self._derived.core.homes:
             raise InputError(
                 f"no variable was solved, so there is nothing to draw. {self.stopped[0]}"
             )
-        sizes = [variable.size for variable in derived.target.variables.values()]
-        STORED_DRAWS.enforce(draws * sum(sizes), "sample")
-        return derived.draw(draws, Settings(seed=seed).rng())
+
+    def _require_room(self, draws: int, further: int = 0) -> None:
+        if isinstance(draws, bool) or not isinstance(draws, Integral) or draws < 1:
+            raise InputError("draws must be a whole number of 1 or more")
+        self._require_a_solved_variable()
+        sizes = [variable.size for variable in self.target.variables.values()]
+        STORED_DRAWS.enforce(draws * (sum(sizes) + further), "sample")
+
+    @public
+    def to_datatree(self, draws: int = 4000, seed: int = Settings.seed) -> "DataTree":
+        """Return independent draws for ArviZ, with the model's coords.
+
+        Beside the posterior it has the observed data, their predictive, the log likelihood and the
+        log prior, as far as the language tells them apart. Stan's log likelihood is ``log_lik``.
+        """
+        from validation.output import arviz_forms
+
+        self._require_room(draws, sum(2 * each.data.size for each in self.target.observed.values()))
+        with quiet():
+            return arviz_forms.tree(self._derived, draws, Settings(seed=seed).rng())
+
+    @public
+    def loo(self) -> "ELPDData":
+        """Return exact leave-one-out cross-validation, as ArviZ's ``ELPDData``.
+
+        ``elpd_i`` has each observation's log density given the others, and ``error_i`` its error.
+        """
+        return self._loo
+
+    @cached_property
+    def _loo(self) -> "ELPDData":
+        from validation.output import arviz_forms
+
+        with quiet(), progress_bar() as progress:
+            found = pointwise_loo(self._derived, replace(self._effort, progress=progress))
+        return arviz_forms.elpd_data(self.target, *found)
+
+    def table(self) -> "DataFrame":
+        """Return a row for each entry: its mean, sd, three quantiles, and their `errors`."""
+        from validation.output import posterior
+
+        with quiet():
+            return posterior.frame(self._derived)
+
+    @public
+    def write_table(self, path: Destination, *, parameters: "Names" = None) -> None:
+        """Write the table as ``.tex``, ``.md`` or ``.csv``: all, or the `parameters` named."""
+        from validation.output import posterior
+
+        with quiet():
+            posterior.write_table(self._derived, self._written, path, parameters)
+
+    @public
+    def plot(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
+        """Plot an entry's posterior and any proper prior, or a whole vector's intervals.
+
+        It takes the `ax` to draw on, `colours`, and whether to set a `title`.
+        """
+        from validation.output import posterior
+        from validation.output.plotting import figures
+
+        with quiet():
+            gallery = posterior.gallery(self._derived, self._written, name)
+            kind = "forest" if len(gallery.parameters) > 1 else "posterior"
+            return figures.draw(gallery.one(kind), **options)
+
+    @public
+    def write_plots(
+        self,
+        folder: Destination,
+        format: str = "png",
+        *,
+        parameters: "Names" = None,
+        size: Sequence[float] | None = None,
+        colours: "Colours" = None,
+        named: bool = False,
+    ) -> list[Path]:
+        """Write the figures and return their paths, as `Result.write_plots` does."""
+        from validation.output import posterior
+        from validation.output.plotting import figures
+
+        with quiet():
+            gallery = posterior.gallery(self._derived, self._written, parameters)
+            return figures.write_all(gallery, folder, format, size, colours, named)
+
+    @public
+    def write_trace(self, path: Destination) -> None:
+        """Write `to_datatree` as netCDF."""
+        from validation.output import netcdf
+
+        netcdf.write(self.to_datatree(), path)
 
     @public
     def write_json(self, path: Destination) -> None:
@@ -122,16 +303,15 @@ class ExactPosterior:
         as_json.write(derivation.document(self._derived), path)
 
     @public
-    def write_report(self, path: Destination) -> None:
-        """Write one HTML file that needs no network."""
-        from validation.output.report import write_page
+    def write_report(self, path: Destination, *, parameters: "Names" = None) -> None:
+        """Write one HTML file that needs no network, with figures of the `parameters` if named."""
+        from validation.output import posterior
 
-        write_page(
-            f"{self.method} posterior", [derivation.html(self._derived, self._written)], path
-        )
+        with quiet():
+            posterior.write_report(self._derived, self._written, path, parameters)
 
     def __repr__(self) -> str:
-        return derivation.text(self._derived)
+        return self._text
 
     def _repr_html_(self) -> str:
         return derivation.html(self._derived)

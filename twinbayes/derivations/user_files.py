@@ -5,7 +5,7 @@ import runpy
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -52,6 +52,21 @@ def load_model(reference: Path, data: Path | None) -> object:
             "nor one from from_stan, from_numpyro or from_function"
         )
     return model
+
+
+def load_models(references: Sequence[Path], data: Path | None) -> dict[str, object]:
+    """Return the models under the shortest names that tell them apart. `data` are for Stan."""
+    parts = [split_reference(each) for each in references]
+    if data and not any(path.suffix == ".stan" for path, _ in parts):
+        raise InputError("--data is for a Stan program, and no MODEL is one")
+    short = [name or path.stem for path, name in parts]
+    names = short if len({*short}) == len(short) else [*map(str, references)]
+    if len({*names}) < len(names):
+        raise InputError("a MODEL is given twice")
+    return {
+        name: load_model(each, data if each.suffix == ".stan" else None)
+        for name, each in zip(names, references, strict=True)
+    }
 
 
 def call_function(path: Path, name: str) -> object:

@@ -98,7 +98,10 @@ class Assertion:
         given = f" | {self.given}" if self.given else ""
         names, labels = (
             [each[k] + given for k in self.entries]
-            for each in (entry_names(self.name, self.shape), _labels(self.name, self.shape, coords))
+            for each in (
+                entry_names(self.name, self.shape),
+                labels_of(self.name, self.shape, coords),
+            )
         )
         return Belief(names, labels, prior, self._exact, self._claimed, self.verdict)
 
@@ -133,7 +136,7 @@ def _to_five_digits(values: Array) -> Array:
     return np.array([float(f"{value:.5g}") for value in values]).squeeze()
 
 
-def _labels(name: str, shape: tuple[int, ...], coords: Coords) -> list[str]:
+def labels_of(name: str, shape: tuple[int, ...], coords: Coords) -> list[str]:
     """Name each entry by its coords, unless those would give two entries one name."""
     axes = [[*map(str, labels)] for labels in coords.values()]
     if not shape or tuple(len({*labels}) for labels in axes) != shape:

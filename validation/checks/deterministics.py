@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from xarray import Dataset
 
+from analytic.derivation.functions.marginals import function_marginals
 from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Distribution
 from analytic.probing.effort import OutOfEffort, Stopped
@@ -20,8 +21,8 @@ from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_cdf import by_cdf
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
-from validation.checks.methods.by_qmc import integer_cdf
 from validation.checks.methods.function_cdf import function_cdf
+from validation.checks.methods.functions import EFFORT_OF_A_QUESTION
 from validation.core.check import Check, Verdict, worst
 from validation.core.draws import Draws
 from validation.core.twin import Twin
@@ -33,6 +34,7 @@ from validation.targets.target import Target
 _MOST_DRAWS, _FEWEST_DRAWS, _EFFORT = 200_000, 4_000, 1e8
 _CHAINS = 4
 _SCATTERED = 64
+_AIM = 1e-5
 
 
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> None:
@@ -84,6 +86,26 @@ def _complete(derivation: Derivation) -> JointPosterior | None:
     return None if posterior is None or posterior.unsolved else posterior
 
 
+def _marginal(
+    posterior: JointPosterior,
+    function: Callable[[Points], Array],
+    claim: Marginal,
+    rng: np.random.Generator,
+) -> tuple[Distribution | None, float]:
+    """Return the function's marginal, and how far its CDF may be off beyond what it says itself."""
+    marginals = partial(function_marginals, posterior, lambda at: {"": function(at)}, _AIM)
+    found = marginals(0)
+    # Where lines serve, they give the CDF to more digits than any number of points would.
+    if not (found or claim.discrete) and (
+        fine := function_cdf(posterior, function, claim.shape, rng)
+    ):
+        return fine, 0.0
+    marginal = (found or marginals(EFFORT_OF_A_QUESTION)).get("")
+    if not marginal or marginal.distribution.discrete != claim.discrete:
+        return None, 0.0
+    return marginal.distribution, (marginal.error or 0) * (marginal.sampled and not claim.discrete)
+
+
 @np.errstate(all="ignore")
 def _exactly(
     claim: Marginal, derivation: Derivation, inquiry: Inquiry
@@ -93,15 +115,10 @@ def _exactly(
         return None, None
     function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
     try:
-        known: Distribution | None
-        if claim.discrete:
-            known = integer_cdf(posterior, function, claim.shape, inquiry.rng)
-        else:
-            known = posterior.marginal_of(function)
-            known = known or function_cdf(posterior, function, claim.shape, inquiry.rng)
+        known, error = _marginal(posterior, function, claim, inquiry.rng)
 
         def judge(claims: Mapping[str, Marginal]) -> list[Finding]:
-            finding = known and by_cdf(claims[claim.name], known, derivation.error)
+            finding = known and by_cdf(claims[claim.name], known, max(derivation.error, error))
             return [finding] if finding else []
 
         return known, next(iter(inquiry.judged(judge, {claim.name: claim})), None)

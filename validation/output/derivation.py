@@ -15,15 +15,12 @@ from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.families import FAMILIES
 from analytic.spec.density import FreeVariable
 from validation.checks.methods.derived import Derived, listed
-from validation.checks.subjects import sizes_of_data
 from validation.core.curves import FEWER_TERMS, Belief, Curves
 from validation.core.formula import Applied, Formula, Words
-from validation.core.subject import StatedSubject
 from validation.output import summary
 from validation.output.escaping import latex_formula_text, latex_numbers, one_line
 from validation.output.parameters import Parameter
 from validation.shown.formulas import family_name, subject_of
-from validation.targets.written import Written
 
 FORMAT = 1
 
@@ -36,7 +33,7 @@ _BLOCK_ROWS, _MOST_RANGES = 20, 4
 _READABLE = 1e-6
 # The ends of a range are given to this many sds.
 _RANGE_ERROR = 0.01
-_METHODS = {
+METHODS = {
     "exact": "closed forms and finite sums",
     "quadrature": "closed forms where they exist, and numerical integration",
     "qmc": "closed forms where they exist, and quasi-Monte Carlo integration",
@@ -82,21 +79,21 @@ class MarginalRow:
     heading: bool = False
 
 
-def _variables(derived: Derived) -> dict[str, FreeVariable]:
-    linear = {
+def variables(derived: Derived) -> dict[str, FreeVariable]:
+    functions = {
         name: FreeVariable(marginal.shape, coords=derived.target.coords_of(name))
-        for name, marginal in derived.linear_marginals.items()
+        for name, marginal in derived.function_marginals.items()
     }
-    return {**derived.target.variables, **linear}
+    return {**derived.target.variables, **functions}
 
 
-def _marginals(derived: Derived) -> dict[str, Distribution]:
-    return derived.marginals | derived.linear_marginals
+def marginals(derived: Derived) -> dict[str, Distribution]:
+    return derived.marginals | derived.function_marginals
 
 
 def _is_large(derived: Derived) -> bool:
     sizes = np.array([variable.size for variable in derived.target.variables.values()])
-    rows = sizes.clip(max=_ENTRIES_SHOWN).sum() + len(derived.linear_marginals)
+    rows = sizes.clip(max=_ENTRIES_SHOWN).sum() + len(derived.function_marginals)
     return bool(sizes.sum() > _MOST_ENTRIES or rows > _MOST_ROWS)
 
 
@@ -142,7 +139,7 @@ def _all_forms(derived: Derived, **digits: float) -> list[WrittenForm]:
 
 def parameters(derived: Derived, name: str, most: int = _ENTRIES_SHOWN) -> list[Parameter]:
     """Return the first few entries of a variable that is solved."""
-    variable, marginal = _variables(derived)[name], _marginals(derived)[name]
+    variable, marginal = variables(derived)[name], marginals(derived)[name]
     labels = [label for label, _ in _labels(name, variable, len(variable.shape), most)]
     # Six digits are shown, so no mixture is thinned.
     belief = Belief(labels, exact=Curves(marginal.take(np.arange(len(labels))), budget=np.inf))
@@ -162,6 +159,11 @@ def _number(value: float, sd: float, error: float) -> str:
     return f"{value:.{int(np.clip(4 + np.log10(abs(value) / sd), 6, 15))}g}"
 
 
+def _shown_error(derived: Derived, name: str) -> float:
+    sampled = name in derived.target.derived_shapes and derived.functions[name].sampled
+    return (derived.error_of(name) or 0.0) if sampled else derived.sampling_error(name)
+
+
 def _sketches(curves: Curves) -> Iterator[str]:
     """Yield each entry's density, over its interval and three tenths more on each side."""
     across, (low, high) = np.linspace(0, 1, _SKETCH_POINTS), curves.summary[2:]
@@ -178,37 +180,37 @@ def _entry_rows(derived: Derived, name: str, most: int, *, sketched: bool) -> It
     for each, sketch in zip(entries, sketches, strict=False):
         _, sd, low, high = values = each.summary("exact")
         spread = sd if np.isfinite(sd) else (high - low) / 4
-        numbers = [_number(v, spread, derived.sampling_error(name)) for v in values]
+        numbers = [_number(v, spread, _shown_error(derived, name)) for v in values]
         yield MarginalRow(each.label, "", numbers, sketch)
 
 
 @np.errstate(all="ignore")
 def _range_row(derived: Derived, sizes: Mapping[str, int]) -> MarginalRow:
     """Give the least and the greatest mean and sd of some variables' entries."""
-    marginals, count = _marginals(derived), sum(sizes.values())
+    known, count = marginals(derived), sum(sizes.values())
     label = listed(sizes, 2) + (f" ({count:,} entries)" if count > len(sizes) else "")
-    if not sizes.keys() <= marginals.keys():
+    if not sizes.keys() <= known.keys():
         return MarginalRow(label)
-    means, variances = np.hstack([np.reshape(marginals[n].moments(), (2, -1)) for n in sizes])
-    sds, error = np.sqrt(variances), max(_RANGE_ERROR, *map(derived.sampling_error, sizes))
+    means, variances = np.hstack([np.reshape(known[n].moments(), (2, -1)) for n in sizes])
+    sds, error = np.sqrt(variances), max(_RANGE_ERROR, *(_shown_error(derived, n) for n in sizes))
     ends = ([_number(v[k], sds[k], error) for k in v.argsort()[[0, -1]]] for v in (means, sds))
     return MarginalRow(label, "", [*(" to ".join(dict.fromkeys(each)) for each in ends), "", ""])
 
 
 def _summary_rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
     """List a section's variables entry by entry while they fit, and give ranges for the others."""
-    variables, marginals = _variables(derived), _marginals(derived)
+    every, known = variables(derived), marginals(derived)
     room = {True: _MOST_ROWS, False: _BLOCK_ROWS}
     for heading, names in derived.sections.items():
-        count = sum(variables[name].size for name in names)
+        count = sum(every[name].size for name in names)
         yield MarginalRow(f"{heading}: {count:,} entr{'y' if count == 1 else 'ies'}", heading=True)
         integrated, rest = names[0] in derived.integrated, {}
         for name in names:
-            if name in marginals and (size := variables[name].size) <= room[integrated]:
+            if name in known and (size := every[name].size) <= room[integrated]:
                 room[integrated] -= size
                 yield from _entry_rows(derived, name, size, sketched=sketched)
             else:
-                rest[name] = variables[name].size
+                rest[name] = every[name].size
         apart = [{name: size} for name, size in rest.items()]
         for sizes in apart if len(apart) <= _MOST_RANGES else [rest]:
             yield _range_row(derived, sizes)
@@ -218,8 +220,8 @@ def _rows(derived: Derived, *, sketched: bool) -> Iterator[MarginalRow]:
     if _is_large(derived):
         yield from _summary_rows(derived, sketched=sketched)
         return
-    for name, variable in _variables(derived).items():
-        if name not in _marginals(derived):
+    for name, variable in variables(derived).items():
+        if name not in marginals(derived):
             yield MarginalRow(name, derived.how(name))
             continue
         first, *others = _entry_rows(derived, name, _ENTRIES_SHOWN, sketched=sketched)
@@ -242,6 +244,11 @@ def _overview(derived: Derived) -> summary.Labelled:
         lines.append(
             ("Error", f"below {_rounded_up(derived.error)}, in the log evidence and in sds")
         )
+    if sampled := {
+        n: each.error or 0 for n, each in derived.functions.items() if each.sampled and each.error
+    }:
+        error = _rounded_up(max(sampled.values()))
+        lines.append(("Functions", f"the error of {listed(sampled)} is below {error}, in sds"))
     notes = [*derived.notes]
     # Those on single variables are in the middle, and the last are about the whole model.
     if _is_large(derived) and len(notes) > _ENTRIES_SHOWN:
@@ -262,23 +269,20 @@ def text(derived: Derived) -> str:
         return "  ".join([indent, name, *numbers, one_line(row.how)]).rstrip()
 
     table = [*map(line, rows)]
-    heading = [f"{derived.method.upper()}: {_METHODS[derived.method]}"]
+    heading = [f"{derived.method.upper()}: {METHODS[derived.method]}"]
     forms = [f"  {f.form.line(f.name, f.parameters, f.given)}" for f in _all_forms(derived)]
     return summary.paragraphs(heading, forms, table, summary.aligned(_overview(derived)))
 
 
-def html(derived: Derived, written: Written | None = None) -> str:
-    """Return a fragment with its formulas in MathML, below the model if that is `written`."""
+def html(derived: Derived, *, headed: bool = True) -> str:
+    """Return a fragment with its formulas in MathML."""
     from validation.output.report import render
 
-    subject = written and StatedSubject(
-        written.likelihood, written.prior, sizes_of_data(written), program=written.program
-    )
     return render(
         "derivation.html",
-        subject=subject,
+        headed=headed,
         method=derived.method,
-        meaning=_METHODS[derived.method],
+        meaning=METHODS[derived.method],
         formulas=[form.formula() for form in _all_forms(derived, close=_READABLE)],
         columns=_COLUMNS,
         large=_is_large(derived),
@@ -305,18 +309,18 @@ def latex(derived: Derived) -> str:
 
 
 def document(derived: Derived) -> Mapping[str, object]:
-    marginals, forms = _marginals(derived), derived.forms
-    variables = {}
-    for name, variable in _variables(derived).items():
+    known, forms, entries = marginals(derived), derived.forms, {}
+    for name, variable in variables(derived).items():
         entry: dict[str, object] = {"shape": variable.shape, "solved": derived.how(name)}
         if variable.coords:
             entry["coords"] = {dim: [*map(str, labels)] for dim, labels in variable.coords.items()}
         if form := forms.get(name):
             entry |= {"family": form.family, "power": form.power, "parameters": form.parameters}
             entry |= {"of_exp": True} if form.of_exp else {}
-        if name in marginals:
-            entry |= {"mean": marginals[name].mean(), "sd": marginals[name].std()}
-        variables[name] = entry
+        if name in known:
+            entry |= {"mean": known[name].mean(), "sd": known[name].std()}
+            entry["error"] = derived.error_of(name)
+        entries[name] = entry
     return {
         "format": FORMAT,
         "method": derived.method,
@@ -324,5 +328,5 @@ def document(derived: Derived) -> Mapping[str, object]:
         "quadrature_error": derived.error,
         "stopped": derived.obstacles,
         "notes": derived.notes,
-        "variables": variables,
+        "variables": entries,
     }

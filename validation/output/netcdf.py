@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from validation.core.draws import SAMPLE_DIMS
+from validation.core.files import Destination, replacing
 from validation.core.labels import spelled_out
 from validation.core.record import Record
 from validation.core.round import Round
@@ -27,14 +28,24 @@ def _plainly_labelled(posterior: xr.Dataset) -> xr.Dataset:
     return posterior.reset_index(stacked).assign_coords(axes)
 
 
+def storable(values: xr.Dataset) -> xr.Dataset:
+    values = _plainly_labelled(values)
+    # A slash would start a new group.
+    slashed = [name for name in {*values.variables, *values.dims} if "/" in str(name)]
+    return values.rename({name: str(name).replace("/", "\u2215") for name in slashed})
+
+
+def write(tree: xr.DataTree, path: Destination) -> None:
+    with replacing(path) as scratch:
+        # HDF5 can crash on a full disk, so it writes to memory.
+        scratch.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
 def _groups(trace: Round, prefix: str) -> dict[str, xr.Dataset]:
     draws = trace.draws
     chains, length = draws.shape
     coords = {"chain": np.arange(chains), "draw": np.arange(length)}
-    posterior = _plainly_labelled(draws.posterior()).assign_coords(coords)
-    # A slash would start a new group.
-    slashed = [name for name in {*posterior.variables, *posterior.dims} if "/" in str(name)]
-    posterior = posterior.rename({name: str(name).replace("/", "\u2215") for name in slashed})
+    posterior = storable(draws.posterior()).assign_coords(coords)
     posterior.attrs = {"part": trace.part} if trace.part else {}
     stats = {name: (SAMPLE_DIMS, each) for name, each in draws.stats.items() if each.ndim == 2}
     return {f"{prefix}posterior": posterior, f"{prefix}sample_stats": xr.Dataset(stats, coords)}

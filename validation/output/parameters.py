@@ -195,8 +195,11 @@ def worst_first(parameters: Sequence[Parameter]) -> list[Parameter]:
 
 
 def chosen(result: Record, names: Names = None) -> list[Parameter]:
+    return picked(all_of(result), names)
+
+
+def picked(parameters: list[Parameter], names: Names) -> list[Parameter]:
     """Find each name or label, or without any, all. A vector's name stands for its entries."""
-    parameters = all_of(result)
     if not names:
         return parameters
     known = {text: each for each in parameters for text in (each.label, each.name)}

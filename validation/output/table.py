@@ -51,10 +51,14 @@ class Row:
 
 @dataclass(frozen=True)
 class Printed:
-    """The table as every format shows it. `hidden` counts the rows that were left out."""
+    """The table as every format shows it. `hidden` counts the rows that were left out.
+
+    Unless it is `judged` it has only the exact side, and no verdicts.
+    """
 
     rows: Sequence[Row]
     hidden: int = 0
+    judged: bool = True
 
     @property
     def sides(self) -> list[str]:

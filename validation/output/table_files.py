@@ -1,6 +1,7 @@
 """The table of parameters as LaTeX, Markdown and CSV."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import batched
 from pathlib import Path
 
@@ -25,13 +26,18 @@ _LATEX_START = r"""% Needs no package. With booktabs, it uses those rules.
 
 def write(parameters: Sequence[Parameter], path: Destination) -> None:
     """Write the format that the path's ending names."""
+    if Path(path).suffix.lower() == ".csv":
+        write_text(csv(parameters), path)
+    else:
+        write_printed(table.printed(parameters, None), path)
+
+
+def write_printed(printed: Printed, path: Destination) -> None:
     match Path(path).suffix.lower():
         case ".tex":
-            write_text(latex(table.printed(parameters, None)), path)
+            write_text(latex(printed), path)
         case ".md":
-            write_text(markdown(table.printed(parameters, None)), path)
-        case ".csv":
-            write_text(csv(parameters), path)
+            write_text(markdown(printed), path)
         case _:
             raise InputError(f"{path} must end in .tex, .md or .csv")
 
@@ -58,22 +64,40 @@ def markdown(printed: Printed) -> str:
         cells = [text for side in printed.sides for text in row.sides.get(side, ("",) * 3)]
         cells += row.errors if printed.sampled else ()
         lines.append([markdown_text(row.name), *cells, row.verdict])
+    return markdown_lines([line if printed.judged else line[:-1] for line in lines])
+
+
+def markdown_lines(lines: Sequence[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def latex(printed: Printed) -> str:
     """A paper's page is narrow, so exact, claimed and sampled numbers stand one above another."""
     errors = ["MCSE", "ESS", r"$\hat{R}$"] if printed.sampled else []
-    heads = ["Parameter", "", "Mean", "SD", r"95\% interval", *errors, "Verdict"]
+    heads = ["Parameter", "", "Mean", "SD", r"95\% interval", *errors, "Verdict" * printed.judged]
+    if not printed.judged:
+        plain = (
+            replace(row, sides={"": row.sides["exact"]}, verdict="")
+            for row in printed.rows
+            if row.sides
+        )
+        printed = replace(printed, rows=[*plain])
     wrapped = any(len(row.name) > _LONGEST_NAME for row in printed.rows)
     pages = []
     for rows in list(batched(printed.rows, _PARAMETERS_A_PAGE)) or [()]:
         body = ["".join(_latex_lines(row, len(heads), own_line=wrapped)) for row in rows]
-        pages.append(
-            f"\\begin{{tabular}}{{@{{}}ll{'r' * (len(heads) - 3)}l@{{}}}}\n\\toprule\n"
-            f"{' & '.join(heads)} \\\\\n\\midrule\n{'\\addlinespace\n'.join(body)}"
-            "\\bottomrule\n\\end{tabular}"
-        )
+        pages.append(tabular(f"ll{'r' * (len(heads) - 3)}l", heads, "\\addlinespace\n".join(body)))
+    return latex_pages(pages)
+
+
+def tabular(columns: str, heads: Sequence[str], body: str) -> str:
+    return (
+        f"\\begin{{tabular}}{{@{{}}{columns}@{{}}}}\n\\toprule\n"
+        f"{' & '.join(heads)} \\\\\n\\midrule\n{body}\\bottomrule\n\\end{{tabular}}"
+    )
+
+
+def latex_pages(pages: Sequence[str]) -> str:
     return f"{_LATEX_START}{{\\small\\setlength{{\\tabcolsep}}{{4pt}}%\n{'\n\n'.join(pages)}}}\n"
 
 

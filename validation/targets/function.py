@@ -30,6 +30,7 @@ class FunctionTarget(Target):
     """`function` takes ``{name: value}``. It is never called outside the declared supports."""
 
     language = "Python"
+    likelihood_advice = "a function gives only their sum, so write the model in another language"
     # What a call of a short NumPy function takes.
     overhead = 500
 

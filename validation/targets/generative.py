@@ -45,6 +45,14 @@ class GenerativeTarget(Target):
     def log_terms(self, points: Points, data: Points) -> Points:
         """Return each variable's terms at each point, given the data set in the same row."""
 
+    def log_likelihoods(self, points: Points) -> Points:
+        terms = self.log_terms(points, repeated(self.data, count_of(points)))
+        return {name: terms[name] for name, data in self.data.items() if data.size}
+
+    def log_priors(self, points: Points) -> Points:
+        terms = self.log_terms(points, repeated(self.data, count_of(points)))
+        return {name: terms[name] for name in self.variables}
+
     @abstractmethod
     def refit(self, sampler: str) -> Refit:
         """Return the language's own sampler. `sampler` chooses among several."""

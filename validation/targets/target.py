@@ -61,6 +61,8 @@ class Target(Density):
     start_advice = "If they are, declare bounds within which they can occur."
     #: Whether the language starts from the prior's typical values, and not from a fixed origin.
     start_has_scale = False
+    #: How a model in this language shows its observations.
+    likelihood_advice = "write the data as observed variables"
 
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
@@ -78,6 +80,19 @@ class Target(Density):
     @property
     def observed(self) -> Mapping[str, Observed]:
         """The observed variables, if the language can tell them from the rest of the density."""
+        return {}
+
+    @property
+    def data(self) -> Mapping[str, Array]:
+        """The observed values, or where the language does not tell which they are, all the data."""
+        return {name: each.data for name, each in self.observed.items()}
+
+    def log_likelihoods(self, points: Points) -> Points:
+        """Return each observation's, for each observed variable that the language tells apart."""
+        return {}
+
+    def log_priors(self, points: Points) -> Points:
+        """Return each free variable's terms, if the language tells them apart."""
         return {}
 
     def derived_values(self, points: Points) -> Points:

@@ -4,6 +4,9 @@ The weights reproduce the nodes' moments, so they average a polynomial exactly a
 nearly so. That is the regression estimator of a survey (Deville and Särndal, 1992).
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy import linalg
 
@@ -18,26 +21,47 @@ _NODES_A_TERM, _MOST_TERMS = 5, 500
 _LINEAR = 4.0
 
 
+@dataclass(frozen=True, eq=False)
+class SpreadSample:
+    """Some `chosen` nodes, with the weights of their `design`, and what a polynomial needs.
+
+    `scores` has a column of standardised coordinates for every node.
+    """
+
+    scores: Array
+    degree: int
+    chosen: Array
+    design: Array
+
+    @classmethod
+    def of(cls, free: Array, weights: Weights, count: int) -> Self:
+        free = np.where((weights.fine[:, None] > 0) & np.isfinite(free), free, 0.0)
+        offsets = (free - weights.fine @ free).T
+        root = np.linalg.qr((offsets * np.sqrt(weights.fine)).T, mode="r").T
+        scores = np.arcsinh(np.linalg.solve(root, offsets) / _LINEAR)
+        # The tails are oversampled, since a polynomial is least sure there.
+        chances = weights.fine * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
+        order = np.random.default_rng(0).permutation(len(free))
+        chosen = order[Weights.exact(chances[order]).systematic_sample(count)]
+        degree = highest_degree(len(root), min(count / _NODES_A_TERM, _MOST_TERMS))
+        return cls(scores, degree, chosen, weights.fine[chosen] / chances[chosen])
+
+    @property
+    def terms(self) -> Array:
+        return monomials(self.scores[:, self.chosen], self.degree)
+
+
 def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Array, Array]:
-    """Choose about `count` rows of coordinates. Return them, and each replicate's weights on them.
+    """Choose `count` rows of coordinates. Return them, and each replicate's weights on them.
 
     These are jackknife pseudo-values, so their spread includes the error of having chosen few.
     """
-    free = np.where((weights.fine[:, None] > 0) & np.isfinite(free), free, 0.0)
-    offsets = (free - weights.fine @ free).T
-    root = np.linalg.cholesky((offsets * weights.fine) @ offsets.T)
-    scores = np.arcsinh(np.linalg.solve(root, offsets) / _LINEAR)
-    most = min(count / _NODES_A_TERM, _MOST_TERMS)
-    degree = highest_degree(len(root), most)
+    sample = SpreadSample.of(free, weights, count)
+    terms, design, chosen = sample.terms, sample.design, sample.chosen
     moments = sum(
-        monomials(scores[:, rows], degree) @ weights.by_replicate[:, rows].T
-        for rows in batches(len(free), most)
+        monomials(sample.scores[:, rows], sample.degree) @ weights.by_replicate[:, rows].T
+        for rows in batches(len(free), len(terms))
     )
-    # The tails are oversampled, since a polynomial is least sure there.
-    chances = weights.fine * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
-    order = np.random.default_rng(0).permutation(len(free))
-    chosen = order[Weights.exact(chances[order]).systematic_sample(count)]
-    terms, design = monomials(scores[:, chosen], degree), weights.fine[chosen] / chances[chosen]
 
     def reproducing(totals: Array, kept: Array) -> Array:
         roots = np.sqrt(design * kept)

@@ -148,17 +148,18 @@ class RejectionSampler:
         peak = np.searchsorted(found.first[:-1], found.peak.position[0])
         return np.r_[-np.cumsum(steps[:peak][::-1])[::-1], 0, np.cumsum(steps[peak:])]
 
-    def _propose(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return points, and the ratio of the density to the proposal at each."""
+    def proposed(self, levels: Array) -> tuple[Array, Array]:
+        """From three rows of uniform numbers, return points and the density over the proposal."""
         found, log_shares = self.quadrature, self.quadrature.log_shares()
-        node = rng.choice(len(log_shares), count, p=np.exp(log_shares))
+        below = np.cumsum(np.exp(log_shares))
+        node = np.searchsorted(below, levels[0] * below[-1])
         line = found.line_of_node[node]
         log_proposal, t = log_shares[node], []
-        for panels, index, scale in zip(
-            (found.outer, found.lines), (line, node), found.scales, strict=True
+        for panels, index, scale, within in zip(
+            (found.outer, found.lines), (line, node), found.scales, levels[1:], strict=True
         ):
             panel, k = np.divmod(index, len(WEIGHTS))
-            along = np.cumsum(WEIGHTS)[k] - WEIGHTS[k] * rng.random(count)
+            along = np.cumsum(WEIGHTS)[k] - WEIGHTS[k] * within
             t.append(panels.left[panel] + panels.half[panel] * along)
             log_proposal -= np.log(panels.half[panel] * WEIGHTS[k] * scale * np.cosh(t[-1]))
         first, of_line = found.position(0, found.peak.position[0], t[0]), found.first[line]
@@ -168,4 +169,6 @@ class RejectionSampler:
         return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))
 
     def __call__(self, count: int, rng: np.random.Generator) -> Array:
-        return rejection_sample(self._propose, count, rng, _CUT_OFF)
+        return rejection_sample(
+            lambda n, rng: self.proposed(rng.random((3, n))), count, rng, _CUT_OFF
+        )

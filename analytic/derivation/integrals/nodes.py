@@ -1,7 +1,7 @@
 """What is left after collapsing, as weighted points: by integration, by sums, or by both."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -32,7 +32,8 @@ class Nodes:
     `error` covers the total and the moments, and is None if nothing was integrated. `sole` is
     the marginal of what was left, if that is one continuous number and nothing else. `missed`
     returns the rows of some points that lead to a mode which the nodes lack. `coordinates` puts
-    points on the unconstrained scale, if they were sampled there.
+    points on the unconstrained scale. `mapped` makes weighted points from rows of so many uniform
+    numbers, which unlike the nodes of a quadrature fill the space.
     """
 
     points: Points
@@ -44,6 +45,7 @@ class Nodes:
     sole: QuadratureMarginal | None = None
     missed: Callable[[Points], Array] = lambda _: np.zeros(0, dtype=int)
     coordinates: Callable[[Points], Array] | None = None
+    mapped: tuple[int, Callable[[Array], tuple[Points, Array]]] | None = None
 
     def __len__(self) -> int:
         return len(self.weights.fine)
@@ -155,4 +157,11 @@ def integrated(density: Metered, hints: Points) -> Nodes:
         height = partial(found.plane.heights, top=found.peak.height)
         return missed_modes(found.plane, height, found.peaks, found.plane.locate(others))
 
-    return Nodes(points, weights, found.log_total, draw, marginals, error, sole, missed)
+    def mapped(levels: Array) -> tuple[Points, Array]:
+        if sole:
+            return found.plane.points(sole.free_at(levels[:, 0])[:, None]), np.ones(len(levels))
+        free, ratios = rejection.proposed(levels.T)
+        return found.plane.points(free), ratios
+
+    nodes = Nodes(points, weights, found.log_total, draw, marginals, error, sole, missed)
+    return replace(nodes, coordinates=found.plane.locate, mapped=(1 if sole else 3, mapped))

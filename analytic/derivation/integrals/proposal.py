@@ -65,13 +65,17 @@ def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
     return (engine.fast_forward(first) if first else engine).random(count).T + 2.0**-31
 
 
-def _scale(kind: _Stratum, size: int) -> float:
-    """A multivariate t begins where the Normal's points end.
+def widening(size: int) -> float:
+    """Make Normal scores so much too wide that the integrand vanishes at the faces of the cube.
 
-    The Normal is a little too wide, so that the integrand vanishes at the faces of the unit cube.
     That speeds convergence in few dimensions, and costs too much in many.
     """
-    return np.sqrt(1 + 3 * np.sqrt(2 / size)) if kind in _DEGREES else 1 + 1.6 / (size * size + 3)
+    return 1 + 1.6 / (size * size + 3)
+
+
+def _scale(kind: _Stratum, size: int) -> float:
+    """A multivariate t begins where the Normal's points end."""
+    return np.sqrt(1 + 3 * np.sqrt(2 / size)) if kind in _DEGREES else widening(size)
 
 
 def _scores(kind: _Stratum, levels: Array) -> Array:

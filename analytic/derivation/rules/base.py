@@ -120,6 +120,10 @@ class Conditional(ABC):
     def draw(self, rng: np.random.Generator) -> dict[str, Array]:
         return self.at(rng.normal(size=(len(self), self.scores)))
 
+    def quantiles(self, scores: Array, rng: np.random.Generator) -> dict[str, Array]:
+        """Return draws, from Normal scores where it can. Unlike `at`, it reaches all tails."""
+        return self.at(scores)
+
     def centre(self) -> dict[str, Array]:
         return self.away(np.zeros((len(self), self.scores)))
 

@@ -160,6 +160,9 @@ class Entrywise(Conditional):
     def draw(self, rng: np.random.Generator) -> dict[str, Array]:
         return {self.name: self.dist.draw(rng)}
 
+    def quantiles(self, scores: Array, rng: np.random.Generator) -> dict[str, Array]:
+        return self.draw(rng) if self.kind is VonMises else {self.name: self.dist.at(scores)}
+
     def away(self, steps: Array) -> dict[str, Array]:
         middle, _ = self._fitting_position()
         if self.kind is not Normal:

@@ -163,6 +163,9 @@ class Wishart(Conditional):
     def draw(self, rng: np.random.Generator) -> dict[str, Array]:
         return self._bartlett(rng.normal(size=self.root.shape), least=1e-200)
 
+    def quantiles(self, scores: Array, rng: np.random.Generator) -> dict[str, Array]:
+        return self._bartlett(scores, least=1e-200)
+
     def away(self, steps: Array) -> dict[str, Array]:
         steps = steps.reshape(self.root.shape)
         factors = np.eye(self.order) + np.tril(np.tanh(steps)) / (2 * self.order)

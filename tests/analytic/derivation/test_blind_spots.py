@@ -6,6 +6,7 @@ from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
+from analytic.derivation.functions.marginals import function_marginals
 from analytic.derivation.posterior import JointPosterior
 from analytic.probing.states import in_every_state
 from analytic.spec import InputError
@@ -152,9 +153,15 @@ def test_a_hole_with_a_thousandth_of_the_mass_is_found(law, level):
 
 def test_a_function_that_is_linear_nearly_everywhere_is_not_called_normal():
     found = derived(lambda x, k: normal(x) + 0 * k, x=real(), k=whole(0, 999))
-    assert found.marginal_of(lambda at: 2 * at["x"] + 1).std() == pytest.approx(2)
-    assert found.marginal_of(lambda at: at["x"] + (np.abs(at["x"] - 0.3) < 0.01)) is None
-    assert found.marginal_of(lambda at: at["x"] + (at["k"] == 81)) is None
+
+    def functions(at):
+        x, k = at["x"], at["k"]
+        return {"line": 2 * x + 1, "bump": x + (np.abs(x - 0.3) < 0.01), "state": x + (k == 81)}
+
+    linear = function_marginals(found, functions, aim=0, effort=0)
+    assert {name: each.distribution.std() for name, each in linear.items()} == pytest.approx(
+        {"line": 2}
+    )
 
 
 @pytest.mark.parametrize("shape", [1e-3, 0.03])

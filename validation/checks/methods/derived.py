@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from analytic.derivation.functions.marginals import FunctionMarginal
 from analytic.derivation.posterior import JointPosterior, Method, method_of, total_error
 from analytic.derivation.rules.search import has_a_table
 from analytic.derivation.solution import Solution
@@ -16,6 +17,7 @@ from analytic.probing.effort import Effort, full_effort
 from analytic.probing.starts import NO_START
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, joined, repeated
+from validation.checks.methods.functions import named_marginals
 from validation.core.draws import Draws
 from validation.core.settings import Progress
 from validation.targets.target import Target
@@ -175,13 +177,29 @@ class Derived:
         return {name: s.forms[name] for name, s in self.sources.items() if name in s.forms}
 
     @cached_property
-    def linear_marginals(self) -> dict[str, Distribution]:
-        """Of the named functions that are linear in Normal variables: non-centred effects."""
-        target = self.target
-        if self.core.model is not target or self.core.unsolved or not target.derived_shapes:
+    def functions(self) -> Mapping[str, FunctionMarginal]:
+        """The marginals of the model's named functions, such as its Deterministics."""
+        if self.core.unsolved or not self.target.derived_shapes:
             return {}
-        found = self.core.linear_marginals(target.derived_values)
-        return {name: marginal for name, (marginal, _) in found.items()}
+        return named_marginals(self.target, self.core)
+
+    @property
+    def function_marginals(self) -> dict[str, Distribution]:
+        return {name: each.distribution for name, each in self.functions.items()}
+
+    @cached_property
+    def linear_marginals(self) -> dict[str, Distribution]:
+        """Of those, the ones that are known far into their tails."""
+        if self.core.unsolved or not self.target.derived_shapes:
+            return {}
+        found = named_marginals(self.target, self.core, sampling=False)
+        return {name: each.distribution for name, each in found.items()}
+
+    def error_of(self, name: str) -> float | None:
+        """Covers the means and sds of a variable or a named function, in sds."""
+        if name in self.sources:
+            return total_error(self.sources[name].homes[name])
+        return self.functions[name].error
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         points: Points = self.core.draw(count, rng)
@@ -201,8 +219,9 @@ class Derived:
             if name in self.core.model.variables:
                 return how
             return "predictive distribution" + ("" if how == "conjugate" else f": {how}")
-        if name in self.linear_marginals:
-            return "linear in normal variables"
+        if name in self.target.derived_shapes:
+            sampled = self.functions[name].sampled
+            return "a function, by quasi-Monte Carlo" if sampled else "linear in normal variables"
         if name not in self.core.model.variables:
             return "nothing depends on it, so it integrates to 1; it is only simulated"
         for group in self.core.unsolved:
@@ -217,7 +236,7 @@ class Derived:
         Blocks of one family and method share a section, and so do the groups.
         """
         sections: dict[str, list[str]] = {}
-        names = [*self.target.variables, *self.linear_marginals]
+        names = [*self.target.variables, *self.functions]
         for name in sorted(names, key=lambda name: name not in self.integrated):
             groups = self.core.homes.get(name, ())
             words = "; ".join(dict.fromkeys(_block(group, name) for group in groups))
@@ -254,7 +273,7 @@ class Derived:
             f"the quantiles and density of {name} are rough, and its CDF may be off by "
             f"{roughness:.1g}: its conditional is narrower than the quadrature's grid. "
             "Its mean, sd and draws are not affected"
-            for name, marginal in (self.marginals | self.linear_marginals).items()
+            for name, marginal in (self.marginals | self.function_marginals).items()
             if (roughness := marginal.largest_cdf_error()) > _ROUGH
         ]
         notes += [
@@ -264,10 +283,15 @@ class Derived:
             if self.target.variables[name].support == "circle"
             and np.any(marginal.pdf(np.pi - _BESIDE_THE_SEAM) > marginal.pdf(0) + _AT_THE_SEAM)
         ]
-        terms = self.target.unnormalised
-        if terms and not self.unsolved:
-            kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
-            causes = " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
+        if not self.core.unsolved and (
+            lost := [
+                n
+                for n, shape in self.target.derived_shapes.items()
+                if n not in self.functions and all(shape)
+            ]
+        ):
+            notes.append(f"{listed(lost)} is undefined or infinite where the posterior has mass")
+        if (causes := irregularities(self.target)) and not self.unsolved:
             notes.append(
                 f"the model has {causes}, so its density may not be normalised; "
                 "if it is not, the log evidence cannot be used in a Bayes factor"
@@ -278,6 +302,13 @@ class Derived:
 def listed(names: Collection[str], most: int = 8) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join([*names][:most]) + more
+
+
+def irregularities(target: Target) -> str:
+    """Name what may leave the density unnormalised, as in "a flat prior (mu)"."""
+    terms = target.unnormalised
+    kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
+    return " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
 
 
 def _family(name: str) -> str:

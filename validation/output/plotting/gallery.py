@@ -31,6 +31,7 @@ OF_DRAWS: Kinds = {
 }
 OF_EACH: Kinds = OF_DRAWS | {
     "prior": (posterior_plots.prior, "parameter with a proper prior and a known posterior to plot"),
+    "posterior": (posterior_plots.prior, "parameter that is solved"),
     "claim": (posterior_plots.claim, "claimed distribution to plot"),
     "calibration": (plots.calibration, "ranks over simulations to plot"),
 }
@@ -62,13 +63,14 @@ class Plot:
 class Gallery:
     """The plots of some parameters and their subject, and of a `result`'s checks if there is one.
 
-    The worst parameters come first, unless the user has `picked` them.
+    The worst parameters come first, or those `first_shown`, unless the user has `picked` them.
     """
 
     parameters: Sequence[Parameter]
     subject: Subject
     result: Record | None = None
     picked: bool = False
+    first_shown: Sequence[Parameter] = ()
 
     @classmethod
     def of(cls, result: Record, names: Names = None) -> Self:
@@ -76,7 +78,9 @@ class Gallery:
 
     @cached_property
     def _ordered(self) -> Sequence[Parameter]:
-        return self.parameters if self.picked else worst_first(self.parameters)
+        return self.first_shown or (
+            self.parameters if self.picked else worst_first(self.parameters)
+        )
 
     @cached_property
     def sampled(self) -> list[Parameter]:
@@ -107,7 +111,9 @@ class Gallery:
         match kind:
             case _ if kind in OF_DRAWS:
                 yield from (Plot(kind, each.label, each) for each in self.sampled)
-            case "prior":
+            case "posterior" if not result:
+                yield from (Plot(kind, each.label, each) for each in self._ordered)
+            case "prior" if result:
                 known = (p for p in self._ordered if p.belief.prior and p.belief.posteriors)
                 yield from (Plot(kind, each.label, each) for each in known)
             case "claim":

@@ -27,6 +27,7 @@ _CANCELLATION = 1e5
 _STEPS_A_CALL = 10
 # A point may take so many more calls than the start does.
 _SPARE_CALLS, _TIMES_THE_START = 50_000, 30
+_LOG_LIK = "log_lik"
 _RESTORED = (
     "the Stan program drops constants, with ~ or _lupdf; they add {:.6f}, "
     "which the log evidence here includes and Stan's lp__ does not"
@@ -42,6 +43,7 @@ class StanTarget(Target):
 
     language, packages = "Stan", ("httpstan",)
     overhead = 50
+    likelihood_advice = "add the generated quantity log_lik"
 
     def __init__(self, code: str, path: Path, data: Mapping[str, object]) -> None:
         program = read_program(code, path)
@@ -53,6 +55,8 @@ class StanTarget(Target):
         shapes = dict(zip(program.names, self._stan.shapes, strict=True))
         self._declared = {n: shapes[n] for n in program.parameters if prod(shapes[n])}
         self._functions = {n: shapes[n] for n in program.functions if prod(shapes[n])}
+        # Stan writes its variables in order, so those before the likelihood come with it.
+        self._written = dict([*shapes.items()][: [*shapes, _LOG_LIK].index(_LOG_LIK) + 1])
         self._generated = program.names[-1] in program.functions
         if not self._stan.owners.size:
             raise InputError(f"with these data, {path.name} has no parameters")
@@ -135,6 +139,17 @@ class StanTarget(Target):
         given, made = self._declared, self._declared | self._functions
         values = self._stan.call("transform", points, given, made, option=self._generated)
         return {name: values[name] for name in self._functions}
+
+    @property
+    def data(self) -> Mapping[str, Array]:
+        given = json.loads(self._arguments[2]).items()
+        return {name: np.array(v, float) for name, v in given if not isinstance(v, dict)}
+
+    def log_likelihoods(self, points: Points) -> Points:
+        if _LOG_LIK not in self._written:
+            return {}
+        values = self._stan.call("transform", points, self._declared, self._written, option=True)
+        return {_LOG_LIK: values[_LOG_LIK]}
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
         points = super().scatter(count, rng)

@@ -1,0 +1,189 @@
+"""The means of each observation's likelihood and of its reciprocal, given a node."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from analytic.derivation.rules.base import Conditional
+from analytic.derivation.rules.entrywise import Entrywise
+from analytic.derivation.rules.groups import GroupIntegrals
+from analytic.derivation.rules.normal import JointNormal
+from analytic.derivation.rules.profiles import Profiles
+from analytic.derivation.rules.search import is_normal
+from analytic.derivation.rules.table import DiscreteConditional
+from analytic.derivation.solution import Solution
+from analytic.numerics.batches import batches
+from analytic.probing.part import filled
+from analytic.spec import Array
+from analytic.spec.density import FreeVariable, Points, count_of, take
+
+#: From points of the whole model, a column for each observation's log likelihood.
+type Terms = Callable[[Points], Array]
+
+#: The powers of the likelihood whose means are taken. Results have them on their first axis.
+POWERS = np.array([-1.0, 1])[:, None, None]
+# Without an observation, an entry's conditional may be hundreds of times as wide.
+_EVEN, _SPACING = np.linspace(-14, 14, 113, retstep=True)
+_GRID, _LOG_WEIGHTS = 2 * np.sinh(_EVEN / 2), np.log(np.cosh(_EVEN / 2))
+# A term of this size leaves no digits of the others. A rule may be off by the second number.
+_HUGE, _ALLOWED = 1e9, 1e-4
+_QUADRATIC, _NODES_TRIED, _MOST_STATES, _FEW = 1e-6, 4, 200, 36
+
+
+class Ratios:
+    """For one group. A result is NaN for an observation that no rule here covers."""
+
+    def __init__(self, group: Solution, terms: Terms, rng: np.random.Generator) -> None:
+        self.group, self._terms = group, terms
+        self.level = group.plan.levels[0] if group.plan.levels else None
+        points = group.at_nodes(group.nodes.weights.systematic_sample(_NODES_TRIED))
+        blocks, points = self.level.given(points) if self.level else ([], points)
+        self.count = self.terms(points).shape[1]
+        self._entries = [self._entries_read(block, points, rng) for block in blocks]
+        # Without a term that reads two blocks, those may no longer be independent.
+        for entries in self._entries:
+            entries[np.sum(np.not_equal(self._entries, -1), axis=0) > 1] = -2
+        passes = sum(map(_passes, blocks))
+        self.cost = group.plan.left.cost + (group.part.cost + self.count) * (1 + passes)
+
+    def terms(self, points: Points, moved: Points | None = None) -> Array:
+        return self._terms(self.group.part.embed({**points, **(moved or {})}))
+
+    def _entries_read(self, block: Conditional, points: Points, rng: np.random.Generator) -> Array:
+        """Return the entry that each term reads: -1 for none, and -2 if the rule does not apply."""
+        here, drawn = self.terms(points), [block.draw(rng) for _ in range(8)]
+        changed = np.any([self.terms(points, each) != here for each in drawn], axis=(0, 1))
+        if _is_joint(block):
+            return np.where(changed, np.where(self._is_normal(block, points, rng), 0, -2), -1)
+        variable = block.variables[block.name]
+        alike = all(np.ptp(bound) == 0 or np.isinf(bound).all() for bound in variable.bounds)
+        few = not variable.discrete or np.ptp(variable.bounds) < _MOST_STATES
+        if (
+            len(block.variables) > 1
+            or variable.support not in ("box", "discrete")
+            or not (alike and few)
+        ):
+            return np.full(self.count, -2)
+        # An entry is told by the bits of its index, and two entries differ in some bit.
+        middle = points[block.name]
+        if variable.discrete:
+            moves = [np.full(middle.shape, state) for state in _states(variable)]
+        else:
+            moves = [each[block.name] for each in drawn[:2]]
+
+        def moved_by(entries: Array) -> Array:
+            tried = (self.terms(points, {block.name: np.where(entries, m, middle)}) for m in moves)
+            return np.any([each != here for each in tried], axis=(0, 1))
+
+        index, read = np.arange(variable.size), np.zeros(self.count, dtype=int)
+        changed, several = moved_by(index >= 0), np.zeros(self.count, dtype=bool)
+        for bit in range(int(index[-1]).bit_length()):
+            on, off = (moved_by(index >> bit & 1 == side) for side in (1, 0))
+            read, several = read + (on << bit), several | (on == off)
+        return np.where(changed, np.where(several, -2, read), -1)
+
+    def _along(self, block: Conditional, points: Points, scores: Array) -> Array:
+        """Return each term's squared slope and its negated curvature, along these scores."""
+        scores = scores + np.zeros((len(block), 1))
+        ahead, here, behind = (self.terms(points, block.at(s * scores)) for s in (1, 0, -1))
+        return np.array([(ahead - behind) ** 2 / 4, 2 * here - ahead - behind])
+
+    def _summed(self, block: Conditional, points: Points, signs: Array | float = 1) -> Array:
+        """Add those up over all scores. No term reads two scores of one colour."""
+        colours = _colours(block) == np.arange(_colours(block).max() + 1)[:, None]
+        return np.sum([self._along(block, points, signs * own) for own in colours], axis=0)
+
+    def _is_normal(self, block: Conditional, points: Points, rng: np.random.Generator) -> Array:
+        """Whether each term is that of one Normal number, whose mean is linear in the block."""
+        scores = rng.normal(size=(len(block), block.scores))
+        summed, signed = (self._summed(block, points, signs) for signs in (1, np.sign(scores)))
+        once, twice = (self._along(block, points, k * scores) for k in (1, 2))
+        size = summed.sum(axis=0) + _QUADRATIC * np.abs(self.terms(points))
+        misfits = [
+            *(summed - signed),
+            *(twice - 4 * once),
+            (once[0] * summed[1] - once[1] * summed[0]) / size,
+        ]
+        return np.all(np.abs(misfits) <= _QUADRATIC * size, axis=(0, 1))
+
+    def _by_entry(self, block: Conditional, points: Points, entries: Array) -> Array:
+        """Integrate over the entry that each term reads, with all entries moving together."""
+        variable, count = block.variables[block.name], len(block)
+        if isinstance(block, DiscreteConditional):
+            values = _states(variable)[:, None, None] + np.zeros((count, variable.size))
+            logs = np.log(block.components(block.name).pdf(values))
+        else:
+            values, logs = self._on_a_grid(block, points)
+        terms = np.array([self.terms(points, {block.name: each}) for each in values])
+        logs = special.log_softmax(np.fmax(logs, -np.inf), axis=0)[..., np.maximum(entries, 0)]
+        usable = (np.abs(terms) < _HUGE) & (logs > -np.inf)
+        integrands = np.where(usable, logs + POWERS[:, None] * terms, -np.inf)
+        totals = special.logsumexp(integrands, axis=1)
+        if variable.discrete:
+            return np.where(np.all(terms > -_HUGE, axis=0), totals, np.nan)
+        shares = np.exp(integrands - totals[:, None])
+        at_an_end = usable & ~(np.roll(usable, 1, axis=0) & np.roll(usable, -1, axis=0))
+        at_an_end[[0, -1]] = True
+        errors = (2 * shares[:, ::2].sum(axis=1) - 1) ** 2 + np.sum(shares * at_an_end, axis=1)
+        return np.where(errors < _ALLOWED, totals, np.nan)
+
+    def _on_a_grid(self, block: Conditional, points: Points) -> tuple[Array, Array]:
+        """Return values of each entry, and their log masses up to a constant."""
+        low, high = block.variables[block.name].bounds
+        line = Profiles(block.name, FreeVariable((), "box", low[0], high[0]), (), by_gradient=False)
+        below, middle, above = (
+            line.positions(block.at(np.full((len(block), block.scores), z))[block.name])
+            for z in (-1.0, 0.0, 1.0)
+        )
+        positions = middle + _GRID[:, None, None] * (above - below) / 2
+        values = line.values(positions)
+        if isinstance(block, GroupIntegrals):
+            logs = replace(block.profiles, by_gradient=False)(self.group.part, points, positions)
+        else:
+            assert isinstance(block, Entrywise)
+            logs = block.dist.logpdf(values) + line.log_jacobians(positions)
+        return values, logs + _LOG_WEIGHTS[:, None, None]
+
+    def _at(self, points: Points) -> Array:
+        blocks, points = self.level.given(points) if self.level else ([], points)
+        found = POWERS * self.terms(points)
+        for block, entries in zip(blocks, self._entries, strict=True):
+            if not np.any(read := entries >= 0):
+                pass
+            elif _is_joint(block):
+                slopes, curvatures = self._summed(block, points)
+                spreads = 1 + POWERS * curvatures
+                found += np.where(read, (slopes / spreads - np.log(spreads)) / 2, 0)
+            else:
+                found = np.where(read, self._by_entry(block, points, entries), found)
+            found[..., entries == -2] = np.nan
+        return found
+
+    def __call__(self, left: Points) -> Array:
+        """Return the logs of the means, with the axes power, point and observation."""
+        group, count = self.group, count_of(left) if left else 1
+        footprint = group.footprint + self.count * (4 + 2 * len(_GRID) * bool(self._entries))
+        parts = [
+            self._at(filled(group.part, take(left, rows), rows.stop - rows.start))
+            for rows in batches(count, footprint)
+        ]
+        return np.concatenate(parts, axis=1)
+
+
+def _is_joint(block: Conditional) -> bool:
+    """A few Normal entries may be independent only because the design is balanced."""
+    return isinstance(block, JointNormal) or (is_normal(block) and block.scores <= _FEW)
+
+
+def _colours(block: Conditional) -> Array:
+    return block.colours if isinstance(block, JointNormal) else np.arange(block.scores)
+
+
+def _passes(block: Conditional) -> int:
+    return 3 * int(_colours(block).max() + 1) if _is_joint(block) else len(_GRID)
+
+
+def _states(variable: FreeVariable) -> Array:
+    return np.arange(np.min(variable.low), np.max(variable.high) + 1.0)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import ndimage, sparse, special
 from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 from analytic.distributions.base import Distribution
@@ -27,7 +27,7 @@ _FAR_OUT, _LONG = 100.0, 0.1
 _FIXED = 1e-14
 # A knot's tail probability must be known to this share. No stretched value is beyond the second.
 _SURE, _FAR = 0.02, 600.0
-_NEAR_ONE = 0.15
+_NEAR_ONE, _NEIGHBOURS = 0.15, 15
 _SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
 
 
@@ -191,6 +191,8 @@ class WeightedMarginal(Distribution):
             special.logit(levels),
             np.linspace(0, len(t) - 1, len(t) // _FIRST_STRIDE + 1).astype(int),
         )
+        # An error is itself an estimate, and where it is too low by chance a knot would be noise.
+        errors = ndimage.maximum_filter1d(errors, _NEIGHBOURS)
         while True:
             spline = self._through(t[knots], odds[knots])
             gaps = np.abs(special.expit(spline(t)) - levels)

@@ -268,7 +268,7 @@ class ExactPosterior:
 
         with quiet():
             gallery = posterior.gallery(self._derived, self._written, name)
-            kind = "forest" if len(gallery.parameters) > 1 else "posterior"
+            kind = "forest" if name and len(gallery.parameters) > 1 else "posterior"
             return figures.draw(gallery.one(kind), **options)
 
     @public

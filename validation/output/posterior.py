@@ -23,7 +23,7 @@ from validation.targets.written import Written
 _LEVELS = (TAILS[0], 0.5, TAILS[1])
 # The quantiles of a mixture with more terms than this, in all its entries, come from fewer.
 _MOST_TERMS = 1e7
-# A forest is of the first variables, up to so many entries. A line for each takes too long past it.
+# A forest has at most so many of a vector's entries.
 _IN_A_FOREST = 2_000
 
 
@@ -73,10 +73,8 @@ def gallery(derived: Derived, written: Written, names: Names = None) -> Gallery:
     parameters = picked(_parameters(subject), names)
     if names:
         return Gallery(parameters, subject, picked=True)
-    few = [each for each in parameters if len(each.belief.names) <= _IN_A_FOREST]
-    return Gallery(
-        few or parameters[:_IN_A_FOREST], subject, first_shown=[*_one_from_each(parameters)]
-    )
+    few = [each for each in parameters if each.index < _IN_A_FOREST]
+    return Gallery(few, subject, first_shown=[*_one_from_each(parameters)])
 
 
 def write_table(derived: Derived, written: Written, path: Destination, names: Names) -> None:

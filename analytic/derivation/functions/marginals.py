@@ -19,7 +19,7 @@ from analytic.spec import Array
 from analytic.spec.density import joined, repeated
 
 # Points in one replicate: at least, at first and at most. Each round has four times as many.
-_FEWEST, _FIRST, _MOST = 2**6, 2**10, 2**16
+_FEWEST, _FIRST, _MOST = 2**6, 2**13, 2**16
 # The values that are kept, and the widest range of integers that gets a table of masses.
 _MOST_NUMBERS, _WIDEST_RANGE = 2e7, 1_000
 # What a quantile costs, in the unit of effort.

@@ -4,6 +4,7 @@ The weights reproduce the nodes' moments, so they average a polynomial exactly a
 nearly so. That is the regression estimator of a survey (Deville and Särndal, 1992).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,23 +29,28 @@ class SpreadSample:
     `scores` has a column of standardised coordinates for every node.
     """
 
+    standardised: Callable[[Array], Array]
     scores: Array
     degree: int
     chosen: Array
     design: Array
 
     @classmethod
-    def of(cls, free: Array, weights: Weights, count: int) -> Self:
+    def of(cls, free: Array, weights: Weights, count: int, emphasis: Array | float = 1) -> Self:
         free = np.where((weights.fine[:, None] > 0) & np.isfinite(free), free, 0.0)
-        offsets = (free - weights.fine @ free).T
-        root = np.linalg.qr((offsets * np.sqrt(weights.fine)).T, mode="r").T
-        scores = np.arcsinh(np.linalg.solve(root, offsets) / _LINEAR)
+        centre = weights.fine @ free
+        root = np.linalg.qr((free - centre) * np.sqrt(weights.fine)[:, None], mode="r").T
+
+        def standardised(rows: Array) -> Array:
+            return np.arcsinh(np.linalg.solve(root, (rows - centre).T) / _LINEAR)
+
+        scores = standardised(free)
         # The tails are oversampled, since a polynomial is least sure there.
-        chances = weights.fine * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
+        chances = weights.fine * emphasis * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
         order = np.random.default_rng(0).permutation(len(free))
         chosen = order[Weights.exact(chances[order]).systematic_sample(count)]
         degree = highest_degree(len(root), min(count / _NODES_A_TERM, _MOST_TERMS))
-        return cls(scores, degree, chosen, weights.fine[chosen] / chances[chosen])
+        return cls(standardised, scores, degree, chosen, weights.fine[chosen] / chances[chosen])
 
     @property
     def terms(self) -> Array:

@@ -1,7 +1,8 @@
 """Each observation's leave-one-out density, by the cheapest way that reaches its error."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,10 @@ from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated
 
 _VISITS, _FURTHER, _DRAWS = 128, 4.0, 4_000
-# An error within so many tolerances is kept. So many larger ones are mended, and all that are
-# too large to stand.
-_NEAR, _MENDED = 4, 1
+# An error within so many tolerances is not worth more nodes.
+_NEAR = 2
+#: The effort that it is given is that of so many derivations.
+DERIVATIONS = 3
 
 
 class LeaveOneOut(NamedTuple):
@@ -72,7 +74,8 @@ def leave_one_out(
         with suppress(Stopped):
             if read.any():
                 ratios = Ratios(_with_one_level(group, rng), terms, rng)
-                found, own_errors = averaged(ratios)
+                paid = partial(_paid_from, effort, group.part.effort)
+                found, own_errors = averaged(ratios, _NEAR * effort.tolerance, paid)
                 means[:, read], errors[read] = found[:, read], own_errors[0, read]
                 errors[read] += group.rule_error or 0
                 homes |= dict.fromkeys(np.flatnonzero(read).tolist(), ratios)
@@ -91,8 +94,9 @@ def leave_one_out(
     # Equal observations have equal answers.
     _, firsts, copies = np.unique(marks, axis=1, return_index=True, return_inverse=True)
     worst = firsts[np.argsort(-errors[firsts])].tolist()
-    for rank, number in enumerate(worst):
-        allowed = _NEAR * effort.tolerance if rank < _MENDED else LARGEST_SAMPLING_ERROR
+    costly = any(group.sampled or not group.plan.exact for group in posterior.solved)
+    allowed = LARGEST_SAMPLING_ERROR if costly else effort.tolerance
+    for number in worst:
         if errors[number] <= allowed:
             break
         effort.begin(f"Integrating again without observation {number}")
@@ -111,20 +115,23 @@ def _by_draws(posterior: JointPosterior, terms: Terms, rng: np.random.Generator)
     return np.logaddexp.reduce(terms(posterior.draw(_DRAWS, rng))) - np.log(_DRAWS)
 
 
-def _again(ratios: Ratios, number: int, effort: Effort) -> tuple[float, float] | None:
-    left, own = ratios.group.plan.left, ratios.group.part.effort
-    if not left.variables or ratios.group.nodes.points.keys() != left.variables.keys():
-        return None
-    if any(variable.discrete for variable in left.variables.values()):
-        return None
+@contextmanager
+def _paid_from(effort: Effort, own: Effort) -> Iterator[None]:
+    """Let a group's densities, which count on their `own` effort, spend that of a derivation."""
     most, spent = own.most, own.spent
-    own.most = spent + effort.most - effort.spent
+    own.most, own.spent = min(effort.most / DERIVATIONS, effort.most - effort.spent), 0.0
     try:
-        return integrated_again(ratios, number)
-    except Stopped:
-        return None
+        yield
     finally:
-        own.most, effort.spent = most, effort.spent + own.spent - spent
+        own.most, own.spent, effort.spent = most, spent, effort.spent + own.spent
+
+
+def _again(ratios: Ratios, number: int, effort: Effort) -> tuple[float, float] | None:
+    group = ratios.group
+    if group.nodes.coordinates:
+        with suppress(Stopped), _paid_from(effort, group.part.effort):
+            return integrated_again(ratios, number)
+    return None
 
 
 def _derived_again(posterior: JointPosterior, other: JointPosterior) -> tuple[float, float] | None:

@@ -25,7 +25,7 @@ type Terms = Callable[[Points], Array]
 #: The powers of the likelihood whose means are taken. Results have them on their first axis.
 POWERS = np.array([-1.0, 1])[:, None, None]
 # Without an observation, an entry's conditional may be hundreds of times as wide.
-_EVEN, _SPACING = np.linspace(-14, 14, 113, retstep=True)
+_EVEN = np.linspace(-14, 14, 85)
 _GRID, _LOG_WEIGHTS = 2 * np.sinh(_EVEN / 2), np.log(np.cosh(_EVEN / 2))
 # A term of this size leaves no digits of the others. A rule may be off by the second number.
 _HUGE, _ALLOWED = 1e9, 1e-4

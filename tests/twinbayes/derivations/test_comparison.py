@@ -150,12 +150,12 @@ def seeds_by_hand(table):
     design = np.c_[np.ones(21), table["x1"], table["x2"], table["x1"] * table["x2"]]
     y, n = (table[name].to_numpy()[:, None] for name in ("germinated", "seeds"))
     root = np.linalg.cholesky(np.linalg.inv(design.T @ design))
-    levels = stats.qmc.Sobol(4, rng=rng).random(2**12)
+    levels = stats.qmc.Sobol(4, rng=rng).random(2**14)
     scores = stats.t.ppf(levels, 5)
     logs, terms = [], []
     for log_tau in np.arange(-1.5, 9.6, 0.5):
         sd = np.exp(-log_tau / 2)
-        width = 1.1 * np.hypot(sd, 0.36)
+        width = 1.25 * np.hypot(sd, 0.36)
         alpha = [-0.55, 0.08, 1.35, -0.82] + width * scores @ root.T
         logits = (alpha @ design.T)[..., None] + sd * z
         masses = np.exp(y * logits - n * np.logaddexp(0, logits)) @ stats.norm.pdf(z) * 0.1

@@ -218,4 +218,4 @@ def test_the_command_writes_each_file(cli, tmp_path):
     assert az.from_netcdf(tmp_path / "t.nc").posterior["mu"].mean() == pytest.approx(mean, 0.01)
     assert mean == pytest.approx(derive(textbook.wings()).marginals["mu"].mean())
     assert len(list((tmp_path / "plots").glob("posterior-*.png"))) == 2
-    assert (tmp_path / "r.html").read_text().count("<img") == 4
+    assert (tmp_path / "r.html").read_text().count("<img") == 3

@@ -330,6 +330,8 @@ def _how(group: Solution, name: str) -> str:
         integrated = "by quasi-Monte Carlo" if group.sampled else "by quadrature"
         return "by a sum over its values" if left[name].discrete else integrated
     family, method = _family(group.blocks[name].family), group.blocks[name].method
+    if not group.blocks[name].exact:
+        return method + (f", given {listed(left)}" if left else "")
     if name in group.plan.links:
         scales = [n for block in group.plan.levels[1].blocks for n in block.variables]
         how = f"Student t, with {listed(scales)} integrated out"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from analytic.derivation.loo.observations import LeaveOneOut, leave_one_out
+from analytic.derivation.loo.observations import DERIVATIONS, LeaveOneOut, leave_one_out
 from analytic.derivation.posterior import JointPosterior
 from analytic.probing.effort import Effort, full_effort
 from analytic.spec import Array, InputError
@@ -13,8 +13,7 @@ from analytic.spec.density import Density, Points, Transform, as_rows, count_of,
 from validation.checks.methods.derived import Derived
 from validation.targets.target import Target
 
-# The effort of so many derivations may go to integrating again.
-_DERIVATIONS, _HINTS = 3, 64
+_HINTS = 64
 
 
 class _Observations:
@@ -89,7 +88,7 @@ def pointwise_loo(
         finally:
             budget.spent = own.spent
 
-    effort = replace(effort, most=_DERIVATIONS * effort.scale * full_effort(model), spent=0.0)
+    effort = replace(effort, most=DERIVATIONS * effort.scale * full_effort(model), spent=0.0)
     found = leave_one_out(core, observations, without, effort)
     if lost := np.sum(~np.isfinite(found.elpd)):
         raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, Self
 
 import numpy as np
@@ -119,6 +119,12 @@ class Gallery:
             case "claim":
                 wrong_first = sorted(self._ordered, key=lambda each: not each.differs)
                 yield from (Plot(kind, p.label, p) for p in wrong_first if p.belief.claimed)
+            case "forest" if not (result or self.picked):
+                # Without draws to compare with, only a vector's entries have a scale in common.
+                vectors = ([*own] for _, own in groupby(self.parameters, lambda p: p.belief))
+                for own in (each for each in vectors if len(each) > 1):
+                    about = own[0].label.partition("[")[0]
+                    yield Plot(kind, about, own, posterior_plots.forest_height(own))
             case "forest" if rows := posterior_plots.forest_rows(self.parameters):
                 yield Plot(kind, "all parameters", rows, posterior_plots.forest_height(rows))
             case "pair":

@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.random import Generator
-from scipy import sparse, special, stats
+from scipy import linalg, sparse, special, stats
 
 from .hierarchy_grid import (
     Hierarchy,
@@ -156,7 +156,7 @@ def car(rng: Generator, size: int) -> Hierarchy:
     design = np.c_[np.eye(size), np.ones(size)]
 
     def given(alpha: float, tau: float) -> Integrated:
-        root = sparse.block_diag([np.linalg.cholesky(tau * (degrees - alpha * near)).T, [[0.5]]])
+        root = linalg.block_diag(np.linalg.cholesky(tau * (degrees - alpha * near)).T, 0.5)
         return linear_gaussian(y, design, 0.5, root, {"field": size, "mu": 1})
 
     return Hierarchy(model, {"alpha": stats.beta(2, 2), "tau": stats.gamma(2, scale=0.5)}, given)

@@ -62,7 +62,13 @@ _NARROWEST, _ADDED = 0.3, 0.1
 def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
     """Return some points of one scrambling of Sobol's sequence, none of them on a face."""
     engine = qmc.Sobol(size, rng=np.random.default_rng(seed))
-    return (engine.fast_forward(first) if first else engine).random(count).T + 2.0**-31
+    # SciPy warns of a first batch that is no power of 2.
+    drawn = (
+        engine.fast_forward(first).random(count)
+        if first
+        else engine.random_base2((int(count) - 1).bit_length())
+    )
+    return drawn[:count].T + 2.0**-31
 
 
 def _scale(kind: _Stratum, size: int) -> float:
@@ -227,7 +233,7 @@ def with_component(
     log_density: Surface, proposal: Proposal, points: Array, effort: Effort
 ) -> Proposal:
     """Add a map at some points that the others serve badly (Raftery and Bao, 2010), and refit."""
-    main = proposal.maps[proposal.masses.argmax()]
+    main = proposal.maps[int(proposal.masses.argmax())]
     near = main.coordinates(points)
     offsets = (near - near.mean(axis=1, keepdims=True)) / np.sqrt(near.shape[1])
     root = np.linalg.qr(np.c_[offsets, _NARROWEST * np.eye(len(near))].T, mode="r").T

@@ -15,9 +15,10 @@ from scipy import sparse
 from analytic.derivation.rules.base import gradients_at
 from analytic.numerics.batches import batches
 from analytic.numerics.cholesky import SparseCholesky
+from analytic.numerics.coordinates import Coordinates
 from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, as_rows, count_of, from_rows, take
+from analytic.spec.density import FreeVariable, Points, as_rows, count_of, from_rows, joined, take
 
 # Each level of the search splits a run of entries into so many.
 _SPLIT = 4
@@ -27,6 +28,8 @@ _MOST_RUNS = 64
 MOST_COLOURS = 400
 # A slope that moves by less than this share of itself is unchanged.
 _UNCHANGED = 1e-12
+# Shifts on the unconstrained scale.
+_LARGER = (4.0, 2.0)
 
 
 def slopes_at(
@@ -76,6 +79,22 @@ def _flags(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_ar
     return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape)
 
 
+def _with_larger_scales(
+    density: Metered, variables: Mapping[str, FreeVariable], around: Points
+) -> Points:
+    """Return the first point with the other variables far larger, if it has a density there.
+
+    At a short length scale, a kernel's distant entries are too small to show.
+    """
+    first = take(around, slice(1))
+    rest = Coordinates({n: v for n, v in density.variables.items() if n not in variables})
+    for shift in _LARGER:
+        moved = first | rest.to_points(rest.to_free(first) + shift)
+        if np.isfinite(density.log_density(moved)[0]):
+            return moved
+    return take(around, slice(0))
+
+
 def _dependence(
     density: Metered, variables: Mapping[str, FreeVariable], around: Points, by_gradient: bool
 ) -> sparse.csr_array | None:
@@ -84,8 +103,9 @@ def _dependence(
     Runs of entries are moved together, and split for as long as some slope changes, so the number
     of gradients grows with the log of the size (Andersson et al., 2019).
     """
-    here = take(around, slice(2))
-    origin, others = (as_rows({n: around[n][k : k + 2] for n in variables}) for k in (0, 1))
+    here = joined(take(around, slice(2)), _with_larger_scales(density, variables, around))
+    origin = as_rows({n: here[n] for n in variables})
+    others = as_rows({n: around[n][np.arange(len(origin)) % 2 + 1] for n in variables})
     size = origin.shape[1]
     steps = None if by_gradient else np.abs(others - origin)
     base, noise = slopes_at(density, variables, here, origin[None], steps)
@@ -98,7 +118,7 @@ def _dependence(
         probe_of = colours[entries // length] * _SPLIT + entries // (length // _SPLIT) % _SPLIT
         length //= _SPLIT
         probes, changed = np.arange(_SPLIT * (colours.max() + 1)), []
-        for batch in batches(len(probes), 2 * density.width):
+        for batch in batches(len(probes), len(origin) * density.width):
             moved = np.where(probe_of == probes[batch, None, None], others, origin)
             slopes, own = slopes_at(density, variables, here, moved, steps)
             changed.append(~np.all(np.abs(slopes - base) <= noise + own, axis=1))

@@ -41,6 +41,11 @@ class LaplaceConditional(SparseNormal):
         return _USUAL_STEPS * self.hessian.evaluations
 
     def refit(self, density: Metered, points: Points) -> Self:
+        """Another node's mode may overflow at this one, so a start is sought between it and 0."""
+        start = self._highest(density, points, 0 * self.mean, self.mean)
+        return replace(self, mean=start)._climbed(density, points)
+
+    def _climbed(self, density: Metered, points: Points) -> Self:
         """Climb to each row's mode by Newton's method. A row that does not get there has none."""
         found, rows = replace(self, pivots=self.pivots + np.nan), np.arange(len(self))
         current = self
@@ -74,7 +79,7 @@ class LaplaceConditional(SparseNormal):
         """Whether the log density is concave on the way from far starts, which all lead here."""
         for distance in _STARTS:
             start = self._joined(self.at(distance * rng.normal(size=self.mean.shape)))
-            other = replace(self, mean=start).refit(density, points)
+            other = replace(self, mean=start)._climbed(density, points)
             gaps = other.terms(self._split(self.mean))[0].sum(axis=1)
             if not np.all(gaps > -(_SAME_MODE**2) / 2):
                 return False

@@ -14,7 +14,8 @@ from analytic.spec.density import Points, count_of
 
 type Shapes = Mapping[str, tuple[int, ...]]
 
-_FIRST_CALLS = 10**7
+# Until the start is known: so many calls, and more for each character of the data.
+_FIRST_CALLS, _CALLS_A_CHARACTER = 10**6, 10
 _ROWS, _COUNTER = (np.ctypeslib.ndpointer(kind, flags="C") for kind in (c_double, c_long))
 # A C function's result, and its arguments.
 type _Signature = tuple[type | None, list[type]]
@@ -53,7 +54,10 @@ class StanModel:
     """
 
     def __init__(self, library: Path, data: str) -> None:
-        self._calls, self.most_calls = ctypes.CDLL(str(library)), _FIRST_CALLS
+        self._calls, self.most_calls = (
+            ctypes.CDLL(str(library)),
+            _FIRST_CALLS + _CALLS_A_CHARACTER * len(data),
+        )
         for name, (returned, arguments) in _SIGNATURES.items():
             function = getattr(self._calls, name)
             function.restype, function.argtypes = returned, arguments

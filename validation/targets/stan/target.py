@@ -58,7 +58,7 @@ class StanTarget(Target):
             raise InputError(f"with these data, {path.name} has no parameters")
         self._transform = transform_of(self._stan, self._declared, constrained)
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
-        self._settle(self._trial_points())
+        self._settle(self._trial_points(), branches=program.branches)
         work = self._stan.call("operations", repeated(self.start, 1), self._declared, {"n": (2,)})
         steps, calls = map(int, np.nan_to_num(work["n"][0]))
         self.cost = size_of(self._declared) + text.count(",")
@@ -66,7 +66,7 @@ class StanTarget(Target):
         self._calls = calls > 0
         self._stan.most_calls = _SPARE_CALLS + _TIMES_THE_START * calls
         # Without a tape the density is several times as quick, but then no constant is dropped.
-        self._with_constants = not program.branches and _UNEVEN not in self.notes
+        self._with_constants = not program.branches
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
         code, path, text = self._arguments
@@ -88,7 +88,7 @@ class StanTarget(Target):
             np.where(np.isnan(high), np.inf, high) if declared.high is None else declared.high,
         )
 
-    def _settle(self, points: Points) -> None:
+    def _settle(self, points: Points, *, branches: bool) -> None:
         """Choose a start, and find the constant that the program drops."""
         dropping = self._logs(points)
         if not (positive := np.isfinite(dropping)).any() and self._stan.last_error:
@@ -98,7 +98,8 @@ class StanTarget(Target):
         if (both := positive & np.isfinite(whole)).any():
             gaps, sizes = whole[both] - dropping[both], abs(whole[both]) + abs(dropping[both])
             gap = float(gaps[sizes.argmin()])
-            if np.any(np.abs(gaps - gap) > _CANCELLATION * rounding(sizes)):
+            # Without a branch they differ only by a solver's error, which a tape changes.
+            if branches and np.any(np.abs(gaps - gap) > _CANCELLATION * rounding(sizes)):
                 self.notes = (_UNEVEN,)
             elif abs(gap) > rounding(sizes.min()):
                 self._constant, self.notes = gap, (_RESTORED.format(gap),)

@@ -39,6 +39,7 @@ nav:
   - index.md
   - Derive a posterior:
       - derive.md
+      - questions.md
       - gallery.md
       - languages.md
   - Verify a result:

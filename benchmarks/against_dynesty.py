@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/against_dynesty.py
 
-dynesty runs with its defaults on a NumPy likelihood. Each error is against the trapezoidal rule on a
-grid, which is written here. `derive` is timed from the PyMC model, after one warm-up.
+dynesty runs with its defaults on a NumPy likelihood. Each error is against the trapezoidal rule
+on a grid, which is written here. `derive` is timed from the PyMC model, after one warm-up.
 """
 
 import time

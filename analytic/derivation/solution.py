@@ -100,8 +100,9 @@ class Solution:
     def mixed(
         self, given: Conditionals, kept: int, work: float
     ) -> dict[str, tuple[Distribution, float]]:
-        """Average conditionals over the nodes. Each marginal comes with any error of sampling.
+        """Average conditionals over the nodes. Each marginal comes with an error.
 
+        It is that of sampling, or the gap between a quadrature's two rules.
         At a node they hold `kept` numbers, and take this `work`.
         """
         nodes, weights = self.nodes, self.nodes.weights
@@ -112,7 +113,7 @@ class Solution:
         def marginal(name: str, components: Distribution) -> tuple[Distribution, float]:
             found = mixture(components, nodes, lambda left: given(left)[name])
             if not isinstance(weights, ReplicatedWeights):
-                return found, 0.0
+                return found, weights.moment_gap(components.moments(), found.moments())
             return found, weights.moment_error(components.moments(), found)
 
         return {name: marginal(name, each) for name, each in given(nodes.points).items()}

@@ -78,6 +78,17 @@ class Weights:
         fine, coarse = self.fine[rows], self.coarse[rows]
         return np.abs((fine / fine.sum() - coarse / coarse.sum()) @ values)
 
+    def moment_gap(self, at_nodes: tuple[Array, Array], moments: tuple[Array, Array]) -> float:
+        """Return how far the coarse rule's means and sds are from these `moments`, in sds."""
+        means, variances = (
+            np.reshape(m, (len(self.fine), -1)) for m in np.broadcast_arrays(*at_nodes)
+        )
+        mean, variance = map(np.ravel, moments)
+        scores = (means - mean) / np.sqrt(variance)
+        values = np.hstack([scores, (scores**2 + variances / variance) / 2])
+        gaps = self.rule_errors(rows := np.flatnonzero(self.fine > 0), values[rows])
+        return float(np.max(gaps, initial=0, where=np.isfinite(gaps)))
+
     def _out_of_reach(self, sizes: Array, mean: Array) -> Array:
         return _average(self.fine * self.outermost, sizes) > _FROM_THE_END * mean
 

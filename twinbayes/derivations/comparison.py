@@ -1,6 +1,7 @@
 """Compares models of the same data, by their evidence and by leave-one-out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,23 @@ from analytic.spec import Array, InputError
 from twinbayes._public import public
 from twinbayes.derivations.derive import derive
 from twinbayes.derivations.posterior import ExactPosterior
-from validation.checks.methods.derived import irregularities
 from validation.core.settings import Progress
-from validation.targets.recognising import as_target
+from validation.targets.recognising import as_target, with_an_unknown
 from validation.targets.target import Target
 
 
 def _equal(first: Array, second: Array) -> bool:
     """The order of the observations does not change an evidence, nor does their precision."""
     a, b = (np.sort(np.ravel(each).astype(float)) for each in (first, second))
-    return a.shape == b.shape and np.allclose(a, b, 1e-6, 0, equal_nan=True)
+    single = np.float32 in (first.dtype, second.dtype)
+    return a.shape == b.shape and np.allclose(a, b, 1e-6 if single else 1e-13, 0, equal_nan=True)
 
 
 def _candidates(target: Target) -> list[Array]:
     """Return what may be the observations. Of a Stan program's data, any array may."""
     data = [*target.data.values()]
-    if target.observed:
-        return [np.concatenate([*map(np.ravel, data)])]
+    if target.observed or not target.unnormalised:
+        return [np.concatenate([*map(np.ravel, data)] or [[]])]
     return [each for each in data if each.size > 1] or data
 
 
@@ -42,13 +43,32 @@ def _require_same_data(targets: Mapping[str, Target]) -> None:
                 f"{first!r} and {name!r} observe different data, so neither their evidences nor "
                 "their predictions can be compared"
             )
+    counts = {
+        name: sum(each.data.size for each in target.observed.values() if each.variable.discrete)
+        for name, target in targets.items()
+        if target.observed
+    }
+    if len({*counts.values()}) > 1:
+        raise InputError(
+            f"{max(counts, key=counts.__getitem__)!r} gives the data a probability, and "
+            f"{min(counts, key=counts.__getitem__)!r} a density, which cannot be compared"
+        )
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        with quiet():
+            yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}", code=error.code) from None
 
 
 def _row(exact: ExactPosterior, *, normalised: bool) -> dict[str, Any]:
     row: dict[str, Any] = {"log_evidence": exact.log_evidence, "error": exact.error or 0.0}
     if exact.method == "partial":
         return {"comparable": False, "notes": [f"it is not solved: {exact.stopped[0]}"]}
-    causes = "" if normalised else irregularities(exact.target)
+    causes = "" if normalised else exact.irregularities
     notes = [f"it has {causes}, which may not be normalised"] if causes else []
     try:
         loo = exact.loo()
@@ -107,19 +127,16 @@ def compare_models(
         raise InputError('give two or more models by name, as in {"null": null, "effect": effect}')
     if not isinstance(normalised, bool):
         raise InputError(f"normalised must be True or False, not {normalised!r:.40}")
-    with quiet():
-        targets = {
-            name: each.target if isinstance(each, ExactPosterior) else as_target(each)
-            for name, each in models.items()
-        }
+    targets, rows = {}, []
+    for name, model in models.items():
+        with _naming(name):
+            derived = isinstance(model, ExactPosterior)
+            targets[name] = model.target if derived else as_target(with_an_unknown(model))
     _require_same_data(targets)
-    rows = []
     for name, exact in models.items():
-        try:
-            if not isinstance(exact, ExactPosterior):
+        if not isinstance(exact, ExactPosterior):
+            with _naming(name):
                 exact = derive(targets[name], tolerance, effort=effort, progress=progress)
-        except InputError as error:
-            raise InputError(f"{name}: {error}", code=error.code) from None
         rows.append(_row(exact, normalised=normalised))
     names = ["log_evidence", "error", "log_bayes_factor", "probability", "elpd_loo", "elpd_se"]
     frame = pd.DataFrame(rows, pd.Index(models, name="model"), names, dtype=float)

@@ -160,6 +160,12 @@ class ExactPosterior:
         """What a reader should know, such as that the log evidence rests on a flat prior."""
         return list(self._derived.notes)
 
+    @property
+    def irregularities(self) -> str:
+        """What may leave the evidence with an arbitrary constant, such as a flat prior; or ""."""
+        with quiet():
+            return self._derived.irregularities
+
     @public
     def conditional(self, name: str, given: Mapping[str, ArrayLike]) -> Frozen:
         """Return the distribution of one variable, given a value for each of the others.

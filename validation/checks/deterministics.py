@@ -33,7 +33,6 @@ from validation.targets.target import Target
 # Independent draws, shared among the entries; and draws times the cost of one.
 _MOST_DRAWS, _FEWEST_DRAWS, _EFFORT = 200_000, 4_000, 1e8
 _CHAINS = 4
-_SCATTERED = 64
 _AIM = 1e-5
 
 
@@ -75,10 +74,13 @@ def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
     target, without = inquiry.target, inquiry.derivation()
     if without.target is target:
         return without
-    points = target.scatter(_SCATTERED, inquiry.rng)
-    others = {other: points[other] for other in without.target.variables}
-    same = np.array_equal(_values(target, name, points), _values(target, name, others), True)
-    return without if same else inquiry.derivation(target.variables)
+    whole = name if name in target.derived_shapes else split_entry(name)[0]
+    read = target.read_by(whole) if whole in target.derived_shapes else {whole}
+    return (
+        without
+        if without.target.variables.keys() >= {*read}
+        else inquiry.derivation(target.variables)
+    )
 
 
 def _complete(derivation: Derivation) -> JointPosterior | None:

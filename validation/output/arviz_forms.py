@@ -45,7 +45,7 @@ def _predictive(target: Target, points: Points, rng: np.random.Generator) -> Poi
     found = {}
     for name, seen in target.observed.items():
         if (values := seen.simulate(points, np.arange(seen.data.size), rng)) is not None:
-            found[name] = values.reshape(-1, *seen.data.shape).astype(
+            found[name] = values.reshape(len(values), *seen.data.shape).astype(
                 int if seen.variable.discrete else float
             )
     return found
@@ -64,7 +64,10 @@ def tree(derived: Derived, draws: int, rng: np.random.Generator) -> xr.DataTree:
     numbers = {"chain": np.arange(chains), "draw": np.arange(draws // chains)}
 
     def by_chain(name: str, values: Array) -> xr.DataArray:
-        return _labelled(target, name, values.reshape(chains, -1, *values.shape[1:]), SAMPLE_DIMS)
+        # ArviZ cannot summarise truth values.
+        values = values.astype(int) if values.dtype == bool else values
+        shape = chains, draws // chains, *values.shape[1:]
+        return _labelled(target, name, values.reshape(shape), SAMPLE_DIMS)
 
     sets = {
         group: xr.Dataset({name: by_chain(name, v) for name, v in own.items()}, numbers)
@@ -87,7 +90,8 @@ class ExactLOO(ELPDDataLOO):  # type: ignore[misc]
 
     def _header(self) -> str:
         error = float(self.error_i.max())
-        return f"Exact for {self.n_data_points:,} observations, each to within {error:.1g}."
+        within = f", each to within {error:.1g}" if error else ""
+        return f"Exact for {self.n_data_points:,} observations{within}."
 
     def _footer(self) -> str:
         return (

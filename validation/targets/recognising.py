@@ -31,3 +31,14 @@ def as_target(model: object) -> Target:
             "for another language, use from_stan, from_numpyro or from_function"
         )
     return PyMCTarget(model)
+
+
+def with_an_unknown(model: object) -> object:
+    """Give a PyMC model of a point hypothesis a free variable that nothing reads."""
+    import pymc as pm
+
+    if not isinstance(model, pm.Model) or model.free_RVs or not model.observed_RVs:
+        return model
+    with model.copy() as copy:
+        pm.Normal("_" + max(model.named_vars, key=len))
+    return copy

@@ -95,6 +95,10 @@ class Target(Density):
         """Return each free variable's terms, if the language tells them apart."""
         return {}
 
+    def read_by(self, function: str) -> Collection[str]:
+        """Return the variables that a named function may depend on."""
+        return self.variables.keys()
+
     def derived_values(self, points: Points) -> Points:
         """Return the named functions' values at points that give every variable."""
         return {}

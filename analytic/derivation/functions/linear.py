@@ -22,17 +22,23 @@ TRIES = 32
 _LINEAR = 1e-8
 # Evaluations of the functions at one node, times the numbers in each.
 _MOST_WORK = 2e6
+# They are also tried at up to so many nodes that have more than this weight.
+_NODES, _LIGHT = 256, 1e-8
 
 #: From points of the whole model, the values of some named functions.
 type Functions = Callable[[Points], Points]
 
 
 class _Linear:
-    """The functions of a group's one block, at some nodes from across the mass."""
+    """The functions of a group's one block, at some nodes from across the mass and its tails."""
 
     def __init__(self, group: Solution, functions: Functions, rng: np.random.Generator) -> None:
         self.group, self.functions, self.rng = group, functions, rng
-        rows = group.nodes.weights.systematic_sample(TRIES)
+        weights = group.nodes.weights
+        (eligible,) = np.nonzero(weights.fine > _LIGHT)
+        spread = eligible[np.linspace(0, len(eligible) - 1, _NODES).astype(int)]
+        few = int(np.clip(_MOST_WORK / group.plan.left.cost, TRIES, _NODES))
+        rows = np.r_[weights.systematic_sample(TRIES), spread[:: _NODES // few]][: few + TRIES]
         (self.block,), self.centred = group.plan.levels[0].given(group.at_nodes(rows))
         self.means = self.values(self.centred)
         self.width = sum(mean.shape[1] for mean in self.means.values())
@@ -43,22 +49,31 @@ class _Linear:
 
     def linear(self, elsewhere: Points) -> set[str]:
         """Return the functions that are additive in the scores, and read nothing else."""
-        size, names, sds = self.block.scores, set(self.means), None
+        size, names = self.block.scores, set(self.means)
         footprint = self.group.footprint + self.width
-        count = max(TRIES, count_of(elsewhere), cheap_count(self.group.part.cost + footprint))
+        count = max(
+            len(self.block), count_of(elsewhere), cheap_count(self.group.part.cost + footprint)
+        )
         for batch in batches(count, 3 * footprint):
             tries = np.arange(batch.start, batch.stop)
-            row, others = tries % TRIES, take(elsewhere, tries % count_of(elsewhere))
+            row, others = tries % len(self.block), take(elsewhere, tries % count_of(elsewhere))
             # Two points in three are where the mass is, and the third is far out.
             pair = self.rng.normal(size=(2, len(tries), size)) * np.where(tries % 3, 1, 4)[:, None]
             first, second, both = (
                 self.values(take(self.centred, row) | self.block.rows(row).at(scores), others)
                 for scores in (*pair, pair.sum(axis=0))
             )
-            sds = sds or {n: np.abs(both[n] - m[row]).mean(axis=0) for n, m in self.means.items()}
+            changes = {
+                n: np.abs([first[n], second[n]] - self.means[n][row]).sum(axis=0) for n in names
+            }
             misfits = {n: first[n] + second[n] - both[n] - self.means[n][row] for n in names}
             names = {
-                n for n in names if sds[n].all() and np.all(np.abs(misfits[n]) < _LINEAR * sds[n])
+                n
+                for n in names
+                if np.all(
+                    np.abs(misfits[n]) < _LINEAR * (changes[n] + np.median(changes[n], axis=0))
+                )
+                and changes[n].all()
             }
         return names
 
@@ -81,7 +96,7 @@ class _Linear:
             found |= dict.fromkeys(names, np.arange(size))
         colours = self.block.colours if isinstance(self.block, JointNormal) else np.zeros(size, int)
         if colours.max() + 1 <= min(most, size - 1):
-            signs = self.rng.choice([-1.0, 1.0], (TRIES, size))
+            signs = self.rng.choice([-1.0, 1.0], (len(self.block), size))
             plain, signed = (self.moments(self.centred, colours, steps) for steps in (1, signs))
             found |= {n: colours for n in names if np.allclose(plain[n], signed[n], _LINEAR, 0)}
         return found

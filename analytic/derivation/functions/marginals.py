@@ -1,16 +1,15 @@
 """The marginals of any functions of a posterior, each with its error."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from analytic.derivation.functions.atoms import EmpiricalMarginal, EstimatedTable, at_atoms
 from analytic.derivation.functions.linear import TRIES, Functions, linear_marginals
 from analytic.derivation.functions.sample import weighted_points
 from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.base import Concatenated, Distribution
-from analytic.distributions.categorical import Categorical
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights, WeightedMarginal
 from analytic.numerics.batches import batches
 from analytic.probing.effort import cheap_count
@@ -26,6 +25,9 @@ _MOST_NUMBERS, _WIDEST_RANGE = 2e7, 1_000
 _QUANTILE = 60
 # Points with less than this share of the mass in all may be undefined, as after an overflow.
 _NEGLIGIBLE = 1e-9
+# Point masses count from this share in all. A quadrature's two rules agree to the second number on
+# a function that is smooth in what it integrates.
+_SMALLEST_ATOMS, _SMOOTH = 1e-4, 1e-5
 
 
 class FunctionMarginal(NamedTuple):
@@ -39,26 +41,10 @@ class FunctionMarginal(NamedTuple):
     sampled: bool
 
 
-@dataclass(frozen=True, eq=False)
-class EstimatedTable(Categorical):
-    """`errors` has a row for each entry: the error of the mass below each state, and of all."""
-
-    errors: Array
-
-    def cdf_error_at(self, x: Array, entry: Array) -> Array:
-        return self.errors[entry, np.searchsorted(self.states, x, side="right")]
-
-
-def _table(values: Array, weights: ReplicatedWeights) -> EstimatedTable:
-    states, count = np.unique(values), len(values)
-    cells = weights.replicate[:, None] * len(states) + np.searchsorted(states, values)
-    sums = [np.bincount(own, weights.fine, REPLICATES * len(states)) for own in cells.T]
-    masses = np.reshape(sums, (-1, REPLICATES, len(states)))
-    below = masses.cumsum(axis=-1)
-    deviations = below - below[..., -1:] * below.sum(axis=1, keepdims=True)
-    spread = np.std(deviations, axis=1, ddof=1) * np.sqrt(REPLICATES)
-    # An event that no point met may still have about one point's share.
-    return EstimatedTable(states, masses.sum(axis=1), np.pad(spread, ((0, 0), (1, 0))) + 1 / count)
+def _entry(values: Array, weights: ReplicatedWeights, moments: tuple[Array, Array]) -> Distribution:
+    if weights.fine @ at_atoms(values, weights) > _SMALLEST_ATOMS:
+        return EmpiricalMarginal(values, weights, moments)
+    return WeightedMarginal(values, weights, moments, (np.array(-np.inf), np.array(np.inf)))
 
 
 def _estimated(values: Array, weights: ReplicatedWeights) -> tuple[Distribution, float] | None:
@@ -71,13 +57,12 @@ def _estimated(values: Array, weights: ReplicatedWeights) -> tuple[Distribution,
     offsets, variances = weights.moments(values - middle, np.zeros(values.shape), signed=True)
     found: Distribution
     if np.all(values % 1 == 0) and np.ptp(values) <= _WIDEST_RANGE:
-        found = _table(values, weights)
+        found = EstimatedTable.of(values, weights)
     else:
-        ends = np.array(-np.inf), np.array(np.inf)
         entries = zip(values.T, middle + offsets, variances, strict=True)
-        parts = [WeightedMarginal(v, weights, (mean, var), ends) for v, mean, var in entries]
+        parts = [_entry(v, weights, (mean, var)) for v, mean, var in entries]
         found = Concatenated.in_order((len(parts),), parts)
-    return found, weights.moment_error((values, np.zeros(1)), found)
+    return found, max(weights.moment_error((values, np.zeros(1)), found), 1 / len(values))
 
 
 def _sampled(
@@ -114,7 +99,7 @@ def _sampled(
             else:
                 found.pop(name, None)
             # An event that no point has met yet has no spread, and so shows no error.
-            if not estimate or 0 < estimate[1] <= aim:
+            if not estimate or (estimate[1] <= aim and np.any(estimate[0].var() > 0)):
                 del columns[name]
     return found
 
@@ -130,7 +115,8 @@ def _linear(
     states = in_every_state(posterior.model.variables, elsewhere, whole.cost, rng)
     found: dict[str, tuple[Distribution, float]] = {}
     for group in () if posterior.unsolved else posterior.solved:
-        found |= linear_marginals(group, functions, joined(elsewhere, states), rng)
+        own = linear_marginals(group, functions, joined(elsewhere, states), rng).items()
+        found |= {name: each for name, each in own if group.sampled or each[1] < _SMOOTH}
     return found
 
 
@@ -167,7 +153,7 @@ def function_marginals(
     return {
         name: FunctionMarginal(
             Concatenated.in_order(shape, [found[name][0]]),
-            sum(others, found[name][1]) or (None if name in linear else 0.0),
+            sum(others, found[name][1]) or None,
             name not in linear,
         )
         for name, shape in shapes.items()

@@ -67,7 +67,10 @@ class _Moments:
         if not np.isfinite(weights.mean_of(self.largest[:, None])[0]):
             raise Stopped(f"{name} has too many entries to tell whose variances are finite")
         (middle, spread), (_, mean, square) = self.sample.moments(), self.sums.sum(axis=1)
-        variance, error = square - mean**2, 0.0
+        variance, error = (
+            square - mean**2,
+            np.abs(self.sums[1:, 1] - self.sums[0, 1] * [mean, square]).max(),
+        )
         if isinstance(weights, ReplicatedWeights):
             (masses, firsts, seconds), own = self.sums[..., spread > 0], spread > 0
             of_means = (firsts - masses * mean[own]) / np.sqrt(variance[own])
@@ -114,7 +117,9 @@ def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
     """Yield some rows of the nodes, and each replicate's weights on them. The last has all."""
     weights, every = nodes.weights, np.arange(len(nodes))
     if not isinstance(weights, ReplicatedWeights):
-        yield every, np.pad(weights.fine[None], ((0, REPLICATES - 1), (0, 0)))
+        # The two rows add up to the fine rule, and the second shows its error.
+        rules = [weights.coarse, weights.fine - weights.coarse]
+        yield every, np.pad(rules, ((0, REPLICATES - 2), (0, 0)))
         return
     # The nodes without weight lie on rays, and show whether the moments exist.
     beyond = every[weights.fine == 0]
@@ -126,7 +131,7 @@ def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
 
 
 def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, tuple[Distribution, float]]:
-    """Return each marginal, and the error that sampling leaves in its moments, in sds.
+    """Return each marginal, and the error that the nodes leave in its moments, in sds.
 
     The conditionals at one node hold `kept` numbers.
     """

@@ -1,8 +1,9 @@
-"""Averages each observation's ratios over a group's nodes, or integrates again where that fails."""
+"""Averages each observation's ratios over a group's nodes, or over better ones."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from scipy import special
 from analytic.derivation.integrals.calibration import SpreadSample
 from analytic.derivation.integrals.nodes import Nodes, integrated
 from analytic.derivation.integrals.qmc import sampled
+from analytic.derivation.integrals.sums import summed
 from analytic.derivation.loo.ratios import Ratios
 from analytic.derivation.solution import Solution
 from analytic.distributions.replicated import REPLICATES, STANDARD_ERRORS, ReplicatedWeights
@@ -18,7 +20,7 @@ from analytic.numerics.polynomials import least_squares, monomials
 from analytic.numerics.tolerances import EPSILON
 from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.probing.part import Metered
-from analytic.spec import Array
+from analytic.spec import Array, InputError
 from analytic.spec.density import Points, take
 
 # Past this much work at all nodes, a polynomial through so many gives the logs at the others.
@@ -27,23 +29,28 @@ _MOST_WORK, _FITTED = 1e8, 1_024
 _MOST_FITTED, _MOST_NUMBERS, _FAILING = 60_000, 1e7, 1e-5
 # A ratio is a difference of terms, and has about this many fewer digits.
 _CANCELLATION = 1e7
-# A node with less weight matters to no ratio whose error is small.
-_NO_WEIGHT = 1e-30
-_HINTS = 16
+# Lighter nodes are left to the mixture, whose shares hold if no estimate rises by more than this.
+_NO_WEIGHT, _MISSED = 1e-30, 3.0
+_HINTS, _MOST_MIXTURES = 16, 4
+
+type Paid = Callable[[], AbstractContextManager[None]]
 
 
 def _summed(nodes: Nodes, logs_at: Callable[[Array], Array], count: int) -> Array:
     """Return the logs of the means, and their errors. `logs_at` takes rows of the nodes."""
     weights = nodes.weights
     (rows,) = np.nonzero(weights.fine > _NO_WEIGHT)
-    shift = logs_at(weights.fine.argmax(keepdims=True))
+    shift = np.full((2, 1, count), -np.finfo(float).max)
     if isinstance(weights, ReplicatedWeights):
         rules = weights.by_replicate[:, rows].toarray()
     else:
         rules = np.array([weights.fine, weights.coarse, weights.fine * weights.outermost])[:, rows]
     sums, largest = np.zeros((2, len(rules), count)), np.zeros((2, count))
     for batch in batches(len(rows), 2 * count):
-        ratios, shares = np.exp(logs_at(rows[batch]) - shift), weights.fine[rows[batch], None]
+        logs, shares = logs_at(rows[batch]), weights.fine[rows[batch], None]
+        before, shift = shift, np.fmax(shift, np.fmax.reduce(logs, axis=1, keepdims=True))
+        sums, largest = sums * np.exp(before - shift), largest * np.exp(before - shift)[:, 0]
+        ratios = np.exp(logs - shift)
         # A rule may fail at a far node, which does no harm unless the sum comes from there.
         ratios = np.where(np.isnan(ratios) & (shares < 1e-12), 0, ratios)
         sums += rules[:, batch] @ ratios
@@ -98,37 +105,54 @@ class _Polynomial:
 
 
 class _Emphasised(Metered):
-    def __init__(self, left: Metered, emphasis: Callable[[Points], Array]) -> None:
-        self.source, self._emphasis, self.cost = left, emphasis, left.cost
+    """What is left of a group, times a factor that is given by its logs."""
+
+    def __init__(self, left: Metered, log_factor: Callable[[Points], Array], cost: float) -> None:
+        self.source, self._log_factor, self.cost = left, log_factor, int(cost)
         self.variables, self.start, self.effort = left.variables, left.start, left.effort
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        logs, sizes = self.source.log_density_and_size(points)
-        return logs + np.log(self._emphasis(points)), sizes
+        (logs, sizes), factors = self.source.log_density_and_size(points), self._log_factor(points)
+        return np.where(logs == -np.inf, logs, logs + factors), sizes + _CANCELLATION * (
+            1 + factors
+        )
 
 
-def _hints(group: Solution) -> Points:
-    return group.at_nodes(group.nodes.weights.systematic_sample(_HINTS))
+def _nodes_of(group: Solution, log_factor: Callable[[Points], Array], cost: float) -> Nodes:
+    density = _Emphasised(group.plan.left, log_factor, cost)
+    hints = group.at_nodes(group.nodes.weights.systematic_sample(_HINTS))
+    integrator = sampled if group.sampled else integrated
+    discrete = any(variable.discrete for variable in density.variables.values())
+    return summed(density, hints, integrator) if discrete else integrator(density, hints)
 
 
-def _wider_nodes(group: Solution, emphasis: Callable[[Points], Array]) -> Nodes:
-    """Sample that mixture, which bounds every ratio's weights (Silva and Zanella, 2024)."""
-    nodes = sampled(_Emphasised(group.plan.left, emphasis), _hints(group))
-    shares = np.where(nodes.weights.fine > 0, nodes.weights.fine / emphasis(nodes.points), 0)
-    shares /= shares.sum()
-    return replace(nodes, weights=replace(nodes.weights, fine=shares, coarse=shares))
+def _over_the_mixture(ratios: Ratios, first: Array) -> Array:
+    """Integrate the mixture of all the posteriors that lack an observation, and of the whole one.
 
-
-def averaged(ratios: Ratios, aim: float, paid: Callable[[], AbstractContextManager[None]]) -> Array:
-    """Return the logs of the posterior means and their errors, by power and observation.
-
-    Any further integration is done within `paid`.
+    That bounds every weight (Silva and Zanella, 2024), and finds a mode that only one has.
+    The `first` estimates put them in equal shares, and are corrected until those hold.
     """
+    group, estimates = ratios.group, first[0, 0].copy()
+
+    def log_factor(logs: Array) -> Array:
+        return np.logaddexp(0, special.logsumexp(np.fmax(logs[0] - estimates, -np.inf), axis=-1))
+
+    def relative(nodes: Nodes, rows: Array) -> Array:
+        logs = ratios(take(nodes.points, rows))
+        return logs - log_factor(logs)[:, None] + nodes.log_total - group.nodes.log_total
+
+    for _ in range(_MOST_MIXTURES):
+        nodes = _nodes_of(group, lambda points: log_factor(ratios(points)), ratios.cost)
+        found = _summed(nodes, partial(relative, nodes), ratios.count)
+        found[1] += (nodes.error or 0) + (group.nodes.error or 0)
+        if not np.any(missed := found[0, 0] > estimates + _MISSED):
+            return np.where(np.isnan(estimates), first, found)
+        estimates[missed] = found[0, 0, missed]
+    raise Stopped("the shares of the mixture do not settle")
+
+
+def _by_polynomials(ratios: Ratios, aim: float, paid: Paid) -> Array:
     group, nodes = ratios.group, ratios.group.nodes
-    if not (
-        ratios.level and nodes.coordinates and len(nodes) > max(_MOST_WORK / ratios.cost, _FITTED)
-    ):
-        return _summed(nodes, lambda some: ratios(take(nodes.points, some)), ratios.count)
     first = _Polynomial(ratios, nodes, _FITTED)
     # A second sample may take about twice the work that the nodes did.
     affordable = 2 * len(nodes) * group.plan.left.cost / ratios.cost
@@ -137,29 +161,31 @@ def averaged(ratios: Ratios, aim: float, paid: Callable[[], AbstractContextManag
         return first.found
     if group.sampled:
         with suppress(Stopped, OutOfEffort), paid():
-            nodes = _wider_nodes(group, first.emphasis)
+            wider = _nodes_of(group, lambda at: np.log(first.emphasis(at)), group.plan.left.cost)
+            shares = wider.weights.fine / np.nan_to_num(first.emphasis(wider.points), nan=1.0)
+            nodes = replace(wider, weights=replace(wider.weights, fine=shares / shares.sum()))
     return _Polynomial(ratios, nodes, count, np.nan_to_num(first.emphasis(nodes.points))).found
 
 
-class _WithoutOne(Metered):
-    """The density of what is left of a group, without one observation."""
+def averaged(ratios: Ratios, aim: float, paid: Paid) -> Array:
+    """Return the logs of the posterior means and their errors, by power and observation.
 
-    def __init__(self, ratios: Ratios, observation: int) -> None:
-        self.source = left = ratios.group.plan.left
-        self.variables, self.start, self.effort = left.variables, left.start, left.effort
-        self.cost, self._ratios, self._observation = int(ratios.cost), ratios, observation
-
-    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        logs, sizes = self.source.log_density_and_size(points)
-        ratios = self._ratios(points)[0, :, self._observation]
-        return np.where(logs == -np.inf, logs, logs + ratios), sizes + _CANCELLATION * (
-            1 + np.abs(ratios)
-        )
-
-
-def integrated_again(ratios: Ratios, observation: int) -> tuple[float, float]:
-    """Return the log of one mean reciprocal, and its error; or raise `Stopped`."""
-    group = ratios.group
-    density, integrator = _WithoutOne(ratios, observation), sampled if group.sampled else integrated
-    nodes = integrator(density, _hints(group))
-    return nodes.log_total - group.nodes.log_total, (nodes.error or 0) + (group.nodes.error or 0)
+    Any further integration is done within `paid`.
+    """
+    group, nodes = ratios.group, ratios.group.nodes
+    costly = len(nodes) > max(_MOST_WORK / ratios.cost, _FITTED)
+    if costly and ratios.level and nodes.coordinates:
+        return _by_polynomials(ratios, aim, paid)
+    found = _summed(nodes, lambda some: ratios(take(nodes.points, some)), ratios.count)
+    # The nodes of a Laplace approximation hold its draws too, which no other density has.
+    again = nodes.points and nodes.points.keys() == group.plan.left.variables.keys()
+    if again and (not costly or np.any(found[1, 0] > aim)):
+        try:
+            with paid():
+                return _over_the_mixture(ratios, found)
+        except InputError:
+            # One of them is improper, and only a derivation without each will tell which.
+            return found + np.nan
+        except (Stopped, OutOfEffort):
+            pass
+    return found

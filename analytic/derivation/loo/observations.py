@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analytic.derivation.integrals.nodes import integrated
-from analytic.derivation.loo.averages import averaged, integrated_again
+from analytic.derivation.loo.averages import averaged
 from analytic.derivation.loo.ratios import POWERS, Ratios, Terms
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.posterior import JointPosterior
@@ -20,11 +20,13 @@ from analytic.probing.states import in_every_state
 from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated
 
-_VISITS, _FURTHER, _DRAWS = 128, 4.0, 4_000
-# An error within so many tolerances is not worth more nodes.
-_NEAR = 2
 #: The effort that it is given is that of so many derivations.
 DERIVATIONS = 3
+_VISITS, _DRAWS = 128, 4_000
+# Bounds are looked for so many times as far out as the posterior, and so many integers away.
+_FURTHER, _STEPS = 4.0, np.resize([-1, 1], _VISITS) * 2 ** (np.arange(_VISITS) // 2 % 10)
+# An error within so many tolerances is not worth more nodes.
+_NEAR = 2
 
 
 class LeaveOneOut(NamedTuple):
@@ -39,80 +41,29 @@ def _with_one_level(group: Solution, rng: np.random.Generator) -> Solution:
     """Integrate the variances of a second level, since the ratios are given those."""
     if len(group.plan.levels) < 2:
         return group
-    inner = group.plan.levels[0]
-    hints = group.visit(_VISITS, rng)
+    inner, hints = group.plan.levels[0], group.visit(_VISITS, rng)
     return carry_out(group.part, EliminationPlan(inner, (inner,)), integrated, hints, rng)
 
 
-def _further_out(posterior: JointPosterior, visits: Points) -> Points:
-    coordinates = Coordinates(posterior.model.variables)
+def _setting_bounds(posterior: JointPosterior, terms: Terms, visits: Points) -> Array:
+    """Flag the observations that may be the first to become impossible, away from the posterior.
+
+    Without such a one there is mass beyond its bound, which no reweighting would find.
+    """
+    variables = posterior.model.variables
+    coordinates = Coordinates(variables)
     free = coordinates.to_free(visits)
     middle = np.median(free, axis=0)
-    return {**visits, **coordinates.to_points(middle + _FURTHER * (free - middle))}
-
-
-@np.errstate(all="ignore")
-def leave_one_out(
-    posterior: JointPosterior,
-    terms: Terms,
-    without: Callable[[int, Effort], JointPosterior],
-    effort: Effort,
-) -> LeaveOneOut:
-    """`without` derives the posterior without an observation. A result that is not known is NaN."""
-    rng, base = np.random.default_rng(0), repeated(posterior.whole.base, _VISITS)
-    here, visits, seen = terms(base)[0], base, []
-    for group in posterior.solved:
-        own = group.visit(_VISITS, rng)
-        visits = group.part.embed(own, visits)
-        own = joined(own, in_every_state(group.part.variables, own, group.part.cost, rng))
-        seen.append(terms(group.part.embed(own)))
-    readers = [np.any(each != here, axis=0) for each in seen]
-    means, errors, homes = POWERS[:, 0] * here, np.zeros(len(here)), dict[int, Ratios]()
-    effort.begin("Leaving out each observation")
-    for group, read in zip(posterior.solved, readers, strict=True):
-        means[:, read] = np.nan
-        with suppress(Stopped):
-            if read.any():
-                ratios = Ratios(_with_one_level(group, rng), terms, rng)
-                paid = partial(_paid_from, effort, group.part.effort)
-                found, own_errors = averaged(ratios, _NEAR * effort.tolerance, paid)
-                means[:, read], errors[read] = found[:, read], own_errors[0, read]
-                errors[read] += group.rule_error or 0
-                homes |= dict.fromkeys(np.flatnonzero(read).tolist(), ratios)
-    # Without a term that reads two groups, those may no longer be independent.
-    means[:, np.sum(readers, axis=0) > 1] = np.nan
-    # Without an observation that sets a bound there is mass beyond it, which no weight would find.
-    bounding = np.any(terms(_further_out(posterior, visits)) == -np.inf, axis=0)
-    means[0, bounding] = np.nan
-    anew, marks = (
-        np.isnan(means[0]),
-        np.vstack([*seen, terms(visits), np.cumsum(bounding) * bounding]),
-    )
-    if (unknown := np.isnan(means[1])).any():
-        means[1, unknown] = _by_draws(posterior, terms, rng)[unknown]
-    errors[anew | np.isnan(errors)] = np.inf
-    # Equal observations have equal answers.
-    _, firsts, copies = np.unique(marks, axis=1, return_index=True, return_inverse=True)
-    worst = firsts[np.argsort(-errors[firsts])].tolist()
-    costly = any(group.sampled or not group.plan.exact for group in posterior.solved)
-    allowed = LARGEST_SAMPLING_ERROR if costly else effort.tolerance
-    for number in worst:
-        if errors[number] <= allowed:
-            break
-        effort.begin(f"Integrating again without observation {number}")
-        try:
-            better = None if anew[number] else _again(homes[number], number, effort)
-            better = better or _derived_again(posterior, without(number, effort))
-        except OutOfEffort:
-            break
-        if better and better[1] < errors[number]:
-            means[0, number], errors[number] = better
-    return LeaveOneOut(-means[0, firsts][copies], errors[firsts][copies], means[1])
-
-
-def _by_draws(posterior: JointPosterior, terms: Terms, rng: np.random.Generator) -> Array:
-    """The mean likelihood serves only for the effective number of parameters."""
-    return np.logaddexp.reduce(terms(posterior.draw(_DRAWS, rng))) - np.log(_DRAWS)
+    tries = [{**visits, **coordinates.to_points(middle + _FURTHER * (free - middle))}]
+    for name, variable in variables.items():
+        if variable.discrete:
+            stepped = np.clip((visits[name].T + _STEPS).T, *variable.bounds)
+            tries.append({**visits, name: stepped})
+    impossible = np.vstack([terms(each) == -np.inf for each in tries])
+    flags = np.zeros(impossible.shape[1], dtype=bool)
+    for row in impossible[np.argsort(impossible.sum(axis=1))]:
+        flags |= row & ~(row & flags).any()
+    return flags
 
 
 @contextmanager
@@ -126,15 +77,63 @@ def _paid_from(effort: Effort, own: Effort) -> Iterator[None]:
         own.most, own.spent, effort.spent = most, spent, effort.spent + own.spent
 
 
-def _again(ratios: Ratios, number: int, effort: Effort) -> tuple[float, float] | None:
-    group = ratios.group
-    if group.nodes.coordinates:
-        with suppress(Stopped), _paid_from(effort, group.part.effort):
-            return integrated_again(ratios, number)
-    return None
+def _by_reweighting(
+    posterior: JointPosterior, terms: Terms, effort: Effort, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Return the logs of the posterior means by power, or NaN, and the errors of the first.
+
+    Also return columns that are equal only for observations that are.
+    """
+    visits = repeated(posterior.whole.base, _VISITS)
+    at_base, by_group = terms(visits)[0], []
+    for group in posterior.solved:
+        own = group.visit(_VISITS, rng)
+        visits = group.part.embed(own, visits)
+        own = joined(own, in_every_state(group.part.variables, own, group.part.cost, rng))
+        by_group.append(terms(group.part.embed(own)))
+    reads = np.array([np.any(each != at_base, axis=0) for each in by_group])
+    logs, errors = np.where(reads.any(axis=0), np.nan, POWERS[:, 0] * at_base), 0 * at_base
+    # Without a term that reads two groups, those may no longer be independent.
+    for group, read in zip(posterior.solved, reads & (reads.sum(axis=0) == 1), strict=True):
+        if read.any():
+            with suppress(Stopped):
+                ratios = Ratios(_with_one_level(group, rng), terms, rng)
+                paid = partial(_paid_from, effort, group.part.effort)
+                found, own_errors = averaged(ratios, _NEAR * effort.tolerance, paid)
+                logs[:, read] = found[:, read]
+                errors[read] = own_errors[0, read] + ratios.error + (group.rule_error or 0)
+    bounding = _setting_bounds(posterior, terms, visits)
+    logs[0, bounding] = np.nan
+    errors[np.isnan(logs[0] + errors)] = np.inf
+    return logs, errors, np.vstack([*by_group, terms(visits), np.cumsum(bounding) * bounding])
 
 
-def _derived_again(posterior: JointPosterior, other: JointPosterior) -> tuple[float, float] | None:
-    if other.log_evidence is None or posterior.log_evidence is None:
-        return None
-    return other.log_evidence - posterior.log_evidence, (other.error or 0) + (posterior.error or 0)
+@np.errstate(all="ignore")
+def leave_one_out(
+    posterior: JointPosterior,
+    terms: Terms,
+    without: Callable[[int, Effort], JointPosterior],
+    effort: Effort,
+) -> LeaveOneOut:
+    """`without` derives the posterior without an observation. A result that is not known is NaN."""
+    rng = np.random.default_rng(0)
+    effort.begin("Leaving out each observation")
+    (reciprocals, likelihoods), errors, columns = _by_reweighting(posterior, terms, effort, rng)
+    if (unknown := np.isnan(likelihoods)).any():
+        # These serve only for the effective number of parameters.
+        drawn = np.logaddexp.reduce(terms(posterior.draw(_DRAWS, rng))) - np.log(_DRAWS)
+        likelihoods[unknown] = drawn[unknown]
+    _, distinct, copies = np.unique(columns, axis=1, return_index=True, return_inverse=True)
+    costly = any(group.sampled or not group.plan.exact for group in posterior.solved)
+    (poor,) = np.nonzero(
+        errors[distinct] > (LARGEST_SAMPLING_ERROR if costly else effort.tolerance)
+    )
+    with suppress(OutOfEffort):
+        for number in sorted(distinct[poor].tolist(), key=lambda number: -errors[number]):
+            effort.begin(f"Deriving again without observation {number}")
+            other = without(number, effort)
+            error = (other.error or 0) + (posterior.error or 0)
+            if not other.unsolved and error < errors[number]:
+                reciprocals[number] = np.subtract(other.log_evidence, posterior.log_evidence)  # type: ignore[call-overload]
+                errors[number] = error
+    return LeaveOneOut(-reciprocals[distinct][copies], errors[distinct][copies], likelihoods)

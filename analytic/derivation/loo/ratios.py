@@ -28,8 +28,15 @@ POWERS = np.array([-1.0, 1])[:, None, None]
 _EVEN = np.linspace(-14, 14, 85)
 _GRID, _LOG_WEIGHTS = 2 * np.sinh(_EVEN / 2), np.log(np.cosh(_EVEN / 2))
 # A term of this size leaves no digits of the others. A rule may be off by the second number.
-_HUGE, _ALLOWED = 1e9, 1e-4
-_QUADRATIC, _NODES_TRIED, _MOST_STATES, _FEW = 1e-6, 4, 200, 36
+_HUGE, _ALLOWED = 1e9, 1e-5
+# A term is quadratic if it is so to this share, at so many nodes.
+_QUADRATIC, _NODES_TRIED = 1e-6, 4
+# Nearer than this to 1, an observation's leverage leaves no digits for what the others say.
+_LEAST_SPREAD = 1e-6
+# The most states of an entry that are tried in turn, and Normal entries that are moved in turn.
+_MOST_STATES, _FEW = 200, 36
+# In place of the entry that a term reads: it reads none, or no rule here covers it.
+_NONE, _UNCOVERED = -1, -2
 
 
 class Ratios:
@@ -44,7 +51,11 @@ class Ratios:
         self._entries = [self._entries_read(block, points, rng) for block in blocks]
         # Without a term that reads two blocks, those may no longer be independent.
         for entries in self._entries:
-            entries[np.sum(np.not_equal(self._entries, -1), axis=0) > 1] = -2
+            entries[np.sum(np.not_equal(self._entries, _NONE), axis=0) > 1] = _UNCOVERED
+        #: What the rules themselves may leave in a result.
+        self.error = _ALLOWED * any(
+            not (_is_joint(b) or isinstance(b, DiscreteConditional)) for b in blocks
+        )
         passes = sum(map(_passes, blocks))
         self.cost = group.plan.left.cost + (group.part.cost + self.count) * (1 + passes)
 
@@ -52,11 +63,13 @@ class Ratios:
         return self._terms(self.group.part.embed({**points, **(moved or {})}))
 
     def _entries_read(self, block: Conditional, points: Points, rng: np.random.Generator) -> Array:
-        """Return the entry that each term reads: -1 for none, and -2 if the rule does not apply."""
+        """Return the entry that each term reads."""
         here, drawn = self.terms(points), [block.draw(rng) for _ in range(8)]
         changed = np.any([self.terms(points, each) != here for each in drawn], axis=(0, 1))
         if _is_joint(block):
-            return np.where(changed, np.where(self._is_normal(block, points, rng), 0, -2), -1)
+            return np.where(
+                changed, np.where(self._is_normal(block, points, rng), 0, _UNCOVERED), _NONE
+            )
         variable = block.variables[block.name]
         alike = all(np.ptp(bound) == 0 or np.isinf(bound).all() for bound in variable.bounds)
         few = not variable.discrete or np.ptp(variable.bounds) < _MOST_STATES
@@ -65,7 +78,7 @@ class Ratios:
             or variable.support not in ("box", "discrete")
             or not (alike and few)
         ):
-            return np.full(self.count, -2)
+            return np.full(self.count, _UNCOVERED)
         # An entry is told by the bits of its index, and two entries differ in some bit.
         middle = points[block.name]
         if variable.discrete:
@@ -82,7 +95,7 @@ class Ratios:
         for bit in range(int(index[-1]).bit_length()):
             on, off = (moved_by(index >> bit & 1 == side) for side in (1, 0))
             read, several = read + (on << bit), several | (on == off)
-        return np.where(changed, np.where(several, -2, read), -1)
+        return np.where(changed, np.where(several, _UNCOVERED, read), _NONE)
 
     def _along(self, block: Conditional, points: Points, scores: Array) -> Array:
         """Return each term's squared slope and its negated curvature, along these scores."""
@@ -155,10 +168,11 @@ class Ratios:
             elif _is_joint(block):
                 slopes, curvatures = self._summed(block, points)
                 spreads = 1 + POWERS * curvatures
+                spreads[spreads < _LEAST_SPREAD] = np.nan
                 found += np.where(read, (slopes / spreads - np.log(spreads)) / 2, 0)
             else:
                 found = np.where(read, self._by_entry(block, points, entries), found)
-            found[..., entries == -2] = np.nan
+            found[..., entries == _UNCOVERED] = np.nan
         return found
 
     def __call__(self, left: Points) -> Array:

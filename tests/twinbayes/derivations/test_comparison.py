@@ -119,6 +119,36 @@ def robust(rows):
     return model
 
 
+def tanks(rows):
+    with pm.Model() as model:
+        top = pm.DiscreteUniform("top", 1, 300, initval=100)
+        pm.DiscreteUniform("y", 1, top, observed=np.array([10, 12, 11, 60])[rows])
+    return model
+
+
+def change_point(rows):
+    with pm.Model() as model:
+        mean = 30 * (rows >= pm.DiscreteUniform("change", 0, 4))
+        pm.Normal("y", mean, observed=np.array([0, 30, 30, -90])[rows])
+    return model
+
+
+def hidden_sign(rows):
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, 3)
+        pm.Normal(
+            "y", x ** np.array([2, 2, 2, 1])[rows], 0.2, observed=np.array([4, 4.1, 3.9, 2])[rows]
+        )
+    return model
+
+
+def lone_member(rows):
+    with pm.Model() as model:
+        means = pm.Normal("means", 0, 1e7, shape=2)[np.array([0, 0, 0, 1])[rows]]
+        pm.Normal("y", means, 0.1, observed=np.array([1.3, 1.4, 1.2, 7.7])[rows])
+    return model
+
+
 def rows_of_two(rows):
     y = np.array([[0, 1], [2, 1.5], [-1, 0], [4, 3]])[rows]
     with pm.Model() as model:
@@ -128,7 +158,19 @@ def rows_of_two(rows):
 
 @pytest.mark.parametrize(
     "model_of",
-    [own_rates, uniform, dice, orthogonal, labels, rows_of_two, pytest.param(robust, marks=SLOW)],
+    [
+        own_rates,
+        uniform,
+        dice,
+        orthogonal,
+        labels,
+        tanks,
+        change_point,
+        hidden_sign,
+        lone_member,
+        rows_of_two,
+        pytest.param(robust, marks=SLOW),
+    ],
 )
 def test_each_kind_of_block_equals_refitting(model_of):
     loo = derive(model_of(np.arange(4))).loo()
@@ -208,6 +250,29 @@ def test_the_sleep_datas_bayes_factor_needs_the_users_word():
 def test_models_of_different_data_are_refused():
     with pytest.raises(InputError, match="different data"):
         compare_models({"null": sleep(False), "logged": sleep(True, np.log1p(SLEEP))})
+    with pytest.raises(InputError, match="different data"):
+        compare_models({"a": sleep(True, SLEEP + 1e7), "b": sleep(True, SLEEP + 1e7 + 1)})
+
+
+def test_a_point_hypothesis():
+    models = {"fair": pm.Model(), "unknown": pm.Model()}
+    with models["fair"]:
+        pm.Binomial("heads", 20, 0.5, observed=16)
+    with models["unknown"]:
+        pm.Binomial("heads", 20, pm.Beta("p", 1, 1), observed=16)
+    assert_allclose(np.exp(compare_models(models)["log_evidence"]), [4845 / 2**20, 1 / 21])
+    assert not models["fair"].free_RVs
+
+
+def test_a_prior_that_the_likelihood_cuts_off_gives_no_bayes_factor():
+    def scale(prior):
+        with pm.Model() as model:
+            pm.Normal("y", 0, prior("s", initval=1), observed=[0.3, -1])
+        return model
+
+    compared = compare_models({"half": scale(pm.HalfNormal), "whole": scale(pm.Normal)})
+    assert np.isnan(compared.loc["whole", "log_bayes_factor"])
+    assert "cut off" in compared.loc["whole", "note"]
 
 
 def test_the_command(cli, tmp_path):

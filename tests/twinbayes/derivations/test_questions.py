@@ -129,6 +129,7 @@ def test_a_mean_that_does_not_exist_is_not_a_number():
         (lambda v: v["p"].mean(), "one for each draw"),
         (lambda v: v["p"][1] > v["p"][0], "one for each draw"),
         (lambda v: np.log(v["gain"]), "undefined"),
+        (lambda v: v["gain"] / v["gain"].sum(), "mixes the draws"),
         ("gain", "give a function"),
     ],
 )
@@ -219,3 +220,44 @@ def test_the_command_writes_each_file(cli, tmp_path):
     assert mean == pytest.approx(derive(textbook.wings()).marginals["mu"].mean())
     assert len(list((tmp_path / "plots").glob("posterior-*.png"))) == 2
     assert (tmp_path / "r.html").read_text().count("<img") == 3
+
+
+def test_an_event_of_a_predictive_far_from_the_start():
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", 1, 1)
+        pm.Poisson("y", rate, observed=[30, 36, 35])
+        pm.Deterministic("over", pm.Poisson("new", rate) > 30)
+    exact = derive(model)
+    marginal, expected = exact.marginals["over"], stats.nbinom.sf(30, 102, 0.8)
+    assert marginal.mean() == pytest.approx(expected, abs=exact.errors["over"])
+    assert exact.errors["over"] < 0.03
+    assert az.summary(exact.to_datatree()).loc["over", "ess_bulk"]
+
+
+def test_point_masses_keep_their_place():
+    with pm.Model() as model:
+        x = pm.Normal("x")
+        pm.Deterministic("positive_part", pt.maximum(x, 0))
+        pm.Deterministic("price", pt.where(x > 1, 9.99, 4.99))
+    found = derive(model).marginals
+    assert_allclose(found["positive_part"].ppf([0.025, 0.4, 0.975]), [0, 0, 1.959964], 0, 1e-3)
+    assert_allclose(found["positive_part"].cdf([-1e-9, 0]), [0, 0.5], 0, 1e-4)
+    assert found["positive_part"].pdf(1) == pytest.approx(stats.norm.pdf(1), 0.03)
+    assert found["price"].interval() == (4.99, 9.99)
+
+
+def test_a_function_that_jumps_in_a_hyperparameter_is_not_taken_for_smooth():
+    with pm.Model() as model:
+        tau = pm.HalfNormal("tau")
+        mu = pm.Normal("mu", 0, tau)
+        pm.Normal("y", mu, 1, observed=1.0)
+        pm.Deterministic("jump", mu + 10 * (tau > 1))
+        pm.Deterministic("rare", pt.where(tau > 2.6, mu**2, mu))
+    exact, t = derive(model), np.arange(0.00005, 9, 0.0001)
+    shares = special.softmax(stats.norm.logpdf(1, 0, np.hypot(1, t)) - t**2 / 2)
+    mean = variance = t**2 / (1 + t**2)
+    means = {"jump": mean + 10 * (t > 1), "rare": np.where(t > 2.6, mean**2 + variance, mean)}
+    for name, given_tau in means.items():
+        marginal, error = exact.marginals[name], exact.errors[name]
+        assert marginal.mean() == pytest.approx(shares @ given_tau, abs=error * marginal.std())
+        assert error < 2e-3

@@ -15,6 +15,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.closed_form import ClosedForm
 from analytic.probing.effort import Effort, full_effort
 from analytic.probing.starts import NO_START
+from analytic.probing.support import Bound
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, joined, repeated
 from validation.checks.methods.functions import named_marginals
@@ -257,6 +258,27 @@ class Derived:
         return list(dict.fromkeys(reasons))
 
     @cached_property
+    def irregularities(self) -> str:
+        """Name what may leave the density unnormalised, as in "a flat prior (mu)"."""
+        terms = {**self.target.unnormalised}
+        terms |= {b.name: "prior that is cut off" for b in self.core.bounds if self._cuts(b)}
+        kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
+        return " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
+
+    def _cuts(self, bound: Bound) -> bool:
+        """Whether data cannot even be simulated beyond a bound, as with a negative scale."""
+        inside = repeated({**self.target.start, **self.core.whole.base}, 1)
+        beyond = inside | {bound.name: np.array(inside[bound.name], float)}
+        beyond[bound.name].flat[bound.entry] = bound.at + bound.sign * (1 + abs(bound.at) / 100)
+        rng, observed = np.random.default_rng(0), self.target.observed.values()
+
+        def simulated(points: Points) -> bool:
+            drawn = [each.simulate(points, np.arange(each.data.size), rng) for each in observed]
+            return all(values is not None and np.isfinite(values).all() for values in drawn)
+
+        return simulated(inside) and not simulated(beyond)
+
+    @cached_property
     def notes(self) -> list[str]:
         blind = self.target.range_errors(repeated(self.target.start, 1)) is None
         notes = [
@@ -291,7 +313,9 @@ class Derived:
             ]
         ):
             notes.append(f"{listed(lost)} is undefined or infinite where the posterior has mass")
-        if (causes := irregularities(self.target)) and not self.unsolved:
+        if self.core.unsolved and self.target.derived_shapes:
+            notes.append(f"{listed(self.target.derived_shapes)} needs the whole posterior")
+        if (causes := self.irregularities) and not self.unsolved:
             notes.append(
                 f"the model has {causes}, so its density may not be normalised; "
                 "if it is not, the log evidence cannot be used in a Bayes factor"
@@ -302,13 +326,6 @@ class Derived:
 def listed(names: Collection[str], most: int = 8) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join([*names][:most]) + more
-
-
-def irregularities(target: Target) -> str:
-    """Name what may leave the density unnormalised, as in "a flat prior (mu)"."""
-    terms = target.unnormalised
-    kinds = {kind: [n for n in terms if terms[n] == kind] for kind in terms.values()}
-    return " and ".join(f"a {kind} ({listed(names)})" for kind, names in kinds.items())
 
 
 def _family(name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from analytic.derivation.functions.marginals import FunctionMarginal, function_marginals
 from analytic.derivation.posterior import JointPosterior
 from analytic.spec import Array, InputError, unknown_name
-from analytic.spec.density import Points, count_of, repeated
+from analytic.spec.density import Points, count_of, repeated, take
 from validation.targets.target import Target
 
 #: The effort for one function that was asked about. All the named ones share the second.
@@ -67,12 +67,8 @@ class Batch(Mapping[str, Array]):
 @lru_cache(maxsize=1)
 def reading_barren(target: Target, core: JointPosterior) -> Collection[str]:
     """Return the named functions that read a variable which `core` leaves out."""
-    if core.model is target:
-        return ()
-    points = target.scatter(_TRIED, np.random.default_rng(0))
-    held = repeated(target.start, count_of(points)) | {n: points[n] for n in core.model.variables}
-    first, second = target.derived_values(points), target.derived_values(held)
-    return {name for name in first if not np.array_equal(first[name], second[name], True)}
+    barren = target.variables.keys() - core.model.variables.keys()
+    return {n for n in target.derived_shapes if barren and not barren.isdisjoint(target.read_by(n))}
 
 
 def named_marginals(
@@ -115,7 +111,12 @@ def marginal_of(
         return {"": result}
 
     first = core.draw(_TRIED + 3, rng)
-    values(first, tried := Batch(target, core, first, rng))
+    whole = values(first, tried := Batch(target, core, first, rng))[""]
+    if not whole.size:
+        raise InputError("the function returns no numbers")
+    some = whole if tried.simulated else values(take(first, slice(_TRIED // 2)))[""]
+    if not np.allclose(some, whole[: len(some)], equal_nan=True):
+        raise InputError("the function mixes the draws of its batch, which are on the first axis")
     limits = _OF_THE_TOLERANCE * settings.tolerance, settings.scale * EFFORT_OF_A_QUESTION
     found = function_marginals(
         core, values, *limits, random=tried.simulated, cost=_SIMULATION * tried.simulated

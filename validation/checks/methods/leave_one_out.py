@@ -54,13 +54,7 @@ class _WithoutObservation(Density):
         }
         terms = np.hstack([as_rows(others), np.delete(terms, self._number, axis=1)])
         logs = np.where(np.any(terms == -np.inf, axis=1), -np.inf, terms.sum(axis=1))
-        return logs, np.fmax(
-            np.abs(terms).sum(axis=1), _finite(model.log_density_and_size(points)[1])
-        )
-
-
-def _finite(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0.0)
+        return logs, np.abs(terms).sum(axis=1)
 
 
 def pointwise_loo(

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from itertools import compress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.interpreters.partial_eval import dce_jaxpr
 from numpyro import prng_key, validation_enabled
 
 from analytic.spec import Array, InputError
@@ -91,6 +93,14 @@ class NumPyroTarget(GenerativeTarget):
         sites = self._model.origin
         values = {name: s["value"] for name, s in sites.items() if s["type"] == "deterministic"}
         return {n: np.shape(each) for n, each in values.items() if jax.tree_util.all_leaves([each])}
+
+    def read_by(self, function: str) -> Collection[str]:
+        def value(*point: Any) -> Any:
+            return self._deterministics(dict(zip(self.start, point, strict=True)))[function]
+
+        with jax.enable_x64():
+            program = jax.make_jaxpr(value)(*self.start.values())
+        return {*compress(self.start, dce_jaxpr(program, [True])[1])}
 
     def derived_values(self, points: Points) -> Points:
         return self._functions(points)

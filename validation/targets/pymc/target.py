@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.blockwise import Blockwise
 
 from analytic.spec import Array
@@ -120,6 +120,10 @@ class PyMCTarget(GenerativeTarget):
     @property
     def derived_shapes(self) -> Mapping[str, tuple[int, ...]]:
         return self._functions.shapes
+
+    def read_by(self, function: str) -> Collection[str]:
+        used = {*ancestors([self._functions.outputs[function]])}
+        return {name for name, slot in self._frozen.slots.items() if slot in used}
 
     def derived_values(self, points: Points) -> Points:
         return self._functions(points)

@@ -336,7 +336,7 @@ def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
         parts.append(np.sum([each.errors(level.source, points, rng) for each in groups], axis=0))
     if np.isinf(errors := np.concatenate(parts)).any():
         names = ", ".join(block.name for block in level.blocks if not block.exact)
-        raise Stopped(f"the entries of {names} cannot each be integrated on its own everywhere")
+        raise Stopped(f"the entries of {names} have several modes, or depend on each other")
     return float(
         _SAFETY * chances.sum() * repeats @ (errors * counts[rows] / chances[rows]) / _SAMPLED_NODES
     )

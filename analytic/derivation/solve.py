@@ -178,8 +178,9 @@ class _Solver:
         if apart and all(isinstance(group, Solution) for group in apart):
             return apart
         together = self.solve(part)
-        # Entries with nothing in common get more digits from a quadrature each.
-        if isinstance(together, Solution) and 1 - together.plan.exact <= together.plan.numbers <= 1:
+        plan = together.plan if isinstance(together, Solution) else None
+        # Entries that share nothing get more digits from a quadrature each.
+        if plan and plan.numbers <= 1 and (plan.exact or plan.numbers):
             return [together]
         best = [together.plan] if isinstance(together, Solution) else together.waiting[:1]
         hard = [name for plan in best for name in plan.left.variables]

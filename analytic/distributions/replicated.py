@@ -26,7 +26,7 @@ _FAR_OUT, _LONG = 100.0, 0.1
 # An entry whose sd is this share of its size is fixed, as a correlation matrix's diagonal is.
 _FIXED = 1e-14
 # A knot's tail probability must be known to this share. No stretched value is beyond the second.
-_SURE, _FAR = 0.02, 600.0
+_SURE, _FAR = 0.1, 600.0
 _NEAR_ONE, _NEIGHBOURS = 0.15, 15
 _SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
 
@@ -247,5 +247,6 @@ class WeightedMarginal(Distribution):
         return knots[after - 1], knots[after]
 
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
-        t, _, errors = self._empirical
+        t, levels, errors = self._empirical
+        errors = np.maximum(errors, np.abs(self._cdf_stretched(t) - levels) / 2)
         return np.interp(self._stretched(x), t, errors, 0, 0).reshape(np.shape(x))

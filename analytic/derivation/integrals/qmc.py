@@ -223,6 +223,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     return Nodes(
         found.points,
         found.weights,
+        # Each weight was lowered by its rounding.
         found.log_total + noise / 2,
         lambda count, rng: sample.draw(count, rng, error / 8),
         marginals,

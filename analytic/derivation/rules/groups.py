@@ -22,13 +22,15 @@ from analytic.spec.density import Points, take
 ORDERS = (FEWEST_POINTS, 31, 45, 65, 97)
 # With fewer entries, integrating them with the rest is as good.
 _FEWEST_GROUPS = 4
-_MOST_PASSES, _USUAL_PASSES = 60, 3
+_MOST_PASSES, _UNDAMPED, _USUAL_PASSES = 40, 6, 3
 # In one pass a width changes by at most the first factor, and a middle by so many widths.
 _RESCALED, _FURTHEST = 8.0, 30.0
 # A rule is placed once a pass moves it by less than this many widths, and halves or doubles none.
 _PLACED = 0.5
 # Integrating a slope leaves less error than this, and any dependence that matters shows more.
 _ADDITIVE = 1e-6
+# Other modes are looked for at so many widths. They may be seen by a rise of this much in the log.
+_SCANNED, _RISE = np.sinh(np.linspace(-12, 12, 121))[:, None, None], 1e-3
 _SIDES = np.array([-1.0, 0, 1])[:, None, None]
 
 
@@ -78,27 +80,31 @@ class GroupIntegrals(Conditional):
         middle, width = self.middle.copy(), self.width.copy()
         low, high = np.full(middle.shape, -np.inf), np.full(middle.shape, np.inf)
         going = np.ones(middle.shape, dtype=bool)
-        for _ in range(_MOST_PASSES):
+        for done in range(_MOST_PASSES):
             if not len(rows := np.flatnonzero(going.any(axis=1))):
                 break
             at, step = middle[rows], width[rows]
             logs = self.profiles(density, take(points, rows), at + _SIDES * step)
             behind, ahead = np.fmax(logs[::2] - logs[1], -1e300)
             # The mode stays bracketed, since Newton's method overshoots where a density is flat.
-            low[rows] = np.where(behind > 0, low[rows], np.where(ahead > 0, at, at - step))
-            high[rows] = np.where(ahead > 0, high[rows], np.where(behind > 0, at, at + step))
+            below = np.where(ahead > 0, at, np.where(behind > 0, -np.inf, at - step))
+            above = np.where(ahead > 0, np.inf, np.where(behind > 0, at, at + step))
+            low[rows], high[rows] = np.maximum(low[rows], below), np.minimum(high[rows], above)
             bend = np.clip(-ahead - behind, _RESCALED**-2, None)
             move = np.clip((ahead - behind) / (2 * bend), -_FURTHEST, _FURTHEST)
             ends = at + move * step
             ends = np.where((low[rows] < ends) & (ends < high[rows]), ends, (low + high)[rows] / 2)
             middle[rows] = np.where(going[rows], ends, at)
-            width[rows] = np.where(
-                going[rows], step / np.sqrt(np.minimum(bend, _RESCALED**2)), step
+            # At a kink or in a convex tail the width would swing, so its changes die down.
+            power = (
+                -0.5 if done < _UNDAMPED else np.where(np.isfinite(high - low), -0.2, -0.5)[rows]
             )
+            width[rows] = step * np.where(going[rows], np.minimum(bend, _RESCALED**2) ** power, 1)
             going[rows] &= (np.abs(move) > _PLACED) | (np.abs(np.log2(bend)) > 1)
             lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends))
             middle[rows[lost]], going[rows[lost]] = np.nan, False
-        return np.where(going, np.nan, middle), width
+        # A mode that is bracketed exists, and a finer rule will judge how well it is placed.
+        return np.where(going & np.isinf(high - low), np.nan, middle), width
 
     def refit(self, density: Metered, points: Points) -> Self:
         middle, width = self._placed(density, points)
@@ -150,9 +156,28 @@ class GroupIntegrals(Conditional):
             for each in (self, finer)
         ]
         errors = np.maximum(np.abs(totals[0] - totals[1]), of_moments.max(axis=1))
-        return np.where(
-            self._add_up(density, points, rng), np.nan_to_num(errors, nan=np.inf), np.inf
-        )
+        errors = np.nan_to_num(errors + self._missed(density, points), nan=np.inf, posinf=np.inf)
+        return np.where(self._add_up(density, points, rng) & (errors < 1), errors, np.inf)
+
+    def _missed(self, density: Metered, points: Points) -> Array:
+        """Return what each row's entries have in other modes, which the rule does not resolve."""
+        positions = self.middle + _SCANNED * self.width
+        logs = self.profiles(density, points, positions)
+        rises = np.diff(logs, axis=0) / (1 + _RISE * np.abs(logs[1:] - logs[len(logs) // 2]))
+        peaks = (rises[:-1] > _RISE) & (rises[1:] < -_RISE) & (np.abs(_SCANNED[1:-1]) > 2)
+        if not (found := peaks.any(axis=0)).any():
+            return np.zeros(len(self))
+        highest = 1 + np.where(peaks, logs[1:-1], -np.inf).argmax(axis=0)
+        starts = np.where(found, np.take_along_axis(positions, highest[None], 0)[0], self.middle)
+        middle, width = replace(self, middle=starts)._placed(density, points)
+        found &= np.isfinite(middle)
+        middle = np.where(found, middle, self.middle)
+        between = self.profiles(density, points, np.linspace(self.middle, middle, len(logs)))
+        x, weights = grid(self.order)
+        distances, widths = np.abs(middle - self.middle) / self.width, width / self.width
+        resolved = (distances + 4 * widths < x[-1]) & (widths > np.interp(distances, x, weights))
+        shares = np.exp(between[-1] - between[0]) * widths * (1 + distances**2)
+        return np.sum(np.where(found & ~resolved & (distances > 2), shares, 0), axis=1)
 
     def _add_up(self, density: Metered, points: Points, rng: np.random.Generator) -> Array:
         """Say for each row whether moving all entries changes the log density by their sum."""

@@ -96,7 +96,7 @@ class LaplaceMarginal(Collapsed):
         if not conditional.has_one_mode(self.source, centred, np.random.default_rng(0)):
             names = ", ".join(conditional.variables)
             raise Stopped(
-                f"the conditional of {names} is not log-concave, so it may have other modes"
+                f"the conditional of {names} may have several modes: not all climbs reach one"
             )
 
 

@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 from analytic.derivation.integrals import streaming
 from analytic.derivation.rules import hessian
@@ -207,3 +207,29 @@ def test_the_draws_and_quantiles_of_a_block_suit_its_moments(arguments):
     )
     assert_allclose(compared.std(axis=0), reference.sds[name], 0.08)
     assert np.mean(draws < marginal.ppf(0.1)) == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize("count", [40, pytest.param(6, marks=SLOW)])
+def test_a_second_mode_of_a_groups_effect_is_not_left_out(count):
+    y = np.linspace(3, 6, count)
+    with pm.Model() as model:
+        pm.Normal(
+            "y", pm.Normal("u", pm.Normal("mu", 0, 0.5), 2, shape=count) ** 2, 0.1, observed=y
+        )
+    assert derive(model, effort=0.2).method == "partial"
+
+
+def test_effects_whose_tails_are_convex():
+    law = stats.t(8, scale=0.1)
+    y = np.random.default_rng(1).normal(0.5, 1.5, 40)
+    with pm.Model() as model:
+        pm.Normal(
+            "y", pm.Normal("mu", 0, 2) + pm.StudentT("u", nu=8, sigma=0.1, shape=40), 1, observed=y
+        )
+    mu, u, gaps = np.linspace(-2, 3, 251), np.linspace(-15, 15, 3_001), np.linspace(-9, 9, 901)
+    marginal = np.log(stats.norm.pdf(gaps[:, None] - u) @ law.pdf(u) * 0.01)
+    logs = np.interp(y - mu[:, None], gaps, marginal).sum(axis=1) + stats.norm.logpdf(mu, 0, 2)
+    exact = derive(model)
+    assert exact.log_evidence == pytest.approx(
+        special.logsumexp(logs) + np.log(0.02), abs=exact.error + 2e-3
+    )

@@ -54,10 +54,9 @@ class StanModel:
     """
 
     def __init__(self, library: Path, data: str) -> None:
-        self._calls, self.most_calls = (
-            ctypes.CDLL(str(library)),
-            _FIRST_CALLS + _CALLS_A_CHARACTER * len(data),
-        )
+        self._calls = ctypes.CDLL(str(library))
+        self.most_calls = self._first_calls = _FIRST_CALLS + _CALLS_A_CHARACTER * len(data)
+
         for name, (returned, arguments) in _SIGNATURES.items():
             function = getattr(self._calls, name)
             function.restype, function.argtypes = returned, arguments
@@ -84,7 +83,8 @@ class StanModel:
         columns = [points[name].reshape(count, prod(given[name]), order="F") for name in given]
         rows = np.ascontiguousarray(np.hstack(columns), dtype=float)
         out, call = np.empty((count, size_of(made))), getattr(self._calls, function)
-        self._calls.allow_calls(self.most_calls)
+        # Generated quantities may call functions far more often than the density does.
+        self._calls.allow_calls(self.most_calls + self._first_calls * (function == "transform"))
         call(self._model, count, rows, size_of(given), out, size_of(made), option)
         return from_rows(out, made)
 

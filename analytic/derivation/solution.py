@@ -1,12 +1,14 @@
 """Carries out a plan for one group, and confirms it where the posterior turned out to be."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from analytic.derivation.integrals.emphasis import Emphasised
 from analytic.derivation.integrals.mixtures import mixture
 from analytic.derivation.integrals.nodes import Nodes, single_node
 from analytic.derivation.integrals.streaming import Conditionals, StreamedMixture, streamed
@@ -127,6 +129,18 @@ class Solution:
     def marginals(self) -> Mapping[str, Distribution]:
         return {**self.nodes.marginals, **{n: found for n, (found, _) in self._collapsed.items()}}
 
+    def log_second_moments(self, left: Points) -> Array:
+        """Return the log of 1 plus the collapsed entries' mean squared scores, given each point."""
+        totals = []
+        for rows in batches(count_of(left), self.footprint):
+            total = np.ones(rows.stop - rows.start)
+            for name, each in self._given(take(left, rows)).items():
+                means, variances = (np.reshape(m, (len(total), -1)) for m in each.moments())
+                mean, variance = map(np.ravel, self.marginals[name].moments())
+                total += np.nansum(((means - mean) ** 2 + variances) / variance, axis=1)
+            totals.append(total)
+        return np.log(np.concatenate(totals))
+
     def cdf_error(self, name: str) -> float:
         """Return about how far sampling may have left a variable's CDF off, or any function's."""
         marginal, shares = self.marginals.get(name), self.nodes.weights.fine
@@ -146,14 +160,15 @@ class Solution:
     def _error_of_nodes(self) -> float | None:
         """Return their own, or if it is larger, that of a collapsed or summed variable."""
         weights = self.nodes.weights
-        if self.nodes.error is None or not isinstance(weights, ReplicatedWeights):
-            return self.nodes.error
-        discrete = [name for name, v in self.plan.left.variables.items() if v.discrete]
-        errors = [
-            weights.moment_error((self.nodes.points[name], np.zeros(1)), self.marginals[name])
-            for name in discrete
-        ]
-        errors += [error for _, error in self._collapsed.values()]
+        if self.nodes.error is None:
+            return None
+        errors = [error for _, error in self._collapsed.values()]
+        if isinstance(weights, ReplicatedWeights):
+            errors += [
+                weights.moment_error((self.nodes.points[name], np.zeros(1)), self.marginals[name])
+                for name, variable in self.plan.left.variables.items()
+                if variable.discrete
+            ]
         return float(np.max([self.nodes.error, *errors]))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
@@ -361,6 +376,12 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
         points = _confirm_level(level, points, heavy, hints, rng)
 
 
+def _misses_a_moment(solution: Solution) -> bool:
+    """Whether a collapsed variable has its spread where the nodes are few, since the mass is."""
+    allowed = LARGEST_SAMPLING_ERROR if solution.sampled else solution.part.effort.tolerance
+    return (solution.error or 0) > max(allowed, solution.nodes.error or 0)
+
+
 def carry_out(
     part: Part,
     plan: EliminationPlan,
@@ -386,6 +407,13 @@ def carry_out(
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         _confirm(solution, hints, rng)
+    if plan.levels and nodes.coordinates and _misses_a_moment(solution):
+        part.effort.begin("Integrating again, where the collapsed variables have their spread")
+        wider = Emphasised(left, solution.log_second_moments, 2 * left.cost)
+        with suppress(Stopped), part.effort.limited(0.5):
+            better = replace(solution, nodes=wider.reweighted(integrator(wider, hints), nodes))
+            _confirm(better, hints, rng)
+            solution = min(solution, better, key=lambda each: each.error or 0)
     if plan.levels and not plan.exact:
         solution = replace(solution, rule_error=_rule_error(solution, rng))
     # Found now, so that they are paid for out of the budget, and cannot fail later.

@@ -121,7 +121,7 @@ def compare_models(
     >>> with pm.Model() as unknown:
     ...     heads = pm.Binomial("heads", 20, pm.Beta("p", 1, 1), observed=16)
     >>> compare_models({"fair": fair, "unknown": unknown})["probability"].round(4).tolist()
-    [0.1469, 0.8531]
+    [0.1396, 0.8604]
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError('give two or more models by name, as in {"null": null, "effect": effect}')

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 type Function = Callable[[Mapping[str, Array]], ArrayLike]
 
-_PICKLED = ("method", "log_evidence", "error", "stopped", "notes", "_text")
+_PICKLED = ("method", "log_evidence", "error", "stopped", "notes")
 
 
 class ExactPosterior:
@@ -63,7 +63,7 @@ class ExactPosterior:
 
         kept = {name: getattr(self, name) for name in _PICKLED}
         model = vars(self).get("_model") or cloudpickle.dumps(self.target)
-        return kept | {"_options": self._options, "_model": model}
+        return kept | {"_options": self._options, "_model": model, "_text": repr(self)}
 
     @cached_property
     def target(self) -> Target:
@@ -83,11 +83,6 @@ class ExactPosterior:
     @cached_property
     def _written(self) -> Written:
         return self.target.written()
-
-    @cached_property
-    def _text(self) -> str:
-        with quiet():
-            return derivation.text(self._derived)
 
     @cached_property
     def method(self) -> Literal["exact", "quadrature", "qmc", "partial"]:
@@ -317,7 +312,8 @@ class ExactPosterior:
             posterior.write_report(self._derived, self._written, path, parameters)
 
     def __repr__(self) -> str:
-        return self._text
+        with quiet():
+            return vars(self).get("_text") or derivation.text(self._derived)
 
     def _repr_html_(self) -> str:
         return derivation.html(self._derived)

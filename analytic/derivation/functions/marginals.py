@@ -98,8 +98,8 @@ def _sampled(
                 found[name] = estimate
             else:
                 found.pop(name, None)
-            # An event that no point has met yet has no spread, and so shows no error.
-            if not estimate or (estimate[1] <= aim and np.any(estimate[0].var() > 0)):
+            # An event that no point has met, or a variance out of reach, shows no error.
+            if not estimate or (estimate[1] <= aim and np.sum(estimate[0].var()) > 0):
                 del columns[name]
     return found
 

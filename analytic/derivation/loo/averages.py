@@ -2,24 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
 from analytic.derivation.integrals.calibration import SpreadSample
+from analytic.derivation.integrals.emphasis import Emphasised
 from analytic.derivation.integrals.nodes import Nodes, integrated
 from analytic.derivation.integrals.qmc import sampled
 from analytic.derivation.integrals.sums import summed
-from analytic.derivation.loo.ratios import Ratios
+from analytic.derivation.loo.ratios import LikelihoodMeans
 from analytic.derivation.solution import Solution
 from analytic.distributions.replicated import REPLICATES, STANDARD_ERRORS, ReplicatedWeights
 from analytic.numerics.batches import batches
 from analytic.numerics.polynomials import least_squares, monomials
 from analytic.numerics.tolerances import EPSILON
 from analytic.probing.effort import OutOfEffort, Stopped
-from analytic.probing.part import Metered
 from analytic.spec import Array, InputError
 from analytic.spec.density import Points, take
 
@@ -27,8 +26,6 @@ from analytic.spec.density import Points, take
 _MOST_WORK, _FITTED = 1e8, 1_024
 # The most nodes and numbers of a second sample, and the share of one at which a rule may fail.
 _MOST_FITTED, _MOST_NUMBERS, _FAILING = 60_000, 1e7, 1e-5
-# A ratio is a difference of terms, and has about this many fewer digits.
-_CANCELLATION = 1e7
 # Lighter nodes are left to the mixture, whose shares hold if no estimate rises by more than this.
 _NO_WEIGHT, _MISSED = 1e-30, 3.0
 _HINTS, _MOST_MIXTURES = 16, 4
@@ -70,7 +67,7 @@ class _Polynomial:
     """The logs of the ratios, fitted at `count` nodes that are chosen with this `emphasis`."""
 
     def __init__(
-        self, ratios: Ratios, nodes: Nodes, count: int, emphasis: Array | float = 1
+        self, ratios: LikelihoodMeans, nodes: Nodes, count: int, emphasis: Array | float = 1
     ) -> None:
         assert nodes.coordinates
         self._locate, free = nodes.coordinates, nodes.coordinates(nodes.points)
@@ -104,29 +101,14 @@ class _Polynomial:
         )
 
 
-class _Emphasised(Metered):
-    """What is left of a group, times a factor that is given by its logs."""
-
-    def __init__(self, left: Metered, log_factor: Callable[[Points], Array], cost: float) -> None:
-        self.source, self._log_factor, self.cost = left, log_factor, int(cost)
-        self.variables, self.start, self.effort = left.variables, left.start, left.effort
-
-    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        (logs, sizes), factors = self.source.log_density_and_size(points), self._log_factor(points)
-        return np.where(logs == -np.inf, logs, logs + factors), sizes + _CANCELLATION * (
-            1 + factors
-        )
-
-
-def _nodes_of(group: Solution, log_factor: Callable[[Points], Array], cost: float) -> Nodes:
-    density = _Emphasised(group.plan.left, log_factor, cost)
+def _nodes_of(group: Solution, density: Emphasised) -> Nodes:
     hints = group.at_nodes(group.nodes.weights.systematic_sample(_HINTS))
     integrator = sampled if group.sampled else integrated
     discrete = any(variable.discrete for variable in density.variables.values())
     return summed(density, hints, integrator) if discrete else integrator(density, hints)
 
 
-def _over_the_mixture(ratios: Ratios, first: Array) -> Array:
+def _over_the_mixture(ratios: LikelihoodMeans, first: Array) -> Array:
     """Integrate the mixture of all the posteriors that lack an observation, and of the whole one.
 
     That bounds every weight (Silva and Zanella, 2024), and finds a mode that only one has.
@@ -142,7 +124,8 @@ def _over_the_mixture(ratios: Ratios, first: Array) -> Array:
         return logs - log_factor(logs)[:, None] + nodes.log_total - group.nodes.log_total
 
     for _ in range(_MOST_MIXTURES):
-        nodes = _nodes_of(group, lambda points: log_factor(ratios(points)), ratios.cost)
+        mixture = Emphasised(group.plan.left, lambda at: log_factor(ratios(at)), ratios.cost)
+        nodes = _nodes_of(group, mixture)
         found = _summed(nodes, partial(relative, nodes), ratios.count)
         found[1] += (nodes.error or 0) + (group.nodes.error or 0)
         if not np.any(missed := found[0, 0] > estimates + _MISSED):
@@ -151,7 +134,7 @@ def _over_the_mixture(ratios: Ratios, first: Array) -> Array:
     raise Stopped("the shares of the mixture do not settle")
 
 
-def _by_polynomials(ratios: Ratios, aim: float, paid: Paid) -> Array:
+def _by_polynomials(ratios: LikelihoodMeans, aim: float, paid: Paid) -> Array:
     group, nodes = ratios.group, ratios.group.nodes
     first = _Polynomial(ratios, nodes, _FITTED)
     # A second sample may take about twice the work that the nodes did.
@@ -161,13 +144,13 @@ def _by_polynomials(ratios: Ratios, aim: float, paid: Paid) -> Array:
         return first.found
     if group.sampled:
         with suppress(Stopped, OutOfEffort), paid():
-            wider = _nodes_of(group, lambda at: np.log(first.emphasis(at)), group.plan.left.cost)
-            shares = wider.weights.fine / np.nan_to_num(first.emphasis(wider.points), nan=1.0)
-            nodes = replace(wider, weights=replace(wider.weights, fine=shares / shares.sum()))
+            left = group.plan.left
+            mixture = Emphasised(left, lambda at: np.log(first.emphasis(at)), left.cost)
+            nodes = mixture.reweighted(_nodes_of(group, mixture), nodes)
     return _Polynomial(ratios, nodes, count, np.nan_to_num(first.emphasis(nodes.points))).found
 
 
-def averaged(ratios: Ratios, aim: float, paid: Paid) -> Array:
+def averaged(ratios: LikelihoodMeans, aim: float, paid: Paid) -> Array:
     """Return the logs of the posterior means and their errors, by power and observation.
 
     Any further integration is done within `paid`.

@@ -9,7 +9,7 @@ import numpy as np
 
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.loo.averages import averaged
-from analytic.derivation.loo.ratios import POWERS, Ratios, Terms
+from analytic.derivation.loo.ratios import POWERS, LikelihoodMeans, Terms
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.posterior import JointPosterior
 from analytic.derivation.solution import Solution, carry_out
@@ -97,7 +97,7 @@ def _by_reweighting(
     for group, read in zip(posterior.solved, reads & (reads.sum(axis=0) == 1), strict=True):
         if read.any():
             with suppress(Stopped):
-                ratios = Ratios(_with_one_level(group, rng), terms, rng)
+                ratios = LikelihoodMeans(_with_one_level(group, rng), terms, rng)
                 paid = partial(_paid_from, effort, group.part.effort)
                 found, own_errors = averaged(ratios, _NEAR * effort.tolerance, paid)
                 logs[:, read] = found[:, read]

@@ -39,7 +39,7 @@ _MOST_STATES, _FEW = 200, 36
 _NONE, _UNCOVERED = -1, -2
 
 
-class Ratios:
+class LikelihoodMeans:
     """For one group. A result is NaN for an observation that no rule here covers."""
 
     def __init__(self, group: Solution, terms: Terms, rng: np.random.Generator) -> None:

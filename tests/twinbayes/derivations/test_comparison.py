@@ -54,9 +54,11 @@ def test_a_gross_outlier():
 
 
 def test_a_planted_error_in_the_ratios_is_seen(monkeypatch):
-    summed = ratios.Ratios._summed
-    monkeypatch.setattr(ratios.Ratios, "_is_normal", lambda self, *_: np.ones(self.count, bool))
-    monkeypatch.setattr(ratios.Ratios, "_summed", lambda *given: 0.9 * summed(*given))
+    summed = ratios.LikelihoodMeans._summed
+    monkeypatch.setattr(
+        ratios.LikelihoodMeans, "_is_normal", lambda self, *_: np.ones(self.count, bool)
+    )
+    monkeypatch.setattr(ratios.LikelihoodMeans, "_summed", lambda *given: 0.9 * summed(*given))
     expected = regression_by_hand(np.arange(14)) - regression_by_hand(np.arange(1, 14))
     assert abs(derive(regression(np.arange(14))).loo().elpd_i[0] - expected) > 0.01
 

@@ -70,7 +70,7 @@ def test_draws_are_seeded_and_include_deterministics():
     assert_allclose(draws["odds"], draws["p"] / (1 - draws["p"]))
     assert stats.kstest(draws["p"][:, 1], stats.beta(9, 3).cdf).pvalue > 1e-4
     assert np.array_equal(draws["p"], towns().sample(2000, seed=3)["p"])
-    assert "odds" not in towns().marginals
+    assert towns().marginals["odds"].mean() == pytest.approx([4 / 7, 9 / 2], 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -233,3 +233,24 @@ def test_effects_whose_tails_are_convex():
     assert exact.log_evidence == pytest.approx(
         special.logsumexp(logs) + np.log(0.02), abs=exact.error + 2e-3
     )
+
+
+def test_an_sd_that_comes_from_a_light_ridge():
+    """As the rate nears 1 the curve becomes a line, and its two coefficients grow without end."""
+    x = np.linspace(1, 30, 27)
+    y = 2.65 - 0.87**x + np.random.default_rng(0).normal(0, 0.09, 27)
+    with pm.Model() as model:
+        top, drop = pm.Normal("top", 0, 1000), pm.Normal("drop", 0, 1000)
+        mean = top - drop * pm.Uniform("rate", 0.5, 1) ** x
+        pm.Normal("y", mean, pm.Gamma("tau", 1e-4, 1e-4) ** -0.5, observed=y)
+    u, tau = np.linspace(-12, 18, 1501), np.exp(np.linspace(1, 7.5, 131))[:, None]
+    design = np.stack(np.broadcast_arrays(1.0, -((0.5 + special.expit(u)[:, None] / 2) ** x)), -1)
+    covariance = np.linalg.inv(tau[..., None, None] * (design.mT @ design) + 1e-6 * np.eye(2))
+    means = np.matvec(covariance, tau[..., None] * (y @ design))
+    squares = tau * np.sum((y - np.matvec(design, means)) ** 2, -1) + 1e-6 * np.sum(means**2, -1)
+    logs = (13.5 + 1e-4) * np.log(tau) - 1e-4 * tau + np.linalg.slogdet(covariance)[1] / 2
+    shares = special.softmax(logs - squares / 2 + special.log_expit(u) + special.log_expit(-u))
+    offsets = means[..., 1] - np.sum(shares * means[..., 1])
+    sd, exact = np.sqrt(np.sum(shares * (offsets**2 + covariance[..., 1, 1]))), derive(model)
+    assert exact.error < 1e-3
+    assert exact.marginals["drop"].std() == pytest.approx(sd, exact.error + 1e-7)

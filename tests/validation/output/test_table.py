@@ -162,7 +162,9 @@ def test_a_derived_posterior_gives_a_table_and_plots_as_a_check_does():
         pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
     parameters = derivation.parameters(Derived.of(as_target(model)), "rate")
     assert side_of(frame(parameters).loc["rate"], "exact") == summary_of(RIGHT)
-    ax = figures.draw(Gallery(parameters, Subject()).one("forest"), Figure().subplots())
+    ax = figures.draw(
+        Gallery(parameters, Subject(), picked=True).one("forest"), Figure().subplots()
+    )
     assert ax.lines[0].get_xdata() == pytest.approx([RIGHT.mean()])
 
 

@@ -30,7 +30,7 @@ def _candidates(target: Target) -> list[Array]:
     """Return what may be the observations. Of a Stan program's data, any array may."""
     data = [*target.data.values()]
     if target.observed or not target.unnormalised:
-        return [np.concatenate([*map(np.ravel, data)] or [[]])]
+        return [np.concatenate([np.zeros(0, np.float32), *map(np.ravel, data)])]
     return [each for each in data if each.size > 1] or data
 
 

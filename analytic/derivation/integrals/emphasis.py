@@ -29,10 +29,14 @@ class Emphasised(Metered):
         return logs + factors, sizes + _FEWER_DIGITS * (1 + factors)
 
     def reweighted(self, own: Nodes, plain: Nodes) -> Nodes:
-        """Return the `plain` density's nodes, with the points of this one's `own` in their place."""
+        """Return the `plain` density's nodes, moved to the points of this one's `own`."""
         old, inverse = own.weights, np.exp(-np.nan_to_num(self._log_factor(own.points), posinf=0.0))
         fine, coarse = (shares * inverse / (shares @ inverse) for shares in (old.fine, old.coarse))
-        diverges = old.diverges and (lambda values: old.diverges(values * inverse[:, None]))
-        weights = replace(old, fine=fine, coarse=coarse, diverges=diverges)
+
+        def diverges(values: Array) -> Array:
+            assert old.diverges
+            return old.diverges(values * inverse[:, None])
+
+        weights = replace(old, fine=fine, coarse=coarse, diverges=old.diverges and diverges)
         error = max(own.error or 0, plain.error or 0)
         return replace(plain, points=own.points, weights=weights, error=error)

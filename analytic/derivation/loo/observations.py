@@ -116,7 +116,8 @@ def leave_one_out(
     effort: Effort,
 ) -> LeaveOneOut:
     """`without` derives the posterior without an observation. A result that is not known is NaN."""
-    rng = np.random.default_rng(0)
+    rng, whole = np.random.default_rng(0), posterior.log_evidence
+    assert whole is not None
     effort.begin("Leaving out each observation")
     (reciprocals, likelihoods), errors, columns = _by_reweighting(posterior, terms, effort, rng)
     if (unknown := np.isnan(likelihoods)).any():
@@ -133,7 +134,6 @@ def leave_one_out(
             effort.begin(f"Deriving again without observation {number}")
             other = without(number, effort)
             error = (other.error or 0) + (posterior.error or 0)
-            if not other.unsolved and error < errors[number]:
-                reciprocals[number] = np.subtract(other.log_evidence, posterior.log_evidence)  # type: ignore[call-overload]
-                errors[number] = error
+            if other.log_evidence is not None and error < errors[number]:
+                reciprocals[number], errors[number] = other.log_evidence - whole, error
     return LeaveOneOut(-reciprocals[distinct][copies], errors[distinct][copies], likelihoods)

@@ -13,6 +13,8 @@ from analytic.spec import Array
 
 # Fewer points than this between the point masses give no density.
 _FEWEST = 1_000
+# Point masses are looked for among so many of the values.
+_TRIED = 20_000
 
 
 def _errors(masses: Array, count: int) -> Array:
@@ -47,8 +49,9 @@ class EstimatedTable(Categorical):
 
 def at_atoms(values: Array, weights: ReplicatedWeights) -> Array:
     """Flag the values that occur in two replicates, which a continuous number would not."""
-    first = weights.replicate % 2 == 0
-    return np.isin(values, np.intersect1d(values[first], values[~first]))
+    rows = np.random.default_rng(0).integers(len(values), size=min(len(values), _TRIED))
+    some, first = values[rows], weights.replicate[rows] % 2 == 0
+    return np.isin(values, np.intersect1d(some[first], some[~first]))
 
 
 class EmpiricalMarginal(Distribution):

@@ -1,127 +1,125 @@
 """Compares the log evidence of `derive` with dynesty's nested sampling, in error and in time.
 
-Usage: python benchmarks/against_dynesty.py
+Usage: python benchmarks/against_dynesty.py FOLDER (with the tables that `cases` reads)
 
-dynesty runs with its defaults on a NumPy likelihood. Each error is against the trapezoidal rule
-on a grid, which is written here. `derive` is timed from the PyMC model, after one warm-up.
+dynesty runs with its defaults on a likelihood in NumPy. `derive` is timed from the PyMC model,
+after one warm-up. The references are those of the tests, from separate code.
 """
 
+import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import dynesty
 import numpy as np
-import pymc as pm
-from measuring import show
-from scipy import special, stats
+import pandas as pd
+from measuring import show, tables_folder
+from scipy import special
 
 from twinbayes import derive
 
-rng = np.random.default_rng(0)
-X = rng.normal(size=(60, 2))
-REAL, COUNTS = rng.normal(1 + X[:, 0], 0.7), rng.poisson(np.exp(1 + X @ [0.4, -0.3]))
-LABELS = rng.binomial(1, special.expit(X @ [1.2, -0.8]))
-WIDE, SCALE = stats.norm(0, 5), stats.halfnorm(0, 2)
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+import applied
+import textbook
 
 
 class Case(NamedTuple):
-    """`logs` takes the parameters, with a last axis for the rows, and gives each row's term."""
+    """`logs` is the log likelihood as a function of `size` uniform numbers, through the prior."""
 
     name: str
-    priors: list[Any]
-    observe: Callable[..., object]
-    logs: Callable[..., Any]
+    model: Any
+    size: int
+    logs: Callable[[Any], float]
+    log_evidence: float
 
 
 def normal(y: Any, mean: Any, sd: Any) -> Any:
     return -(((y - mean) / sd) ** 2) / 2 - np.log(sd * np.sqrt(2 * np.pi))
 
 
-def linear(a: Any, b: Any, c: Any) -> Any:
-    return a + b * X[:, 0] + c * X[:, 1]
+def half_normal(u: Any) -> Any:
+    return special.ndtri((1 + u) / 2)
+
+
+def schools(table: pd.DataFrame) -> Case:
+    y, sigma = table["y"].to_numpy(), table["sigma"].to_numpy()
+
+    def logs(u: Any) -> float:
+        z = special.ndtri(u)
+        return normal(y, 5 * z[0] + 5 * np.tan(u[1] * np.pi / 2) * z[2:], sigma).sum()
+
+    return Case("Eight schools", textbook.schools(table), 10, logs, -31.31134735)
+
+
+def pumps(table: pd.DataFrame) -> Case:
+    y, hours = table["failures"].to_numpy(), table["time"].to_numpy()
+    constant = special.gammaln(y + 1).sum()
+
+    def logs(u: Any) -> float:
+        means = hours * special.gammaincinv(-np.log(u[0]), u[2:]) / special.gammaincinv(0.1, u[1])
+        return np.nan_to_num(special.xlogy(y, means).sum() - means.sum() - constant, nan=-np.inf)
+
+    return Case("Pumps", textbook.pumps(table), 12, logs, -36.57769499)
+
+
+def gp(table: pd.DataFrame) -> Case:
+    y, squares = table["y"].to_numpy(), np.subtract.outer(*[table["x"].to_numpy()] * 2) ** 2
+
+    def logs(u: Any) -> float:
+        rho, (alpha, sigma) = special.gammaincinv(25, u[0]) / 4, half_normal(u[1:]) * [2, 1]
+        covariance = alpha**2 * np.exp(-squares / (2 * rho**2)) + sigma * np.eye(len(y))
+        return (
+            -(np.linalg.slogdet(2 * np.pi * covariance)[1] + y @ np.linalg.solve(covariance, y)) / 2
+        )
+
+    return Case("Gaussian process", applied.gp(table), 3, logs, -27.5555)
+
+
+def two_normals(table: pd.DataFrame) -> Case:
+    y = table["y"].to_numpy()
+
+    def logs(u: Any) -> float:
+        # The order cuts off half of the prior.
+        mu, sd = np.sort(2 * special.ndtri(u[:2])), 2 * half_normal(u[2:4])
+        weight = special.betaincinv(5, 5, u[4])
+        first, second = np.log([[weight], [1 - weight]]) + normal(y, mu[:, None], sd[:, None])
+        return np.logaddexp(first, second).sum() - np.log(2)
+
+    return Case("Two Normals", applied.two_normals(table), 5, logs, -2115.6831)
+
+
+def wells(table: pd.DataFrame) -> Case:
+    d, a = (table.dist - table.dist.mean()) / 100, table.arsenic - table.arsenic.mean()
+    x = np.column_stack([np.ones(len(table)), d, a, d * a, table.assoc, table.educ / 4])
+    signed = x * (1 - 2 * table["switched"].to_numpy())[:, None]
+
+    def logs(u: Any) -> float:
+        # The flat prior has the height 1, on a box that holds all the mass.
+        return 6 * np.log(4) - np.log1p(np.exp(signed @ (4 * u - 2))).sum()
+
+    return Case("Wells", applied.wells(table), 6, logs, -1964.0043)
 
 
 def cases() -> Iterator[Case]:
-    yield Case(
-        "Normal",
-        [WIDE, SCALE],
-        lambda m, s: pm.Normal("y", m, s, observed=REAL),
-        lambda m, s: normal(REAL, m, s),
-    )
-    yield Case(
-        "Linear regression",
-        [WIDE, WIDE, SCALE],
-        lambda a, b, s: pm.Normal("y", linear(a, b, 0), s, observed=REAL),
-        lambda a, b, s: normal(REAL, linear(a, b, 0), s),
-    )
-    yield Case(
-        "Logistic errors",
-        [WIDE, WIDE, SCALE],
-        lambda a, b, s: pm.Logistic("y", linear(a, b, 0), s, observed=REAL),
-        lambda a, b, s: -np.log(s) - 2 * np.logaddexp(z := (REAL - linear(a, b, 0)) / s / 2, -z),
-    )
-    yield Case(
-        "Logistic regression",
-        [WIDE] * 3,
-        lambda *beta: pm.Bernoulli("y", logit_p=linear(*beta), observed=LABELS),
-        lambda *beta: -np.logaddexp(0, (1 - 2 * LABELS) * linear(*beta)),
-    )
-    constants = special.gammaln(COUNTS + 1)
-    yield Case(
-        "Poisson regression",
-        [WIDE] * 3,
-        lambda *beta: pm.Poisson("y", pm.math.exp(linear(*beta)), observed=COUNTS),
-        lambda *beta: COUNTS * (logs := linear(*beta)) - np.exp(logs) - constants,
-    )
-
-
-def model_of(case: Case) -> pm.Model:
-    with pm.Model() as model:
-        priors = enumerate(case.priors)
-        case.observe(
-            *(
-                pm.Normal(f"x{k}", 0, 5) if p is WIDE else pm.HalfNormal(f"x{k}", 2)
-                for k, p in priors
-            )
-        )
-    return model
-
-
-def on_a_grid(case: Case, draws: np.ndarray) -> float:
-    """The draws only say where the grid must lie."""
-    axes = [
-        np.linspace(max(x.mean() - 10 * x.std(), p.ppf(1e-9)), x.mean() + 12 * x.std(), 56)
-        for x, p in zip(draws.T, case.priors, strict=True)
-    ]
-    points = np.meshgrid(*axes, indexing="ij")
-    logs = case.logs(*(each[..., None] for each in points)).sum(axis=-1)
-    logs += sum(prior.logpdf(x) for prior, x in zip(case.priors, points, strict=True))
-    return special.logsumexp(logs) + np.log([x[1] - x[0] for x in axes]).sum()
-
-
-def nested(case: Case) -> Any:
-    scales = np.array([prior is SCALE for prior in case.priors])
-
-    def from_the_cube(u: np.ndarray) -> np.ndarray:
-        return np.where(scales, 2, 5) * special.ndtri(np.where(scales, (1 + u) / 2, u))
-
-    sampler = dynesty.NestedSampler(
-        lambda x: case.logs(*x).sum(), from_the_cube, len(scales), rstate=rng
-    )
-    sampler.run_nested(print_progress=False)
-    return sampler.results
+    makers = {"eight-schools": schools, "pumps": pumps, "gp": gp, "two-normals": two_normals}
+    for name, make in (makers | {"wells": wells}).items():
+        yield make(pd.read_csv(tables_folder() / f"{name}.csv"))
 
 
 def main() -> None:
-    derive(model_of(next(cases())))
+    derive(textbook.logistic(3))
     for case in cases():
-        model, start = model_of(case), time.perf_counter()
-        ours, middle = derive(model).log_evidence, time.perf_counter()
-        theirs, end = nested(case), time.perf_counter()
-        right = on_a_grid(case, theirs.samples_equal(rng))
-        show(f"{case.name}, time", middle - start, end - middle)
-        show(f"{case.name}, error", max(abs(ours - right), 1e-12), abs(theirs.logz[-1] - right), "")
+        start = time.perf_counter()
+        ours, middle = derive(case.model).log_evidence, time.perf_counter()
+        rng = np.random.default_rng(0)
+        sampler = dynesty.NestedSampler(case.logs, np.asarray, case.size, rstate=rng)
+        sampler.run_nested(print_progress=False)
+        show(f"{case.name}, time", middle - start, time.perf_counter() - middle)
+        errors = np.abs(np.array([ours, sampler.results.logz[-1]]) - case.log_evidence)
+        show(f"{case.name}, error", *errors, "")
 
 
 if __name__ == "__main__":

@@ -212,7 +212,8 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     if not (error := found.error + noise + space.error) <= LARGEST_SAMPLING_ERROR:
         noisy = noise > LARGEST_SAMPLING_ERROR > found.error
         cause = "the density is too noisy" if noisy else "no proposal fits closely enough"
-        cause += ", and the posterior may be improper" if not found.error < 1 else ""
+        if not (found.error < 1 or sample.integrand.completion):
+            cause += ", and the posterior may be improper"
         raise Unconverged(
             f"quasi-Monte Carlo leaves an error of {error:.2g} in {found.worst}, "
             f"where {LARGEST_SAMPLING_ERROR:g} is allowed: {cause}"

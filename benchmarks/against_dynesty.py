@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/against_dynesty.py FOLDER (with the tables that `cases` reads)
 
-dynesty runs on a likelihood in NumPy. `derive` is timed from the PyMC model,
+dynesty runs with its defaults on a likelihood in NumPy. `derive` is timed from the PyMC model,
 after one warm-up. The references are those of the tests, from separate code.
 """
 
@@ -24,9 +24,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import applied
 import textbook
-
-# Its default, and as many as give a log Bayes factor to about 0.1.
-LIVE_POINTS = (500, 4_000)
 
 
 class Case(NamedTuple):
@@ -115,16 +112,14 @@ def cases() -> Iterator[Case]:
 def main() -> None:
     derive(textbook.logistic(3))
     for case in cases():
-        start = time.process_time()
-        error = abs(derive(case.model).log_evidence - case.log_evidence)
-        seconds = time.process_time() - start
-        for live in LIVE_POINTS:
-            rng, start = np.random.default_rng(0), time.process_time()
-            sampler = dynesty.NestedSampler(case.logs, np.asarray, case.size, live, rstate=rng)
-            sampler.run_nested(print_progress=False)
-            show(f"{case.name}, {live} points, CPU time", seconds, time.process_time() - start)
-            theirs = abs(sampler.results.logz[-1] - case.log_evidence)
-            show(f"{case.name}, {live} points, error", error, theirs, "")
+        start = time.perf_counter()
+        ours, middle = derive(case.model).log_evidence, time.perf_counter()
+        rng = np.random.default_rng(0)
+        sampler = dynesty.NestedSampler(case.logs, np.asarray, case.size, rstate=rng)
+        sampler.run_nested(print_progress=False)
+        show(f"{case.name}, time", middle - start, time.perf_counter() - middle)
+        errors = np.abs(np.array([ours, sampler.results.logz[-1]]) - case.log_evidence)
+        show(f"{case.name}, error", *errors, "")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from analytic.spec.density import Points, take
 ORDERS = (FEWEST_POINTS, 31, 45, 65, 97)
 # With fewer entries, integrating them with the rest is as good.
 _FEWEST_GROUPS = 4
-_MOST_PASSES, _UNDAMPED, _USUAL_PASSES = 40, 6, 3
+_MOST_PASSES, _USUAL_PASSES = 60, 3
 # In one pass a width changes by at most the first factor, and a middle by so many widths.
 _RESCALED, _FURTHEST = 8.0, 30.0
 # A rule is placed once a pass moves it by less than this many widths, and halves or doubles none.
@@ -80,7 +80,8 @@ class GroupIntegrals(Conditional):
         middle, width = self.middle.copy(), self.width.copy()
         low, high = np.full(middle.shape, -np.inf), np.full(middle.shape, np.inf)
         going = np.ones(middle.shape, dtype=bool)
-        for done in range(_MOST_PASSES):
+        powers, changes = np.full(middle.shape, 0.5), np.zeros(middle.shape)
+        for _ in range(_MOST_PASSES):
             if not len(rows := np.flatnonzero(going.any(axis=1))):
                 break
             at, step = middle[rows], width[rows]
@@ -93,18 +94,20 @@ class GroupIntegrals(Conditional):
             bend = np.clip(-ahead - behind, _RESCALED**-2, None)
             move = np.clip((ahead - behind) / (2 * bend), -_FURTHEST, _FURTHEST)
             ends = at + move * step
-            ends = np.where((low[rows] < ends) & (ends < high[rows]), ends, (low + high)[rows] / 2)
+            # Bisect where the step leaves the bracket, or is cut short as in an exponential tail.
+            halfway = (low + high)[rows] / 2
+            cut_short = (np.abs(move) == _FURTHEST) & np.isfinite(halfway)
+            ends = np.where((low[rows] < ends) & (ends < high[rows]) & ~cut_short, ends, halfway)
             middle[rows] = np.where(going[rows], ends, at)
-            # At a kink or in a convex tail the width would swing, so its changes die down.
-            power = (
-                -0.5 if done < _UNDAMPED else np.where(np.isfinite(high - low), -0.2, -0.5)[rows]
-            )
-            width[rows] = step * np.where(going[rows], np.minimum(bend, _RESCALED**2) ** power, 1)
-            going[rows] &= (np.abs(move) > _PLACED) | (np.abs(np.log2(bend)) > 1)
+            # At a kink or in a convex tail the width would swing, so each swing halves its changes.
+            change = np.log2(np.minimum(bend, _RESCALED**2))
+            powers[rows] /= np.where((change * changes[rows] < -1) & (powers[rows] > 0.1), 2, 1)
+            width[rows] = step * np.where(going[rows], 2 ** (-powers[rows] * change), 1)
+            going[rows] &= (np.abs(move) > _PLACED) | (np.abs(change) > 1)
+            changes[rows] = change
             lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends))
             middle[rows[lost]], going[rows[lost]] = np.nan, False
-        # A mode that is bracketed exists, and a finer rule will judge how well it is placed.
-        return np.where(going & np.isinf(high - low), np.nan, middle), width
+        return np.where(going, np.nan, middle), width
 
     def refit(self, density: Metered, points: Points) -> Self:
         middle, width = self._placed(density, points)

@@ -21,6 +21,8 @@ REPLICATES = 16
 STANDARD_ERRORS = 4
 # Hill's estimate of Pareto's k takes so many of the largest terms, and counts up to this k.
 _LARGEST, _HEAVIEST = 16, 0.85
+# From this k the terms have no third moment, so that their mean is far from Normal.
+_SKEWED = 1 / 3
 # A tail is long if values so many times the mean make up this share of it.
 _FAR_OUT, _LONG = 100.0, 0.1
 # An entry whose sd is this share of its size is fixed, as a correlation matrix's diagonal is.
@@ -63,13 +65,17 @@ class ReplicatedWeights(Weights):
         """Return the other part: all replicates miss the same far tail.
 
         If the terms have a Pareto tail of shape k, those beyond the largest add up to k / (1 - k)
-        times it (Vehtari et al., 2024).
+        times it (Vehtari et al., 2024). Their variance grows as 1 / (1 - 2k), and the replicates
+        show too little of that where the values themselves are far out.
         """
-        terms = np.where(self.fine[:, None] > 0, np.abs(values * self.fine[:, None]), 0.0)
+        sizes = np.where(self.fine[:, None] > 0, np.abs(values), 0.0)
+        terms = sizes * self.fine[:, None]
         firsts = np.unique(np.linspace(0, len(terms) - 1, 64 * _LARGEST).astype(int))
         largest = np.sort(np.maximum.reduceat(terms, firsts), axis=0)[-_LARGEST:]
         shape = np.fmin(np.log(largest[1:] / largest[0]).mean(axis=0), _HEAVIEST)
-        return largest[-1] * shape / (1 - shape)
+        far = self.by_replicate @ (sizes * (sizes > _FAR_OUT * terms.sum(axis=0)))
+        hidden = 1 / (1 - 2 * np.minimum(shape, _SKEWED)) - 1
+        return largest[-1] * shape / (1 - shape) + hidden * self.error_between(far)
 
     def rule_errors(self, rows: Array, values: Array) -> Array:
         by_replicate = self.by_replicate[:, rows]

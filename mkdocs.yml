@@ -47,6 +47,7 @@ nav:
       - conditionals.md
       - predictive.md
       - formulas.md
+      - same.md
   - Use a conjugate family:
       - families.md
       - priors.md

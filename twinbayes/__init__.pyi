@@ -12,6 +12,7 @@ from .derivations.languages import from_function as from_function
 from .derivations.languages import from_numpyro as from_numpyro
 from .derivations.languages import from_stan as from_stan
 from .derivations.posterior import ExactPosterior as ExactPosterior
+from .derivations.same import verify_same as verify_same
 from .derivations.sampler import verify_sampler as verify_sampler
 from .derivations.verify import verify as verify
 from .derivations.verify import verify_draws as verify_draws

@@ -26,6 +26,7 @@ _COMMANDS: list[Command] = [
     posteriors.derive,
     posteriors.compare_models,
     checks.verify,
+    checks.same,
     checks.validate,
     checks.conjugate,
     suite.check,

@@ -14,6 +14,7 @@ import twinbayes
 from analytic.spec import InputError
 from twinbayes.commands import flags, parsing
 from twinbayes.commands.flags import FamilyFlags, FileFlags, ModelFlags, TableFlags
+from twinbayes.commands.signatures import Parsed
 from twinbayes.tables.columns import ReadOptions
 from validation.core.keywords import split
 from validation.core.settings import Settings, refuse_sampling
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
 _CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
+_RENAME = Option(metavar="OLD=NEW", help="Give a name of the second model the first's; repeat it.")
 _POSITIVE = "The class that a rule picks out.  [default: yes, true or 1]"
 
 StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a Stan program.")]
@@ -79,6 +81,21 @@ def verify(
     else:
         result = twinbayes.verify(target, claims, conditionals=conditionals, **settings)
     return replace(result, notes=(*said.notes, *result.notes))
+
+
+def same(
+    model: Annotated[Path, Argument(metavar="MODEL", help=MODEL)],
+    same_as: Annotated[Path, Argument(metavar="MODEL")],
+    data: StanData = None,
+    rename: Annotated[dict[str, str] | None, _RENAME, Parsed(parsing.new_names)] = None,
+    **options: Any,
+) -> "Result":
+    """Check that two models have one posterior on the names that they share."""
+    from twinbayes.derivations.user_files import load_models
+
+    return twinbayes.verify_same(
+        *load_models([model, same_as], data).values(), rename=rename, **options
+    )
 
 
 def validate(

@@ -23,6 +23,7 @@ def verify(
     conditionals: Mapping[str, Callable[[Mapping[str, Any]], Any]] | None = None,
     predictive: Mapping[str, Any] | None = None,
     log_evidence: float | None = None,
+    log_evidence_error: float | None = None,
     digits: int | None = None,
     **check: Unpack[CheckOptions],
 ) -> Result:
@@ -46,6 +47,8 @@ def verify(
         A SciPy distribution for a replicate of each named observed variable, entry by entry.
     log_evidence
         The claimed log marginal likelihood, with all its constants.
+    log_evidence_error
+        The standard error of that claim, if it is an estimate. It may then be 3.89 of those off.
     digits
         Accept each claimed parameter, and the evidence, within a relative ``5 * 10**-digits``.
     **check
@@ -68,7 +71,9 @@ def verify(
     from validation.checks.posterior import Statements, model_twin
 
     settings = Settings.of(check)
-    stated = Statements(claims, log_density, conditionals, predictive, log_evidence, digits)
+    stated = Statements(
+        claims, log_density, conditionals, predictive, log_evidence, digits, log_evidence_error
+    )
     if stated.empty:
         return _verify_own_sampler(model, settings)
     return judge(model_twin(model, stated, settings), settings)

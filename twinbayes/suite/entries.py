@@ -36,6 +36,8 @@ class _Suite(Document):
 def _command_of(entry: Entry) -> Callable[..., Result]:
     if "function" in entry:
         return user_function.check
+    if "same_as" in entry:
+        return checks.same
     if "family" in entry:
         return checks.conjugate
     if _runs_users_code(entry) or entry.keys() & {"claim", "draws_file"}:

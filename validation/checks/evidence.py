@@ -24,9 +24,13 @@ _QUADRATURE_FLOOR = 1e-8
 # A cause is named if it explains the claim to the digits that were typed, and most of the gap.
 _MOST_UNEXPLAINED = 0.01
 _MOST_POWERS = 8
+# A right estimate with a Normal error is further off with a probability of 1e-4.
+_STANDARD_ERRORS = 3.89
 
 
-def examine(claimed: object, inquiry: Inquiry) -> None:
+def examine(claimed: object, standard_error: object, inquiry: Inquiry) -> None:
+    if standard_error is not None and not _number(standard_error, "log_evidence_error") >= 0:
+        raise InputError("log_evidence_error must not be negative")
     value, derivation = _number(claimed), inquiry.derivation()
     posterior = derivation.posterior
     exact = posterior.log_evidence if posterior else None
@@ -38,6 +42,8 @@ def examine(claimed: object, inquiry: Inquiry) -> None:
         floor = 0.0 if posterior.error is None else _QUADRATURE_FLOOR
         noise = derivation.error + floor + float(rounding(exact))
         finding = _compare(value, exact, noise, inquiry)
+        if standard_error and not finding.holds:
+            finding = _within_its_error(value, _number(standard_error), exact, noise)
         inquiry.notes += Derived(derivation.target, posterior, {}).notes
         if inquiry.digits and finding.holds:
             inquiry.notes.append(f"the log evidence {finding.check.detail}")
@@ -58,10 +64,10 @@ def _answer(claimed: float, exact: float | None) -> Answer:
     return Answer("log evidence", [line(claimed)], [line(exact)])
 
 
-def _number(claimed: object) -> float:
+def _number(claimed: object, name: str = "log_evidence") -> float:
     value = claimed[()] if isinstance(claimed, np.ndarray) else claimed
     if not isinstance(value, Real) or isinstance(value, bool) or not np.isfinite(float(value)):
-        raise InputError(f"log_evidence must be one finite number, not {claimed!r}")
+        raise InputError(f"{name} must be one finite number, not {claimed!r}")
     return float(value)
 
 
@@ -77,6 +83,12 @@ def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Fi
         allowed = f"{digits} digits allow an error of {allowance(digits) * abs(exact):.2g}"
         return Finding(close, told).adding(cause, allowed)
     return Finding(Verdict.DISAGREE, f"it {told}").adding(cause or shortfall(right, digits))
+
+
+def _within_its_error(claimed: float, standard_error: float, exact: float, noise: float) -> Finding:
+    z = max(abs(claimed - exact) - noise, 0) / standard_error
+    told = f"it is {exact:.{max(2 - int(np.log10(standard_error)), 0)}f}, and the claim is {z:.1f} standard errors from that"
+    return Finding(Verdict.AGREE if z <= _STANDARD_ERRORS else Verdict.DISAGREE, told)
 
 
 def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list[str]:

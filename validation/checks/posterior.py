@@ -38,6 +38,7 @@ class Statements:
     predictive: object = None
     log_evidence: object = None
     digits: int | None = None
+    log_evidence_error: object = None
 
     @property
     def empty(self) -> bool:
@@ -75,7 +76,9 @@ def _examine(stated: Statements, inquiry: Inquiry) -> None:
     if _given(stated.predictive):
         predictive.examine(stated.predictive, inquiry)
     if stated.log_evidence is not None:
-        evidence.examine(stated.log_evidence, inquiry)
+        evidence.examine(stated.log_evidence, stated.log_evidence_error, inquiry)
+    elif stated.log_evidence_error is not None:
+        raise InputError("log_evidence_error is that of a claimed log_evidence, and there is none")
 
 
 def _given(statement: object) -> bool:

@@ -28,6 +28,8 @@ class CheckDescription:
     claimed
         Whether the claims are a user's, or have failed the density check. Output never calls
         those exact.
+    compares_models
+        Whether two of the user's models are compared with each other.
     ranks
         For a check over many simulations, each quantity's ranks, worst first.
     language, packages
@@ -45,6 +47,7 @@ class CheckDescription:
     graph: Graph | None = None
     subject: Subject = field(default_factory=Subject)
     claimed: bool = False
+    compares_models: bool = False
     counterexample: Mapping[str, Any] | None = None
     ranks: Sequence[Ranks] = ()
     language: str = "PyMC"

@@ -46,6 +46,8 @@ def meaning(result: Record) -> str:
     """Say what the verdict means for this check, without a technical word."""
     if result.verdict == Verdict.INCONCLUSIVE:
         return "The checks could not decide. Nothing was shown wrong, but not all was shown right."
+    if result.compares_models:
+        return f"The two models {'have' if result.verdict == Verdict.AGREE else 'do not have'} the same posterior."
     exactly = [c for c in result.checks if c.kind in ("density", "predictive") and c.z is None]
     if result.verdict == Verdict.AGREE:
         if not exactly:

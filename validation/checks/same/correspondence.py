@@ -1,0 +1,129 @@
+"""The map between two models' variables, where those of one are all named in the other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from analytic.numerics.coordinates import Coordinates
+from analytic.spec import Array
+from analytic.spec.density import Point, Points, as_rows, count_of, repeated, take
+from validation.checks.same.sides import Side
+
+# The most numbers that may be changed into others, since their Jacobian is taken as dense.
+_MOST_CHANGED = 2_000
+# Central differences take these steps, and what they differ by is their error.
+_STEPS = (2e-5, 1e-4)
+_MOST_NEWTON_STEPS, _SOLVED = 40, 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    """Each free variable of `image` is one of `source`, or a named function of those."""
+
+    source: Side
+    image: Side
+
+    @classmethod
+    def between(cls, first: Side, second: Side) -> Self | None:
+        for found in (cls(first, second), cls(second, first)):
+            if found.source.names.keys() >= {*found.image.free} and found._is_square():
+                return found
+        return None
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """The variables of the image that are functions in the source."""
+        return [name for name in self.image.free if name not in self.source.free]
+
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        """Of the source's variables that the image lacks."""
+        source = self.source
+        own = (source.names[name] for name in source.free if name not in self.image.free)
+        return Coordinates({name: source.target.variables[name] for name in own})
+
+    def _is_square(self) -> bool:
+        """Whether as many continuous numbers go in as come out, and the others are of one kind."""
+        supports = [
+            {name: side.target.variables[side.names[name]] for name in side.free}
+            for side in (self.source, self.image)
+        ]
+        both = supports[0].keys() & supports[1].keys()
+        own = [[v for name, v in each.items() if name not in both] for each in supports]
+        sizes = [sum(variable.size for variable in each) for each in own]
+        return (
+            all(supports[0][name].discrete == supports[1][name].discrete for name in both)
+            and all(variable.support == "box" for each in own for variable in each)
+            and sizes[0] == sizes[1] <= _MOST_CHANGED
+        )
+
+    def forward(self, points: Points) -> Points:
+        return self.image.own(self.source.values(points))
+
+    def _changed_at(self, point: Point, free: Array) -> Array:
+        values = self.source.values(repeated(point, len(free)) | self._coordinates.to_points(free))
+        return as_rows({name: values[name] for name in self.changed})
+
+    def _jacobian(self, point: Point, free: Array, step: float) -> Array:
+        steps = np.diag(step * (1 + np.abs(free)))
+        ahead, behind = np.split(self._changed_at(point, free + np.r_[steps, -steps]), 2)
+        return (ahead - behind).T / (2 * np.diag(steps))
+
+    def log_jacobians(self, points: Points) -> tuple[Array, Array, Array]:
+        """Return the signs and logs of the determinants of `forward`, and the errors of those logs."""
+        count = count_of(points)
+        if not self.changed:
+            return np.ones(count), np.zeros(count), np.zeros(count)
+        free = self._coordinates.to_free(points)
+        found = np.array(
+            [
+                [
+                    np.linalg.slogdet(np.nan_to_num(self._jacobian(take(points, k), free[k], step)))
+                    for step in _STEPS
+                ]
+                for k in range(count)
+            ]
+        )
+        signs, (logs, others) = found[:, 0, 0], found[..., 1].T
+        return signs, logs - self._coordinates.log_jacobian(free), 4 * np.abs(logs - others)
+
+    def inverse(self, points: Points) -> Points | None:
+        """Return the source's points that have this image, or None if one of them has none."""
+        values, source = self.image.values(points), self.source
+        found = {
+            name: np.array(v, float)
+            for name, v in repeated(source.target.start, count_of(points)).items()
+        }
+        found |= {
+            source.names[name]: values[name] for name in source.free if name in self.image.free
+        }
+        for k in range(count_of(points)) if self.changed else ():
+            goal = as_rows({name: values[name][k : k + 1] for name in self.changed})[0]
+            if (free := self._solved(take(found, k), goal)) is None:
+                return None
+            for name, value in self._coordinates.to_points(free[None]).items():
+                found[name][k] = value[0]
+        return found
+
+    def _solved(self, point: Point, goal: Array) -> Array | None:
+        """Newton's method, with the length of step that leaves the least."""
+        free, lengths = (
+            self._coordinates.to_free(repeated(point, 1))[0],
+            0.5 ** np.arange(40)[:, None],
+        )
+        misses = self._changed_at(point, free[None])[0] - goal
+        for _ in range(_MOST_NEWTON_STEPS):
+            if np.all(np.abs(misses) <= _SOLVED * (np.abs(goal) + np.abs(goal).mean())):
+                return free
+            try:
+                tried = free - lengths * np.linalg.solve(
+                    self._jacobian(point, free, _STEPS[0]), misses
+                )
+            except np.linalg.LinAlgError:
+                break
+            left = self._changed_at(point, tried) - goal
+            best = np.nan_to_num(np.linalg.norm(left, axis=1), nan=np.inf).argmin()
+            free, misses = tried[best], left[best]
+        return None

@@ -87,7 +87,8 @@ def _compare(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> Fi
 
 def _within_its_error(claimed: float, standard_error: float, exact: float, noise: float) -> Finding:
     z = max(abs(claimed - exact) - noise, 0) / standard_error
-    told = f"it is {exact:.{max(2 - int(np.log10(standard_error)), 0)}f}, and the claim is {z:.1f} standard errors from that"
+    known = round(exact, 2 - int(np.log10(standard_error)))
+    told = f"it is {known:.13g}, and the claim is {z:.1f} standard errors from that"
     return Finding(Verdict.AGREE if z <= _STANDARD_ERRORS else Verdict.DISAGREE, told)
 
 

@@ -47,7 +47,8 @@ def meaning(result: Record) -> str:
     if result.verdict == Verdict.INCONCLUSIVE:
         return "The checks could not decide. Nothing was shown wrong, but not all was shown right."
     if result.compares_models:
-        return f"The two models {'have' if result.verdict == Verdict.AGREE else 'do not have'} the same posterior."
+        have = "have" if result.verdict == Verdict.AGREE else "do not have"
+        return f"The two models {have} the same posterior."
     exactly = [c for c in result.checks if c.kind in ("density", "predictive") and c.z is None]
     if result.verdict == Verdict.AGREE:
         if not exactly:

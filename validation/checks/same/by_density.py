@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
-from analytic.numerics.tolerances import COARSE, NO_MASS, rounding
+from analytic.numerics.tolerances import NO_MASS, rounding
 from analytic.probing.log_ratio import LogRatio
 from analytic.probing.modes import find_mode, highest
 from analytic.spec import Array, InputError
@@ -21,6 +21,8 @@ _SCATTERED, _NEAR_THE_MODE, _WIDEST = 16, 24, 6.0
 _WIDESPREAD = 0.25
 # A language that gives only the total may have added terms of so many times its size.
 _CANCELLATION = 1e3
+# With more rounding than this, a point could hide a scale that is a few percent off.
+_PRECISE = 1e-3
 
 
 def _points(side: Side, rng: np.random.Generator) -> Points:
@@ -52,7 +54,9 @@ def _ratio(found: Correspondence, points: Points, images: Points) -> tuple[LogRa
             + rounding(_CANCELLATION * np.abs(own), 1e-16)
             + rounding(sizes, side.target.epsilon)
         )
-    return LogRatio(logs[0], logs[1] + jacobians, noise), signs
+    # Where the map has lost its digits, neither side is known.
+    model, claim = np.where(signs != 0, [logs[0], logs[1] + jacobians], np.nan)
+    return LogRatio(model, claim, noise, noise < _PRECISE), signs
 
 
 def _terms(found: Correspondence, points: Points, images: Points, allowed: Array) -> list[str]:
@@ -86,7 +90,7 @@ def _moving(found: Correspondence, points: Points) -> list[str]:
 
 
 def _difference(found: Correspondence, points: Points, ratio: LogRatio) -> str:
-    rows = np.flatnonzero(ratio.shared & (ratio.rounding < COARSE))
+    rows = np.flatnonzero(ratio.shared & (ratio.allowed < 2 * _PRECISE))
     rows = rows[np.argsort(ratio.varies[rows] == np.roll(ratio.varies[rows], 1), kind="stable")]
     at = take(points, rows)
     terms, moving = _terms(found, at, found.forward(at), ratio.rounding[rows]), _moving(found, at)
@@ -136,11 +140,10 @@ def by_density(
         return None
     points = joined(own, others)
     ratio, signs = _ratio(found, points, found.forward(points))
-    precise = ratio.shared & (ratio.rounding < COARSE)
+    precise = ratio.shared & (ratio.allowed < 2 * _PRECISE)
     if len({*signs[precise].tolist()}) > 1 or precise.sum() < _SCATTERED:
         return None
-    # Each side's mass is judged by its own density, at its own points.
-    tops = ratio.model[: count_of(own)].max(), np.nanmax(ratio.claim[count_of(own) :])
+    tops = [np.max(logs, initial=-np.inf, where=precise) for logs in (ratio.model, ratio.claim)]
     depths = np.fmin(tops[0] - ratio.model, tops[1] - ratio.claim)
     heavy, varies = depths < NO_MASS, ratio.varies & precise
     verdict = Verdict.DISAGREE

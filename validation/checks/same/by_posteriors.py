@@ -20,7 +20,7 @@ from validation.mcmc.marginals import entry_names
 
 _FLOOR = 1e-7
 # So many entries, from all names in turn, have their dependence compared.
-_MOST_PAIRED = 12
+_MOST_PAIRED, _AIM = 12, 0.005
 
 
 class _Known(NamedTuple):
@@ -63,7 +63,10 @@ def _marginals(name: str, first: _Known, second: _Known) -> Iterator[Check]:
     for what, (a, b) in {"mean": means, "sd": sds}.items():
         gaps = np.ravel(np.abs(a - b) / unit)
         k = int(np.nan_to_num(gaps).argmax())
-        told = f"the {what} of {{}} is {np.ravel(a)[k]:.6g} in the first model and {np.ravel(b)[k]:.6g} in the second, {gaps[k]:.2g} sd apart"
+        told = (
+            f"the {what} of {{}} is {np.ravel(a)[k]:.6g} in the first model and "
+            f"{np.ravel(b)[k]:.6g} in the second, {gaps[k]:.2g} sd apart"
+        )
         yield _judged(f"{what} of {name}", gaps / error, labels, told, error)
     x = one.thinned(FEWER_TERMS).ppf(special.ndtr(FEW_SCORES).reshape(-1, *[1] * len(one.shape)))
     allowed = ERRORS * (one.cdf_error(x) + other.cdf_error(x)) + 4 * (
@@ -100,7 +103,7 @@ def _dependence(
         return scores[:, rows] * scores[:, columns]
 
     one, other = (
-        marginal_of(d.target, d.core, lambda batch, s=s: products(s, batch)) for s, d in sides
+        marginal_of(d.target, d.core, lambda batch, s=s: products(s, batch), _AIM) for s, d in sides
     )  # type: ignore[misc]
     error = (one.error or 0) + (other.error or 0) + _FLOOR
     gaps = np.abs(one.distribution.mean() - other.distribution.mean())

@@ -72,7 +72,7 @@ class Correspondence:
         return (ahead - behind).T / (2 * np.diag(steps))
 
     def log_jacobians(self, points: Points) -> tuple[Array, Array, Array]:
-        """Return the signs and logs of the determinants of `forward`, and the errors of those logs."""
+        """Return the signs and logs of `forward`'s determinants, and the errors of those logs."""
         count = count_of(points)
         if not self.changed:
             return np.ones(count), np.zeros(count), np.zeros(count)
@@ -114,6 +114,9 @@ class Correspondence:
             0.5 ** np.arange(40)[:, None],
         )
         misses = self._changed_at(point, free[None])[0] - goal
+        # In the neck of a funnel the map has no digits left, and the point will not count.
+        if not np.linalg.slogdet(np.nan_to_num(self._jacobian(point, free, _STEPS[0])))[0]:
+            return free
         for _ in range(_MOST_NEWTON_STEPS):
             if np.all(np.abs(misses) <= _SOLVED * (np.abs(goal) + np.abs(goal).mean())):
                 return free

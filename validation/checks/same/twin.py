@@ -43,5 +43,5 @@ def same_twin(first: Target, second: Target, rename: object, settings: Settings)
         twin,
         exact_checks=by_posteriors(derived, shared),
         grounds="the two derived posteriors are equal, to within their errors",
-        scope="the marginals, and the dependence of some pairs, since the variables do not map one to one",
+        scope="the marginals and some pairs, since the variables do not map one to one",
     )

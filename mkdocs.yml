@@ -53,6 +53,7 @@ nav:
       - priors.md
       - published.md
   - Test MCMC:
+      - problems.md
       - draws.md
       - samplers.md
   - Interpret and share a verdict:

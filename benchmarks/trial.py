@@ -27,7 +27,7 @@ from trial.records import describe
 from trial.running import MOST_UNSETTLED, Outcome, Overdue, crash, judge
 
 SLOW_SECONDS = 5
-VERDICTS = ("agree", "disagree", "inconclusive", "refused", "crash")
+VERDICTS = ("agree", "disagree", "inconclusive", "crash")
 METHODS = ("exact", "quadrature", "qmc", "partial", "wrong", "crash")
 
 

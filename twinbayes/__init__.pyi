@@ -1,5 +1,6 @@
 from . import hmm as hmm
 from . import hypotheses as hypotheses
+from . import problems as problems
 from ._exports import Check as Check
 from ._exports import InputError as InputError
 from ._exports import Result as Result

@@ -54,6 +54,8 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     verdict = worst(check.verdict for check in checks)
     if verdict == Verdict.AGREE:
         reason = f"{_why_agreed(twin, resolution, traces)} {twin.proviso}".rstrip()
+        if settings.tolerance and resolution:
+            reason = f"{max(checks, key=lambda check: check.resolution or 0).sentence}. {reason}"
     else:
         reason = _why_not(twin, [check for check in checks if check.verdict == verdict], suspect)
     return Record(
@@ -91,11 +93,11 @@ def _why_not(twin: Twin, culprits: Sequence[Check], suspect: Check | None) -> st
         # An event's probability says more than a test of a discrete variable's quantiles.
         events = [check for check in tested if check.probability and check.kind == "parameter"]
         culprit = max(events or tested, key=lambda check: abs(check.z or 0), default=culprit)
-        return f"{culprit.name}: {culprit.detail}."
+        return f"{culprit.sentence}."
     if tested:
         culprit = suspect or max(tested, key=lambda check: check.resolution or 0)
     also = f" Also, {suspect.name}: {suspect.detail}." if suspect and suspect is not culprit else ""
     # Given draws come with no option that would make more of them.
     remedy = "more draws" if twin.extendable else "running the sampler for longer"
     advice = "" if culprit.kind == "density" else f" Try {culprit.remedy or remedy}."
-    return f"{culprit.name}: {culprit.detail}.{also}{advice}"
+    return f"{culprit.sentence}.{also}{advice}"

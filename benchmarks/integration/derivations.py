@@ -1,6 +1,8 @@
 """Runs `derive` on a generated model, and records how far it is from the reference."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,31 +21,33 @@ from .running import Row
 def run_model(seed: int) -> Row:
     case = generate(seed)
     row = {"language": case.language, "parameters": case.posterior.size}
-    return row | judge(model_of(case), case.posterior.reference())
+    return row | judge(model_of(case), case.posterior.reference)
 
 
 def run_search(seed: int) -> Row:
     search = generate_search(seed)
     row = {"parameters": 1 if search.form == "period" else 2, "times": len(search.times)}
-    return row | judge(search.model(), grid_reference(search))
+    return row | judge(search.model(), partial(grid_reference, search))
 
 
 def run_hierarchy(seed: int) -> Row:
     hierarchy = generate_hierarchy(seed)
-    return judge(hierarchy.model, hierarchy.reference())
+    return judge(hierarchy.model, hierarchy.reference)
 
 
-def judge(model: Any, reference: Reference) -> Row:
-    """The time includes every mean and sd, in case they are computed on demand."""
+def judge(model: Any, worked_out: Callable[[], Reference]) -> Row:
+    """A reference can take long, so it is only worked out for a model that is solved."""
     start = time.process_time()
     result = derive(model)
     row: Row = {"method": result.method, "solved": False, "stated_error": result.error}
+    row["seconds"] = round(time.process_time() - start, 3)
     if result.method == "partial":
         row["reason"] = "; ".join(result.stopped)
     else:
+        reference = worked_out()
         error, quantity = reference.worst_error(reference.read(result))
         if np.isfinite(error):
             row |= {"solved": True, "true_error": error, "quantity": quantity}
         else:
             row["reason"] = f"the {quantity} is not finite"
-    return row | {"seconds": round(time.process_time() - start, 3)}
+    return row

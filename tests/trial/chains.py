@@ -72,4 +72,4 @@ def weighted(right, wrong, dice):
     target, proposal = right.laws["x"], wrong.laws["x"]
     x = proposal.sample(storing.CHAINS * storing.DRAWS, dice.rng)
     draws = pd.DataFrame({"x": x, dice.choose(WEIGHTS): target.logpdf(x) - proposal.logpdf(x)})
-    return (replace(each, draws=draws, excused="refused") for each in (right, wrong))
+    return (replace(each, draws=draws, excused="inconclusive") for each in (right, wrong))

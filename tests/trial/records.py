@@ -39,7 +39,7 @@ class Attempt:
     laws: dict[str, Law]
     log_density: Callable | None = None
     draws: dict | pd.DataFrame | None = None
-    # What may stand in for the verdict: "inconclusive" for too few draws, or "refused".
+    # What may stand in for the verdict: "inconclusive", for too few draws.
     excused: str | None = None
 
     @property

@@ -59,9 +59,7 @@ def judge(case, side):
         result = check(case, attempt)
         verdict, reason, details = str(result.verdict), result.reason, str(result)
     except (Exception, Overdue) as error:
-        if not (isinstance(error, twinbayes.InputError) and attempt.excused == "refused"):
-            return crash(side, error, start)
-        verdict, reason, details = "refused", str(error), ""
-    failed = verdict not in (EXPECTED[side], "inconclusive", attempt.excused)
+        return crash(side, error, start)
+    failed = verdict not in (EXPECTED[side], "inconclusive")
     unsettled = verdict == "inconclusive" != attempt.excused
     return Outcome(side, verdict, reason, time.perf_counter() - start, failed, details, unsettled)

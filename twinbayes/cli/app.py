@@ -27,6 +27,7 @@ _COMMANDS: list[Command] = [
     posteriors.compare_models,
     checks.verify,
     checks.same,
+    posteriors.problems,
     checks.validate,
     checks.conjugate,
     suite.check,

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
 _CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
 _RENAME = Option(metavar="OLD=NEW", help="Give a name of the second model the first's; repeat it.")
+_TOLERANCE = "For an approximation: accept errors of location and spread up to so many sds."
 _POSITIVE = "The class that a rule picks out.  [default: yes, true or 1]"
 
 StanData = Annotated[Path | None, Option(metavar="F.json", help="The data of a Stan program.")]
@@ -37,6 +38,7 @@ def verify(
     digits: Annotated[int | None, Option(help="Take the claims as rounded to so many.")] = None,
     draws_file: flags.DrawsFile = None,
     rename: flags.Rename = None,
+    tolerance: Annotated[float | None, Option(metavar="SDS", help=_TOLERANCE)] = None,
     **options: Annotated[Any, FileFlags],
 ) -> "Result":
     """Check claims against a model, or any sampler's draws against claims or a model.
@@ -56,8 +58,9 @@ def verify(
         raise InputError("--data is for a Stan program, and there is no MODEL")
     if digits is not None and not written:
         raise InputError("--digits is about claims, and there is no --claim")
-    if rename and not draws_file:
-        raise InputError("--rename is about draws, and there is no --draws-file")
+    if (rename or tolerance is not None) and not draws_file:
+        flag = "--rename" if rename else "--tolerance"
+        raise InputError(f"{flag} is about draws, and there is no --draws-file")
     if draws_file:
         refuse_sampling(options)
         if any(each.given for each in written):
@@ -77,7 +80,9 @@ def verify(
         target, said = None, stated(written, stored.variables)
     claims, conditionals = said.claims or None, said.conditionals or None
     if stored:
-        result = twinbayes.verify_draws(stored, claims, model=target, **settings)
+        result = twinbayes.verify_draws(
+            stored, claims, model=target, tolerance=tolerance, **settings
+        )
     else:
         result = twinbayes.verify(target, claims, conditionals=conditionals, **settings)
     return replace(result, notes=(*said.notes, *result.notes))

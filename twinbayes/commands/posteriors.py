@@ -1,4 +1,4 @@
-"""The commands that derive a posterior, and compare models by theirs."""
+"""The commands that derive a posterior, compare models by theirs, and list known ones."""
 
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from analytic.numerics.tolerances import TOLERANCE
 from analytic.spec import InputError
 from twinbayes.commands import flags
 from twinbayes.commands.checks import MODEL, StanData
-from twinbayes.commands.console import deliver
+from twinbayes.commands.console import deliver, say
 from twinbayes.commands.results import PosteriorFiles
 from twinbayes.commands.signatures import Output
 from twinbayes.progress import progress_bar
@@ -82,3 +82,17 @@ def compare_models(
         )
     deliver(comparison.text(frame), {table: partial(comparison.write, frame)})
     return Verdict.INCONCLUSIVE.exit_code if frame["log_evidence"].isna().any() else 0
+
+
+def problems(
+    tag: Annotated[flags.Repeated, Option(help="List only those with this tag; repeat it.")] = None,
+) -> None:
+    """List the posteriors with exact answers on which to test a sampler."""
+    from twinbayes.problems.catalogue import CATALOGUE
+
+    listed = {name: CATALOGUE[name] for name in twinbayes.problems.names(*tag or ())}
+    lines = [
+        f"{name:<22} {each.dim:>4}  {', '.join(each.tags)}\n{'':<29}{each.write.__doc__}"
+        for name, each in listed.items()
+    ]
+    say("\n".join([f"{'Name':<22} {'dim':>4}  What makes it hard", *lines]))

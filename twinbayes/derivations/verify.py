@@ -111,6 +111,7 @@ def verify_draws(
     model: Any = None,
     digits: int | None = None,
     rename: Mapping[str, str] | None = None,
+    tolerance: float | None = None,
     margin: float = Settings.margin,
     seed: int = Settings.seed,
     **options: Unpack[DrawsKeywords],
@@ -124,15 +125,19 @@ def verify_draws(
     draws
         A DataFrame, an ArviZ DataTree, ``{name: array of (chain, draw, ...)}``, or the path of a
         table, of CmdStan's CSV, of CODA, netCDF or zarr; or a list of paths or DataFrames.
+        A variable such as ``weight`` or ``log_weight`` weighs them.
     claims
         A SciPy distribution for the marginal posterior of each named variable.
     model
-        A ``pymc.Model`` with its data. The draws are tested against its derived posterior, their
-        dependence included, and any claims against its density.
+        A model with its data, or what `derive` made of it. The draws are tested against its derived
+        posterior, their dependence included, and any claims against its density.
     digits
         Accept each claimed parameter within a relative ``5 * 10**-digits``.
     rename
         New names for some variables of the draws, such as ``{"lambda": "rate"}``.
+    tolerance
+        For an approximation: accept errors of each entry's location and spread up to so many
+        posterior sds, and test nothing else of the draws.
     **options
         ``progress``; and ``sheet``, ``delimiter``, ``decimal`` or ``encoding`` for a file.
 
@@ -149,6 +154,7 @@ def verify_draws(
     >>> verify_draws(draws, {"rate": stats.gamma(9)}).verdict
     'disagree'
     """
+    from twinbayes.derivations.posterior import ExactPosterior
     from twinbayes.draws.reading import read_draws
     from validation.checks.draws.against_claims import draws_twin
     from validation.checks.draws.against_model import model_draws_twin, named_in
@@ -157,7 +163,8 @@ def verify_draws(
     from validation.targets.recognising import as_target
 
     refuse_sampling(options)
-    check, files = split({**options, "margin": margin, "seed": seed}, Settings, ReadOptions)
+    own = {"margin": margin, "tolerance": tolerance, "seed": seed}
+    check, files = split({**options, **own}, Settings, ReadOptions)
     settings, reading, digits = Settings(**check), ReadOptions(**files), checked_digits(digits)
     if not isinstance(claims, Mapping | None):
         raise InputError("claims must be a dict of SciPy distributions; give a model as model=")
@@ -166,9 +173,10 @@ def verify_draws(
     settings.progress("Reading the draws", None)
     if model is None:
         stored = read_draws(draws, reading, dict.fromkeys(claims or ()), rename)
-        return judge(draws_twin(stored, claims, settings.seed, digits), settings)
-    target = as_target(model)
+        return judge(draws_twin(stored, claims, settings, digits), settings)
+    derived = model._derived if isinstance(model, ExactPosterior) else None
+    target = derived.target if derived else as_target(model)
     shapes = {name: variable.shape for name, variable in named_in(target).items()}
     stored = read_draws(draws, reading, shapes, rename)
     stated = Statements(claims or None, digits=digits)
-    return judge(model_draws_twin(stored, target, stated, settings), settings)
+    return judge(model_draws_twin(stored, target, stated, settings, derived), settings)

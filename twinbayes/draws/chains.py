@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from analytic.spec import Array, InputError
-from twinbayes.draws.sample_stats import is_statistic, is_weight
+from twinbayes.draws.sample_stats import is_statistic
 from twinbayes.draws.sheet import ROW_NAMES, is_text, numbers, refuse
+from twinbayes.draws.weights import is_weight
 from twinbayes.tables.cells import label_of
 from validation.checks.methods.derived import listed
 

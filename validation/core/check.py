@@ -1,5 +1,6 @@
 """One comparison and its outcome."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -92,3 +93,10 @@ class Check:
     remedy: str = ""
     probability: bool = False
     residuals: Residuals | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def sentence(self) -> str:
+        """The detail, behind the name unless that is already its subject."""
+        if re.match(rf"the [\w% ]+ of {re.escape(self.name)} is ", self.detail):
+            return f"T{self.detail[1:]}"
+        return f"{self.name}: {self.detail}"

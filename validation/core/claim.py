@@ -23,6 +23,8 @@ class Score:
         A value to report, or None if none is telling; the draws' estimate; and its standard error.
     blur
         The part of the resolution that is due to the rounding of the draws.
+    estimate
+        The part of the resolution that is an estimated error, which more draws would not remove.
     sampled_sd
         The draws' standard deviation, where a test is about it.
     ess_free
@@ -38,6 +40,7 @@ class Score:
     sampled: Array
     error: Array
     blur: Array | float = 0.0
+    estimate: Array | float = 0.0
     sampled_sd: Array | None = None
     ess_free: tuple[int, ...] = ()
     probability: bool = False
@@ -52,6 +55,10 @@ class NullHypothesis(ABC):
     @abstractmethod
     def fault(self, test: int, score: Score, index: int) -> str:
         """Say how the draws of one quantity differ, given a test that they fail."""
+
+    def estimated(self, score: Score, index: int, name: str) -> str:
+        """Say how far a quantity is off, if the hypothesis allows it to be."""
+        return ""
 
     def telling_test(self, z: Array) -> int:
         """Return the test that best describes how one quantity's draws differ."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib.metadata import version
+from math import log, prod, sqrt
 from platform import python_version
 from typing import Any
 
@@ -15,6 +16,8 @@ from validation.core.settings import Settings
 from validation.core.subject import Subject
 
 _PACKAGES = ("twinbayes", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
+# Right draws leave about so many standard errors possible, besides the largest chance gap.
+_REACH = 5.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -77,6 +80,19 @@ class Record(CheckDescription):
     def seed(self) -> int:
         """The seed that repeats the run."""
         return self.settings.seed
+
+    def draws_needed(self, margin: float | None = None) -> int | None:
+        """Return about how many draws in all a right sampler needs to meet a margin.
+
+        It is taken to mix as this one does. The default is the check's own margin or tolerance.
+        """
+        sizes = [check.ess for check in self.checks if check.ess and check.ess > 0]
+        if not sizes or not self.traces:
+            return None
+        draws = self.traces[0].draws
+        reach = _REACH + sqrt(2 * log(len(self.checks)))
+        effective = max((reach / (margin or self.settings.widest)) ** 2 * draws.repetition, 500)
+        return int(float(f"{effective / min(sizes) * prod(draws.shape):.2g}"))
 
     @cached_property
     def versions(self) -> dict[str, str]:

@@ -65,6 +65,8 @@ class Settings:
         Whether to check without sampling.
     margin
         The coarsest resolution, in posterior standard deviations, that can give ``agree``.
+    tolerance
+        For an approximation, the errors of location and spread to accept, in the same unit.
     progress
         Called with the current stage and, if known, the fraction of it that is done.
     """
@@ -75,6 +77,7 @@ class Settings:
     sampler: str = "nutpie"
     form: str = "flat"
     margin: float = 0.25
+    tolerance: float | None = None
     density_only: bool = False
     progress: Progress = field(default=silent, compare=False, repr=False)
 
@@ -83,12 +86,18 @@ class Settings:
         """When the settings were made, which is the first step of every check."""
         return perf_counter()
 
+    @property
+    def widest(self) -> float:
+        """The largest error that ``agree`` may leave possible. A tolerance replaces the margin."""
+        return self.margin if self.tolerance is None else self.tolerance
+
     def __post_init__(self) -> None:
         _ = self.started
         for name, least, most in (("seed", 0, 2**64), ("draws", 1, 10**7), ("chains", 2, 1000)):
             require_integer(name, getattr(self, name), least, most)
-        if not isinstance(self.margin, Real) or not 0 < self.margin < float("inf"):
-            raise InputError("margin must be a positive number of standard deviations")
+        for name, sds in {"margin": self.margin, "tolerance": self.widest}.items():
+            if isinstance(sds, bool) or not isinstance(sds, Real) or not 0 < sds < float("inf"):
+                raise InputError(f"{name} must be a positive number of standard deviations")
         require_known("sampler", [self.sampler], SAMPLERS)
         require_known("form", [self.form], FORMS)
         if not self.density_only:

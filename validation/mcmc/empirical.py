@@ -47,10 +47,13 @@ class Empirical(NullDistribution):
 
     def _counts(self, values: Array) -> tuple[Array, Array]:
         """Return how many of the sample lie below each value, and how many equal it."""
-        columns = np.moveaxis(self.digits.rounded(values), -1, 0)
-        pairs = list(zip(self._sorted, columns, strict=True))
-        below = np.stack([row.searchsorted(own, "left") for row, own in pairs], axis=-1)
-        up_to = np.stack([row.searchsorted(own, "right") for row, own in pairs], axis=-1)
+        columns = np.ascontiguousarray(self.digits.rounded(values).reshape(-1, values.shape[-1]).T)
+        counts = np.empty((2, *columns.shape), dtype=int)
+        for k, (row, own) in enumerate(zip(self._sorted, columns, strict=True)):
+            # A search for values in order is several times as quick.
+            ordered = own[order := own.argsort()]
+            counts[:, k, order] = row.searchsorted(ordered), row.searchsorted(ordered, "right")
+        below, up_to = counts.mT.reshape(2, *values.shape)
         return below, up_to - below
 
     @cached_property

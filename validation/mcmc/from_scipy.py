@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from analytic.distributions.scipy_adapter import SciPyDistribution, direction, full_turn
 from analytic.spec import Array, Frozen
+from validation.core.curves import FEWER_TERMS
 from validation.mcmc.base import Levels, NullDistribution
 from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
 
@@ -50,11 +51,17 @@ class FromScipy(NullDistribution):
         return self._flat(self.scipy.mean())
 
     @cached_property
-    def _sds(self) -> Array:
+    def sds(self) -> Array:
         return SciPyDistribution(self.scipy, self.shape).std().ravel()
 
+    def quantiles(self, levels: Array) -> Array:
+        """Return a row for each level. A costly mixture gives them from some of its terms."""
+        own = self.scipy.thinned(FEWER_TERMS) if hasattr(self.scipy, "thinned") else self.scipy
+        found = own.ppf(levels.reshape(-1, *[1] * len(self.shape)))
+        return np.broadcast_to(found, (len(levels), *self.shape)).reshape(len(levels), -1)
+
     def exact_sd(self, index: int) -> float:
-        return self._sds[index]
+        return self.sds[index]
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,6 +59,6 @@ def discounted(score: Score, factor: float) -> Score:
         score,
         z=np.where(kept, score.z, score.z / root),
         p=np.where(kept, score.p, 2 * special.ndtr(-z_of(score.p) / root)),
-        resolution=score.resolution * root,
+        resolution=score.estimate + (score.resolution - score.estimate) * root,
         error=score.error * root,
     )

@@ -51,7 +51,7 @@ def sample_and_retest(twin: Twin, sampler: Sampler, settings: Settings) -> Round
             for failure in quantity.failures(1.0) & rejected
             if _can_reject(quantity, failure[2], current, twin)
         }
-        checks = [_check(each, flagged, rejected, twin, settings.margin) for each in scored]
+        checks = [_check(each, flagged, rejected, twin, settings.widest) for each in scored]
         verdict = worst(check.verdict for check in (*checks, *current.diagnostics))
         exhausted = rounds == len(_TARGET_ACCEPT) or not _fits(draws * 2**rounds, parameters)
         if verdict != Verdict.INCONCLUSIVE or not may_retest or exhausted:
@@ -141,6 +141,8 @@ def _check(
             detail, remedy = f"{detail}, because they are rounded", "more digits"
     else:
         verdict, detail = Verdict.AGREE, ""
+    if estimated := quantity.claim.null.estimated(score, index, quantity.name):
+        detail = f"{estimated}{', ' if failed else '; '}{detail}" if detail else estimated
     return Check(
         name=quantity.name,
         kind=quantity.claim.kind,

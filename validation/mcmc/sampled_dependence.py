@@ -20,6 +20,7 @@ from validation.mcmc.empirical import Empirical, sample_slack
 _PAIRS_TESTED = 30
 # In Normal scores. It lets a quantity be a function of others, and hides a correlation's 5th digit.
 _JITTER = 0.01
+DISTANCE = "distance from the joint centre"
 
 
 def dependence_in(
@@ -29,7 +30,7 @@ def dependence_in(
     fitted, compared = np.array_split(sample, 2)
     margins = Empirical(fitted, Digits.of(values))
     given, compared, fitted = (margins.ranks(each, rng) for each in (values, compared, fitted))
-    return [*_pairs(names, given, compared), _residuals(names, given, compared, fitted, rng)]
+    return [*_pairs(names, given, compared), *_residuals(names, given, compared, fitted, rng)]
 
 
 def fixed_claim(names: Sequence[str], values: Array, null: NullHypothesis) -> Claim:
@@ -71,7 +72,7 @@ def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
 
 def _residuals(
     names: Sequence[str], drawn: Array, compared: Array, fitted: Array, rng: np.random.Generator
-) -> Claim:
+) -> list[Claim]:
     """Compare what the others leave open of each quantity, which tells 0.99 from 0.98."""
     drawn, compared, fitted = (
         special.ndtri(levels) + _JITTER * rng.standard_normal(levels.shape)
@@ -84,6 +85,9 @@ def _residuals(
         totals = [scores.sum(axis=-1), np.sum(pulls * scores, axis=-1)]
         return np.concatenate([pulls / np.sqrt(np.diag(precision)), np.stack(totals, -1)], -1)
 
-    labels = [f"{name}, given the rest" for name in names]
-    labels += ["sum of all entries' scores", "distance from the joint centre"]
-    return fixed_claim(labels, parts(drawn), Empirical(parts(compared)))
+    labels = [*(f"{name}, given the rest" for name in names), "sum of all entries' scores"]
+    values, sample = parts(drawn), parts(compared)
+    return [
+        fixed_claim(own, values[..., which], Empirical(sample[:, which]))
+        for own, which in ((labels, slice(-1)), ([DISTANCE], slice(-1, None)))
+    ]

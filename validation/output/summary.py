@@ -51,6 +51,8 @@ def meaning(result: Record) -> str:
         return f"The two models {have} the same posterior."
     exactly = [c for c in result.checks if c.kind in ("density", "predictive") and c.z is None]
     if result.verdict == Verdict.AGREE:
+        if result.settings.tolerance:
+            return "Each location and spread is as close to the right one as was asked."
         if not exactly:
             return "The draws are as they should be, as far as this many can show."
         claimed = result.claimed or any(answer.claimed for answer in result.subject.answers)
@@ -108,7 +110,7 @@ def worst_first(result: Record) -> list[Check]:
 
 def is_told(check: Check, result: Record) -> bool:
     """Whether the reason has this check's failure, which is then not repeated."""
-    return check.verdict != Verdict.AGREE and f"{check.name}: {check.detail}" in result.reason
+    return check.verdict != Verdict.AGREE and check.sentence in result.reason
 
 
 def faults(result: Record) -> Labelled:
@@ -128,6 +130,11 @@ def _counted(tally: Counter[Verdict]) -> str:
     return f"{tests}: {', '.join(f'{n:,} {verdict}' for verdict, n in tally.items())}"
 
 
+def _limit(result: Record) -> str:
+    settings = result.settings
+    return f"{'tolerance' if settings.tolerance else 'margin'} {settings.widest:g}"
+
+
 def overview(result: Record) -> Labelled:
     """Count the tests, and give the evidence, the resolution, the draws and the scope."""
     lines = [(name[0].upper() + name[1:], text) for name, text in result.summary.items()]
@@ -140,11 +147,13 @@ def overview(result: Record) -> Labelled:
     if known and "log evidence" not in result.summary:
         lines.append(("Log evidence", ", ".join(known)))
     if (resolution := result.resolution) is not None:
-        lines.append(("Resolution", f"{resolution:.3f} sd (margin {result.settings.margin:g})"))
+        lines.append(("Resolution", f"{resolution:.3f} sd ({_limit(result)})"))
     if result.traces:
         chains, draws = result.traces[0].draws.shape
         retests = f", after {result.rounds - 1} retest(s)" if result.rounds > 1 else ""
         lines.append(("Draws", f"{chains} chains x {draws:,}, seed {result.seed}{retests}"))
+    if result.given_draws and result.verdict != Verdict.AGREE and (count := result.draws_needed()):
+        lines.append(("Draws needed", f"about {count:,} in all, for the {_limit(result)}"))
     return [*lines, ("Covers", result.scope)]
 
 

@@ -14,6 +14,7 @@ from validation.mcmc import LogitBeta, LogitBetaMixture
 from validation.mcmc.empirical import Empirical
 from validation.mcmc.from_scipy import FromScipy
 from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.tolerance import WithinTolerance
 from validation.shown.simulated import SimulatedDensity
 
 
@@ -42,6 +43,8 @@ def curves_of(marginal: Marginal) -> Curves:
 
 def curves_of_null(dist: NullHypothesis | None) -> Curves | None:
     """Return None for a hypothesis that gives no whole distribution."""
+    if isinstance(dist, WithinTolerance):
+        return curves_of_null(dist.exact)
     if isinstance(dist, LogitBeta):
         return Curves(Beta((dist.a, dist.b)))
     if isinstance(dist, LogitBetaMixture):

@@ -35,12 +35,15 @@ class StoredDraws:
         What was assumed or left out in reading them.
     lengths
         Those of a table's chains, which were joined and divided into `equal_parts`.
+    nested
+        Whether they were resampled from a run of nested sampling.
     """
 
     posterior: xr.Dataset
     stats: Mapping[str, Array] = field(default_factory=dict)
     notes: Sequence[str] = ()
     lengths: Sequence[int] = ()
+    nested: bool = False
 
     def __post_init__(self) -> None:
         if not self.posterior or not all(self.posterior.sizes[dim] for dim in SAMPLE_DIMS):

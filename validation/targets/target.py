@@ -1,7 +1,8 @@
 """A user's model, whatever language it is written in: all that the checks know of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.draws import Sampler
 from validation.targets.written import Written
+
+type ValueAndGradient = Callable[[Array], tuple[float, Array]]
 
 # How many scattered points are looked at to learn how a model behaves.
 _POINTS_TRIED = 64
@@ -146,6 +149,17 @@ class Target(Density):
 
     def sampler(self, name: str) -> Sampler | None:
         """Return the language's own sampler, if it has one. `name` chooses among several."""
+        return None
+
+    def unconstrained_gradient(self) -> ValueAndGradient | None:
+        """Return a quick function of one vector, if the language can make one.
+
+        The vector has the numbers of `transform` end to end, and the density its Jacobian.
+        """
+        return None
+
+    def jax_log_density(self) -> Callable[[Any], Any] | None:
+        """Return the log density of that vector in JAX, if the language can give it."""
         return None
 
     def without_barren(self, kept: Collection[str]) -> "Target":

@@ -9,6 +9,13 @@ import pytest
 from twinbayes import InputError, verify, verify_same
 
 Y, SIGMA = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+TWO_NAMES = """
+import pymc as pm
+with pm.Model() as a:
+    pm.Gamma("v", 3, 2)
+with pm.Model() as b:
+    pm.Gamma("w", 3, 2)
+"""
 
 
 def schools(form="centred", scale=5, rows=slice(None)):
@@ -121,7 +128,7 @@ def test_equal_marginals_with_another_dependence_disagree():
 def test_names(cli, tmp_path):
     with pytest.raises(InputError, match="no name in common"):
         verify_same(gamma(), gamma("w"))
-    (tmp_path / "m.py").write_text("from test_same import gamma\na, b = gamma(), gamma('w')")
+    (tmp_path / "m.py").write_text(TWO_NAMES)
     assert cli("same", "m.py:a", "m.py:b", "--rename", "w=v", "--report", "r.html").code == 0
     assert "have the same posterior" in (tmp_path / "r.html").read_text()
 

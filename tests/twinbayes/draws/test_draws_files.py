@@ -407,7 +407,7 @@ REFUSED = {
     "recurs in": lambda: dataset()[["theta"]].to_dataframe().iloc[:-1],
     "from 1 to 12 draws": lambda: wide().iloc[:-11],
     "only some have 'mu'": lambda: [wide(), wide().drop(columns="mu")],
-    "have weights": lambda: wide().assign(**{".log_weight": np.arange(36) / 7}),
+    "draws' weights": lambda: wide().assign(birth_weight=np.arange(36) / 7),
     "no header": lambda: text("0.5,1.5\n0.2,0.3\n0.7,0.1\n"),
     "row.names=FALSE": lambda: text('"a","b"\n"1",0.5,1.5\n"2",0.2,0.3\n"3",0.7,0.1\n'),
     "one index file and its chain files": lambda: coda()[0],

@@ -26,6 +26,12 @@ def tree(extra):
     return xr.DataTree.from_dict({"posterior": dataset(x=X), "sample_stats": dataset(**extra)})
 
 
+def assert_tilted(stored, name):
+    """Weights of exp(x / 2) move a standard Normal by a half."""
+    assert stored.posterior["x"].mean() == pytest.approx(0.5, abs=0.1)
+    assert f"weighted by {name!r}" in stored.notes[-1]
+
+
 CONTAINERS = {
     "table": table,
     "long table": lambda extra: table(extra).melt(["chain", "draw", *extra]),
@@ -39,18 +45,17 @@ in_every_container = pytest.mark.parametrize("held", CONTAINERS.values(), ids=CO
 
 
 @in_every_container
-def test_log_weights_are_refused(held):
+def test_log_weights_are_applied(held):
     for name in ("log_weight", "log_weights__", ".log_weight"):
-        with pytest.raises(InputError, match=f"have weights, in '{name}'"):
-            verify_draws(held({name: OTHER}), CLAIM)
+        assert_tilted(read_draws(held({name: X / 2}), sought={"x": None}), name)
 
 
 @pytest.mark.parametrize("name", ["weight", "logwt", "Importance weights", "lw__"])
-def test_weights_under_other_names_are_refused_in_stans_files_too(name, tmp_path):
-    frame = pd.DataFrame({"lp__": 0.0, "x": X[0], name: np.exp(OTHER[0])})
+def test_weights_under_other_names_are_applied_in_stans_files_too(name, tmp_path):
+    weights = X / 2 if name.startswith("l") else np.exp(X / 2)
+    frame = pd.DataFrame({"lp__": 0.0, "x": X.ravel(), name: weights.ravel()})
     (tmp_path / "out.csv").write_text(f"# method = sample\n{frame.to_csv(index=False)}")
-    with pytest.raises(InputError, match=f"have weights, in '{name}'"):
-        verify_draws(tmp_path / "out.csv", CLAIM)
+    assert_tilted(read_draws(tmp_path / "out.csv"), name)
 
 
 @in_every_container
@@ -93,21 +98,20 @@ def test_trees_below_their_limit_agree(recorded):
 
 
 def test_weights_that_are_all_zero_are_not_equal_ones():
-    with pytest.raises(InputError, match="have weights"):
+    with pytest.raises(InputError, match="not all zero"):
         verify_draws({"x": X, "log_weight": np.full(X.shape, -np.inf)}, CLAIM)
 
 
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("particle_weight", np.exp(OTHER)),
-        ("w", np.exp(OTHER) / np.exp(OTHER).sum()),
-        ("lq", OTHER - np.log(np.exp(OTHER).sum())),
+        ("particle_weight", np.exp(X / 2)),
+        ("w", np.exp(X / 2) / np.exp(X / 2).sum()),
+        ("lq", X / 2 - np.log(np.exp(X / 2).sum())),
     ],
 )
 def test_weights_are_known_by_a_name_or_by_their_sum(name, values):
-    with pytest.raises(InputError, match=f"have weights, in '{name}'"):
-        verify_draws({"x": X, name: values}, CLAIM)
+    assert_tilted(read_draws({"x": X, name: values}), name)
     verify_draws({"x": X, "w": np.exp(OTHER)}, CLAIM).assert_agrees()
 
 

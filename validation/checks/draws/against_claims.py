@@ -14,15 +14,24 @@ from validation.checks.subjects import DrawsSubject
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.draws import Draws
+from validation.core.settings import Settings
 from validation.core.twin import Twin, inconclusive
+from validation.mcmc.from_scipy import FromScipy
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.mcmc.mixing import rank_diagnostics
 from validation.mcmc.repetition import repetition
+from validation.mcmc.tolerance import WithinTolerance
 from validation.targets.stored_draws import StoredDraws
 
+# The random volumes of nested sampling add about half to the variance of a marginal's moments.
+_NESTED = 2.0
 
-def draws_twin(stored: StoredDraws, claims: object, seed: int, digits: int | None = None) -> Twin:
+
+def draws_twin(
+    stored: StoredDraws, claims: object, settings: Settings, digits: int | None = None
+) -> Twin:
     """Pair claims with draws whose model is not known."""
+    seed, tolerance = settings.seed, settings.tolerance
     marginals = wrap_claims(claims, {name: v.shape for name, v in stored.variables.items()})
     if not marginals:
         raise InputError("there is no claim to verify")
@@ -35,8 +44,8 @@ def draws_twin(stored: StoredDraws, claims: object, seed: int, digits: int | Non
         notes.append(f"the claim about {listed(as_given)} was tested as given, not as rounded")
     twin = Twin(
         title=f"claims about {', '.join(marginals)} against given draws",
-        claims=marginal_claims(rounded.values(), draws),
-        scope=f"the claimed marginals; the joint was not checked, and {ONLY_DRAWS}",
+        claims=marginal_claims(rounded.values(), draws, tolerance),
+        scope=f"the claimed marginals; the joint was not checked, and {only_draws(settings)}",
         proviso=proviso(digits) if digits else "",
         notes=notes,
         facts={"unclaimed": unclaimed, **({"digits": digits} if digits else {})},
@@ -50,12 +59,29 @@ def finite_names(draws: Draws) -> list[str]:
     return [name for name, values in draws.values.items() if np.isfinite(values).all()]
 
 
-def marginal_claims(marginals: Iterable[Marginal], draws: Draws) -> list[Claim]:
+def only_draws(settings: Settings) -> str:
+    if settings.tolerance is None:
+        return ONLY_DRAWS
+    return "only location and spread were tested, not shape or dependence"
+
+
+def marginal_claims(
+    marginals: Iterable[Marginal], draws: Draws, tolerance: float | None = None
+) -> list[Claim]:
     """Return all that the finite draws of these variables must satisfy, to the digits they have."""
     claims, finite = list[Claim](), finite_names(draws)
     for marginal in (each for each in marginals if each.name in finite):
         stored, read = marginal.as_stored(draws.values[marginal.name]), reader(marginal.name)
-        claims += [*stored.claims(read), *stored.shape_claims(read)]
+        if tolerance is None:
+            claims += [*stored.claims(read), *stored.shape_claims(read)]
+            continue
+        if len(marginal.shape) == 1:
+            stored = Marginal(
+                stored.name, stored.entries, stored.shape, stored.stored, stored.error
+            )
+        claim = stored.claims(read)[0]
+        assert isinstance(claim.null, FromScipy)
+        claims.append(replace(claim, null=WithinTolerance(claim.null, tolerance)))
     return claims
 
 
@@ -84,7 +110,7 @@ def in_place_of_sampler(
         )
     return replace(
         twin,
-        sampler=lambda _run: replace(draws, repetition=factor),
+        sampler=lambda _run: replace(draws, repetition=factor * (_NESTED if stored.nested else 1)),
         extendable=False,
         exact_checks=[*checks, *_unequal_chains(stored, [*tested])],
         checks_at_draws=lambda _draws: (),

@@ -2,14 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-
-from analytic.derivation.posterior import JointPosterior
+from analytic.distributions.interpolated import Interpolated
 from analytic.probing.effort import Effort
 from analytic.spec import InputError
-from analytic.spec.density import FreeVariable, Points
+from analytic.spec.density import FreeVariable
 from validation.checks.assertions import Assertion
 from validation.checks.claims import wrap_claims
 from validation.checks.draws.matching import matched
@@ -23,6 +20,7 @@ from validation.checks.subjects import ModelOfDrawsSubject, ModelSubject
 from validation.core.settings import Settings
 from validation.core.subject import Subject
 from validation.core.twin import Twin, inconclusive
+from validation.mcmc.marginals import Marginal
 from validation.targets.stored_draws import StoredDraws
 from validation.targets.target import Target
 
@@ -37,8 +35,13 @@ def named_in(target: Target) -> dict[str, FreeVariable]:
 
 
 def model_draws_twin(
-    stored: StoredDraws, target: Target, stated: Statements, settings: Settings
+    stored: StoredDraws,
+    target: Target,
+    stated: Statements,
+    settings: Settings,
+    derived: Derived | None = None,
 ) -> Twin:
+    """`derived` is the target's posterior, if that is known already."""
     variables = named_in(target)
     stored = matched(stored, variables)
     title = "given draws against the derived posterior"
@@ -47,8 +50,9 @@ def model_draws_twin(
         twin = model_twin(target, stated, replace(settings, density_only=True))
         scope = f"against the model, {twin.scope}"
         twin = replace(twin, title=f"{title}, and {twin.title}", scope=scope)
-    derived = _derived(target, settings).witnessed(stored.draws(settings.seed), settings.progress)
-    reference = _reference(derived, variables, stored.names)
+    derived = derived or _derived(target, settings)
+    derived = derived.witnessed(stored.draws(settings.seed), settings.progress)
+    reference = (_marginals if settings.tolerance else _reference)(derived, variables, stored.names)
 
     shapes = {name: variable.shape for name, variable in variables.items()}
     claimed = wrap_claims(stated.claims or {}, shapes)
@@ -111,6 +115,26 @@ def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int,
     )
 
 
+def _marginals(
+    derived: Derived, variables: Mapping[str, FreeVariable], held: Collection[str]
+) -> Reference:
+    """A tolerance is about each entry's location and spread, which need no draws."""
+    exact = derived.marginals
+    if not set(held) <= derived.target.variables.keys():
+        exact |= derived.function_marginals
+    marginals = {
+        name: Marginal(
+            name,
+            Interpolated(exact[name], variables[name]),
+            variables[name].shape,
+            error=derived.error_of(name) or 0.0,
+        )
+        for name in held
+        if name in exact
+    }
+    return Reference(variables=variables, drawn=marginals, draw=derived.draw, marginals=marginals)
+
+
 def _reference(
     derived: Derived, variables: Mapping[str, FreeVariable], held: Collection[str]
 ) -> Reference:
@@ -132,15 +156,4 @@ def _reference(
     )
     if core.unsolved or set(held) <= core.homes.keys():
         return reference
-    fullest = derived.with_barren or core
-    if fullest.homes.keys() == target.variables.keys():
-        return replace(reference, drawn=variables, draw=partial(_with_functions, fullest, target))
-    # The variables that nothing depends on are then simulated, one draw at a time.
-    return replace(reference, drawn=variables, draw=derived.draw, costly=True)
-
-
-def _with_functions(
-    posterior: JointPosterior, target: Target, count: int, rng: np.random.Generator
-) -> Points:
-    points = posterior.draw(count, rng)
-    return {**points, **target.derived_values(points)}
+    return replace(reference, drawn=variables, draw=derived.draw, costly=not derived.complete)

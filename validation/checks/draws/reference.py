@@ -7,11 +7,11 @@ import numpy as np
 
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Points
-from validation.checks.claims import ONLY_DRAWS
 from validation.checks.draws.against_claims import (
     finite_names,
     in_place_of_sampler,
     marginal_claims,
+    only_draws,
 )
 from validation.checks.methods.derived import listed
 from validation.core.check import Verdict
@@ -22,7 +22,7 @@ from validation.core.twin import Twin
 from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical
 from validation.mcmc.marginals import Marginal, entry_names
-from validation.mcmc.sampled_dependence import dependence_in, fixed_claim
+from validation.mcmc.sampled_dependence import DISTANCE, dependence_in, fixed_claim
 from validation.mcmc.shape import Shape, quantiles_of
 from validation.targets.stored_draws import StoredDraws
 
@@ -32,6 +32,7 @@ _SAMPLE_A_DRAW, _FEWEST, _MOST, _MOST_NUMBERS = 10, 10_000, 200_000, 2e7
 _AFFORDABLE = 5e8
 # The dependence of more entries is tested on a random choice of them.
 _MOST_ENTRIES = 500
+_DENSITY = "log density"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,22 +72,27 @@ def with_given_draws(
     draws = stored.draws(settings.seed)
     finite = finite_names(draws)
     drawn = [name for name in finite if name in reference.drawn]
-    by_sample, notes = _against_sample(drawn, draws, reference, settings)
-    claims = marginal_claims(reference.marginals.values(), draws)
-    for claim in marginal_claims(claimed, draws):
+    tolerance = settings.tolerance
+    by_sample, notes = _against_sample([] if tolerance else drawn, draws, reference, settings)
+    if stored.nested:
+        # Its random volumes move all draws of one likelihood together, more than weights show.
+        by_sample = [claim for claim in by_sample if claim.names[0] not in (_DENSITY, DISTANCE)]
+    claims = marginal_claims(reference.marginals.values(), draws, tolerance)
+    for claim in marginal_claims(claimed, draws, tolerance):
         claims.append(replace(claim, names=[*map(as_claimed, claim.names)]))
     covered = {*drawn, *(marginal.name for marginal in claimed)}
     tested = [name for name in finite if name in covered]
     covers = f"the draws of {listed(tested)}" if tested else "none of the draws"
-    if sum(reference.variables[name].size for name in drawn) > 1:
+    if sum(reference.variables[name].size for name in drawn) > 1 and not tolerance:
         covers += ", with their dependence"
     # Draws that contradict a claim which the model has borne out are alone at fault.
     doubted = twin.claimed and any(check.verdict != Verdict.AGREE for check in twin.exact_checks)
+    scopes = [covers, twin.scope, f"of the draws, {only_draws(settings)}"]
     twin = replace(
         twin,
         claims=[*claims, *by_sample],
         claimed=doubted or bool(claimed),
-        scope="; ".join(filter(None, [covers, twin.scope, f"of the draws, {ONLY_DRAWS}"])),
+        scope="; ".join(filter(None, scopes)),
         notes=[*twin.notes, *notes],
         facts={**twin.facts, "tested": tested},
     )
@@ -147,4 +153,4 @@ def _log_density(
 
     shape = next(iter(values.values())).shape[:2]
     dist = Empirical(at(sample)[:, None])
-    return [fixed_claim(["log density"], at(values).reshape(*shape, 1), dist)]
+    return [fixed_claim([_DENSITY], at(values).reshape(*shape, 1), dist)]

@@ -27,6 +27,8 @@ from validation.targets.target import Target
 BOUNDED_EFFORT = 2e8
 # So many barren variables share one such effort. Any further ones get as much as they do.
 _SHARING = 4
+# Simulating so many draws, one at a time, takes longer than deriving the barren variables.
+_MANY_DRAWS = 10_000
 _HINTS, _WITNESSES, _BOUNDS_NOTED = 64, 1_000, 8
 # Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
 _ROUGH = 1e-3
@@ -202,10 +204,17 @@ class Derived:
             return total_error(self.sources[name].homes[name])
         return self.functions[name].error
 
+    @property
+    def complete(self) -> JointPosterior | None:
+        """A posterior that solves every variable. Without one, the barren ones are simulated."""
+        fullest = self.with_barren or self.core
+        return fullest if fullest.homes.keys() == self.target.variables.keys() else None
+
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
-        points: Points = self.core.draw(count, rng)
-        if not self.core.unsolved:
-            points = self.target.with_barren(points, rng)
+        source = (count >= _MANY_DRAWS and self.complete) or self.core
+        points: Points = source.draw(count, rng)
+        if not source.unsolved:
+            points = self.target.with_barren(points, rng) if source is self.core else points
             points = {**points, **self.target.derived_values(points)}
         discrete = {name for name, variable in self.target.variables.items() if variable.discrete}
         return {

@@ -93,10 +93,7 @@ def named_marginals(
 
 
 def marginal_of(
-    target: Target,
-    core: JointPosterior,
-    function: Callable[[Mapping[str, Array]], Any],
-    aim: float | None = None,
+    target: Target, core: JointPosterior, function: Callable[[Mapping[str, Array]], Any]
 ) -> FunctionMarginal:
     """`function` takes a batch of the variables and functions, and gives a value for each."""
     rng, settings = np.random.default_rng(0), core.whole.effort
@@ -120,7 +117,7 @@ def marginal_of(
     some = whole if tried.simulated else values(take(first, slice(_TRIED // 2)))[""]
     if not np.allclose(some, whole[: len(some)], equal_nan=True):
         raise InputError("the function mixes the draws of its batch, which are on the first axis")
-    limits = aim or _OF_THE_TOLERANCE * settings.tolerance, settings.scale * EFFORT_OF_A_QUESTION
+    limits = _OF_THE_TOLERANCE * settings.tolerance, settings.scale * EFFORT_OF_A_QUESTION
     found = function_marginals(
         core, values, *limits, random=tried.simulated, cost=_SIMULATION * tried.simulated
     )

@@ -102,7 +102,7 @@ def _difference(found: Correspondence, points: Points, ratio: LogRatio) -> str:
 def _outside(found: Correspondence, points: Points, ratio: LogRatio, row: int) -> str:
     """Say which model rules out a point where the other has mass."""
     side = found.source if np.isfinite(ratio.claim[row]) else found.image
-    at = take(points, [row])
+    at: Points = take(points, slice(row, row + 1))
     at = at if side is found.source else found.forward(at)
     culprits = [f.name for f in side.target.factors if not np.isfinite(f.log_terms(at)).all()]
     term = f", in the term of {listed(culprits)}," if len(side.target.factors) > 1 else ""

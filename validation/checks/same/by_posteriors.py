@@ -7,11 +7,9 @@ import numpy as np
 from scipy import special
 
 from analytic.distributions.base import Distribution
-from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
 from analytic.spec import Array
 from validation.checks.methods.by_cdf import ERRORS, FEW_SCORES
 from validation.checks.methods.derived import Derived
-from validation.checks.methods.functions import marginal_of
 from validation.checks.same.sides import Side
 from validation.core.check import Check, Verdict
 from validation.core.curves import FEWER_TERMS
@@ -20,7 +18,13 @@ from validation.mcmc.marginals import entry_names
 
 _FLOOR = 1e-7
 # So many entries, from all names in turn, have their dependence compared.
-_MOST_PAIRED, _AIM = 12, 0.005
+_MOST_PAIRED = 12
+# It is compared between exact draws: within these counts, and so many numbers in all.
+_DRAWS, _MOST_NUMBERS = (20_000, 100_000), 2e7
+# Equal posteriors leave one of the 66 pairs further apart with a probability of 3e-6.
+_STANDARD_ERRORS = 5.5
+# A comparison that could hide more sds than this settles nothing.
+_COARSEST = 0.15
 
 
 class _Known(NamedTuple):
@@ -44,7 +48,7 @@ def _judged(name: str, excess: Array, labels: Sequence[str], told: str, error: f
         return Check(
             name=name, kind="parameter", verdict=Verdict.DISAGREE, detail=told.format(labels[worst])
         )
-    if error > 2 * LARGEST_SAMPLING_ERROR:
+    if error > _COARSEST:
         return inconclusive(name, "density", f"it is derived only to {error:.1g} sd")
     return Check(
         name=name, kind="parameter", verdict=Verdict.AGREE, detail=f"equal to within {error:.1g} sd"
@@ -77,7 +81,7 @@ def _marginals(name: str, first: _Known, second: _Known) -> Iterator[Check]:
 
 
 def _dependence(
-    sides: Sequence[tuple[Side, Derived]], known: Mapping[str, _Known]
+    sides: Sequence[tuple[Side, Derived]], known: Mapping[str, _Known], rng: np.random.Generator
 ) -> Iterator[Check]:
     """Compare the means of products of bounded scores, which exist whatever the tails."""
     entries = sorted(
@@ -94,33 +98,29 @@ def _dependence(
     low, high = np.array(ends)[..., 0].T
     rows, columns = np.triu_indices(len(entries), 1)
 
-    def products(side: Side, batch: Mapping[str, Array]) -> Array:
-        values = [batch[side.names[name]] for _, name in entries]
-        x = np.transpose(
-            [v.reshape(len(v), -1)[:, k] for v, (k, _) in zip(values, entries, strict=True)]
-        )
+    def products(side: Side, derived: Derived) -> Array:
+        width = sum(variable.size for variable in derived.target.variables.values())
+        count = int(np.clip(_MOST_NUMBERS / width * bool(derived.complete), *_DRAWS))
+        drawn = derived.draw(count, rng)
+        x = np.transpose([drawn[side.names[name]].reshape(count, -1)[:, k] for k, name in entries])
         scores = np.tanh((2 * x - low - high) / np.where(high > low, high - low, 1))
         return scores[:, rows] * scores[:, columns]
 
-    one, other = (
-        marginal_of(d.target, d.core, lambda batch, s=s: products(s, batch), _AIM) for s, d in sides
-    )  # type: ignore[misc]
-    error = (one.error or 0) + (other.error or 0) + _FLOOR
-    gaps = np.abs(one.distribution.mean() - other.distribution.mean())
-    unit = np.maximum(one.distribution.std(), other.distribution.std()) + _FLOOR
+    one, other = (products(*each) for each in sides)
+    gaps = np.abs(one.mean(axis=0) - other.mean(axis=0))
+    unit = np.maximum(one.std(axis=0), other.std(axis=0)) + _FLOOR
+    error = _STANDARD_ERRORS * np.sqrt(1 / len(one) + 1 / len(other))
+    derivations = sum(derived.error or 0 for _, derived in sides)
     names = [entry_names(name, known[name].marginal.shape)[k] for k, name in entries]
     labels = [f"{names[i]} and {names[j]}" for i, j in zip(rows, columns, strict=True)]
-    yield _judged(
-        "dependence",
-        gaps / unit / (2 * error),
-        labels,
-        "{} depend on each other differently",
-        error,
-    )
+    told, excess = "{} depend on each other differently", gaps / unit / (error + 2 * derivations)
+    yield _judged("dependence", excess, labels, told, error + 2 * derivations)
 
 
 @np.errstate(all="ignore")
-def by_posteriors(sides: Sequence[tuple[Side, Derived]], shared: Sequence[str]) -> list[Check]:
+def by_posteriors(
+    sides: Sequence[tuple[Side, Derived]], shared: Sequence[str], rng: np.random.Generator
+) -> list[Check]:
     checks, known = list[Check](), {}
     for name in shared:
         first, second = found = [_known(side, derived, name) for side, derived in sides]
@@ -133,4 +133,4 @@ def by_posteriors(sides: Sequence[tuple[Side, Derived]], shared: Sequence[str]) 
             checks.append(
                 inconclusive(name, "density", f"it is not derived in the {side.label} model{why}")
             )
-    return [*checks, *_dependence(sides, known)]
+    return [*checks, *_dependence(sides, known, rng)]

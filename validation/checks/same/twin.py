@@ -41,7 +41,7 @@ def same_twin(first: Target, second: Target, rename: object, settings: Settings)
     ]
     return replace(
         twin,
-        exact_checks=by_posteriors(derived, shared),
+        exact_checks=by_posteriors(derived, shared, settings.rng(1)),
         grounds="the two derived posteriors are equal, to within their errors",
         scope="the marginals and some pairs, since the variables do not map one to one",
     )

@@ -81,7 +81,8 @@ def density(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     shares = np.histogram(finite, edges)[0] / len(finite) / np.diff(edges)
     ax.stairs(shares, edges, fill=True, color=palette[0], alpha=0.3, label="sampled")
     x = np.arange(edges[0] + 0.5, edges[-1]) if discrete else np.linspace(edges[0], edges[-1], 200)
-    if parameter.differs and not logit:
+    # Draws that are too narrow, or elsewhere, must not hide the tails that they miss.
+    if not logit:
         x = np.union1d(x, parameter.belief.positions(parameter.index))
     for side, curves in parameter.curves.items():
         heights = _of_logit(curves, x, parameter.index) if logit else curves(x, parameter.index)

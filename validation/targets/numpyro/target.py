@@ -22,8 +22,8 @@ from validation.targets.numpyro.model import NumPyroModel, Values
 from validation.targets.numpyro.observed import NumPyroObserved
 from validation.targets.numpyro.sampler import sampler_of
 from validation.targets.numpyro.supports import Site, drawn, following, moves, valid_parameters
-from validation.targets.numpyro.transform import transform_of
-from validation.targets.target import Observed, Target
+from validation.targets.numpyro.transform import of_a_vector, transform_of
+from validation.targets.target import Observed, Target, ValueAndGradient
 from validation.targets.written import Written, source_of
 
 _SINGLE_PRECISION = (
@@ -84,6 +84,19 @@ class NumPyroTarget(GenerativeTarget):
     @cached_property
     def transform(self) -> Transform:
         return transform_of(self._model)
+
+    def jax_log_density(self) -> Callable[[Any], Any]:
+        return of_a_vector(self._model, self.transform, lambda point: self._total(point)[0])
+
+    def unconstrained_gradient(self) -> ValueAndGradient:
+        both = jax.jit(jax.value_and_grad(self.jax_log_density()))
+
+        def call(x: Array) -> tuple[float, Array]:
+            with jax.enable_x64():
+                value, gradient = both(x)
+            return float(value), np.array(gradient)
+
+        return call
 
     def _deterministics(self, point: Values) -> Values:
         return {n: s["value"] for n, s in self._model.at(point).items() if n in self.derived_shapes}

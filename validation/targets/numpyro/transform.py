@@ -1,5 +1,7 @@
 """NumPyro's own transforms of a model's variables: `biject_to` of each support."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,31 +16,51 @@ from validation.targets.numpyro.model import NumPyroModel, Values
 from validation.targets.numpyro.supports import Site
 
 
+def _sites_at(model: NumPyroModel, free: Values) -> dict[str, Site]:
+    sites = model.sites(lambda s: _bijection(s)(free[s["name"]]) if s["name"] in free else None)
+    return {name: site for name, site in sites.items() if name in free}
+
+
+def _constrained(model: NumPyroModel, free: Values) -> Values:
+    return {name: site["value"].astype(float) for name, site in _sites_at(model, free).items()}
+
+
+def _log_jacobians(model: NumPyroModel, free: Values) -> Values:
+    return {
+        name: jnp.sum(_bijection(site).log_abs_det_jacobian(free[name], site["value"])).astype(
+            float
+        )
+        for name, site in _sites_at(model, free).items()
+    }
+
+
+def of_a_vector(
+    model: NumPyroModel, transform: Transform, log_density: Callable[[Values], Any]
+) -> Callable[[Any], Any]:
+    """Return a log density as a function of the transform's numbers, end to end."""
+    parts = transform.start
+    ends = np.cumsum([part.size for part in parts.values()])[:-1]
+
+    def function(x: Any) -> Any:
+        pieces = zip(parts, jnp.split(jnp.asarray(x), ends), strict=True)
+        free = {name: piece.reshape(parts[name].shape) for name, piece in pieces}
+        return log_density(_constrained(model, free)) + sum(_log_jacobians(model, free).values())
+
+    return function
+
+
 def transform_of(model: NumPyroModel) -> Transform:
-    def sites_at(free: Values) -> dict[str, Site]:
-        return model.sites(lambda s: _bijection(s)(free[s["name"]]) if s["name"] in free else None)
-
-    def constrained(free: Values) -> Values:
-        return {n: site["value"].astype(float) for n, site in sites_at(free).items() if n in free}
-
     def unconstrained(point: Values) -> Values:
         sites = model.at(point)
         return {name: _bijection(sites[name]).inv(point[name]).astype(float) for name in point}
-
-    def log_jacobians(free: Values) -> Values:
-        sites = {name: site for name, site in sites_at(free).items() if name in free}
-        logs = {
-            n: _bijection(s).log_abs_det_jacobian(free[n], s["value"]) for n, s in sites.items()
-        }
-        return {name: jnp.sum(each).astype(float) for name, each in logs.items()}
 
     with jax.enable_x64():
         start = {name: _start(model.origin[name]) for name in model.start}
     return Transform(
         start,
-        model.batched(constrained, often=False),
+        model.batched(partial(_constrained, model), often=False),
         model.batched(unconstrained, often=False),
-        model.batched(log_jacobians),
+        model.batched(partial(_log_jacobians, model)),
     )
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -16,7 +17,7 @@ from analytic.spec import Array
 from analytic.spec.density import LogFactor, Point, Points, Transform, count_of
 from validation.core.draws import Draws, Run, Sampler
 from validation.targets.generative import GenerativeTarget, Refit
-from validation.targets.pymc import ancestral, factors, graphs
+from validation.targets.pymc import ancestral, factors, graphs, vector
 from validation.targets.pymc.batched import Batched
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
@@ -26,7 +27,7 @@ from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.supports import confinement, has_usual_transform
 from validation.targets.pymc.transform import transform_of
 from validation.targets.pymc.written import PyMCWritten
-from validation.targets.target import Observed, Target
+from validation.targets.target import Observed, Target, ValueAndGradient
 
 # The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
 _LOOPED = 1_000
@@ -140,6 +141,12 @@ class PyMCTarget(GenerativeTarget):
 
     def sampler(self, name: str) -> Sampler:
         return model_sampler(self.model, name)
+
+    def unconstrained_gradient(self) -> ValueAndGradient | None:
+        return vector.compiled(self._frozen)
+
+    def jax_log_density(self) -> Callable[[Any], Any] | None:
+        return vector.in_jax(self._frozen)
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
         with _ONE_THREAD, uncompiled():

@@ -131,6 +131,18 @@ EXPORT void gradient(const Model* model, long count, const double* in, long in_s
   on_declared_scale = false, next_entry = nullptr;
 }
 
+// What the sampler follows: from unconstrained numbers to lp__, and then its gradient.
+EXPORT void free_gradient(const Model* model, long count, const double* in, long in_size,
+                          double* out, long out_size, long) {
+  each_row(count, in, in_size, out, out_size, -INFINITY, [&](Row& free, double* row) {
+    Eigen::Matrix<stan::math::var, -1, 1> unknowns = free;
+    stan::math::var total = model->log_prob<true, true>(unknowns, nullptr);
+    total.grad();
+    row[0] = total.val();
+    for (long i = 0; i < in_size; ++i) row[i + 1] = unknowns[i].adj();
+  });
+}
+
 // The work of `log_density`: the steps on its tape, and the calls of the program's functions.
 EXPORT void operations(const Model* model, long count, const double* in, long in_size,
                        double* out, long out_size, long) {

@@ -28,6 +28,7 @@ _SIGNATURES: dict[str, _Signature] = {
     "layout": (c_char_p, [c_void_p]),
     "log_density": _ROW_BY_ROW,
     "gradient": _ROW_BY_ROW,
+    "free_gradient": _ROW_BY_ROW,
     "operations": _ROW_BY_ROW,
     "constrain": _ROW_BY_ROW,
     "unconstrain": _ROW_BY_ROW,

@@ -18,7 +18,7 @@ from validation.targets.stan.model import StanModel, size_of
 from validation.targets.stan.sampler import sample
 from validation.targets.stan.supports import Declaration, read_program
 from validation.targets.stan.transform import transform_of
-from validation.targets.target import Target
+from validation.targets.target import Target, ValueAndGradient
 from validation.targets.written import Written
 
 # Stan gives only the sum of its terms, which may be so much larger than it.
@@ -127,6 +127,17 @@ class StanTarget(Target):
     def gradient(self, points: Points) -> Points:
         """Where a constraint ties entries together, it holds for the moves that keep to it."""
         return self._stan.call("gradient", points, self._declared, self._declared)
+
+    def unconstrained_gradient(self) -> ValueAndGradient:
+        size = self._stan.owners.size
+
+        def call(x: Array) -> tuple[float, Array]:
+            made = self._stan.call(
+                "free_gradient", {"x": x[None]}, {"x": (size,)}, {"": (size + 1,)}
+            )
+            return made[""][0, 0] + self._constant, made[""][0, 1:]
+
+        return call
 
     @property
     def transform(self) -> Transform:

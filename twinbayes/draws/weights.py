@@ -1,0 +1,99 @@
+"""Turns weighted draws into equally weighted ones, which every test takes.
+
+Systematic resampling (Kitagawa, 1996) keeps the draws in order, so a heavy draw becomes a chain
+that stands still. The effective sample sizes then allow for the weights and any autocorrelation.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from analytic.distributions.mixture import Weights
+from analytic.spec import Array, InputError
+from validation.core.draws import SAMPLE_DIMS
+from validation.targets.stored_draws import StoredDraws
+
+# Matched against a name's letters alone.
+_LOGS = re.compile(r"(log|ln)(importance|particle|sample)?(weights?|wts?|w|ratios?)|lw")
+_PLAIN = re.compile(r"(importance|particle|sample)?(weights?|wts?)|iw|importanceratios?")
+_PERHAPS = re.compile(r"\w*(weights?|wts)\d*")
+# Normalised weights that were written with four digits still add up to 1 within this.
+_NORMALISED = 1e-4
+# The heaviest draw is taken at most so often. A tail that the draws never reached may hold about
+# its weight, and must not count as significantly missing.
+_MOST_COPIES = 3
+# Nested sampling's weights change by under this share a step, and rise and fall about once.
+_SMOOTH, _MOST_RISES = 0.05, 100
+_FEWEST_DRAWS = 4
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_weight(name: str) -> bool:
+    """Whether a column of this name may hold weights."""
+    return any(each.fullmatch(_letters(name)) for each in (_LOGS, _PLAIN, _PERHAPS))
+
+
+def _add_up_to_1(values: Array) -> bool:
+    return bool(np.all(values >= 0) and abs(values.sum() - 1) < _NORMALISED and np.any(values % 1))
+
+
+@np.errstate(all="ignore")
+def are_normalised(values: Array) -> bool:
+    """Whether the values, or their exponentials, are shares of all the draws."""
+    return _add_up_to_1(values) or _add_up_to_1(np.exp(values))
+
+
+@np.errstate(all="ignore")
+def _shares(name: str, values: Array) -> Array:
+    """Return the weights, with the largest as 1."""
+    values = values.astype(float).ravel()
+    if _LOGS.fullmatch(_letters(name)) or _add_up_to_1(np.exp(values)):
+        values = np.exp(values - values.max())
+    elif not (_PLAIN.fullmatch(_letters(name)) or _add_up_to_1(values) or np.ptp(values) == 0):
+        raise InputError(
+            f"it is unclear whether {name!r} holds the draws' weights. If so, name it 'weight' or "
+            "'log_weight'; if it is a variable, give it another name with --rename or rename="
+        )
+    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        raise InputError(
+            f"the weights in {name!r} must be finite, not negative and not all zero; "
+            "logs of weights need a name such as 'log_weight'"
+        )
+    return np.asarray(values / values.max())
+
+
+def resampled(stored: StoredDraws, columns: Mapping[str, Array]) -> StoredDraws:
+    """`columns` has each of the draws' columns of weights, by chain and draw."""
+    found = {name: _shares(name, values) for name, values in columns.items()}
+    if not (uneven := {name: shares for name, shares in found.items() if shares.min() < 1}):
+        return stored
+    name, shares = next(iter(uneven.items()))
+    if others := [n for n, own in uneven.items() if not np.allclose(own, shares, atol=1e-3)]:
+        raise InputError(f"the draws have two sets of weights, {name!r} and {others[0]!r}")
+    chains = stored.posterior.sizes["chain"]
+    length = max(min(len(shares), int(_MOST_COPIES * shares.sum())) // chains, _FEWEST_DRAWS)
+    rows = Weights.exact(shares).systematic_sample(chains * length)
+    # A run of nested sampling is sorted by likelihood, which is no drift of a chain.
+    if nested := np.abs(np.diff(shares)).sum() < min(_SMOOTH * shares.sum(), _MOST_RISES):
+        runs = np.split(rows, np.flatnonzero(np.diff(rows)) + 1)
+        rows = np.concatenate([runs[k] for k in np.random.default_rng(0).permutation(len(runs))])
+    chain, draw = np.divmod(rows.reshape(chains, length), len(shares) // chains)
+    bare = stored.posterior.drop_vars(SAMPLE_DIMS, errors="ignore")
+    taken = {each: (values.dims, values.to_numpy()[chain, draw]) for each, values in bare.items()}
+    coords = {k: along for k, along in bare.coords.items() if not {*SAMPLE_DIMS} & {*along.dims}}
+    # The energy is diagnosed by its steps, which resampling changes.
+    stats = {k: v[chain, draw] for k, v in stored.stats.items() if k != "energy" and v.ndim == 2}
+    note = (
+        f"the draws are weighted by {name!r}{', as by nested sampling' if nested else ''}: "
+        f"{len(shares):,} are worth {shares.sum() ** 2 / np.sum(shares**2):,.0f}, "
+        f"and {rows.size:,} were resampled"
+    )
+    return replace(
+        stored, posterior=xr.Dataset(taken, coords), stats=stats, lengths=(), nested=bool(nested)
+    ).noting(note)

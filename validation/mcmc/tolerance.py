@@ -1,0 +1,140 @@
+"""An equivalence test for approximations: are location and spread within a tolerance?
+
+The errors are estimated, in exact sds. One is rejected if it lies significantly beyond the
+tolerance, and the resolution is its upper confidence bound (Schuirmann, 1987).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from analytic.spec import Array
+from validation.core.claim import Score
+from validation.mcmc.base import BOUND, Levels, NullDistribution
+from validation.mcmc.discrete import Discrete
+from validation.mcmc.from_scipy import FromScipy
+from validation.mcmc.mixing import effective_size
+
+# From this kurtosis, a sample's sd is too skewed to have a standard error.
+_LONG_TAIL = 30.0
+_SCORES = np.linspace(-5, 5, 21)
+# A quantile's standard error is read from the quantiles so many of a share's away.
+_BRACKET = 3
+# An error below this share of the larger one is left out of a description.
+_WORTH_TELLING = 0.1
+_RATIOS = {0.5: "halved", 2.0: "doubled"}
+
+
+@dataclass(frozen=True, eq=False)
+class WithinTolerance(NullDistribution):
+    """Location and spread are the mean and the sd.
+
+    With a long tail they are the median and half the central 68% interval, which for a Normal are
+    the same.
+    """
+
+    exact: FromScipy
+    tolerance: float
+
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        return self.exact.levels(values, rng)
+
+    @property
+    def mean(self) -> Array:
+        return self.exact.mean
+
+    def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
+        return self.exact.mixing_scale(values, rng)
+
+    def natural(self, values: Array) -> Array:
+        return self.exact.natural(values)
+
+    @cached_property
+    def _quantiles(self) -> Array:
+        return self.exact.quantiles(special.ndtr(_SCORES))
+
+    @cached_property
+    def _kurtosis(self) -> Array:
+        shares = special.softmax(-(_SCORES**2) / 2)
+        return np.asarray(shares @ ((self._quantiles - self.mean) / self.exact.sds) ** 4)
+
+    @cached_property
+    def _by_quantiles(self) -> Array:
+        # The quantiles of a count are too coarse, and may all be one value.
+        long = (self._kurtosis > _LONG_TAIL) & (not isinstance(self.exact, Discrete))
+        return np.asarray(long | ~np.isfinite(self.exact.sds))
+
+    @cached_property
+    def _right(self) -> Array:
+        """Rows of the exact locations and spreads."""
+        low, middle, high = self._quantiles[np.isin(_SCORES, (-1, 0, 1))]
+        return np.where(self._by_quantiles, [middle, (high - low) / 2], [self.mean, self.exact.sds])
+
+    def _from_moments(self, values: Array) -> Array:
+        """Return estimates and standard errors. Draws that miss a tail understate their own."""
+        mean, sd, unit = values.mean(axis=(0, 1)), values.std(axis=(0, 1)), self.exact.sds
+        squares = (values - mean) ** 2
+        noise = np.fmax(squares.std(axis=(0, 1)) / sd, unit * np.sqrt(self._kurtosis - 1)) / 2
+        scores = (values - mean) / np.fmax(sd, 1e-150)
+        sizes = [effective_size(scores), effective_size(scores**2)]
+        return np.array([[mean, sd], [np.fmax(sd, unit), np.nan_to_num(noise)] / np.sqrt(sizes)])
+
+    @staticmethod
+    def _from_quantiles(values: Array) -> Array:
+        levels, pooled = special.ndtr([-1, 0, 1]), values.ravel()
+        low, middle, high = found = np.quantile(pooled, levels)
+        sizes = effective_size(1.0 * (values[..., None] <= found))
+        reach = _BRACKET * np.sqrt(levels * (1 - levels) / sizes)
+        ends = np.quantile(pooled, np.clip([levels - reach, levels + reach], 0, 1))
+        errors = np.ptp(ends, axis=0) / (2 * _BRACKET)
+        return np.array([[middle, (high - low) / 2], [errors[1], np.hypot(*errors[::2]) / 2]])
+
+    def score(self, values: Array, rng: np.random.Generator) -> Score:
+        values = self.natural(values.astype(float))
+        found = self._from_moments(values)
+        for index in np.flatnonzero(self._by_quantiles):
+            found[..., index] = self._from_quantiles(values[..., index])
+        (estimates, errors), (location, spread) = found, self._right
+        # An entry that the model fixes has no sd, and only rounding may move it.
+        unit = np.maximum(spread, 1e-9 * np.abs(location) + 1e-150)
+        gaps, errors = (estimates - self._right) / unit, errors / unit
+        excess = np.maximum(np.abs(gaps) - self.tolerance - self.exact.error, 0)
+        z = np.sign(gaps) * np.where(excess > 0, excess / np.maximum(errors, 1e-9), 0)
+        # The standard errors rest on an estimated ESS, which Student's tails allow for.
+        degrees = np.maximum(np.min(errors, axis=0, where=errors > 0, initial=1) ** -2 / 10, 1)
+        return Score(
+            z=z,
+            p=2 * special.stdtr(degrees, -np.abs(z)),
+            resolution=np.max(np.abs(gaps) + BOUND * errors, axis=0) + self.exact.error,
+            exact=location,
+            sampled=estimates[0],
+            sampled_sd=estimates[1],
+            error=errors[0] * unit,
+            estimate=np.abs(gaps).max(axis=0),
+        )
+
+    def fault(self, test: int, score: Score, index: int) -> str:
+        return f"which is beyond the tolerance of {self.tolerance:g} sd"
+
+    def estimated(self, score: Score, index: int, name: str) -> str:
+        assert score.sampled_sd is not None
+        (location, spread), long = self._right[:, index], self._by_quantiles[index]
+        if not spread > 0:
+            return f"the mean of {name} is {score.sampled[index]:.6g}, and must be {location:.6g}"
+        shift, ratio = (score.sampled[index] - location) / spread, score.sampled_sd[index] / spread
+        words = ("median", "68% interval", "half-intervals") if long else ("mean", "sd", "sd")
+        moved = f"{abs(shift):.2g} {words[2]} too {'high' if shift > 0 else 'low'}"
+        parts = [(abs(shift), words[0], moved), (abs(ratio - 1), words[1], _scaled(ratio))]
+        (largest, first, how), (other, second, also) = sorted(parts, reverse=True)
+        rest = f", and its {second} is {also}" if other > _WORTH_TELLING * largest else ""
+        return f"the {first} of {name} is {how}{rest}"
+
+
+def _scaled(ratio: float) -> str:
+    if plain := [word for near, word in _RATIOS.items() if abs(ratio / near - 1) < 0.03]:
+        return plain[0]
+    if ratio > 2:
+        return f"{ratio:.3g} times too large"
+    return f"{100 * abs(ratio - 1):.2g}% too {'large' if ratio > 1 else 'small'}"

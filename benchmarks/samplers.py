@@ -17,6 +17,11 @@ CHAINS, DRAWS, TUNE = 4, 2_500, 1_000
 STEPS, THINNED = 5_000, 10
 
 
+def around_the_start(problem: Problem, count: int, seed: int) -> np.ndarray:
+    """Walkers must differ, and nutpie refuses to start at a mode."""
+    return problem.start + 0.1 * np.random.default_rng(seed).normal(size=(count, problem.dim))
+
+
 def blackjax_nuts(problem: Problem) -> np.ndarray:
     import blackjax
     import jax
@@ -37,7 +42,7 @@ def emcee_stretch(problem: Problem) -> np.ndarray:
     import emcee
 
     walkers = max(32, 2 * problem.dim)
-    starts = problem.start + 0.1 * np.random.default_rng(1).normal(size=(walkers, problem.dim))
+    starts = around_the_start(problem, walkers, 1)
     sampler = emcee.EnsembleSampler(walkers, problem.dim, problem.log_density)
     sampler.random_state = np.random.RandomState(1).get_state()
     sampler.run_mcmc(starts, STEPS * 32 // walkers // THINNED, thin_by=THINNED)
@@ -54,7 +59,7 @@ def nutpie_nuts(problem: Problem) -> np.ndarray:
         [np.dtype(float)],
         [(problem.dim,)],
         ["x"],
-        make_initial_point_fn=lambda _seed: problem.start,
+        make_initial_point_fn=lambda seed: around_the_start(problem, 1, seed)[0],
     )
     options = {"chains": CHAINS, "cores": 1, "seed": 1, "progress_bar": False}
     return nutpie.sample(program, draws=DRAWS, tune=TUNE, **options).posterior["x"].to_numpy()

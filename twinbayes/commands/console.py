@@ -10,8 +10,8 @@ from typing import TextIO
 from analytic.spec import InputError
 from twinbayes.outputs import Writers, write_each
 from twinbayes.progress import progress_bar
+from validation.core.escaping import printable
 from validation.core.files import replacing
-from validation.output.escaping import printable
 
 
 def notes(messages: Iterable[str], kind: str = "Note") -> None:

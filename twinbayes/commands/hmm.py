@@ -90,7 +90,7 @@ def _answer(
     method: str, model: Path, table: Path, output: Path | None = None, **options: Any
 ) -> None:
     """Call a method of the model on the table, and write the frame that it returns as CSV."""
-    from validation.output.escaping import spreadsheet_text
+    from validation.core.escaping import spreadsheet_text
 
     loaded = twinbayes.hmm.load(model)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

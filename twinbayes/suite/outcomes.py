@@ -18,10 +18,10 @@ from twinbayes.machine import BAD_INPUT, INTERNAL_ERROR, machine_fault
 from twinbayes.outputs import write_each
 from twinbayes.suite.isolated import Isolation
 from validation.core.check import Verdict
+from validation.core.escaping import printable
 from validation.core.files import without_folders
 from validation.core.interrupts import interruptible
 from validation.output import junit
-from validation.output.escaping import printable
 from validation.result import Result
 
 # Fewer than in a single report, so that a suite of dozens of checks stays small.

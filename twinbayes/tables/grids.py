@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from validation.output.escaping import printable
+from validation.core.escaping import printable
 
 type Grid = Sequence[Sequence[str]]
 

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from validation.core.files import Destination, write_text
-from validation.output import summary, table_files
-from validation.output.escaping import (
+from validation.core.escaping import (
     latex_numbers,
     latex_text,
     markdown_text,
     one_line,
     spreadsheet_text,
 )
+from validation.core.files import Destination, write_text
+from validation.output import summary, table_files
 from validation.output.table import rounded
 
 _HEADS = ("Model", "Log evidence", "Log Bayes factor", "Probability", "ELPD (LOO)", "SE")

@@ -16,9 +16,9 @@ from analytic.distributions.families import FAMILIES
 from analytic.spec.density import FreeVariable
 from validation.checks.methods.derived import Derived, listed
 from validation.core.curves import FEWER_TERMS, Belief, Curves
+from validation.core.escaping import latex_formula_text, latex_numbers, one_line
 from validation.core.formula import Applied, Formula, Words
 from validation.output import summary
-from validation.output.escaping import latex_formula_text, latex_numbers, one_line
 from validation.output.parameters import Parameter
 from validation.shown.formulas import family_name, subject_of
 

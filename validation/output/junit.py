@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from xml.etree import ElementTree as xml
 
 from validation.core.check import Check, Verdict
+from validation.core.escaping import printable
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
-from validation.output.escaping import printable
 from validation.output.summary import describe, text
 
 _TAGS = {Verdict.DISAGREE: "failure", Verdict.INCONCLUSIVE: "error"}

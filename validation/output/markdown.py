@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from validation.core.check import Verdict
+from validation.core.escaping import markdown_text, printable
 from validation.core.record import Record
-from validation.output import notation, parameters, summary, table, table_files
-from validation.output.escaping import markdown_text, printable
+from validation.output import parameters, summary, table, table_files
+from validation.shown import notation
 
 _FAULTS_LISTED = 10
 # GitHub drops a summary that is larger than 1 MiB.

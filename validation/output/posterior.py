@@ -12,9 +12,9 @@ from validation.checks.assertions import Assertion, labels_of
 from validation.checks.methods.derived import Derived
 from validation.checks.subjects import ModelOfDrawsSubject
 from validation.core.curves import FEWER_TERMS, TAILS
+from validation.core.escaping import spreadsheet_text
 from validation.core.files import Destination, write_text
 from validation.output import derivation, report, table, table_files
-from validation.output.escaping import spreadsheet_text
 from validation.output.parameters import MOST_PARAMETERS, Names, Parameter, picked
 from validation.output.plotting import rendering
 from validation.output.plotting.gallery import Gallery

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import jinja2
 
+from validation.core.escaping import printable
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
-from validation.output import notation, summary, table
-from validation.output.escaping import printable
+from validation.output import summary, table
 from validation.output.parameters import MOST_PARAMETERS, Names, all_of
+from validation.shown import notation
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("validation.output"),

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from validation.core.check import Check, Verdict
+from validation.core.escaping import printable
 from validation.core.formula import Formula, Words
 from validation.core.record import Record
 from validation.core.subject import StatedSubject, Subject
-from validation.output.escaping import printable
 
 #: Lines that each have a label, such as ``("Log evidence", "-7.69")``.
 type Labelled = list[tuple[str, str]]

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from analytic.spec import InputError
+from validation.core.escaping import latex_numbers, latex_text, markdown_text, spreadsheet_text
 from validation.core.files import Destination, write_text
 from validation.output import table
-from validation.output.escaping import latex_numbers, latex_text, markdown_text, spreadsheet_text
 from validation.output.parameters import Parameter
 from validation.output.table import Printed, Row
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from validation.core.formula import Formula
 from validation.mcmc.marginals import Marginal
-from validation.output import notation
+from validation.shown import notation
 from validation.shown.formulas import distribution_of
 from validation.targets.pymc.target import PyMCTarget
 

@@ -20,8 +20,8 @@ from twinbayes.notes import warn
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, ReadOptions, Table
 from twinbayes.tables.schema import Schema, Unseen, listed, unseen_notes
+from validation.core.escaping import spreadsheet_text
 from validation.core.settings import Progress, silent
-from validation.output.escaping import spreadsheet_text
 
 if TYPE_CHECKING:
     import pandas as pd

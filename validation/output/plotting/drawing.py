@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
+from validation.core.escaping import printable
 from validation.core.graph import Graph
-from validation.output.escaping import printable
 from validation.output.plotting.style import LITERAL
 
 _MOST_NODES = 60

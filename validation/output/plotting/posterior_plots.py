@@ -8,8 +8,8 @@ from matplotlib.ticker import SymmetricalLogLocator
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
+from validation.core.escaping import printable
 from validation.core.subject import DataAndPredictive, Pair
-from validation.output.escaping import printable
 from validation.output.parameters import SIDES, UNKNOWN, Parameter
 from validation.output.plotting.style import LITERAL, Palette, finish, label, line_width
 

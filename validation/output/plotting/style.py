@@ -15,7 +15,7 @@ from matplotlib.typing import ColorType
 
 from analytic.numerics.quiet import quiet
 from analytic.spec import InputError
-from validation.output.escaping import printable
+from validation.core.escaping import printable
 
 type Colours = Sequence[ColorType] | None
 

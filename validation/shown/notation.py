@@ -6,8 +6,8 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from analytic.spec import Array
+from validation.core.escaping import GREEK, printable
 from validation.core.formula import Applied, Formula, Term, Words
-from validation.output.escaping import GREEK, printable
 
 # How tightly each operator holds its operands.
 _BINDING = {"|": 0, "+": 1, "-": 1, "*": 2, "@": 2, "/": 2, "^": 3, "[]": 4}

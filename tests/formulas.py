@@ -21,6 +21,7 @@ def modelled(function):
             function(**keywords)
         return model
 
+    build.write = function
     return build
 
 
@@ -36,7 +37,7 @@ def a_rate_as_a_scale(y, a, b, slip=False):
 
 @modelled
 def exposed(y, t, a, b):
-    pm.Poisson("y", pm.Gamma("rate", a, b) * np.array(t), observed=y)
+    pm.Poisson("y", pm.Gamma("rate", a, b) * pm.math.as_tensor(t), observed=y)
 
 
 @case(exposed, y=[3, 0, 5, 1], t=[1.0, 1.0, 1.0, 1.0], a=2.0, b=0.5)

@@ -62,8 +62,8 @@ class Result(Record):
     rounds
         How many times the model was sampled, retests included.
     counterexample
-        From `verify_formula`, the smallest failing case, as keywords. From `verify_sampler`, the
-        data set on which the sampler failed. Otherwise None.
+        From `verify_formula` or a claim in symbols, the smallest failing case, as keywords. From
+        `verify_sampler`, the data set on which the sampler failed. Otherwise None.
     """
 
     def __str__(self) -> str:

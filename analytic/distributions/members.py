@@ -9,7 +9,17 @@ from analytic.distributions.bounded import Beta, VonMises
 from analytic.distributions.families import BOUNDS, NamedFamily
 from analytic.distributions.normal import LogNormal, Normal, Student
 from analytic.distributions.parametric import Parametric
-from analytic.distributions.positive import Gamma, InverseGamma, Pareto, RootGamma, RootInverseGamma
+from analytic.distributions.positive import (
+    Gamma,
+    InverseGamma,
+    LogGamma,
+    LogInverseGamma,
+    LogRootGamma,
+    LogRootInverseGamma,
+    Pareto,
+    RootGamma,
+    RootInverseGamma,
+)
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 
@@ -19,9 +29,9 @@ _MOST_STATES = 250
 
 
 def named_member(
-    family: NamedFamily, given: Mapping[str, Array], *, squared: bool = False
+    family: NamedFamily, given: Mapping[str, Array], *, squared: bool = False, of_exp: bool = False
 ) -> Frozen:
-    """With `squared`, it is of the positive variable whose square is in the family."""
+    """It is of the variable whose square, exponential or both may be what is in the family."""
     for name, values in given.items():
         if np.isnan(values).any() or (np.isinf(values).any() and name not in BOUNDS):
             raise InputError(f"{name} is not a finite number")
@@ -30,7 +40,7 @@ def named_member(
         with quiet():
             for name in family.powers.keys() & given.keys():
                 usual[family.names[-1]] = given[name] ** (1 / family.powers[name])
-            if kind := _KINDS.get((family.name, 2 if squared else 1)):
+            if kind := _KINDS.get((family.name, 2 if squared else 1, of_exp)):
                 return _of_kind(kind, *(usual.pop(name) for name in family.names), **usual)
             if family.name in _MAKERS:
                 return _MAKERS[family.name](**usual)
@@ -48,7 +58,7 @@ def _of_kind(
     lower: Array | float = -np.inf,
     upper: Array | float = np.inf,
 ) -> Frozen:
-    if kind.power == 2:
+    if kind.power == 2 and not kind.of_exp:
         lower, upper = np.sqrt(np.maximum(lower, 0)), np.sqrt(upper)
     if kind is Pareto:
         lower = np.maximum(given[1], lower)
@@ -104,8 +114,16 @@ def _symmetric(matrix: Array) -> Array:
 
 
 _OWN = (Normal, LogNormal, Student, Beta, VonMises, Pareto, Gamma, InverseGamma)
-#: Our own classes, which can be truncated: by the family, and the power of the variable in it.
-_KINDS = {(kind.family, kind.power): kind for kind in (*_OWN, RootGamma, RootInverseGamma)}
+_OF_FUNCTIONS = (
+    RootGamma,
+    RootInverseGamma,
+    LogGamma,
+    LogInverseGamma,
+    LogRootGamma,
+    LogRootInverseGamma,
+)
+#: Our own classes, which can be truncated: by the family, and the function of the variable in it.
+_KINDS = {(kind.family, kind.power, kind.of_exp): kind for kind in (*_OWN, *_OF_FUNCTIONS)}
 #: The other families whose parameters are not just powers of SciPy's. SciPy takes a badly scaled
 #: matrix for a singular one, so those are allowed here. The checks refuse one that truly is.
 _MAKERS: dict[str, Callable[..., Frozen]] = {

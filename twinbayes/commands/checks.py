@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from validation.result import Result
 
 MODEL = "FILE.stan, FILE.py, or FILE.py:NAME of a model or a function for one."
-_CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', or a line that derive prints; repeat it."
+_CLAIM = "Such as 'rate=gamma(shape=10, rate=7/2)', in numbers or the model's symbols; repeat it."
 _RENAME = Option(metavar="OLD=NEW", help="Give a name of the second model the first's; repeat it.")
 _TOLERANCE = "For an approximation: accept errors of location and spread up to so many sds."
 _POSITIVE = "The class that a rule picks out.  [default: yes, true or 1]"
@@ -46,45 +46,51 @@ def verify(
     With a model alone, check its language's sampler against the derived posterior.
     """
     from twinbayes.derivations.claim_text import parse_claims, stated
+    from twinbayes.derivations.statements import read_for, with_written
     from twinbayes.derivations.user_files import load_model
     from twinbayes.draws.reading import read_draws
     from validation.checks.draws.against_model import named_in
+    from validation.checks.posterior import Statements, model_twin
+    from validation.result import judge
     from validation.targets.recognising import as_target
 
-    written = parse_claims(claim or ())
-    if not (model or (draws_file and written)):
+    if not (model or (draws_file and claim)):
         raise InputError("give a MODEL, or both --draws-file and --claim")
     if data and not model:
         raise InputError("--data is for a Stan program, and there is no MODEL")
-    if digits is not None and not written:
+    if digits is not None and not claim:
         raise InputError("--digits is about claims, and there is no --claim")
     if (rename or tolerance is not None) and not draws_file:
         flag = "--rename" if rename else "--tolerance"
         raise InputError(f"{flag} is about draws, and there is no --draws-file")
     if draws_file:
         refuse_sampling(options)
-        if any(each.given for each in written):
-            raise InputError("a conditional is checked against the model; leave out --draws-file")
+    target = as_target(load_model(model, data)) if model else None
+    written = read_for(target, claim or ()) if target else parse_claims(claim or ())
+    if draws_file and any(each.given or each.symbolic for each in written):
+        raise InputError(
+            "a conditional, or a claim in symbols, is checked against the model; "
+            "leave out --draws-file"
+        )
 
     files, settings = split(options, ReadOptions, Settings)
-    reading, settings["digits"] = ReadOptions(**files), digits
-    if model:
-        target = as_target(load_model(model, data))
-        variables = named_in(target)
-        said = stated(written, variables)
-        shapes = {name: variable.shape for name, variable in variables.items()}
-        stored = read_draws(draws_file, reading, shapes, rename) if draws_file else None
-    else:
-        # Without a model, only the draws tell which variables there are.
-        stored = read_draws(draws_file, reading, dict.fromkeys(c.label for c in written), rename)
-        target, said = None, stated(written, stored.variables)
-    claims, conditionals = said.claims or None, said.conditionals or None
-    if stored:
-        result = twinbayes.verify_draws(
-            stored, claims, model=target, tolerance=tolerance, **settings
+    if target and not written and not draws_file:
+        return twinbayes.verify(target, **settings)
+    if target and not draws_file:
+        asked, chosen = (
+            with_written(target, written, Statements(digits=digits)),
+            Settings.of(settings),
         )
-    else:
-        result = twinbayes.verify(target, claims, conditionals=conditionals, **settings)
+        return judge(model_twin(target, asked, chosen), chosen)
+    # Without a model, only the draws tell which variables there are.
+    variables = named_in(target) if target else {}
+    shapes = {name: variable.shape for name, variable in variables.items()}
+    sought = shapes or dict.fromkeys(each.label for each in written)
+    stored = read_draws(draws_file, ReadOptions(**files), sought, rename)
+    said = stated(written, variables or stored.variables)
+    result = twinbayes.verify_draws(
+        stored, said.claims or None, model=target, digits=digits, tolerance=tolerance, **settings
+    )
     return replace(result, notes=(*said.notes, *result.notes))
 
 

@@ -18,6 +18,7 @@ from twinbayes.progress import progress_bar
 from validation.core.check import Verdict
 
 _TOLERANCE = "The error that quasi-Monte Carlo aims for, in sds and in the log evidence."
+_FORMULAS = "Also give the posterior in the model's own symbols, here and in the report."
 _NORMALISED = "State that the densities are normalised, or all lack the same constant."
 _TABLE = Option("--table", metavar="F.tex", help="Write the comparison as .tex, .md or .csv.")
 
@@ -30,6 +31,7 @@ def derive(
     data: StanData = None,
     tolerance: Tolerance = TOLERANCE,
     effort: EffortFlag = 1.0,
+    formulas: Annotated[bool, Option("--formulas", help=_FORMULAS)] = False,
     scheduler: flags.Cluster = None,
     **options: Annotated[Any, PosteriorFiles],
 ) -> int:
@@ -50,7 +52,9 @@ def derive(
             scheduler=scheduler,
             progress=progress,
         )
-    deliver(exact, files.shared_writers(exact))
+    deliver(
+        f"{exact}\n\n{exact.formulas_text()}" if formulas else exact, files.shared_writers(exact)
+    )
     return Verdict.INCONCLUSIVE.exit_code if exact.method == "partial" else 0
 
 

@@ -6,7 +6,7 @@ The text is parsed, and its arithmetic is worked out here. None of it is ever ru
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -34,13 +34,25 @@ _OPERATIONS: dict[type[ast.AST], np.ufunc] = {
     ast.USub: np.negative,
 }
 _FUNCTIONS = {"sqrt": np.sqrt, "exp": np.exp, "log": np.log}
-_CONSTANTS = {"pi": np.pi, "inf": np.inf, "Inf": np.inf}
+CONSTANTS = {"pi": np.pi, "inf": np.inf, "Inf": np.inf}
 _MINUS_SIGN = "\u2212"
 
 
 @dataclass(frozen=True, eq=False)
 class WrittenClaim:
-    """One line. `label` names a variable or an entry, and `given` what a conditional depends on."""
+    """One line.
+
+    Attributes
+    ----------
+    label, squared, of_exp
+        A variable or an entry, and whether its square, its exponential or both is in the family.
+    given
+        The variables that a conditional depends on.
+    stand_ins
+        The user's name behind each of the parameters' own.
+    symbolic
+        Whether it names data or functions of arrays, and so is about all their values.
+    """
 
     text: str
     label: str
@@ -48,6 +60,9 @@ class WrittenClaim:
     given: Sequence[str]
     family: NamedFamily
     parameters: Mapping[str, ast.expr]
+    stand_ins: Mapping[str, str]
+    of_exp: bool = False
+    symbolic: bool = False
 
     @property
     def variable(self) -> str:
@@ -55,7 +70,7 @@ class WrittenClaim:
 
     @np.errstate(all="ignore")
     def numbers(self, state: Values) -> dict[str, Array]:
-        known = {_stand_in(k): np.asarray(state[name], float) for k, name in enumerate(self.given)}
+        known = {own: np.asarray(state[name], float) for own, name in self.stand_ins.items()}
         return {name: _number(node, known, 0) for name, node in self.parameters.items()}
 
 
@@ -69,7 +84,7 @@ class Stated:
 
 
 @contextmanager
-def _about(text: str) -> Iterator[None]:
+def about(text: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -77,15 +92,22 @@ def _about(text: str) -> Iterator[None]:
         raise InputError(f"in the claim {shown!r}: {error}") from error
 
 
-def parse_claims(texts: Sequence[str]) -> list[WrittenClaim]:
-    """A text may hold several claims, each from the start of a line."""
+def parse_claims(
+    texts: Sequence[str], symbols: Collection[str] = (), variables: Collection[str] = ()
+) -> list[WrittenClaim]:
+    """A text may hold several claims, each from the start of a line.
+
+    A model's `symbols` and `variables` may stand in the parameters.
+    """
     pieces = (re.split(r"(?<=\))[ \t\r]*\n(?=[^=~\n]+(?:~|=\s*[\w-]+\())", text) for text in texts)
-    return [parse_claim(piece) for own in pieces for piece in own]
+    return [parse_claim(piece, symbols, variables) for own in pieces for piece in own]
 
 
-def parse_claim(text: str) -> WrittenClaim:
+def parse_claim(
+    text: str, symbols: Collection[str] = (), variables: Collection[str] = ()
+) -> WrittenClaim:
     text = text.strip()
-    with _about(text):
+    with about(text):
         if len(text) > _LONGEST:
             raise InputError(f"it is longer than {_LONGEST:,} characters")
         if not (match := _CLAIM.fullmatch(text)):
@@ -95,13 +117,35 @@ def parse_claim(text: str) -> WrittenClaim:
         if not all([label, *given]):
             raise InputError("a variable's name is missing")
         family, squared = _family(match[2]), label.endswith("^2")
-        parameters = _parameters(match[3], given, family)
+        label = label.removesuffix("^2")
+        if of_exp := label not in variables and bool(re.fullmatch(r"exp\(.+\)", label)):
+            label = label[4:-1].strip()
+        worded = [n for n in variables if n not in CONSTANTS and re.search(r"[^\W\d]", n)]
+        parameters, stand_ins = _parameters(match[3], [*given, *symbols, *worded], family)
+        named = [*dict.fromkeys([*given, *stand_ins.values()])]
+        given = [name for name in named if name in variables or name not in symbols]
+        symbolic = bool(symbols and stand_ins) and (
+            any(name not in given for name in stand_ins.values()) or _reads_arrays(parameters)
+        )
         family.require_parameters(set(parameters), squared=squared)
-        claim = WrittenClaim(text, label.removesuffix("^2"), squared, given, family, parameters)
-        numbers = claim.numbers(dict.fromkeys(given, np.ones(())))
-        if not given:
-            named_member(family, numbers, squared=squared)
+        if of_exp and not family.of_square:
+            raise InputError("only gamma and inverse_gamma can be claimed for an exponential")
+        claim = WrittenClaim(
+            text, label, squared, given, family, parameters, stand_ins, of_exp, symbolic
+        )
+        numbers = {} if symbolic else claim.numbers(dict.fromkeys(given, np.ones(())))
+        if numbers and not given:
+            named_member(family, numbers, squared=squared, of_exp=of_exp)
     return claim
+
+
+def _reads_arrays(parameters: Mapping[str, ast.expr]) -> bool:
+    return any(
+        isinstance(node, ast.MatMult | ast.Subscript | ast.Attribute | ast.Compare)
+        or (isinstance(node, ast.Call) and getattr(node.func, "id", "") not in (*_FUNCTIONS, "c"))
+        for tree in parameters.values()
+        for node in ast.walk(tree)
+    )
 
 
 def _family(word: str) -> NamedFamily:
@@ -114,22 +158,25 @@ def _family(word: str) -> NamedFamily:
     raise unknown_name("family", word, FAMILIES)
 
 
-def _stand_in(number: int) -> str:
-    return f"_given_{number}"
+def _parameters(
+    call: str, names: Sequence[str], family: NamedFamily
+) -> tuple[dict[str, ast.expr], dict[str, str]]:
+    """Also return the user's `names` that they hold, by what stands in for each."""
+    stand_ins = dict[str, str]()
 
+    def stand_in(match: re.Match[str]) -> str:
+        stand_ins[own := f"_given_{names.index(match[1])}"] = match[1]
+        return own
 
-def _parameters(call: str, given: Sequence[str], family: NamedFamily) -> dict[str, ast.expr]:
+    if names:
+        # A variable's name need not be one of Python's, and derive writes 2 tau for 2 * tau.
+        any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        call = re.sub(rf"(?<![\w.])({any_name})(?!\w|\s*=(?!=)|\()", stand_in, call)
+        call = re.sub(r"(?<=\d) +(?=_given_)", "*", call).replace("'", ".T")
     if "..." in call:
         raise InputError("it is abridged; derive's --json has all the numbers")
     if "#" in call:
         raise InputError("it has a #")
-    if given:
-        # A variable's name need not be one of Python's, and derive writes 2 tau for 2 * tau.
-        names = "|".join(map(re.escape, sorted(given, key=len, reverse=True)))
-        call = re.sub(
-            rf"(?<![\w.])({names})(?!\w|\s*=)", lambda m: _stand_in(given.index(m[1])), call
-        )
-        call = re.sub(r"(?<=\d) +(?=_given_)", "*", call)
     call = " ".join(call.replace("^", "**").replace(_MINUS_SIGN, "-").split())
     try:
         with quiet():
@@ -141,7 +188,11 @@ def _parameters(call: str, given: Sequence[str], family: NamedFamily) -> dict[st
     parameters = {keyword.arg: keyword.value for keyword in tree.keywords if keyword.arg}
     if tree.args or len(parameters) < len(tree.keywords):
         raise InputError(f"name each parameter once: {family.usage}")
-    return parameters
+    return parameters, stand_ins
+
+
+def plain_number(node: ast.expr) -> Array:
+    return _number(node, {}, 0)
 
 
 def _number(node: ast.expr, known: Values, depth: int) -> Array:
@@ -152,8 +203,8 @@ def _number(node: ast.expr, known: Values, depth: int) -> Array:
         match node:
             case ast.Constant(int() | float() as value) if not isinstance(value, bool):
                 return np.array(float(value))
-            case ast.Name(name) if name in known or name in _CONSTANTS:
-                return np.asarray({**_CONSTANTS, **known}[name])
+            case ast.Name(name) if name in known or name in CONSTANTS:
+                return np.asarray({**CONSTANTS, **known}[name])
             case ast.List(items) | ast.Call(ast.Name("c"), items, []) if items:
                 return np.stack([*map(inner, items)])
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATIONS:
@@ -181,7 +232,7 @@ def stated(written: Sequence[WrittenClaim], variables: Mapping[str, FreeVariable
     result = Stated()
     for (name, conditional), claims in groups.items():
         first = claims[0]
-        with _about(first.text):
+        with about(first.text):
             require_known("variable", [name, *(n for c in claims for n in c.given)], variables)
             ordered, shape = _in_order(name, claims, variables[name])
             if conditional:
@@ -205,7 +256,7 @@ def _in_order(
         raise InputError(f"{name} is claimed twice")
     if first.label == name:
         return [first], ()
-    if len({(c.family, c.squared, frozenset(c.parameters)) for c in claims}) > 1:
+    if len({(c.family, c.squared, c.of_exp, frozenset(c.parameters)) for c in claims}) > 1:
         raise InputError(f"all entries of {name} must have one family and the same parameters")
     shape = variable.shape[: max(len(variable.shape) - first.family.axes, 0)]
     if shape and np.prod(shape) == len(claims):
@@ -231,7 +282,7 @@ def _joined(claims: Sequence[WrittenClaim], shape: tuple[int, ...], state: Value
         given = {
             key: np.reshape([own[key] for own in each], shape + given[key].shape) for key in given
         }
-    dist = named_member(first.family, given, squared=first.squared)
+    dist = named_member(first.family, given, squared=first.squared, of_exp=first.of_exp)
     # So that a diagnosis can speak of the parameters that were written, and not of SciPy's.
     dist.written = tuple(given)
     return dist

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from xarray import DataTree
 
+    from twinbayes.derivations.symbolic import DerivedFormulas, EvidenceFormula, Formulas
     from validation.output.parameters import Names
     from validation.output.plotting.style import Colours
 
@@ -134,6 +135,42 @@ class ExactPosterior:
         """
         frozen = {name: form.freeze() for name, form in self._derived.forms.items()}
         return {name: dist for name, dist in frozen.items() if dist is not None}
+
+    @cached_property
+    def _in_symbols(self) -> "DerivedFormulas":
+        from twinbayes.derivations.symbolic import DerivedFormulas
+
+        with quiet():
+            return DerivedFormulas(self._derived)
+
+    @property
+    def formulas(self) -> "Formulas":
+        """Each marginal posterior that has a formula in a PyMC model's own symbols."""
+        with quiet():
+            return self._in_symbols.marginals
+
+    @property
+    def conditional_formulas(self) -> "Formulas":
+        """The same for the full conditionals, in which the other variables are symbols too."""
+        with quiet():
+            return self._in_symbols.conditionals
+
+    @property
+    def evidence_formula(self) -> "EvidenceFormula | None":
+        """The log evidence in symbols, if every variable can be integrated out in turn."""
+        with quiet():
+            return self._in_symbols.evidence
+
+    def formulas_text(self) -> str:
+        """Return all those formulas under their headings, as ``--formulas`` prints them."""
+        with quiet():
+            return self._in_symbols.text()
+
+    @property
+    def _formulas_asked_for(self) -> str:
+        """They are shown with the numbers only then, since they take SymPy and a moment."""
+        with quiet():
+            return self._in_symbols.html() if "_in_symbols" in vars(self) else ""
 
     @cached_property
     def log_evidence(self) -> float | None:
@@ -304,19 +341,25 @@ class ExactPosterior:
         as_json.write(derivation.document(self._derived), path)
 
     @public
-    def write_report(self, path: Destination, *, parameters: "Names" = None) -> None:
-        """Write one HTML file that needs no network, with figures of the `parameters` if named."""
+    def write_report(
+        self, path: Destination, *, parameters: "Names" = None, formulas: bool = False
+    ) -> None:
+        """Write one HTML file that needs no network, with figures of the `parameters` if named.
+
+        It has the formulas if they are asked for here, or have been before.
+        """
         from validation.output import posterior
 
         with quiet():
-            posterior.write_report(self._derived, self._written, path, parameters)
+            symbolic = self._in_symbols.html() if formulas else self._formulas_asked_for
+            posterior.write_report(self._derived, self._written, path, parameters, symbolic)
 
     def __repr__(self) -> str:
         with quiet():
             return vars(self).get("_text") or derivation.text(self._derived)
 
     def _repr_html_(self) -> str:
-        return derivation.html(self._derived)
+        return derivation.html(self._derived) + self._formulas_asked_for
 
     def _repr_latex_(self) -> str:
         return derivation.latex(self._derived)

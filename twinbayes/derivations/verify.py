@@ -37,12 +37,15 @@ def verify(
         A ``pymc.Model`` with its data, or a ``bambi.Model``.
     claims
         A SciPy distribution for the marginal posterior of each named variable or Deterministic.
+        Or text, such as ``"gamma(shape=a + sum(y), rate=b + n)"``: a claim in the model's symbols
+        is about all their values.
     log_density
         The claimed joint log posterior, as a function of ``{name: value}`` for all free variables.
         Without it, a dependent variable is checked against its derived marginal, or by its draws.
     conditionals
         For each named variable, a function from the other free variables' values to its full
-        conditional: a SciPy distribution, or probabilities with the states on the last axis.
+        conditional: a SciPy distribution, or probabilities with the states on the last axis. Or
+        text, as for `claims`.
     predictive
         A SciPy distribution for a replicate of each named observed variable, entry by entry.
     log_evidence
@@ -68,7 +71,9 @@ def verify(
     >>> verify(model, {"rate": stats.gamma(10, scale=1 / 3.5)}, density_only=True).verdict
     'agree'
     """
+    from twinbayes.derivations.statements import with_texts_read
     from validation.checks.posterior import Statements, model_twin
+    from validation.targets.recognising import as_target
 
     settings = Settings.of(check)
     stated = Statements(
@@ -76,7 +81,8 @@ def verify(
     )
     if stated.empty:
         return _verify_own_sampler(model, settings)
-    return judge(model_twin(model, stated, settings), settings)
+    target = as_target(model)
+    return judge(model_twin(target, with_texts_read(target, stated), settings), settings)
 
 
 def _verify_own_sampler(model: Any, settings: Settings) -> Result:

@@ -75,6 +75,7 @@ class Inquiry:
     predictives: list[Marginal] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     facts: dict[str, object] = field(default_factory=dict)
+    counterexample: dict[str, object] | None = None
 
     def __post_init__(self) -> None:
         self.rng = self.settings.rng(0)

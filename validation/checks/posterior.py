@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from validation.mcmc.marginals import Marginal
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
+if TYPE_CHECKING:
+    from analytic.symbolic.forms import SymbolicForm
+
 _DRAWS_PROBED = 100
 _ROUNDINGS_NOTED = 5
 
@@ -39,6 +43,9 @@ class Statements:
     log_evidence: object = None
     digits: int | None = None
     log_evidence_error: object = None
+    #: Claims in symbols, each with whether it is a conditional; and what was assumed in reading.
+    formulas: Sequence[tuple["SymbolicForm", bool]] | None = None
+    notes: Sequence[str] | None = None
 
     @property
     def empty(self) -> bool:
@@ -65,6 +72,12 @@ def model_twin(
 def _examine(stated: Statements, inquiry: Inquiry) -> None:
     claimed = _marginals(inquiry.target, {} if stated.claims is None else stated.claims)
     free = {name: claim for name, claim in claimed.items() if name in inquiry.target.variables}
+    inquiry.notes += stated.notes or ()
+    if stated.formulas:
+        # Defers SymPy.
+        from validation.checks import formulas
+
+        formulas.examine(stated.formulas, inquiry)
     if stated.log_density is not None:
         kernels.examine(stated.log_density, inquiry)
     if free:
@@ -147,6 +160,7 @@ def _twin(inquiry: Inquiry) -> Twin:
         proviso=proviso(inquiry.digits, roundings, inquiry.harms) if inquiry.digits else "",
         notes=notes,
         facts={"unclaimed": unclaimed, "joint_checked": joint, **facts},
+        counterexample=inquiry.counterexample,
         subject=_subject(inquiry),
         claimed=True,
         language=target.language,

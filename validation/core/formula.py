@@ -31,7 +31,11 @@ class Words:
 
 @dataclass(frozen=True, eq=False)
 class Applied:
-    """A function or a distribution by name, one of ``+ - * @ / ^ |``, or ``[]`` for an index."""
+    """A function or a distribution by name, an operator such as ``+``, or ``[]`` for an index.
+
+    A typeset formula also has products without a sign, and ``÷ √ Σ ‾ #``: a fraction, a root, a sum
+    over its first argument, a mean and a count.
+    """
 
     function: str
     arguments: tuple[Term, ...] = ()

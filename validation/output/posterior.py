@@ -89,13 +89,17 @@ def write_table(derived: Derived, written: Written, path: Destination, names: Na
         table_files.write_printed(replace(table.printed(parameters, None), judged=False), path)
 
 
-def write_report(derived: Derived, written: Written, path: Destination, names: Names) -> None:
+def write_report(
+    derived: Derived, written: Written, path: Destination, names: Names, formulas: str
+) -> None:
+    """`formulas` is a fragment of HTML, or empty."""
     plots = gallery(derived, written, names)
     with rendering.easel() as easel:
         section = report.render(
             "posterior.html",
             method=derived.method,
             gallery=plots,
+            formulas=formulas,
             most=MOST_PARAMETERS,
             easel=easel,
             results=derivation.html(derived, headed=False),

@@ -1,4 +1,4 @@
-"""Sets formulas as MathML, which a browser shows without any script or font, and as plain text."""
+"""Sets formulas as plain text, as LaTeX, and as MathML, which a browser shows without a script."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,24 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from analytic.spec import Array
-from validation.core.escaping import GREEK, printable
+from validation.core.escaping import GREEK, latex_formula_text, latex_numbers, printable
 from validation.core.formula import Applied, Formula, Term, Words
 
 # How tightly each operator holds its operands.
-_BINDING = {"|": 0, "+": 1, "-": 1, "*": 2, "@": 2, "/": 2, "^": 3, "[]": 4}
+_BINDING = dict.fromkeys(("|", ",", ":", "=", "==", "<", "<="), 0)
+_BINDING |= {"+": 1, "-": 1, **dict.fromkeys("*@/ Σ÷", 2), "^": 3, "[]": 4, ".": 4}
+# How each layout is written, in MathML and in LaTeX.
+_LAYOUTS = {
+    "÷": ("<mfrac><mrow>{}</mrow><mrow>{}</mrow></mfrac>", r"\frac{{{}}}{{{}}}"),
+    "√": ("<msqrt>{}</msqrt>", r"\sqrt{{{}}}"),
+    "Σ": ("<msub><mo>&sum;</mo><mrow>{}</mrow></msub>{}", r"\sum_{{{}}} {}"),
+    "‾": ('<mover accent="true"><mrow>{}</mrow><mo>&oline;</mo></mover>', r"\overline{{{}}}"),
+    "#": ('<mi>#</mi><mo stretchy="false">{{</mo>{}<mo stretchy="false">}}</mo>', r"\#\{{{}\}}"),
+    "^": ("<msup><mrow>{}</mrow><mrow>{}</mrow></msup>", "{{{}}}^{{{}}}"),
+    "[]": ("<msub><mrow>{}</mrow><mrow>{}</mrow></msub>", "{{{}}}_{{{}}}"),
+}
+# A distribution with more characters of LaTeX than this gets a line for each parameter.
+_ONE_LINE = 260
 _TIGHTEST = max(_BINDING.values())
 _LISTED, _DIGITS = 6, 8
 
@@ -43,7 +56,7 @@ class _Text:
     name = number = words
 
     def sign(self, sign: str) -> str:
-        if sign in "()[]=^":
+        if sign in "()[]=^.":
             return sign
         return ", " if sign == "," else f" {sign} "
 
@@ -78,16 +91,18 @@ class _Text:
     def operation(self, applied: Applied) -> str:
         sign, (first, *others) = applied.function, applied.arguments
         binding = _BINDING[sign]
+        if sign == ",":
+            return self.sign(sign).join(map(self.term, applied.arguments))
         if sign == "[]":
             return self.operand(first, binding) + self.listed([*map(self.term, others)], "[]")
         if not others:
             return self.sign(sign).strip() + self.operand(first, _BINDING["*"])
         # a - (b - c) needs its brackets, and so do (a ^ b) ^ c and a * (b @ c).
         later = [
-            self.operand(each, binding + (sign in "-/^@" or (sign == "*" and _has_dot(each))))
+            self.operand(each, binding + (sign in "-/^@<==" or (sign == "*" and _has_dot(each))))
             for each in others
         ]
-        return self.sign(sign).join([self.operand(first, binding + (sign == "^")), *later])
+        return self.sign(sign).join([self.operand(first, binding + (sign in "^<==")), *later])
 
     def array(self, values: Array) -> str:
         if values.size == 1:
@@ -102,7 +117,54 @@ class _Text:
         return self.words(f"[{' by '.join(map(str, values.shape))} numbers]")
 
 
-class _MathML(_Text):
+class _Typeset(_Text):
+    """What MathML and LaTeX share. `language` picks from `_LAYOUTS`."""
+
+    language: int
+
+    def term(self, term: Term) -> str:
+        if not isinstance(term, Applied) or term.function not in _LAYOUTS:
+            return super().term(term)
+        sign, (first, *others) = term.function, term.arguments
+        if sign in ("^", "[]"):
+            parts = [self.operand(first, _TIGHTEST), self.sign(",").join(map(self.term, others))]
+        elif sign == "Σ":
+            parts = [self.term(first), self.operand(others[0], _BINDING[sign])]
+        else:
+            parts = [*map(self.term, term.arguments)]
+        return _LAYOUTS[sign][self.language].format(*parts)
+
+
+class _LaTeX(_Typeset):
+    language = 1
+
+    def name(self, text: str) -> str:
+        """A name that is a letter, a Greek one or n_y is set as mathematics, and any other as text."""
+        stem, _, index = text.partition("_")
+        greek = next((name for name, letter in GREEK.items() if stem in (name, letter)), None)
+        if not (greek or (len(stem) == 1 and stem.isascii() and stem.isalpha())) or text[-1] == "_":
+            return latex_formula_text(text)
+        letter = f"\\{greek} " if greek else stem
+        return f"{letter}_{{{self.name(index)}}}" if index else letter
+
+    def words(self, text: str) -> str:
+        return latex_formula_text(text).replace("…", r"\ldots ").replace("Γ}", r"}\Gamma ")
+
+    def number(self, text: str) -> str:
+        return latex_numbers(text)
+
+    def sign(self, sign: str) -> str:
+        brackets = {"(": r"\left(", ")": r"\right)", "[": r"\left[", "]": r"\right]"}
+        signs = {"*": r"\cdot", "~": r"\sim", "|": r"\mid", " ": r"\,", "<=": r"\le", "==": "="}
+        return f" {(brackets | signs).get(sign, sign)} "
+
+    def matrix(self, rows: Sequence[Sequence[str]]) -> str:
+        return r"\begin{pmatrix}" + r" \\ ".join(map(" & ".join, rows)) + r"\end{pmatrix}"
+
+
+class _MathML(_Typeset):
+    language = 0
+
     def name(self, text: str) -> str:
         return f"<mi>{escape(GREEK.get(text, text))}</mi>"
 
@@ -117,7 +179,10 @@ class _MathML(_Text):
         return f"{written}<mo>&times;</mo><msup><mn>10</mn>{self.number(str(int(power)))}</msup>"
 
     def sign(self, sign: str) -> str:
-        shown = {"-": "&minus;", "*": "&sdot;", "~": "&sim;"}.get(sign, sign)
+        if sign == " ":
+            return '<mspace width=".17em"></mspace>'
+        signs = {"-": "&minus;", "*": "&sdot;", "~": "&sim;", "<": "&lt;", "<=": "&le;", "==": "="}
+        shown = signs.get(sign, sign)
         tight = ' stretchy="false" lspace="0" rspace="0"' if sign in "()[]" else ""
         spaced = ' stretchy="false" lspace=".25em" rspace=".25em"' if sign in "|~∝" else ""
         return f"<mo{tight}{spaced}>{shown}</mo>"
@@ -126,19 +191,36 @@ class _MathML(_Text):
         lines = ("".join(f"<mtd>{cell}</mtd>" for cell in row) for row in rows)
         return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
 
-    def operation(self, applied: Applied) -> str:
-        sign, (first, *others) = applied.function, applied.arguments
-        if sign not in ("^", "[]"):
-            return super().operation(applied)
-        tag, script = "msup" if sign == "^" else "msub", self.sign(",").join(map(self.term, others))
-        base = self.operand(first, _BINDING["[]"])
-        return f"<{tag}><mrow>{base}</mrow><mrow>{script}</mrow></{tag}>"
+    def operand(self, term: Term, binding: int) -> str:
+        """Brackets grow around a fraction."""
+        written = self.term(term)
+        if _binding(term) >= binding:
+            return written
+        tall = "<mfrac>" in written
+        return (
+            f"<mrow><mo>(</mo>{written}<mo>)</mo></mrow>" if tall else self.listed([written], "()")
+        )
 
 
 def text(formula: Formula) -> str:
     left, right = map(_Text().term, (formula.left, formula.right))
     remark = f"  ({printable(formula.remark)})" if formula.remark else ""
     return f"{left} {formula.relation} {right}{remark}"
+
+
+def term_text(term: Term) -> str:
+    return _Text().term(term)
+
+
+def latex(formula: Formula) -> str:
+    """Return mathematics without its dollar signs. It needs amsmath."""
+    write, right = _LaTeX(), formula.right
+    written = write.term(right)
+    if len(written) > _ONE_LINE and isinstance(right, Applied) and right.keywords:
+        lines = [rf"{write.words(key)} &= {write.term(v)}" for key, v in right.keywords.items()]
+        inside = r"\begin{aligned}" + r", \\ ".join(lines) + r"\end{aligned}"
+        written = write.words(right.function) + write.listed([inside], "()")
+    return " ".join(f"{write.term(formula.left)}{write.sign(formula.relation)}{written}".split())
 
 
 def mathml(formula: Formula, against: Formula | None = None) -> Markup:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Points
 from validation.core.draws import Sampler
 from validation.targets.written import Written
+
+if TYPE_CHECKING:
+    from analytic.symbolic.elimination import SymbolicPosterior
 
 type ValueAndGradient = Callable[[Array], tuple[float, Array]]
 
@@ -149,6 +152,16 @@ class Target(Density):
 
     def sampler(self, name: str) -> Sampler | None:
         """Return the language's own sampler, if it has one. `name` chooses among several."""
+        return None
+
+    @property
+    def symbol_names(self) -> Collection[str]:
+        """The names that a claim in symbols may have for the data and their lengths."""
+        return ()
+
+    @property
+    def in_symbols(self) -> "SymbolicPosterior | None":
+        """The posterior's formulas, if the language shows its expressions. This loads SymPy."""
         return None
 
     def unconstrained_gradient(self) -> ValueAndGradient | None:

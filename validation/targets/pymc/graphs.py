@@ -102,10 +102,15 @@ def _inlined(_graph: object, node: Any) -> list[Tensor]:
     return list(inline_ofg_node(node))
 
 
-def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
-    """Return a copy as PyMC would compute it, where an impossible parameter gives -inf."""
+def flattened(outputs: Iterable[Tensor], *first: GraphRewriter) -> list[Tensor]:
+    """Return a copy without inner graphs, where an impossible parameter gives -inf."""
     flattening = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
-    return rewritten(map(plain, outputs), _AS_PYMC, pregrad_inner_graphs, flattening)
+    return rewritten(map(plain, outputs), *first, flattening)
+
+
+def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
+    """Return a flattened copy, as PyMC would compute it."""
+    return flattened(outputs, _AS_PYMC, pregrad_inner_graphs)
 
 
 def interpret(inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> NumpyFunction:

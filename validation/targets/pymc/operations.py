@@ -27,7 +27,7 @@ _OF_ARRAYS = {
     "MatrixInverse": "inverse",
 }
 # These only change a value's type, or repeat it as broadcasting would.
-_UNSEEN = (
+UNSEEN = (
     *("Identity", "SpecifyShape", "Alloc", "ViewOp", "DeepCopyOp", "Assert", "CheckParameterValue"),
     *("ScalarFromTensor", "TensorFromScalar", "XTensorFromTensor", "TensorFromXTensor"),
     "Transpose",
@@ -35,8 +35,8 @@ _UNSEEN = (
 
 
 def too_long(nodes: Iterable[Apply]) -> bool:
-    unseen = (*_UNSEEN, "DimShuffle", "Cast")
-    return sum(_kind(node) not in unseen for node in nodes) > _MOST_OPERATIONS
+    unseen = (*UNSEEN, "DimShuffle", "Cast")
+    return sum(kind_of(node) not in unseen for node in nodes) > _MOST_OPERATIONS
 
 
 def constant(value: Array) -> Term:
@@ -60,9 +60,9 @@ def reciprocal(term: Term) -> Term:
 
 def operation(node: Apply, write: Writer) -> Term | None:
     """Return the node's result in terms of its inputs, or None if there is no notation for it."""
-    kind, first = _kind(node), node.inputs[0]
+    kind, first = kind_of(node), node.inputs[0]
     truncates = kind == "Cast" and "float" in first.dtype and "float" not in node.outputs[0].dtype
-    if kind in _UNSEEN or (kind == "Cast" and not truncates):
+    if kind in UNSEEN or (kind == "Cast" and not truncates):
         return write(first)
     if kind == "Second":
         return write(node.inputs[1])
@@ -72,7 +72,7 @@ def operation(node: Apply, write: Writer) -> Term | None:
         return Applied("@", (write(first), write(_as_vector(node.inputs[1]))))
     if kind in ("Subtensor", "AdvancedSubtensor"):
         return _indexed(node, write)
-    if _is_entrywise(node):
+    if is_entrywise(node):
         return _entrywise(kind, tuple(map(write, node.inputs)))
     if kind == "CumOp":
         name = "cumsum" if node.op.mode == "add" else "cumprod"
@@ -82,13 +82,13 @@ def operation(node: Apply, write: Writer) -> Term | None:
     return None
 
 
-def _is_entrywise(node: Apply) -> bool:
+def is_entrywise(node: Apply) -> bool:
     return type(node.op).__name__.endswith("Elemwise")
 
 
-def _kind(node: Apply) -> str:
+def kind_of(node: Apply) -> str:
     """Return the name of the operation that is applied to each entry or block."""
-    op = node.op.scalar_op if _is_entrywise(node) else getattr(node.op, "core_op", node.op)
+    op = node.op.scalar_op if is_entrywise(node) else getattr(node.op, "core_op", node.op)
     return type(op).__name__
 
 
@@ -137,7 +137,7 @@ def _indexed(node: Apply, write: Writer) -> Term | None:
     whole, *inputs = node.inputs
     # Of a number that was repeated, as for data with gaps, any entry is that number.
     inner = whole
-    while inner.owner and not inner.name and _kind(inner.owner) in ("Alloc", "DimShuffle"):
+    while inner.owner and not inner.name and kind_of(inner.owner) in ("Alloc", "DimShuffle"):
         inner = inner.owner.inputs[0]
     if inner.ndim == 0:
         return write(inner)

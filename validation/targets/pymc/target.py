@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
@@ -28,6 +28,9 @@ from validation.targets.pymc.supports import confinement, has_usual_transform
 from validation.targets.pymc.transform import transform_of
 from validation.targets.pymc.written import PyMCWritten
 from validation.targets.target import Observed, Target, ValueAndGradient
+
+if TYPE_CHECKING:
+    from analytic.symbolic.elimination import SymbolicPosterior
 
 # The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
 _LOOPED = 1_000
@@ -141,6 +144,18 @@ class PyMCTarget(GenerativeTarget):
 
     def sampler(self, name: str) -> Sampler:
         return model_sampler(self.model, name)
+
+    @property
+    def symbol_names(self) -> Collection[str]:
+        observed = [rv.name for rv in self.model.observed_RVs]
+        named = [*observed, *(each.name for each in self._frozen.data if each.name)]
+        return [*named, *(f"n_{name}" for name in named), "n"]
+
+    @cached_property
+    def in_symbols(self) -> "SymbolicPosterior | None":
+        from validation.targets.pymc.symbolic.model import symbolic_posterior
+
+        return symbolic_posterior(self._frozen, self, self._trial_points())
 
     def unconstrained_gradient(self) -> ValueAndGradient | None:
         return vector.compiled(self._frozen)

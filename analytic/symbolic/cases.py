@@ -1,0 +1,148 @@
+"""Other priors, data and states for a model, and the smallest of them that shows a fault.
+
+No range is declared for a symbol. So the cases are a random walk from the model's own values,
+which takes a step only if the density stays positive.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from analytic.spec import Array
+from analytic.symbolic import functions as f
+from analytic.symbolic.axes import REFUSALS, Values
+from analytic.symbolic.functions import Expr
+from analytic.symbolic.model import SymbolicModel
+
+_CASES, _FEWEST_CASES, _MOST_ROWS, _TRIES = 36, 8, 6, 3
+# The work of the whole walk, in numbers that are evaluated. A call costs the second.
+_EFFORT, _A_CALL = 2e7, 8_000
+# Thresholds beyond this only guard against overflow.
+_LARGEST_THRESHOLD = 1e6
+_SIMPLE = (0.0, 1.0, 2.0, -1.0, 3.0, 0.5)
+_MOST_SHRINKS = 600
+
+
+def is_positive_definite(values: Array) -> bool:
+    square = values.ndim == 2 and len(values) > 1 and values.shape == values.T.shape
+    return bool(square and np.allclose(values, values.T) and np.linalg.eigvalsh(values)[0] > 0)
+
+
+def with_rows(model: SymbolicModel, case: Values, axis: int, rows: Array) -> dict[Expr, Array]:
+    """Take the same rows of every array that has the axis."""
+    axes = {symbol: model.arrays.of(symbol) for symbol in case}
+    return {
+        symbol: np.take(values, rows, axes[symbol].index(axis)) if axis in axes[symbol] else values
+        for symbol, values in case.items()
+    }
+
+
+def at_full_length(model: SymbolicModel, case: Values) -> Values:
+    """Repeat the rows, until there are as many as in the model."""
+    for axis in model.free_axes:
+        rows = np.arange(model.arrays.length(axis)) % model.arrays.length(axis, case)
+        case = with_rows(model, case, axis, rows)
+    return case
+
+
+def is_possible(model: SymbolicModel, case: Values, changed: Expr = None) -> bool:
+    factors = [each for each in model.factors if changed is None or changed in each.symbols]
+    return bool(np.isfinite(model.log_density(factors, case)))
+
+
+def _proposal(
+    model: SymbolicModel, symbol: Expr, case: Values, special: Array, rng: np.random.Generator
+) -> Array:
+    """`special` has the values at which a comparison may change."""
+    old, whole = case[symbol], symbol in model.integers
+    if symbol in model.arrays.symmetric:
+        root = rng.integers(-2, 3, old.shape)
+        return np.asarray((root @ root.T + np.eye(len(old))) * rng.choice([0.3, 1, 2.5]))
+    if old.shape[-1:] > (1,) and np.all(old >= 0) and rng.random() < 0.4:
+        # A simplex and a Multinomial's counts must keep their sums.
+        shares, sums = rng.dirichlet(np.full(old.shape[-1], 3), old.shape[:-1]), old.sum(axis=-1)
+        if whole or np.allclose(sums, 1):
+            return rng.multinomial(sums.astype(int), shares).astype(float) if whole else shares
+    size = 10 ** rng.uniform(-0.7, 1.3, old.shape)
+    choices = [size, size, -size, rng.uniform(0.05, 0.95, old.shape), 30 * size]
+    if whole or symbol not in model.variables:
+        choices = [np.round(each, 2) for each in choices]
+        choices += [rng.integers(0, 4, old.shape), rng.choice(special, old.shape)]
+    new = choices[rng.integers(len(choices))]
+    changed = rng.random(old.shape) < rng.choice([1, 1, 0.5, 1 / max(old.size, 1)])
+    return np.where(changed, np.round(new) if whole else new, old).astype(float)
+
+
+def _thresholds(model: SymbolicModel) -> list[float]:
+    terms = (term.expr for factor in model.factors for term in factor.terms or ())
+    tests = (test for expr in terms for test in expr.atoms(f.LESS, f.AT_MOST, f.EQUAL))
+    numbers = {float(side) for test in tests for side in test.args if side.is_Rational}
+    return sorted(n + step for n in numbers if abs(n) < _LARGEST_THRESHOLD for step in (-1, 0, 1))
+
+
+def generated(model: SymbolicModel) -> list[Values]:
+    """Return the same cases at every call. Those axes that may vary are short."""
+    rng, thresholds, spent = np.random.default_rng(0), _thresholds(model), 0.0
+    used = set().union(*(factor.symbols for factor in model.factors))
+    case, cases = dict(model.values), list[Values]()
+    while len(cases) < (_CASES if spent < _EFFORT else _FEWEST_CASES):
+        for axis in sorted(model.free_axes):
+            rows = rng.integers(model.arrays.length(axis, case), size=rng.integers(_MOST_ROWS) + 1)
+            if is_possible(model, shorter := with_rows(model, case, axis, rows)):
+                case = shorter
+        scalars = [float(v) for s, v in case.items() if not v.ndim and s not in model.variables]
+        special = np.array([0.0, *thresholds, *scalars, *scalars])
+        for symbol in [each for each in case if each in used]:
+            for _ in range(_TRIES):
+                tried = case | {symbol: _proposal(model, symbol, case, special, rng)}
+                spent += _A_CALL + sum(map(np.size, case.values()))
+                if is_possible(model, tried, symbol):
+                    case = tried
+                    break
+        cases.append(case)
+    return cases
+
+
+def _simpler(model: SymbolicModel, case: Values, symbols: Collection[Expr]) -> Iterator[Values]:
+    for axis in sorted(model.free_axes):
+        rows = np.arange(count := model.arrays.length(axis, case))
+        for left_out in range(count if count > 1 else 0):
+            kept = np.delete(rows, left_out) if count <= _MOST_ROWS else rows[left_out % 2 :: 2]
+            yield with_rows(model, case, axis, kept)
+
+    def complexity(values: Array) -> float:
+        ranks = np.select([values == each for each in _SIMPLE], [*range(len(_SIMPLE))], -1)
+        return float(
+            np.where(ranks < 0, 10 + np.abs(values) + 1e4 * (values % 1 != 0), ranks).sum()
+        )
+
+    for symbol in symbols:
+        old = case[symbol]
+        if symbol in model.arrays.symmetric:
+            options = [each * np.eye(len(old)) for each in (1, 2)]
+        else:
+            entries = np.arange(old.size).reshape(old.shape)
+            where = [entries >= 0, *(entries == k for k in range(min(old.size, 2 * _MOST_ROWS)))]
+            options = [
+                np.where(at, each, old) for at in where for each in (*_SIMPLE, np.round(old))
+            ]
+        for new in options:
+            if complexity(new) < complexity(old) and not (
+                symbol in model.integers and np.any(new % 1)
+            ):
+                yield {**case, symbol: new}
+
+
+def smallest(
+    model: SymbolicModel, case: Values, symbols: Collection[Expr], fails: Callable[[Values], bool]
+) -> Values:
+    """Drop rows and simplify the values of `symbols`, for as long as the case still fails."""
+    budget = iter(range(_MOST_SHRINKS))
+    # The variables are moved too, since their state may be all that makes a value impossible.
+    order = [*symbols, *(symbol for symbol in model.variables if symbol not in symbols)]
+    with suppress(StopIteration, *REFUSALS):
+        while True:
+            options = zip(_simpler(model, case, order), budget, strict=False)
+            case = next(each for each, _ in options if is_possible(model, each) and fails(each))
+    return case

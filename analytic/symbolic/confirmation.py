@@ -1,0 +1,118 @@
+"""Tests formulas against the model's density, on its own values and on generated cases.
+
+By the chain rule, the log density less the conditionals' logs is the same at every point, and it
+is then the log evidence.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from analytic.distributions.families import FAMILIES
+from analytic.spec import Array, InputError
+from analytic.symbolic.axes import REFUSALS, Values
+from analytic.symbolic.cases import at_full_length
+from analytic.symbolic.forms import SymbolicForm
+from analytic.symbolic.functions import Expr
+from analytic.symbolic.model import SymbolicFactor, SymbolicModel
+
+_POINTS, _SHORT_CASES, _FULL_CASES = 4, 10, 2
+_CLOSE = 1e-7
+# A point stays this far inside a bound, and a condition is tried up to the second.
+_INSIDE, _FAR = 1e-6, 1e8
+
+
+def _point(
+    model: SymbolicModel, form: SymbolicForm, values: Values, rng: np.random.Generator
+) -> tuple[Array, float, Sequence[Array]]:
+    """Return a value of the variable, its log density, and the ends of its support."""
+    member, shape = form.member(model, values), values[form.variable].shape
+    if form.family == "dirichlet":
+        alpha = form.numbers(model, values)["alpha"]
+        x = rng.gamma(alpha + 1)
+        x /= x.sum(axis=-1, keepdims=True)
+        logs = np.sum((alpha - 1) * np.log(x) - special.gammaln(alpha))
+        return x, logs + special.gammaln(alpha.sum(axis=-1)).sum(), ()
+    if FAMILIES[form.family].axes:
+        x = np.reshape(member.rvs(random_state=rng), shape)
+        return x, member.logpdf(x), ()
+    x = np.broadcast_to(member.ppf(rng.uniform(0.1, 0.9, shape)), shape).astype(float)
+    if model.variables[form.variable].discrete:
+        return x, np.sum(member.logpmf(x)), ()
+    if form.family == "vonmises":
+        return model.variables[form.variable].wrapped(x), np.sum(member.logpdf(x)), ()
+    far = np.log(_FAR) if form.of_exp else _FAR
+    low, high = np.clip(np.broadcast_arrays(*member.support(), x)[:2], -far, far)
+    low, high = low + _INSIDE * np.maximum(abs(low), 1e-30), high - _INSIDE * abs(high)
+    x = np.clip(x, low, high)
+    return x, np.sum(member.logpdf(x)), (low, high)
+
+
+def _constant(
+    model: SymbolicModel,
+    chain: Sequence[SymbolicForm],
+    conditions: Sequence[Expr],
+    log_density: Callable[[Values], float],
+    case: Values,
+) -> tuple[float, float] | None:
+    """Return the log ratio and its rounding, or NaN if it varies; None if a form is improper."""
+    rng, gaps, size = np.random.default_rng(0), [], 1.0
+    for _ in range(_POINTS):
+        values, claimed = dict(case), 0.0
+        for form in chain:
+            try:
+                values[form.variable], log, ends = _point(model, form, values, rng)
+            except (InputError, *REFUSALS):
+                return None
+            claimed += log
+            # A condition that was not read as a bound must hold all over the support.
+            own = [each for each in conditions if ends and each.has(form.variable)]
+            last = form is chain[-1] and not gaps
+            tried = ({**values, form.variable: end} for end in ends if last)
+            if not all(model.holds(each, at) for at in tried for each in own):
+                return np.nan, 0.0
+        if not np.isfinite(claimed):
+            return None
+        gaps.append((own_log := log_density(values)) - claimed)
+        size = max(size, abs(own_log), abs(claimed))
+    constant = np.isfinite(gaps).all() and np.ptp(gaps) <= _CLOSE * size
+    return (gaps[0] if constant else np.nan), _CLOSE * size
+
+
+@np.errstate(all="ignore")
+def confirmed(
+    model: SymbolicModel,
+    factors: Sequence[SymbolicFactor],
+    chain: Sequence[SymbolicForm],
+    conditions: Sequence[Expr],
+    cases: Sequence[Values],
+    log_evidence: Expr = None,
+) -> bool:
+    """Each form of the `chain` may depend on the variables of those before it.
+
+    The language itself computes the density of the model's own values and of some generated ones.
+    Only the terms in symbols can take other lengths.
+    """
+
+    def original(values: Values) -> float:
+        return sum(factor.original(values) for factor in factors)
+
+    spread = cases[:: max(len(cases) // _SHORT_CASES, 1)]
+    full = [model.values, *(at_full_length(model, case) for case in cases[-_FULL_CASES:])]
+    trials = [(case, original) for case in full]
+    trials += [(case, partial(model.log_density, factors)) for case in spread]
+    proper = 0
+    for case, log_density in trials:
+        if (found := _constant(model, chain, conditions, log_density, case)) is None:
+            if case is model.values:
+                return False
+            continue
+        constant, rounding = found
+        stated = constant if log_evidence is None else model.arrays.evaluated(log_evidence, case)
+        # An evidence may have 0 log 0 where a generated exposure is 0, and then says nothing.
+        if np.isnan(constant) or abs(stated - constant) > rounding:
+            return False
+        proper += bool(np.isfinite(stated))
+    return proper > len(trials) / 3

@@ -1,0 +1,167 @@
+"""Whether a claim in symbols is the right formula, and if not, in which term it differs.
+
+Two expressions are the same if their values are, in every case, so the arrangement does not matter.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from analytic.distributions.families import FAMILIES
+from analytic.spec import InputError
+from analytic.symbolic import functions as f
+from analytic.symbolic.axes import REFUSALS, Values
+from analytic.symbolic.forms import SymbolicForm
+from analytic.symbolic.functions import Expr
+from analytic.symbolic.model import SymbolicModel
+
+CLOSE = 1e-8
+_LEVELS = np.array([0.02, 0.3, 0.6, 0.97])
+_CASES_FOR_TERMS = 12
+
+
+class Difference(NamedTuple):
+    """In a `parameter`, the claim has one expression where another belongs. Either may be None."""
+
+    parameter: str
+    claimed: Expr
+    right: Expr
+
+
+def in_the_terms_of(right: SymbolicForm, claim: SymbolicForm) -> SymbolicForm:
+    """Give the right formula the claim's last parameter, such as a variance for an sd."""
+    family = FAMILIES[right.family]
+    others = family.powers.keys() & claim.parameters.keys() if claim.family == right.family else ()
+    parameters = dict(right.parameters)
+    for name in others:
+        parameters[name] = parameters.pop(family.names[-1]) ** sp.Rational(family.powers[name])
+    return replace(right, parameters=parameters)
+
+
+def _alike(claim: SymbolicForm, right: SymbolicForm) -> bool:
+    kinds = [(e.family, e.power, e.of_exp, {*e.parameters}) for e in (claim, right)]
+    return kinds[0] == kinds[1] and claim.family not in ("vonmises", "categorical")
+
+
+@np.errstate(all="ignore")
+def fails(
+    model: SymbolicModel, claim: SymbolicForm, right: SymbolicForm, close: float, case: Values
+) -> bool:
+    """A case in which the posterior is improper shows nothing."""
+    try:
+        member, numbers = right.member(model, case), right.numbers(model, case)
+    except InputError:
+        return False
+    try:
+        claimed = claim.numbers(model, case)
+        # The mean of an empty group, or the variance of one row, may rightly be multiplied by 0.
+        short = any(model.arrays.length(axis, case) < 2 for axis in model.free_axes)
+        grouped = any(each.has(f.COUNT) for each in claim.parameters.values())
+        if any(np.isnan(each).any() for each in claimed.values()):
+            return not (short or grouped)
+        if _alike(claim, right):
+            return not all(
+                np.all(np.abs(claimed[name] - own) <= close * _unit(right, numbers, name))
+                for name, own in numbers.items()
+            )
+        if FAMILIES[right.family].axes or FAMILIES[claim.family].axes:
+            return True
+        other = claim.member(model, case)
+        x = member.ppf(_LEVELS.reshape(-1, *[1] * case[right.variable].ndim))
+        if right.family == "vonmises":
+            return not np.allclose(other.pdf(x), member.pdf(x), rtol=1e3 * close, atol=0)
+        return not np.allclose(other.cdf(x), member.cdf(x), rtol=0, atol=100 * close)
+    except (InputError, *REFUSALS):
+        return True
+
+
+def _unit(form: SymbolicForm, numbers: dict[str, np.ndarray], name: str) -> np.ndarray:
+    """A location may be 0, so its error is also measured against the spread."""
+    family, size = FAMILIES[form.family], np.abs(numbers[name])
+    if name == family.spread and family.axes:
+        return np.asarray(np.sqrt(np.outer(np.diag(size), np.diag(size))))
+    if name != family.location:
+        return size
+    last = next(n for n in (family.spread, *family.powers) if n in numbers)
+    spread = np.diag(numbers[last]) ** 0.5 if family.axes else numbers[last]
+    return np.asarray(size + spread ** (1 / family.powers.get(last, 1)))
+
+
+class _Terms:
+    def __init__(self, model: SymbolicModel, cases: Sequence[Values], close: float) -> None:
+        self.model, self.cases, self.close = model, cases, close
+
+    @np.errstate(all="ignore")
+    def same(self, first: Expr, second: Expr) -> bool:
+        try:
+            for case in self.cases:
+                a, b = (self.model.arrays.evaluated(each, case) for each in (first, second))
+                if np.any(np.abs(a - b) > self.close * (np.abs(b).max() + 1e-6)):
+                    return False
+        except REFUSALS:
+            return False
+        return first == second or bool(np.isfinite(a).any())
+
+    def _unmatched(self, claimed: list[Expr], right: list[Expr]) -> tuple[list[Expr], list[Expr]]:
+        for each in [*claimed]:
+            if (match := next((r for r in right if self.same(each, r)), None)) is not None:
+                claimed.remove(each)
+                right.remove(match)
+        return claimed, right
+
+    def narrowed(self, claimed: Expr, right: Expr) -> tuple[Expr, Expr]:
+        """Leave out the terms, the factors and the outer functions that both have."""
+        for kind in (sp.Add, sp.Mul):
+            parts = [[*kind.make_args(each)] for each in (claimed, right)]
+            count = len(parts[0])
+            ours, theirs = self._unmatched(*parts)
+            if len(ours) < count and ours and theirs:
+                return self.narrowed(kind(*ours), kind(*theirs))
+            if len(ours) < count and kind is sp.Add:
+                return (kind(*ours) if ours else None), (kind(*theirs) if theirs else None)
+        if (
+            claimed.func == right.func
+            and len(claimed.args) == len(right.args)
+            and not claimed.is_Add
+        ):
+            pairs = [
+                pair for pair in zip(claimed.args, right.args, strict=True) if not self.same(*pair)
+            ]
+            if len(pairs) == 1 and not claimed.is_Mul and not pairs[0][0].is_Number:
+                return self.narrowed(*pairs[0])
+        return claimed, right
+
+    def repairs(self, claimed: Expr, right: Expr) -> Iterator[tuple[Expr, Expr]]:
+        """Yield a symbol and what it should have been, if that mends the whole expression."""
+        symbols = sorted(
+            (claimed.free_symbols | right.free_symbols) & self.model.values.keys(), key=str
+        )
+        for each in (symbol for symbol in symbols if claimed.has(symbol)):
+            for other in (each**2, sp.sqrt(each), 1 / each, *symbols):
+                if self.same(claimed.xreplace({each: other}), right):
+                    yield each, other
+
+
+def differences(
+    model: SymbolicModel,
+    claim: SymbolicForm,
+    right: SymbolicForm,
+    close: float,
+    cases: Sequence[Values],
+) -> list[Difference]:
+    """Return one for each parameter that is wrong. The first of the `cases` must show the fault."""
+    if claim.family != right.family:
+        return []
+    terms, found = _Terms(model, cases[:_CASES_FOR_TERMS], close), []
+    for name in dict.fromkeys([*right.parameters, *claim.parameters]):
+        claimed, own = claim.parameters.get(name), right.parameters.get(name)
+        if claimed is None or own is None:
+            found.append(Difference(name, claimed, own))
+        elif not terms.same(claimed, own):
+            pair = terms.narrowed(claimed, own)
+            whole = pair == (claimed, own)
+            found.append(Difference(name, *(next(terms.repairs(*pair), pair) if whole else pair)))
+    return found

@@ -1,6 +1,6 @@
 """Runs three samplers on every problem, and prints the manual's table of verdicts.
 
-Usage: python benchmarks/samplers.py [SAMPLER...]
+Usage: python benchmarks/samplers.py [PROBLEM...]
 
 Each function is what its author would write in a test: `problem.verify(sampler(problem))`.
 """
@@ -68,10 +68,10 @@ def nutpie_nuts(problem: Problem) -> np.ndarray:
 SAMPLERS = {"BlackJAX": blackjax_nuts, "emcee": emcee_stretch, "nutpie": nutpie_nuts}
 
 if __name__ == "__main__":
-    chosen, totals = sys.argv[1:] or [*SAMPLERS], Counter[tuple[str, str]]()
-    for name in problems.names():
+    totals = Counter[tuple[str, str]]()
+    for name in sys.argv[1:] or problems.names():
         problem = problems.get(name)
-        results = {each: problem.verify(SAMPLERS[each](problem)) for each in chosen}
+        results = {each: problem.verify(sampler(problem)) for each, sampler in SAMPLERS.items()}
         totals.update((each, result.verdict) for each, result in results.items())
         print(f"| `{name}` |", " | ".join(r.verdict for r in results.values()), "|", flush=True)
         for each, result in results.items():

@@ -143,7 +143,7 @@ def test_bad_input():
         (lambda: problems.names("funel"), "funnel"),
         (lambda: problem.log_density([1, 2, 3]), "shape"),
         (lambda: problem.verify(np.zeros((4, 100, 3))), "axes"),
-        (lambda: problem.verify(np.zeros((1000, 4, 2))), "swapaxes"),
+        (lambda: problem.verify(exact_draws(problem, 0).cumsum(axis=1).swapaxes(0, 1)), "swapaxes"),
         (lambda: problem.verify(np.zeros((4, 100, 2)), weights=np.ones(400)), "shape"),
     ]:
         with pytest.raises(InputError, match=words):

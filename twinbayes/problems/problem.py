@@ -19,6 +19,14 @@ from validation.targets.recognising import as_target
 from validation.targets.vector import VectorDensity
 
 
+def _runs_down(draws: Array) -> bool:
+    """Whether the chains lie along the second axis, where their autocorrelation would not show."""
+    if not len(draws) > draws.shape[1] > 1:
+        return False
+    down, across = (np.mean(np.abs(np.diff(draws, axis=axis))) for axis in (0, 1))
+    return bool(down < 0.9 * across)
+
+
 class Problem:
     """A log density over `dim` unconstrained numbers, and a test of draws from it.
 
@@ -113,9 +121,9 @@ class Problem:
         values, shape = self.constrained(draws), np.shape(draws)
         if len(shape) not in (2, 3):
             raise InputError(f"draws must have the axes (chain, draw, {self.dim}), not {shape}")
-        if len(shape) == 3 and shape[0] > shape[1] > 1:
+        if len(shape) == 3 and _runs_down(np.asarray(draws, dtype=float)):
             raise InputError(
-                f"the draws would be {shape[0]:,} chains of {shape[1]:,}; "
+                f"the draws seem to be {shape[1]:,} chains of {shape[0]:,}; "
                 "give them the axes (chain, draw, dim), as by swapaxes(0, 1)"
             )
         for name, given in {"weights__": weights, "log_weights__": log_weights}.items():

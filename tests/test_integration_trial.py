@@ -13,6 +13,7 @@ from twinbayes import from_function
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.integration import running
+from benchmarks.integration.derivations import run_search
 from benchmarks.integration.draws import move
 from benchmarks.integration.generator import KINDS, generate
 from benchmarks.integration.languages import BatchedFunction, pymc_model
@@ -187,3 +188,9 @@ def test_an_understated_error_or_an_exception_fails_the_trial(tmp_path):
     assert passes(lambda seed: row | {"true_error": 9e-4})
     assert not passes(lambda seed: row | {"true_error": 2e-3})
     assert not passes(lambda seed: 1 / seed)
+
+
+@pytest.mark.slow
+def test_two_periods_that_can_take_each_others_signal():
+    row = run_search(5019)
+    assert row["true_error"] < row["stated_error"]

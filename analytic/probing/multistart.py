@@ -5,7 +5,7 @@ of the prior, and points of the modes' Normal approximations at high temperature
 has gone twice as many starts without a new mode as it took to find the last one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -25,6 +25,8 @@ _HEAVY, _LIGHT = 1e-5, 1e-9
 _MOST_ON_BOUNDARIES = 6
 _STARTS, _ENOUGH, _MOST_STARTS, _TRIED_A_START = 48, 288, 1_000, 8
 _MOST_ORIGINS, _PEAKS_A_LINE = 5, (MOST_MODES[0], 48)
+# An axis with so many maxima is rough. Of so many such axes, each tries its best few first.
+_ROUGH, _MOST_ROUGH, _CHOICES = 6, 3, 2
 # The work and the points of one line's scan.
 _SCAN_EFFORT, _SCAN_POINTS = 4e8, (2**13, 2**18)
 # A costly density gets fewer starts: as many as take this work, at about so many points a climb.
@@ -153,9 +155,10 @@ class _Search:
 
     def scan_axes(self, most: int) -> None:
         """Scan on from each higher mode that a scan leads to: two periods are found in turn."""
-        origins, resolved = [self.main], {}
+        origins, resolved, scanned = [self.main], {}, {}
         for origin in origins:
             lines, fine = zip(*(self._scan(origin, k, most) for k in range(self.size)), strict=True)
+            scanned[origin] = lines
             resolved[origin], maxima = all(fine), [peak for line in lines for peak in line]
             if self.size == 1:
                 self.peaks += maxima
@@ -165,8 +168,27 @@ class _Search:
                 higher = [peak for peak in best if peak and peak.height > origin.height + 1]
                 new = dict.fromkeys(peak for peak in higher if peak not in origins)
                 origins += [*new][: _MOST_ORIGINS - len(origins)]
-        if not resolved[max(origins, key=lambda peak: peak.height)]:
+        if not resolved[top := max(origins, key=lambda peak: peak.height)]:
             raise Unsettled(f"the density of {self.names} is too rough to find all its modes")
+        rough = {k: line for k, line in enumerate(scanned[top]) if len(line) >= _ROUGH}
+        self._scan_in_other_orders(top, dict([*rough.items()][:_MOST_ROUGH]), most)
+
+    def _scan_in_other_orders(self, top: Peak, rough: Mapping[int, list[Peak]], most: int) -> None:
+        """Let each rough axis choose first, as when two periods can take each other's signal.
+
+        No line through a mode shows that, so the other rough axes start from a low maximum.
+        """
+        for first in rough if len(rough) > 1 else ():
+            others, position = [k for k in rough if k != first], top.position.copy()
+            position[others] = [rough[k][-1].position[k] for k in others]
+            for origin in self._scan(Peak(position, top.root, top.height), first, most)[0][
+                :_CHOICES
+            ]:
+                for axis in others:
+                    origin = Peak(origin.position, top.root, origin.height)
+                    maxima = self._scan(origin, axis, most)[0]
+                    self.climb_from(np.array([p.position for p in (origin, *maxima)]), top.root)
+                    origin = max([origin, *maxima], key=lambda peak: peak.height)
 
     def climb_from_hints(self, hints: Array) -> dict[int, Peak | None]:
         """Climb from the rows that are high for their distance from every mode."""

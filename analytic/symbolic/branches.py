@@ -54,6 +54,8 @@ class _Branches:
         if kind in (f.ABS, f.SIGN) and np.all(self._in_the_cases(first) >= 0):
             self._require(f.AT_MOST(0, first), True)
             return first if kind == f.ABS else sp.S.One
+        if kind == sp.log and first == sp.sqrt(2 * sp.pi):
+            return sp.log(2 * sp.pi) / 2
         if kind == sp.log and first.is_Pow and not first.exp.is_even:
             return first.exp * sp.log(first.base)
         if kind == sp.log and first.func == sp.exp:

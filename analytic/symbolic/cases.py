@@ -65,7 +65,7 @@ def _proposal(
         if whole or np.allclose(sums, 1):
             return rng.multinomial(sums.astype(int), shares).astype(float) if whole else shares
     size = 10 ** rng.uniform(-0.7, 1.3, old.shape)
-    choices = [size, size, -size, rng.uniform(0.05, 0.95, old.shape), 30 * size]
+    choices: list[Array] = [size, size, -size, rng.uniform(0.05, 0.95, old.shape), 30 * size]
     if whole or symbol not in model.variables:
         choices = [np.round(each, 2) for each in choices]
         choices += [rng.integers(0, 4, old.shape), rng.choice(special, old.shape)]
@@ -107,9 +107,14 @@ def generated(model: SymbolicModel) -> list[Values]:
 def _simpler(model: SymbolicModel, case: Values, symbols: Collection[Expr]) -> Iterator[Values]:
     for axis in sorted(model.free_axes):
         rows = np.arange(count := model.arrays.length(axis, case))
-        for left_out in range(count if count > 1 else 0):
-            kept = np.delete(rows, left_out) if count <= _MOST_ROWS else rows[left_out % 2 :: 2]
-            yield with_rows(model, case, axis, kept)
+        few = range(min(count, _MOST_ROWS))
+        parts = [
+            *(rows[k : k + 1] for k in few),
+            rows[::2],
+            rows[1::2],
+            *(np.delete(rows, k) for k in few),
+        ]
+        yield from (with_rows(model, case, axis, kept) for kept in parts if 0 < len(kept) < count)
 
     def complexity(values: Array) -> float:
         ranks = np.select([values == each for each in _SIMPLE], [*range(len(_SIMPLE))], -1)

@@ -40,7 +40,7 @@ def _bounds(
             found = Statistics(arrays, scalar=False).of(gap.xreplace({entry: U}))
         except NoFormula:
             continue
-        if found.keys() <= {ONE, U} and found.get(U, x).is_Rational:
+        if found.keys() <= {ONE, U} and U in found and found[U].is_Rational:
             lower, bound = bool(found[U] > 0), -found.get(ONE, 0) / found[U]
             if arrays.of(bound) and not arrays.of(x):
                 yield lower, (f.LARGEST if lower else f.SMALLEST)(bound)

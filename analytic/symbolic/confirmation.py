@@ -58,7 +58,7 @@ def _constant(
     case: Values,
 ) -> tuple[float, float] | None:
     """Return the log ratio and its rounding, or NaN if it varies; None if a form is improper."""
-    rng, gaps, size = np.random.default_rng(0), [], 1.0
+    rng, gaps, size = np.random.default_rng(0), list[float](), 1.0
     for _ in range(_POINTS):
         values, claimed = dict(case), 0.0
         for form in chain:
@@ -110,7 +110,9 @@ def confirmed(
                 return False
             continue
         constant, rounding = found
-        stated = constant if log_evidence is None else model.arrays.evaluated(log_evidence, case)
+        stated = (
+            constant if log_evidence is None else float(model.arrays.evaluated(log_evidence, case))
+        )
         # An evidence may have 0 log 0 where a generated exposure is 0, and then says nothing.
         if np.isnan(constant) or abs(stated - constant) > rounding:
             return False

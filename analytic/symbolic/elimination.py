@@ -1,4 +1,4 @@
-"""Marginals and the evidence in symbols, by integrating out one conjugate variable after another."""
+"""Marginals and the evidence in symbols, by integrating out conjugate variables in turn."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -105,7 +105,7 @@ class SymbolicPosterior:
         return tuple(each for each in self.model.variables if each in found)
 
     def _without(self, kernel: Kernel, variables: Sequence[Expr]) -> Iterator[tuple[Chain, Kernel]]:
-        """Yield each way to integrate them out: their conditionals, the last first, and the rest."""
+        """Yield each way to integrate them out: the conditionals, last first, and the rest."""
         if not variables:
             yield (), kernel
         for x in reversed(variables):

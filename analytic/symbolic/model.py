@@ -113,7 +113,7 @@ class SymbolicModel:
             return False
 
     def shown(self, expr: Expr) -> Expr:
-        """Return an expression as users see it: lengths by their names, and constants worked out."""
+        """Return an expression as users see it: with lengths by name, and constants worked out."""
         arrays = self.arrays
         if expr.func == f.LENGTH:
             axis = arrays.root(int(expr.args[0]))

@@ -222,6 +222,11 @@ def _number(node: ast.expr, known: Values, depth: int) -> Array:
     )
 
 
+def is_table(claim: WrittenClaim, variable: FreeVariable) -> bool:
+    """Whether it is about several Dirichlet rows, of which SciPy has only each entry's Beta."""
+    return claim.family.name == "dirichlet" and len(variable.shape) > 1
+
+
 def stated(written: Sequence[WrittenClaim], variables: Mapping[str, FreeVariable]) -> Stated:
     """Join the claims about each variable's entries, and make distributions of them."""
     groups: dict[tuple[str, bool], list[WrittenClaim]] = defaultdict(list)
@@ -235,11 +240,15 @@ def stated(written: Sequence[WrittenClaim], variables: Mapping[str, FreeVariable
         with about(first.text):
             require_known("variable", [name, *(n for c in claims for n in c.given)], variables)
             ordered, shape = _in_order(name, claims, variables[name])
+            if conditional and is_table(first, variables[name]):
+                raise InputError(
+                    "the conditional of a Dirichlet table can be claimed only in symbols"
+                )
             if conditional:
                 result.conditionals[name] = partial(_joined, ordered, shape)
             else:
                 result.claims[name] = _joined(ordered, shape, {})
-        if first.family.name == "dirichlet" and len(variables[name].shape) > 1:
+        if is_table(first, variables[name]):
             result.notes.append(f"the rows of {name} were checked by each entry's Beta marginal")
     return result
 

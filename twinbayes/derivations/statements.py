@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from analytic.spec import Array, Frozen, InputError
-from twinbayes.derivations.claim_text import WrittenClaim, about, parse_claims, stated
+from twinbayes.derivations.claim_text import WrittenClaim, about, is_table, parse_claims, stated
 from validation.checks.draws.against_model import named_in
 from validation.checks.posterior import Statements
 from validation.targets.target import Target
@@ -33,7 +33,7 @@ def _member(form: "SymbolicForm", model: "SymbolicModel", state: Mapping[str, Ar
 
 
 def with_written(target: Target, written: Sequence[WrittenClaim], given: Statements) -> Statements:
-    """Add written claims to some others. One in symbols is also a claim about the model's values."""
+    """Add written claims to some others. One in symbols also holds for the model's values."""
     said = stated([each for each in written if not each.symbolic], named_in(target))
     claims, conditionals, formulas = said.claims, said.conditionals, []
     for claim in (each for each in written if each.symbolic):
@@ -46,11 +46,13 @@ def with_written(target: Target, written: Sequence[WrittenClaim], given: Stateme
             if claim.label in own:
                 raise InputError(f"{claim.label} is claimed twice")
         formulas.append((form, bool(claim.given)))
+        if claim.given and is_table(claim, target.variables[claim.label]):
+            continue
         # Parameters that are out of range make a wrong formula, which its own check reports.
         with suppress(InputError):
             member = partial(_member, form, posterior.model)
             own[claim.label] = member if claim.given else member({})
-    merged = {}
+    merged = dict[str, Any]()
     for kind, new in {"claims": claims, "conditionals": conditionals}.items():
         old = getattr(given, kind) or {}
         if twice := new.keys() & old.keys() if isinstance(old, Mapping) else None:
@@ -61,7 +63,7 @@ def with_written(target: Target, written: Sequence[WrittenClaim], given: Stateme
 
 def with_texts_read(target: Target, given: Statements) -> Statements:
     """A claim or a conditional may be text, with or without its variable's name, or a formula."""
-    written, rest = list[WrittenClaim](), {}
+    written, rest = list[WrittenClaim](), dict[str, Any]()
     for kind in ("claims", "conditionals"):
         if not isinstance(own := getattr(given, kind), Mapping):
             continue
@@ -71,6 +73,6 @@ def with_texts_read(target: Target, given: Statements) -> Statements:
             for claim in read_for(target, [text if "~" in text else f"{name} ~ {text}"]):
                 if name not in (claim.label, claim.variable):
                     raise InputError(f"the claim under {name!r} is about {claim.label}")
-                others = [each for each in target.variables if each != name]
-                written.append(replace(claim, given=others) if kind == "conditionals" else claim)
+                given_all = replace(claim, given=[*target.variables])
+                written.append(given_all if kind == "conditionals" else claim)
     return with_written(target, written, replace(given, **rest)) if written else given

@@ -63,7 +63,9 @@ class _InSymbols(ABC):
         if missing := [e.name for e in self._symbols if e in model.variables and e not in own]:
             raise InputError(f"the formula needs a value for {', '.join(missing)}")
         values = {each: model.values[each] for each in self._symbols} | own
-        lengths = {model.lengths[n]: (given[n], n) for n in given.keys() & model.lengths.keys()}
+        lengths: dict[int | None, tuple[Any, str]] = {
+            model.lengths[n]: (given[n], n) for n in given.keys() & model.lengths.keys()
+        }
         for symbol, value in values.items():
             if value.ndim != len(axes := arrays.of(symbol)) or not np.isfinite(value).all():
                 raise InputError(f"{symbol.name} must be finite, and have {len(axes)} axes")
@@ -78,16 +80,16 @@ class _InSymbols(ABC):
                 names_read = ", ".join(sorted(each.name for each in read))
                 raise InputError(f"the model rules out these values of {names_read}")
         # A length that no array shows is held by one that the formula does not read.
-        for axis, (size, name) in lengths.items():
+        for size, name in lengths.values():
             if name in model.lengths:
-                values[arrays.of_length(axis)] = _of_length(name, size)
+                values[arrays.of_length(model.lengths[name])] = _of_length(name, size)
         return values
 
 
 def _of_length(name: str, size: Any) -> Array:
     if not isinstance(size, int | np.integer) or size < 0:
         raise InputError(f"{name} must be a whole number")
-    return np.broadcast_to(0.0, (size,))
+    return np.broadcast_to(0.0, int(size))
 
 
 class PosteriorFormula(_InSymbols):

@@ -29,7 +29,7 @@ def examine(claims: Sequence[tuple[SymbolicForm, bool]], inquiry: Inquiry) -> No
     for claim, conditional in claims:
         right = (posterior.conditional if conditional else posterior.marginal)(claim.variable)
         name = f"formula for {claim.variable.name}"
-        inquiry.subjects.append(f"the {name}")
+        inquiry.subjects += [] if name in inquiry.subjects else [name]
         if right is None:
             inquiry.findings.append(Finding(Verdict.INCONCLUSIVE, _NO_FORMULA, name))
             continue
@@ -74,6 +74,13 @@ def _plain(
     return plain
 
 
+def _listed(value: object) -> str:
+    written = np.array2string(
+        np.array(value), separator=", ", threshold=24, formatter={"all": "{:.6g}".format}
+    )
+    return " ".join(written.split())
+
+
 def _told(
     posterior: SymbolicPosterior,
     claim: SymbolicForm,
@@ -96,9 +103,6 @@ def _told(
         or f"it is no {claim.family.replace('_', ' ')} with these parameters"
     )
     values = _plain(posterior, claim, right, case).items()
-    example = ", ".join(
-        f"{name} = {np.array2string(np.array(v), separator=', ', threshold=24, formatter={'all': '{:.6g}'.format})}"
-        for name, v in values
-    )
+    example = ", ".join(f"{name} = {_listed(value)}" for name, value in values)
     formula = text(write.formula(right, right.given(model)))
-    return f"{slips}. The right one is {formula}. They differ at {' '.join(example.split())}"
+    return f"{slips}. The right one is {formula}. They differ at {example}"

@@ -27,6 +27,8 @@ class Score:
         The part of the resolution that is an estimated error, which more draws would not remove.
     sampled_sd
         The draws' standard deviation, where a test is about it.
+    ranges
+        Which range of quantiles fits worst, where a test is about those.
     ess_free
         The tests that hold under any dependence between the draws, and so on unhealthy chains.
     probability
@@ -42,6 +44,7 @@ class Score:
     blur: Array | float = 0.0
     estimate: Array | float = 0.0
     sampled_sd: Array | None = None
+    ranges: Array | None = None
     ess_free: tuple[int, ...] = ()
     probability: bool = False
 

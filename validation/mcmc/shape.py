@@ -34,7 +34,11 @@ class Shape(NullHypothesis):
     def fault(self, test: int, score: Score, index: int) -> str:
         z = score.z[test, index]
         if test == 0:
-            return difference(f"{'commoner' if z > 0 else 'rarer'} in some range", z)
+            assert score.ranges is not None
+            low, high = (f"{100 * end:g}%" for end in _EDGES[score.ranges[index] :][:2])
+            often = "commoner" if z > 0 else "rarer"
+            shares = f": {score.sampled[index]:.2%} of them"
+            return difference(f"{often} between the {low} and {high} quantiles", z, shares)
         tail = "upper" if z > 0 else "lower"
         where = f"further out in the {tail} tail than so many right draws can reach"
         if test == 1:
@@ -71,6 +75,7 @@ class Shape(NullHypothesis):
             exact=np.where(outlier, np.array(None), shares[worst[0]]),
             sampled=ranges.sampled[worst],
             error=ranges.error[worst],
+            ranges=worst[0],
             ess_free=(1,),
         )
 

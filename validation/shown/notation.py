@@ -139,7 +139,7 @@ class _LaTeX(_Typeset):
     language = 1
 
     def name(self, text: str) -> str:
-        """A name that is a letter, a Greek one or n_y is set as mathematics, and any other as text."""
+        """A letter, a Greek one or n_y is set as mathematics, and any other name as text."""
         stem, _, index = text.partition("_")
         greek = next((name for name, letter in GREEK.items() if stem in (name, letter)), None)
         if not (greek or (len(stem) == 1 and stem.isascii() and stem.isalpha())) or text[-1] == "_":
@@ -212,6 +212,17 @@ def term_text(term: Term) -> str:
     return _Text().term(term)
 
 
+def _summands(write: _LaTeX, term: Term) -> list[str]:
+    """Write the terms of a sum one by one, each behind its sign."""
+    if not isinstance(term, Applied) or term.function not in "+-" or len(term.arguments) != 2:
+        return [write.term(term)]
+    first, last = term.arguments
+    return [
+        *_summands(write, first),
+        write.sign(term.function) + write.operand(last, _BINDING["*"]),
+    ]
+
+
 def latex(formula: Formula) -> str:
     """Return mathematics without its dollar signs. It needs amsmath."""
     write, right = _LaTeX(), formula.right
@@ -220,6 +231,12 @@ def latex(formula: Formula) -> str:
         lines = [rf"{write.words(key)} &= {write.term(v)}" for key, v in right.keywords.items()]
         inside = r"\begin{aligned}" + r", \\ ".join(lines) + r"\end{aligned}"
         written = write.words(right.function) + write.listed([inside], "()")
+    elif len(written) > _ONE_LINE:
+        lines = [""]
+        for piece in _summands(write, right):
+            lines += [""] * (len(lines[-1] + piece) > _ONE_LINE * 2 / 3)
+            lines[-1] += piece
+        written = r"\begin{aligned}[t] &" + r" \\ &".join(filter(None, lines)) + r"\end{aligned}"
     return " ".join(f"{write.term(formula.left)}{write.sign(formula.relation)}{written}".split())
 
 

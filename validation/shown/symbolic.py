@@ -34,7 +34,7 @@ def _listed(values: np.ndarray) -> str:
 
 
 class ClaimTerms:
-    """Writes a formula as the parser of claims reads it, with the prior's terms before the data's."""
+    """Writes a formula as a claim is read, with the prior's terms before the data's."""
 
     def __init__(self, model: SymbolicModel) -> None:
         self.model, self.arrays = model, model.arrays
@@ -175,7 +175,13 @@ class TypesetTerms(ClaimTerms):
 
     def parameter(self, form: SymbolicForm, name: str) -> Term:
         joint = form.family.startswith("multivariate") or "wishart" in form.family
-        return self._as_whole(self.model.shown(form.parameters[name]), joint)
+        term = self._as_whole(expr := self.model.shown(form.parameters[name]), joint)
+        # The weights of one Dirichlet are a vector, with an index of its own.
+        return (
+            self._entry(term, self.arrays.of(expr)[-1:])
+            if form.family == "dirichlet" and expr.is_Add
+            else term
+        )
 
     def term(self, expr: Expr) -> Term:
         term = super().term(expr)
@@ -209,7 +215,7 @@ class TypesetTerms(ClaimTerms):
         return Applied("Σ", (letters, self._as_whole(expr, False)))
 
     def call(self, expr: Expr) -> Term:
-        kind, first, of = expr.func, next(iter(expr.args), None), self.arrays.of
+        kind, first, of = expr.func, (*expr.args, expr)[0], self.arrays.of
         if kind in (f.SUM, f.ROW_SUMS, f.COLUMN_SUMS):
             axes = {f.SUM: of(first), f.ROW_SUMS: of(first)[-1:]}.get(kind, of(first)[:1])
             if self._whole and kind != f.SUM:

@@ -10,7 +10,7 @@ import pytest
 import sympy as sp
 from conjugate_pairs import PAIRS, built, data
 from formulas import FORMULAS
-from scipy import stats
+from scipy import special, stats
 from typesetting import needs_latex, typeset
 
 from analytic.symbolic import normal
@@ -121,8 +121,26 @@ def test_what_is_printed_is_a_right_claim(key):
     verify(exact.target, marginals, conditionals=conditionals, density_only=True).assert_agrees()
 
 
+def of_alpha(x, state):
+    return np.sum(x * np.log(state["beta"] * state["theta"]) - special.gammaln(x)) - x
+
+
+def of_tau(x, state):
+    return -np.sum((state["theta"] - state["mu"]) ** 2 / (2 * x * x) + np.log(x)) - np.log(
+        25 + x * x
+    )
+
+
+# These get a Metropolis step.
+WITHOUT_A_FAMILY = {
+    pairs.semi_conjugate: {},
+    pairs.pumps: {"alpha": of_alpha},
+    pairs.schools: {"tau": of_tau},
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("write", [pairs.semi_conjugate, pairs.pumps, pairs.schools])
+@pytest.mark.parametrize("write", WITHOUT_A_FAMILY)
 def test_a_gibbs_step_from_the_formulas_passes(write):
     model = built(write)
     formulas = derive(model).conditional_formulas
@@ -131,13 +149,18 @@ def test_a_gibbs_step_from_the_formulas_passes(write):
         state = dict(state)
         for name, formula in formulas.items():
             state[name] = formula(**state, **observed).rvs(random_state=rng)
+        for name, log_density in WITHOUT_A_FAMILY[write].items():
+            new, old = state[name] * np.exp(rng.normal()), state[name]
+            gain = log_density(new, state) - log_density(old, state) + np.log(new / old)
+            state[name] = new if gain > -rng.exponential() else old
         return state
 
     verify_sampler(model, step=step).assert_agrees()
 
 
 NORMAL = "normal(mean=({}sum(y) / {v}) / (1 / s^2 + n / {v}), precision=1 / s^2 + n / {v})"
-ROWS = "multivariate_normal(mean=inv(inv(prior) + n * {0}) @ {0} @ column_sums(y), cov=inv(inv(prior) + n * {0}))"
+COV = "inv(inv(prior) + n * {0})"
+ROWS = f"multivariate_normal(mean={COV} @ {{0}} @ column_sums(y), cov={COV})"
 SPREAD = "inverse_gamma(shape=a + n / 2, scale=b + (n * var(y){}) / 2)"
 # The wrong claim, what must be said of it, and right ones.
 SLIPS = {
@@ -178,7 +201,8 @@ SLIPS = {
         "inverse_gamma(shape=a + n / 2, scale=b + sum((y - mean(y))^2) / 2)",
         "its scale has mean(y) where m belongs",
         [
-            "inverse_chi2(df=2 * a + n, s2=(2 * b + sum(y^2) - 2 * m * sum(y) + n * m^2) / (2 * a + n))"
+            "inverse_chi2(df=2 * a + n, "
+            "s2=(2 * b + sum(y^2) - 2 * m * sum(y) + n * m^2) / (2 * a + n))"
         ],
     ),
     "a_prior_bound_forgotten": (

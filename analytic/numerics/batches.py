@@ -8,6 +8,9 @@ from analytic.spec import Array
 
 # Numbers in one batch.
 _BATCH = 2**21
+# glibc returns freed memory to the kernel, and each batch would fault it in again, until it has
+# once freed a larger block (see M_MMAP_THRESHOLD in mallopt(3)). This one is never touched.
+np.empty(2**25 - 2**16, dtype=np.uint8)
 
 
 def batches(count: int, numbers_each: float) -> Iterator[slice]:

@@ -20,7 +20,7 @@ from validation.studies.leaves import Case
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
 
-_STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits"}
+_STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits", "formulas", "notes"}
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from analytic.spec import Array
 _NODES_A_TERM, _MOST_TERMS = 5, 500
 # Beyond so many sds a coordinate grows only as its log, lest a heavy tail decide the fit.
 _LINEAR = 4.0
+# A term counts if the others leave this share of it.
+_INDEPENDENT = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +71,17 @@ def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Arr
         for rows in batches(len(free), len(terms))
     )
 
-    def reproducing(totals: Array, kept: Array) -> Array:
-        roots = np.sqrt(design * kept)
-        return roots * linalg.lstsq(terms * roots, totals, lapack_driver="gelsy")[0].T
+    # In an orthonormal basis of the terms, leaving some nodes out takes only a small solve.
+    roots = np.sqrt(design)
+    basis, upper, order = linalg.qr((terms * roots).T, mode="economic", pivoting=True)
+    rank = int(np.sum(np.abs(np.diag(upper)) > _INDEPENDENT * abs(upper[0, 0])))
+    basis = basis[:, :rank]
+    totals = linalg.solve_triangular(upper[:rank, :rank], np.asarray(moments)[order[:rank]], "T")
 
-    shares = reproducing(np.asarray(moments), np.ones(count))
-    total = np.sum(moments, axis=1)
-    without = [reproducing(total, np.arange(count) % REPLICATES != k) for k in range(REPLICATES)]
+    def reproducing_without(replicate: int) -> Array:
+        left_out = np.arange(count) % REPLICATES == replicate
+        gram = (1 + _INDEPENDENT) * np.eye(rank) - basis[left_out].T @ basis[left_out]
+        return roots * ~left_out * (basis @ np.linalg.solve(gram, totals.sum(axis=1)))
+
+    shares, without = roots * (basis @ totals).T, [*map(reproducing_without, range(REPLICATES))]
     return chosen, shares - (without - np.mean(without, axis=0)) * (1 - 1 / REPLICATES)

@@ -22,9 +22,9 @@ from analytic.spec.density import Points, take
 ORDERS = (FEWEST_POINTS, 31, 45, 65, 97)
 # With fewer entries, integrating them with the rest is as good.
 _FEWEST_GROUPS = 4
-_MOST_PASSES, _USUAL_PASSES = 60, 3
-# In one pass a width changes by at most the first factor, and a middle by so many widths.
-_RESCALED, _FURTHEST = 8.0, 30.0
+_MOST_PASSES, _USUAL_PASSES = 30, 3
+# In one pass a width at first changes by at most the first factor, and a middle by so many widths.
+_RESCALED, _FURTHEST, _FASTER = 8.0, 30.0, 1.5
 # A rule is placed once a pass moves it by less than this many widths, and halves or doubles none.
 _PLACED = 0.5
 # Integrating a slope leaves less error than this, and any dependence that matters shows more.
@@ -100,12 +100,16 @@ class GroupIntegrals(Conditional):
             ends = np.where((low[rows] < ends) & (ends < high[rows]) & ~cut_short, ends, halfway)
             middle[rows] = np.where(going[rows], ends, at)
             # At a kink or in a convex tail the width would swing, so each swing halves its changes.
-            change = np.log2(np.minimum(bend, _RESCALED**2))
+            # One that keeps changing as fast as it may is far off, and may change faster.
+            again = (-ahead - behind > 1) == (changes[rows] > 0)
+            most = np.maximum(2 * np.log2(_RESCALED), again * np.abs(changes[rows]) * _FASTER)
+            change = np.clip(np.log2(np.maximum(-ahead - behind, 2.0**-most)), None, most)
             powers[rows] /= np.where((change * changes[rows] < -1) & (powers[rows] > 0.1), 2, 1)
             width[rows] = step * np.where(going[rows], 2 ** (-powers[rows] * change), 1)
             going[rows] &= (np.abs(move) > _PLACED) | (np.abs(change) > 1)
             changes[rows] = change
-            lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends))
+            resolved = width[rows] > EPSILON * np.abs(ends)
+            lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends) & resolved)
             middle[rows[lost]], going[rows[lost]] = np.nan, False
         return np.where(going, np.nan, middle), width
 

@@ -113,8 +113,38 @@ def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
     return flattened(outputs, _AS_PYMC, pregrad_inner_graphs)
 
 
+def _switched(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
+    operation = operation_of(then)
+    if not isinstance(operation, ps.UnaryScalarOp) or operation != operation_of(otherwise):
+        return pt.switch(condition, then, otherwise)
+    return Elemwise(operation)(_switched(condition, *then.owner.inputs, *otherwise.owner.inputs))
+
+
+@node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
+def _after_the_switch(_graph: object, node: Any) -> list[Tensor] | None:
+    """Apply once what both branches apply, as they do a softplus for a Bernoulli's 0s and 1s."""
+    if not isinstance(node.op.scalar_op, ps.Switch) or node.inputs[1].dtype != node.inputs[2].dtype:
+        return None
+    same = _switched(*node.inputs)
+    return [same] if same.owner.op != node.op and same.type == node.outputs[0].type else None
+
+
+@node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
+def _without_the_sigmoid(_graph: object, node: Any) -> list[Tensor] | None:
+    """It is at most 1 wherever it is a number, and to check that takes a third of a logit's time."""
+    if isinstance(node.op.scalar_op, ps.LE) and isinstance(
+        operation_of(node.inputs[0]), ps.Sigmoid
+    ):
+        (logit,), bound = node.inputs[0].owner.inputs, node.inputs[1]
+        is_one = pt.get_underlying_scalar_constant_value(bound, raise_not_constant=False) == 1
+        same = pt.eq(logit, logit)
+        return [same] if is_one and same.type == node.outputs[0].type else None
+    return None
+
+
 def interpret(inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> NumpyFunction:
-    copies = rewritten(outputs, MergeOptimizer(), dfs_rewriter(with_numpy))
+    sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
+    copies = rewritten(outputs, sparing, MergeOptimizer(), dfs_rewriter(with_numpy))
     return pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
 
 

@@ -1,6 +1,7 @@
 """The axes of symbolic arrays, and their values for given values of the symbols."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from itertools import zip_longest
 
@@ -56,6 +57,16 @@ class AxisTable:
         elif self._lengths[shorter] > 1:
             raise NoFormula
         return longer
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Part the axes again that are joined within. A claim must not tie the model's lengths."""
+        parents, known = [*self._parents], dict(self._known)
+        try:
+            yield
+        finally:
+            self._parents = [*parents, *range(len(parents), len(self._parents))]
+            self._known = known
 
     def broadcast(self, *every: Axes) -> Axes:
         columns = zip_longest(*(reversed(axes) for axes in every))

@@ -77,8 +77,9 @@ class _Branches:
             self._require(test, truth := bool(values.all()))
             return self.plain(if_so if truth else if_not)
         test = test if np.isin(values, (0, 1)).all() else 1 - f.EQUAL(test, 0)
-        chosen = [(test, self.plain(if_so)), (1 - test, self.plain(if_not))]
-        return sp.Add(*(w * term for w, branch in chosen for term in sp.Add.make_args(branch)))
+        first, second = ({*sp.Add.make_args(self.plain(each))} for each in (if_so, if_not))
+        chosen = [(1, first & second), (test, first - second), (1 - test, second - first)]
+        return sp.Add(*(weight * term for weight, terms in chosen for term in terms))
 
 
 def summands(model: SymbolicModel, term: LogTerm) -> Iterator[LogTerm]:

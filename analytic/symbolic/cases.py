@@ -4,7 +4,7 @@ No range is declared for a symbol. So the cases are a random walk from the model
 which takes a step only if the density stays positive.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -20,8 +20,10 @@ _CASES, _FEWEST_CASES, _MOST_ROWS, _TRIES = 36, 8, 6, 3
 _EFFORT, _A_CALL = 2e7, 8_000
 # Thresholds beyond this only guard against overflow.
 _LARGEST_THRESHOLD = 1e6
+_TIED = 0.15
 _SIMPLE = (0.0, 1.0, 2.0, -1.0, 3.0, 0.5)
 _MOST_SHRINKS = 600
+_MANY_ROWS, _FAR = 2_000, 1e4
 
 
 def is_positive_definite(values: Array) -> bool:
@@ -38,12 +40,36 @@ def with_rows(model: SymbolicModel, case: Values, axis: int, rows: Array) -> dic
     }
 
 
-def at_full_length(model: SymbolicModel, case: Values) -> Values:
-    """Repeat the rows, until there are as many as in the model."""
-    for axis in model.free_axes:
-        rows = np.arange(model.arrays.length(axis)) % model.arrays.length(axis, case)
+def at_full_length(
+    model: SymbolicModel, case: Values, axes: Collection[int], least: int = 0
+) -> Values:
+    """Repeat the rows along some axes, until there are as many as in the model, or `least`."""
+    for axis in axes:
+        rows = np.arange(max(model.arrays.length(axis), least)) % model.arrays.length(axis, case)
         case = with_rows(model, case, axis, rows)
     return case
+
+
+def in_own_groups(model: SymbolicModel, cases: Sequence[Values]) -> list[Values]:
+    """Give a few cases the model's length and its indices, since a few rows leave groups empty."""
+    indices = {each: model.values[each] for each in model.arrays.levels if each in model.values}
+    longer = (at_full_length(model, case, model.free_axes) for case in cases[-_FEWEST_CASES:])
+    return [own for case in longer if is_possible(model, own := {**case, **indices})]
+
+
+def far_out(
+    model: SymbolicModel, cases: Sequence[Values], symbols: Collection[Expr]
+) -> list[Values]:
+    """Return a few cases with many rows, or with one symbol far larger or smaller."""
+    few = cases[-_TRIES:]
+    tried = [at_full_length(model, case, model.data_axes, _MANY_ROWS) for case in few]
+    tried += [
+        {**case, symbol: case[symbol] * factor}
+        for case in few
+        for symbol in symbols
+        for factor in (_FAR, 1 if symbol in model.integers else 1 / _FAR)
+    ]
+    return [case for case in tried if is_possible(model, case)]
 
 
 def is_possible(model: SymbolicModel, case: Values, changed: Expr = None) -> bool:
@@ -74,16 +100,41 @@ def _proposal(
     return np.where(changed, np.round(new) if whole else new, old).astype(float)
 
 
-def _thresholds(model: SymbolicModel) -> list[float]:
+def _comparisons(model: SymbolicModel) -> list[Expr]:
     terms = (term.expr for factor in model.factors for term in factor.terms or ())
-    tests = (test for expr in terms for test in expr.atoms(f.LESS, f.AT_MOST, f.EQUAL))
+    return sorted(
+        {test for expr in terms for test in expr.atoms(f.LESS, f.AT_MOST, f.EQUAL)}, key=str
+    )
+
+
+def _thresholds(tests: Sequence[Expr]) -> list[float]:
     numbers = {float(side) for test in tests for side in test.args if side.is_Rational}
     return sorted(n + step for n in numbers if abs(n) < _LARGEST_THRESHOLD for step in (-1, 0, 1))
 
 
+def _with_ties(
+    model: SymbolicModel, case: Values, tests: Sequence[Expr], rng: np.random.Generator
+) -> Values:
+    """Make some entries meet each equality between data, as a censored value does its limit."""
+    for test in tests:
+        if test.func != f.EQUAL or test.free_symbols & model.variables.keys():
+            continue
+        for symbol, other in (test.args, test.args[::-1]):
+            with suppress(KeyError, *REFUSALS):
+                old = case[symbol]
+                met = np.broadcast_to(model.arrays.evaluated(other, case), old.shape)
+                new = np.where(rng.random(old.shape) < _TIED, met, old)
+                valid = np.isfinite(new).all() and not (
+                    symbol in model.integers and np.any(new % 1)
+                )
+                if valid and is_possible(model, tried := {**case, symbol: new}, symbol):
+                    case = tried
+    return case
+
+
 def generated(model: SymbolicModel) -> list[Values]:
     """Return the same cases at every call. Those axes that may vary are short."""
-    rng, thresholds, spent = np.random.default_rng(0), _thresholds(model), 0.0
+    rng, tests, spent = np.random.default_rng(0), _comparisons(model), 0.0
     used = set().union(*(factor.symbols for factor in model.factors))
     case, cases = dict(model.values), list[Values]()
     while len(cases) < (_CASES if spent < _EFFORT else _FEWEST_CASES):
@@ -92,7 +143,7 @@ def generated(model: SymbolicModel) -> list[Values]:
             if is_possible(model, shorter := with_rows(model, case, axis, rows)):
                 case = shorter
         scalars = [float(v) for s, v in case.items() if not v.ndim and s not in model.variables]
-        special = np.array([0.0, *thresholds, *scalars, *scalars])
+        special = np.array([0.0, *_thresholds(tests), *scalars, *scalars])
         for symbol in [each for each in case if each in used]:
             for _ in range(_TRIES):
                 tried = case | {symbol: _proposal(model, symbol, case, special, rng)}
@@ -100,12 +151,12 @@ def generated(model: SymbolicModel) -> list[Values]:
                 if is_possible(model, tried, symbol):
                     case = tried
                     break
-        cases.append(case)
+        cases.append(_with_ties(model, case, tests, rng))
     return cases
 
 
 def _simpler(model: SymbolicModel, case: Values, symbols: Collection[Expr]) -> Iterator[Values]:
-    for axis in sorted(model.free_axes):
+    for axis in sorted(model.data_axes):
         rows = np.arange(count := model.arrays.length(axis, case))
         few = range(min(count, _MOST_ROWS))
         parts = [

@@ -45,7 +45,10 @@ def _point(
         return model.variables[form.variable].wrapped(x), np.sum(member.logpdf(x)), ()
     far = np.log(_FAR) if form.of_exp else _FAR
     low, high = np.clip(np.broadcast_arrays(*member.support(), x)[:2], -far, far)
-    low, high = low + _INSIDE * np.maximum(abs(low), 1e-30), high - _INSIDE * abs(high)
+    # SciPy works a bound out from the location, so that 0 may come back as a rounding error.
+    low, high = (
+        end + sign * _INSIDE * (abs(end) + _INSIDE * abs(x)) for end, sign in ((low, 1), (high, -1))
+    )
     x = np.clip(x, low, high)
     return x, np.sum(member.logpdf(x)), (low, high)
 
@@ -100,8 +103,8 @@ def confirmed(
         return sum(factor.original(values) for factor in factors)
 
     spread = cases[:: max(len(cases) // _SHORT_CASES, 1)]
-    full = [model.values, *(at_full_length(model, case) for case in cases[-_FULL_CASES:])]
-    trials = [(case, original) for case in full]
+    full = [at_full_length(model, case, model.free_axes) for case in cases[-_FULL_CASES:]]
+    trials = [(case, original) for case in (model.values, *full)]
     trials += [(case, partial(model.log_density, factors)) for case in spread]
     proper = 0
     for case, log_density in trials:

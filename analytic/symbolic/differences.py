@@ -46,27 +46,40 @@ def _alike(claim: SymbolicForm, right: SymbolicForm) -> bool:
     return kinds[0] == kinds[1] and claim.family not in ("vonmises", "categorical")
 
 
+def _lacks_rows(model: SymbolicModel, claim: SymbolicForm, case: Values) -> bool:
+    """The mean of an empty group, or the variance of one row, may rightly be multiplied by 0.
+
+    That is no excuse where the model's own data are as few.
+    """
+    arrays = model.arrays
+    counts = {count for each in claim.parameters.values() for count in each.atoms(f.COUNT)}
+    return any(
+        np.any(arrays.evaluated(size, case) < np.minimum(arrays.evaluated(size, model.values), 2))
+        for size in (*counts, *map(arrays.size, model.free_axes))
+    )
+
+
 @np.errstate(all="ignore")
 def fails(
     model: SymbolicModel, claim: SymbolicForm, right: SymbolicForm, close: float, case: Values
 ) -> bool:
-    """A case in which the posterior is improper shows nothing."""
+    """A case shows nothing if the posterior is improper, nor does an entry that has no rows."""
     try:
         member, numbers = right.member(model, case), right.numbers(model, case)
     except InputError:
         return False
     try:
         claimed = claim.numbers(model, case)
-        # The mean of an empty group, or the variance of one row, may rightly be multiplied by 0.
-        short = any(model.arrays.length(axis, case) < 2 for axis in model.free_axes)
-        grouped = any(each.has(f.COUNT) for each in claim.parameters.values())
-        if any(np.isnan(each).any() for each in claimed.values()):
-            return not (short or grouped)
+        undefined = any(np.isnan(each).any() for each in claimed.values())
+        if undefined and not _lacks_rows(model, claim, case):
+            return True
         if _alike(claim, right):
-            return not all(
-                np.all(np.abs(claimed[name] - own) <= close * _unit(right, numbers, name))
+            return any(
+                np.any(np.abs(claimed[name] - own) > close * _unit(right, numbers, name))
                 for name, own in numbers.items()
             )
+        if undefined:
+            return False
         if FAMILIES[right.family].axes or FAMILIES[claim.family].axes:
             return True
         other = claim.member(model, case)

@@ -94,6 +94,11 @@ class SymbolicModel:
             }
         return {*self.lengths.values()} - fixed
 
+    @cached_property
+    def data_axes(self) -> set[int]:
+        """Those that no free variable has. A claim may give the others' lengths as numbers."""
+        return self.free_axes - {axis for x in self.variables for axis in self.arrays.of(x)}
+
     @np.errstate(all="ignore")
     def log_density(self, factors: Sequence[SymbolicFactor], values: Values) -> float:
         """Return the sum of some factors in symbols, or -inf where they cannot be computed."""

@@ -174,7 +174,10 @@ def _parameters(
         call = re.sub(rf"(?<![\w.])({any_name})(?!\w|\s*=(?!=)|\()", stand_in, call)
         call = re.sub(r"(?<=\d) +(?=_given_)", "*", call).replace("'", ".T")
     if "..." in call:
-        raise InputError("it is abridged; derive's --json has all the numbers")
+        raise InputError(
+            "it is abridged; derive's --json has all the numbers, and a formula names a long "
+            "array if that is pm.Data"
+        )
     if "#" in call:
         raise InputError("it has a #")
     call = " ".join(call.replace("^", "**").replace(_MINUS_SIGN, "-").split())

@@ -62,13 +62,15 @@ class _InSymbols(ABC):
             raise InputError(f"each value must be a number or an array of them: {error}") from error
         if missing := [e.name for e in self._symbols if e in model.variables and e not in own]:
             raise InputError(f"the formula needs a value for {', '.join(missing)}")
-        values = {each: model.values[each] for each in self._symbols} | own
+        # A limit that the formula does not read may still rule out the values that it does.
+        limits = [each for each in model.values if not (arrays.of(each) or each in model.variables)]
+        values = {each: model.values[each] for each in (*self._symbols, *limits)} | own
         lengths: dict[int | None, tuple[Any, str]] = {
             model.lengths[n]: (given[n], n) for n in given.keys() & model.lengths.keys()
         }
         for symbol, value in values.items():
             if value.ndim != len(axes := arrays.of(symbol)) or not np.isfinite(value).all():
-                raise InputError(f"{symbol.name} must be finite, and have {len(axes)} axes")
+                raise InputError(f"{symbol.name} must be finite, with ndim {len(axes)}")
             for axis, size in zip(axes, value.shape, strict=True):
                 fixed = axis not in model.free_axes and (arrays.length(axis), "the model")
                 wanted, source = lengths.setdefault(axis, fixed or (size, symbol.name))

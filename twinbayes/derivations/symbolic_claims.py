@@ -16,7 +16,7 @@ from analytic.symbolic.model import SymbolicModel
 from twinbayes.derivations.claim_text import CONSTANTS, WrittenClaim, plain_number
 
 # SymPy works out powers of numbers exactly, so these bound its work.
-_MOST_NODES, _DEEPEST, _LARGEST_POWER, _MOST_BITS = 500, 40, 64, 4_096
+_MOST_NODES, _DEEPEST, _LARGEST_POWER, _MOST_BITS, _LARGEST_EYE = 500, 40, 64, 4_096, 2_000
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
 _ARITHMETIC |= {ast.Div: operator.truediv, ast.MatMult: f.DOT}
 _COMPARISONS: dict[type[ast.cmpop], Callable[..., Expr]] = {
@@ -46,6 +46,8 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Expr], int, float]] = {
 
 
 def _bounded(expr: Expr) -> Expr:
+    if expr.has(sp.nan, sp.zoo):
+        raise InputError("some of its arithmetic is undefined, such as 0 / 0")
     if any(max(abs(n.p), n.q).bit_length() > _MOST_BITS for n in expr.atoms(sp.Rational)):
         raise InputError("a number in it is too large")
     powers = (each.exp.as_coeff_Mul()[0] for each in expr.atoms(sp.Pow, sp.exp))
@@ -73,7 +75,7 @@ class _Builder:
         function, fewest, most = _FUNCTIONS[name]
         if not fewest <= len(arguments) <= most:
             raise InputError(f"{name} cannot take {len(arguments)} argument(s)")
-        if name == "eye" and not (arguments[0].is_Integer and 0 < arguments[0] <= _MOST_BITS):
+        if name == "eye" and not (arguments[0].is_Integer and 0 < arguments[0] <= _LARGEST_EYE):
             raise InputError("eye takes the size of the matrix, as a number")
         return function(*arguments)
 
@@ -126,7 +128,8 @@ def form_of(claim: WrittenClaim, model: SymbolicModel) -> SymbolicForm:
         raise InputError(f"the parameters cannot depend on {claim.label} itself")
     try:
         form.numbers(model, model.values)
-        [*map(model.arrays.of, parameters.values())]
+        with model.arrays.tentatively():
+            [*map(model.arrays.of, parameters.values())]
     except (NoFormula, *REFUSALS) as error:
         raise InputError(str(error) or "the shapes of its arrays do not fit") from error
     return form

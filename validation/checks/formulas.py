@@ -1,15 +1,16 @@
 """Claims in symbols, which are about all values of the model's priors and data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from analytic.symbolic.axes import Values
-from analytic.symbolic.cases import smallest
+from analytic.symbolic.cases import at_full_length, far_out, in_own_groups, smallest
 from analytic.symbolic.differences import CLOSE, Difference, differences, fails, in_the_terms_of
 from analytic.symbolic.elimination import SymbolicPosterior
 from analytic.symbolic.forms import SymbolicForm
+from analytic.symbolic.functions import KINKED
 from validation.checks.finding import Finding
 from validation.checks.inquiry import Inquiry
 from validation.core.check import Verdict
@@ -33,27 +34,39 @@ def examine(claims: Sequence[tuple[SymbolicForm, bool]], inquiry: Inquiry) -> No
         if right is None:
             inquiry.findings.append(Finding(Verdict.INCONCLUSIVE, _NO_FORMULA, name))
             continue
-        right, model = in_the_terms_of(right, claim), posterior.model
-        close = 5 * 10.0**-inquiry.digits if inquiry.digits else CLOSE
-        cases, is_wrong = (
-            [*posterior.cases, model.values],
-            partial(fails, model, claim, right, close),
-        )
-        if (failing := next(filter(is_wrong, cases), None)) is None:
-            held = f"it equals the derived one on {len(cases) - 1} generated priors and data sets"
-            inquiry.findings.append(Finding(Verdict.AGREE, held, name))
-            inquiry.scopes[name] = f"the {name} holds for other priors and data too"
-        else:
-            used = [each for each in model.values if each in claim.symbols | right.symbols]
-            case = smallest(model, failing, used, is_wrong)
-            found = differences(model, claim, right, close, [case, failing, *cases])
-            inquiry.findings.append(
-                Finding(Verdict.DISAGREE, _told(posterior, claim, right, found, case), name)
-            )
-            inquiry.counterexample = inquiry.counterexample or _plain(posterior, claim, right, case)
-            inquiry.facts["counterexample"] = inquiry.counterexample
-        shown = [TypesetTerms(model).formula(each, right.given(model)) for each in (claim, right)]
-        inquiry.answers.append(Answer(name, shown[:1], shown[1:], alike=failing is None))
+        right = in_the_terms_of(right, claim)
+        with posterior.model.arrays.tentatively():
+            _compare(name, claim, right, posterior, inquiry)
+
+
+def _compare(
+    name: str,
+    claim: SymbolicForm,
+    right: SymbolicForm,
+    posterior: SymbolicPosterior,
+    inquiry: Inquiry,
+) -> None:
+    model, close = posterior.model, 5 * 10.0**-inquiry.digits if inquiry.digits else CLOSE
+    used = [each for each in model.values if each in claim.symbols | right.symbols]
+    cases = [at_full_length(model, c, model.free_axes - model.data_axes) for c in posterior.cases]
+    cases += in_own_groups(model, cases)
+    # Smooth expressions that are equal near 1 are equal everywhere.
+    if any(each.has(*KINKED) for form in (claim, right) for each in form.parameters.values()):
+        cases += far_out(model, posterior.cases, used)
+    is_wrong = partial(fails, model, claim, right, close)
+    if (failing := next(filter(is_wrong, [*cases, model.values]), None)) is None:
+        held = f"it equals the derived one on {len(cases)} generated priors and data sets"
+        inquiry.findings.append(Finding(Verdict.AGREE, held, name))
+        inquiry.scopes[name] = f"the {name} holds for other priors and data too"
+    else:
+        case = smallest(model, failing, used, is_wrong)
+        found = differences(model, claim, right, close, [case, failing, *cases])
+        example = _plain(posterior, claim, right, case)
+        told = _told(posterior, claim, right, found, example)
+        inquiry.findings.append(Finding(Verdict.DISAGREE, told, name))
+        inquiry.facts["counterexample"] = inquiry.counterexample = inquiry.counterexample or example
+    shown = [TypesetTerms(model).formula(each, right.given(model)) for each in (claim, right)]
+    inquiry.answers.append(Answer(name, shown[:1], shown[1:], alike=failing is None))
 
 
 def _plain(
@@ -68,7 +81,7 @@ def _plain(
     }
     shown = {axis for each in used for axis in model.arrays.of(each)}
     for name, axis in model.lengths.items():
-        if axis in model.free_axes - shown:
+        if axis in model.data_axes - shown:
             plain[name] = model.arrays.length(axis, case)
             shown.add(axis)
     return plain
@@ -86,7 +99,7 @@ def _told(
     claim: SymbolicForm,
     right: SymbolicForm,
     found: Sequence[Difference],
-    case: Values,
+    example: Mapping[str, object],
 ) -> str:
     model, write = posterior.model, ClaimTerms(posterior.model)
 
@@ -95,14 +108,13 @@ def _told(
         if has is None:
             return f"its {each.parameter} lacks {belongs}"
         if belongs is None:
-            return f"its {each.parameter} has {has} too many"
+            return f"its {each.parameter} has the extra term {has}"
         return f"its {each.parameter} has {has} where {belongs} belongs"
 
     slips = (
         ", and ".join(map(slip, found))
-        or f"it is no {claim.family.replace('_', ' ')} with these parameters"
+        or f"the posterior is not this {claim.family.replace('_', ' ')}"
     )
-    values = _plain(posterior, claim, right, case).items()
-    example = ", ".join(f"{name} = {_listed(value)}" for name, value in values)
+    values = ", ".join(f"{name} = {_listed(value)}" for name, value in example.items())
     formula = text(write.formula(right, right.given(model)))
-    return f"{slips}. The right one is {formula}. They differ at {example}"
+    return f"{slips}. The right one is {formula}. They differ at {values}"

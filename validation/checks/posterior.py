@@ -133,7 +133,7 @@ def _twin(inquiry: Inquiry) -> Twin:
     facts = inquiry.facts | ({"digits": inquiry.digits} if inquiry.digits else {})
     grounds = [*inquiry.scopes.values()]
     if grounds and of_posterior:
-        grounds.append("the other claims equal the model's posterior")
+        grounds.append("the claims equal the posterior at the model's own values")
     stated, derived = inquiry.evidences
     # A discrete variable may rightly be certain, so it is watched only where the draws decide.
     others = [

@@ -67,7 +67,7 @@ class ClaimTerms:
         if expr.is_Add:
             return self._sum(expr)
         if expr == sp.pi:
-            return "pi"
+            return self.constant(np.array(np.pi)) if "pi" in self.model.names else "pi"
         if expr.is_Number:
             plain = not expr.is_Rational or expr.q > _LARGEST_DENOMINATOR or _is_short(expr)
             if plain and expr >= 0:
@@ -121,10 +121,10 @@ class ClaimTerms:
         elif not _is_short(number) and _is_short(1 / number):
             above, below = below, [1 / number]
 
-        def place(factor: Expr) -> tuple[bool, int, int, str]:
-            # A sum comes last, where nothing can be taken for a part of it.
+        def place(factor: Expr) -> tuple[int, int, int, str]:
+            # A sum or a log comes last, where nothing can be taken for a part of it.
             return (
-                factor.has(f.SUM, f.SUM_BY),
+                factor.has(f.SUM, f.SUM_BY) + 2 * (factor.func == sp.log),
                 len(self.arrays.of(factor)),
                 sp.count_ops(factor),
                 str(factor),
@@ -149,7 +149,8 @@ class TypesetTerms(ClaimTerms):
 
     def _letter(self, axis: int | None) -> str:
         rows = "i" if axis in self.model.lengths.values() else ""
-        free = [each for each in rows + "jklmrs" if each not in self._letters.values()]
+        taken = {*self._letters.values(), *self.model.names}
+        free = [each for each in rows + "jklmrsuvw" if each not in taken]
         return self._letters.setdefault(axis, next(iter(free), "t"))
 
     def _entry(self, term: Term, axes: Sequence[int | None]) -> Term:
@@ -231,6 +232,8 @@ class TypesetTerms(ClaimTerms):
             return self._by_group(expr)
         if kind == f.MEAN and first.is_Symbol:
             return Applied("‾", (self._as_whole(first, True),))
+        if kind in (f.LARGEST, f.SMALLEST):
+            return Applied(str(kind), (self._as_whole(first, True),))
         if kind == f.COLUMN:
             return self.term(first)
         if kind == f.INDEX:

@@ -256,6 +256,77 @@ def test_the_smallest_counterexample_and_the_right_formula():
     assert result.counterexample == {"y": [0], "a": 1, "b": 1}
 
 
+def eight_groups():
+    g, m = data(g=np.repeat(np.arange(8), 2), m=0.0)
+    pm.Normal("y", pm.Normal("x", m, shape=8)[g], observed=np.linspace(-1, 2, 16))
+
+
+def censored():
+    a, c = data(a=2.0, c=5.0)
+    pm.Censored("y", pm.Exponential.dist(pm.Gamma("x", a, 1)), None, c, observed=[1.0, 2, 3])
+
+
+def two_samples():
+    rate = pm.Gamma("x", *data(a=1.0), 1)
+    pm.Poisson("y", rate, observed=[1, 2, 3])
+    pm.Poisson("z", 2 * rate, observed=[1, 2, 5])
+
+
+def three_pumps():
+    rates = pm.Gamma("theta", *data(a=2.0), pm.Gamma("x", 1, 1), shape=3)
+    pm.Poisson("y", rates, observed=[1, 2, 3])
+
+
+def symmetric_design():
+    (design,) = data(X=np.array([[2.0, 1], [1, 3]]))
+    pm.Normal("y", design @ pm.Normal("x", shape=2), observed=[1.0, 2])
+
+
+def half_normal():
+    pm.Normal("y", pm.HalfNormal("x"), observed=[1.0, 0, 1])
+
+
+BY_GROUP = (
+    "normal(mean=({}count(g) * (sum_by(y, g) / count(g))) / (1 + count(g)), precision=1 + count(g))"
+)
+LINEAR_MODEL = "multivariate_normal(mean=inv({0} + eye(2)) @ {1} @ y, cov=inv({0} + eye(2)))"
+HALF = "normal(mean={} / (1 + n), precision=1 + n, lower=0)"
+
+
+@pytest.mark.parametrize(
+    ("write", "claim", "wrong", "right"),
+    [
+        (eight_groups, BY_GROUP, [""], ["m + "]),
+        (censored, "gamma(shape=a + {}, rate=1 + sum(y))", ["n"], ["sum(y < c)"]),
+        (
+            two_samples,
+            "gamma(shape=a + {}, rate=1 + {})",
+            ["sum(y + z)", "3 * n_y"],
+            ["sum(y) + sum(z)", "n_y + 2 * n_z"],
+        ),
+        (three_pumps, "gamma(shape=1 + {} * a, rate=1 + sum(theta))", [2], [3]),
+        (symmetric_design, LINEAR_MODEL, ["X @ X", "X"], ["X.T @ X", "X.T"]),
+        (half_normal, HALF, ["min(n, 50) * mean(y)"], ["sum(y)"]),
+    ],
+    ids=["empty groups", "ties", "lengths", "a variable's size", "symmetry", "a far kink"],
+)
+def test_the_cases_vary_what_the_model_leaves_open(write, claim, wrong, right):
+    with pm.Model() as model:
+        write()
+    verdicts = [claimed(model, f"x ~ {claim.format(*each)}").verdict for each in (wrong, right)]
+    assert verdicts == ["disagree", "agree"]
+
+
+def test_a_formula_knows_of_censoring_that_the_data_do_not_show():
+    with pm.Model() as model:
+        censored()
+    formula = derive(model).formulas["x"]
+    assert str(formula) == "x | y ~ gamma(shape=a + n - sum(y == c), rate=1 + sum(y))"
+    assert formula(y=[1, 5, 5]).mean() == pytest.approx(3 / 12)
+    with pytest.raises(InputError, match="rules out"):
+        formula(y=[1, 50, 50])
+
+
 def test_a_wrong_derivation_is_not_shown(monkeypatch):
     right = normal.from_coefficients
 
@@ -296,6 +367,7 @@ def test_without_a_formula():
         ("a + 9^9^9^9", "power"),
         ("((((2 * a)^60)^60)^60)^60", "power"),
         ("a + summ(y)", "sum"),
+        ("a + 0 / 0", "undefined"),
         ("a + q", "symbol"),
         ("a + rate", "itself"),
         ("a + y", "cannot be computed"),

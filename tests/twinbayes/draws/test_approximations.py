@@ -83,7 +83,9 @@ def test_the_result_leads_with_what_is_off():
         (0, 0.72, "disagree"),
     ],
 )
-@pytest.mark.parametrize("exact", [stats.norm(), stats.cauchy(), stats.t(2.5)], ids=["normal", "cauchy", "t"])
+@pytest.mark.parametrize(
+    "exact", [stats.norm(), stats.cauchy(), stats.t(2.5)], ids=["normal", "cauchy", "t"]
+)
 def test_errors_within_the_tolerance_agree_and_those_beyond_disagree(exact, shift, scale, verdict):
     x = exact.rvs((4, 25_000), random_state=0)
     draws = {"x": scale * x + shift * exact.ppf(special.ndtr(1))}

@@ -131,7 +131,7 @@ def _after_the_switch(_graph: object, node: Any) -> list[Tensor] | None:
 
 @node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
 def _without_the_sigmoid(_graph: object, node: Any) -> list[Tensor] | None:
-    """It is at most 1 wherever it is a number, and to check that takes a third of a logit's time."""
+    """It is at most 1 unless it is NaN, and to check that takes a third of a logit's time."""
     if isinstance(node.op.scalar_op, ps.LE) and isinstance(
         operation_of(node.inputs[0]), ps.Sigmoid
     ):

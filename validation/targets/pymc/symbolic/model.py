@@ -42,6 +42,8 @@ class _Symbols:
         model, self.arrays = frozen.model, Arrays()
         self.values, self.integers = dict[Expr, Array](), set[Expr]()
         self.leaves, self.names = dict[Tensor, Expr](), dict[str, Expr]()
+        means = [mean for rv in model.observed_RVs for mean in parameters_of(rv)[:1]]
+        self._predictors = {*ancestors(means, blockers=model.basic_RVs)} - {*model.free_RVs}
         for name, value in point.items():
             self._add([model[name]], value)
         self.arrays.unknowns |= {*self.values}
@@ -61,7 +63,8 @@ class _Symbols:
         self.names |= {each.name: symbol for each in tensors}
         if any("float" not in each.dtype for each in tensors):
             self.integers.add(symbol)
-        if is_positive_definite(value):
+        # A design matrix may be positive definite by chance.
+        if is_positive_definite(value) and self._predictors.isdisjoint(tensors):
             self.arrays.symmetric.add(symbol)
 
 

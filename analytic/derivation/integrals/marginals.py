@@ -8,10 +8,10 @@ from numpy.polynomial import chebyshev
 
 from analytic.derivation.integrals.panels import TO_COEFFICIENTS, WEIGHTS, Panels
 from analytic.derivation.integrals.quadrature import Quadrature
-from analytic.derivation.integrals.rejection import rejection_sample
 from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
 from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.rejection import rejection_sample
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 

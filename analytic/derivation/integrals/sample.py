@@ -11,8 +11,8 @@ from analytic.derivation.integrals.completion import Completion
 from analytic.derivation.integrals.nodes import own_moments
 from analytic.derivation.integrals.proposal import Proposal, sobol
 from analytic.derivation.integrals.rays import Rays
-from analytic.derivation.integrals.rejection import rejection_sample
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
+from analytic.numerics.rejection import rejection_sample
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, rounding
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array

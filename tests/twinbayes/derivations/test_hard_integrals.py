@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from analytic.derivation.integrals import nodes
-from analytic.derivation.integrals.rejection import rejection_sample
+from analytic.numerics.rejection import rejection_sample
 from twinbayes import InputError, derive, verify
 from validation.targets.recognising import as_target
 

@@ -92,7 +92,9 @@ def _why_not(twin: Twin, culprits: Sequence[Check], suspect: Check | None) -> st
     if culprit.verdict == Verdict.DISAGREE:
         # An event's probability says more than a test of a discrete variable's quantiles.
         events = [check for check in tested if check.probability and check.kind == "parameter"]
-        culprit = max(events or tested, key=lambda check: abs(check.z or 0), default=culprit)
+        # A parameter, which has chains of its own, says more than a function of several.
+        own = [check for check in tested if check.ess]
+        culprit = max(events or own or tested, key=lambda check: abs(check.z or 0), default=culprit)
         return f"{culprit.sentence}."
     if tested:
         culprit = suspect or max(tested, key=lambda check: check.resolution or 0)

@@ -29,7 +29,7 @@ _FAR_OUT, _LONG = 100.0, 0.1
 _FIXED = 1e-14
 # A knot's tail probability must be known to this share. No stretched value is beyond the second.
 _SURE, _FAR = 0.1, 600.0
-_NEAR_ONE, _NEIGHBOURS = 0.15, 15
+_NEAR_ONE, _TAIL, _NEIGHBOURS = 0.15, 0.01, 15
 _SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
 
 
@@ -192,28 +192,35 @@ class WeightedMarginal(Distribution):
             return CubicHermiteSpline(
                 [-2 * _FAR, *ends, 2 * _FAR], [-_FAR, -_FAR, _FAR, _FAR], np.zeros(4)
             )
-        t, levels, errors = self._empirical[:, sure[0] : sure[-1] + 1]
-        odds, knots = (
-            special.logit(levels),
-            np.linspace(0, len(t) - 1, len(t) // _FIRST_STRIDE + 1).astype(int),
-        )
+        t, levels, errors = known = self._empirical[:, sure[0] : sure[-1] + 1]
+        doubts = errors / (levels * (1 - levels))
+        pairs = np.array([[0, -1 - _FIRST_STRIDE], [_FIRST_STRIDE, -1]])
+        rises = [np.diff(special.logit(levels[pairs]), axis=0)[0], np.hypot(*doubts[pairs])]
+        powers, unsure = rises / np.diff(t[pairs], axis=0)
+        # At a bound, a power near 1 is that of a density which is neither 0 nor infinite there.
+        # It holds further in, where the CDF is better known.
+        flat = np.abs(powers - 1) < np.maximum(_NEAR_ONE, STANDARD_ERRORS * unsure)
+        powers[flat := flat & np.isfinite(self._bounds)] = 1
+        dropped = np.where(levels < 0.5, *flat) & (doubts > _SURE / STANDARD_ERRORS)
+        t, levels, errors = known[:, ~dropped | (np.minimum(levels, 1 - levels) > _TAIL)]
+        odds = special.logit(levels)
+        knots = np.linspace(0, len(t) - 1, len(t) // _FIRST_STRIDE + 1).astype(int)
         # An error is itself an estimate, and where it is too low by chance a knot would be noise.
         errors = ndimage.maximum_filter1d(errors, _NEIGHBOURS)
         while True:
-            spline = self._through(t[knots], odds[knots])
+            spline = self._through(t[knots], odds[knots], powers)
             gaps = np.abs(special.expit(spline(t)) - levels)
             missed = np.setdiff1d(np.flatnonzero(gaps > STANDARD_ERRORS * errors), knots)
             if not len(after := np.unique(np.searchsorted(knots, missed))):
                 return spline
             knots = np.union1d(knots, (knots[after - 1] + knots[after]) // 2)
 
-    def _through(self, t: Array, odds: Array) -> CubicHermiteSpline:
+    @staticmethod
+    def _through(t: Array, odds: Array, powers: Array) -> CubicHermiteSpline:
         secants = np.diff(odds) / np.diff(t)
         steepest = 3 * np.minimum(np.r_[secants[0], secants], np.r_[secants, secants[-1]])
         slopes = np.clip(CubicSpline(t, odds)(t, 1), 0, steepest)
-        # At a bound, a power near 1 is that of a density which is neither 0 nor infinite there.
-        powers = secants[[0, -1]]
-        powers[np.isfinite(self._bounds) & (np.abs(powers - 1) < _NEAR_ONE)] = 1
+        powers = np.minimum(powers, steepest[[0, -1]])
         slopes[[0, -1]], ends = powers, np.array([-2 * _FAR, 2 * _FAR])
         low, high = odds[[0, -1]] + powers * (ends - t[[0, -1]])
         return CubicHermiteSpline(

@@ -14,9 +14,9 @@ import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.matrices import correlation
-from analytic.numerics.tolerances import rounding
+from analytic.numerics.tolerances import NEGLIGIBLE_MASS, rounding
 from analytic.spec import Array
-from analytic.spec.density import Density, Point, Points, repeated, take
+from analytic.spec.density import Density, Point, Points, joined, repeated, take
 
 #: From rows of coordinates to their log densities, or to their gradients.
 type Surface = Callable[[Array], Array]
@@ -33,6 +33,9 @@ _SETTLED = 0.01
 # Points times the cost of one.
 _EFFORT = 2e8
 _WIDEST = 1e30
+# A width, relative to the position, at which few digits are left.
+_FUNNEL_WIDTH = 1e-13
+_BESIDE = 0.1
 # Along a thin ridge that bends, each step gains little though the mode is far.
 _STALLED, _MOST_STALLS = 1e-5, 3
 #: A shallower dip in the log density does not separate two modes.
@@ -279,6 +282,11 @@ class Mode:
     def condition(self) -> float:
         return 1.0 if self.covariance is None else np.linalg.cond(correlation(self.covariance))
 
+    @classmethod
+    def at(cls, point: Point, coordinates: Coordinates) -> Self:
+        """Stand in for a mode where there is none, with unit widths."""
+        return cls(point, np.ones(coordinates.size), np.zeros(coordinates.size), None)
+
 
 @np.errstate(all="ignore")
 def _lower_bounds(density: Density, points: Points) -> Array:
@@ -345,6 +353,20 @@ def find_mode(density: Density, start: Point) -> Mode:
     if not np.isfinite(density.log_density(repeated(point, 1))[0]):
         point = start
     return Mode(point, widths, downhill, covariance, surface.finds_boundaries or not downhill.any())
+
+
+@np.errstate(all="ignore")
+def in_a_funnel(density: Density, mode: Mode, start: Point) -> bool:
+    """Whether the climb has run down a funnel: to no digits, or to less mass than at `start`."""
+    surface = _Unconstrained(density, mode.point)
+    free = surface.coordinates.to_free(joined(repeated(mode.point, 1), repeated(start, 1)))
+    if not free.size or np.any(mode.widths < _FUNNEL_WIDTH * np.abs(free[0])):
+        return bool(free.size)
+    # On a funnel's axis the height has no bound, so it is taken a little to the side.
+    steps, masses = np.random.default_rng(0).uniform(-_BESIDE, _BESIDE, (8, free.shape[1])), []
+    for centre, widths in zip(free, (mode.widths, _widths(surface, free[1])[0]), strict=True):
+        masses.append(surface.heights(centre + steps * widths).max() + np.log(widths).sum())
+    return bool(-np.inf < masses[0] < masses[1] - NEGLIGIBLE_MASS)
 
 
 def _best_integers(density: Density, point: Point) -> Point:

@@ -31,6 +31,11 @@ def verify_same(
     **check
         ``seed`` and ``progress``. The options of sampling have no effect.
 
+    Returns
+    -------
+    Result
+        The verdict. A difference names the variable, and the term where both languages show theirs.
+
     Examples
     --------
     >>> import pymc as pm

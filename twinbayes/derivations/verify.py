@@ -52,6 +52,7 @@ def verify(
         The claimed log marginal likelihood, with all its constants.
     log_evidence_error
         The standard error of that claim, if it is an estimate. It may then be 3.89 of those off.
+        One over 0.5 gives at best ``inconclusive``.
     digits
         Accept each claimed parameter, and the evidence, within a relative ``5 * 10**-digits``.
     **check

@@ -40,19 +40,22 @@ def is_weight(name: str) -> bool:
 
 
 def _add_up_to_1(values: Array) -> bool:
-    return bool(np.all(values >= 0) and abs(values.sum() - 1) < _NORMALISED and np.any(values % 1))
+    """Whether they do so over all the chains, or in each."""
+    sums = values.sum(), values.sum(axis=1)
+    whole = any(np.all(np.abs(each - 1) < _NORMALISED) for each in sums)
+    return bool(whole and np.all(values >= 0) and np.any(values % 1))
 
 
 @np.errstate(all="ignore")
 def are_normalised(values: Array) -> bool:
-    """Whether the values, or their exponentials, are shares of all the draws."""
+    """Whether the values, or their exponentials, are shares of the draws."""
     return _add_up_to_1(values) or _add_up_to_1(np.exp(values))
 
 
 @np.errstate(all="ignore")
 def _shares(name: str, values: Array) -> Array:
     """Return the weights, with the largest as 1."""
-    values = values.astype(float).ravel()
+    values = values.astype(float)
     if _LOGS.fullmatch(_letters(name)) or _add_up_to_1(np.exp(values)):
         values = np.exp(values - values.max())
     elif not (_PLAIN.fullmatch(_letters(name)) or _add_up_to_1(values) or np.ptp(values) == 0):
@@ -62,10 +65,23 @@ def _shares(name: str, values: Array) -> Array:
         )
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
         raise InputError(
-            f"the weights in {name!r} must be finite, not negative and not all zero; "
-            "logs of weights need a name such as 'log_weight'"
+            f"the weights in {name.strip('_')!r} must be finite, not negative and not all zero; "
+            "give logs of weights as 'log_weights'"
         )
-    return np.asarray(values / values.max())
+    return np.asarray(values.ravel() / values.max())
+
+
+def _is_nested(shares: Array) -> bool:
+    """Whether one chain's weights are a smooth hill that sinks to nothing at an end."""
+    variation = np.abs(np.diff(shares)).sum()
+    smooth = variation < min(_SMOOTH * shares.sum(), _MOST_RISES * shares.max())
+    return bool(smooth and shares[[0, -1]].min() < _SMOOTH * shares.max())
+
+
+def _shuffled(rows: Array) -> Array:
+    """Keep the copies of a draw together."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows)) + 1)
+    return np.concatenate([runs[k] for k in np.random.default_rng(0).permutation(len(runs))])
 
 
 def resampled(stored: StoredDraws, columns: Mapping[str, Array]) -> StoredDraws:
@@ -78,22 +94,22 @@ def resampled(stored: StoredDraws, columns: Mapping[str, Array]) -> StoredDraws:
         raise InputError(f"the draws have two sets of weights, {name!r} and {others[0]!r}")
     chains = stored.posterior.sizes["chain"]
     length = max(min(len(shares), int(_MOST_COPIES * shares.sum())) // chains, _FEWEST_DRAWS)
-    rows = Weights.exact(shares).systematic_sample(chains * length)
+    rows = Weights.exact(shares).systematic_sample(chains * length).reshape(chains, length)
     # A run of nested sampling is sorted by likelihood, which is no drift of a chain.
-    if nested := np.abs(np.diff(shares)).sum() < min(_SMOOTH * shares.sum(), _MOST_RISES):
-        runs = np.split(rows, np.flatnonzero(np.diff(rows)) + 1)
-        rows = np.concatenate([runs[k] for k in np.random.default_rng(0).permutation(len(runs))])
-    chain, draw = np.divmod(rows.reshape(chains, length), len(shares) // chains)
+    if nested := all(map(_is_nested, shares.reshape(chains, -1))):
+        rows = np.array([*map(_shuffled, rows)])
+    chain, draw = np.divmod(rows, len(shares) // chains)
     bare = stored.posterior.drop_vars(SAMPLE_DIMS, errors="ignore")
     taken = {each: (values.dims, values.to_numpy()[chain, draw]) for each, values in bare.items()}
     coords = {k: along for k, along in bare.coords.items() if not {*SAMPLE_DIMS} & {*along.dims}}
     # The energy is diagnosed by its steps, which resampling changes.
     stats = {k: v[chain, draw] for k, v in stored.stats.items() if k != "energy" and v.ndim == 2}
+    how = ", as by nested sampling" if nested else ""
     note = (
-        f"the draws are weighted by {name!r}{', as by nested sampling' if nested else ''}: "
-        f"{len(shares):,} are worth {shares.sum() ** 2 / np.sum(shares**2):,.0f}, "
+        f"the draws are weighted by {name.strip('_')!r}{how}: "
+        f"{len(shares):,} have an ESS of {shares.sum() ** 2 / np.sum(shares**2):,.0f}, "
         f"and {rows.size:,} were resampled"
     )
     return replace(
-        stored, posterior=xr.Dataset(taken, coords), stats=stats, lengths=(), nested=bool(nested)
+        stored, posterior=xr.Dataset(taken, coords), stats=stats, lengths=(), nested=nested
     ).noting(note)

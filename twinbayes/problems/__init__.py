@@ -11,7 +11,18 @@ __all__ = ["Problem", "get", "names", "of"]
 
 
 def names(*tags: str) -> list[str]:
-    """Return the problems' names, or those of the problems that have any of the `tags`."""
+    """Return the problems' names, or those of the problems that have any of the `tags`.
+
+    Returns
+    -------
+    list of str
+        The names that `get` takes.
+
+    Examples
+    --------
+    >>> names("hierarchical")
+    ['eight-schools', 'eight-schools-centred', 'pumps']
+    """
     require_known("tag", tags, sorted({tag for each in CATALOGUE.values() for tag in each.tags}))
     return [name for name, each in CATALOGUE.items() if not tags or {*tags} & {*each.tags}]
 
@@ -19,6 +30,11 @@ def names(*tags: str) -> list[str]:
 @public
 def get(name: str) -> Problem:
     """Return a problem by its name.
+
+    Returns
+    -------
+    Problem
+        Its log density, its exact posterior, and a test of draws.
 
     Examples
     --------
@@ -32,5 +48,19 @@ def get(name: str) -> Problem:
 
 @public
 def of(model: Any) -> Problem:
-    """Return a model of your own as a problem: in any language, with no discrete unknown."""
+    """Return a model of your own as a problem: in any language, with no discrete unknown.
+
+    Returns
+    -------
+    Problem
+        Its log density, its exact posterior, and a test of draws.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     shares = pm.Dirichlet("shares", [1, 2, 3])
+    >>> of(model).dim
+    2
+    """
     return Problem(model)

@@ -26,6 +26,8 @@ _MOST_UNEXPLAINED = 0.01
 _MOST_POWERS = 8
 # A right estimate with a Normal error is further off with a probability of 1e-4.
 _STANDARD_ERRORS = 3.89
+# A larger error could hide a Bayes factor of 7.
+_LARGEST_ERROR = 0.5
 
 
 def examine(claimed: object, standard_error: object, inquiry: Inquiry) -> None:
@@ -49,7 +51,8 @@ def examine(claimed: object, standard_error: object, inquiry: Inquiry) -> None:
             inquiry.notes.append(f"the log evidence {finding.check.detail}")
             inquiry.harms += _harms(value, exact, noise, inquiry)
     inquiry.subjects.append("the log evidence")
-    inquiry.scopes["the log evidence"] = "the claimed log evidence equals the derived one"
+    near = f"is within {_STANDARD_ERRORS} standard errors of" if standard_error else "equals"
+    inquiry.scopes["the log evidence"] = f"the claimed log evidence {near} the derived one"
     inquiry.checks.append(replace(finding.check, name="log evidence"))
     inquiry.evidences, inquiry.presumes_proper = (value, exact), True
     inquiry.answers.append(_answer(value, exact))
@@ -89,7 +92,12 @@ def _within_its_error(claimed: float, standard_error: float, exact: float, noise
     z = max(abs(claimed - exact) - noise, 0) / standard_error
     known = round(exact, 2 - int(np.log10(standard_error)))
     told = f"it is {known:.13g}, and the claim is {z:.1f} standard errors from that"
-    return Finding(Verdict.AGREE if z <= _STANDARD_ERRORS else Verdict.DISAGREE, told)
+    if z > _STANDARD_ERRORS:
+        return Finding(Verdict.DISAGREE, told)
+    if standard_error + noise > _LARGEST_ERROR:
+        vague = f"{told}, but a standard error over {_LARGEST_ERROR:g} settles nothing"
+        return Finding(Verdict.INCONCLUSIVE, vague)
+    return Finding(Verdict.AGREE, told)
 
 
 def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list[str]:

@@ -1,7 +1,7 @@
 """The fields of a result. Output reads this record; `validation.result` adds the methods."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from importlib.metadata import version
 from math import log, prod, sqrt
@@ -86,12 +86,15 @@ class Record(CheckDescription):
 
         It is taken to mix as this one does. The default is the check's own margin or tolerance.
         """
+        settings = self.settings
+        if margin is not None:
+            settings = replace(settings, margin=margin, tolerance=None)
         sizes = [check.ess for check in self.checks if check.ess and check.ess > 0]
         if not sizes or not self.traces:
             return None
         draws = self.traces[0].draws
         reach = _REACH + sqrt(2 * log(len(self.checks)))
-        effective = max((reach / (margin or self.settings.widest)) ** 2 * draws.repetition, 500)
+        effective = max((reach / settings.widest) ** 2 * draws.repetition, 500)
         return int(float(f"{effective / min(sizes) * prod(draws.shape):.2g}"))
 
     @cached_property

@@ -136,7 +136,7 @@ def _check(
         verdict, detail = Verdict.INCONCLUSIVE, "the draws or their exact values are not finite"
     elif resolution > margin:
         verdict = Verdict.INCONCLUSIVE
-        detail = f"the draws leave an error of {resolution:.2f} sd possible (margin {margin:g})"
+        detail = f"the draws leave an error of {resolution:.2f} sd possible (allowed: {margin:g})"
         if np.broadcast_to(score.blur, score.resolution.shape)[index] > resolution / 2:
             detail, remedy = f"{detail}, because they are rounded", "more digits"
     else:

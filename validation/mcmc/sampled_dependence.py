@@ -20,6 +20,8 @@ from validation.mcmc.empirical import Empirical, sample_slack
 _PAIRS_TESTED = 30
 # In Normal scores. It lets a quantity be a function of others, and hides a correlation's 5th digit.
 _JITTER = 0.01
+#: The dependence of more entries is tested on a random choice of them.
+MOST_ENTRIES = 500
 DISTANCE = "distance from the joint centre"
 
 

@@ -22,9 +22,17 @@ _LONG_TAIL = 30.0
 _SCORES = np.linspace(-5, 5, 21)
 # A quantile's standard error is read from the quantiles so many of a share's away.
 _BRACKET = 3
+# In standard errors.
+_PLAINLY = 6
 # An error below this share of the larger one is left out of a description.
 _WORTH_TELLING = 0.1
 _RATIOS = {0.5: "halved", 2.0: "doubled"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Estimates(Score):
+    exact_spread: Array
+    by_quantiles: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +40,7 @@ class WithinTolerance(NullDistribution):
     """Location and spread are the mean and the sd.
 
     With a long tail they are the median and half the central 68% interval, which for a Normal are
-    the same.
+    the same; unless even the noisy mean and sd are plainly beyond the tolerance.
     """
 
     exact: FromScipy
@@ -61,16 +69,10 @@ class WithinTolerance(NullDistribution):
         return np.asarray(shares @ ((self._quantiles - self.mean) / self.exact.sds) ** 4)
 
     @cached_property
-    def _by_quantiles(self) -> Array:
+    def _has_long_tail(self) -> Array:
         # The quantiles of a count are too coarse, and may all be one value.
         long = (self._kurtosis > _LONG_TAIL) & (not isinstance(self.exact, Discrete))
         return np.asarray(long | ~np.isfinite(self.exact.sds))
-
-    @cached_property
-    def _right(self) -> Array:
-        """Rows of the exact locations and spreads."""
-        low, middle, high = self._quantiles[np.isin(_SCORES, (-1, 0, 1))]
-        return np.where(self._by_quantiles, [middle, (high - low) / 2], [self.mean, self.exact.sds])
 
     def _from_moments(self, values: Array) -> Array:
         """Return estimates and standard errors. Draws that miss a tail understate their own."""
@@ -93,18 +95,25 @@ class WithinTolerance(NullDistribution):
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         values = self.natural(values.astype(float))
-        found = self._from_moments(values)
-        for index in np.flatnonzero(self._by_quantiles):
+        estimates, errors = found = self._from_moments(values)
+        right = np.array([self.mean, self.exact.sds], dtype=float)
+        beyond = np.abs(estimates - right) > self.tolerance * right[1] + _PLAINLY * errors
+        by_quantiles = self._has_long_tail & ~beyond.any(axis=0)
+        for index in np.flatnonzero(by_quantiles):
+            low, middle, high = self._quantiles[np.isin(_SCORES, (-1, 0, 1)), index]
             found[..., index] = self._from_quantiles(values[..., index])
-        (estimates, errors), (location, spread) = found, self._right
+            right[:, index] = middle, (high - low) / 2
+        location, spread = right
         # An entry that the model fixes has no sd, and only rounding may move it.
         unit = np.maximum(spread, 1e-9 * np.abs(location) + 1e-150)
-        gaps, errors = (estimates - self._right) / unit, errors / unit
+        gaps, errors = (estimates - right) / unit, errors / unit
         excess = np.maximum(np.abs(gaps) - self.tolerance - self.exact.error, 0)
         z = np.sign(gaps) * np.where(excess > 0, excess / np.maximum(errors, 1e-9), 0)
         # The standard errors rest on an estimated ESS, which Student's tails allow for.
         degrees = np.maximum(np.min(errors, axis=0, where=errors > 0, initial=1) ** -2 / 10, 1)
-        return Score(
+        return _Estimates(
+            exact_spread=spread,
+            by_quantiles=by_quantiles,
             z=z,
             p=2 * special.stdtr(degrees, -np.abs(z)),
             resolution=np.max(np.abs(gaps) + BOUND * errors, axis=0) + self.exact.error,
@@ -119,12 +128,14 @@ class WithinTolerance(NullDistribution):
         return f"which is beyond the tolerance of {self.tolerance:g} sd"
 
     def estimated(self, score: Score, index: int, name: str) -> str:
+        assert isinstance(score, _Estimates)
         assert score.sampled_sd is not None
-        (location, spread), long = self._right[:, index], self._by_quantiles[index]
+        location, spread = score.exact[index], score.exact_spread[index]
+        long = score.by_quantiles[index]
         if not spread > 0:
             return f"the mean of {name} is {score.sampled[index]:.6g}, and must be {location:.6g}"
         shift, ratio = (score.sampled[index] - location) / spread, score.sampled_sd[index] / spread
-        words = ("median", "68% interval", "half-intervals") if long else ("mean", "sd", "sd")
+        words = ("median", "68% interval", "half-widths") if long else ("mean", "sd", "sd")
         moved = f"{abs(shift):.2g} {words[2]} too {'high' if shift > 0 else 'low'}"
         parts = [(abs(shift), words[0], moved), (abs(ratio - 1), words[1], _scaled(ratio))]
         (largest, first, how), (other, second, also) = sorted(parts, reverse=True)
@@ -137,4 +148,4 @@ def _scaled(ratio: float) -> str:
         return plain[0]
     if ratio > 2:
         return f"{ratio:.3g} times too large"
-    return f"{100 * abs(ratio - 1):.2g}% too {'large' if ratio > 1 else 'small'}"
+    return f"{float(f'{100 * abs(ratio - 1):.2g}'):g}% too {'large' if ratio > 1 else 'small'}"

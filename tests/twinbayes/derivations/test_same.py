@@ -106,6 +106,61 @@ def test_a_slip_is_named(first, second, words):
     assert (result.verdict, words in result.reason) == ("disagree", True), result.reason
 
 
+def written(write, *arguments):
+    with pm.Model() as model:
+        write(*arguments)
+    return model
+
+
+def bounded_funnel(differs):
+    theta = pm.Normal("theta", 0, pm.Uniform("tau", 0, 5 if differs else 100), shape=8)
+    pm.Normal("y", theta, SIGMA, observed=Y)
+
+
+def among_many(b):
+    pm.Normal("y", pm.Normal("theta", 0, 10, shape=500), 0.1, observed=np.linspace(3, 8, 500))
+    pm.Normal("w", b, observed=1.5)
+
+
+def one_sign(differs):
+    among_many((pm.HalfNormal if differs else pm.Normal)("b"))
+
+
+def one_kink(differs):
+    among_many(pt.maximum(pm.Normal("b"), 0) if differs else pm.Normal("b"))
+
+
+def far_mode(differs):
+    return pm.NormalMixture("x", [0.5, 0.5], [0, 30], 1, initval=0) if differs else pm.Normal("x")
+
+
+def late_pair(differs):
+    shares = 0.9 * differs * np.isin(np.arange(20), (15, 16))
+    pm.Normal("x", pm.Normal(f"u{differs}") * np.sqrt(shares), np.sqrt(1 - shares))
+
+
+@pytest.mark.parametrize("write", [bounded_funnel, one_sign, one_kink, far_mode, late_pair])
+@pytest.mark.parametrize("first", [False, True])
+def test_a_difference_in_a_part_of_the_space(write, first):
+    assert verify_same(written(write, first), written(write, not first)).verdict == "disagree"
+
+
+def test_a_map_that_is_not_one_to_one():
+    cut = written(lambda: pm.Truncated("x", pm.Exponential.dist(1), upper=1))
+    wrapped = written(lambda: pm.Deterministic("x", pm.Exponential("t", 1) % 1))
+    assert verify_same(cut, wrapped).verdict != "disagree"
+
+
+@pytest.mark.parametrize(("top", "verdict"), [(100, "agree"), (5, "disagree")])
+def test_a_kernel_in_a_funnel(top, verdict):
+    def log_density(at):
+        squares = at["theta"] ** 2 / at["tau"] ** 2 + (Y - at["theta"]) ** 2 / SIGMA**2
+        return -np.sum(squares / 2 + np.log(at["tau"])) if 0 < at["tau"] < top else -np.inf
+
+    model = written(bounded_funnel, False)
+    assert verify(model, log_density=log_density, density_only=True).verdict == verdict
+
+
 def test_a_map_onto_part_of_the_support_is_no_reparametrisation():
     with pm.Model() as whole:
         pm.Normal("x")
@@ -133,8 +188,11 @@ def test_names(cli, tmp_path):
     assert "have the same posterior" in (tmp_path / "r.html").read_text()
 
 
-@pytest.mark.parametrize(("claimed", "verdict"), [(-7.68, "agree"), (-7.6, "disagree")])
-def test_an_evidence_with_its_standard_error(claimed, verdict):
+@pytest.mark.parametrize(
+    ("claimed", "error", "verdict"),
+    [(-7.68, 0.02, "agree"), (-7.6, 0.02, "disagree"), (20, 10, "inconclusive")],
+)
+def test_an_evidence_with_its_standard_error(claimed, error, verdict):
     with pm.Model() as model:
         pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
-    assert verify(model, log_evidence=claimed, log_evidence_error=0.02).verdict == verdict
+    assert verify(model, log_evidence=claimed, log_evidence_error=error).verdict == verdict

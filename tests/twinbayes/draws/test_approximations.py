@@ -92,6 +92,15 @@ def test_errors_within_the_tolerance_agree_and_those_beyond_disagree(exact, shif
     assert verify_draws(draws, {"x": exact}, tolerance=0.2).verdict == verdict
 
 
+def test_a_missed_far_mode_is_beyond_the_tolerance():
+    with pm.Model() as model:
+        pm.NormalMixture("x", [0.995, 0.005], [0, 100], 1)
+    x = np.random.default_rng(0).normal(size=(4, 10_000))
+    assert verify_draws({"x": x}, model=model, tolerance=0.1).reason.startswith(
+        "The sd of x is 86%"
+    )
+
+
 def test_only_location_and_spread_count():
     draws = {"a": Z[0], "b": Z[1], "odds": np.exp(Z[0] / 4)}
     result = verify_draws(draws, model=pair(), tolerance=0.1)
@@ -123,6 +132,18 @@ def test_nested_sampling(dim):
     x, logs = nested_run(dim, np.random.default_rng(0))
     verify_draws({"x": x, "logwt": logs}, model=model).assert_agrees()
     assert verify_draws({"x": 1.2 * x, "logwt": logs}, model=model).verdict == "disagree"
+
+
+def test_slight_weights_do_not_hide_stuck_chains():
+    stuck = np.sort(Z[0], axis=None).reshape(Z[0].shape)
+    draws = {"x": stuck, "log_weight": 1e-3 * Z[1]}
+    assert verify_draws(draws, {"x": stats.norm()}).verdict == "inconclusive"
+
+
+def test_weights_that_add_up_to_1_in_each_chain():
+    weights = stats.norm.pdf(x := 1.5 * Z[0]) / stats.norm.pdf(x, 0, 1.5)
+    draws = {"x": x, "w": weights / weights.sum(axis=1, keepdims=True)}
+    verify_draws(draws, {"x": stats.norm()}).assert_agrees()
 
 
 @pytest.mark.parametrize("sd", [0.4, 0.6, 0.7, 0.8, 2])

@@ -61,5 +61,5 @@ def test_the_front_holds_no_structures_name():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant) and node.value in names
     }
-    # This one is a value of a network file's other_columns.
-    assert named == {("network_file.py", "naive")}
+    # These are a value of a network file's other_columns, and a problem's tag.
+    assert named == {("network_file.py", "naive"), ("catalogue.py", "hierarchical")}

@@ -52,9 +52,7 @@ def compare(
     if not evaluations.shared.any():
         return _without_common_ground(evaluations)
     in_bulk = np.arange(len(evaluations.model)) < count_of(bulk)
-    # The probes' own centre comes first, if both sides are finite there.
-    heights = np.where(evaluations.shared, evaluations.model, -np.inf)
-    centre = 0 if evaluations.shared[0] else int(heights.argmax())
+    centre = _centre(evaluations, marginals)
     estimator = RoundingEstimator(
         density, claimed, evaluations.take(slice(centre, centre + 1)), rng
     )
@@ -74,6 +72,18 @@ def compare(
     ):
         finding = Finding(Verdict.DISAGREE, fault)
     return replace(finding, centre=estimator.centre, residuals=ratio_test.residuals())
+
+
+def _centre(evaluations: Evaluations, marginals: Mapping[str, Marginal]) -> int:
+    """Return the probes' own centre if both sides are finite there, and else the highest point.
+
+    Without `marginals` the model has chosen the probes. A point far above their centre then lies
+    in a funnel's neck, so the one of the nearest height is taken.
+    """
+    heights = np.where(evaluations.shared, evaluations.model, -np.inf)
+    if not marginals and np.isfinite(own := evaluations.model[0]):
+        heights = -np.abs(heights - own)
+    return 0 if evaluations.shared[0] else int(heights.argmax())
 
 
 def _without_common_ground(evaluations: Evaluations) -> Finding:

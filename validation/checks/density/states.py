@@ -7,7 +7,7 @@ import numpy as np
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.lines import one_entry_each
-from analytic.probing.modes import Mode, find_mode
+from analytic.probing.modes import Mode, find_mode, in_a_funnel
 from analytic.probing.points import around_mode, draws_for, representable
 from analytic.probing.states import other_states
 from analytic.spec import Array
@@ -20,8 +20,6 @@ _MOST_LABELS = 64
 # States times entries times the cost of a point, up to which boundaries are found entry by entry.
 _REPAIR_EFFORT = 2e8
 _HALVINGS = 12
-# A width, relative to the position, at which few digits are left.
-_FUNNEL_WIDTH = 1e-10
 _MOST_CLIMBS = 8
 
 
@@ -40,8 +38,8 @@ def states_of(
     """`base` has a positive density, and `visited` are further points where there may be mass."""
     count = draws_for(density) // 4
     coordinates, mode = Coordinates(density.variables), find_mode(density, base)
-    if _in_a_funnel(mode, coordinates):
-        mode = Mode(base, np.ones(coordinates.size), np.zeros(coordinates.size), None)
+    if in_a_funnel(density, mode, base):
+        mode = Mode.at(base, coordinates)
     bulk = around_mode(mode, density.variables, count, rng).bulk
     labels, far_labels = other_states(density.variables, joined(visited, bulk), _MOST_LABELS, rng)
     ordinary = joined(visited, bulk, labels)
@@ -56,13 +54,6 @@ def states_of(
     return States(points, np.arange(count_of(points)) >= count_of(groups[0]))
 
 
-def _in_a_funnel(mode: Mode, coordinates: Coordinates) -> bool:
-    """Whether the climb has run down a funnel, to where there is neither mass nor a digit left."""
-    return bool(
-        np.any(mode.widths < _FUNNEL_WIDTH * np.abs(coordinates.to_free(repeated(mode.point, 1))))
-    )
-
-
 @np.errstate(all="ignore")
 def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
     """Return those of the `remote` points, and of the peaks above them, that have mass.
@@ -75,8 +66,8 @@ def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
         return density.log_density(points) + coordinates.log_jacobian(coordinates.to_free(points))
 
     highest = np.argsort(-heights(remote))[:_MOST_CLIMBS]
-    modes = [find_mode(density, take(remote, row)) for row in highest]
-    peaks = [repeated(mode.point, 1) for mode in modes if not _in_a_funnel(mode, coordinates)]
+    climbs = [(find_mode(density, start := take(remote, row)), start) for row in highest]
+    peaks = [repeated(climb[0].point, 1) for climb in climbs if not in_a_funnel(density, *climb)]
     points = representable(joined(remote, *peaks), density.variables)
     return take(points, heights(points) > np.nanmedian(heights(ordinary)) - NEGLIGIBLE_MASS)
 

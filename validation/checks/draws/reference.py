@@ -22,7 +22,7 @@ from validation.core.twin import Twin
 from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical
 from validation.mcmc.marginals import Marginal, entry_names
-from validation.mcmc.sampled_dependence import DISTANCE, dependence_in, fixed_claim
+from validation.mcmc.sampled_dependence import DISTANCE, MOST_ENTRIES, dependence_in, fixed_claim
 from validation.mcmc.shape import Shape, quantiles_of
 from validation.targets.stored_draws import StoredDraws
 
@@ -30,8 +30,6 @@ from validation.targets.stored_draws import StoredDraws
 _SAMPLE_A_DRAW, _FEWEST, _MOST, _MOST_NUMBERS = 10, 10_000, 200_000, 2e7
 # Draws times the cost of one, up to which the log density is worth evaluating.
 _AFFORDABLE = 5e8
-# The dependence of more entries is tested on a random choice of them.
-_MOST_ENTRIES = 500
 _DENSITY = "log density"
 
 
@@ -126,7 +124,7 @@ def _against_sample(
     if len(entries) < 2:
         return claims, notes
 
-    kept = np.sort(rng.permutation(len(entries))[:_MOST_ENTRIES])
+    kept = np.sort(rng.permutation(len(entries))[:MOST_ENTRIES])
     if len(kept) < len(entries):
         notes.append(f"the dependence was tested among {len(kept)} of {len(entries):,} entries")
     given, exact = (np.concatenate([*side.values()], -1)[..., kept] for side in (values, sample))

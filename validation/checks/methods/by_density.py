@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from analytic.numerics.coordinates import Coordinates
 from analytic.probing.boundary import across_boundaries
 from analytic.probing.held import Held
 from analytic.probing.independence import separates
-from analytic.probing.modes import Mode, find_mode, highest
+from analytic.probing.modes import Mode, find_mode, highest, in_a_funnel
 from analytic.probing.points import Probes, around_mode, draws_for, representable, together
 from analytic.probing.states import other_states
 from analytic.spec import InputError
@@ -75,6 +76,11 @@ class Examination:
         start = {name: self.base[name] for name in density.variables}
         tried = joined(repeated(start, 1), self._scattered)
         mode = find_mode(density, highest(density, tried) or start)
+        if in_a_funnel(density, mode, start):
+            mode = Mode.at(start, coordinates := Coordinates(density.variables))
+            # The start itself lies on the funnel's axis, along which the density has no bound.
+            beside = around_mode(mode, density.variables, self._count, self._rng).bulk
+            mode = Mode.at(highest(density, beside) or start, coordinates)
         return around_mode(mode, density.variables, self._count, self._rng), mode
 
     def _compare(self, name: str, density: Density, claimed: Claimed, probes: Probes) -> Finding:
@@ -95,12 +101,16 @@ class Examination:
             return diagnosed(finding, density, probes, {n: self.base[n] for n in claims})
         return finding
 
+    def own_probes(self) -> tuple[Probes, Mode]:
+        """Return points that the model alone picks, and the mode that they are around."""
+        probes, mode = self._around_mode(self._target)
+        probes = self._completed(probes)
+        return replace(probes, far=joined(probes.far, across_boundaries(self._target, mode))), mode
+
     def of_kernel(self, log_density: LogDensity) -> Finding:
         """Compare a function of all the variables, up to a constant."""
         target, name = self._target, "joint density"
-        probes, mode = self._around_mode(target)
-        probes = self._completed(probes)
-        probes = replace(probes, far=joined(probes.far, across_boundaries(target, mode)))
+        probes, mode = self.own_probes()
         batched = point_by_point(log_density, target.variables)
         claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
         finding = self._compare(name, target, claimed, probes)

@@ -4,25 +4,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 from scipy import special
 
 from analytic.distributions.base import Distribution
 from analytic.spec import Array
+from analytic.spec.density import as_rows
 from validation.checks.methods.by_cdf import ERRORS, FEW_SCORES
 from validation.checks.methods.derived import Derived
 from validation.checks.same.sides import Side
 from validation.core.check import Check, Verdict
 from validation.core.curves import FEWER_TERMS
+from validation.core.draws import Draws
 from validation.core.twin import inconclusive
 from validation.mcmc.marginals import entry_names
+from validation.mcmc.measuring import measure
+from validation.mcmc.sampled_dependence import MOST_ENTRIES, dependence_in
 
 _FLOOR = 1e-7
-# So many entries, from all names in turn, have their dependence compared.
-_MOST_PAIRED = 12
-# It is compared between exact draws: within these counts, and so many numbers in all.
+# Exact draws of the second model: within these counts, and so many numbers in all.
 _DRAWS, _MOST_NUMBERS = (20_000, 100_000), 2e7
-# Equal posteriors leave one of the 66 pairs further apart with a probability of 3e-6.
-_STANDARD_ERRORS = 5.5
+# The first has this share as many. Equal posteriors then fail with the last probability.
+_TESTED, _CHAINS, _LEVEL = 0.2, 4, 1e-5
 # A comparison that could hide more sds than this settles nothing.
 _COARSEST = 0.15
 
@@ -83,38 +86,27 @@ def _marginals(name: str, first: _Known, second: _Known) -> Iterator[Check]:
 def _dependence(
     sides: Sequence[tuple[Side, Derived]], known: Mapping[str, _Known], rng: np.random.Generator
 ) -> Iterator[Check]:
-    """Compare the means of products of bounded scores, which exist whatever the tails."""
-    entries = sorted(
-        (k, name)
-        for name, each in known.items()
-        for k in range(min(each.marginal.size, _MOST_PAIRED))
-    )
-    if len(entries := entries[:_MOST_PAIRED]) < 2:
+    """Test exact draws of the first against those of the second, as a sampler's would be."""
+    labels = [label for n, each in known.items() for label in entry_names(n, each.marginal.shape)]
+    if len(kept := np.sort(rng.permutation(len(labels))[:MOST_ENTRIES])) < 2:
         return
-    ends = [
-        known[name].marginal.take(np.array([k])).thinned(FEWER_TERMS).interval(0.7)
-        for k, name in entries
-    ]
-    low, high = np.array(ends)[..., 0].T
-    rows, columns = np.triu_indices(len(entries), 1)
 
-    def products(side: Side, derived: Derived) -> Array:
+    def sample(side: Side, derived: Derived, share: float) -> Array:
         width = sum(variable.size for variable in derived.target.variables.values())
-        count = int(np.clip(_MOST_NUMBERS / width * bool(derived.complete), *_DRAWS))
-        drawn = derived.draw(count, rng)
-        x = np.transpose([drawn[side.names[name]].reshape(count, -1)[:, k] for k, name in entries])
-        scores = np.tanh((2 * x - low - high) / np.where(high > low, high - low, 1))
-        return scores[:, rows] * scores[:, columns]
+        count = int(share * np.clip(_MOST_NUMBERS / width * bool(derived.complete), *_DRAWS))
+        drawn = derived.draw(count // _CHAINS * _CHAINS, rng)
+        return as_rows({name: drawn[side.names[name]] for name in known})[:, kept].astype(float)
 
-    one, other = (products(*each) for each in sides)
-    gaps = np.abs(one.mean(axis=0) - other.mean(axis=0))
-    unit = np.maximum(one.std(axis=0), other.std(axis=0)) + _FLOOR
-    error = _STANDARD_ERRORS * np.sqrt(1 / len(one) + 1 / len(other))
-    derivations = sum(derived.error or 0 for _, derived in sides)
-    names = [entry_names(name, known[name].marginal.shape)[k] for k, name in entries]
-    labels = [f"{names[i]} and {names[j]}" for i, j in zip(rows, columns, strict=True)]
-    told, excess = "{} depend on each other differently", gaps / unit / (error + 2 * derivations)
-    yield _judged("dependence", excess, labels, told, error + 2 * derivations)
+    values = sample(*sides[0], _TESTED).reshape(_CHAINS, -1, len(kept))
+    claims = dependence_in([labels[k] for k in kept], values, sample(*sides[1], 1), rng)
+    found = measure(claims, Draws({}, {}, xr.Dataset, values.shape[:2]), lambda _share: None)
+    names = [claim.names[index] for claim, index, *_ in found.failures(_LEVEL / found.tests)]
+    detail = f"it is alike among {len(kept):,} of {len(labels):,} entries, by exact draws"
+    if names:
+        first = min(names, key=lambda name: ("correlation" not in name, name))
+        detail = f"the entries depend on each other differently ({first})"
+    verdict = Verdict.DISAGREE if names else Verdict.AGREE
+    yield Check(name="dependence", kind="parameter", verdict=verdict, detail=detail)
 
 
 @np.errstate(all="ignore")

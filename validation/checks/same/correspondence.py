@@ -15,7 +15,7 @@ from validation.checks.same.sides import Side
 _MOST_CHANGED = 2_000
 # Central differences take these steps, and what they differ by is their error.
 _STEPS = (2e-5, 1e-4)
-_MOST_NEWTON_STEPS, _SOLVED = 40, 1e-10
+_MOST_NEWTON_STEPS, _SOLVED, _SAME = 40, 1e-10, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +89,16 @@ class Correspondence:
         signs, (logs, others) = found[:, 0, 0], found[..., 1].T
         return signs, logs - self._coordinates.log_jacobian(free), 4 * np.abs(logs - others)
 
-    def inverse(self, points: Points) -> Points | None:
-        """Return the source's points that have this image, or None if one of them has none."""
+    def is_inverted_at(self, point: Point) -> bool:
+        """Whether no other point is found with the same image, as one is under a modulus."""
+        points = repeated(point, 1)
+        found, reached = self.inverse(self.forward(points))
+        return not reached[0] or all(np.allclose(found[n], points[n], _SAME) for n in points)
+
+    def inverse(self, points: Points) -> tuple[Points, Array]:
+        """Return the source's points that have this image, and flag the images that have one."""
         values, source = self.image.values(points), self.source
+        reached = np.ones(count_of(points), dtype=bool)
         found = {
             name: np.array(v, float)
             for name, v in repeated(source.target.start, count_of(points)).items()
@@ -102,10 +109,11 @@ class Correspondence:
         for k in range(count_of(points)) if self.changed else ():
             goal = as_rows({name: values[name][k : k + 1] for name in self.changed})[0]
             if (free := self._solved(take(found, k), goal)) is None:
-                return None
+                reached[k] = False
+                continue
             for name, value in self._coordinates.to_points(free[None]).items():
                 found[name][k] = value[0]
-        return found
+        return take(found, reached), reached
 
     def _solved(self, point: Point, goal: Array) -> Array | None:
         """Newton's method, with the length of step that leaves the least."""

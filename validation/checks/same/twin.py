@@ -22,6 +22,11 @@ def _without_barren(side: Side, shared: list[str]) -> Side:
 
 def same_twin(first: Target, second: Target, rename: object, settings: Settings) -> Twin:
     *sides, shared = paired(first, second, rename)
+    notes = [
+        f"only the {side.label} model has {listed(own)}"
+        for side in sides
+        if (own := [name for name in side.free if name not in shared])
+    ]
     one, other = (_without_barren(side, shared) for side in sides)
     twin = Twin(
         title=f"two models on {listed(shared)}",
@@ -30,6 +35,7 @@ def same_twin(first: Target, second: Target, rename: object, settings: Settings)
         language=first.language,
         packages=(*first.packages, *second.packages),
         facts={"shared": shared},
+        notes=notes,
     )
     settings.progress("Comparing the densities", None)
     found = Correspondence.between(one, other)
@@ -43,5 +49,5 @@ def same_twin(first: Target, second: Target, rename: object, settings: Settings)
         twin,
         exact_checks=by_posteriors(derived, shared, settings.rng(1)),
         grounds="the two derived posteriors are equal, to within their errors",
-        scope="the marginals and some pairs, since the variables do not map one to one",
+        scope="the marginals and their dependence, since the variables do not map one to one",
     )

@@ -103,7 +103,7 @@ def _dependence(
     names = [claim.names[index] for claim, index, *_ in found.failures(_LEVEL / found.tests)]
     detail = f"it is alike among {len(kept):,} of {len(labels):,} entries, by exact draws"
     if names:
-        first = min(names, key=lambda name: ("correlation" not in name, name))
+        first = min(names, key=lambda name: (not name.startswith("rank"), name))
         detail = f"the entries depend on each other differently ({first})"
     verdict = Verdict.DISAGREE if names else Verdict.AGREE
     yield Check(name="dependence", kind="parameter", verdict=verdict, detail=detail)

@@ -25,7 +25,7 @@ from pytensor.tensor.shape import SpecifyShape
 
 from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
-from validation.targets.pymc.numpy_forms import with_numpy
+from validation.targets.pymc.interpreter import with_numpy
 
 # PyTensor ships no types for its variables.
 type Tensor = Any

@@ -2,10 +2,13 @@ import numpy as np
 import pymc as pm
 import pymc.dims as pmd
 import pytensor
+import pytensor.tensor as pt
 import pytest
+from pytensor.scan.utils import until
 from scipy import stats
 
 from twinbayes import InputError
+from validation.targets.pymc.graphs import INTERPRETED
 from validation.targets.pymc.target import PyMCTarget
 
 
@@ -121,25 +124,47 @@ def test_replicates_are_censored_on_one_side(lower, upper):
     assert np.mean(drawn == 0) == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.slow
-def test_a_loop_is_compiled_once_that_repays_and_keeps_its_density(monkeypatch):
-    y, modes, function = np.random.default_rng(0).normal(size=200), [], pytensor.function
+def test_a_loop_over_all_points_at_once_has_pymcs_density_and_gradient():
+    y = np.random.default_rng(0).normal(size=30)
+
+    def step(now, older, old, total, a, b):
+        state = a * old + b[0] * pt.tanh(older) + now
+        return state, total + state**2, b[1] * state, now + 1
+
     with pm.Model() as model:
-        pm.GARCH11("y", pm.Flat("omega"), 0.2, 0.3, 0.5, observed=y)
+        a, b = pm.Normal("a"), pm.Normal("b", shape=2)
+        starts = [{"initial": b, "taps": [-2, -1]}, a * 0, None, None]
+        states, totals, scaled, plain = pytensor.scan(
+            step, pt.as_tensor(y), starts, [a, b], return_updates=False
+        )
+        pm.Normal("y", states + scaled + plain, 1 + totals[-1], observed=y)
+    target, a = PyMCTarget(model), np.array([0.3, -0.5, 0.9])
+    points = {"a": a, "b": np.c_[a**2, 1 - a]}
+    rows = [{name: values[k] for name, values in points.items()} for k in range(3)]
+    logp, dlogp = (each(mode=INTERPRETED) for each in (model.compile_logp, model.compile_dlogp))
+    assert target.log_density(points) == pytest.approx(np.array([*map(logp, rows)]), rel=1e-12)
+    gradients = np.column_stack([*target.gradient(points).values()])
+    assert gradients == pytest.approx(np.array([*map(dlogp, rows)]), rel=1e-10)
+
+
+@pytest.mark.slow
+def test_a_loop_that_may_end_early_is_compiled_once_that_repays(monkeypatch):
+    modes, function = [], pytensor.function
+
+    def step(total, x):
+        return total + x, until(total + x > 100)
+
+    with pm.Model() as model:
+        totals = pytensor.scan(step, None, pt.zeros(()), pm.Flat("x"), 200, return_updates=False)
+        pm.Potential("last", totals[-1])
     monkeypatch.setattr(
         pytensor, "function", lambda *a, **k: modes.append(k["mode"]) or function(*a, **k)
     )
-
-    def by_hand(omega):
-        variances = [np.full(len(omega), 0.25)]
-        for before in y[:-1]:
-            variances.append(omega + 0.2 * before**2 + 0.3 * variances[-1])
-        return stats.norm.logpdf(y[:, None], 0, np.sqrt(variances)).sum(axis=0)
-
     target = PyMCTarget(model)
     for count, compilations in ((3, 0), (3000, 1), (3, 1)):
-        omega = np.linspace(0.1, 2, count)
-        assert target.log_density({"omega": omega}) == pytest.approx(by_hand(omega), rel=1e-12)
+        x = np.linspace(0.11, 2.3, count)
+        by_hand = x * np.minimum(100 // x + 1, 200)
+        assert target.log_density({"x": x}) == pytest.approx(by_hand, rel=1e-12)
         assert modes.count("NUMBA") == compilations
 
 

@@ -1,9 +1,9 @@
 """Evaluates a PyMC model's graphs at many points at once.
 
 `vectorize_graph` gives a graph an axis of points, so that the interpreter makes one call of NumPy
-for each operation. Compiling gains little on that, except for a loop such as a GARCH recursion,
-which the interpreter takes step by step and point by point. So a graph with a loop is compiled once
-its steps have taken as long as compiling will. Steps are counted, not timed, so results repeat.
+for each operation. Compiling gains little on that, except for a loop that may end early, which the
+interpreter takes point by point. So a graph with such a loop is compiled once its steps have taken
+as long as compiling will. Steps are counted, not timed, so results repeat.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -26,7 +26,7 @@ from pytensor.tensor.rewriting.subtensor import (
     local_blockwise_of_subtensor,
 )
 
-from analytic.numerics.quiet import count_range_errors
+from analytic.numerics.quiet import count_range_errors, quiet
 from analytic.spec import Array
 from analytic.spec.density import Points
 from validation.targets.pymc import graphs
@@ -88,14 +88,16 @@ class Batched:
 
     @cached_property
     def _looped_operations(self) -> int:
-        """How many operations one point takes within loops. A loop's first input is its length."""
+        """How many operations one point takes in such loops, whose first input is a length."""
         loops = [node for node in toposort(self.outputs.values()) if isinstance(node.op, Scan)]
         return sum(
             int(getattr(loop.inputs[0], "data", 1)) * len(loop.op.fgraph.apply_nodes)
             for loop in loops
+            if loop.op.info.as_while
         )
 
     @cached_property
+    @uncompiled()
     def _interpreted(self) -> NumpyFunction:
         slots, outputs = [*self._slots.values()], [*self.outputs.values()]
         batches = {s: pt.tensor(shape=(None, *s.type.shape), dtype=s.dtype) for s in slots}
@@ -110,6 +112,7 @@ class Batched:
         return graphs.interpret(batches.values(), together)
 
     @cached_property
+    @uncompiled()
     def _compiled(self) -> NumpyFunction:
         slots, outputs = [*self._slots.values()], [*self.outputs.values()]
         with strict_arithmetic():
@@ -128,7 +131,7 @@ class Batched:
     def __call__(self, points: Points) -> dict[str, Array]:
         if not self.outputs:
             return {}
-        with uncompiled(), self._frozen.naming_the_unreadable():
+        with quiet(), self._frozen.naming_the_unreadable():
             batch = self._inputs(points)
             self._points_seen += len(batch[0])
             repaid = self._points_seen * self._looped_operations > _COMPILED_FROM

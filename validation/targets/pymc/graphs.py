@@ -1,4 +1,4 @@
-"""PyTensor graphs, rewritten as PyMC rewrites them and run by PyTensor's interpreter."""
+"""PyTensor graphs, rewritten as PyMC rewrites them and made ready to interpret."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from pytensor.tensor.shape import SpecifyShape
 
 from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
-from validation.targets.pymc.interpreter import with_numpy
+from validation.targets.pymc.interpreter import Interpreter
 
 # PyTensor ships no types for its variables.
 type Tensor = Any
@@ -144,8 +144,8 @@ def _without_the_sigmoid(_graph: object, node: Any) -> list[Tensor] | None:
 
 def interpret(inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> NumpyFunction:
     sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
-    copies = rewritten(outputs, sparing, MergeOptimizer(), dfs_rewriter(with_numpy))
-    return pytensor.function(list(inputs), copies, mode=INTERPRETED, on_unused_input="ignore")
+    with _WITHOUT_COMPILER:
+        return Interpreter([*inputs], rewritten(outputs, sparing, MergeOptimizer()))
 
 
 def drawing(inputs: Iterable[Tensor], outputs: list[Tensor]) -> NumpyFunction:

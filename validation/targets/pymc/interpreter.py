@@ -1,18 +1,21 @@
-"""NumPy functions that stand in for the operations of PyTensor's interpreter.
+"""Runs a PyTensor graph node by node, with one call of NumPy for each where there is one.
 
-Its own check shapes at every call, apply some functions number by number, and hide overflows. With
-them a log density takes up to three times as long, and its range errors cannot be counted.
+PyTensor's own interpreter checks shapes at every call, applies some functions number by number,
+and hides overflows. It takes several times as long, and its range errors cannot be counted.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.graph import Apply, Op, node_rewriter
+import pytensor.tensor as pt
+from pytensor.graph import Apply, Constant, vectorize_graph
+from pytensor.graph.traversal import toposort
+from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
-from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.subtensor import (
@@ -21,20 +24,50 @@ from pytensor.tensor.subtensor import (
     Subtensor,
     unflatten_index_variables,
 )
+from pytensor.tensor.type import TensorType
 
 from analytic.numerics.matrices import cholesky_or_nan
 from analytic.spec import Array
 
+# Up to this length, an axis is reduced slice by slice. NumPy would restart its loop for each row.
+_SHORT = 8
 
-class _Call(Op):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Array], result_type: Any) -> None:
-        self.function, self.result_type = function, result_type
 
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, inputs, [self.result_type()])
+class Interpreter:
+    """A function from arrays for the `inputs` to a list of arrays for the `outputs`."""
 
-    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
-        outputs[0][0] = np.asarray(self.function(*inputs), node.outputs[0].dtype)
+    def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        nodes = [*toposort(outputs, blockers=inputs)]
+        used = [*inputs, *(v for node in nodes for v in (*node.inputs, *node.outputs)), *outputs]
+        place = {variable: k for k, variable in enumerate(dict.fromkeys(used))}
+        roots = [v for v in [*place][len(inputs) :] if v.owner is None]
+        self._shared = [(place[v], v) for v in roots if not isinstance(v, Constant)]
+        self._constants = [v.data if isinstance(v, Constant) else None for v in place]
+        self._types = [v.dtype if isinstance(v.type, TensorType) else None for v in inputs]
+        self._results = [place[v] for v in outputs]
+        # An array is dropped after its last use, so that the next can take its place in the cache.
+        last = {v: node for node in nodes for v in node.inputs} | dict.fromkeys(outputs)
+        self._steps = [
+            (
+                _function_of(node),
+                [place[v] for v in node.inputs],
+                slice(place[node.outputs[0]], place[node.outputs[-1]] + 1),
+                [place[v] for v in node.inputs if last[v] is node],
+            )
+            for node in nodes
+        ]
+
+    def __call__(self, *arguments: Any) -> list[Array]:
+        values = self._constants.copy()
+        for k, (given, dtype) in enumerate(zip(arguments, self._types, strict=True)):
+            values[k] = np.asarray(given, dtype) if dtype else given
+        for k, shared in self._shared:
+            values[k] = shared.get_value(borrow=True)
+        for function, operands, results, done in self._steps:
+            values[results] = function(*[values[k] for k in operands])
+            for k in done:
+                values[k] = None
+        return [values[k] for k in self._results]
 
 
 def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
@@ -100,18 +133,101 @@ _ENTRYWISE: dict[type, Callable[..., Array]] = {
 }
 
 
+def _reduced(x: Array, *, op: CAReduce, ufunc: np.ufunc, dtype: str) -> Array:
+    if op.axis == (x.ndim - 1,) and 1 < x.shape[-1] <= _SHORT < x.size:
+        return reduce(partial(ufunc, dtype=dtype), (x[..., k] for k in range(x.shape[-1])))
+    return np.asarray(ufunc.reduce(x, op.axis, dtype))
+
+
+def _shuffling(op: DimShuffle) -> Callable[[Array], Array]:
+    """The dropped axes come last in the transposition."""
+    key = (*(None if axis == "x" else slice(None) for axis in op.new_order), *[0] * len(op.drop))
+    order = (*op.shuffle, *op.drop)
+    return lambda x: x.transpose(order)[key]
+
+
+def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
+    """Run a loop for all points at once. Each input has an axis of points first."""
+    info, count = op.info, max(map(len, inputs))
+    given = [np.broadcast_to(each, (count, *each.shape[1:])) for each in inputs]
+    sequences, others = (
+        [each.swapaxes(0, 1) for each in op.outer_seqs(given)],
+        op.outer_non_seqs(given),
+    )
+    # A gradient's buffers are read and written in place. The others' states are only added to.
+    buffers = [[*each.swapaxes(0, 1)] for each in op.outer_mitmot(given)]
+    starts, lags = (
+        [*op.outer_mitsot(given), *op.outer_sitsot(given)],
+        info.tap_array[info.n_mit_mot :],
+    )
+    series = [[*each.swapaxes(0, 1)[: -min(own)]] for each, own in zip(starts, lags, strict=True)]
+    series += [[] for _ in range(info.n_nit_sot)]
+    reads, writes = (
+        [(buffer, tap) for buffer, own in zip(buffers, taps, strict=True) for tap in own]
+        for taps in (info.mit_mot_in_slices, info.mit_mot_out_slices)
+    )
+    lagged = [(states, lag) for states, own in zip(series, lags, strict=False) for lag in own]
+    for t in range(inputs[0].item()):
+        results = step(
+            *[each[t] for each in sequences],
+            *[buffer[t + tap] for buffer, tap in reads],
+            *[states[lag] for states, lag in lagged],
+            *others,
+        )
+        for (buffer, tap), result in zip(writes, results, strict=False):
+            buffer[t + tap] = result
+        for states, result in zip(series, results[len(writes) :], strict=True):
+            states.append(result)
+    lengths = [each.shape[1] for each in starts] + [int(n[0]) for n in op.outer_nitsot(given)]
+    for states, length in zip(series, lengths, strict=True):
+        states[:] = states[-length:] + [np.zeros_like(states[0])] * (length - len(states))
+    return [np.stack(each, axis=1) for each in (*buffers, *series)]
+
+
+def _loop_form(node: Apply) -> Callable[..., list[Array]] | None:
+    """A loop that may end early, or whose length differs between points, has none."""
+    op = node.op.core_op
+    lengths = [node.inputs[0], *op.outer_nitsot(node.inputs)]
+    fixed = all(each.type.broadcastable == (True,) for each in lengths)
+    if op.info.as_while or op.info.n_untraced_sit_sot or not (fixed and op.inner_inputs):
+        return None
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in op.inner_inputs}
+    try:
+        results = vectorize_graph([*op.inner_outputs], batches)
+    except (NotImplementedError, TypeError, ValueError):
+        return None
+    count = next(iter(batches.values())).shape[0]
+    results = [
+        new if new.ndim > old.ndim else pt.alloc(new, count, *new.shape)
+        for old, new in zip(op.inner_outputs, results, strict=True)
+    ]
+    return partial(_looped, op, Interpreter([*batches.values()], results))
+
+
 def _numpy_form(node: Apply) -> Callable[..., Array] | None:
-    op, dtype = node.op, node.outputs[0].dtype
+    op = node.op
     if isinstance(op, Blockwise):
         return _batched_form(node)
+    if isinstance(op, DimShuffle):
+        return _shuffling(op)
+    if not isinstance(op, AdvancedIncSubtensor | CAReduce | Elemwise):
+        return None
+    dtype = node.outputs[0].dtype
     if isinstance(op, AdvancedIncSubtensor):
         adds = dtype == "float64" and not (op.set_instead_of_inc or op.ignore_duplicates)
         return partial(_scattered, op=op) if adds else None
+    if isinstance(op, CAReduce):
+        plain = op.ufunc.types != ["OO->O"] and dtype == node.inputs[0].dtype
+        return (
+            partial(_reduced, op=op, ufunc=op.ufunc, dtype=op.acc_dtype or dtype) if plain else None
+        )
     ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
     if isinstance(op.scalar_op, ps.Add | ps.Mul):
         # They have any number of operands, and NumPy's take two.
         pair = partial(np.add if isinstance(op.scalar_op, ps.Add) else np.multiply, dtype=dtype)
-        return lambda *operands: reduce(pair, operands)
+        return pair if node.nin == 2 else lambda *operands: reduce(pair, operands)
+    if isinstance(op.scalar_op, ps.Cast):
+        return np.asarray
     # Given only integers, NumPy may choose a narrower type than PyTensor does.
     if dtype != "bool" and all(operand.dtype != dtype for operand in node.inputs):
         return None
@@ -119,7 +235,27 @@ def _numpy_form(node: Apply) -> Callable[..., Array] | None:
     return _ENTRYWISE.get(type(op.scalar_op), ufunc if fits else None)
 
 
-@node_rewriter([AdvancedIncSubtensor, Blockwise, Elemwise])  # type: ignore[untyped-decorator]
-def with_numpy(_graph: object, node: Apply) -> list[Any] | None:
-    function = _numpy_form(node)
-    return function and [_Call(function, node.outputs[0].type)(*node.inputs)]
+def _performed(node: Apply) -> Callable[..., list[Any]]:
+    """Return PyTensor's own way to compute a node."""
+    storage: dict[Any, list[Any]] = {v: [None] for v in (*node.inputs, *node.outputs)}
+    thunk = node.op.make_thunk(node, storage, {v: [True] for v in storage}, [], impl="py")
+
+    def function(*operands: Any) -> list[Any]:
+        for variable, operand in zip(node.inputs, operands, strict=True):
+            storage[variable][0] = operand
+        thunk()
+        results = [storage[variable][0] for variable in node.outputs]
+        for cell in storage.values():
+            cell[0] = None
+        return results
+
+    return function
+
+
+def _function_of(node: Apply) -> Callable[..., Sequence[Any]]:
+    if isinstance(node.op, Blockwise) and isinstance(node.op.core_op, Scan):
+        return _loop_form(node) or _performed(node)
+    if (function := _numpy_form(node)) is None:
+        return _performed(node)
+    dtype = np.dtype(node.outputs[0].dtype)
+    return lambda *operands: (np.asarray(function(*operands), dtype),)

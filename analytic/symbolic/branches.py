@@ -47,6 +47,9 @@ class _Branches:
     def _of_call(self, expr: Expr) -> Expr:
         if (kind := expr.func) == f.WHERE:
             return self._branch(*expr.args)
+        if kind == f.LENGTH:
+            # The axis may have been joined to another since.
+            return self.model.arrays.size(int(expr.args[0]))
         if kind == f.EQUAL and (expr.free_symbols & self._continuous or expr.has(sp.oo, -sp.oo)):
             # It has no probability, and is there for a limit such as 0 log 0.
             return sp.S.Zero

@@ -46,9 +46,8 @@ def _point(
     far = np.log(_FAR) if form.of_exp else _FAR
     low, high = np.clip(np.broadcast_arrays(*member.support(), x)[:2], -far, far)
     # SciPy works a bound out from the location, so that 0 may come back as a rounding error.
-    low, high = (
-        end + sign * _INSIDE * (abs(end) + _INSIDE * abs(x)) for end, sign in ((low, 1), (high, -1))
-    )
+    least = _INSIDE * np.minimum(abs(x), 1)
+    low, high = low + _INSIDE * (abs(low) + least), high - _INSIDE * (abs(high) + least)
     x = np.clip(x, low, high)
     return x, np.sum(member.logpdf(x)), (low, high)
 

@@ -130,7 +130,7 @@ class SymbolicModel:
         known = [each for each in args if each.free_symbols <= arrays.constants.keys()]
         if expr.func in (sp.Add, sp.Mul) and len(known) < len(args):
             args = [self._computed(expr.func(*known)), *(e for e in args if e not in known)]
-        return self._computed(expr.func(*args))
+        return _cancelled(self._computed(expr.func(*args)))
 
     def _computed(self, expr: Expr) -> Expr:
         arrays, symbols = self.arrays, expr.free_symbols
@@ -139,6 +139,20 @@ class SymbolicModel:
         constant = arrays.constant(arrays.evaluated(expr, {}))
         arrays.broadcast(arrays.of(constant), arrays.of(expr))
         return constant
+
+
+def _cancelled(expr: Expr) -> Expr:
+    """SymPy spreads a number over a sum, and then keeps 2 n / (2 a + 2 b) as it is."""
+    number, rest = expr.as_coeff_Mul()
+    for each in sp.Mul.make_args(rest) if number != 1 else ():
+        base, power = each.as_base_exp()
+        if (
+            power == -1
+            and base.is_Add
+            and {term.as_coeff_Mul()[0] for term in base.args} == {number}
+        ):
+            return rest / each / sp.Add(*(term / number for term in base.args))
+    return expr
 
 
 def atoms_of(condition: Expr, truth: bool = True) -> Iterator[Expr]:

@@ -5,7 +5,7 @@ and hides overflows. It takes several times as long, and its range errors cannot
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -154,7 +154,7 @@ def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
         [each.swapaxes(0, 1) for each in op.outer_seqs(given)],
         op.outer_non_seqs(given),
     )
-    # A gradient's buffers are read and written in place. The others' states are only added to.
+    # A gradient's buffers are circular, and written in place. Other states are only added to.
     buffers = [[*each.swapaxes(0, 1)] for each in op.outer_mitmot(given)]
     starts, lags = (
         [*op.outer_mitsot(given), *op.outer_sitsot(given)],
@@ -163,19 +163,23 @@ def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
     series = [[*each.swapaxes(0, 1)[: -min(own)]] for each, own in zip(starts, lags, strict=True)]
     series += [[] for _ in range(info.n_nit_sot)]
     reads, writes = (
-        [(buffer, tap) for buffer, own in zip(buffers, taps, strict=True) for tap in own]
+        [
+            (buffer, tap - min(read))
+            for buffer, read, own in zip(buffers, info.mit_mot_in_slices, taps, strict=True)
+            for tap in own
+        ]
         for taps in (info.mit_mot_in_slices, info.mit_mot_out_slices)
     )
     lagged = [(states, lag) for states, own in zip(series, lags, strict=False) for lag in own]
     for t in range(inputs[0].item()):
         results = step(
             *[each[t] for each in sequences],
-            *[buffer[t + tap] for buffer, tap in reads],
+            *[buffer[(t + tap) % len(buffer)] for buffer, tap in reads],
             *[states[lag] for states, lag in lagged],
             *others,
         )
         for (buffer, tap), result in zip(writes, results, strict=False):
-            buffer[t + tap] = result
+            buffer[(t + tap) % len(buffer)] = result
         for states, result in zip(series, results[len(writes) :], strict=True):
             states.append(result)
     lengths = [each.shape[1] for each in starts] + [int(n[0]) for n in op.outer_nitsot(given)]
@@ -254,7 +258,11 @@ def _performed(node: Apply) -> Callable[..., list[Any]]:
 
 def _function_of(node: Apply) -> Callable[..., Sequence[Any]]:
     if isinstance(node.op, Blockwise) and isinstance(node.op.core_op, Scan):
-        return _loop_form(node) or _performed(node)
+        if looped := _loop_form(node):
+            # Without a step, only PyTensor knows the shapes of the results.
+            plain = cache(partial(_performed, node))
+            return lambda steps, *rest: (looped if steps.item() else plain())(steps, *rest)
+        return _performed(node)
     if (function := _numpy_form(node)) is None:
         return _performed(node)
     dtype = np.dtype(node.outputs[0].dtype)

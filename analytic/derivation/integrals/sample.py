@@ -55,12 +55,15 @@ class WeightFunction:
         points = self.completion(points, self.space.locate(points), levels)[0]
         return as_rows({name: points[name] for name in self.variables})
 
-    def weighed(self, stratum: int, levels: Array) -> tuple[Array, Array]:
-        """Return rows of the variables' values, and their log weights."""
-        density, (own, further) = self.space.density, np.split(levels, [self.proposal.levels])
-        free, logs = self.proposal.draw(stratum, own)
+    def weighed(self, levels: Mapping[int, Array]) -> tuple[Array, Array]:
+        """Return rows of the variables' values, and their log weights, for levels by stratum."""
+        density, proposal = self.space.density, self.proposal
+        drawn = {k: proposal.draw(k, own[: proposal.levels]) for k, own in levels.items()}
+        free = np.hstack([own for own, _ in drawn.values()])
+        factors = np.hstack([proposal.log_factors(k, logs) for k, (_, logs) in drawn.items()])
         points: Points = self.space.points(free.T)
         if self.completion:
+            further = np.hstack([own[proposal.levels :] for own in levels.values()])
             points, ratios, sizes = self.completion(points, free.T, further.T)
             heights, noise = (
                 ratios + self.space.log_jacobian(free.T),
@@ -69,21 +72,17 @@ class WeightFunction:
         else:
             heights, noise = self.space.log_density_and_noise(free.T, points)
         # Rounding can make a far point look high.
-        log_weights = heights - noise + self.proposal.log_factors(stratum, logs)
+        log_weights = heights - noise + factors
         rows = as_rows({name: points[name] for name in self.variables})
         return rows, np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
     @np.errstate(all="ignore")
-    def __call__(
-        self, task: tuple[int, Sequence[tuple[int, int, int]]]
-    ) -> list[tuple[Array, Array]]:
+    def __call__(self, task: tuple[int, Sequence[tuple[int, int, int]]]) -> tuple[Array, Array]:
         """Weigh a range of each stratum's points in one scrambling."""
-        replicate, ranges = task
-        size = self.levels
-        return [
-            self.weighed(stratum, sobol(size, first, count, (1, stratum, replicate)))
-            for stratum, first, count in ranges
-        ]
+        (replicate, ranges), size = task, self.levels
+        return self.weighed(
+            {k: sobol(size, first, count, (1, k, replicate)) for k, first, count in ranges}
+        )
 
 
 class SampleEstimate(NamedTuple):
@@ -145,7 +144,7 @@ class StratifiedSample:
         ranges = [(int(k), int(self.counts[k]), int(added[k])) for k in grown]
         tasks = [(replicate, ranges) for replicate in range(REPLICATES)]
         done = density.effort.shared(self.integrand, tasks, added.sum() * self.integrand.cost)
-        rows, logs = zip(*(part for parts in done for part in parts), strict=True)
+        rows, logs = zip(*done, strict=True)
         self.rows, self.logs = np.vstack([self.rows, *rows]), np.concatenate([self.logs, *logs])
         strata = np.repeat(grown, added[grown]).astype(np.int16)
         self.stratum = np.r_[self.stratum, np.tile(strata, REPLICATES)]
@@ -205,13 +204,13 @@ class StratifiedSample:
         integrand, top = self.integrand, self.log_terms.max()
 
         def propose(wanted: int, rng: np.random.Generator) -> tuple[Array, Array]:
-            parts = []
-            for stratum, own in enumerate(rng.multinomial(wanted, self.counts / self.counts.sum())):
-                if own:
-                    levels = rng.uniform(np.finfo(float).tiny, 1, (integrand.levels, own))
-                    rows, logs = integrand.weighed(stratum, levels)
-                    parts.append((rows, logs - np.log(REPLICATES * self.counts[stratum]) - top))
-            rows, logs = map(np.concatenate, zip(*parts, strict=True))
-            return rows, np.exp(logs)
+            counts, tiny = (
+                rng.multinomial(wanted, self.counts / self.counts.sum()),
+                np.finfo(float).tiny,
+            )
+            rows, logs = integrand.weighed(
+                {k: rng.uniform(tiny, 1, (integrand.levels, n)) for k, n in enumerate(counts) if n}
+            )
+            return rows, np.exp(logs - np.log(REPLICATES * self.counts).repeat(counts) - top)
 
         return from_rows(rejection_sample(propose, count, rng, cut_off), self.variables)

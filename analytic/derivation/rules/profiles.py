@@ -26,11 +26,12 @@ class Profiles:
     """`line` has the bounds that all entries share, and positions are on its unconstrained scale.
 
     `sums` has the number of each factor that reads the variable, and adds up its terms by entry.
+    It has None for a factor with one term for each entry, in order.
     """
 
     name: str
     line: FreeVariable
-    sums: Sequence[tuple[int, sparse.csr_array]]
+    sums: Sequence[tuple[int, sparse.csr_array | None]]
     by_gradient: bool
 
     @classmethod
@@ -82,7 +83,8 @@ class Profiles:
             at = take(points, np.arange(batch.start, batch.stop) % count_of(points))
             whole = part.embed(at | {self.name: flat[batch]})
             for number, sums in self.sums:
-                logs[batch] += factors[number].log_terms(whole).reshape(count_of(at), -1) @ sums
+                terms = factors[number].log_terms(whole).reshape(count_of(at), -1)
+                logs[batch] += terms if sums is None else (sums @ terms.T).T
         return logs.reshape(values.shape)
 
     def _by_gradient(self, density: Metered, points: Points, positions: Array) -> Array:
@@ -99,7 +101,7 @@ class Profiles:
         return np.concatenate([falls, np.zeros_like(halves[:1]), np.cumsum(after, axis=0)])
 
 
-def _sums(part: Part, name: str) -> list[tuple[int, sparse.csr_array]]:
+def _sums(part: Part, name: str) -> list[tuple[int, sparse.csr_array | None]]:
     """Return nothing unless each term that reads the variable is seen to read just one entry."""
     sums = []
     for number, factor in enumerate(part.source.factors):
@@ -107,5 +109,6 @@ def _sums(part: Part, name: str) -> list[tuple[int, sparse.csr_array]]:
             read = factor.entries_read(name)
             if read is None or np.any((own := read[:, part.units[name]]).sum(axis=1) > 1):
                 return []
-            sums.append((number, own.astype(float)))
+            in_order = own.shape[0] == own.shape[1] == own.diagonal().sum()
+            sums.append((number, None if in_order else sparse.csr_array(own.T, dtype=float)))
     return sums

@@ -35,6 +35,8 @@ from validation.targets.pymc.model import FrozenModel
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
 _BLOCK = 2**19
+# About so many of the widest results are held at once.
+_AT_ONCE = 6
 # So many operations within loops take the interpreter about 4 seconds, as compiling does.
 _COMPILED_FROM = 500_000
 
@@ -85,6 +87,14 @@ class Batched:
         """About how many numbers one point touches."""
         inputs = sum(prod(slot.type.shape) for slot in self._slots.values())
         return inputs + graphs.size_of_data(self.outputs.values())
+
+    @cached_property
+    def _block(self) -> int:
+        """The points in one call. A matrix of data that is only multiplied by takes no room."""
+        results = [each for node in toposort(self.outputs.values()) for each in node.outputs]
+        shapes = [getattr(each.type, "shape", ()) for each in results]
+        widest = max((self.cost if None in shape else prod(shape) for shape in shapes), default=1)
+        return max(1, _BLOCK // max(min(self.cost, _AT_ONCE * widest), 1))
 
     @cached_property
     def _looped_operations(self) -> int:
@@ -140,7 +150,7 @@ class Batched:
 
     def _in_blocks(self, function: NumpyFunction, batch: Sequence[Array]) -> list[Array]:
         """Halve a block at which the graph raises, until the points that it refuses are alone."""
-        count, step = len(batch[0]), max(1, _BLOCK // self.cost)
+        count, step = len(batch[0]), self._block
         if 0 < count <= step:
             try:
                 results = zip(function(*batch), self.outputs.values(), strict=True)

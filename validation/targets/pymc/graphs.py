@@ -46,7 +46,8 @@ _WITHOUT_FASTMATH = SharedContext(partial(pytensor.config.change_flags, numba__f
 _AS_PYMC = optdb.query(
     RewriteDatabaseQuery(
         include=["fast_run", "local_check_parameter_to_ninf_switch"],
-        exclude=["BlasOpt", "cxx_only"],
+        # A loop must keep all its states, since its gradient is taken afterwards.
+        exclude=["BlasOpt", "cxx_only", "scan_save_mem", "scan_sit_sot_to_untraced"],
         position_cutoff=optdb.__position__["add_mul_fusion"],
     )
 )

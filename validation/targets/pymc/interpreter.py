@@ -6,6 +6,7 @@ and hides overflows. It takes several times as long, and its range errors cannot
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pytensor.tensor.math import Dot
 from pytensor.tensor.subtensor import (
     AdvancedIncSubtensor,
     AdvancedSubtensor,
@@ -42,7 +44,7 @@ class Interpreter:
         place = {variable: k for k, variable in enumerate(dict.fromkeys(used))}
         roots = [v for v in [*place][len(inputs) :] if v.owner is None]
         self._shared = [(place[v], v) for v in roots if not isinstance(v, Constant)]
-        self._constants = [v.data if isinstance(v, Constant) else None for v in place]
+        self._constants: list[Any] = [v.data if isinstance(v, Constant) else None for v in place]
         self._types = [v.dtype if isinstance(v.type, TensorType) else None for v in inputs]
         self._results = [place[v] for v in outputs]
         # An array is dropped after its last use, so that the next can take its place in the cache.
@@ -75,8 +77,22 @@ def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
     taken = np.count_nonzero(condition)
     if 0 < taken < condition.size:
         return np.where(condition, then, otherwise)
-    chosen, shape = then if taken else otherwise, np.broadcast(condition, then, otherwise).shape
-    return chosen if chosen.shape == shape else np.broadcast_to(chosen, shape)
+    return _spread(then if taken else otherwise, condition, then, otherwise)
+
+
+def _spread(x: Array, *others: Array) -> Array:
+    shape = np.broadcast(x, *others).shape
+    return x if x.shape == shape else np.broadcast_to(x, shape)
+
+
+def _product(left: Array, right: Array) -> Array:
+    """With one matrix for all points, their rows or columns need one product and not a loop."""
+    if right.size == prod(right.shape[-2:]) and left.size:
+        rows = left.reshape(-1, left.shape[-1]) @ right.reshape(right.shape[-2:])
+        return rows.reshape(*left.shape[:-1], right.shape[-1])
+    if left.size == prod(left.shape[-2:]) and right.shape[-1] == 1 and right.size:
+        return _product(right.mT, left.mT).mT
+    return left @ right
 
 
 def _pick(tables: Array, *indices: Array, batch: int) -> Array:
@@ -110,6 +126,8 @@ def _substitute(matrices: Array, sides: Array, solve: SolveTriangular) -> Array:
 
 def _batched_form(node: Apply) -> Callable[..., Array] | None:
     op, indices = node.op.core_op, node.inputs[1:]
+    if isinstance(op, Dot):
+        return _product
     if isinstance(op, Cholesky):
         return partial(cholesky_or_nan, lower=op.lower)
     if isinstance(op, SolveTriangular):
@@ -127,7 +145,7 @@ _ENTRYWISE: dict[type, Callable[..., Array]] = {
     ps.Identity: np.asarray,
     # The bounds may cross: PyMC writes a missing one as x itself.
     ps.Clip: lambda x, low, high: _switch(x < low, low, _switch(x > high, high, x)),
-    ps.Second: lambda like, x: np.broadcast_arrays(like, x)[1],
+    ps.Second: lambda like, x: _spread(x, like),
     ps.Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
     ps.Log1mexp: lambda x: _switch(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
 }
@@ -154,7 +172,7 @@ def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
         [each.swapaxes(0, 1) for each in op.outer_seqs(given)],
         op.outer_non_seqs(given),
     )
-    # A gradient's buffers are circular, and written in place. Other states are only added to.
+    # A gradient's buffers are read and written in place. Other states are only added to.
     buffers = [[*each.swapaxes(0, 1)] for each in op.outer_mitmot(given)]
     starts, lags = (
         [*op.outer_mitsot(given), *op.outer_sitsot(given)],
@@ -174,17 +192,17 @@ def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
     for t in range(inputs[0].item()):
         results = step(
             *[each[t] for each in sequences],
-            *[buffer[(t + tap) % len(buffer)] for buffer, tap in reads],
+            *[buffer[t + tap] for buffer, tap in reads],
             *[states[lag] for states, lag in lagged],
             *others,
         )
         for (buffer, tap), result in zip(writes, results, strict=False):
-            buffer[(t + tap) % len(buffer)] = result
+            buffer[t + tap] = result
         for states, result in zip(series, results[len(writes) :], strict=True):
             states.append(result)
-    lengths = [each.shape[1] for each in starts] + [int(n[0]) for n in op.outer_nitsot(given)]
-    for states, length in zip(series, lengths, strict=True):
-        states[:] = states[-length:] + [np.zeros_like(states[0])] * (length - len(states))
+    # The buffer of a series may be longer than the loop.
+    for states, start in zip(series, starts, strict=False):
+        states += [np.zeros_like(states[0])] * (start.shape[1] - len(states))
     return [np.stack(each, axis=1) for each in (*buffers, *series)]
 
 

@@ -11,7 +11,7 @@ def exact_draws(problem, seed, draws=1000):
 def too_narrow(problem, seed):
     """Every sd is 5% low. Half of the proposals are rejected, so the ESS is a third."""
     x = exact_draws(problem, seed, 10_000)
-    moved = np.random.default_rng(seed).random(10_000) < 0.5
+    moved = np.random.default_rng([seed, 1]).random(10_000) < 0.5
     x = x[:, np.maximum.accumulate(np.where(moved, np.arange(10_000), 0))]
     return x.mean(axis=(0, 1)) + 0.95 * (x - x.mean(axis=(0, 1)))
 

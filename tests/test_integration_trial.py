@@ -13,7 +13,7 @@ from twinbayes import from_function
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.integration import running
-from benchmarks.integration.derivations import run_search
+from benchmarks.integration.derivations import run_model, run_search
 from benchmarks.integration.draws import move
 from benchmarks.integration.generator import KINDS, generate
 from benchmarks.integration.languages import BatchedFunction, pymc_model
@@ -188,6 +188,13 @@ def test_an_understated_error_or_an_exception_fails_the_trial(tmp_path):
     assert passes(lambda seed: row | {"true_error": 9e-4})
     assert not passes(lambda seed: row | {"true_error": 2e-3})
     assert not passes(lambda seed: 1 / seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [6251, 6299], ids=["climbs that take long", "a tail that bends"])
+def test_a_ridge_with_two_modes(seed):
+    row = run_model(seed)
+    assert row["true_error"] < row["stated_error"]
 
 
 @pytest.mark.slow

@@ -24,6 +24,7 @@ MOST_MODES = (2_000, 50)
 _HEAVY, _LIGHT = 1e-5, 1e-9
 _MOST_ON_BOUNDARIES = 6
 _STARTS, _ENOUGH, _MOST_STARTS, _TRIED_A_START = 48, 288, 1_000, 8
+_MOST_RESUMED, _UNFINISHED = 8, 2 / 3
 _MOST_ORIGINS, _PEAKS_A_LINE = 5, (MOST_MODES[0], 48)
 # An axis with so many maxima is rough. Of so many such axes, each tries its best few first.
 _ROUGH, _MOST_ROUGH, _CHOICES = 6, 3, 2
@@ -113,13 +114,32 @@ class _Search:
 
     def climb_from(self, starts: Array, root: Array) -> list[Peak | None]:
         """Add the modes that the starts lead to. Return that of each, unless it is far too low."""
-        ends, tops = ascend(self.height, starts, root, self._at_a_mode)
-        reached: list[Peak | None] = [None] * len(starts)
+        return self._reached(*ascend(self.height, starts, root, self._at_a_mode), root)
+
+    def _reached(self, ends: Array, tops: Array, root: Array) -> list[Peak | None]:
+        reached: list[Peak | None] = [None] * len(ends)
         for k in np.argsort(-tops):
             if not tops[k] > self._lowest:
                 break
             reached[k] = self._known(ends[k], tops[k]) or self._added(ends[k], root)
         return reached
+
+    def climb_from_afar(self, starts: Array) -> None:
+        """Resume the higher climbs while most are still on their way, since those show nothing.
+
+        A known mode's own axes would lead most climbs from afar to that mode.
+        """
+        root = np.diag(self.scale) / 10
+        ends, tops = ascend(self.height, starts, root, self._at_a_mode)
+        rising = np.isfinite(tops)
+        for _ in range(_MOST_RESUMED):
+            (going,) = np.nonzero(rising & (tops < self._lowest))
+            if len(going) <= _UNFINISHED * len(starts):
+                break
+            going = going[np.argsort(-tops[going])[: len(starts) // 2]]
+            ends[going], higher = ascend(self.height, ends[going], root, self._at_a_mode)
+            rising[going], tops[going] = higher > tops[going] + 1, higher
+        self._reached(ends, tops, root)
 
     def _added(self, near: Array, root: Array) -> Peak | None:
         new = peak_near(self.height, near, root)
@@ -256,8 +276,7 @@ def find_modes(space: Space, height: Surface, first: Peak, hints: Array) -> Sequ
             raise Unsettled(f"the search for modes of {space.names} keeps finding new ones")
         before = search.heavy()
         from_prior, around = search.starts(rng)
-        # A known mode's own axes would lead most climbs from afar to that mode.
-        search.climb_from(from_prior, np.diag(search.scale) / 10)
+        search.climb_from_afar(from_prior)
         search.climb_from(np.r_[around, search.images()], search.main.root)
         tried += search.count
         if search.heavy() - before:

@@ -45,9 +45,10 @@ def judge(model: Any, worked_out: Callable[[], Reference]) -> Row:
         row["reason"] = "; ".join(result.stopped)
     else:
         reference = worked_out()
-        error, quantity = reference.worst_error(reference.read(result))
-        if np.isfinite(error):
-            row |= {"solved": True, "true_error": error, "quantity": quantity}
-        else:
-            row["reason"] = f"the {quantity} is not finite"
+        error, quantity = reference.worst_error(found := reference.read(result), missing=0)
+        row |= {"solved": True, "true_error": error, "quantity": quantity}
+        # A moment that is given as unknown leaves a model unsolved, but must not hide a wrong one.
+        worst, unknown = reference.worst_error(found)
+        if np.isinf(worst) and error <= (result.error or 0):
+            row |= {"solved": False, "reason": f"the {unknown} is not finite"}
     return row

@@ -25,7 +25,7 @@ class Reference:
         sds = {n: np.ravel(each.std())[self.entries(each.size)] for n, each in found.items()}
         return Reference(float(result.log_evidence), means, sds)
 
-    def worst_error(self, other: "Reference") -> tuple[float, str]:
+    def worst_error(self, other: "Reference", missing: float = np.inf) -> tuple[float, str]:
         """Return the largest error of `other`, for moments in posterior sds, and what has it."""
         errors = {"log evidence": other.log_evidence - self.log_evidence}
         for name, sd in self.sds.items():
@@ -36,6 +36,6 @@ class Reference:
                 # An integer's error is stated in units of at least 1.
                 for entry, error in enumerate((found - true) / (1 if name == "state" else sd)):
                     errors[f"{moment} of {name}[{entry}]"] = error
-        sizes = {what: np.inf if np.isnan(error) else abs(error) for what, error in errors.items()}
+        sizes = {what: missing if np.isnan(error) else abs(error) for what, error in errors.items()}
         worst = max(sizes, key=sizes.__getitem__)
         return float(sizes[worst]), worst

@@ -54,7 +54,9 @@ class _Tail(NamedTuple):
         # A power law is level if it is so within the bend that was allowed.
         fall = np.where(straight & (not self.complete), STRAIGHT, 0) + self.noise
         level = np.all(~decays(middle, last, fall) & np.isfinite(middle - last), axis=0)
-        return np.select([level & (self.complete | straight.all(axis=0)), level], [1, np.nan], 0)
+        # Far below the peak, a tail that bends may only be passing another mode's.
+        bent = float(self.depth < DEEPEST) if self.complete else np.nan
+        return np.select([level & straight.all(axis=0), level], [1, bent], 0)
 
 
 def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) -> _Tail | None:
@@ -83,7 +85,8 @@ def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) ->
     _, (top,) = ascend(across, held[None], np.diag(peak.sds))
     rows = as_rows(space.points(free[:, last].reshape(-1, space.size)))
     rounding = float(noise[:, last].sum(axis=1).max())
-    return _Tail(rows, reach[last], logs, rounding, peak.height - top, known == len(lengths))
+    depth = peak.height - max(top, logs[:, -1].max())
+    return _Tail(rows, reach[last], logs, rounding, depth, known == len(lengths))
 
 
 class Rays:

@@ -3,7 +3,7 @@
 Usage: python benchmarks/against_dynesty.py FOLDER (with the tables that `cases` reads)
 
 dynesty runs with its defaults on a likelihood in NumPy. `derive` is timed from the PyMC model,
-after one warm-up. The references are those of the tests, from separate code.
+after one warm-up. The references are from separate code.
 """
 
 import sys
@@ -15,15 +15,18 @@ from typing import Any, NamedTuple
 import dynesty
 import numpy as np
 import pandas as pd
+import pymc as pm
 from measuring import show, tables_folder
-from scipy import special
+from scipy import optimize, special, stats
 
 from twinbayes import derive
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.extend(str(Path(__file__).resolve().parents[1] / each) for each in ("", "tests"))
 
 import applied
 import textbook
+
+from benchmarks.integration import hierarchies
 
 
 class Case(NamedTuple):
@@ -103,10 +106,71 @@ def wells(table: pd.DataFrame) -> Case:
     return Case("Wells", applied.wells(table), 6, logs, -1964.0043)
 
 
+def observed(model: Any) -> Any:
+    return model.rvs_to_values[model["y"]].data
+
+
+def logistic() -> Case:
+    """The reference is by importance sampling from a t around the mode, to about 3e-4."""
+    rng, model = np.random.default_rng(0), textbook.logistic(10, 1_000)
+    signed = rng.normal(size=(1_000, 10)) * (1 - 2 * observed(model))[:, None]
+
+    def likelihood(beta: Any) -> Any:
+        return -np.log1p(np.exp(signed @ beta.T)).sum(axis=0)
+
+    def posterior(beta: Any) -> Any:
+        return likelihood(beta) + normal(beta, 0, 1).sum(axis=-1)
+
+    mode = optimize.minimize(lambda beta: -posterior(beta), np.zeros(10)).x
+    proposal = stats.multivariate_t(mode, np.linalg.inv(signed.T @ signed / 4), 50, seed=rng)
+    logs = [posterior(x) - proposal.logpdf(x) for x in proposal.rvs((200, 1_000))]
+    exact = special.logsumexp(logs) - np.log(np.size(logs))
+    return Case("Logistic regression", model, 10, lambda u: likelihood(special.ndtri(u)), exact)
+
+
+def regression() -> Case:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 20))
+    y = rng.normal(x @ rng.normal(size=20))
+    with pm.Model() as model:
+        sd = pm.Gamma("tau", 2, 2) ** -0.5
+        pm.Normal("y", x @ pm.Normal("beta", 0, sd, shape=20), sd, observed=y)
+
+    def logs(u: Any) -> float:
+        sd = (special.gammaincinv(2, u[0]) / 2) ** -0.5
+        return normal(y, x @ special.ndtri(u[1:]) * sd, sd).sum()
+
+    exact = stats.multivariate_t(0 * y, np.eye(len(y)) + x @ x.T, 4).logpdf(y)
+    return Case("Linear regression", model, 21, logs, exact)
+
+
+def mixed() -> Case:
+    made = hierarchies.mixed(np.random.default_rng(0), 20)
+    (group, x, _), y = hierarchies._groups(np.random.default_rng(0), 20, 10), observed(made.model)
+
+    def logs(u: Any) -> float:
+        z, (tau, sigma) = special.ndtri(u[2:]), half_normal(u[:2])
+        return normal(y, 2 * z[0] + 2 * z[1] * x + tau * z[2:][group], sigma).sum()
+
+    return Case("Mixed model", made.model, 24, logs, made.reference().log_evidence)
+
+
+def local_level() -> Case:
+    made = hierarchies.local_level(np.random.default_rng(0), 30)
+    y = observed(made.model)
+
+    def logs(u: Any) -> float:
+        z, (step, sigma) = special.ndtri(u[2:]), half_normal(u[:2])
+        return normal(y, np.cumsum(np.r_[10 * z[0], step * z[1:]]), sigma).sum()
+
+    return Case("Local level", made.model, 32, logs, made.reference().log_evidence)
+
+
 def cases() -> Iterator[Case]:
     makers = {"eight-schools": schools, "pumps": pumps, "gp": gp, "two-normals": two_normals}
     for name, make in (makers | {"wells": wells}).items():
         yield make(pd.read_csv(tables_folder() / f"{name}.csv"))
+    yield from (make() for make in (logistic, regression, mixed, local_level))
 
 
 def main() -> None:

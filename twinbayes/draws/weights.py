@@ -65,7 +65,7 @@ def _shares(name: str, values: Array) -> Array:
         )
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
         raise InputError(
-            f"the weights in {name.strip('_')!r} must be finite, not negative and not all zero; "
+            f"the weights in {name!r} must be finite, not negative and not all zero; "
             "give logs of weights as 'log_weights'"
         )
     return np.asarray(values.ravel() / values.max())
@@ -106,7 +106,7 @@ def resampled(stored: StoredDraws, columns: Mapping[str, Array]) -> StoredDraws:
     stats = {k: v[chain, draw] for k, v in stored.stats.items() if k != "energy" and v.ndim == 2}
     how = ", as by nested sampling" if nested else ""
     note = (
-        f"the draws are weighted by {name.strip('_')!r}{how}: "
+        f"the draws are weighted by {name!r}{how}: "
         f"{len(shares):,} have an ESS of {shares.sum() ** 2 / np.sum(shares**2):,.0f}, "
         f"and {rows.size:,} were resampled"
     )

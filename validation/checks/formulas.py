@@ -12,7 +12,7 @@ from analytic.symbolic.elimination import SymbolicPosterior
 from analytic.symbolic.forms import SymbolicForm
 from analytic.symbolic.functions import KINKED
 from validation.checks.finding import Finding
-from validation.checks.inquiry import Inquiry
+from validation.checks.inquiry import FORMULA_FOR, Inquiry
 from validation.core.check import Verdict
 from validation.core.subject import Answer
 from validation.shown.notation import term_text, text
@@ -29,7 +29,7 @@ def examine(claims: Sequence[tuple[SymbolicForm, bool]], inquiry: Inquiry) -> No
     assert posterior
     for claim, conditional in claims:
         right = (posterior.conditional if conditional else posterior.marginal)(claim.variable)
-        name = f"formula for {claim.variable.name}"
+        name = FORMULA_FOR + claim.variable.name
         inquiry.subjects += [] if name in inquiry.subjects else [name]
         if right is None:
             inquiry.findings.append(Finding(Verdict.INCONCLUSIVE, _NO_FORMULA, name))

@@ -17,6 +17,9 @@ from validation.core.subject import Answer
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
 
+#: What a claim in symbols is called, before the name of its variable.
+FORMULA_FOR = "formula for "
+
 
 @dataclass(eq=False)
 class Inquiry:

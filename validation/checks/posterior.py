@@ -13,7 +13,7 @@ from validation.checks import conditionals, deterministics, evidence, kernels, m
 from validation.checks.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
 from validation.checks.density.claimed import LogDensity
 from validation.checks.finding import Finding
-from validation.checks.inquiry import Inquiry
+from validation.checks.inquiry import FORMULA_FOR, Inquiry
 from validation.checks.methods.derived import BOUNDED_EFFORT
 from validation.checks.methods.rounding import checked_digits, proviso
 from validation.checks.subjects import ModelSubject
@@ -141,8 +141,9 @@ def _twin(inquiry: Inquiry) -> Twin:
         for name, variable in target.variables.items()
         if name not in claims and (by_draws or not variable.discrete)
     ]
+    about = dict.fromkeys(each.removeprefix(FORMULA_FOR) for each in inquiry.subjects)
     return Twin(
-        title=f"claims about {', '.join(inquiry.subjects)}",
+        title=f"claims about {', '.join(about)}",
         claims=[
             *(claim for own in claims.values() for claim in own),
             *watched(target, others, claims),

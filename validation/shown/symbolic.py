@@ -232,7 +232,7 @@ class TypesetTerms(ClaimTerms):
             return self._by_group(expr)
         if kind == f.MEAN and first.is_Symbol:
             return Applied("‾", (self._as_whole(first, True),))
-        if kind in (f.LARGEST, f.SMALLEST):
+        if kind in (f.LARGEST, f.SMALLEST, f.MEAN):
             return Applied(str(kind), (self._as_whole(first, True),))
         if kind == f.COLUMN:
             return self.term(first)

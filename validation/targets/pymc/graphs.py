@@ -103,15 +103,18 @@ def _inlined(_graph: object, node: Any) -> list[Tensor]:
     return list(inline_ofg_node(node))
 
 
-def flattened(outputs: Iterable[Tensor], *first: GraphRewriter) -> list[Tensor]:
+_FLATTENING = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
+
+
+def flattened(outputs: Iterable[Tensor]) -> list[Tensor]:
     """Return a copy without inner graphs, where an impossible parameter gives -inf."""
-    flattening = dfs_rewriter(_inlined, local_check_parameter_to_ninf_switch)
-    return rewritten(map(plain, outputs), *first, flattening)
+    return rewritten(map(plain, outputs), _FLATTENING)
 
 
 def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
     """Return a flattened copy, as PyMC would compute it."""
-    return flattened(outputs, _AS_PYMC, pregrad_inner_graphs)
+    sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
+    return rewritten(map(plain, outputs), _AS_PYMC, pregrad_inner_graphs, _FLATTENING, sparing)
 
 
 def _switched(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
@@ -144,9 +147,8 @@ def _without_the_sigmoid(_graph: object, node: Any) -> list[Tensor] | None:
 
 
 def interpret(inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> NumpyFunction:
-    sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
     with _WITHOUT_COMPILER:
-        return Interpreter([*inputs], rewritten(outputs, sparing, MergeOptimizer()))
+        return Interpreter([*inputs], rewritten(outputs, MergeOptimizer()))
 
 
 def drawing(inputs: Iterable[Tensor], outputs: list[Tensor]) -> NumpyFunction:

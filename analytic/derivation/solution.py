@@ -29,7 +29,7 @@ from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.distributions.parametric import Parametric
 from analytic.distributions.replicated import ReplicatedWeights
 from analytic.numerics.batches import batches
-from analytic.numerics.tolerances import FARTHEST_SCORE, LARGEST_SAMPLING_ERROR
+from analytic.numerics.tolerances import EPSILON, FARTHEST_SCORE, LARGEST_SAMPLING_ERROR
 from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.part import Part, filled
 from analytic.spec import Array
@@ -357,7 +357,8 @@ def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
     )
 
 
-def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> None:
+def _confirmed(solution: Solution, hints: Points, rng: np.random.Generator) -> Solution:
+    """Test the conditionals at some nodes, and add the error of those that are integrals."""
     plan, nodes = solution.plan, solution.nodes
     discrete = [name for name, variable in plan.left.variables.items() if variable.discrete]
     affordable = int(10 * _CHECK_EFFORT / (FEWEST_PROBES * (plan.left.cost + solution.footprint)))
@@ -374,12 +375,14 @@ def _confirm(solution: Solution, hints: Points, rng: np.random.Generator) -> Non
         points, heavy = take(points, repeats), heavy[repeats]
     for level in reversed(plan.levels):
         points = _confirm_level(level, points, heavy, hints, rng)
+    return solution if plan.exact else replace(solution, rule_error=_rule_error(solution, rng))
 
 
 def _misses_a_moment(solution: Solution) -> bool:
     """Whether a collapsed variable has its spread where the nodes are few, since the mass is."""
     allowed = LARGEST_SAMPLING_ERROR if solution.sampled else solution.part.effort.tolerance
-    return (solution.error or 0) > max(allowed, solution.nodes.error or 0)
+    of_nodes = (solution.error or 0) - (solution.rule_error or 0)
+    return of_nodes > max(allowed, solution.nodes.error or 0) + EPSILON
 
 
 def carry_out(
@@ -406,16 +409,13 @@ def carry_out(
     solution = Solution(part, plan, nodes, exact_conditional(left, hints, rng) if alone else None)
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
-        _confirm(solution, hints, rng)
+        solution = _confirmed(solution, hints, rng)
     if plan.levels and nodes.coordinates and _misses_a_moment(solution):
         part.effort.begin("Integrating again, where the collapsed variables have their spread")
         wider = Emphasised(left, solution.log_second_moments, 2 * left.cost)
         with suppress(Stopped), part.effort.limited(0.5):
             better = replace(solution, nodes=wider.reweighted(integrator(wider, hints), nodes))
-            _confirm(better, hints, rng)
-            solution = min(solution, better, key=lambda each: each.error or 0)
-    if plan.levels and not plan.exact:
-        solution = replace(solution, rule_error=_rule_error(solution, rng))
+            solution = min(solution, _confirmed(better, hints, rng), key=lambda s: s.error or 0)
     # Found now, so that they are paid for out of the budget, and cannot fail later.
     _ = solution.marginals
     if not (solution.error or 0) <= LARGEST_SAMPLING_ERROR:

@@ -100,7 +100,7 @@ class _Solver:
             return group
         part, reasons, found = group.part, [], list[Solution]()
         waiting = list(group.waiting)
-        while waiting and not any(_near_the_tolerance(each) for each in found):
+        while waiting and not any(map(_will_do, found)):
             plan = waiting.pop(0)
             try:
                 found.append(in_windows(part, plan, sampled, part.select(self.hints), self.rng))
@@ -231,8 +231,10 @@ class _Solver:
         return self.split(whole, pieces) or [*map(self.sample, self.by_entry(whole))]
 
 
-def _near_the_tolerance(solution: Solution) -> bool:
-    return (solution.error or 0) <= _NEAR * solution.part.effort.tolerance
+def _will_do(solution: Solution) -> bool:
+    """A worse plan does not improve on it with less effort than it took."""
+    effort = solution.part.effort
+    return (solution.error or 0) <= _NEAR * effort.tolerance or effort.spent > effort.most / 2
 
 
 def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivity:

@@ -24,8 +24,9 @@ from analytic.spec.density import Points, as_rows, take
 _KEPT, _NODES = 5e6, (256, 4_096)
 # The numbers of calibrated nodes that are tried, while they are under this share of all.
 _CALIBRATED, _FEW = (512, 2_048, 8_192), 0.15
-# They are enough if they leave at most so many times the nodes' own error.
-_ENOUGH = 1.5
+# They are enough if they leave at most so many times the nodes' own error: the first if they
+# are so slight a share that more would cost little.
+_ENOUGH, _SLIGHT = (1.1, 1.5), 0.005
 
 #: From points of what was left, each collapsed variable's conditional at them.
 type Conditionals = Callable[[Points], Mapping[str, Distribution]]
@@ -150,6 +151,7 @@ def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, tuple[Di
             for name, conditional in given(take(nodes.points, rows[batch])).items():
                 totals[name].add(conditional, rows[batch], shares[:, batch])
         found = {name: each.marginal(name, weights) for name, each in totals.items()}
-        if all(error <= _ENOUGH * (nodes.error or 0) for _, error in found.values()):
+        enough = _ENOUGH[len(rows) > _SLIGHT * len(nodes)] * (nodes.error or 0)
+        if all(error <= enough for _, error in found.values()):
             break
     return found

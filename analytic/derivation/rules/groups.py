@@ -58,7 +58,8 @@ class GroupIntegrals(Conditional):
 
     @property
     def evaluations(self) -> int:
-        return (self.order + len(_SIDES) * _USUAL_PASSES) * self.profiles.evaluations(self.scores)
+        positions = self.order + len(_SIDES) * _USUAL_PASSES
+        return round(positions * self.profiles.evaluations(self.scores))
 
     @property
     def footprint(self) -> int:

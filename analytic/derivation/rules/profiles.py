@@ -19,6 +19,8 @@ from analytic.spec.density import FreeVariable, Points, count_of, take
 
 # A slope is integrated from one position to the next by Gauss-Legendre.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+# Terms without their sizes take this share of an evaluation.
+_OF_TERMS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,9 @@ class Profiles:
         gradients = part.gradient(around)
         return cls(name, line, (), bool(gradients and np.isfinite(gradients[name]).all()))
 
-    def evaluations(self, size: int) -> int:
+    def evaluations(self, size: int) -> float:
         """Return how many evaluations one position of every entry takes."""
-        return 1 if self.sums else len(_NODES) if self.by_gradient else size
+        return _OF_TERMS if self.sums else len(_NODES) if self.by_gradient else size
 
     def positions(self, values: Array) -> Array:
         return Coordinates({"x": self.line}).to_free({"x": values.ravel()}).reshape(values.shape)
@@ -77,7 +79,7 @@ class Profiles:
 
     def _by_terms(self, part: Part, points: Points, values: Array) -> Array:
         flat, factors = values.reshape(-1, values.shape[-1]), part.source.factors
-        part.effort.spend(len(flat) * part.cost)
+        part.effort.spend(_OF_TERMS * len(flat) * part.cost)
         logs = np.zeros(flat.shape)
         for batch in batches(len(flat), part.cost):
             at = take(points, np.arange(batch.start, batch.stop) % count_of(points))

@@ -204,11 +204,11 @@ def test_the_eight_schools_in_either_form(centred):
 def test_where_nothing_is_derived_it_points_to_verify_sampler():
     rng = np.random.default_rng(0)
     with pm.Model() as model:
-        slopes = pm.Normal("slopes", shape=5)
-        pm.Bernoulli("y", logit_p=rng.normal(size=(30, 5)) @ slopes, observed=np.arange(30) % 2)
+        slopes = pm.Normal("slopes", shape=40)
+        pm.Bernoulli("y", logit_p=rng.normal(size=(30, 40)) @ slopes, observed=np.arange(30) % 2)
         pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
     model = as_target(model)
-    draws = {"slopes": rng.normal(size=(*SIZE, 5)), "rate": rng.gamma(10, 1 / 3.5, SIZE)}
+    draws = {"slopes": rng.normal(size=(*SIZE, 40)), "rate": rng.gamma(10, 1 / 3.5, SIZE)}
     for some, claims in ((["slopes"], None), (draws, None), (draws, {"slopes": stats.norm()})):
         result = verify_draws({name: draws[name] for name in some}, claims, model=model)
         assert result.verdict == "inconclusive"

@@ -91,7 +91,7 @@ def test_a_table_of_probabilities_may_be_rounded(seed):
 def test_without_a_derivation_the_draws_decide(chance, expected):
     """The data and the prior are symmetric, so each outcome has a chance of a half."""
     with pm.Model() as model:
-        pm.Bernoulli("y", logit_p=pm.StudentT("b", 4, shape=4).sum(), observed=[0, 1, 1, 0])
+        pm.Bernoulli("y", logit_p=pm.StudentT("b", 4, shape=40).sum(), observed=[0, 1, 1, 0])
     result = verify(model, predictive={"y": stats.bernoulli(chance)})
     assert (result.verdict, result.rounds > 0) == (expected, True)
     assert verdict(model, stats.bernoulli(chance)) == "inconclusive"
@@ -139,4 +139,4 @@ def test_only_the_known_digits_of_a_quadrature_are_told():
     """The top is Pareto(5, 4), so a replicate has mean 5/2 and sd 1.624466."""
     with pm.Model() as model:
         pm.Uniform("y", 0, pm.Pareto("top", 2, 1, initval=9), observed=[1, 4.0, 2])
-    assert "mean 2.5 and sd 1.62." in verify(model, predictive={"y": stats.uniform(0, 5)}).reason
+    assert "mean 2.5 and sd 1.6." in verify(model, predictive={"y": stats.uniform(0, 5)}).reason

@@ -17,6 +17,7 @@ from analytic.derivation.rules.search import find_conditionals, is_normal, joint
 from analytic.derivation.rules.student import Links, find_links, is_scale
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.distributions.bounded import VonMises
+from analytic.numerics.tolerances import TOLERANCE
 from analytic.probing.effort import Stopped
 from analytic.probing.independence import touching
 from analytic.probing.part import Metered, Part, every_unit
@@ -28,6 +29,8 @@ from analytic.spec.density import Points, take
 _MOST_AXES = 2
 # Two take at least so many nodes, which is too many for a model with more entries than these.
 _FEWEST_NODES, _WIDEST = 4e4, 256
+# Past this work in refitting a block at them, sampling reaches the usual tolerance much sooner.
+_QUICK = 3e8
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
 # An integral over so many parameters takes a sum at about so many nodes.
@@ -62,7 +65,10 @@ class EliminationPlan:
         supports = {variable.support for variable in left.variables.values()}
         if isinstance(left, LaplaceMarginal) or not supports.isdisjoint({"other", "covariance"}):
             return True
-        costly = left.width > _WIDEST or left.cost * _FEWEST_NODES > left.effort.most
+        effort, work = left.effort, left.cost * _FEWEST_NODES
+        costly = left.width > _WIDEST or work > effort.most
+        if self.levels and effort.sampling:
+            costly |= work * effort.tolerance / TOLERANCE > _QUICK
         return self.numbers > _MOST_AXES or (self.numbers == _MOST_AXES and costly)
 
     @property

@@ -64,9 +64,9 @@ def _shares(name: str, values: Array) -> Array:
             "'log_weight'; if it is a variable, give it another name with --rename or rename="
         )
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        hint = "; give logs of weights as 'log_weights'" if np.any(values < 0) else ""
         raise InputError(
-            f"the weights in {name!r} must be finite, not negative and not all zero; "
-            "give logs of weights as 'log_weights'"
+            f"the weights in {name!r} must be finite, not negative and not all zero{hint}"
         )
     return np.asarray(values.ravel() / values.max())
 

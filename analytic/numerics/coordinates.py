@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from analytic.numerics.logspace import special
+from analytic.numerics.matrices import cholesky_or_nan
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points, count_of, repeated
 
@@ -125,7 +126,7 @@ class _Covariance(Bijector):
         return roots
 
     def to_free(self, values: Array) -> Array:
-        entries = np.linalg.cholesky(values)[..., self._rows, self._columns]
+        entries = cholesky_or_nan(values)[..., self._rows, self._columns]
         return np.where(self._diagonal, np.log(entries), entries).reshape(-1, self.size)
 
     def to_values(self, free: Array) -> Array:

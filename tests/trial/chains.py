@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from trial import storing
@@ -68,8 +69,10 @@ def late_shift(right, _wrong, dice):
 
 
 def weighted(right, wrong, dice):
-    """The wrong claim is the proposal, which the draws follow if their weights are ignored."""
-    target, proposal = right.laws["x"], wrong.laws["x"]
-    x = proposal.sample(storing.CHAINS * storing.DRAWS, dice.rng)
-    draws = pd.DataFrame({"x": x, dice.choose(WEIGHTS): target.logpdf(x) - proposal.logpdf(x)})
+    """The wrong claim is most of the proposal. The rest covers any support that it lacks."""
+    target, other, count = right.laws["x"], wrong.laws["x"], storing.CHAINS * storing.DRAWS
+    both = [law.sample(count, dice.rng) for law in (target, other)]
+    x = np.where(dice.rng.random(count) < 0.1, *both)
+    proposal = np.logaddexp(np.log(0.1) + target.logpdf(x), np.log(0.9) + other.logpdf(x))
+    draws = pd.DataFrame({"x": x, dice.choose(WEIGHTS): target.logpdf(x) - proposal})
     return (replace(each, draws=draws, excused="inconclusive") for each in (right, wrong))

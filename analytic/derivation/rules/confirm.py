@@ -92,6 +92,9 @@ def _excused(ratio: LogRatio, kinds: Array, depth: Array, entries: int) -> Array
         (ratio.claim == -np.inf) & ~np.isfinite(ratio.allowed)
     )
     more_mass = np.isfinite(ratio.model) & (excess > ratio.allowed + 1 + 1e-3 * depth)
+    # Where the conditionals underflow, the model must at least be lower than in their mass.
+    top = np.max(ratio.model, axis=0, where=~(wide | remote) & ratio.shared, initial=-np.inf)
+    more_mass |= ratio.one_sided & (ratio.model > top + 1 + 1e-3 * np.abs(top))
     # A term loses its digits before it underflows, which is harmless where there is no mass.
     saturates = ((wide | remote) & underflows).any(axis=0)
     harmless = (np.log(np.abs(excess)) - depth / entries < np.log(_HARMLESS)) & (

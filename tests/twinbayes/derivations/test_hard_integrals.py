@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 
 from analytic.derivation.integrals import nodes
 from analytic.numerics.rejection import rejection_sample
+from trial import cases
 from twinbayes import InputError, derive, verify
 from validation.targets.recognising import as_target
 
@@ -256,3 +257,9 @@ def test_five_hundred_coefficients_are_given_up_early():
     exact = derive(model)
     assert exact.method == "partial"
     assert "500 continuous parameters" in exact.stopped[0]
+
+
+def test_a_steep_tail_does_not_pass_for_a_gamma_beyond_the_range_of_floats():
+    case = cases.generate(901269)
+    x, right = derive(case.model).marginals["x"], case.truth["x"]
+    assert (x.mean() - right.mean(), x.std()) == pytest.approx((0, right.sd()), abs=1e-4)

@@ -50,7 +50,7 @@ OTHERS = {
     "1,000 groups": ("mixed", 1_000),
     "10,000 groups": ("mixed", 10_000),
 }
-BESIDE = [*GALLERY][3:7]
+BESIDE = [[*GALLERY][row] for row in (3, 4, 5, 6, 7, 11, 13, 16)]
 
 
 def model_of(name: str) -> Any:

@@ -191,8 +191,10 @@ def test_an_understated_error_or_an_exception_fails_the_trial(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [6251, 6299], ids=["climbs that take long", "a tail that bends"])
-def test_a_ridge_with_two_modes(seed):
+@pytest.mark.parametrize(
+    "seed", [6251, 6299, 6129], ids=["climbs that take long", "a tail that bends", "uneven weights"]
+)
+def test_the_stated_error_holds_in_a_hard_case(seed):
     row = run_model(seed)
     assert row["true_error"] < row["stated_error"]
 

@@ -27,7 +27,7 @@ from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
 from analytic.distributions.replicated import REPLICATES, WeightedMarginal
-from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS, TOLERANCE
 from analytic.probing.boundary import find_boundary
 from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.modes import Peak, peak_near
@@ -188,6 +188,15 @@ def _first_sample(
     return sample
 
 
+def _stated(error: float, tolerance: float) -> float:
+    """Far from the tolerance the weights are uneven, and the replicates understate an sd's error.
+
+    So the excess counts twice, up to halfway to the largest error that stands.
+    """
+    excess = max(error - 2 * max(tolerance, TOLERANCE), 0)
+    return min(error + excess, (error + LARGEST_SAMPLING_ERROR) / 2)
+
+
 def sampled(density: Metered, hints: Points) -> Nodes:
     """Return nodes for a density of continuous variables, or raise `Stopped`."""
     space, effort = Unconstrained(density), density.effort
@@ -228,7 +237,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         found.log_total + noise / 2,
         lambda count, rng: sample.draw(count, rng, error / 8),
         marginals,
-        error,
+        _stated(error, effort.tolerance),
         missed=lambda points: missed_modes(space, space.heights, peaks, space.locate(points)),
         coordinates=None if isinstance(density, LaplaceMarginal) else space.locate,
     )

@@ -104,6 +104,8 @@ class _Solver:
             plan = waiting.pop(0)
             try:
                 found.append(in_windows(part, plan, sampled, part.select(self.hints), self.rng))
+            except np.linalg.LinAlgError:
+                reasons.append("no proposal fits a ridge so thin, which may be improper")
             except (Stopped, OutOfEffort) as stop:
                 reasons.append(str(stop))
                 if isinstance(stop, Unsettled | OutOfEffort):

@@ -20,7 +20,7 @@ _LOG_RANGE, _REAL_RANGE = 300.0, 1e60
 #: Beyond these a posterior cannot lie, so that its tails can be seen.
 LOG_LIMIT, REAL_LIMIT = 100.0, 1e40
 # A ridge that is level for this many widths is level for as far as floating point can follow it.
-_ENDLESS = 1e20
+_ENDLESS, _SLANTING = 1e20, 1e12
 
 
 class Plane:
@@ -138,7 +138,11 @@ def peak_of(plane: Plane, position: Array, *, local: bool = False) -> Peak:
 
     position, basis, _ = climb(height, position, np.eye(len(position)), local=local)
     root = Peak.of(position, basis, top).root
-    flat = bool(np.abs(root).max() > _ENDLESS * np.diag(root).min() and plane.real.all())
+    # Rounding ends a slanting ridge sooner, unless its direction happens to be exact.
+    slanting = len(root) == 2 and abs(root[1, 0]) > _SLANTING * max(
+        root[1, 1], *abs(position) / 1e6
+    )
+    flat = bool(plane.real.all() and (slanting or abs(root).max() > _ENDLESS * np.diag(root).min()))
     # A plateau has no width, and on a log scale the features are about 1 wide.
     widest = np.where(plane.real, 1e20, 3.0)
     if len(position) == 2:

@@ -240,3 +240,16 @@ def test_a_closed_form_on_the_edge_of_a_moment_lacks_it(seed):
     found = derived(lambda m, s: normal(y, m[:, None], s[:, None]), m=real(), s=positive())
     assert found.forms["m"].freeze().std() == np.inf
     assert found.forms["s"].parameters["shape"] == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_flat_ridge_is_seen_however_its_direction_is_rounded(seed, monkeypatch):
+    eigh, rng = np.linalg.eigh, np.random.default_rng(seed)
+
+    def rounded_otherwise(matrix):
+        return [each * (1 + 2.2e-16 * rng.integers(-1, 2, each.shape)) for each in eigh(matrix)]
+
+    monkeypatch.setattr(np.linalg, "eigh", rounded_otherwise)
+    function, variables = IMPROPER["a ridge that is not normal"]
+    with pytest.raises(InputError, match="flat along a line"):
+        derived(function, **variables)

@@ -210,8 +210,8 @@ def chained(x):
 
 
 PAST_A_LIMIT = {
-    "3 continuous parameters": (chained, real(3)),
-    "2,001 continuous parameters": (lambda x: -(np.diff(x, prepend=0, axis=1) ** 2), real(2001)),
+    "31 continuous parameters": (chained, real(31)),
+    "2,001 continuous parameters": (lambda x: -(np.cumsum(x, axis=1) ** 2), real(2001)),
     "more than 1,048,576 terms": (chained, whole(0, 1, 21)),
 }
 

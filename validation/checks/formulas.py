@@ -13,6 +13,7 @@ from analytic.symbolic.forms import SymbolicForm
 from analytic.symbolic.functions import KINKED
 from validation.checks.finding import Finding
 from validation.checks.inquiry import FORMULA_FOR, Inquiry
+from validation.checks.methods.rounding import allowance
 from validation.core.check import Verdict
 from validation.core.subject import Answer
 from validation.shown.notation import term_text, text
@@ -46,7 +47,7 @@ def _compare(
     posterior: SymbolicPosterior,
     inquiry: Inquiry,
 ) -> None:
-    model, close = posterior.model, 5 * 10.0**-inquiry.digits if inquiry.digits else CLOSE
+    model, close = posterior.model, allowance(inquiry.digits) if inquiry.digits else CLOSE
     used = [each for each in model.values if each in claim.symbols | right.symbols]
     cases = [at_full_length(model, c, model.free_axes - model.data_axes) for c in posterior.cases]
     cases += in_own_groups(model, cases)

@@ -6,7 +6,7 @@ from analytic.derivation.integrals.plane import Plane, peak_of
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.groups import ORDERS, GroupIntegrals
 from analytic.derivation.rules.search import candidates
-from analytic.probing.modes import peak_near
+from analytic.probing.ascent import peak_near
 from analytic.probing.part import Part, filled
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec.density import Point, Points, repeated, take

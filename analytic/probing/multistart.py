@@ -11,8 +11,8 @@ from typing import Protocol
 import numpy as np
 from scipy import optimize, special
 
+from analytic.probing.ascent import VALLEY, Peak, Surface, ascend, peak_near
 from analytic.probing.effort import Unsettled
-from analytic.probing.modes import VALLEY, Peak, Surface, ascend, peak_near
 from analytic.probing.part import Metered
 from analytic.probing.scans import scan
 from analytic.spec import Array

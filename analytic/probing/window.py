@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from analytic.probing.ascent import line_search
 from analytic.probing.effort import improper
-from analytic.probing.modes import line_search
 from analytic.probing.part import Metered, noise_of
 from analytic.probing.states import DiscreteEntries
 from analytic.probing.tails import decays

@@ -5,9 +5,9 @@ from numpy.polynomial import Polynomial
 
 from analytic.derivation.integrals.plane import LOG_LIMIT, Plane
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
+from analytic.probing.ascent import Peak
 from analytic.probing.boundary import find_boundaries
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
-from analytic.probing.modes import Peak
 from analytic.probing.part import Part, filled
 from analytic.probing.tails import LAST_STRETCH, STRAIGHT, decays, ends_out_of_range, is_quantised
 from analytic.spec import Array

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from analytic.numerics.coordinates import Coordinates
-from analytic.probing.modes import Peak, climb
+from analytic.probing.ascent import Peak, climb
 from analytic.probing.multistart import find_modes
 from analytic.probing.part import Metered, filled, noise_of
 from analytic.spec import Array

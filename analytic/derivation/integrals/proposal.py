@@ -15,8 +15,8 @@ from scipy.stats import qmc
 
 from analytic.derivation.integrals.fitting import TrainingPoints, fitted
 from analytic.derivation.integrals.transport import TransportMap, normal_log_density
+from analytic.probing.ascent import Peak, Surface
 from analytic.probing.effort import Effort
-from analytic.probing.modes import Peak, Surface
 from analytic.spec import Array
 
 

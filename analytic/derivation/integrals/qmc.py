@@ -28,9 +28,9 @@ from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
 from analytic.distributions.replicated import REPLICATES, WeightedMarginal
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS, TOLERANCE
+from analytic.probing.ascent import Peak, peak_near
 from analytic.probing.boundary import find_boundary
 from analytic.probing.effort import Stopped, Unconverged
-from analytic.probing.modes import Peak, peak_near
 from analytic.probing.multistart import find_modes, missed_modes
 from analytic.probing.part import Metered, filled
 from analytic.probing.tails import ends_out_of_range

@@ -18,8 +18,8 @@ from analytic.derivation.integrals.panels import (
 )
 from analytic.derivation.integrals.plane import Plane
 from analytic.numerics.tolerances import DEEPEST
+from analytic.probing.ascent import Peak
 from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, Unconverged, cheap_count, improper
-from analytic.probing.modes import Peak
 from analytic.probing.tails import fails_to_decay
 from analytic.spec import Array
 

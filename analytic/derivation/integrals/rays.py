@@ -10,8 +10,8 @@ import numpy as np
 
 from analytic.derivation.integrals.plane import LOG_LIMIT, REAL_LIMIT
 from analytic.numerics.tolerances import COARSE, DEEPEST
+from analytic.probing.ascent import Peak, ascend
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
-from analytic.probing.modes import Peak, ascend
 from analytic.probing.tails import STRAIGHT, decays
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from analytic.derivation.integrals.proposal import sobol
 from analytic.numerics.polynomials import count_monomials, highest_degree, least_squares, monomials
-from analytic.probing.modes import Peak
+from analytic.probing.ascent import Peak
 from analytic.probing.part import Metered
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array

@@ -44,13 +44,11 @@ nav:
       - languages.md
   - Verify a result:
       - verify.md
-      - conditionals.md
-      - predictive.md
+      - claims.md
       - formulas.md
       - same.md
   - Use a conjugate family:
       - families.md
-      - priors.md
       - published.md
   - Test MCMC:
       - problems.md
@@ -58,6 +56,7 @@ nav:
       - samplers.md
   - Interpret and share a verdict:
       - verdict.md
+      - accuracy.md
       - ci.md
       - figures.md
   - Fit a model to a table:

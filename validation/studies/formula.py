@@ -37,7 +37,10 @@ class _Study:
         self._verdicts, self._shrinks = dict[str, Verdict | None](), 0
 
     def record(self, case: Case) -> CaseOutcome:
-        outcome = self.formula.outcome(case)
+        # The report shows the first case in full, and most cases after a failure fail too.
+        routine = self.found[Verdict.AGREE] and not self.found[Verdict.DISAGREE]
+        outcome = self.formula.agreement_by_template(case) if routine else None
+        outcome = outcome or self.formula.outcome(case)
         self._verdicts[spelled(case)] = outcome.verdict
         if self.found[Verdict.DISAGREE]:
             self._shrinks += 1

@@ -1,8 +1,11 @@
 """A formula against its model, for one case."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +22,9 @@ from validation.core.twin import Twin
 from validation.studies.leaves import Case
 from validation.targets.recognising import as_target
 from validation.targets.target import Target
+
+if TYPE_CHECKING:
+    from validation.studies.templates import Templates
 
 _STATEMENTS = {entry.name for entry in fields(Statements)} - {"digits", "formulas", "notes"}
 
@@ -61,6 +67,23 @@ class FormulaUnderTest:
             return "the model's density is zero at every point tried"
         improper = Derivation(target, rng).impropriety if target.unnormalised else []
         return improper[0].detail if improper else None
+
+    @cached_property
+    def _templates(self) -> "Templates":
+        from validation.studies.templates import Templates
+
+        return Templates()
+
+    def agreement_by_template(self, case: Case) -> CaseOutcome | None:
+        """A template lacks the rewrites that make some densities stable, so it may only agree."""
+        with suppress(InputError):
+            model = _call("build", self.build, case)
+            if hasattr(model, "free_RVs") and (target := self._templates.filled(model)):
+                stated = _statements(_call("formula", self.formula, case), target, self.digits)
+                twin = model_twin(target, stated, self.settings, explains=False)
+                verdict, detail = _weighed(twin)
+                return CaseOutcome(case, verdict, detail) if verdict == Verdict.AGREE else None
+        return None
 
     def outcome(self, case: Case, *, explains: bool = False) -> CaseOutcome:
         try:

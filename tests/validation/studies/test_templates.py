@@ -1,0 +1,54 @@
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+from validation.studies.templates import Templates
+
+POINTS = np.array([0.3, 1.7, 4.5, 9.0])
+
+
+def counts(y, a, b):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("x", a, b), observed=pm.Data("data", y))
+    return model, stats.gamma.logpdf(POINTS, a, scale=1 / b) + sum(
+        stats.poisson.logpmf(each, POINTS) for each in y
+    )
+
+
+def bounded(y, a, b):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Uniform("x", b, a + b, initval=b + a / 3), 2.0, observed=y)
+    return model, stats.uniform.logpdf(POINTS, b, a) + sum(
+        stats.norm.logpdf(each, POINTS, 2) for each in y
+    )
+
+
+def branching(y, a, b):
+    with pm.Model() as model:
+        x = pm.Normal("x", a, b)
+        pm.Normal("y", x + 2.0 if len(y) > 2 else x * 2.0, 3.0, observed=y)
+    means = POINTS + 2 if len(y) > 2 else POINTS * 2
+    return model, stats.norm.logpdf(POINTS, a, b) + sum(stats.norm.logpdf(k, means, 3) for k in y)
+
+
+def potential(y, a, b):
+    with pm.Model(coords={"row": range(len(y))}) as model:
+        x, rows = pm.HalfNormal("x", pm.Data("a", a)), pm.Data("rows", y, dims="row")
+        pm.Potential("y", -b * (pm.Deterministic("gaps", rows - x) ** 2).sum())
+    return model, stats.halfnorm.logpdf(POINTS, scale=a) - b * sum((k - POINTS) ** 2 for k in y)
+
+
+@pytest.mark.parametrize("build", [counts, bounded, branching, potential])
+def test_a_filled_template_has_the_density_of_the_model(build):
+    templates, rng, filled = Templates(), np.random.default_rng(0), 0
+    for length in (3, 3, 2, 5, 1, 1, 2, 4):
+        a, b = rng.uniform(2, 8), rng.uniform(0.1, 2)
+        model, expected = build(rng.poisson(3, length), a, b)
+        if target := templates.filled(model):
+            filled += 1
+            np.testing.assert_allclose(target.log_density({"x": POINTS}), expected, rtol=1e-7)
+            assert np.isfinite(target.log_density({"x": target.start["x"][None]}))
+            if build is bounded:
+                np.testing.assert_allclose(target.variables["x"].bounds, (b, a + b))
+    assert filled >= 5

@@ -1,0 +1,160 @@
+"""One graph for all the PyMC models that differ only in their numbers.
+
+To build and rewrite a density's graph takes ten times as long as to check a claim against it. A
+template has shared variables where its first model had constants, so later models only fill them.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pymc.distributions.distribution import support_point
+from pytensor.graph import clone_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.sharedvar import TensorSharedVariable
+from pytensor.tensor.variable import TensorConstant
+
+from analytic.spec import Array, InputError
+from analytic.spec.density import LogFactor, repeated
+from validation.targets.pymc import graphs
+from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.supports import declared_transform, free_variable, has_usual_transform
+from validation.targets.pymc.target import PyMCTarget
+from validation.targets.target import Observed, Target
+from validation.targets.written import Written
+
+type Shape = tuple[int | None, ...]
+
+# Models whose graphs are never equal, as those of custom distributions are not, would fill memory.
+_MOST_STRUCTURES = 32
+
+
+def _numbers_of(variable: Tensor) -> Array | None:
+    """An infinite constant is part of the structure, since PyMC reads it as no bound."""
+    if isinstance(variable, TensorSharedVariable):
+        return variable.get_value()
+    if isinstance(variable, TensorConstant) and np.isfinite(variable.data).all():
+        return variable.data
+    return None
+
+
+def _outputs(model: pm.Model) -> list[Tensor]:
+    data = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    return [*model.basic_RVs, *model.potentials, *data]
+
+
+def _rebuilt(model: pm.Model, swaps: dict[Tensor, Tensor]) -> pm.Model:
+    """Return the variables and Potentials on other inputs, whose shapes may be more general."""
+    old = _outputs(model)
+    new = dict(zip(old, clone_replace(old, swaps, rebuild_strict=False), strict=True))
+    with pm.Model(model=None) as rebuilt:
+        for rv in model.basic_RVs:
+            rebuilt.register_rv(new[rv], rv.name, observed=new.get(model.rvs_to_values[rv]))
+        for potential in model.potentials:
+            pm.Potential(potential.name, new[potential])
+    return rebuilt
+
+
+def _taken_apart(model: pm.Model) -> tuple[Hashable, dict[Tensor, Array]]:
+    """Return all that defines the density but for its numbers, and those in a fixed order."""
+    outputs = _outputs(model)
+    position = {variable: k for k, variable in enumerate(ancestors(outputs))}
+    numbers = {v: values for v in position if (values := _numbers_of(v)) is not None}
+
+    def definition(variable: Tensor) -> Hashable:
+        if variable in numbers:
+            return variable.dtype, variable.broadcastable
+        if node := variable.owner:
+            return type(node.op), node.op, variable.index, *map(position.get, node.inputs)
+        return variable.signature() if hasattr(variable, "signature") else variable.type
+
+    free = [(rv.name, rv.type) for rv in model.free_RVs]
+    roles = len(model.observed_RVs), *map(position.get, outputs)
+    return (*free, roles, *map(definition, position)), numbers
+
+
+class _Template(PyMCTarget):
+    """It shows only the density, since the shapes of its factors and data change with each fill."""
+
+    def __init__(self, model: pm.Model, numbers: Iterable[Tensor], shapes: Sequence[Shape]) -> None:
+        swaps = {
+            old: pytensor.shared(_numbers_of(old), shape=shape)
+            for old, shape in zip(numbers, shapes, strict=True)
+        }
+        model = _rebuilt(model, swaps)
+        frozen = FrozenModel(model)
+        # The graphs must read the shared variables themselves, and not their first values.
+        frozen.data = {}
+        super().__init__(frozen)
+        (self._rv,), self._shared = model.free_RVs, [*swaps.values()]
+        self._start = graphs.drawing([], frozen.lowered([support_point(self._rv)]))
+
+    def fill(self, numbers: Iterable[Array]) -> None:
+        for shared, values in zip(self._shared, numbers, strict=True):
+            shared.set_value(values)
+        name, (start,) = self._rv.name, self._start(np.random.default_rng(0))
+        variable = self.variables[name]
+        if start.shape != variable.shape:
+            raise ValueError("the variable has another shape")
+        is_interval = hasattr(declared_transform(self.model, self._rv), "args_fn")
+        if is_interval or variable.discrete or variable.atoms:
+            # Only these have bounds or point masses that depend on the numbers.
+            self.variables = {name: free_variable(self.model, self._rv, variable.shape, {})}
+        self.start = {name: start.astype(float)}
+        free = self.transform.unconstrained(repeated(self.start, 1))
+        self.transform = replace(self.transform, start={name: free[name][0]})
+
+    @property
+    def factors(self) -> Sequence[LogFactor]:
+        irregularity = next(filter(None, (each.irregularity for each in super().factors)), None)
+        reads = frozenset(self.variables)
+        return [LogFactor("density", reads, self.log_density, irregularity=irregularity)]
+
+    @property
+    def observed(self) -> Mapping[str, Observed]:
+        return {}
+
+    def written(self) -> Written:  # type: ignore[override]
+        return Written()
+
+
+class Templates:
+    """Makes a template of each structure that comes a second time."""
+
+    def __init__(self) -> None:
+        self._shapes = dict[Hashable, list[Shape]]()
+        self._templates = dict[Hashable, _Template]()
+        self._unsuitable = set[Hashable]()
+
+    @uncompiled()
+    def filled(self, model: pm.Model) -> Target | None:
+        """Return the density of a model with one variable, until the next call changes it."""
+        if len(model.free_RVs) != 1 or not has_usual_transform(model, model.free_RVs[0]):
+            return None
+        structure, numbers = _taken_apart(model)
+        if structure in self._unsuitable:
+            return None
+        own: list[Shape] = [values.shape for values in numbers.values()]
+        if structure not in self._shapes:
+            if len(self._shapes) < _MOST_STRUCTURES:
+                self._shapes[structure] = own
+            return None
+        shapes = [*map(_common, self._shapes[structure], own)]
+        try:
+            if structure not in self._templates or shapes != self._shapes[structure]:
+                self._templates[structure] = _Template(model, numbers, shapes)
+                self._shapes[structure] = shapes
+            self._templates[structure].fill(numbers.values())
+        except (InputError, *graphs.FAILURES):
+            # Some operations need a constant, or a length that is known beforehand.
+            self._unsuitable.add(structure)
+            return None
+        return self._templates[structure]
+
+
+def _common(first: Shape, second: Shape) -> Shape:
+    """Leave open the lengths in which two shapes differ."""
+    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))

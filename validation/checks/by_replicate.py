@@ -41,7 +41,10 @@ class Replicate:
     ) -> None:
         self._posterior, self._name, self._scattered = posterior, name, scattered
         self._inquiry, self._normalised = inquiry, observed.normalised
-        self._model = Replicated(posterior.quickest, observed, unit, name, scattered)
+        assert posterior.posterior
+        self._model = Replicated(
+            posterior.quickest, posterior.posterior, observed, unit, name, scattered
+        )
         self.derivation = Derivation(self._model, inquiry.rng, effort=inquiry.effort)
 
     def _gain(self, derivation: Derivation) -> tuple[float, float] | None:

@@ -1,7 +1,7 @@
 """Adds up the statements about a user's own model to one twin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,11 @@ from validation.checks.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_c
 from validation.checks.density.claimed import LogDensity
 from validation.checks.finding import Finding
 from validation.checks.inquiry import FORMULA_FOR, Inquiry
-from validation.checks.methods.derived import BOUNDED_EFFORT
+from validation.checks.methods.derived import BOUNDED_EFFORT, some_draws
 from validation.checks.methods.rounding import checked_digits, proviso
 from validation.checks.subjects import ModelSubject
 from validation.core.check import Check, Verdict
-from validation.core.draws import Draws
+from validation.core.draws import Draws, Run, Sampler
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.mcmc.marginals import Marginal
@@ -148,7 +148,7 @@ def _twin(inquiry: Inquiry) -> Twin:
             *(claim for own in claims.values() for claim in own),
             *watched(target, others, claims),
         ],
-        sampler=target.sampler(settings.sampler) if claims or joint else None,
+        sampler=_sampler(inquiry) if claims or joint else None,
         exact_checks=checks,
         checks_at_draws=partial(_at_draws, [] if refuted else inquiry.findings, target, settings),
         joint_checked=not by_draws,
@@ -190,10 +190,39 @@ def _evidences(claimed: float | None, derived: float | None) -> dict[str, str]:
 def _at_draws(
     findings: Sequence[Finding], target: Target, settings: Settings, draws: Draws
 ) -> list[Check]:
-    chains, length = draws.shape
-    spots = np.arange(_DRAWS_PROBED) % chains, np.linspace(0, length - 1, _DRAWS_PROBED).astype(int)
-    points = {name: draws.values[name][spots].astype(float) for name in target.variables}
+    points = some_draws(draws, target.variables, _DRAWS_PROBED)
     return [f.at_draws(points, settings.rng(4)) for f in findings if f.holds and f.at_draws]
+
+
+def _sampler(inquiry: Inquiry) -> Sampler | None:
+    """A trajectory that crosses an undeclared bound counts as divergent, with any step size.
+
+    That is no sign of bias. Where exact checks have settled every claim, it does not count.
+    """
+    target = inquiry.target
+    if not (sampler := target.sampler(inquiry.settings.sampler)) or inquiry.by_draws:
+        return sampler
+
+    def sample(run: Run) -> Draws:
+        draws = sampler(run)
+        if not (np.any(draws.stats.get("diverging", False)) and _beside_a_bound(target, draws)):
+            return draws
+        renamed = {"diverging": "diverging_at_a_bound"}
+        return replace(draws, stats={renamed.get(key, key): v for key, v in draws.stats.items()})
+
+    return sample
+
+
+def _beside_a_bound(target: Target, draws: Draws) -> bool:
+    """Whether the density is zero at some draws' mirror images, on the sampler's own scale."""
+    if not (transform := target.transform):
+        return False
+    free = transform.unconstrained(some_draws(draws, target.variables, _DRAWS_PROBED))
+    mirrored = {
+        name: values if target.variables[name].discrete else 2 * np.median(values, axis=0) - values
+        for name, values in free.items()
+    }
+    return bool(np.any(target.log_density(transform.constrained(mirrored)) == -np.inf))
 
 
 def _scope(joint: bool, unclaimed: Sequence[str]) -> str:

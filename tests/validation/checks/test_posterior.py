@@ -334,3 +334,11 @@ def test_a_discrete_variable_that_never_moves_cannot_vouch_for_a_claim(monkeypat
 
     assert "chains of z are stuck" in verdict(np.ones((4, 1000))).reason
     assert verdict(np.random.default_rng(1).integers(2, size=(4, 1000))).verdict == "agree"
+
+
+def test_a_truncated_claim_agrees_though_trajectories_cross_its_bound():
+    with pm.Model() as model:
+        x = pm.Normal("x", initval=2)
+        pm.Potential("cut", pm.math.switch(x > 0.5, 0, -np.inf))
+    result = verify(model, {"x": stats.truncnorm(0.5, np.inf)})
+    assert (result.verdict, result.rounds > 0) == ("agree", True)

@@ -140,3 +140,16 @@ def test_only_the_known_digits_of_a_quadrature_are_told():
     with pm.Model() as model:
         pm.Uniform("y", 0, pm.Pareto("top", 2, 1, initval=9), observed=[1, 4.0, 2])
     assert "mean 2.5 and sd 1.6." in verify(model, predictive={"y": stats.uniform(0, 5)}).reason
+
+
+@slow
+@pytest.mark.parametrize(("shape", "expected"), [(8, "agree"), (7, "disagree")])
+def test_a_bound_that_the_data_set_leaves_nothing_inconclusive(shape, expected):
+    """The top is Pareto(8, 4.7). A new value is uniform up to 4.7, or else Pareto as well."""
+    with pm.Model() as model:
+        top = pm.Pareto("top", 3, 2, initval=9)
+        pm.Uniform("y", 0, top, observed=[3.1, 4.7, 2.2, 0.9, 4.1])
+    parts = [stats.Uniform(a=0, b=4.7), stats.make_distribution(stats.pareto)(b=shape) * 4.7]
+    new = stats.Mixture(parts, weights=np.array([shape, 1]) / (shape + 1))
+    result = verify(model, {"top": stats.pareto(8, scale=4.7)}, predictive={"y": new})
+    assert result.verdict == expected

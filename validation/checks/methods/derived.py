@@ -54,6 +54,13 @@ def posterior_of(
         raise
 
 
+def some_draws(draws: Draws, names: Collection[str], count: int) -> Points:
+    """Return points from all along the chains, from each chain in turn."""
+    chains, length = draws.shape
+    spots = np.arange(count) % chains, np.linspace(0, length - 1, count).astype(int)
+    return {name: draws.values[name][spots].astype(float) for name in names}
+
+
 def _if_derived(
     target: Target, effort: Effort, wanted: Collection[str] = ()
 ) -> JointPosterior | None:
@@ -112,10 +119,8 @@ class Derived:
 
     def witnessed(self, draws: Draws, progress: Progress) -> "Derived":
         """Derive again if the draws show a mode that was missed, so that they are not blamed."""
-        chains, length = draws.shape
-        spots = np.arange(_WITNESSES) % chains, np.linspace(0, length - 1, _WITNESSES).astype(int)
         held = self.core.model.variables.keys() & draws.values.keys()
-        missed = self.core.missed({name: draws.values[name][spots] for name in held})
+        missed = self.core.missed(some_draws(draws, held, _WITNESSES))
         return Derived.of(self.target, Effort(progress=progress), missed) if missed else self
 
     def _groups_of(self, name: str) -> list[Solution]:

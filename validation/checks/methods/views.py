@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from analytic.derivation.posterior import JointPosterior
 from analytic.numerics.batches import batches
 from analytic.probing.held import Held
+from analytic.probing.support import with_bounds
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, repeated, take
 from validation.targets.target import Observed, Target
@@ -25,12 +27,14 @@ class Given(Held, Target):
 class Replicated(Target):
     """A target with one more unknown, `name`: a replicate of one unit of an observed variable.
 
-    Its marginal posterior is the predictive. `scattered` are points of the target.
+    Its marginal posterior is the predictive. `scattered` are points of the target. The bounds
+    that its `posterior` has shown are declared, since beside a replicate they are harder to find.
     """
 
     def __init__(
         self,
         whole: Target,
+        posterior: JointPosterior,
         observed: Observed,
         unit: tuple[int, ...],
         name: str,
@@ -41,8 +45,8 @@ class Replicated(Target):
         self.language, self.overhead = whole.language, whole.overhead
         low, high = (bound[unit] for bound in observed.variable.bounds)
         variable = replace(observed.variable, shape=low.shape, low=low, high=high, coords={})
-        self.variables = {**whole.variables, name: variable}
-        self.start = {**whole.start, name: np.asarray(observed.data[unit], dtype=float)}
+        self.variables = {**with_bounds(whole.variables, posterior.bounds), name: variable}
+        self.start = {**posterior.whole.base, name: np.asarray(observed.data[unit], dtype=float)}
         start = repeated(self.start, 1)
         self.cost = whole.cost + observed.log_likelihoods(start, start[name])[0].size
 

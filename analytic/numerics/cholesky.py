@@ -1,10 +1,11 @@
 """Factors many sparse positive definite matrices that share a pattern, as P A P' = L D L'.
 
-QDLDL orders and factors them. L has a unit diagonal, so `lower` holds only what is below it, and
-`pivots` holds D. Arrays have the matrices on their first axis.
+QDLDL finds the order and the pattern of L, once. L has a unit diagonal, so `lower` holds
+only what is below it, and `pivots` holds D. Arrays have the matrices on their first axis.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,19 +13,9 @@ import qdldl
 from numba import njit
 from scipy import sparse
 
-from analytic.numerics.matrices import cholesky_or_nan
 from analytic.spec import Array
 
-# Up to this size, LAPACK factors a whole batch as dense in less time than QDLDL's calls take.
-_SMALL = 64
-
-
-def _solver(upper: sparse.csc_array) -> qdldl.Solver:
-    """The order depends only on the pattern, so the identity serves to find it."""
-    identity = upper.astype(float)
-    identity.data[:] = 0
-    identity.data[upper.indptr[1:] - 1] = 1
-    return qdldl.Solver(identity, upper=True)
+_compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +28,10 @@ class SparseCholesky:
 
     @classmethod
     def of(cls, upper: sparse.csc_array) -> Self:
-        below, _, order = _solver(upper).factors()
+        # The order depends only on the pattern, so the identity serves to find it.
+        identity = sparse.csc_array((np.zeros(upper.nnz), upper.indices, upper.indptr), upper.shape)
+        identity.data[upper.indptr[1:] - 1] = 1
+        below, _, order = qdldl.Solver(identity, upper=True).factors()
         return cls(upper, sparse.csc_array(below), order)
 
     @property
@@ -45,42 +39,41 @@ class SparseCholesky:
         """About how many operations one factorisation takes."""
         return int(np.sum((1.0 + np.diff(self.below.indptr)) ** 2))
 
-    @property
+    @cached_property
     def depths(self) -> Array:
-        """Each column's depth in the elimination tree. An offset reads the scores above its own."""
+        """Each column's depth in the elimination tree. An offset reads the scores above its own.
+
+        Any other trees lie below the deepest, so that an offset in each can be read together.
+        """
         starts, rows = self._structure
-        depths = np.zeros(len(self.order), dtype=int)
+        depths, roots = np.zeros(len(self.order), dtype=int), np.arange(len(self.order))
         for column in np.flatnonzero(np.diff(starts))[::-1]:
-            depths[column] = depths[rows[starts[column]]] + 1
-        return depths
+            parent = rows[starts[column]]
+            depths[column], roots[column] = depths[parent] + 1, roots[parent]
+        return depths + (roots != roots[depths.argmax()]) * (depths.max() + 1) * depths.any()
+
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array, Array]:
+        """Where each row of L starts, and its entries' columns and places in `lower`."""
+        starts, rows = self._structure
+        places = sparse.csc_array((np.arange(len(rows)), rows, starts), self.below.shape).tocsr()
+        return places.indptr, places.indices, places.data
+
+    @cached_property
+    def _reordered(self) -> tuple[Array, Array, Array]:
+        """Where each column of P A P' starts, and its lower entries' rows and places in `upper`."""
+        ends = np.argsort(self.order)[np.array(self.upper.tocoo().coords)]
+        entries = np.arange(self.upper.nnz), (ends.max(axis=0), ends.min(axis=0))
+        places = sparse.csc_array(entries, self.upper.shape)
+        return places.indptr, places.indices, places.data
 
     def factored(self, values: Array) -> tuple[Array, Array]:
         """Return `lower` and `pivots`; NaN where A is not positive definite."""
-        lower = np.full((len(values), self.below.nnz), np.nan)
-        pivots = np.full((len(values), len(self.order)), np.nan)
-        (rows,) = np.nonzero(np.isfinite(values).all(axis=1))
-        if len(self.order) <= _SMALL:
-            lower[rows], pivots[rows] = self._dense(values[rows])
-            return lower, pivots
-        solver, matrix = _solver(self.upper), self.upper.astype(float)
-        for row in rows:
-            matrix.data[:] = values[row]
-            solver.update(matrix, upper=True)
-            below, own, _ = solver.factors()
-            if own.min() > 0:
-                lower[row], pivots[row] = below.data, own
+        values = np.ascontiguousarray(values)
+        lower, pivots = _factored(*self._structure, self._by_row, self._reordered, values)
+        failed = ~np.all((pivots > 0) & (pivots < np.inf), axis=1)
+        lower[failed], pivots[failed] = np.nan, np.nan
         return lower, pivots
-
-    def _dense(self, values: Array) -> tuple[Array, Array]:
-        size, place = len(self.order), np.argsort(self.order)
-        ends, matrices = (
-            place[np.array(self.upper.tocoo().coords)],
-            np.zeros((len(values), size, size)),
-        )
-        matrices[:, ends.max(axis=0), ends.min(axis=0)] = values
-        roots, (rows, columns) = cholesky_or_nan(matrices), self.below.tocoo().coords
-        diagonal = np.diagonal(roots, axis1=1, axis2=2)
-        return roots[:, rows, columns] / diagonal[:, columns], diagonal**2
 
     def solved(self, lower: Array, pivots: Array, sides: Array) -> Array:
         """Solve Ax = b."""
@@ -106,7 +99,34 @@ class SparseCholesky:
         return self.below.indptr, self.below.indices
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@_compiled  # type: ignore[untyped-decorator]
+def _factored(
+    starts: Array,
+    rows: Array,
+    by_row: tuple[Array, Array, Array],
+    reordered: tuple[Array, Array, Array],
+    values: Array,
+) -> tuple[Array, Array]:
+    """The left-looking factorisation: each column is A's, less its products with earlier ones."""
+    (row_starts, columns, places), (own_starts, own_rows, own_places) = by_row, reordered
+    size = len(starts) - 1
+    lower, pivots = np.empty((len(values), len(rows))), np.empty((len(values), size))
+    dense = np.zeros(size)
+    for matrix in range(len(values)):
+        for column in range(size):
+            for k in range(own_starts[column], own_starts[column + 1]):
+                dense[own_rows[k]] = values[matrix, own_places[k]]
+            for k in range(row_starts[column], row_starts[column + 1]):
+                factor = lower[matrix, places[k]] * pivots[matrix, columns[k]]
+                for below in range(places[k], starts[columns[k] + 1]):
+                    dense[rows[below]] -= factor * lower[matrix, below]
+            pivots[matrix, column], dense[column] = dense[column], 0
+            for k in range(starts[column], starts[column + 1]):
+                lower[matrix, k], dense[rows[k]] = dense[rows[k]] / pivots[matrix, column], 0
+    return lower, pivots
+
+
+@_compiled  # type: ignore[untyped-decorator]
 def _multiplied(starts: Array, rows: Array, lower: Array, vectors: Array) -> Array:
     """Return L'x."""
     products = vectors.copy()
@@ -117,7 +137,7 @@ def _multiplied(starts: Array, rows: Array, lower: Array, vectors: Array) -> Arr
     return products
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@_compiled  # type: ignore[untyped-decorator]
 def _substituted(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
     """Solve Lx = b by forward substitution."""
     solutions = sides.copy()
@@ -128,7 +148,7 @@ def _substituted(starts: Array, rows: Array, lower: Array, sides: Array) -> Arra
     return solutions
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@_compiled  # type: ignore[untyped-decorator]
 def _solved(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
     """Solve L'x = b by back substitution."""
     solutions = sides.copy()
@@ -139,7 +159,7 @@ def _solved(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
     return solutions
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@_compiled  # type: ignore[untyped-decorator]
 def _inverse_diagonal(starts: Array, rows: Array, lower: Array, pivots: Array) -> Array:
     """Selected inversion (Takahashi, Fagan and Chin, 1973).
 

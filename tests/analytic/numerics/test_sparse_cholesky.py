@@ -8,7 +8,7 @@ from scipy import sparse
 from analytic.numerics.cholesky import SparseCholesky
 
 
-@pytest.fixture(params=[20, 90], ids=["by LAPACK", "by QDLDL"])
+@pytest.fixture(params=[20, 90])
 def problem(request):
     size = request.param
     root = sparse.random_array((size, size), density=1.5 / size, rng=0).toarray()

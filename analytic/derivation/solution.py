@@ -42,7 +42,7 @@ _USEFUL_PROBES, _SPOT_CHECK = {1: 1e3, 2: 8e3}, 5e2
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
 _CHECKED_NODES, _CHECKED_STATES = 24, 4_096
 # With more numbers or work than this in the conditionals at all nodes, the marginals are streamed.
-_MOST_KEPT, _MOST_WORK = 1e7, 4e8
+_MOST_KEPT, _MOST_WORK = 1e7, 4e7
 # The groups' rules are checked at so many nodes, and their error is stated as so many times that.
 _SAMPLED_NODES, _SAFETY = 64, 3
 # At a node with less than this share of the mass, rounding does no harm.

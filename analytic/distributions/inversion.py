@@ -1,6 +1,7 @@
-"""Quantiles from a CDF and a bracket."""
+"""Quantiles from a CDF, and a bracket or a value nearby."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ type Cdf = Callable[[Array, Array], Array]
 
 # The error that is left in a quantile's Normal score.
 _SCORE_ERROR = 1e-11
+_MOST_SECANTS = 6
 # The difference of two such numbers is still a float.
 _LARGEST = float(np.finfo(float).max) / 2
 
@@ -30,14 +32,43 @@ def invert(
     return result
 
 
+def _residual(cdf: Cdf, x: Array, score: Array, entry: Array) -> Array:
+    """Compare Normal scores, in which a CDF is nearly linear."""
+    return special.ndtri(np.clip(cdf(x, entry), TINY, 1 - 1e-16)) - score
+
+
+def corrected(cdf: Cdf, q: Array, entry: Array, near: Array, density: Array) -> Array:
+    """Return quantiles by the secant method, from values `near` them and about the density there.
+
+    A result is NaN where the method does not converge in a few steps.
+    """
+    scores, found = special.ndtri(q), np.full(len(q), np.nan)
+    (rows,) = np.nonzero(np.isfinite(scores + near + density) & (density > 0))
+    if not len(rows):
+        return found
+    x, miss = near[rows], _residual(cdf, near[rows], scores[rows], entry[rows])
+    step = -miss * np.exp(-(scores[rows] ** 2) / 2) / np.sqrt(2 * np.pi) / density[rows]
+    for _ in range(_MOST_SECANTS):
+        x, before = x + step, miss
+        miss = _residual(cdf, x, scores[rows], entry[rows])
+        step = np.where(np.abs(miss) < _SCORE_ERROR, 0, step * miss / (before - miss))
+        # The error after a secant step is about the product of the two before it.
+        done = (np.abs(miss * before) < _SCORE_ERROR) & (np.abs(miss) <= np.abs(before) / 2)
+        found[rows[done]] = (x + step)[done]
+        going = ~done & (np.abs(miss) < np.abs(before))
+        if not going.any():
+            break
+        rows, x, miss, step = rows[going], x[going], miss[going], step[going]
+    return found
+
+
 def _find_root(cdf: Cdf, q: Array, entry: Array, low: Array, high: Array) -> Array:
-    """Use Chandrupatla's (1997) method on Normal scores, where a CDF is nearly linear."""
-
-    def residual(x: Array, score: Array, entry: Array) -> Array:
-        return special.ndtri(np.clip(cdf(x, entry), TINY, 1 - 1e-16)) - score
-
+    """Use Chandrupatla's (1997) method."""
     found = _elementwise.find_root(
-        residual, (low, high), args=(special.ndtri(q), entry), tolerances={"fatol": _SCORE_ERROR}
+        partial(_residual, cdf),
+        (low, high),
+        args=(special.ndtri(q), entry),
+        tolerances={"fatol": _SCORE_ERROR},
     )
     # A root within rounding of an end leaves both ends on one side of it.
     nearer = np.where(np.less(*np.abs(found.f_bracket)), *found.bracket)

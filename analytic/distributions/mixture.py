@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from analytic.distributions.base import ByEntry, Distribution
+from analytic.distributions.inversion import corrected
 from analytic.numerics.batches import batches
 from analytic.numerics.logspace import special
 from analytic.spec import Array
@@ -16,6 +17,8 @@ from analytic.spec import Array
 _NEGLIGIBLE = 1e-13
 # Components whose quantiles bracket a mixture's, in all but far tails.
 _BRACKETING = 32
+# So many components give a first quantile.
+_FEW = 96
 # So many entries stand for all in `largest_cdf_error`: those whose components are narrowest.
 _NARROWEST = 3
 # A mean is unknown if this share of it comes from the end of the range of integration.
@@ -192,8 +195,11 @@ class MixtureDistribution(Distribution):
         return self.components.bracket_at(np.asarray(q), self._index(self._spanning, entry))[1]
 
     def largest_cdf_error(self) -> float:
-        if np.array_equal(self.weights.fine, self.weights.coarse):
-            return 0.0
+        return 0.0 if np.array_equal(self.weights.fine, self.weights.coarse) else self.roughness
+
+    @cached_property
+    def roughness(self) -> float:
+        """The largest error of the CDF, in the entries whose components are narrowest."""
         few = self.components.take(self._index(self._spanning, np.arange(self.size)))
         widths = np.min(few.var(), axis=0) / np.var(few.mean(), axis=0)
         narrowest = np.argsort(np.nan_to_num(widths, posinf=np.inf))[:_NARROWEST]
@@ -217,6 +223,24 @@ class MixtureDistribution(Distribution):
                 at = missed[block]
                 low[at], high[at] = self._between(self._kept, q[at], entry[at])
         return low.reshape(shape), high.reshape(shape)
+
+    def ppf_at(self, q: Array, entry: Array) -> Array:
+        """A few components give nearly the quantile, and all of them then only correct it."""
+        if self.discrete or self.terms < 4 * _FEW:
+            return super().ppf_at(q, entry)
+        shape = np.broadcast_shapes(np.shape(q), np.shape(entry))
+        q, entry = (np.broadcast_to(values, shape).ravel() for values in (q, entry))
+        near = self._few.ppf_at(q, entry)
+        x = corrected(self.cdf_at, q, entry, near, self._few.pdf_at(near, entry))
+        if (failed := np.isnan(x)).any():
+            x[failed] = super().ppf_at(q[failed], entry[failed])
+        return x.reshape(shape)
+
+    @cached_property
+    def _few(self) -> "MixtureDistribution":
+        rows = self.weights.systematic_sample(_FEW)
+        components = self.components.take(self._index(rows, np.arange(self.size)))
+        return MixtureDistribution(components, Weights.exact(np.full(_FEW, 1 / _FEW)))
 
     def thinned(self, count: int) -> Distribution:
         if len(self._kept) <= count:

@@ -21,12 +21,16 @@ def highest_degree(size: int, most: float) -> int:
 
 def monomials(points: Array, degree: int) -> Array:
     """Return a row for each monomial up to a total degree. `points` has a column for each point."""
-    by_degree, firsts = [np.ones((1, points.shape[1]))], np.zeros(len(points), dtype=int)
+    terms = np.empty((count_monomials(len(points), degree), points.shape[1]))
+    # For each coordinate, the first row of the last degree that has no earlier coordinate.
+    terms[0], firsts, filled = 1, [0] * len(points), 1
     for _ in range(degree):
-        blocks = [row * by_degree[-1][first:] for row, first in zip(points, firsts, strict=True)]
-        firsts = np.cumsum([0, *map(len, blocks[:-1])])
-        by_degree.append(np.vstack(blocks))
-    return np.vstack(by_degree)
+        end = filled
+        for k, row in enumerate(points):
+            lower, firsts[k] = terms[firsts[k] : end], filled
+            np.multiply(row, lower, out=terms[filled : filled + len(lower)])
+            filled += len(lower)
+    return terms
 
 
 def least_squares(terms: Array, values: Array, weights: Array) -> tuple[Array, Array]:

@@ -22,6 +22,7 @@ _NODES_A_TERM, _MOST_TERMS = 5, 500
 _LINEAR = 4.0
 # A term counts if the others leave this share of it.
 _INDEPENDENT = 1e-13
+_LEAST_WEIGHT = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,24 @@ class SpreadSample:
     @property
     def terms(self) -> Array:
         return monomials(self.scores[:, self.chosen], self.degree)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CalibratedWeights(Weights):
+    """The sums of what `calibrated` gives `by_replicate`, but positive, as a mixture needs them."""
+
+    by_replicate: Array
+
+    @classmethod
+    def of(cls, by_replicate: Array) -> Self:
+        shares = np.maximum(by_replicate.sum(axis=0), _LEAST_WEIGHT)
+        shares /= shares.sum()
+        return cls(shares, shares, shares < 0, by_replicate=by_replicate)
+
+    def rule_errors(self, rows: Array, values: Array) -> Array:
+        """Add what making them positive has changed to the standard error."""
+        sums = self.by_replicate[:, rows] @ (values - self.fine[rows] @ values)
+        return np.std(sums, axis=0, ddof=1) * np.sqrt(REPLICATES) + np.abs(sums.sum(axis=0))
 
 
 def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Array, Array]:

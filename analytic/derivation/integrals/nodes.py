@@ -46,6 +46,8 @@ class Nodes:
     missed: Callable[[Points], Array] = lambda _: np.zeros(0, dtype=int)
     coordinates: Callable[[Points], Array] | None = None
     mapped: tuple[int, Callable[[Array], tuple[Points, Array]]] | None = None
+    #: By their number, some rows that stand for all and their weights, once those are found.
+    calibrated: dict[int, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.weights.fine)

@@ -1,7 +1,7 @@
 """The marginals of collapsed variables, when their conditionals at all nodes would not fit.
 
 The moments are added up batch by batch: over a few calibrated nodes if those prove to be enough,
-and else over all. A CDF mixes a systematic sample of the nodes.
+and else over all. A CDF mixes the fewest calibrated nodes likewise, and else a systematic sample.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analytic.derivation.integrals.calibration import calibrated
+from analytic.derivation.integrals.calibration import CalibratedWeights, calibrated
 from analytic.derivation.integrals.nodes import Nodes
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.mixture import MixtureDistribution, Weights
-from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
+from analytic.distributions.replicated import REPLICATES, STANDARD_ERRORS, ReplicatedWeights
 from analytic.numerics.batches import batches
 from analytic.probing.effort import Stopped
 from analytic.spec import Array
@@ -27,6 +27,8 @@ _CALIBRATED, _FEW = (512, 2_048, 8_192), 0.15
 # They are enough if they leave at most so many times the nodes' own error: the first if they
 # are so slight a share that more would cost little.
 _ENOUGH, _SLIGHT = (1.1, 1.5), 0.005
+# They serve for a CDF if its standard error is below this, which is that of the largest sample.
+_ROUGH = 0.5 / np.sqrt(_NODES[1]) / STANDARD_ERRORS
 
 #: From points of what was left, each collapsed variable's conditional at them.
 type Conditionals = Callable[[Points], Mapping[str, Distribution]]
@@ -40,6 +42,8 @@ class StreamedMixture(MixtureDistribution):
     @property
     def standard_error(self) -> float:
         """A bound for the CDF, which is an average of numbers from 0 to 1."""
+        if isinstance(self.weights, CalibratedWeights):
+            return STANDARD_ERRORS * self.roughness
         return 0.5 / np.sqrt(len(self.weights.fine))
 
 
@@ -114,6 +118,40 @@ def _totals(sample: MixtureDistribution, nodes: int) -> _Moments | _Masses:
     return _Moments(sample, np.zeros((3, REPLICATES, sample.size)), np.ones(nodes))
 
 
+def _calibrated(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
+    for count in _CALIBRATED:
+        weights = nodes.weights
+        if (
+            isinstance(weights, ReplicatedWeights)
+            and nodes.coordinates
+            and count < _FEW * len(nodes)
+        ):
+            if count not in nodes.calibrated:
+                nodes.calibrated[count] = calibrated(
+                    nodes.coordinates(nodes.points), weights, count
+                )
+            yield nodes.calibrated[count]
+
+
+def _samples(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, MixtureDistribution]:
+    """Return mixtures over so few nodes that they fit."""
+
+    def mixtures(rows: Array, weights: Weights) -> dict[str, MixtureDistribution]:
+        found = given(take(nodes.points, rows))
+        return {name: MixtureDistribution(each, weights) for name, each in found.items()}
+
+    count = int(np.clip(_KEPT / kept, *_NODES)) // REPLICATES * REPLICATES
+    if count >= _CALIBRATED[0] and (rule := next(_calibrated(nodes), None)):
+        found = mixtures(rule[0], CalibratedWeights.of(rule[1]))
+        if all(each.discrete or each.roughness < _ROUGH for each in found.values()):
+            return found
+    # In order along one variable, so that the sample is stratified by it.
+    order = np.argsort(as_rows(nodes.points)[:, 0], kind="stable")
+    chosen = order[Weights.exact(nodes.weights.fine[order]).systematic_sample(count)]
+    even, numbers = np.full(count, 1 / count), np.arange(count) % REPLICATES
+    return mixtures(chosen, ReplicatedWeights(even, even, even == 0, replicate=numbers))
+
+
 def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
     """Yield some rows of the nodes, and each replicate's weights on them. The last has all."""
     weights, every = nodes.weights, np.arange(len(nodes))
@@ -124,10 +162,8 @@ def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
         return
     # The nodes without weight lie on rays, and show whether the moments exist.
     beyond = every[weights.fine == 0]
-    for count in _CALIBRATED:
-        if nodes.coordinates and count < _FEW * len(nodes):
-            rows, shares = calibrated(nodes.coordinates(nodes.points), weights, count)
-            yield np.r_[rows, beyond], np.pad(shares, ((0, 0), (0, len(beyond))))
+    for rows, shares in _calibrated(nodes):
+        yield np.r_[rows, beyond], np.pad(shares, ((0, 0), (0, len(beyond))))
     yield every, weights.by_replicate.toarray()
 
 
@@ -136,15 +172,7 @@ def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, tuple[Di
 
     The conditionals at one node hold `kept` numbers.
     """
-    weights, count = nodes.weights, int(np.clip(_KEPT / kept, *_NODES)) // REPLICATES * REPLICATES
-    # In order along one variable, so that the sample is stratified by it.
-    order = np.argsort(as_rows(nodes.points)[:, 0], kind="stable")
-    chosen = order[Weights.exact(weights.fine[order]).systematic_sample(count)]
-    even, numbers = np.full(count, 1 / count), np.arange(count) % REPLICATES
-    equal = ReplicatedWeights(even, even, even == 0, replicate=numbers)
-    samples = {
-        n: MixtureDistribution(c, equal) for n, c in given(take(nodes.points, chosen)).items()
-    }
+    weights, samples = nodes.weights, _samples(nodes, given, kept)
     for rows, shares in _rules(nodes):
         totals = {name: _totals(sample, len(nodes)) for name, sample in samples.items()}
         for batch in batches(len(rows), kept):

@@ -18,6 +18,7 @@ type Surface = Callable[[Array], Array]
 
 # A line is searched at these multiples of its direction: densely near 1, and from 1e-13 to 1e21.
 _STEPS = np.r_[8.0 ** np.arange(-14, -2), 2.0 ** np.arange(-6, 10), 8.0 ** np.arange(4, 24)]
+_NEAR = 2.0 ** np.arange(-6, 4)
 _MOST_ZOOMS, _MOST_SWEEPS = 40, 12
 # With more coordinates than this, a sweep searches only along the Newton step.
 _MOST_AXES_SEARCHED = 2
@@ -40,6 +41,13 @@ def _same_hill(logs: Array, start: int) -> Array:
     return np.r_[behind[:0:-1], True, ahead[1:]]
 
 
+def _is_enclosed(logs: Array) -> bool:
+    """Whether a line is resolved at its middle, and falls from the hill there to both ends."""
+    middle = len(logs) // 2
+    smooth = np.isfinite(logs).all() and np.ptp(logs[middle - 1 : middle + 2]) < VALLEY
+    return bool(smooth and logs[[0, -1]].max() < logs[middle] - 1)
+
+
 def line_search(
     height: Surface, position: Array, direction: Array, *, local: bool = False
 ) -> tuple[Array, float]:
@@ -47,10 +55,15 @@ def line_search(
 
     A `local` search crosses no valley.
     """
-    steps, width = np.r_[-_STEPS[::-1], 0, _STEPS], 1.0
+
+    def along(steps: Array) -> Array:
+        return np.fmax(height(position + steps[:, None] * direction), -np.inf)
+
+    steps, width = np.r_[-_NEAR[::-1], 0, _NEAR], 1.0
+    # Far points are the most costly, and are not needed if the hill ends before them.
+    if not (local and _is_enclosed(logs := along(steps))):
+        logs = along(steps := np.r_[-_STEPS[::-1], 0, _STEPS])
     for _ in range(_MOST_ZOOMS):
-        logs = height(position + steps[:, None] * direction)
-        logs = np.where(np.isnan(logs), -np.inf, logs)
         # On a plateau, stay near.
         within = _same_hill(logs, int(np.abs(steps).argmin())) | (not local)
         (high,) = np.nonzero(within & (logs >= logs[within].max() - 1e-3))
@@ -67,6 +80,7 @@ def line_search(
         if resolved or np.all(position + steps[sides[1]] / 16 * direction == position):
             break
         steps = np.r_[np.linspace(steps[sides[0]], 0, 13), np.linspace(0, steps[sides[1]], 13)[1:]]
+        logs = along(steps)
     return position, width
 
 

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -49,7 +51,7 @@ class FreeVariable:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return prod(self.shape)
 
     @property
     def discrete(self) -> bool:
@@ -60,7 +62,7 @@ class FreeVariable:
         """Whether an entry can move on its own, and stay in the declared support."""
         return self.support in ("box", "discrete", "circle")
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[Array, Array]:
         return np.broadcast_to(self.low, self.shape), np.broadcast_to(self.high, self.shape)
 

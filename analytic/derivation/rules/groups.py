@@ -81,6 +81,7 @@ class GroupIntegrals(Conditional):
         middle, width = self.middle.copy(), self.width.copy()
         low, high = np.full(middle.shape, -np.inf), np.full(middle.shape, np.inf)
         going = np.ones(middle.shape, dtype=bool)
+        furthest = np.full(middle.shape, _FURTHEST)
         powers, changes = np.full(middle.shape, 0.5), np.zeros(middle.shape)
         for _ in range(_MOST_PASSES):
             if not len(rows := np.flatnonzero(going.any(axis=1))):
@@ -93,11 +94,15 @@ class GroupIntegrals(Conditional):
             above = np.where(ahead > 0, np.inf, np.where(behind > 0, at, at + step))
             low[rows], high[rows] = np.maximum(low[rows], below), np.minimum(high[rows], above)
             bend = np.clip(-ahead - behind, _RESCALED**-2, None)
-            move = np.clip((ahead - behind) / (2 * bend), -_FURTHEST, _FURTHEST)
+            move = np.clip((ahead - behind) / (2 * bend), -furthest[rows], furthest[rows])
             ends = at + move * step
             # Bisect where the step leaves the bracket, or is cut short as in an exponential tail.
             halfway = (low + high)[rows] / 2
-            cut_short = (np.abs(move) == _FURTHEST) & np.isfinite(halfway)
+            cut_short = np.abs(move) == furthest[rows]
+            furthest[rows] = np.where(
+                cut_short & (bend > 1 / _RESCALED), _RESCALED * np.abs(move), _FURTHEST
+            )
+            cut_short &= np.isfinite(halfway)
             ends = np.where((low[rows] < ends) & (ends < high[rows]) & ~cut_short, ends, halfway)
             middle[rows] = np.where(going[rows], ends, at)
             # At a kink or in a convex tail the width would swing, so each swing halves its changes.
@@ -107,7 +112,9 @@ class GroupIntegrals(Conditional):
             change = np.clip(np.log2(np.maximum(-ahead - behind, 2.0**-most)), None, most)
             powers[rows] /= np.where((change * changes[rows] < -1) & (powers[rows] > 0.1), 2, 1)
             width[rows] = step * np.where(going[rows], 2 ** (-powers[rows] * change), 1)
-            going[rows] &= (np.abs(move) > _PLACED) | (np.abs(change) > 1)
+            going[rows] &= (
+                np.fmax(np.abs(ends - at) / step, powers[rows] * np.abs(change)) > _PLACED
+            )
             changes[rows] = change
             resolved = width[rows] > EPSILON * np.abs(ends)
             lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends) & resolved)

@@ -24,9 +24,9 @@ type Terms = Callable[[Points], Array]
 
 #: The powers of the likelihood whose means are taken. Results have them on their first axis.
 POWERS = np.array([-1.0, 1])[:, None, None]
-# Without an observation, an entry's conditional may be hundreds of times as wide.
-_EVEN = np.linspace(-14, 14, 85)
-_GRID, _LOG_WEIGHTS = 2 * np.sinh(_EVEN / 2), np.log(np.cosh(_EVEN / 2))
+# An entry is integrated at 2 sinh(t / 2) sds. The first grid of t mostly does, but without an
+# observation its conditional may be hundreds of times as wide.
+_GRIDS = np.linspace(-6.4, 6.4, 33), np.linspace(-14, 14, 85)
 # A term of this size leaves no digits of the others. A rule may be off by the second number.
 _HUGE, _ALLOWED = 1e9, 1e-5
 # A term is quadratic if it is so to this share, at so many nodes.
@@ -123,12 +123,21 @@ class LikelihoodMeans:
 
     def _by_entry(self, block: Conditional, points: Points, entries: Array) -> Array:
         """Integrate over the entry that each term reads, with all entries moving together."""
+        found = self._on_a_grid(block, points, entries, _GRIDS[0])
+        (rows,) = np.nonzero(np.isnan(found[..., entries >= 0]).any(axis=(0, 2)))
+        if len(rows) and not isinstance(block, DiscreteConditional):
+            found[:, rows] = self._on_a_grid(
+                block.rows(rows), take(points, rows), entries, _GRIDS[1]
+            )
+        return found
+
+    def _on_a_grid(self, block: Conditional, points: Points, entries: Array, grid: Array) -> Array:
         variable, count = block.variables[block.name], len(block)
         if isinstance(block, DiscreteConditional):
             values = _states(variable)[:, None, None] + np.zeros((count, variable.size))
             logs = np.log(block.components(block.name).pdf(values))
         else:
-            values, logs = self._on_a_grid(block, points)
+            values, logs = self._masses(block, points, grid)
         terms = np.array([self.terms(points, {block.name: each}) for each in values])
         logs = special.log_softmax(np.fmax(logs, -np.inf), axis=0)[..., np.maximum(entries, 0)]
         usable = (np.abs(terms) < _HUGE) & (logs > -np.inf)
@@ -142,22 +151,24 @@ class LikelihoodMeans:
         errors = (2 * shares[:, ::2].sum(axis=1) - 1) ** 2 + np.sum(shares * at_an_end, axis=1)
         return np.where(errors < _ALLOWED, totals, np.nan)
 
-    def _on_a_grid(self, block: Conditional, points: Points) -> tuple[Array, Array]:
+    def _masses(self, block: Conditional, points: Points, grid: Array) -> tuple[Array, Array]:
         """Return values of each entry, and their log masses up to a constant."""
-        low, high = block.variables[block.name].bounds
-        line = Profiles(block.name, FreeVariable((), "box", low[0], high[0]), (), by_gradient=False)
-        below, middle, above = (
-            line.positions(block.at(np.full((len(block), block.scores), z))[block.name])
-            for z in (-1.0, 0.0, 1.0)
-        )
-        positions = middle + _GRID[:, None, None] * (above - below) / 2
-        values = line.values(positions)
+        steps = 2 * np.sinh(grid / 2)[:, None, None]
         if isinstance(block, GroupIntegrals):
-            logs = replace(block.profiles, by_gradient=False)(self.group.part, points, positions)
+            line = replace(block.profiles, by_gradient=False)
+            values = line.values(positions := block.middle + steps * block.width)
+            logs = line(self.group.part, points, positions)
         else:
             assert isinstance(block, Entrywise)
+            low, high = block.variables[block.name].bounds
+            line = Profiles(block.name, FreeVariable((), "box", low[0], high[0]), (), False)
+            below, middle, above = (
+                line.positions(block.at(np.full((len(block), block.scores), z))[block.name])
+                for z in (-1.0, 0.0, 1.0)
+            )
+            values = line.values(positions := middle + steps * (above - below) / 2)
             logs = block.dist.logpdf(values) + line.log_jacobians(positions)
-        return values, logs + _LOG_WEIGHTS[:, None, None]
+        return values, logs + np.log(np.cosh(grid / 2))[:, None, None]
 
     def _at(self, points: Points) -> Array:
         blocks, points = self.level.given(points) if self.level else ([], points)
@@ -178,7 +189,7 @@ class LikelihoodMeans:
     def __call__(self, left: Points) -> Array:
         """Return the logs of the means, with the axes power, point and observation."""
         group, count = self.group, count_of(left) if left else 1
-        footprint = group.footprint + self.count * (4 + 2 * len(_GRID) * bool(self._entries))
+        footprint = group.footprint + self.count * (4 + 2 * len(_GRIDS[1]) * bool(self._entries))
         parts = [
             self._at(filled(group.part, take(left, rows), rows.stop - rows.start))
             for rows in batches(count, footprint)
@@ -196,7 +207,7 @@ def _colours(block: Conditional) -> Array:
 
 
 def _passes(block: Conditional) -> int:
-    return 3 * int(_colours(block).max() + 1) if _is_joint(block) else len(_GRID)
+    return 3 * int(_colours(block).max() + 1) if _is_joint(block) else len(_GRIDS[0])
 
 
 def _states(variable: FreeVariable) -> Array:

@@ -6,14 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from analytic.numerics.quiet import quiet
 from analytic.spec import InputError, require_known
+from validation import output
 from validation.core.check import Verdict
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.output import as_json, junit, summary
+from validation.output.parameters import Names, chosen
 from validation.verdict import weigh
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from xarray import DataTree
 
-    from validation.output.parameters import Names
     from validation.output.plotting.style import Colours
 
 
@@ -73,9 +73,7 @@ class Result(Record):
         return f"<Result {self.verdict}: {self.title}>"
 
     def _repr_html_(self) -> str:
-        from validation.output import report
-
-        return report.fragment(self)
+        return output.report.fragment(self)
 
     def assert_agrees(self) -> None:
         """Raise AssertionError, with what failed and by how much, unless the verdict is agree."""
@@ -86,11 +84,9 @@ class Result(Record):
     @cached_property
     def trace(self) -> "DataTree":
         """The last round's draws, as an ArviZ DataTree."""
-        from validation.output import netcdf
-
         if not self.traces:
             raise InputError("nothing was sampled, so there are no draws")
-        return netcdf.tree(self)
+        return output.netcdf.of_result(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `write_json` writes."""
@@ -106,9 +102,7 @@ class Result(Record):
 
     def write_trace(self, path: Destination) -> None:
         """Write the draws as netCDF."""
-        from validation.output import netcdf
-
-        netcdf.write(self.trace, path)
+        output.netcdf.write(self.trace, path)
 
     def table(self) -> "DataFrame":
         """Return a row for each parameter, with every digit.
@@ -121,36 +115,27 @@ class Result(Record):
             central 95% interval. Then come ``mcse``, ``ess``, ``rhat`` and ``verdict``. What is
             not known is NaN.
         """
-        from validation.output import parameters, table
+        return output.table.frame(chosen(self))
 
-        return table.frame(parameters.all_of(self))
-
-    def write_table(self, path: Destination, *, parameters: "Names" = None) -> None:
+    def write_table(self, path: Destination, *, parameters: Names = None) -> None:
         """Write the table as ``.tex``, ``.md`` or ``.csv``, with digits that suit the MCSE."""
-        from validation.output import table_files
-        from validation.output.parameters import chosen
-
-        table_files.write(chosen(self, parameters), path)
+        output.table.write(chosen(self, parameters), path)
 
     def write_markdown(self, path: Destination) -> None:
         """Write a summary for the page of a CI job."""
-        from validation.output import markdown
+        write_text(output.markdown.document(self), path)
 
-        write_text(markdown.document(self), path)
-
-    def write_report(self, path: Destination, *, parameters: "Names" = None) -> None:
+    def write_report(self, path: Destination, *, parameters: Names = None) -> None:
         """Write one self-contained HTML page, of the worst parameters or of those that you name."""
-        from validation.output import report
-
-        section = report.section(self, picked=parameters)
-        report.write_page(f"{self.verdict}: {self.title}", [section], path)
+        section = output.report.section(self, picked=parameters)
+        output.report.write_page(f"{self.verdict}: {self.title}", [section], path)
 
     def write_plots(
         self,
         folder: Destination,
         format: str = "png",
         *,
-        parameters: "Names" = None,
+        parameters: Names = None,
         size: Sequence[float] | None = None,
         colours: "Colours" = None,
         named: bool = False,
@@ -168,10 +153,7 @@ class Result(Record):
         named
             Whether to give each plot a file that is named after its parameter.
         """
-        from validation.output.plotting import figures, gallery
-
-        plots = gallery.Gallery.of(self, parameters)
-        return figures.write_all(plots, folder, format, size, colours, named)
+        return output.write_plots(self, parameters, folder, format, size, colours, named)
 
     def plot_trace(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a parameter's draws, chain by chain. The default is the worst parameter."""
@@ -197,7 +179,7 @@ class Result(Record):
         """Plot a parameter's claimed density, and the right one where that differs."""
         return self._plot("claim", options, parameters=name)
 
-    def plot_forest(self, parameters: "Names" = None, **options: Unpack[PlotOptions]) -> "Axes":
+    def plot_forest(self, parameters: Names = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot the mean and the 95% interval of all parameters, exact against sampled."""
         return self._plot("forest", options, parameters=parameters)
 
@@ -227,14 +209,10 @@ class Result(Record):
         return self._plot("calibration", options, about=name)
 
     def _plot(
-        self, kind: str, options: PlotOptions, parameters: "Names" = None, about: str | None = None
+        self, kind: str, options: PlotOptions, parameters: Names = None, about: str | None = None
     ) -> "Axes":
-        from validation.output.plotting import figures, gallery
-
         require_known("option", options, PlotOptions.__annotations__)
-        with quiet():
-            plot = gallery.Gallery.of(self, parameters).one(kind, about)
-            return figures.draw(plot, **options)
+        return output.draw(self, kind, parameters, about, **options)
 
 
 def judge(twin: Twin, settings: Settings) -> Result:

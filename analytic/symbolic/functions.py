@@ -89,6 +89,16 @@ EYE = _named(OF_ARRAYS, "eye", lambda size: np.eye(int(size)))
 
 #: These need the lengths of axes: that of the axis with a number, and sums and counts by group.
 LENGTH, SUM_BY, COUNT = map(sp.Function, ("length", "sum_by", "count"))
+#: How a formula spells the functions that do not go by their own names.
+SPELT = {
+    DOT: "@",
+    INDEX: "[]",
+    LESS: "<",
+    AT_MOST: "<=",
+    EQUAL: "==",
+    GREATER_OF: "max",
+    LESSER_OF: "min",
+}
 
 
 def number(value: float) -> Expr:

@@ -6,7 +6,7 @@ The text is parsed, and its arithmetic is worked out here. None of it is ever ru
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,22 +19,16 @@ from analytic.distributions.members import named_member
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError, require_known, unknown_name
 from analytic.spec.density import FreeVariable
+from validation.core.formula import Applied, Term, term_of
 
 type Values = Mapping[str, Array]
 
-_LONGEST, _DEEPEST, _SHOWN = 100_000, 100, 70
+_LONGEST, _SHOWN = 100_000, 70
 _CLAIM = re.compile(r"([^=~]+)[=~]\s*([A-Za-z][\w-]*)\s*(\(.*\))", re.DOTALL)
-_OPERATIONS: dict[type[ast.AST], np.ufunc] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.UAdd: np.positive,
-    ast.USub: np.negative,
-}
-_FUNCTIONS = {"sqrt": np.sqrt, "exp": np.exp, "log": np.log}
-CONSTANTS = {"pi": np.pi, "inf": np.inf, "Inf": np.inf}
+#: What a claim in numbers may use. Only a claim in symbols has the other signs and functions.
+_OF_NUMBERS: dict[str, np.ufunc] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_OF_NUMBERS |= {"^": np.power, "sqrt": np.sqrt, "exp": np.exp, "log": np.log}
+_CONSTANTS = {"pi": np.pi, "inf": np.inf, "Inf": np.inf}
 _MINUS_SIGN = "\u2212"
 
 
@@ -48,8 +42,6 @@ class WrittenClaim:
         A variable or an entry, and whether its square, its exponential or both is in the family.
     given
         The variables that a conditional depends on.
-    stand_ins
-        The user's name behind each of the parameters' own.
     symbolic
         Whether it names data or functions of arrays, and so is about all their values.
     """
@@ -59,8 +51,7 @@ class WrittenClaim:
     squared: bool
     given: Sequence[str]
     family: NamedFamily
-    parameters: Mapping[str, ast.expr]
-    stand_ins: Mapping[str, str]
+    parameters: Mapping[str, Term]
     of_exp: bool = False
     symbolic: bool = False
 
@@ -68,10 +59,8 @@ class WrittenClaim:
     def variable(self) -> str:
         return self.label.partition("[")[0].strip()
 
-    @np.errstate(all="ignore")
     def numbers(self, state: Values) -> dict[str, Array]:
-        known = {own: np.asarray(state[name], float) for own, name in self.stand_ins.items()}
-        return {name: _number(node, known, 0) for name, node in self.parameters.items()}
+        return {name: value_of(term, state) for name, term in self.parameters.items()}
 
 
 @dataclass(frozen=True)
@@ -120,32 +109,19 @@ def parse_claim(
         label = label.removesuffix("^2")
         if of_exp := label not in variables and bool(re.fullmatch(r"exp\(.+\)", label)):
             label = label[4:-1].strip()
-        worded = [n for n in variables if n not in CONSTANTS and re.search(r"[^\W\d]", n)]
-        parameters, stand_ins = _parameters(match[3], [*given, *symbols, *worded], family)
-        named = [*dict.fromkeys([*given, *stand_ins.values()])]
-        given = [name for name in named if name in variables or name not in symbols]
-        symbolic = bool(symbols and stand_ins) and (
-            any(name not in given for name in stand_ins.values()) or _reads_arrays(parameters)
-        )
+        worded = [n for n in variables if n not in _CONSTANTS and re.search(r"[^\W\d]", n)]
+        parameters, read = _parameters(match[3], [*given, *symbols, *worded], family)
+        given = [n for n in dict.fromkeys([*given, *read]) if n in variables or n not in symbols]
+        of_arrays = {*operations_in(parameters.values())} - _OF_NUMBERS.keys()
+        symbolic = bool(symbols and read and (of_arrays or {*read} - {*given}))
         family.require_parameters(set(parameters), squared=squared)
         if of_exp and not family.of_square:
             raise InputError("only gamma and inverse_gamma can be claimed for an exponential")
-        claim = WrittenClaim(
-            text, label, squared, given, family, parameters, stand_ins, of_exp, symbolic
-        )
+        claim = WrittenClaim(text, label, squared, given, family, parameters, of_exp, symbolic)
         numbers = {} if symbolic else claim.numbers(dict.fromkeys(given, np.ones(())))
         if numbers and not given:
             named_member(family, numbers, squared=squared, of_exp=of_exp)
     return claim
-
-
-def _reads_arrays(parameters: Mapping[str, ast.expr]) -> bool:
-    return any(
-        isinstance(node, ast.MatMult | ast.Subscript | ast.Attribute | ast.Compare)
-        or (isinstance(node, ast.Call) and getattr(node.func, "id", "") not in (*_FUNCTIONS, "c"))
-        for tree in parameters.values()
-        for node in ast.walk(tree)
-    )
 
 
 def _family(word: str) -> NamedFamily:
@@ -160,8 +136,8 @@ def _family(word: str) -> NamedFamily:
 
 def _parameters(
     call: str, names: Sequence[str], family: NamedFamily
-) -> tuple[dict[str, ast.expr], dict[str, str]]:
-    """Also return the user's `names` that they hold, by what stands in for each."""
+) -> tuple[dict[str, Term], list[str]]:
+    """Also return those of the user's `names` that they hold."""
     stand_ins = dict[str, str]()
 
     def stand_in(match: re.Match[str]) -> str:
@@ -188,37 +164,34 @@ def _parameters(
         tree = None
     if not isinstance(tree, ast.Call) or not isinstance(tree.func, ast.Name):
         raise InputError(f"it cannot be read; write {family.usage}, with decimal points")
-    parameters = {keyword.arg: keyword.value for keyword in tree.keywords if keyword.arg}
-    if tree.args or len(parameters) < len(tree.keywords):
-        raise InputError(f"name each parameter once: {family.usage}")
-    return parameters, stand_ins
+    # A keyword further in, as in var(y, ddof=1), would be ignored.
+    keywords = [node for node in ast.walk(tree) if isinstance(node, ast.keyword)]
+    if tree.args or len({each.arg for each in tree.keywords} - {None}) < len(keywords):
+        raise InputError(f"name each parameter once: {family.usage}; a function takes no keywords")
+    terms = {str(each.arg): term_of(each.value, _CONSTANTS | stand_ins) for each in tree.keywords}
+    return terms, [*stand_ins.values()]
 
 
-def plain_number(node: ast.expr) -> Array:
-    return _number(node, {}, 0)
+def operations_in(terms: Iterable[Term]) -> list[str]:
+    """Return the sign or the name of each operation outside the lists."""
+    outer = [each for each in terms if isinstance(each, Applied) and each.function != "c"]
+    return [name for each in outer for name in (each.function, *operations_in(each.arguments))]
 
 
-def _number(node: ast.expr, known: Values, depth: int) -> Array:
-    if depth > _DEEPEST:
-        raise InputError("its arithmetic is nested too deeply")
-    inner = partial(_number, known=known, depth=depth + 1)
+@np.errstate(all="ignore")
+def value_of(term: Term, state: Values) -> Array:
+    values = [value_of(each, state) for each in term.arguments] if isinstance(term, Applied) else []
     try:
-        match node:
-            case ast.Constant(int() | float() as value) if not isinstance(value, bool):
-                return np.array(float(value))
-            case ast.Name(name) if name in known or name in CONSTANTS:
-                return np.asarray({**CONSTANTS, **known}[name])
-            case ast.List(items) | ast.Call(ast.Name("c"), items, []) if items:
-                return np.stack([*map(inner, items)])
-            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATIONS:
-                return np.asarray(_OPERATIONS[type(sign)](inner(operand)))
-            case ast.BinOp(left, operation, right) if type(operation) in _OPERATIONS:
-                return np.asarray(_OPERATIONS[type(operation)](inner(left), inner(right)))
-            case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
-                return np.asarray(_FUNCTIONS[name](inner(argument)))
-    except InputError:
-        raise
-    except (ValueError, IndexError, OverflowError):
+        match term:
+            case int() | float():
+                return np.array(float(term))
+            case str() if term in state:
+                return np.asarray(state[term], float)
+            case Applied("c") if values:
+                return np.stack(values)
+            case Applied(name) if name in _OF_NUMBERS and len(values) == _OF_NUMBERS[name].nin:
+                return np.asarray(_OF_NUMBERS[name](*values))
+    except (ValueError, OverflowError):
         raise InputError("its lists differ in length, or a number is too large") from None
     raise InputError(
         "a parameter must be a number, a [list], or arithmetic with + - * / ^, sqrt, exp and log"

@@ -20,12 +20,15 @@ from analytic.spec.density import FreeVariable
 from analytic.spec.limits import STORED_DRAWS
 from twinbayes._public import public
 from twinbayes.progress import progress_bar
+from validation import output
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.methods.functions import marginal_of
 from validation.checks.methods.leave_one_out import pointwise_loo
 from validation.core.files import Destination
 from validation.core.settings import Settings
+from validation.core.subject import Subject
 from validation.output import as_json, derivation
+from validation.output.parameters import Names, chosen
 from validation.result import PlotOptions
 from validation.targets.target import Target
 from validation.targets.written import Written
@@ -37,7 +40,6 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from twinbayes.derivations.symbolic import DerivedFormulas, EvidenceFormula, Formulas
-    from validation.output.parameters import Names
     from validation.output.plotting.style import Colours
 
 type Function = Callable[[Mapping[str, Array]], ArrayLike]
@@ -84,6 +86,11 @@ class ExactPosterior:
     @cached_property
     def _written(self) -> Written:
         return self.target.written()
+
+    @cached_property
+    def _subject(self) -> Subject:
+        with quiet():
+            return output.posterior.subject_of(self._derived, self._written)
 
     @cached_property
     def method(self) -> Literal["exact", "quadrature", "qmc", "partial"]:
@@ -146,31 +153,26 @@ class ExactPosterior:
     @property
     def formulas(self) -> "Formulas":
         """Each marginal posterior that has a formula in a PyMC model's own symbols."""
-        with quiet():
-            return self._in_symbols.marginals
+        return self._in_symbols.marginals
 
     @property
     def conditional_formulas(self) -> "Formulas":
         """The same for the full conditionals, in which the other variables are symbols too."""
-        with quiet():
-            return self._in_symbols.conditionals
+        return self._in_symbols.conditionals
 
     @property
     def evidence_formula(self) -> "EvidenceFormula | None":
         """The log evidence in symbols, if every variable can be integrated out in turn."""
-        with quiet():
-            return self._in_symbols.evidence
+        return self._in_symbols.evidence
 
     def formulas_text(self) -> str:
         """Return all those formulas under their headings, as ``--formulas`` prints them."""
-        with quiet():
-            return self._in_symbols.text()
+        return self._in_symbols.text()
 
     @property
     def _formulas_asked_for(self) -> str:
         """They are shown with the numbers only then, since they take SymPy and a moment."""
-        with quiet():
-            return self._in_symbols.html() if "_in_symbols" in vars(self) else ""
+        return self._in_symbols.html() if "_in_symbols" in vars(self) else ""
 
     @cached_property
     def log_evidence(self) -> float | None:
@@ -214,16 +216,16 @@ class ExactPosterior:
         require_known(
             "variable", given, {*derived.target.variables, *derived.target.derived_shapes}
         )
-        posterior = derived.core
-        barren = derived.target.variables.keys() - posterior.model.variables.keys()
+        joint = derived.core
+        barren = derived.target.variables.keys() - joint.model.variables.keys()
         if derived.with_barren and not barren.isdisjoint({name, *given}):
-            posterior = derived.with_barren
-        variables = posterior.model.variables
+            joint = derived.with_barren
+        variables = joint.model.variables
         others = {other: variable for other, variable in variables.items() if other != name}
         if missing := [other for other in others if other not in given]:
             raise InputError(f"the conditional of {name!r} needs a value for {listed(missing)}")
         values = {other: _value(other, given[other], v) for other, v in others.items()}
-        form = posterior.conditional(name, values) if name in variables else None
+        form = joint.conditional(name, values) if name in variables else None
         dist = form and form.freeze()
         if dist is None:
             raise InputError(f"no distribution of a known family was found for {name!r} there")
@@ -258,11 +260,9 @@ class ExactPosterior:
         Beside the posterior it has the observed data, their predictive, the log likelihood and the
         log prior, as far as the language tells them apart. Stan's log likelihood is ``log_lik``.
         """
-        from validation.output import arviz_forms
-
         self._require_room(draws, sum(2 * each.data.size for each in self.target.observed.values()))
         with quiet():
-            return arviz_forms.tree(self._derived, draws, Settings(seed=seed).rng())
+            return output.netcdf.of_posterior(self._derived, draws, Settings(seed=seed).rng())
 
     @public
     def loo(self) -> "ELPDData":
@@ -274,26 +274,20 @@ class ExactPosterior:
 
     @cached_property
     def _loo(self) -> "ELPDData":
-        from validation.output import arviz_forms
-
         with quiet(), progress_bar() as progress:
             found = pointwise_loo(self._derived, replace(self._effort, progress=progress))
-        return arviz_forms.elpd_data(self.target, *found)
+        return output.loo.elpd_data(self.target, *found)
 
     def table(self) -> "DataFrame":
         """Return a row for each entry: its mean, sd, three quantiles, and their `errors`."""
-        from validation.output import posterior
-
         with quiet():
-            return posterior.frame(self._derived)
+            return output.posterior.frame(self._derived)
 
     @public
-    def write_table(self, path: Destination, *, parameters: "Names" = None) -> None:
+    def write_table(self, path: Destination, *, parameters: Names = None) -> None:
         """Write the table as ``.tex``, ``.md`` or ``.csv``: all, or the `parameters` named."""
-        from validation.output import posterior
-
         with quiet():
-            posterior.write_table(self._derived, self._written, path, parameters)
+            output.posterior.write_table(self._derived, self._subject, path, parameters)
 
     @public
     def plot(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
@@ -301,13 +295,8 @@ class ExactPosterior:
 
         It takes the `ax` to draw on, `colours`, and whether to set a `title`.
         """
-        from validation.output import posterior
-        from validation.output.plotting import figures
-
-        with quiet():
-            gallery = posterior.gallery(self._derived, self._written, name)
-            kind = "forest" if name and len(gallery.parameters) > 1 else "posterior"
-            return figures.draw(gallery.one(kind), **options)
+        kind = "forest" if name and len(chosen(self._subject, name)) > 1 else "posterior"
+        return output.draw(self._subject, kind, name, None, **options)
 
     @public
     def write_plots(
@@ -315,25 +304,18 @@ class ExactPosterior:
         folder: Destination,
         format: str = "png",
         *,
-        parameters: "Names" = None,
+        parameters: Names = None,
         size: Sequence[float] | None = None,
         colours: "Colours" = None,
         named: bool = False,
     ) -> list[Path]:
         """Write the figures and return their paths, as `Result.write_plots` does."""
-        from validation.output import posterior
-        from validation.output.plotting import figures
-
-        with quiet():
-            gallery = posterior.gallery(self._derived, self._written, parameters)
-            return figures.write_all(gallery, folder, format, size, colours, named)
+        return output.write_plots(self._subject, parameters, folder, format, size, colours, named)
 
     @public
     def write_trace(self, path: Destination) -> None:
         """Write `to_datatree` as netCDF."""
-        from validation.output import netcdf
-
-        netcdf.write(self.to_datatree(), path)
+        output.netcdf.write(self.to_datatree(), path)
 
     @public
     def write_json(self, path: Destination) -> None:
@@ -342,17 +324,15 @@ class ExactPosterior:
 
     @public
     def write_report(
-        self, path: Destination, *, parameters: "Names" = None, formulas: bool = False
+        self, path: Destination, *, parameters: Names = None, formulas: bool = False
     ) -> None:
         """Write one HTML file that needs no network, with figures of the `parameters` if named.
 
         It has the formulas if they are asked for here, or have been before.
         """
-        from validation.output import posterior
-
         with quiet():
             symbolic = self._in_symbols.html() if formulas else self._formulas_asked_for
-            posterior.write_report(self._derived, self._written, path, parameters, symbolic)
+            output.posterior.write_report(self._derived, self._subject, path, parameters, symbolic)
 
     def __repr__(self) -> str:
         with quiet():

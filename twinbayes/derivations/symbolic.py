@@ -1,7 +1,7 @@
 """The formulas of a derived posterior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, Frozen, InputError, require_known
 from analytic.symbolic.elimination import SymbolicPosterior
@@ -19,6 +20,7 @@ from validation.core.curves import TAILS
 from validation.core.escaping import printable
 from validation.core.formula import Applied, Formula, Words
 from validation.mcmc.marginals import Marginal
+from validation.output.report import render
 from validation.shown import notation
 from validation.shown.curves import curves_of, shown_entries
 from validation.shown.symbolic import ClaimTerms, TypesetTerms
@@ -144,30 +146,18 @@ class EvidenceFormula(_InSymbols):
         return found
 
 
-class Formulas(Mapping[str, PosteriorFormula]):
+class Formulas(dict[str, PosteriorFormula]):
     """The variables that have a formula, and theirs. It prints, and shows in Jupyter, as a list."""
 
-    def __init__(self, found: Mapping[str, PosteriorFormula], others: Collection[str]) -> None:
-        self._found, self._others = found, others
-
-    def __getitem__(self, name: str) -> PosteriorFormula:
-        if name in self._others and name not in self._found:
-            raise KeyError(f"no formula was found for {name}")
-        return self._found[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._found)
-
-    def __len__(self) -> int:
-        return len(self._found)
+    def __missing__(self, name: str) -> PosteriorFormula:
+        raise KeyError(f"no formula was found for {name}")
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.values())) or "no formula"
 
     def latex(self) -> str:
         """Return them as one LaTeX display, without dollar signs."""
-        lines = " \\\\\n".join(f"&{each.latex()}" for each in self.values())
-        return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
+        return notation.display(each.typeset for each in self.values())
 
     def _repr_latex_(self) -> str | None:
         return f"$${self.latex()}$$" if self else None
@@ -177,54 +167,49 @@ class DerivedFormulas:
     """A marginal or the evidence must also equal what was derived in numbers."""
 
     def __init__(self, derived: Derived) -> None:
-        self._derived = derived
-        self._posterior = getattr(derived.core.model, "in_symbols", None)
-        self._variables = (
-            {e.name: e for e in self._posterior.model.variables} if self._posterior else {}
-        )
+        self._derived, self._posterior = derived, getattr(derived.core.model, "in_symbols", None)
 
-    def _matches(self, name: str, form: SymbolicForm) -> bool:
-        assert self._posterior
-        model, exact = self._posterior.model, self._derived.marginals[name]
-        marginal = Marginal.of(name, form.member(model, model.values), exact.shape)
+    @quiet()
+    def _found(self, form_of: Callable[[SymbolicPosterior, Expr], SymbolicForm | None]) -> Formulas:
+        if not (posterior := self._posterior):
+            return Formulas()
+        forms = {x.name: form_of(posterior, x) for x in posterior.model.variables}
+        return Formulas({n: PosteriorFormula(posterior, form) for n, form in forms.items() if form})
+
+    def _marginal(self, posterior: SymbolicPosterior, x: Expr) -> SymbolicForm | None:
+        exact, model = self._derived.marginals.get(x.name), posterior.model
+        if not (exact and (form := posterior.marginal(x))):
+            return None
+        marginal = Marginal.of(x.name, form.member(model, model.values), exact.shape)
         if form.family == "vonmises":
-            x = exact.ppf(_LEVELS.reshape(-1, *[1] * len(exact.shape)))
-            return bool(np.allclose(marginal.scipy.pdf(x), exact.pdf(x), rtol=_CLOSE))
-        ours = curves_of(marginal).summary[2:]
-        theirs = exact.take(shown_entries(marginal)).ppf(np.reshape(TAILS, (2, 1)))
-        allowed = (_CLOSE + 10 * (self._derived.error or 0)) * np.ptp(theirs, axis=0) + rounding(
-            np.abs(theirs)
-        )
-        return bool(np.all(np.abs(ours - theirs) <= allowed))
+            angles = exact.ppf(_LEVELS.reshape(-1, *[1] * len(exact.shape)))
+            return (
+                form if np.allclose(marginal.scipy.pdf(angles), exact.pdf(angles), _CLOSE) else None
+            )
+        ends = exact.take(shown_entries(marginal)).ppf(np.reshape(TAILS, (2, 1)))
+        allowed = self._close * np.ptp(ends, axis=0) + rounding(np.abs(ends))
+        return form if np.all(np.abs(curves_of(marginal).summary[2:] - ends) <= allowed) else None
+
+    @property
+    def _close(self) -> float:
+        return _CLOSE + 10 * (self._derived.error or 0)
 
     @cached_property
     def marginals(self) -> Formulas:
-        found = {}
-        for name in (each for each in self._variables if each in self._derived.marginals):
-            assert self._posterior
-            form = self._posterior.marginal(self._variables[name])
-            if form and self._matches(name, form):
-                found[name] = PosteriorFormula(self._posterior, form)
-        return Formulas(found, self._derived.target.variables)
+        return self._found(self._marginal)
 
     @cached_property
     def conditionals(self) -> Formulas:
-        found = {}
-        for name, symbol in self._variables.items():
-            assert self._posterior
-            if form := self._posterior.conditional(symbol):
-                found[name] = PosteriorFormula(self._posterior, form)
-        return Formulas(found, self._derived.target.variables)
+        return self._found(SymbolicPosterior.conditional)
 
     @cached_property
+    @quiet()
     def evidence(self) -> EvidenceFormula | None:
-        derived, posterior = self._derived, self._posterior
-        if derived.log_evidence is None or not posterior:
+        derived, posterior = self._derived.log_evidence, self._posterior
+        if derived is None or not posterior or (expr := posterior.log_evidence()) is None:
             return None
-        if (expr := posterior.log_evidence()) is None:
-            return None
-        gap = posterior.model.arrays.evaluated(expr, posterior.model.values) - derived.log_evidence
-        allowed = _CLOSE + 10 * (derived.error or 0) + 1e-10 * abs(derived.log_evidence)
+        gap = posterior.model.arrays.evaluated(expr, posterior.model.values) - derived
+        allowed = self._close + 1e-10 * abs(derived)
         return EvidenceFormula(posterior, expr) if abs(gap) <= allowed else None
 
     @property
@@ -244,7 +229,5 @@ class DerivedFormulas:
         return printable("\n\n".join(lines) or none)
 
     def html(self) -> str:
-        from validation.output.report import render
-
         sections = {heading: [e.typeset for e in own] for heading, own in self.sections.items()}
         return render("symbolic.html", sections=sections)

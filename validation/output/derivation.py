@@ -1,26 +1,26 @@
 """A derived posterior as text, HTML, LaTeX and JSON.
 
-Its marginals are read as a check's are, through `Parameter`s, so any table or plot takes them.
 A large model is summarised, with a section for each way in which variables were solved.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, repeat
+from itertools import repeat
 
 import numpy as np
 
 from analytic.distributions.base import Distribution
-from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.families import FAMILIES
 from analytic.spec.density import FreeVariable
+from validation import output
+from validation.checks.assertions import labels_of
 from validation.checks.methods.derived import Derived, listed
-from validation.core.curves import FEWER_TERMS, Belief, Curves
-from validation.core.escaping import latex_formula_text, latex_numbers, one_line
+from validation.core.curves import FEWER_TERMS, Curves
 from validation.core.formula import Applied, Formula, Words
 from validation.output import summary
-from validation.output.parameters import Parameter
-from validation.shown.formulas import family_name, subject_of
+from validation.output.grid import Grid
+from validation.shown import notation
+from validation.shown.formulas import family_name, left_side
 
 FORMAT = 1
 
@@ -40,29 +40,6 @@ METHODS = {
     "partial": "some of the posterior could not be derived",
 }
 _COLUMNS = ("mean", "sd", "2.5%", "97.5%")
-
-
-@dataclass(frozen=True)
-class WrittenForm:
-    """`name` and `given` are the user's text. With `given`, so are parts of the parameters."""
-
-    name: str
-    form: ClosedForm
-    parameters: Mapping[str, str]
-    given: str = ""
-
-    def formula(self) -> Formula:
-        left = subject_of(self.name, self.form)
-        left = Applied("|", (left, Words(self.given))) if self.given else left
-        keywords = {key: Words(text) for key, text in self.parameters.items()}
-        return Formula(left, "~", Applied(family_name(self.form.family), keywords=keywords))
-
-    def latex(self) -> str:
-        left = self.form.subject(f"{{{latex_formula_text(self.name)}}}", exp=r"\exp")
-        left += rf" \mid {latex_formula_text(self.given)}" if self.given else ""
-        write = latex_formula_text if self.given else latex_numbers
-        inside = r",\ ".join(rf"\text{{{k}}} = {write(v)}" for k, v in self.parameters.items())
-        return rf"{left} &\sim \operatorname{{{family_name(self.form.family)}}}({inside})"
 
 
 @dataclass(frozen=True)
@@ -97,53 +74,46 @@ def _is_large(derived: Derived) -> bool:
     return bool(sizes.sum() > _MOST_ENTRIES or rows > _MOST_ROWS)
 
 
-def _labels(
-    name: str, variable: FreeVariable, axes: int, most: int = _ENTRIES_SHOWN
-) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Yield the first few entries along the leading `axes`, by the model's own coordinates."""
-    coords = [*variable.coords.values()] or [range(size) for size in variable.shape]
-    for index in islice(np.ndindex(variable.shape[:axes]), most):
-        inside = ", ".join(str(labels[k]) for labels, k in zip(coords, index, strict=False))
-        yield (f"{name}[{inside}]" if index else name), index
+def _entries(name: str, variable: FreeVariable, spanned: int = 0) -> dict[str, tuple[int, ...]]:
+    """Return the index of the first few entries by label, or of rows that span the last axes."""
+    shape = variable.shape[: len(variable.shape) - spanned]
+    labels = labels_of(name, shape, dict([*variable.coords.items()][: len(shape)]))
+    return dict(zip(labels[:_ENTRIES_SHOWN], np.ndindex(shape), strict=False))
 
 
 @np.errstate(all="ignore")
-def _forms(derived: Derived, name: str, **digits: float) -> list[WrittenForm]:
+def _formulas(
+    derived: Derived, name: str, spell: Callable[[str], str], **digits: float
+) -> list[Formula]:
     """Return a variable's marginal, or failing that its conditional, entry by entry."""
-    if name not in derived.sources:
+    if _is_large(derived) or name not in derived.sources:
         return []
-    source, variable = derived.sources[name], derived.target.variables[name]
+    source, variable, given = derived.sources[name], derived.target.variables[name], ""
+    entries: Mapping[str, Mapping[str, str | None]]
     if form := source.forms.get(name):
-        axes = 0 if form.joint else len(variable.shape) - FAMILIES[form.family].axes
-        labels = _labels(name, variable, axes)
-        return [WrittenForm(label, form, form.written(index, **digits)) for label, index in labels]
-    if not (conditional := source.given_form(name)):
+        spanned = len(variable.shape) if form.joint else FAMILIES[form.family].axes
+        entries = {
+            k: form.written(at, **digits) for k, at in _entries(name, variable, spanned).items()
+        }
+    elif conditional := source.given_form(name):
+        form, given = conditional.form, listed(conditional.given)
+        entries = {k: conditional.written(at) for k, at in _entries(name, variable).items()}
+        # Where no parameter has a formula, one line says all there is to say.
+        if len(entries) > 1 and not any(any(texts.values()) for texts in entries.values()):
+            entries = {f"{name}[i]": dict.fromkeys(conditional.dist.names)}
+    else:
         return []
-    labels = _labels(name, variable, len(variable.shape))
-    entries = {label: conditional.written(index) for label, index in labels}
-    # Where no parameter has a formula, one line says all there is to say.
-    if len(entries) > 1 and not any(any(texts.values()) for texts in entries.values()):
-        entries = {f"{name}[i]": dict.fromkeys(conditional.dist.names)}
-    given, forms = listed(conditional.given), []
+    formulas = []
     for label, texts in entries.items():
-        function = f"{label.removeprefix(name)}({given})"
-        named = {key: text or key + function for key, text in texts.items()}
-        forms.append(WrittenForm(label, conditional.form, named, given))
-    return forms
+        unknown = f"{label.removeprefix(name)}({given})"
+        keywords = {key: Words(text or key + unknown) for key, text in texts.items()}
+        left = left_side(label, form, Words(given) if given else None)
+        formulas.append(Formula(left, "~", Applied(spell(form.family), keywords=keywords)))
+    return formulas
 
 
-def _all_forms(derived: Derived, **digits: float) -> list[WrittenForm]:
-    names = () if _is_large(derived) else derived.target.variables
-    return [form for name in names for form in _forms(derived, name, **digits)]
-
-
-def parameters(derived: Derived, name: str, most: int = _ENTRIES_SHOWN) -> list[Parameter]:
-    """Return the first few entries of a variable that is solved."""
-    variable, marginal = variables(derived)[name], marginals(derived)[name]
-    labels = [label for label, _ in _labels(name, variable, len(variable.shape), most)]
-    # Six digits are shown, so no mixture is thinned.
-    belief = Belief(labels, exact=Curves(marginal.take(np.arange(len(labels))), budget=np.inf))
-    return [Parameter(belief, index) for index in range(len(labels))]
+def _typeset(derived: Derived, name: str) -> list[Formula]:
+    return _formulas(derived, name, family_name, close=_READABLE)
 
 
 def _number(value: float, sd: float, error: float) -> str:
@@ -175,13 +145,15 @@ def _sketches(curves: Curves) -> Iterator[str]:
 
 
 def _entry_rows(derived: Derived, name: str, most: int, *, sketched: bool) -> Iterator[MarginalRow]:
-    entries = parameters(derived, name, most)
-    sketches = _sketches(entries[0].curves["exact"]) if sketched else repeat("")
-    for each, sketch in zip(entries, sketches, strict=False):
-        _, sd, low, high = values = each.summary("exact")
+    variable, error = variables(derived)[name], _shown_error(derived, name)
+    labels = labels_of(name, variable.shape, variable.coords)[:most]
+    # Six digits are shown, so no mixture is thinned.
+    curves = Curves(marginals(derived)[name].take(np.arange(len(labels))), budget=np.inf)
+    sketches = _sketches(curves) if sketched else repeat("")
+    for label, values, sketch in zip(labels, curves.summary.T, sketches, strict=False):
+        _, sd, low, high = values
         spread = sd if np.isfinite(sd) else (high - low) / 4
-        numbers = [_number(v, spread, _shown_error(derived, name)) for v in values]
-        yield MarginalRow(each.label, "", numbers, sketch)
+        yield MarginalRow(label, "", [_number(v, spread, error) for v in values], sketch)
 
 
 @np.errstate(all="ignore")
@@ -258,32 +230,28 @@ def _overview(derived: Derived) -> summary.Labelled:
 
 def text(derived: Derived) -> str:
     indent, solved = ("  ", "") if _is_large(derived) else ("", "solved")
-    rows = [MarginalRow("", solved, _COLUMNS), *_rows(derived, sketched=False)]
-    cells = [(one_line(row.name), *row.numbers) for row in rows if not row.heading]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-
-    def line(row: MarginalRow) -> str:
-        if row.heading:
-            return f"  {one_line(row.name)}"
-        name, numbers = one_line(row.name).ljust(first), map(str.rjust, row.numbers, widths)
-        return "  ".join([indent, name, *numbers, one_line(row.how)]).rstrip()
-
-    table = [*map(line, rows)]
-    heading = [f"{derived.method.upper()}: {METHODS[derived.method]}"]
-    forms = [f"  {f.form.line(f.name, f.parameters, f.given)}" for f in _all_forms(derived)]
-    return summary.paragraphs(heading, forms, table, summary.aligned(_overview(derived)))
+    cells = [
+        [row.name] if row.heading else [indent + row.name, *row.numbers, row.how]
+        for row in _rows(derived, sketched=False)
+    ]
+    table = Grid(("", *_COLUMNS, solved), "lrrrrl", cells).text()
+    formulas = (each for name in derived.target.variables for each in _formulas(derived, name, str))
+    return summary.paragraphs(
+        [f"{derived.method.upper()}: {METHODS[derived.method]}"],
+        [f"  {notation.text(each)}" for each in formulas],
+        [f"  {line}" for line in table],
+        summary.aligned(_overview(derived)),
+    )
 
 
 def html(derived: Derived, *, headed: bool = True) -> str:
     """Return a fragment with its formulas in MathML."""
-    from validation.output.report import render
-
-    return render(
+    return output.report.render(
         "derivation.html",
         headed=headed,
         method=derived.method,
         meaning=METHODS[derived.method],
-        formulas=[form.formula() for form in _all_forms(derived, close=_READABLE)],
+        formulas=[each for name in derived.target.variables for each in _typeset(derived, name)],
         columns=_COLUMNS,
         large=_is_large(derived),
         rows=_rows(derived, sketched=True),
@@ -291,21 +259,20 @@ def html(derived: Derived, *, headed: bool = True) -> str:
     )
 
 
-def _latex_row(row: MarginalRow) -> str:
-    if row.heading:
-        return f"&{latex_formula_text(row.name)}"
-    pairs = zip(("mean", "sd"), row.numbers, strict=False)
-    moments = ", ".join(f"{column} {number}" for column, number in pairs if number)
-    return f"{latex_formula_text(row.name)} &{': ' if moments else ''}{latex_formula_text(moments)}"
+def _in_words(name: str, text: str) -> Formula:
+    return Formula(Words(name), ":" if text else "", Words(text))
 
 
 def latex(derived: Derived) -> str:
-    large = _is_large(derived)
-    lines = [*map(_latex_row, _summary_rows(derived, sketched=False))] if large else []
+    large, lines = _is_large(derived), []
+    for row in _summary_rows(derived, sketched=False) if large else ():
+        moments = (
+            f"{c} {number}" for c, number in zip(_COLUMNS[:2], row.numbers, strict=False) if number
+        )
+        lines.append(_in_words(row.name, ", ".join(moments)))
     for name in () if large else derived.target.variables:
-        in_words = f"{latex_formula_text(name)} &: {latex_formula_text(derived.how(name))}"
-        lines += [form.latex() for form in _forms(derived, name, close=_READABLE)] or [in_words]
-    return "$$\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}$$"
+        lines += _typeset(derived, name) or [_in_words(name, derived.how(name))]
+    return f"$${notation.display(lines)}$$"
 
 
 def document(derived: Derived) -> Mapping[str, object]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from validation.core.check import Verdict
 from validation.core.escaping import markdown_text, printable
 from validation.core.record import Record
-from validation.output import parameters, summary, table, table_files
+from validation.output import parameters, summary, table
+from validation.output.grid import Grid
 from validation.shown import notation
 
 _FAULTS_LISTED = 10
@@ -59,9 +60,9 @@ def _blocks(result: Record) -> Iterator[str]:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", subject.program))])
         yield f"{fence}\n{printable(subject.program)}\n{fence}"
 
-    printed = table.printed(parameters.all_of(result))
+    printed = table.printed(parameters.chosen(result))
     if printed.rows:
-        yield table_files.markdown(printed)
+        yield printed.side_by_side().markdown()
     if printed.hidden:
         yield f"These are the worst. {printed.hidden:,} more parameters are not listed."
     notes = [("Note", note) for note in result.notes]
@@ -85,16 +86,15 @@ def suite(title: str, verdict: str, outcomes: Sequence[tuple[str, str, str, str]
 
 def _index(outcomes: Sequence[tuple[str, str, str, str]]) -> str:
     """Fill at most half the page with a row for each check. Those that agree are left out first."""
-    rows = [
-        f"| {markdown_text(name)} | {_marked(outcome)} | {markdown_text(reason)} |\n"
-        for name, outcome, reason, _ in outcomes
-    ]
+    cells = [(name, _marked(outcome), reason) for name, outcome, reason, _ in outcomes]
+    heads, rule, *rows, _ = (
+        Grid(("Check", "Outcome", "Reason"), "lll", cells).markdown().split("\n")
+    )
     verdicts = [outcome for _, outcome, _, _ in outcomes]
     worst_first = sorted(range(len(rows)), key=lambda k: _LAST_LISTED.get(verdicts[k], 0))
     kept = {worst_first[k] for k in _fitting([rows[k] for k in worst_first], _MOST_BYTES // 2)}
-    index = "| Check | Outcome | Reason |\n| :-- | :-- | :-- |\n"
-    index += "".join(rows[k] for k in sorted(kept))
+    index = "\n".join([heads, rule, *(rows[k] for k in sorted(kept))])
     if others := Counter(verdict for k, verdict in enumerate(verdicts) if k not in kept):
         tally = ", ".join(f"{count:,} {verdict}" for verdict, count in others.items())
-        index += f"\nThere is no room to list the other checks: {tally}.\n"
+        index += f"\n\nThere is no room to list the other checks: {tally}."
     return index

@@ -17,6 +17,7 @@ from validation.core.curves import TAILS, Belief, Curves
 from validation.core.draws import Draws
 from validation.core.record import Record
 from validation.core.round import Quantity
+from validation.core.subject import Subject
 from validation.mcmc import NullDistribution
 from validation.mcmc.shape import quantiles_of
 from validation.output.summary import WORST_FIRST
@@ -117,7 +118,7 @@ class Parameter:
 
 
 @quiet()
-def all_of(result: Record) -> list[Parameter]:
+def _with_draws(result: Record) -> list[Parameter]:
     """Return the subject's parameters in the model's order, and then any others with draws."""
     quantities = _quantities(result)
     found = [
@@ -194,12 +195,15 @@ def worst_first(parameters: Sequence[Parameter]) -> list[Parameter]:
     return sorted(parameters, key=badness)
 
 
-def chosen(result: Record, names: Names = None) -> list[Parameter]:
-    return picked(all_of(result), names)
+def chosen(source: Record | Subject, names: Names = None) -> list[Parameter]:
+    """Find each name or label, or without any, all. A vector's name stands for its entries.
 
-
-def picked(parameters: list[Parameter], names: Names) -> list[Parameter]:
-    """Find each name or label, or without any, all. A vector's name stands for its entries."""
+    A subject on its own, such as a derived posterior, has neither draws nor verdicts.
+    """
+    if isinstance(source, Subject):
+        parameters = [Parameter(b, k) for b in source.beliefs for k in range(len(b.names))]
+    else:
+        parameters = _with_draws(source)
     if not names:
         return parameters
     known = {text: each for each in parameters for text in (each.label, each.name)}

@@ -7,8 +7,9 @@ import jinja2
 from validation.core.escaping import printable
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
+from validation.core.subject import Subject
 from validation.output import summary, table
-from validation.output.parameters import MOST_PARAMETERS, Names, all_of
+from validation.output.parameters import MOST_PARAMETERS, Names, chosen
 from validation.shown import notation
 
 _TEMPLATES = jinja2.Environment(
@@ -21,29 +22,38 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters["number"] = lambda value, form: "" if value is None else format(value, form)
 _TEMPLATES.filters["mathml"] = notation.mathml
-_TEMPLATES.globals |= {"summary": summary, "rows_listed": table.ROWS_LISTED}
+_TEMPLATES.globals |= {
+    "summary": summary,
+    "printed": table.printed,
+    "rows_listed": table.ROWS_LISTED,
+}
 
 
 def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
+def illustrated(
+    template: str, source: Record | Subject, picked: Names, most: int, **values: object
+) -> str:
+    """Return a part of a page, with plots of `most` parameters or of those `picked`."""
+    from validation.output.plotting import gallery, rendering
+
+    with rendering.easel() as easel:
+        return render(
+            template, gallery=gallery.Gallery.of(source, picked), easel=easel, most=most, **values
+        )
+
+
 def section(
     result: Record, most: int = MOST_PARAMETERS, name: str = "", picked: Names = None
 ) -> str:
-    """Return one result's part of a page, with plots of `most` parameters or of those `picked`."""
-    from validation.output.plotting import gallery, rendering
-
-    plots = gallery.Gallery.of(result, picked)
-    printed = table.printed(plots.parameters, None if picked else table.ROWS_LISTED)
-    values = {"heading": name, "gallery": plots, "most": most}
-    with rendering.easel() as easel:
-        return render("section.html", result=result, table=printed, easel=easel, **values)
+    return illustrated("section.html", result, picked, most, result=result, heading=name)
 
 
 def fragment(result: Record) -> str:
     """Return what Jupyter shows: the report's opening and its table."""
-    return render("notebook.html", result=result, table=table.printed(all_of(result)))
+    return render("notebook.html", result=result, table=table.printed(chosen(result)))
 
 
 def write_page(

@@ -2,24 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from analytic.spec import Array
 from validation.core.check import Verdict
+from validation.core.files import Destination
+from validation.output import grid
+from validation.output.grid import Grid
 from validation.output.parameters import SIDES, Parameter, worst_first
 
 #: A page lists so many parameters, and as many checks of a kind.
 ROWS_LISTED = 25
-ERRORS = ["mcse", "ess", "rhat"]
+_ERRORS = ["mcse", "ess", "rhat"]
+_NUMBERS, _BLANK = ("Mean", "SD", "95% interval"), ("", "", "")
 _NOT_CHECKED = "not checked"
 # Without draws, digits go down to this share of the interval. With them, at least to the second.
 _FINE, _COARSE = 1e-3, 0.05
 _MOST_DIGITS = 15
 
 
-def columns_of(side: str) -> list[str]:
+def _columns_of(side: str) -> list[str]:
     return [f"{side}_{number}" for number in ("mean", "sd", "low", "high")]
 
 
@@ -31,12 +36,12 @@ def frame(parameters: Sequence[Parameter]) -> pd.DataFrame:
         if each.verdict == Verdict.AGREE and np.isnan(exact).all():
             exact = claimed
         numbers.append([*exact, *claimed, *each.summary("sampled"), *each.errors])
-    names = [column for side in SIDES for column in columns_of(side)] + ERRORS
+    names = [column for side in SIDES for column in _columns_of(side)] + _ERRORS
     index = pd.Index([each.label for each in rows], name="parameter", dtype=str)
     table = pd.DataFrame(numbers, index, names, dtype=float)
     table["verdict"] = [str(each.verdict or _NOT_CHECKED) for each in rows]
-    has_claim = table[columns_of("claimed")].notna().any(axis=None)
-    return table if has_claim else table.drop(columns=columns_of("claimed"))
+    has_claim = table[_columns_of("claimed")].notna().any(axis=None)
+    return table if has_claim else table.drop(columns=_columns_of("claimed"))
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Printed:
-    """The table as every format shows it. `hidden` counts the rows that were left out.
-
-    Unless it is `judged` it has only the exact side, and no verdicts.
-    """
+    """The table as every format shows it. `hidden` counts the rows that were left out."""
 
     rows: Sequence[Row]
     hidden: int = 0
-    judged: bool = True
 
     @property
     def sides(self) -> list[str]:
@@ -67,6 +68,45 @@ class Printed:
     @property
     def sampled(self) -> bool:
         return "sampled" in self.sides
+
+    def _judged(self, heads: Sequence[str], align: str, rows: Sequence[Sequence[str]]) -> Grid:
+        """Each row ends in its errors and its verdict. Without draws there are no errors."""
+        heads, align = [*heads, "MCSE", "ESS", "R-hat", "Verdict"], f"{align}rrrl"
+        if self.sampled:
+            return Grid(heads, align, rows)
+        heads, *rows = ([*row[:-4], row[-1]] for row in (heads, *rows))
+        return Grid(heads, f"{align[:-4]}l", rows)
+
+    def side_by_side(self) -> Grid:
+        sides = self.sides
+        heads = [f"{side.capitalize()} {what}" for side in sides for what in ("mean", "sd", "95%")]
+        rows = [
+            [
+                r.name,
+                *(n for side in sides for n in r.sides.get(side, _BLANK)),
+                *r.errors,
+                r.verdict,
+            ]
+            for r in self.rows
+        ]
+        return self._judged(["Parameter", *heads], "l" + "r" * len(heads), rows)
+
+    def stacked(self) -> Grid:
+        """A paper's page is narrow, so exact, claimed and sampled stand one above another."""
+        rows = []
+        for row in self.rows:
+            name, verdict = row.name, row.verdict
+            for side, numbers in (row.sides or {"": _BLANK}).items():
+                rows.append(
+                    [name, side, *numbers, *(row.errors if side == "sampled" else _BLANK), verdict]
+                )
+                name = verdict = ""
+        return self._judged(["Parameter", "", *_NUMBERS], "llrrr", rows)
+
+    def exact(self) -> Grid:
+        """The posterior alone, where nothing was checked."""
+        rows = [(row.name, *row.sides.get("exact", _BLANK)) for row in self.rows]
+        return Grid(("Parameter", *_NUMBERS), "lrrr", rows)
 
 
 def printed(parameters: Sequence[Parameter], most: int | None = ROWS_LISTED) -> Printed:
@@ -84,7 +124,7 @@ def _row(parameter: Parameter) -> Row:
             low, high = (rounded(value, 0) for value in values[2:])
         texts[side] = mean, sd, low and f"[{low}, {high}]"
     verdict = str(parameter.verdict or _NOT_CHECKED)
-    return Row(parameter.label, texts, rounded_errors(*parameter.errors), verdict)
+    return Row(parameter.label, texts, _rounded_errors(*parameter.errors), verdict)
 
 
 @np.errstate(all="ignore")
@@ -115,7 +155,24 @@ def rounded(value: float, place: int) -> str:
     return f"{value:.{max(digits - power - 1, 0)}f}"
 
 
-def rounded_errors(mcse: float, ess: float, rhat: float) -> tuple[str, str, str]:
+def _rounded_errors(mcse: float, ess: float, rhat: float) -> tuple[str, str, str]:
     """The MCSE gets two digits."""
     place = int(np.floor(np.log10(mcse))) - 1 if 0 < mcse < np.inf else 0
     return rounded(mcse, place), rounded(ess, 0), rounded(rhat, -3)
+
+
+def _for_csv(parameters: Sequence[Parameter]) -> pd.DataFrame:
+    """Only the columns that have a Monte Carlo error are rounded to suit it."""
+    table, columns, rows = frame(parameters), _columns_of("sampled") + _ERRORS, []
+    for *values, mcse, ess, rhat in table[columns].to_numpy():
+        place = last_place({"sampled": np.array(values)}, mcse)
+        rows.append(
+            [*(rounded(value, place) for value in values), *_rounded_errors(mcse, ess, rhat)]
+        )
+    table[columns] = np.array(rows, dtype=object).reshape(-1, len(columns))
+    return table
+
+
+def write(parameters: Sequence[Parameter], path: Destination) -> None:
+    layout = Printed.stacked if Path(path).suffix.lower() == ".tex" else Printed.side_by_side
+    grid.write(path, lambda: _for_csv(parameters), lambda: layout(printed(parameters, None)))

@@ -1,6 +1,7 @@
 """A distribution as a formula, with the parameter names that a statistician uses."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from analytic.spec import Array
 from validation.core.formula import Applied, Formula, Term, Words, compact
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
+
+if TYPE_CHECKING:
+    from analytic.symbolic.forms import SymbolicForm
 
 # Their parameters are vectors or matrices, whose length is part of the distribution.
 _OF_VECTORS = ("categorical", "dirichlet", "multivariate", "wishart")
@@ -52,14 +56,13 @@ def formula_of(left: Term, marginal: Marginal) -> Formula:
     return Formula(left, "~", distribution_of(marginal))
 
 
-def subject_of(name: str, form: ClosedForm) -> Term:
-    """Return the function of a variable that is in its closed form's family."""
-    base = Applied("exp", (name,)) if form.of_exp else name
-    return Applied("^", (base, float(form.power))) if form.power != 1 else base
+def left_side(name: Term, form: "ClosedForm | SymbolicForm", given: Term | None) -> Term:
+    """Return the function of a variable that is in the form's family, and what it is given."""
+    left = Applied("exp", (name,)) if form.of_exp else name
+    left = Applied("^", (left, float(form.power))) if form.power != 1 else left
+    return left if given is None else Applied("|", (left, given))
 
 
 def formula_of_form(name: str, given: Term, form: ClosedForm) -> Formula:
     parameters = {key: form.tidied(key) for key in form.parameters}
-    return Formula(
-        Applied("|", (subject_of(name, form), given)), "~", _distribution(form.family, parameters)
-    )
+    return Formula(left_side(name, form, given), "~", _distribution(form.family, parameters))

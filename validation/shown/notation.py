@@ -1,6 +1,8 @@
 """Sets formulas as plain text, as LaTeX, and as MathML, which a browser shows without a script."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from markupsafe import Markup, escape
@@ -22,6 +24,12 @@ _LAYOUTS = {
     "^": ("<msup><mrow>{}</mrow><mrow>{}</mrow></msup>", "{{{}}}^{{{}}}"),
     "[]": ("<msub><mrow>{}</mrow><mrow>{}</mrow></msub>", "{{{}}}_{{{}}}"),
 }
+# Plain text has these in place of the layouts.
+_IN_TEXT = {" ": "*", "÷": "/", "√": "sqrt"}
+# Brackets grow around what is tall.
+_BRACKET = '<mo lspace="0" rspace="0">{}</mo>'
+_GROWN = (f"<mrow>{_BRACKET}{{}}{_BRACKET}</mrow>", r"\left{} {} \right{}")
+_TALL = re.compile(r"<mfrac>|\\(frac|sum|begin)")
 # A distribution with more characters of LaTeX than this gets a line for each parameter.
 _ONE_LINE = 260
 _TIGHTEST = max(_BINDING.values())
@@ -42,7 +50,7 @@ def _binding(term: Term) -> int:
 
 def _has_dot(term: Term) -> bool:
     """Whether it is a product that has a matrix product among its factors."""
-    if not isinstance(term, Applied) or term.function not in ("*", "/", "@"):
+    if not isinstance(term, Applied) or term.function not in (*"*/ ÷@",):
         return False
     return term.function == "@" or _has_dot(term.arguments[0])
 
@@ -50,10 +58,12 @@ def _has_dot(term: Term) -> bool:
 class _Text:
     """The walk over a term, which writes each piece as plain text."""
 
+    respelt = _IN_TEXT
+
     def words(self, text: str) -> str:
         return text
 
-    name = number = words
+    name = number = function = words
 
     def sign(self, sign: str) -> str:
         if sign in "()[]=^.":
@@ -72,10 +82,12 @@ class _Text:
                 return self.name(printable(term))
             case Words(text):
                 return self.words(printable(text))
+            case Applied(function) if function in self.respelt:
+                return self.term(replace(term, function=self.respelt[function]))
             case Applied(function) if function in _BINDING:
                 return self.operation(term)
             case Applied():
-                return self.words(term.function) + self.listed(self.arguments(term), "()")
+                return self.function(term.function) + self.listed(self.arguments(term), "()")
         return self.array(np.asarray(term))
 
     def arguments(self, applied: Applied) -> list[str]:
@@ -121,6 +133,12 @@ class _Typeset(_Text):
     """What MathML and LaTeX share. `language` picks from `_LAYOUTS`."""
 
     language: int
+    respelt = {}  # noqa: RUF012
+
+    def listed(self, items: Sequence[str], brackets: str) -> str:
+        if not _TALL.search(inside := self.sign(",").join(items)):
+            return super().listed(items, brackets)
+        return _GROWN[self.language].format(brackets[0], inside, brackets[1])
 
     def term(self, term: Term) -> str:
         if not isinstance(term, Applied) or term.function not in _LAYOUTS:
@@ -148,15 +166,23 @@ class _LaTeX(_Typeset):
         return f"{letter}_{{{self.name(index)}}}" if index else letter
 
     def words(self, text: str) -> str:
+        if re.fullmatch(r"[-\[\d][-+\[\]\d.,e ]*", text):
+            return latex_numbers(text)
         return latex_formula_text(text).replace("…", r"\ldots ").replace("Γ}", r"}\Gamma ")
 
     def number(self, text: str) -> str:
         return latex_numbers(text)
 
+    def function(self, name: str) -> str:
+        if name in ("exp", "log", "sin", "cos", "max", "min"):
+            return f"\\{name}"
+        return (
+            rf"\operatorname{{{name}}}" if name.isascii() and name.isalnum() else self.words(name)
+        )
+
     def sign(self, sign: str) -> str:
-        brackets = {"(": r"\left(", ")": r"\right)", "[": r"\left[", "]": r"\right]"}
         signs = {"*": r"\cdot", "~": r"\sim", "|": r"\mid", " ": r"\,", "<=": r"\le", "==": "="}
-        return f" {(brackets | signs).get(sign, sign)} "
+        return sign if sign in "()[]" else f" {signs.get(sign, sign)} "
 
     def matrix(self, rows: Sequence[Sequence[str]]) -> str:
         return r"\begin{pmatrix}" + r" \\ ".join(map(" & ".join, rows)) + r"\end{pmatrix}"
@@ -170,6 +196,8 @@ class _MathML(_Typeset):
 
     def words(self, text: str) -> str:
         return f"<mtext>{escape(text)}</mtext>"
+
+    function = words
 
     def number(self, text: str) -> str:
         digits, _, power = text.replace("inf", "∞").partition("e")
@@ -191,16 +219,6 @@ class _MathML(_Typeset):
         lines = ("".join(f"<mtd>{cell}</mtd>" for cell in row) for row in rows)
         return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
 
-    def operand(self, term: Term, binding: int) -> str:
-        """Brackets grow around a fraction."""
-        written = self.term(term)
-        if _binding(term) >= binding:
-            return written
-        tall = "<mfrac>" in written
-        return (
-            f"<mrow><mo>(</mo>{written}<mo>)</mo></mrow>" if tall else self.listed([written], "()")
-        )
-
 
 def text(formula: Formula) -> str:
     left, right = map(_Text().term, (formula.left, formula.right))
@@ -212,7 +230,7 @@ def term_text(term: Term) -> str:
     return _Text().term(term)
 
 
-def _summands(write: _LaTeX, term: Term) -> list[str]:
+def _summands(write: _Typeset, term: Term) -> list[str]:
     """Write the terms of a sum one by one, each behind its sign."""
     if not isinstance(term, Applied) or term.function not in "+-" or len(term.arguments) != 2:
         return [write.term(term)]
@@ -230,7 +248,7 @@ def latex(formula: Formula) -> str:
     if len(written) > _ONE_LINE and isinstance(right, Applied) and right.keywords:
         lines = [rf"{write.words(key)} &= {write.term(v)}" for key, v in right.keywords.items()]
         inside = r"\begin{aligned}" + r", \\ ".join(lines) + r"\end{aligned}"
-        written = write.words(right.function) + write.listed([inside], "()")
+        written = write.function(right.function) + write.listed([inside], "()")
     elif len(written) > _ONE_LINE:
         lines = [""]
         for piece in _summands(write, right):
@@ -240,10 +258,16 @@ def latex(formula: Formula) -> str:
     return " ".join(f"{write.term(formula.left)}{write.sign(formula.relation)}{written}".split())
 
 
+def display(formulas: Iterable[Formula]) -> str:
+    """Return several lines of LaTeX, one above another."""
+    lines = " \\\\\n".join(f"&{latex(each)}" for each in formulas)
+    return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
+
+
 def mathml(formula: Formula, against: Formula | None = None) -> Markup:
     """Mark the parameters that differ from those in `against`.
 
-    A browser never breaks a line inside <math>, so each argument gets its own.
+    A browser never breaks a line inside <math>, so each argument or summand gets its own.
     """
     write, right = _MathML(), formula.right
     pieces = [write.term(formula.left) + write.sign(formula.relation)]
@@ -258,6 +282,8 @@ def mathml(formula: Formula, against: Formula | None = None) -> Markup:
         pieces += [each + write.sign(",") for each in arguments[:-1]]
         pieces.append("".join(arguments[-1:]) + write.sign(")"))
     else:
-        pieces.append(write.term(right))
+        # Behind an empty operand, a sign keeps the spaces around it.
+        first, *others = _summands(write, right)
+        pieces += [first, *(f"<mi></mi>{each}" for each in others)]
     remark = f' <span class="quiet">{escape(printable(formula.remark))}</span>'
     return Markup("<wbr>".join(f"<math>{p}</math>" for p in pieces) + (formula.remark and remark))

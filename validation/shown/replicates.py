@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from analytic.numerics import dirichlet
 from analytic.numerics.logspace import TINY
 from analytic.spec import Array, Frozen
 from validation.core.subject import DataAndPredictive
+from validation.shown.simulated import SimulatedDensity
 
 _MOST_BINS, _POSITIONS, _MOST_LEVELS = 40, 80, 30
 _SDS_SHOWN, _OUTERMOST = 3.5, 0.003
 # A range below this share of its ends is too narrow to divide into bins.
 _RESOLVED = 1e-12
-# In positions: enough to hide the noise of the simulations, and little beside the predictive's sd.
-_SMOOTHING = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +51,8 @@ class Predicted:
 
     @classmethod
     def of_simulations(cls, values: Array, *, discrete: bool) -> Self:
-        def density(x: Array) -> Array:
-            step = x[1] - x[0]
-            edges = np.append(x, x[-1] + step) - step / 2
-            heights = np.histogram(values, edges)[0] / values.size / np.diff(edges)
-            return heights if discrete else ndimage.gaussian_filter1d(heights, _SMOOTHING)
-
         low, high = np.quantile(values, [_OUTERMOST, 1 - _OUTERMOST], method="nearest")
-        return cls(density, low, high)
+        return cls(partial(SimulatedDensity(values[:, None], discrete), index=0), low, high)
 
 
 def bin_edges(low: float, high: float, count: int, *, discrete: bool) -> Array:

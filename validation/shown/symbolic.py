@@ -1,20 +1,21 @@
 """SymPy's expressions as terms of a formula: to be read back as a claim, or to be typeset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import sympy as sp
 
+from analytic.distributions.families import FAMILIES
 from analytic.symbolic import functions as f
 from analytic.symbolic.forms import SymbolicForm
 from analytic.symbolic.functions import Expr
 from analytic.symbolic.model import SymbolicModel
 from validation.core.formula import Applied, Formula, Term, Words
-from validation.shown.formulas import family_name
+from validation.shown.formulas import family_name, left_side
 
 _MOST_LISTED, _LARGEST_DENOMINATOR, _SHORT = 200, 100, 6
-_COMPARISONS = {f.LESS: "<", f.AT_MOST: "<=", f.EQUAL: "=="}
-_NAMES = {f.GREATER_OF: "max", f.LESSER_OF: "min"}
+_TYPESET = {f.LOG_DET: "log det", f.LOG_GAMMA: "log Γ", f.LOG_BESSEL: "log I0"}
+_AFTER_A_FRACTION = (f.SUM, f.SUM_BY, f.DOT, f.INVERSE)
 _OF_MATRICES = (f.DOT, f.TRANSPOSE, f.INVERSE, f.LOG_DET, f.OUTER, f.DIAG, f.CHOLESKY, f.STACK)
 
 
@@ -33,6 +34,10 @@ def _listed(values: np.ndarray) -> str:
     return f"[{', '.join([*map(_listed, shown), *['...'] * (len(shown) < len(values))])}]"
 
 
+def _times(factors: Sequence[Term]) -> Term:
+    return Applied(" ", tuple(factors)) if len(factors) > 1 else next(iter(factors), 1.0)
+
+
 class ClaimTerms:
     """Writes a formula as a claim is read, with the prior's terms before the data's."""
 
@@ -43,21 +48,14 @@ class ClaimTerms:
         self._data |= {*map(sp.Symbol, model.lengths)}
 
     def formula(self, form: SymbolicForm, given: Sequence[str]) -> Formula:
-        left = self.variable(form)
-        left = Applied("exp", (left,)) if form.of_exp else left
-        left = Applied("^", (left, float(form.power))) if form.power != 1 else left
-        left = Applied("|", (left, Applied(",", tuple(given)))) if given else left
-        keywords = {name: self.parameter(form, name) for name in form.parameters}
-        return Formula(left, "~", Applied(self.family(form.family), keywords=keywords))
+        shown = {name: self.model.shown(expr) for name, expr in form.parameters.items()}
+        variable, right = self._sides(form, shown)
+        left = left_side(variable, form, Applied(",", tuple(given)) if given else None)
+        return Formula(left, "~", right)
 
-    def variable(self, form: SymbolicForm) -> Term:
-        return str(form.variable.name)
-
-    def family(self, name: str) -> str:
-        return name
-
-    def parameter(self, form: SymbolicForm, name: str) -> Term:
-        return self.term(self.model.shown(form.parameters[name]))
+    def _sides(self, form: SymbolicForm, shown: Mapping[str, Expr]) -> tuple[Term, Term]:
+        keywords = {name: self.term(expr) for name, expr in shown.items()}
+        return form.variable.name, Applied(form.family, keywords=keywords)
 
     def term(self, expr: Expr) -> Term:
         if expr in self.arrays.constants:
@@ -75,27 +73,19 @@ class ClaimTerms:
         if expr.is_Number or expr.is_Mul or (expr.is_Pow and expr.exp.is_negative):
             return self._product(expr)
         if expr.is_Pow and expr.exp == sp.S.Half:
-            return self.root(self.term(expr.base))
+            return Applied("√", (self.term(expr.base),))
         return Applied("^", (*map(self.term, expr.args),)) if expr.is_Pow else self.call(expr)
 
     def constant(self, values: np.ndarray) -> Term:
         return Words(_listed(values))
 
-    def root(self, term: Term) -> Term:
-        return Applied("sqrt", (term,))
-
-    def times(self, factors: Sequence[Term]) -> Term:
-        return Applied("*", tuple(factors))
-
-    def over(self, top: Term, bottom: Term) -> Term:
-        return Applied("/", (top, bottom))
-
     def call(self, expr: Expr) -> Term:
         kind, args = expr.func, tuple(map(self.term, expr.args))
         if kind == f.TRANSPOSE:
             return Applied(".", (*args, Words("T")))
-        signs = {f.DOT: "@", f.INDEX: "[]", **_COMPARISONS, **_NAMES}
-        return Applied("exp", (1.0,)) if expr == sp.E else Applied(signs.get(kind, str(kind)), args)
+        return (
+            Applied("exp", (1.0,)) if expr == sp.E else Applied(f.SPELT.get(kind, str(kind)), args)
+        )
 
     def _place(self, expr: Expr) -> tuple[bool, int, int, str]:
         of_data = bool(expr.free_symbols & self._data)
@@ -106,9 +96,12 @@ class ClaimTerms:
     def _sum(self, expr: Expr) -> Term:
         first, *others = sorted(expr.args, key=self._place)
         total = self.term(first)
+        denominators = {each.as_coeff_Mul()[0].q for each in expr.args if not each.is_Number} - {1}
         for each in others:
             minus = each.could_extract_minus_sign()
-            total = Applied("-" if minus else "+", (total, self.term(-each if minus else each)))
+            # A number is a fraction like the terms beside it, as in n / 2 + 1 / 2.
+            write = self._product if each.is_Rational and each.q in denominators else self.term
+            total = Applied("-" if minus else "+", (total, write(-each if minus else each)))
         return total
 
     def _product(self, expr: Expr) -> Term:
@@ -116,7 +109,8 @@ class ClaimTerms:
         if number < 0:
             return Applied("-", (self.term(-expr),))
         above, below = [number], [sp.S.One]
-        if number.is_Rational and max(number.p, number.q) <= _LARGEST_DENOMINATOR:
+        simple = number.is_Rational and max(number.p, number.q) <= _LARGEST_DENOMINATOR
+        if simple and (number.p == 1 or number.q == 2 or not _is_short(number)):
             above, below = [sp.Integer(number.p)], [sp.Integer(number.q)]
         elif not _is_short(number) and _is_short(1 / number):
             above, below = below, [1 / number]
@@ -134,10 +128,7 @@ class ClaimTerms:
             inverted = factor.is_Pow and factor.exp.is_negative
             (below if inverted else above).append(factor.base**-factor.exp if inverted else factor)
         top, bottom = ([self.term(each) for each in own if each != 1] for own in (above, below))
-        numerator = self.times(top) if len(top) > 1 else next(iter(top), 1.0)
-        if not bottom:
-            return numerator
-        return self.over(numerator, self.times(bottom) if len(bottom) > 1 else bottom[0])
+        return Applied("÷", (_times(top), _times(bottom))) if bottom else _times(top)
 
 
 class TypesetTerms(ClaimTerms):
@@ -164,25 +155,15 @@ class TypesetTerms(ClaimTerms):
         finally:
             self._whole = before
 
-    def variable(self, form: SymbolicForm) -> Term:
-        axes = self.arrays.of(form.variable)
-        joint = form.family.startswith("multivariate") or "wishart" in form.family
-        return self._entry(
-            form.variable.name, () if joint else axes[: len(axes) - (form.family == "dirichlet")]
-        )
-
-    def family(self, name: str) -> str:
-        return family_name(name)
-
-    def parameter(self, form: SymbolicForm, name: str) -> Term:
-        joint = form.family.startswith("multivariate") or "wishart" in form.family
-        term = self._as_whole(expr := self.model.shown(form.parameters[name]), joint)
-        # The weights of one Dirichlet are a vector, with an index of its own.
-        return (
-            self._entry(term, self.arrays.of(expr)[-1:])
-            if form.family == "dirichlet" and expr.is_Add
-            else term
-        )
+    def _sides(self, form: SymbolicForm, shown: Mapping[str, Expr]) -> tuple[Term, Term]:
+        axes, spanned = self.arrays.of(form.variable), FAMILIES[form.family].axes
+        variable, keywords = self._entry(form.variable.name, axes[: len(axes) - spanned]), {}
+        for name, expr in shown.items():
+            keywords[name] = self._as_whole(expr, spanned > 0 and form.family != "dirichlet")
+            # The weights of one Dirichlet are a vector, with an index of its own.
+            if form.family == "dirichlet" and expr.is_Add:
+                keywords[name] = self._entry(keywords[name], self.arrays.of(expr)[-1:])
+        return variable, Applied(family_name(form.family), keywords=keywords)
 
     def term(self, expr: Expr) -> Term:
         term = super().term(expr)
@@ -191,43 +172,22 @@ class TypesetTerms(ClaimTerms):
     def constant(self, values: np.ndarray) -> Term:
         return values
 
-    def root(self, term: Term) -> Term:
-        return Applied("√", (term,))
-
-    def times(self, factors: Sequence[Term]) -> Term:
-        return Applied(" ", tuple(factors))
-
-    def over(self, top: Term, bottom: Term) -> Term:
-        return Applied("÷", (top, bottom))
-
     def _product(self, expr: Expr) -> Term:
         """Half a sum is written with the half in front."""
-        sums = [
-            each
-            for each in sp.Mul.make_args(expr)
-            if each.func in (f.SUM, f.SUM_BY, f.DOT, f.INVERSE)
-        ]
+        sums = [each for each in sp.Mul.make_args(expr) if each.func in _AFTER_A_FRACTION]
         if len(sums) == 1 and not expr.could_extract_minus_sign() and sp.denom(expr) != 1:
-            return self.times([super()._product(expr / sums[0]), self.term(sums[0])])
+            return _times([super()._product(expr / sums[0]), self.term(sums[0])])
         return super()._product(expr)
-
-    def _summed(self, expr: Expr, axes: Sequence[int | None]) -> Term:
-        letters = Applied(",", tuple(self._letter(axis) for axis in axes if axis is not None))
-        return Applied("Σ", (letters, self._as_whole(expr, False)))
 
     def call(self, expr: Expr) -> Term:
         kind, first, of = expr.func, (*expr.args, expr)[0], self.arrays.of
         if kind in (f.SUM, f.ROW_SUMS, f.COLUMN_SUMS):
             axes = {f.SUM: of(first), f.ROW_SUMS: of(first)[-1:]}.get(kind, of(first)[:1])
+            letters = Applied(",", tuple(self._letter(axis) for axis in axes if axis is not None))
+            # Within a matrix product, the rows that are added up stay whole.
             if self._whole and kind != f.SUM:
-                return Applied(
-                    "Σ",
-                    (
-                        self._letter(axes[0]),
-                        Applied("[]", (self.term(first), self._letter(axes[0]))),
-                    ),
-                )
-            return self._summed(first, axes)
+                return Applied("Σ", (letters, Applied("[]", (self.term(first), letters))))
+            return Applied("Σ", (letters, self._as_whole(first, False)))
         if kind in (f.SUM_BY, f.COUNT):
             return self._by_group(expr)
         if kind == f.MEAN and first.is_Symbol:
@@ -242,15 +202,13 @@ class TypesetTerms(ClaimTerms):
             return Applied("[]", (self._as_whole(first, True), *keys, *rest))
         if kind in _OF_MATRICES or kind == f.EYE:
             return self._entry(self._of_matrices(expr), of(expr))
-        if kind in (f.LOG_GAMMA, f.LOG_BESSEL):
-            return Applied("log Γ" if kind == f.LOG_GAMMA else "log I0", (self.term(first),))
-        return super().call(expr)
+        return (
+            Applied(_TYPESET[kind], (self.term(first),)) if kind in _TYPESET else super().call(expr)
+        )
 
     def _by_group(self, expr: Expr) -> Term:
         keys = expr.args[expr.func == f.SUM_BY :]
-        rows = [
-            self._letter(axis) for key in keys for axis in self.arrays.of(key) if axis is not None
-        ]
+        rows = [self._letter(a) for key in keys for a in self.arrays.of(key) if a is not None]
         groups = zip(keys, self.arrays.of(expr), strict=False)
         tests = (Applied("=", (self._as_whole(k, False), self._letter(a))) for k, a in groups)
         where = Applied(":", (Applied(",", (*dict.fromkeys(rows),)), Applied(",", (*tests,))))
@@ -267,12 +225,10 @@ class TypesetTerms(ClaimTerms):
         if kind == f.DOT and len(self.arrays.of(expr.args[0])) == 1:
             args[0] = turned(args[0])
         by_kind: dict[Expr, Term] = {
-            f.DOT: self.times(args),
+            f.DOT: _times(args),
             f.TRANSPOSE: turned(args[0]),
             f.INVERSE: Applied("^", (args[0], -1.0)),
-            f.OUTER: self.times([args[0], turned(args[-1])]),
+            f.OUTER: _times([args[0], turned(args[-1])]),
             f.EYE: "I",
         }
-        return by_kind.get(kind) or Applied(
-            "log det" if kind == f.LOG_DET else str(kind), tuple(args)
-        )
+        return by_kind.get(kind) or Applied(_TYPESET.get(kind, str(kind)), tuple(args))

@@ -66,6 +66,8 @@ RESIDUAL = f"b + m @ L @ m / 2 + sum(y^2) / 2 - {LINEAR} @ {PRECISION} @ {LINEAR
 TEXTBOOK = {
     (pairs.normal_gamma,): [
         f"tau | y ~ gamma(shape=a + n / 2, rate={NG_RATE})",
+        "tau | mu, y ~ gamma(shape=a + n / 2 + 1 / 2, "
+        "rate=b + k * (mu - m)^2 / 2 + sum((y - mu)^2) / 2)",
         "mu | tau, y ~ normal(mean=(k * m + sum(y)) / (k + n), sd=1 / sqrt(tau * (k + n)))",
         "mu | y ~ t(df=2 * a + n, loc=(k * m + sum(y)) / (k + n), "
         f"scale=sqrt(({NG_RATE}) / ((k + n) * (a + n / 2))))",
@@ -367,6 +369,7 @@ def test_without_a_formula():
         ("a + 9^9^9^9", "power"),
         ("((((2 * a)^60)^60)^60)^60", "power"),
         ("a + summ(y)", "sum"),
+        ("a + var(y, ddof=1)", "no keywords"),
         ("a + 0 / 0", "undefined"),
         ("a + q", "symbol"),
         ("a + rate", "itself"),

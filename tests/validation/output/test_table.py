@@ -15,14 +15,8 @@ from scipy import stats
 from typesetting import needs_latex, typeset
 
 from analytic.markov import posterior as markov_posterior
-from twinbayes import InputError, hmm, verify, verify_draws
-from validation.checks.methods.derived import Derived
-from validation.core.subject import Subject
-from validation.output import derivation
-from validation.output.plotting import figures
-from validation.output.plotting.gallery import Gallery
-from validation.output.table import frame, last_place, rounded
-from validation.targets.recognising import as_target
+from twinbayes import InputError, derive, hmm, verify, verify_draws
+from validation.output.table import last_place, rounded
 
 NAMES = ["a_b", "50%", "$x&y", r"\input{z}"]
 ODD = ["#1 ~x^2", "<b>|*c*|</b>", "[d](e)", "a--b", "!`q'", "=1+1", "@me", '"u,v"', "&amp;"]
@@ -160,12 +154,10 @@ def test_the_command_writes_the_table(cli, tmp_path):
 def test_a_derived_posterior_gives_a_table_and_plots_as_a_check_does():
     with pm.Model() as model:
         pm.Poisson("calls", pm.Gamma("rate", 2, 0.5), observed=[3, 0, 5])
-    parameters = derivation.parameters(Derived.of(as_target(model)), "rate")
-    assert side_of(frame(parameters).loc["rate"], "exact") == summary_of(RIGHT)
-    ax = figures.draw(
-        Gallery(parameters, Subject(), picked=True).one("forest"), Figure().subplots()
-    )
-    assert ax.lines[0].get_xdata() == pytest.approx([RIGHT.mean()])
+    exact = derive(model)
+    assert exact.table().loc["rate", ["mean", "sd", "2.5%", "97.5%"]].tolist() == summary_of(RIGHT)
+    x, heights = exact.plot(ax=Figure().subplots()).lines[-1].get_data()
+    assert heights == pytest.approx(RIGHT.pdf(x))
 
 
 def test_a_law_without_a_mean_is_given_none():

@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from analytic.numerics.quiet import quiet
 from analytic.spec import unknown_name
 from validation.core.files import Destination, replacing
-from validation.output.parameters import MOST_PARAMETERS
+from validation.core.record import Record
+from validation.core.subject import Subject
+from validation.output.parameters import MOST_PARAMETERS, Names
 from validation.output.plotting import style
 from validation.output.plotting.gallery import OF_ALL, OF_DRAWS, OF_EACH, Gallery, Plot
 from validation.output.plotting.style import SIZE, Colours, Palette
@@ -32,10 +34,18 @@ def axes_or_new(ax: Axes | None, height: float = SIZE[1], width: float = SIZE[0]
     return ax
 
 
+@quiet()
 def draw(
-    plot: Plot, ax: Axes | None = None, colours: Colours = None, title: bool | None = None
+    source: Record | Subject,
+    kind: str,
+    names: Names,
+    about: str | None,
+    ax: Axes | None = None,
+    colours: Colours = None,
+    title: bool | None = None,
 ) -> Axes:
     """Draw on `ax`, or on a new pyplot figure. By default only plots of draws get a title."""
+    plot = Gallery.of(source, names).one(kind, about)
     palette, (width, height) = Palette.of(colours), style.default_size()
     ax = axes_or_new(ax, plot.height or height, width)
     plot.draw(ax, palette)
@@ -65,18 +75,19 @@ def save(
 
 
 @quiet()
-def write_all(
-    gallery: Gallery,
+def write_plots(
+    source: Record | Subject,
+    names: Names,
     folder: Destination,
     format: str,
     size: Sequence[float] | None = None,
     colours: Colours = None,
     named: bool = False,
 ) -> list[Path]:
-    """Write each figure of the gallery. `Result.write_plots` describes the options."""
+    """Write each figure. `Result.write_plots` describes the options."""
     _require_format(format)
     fixed, palette, written = style.checked_size(size), Palette.of(colours), dict[str, Path]()
-    for stem, plots in _files(gallery, named=named):
+    for stem, plots in _files(Gallery.of(source, names), named=named):
         width, height = style.default_size()
         width, height = fixed or (width * len(plots), plots[0].height or height)
         # Two names may differ only in their signs, or in their case, which some disks ignore.

@@ -19,6 +19,8 @@ from validation.output.plotting.style import Palette
 
 # A pair's second parameter is the one most correlated with the first, among so many.
 _PARTNERS = 12
+# The forest of a vector has at most so many of its entries.
+_IN_A_FOREST = 2_000
 _NO_DRAWS = "draws to plot, since nothing was sampled"
 
 type Kinds = dict[str, tuple[Callable[..., None], str]]
@@ -63,24 +65,28 @@ class Plot:
 class Gallery:
     """The plots of some parameters and their subject, and of a `result`'s checks if there is one.
 
-    The worst parameters come first, or those `first_shown`, unless the user has `picked` them.
+    The worst parameters come first, unless the user has `picked` them.
     """
 
     parameters: Sequence[Parameter]
     subject: Subject
     result: Record | None = None
     picked: bool = False
-    first_shown: Sequence[Parameter] = ()
 
     @classmethod
-    def of(cls, result: Record, names: Names = None) -> Self:
-        return cls(chosen(result, names), result.subject, result, bool(names))
+    def of(cls, source: Record | Subject, names: Names = None) -> Self:
+        if isinstance(source, Subject):
+            return cls(chosen(source, names), source, None, bool(names))
+        return cls(chosen(source, names), source.subject, source, bool(names))
 
     @cached_property
     def _ordered(self) -> Sequence[Parameter]:
-        return self.first_shown or (
-            self.parameters if self.picked else worst_first(self.parameters)
-        )
+        if self.picked:
+            return self.parameters
+        if self.result:
+            return worst_first(self.parameters)
+        # The variables take turns, so that a long vector hides none of the others.
+        return sorted(self.parameters, key=lambda each: (each.index, len(each.belief.names)))
 
     @cached_property
     def sampled(self) -> list[Parameter]:
@@ -121,7 +127,10 @@ class Gallery:
                 yield from (Plot(kind, p.label, p) for p in wrong_first if p.belief.claimed)
             case "forest" if not (result or self.picked):
                 # Without draws to compare with, only a vector's entries have a scale in common.
-                vectors = ([*own] for _, own in groupby(self.parameters, lambda p: p.belief))
+                vectors = (
+                    [*islice(own, _IN_A_FOREST)]
+                    for _, own in groupby(self.parameters, lambda p: p.belief)
+                )
                 for own in (each for each in vectors if len(each) > 1):
                     about = own[0].label.partition("[")[0]
                     yield Plot(kind, about, own, posterior_plots.forest_height(own))

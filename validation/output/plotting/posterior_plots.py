@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import SymmetricalLogLocator
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
@@ -103,14 +102,16 @@ def residuals(ax: Axes, check: Check, palette: Palette) -> None:
         if points.any():
             ax.plot(depths[points], heights[points], marker, color=colour, markersize=4, label=name)
     ax.set_yscale("log")
-    ax.minorticks_off()
     ax.yaxis.set_major_formatter("{x:.0e}")
     if (deepest := np.fmax.reduce(ax.dataLim.intervalx)) > _LINEAR_UP_TO:
-        ax.set_xscale("symlog", linthresh=1, linscale=np.log10(deepest) / 6)
+        # The step from 0 to 1 is drawn as long as each of the steps between powers of ten.
+        step = np.ceil(np.log10(deepest) / 4)
+        ax.set_xscale("symlog", linthresh=1, linscale=0.9 * step)
+        powers = 10 ** np.arange(0, np.log10(deepest), step)
+        ticks = np.r_[-powers, 0, powers]
+        ax.set_xticks(ticks, [f"{tick:.0e}" if tick else "0" for tick in ticks])
         ax.set_xlim(min(2 * ax.dataLim.x0, -0.2), 2 * deepest)
-        ax.xaxis.set_major_locator(locator := SymmetricalLogLocator(linthresh=1, base=10))
-        locator.set_params(numticks=4)
-        ax.xaxis.set_major_formatter("{x:g}")
+    ax.minorticks_off()
     finish(ax, f"fall of the log density ({check.name})", "residual of log p - log q")
 
 

@@ -6,6 +6,7 @@ from analytic.derivation.integrals.plane import Plane, peak_of
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.groups import ORDERS, GroupIntegrals
 from analytic.derivation.rules.search import candidates
+from analytic.numerics.tolerances import rounding
 from analytic.probing.ascent import peak_near
 from analytic.probing.part import Part, filled
 from analytic.probing.unconstrained import Unconstrained
@@ -16,6 +17,8 @@ _FAR_OUT = 1e6
 _MOST_SWEEPS, _MOST_SETTLED = 4, 40
 # A group's rule must be within this share of the tolerance, so many sds from the mode.
 _OF_THE_TOLERANCE, _IN_THE_TAILS = 0.3, 2.5
+# At the mode its own estimate of its error, which counts as noise, must be within this share.
+_NOISE = 0.02
 
 
 def _better_values(part: Part, name: str) -> list[Point]:
@@ -72,8 +75,14 @@ def _fine_enough(
 ) -> GroupIntegrals:
     """Return the block with the fewest points that will do, or else the most."""
     for order in ORDERS[:-1]:
-        errors = block.of_order(order).given(level.source, points).errors(level.source, points, rng)
-        if np.all(errors < _OF_THE_TOLERANCE * level.effort.tolerance):
+        fitted, tolerance = (
+            block.of_order(order).given(level.source, points),
+            level.effort.tolerance,
+        )
+        smooth = rounding(fitted.loss[0]) < _NOISE * tolerance
+        if smooth and np.all(
+            fitted.errors(level.source, points, rng) < _OF_THE_TOLERANCE * tolerance
+        ):
             return block.of_order(order)
     return block.of_order(ORDERS[-1])
 

@@ -126,15 +126,18 @@ class Part(Metered):
     ) -> dict[str, Array]:
         """Return `into` or the base, with this part's values: of all variables, or of `names`."""
         count = count_of(points)
-        whole = dict(into or repeated({n: self.base[n] for n in names or self.base}, count))
-        if not count:
-            return whole
-        for name in filter(self.units.__contains__, names or self.units):
-            variable, values, which = self._declared[name], points[name], self.units[name]
-            if values[0].size < variable.size:
+        whole = dict(into or {})
+        for name in names or self.base:
+            variable = self._declared[name]
+            if name in self.units and self.variables[name].size == variable.size:
+                whole[name] = points[name].reshape(count, *variable.shape)
+                continue
+            if name not in whole:
+                whole[name] = np.broadcast_to(self.base[name], (count, *variable.shape))
+            if name in self.units and count:
                 values = np.array(whole[name], float).reshape(count, -1, *unit_shape(variable))
-                values[:, which] = points[name]
-            whole[name] = values.reshape(count, *variable.shape)
+                values[:, self.units[name]] = points[name]
+                whole[name] = values.reshape(count, *variable.shape)
         return whole
 
     def _paid(self, points: Points) -> Iterator[Points]:

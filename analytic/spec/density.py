@@ -151,6 +151,8 @@ class Density(ABC):
     cost: int = 1
     #: What else a point takes, in the same unit: steps that cannot be done for a batch at once.
     overhead: int = 0
+    #: Whether several threads may evaluate it at once, after it has been evaluated in one.
+    concurrent: bool = False
 
     @abstractmethod
     def log_density(self, points: Points) -> Array:

@@ -82,10 +82,11 @@ def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) ->
     def across(others: Array) -> Array:
         return space.heights(np.where(direction != 0, held, others))
 
-    _, (top,) = ascend(across, held[None], np.diag(peak.sds))
+    depth = peak.height - logs[:, -1].max()
+    if not depth < DEEPEST:
+        depth = min(depth, peak.height - ascend(across, held[None], np.diag(peak.sds))[1][0])
     rows = as_rows(space.points(free[:, last].reshape(-1, space.size)))
     rounding = float(noise[:, last].sum(axis=1).max())
-    depth = peak.height - max(top, logs[:, -1].max())
     return _Tail(rows, reach[last], logs, rounding, depth, known == len(lengths))
 
 

@@ -19,7 +19,7 @@ from analytic.spec import Array
 from analytic.spec.density import Points, take
 
 #: The numbers of points that a rule may have. Each is checked against four times as many.
-ORDERS = (FEWEST_POINTS, 31, 45, 65, 97)
+ORDERS = (FEWEST_POINTS, 21, 31, 45, 65, 97)
 # With fewer entries, integrating them with the rest is as good.
 _FEWEST_GROUPS = 4
 _MOST_PASSES, _USUAL_PASSES = 30, 3

@@ -80,12 +80,13 @@ class Profiles:
     def _by_terms(self, part: Part, points: Points, values: Array) -> Array:
         flat, factors = values.reshape(-1, values.shape[-1]), part.source.factors
         part.effort.spend(_OF_TERMS * len(flat) * part.cost)
-        logs = np.zeros(flat.shape)
+        logs, count = np.zeros(flat.shape), count_of(points)
+        others = {name: own for name, own in points.items() if name != self.name}
         for batch in batches(len(flat), part.cost):
-            at = take(points, np.arange(batch.start, batch.stop) % count_of(points))
+            at = take(others, np.arange(batch.start, batch.stop) % count)
             whole = part.embed(at | {self.name: flat[batch]})
             for number, sums in self.sums:
-                terms = factors[number].log_terms(whole).reshape(count_of(at), -1)
+                terms = factors[number].log_terms(whole).reshape(len(flat[batch]), -1)
                 logs[batch] += terms if sums is None else (sums @ terms.T).T
         return logs.reshape(values.shape)
 

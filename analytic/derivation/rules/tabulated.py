@@ -20,7 +20,7 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 
 #: The fewest points. They are this far apart in the middle, and as good as even out to the last.
-FEWEST_POINTS, _SPACING, _EVEN = 21, 0.6, 3.0
+FEWEST_POINTS, _SPACING, _EVEN = 15, 0.75, 3.0
 # A CDF has so many knots to a point, and each knot's log density comes from so many points.
 _KNOTS, _STENCIL = 3, 6
 # This far below its highest point, a log density is taken as level.

@@ -26,6 +26,7 @@ _SPLIT = 4
 _MOST_RUNS = 64
 #: The most gradients that one Hessian may take.
 MOST_COLOURS = 400
+_COLUMNS_TRIED = 8
 # A slope that moves by less than this share of itself is unchanged.
 _UNCHANGED = 1e-12
 # Shifts on the unconstrained scale.
@@ -93,6 +94,21 @@ def _with_larger_scales(
         if np.isfinite(density.log_density(moved)[0]):
             return moved
     return take(around, slice(0))
+
+
+def _plainly_dense(
+    density: Metered, variables: Mapping[str, FreeVariable], around: Points, by_gradient: bool
+) -> bool:
+    """Whether a block too large to be dense has a dense column wherever one is tried."""
+    origin, other = as_rows({name: around[name][:2] for name in variables})[:, None]
+    if (size := origin.size) < 2 * MOST_COLOURS:
+        return False
+    tried = np.r_[-1, np.random.default_rng(0).choice(size, _COLUMNS_TRIED)][:, None, None]
+    positions = np.where(np.arange(size) == tried, other, origin)
+    steps = None if by_gradient else np.abs(other - origin)
+    slopes, noise = slopes_at(density, variables, take(around, slice(1)), positions, steps)
+    changed = np.abs(slopes[1:] - slopes[0]) > noise[1:] + noise[0]
+    return bool(np.all(changed.sum(axis=-1) > _MOST_RUNS))
 
 
 def _dependence(
@@ -164,6 +180,8 @@ class SparseHessian:
         """Probe the pattern at three points. A wrong one makes a fit that is not confirmed."""
         gradients = density.gradient(around)
         by_gradient = bool(gradients and all(np.isfinite(gradients[n]).all() for n in variables))
+        if _plainly_dense(density, variables, around, by_gradient):
+            return None
         if (flags := _dependence(density, variables, around, by_gradient)) is None:
             return None
         colours, dense = _fewest_colours(flags)

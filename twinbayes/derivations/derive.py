@@ -86,6 +86,6 @@ def derive(
             progress=progress or stack.enter_context(progress_bar()),
             tolerance=min(tolerance, LARGEST_SAMPLING_ERROR),
             scale=effort,
-            map=partial(ordered_map, client),
+            map=partial(ordered_map, client, threads=target.concurrent),
         )
         return ExactPosterior(Derived.of(target, request))

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
 from numbers import Integral
@@ -21,6 +21,8 @@ FATAL = "every Dask worker that ran it died, perhaps for want of memory"
 _UNSENDABLE = "unsendable"
 # What a new process takes to import PyMC, and the least time from which a pace is judged.
 _START_SECONDS, _TIMED_SECONDS = 4.0, 0.3
+# A briefer item, or a further thread, would mostly wait for the interpreter lock.
+_BRIEF, _MOST_THREADS = 0.01, 4
 
 
 class Remote(ABC):
@@ -38,6 +40,7 @@ def ordered_map[Item, Answer](
     *,
     size: Callable[[Item], int] = lambda _: 1,
     if_fatal: Callable[[Item], Answer] | None = None,
+    threads: bool = False,
 ) -> Generator[Answer]:
     """Yield `function` of each item, in order. Closing the generator drops the rest.
 
@@ -50,11 +53,13 @@ def ordered_map[Item, Answer](
         How much work an item is, in any unit.
     if_fatal
         Gives the answer for an item that kills its Dask workers. Without it, that is an error.
+    threads
+        Whether threads may share work that is too short for processes.
     """
     if workers == 1:
         yield from map(function, items)
     elif workers is None:
-        yield from _where_quickest(function, items, [*map(size, items)])
+        yield from _where_quickest(function, items, [*map(size, items)], threads)
     elif isinstance(workers, Integral):
         yield from _on_cores(int(workers), _sendable(function), items)
     else:
@@ -62,12 +67,15 @@ def ordered_map[Item, Answer](
 
 
 def _where_quickest[Item, Answer](
-    function: Callable[[Item], Answer], items: Sequence[Item], sizes: Sequence[int]
+    function: Callable[[Item], Answer], items: Sequence[Item], sizes: Sequence[int], threads: bool
 ) -> Iterator[Answer]:
     seconds: list[float] = []
     for item in items:
         if _repays(seconds, sizes):
             break
+        if threads and len(seconds) > 1 and seconds[-1] > _BRIEF:
+            yield from _in_threads(function, items[len(seconds) :])
+            return
         start = time.perf_counter()
         answer = function(item)
         seconds.append(time.perf_counter() - start)
@@ -83,6 +91,13 @@ def _where_quickest[Item, Answer](
         if error.code != _UNSENDABLE:
             raise
         yield from map(function, items[done:])
+
+
+def _in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    import joblib
+
+    with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as pool:
+        yield from pool.map(function, items)
 
 
 def _repays(seconds: Sequence[float], sizes: Sequence[int]) -> bool:

@@ -1,9 +1,9 @@
 """Times `derive` on the manual's gallery, beside `pm.sample`, and as a mixed model grows.
 
-Usage: python benchmarks/derivation.py FOLDER gallery|beside|growth
+Usage: python benchmarks/derivation.py FOLDER gallery|growth
 
 FOLDER has the tables that `GALLERY` reads. Each call runs in a fresh process, and its time leaves
-out the imports. That of `derive` includes every mean and standard deviation.
+out the imports. That of `derive` includes its table.
 """
 
 import json
@@ -50,7 +50,6 @@ OTHERS = {
     "1,000 groups": ("mixed", 1_000),
     "10,000 groups": ("mixed", 10_000),
 }
-BESIDE = [[*GALLERY][row] for row in (3, 4, 5, 6, 7, 11, 13, 16)]
 
 
 def model_of(name: str) -> Any:
@@ -73,11 +72,12 @@ def work(task: str, name: str) -> dict[str, Any]:
     from twinbayes import derive
 
     model, start = model_of(name), time.perf_counter()
-    if task == "sample":
-        pm.sample(1000, chains=4, model=model, random_seed=1, progressbar=False, quiet=True)
+    if task != "derive":
+        draws = 1000 if task == "sample" else 10
+        pm.sample(draws, tune=draws, chains=4, model=model, random_seed=1, quiet=True)
         return {"seconds": time.perf_counter() - start}
     exact = derive(model)
-    entries = sum(np.size([m.mean(), m.std()]) // 2 for m in exact.marginals.values())
+    entries = 0 if exact.method == "partial" else len(exact.table())
     found = {"method": exact.method, "error": exact.error, "entries": entries}
     return found | {"seconds": time.perf_counter() - start}
 
@@ -90,25 +90,31 @@ def measure(task: str, name: str) -> tuple[Cost, dict[str, Any]]:
         return Cost(found["seconds"], cost.megabytes), found
 
 
+def sampled(name: str, warming: str) -> Cost:
+    # A short run fills PyTensor's cache, so that the sampler is timed at its best.
+    measure("warm", warming)
+    return measure("sample", name)[0]
+
+
 def gallery() -> None:
-    for name in (*GALLERY, "500 logistic coefficients"):
-        cost, found = measure("derive", name)
+    ratios = []
+    for name in GALLERY:
+        theirs, (ours, found) = sampled(name, name), measure("derive", name)
+        ratios.append(theirs.seconds / ours.seconds)
         error = f"{found['error']:.0e}" if found["error"] else ""
-        cells = name, found["entries"], f"`{found['method']}`", error, f"{cost.seconds:.2g}"
+        times = (f"{each:.2g}" for each in (ours.seconds, theirs.seconds, ratios[-1]))
+        cells = name, found["entries"], f"`{found['method']}`", error, *times
         print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def beside(name: str, warming: str) -> Cost:
-    # The first run fills PyTensor's cache, so that the sampler is timed at its best.
-    measure("sample", warming)
-    (ours, _), (theirs, _) = measure("derive", name), measure("sample", name)
-    show(f"{name}, derive beside pm.sample", ours.seconds, theirs.seconds)
-    show(f"{name}, peak memory", ours.megabytes, theirs.megabytes, "MB")
-    return ours
+    print(f"geometric mean {np.exp(np.mean(np.log(ratios))):.2f}, least {min(ratios):.2f}")
+    cost, found = measure("derive", "500 logistic coefficients")
+    print(f"500 logistic coefficients: {found['method']} in {cost.seconds:.2g} s")
 
 
 def growth() -> None:
-    small, large = measure("derive", "1,000 groups")[0], beside("10,000 groups", "1,000 groups")
+    small, large = (measure("derive", f"{groups} groups")[0] for groups in ("1,000", "10,000"))
+    theirs = sampled("10,000 groups", "1,000 groups")
+    show("10,000 groups, derive beside pm.sample", large.seconds, theirs.seconds)
+    show("their peak memory", large.megabytes, theirs.megabytes, "MB")
     show("1,000 groups beside 10,000", small.seconds, large.seconds)
     show("their peak memory", small.megabytes, large.megabytes, "MB")
 
@@ -117,9 +123,6 @@ if __name__ == "__main__":
     match sys.argv[2:]:
         case ["gallery"]:
             gallery()
-        case ["beside"]:
-            for each in BESIDE:
-                beside(each, each)
         case ["growth"]:
             growth()
         case [task, name, answer]:

@@ -5,7 +5,6 @@ gradient (Rprop; Riedmiller and Braun, 1993).
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -50,11 +49,6 @@ class Mode:
     @property
     def condition(self) -> float:
         return 1.0 if self.covariance is None else np.linalg.cond(correlation(self.covariance))
-
-    @classmethod
-    def at(cls, point: Point, coordinates: Coordinates) -> Self:
-        """Stand in for a mode where there is none, with unit widths."""
-        return cls(point, np.ones(coordinates.size), np.zeros(coordinates.size), None)
 
 
 @np.errstate(all="ignore")
@@ -101,9 +95,13 @@ class _Unconstrained:
 
 
 @np.errstate(all="ignore")
-def find_mode(density: Density, start: Point) -> Mode:
-    """Climb from `start`, where the density is positive."""
-    start = _best_integers(density, start)
+def find_mode(density: Density, start: Point, usual: Point | None = None) -> Mode | None:
+    """Climb from `start`, where the density is positive.
+
+    There is no mode if the climb runs down a funnel: to no digits, or to less mass than there is
+    at a `usual` point, which by default is the start.
+    """
+    usual, start = usual or start, _best_integers(density, start)
     surface = _Unconstrained(density, start)
     free = np.nan_to_num(surface.coordinates.to_free(repeated(start, 1))[0], posinf=30, neginf=-30)
     if not len(free):
@@ -121,16 +119,15 @@ def find_mode(density: Density, start: Point) -> Mode:
     point = _best_integers(density, take(surface.points(free[None]), 0))
     if not np.isfinite(density.log_density(repeated(point, 1))[0]):
         point = start
-    return Mode(point, widths, downhill, covariance, surface.finds_boundaries or not downhill.any())
+    mode = Mode(point, widths, downhill, covariance, surface.finds_boundaries or not downhill.any())
+    return None if _in_a_funnel(density, mode, usual) else mode
 
 
-@np.errstate(all="ignore")
-def in_a_funnel(density: Density, mode: Mode, start: Point) -> bool:
-    """Whether the climb has run down a funnel: to no digits, or to less mass than at `start`."""
+def _in_a_funnel(density: Density, mode: Mode, usual: Point) -> bool:
     surface = _Unconstrained(density, mode.point)
-    free = surface.coordinates.to_free(joined(repeated(mode.point, 1), repeated(start, 1)))
-    if not free.size or np.any(mode.widths < _FUNNEL_WIDTH * np.abs(free[0])):
-        return bool(free.size)
+    free = surface.coordinates.to_free(joined(repeated(mode.point, 1), repeated(usual, 1)))
+    if np.any(mode.widths < _FUNNEL_WIDTH * np.abs(free[0])):
+        return True
     # On a funnel's axis the height has no bound, so it is taken a little to the side.
     steps, masses = np.random.default_rng(0).uniform(-_BESIDE, _BESIDE, (8, free.shape[1])), []
     for centre, widths in zip(free, (mode.widths, _widths(surface, free[1])[0]), strict=True):

@@ -13,7 +13,7 @@ import numpy as np
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.matrices import correlation
 from analytic.probing.lines import Variables
-from analytic.probing.modes import Mode
+from analytic.probing.modes import Mode, find_mode, highest
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, count_of, joined, take
 
@@ -66,7 +66,7 @@ def stretched(coordinates: Coordinates, centre: Point, bulk: Points) -> Points:
     return coordinates.stretched(centre, joined(half, half), np.r_[factors, -factors])
 
 
-def principal_steps(covariance: Array) -> Array:
+def _principal_steps(covariance: Array) -> Array:
     """Return steps of one sd: of each entry, with the others following, and along each axis."""
     sds = np.sqrt(np.diag(covariance))
     variances, axes = np.linalg.eigh(correlation(covariance))
@@ -74,33 +74,50 @@ def principal_steps(covariance: Array) -> Array:
     return np.r_[covariance / sds[:, None], principal]
 
 
-def far_along(steps: Array, count: int, rng: np.random.Generator) -> Array:
+def _far_along(steps: Array, count: int, rng: np.random.Generator) -> Array:
     """Return far quantiles along `steps`, or along as many as can be afforded."""
     affordable = 8 * count if count == _MOST_DRAWS else count // 2
     chosen = rng.permutation(steps)[:affordable]
     return np.concatenate([sds * chosen for sds in _SDS_OUT])
 
 
-def axis_steps(widths: Array, count: int, rng: np.random.Generator) -> Array:
+def _axis_steps(widths: Array, count: int, rng: np.random.Generator) -> Array:
     """Return steps of one width, in which each entry takes part once."""
     groups = rng.permutation(len(widths)) % (count // 2)
     return (groups == np.unique(groups)[:, None]) * widths * rng.choice([-1, 1], len(widths))
 
 
-def around_mode(mode: Mode, variables: Variables, count: int, rng: np.random.Generator) -> Probes:
-    """Return points that the model picks: around its mode, as wide as its curvature says."""
-    coordinates = Coordinates(variables)
+def with_far_points(
+    variables: Variables, centre: Point, bulk: Points, spread: Array, rng: np.random.Generator
+) -> Probes:
+    """`spread` is the bulk's covariance on the unconstrained scale, or only its widths."""
+    coordinates, count = Coordinates(variables), count_of(bulk)
+    steps = _principal_steps(spread) if spread.ndim == 2 else _axis_steps(spread, count, rng)
+    tails = coordinates.moved(centre, _far_along(steps, count, rng))
+    return Probes(centre, bulk, joined(tails, stretched(coordinates, centre, bulk)))
+
+
+def around_mode(
+    density: Density, usual: Point, count: int, rng: np.random.Generator, start: Point | None = None
+) -> tuple[Probes, Mode]:
+    """Return points that the model picks: around a mode, as wide as its curvature says.
+
+    In a funnel they are around a `usual` point, from which the climb also starts by default.
+    """
+    coordinates = Coordinates(density.variables)
     normal = rng.normal(size=(count, coordinates.size))
-    if mode.covariance is None:
+    if not (mode := find_mode(density, start or usual, usual)):
+        # That point may lie on the funnel's axis, along which the density has no bound.
+        beside = highest(density, coordinates.moved(usual, rng.normal(size=normal.shape)))
+        mode = Mode(beside or usual, np.ones(coordinates.size), np.zeros(coordinates.size), None)
+    if (spread := mode.covariance) is None:
+        spread = mode.widths
         # Beside a boundary, the mass lies downhill.
-        offsets = np.where(mode.downhill == 0, normal, mode.downhill * np.abs(normal)) * mode.widths
-        steps = axis_steps(mode.widths, count, rng)
+        offsets = np.where(mode.downhill == 0, normal, mode.downhill * np.abs(normal)) * spread
     else:
-        steps = principal_steps(mode.covariance)
-        offsets = normal @ steps[coordinates.size :]
+        offsets = normal @ _principal_steps(spread)[coordinates.size :]
     bulk = coordinates.moved(mode.point, offsets)
-    tails = coordinates.moved(mode.point, far_along(steps, count, rng))
-    return Probes(mode.point, bulk, joined(tails, stretched(coordinates, mode.point, bulk)))
+    return with_far_points(density.variables, mode.point, bulk, spread, rng), mode
 
 
 def well_conditioned(matrices: Array) -> Array:

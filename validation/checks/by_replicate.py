@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from analytic.numerics.batches import batches
 from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import UNDERFLOW
+from analytic.probing.support import with_bounds
 from analytic.spec import Array
-from analytic.spec.density import Points, count_of, repeated
+from analytic.spec.density import Points, count_of, repeated, take
 from validation.checks.finding import Finding
 from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_derivation import Derivation
-from validation.checks.methods.views import Given, Replicated
+from validation.checks.methods.given import Given
 from validation.core.check import Verdict
 from validation.mcmc.marginals import Marginal
-from validation.targets.target import Observed
+from validation.targets.target import Observed, Target
 
 # A sum over the replicate stops where the rest is negligible, and a quadrature likewise.
 _NORMALISED = 1e-8
@@ -25,6 +27,55 @@ _TAIL_LEVEL, _FURTHER = 1e-10, 3
 _SLACK = 1e-7
 # Each far value takes a derivation, and a wrong tail is off by more than this in the log.
 _IN_A_TAIL = 0.01
+
+
+class _Replicated(Target):
+    """The model of `posterior` with one more unknown, `name`: a replicate of one unit.
+
+    Its marginal posterior is the predictive. `scattered` are points of the model.
+    """
+
+    def __init__(
+        self,
+        posterior: Derivation,
+        observed: Observed,
+        unit: tuple[int, ...],
+        name: str,
+        scattered: Points,
+    ) -> None:
+        whole, derived = posterior.quickest, posterior.posterior
+        assert derived
+        self._whole, self._observed, self._unit, self._name = whole, observed, unit, name
+        self._scattered, self.language, self.overhead = scattered, whole.language, whole.overhead
+        low, high = (bound[unit] for bound in observed.variable.bounds)
+        variable = replace(observed.variable, shape=low.shape, low=low, high=high, coords={})
+        # Beside a replicate, a bound that the data set would seem to move.
+        self.variables = {**with_bounds(whole.variables, derived.bounds), name: variable}
+        self.start = {**derived.whole.base, name: np.asarray(observed.data[unit], dtype=float)}
+        start = repeated(self.start, 1)
+        self.cost = whole.cost + observed.log_likelihoods(start, start[name])[0].size
+
+    def log_density(self, points: Points) -> Array:
+        return self.log_density_and_size(points)[0]
+
+    @np.errstate(all="ignore")
+    def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
+        logs, sizes = self._whole.log_density_and_size(points)
+        blocks = batches(count_of(points), self.cost)
+        own, own_sizes = np.concatenate([self._terms(take(points, b)) for b in blocks], axis=1)
+        return np.where(logs == -np.inf, -np.inf, logs + own), sizes + own_sizes
+
+    def _terms(self, points: Points) -> Array:
+        if not count_of(points):
+            return np.zeros((2, 0))
+        units = self._observed.data.shape[: len(self._unit)]
+        columns = self._observed.log_likelihoods(points, points[self._name])
+        spread = (np.broadcast_to(column, (len(column), *units)) for column in columns)
+        return np.array([np.moveaxis(column, 0, -1)[self._unit] for column in spread])
+
+    def scatter(self, count: int, rng: np.random.Generator) -> Points:
+        points = take(self._scattered, rng.permutation(count_of(self._scattered))[:count])
+        return repeated(self.start, count_of(points)) | points
 
 
 class Replicate:
@@ -41,10 +92,7 @@ class Replicate:
     ) -> None:
         self._posterior, self._name, self._scattered = posterior, name, scattered
         self._inquiry, self._normalised = inquiry, observed.normalised
-        assert posterior.posterior
-        self._model = Replicated(
-            posterior.quickest, posterior.posterior, observed, unit, name, scattered
-        )
+        self._model = _Replicated(posterior, observed, unit, name, scattered)
         self.derivation = Derivation(self._model, inquiry.rng, effort=inquiry.effort)
 
     def _gain(self, derivation: Derivation) -> tuple[float, float] | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from analytic.spec import Array, InputError, require_known
 from validation.checks.entries import entry_name, split_entry, values_of
-from validation.checks.methods.rounding import for_draws
+from validation.checks.methods.rounded_draws import for_draws
 from validation.core.check import Kind
 from validation.core.claim import Claim, Reader
 from validation.core.draws import Draws

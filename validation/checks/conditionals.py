@@ -16,7 +16,7 @@ from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
 from validation.checks.methods.by_table import DEPENDENT, ClaimedTable, by_table
-from validation.checks.methods.views import Given
+from validation.checks.methods.given import Given
 from validation.checks.updates import Fault, Update
 from validation.core.check import Verdict
 from validation.core.formula import Applied, Term, Words
@@ -47,9 +47,8 @@ def examine(stated: object, inquiry: Inquiry) -> None:
     targets = [whole.without_barren({u.name, *u.variables_read(scattered)}) for u in updates]
     states = _states(whole, updates, scattered, rng)
     subject = f"the conditional{'s' if len(stated) > 1 else ''} of {', '.join(stated)}"
-    inquiry.subjects.append(subject)
     grounds = "each conditional equals the model's at every state compared"
-    inquiry.scopes[f"{subject}, at the states tried"] = grounds
+    inquiry.covers(subject, ", at the states tried", grounds)
     inquiry.variables |= stated.keys()
     failures = {}
     for update, target in zip(updates, targets, strict=True):

@@ -20,7 +20,7 @@ from validation.checks.finding import Finding
 from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_cdf import by_cdf
 from validation.checks.methods.by_density import Examination
-from validation.checks.methods.by_derivation import Derivation
+from validation.checks.methods.by_derivation import Derivation, exact_draws
 from validation.checks.methods.function_cdf import function_cdf
 from validation.checks.methods.functions import EFFORT_OF_A_QUESTION
 from validation.core.check import Check, Verdict, worst
@@ -39,7 +39,7 @@ _AIM = 1e-5
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> None:
     # Refuses a model whose data are impossible, before its sampler fails on it.
     _ = Examination(inquiry.derivation().target, {}, inquiry.rng).base
-    inquiry.subjects.append(", ".join(marginals))
+    inquiry.covers(", ".join(marginals))
     inquiry.presumes_proper = True
     for name, claim in marginals.items():
         derivation = _derivation_for(name, inquiry)
@@ -70,22 +70,10 @@ def _values(target: Target, name: str, points: Points) -> Array:
 
 
 def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
-    """Keep the barren variables only if the function reads one."""
-    target, without = inquiry.target, inquiry.derivation()
-    if without.target is target:
-        return without
+    """Keep only those barren variables that the function reads."""
+    target = inquiry.target
     whole = name if name in target.derived_shapes else split_entry(name)[0]
-    read = target.read_by(whole) if whole in target.derived_shapes else {whole}
-    return (
-        without
-        if without.target.variables.keys() >= {*read}
-        else inquiry.derivation(target.variables)
-    )
-
-
-def _complete(derivation: Derivation) -> JointPosterior | None:
-    posterior = derivation.posterior
-    return None if posterior is None or posterior.unsolved else posterior
+    return inquiry.derivation(target.read_by(whole) if whole in target.derived_shapes else {whole})
 
 
 def _marginal(
@@ -113,7 +101,7 @@ def _exactly(
     claim: Marginal, derivation: Derivation, inquiry: Inquiry
 ) -> tuple[Distribution | None, Finding | None]:
     """Return the function's own distribution and the finding by it, as far as they can be had."""
-    if isinstance(claim, Joint) or not (posterior := _complete(derivation)):
+    if isinstance(claim, Joint) or not (posterior := derivation.complete):
         return None, None
     function: Callable[[Points], Array] = partial(_values, inquiry.target, claim.name)
     try:
@@ -130,13 +118,10 @@ def _exactly(
 
 def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> list[Check]:
     """Draws from the derived posterior need no sampler to be sound, and there can be many."""
-    if inquiry.settings.density_only or not (posterior := _complete(derivation)):
-        return []
     affordable = min(_MOST_DRAWS / np.prod(claim.shape), _EFFORT / inquiry.target.cost)
     shape = _CHAINS, int(max(affordable, _FEWEST_DRAWS)) // _CHAINS
-    try:
-        points = posterior.draw(_CHAINS * shape[1], inquiry.rng)
-    except (OutOfEffort, Stopped):
+    posterior = None if inquiry.settings.density_only else derivation.posterior
+    if not (points := exact_draws(posterior, _CHAINS * shape[1], inquiry.rng)):
         return []
     values = _values(inquiry.target, claim.name, points).reshape(*shape, *claim.shape)
     draws = Draws({claim.name: values}, {}, Dataset, shape, inquiry.settings.seed, independent=True)

@@ -50,9 +50,8 @@ def examine(claimed: object, standard_error: object, inquiry: Inquiry) -> None:
         if inquiry.digits and finding.holds:
             inquiry.notes.append(f"the log evidence {finding.check.detail}")
             inquiry.harms += _harms(value, exact, noise, inquiry)
-    inquiry.subjects.append("the log evidence")
     near = f"is within {_STANDARD_ERRORS} standard errors of" if standard_error else "equals"
-    inquiry.scopes["the log evidence"] = f"the claimed log evidence {near} the derived one"
+    inquiry.covers("the log evidence", grounds=f"the claimed log evidence {near} the derived one")
     inquiry.checks.append(replace(finding.check, name="log evidence"))
     inquiry.evidences, inquiry.presumes_proper = (value, exact), True
     inquiry.answers.append(_answer(value, exact))

@@ -12,7 +12,7 @@ from analytic.symbolic.elimination import SymbolicPosterior
 from analytic.symbolic.forms import SymbolicForm
 from analytic.symbolic.functions import KINKED
 from validation.checks.finding import Finding
-from validation.checks.inquiry import FORMULA_FOR, Inquiry
+from validation.checks.inquiry import Inquiry
 from validation.checks.methods.rounding import allowance
 from validation.core.check import Verdict
 from validation.core.subject import Answer
@@ -30,8 +30,8 @@ def examine(claims: Sequence[tuple[SymbolicForm, bool]], inquiry: Inquiry) -> No
     assert posterior
     for claim, conditional in claims:
         right = (posterior.conditional if conditional else posterior.marginal)(claim.variable)
-        name = FORMULA_FOR + claim.variable.name
-        inquiry.subjects += [] if name in inquiry.subjects else [name]
+        name = f"formula for {claim.variable.name}"
+        inquiry.subjects[name] = claim.variable.name
         if right is None:
             inquiry.findings.append(Finding(Verdict.INCONCLUSIVE, _NO_FORMULA, name))
             continue

@@ -7,18 +7,19 @@ from validation.checks.assertions import Assertion
 from validation.checks.claims import proven, reader, unproven
 from validation.checks.finding import Finding
 from validation.checks.methods.by_derivation import Derivation
-from validation.checks.methods.by_member import Judge, allowing_digits
 from validation.checks.methods.derived import BOUNDED_EFFORT
-from validation.checks.methods.rounding import Rounding, require_named_parameters
+from validation.checks.methods.rounding import (
+    Judge,
+    Rounding,
+    allowing_digits,
+    require_named_parameters,
+)
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.settings import Settings
 from validation.core.subject import Answer
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
-
-#: What a claim in symbols is called, before the name of its variable.
-FORMULA_FOR = "formula for "
 
 
 @dataclass(eq=False)
@@ -34,7 +35,7 @@ class Inquiry:
     explains
         Whether a refutation is worth the work of finding the right answer.
     subjects
-        What the statements are about, for the title.
+        What each statement is about, and what the title calls that.
     scopes
         For each that is not about the posterior itself: what it covers, and what that rests on.
     findings, checks
@@ -61,7 +62,7 @@ class Inquiry:
     digits: int | None = None
     effort: float = BOUNDED_EFFORT
     explains: bool = True
-    subjects: list[str] = field(default_factory=list)
+    subjects: dict[str, str] = field(default_factory=dict)
     scopes: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
@@ -83,6 +84,11 @@ class Inquiry:
     def __post_init__(self) -> None:
         self.rng = self.settings.rng(0)
         self._derivations: dict[frozenset[str], Derivation] = {}
+
+    def covers(self, subject: str, scope: str = "", grounds: str = "") -> None:
+        """Record what a statement is about, with `grounds` unless that is the posterior itself."""
+        self.subjects[subject] = subject
+        self.scopes |= {subject + scope: grounds} if grounds else {}
 
     def derivation(self, kept: Collection[str] = ()) -> Derivation:
         """Of the model without its barren variables, except `kept`."""
@@ -109,13 +115,10 @@ class Inquiry:
             return judge(claims)
         for claim in claims.values() if self.digits else ():
             require_named_parameters(claim)
-
-        def explaining(some: Mapping[str, Marginal]) -> list[Finding]:
-            if derivation is None:
-                return judge(some)
-            return [derivation.explained(each, precisely=bool(self.digits)) for each in judge(some)]
-
-        findings, roundings = allowing_digits(explaining, claims, self.digits)
+        findings = judge(claims)
+        if derivation:
+            findings = derivation.explained(findings, precisely=bool(self.digits))
+        findings, roundings = allowing_digits(findings, judge, claims, self.digits)
         for rounding in roundings:
             name = rounding.exact.name
             if name not in self.roundings or rounding.cost > self.roundings[name].cost:

@@ -29,7 +29,7 @@ def examine(log_density: LogDensity, inquiry: Inquiry) -> None:
 
     needed = target.without_barren(function.read)
     finding = Examination(needed, {}, rng).of_kernel(claimed)
-    inquiry.subjects.append("the joint density")
+    inquiry.covers("the joint density")
     inquiry.findings.append(finding)
     inquiry.variables |= needed.variables.keys()
     inquiry.joint = True

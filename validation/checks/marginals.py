@@ -28,7 +28,7 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> None:
     for name, claim in marginals.items():
         shown = Assertion(name=name, shape=claim.shape, claim=claim, source=derivation)
         inquiry.add_marginal(shown, about.get(name))
-    inquiry.subjects.append(", ".join(marginals))
+    inquiry.covers(", ".join(marginals))
     inquiry.findings += findings
     inquiry.variables |= marginals.keys()
     flat_and_unclaimed = (target.variables.keys() - marginals.keys()) & target.unnormalised.keys()

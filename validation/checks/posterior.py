@@ -13,7 +13,7 @@ from validation.checks import conditionals, deterministics, evidence, kernels, m
 from validation.checks.claims import ONLY_DRAWS, unclaimed_note, watched, wrap_claims
 from validation.checks.density.claimed import LogDensity
 from validation.checks.finding import Finding
-from validation.checks.inquiry import FORMULA_FOR, Inquiry
+from validation.checks.inquiry import Inquiry
 from validation.checks.methods.derived import BOUNDED_EFFORT, some_draws
 from validation.checks.methods.rounding import checked_digits, proviso
 from validation.checks.subjects import ModelSubject
@@ -106,12 +106,8 @@ def _marginals(target: Target, claims: object) -> dict[str, Marginal]:
 
 
 def _twin(inquiry: Inquiry) -> Twin:
-    target, settings, claims, by_draws = (
-        inquiry.target,
-        inquiry.settings,
-        inquiry.claims,
-        inquiry.by_draws,
-    )
+    target, settings = inquiry.target, inquiry.settings
+    claims, by_draws = inquiry.claims, inquiry.by_draws
     checks = [*(finding.check for finding in inquiry.findings), *inquiry.checks]
     # Claims that multiply to the joint give the evidence, and show the posterior to be proper.
     products = (each for each in inquiry.findings if each.claims and each.constant is not None)
@@ -141,9 +137,8 @@ def _twin(inquiry: Inquiry) -> Twin:
         for name, variable in target.variables.items()
         if name not in claims and (by_draws or not variable.discrete)
     ]
-    about = dict.fromkeys(each.removeprefix(FORMULA_FOR) for each in inquiry.subjects)
     return Twin(
-        title=f"claims about {', '.join(about)}",
+        title=f"claims about {', '.join(dict.fromkeys(inquiry.subjects.values()))}",
         claims=[
             *(claim for own in claims.values() for claim in own),
             *watched(target, others, claims),

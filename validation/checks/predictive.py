@@ -13,8 +13,9 @@ from validation.checks.assertions import Assertion
 from validation.checks.by_replicate import Replicate
 from validation.checks.claims import require_same_kind, unproven
 from validation.checks.inquiry import Inquiry
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.core.draws import Draws
+from validation.core.twin import inconclusive
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of
 from validation.targets.target import Observed
@@ -39,8 +40,7 @@ def examine(stated: object, inquiry: Inquiry) -> None:
     require_known("observed variable", stated, observed)
     claims = {name: _wrapped(name, dist, observed[name]) for name, dist in stated.items()}
     subject = f"the predictive of {', '.join(claims)}"
-    inquiry.subjects.append(subject)
-    inquiry.scopes[f"{subject}, entry by entry"] = "the claimed predictive equals the derived one"
+    inquiry.covers(subject, ", entry by entry", "the claimed predictive equals the derived one")
     inquiry.predictives += claims.values()
     inquiry.presumes_proper = True
     for name, claim in claims.items():
@@ -51,9 +51,8 @@ def examine(stated: object, inquiry: Inquiry) -> None:
 
 
 def _undecided(name: str, detail: str) -> Check:
-    label, verdict = f"predictive of {name}", Verdict.INCONCLUSIVE
     remedy = "claiming the posterior instead"
-    return Check(name=label, kind="predictive", verdict=verdict, detail=detail, remedy=remedy)
+    return inconclusive(f"predictive of {name}", "predictive", detail, remedy)
 
 
 def _unmasked(name: str, dist: object, observed: Mapping[str, Observed]) -> str:
@@ -116,21 +115,17 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry) -> tuple[Ass
     Return the unit to show, which is the first or a wrong one, and the units left to the draws.
     """
     derivation, rng = inquiry.derivation(), inquiry.rng
-    target, posterior = derivation.target, derivation.posterior
-    points = scattered = representable(target.scatter(_SCATTERED, rng), target.variables)
-    solved = posterior is not None and not posterior.unsolved
-    count = int(
-        np.clip(_COMPARED / max(observed.data.size, target.cost), _FEWEST_POINTS, _MOST_POINTS)
-    )
-    if posterior and solved:
-        points = joined(posterior.draw(count, rng), scattered)
+    target, posterior = derivation.target, derivation.complete
+    scattered = representable(target.scatter(_SCATTERED, rng), target.variables)
+    count = np.clip(_COMPARED / max(observed.data.size, target.cost), _FEWEST_POINTS, _MOST_POINTS)
+    points = joined(posterior.draw(int(count), rng), scattered) if posterior else scattered
     units = _distinct_units(claim, observed, points, rng)
     first = _of_unit(claim, observed, units[0])
     shown = Assertion(name=first.name, shape=first.shape, about="predictive", claim=first)
     if derivation.impropriety:
         inquiry.checks.append(_undecided(claim.name, "there is none without a proper posterior"))
         return shown, []
-    if not solved or observed.unit_shape != _unit_shape(claim, observed):
+    if not posterior or observed.unit_shape != _unit_shape(claim, observed):
         return shown, units
     for done, unit in enumerate(units[:_MOST_DERIVED]):
         inquiry.settings.progress(f"Deriving the predictive of {claim.name}", done / len(units))

@@ -8,6 +8,7 @@ from analytic.distributions.interpolated import Interpolated
 from analytic.spec.density import FreeVariable
 from validation.checks.assertions import Assertion
 from validation.checks.claims import reader, watched
+from validation.checks.methods.by_derivation import as_claim
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.subjects import ModelSubject
 from validation.core.check import Check
@@ -25,14 +26,12 @@ VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no cl
 def derived_marginal(
     derived: Derived, name: str, variable: FreeVariable, exact: Distribution
 ) -> Marginal:
-    form = derived.forms.get(name)
+    form, shape = derived.forms.get(name), variable.shape
     # SciPy has joint distributions of one vector or one matrix, but not of a table's rows.
-    if form and (not form.joint or len(variable.shape) == (2 if "wishart" in form.family else 1)):
-        frozen = form.freeze()
-        if frozen is not None and not isinstance(frozen, list):
-            return Marginal.of(name, frozen, variable.shape)
-    return Marginal(
-        name, Interpolated(exact, variable), variable.shape, error=derived.cdf_error(name)
+    if form and form.joint and len(shape) != (2 if "wishart" in form.family else 1):
+        form = None
+    return as_claim(name, form, shape) or Marginal(
+        name, Interpolated(exact, variable), shape, error=derived.cdf_error(name)
     )
 
 

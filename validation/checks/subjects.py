@@ -9,10 +9,9 @@ from typing import Self
 import numpy as np
 
 from analytic.derivation.posterior import JointPosterior
-from analytic.probing.effort import OutOfEffort, Stopped
 from analytic.spec.density import Points, count_of, take
 from validation.checks.assertions import Assertion
-from validation.checks.methods.by_derivation import Derivation
+from validation.checks.methods.by_derivation import Derivation, exact_draws
 from validation.core.check import Verdict
 from validation.core.curves import Belief
 from validation.core.draws import Draws
@@ -170,12 +169,7 @@ def _model_of(source: Derivation | JointPosterior) -> Target:
 
 def _exact_draws(source: Derivation | JointPosterior, count: int) -> Points | None:
     posterior = source.posterior if isinstance(source, Derivation) else source
-    if posterior is None or posterior.unsolved:
-        return None
-    try:
-        return posterior.draw(count, np.random.default_rng(0))
-    except (Stopped, OutOfEffort):
-        return None
+    return exact_draws(posterior, count, np.random.default_rng(0))
 
 
 def pair_of(

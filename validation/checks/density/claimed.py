@@ -32,24 +32,23 @@ class Claimed:
 
     Attributes
     ----------
+    evaluate
+        Returns it, and what the rounding of its parameters and of terms inside it leaves open.
     epsilon
         The precision that its parameters were worked out in.
     condition
         How much its matrices magnify rounding, in standard units.
-    hidden_size
-        The size of terms that cancel inside it, if they can exceed the model's.
     is_kernel
         Whether it is known only up to a constant, and states no bounds.
-    doubt
-        At each point, what the rounding of its parameters leaves open beyond all that.
     """
 
-    log_density: Callable[[Points], Array]
+    evaluate: Callable[[Points], tuple[Array, Array | float]]
     epsilon: float = EPSILON
     condition: float = 1.0
-    hidden_size: float = 0.0
     is_kernel: bool = False
-    doubt: Callable[[Points], Array | float] = lambda _points: 0.0
+
+    def log_density(self, points: Points) -> Array:
+        return self.evaluate(points)[0]
 
 
 def from_marginals(
@@ -57,24 +56,17 @@ def from_marginals(
 ) -> Claimed:
     """Return the claim that the variables are independent, with these marginals."""
 
-    def log_density(points: Points) -> Array:
-        with quiet():
-            parts = [_log_density(m, variables[n], points[n]) for n, m in marginals.items()]
-            return np.sum(parts, axis=0)
+    # A probability such as 1 - 1e-12 keeps few digits of its complement.
+    tables = [name for name, m in marginals.items() if m.family == "bernoulli" or _is_table(m)]
 
-    def doubt(points: Points) -> Array | float:
-        # A probability such as 1 - 1e-12 keeps few digits of its complement.
-        tables = [m for m in marginals.values() if m.family == "bernoulli" or _is_table(m)]
-        with np.errstate(divide="ignore"):
-            return sum(_by_point(8 * EPSILON / m.scipy.pmf(points[m.name])) for m in tables)
+    @quiet()
+    def evaluate(points: Points) -> tuple[Array, Array | float]:
+        terms = {n: _log_terms(m, variables[n], points[n]) for n, m in marginals.items()}
+        doubt = sum(8 * EPSILON * np.exp(-terms[name]).sum(axis=1) for name in tables)
+        return np.sum([each.sum(axis=1) for each in terms.values()], axis=0), doubt
 
     single = any(marginal.single_precision for marginal in marginals.values())
-    return Claimed(
-        log_density,
-        _SINGLE_EPSILON if single else EPSILON,
-        condition_of(marginals),
-        doubt=doubt,
-    )
+    return Claimed(evaluate, _SINGLE_EPSILON if single else EPSILON, condition_of(marginals))
 
 
 def condition_of(marginals: Mapping[str, Marginal]) -> float:
@@ -88,29 +80,24 @@ def _is_table(marginal: Marginal) -> bool:
     return hasattr(getattr(marginal.scipy, "dist", None), "pk")
 
 
-def _by_point(terms: Array) -> Array:
-    return terms.reshape(len(terms), -1).sum(axis=1)
-
-
-def _log_density(marginal: Marginal, variable: FreeVariable, values: Array) -> Array:
+def _log_terms(marginal: Marginal, variable: FreeVariable, values: Array) -> Array:
+    """Return a row for each point: the log density of each entry, or of them all."""
     dist = marginal.scipy
     if not len(values):
-        return np.zeros(0)
+        return np.zeros((0, 1))
     if marginal.family == "dirichlet":
-        logs = _by_point(special.xlogy(dist.alpha - 1, values)) - dirichlet.log_beta(dist.alpha)
+        logs = special.xlogy(dist.alpha - 1, values).sum(axis=1) - dirichlet.log_beta(dist.alpha)
         adds_up = np.abs(values.sum(axis=1) - 1) <= np.finfo(variable.dtype).eps ** 0.5
-        return np.where(adds_up & (values >= 0).all(axis=1), logs, -np.inf)
+        return np.where(adds_up & (values >= 0).all(axis=1), logs, -np.inf)[:, None]
     if isinstance(marginal, Joint) and len(marginal.shape) == 2:
-        return np.array([_of_matrix(dist.logpdf, matrix) for matrix in values])
-    if isinstance(marginal, Joint):
-        return np.reshape(dist.logpdf(values), len(values))
+        return np.array([[_of_matrix(dist.logpdf, matrix)] for matrix in values])
     logs = (dist.logpmf if marginal.discrete else dist.logpdf)(values)
     if marginal.circular:
         start, turn = start_of_turn(marginal, variable), full_turn(dist)
         nearly_one_turn = np.abs(variable.high - start - turn) <= _ROUNDED_TURN * turn
         end = np.maximum(start + turn, np.where(nearly_one_turn, variable.high, -np.inf))
         logs = np.where((values >= start) & (values <= end), logs, -np.inf)
-    return _by_point(logs)
+    return np.reshape(logs, (len(values), -1))
 
 
 def start_of_turn(marginal: Marginal, variable: FreeVariable) -> Array:

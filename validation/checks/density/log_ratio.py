@@ -52,7 +52,7 @@ def compare(
     if not evaluations.shared.any():
         return _without_common_ground(evaluations)
     in_bulk = np.arange(len(evaluations.model)) < count_of(bulk)
-    centre = _centre(evaluations, marginals)
+    centre = _centre(evaluations)
     estimator = RoundingEstimator(
         density, claimed, evaluations.take(slice(centre, centre + 1)), rng
     )
@@ -74,16 +74,14 @@ def compare(
     return replace(finding, centre=estimator.centre, residuals=ratio_test.residuals())
 
 
-def _centre(evaluations: Evaluations, marginals: Mapping[str, Marginal]) -> int:
-    """Return the probes' own centre if both sides are finite there, and else the highest point.
+def _centre(evaluations: Evaluations) -> int:
+    """Return the shared point whose height is nearest that of the first, or else the highest.
 
-    Without `marginals` the model has chosen the probes. A point far above their centre then lies
-    in a funnel's neck, so the one of the nearest height is taken.
+    A point far above the probes' own centre may lie in a funnel's neck.
     """
-    heights = np.where(evaluations.shared, evaluations.model, -np.inf)
-    if not marginals and np.isfinite(own := evaluations.model[0]):
-        heights = -np.abs(heights - own)
-    return 0 if evaluations.shared[0] else int(heights.argmax())
+    heights = evaluations.model
+    distances = np.abs(heights - heights[0]) if np.isfinite(heights[0]) else -heights
+    return int(np.where(evaluations.shared, distances, np.inf).argmin())
 
 
 def _without_common_ground(evaluations: Evaluations) -> Finding:

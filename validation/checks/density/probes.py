@@ -11,14 +11,7 @@ from analytic.numerics import dirichlet
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.quiet import quiet
 from analytic.probing.lines import one_entry_each
-from analytic.probing.points import (
-    Probes,
-    axis_steps,
-    far_along,
-    principal_steps,
-    stretched,
-    well_conditioned,
-)
+from analytic.probing.points import Probes, stretched, well_conditioned, with_far_points
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, Points
 from validation.checks.density.claimed import start_of_turn
@@ -34,9 +27,10 @@ def around_claim(
 ) -> Probes:
     """Return points of one variable that its claimed distribution picks."""
     with quiet():
-        make = _around_joint if isinstance(marginal, Joint) else _around_entries
-        centre, bulk, far = make(marginal, variable, count, rng)
-    return Probes({marginal.name: centre}, {marginal.name: bulk}, {marginal.name: far})
+        if isinstance(marginal, Joint):
+            return _around_joint(marginal, count, rng)
+        values = _around_entries(marginal, variable, count, rng)
+    return Probes(*({marginal.name: each} for each in values))
 
 
 def _around_entries(
@@ -114,30 +108,25 @@ def _stretched(variable: FreeVariable, centre: Array, bulk: Array) -> Array:
     return stretched(Coordinates({"x": variable}), {"x": np.asarray(centre)}, {"x": bulk})["x"]
 
 
-def _around_joint(
-    marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    dist, family = marginal.scipy, marginal.family
-    if (matrix := spread_of(family, dist)) is None:
+def _around_joint(marginal: Marginal, count: int, rng: np.random.Generator) -> Probes:
+    name, dist, family = marginal.name, marginal.scipy, marginal.family
+    if (spread := spread_of(family, dist)) is None:
         stated, centre = FreeVariable(marginal.shape, "simplex"), dirichlet.mean(dist.alpha)
         bulk = np.maximum(dirichlet.draw(np.tile(dist.alpha, (count, 1)), rng), 1e-30)
-    else:
+    elif len(marginal.shape) == 1:
+        stated = FreeVariable(marginal.shape)
+        centre = dist.mean if family == "multivariate_normal" else dist.loc
         bulk = np.reshape(dist.rvs(size=count, random_state=rng), (count, *marginal.shape))
-        if len(marginal.shape) == 1:
-            centre = dist.mean if family == "multivariate_normal" else dist.loc
-            offsets = far_along(principal_steps(matrix), count, rng)
-            further = _stretched(FreeVariable(marginal.shape), centre, bulk)
-            return centre, bulk, np.r_[centre + offsets, further]
+    else:
         stated = FreeVariable(marginal.shape, "covariance")
-        centre = matrix * dist.df if family == "wishart" else matrix / dist.df
+        centre = spread * dist.df if family == "wishart" else spread / dist.df
+        bulk = np.reshape(dist.rvs(size=count, random_state=rng), (count, *marginal.shape))
         bulk = bulk[well_conditioned(bulk)]
         bulk = np.resize(bulk if len(bulk) else centre, (count, *marginal.shape))
-    coordinates = Coordinates({"x": stated})
-    widths = 1.5 * np.median(np.abs(coordinates.offsets({"x": centre}, {"x": bulk})), axis=0)
-    far = coordinates.moved({"x": centre}, far_along(axis_steps(widths, count, rng), count, rng))[
-        "x"
-    ]
-    return centre, bulk, np.r_[far, _stretched(stated, centre, bulk)]
+    if spread is None or stated.support != "box":
+        offsets = Coordinates({name: stated}).offsets({name: centre}, {name: bulk})
+        spread = 1.5 * np.median(np.abs(offsets), axis=0)
+    return with_far_points({name: stated}, {name: centre}, {name: bulk}, spread, rng)
 
 
 def beyond_bounds(marginal: Marginal, variable: FreeVariable, inside: Point) -> Iterator[Points]:

@@ -37,8 +37,8 @@ class Evaluations(LogRatio):
 
 def read(density: Density, claimed: Claimed, points: Points) -> Evaluations:
     model, size = density.log_density_and_size(points)
-    claim = claimed.log_density(points)
-    of_terms = rounding(size + np.abs(claim) + claimed.hidden_size, density.epsilon)
+    claim, doubt = claimed.evaluate(points)
+    of_terms = rounding(size + np.abs(claim), density.epsilon) + doubt
     return Evaluations(model, claim, of_terms, points=points, size=size)
 
 
@@ -76,7 +76,7 @@ class RoundingEstimator:
     def expected(self, evaluations: Evaluations) -> Array:
         """Return the rounding that the size of the terms and of the parameters lets one expect."""
         depth = np.abs(evaluations.claim - self.claim_height) + np.sqrt(self._entries)
-        return evaluations.rounding + self._slack * depth + self.claimed.doubt(evaluations.points)
+        return evaluations.rounding + self._slack * depth
 
     def of_location(self, evaluations: Evaluations, nudges: int) -> Array:
         """Return how far the claim moves when each entry does by a few roundings.

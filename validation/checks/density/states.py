@@ -7,7 +7,7 @@ import numpy as np
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.lines import one_entry_each
-from analytic.probing.modes import Mode, find_mode, in_a_funnel
+from analytic.probing.modes import find_mode
 from analytic.probing.points import around_mode, draws_for, representable
 from analytic.probing.states import other_states
 from analytic.spec import Array
@@ -37,10 +37,8 @@ def states_of(
 ) -> States:
     """`base` has a positive density, and `visited` are further points where there may be mass."""
     count = draws_for(density) // 4
-    coordinates, mode = Coordinates(density.variables), find_mode(density, base)
-    if in_a_funnel(density, mode, base):
-        mode = Mode.at(base, coordinates)
-    bulk = around_mode(mode, density.variables, count, rng).bulk
+    probes, mode = around_mode(density, base, count, rng)
+    coordinates, bulk = Coordinates(density.variables), probes.bulk
     labels, far_labels = other_states(density.variables, joined(visited, bulk), _MOST_LABELS, rng)
     ordinary = joined(visited, bulk, labels)
     stretched = take(ordinary, rng.integers(count_of(ordinary), size=count))
@@ -66,8 +64,8 @@ def mass_near(density: Density, ordinary: Points, remote: Points) -> Points:
         return density.log_density(points) + coordinates.log_jacobian(coordinates.to_free(points))
 
     highest = np.argsort(-heights(remote))[:_MOST_CLIMBS]
-    climbs = [(find_mode(density, start := take(remote, row)), start) for row in highest]
-    peaks = [repeated(climb[0].point, 1) for climb in climbs if not in_a_funnel(density, *climb)]
+    modes = (find_mode(density, take(remote, row)) for row in highest)
+    peaks = [repeated(mode.point, 1) for mode in modes if mode]
     points = representable(joined(remote, *peaks), density.variables)
     return take(points, heights(points) > np.nanmedian(heights(ordinary)) - NEGLIGIBLE_MASS)
 

@@ -14,7 +14,7 @@ from analytic.probing.lines import one_entry_each
 from analytic.probing.points import Probes
 from analytic.spec import Array
 from analytic.spec.density import Density, FreeVariable, Point, joined
-from validation.checks.diagnosis.least_squares import least_squares
+from validation.checks.diagnosis.members import least_squares
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 

@@ -9,7 +9,8 @@ from analytic.spec import InputError
 from validation.checks.claims import ONLY_DRAWS, reader, unclaimed_note, wrap_claims
 from validation.checks.entries import with_entries
 from validation.checks.methods.derived import listed
-from validation.checks.methods.rounding import for_draws, proviso
+from validation.checks.methods.rounded_draws import for_draws
+from validation.checks.methods.rounding import proviso
 from validation.checks.subjects import DrawsSubject
 from validation.core.check import Check
 from validation.core.claim import Claim

@@ -1,6 +1,6 @@
 """Given draws against the posterior that is derived for a model, with any claims about it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from analytic.distributions.interpolated import Interpolated
@@ -13,7 +13,7 @@ from validation.checks.draws.matching import matched
 from validation.checks.draws.reference import Reference, with_given_draws
 from validation.checks.entries import with_entries
 from validation.checks.methods.derived import Derived, listed
-from validation.checks.methods.rounding import for_draws
+from validation.checks.methods.rounded_draws import for_draws
 from validation.checks.posterior import Statements, model_twin
 from validation.checks.sampler import SMOOTH, VERIFY_SAMPLER, derived_marginal, underived
 from validation.checks.subjects import ModelOfDrawsSubject, ModelSubject
@@ -52,7 +52,7 @@ def model_draws_twin(
         twin = replace(twin, title=f"{title}, and {twin.title}", scope=scope)
     derived = derived or _derived(target, settings)
     derived = derived.witnessed(stored.draws(settings.seed), settings.progress)
-    reference = (_marginals if settings.tolerance else _reference)(derived, variables, stored.names)
+    reference = _reference(derived, variables, stored.names, settings)
 
     shapes = {name: variable.shape for name, variable in variables.items()}
     claimed = wrap_claims(stated.claims or {}, shapes)
@@ -115,42 +115,30 @@ def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int,
     )
 
 
-def _marginals(
-    derived: Derived, variables: Mapping[str, FreeVariable], held: Collection[str]
-) -> Reference:
-    """A tolerance is about each entry's location and spread, which need no draws."""
-    exact = derived.marginals
-    if not set(held) <= derived.target.variables.keys():
-        exact |= derived.function_marginals
-    marginals = {
-        name: Marginal(
-            name,
-            Interpolated(exact[name], variables[name]),
-            variables[name].shape,
-            error=derived.error_of(name) or 0.0,
-        )
-        for name in held
-        if name in exact
-    }
-    return Reference(variables=variables, drawn=marginals, draw=derived.draw, marginals=marginals)
-
-
 def _reference(
-    derived: Derived, variables: Mapping[str, FreeVariable], held: Collection[str]
+    derived: Derived, variables: Mapping[str, FreeVariable], held: list[str], settings: Settings
 ) -> Reference:
-    core, target = derived.core, derived.target
-    exact = derived.marginals
+    core, target, known = derived.core, derived.target, derived.marginals
     if not set(held) <= target.variables.keys():
-        exact |= derived.linear_marginals
+        known |= derived.function_marginals if settings.tolerance else derived.linear_marginals
+    exact = {name: known[name] for name in held if name in known}
+    if settings.tolerance:
+        # That is about each entry's location and spread, which need no draws.
+        errors = {name: derived.error_of(name) or 0.0 for name in exact}
+        marginals = {
+            n: Marginal(n, Interpolated(each, variables[n]), variables[n].shape, error=errors[n])
+            for n, each in exact.items()
+        }
+        return Reference(variables=variables, drawn=exact, draw=derived.draw, marginals=marginals)
     reference = Reference(
         variables=variables,
         drawn=list(core.homes),
         draw=core.draw,
         # Exact draws take the place of a rough CDF.
         marginals={
-            name: derived_marginal(derived, name, variables[name], exact[name])
-            for name in held
-            if name in exact and exact[name].largest_cdf_error() < SMOOTH
+            name: derived_marginal(derived, name, variables[name], each)
+            for name, each in exact.items()
+            if each.largest_cdf_error() < SMOOTH
         },
         density=target if target.variables.keys() <= set(held) else core.model,
     )

@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.numerics.coordinates import Coordinates
+from analytic.numerics.tolerances import rounding
 from analytic.probing.boundary import across_boundaries
-from analytic.probing.held import Held
 from analytic.probing.independence import separates
-from analytic.probing.modes import Mode, find_mode, highest, in_a_funnel
+from analytic.probing.modes import Mode, highest
 from analytic.probing.points import Probes, around_mode, draws_for, representable, together
 from analytic.probing.states import other_states
 from analytic.spec import InputError
@@ -21,6 +20,7 @@ from validation.checks.density.probes import around_claim
 from validation.checks.density.propriety import endless_tail
 from validation.checks.diagnosis.diagnose import diagnosed
 from validation.checks.finding import Finding
+from validation.checks.methods.given import Given
 from validation.core.check import Check, Verdict
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
@@ -73,15 +73,12 @@ class Examination:
         return replace(probes, far=joined(probes.far, *states, self._scattered))
 
     def _around_mode(self, density: Density) -> tuple[Probes, Mode]:
-        start = {name: self.base[name] for name in density.variables}
-        tried = joined(repeated(start, 1), self._scattered)
-        mode = find_mode(density, highest(density, tried) or start)
-        if in_a_funnel(density, mode, start):
-            mode = Mode.at(start, coordinates := Coordinates(density.variables))
-            # The start itself lies on the funnel's axis, along which the density has no bound.
-            beside = around_mode(mode, density.variables, self._count, self._rng).bulk
-            mode = Mode.at(highest(density, beside) or start, coordinates)
-        return around_mode(mode, density.variables, self._count, self._rng), mode
+        usual = {name: self.base[name] for name in density.variables}
+        start = highest(density, joined(repeated(usual, 1), self._scattered))
+        return around_mode(density, usual, self._count, self._rng, start)
+
+    def _given(self, state: Point, *names: str) -> Given:
+        return Given(self._target, state, {name: self._scattered[name] for name in names})
 
     def _compare(self, name: str, density: Density, claimed: Claimed, probes: Probes) -> Finding:
         claims = {n: claim for n, claim in self._marginals.items() if n in density.variables}
@@ -112,7 +109,7 @@ class Examination:
         target, name = self._target, "joint density"
         probes, mode = self.own_probes()
         batched = point_by_point(log_density, target.variables)
-        claimed = Claimed(batched, condition=mode.condition, is_kernel=True)
+        claimed = Claimed(lambda at: (batched(at), 0.0), condition=mode.condition, is_kernel=True)
         finding = self._compare(name, target, claimed, probes)
         if not mode.reached and (finding.by_boundary or finding.holds):
             detail = "the model's mass lies beside too many boundaries to find; claim its marginals"
@@ -125,15 +122,12 @@ class Examination:
     def of_joint(self, log_density: LogDensity | None, hidden_size: float) -> Finding:
         """Compare a normalised joint density, at points that its claimed marginals pick.
 
-        Without `log_density` it is their product. `hidden_size` is as for a `Claimed`.
+        Without `log_density` it is their product. Terms of `hidden_size` may cancel inside it.
         """
-        target = self._target
+        target, doubt = self._target, rounding(hidden_size) - rounding(0)
         product = from_marginals(self._marginals, target.variables)
-        claimed = Claimed(
-            point_by_point(log_density, target.variables) if log_density else product.log_density,
-            condition=product.condition,
-            hidden_size=hidden_size,
-        )
+        own = point_by_point(log_density, target.variables) if log_density else product.log_density
+        claimed = Claimed(lambda at: (own(at), doubt), condition=product.condition)
         probes = self._completed(together([*self._claim_probes.values()]))
         return self._compare("joint density", target, claimed, probes)
 
@@ -155,7 +149,7 @@ class Examination:
         """Probes of all variables, from the claims and else from the model, and a base in them."""
         parts, base = [*self._claim_probes.values()], self.base
         if unclaimed := [name for name in self._target.variables if name not in self._marginals]:
-            parts.append(self._around_mode(Held(self._target, unclaimed, base))[0])
+            parts.append(self._around_mode(self._given(base, *unclaimed))[0])
             base = {**base, **parts[-1].centre}
         return self._completed(together(parts)), base
 
@@ -167,7 +161,7 @@ class Examination:
             probes, base = self._everywhere
         else:
             base = self.base
-            density, probes = Held(target, [name], base), self._completed(self._claim_probes[name])
+            density, probes = self._given(base, name), self._completed(self._claim_probes[name])
         own = {key: base[key] for key in density.variables}
         return base if separates(density, name, probes, own, self._rng, by_entry=by_entry) else None
 
@@ -176,7 +170,7 @@ class Examination:
         if (base := self._separating_base(name)) is None:
             return None
         alone = self.product if len(self._target.variables) == 1 else None
-        return alone or self._of_product(Held(self._target, [name], base))
+        return alone or self._of_product(self._given(base, name))
 
     def of_marginals(self) -> list[Finding]:
         """Return one comparison if the product of the claims is the joint; else one for each."""

@@ -1,6 +1,6 @@
 """What the derived posterior settles about claims that the plain density check could not."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -33,8 +33,6 @@ _WITNESSES = 32
 _CHEAP, _AFFORDABLE = 1e5, 2e6
 # A costlier model is not derived just to repeat what the diagnosis has said.
 _QUICKLY_DERIVED = 1_000
-# So many wrong claims are answered from their own group alone. Then all are derived at once.
-_MOST_ALONE = 3
 # A longer table of masses says less than its mean and sd.
 _FEW_STATES = 8
 # An sd keeps one digit, however large the quadrature's error.
@@ -99,7 +97,6 @@ class Derivation:
     ) -> None:
         self._tolerance = tolerance
         self.target, self._rng, self._progress, self._effort = target, rng, progress, effort
-        self._outcomes: dict[tuple[str, ...], JointPosterior | InputError | None] = {}
         self.notes: list[str] = []
 
     @contextmanager
@@ -113,7 +110,7 @@ class Derivation:
             self.notes.append(f"{failure}, by a fault in twinbayes: {error!r}")
 
     def _derive(
-        self, wanted: tuple[str, ...], witnesses: Points | None = None
+        self, wanted: Collection[str] = (), witnesses: Points | None = None
     ) -> JointPosterior | InputError | None:
         with self._noting("the posterior could not be derived"):
             try:
@@ -125,19 +122,18 @@ class Derivation:
                 raise
         return None
 
-    def _outcome_for(self, *wanted: str) -> JointPosterior | InputError | None:
-        """Without names, derive every group."""
-        if wanted not in self._outcomes:
-            self._outcomes[wanted] = self._derive(wanted)
-        return self._outcomes[wanted]
-
-    @property
+    @cached_property
     def _outcome(self) -> JointPosterior | InputError | None:
-        return self._outcome_for()
+        return self._derive()
 
     @property
     def posterior(self) -> JointPosterior | None:
         return self._outcome if isinstance(self._outcome, JointPosterior) else None
+
+    @property
+    def complete(self) -> JointPosterior | None:
+        """The posterior, if it solves every variable."""
+        return None if self.posterior is None or self.posterior.unsolved else self.posterior
 
     @property
     def impropriety(self) -> list[Check]:
@@ -180,33 +176,30 @@ class Derivation:
         size = self._noise / self.target.epsilon
         return _ClosedForms(known, variables, posterior.log_evidence, size)
 
-    def _asking[Answer](self, name: str, ask: Callable[[JointPosterior], Answer]) -> Answer | None:
-        """Ask about a refuted variable, if it can be solved."""
-        fresh = () not in self._outcomes and len(self._outcomes) < _MOST_ALONE
-        posterior = self._outcome_for(name) if fresh or (name,) in self._outcomes else self._outcome
-        with self._noting(f"the derived posterior of {name} could not be stated"):
-            if isinstance(posterior, JointPosterior) and name in posterior.homes:
-                return ask(posterior)
-        return None
-
-    def explained(self, finding: Finding, *, precisely: bool) -> Finding:
-        """Add the right posterior to a finding that refutes the claim about one variable.
+    def explained(self, findings: Sequence[Finding], *, precisely: bool) -> list[Finding]:
+        """Add the right posterior to each finding that refutes the claim about one variable.
 
         `precisely` is for when a verdict will rest on it.
         """
-        claim, *others = finding.claims.values()
-        if others or not finding.refutes:
-            return finding
-        quick = self.target.cost * self.target.variables[claim.name].size <= _QUICKLY_DERIVED
-        if finding.same_family and not (quick or precisely):
-            return finding
 
-        def member() -> Marginal | None:
-            dist = self._asking(claim.name, lambda posterior: _closed_form(posterior, claim))
-            return dist if dist and same_family(dist, claim) else finding.member()
+        def is_worth_it(finding: Finding) -> bool:
+            claim, *others = finding.claims.values()
+            quick = self.target.cost * self.target.variables[claim.name].size <= _QUICKLY_DERIVED
+            return (
+                finding.refutes and not others and (quick or precisely or not finding.same_family)
+            )
 
-        answer = self._asking(claim.name, lambda posterior: _answer(posterior, claim.name))
-        return replace(finding, member=member).adding(answer)
+        wanted = {each: next(iter(each.claims)) for each in filter(is_worth_it, findings)}
+        if not wanted:
+            return [*findings]
+        # Unless all is derived already, only the groups of those variables are.
+        posterior = self._outcome if "_outcome" in vars(self) else self._derive([*wanted.values()])
+        answered = {}
+        for finding, name in wanted.items():
+            with self._noting(f"the derived posterior of {name} could not be stated"):
+                if isinstance(posterior, JointPosterior) and name in posterior.homes:
+                    answered[finding] = _answered(finding, finding.claims[name], posterior)
+        return [answered.get(finding, finding) for finding in findings]
 
     def judge(self, claim: Marginal) -> Finding | None:
         finding = self._judge(claim)
@@ -215,7 +208,7 @@ class Derivation:
             rng = np.random.default_rng(0)
             values = np.array([claim.draw(rng) for _ in range(_WITNESSES)])
             if missed := self.posterior.missed({claim.name: values}):
-                self._outcomes = {(): self._derive((), missed)}
+                self._outcome = self._derive(witnesses=missed)
                 return self._judge(claim)
         return finding
 
@@ -256,6 +249,16 @@ def by_closed_form(
     return replace(found[0], name=f"marginal density of {claim.name}", constant=None)
 
 
+def exact_draws(
+    posterior: JointPosterior | None, count: int, rng: np.random.Generator
+) -> Points | None:
+    """Return independent draws of every variable, if they can be had."""
+    try:
+        return None if posterior is None or posterior.unsolved else posterior.draw(count, rng)
+    except (Stopped, OutOfEffort):
+        return None
+
+
 def as_claim(name: str, form: ClosedForm | None, shape: tuple[int, ...]) -> Marginal | None:
     """Return a closed form as if it had been claimed, if it is one distribution of SciPy's."""
     frozen = form and form.freeze()
@@ -272,15 +275,17 @@ def _closed_form(posterior: JointPosterior, claim: Marginal) -> Marginal | None:
     return as_claim(name, form, claim.shape)
 
 
-def _answer(posterior: JointPosterior, name: str) -> str | None:
-    marginal = posterior.marginals[name]
-    form = posterior.forms.get(name)
+def _answered(finding: Finding, claim: Marginal, posterior: JointPosterior) -> Finding:
+    name, right = claim.name, _closed_form(posterior, claim)
+    if right and same_family(right, claim):
+        finding = replace(finding, member=lambda: right)
+    form, marginal = posterior.forms.get(name), posterior.marginals[name]
     if form and np.size(form.parameters.get("values", ())) <= _FEW_STATES:
-        return f"the posterior is {form.text(name)}"
+        return finding.adding(f"the posterior is {form.text(name)}")
     if marginal.shape:
-        return None
+        return finding
     moments = _known_moments(float(marginal.mean()), float(marginal.std()), posterior.error)
-    return f"the posterior of {name} has {moments}"
+    return finding.adding(f"the posterior of {name} has {moments}")
 
 
 def _known_moments(mean: float, sd: float, error: float | None) -> str:

@@ -1,7 +1,11 @@
-"""To how many digits claimed numbers are right."""
+"""Whether a refuted claim is a rounding of the member of its family that is exactly right.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+No check is ever loosened. The exact member must pass in full, so `digits` cannot excuse a wrong
+family, however close large counts bring it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 
@@ -10,20 +14,21 @@ from scipy import special
 
 from analytic.spec import Array, InputError
 from validation.checks.diagnosis.changes import changes_between, listed
-from validation.checks.methods.rounded_counts import RoundedCounts
-from validation.mcmc import Continuous
-from validation.mcmc.digits import Digits
+from validation.checks.finding import Finding
+from validation.core.check import Verdict
 from validation.mcmc.marginals import Joint, Marginal
-from validation.mcmc.parameters import parameters_of, with_parameters
+from validation.mcmc.parameters import parameters_of
 
-#: Nearly any number is right to one digit, so that is not worth saying.
-FEWEST_TOLD = 2
+type Judge = Callable[[Mapping[str, Marginal]], list[Finding]]
+
+# Nearly any number is right to one digit, so that is not worth saying.
+_FEWEST_TOLD = 2
 _MOST_DIGITS = 15
 # A fitted value this small, beside the spread, is a 0.
 _FITTED_ZERO = 1e-7
 #: In standard deviations: as much as draws would show. In a log evidence: a factor of 1.3.
 NOTICEABLE = 0.25
-_ONE_SD = special.ndtr(np.array([-1.0, 0.0, 1.0]))
+ONE_SD = special.ndtr(np.array([-1.0, 0.0, 1.0]))
 _THREE_SD = special.ndtr(np.array([-3.0, 0.0, 3.0]))
 # A CDF shows no less mass than this.
 _NO_MASS = 1e-12
@@ -54,7 +59,7 @@ def digits_right(claimed: Array | float, exact: Array | float, noise: Array | fl
 
 
 def shortfall(right: int, asked: int | None) -> str | None:
-    if right < FEWEST_TOLD:
+    if right < _FEWEST_TOLD:
         return None
     return f"the claim is right to {right} digits" + (f", not {asked}" if asked else "")
 
@@ -126,7 +131,7 @@ class Rounding:
     def cost(self) -> float:
         """How many sd it moves a quantile. With large counts, it can miss all of the mass."""
         shape = () if isinstance(self.exact, Joint) else self.exact.shape
-        levels = _ONE_SD.reshape(-1, *[1] * max(len(shape), 1))
+        levels = ONE_SD.reshape(-1, *[1] * max(len(shape), 1))
         claimed, exact = (each.entries.ppf(levels) for each in (self.claimed, self.exact))
         sd = np.maximum((exact[2] - exact[0]) / 2, 1.0 if self.exact.discrete else 1e-300)
         central = float(np.max(np.abs(claimed - exact) / sd))
@@ -157,35 +162,33 @@ class Rounding:
         return f"{self.exact.name} is right to {self.digits} digits: {self.changes}{cost}"
 
 
-@dataclass(frozen=True, eq=False)
-class _Blurred(Marginal):
-    """A claim whose quantiles may each be off by `reach`, which draws are then not held to."""
+def allowing_digits(
+    findings: list[Finding], judge: Judge, claims: Mapping[str, Marginal], digits: int | None
+) -> tuple[list[Finding], list[Rounding]]:
+    """Judge the right member in place of each refuted claim. Also return the accepted roundings."""
+    roundings = dict[str, Rounding]()
+    for finding in findings:
+        if finding.refutes and (member := finding.member()):
+            rounding = Rounding(claims[member.name], member)
+            # A comparison of CDFs has no diagnosis of its own, so any member is worth naming.
+            if not finding.at_draws or rounding.digits >= min(digits or _FEWEST_TOLD, _FEWEST_TOLD):
+                roundings[member.name] = rounding
+    if not roundings:
+        return findings, []
+    again = judge({**claims, **{name: each.exact for name, each in roundings.items()}})
+    close_enough = digits and all(each.digits >= digits for each in roundings.values())
+    if close_enough and not any(each.refutes for each in again):
+        return again, [roundings[n] for each in again for n in each.claims if n in roundings]
+    confirmed = {name for each in again if each.holds for name in each.claims}
 
-    reach: Array = field(default_factory=lambda: np.zeros(()))
+    def reconsidered(finding: Finding) -> Finding:
+        name = next(iter(finding.claims))
+        if name not in roundings or name not in confirmed:
+            return finding
+        rounding = roundings[name]
+        if digits and rounding.digits >= digits:
+            return Finding(Verdict.AGREE, rounding.note, finding.name, {name: rounding.exact})
+        changes = None if finding.at_draws else rounding.changes
+        return finding.adding(changes, shortfall(rounding.digits, digits))
 
-    @cached_property
-    def _distribution(self) -> Continuous:
-        if self.stored is None:
-            return Continuous(self.scipy, self.shape, self.reach)
-        stored = self.stored.reshape(*self.stored.shape[:2], -1)
-        return Continuous(self.scipy, self.shape, self.reach + Digits.of(stored).reach(stored))
-
-
-def for_draws(claim: Marginal, digits: int | None) -> Marginal:
-    """Give a univariate claim the benefit of its rounding."""
-    if not digits or isinstance(claim, Joint) or claim.circular:
-        return claim
-    given, levels = parameters_of(claim), _ONE_SD.reshape(-1, *[1] * len(claim.shape))
-    if not given:
-        return claim
-    if claim.discrete:
-        return RoundedCounts(claim.name, claim.scipy, claim.shape, allowance=allowance(digits))
-    # A scale of 1, such as a Beta's, was never written, and a bound at 0 stays there.
-    written = [key for key in given if key != "scale" or np.any(given[key] != 1)]
-    members = (
-        with_parameters(claim, given | {key: given[key] * (1 + allowance(digits))})
-        for key in written
-    )
-    moves = [np.abs(member.scipy.ppf(levels) - claim.scipy.ppf(levels)) for member in members]
-    reach = np.nansum(moves, axis=0).max(axis=0).reshape(1, 1, -1)
-    return _Blurred(claim.name, claim.scipy, claim.shape, reach=reach)
+    return [*map(reconsidered, findings)], []

@@ -15,6 +15,7 @@ from analytic.spec.density import Point, Points, joined, repeated, take
 from validation.checks.density.claimed import Claimed
 from validation.checks.density.log_ratio import compare
 from validation.checks.density.rounding_error import read
+from validation.checks.finding import Finding
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.derived import listed
 from validation.checks.same.correspondence import Correspondence
@@ -38,15 +39,13 @@ def _probes(side: Side, found: Correspondence, rng: np.random.Generator) -> Prob
 def _as_a_claim(found: Correspondence) -> Claimed:
     image = found.image.target
 
-    def log_density(points: Points) -> Array:
-        signs, jacobians, _ = found.log_jacobians(points)
-        return np.where(signs != 0, image.log_density(found.forward(points)) + jacobians, np.nan)
+    def evaluate(points: Points) -> tuple[Array, Array]:
+        signs, jacobians, errors = found.log_jacobians(points)
+        logs, sizes = image.log_density_and_size(found.forward(points))
+        doubt = np.nan_to_num(errors + rounding(sizes, image.epsilon))
+        return np.where(signs != 0, logs + jacobians, np.nan), doubt
 
-    def doubt(points: Points) -> Array:
-        sizes = image.log_density_and_size(found.forward(points))[1]
-        return np.nan_to_num(found.log_jacobians(points)[2] + rounding(sizes, image.epsilon))
-
-    return Claimed(log_density, image.epsilon, doubt=doubt)
+    return Claimed(evaluate, image.epsilon)
 
 
 def _terms(found: Correspondence, points: Points, least: float) -> list[str]:
@@ -91,23 +90,14 @@ def _outside(found: Correspondence, point: Point) -> str:
 
 def _functions(found: Correspondence, shared: Sequence[str], points: Points) -> list[Check]:
     ours, theirs = found.source.values(points), found.image.values(found.forward(points))
-    epsilon = max(side.target.epsilon for side in (found.source, found.image))
-    return [
-        Check(
-            name=name,
-            kind="density",
-            verdict=Verdict.DISAGREE,
-            detail="the models compute different values for it",
-        )
-        for name in shared
-        if not np.allclose(
-            ours[name],
-            theirs[name],
-            epsilon**0.5,
-            epsilon**0.5 * np.nanmedian(np.abs(ours[name])),
-            True,
-        )
-    ]
+    share = max(side.target.epsilon for side in (found.source, found.image)) ** 0.5
+
+    def differs(name: str) -> bool:
+        least = share * np.nanmedian(np.abs(ours[name]))
+        return not np.allclose(ours[name], theirs[name], share, least, equal_nan=True)
+
+    detail = "the models compute different values for it"
+    return [Finding(Verdict.DISAGREE, detail, name).check for name in filter(differs, shared)]
 
 
 @np.errstate(all="ignore")

@@ -1,7 +1,7 @@
-"""A discrete claim whose parameters were rounded, as draws test it.
+"""A claim whose parameters were rounded, as draws test it.
 
-Whole values cannot be blurred as continuous ones are. So the draws are held to the member of the
-family that the rounding allows and whose mean is nearest to theirs.
+Continuous draws are blurred by as much as the rounding could move a quantile. Integers cannot be,
+so they are held to the member that the rounding allows and whose mean is nearest to theirs.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,11 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from analytic.spec import Array, Frozen
+from validation.checks.methods.rounding import ONE_SD, allowance
 from validation.core.claim import Claim, Score
-from validation.mcmc import Discrete, Frequencies
+from validation.mcmc import Continuous, Discrete, Frequencies
 from validation.mcmc.base import Levels
-from validation.mcmc.marginals import Marginal
-from validation.mcmc.parameters import parameters_of
+from validation.mcmc.digits import Digits
+from validation.mcmc.marginals import Joint, Marginal
+from validation.mcmc.parameters import parameters_of, with_parameters
 
 _HALVINGS, _MEMBERS_TRIED = 30, 17
 
@@ -85,7 +87,7 @@ class _FrequenciesWithin(Frequencies):
 
 
 @dataclass(frozen=True, eq=False)
-class RoundedCounts(Marginal):
+class _RoundedCounts(Marginal):
     """Each parameter may be off by the relative `allowance`."""
 
     allowance: float = field(kw_only=True)
@@ -108,3 +110,37 @@ class RoundedCounts(Marginal):
         ends = np.array([chances.min(axis=0), chances.max(axis=0)])
         within = _FrequenciesWithin(chances[0], nulls[0].outcomes, ends=ends)
         return [replace(claims[0], null=within)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Blurred(Marginal):
+    """A claim whose quantiles may each be off by `reach`, which draws are then not held to."""
+
+    reach: Array = field(default_factory=lambda: np.zeros(()))
+
+    @cached_property
+    def _distribution(self) -> Continuous:
+        if self.stored is None:
+            return Continuous(self.scipy, self.shape, self.reach)
+        stored = self.stored.reshape(*self.stored.shape[:2], -1)
+        return Continuous(self.scipy, self.shape, self.reach + Digits.of(stored).reach(stored))
+
+
+def for_draws(claim: Marginal, digits: int | None) -> Marginal:
+    """Give a univariate claim the benefit of its rounding."""
+    if not digits or isinstance(claim, Joint) or claim.circular:
+        return claim
+    given, levels = parameters_of(claim), ONE_SD.reshape(-1, *[1] * len(claim.shape))
+    if not given:
+        return claim
+    if claim.discrete:
+        return _RoundedCounts(claim.name, claim.scipy, claim.shape, allowance=allowance(digits))
+    # A scale of 1, such as a Beta's, was never written, and a bound at 0 stays there.
+    written = [key for key in given if key != "scale" or np.any(given[key] != 1)]
+    members = (
+        with_parameters(claim, given | {key: given[key] * (1 + allowance(digits))})
+        for key in written
+    )
+    moves = [np.abs(member.scipy.ppf(levels) - claim.scipy.ppf(levels)) for member in members]
+    reach = np.nansum(moves, axis=0).max(axis=0).reshape(1, 1, -1)
+    return _Blurred(claim.name, claim.scipy, claim.shape, reach=reach)

@@ -11,7 +11,7 @@ from analytic.spec import InputError, require_known
 from analytic.spec.density import Point, Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
 from validation.checks.density.states import States, mass_near, states_of
-from validation.checks.finding import Finding
+from validation.checks.finding import Finding, in_words
 from validation.checks.inquiry import Inquiry
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
@@ -30,7 +30,6 @@ _SWEEPS = 24
 _FEWEST_VALUES = 4
 # A formula that fails this much further out has been losing its digits, as before an underflow.
 _FURTHER = 1.25
-_SHOWN = 6
 
 
 def examine(stated: object, inquiry: Inquiry) -> None:
@@ -93,16 +92,16 @@ def _shown(
         name=name,
         shape=target.variables[name].shape,
         about="conditional",
-        given=_listed(update.others(state)) or "data alone",
+        given=in_words(update.others(state)) or "data alone",
         claim=dist,
-        in_words=_in_words(claim),
+        in_words=_as_a_term(claim),
         verdict=verdict,
         accepted=dist if verdict == Verdict.AGREE and not inquiry.digits else None,
         source=Derivation(given, inquiry.settings.rng(5)),
     )
 
 
-def _in_words(claim: Marginal | ClaimedTable | Fault) -> Term | None:
+def _as_a_term(claim: Marginal | ClaimedTable | Fault) -> Term | None:
     if isinstance(claim, ClaimedTable):
         return Applied("Categorical", keywords={"p": claim.probabilities.squeeze()})
     return Words(f"nothing, as {claim.detail}") if isinstance(claim, Fault) else None
@@ -117,7 +116,7 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
     def tried_at(state: Point, count: int | None) -> Finding:
         given, others = Given(target, state, {name: points[name]}), update.others(state)
         check = _compare(update.at(state), given, count, inquiry).check
-        detail = f"at {_listed(others)}: {check.detail}" if others else check.detail
+        detail = f"at {in_words(others)}: {check.detail}" if others else check.detail
         return Finding(check.verdict, detail, residuals=check.residuals, counterexample=others)
 
     for done, row in enumerate(rows):
@@ -208,12 +207,3 @@ def _unvaried(target: Target, name: str, points: Points) -> str:
         return bool((values.min() if variable.entrywise else values.max()) >= _FEWEST_VALUES)
 
     return ", ".join(other for other in target.variables if other != name and not varied(other))
-
-
-def _listed(state: Point) -> str:
-    def spell(values: object) -> str:
-        texts = [f"{value:.6g}" for value in np.ravel(np.asarray(values))[: _SHOWN + 1]]
-        listed = ", ".join([*texts[:_SHOWN], "..."] if len(texts) > _SHOWN else texts)
-        return f"[{listed}]" if np.ndim(np.asarray(values)) else listed
-
-    return ", ".join(f"{name} = {spell(values)}" for name, values in state.items())

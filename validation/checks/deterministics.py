@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from xarray import Dataset
 
 from analytic.derivation.functions.marginals import function_marginals
 from analytic.derivation.posterior import JointPosterior
@@ -24,7 +23,7 @@ from validation.checks.methods.by_derivation import Derivation, exact_draws
 from validation.checks.methods.function_cdf import function_cdf
 from validation.checks.methods.functions import EFFORT_OF_A_QUESTION
 from validation.core.check import Check, Verdict, worst
-from validation.core.draws import Draws
+from validation.core.draws import from_arrays
 from validation.core.twin import Twin
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.retests import sample_and_retest
@@ -124,7 +123,7 @@ def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inqu
     if not (points := exact_draws(posterior, _CHAINS * shape[1], inquiry.rng)):
         return []
     values = _values(inquiry.target, claim.name, points).reshape(*shape, *claim.shape)
-    draws = Draws({claim.name: values}, {}, Dataset, shape, inquiry.settings.seed, independent=True)
+    draws = replace(from_arrays({claim.name: values}, {}, inquiry.settings.seed), independent=True)
     claims = unproven(claim, reader(claim.name), inquiry.digits)
     twin = Twin(title=claim.name, claims=claims, extendable=False)
     sampled = sample_and_retest(twin, lambda _run: draws, inquiry.settings)

@@ -70,3 +70,10 @@ class Finding:
             detail="; ".join([told, *self.remarks]),
             residuals=self.residuals,
         )
+
+
+def in_words(counterexample: Mapping[str, object], most: int = 6) -> str:
+    """Write out its values. Of an array with more than `most`, only the ends."""
+    with np.printoptions(threshold=most, formatter={"all": "{:.6g}".format}):
+        texts = {n: np.array2string(np.array(v), separator=", ") for n, v in counterexample.items()}
+    return ", ".join(f"{name} = {' '.join(text.split())}" for name, text in texts.items())

@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-import numpy as np
-
 from analytic.symbolic.axes import Values
 from analytic.symbolic.cases import at_full_length, far_out, in_own_groups, smallest
 from analytic.symbolic.differences import CLOSE, Difference, differences, fails, in_the_terms_of
 from analytic.symbolic.elimination import SymbolicPosterior
 from analytic.symbolic.forms import SymbolicForm
 from analytic.symbolic.functions import KINKED
-from validation.checks.finding import Finding
+from validation.checks.finding import Finding, in_words
 from validation.checks.inquiry import Inquiry
 from validation.checks.methods.rounding import allowance
 from validation.core.check import Verdict
@@ -19,6 +17,7 @@ from validation.core.subject import Answer
 from validation.shown.notation import term_text, text
 from validation.shown.symbolic import ClaimTerms, TypesetTerms
 
+_SHOWN = 24
 _NO_FORMULA = (
     "no formula was derived to compare it with, so it was checked only at the model's own values"
 )
@@ -88,13 +87,6 @@ def _plain(
     return plain
 
 
-def _listed(value: object) -> str:
-    written = np.array2string(
-        np.array(value), separator=", ", threshold=24, formatter={"all": "{:.6g}".format}
-    )
-    return " ".join(written.split())
-
-
 def _told(
     posterior: SymbolicPosterior,
     claim: SymbolicForm,
@@ -116,6 +108,5 @@ def _told(
         ", and ".join(map(slip, found))
         or f"the posterior is not this {claim.family.replace('_', ' ')}"
     )
-    values = ", ".join(f"{name} = {_listed(value)}" for name, value in example.items())
     formula = text(write.formula(right, right.given(model)))
-    return f"{slips}. The right one is {formula}. They differ at {values}"
+    return f"{slips}. The right one is {formula}. They differ at {in_words(example, _SHOWN)}"

@@ -10,8 +10,7 @@ from analytic.spec import Array, Frozen, InputError
 from analytic.spec.density import Point, Points, count_of, take
 from validation.checks.claims import require_same_kind
 from validation.checks.methods.by_table import ClaimedTable
-from validation.checks.overflow import overflows
-from validation.checks.user_function import UserFunction
+from validation.checks.user_function import UserFunction, overflows
 from validation.mcmc.marginals import Marginal
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+from scipy import special
+
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Point
@@ -53,3 +56,17 @@ class UserFunction[Value]:
             return error
         except Exception as error:
             raise self.failure(error) from error
+
+
+def overflows(call: Callable[[], object]) -> bool:
+    """Whether `call` runs out of floating point, before it fails in any other way."""
+    try:
+        with (
+            quiet(),
+            np.errstate(over="raise", under="raise"),
+            special.errstate(overflow="raise", underflow="raise"),
+        ):
+            call()
+    except Exception as error:
+        return isinstance(error, OverflowError | FloatingPointError | special.SpecialFunctionError)
+    return False

@@ -14,8 +14,8 @@ from analytic.spec import InputError
 from analytic.spec.density import repeated
 from validation.checks.methods.by_density import Examination
 from validation.checks.methods.by_derivation import Derivation
-from validation.checks.overflow import overflows
 from validation.checks.posterior import Statements, model_twin
+from validation.checks.user_function import overflows
 from validation.core.check import Verdict, worst
 from validation.core.settings import Settings
 from validation.core.twin import Twin

@@ -1,6 +1,9 @@
-"""Two densities in a constant ratio are one distribution only if each has a total mass of 1."""
+"""Two densities in a constant ratio are one distribution only if each has a total mass of 1.
 
-from collections.abc import Mapping
+A kernel has no mass of its own, and fails if the density that it equals cannot be normalised.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,9 +11,12 @@ from analytic.derivation.integrals.panels import integrate
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NO_MASS
 from analytic.probing.lines import one_entry_each
+from analytic.probing.modes import Mode
 from analytic.probing.points import Probes
+from analytic.probing.tails import has_finite_mass
 from analytic.spec import Array
-from analytic.spec.density import Density, FreeVariable, Point, repeated
+from analytic.spec.density import Density, FreeVariable, Point, repeated, take
+from validation.checks.density.claimed import Claimed
 from validation.mcmc.marginals import Marginal, entry_names
 
 # A normalising constant that is off by less may be the quadrature's fault.
@@ -18,6 +24,10 @@ _CLOSE_TO_ONE = 1e-4
 _MOST_SUMMED = 100_000
 # The first panels, in t, where the unconstrained value is so many times sinh(t) from the middle.
 _EDGES = np.array([-64, -16, -4, -1, 0, 1, 4, 16, 64.0])
+# Rays times the cost of one point.
+_EFFORT = 2e6
+_JITTER = 0.01
+_FEWEST_ENTRIES, _MOST_ENTRIES = 2, 32
 
 
 def missing_mass(
@@ -92,3 +102,40 @@ def _sum(marginal: Marginal, bulk: Array) -> tuple[float, float]:
     # What a tail that falls as slowly as 1/k^1.1 could still hold.
     beyond = 10 * len(masses) * (masses[0] * (first > low) + masses[-1] * (last < high))
     return float(masses.sum()), float(beyond)
+
+
+@np.errstate(all="ignore")
+def endless_tail(
+    density: Density, claimed: Claimed, mode: Mode, rng: np.random.Generator
+) -> str | None:
+    """Name an entry along which the mass is infinite, if one is found."""
+    # The mode itself may be special: a scale's density can diverge when its variable is exactly 0.
+    coordinates = Coordinates(density.variables)
+    jitter = _JITTER * np.minimum(mode.widths, 1) * rng.uniform(-1, 1, coordinates.size)
+    near = coordinates.moved(mode.point, jitter[None])
+    point = take(near, 0) if np.isfinite(density.log_density(near)[0]) else mode.point
+    for label, step in _rays(density, point, rng):
+        # So far out, one side alone may only have lost its digits.
+        sides = density.log_density, claimed.log_density
+        if not any(has_finite_mass(side, point, step, density.variables) for side in sides):
+            return label
+    return None
+
+
+def _rays(density: Density, point: Point, rng: np.random.Generator) -> Iterator[tuple[str, Point]]:
+    affordable = int(np.clip(_EFFORT / density.cost, _FEWEST_ENTRIES, _MOST_ENTRIES))
+    for name, variable in density.variables.items():
+        if variable.support not in ("box", "simplex"):
+            continue
+        here, labels = point[name], entry_names(name, variable.shape)
+        for index in rng.permutation(variable.size)[:affordable]:
+            entry = np.arange(variable.size).reshape(variable.shape) == index
+            value = np.ravel(here)[index]
+            if variable.support == "simplex":
+                # Away from the entry's corner, the line meets its face alone.
+                row = entry.any(axis=-1, keepdims=True)
+                yield f"{labels[index]} falls", {**point, name: here + value * row * (here - entry)}
+                continue
+            for word, sign in (("falls", -1), ("rises", 1)):
+                step = here + sign * (abs(value) or 1.0) * entry
+                yield f"{labels[index]} {word}", {**point, name: step}

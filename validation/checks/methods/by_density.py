@@ -17,7 +17,7 @@ from analytic.spec.density import Density, Point, Points, count_of, joined, repe
 from validation.checks.density.claimed import Claimed, LogDensity, from_marginals, point_by_point
 from validation.checks.density.log_ratio import compare
 from validation.checks.density.probes import around_claim
-from validation.checks.density.propriety import endless_tail
+from validation.checks.density.total_mass import endless_tail
 from validation.checks.diagnosis.diagnose import diagnosed
 from validation.checks.finding import Finding
 from validation.checks.methods.given import Given

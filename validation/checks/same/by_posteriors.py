@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 from scipy import special
 
 from analytic.distributions.base import Distribution
@@ -15,7 +14,7 @@ from validation.checks.methods.derived import Derived
 from validation.checks.same.sides import Side
 from validation.core.check import Check, Verdict
 from validation.core.curves import FEWER_TERMS
-from validation.core.draws import Draws
+from validation.core.draws import from_arrays
 from validation.core.twin import inconclusive
 from validation.mcmc.marginals import entry_names
 from validation.mcmc.measuring import measure
@@ -61,13 +60,9 @@ def _judged(name: str, excess: Array, labels: Sequence[str], told: str, error: f
 def _marginals(name: str, first: _Known, second: _Known) -> Iterator[Check]:
     one, other = first.marginal, second.marginal
     labels, error = entry_names(name, one.shape), first.error + second.error
-    (means, sds), unit = (
-        np.swapaxes([[m.mean(), m.std()] for m in (one, other)], 0, 1),
-        np.fmax(one.std(), other.std()),
-    )
     # An integer's error is stated in units of at least 1.
-    unit = np.maximum(unit, one.discrete) + _FLOOR * np.abs(means[0])
-    for what, (a, b) in {"mean": means, "sd": sds}.items():
+    unit = np.maximum(np.fmax(one.std(), other.std()), one.discrete) + _FLOOR * np.abs(one.mean())
+    for what, a, b in (("mean", one.mean(), other.mean()), ("sd", one.std(), other.std())):
         gaps = np.ravel(np.abs(a - b) / unit)
         k = int(np.nan_to_num(gaps).argmax())
         told = (
@@ -76,9 +71,8 @@ def _marginals(name: str, first: _Known, second: _Known) -> Iterator[Check]:
         )
         yield _judged(f"{what} of {name}", gaps / error, labels, told, error)
     x = one.thinned(FEWER_TERMS).ppf(special.ndtr(FEW_SCORES).reshape(-1, *[1] * len(one.shape)))
-    allowed = ERRORS * (one.cdf_error(x) + other.cdf_error(x)) + 4 * (
-        first.cdf_error + second.cdf_error
-    )
+    allowed = ERRORS * (one.cdf_error(x) + other.cdf_error(x))
+    allowed = allowed + 4 * (first.cdf_error + second.cdf_error)
     excess = np.max(np.abs(one.cdf(x) - other.cdf(x)) / allowed, axis=0)
     yield _judged(f"quantiles of {name}", excess, labels, "the distributions of {} differ", error)
 
@@ -99,7 +93,7 @@ def _dependence(
 
     values = sample(*sides[0], _TESTED).reshape(_CHAINS, -1, len(kept))
     claims = dependence_in([labels[k] for k in kept], values, sample(*sides[1], 1), rng)
-    found = measure(claims, Draws({}, {}, xr.Dataset, values.shape[:2]), lambda _share: None)
+    found = measure(claims, from_arrays({"first": values}, {}, 0), lambda _share: None)
     names = [claim.names[index] for claim, index, *_ in found.failures(_LEVEL / found.tests)]
     detail = f"it is alike among {len(kept):,} of {len(labels):,} entries, by exact draws"
     if names:

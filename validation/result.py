@@ -1,8 +1,8 @@
 """What a check returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -11,7 +11,7 @@ from validation import output
 from validation.core.check import Verdict
 from validation.core.files import Destination, write_text
 from validation.core.record import Record
-from validation.core.settings import Settings
+from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
 from validation.output import as_json, junit, summary
 from validation.output.parameters import Names, chosen
@@ -66,6 +66,20 @@ class Result(Record):
         `verify_sampler`, the data set on which the sampler failed. Otherwise None.
     """
 
+    _sample: Callable[[], "Result"] | None = None
+
+    @cached_property
+    def with_draws(self) -> "Result":
+        """This result, with the draws that the verdict on a refuted claim did not need.
+
+        The table, the plots, the report and the trace use it, so it samples when first asked for.
+        """
+        return self._sample() if self._sample else self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's model may not pickle, so a copy has only the draws that were already made."""
+        return vars(self) | {"_sample": None}
+
     def __str__(self) -> str:
         return summary.text(self)
 
@@ -84,9 +98,9 @@ class Result(Record):
     @cached_property
     def trace(self) -> "DataTree":
         """The last round's draws, as an ArviZ DataTree."""
-        if not self.traces:
+        if not self.with_draws.traces:
             raise InputError("nothing was sampled, so there are no draws")
-        return output.netcdf.of_result(self)
+        return output.netcdf.of_result(self.with_draws)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `write_json` writes."""
@@ -115,11 +129,11 @@ class Result(Record):
             central 95% interval. Then come ``mcse``, ``ess``, ``rhat`` and ``verdict``. What is
             not known is NaN.
         """
-        return output.table.frame(chosen(self))
+        return output.table.frame(chosen(self.with_draws))
 
     def write_table(self, path: Destination, *, parameters: Names = None) -> None:
         """Write the table as ``.tex``, ``.md`` or ``.csv``, with digits that suit the MCSE."""
-        output.table.write(chosen(self, parameters), path)
+        output.table.write(chosen(self.with_draws, parameters), path)
 
     def write_markdown(self, path: Destination) -> None:
         """Write a summary for the page of a CI job."""
@@ -127,7 +141,7 @@ class Result(Record):
 
     def write_report(self, path: Destination, *, parameters: Names = None) -> None:
         """Write one self-contained HTML page, of the worst parameters or of those that you name."""
-        section = output.report.section(self, picked=parameters)
+        section = output.report.section(self.with_draws, picked=parameters)
         output.report.write_page(f"{self.verdict}: {self.title}", [section], path)
 
     def write_plots(
@@ -153,7 +167,7 @@ class Result(Record):
         named
             Whether to give each plot a file that is named after its parameter.
         """
-        return output.write_plots(self, parameters, folder, format, size, colours, named)
+        return output.write_plots(self.with_draws, parameters, folder, format, size, colours, named)
 
     def plot_trace(self, name: str | None = None, **options: Unpack[PlotOptions]) -> "Axes":
         """Plot a parameter's draws, chain by chain. The default is the worst parameter."""
@@ -212,9 +226,18 @@ class Result(Record):
         self, kind: str, options: PlotOptions, parameters: Names = None, about: str | None = None
     ) -> "Axes":
         require_known("option", options, PlotOptions.__annotations__)
-        return output.draw(self, kind, parameters, about, **options)
+        return output.draw(self.with_draws, kind, parameters, about, **options)
 
 
 def judge(twin: Twin, settings: Settings) -> Result:
     """Return the verdict on `twin`."""
     return Result(**vars(weigh(twin, settings)))
+
+
+def judge_claims(twin: Twin, settings: Settings) -> Result:
+    """As `judge`. No draws can save a refuted claim, so they wait for an output that shows them."""
+    if settings.density_only or all(c.verdict != Verdict.DISAGREE for c in twin.exact_checks):
+        return judge(twin, settings)
+    record = weigh(replace(twin, sampler=None), settings)
+    sample = partial(judge, twin, replace(settings, progress=silent))
+    return Result(**vars(record), _sample=sample)

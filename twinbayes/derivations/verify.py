@@ -11,7 +11,7 @@ from twinbayes.tables.columns import ReadOptions
 from validation.core.check import Verdict
 from validation.core.keywords import split
 from validation.core.settings import CheckOptions, Progress, Settings, refuse_sampling
-from validation.result import Result, judge
+from validation.result import Result, judge, judge_claims
 
 
 @public
@@ -83,7 +83,7 @@ def verify(
     if stated.empty:
         return _verify_own_sampler(model, settings)
     target = as_target(model)
-    return judge(model_twin(target, with_texts_read(target, stated), settings), settings)
+    return judge_claims(model_twin(target, with_texts_read(target, stated), settings), settings)
 
 
 def _verify_own_sampler(model: Any, settings: Settings) -> Result:

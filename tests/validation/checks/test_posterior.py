@@ -1,3 +1,4 @@
+import pickle
 import sys
 from dataclasses import replace
 from functools import cache
@@ -342,3 +343,11 @@ def test_a_truncated_claim_agrees_though_trajectories_cross_its_bound():
         pm.Potential("cut", pm.math.switch(x > 0.5, 0, -np.inf))
     result = verify(model, {"x": stats.truncnorm(0.5, np.inf)})
     assert (result.verdict, result.rounds > 0) == ("agree", True)
+
+
+def test_a_refuted_claim_is_sampled_only_for_an_output_that_shows_draws():
+    result = verify(poisson(), {"lam": stats.gamma(113, scale=1 / 30.5)})
+    assert (result.verdict, result.rounds) == ("disagree", 0)
+    assert pickle.loads(pickle.dumps(result)).table()["sampled_mean"].isna().all()
+    assert result.trace.posterior["lam"].shape == (4, 1000)
+    assert result.table().loc["lam", "sampled_mean"] == pytest.approx(114 / 30.5, abs=0.05)

@@ -95,7 +95,7 @@ class _Template(PyMCTarget):
     def fill(self, numbers: Iterable[Array]) -> None:
         for shared, values in zip(self._shared, numbers, strict=True):
             shared.set_value(values)
-        name, (start,) = self._rv.name, self._start(np.random.default_rng(0))
+        name, start = self._rv.name, self._start(np.random.default_rng(0), 1)[0][0, ...]
         variable = self.variables[name]
         if start.shape != variable.shape:
             raise ValueError("the variable has another shape")

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 from twinbayes import InputError, derive, verify, verify_draws
-from validation.targets.pymc import batched
+from validation.targets.pymc import interpreter
 from validation.targets.recognising import as_target
 
 slow = pytest.mark.slow
@@ -166,7 +166,13 @@ def test_each_category_has_its_own_intercept(bambi, centred):
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_large_mixed_model_is_evaluated_for_all_points_at_once(bambi, sparse, monkeypatch):
     monkeypatch.setattr(bambi.config, "SPARSE_DOT", sparse)
-    monkeypatch.delattr(batched, "_point_by_point")
+    one_by_one = interpreter._ByPyTensor._point_by_point
+
+    def only_one(self, operands):
+        assert max(map(len, operands)) == 1
+        return one_by_one(self, operands)
+
+    monkeypatch.setattr(interpreter._ByPyTensor, "_point_by_point", only_one)
     data, rng = table(2000, 400), np.random.default_rng(0)
     target = as_target(model_of(bambi, "k ~ x + (x|g)", data, family="poisson"))
     at = {name: rng.random((3, *each.shape)) / 2 for name, each in target.variables.items()}

@@ -1,15 +1,16 @@
 """Ancestral sampling of a PyMC model: each variable is drawn given its parents."""
 
 from collections.abc import Callable, Iterator, Sequence
+from math import prod
 
 import numpy as np
 import pymc as pm
-from pytensor.graph import Op
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 from pytensor.tensor.shape import Shape, Shape_i
 
-from analytic.spec import Array
+from analytic.numerics.batches import batches
+from analytic.numerics.quiet import quiet
 from analytic.spec.density import Points, count_of
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
@@ -18,26 +19,33 @@ from validation.targets.pymc.supports import has_usual_transform
 
 
 @uncompiled()
-def sampler_of(frozen: FrozenModel, names: Sequence[str]) -> Callable[..., Iterator[list[Array]]]:
-    """Return a function of points and a generator, to be iterated `uncompiled`.
+def sampler_of(frozen: FrozenModel, names: Sequence[str]) -> Callable[..., Iterator[Points]]:
+    """Return a function of points and a generator, which yields batches of draws.
 
-    For each point it yields a draw of the named variables, given the point's others and the data.
+    Each point gets a draw of the named variables, given the point's others and the data.
     """
     slots = {name: slot for name, slot in frozen.slots.items() if name not in names}
     known = {rv: value for rv, value in frozen.values(slots).items() if rv.name not in names}
     drawn = frozen.lowered(graphs.given([frozen.model[name] for name in names], known))
-    draw = graphs.drawing(slots.values(), drawn)
+    draw, like = graphs.drawing(slots.values(), drawn), frozen.all_slots()
+    size = graphs.size_of_data(drawn) + sum(prod(each.type.shape) for each in like.values())
 
-    def draws(points: Points, rng: np.random.Generator) -> Iterator[list[Array]]:
-        columns = [points[name].astype(slot.dtype) for name, slot in slots.items()]
-        try:
-            for row in range(count_of(points)):
-                yield draw(rng, *(column[row, ...] for column in columns))
-        except NotImplementedError as error:
-            told = f"a variable has no way to draw it ({graphs.gist(error)})"
-            raise NotImplementedError(told) from error
-        except (RuntimeError, *graphs.REFUSALS) as error:
-            raise ArithmeticError(graphs.gist(error)) from error
+    def draws(points: Points, rng: np.random.Generator) -> Iterator[Points]:
+        for rows in batches(count_of(points), size):
+            columns = [points[name][rows].astype(slot.dtype) for name, slot in slots.items()]
+            try:
+                with quiet():
+                    values = draw(rng, count := rows.stop - rows.start, *columns)
+            except NotImplementedError as error:
+                told = f"a variable has no way to draw it ({graphs.gist(error)})"
+                raise NotImplementedError(told) from error
+            except (RuntimeError, *graphs.REFUSALS) as error:
+                raise ArithmeticError(graphs.gist(error)) from error
+            # SciPy, which makes some of the draws, drops an axis of length 1.
+            yield {
+                name: each.astype(like[name].dtype).reshape(count, *like[name].type.shape)
+                for name, each in zip(names, values, strict=True)
+            }
 
     return draws
 
@@ -45,17 +53,10 @@ def sampler_of(frozen: FrozenModel, names: Sequence[str]) -> Callable[..., Itera
 def is_quickly_drawn(frozen: FrozenModel, name: str) -> bool:
     """Whether PyMC can draw a free variable at once: nothing in it is flat, or needs a loop."""
     rv = frozen.model[name]
-    if any(isinstance(op, pm.Flat | pm.HalfFlat | Scan) for op in _operations([rv])):
+    if any(isinstance(op, pm.Flat | pm.HalfFlat | Scan) for op in graphs.operations([rv])):
         return False
     # A prior's draws ignore the user's transform, and so miss a surface that it keeps to.
     return frozen.variables[name].entrywise or has_usual_transform(frozen.model, rv)
-
-
-def _operations(outputs: Sequence[Tensor]) -> Iterator[Op]:
-    """Yield the operations of a graph, and those within them."""
-    for node in toposort(outputs):
-        yield (op := getattr(node.op, "core_op", node.op))
-        yield from _operations(getattr(op, "inner_outputs", ()))
 
 
 def data_that_feed(frozen: FrozenModel) -> str | None:

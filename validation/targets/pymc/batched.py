@@ -1,42 +1,35 @@
-"""Evaluates a PyMC model's graphs at many points at once.
+"""Evaluates a PyMC model's graphs at many points, in blocks that fit the processor's cache.
 
-`vectorize_graph` gives a graph an axis of points, so that the interpreter makes one call of NumPy
-for each operation. Compiling gains little on that, except for a loop that may end early, which the
-interpreter takes point by point. So a graph with such a loop is compiled once its steps have taken
-as long as compiling will. Steps are counted, not timed, so results repeat.
+Compiling gains little on the interpreter, except for a loop that may end early, which it takes
+point by point. So a graph with such a loop is compiled once its steps have taken as long as
+compiling will. Steps are counted, not timed, so results repeat.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from math import prod
-from typing import Any
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import node_rewriter, vectorize_graph
-from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
-from pytensor.tensor.blockwise import Blockwise
-from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
-from pytensor.tensor.rewriting.subtensor import (
-    local_blockwise_inc_subtensor,
-    local_blockwise_of_subtensor,
-)
 
 from analytic.numerics.quiet import count_range_errors, quiet
 from analytic.spec import Array
 from analytic.spec.density import Points
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import NumpyFunction, Tensor, strict_arithmetic, uncompiled
+from validation.targets.pymc.interpreter import Interpreter
 from validation.targets.pymc.model import FrozenModel
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
 _BLOCK = 2**19
 # About so many of the widest results are held at once.
 _AT_ONCE = 6
+# Up to so many numbers for each point, NumPy would not sum them pairwise in any layout.
+_NARROW = 128
 # So many operations within loops take the interpreter about 4 seconds, as compiling does.
 _COMPILED_FROM = 500_000
 
@@ -107,19 +100,8 @@ class Batched:
         )
 
     @cached_property
-    @uncompiled()
     def _interpreted(self) -> NumpyFunction:
-        slots, outputs = [*self._slots.values()], [*self.outputs.values()]
-        batches = {s: pt.tensor(shape=(None, *s.type.shape), dtype=s.dtype) for s in slots}
-        try:
-            together = vectorize_graph(outputs, batches)
-        except (NotImplementedError, TypeError, ValueError):
-            # Some operations, sparse ones among them, have no batched form.
-            return partial(_point_by_point, graphs.interpret(slots, outputs))
-        # Slicing a batch, or solving it with one matrix, need not go point by point.
-        slicing = dfs_rewriter(local_blockwise_of_subtensor, local_blockwise_inc_subtensor)
-        together = graphs.rewritten(together, slicing, dfs_rewriter(_solved_together))
-        return graphs.interpret(batches.values(), together)
+        return Interpreter([*self._slots.values()], [*self.outputs.values()])
 
     @cached_property
     @uncompiled()
@@ -136,7 +118,12 @@ class Batched:
         return self if whole else Batched(self._frozen, lambda: kept, self._refused, self._slots)
 
     def _inputs(self, points: Points) -> list[Array]:
-        return [points[name].astype(slot.dtype) for name, slot in self._slots.items()]
+        """NumPy's inner loop follows the memory, so the longer axis is made the contiguous one."""
+        narrow = self.cost <= _NARROW
+        return [
+            points[name].astype(slot.dtype, order="F" if narrow and slot.ndim == 1 else "C")
+            for name, slot in self._slots.items()
+        ]
 
     def __call__(self, points: Points) -> dict[str, Array]:
         if not self.outputs:
@@ -153,8 +140,8 @@ class Batched:
         count, step = len(batch[0]), self._block
         if 0 < count <= step:
             try:
-                results = zip(function(*batch), self.outputs.values(), strict=True)
-                return [_by_point(result, output.ndim, count) for result, output in results]
+                # A result that ignores the inputs comes back once for all points.
+                return [np.full((count, *each.shape[1:]), each) for each in function(*batch)]
             except graphs.REFUSALS:
                 step = count // 2
         if count == 0 or step == 0:
@@ -165,7 +152,7 @@ class Batched:
 
     def range_errors(self, points: Points) -> int:
         """Return how many operations overflow or underflow, which only the interpreter shows."""
-        with uncompiled(), suppress(*graphs.REFUSALS):
+        with suppress(*graphs.REFUSALS):
             return count_range_errors(partial(self._interpreted, *self._inputs(points)))
         return 0
 
@@ -173,22 +160,3 @@ class Batched:
 def _point_by_point(function: NumpyFunction, *batch: Array) -> list[Array]:
     rows = [function(*(each[row, ...] for each in batch)) for row in range(len(batch[0]))]
     return [np.array(column) for column in zip(*rows, strict=True)]
-
-
-def _by_point(result: Array, axes: int, count: int) -> Array:
-    """A result that ignores the inputs comes back without the axis of points."""
-    return np.full((count, *result.shape[result.ndim - axes :]), result)
-
-
-@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
-def _solved_together(_graph: object, node: Any) -> list[Tensor] | None:
-    """With one matrix for all points, their columns need one call and not a loop."""
-    solve = node.op.core_op
-    if not isinstance(solve, SolveTriangular) or solve.b_ndim != 2:
-        return None
-    matrix, sides = node.inputs
-    if sides.ndim == 2 or not all(matrix.type.broadcastable[:-2]):
-        return None
-    columns = pt.moveaxis(sides, -2, 0)
-    solved = solve(matrix[(0,) * (matrix.ndim - 2)], columns.flatten(2))
-    return [pt.moveaxis(solved.reshape(columns.shape, ndim=columns.ndim), 0, -2)]

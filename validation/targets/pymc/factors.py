@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.abstract import _logprob
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import CheckParameterValue, replace_rvs_by_values
 from pytensor.graph import Op
-from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
 
 from analytic.spec import InputError
 from analytic.spec.density import LogFactor
@@ -19,10 +20,9 @@ from validation.targets.pymc.batched import Batched
 from validation.targets.pymc.entries import entries_read, unsummed
 from validation.targets.pymc.graphs import Tensor
 from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.numpy_forms import is_built_in
 from validation.targets.pymc.supports import confinement, has_usual_transform
 
-# Where PyMC's own distributions are defined.
-_OWN = ("pymc.", "pytensor.")
 _CAR, _CUSTOM, _CUT = "CAR density without its constant", "custom density", "custom transform"
 #: The irregularities of variables that PyMC may still be able to draw.
 DRAWABLE = (_CAR, _CUSTOM, _CUT)
@@ -42,6 +42,27 @@ def log_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str, Ten
     return dict(zip([v.name for v in (*stand_ins, *model.potentials)], terms, strict=True))
 
 
+def _stated_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str, Tensor] | None:
+    """Return the same if each distribution states its density, so that PyMC need derive none."""
+    rvs = model.basic_RVs
+    nodes = [*toposort([*rvs, *model.potentials])]
+    random = [node.default_output() for node in nodes if _is_stated(node.op)]
+    inferred = any(isinstance(n.op, RNGConsumerOp) and not _is_stated(n.op) for n in nodes)
+    if inferred or {*random} != {*rvs}:
+        return None
+    parts = [*(each for rv in rvs for each in rv.owner.inputs), *model.potentials]
+    new = dict(zip(parts, graphs.given(parts, values), strict=True))
+    terms = {
+        rv.name: _logprob(rv.owner.op, (values[rv],), *map(new.get, rv.owner.inputs)) for rv in rvs
+    }
+    return terms | {potential.name: new[potential] for potential in model.potentials}
+
+
+def _is_stated(op: Op) -> bool:
+    whole = isinstance(op, RandomVariable | pm.SymbolicRandomVariable) and op.default_output
+    return bool(whole) and is_built_in(op) and not getattr(op, "inline_logprob", False)
+
+
 def factors_of(frozen: FrozenModel) -> dict[LogFactor, Tensor]:
     """Return the factors, each with the graph of its terms.
 
@@ -52,7 +73,7 @@ def factors_of(frozen: FrozenModel) -> dict[LogFactor, Tensor]:
     used = ancestors([*model.basic_RVs, *model.potentials, *values.values()])
     if any("Minibatch" in type(v.owner.op).__name__ for v in used if v.owner):
         raise InputError("with pm.Minibatch or total_size the density is random; use all data")
-    terms = log_terms(model, values)
+    terms = _stated_terms(model, values) or log_terms(model, values)
     kinds = {rv.name: irregularity(model, rv) for rv in model.basic_RVs}
     kinds |= {potential.name: "Potential" for potential in model.potentials}
     sources = {name: model[name] for name in terms}
@@ -120,11 +141,9 @@ def _distributions(rv: Tensor) -> Iterator[Op]:
 
 
 def _is_pymcs_own(op: Op) -> bool:
-    kind = type(op)
-    # PyMC builds this one as a CustomDist, and derives its density from the graph.
-    if kind.__name__ == "LogitNormal" and getattr(op, "inline_logprob", False):
-        return True
-    return "Custom" not in kind.__name__ and kind.__module__.startswith(_OWN)
+    # PyMC builds a LogitNormal as a CustomDist, and derives its density from the graph.
+    derived = type(op).__name__ == "LogitNormal" and getattr(op, "inline_logprob", False)
+    return derived or is_built_in(op)
 
 
 def is_masked(rv: Tensor) -> bool:

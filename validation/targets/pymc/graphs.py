@@ -1,7 +1,7 @@
 """PyTensor graphs, rewritten as PyMC rewrites them and made ready to interpret."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,34 +12,42 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import pregrad_inner_graphs
 from pytensor.compile.builders import OpFromGraph
-from pytensor.compile.mode import Mode, optdb
+from pytensor.compile.mode import optdb
 from pytensor.compile.rewriting import inline_ofg_node
-from pytensor.graph import FunctionGraph, clone_replace, graph_replace, node_rewriter
-from pytensor.graph.rewriting.basic import GraphRewriter, MergeOptimizer, dfs_rewriter
+from pytensor.graph import (
+    Apply,
+    Constant,
+    FunctionGraph,
+    Op,
+    clone_replace,
+    graph_replace,
+    node_rewriter,
+)
+from pytensor.graph.rewriting.basic import GraphRewriter, dfs_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
-from pytensor.graph.traversal import ancestors
-from pytensor.tensor.basic import Alloc
-from pytensor.tensor.elemwise import DimShuffle, Elemwise
-from pytensor.tensor.math import Sum
-from pytensor.tensor.shape import SpecifyShape
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.scan.op import Scan
+from pytensor.tensor.basic import Alloc, MakeVector
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.math import Dot, Sum
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import Shape, SpecifyShape
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
-from analytic.numerics.quiet import SharedContext, quiet
+from analytic.numerics.quiet import SharedContext
 from analytic.spec import Array
-from validation.targets.pymc.interpreter import Interpreter
+from validation.targets.pymc.interpreter import INTERPRETED as INTERPRETED
+from validation.targets.pymc.interpreter import REFUSALS as REFUSALS
+from validation.targets.pymc.interpreter import Interpreter, alone, function_of
+from validation.targets.pymc.interpreter import uncompiled as uncompiled
 
 # PyTensor ships no types for its variables.
 type Tensor = Any
 type NumpyFunction = Callable[..., list[Array]]
 
-#: How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
-REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
-#: Also how PyMC refuses to build a graph, or NumPy to make a draw.
+#: How a graph refuses a point, PyMC to build a graph, or NumPy to make a draw.
 FAILURES = (*REFUSALS, RuntimeError, TypeError)
 
-INTERPRETED = Mode(linker="py", optimizer=None)
-_WITHOUT_COMPILER = SharedContext(
-    partial(pytensor.config.change_flags, mode=INTERPRETED, cxx="", traceback__limit=0)
-)
 _WITHOUT_FASTMATH = SharedContext(partial(pytensor.config.change_flags, numba__fastmath=False))
 # What `pm.compile` does to a graph before it fuses the operations and writes code for them. These
 # rewrites are part of the density: log(1 - sigmoid(x)) is -inf at x = 40 until it is a softplus.
@@ -51,13 +59,10 @@ _AS_PYMC = optdb.query(
         position_cutoff=optdb.__position__["add_mul_fusion"],
     )
 )
-
-
-@contextmanager
-def uncompiled() -> Iterator[None]:
-    """Keep PyTensor quiet, and from compiling the small graphs that it runs on its own."""
-    with _WITHOUT_COMPILER, quiet():
-        yield
+_ARITHMETIC = ps.Add | ps.Sub | ps.Mul | ps.Neg | ps.Cast | ps.Identity | Sum | Dot
+_REARRANGING = DimShuffle | Subtensor | AdvancedSubtensor | SpecifyShape | Alloc | MakeVector
+# A larger array of one repeated constant is better left to broadcasting.
+_MOST_REPEATED = 1_000
 
 
 @contextmanager
@@ -113,12 +118,51 @@ def flattened(outputs: Iterable[Tensor]) -> list[Tensor]:
 
 def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
     """Return a flattened copy, as PyMC would compute it."""
+    outputs = _folded([*map(plain, outputs)])
+    if not _may_be_stabilised(outputs):
+        return outputs
     sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
-    return rewritten(map(plain, outputs), _AS_PYMC, pregrad_inner_graphs, _FLATTENING, sparing)
+    return rewritten(outputs, _AS_PYMC, pregrad_inner_graphs, _FLATTENING, sparing)
+
+
+def _may_be_stabilised(outputs: list[Tensor]) -> bool:
+    """A linear predictor cannot be, nor can one function of an input, such as exp(x)."""
+    nodes = [*toposort(outputs)]
+    joined = {n for node in nodes for x in node.inputs if x.owner for n in (node, x.owner)}
+    others = (node for node in nodes if node in joined or not isinstance(node.op, Elemwise))
+    linear = _ARITHMETIC | _REARRANGING | RandomVariable
+    return not all(isinstance(operation_of(node.outputs[0]), linear) for node in others)
+
+
+def _folded(outputs: list[Tensor]) -> list[Tensor]:
+    """Return a copy whose constant parts are computed, in a fraction of a rewriter's time."""
+    new: dict[Tensor, Tensor] = {}
+    for node in toposort(outputs):
+        copy = node.clone()
+        copy.inputs = [new.get(each, each) for each in node.inputs]
+        value = _constant_value(copy)
+        results = copy.outputs if value is None else [pt.constant(value, dtype=value.dtype)]
+        new.update(zip(node.outputs, results, strict=True))
+    return [new.get(each, each) for each in outputs]
+
+
+def _constant_value(node: Apply) -> Array | None:
+    op, operands = node.op, node.inputs
+    if isinstance(op, Shape) and None not in (shape := getattr(operands[0].type, "shape", [None])):
+        return np.array(shape, "int64")
+    simple = isinstance(op, Elemwise | CAReduce | _REARRANGING) and node.nout == 1
+    if simple and all(isinstance(each, Constant) for each in operands):
+        # What leaves the range of a float may yet be cancelled, as in log(exp(x)).
+        with suppress(*REFUSALS), np.errstate(all="ignore", over="raise", under="raise"):
+            value = function_of(node)(*(alone(each, each.data) for each in operands))[0, ...]
+            return None if isinstance(op, Alloc) and value.size > _MOST_REPEATED else value.copy()
+    return None
 
 
 def _switched(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
     operation = operation_of(then)
+    if isinstance(operation, ps.Neg) and then.owner.inputs == [otherwise]:
+        return pt.switch(condition, -1, 1).astype(otherwise.dtype) * otherwise
     if not isinstance(operation, ps.UnaryScalarOp) or operation != operation_of(otherwise):
         return pt.switch(condition, then, otherwise)
     return Elemwise(operation)(_switched(condition, *then.owner.inputs, *otherwise.owner.inputs))
@@ -147,18 +191,34 @@ def _without_the_sigmoid(_graph: object, node: Any) -> list[Tensor] | None:
 
 
 def interpret(inputs: Iterable[Tensor], outputs: Iterable[Tensor]) -> NumpyFunction:
-    with _WITHOUT_COMPILER:
-        return Interpreter([*inputs], rewritten(outputs, MergeOptimizer()))
+    """Return a function of one point."""
+    return Interpreter([*inputs], [*outputs]).at_one_point
 
 
 def drawing(inputs: Iterable[Tensor], outputs: list[Tensor]) -> NumpyFunction:
-    """Return a function of a NumPy generator and `inputs` that draws the random `outputs` once.
+    """Return a function of a NumPy generator, a count and batches of `inputs`, which draws so many.
 
     The model's own generators are left as they were.
     """
-    seeds = {shared: shared.type() for shared in generators(outputs)}
-    function = interpret([*inputs, *seeds.values()], given(outputs, seeds))
-    return lambda rng, *values: function(*values, *rng.spawn(len(seeds)))
+    seeds = generators(outputs)
+    function = Interpreter([*inputs, *seeds], outputs)
+
+    def draw(rng: np.random.Generator, count: int, *batches: Array) -> list[Array]:
+        results = function(*batches, *([each] * count for each in rng.spawn(len(seeds))))
+        return [np.broadcast_to(each, (count, *each.shape[1:])) for each in results]
+
+    return draw
+
+
+def has_loop(outputs: Iterable[Tensor]) -> bool:
+    return any(isinstance(op, Scan) for op in operations(outputs))
+
+
+def operations(outputs: Iterable[Tensor]) -> Iterator[Op]:
+    """Yield the operations of a graph, and those within them."""
+    for node in toposort(outputs):
+        yield (op := getattr(node.op, "core_op", node.op))
+        yield from operations(getattr(op, "inner_outputs", ()))
 
 
 def size_of_terms(total: Tensor) -> Tensor:

@@ -1,183 +1,222 @@
-"""Runs a PyTensor graph node by node, with one call of NumPy for each where there is one.
+"""Runs a PyTensor graph at many points at once, with one call of NumPy for each node.
 
-PyTensor's own interpreter checks shapes at every call, applies some functions number by number,
-and hides overflows. It takes several times as long, and its range errors cannot be counted.
+Every value has a first axis that runs over the points. Its length is 1 where all points share the
+value. A value that is no array, such as a sparse matrix or a generator, is held in a list.
+
+A node is computed in the first of three ways that applies: by its form in `numpy_forms`, by
+PyTensor's vectorised form of it, or by PyTensor's own code at one point after another. PyTensor's
+interpreter is not used, since it takes several times as long and hides overflows.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial, reduce
-from math import prod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-import pytensor.scalar as ps
+import pytensor
 import pytensor.tensor as pt
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.mode import Mode
 from pytensor.graph import Apply, Constant, vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
-from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
-from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
-from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
-from pytensor.tensor.math import Dot
-from pytensor.tensor.subtensor import (
-    AdvancedIncSubtensor,
-    AdvancedSubtensor,
-    Subtensor,
-    unflatten_index_variables,
-)
-from pytensor.tensor.type import TensorType
 
-from analytic.numerics.matrices import cholesky_or_nan
+from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
+from validation.targets.pymc.numpy_forms import NoFormError, form_of
 
-# Up to this length, an axis is reduced slice by slice. NumPy would restart its loop for each row.
-_SHORT = 8
+# A function, and the places of its operands, its results and the values that it is last to read.
+type _Step = tuple[Callable[..., Any], tuple[int, ...], int | slice, list[int]]
+
+#: How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
+REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
+
+INTERPRETED = Mode(linker="py", optimizer=None)
+_WITHOUT_COMPILER = SharedContext(
+    partial(pytensor.config.change_flags, mode=INTERPRETED, cxx="", traceback__limit=0)
+)
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Keep PyTensor quiet, and from compiling the small graphs that it runs on its own."""
+    with _WITHOUT_COMPILER, quiet():
+        yield
 
 
 class Interpreter:
-    """A function from arrays for the `inputs` to a list of arrays for the `outputs`."""
+    """A function from batches for the `inputs` to a list of batches for the `outputs`.
+
+    What does not depend on the inputs is computed here, and equal nodes are computed once.
+    """
 
     def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        nodes = [*toposort(outputs, blockers=inputs)]
-        used = [*inputs, *(v for node in nodes for v in (*node.inputs, *node.outputs)), *outputs]
-        place = {variable: k for k, variable in enumerate(dict.fromkeys(used))}
-        roots = [v for v in [*place][len(inputs) :] if v.owner is None]
-        self._shared = [(place[v], v) for v in roots if not isinstance(v, Constant)]
-        self._constants: list[Any] = [v.data if isinstance(v, Constant) else None for v in place]
-        self._types = [v.dtype if isinstance(v.type, TensorType) else None for v in inputs]
-        self._results = [place[v] for v in outputs]
+        self._inputs, self._places = inputs, {variable: k for k, variable in enumerate(inputs)}
+        self._known: list[Any] = [None] * len(inputs)
+        self._steps: list[_Step] = []
+        firsts: dict[object, int] = {}
+        for node in toposort(outputs, blockers=inputs):
+            operands = tuple(map(self._place, node.inputs))
+            first = firsts.setdefault((node.op, operands), len(self._known))
+            self._places |= {output: first + k for k, output in enumerate(node.outputs)}
+            if first < len(self._known):
+                continue
+            self._known += [None] * node.nout
+            function = function_of(node)
+            results = first if node.nout == 1 else slice(first, first + node.nout)
+            if all(self._known[k] is not None for k in operands):
+                with suppress(*REFUSALS), quiet():
+                    self._known[results] = function(*[self._known[k] for k in operands])
+                    continue
+            self._steps.append((function, operands, results, []))
+        self._results = [*map(self._place, outputs)]
         # An array is dropped after its last use, so that the next can take its place in the cache.
-        last = {v: node for node in nodes for v in node.inputs} | dict.fromkeys(outputs)
-        self._steps = [
-            (
-                _function_of(node),
-                [place[v] for v in node.inputs],
-                slice(place[node.outputs[0]], place[node.outputs[-1]] + 1),
-                [place[v] for v in node.inputs if last[v] is node],
-            )
-            for node in nodes
-        ]
+        last = {k: done for _, operands, _, done in self._steps for k in operands}
+        for k in last.keys() - set(self._results):
+            last[k].append(k)
 
-    def __call__(self, *arguments: Any) -> list[Array]:
-        values = self._constants.copy()
-        for k, (given, dtype) in enumerate(zip(arguments, self._types, strict=True)):
-            values[k] = np.asarray(given, dtype) if dtype else given
-        for k, shared in self._shared:
-            values[k] = shared.get_value(borrow=True)
+    def _place(self, variable: Any) -> int:
+        if variable not in self._places:
+            place = self._places[variable] = len(self._known)
+            constant = isinstance(variable, Constant)
+            self._known.append(alone(variable, variable.data) if constant else None)
+            if not constant:
+                # A shared variable is read at each call.
+                read = partial(variable.get_value, borrow=True)
+                self._steps.append((lambda: alone(variable, read()), (), place, []))
+        return self._places[variable]
+
+    def __call__(self, *batches: Any) -> list[Any]:
+        values = self._known.copy()
+        values[: len(batches)] = batches
         for function, operands, results, done in self._steps:
             values[results] = function(*[values[k] for k in operands])
             for k in done:
                 values[k] = None
         return [values[k] for k in self._results]
 
-
-def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
-    """Usually one branch is never taken, and then no pass over the entries is needed."""
-    taken = np.count_nonzero(condition)
-    if 0 < taken < condition.size:
-        return np.where(condition, then, otherwise)
-    return _spread(then if taken else otherwise, condition, then, otherwise)
+    def at_one_point(self, *values: Any) -> list[Any]:
+        batches = (alone(each, value) for each, value in zip(self._inputs, values, strict=True))
+        return [_at(result, 0) for result in self(*batches)]
 
 
-def _spread(x: Array, *others: Array) -> Array:
-    shape = np.broadcast(x, *others).shape
-    return x if x.shape == shape else np.broadcast_to(x, shape)
+def _is_array(variable: Any) -> bool:
+    return hasattr(variable.type, "dtype") and not hasattr(variable.type, "format")
 
 
-def _product(left: Array, right: Array) -> Array:
-    """With one matrix for all points, their rows or columns need one product and not a loop."""
-    if right.size == prod(right.shape[-2:]) and left.size:
-        rows = left.reshape(-1, left.shape[-1]) @ right.reshape(right.shape[-2:])
-        return rows.reshape(*left.shape[:-1], right.shape[-1])
-    if left.size == prod(left.shape[-2:]) and right.shape[-1] == 1 and right.size:
-        return _product(right.mT, left.mT).mT
-    return left @ right
+def alone(variable: Any, value: Any) -> Any:
+    """Return a batch in which all points share a variable's value."""
+    return np.asarray(value, variable.dtype)[None] if _is_array(variable) else [value]
 
 
-def _pick(tables: Array, *indices: Array, batch: int) -> Array:
-    """Index the first axes behind the `batch` axes, with indices of its own for each point."""
-    own = [*np.indices(tables.shape[:batch], sparse=True), *indices]
-    axes = max(each.ndim for each in own)
-    return tables[*(np.expand_dims(i, tuple(range(batch, batch + axes - i.ndim))) for i in own)]
+def _at(batch: Any, point: int) -> Any:
+    row = point if len(batch) > 1 else 0
+    return batch[row] if isinstance(batch, list) else batch[row, ...]
 
 
-def _scattered(into: Array, values: Array, *indices: Array, op: AdvancedIncSubtensor) -> Array:
-    """Add values at indices that may repeat, several times as fast as `np.add.at` does."""
-    places = np.arange(into.size).reshape(into.shape)
-    places = places[tuple(unflatten_index_variables(indices, op.idx_list))]
-    added = np.bincount(places.ravel(), np.broadcast_to(values, places.shape).ravel(), into.size)
-    return into + added.reshape(into.shape)
+def function_of(node: Apply) -> Callable[..., Any]:
+    """Return a function of batches. It gives a list only if the node has several outputs."""
+    if isinstance(node.op, Blockwise) and not node.op.batch_ndim(node):
+        node = node.op.core_op.make_node(*node.inputs)
+    by_pytensor, form = _ByPyTensor(node), form_of(node)
+    if isinstance(node.op, OpFromGraph | Scan):
+        inner = Interpreter(node.op.inner_inputs, node.op.inner_outputs)
+        whole = partial(_looped, node.op, inner) if isinstance(node.op, Scan) else inner
+        form = whole if node.nout > 1 else lambda *operands: whole(*operands)[0]
+    if form is None:
+        return by_pytensor
+
+    def function(*operands: Any) -> Any:
+        try:
+            return form(*operands)
+        except NoFormError:
+            return by_pytensor(*operands)
+
+    return form if isinstance(form, np.ufunc) else function
 
 
-def _substitute(matrices: Array, sides: Array, solve: SolveTriangular) -> Array:
-    """Solve triangular systems a row at a time, for the whole batch at once."""
-    columns = sides if solve.b_ndim == 2 else sides[..., None]
-    batch = np.broadcast_shapes(matrices.shape[:-2], columns.shape[:-2])
-    solved = np.zeros(batch + columns.shape[-2:], np.result_type(matrices, sides, np.float32))
-    diagonal = np.where(solve.unit_diagonal, 1, np.diagonal(matrices, axis1=-2, axis2=-1))
-    for row in range(columns.shape[-2])[:: 1 if solve.lower else -1]:
-        known = slice(row) if solve.lower else slice(row + 1, None)
-        taken = matrices[..., row, None, known] @ solved[..., known, :]
-        solved[..., row, :] = (columns[..., row, :] - taken[..., 0, :]) / diagonal[..., row, None]
-    solved = np.where(diagonal.all(axis=-1)[..., None, None], solved, np.nan)
-    return solved if solve.b_ndim == 2 else solved[..., 0]
+class _ByPyTensor:
+    """A node's function of batches, from what PyTensor knows of its operation."""
+
+    def __init__(self, node: Apply) -> None:
+        self._node = node
+
+    def __call__(self, *operands: Any) -> Any:
+        varying = tuple(len(each) > 1 for each in operands)
+        if any(varying) and (together := self._vectorised(varying)):
+            given = (x[None] if own else x for x, own in zip(operands, varying, strict=True))
+            made = zip(together(*given), self._node.outputs, strict=True)
+            results = [x[0] if x.ndim > output.ndim + 1 else x for x, output in made]
+        else:
+            results = self._point_by_point(operands)
+        return results if len(results) > 1 else results[0]
+
+    @cached_property
+    def _vectorised(self) -> Callable[[tuple[bool, ...]], Interpreter | None]:
+        return cache(partial(_vectorised, self._node))
+
+    def _point_by_point(self, operands: Sequence[Any]) -> list[Any]:
+        node, count, rows = self._node, max(map(len, operands), default=1), []
+        # PyTensor draws from a copy of a generator, so each point needs one of its own.
+        operands = [
+            x[0].spawn(count) if count > 1 and isinstance(x[0], np.random.Generator) else x
+            for x in operands
+        ]
+        for point in range(count):
+            rows.append(self._performed(*(_at(each, point) for each in operands)))
+        return [
+            np.array(column, output.dtype) if _is_array(output) else [*column]
+            for output, column in zip(node.outputs, zip(*rows, strict=True), strict=True)
+        ]
+
+    @cached_property
+    @uncompiled()
+    def _performed(self) -> Callable[..., list[Any]]:
+        node = self._node
+        storage: dict[Any, list[Any]] = {v: [None] for v in (*node.inputs, *node.outputs)}
+        thunk = node.op.make_thunk(node, storage, {v: [True] for v in storage}, [], impl="py")
+
+        def function(*operands: Any) -> list[Any]:
+            for variable, operand in zip(node.inputs, operands, strict=True):
+                storage[variable][0] = operand
+            thunk()
+            results = [storage[variable][0] for variable in node.outputs]
+            for cell in storage.values():
+                cell[0] = None
+            return results
+
+        return function
 
 
-def _batched_form(node: Apply) -> Callable[..., Array] | None:
-    op, indices = node.op.core_op, node.inputs[1:]
-    if isinstance(op, Dot):
-        return _product
-    if isinstance(op, Cholesky):
-        return partial(cholesky_or_nan, lower=op.lower)
-    if isinstance(op, SolveTriangular):
-        return partial(_substitute, solve=op)
-    selects = isinstance(op, Subtensor | AdvancedSubtensor) and op.idx_list == (
-        *range(len(indices)),
-    )
-    by_number = selects and all(each.dtype != "bool" for each in indices)
-    return partial(_pick, batch=node.op.batch_ndim(node)) if by_number else None
+@uncompiled()
+def _vectorised(node: Apply, varying: Sequence[bool]) -> Interpreter | None:
+    """Return a function of one point, whose `varying` operands have a further first axis."""
+    # An operation may need to see that an operand, such as an axis, is a constant.
+    inputs = [v.clone() if isinstance(v, Constant) else v.type() for v in node.inputs]
+    changing = [v for v, varies in zip(inputs, varying, strict=True) if varies]
+    if isinstance(node.op, Scan) or not all(map(_is_array, (*changing, *node.outputs))):
+        return None
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in changing}
+    try:
+        outputs = vectorize_graph(node.clone_with_new_inputs(inputs).outputs, batches)
+    except (NotImplementedError, TypeError, ValueError):
+        return None
+    return Interpreter([batches.get(v, v) for v in inputs], outputs)
 
 
-# The operations on each entry that are no single ufunc.
-_ENTRYWISE: dict[type, Callable[..., Array]] = {
-    ps.Switch: _switch,
-    ps.Identity: np.asarray,
-    # The bounds may cross: PyMC writes a missing one as x itself.
-    ps.Clip: lambda x, low, high: _switch(x < low, low, _switch(x > high, high, x)),
-    ps.Second: lambda like, x: _spread(x, like),
-    ps.Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
-    ps.Log1mexp: lambda x: _switch(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-}
-
-
-def _reduced(x: Array, *, op: CAReduce, ufunc: np.ufunc, dtype: str) -> Array:
-    if op.axis == (x.ndim - 1,) and 1 < x.shape[-1] <= _SHORT < x.size:
-        return reduce(partial(ufunc, dtype=dtype), (x[..., k] for k in range(x.shape[-1])))
-    return np.asarray(ufunc.reduce(x, op.axis, dtype))
-
-
-def _shuffling(op: DimShuffle) -> Callable[[Array], Array]:
-    """The dropped axes come last in the transposition."""
-    key = (*(None if axis == "x" else slice(None) for axis in op.new_order), *[0] * len(op.drop))
-    order = (*op.shuffle, *op.drop)
-    return lambda x: x.transpose(order)[key]
-
-
-def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
-    """Run a loop for all points at once. Each input has an axis of points first."""
-    info, count = op.info, max(map(len, inputs))
-    given = [np.broadcast_to(each, (count, *each.shape[1:])) for each in inputs]
-    sequences, others = (
-        [each.swapaxes(0, 1) for each in op.outer_seqs(given)],
-        op.outer_non_seqs(given),
-    )
+def _looped(op: Scan, step: Interpreter, *given: Any) -> list[Array]:
+    """Run a loop for all points at once."""
+    info, lengths = op.info, given[0]
+    # Without a step, only PyTensor knows the shapes of the results.
+    if info.as_while or info.n_untraced_sit_sot or len(lengths) > 1 or not lengths[0]:
+        raise NoFormError
+    sequences, others = [x.swapaxes(0, 1) for x in op.outer_seqs(given)], op.outer_non_seqs(given)
     # A gradient's buffers are read and written in place. Other states are only added to.
     buffers = [[*each.swapaxes(0, 1)] for each in op.outer_mitmot(given)]
-    starts, lags = (
-        [*op.outer_mitsot(given), *op.outer_sitsot(given)],
-        info.tap_array[info.n_mit_mot :],
-    )
+    starts = [*op.outer_mitsot(given), *op.outer_sitsot(given)]
+    lags = info.tap_array[info.n_mit_mot :]
     series = [[*each.swapaxes(0, 1)[: -min(own)]] for each, own in zip(starts, lags, strict=True)]
     series += [[] for _ in range(info.n_nit_sot)]
     reads, writes = (
@@ -189,7 +228,7 @@ def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
         for taps in (info.mit_mot_in_slices, info.mit_mot_out_slices)
     )
     lagged = [(states, lag) for states, own in zip(series, lags, strict=False) for lag in own]
-    for t in range(inputs[0].item()):
+    for t in range(lengths[0]):
         results = step(
             *[each[t] for each in sequences],
             *[buffer[t + tap] for buffer, tap in reads],
@@ -203,85 +242,4 @@ def _looped(op: Scan, step: Interpreter, *inputs: Array) -> list[Array]:
     # The buffer of a series may be longer than the loop.
     for states, start in zip(series, starts, strict=False):
         states += [np.zeros_like(states[0])] * (start.shape[1] - len(states))
-    return [np.stack(each, axis=1) for each in (*buffers, *series)]
-
-
-def _loop_form(node: Apply) -> Callable[..., list[Array]] | None:
-    """A loop that may end early, or whose length differs between points, has none."""
-    op = node.op.core_op
-    lengths = [node.inputs[0], *op.outer_nitsot(node.inputs)]
-    fixed = all(each.type.broadcastable == (True,) for each in lengths)
-    if op.info.as_while or op.info.n_untraced_sit_sot or not (fixed and op.inner_inputs):
-        return None
-    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in op.inner_inputs}
-    try:
-        results = vectorize_graph([*op.inner_outputs], batches)
-    except (NotImplementedError, TypeError, ValueError):
-        return None
-    count = next(iter(batches.values())).shape[0]
-    results = [
-        new if new.ndim > old.ndim else pt.alloc(new, count, *new.shape)
-        for old, new in zip(op.inner_outputs, results, strict=True)
-    ]
-    return partial(_looped, op, Interpreter([*batches.values()], results))
-
-
-def _numpy_form(node: Apply) -> Callable[..., Array] | None:
-    op = node.op
-    if isinstance(op, Blockwise):
-        return _batched_form(node)
-    if isinstance(op, DimShuffle):
-        return _shuffling(op)
-    if not isinstance(op, AdvancedIncSubtensor | CAReduce | Elemwise):
-        return None
-    dtype = node.outputs[0].dtype
-    if isinstance(op, AdvancedIncSubtensor):
-        adds = dtype == "float64" and not (op.set_instead_of_inc or op.ignore_duplicates)
-        return partial(_scattered, op=op) if adds else None
-    if isinstance(op, CAReduce):
-        plain = op.ufunc.types != ["OO->O"] and dtype == node.inputs[0].dtype
-        return (
-            partial(_reduced, op=op, ufunc=op.ufunc, dtype=op.acc_dtype or dtype) if plain else None
-        )
-    ufunc = getattr(np, (op.nfunc_spec or ("",))[0], None)
-    if isinstance(op.scalar_op, ps.Add | ps.Mul):
-        # They have any number of operands, and NumPy's take two.
-        pair = partial(np.add if isinstance(op.scalar_op, ps.Add) else np.multiply, dtype=dtype)
-        return pair if node.nin == 2 else lambda *operands: reduce(pair, operands)
-    if isinstance(op.scalar_op, ps.Cast):
-        return np.asarray
-    # Given only integers, NumPy may choose a narrower type than PyTensor does.
-    if dtype != "bool" and all(operand.dtype != dtype for operand in node.inputs):
-        return None
-    fits = isinstance(ufunc, np.ufunc) and (ufunc.nin, ufunc.nout) == (node.nin, node.nout)
-    return _ENTRYWISE.get(type(op.scalar_op), ufunc if fits else None)
-
-
-def _performed(node: Apply) -> Callable[..., list[Any]]:
-    """Return PyTensor's own way to compute a node."""
-    storage: dict[Any, list[Any]] = {v: [None] for v in (*node.inputs, *node.outputs)}
-    thunk = node.op.make_thunk(node, storage, {v: [True] for v in storage}, [], impl="py")
-
-    def function(*operands: Any) -> list[Any]:
-        for variable, operand in zip(node.inputs, operands, strict=True):
-            storage[variable][0] = operand
-        thunk()
-        results = [storage[variable][0] for variable in node.outputs]
-        for cell in storage.values():
-            cell[0] = None
-        return results
-
-    return function
-
-
-def _function_of(node: Apply) -> Callable[..., Sequence[Any]]:
-    if isinstance(node.op, Blockwise) and isinstance(node.op.core_op, Scan):
-        if looped := _loop_form(node):
-            # Without a step, only PyTensor knows the shapes of the results.
-            plain = cache(partial(_performed, node))
-            return lambda steps, *rest: (looped if steps.item() else plain())(steps, *rest)
-        return _performed(node)
-    if (function := _numpy_form(node)) is None:
-        return _performed(node)
-    dtype = np.dtype(node.outputs[0].dtype)
-    return lambda *operands: (np.asarray(function(*operands), dtype),)
+    return [np.stack(np.broadcast_arrays(*each), axis=1) for each in (*buffers, *series)]

@@ -83,6 +83,12 @@ class FrozenModel:
         view.variables = {name: self.variables[name] for name in view.slots}
         return view
 
+    def all_slots(self) -> dict[str, Tensor]:
+        """Return the slots, and a new one for each observed variable."""
+        model = self.model
+        shapes = {rv: self.value_of(model.rvs_to_values[rv]).shape for rv in model.observed_RVs}
+        return self.slots | {rv.name: pt.tensor(dtype=rv.dtype, shape=shapes[rv]) for rv in shapes}
+
     def values(self, slots: Mapping[str, Tensor]) -> dict[Tensor, Tensor]:
         """Return what stands in for each random variable: a slot, or else its data or its start."""
         model = self.model
@@ -107,7 +113,8 @@ class FrozenModel:
     def evaluated(self, outputs: Iterable[Tensor]) -> list[Array]:
         """Return the values of expressions without inputs. Random ones get a fixed seed."""
         with uncompiled():
-            return graphs.drawing([], self.lowered(outputs))(np.random.default_rng(0))
+            drawn = graphs.drawing([], self.lowered(outputs))(np.random.default_rng(0), 1)
+        return [each[0, ...].copy() for each in drawn]
 
     def value_of(self, tensor: Tensor) -> Array:
         """Return the value of an expression in the data."""

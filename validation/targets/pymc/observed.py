@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pytensor.tensor.basic import Alloc
 
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points
+from analytic.spec.density import FreeVariable, Points, as_rows
 from validation.targets.pymc import graphs
 from validation.targets.pymc.ancestral import sampler_of
 from validation.targets.pymc.batched import Batched
@@ -59,7 +59,7 @@ class PyMCObserved(Observed):
         return results["terms"], np.abs(results["sizes"])
 
     def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
-        with uncompiled(), suppress(*graphs.FAILURES):
+        with suppress(*graphs.FAILURES):
             replicates = sampler_of(self._frozen, [self._rv.name])(points, rng)
-            return np.array([np.ravel(each)[entries] for (each,) in replicates], dtype=float)
+            return np.concatenate([as_rows(each)[:, entries] for each in replicates], dtype=float)
         return None

@@ -9,14 +9,11 @@ from functools import cache
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.shape_utils import change_dist_size
-from pytensor.graph import vectorize_graph
-from pytensor.graph.traversal import ancestors, toposort
-from pytensor.scan.op import Scan
-from pytensor.tensor.random.op import RandomVariable
+from pytensor.graph.traversal import ancestors
 from pytensor.xtensor import as_xtensor
 from scipy import stats
 
+from analytic.numerics.batches import batches
 from analytic.spec import Array
 from validation.core.curves import DensityOf
 from validation.mcmc.marginals import Marginal
@@ -25,9 +22,10 @@ from validation.shown.simulated import SimulatedDensity
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.numpy_forms import is_built_in
 
 _FEWEST_DRAWS, _MOST_DRAWS = 1_000, 500_000
-# The numbers in one array, and the draws that are made one at a time.
+# The numbers that one step makes in all, and the draws that are made one at a time.
 _MOST_NUMBERS, _MOST_LOOPED = 10**7, 5_000
 # The distributions of vectors whose entries have known marginals.
 _OF_VECTORS = {"dirichlet": stats.dirichlet, "multivariate_normal": stats.multivariate_normal}
@@ -91,22 +89,11 @@ def prior_draws(frozen: FrozenModel, rv: Tensor) -> Array:
     with uncompiled():
         (single,) = frozen.lowered([rv])
         steps = [v for v in ancestors([single]) if v.owner and isinstance(v.type, pt.TensorType)]
-        largest = max(map(np.size, graphs.drawing([], steps)(rng)))
-        count = int(np.clip(_MOST_NUMBERS // largest, _FEWEST_DRAWS, _MOST_DRAWS))
-        if count * largest <= _MOST_NUMBERS:
-            with suppress(NotImplementedError, TypeError):
-                return graphs.drawing([], [_repeated(single, count)])(rng)[0].reshape(count, -1)
+        largest = max(each.size for each in graphs.drawing([], steps)(rng, 1))
+        # A loop's draws, as in rejection, and those of a user's function are made one at a time.
+        custom = any(not is_built_in(op) for op in graphs.operations([single]))
+        most = _MOST_LOOPED if custom or graphs.has_loop([single]) else _MOST_DRAWS
+        count = int(np.clip(_MOST_NUMBERS // largest, _FEWEST_DRAWS, most))
         draw = graphs.drawing([], [single])
-        return np.array([draw(rng)[0].ravel() for _ in range(min(count, _MOST_LOOPED))])
-
-
-def _repeated(tensor: Tensor, count: int) -> Tensor:
-    """Give the random variables without parents a first axis, which their children inherit."""
-    roots = {}
-    for node in toposort([tensor]):
-        if isinstance(node.op, Scan):
-            raise NotImplementedError("a loop's draws, as in rejection, would be made only once")
-        if isinstance(node.op, RandomVariable) and not graphs.generators(node.op.dist_params(node)):
-            root = node.default_output()
-            roots[root] = change_dist_size(root, count, expand=True)
-    return vectorize_graph(tensor, roots)
+        parts = [draw(rng, rows.stop - rows.start)[0] for rows in batches(count, largest)]
+    return np.concatenate(parts).reshape(count, -1)

@@ -4,6 +4,7 @@ nutpie's own compiler wraps the gradient for C, which takes over a second on eve
 with a few numbers needs so few gradients that calling them through Python is quicker.
 """
 
+import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -73,12 +74,18 @@ def python_program(
             return -np.inf, np.zeros_like(point)
         return float(value), derivatives
 
+    def for_a_chain() -> Callable[[Array], tuple[float, Array]]:
+        # Python would build and tear down its state for nutpie's thread around every call, which
+        # costs more than the gradient. A reference that is never given back keeps that state.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return log_density
+
     # The first calls compile; here, Ctrl-C can reach them.
     log_density(example)
     shapes = {name: value.shape for name, value in variables(example).items()}
     return from_pyfunc(
         len(example),
-        lambda: log_density,
+        for_a_chain,
         lambda *_: variables,
         [np.dtype("float64")] * len(shapes),
         [*shapes.values()],

@@ -14,7 +14,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.blockwise import Blockwise
 
 from analytic.spec import Array
-from analytic.spec.density import LogFactor, Point, Points, Transform, count_of
+from analytic.spec.density import LogFactor, Point, Points, Transform, count_of, joined
 from validation.core.draws import Draws, Run, Sampler
 from validation.targets.generative import GenerativeTarget, Refit
 from validation.targets.pymc import ancestral, factors, graphs, vector
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 
 # The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
 _LOOPED = 1_000
-_REPAYS_A_FUNCTION = 1e4
+# In the same unit: any call of the interpreter, and what rewriting a gradient must save to pay.
+_A_CALL, _REPAYS_REWRITING = 30_000, 10_000_000
 # A simulator is shared among threads, and PyTensor's functions and settings are not safe to share.
 _ONE_THREAD = threading.RLock()
 
@@ -57,7 +58,9 @@ class PyMCTarget(GenerativeTarget):
         self.overhead = _LOOPED * sum(isinstance(n.op, Blockwise) for n in toposort(self._terms))
         self._density = Batched(frozen, lambda: {"total": self._total()}, -np.inf)
         self._density_and_size = Batched(frozen, self._total_and_size, -np.inf)
-        self._gradient = Batched(frozen, self._derivatives)
+        self._rough_gradient = Batched(frozen, self._derivatives)
+        self._gradient = Batched(frozen, self._lowered_derivatives)
+        self._rough_work = _REPAYS_REWRITING * graphs.has_loop(self._terms)
         self._gradients = cache(self._gradient.restricted)
         functions = {each.name: each for each in self.model.deterministics}
         self._functions = Batched(frozen, partial(frozen.in_slots, functions))
@@ -90,9 +93,13 @@ class PyMCTarget(GenerativeTarget):
         total = pt.add(*self._terms)
         try:
             gradient = pytensor.grad(total, [*slots.values()], disconnected_inputs="ignore")
-            return dict(zip(slots, graphs.lowered(gradient), strict=True))
+            return dict(zip(slots, gradient, strict=True))
         except (NotImplementedError, NullTypeGradError):
             return {}
+
+    def _lowered_derivatives(self) -> dict[str, Tensor]:
+        rough = self._rough_gradient.outputs
+        return dict(zip(rough, graphs.lowered(rough.values()), strict=True))
 
     def log_density(self, points: Points) -> Array:
         return self._density(points)["total"]
@@ -105,12 +112,16 @@ class PyMCTarget(GenerativeTarget):
         return self._density.range_errors(points)
 
     def gradient(self, points: Points) -> Points | None:
-        return self._gradient(points) or None
+        return self.gradient_in(self.variables, points)
 
     def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
-        # A function of its own takes a moment to build, which few points would not repay.
-        if count_of(points) * self.cost < _REPAYS_A_FUNCTION:
-            return self.gradient(points)
+        # The density is rewritten already. Rewriting its gradient too makes that quicker, and keeps
+        # a branch that is not taken from giving NaN, but it takes longer than a few calls do.
+        self._rough_work += _A_CALL + count_of(points) * self.cost
+        if self._rough_work < _REPAYS_REWRITING:
+            gradient = self._rough_gradient(points)
+            if all(np.isfinite(each).all() for each in gradient.values()):
+                return gradient or None
         return self._gradients(frozenset(names))(points) or None
 
     @property
@@ -164,25 +175,12 @@ class PyMCTarget(GenerativeTarget):
         return vector.in_jax(self._frozen)
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
-        with _ONE_THREAD, uncompiled():
-            rows, drawn = [*self._samplers(names)(points, rng)], {}
-            for place, name in enumerate(names):
-                slot = self._all_slots[name]
-                values = np.array([row[place] for row in rows], slot.dtype)
-                # SciPy, which makes some of the draws, drops an axis of length 1.
-                drawn[name] = values.reshape(len(rows), *slot.type.shape)
-        return drawn
-
-    @cached_property
-    def _all_slots(self) -> dict[str, Tensor]:
-        """An input for each variable, free or observed."""
-        shapes = {self.model[name]: each.data.shape for name, each in self.observed.items()}
-        data = {rv.name: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
-        return self._frozen.slots | data
+        with _ONE_THREAD:
+            return joined(*self._samplers(names)(points, rng))
 
     @cached_property
     def _reachable(self) -> Batched:
-        model, frozen, slots = self.model, self._frozen, self._all_slots
+        model, frozen, slots = self.model, self._frozen, self._frozen.all_slots()
         cut = [rv for rv in model.free_RVs if not has_usual_transform(model, rv)]
         flags = {rv.name: confinement(model, rv) for rv in cut}
         return Batched(frozen, partial(frozen.in_slots, flags, slots), False, slots)
@@ -190,7 +188,7 @@ class PyMCTarget(GenerativeTarget):
     @cached_property
     @uncompiled()
     def _terms_of_any_data(self) -> Batched:
-        frozen, slots = self._frozen, self._all_slots
+        frozen, slots = self._frozen, self._frozen.all_slots()
         terms = factors.log_terms(self.model, frozen.values(slots))
         for rv in self.model.basic_RVs:
             # PyMC gives the terms of a partly observed vector only together.

@@ -20,6 +20,7 @@ from analytic.spec.observations import (
     require,
     require_conditions,
     require_semidefinite,
+    require_symmetric,
 )
 from analytic.spec.summary import Summary
 
@@ -37,8 +38,6 @@ KNOWN = "known_"
 FLAT_IS_JEFFREYS: Named = {"flat": {}, "jeffreys": {}}
 #: How many axes the values of a domain have, if any.
 AXES = {"reals": 1, "positives": 1, "matrix": 2}
-# A computed matrix is symmetric only up to rounding, relative to its largest entry.
-_ASYMMETRY = 1e-9
 
 
 def parameter(domain: Domain, limit: Limit | None = None) -> Any:
@@ -296,9 +295,7 @@ def _checked(given: ArrayLike, name: str, domain: Domain, limit: Limit | None) -
 
 
 def _require_definite(matrix: Array, name: str) -> None:
-    square = len(matrix) == len(matrix.T)
-    if not square or abs(matrix - matrix.T).max() > _ASYMMETRY * abs(matrix).max():
-        raise InputError(f"{name} must be a symmetric matrix")
+    require_symmetric(matrix, name)
     try:
         np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:

@@ -110,9 +110,13 @@ def least_eigenvalue(matrix: Array) -> float:
     return float(np.linalg.eigvalsh(matrix / np.outer(units, units))[0])
 
 
-def require_semidefinite(matrix: Array, name: str) -> None:
+def require_symmetric(matrix: Array, name: str) -> None:
     square = matrix.ndim == 2 and 0 < len(matrix) == len(matrix.T)
     if not square or abs(matrix - matrix.T).max() > _ROUNDING * abs(matrix).max():
         raise InputError(f"{name} must be a symmetric matrix")
+
+
+def require_semidefinite(matrix: Array, name: str) -> None:
+    require_symmetric(matrix, name)
     if least_eigenvalue(matrix) < -_ROUNDING:
         raise InputError(f"{name} must be positive semidefinite")

@@ -1,6 +1,7 @@
-"""What a check costs: beside an older checkout, beside PyMC alone, and on a first run.
+"""What a check costs: beside an older checkout or PyMC alone, on a first run, and on many rows.
 
 Usage: python benchmarks/check_speed.py FOLDER OLDER_CHECKOUT [wide] [car] [cold] [one_variable]
+       [rows]
 """
 
 import logging
@@ -64,8 +65,20 @@ def one_variable(_: Path) -> None:
     show("verify, beside pm.sample and az.summary", ours, theirs)
 
 
+def rows(_: Path) -> None:
+    import numpy as np
+
+    from analytic.families import NormalInverseGammaNormal
+    from twinbayes import conjugate
+
+    prior = NormalInverseGammaNormal(mean=0, kappa=1, shape=2, scale=1)
+    data = np.random.default_rng(0).normal(size=1_000_000)
+    fewer = best(lambda: conjugate(prior, data[:100_000]), 2)
+    show("conjugate on 1e5 rows, beside 1e6", fewer, best(lambda: conjugate(prior, data), 1))
+
+
 if __name__ == "__main__":
-    for part in (wide, car, cold, one_variable):
+    for part in (wide, car, cold, one_variable, rows):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             with TemporaryDirectory() as scratch:
                 part(Path(scratch))

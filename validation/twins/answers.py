@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analytic.spec import Array
-from validation.core.check import Check, Kind, Verdict
+from validation.core.check import Check, Kind, Verdict, worst
 from validation.core.twin import Twin
 
 #: The checks of each kind of answer that a model offers. A kind without any was not checked.
@@ -24,12 +24,22 @@ ROUNDING = 1e-9
 INVERSION, LOGIT_ERROR = 1e-4, 1e-7
 #: A probability with a smaller log is about to underflow, on one side before the other.
 LOG_UNDERFLOW = -700.0
+#: A printed number is the end of some arithmetic, which costs a few spacings of floats.
+SPACINGS = 16
+
+
+def refuted(checks: Sequence[Check]) -> bool:
+    return any(check.verdict == Verdict.DISAGREE for check in checks)
+
+
+def exact_verdict(twin: Twin) -> Verdict:
+    """Return the verdict of the checks that needed no draws, those of the twin's parts included."""
+    return worst(c.verdict for part in (twin, *twin.parts.values()) for c in part.exact_checks)
 
 
 def with_answers(twin: Twin, check_answers: Callable[[], Coverage]) -> Twin:
     """Add the checks of the answers, and say in the scope what they did and did not cover."""
-    checks = [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
-    if any(check.verdict != Verdict.AGREE for check in checks):
+    if exact_verdict(twin) != Verdict.AGREE:
         return replace(twin, scope=f"{twin.scope}; not checked: the answers that rest on these")
     coverage, scope = check_answers(), twin.scope
     if checked := [kind for kind, own in coverage.items() if own]:
@@ -84,21 +94,29 @@ def quantile_check(
     ends: Array,
     tails: Array,
     below: Sequence[Array] | Array,
-    allowed: float,
+    allowed: Array | float,
 ) -> Check:
     """Require `ends`, by tail and label, to have the mass `tails` below them.
 
-    `below` holds the least and the most mass that PyMC's posterior can have below each end,
+    `below` holds the least and the most mass that the checked density can have below each end,
     given that an end is known only to its last digits.
     """
     mass = np.clip(tails[:, None], *below)
-    excess = np.nan_to_num(abs(mass - tails[:, None]), nan=np.inf)
-    if excess.max() <= allowed:
-        detail = f"{ends.size} quantiles have the right mass below them, to within {allowed:.2g}"
+    excess = np.nan_to_num(abs(mass - tails[:, None]), nan=np.inf) - allowed
+    if excess.max() <= 0:
+        detail = f"{ends.size} quantiles have the right mass below them, to {np.max(allowed):.2g}"
         return outcome(name, "density", True, detail)
     tail, entry = np.unravel_index(excess.argmax(), excess.shape)
     detail = (
-        f"{labels[entry]} has {mass[tail, entry]:.4g} of PyMC's posterior below "
-        f"{ends[tail, entry]:.6g}, not {tails[tail]:g}"
+        f"{mass[tail, entry]:.4%} of {labels[entry]} lies below the printed bound "
+        f"{ends[tail, entry]:.6g}, not {tails[tail]:.1%}"
     )
     return outcome(name, "density", False, detail)
+
+
+def either_side(ends: Array) -> Array:
+    """Return the least and the most that printed numbers may stand for, after some arithmetic."""
+    floats = np.finfo(float)
+    ends = np.clip(ends, -floats.max, floats.max)
+    with np.errstate(over="ignore"):
+        return ends + np.multiply.outer([-1, 1], SPACINGS * floats.eps * abs(ends) + floats.tiny)

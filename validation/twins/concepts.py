@@ -14,6 +14,7 @@ from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array, Frozen
 from models.concepts import hypothesis_model, label_chances
 from validation.checks.density.evidence import check_evidence_ratio
+from validation.checks.finding import Finding
 from validation.core.check import Check
 from validation.core.claim import Claim
 from validation.core.curves import Belief
@@ -27,7 +28,7 @@ from validation.shown.curves import curves_of_scipy
 from validation.shown.replicates import of_categories
 from validation.targets.pymc.density import ModelDensity
 from validation.twins.answers import equal_check, outcome
-from validation.twins.density import DensityCheck
+from validation.twins.density import density_finding, exact_twin, judged
 from validation.twins.sampler import SIMULATION
 
 # So many of the likeliest hypotheses are tested one by one, and the others as one.
@@ -61,7 +62,7 @@ def hypothesis_twin(
     alive = np.isfinite(joints) | np.isfinite(claimed)
     tolerance = rounding(np.nan_to_num(4 * abs(joints[alive]), posinf=0))
     ratio = LogRatio(joints[alive], claimed[alive], tolerance)
-    density = DensityCheck(ratio, "posterior of every hypothesis")
+    density = replace(density_finding(ratio), name="posterior of every hypothesis")
     counted = _error_checks(posterior, likelihoods, start.noise, len(examples))
     checks = [*_score_checks(posterior, joints, likelihoods), *counted]
     claims, allowed = _posterior_claims(posterior), 4 * density.noise + _CHANCE_ROUNDING
@@ -77,7 +78,7 @@ def hypothesis_twin(
         claims.append(Claim(names, simulated, Frequencies(predicted), "predictive"))
     title = f"{len(space):,} hypotheses, {len(examples):,} examples, noise {start.noise:g}"
     return replace(
-        density.twin(title, posterior.log_evidence(), checks),
+        exact_twin(title, density, posterior.log_evidence(), checks),
         claims=claims,
         sampler=partial(_gibbs, special.softmax(joints)),
         scope="the posterior, the evidence, the Bayes optimal prediction, the MAP and ML hypotheses"
@@ -103,7 +104,7 @@ def _subject(
     posterior: HypothesisPosterior,
     examples: Sequence[object],
     labels: Sequence[Hashable],
-    density: DensityCheck,
+    density: Finding,
 ) -> StatedSubject:
     space, (rank, top) = posterior.space, _ranked(posterior)
     before, after = sides = posterior.prior, posterior.probabilities
@@ -116,30 +117,27 @@ def _subject(
         Belief(ranks, (), of_rank[0], of_rank[1]),
         Belief(events, indicators, of_each[0], of_each[1]),
     )
-    likeliest = [
+    lines = [
         formula("P(h | data) = chance", {"h": Words(space.names[k]), "chance": after[k]})
         for k in top[:_SHOWN]
         if after[k]
     ]
-    if others := np.count_nonzero(after) - len(likeliest):
-        likeliest[-1] = replace(likeliest[-1], remark=f"and {others:,} more, none of them likelier")
+    if others := np.count_nonzero(after) - len(lines):
+        lines[-1] = replace(lines[-1], remark=f"and {others:,} more, none of them likelier")
     replicated, step = [], -(-len(examples) // _PREDICTED_EXAMPLES)
-    if density.passed and examples:
+    if density.holds and examples:
         chances = np.mean([[*posterior.predict(each).values()] for each in examples[::step]], 0)
         counts, kinds = np.array([*map(labels[::step].count, space.labels)]), map(str, space.labels)
         replicated = [of_categories("label", [*kinds], counts, {"predictive, exact": chances})]
     right = Words("label = h(x)")
     prior = Words(f"{before.min():.3g} to {before.max():.3g}") if np.ptp(before) else before[0]
+    answer = Answer("posterior", exact=lines) if density.holds else Answer("posterior", lines)
     return StatedSubject(
         [formula("P(right | h) = 1 - noise", {"right": right, "noise": posterior.noise})],
         [formula("P(h) = p", {"p": prior}, f"for {len(space):,} hypotheses h")],
         f"{len(examples):,} labelled examples",
-        [
-            Answer("posterior", exact=likeliest)
-            if density.passed
-            else Answer("posterior", likeliest)
-        ],
-        [*map(density.judged, beliefs)],
+        [answer],
+        [judged(belief, density) for belief in beliefs],
         replicated,
     )
 

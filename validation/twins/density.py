@@ -6,8 +6,7 @@ shows whether the closed form is PyMC's posterior, and gives PyMC's evidence.
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from analytic.numerics.tolerances import COARSE
 from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array
 from validation.checks.density.evidence import evidence_check
+from validation.checks.finding import Finding
 from validation.core.check import Check, Residuals, Verdict
 from validation.core.curves import Belief
 from validation.core.twin import Twin
@@ -27,90 +27,74 @@ _FEWEST_POINTS = 4
 _MINOR_ERROR = 0.01
 
 
-@dataclass(frozen=True, eq=False)
-class DensityCheck:
-    """The verdict on the log ratio of PyMC's density to the closed form's.
+@np.errstate(invalid="ignore")
+def density_finding(ratio: LogRatio, *, equal: bool = False) -> Finding:
+    """Judge the log ratio of PyMC's density to the closed form's.
 
     If they must be `equal`, as two likelihoods must, the constant has to be 0.
     """
+    verdict, detail = _outcome(ratio, equal)
+    heights = np.where(np.isfinite(ratio.model), ratio.model, ratio.claim)
+    shown = Residuals.of(np.fmax.reduce(heights) - heights, abs(ratio.errors), ratio.allowed)
+    finding = Finding(verdict, detail, "joint density", residuals=shown, noise=float(ratio.noise))
+    return replace(finding, constant=float(ratio.constant)) if finding.holds else finding
 
-    ratio: LogRatio
-    name: str = "joint density"
-    equal: bool = False
 
-    @property
-    def passed(self) -> bool:
-        return self.check.verdict == Verdict.AGREE
+def _outcome(ratio: LogRatio, equal: bool) -> tuple[Verdict, str]:
+    if np.isnan(ratio.gaps[ratio.one_sided]).any():
+        return Verdict.DISAGREE, "one density is not a number where the other is positive"
+    if np.isfinite(ratio.model[ratio.one_sided]).any():
+        return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
+    if ratio.one_sided.any():
+        return Verdict.DISAGREE, "the claim allows values that PyMC's model rules out"
+    usable = ratio.shared & np.isfinite(ratio.allowed)
+    if usable.sum() < min(_FEWEST_POINTS, len(usable)):
+        return Verdict.INCONCLUSIVE, "the two densities are finite at too few shared points"
+    furthest = np.where(usable, abs(ratio.errors) / ratio.allowed, -1).argmax()
+    size = f"{abs(ratio.errors[furthest]):.2g} (rounding allows {ratio.allowed[furthest]:.2g})"
+    if ratio.varies.any():
+        return Verdict.DISAGREE, f"log p - log q should be constant, but varies by {size}"
+    if equal and abs(ratio.constant) > ratio.noise:
+        return Verdict.DISAGREE, f"log p - log q should be 0, but is {ratio.constant:.2g}"
+    return Verdict.AGREE, f"log p - log q is constant at {usable.sum()} points, to {size}"
 
-    @property
-    def noise(self) -> float:
-        """The rounding in PyMC's log evidence."""
-        return float(self.ratio.noise)
 
-    @cached_property
-    @np.errstate(invalid="ignore")
-    def check(self) -> Check:
-        ratio, (verdict, detail) = self.ratio, self._outcome()
-        heights = np.where(np.isfinite(ratio.model), ratio.model, ratio.claim)
-        shown = Residuals.of(np.fmax.reduce(heights) - heights, abs(ratio.errors), ratio.allowed)
-        check = Check(name=self.name, kind="density", verdict=verdict, detail=detail)
-        return replace(check, residuals=shown)
+def exact_twin(
+    title: str,
+    density: Finding,
+    evidence: float | None,
+    further: Sequence[Check],
+    diagnose: Callable[[], str | None] = lambda: None,
+) -> Twin:
+    """Begin a twin with the checks of the `density`, of any log `evidence`, and `further` ones.
 
-    def _outcome(self) -> tuple[Verdict, str]:
-        ratio = self.ratio
-        if np.isnan(ratio.gaps[ratio.one_sided]).any():
-            return Verdict.DISAGREE, "one density is not a number where the other is positive"
-        if np.isfinite(ratio.model[ratio.one_sided]).any():
-            return Verdict.DISAGREE, "the claim rules out values that PyMC's model allows"
-        if ratio.one_sided.any():
-            return Verdict.DISAGREE, "the claim allows values that PyMC's model rules out"
-        usable = ratio.shared & np.isfinite(ratio.allowed)
-        if usable.sum() < min(_FEWEST_POINTS, len(usable)):
-            return Verdict.INCONCLUSIVE, "the two densities are finite at too few shared points"
-        furthest = np.where(usable, abs(ratio.errors) / ratio.allowed, -1).argmax()
-        size = f"{abs(ratio.errors[furthest]):.2g} (rounding allows {ratio.allowed[furthest]:.2g})"
-        if ratio.varies.any():
-            return Verdict.DISAGREE, f"log p - log q should be constant, but varies by {size}"
-        if self.equal and abs(ratio.constant) > self.noise:
-            return Verdict.DISAGREE, f"log p - log q should be 0, but is {ratio.constant:.2g}"
-        return Verdict.AGREE, f"log p - log q is constant at {usable.sum()} points, to {size}"
+    If the density is refuted, what `diagnose` finds goes before the detail.
+    """
+    if density.refutes:
+        # The verdict stands whatever goes wrong in explaining it.
+        with suppress(Exception), np.errstate(all="ignore"):
+            density = replace(density, diagnosis=diagnose())
+    checks, constant = [density.check], None if evidence is None else density.constant
+    if evidence is not None and constant is not None:
+        checks.append(evidence_check(evidence, constant, 2 * density.noise))
+    return Twin(
+        title=title,
+        exact_checks=[*checks, *further],
+        joint_checked=density.holds and density.noise < COARSE,
+        log_evidence=evidence,
+        log_evidence_pymc=constant,
+        claimed=not density.holds,
+    )
 
-    def twin(
-        self,
-        title: str,
-        evidence: float,
-        further: Sequence[Check],
-        diagnose: Callable[[], str | None] = lambda: None,
-    ) -> Twin:
-        """Begin a twin with this check, that of the closed form's log `evidence`, and `further`.
 
-        If this check has failed, what `diagnose` finds goes before its detail.
-        """
-        checks, constant = [self.check], float(self.ratio.constant) if self.passed else None
-        if constant is not None:
-            checks.append(evidence_check(evidence, constant, 2 * self.noise))
-        elif self.check.verdict == Verdict.DISAGREE:
-            # The verdict stands whatever goes wrong in explaining it.
-            with suppress(Exception), np.errstate(all="ignore"):
-                if finding := diagnose():
-                    checks = [replace(self.check, detail=f"{finding} ({self.check.detail})")]
-        return Twin(
-            title=title,
-            exact_checks=[*checks, *further],
-            joint_checked=self.noise < COARSE,
-            log_evidence=evidence,
-            log_evidence_pymc=constant,
-            claimed=not self.passed,
-        )
+def judged(belief: Belief, density: Finding) -> Belief:
+    """Give the density check's verdict to a belief whose `exact` curves are the closed form's.
 
-    def judged(self, belief: Belief) -> Belief:
-        """Give its verdict to a belief whose `exact` curves are the closed form's.
-
-        A failure refutes the parameters together, and only the draws can say which are wrong.
-        """
-        if self.passed:
-            return replace(belief, verdict=Verdict.AGREE)
-        return replace(belief, exact=None, claimed=belief.exact, verdict=Verdict.INCONCLUSIVE)
+    A failure refutes the parameters together, and only the draws can say which are wrong.
+    """
+    if density.holds:
+        return replace(belief, verdict=Verdict.AGREE)
+    return replace(belief, exact=None, claimed=belief.exact, verdict=Verdict.INCONCLUSIVE)
 
 
 def first_wrong(right: Array, claimed: Array, describe: Callable[[int], str]) -> str | None:

@@ -6,7 +6,7 @@ a mixture of Dirichlets. Networks with gaps and hidden Markov models are both of
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -29,7 +29,7 @@ from validation.core.twin import Twin
 from validation.mcmc import Moments
 from validation.targets.pymc.density import ModelDensity
 from validation.twins.answers import clipped
-from validation.twins.density import POINTS, DensityCheck, first_wrong
+from validation.twins.density import POINTS, density_finding, exact_twin, first_wrong, judged
 from validation.twins.sampler import sampler_of
 from validation.twins.tables import ByTable, DirichletMixture
 
@@ -115,8 +115,9 @@ class SummedChecks:
         """
         prior = _conjugate(self._priors)
         joint = self._ratio(lambda point: prior.log_density(point) + log_likelihood(point))
+        likelihood = replace(density_finding(joint, equal=True), name="likelihood").check
         twin = self._exact(title, subject, exact) if exact else self._approximate(title, subject)
-        checks = [DensityCheck(joint, "likelihood", equal=True).check, *twin.exact_checks]
+        checks = [likelihood, *twin.exact_checks]
         return replace(twin, exact_checks=checks, sampler=sampler_of(self._model, self._settings))
 
     @np.errstate(all="ignore")
@@ -142,8 +143,8 @@ class SummedChecks:
         )
 
     def _exact(self, title: str, subject: StatedSubject, exact: Enumerated) -> Twin:
-        density, checks = DensityCheck(self._ratio(exact.log_density)), []
-        for name, event in self._events.items() if density.passed else ():
+        density, checks = density_finding(self._ratio(exact.log_density)), []
+        for name, event in self._events.items() if density.holds else ():
             claimed, right = exact.log_predictive[name], exact.log_mean(self._model.cells, event)
             logs = clipped(claimed), clipped(right)
             checks.append(check_evidence_ratio(f"{name}, exactly", *logs, 4 * density.noise))
@@ -152,7 +153,7 @@ class SummedChecks:
         for name, labels in self._labels.items():
             table = DirichletMixture(exact.mixture.weights, exact.weights[name])
             claims.append(table.claim(name, labels, rounded=self._settings.form == "readable"))
-            beliefs.append(density.judged(table.belief(labels, self._priors[name])))
+            beliefs.append(judged(table.belief(labels, self._priors[name]), density))
         chances = {name: np.exp(exact.log_predictive[name]) for name in self._varying}
         common = {name: p for name, p in chances.items() if _COMMON < p < 1 - _COMMON}
         means = Moments(np.array([*common.values()]), np.zeros(len(common)))
@@ -163,11 +164,12 @@ class SummedChecks:
         mixed = f", mixed over {ways:,} ways to complete the counts" if ways > 1 else ""
         rule = [formula("theta ~ Dirichlet(alpha=prior + counts)", remark=f"in each row{mixed}")]
         answer = Answer("posterior", exact=rule)
-        if not density.passed:
+        if not density.holds:
             answer = Answer("posterior", claimed=rule, unknown="see the reason above")
             subject = replace(subject, replicated=())
+        diagnose = partial(self._diagnose, exact)
         return replace(
-            density.twin(title, exact.mixture.log_total, checks, lambda: self._diagnose(exact)),
+            exact_twin(title, density, exact.mixture.log_total, checks, diagnose),
             claims=claims,
             method="enumerated" if ways > 1 else "exact",
             subject=replace(subject, answers=[answer], beliefs=beliefs),
@@ -176,7 +178,7 @@ class SummedChecks:
     def _diagnose(self, exact: Enumerated) -> str | None:
         """Name a wrong cell, if the prior plus PyMC's own counts passes the density check."""
         right = {name: prior + self._model.counts[name] for name, prior in self._priors.items()}
-        if DensityCheck(self._ratio(_conjugate(right).log_density)).passed:
+        if density_finding(self._ratio(_conjugate(right).log_density)).holds:
             for name, labels in self._labels.items():
                 sentences = [f"{label} has the weight" for label in labels]
                 if found := first_wrong(right[name], exact.weights[name][0], sentences.__getitem__):

@@ -12,9 +12,10 @@ from analytic.numerics.tolerances import rounding
 from analytic.spec import Array, Frozen
 from analytic.spec.density import Point, Points, joined, take
 from validation.checks.density.claimed import condition_of
-from validation.core.check import Check, Verdict
+from validation.core.check import Check
 from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
+from validation.twins.answers import outcome
 
 _POINTS = 8
 # Relative: two ways to one parameter or log density differ by less, and any slip by more.
@@ -61,12 +62,8 @@ def check_marginals(family: Family, rng: np.random.Generator) -> Check:
         allowed = condition_of(marginals) * rounding(_CANCELLING * size)
         allowed = allowed + _SAME * np.where(np.isfinite(joint), np.abs(joint), 0)
         equal = np.all((joint == implied) | (np.abs(joint - implied) <= allowed))
-    return Check(
-        name="marginals",
-        kind="density",
-        verdict=Verdict.AGREE if equal else Verdict.DISAGREE,
-        detail="as the joint density implies" if equal else "they are not the joint density's",
-    )
+    detail = "as the joint density implies" if equal else "they are not the joint density's"
+    return outcome("marginals", "density", bool(equal), detail)
 
 
 def _implied(point: Point, *marginals: Marginal) -> float:

@@ -16,10 +16,9 @@ from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 from validation.checks.density.evidence import evidence_check
 from validation.core.check import Check, Verdict
-from validation.core.twin import Twin
-from validation.twins.families.pairs import why_no_evidence
-from validation.twins.families.printed import all_checks, check_of, refuted
-from validation.twins.families.twin import FamilyUpdate, source_of, without_evidence
+from validation.core.twin import Twin, inconclusive
+from validation.twins.answers import exact_verdict, outcome
+from validation.twins.families.twin import FamilyUpdate, source_of
 
 # Where parameters do not say which component is meant, the weights do, and then the order.
 _TIE = 1e-6
@@ -77,27 +76,21 @@ def mixture_twin(
     claim: MixtureClaim | None,
 ) -> Twin:
     updates = {f"component {k + 1}": update for k, update in enumerate(components)}
-    first, data = prior.components[0], components[0].seen
-    no_evidence = why_no_evidence(first, data)
+    first = components[0]
     twin = Twin(
-        title=f"a mixture of {len(updates)} {first.name} priors, {source_of(data)}",
+        title=f"a mixture of {len(updates)} {first.posterior.name} priors, {source_of(first.seen)}",
         parts={
             name: update.twin(claim.components[k] if claim else None)
             for k, (name, update) in enumerate(updates.items())
         },
-        log_evidence=None if no_evidence else prior.log_evidence(data),
+        log_evidence=None if first.log_evidence is None else prior.log_evidence(first.seen),
     )
-    twin = without_evidence(twin, no_evidence) if no_evidence else twin
-    if first.circular:
-        twin = replace(
-            twin, scope=f"the joint posterior{'' if no_evidence else ' and the evidence'}"
-        )
     findings = {name: update.density for name, update in updates.items()}
     if unknown := [name for name, finding in findings.items() if finding.constant is None]:
         # No draws could take the place of PyMC's evidence.
         detail = f"they need the evidence of {unknown[0]}, but {findings[unknown[0]].detail}"
-        check = Check(name="weights", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail)
-        return replace(twin, exact_checks=[] if refuted(all_checks(twin)) else [check])
+        undecided = replace(twin, exact_checks=[inconclusive("weights", "density", detail)])
+        return twin if exact_verdict(twin) == Verdict.DISAGREE else undecided
 
     joint = prior.log_weights + np.array([finding.constant for finding in findings.values()])
     weights, noise = special.softmax(joint), 4 * max(each.noise for each in findings.values())
@@ -113,4 +106,5 @@ def mixture_twin(
 def _check_weights(name: str, stated: Array, weights: Array, noise: float) -> Check:
     wrong = np.flatnonzero(np.abs(stated - weights) > noise * weights + EPSILON)
     faults = [f"weight {k + 1} is {weights[k]:.12g}, not {stated[k]:.12g}" for k in wrong]
-    return check_of(name, "density", faults, "as the prior's weights and PyMC's evidences give")
+    detail = "; ".join(faults) or "as the prior's weights and PyMC's evidences give"
+    return outcome(name, "density", not faults, detail)

@@ -9,7 +9,6 @@ import pytensor.tensor as pt
 from analytic.families import Family, Improper
 from analytic.families.improper import member_of
 from analytic.spec import InputError
-from analytic.spec.observations import Observations
 from models.families import MODELS
 from models.priors import PriorModel
 from validation.twins.families.stand_ins import Given, rows_of
@@ -31,11 +30,3 @@ def family_model(prior: FamilyPrior, data: Given) -> pm.Model:
         if constant and not np.isnan(constant):
             pm.Potential("constant", pt.as_tensor(np.float64(constant)))
     return model
-
-
-def why_no_evidence(prior: FamilyPrior, data: Given) -> str | None:
-    if isinstance(prior, Improper):
-        return "the prior is not normalised"
-    if not isinstance(data, Observations) and np.isnan(prior.statistics(data).log_base):
-        return "the summary does not determine it"
-    return None

@@ -6,6 +6,7 @@ number is compared with those, and with nothing else that the closed form comput
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from analytic.numerics import dirichlet
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
-from validation.core.check import Check, Kind, Verdict
+from validation.core.check import Check, Verdict
 from validation.core.twin import Twin
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.mcmc.multivariate import projected
+from validation.twins import answers
+from validation.twins.answers import Coverage, exact_verdict, outcome, quantile_check, refuted
 from validation.twins.families.integrals import Integral
 from validation.twins.families.marginals import marginals_of
 from validation.twins.families.stand_ins import Given
@@ -31,22 +34,12 @@ LEVEL = 0.95
 _SUMMARIES = ("mean", "variance", "quantiles")
 # SciPy's quantiles and CDFs invert each other to better than this.
 _LEVEL_SLACK = 1e-6
-# A bound is the end of some arithmetic, which costs a few spacings.
-_SPACINGS = 16
 # The quadrature's estimate of its own error is trusted to within this factor.
 _ERROR_MARGIN = 10
 # About the last of the five digits that are printed.
 _RELATIVE_SLACK = 2e-5
 # Beyond this, a check would let a real slip pass, so it is not made.
 _LOOSEST = 2e-3
-
-
-def refuted(checks: Sequence[Check]) -> bool:
-    return any(check.verdict == Verdict.DISAGREE for check in checks)
-
-
-def all_checks(twin: Twin) -> list[Check]:
-    return [check for part in (twin, *twin.parts.values()) for check in part.exact_checks]
 
 
 def with_printed_numbers(
@@ -56,17 +49,16 @@ def with_printed_numbers(
 
     `components` are the posterior's, if it has passed the density check. A family has one.
     """
-    checks, unchecked = list(twin.exact_checks), list[str]()
-    if "intervals" in facts and not refuted(all_checks(twin)):
-        unchecked = ["intervals", *(f"predictive {what}" for what in _SUMMARIES)]
+    coverage: Coverage = {}
+    if "intervals" in facts and exact_verdict(twin) != Verdict.DISAGREE:
+        coverage = {kind: [] for kind in ("intervals", *(f"predictive {s}" for s in _SUMMARIES))}
         if components:
             weights = facts["posterior"].get("weight", np.ones(1))
-            predictive = _predictive_checks(components, weights, facts["predictive"])
-            checks += _interval_checks(components, weights, facts["intervals"])
-            checks += predictive.values()
-            left = [f"predictive {what}" for what in _SUMMARIES if what not in predictive]
-            # Nothing is promised beside a verdict of disagree.
-            unchecked = [] if refuted(checks) else left
+            coverage["intervals"] += _interval_checks(components, weights, facts["intervals"])
+            coverage |= _predictive_checks(components, weights, facts["predictive"])
+    checks = [*twin.exact_checks, *chain(*coverage.values())]
+    # Nothing is promised beside a verdict of disagree.
+    unchecked = [] if refuted(checks) else [kind for kind, own in coverage.items() if not own]
     scope = twin.scope
     if unchecked:
         scope += f"; not checked: the printed {', '.join(unchecked)}"
@@ -76,37 +68,22 @@ def with_printed_numbers(
     return replace(twin, exact_checks=checks, scope=scope, facts=facts)
 
 
-def check_of(name: str, kind: Kind, faults: Sequence[str], passed: str) -> Check:
-    verdict = Verdict.DISAGREE if faults else Verdict.AGREE
-    return Check(name=name, kind=kind, verdict=verdict, detail="; ".join(faults) or passed)
-
-
 def _interval_checks(
     components: Sequence[Family], weights: Array, intervals: Mapping[str, tuple[Array, Array]]
 ) -> Iterator[Check]:
-    tail, marginals = (1 - LEVEL) / 2, [marginals_of(member) for member in components]
+    tails, marginals = np.array([1 - LEVEL, 1 + LEVEL]) / 2, [*map(marginals_of, components)]
     for name in marginals[0]:
-        dists = [own[name].entries for own in marginals]
-        faults, labels = [], entry_names(name, np.shape(intervals[name][0]))
-        for bound, wanted in zip(intervals[name], (tail, 1 - tail), strict=True):
-            with np.errstate(all="ignore"):
-                ends = np.clip(np.ravel(bound), -np.finfo(float).max, np.finfo(float).max)
-                reach = _SPACINGS * np.abs(ends) * np.finfo(float).eps + np.finfo(float).tiny
-                least, most = (
-                    weights @ [dist.cdf(x) for dist in dists] for x in (ends - reach, ends + reach)
-                )
-            right = (least - _LEVEL_SLACK <= wanted) & (wanted <= most + _LEVEL_SLACK)
-            faults += [
-                f"{least[k]:.4%} of {labels[k]} lies below the printed bound, not {wanted:.1%}"
-                for k in np.flatnonzero(~right)
-            ]
-        passed = f"the density has {tail:.1%} of its mass beyond each bound"
-        yield check_of(f"interval of {name}", "density", faults[:1], passed)
+        labels = entry_names(name, np.shape(intervals[name][0]))
+        ends = np.reshape(intervals[name], (2, -1))
+        with quiet():
+            masses = [own[name].entries.cdf(answers.either_side(ends)) for own in marginals]
+        below = np.tensordot(weights, masses, 1)
+        yield quantile_check(f"interval of {name}", labels, ends, tails, below, _LEVEL_SLACK)
 
 
 def _predictive_checks(
     components: Sequence[Family], weights: Array, printed: Mapping[str, Any]
-) -> dict[str, Check]:
+) -> Coverage:
     """Check the mean, the variance and the quantiles, each if integrals of the density can."""
     family = components[0]
     by_entry = zip(*(_new_entries(member, printed["given"]) for member in components), strict=True)
@@ -119,14 +96,14 @@ def _predictive_checks(
             _faults(dist, levels, *numbers, discrete=family.discrete)
             for dist, *numbers in zip(dists, quantiles, means, variances, strict=True)
         ]
-    labels, checks = entry_names("new x", (len(dists),) if family.multivariate else ()), {}
-    for what in _SUMMARIES:
-        results = dict(zip(labels, (entry[what] for entry in entries), strict=True))
-        faults = [f"for {label}, {fault}" for label, fault in results.items() if fault]
-        if faults or None not in results.values():
-            passed = "as the density gives"
-            checks[what] = check_of(f"{what} of new x", "predictive", faults[:1], passed)
-    return checks
+    labels, coverage = entry_names("new x", (len(dists),) if family.multivariate else ()), {}
+    for what, faults in zip(_SUMMARIES, zip(*entries, strict=True), strict=True):
+        told = [f"for {label}, {f}" for label, f in zip(labels, faults, strict=True) if f]
+        if told or None not in faults:
+            detail = told[0] if told else "as the density gives"
+            check = outcome(f"{what} of new x", "predictive", not told, detail)
+            coverage[f"predictive {what}"] = [check]
+    return coverage
 
 
 def _new_entries(family: Family, given: Conditions) -> list[Frozen]:
@@ -143,29 +120,27 @@ def _new_entries(family: Family, given: Conditions) -> list[Frozen]:
 
 def _faults(
     dist: Frozen, levels: Array, quantiles: Array, mean: float, variance: float, *, discrete: bool
-) -> dict[str, str | None]:
-    """Say what is wrong with each number: nothing, or None if the integrals cannot tell."""
-    reach = 0.0 if discrete else _SPACINGS * np.spacing(np.abs(quantiles))
+) -> list[str | None]:
+    """Say what is wrong with each summary: nothing, or None if the integrals cannot tell."""
+    reach = 0.0 if discrete else answers.SPACINGS * np.spacing(np.abs(quantiles))
     integral = Integral(dist, np.r_[quantiles - reach, quantiles + reach], discrete=discrete)
     slack = _RELATIVE_SLACK + _ERROR_MARGIN * abs(integral.below(np.inf)[0] - 1)
     if not slack < _LOOSEST:
-        return dict.fromkeys(_SUMMARIES)
+        return [None] * len(_SUMMARIES)
     centre = integral.nodes.flat[integral.masses[0].argmax()]
     means = centre + integral.expectation(integral.nodes - centre)
     gaps = integral.nodes - (means[0] if np.isfinite(means[0]) else centre)
     variances, (spread, _) = integral.expectation(gaps**2), integral.expectation(np.abs(gaps))
     # A location far from zero is itself rounded.
-    rounding = _SPACINGS * np.spacing(abs(means[0]))
+    rounding = answers.SPACINGS * np.spacing(abs(means[0]))
     least, rough = np.transpose([*map(integral.below, quantiles - reach)])
     most, _ = np.transpose([*map(integral.below, quantiles + reach + discrete)])
     allowed = slack + _ERROR_MARGIN * np.abs(least - rough)
-    return {
-        "mean": _moment_fault(mean, means, slack * spread + rounding, spread),
-        "variance": _moment_fault(
-            variance, variances, slack * variances[0] + rounding * spread, variances[0]
-        ),
-        "quantiles": _quantile_fault(levels, least, most, allowed, np.isfinite(quantiles)),
-    }
+    return [
+        _moment_fault(mean, means, slack * spread + rounding, spread),
+        _moment_fault(variance, variances, slack * variances[0] + rounding * spread, variances[0]),
+        _quantile_fault(levels, least, most, allowed, np.isfinite(quantiles)),
+    ]
 
 
 def _moment_fault(printed: float, integrals: Array, slack: float, unit: float) -> str | None:

@@ -11,14 +11,16 @@ from analytic.families.improper import member_of
 from analytic.spec import Frozen
 from analytic.spec.observations import Observations
 from validation.checks.assertions import Assertion
+from validation.checks.claims import wrap_claims
 from validation.checks.methods.by_derivation import Derivation
 from validation.checks.subjects import pair_of
 from validation.core.check import Verdict
-from validation.core.curves import Belief
+from validation.core.curves import Belief, Curves
 from validation.core.formula import Formula
 from validation.core.subject import Answer, DataAndPredictive, Pair, Subject
-from validation.mcmc.marginals import Marginal
-from validation.shown.curves import curves_of, curves_of_scipy
+from validation.mcmc.marginals import Marginal, entry_names
+from validation.shown.curves import curves_of, curves_of_scipy, shown_entries
+from validation.shown.formulas import formula_of
 from validation.shown.replicates import Predicted, beside_data
 from validation.targets.pymc.target import PyMCTarget
 from validation.twins.families.formulas import belief_formulas, likelihood_formula
@@ -31,15 +33,18 @@ _CONDITIONS_AVERAGED = 100
 
 
 @dataclass(frozen=True, eq=False)
-class _UpdateSubject[Kind: Family | FamilyMixture](Subject):
-    """`exact` is None unless it passed the density check. `verdict` is that on the posterior."""
+class FamilySubject(Subject):
+    """The closed form's `posterior` is shown as exact only if the checks have `proven` it.
 
-    before: Kind | Improper[Family]
+    `verdict` is that on the `claim`, and `rounded` says that it passed only as a rounding.
+    """
+
+    before: Family | Improper[Family] | FamilyMixture
     seen: Given
-    exact: Kind | None
-    claim: Kind | Mapping[str, Frozen] | None
+    posterior: Family | FamilyMixture
+    proven: bool
+    claim: Family | FamilyMixture | Mapping[str, Frozen] | None
     verdict: Verdict
-    #: Whether the claim passed only as a rounding of the exact posterior.
     rounded: bool = False
 
     @property
@@ -72,16 +77,27 @@ class _UpdateSubject[Kind: Family | FamilyMixture](Subject):
 
     @property
     def _alike(self) -> bool:
-        return self.claim is not None and self.verdict == Verdict.AGREE and not self.rounded
+        """Whether the claim is the whole of the exact posterior."""
+        whole = isinstance(self.claim, Family | FamilyMixture)
+        return whole and self.verdict == Verdict.AGREE and not self.rounded
+
+    @cached_property
+    def _variables(self) -> dict[str, Marginal]:
+        return marginals_of(member_of(self.posterior))
+
+    @cached_property
+    def _claimed_marginals(self) -> dict[str, Marginal]:
+        shapes = {name: each.shape for name, each in self._variables.items()}
+        return wrap_claims(self.claim, shapes) if isinstance(self.claim, Mapping) else {}
 
     @property
     def answers(self) -> Sequence[Answer]:
-        claimed = (
-            belief_formulas(self.claim) if isinstance(self.claim, Family | FamilyMixture) else []
-        )
-        if self.exact is None:
+        claimed = [formula_of(name, each) for name, each in self._claimed_marginals.items()]
+        if isinstance(self.claim, Family | FamilyMixture):
+            claimed = belief_formulas(self.claim)
+        if not self.proven:
             return [Answer("posterior", claimed, [], "no closed form passed the density check")]
-        return [Answer("posterior", claimed, belief_formulas(self.exact), alike=self._alike)]
+        return [Answer("posterior", claimed, belief_formulas(self.posterior), alike=self._alike)]
 
     @cached_property
     def replicated(self) -> Sequence[DataAndPredictive]:
@@ -96,8 +112,8 @@ class _UpdateSubject[Kind: Family | FamilyMixture](Subject):
         beliefs: dict[str, Family | FamilyMixture] = {}
         if isinstance(self.claim, Family | FamilyMixture):
             beliefs["claimed"] = self.claim
-        if self.exact and not (beliefs and self._alike):
-            beliefs["exact"] = self.exact
+        if self.proven and not self._alike:
+            beliefs["exact"] = self.posterior
         shares = seen.conditions.get("weights", np.ones(len(seen)))
         rows = np.flatnonzero(shares)
         if not (beliefs and len(rows)):
@@ -118,65 +134,43 @@ class _UpdateSubject[Kind: Family | FamilyMixture](Subject):
         )
         return [beside_data(name, values, predicted, discrete=family.discrete, weights=shares)]
 
-
-class FamilySubject(_UpdateSubject[Family]):
-    @cached_property
-    def _assertions(self) -> list[Assertion]:
-        right = marginals_of(self.exact) if self.exact else {}
-        posterior = self.exact or self.before.update(self.seen)
-        shapes = {name: each.shape for name, each in marginals_of(posterior).items()}
-        dists = self.claim.marginals() if isinstance(self.claim, Family) else self.claim or {}
-        claimed = {name: Marginal.of(name, dist, shapes[name]) for name, dist in dists.items()}
-        right |= claimed if self._alike else {}
-        # A claim about some variables says nothing against the exact posterior of the others.
-        of_others = Verdict.AGREE if self.exact else None
-        return [
-            Assertion(
-                name=name,
-                shape=shape,
-                claim=claimed.get(name),
-                accepted=right.get(name),
-                verdict=self.verdict if name in claimed else of_others,
-            )
-            for name, shape in shapes.items()
-        ]
-
-    @property
-    def answers(self) -> Sequence[Answer]:
-        if isinstance(self.claim, Mapping):
-            return [each.answer for each in self._assertions]
-        return super().answers
-
     @cached_property
     def beliefs(self) -> Sequence[Belief]:
-        priors = {} if isinstance(self.before, Improper) else marginals_of(self.before)
-        return [
-            each.belief({}, curves_of(priors[each.name]) if priors else None)
-            for each in self._assertions
-        ]
+        if isinstance(self.posterior, FamilyMixture) and member_of(self.posterior).circular:
+            return []
+        beliefs = []
+        for name, variable in self._variables.items():
+            names = [entry_names(name, variable.shape)[k] for k in shown_entries(variable)]
+            sides = self.before, self.posterior if self.proven else None, self.claim
+            prior, exact, claimed = (self._curves(side, variable) for side in sides)
+            # A claim about some variables says nothing against the exact posterior of the others.
+            verdict = self.verdict if claimed else Verdict.AGREE if exact else None
+            beliefs.append(Belief(names, (), prior, exact, claimed, verdict))
+        return beliefs
+
+    def _curves(self, belief: object, variable: Marginal) -> Curves | None:
+        """Return those of a variable's entries, or of a matrix's diagonal, if `belief` has any."""
+        if isinstance(belief, FamilyMixture):
+            return curves_of_scipy(belief.entry_marginals()[variable.name], variable.shape[:1])
+        if isinstance(belief, Family):
+            return curves_of(marginals_of(belief)[variable.name])
+        if not isinstance(belief, Mapping) or variable.name not in belief:
+            return None
+        claim = self._claimed_marginals[variable.name]
+        curves, shown = curves_of(claim), shown_entries(variable)
+        return Curves(curves.distribution.take(shown)) if claim.entrywise else curves
 
     @cached_property
     def _derivation(self) -> Derivation:
+        assert not isinstance(self.before, FamilyMixture)
         target = PyMCTarget(family_model(self.before, self.seen))
         return Derivation(target, np.random.default_rng(0))
 
     def pair(self, first: str, second: str) -> Pair | None:
-        return pair_of(first, second, self._assertions, self._derivation)
-
-
-class MixtureSubject(_UpdateSubject[FamilyMixture]):
-    @cached_property
-    def beliefs(self) -> Sequence[Belief]:
-        first, beliefs = member_of(self.before), []
-        if self.exact is None or first.circular:
-            return ()
-        for name, dist in marginals_of(first).items():
-            prior, exact, claimed = (
-                curves_of_scipy(mixture.entry_marginals()[name], dist.shape[:1])
-                if isinstance(mixture, FamilyMixture)
-                else None
-                for mixture in (self.before, self.exact, self.claim)
-            )
-            names = Assertion(name=name, shape=dist.shape, claim=dist).belief({}).names
-            beliefs.append(Belief(names, (), prior, exact, claimed, self.verdict))
-        return beliefs
+        if isinstance(self.before, FamilyMixture):
+            return None
+        right = [
+            Assertion(name=name, shape=each.shape, accepted=each if self.proven else None)
+            for name, each in self._variables.items()
+        ]
+        return pair_of(first, second, right, self._derivation)

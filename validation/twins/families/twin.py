@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
 
 from analytic.families import Family, Improper
 from analytic.families.improper import member_of
-from analytic.spec import Array, Frozen
+from analytic.spec import Array
 from analytic.spec.observations import Observations
 from models.sticks import Sticks
 from validation.checks.claims import reader
-from validation.checks.density.evidence import evidence_check
 from validation.checks.diagnosis.changes import changes_between, listed
 from validation.checks.finding import Finding
 from validation.checks.methods.by_density import Examination
-from validation.core.check import Check, Verdict
+from validation.core.check import Verdict
 from validation.core.claim import Claim
 from validation.core.draws import Draws, Sampler
 from validation.core.settings import Settings
@@ -26,10 +25,11 @@ from validation.mcmc.marginals import entry_names
 from validation.targets.pymc.density import start_near_mode
 from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.target import PyMCTarget
+from validation.twins.answers import refuted
+from validation.twins.density import exact_twin
 from validation.twins.families.marginals import check_marginals, marginals_of
-from validation.twins.families.pairs import TWINS, FamilyPrior, family_model, why_no_evidence
+from validation.twins.families.pairs import TWINS, FamilyPrior, family_model
 from validation.twins.families.predictive import FamilyPredictive, hidden_size
-from validation.twins.families.printed import refuted
 from validation.twins.families.stand_ins import Given, rows_of, typical
 from validation.twins.families.subject import FamilySubject
 from validation.twins.sampler import flat_sampler
@@ -50,7 +50,12 @@ class FamilyUpdate:
         self._member, self._model = member_of(prior), family_model(prior, seen)
         self.target, self._rng = PyMCTarget(self._model), settings.rng(0)
         self._shapes = {name: variable.shape for name, variable in self.target.variables.items()}
-        self._no_evidence = why_no_evidence(prior, seen)
+        self.no_evidence: str | None = None
+        if isinstance(prior, Improper):
+            self.no_evidence = "the prior is not normalised"
+        elif not isinstance(seen, Observations) and np.isnan(prior.statistics(seen).log_base):
+            self.no_evidence = "the summary does not determine it"
+        self.log_evidence = None if self.no_evidence else self._member.log_evidence(seen)
 
     @cached_property
     def density(self) -> Finding:
@@ -61,42 +66,22 @@ class FamilyUpdate:
         """Check the closed form's posterior, and any `claim`, which draws then test instead."""
         stated = claim or self.posterior
         compared = self._compared(claim) if claim else self.density
-        checks, verdict = self._exact_checks(stated, compared), compared.verdict
-        if verdict == Verdict.INCONCLUSIVE and not self.settings.density_only:
-            # Where rounding leaves the density undecided, the draws still can decide.
-            checks = []
+        twin = self._exact_twin(stated, compared)
+        # Where rounding leaves the density undecided, the draws still can decide.
+        decisive = compared.verdict != Verdict.INCONCLUSIVE or self.settings.density_only
+        checks = [*twin.exact_checks] if decisive else []
         if claim and not refuted(checks):
             checks += [
                 replace(check, name=f"printed posterior, {check.name}")
-                for check in self._exact_checks(self.posterior, self.density)
+                for check in self._exact_twin(self.posterior, self.density).exact_checks
                 if check.verdict == Verdict.DISAGREE
             ]
         if compared.holds and not refuted(checks):
             checks.append(check_marginals(self.posterior, self.settings.rng(2)))
         claims, sampler = self._sampling(stated)
-        twin = Twin(
-            title=f"{self._member.name}, {source_of(self.seen)}",
-            claims=claims,
-            sampler=sampler,
-            exact_checks=checks,
-            joint_checked=compared.holds,
-            subject=self.subject(None if compared.holds else stated, verdict),
-            claimed=not compared.holds,
-        )
-        if self._no_evidence:
-            return without_evidence(twin, self._no_evidence)
-        evidence = self._member.log_evidence(self.seen)
-        return replace(twin, log_evidence=evidence, log_evidence_pymc=compared.constant)
-
-    def subject(
-        self,
-        claim: Family | Mapping[str, Frozen] | None,
-        verdict: Verdict,
-        *,
-        rounded: bool = False,
-    ) -> FamilySubject:
-        exact = self.posterior if self.density.holds else None
-        return FamilySubject(self.prior, self.seen, exact, claim, verdict, rounded)
+        sides = self.posterior, self.density.holds, None if compared.holds else stated
+        subject = FamilySubject(self.prior, self.seen, *sides, compared.verdict)
+        return replace(twin, exact_checks=checks, claims=claims, sampler=sampler, subject=subject)
 
     def _compared(self, stated: Family) -> Finding:
         of_prior = 0.0 if isinstance(self.prior, Improper) else abs(self.prior.log_normaliser())
@@ -107,18 +92,12 @@ class FamilyUpdate:
             _USES * (hidden_size(stated, self.seen) + of_prior),
         )
 
-    def _exact_checks(self, stated: Family, compared: Finding) -> list[Check]:
-        """Return the density check and, if that holds, those of the evidence and the predictive."""
-        finding, checks = compared, [compared.check]
-        if finding.verdict == Verdict.DISAGREE:
-            return [replace(finding, diagnosis=self._diagnosis(stated, finding)).check]
-        if finding.constant is None:
-            return checks
-        noise = 2 * finding.noise
-        if not self._no_evidence:
-            evidence = self._member.log_evidence(self.seen)
-            checks.append(evidence_check(evidence, finding.constant, noise))
-        return [*checks, *self._predictive(stated).exact_checks(noise, self._rng)]
+    def _exact_twin(self, stated: Family, density: Finding) -> Twin:
+        """If the `density` check holds, check the evidence and the predictive too."""
+        title, predictive = f"{self._member.name}, {source_of(self.seen)}", self._predictive(stated)
+        checks = predictive.exact_checks(2 * density.noise, self._rng) if density.holds else []
+        diagnose = partial(self._diagnosis, stated, density)
+        return exact_twin(title, density, self.log_evidence, checks, diagnose)
 
     def _diagnosis(self, stated: Family, compared: Finding) -> str:
         """Name the wrong parameters, in the family's terms if the closed form has passed."""
@@ -151,15 +130,6 @@ def source_of(seen: Given) -> str:
     if not isinstance(seen, Observations):
         return "from statistics"
     return f"{len(seen):,} observation{'' if len(seen) == 1 else 's'}"
-
-
-def without_evidence(twin: Twin, reason: str) -> Twin:
-    return replace(
-        twin,
-        scope="the joint posterior and the predictive",
-        notes=[f"there is no evidence, because {reason}"],
-        facts={"log_evidence_reason": reason, "log_evidence_pymc_reason": reason},
-    )
 
 
 def _flat_form(

@@ -13,21 +13,23 @@ from analytic.spec import Frozen, InputError
 from validation.checks.methods.by_derivation import by_closed_form
 from validation.checks.methods.rounding import Rounding, digits_right, proviso, shortfall
 from validation.checks.posterior import Statements, model_twin
-from validation.core.check import Check, Verdict, worst
+from validation.core.check import Check, Verdict
 from validation.core.settings import Settings
-from validation.core.twin import Twin
+from validation.core.twin import Twin, inconclusive
 from validation.mcmc.marginals import Joint, Marginal
+from validation.twins.answers import exact_verdict, outcome, refuted
 from validation.twins.families.marginals import marginals_of
 from validation.twins.families.mixture import MixtureClaim, mixture_twin
 from validation.twins.families.pairs import FamilyPrior
 from validation.twins.families.predictive import hidden_size
-from validation.twins.families.printed import all_checks, refuted, with_printed_numbers
+from validation.twins.families.printed import with_printed_numbers
 from validation.twins.families.stand_ins import Given
-from validation.twins.families.subject import MixtureSubject
+from validation.twins.families.subject import FamilySubject
 from validation.twins.families.twin import FamilyUpdate
 
 # What cancellation leaves of a parameter that is 0, such as a mean.
 _ZERO = 1e-12
+_UNSETTLED = "the density did not settle it; claim the family's parameters instead"
 
 
 def update_twin(
@@ -63,16 +65,23 @@ def update_twin(
     elif told := shortfall(right, digits):
         twin = _telling(twin, told)
     passed = all(update.density.holds for update in updates)
-    verdict, rounded = worst(check.verdict for check in all_checks(twin)), bool(twin.proviso)
-    if isinstance(prior, FamilyMixture):
-        exact = posterior if verdict == Verdict.AGREE or (claim and passed) else None
-        assert not isinstance(stated, Family)
-        subject = MixtureSubject(prior, data, exact, stated, verdict, rounded)
-        twin = replace(twin, subject=subject, claimed=verdict == Verdict.DISAGREE)
-    elif isinstance(claim, Family | Mapping):
-        twin = replace(twin, subject=updates[0].subject(claim, verdict, rounded=rounded))
+    weights = [check for check in twin.exact_checks if check.name == "weights"]
+    proven = passed and not refuted(weights)
+    shown = claim or (None if proven else posterior)
+    subject = FamilySubject(
+        prior, data, posterior, proven, shown, exact_verdict(twin), bool(twin.proviso)
+    )
     # A claim in another form is settled without draws, which then test the closed form's own.
-    twin = replace(twin, claimed=twin.claimed or stated is not None)
+    twin = replace(twin, subject=subject, claimed=twin.claimed or not proven or stated is not None)
+    if reason := updates[0].no_evidence:
+        twin = replace(
+            twin,
+            scope=f"the joint posterior{' and the predictive' if 'predictive' in facts else ''}",
+            notes=[f"there is no evidence, because {reason}"],
+            facts={"log_evidence_reason": reason, "log_evidence_pymc_reason": reason},
+        )
+    elif "predictive" not in facts:
+        twin = replace(twin, scope="the joint posterior and the evidence")
     return with_printed_numbers(twin, _members(posterior) if passed else [], facts, data)
 
 
@@ -103,7 +112,7 @@ def _with_rounding(
 ) -> Twin:
     """Accept the claim, and say what its rounding costs. Each pair is claimed, then exact."""
     detail = f"its parameters are the posterior's to {right} digits"
-    check = Check(name="claim", kind="density", verdict=Verdict.AGREE, detail=detail)
+    check = outcome("claim", "density", True, detail)
     roundings = [
         Rounding(*pair)
         for own, other in pairs
@@ -135,7 +144,8 @@ def _with_claimed_marginals(
     if not (verified.joint_checked or refuted(checks)):
         sound = twin.joint_checked and not refuted(twin.exact_checks)
         checks = [
-            (_by_own_marginal(update, name, claim) if sound else None) or _unsettled(name)
+            (_by_own_marginal(update, name, claim) if sound else None)
+            or inconclusive(f"density of {name}", "density", _UNSETTLED)
             for name, claim in claims.items()
         ]
     return replace(twin, exact_checks=[*checks, *twin.exact_checks], proviso=verified.proviso)
@@ -151,10 +161,3 @@ def _by_own_marginal(update: FamilyUpdate, name: str, claimed: Frozen) -> Check 
     noise = EPSILON * hidden_size(update.posterior, update.seen)
     ruling = by_closed_form(claim, right, variable, noise, update.settings.rng(3))
     return ruling.check if ruling else None
-
-
-def _unsettled(name: str) -> Check:
-    detail = "the density did not settle it; claim the family's parameters instead"
-    return Check(
-        name=f"density of {name}", kind="density", verdict=Verdict.INCONCLUSIVE, detail=detail
-    )

@@ -110,7 +110,7 @@ def averaged_twin(
         "with arcs": conjugate_twin(title, kept, settings),
         "without arcs": conjugate_twin(title, dropped, settings),
     }
-    passed, notes = kept.density.passed and dropped.density.passed, []
+    passed, notes = kept.density.holds and dropped.density.holds, []
     if _small(averaged) and not settings.density_only:
         parts["mixture"] = mixture_twin(naive, data, averaged, settings)
     elif not settings.density_only:

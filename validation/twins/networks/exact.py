@@ -25,7 +25,7 @@ from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Check
 from validation.core.settings import Settings
 from validation.twins.answers import clipped, clipped_log
-from validation.twins.density import POINTS, DensityCheck, first_wrong
+from validation.twins.density import POINTS, density_finding, first_wrong
 from validation.twins.networks.cases import Case, choose_cases, completions
 from validation.twins.networks.densities import Points, Terms, shared_graphs
 
@@ -86,7 +86,8 @@ class ExactChecks:
         for variable in model.learned.values():
             size += variable.normaliser_size(hyperparameters(posterior, variable))
         target, claimed = (sum(s.values(), np.zeros(POINTS)) for s in (self._target, self._claimed))
-        self.density = DensityCheck(LogRatio(target, claimed, rounding(size + abs(claimed))))
+        self._rounding = rounding(size + abs(claimed))
+        self.density = density_finding(LogRatio(target, claimed, self._rounding))
 
     def _terms(self, model: NetworkModel, points: Points) -> dict[str, Terms]:
         """Return PyMC's terms for each observed variable, in the order of `model`."""
@@ -98,13 +99,12 @@ class ExactChecks:
         return self._target[name][0] - self._claimed[name][0] if name in self._target else 0.0
 
     def _matches(self, name: str, claimed: Array) -> bool:
-        ratio = LogRatio(self._target[name], claimed, self.density.ratio.rounding)
-        return DensityCheck(ratio).passed
+        return density_finding(LogRatio(self._target[name], claimed, self._rounding)).holds
 
     @cached_property
     def faulty(self) -> list[str]:
         """The variables whose own density is not PyMC's."""
-        suspects = {} if self.density.passed else self._claimed
+        suspects = {} if self.density.holds else self._claimed
         return [name for name, claimed in suspects.items() if not self._matches(name, claimed)]
 
     def recounted(self, name: str) -> Array | None:
@@ -144,7 +144,7 @@ class ExactChecks:
             after = self.posterior.update(completed.take(slice(index, index + 1)))
             for name in by_variable:
                 local[name][:, index] -= _log_densities(after, variables[name], points)
-        noise = 2 * self.density.ratio.rounding[: len(points)].max() + rounding(16 * size)
+        noise = 2 * self._rounding[: len(points)].max() + rounding(16 * size)
         shape = len(points), len(network.classes), -1
         return Ratios({name: ratios.reshape(shape) for name, ratios in local.items()}, float(noise))
 

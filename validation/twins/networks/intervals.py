@@ -78,8 +78,7 @@ def _measure_checks(shown: Posterior, proven: Proven, leaf: MeasureModel) -> lis
         claimed = intervals.leaf_quantiles(shown, name, row, LEVEL)
         for role, by_part in leaf.marginals(proven.stacked(name)[:, row]).items():
             label, ends = f"{role}({leaf.label(row)})", claimed[role][:, None]
-            step = 4 * np.spacing(abs(ends))
-            below = by_part.cdf([ends - step, ends + step]) @ proven.shares(name)[:, None]
+            below = by_part.cdf(answers.either_side(ends)) @ proven.shares(name)[:, None]
             checks.append(
                 answers.quantile_check(f"interval of {label}", [label], ends, TAILS, below, allowed)
             )

@@ -174,10 +174,9 @@ class NetworkSubject(Subject):
     def _judged(self, name: str, belief: Belief) -> Belief:
         density = self.checks.density
         if name not in self.checks.faulty:
-            verdict = Verdict.AGREE if density.passed else Verdict.INCONCLUSIVE
-            return replace(belief, verdict=verdict)
+            return replace(belief, verdict=Verdict.AGREE if density.holds else Verdict.INCONCLUSIVE)
         exact = DirichletMixture.of(self._right[name]).curves if name in self._right else None
-        return replace(belief, exact=exact, claimed=belief.exact, verdict=density.check.verdict)
+        return replace(belief, exact=exact, claimed=belief.exact, verdict=density.verdict)
 
     def pair(self, first: str, second: str) -> Pair | None:
         """Cells of one row are a Dirichlet, and different rows are independent."""

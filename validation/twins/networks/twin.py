@@ -10,6 +10,7 @@ from validation.core.graph import Graph
 from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.twins.answers import with_answers
+from validation.twins.density import exact_twin
 from validation.twins.networks.claims import PredictiveClaims, parameter_claims
 from validation.twins.networks.exact import ExactChecks, predictive_checks
 from validation.twins.networks.proven import Proven
@@ -49,9 +50,9 @@ def conjugate_twin(title: str, exact: ExactChecks, settings: Settings) -> Twin:
     """Return the twin of one conjugate network, which may be a part of a larger model."""
     posterior, pooled = exact.posterior, exact.model.pooled(MOST_SAMPLED_WORDS)
     # A posterior that has failed the density check gives no evidences to divide.
-    cases = exact.cases if exact.density.passed else ()
+    cases = exact.cases if exact.density.holds else ()
     checks = predictive_checks(posterior, cases, exact.log_ratios)
-    twin = exact.density.twin(title, posterior.log_evidence(), checks, exact.diagnose)
+    twin = exact_twin(title, exact.density, posterior.log_evidence(), checks, exact.diagnose)
     twin = replace(twin, graph=Graph.of(exact.network), subject=NetworkSubject(exact, pooled))
     if settings.density_only or not pooled.learned:
         return twin

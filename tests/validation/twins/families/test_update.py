@@ -218,3 +218,10 @@ def test_marginals_that_the_derivation_leaves_open_are_compared_with_the_familys
     exactly(prior, seen, claim=right).assert_agrees()
     one_more = stats.invwishart(right["cov"].df + 1, right["cov"].scale)
     assert failed(exactly(prior, seen, claim={"cov": one_more})) == {"marginal density of cov"}
+
+
+def test_a_claim_about_one_entry_is_shown_beside_the_exact_posterior():
+    prior = families.DirichletCategorical(alpha=[1, 1, 1])
+    result = exactly(prior, [0, 0, 1], claim={"p[0]": stats.beta(3, 3)})
+    result.assert_agrees()
+    assert result.table()["exact_mean"].tolist() == pytest.approx([3 / 6, 2 / 6, 1 / 6])

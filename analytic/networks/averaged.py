@@ -80,7 +80,7 @@ class AveragedPosterior(SingleNetwork, Posterior):
             mixed[node.name] = keep * kept[node.name] + drop * dropped[node.name]
         return Tables(self.network, mixed)
 
-    @cached_property
+    @property
     def likelihoods(self) -> dict[str, Likelihood]:
         return {leaf.name: partial(self._log_predictive, leaf.name) for leaf in self.network.leaves}
 

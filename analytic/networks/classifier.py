@@ -64,9 +64,13 @@ def class_probabilities(log_joint: Array, first_case: int = 0) -> Array:
 class SingleNetwork(Classifier):
     """A classifier that predicts as one network of tables and leaves does."""
 
-    tables: Tables
-    #: For each leaf, the log likelihood of its column.
-    likelihoods: Mapping[str, Likelihood]
+    @property
+    @abstractmethod
+    def tables(self) -> Tables: ...
+
+    @property
+    @abstractmethod
+    def likelihoods(self) -> Mapping[str, Likelihood]: ...
 
     def log_leaves(self, rows: Rows) -> Array | None:
         """Return the log likelihood of the observed leaves, by case and class."""
@@ -89,5 +93,13 @@ class KnownNetwork(SingleNetwork):
     """A network at fixed parameters."""
 
     network: Network
-    tables: Tables
-    likelihoods: Mapping[str, Likelihood]
+    known_tables: Tables
+    known_likelihoods: Mapping[str, Likelihood]
+
+    @property
+    def tables(self) -> Tables:
+        return self.known_tables
+
+    @property
+    def likelihoods(self) -> Mapping[str, Likelihood]:
+        return self.known_likelihoods

@@ -88,7 +88,7 @@ class NetworkPosterior(SingleNetwork, Posterior):
         """The posterior means. Plugged in, they give the exact predictive of one new case."""
         return self.with_fixed({name: dirichlet.mean(w) for name, w in self.weights.items()})
 
-    @cached_property
+    @property
     def likelihoods(self) -> dict[str, Likelihood]:
         return {name: leaf.log_predictive for name, leaf in self.leaves.items()}
 

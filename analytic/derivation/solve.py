@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from analytic.derivation.execution import in_windows
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.integrals.qmc import sampled
 from analytic.derivation.plans import FEW_TERMS, EliminationPlan, plans
@@ -12,7 +13,6 @@ from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import find_conditionals, has_a_table
 from analytic.derivation.solution import Solution
 from analytic.derivation.start import off_the_bounds, settled
-from analytic.derivation.windows import in_windows
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped, Unconverged, Unsettled
 from analytic.probing.independence import Additivity, independent_groups, merged

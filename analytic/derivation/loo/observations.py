@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analytic.derivation.execution import carry_out
 from analytic.derivation.integrals.nodes import integrated
 from analytic.derivation.loo.averages import averaged
 from analytic.derivation.loo.ratios import POWERS, LikelihoodMeans, Terms
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.posterior import JointPosterior
-from analytic.derivation.solution import Solution, carry_out
+from analytic.derivation.solution import Solution
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
 from analytic.probing.effort import Effort, OutOfEffort, Stopped

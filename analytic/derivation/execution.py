@@ -16,7 +16,7 @@ from analytic.derivation.rules.search import exact_conditional
 from analytic.derivation.rules.table import DiscreteConditional
 from analytic.derivation.solution import Solution
 from analytic.derivation.start import warm_started
-from analytic.numerics.tolerances import EPSILON, LARGEST_SAMPLING_ERROR
+from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR
 from analytic.probing.effort import Stopped, Unconverged
 from analytic.probing.part import Part
 from analytic.probing.window import Window
@@ -26,8 +26,7 @@ from analytic.spec.density import Points, repeated, take
 def _misses_a_moment(solution: Solution) -> bool:
     """Whether a collapsed variable has its spread where the nodes are few, since the mass is."""
     allowed = LARGEST_SAMPLING_ERROR if solution.sampled else solution.part.effort.tolerance
-    of_nodes = (solution.error or 0) - (solution.rule_error or 0)
-    return of_nodes > max(allowed, solution.nodes.error or 0) + EPSILON
+    return (solution.error_of_nodes or 0) > max(allowed, solution.nodes.error or 0)
 
 
 def carry_out(

@@ -135,11 +135,12 @@ class Solution:
 
     @cached_property
     def error(self) -> float | None:
-        errors = [error for error in (self._error_of_nodes(), self.rule_error) if error is not None]
+        errors = [error for error in (self.error_of_nodes, self.rule_error) if error is not None]
         return sum(errors) if errors else None
 
-    def _error_of_nodes(self) -> float | None:
-        """Return their own, or if it is larger, that of a collapsed or summed variable."""
+    @cached_property
+    def error_of_nodes(self) -> float | None:
+        """Their own, or if it is larger, that of a collapsed or summed variable."""
         weights = self.nodes.weights
         if self.nodes.error is None:
             return None

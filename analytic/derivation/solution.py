@@ -28,6 +28,8 @@ from analytic.spec.density import Points, count_of, joined, take
 
 # With more numbers or work than this in the conditionals at all nodes, the marginals are streamed.
 _MOST_KEPT, _MOST_WORK = 1e7, 4e7
+# The work of a table's quantiles, for each of those numbers.
+_QUANTILES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ class Solution:
         At a node they hold `kept` numbers, and take this `work`.
         """
         nodes, weights = self.nodes, self.nodes.weights
-        costly = self.sampled and len(nodes) * work > _MOST_WORK
+        costly = self.sampled and len(nodes) * (work + _QUANTILES * kept) > _MOST_WORK
         if len(nodes) > 1 and (len(nodes) * kept > _MOST_KEPT or costly):
             return streamed(nodes, given, kept)
 

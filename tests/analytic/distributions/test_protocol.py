@@ -101,3 +101,13 @@ def test_a_familys_parameters_are_read_back_from_scipys(family):
     scipys = dict(zip(keys, member.args, strict=False)) | member.kwds
     where = family.parameters_in(member.dist.name)
     assert {name: float(where[name].read(scipys)) for name in given} == pytest.approx(given)
+
+
+@pytest.mark.parametrize("gap", [0.0, 60.0], ids=["one mode", "two far modes"])
+def test_the_quantiles_of_a_mixture_of_many_components(gap):
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(2_000, 1)) + gap * (rng.random((2_000, 1)) < 0.3)
+    sds, shares = rng.uniform(0.5, 2, means.shape), rng.dirichlet(np.ones(2_000))
+    levels = np.array([1e-9, 0.025, 0.5, 0.7, 0.975, 1 - 1e-7])
+    found = MixtureDistribution(Normal((means, sds)), Weights.exact(shares)).ppf(levels[:, None])
+    assert shares @ stats.norm.cdf(found[:, 0], means, sds) == pytest.approx(levels, rel=1e-8)

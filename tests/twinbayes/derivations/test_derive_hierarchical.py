@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from analytic.derivation.integrals import streaming
+from analytic.derivation.integrals import calibration, streaming
 from analytic.derivation.rules import hessian
 from benchmarks.integration import hierarchies
 from support import shared
@@ -254,3 +254,26 @@ def test_an_sd_that_comes_from_a_light_ridge():
     sd, exact = np.sqrt(np.sum(shares * (offsets**2 + covariance[..., 1, 1]))), derive(model)
     assert exact.error < 1e-3
     assert exact.marginals["drop"].std() == pytest.approx(sd, exact.error + 1e-7)
+
+
+def test_a_cdf_from_calibrated_nodes_is_within_its_error():
+    rng = np.random.default_rng(0)
+    y = rng.normal(rng.normal(0, 0.5, 300), 1, (2, 300))
+    with pm.Model() as model:
+        theta = pm.Normal("theta", 0, pm.HalfNormal("tau", 1), shape=300)
+        pm.Normal("y", theta, pm.HalfNormal("sigma", 1), observed=y)
+    exact = derive(model)
+    (group,), means = exact._derived.core.solved, y.mean(axis=0)
+    assert isinstance(group.marginals["theta"].weights, calibration.CalibratedWeights)
+    # A grid over both scales, given which each group's mean and difference are Normal.
+    tau, sigma = map(np.ravel, np.meshgrid(np.linspace(0.005, 1, 100), np.linspace(0.75, 1.3, 56)))
+    total = tau**2 + sigma**2 / 2
+    logs = -(
+        tau**2 + sigma**2 + np.sum(means**2) / total + np.sum(np.diff(y.T) ** 2) / 2 / sigma**2
+    )
+    shares = special.softmax(logs / 2 - 150 * np.log(total * sigma**2))
+    kept, x = (tau**2 / total)[:, None], means / 3 + 0.4
+    expected = shares @ stats.norm.cdf(x, kept * means, np.sqrt(kept / 2) * sigma[:, None])
+    marginal = exact.marginals["theta"]
+    assert np.all(np.abs(marginal.cdf(x) - expected) < 4 * marginal.cdf_error(x) + 1e-5)
+    assert marginal.cdf_error(x).max() < 0.002

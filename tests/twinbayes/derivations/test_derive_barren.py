@@ -55,3 +55,22 @@ def test_a_long_vector_of_undeclared_bounds_has_its_closed_form():
     exact = derive(model)
     assert exact.method == "exact"
     assert_allclose(exact.marginals["x"].std(), stats.pareto(2.02, scale=seen).std(), rtol=1e-7)
+
+
+def test_a_prediction_that_is_not_solved_leaves_the_posterior_exact():
+    """Where x has its mass, the tanh is 1, so only the model's graph shows that they depend."""
+    with pm.Model() as model:
+        x = pm.Normal("x", 1e6, 1)
+        pm.Normal("y", x, 1, observed=1e6)
+        step = pm.HalfNormal("step", pm.math.exp(pm.math.tanh(x)))
+        pm.Cauchy("walk", pm.Cauchy("second", pm.Cauchy("first", 0, step), step), step)
+    exact = derive(model)
+    assert (exact.method, "walk" in exact.marginals) == ("exact", False)
+
+
+def test_a_variable_that_is_independent_of_many_data_has_its_marginal():
+    with pm.Model() as model:
+        pm.Bernoulli("y", pm.Beta("x", 2, 3), observed=np.arange(1_000_000) % 10 == 0)
+        pm.BetaBinomial("z", n=600, alpha=2, beta=3)
+    z = derive(model).marginals["z"]
+    assert_allclose([z.mean(), z.var()], stats.betabinom(600, 2, 3).stats(), rtol=1e-7)

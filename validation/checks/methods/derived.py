@@ -64,14 +64,19 @@ def some_draws(draws: Draws, names: Collection[str], count: int) -> Points:
 def _if_derived(
     target: Target, effort: Effort, wanted: Collection[str] = ()
 ) -> JointPosterior | None:
-    """Derive a model with barren variables. They integrate to 1, so they justify no refusal.
-
-    Nor do they justify quasi-Monte Carlo, since they can be simulated from the others' draws.
-    """
+    """Derive a model with barren variables. They integrate to 1, so they justify no refusal."""
     try:
-        return posterior_of(target, replace(effort, sampling=False), wanted)
+        return posterior_of(target, effort, wanted)
     except InputError:
         return None
+
+
+def _descendants(target: Target, names: Collection[str]) -> set[str]:
+    """Return these variables, and those whose priors read them, directly or through others."""
+    found, priors = set(names), [factor for factor in target.factors if factor.variable]
+    while new := {f.variable for f in priors if f.variable and f.reads & found} - found:
+        found |= new
+    return found
 
 
 def _derived_together(
@@ -88,6 +93,8 @@ class Derived:
     """`core` leaves out the barren variables, which would only hide closed forms.
 
     Each of those is derived with its own ancestors, in `of_barren`, so none can obstruct another.
+    One that descends from the core is a prediction, which can be simulated from the core's draws
+    instead. Any other is independent of the data, and its marginal is a result like the core's.
     """
 
     target: Target
@@ -108,13 +115,20 @@ class Derived:
             needed, replace(effort, most=effort.scale * full_effort(needed)), (), witnesses
         )
         barren = [name for name in target.variables if name not in core.model.variables]
-        most = effort.scale * BOUNDED_EFFORT / np.clip(len(barren), 1, _SHARING)
-        found = _derived_together(target, core, barren, replace(effort, most=_SHARING * most))
-        found |= {
-            n: _if_derived(target.without_barren([n]), replace(effort, most=most), [n])
-            for n in barren
-            if n not in found
-        }
+        share = effort.scale / np.clip(len(barren), 1, _SHARING)
+        bounded = replace(effort, most=share * BOUNDED_EFFORT, sampling=False)
+        predictions = _descendants(target, core.model.variables)
+        together = replace(bounded, most=_SHARING * bounded.most)
+        found = _derived_together(target, core, barren, together)
+        for name in (name for name in barren if name not in found):
+            model = target.without_barren([name])
+            # A derivation uses up its effort, so each gets a copy.
+            own = (
+                replace(bounded)
+                if name in predictions
+                else replace(effort, most=share * full_effort(model))
+            )
+            found[name] = _if_derived(model, own, [name])
         return cls(target, core, {name: each for name, each in found.items() if each})
 
     def witnessed(self, draws: Draws, progress: Progress) -> "Derived":
@@ -137,11 +151,8 @@ class Derived:
     @cached_property
     def with_barren(self) -> JointPosterior | None:
         """The posterior of all variables together, if some are barren."""
-        return (
-            None
-            if self.core.model is self.target
-            else _if_derived(self.target, Effort(BOUNDED_EFFORT))
-        )
+        effort = Effort(BOUNDED_EFFORT, sampling=False)
+        return None if self.core.model is self.target else _if_derived(self.target, effort)
 
     @cached_property
     def sources(self) -> Mapping[str, JointPosterior]:
@@ -157,15 +168,15 @@ class Derived:
     def error(self) -> float | None:
         return total_error(self._groups)
 
-    @property
+    @cached_property
     def unsolved(self) -> list[Unsolved]:
-        """A barren variable that follows from the others is a prediction, and may stay unsolved."""
+        """The groups that make the result partial, as no prediction does."""
+        predictions = _descendants(self.target, self.core.model.variables)
         return self.core.unsolved + [
             group
             for name, posterior in self.of_barren.items()
             for group in posterior.unsolved
-            if name in group.part.variables
-            and self.core.model.variables.keys().isdisjoint(group.part.variables)
+            if name in group.part.variables and name not in predictions
         ]
 
     @property

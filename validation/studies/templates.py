@@ -4,7 +4,7 @@ To build and rewrite a density's graph takes ten times as long as to check a cla
 template has shared variables where its first model had constants, so later models only fill them.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +26,7 @@ from validation.targets.pymc.target import PyMCTarget
 from validation.targets.target import Observed, Target
 from validation.targets.written import Written
 
+type Structure = tuple[object, ...]
 type Shape = tuple[int | None, ...]
 
 # Models whose graphs are never equal, as those of custom distributions are not, would fill memory.
@@ -58,13 +59,13 @@ def _rebuilt(model: pm.Model, swaps: dict[Tensor, Tensor]) -> pm.Model:
     return rebuilt
 
 
-def _taken_apart(model: pm.Model) -> tuple[Hashable, dict[Tensor, Array]]:
+def _taken_apart(model: pm.Model) -> tuple[Structure, dict[Tensor, Array]]:
     """Return all that defines the density but for its numbers, and those in a fixed order."""
     outputs = _outputs(model)
     position = {variable: k for k, variable in enumerate(ancestors(outputs))}
     numbers = {v: values for v in position if (values := _numbers_of(v)) is not None}
 
-    def definition(variable: Tensor) -> Hashable:
+    def definition(variable: Tensor) -> object:
         if variable in numbers:
             return variable.dtype, variable.broadcastable
         if node := variable.owner:
@@ -125,9 +126,9 @@ class Templates:
     """Makes a template of each structure that comes a second time."""
 
     def __init__(self) -> None:
-        self._shapes = dict[Hashable, list[Shape]]()
-        self._templates = dict[Hashable, _Template]()
-        self._unsuitable = set[Hashable]()
+        self._shapes = dict[Structure, list[Shape]]()
+        self._templates = dict[Structure, _Template]()
+        self._unsuitable = set[Structure]()
 
     @uncompiled()
     def filled(self, model: pm.Model) -> Target | None:

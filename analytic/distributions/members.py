@@ -9,17 +9,7 @@ from analytic.distributions.bounded import Beta, VonMises
 from analytic.distributions.families import BOUNDS, NamedFamily
 from analytic.distributions.normal import LogNormal, Normal, Student
 from analytic.distributions.parametric import Parametric
-from analytic.distributions.positive import (
-    Gamma,
-    InverseGamma,
-    LogGamma,
-    LogInverseGamma,
-    LogRootGamma,
-    LogRootInverseGamma,
-    Pareto,
-    RootGamma,
-    RootInverseGamma,
-)
+from analytic.distributions.positive import GAMMAS, Pareto
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 
@@ -113,17 +103,9 @@ def _symmetric(matrix: Array) -> Array:
     return matrix
 
 
-_OWN = (Normal, LogNormal, Student, Beta, VonMises, Pareto, Gamma, InverseGamma)
-_OF_FUNCTIONS = (
-    RootGamma,
-    RootInverseGamma,
-    LogGamma,
-    LogInverseGamma,
-    LogRootGamma,
-    LogRootInverseGamma,
-)
+_OWN = (Normal, LogNormal, Student, Beta, VonMises, Pareto, *GAMMAS)
 #: Our own classes, which can be truncated: by the family, and the function of the variable in it.
-_KINDS = {(kind.family, kind.power, kind.of_exp): kind for kind in (*_OWN, *_OF_FUNCTIONS)}
+_KINDS = {(kind.family, kind.power, kind.of_exp): kind for kind in _OWN}
 #: The other families whose parameters are not just powers of SciPy's. SciPy takes a badly scaled
 #: matrix for a singular one, so those are allowed here. The checks refuse one that truly is.
 _MAKERS: dict[str, Callable[..., Frozen]] = {

@@ -41,9 +41,14 @@ class MultivariateStudent:
         return draws[0] if size == 1 else draws
 
 
+def family_of(joint: Frozen) -> str:
+    """Return SciPy's name for a multivariate family."""
+    return str(getattr(joint, "family", type(joint).__name__.removesuffix("_frozen")))
+
+
 def _entries(joint: Frozen) -> tuple[Any, ...] | None:
     """Return SciPy's univariate family, and then its parameters for each entry."""
-    match getattr(joint, "family", type(joint).__name__.removesuffix("_frozen")):
+    match family_of(joint):
         case "dirichlet":
             return stats.beta, joint.alpha, dirichlet.rest(joint.alpha)
         case "dirichlet_multinomial":

@@ -229,3 +229,10 @@ class Pareto(Exponential):
 
     def _scipy(self) -> Frozen:
         return stats.pareto(self.parameters[0], scale=self.parameters[1])
+
+
+#: The gamma and the inverse gamma, of a variable, of its square, and of the exponentials of both.
+GAMMAS = (
+    *(Gamma, InverseGamma, RootGamma, RootInverseGamma),
+    *(LogGamma, LogInverseGamma, LogRootGamma, LogRootInverseGamma),
+)

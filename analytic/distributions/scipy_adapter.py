@@ -119,6 +119,12 @@ class SciPyDistribution(Distribution):
         return self._picked(self.ppf, q, entry)
 
 
+def as_distribution(claim: Any, shape: tuple[int, ...]) -> Distribution:
+    """Return SciPy's distribution, or one of ours, with its parameters broadcast to `shape`."""
+    fits = isinstance(claim, Distribution) and claim.shape == shape
+    return claim if fits else SciPyDistribution(claim, shape)
+
+
 class SciPyMixture(MixtureDistribution):
     """A mixture of SciPy distributions. Multivariate ones have a joint density and draws."""
 

@@ -26,11 +26,10 @@ from twinbayes.tables.formats import delimited, format_of
 from twinbayes.tables.opening import files_of, parts_of
 from twinbayes.tables.text_files import TableFile, refusing
 from validation.core.files import without_folders
+from validation.mcmc.mixing import FEWEST_DRAWS
 from validation.targets.stored_draws import StoredDraws, equal_parts
 
 _R_SAVES = (b"X\n\0\0", b"RDX2\n", b"RDX3\n")
-# R-hat needs a variance in each half of a chain.
-_FEWEST_DRAWS = 4
 
 
 def read_draws(
@@ -154,7 +153,7 @@ def _stacked(chains: Sequence[pd.DataFrame], notes: list[str]) -> dict[str, Arra
         raise InputError("there are no draws: no column holds a variable's numbers")
     if min(lengths) < max(lengths):
         unequal = f"the chains have from {min(lengths):,} to {max(lengths):,} draws"
-        if min(lengths) < _FEWEST_DRAWS:
+        if min(lengths) < FEWEST_DRAWS:
             raise InputError(f"{unequal}, and the shortest is too short to compare with the others")
         notes.append(f"{unequal}, so they were joined and tested in parts of equal length")
     parts = equal_parts(len(joined), len(chains))

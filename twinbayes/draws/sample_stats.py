@@ -6,24 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from twinbayes.draws.weights import are_normalised, is_weight, resampled
+from validation.core.draws import PYMC_NAMES
 from validation.targets.stored_draws import StoredDraws
 
-# PyMC's name for each of Stan's, Turing's, nutpie's and ArviZ's.
-_PYMC_NAMES = {
-    **dict.fromkeys(("diverging", "divergent__", "numerical_error"), "diverging"),
-    **dict.fromkeys(("energy__", "hamiltonian_energy"), "energy"),
-    **dict.fromkeys(("tree_depth", "treedepth__"), "tree_depth"),
-    **dict.fromkeys(
-        ("reached_max_treedepth", "reached_max_tree_depth", "maxdepth_reached"),
-        "reached_max_treedepth",
-    ),
-}
 _USUAL_DEPTH_LIMIT = 10
 
 
 def is_statistic(name: str) -> bool:
     """Stan and PyMC end the names that are their own with two underscores."""
-    return name in _PYMC_NAMES or name.endswith("__")
+    return name in PYMC_NAMES or name.endswith("__")
 
 
 def with_statistics(stored: StoredDraws, variables: Collection[str]) -> StoredDraws:
@@ -38,8 +29,8 @@ def with_statistics(stored: StoredDraws, variables: Collection[str]) -> StoredDr
     # A lone variable has nothing to weigh.
     suspects = [name for name in scalars if is_weight(name) or are_normalised(scalars[name])]
     weights = {name: scalars[name] for name in suspects if len(stored.names) > 1}
-    recorded = {name: scalars[name] for name in scalars if name in _PYMC_NAMES} | dict(stored.stats)
-    stats = {_PYMC_NAMES.get(name, name): values for name, values in recorded.items()}
+    recorded = {name: scalars[name] for name in scalars if name in PYMC_NAMES} | dict(stored.stats)
+    stats = {PYMC_NAMES.get(name, name): values for name, values in recorded.items()}
     # A deeper tree shows that the limit was raised, and then it is unknown.
     if "tree_depth" in stats and not np.any(stats["tree_depth"] > _USUAL_DEPTH_LIMIT):
         stats.setdefault("reached_max_treedepth", stats["tree_depth"] == _USUAL_DEPTH_LIMIT)

@@ -14,6 +14,7 @@ import xarray as xr
 from analytic.distributions.mixture import Weights
 from analytic.spec import Array, InputError
 from validation.core.draws import SAMPLE_DIMS
+from validation.mcmc.mixing import FEWEST_DRAWS
 from validation.targets.stored_draws import StoredDraws
 
 # Matched against a name's letters alone.
@@ -27,7 +28,6 @@ _NORMALISED = 1e-4
 _MOST_COPIES = 3
 # Nested sampling's weights change by under this share a step, and rise and fall about once.
 _SMOOTH, _MOST_RISES = 0.05, 100
-_FEWEST_DRAWS = 4
 
 
 def _letters(name: str) -> str:
@@ -93,7 +93,7 @@ def resampled(stored: StoredDraws, columns: Mapping[str, Array]) -> StoredDraws:
     if others := [n for n, own in uneven.items() if not np.allclose(own, shares, atol=1e-3)]:
         raise InputError(f"the draws have two sets of weights, {name!r} and {others[0]!r}")
     chains = stored.posterior.sizes["chain"]
-    length = max(min(len(shares), int(_MOST_COPIES * shares.sum())) // chains, _FEWEST_DRAWS)
+    length = max(min(len(shares), int(_MOST_COPIES * shares.sum())) // chains, FEWEST_DRAWS)
     rows = Weights.exact(shares).systematic_sample(chains * length).reshape(chains, length)
     # A run of nested sampling is sorted by likelihood, which is no drift of a chain.
     if nested := all(map(_is_nested, shares.reshape(chains, -1))):

@@ -13,10 +13,15 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 SAMPLE_DIMS = ("chain", "draw")
-_PYMC_SPELLING = {
-    "reached_max_tree_depth": "reached_max_treedepth",
-    "maxdepth_reached": "reached_max_treedepth",
-    "depth": "tree_depth",
+#: PyMC's name for each statistic of Stan, Turing, nutpie and ArviZ.
+PYMC_NAMES = {
+    **dict.fromkeys(("diverging", "divergent__", "numerical_error"), "diverging"),
+    **dict.fromkeys(("energy__", "hamiltonian_energy"), "energy"),
+    **dict.fromkeys(("tree_depth", "treedepth__"), "tree_depth"),
+    **dict.fromkeys(
+        ("reached_max_treedepth", "reached_max_tree_depth", "maxdepth_reached"),
+        "reached_max_treedepth",
+    ),
 }
 
 
@@ -72,8 +77,10 @@ def from_tree(tree: "DataTree", seed: int) -> Draws:
     stats = {}
     if "sample_stats" in tree.children and {"chain", "draw"} <= set(tree["sample_stats"].dims):
         recorded = tree["sample_stats"].to_dataset().transpose("chain", "draw", ...)
+        # Elsewhere a column that is named depth may well be a variable.
+        names = PYMC_NAMES | {"depth": "tree_depth"}
         stats = {
-            _PYMC_SPELLING.get(str(name), str(name)): values.to_numpy()
+            names.get(str(name), str(name)): values.to_numpy()
             for name, values in recorded.items()
             if values.dtype.kind in "biuf"
         }

@@ -5,11 +5,13 @@ location and the second the spread, each with a standard error from its effectiv
 """
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
+from analytic.distributions.base import Distribution
 from analytic.spec import Array
 from validation.core.claim import NullHypothesis, Score
 from validation.mcmc.mixing import effective_size
@@ -87,12 +89,20 @@ class NullDistribution(NullHypothesis):
     def levels(self, values: Array, rng: np.random.Generator) -> Levels: ...
 
     @property
-    @abstractmethod
-    def mean(self) -> Array: ...
+    def distribution(self) -> Distribution | None:
+        """That of the values on the scale that users read, if it is known in full."""
+        return None
 
-    def exact_sd(self, index: int) -> float:
-        """Return the unit in which a failure is reported, or NaN. No test depends on it."""
-        return np.nan
+    @cached_property
+    def mean(self) -> Array:
+        assert self.distribution
+        return np.ravel(self.distribution.mean())
+
+    @cached_property
+    def sds(self) -> Array:
+        """The units in which a failure is reported."""
+        assert self.distribution
+        return np.ravel(self.distribution.std())
 
     def mixing_scale(self, values: Array, rng: np.random.Generator) -> Array:
         """Return the values on a scale on which R-hat and ESS make sense."""
@@ -142,7 +152,7 @@ class NullDistribution(NullHypothesis):
         )
 
     def fault(self, test: int, score: Score, index: int) -> str:
-        z, sd = score.z[test, index], self.exact_sd(index)
+        z, sd = score.z[test, index], self.sds[index]
         if test == 0:
             return shift_in(score, index, sd)
         assert score.sampled_sd is not None

@@ -4,13 +4,17 @@ On that scale, probabilities within 1e-308 of 0 or 1 stay apart.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
+from analytic.distributions.base import Concatenated, Distribution
+from analytic.distributions.bounded import Beta
+from analytic.distributions.mixture import MixtureDistribution, Weights
 from analytic.spec import Array
 from validation.mcmc.base import Levels, NullDistribution
-from validation.mcmc.from_scipy import Continuous
+from validation.mcmc.from_scipy import crowds_a_bound
 
 # Below this log, a probability is too close to underflow for the incomplete beta function.
 _LOG_TINY = -600.0
@@ -61,39 +65,38 @@ def _quick_cdf(a: Array, b: Array, logits: Array) -> Array:
     return np.clip(u, 0, 1)
 
 
-@dataclass(frozen=True, eq=False)
-class LogitBeta(NullDistribution):
-    """With `rounded`, the logits came from a sampler that stored probabilities."""
+class _OfLogits(NullDistribution):
+    #: Whether the logits came from a sampler that stored probabilities.
+    rounded: bool
 
+    def natural(self, values: Array) -> Array:
+        return special.expit(values)
+
+    def unrepresentable(self) -> Array:
+        return crowds_a_bound(self.distribution) if self.rounded else super().unrepresentable()
+
+
+@dataclass(frozen=True, eq=False)
+class LogitBeta(_OfLogits):
     a: Array
     b: Array
     rounded: bool = False
 
-    @property
-    def mean(self) -> Array:
-        return self.a / (self.a + self.b)
-
-    def exact_sd(self, index: int) -> float:
-        return stats.beta.std(self.a[index], self.b[index])
-
-    def natural(self, values: Array) -> Array:
-        return special.expit(values)
+    @cached_property
+    def distribution(self) -> Beta:
+        return Beta((self.a, self.b))
 
     def levels(self, values: Array, rng: np.random.Generator) -> Levels:
         u = np.stack([*map(_quick_cdf, self.a, self.b, np.moveaxis(values, -1, 0))], axis=-1)
         return Levels(u, u, u)
 
-    def unrepresentable(self) -> Array:
-        if not self.rounded:
-            return super().unrepresentable()
-        return Continuous(stats.beta(self.a, self.b), self.a.shape).unrepresentable()
-
 
 @dataclass(frozen=True, eq=False)
-class LogitBetaMixture(NullDistribution):
+class LogitBetaMixture(_OfLogits):
     """For each quantity, the shares of some Betas and those Betas."""
 
     parts: list[tuple[Array, LogitBeta]]
+    rounded: bool = False
 
     @classmethod
     def of(
@@ -103,21 +106,16 @@ class LogitBetaMixture(NullDistribution):
         shapes, parts = np.reshape([a, b], (2, len(shares), -1)), []
         for cell in cells:
             (first, second), which = np.unique(shapes[..., cell], axis=1, return_inverse=True)
-            parts.append((np.bincount(which.ravel(), shares), LogitBeta(first, second, rounded)))
-        return cls(parts)
+            parts.append((np.bincount(which.ravel(), shares), LogitBeta(first, second)))
+        return cls(parts, rounded)
 
-    @property
-    def mean(self) -> Array:
-        return np.array([shares @ betas.mean for shares, betas in self.parts])
-
-    def natural(self, values: Array) -> Array:
-        return special.expit(values)
+    @cached_property
+    def distribution(self) -> Distribution:
+        cells = [MixtureDistribution(b.distribution, Weights.exact(s)) for s, b in self.parts]
+        return Concatenated.in_order((len(cells),), cells)
 
     def levels(self, values: Array, rng: np.random.Generator) -> Levels:
         u = np.empty(values.shape)
         for k, (shares, betas) in enumerate(self.parts):
             u[..., k] = logit_beta_cdf(betas.a, betas.b, values[..., k, None]) @ shares
         return Levels(u, u, u)
-
-    def unrepresentable(self) -> Array:
-        return np.array([betas.unrepresentable().any() for _, betas in self.parts])

@@ -34,12 +34,13 @@ class Empirical(NullDistribution):
     sample: Array
     digits: Digits = DOUBLES
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         return self.sample.mean(axis=0)
 
-    def exact_sd(self, index: int) -> float:
-        return self.sample[:, index].std()
+    @cached_property
+    def sds(self) -> Array:
+        return self.sample.std(axis=0)
 
     @cached_property
     def _sorted(self) -> Array:

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.distributions.scipy_adapter import SciPyDistribution, direction, full_turn
+from analytic.distributions.base import Distribution
+from analytic.distributions.scipy_adapter import as_distribution, direction, full_turn
 from analytic.spec import Array, Frozen
-from validation.core.curves import FEWER_TERMS
 from validation.mcmc.base import Levels, NullDistribution
 from validation.mcmc.digits import ARITHMETIC_SPACINGS, Digits
 
@@ -47,21 +47,13 @@ class FromScipy(NullDistribution):
         return np.reshape(function(values.reshape(*values.shape[:-1], *self.shape)), values.shape)
 
     @cached_property
-    def mean(self) -> Array:
-        return self._flat(self.scipy.mean())
+    def distribution(self) -> Distribution:
+        return as_distribution(self.scipy, self.shape)
 
     @cached_property
-    def sds(self) -> Array:
-        return SciPyDistribution(self.scipy, self.shape).std().ravel()
-
-    def quantiles(self, levels: Array) -> Array:
-        """Return a row for each level. A costly mixture gives them from some of its terms."""
-        own = self.scipy.thinned(FEWER_TERMS) if hasattr(self.scipy, "thinned") else self.scipy
-        found = own.ppf(levels.reshape(-1, *[1] * len(self.shape)))
-        return np.broadcast_to(found, (len(levels), *self.shape)).reshape(len(levels), -1)
-
-    def exact_sd(self, index: int) -> float:
-        return self.sds[index]
+    def mean(self) -> Array:
+        """SciPy may have to integrate for the variance, which the adapter takes with the mean."""
+        return self._flat(self.scipy.mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +103,7 @@ class Continuous(FromScipy):
         return np.where(still_chains(values), np.nan, spread)
 
     def unrepresentable(self) -> Array:
-        low, high = self.scipy.support()
-        below = self.scipy.cdf(np.where(low == 0, _SMALLEST_DRAW, np.nextafter(low, high)))
-        above = 1 - self.scipy.cdf(np.nextafter(high, low))
-        at_bounds = np.where(np.isfinite(low), below, 0) + np.where(np.isfinite(high), above, 0)
-        return self._flat(at_bounds > _NOTICEABLE_MASS)
+        return self._flat(crowds_a_bound(self.scipy))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +114,21 @@ class Angle(Continuous):
         turn = self._flat(full_turn(self.scipy))
         return np.asarray((values - self.mean + turn / 2) % turn - turn / 2 + self.mean)
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         return self._flat(direction(self.scipy))
 
     def outside(self, values: Array) -> Array:
         return np.zeros(values.shape, dtype=bool)
+
+
+def crowds_a_bound(distribution: Frozen) -> Array:
+    """Flag the entries with real mass between a bound and the float next to it."""
+    low, high = distribution.support()
+    below = distribution.cdf(np.where(low == 0, _SMALLEST_DRAW, np.nextafter(low, high)))
+    above = 1 - distribution.cdf(np.nextafter(high, low))
+    at_bounds = np.where(np.isfinite(low), below, 0) + np.where(np.isfinite(high), above, 0)
+    return np.asarray(at_bounds > _NOTICEABLE_MASS)
 
 
 def still_chains(values: Array) -> Array:

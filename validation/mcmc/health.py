@@ -1,15 +1,14 @@
-"""Whether the chains can be trusted, by ArviZ's diagnostics."""
+"""Whether the chains can be trusted, by the diagnostics of Stan and ArviZ."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy import stats
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
 from validation.mcmc.from_scipy import still_chains
-from validation.mcmc.mixing import TAILS, rank_diagnostics
+from validation.mcmc.mixing import rank_diagnostics
 
 _FEWEST_EFFECTIVE_DRAWS = 400
 _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE = 1.01, 1.05
@@ -33,18 +32,6 @@ def mixing(values: Array) -> Array:
     return measures
 
 
-def mixing_by_arviz(values: Array) -> Array:
-    """Return the same three figures for one quantity, from ArviZ itself."""
-    axes = {"chain_axis": 0, "draw_axis": 1}
-    return np.array(
-        [
-            array_stats.rhat(values, **axes),
-            array_stats.ess(values, method="bulk", **axes),
-            array_stats.ess(values, method="tail", prob=TAILS, **axes),
-        ]
-    )
-
-
 def _check(name: str, healthy: object, value: float, detail: str) -> Check:
     verdict = Verdict.AGREE if healthy else Verdict.INCONCLUSIVE
     return Check(
@@ -58,9 +45,13 @@ def _check(name: str, healthy: object, value: float, detail: str) -> Check:
 
 
 def mixing_checks(
-    names: Sequence[str], measures: Array, values_of: Callable[[int], Array], chains: int
+    names: Sequence[str], measures: Array, _values_of: Callable[[int], Array], chains: int
 ) -> list[Check]:
-    """Judge R-hat and ESS by the worst quantity: `measures` find it, and ArviZ measures it."""
+    return convergence_checks(names, measures, chains)
+
+
+def convergence_checks(names: Sequence[str], measures: Array, chains: int) -> list[Check]:
+    """Judge R-hat and ESS by the worst quantity. `measures` has a column for each."""
     if not names:
         return []
     rhat, bulk, tail = measures
@@ -70,14 +61,11 @@ def mixing_checks(
         return [_check("R-hat", False, np.nan, detail)]
     limit = _rhat_limit(np.minimum(bulk, tail), chains)
     at = int((rhat - limit).argmax())
-    confirmed = {k: mixing_by_arviz(values_of(k)) for k in {at, bulk.argmin(), tail.argmin()}}
-    worst = confirmed[at][0]
-    detail = f"{worst:.3f} for {names[at]} (limit {limit[at]:.3f})"
-    checks = [_check("R-hat", worst <= limit[at], worst, detail)]
-    for row, name in ((1, "bulk ESS"), (2, "tail ESS")):
-        at = int(measures[row].argmin())
-        least = confirmed[at][row]
-        detail = f"{least:,.0f} for {names[at]} (needs {_FEWEST_EFFECTIVE_DRAWS})"
+    detail = f"{rhat[at]:.3f} for {names[at]} (limit {limit[at]:.3f})"
+    checks = [_check("R-hat", rhat[at] <= limit[at], rhat[at], detail)]
+    for name, sizes in (("bulk ESS", bulk), ("tail ESS", tail)):
+        least = sizes.min()
+        detail = f"{least:,.0f} for {names[sizes.argmin()]} (needs {_FEWEST_EFFECTIVE_DRAWS})"
         checks.append(_check(name, least >= _FEWEST_EFFECTIVE_DRAWS, least, detail))
     return checks
 
@@ -102,8 +90,9 @@ def sampler_checks(recorded: Mapping[str, Array]) -> list[Check]:
             flags = recorded[key]
             detail = f"{flags.sum():,.0f} of {flags.size:,} draws {what} (limit {most:.1%})"
             checks.append(_check(name, flags.mean() <= most, flags.sum(), detail))
-    if "energy" in recorded and recorded["energy"].ndim == 2:
-        lowest = np.min(array_stats.bfmi(recorded["energy"], chain_axis=0, draw_axis=1))
+    if (energy := recorded.get("energy")) is not None and energy.ndim == 2:
+        # The Bayesian fraction of missing information (Betancourt, 2016).
+        lowest = np.min(np.mean(np.diff(energy) ** 2, axis=1) / energy.var(axis=1, ddof=1))
         detail = f"{lowest:.2f} in the worst chain (needs {_LOWEST_BFMI})"
         checks.append(_check("E-BFMI", lowest >= _LOWEST_BFMI, lowest, detail))
     return checks

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from analytic.distributions.families import spread_of, usual_family
-from analytic.distributions.multivariate import MultivariateStudent
+from analytic.distributions.multivariate import MultivariateStudent, entries_of, family_of
 from analytic.distributions.scipy_adapter import (
     SciPyDistribution,
     full_turn,
@@ -16,6 +16,7 @@ from analytic.distributions.scipy_adapter import (
     is_newer,
 )
 from analytic.families.multivariate import scaled_normal
+from analytic.families.predictive_summary import quantiles
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 from validation.core.check import Kind
@@ -32,16 +33,12 @@ from validation.mcmc.shape import Shape, WithinSupport, quantiles_of
 _TESTED_VALUES = 12
 
 
-def _kind(claim: Frozen) -> str:
-    return str(getattr(claim, "family", type(claim).__name__.removesuffix("_frozen")))
-
-
 def _full_rank(name: str, claim: Frozen) -> Frozen:
     """Undo SciPy's dropping of directions whose scale is far below the largest."""
     try:
-        if _kind(claim) == "multivariate_normal":
+        if family_of(claim) == "multivariate_normal":
             return scaled_normal(claim.mean, claim.cov)
-        if _kind(claim) == "multivariate_t":
+        if family_of(claim) == "multivariate_t":
             np.linalg.cholesky(claim.shape)
             return MultivariateStudent(claim.loc, claim.shape, claim.df)
     except np.linalg.LinAlgError:
@@ -50,7 +47,7 @@ def _full_rank(name: str, claim: Frozen) -> Frozen:
 
 
 def _has_single_matrix(claim: Frozen) -> bool:
-    if (matrix := spread_of(_kind(claim), claim)) is None:
+    if (matrix := spread_of(family_of(claim), claim)) is None:
         return False
     # SciPy converts a matrix, but its entries still end after 24 bits, and are not round.
     bits = np.frexp(matrix)[0] * 2**24
@@ -74,7 +71,7 @@ class Marginal:
         """Check a user's claim, and wrap it."""
         if isinstance(claim, stats.rv_continuous | stats.rv_discrete) and not claim.numargs:
             claim = claim()
-        if (family := usual_family(_kind(claim))) and family.axes:
+        if (family := usual_family(family_of(claim))) and family.axes:
             single = _has_single_matrix(claim)
             return Joint(name, _full_rank(name, claim), shape, single_matrix=single).checked()
         if is_newer(claim):
@@ -191,8 +188,6 @@ class Marginal:
 
     def _frequencies(self, main: Claim, dist: Discrete) -> list[Claim]:
         """Claim the probability of some typical values of each entry."""
-        from analytic.families.predictive_summary import quantiles
-
         if self.stored is not None and np.less(*dist.points(_flattened(self.stored))).any():
             # Rounding has run neighbouring values together.
             return []
@@ -231,7 +226,7 @@ class Joint(Marginal):
 
     @property
     def family(self) -> str:
-        return _kind(self.scipy)
+        return family_of(self.scipy)
 
     @property
     def entrywise(self) -> bool:
@@ -260,7 +255,7 @@ class Joint(Marginal):
 
     @property
     def entries(self) -> Frozen:
-        return multivariate.entries(self.family, self.scipy)
+        return entries_of(self.scipy)
 
     @cached_property
     def _rounding(self) -> Stored | None:

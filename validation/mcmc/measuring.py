@@ -40,12 +40,7 @@ def measure(
             quantities += measured
         mixed = [quantity for quantity in quantities if quantity.mixing is not None]
         measures = np.array([quantity.mixing for quantity in mixed]).T
-
-        def diagnosed_values(position: int) -> Array:
-            claim, index = mixed[position].claim, mixed[position].index
-            return _mixing_scale(claim, claim.values(draws), draws)[..., index]
-
-        checks = health.mixing_checks([q.name for q in mixed], measures, diagnosed_values, chains)
+        checks = health.convergence_checks([q.name for q in mixed], measures, chains)
         # Causes come before symptoms, since the first failure gives the advice.
         causes = [*_unrepresentable(claims, given=given), *health.sampler_checks(draws.stats)]
         return Round(draws, quantities, [*causes, *checks])
@@ -56,9 +51,11 @@ def measure(
 def _measured(claim: Claim, values: Array, draws: Draws, number: int) -> list[Quantity]:
     null, rng = claim.null, draws.rng(number)
     score = None if null is None else discounted(null.score(values, rng), draws.repetition)
+    mixing = health.mixing(values) if null is None else None
     # Averages and shapes are of quantities whose distribution is tested too, or of new data.
-    own_chain = isinstance(null, NullDistribution) and claim.kind == "parameter" and claim.diagnosed
-    mixing = health.mixing(_mixing_scale(claim, values, draws)) if own_chain or not null else None
+    if isinstance(null, NullDistribution) and claim.kind == "parameter" and claim.diagnosed:
+        # Ties are broken with random numbers that no test uses.
+        mixing = health.mixing(null.mixing_scale(values, draws.rng(0).spawn(1)[0]))
     return [
         Quantity(
             claim,
@@ -70,13 +67,6 @@ def _measured(claim: Claim, values: Array, draws: Draws, number: int) -> list[Qu
         )
         for index in range(len(claim.names))
     ]
-
-
-def _mixing_scale(claim: Claim, values: Array, draws: Draws) -> Array:
-    """Break ties with random numbers that no test uses, and that are the same on every call."""
-    if not isinstance(claim.null, NullDistribution):
-        return values
-    return claim.null.mixing_scale(values, draws.rng(0).spawn(1)[0])
 
 
 def _unrepresentable(claims: Sequence[Claim], *, given: bool) -> list[Check]:

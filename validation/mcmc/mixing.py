@@ -11,8 +11,8 @@ from scipy import fft, special
 
 from analytic.spec import Array
 
-#: The quantiles whose ESS is the tail ESS.
-TAILS = (0.05, 0.95)
+# The quantiles whose ESS is the tail ESS.
+_TAILS = (0.05, 0.95)
 #: A chain is split in two, and each half needs a variance.
 FEWEST_DRAWS = 4
 
@@ -40,7 +40,7 @@ def rank_diagnostics(values: Array) -> Array:
     folded, _ = _normal_scores(np.abs(halves - medians))
     # One chain's halves cannot show that it missed a mode.
     rhat = np.fmax(_rhat(ranked), _rhat(folded)) if len(values) > 1 else np.nan
-    ends = np.quantile(_pooled(chains), TAILS, axis=1)
+    ends = np.quantile(_pooled(chains), _TAILS, axis=1)
     tail = np.minimum(*(_ess(1.0 * (halves <= end[:, None, None])) for end in ends))
     return np.array(np.broadcast_arrays(rhat, _ess(ranked), tail))
 

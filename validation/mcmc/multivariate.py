@@ -12,7 +12,6 @@ import numpy as np
 from scipy import linalg, special, stats
 
 from analytic.distributions.families import spread_of
-from analytic.numerics import dirichlet
 from analytic.spec import Array, Frozen
 
 _ALL_PROJECTIONS_UP_TO = 12
@@ -53,13 +52,6 @@ def projected(family: str, dist: Frozen, along: Array) -> Frozen:
     if family == "multivariate_t":
         return stats.t(dist.df, along @ dist.loc, np.sqrt(variances))
     return stats.norm(along @ dist.mean, np.sqrt(variances))
-
-
-def entries(family: str, dist: Frozen) -> Frozen:
-    """Return the distribution of each entry of a vector, or of a matrix's diagonal."""
-    if family == "dirichlet":
-        return stats.beta(dist.alpha, dirichlet.rest(dist.alpha))
-    return projected(family, dist, np.eye(dist.dim))
 
 
 def outside(family: str, values: Array, reach: Array) -> Array:

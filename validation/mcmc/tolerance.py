@@ -10,8 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from analytic.distributions.base import Distribution
 from analytic.spec import Array
 from validation.core.claim import Score
+from validation.core.curves import FEWER_TERMS
 from validation.mcmc.base import BOUND, Levels, NullDistribution
 from validation.mcmc.discrete import Discrete
 from validation.mcmc.from_scipy import FromScipy
@@ -50,6 +52,10 @@ class WithinTolerance(NullDistribution):
         return self.exact.levels(values, rng)
 
     @property
+    def distribution(self) -> Distribution:
+        return self.exact.distribution
+
+    @cached_property
     def mean(self) -> Array:
         return self.exact.mean
 
@@ -61,22 +67,25 @@ class WithinTolerance(NullDistribution):
 
     @cached_property
     def _quantiles(self) -> Array:
-        return self.exact.quantiles(special.ndtr(_SCORES))
+        """A row for each score. A costly mixture gives them from some of its terms."""
+        shape, levels = self.distribution.shape, special.ndtr(_SCORES)
+        found = self.distribution.thinned(FEWER_TERMS).ppf(levels.reshape(-1, *[1] * len(shape)))
+        return np.broadcast_to(found, (len(levels), *shape)).reshape(len(levels), -1)
 
     @cached_property
     def _kurtosis(self) -> Array:
         shares = special.softmax(-(_SCORES**2) / 2)
-        return np.asarray(shares @ ((self._quantiles - self.mean) / self.exact.sds) ** 4)
+        return np.asarray(shares @ ((self._quantiles - self.mean) / self.sds) ** 4)
 
     @cached_property
     def _has_long_tail(self) -> Array:
         # The quantiles of a count are too coarse, and may all be one value.
         long = (self._kurtosis > _LONG_TAIL) & (not isinstance(self.exact, Discrete))
-        return np.asarray(long | ~np.isfinite(self.exact.sds))
+        return np.asarray(long | ~np.isfinite(self.sds))
 
     def _from_moments(self, values: Array) -> Array:
         """Return estimates and standard errors. Draws that miss a tail understate their own."""
-        mean, sd, unit = values.mean(axis=(0, 1)), values.std(axis=(0, 1)), self.exact.sds
+        mean, sd, unit = values.mean(axis=(0, 1)), values.std(axis=(0, 1)), self.sds
         squares = (values - mean) ** 2
         noise = np.fmax(squares.std(axis=(0, 1)) / sd, unit * np.sqrt(self._kurtosis - 1)) / 2
         scores = (values - mean) / np.fmax(sd, 1e-150)
@@ -96,7 +105,7 @@ class WithinTolerance(NullDistribution):
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         values = self.natural(values.astype(float))
         estimates, errors = found = self._from_moments(values)
-        right = np.array([self.mean, self.exact.sds], dtype=float)
+        right = np.array([self.mean, self.sds], dtype=float)
         beyond = np.abs(estimates - right) > self.tolerance * right[1] + _PLAINLY * errors
         by_quantiles = self._has_long_tail & ~beyond.any(axis=0)
         for index in np.flatnonzero(by_quantiles):

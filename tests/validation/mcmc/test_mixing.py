@@ -32,8 +32,13 @@ SHAPES = [(4, 1000), (3, 333), (1, 500), (2, 4), (2, 7), (4, 10), (8, 13), (2, 5
 @pytest.mark.parametrize("shape", SHAPES)
 def test_rank_diagnostics_equal_those_of_arviz(shape):
     values = varied_draws(*shape)
-    expected = [health.mixing_by_arviz(column) for column in np.moveaxis(values, -1, 0)]
-    np.testing.assert_allclose(rank_diagnostics(values).T, expected, rtol=1e-9)
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    expected = [
+        array_stats.rhat(values, **axes),
+        array_stats.ess(values, method="bulk", **axes),
+        array_stats.ess(values, method="tail", prob=(0.05, 0.95), **axes),
+    ]
+    np.testing.assert_allclose(rank_diagnostics(values), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -44,9 +49,15 @@ def test_the_size_for_a_mean_equals_that_of_arviz(shape):
     np.testing.assert_allclose(effective_size(values), np.minimum(expected, np.prod(shape)), 1e-9)
 
 
-def test_arviz_has_the_last_word_on_the_worst_quantity():
+def test_the_checks_give_the_figures_of_arviz_for_the_worst_quantity():
     values = varied_draws(4, 1000)[..., [2, 6]]
-    flattering = np.array([[1.0, 1.009], [4000, 3000], [4000, 3000]])
-    checks = health.mixing_checks(["good", "split"], flattering, lambda k: values[..., k], 4)
+    checks = health.convergence_checks(["good", "split"], health.mixing(values), 4)
     assert [check.verdict for check in checks] == ["inconclusive"] * 3
-    assert checks[0].sampled == array_stats.rhat(values[..., 1], chain_axis=0, draw_axis=1)
+    expected = array_stats.rhat(values[..., 1], chain_axis=0, draw_axis=1)
+    assert checks[0].sampled == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_energys_diagnostic_equals_that_of_arviz():
+    energy = varied_draws(4, 1000)[..., 4]
+    (check,) = health.sampler_checks({"energy": energy})
+    assert check.sampled == pytest.approx(array_stats.bfmi(energy).min(), rel=1e-9)

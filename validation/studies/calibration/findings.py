@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.spec.density import Point
+from validation.checks.methods.derived import listed
 from validation.core.check import Check, Verdict
 from validation.core.twin import Twin
 from validation.studies.calibration.answers import Failure
 from validation.studies.calibration.quantities import Quantities
-from validation.studies.calibration.trial import FALSE_ALARMS, RankTally, Trial, first_of
+from validation.studies.calibration.trial import FALSE_ALARMS, RankTally, Trial
 
 _LONGEST_DATA = 200
 # Right code nearly always agrees once this many standard errors fit within the margin.
@@ -102,7 +103,7 @@ def _scope(quantities: Quantities, unchecked: list[str]) -> str:
     parts = [
         f"the parameters but for {', '.join(unchecked)}" if unchecked else "every parameter",
         "products" if quantities.products else "",
-        f"the dependence of {first_of(barren)}" if barren else "",
+        f"the dependence of {listed(barren, 1)}" if barren else "",
         "the log prior, likelihood and density",
         f"{some} {quantities.term_count:,} observations' terms" if quantities.terms else "",
     ]

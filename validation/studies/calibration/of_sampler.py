@@ -15,6 +15,7 @@ import numpy as np
 
 from analytic.spec import Array
 from analytic.spec.density import Point, Points, count_of, repeated, take
+from validation.checks.methods.derived import listed
 from validation.core.check import Check, Verdict
 from validation.core.draws import Run
 from validation.core.ranks import Ranks
@@ -23,14 +24,7 @@ from validation.mcmc.base import BOUND, resolution_of
 from validation.studies.calibration import answers, outliers
 from validation.studies.calibration.quantities import evenly_spaced
 from validation.studies.calibration.simulating import stacked
-from validation.studies.calibration.trial import (
-    FALSE_ALARMS,
-    RankTally,
-    Scores,
-    Trial,
-    first_of,
-    log_mean,
-)
+from validation.studies.calibration.trial import FALSE_ALARMS, RankTally, Scores, Trial, log_mean
 from validation.targets.simulator import SampledFit, Simulation
 
 type DataSampler = Callable[[dict[str, Array], np.random.Generator], object]
@@ -207,7 +201,7 @@ class SamplerTrial(Trial):
             yield inconclusive("mixing", "calibration", finding, "longer chains")
         elif entries := [*compress(names[: self.quantities.size], frozen)]:
             finding = (
-                f"the draws of {first_of(entries)} never vary within a run, yet miss the truth"
+                f"the draws of {listed(entries, 1)} never vary within a run, yet miss the truth"
             )
             yield inconclusive("mixing", "calibration", finding, "longer chains")
 

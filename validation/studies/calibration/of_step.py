@@ -15,20 +15,14 @@ from scipy import stats
 
 from analytic.spec import Array
 from analytic.spec.density import Points, joined
+from validation.checks.methods.derived import listed
 from validation.core.check import Check
 from validation.core.ranks import Ranks
 from validation.core.twin import inconclusive
 from validation.mcmc.base import BOUND
 from validation.studies.calibration import answers
 from validation.studies.calibration.simulating import stacked
-from validation.studies.calibration.trial import (
-    FALSE_ALARMS,
-    RankTally,
-    Scores,
-    Trial,
-    first_of,
-    log_mean,
-)
+from validation.studies.calibration.trial import FALSE_ALARMS, RankTally, Scores, Trial, log_mean
 from validation.targets.simulator import Simulation
 
 type Step = Callable[[dict[str, Array], dict[str, Array], np.random.Generator], object]
@@ -225,4 +219,4 @@ def _rank_changes(values: Array) -> Array:
 
 
 def _doubt(finding: str, names: Sequence[str], remedy: str) -> Check:
-    return inconclusive("movement", "calibration", f"{finding} {first_of(names)}", remedy)
+    return inconclusive("movement", "calibration", f"{finding} {listed(names, 1)}", remedy)

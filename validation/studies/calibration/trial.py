@@ -37,11 +37,6 @@ def log_mean(log_wealth: Array) -> Array:
     return np.logaddexp.reduce(log_wealth, axis=0) - np.log(len(log_wealth))
 
 
-def first_of(names: Sequence[str]) -> str:
-    first, *others = names
-    return f"{first} and {len(others)} more" if others else first
-
-
 class RankTally:
     """The sum of each score, and of the statistics' squares. Only ranks are kept one by one."""
 

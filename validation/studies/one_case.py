@@ -76,7 +76,8 @@ class FormulaUnderTest:
 
     def agreement_by_template(self, case: Case) -> CaseOutcome | None:
         """A template lacks the rewrites that make some densities stable, so it may only agree."""
-        with suppress(InputError):
+        # Any real error comes again from the model's own graph.
+        with suppress(Exception):
             model = _call("build", self.build, case)
             if hasattr(model, "free_RVs") and (target := self._templates.filled(model)):
                 stated = _statements(_call("formula", self.formula, case), target, self.digits)

@@ -16,7 +16,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.variable import TensorConstant
 
-from analytic.spec import Array, InputError
+from analytic.spec import Array
 from analytic.spec.density import LogFactor, repeated
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
@@ -90,7 +90,7 @@ class _Template(PyMCTarget):
         # The graphs must read the shared variables themselves, and not their first values.
         frozen.data = {}
         super().__init__(frozen)
-        (self._rv,), self._shared = model.free_RVs, [*swaps.values()]
+        (self._rv,), self._shared, self.shapes = model.free_RVs, [*swaps.values()], shapes
         self._start = graphs.drawing([], frozen.lowered([support_point(self._rv)]))
 
     def fill(self, numbers: Iterable[Array]) -> None:
@@ -123,12 +123,11 @@ class _Template(PyMCTarget):
 
 
 class Templates:
-    """Makes a template of each structure that comes a second time."""
+    """A template for each structure. It is made again when a length first differs."""
 
     def __init__(self) -> None:
-        self._shapes = dict[Structure, list[Shape]]()
-        self._templates = dict[Structure, _Template]()
-        self._unsuitable = set[Structure]()
+        #: None marks a structure that can have no template.
+        self._made = dict[Structure, _Template | None]()
 
     @uncompiled()
     def filled(self, model: pm.Model) -> Target | None:
@@ -136,24 +135,20 @@ class Templates:
         if len(model.free_RVs) != 1 or not has_usual_transform(model, model.free_RVs[0]):
             return None
         structure, numbers = _taken_apart(model)
-        if structure in self._unsuitable:
+        template = self._made.get(structure)
+        if template is None and (structure in self._made or len(self._made) >= _MOST_STRUCTURES):
             return None
-        own: list[Shape] = [values.shape for values in numbers.values()]
-        if structure not in self._shapes:
-            if len(self._shapes) < _MOST_STRUCTURES:
-                self._shapes[structure] = own
-            return None
-        shapes = [*map(_common, self._shapes[structure], own)]
+        shapes: list[Shape] = [values.shape for values in numbers.values()]
+        shapes = [*map(_common, template.shapes, shapes)] if template else shapes
         try:
-            if structure not in self._templates or shapes != self._shapes[structure]:
-                self._templates[structure] = _Template(model, numbers, shapes)
-                self._shapes[structure] = shapes
-            self._templates[structure].fill(numbers.values())
-        except (InputError, *graphs.FAILURES):
-            # Some operations need a constant, or a length that is known beforehand.
-            self._unsuitable.add(structure)
-            return None
-        return self._templates[structure]
+            if template is None or shapes != template.shapes:
+                template = _Template(model, numbers, shapes)
+            template.fill(numbers.values())
+        except Exception:
+            # Some of PyMC's densities need a constant or a known length, and fail in any way.
+            template = None
+        self._made[structure] = template
+        return template
 
 
 def _common(first: Shape, second: Shape) -> Shape:

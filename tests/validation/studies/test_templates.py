@@ -3,6 +3,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
+from twinbayes import verify_formula
 from validation.studies.templates import Templates
 
 POINTS = np.array([0.3, 1.7, 4.5, 9.0])
@@ -41,14 +42,27 @@ def potential(y, a, b):
 
 @pytest.mark.parametrize("build", [counts, bounded, branching, potential])
 def test_a_filled_template_has_the_density_of_the_model(build):
-    templates, rng, filled = Templates(), np.random.default_rng(0), 0
+    templates, rng = Templates(), np.random.default_rng(0)
     for length in (3, 3, 2, 5, 1, 1, 2, 4):
         a, b = rng.uniform(2, 8), rng.uniform(0.1, 2)
         model, expected = build(rng.poisson(3, length), a, b)
-        if target := templates.filled(model):
-            filled += 1
-            np.testing.assert_allclose(target.log_density({"x": POINTS}), expected, rtol=1e-7)
-            assert np.isfinite(target.log_density({"x": target.start["x"][None]}))
-            if build is bounded:
-                np.testing.assert_allclose(target.variables["x"].bounds, (b, a + b))
-    assert filled >= 5
+        target = templates.filled(model)
+        np.testing.assert_allclose(target.log_density({"x": POINTS}), expected, rtol=1e-7)
+        assert np.isfinite(target.log_density({"x": target.start["x"][None]}))
+        if build is bounded:
+            np.testing.assert_allclose(target.variables["x"].bounds, (b, a + b))
+
+
+def test_a_model_that_can_have_no_template_is_checked_on_its_own_graph():
+    def build(y, s):
+        with pm.Model() as model:
+            rho, first = pm.Normal("rho", 0, s, shape=1), pm.Normal.dist(0, 2.0)
+            pm.AR("y", rho, sigma=1.0, init_dist=first, observed=[1.0, *y, 0.5])
+        return model
+
+    def formula(y, s):
+        series = np.array([1.0, *y, 0.5])
+        precision = s**-2 + series[:-1] @ series[:-1]
+        return {"rho": stats.norm(series[:-1] @ series[1:] / precision, precision**-0.5)}
+
+    verify_formula(build, formula, {"y": [0.4, -0.2], "s": 2.0}, cases=6).assert_agrees()

@@ -2,7 +2,7 @@
 
 import re
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 # LaTeX's default encoding has these glyphs only in its typewriter font, or under other commands.
 _LATEX = {sign: rf"\texttt{{\char{ord(sign)}}}" for sign in '_^~"'}
@@ -24,7 +24,10 @@ _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which could drive a terminal and which XML forbids."""
+    """Spell out control characters, which could drive a terminal, and bytes that are not UTF-8.
+
+    XML forbids both.
+    """
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

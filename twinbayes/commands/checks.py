@@ -12,7 +12,8 @@ from typer import Argument, Option
 
 import twinbayes
 from analytic.spec import InputError
-from twinbayes.commands import flags, parsing
+from twinbayes import parsing
+from twinbayes.commands import flags
 from twinbayes.commands.flags import FamilyFlags, FileFlags, ModelFlags, TableFlags
 from twinbayes.commands.signatures import Parsed
 from twinbayes.tables.columns import ReadOptions

@@ -20,9 +20,9 @@ from analytic.families.improper import (
 from analytic.spec import Array, InputError, require_known, unknown_name
 from analytic.spec.observations import numbers
 from twinbayes.commands.flags import FamilyFlags
-from twinbayes.commands.parsing import Fields
 from twinbayes.commands.signatures import as_list
 from twinbayes.derivations.conjugate import conjugate
+from twinbayes.parsing import Fields
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Column, ReadOptions
 from twinbayes.tables.opening import parts_of

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from typer.models import OptionInfo
 
 from analytic.networks.structures import DEFAULT, STRUCTURES, readers_of
-from twinbayes.commands import parsing
+from twinbayes import parsing
 from twinbayes.commands.signatures import Output, Parsed
 from validation.core.settings import Settings
 

@@ -12,7 +12,8 @@ from typer import Argument, Option
 import twinbayes
 from analytic.networks.structures import COMPARED_BY_DEFAULT
 from analytic.spec import InputError
-from twinbayes.commands import flags, parsing
+from twinbayes import parsing
+from twinbayes.commands import flags
 from twinbayes.commands.console import deliver, notes, say, stream_to
 from twinbayes.commands.flags import JsonFile, ModelFlags, Observations, Repeated, TableFlags
 from twinbayes.commands.signatures import Output

@@ -1,13 +1,21 @@
 """Reads the texts of flags, such as ``shape=2,rate=0.5``, as the values that a suite would give."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 
 from analytic.spec import InputError
 
 # A number, a word, or nested lists of them. On a command line, the numbers are still text.
 type Written = float | str | list[Written]
 type Fields = dict[str, Written]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Marks a value that a suite writes in TOML, and that `parse` makes of a flag's texts."""
+
+    parse: Callable[[list[str]], object]
 
 
 def assignments(

@@ -10,12 +10,14 @@ from typer.core import TyperCommand
 
 from analytic.spec import InputError
 from twinbayes.advice import advised
+from twinbayes.arguments import TableKeywords
 from twinbayes.cli import suite
 from twinbayes.commands import checks, demo, hmm, networks, posteriors, signatures
 from twinbayes.commands.console import deliver, notes, say
-from twinbayes.commands.flags import CheckFlags, Repeated, TableFlags
+from twinbayes.commands.flags import CheckFlags, Repeated
 from twinbayes.commands.results import ResultFiles, take_files
 from twinbayes.machine import BAD_INPUT
+from twinbayes.parsing import Parsed
 from twinbayes.progress import progress_bar
 from validation.core.interrupts import interruptible
 
@@ -118,8 +120,8 @@ def _callback(command: Command) -> Command:
     is_check = command.__annotations__["return"] == "Result"
     parameters = signatures.parameters_of(command, *(CheckFlags, ResultFiles) if is_check else ())
     # The help ends with how to read a table, which few users need.
-    parameters.sort(key=lambda each: hasattr(TableFlags, each.name))
-    parsed = signatures.marked(parameters, signatures.Parsed)
+    parameters.sort(key=lambda each: each.name in TableKeywords.__annotations__)
+    parsed = signatures.marked(parameters, Parsed)
     written = signatures.marked(parameters, signatures.Output)
 
     def call(**values: Any) -> int | None:

@@ -13,9 +13,11 @@ from typer import Argument, Option
 import twinbayes
 from analytic.spec import InputError
 from twinbayes import parsing
+from twinbayes.arguments import FileKeywords, TableKeywords
 from twinbayes.commands import flags
-from twinbayes.commands.flags import FamilyFlags, FileFlags, ModelFlags, TableFlags
-from twinbayes.commands.signatures import Parsed
+from twinbayes.commands.flags import FamilyFlags
+from twinbayes.networks.options import CategoryKeywords, FitKeywords
+from twinbayes.parsing import Parsed
 from twinbayes.tables.columns import ReadOptions
 from validation.core.keywords import split
 from validation.core.settings import Settings, refuse_sampling
@@ -40,7 +42,7 @@ def verify(
     draws_file: flags.DrawsFile = None,
     rename: flags.Rename = None,
     tolerance: Annotated[float | None, Option(metavar="SDS", help=_TOLERANCE)] = None,
-    **options: Annotated[Any, FileFlags],
+    **options: Annotated[Any, FileKeywords],
 ) -> "Result":
     """Check claims against a model, or any sampler's draws against claims or a model.
 
@@ -112,14 +114,13 @@ def same(
 
 def validate(
     table: Annotated[Path, Argument(metavar="TABLE|MODEL.json")],
-    structure: flags.Structure = None,
-    **options: Annotated[Any, ModelFlags, TableFlags],
+    **options: Annotated[Any, FitKeywords],
 ) -> "Result":
     """Check a network's closed form against PyMC, from a table or from a model file."""
-    return twinbayes.validate(table, structure=structure, **options)
+    return twinbayes.validate(table, **options)
 
 
-def conjugate(**options: Annotated[Any, FamilyFlags, TableFlags]) -> "Result":
+def conjugate(**options: Annotated[Any, FamilyFlags, TableKeywords]) -> "Result":
     """Update a conjugate family, and check the result, your claim or your draws against PyMC.
 
     A vector is written [1,2] and a matrix [[1,0],[0,1]]. One number stands for a constant vector,
@@ -132,19 +133,14 @@ def conjugate(**options: Annotated[Any, FamilyFlags, TableFlags]) -> "Result":
 
 def hypotheses(
     table: flags.TableIn,
-    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
     positive: Annotated[str | None, Option(help=_POSITIVE)] = None,
     prior: Annotated[Literal["uniform", "occam"], Option(help="Over the hypotheses.")] = "uniform",
     noise: Annotated[float, Option(help="The probability that a label is wrong.")] = 0.0,
     given: flags.Observations = None,
     epsilon: Annotated[float, Option(help="The error for the PAC sample sizes.")] = 0.1,
     delta: Annotated[float, Option(help="The chance that a PAC bound fails.")] = 0.05,
-    ignore: flags.Ignore = None,
-    categorical: flags.Categorical = None,
-    bins: flags.Bins = None,
-    **options: Annotated[Any, TableFlags],
+    **options: Annotated[Any, CategoryKeywords],
 ) -> "Result":
     """Learn conjunctions of attribute values and an MDL tree, and check the posterior with PyMC."""
-    options |= {"target": target, "ignore": ignore, "categorical": categorical, "bins": bins}
     options |= {"positive": positive, "prior": prior, "noise": noise, "given": parsing.case(given)}
     return twinbayes.hypotheses.validate(table, epsilon=epsilon, delta=delta, **options)

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from typer import Argument, Option
 from typer.models import OptionInfo
 
-from analytic.networks.structures import DEFAULT, STRUCTURES, readers_of
 from twinbayes import parsing
-from twinbayes.commands.signatures import Output, Parsed
+from twinbayes.commands.signatures import Output
+from twinbayes.parsing import Parsed
 from validation.core.settings import Settings
 
 Repeated = list[str] | None
@@ -25,10 +25,8 @@ CsvFile = Annotated[
     Option("--output", "-o", metavar="F.csv", help="[default: standard output]"),
     Output(),
 ]
-Seed = Annotated[int, Option(help="The random seed.")]
 Level = Annotated[float, Option(help="The level of the credible intervals.")]
 Observations = Annotated[Repeated, Option(metavar="COL=VALUE", help="An observation; repeat it.")]
-KeepCase = Annotated[bool | None, Option("--keep-case", help="Keep Yes and yes apart.")]
 Cluster = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Spread the work over a Dask cluster.")
 ]
@@ -38,135 +36,20 @@ def _setting(name: str, text: str) -> OptionInfo:
     return Option(help=f"{text}  [default: {getattr(Settings, name)}]")
 
 
-@dataclass(frozen=True, kw_only=True)
-class CheckFlags:
+class CheckFlags(TypedDict, total=False):
     """The check options, which become `Settings`."""
 
-    seed: Annotated[int | None, _setting("seed", "The random seed.")] = None
-    draws: Annotated[int | None, _setting("draws", "Draws per chain; a retest doubles them.")] = (
-        None
-    )
-    chains: Annotated[int | None, _setting("chains", "The number of chains.")] = None
-    sampler: Annotated[Literal["nutpie", "pymc"] | None, _setting("sampler", "Whose NUTS.")] = None
+    seed: Annotated[int | None, _setting("seed", "The random seed.")]
+    draws: Annotated[int | None, _setting("draws", "Draws per chain; a retest doubles them.")]
+    chains: Annotated[int | None, _setting("chains", "The number of chains.")]
+    sampler: Annotated[Literal["nutpie", "pymc"] | None, _setting("sampler", "Whose NUTS.")]
     form: Annotated[
         Literal["flat", "readable"] | None, _setting("form", "Which PyMC form to sample.")
-    ] = None
+    ]
     margin: Annotated[
         float | None, _setting("margin", "The coarsest resolution that can agree, in sds.")
-    ] = None
-    density_only: Annotated[
-        bool | None, Option("--density-only", help="Check without sampling.")
-    ] = None
-
-
-_HEADER = "Without a header, columns are named 1, 2, ..."
-_DELIMITER = "One character, if it is not found."
-_QUOTES = 'Whether " encloses a cell, or is a character like any other.'
-_TOTALS = "Read a row that is labelled Total as a case."
-_MISSING = "What marks a missing cell; repeat it. Replaces ?, NA, null..."
-
-
-def _with_tab(delimiter: str | None) -> str | None:
-    return "\t" if delimiter in ("tab", "\\t") else delimiter
-
-
-@dataclass(frozen=True, kw_only=True)
-class FileFlags:
-    """How to open a table file."""
-
-    sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None
-    header: Annotated[bool | None, Option("--header/--no-header", help=_HEADER)] = None
-    delimiter: Annotated[str | None, Option(help=_DELIMITER, callback=_with_tab)] = None
-    quotes: Annotated[bool | None, Option("--quotes/--no-quotes", help=_QUOTES)] = None
-    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
-    encoding: Annotated[str | None, Option(help="Such as shift-jis, if it is not found.")] = None
-    keep_totals: Annotated[bool | None, Option("--keep-totals", help=_TOTALS)] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableFlags(FileFlags):
-    """How to open a table of cases, and how to read its cells."""
-
-    missing: Annotated[Repeated, Option(metavar="TEXT", help=_MISSING)] = None
-    keep_case: KeepCase = None
-
-
-def _columns(text: str) -> OptionInfo:
-    return Option(metavar="COL", help=f"{text} Repeat it for more.")
-
-
-def _readers(option: str) -> str:
-    return " and ".join(readers_of(option))
-
-
-def _structures() -> str:
-    *names, last = (f"{name} (the default)" if name == DEFAULT else name for name in STRUCTURES)
-    return f"{', '.join(names)} or {last}."
-
-
-Structure = Annotated[str | None, Option(help=_structures())]
-Ignore = Annotated[Repeated, _columns("Leave a column out.")]
-Categorical = Annotated[Repeated, _columns("Read a column as levels.")]
-Bins = Annotated[int | None, Option(help="Cut numeric columns into this many bins.")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelFlags:
-    """Which network to fit, besides its structure."""
-
-    target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None
-    network: Annotated[
-        Path | None, Option(metavar="F.toml", help="A structure and priors written by hand.")
-    ] = None
-    prior: Annotated[
-        str | None, Option(help="k2 (the default), jeffreys, alpha:A, bdeu:S, m:M or ml.")
-    ] = None
-    weight: Annotated[str | None, Option(metavar="COL", help="A column of counts.")] = None
-    ignore: Ignore = None
-    categorical: Categorical = None
-    numeric: Annotated[Repeated, _columns("Read a column as measurements.")] = None
-    counts: Annotated[Repeated, _columns("Read a column as Poisson counts.")] = None
-    text: Annotated[Repeated, _columns("Read a column as bags of words.")] = None
-    levels: Annotated[
-        dict[str, list[Any]] | None,
-        Option(metavar="COL=A,B", help="Declare levels, seen or not."),
-        Parsed(parsing.levels),
-    ] = None
-    bins: Bins = None
-    numeric_prior: Annotated[
-        dict[str, list[float]] | None,
-        Option(metavar="COL=MEAN,SD", help="Set the scale of a numeric prior."),
-        Parsed(parsing.numeric_priors),
-    ] = None
-    text_predictive: Annotated[
-        Literal["exact", "plug-in"] | None, Option(help="[default: exact]")
-    ] = None
-    arc_prior: Annotated[
-        float | dict[str, float] | None,
-        Option(metavar="[ARC=]P", help=f"For {_readers('arc_prior')}.  [default: 0.5]"),
-        Parsed(parsing.arc_priors),
-    ] = None
-    expert: Annotated[Repeated, Option(metavar="ARC", help="An arc that an expert expects.")] = None
-    penalty: Annotated[
-        float | None, Option(help="The prior's factor, at most 1, per arc unlike the expert's.")
-    ] = None
-    root: Annotated[
-        str | None,
-        Option(metavar="COL", help=f"For {_readers('root')}.  [default: the first feature]"),
-    ] = None
-    require: Annotated[
-        Repeated, Option(metavar="A->B", help=f"An arc that {_readers('require')} must have.")
-    ] = None
-    forbid: Annotated[
-        Repeated, Option(metavar="A->B", help=f"An arc that {_readers('forbid')} must not have.")
-    ] = None
-    max_parents: Annotated[
-        int | None, Option(help=f"For {_readers('max_parents')}, besides the class.  [default: 2]")
-    ] = None
-    method: Annotated[
-        Literal["auto", "enumerate", "em", "mcmc", "counts"] | None,
-        Option(help="For missing labels, missing parents and hidden nodes.  [default: auto]"),
-    ] = None
+    ]
+    density_only: Annotated[bool | None, Option("--density-only", help="Check without sampling.")]
 
 
 _DRAWS_FILE = (

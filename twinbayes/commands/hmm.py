@@ -6,35 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
-from typer.models import OptionInfo
 
 import twinbayes
+from twinbayes.arguments import KeepCase, SequenceKeywords
 from twinbayes.commands.console import notes, say, stream_to
-from twinbayes.commands.flags import CsvFile, FileFlags, KeepCase, Level, ModelOut, Seed, TableIn
+from twinbayes.commands.flags import CsvFile, Level, ModelOut, TableIn
 
 if TYPE_CHECKING:
     from validation.result import Result
 
 MarkovIn = Annotated[Path, Argument(metavar="MODEL.json|MODEL.toml")]
-
-
-def _column(text: str) -> OptionInfo:
-    return Option(metavar="COL", help=text)
+Seed = Annotated[int, Option(help="The random seed.")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SequenceFlags(FileFlags):
-    """How to read a table of sequences."""
-
-    symbol: Annotated[str | None, _column("Each step's symbol, with a row per step.")] = None
-    sequence: Annotated[
-        str | None, _column("Each row's sequence; without --symbol, a whole sequence: a a b.")
-    ] = None
-    state: Annotated[str | None, _column("The states, where they were observed.")] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class MarkovFlags(SequenceFlags):
+class MarkovFlags:
     """Which model to fit to the sequences."""
 
     states: Annotated[int | None, Option(help="The number of hidden states.")] = None
@@ -43,7 +29,7 @@ class MarkovFlags(SequenceFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnswerFlags(SequenceFlags):
+class AnswerFlags:
     """The sequences that a fitted model is asked about, and where its answer goes."""
 
     model: MarkovIn
@@ -51,9 +37,11 @@ class AnswerFlags(SequenceFlags):
     output: CsvFile = None
 
 
-def fit(
-    table: TableIn, output: ModelOut, seed: Seed = 1, **options: Annotated[Any, MarkovFlags]
-) -> None:
+Fitting = Annotated[Any, MarkovFlags, SequenceKeywords]
+Answering = Annotated[Any, AnswerFlags, SequenceKeywords]
+
+
+def fit(table: TableIn, output: ModelOut, seed: Seed = 1, **options: Fitting) -> None:
     """Fit exactly from labelled sequences, or by Baum-Welch from unlabelled ones."""
     model = twinbayes.hmm.fit(table, seed=seed, **options)
     model.save(output)
@@ -69,18 +57,18 @@ def show(model: MarkovIn, interval: Level = 0.95) -> None:
     notes(loaded.notes)
 
 
-def decode(**options: Annotated[Any, AnswerFlags]) -> None:
+def decode(**options: Answering) -> None:
     """Write each step's state on the best path, and its filtered and smoothed probabilities."""
     _answer("decode", **options)
 
 
-def score(**options: Annotated[Any, AnswerFlags]) -> None:
+def score(**options: Answering) -> None:
     """Write each sequence's log likelihood and, where it can be had, its exact predictive."""
     _answer("score", **options)
 
 
 def forecast(
-    steps: Annotated[int, Option(help="How far ahead.")] = 1, **options: Annotated[Any, AnswerFlags]
+    steps: Annotated[int, Option(help="How far ahead.")] = 1, **options: Answering
 ) -> None:
     """Write the probabilities of the states and symbols that follow each sequence."""
     _answer("forecast", steps=steps, **options)
@@ -104,6 +92,6 @@ def _answer(
         notes([f"the fit is {fitted}; its mean probabilities were used as if they were known"])
 
 
-def validate(table: TableIn, **options: Annotated[Any, MarkovFlags]) -> "Result":
+def validate(table: TableIn, **options: Fitting) -> "Result":
     """Check the exact posterior against PyMC; if there is none, the likelihood and the chains."""
     return twinbayes.hmm.validate(table, **options)

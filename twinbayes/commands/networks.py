@@ -13,10 +13,12 @@ import twinbayes
 from analytic.networks.structures import COMPARED_BY_DEFAULT
 from analytic.spec import InputError
 from twinbayes import parsing
+from twinbayes.arguments import TableKeywords
 from twinbayes.commands import flags
 from twinbayes.commands.console import deliver, notes, say, stream_to
-from twinbayes.commands.flags import JsonFile, ModelFlags, Observations, Repeated, TableFlags
+from twinbayes.commands.flags import JsonFile, Observations, Repeated
 from twinbayes.commands.signatures import Output
+from twinbayes.networks.options import FitKeywords
 from twinbayes.progress import progress_bar
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
@@ -52,16 +54,13 @@ Strict = Annotated[bool, Option("--strict", help="Refuse an unseen level.")]
 def fit(
     tables: TablesIn,
     output: flags.ModelOut,
-    structure: flags.Structure = None,
-    seed: flags.Seed = 1,
     keep_rows: KeepRows = None,
     scheduler: flags.Cluster = None,
-    **options: Annotated[Any, ModelFlags, TableFlags],
+    **options: Annotated[Any, FitKeywords],
 ) -> None:
     """Fit a classifier and write its model file."""
-    options |= {"structure": structure, "seed": seed, "scheduler": scheduler}
     with progress_bar() as progress:
-        fitted = twinbayes.fit(tables, progress=progress, **options)
+        fitted = twinbayes.fit(tables, scheduler=scheduler, progress=progress, **options)
     _save("Fitted", fitted, output, keep_rows)
 
 
@@ -72,7 +71,7 @@ def update(
     output: flags.ModelOut,
     keep_rows: KeepRows = None,
     scheduler: flags.Cluster = None,
-    **options: Annotated[Any, TableFlags],
+    **options: Annotated[Any, TableKeywords],
 ) -> None:
     """Add rows to a model. Its column kinds, bins and structure stay as they are."""
     with progress_bar() as progress:
@@ -101,7 +100,7 @@ def predict(
     loss: Annotated[Path | None, Option(metavar="TABLE", help=_LOSS)] = None,
     strict: Strict = False,
     output: flags.CsvFile = None,
-    **options: Annotated[Any, TableFlags],
+    **options: Annotated[Any, TableKeywords],
 ) -> None:
     """Write the predicted class and each class's probability as CSV, a row for each case."""
     from twinbayes.networks.answers.predict import Predictor
@@ -202,11 +201,10 @@ def compare(
     shuffle: Annotated[bool, Option(help=_SHUFFLE)] = True,
     json: JsonFile = None,
     plot: PlotFile = None,
-    seed: flags.Seed = 1,
-    **options: Annotated[Any, ModelFlags, TableFlags],
+    **options: Annotated[Any, FitKeywords],
 ) -> None:
     """Compare structures by evidence, cross-validated accuracy, log loss and calibration."""
-    options |= {"structures": structures, "folds": folds, "shuffle": shuffle, "seed": seed}
+    options |= {"structures": structures, "folds": folds, "shuffle": shuffle}
     with progress_bar() as progress:
         result = twinbayes.compare(table, progress=progress, **options)
     notes(result.notes)

@@ -1,8 +1,9 @@
 """How a command declares what it takes, once for the command line and for a suite.
 
 A command is a function whose parameters are annotated for Typer. Flags that several commands share
-are the fields of a dataclass. A command names those groups in the annotation of its ``**options``,
-where the flags that were given arrive. Every path is an input, unless it is marked as an `Output`.
+are the keys of a TypedDict, or the fields of a dataclass. A command names those groups in the
+annotation of its ``**options``, where the flags that were given arrive. Every path is an input,
+unless it is marked as an `Output`.
 """
 
 import glob
@@ -11,18 +12,21 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from inspect import Parameter, signature
+from itertools import starmap
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args, is_typeddict
 
 from analytic.spec import InputError
+from twinbayes.arguments import FilePath, Name, Names, Texts
 from validation.core.files import require_writable
 
-
-@dataclass(frozen=True)
-class Parsed:
-    """Marks a value that a suite writes in TOML, and that `parse` makes of a flag's texts."""
-
-    parse: Callable[[list[str]], object]
+# Python takes more types than the command line, where a list is a flag that is repeated.
+_AS_FLAG = {
+    Name | None: str | None,
+    Names | None: list[str] | None,
+    Texts | None: list[str] | None,
+    FilePath | None: Path | None,
+}
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,24 @@ class Output:
 
 def parameters_of(*declarations: Callable[..., object]) -> list[Parameter]:
     """Return the parameters of commands or groups, with each group replaced by its fields."""
-    parameters = []
+    parameters: list[Parameter] = []
     for declaration in declarations:
+        if is_typeddict(declaration):
+            parameters += starmap(_as_flag, declaration.__annotations__.items())
+            continue
         for parameter in signature(declaration).parameters.values():
             if parameter.kind == Parameter.VAR_KEYWORD:
                 parameters += parameters_of(*get_args(parameter.annotation)[1:])
             else:
                 parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
-    return parameters
+    # A fit and a check both have a seed.
+    return list({parameter.name: parameter for parameter in parameters}.values())
+
+
+def _as_flag(keyword: str, annotation: object) -> Parameter:
+    kind, *marks = get_args(annotation)
+    flag = Annotated[_AS_FLAG.get(kind, kind), *marks]  # type: ignore[valid-type]
+    return Parameter(keyword, Parameter.KEYWORD_ONLY, default=None, annotation=flag)
 
 
 def marked[Mark](parameters: Iterable[Parameter], kind: type[Mark]) -> dict[str, Mark]:

@@ -7,17 +7,8 @@ import numpy as np
 
 from analytic.markov import Sequences
 from analytic.spec import Array
-from twinbayes.arguments import FileKeywords
 from twinbayes.tables.schema import Schema, Unseen
 from twinbayes.tables.sequences import SequenceTable
-
-
-class SequenceKeywords(FileKeywords, total=False):
-    """Which columns hold the sequences, and how to open a file."""
-
-    symbol: str | None
-    sequence: str | None
-    state: str | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,8 +20,8 @@ from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
-from twinbayes.arguments import FilePath, TableData
-from twinbayes.hmm.coding import CodedSequences, SequenceKeywords
+from twinbayes.arguments import FilePath, SequenceKeywords, TableData
+from twinbayes.hmm.coding import CodedSequences
 from twinbayes.hmm.model_file import fields_of, file_content, read_fitted, read_written
 from twinbayes.migrations import cell_rules, pickles
 from twinbayes.notes import warn

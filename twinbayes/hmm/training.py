@@ -14,8 +14,8 @@ from analytic.spec import MISSING, InputError, Prior
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
-from twinbayes.arguments import TableData
-from twinbayes.hmm.coding import CodedSequences, SequenceKeywords
+from twinbayes.arguments import SequenceKeywords, TableData
+from twinbayes.hmm.coding import CodedSequences
 from twinbayes.hmm.model import MarkovModel
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions

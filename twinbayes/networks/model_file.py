@@ -18,7 +18,8 @@ from twinbayes.arguments import FilePath
 from twinbayes.migrations.cell_rules import SPELLINGS
 from twinbayes.migrations.model_files import upgraded
 from twinbayes.networks.network_file import NetworkFile
-from twinbayes.networks.record import METHODS, Fit, ModelRecord, Solver, Tally, keeping_rows
+from twinbayes.networks.options import METHODS
+from twinbayes.networks.record import Fit, ModelRecord, Solver, Tally, keeping_rows
 from twinbayes.tables.documents import Document, checked, read_versioned
 from twinbayes.tables.schema import Schema, Variable, word_matrix
 

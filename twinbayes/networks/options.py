@@ -3,52 +3,96 @@
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from analytic.networks.structures import DEFAULT, readers_of, structure_named
+from typer import Option
+
+from analytic.networks.structures import DEFAULT, STRUCTURES, readers_of, structure_named
 from analytic.networks.structures.base import StructureOptions
 from analytic.spec import InputError, Prior, require_known
-from twinbayes.arguments import FilePath, Names, TableKeywords
-from twinbayes.networks.record import METHODS
+from twinbayes import parsing
+from twinbayes.arguments import FilePath, Name, Names, TableKeywords, Texts, column
+from twinbayes.parsing import Parsed
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from validation.core.keywords import split
 from validation.core.settings import Settings
 
+Method = Literal["auto", "enumerate", "em", "mcmc", "counts"]
+
+METHODS = get_args(Method)
 KIND_OPTIONS = ("ignore", "categorical", "numeric", "counts", "text")
 
+_STRUCTURES = f"One of {', '.join(STRUCTURES)}.  [default: {DEFAULT}]"
+_NETWORK = "A structure and priors written by hand."
+_PENALTY = "The prior's factor, at most 1, per arc unlike the expert's."
+_METHOD = "For missing labels, missing parents and hidden nodes.  [default: auto]"
+_PRIOR = "k2 (the default), jeffreys, alpha:A, bdeu:S, m:M or ml."
 
-class DesignKeywords(TableKeywords, total=False):
-    """The model options but ``prior``. Each is the command's flag of the same name."""
 
-    target: str | int | None
-    structure: str | None
-    network: FilePath | None
-    weight: str | int | None
-    ignore: Names | None
-    categorical: Names | None
-    numeric: Names | None
-    counts: Names | None
-    text: Names | None
-    levels: Mapping[str, Sequence[object]] | None
-    bins: int | None
-    numeric_prior: Mapping[str, Sequence[float]] | None
-    text_predictive: str | None
-    arc_prior: float | Mapping[str, float] | None
-    expert: Names | None
-    penalty: float | None
-    root: str | int | None
-    require: Names | None
-    forbid: Names | None
-    max_parents: int | None
-    method: str | None
-    seed: int | None
+def _columns(text: str) -> object:
+    return column(f"{text} Repeat it for more.")
+
+
+def _readers(option: str) -> str:
+    return " and ".join(readers_of(option))
+
+
+class CategoryKeywords(TableKeywords, total=False):
+    """Which columns to use as categories, and their levels."""
+
+    target: Annotated[Name | None, column("The column to predict.")]
+    weight: Annotated[Name | None, column("A column of counts.")]
+    ignore: Annotated[Names | None, _columns("Leave a column out.")]
+    categorical: Annotated[Names | None, _columns("Read a column as levels.")]
+    levels: Annotated[
+        Mapping[str, Sequence[Any]] | None,
+        Option(metavar="COL=A,B", help="Declare levels, seen or not."),
+        Parsed(parsing.levels),
+    ]
+    bins: Annotated[int | None, Option(help="Cut numeric columns into this many bins.")]
+
+
+class DesignKeywords(CategoryKeywords, total=False):
+    """The model options but ``prior``."""
+
+    numeric: Annotated[Names | None, _columns("Read a column as measurements.")]
+    counts: Annotated[Names | None, _columns("Read a column as Poisson counts.")]
+    text: Annotated[Names | None, _columns("Read a column as bags of words.")]
+    numeric_prior: Annotated[
+        Mapping[str, Sequence[float]] | None,
+        Option(metavar="COL=MEAN,SD", help="Set the scale of a numeric prior."),
+        Parsed(parsing.numeric_priors),
+    ]
+    text_predictive: Annotated[Literal["exact", "plug-in"] | None, Option(help="[default: exact]")]
+    structure: Annotated[str | None, Option(help=_STRUCTURES)]
+    network: Annotated[FilePath | None, Option(metavar="F.toml", help=_NETWORK)]
+    arc_prior: Annotated[
+        float | Mapping[str, float] | None,
+        Option(metavar="[ARC=]P", help=f"For {_readers('arc_prior')}.  [default: 0.5]"),
+        Parsed(parsing.arc_priors),
+    ]
+    expert: Annotated[Texts | None, Option(metavar="ARC", help="An arc that an expert expects.")]
+    penalty: Annotated[float | None, Option(help=_PENALTY)]
+    root: Annotated[Name | None, column(f"For {_readers('root')}.  [default: the first feature]")]
+    require: Annotated[
+        Texts | None, Option(metavar="A->B", help=f"An arc that {_readers('require')} must have.")
+    ]
+    forbid: Annotated[
+        Texts | None,
+        Option(metavar="A->B", help=f"An arc that {_readers('forbid')} must not have."),
+    ]
+    max_parents: Annotated[
+        int | None, Option(help=f"For {_readers('max_parents')}, besides the class.  [default: 2]")
+    ]
+    method: Annotated[Method | None, Option(help=_METHOD)]
+    seed: Annotated[int | None, Option(help="The random seed.  [default: 1]")]
 
 
 class FitKeywords(DesignKeywords, total=False):
     """All the model options."""
 
-    prior: str | None
+    prior: Annotated[str | None, Option(help=_PRIOR)]
 
 
 @dataclass(frozen=True, kw_only=True)

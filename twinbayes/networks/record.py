@@ -23,8 +23,6 @@ from analytic.spec.rows import NO_ROWS, Rows, held_together
 from twinbayes.tables.schema import Schema
 from validation.core.graph import Graph
 
-METHODS = ("auto", "enumerate", "em", "mcmc", "counts")
-
 type Solver = Literal["counts", "enumerate", "em", "mcmc"]
 
 

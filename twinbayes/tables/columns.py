@@ -216,6 +216,8 @@ class ReadOptions:
     model_decimal: str | None = None
 
     def __post_init__(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
         if self.delimiter and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise InputError("--delimiter must be one character, or the word tab")
         require_known("decimal mark", [self.decimal or "."], (".", ","))

@@ -7,8 +7,8 @@ import numpy as np
 
 from analytic.markov import Sequences
 from analytic.spec import Array
+from twinbayes.hmm.sequences import SequenceTable
 from twinbayes.tables.schema import Schema, Unseen
-from twinbayes.tables.sequences import SequenceTable
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,12 +23,12 @@ from twinbayes._public import public
 from twinbayes.arguments import FilePath, SequenceKeywords, TableData
 from twinbayes.hmm.coding import CodedSequences
 from twinbayes.hmm.model_file import fields_of, file_content, read_fitted, read_written
+from twinbayes.hmm.sequences import SequenceColumns, SequenceTable
 from twinbayes.migrations import cell_rules, pickles
 from twinbayes.notes import warn
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.grids import Grid, as_html, as_text
 from twinbayes.tables.schema import Schema, Variable, unseen_notes
-from twinbayes.tables.sequences import SequenceColumns, SequenceTable
 from validation.core.files import Destination, write_text
 from validation.core.keywords import split
 

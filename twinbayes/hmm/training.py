@@ -17,10 +17,10 @@ from twinbayes._shadowing import require_own
 from twinbayes.arguments import SequenceKeywords, TableData
 from twinbayes.hmm.coding import CodedSequences
 from twinbayes.hmm.model import MarkovModel
+from twinbayes.hmm.sequences import SequenceColumns, SequenceTable
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.schema import Schema, Variable
-from twinbayes.tables.sequences import SequenceColumns, SequenceTable
 from twinbayes.tables.survey import ColumnSurvey
 from validation.core.keywords import split
 from validation.core.settings import CheckOptions, Settings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, cast
 
 import numpy as np
 
@@ -24,10 +24,10 @@ from twinbayes.commands.signatures import as_list
 from twinbayes.derivations.conjugate import conjugate
 from twinbayes.parsing import Fields
 from twinbayes.tables.cells import Spelling
-from twinbayes.tables.columns import Column, ReadOptions
+from twinbayes.tables.columns import Chunk, Column, ReadOptions
+from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
 from twinbayes.tables.schema import case_variant_notes
-from validation.core.files import without_folders
 from validation.core.keywords import split
 from validation.core.settings import Settings
 from validation.result import Result
@@ -182,27 +182,25 @@ class _DataReader:
             )
         if predictors and "predictors" not in family.conditions:
             raise InputError(f"{family.name} takes no predictors")
-        if flags.table and (names := flags.column):
-            if len(names) > 1 and not family.multivariate:
-                raise InputError(f"{family.name} takes one column")
-            columns = self._complete_rows(flags.table, names if labelled else [], names + others)
-        elif others:
+        if others and not flags.table:
             raise InputError(
                 f"{others[0]!r} is not a number, and there is no table to have it as a column"
             )
-        else:
-            columns = self._inline()
-            names = list(columns)
+        source = flags.table or self._inline()
+        names = flags.column or [*cast(Chunk, source).columns]
+        if len(names) > 1 and not family.multivariate:
+            raise InputError(f"{family.name} takes one column")
+        columns = self._complete_rows(source, names if labelled else [], names + others)
 
-        conditions = known | {key: _numbers(columns, name) for key, name in named.items()}
+        conditions = known | {key: columns[name] for key, name in named.items()}
         if labelled:
-            values, width = self._coded(columns[names[0]], levels)
+            values, width = self._coded(Column.of_text(columns[names[0]]), levels)
         else:
-            rows = np.column_stack([_numbers(columns, name) for name in names])
+            rows = np.column_stack([columns[name] for name in names])
             values, width = rows if family.multivariate else rows[:, 0], len(names)
         if "predictors" in family.conditions:
             design = [("the intercept", np.ones(len(values)))] if flags.intercept else []
-            design += [(name, _numbers(columns, name)) for name in predictors]
+            design += [(name, columns[name]) for name in predictors]
             if not design:
                 raise InputError("a regression without an intercept needs a --predictor")
             order, regressors = zip(*design, strict=True)
@@ -210,7 +208,7 @@ class _DataReader:
             self.notes.append(f"the coefficients are, in order: {', '.join(order)}")
         return values, conditions, width
 
-    def _inline(self) -> dict[str, Column]:
+    def _inline(self) -> Chunk:
         table, multivariate = np.array(self.flags.data, dtype=object), self.family.multivariate
         if table.ndim > 1 + multivariate or any(isinstance(cell, list) for cell in table.flat):
             needed = "rows of equal length" if multivariate else "one value per observation"
@@ -218,36 +216,37 @@ class _DataReader:
         by_column = np.atleast_2d(table).T if multivariate else [table]
         if not len(by_column):
             raise InputError("there are no data")
-        return {f"data {k + 1}": Column.of_text(map(str, v)) for k, v in enumerate(by_column)}
+        columns = {str(k + 1): Column.of_text(map(str, v)) for k, v in enumerate(by_column)}
+        return Chunk(len(by_column[0]), columns, "the data")
 
-    def _complete_rows(self, table: Path, labels: list[str], names: list[str]) -> dict[str, Column]:
-        """Return the named columns, which hold numbers unless they are `labels`.
-
-        Numbers are read with their own column's decimal mark, and passed on with a point.
-        """
-        texts: dict[str, list[str]] = {name: [] for name in names}
+    def _complete_rows(
+        self, source: Path | Chunk, labels: list[str], names: list[str]
+    ) -> dict[str, Array]:
+        """Return the named columns, which hold numbers unless they are `labels`."""
+        table = Dataset(parts_of(source, replace(self.reading, expected=tuple(names))))
+        parts: dict[str, list[Array]] = {name: [] for name in names}
         dropped = 0
-        for part in parts_of(table, replace(self.reading, expected=tuple(names))):
-            for chunk in part.table.chunks():
-                kept = np.ones(chunk.size, dtype=bool)
-                for name, column in zip(texts, map(chunk.column, texts), strict=True):
-                    gaps = column.gaps if name in labels else column.number_gaps
-                    kept &= ~column.spread(gaps(self.spelling), True)
-                dropped += int(np.sum(~kept & ~chunk.blank_rows()))
-                complete = chunk.take(kept)
-                for name, cells in texts.items():
-                    column = complete.columns[name]
-                    written = column.texts
-                    if name not in labels:
-                        complete.refuse(name, ~np.isfinite(column.numbers), "not a finite number")
-                        written = [*map(repr, column.numbers.tolist())]
-                    cells += [written[code] for code in column.codes]
-            self.notes.extend(without_folders(n, [part.table.source]) for n in part.table.notes)
-        if not texts[names[0]]:
-            raise InputError(f"the table has no row with a value in {', '.join(map(repr, texts))}")
+        for chunk in map(Chunk.unweighted, table.chunks("Reading")):
+            kept = np.ones(chunk.size, dtype=bool)
+            # What was typed inline is all data, even NA.
+            for name in parts if self.flags.table else ():
+                column = chunk.column(name)
+                gaps = column.gaps if name in labels else column.number_gaps
+                kept &= ~column.spread(gaps(self.spelling), True)
+            dropped += int(np.sum(~kept & ~chunk.blank_rows()))
+            complete = chunk.take(kept)
+            for name, cells in parts.items():
+                column = complete.columns[name]
+                if name not in labels:
+                    complete.refuse(name, ~np.isfinite(column.numbers), "not a finite number")
+                values = np.array(column.labels, object) if name in labels else column.numbers
+                cells.append(values[column.codes])
+        if self.flags.table and not any(map(len, parts[names[0]])):
+            raise InputError(f"the table has no row with a value in {', '.join(map(repr, parts))}")
+        self.notes.extend(table.notes)
         if dropped:
             self.notes.append(f"{dropped} row(s) with a missing value were left out")
-        return {name: Column.of_text(cells) for name, cells in texts.items()}
+        return {name: np.concatenate(cells) for name, cells in parts.items()}
 
     def _coded(self, column: Column, declared: object) -> tuple[Array, int]:
         """Number the levels: as declared, as they are if they are 0, 1, 2..., or alphabetically."""
@@ -272,11 +271,3 @@ class _DataReader:
         self.notes.append(f"the levels are, in order: {', '.join([*levels, *unseen])}")
         by_label = np.array([codes[self.spelling.key(label)] for label in column.labels], int)
         return column.spread(by_label, 0), max(size, len(levels))
-
-
-def _numbers(columns: Mapping[str, Column], name: str) -> Array:
-    column = columns[name]
-    if (unreadable := np.isnan(column.numbers)).any():
-        text = column.texts[int(unreadable.argmax())]
-        raise InputError(f"{text!r} in {name} is not a finite number")
-    return column.spread(column.numbers, np.nan)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from analytic.distributions.dirichlet import cells_of, mean_and_interval
-from analytic.markov import HiddenMarkov, MarkovPosterior, markov_priors
+from analytic.markov import HiddenMarkov, MarkovPosterior, Sequences, markov_priors
 from analytic.markov.posterior import at_means
 from analytic.numerics import dirichlet
 from analytic.numerics.mixture import Mixture
@@ -21,16 +21,21 @@ from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, SequenceKeywords, TableData
-from twinbayes.hmm.coding import CodedSequences
-from twinbayes.hmm.model_file import fields_of, file_content, read_fitted, read_written
-from twinbayes.hmm.sequences import SequenceColumns, SequenceTable
+from twinbayes.hmm.model_file import (
+    FORMAT,
+    VERSION,
+    checked_fields,
+    fields_of,
+    file_content,
+    read_written,
+)
+from twinbayes.hmm.sequences import SequenceTable
 from twinbayes.migrations import cell_rules, pickles
 from twinbayes.notes import warn
-from twinbayes.tables.columns import ReadOptions
+from twinbayes.tables.documents import stored
 from twinbayes.tables.grids import Grid, as_html, as_text
 from twinbayes.tables.schema import Schema, Variable, unseen_notes
 from validation.core.files import Destination, write_text
-from validation.core.keywords import split
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -112,12 +117,9 @@ class MarkovModel:
         """
         if Path(path).suffix.lower() == ".toml":
             return cls(**read_written(Path(path)))
-        content = read_fitted(Path(path))
-        try:
-            model = cls(**fields_of(content))
+        with stored(Path(path), FORMAT, VERSION) as content:
+            model = cls(**checked_fields(content))
             _ = model.chain  # Building it checks the counts.
-        except ValueError as error:
-            raise InputError(f"{path} is damaged: {error}") from error
         return model
 
     @public
@@ -127,18 +129,16 @@ class MarkovModel:
             raise InputError("this model was written by hand, and its TOML file is its saved form")
         write_text(json.dumps(file_content(vars(self)), ensure_ascii=False) + "\n", path)
 
-    def _coded(self, data: TableData, options: SequenceKeywords) -> CodedSequences:
-        reading, named = split(options, ReadOptions, SequenceColumns)
-        given = {role: name for role, name in named.items() if name}
-        columns = SequenceColumns(**{**self.columns, "state": None, **given})
+    def _read(self, data: TableData, options: SequenceKeywords) -> tuple[SequenceTable, Sequences]:
+        given = {name: value for name, value in options.items() if value is not None}
         view = partial(cell_rules.as_fitted, {*self.symbols, *self.states})
-        table = SequenceTable.read(data, ReadOptions(**reading), columns, view)
+        table = SequenceTable.read(data, {**self.columns, "state": None, **given}, view)
         symbols = Variable("symbol", "categorical", tuple(self.symbols))
         states = Variable("state", "categorical", tuple(self.states))
         unseen = Counter[tuple[str, str]]()
-        coded = CodedSequences.of(table, Schema((symbols, states), "state"), unseen)
+        seen = table.coded(Schema((symbols, states), "state"), unseen)
         warn([*table.notes, *unseen_notes(unseen)])
-        return coded
+        return table, seen
 
     @public
     def decode(self, data: TableData, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
@@ -158,13 +158,13 @@ class MarkovModel:
         >>> model.decode(days)["best_path"].tolist()
         ['sun', 'sun', 'rain']
         """
-        coded = self._coded(data, columns)
-        seen, chain = coded.seen, self.chain
+        table, seen = self._read(data, columns)
+        chain = self.chain
         path = np.array(self.states, dtype=object)[chain.best_path(seen)]
-        frame = {"sequence": coded.names, "best_path": path}
+        frame = {"sequence": table.names, "best_path": path}
         for name, values in (("filtered", chain.filter(seen)), ("smoothed", chain.smooth(seen))):
             frame |= {f"{name}({state})": values[:, k] for k, state in enumerate(self.states)}
-        return pd.DataFrame(frame, coded.order).sort_index()
+        return pd.DataFrame(frame, table.order).sort_index()
 
     @public
     def score(self, data: TableData, **columns: Unpack[SequenceKeywords]) -> pd.DataFrame:
@@ -184,8 +184,8 @@ class MarkovModel:
         >>> model.score(days).columns.tolist()
         ['sequence', 'log_likelihood', 'exact_log_predictive']
         """
-        coded = self._coded(data, columns)
-        seen, starts, posterior = coded.seen, np.flatnonzero(coded.seen.first), self.posterior
+        table, seen = self._read(data, columns)
+        starts, posterior = np.flatnonzero(seen.first), self.posterior
         exact = np.full(len(starts), np.nan)
         if posterior:
             for number, span in enumerate(map(slice, starts, [*starts[1:], None])):
@@ -193,7 +193,7 @@ class MarkovModel:
                     exact[number] = posterior.log_predictive(seen.take(span))
         plug_in = np.add.reduceat(self.chain.step_log_likelihoods(seen), starts)
         scores = {"log_likelihood": plug_in, "exact_log_predictive": exact}
-        return pd.DataFrame({"sequence": coded.names[starts], **scores})
+        return pd.DataFrame({"sequence": table.names[starts], **scores})
 
     @public
     def forecast(
@@ -214,11 +214,11 @@ class MarkovModel:
         >>> model.forecast(days, steps=2)["step"].tolist()
         [1, 2]
         """
-        coded = self._coded(data, columns)
-        ahead = np.concatenate(self.chain.forecast(coded.seen, steps), axis=-1)
+        table, seen = self._read(data, columns)
+        ahead = np.concatenate(self.chain.forecast(seen, steps), axis=-1)
         names = [f"P(state={name})" for name in self.states]
         names += [f"P(symbol={name})" for name in self.symbols]
-        axes = [coded.names[coded.seen.first], range(1, steps + 1)]
+        axes = [table.names[seen.first], range(1, steps + 1)]
         index = pd.MultiIndex.from_product(axes, names=["sequence", "step"])
         return pd.DataFrame(ahead.reshape(len(index), -1), index, names).reset_index()
 

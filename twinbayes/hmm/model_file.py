@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat
 
 from analytic.markov import HiddenMarkov
 from analytic.spec import Array, require_known
-from twinbayes.tables.documents import Document, read_toml, read_versioned
+from twinbayes.tables.documents import Document, checked, read_toml
 
 #: The fields of a `MarkovModel`, by name.
 type Fields = Mapping[str, Any]
@@ -55,8 +55,8 @@ def fields_of(content: Mapping[str, Any]) -> Fields:
     return {key: content[key] for key in _PLAIN} | {"counts": counts, "columns": columns}
 
 
-def read_fitted(path: Path) -> dict[str, Any]:
-    return read_versioned(_Fitted, path, FORMAT, VERSION).model_dump()
+def checked_fields(content: object) -> Fields:
+    return fields_of(checked(_Fitted, content).model_dump())
 
 
 def read_written(path: Path) -> Fields:

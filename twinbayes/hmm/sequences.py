@@ -1,24 +1,23 @@
 """Sequences in a table: a row for each step, or a cell for each sequence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from analytic.spec import InputError
+from analytic.markov import Sequences
+from analytic.spec import Array, InputError
 from twinbayes.arguments import TableData
 from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.opening import parts_of
+from twinbayes.tables.schema import Schema, Unseen
+from validation.core.keywords import split
 
-
-@dataclass(frozen=True)
-class SequenceColumns:
-    symbol: str | None = None
-    sequence: str | None = None
-    state: str | None = None
+ROLES = ("symbol", "sequence", "state")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,21 +31,21 @@ class SequenceTable:
     def read(
         cls,
         data: TableData,
-        reading: ReadOptions,
-        roles: SequenceColumns,
-        view: Callable[[Column], Column] = lambda column: column,
+        options: Mapping[str, Any],
+        view: Callable[[Column], Column] = lambda x: x,
     ) -> Self:
-        """With `symbol`, `sequence` groups the rows. Without, its cells are whole sequences.
+        """With the option ``symbol``, ``sequence`` groups the rows. Without, it holds sequences.
 
         `view` gives each column as a model that is already fitted knows it.
         """
-        symbol, sequence = roles.symbol, roles.sequence
-        named = {role: name for role, name in vars(roles).items() if name}
+        named = {role: options[role] for role in ROLES if options.get(role)}
+        symbol, sequence = named.get("symbol"), named.get("sequence")
         if not (symbol or sequence):
             raise InputError(
                 "name the column of symbols with --symbol, or of whole sequences with --sequence"
             )
-        dataset = Dataset(parts_of(data, replace(reading, expected=tuple(named.values()))))
+        reading = ReadOptions(**split(options, ReadOptions)[0], expected=tuple(named.values()))
+        dataset = Dataset(parts_of(data, reading))
         texts: dict[str, list[str]] = {role: [] for role in named}
         literal = bool(symbol)
         for chunk in map(Chunk.unweighted, dataset.chunks("Reading")):
@@ -72,6 +71,24 @@ class SequenceTable:
         columns = {role: _column(values, literal) for role, values in texts.items()}
         return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
 
+    @cached_property
+    def order(self) -> Array:
+        """The table's steps, sequence by sequence."""
+        return np.argsort(self.steps.columns["sequence"].codes, kind="stable")
+
+    @cached_property
+    def names(self) -> Array:
+        """Each step's sequence, in that order."""
+        owners = self.steps.columns["sequence"]
+        return np.array(owners.texts, dtype=object)[owners.codes[self.order]]
+
+    def coded(self, schema: Schema, unseen: Unseen | None) -> Sequences:
+        steps, order = self.steps, self.order
+        symbols = schema.code(steps, ["symbol"], unseen).codes("symbol")
+        states = schema.code(steps, steps.columns.keys() & {"state"}, None).codes("state")
+        first = np.diff(steps.columns["sequence"].codes[order], prepend=-1) != 0
+        return Sequences(symbols[order].astype(np.int64), states[order].astype(np.int64), first)
+
 
 def _column(texts: list[str], literal: bool) -> Column:
     column = Column.of_text(texts)
@@ -87,13 +104,15 @@ def _split(cells: dict[str, list[str]]) -> dict[str, list[str]]:
         return [text.replace(",", " ").split() if separated else list(text) for text in texts]
 
     symbols = steps(cells["sequence"])
-    split = {"symbol": [step for seen in symbols for step in seen]}
-    split["sequence"] = [str(number) for number, seen in enumerate(symbols, start=1) for _ in seen]
+    by_step = {"symbol": [step for seen in symbols for step in seen]}
+    by_step["sequence"] = [
+        str(number) for number, seen in enumerate(symbols, start=1) for _ in seen
+    ]
     if "state" in cells:
-        split["state"] = []
+        by_step["state"] = []
         for number, (path, seen) in enumerate(zip(steps(cells["state"]), symbols, strict=True), 1):
             if path and len(path) != len(seen):
                 sizes = f"{len(seen)} symbols but {len(path)} states"
                 raise InputError(f"sequence {number} has {sizes}")
-            split["state"] += path or [""] * len(seen)
-    return split
+            by_step["state"] += path or [""] * len(seen)
+    return by_step

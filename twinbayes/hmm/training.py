@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import count, islice
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,11 +15,9 @@ from analytic.spec.limits import TooManyCompletionsError
 from twinbayes._public import public
 from twinbayes._shadowing import require_own
 from twinbayes.arguments import SequenceKeywords, TableData
-from twinbayes.hmm.coding import CodedSequences
 from twinbayes.hmm.model import MarkovModel
-from twinbayes.hmm.sequences import SequenceColumns, SequenceTable
+from twinbayes.hmm.sequences import ROLES, SequenceTable
 from twinbayes.tables.cells import Spelling
-from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.schema import Schema, Variable
 from twinbayes.tables.survey import ColumnSurvey
 from validation.core.keywords import split
@@ -32,12 +30,10 @@ class MarkovCheckKeywords(SequenceKeywords, CheckOptions, total=False):
 
 
 def _prepare(
-    data: TableData, states: int | None, prior: str, keep_case: bool, options: Mapping[str, object]
+    data: TableData, states: int | None, prior: str, keep_case: bool, options: Mapping[str, Any]
 ) -> tuple[MarkovModel, Sequences]:
     """Return the model before any data, and the coded sequences."""
-    reading, named_columns = split(options, ReadOptions, SequenceColumns)
-    columns = SequenceColumns(**named_columns)
-    table = SequenceTable.read(data, ReadOptions(**reading), columns)
+    table = SequenceTable.read(data, options)
     spelling = Spelling(keep_case=keep_case)
     variables = _variable("symbol", table, spelling), _variable("state", table, spelling)
     symbols, named = (variable.levels for variable in variables)
@@ -55,10 +51,10 @@ def _prepare(
         counts={name: np.zeros(weights.shape) for name, weights in priors.items()},
         prior=str(Prior.parse(prior)),
         method="exact",
-        columns=asdict(columns),
+        columns={role: options.get(role) for role in ROLES},
         notes=table.notes,
     )
-    return model, CodedSequences.of(table, Schema(variables, "state"), None).seen
+    return model, table.coded(Schema(variables, "state"), None)
 
 
 def _variable(role: str, table: SequenceTable, spelling: Spelling) -> Variable:
@@ -140,9 +136,8 @@ def validate(
     >>> print(result.verdict)
     agree
     """
-    check, reading, columns = split(options, Settings, ReadOptions, SequenceColumns)
-    settings = Settings(**check)
-    empty, seen = _prepare(data, states, prior, keep_case, reading | columns)
+    settings = Settings(**split(options, Settings)[0])
+    empty, seen = _prepare(data, states, prior, keep_case, options)
     posterior = None
     with suppress(TooManyCompletionsError):
         posterior = MarkovPosterior.fit(empty.weights, seen)

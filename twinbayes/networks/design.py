@@ -12,7 +12,7 @@ from analytic.families.statistics import Scatter
 from analytic.spec import InputError, Leaf, Network, limits, require_known, unknown_name
 from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
-from twinbayes.notes import LEFT_OUT, Note
+from twinbayes.notes import LEFT_OUT
 from twinbayes.tables.cells import Spelling, label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
@@ -76,8 +76,7 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
         variable = variable.grown(column, options.spelling, notes)
         is_guess = name not in forced and column.stranger is None and not column.declared
         variables.append(replace(variable, guessed=is_guess and variable.is_node))
-    for reason, columns in left_out.items():
-        notes.append(Note.of(LEFT_OUT, f"left out {listed(columns)}: {reason}"))
+    notes += [f"{LEFT_OUT} {listed(columns)}: {reason}" for reason, columns in left_out.items()]
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
         causes = (f"left out {', '.join(map(repr, of))}: {why}" for why, of in left_out.items())
         raise InputError(f"no feature is left: {'; '.join(causes)}")
@@ -116,8 +115,7 @@ def design_for_file(data: Dataset, options: ModelOptions, written: NetworkFile) 
     final, columns = written.closed, naive.schema.variables
     variables = tuple(replace(v, closed=True) if v.name in final else v for v in columns)
     if others:
-        text = f"left out, since the network does not name them: {listed(others)}"
-        naive.notes.append(Note.of(LEFT_OUT, text))
+        naive.notes.append(f"{LEFT_OUT}, since the network does not name them: {listed(others)}")
     schema = replace(naive.schema, variables=variables)
     return Design(schema, written.over(naive.network), naive.notes)
 

@@ -24,7 +24,7 @@ from twinbayes.networks.model import Model, as_model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.networks.record import keeping_rows, reweighted
 from twinbayes.networks.update import update_model
-from twinbayes.notes import LEFT_OUT, warn, with_code
+from twinbayes.notes import LEFT_OUT, warn
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.frames import column_of, columns_of
@@ -231,7 +231,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             weighted = reweighted(self.model_, weight)
             model = update_model(weighted, table, ReadOptions(), screen=False)
-        warn(with_code(LEFT_OUT, model.notes))
+        warn(note for note in model.notes if note.startswith(LEFT_OUT))
         model = replace(model, notes=(*model.notes, *_unused_notes(y, every_class)))
         self.model_: Model = as_model(reweighted(model, None))
         self.classes_: Array = every_class

@@ -85,7 +85,7 @@ def read_all(
     """Return the design, with the notes on reading too, and every row in order, in memory."""
     with _opened(data, options, None, progress) as (chosen, source):
         rows = source.reduce("Reading", lambda rows: rows)
-    return replace(chosen, notes=[*source.data.notes, *map(str, chosen.notes)]), rows
+    return replace(chosen, notes=[*source.data.notes, *chosen.notes]), rows
 
 
 def fit_table(

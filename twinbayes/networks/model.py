@@ -1,5 +1,6 @@
 """`Model`, the facade over a fitted record, and the two functions that return one."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -22,7 +23,7 @@ from twinbayes.networks.answers.export import export
 from twinbayes.networks.answers.predict import Losses, Predictor
 from twinbayes.networks.answers.query import query
 from twinbayes.networks.fit import fit_table
-from twinbayes.networks.model_file import file_text, from_file_text, read_model
+from twinbayes.networks.model_file import file_text, model_of, read_model
 from twinbayes.networks.options import FitKeywords, ModelOptions
 from twinbayes.networks.record import ModelRecord, keeping_rows, respelled
 from twinbayes.networks.update import update_model
@@ -67,7 +68,7 @@ class Model(ModelRecord):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = pickles.upgraded_model(state, file_text)
-        vars(self).update(vars(from_file_text(state["file"])), notes=state["notes"])
+        vars(self).update(vars(model_of(json.loads(state["file"]))), notes=state["notes"])
 
     def __copy__(self) -> Self:
         return self
@@ -300,8 +301,8 @@ __test__ = {"Model": Model}
 
 
 def as_model(record: ModelRecord) -> Model:
-    """Put the facade on a record. Users get its notes as plain text, without their codes."""
-    return Model(record.schema, record.fit, record.counted_twice, tuple(map(str, record.notes)))
+    """Put the facade on a record."""
+    return Model(**vars(record))
 
 
 @public

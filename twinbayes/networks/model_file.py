@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
@@ -20,7 +20,7 @@ from twinbayes.migrations.model_files import upgraded
 from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.options import METHODS
 from twinbayes.networks.record import Fit, ModelRecord, Solver, Tally, keeping_rows
-from twinbayes.tables.documents import Document, checked, read_versioned
+from twinbayes.tables.documents import Document, checked, stored
 from twinbayes.tables.schema import Schema, Variable, word_matrix
 
 FORMAT, VERSION = "twinbayes-model", 3
@@ -163,17 +163,10 @@ def _stored_rows(rows: Rows) -> dict[str, object]:
     return {"weights": np.asarray(rows.weights).tolist(), "columns": columns}
 
 
-def from_file_text(text: str) -> ModelRecord:
-    return _model(checked(_File, upgraded(json.loads(text)), "the pickled model"))
-
-
 def read_model(path: FilePath) -> ModelRecord:
     """Read a model file. One that is damaged, or from a newer twinbayes, is refused."""
-    file = read_versioned(_File, Path(path), FORMAT, VERSION, upgraded)
-    try:
-        return _model(file)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
+    with stored(Path(path), FORMAT, VERSION) as content:
+        return model_of(content)
 
 
 def open_model(path: FilePath) -> ModelRecord:
@@ -185,7 +178,8 @@ def open_model(path: FilePath) -> ModelRecord:
     return replace(model, notes=(*notes, *model.notes))
 
 
-def _model(file: _File) -> ModelRecord:
+def model_of(content: dict[str, Any]) -> ModelRecord:
+    file = checked(_File, upgraded(content))
     spelling = SPELLINGS[file.cell_rules](file.missing, file.keep_case)
     schema = Schema(tuple(file.columns), file.target, file.weight, spelling, file.decimal)
     for v in file.columns:
@@ -218,23 +212,23 @@ def _require(holds: object, what: str) -> None:
         raise InputError(f"{what} and the rest of the file do not fit together")
 
 
-def _network(file: _File, stored: _Network, schema: Schema) -> Network:
+def _network(file: _File, entry: _Network, schema: Schema) -> Network:
     nodes, leaves = [], []
-    for node in stored.nodes:
+    for node in entry.nodes:
         states = node.hidden_states or schema.variable(node.name).levels
         fields = node.model_dump(exclude={"hidden_states"})
         nodes.append(Node(**fields, states=states, hidden=bool(node.hidden_states)))
     with_states = {variable.name for variable in schema.variables if variable.is_node}
     _require({node.name for node in nodes if not node.hidden} == with_states, "the nodes")
-    _require({f.name for f in stored.leaves} == schema.by_name.keys() - with_states, "the leaves")
-    for leaf in stored.leaves:
+    _require({f.name for f in entry.leaves} == schema.by_name.keys() - with_states, "the leaves")
+    for leaf in entry.leaves:
         column = schema.variable(leaf.name)
         leaves.append(Leaf(**vars(leaf), kind=column.kind, words=column.levels))  # type: ignore[arg-type]
     return Network(tuple(nodes), file.target, Prior.parse(file.prior), tuple(leaves))
 
 
-def _posterior(network: Network, stored: _Tables) -> NetworkPosterior:
-    _require(stored.keys() == {variable.name for variable in network.variables}, "the counts")
+def _posterior(network: Network, entry: _Tables) -> NetworkPosterior:
+    _require(entry.keys() == {variable.name for variable in network.variables}, "the counts")
     counts = {}
     for variable in network.variables:
         if isinstance(variable, Node):
@@ -243,15 +237,15 @@ def _posterior(network: Network, stored: _Tables) -> NetworkPosterior:
             rows, width = network.leaf_shape(variable)
             unsigned = KINDS[variable.kind].never_negative
         what = f"the counts of {variable.name!r}"
-        _require([len(row) for row in stored[variable.name]] == [width] * rows, what)
-        counts[variable.name] = np.array(stored[variable.name])
+        _require([len(row) for row in entry[variable.name]] == [width] * rows, what)
+        counts[variable.name] = np.array(entry[variable.name])
         _require(np.all(counts[variable.name][:, unsigned] >= 0), what)
     return NetworkPosterior(network, counts)
 
 
-def _rows(stored: _Incomplete, schema: Schema) -> Rows:
+def _rows(entry: _Incomplete, schema: Schema) -> Rows:
     columns = {}
-    for name, values in stored.columns.items():
+    for name, values in entry.columns.items():
         variable = schema.variable(name)
         codes = range(len(variable.levels))
         if variable.is_node:
@@ -263,4 +257,4 @@ def _rows(stored: _Incomplete, schema: Schema) -> Rows:
             columns[name] = word_matrix(documents, len(codes))
         else:
             columns[name] = np.array(values, dtype=float)
-    return Rows(len(stored.weights), columns, np.array(stored.weights))
+    return Rows(len(entry.weights), columns, np.array(entry.weights))

@@ -11,7 +11,7 @@ from twinbayes.networks.design import gap_notes
 from twinbayes.networks.fit import CodedSource
 from twinbayes.networks.record import ModelRecord, Tally
 from twinbayes.networks.solve import solve
-from twinbayes.notes import LEFT_OUT, Note
+from twinbayes.notes import LEFT_OUT
 from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.dataset import Dataset
@@ -61,7 +61,7 @@ def _grown_schema(schema: Schema, data: Dataset) -> tuple[Schema, list[str]]:
         notes.append(f"treated as unobserved, since the table lacks them: {listed(absent)}")
     known = {*schema.by_name, schema.weight, *data.first.unnamed}
     if extra := [name for name in data.sources if name not in known]:
-        notes.append(Note.of(LEFT_OUT, f"left out {listed(extra)}: the model has no such column"))
+        notes.append(f"{LEFT_OUT} {listed(extra)}: the model has no such column")
     variables = []
     for variable in schema.variables:
         column = survey.get(variable.name)

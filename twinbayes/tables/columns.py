@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analytic.numerics.tabulation import BLOCK, cross_tabulate
+from analytic.numerics.tabulation import cross_tabulate
 from analytic.spec import Array, InputError, limits, require_known, unknown_name
 from twinbayes.tables import cells
 from twinbayes.tables.cells import Spelling
@@ -121,11 +121,7 @@ class Column:
     def spread(self, per_value: ArrayLike, empty: float) -> Array:
         """Return `per_value` for each cell, and `empty` for the empty ones."""
         table = np.asarray(per_value)
-        table = np.append(table, np.array(empty, dtype=table.dtype))
-        cells = np.empty(len(self.codes), dtype=table.dtype)
-        for block in (slice(start, start + BLOCK) for start in range(0, len(cells), BLOCK)):
-            cells[block] = table.take(self.codes[block])
-        return cells
+        return np.append(table, np.array(empty, dtype=table.dtype)).take(self.codes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,8 @@
 
 import json
 import tomllib
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,16 @@ class Document(BaseModel):
     )
 
 
-def checked[Content: BaseModel](shape: type[Content], content: object, source: str) -> Content:
+def checked[Content: BaseModel](shape: type[Content], content: object, source: str = "") -> Content:
     try:
         return shape.model_validate(content)
     except ValidationError as error:
         first = max(error.errors(), key=lambda entry: entry["type"] in _UNKNOWN_KEY)
         place = ".".join(str(step) for step in first["loc"] if "[" not in str(step))
         message = "unknown key" if first["type"] in _UNKNOWN_KEY else first["msg"].lower()
-        raise InputError(f"{source}: {place or 'the content'}: {message}") from None
+        raise InputError(
+            f"{source}: {place or 'the content'}: {message}".removeprefix(": ")
+        ) from None
 
 
 def read_toml[Content: BaseModel](
@@ -42,14 +45,9 @@ def read_toml[Content: BaseModel](
     return checked(shape, content, str(path))
 
 
-def read_versioned[Content: BaseModel](
-    shape: type[Content],
-    path: Path,
-    name: str,
-    newest: int,
-    upgrade: Callable[[dict[str, Any]], object] = dict,
-) -> Content:
-    """Read a JSON file that twinbayes wrote in the format `name`, at any version."""
+@contextmanager
+def stored(path: Path, name: str, newest: int) -> Iterator[dict[str, Any]]:
+    """Yield a JSON file's content in the format `name`. It is damaged if the block refuses it."""
     with refusing(f"{path} is damaged or is not a model file", ValueError, RecursionError):
         content = json.loads(read_text(path))
     if not isinstance(content, dict) or content.get("format") != name:
@@ -57,4 +55,7 @@ def read_versioned[Content: BaseModel](
     if isinstance(version := content.get("version"), int) and version > newest:
         problem = f"{path} has format version {version}, newer than {newest}"
         raise InputError(f"{problem}; upgrade twinbayes")
-    return checked(shape, upgrade(content), f"{path} is damaged")
+    try:
+        yield content
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error

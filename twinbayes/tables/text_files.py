@@ -22,9 +22,7 @@ _OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb1
 # Those that neither a mark nor the bytes themselves can prove, by their everyday names.
 _GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 _SAVE_AGAIN = "save it as UTF-8"
-_SAMPLE_BYTES = 2**20
-# Bytes that say nothing about the encoding. NUL is not one: it is half of a letter in UTF-16.
-_PLAIN = bytes(range(1, 128))
+_SAMPLE_BYTES = 2**23
 # xopen takes three letters for bzip2, whose real signature goes on with a level and a block mark.
 _NOT_BZIP2 = re.compile(rb"BZh(?![1-9](1AY&SY|\x17rE8P\x90))")
 
@@ -62,11 +60,13 @@ def open_bytes(
 
 
 def _encoding_of(content: bytes, candidates: Sequence[str]) -> str | None:
-    """Return chardet's choice. Plain ASCII is given as no evidence, which it takes for UTF-8."""
-    evidence = content if content.lstrip(_PLAIN) else b""
-    return chardet.detect(
-        evidence, max_bytes=len(evidence) + 1, include_encodings=candidates, compat_names=False
-    )["encoding"]
+    """Return chardet's choice. In capitals, a header like ``BMI`` is an image's signature to it."""
+    among = ("ascii", *candidates)
+    found = chardet.detect(
+        content.lower(), max_bytes=_SAMPLE_BYTES, include_encodings=among, compat_names=False
+    )
+    # Other letters may come after the sample.
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
 
 
 def read_text(path: Path, notes: list[str] | None = None) -> str:
@@ -108,15 +108,9 @@ class TableFile:
 
     @cached_property
     def _detected_encoding(self) -> str:
-        """The sample starts at the first pair of bytes that is not plain ASCII.
-
-        That may come late, and chardet would take a header like ``BMI`` for an image's signature.
-        """
         with open_bytes(self.path, self.source) as (stream, _):
-            blocks = iter(partial(stream.read, _SAMPLE_BYTES), b"")
-            block = next((block for block in blocks if block.lstrip(_PLAIN)), b"")
-            start = (len(block) - len(block.lstrip(_PLAIN))) // 2 * 2
-            encoding = _encoding_of(block[start:] + stream.read(start + 4), _ENCODINGS)
+            # The byte too many tells chardet that the sample may end within a letter.
+            encoding = _encoding_of(stream.read(_SAMPLE_BYTES + 1), _ENCODINGS)
         if encoding is None:
             raise InputError(f"{self.source} is not a text table, or needs its --encoding named")
         if guess := _GUESSED.get(encoding):

@@ -61,7 +61,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing PyMC makes millions of lasting objects, which the collector need not keep scanning.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
     code = run(sys.argv[1:])
     # Python flushes both streams as it exits, and would change the exit code if that failed.
     for stream in (sys.stdout, sys.stderr):

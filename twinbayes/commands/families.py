@@ -1,8 +1,9 @@
 """Turns the flags of the ``conjugate`` command into a prior, data and a claim, and checks them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeGuard, cast
 
@@ -255,7 +256,9 @@ class _DataReader:
         spelled = {self.spelling.key(label): label for label in reversed(column.labels)}
         if declared is None:
             self.notes.extend(case_variant_notes("the data", (), spelled.values(), self.spelling))
-            levels = sorted(spelled.values(), key=lambda x: (len(x) if x.isdigit() else 0, x))
+            levels = sorted(spelled.values(), key=_alphabetical)
+            if size > 1 or self.flags.claim or self.flags.draws_file:
+                _require_one_order(column.labels, self.spelling)
             if size > 1 and set(levels) <= set(map(str, range(size))):
                 levels = [str(level) for level in range(size)]
         elif any(isinstance(level, list) for level in as_list(declared)):
@@ -271,3 +274,16 @@ class _DataReader:
         self.notes.append(f"the levels are, in order: {', '.join([*levels, *unseen])}")
         by_label = np.array([codes[self.spelling.key(label)] for label in column.labels], int)
         return column.spread(by_label, 0), max(size, len(levels))
+
+
+def _alphabetical(label: str) -> tuple[int, str]:
+    return len(label) if label.isdigit() else 0, label
+
+
+def _require_one_order(labels: Iterable[str], spelling: Spelling) -> None:
+    """Capitals sort first, so a slip such as LOW for low could give a level another's weight."""
+    seen: dict[str, str] = {}
+    for key, (label, *_) in groupby(sorted(set(labels), key=_alphabetical), spelling.key):
+        if seen.setdefault(key, label) != label:
+            problem = f"{seen[key]!r} and {label!r} are one level, but sort differently"
+            raise InputError(f"{problem}; give the order with --known levels=")

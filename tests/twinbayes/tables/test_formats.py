@@ -355,6 +355,13 @@ def test_a_loss_table_with_blank_columns_or_in_any_order(losses, tmp_path):
         model.predict({"x": "v"}, loss=written(tmp_path, losses.replace("9", "high")))
 
 
+def test_a_loss_table_may_have_remarks(tmp_path):
+    losses = written(tmp_path, "do,a,b,remarks\ngo,0,9,checked\nstay,1,1,\n")
+    with pytest.warns(UserWarning, match="'do' names the decisions; left out 'remarks'"):
+        answer = fit(PARTS, target="class").predict({"x": "v"}, loss=losses)
+    assert (answer.decision[0], answer.expected_loss[0]) == ("stay", pytest.approx(1))
+
+
 def test_a_sequence_may_be_named_in_full_width_digits(tmp_path):
     path = written(tmp_path, "week,x,state\n\uff11,u,a\n1,v,b\n")
     model = hmm.fit(path, sequence="week", symbol="x", state="state")

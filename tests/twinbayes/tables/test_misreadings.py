@@ -282,6 +282,14 @@ def test_codes_that_differ_in_case_are_not_merged(codes, cli):
         fitted(f"x,class / {codes[0]},a").predict({"x": codes[1]}, strict=True)
 
 
+def test_a_slip_of_case_does_not_give_a_level_anothers_weight(cli):
+    command = ["conjugate", "dirichlet-categorical", table("x / LOW / high / low"), "--column=x"]
+    command += ["--prior=alpha=1,5", "--density-only", "--json=out.json"]
+    cli(*command).assert_refused("'LOW' and 'low'", "--known levels=")
+    assert cli(*command, "--known=levels=high,low").code == 0
+    assert json.loads(Path("out.json").read_text())["posterior"] == {"alpha": [2, 7]}
+
+
 def test_an_update_finds_its_weights_in_another_case():
     model = fit(TITANIC, target="Survived", weight="Freq")
     more = table("Class,Sex,Age,Survived,freq / 1st,Male,Adult,No,1500 / 2nd,Male,Adult,No,500")

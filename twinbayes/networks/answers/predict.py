@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING
 
@@ -12,13 +12,13 @@ from analytic.networks.classifier import Posterior, class_probabilities
 from analytic.networks.evidence import WithSoftEvidence
 from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
-from analytic.spec import Array, InputError, Rows
+from analytic.spec import MISSING, Array, InputError, Rows
 from twinbayes.arguments import Given, Soft, TableData
 from twinbayes.networks.answers import evidence
 from twinbayes.networks.record import ModelRecord
 from twinbayes.notes import warn
 from twinbayes.tables.cells import label_of
-from twinbayes.tables.columns import Chunk, ReadOptions, Table
+from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
 from twinbayes.tables.schema import Schema, Unseen, listed, unseen_notes
 from validation.core.escaping import spreadsheet_text
 from validation.core.settings import Progress, silent
@@ -29,15 +29,15 @@ if TYPE_CHECKING:
 type Losses = Mapping[str, Mapping[str, float]] | TableData
 
 
-def _loss_matrix(given: Losses, schema: Schema) -> tuple[list[str], Array]:
+def _loss_matrix(given: Losses, schema: Schema, notes: list[str]) -> tuple[list[str], Array]:
     """Return the decisions, and their losses by class: from dicts, a DataFrame or a table file."""
     if hasattr(given, "to_dict"):
         given = given.to_dict("index")
-    classes = schema.variable(schema.target).levels
-    losses = given if isinstance(given, Mapping) else _read_losses(given, classes)
+    target = schema.variable(schema.target)
+    losses = given if isinstance(given, Mapping) else _read_losses(given, schema, notes)
     rows = [evidence.by_state(schema, schema.target, row, "losses") for row in losses.values()]
     if not rows or np.isnan(rows).any():
-        raise InputError(f"each decision needs a loss for every class: {listed(classes)}")
+        raise InputError(f"each decision needs a loss for every class: {listed(target.levels)}")
     return [*map(label_of, losses)], np.array(rows)
 
 
@@ -48,19 +48,23 @@ def _tables(data: TableData, reading: ReadOptions) -> Iterator[Table]:
     return (part.table for part in parts_of(data, reading))
 
 
-def _read_losses(path: TableData, classes: Sequence[str]) -> dict[str, dict[str, float]]:
-    """Read a column for each class, and one that names the decisions."""
-    losses: dict[str, dict[str, float]] = {}
-    for table in _tables(path, ReadOptions(header=True, keep_totals=True, expected=tuple(classes))):
+def _read_losses(path: TableData, schema: Schema, notes: list[str]) -> dict[str, dict[str, float]]:
+    """Read a column for each class. The first other that has a header names the decisions."""
+    target, losses = schema.variable(schema.target), dict[str, dict[str, float]]()
+    for table in _tables(path, ReadOptions(header=True, keep_totals=True, expected=target.levels)):
+        codes = target.find(Column.of_text(table.names).labels, schema.spelling)
+        classes = [name for name, code in zip(table.names, codes, strict=True) if code != MISSING]
         for chunk in map(Chunk.without_blanks, table.chunks()):
-            columns = {
-                n: x for n, x in chunk.columns.items() if n not in table.unnamed or any(x.texts)
-            }
-            naming = next((name for name in columns if name not in classes), table.names[0])
-            decisions = columns.pop(naming, chunk.columns[naming])
-            for name, column in columns.items():
+            others = [n for n, x in chunk.columns.items() if n not in classes and any(x.texts)]
+            others.sort(key=table.unnamed.__contains__)
+            if not others:
+                raise InputError(f"{table.source} has no column that names the decisions")
+            if others[1:]:
+                notes.append(f"{others[0]!r} names the decisions; left out {listed(others[1:])}")
+            decisions, by_class = chunk.columns[others[0]], {}
+            for name, column in zip(classes, map(chunk.column, classes), strict=True):
                 chunk.refuse(name, np.isnan(column.numbers), "a loss must be a finite number")
-            by_class = {name: x.spread(x.numbers, np.nan) for name, x in columns.items()}
+                by_class[name] = column.spread(column.numbers, np.nan)
             for row, code in enumerate(decisions.codes):
                 if (decision := decisions.labels[code] if code >= 0 else "") in losses:
                     raise InputError(f"{path}: the decision {decision!r} is repeated")
@@ -93,9 +97,9 @@ class Predictor:
         self._posterior: Posterior = model.posterior
         if factors := evidence.soft_factors(evidence.with_hidden(model), soft):
             self._posterior = WithSoftEvidence(model.network, model.posterior, factors)
-        self._loss = None if loss is None else _loss_matrix(loss, model.schema)
-        self._unseen: Unseen | None = None if strict else Counter()
         self._notes: list[str] = []
+        self._loss = None if loss is None else _loss_matrix(loss, model.schema, self._notes)
+        self._unseen: Unseen | None = None if strict else Counter()
 
     @property
     def notes(self) -> list[str]:

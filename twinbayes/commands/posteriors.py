@@ -42,7 +42,6 @@ def derive(
     from twinbayes.derivations.user_files import load_model
 
     files = PosteriorFiles(**options)
-    files.require_a_style()
     with progress_bar() as progress:
         progress("Reading the model", None)
         exact = twinbayes.derive(

@@ -54,7 +54,7 @@ class PosteriorFiles:
             "named": self.plot_names,
         }
 
-    def require_a_style(self) -> None:
+    def __post_init__(self) -> None:
         if self.plot_size or self.plot_colours:
             from validation.output.plotting.style import Palette, checked_size
 
@@ -95,7 +95,6 @@ def take_files(options: dict[str, Any]) -> ResultFiles:
     files = ResultFiles(**{name: options.pop(name) for name in wanted})
     if Settings(**settings).density_only and files.trace:
         raise InputError("--density-only makes no draws for --trace to write")
-    files.require_a_style()
     return files
 
 

@@ -20,9 +20,9 @@ from twinbayes._public import public
 from twinbayes.arguments import FilePath
 from twinbayes.networks.answers.predict import Predictor
 from twinbayes.networks.fit import fit_table
-from twinbayes.networks.model import Model, as_model
+from twinbayes.networks.model import Model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
-from twinbayes.networks.record import keeping_rows, reweighted
+from twinbayes.networks.record import keeping_rows
 from twinbayes.networks.update import update_model
 from twinbayes.notes import LEFT_OUT, warn
 from twinbayes.tables.cells import label_of
@@ -229,11 +229,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             model = fit_table(table, self._options(target, weight), screen=False)
             model = keeping_rows(model, self.keep_rows)
         else:
-            weighted = reweighted(self.model_, weight)
+            weighted = replace(self.model_, schema=replace(self.model_.schema, weight=weight))
             model = update_model(weighted, table, ReadOptions(), screen=False)
         warn(note for note in model.notes if note.startswith(LEFT_OUT))
-        model = replace(model, notes=(*model.notes, *_unused_notes(y, every_class)))
-        self.model_: Model = as_model(reweighted(model, None))
+        schema, notes = replace(model.schema, weight=None), _unused_notes(y, every_class)
+        self.model_: Model = Model(schema, model.fit, model.counted_twice, (*model.notes, *notes))
         self.classes_: Array = every_class
         return self
 

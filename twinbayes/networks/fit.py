@@ -18,7 +18,6 @@ from twinbayes.networks.options import ModelOptions
 from twinbayes.networks.record import Fit, ModelRecord, Tally
 from twinbayes.networks.solve import solve
 from twinbayes.tables.cluster import open_data
-from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import Schema
 from validation.core.settings import Progress, silent
@@ -40,7 +39,8 @@ class CodedSource:
         function: Callable[[Rows], Total],
         add: Callable[..., Total] = operator.add,
     ) -> Total:
-        return self.data.reduce(stage, partial(_coded, self.schema, function), add)
+        code = self.schema.code_training
+        return self.data.reduce(stage, lambda chunk: function(code(chunk)), add)
 
     def screened(
         self, network: Network, known: Sequence[DependentPair] = ()
@@ -54,10 +54,6 @@ class CodedSource:
                 break
         pairs = {pair[:2]: pair for pair in (*counted_twice(network, rows), *known)}
         return tuple(sorted(pairs.values(), key=lambda pair: -pair[2])[:_PAIRS_KEPT])
-
-
-def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chunk) -> Total:
-    return function(schema.code_training(chunk))
 
 
 @contextmanager

@@ -197,11 +197,6 @@ class ModelRecord:
         return f"{name}network for {self.schema.target}, {rows}, prior {self.network.prior}"
 
 
-def reweighted[Record: ModelRecord](model: Record, weight: str | None) -> Record:
-    """Return the model with another column of weights for the tables that it reads."""
-    return replace(model, schema=replace(model.schema, weight=weight))
-
-
 def keeping_rows[Record: ModelRecord](model: Record, keep_rows: bool | None) -> Record:
     """Return the model with another choice of whether its file holds rows. None changes nothing."""
     if keep_rows in (None, model.fit.keep_rows):

@@ -97,8 +97,7 @@ def design_for_file(data: Dataset, options: ModelOptions, written: NetworkFile) 
     _require_columns(written, data.first.names, options)
     others = []
     if written.other_columns == "ignore":
-        with_kind = (name for kind in KIND_OPTIONS for name in getattr(options, kind))
-        named = {options.target, options.weight, *written.nodes, *with_kind}
+        named = {options.target, *options.columns, *written.nodes}
         others = [name for name in data.first.names if name not in named]
     states = {name: node.states for name, node in written.nodes.items() if not node.hidden}
     declared = {name: levels for name, levels in states.items() if levels}

@@ -68,7 +68,9 @@ def _opened(
         options = replace(options, target=target, prior=prior)
     if options.target is None:
         raise InputError("name the column to predict with --target")
-    reading = replace(options.reading, expected=(options.target,))
+    # A column's number says nothing about where the header is.
+    others = [name for name in options.columns if not name.isdigit()]
+    reading = replace(options.reading, expected=(*dict.fromkeys([options.target, *others]),))
     with open_data(data, reading, scheduler, progress) as dataset:
         chosen = design_for_file(dataset, options, written) if written else design(dataset, options)
         chosen.notes.extend(notes)

@@ -143,6 +143,12 @@ class ModelOptions(StructureOptions):
             raise InputError(f"{stem} is fitted by counts only, not by {self.method}")
         super().__post_init__()
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns, besides the target, that the options give a role or a kind."""
+        with_kind = (name for kind in KIND_OPTIONS for name in getattr(self, kind))
+        return [*filter(None, [self.weight]), *with_kind]
+
     def unused(self) -> list[str]:
         """Return the given options that this structure does not read."""
         reads = structure_named(self.structure).reads

@@ -290,6 +290,11 @@ def test_a_slip_of_case_does_not_give_a_level_anothers_weight(cli):
     assert json.loads(Path("out.json").read_text())["posterior"] == {"alpha": [2, 7]}
 
 
+def test_options_find_their_columns_in_another_case():
+    model = fitted("X,N,Row_Id,CLASS / u,3,r1,a / v,5,r2,b", weight="n", ignore="row id")
+    assert (model.schema.features, counts(model, "X")) == (["X"], [[3, 0], [0, 5]])
+
+
 def test_an_update_finds_its_weights_in_another_case():
     model = fit(TITANIC, target="Survived", weight="Freq")
     more = table("Class,Sex,Age,Survived,freq / 1st,Male,Adult,No,1500 / 2nd,Male,Adult,No,500")

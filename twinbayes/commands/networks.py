@@ -24,7 +24,6 @@ from twinbayes.tables.cells import Spelling
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.grids import as_text
 from validation.core.keywords import split
-from validation.output import as_json
 
 if TYPE_CHECKING:
     from twinbayes.networks.record import ModelRecord
@@ -148,7 +147,7 @@ def explain(
     answer = explain(fitted, *_evidence(fitted, given, soft), of, against, strict)
     notes(answer.notes)
     draw = partial(_save_plot, answer.plot, answer.plot_size)
-    deliver(answer, {json: partial(as_json.write, answer.to_dict()), plot: draw})
+    deliver(answer, {json: partial(_save_json, answer.to_dict()), plot: draw})
 
 
 def query(
@@ -167,7 +166,7 @@ def query(
     for states, p in zip(combinations, table.joint.ravel().tolist(), strict=True):
         rows.append({"states": dict(zip(table.states, states, strict=True)), "probability": p})
         grid.append([*states, f"{p:.6f}" if p >= _SMALLEST_IN_DECIMALS else f"{p:.6g}"])
-    deliver(as_text(grid), {json: partial(as_json.write, rows)})
+    deliver(as_text(grid), {json: partial(_save_json, rows)})
 
 
 def show(
@@ -184,7 +183,7 @@ def show(
     description = fitted.describe(interval)
 
     def write_json(path: Path) -> None:
-        as_json.write(description.to_dict(), path)
+        _save_json(description.to_dict(), path)
 
     def draw(path: Path) -> None:
         from validation.output.plotting import drawing
@@ -209,7 +208,7 @@ def compare(
         result = twinbayes.compare(table, progress=progress, **options)
     notes(result.notes)
     draw = partial(_save_plot, result.plot, [_COMPARISON_INCHES])
-    deliver(result, {json: partial(as_json.write, result.rows), plot: draw})
+    deliver(result, {json: partial(_save_json, result.rows), plot: draw})
 
 
 def export(model: ModelIn, output: Annotated[Path, _EXPORT, Output()]) -> None:
@@ -237,6 +236,12 @@ def _evidence(
     """Return the observed values, and the likelihoods by state, of some of the model's columns."""
     columns = model.schema.by_name
     return parsing.case(given, columns), parsing.likelihoods(soft, columns)
+
+
+def _save_json(content: Any, path: Path) -> None:
+    from validation.output import as_json
+
+    as_json.write(content, path)
 
 
 def _save_plot(plot: Callable[..., object], inches: Sequence[float], path: Path) -> None:

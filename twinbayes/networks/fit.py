@@ -18,6 +18,7 @@ from twinbayes.networks.options import ModelOptions
 from twinbayes.networks.record import Fit, ModelRecord, Tally
 from twinbayes.networks.solve import solve
 from twinbayes.tables.cluster import open_data
+from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
 from twinbayes.tables.schema import Schema
 from validation.core.settings import Progress, silent
@@ -39,8 +40,7 @@ class CodedSource:
         function: Callable[[Rows], Total],
         add: Callable[..., Total] = operator.add,
     ) -> Total:
-        code = self.schema.code_training
-        return self.data.reduce(stage, lambda chunk: function(code(chunk)), add)
+        return self.data.reduce(stage, partial(_coded, self.schema, function), add)
 
     def screened(
         self, network: Network, known: Sequence[DependentPair] = ()
@@ -54,6 +54,10 @@ class CodedSource:
                 break
         pairs = {pair[:2]: pair for pair in (*counted_twice(network, rows), *known)}
         return tuple(sorted(pairs.values(), key=lambda pair: -pair[2])[:_PAIRS_KEPT])
+
+
+def _coded[Total](schema: Schema, function: Callable[[Rows], Total], chunk: Chunk) -> Total:
+    return function(schema.code_training(chunk))
 
 
 @contextmanager

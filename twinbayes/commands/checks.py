@@ -54,7 +54,7 @@ def verify(
     from twinbayes.draws.reading import read_draws
     from validation.checks.draws.against_model import named_in
     from validation.checks.posterior import Statements, model_twin
-    from validation.result import judge
+    from validation.result import judge_claims
     from validation.targets.recognising import as_target
 
     if not (model or (draws_file and claim)):
@@ -84,7 +84,7 @@ def verify(
             with_written(target, written, Statements(digits=digits)),
             Settings.of(settings),
         )
-        return judge(model_twin(target, asked, chosen), chosen)
+        return judge_claims(model_twin(target, asked, chosen), chosen)
     # Without a model, only the draws tell which variables there are.
     variables = named_in(target) if target else {}
     shapes = {name: variable.shape for name, variable in variables.items()}

@@ -84,9 +84,8 @@ class ResultFiles(PosteriorFiles):
 
     def writers(self, result: "Result") -> Writers:
         own = {self.junit: result.write_junit, self.markdown: result.write_markdown}
-        return own | dict(
-            (self if result.traces else replace(self, trace=None)).shared_writers(result)
-        )
+        files = self if self.trace and result.with_draws.traces else replace(self, trace=None)
+        return own | dict(files.shared_writers(result))
 
 
 def take_files(options: dict[str, Any]) -> ResultFiles:

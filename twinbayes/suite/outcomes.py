@@ -108,7 +108,7 @@ class Job:
         if "report" in self.joint:
             from validation.output import report
 
-            section = report.section(result, _PLOTTED_PARAMETERS, self.name)
+            section = report.section(result.with_draws, _PLOTTED_PARAMETERS, self.name)
         if "markdown" in self.joint and result.verdict != Verdict.AGREE:
             from validation.output import markdown
 

@@ -108,12 +108,15 @@ def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
     rows, repeats = np.unique(
         order[Weights.exact(chances[order]).systematic_sample(_SAMPLED_NODES)], return_counts=True
     )
-    parts = []
+    # Independence gets as many tries in all, however few the nodes are.
+    parts, tries = [], _SAMPLED_NODES // len(rows)
     for batch in batches(len(rows), 4 * solution.footprint):
         conditionals, points = level.given(solution.at_nodes(rows[batch]))
         points |= _widely_drawn(conditionals, rng)
         groups = (each for each in conditionals if isinstance(each, GroupIntegrals))
-        parts.append(np.sum([each.errors(level.source, points, rng) for each in groups], axis=0))
+        parts.append(
+            np.sum([each.errors(level.source, points, rng, tries) for each in groups], axis=0)
+        )
     if np.isinf(errors := np.concatenate(parts)).any():
         names = ", ".join(block.name for block in level.blocks if not block.exact)
         raise Stopped(f"the entries of {names} have several modes, or depend on each other")

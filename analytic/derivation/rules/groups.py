@@ -154,10 +154,13 @@ class GroupIntegrals(Conditional):
     def form(self, name: str, shape: tuple[int, ...]) -> None:
         return None
 
-    def errors(self, density: Metered, points: Points, rng: np.random.Generator) -> Array:
+    def errors(
+        self, density: Metered, points: Points, rng: np.random.Generator, tries: int = 1
+    ) -> Array:
         """Return each row's error in the log integral, or in a moment in sds, by a finer rule.
 
-        It is infinite where the entries do not prove to be independent.
+        It is infinite where the entries do not prove to be independent, at so many `tries` in each row.
+        Where each term is seen to read one entry, a single try is enough.
         """
         finer = self.of_order(4 * self.order + 1).refit(density, points)
         (mean, variance), (better, spread) = (
@@ -172,7 +175,10 @@ class GroupIntegrals(Conditional):
         ]
         errors = np.maximum(np.abs(totals[0] - totals[1]), of_moments.max(axis=1))
         errors = np.nan_to_num(errors + self._missed(density, points), nan=np.inf, posinf=np.inf)
-        return np.where(self._add_up(density, points, rng) & (errors < 1), errors, np.inf)
+        tried = (
+            self._add_up(density, points, rng) for _ in range(1 if self.profiles.sums else tries)
+        )
+        return np.where(np.all([*tried], axis=0) & (errors < 1), errors, np.inf)
 
     def _missed(self, density: Metered, points: Points) -> Array:
         """Return what each row's entries have in other modes, which the rule does not resolve."""
@@ -197,7 +203,9 @@ class GroupIntegrals(Conditional):
     def _add_up(self, density: Metered, points: Points, rng: np.random.Generator) -> Array:
         """Say for each row whether moving all entries changes the log density by their sum."""
         ends = self.middle + self.width * rng.normal(0, 1.5, (2, *self.middle.shape))
-        ends, steps = np.sort(ends, axis=0), np.linspace(0, 1, 33)[:, None, None]
+        # A gradient has to be integrated along the way.
+        steps = np.linspace(0, 1, 33 if self.profiles.by_gradient else 2)[:, None, None]
+        ends = np.sort(ends, axis=0)
         apart = self.profiles(density, points, ends[0] + steps * (ends[1] - ends[0]))[[0, -1]]
         apart = np.sum(apart - self.profiles.log_jacobians(ends), axis=-1)
         together, sizes = np.swapaxes(

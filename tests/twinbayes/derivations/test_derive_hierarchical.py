@@ -167,11 +167,12 @@ def test_a_block_with_two_modes_gets_no_laplace_approximation():
     assert derive(model).method == "partial"
 
 
-def test_groups_that_depend_on_each_other_only_where_the_mass_is():
-    """Near the start the last term is 0, so the entries look independent."""
+@pytest.mark.parametrize("knot", [58, 61, 64])
+def test_groups_that_depend_on_each_other_only_where_the_mass_is(knot):
+    """Near the start, and in much of the mass, the last term is 0."""
     with pm.Model() as model:
         x = pm.Logistic("x", 30, 1, shape=500, initval=np.zeros(500))
-        pm.Potential("tie", -(pt.maximum(x[0] + x[1] - 58, 0) ** 2))
+        pm.Potential("tie", -(pt.maximum(x[0] + x[1] - knot, 0) ** 2))
     assert derive(model).method == "partial"
 
 

@@ -30,7 +30,7 @@ _MOST_AXES = 2
 # Two take at least so many nodes, which is too many for a model with more entries than these.
 _FEWEST_NODES, _WIDEST = 4e4, 256
 # Past this work in refitting a block at them, sampling reaches the usual tolerance much sooner.
-_QUICK = 3e8
+_QUICK = 5e8
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
 # An integral over so many parameters takes a sum at about so many nodes.

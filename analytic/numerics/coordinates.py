@@ -1,7 +1,7 @@
 """Continuous variables as one vector of unconstrained numbers, and back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -39,34 +39,53 @@ class _Box(Bijector):
         super().__init__(variable)
         self._low, self._high = (bound.ravel() for bound in variable.bounds)
         has_low, has_high = np.isfinite(self._low), np.isfinite(self._high)
-        self._cases = [has_low & has_high, has_low, has_high]
+        self._kinds = np.select([has_low & has_high, has_low, has_high], [0, 1, 2], 3)
+        self._present = set(self._kinds.tolist())
+
+    def _by_kind(self, *kinds: Callable[[], Array]) -> Array:
+        """Give each entry the result for its bounds: two, a lower, an upper or none."""
+        first, *others = self._present or {3}
+        found = kinds[first]()
+        for kind in others:
+            found = np.where(self._kinds == kind, kinds[kind](), found)
+        return found
 
     def to_free(self, values: Array) -> Array:
-        x = values.reshape(len(values), self.size)
-        above, below = np.log(x - self._low), np.log(self._high - x)
-        return np.select(self._cases, [above - below, above, -below], x)
+        x, low, high = values.reshape(len(values), self.size), self._low, self._high
+        return self._by_kind(
+            lambda: np.log(x - low) - np.log(high - x),
+            lambda: np.log(x - low),
+            lambda: -np.log(high - x),
+            lambda: x.astype(float),
+        )
 
     def to_values(self, free: Array) -> Array:
         low, high = self._low, self._high
-        # Measured from the nearer bound, which keeps the digits there.
-        gap = (high - low) * special.expit(-np.abs(free))
-        between = np.where(free < 0, low + gap, high - gap)
-        x = np.select(self._cases, [between, low + np.exp(free), high - np.exp(-free)], free)
+
+        def between() -> Array:
+            # Measured from the nearer bound, which keeps the digits there.
+            gap = (high - low) * special.expit(-np.abs(free))
+            return np.where(free < 0, low + gap, high - gap)
+
+        x = self._by_kind(
+            between, lambda: low + np.exp(free), lambda: high - np.exp(-free), free.copy
+        )
         return x.reshape(len(free), *self.variable.shape)
 
     def _log_gradients(self, free: Array) -> Array:
-        logs, both = np.select(self._cases[1:], [free, -free], 0.0), self._cases[0]
-        sizes = np.abs(free[:, both])
-        logs[:, both] = (
-            np.log((self._high - self._low)[both]) - sizes - 2 * np.log1p(np.exp(-sizes))
-        )
-        return logs
+        def between() -> Array:
+            sizes = np.abs(free)
+            return np.log(self._high - self._low) - sizes - 2 * np.log1p(np.exp(-sizes))
+
+        return self._by_kind(between, lambda: free, lambda: -free, lambda: np.zeros(free.shape))
 
     def log_jacobian(self, free: Array) -> Array:
         return self._log_gradients(free).sum(axis=1)
 
     def pull_back(self, free: Array, gradient: Array) -> Array:
-        of_jacobian = np.select(self._cases, [-np.tanh(free / 2), 1.0, -1.0], 0.0)
+        of_jacobian = np.where(
+            self._kinds, np.array([0, 1, -1, 0])[self._kinds], -np.tanh(free / 2)
+        )
         return gradient.reshape(free.shape) * np.exp(self._log_gradients(free)) + of_jacobian
 
 

@@ -5,6 +5,7 @@ All entries move at once where the language shows which terms read each, or has 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,20 +50,19 @@ class Profiles:
         """Return how many evaluations one position of every entry takes."""
         return _OF_TERMS if self.sums else len(_NODES) if self.by_gradient else size
 
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        return Coordinates({"x": self.line})
+
     def positions(self, values: Array) -> Array:
-        return Coordinates({"x": self.line}).to_free({"x": values.ravel()}).reshape(values.shape)
+        return self._coordinates.to_free({"x": values.ravel()}).reshape(values.shape)
 
     def values(self, positions: Array) -> Array:
-        if np.isinf(self.line.bounds).all():
-            return self.line.rounded(positions)
-        found = Coordinates({"x": self.line}).to_points(positions.reshape(-1, 1))["x"]
+        found = self._coordinates.to_points(positions.reshape(-1, 1))["x"]
         return self.line.rounded(found.reshape(positions.shape))
 
-    def log_jacobians(self, positions: Array) -> Array | float:
-        if np.isinf(self.line.bounds).all():
-            return 0.0
-        found = Coordinates({"x": self.line}).log_jacobian(positions.reshape(-1, 1))
-        return found.reshape(positions.shape)
+    def log_jacobians(self, positions: Array) -> Array:
+        return self._coordinates.log_jacobian(positions.reshape(-1, 1)).reshape(positions.shape)
 
     def __call__(self, density: Metered, points: Points, positions: Array) -> Array:
         """Return the log densities, each entry's up to a constant, with the Jacobian.

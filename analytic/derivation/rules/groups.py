@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from analytic.derivation.rules.base import Conditional, each_row
+from analytic.derivation.rules.placement import SIDES, placed
 from analytic.derivation.rules.profiles import Profiles
 from analytic.derivation.rules.tabulated import FEWEST_POINTS, Tabulated, grid
 from analytic.numerics.tolerances import EPSILON, rounding
@@ -22,16 +23,11 @@ from analytic.spec.density import Points, take
 ORDERS = (FEWEST_POINTS, 21, 31, 45, 65, 97)
 # With fewer entries, integrating them with the rest is as good.
 _FEWEST_GROUPS = 4
-_MOST_PASSES, _USUAL_PASSES = 30, 3
-# In one pass a width at first changes by at most the first factor, and a middle by so many widths.
-_RESCALED, _FURTHEST, _FASTER = 8.0, 30.0, 1.5
-# A rule is placed once a pass moves it by less than this many widths, and halves or doubles none.
-_PLACED = 0.5
+_USUAL_PASSES = 3
 # Integrating a slope leaves less error than this, and any dependence that matters shows more.
 _ADDITIVE = 1e-6
 # Other modes are looked for at so many widths. They may be seen by a rise of this much in the log.
 _SCANNED, _RISE = np.sinh(np.linspace(-12, 12, 121))[:, None, None], 1e-3
-_SIDES = np.array([-1.0, 0, 1])[:, None, None]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,7 +54,7 @@ class GroupIntegrals(Conditional):
 
     @property
     def evaluations(self) -> int:
-        positions = self.order + len(_SIDES) * _USUAL_PASSES
+        positions = self.order + len(SIDES) * _USUAL_PASSES
         return round(positions * self.profiles.evaluations(self.scores))
 
     @property
@@ -77,58 +73,19 @@ class GroupIntegrals(Conditional):
         return np.sum(halved**2 + shares[..., 0] + shares[..., -1], axis=1) / EPSILON
 
     def _placed(self, density: Metered, points: Points) -> tuple[Array, Array]:
-        """Return about each entry's mode and sd, by parabolas through three points; or NaN."""
-        middle, width = self.middle.copy(), self.width.copy()
-        low, high = np.full(middle.shape, -np.inf), np.full(middle.shape, np.inf)
-        going = np.ones(middle.shape, dtype=bool)
-        furthest = np.full(middle.shape, _FURTHEST)
-        powers, changes = np.full(middle.shape, 0.5), np.zeros(middle.shape)
-        for _ in range(_MOST_PASSES):
-            if not len(rows := np.flatnonzero(going.any(axis=1))):
-                break
-            at, step = middle[rows], width[rows]
-            logs = self.profiles(density, take(points, rows), at + _SIDES * step)
-            behind, ahead = np.fmax(logs[::2] - logs[1], -1e300)
-            # The mode stays bracketed, since Newton's method overshoots where a density is flat.
-            below = np.where(ahead > 0, at, np.where(behind > 0, -np.inf, at - step))
-            above = np.where(ahead > 0, np.inf, np.where(behind > 0, at, at + step))
-            low[rows], high[rows] = np.maximum(low[rows], below), np.minimum(high[rows], above)
-            bend = np.clip(-ahead - behind, _RESCALED**-2, None)
-            move = np.clip((ahead - behind) / (2 * bend), -furthest[rows], furthest[rows])
-            ends = at + move * step
-            # Bisect where the step leaves the bracket, or is cut short as in an exponential tail.
-            halfway = (low + high)[rows] / 2
-            cut_short = np.abs(move) == furthest[rows]
-            furthest[rows] = np.where(
-                cut_short & (bend > 1 / _RESCALED), _RESCALED * np.abs(move), _FURTHEST
-            )
-            cut_short &= np.isfinite(halfway)
-            ends = np.where((low[rows] < ends) & (ends < high[rows]) & ~cut_short, ends, halfway)
-            middle[rows] = np.where(going[rows], ends, at)
-            # At a kink or in a convex tail the width would swing, so each swing halves its changes.
-            # One that keeps changing as fast as it may is far off, and may change faster.
-            again = (-ahead - behind > 1) == (changes[rows] > 0)
-            most = np.maximum(2 * np.log2(_RESCALED), again * np.abs(changes[rows]) * _FASTER)
-            change = np.clip(np.log2(np.maximum(-ahead - behind, 2.0**-most)), None, most)
-            powers[rows] /= np.where((change * changes[rows] < -1) & (powers[rows] > 0.1), 2, 1)
-            width[rows] = step * np.where(going[rows], 2 ** (-powers[rows] * change), 1)
-            going[rows] &= (
-                np.fmax(np.abs(ends - at) / step, powers[rows] * np.abs(change)) > _PLACED
-            )
-            changes[rows] = change
-            resolved = width[rows] > EPSILON * np.abs(ends)
-            lost = ~each_row(np.isfinite(logs[1]) & np.isfinite(ends) & resolved)
-            middle[rows[lost]], going[rows[lost]] = np.nan, False
-        return np.where(going, np.nan, middle), width
+        """Return about each entry's mode and sd, or NaN."""
+        return placed(
+            lambda rows, at: self.profiles(density, take(points, rows), at), self.middle, self.width
+        )
 
     def refit(self, density: Metered, points: Points) -> Self:
         middle, width = self._placed(density, points)
-        (x, weights), placed = grid(self.order), each_row(np.isfinite(middle))
-        middle, width = np.where(placed[:, None], [middle, width], [self.middle, self.width])
+        (x, weights), found = grid(self.order), each_row(np.isfinite(middle))
+        middle, width = np.where(found[:, None], [middle, width], [self.middle, self.width])
         logs = np.moveaxis(self.profiles(density, points, middle + x[:, None, None] * width), 0, -1)
         logs = np.fmax(logs - logs[..., self.order // 2, None], -np.inf)
         logs -= np.log(np.exp(logs) @ weights)[..., None]
-        logs[~placed] = np.nan
+        logs[~found] = np.nan
         return replace(
             self, settled=np.ones(len(self), bool), middle=middle, width=width, logs=logs
         )
@@ -159,8 +116,8 @@ class GroupIntegrals(Conditional):
     ) -> Array:
         """Return each row's error in the log integral, or in a moment in sds, by a finer rule.
 
-        It is infinite where the entries do not prove to be independent, at so many `tries` in each row.
-        Where each term is seen to read one entry, a single try is enough.
+        It is infinite where the entries do not prove to be independent, at so many `tries` in
+        each row. Where each term is seen to read one entry, a single try is enough.
         """
         finer = self.of_order(4 * self.order + 1).refit(density, points)
         (mean, variance), (better, spread) = (

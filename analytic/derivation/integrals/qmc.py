@@ -154,7 +154,7 @@ def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> Sam
         if error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
         variances = found.variances.copy()
-        wanted = variances.sum() * np.clip((tolerance / error) ** 1.5, 1 / 5, 1 / 2)
+        wanted = variances.sum() * np.clip((tolerance / error) ** 1.5, 0.2, 0.7)
         while variances.sum() > wanted:
             gains = variances / counts * (REPLICATES * (counts.sum() + counts) <= most)
             if not gains.max() > _LEAST_GAIN * variances.sum() / counts.sum():

@@ -71,8 +71,9 @@ def _move(line: Array, behind: float, ahead: float) -> float:
     else:
         line["low"], line["high"] = max(line["low"], at - step), min(line["high"], at + step)
     bend = max(-ahead - behind, _RESCALED**-2)
-    move = min(max((ahead - behind) / (2 * bend), -line["furthest"]), line["furthest"])
-    cut_short = abs(move) == line["furthest"]
+    furthest = float(line["furthest"])
+    move = min(max((ahead - behind) / (2 * bend), -furthest), furthest)
+    cut_short = abs(move) == furthest
     # Where the curvature shows, a move that was cut short may be longer the next time.
     line["furthest"] = _RESCALED * abs(move) if cut_short and bend > 1 / _RESCALED else _FURTHEST
     end, halfway = at + move * step, (line["low"] + line["high"]) / 2

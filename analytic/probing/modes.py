@@ -21,6 +21,8 @@ _MOST_DIFFERENCED, _MOST_IN_A_HESSIAN = 6, 100
 # Points times the cost of one.
 _EFFORT = 2e8
 _WIDEST = 1e30
+# A Normal's fall goes as the square of the step, so a width is corrected by nearly its root.
+_POWER = 0.4
 # A width, relative to the position, at which few digits are left.
 _FUNNEL_WIDTH = 1e-13
 _BESIDE = 0.1
@@ -183,16 +185,22 @@ def _follow_signs(surface: _Unconstrained, free: Array) -> Array:
 
 
 def _widths(surface: _Unconstrained, free: Array) -> tuple[Array, Array]:
-    """Return the step along each coordinate over which the density about halves, and `downhill`."""
+    """Return the step along each coordinate over which the density about halves or ends.
+
+    Also return `downhill`.
+    """
     widths = np.maximum(0.01 * np.abs(free), 0.01)
     slopes = surface.slopes(free, 1e-6 * widths)
     # An infinite gradient is a boundary at the point itself, and the mass lies on its high side.
     downhill = np.where(np.isinf(slopes), np.sign(slopes), np.where(slopes > 0, -1.0, 1.0))
+    powers, last = np.full(len(free), _POWER), np.ones(len(free))
     for _ in range(30):
         later = surface.slopes(free + downhill * widths, 1e-3 * widths)
         fall = np.nan_to_num(np.abs(later) * widths, nan=1e4, posinf=1e4)
         if np.all((fall > 0.3) & (fall < 3)):
             break
-        widths = np.minimum(widths * np.clip(fall, 1e-4, 1e4) ** -0.4, _WIDEST)
+        # Where a boundary comes before the fall, a width would swing across it for ever.
+        powers = np.where((fall - 1) * (last - 1) < 0, powers / 2, np.minimum(1.5 * powers, _POWER))
+        widths, last = np.minimum(widths * np.clip(fall, 1e-4, 1e4) ** -powers, _WIDEST), fall
     with_bounds = surface.heights((free - downhill * widths)[None])[0] == -np.inf
     return widths, downhill * with_bounds

@@ -94,6 +94,7 @@ def _exchanges(entries: DiscreteEntries, state: Array, rng: np.random.Generator)
     return states
 
 
+@np.errstate(over="ignore")
 def other_states(
     variables: Variables, visits: Points, most: float, rng: np.random.Generator, repeats: int = 1
 ) -> tuple[Points, Points]:

@@ -4,7 +4,7 @@ import pytest
 import textbook
 from scipy import stats
 
-from twinbayes import InputError, verify
+from twinbayes import InputError, verify, verify_draws
 from validation.checks.methods.rounding import Rounding, digits_right, proviso
 from validation.mcmc.marginals import Marginal
 
@@ -125,3 +125,17 @@ def test_digits_that_cover_a_slip_in_the_evidence_are_too_few(slip, warned):
     right = -250 * np.log(2 * np.pi) - np.log(501) / 2
     result = verify(model, log_evidence=right + slip, digits=3)
     assert (result.verdict, "too few for the log evidence" in result.reason) == ("agree", warned)
+
+
+@pytest.mark.parametrize(
+    ("right", "claim", "digits", "verdict"),
+    [
+        (stats.poisson(12_345), stats.poisson(12_300), 3, "agree"),
+        (stats.poisson(12_345), stats.poisson(12_300), 4, "disagree"),
+        (stats.binom(20, 0.968), stats.binom(20, 0.97), 2, "agree"),
+        (stats.binom(20, 0.968), stats.binom(19, 0.97), 2, "disagree"),
+    ],
+)
+def test_draws_of_a_count_may_meet_a_rounded_claim(right, claim, digits, verdict):
+    draws = {"k": right.rvs((4, 1000), random_state=0)}
+    assert verify_draws(draws, {"k": claim}, digits=digits).verdict == verdict

@@ -401,3 +401,12 @@ def test_a_long_claim_whose_quantiles_have_no_formula():
         pm.ExGaussian("x", means, 1, nu=2)
     assert_always("agree", model, {"x": stats.exponnorm(2, means)})
     assert_always("disagree", model, {"x": stats.exponnorm(2, means + 0.01 * (means == 1))})
+
+
+@pytest.mark.slow
+def test_a_bound_that_comes_before_the_density_falls_is_found_from_any_seed():
+    with pm.Model() as model:
+        pm.Potential("cut", pm.math.switch(pm.Pareto("x", 0.01, 0.3) >= 3, 0, -np.inf))
+    target, wrong = PyMCTarget(model), stats.pareto(0.01, scale=3.3)
+    claim = {"log_density": lambda x: wrong.logpdf(x["x"]), "density_only": True}
+    assert {verify(target, **claim, seed=seed).verdict for seed in range(30)} == {"disagree"}

@@ -10,16 +10,14 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytensor
-import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
-from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.variable import TensorConstant
 
 from analytic.spec import Array
-from analytic.spec.density import LogFactor, Points, count_of, repeated
+from analytic.spec.density import LogFactor, repeated
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
@@ -94,9 +92,6 @@ class _Template(PyMCTarget):
         super().__init__(frozen)
         (self._rv,), self._shared, self.shapes = model.free_RVs, [*swaps.values()], shapes
         self._start = graphs.drawing([], frozen.lowered([support_point(self._rv)]))
-        count = pt.lscalar()
-        several = change_dist_size(self._rv, count, expand=True)
-        self._from_prior = graphs.drawing([count], frozen.lowered([several]))
 
     def fill(self, numbers: Iterable[Array]) -> None:
         for shared, values in zip(self._shared, numbers, strict=True):
@@ -112,10 +107,6 @@ class _Template(PyMCTarget):
         self.start = {name: start.astype(float)}
         free = self.transform.unconstrained(repeated(self.start, 1))
         self.transform = replace(self.transform, start={name: free[name][0]})
-
-    def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
-        """The one variable has no parent, so one call draws it for all the points."""
-        return {name: self._from_prior(rng, count_of(points))[0] for name in names}
 
     @property
     def factors(self) -> Sequence[LogFactor]:

@@ -66,3 +66,18 @@ def test_a_model_that_can_have_no_template_is_checked_on_its_own_graph():
         return {"rho": stats.norm(series[:-1] @ series[1:] / precision, precision**-0.5)}
 
     verify_formula(build, formula, {"y": [0.4, -0.2], "s": 2.0}, cases=6).assert_agrees()
+
+
+def test_a_right_formulas_cases_are_settled_by_templates():
+    built = []
+
+    def build(y, a, b):
+        built.append(y)
+        return counts(y, a, b)[0]
+
+    def formula(y, a, b):
+        return {"x": stats.gamma(a + sum(y), scale=1 / (b + len(y)))}
+
+    verify_formula(build, formula, {"y": [3, 0, 5], "a": 2.0, "b": 1.0}, cases=10).assert_agrees()
+    # One more shows that the data may grow. A case that a template leaves open is built twice.
+    assert len(built) == 11

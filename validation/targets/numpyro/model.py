@@ -17,8 +17,8 @@ type Values = Mapping[str, Any]
 
 # A batch has about this many numbers, and at most so many points.
 _BLOCK_NUMBERS, _LARGEST_BLOCK = 50_000, 256
-# To run more blocks step by step takes longer than to compile.
-_MOST_UNCOMPILED_BLOCKS = 16
+# Without optimisation a sampler compiles in a fifth of the time, and runs some times slower.
+_UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
 class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
@@ -119,13 +119,11 @@ class NumPyroModel:
     ) -> Callable[..., Any]:
         """Map a function of a point, and of any further arrays, over their first axis.
 
-        Blocks of one size need only one compilation. A function that is not called `often` runs
-        step by step on few points, and so shares its compiled steps among models. One whose points
-        come `alone` has blocks of one.
+        Blocks of one size need only one compilation. A function that is not called `often` is
+        compiled without optimisation. One whose points come `alone` has blocks of one.
         """
         block = 1 if alone else int(np.clip(_BLOCK_NUMBERS // self.cost, 1, _LARGEST_BLOCK))
-        stepwise = jax.vmap(function)
-        compiled = jax.jit(stepwise)
+        mapped = jax.jit(jax.vmap(function), compiler_options=None if often else _UNOPTIMISED)
 
         @np.errstate(invalid="ignore")
         def call(points: Points, *others: Any) -> Any:
@@ -134,7 +132,6 @@ class NumPyroModel:
             typed = {name: np.asarray(points[name]).astype(kind) for name, kind in types.items()}
             columns, tree = jax.tree.flatten((typed, *others))
             count = len(columns[0])
-            mapped = compiled if often or count > _MOST_UNCOMPILED_BLOCKS * block else stepwise
             with jax.enable_x64():
                 results = [
                     mapped(*tree.unflatten([_block(each, first, block) for each in columns]))

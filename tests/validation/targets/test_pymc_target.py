@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pymc as pm
 import pymc.dims as pmd
@@ -173,3 +175,37 @@ def test_a_bound_of_the_users_restricts_a_prior_that_has_bounds_of_its_own():
         pm.Uniform("x", 0, 4, default_transform=pm.distributions.transforms.Interval(1, 3))
     written = PyMCTarget(model).written()
     assert ("interval" in written.prior[0].remark, written.prior_density("x")) == (True, None)
+
+
+@pytest.mark.parametrize("wrap", [lambda name, values: values, pm.Data], ids=["plain", "pm.Data"])
+def test_many_equal_rows_have_the_density_and_the_gradient_of_all(wrap):
+    rng = np.random.default_rng(0)
+    hours = rng.integers(1, 4, size=(3000, 1)).astype(float)
+    counts, rates = rng.poisson(hours * [0.5, 1]), np.array([[0.4, 1.1], [2, 3], [-1, 1]])
+    with pm.Model() as model:
+        means = pm.Flat("rate", shape=2) * wrap("hours", hours)
+        pm.Poisson("y", means, observed=wrap("counts", counts))
+    target, points = PyMCTarget(model), {"rate": rates[:2]}
+    expected = [stats.poisson.logpmf(counts, rate * hours).sum() for rate in rates[:2]]
+    assert target.log_density({"rate": rates}) == pytest.approx([*expected, -np.inf], rel=1e-13)
+    assert target.gradient(points)["rate"] == pytest.approx(counts.sum(0) / rates[:2] - hours.sum())
+    assert target.factors[-1].log_terms(points).shape == (2, 3000, 2)
+
+
+def test_a_random_walk_whose_steps_have_an_unknown_scale():
+    with pm.Model() as model:
+        steps = pm.StudentT.dist(3, sigma=pm.HalfFlat("s"))
+        pm.RandomWalk("w", innovation_dist=steps, init_dist=pm.Normal.dist(), steps=2)
+    found = PyMCTarget(model).log_density({"s": np.array([2.0]), "w": np.array([[1.0, 3, 2]])})
+    assert found == pytest.approx(stats.norm.logpdf(1) + stats.t.logpdf([2, -1], 3, 0, 2).sum())
+
+
+def test_threads_may_share_a_target():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=3)
+        pm.Potential("middle", pt.sort(x)[1] + pt.cumsum(x)[1])
+    target, x = PyMCTarget(model), np.random.default_rng(0).normal(size=(40, 50, 3))
+    with ThreadPoolExecutor(4) as pool:
+        found = [*pool.map(lambda batch: target.log_density({"x": batch}), x)]
+    expected = stats.norm.logpdf(x).sum(-1) + np.median(x, -1) + x[..., :2].sum(-1)
+    np.testing.assert_allclose(found, expected)

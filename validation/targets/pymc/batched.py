@@ -21,7 +21,7 @@ from analytic.spec import Array
 from analytic.spec.density import Points
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import NumpyFunction, Tensor, strict_arithmetic, uncompiled
-from validation.targets.pymc.interpreter import Interpreter
+from validation.targets.pymc.interpreter import ONE_THREAD, Interpreter
 from validation.targets.pymc.model import FrozenModel
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
@@ -59,7 +59,7 @@ class Batched:
 
     @cached_property
     def outputs(self) -> Mapping[str, Tensor]:
-        with uncompiled():
+        with ONE_THREAD, uncompiled():
             return self._build()
 
     @cached_property
@@ -104,12 +104,11 @@ class Batched:
         return Interpreter([*self._slots.values()], [*self.outputs.values()])
 
     @cached_property
-    @uncompiled()
     def _compiled(self) -> NumpyFunction:
         slots, outputs = [*self._slots.values()], [*self.outputs.values()]
-        with strict_arithmetic():
+        with ONE_THREAD, uncompiled(), strict_arithmetic():
             single = pytensor.function(slots, outputs, mode="NUMBA", on_unused_input="ignore")
-        return strict_arithmetic()(partial(_point_by_point, single))
+        return partial(_point_by_point, single)
 
     def restricted(self, names: Collection[str]) -> "Batched":
         """Return the function that gives only some of the results."""
@@ -158,5 +157,6 @@ class Batched:
 
 
 def _point_by_point(function: NumpyFunction, *batch: Array) -> list[Array]:
-    rows = [function(*(each[row, ...] for each in batch)) for row in range(len(batch[0]))]
+    with ONE_THREAD, strict_arithmetic():
+        rows = [function(*(each[row, ...] for each in batch)) for row in range(len(batch[0]))]
     return [np.array(column) for column in zip(*rows, strict=True)]

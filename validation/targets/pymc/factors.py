@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.abstract import _logprob
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import CheckParameterValue, replace_rvs_by_values
-from pytensor.graph import Op
+from pytensor.graph import Constant, Op
 from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
 
 from analytic.spec import InputError
@@ -23,6 +25,8 @@ from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.numpy_forms import is_built_in
 from validation.targets.pymc.supports import confinement, has_usual_transform
 
+# From so many rows, finding the equal ones repays.
+_MANY_ROWS = 1_000
 _CAR, _CUSTOM, _CUT = "CAR density without its constant", "custom density", "custom transform"
 #: The irregularities of variables that PyMC may still be able to draw.
 DRAWABLE = (_CAR, _CUSTOM, _CUT)
@@ -116,6 +120,29 @@ def _reads(frozen: FrozenModel, source: Tensor, terms: Tensor) -> frozenset[str]
     independent = {rv.name for rv in node.outputs if rv is not source} if entrywise else set()
     names = frozenset(name for name, slot in frozen.slots.items() if {model[name], slot} & read)
     return names - independent
+
+
+def summed(terms: Tensor) -> Tensor:
+    """Return the sum of lowered terms, in which equal rows of data count as one, with a weight.
+
+    That needs each term to be an entrywise function of its row's data, and of what all rows share.
+    """
+    ends = {x for x in ancestors([terms]) if not isinstance(x.owner and x.owner.op, Elemwise)}
+    data = [x for x in ancestors([terms], ends) if x in ends and False in x.broadcastable[:1]]
+    rows = len(data[0].data) if data and all(isinstance(x, Constant) for x in data) else 0
+    if rows < _MANY_ROWS:
+        return terms.sum()
+    kinds = np.zeros(rows, int)
+    for column in (each for x in data for each in x.data.reshape(rows, -1).T):
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        kinds = pd.factorize(kinds * len(values) + codes)[0]
+        if 2 * kinds.max() > rows:
+            return terms.sum()
+    _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
+    fewer = {x: pt.constant(x.data[first], dtype=x.dtype) for x in data}
+    for node in toposort([terms], ends):
+        fewer[node.out] = node.op(*(fewer.get(x, x) for x in node.inputs))
+    return (pt.shape_padright(counts.astype(float), terms.ndim - 1) * fewer[terms]).sum()
 
 
 def has_valid_parameters(rv: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ PyTensor's vectorised form of it, or by PyTensor's own code at one point after a
 interpreter is not used, since it takes several times as long and hides overflows.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
@@ -22,6 +23,7 @@ from pytensor.graph import Apply, Constant, vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import Elemwise
 
 from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
@@ -33,6 +35,8 @@ type _Step = tuple[Callable[..., Any], tuple[int, ...], int | slice, list[int]]
 #: How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
 REFUSALS = (ArithmeticError, AssertionError, IndexError, ValueError)
 
+#: Held while PyTensor builds or runs anything: its functions and settings are unsafe to share.
+ONE_THREAD = threading.RLock()
 INTERPRETED = Mode(linker="py", optimizer=None)
 _WITHOUT_COMPILER = SharedContext(
     partial(pytensor.config.change_flags, mode=INTERPRETED, cxx="", traceback__limit=0)
@@ -134,28 +138,26 @@ def function_of(node: Apply) -> Callable[..., Any]:
         except NoFormError:
             return by_pytensor(*operands)
 
-    return form if isinstance(form, np.ufunc) else function
+    return form if isinstance(node.op, Elemwise) else function
 
 
 class _ByPyTensor:
     """A node's function of batches, from what PyTensor knows of its operation."""
 
     def __init__(self, node: Apply) -> None:
-        self._node = node
+        self._node, self._vectorised = node, cache(partial(_vectorised, node))
 
     def __call__(self, *operands: Any) -> Any:
         varying = tuple(len(each) > 1 for each in operands)
-        if any(varying) and (together := self._vectorised(varying)):
+        with ONE_THREAD:
+            together = self._vectorised(varying) if any(varying) else None
+            if together is None:
+                results = self._point_by_point(operands)
+        if together is not None:
             given = (x[None] if own else x for x, own in zip(operands, varying, strict=True))
             made = zip(together(*given), self._node.outputs, strict=True)
             results = [x[0] if x.ndim > output.ndim + 1 else x for x, output in made]
-        else:
-            results = self._point_by_point(operands)
         return results if len(results) > 1 else results[0]
-
-    @cached_property
-    def _vectorised(self) -> Callable[[tuple[bool, ...]], Interpreter | None]:
-        return cache(partial(_vectorised, self._node))
 
     def _point_by_point(self, operands: Sequence[Any]) -> list[Any]:
         node, count, rows = self._node, max(map(len, operands), default=1), []

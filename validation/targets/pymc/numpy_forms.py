@@ -17,7 +17,7 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Shape, Shape_i
 from pytensor.tensor.utils import import_func_from_string
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from analytic.numerics.matrices import cholesky_or_nan
 from analytic.spec import Array
@@ -193,10 +193,12 @@ def _updated(op: Any, x: Array, values: Array, *indices: Any) -> Array:
     elif getattr(op, "ignore_duplicates", True):
         into[key] += np.moveaxis(values, 0, -1)
     elif x.dtype == float:
-        # The indices may repeat. This is several times as fast as `np.add.at`.
-        places = _selected(op, np.arange(result.size).reshape(result.shape), *indices)
-        weights = np.broadcast_to(_padded(values, places.ndim), places.shape)
-        result += np.bincount(places.ravel(), weights.ravel(), result.size).reshape(result.shape)
+        # The indices may repeat. A sparse product is many times as fast as `np.add.at`.
+        places = np.arange(x[0].size).reshape(x.shape[1:])[key]
+        added = np.broadcast_to(_padded(values, 1 + places.ndim), (len(values), *places.shape))
+        entries = np.ones(places.size), places.ravel(), np.arange(places.size + 1)
+        adding = sparse.csc_array(entries, (x[0].size, places.size))
+        result += (adding @ added.reshape(len(values), -1).T).T.reshape(len(values), *x.shape[1:])
     else:
         raise NoFormError
     return result

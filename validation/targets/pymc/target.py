@@ -1,6 +1,5 @@
 """A PyMC model as a `Target`."""
 
-import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -20,6 +19,7 @@ from validation.targets.generative import GenerativeTarget, Refit
 from validation.targets.pymc import ancestral, factors, graphs, vector
 from validation.targets.pymc.batched import Batched
 from validation.targets.pymc.graphs import Tensor, uncompiled
+from validation.targets.pymc.interpreter import ONE_THREAD
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.observed import PyMCObserved
 from validation.targets.pymc.refits import refit
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
 _LOOPED = 1_000
 # In the same unit: any call of the interpreter, and what rewriting a gradient must save to pay.
 _A_CALL, _REPAYS_REWRITING = 30_000, 10_000_000
-# A simulator is shared among threads, and PyTensor's functions and settings are not safe to share.
-_ONE_THREAD = threading.RLock()
 
 
 class PyMCTarget(GenerativeTarget):
@@ -45,7 +43,7 @@ class PyMCTarget(GenerativeTarget):
 
     language, drawable = "PyMC", factors.DRAWABLE
     start_advice = "If they are, give each variable an initval at which they can occur."
-    start_has_scale = True
+    start_has_scale = concurrent = True
 
     def __init__(self, model: pm.Model | FrozenModel) -> None:
         self._frozen = frozen = model if isinstance(model, FrozenModel) else FrozenModel(model)
@@ -53,8 +51,10 @@ class PyMCTarget(GenerativeTarget):
         self.start = {name: frozen.start[name] for name in self.variables}
         with uncompiled(), frozen.naming_the_unreadable():
             self._factors = factors.factors_of(frozen)
-            self._terms = [terms.sum() for terms in self._factors.values()]
-        self.cost = graphs.size_of_data(self._terms) + sum(map(np.size, self.start.values()))
+            self._terms = [*map(factors.summed, self._factors.values())]
+        self.cost = graphs.size_of_data(self._factors.values()) + sum(
+            map(np.size, self.start.values())
+        )
         self.overhead = _LOOPED * sum(isinstance(n.op, Blockwise) for n in toposort(self._terms))
         self._density = Batched(frozen, lambda: {"total": self._total()}, -np.inf)
         self._density_and_size = Batched(frozen, self._total_and_size, -np.inf)
@@ -175,7 +175,7 @@ class PyMCTarget(GenerativeTarget):
         return vector.in_jax(self._frozen)
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
-        with _ONE_THREAD:
+        with ONE_THREAD:
             return joined(*self._samplers(names)(points, rng))
 
     @cached_property
@@ -197,19 +197,19 @@ class PyMCTarget(GenerativeTarget):
         return Batched(frozen, partial(frozen.in_slots, graphs.as_floats(terms)), -np.inf, slots)
 
     def ruled_out(self, drawn: Points) -> list[str]:
-        with _ONE_THREAD:
+        with ONE_THREAD:
             return [name for name, reached in self._reachable(drawn).items() if not reached.all()]
 
     def log_terms(self, points: Points, data: Points) -> Points:
-        with _ONE_THREAD:
+        with ONE_THREAD:
             return self._terms_of_any_data({**points, **data})
 
     def refit(self, sampler: str) -> Refit:
         def alone(data: Point, run: Run) -> Draws:
-            with _ONE_THREAD:
+            with ONE_THREAD:
                 return compiled(data, run)
 
-        with _ONE_THREAD:
+        with ONE_THREAD:
             compiled = self._refits(sampler)
         return alone
 

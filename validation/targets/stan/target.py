@@ -42,7 +42,7 @@ class StanTarget(Target):
     """The density that Stan's sampler follows, on the scale of the declared parameters."""
 
     language, packages = "Stan", ("httpstan",)
-    overhead = 50
+    overhead, concurrent = 50, True
     likelihood_advice = "add the generated quantity log_lik"
 
     def __init__(self, code: str, path: Path, data: Mapping[str, object]) -> None:

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from analytic.numerics.batches import batches
 from analytic.spec import Array
-from analytic.spec.density import Density, FreeVariable, Points
+from analytic.spec.density import Density, FreeVariable, Points, as_rows, count_of, take
 from validation.core.draws import Sampler
 from validation.targets.written import Written
 
 if TYPE_CHECKING:
     from analytic.symbolic.elimination import SymbolicPosterior
 
+type Draw = Callable[[Points, np.random.Generator], Points]
 type ValueAndGradient = Callable[[Array], tuple[float, Array]]
 
 # How many scattered points are looked at to learn how a model behaves.
@@ -41,6 +43,8 @@ class Observed(ABC):
     normalised: bool
     #: The last axes, which make a unit. None if `log_likelihoods` cannot be had.
     unit_shape: tuple[int, ...] | None
+    #: Draws it for each point, as `GenerativeTarget.draws` does.
+    _draw: Draw
 
     @abstractmethod
     def log_likelihoods(self, points: Points, values: Array) -> tuple[Array, Array]:
@@ -49,9 +53,13 @@ class Observed(ABC):
         After the axis of points, the results broadcast to the units.
         """
 
-    @abstractmethod
     def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
         """Return some entries, counted flat, of a replicate for each point; None if it cannot."""
+        parts = (take(points, rows) for rows in batches(count_of(points), self.data.size))
+        try:
+            return np.vstack([as_rows(self._draw(p, rng))[:, entries] for p in parts], dtype=float)
+        except (ArithmeticError, NotImplementedError):
+            return None
 
 
 class Target(Density):

@@ -126,7 +126,7 @@ class NumPyroTarget(GenerativeTarget):
     def observed(self) -> Mapping[str, Observed]:
         model = self._model
         names = [name for name in model.declared if model.origin[name]["is_observed"]]
-        return {name: NumPyroObserved(model, name) for name in names}
+        return {n: NumPyroObserved(model, n, partial(self.draws, (n,))) for n in names}
 
     def sampler(self, name: str) -> Sampler | None:
         return self._refit and partial(self._refit, {})

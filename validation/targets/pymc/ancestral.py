@@ -1,6 +1,6 @@
 """Ancestral sampling of a PyMC model: each variable is drawn given its parents."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -11,41 +11,41 @@ from pytensor.tensor.shape import Shape, Shape_i
 
 from analytic.numerics.batches import batches
 from analytic.numerics.quiet import quiet
-from analytic.spec.density import Points, count_of
+from analytic.spec.density import Points, count_of, joined, take
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.supports import has_usual_transform
+from validation.targets.target import Draw
 
 
 @uncompiled()
-def sampler_of(frozen: FrozenModel, names: Sequence[str]) -> Callable[..., Iterator[Points]]:
-    """Return a function of points and a generator, which yields batches of draws.
-
-    Each point gets a draw of the named variables, given the point's others and the data.
-    """
+def sampler_of(frozen: FrozenModel, names: Sequence[str]) -> Draw:
+    """Each point gets a draw of the named variables, given the point's others and the data."""
     slots = {name: slot for name, slot in frozen.slots.items() if name not in names}
     known = {rv: value for rv, value in frozen.values(slots).items() if rv.name not in names}
     drawn = frozen.lowered(graphs.given([frozen.model[name] for name in names], known))
     draw, like = graphs.drawing(slots.values(), drawn), frozen.all_slots()
     size = graphs.size_of_data(drawn) + sum(prod(each.type.shape) for each in like.values())
 
-    def draws(points: Points, rng: np.random.Generator) -> Iterator[Points]:
-        for rows in batches(count_of(points), size):
-            columns = [points[name][rows].astype(slot.dtype) for name, slot in slots.items()]
-            try:
-                with quiet():
-                    values = draw(rng, count := rows.stop - rows.start, *columns)
-            except NotImplementedError as error:
-                told = f"a variable has no way to draw it ({graphs.gist(error)})"
-                raise NotImplementedError(told) from error
-            except (RuntimeError, *graphs.REFUSALS) as error:
-                raise ArithmeticError(graphs.gist(error)) from error
-            # SciPy, which makes some of the draws, drops an axis of length 1.
-            yield {
-                name: each.astype(like[name].dtype).reshape(count, *like[name].type.shape)
-                for name, each in zip(names, values, strict=True)
-            }
+    def batch(points: Points, rng: np.random.Generator) -> Points:
+        count, columns = count_of(points), (points[n].astype(slots[n].dtype) for n in slots)
+        values = draw(rng, count, *columns) if count else np.empty((len(names), 0))
+        # SciPy, which makes some of the draws, drops an axis of length 1.
+        return {
+            name: each.astype(like[name].dtype).reshape(count, *like[name].type.shape)
+            for name, each in zip(names, values, strict=True)
+        }
+
+    @quiet()
+    def draws(points: Points, rng: np.random.Generator) -> Points:
+        try:
+            return joined(*(batch(take(points, k), rng) for k in batches(count_of(points), size)))
+        except NotImplementedError as error:
+            told = f"a variable has no way to draw it ({graphs.gist(error)})"
+            raise NotImplementedError(told) from error
+        except graphs.FAILURES as error:
+            raise ArithmeticError(graphs.gist(error)) from error
 
     return draws
 

@@ -10,22 +10,21 @@ import pytensor.tensor as pt
 from pytensor.tensor.basic import Alloc
 
 from analytic.spec import Array
-from analytic.spec.density import FreeVariable, Points, as_rows
+from analytic.spec.density import FreeVariable, Points
 from validation.targets.pymc import graphs
-from validation.targets.pymc.ancestral import sampler_of
 from validation.targets.pymc.batched import Batched
 from validation.targets.pymc.factors import irregularity
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.supports import free_variable
-from validation.targets.target import Observed
+from validation.targets.target import Draw, Observed
 
 
 class PyMCObserved(Observed):
-    def __init__(self, frozen: FrozenModel, rv: Tensor) -> None:
+    def __init__(self, frozen: FrozenModel, rv: Tensor, draw: Draw) -> None:
         censored = isinstance(rv.owner.op, pm.Censored)
         self.normalised = not irregularity(frozen.model, rv) and not censored
-        self._frozen, self._rv = frozen, rv
+        self._frozen, self._rv, self._draw = frozen, rv, draw
         self.data = frozen.value_of(frozen.model.rvs_to_values[rv])
 
     @cached_property
@@ -57,9 +56,3 @@ class PyMCObserved(Observed):
     def log_likelihoods(self, points: Points, values: Array) -> tuple[Array, Array]:
         results = self._likelihood({**points, self._rv.name: values})
         return results["terms"], np.abs(results["sizes"])
-
-    def simulate(self, points: Points, entries: Array, rng: np.random.Generator) -> Array | None:
-        with suppress(*graphs.FAILURES):
-            replicates = sampler_of(self._frozen, [self._rv.name])(points, rng)
-            return np.concatenate([as_rows(each)[:, entries] for each in replicates], dtype=float)
-        return None

@@ -13,7 +13,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.blockwise import Blockwise
 
 from analytic.spec import Array
-from analytic.spec.density import LogFactor, Point, Points, Transform, count_of, joined
+from analytic.spec.density import LogFactor, Point, Points, Transform, count_of
 from validation.core.draws import Draws, Run, Sampler
 from validation.targets.generative import GenerativeTarget, Refit
 from validation.targets.pymc import ancestral, factors, graphs, vector
@@ -151,7 +151,10 @@ class PyMCTarget(GenerativeTarget):
 
     @cached_property
     def observed(self) -> Mapping[str, Observed]:
-        return {rv.name: PyMCObserved(self._frozen, rv) for rv in self.model.observed_RVs}
+        return {
+            rv.name: PyMCObserved(self._frozen, rv, partial(self.draws, (rv.name,)))
+            for rv in self.model.observed_RVs
+        }
 
     def sampler(self, name: str) -> Sampler:
         return model_sampler(self.model, name)
@@ -176,7 +179,7 @@ class PyMCTarget(GenerativeTarget):
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
         with ONE_THREAD:
-            return joined(*self._samplers(names)(points, rng))
+            return self._samplers(names)(points, rng)
 
     @cached_property
     def _reachable(self) -> Batched:

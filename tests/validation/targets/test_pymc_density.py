@@ -11,6 +11,7 @@ from scipy import stats
 from trial import catalogue
 from trial.catalogue import CATALOGUE
 from twinbayes import InputError, derive
+from validation.targets.pymc.graphs import INTERPRETED
 from validation.targets.pymc.target import PyMCTarget
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -98,6 +99,22 @@ def test_a_prior(family):
     with pm.Model() as model:
         catalogue.declare(family, "x", pm.Normal("b", 0, PRIOR_SD) if hierarchical else 0.3)
     assert_same_density(model, lambda x, b=0.3: entry.log_density(x, b), RATIO_IN_RANGE)
+
+
+@pytest.mark.parametrize("family", families(lambda entry: entry.observable))
+def test_each_point_of_a_batch_has_draws_from_its_own_parameters(family):
+    entry, rng = CATALOGUE[family], np.random.default_rng(0)
+    covariate = np.ones(3) if entry.rows else np.float64(1)
+    y = catalogue.draw(family, 0.1 * covariate, rng)
+    with pm.Model() as model:
+        catalogue.declare(family, "y", pm.Normal("b") * covariate, observed=y)
+        try:
+            pymcs = pm.draw(pm.do(model, {"b": 0.9})["y"], 300, random_seed=rng, mode=INTERPRETED)
+        except (AssertionError, NotImplementedError):
+            pytest.skip("PyMC cannot draw it")
+    ours = PyMCTarget(model).draws(("y",), {"b": np.tile([-0.9, 0.9], 300)}, rng)["y"][1::2]
+    assert ours.shape == pymcs.shape
+    assert stats.ks_2samp(*(each.reshape(300, -1)[:, -1] for each in (ours, pymcs))).pvalue > 1e-4
 
 
 def test_the_catalogue_has_all_that_pymc_exports():

@@ -204,7 +204,14 @@ def drawing(inputs: Iterable[Tensor], outputs: list[Tensor]) -> NumpyFunction:
     function = Interpreter([*inputs, *seeds], outputs)
 
     def draw(rng: np.random.Generator, count: int, *batches: Array) -> list[Array]:
-        results = function(*batches, *([each] * count for each in rng.spawn(len(seeds))))
+        try:
+            results = function(*batches, *([each] * count for each in rng.spawn(len(seeds))))
+        except ValueError:
+            if count == 1:
+                raise
+            # Some draws cannot be made together: those by rejection take unequal numbers of steps.
+            rows = [draw(rng, 1, *(each[k, None] for each in batches)) for k in range(count)]
+            results = [*map(np.concatenate, zip(*rows, strict=True))]
         return [np.broadcast_to(each, (count, *each.shape[1:])) for each in results]
 
     return draw

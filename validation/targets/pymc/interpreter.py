@@ -168,6 +168,8 @@ class _ByPyTensor:
         ]
         for point in range(count):
             rows.append(self._performed(*(_at(each, point) for each in operands)))
+            if point and [*map(np.shape, rows[point])] != [*map(np.shape, rows[0])]:
+                raise ValueError("the shapes of the results differ between the points")
         return [
             np.array(column, output.dtype) if _is_array(output) else [*column]
             for output, column in zip(node.outputs, zip(*rows, strict=True), strict=True)

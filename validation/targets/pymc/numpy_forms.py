@@ -242,9 +242,7 @@ def _solved(op: SolveTriangular, dtype: str, matrices: Array, sides: Array) -> A
 
 
 def _drawn(op: RandomVariable, generators: list[Any], size: Any, *parameters: Array) -> list[Any]:
-    """Make the draws of all points with the first one's generator. A lone draw is PyTensor's."""
-    if len(generators) == 1:
-        raise NoFormError
+    """Make the draws of all points with the first one's generator."""
     (shape,) = _shared(size)
     if shape is None:
         given = zip(parameters, op.ndims_params, strict=True)

@@ -16,7 +16,7 @@ from analytic.spec import Array
 from analytic.spec.density import LogFactor, Point, Points, Transform, count_of
 from validation.core.draws import Draws, Run, Sampler
 from validation.targets.generative import GenerativeTarget, Refit
-from validation.targets.pymc import ancestral, factors, graphs, vector
+from validation.targets.pymc import ancestral, factors, graphs
 from validation.targets.pymc.batched import Batched
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.interpreter import ONE_THREAD
@@ -25,7 +25,7 @@ from validation.targets.pymc.observed import PyMCObserved
 from validation.targets.pymc.refits import refit
 from validation.targets.pymc.sampler import model_sampler
 from validation.targets.pymc.supports import confinement, has_usual_transform
-from validation.targets.pymc.transform import transform_of
+from validation.targets.pymc.transform import compiled_gradient, in_jax, transform_of
 from validation.targets.pymc.written import PyMCWritten
 from validation.targets.target import Observed, Target, ValueAndGradient
 
@@ -172,10 +172,10 @@ class PyMCTarget(GenerativeTarget):
         return symbolic_posterior(self._frozen, self, self._trial_points())
 
     def unconstrained_gradient(self) -> ValueAndGradient | None:
-        return vector.compiled(self._frozen)
+        return compiled_gradient(self._frozen)
 
     def jax_log_density(self) -> Callable[[Any], Any] | None:
-        return vector.in_jax(self._frozen)
+        return in_jax(self._frozen)
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
         with ONE_THREAD:

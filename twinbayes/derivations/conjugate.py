@@ -113,23 +113,20 @@ def conjugate(
             facts["predictive"] = describe_predictive(posterior, **given) | {"given": given}
     summary = {"posterior": _spell(posterior.parameters())}
     if isinstance(belief, Improper):
-        summary = {"prior": _spell_improper(belief)} | summary
-    if isinstance(belief, FamilyMixture):
-        assert isinstance(posterior, FamilyMixture)
-        of_parts = _claimed_parts(posterior, claim)
-        if of_parts:
-            facts["claim"] = of_parts.parameters()
-            summary["claim"] = _spell(facts["claim"])
-        twin = update_twin(belief, seen, of_parts, facts, of_twin, digits)
-    else:
-        assert isinstance(posterior, Family)
-        claimed = _claimed(posterior, claim)
-        if isinstance(claimed, Family):
-            summary["claim"] = _spell(claim if isinstance(claim, Mapping) else claimed.parameters())
-            facts["claim"] = claimed.parameters()
-        elif claimed:
-            summary["claim"] = f"the distribution of {', '.join(claimed)}"
-        twin = update_twin(belief, seen, claimed, facts, of_twin, digits)
+        limit = f"{belief.label or 'improper'}, the limit {_spell(belief.limit.parameters())}"
+        summary = {"prior": limit} | summary
+    claimed = (
+        _claimed_parts(posterior, claim)
+        if isinstance(posterior, FamilyMixture)
+        else _claimed(posterior, claim)
+    )
+    if isinstance(claimed, Mapping):
+        summary["claim"] = f"the distribution of {', '.join(claimed)}"
+    elif claimed:
+        facts["claim"] = claimed.parameters()
+        summary["claim"] = _spell(claim if isinstance(claim, Mapping) else facts["claim"])
+    twin = update_twin(belief, seen, claimed, facts, of_twin, digits)
+    if isinstance(posterior, Family):
         summary |= _student(posterior, checked="intervals" not in twin.facts["not_checked"])
     summary |= _printed(twin.facts, LEVEL)
     notes = [*twin.notes]
@@ -154,10 +151,6 @@ def _belief(prior: object) -> Family | Improper[Family] | FamilyMixture:
     if not isinstance(prior, Family | Improper):
         raise InputError("the prior must be a family from analytic.families")
     return prior
-
-
-def _spell_improper(prior: Improper[Family]) -> str:
-    return f"{prior.label or 'improper'}, the limit {_spell(prior.limit.parameters())}"
 
 
 def _student(posterior: Family, *, checked: bool) -> dict[str, str]:

@@ -45,12 +45,20 @@ def subject_of(derived: Derived, written: Written) -> Subject:
     )
 
 
+def _grid(numbers: pd.DataFrame) -> grid.Grid:
+    """No digit is finer than the error, which is in sds."""
+    rows = []
+    for label, mean, sd, low, _, high, error in numbers.itertuples():
+        summary = np.array([mean, sd, low, high])
+        places = [table.last_place({"exact": summary}, mcse) for mcse in (np.nan, error * sd)]
+        rows.append((label, *table.in_words(summary, max(places), discrete=True)))
+    return grid.Grid(("Parameter", *table.SUMMARY), "lrrr", rows)
+
+
 def write_table(derived: Derived, subject: Subject, path: Destination, names: Names) -> None:
-    parameters = chosen(subject, names)
-    labels = [each.label for each in parameters] if names else slice(None)
-    grid.write(
-        path, lambda: frame(derived).loc[labels], lambda: table.printed(parameters, None).exact()
-    )
+    labels = [each.label for each in chosen(subject, names)] if names else slice(None)
+    numbers = frame(derived).loc[labels]
+    grid.write(path, lambda: numbers, lambda: _grid(numbers))
 
 
 def write_report(

@@ -16,8 +16,10 @@ from validation.output.parameters import SIDES, Parameter, worst_first
 
 #: A page lists so many parameters, and as many checks of a kind.
 ROWS_LISTED = 25
+#: The heads of what `in_words` returns.
+SUMMARY = ("Mean", "SD", "95% interval")
 _ERRORS = ["mcse", "ess", "rhat"]
-_NUMBERS, _BLANK = ("Mean", "SD", "95% interval"), ("", "", "")
+_BLANK = ("", "", "")
 _NOT_CHECKED = "not checked"
 # Without draws, digits go down to this share of the interval. With them, at least to the second.
 _FINE, _COARSE = 1e-3, 0.05
@@ -101,12 +103,7 @@ class Printed:
                     [name, side, *numbers, *(row.errors if side == "sampled" else _BLANK), verdict]
                 )
                 name = verdict = ""
-        return self._judged(["Parameter", "", *_NUMBERS], "llrrr", rows)
-
-    def exact(self) -> Grid:
-        """The posterior alone, where nothing was checked."""
-        rows = [(row.name, *row.sides.get("exact", _BLANK)) for row in self.rows]
-        return Grid(("Parameter", *_NUMBERS), "lrrr", rows)
+        return self._judged(["Parameter", "", *SUMMARY], "llrrr", rows)
 
 
 def printed(parameters: Sequence[Parameter], most: int | None = ROWS_LISTED) -> Printed:
@@ -117,14 +114,22 @@ def printed(parameters: Sequence[Parameter], most: int | None = ROWS_LISTED) -> 
 
 
 def _row(parameter: Parameter) -> Row:
-    place, texts = last_place(parameter.summaries, parameter.errors[0]), {}
-    for side, values in parameter.summaries.items():
-        mean, sd, low, high = (rounded(value, place) for value in values)
-        if parameter.belief.discrete and not np.any(values[2:] % 1):
-            low, high = (rounded(value, 0) for value in values[2:])
-        texts[side] = mean, sd, low and f"[{low}, {high}]"
+    place, discrete = (
+        last_place(parameter.summaries, parameter.errors[0]),
+        parameter.belief.discrete,
+    )
+    texts = {side: in_words(own, place, discrete) for side, own in parameter.summaries.items()}
     verdict = str(parameter.verdict or _NOT_CHECKED)
     return Row(parameter.label, texts, _rounded_errors(*parameter.errors), verdict)
+
+
+def in_words(summary: Array, place: int, discrete: bool) -> tuple[str, str, str]:
+    """Write a mean, an sd and an interval to a power of ten."""
+    mean, sd, *ends = summary
+    low, high = (
+        rounded(end, 0 if discrete and not np.any(summary[2:] % 1) else place) for end in ends
+    )
+    return rounded(mean, place), rounded(sd, place), low and f"[{low}, {high}]"
 
 
 @np.errstate(all="ignore")

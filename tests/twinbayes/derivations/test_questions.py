@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import arviz as az
 import languages
@@ -154,6 +155,18 @@ def test_the_table_and_its_files(rates, tmp_path):
         rates.write_table(tmp_path / f"t.{ending}")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "t.csv", index_col=0), table)
     assert "Verdict" not in (tmp_path / "t.md").read_text()
+
+
+@SLOW
+def test_a_large_mixture_has_the_same_intervals_in_each_table(tmp_path):
+    y, n = np.random.default_rng(0).normal(0, 1.5, 400), np.arange(400) % 5 + 1.0
+    with pm.Model() as model:
+        theta = pm.Normal("theta", 0, pm.HalfNormal("tau", 2), shape=400)
+        pm.Normal("y", theta, pm.HalfNormal("sigma", 2) / n**0.5, observed=y)
+    exact = derive(model)
+    exact.write_table(tmp_path / "t.md")
+    ends = np.array(re.findall(r"\[(\S+), (\S+)\]", (tmp_path / "t.md").read_text()), float)
+    assert_allclose(ends, exact.table()[["2.5%", "97.5%"]], rtol=0, atol=5e-4)
 
 
 @needs_latex

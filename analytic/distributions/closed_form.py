@@ -72,15 +72,8 @@ class ClosedForm:
 
     def text(self, name: str, index: tuple[int, ...] = ()) -> str:
         """Return a line such as ``rate ~ gamma(shape=10, rate=3.5)``."""
-        return self.line(name, self.written(index))
-
-    def subject(self, name: str, exp: str = "exp") -> str:
-        """Write the function of the variable that is in the family."""
-        return (f"{exp}({name})" if self.of_exp else name) + ("^2" if self.power == 2 else "")
-
-    def line(self, name: str, parameters: Mapping[str, str], given: str = "") -> str:
-        left = f"{self.subject(name)}{f' | {given}' if given else ''}"
-        listed = ", ".join(f"{key}={text}" for key, text in parameters.items())
+        left = (f"exp({name})" if self.of_exp else name) + ("^2" if self.power == 2 else "")
+        listed = ", ".join(f"{key}={text}" for key, text in self.written(index).items())
         return f"{left} ~ {self.family}({listed})"
 
 

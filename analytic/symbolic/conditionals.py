@@ -54,19 +54,17 @@ def _tightest(
     model: SymbolicModel, bounds: Sequence[Expr], cases: Sequence[Values], *, lower: bool
 ) -> Expr:
     numbers = [each for each in bounds if each.is_number] or [-sp.oo if lower else sp.oo]
-    number, others = (
-        (max if lower else min)(numbers),
-        [*dict.fromkeys(b for b in bounds if not b.is_number)],
-    )
+    number = max(numbers) if lower else min(numbers)
+    others = [*dict.fromkeys(each for each in bounds if not each.is_number)]
     if not others:
         return number
     tightest = f.GREATER_OF if lower else f.LESSER_OF
     # A bound of 0 beside a parameter that must be positive says nothing more.
-    idle = number == 0 and any(
+    implied = number == 0 and any(
         all(np.all(model.arrays.evaluated(b if lower else -b, case) > 0) for case in cases)
         for b in others
     )
-    every = others if idle or number.is_infinite else [number, *others]
+    every = others if implied or number.is_infinite else [number, *others]
     return tightest(*every) if len(every) > 1 else every[0]
 
 
@@ -143,9 +141,8 @@ def log_multivariate_gamma(half: Expr, size: int) -> Expr:
 
 def _wishart(model: SymbolicModel, x: Expr, c: Coefficients) -> Step:
     arrays, inverted = model.arrays, f.INVERSE(U) in c
-    if c.keys() != {f.LOG_DET(U), linear := f.INVERSE(U) if inverted else U} and c.keys() != {
-        linear
-    }:
+    linear = f.INVERSE(U) if inverted else U
+    if c.keys() - {f.LOG_DET(U)} != {linear}:
         raise NoFormula
     size, matrix = arrays.length(arrays.of(x)[0]), -2 * c[linear]
     df = (2 * c.get(f.LOG_DET(U), 0) + size + 1) * (-1 if inverted else 1)
@@ -176,12 +173,11 @@ def _table(model: SymbolicModel, x: Expr, terms: Sequence[LogTerm]) -> Step:
 
 
 def conditional(model: SymbolicModel, x: Expr, kernel: Kernel, cases: Sequence[Values]) -> Step:
-    """Raise `NoFormula` unless the terms that read `x` are those of a family."""
-    arrays, variable = model.arrays, model.variables[x]
-    terms = [term for term in kernel.terms if term.expr.has(x)]
+    """All of the kernel reads `x`. Raise `NoFormula` unless its terms are those of a family."""
+    arrays, variable, terms = model.arrays, model.variables[x], kernel.terms
     if variable.discrete:
         return _table(model, x, terms)
-    found = [*_bounds(model, x, [each for each in kernel.conditions if each.has(x)])]
+    found = [*_bounds(model, x, kernel.conditions)]
     lower, upper = (
         _tightest(model, [bound for own, bound in found if own == side], cases, lower=side)
         for side in (True, False)

@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from analytic.distributions.base import Concatenated, Distribution
-from analytic.distributions.bounded import Beta
 from analytic.distributions.dirichlet import cells_of
-from analytic.distributions.mixture import MixtureDistribution, Weights
-from analytic.distributions.scipy_adapter import SciPyDistribution
+from analytic.distributions.scipy_adapter import as_distribution
 from analytic.spec import Array, Frozen
 from validation.core.claim import NullHypothesis
 from validation.core.curves import Curves, DensityOf
-from validation.mcmc import LogitBeta, LogitBetaMixture
+from validation.mcmc.base import NullDistribution
 from validation.mcmc.empirical import Empirical
-from validation.mcmc.from_scipy import FromScipy
 from validation.mcmc.marginals import Joint, Marginal
-from validation.mcmc.tolerance import WithinTolerance
 from validation.shown.simulated import SimulatedDensity
 
 
 def curves_of_scipy(scipy: Frozen, shape: tuple[int, ...] = ()) -> Curves:
     """The parameters broadcast to `shape`."""
-    own = isinstance(scipy, Distribution) and scipy.shape == shape
-    return Curves(scipy if own else SciPyDistribution(scipy, shape))
+    return Curves(as_distribution(scipy, shape))
 
 
 def curves_of_cells(weights: Array, cells: Array) -> Curves:
@@ -43,17 +37,8 @@ def curves_of(marginal: Marginal) -> Curves:
 
 def curves_of_null(dist: NullHypothesis | None) -> Curves | None:
     """Return None for a hypothesis that gives no whole distribution."""
-    if isinstance(dist, WithinTolerance):
-        return curves_of_null(dist.exact)
-    if isinstance(dist, LogitBeta):
-        return Curves(Beta((dist.a, dist.b)))
-    if isinstance(dist, LogitBetaMixture):
-        cells = [
-            MixtureDistribution(Beta((betas.a, betas.b)), Weights.exact(shares))
-            for shares, betas in dist.parts
-        ]
-        return Curves(Concatenated.in_order((len(cells),), cells))
-    return curves_of_scipy(dist.scipy, dist.shape) if isinstance(dist, FromScipy) else None
+    known = dist.distribution if isinstance(dist, NullDistribution) else None
+    return Curves(known) if known else None
 
 
 def density_of_null(dist: NullHypothesis | None) -> DensityOf | None:

@@ -18,7 +18,8 @@ from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.operations import UNSEEN, is_entrywise, kind_of
 
 _MOST_NODES = 2_000
-_FUNCTIONS = {
+#: By PyTensor's name for each operation on single entries.
+_FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "Add": sp.Add,
     "Mul": sp.Mul,
     "Pow": sp.Pow,
@@ -37,8 +38,6 @@ _FUNCTIONS = {
     "Invert": f.NOT,
     "Maximum": f.GREATER_OF,
     "Minimum": f.LESSER_OF,
-}
-_FORMULAS: dict[str, Callable[..., Expr]] = {
     "Sub": lambda a, b: a - b,
     "TrueDiv": lambda a, b: a / b,
     "Neg": lambda a: -a,
@@ -58,12 +57,11 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "IsNan": lambda _: sp.S.Zero,
     "IsInf": lambda _: sp.S.Zero,
     "Clip": lambda a, low, high: f.WHERE(f.LESS(a, low), low, f.WHERE(f.LESS(high, a), high, a)),
-    "Second": lambda _, value: value,
 }
 
 
-def _refuse() -> Expr:
-    raise NoFormula
+def _is_all(index: object) -> bool:
+    return isinstance(index, slice) and index == slice(None)
 
 
 class Translation:
@@ -138,10 +136,9 @@ class Translation:
             return self(inputs[1])
         if kind == "Sqr" or (kind == "Pow" and self.broadcast(inputs[1]) == 2):
             return self._square(inputs[0])
-        args = [*map(self.broadcast, inputs)]
-        if kind in _FUNCTIONS:
-            return self._arrays.rebuilt(_FUNCTIONS[kind], *args)
-        return _FORMULAS[kind](*args) if kind in _FORMULAS else _refuse()
+        if kind not in _FUNCTIONS:
+            raise NoFormula
+        return self._arrays.rebuilt(_FUNCTIONS[kind], *map(self.broadcast, inputs))
 
     def _square(self, base: Tensor) -> Expr:
         """SymPy would spread a number over a difference, as in (y / 2 - mu / 2)^2."""
@@ -227,28 +224,23 @@ class Translation:
         while wanted[:1] == [None]:
             del wanted[0]
         kept = [each for each in order if each != "x" and axes[each] is not None]
-        if kept != sorted(kept):
-            return arrays.transpose(expr) if len(wanted) == len(own) == 2 else _refuse()
-        if tuple(wanted) == own:
-            return expr
-        if tuple(wanted) == (*own, None):
-            return arrays.column(expr)
         scalar, inner = arrays.separated(expr)
-        return (
-            scalar * inner.args[0]
-            if inner.func == f.COLUMN and (*wanted, None) == own
-            else _refuse()
-        )
+        if kept != sorted(kept):
+            if len(wanted) == len(own) == 2:
+                return arrays.transpose(expr)
+        elif tuple(wanted) == own:
+            return expr
+        elif tuple(wanted) == (*own, None):
+            return arrays.column(expr)
+        elif inner.func == f.COLUMN and (*wanted, None) == own:
+            return scalar * inner.args[0]
+        raise NoFormula
 
     def _indexed(self, whole: Tensor, indices: Any) -> Expr:
         arrays, expr, indices = self._arrays, self(whole), [*indices]
-        while indices and isinstance(indices[-1], slice) and indices[-1] == slice(None):
+        while indices and _is_all(indices[-1]):
             indices.pop()
-        if (
-            len(indices) == 2 == whole.ndim
-            and isinstance(indices[0], slice)
-            and indices[0] == slice(None)
-        ):
+        if len(indices) == 2 == whole.ndim and _is_all(indices[0]):
             expr, indices = arrays.transpose(expr), indices[1:]
             if getattr(indices[0], "ndim", 1):
                 raise NoFormula

@@ -4,10 +4,11 @@ No range is declared for a symbol. So the cases are a random walk from the model
 which takes a step only if the density stays positive.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
+import sympy as sp
 
 from analytic.spec import Array
 from analytic.symbolic import functions as f
@@ -72,6 +73,33 @@ def far_out(
     return [case for case in tried if is_possible(model, case)]
 
 
+def _at_thresholds(model: SymbolicModel, case: Values, kink: Expr) -> Iterator[Values]:
+    """Put each symbol of a kink, and each length, on and beside the numbers that the kink has."""
+    counts_rows = kink.has(f.LENGTH, f.SIZE, f.COUNT, f.SUM)
+    for number in _thresholds(kink.atoms(sp.Rational)):
+        for symbol in (each for each in case if kink.has(each)):
+            if symbol not in model.integers or not number % 1:
+                yield {**case, symbol: np.full(case[symbol].shape, number)}
+        for axis in model.data_axes if number >= 1 and counts_rows else ():
+            yield with_rows(
+                model, case, axis, np.arange(int(number)) % model.arrays.length(axis, case)
+            )
+
+
+def for_comparing(
+    model: SymbolicModel, walk: Sequence[Values], expressions: Collection[Expr]
+) -> list[Values]:
+    """Return the cases in which two expressions must be equal, to be taken for the same."""
+    cases = [at_full_length(model, case, model.free_axes - model.data_axes) for case in walk]
+    cases += in_own_groups(model, cases)
+    # Smooth expressions that are equal near 1 are equal everywhere.
+    if kinks := sorted(sp.Tuple(*expressions).atoms(*f.KINKED), key=str):
+        tried = (case for kink in kinks for case in _at_thresholds(model, cases[-1], kink))
+        cases += [case for case in tried if is_possible(model, case)]
+        cases += far_out(model, walk, [s for s in model.values if sp.Tuple(*expressions).has(s)])
+    return cases
+
+
 def is_possible(model: SymbolicModel, case: Values, changed: Expr = None) -> bool:
     factors = [each for each in model.factors if changed is None or changed in each.symbols]
     return bool(np.isfinite(model.log_density(factors, case)))
@@ -107,8 +135,8 @@ def _comparisons(model: SymbolicModel) -> list[Expr]:
     )
 
 
-def _thresholds(tests: Sequence[Expr]) -> list[float]:
-    numbers = {float(side) for test in tests for side in test.args if side.is_Rational}
+def _thresholds(sides: Iterable[Expr]) -> list[float]:
+    numbers = {float(side) for side in sides if side.is_Rational}
     return sorted(n + step for n in numbers if abs(n) < _LARGEST_THRESHOLD for step in (-1, 0, 1))
 
 
@@ -136,6 +164,7 @@ def generated(model: SymbolicModel) -> list[Values]:
     """Return the same cases at every call. Those axes that may vary are short."""
     rng, tests, spent = np.random.default_rng(0), _comparisons(model), 0.0
     used = set().union(*(factor.symbols for factor in model.factors))
+    thresholds = _thresholds(side for test in tests for side in test.args)
     case, cases = dict(model.values), list[Values]()
     while len(cases) < (_CASES if spent < _EFFORT else _FEWEST_CASES):
         for axis in sorted(model.free_axes):
@@ -143,7 +172,7 @@ def generated(model: SymbolicModel) -> list[Values]:
             if is_possible(model, shorter := with_rows(model, case, axis, rows)):
                 case = shorter
         scalars = [float(v) for s, v in case.items() if not v.ndim and s not in model.variables]
-        special = np.array([0.0, *_thresholds(tests), *scalars, *scalars])
+        special = np.array([0.0, *thresholds, *scalars, *scalars])
         for symbol in [each for each in case if each in used]:
             for _ in range(_TRIES):
                 tried = case | {symbol: _proposal(model, symbol, case, special, rng)}

@@ -67,7 +67,7 @@ LESS, AT_MOST = _test("less", np.less), _test("less_equal", np.less_equal)
 EQUAL, NOT = _test("equal", np.equal), _test("logical_not", np.logical_not)
 BOTH, EITHER = _test("logical_and", np.logical_and), _test("logical_or", np.logical_or)
 #: Those that are pieced together from smooth functions.
-KINKED = (ABS, SIGN, GREATER_OF, LESSER_OF, LESS, AT_MOST)
+KINKED = (ABS, SIGN, GREATER_OF, LESSER_OF, LESS, AT_MOST, EQUAL)
 
 SUM, MEAN = _named(OF_ARRAYS, "sum", np.sum), _named(OF_ARRAYS, "mean", np.mean)
 LARGEST, SMALLEST = _named(OF_ARRAYS, "max", np.max), _named(OF_ARRAYS, "min", np.min)

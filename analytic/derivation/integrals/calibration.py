@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, spatial
 
 from analytic.distributions.mixture import Weights
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
@@ -23,6 +23,13 @@ _LINEAR = 4.0
 # A term counts if the others leave this share of it.
 _INDEPENDENT = 1e-13
 _LEAST_WEIGHT = 1e-9
+
+
+def stratified_sample(coordinates: Array, chances: Array, count: int) -> Array:
+    """Choose rows evenly along the leaves of a k-d tree, and so from all parts of the space."""
+    leaf = len(chances) // (4 * count) + 1
+    order = spatial.KDTree(np.nan_to_num(coordinates), leaf, compact_nodes=False).indices
+    return order[Weights.exact(chances[order]).systematic_sample(count)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +57,7 @@ class SpreadSample:
         scores = standardised(free)
         # The tails are oversampled, since a polynomial is least sure there.
         chances = weights.fine * emphasis * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
-        order = np.random.default_rng(0).permutation(len(free))
-        chosen = order[Weights.exact(chances[order]).systematic_sample(count)]
+        chosen = stratified_sample(scores.T, chances, count)
         degree = highest_degree(len(root), min(count / _NODES_A_TERM, _MOST_TERMS))
         return cls(standardised, scores, degree, chosen, weights.fine[chosen] / chances[chosen])
 

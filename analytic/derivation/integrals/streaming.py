@@ -1,15 +1,20 @@
 """The marginals of collapsed variables, when their conditionals at all nodes would not fit.
 
 The moments are added up batch by batch: over a few calibrated nodes if those prove to be enough,
-and else over all. A CDF mixes the fewest calibrated nodes likewise, and else a systematic sample.
+and else over all. A CDF mixes the fewest calibrated nodes likewise, and else a stratified sample.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
-from analytic.derivation.integrals.calibration import CalibratedWeights, calibrated
+from analytic.derivation.integrals.calibration import (
+    CalibratedWeights,
+    calibrated,
+    stratified_sample,
+)
 from analytic.derivation.integrals.nodes import Nodes
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
@@ -27,8 +32,8 @@ _CALIBRATED, _FEW = (512, 2_048, 8_192), 0.15
 # They are enough if they leave at most so many times the nodes' own error: the first if they
 # are so slight a share that more would cost little.
 _ENOUGH, _SLIGHT = (1.1, 1.5), 0.005
-# They serve for a CDF if its standard error is below this, which is that of the largest sample.
-_ROUGH = 0.5 / np.sqrt(_NODES[1]) / STANDARD_ERRORS
+# They serve for a CDF if its standard error is below this, as the largest sample's usually is.
+_ROUGH = 5e-4
 
 #: From points of what was left, each collapsed variable's conditional at them.
 type Conditionals = Callable[[Points], Mapping[str, Distribution]]
@@ -145,9 +150,8 @@ def _samples(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, MixtureD
         found = mixtures(rule[0], CalibratedWeights.of(rule[1]))
         if all(each.discrete or each.roughness < _ROUGH for each in found.values()):
             return found
-    # In order along one variable, so that the sample is stratified by it.
-    order = np.argsort(as_rows(nodes.points)[:, 0], kind="stable")
-    chosen = order[Weights.exact(nodes.weights.fine[order]).systematic_sample(count)]
+    ranks = stats.rankdata(as_rows(nodes.points), "average", axis=0)
+    chosen = stratified_sample(ranks, nodes.weights.fine, count)
     even, numbers = np.full(count, 1 / count), np.arange(count) % REPLICATES
     return mixtures(chosen, ReplicatedWeights(even, even, even == 0, replicate=numbers))
 

@@ -1,12 +1,18 @@
-"""What every public function and method does with its keywords and its errors."""
+"""What every public function and method does with its keywords, its errors and its notes."""
 
 import inspect
-from collections.abc import Callable
+import os
+import warnings
+from collections.abc import Callable, Iterable
 from functools import wraps
+from pathlib import Path
 from typing import get_args
 
 from analytic.spec import InputError, unknown_name
 from twinbayes.advice import advised
+
+_ROOT = Path(__file__).parent.parent
+_OUR_FOLDERS = tuple(f"{_ROOT / package}{os.sep}" for package in ("twinbayes", "validation"))
 
 
 class UnknownKeywordError(InputError, TypeError):
@@ -39,3 +45,9 @@ def public[**Arguments, Returned](
             return function(*arguments, **keywords)
 
     return call
+
+
+def warn(notes: Iterable[str]) -> None:
+    """Give each note as a warning that points at the user's own line."""
+    for note in notes:
+        warnings.warn(note, skip_file_prefixes=_OUR_FOLDERS)

@@ -2,16 +2,20 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from analytic.spec import InputError
-from twinbayes.outputs import Writers, write_each
+from twinbayes.arguments import FilePath
+from twinbayes.machine import machine_fault
 from twinbayes.progress import progress_bar
 from validation.core.escaping import printable
 from validation.core.files import replacing
+
+# Each file's path, or None if it is not wanted, and the function of that path that writes it.
+type Writers = Mapping[FilePath | None, Callable[[Any], object]]
 
 
 def notes(messages: Iterable[str], kind: str = "Note") -> None:
@@ -42,6 +46,21 @@ def stream_to(path: Path | None) -> Iterator[TextIO]:
 def say(result: object) -> None:
     with stream_to(None) as stream:
         print(printable(str(result)), file=stream)
+
+
+def write_each(writers: Writers) -> list[str]:
+    """Write every file that can be written, and return a message for each of the others."""
+    failures = []
+    for path in filter(None, writers):
+        try:
+            writers[path](path)
+        except InputError as error:
+            failures.append(str(error))
+        except Exception as error:
+            if not (cause := machine_fault(error)):
+                raise
+            failures.append(f"cannot write {path}: {cause}")
+    return failures
 
 
 def deliver(result: object, writers: Writers) -> None:

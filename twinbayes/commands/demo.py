@@ -10,9 +10,8 @@ from typer import Option
 import twinbayes
 from analytic.spec import InputError
 from twinbayes._shadowing import require_own
-from twinbayes.commands.console import say
+from twinbayes.commands.console import say, write_each
 from twinbayes.commands.signatures import Output
-from twinbayes.outputs import write_each
 from twinbayes.progress import progress_bar
 from validation.core.check import Verdict
 from validation.core.settings import Progress, Settings

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from analytic.spec import InputError
-from twinbayes.commands.console import notes
+from twinbayes.commands.console import Writers, notes
 from twinbayes.commands.flags import JsonFile, Repeated, Report
 from twinbayes.commands.signatures import Output
-from twinbayes.outputs import Writers
 from validation.core.keywords import split
 from validation.core.settings import Settings
 

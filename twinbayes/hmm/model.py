@@ -19,7 +19,7 @@ from analytic.numerics import dirichlet
 from analytic.numerics.mixture import Mixture
 from analytic.spec import Array, InputError
 from analytic.spec.limits import TooManyCompletionsError
-from twinbayes._public import public
+from twinbayes._public import public, warn
 from twinbayes.arguments import FilePath, SequenceKeywords, TableData
 from twinbayes.hmm.model_file import (
     FORMAT,
@@ -30,8 +30,7 @@ from twinbayes.hmm.model_file import (
     read_written,
 )
 from twinbayes.hmm.sequences import SequenceTable
-from twinbayes.migrations import cell_rules, pickles
-from twinbayes.notes import warn
+from twinbayes.migrations import cell_rules, fitted
 from twinbayes.tables.documents import stored
 from twinbayes.tables.grids import Grid, as_html, as_text
 from twinbayes.tables.schema import Schema, Variable, unseen_notes
@@ -93,7 +92,7 @@ class MarkovModel:
         return {"file": file_content(vars(self)), "notes": self.notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = pickles.upgraded_markov_model(state, file_content)
+        state = fitted.upgraded_markov_model(state, file_content)
         vars(self).update(fields_of(state["file"]), notes=state["notes"])
 
     @classmethod

@@ -12,7 +12,6 @@ from analytic.families.statistics import Scatter
 from analytic.spec import InputError, Leaf, Network, limits, require_known, unknown_name
 from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
-from twinbayes.notes import LEFT_OUT
 from twinbayes.tables.cells import Spelling, label_of
 from twinbayes.tables.columns import Chunk
 from twinbayes.tables.dataset import Dataset
@@ -36,6 +35,8 @@ _BIN_DIGITS = 4
 # A share of the weight that is reached exactly must not be missed through rounding.
 _SHARE_SLACK = 1e-9
 _EMPTY = "there are no values"
+#: How a note begins if it says that columns were not used.
+LEFT_OUT = "left out"
 
 #: The weight of the rows, by column and by distance from its minimum.
 type Histogram = Counter[tuple[str, float]]

@@ -16,15 +16,15 @@ from analytic.networks.classifier import class_probabilities
 from analytic.networks.structures import DEFAULT
 from analytic.numerics.logspace import log_sum
 from analytic.spec import Array, InputError
-from twinbayes._public import public
+from twinbayes._public import public, warn
 from twinbayes.arguments import FilePath
 from twinbayes.networks.answers.predict import Predictor
+from twinbayes.networks.design import LEFT_OUT
 from twinbayes.networks.fit import fit_table
 from twinbayes.networks.model import Model
 from twinbayes.networks.options import KIND_OPTIONS, ModelOptions
 from twinbayes.networks.record import keeping_rows
 from twinbayes.networks.update import update_model
-from twinbayes.notes import LEFT_OUT, warn
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, Column, ReadOptions
 from twinbayes.tables.frames import column_of, columns_of

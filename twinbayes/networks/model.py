@@ -16,7 +16,7 @@ from twinbayes.arguments import (
     TableData,
     TableKeywords,
 )
-from twinbayes.migrations import pickles
+from twinbayes.migrations.fitted import upgraded_model
 from twinbayes.networks.answers.describe import Description
 from twinbayes.networks.answers.explain import Explanation, explain
 from twinbayes.networks.answers.export import export
@@ -67,7 +67,7 @@ class Model(ModelRecord):
         return {"file": file_text(self), "notes": self.notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = pickles.upgraded_model(state, file_text)
+        state = upgraded_model(state, file_text)
         vars(self).update(vars(model_of(json.loads(state["file"]))), notes=state["notes"])
 
     def __copy__(self) -> Self:

@@ -16,7 +16,7 @@ from analytic.spec import MISSING, Array, InputError, Leaf, Network, Node, Prior
 from analytic.spec.rows import NO_ROWS, Rows
 from twinbayes.arguments import FilePath
 from twinbayes.migrations.cell_rules import SPELLINGS
-from twinbayes.migrations.model_files import upgraded
+from twinbayes.migrations.fitted import upgraded_file
 from twinbayes.networks.network_file import NetworkFile
 from twinbayes.networks.options import METHODS
 from twinbayes.networks.record import Fit, ModelRecord, Solver, Tally, keeping_rows
@@ -179,7 +179,7 @@ def open_model(path: FilePath) -> ModelRecord:
 
 
 def model_of(content: dict[str, Any]) -> ModelRecord:
-    file = checked(_File, upgraded(content))
+    file = checked(_File, upgraded_file(content))
     spelling = SPELLINGS[file.cell_rules](file.missing, file.keep_case)
     schema = Schema(tuple(file.columns), file.target, file.weight, spelling, file.decimal)
     for v in file.columns:

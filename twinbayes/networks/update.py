@@ -7,11 +7,10 @@ import numpy as np
 
 from analytic.spec import MISSING, InputError
 from twinbayes.arguments import Scheduler, TableData
-from twinbayes.networks.design import gap_notes
+from twinbayes.networks.design import LEFT_OUT, gap_notes
 from twinbayes.networks.fit import CodedSource
 from twinbayes.networks.record import ModelRecord, Tally
 from twinbayes.networks.solve import solve
-from twinbayes.notes import LEFT_OUT
 from twinbayes.tables.cluster import open_data
 from twinbayes.tables.columns import ReadOptions
 from twinbayes.tables.dataset import Dataset

@@ -11,9 +11,9 @@ from xml.etree import ElementTree as xml
 from analytic.spec import InputError
 from twinbayes._public import public
 from twinbayes.arguments import FilePath, Scheduler
+from twinbayes.commands.console import write_each
 from twinbayes.commands.results import ResultFiles
 from twinbayes.machine import BAD_INPUT
-from twinbayes.outputs import write_each
 from twinbayes.suite.entries import read_jobs
 from twinbayes.suite.isolated import Isolation
 from twinbayes.suite.outcomes import Job, Outcome
@@ -94,11 +94,8 @@ class SuiteResult:
     def _write_markdown(self, path: Destination) -> None:
         from validation.output import markdown
 
-        listed = [
-            (each.name, each.verdict, _encodable(each.reason), _encodable(each.markdown))
-            for each in self.outcomes
-        ]
-        write_text(markdown.suite(_encodable(self.title), self.verdict, listed), path)
+        listed = [(each.name, each.verdict, each.reason, each.markdown) for each in self.outcomes]
+        write_text(markdown.suite(self.title, self.verdict, listed), path)
 
     def _write_json(self, path: Destination) -> None:
         checks = [{"name": o.name, "exit_code": o.exit_code, **o.document} for o in self.outcomes]
@@ -106,12 +103,7 @@ class SuiteResult:
         as_json.write({"format": as_json.FORMAT, **worst, "checks": checks}, path)
 
     def _write_junit(self, path: Destination) -> None:
-        write_junit([xml.fromstring(_encodable(outcome.junit)) for outcome in self.outcomes], path)
-
-
-def _encodable(text: str) -> str:
-    """Spell out the bytes of a file's name that is not UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
+        write_junit([xml.fromstring(outcome.junit) for outcome in self.outcomes], path)
 
 
 def run_jobs(jobs: Sequence[Job], scheduler: Scheduler, progress: Progress) -> list[Outcome]:

@@ -12,10 +12,10 @@ from typing import Any
 
 from analytic.spec import InputError
 from twinbayes.advice import advised
+from twinbayes.commands.console import write_each
 from twinbayes.commands.results import ResultFiles
 from twinbayes.commands.signatures import paths_in
 from twinbayes.machine import BAD_INPUT, INTERNAL_ERROR, machine_fault
-from twinbayes.outputs import write_each
 from twinbayes.suite.isolated import Isolation
 from validation.core.check import Verdict
 from validation.core.escaping import printable

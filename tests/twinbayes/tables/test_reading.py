@@ -134,6 +134,15 @@ def test_text_reads_back_whatever_the_files_name(text, encoding, tmp_path):
         assert stream.read() == text
 
 
+def test_an_accent_past_the_sample_is_utf_8_or_needs_the_option(tmp_path, monkeypatch):
+    monkeypatch.setattr("twinbayes.tables.text_files._SAMPLE_BYTES", 20)
+    text = TABLE_T + "red,S,sí\n"
+    assert "sí" in fitted(tmp_path, text).classes
+    with pytest.raises(InputError, match="name its --encoding"):
+        fitted(tmp_path, text.encode("cp1252"))
+    assert "sí" in fitted(tmp_path, text.encode("cp1252"), encoding="cp1252").classes
+
+
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_digits_alone_in_utf_16_without_a_mark_need_the_option(encoding, tmp_path):
     content = "1,2,3\n4,5,6\n".encode(encoding)

@@ -13,10 +13,10 @@ from analytic.networks.evidence import WithSoftEvidence
 from analytic.networks.intervals import class_intervals
 from analytic.numerics.intervals import tails
 from analytic.spec import MISSING, Array, InputError, Rows
+from twinbayes._public import warn
 from twinbayes.arguments import Given, Soft, TableData
 from twinbayes.networks.answers import evidence
 from twinbayes.networks.record import ModelRecord
-from twinbayes.notes import warn
 from twinbayes.tables.cells import label_of
 from twinbayes.tables.columns import Chunk, Column, ReadOptions, Table
 from twinbayes.tables.schema import Schema, Unseen, listed, unseen_notes

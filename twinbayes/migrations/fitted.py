@@ -1,4 +1,4 @@
-"""Upgrades a pickled object's state. At d8fe99e a model's was its fields, and not its file."""
+"""Upgrades a model's file or pickle. At d8fe99e a pickle held its fields, and not its file."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -8,6 +8,19 @@ from typing import Any
 from twinbayes.migrations.cell_rules import FirstSpelling
 
 type State = dict[str, Any]
+
+
+def upgraded_file(content: State) -> State:
+    """Versions 1 and 2 read cells by their own rules, and hold any incomplete rows."""
+    if (version := content.get("version")) not in (1, 2):
+        return content
+    return content | {
+        "version": 3,
+        "cell_rules": version,
+        "decimal": None,
+        "log_weights": [],
+        "keep_rows": content.get("incomplete") is not None,
+    }
 
 
 def upgraded_model(state: State, file_of: Callable[[Any], object]) -> State:

@@ -20,7 +20,7 @@ def weigh(twin: Twin, settings: Settings) -> Record:
     began = perf_counter()
     checks, traces, subject, suspect = list(twin.exact_checks), list[Round](), twin.subject, None
     if twin.sampler is not None and not settings.density_only:
-        # Defers ArviZ, which `predict` must not load.
+        # Defers SciPy's statistics, which `predict` must not load.
         from validation.mcmc.retests import sample_and_retest
 
         with interruptible():

@@ -1,6 +1,6 @@
 """Whether the chains can be trusted, by the diagnostics of Stan and ArviZ."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import stats
@@ -42,12 +42,6 @@ def _check(name: str, healthy: object, value: float, detail: str) -> Check:
         detail=detail,
         remedy="" if healthy else _REMEDIES.get(name, ""),
     )
-
-
-def mixing_checks(
-    names: Sequence[str], measures: Array, _values_of: Callable[[int], Array], chains: int
-) -> list[Check]:
-    return convergence_checks(names, measures, chains)
 
 
 def convergence_checks(names: Sequence[str], measures: Array, chains: int) -> list[Check]:

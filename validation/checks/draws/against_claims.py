@@ -18,6 +18,7 @@ from validation.core.draws import Draws
 from validation.core.settings import Settings
 from validation.core.twin import Twin, inconclusive
 from validation.mcmc.from_scipy import FromScipy
+from validation.mcmc.health import convergence_checks
 from validation.mcmc.marginals import Marginal, entry_names
 from validation.mcmc.mixing import rank_diagnostics
 from validation.mcmc.repetition import repetition
@@ -128,17 +129,12 @@ def _unequal_chains(stored: StoredDraws, names: Sequence[str]) -> list[Check]:
     """
     if len(set(stored.lengths)) < 2:
         return []
-    # Defers ArviZ, which a check without draws must not load.
-    from validation.mcmc.health import mixing_checks
-
     labels = [label for n in names for label in entry_names(n, stored.posterior[n].shape[2:])]
     values = np.concatenate([stored.thinned(name) for name in names], axis=-1)
     measures = rank_diagnostics(values)
     # An entry that is constant or not finite has no R-hat, and has its own check.
     kept = np.flatnonzero(np.isfinite(values).all(axis=(0, 1)) & np.isfinite(measures).all(axis=0))
-    checks = mixing_checks(
-        [labels[k] for k in kept], measures[:, kept], lambda k: values[..., kept[k]], len(values)
-    )
+    checks = convergence_checks([labels[k] for k in kept], measures[:, kept], len(values))
     # The ESS is the keener sign of chains that differ, but thinning by more than 2 lowers it too.
     telling = ["R-hat", "bulk ESS"] if max(stored.lengths) <= 2 * min(stored.lengths) else ["R-hat"]
     return [replace(c, name=f"{c.name} of the unequal chains") for c in checks if c.name in telling]

@@ -124,6 +124,7 @@ class Examination:
 
         Without `log_density` it is their product. Terms of `hidden_size` may cancel inside it.
         """
+        # The floor of the rounding is counted with the model's terms.
         target, doubt = self._target, rounding(hidden_size) - rounding(0)
         product = from_marginals(self._marginals, target.variables)
         own = point_by_point(log_density, target.variables) if log_density else product.log_density

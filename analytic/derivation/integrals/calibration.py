@@ -18,6 +18,8 @@ from analytic.numerics.polynomials import highest_degree, monomials
 from analytic.spec import Array
 
 _NODES_A_TERM, _MOST_TERMS = 5, 500
+# A higher one swings between the nodes, and makes large weights of both signs.
+_HIGHEST_DEGREE = 8
 # Beyond so many sds a coordinate grows only as its log, lest a heavy tail decide the fit.
 _LINEAR = 4.0
 # A term counts if the others leave this share of it.
@@ -58,7 +60,8 @@ class SpreadSample:
         # The tails are oversampled, since a polynomial is least sure there.
         chances = weights.fine * emphasis * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
         chosen = stratified_sample(scores.T, chances, count)
-        degree = highest_degree(len(root), min(count / _NODES_A_TERM, _MOST_TERMS))
+        terms = min(count / _NODES_A_TERM, _MOST_TERMS)
+        degree = min(highest_degree(len(root), terms), _HIGHEST_DEGREE)
         return cls(standardised, scores, degree, chosen, weights.fine[chosen] / chances[chosen])
 
     @property

@@ -19,6 +19,7 @@ plugins:
             # Signatures give the types, so docstrings do not repeat them.
             docstring_options: {warnings: false}
             filters: ["!^_"]
+            unwrap_annotated: true
             extensions: [unpack_typeddict]
             group_by_category: false
             inherited_members: true

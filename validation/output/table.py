@@ -71,39 +71,30 @@ class Printed:
     def sampled(self) -> bool:
         return "sampled" in self.sides
 
-    def _judged(self, heads: Sequence[str], align: str, rows: Sequence[Sequence[str]]) -> Grid:
-        """Each row ends in its errors and its verdict. Without draws there are no errors."""
-        heads, align = [*heads, "MCSE", "ESS", "R-hat", "Verdict"], f"{align}rrrl"
-        if self.sampled:
-            return Grid(heads, align, rows)
-        heads, *rows = ([*row[:-4], row[-1]] for row in (heads, *rows))
-        return Grid(heads, f"{align[:-4]}l", rows)
+    @property
+    def error_heads(self) -> tuple[str, ...]:
+        return ("MCSE", "ESS", "R-hat") if self.sampled else ()
 
     def side_by_side(self) -> Grid:
-        sides = self.sides
+        sides, errors, rows = self.sides, self.error_heads, []
         heads = [f"{side.capitalize()} {what}" for side in sides for what in ("mean", "sd", "95%")]
-        rows = [
-            [
-                r.name,
-                *(n for side in sides for n in r.sides.get(side, _BLANK)),
-                *r.errors,
-                r.verdict,
-            ]
-            for r in self.rows
-        ]
-        return self._judged(["Parameter", *heads], "l" + "r" * len(heads), rows)
+        for row in self.rows:
+            numbers = (number for side in sides for number in row.sides.get(side, _BLANK))
+            rows.append([row.name, *numbers, *row.errors[: len(errors)], row.verdict])
+        align = f"l{'r' * (len(heads) + len(errors))}l"
+        return Grid(["Parameter", *heads, *errors, "Verdict"], align, rows)
 
     def stacked(self) -> Grid:
         """A paper's page is narrow, so exact, claimed and sampled stand one above another."""
-        rows = []
+        errors, rows = self.error_heads, []
         for row in self.rows:
             name, verdict = row.name, row.verdict
             for side, numbers in (row.sides or {"": _BLANK}).items():
-                rows.append(
-                    [name, side, *numbers, *(row.errors if side == "sampled" else _BLANK), verdict]
-                )
+                own = row.errors if side == "sampled" else _BLANK[: len(errors)]
+                rows.append([name, side, *numbers, *own, verdict])
                 name = verdict = ""
-        return self._judged(["Parameter", "", *SUMMARY], "llrrr", rows)
+        align = f"llrrr{'r' * len(errors)}l"
+        return Grid(["Parameter", "", *SUMMARY, *errors, "Verdict"], align, rows)
 
 
 def printed(parameters: Sequence[Parameter], most: int | None = ROWS_LISTED) -> Printed:

@@ -51,14 +51,14 @@ def at_full_length(
     return case
 
 
-def in_own_groups(model: SymbolicModel, cases: Sequence[Values]) -> list[Values]:
+def _in_own_groups(model: SymbolicModel, cases: Sequence[Values]) -> list[Values]:
     """Give a few cases the model's length and its indices, since a few rows leave groups empty."""
     indices = {each: model.values[each] for each in model.arrays.levels if each in model.values}
     longer = (at_full_length(model, case, model.free_axes) for case in cases[-_FEWEST_CASES:])
     return [own for case in longer if is_possible(model, own := {**case, **indices})]
 
 
-def far_out(
+def _far_out(
     model: SymbolicModel, cases: Sequence[Values], symbols: Collection[Expr]
 ) -> list[Values]:
     """Return a few cases with many rows, or with one symbol far larger or smaller."""
@@ -91,12 +91,12 @@ def for_comparing(
 ) -> list[Values]:
     """Return the cases in which two expressions must be equal, to be taken for the same."""
     cases = [at_full_length(model, case, model.free_axes - model.data_axes) for case in walk]
-    cases += in_own_groups(model, cases)
+    cases += _in_own_groups(model, cases)
     # Smooth expressions that are equal near 1 are equal everywhere.
     if kinks := sorted(sp.Tuple(*expressions).atoms(*f.KINKED), key=str):
         tried = (case for kink in kinks for case in _at_thresholds(model, cases[-1], kink))
         cases += [case for case in tried if is_possible(model, case)]
-        cases += far_out(model, walk, [s for s in model.values if sp.Tuple(*expressions).has(s)])
+        cases += _far_out(model, walk, [s for s in model.values if sp.Tuple(*expressions).has(s)])
     return cases
 
 

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from analytic.symbolic.axes import Values
-from analytic.symbolic.cases import at_full_length, far_out, in_own_groups, smallest
+from analytic.symbolic.cases import for_comparing, smallest
 from analytic.symbolic.differences import CLOSE, Difference, differences, fails, in_the_terms_of
 from analytic.symbolic.elimination import SymbolicPosterior
 from analytic.symbolic.forms import SymbolicForm
-from analytic.symbolic.functions import KINKED
 from validation.checks.finding import Finding, in_words
 from validation.checks.inquiry import Inquiry
 from validation.checks.methods.rounding import allowance
@@ -48,11 +47,8 @@ def _compare(
 ) -> None:
     model, close = posterior.model, allowance(inquiry.digits) if inquiry.digits else CLOSE
     used = [each for each in model.values if each in claim.symbols | right.symbols]
-    cases = [at_full_length(model, c, model.free_axes - model.data_axes) for c in posterior.cases]
-    cases += in_own_groups(model, cases)
-    # Smooth expressions that are equal near 1 are equal everywhere.
-    if any(each.has(*KINKED) for form in (claim, right) for each in form.parameters.values()):
-        cases += far_out(model, posterior.cases, used)
+    expressions = [*claim.parameters.values(), *right.parameters.values()]
+    cases = for_comparing(model, posterior.cases, expressions)
     is_wrong = partial(fails, model, claim, right, close)
     if (failing := next(filter(is_wrong, [*cases, model.values]), None)) is None:
         held = f"it equals the derived one on {len(cases)} generated priors and data sets"

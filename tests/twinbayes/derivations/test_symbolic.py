@@ -319,6 +319,12 @@ def test_the_cases_vary_what_the_model_leaves_open(write, claim, wrong, right):
     assert verdicts == ["disagree", "agree"]
 
 
+@pytest.mark.parametrize("extra", ["(n == 10)", "(n > 5000)", "sum(y == 77)", "max(a - 5e5, 0)"])
+def test_a_claim_is_tried_at_its_own_thresholds(extra):
+    claim = f"rate ~ gamma(shape=a + sum(y) + {extra}, rate=b + sum(t))"
+    assert claimed(derived(pairs.gamma_poisson, False).target, claim).verdict == "disagree"
+
+
 def test_a_formula_knows_of_censoring_that_the_data_do_not_show():
     with pm.Model() as model:
         censored()

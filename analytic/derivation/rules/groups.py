@@ -25,7 +25,9 @@ ORDERS = (FEWEST_POINTS, 21, 31, 45, 65, 97)
 _FEWEST_GROUPS = 4
 _USUAL_PASSES = 3
 # Integrating a slope leaves less error than this, and any dependence that matters shows more.
-_ADDITIVE = 1e-6
+_ADDITIVE, _FAR_OUT = 1e-6, 1e-4
+# In widths, the sds of the points at which independence is tried: in the mass, and far out.
+_SPREADS = (1.5, 4.0)
 # Other modes are looked for at so many widths. They may be seen by a rise of this much in the log.
 _SCANNED, _RISE = np.sinh(np.linspace(-12, 12, 121))[:, None, None], 1e-3
 
@@ -132,9 +134,8 @@ class GroupIntegrals(Conditional):
         ]
         errors = np.maximum(np.abs(totals[0] - totals[1]), of_moments.max(axis=1))
         errors = np.nan_to_num(errors + self._missed(density, points), nan=np.inf, posinf=np.inf)
-        tried = (
-            self._add_up(density, points, rng) for _ in range(1 if self.profiles.sums else tries)
-        )
+        reaches = [False] if self.profiles.sums else [False, True] * tries
+        tried = (self._add_up(density, points, rng, far=far) for far in reaches)
         return np.where(np.all([*tried], axis=0) & (errors < 1), errors, np.inf)
 
     def _missed(self, density: Metered, points: Points) -> Array:
@@ -157,9 +158,14 @@ class GroupIntegrals(Conditional):
         shares = np.exp(between[-1] - between[0]) * widths * (1 + distances**2)
         return np.sum(np.where(found & ~resolved & (distances > 2), shares, 0), axis=1)
 
-    def _add_up(self, density: Metered, points: Points, rng: np.random.Generator) -> Array:
-        """Say for each row whether moving all entries changes the log density by their sum."""
-        ends = self.middle + self.width * rng.normal(0, 1.5, (2, *self.middle.shape))
+    def _add_up(
+        self, density: Metered, points: Points, rng: np.random.Generator, *, far: bool
+    ) -> Array:
+        """Say for each row whether moving all entries changes the log density by their sum.
+
+        Points `far` out show mass that independence would miss, and may have lost some digits.
+        """
+        ends = self.middle + self.width * rng.normal(0, _SPREADS[far], (2, *self.middle.shape))
         # A gradient has to be integrated along the way.
         steps = np.linspace(0, 1, 33 if self.profiles.by_gradient else 2)[:, None, None]
         ends = np.sort(ends, axis=0)
@@ -174,7 +180,20 @@ class GroupIntegrals(Conditional):
             1,
         )
         allowed = rounding(self.scores * sizes.sum(axis=0), density.epsilon) + _ADDITIVE
-        return np.abs(np.diff(together - apart, axis=0)[0]) <= allowed
+        misfit = np.abs(np.diff(together - apart, axis=0)[0])
+        if not far:
+            return misfit <= allowed
+        return ~np.isfinite(misfit) | (misfit <= allowed + _FAR_OUT * (1 + sizes.sum(axis=0)))
+
+
+def _tied_by_a_term(part: Part, name: str) -> bool:
+    """Whether a term is seen to read several entries. One that reads all may be only their sum."""
+    for factor in part.source.factors:
+        if name in factor.reads and (read := factor.entries_read(name)) is not None:
+            several = read[:, part.units[name]].sum(axis=1) > 1
+            if np.any(several & (read.sum(axis=1) < read.shape[1])):
+                return True
+    return False
 
 
 def _independent(density: Metered, name: str, around: Points) -> bool:
@@ -193,7 +212,7 @@ def group_integrals(part: Part, name: str, around: Points) -> GroupIntegrals | N
     alike = all(np.all(bound == bound.flat[0]) for bound in variable.bounds)
     if variable.support != "box" or variable.size < _FEWEST_GROUPS or not alike:
         return None
-    if not _independent(part, name, around):
+    if _tied_by_a_term(part, name) or not _independent(part, name, around):
         return None
     profiles = Profiles.of(part, name, around)
     middle = profiles.positions(around[name][:1])

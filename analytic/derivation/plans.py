@@ -74,8 +74,7 @@ class EliminationPlan:
     @property
     def exact(self) -> bool:
         """Whether all that it removes has a closed form."""
-        removed = (block for level in self.levels for block in level.blocks)
-        return not isinstance(self.left, LaplaceMarginal) and all(b.exact for b in removed)
+        return self.left.exact and not isinstance(self.left, LaplaceMarginal)
 
     @property
     def obstacle(self) -> str | None:

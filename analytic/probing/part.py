@@ -54,6 +54,11 @@ class Metered(Density):
         return self.source.part
 
     @property
+    def exact(self) -> bool:
+        """False if it is made of numerical integrals, whose errors then count as its rounding."""
+        return not isinstance(self.source, Metered) or self.source.exact
+
+    @property
     def epsilon(self) -> float:
         return self.source.epsilon
 

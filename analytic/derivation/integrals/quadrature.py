@@ -226,7 +226,8 @@ class Quadrature:
         # A light line's total is rough because it was not refined, which is no loss of digits.
         noise = panels.noise if panels is self.lines else self.lines.doubt.reshape(-1, len(WEIGHTS))
         at_peak = noise.ravel()[panels.known[..., 0].argmax()]
-        sound = (noise <= max(_FADING, 1e3 * at_peak)) & np.isfinite(panels.logs[..., 0])
+        usual = _FADING if self.plane.density.exact else LARGEST_ERROR
+        sound = (noise <= max(usual, 1e3 * at_peak)) & np.isfinite(panels.logs[..., 0])
         # Digits may come back, where a model changes to a limiting form.
         fading = panels.beyond_the_last(sound)
         beyond = self.plane.near_the_ends(free[:, None] + np.zeros(self.size))[:, axis]

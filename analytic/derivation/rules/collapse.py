@@ -27,6 +27,10 @@ class Collapsed(Metered):
         self.cost = density.cost * (1 + sum(block.evaluations for block in blocks))
         self.footprint = density.width + sum(block.footprint for block in blocks)
 
+    @property
+    def exact(self) -> bool:
+        return super().exact and all(block.exact for block in self.blocks)
+
     def given(self, points: Points) -> tuple[list[Conditional], dict[str, Array]]:
         """Return the blocks' conditionals at each point, and the points moved to their middles."""
         conditionals, centred = [], dict(points)

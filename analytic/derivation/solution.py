@@ -127,7 +127,7 @@ class Solution:
     def cdf_error(self, name: str) -> float:
         """Return about how far sampling may have left a variable's CDF off, or any function's."""
         marginal, shares = self.marginals.get(name), self.nodes.weights.fine
-        own = marginal.standard_error if isinstance(marginal, StreamedMixture) else 0.0
+        own = marginal.sampling_error if isinstance(marginal, StreamedMixture) else 0.0
         return max(own, float(np.linalg.norm(shares)) * self.sampled, self.rule_error or 0.0)
 
     @property

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -83,8 +84,8 @@ class _Box(Bijector):
         return self._log_gradients(free).sum(axis=1)
 
     def pull_back(self, free: Array, gradient: Array) -> Array:
-        of_jacobian = np.where(
-            self._kinds, np.array([0, 1, -1, 0])[self._kinds], -np.tanh(free / 2)
+        of_jacobian = self._by_kind(
+            lambda: -np.tanh(free / 2), *(partial(np.array, s) for s in (1, -1, 0))
         )
         return gradient.reshape(free.shape) * np.exp(self._log_gradients(free)) + of_jacobian
 

@@ -71,7 +71,7 @@ class SpreadSample:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CalibratedWeights(Weights):
-    """The sums of what `calibrated` gives `by_replicate`, but positive, as a mixture needs them."""
+    """The weights of calibrated nodes in a mixture, which cannot have the few negative ones."""
 
     by_replicate: Array
 

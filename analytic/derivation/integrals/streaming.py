@@ -1,7 +1,8 @@
 """The marginals of collapsed variables, when their conditionals at all nodes would not fit.
 
 The moments are added up batch by batch: over a few calibrated nodes if those prove to be enough,
-and else over all. A CDF mixes the fewest calibrated nodes likewise, and else a stratified sample.
+and else over all. A CDF is a mixture over a few calibrated nodes if that is smooth enough, and else
+over a stratified sample.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -44,9 +45,13 @@ class StreamedMixture(MixtureDistribution):
         super().__init__(sample.components, sample.weights)
         self._moments = moments
 
+    def largest_cdf_error(self) -> float:
+        """An error that is usual for a sample is covered by `sampling_error`."""
+        return self.roughness if self.roughness > self.sampling_error / STANDARD_ERRORS else 0.0
+
     @property
-    def standard_error(self) -> float:
-        """A bound for the CDF, which is an average of numbers from 0 to 1."""
+    def sampling_error(self) -> float:
+        """A bound on the CDF's standard error. It is an average of numbers from 0 to 1."""
         if isinstance(self.weights, CalibratedWeights):
             return STANDARD_ERRORS * self.roughness
         return 0.5 / np.sqrt(len(self.weights.fine))

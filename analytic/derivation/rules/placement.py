@@ -20,10 +20,11 @@ SIDES = np.array([-1.0, 0, 1])[:, None, None]
 _MOST_PASSES = 30
 # In one pass a width at first changes by at most the first factor, and a middle by so many widths.
 _RESCALED, _FURTHEST, _FASTER = 8.0, 30.0, 1.5
+_GROWTH = 3.0
 # A line is placed once a pass moves it by less than this many widths, or doublings of its width.
 _PLACED = 0.5
-# The bracket, the longest move in widths, the last curvature's log, and the damping of the width.
-_NUMBERS = "middle", "width", "low", "high", "furthest", "change", "power"
+# The bracket, the last move, the last curvature's log, and the damping of the width.
+_NUMBERS = "middle", "width", "low", "high", "last", "change", "power"
 _SEARCH = np.dtype([*((name, float) for name in _NUMBERS), ("going", bool)], align=True)
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
@@ -31,7 +32,7 @@ _compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 def placed(log_densities: LogDensities, middle: Array, width: Array) -> tuple[Array, Array]:
     """Improve middles and widths, with the axes row and entry. A middle that is lost is NaN."""
-    lines = np.full(middle.shape, np.array((0, 0, -np.inf, np.inf, _FURTHEST, 0, 0.5, 1), _SEARCH))
+    lines = np.full(middle.shape, np.array((0, 0, -np.inf, np.inf, 0, 0, 0.5, 1), _SEARCH))
     lines["middle"], lines["width"], rows = middle, width, np.arange(len(middle))
     for _ in range(_MOST_PASSES):
         logs = log_densities(rows, lines["middle"][rows] + SIDES * lines["width"][rows])
@@ -71,15 +72,19 @@ def _move(line: Array, behind: float, ahead: float) -> float:
     else:
         line["low"], line["high"] = max(line["low"], at - step), min(line["high"], at + step)
     bend = max(-ahead - behind, _RESCALED**-2)
-    furthest = float(line["furthest"])
-    move = min(max((ahead - behind) / (2 * bend), -furthest), furthest)
-    cut_short = abs(move) == furthest
-    # Where the curvature shows, a move that was cut short may be longer the next time.
-    line["furthest"] = _RESCALED * abs(move) if cut_short and bend > 1 / _RESCALED else _FURTHEST
-    end, halfway = at + move * step, (line["low"] + line["high"]) / 2
-    # Bisect where the step leaves the bracket, or is cut short as in an exponential tail.
-    bisect = not line["low"] < end < line["high"] or (cut_short and np.isfinite(halfway))
-    line["middle"] = halfway if bisect else end
+    newton = (ahead - behind) / (2 * bend)
+    distance, halfway = (
+        min(max(newton, -_FURTHEST), _FURTHEST) * step,
+        (line["low"] + line["high"]) / 2,
+    )
+    # In an exponential tail Newton's steps do not shrink, so they grow until the mode is bracketed.
+    crawling = abs(newton) > _FURTHEST or newton * step / line["last"] > 0.5
+    if crawling and not np.isfinite(halfway) and distance * line["last"] > 0:
+        distance = np.sign(distance) * max(abs(distance), _GROWTH * abs(line["last"]))
+    inside = line["low"] < at + distance < line["high"]
+    bisect = not inside or (abs(newton) > _FURTHEST and np.isfinite(halfway))
+    line["middle"] = halfway if bisect else at + distance
+    line["last"] = line["middle"] - at
     return abs(line["middle"] - at) / step
 
 

@@ -28,6 +28,8 @@ _MOST_WORK, _FITTED = 1e8, 1_024
 _MOST_FITTED, _MOST_NUMBERS, _FAILING = 100_000, 1e7, 1e-5
 # Lighter nodes are left to the mixture, whose shares hold if no estimate rises by more than this.
 _NO_WEIGHT, _MISSED = 1e-30, 3.0
+# If nodes below this weight give this share of a sum, then any amount may lie beyond the sample.
+_FAINT, _FROM_THE_FAINT = 1e-15, 1e-3
 _HINTS, _MOST_MIXTURES = 16, 4
 
 type Paid = Callable[[], AbstractContextManager[None]]
@@ -39,7 +41,8 @@ def _summed(nodes: Nodes, logs_at: Callable[[Array], Array], count: int) -> Arra
     (rows,) = np.nonzero(weights.fine > _NO_WEIGHT)
     shift = np.full((2, 1, count), -np.finfo(float).max)
     if isinstance(weights, ReplicatedWeights):
-        rules = weights.by_replicate[:, rows].toarray()
+        faint = weights.fine * (weights.fine < _FAINT)
+        rules = np.vstack([weights.by_replicate[:, rows].toarray(), faint[rows]])
     else:
         rules = np.array([weights.fine, weights.coarse, weights.fine * weights.outermost])[:, rows]
     sums, largest = np.zeros((2, len(rules), count)), np.zeros((2, count))
@@ -53,10 +56,12 @@ def _summed(nodes: Nodes, logs_at: Callable[[Array], Array], count: int) -> Arra
         sums += rules[:, batch] @ ratios
         largest = np.maximum(largest, np.max(shares * ratios, axis=1))
     if isinstance(weights, ReplicatedWeights):
+        sums, of_faint, rules = sums[:, :-1], sums[:, -1], rules[:-1]
         totals = sums.sum(axis=1)
         deviations = sums / totals[:, None] - rules.sum(axis=1)[:, None]
         spread = np.std(deviations, axis=1, ddof=1) * np.sqrt(REPLICATES)
         errors = STANDARD_ERRORS * (spread + largest / totals)
+        errors[of_faint > _FROM_THE_FAINT * totals] = np.inf
     else:
         totals, coarse, outermost = sums.swapaxes(0, 1)
         errors = (np.abs(coarse - totals) + outermost) / totals
@@ -94,7 +99,8 @@ class _Polynomial:
 
     def emphasis(self, points: Points) -> Array:
         """Return what turns the posterior into its mixture with those that lack an observation."""
-        free, doubts = self._locate(points), self._errors[0] / max(self._errors[0].sum(), EPSILON)
+        free, errors = self._locate(points), np.minimum(self._errors[0], 1)
+        doubts = errors / max(errors.sum(), EPSILON)
         rows = batches(len(free), sum(self._coefficients.shape))
         return 1 + np.concatenate(
             [np.exp(self._at(free[r])[0] - self._means[0]) @ doubts for r in rows]
@@ -162,7 +168,8 @@ def averaged(ratios: LikelihoodMeans, aim: float, paid: Paid) -> Array:
     found = _summed(nodes, lambda some: ratios(take(nodes.points, some)), ratios.count)
     # The nodes of a Laplace approximation hold its draws too, which no other density has.
     again = nodes.points and nodes.points.keys() == group.plan.left.variables.keys()
-    if again and (not costly or np.any(found[1, 0] > aim)):
+    # Only the mixture shows a mode that one observation hides, so it is taken wherever it is cheap.
+    if again and ((group.plan.exact and not costly) or np.any(found[1, 0] > aim)):
         try:
             with paid():
                 return _over_the_mixture(ratios, found)

@@ -1,7 +1,6 @@
 """The means of each observation's likelihood and of its reciprocal, given a node."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -132,16 +131,14 @@ class LikelihoodMeans:
         return found
 
     def _on_a_grid(self, block: Conditional, points: Points, entries: Array, grid: Array) -> Array:
-        variable, count = block.variables[block.name], len(block)
-        if isinstance(block, DiscreteConditional):
-            values = _states(variable)[:, None, None] + np.zeros((count, variable.size))
-            logs = np.log(block.components(block.name).pdf(values))
-        else:
-            values, logs = self._masses(block, points, grid)
+        variable = block.variables[block.name]
+        values, *logs = self._masses(block, points, grid)
         terms = np.array([self.terms(points, {block.name: each}) for each in values])
-        logs = special.log_softmax(np.fmax(logs, -np.inf), axis=0)[..., np.maximum(entries, 0)]
-        usable = (np.abs(terms) < _HUGE) & (logs > -np.inf)
-        integrands = np.where(usable, logs + POWERS[:, None] * terms, -np.inf)
+        lowest, rest = (each[..., np.maximum(entries, 0)] for each in logs)
+        # A term that is all of its factor cancels exactly, however large it is.
+        usable = (np.abs(terms) < _HUGE) | ((terms == lowest) & np.isfinite(terms))
+        usable &= lowest + rest > -np.inf
+        integrands = np.where(usable, rest + (lowest + POWERS[:, None] * terms), -np.inf)
         totals = special.logsumexp(integrands, axis=1)
         if variable.discrete:
             return np.where(np.all(terms > -_HUGE, axis=0), totals, np.nan)
@@ -151,24 +148,31 @@ class LikelihoodMeans:
         errors = (2 * shares[:, ::2].sum(axis=1) - 1) ** 2 + np.sum(shares * at_an_end, axis=1)
         return np.where(errors < _ALLOWED, totals, np.nan)
 
-    def _masses(self, block: Conditional, points: Points, grid: Array) -> tuple[Array, Array]:
-        """Return values of each entry, and their log masses up to a constant."""
-        steps = 2 * np.sinh(grid / 2)[:, None, None]
+    def _masses(self, block: Conditional, points: Points, grid: Array) -> tuple[Array, ...]:
+        """Return values of each entry, and their log masses: the lowest factor, and the rest."""
+        variable, steps = block.variables[block.name], 2 * np.sinh(grid / 2)[:, None, None]
+        log_spacings = np.log(np.cosh(grid / 2) * (grid[1] - grid[0]))[:, None, None]
+        if isinstance(block, DiscreteConditional):
+            values = _states(variable)[:, None, None] + np.zeros((len(block), variable.size))
+            return values, 0 * values, np.log(block.components(block.name).pdf(values))
         if isinstance(block, GroupIntegrals):
-            line = replace(block.profiles, by_gradient=False)
+            line = block.profiles
             values = line.values(positions := block.middle + steps * block.width)
-            logs = line(self.group.part, points, positions)
-        else:
-            assert isinstance(block, Entrywise)
-            low, high = block.variables[block.name].bounds
-            line = Profiles(block.name, FreeVariable((), "box", low[0], high[0]), (), False)
-            below, middle, above = (
-                line.positions(block.at(np.full((len(block), block.scores), z))[block.name])
-                for z in (-1.0, 0.0, 1.0)
-            )
-            values = line.values(positions := middle + steps * (above - below) / 2)
-            logs = block.dist.logpdf(values) + line.log_jacobians(positions)
-        return values, logs + np.log(np.cosh(grid / 2))[:, None, None]
+            lowest, *others = np.sort(line.by_factor(self.group.part, points, values), axis=0)
+            rest = sum(others, line.log_jacobians(positions))
+            # The block's own rule knows the density at the middle, which the grid shares.
+            constant = block.logs[..., block.order // 2] - (lowest + rest)[len(grid) // 2]
+            return values, lowest, rest + constant + log_spacings
+        assert isinstance(block, Entrywise)
+        low, high = variable.bounds
+        line = Profiles(block.name, FreeVariable((), "box", low[0], high[0]), (), False)
+        below, middle, above = (
+            line.positions(block.at(np.full((len(block), block.scores), z))[block.name])
+            for z in (-1.0, 0.0, 1.0)
+        )
+        values = line.values(positions := middle + steps * (width := (above - below) / 2))
+        logs = block.dist.logpdf(values) + line.log_jacobians(positions) + np.log(width)
+        return values, np.zeros(logs.shape), logs + log_spacings
 
     def _at(self, points: Points) -> Array:
         blocks, points = self.level.given(points) if self.level else ([], points)

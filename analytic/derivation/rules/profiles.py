@@ -71,24 +71,28 @@ class Profiles:
         """
         if self.by_gradient:
             return self._by_gradient(density, points, positions)
-        values = self.values(positions)
+        by_factor = self.by_factor(density, points, self.values(positions))
+        return by_factor.sum(axis=0) + self.log_jacobians(positions)
+
+    def by_factor(self, density: Metered, points: Points, values: Array) -> Array:
+        """Return the log densities of values, with a first axis for the factors that are shown."""
         if self.sums:
-            return self._by_terms(density.part, points, values) + self.log_jacobians(positions)
+            return self._by_terms(density.part, points, values)
         at = {**points, self.name: values[len(values) // 2]}
-        return one_at_a_time(density, at, self.name, values)[0] + self.log_jacobians(positions)
+        return one_at_a_time(density, at, self.name, values)[0][None]
 
     def _by_terms(self, part: Part, points: Points, values: Array) -> Array:
         flat, factors = values.reshape(-1, values.shape[-1]), part.source.factors
         part.effort.spend(_OF_TERMS * len(flat) * part.cost)
-        logs, count = np.zeros(flat.shape), count_of(points)
+        logs, count = np.empty((len(self.sums), *flat.shape)), count_of(points)
         others = {name: own for name, own in points.items() if name != self.name}
         for batch in batches(len(flat), part.cost):
             at = take(others, np.arange(batch.start, batch.stop) % count)
             whole = part.embed(at | {self.name: flat[batch]})
-            for number, sums in self.sums:
+            for own, (number, sums) in zip(logs, self.sums, strict=True):
                 terms = factors[number].log_terms(whole).reshape(len(flat[batch]), -1)
-                logs[batch] += terms if sums is None else (sums @ terms.T).T
-        return logs.reshape(values.shape)
+                own[batch] = terms if sums is None else (sums @ terms.T).T
+        return logs.reshape(-1, *values.shape)
 
     def _by_gradient(self, density: Metered, points: Points, positions: Array) -> Array:
         halves = np.diff(positions, axis=0) / 2

@@ -318,7 +318,7 @@ class Derived:
             notes.append(f"{more} more bounds were found in the same way")
         notes += [
             f"the quantiles and density of {name} are rough, and its CDF may be off by "
-            f"{roughness:.1g}: its conditional is narrower than the quadrature's grid. "
+            f"{roughness:.1g}: its conditional is narrower than the nodes are apart. "
             "Its mean, sd and draws are not affected"
             for name, marginal in (self.marginals | self.function_marginals).items()
             if (roughness := marginal.largest_cdf_error()) > _ROUGH

@@ -1,6 +1,9 @@
 """Writes a log term as a sum of statistics of one variable, each times a coefficient.
 
-Whatever does not hold the variable is left as it was written, so (y - mu)^2 stays a square.
+For example, y log(u) - n u gives {log(u): y, u: -n}. `conditionals.py` recognises an exponential
+family by these sufficient statistics. `NoFormula` is raised if no such sum is found.
+
+Whatever does not contain the variable is left as it was written, so (y - mu)^2 stays a square.
 """
 
 from collections.abc import Iterable
@@ -19,7 +22,9 @@ ONE = sp.S.One
 #: The coefficient of each statistic. That of `ONE` is the constant.
 type Coefficients = dict[Expr, Expr]
 
+# Limits on the work: statistics in one sum, and operations in an expression that SymPy factors.
 _MOST_STATISTICS, _MOST_TO_FACTOR = 8, 60
+# Array functions that are linear in their first argument.
 _LINEAR = (
     f.SUM,
     f.MEAN,
@@ -47,7 +52,11 @@ def _product(left: Coefficients, right: Coefficients) -> Coefficients:
 
 
 class Statistics:
-    """Only a `scalar` can be taken out of sums and matrix products."""
+    """Splits expressions in `U` into statistics and coefficients.
+
+    `scalar` says that the variable is one number. Only then can its statistics be factored out of
+    sums over arrays and out of matrix products.
+    """
 
     def __init__(self, arrays: Arrays, *, scalar: bool) -> None:
         self.arrays, self.scalar = arrays, scalar
@@ -69,13 +78,13 @@ class Statistics:
         if kind == sp.log:
             return self._log(*args)
         if kind in (sp.cos, sp.sin):
-            return self._wave(kind, *args)
+            return self._cos_or_sin(kind, *args)
         if self.scalar:
             return self._of_array_function(expr)
         raise NoFormula
 
     def _monomial(self, expr: Expr) -> tuple[Expr, Expr]:
-        """Return it as powers of u, 1 - u and exp(u), and a coefficient."""
+        """Return `expr` as one statistic, such as a product of powers, and its coefficient."""
         if expr.is_Mul:
             statistics, coefficients = zip(*map(self._monomial, expr.args), strict=True)
             return sp.Mul(*statistics), sp.Mul(*coefficients)
@@ -86,7 +95,7 @@ class Statistics:
         raise NoFormula
 
     def _factored(self, expr: Expr) -> tuple[Expr, Expr]:
-        """A model may reach p by way of its odds, or of a mean."""
+        """As `_monomial`, but factor if need be: 1 + p / (1 - p) is 1 / (1 - p)."""
         try:
             return self._monomial(expr)
         except NoFormula:
@@ -119,7 +128,8 @@ class Statistics:
                 pairs.append((sp.log(base), exponent))
         return added(pairs)
 
-    def _wave(self, kind: Expr, angle: Expr) -> Coefficients:
+    def _cos_or_sin(self, kind: Expr, angle: Expr) -> Coefficients:
+        """Expand the cosine or sine of a + u or a - u by the angle addition formulas."""
         found = self.of(angle)
         if found.keys() - {ONE, U} or (sign := found.get(U)) not in (1, -1):
             raise NoFormula
@@ -139,6 +149,7 @@ class Statistics:
             return {s: arrays.total(c, arrays.of(first)) for s, c in self.of(first).items()}
         if kind not in (*_LINEAR, f.DOT, f.OUTER) or (kind in _LINEAR and sp.Tuple(*others).has(U)):
             raise NoFormula
+        # The function is linear in each argument that contains u, so expand it term by term.
         products: list[tuple[Expr, tuple[Expr, ...]]] = [(ONE, ())]
         for each in expr.args:
             parts = self.of(each).items()

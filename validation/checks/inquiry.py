@@ -1,4 +1,9 @@
-"""One model under examination: what the statements about it share, and what they have found."""
+"""The state of one call of `verify`: the inputs that its checks share, and their results.
+
+A statement is one thing that the user asserts, such as marginals or the log evidence. The module
+for each kind has an `examine`, and `posterior.py` turns the filled `Inquiry` into a `Twin`.
+A barren variable is unobserved and has nothing that depends on it, so it integrates to 1.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +29,7 @@ from validation.targets.target import Target
 
 @dataclass(eq=False)
 class Inquiry:
-    """Each statement's `examine` adds to the attributes that follow `explains`.
+    """The attributes up to `explains` are inputs. Each statement's `examine` adds to the rest.
 
     Attributes
     ----------
@@ -33,28 +38,38 @@ class Inquiry:
     effort
         What a derivation may cost.
     explains
-        Whether a refutation is worth the work of finding the right answer.
+        Whether to derive the right answer when a claim is refuted.
     subjects
-        What each statement is about, and what the title calls that.
+        Maps what each statement is about to its name in the report's title.
     scopes
-        For each that is not about the posterior itself: what it covers, and what that rests on.
-    findings, checks
-        Exact checks of the posterior, which may be repeated at the draws; and all the others.
+        For statements about something other than the posterior, such as a predictive: maps the
+        verdict's words for what was checked to its words for why that agrees.
+    findings
+        Exact checks of the posterior, which may be repeated at the sampler's draws.
+    checks
+        All other checks that need no MCMC.
     variables
         The variables that a claim was made about.
-    claims, by_draws
-        What the sampler's draws must satisfy, by name; and the names for which that alone decides.
+    claims
+        What the sampler's draws must satisfy, by name.
+    by_draws
+        The names whose claims no exact check has upheld, so that only the draws test them.
     joint
         Whether a statement is about the joint posterior, up to barren variables.
     presumes_proper
         Whether the checks could pass though the posterior is improper.
     evidences
         The log evidence that is claimed, and the derived one.
-    roundings, harms
-        For each name, the costliest rounding that was accepted; and errors that `digits` has let
-        pass though they matter.
+    roundings
+        For each name, the accepted rounding that moves the distribution most, in sds.
+    harms
+        Warnings of errors that are within `digits` but still matter, as in a log evidence.
     assertions, answers, predictives
         What the report shows: claimed distributions, other claims, and whole predictives.
+    facts
+        Further entries of the result's JSON.
+    counterexample
+        A prior and data for which a claimed formula is wrong.
     """
 
     target: Target
@@ -86,19 +101,23 @@ class Inquiry:
         self._derivations: dict[frozenset[str], Derivation] = {}
 
     def covers(self, subject: str, scope: str = "", grounds: str = "") -> None:
-        """Record what a statement is about, with `grounds` unless that is the posterior itself."""
+        """Record what a statement is about.
+
+        Unless that is the posterior itself, give `grounds`: the reason shown if it agrees. `scope`
+        then qualifies the subject, as in ", entry by entry".
+        """
         self.subjects[subject] = subject
         self.scopes |= {subject + scope: grounds} if grounds else {}
 
     def derivation(self, kept: Collection[str] = ()) -> Derivation:
-        """Of the model without its barren variables, except `kept`."""
+        """Return the cached derivation of the model without its barren variables, except `kept`."""
         model, settings = self.target.without_barren(kept), self.settings
         derivation = Derivation(model, settings.rng(5), settings.progress, self.effort)
         return self._derivations.setdefault(frozenset(model.variables), derivation)
 
     @property
     def fullest_derivation(self) -> Derivation:
-        """One that the statements have asked for, or else one of the whole model, not yet run."""
+        """The cached derivation with most variables, or else a new one of the whole model."""
         asked = max(self._derivations, key=len, default=None)
         return self._derivations[asked] if asked else Derivation(self.target, self.settings.rng(5))
 
@@ -110,7 +129,7 @@ class Inquiry:
     def judged(
         self, judge: Judge, claims: Mapping[str, Marginal], derivation: Derivation | None = None
     ) -> list[Finding]:
-        """Judge claims to the digits that they have. `derivation` knows the right answers."""
+        """Run `judge`, allowing for rounding to `digits`. `derivation` gives the right answers."""
         if not (self.explains or self.digits):
             return judge(claims)
         for claim in claims.values() if self.digits else ():

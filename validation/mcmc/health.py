@@ -12,7 +12,7 @@ from validation.mcmc.mixing import rank_diagnostics
 
 _FEWEST_EFFECTIVE_DRAWS = 400
 _RHAT_ALWAYS_FINE, _RHAT_NEVER_FINE = 1.01, 1.05
-# The chance that healthy chains pass the limit on R-hat in some quantity.
+# The chance that healthy chains exceed the limit on R-hat in some quantity.
 _RHAT_FALSE_ALARMS = 1e-3
 _MOST_DIVERGING = 0.005
 _MOST_AT_FULL_DEPTH = 0.1
@@ -26,7 +26,10 @@ _REMEDIES = {
 
 
 def mixing(values: Array) -> Array:
-    """Return rows of rank R-hat, bulk ESS and tail ESS; NaN where draws are stuck or not finite."""
+    """Return rows of rank R-hat, bulk ESS and tail ESS; NaN where draws are stuck or not finite.
+
+    `values` has the axes chain, draw and quantity.
+    """
     measures, stuck = rank_diagnostics(values), still_chains(values).any(axis=(0, 1))
     measures[:, stuck | ~np.isfinite(values).all(axis=(0, 1))] = np.nan
     return measures
@@ -65,7 +68,11 @@ def convergence_checks(names: Sequence[str], measures: Array, chains: int) -> li
 
 
 def _rhat_limit(ess: Array, chains: int) -> Array:
-    """Return 1.01, or what the worst of this many healthy quantities reaches by chance."""
+    """Return each quantity's limit on R-hat: what chance may give, kept within 1.01 to 1.05.
+
+    In healthy chains, the variance between the means of the half chains is about a scaled
+    chi-squared. Its quantile has a Bonferroni correction for the number of quantities.
+    """
     halves = 2 * chains
     extreme = stats.chi2.isf(_RHAT_FALSE_ALARMS / len(ess), halves - 1) / (halves - 1)
     # R-hat also looks at folded draws, whose ESS is about half of the tail ESS.

@@ -1,8 +1,15 @@
-"""The marginals of collapsed variables, when their conditionals at all nodes would not fit.
+"""Marginals of collapsed variables, when conditionals at all nodes cost too much memory or time.
 
-The moments are added up batch by batch: over a few calibrated nodes if those prove to be enough,
-and else over all. A CDF is a mixture over a few calibrated nodes if that is smooth enough, and else
+A collapsed variable was integrated out in closed form. Its marginal is the weighted average of its
+conditionals at the nodes, the points of the numerical integral over the other variables.
+
+The moments are added up batch by batch: over calibrated nodes if those are accurate enough, and
+else over all. Calibrated nodes are a subset, reweighted to match the moments of all nodes (see
+`calibration.py`). A CDF is a mixture over calibrated nodes if that is accurate enough, and else
 over a stratified sample.
+
+``shares`` are weights with the axes replicate (of quasi-Monte Carlo) and node. Their sum over the
+replicates gives an estimate, and the spread between the replicates gives its error.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -26,42 +33,46 @@ from analytic.probing.effort import Stopped
 from analytic.spec import Array
 from analytic.spec.density import Points, as_rows, take
 
-# The sample holds about so many numbers, in no fewer and no more nodes than these.
-_KEPT, _NODES = 5e6, (256, 4_096)
-# The numbers of calibrated nodes that are tried, while they are under this share of all.
-_CALIBRATED, _FEW = (512, 2_048, 8_192), 0.15
-# They are enough if they leave at most so many times the nodes' own error: the first if they
-# are so slight a share that more would cost little.
-_ENOUGH, _SLIGHT = (1.1, 1.5), 0.005
-# They serve for a CDF if its standard error is below this, as the largest sample's usually is.
-_ROUGH = 5e-4
+# The sample for the CDFs stores about this many numbers, and its count of nodes is in this range.
+_NUMBERS_STORED, _SAMPLE_SIZES = 5e6, (256, 4_096)
+# The counts of calibrated nodes that are tried, while they are under this fraction of all nodes.
+_CALIBRATED, _LARGEST_FRACTION = (512, 2_048, 8_192), 0.15
+# A subset is accepted if its error is at most this multiple of the integral's own. The stricter
+# multiple applies up to this fraction of all nodes, where a larger subset would cost little.
+_ERROR_MULTIPLES, _CHEAP_FRACTION = (1.1, 1.5), 0.005
+# Calibrated nodes give the CDF if its error is below this, as the largest sample's usually is.
+_LARGEST_CDF_ERROR = 5e-4
 
-#: From points of what was left, each collapsed variable's conditional at them.
+#: Maps values of the variables that were not collapsed to each collapsed variable's conditional.
 type Conditionals = Callable[[Points], Mapping[str, Distribution]]
 
 
 class StreamedMixture(MixtureDistribution):
+    """A mixture over a sample of the nodes, with more accurate moments computed separately."""
+
     def __init__(self, sample: MixtureDistribution, moments: tuple[Array, Array]) -> None:
         super().__init__(sample.components, sample.weights)
         self._moments = moments
 
     def largest_cdf_error(self) -> float:
-        """An error that is usual for a sample is covered by `sampling_error`."""
+        """Return the CDF's estimated error, or 0 if `sampling_error` already allows for it."""
         return self.roughness if self.roughness > self.sampling_error / STANDARD_ERRORS else 0.0
 
     @property
     def sampling_error(self) -> float:
-        """A bound on the CDF's standard error. It is an average of numbers from 0 to 1."""
+        """A bound on the CDF's error if the nodes are calibrated, or else on its standard error."""
         if isinstance(self.weights, CalibratedWeights):
             return STANDARD_ERRORS * self.roughness
+        # The CDF is an average of numbers from 0 to 1, whose sd is at most 0.5.
         return 0.5 / np.sqrt(len(self.weights.fine))
 
 
 @dataclass(frozen=True, eq=False)
 class _Moments:
-    """One variable's weighted sums, in units of the sample's means and sds.
+    """One variable's weighted sums, standardised by the means and sds of `sample`.
 
-    `sums` has the axes moment, replicate and entry. `largest` bounds the second moments at a node.
+    `sums` has the axes moment (0, 1 and 2), replicate and entry. `largest` has each node's largest
+    second moment over the entries, which shows whether all variances are finite.
     """
 
     sample: MixtureDistribution
@@ -82,16 +93,19 @@ class _Moments:
         if not np.isfinite(weights.mean_of(self.largest[:, None])[0]):
             raise Stopped(f"{name} has too many entries to tell whose variances are finite")
         (middle, spread), (_, mean, square) = self.sample.moments(), self.sums.sum(axis=1)
+        # For a quadrature, replicate 1 holds the fine rule less the coarse one: see `_rules`.
         variance, error = (
             square - mean**2,
             np.abs(self.sums[1:, 1] - self.sums[0, 1] * [mean, square]).max(),
         )
         if isinstance(weights, ReplicatedWeights):
+            # The delta method gives each replicate's part of the error in the means and sds.
             (masses, firsts, seconds), own = self.sums[..., spread > 0], spread > 0
             of_means = (firsts - masses * mean[own]) / np.sqrt(variance[own])
             about_mean = seconds - 2 * mean[own] * firsts + masses * mean[own] ** 2
             of_sds = (about_mean / variance[own] - masses) / 2
             error = weights.error_between(np.hstack([of_means, of_sds])).max(initial=0)
+            # The spread does not show a far tail that all replicates miss.
             error += weights.unseen(self.largest[:, None] / 2)[0]
         moments = middle + np.sqrt(spread) * mean, spread * variance
         return StreamedMixture(self.sample, moments), float(error)
@@ -99,7 +113,7 @@ class _Moments:
 
 @dataclass(frozen=True, eq=False)
 class _Masses:
-    """The same for integers. `sums` has the axes replicate, entry and state."""
+    """A discrete variable's weighted probabilities, with the axes replicate, entry and state."""
 
     states: Array
     sums: Array
@@ -114,7 +128,7 @@ class _Masses:
         found = Categorical(self.states, masses / masses.sum(axis=-1, keepdims=True))
         if not isinstance(weights, ReplicatedWeights):
             return found, 0.0
-        # An integer's unit is at least 1, as in `ReplicatedWeights.moment_error`.
+        # Errors are in units of max(sd, 1), as in `ReplicatedWeights.moment_error`.
         mean, variance = (moment[:, None] for moment in found.moments())
         offsets, sd = self.states - mean, np.sqrt(variance)
         of_sds = np.divide(offsets**2 - variance, 2 * sd, out=0 * offsets, where=sd > 0)
@@ -129,12 +143,13 @@ def _totals(sample: MixtureDistribution, nodes: int) -> _Moments | _Masses:
 
 
 def _calibrated(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
+    """Yield ever larger calibrated subsets, as rows and shares. A quadrature has none."""
     for count in _CALIBRATED:
         weights = nodes.weights
         if (
             isinstance(weights, ReplicatedWeights)
             and nodes.coordinates
-            and count < _FEW * len(nodes)
+            and count < _LARGEST_FRACTION * len(nodes)
         ):
             if count not in nodes.calibrated:
                 nodes.calibrated[count] = calibrated(
@@ -144,16 +159,16 @@ def _calibrated(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
 
 
 def _samples(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, MixtureDistribution]:
-    """Return mixtures over so few nodes that they fit."""
+    """Return each variable's mixture over few enough nodes to keep in memory, for its CDF."""
 
     def mixtures(rows: Array, weights: Weights) -> dict[str, MixtureDistribution]:
         found = given(take(nodes.points, rows))
         return {name: MixtureDistribution(each, weights) for name, each in found.items()}
 
-    count = int(np.clip(_KEPT / kept, *_NODES)) // REPLICATES * REPLICATES
+    count = int(np.clip(_NUMBERS_STORED / kept, *_SAMPLE_SIZES)) // REPLICATES * REPLICATES
     if count >= _CALIBRATED[0] and (rule := next(_calibrated(nodes), None)):
         found = mixtures(rule[0], CalibratedWeights.of(rule[1]))
-        if all(each.discrete or each.roughness < _ROUGH for each in found.values()):
+        if all(each.discrete or each.roughness < _LARGEST_CDF_ERROR for each in found.values()):
             return found
     ranks = stats.rankdata(as_rows(nodes.points), "average", axis=0)
     chosen = stratified_sample(ranks, nodes.weights.fine, count)
@@ -169,7 +184,7 @@ def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
         rules = [weights.coarse, weights.fine - weights.coarse]
         yield every, np.pad(rules, ((0, REPLICATES - 2), (0, 0)))
         return
-    # The nodes without weight lie on rays, and show whether the moments exist.
+    # Nodes of weight 0 lie far out in the tails (`rays.py`), and show whether the moments exist.
     beyond = every[weights.fine == 0]
     for rows, shares in _calibrated(nodes):
         yield np.r_[rows, beyond], np.pad(shares, ((0, 0), (0, len(beyond))))
@@ -188,7 +203,7 @@ def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, tuple[Di
             for name, conditional in given(take(nodes.points, rows[batch])).items():
                 totals[name].add(conditional, rows[batch], shares[:, batch])
         found = {name: each.marginal(name, weights) for name, each in totals.items()}
-        enough = _ENOUGH[len(rows) > _SLIGHT * len(nodes)] * (nodes.error or 0)
+        enough = _ERROR_MULTIPLES[len(rows) > _CHEAP_FRACTION * len(nodes)] * (nodes.error or 0)
         if all(error <= enough for _, error in found.values()):
             break
     return found

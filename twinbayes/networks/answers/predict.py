@@ -73,7 +73,12 @@ def _read_losses(path: TableData, schema: Schema, notes: list[str]) -> dict[str,
 
 
 class Predictor:
-    """Turns chunks into the columns of the output, and gathers notes on the way."""
+    """Turns chunks of rows into the columns of the output, and gathers notes on the way.
+
+    `interval` is the level of credible intervals for the class probabilities. `soft` is soft
+    evidence, which applies to every row. `loss` adds the decision of least expected loss. A level
+    that the model has not seen is an error if `strict`, and otherwise missing, with a note.
+    """
 
     def __init__(
         self,
@@ -86,7 +91,7 @@ class Predictor:
     ) -> None:
         self._model, self._interval = model, interval
         if interval is not None:
-            tails(interval)
+            tails(interval)  # Raises unless the level is between 0 and 1.
             model.network.require_proper_prior()
             if model.fit.solver == "em":
                 raise InputError(
@@ -123,7 +128,7 @@ class Predictor:
             return
         # A spreadsheet leaves rows of separators that its user never sees. A frame hides none.
         is_file = not hasattr(data, "columns")
-        # A frame's predictions share its index, so each of its rows is a case.
+        # A frame's predictions share its index, so even a row labelled "Total" is a case.
         reading = replace(reading, keep_totals=reading.keep_totals or not is_file)
         for table in _tables(data, schema.reading(reading)):
             present = set(table.names)

@@ -1,4 +1,4 @@
-"""Runs nutpie or PyMC's own samplers on a model, compiling it once for all rounds."""
+"""Runs nutpie or PyMC's own samplers on a model. nutpie's compiled model is reused in retests."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -21,9 +21,9 @@ from validation.targets.pymc.small import is_small, python_program, small_progra
 
 type Builder = Callable[[Mapping[str, Array]], pm.Model]
 
-# The entries of a model's data, all told, from which a gradient outlasts a switch of threads.
+# Above this total length of the data, a gradient costs more than switching threads does.
 _THREADED_FROM = 5_000
-_STRAGGLING_SECONDS = 10
+_LONGEST_WAIT_SECONDS = 10
 
 _gradients: dict[Builder, Any] = {}
 
@@ -38,6 +38,7 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
     if needs_step_methods(model, sampler):
         return lambda run: _run_pymc(model, run)
     if is_small(model):
+        # nutpie's own compilation would take longer than it saves.
         quick = cache(strict_arithmetic()(small_program))
         # A second thread would only fight over the interpreter lock.
         return lambda run: from_tree(run_nutpie(quick(model), run, threads=1), run.seed)
@@ -58,7 +59,11 @@ def model_sampler(model: pm.Model, sampler: str) -> Sampler:
 
 
 def vector_sampler(build: Builder, data: Mapping[str, Array], size: int, sampler: str) -> Sampler:
-    """Return a sampler for a model with one free vector ``w`` and a graph that ignores `data`."""
+    """Return a sampler for a model whose only free variable is a vector ``w`` of this `size`.
+
+    `build` must give the same graph for any `data`. The data are arguments of the compiled
+    gradient, so one compilation serves every data set.
+    """
     if sampler == "pymc":
         return model_sampler(build(data), sampler)
     arrays = tuple(data.values())
@@ -121,7 +126,7 @@ def run_nutpie(compiled: Any, run: Run, threads: int, *, raw: bool = False) -> A
         running.cancel()
         raise
     except RuntimeError as error:
-        _outlast_chains()
+        _wait_for_chains()
         if "All initialization points failed" not in str(error):
             raise
         raise InputError(
@@ -130,9 +135,12 @@ def run_nutpie(compiled: Any, run: Run, threads: int, *, raw: bool = False) -> A
         ) from error
 
 
-def _outlast_chains() -> None:
-    """Wait until no chain runs: nutpie raises while others do, and an exit then crashes."""
-    deadline = time.monotonic() + _STRAGGLING_SECONDS
+def _wait_for_chains() -> None:
+    """Wait until the process uses no CPU, as a sign that all chains have stopped.
+
+    nutpie raises for one chain while others still run, and exiting Python then crashes.
+    """
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
     while time.monotonic() < deadline:
         used = time.process_time()
         time.sleep(0.3)

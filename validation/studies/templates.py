@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
-from pytensor.graph import clone_replace
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.variable import TensorConstant
 
@@ -47,10 +47,25 @@ def _outputs(model: pm.Model) -> list[Tensor]:
     return [*model.basic_RVs, *model.potentials, *data]
 
 
+def _single_axes(variable: Tensor) -> tuple[int, ...]:
+    """Return the axes that are known to have length 1. Only these may be broadcast."""
+    return tuple(k for k, length in enumerate(getattr(variable.type, "shape", ())) if length == 1)
+
+
+def _remade(outputs: list[Tensor], swaps: Mapping[Tensor, Tensor]) -> dict[Tensor, Tensor]:
+    """Make every node anew. A clone keeps a length that it took from a constant, as of `arange`."""
+    new = dict(swaps)
+    for node in toposort(outputs):
+        made = node.op.make_node(*(new.get(each, each) for each in node.inputs)).outputs
+        for old, each in zip(node.outputs, made, strict=True):
+            lost = {*_single_axes(old)} - {*_single_axes(each)}
+            new[old] = pt.specify_broadcastable(each, *lost) if lost else each
+    return {each: new.get(each, each) for each in outputs}
+
+
 def _rebuilt(model: pm.Model, swaps: dict[Tensor, Tensor]) -> pm.Model:
     """Return the variables and Potentials on other inputs, whose shapes may be more general."""
-    old = _outputs(model)
-    new = dict(zip(old, clone_replace(old, swaps, rebuild_strict=False), strict=True))
+    new = _remade(_outputs(model), swaps)
     with pm.Model(model=None) as rebuilt:
         for rv in model.basic_RVs:
             rebuilt.register_rv(new[rv], rv.name, observed=new.get(model.rvs_to_values[rv]))
@@ -69,7 +84,8 @@ def _taken_apart(model: pm.Model) -> tuple[Structure, dict[Tensor, Array]]:
         if variable in numbers:
             return variable.dtype, variable.broadcastable
         if node := variable.owner:
-            return type(node.op), node.op, variable.index, *map(position.get, node.inputs)
+            operands = map(position.get, node.inputs)
+            return type(node.op), node.op, variable.index, _single_axes(variable), *operands
         return variable.signature() if hasattr(variable, "signature") else variable.type
 
     free = [(rv.name, rv.type) for rv in model.free_RVs]

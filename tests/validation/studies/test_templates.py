@@ -1,6 +1,8 @@
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
+from hypothesis import strategies as st
 from scipy import stats
 
 from twinbayes import verify_formula
@@ -81,3 +83,41 @@ def test_a_right_formulas_cases_are_settled_by_templates():
     verify_formula(build, formula, {"y": [3, 0, 5], "a": 2.0, "b": 1.0}, cases=10).assert_agrees()
     # One more shows that the data may grow. A case that a template leaves open is built twice.
     assert len(built) == 11
+
+
+DAYS = np.arange(12.0)
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda xp, x, n: (x * xp.arange(1, n + 1)).mean(),
+        lambda xp, x, n: (x * xp.arange(1, n + 1)[:, None] + DAYS[:n]).mean(),
+        lambda xp, x, n: (x * xp.eye(n)).mean(),
+        lambda xp, x, n: (x * DAYS)[np.arange(12) < n].mean(),
+        lambda xp, x, n: (x * DAYS).reshape((n, -1)).mean(axis=0)[0],
+    ],
+    ids=["arange", "broadcast", "eye", "mask", "reshape"],
+)
+def test_a_template_keeps_no_length_that_came_from_a_number(mean):
+    templates = Templates()
+    for n in (2, 3, 1, 4, 1, 6):
+        with pm.Model() as model:
+            pm.Normal("y", mean(pt, pm.Normal("x"), n), observed=1.5)
+        means = [mean(np, x, n) for x in POINTS]
+        expected = stats.norm.logpdf(POINTS) + stats.norm.logpdf(1.5, means)
+        assert templates.filled(model).log_density({"x": POINTS}) == pytest.approx(expected)
+
+
+def test_a_formula_that_forgets_a_length_disagrees():
+    def build(y, n):
+        with pm.Model() as model:
+            pm.Normal("y", (pm.Normal("x") * pt.arange(n + 1)).mean(), observed=y)
+        return model
+
+    def formula(y, n):  # the slope is n / 2, which this is only for n = 2
+        slope = n * (n + 1) / 6
+        return {"x": stats.norm(slope * y / (1 + slope**2), (1 + slope**2) ** -0.5)}
+
+    example = {"y": st.floats(1, 2), "n": st.sampled_from([2, 2, 2, 2, 3])}
+    assert verify_formula(build, formula, example, cases=30).verdict == "disagree"

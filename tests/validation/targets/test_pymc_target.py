@@ -209,3 +209,20 @@ def test_threads_may_share_a_target():
         found = [*pool.map(lambda batch: target.log_density({"x": batch}), x)]
     expected = stats.norm.logpdf(x).sum(-1) + np.median(x, -1) + x[..., :2].sum(-1)
     np.testing.assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(-1.0, np.inf), (-np.inf, 3.0)])
+def test_a_normal_that_is_truncated_on_one_side_has_a_gradient(lower, upper):
+    y, means = np.array([1.0, 2.0]), np.array([-1, 0.4])
+    with pm.Model() as model:
+        pm.TruncatedNormal("y", pm.Flat("mu"), 1, lower=lower, upper=upper, observed=y)
+    # In an exponential family, the score is the statistic less its expectation.
+    expected = y.sum() - 2 * stats.truncnorm.mean(lower - means, upper - means, means)
+    assert PyMCTarget(model).gradient({"mu": means})["mu"] == pytest.approx(expected)
+
+
+def test_rows_that_differ_in_the_sign_of_a_zero_are_not_equal():
+    heights = np.repeat([0.0, -0.0], [700, 500])
+    with pm.Model() as model:
+        pm.Potential("angles", pt.arctan2(heights, pm.Flat("x")))
+    assert PyMCTarget(model).log_density({"x": np.array([-1.0])}) == pytest.approx(200 * np.pi)

@@ -55,7 +55,8 @@ def _stated_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str,
     if inferred or {*random} != {*rvs}:
         return None
     parts = [*(each for rv in rvs for each in rv.owner.inputs), *model.potentials]
-    new = dict(zip(parts, graphs.given(parts, values), strict=True))
+    # PyMC takes an infinite bound for none only if it is a bare constant.
+    new = dict(zip(parts, graphs.folded(graphs.given(parts, values)), strict=True))
     terms = {
         rv.name: _logprob(rv.owner.op, (values[rv],), *map(new.get, rv.owner.inputs)) for rv in rvs
     }
@@ -134,7 +135,8 @@ def summed(terms: Tensor) -> Tensor:
         return terms.sum()
     kinds = np.zeros(rows, int)
     for column in (each for x in data for each in x.data.reshape(rows, -1).T):
-        codes, values = pd.factorize(column, use_na_sentinel=False)
+        # By their bits a NaN equals itself, and 0.0 differs from -0.0, as it does to `arctan2`.
+        codes, values = pd.factorize(column.view(f"u{column.itemsize}"))
         kinds = pd.factorize(kinds * len(values) + codes)[0]
         if 2 * kinds.max() > rows:
             return terms.sum()

@@ -118,7 +118,7 @@ def flattened(outputs: Iterable[Tensor]) -> list[Tensor]:
 
 def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
     """Return a flattened copy, as PyMC would compute it."""
-    outputs = _folded([*map(plain, outputs)])
+    outputs = folded([*map(plain, outputs)])
     if not _may_be_stabilised(outputs):
         return outputs
     sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
@@ -134,7 +134,7 @@ def _may_be_stabilised(outputs: list[Tensor]) -> bool:
     return not all(isinstance(operation_of(node.outputs[0]), linear) for node in others)
 
 
-def _folded(outputs: list[Tensor]) -> list[Tensor]:
+def folded(outputs: list[Tensor]) -> list[Tensor]:
     """Return a copy whose constant parts are computed, in a fraction of a rewriter's time."""
     new: dict[Tensor, Tensor] = {}
     for node in toposort(outputs):

@@ -77,8 +77,9 @@ class Result(Record):
         return self._sample() if self._sample else self
 
     def __getstate__(self) -> dict[str, Any]:
-        """A user's model may not pickle, so a copy has only the draws that were already made."""
-        return vars(self) | {"_sample": None}
+        """Neither a user's model nor a round of draws pickles, so a copy has no deferred draws."""
+        kept = {key: part for key, part in vars(self).items() if key not in ("with_draws", "trace")}
+        return kept | {"_sample": None}
 
     def __str__(self) -> str:
         return summary.text(self)

@@ -351,3 +351,17 @@ def test_a_refuted_claim_is_sampled_only_for_an_output_that_shows_draws():
     assert pickle.loads(pickle.dumps(result)).table()["sampled_mean"].isna().all()
     assert result.trace.posterior["lam"].shape == (4, 1000)
     assert result.table().loc["lam", "sampled_mean"] == pytest.approx(114 / 30.5, abs=0.05)
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.table().loc["lam", "exact_mean"] == pytest.approx(114 / 30.5)
+
+
+@pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
+def test_a_refuted_claim_is_sampled_on_the_data_that_it_was_checked_on(sampler):
+    with pm.Model(coords={"day": [1, 2, 3]}) as model:
+        pm.Data("unread", [1, 1, 1], dims="day")
+        seen = pm.Data("seen", [3, 0, 5], dims="day")
+        pm.Poisson("y", pm.Gamma("rate", 2, 0.5), observed=seen, dims="day")
+    result = verify(model, {"rate": stats.gamma(10, scale=3.5)}, sampler=sampler, chains=2)
+    pm.set_data({"seen": [30, 40], "unread": [2, 2]}, model, coords={"day": [4, 5]})
+    assert result.table().loc["rate", "sampled_mean"] == pytest.approx(10 / 3.5, abs=0.15)
+    assert seen.get_value().tolist() == [30, 40]

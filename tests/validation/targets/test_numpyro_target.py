@@ -314,3 +314,15 @@ def test_a_model_without_a_density_is_refused(model, words):
 def test_a_misspelt_keyword_is_the_models_to_refuse():
     with pytest.raises(InputError, match="unexpected keyword argument 'yy'"):
         from_numpyro(normal, yy=Y)
+
+
+def test_a_model_whose_data_have_changed_is_not_sampled_for_an_earlier_result():
+    counts = np.array([3, 0, 5])
+
+    def model():
+        sample("y", dist.Poisson(sample("rate", dist.Gamma(2, 0.5))), obs=counts)
+
+    result = verify(from_numpyro(model), {"rate": stats.gamma(10, scale=3.5)})
+    counts = np.array([30, 40, 50])
+    with pytest.raises(InputError, match="changed since it was checked"):
+        result.table()

@@ -15,7 +15,7 @@ from numpyro import prng_key, validation_enabled
 
 from analytic.spec import Array, InputError
 from analytic.spec.density import LogFactor, Points, Transform, count_of
-from validation.core.draws import Sampler
+from validation.core.draws import Draws, Run, Sampler
 from validation.targets.generative import GenerativeTarget, Refit
 from validation.targets.numpyro.factors import factors_of, log_terms, program_of
 from validation.targets.numpyro.model import NumPyroModel, Values
@@ -29,6 +29,10 @@ from validation.targets.written import Written, source_of
 _SINGLE_PRECISION = (
     "some of the model's numbers are in single precision, so it is checked to only about 6 "
     "digits; pass NumPy arrays, or call numpyro.enable_x64() before making any JAX array"
+)
+_CHANGED = (
+    "the NumPyro model reads data that have changed since it was checked, so it cannot be sampled "
+    "now; give them to from_numpyro as arguments"
 )
 
 
@@ -129,7 +133,22 @@ class NumPyroTarget(GenerativeTarget):
         return {n: NumPyroObserved(model, n, partial(self.draws, (n,))) for n in names}
 
     def sampler(self, name: str) -> Sampler | None:
-        return self._refit and partial(self._refit, {})
+        if not (refit := self._refit):
+            return None
+        require_unchanged = cache(self._require_unchanged)
+
+        def sample(run: Run) -> Draws:
+            require_unchanged()
+            return refit({}, run)
+
+        return sample
+
+    def _require_unchanged(self) -> None:
+        """The sampler runs the model's function anew, perhaps long after the density did."""
+        points = self._trial_points()
+        then, now = self.log_density(points), self._model.batched(self._total)(points)[0]
+        if not np.allclose(then, now, rtol=self.epsilon**0.5, equal_nan=True):
+            raise InputError(_CHANGED)
 
     def refit(self, sampler: str) -> Refit:
         if not self._refit:

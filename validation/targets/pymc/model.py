@@ -41,6 +41,9 @@ class FrozenModel:
         used = {*ancestors([*model.basic_RVs, *model.potentials, *model.deterministics, *observed])}
         shared = {v for v in used if hasattr(v, "get_value")} - {*graphs.generators(used)}
         self.data = {v: v.type.make_constant(v.get_value()) for v in shared}
+        # A sampler also records the data and the lengths of axes that the density ignores.
+        recorded = {*model.data_vars, *model.dim_lengths.values(), *shared}
+        self._held = {v: v.get_value(borrow=True) for v in recorded if hasattr(v, "get_value")}
         labelled = [*model.observed_RVs, *model.deterministics]
         self.labels = {v.name: coords_of(model, v.name, v.ndim) for v in labelled}
         with uncompiled():
@@ -75,6 +78,19 @@ class FrozenModel:
             return self._initial_point("prior")
         natural, free = arrays[: len(names)], arrays[len(names) :]
         return dict(zip(names, natural, strict=True)), dict(zip(names, free, strict=True))
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """Give `model` its frozen data for a while, since samplers read the shared values."""
+        now = {v: v.get_value(borrow=True) for v in self._held}
+        changed = [v for v, held in self._held.items() if now[v] is not held]
+        try:
+            for each in changed:
+                each.set_value(self._held[each], borrow=True)
+            yield
+        finally:
+            for each in changed:
+                each.set_value(now[each], borrow=True)
 
     def without(self, names: Collection[str]) -> Self:
         """Return a view in which these free variables have no slot, and stay at their start."""

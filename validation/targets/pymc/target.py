@@ -157,7 +157,13 @@ class PyMCTarget(GenerativeTarget):
         }
 
     def sampler(self, name: str) -> Sampler:
-        return model_sampler(self.model, name)
+        sampler = model_sampler(self.model, name)
+
+        def sample(run: Run) -> Draws:
+            with self._frozen.restored():
+                return sampler(run)
+
+        return sample
 
     @property
     def symbol_names(self) -> Collection[str]:

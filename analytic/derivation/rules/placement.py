@@ -90,7 +90,7 @@ def _move(line: Array, behind: float, ahead: float) -> float:
 
 @_compiled  # type: ignore[untyped-decorator]
 def _rescale(line: Array, bend: float) -> float:
-    """Change the width towards the sd that the curvature implies. Return by how many doublings."""
+    """Change the width towards the curvature's sd. Return how many doublings it was off."""
     most = 2 * np.log2(_RESCALED)
     # One that keeps changing as fast as it may is far off, and may change faster.
     if (bend > 1) == (line["change"] > 0):
@@ -100,5 +100,6 @@ def _rescale(line: Array, bend: float) -> float:
     if change * line["change"] < -1 and line["power"] > 0.1:
         line["power"] /= 2
     line["width"] *= 2 ** (-line["power"] * change)
-    line["change"] = change
-    return line["power"] * abs(change)
+    swung, line["change"] = change * line["change"] < 0, change
+    # A damped width is still off by the whole change, unless it is as near as its swings get.
+    return abs(change) * (line["power"] if swung and line["power"] < 0.1 else 0.5)

@@ -192,7 +192,9 @@ def test_an_understated_error_or_an_exception_fails_the_trial(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "seed", [6251, 6299, 6129], ids=["climbs that take long", "a tail that bends", "uneven weights"]
+    "seed",
+    [6251, 6299, 6129, 8027],
+    ids=["climbs that take long", "a tail that bends", "uneven weights", "a bend beside a ridge"],
 )
 def test_the_stated_error_holds_in_a_hard_case(seed):
     row = run_model(seed)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analytic.derivation.integrals.plane import LOG_LIMIT, REAL_LIMIT
-from analytic.numerics.tolerances import COARSE, DEEPEST
+from analytic.numerics.tolerances import COARSE, DEEPEST, NEGLIGIBLE_MASS
 from analytic.probing.ascent import Peak, ascend
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper
 from analytic.probing.tails import STRAIGHT, decays
@@ -36,6 +36,8 @@ class _Tail(NamedTuple):
         Those of the density per unit of `reach`.
     complete
         Whether the rays went as far as floating point can. If not, the density lost its digits.
+    passing
+        Whether they lie far below the peak, beside no ridge that stays high.
     """
 
     rows: Array
@@ -44,6 +46,7 @@ class _Tail(NamedTuple):
     noise: float
     depth: float
     complete: bool
+    passing: bool
 
     def diverges(self, log_values: Array) -> Array:
         """Say for each column of values at `rows` whether its mean is infinite; NaN if unsure."""
@@ -55,7 +58,7 @@ class _Tail(NamedTuple):
         fall = np.where(straight & (not self.complete), STRAIGHT, 0) + self.noise
         level = np.all(~decays(middle, last, fall) & np.isfinite(middle - last), axis=0)
         # Far below the peak, a tail that bends may only be passing another mode's.
-        bent = float(self.depth < DEEPEST) if self.complete else np.nan
+        bent = float(not self.passing) if self.complete else np.nan
         return np.select([level & straight.all(axis=0), level], [1, bent], 0)
 
 
@@ -76,18 +79,23 @@ def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) ->
     logs = logs[:, last] + (0 if logarithmic else reach[last])
     if np.all(np.diff(logs)[:, -1] < -_STEEP * np.diff(reach[last])[-1]):
         return None
+
     # The other coordinates have their mass elsewhere, so far out.
-    held = free[0, last][0]
+    def highest_beside(held: Array) -> float:
+        def across(others: Array) -> Array:
+            return space.heights(np.where(direction != 0, held, others))
 
-    def across(others: Array) -> Array:
-        return space.heights(np.where(direction != 0, held, others))
+        return float(ascend(across, held[None], np.diag(peak.sds))[1][0])
 
-    depth = peak.height - logs[:, -1].max()
+    depth, passing = peak.height - logs[:, -1].max(), False
     if not depth < DEEPEST:
-        depth = min(depth, peak.height - ascend(across, held[None], np.diag(peak.sds))[1][0])
+        nearer, _, further = free[0, last]
+        depth = min(depth, peak.height - (top := highest_beside(nearer)))
+        stretch = 0 if logarithmic else np.ptp(reach[last])
+        passing = not depth < DEEPEST or highest_beside(further) + stretch < top - NEGLIGIBLE_MASS
     rows = as_rows(space.points(free[:, last].reshape(-1, space.size)))
     rounding = float(noise[:, last].sum(axis=1).max())
-    return _Tail(rows, reach[last], logs, rounding, depth, known == len(lengths))
+    return _Tail(rows, reach[last], logs, rounding, depth, known == len(lengths), passing)
 
 
 class Rays:

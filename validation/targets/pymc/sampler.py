@@ -33,11 +33,11 @@ def needs_step_methods(model: pm.Model, sampler: str) -> bool:
     return sampler == "pymc" or bool(model.discrete_value_vars)
 
 
-def model_sampler(model: pm.Model, sampler: str) -> Sampler:
-    """Return a sampler for any model."""
+def model_sampler(model: pm.Model, sampler: str, *, through_python: bool = False) -> Sampler:
+    """Return a sampler for any model. `through_python` treats it as small, whatever its size."""
     if needs_step_methods(model, sampler):
         return lambda run: _run_pymc(model, run)
-    if is_small(model):
+    if through_python or is_small(model):
         # nutpie's own compilation would take longer than it saves.
         quick = cache(strict_arithmetic()(small_program))
         # A second thread would only fight over the interpreter lock.

@@ -45,7 +45,7 @@ def small_program(model: pm.Model) -> Any:
 
     def flat_start(seed: int) -> Array:
         point = start(seed)
-        return np.array([point[value.name] for value in model.value_vars], dtype="float64")
+        return np.concatenate([np.ravel(point[value.name]) for value in model.value_vars])
 
     def variables(point: Array) -> Point:
         return {v.name: np.array(a, order="C") for v, a in zip(stored, expand(point), strict=True)}

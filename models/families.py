@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
@@ -77,12 +78,15 @@ def _weights(seen: Observations) -> Array:
 
 def _merged(seen: Observations) -> Observations:
     """Return many repeated rows as few weighted ones."""
-    if len(seen) > _MOST_SEPARATE_ROWS:
-        rows = np.column_stack([seen.values, *seen.conditions.values()])
-        _, first, repeats = np.unique(rows, axis=0, return_index=True, return_counts=True)
-        if len(first) < len(seen) / 2:
-            return replace(seen.take(first), weights=repeats * _weights(seen)[first])
-    return seen
+    if len(seen) <= _MOST_SEPARATE_ROWS:
+        return seen
+    rows = pd.DataFrame(np.column_stack([seen.values, *seen.conditions.values()]))
+    # Hashing finds equal rows many times faster than NumPy's sort does.
+    groups = rows.groupby([*rows.columns], sort=False).ngroup()
+    _, first, repeats = np.unique(groups, return_index=True, return_counts=True)
+    if len(first) >= len(seen) / 2:
+        return seen
+    return replace(seen.take(first), weights=repeats * _weights(seen)[first])
 
 
 def _totals(seen: Observations, *columns: Array | float) -> list[float]:

@@ -1,10 +1,12 @@
 """The twin of a conjugate family: its PyMC model and its claims, handed to the checks."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
+import pymc as pm
 import xarray as xr
 
 from analytic.families import Family, Improper
@@ -37,6 +39,8 @@ from validation.twins.tables import DirichletMixture
 
 # Each normaliser enters the two densities twice.
 _USES = 4
+# Past this many rows, sampling them one by one takes longer than checking their stand-ins.
+_MOST_SAMPLED_ROWS = 1000
 
 
 class FamilyUpdate:
@@ -118,12 +122,30 @@ class FamilyUpdate:
             counts = count(vars(self._member), rows_of(self._member, self.seen)[0])
             read, claims, sampler = _flat_form(self._member, stated, counts, self.settings)
         else:
+            model = self._model
             if not self.settings.density_only:
-                start_near_mode(self._model)
+                model = self._model_of_stand_ins() or model
+                start_near_mode(model)
             read = {name: reader(name) for name in self._shapes}
             claims = [c for name, m in marginals_of(stated).items() for c in m.claims(read[name])]
-            sampler = model_sampler(self._model, self.settings.sampler)
+            sampler = model_sampler(model, self.settings.sampler)
         return [*claims, *self._predictive(stated).claims(read)], sampler
+
+    def _model_of_stand_ins(self) -> pm.Model | None:
+        """Return a model of a few weighted rows, if it is shown to have the posterior of all.
+
+        The stand-ins come from the closed form's statistics, so they are trusted only if the closed
+        form passes the density check against both models. Wrong statistics fail it on the rows.
+        """
+        many = isinstance(self.seen, Observations) and len(self.seen) > _MOST_SAMPLED_ROWS
+        if not (many and self.settings.form == "flat" and self.density.holds):
+            return None
+        # A family that is defined elsewhere may have statistics for which there are no stand-ins.
+        with suppress(ValueError, KeyError, NotImplementedError):
+            statistics = self._member.statistics(self.seen)
+            few = FamilyUpdate(self.prior, statistics, self.posterior, self.settings)
+            return few._model if few.density.holds else None
+        return None
 
 
 def source_of(seen: Given) -> str:

@@ -11,6 +11,7 @@ from support import failed_kinds
 from twinbayes import conjugate
 from validation import Settings
 from validation.result import judge
+from validation.twins.families import stand_ins
 from validation.twins.families.twin import FamilyUpdate
 
 LARGE = pytest.param(100_000, marks=pytest.mark.slow)
@@ -160,3 +161,27 @@ def test_each_twin_keeps_its_own_constants(name, data, evidence):
 @pytest.mark.slow
 def test_extreme_scales_agree(prior, data, conditions):
     conjugate(prior, data, **conditions).assert_agrees()
+
+
+def test_many_rows_are_sampled_through_a_few_that_have_their_posterior():
+    prior, seen = example("normal-normal", 100_000)
+    assert FamilyUpdate(prior, seen, prior.update(seen), Settings())._model_of_stand_ins()
+    conjugate(prior, seen).assert_agrees()
+
+
+@pytest.mark.parametrize("wrong", ["statistics", "stand-ins"])
+def test_the_rows_themselves_are_sampled_if_their_summary_is_wrong(wrong, monkeypatch):
+    prior, seen = example("normal-normal", 1500)
+    if wrong == "statistics":
+        right = type(prior)._summarise
+        monkeypatch.setattr(
+            type(prior), "_summarise", lambda f, d: right(f, replace(d, values=d.values + 0.2))
+        )
+    else:
+        right = stand_ins._scattered
+        monkeypatch.setattr(
+            stand_ins, "_scattered", lambda f, n, mean, scatter: right(f, n, mean + 0.2, scatter)
+        )
+    twin = FamilyUpdate(prior, seen, prior.update(seen), Settings()).twin()
+    by_draws_alone = judge(replace(twin, exact_checks=()), Settings())
+    assert by_draws_alone.verdict == ("disagree" if wrong == "statistics" else "agree")

@@ -39,6 +39,7 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
     base, rest = labelled_counts(priors, seen.take(~open_steps)), seen.take(open_steps)
     states, symbols = priors["emission"].shape
     cells = sum(prior.size for prior in priors.values())
+    _enforce(_fewest_completions(rest, states), len(rest), cells)
     # Cells are numbered through the start, transition and emission tables in turn.
     emissions_from = states * (states + 1)
     # A path so far is its last state and the cells that it used, in any order.
@@ -64,10 +65,16 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
     return Mixture(components, np.array([math.log(ways) for ways in merged.values()]))
 
 
+def _fewest_completions(seen: Sequences, states: int) -> int:
+    """Return a lower bound: each way to share a symbol's steps among the states has its counts."""
+    open_steps = np.bincount(seen.symbols[(seen.states == MISSING) & (seen.symbols != MISSING)])
+    return math.prod(math.comb(steps + states - 1, steps) for steps in open_steps.tolist())
+
+
 def _enforce(paths: int, steps: int, cells: int) -> None:
     where = "enumeration needs at least"
-    limits.COMPLETED_PATHS.enforce(paths, where, TooManyCompletionsError)
     limits.ENUMERATED_STEPS.enforce(steps, "enumeration", TooManyCompletionsError)
+    limits.COMPLETED_PATHS.enforce(paths, where, TooManyCompletionsError)
     limits.TABLE_CELLS.enforce(paths * cells, where, TooManyCompletionsError)
 
 

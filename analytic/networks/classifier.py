@@ -19,8 +19,11 @@ class Classifier(ABC):
     network: Network
 
     @abstractmethod
-    def log_joint(self, rows: Rows) -> Array:
-        """Return the predictive log P(class, observed features | data) by case and class."""
+    def log_joint(self, rows: Rows, soft: Sequence[Factor] = ()) -> Array:
+        """Return the predictive log P(class, observed features | data) by case and class.
+
+        `soft` holds log likelihoods of further evidence, the same for every case.
+        """
 
     @abstractmethod
     def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
@@ -78,8 +81,8 @@ class SingleNetwork(Classifier):
         shape = rows.size, len(self.network.classes)
         return np.broadcast_to(sum(logs), shape) if logs else None
 
-    def log_joint(self, rows: Rows) -> Array:
-        joint, leaves = self.tables.log_joint(rows), self.log_leaves(rows)
+    def log_joint(self, rows: Rows, soft: Sequence[Factor] = ()) -> Array:
+        joint, leaves = self.tables.log_joint(rows, soft), self.log_leaves(rows)
         return joint if leaves is None else joint + leaves
 
     def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:

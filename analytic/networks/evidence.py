@@ -27,10 +27,8 @@ class WithSoftEvidence(Posterior):
     def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
         return self.inner.log_marginal(names, case, [*self.factors, *soft])
 
-    def log_joint(self, rows: Rows) -> Array:
-        cases = (rows.take(slice(index, index + 1)) for index in range(rows.size))
-        joints = [self.log_marginal([self.network.target], case) for case in cases]
-        return np.reshape(joints, (rows.size, len(self.network.classes)))
+    def log_joint(self, rows: Rows, soft: Sequence[Factor] = ()) -> Array:
+        return self.inner.log_joint(rows, [*self.factors, *soft])
 
     def log_evidence(self) -> None:
         return None

@@ -25,8 +25,9 @@ class ModelAverage(Posterior):
     mixture: Mixture[Any]
     one_is_true: bool = True
 
-    def log_joint(self, rows: Rows) -> Array:
-        return self.mixture.log_average(model.log_joint(rows) for model in self.mixture.components)
+    def log_joint(self, rows: Rows, soft: Sequence[Factor] = ()) -> Array:
+        models = self.mixture.components
+        return self.mixture.log_average(model.log_joint(rows, soft) for model in models)
 
     def log_marginal(self, names: Sequence[str], case: Rows, soft: Sequence[Factor] = ()) -> Array:
         models = self.mixture.components

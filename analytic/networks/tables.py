@@ -35,10 +35,13 @@ class Tables:
     def _sizes(self) -> dict[str, int]:
         return {node.name: len(node.states) for node in self.network.nodes}
 
-    def log_joint(self, rows: Rows) -> Array:
+    def log_joint(self, rows: Rows, soft: Sequence[Factor] = ()) -> Array:
         """Return log P(class, observed features) by case and class; the class column is unread."""
         target = self.network.target
         observed = [name for name in self._sizes if name in rows.columns and name != target]
+        features = Rows(rows.size, {name: rows.columns[name] for name in observed})
+        if soft:
+            return self.log_marginal([target], features, soft)
         relevant = self.network.with_ancestors([target, *observed])
         nodes = [node for node in self.network.nodes if node.name in relevant]
         joint = self._look_up(nodes, rows)
@@ -47,7 +50,6 @@ class Tables:
         for name in {parent for node in nodes for parent in node.parents} - {target}:
             gaps |= rows.codes(name) == MISSING
         if gaps.any():
-            features = Rows(rows.size, {name: rows.columns[name] for name in observed})
             joint[gaps] = self.log_marginal([target], features.take(gaps))
         return joint
 

@@ -198,7 +198,7 @@ NETWORK_BUGS = {
         ("enumerated", "soft evidence"),
         (
             evidence.WithSoftEvidence,
-            "log_marginal",
+            "log_joint",
             lambda right, known, *rest: right(replace(known, factors=known.factors[1:]), *rest),
         ),
     ),

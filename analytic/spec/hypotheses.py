@@ -71,7 +71,8 @@ class HypothesisSpace:
         """
         sizes = [len(values) for values in attributes.values()]
         limits.HYPOTHESES.enforce(math.prod(size + 1 for size in sizes) + 1, "conjunctions")
-        required = np.array([*product(*(range(-1, size) for size in sizes))], dtype=int)
+        # Stored by column, it is compared with an example several times faster.
+        required = np.array([*product(*(range(-1, size) for size in sizes))], np.int32, order="F")
         # None stands where a rule leaves an attribute free, as -1 does in `required`.
         tests = ([None, *(f"{name}={v}" for v in values)] for name, values in attributes.items())
         names = [" and ".join(filter(None, rule)) or ALWAYS for rule in product(*tests)]

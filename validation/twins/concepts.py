@@ -6,9 +6,11 @@ from functools import partial
 from itertools import compress
 
 import numpy as np
+import pymc as pm
 from scipy import special, stats
 
 from analytic.concepts import HypothesisPosterior
+from analytic.numerics.quiet import quiet
 from analytic.numerics.tolerances import rounding
 from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array, Frozen
@@ -26,7 +28,8 @@ from validation.core.twin import Twin
 from validation.mcmc import Discrete, Frequencies
 from validation.shown.curves import curves_of_scipy
 from validation.shown.replicates import of_categories
-from validation.targets.pymc.density import ModelDensity
+from validation.targets.pymc.factors import log_terms
+from validation.targets.pymc.interpreter import Interpreter
 from validation.twins.answers import equal_check, outcome
 from validation.twins.density import density_finding, exact_twin, judged
 from validation.twins.sampler import SIMULATION
@@ -42,6 +45,8 @@ _LEAST_STEP = 8
 # A label's chance comes from 1 minus a sum. Below the first, that is all rounding; above it, the
 # rounding of its log is below the second.
 _LEAST_CHANCE, _CHANCE_ROUNDING = 1e-6, 1e-8
+# Hypotheses times distinct examples in one evaluation of the model.
+_BLOCK_CELLS = 2**16
 
 
 def hypothesis_twin(
@@ -56,8 +61,7 @@ def hypothesis_twin(
     settings.progress("Checking the density", None)
     space, mixture = start.space, posterior.mixture
     model = hypothesis_model(space, start.prior, start.noise, examples, labels)
-    terms = map(ModelDensity(model).terms, ({"h": np.array(h)} for h in range(len(space))))
-    log_priors, likelihoods = np.array([(t["h"], t["labels"].sum()) for t in terms]).T
+    log_priors, likelihoods = _at_every_hypothesis(model)
     joints, claimed = log_priors + likelihoods, mixture.log_weights - mixture.log_total
     alive = np.isfinite(joints) | np.isfinite(claimed)
     tolerance = rounding(np.nan_to_num(4 * abs(joints[alive]), posinf=0))
@@ -86,6 +90,20 @@ def hypothesis_twin(
         + "the errors and the version space",
         subject=DeferredSubject(partial(_subject, posterior, examples, labels, density)),
     )
+
+
+def _at_every_hypothesis(model: pm.Model) -> tuple[Array, Array]:
+    """Return PyMC's log prior and log likelihood of each hypothesis."""
+    hypotheses, examples = model["votes"].get_value(borrow=True).shape
+    h = model["h"].type()
+    terms = log_terms(model, {model["h"]: h})
+    evaluate = Interpreter([h], [terms["h"], terms["labels"].sum()])
+    step = max(1, _BLOCK_CELLS // max(examples, 1))
+    blocks = np.split(np.arange(hypotheses), range(step, hypotheses, step))
+    with quiet():
+        by_block = [np.broadcast_arrays(*evaluate(block), block)[:2] for block in blocks]
+    log_priors, log_likelihoods = np.hstack(by_block)
+    return log_priors, log_likelihoods
 
 
 def _gibbs(conditional: Array, run: Run) -> Draws:

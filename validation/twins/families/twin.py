@@ -41,6 +41,8 @@ from validation.twins.tables import DirichletMixture
 _USES = 4
 # Past this many rows, sampling them one by one takes longer than checking their stand-ins.
 _MOST_SAMPLED_ROWS = 1000
+# For rows up to this long, nutpie's compiling of the linear algebra takes longer than it saves.
+_WIDEST_UNCOMPILED = 5
 
 
 class FamilyUpdate:
@@ -128,7 +130,8 @@ class FamilyUpdate:
                 start_near_mode(model)
             read = {name: reader(name) for name in self._shapes}
             claims = [c for name, m in marginals_of(stated).items() for c in m.claims(read[name])]
-            sampler = model_sampler(model, self.settings.sampler)
+            short = self._member.multivariate and self._member.width <= _WIDEST_UNCOMPILED
+            sampler = model_sampler(model, self.settings.sampler, through_python=short)
         return [*claims, *self._predictive(stated).claims(read)], sampler
 
     def _model_of_stand_ins(self) -> pm.Model | None:

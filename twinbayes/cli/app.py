@@ -149,7 +149,10 @@ def _run_check(check: Command, options: dict[str, Any]) -> int:
     files = take_files(options)
     with interruptible(), progress_bar() as progress:
         result = check(**options, progress=progress)
-    if files.trace and not result.with_draws.traces:
+    if files.trace:
+        # So that all the files describe the same draws.
+        result = result.with_draws
+    if files.trace and not result.traces:
         notes([f"nothing was sampled, so {files.trace} was not written"])
     deliver(result, files.writers(result))
     return result.verdict.exit_code

@@ -148,7 +148,7 @@ class Replicate:
 def _far_values(claim: Marginal) -> Array:
     """Return values far out in each tail, and beyond each bound that the claim states."""
     middle, (low, high) = claim.at(0.5), claim.bounds()
-    ends = np.array([claim.at(_TAIL_LEVEL), claim.at(1 - _TAIL_LEVEL)])
+    ends = claim.quantiles([_TAIL_LEVEL, 1 - _TAIL_LEVEL])
     further = np.clip(middle + _FURTHER * (ends - middle), low, high)
     if claim.discrete:
         values = np.r_[ends, further, low - 1, high + 1]

@@ -16,8 +16,10 @@ from validation.core.check import Verdict
 
 #: The ends of the credible interval that is shown.
 TAILS = (0.025, 0.975)
-#: A costly mixture is shown by so many of its terms.
+#: A costly mixture is drawn from so many of its terms, which may move a quantile by 0.02 sd.
 FEWER_TERMS = 400
+#: A quantile that is printed or tested takes at least so many, which leave about 0.001 sd.
+QUANTILE_TERMS = 4_000
 _POINTS = 200
 # A figure reaches this many half-intervals beyond each end of the interval.
 _BEYOND = 0.9
@@ -38,9 +40,9 @@ class Curves:
     def __init__(self, distribution: Distribution, budget: float = 1e6) -> None:
         self.distribution, self.discrete, self._budget = distribution, distribution.discrete, budget
 
-    def _affordable(self, count: int) -> Distribution:
-        costly = self.distribution.terms * count > self._budget
-        return self.distribution.thinned(FEWER_TERMS) if costly else self.distribution
+    def _affordable(self, values: int, fewer_terms: int) -> Distribution:
+        costly = self.distribution.terms * values > self._budget
+        return self.distribution.thinned(fewer_terms) if costly else self.distribution
 
     def _flat(self, values: Array | float) -> Array:
         return np.broadcast_to(values, self.distribution.shape).ravel()
@@ -49,7 +51,7 @@ class Curves:
     def __call__(self, x: Array, index: int) -> Array:
         with suppress(Stopped, OutOfEffort):
             if not np.isnan(x).all():
-                return self._affordable(len(x)).pdf_at(x, np.full(len(x), index))
+                return self._affordable(len(x), FEWER_TERMS).pdf_at(x, np.full(len(x), index))
         return np.full(len(x), np.nan)
 
     @cached_property
@@ -59,7 +61,8 @@ class Curves:
         shape, ends = self.distribution.shape, np.full((2, self.distribution.size), np.nan)
         with suppress(Stopped, OutOfEffort):
             levels = np.reshape(TAILS, (2, *[1] * len(shape)))
-            ends[:] = [*map(self._flat, self._affordable(self.distribution.size).ppf(levels))]
+            quantiles = self._affordable(self.distribution.size, QUANTILE_TERMS).ppf(levels)
+            ends[:] = [*map(self._flat, quantiles)]
         mean, variance = map(np.ravel, self.distribution.moments())
         return np.array([mean, np.sqrt(variance), *ends], dtype=float)
 

@@ -60,12 +60,14 @@ class Empirical(NullDistribution):
     @cached_property
     def _ties(self) -> Array:
         """The chance that two draws of each quantity are equal."""
-        return self._counts(self._sorted.T)[1].mean(axis=0) / len(self.sample)
+        runs = (np.unique(row, return_counts=True)[1] for row in self._sorted)
+        return np.array([lengths @ lengths for lengths in runs]) / len(self.sample) ** 2
 
     @cached_property
     def _blur(self) -> Array:
         """The range of levels that rounding has run together, on average."""
-        return np.maximum(self._ties - Empirical(self.sample)._ties, 0)
+        unrounded = self if self.digits is DOUBLES else Empirical(self.sample)
+        return np.maximum(self._ties - unrounded._ties, 0)
 
     def ranks(self, values: Array, rng: np.random.Generator) -> Array:
         """Return ranks from 0 to 1. Ties are broken at random, to keep them uniform."""

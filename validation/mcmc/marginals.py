@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
 from analytic.distributions.families import spread_of, usual_family
@@ -116,7 +118,7 @@ class Marginal:
     @property
     def entrywise(self) -> bool:
         """Whether the claim gives each of several entries a marginal, and no joint."""
-        return int(np.prod(self.shape)) > 1
+        return prod(self.shape) > 1
 
     @property
     def entries(self) -> Frozen:
@@ -124,8 +126,14 @@ class Marginal:
         return self.scipy
 
     def at(self, level: Array | float) -> Array:
+        """Return each entry's quantile. `level` broadcasts against the variable's shape."""
+        shape = np.broadcast_shapes(np.shape(level), self.shape)
         with quiet():
-            return self.wrapped(np.broadcast_to(self.scipy.ppf(level), self.shape).astype(float))
+            return self.wrapped(np.broadcast_to(self.scipy.ppf(level), shape).astype(float))
+
+    def quantiles(self, levels: ArrayLike) -> Array:
+        """Return each entry's quantile at each of `levels`, on a first axis."""
+        return self.at(np.reshape(levels, (-1, *[1] * len(self.shape))))
 
     def wrapped(self, value: Array) -> Array:
         if not self.circular:
@@ -133,13 +141,13 @@ class Marginal:
         turn = full_turn(self.scipy)
         return np.asarray((value + turn / 2) % turn - turn / 2)
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        """Return a random value, off any bound that it rounds to, where no density compares."""
-        value = self.at(rng.uniform(0.001, 0.999, self.shape))
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...] = ()) -> Array:
+        """Return random values behind the axes `size`. None is on a bound."""
+        values = self.at(rng.uniform(0.001, 0.999, size + self.shape))
         low, high = self.bounds()
         if self.discrete or self.circular:
-            return value
-        return np.asarray(np.clip(value, low + 1e-200, high - 1e-9 * (np.abs(high) == 1)))
+            return values
+        return np.asarray(np.clip(values, low + 1e-200, high - 1e-9 * (np.abs(high) == 1)))
 
     def bounds(self) -> tuple[Array, Array]:
         low, high = (-np.inf, np.inf) if self.circular else self.scipy.support()
@@ -193,7 +201,7 @@ class Marginal:
             return []
         levels = (np.arange(_TESTED_VALUES) + 0.5) / _TESTED_VALUES
         if self.shape or not self.family or hasattr(self.scipy.dist, "xk"):
-            typical = np.array([self.at(level) for level in levels])
+            typical = self.quantiles(levels)
         else:
             typical = quantiles(self.scipy, levels)
         typical = typical.reshape(len(levels), -1)
@@ -246,12 +254,12 @@ class Joint(Marginal):
             raise self._wrong_shape(claimed)
         return self
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        value = np.reshape(self.scipy.rvs(random_state=rng), self.shape)
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...] = ()) -> Array:
+        values = np.reshape(self.scipy.rvs(size=prod(size), random_state=rng), size + self.shape)
         if self.family == "dirichlet":
-            value = np.maximum(value, 1e-30)
-            value /= value.sum()
-        return value
+            values = np.maximum(values, 1e-30)
+            values /= values.sum(axis=-1, keepdims=True)
+        return values
 
     @property
     def entries(self) -> Frozen:

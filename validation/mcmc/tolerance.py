@@ -13,7 +13,7 @@ from scipy import special
 from analytic.distributions.base import Distribution
 from analytic.spec import Array
 from validation.core.claim import Score
-from validation.core.curves import FEWER_TERMS
+from validation.core.curves import FEWER_TERMS, QUANTILE_TERMS
 from validation.mcmc.base import BOUND, Levels, NullDistribution
 from validation.mcmc.discrete import Discrete
 from validation.mcmc.from_scipy import FromScipy
@@ -21,7 +21,8 @@ from validation.mcmc.mixing import effective_size
 
 # From this kurtosis, a sample's sd is too skewed to have a standard error.
 _LONG_TAIL = 30.0
-_SCORES = np.linspace(-5, 5, 21)
+# Normal scores: a grid for the kurtosis, and those of the median and the central 68% interval.
+_SCORES, _CENTRAL_SCORES = np.linspace(-5, 5, 21), np.array([-1.0, 0.0, 1.0])
 # A quantile's standard error is read from the quantiles so many of a share's away.
 _BRACKET = 3
 # In standard errors.
@@ -65,17 +66,22 @@ class WithinTolerance(NullDistribution):
     def natural(self, values: Array) -> Array:
         return self.exact.natural(values)
 
-    @cached_property
-    def _quantiles(self) -> Array:
-        """A row for each score. A costly mixture gives them from some of its terms."""
-        shape, levels = self.distribution.shape, special.ndtr(_SCORES)
-        found = self.distribution.thinned(FEWER_TERMS).ppf(levels.reshape(-1, *[1] * len(shape)))
+    def _quantiles(self, scores: Array, terms: int) -> Array:
+        """Return a row for each Normal score. Of a mixture, at most `terms` terms are used."""
+        shape, levels = self.distribution.shape, special.ndtr(scores)
+        found = self.distribution.thinned(terms).ppf(levels.reshape(-1, *[1] * len(shape)))
         return np.broadcast_to(found, (len(levels), *shape)).reshape(len(levels), -1)
 
     @cached_property
+    def _central_quantiles(self) -> Array:
+        return self._quantiles(_CENTRAL_SCORES, QUANTILE_TERMS)
+
+    @cached_property
     def _kurtosis(self) -> Array:
+        """By the trapezoid rule over Normal scores."""
         shares = special.softmax(-(_SCORES**2) / 2)
-        return np.asarray(shares @ ((self._quantiles - self.mean) / self.sds) ** 4)
+        standardised = (self._quantiles(_SCORES, FEWER_TERMS) - self.mean) / self.sds
+        return np.asarray(shares @ standardised**4)
 
     @cached_property
     def _has_long_tail(self) -> Array:
@@ -94,7 +100,7 @@ class WithinTolerance(NullDistribution):
 
     @staticmethod
     def _from_quantiles(values: Array) -> Array:
-        levels, pooled = special.ndtr([-1, 0, 1]), values.ravel()
+        levels, pooled = special.ndtr(_CENTRAL_SCORES), values.ravel()
         low, middle, high = found = np.quantile(pooled, levels)
         sizes = effective_size(1.0 * (values[..., None] <= found))
         reach = _BRACKET * np.sqrt(levels * (1 - levels) / sizes)
@@ -109,7 +115,7 @@ class WithinTolerance(NullDistribution):
         beyond = np.abs(estimates - right) > self.tolerance * right[1] + _PLAINLY * errors
         by_quantiles = self._has_long_tail & ~beyond.any(axis=0)
         for index in np.flatnonzero(by_quantiles):
-            low, middle, high = self._quantiles[np.isin(_SCORES, (-1, 0, 1)), index]
+            low, middle, high = self._central_quantiles[:, index]
             found[..., index] = self._from_quantiles(values[..., index])
             right[:, index] = middle, (high - low) / 2
         location, spread = right

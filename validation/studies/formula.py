@@ -39,8 +39,7 @@ class _Study:
     def record(self, case: Case) -> CaseOutcome:
         # The report shows the first case in full, and most cases after a failure fail too.
         routine = self.found[Verdict.AGREE] and not self.found[Verdict.DISAGREE]
-        outcome = self.formula.agreement_by_template(case) if routine else None
-        outcome = outcome or self.formula.outcome(case)
+        outcome = self.formula.outcome(case, routine=bool(routine))
         self._verdicts[spelled(case)] = outcome.verdict
         if self.found[Verdict.DISAGREE]:
             self._shrinks += 1

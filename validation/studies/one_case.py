@@ -49,12 +49,10 @@ class FormulaUnderTest:
     settings: Settings
     digits: int | None
 
-    def _target(self, case: Case) -> Target:
-        return as_target(_call("build", self.build, case))
-
     def builds(self, case: Case) -> bool:
+        """Whether the case gives a model that has a posterior."""
         try:
-            return self._obstacle(self._target(case)) is None
+            return self._obstacle(as_target(_call("build", self.build, case))) is None
         except InputError:
             return False
 
@@ -74,11 +72,10 @@ class FormulaUnderTest:
 
         return Templates()
 
-    def agreement_by_template(self, case: Case) -> CaseOutcome | None:
+    def _agreement_by_template(self, case: Case, model: object) -> CaseOutcome | None:
         """A template lacks the rewrites that make some densities stable, so it may only agree."""
         # Any real error comes again from the model's own graph.
         with suppress(Exception):
-            model = _call("build", self.build, case)
             if hasattr(model, "free_RVs") and (target := self._templates.filled(model)):
                 stated = _statements(_call("formula", self.formula, case), target, self.digits)
                 twin = model_twin(target, stated, self.settings, explains=False)
@@ -86,9 +83,13 @@ class FormulaUnderTest:
                 return CaseOutcome(case, verdict, detail) if verdict == Verdict.AGREE else None
         return None
 
-    def outcome(self, case: Case, *, explains: bool = False) -> CaseOutcome:
+    def outcome(self, case: Case, *, routine: bool = False, explains: bool = False) -> CaseOutcome:
+        """Check one case. A `routine` one is first tried on a template, which is quicker."""
         try:
-            target = self._target(case)
+            model = _call("build", self.build, case)
+            if routine and (agreement := self._agreement_by_template(case, model)):
+                return agreement
+            target = as_target(model)
         except InputError as error:
             return CaseOutcome(case, None, str(error), error)
         at_start = target.log_density_and_size(repeated(target.start, 1))[0][0]

@@ -17,7 +17,7 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.variable import TensorConstant
 
 from analytic.spec import Array
-from analytic.spec.density import LogFactor, repeated
+from analytic.spec.density import FreeVariable, LogFactor, repeated, take
 from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import Tensor, uncompiled
 from validation.targets.pymc.model import FrozenModel
@@ -106,23 +106,29 @@ class _Template(PyMCTarget):
         # The graphs must read the shared variables themselves, and not their first values.
         frozen.data = {}
         super().__init__(frozen)
-        (self._rv,), self._shared, self.shapes = model.free_RVs, [*swaps.values()], shapes
-        self._start = graphs.drawing([], frozen.lowered([support_point(self._rv)]))
+        self._shared, self.shapes = [*swaps.values()], shapes
+        known = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        for rv in model.free_RVs:
+            (known[rv],) = graphs.given([support_point(rv).astype(rv.dtype)], known)
+        self._starts = graphs.drawing([], frozen.lowered(known[rv] for rv in model.free_RVs))
 
     def fill(self, numbers: Iterable[Array]) -> None:
         for shared, values in zip(self._shared, numbers, strict=True):
             shared.set_value(values)
-        name, start = self._rv.name, self._start(np.random.default_rng(0), 1)[0][0, ...]
-        variable = self.variables[name]
-        if start.shape != variable.shape:
-            raise ValueError("the variable has another shape")
-        is_interval = hasattr(declared_transform(self.model, self._rv), "args_fn")
-        if is_interval or variable.discrete or variable.atoms:
-            # Only these have bounds or point masses that depend on the numbers.
-            self.variables = {name: free_variable(self.model, self._rv, variable.shape, {})}
-        self.start = {name: start.astype(float)}
+        starts = zip(self.variables, self._starts(np.random.default_rng(0), 1), strict=True)
+        self.start = {name: batch[0, ...].astype(float) for name, batch in starts}
+        self.variables = {name: self._refreshed(name) for name in self.variables}
         free = self.transform.unconstrained(repeated(self.start, 1))
-        self.transform = replace(self.transform, start={name: free[name][0]})
+        self.transform = replace(self.transform, start=take(free, 0))
+
+    def _refreshed(self, name: str) -> FreeVariable:
+        """Return a variable with the bounds and point masses that the current numbers give it."""
+        rv, variable = self.model[name], self.variables[name]
+        if self.start[name].shape != variable.shape:
+            raise ValueError("the variable has another shape")
+        is_interval = hasattr(declared_transform(self.model, rv), "args_fn")
+        reads_numbers = is_interval or variable.discrete or variable.atoms
+        return free_variable(self.model, rv, variable.shape, {}) if reads_numbers else variable
 
     @property
     def factors(self) -> Sequence[LogFactor]:
@@ -147,8 +153,8 @@ class Templates:
 
     @uncompiled()
     def filled(self, model: pm.Model) -> Target | None:
-        """Return the density of a model with one variable, until the next call changes it."""
-        if len(model.free_RVs) != 1 or not has_usual_transform(model, model.free_RVs[0]):
+        """Return the model's density, until the next call changes it; None without a template."""
+        if not all(has_usual_transform(model, rv) for rv in model.free_RVs):
             return None
         structure, numbers = _taken_apart(model)
         template = self._made.get(structure)

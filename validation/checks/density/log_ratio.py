@@ -15,7 +15,7 @@ from analytic.probing.points import Probes, representable
 from analytic.probing.states import covers_every_state
 from analytic.probing.tails import ends_out_of_range
 from analytic.spec import Array
-from analytic.spec.density import Density, count_of, joined, repeated, take
+from analytic.spec.density import Density, as_rows, count_of, joined, repeated, take
 from validation.checks.density import boundaries
 from validation.checks.density.claimed import Claimed
 from validation.checks.density.probes import beyond_bounds
@@ -96,8 +96,8 @@ def _without_common_ground(evaluations: Evaluations) -> Finding:
 
 
 def _distinct(evaluations: Evaluations) -> int:
-    rows = zip(*evaluations.points.values(), strict=True)
-    return len({b"".join(np.asarray(value).tobytes() for value in row) for row in rows})
+    """Count the different points."""
+    return len({*map(bytes, as_rows(evaluations.points))}) if len(evaluations.model) else 0
 
 
 class _RatioTest:

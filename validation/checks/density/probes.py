@@ -17,7 +17,7 @@ from analytic.spec.density import FreeVariable, Point, Points
 from validation.checks.density.claimed import start_of_turn
 from validation.mcmc.marginals import Joint, Marginal
 
-_TAIL_LEVELS = (1e-3, 1e-5, 1e-7, 1e-9)
+_TAIL_LEVELS = np.array([1e-3, 1e-5, 1e-7, 1e-9])
 # Without a formula, SciPy searches for quantiles entry by entry. Past this many, sds stand in.
 _MOST_SEARCHED, _TAIL_SDS = 30, (3, 5, 7, 9)
 
@@ -47,9 +47,8 @@ def _around_entries(
         reaches = np.multiply.outer(_TAIL_SDS, bulk.std(axis=0) + marginal.discrete)
         lower, upper = variable.rounded(centre - reaches), variable.rounded(centre + reaches)
     else:
-        centre = marginal.at(0.5)
-        lower = np.array([marginal.at(level) for level in _TAIL_LEVELS])
-        upper = np.array([marginal.at(1 - level) for level in _TAIL_LEVELS])
+        quantiles = marginal.quantiles([0.5, *_TAIL_LEVELS, *(1 - _TAIL_LEVELS)])
+        centre, (lower, upper) = quantiles[0, ...], np.split(quantiles[1:], 2)
     flips = rng.random(lower.shape) < 0.5
     tails = np.concatenate(
         [lower, upper, np.where(flips, lower, upper), np.where(flips, upper, lower)]
@@ -67,14 +66,15 @@ def _around_entries(
         further = _stretched(FreeVariable(marginal.shape), centre, bulk).round()
         return centre, bulk, np.clip(np.r_[tails, further], low, high)
     stated = FreeVariable(marginal.shape, "box", low, high, variable.dtype)
-    centre, bulk, tails = (_inside(x, stated, tails) for x in (centre, bulk, tails))
+    limits = _inner_limits(stated, tails)
+    centre, bulk, tails = (np.clip(x, *limits) for x in (centre, bulk, tails))
     near_bounds = [
         np.where(np.isfinite(bound), bound + share * (centre - bound), centre)
         for bound in (low, high)
         for share in (1e-7, 1e-2)
     ]
     far = np.r_[tails, near_bounds, _stretched(stated, centre, bulk)]
-    return centre, bulk, _inside(far, stated, tails)
+    return centre, bulk, np.clip(far, *_inner_limits(stated, tails))
 
 
 def _has_searched_quantiles(marginal: Marginal) -> bool:
@@ -82,10 +82,10 @@ def _has_searched_quantiles(marginal: Marginal) -> bool:
     return marginal.discrete or inverse is stats.rv_continuous._ppf
 
 
-def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
-    """Keep values off the bounds, by enough that their distance from them keeps some digits."""
+def _inner_limits(variable: FreeVariable, tails: Array) -> Array:
+    """Return limits just inside the bounds, where a distance from a bound still has some digits."""
     kind = np.finfo(variable.dtype)
-    reach = float(kind.max) ** (1 / 3)
+    largest = float(kind.max) ** (1 / 3)
     low, high = variable.bounds
     extent = np.abs(tails).max(axis=0)
 
@@ -98,9 +98,9 @@ def _inside(values: Array, variable: FreeVariable, tails: Array) -> Array:
         # A heavy tail dwarfs a real bound too, so the margin stops where the mass starts.
         of_location = np.where(np.abs(bound) < 1e-12 * extent, 64 * np.abs(bound), 0)
         of_location = np.minimum(of_location, distances.min(axis=0))
-        return np.nan_to_num(np.clip(share, least, most) + of_location, posinf=0) + 1 / reach
+        return np.nan_to_num(np.clip(share, least, most) + of_location, posinf=0) + 1 / largest
 
-    return np.clip(np.clip(values, low + margin(low), high - margin(high)), -reach, reach)
+    return np.clip([low + margin(low), high - margin(high)], -largest, largest)
 
 
 def _stretched(variable: FreeVariable, centre: Array, bulk: Array) -> Array:

@@ -21,7 +21,7 @@ _MOST_VALUES = 20_000
 def _positions(claim: Marginal, known: Distribution, scores: Array) -> Array | None:
     """Return the claim's quantiles; for integers, every likely value."""
     if not claim.discrete:
-        return np.array([claim.at(level) for level in special.ndtr(scores)])
+        return claim.quantiles(special.ndtr(scores))
     ends = [side(level) for side in (claim.at, known.ppf) for level in (1e-12, 1 - 1e-12)]
     low, high = np.min(ends, axis=0), np.max(ends, axis=0)
     if not np.max(high - low) * low.size < _MOST_VALUES:

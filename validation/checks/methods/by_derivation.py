@@ -79,9 +79,7 @@ class _ClosedForms(Target):
         return logs, np.abs(logs) + self._size + of_parameters
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        return {
-            n: np.array([d.draw(rng) for _ in range(count)], float) for n, d in self._forms.items()
-        }
+        return {name: form.draw(rng, (count,)) for name, form in self._forms.items()}
 
 
 class Derivation:
@@ -205,8 +203,7 @@ class Derivation:
         finding = self._judge(claim)
         if finding and finding.refutes and self.posterior and self.posterior.error is not None:
             # The claim may have its mass at a mode that the derivation missed.
-            rng = np.random.default_rng(0)
-            values = np.array([claim.draw(rng) for _ in range(_WITNESSES)])
+            values = claim.draw(np.random.default_rng(0), (_WITNESSES,))
             if missed := self.posterior.missed({claim.name: values}):
                 self._outcome = self._derive(witnesses=missed)
                 return self._judge(claim)

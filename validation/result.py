@@ -77,9 +77,13 @@ class Result(Record):
         return self._sample() if self._sample else self
 
     def __getstate__(self) -> dict[str, Any]:
-        """Neither a user's model nor a round of draws pickles, so a copy has no deferred draws."""
+        """A user's model and functions may not pickle. A copy has their numbers, and no sampler."""
         kept = {key: part for key, part in vars(self).items() if key not in ("with_draws", "trace")}
-        return kept | {"_sample": None}
+        return kept | {
+            "_sample": None,
+            "settings": replace(self.settings, progress=silent),
+            "traces": tuple(each.in_numbers() for each in self.traces),
+        }
 
     def __str__(self) -> str:
         return summary.text(self)

@@ -19,20 +19,22 @@ from validation.core.check import Verdict
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Observed, Target
 
-# A sum over the replicate stops where the rest is negligible, and a quadrature likewise.
+# How far from 0 the log of a replicate's total mass may be, since its sum or integral is cut off.
 _NORMALISED = 1e-8
-# A CDF shows nothing beyond about 1e-8, so densities are compared at these tail levels.
+# A CDF shows nothing beyond about 1e-8. So densities are compared at the quantiles of this tail
+# probability, and so many times as far from the median.
 _TAIL_LEVEL, _FURTHER = 1e-10, 3
-# Relative to the depth: what a claim's parameters may carry from the formula that gave them.
+# The relative error of a log density that the rounding of a claim's parameters may cause.
 _SLACK = 1e-7
-# Each far value takes a derivation, and a wrong tail is off by more than this in the log.
-_IN_A_TAIL = 0.01
+# The tolerance of the derivation at each far value. A wrong tail is off by more, in the log.
+_TAIL_TOLERANCE = 0.01
 
 
-class _Replicated(Target):
-    """The model of `posterior` with one more unknown, `name`: a replicate of one unit.
+class WithReplicate(Target):
+    """A model with one more unknown, `name`: a replicate of one `unit` of an observed variable.
 
-    Its marginal posterior is the predictive. `scattered` are points of the model.
+    The replicate's marginal posterior is the predictive. `posterior` is the complete derivation of
+    the original model, and `scattered` are points of that model.
     """
 
     def __init__(
@@ -43,24 +45,25 @@ class _Replicated(Target):
         name: str,
         scattered: Points,
     ) -> None:
-        whole, derived = posterior.quickest, posterior.posterior
+        original, derived = posterior.quickest, posterior.posterior
         assert derived
-        self._whole, self._observed, self._unit, self._name = whole, observed, unit, name
-        self._scattered, self.language, self.overhead = scattered, whole.language, whole.overhead
+        self.without, self.observed_variable, self.name = posterior, observed, name
+        self._original, self._unit, self.scattered = original, unit, scattered
+        self.language, self.overhead = original.language, original.overhead
         low, high = (bound[unit] for bound in observed.variable.bounds)
         variable = replace(observed.variable, shape=low.shape, low=low, high=high, coords={})
-        # Beside a replicate, a bound that the data set would seem to move.
-        self.variables = {**with_bounds(whole.variables, derived.bounds), name: variable}
+        # A bound that the data set is declared, or it would seem to move with the replicate.
+        self.variables = {**with_bounds(original.variables, derived.bounds), name: variable}
         self.start = {**derived.whole.base, name: np.asarray(observed.data[unit], dtype=float)}
         start = repeated(self.start, 1)
-        self.cost = whole.cost + observed.log_likelihoods(start, start[name])[0].size
+        self.cost = original.cost + observed.log_likelihoods(start, start[name])[0].size
 
     def log_density(self, points: Points) -> Array:
         return self.log_density_and_size(points)[0]
 
     @np.errstate(all="ignore")
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        logs, sizes = self._whole.log_density_and_size(points)
+        logs, sizes = self._original.log_density_and_size(points)
         blocks = batches(count_of(points), self.cost)
         own, own_sizes = np.concatenate([self._terms(take(points, b)) for b in blocks], axis=1)
         return np.where(logs == -np.inf, -np.inf, logs + own), sizes + own_sizes
@@ -68,48 +71,42 @@ class _Replicated(Target):
     def _terms(self, points: Points) -> Array:
         if not count_of(points):
             return np.zeros((2, 0))
-        units = self._observed.data.shape[: len(self._unit)]
-        columns = self._observed.log_likelihoods(points, points[self._name])
+        units = self.observed_variable.data.shape[: len(self._unit)]
+        columns = self.observed_variable.log_likelihoods(points, points[self.name])
         spread = (np.broadcast_to(column, (len(column), *units)) for column in columns)
         return np.array([np.moveaxis(column, 0, -1)[self._unit] for column in spread])
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        points = take(self._scattered, rng.permutation(count_of(self._scattered))[:count])
+        points = take(self.scattered, rng.permutation(count_of(self.scattered))[:count])
         return repeated(self.start, count_of(points)) | points
 
 
 class Replicate:
-    """`posterior` is the complete derivation of the model without the replicate."""
+    """Judges a claimed predictive against the derived marginal of `model`'s replicate."""
 
-    def __init__(
-        self,
-        posterior: Derivation,
-        observed: Observed,
-        unit: tuple[int, ...],
-        name: str,
-        scattered: Points,
-        inquiry: Inquiry,
-    ) -> None:
-        self._posterior, self._name, self._scattered = posterior, name, scattered
-        self._inquiry, self._normalised = inquiry, observed.normalised
-        self._model = _Replicated(posterior, observed, unit, name, scattered)
-        self.derivation = Derivation(self._model, inquiry.rng, effort=inquiry.effort)
+    def __init__(self, model: WithReplicate, inquiry: Inquiry) -> None:
+        self._model, self._inquiry = model, inquiry
+        self.derivation = Derivation(model, inquiry.rng, effort=inquiry.effort)
 
-    def _gain(self, derivation: Derivation) -> tuple[float, float] | None:
-        """Return by how much its log evidence exceeds the model's, and the error in that."""
-        before, after = self._posterior.posterior, derivation.posterior
+    def _log_evidence_ratio(self, derivation: Derivation) -> tuple[float, float] | None:
+        """Return the log evidence of `derivation` less the original model's, and its error."""
+        before, after = self._model.without.posterior, derivation.posterior
         if not before or not after or before.log_evidence is None or after.log_evidence is None:
             return None
-        error = _NORMALISED + self._posterior.error + derivation.error
+        error = _NORMALISED + self._model.without.error + derivation.error
         return after.log_evidence - before.log_evidence, error
 
     def judge(self, claims: Mapping[str, Marginal]) -> list[Finding]:
         (claim,) = claims.values()
-        gain = self._gain(self.derivation)
+        log_ratio = self._log_evidence_ratio(self.derivation)
         # A replicate integrates to 1, unless the likelihood is censored or lacks a constant.
-        if not (abs(gain[0]) <= gain[1] if gain else self._normalised):
+        if not (
+            abs(log_ratio[0]) <= log_ratio[1]
+            if log_ratio
+            else self._model.observed_variable.normalised
+        ):
             return []
-        bulk = self.derivation.judge(claim) if gain else None
+        bulk = self.derivation.judge(claim) if log_ratio else None
         # A density check has been to the tails already. Single values can refute a claim even
         # where the whole predictive is out of reach.
         settled = bulk and (bulk.at_draws or not bulk.holds)
@@ -124,24 +121,26 @@ class Replicate:
         """The predictive density of a value is the evidence with it, over that without it."""
         dist = claim.scipy
         for value in _far_values(claim):
-            if (gain := self._log_predictive(value)) is None:
+            if (log_ratio := self._log_predictive(value)) is None:
                 continue
             with quiet():
                 claimed = float((dist.logpmf if claim.discrete else dist.logpdf)(value))
-            right, error = gain
+            right, error = log_ratio
             slack = (1e-4 if claim.single_precision else _SLACK) * (1 + abs(right))
             if max(right, claimed) > -UNDERFLOW and not abs(right - claimed) <= error + slack:
                 return f"the log density at {value:.9g} is {right:.9g}, not {claimed:.9g}"
         return None
 
     def _log_predictive(self, value: Array) -> tuple[float, float] | None:
-        state = {**self._model.start, self._name: value}
-        given = Given(self._model, state, self._scattered)
-        tried = {**repeated(state, count_of(self._scattered)), **self._scattered}
-        if not np.isfinite(self._model.log_density(tried)).any():
+        model = self._model
+        state = {**model.start, model.name: value}
+        given = Given(model, state, model.scattered)
+        if not np.isfinite(given.log_density(model.scattered)).any():
             return None
-        return self._gain(
-            Derivation(given, self._inquiry.rng, effort=self._inquiry.effort, tolerance=_IN_A_TAIL)
+        return self._log_evidence_ratio(
+            Derivation(
+                given, self._inquiry.rng, effort=self._inquiry.effort, tolerance=_TAIL_TOLERANCE
+            )
         )
 
 

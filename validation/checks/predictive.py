@@ -10,7 +10,7 @@ from analytic.probing.points import representable
 from analytic.spec import Array, InputError, require_known
 from analytic.spec.density import Points, count_of, joined, repeated, take
 from validation.checks.assertions import Assertion
-from validation.checks.by_replicate import Replicate
+from validation.checks.by_replicate import Replicate, WithReplicate
 from validation.checks.claims import require_same_kind, unproven
 from validation.checks.inquiry import Inquiry
 from validation.core.check import Check
@@ -25,6 +25,8 @@ _MOST_DERIVED, _MOST_SIMULATED = 200, 1000
 # Points times units, at which likelihoods are compared to find the units that are alike.
 _COMPARED, _FEWEST_POINTS, _MOST_POINTS = 4e6, 16, 1000
 _SCATTERED = 64
+# Replicates take their random numbers from the streams after this one, which no test uses.
+_REPLICATE_STREAMS = 1_000_000
 
 type Unit = tuple[int, ...]
 
@@ -130,7 +132,8 @@ def _exactly(claim: Marginal, observed: Observed, inquiry: Inquiry) -> tuple[Ass
     for done, unit in enumerate(units[:_MOST_DERIVED]):
         inquiry.settings.progress(f"Deriving the predictive of {claim.name}", done / len(units))
         own = _of_unit(claim, observed, unit)
-        replicate = Replicate(derivation, observed, unit, own.name, scattered, inquiry)
+        model = WithReplicate(derivation, observed, unit, own.name, scattered)
+        replicate = Replicate(model, inquiry)
         findings = inquiry.judged(replicate.judge, {own.name: own}, replicate.derivation)
         if not findings:
             # The other units are of the same family, and would cost as much for nothing.
@@ -206,11 +209,8 @@ def _by_simulation(
     def replicates(index: int, draws: Draws) -> Array:
         key = ("replicates", name)
         if key not in draws.memo:
-            points = {
-                free: draws.values[free].reshape(-1, *variable.shape)
-                for free, variable in target.variables.items()
-            }
-            values = observed.simulate(points, entries, draws.rng(int(1e6) + len(draws.memo)))
+            rng = draws.rng(_REPLICATE_STREAMS + len(draws.memo))
+            values = observed.simulate(draws.pooled(target.variables), entries, rng)
             shape = (*draws.shape, *entries.shape)
             draws.memo[key] = np.full(shape, np.nan) if values is None else values.reshape(shape)
         return draws.memo[key][:, :, index]

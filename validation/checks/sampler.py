@@ -1,13 +1,12 @@
 """No claim at all: the model's own sampler, against the posterior that is derived for it."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from analytic.distributions.base import Distribution
 from analytic.distributions.interpolated import Interpolated
 from analytic.spec.density import FreeVariable
 from validation.checks.assertions import Assertion
-from validation.checks.claims import reader, watched
+from validation.checks.claims import proven, reader, unproven, watched
 from validation.checks.methods.by_derivation import as_claim
 from validation.checks.methods.derived import Derived, listed
 from validation.checks.subjects import ModelSubject
@@ -45,12 +44,12 @@ def underived(names: Collection[str], derived: Derived) -> list[Check]:
 
 
 def _claims(derived: Derived, name: str) -> list[Claim]:
-    exact, read = derived.marginals[name], reader(name)
-    dist = derived_marginal(derived, name, derived.target.variables[name], exact)
+    exact = derived.marginals[name]
+    marginal = derived_marginal(derived, name, derived.target.variables[name], exact)
     if exact.largest_cdf_error() < SMOOTH:
-        return [*dist.claims(read), *dist.shape_claims(read)]
-    # An inexact CDF is no ground to reject the sampler.
-    return [replace(claim, proven=True) for claim in dist.claims(read)]
+        return unproven(marginal, reader(name), digits=None)
+    # An inexact CDF is no ground to reject the sampler, and a proven claim never rejects.
+    return proven(marginal)
 
 
 def sampler_twin(derived: Derived, settings: Settings) -> Twin:

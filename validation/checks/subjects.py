@@ -135,10 +135,7 @@ class ModelSubject(Subject):
     def _sampled(self, count: int) -> Points | None:
         if self.draws is None:
             return None
-        points = {
-            name: self.draws.values[name].reshape(-1, *variable.shape)
-            for name, variable in _model_of(self.source).variables.items()
-        }
+        points = self.draws.pooled(_model_of(self.source).variables)
         return take(points, slice(None, None, max(1, count_of(points) // count)))
 
 

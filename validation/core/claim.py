@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from analytic.spec import Array
 from validation.core.check import Kind
-from validation.core.draws import Draws
+from validation.core.draws import Draws, Fixed
 
 type Reader = Callable[[Draws], Array]
 
@@ -67,6 +68,13 @@ class NullHypothesis(ABC):
         """Return the test that best describes how one quantity's draws differ."""
         return int(np.abs(z).argmax())
 
+    def in_numbers(self, values: Array, rng: np.random.Generator) -> "NullHypothesis | None":
+        """Return what tables and plots need of it at these values, in a form that pickles.
+
+        That is None for a test whose quantities they never show.
+        """
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Claim:
@@ -93,6 +101,14 @@ class Claim:
     proven: bool = False
     natural: Callable[[Array], Array] = np.asarray
     diagnosed: bool = True
+
+    def in_numbers(self, draws: Draws) -> Self | None:
+        """Return a claim about these draws alone, which pickles; None if no output shows it."""
+        values = self.values(draws)
+        if self.null is None:
+            return replace(self, values=Fixed(values), natural=Fixed(self.natural(values)))
+        null = self.null.in_numbers(values, draws.rng(0))
+        return replace(self, values=Fixed(values), null=null, natural=np.asarray) if null else None
 
 
 def as_claimed(name: str) -> str:

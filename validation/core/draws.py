@@ -1,9 +1,9 @@
 """Draws, whichever sampler made them."""
 
 from collections import UserDict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -38,6 +38,16 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
+class Fixed[Value]:
+    """A function that ignores its arguments and returns `value`. Unlike a lambda, it pickles."""
+
+    value: Value
+
+    def __call__(self, *_: object) -> Value:
+        return self.value
+
+
+@dataclass(frozen=True, eq=False)
 class Draws:
     """Arrays that start with a chain axis and a draw axis.
 
@@ -53,6 +63,8 @@ class Draws:
         By what factor draws that recur, beyond a chain's standing still, raise a mean's variance.
     independent
         Whether the draws are known to be independent, and no Markov chain.
+    memo
+        Arrays that several claims read, kept so that each is computed once.
     """
 
     values: Mapping[str, Array]
@@ -66,6 +78,14 @@ class Draws:
 
     def rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
+
+    def pooled(self, names: Iterable[str]) -> dict[str, Array]:
+        """Return some variables with their chains end to end, on one axis."""
+        return {name: np.concatenate(self.values[name]) for name in names}
+
+    def in_numbers(self) -> Self:
+        """Return a copy that holds arrays only, and so pickles."""
+        return replace(self, values=dict(self.values), posterior=Fixed(self.posterior()))
 
 
 type Sampler = Callable[[Run], Draws]
@@ -86,7 +106,7 @@ def from_tree(tree: "DataTree", seed: int) -> Draws:
         }
     values = {str(name): array.to_numpy() for name, array in posterior.items()}
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
-    return Draws(values, stats, lambda: posterior, shape, seed)
+    return Draws(values, stats, Fixed(posterior), shape, seed)
 
 
 def from_arrays(values: Mapping[str, Array], stats: Mapping[str, Array], seed: int) -> Draws:

@@ -1,8 +1,9 @@
 """One set of draws, with its tests against every claim."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from analytic.spec import Array
 from validation.core.check import Check, Verdict
@@ -69,3 +70,14 @@ class Round:
 
     def failures(self, level: float) -> set[Failure]:
         return {failure for quantity in self.quantities for failure in quantity.failures(level)}
+
+    def in_numbers(self) -> Self:
+        """Return the round as output reads it, without the model or the claimed distributions."""
+        draws, claims = self.draws.in_numbers(), {each.claim for each in self.quantities}
+        shown = {claim: claim.in_numbers(self.draws) for claim in claims}
+        quantities = [
+            replace(each, claim=claim, draws=draws)
+            for each in self.quantities
+            if (claim := shown[each.claim])
+        ]
+        return replace(self, draws=draws, quantities=quantities)

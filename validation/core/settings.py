@@ -24,9 +24,10 @@ def silent(_stage: str, _fraction: float | None) -> None:
     return None
 
 
-def require_integer(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
+def require_integer(name: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
         raise InputError(f"{name} must be a whole number from {least} to {most:,}")
+    return int(value)
 
 
 def refuse_sampling(options: Mapping[str, object]) -> None:

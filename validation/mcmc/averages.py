@@ -37,6 +37,9 @@ class Moments(NullHypothesis):
     def fault(self, test: int, score: Score, index: int) -> str:
         return shift_in(score, index, self.sd[index])
 
+    def in_numbers(self, values: Array, rng: np.random.Generator) -> NullHypothesis | None:
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class SelectedMeans(Moments):
@@ -47,6 +50,9 @@ class SelectedMeans(Moments):
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         score = super().score(values, rng)
         return replace(score, p=np.minimum(1, score.p * self.among), probability=False)
+
+    def in_numbers(self, values: Array, rng: np.random.Generator) -> None:
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +92,6 @@ class Frequencies(NullHypothesis):
 
     def fault(self, test: int, score: Score, index: int) -> str:
         return shift_in(score, index)
+
+    def in_numbers(self, values: Array, rng: np.random.Generator) -> NullHypothesis:
+        return self

@@ -5,6 +5,7 @@ location and the second the spread, each with a standard error from its effectiv
 """
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.distributions.base import Distribution
+from analytic.numerics.quiet import quiet
 from analytic.spec import Array
 from validation.core.claim import NullHypothesis, Score
+from validation.core.curves import Belief, Curves
 from validation.mcmc.mixing import effective_size
 
 # The resolution is a one-sided bound at this level. All bounds must hold at once for `agree`, so
@@ -93,6 +96,11 @@ class NullDistribution(NullHypothesis):
         """That of the values on the scale that users read, if it is known in full."""
         return None
 
+    @property
+    def curves(self) -> Curves | None:
+        """`distribution`, as tables and plots read it."""
+        return Curves(self.distribution) if self.distribution else None
+
     @cached_property
     def mean(self) -> Array:
         assert self.distribution
@@ -164,6 +172,30 @@ class NullDistribution(NullHypothesis):
     def telling_test(self, z: Array) -> int:
         """Draws that are far to one side are far from the centre too, yet no wider."""
         return 0 if abs(z[0]) > max(_PLAIN_SHIFT, abs(z[1]) / 2) else super().telling_test(z)
+
+    def in_numbers(self, values: Array, rng: np.random.Generator) -> "NullDistribution":
+        belief = Belief([""] * values.shape[-1], exact=self.curves)
+        with quiet():
+            return RecordedNull(self.levels(values, rng).u, self.natural(values), belief)
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedNull(NullDistribution):
+    """A null distribution as a pickle holds it: its values at one set of draws, and its curves."""
+
+    cdf_at_draws: Array
+    natural_draws: Array
+    belief: Belief
+
+    def levels(self, values: Array, rng: np.random.Generator) -> Levels:
+        return Levels(*[self.cdf_at_draws] * 3)
+
+    def natural(self, values: Array) -> Array:
+        return self.natural_draws.astype(float)
+
+    @property
+    def curves(self) -> Curves | None:
+        return self.belief.exact
 
 
 def resolution_of(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:

@@ -75,6 +75,9 @@ class _OfLogits(NullDistribution):
     def unrepresentable(self) -> Array:
         return crowds_a_bound(self.distribution) if self.rounded else super().unrepresentable()
 
+    def in_numbers(self, values: Array, rng: np.random.Generator) -> NullDistribution:
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class LogitBeta(_OfLogits):

@@ -12,6 +12,7 @@ from scipy import special
 
 from analytic.spec import Array
 from validation.core.claim import Claim, NullHypothesis
+from validation.core.draws import Fixed
 from validation.mcmc.averages import SelectedMeans
 from validation.mcmc.digits import Digits
 from validation.mcmc.empirical import Empirical, sample_slack
@@ -37,7 +38,7 @@ def dependence_in(
 
 def fixed_claim(names: Sequence[str], values: Array, null: NullHypothesis) -> Claim:
     """Claim something of `values`, which are functions of draws that are diagnosed already."""
-    return Claim(names, lambda _draws: values, null, diagnosed=False)
+    return Claim(names, Fixed(values), null, diagnosed=False)
 
 
 def _position(levels: Array) -> Array:

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from twinbayes import verify_formula
+from validation.studies import one_case
 from validation.studies.templates import Templates
+from validation.targets.recognising import as_target
 
 POINTS = np.array([0.3, 1.7, 4.5, 9.0])
 
@@ -70,19 +72,33 @@ def test_a_model_that_can_have_no_template_is_checked_on_its_own_graph():
     verify_formula(build, formula, {"y": [0.4, -0.2], "s": 2.0}, cases=6).assert_agrees()
 
 
-def test_a_right_formulas_cases_are_settled_by_templates():
-    built = []
+def test_a_template_of_several_variables_has_the_density_and_the_bounds_of_the_model():
+    templates, x, scale = Templates(), POINTS, POINTS[::-1] / 10 + 2
+    for y, low, high in (([1.0, 2.0], 1.0, 4.0), ([0.5, 3.0], 2.0, 7.0), ([4.0], 0.5, 3.0)):
+        with pm.Model() as model:
+            sd = pm.Uniform("sd", low, high)
+            pm.Normal("y", pm.Normal("x", low, sd), sd, observed=y)
+        expected = stats.uniform.logpdf(scale, low, high - low) + stats.norm.logpdf(x, low, scale)
+        expected += sum(stats.norm.logpdf(each, x, scale) for each in y)
+        target = templates.filled(model)
+        np.testing.assert_allclose(target.log_density({"x": x, "sd": scale}), expected, rtol=1e-7)
+        np.testing.assert_allclose(target.variables["sd"].bounds, (low, high))
+        assert target.start == pytest.approx({"sd": (low + high) / 2, "x": low})
+
+
+def test_a_right_formulas_cases_are_settled_by_templates(monkeypatch):
+    read = []
+    monkeypatch.setattr(one_case, "as_target", lambda model: read.append(model) or as_target(model))
 
     def build(y, a, b):
-        built.append(y)
         return counts(y, a, b)[0]
 
     def formula(y, a, b):
         return {"x": stats.gamma(a + sum(y), scale=1 / (b + len(y)))}
 
     verify_formula(build, formula, {"y": [3, 0, 5], "a": 2.0, "b": 1.0}, cases=10).assert_agrees()
-    # One more shows that the data may grow. A case that a template leaves open is built twice.
-    assert len(built) == 11
+    # The example gets a graph of its own, as does the case which shows that the data may grow.
+    assert len(read) == 2
 
 
 DAYS = np.arange(12.0)

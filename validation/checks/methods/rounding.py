@@ -7,7 +7,6 @@ family, however close large counts bring it.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 from scipy import special
@@ -16,6 +15,7 @@ from analytic.spec import Array, InputError
 from validation.checks.diagnosis.changes import changes_between, listed
 from validation.checks.finding import Finding
 from validation.core.check import Verdict
+from validation.core.settings import require_integer
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of
 
@@ -35,12 +35,7 @@ _NO_MASS = 1e-12
 
 
 def checked_digits(digits: object) -> int | None:
-    if digits is None:
-        return None
-    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
-    if not isinstance(digits, Integral) or not whole or not 1 <= int(digits) <= _MOST_DIGITS:
-        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS}")
-    return int(digits)
+    return None if digits is None else require_integer("digits", digits, 1, _MOST_DIGITS)
 
 
 def allowance(digits: int) -> float:

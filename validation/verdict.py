@@ -1,4 +1,8 @@
-"""From a twin to a verdict. Nothing here knows any model."""
+"""Samples a `Twin` and adds its checks up to one verdict, with the reason in a sentence.
+
+Any check that disagrees decides. Otherwise all must agree, or the verdict is inconclusive.
+Nothing here knows any model.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

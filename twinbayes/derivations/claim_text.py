@@ -23,6 +23,7 @@ from validation.core.formula import Applied, Term, term_of
 
 type Values = Mapping[str, Array]
 
+# Characters: of a claim, and of the part that a message quotes.
 _LONGEST, _SHOWN = 100_000, 70
 _CLAIM = re.compile(r"([^=~]+)[=~]\s*([A-Za-z][\w-]*)\s*(\(.*\))", re.DOTALL)
 #: What a claim in numbers may use. Only a claim in symbols has the other signs and functions.
@@ -34,12 +35,12 @@ _MINUS_SIGN = "\u2212"
 
 @dataclass(frozen=True, eq=False)
 class WrittenClaim:
-    """One line.
+    """One parsed claim.
 
     Attributes
     ----------
     label, squared, of_exp
-        A variable or an entry, and whether its square, its exponential or both is in the family.
+        The variable or entry, and whether the claim is about its square, or about its exponential.
     given
         The variables that a conditional depends on.
     symbolic
@@ -74,6 +75,7 @@ class Stated:
 
 @contextmanager
 def about(text: str) -> Iterator[None]:
+    """Quote the claim in any error of the block."""
     try:
         yield
     except InputError as error:
@@ -137,7 +139,7 @@ def _family(word: str) -> NamedFamily:
 def _parameters(
     call: str, names: Sequence[str], family: NamedFamily
 ) -> tuple[dict[str, Term], list[str]]:
-    """Also return those of the user's `names` that they hold."""
+    """Parse ``(shape=..., rate=...)`` into terms. Also return which of `names` occur in them."""
     stand_ins = dict[str, str]()
 
     def stand_in(match: re.Match[str]) -> str:
@@ -180,6 +182,7 @@ def operations_in(terms: Iterable[Term]) -> list[str]:
 
 @np.errstate(all="ignore")
 def value_of(term: Term, state: Values) -> Array:
+    """Evaluate a term in NumPy. `state` has the values of the variables that it names."""
     values = [value_of(each, state) for each in term.arguments] if isinstance(term, Applied) else []
     try:
         match term:
@@ -259,6 +262,7 @@ def _in_order(
 
 
 def _joined(claims: Sequence[WrittenClaim], shape: tuple[int, ...], state: Values) -> Frozen:
+    """Return one distribution from the claims about a variable's entries, at `state`."""
     first, each = claims[0], [claim.numbers(state) for claim in claims]
     given = each[0]
     if shape:

@@ -20,7 +20,7 @@ from validation.targets.target import Target
 
 
 def _equal(first: Array, second: Array) -> bool:
-    """The order of the observations does not change an evidence, nor does their precision."""
+    """Whether two data sets are equal up to order and precision, which change no evidence."""
     a, b = (np.sort(np.ravel(each).astype(float)) for each in (first, second))
     single = np.float32 in (first.dtype, second.dtype)
     return a.shape == b.shape and np.allclose(a, b, 1e-6 if single else 1e-13, 0, equal_nan=True)

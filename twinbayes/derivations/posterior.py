@@ -171,7 +171,7 @@ class ExactPosterior:
 
     @property
     def _formulas_asked_for(self) -> str:
-        """They are shown with the numbers only then, since they take SymPy and a moment."""
+        """The formulas as HTML if they have been derived, which takes SymPy and a moment."""
         return self._in_symbols.html() if "_in_symbols" in vars(self) else ""
 
     @cached_property

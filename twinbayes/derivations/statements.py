@@ -33,7 +33,7 @@ def _member(form: "SymbolicForm", model: "SymbolicModel", state: Mapping[str, Ar
 
 
 def with_written(target: Target, written: Sequence[WrittenClaim], given: Statements) -> Statements:
-    """Add written claims to some others. One in symbols also holds for the model's values."""
+    """Add parsed claims to `given`. One in symbols is also checked at the model's own values."""
     said = stated([each for each in written if not each.symbolic], named_in(target))
     claims, conditionals, formulas = said.claims, said.conditionals, []
     for claim in (each for each in written if each.symbolic):
@@ -62,7 +62,7 @@ def with_written(target: Target, written: Sequence[WrittenClaim], given: Stateme
 
 
 def with_texts_read(target: Target, given: Statements) -> Statements:
-    """A claim or a conditional may be text, with or without its variable's name, or a formula."""
+    """Parse the claims and conditionals that are text or formulas, and keep the others."""
     written, rest = list[WrittenClaim](), dict[str, Any]()
     for kind in ("claims", "conditionals"):
         if not isinstance(own := getattr(given, kind), Mapping):

@@ -54,7 +54,7 @@ class _InSymbols(ABC):
         return f"$${self.latex()}$$"
 
     def _values(self, given: Mapping[str, ArrayLike]) -> dict[Expr, Array]:
-        """Data that are not given keep the model's values. A variable has none."""
+        """Return a checked value for each symbol. Data that are not `given` keep the model's."""
         model, arrays = self._model, self._model.arrays
         names = {name: symbol for name, symbol in model.names.items() if symbol.is_Symbol}
         require_known("symbol", given, {**names, **model.lengths})
@@ -164,7 +164,7 @@ class Formulas(dict[str, PosteriorFormula]):
 
 
 class DerivedFormulas:
-    """A marginal or the evidence must also equal what was derived in numbers."""
+    """Finds the formulas. A marginal or the evidence is kept only if it matches the numbers."""
 
     def __init__(self, derived: Derived) -> None:
         self._derived, self._posterior = derived, getattr(derived.core.model, "in_symbols", None)

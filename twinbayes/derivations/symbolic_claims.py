@@ -21,6 +21,7 @@ _TOO_LONG = "its arithmetic is too long, or nested too deeply"
 
 
 def _bounded(expr: Expr) -> Expr:
+    """Return `expr`, unless it is undefined or SymPy would take too long over it."""
     if expr.has(sp.nan, sp.zoo):
         raise InputError("some of its arithmetic is undefined, such as 0 / 0")
     if any(max(abs(n.p), n.q).bit_length() > _MOST_BITS for n in expr.atoms(sp.Rational)):

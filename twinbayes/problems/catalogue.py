@@ -17,7 +17,7 @@ _STANDARD_ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 
 @dataclass(frozen=True)
 class Entry:
-    """`write` adds the variables to the current model."""
+    """One problem. `write` adds its variables to the current PyMC model."""
 
     write: Callable[[], None]
     dim: int

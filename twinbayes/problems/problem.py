@@ -19,8 +19,8 @@ from validation.targets.recognising import as_target
 from validation.targets.vector import VectorDensity
 
 
-def _runs_down(draws: Array) -> bool:
-    """Whether the chains lie along the second axis, where their autocorrelation would not show."""
+def _is_transposed(draws: Array) -> bool:
+    """Whether the axes seem to be (draw, chain): values are closer along the first than across."""
     if not len(draws) > draws.shape[1] > 1:
         return False
     down, across = (np.mean(np.abs(np.diff(draws, axis=axis))) for axis in (0, 1))
@@ -121,7 +121,7 @@ class Problem:
         values, shape = self.constrained(draws), np.shape(draws)
         if len(shape) not in (2, 3):
             raise InputError(f"draws must have the axes (chain, draw, {self.dim}), not {shape}")
-        if len(shape) == 3 and _runs_down(np.asarray(draws, dtype=float)):
+        if len(shape) == 3 and _is_transposed(np.asarray(draws, dtype=float)):
             raise InputError(
                 f"the draws seem to be {shape[1]:,} chains of {shape[0]:,}; "
                 "give them the axes (chain, draw, dim), as by swapaxes(0, 1)"

@@ -1,5 +1,6 @@
 """What a user can assert.
 
 Each kind of assertion about a model is a file with one function, ``examine(stated, inquiry)``,
-that adds to an `Inquiry`. `posterior` makes a `Twin` of that. They share the exact `methods`.
+that adds its findings to an `Inquiry`. `posterior` turns the inquiry into a `Twin`. The exact ways
+to decide a claim, which the kinds share, are in `methods`.
 """

@@ -30,7 +30,7 @@ class Assertion:
     Attributes
     ----------
     about
-        Which of its distributions: the posterior, a conditional or a predictive.
+        Which distribution of the variable: the posterior, a conditional or a predictive.
     given
         The state that a conditional is shown at.
     claim, in_words
@@ -40,7 +40,7 @@ class Assertion:
     accepted
         The distribution that those checks found right: the claim, or what it is a rounding of.
     source
-        Otherwise, what knows the right distribution. It is asked only when output needs that.
+        Without `accepted`, where the right distribution comes from. It is computed only for output.
     """
 
     name: str
@@ -132,7 +132,7 @@ class Assertion:
 
 
 def _to_five_digits(values: Array) -> Array:
-    """A quadrature has no more to show."""
+    """Round to the digits that a quadrature can be trusted with."""
     return np.array([float(f"{value:.5g}") for value in values]).squeeze()
 
 

@@ -1,4 +1,4 @@
-"""A user's distributions as claims on draws."""
+"""Validates a user's distributions, and turns them into the `Claim`s that draws are tested on."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -20,6 +20,7 @@ ONLY_DRAWS = "only errors above the resolution are excluded"
 
 
 def reader(name: str) -> Reader:
+    """Return the function that picks a variable, or one entry of it, out of the draws."""
     return lambda draws: values_of(name, draws.values)
 
 
@@ -65,14 +66,14 @@ def unclaimed_note(names: Iterable[str], claimed: Iterable[str] = ()) -> list[st
 def unproven(
     marginal: Marginal, read: Reader, digits: int | None, kind: Kind = "parameter"
 ) -> list[Claim]:
-    """Return what the draws must satisfy where no exact check has vouched: the shape too."""
+    """Return the tests of a claim that no exact check has settled, its shape's included."""
     marginal = for_draws(marginal, digits)
     shape = (replace(claim, kind=kind) for claim in marginal.shape_claims(read))
     return [*marginal.claims(read, kind), *shape]
 
 
 def proven(marginal: Marginal) -> list[Claim]:
-    """Return what the draws of a sound sampler satisfy."""
+    """Return the tests of a claim that is known to be right. A failure blames the sampler."""
     return [replace(claim, proven=True) for claim in marginal.claims(reader(marginal.name))]
 
 

@@ -1,4 +1,9 @@
-"""Claimed full conditionals, as a Gibbs sampler uses them. Each is checked at many states."""
+"""Checks claimed full conditionals, as a Gibbs sampler uses them.
+
+The other variables are held at each of many states, and the claim at that state gets the density
+check. The states come from around the mode, from far out, and from a short run of the claimed
+updates themselves. Far out the user's arithmetic may overflow, which is noted and refutes nothing.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,12 +28,13 @@ from validation.core.formula import Applied, Term, Words
 from validation.mcmc.marginals import Marginal
 from validation.targets.target import Target
 
-# The first few states get the whole density check, and the others one with fewer points.
+# So many states get the whole density check, and the others one with so few points.
 _THOROUGH, _FEW_POINTS = 4, 16
+# Gibbs sweeps with the claimed updates.
 _SWEEPS = 24
 # A continuous variable has been varied once each entry has had so many values.
 _FEWEST_VALUES = 4
-# A formula that fails this much further out has been losing its digits, as before an underflow.
+# A formula that overflows at this multiple of a state's distance may have lost its digits there.
 _FURTHER = 1.25
 
 
@@ -66,7 +72,7 @@ def examine(stated: object, inquiry: Inquiry) -> None:
 def _states(
     target: Target, updates: list[Update], scattered: Points, rng: np.random.Generator
 ) -> States:
-    """Also go where the claimed updates lead, which is where the user's own sampler would."""
+    """Return the states to try. They include those that the user's own sampler would visit."""
     state, visited = dict(target.start), []
     for _ in range(_SWEEPS):
         for update in updates:
@@ -108,10 +114,10 @@ def _as_a_term(claim: Marginal | ClaimedTable | Fault) -> Term | None:
 
 
 def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry) -> Finding:
-    """The counterexample of a refutation is the state of the other variables."""
+    """Check one conditional at every state. A refutation's counterexample is the failing state."""
     name, label = update.name, f"conditional of {update.name}"
     points = {other: states.points[other] for other in target.variables}
-    rows, shown, faults = _distinct(points, name), list[int](), dict[int, str]()
+    rows, confirmed, faults = _distinct(points, name), list[int](), dict[int, str]()
 
     def tried_at(state: Point, count: int | None) -> Finding:
         given, others = Given(target, state, {name: points[name]}), update.others(state)
@@ -124,7 +130,7 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
         state = take(points, row)
         finding = tried_at(state, None if done < _THOROUGH else _FEW_POINTS)
         if finding.holds:
-            shown.append(row)
+            confirmed.append(row)
         elif finding.refutes:
             if not (states.remote[row] and _breaks_down(update, take(points, 0), state)):
                 return finding
@@ -132,13 +138,14 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
     for near in _inexcusable(update, target, States(points, states.remote), list(faults)):
         if (finding := tried_at(near, _FEW_POINTS)).refutes:
             return finding
-    verdict, detail = Verdict.AGREE, f"it equals the model's at {len(shown)} of {len(rows)} states"
-    ordinary = [np.sum(~states.remote[some]) for some in (shown, rows)]
-    if len(shown) < len(rows):
+    verdict = Verdict.AGREE
+    detail = f"it equals the model's at {len(confirmed)} of {len(rows)} states"
+    ordinary_confirmed, ordinary = (np.sum(~states.remote[some]) for some in (confirmed, rows))
+    if len(confirmed) < len(rows):
         detail += ", and the others leave too few digits to compare"
-    if 2 * len(shown) <= len(rows) or 2 * ordinary[0] <= ordinary[1]:
+    if 2 * len(confirmed) <= len(rows) or 2 * ordinary_confirmed <= ordinary:
         verdict = Verdict.INCONCLUSIVE
-    elif still := _unvaried(target, name, take(points, np.array(shown))):
+    elif still := _unvaried(target, name, take(points, np.array(confirmed))):
         verdict, detail = Verdict.INCONCLUSIVE, f"too few values of {still} were found to try"
     if first := next(iter(faults.values()), None):
         inquiry.notes.append(
@@ -148,7 +155,7 @@ def _at_states(update: Update, target: Target, states: States, inquiry: Inquiry)
 
 
 def _inexcusable(update: Update, target: Target, states: States, rows: list[int]) -> list[Point]:
-    """Return states at or near the breakdowns in `rows` that have mass, and overflow nothing."""
+    """Return states near the failures in `rows` that have mass and no overflow to excuse one."""
     if not rows:
         return []
     ordinary, broken = take(states.points, ~states.remote), take(states.points, np.array(rows))

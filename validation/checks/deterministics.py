@@ -1,4 +1,8 @@
-"""Claims about named functions of the variables, such as a Deterministic or one entry."""
+"""Checks claims about named functions of the variables, such as a Deterministic or one entry.
+
+The first method that applies decides: the function's derived CDF, then independent draws from the
+derived posterior, then the sampler's draws.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -32,7 +36,8 @@ from validation.targets.target import Target
 # Independent draws, shared among the entries; and draws times the cost of one.
 _MOST_DRAWS, _FEWEST_DRAWS, _EFFORT = 200_000, 4_000, 1e8
 _CHAINS = 4
-_AIM = 1e-5
+# The error that the function's marginal aims for.
+_TOLERANCE = 1e-5
 
 
 def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> None:
@@ -62,14 +67,14 @@ def examine(marginals: Mapping[str, Marginal], inquiry: Inquiry) -> None:
 
 
 def _values(target: Target, name: str, points: Points) -> Array:
-    """The variables that `points` lack are ones that the function does not read."""
+    """Evaluate the function `name`. `points` may lack the variables that it does not read."""
     points = {**repeated(target.start, count_of(points)), **points}
     of_a_variable = name not in target.derived_shapes and split_entry(name)[0] in points
     return values_of(name, points if of_a_variable else target.derived_values(points))
 
 
 def _derivation_for(name: str, inquiry: Inquiry) -> Derivation:
-    """Keep only those barren variables that the function reads."""
+    """Return the derivation that keeps only those barren variables that the function reads."""
     target = inquiry.target
     whole = name if name in target.derived_shapes else split_entry(name)[0]
     return inquiry.derivation(target.read_by(whole) if whole in target.derived_shapes else {whole})
@@ -82,9 +87,10 @@ def _marginal(
     rng: np.random.Generator,
 ) -> tuple[Distribution | None, float]:
     """Return the function's marginal, and how far its CDF may be off beyond what it says itself."""
-    marginals = partial(function_marginals, posterior, lambda at: {"": function(at)}, _AIM)
+    marginals = partial(function_marginals, posterior, lambda at: {"": function(at)}, _TOLERANCE)
+    # With no effort for quasi-Monte Carlo, only a function that has an exact marginal is found.
     found = marginals(0)
-    # Where lines serve, they give the CDF to more digits than any number of points would.
+    # Where `function_cdf` applies, it gives more digits than quasi-Monte Carlo would.
     if not (found or claim.discrete) and (
         fine := function_cdf(posterior, function, claim.shape, rng)
     ):
@@ -116,7 +122,7 @@ def _exactly(
 
 
 def _by_independent_draws(claim: Marginal, derivation: Derivation, inquiry: Inquiry) -> list[Check]:
-    """Draws from the derived posterior need no sampler to be sound, and there can be many."""
+    """Test the claim on draws from the derived posterior, which are many and need no sampler."""
     affordable = min(_MOST_DRAWS / np.prod(claim.shape), _EFFORT / inquiry.target.cost)
     shape = _CHAINS, int(max(affordable, _FEWEST_DRAWS)) // _CHAINS
     posterior = None if inquiry.settings.density_only else derivation.posterior

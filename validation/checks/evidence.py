@@ -1,4 +1,7 @@
-"""A claimed log evidence, against the integral of the model's density."""
+"""Checks a claimed log evidence against the derived integral of the model's density.
+
+A wrong one is compared with the usual slips, such as a dropped constant, to name its cause.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -23,6 +26,7 @@ _LOG_TWO_PI = np.log(2 * np.pi)
 _QUADRATURE_FLOOR = 1e-8
 # A cause is named if it explains the claim to the digits that were typed, and most of the gap.
 _MOST_UNEXPLAINED = 0.01
+# Powers of 2 pi are tried as a cause, up to so many halves.
 _MOST_POWERS = 8
 # A right estimate with a Normal error is further off with a probability of 1e-4.
 _STANDARD_ERRORS = 3.89
@@ -100,6 +104,7 @@ def _within_its_error(claimed: float, standard_error: float, exact: float, noise
 
 
 def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list[str]:
+    """Warn of an error that `digits` allows, if it is large or looks like a known slip."""
     gap = abs(claimed - exact)
     cause = _cause(claimed, exact, noise, inquiry) if gap > noise else None
     told = f"the log evidence: it is off by {gap:.2g}"
@@ -109,6 +114,7 @@ def _harms(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> list
 
 
 def _cause(claimed: float, exact: float, noise: float, inquiry: Inquiry) -> str | None:
+    """Name the first usual slip that would give the claimed number, if one would."""
     typed = np.format_float_scientific(claimed).partition("e")
     last_place = 10.0 ** (int(typed[2]) - len(typed[0].partition(".")[2]))
     allowed = min(noise + last_place, _MOST_UNEXPLAINED * abs(claimed - exact))

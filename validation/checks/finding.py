@@ -18,7 +18,7 @@ class Finding:
     Attributes
     ----------
     claims
-        What it is about. A rounded claim that was accepted has given way to the exact one.
+        The claims that it judges. Where a rounded claim was accepted, this is the exact one.
     constant, noise
         If a joint density agrees, the log evidence and the rounding that it may hold.
     centre, counterexample
@@ -73,7 +73,7 @@ class Finding:
 
 
 def in_words(counterexample: Mapping[str, object], most: int = 6) -> str:
-    """Write out its values. Of an array with more than `most`, only the ends."""
+    """Return ``name = value`` for each name. An array longer than `most` shows only its ends."""
     with np.printoptions(threshold=most, formatter={"all": "{:.6g}".format}):
         texts = {n: np.array2string(np.array(v), separator=", ") for n, v in counterexample.items()}
     return ", ".join(f"{name} = {' '.join(text.split())}" for name, text in texts.items())

@@ -1,4 +1,8 @@
-"""Claims in symbols, which are about all values of the model's priors and data."""
+"""Checks claims in symbols, which are about all values of the model's priors and data.
+
+The claim and the derived formula are evaluated on generated cases. A failing case is shrunk to the
+smallest, and the terms that differ are named.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -16,7 +20,7 @@ from validation.core.subject import Answer
 from validation.shown.notation import term_text, text
 from validation.shown.symbolic import ClaimTerms, TypesetTerms
 
-_SHOWN = 24
+_MOST_NUMBERS_SHOWN = 24
 _NO_FORMULA = (
     "no formula was derived to compare it with, so it was checked only at the model's own values"
 )
@@ -105,4 +109,5 @@ def _told(
         or f"the posterior is not this {claim.family.replace('_', ' ')}"
     )
     formula = text(write.formula(right, right.given(model)))
-    return f"{slips}. The right one is {formula}. They differ at {in_words(example, _SHOWN)}"
+    where = in_words(example, _MOST_NUMBERS_SHOWN)
+    return f"{slips}. The right one is {formula}. They differ at {where}"

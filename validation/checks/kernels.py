@@ -1,4 +1,4 @@
-"""A claimed joint `log_density`, up to a constant."""
+"""Checks a claimed joint `log_density`, which need be right only up to a constant: a kernel."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Adds up the statements about a user's own model to one twin."""
+"""Runs the check of each statement about a user's model, and gathers the results in a `Twin`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +58,7 @@ def model_twin(
     """Pair a model with all that is stated about it. `explains` is as for an `Inquiry`."""
     settings.progress("Checking the density", None)
     target = as_target(model)
-    # For these two, and without a sampler, the derivation is the check itself and no mere help.
+    # With a predictive, an evidence or no sampler, only a derivation decides, so it gets more.
     needed = stated.predictive is not None or stated.log_evidence is not None
     needed |= target.sampler(settings.sampler) is None
     effort = full_effort(target) if needed else BOUNDED_EFFORT
@@ -185,14 +185,16 @@ def _evidences(claimed: float | None, derived: float | None) -> dict[str, str]:
 def _at_draws(
     findings: Sequence[Finding], target: Target, settings: Settings, draws: Draws
 ) -> list[Check]:
+    """Repeat each density check that passed, at points that the sampler visited."""
     points = some_draws(draws, target.variables, _DRAWS_PROBED)
     return [f.at_draws(points, settings.rng(4)) for f in findings if f.holds and f.at_draws]
 
 
 def _sampler(inquiry: Inquiry) -> Sampler | None:
-    """A trajectory that crosses an undeclared bound counts as divergent, with any step size.
+    """Return the model's sampler, with its divergences at an undeclared bound set aside.
 
-    That is no sign of bias. Where exact checks have settled every claim, it does not count.
+    A trajectory that crosses such a bound counts as divergent with any step size, which is no sign
+    of bias. They are set aside only where exact checks have settled every claim.
     """
     target = inquiry.target
     if not (sampler := target.sampler(inquiry.settings.sampler)) or inquiry.by_draws:

@@ -1,4 +1,9 @@
-"""A claimed posterior predictive: the marginal posterior of a replicate, unit by unit."""
+"""Checks a claimed posterior predictive, which is the marginal posterior of a replicate.
+
+The data fall into units that are independent given the parameters: entries, or multivariate rows.
+One unit of each kind is derived exactly, by `by_replicate`. Where that fails, replicates are
+simulated at the sampler's draws and tested.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,7 +25,7 @@ from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of
 from validation.targets.target import Observed
 
-# Units that differ, in their likelihood or their claim: derived one by one, and simulated.
+# The most units of different kinds that are derived, and the most entries that are simulated.
 _MOST_DERIVED, _MOST_SIMULATED = 200, 1000
 # Points times units, at which likelihoods are compared to find the units that are alike.
 _COMPARED, _FEWEST_POINTS, _MOST_POINTS = 4e6, 16, 1000
@@ -71,7 +76,7 @@ def _unmasked(name: str, dist: object, observed: Mapping[str, Observed]) -> str:
 
 
 def _wrapped(name: str, dist: object, observed: Observed) -> Marginal:
-    """A multivariate claim is about each row, and any other broadcasts."""
+    """Validate a claim. A multivariate one is about each row, and any other broadcasts."""
     shape = observed.data.shape
     if not observed.data.size:
         raise InputError(f"{name!r} has no entries, so there is nothing to replicate")
@@ -173,7 +178,10 @@ def _numbered(marks: Array) -> Array:
 def _marks(
     claim: Marginal, observed: Observed, units: Unit, points: Points, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """Yield a number for each unit. Units are alike if all their numbers are."""
+    """Yield arrays with a number for each unit: claimed parameters, then log likelihoods.
+
+    Two units are of one kind if they are equal in every array.
+    """
     count = int(np.prod(units))
     for values in () if isinstance(claim, Joint) else parameters_of(claim).values():
         yield from values.reshape(count, -1).T

@@ -1,4 +1,4 @@
-"""No claim at all: the model's own sampler, against the posterior that is derived for it."""
+"""`verify` without a claim: tests the model's own sampler against the derived posterior."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ from validation.core.twin import Twin, inconclusive, no_sampler
 from validation.mcmc.marginals import Marginal
 
 _SCOPE = "the sampler, not the model: its draws against the derived marginals"
-#: Many draws could show a larger error in a derived CDF.
+#: The largest error of a derived CDF that draws are tested against. They could detect a larger one.
 SMOOTH = 1e-4
 VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no closed form"
 
@@ -25,6 +25,7 @@ VERIFY_SAMPLER = "verify_sampler, which tests the sampler itself and needs no cl
 def derived_marginal(
     derived: Derived, name: str, variable: FreeVariable, exact: Distribution
 ) -> Marginal:
+    """Return a derived marginal as a claim: its closed form, or else its interpolated CDF."""
     form, shape = derived.forms.get(name), variable.shape
     # SciPy has joint distributions of one vector or one matrix, but not of a table's rows.
     if form and form.joint and len(shape) != (2 if "wishart" in form.family else 1):

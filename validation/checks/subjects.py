@@ -1,4 +1,4 @@
-"""What the checks of a user's model, and of given draws, were about."""
+"""What a report shows of a user's model, or of given draws: formulas, curves and predictives."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ from validation.targets.written import Written
 
 _REPLICATED_VARIABLES = 2
 _LONGEST_CASE = 300
-# Replicated numbers in all; the entries that they are of; and the least and most replicates.
+# For a plot of the predictive: simulated values in all, entries of the data, and replicates.
 _REPLICATED, _MOST_ENTRIES, _FEWEST_REPLICATES, _MOST_REPLICATES = 30_000, 1_000, 30, 3_000
 # Numbers drawn from the exact posterior for smoothed contours, and the fewest draws that will do.
 _DRAWN, _FEWEST_DRAWN, _MOST_DRAWN = 4e6, 10_000, 200_000

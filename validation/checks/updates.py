@@ -1,4 +1,4 @@
-"""A user's function from the other variables' values to one variable's distribution."""
+"""A claimed Gibbs update: a user's function from the other variables' values to a distribution."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Update:
         return overflows(lambda: self._call.function(self.others(state)))
 
     def variables_read(self, points: Points) -> set[str]:
-        """Try the function. One that fails everywhere is bad input, and no wrong claim."""
+        """Return the names that the function looks up. If it fails everywhere, it is bad input."""
         results = [self._call(take(points, row)) for row in range(count_of(points))]
         errors = list[InputError]()
         for returned in results:

@@ -71,6 +71,8 @@ class Check:
         The larger of the check's test statistics, in standard errors.
     resolution
         The largest error, in posterior standard deviations, that the draws leave possible.
+    rhat, ess
+        The rank R-hat of the quantity's chains, and the smaller of their bulk and tail ESS.
     remedy
         What to try for an inconclusive check, where more draws would not help.
     probability
@@ -96,7 +98,7 @@ class Check:
 
     @property
     def sentence(self) -> str:
-        """The detail, behind the name unless that is already its subject."""
+        """``name: detail``, or the detail alone if it begins as "the mean of NAME is"."""
         if re.match(rf"the [\w% ]+ of {re.escape(self.name)} is ", self.detail):
             return f"T{self.detail[1:]}"
         return f"{self.name}: {self.detail}"

@@ -20,8 +20,12 @@ class Score:
 
     Attributes
     ----------
+    z, p
+        Each test's statistic, positive where the draws are too high or wide, and its two-sided p.
+    resolution
+        An upper confidence bound on the error of location or spread, in posterior sds.
     exact, sampled, error
-        A value to report, or None if none is telling; the draws' estimate; and its standard error.
+        The true value, or None if none is worth reporting; its estimate; and the standard error.
     blur
         The part of the resolution that is due to the rounding of the draws.
     estimate

@@ -20,9 +20,9 @@ TAILS = (0.025, 0.975)
 FEWER_TERMS = 400
 #: A quantile that is printed or tested takes at least so many, which leave about 0.001 sd.
 QUANTILE_TERMS = 4_000
-_POINTS = 200
-# A figure reaches this many half-intervals beyond each end of the interval.
-_BEYOND = 0.9
+_POINTS_OF_A_CURVE = 200
+# A figure extends this many half-intervals beyond each end of the interval.
+_MARGIN = 0.9
 # Curves whose moments and intervals are closer than this share of the interval are shown as one.
 _ALIKE = 1e-7
 
@@ -74,7 +74,7 @@ class Curves:
         """Return a range that holds nearly all of one entry's mass."""
         low, high = self.summary[2:, index]
         least, most = self.bounds(index)
-        margin = max(_BEYOND * (high - low) / 2, float(self.discrete))
+        margin = max(_MARGIN * (high - low) / 2, float(self.discrete))
         return max(low - margin, least), min(high + margin, most)
 
 
@@ -149,7 +149,7 @@ class Belief:
         if not len(windows):
             return np.zeros(0)
         spans = [*windows, (windows.min(), windows.max())]
-        x = np.concatenate([np.linspace(low, high, _POINTS) for low, high in spans])
+        x = np.concatenate([np.linspace(low, high, _POINTS_OF_A_CURVE) for low, high in spans])
         return np.unique(x.round() if self.discrete else x)
 
     def __reduce__(self) -> tuple[Any, ...]:

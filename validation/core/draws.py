@@ -123,7 +123,7 @@ def from_arrays(values: Mapping[str, Array], stats: Mapping[str, Array], seed: i
 
 
 class ComputedValues(UserDict[str, Any]):
-    """Holds functions and calls one on each use, so that a wide model holds only its raw draws."""
+    """Maps each name to a function and calls it on each use, so only the raw draws take memory."""
 
     def __getitem__(self, name: str) -> Array:
         return self.data[name]()

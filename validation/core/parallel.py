@@ -21,8 +21,8 @@ FATAL = "every Dask worker that ran it died, perhaps for want of memory"
 _UNSENDABLE = "unsendable"
 # What a new process takes to import PyMC, and the least time from which a pace is judged.
 _START_SECONDS, _TIMED_SECONDS = 4.0, 0.3
-# A briefer item, or a further thread, would mostly wait for the interpreter lock.
-_BRIEF, _MOST_THREADS = 0.01, 4
+# With an item that takes fewer seconds, or with more threads, they would mostly wait for the GIL.
+_LEAST_THREADED_SECONDS, _MOST_THREADS = 0.01, 4
 
 
 class Remote(ABC):
@@ -69,11 +69,12 @@ def ordered_map[Item, Answer](
 def _where_quickest[Item, Answer](
     function: Callable[[Item], Answer], items: Sequence[Item], sizes: Sequence[int], threads: bool
 ) -> Iterator[Answer]:
+    """Time the first items here, and move the rest to threads or processes if that saves time."""
     seconds: list[float] = []
     for item in items:
         if _repays(seconds, sizes):
             break
-        if threads and len(seconds) > 1 and seconds[-1] > _BRIEF:
+        if threads and len(seconds) > 1 and seconds[-1] > _LEAST_THREADED_SECONDS:
             yield from _in_threads(function, items[len(seconds) :])
             return
         start = time.perf_counter()

@@ -16,8 +16,11 @@ from validation.core.settings import Settings
 from validation.core.subject import Subject
 
 _PACKAGES = ("twinbayes", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
-# Right draws leave about so many standard errors possible, besides the largest chance gap.
-_REACH = 5.5
+# The resolution of right draws is about so many standard errors, plus the largest of the chance
+# errors of n checks, which is about sqrt(2 log n).
+_ERRORS_IN_RESOLUTION = 5.5
+# A little more than the diagnostics ask for.
+_LEAST_ESS = 500
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -84,7 +87,8 @@ class Record(CheckDescription):
     def draws_needed(self, margin: float | None = None) -> int | None:
         """Return about how many draws in all a right sampler needs to meet a margin.
 
-        It is taken to mix as this one does. The default is the check's own margin or tolerance.
+        That sampler is taken to mix as well as this run did. The default is the check's own margin
+        or tolerance.
         """
         settings = self.settings
         if margin is not None:
@@ -93,8 +97,8 @@ class Record(CheckDescription):
         if not sizes or not self.traces:
             return None
         draws = self.traces[0].draws
-        reach = _REACH + sqrt(2 * log(len(self.checks)))
-        effective = max((reach / settings.widest) ** 2 * draws.repetition, 500)
+        errors = _ERRORS_IN_RESOLUTION + sqrt(2 * log(len(self.checks)))
+        effective = max((errors / settings.widest) ** 2 * draws.repetition, _LEAST_ESS)
         return int(float(f"{effective / min(sizes) * prod(draws.shape):.2g}"))
 
     @cached_property

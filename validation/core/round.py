@@ -16,7 +16,10 @@ type Failure = tuple[Claim, int, int, bool]
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """One name of one claim, with its tests on one set of draws."""
+    """The quantity at `index` of a claim, with its tests on one set of draws.
+
+    `mixing` is its R-hat, bulk ESS and tail ESS, and `exact` the value that it should have.
+    """
 
     claim: Claim
     index: int
@@ -49,7 +52,11 @@ class Quantity:
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """`checks` judge the quantities' tests; of those that failed, `suspect` is furthest off."""
+    """One run of a sampler, tested.
+
+    `diagnostics` judge the chains, and `checks` the quantities. `suspect` is the check that is
+    furthest off among those that failed a test. `number` counts the first round as 1.
+    """
 
     draws: Draws
     quantities: Sequence[Quantity]

@@ -64,7 +64,7 @@ class Pair:
 
 
 class Subject:
-    """Each kind of check has its own, which works out a part only when output asks for it."""
+    """The parts that a report shows. Each kind of check has a subclass, which computes lazily."""
 
     @cached_property
     def _source(self) -> "Subject":
@@ -138,7 +138,7 @@ Stated, Replicated = StatedSubject, DataAndPredictive
 
 @dataclass(frozen=True, eq=False)
 class DeferredSubject(Subject):
-    """The subject that `make` returns, once output asks. It has its `parts`' parameters too."""
+    """Calls `make` when output first asks. The parameters of the models in `parts` are added."""
 
     make: Callable[[], Subject]
     parts: Mapping[str, Subject] = field(default_factory=dict)

@@ -15,10 +15,14 @@ class Twin(CheckDescription):
 
     Attributes
     ----------
+    claims
+        What the sampler's draws must satisfy.
+    exact_checks
+        The checks that needed no draws, which have been run already.
     checks_at_draws
         Further exact checks, at points that the sampler found.
     joint_checked
-        Whether those covered the whole joint posterior, finely enough to stand without draws.
+        Whether the exact checks cover all that is claimed, so that ``agree`` needs no draws.
     sampler
         None when nothing is left to sample.
     extendable

@@ -43,7 +43,7 @@ class Moments(NullHypothesis):
 
 @dataclass(frozen=True, eq=False)
 class SelectedMeans(Moments):
-    """Means of products, each picked for its gap from `among` others, with Bonferroni's bound."""
+    """Means that were each picked as the worst of `among`, so p has a Bonferroni correction."""
 
     among: Array | float = 1.0
 
@@ -59,7 +59,7 @@ class SelectedMeans(Moments):
 class Frequencies(NullHypothesis):
     """The probabilities that the values equal `outcomes`. The tails are binomial.
 
-    `error` is how far a probability of one half may be off.
+    `error` is how far a derived probability of one half may be off; see `cdf_doubt`.
     """
 
     probabilities: Array

@@ -81,7 +81,7 @@ class Levels(NamedTuple):
 
 
 def cdf_doubt(level: Array, error: float) -> Array:
-    """An estimated probability is as much less in doubt towards 0 and 1 as a binomial share is."""
+    """Return the error of an estimated CDF: `error` at 1/2, and less, as a binomial's, beyond."""
     return 2 * error * np.sqrt(np.abs(level * (1 - level)))
 
 
@@ -130,7 +130,7 @@ class NullDistribution(NullHypothesis):
 
     def score(self, values: Array, rng: np.random.Generator) -> Score:
         below, u, above = self.levels(values, rng)
-        # Wherever in its range a level truly was, it is within half the range of u, on average.
+        # On average the true level is within half of its range of u. The slope is of (2u - 1)^2.
         slope = 4 * np.maximum(np.abs(2 * below - 1), np.abs(2 * above - 1))
         centre_slack = np.mean(above - below, axis=(0, 1)) / 2
         width_slack = np.mean(slope * (above - below), axis=(0, 1)) / 2
@@ -170,7 +170,7 @@ class NullDistribution(NullHypothesis):
         return difference("wider" if z > 0 else "narrower", z, size)
 
     def telling_test(self, z: Array) -> int:
-        """Draws that are far to one side are far from the centre too, yet no wider."""
+        """Prefer the test of location, since a large shift also fails the test of spread."""
         return 0 if abs(z[0]) > max(_PLAIN_SHIFT, abs(z[1]) / 2) else super().telling_test(z)
 
     def in_numbers(self, values: Array, rng: np.random.Generator) -> "NullDistribution":
@@ -199,7 +199,12 @@ class RecordedNull(NullDistribution):
 
 
 def resolution_of(centre: Array, centre_doubt: Array, width: Array, width_doubt: Array) -> Array:
-    """Read both statistics as the shift, or the change of sd, of a Normal that gives them."""
+    """Return the largest shift or relative change of sd that the two statistics leave possible.
+
+    `centre` is the mean of u and `width` that of (2u - 1)^2, each known to within its doubt. They
+    are read as if the distribution were Normal: a shift d gives E u = Phi(d / sqrt 2), and an sd
+    of s gives E (2u - 1)^2 = (2 / pi) arcsin(s^2 / (1 + s^2)).
+    """
     shift = np.sqrt(2) * special.ndtri(_inside(0.5 + abs(centre - 0.5) + centre_doubt))
     shares = np.sin(np.pi / 2 * _inside(width + np.outer([-1, 1], width_doubt)))
     stretch = np.abs(np.sqrt(shares / (1 - shares)) - 1).max(axis=0)

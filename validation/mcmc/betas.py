@@ -18,15 +18,15 @@ from validation.mcmc.from_scipy import crowds_a_bound
 
 # Below this log, a probability is too close to underflow for the incomplete beta function.
 _LOG_TINY = -600.0
-# From the first shape on, that function is slow, and a logit's CDF is smooth enough to interpolate
-# within 1e-6. Past the second, the slopes at the knots lose their digits.
+# The range of shapes in which the CDF is interpolated, to within 1e-6. Below it the CDF is quick
+# and less smooth, and above it the slopes at the knots lose their digits.
 _SMOOTH_FROM, _SMOOTH_TO = 10.0, 1e8
 # In standard deviations from the centre.
 _KNOTS = np.linspace(-6, 6, 97)
 
 
 def logit_beta_cdf(a: Array, b: Array, logits: Array) -> Array:
-    """Take each from its nearer tail, and past underflow from that tail's leading term."""
+    """Return the CDF at each logit, from its nearer tail; past underflow, by the leading term."""
     low = logits < 0
     near, far = np.where(low, a, b), np.where(low, b, a)
     distance = np.broadcast_to(abs(logits), near.shape)

@@ -24,8 +24,9 @@ _ALL_PAIRS_UP_TO = 64
 _PRODUCT_SD = 1 / 3
 # Keeps Normal scores finite.
 _OFF_THE_ENDS = 1e-15
-# Rounding is tried in a few directions, not in the worst one.
+# Rounding is tried in a few random directions, and the largest effect is multiplied for safety.
 _DIRECTIONS_TRIED, _SAFETY = 2, 2.0
+# A part whose level moves by more than this on average is dominated by rounding.
 _LARGE_MOVE = 0.01
 
 #: Draws as they were stored, and how far rounding may have moved each entry.
@@ -39,7 +40,7 @@ def dependence_claims(name: str, parts: Parts, read: Reader, stored: Stored | No
     def levels(draws: Draws) -> Array:
         if levels not in draws.memo:
             u = parts.levels(read(draws).astype(float))
-            # Any level will do where rounding left none, since its reach is then all of the range.
+            # Where rounding makes a level undefined, its reach is 1, so a random level will do.
             draws.memo[levels] = np.where(np.isnan(u), draws.rng(0).random(u.shape), u)
         return draws.memo[levels]
 
@@ -78,6 +79,7 @@ def _products(levels: Reader, later: int, draws: Draws) -> Array:
 
 
 def _largest_products(levels: Reader, draws: Draws) -> Array:
+    """Multiply each part by the earlier one with which it is most correlated."""
     centred = 2 * levels(draws) - 1
     pooled = centred.reshape(-1, centred.shape[-1])
     partners = np.tril(np.abs(pooled.T @ pooled), -1).argmax(axis=1)
@@ -93,6 +95,7 @@ def _sum_and_length(scores: Array) -> Array:
 
 
 def _levels_of(totals: Array, count: int) -> Array:
+    """Of `count` independent Normal scores, the sum is Normal and the length is chi."""
     sums, lengths = totals[..., 0], np.maximum(totals[..., 1], 0)
     return np.stack([special.ndtr(sums / count**0.5), special.chdtr(count, lengths**2)], axis=-1)
 

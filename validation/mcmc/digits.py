@@ -1,4 +1,8 @@
-"""How far stored draws may lie from the values that the sampler had."""
+"""How far stored draws may lie from the values that the sampler had.
+
+A file may keep six digits, or single precision. The format is inferred from the draws themselves,
+so that the tests can allow for the rounding and not mistake it for an error.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -78,7 +82,7 @@ class Digits:
 
     @np.errstate(all="ignore")
     def rounded(self, values: Array) -> Array:
-        """Return values as this format would keep them, less what two programs' sums differ by."""
+        """Round values to this format, and to no more digits than two programs agree in."""
         values = np.where(self.single, values.astype(np.float32), values).astype(float)
         # Again, since a value that rounds up to a power of ten gets another last digit.
         for _ in range(2):

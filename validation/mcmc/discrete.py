@@ -17,7 +17,7 @@ POINT_MASS = 0.98
 _MOST_TERMS = 1e5
 # No writer keeps fewer digits than this, so a count of 20 is not a rounded 17.
 _FEWEST_DIGITS = 4
-# Rounding that is only supposed must never blur two counts together.
+# The allowance for a sampler's arithmetic stays below this, so it never joins two counts.
 _WITHIN_A_STEP = 0.25
 
 
@@ -38,12 +38,13 @@ def stored_reach(values: Array) -> Array:
 class Discrete(FromScipy):
     """The randomised probability integral transform: a draw is spread over its step of the CDF.
 
-    SciPy finds no mass a rounding error away from a point, so the points go by their numbers.
+    SciPy gives no mass to a value that is a rounding error away from a support point. So the points
+    are numbered with integers, and each draw is mapped to the number of its point.
     """
 
     @cached_property
     def _lattice(self) -> tuple[Frozen, Array, Array | None]:
-        """The numbers' distribution, the ``loc``, and the points less that, if not the integers."""
+        """The distribution of the points' numbers, its ``loc``, and any table of the points."""
         if (family := getattr(self.scipy, "dist", None)) is None:
             return self.scipy, np.zeros(()), None
         keywords = dict(self.scipy.kwds)

@@ -12,8 +12,9 @@ from validation.mcmc.discrete import POINT_MASS
 from validation.mcmc.from_scipy import still_chains
 from validation.mcmc.mixing import discrete_ess
 
-# No test rejects by fewer standard errors than about this.
+# About the fewest standard errors at which any test rejects.
 _REJECTING = 6.0
+# That of a uniform number, rounded up.
 _SD_OF_A_LEVEL = 0.3
 # From this chance that two draws are equal, a quantity is treated as discrete.
 _MANY_TIES = 0.01
@@ -22,7 +23,8 @@ _MANY_TIES = 0.01
 def sample_slack(draws: int, sample: int) -> float:
     """Return, in sds of one draw, the gap between means that the sample's own error can explain.
 
-    It is largest for independent draws, so it holds under any autocorrelation.
+    The tests treat the sample as exact. This slack is what a two-sample test's threshold would add
+    to theirs. It is largest for independent draws, so it holds under any autocorrelation.
     """
     return _REJECTING * float(np.sqrt(1 / draws + 1 / sample) - np.sqrt(1 / draws))
 

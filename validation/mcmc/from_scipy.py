@@ -52,7 +52,7 @@ class FromScipy(NullDistribution):
 
     @cached_property
     def mean(self) -> Array:
-        """SciPy may have to integrate for the variance, which the adapter takes with the mean."""
+        """Ask SciPy itself, since `distribution` would compute the variance too, perhaps slowly."""
         return self._flat(self.scipy.mean())
 
 
@@ -83,7 +83,7 @@ class Continuous(FromScipy):
         return Levels(below, below + (above - below) * rng.random(values.shape), above)
 
     def _arithmetic(self, values: Array, at_bound: Array) -> Array:
-        """Return the sampler's own error. A bound may be a sum of terms as large as any draw."""
+        """Return the sampler's rounding error. At a bound, terms of a typical size may cancel."""
         terms = np.where(at_bound, np.median(np.abs(values), axis=(0, 1)), 0)
         size = np.maximum(np.abs(values), terms)
         return ARITHMETIC_SPACINGS * Digits.of(values).spacing(size)
@@ -137,5 +137,6 @@ def still_chains(values: Array) -> Array:
 
 
 def _is_negligible(reach: Array, values: Array) -> bool:
+    """Whether the typical rounding is nothing beside each quantity's interquartile range."""
     lower, upper = np.quantile(values, [0.25, 0.75], axis=(0, 1))
     return bool(np.all(np.median(reach, axis=(0, 1)) <= _NEGLIGIBLE * (upper - lower)))

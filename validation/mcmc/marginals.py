@@ -1,4 +1,8 @@
-"""A SciPy distribution as the claim about one variable, and what it implies for draws."""
+"""A user's SciPy distribution for one variable, and the tests of draws that follow from it.
+
+A `Marginal` gives each entry a univariate distribution. A `Joint` is one multivariate distribution
+for a whole vector or matrix.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,6 +36,7 @@ from validation.mcmc.discrete import Discrete, stored_reach
 from validation.mcmc.from_scipy import Angle, Continuous
 from validation.mcmc.shape import Shape, WithinSupport, quantiles_of
 
+# Of a discrete variable, the probabilities of so many quantiles are tested.
 _TESTED_VALUES = 12
 
 
@@ -49,16 +54,17 @@ def _full_rank(name: str, claim: Frozen) -> Frozen:
 
 
 def _has_single_matrix(claim: Frozen) -> bool:
+    """Whether the claim's covariance or scale matrix was computed in single precision."""
     if (matrix := spread_of(family_of(claim), claim)) is None:
         return False
-    # SciPy converts a matrix, but its entries still end after 24 bits, and are not round.
+    # SciPy converts it to doubles, but the entries still end after 24 bits without being round.
     bits = np.frexp(matrix)[0] * 2**24
     return bool(np.all(bits % 1 == 0) and np.any((bits % 16 != 0) & (matrix % 0.25 != 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """The claimed distribution of the variable `name`, which has the given shape."""
+    """The claimed distribution, `scipy`, of the variable `name`, which has the given shape."""
 
     name: str
     scipy: Frozen
@@ -136,6 +142,7 @@ class Marginal:
         return self.at(np.reshape(levels, (-1, *[1] * len(self.shape))))
 
     def wrapped(self, value: Array) -> Array:
+        """Bring an angle onto the turn that is centred on 0. Any other value stays."""
         if not self.circular:
             return np.asarray(value)
         turn = full_turn(self.scipy)
@@ -178,7 +185,7 @@ class Marginal:
         return [main, *self._frequencies(main, dist)] if isinstance(dist, Discrete) else [main]
 
     def shape_claims(self, read: Reader) -> list[Claim]:
-        """Claim the support and the shape too, for where no density check has vouched for them."""
+        """Return tests of the support and the quantiles, for a claim with no density check."""
         dist, names = self._distribution, entry_names(self.name, self.shape)
 
         def values(draws: Draws) -> Array:

@@ -1,4 +1,4 @@
-"""Measures one set of draws against every claim."""
+"""Runs the diagnostics and every claim's tests on one set of draws. `retests` judges them."""
 
 from collections.abc import Callable, Sequence
 

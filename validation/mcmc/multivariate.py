@@ -19,7 +19,7 @@ _ALL_PROJECTIONS_UP_TO = 12
 
 @dataclass(frozen=True)
 class Parts:
-    """Functions of a draw that are uniform. If `paired`, they are one for each entry, in order."""
+    """`levels` maps a draw to independent uniforms. If `paired`, their correlations are tested."""
 
     labels: list[str]
     levels: Callable[[Array], Array]

@@ -1,6 +1,8 @@
-"""Draws that come back later or in another chain, as resampled ones and equal seeds make them.
+"""Detects draws that recur later or in another chain, as after resampling or with equal seeds.
 
-An effective sample size sees only the likeness of neighbours, and so overrates such draws.
+An effective sample size sees only the correlation of neighbours, and so overrates such draws. A
+value that occurs k times adds k^2 to the variance of a sum, of which the ESS knows only the part
+due to consecutive repeats. The ratio of the two sums of squares corrects the tests.
 """
 
 from dataclasses import replace
@@ -13,17 +15,17 @@ from validation.core.claim import Score
 from validation.mcmc.base import z_of
 from validation.mcmc.digits import Digits
 
-# Rounding ties a value to others only where distinct values lie about that close too.
+# Only values whose neighbours are so many rounding errors away count; others may be chance ties.
 _CLEAR_OF_NEIGHBOURS = 20
 _FEWEST_CLEAR = 50
-_NEGLIGIBLE = 1.05
+_NEGLIGIBLE_FACTOR = 1.05
 # The density at a value is estimated from so many distinct values on either side.
 _WINDOW = 25
 _FALSE_ALARMS = 1e-6
 
 
 def repetition(values: Array) -> float:
-    """Return by what factor such returns raise a mean's variance. The axes are chain and draw."""
+    """Return by what factor recurrences raise a mean's variance. The axes are chain and draw."""
     distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
     reach = Digits.of(values).reach(distinct)
     gaps = np.diff(distinct)
@@ -33,13 +35,13 @@ def repetition(values: Array) -> float:
         return 1.0
     which = which.ravel()
     starts = np.flatnonzero(np.diff(which, prepend=-1))
-    stays = np.diff(starts, append=len(which))[clear[which[starts]]]
+    run_lengths = np.diff(starts, append=len(which))[clear[which[starts]]]
     # Independent draws that round to one value are a Poisson number, with these means.
     means = _occupancy(distinct, reach)[clear]
-    if stats.poisson.sf(len(stays) - clear.sum() - 1, means.sum() / 2) > _FALSE_ALARMS:
+    if stats.poisson.sf(len(run_lengths) - clear.sum() - 1, means.sum() / 2) > _FALSE_ALARMS:
         return 1.0
-    factor = float(np.sum(counts[clear] ** 2) / np.sum(stays**2) / (1 + means.mean()))
-    return factor if factor > _NEGLIGIBLE else 1.0
+    factor = float(np.sum(counts[clear] ** 2) / np.sum(run_lengths**2) / (1 + means.mean()))
+    return factor if factor > _NEGLIGIBLE_FACTOR else 1.0
 
 
 def _occupancy(distinct: Array, reach: Array) -> Array:

@@ -1,4 +1,9 @@
-"""Samples until the draws settle every claim: a claim is rejected only if it fails twice."""
+"""Samples until the draws settle every claim, in up to three rounds.
+
+A test that fails in one round is a suspect, and the sampler runs again for twice as long. Only a
+suspect that fails again, in the same direction and on healthy chains, rejects the claim. Given
+draws cannot be extended, so they get one round at the stricter level. Levels are Bonferroni's.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -14,7 +19,7 @@ from validation.core.settings import Settings
 from validation.core.twin import Twin
 from validation.mcmc.measuring import measure
 
-# Family-wise levels: a test that fails at the first is retested, and only the second rejects.
+# The family-wise levels at which a test becomes a suspect, and at which it rejects.
 _SUSPECT = 0.01
 _REJECT = 1e-4
 # One for each round: a retest takes smaller steps, and twice the draws.
@@ -108,6 +113,7 @@ def _run_round(twin: Twin, sampler: Sampler, settings: Settings, number: int) ->
 def _check(
     quantity: Quantity, flagged: set[Failure], rejected: set[Failure], twin: Twin, margin: float
 ) -> Check:
+    """Give one quantity its verdict. `flagged` tests failed in this round, `rejected` for good."""
     score, index, mixing = quantity.score, quantity.index, quantity.mixing
     assert score is not None
     assert quantity.claim.null is not None

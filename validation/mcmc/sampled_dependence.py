@@ -19,7 +19,8 @@ from validation.mcmc.empirical import Empirical, sample_slack
 
 # Of each kind of pair, so many of those that differ most are tested in full.
 _PAIRS_TESTED = 30
-# In Normal scores. It lets a quantity be a function of others, and hides a correlation's 5th digit.
+# The sd of noise that is added to Normal scores, so that their covariance is invertible even if
+# one quantity is a function of others. It changes a correlation in the fifth digit.
 _JITTER = 0.01
 #: The dependence of more entries is tested on a random choice of them.
 MOST_ENTRIES = 500
@@ -42,16 +43,17 @@ def fixed_claim(names: Sequence[str], values: Array, null: NullHypothesis) -> Cl
 
 
 def _position(levels: Array) -> Array:
-    """Have mean 0 and variance 1, so that the mean of a product is a correlation."""
+    """Standardise uniform levels, so that the mean of a product is a correlation."""
     return np.asarray(np.sqrt(3) * (2 * levels - 1))
 
 
 def _spread(levels: Array) -> Array:
+    """Return the squared `_position`, standardised in turn."""
     return np.asarray((_position(levels) ** 2 - 1) / np.sqrt(4 / 5))
 
 
 def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
-    """Compare rank correlations, and those that a funnel has though its rank correlation is 0."""
+    """Compare rank correlations, and correlations with squared ranks, which reveal a funnel."""
     upper = np.triu(np.ones((len(names), len(names)), dtype=bool), 1)
     kinds = (
         ("rank correlation of {} and {}", _position, _position, upper),
@@ -76,7 +78,11 @@ def _pairs(names: Sequence[str], drawn: Array, sample: Array) -> list[Claim]:
 def _residuals(
     names: Sequence[str], drawn: Array, compared: Array, fitted: Array, rng: np.random.Generator
 ) -> list[Claim]:
-    """Compare what the others leave open of each quantity, which tells 0.99 from 0.98."""
+    """Compare the residual of each Normal score's regression on the rest, and two totals.
+
+    A residual's spread tells a correlation of 0.99 from one of 0.98. The totals are the scores' sum
+    and their squared Mahalanobis distance.
+    """
     drawn, compared, fitted = (
         special.ndtri(levels) + _JITTER * rng.standard_normal(levels.shape)
         for levels in (drawn, compared, fitted)

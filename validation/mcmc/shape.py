@@ -10,6 +10,7 @@ from validation.mcmc.averages import Frequencies
 from validation.mcmc.base import BOUND, NullDistribution, difference, z_of
 from validation.mcmc.mixing import effective_size
 
+# The levels of the quantiles between which the draws are counted.
 _EDGES = np.array([0, 0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995, 1])
 # Some of SciPy's CDFs are integrals or sums, which resolve no thinner tail than this.
 _THINNEST_TAIL = 1e-15
@@ -26,7 +27,8 @@ def quantiles_of(name: str) -> str:
 class Shape(NullHypothesis):
     """The share of draws between quantiles of `dist`, and how far out the furthest draw lies.
 
-    It reports the range that fits worst, and adds nothing to the resolution.
+    Test 0 is of the range that fits worst, test 1 of the furthest draw, and test 2 of the furthest
+    draw that may be warm-up. None adds to the resolution.
     """
 
     dist: NullDistribution

@@ -23,9 +23,9 @@ from validation.mcmc.mixing import effective_size
 _LONG_TAIL = 30.0
 # Normal scores: a grid for the kurtosis, and those of the median and the central 68% interval.
 _SCORES, _CENTRAL_SCORES = np.linspace(-5, 5, 21), np.array([-1.0, 0.0, 1.0])
-# A quantile's standard error is read from the quantiles so many of a share's away.
+# A quantile's standard error is read off the quantiles at levels so many binomial errors away.
 _BRACKET = 3
-# In standard errors.
+# A mean or an sd that exceeds the tolerance by so many standard errors counts despite a long tail.
 _PLAINLY = 6
 # An error below this share of the larger one is left out of a description.
 _WORTH_TELLING = 0.1
@@ -90,7 +90,10 @@ class WithinTolerance(NullDistribution):
         return np.asarray(long | ~np.isfinite(self.sds))
 
     def _from_moments(self, values: Array) -> Array:
-        """Return estimates and standard errors. Draws that miss a tail understate their own."""
+        """Return the mean and the sd, and in a second row their standard errors.
+
+        Draws that miss a tail understate their own errors, so the exact moments give a floor.
+        """
         mean, sd, unit = values.mean(axis=(0, 1)), values.std(axis=(0, 1)), self.sds
         squares = (values - mean) ** 2
         noise = np.fmax(squares.std(axis=(0, 1)) / sd, unit * np.sqrt(self._kurtosis - 1)) / 2
@@ -100,6 +103,7 @@ class WithinTolerance(NullDistribution):
 
     @staticmethod
     def _from_quantiles(values: Array) -> Array:
+        """As `_from_moments`, for the median and half the 68% interval of one quantity."""
         levels, pooled = special.ndtr(_CENTRAL_SCORES), values.ravel()
         low, middle, high = found = np.quantile(pooled, levels)
         sizes = effective_size(1.0 * (values[..., None] <= found))

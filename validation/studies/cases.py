@@ -13,6 +13,7 @@ from validation.studies.leaves import Case, as_array, assembled, leaves_of, like
 
 type Strategy = st.SearchStrategy[Any]
 
+# The most rows of a generated array, and the entries of a table that make a page in `_one_of`.
 _LONGEST, _PAGE = 20, 16
 # Values are drawn from tables, whose first entries are the ones that a counterexample shrinks to.
 _PLAIN = (1.0, 2.0, 0.5, 3.0, 0.25, 0.75, 5.0, 0.1, 10.0)
@@ -101,7 +102,7 @@ class Cases:
     arrays
         The example's numbers, as arrays, under the names that `leaves_of` gives.
     groups
-        By their length in the example, the arrays whose length varies, together.
+        The arrays whose length is varied, by their length in the example. A group varies together.
     counting
         The arrays of ones that are positive integers, such as sds, and not 0/1 data.
     """
@@ -113,7 +114,7 @@ class Cases:
 
     @classmethod
     def like(cls, example: Mapping[str, Any], builds: Callable[[Case], bool]) -> "Cases":
-        """A length stays if it is a matrix's dimension, or if no model `builds` with another."""
+        """Find what may vary. A length stays if it is a matrix's, or if no other one `builds`."""
         leaves = leaves_of(example)
         arrays = {k: array for k, v in leaves.items() if (array := as_array(v)) is not None}
         dimensions = {size for array in arrays.values() for size in array.shape[1:]}

@@ -29,6 +29,7 @@ class _Study:
     """Checks each case once, and ends the search when there are enough.
 
     `found` has the outcomes by verdict, up to the first failure. Later cases only shrink that one.
+    A case that the model rules out has the verdict None.
     """
 
     def __init__(self, formula: FormulaUnderTest, wanted: int, progress: Progress) -> None:
@@ -37,7 +38,7 @@ class _Study:
         self._verdicts, self._shrinks = dict[str, Verdict | None](), 0
 
     def record(self, case: Case) -> CaseOutcome:
-        # The report shows the first case in full, and most cases after a failure fail too.
+        # No template for the first case, which the report shows, or after a failure, as most fail.
         routine = self.found[Verdict.AGREE] and not self.found[Verdict.DISAGREE]
         outcome = self.formula.outcome(case, routine=bool(routine))
         self._verdicts[spelled(case)] = outcome.verdict
@@ -156,7 +157,7 @@ def _doubt(study: _Study, cases: Cases) -> str:
 
 
 def _unvaried(checked: list[Case], cases: Cases) -> str:
-    """Skipping may have left only cases that hide a slip just as the example does."""
+    """Name a value or a length that was the same in all checked cases, and so may hide a slip."""
     still = list[str]()
     for key in cases.arrays:
         # The rows of an array whose length varies are all of one kind.

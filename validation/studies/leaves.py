@@ -37,7 +37,7 @@ def like(example: object, value: object) -> object:
 
 
 def may_hold_numbers(value: object) -> bool:
-    """An object of an unknown class may. A lone infinity is a bound that is absent."""
+    """Whether a formula could depend on numbers in `value`. Infinity only marks a missing bound."""
     if value is None or callable(value) or isinstance(value, str | bytes | Enum | PathLike):
         return False
     if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):

@@ -44,6 +44,8 @@ class CaseOutcome:
 
 @dataclass(frozen=True, eq=False)
 class FormulaUnderTest:
+    """A user's two functions of a case: `build` gives the model, and `formula` the claims."""
+
     build: Callable[..., object]
     formula: Callable[..., object]
     settings: Settings
@@ -73,7 +75,7 @@ class FormulaUnderTest:
         return Templates()
 
     def _agreement_by_template(self, case: Case, model: object) -> CaseOutcome | None:
-        """A template lacks the rewrites that make some densities stable, so it may only agree."""
+        """Return the outcome only if it agrees: a template lacks some stabilising rewrites."""
         # Any real error comes again from the model's own graph.
         with suppress(Exception):
             if hasattr(model, "free_RVs") and (target := self._templates.filled(model)):
@@ -121,7 +123,7 @@ def _call(role: str, function: Callable[..., object], case: Case) -> object:
 
 
 def _finite(returned: object) -> None:
-    """SciPy's gamma function overflows with no signal, and only the evidence shows it."""
+    """Raise if the claimed evidence is not finite. SciPy's gamma function overflows silently."""
     evidence = returned.get("log_evidence") if isinstance(returned, Mapping) else None
     if isinstance(evidence, float) and not np.isfinite(evidence):
         raise OverflowError
@@ -139,6 +141,7 @@ def _statements(returned: object, target: Target, digits: int | None) -> Stateme
 
 
 def _weighed(twin: Twin) -> tuple[Verdict, str]:
+    """Return the verdict of the exact checks alone, with their scope or their first fault."""
     verdict = worst(check.verdict for check in twin.exact_checks)
     if verdict == Verdict.AGREE and twin.joint_checked:
         return verdict, twin.scope

@@ -94,7 +94,10 @@ def _taken_apart(model: pm.Model) -> tuple[Structure, dict[Tensor, Array]]:
 
 
 class _Template(PyMCTarget):
-    """It shows only the density, since the shapes of its factors and data change with each fill."""
+    """A model with shared variables for its numbers, which `fill` sets.
+
+    It shows only the density, since the shapes of its factors and data change with each fill.
+    """
 
     def __init__(self, model: pm.Model, numbers: Iterable[Tensor], shapes: Sequence[Shape]) -> None:
         swaps = {

@@ -21,7 +21,8 @@ from validation.mcmc.marginals import entry_names
 
 TOO_WIDE = "the claim allows values that the model rules out"
 TOO_NARROW = "the claim rules out values that the model allows"
-# Two points differ if they are more roundings apart, and more than a boundary is located to.
+# Two points differ if they are apart by so many rounding errors, plus the share of the distance to
+# the centre to which bisection locates a boundary.
 _ROUNDINGS, _RESOLVED = 64, 1e-100
 # Multiples of the way from the centre to a boundary: just behind it, and on the opposite side.
 _FURTHER = 1 + np.array([1e-3, 1e-6, 1e-9])
@@ -31,7 +32,10 @@ _MOST_BOUNDS_CROSSED = 16
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
-    """Both densities at a point just before the boundary, just behind it, and well behind it."""
+    """Both densities at a point just before the boundary, just behind it, and well behind it.
+
+    `entries` are those in which the last point differs from the centre, by name and flat index.
+    """
 
     before: Evaluations
     behind: Evaluations
@@ -62,8 +66,9 @@ class Boundary:
 
 
 def boundary_towards(estimator: RoundingEstimator, one_sided: Point) -> Boundary:
+    """Move as few entries from the centre to `one_sided` as show the fault, and then bisect."""
     variables = estimator.density.variables
-    # Where entries are correlated, one that moves alone leaves the mass behind.
+    # Where entries are correlated, moving one alone leaves the mass, so the depth is limited.
     deepest = max(estimator.depths(estimator.read(repeated(one_sided, 1)))[0], NO_MASS)
 
     def still_fails(points: Points) -> Array:
@@ -146,6 +151,7 @@ def _on_own_bound(estimator: RoundingEstimator, boundary: Boundary, name: str, i
 
 
 def describe(estimator: RoundingEstimator, boundary: Boundary) -> str:
+    """Say which side ends, and if one entry shows it, where."""
     model, claim = boundary.counterexample.model[0], boundary.counterexample.claim[0]
     if boundary.ends_the_model and model == -np.inf:
         text = TOO_WIDE

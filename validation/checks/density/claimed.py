@@ -33,11 +33,11 @@ class Claimed:
     Attributes
     ----------
     evaluate
-        Returns it, and what the rounding of its parameters and of terms inside it leaves open.
+        Returns the log density at each point, and any rounding error beyond the usual.
     epsilon
         The precision that its parameters were worked out in.
     condition
-        How much its matrices magnify rounding, in standard units.
+        The largest condition number of its correlation matrices, which magnifies rounding.
     is_kernel
         Whether it is known only up to a constant, and states no bounds.
     """
@@ -101,6 +101,7 @@ def _log_terms(marginal: Marginal, variable: FreeVariable, values: Array) -> Arr
 
 
 def start_of_turn(marginal: Marginal, variable: FreeVariable) -> Array:
+    """Return where an angle's range begins: at the model's bound, or opposite the claim's mode."""
     centred = direction(marginal.scipy) - full_turn(marginal.scipy) / 2
     return np.where(np.isfinite(variable.low), variable.low, centred)
 

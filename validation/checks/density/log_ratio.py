@@ -1,6 +1,8 @@
 """The density check of any claim: log p - log q is one number exactly when q is right.
 
-By Bayes' theorem that number is then the log evidence.
+By Bayes' theorem that number is then the log evidence. `compare` evaluates both sides at the test
+points, and rejects the claim if the gap varies by more than rounding explains, or if one side ends
+where the other has mass. Where rounding could hide an error, it is inconclusive.
 """
 
 from collections.abc import Callable, Mapping
@@ -29,12 +31,15 @@ _FEWEST_POINTS = 4
 # The share of the bulk at which a side may have lost its digits.
 _MOST_LOST = 0.01
 _MOST_BOUNDARIES = 12
+# Minus the log of the smallest normal float. A density below that has lost digits.
 _SUBNORMAL = -np.log(np.finfo(float).tiny)
 # Behind a boundary that is less deep than this, a millionth of the mass may lie.
 _SHALLOW = 14.0
+# A point far out still tests the claim if its rounding is below this share of its depth.
 _TELLING_SHARE = 1e-6
+# A far point rejects alone if its error is so many times the rounding; else it takes so many.
 _PLAINLY_BEYOND, _CORROBORATED = 100, 3
-# A first look, for every point of the bulk; then enough that chance cannot make all of them small.
+# Random perturbations that measure the rounding: at each point of the bulk, and at a suspect.
 _FEW_NUDGES, _MANY_NUDGES = 1, 12
 
 
@@ -85,6 +90,7 @@ def _centre(evaluations: Evaluations) -> int:
 
 
 def _without_common_ground(evaluations: Evaluations) -> Finding:
+    """Return the finding when no point has a positive density on both sides."""
     has_model, has_claim = np.isfinite(evaluations.model), np.isfinite(evaluations.claim)
     if has_model.any() and np.isnan(evaluations.claim).all():
         detail = "the claim is not a distribution: its density is undefined"
@@ -101,7 +107,11 @@ def _distinct(evaluations: Evaluations) -> int:
 
 
 class _RatioTest:
-    """One comparison. Each step returns a `Finding` if it rejects, and notes where it is blind."""
+    """The steps of one comparison. Each returns a `Finding` if it decides, and else None.
+
+    `_constant` estimates the gap and `_noise` is that estimate's error. `_tolerances` is the
+    rounding at each point, and `_lost` flags the points at which a side has run out of digits.
+    """
 
     def __init__(
         self, estimator: RoundingEstimator, evaluations: Evaluations, in_bulk: Array
@@ -126,7 +136,7 @@ class _RatioTest:
         return Residuals.of(depths, errors, self._tolerances + self._noise)
 
     def _measured(self, suspects: Evaluations) -> Array:
-        """Return the rounding at each point, measured until it explains the error, if it can."""
+        """Return the rounding at each point, measured at more step sizes while it is too small."""
         errors = self._errors(suspects) - self._noise
         tolerances = self._estimator.expected(suspects) + self._estimator.of_inversion(suspects)
         tolerances += self._estimator.of_location(suspects, _MANY_NUDGES)
@@ -143,7 +153,7 @@ class _RatioTest:
         evaluations = self._evaluations
         excess = self._errors(evaluations) / (self._tolerances + self._noise)
         suspects = np.flatnonzero(evaluations.shared & (excess > 1))
-        # A slip shows at the first; only rounding makes it necessary to measure them all.
+        # Measuring is costly and a real error shows at the worst point, so the groups grow.
         suspects = suspects[np.lexsort((-excess[suspects], ~self._in_bulk[suspects]))]
         errors, rejected = self._errors(evaluations), np.zeros(len(excess), dtype=bool)
         for group in filter(len, np.split(suspects, [1, 8, 64])):
@@ -237,6 +247,7 @@ class _RatioTest:
 
     @property
     def _sharp(self) -> Array:
+        """The points at which rounding is too small to hide an error."""
         return self._evaluations.shared & (self._tolerances + self._noise < COARSE)
 
     def of_noise(self) -> Finding | None:
@@ -256,6 +267,7 @@ class _RatioTest:
         return Finding(Verdict.INCONCLUSIVE, detail)
 
     def passed(self) -> Finding:
+        """Return the finding once no step has objected."""
         evaluations, sharp = self._evaluations, self._sharp
         too_few = _distinct(evaluations.take(sharp)) < _FEWEST_POINTS
         if too_few and not covers_every_state(

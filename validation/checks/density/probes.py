@@ -36,6 +36,7 @@ def around_claim(
 def _around_entries(
     marginal: Marginal, variable: FreeVariable, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
+    """Return a univariate claim's median, `count` values of its bulk, and values far out."""
     if marginal.entrywise and marginal.family:
         # Draws cost far less than quantiles.
         bulk = marginal.scipy.rvs(size=(count, *marginal.shape), random_state=rng).astype(float)
@@ -90,7 +91,7 @@ def _inner_limits(variable: FreeVariable, tails: Array) -> Array:
     extent = np.abs(tails).max(axis=0)
 
     def margin(bound: Array) -> Array:
-        # Some roundings at least; and at most what leaves a third of the digits of the distance.
+        # At least 64 rounding errors, and at most what gives the distance 40% of a float's digits.
         least, most = 64 * kind.eps * np.abs(bound), kind.eps**0.6 * np.abs(bound)
         distances = np.abs(tails - bound)
         share = 1e-5 * distances.max(axis=0)

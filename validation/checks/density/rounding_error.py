@@ -1,4 +1,9 @@
-"""The gap log p - log q at some points, and how much of it rounding explains at each."""
+"""The gap log p - log q at some points, and how much of it rounding explains at each.
+
+A first estimate comes from the size of the terms that were added up. Where a gap exceeds that, the
+rounding is measured: by perturbing the point in its last digits, and by the third differences of
+the gap along a short line, which are near 0 for a smooth function.
+"""
 
 from dataclasses import dataclass, field
 
@@ -14,12 +19,14 @@ from validation.checks.density.claimed import Claimed
 # The relative error that a claim's parameters may carry from the formula that gave them. With
 # large counts it shrinks towards the floor, so that it never hides one observation.
 _MOST_SLACK, _LEAST_SLACK_IN_ULPS = 1e-9, 50
+# The points of a line along which roughness is measured, in steps.
 _LINE = np.arange(11)
 #: Steps along a line, as shares of the way to the centre. Lost digits quantise, which looks
 #: rough only to steps that are wider than the quantum.
 STEPS = (1e-4, 1e-2, 3e-2, 3e-3, 1e-3, *10.0 ** -np.arange(5, 17))
 # From a typical third difference to the largest error that it can stand for.
 _ROUGH_TO_WORST = 16
+# Underflow is looked for at this multiple of a point's distance from the centre.
 _SOON_BEYOND = 4.0
 
 
@@ -81,7 +88,8 @@ class RoundingEstimator:
     def of_location(self, evaluations: Evaluations, nudges: int) -> Array:
         """Return how far the claim moves when each entry does by a few roundings.
 
-        No location can be held to more, and near a singular matrix nothing can.
+        A claimed location is only a float, so this much is no error. An ill-conditioned matrix
+        magnifies it.
         """
         share = NUDGE * self.epsilon / EPSILON * np.sqrt(self.claimed.condition)
         moves = np.zeros(len(evaluations.claim))
@@ -112,7 +120,10 @@ class RoundingEstimator:
         return moved / moved.sum(-1, keepdims=True) if variable.support == "simplex" else moved
 
     def is_quantised_by_underflow(self, points: Points) -> Array:
-        """Flag points soon beyond which a side underflows, whose steps look smooth from near."""
+        """Flag the points that are so near an underflow that a side moves in coarse steps.
+
+        Those steps are too wide for `of_roughness` to meet, so the gap looks smooth and wrong.
+        """
         further = self._coordinates.stretched(self.centre, points, _SOON_BEYOND)
         for name in points.keys() - self._coordinates.bijectors.keys():
             further[name] = self.centre[name] + _SOON_BEYOND * (points[name] - self.centre[name])

@@ -15,7 +15,7 @@ from analytic.spec.density import Density, Point, Points, count_of, joined, repe
 
 # In posterior standard deviations, on the unconstrained scale.
 _NEAREST, _FURTHEST = 2.0, 100.0
-# Joint states of the discrete variables. A single one gets four times as many values.
+# Joint states of the discrete variables. A single variable gets four times as many values.
 _MOST_LABELS = 64
 # States times entries times the cost of a point, up to which boundaries are found entry by entry.
 _REPAIR_EFFORT = 2e8
@@ -35,7 +35,10 @@ class States:
 def states_of(
     density: Density, base: Point, visited: Points, scattered: Points, rng: np.random.Generator
 ) -> States:
-    """`base` has a positive density, and `visited` are further points where there may be mass."""
+    """Return states around the mode above `base`, then the same stretched far from it.
+
+    `visited` are further points where there may be mass, and `scattered` are random ones.
+    """
     count = draws_for(density) // 4
     probes, mode = around_mode(density, base, count, rng)
     coordinates, bulk = Coordinates(density.variables), probes.bulk
@@ -77,7 +80,8 @@ def _positive(density: Density, points: Points) -> Array:
 def _repaired(density: Density, base: Point, points: Points) -> Points:
     """Bring points from behind boundaries, such as the signs of a probit's latent variables.
 
-    Random values seldom clear a hundred boundaries at once. Points that stay behind are dropped.
+    Random values seldom clear a hundred boundaries at once. So each entry that fails alone returns
+    to `base`, and then the way to `base` is halved. Points that stay behind are dropped.
     """
     points = {name: np.array(values, dtype=float) for name, values in points.items()}
     zero = np.flatnonzero(~_positive(density, points))

@@ -1,6 +1,8 @@
-"""Two densities in a constant ratio are one distribution only if each has a total mass of 1.
+"""Checks of total mass, which the density check cannot see.
 
-A kernel has no mass of its own, and fails if the density that it equals cannot be normalised.
+Two densities in a constant ratio are one distribution only if each has a mass of 1. `missing_mass`
+integrates a user's own family, and looks for a point mass of the model that the claim lacks.
+`endless_tail` is for a claim up to a constant, which fails if the posterior is improper.
 """
 
 from collections.abc import Iterator, Mapping
@@ -73,7 +75,6 @@ def _is_users_own(marginal: Marginal) -> bool:
 
 def _integral(marginal: Marginal, bulk: Array) -> tuple[float, float]:
     """Return the first entry's total mass, and a bound on its error."""
-
     low, high = (np.ravel(bound)[0] for bound in marginal.bounds())
     coordinates = Coordinates({"x": FreeVariable((), "box", low, high)})
     free = np.ma.masked_invalid(coordinates.to_free({"x": bulk})).compressed()
@@ -94,6 +95,7 @@ def _integral(marginal: Marginal, bulk: Array) -> tuple[float, float]:
 
 
 def _sum(marginal: Marginal, bulk: Array) -> tuple[float, float]:
+    """As `_integral`, for a discrete claim. The error is infinite if no sum is made."""
     low, high = (np.ravel(bound)[0] for bound in marginal.bounds())
     first, last = max(low, bulk.min() - _MOST_SUMMED), min(high, bulk.max() + _MOST_SUMMED)
     if last - first > 10 * _MOST_SUMMED or marginal.shape:
@@ -123,6 +125,7 @@ def endless_tail(
 
 
 def _rays(density: Density, point: Point, rng: np.random.Generator) -> Iterator[tuple[str, Point]]:
+    """Yield steps from `point` along some entries, each with its direction in words."""
     affordable = int(np.clip(_EFFORT / density.cost, _FEWEST_ENTRIES, _MOST_ENTRIES))
     for name, variable in density.variables.items():
         if variable.support not in ("box", "simplex"):

@@ -34,7 +34,7 @@ _SLIPS = {
 
 @dataclass(frozen=True)
 class Change:
-    """`size` is relative to the parameter."""
+    """One wrong parameter: its relative error, and the words for it."""
 
     size: float
     text: str

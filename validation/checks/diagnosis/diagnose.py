@@ -1,4 +1,8 @@
-"""When the density check fails: which entry is wrong, and what it should have been."""
+"""When the density check fails: which entry is wrong, and what it should have been.
+
+The claimed family is fitted to the model's density, and the fitted parameters are set beside the
+claimed ones. This only words the message; no verdict rests on it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ from validation.mcmc.marginals import Marginal
 from validation.mcmc.parameters import parameters_of
 
 # A fit counts if it is this close to the model's log density, relative to the depth.
-_FITS = 1e-6
+_CLOSE_FIT = 1e-6
 _MOST_VALUES = 80
 # Two bounds count as one within these shares of the bound, and of a typical value.
 _SAME_BOUND, _NEARLY_ZERO = 1e-10, 1e-12
@@ -93,7 +93,7 @@ def fitted_parameters(entry: ClaimedEntry) -> dict[str, float] | None:
     as_claimed = entry.log_density(entry.values, dict(zip(keys, claimed, strict=True)))
     usable = np.isfinite(heights) & np.isfinite(as_claimed)
     values, heights = entry.values[usable], heights[usable]
-    weights = 1 / (1 + heights.max() - heights + noise[usable] / _FITS)
+    weights = 1 / (1 + heights.max() - heights + noise[usable] / _CLOSE_FIT)
     weights /= weights.max()
 
     def misfit(parameters: dict[str, float]) -> Array:
@@ -102,7 +102,7 @@ def fitted_parameters(entry: ClaimedEntry) -> dict[str, float] | None:
 
     start = dict(zip(keys, claimed.tolist(), strict=True))
     for fitted, residuals in least_squares(misfit, start, entry.parameters.get("scale", 1.0)):
-        if np.abs(residuals).max() < 2 * max(_FITS, noise[usable].min()):
+        if np.abs(residuals).max() < 2 * max(_CLOSE_FIT, noise[usable].min()):
             # That is the family's limit, such as the Normal among the Student-t's.
             return None if fitted.get("df", 0) > ENDLESS_DF else fitted
     return None
@@ -147,7 +147,7 @@ def bound_faults(entry: ClaimedEntry) -> list[str]:
 
 
 def _ends_at(entry: ClaimedEntry, bound: float, outwards: float) -> bool:
-    """Two points confirm a right bound, where finding a wrong one takes two hundred."""
+    """Whether the model ends at `bound`. This takes two points, and a bisection two hundred."""
     steps = [0, np.copysign(1, outwards)] if entry.marginal.discrete else [-outwards, outwards]
     inside, outside = entry.model(bound + np.array(steps))[0]
     return bool(np.isfinite(inside) and outside == -np.inf)

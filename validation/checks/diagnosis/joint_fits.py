@@ -22,10 +22,11 @@ from validation.checks.density.claimed import from_marginals
 from validation.checks.diagnosis.entry_fits import ENDLESS_DF
 from validation.mcmc.marginals import Joint, Marginal
 
-_FITS = 1e-6
+# A fit counts if its gap to the model's log density is constant to this relative error.
+_CLOSE_FIT = 1e-6
 # Past this many values, a gradient for each entry is cheaper than a value for each pair of entries.
 _MOST_BY_VALUES = 2_000
-# In scales: where a t's density is seen to fall as a power of the distance.
+# Two distances, in units of the scale, between which the power of a t's tail is measured.
 _FAR = np.array([1e15, 1e30])
 
 
@@ -46,7 +47,7 @@ def fitted_joint(
     heights = density.log_density(probes)
     gaps = heights - from_marginals({member.name: member}, density.variables).log_density(probes)
     positive = np.isfinite(heights)
-    fits = np.ptp(gaps[positive]) <= _FITS * (1 + np.abs(heights[positive]).max())
+    fits = np.ptp(gaps[positive]) <= _CLOSE_FIT * (1 + np.abs(heights[positive]).max())
     return parameters if fits else None
 
 
@@ -65,7 +66,7 @@ def _fitted[Rule: Conditional](guess: Rule, part: Part) -> Rule:
 
 
 def _mean_and_cov(density: Density, name: str, centre: Array, spread: Array) -> tuple[Array, Array]:
-    """The first steps are in the units of the claim's `spread`, which is usually near."""
+    """Fit a Normal. The claim's matrix `spread` sets the first steps, since it is usually near."""
     part, root = _alone(density, name, centre, "box"), np.linalg.cholesky(spread)[None]
     guess = replace(NormalBlock.guess(part.variables, part.start), root=root)
     fitted = _fitted(guess, part)
@@ -116,6 +117,7 @@ def _wishart(density: Density, marginal: Marginal, centre: Array, inverted: bool
     return {"df": float(fitted.df[0, 0]), "scale": fitted.scale[0, 0]}
 
 
+#: For each family, the function that fits its parameters and the one that builds a member.
 _FAMILIES: dict[str, tuple[Callable[..., Parameters], Callable[..., object]]] = {
     "multivariate_normal": (_normal, scaled_normal),
     "multivariate_t": (_student, MultivariateStudent),

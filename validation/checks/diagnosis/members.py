@@ -52,7 +52,7 @@ def least_squares(
 def member_by_entry(
     claim: Marginal, fit: Callable[[int], dict[str, float] | None]
 ) -> Marginal | None:
-    """`fit` gives the right parameters of an entry, counted flat."""
+    """Return the member of the claim's family that has the parameters `fit(k)` at entry k."""
     parameters = {key: np.array(values) for key, values in parameters_of(claim).items()}
     if isinstance(claim, Joint) or not parameters or np.prod(claim.shape) > _MOST_ENTRIES:
         return None
@@ -70,7 +70,10 @@ def member_by_entry(
 
 
 def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal | None:
-    """`levels` are the right CDF at `positions`. Both have a first axis before the claim's own."""
+    """Return the member of the claim's family whose CDF is nearest to `levels` at `positions`.
+
+    Both arrays have a first axis before the claim's own.
+    """
 
     def fit(index: int) -> dict[str, float]:
         family = claim.scipy.dist

@@ -25,8 +25,9 @@ from validation.mcmc.repetition import repetition
 from validation.mcmc.tolerance import WithinTolerance
 from validation.targets.stored_draws import StoredDraws
 
-# The random volumes of nested sampling add about half to the variance of a marginal's moments.
-_NESTED = 2.0
+# The variance of a mean from nested sampling is taken as this many times what its weights imply.
+# Its random prior volumes add about half.
+_NESTED_INFLATION = 2.0
 
 
 def draws_twin(
@@ -90,7 +91,10 @@ def marginal_claims(
 def in_place_of_sampler(
     twin: Twin, stored: StoredDraws, tested: Collection[str], seed: int
 ) -> Twin:
-    """Let `stored` draws meet the twin's claims, which are about the `tested` variables."""
+    """Return the twin with `stored` as its only draws. Its claims are about `tested` variables.
+
+    This adds the checks that only given draws need: for NaN, repetition and unequal chains.
+    """
     draws, checks, notes = stored.draws(seed), [*twin.exact_checks], [*stored.notes, *twin.notes]
     factor, total = 1.0, draws.shape[0] * draws.shape[1]
     for name, values in draws.values.items():
@@ -112,7 +116,9 @@ def in_place_of_sampler(
         )
     return replace(
         twin,
-        sampler=lambda _run: replace(draws, repetition=factor * (_NESTED if stored.nested else 1)),
+        sampler=lambda _run: replace(
+            draws, repetition=factor * (_NESTED_INFLATION if stored.nested else 1)
+        ),
         extendable=False,
         exact_checks=[*checks, *_unequal_chains(stored, [*tested])],
         checks_at_draws=lambda _draws: (),

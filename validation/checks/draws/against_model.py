@@ -41,7 +41,10 @@ def model_draws_twin(
     settings: Settings,
     derived: Derived | None = None,
 ) -> Twin:
-    """`derived` is the target's posterior, if that is known already."""
+    """Pair given draws with a model's posterior, which is `derived` if that is known already.
+
+    Any claims are checked against the model's density, and against the draws if that leaves doubt.
+    """
     variables = named_in(target)
     stored = matched(stored, variables)
     title = "given draws against the derived posterior"
@@ -118,12 +121,13 @@ def _subject(of_claims: Subject, derived: Derived, held: Mapping[str, tuple[int,
 def _reference(
     derived: Derived, variables: Mapping[str, FreeVariable], held: list[str], settings: Settings
 ) -> Reference:
+    """Return what the draws of the names in `held` are compared with."""
     core, target, known = derived.core, derived.target, derived.marginals
     if not set(held) <= target.variables.keys():
         known |= derived.function_marginals if settings.tolerance else derived.linear_marginals
     exact = {name: known[name] for name in held if name in known}
     if settings.tolerance:
-        # That is about each entry's location and spread, which need no draws.
+        # A tolerance is about each entry's location and spread, which need no exact draws.
         errors = {name: derived.error_of(name) or 0.0 for name in exact}
         marginals = {
             n: Marginal(n, Interpolated(each, variables[n]), variables[n].shape, error=errors[n])

@@ -1,4 +1,8 @@
-"""Given draws against a joint posterior: its marginals, and the dependence between them."""
+"""Tests given draws against a joint posterior: its marginals, and the dependence between them.
+
+A marginal with a CDF is tested against that. The others, the dependence and the log density are
+compared with independent draws from the posterior, by two-sample tests.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +30,7 @@ from validation.mcmc.sampled_dependence import DISTANCE, MOST_ENTRIES, dependenc
 from validation.mcmc.shape import Shape, quantiles_of
 from validation.targets.stored_draws import StoredDraws
 
-# Exact draws for each given one, within these bounds and so many numbers in all.
+# Exact draws for each given one; the fewest and the most in all; and the most numbers in those.
 _SAMPLE_A_DRAW, _FEWEST, _MOST, _MOST_NUMBERS = 10, 10_000, 200_000, 2e7
 # Draws times the cost of one, up to which the log density is worth evaluating.
 _AFFORDABLE = 5e8
@@ -40,13 +44,13 @@ class Reference:
     Attributes
     ----------
     variables
-        All that it names, solved or not.
+        The model's variables and named functions, solved or not.
     drawn
-        The names of those that `draw` gives.
+        The names that `draw` gives.
     marginals
-        The exact distribution of some of those; the rest are compared with draws.
+        The exact distributions of some drawn names; the rest are compared with draws.
     density
-        The joint density of some of them, up to a constant.
+        The joint density of some of the variables, up to a constant.
     costly
         Whether to make do with the fewest draws.
     """
@@ -73,7 +77,7 @@ def with_given_draws(
     tolerance = settings.tolerance
     by_sample, notes = _against_sample([] if tolerance else drawn, draws, reference, settings)
     if stored.nested:
-        # Its random volumes move all draws of one likelihood together, more than weights show.
+        # Nested sampling's volumes move all draws of one likelihood together, unseen by weights.
         by_sample = [claim for claim in by_sample if claim.names[0] not in (_DENSITY, DISTANCE)]
     claims = marginal_claims(reference.marginals.values(), draws, tolerance)
     for claim in marginal_claims(claimed, draws, tolerance):
@@ -137,7 +141,7 @@ def _against_sample(
 def _log_density(
     density: Density, values: Mapping[str, Array], sample: Mapping[str, Array]
 ) -> list[Claim]:
-    """It is a function of all the variables at once, and shows what no pair does."""
+    """Compare the log density at the two sets of draws, which shows faults that no pair does."""
     variables = density.variables
     # Rounding takes a draw off a simplex, where the density is zero.
     if not all(name in values and variable.entrywise for name, variable in variables.items()):

@@ -1,4 +1,4 @@
-"""Compares a claim with a distribution that is known only as a sum or an integral."""
+"""Compares a claim's CDF with a derived one, which is known only as a sum or an integral."""
 
 import numpy as np
 from scipy import special
@@ -14,7 +14,9 @@ from validation.mcmc.marginals import Joint, Marginal, entry_names
 ERRORS, _FLOOR, _SINGLE_FLOOR = 10, 1e-8, 1e-5
 # A match that is coarser than this leaves the claim to the draws.
 _COARSEST = 1e-3
+#: The Normal scores of the quantiles at which CDFs are compared; the few are for a costly CDF.
 SCORES, FEW_SCORES = np.linspace(-5, 5, 41), np.linspace(-3, 3, 7)
+# A discrete claim with more likely values than this is left to the draws.
 _MOST_VALUES = 20_000
 
 

@@ -1,4 +1,9 @@
-"""What a model's density settles about claims on its posterior, without any draws."""
+"""Sets up the density check for each kind of claim: its test points, and what is held fixed.
+
+If every variable has a claim, their product is compared with the joint density. Otherwise, or if
+that fails, a variable that is independent of the rest is compared alone, with the rest held fixed.
+The marginal of a dependent variable is left to `by_derivation`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,7 +32,11 @@ from validation.targets.target import Target
 
 
 class Examination:
-    """The density checks of one target. `marginals` are the claims about its free variables."""
+    """The density checks of one target.
+
+    `marginals` are the claims about its free variables, and `count` is the number of test points
+    in the bulk.
+    """
 
     def __init__(
         self,
@@ -81,6 +90,7 @@ class Examination:
         return Given(self._target, state, {name: self._scattered[name] for name in names})
 
     def _compare(self, name: str, density: Density, claimed: Claimed, probes: Probes) -> Finding:
+        """Run the check that is called `name`, and diagnose a single claim that it refutes."""
         claims = {n: claim for n, claim in self._marginals.items() if n in density.variables}
 
         def at_draws(draws: Points, rng: np.random.Generator) -> Check:
@@ -174,7 +184,7 @@ class Examination:
         return alone or self._of_product(self._given(base, name))
 
     def of_marginals(self) -> list[Finding]:
-        """Return one comparison if the product of the claims is the joint; else one for each."""
+        """Return one finding if the claims multiply to the joint; else one for each independent."""
         if self.product and self.product.holds:
             return [self.product]
         return [*filter(None, map(self.of_marginal, self._marginals))]

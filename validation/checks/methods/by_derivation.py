@@ -1,4 +1,8 @@
-"""What the derived posterior settles about claims that the plain density check could not."""
+"""Decides a claim about a marginal by deriving the posterior, where the density check cannot.
+
+If the marginal has a closed form, that takes the model's place in the density check. Otherwise the
+two CDFs are compared. The derivation also supplies the right answer to a refuted claim.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,6 +32,7 @@ from validation.targets.target import Target
 _FIT_ERROR, _ROUNDINGS = 1e-11, 16
 # The error of quasi-Monte Carlo is four standard errors already, and holds to within this factor.
 _SAMPLED_ERRORS = 3
+# Draws from a refuted claim, at which to look for a mode that the derivation missed.
 _WITNESSES = 32
 # Entries times nodes, up to which a CDF is compared at all the scores, and at the few.
 _CHEAP, _AFFORDABLE = 1e5, 2e6
@@ -45,7 +50,7 @@ class _ClosedForms(Target):
     Attributes
     ----------
     size
-        That of the model's terms, whose rounding the forms inherit.
+        The size of the model's terms, whose rounding the forms inherit.
     error
         The relative error in their parameters.
     """
@@ -72,7 +77,7 @@ class _ClosedForms(Target):
         return np.where(np.isnan(logs), -np.inf, logs)
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        """An error in the parameters counts for more, the further the density has fallen."""
+        """The size is raised until its rounding covers `error`, which grows with the depth."""
         logs = self.log_density(points)
         depth = np.nan_to_num(np.abs(logs - self._usual))
         of_parameters = self._error * (10 * self.cost + depth) / (8 * self.epsilon)
@@ -135,6 +140,7 @@ class Derivation:
 
     @property
     def impropriety(self) -> list[Check]:
+        """A failed check if the derivation found the posterior improper, and else none."""
         if not isinstance(self._outcome, InputError):
             return []
         return [Finding(Verdict.DISAGREE, str(self._outcome), "posterior").check]
@@ -177,7 +183,8 @@ class Derivation:
     def explained(self, findings: Sequence[Finding], *, precisely: bool) -> list[Finding]:
         """Add the right posterior to each finding that refutes the claim about one variable.
 
-        `precisely` is for when a verdict will rest on it.
+        A costly model is derived only if the diagnosis has not found the right member of the
+        family, or if that member is needed `precisely`, as a rounded claim's verdict needs it.
         """
 
         def is_worth_it(finding: Finding) -> bool:
@@ -200,6 +207,7 @@ class Derivation:
         return [answered.get(finding, finding) for finding in findings]
 
     def judge(self, claim: Marginal) -> Finding | None:
+        """Compare a claim with its derived marginal. Return None if that cannot decide."""
         finding = self._judge(claim)
         if finding and finding.refutes and self.posterior and self.posterior.error is not None:
             # The claim may have its mass at a mode that the derivation missed.
@@ -273,6 +281,7 @@ def _closed_form(posterior: JointPosterior, claim: Marginal) -> Marginal | None:
 
 
 def _answered(finding: Finding, claim: Marginal, posterior: JointPosterior) -> Finding:
+    """Add the right posterior to a refutation: as a closed form, or by its mean and sd."""
     name, right = claim.name, _closed_form(posterior, claim)
     if right and same_family(right, claim):
         finding = replace(finding, member=lambda: right)
@@ -286,7 +295,7 @@ def _answered(finding: Finding, claim: Marginal, posterior: JointPosterior) -> F
 
 
 def _known_moments(mean: float, sd: float, error: float | None) -> str:
-    """A share `error` of the mass, misplaced in a tail, can move them by its root in sds."""
+    """Give the digits that are sure. Misplacing a mass `error` can cost its square root in sds."""
     if error and 0 < sd < np.inf:
         decimals = int(-np.log10(sd * np.sqrt(min(error, _COARSEST_TOLD))) // 1)
         mean, sd = round(mean, decimals) + 0.0, round(sd, decimals)

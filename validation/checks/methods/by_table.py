@@ -18,6 +18,7 @@ from validation.mcmc.marginals import entry_names
 
 # A probability that was worked out as 1 - p keeps nothing below this.
 _COMPLEMENT = 8 * EPSILON
+# Points at which the entries are tested for independence.
 _PROBES = 32
 
 

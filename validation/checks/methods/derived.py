@@ -1,4 +1,9 @@
-"""The derived posterior of a target, and how each variable was solved."""
+"""The derived posterior of a user's model, with its barren variables and its named functions.
+
+A barren variable is unobserved and has nothing observed that depends on it, so it integrates to 1.
+`Derived` is what `derive` and the checks of draws rest on. It also says in words how each variable
+was solved, and what a reader should beware of.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -29,8 +34,10 @@ BOUNDED_EFFORT = 2e8
 _SHARING = 4
 # Simulating so many draws, one at a time, takes longer than deriving the barren variables.
 _MANY_DRAWS = 10_000
-_HINTS, _WITNESSES, _BOUNDS_NOTED = 64, 1_000, 8
-# Two rules that differ by less than this in a CDF leave the finer one good to the digits shown.
+# Scattered points from which a derivation starts, and draws at which a missed mode is looked for.
+_HINTS, _WITNESSES = 64, 1_000
+_BOUNDS_NOTED = 8
+# A CDF gets a note if a fine and a coarse quadrature rule differ by more than this in it.
 _ROUGH = 1e-3
 # An angle with this much more density near pi than at 0 is split between the two ends of its turn.
 _AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
@@ -39,7 +46,10 @@ _AT_THE_SEAM, _BESIDE_THE_SEAM = 1e-3, 1e-6
 def posterior_of(
     target: Target, effort: Effort, wanted: Collection[str] = (), witnesses: Points | None = None
 ) -> JointPosterior:
-    """`witnesses` are points at which an earlier derivation missed some mass."""
+    """Derive the groups of the `wanted` variables, or else all.
+
+    `witnesses` are points at which an earlier derivation missed some mass.
+    """
     for name, variable in target.variables.items():
         if any(np.isfinite(atom).any() for atom in variable.atoms):
             raise InputError(f"{name} has a point mass, so its posterior has no density")
@@ -90,7 +100,7 @@ def _derived_together(
 
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """`core` leaves out the barren variables, which would only hide closed forms.
+    """A posterior in parts. `core` leaves out the barren variables, which would hide closed forms.
 
     Each of those is derived with its own ancestors, in `of_barren`, so none can obstruct another.
     One that descends from the core is a prediction, which can be simulated from the core's draws
@@ -170,7 +180,7 @@ class Derived:
 
     @cached_property
     def unsolved(self) -> list[Unsolved]:
-        """The groups that make the result partial, as no prediction does."""
+        """The groups that make the result partial. An unsolved prediction is simulated instead."""
         predictions = _descendants(self.target, self.core.model.variables)
         return self.core.unsolved + [
             group
@@ -208,7 +218,7 @@ class Derived:
 
     @cached_property
     def linear_marginals(self) -> dict[str, Distribution]:
-        """Of those, the ones that are known far into their tails."""
+        """The marginals of the named functions that need no sampling, and so have exact tails."""
         if self.core.unsolved or not self.target.derived_shapes:
             return {}
         found = named_marginals(self.target, self.core, sampling=False)
@@ -358,7 +368,7 @@ def _family(name: str) -> str:
 
 
 def _block(group: Solution, name: str) -> str:
-    """As `_how`, but alike for all the variables of a block, and without naming any others."""
+    """Return the heading of a variable's section: as `_how`, but naming no other variable."""
     if name in group.plan.left.variables:
         return _how(group, name)
     block = group.blocks[name]
@@ -367,6 +377,11 @@ def _block(group: Solution, name: str) -> str:
 
 
 def _how(group: Solution, name: str) -> str:
+    """Say how one group solved a variable, as in "normal mixture over tau".
+
+    The plan's `left` variables are integrated numerically. Its `links` are Normal variables whose
+    scale is integrated out in a second level, which makes them Student t.
+    """
     left = group.plan.left.variables
     if name in left:
         integrated = "by quasi-Monte Carlo" if group.sampled else "by quadrature"

@@ -24,6 +24,7 @@ from analytic.spec.density import Points
 _ORDERS = {1: (1, 1), 2: (40, 27), 3: (20, 13), 4: (10, 7)}
 _MOST_SCORES, _MOST_ENTRIES = 128, 32
 _GRID = np.linspace(-FARTHEST_SCORE, FARTHEST_SCORE, 29)
+# A line with less weight than this is left out.
 _NEGLIGIBLE = 1e-14
 # Points at which the function is tried, to find what it reads; and their spread, in scores.
 _TRIES, _SPREAD = 32, 2.5
@@ -124,7 +125,10 @@ class _Entry(Distribution):
 def _groups_read(
     posterior: JointPosterior, function: Callable[[Points], Array], rng: np.random.Generator
 ) -> list[Solution]:
-    """A discrete variable may matter at one rare value, so its group always counts."""
+    """Return the independent groups whose values change the function.
+
+    A discrete variable may matter at one rare value, so its group always counts.
+    """
     first, second = (posterior.draw(8 * _TRIES, rng) for _ in range(2))
     values = function(first)
     return [
@@ -141,7 +145,7 @@ def function_cdf(
     shape: tuple[int, ...],
     rng: np.random.Generator,
 ) -> Distribution | None:
-    """Return the CDF, if each entry reads at most four numbers of a smooth posterior."""
+    """Return the CDF, if each entry reads at most four scalars of a smooth posterior."""
     groups = posterior.solved
     if any(group.scores is None for group in groups):
         groups = _groups_read(posterior, function, rng)

@@ -12,12 +12,14 @@ from analytic.spec import Array, InputError, unknown_name
 from analytic.spec.density import Points, count_of, repeated, take
 from validation.targets.target import Target
 
-#: The effort for one function that was asked about. All the named ones share the second.
+#: The effort for one function that a user asks about, and for all the named functions together.
 EFFORT_OF_A_QUESTION, _EFFORT_OF_ALL = 1e9, 2e8
 # A question is answered to this share of the tolerance.
 _OF_THE_TOLERANCE = 0.1
-# What drawing the barren variables takes for a point.
-_SIMULATION, _TRIED = 5_000, 64
+# The effort of drawing the barren variables at one point.
+_SIMULATION = 5_000
+# About so many draws show whether a user's function treats a batch correctly.
+_TRIED = 64
 
 
 class Batch(Mapping[str, Array]):
@@ -74,6 +76,7 @@ def reading_barren(target: Target, core: JointPosterior) -> Collection[str]:
 def named_marginals(
     target: Target, core: JointPosterior, *, sampling: bool = True
 ) -> dict[str, FunctionMarginal]:
+    """Return the named functions' marginals; without `sampling`, only those that are exact."""
     random, rng = reading_barren(target, core), np.random.default_rng(0)
     settings = core.whole.effort
 
@@ -95,7 +98,7 @@ def named_marginals(
 def marginal_of(
     target: Target, core: JointPosterior, function: Callable[[Mapping[str, Array]], Any]
 ) -> FunctionMarginal:
-    """`function` takes a batch of the variables and functions, and gives a value for each."""
+    """Return the marginal of a user's function, which maps a `Batch` to a value for each point."""
     rng, settings = np.random.default_rng(0), core.whole.effort
 
     def values(points: Points, batch: Batch | None = None) -> Points:

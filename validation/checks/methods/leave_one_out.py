@@ -31,6 +31,8 @@ class _Observations:
 
 
 class _WithoutObservation(Density):
+    """The model without the likelihood of the observation that has this `number`."""
+
     def __init__(self, observations: _Observations, number: int) -> None:
         self._observations, self._number, model = observations, number, observations.model
         self.variables, self.start = model.variables, model.start
@@ -60,7 +62,7 @@ class _WithoutObservation(Density):
 def pointwise_loo(
     derived: Derived, effort: Effort
 ) -> tuple[LeaveOneOut, Mapping[str, tuple[int, ...]]]:
-    """Return the observations end to end, and the shape that each observed variable's have."""
+    """Return the results of all observations end to end, and each observed variable's shape."""
     core, model = derived.core, derived.core.model
     assert isinstance(model, Target)
     if core.unsolved:

@@ -18,6 +18,7 @@ from validation.mcmc.digits import Digits
 from validation.mcmc.marginals import Joint, Marginal
 from validation.mcmc.parameters import parameters_of, with_parameters
 
+# Bisections that find the nearest member, and members over which a probability's range is taken.
 _HALVINGS, _MEMBERS_TRIED = 30, 17
 
 
@@ -62,6 +63,8 @@ class _Span:
 
 @dataclass(frozen=True, eq=False)
 class _Nearest(Discrete):
+    """Tests draws against the member of `span` whose mean is nearest to theirs."""
+
     span: _Span = field(kw_only=True)
 
     def _member(self, values: Array) -> Discrete:
@@ -88,7 +91,7 @@ class _FrequenciesWithin(Frequencies):
 
 @dataclass(frozen=True, eq=False)
 class _RoundedCounts(Marginal):
-    """Each parameter may be off by the relative `allowance`."""
+    """A discrete claim whose parameters may each be off by the relative `allowance`."""
 
     allowance: float = field(kw_only=True)
 
@@ -127,7 +130,7 @@ class _Blurred(Marginal):
 
 
 def for_draws(claim: Marginal, digits: int | None) -> Marginal:
-    """Give a univariate claim the benefit of its rounding."""
+    """Return the claim with an allowance for its rounding, if it is univariate and has one."""
     if not digits or isinstance(claim, Joint) or claim.circular:
         return claim
     given, levels = parameters_of(claim), ONE_SD.reshape(-1, *[1] * len(claim.shape))

@@ -54,6 +54,7 @@ def digits_right(claimed: Array | float, exact: Array | float, noise: Array | fl
 
 
 def shortfall(right: int, asked: int | None) -> str | None:
+    """Say to how many digits a refuted claim is right, if that is worth saying."""
     if right < _FEWEST_TOLD:
         return None
     return f"the claim is right to {right} digits" + (f", not {asked}" if asked else "")
@@ -94,6 +95,7 @@ class Rounding:
 
     @cached_property
     def digits(self) -> int:
+        """To how many significant digits all the claimed parameters are right."""
         claimed, exact = _numbers(self.claimed), _numbers(self.exact)
         if any(claimed[key].shape != exact[key].shape for key in exact):
             return 0
@@ -124,7 +126,7 @@ class Rounding:
 
     @cached_property
     def cost(self) -> float:
-        """How many sd it moves a quantile. With large counts, it can miss all of the mass."""
+        """By how many sds the rounding moves a quantile. With large counts that can be many."""
         shape = () if isinstance(self.exact, Joint) else self.exact.shape
         levels = ONE_SD.reshape(-1, *[1] * max(len(shape), 1))
         claimed, exact = (each.entries.ppf(levels) for each in (self.claimed, self.exact))
@@ -135,7 +137,7 @@ class Rounding:
         return max(central, self._shift_of_scores(_THREE_SD.reshape(levels.shape)))
 
     def _shift_of_scores(self, levels: Array) -> float:
-        """Whole quantiles stay put while a rare value's chance changes; its normal score moves."""
+        """Return the largest change of the CDF in Normal scores, which integer quantiles hide."""
         ends = self.exact.scipy.ppf(levels)
         claimed, exact = (
             dist.scipy.cdf(np.r_[ends - 1, ends]) for dist in (self.claimed, self.exact)

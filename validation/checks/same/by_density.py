@@ -28,27 +28,28 @@ _FEW = 20
 _EXPLAINED = 1e-3
 
 
-def _probes(side: Side, found: Correspondence, rng: np.random.Generator) -> Probes:
-    count = _FEW if found.changed else draws_for(side.target)
+def _probes(side: Side, mapping: Correspondence, rng: np.random.Generator) -> Probes:
+    count = _FEW if mapping.changed else draws_for(side.target)
     try:
         return Examination(side.target, {}, rng, count).own_probes()[0]
     except InputError as error:
         raise InputError(f"in the {side.label} model: {error}") from error
 
 
-def _as_a_claim(found: Correspondence) -> Claimed:
-    image = found.image.target
+def _as_a_claim(mapping: Correspondence) -> Claimed:
+    """Return the image model's density in the source's variables, by the change of variables."""
+    image = mapping.image.target
 
     def evaluate(points: Points) -> tuple[Array, Array]:
-        signs, jacobians, errors = found.log_jacobians(points)
-        logs, sizes = image.log_density_and_size(found.forward(points))
+        signs, jacobians, errors = mapping.log_jacobians(points)
+        logs, sizes = image.log_density_and_size(mapping.forward(points))
         doubt = np.nan_to_num(errors + rounding(sizes, image.epsilon))
         return np.where(signs != 0, logs + jacobians, np.nan), doubt
 
     return Claimed(evaluate, image.epsilon)
 
 
-def _terms(found: Correspondence, points: Points, least: float) -> list[str]:
+def _terms(mapping: Correspondence, points: Points, least: float) -> list[str]:
     """Name the factors that both models have, and whose difference changes between two points."""
     ours, theirs = (
         {
@@ -56,14 +57,14 @@ def _terms(found: Correspondence, points: Points, least: float) -> list[str]:
             for f in side.target.factors
             if len(side.target.factors) > 1
         }
-        for side, at in ((found.source, points), (found.image, found.forward(points)))
+        for side, at in ((mapping.source, points), (mapping.image, mapping.forward(points)))
     )
     return [name for name in ours if name in theirs and np.ptp(ours[name] - theirs[name]) > least]
 
 
-def _difference(found: Correspondence, claimed: Claimed, centre: Point, other: Point) -> str:
+def _difference(mapping: Correspondence, claimed: Claimed, centre: Point, other: Point) -> str:
     """Say how the ratio differs between two points, and which variables change it alone."""
-    source = found.source
+    source = mapping.source
     moved = [{**centre, source.names[name]: other[source.names[name]]} for name in source.free]
     points = joined(*(repeated(point, 1) for point in (centre, other, *moved)))
     gaps = read(source.target, claimed, points).gaps
@@ -71,26 +72,27 @@ def _difference(found: Correspondence, claimed: Claimed, centre: Point, other: P
     moving = [
         name for name, gap in zip(source.free, alone, strict=True) if gap > _EXPLAINED * whole
     ]
-    terms = _terms(found, take(points, slice(2)), _EXPLAINED * whole)
+    terms = _terms(mapping, take(points, slice(2)), _EXPLAINED * whole)
     where = f" in the term of {listed(terms)}" if terms else ""
     with_what = f", by an amount that depends on {listed(moving)}" if moving else ""
     return f"the log densities differ{where}{with_what}"
 
 
-def _outside(found: Correspondence, point: Point) -> str:
+def _outside(mapping: Correspondence, point: Point) -> str:
     """Say which model rules out a point where the other has mass."""
-    side, at = found.source, dict(repeated(point, 1))
+    side, at = mapping.source, dict(repeated(point, 1))
     if np.isfinite(side.target.log_density(at)[0]):
-        side, at = found.image, dict(found.forward(at))
+        side, at = mapping.image, dict(mapping.forward(at))
     culprits = [f.name for f in side.target.factors if not np.isfinite(f.log_terms(at)).all()]
     names = dict.fromkeys(name.removeprefix("support of ") for name in culprits)
     term = f", in the term of {listed([*names])}," if len(side.target.factors) > 1 else ""
     return f"the {side.label} model's density is zero{term} where the other has mass"
 
 
-def _functions(found: Correspondence, shared: Sequence[str], points: Points) -> list[Check]:
-    ours, theirs = found.source.values(points), found.image.values(found.forward(points))
-    share = max(side.target.epsilon for side in (found.source, found.image)) ** 0.5
+def _functions(mapping: Correspondence, shared: Sequence[str], points: Points) -> list[Check]:
+    """Return a failed check for each shared name whose values differ between the models."""
+    ours, theirs = mapping.source.values(points), mapping.image.values(mapping.forward(points))
+    share = max(side.target.epsilon for side in (mapping.source, mapping.image)) ** 0.5
 
     def differs(name: str) -> bool:
         least = share * np.nanmedian(np.abs(ours[name]))
@@ -102,15 +104,15 @@ def _functions(found: Correspondence, shared: Sequence[str], points: Points) -> 
 
 @np.errstate(all="ignore")
 def by_density(
-    found: Correspondence, shared: Sequence[str], rng: np.random.Generator
+    mapping: Correspondence, shared: Sequence[str], rng: np.random.Generator
 ) -> list[Check] | None:
-    """Return None if the variables prove not to map one to one, or the digits do not suffice."""
-    own, theirs = (_probes(side, found, rng) for side in (found.source, found.image))
-    bulk, reached = found.inverse(joined(repeated(theirs.centre, 1), theirs.bulk))
-    far, _ = found.inverse(representable(theirs.far, found.image.target.variables))
-    if not reached.all() or len({*found.log_jacobians(own.bulk)[0].tolist()} - {0}) > 1:
+    """Return the checks; None if the map proves not one to one, or the digits do not suffice."""
+    own, theirs = (_probes(side, mapping, rng) for side in (mapping.source, mapping.image))
+    bulk, reached = mapping.inverse(joined(repeated(theirs.centre, 1), theirs.bulk))
+    far, _ = mapping.inverse(representable(theirs.far, mapping.image.target.variables))
+    if not reached.all() or len({*mapping.log_jacobians(own.bulk)[0].tolist()} - {0}) > 1:
         return None
-    target, claimed = found.source.target, _as_a_claim(found)
+    target, claimed = mapping.source.target, _as_a_claim(mapping)
     # Where the first centre is ruled out, the second takes its place.
     centres = joined(repeated(own.centre, 1), take(bulk, slice(1)))
     centre = take(centres, int(read(target, claimed, centres).shared.argmax()))
@@ -119,9 +121,9 @@ def by_density(
     if finding.holds:
         common = take(own.bulk, read(target, claimed, own.bulk).shared)
         detail = f"their logs differ by a constant, {abs(finding.constant or 0):.6g}"
-        return [replace(finding, detail=detail).check, *_functions(found, shared, common)]
-    if not finding.refutes or not found.is_inverted_at(point := finding.counterexample or centre):
+        return [replace(finding, detail=detail).check, *_functions(mapping, shared, common)]
+    if not finding.refutes or not mapping.is_inverted_at(point := finding.counterexample or centre):
         return None
     if finding.by_boundary or not finding.centre:
-        return [replace(finding, detail=_outside(found, point)).check]
-    return [replace(finding, detail=_difference(found, claimed, finding.centre, point)).check]
+        return [replace(finding, detail=_outside(mapping, point)).check]
+    return [replace(finding, detail=_difference(mapping, claimed, finding.centre, point)).check]

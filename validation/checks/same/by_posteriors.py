@@ -1,4 +1,8 @@
-"""Compares two derived posteriors on the names that they share."""
+"""Compares two derived posteriors on the names that they share, where no density check applies.
+
+Means, sds and CDFs must agree to within the derivations' errors. The dependence is tested on
+independent draws of each.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -20,16 +24,21 @@ from validation.mcmc.marginals import entry_names
 from validation.mcmc.measuring import measure
 from validation.mcmc.sampled_dependence import MOST_ENTRIES, dependence_in
 
+# The least error that a derived moment is taken to have, in sds.
 _FLOOR = 1e-7
 # Exact draws of the second model: within these counts, and so many numbers in all.
 _DRAWS, _MOST_NUMBERS = (20_000, 100_000), 2e7
-# The first has this share as many. Equal posteriors then fail with the last probability.
-_TESTED, _CHAINS, _LEVEL = 0.2, 4, 1e-5
+# The first model has this share as many draws, which are tested as if they were so many chains.
+_TESTED, _CHAINS = 0.2, 4
+# The chance that equal posteriors fail the tests of dependence.
+_LEVEL = 1e-5
 # A comparison that could hide more sds than this settles nothing.
 _COARSEST = 0.15
 
 
 class _Known(NamedTuple):
+    """A derived marginal, with the error of its moments in sds and the error of its CDF."""
+
     marginal: Distribution
     error: float
     cdf_error: float
@@ -44,7 +53,7 @@ def _known(side: Side, derived: Derived, name: str) -> _Known | None:
 
 
 def _judged(name: str, excess: Array, labels: Sequence[str], told: str, error: float) -> Check:
-    """`excess` is each difference over what the errors allow."""
+    """Judge the worst entry. `excess` is each entry's difference over what the errors allow."""
     worst = int(np.nan_to_num(np.ravel(excess)).argmax())
     if np.ravel(excess)[worst] > 1:
         return Check(

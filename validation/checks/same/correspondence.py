@@ -11,11 +11,13 @@ from analytic.spec import Array
 from analytic.spec.density import Point, Points, as_rows, count_of, repeated, take
 from validation.checks.same.sides import Side
 
-# The most numbers that may be changed into others, since their Jacobian is taken as dense.
+# The most scalars that may be reparametrised, since their Jacobian is taken as dense.
 _MOST_CHANGED = 2_000
 # Central differences take these steps, and what they differ by is their error.
 _STEPS = (2e-5, 1e-4)
-_MOST_NEWTON_STEPS, _SOLVED, _SAME = 40, 1e-10, 1e-4
+_MOST_NEWTON_STEPS = 40
+# Relative errors: at which Newton's method stops, and within which two points are one.
+_SOLVED, _SAME = 1e-10, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Correspondence:
 
     @cached_property
     def _coordinates(self) -> Coordinates:
-        """Of the source's variables that the image lacks."""
+        """Unconstrained coordinates for the source's variables that the image lacks."""
         source = self.source
         own = (source.names[name] for name in source.free if name not in self.image.free)
         return Coordinates({name: source.target.variables[name] for name in own})
@@ -60,6 +62,7 @@ class Correspondence:
         )
 
     def forward(self, points: Points) -> Points:
+        """Map points of the source to points of the image."""
         return self.image.own(self.source.values(points))
 
     def _changed_at(self, point: Point, free: Array) -> Array:
@@ -116,7 +119,7 @@ class Correspondence:
         return take(found, reached), reached
 
     def _solved(self, point: Point, goal: Array) -> Array | None:
-        """Newton's method, with the length of step that leaves the least."""
+        """Find the coordinates that map to `goal`, by Newton's method with a line search."""
         free, lengths = (
             self._coordinates.to_free(repeated(point, 1))[0],
             0.5 ** np.arange(40)[:, None],

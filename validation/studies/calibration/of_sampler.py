@@ -33,7 +33,7 @@ _FEWEST_DRAWS = 8
 # More independent draws than this would shrink a standard error by under 0.4%.
 _MOST_DRAWS = 256
 _PARTS = 4
-# Right draws vary far more often than they miss, but among many entries one miss may come first.
+# An entry that never varies is in doubt only after it has missed the truth so many times.
 _FEWEST_MISSES = 3
 # The numbers of evenly spaced draws among which the truth is ranked for the plots.
 _THINNED = (2, 4, 16, 64)
@@ -61,7 +61,7 @@ def polynomials(parts: Iterable[Array]) -> Array:
 
 @cache
 def _bets() -> Array:
-    """Return stakes on each polynomial, either way, none of which can lose everything."""
+    """Return the stakes that `trial` bets on each polynomial, up and down. None can lose all."""
     extremes = polynomials(np.array([*product((-1, 1), repeat=_PARTS)]).T)
     shares = 0.9 / 2.0 ** np.arange(4)[:, None]
     return np.vstack([-shares / extremes.min(axis=1), -shares / extremes.max(axis=1)])
@@ -111,12 +111,12 @@ class SamplerTrial(Trial):
         self, numbers: range, simulations: Sequence[Simulation], rng: np.random.Generator
     ) -> Scores:
         # Ties are broken by a uniform number for each value. The truth keeps its own in all runs.
-        lots = rng.random((len(numbers), 1, len(self.quantities.names)))
+        tie_breakers = rng.random((len(numbers), 1, len(self.quantities.names)))
         runs, counts = [], []
         for run in range(self.runs):
             fits = [self._fit(k, run, s.data) for k, s in zip(numbers, simulations, strict=True)]
             values = self._values(simulations, [draws for draws, _ in fits])
-            runs.append(_signs(values, lots, rng))
+            runs.append(_signs(values, tie_breakers, rng))
             counts.append(stacked([of_fit for _, of_fit in fits]) | self._oddities(values))
 
         quarters = [np.array_split(signs, _PARTS, axis=1) for signs in runs]
@@ -175,7 +175,10 @@ class SamplerTrial(Trial):
         return _resolution(tally, np.maximum(tally.sd("measured"), _LEAST_SD))
 
     def retest(self, tally: RankTally, margin: float) -> "SamplerTrial | None":
-        """Autocorrelation can mimic a wrong spread or shape, and coarsens the resolution."""
+        """Return a trial with independent runs, if autocorrelation may be what stands in the way.
+
+        It can mimic a wrong spread or shape, and it coarsens the resolution.
+        """
         if self.rejections(tally).any():
             return None
         ideal, actual = _resolution(tally, _LEAST_SD), self.resolution(tally)
@@ -226,10 +229,10 @@ def _resolution(tally: RankTally, sd: Array) -> Array:
     return resolution_of((mean[0] + 1) / 2, error[0] / 2, (2 * mean[1] + 1) / 3, 2 * error[1] / 3)
 
 
-def _signs(values: Array, lots: Array, rng: np.random.Generator) -> Array:
+def _signs(values: Array, tie_breakers: Array, rng: np.random.Generator) -> Array:
     """Return the sign of the truth minus each draw, by simulation, draw and quantity."""
     above, tied = values[:, :1] > values[:, 1:], values[:, :1] == values[:, 1:]
-    above[tied] = np.broadcast_to(lots, tied.shape)[tied] > rng.random(tied.sum())
+    above[tied] = np.broadcast_to(tie_breakers, tied.shape)[tied] > rng.random(tied.sum())
     return 2 * above.astype(np.int8) - 1
 
 

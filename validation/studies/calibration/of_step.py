@@ -28,13 +28,14 @@ from validation.targets.simulator import Simulation
 type Step = Callable[[dict[str, Array], dict[str, Array], np.random.Generator], object]
 
 _MOST_STATES = 32
+# The levels of the prior quantiles that put every quantity on a scale from 0 to 1.
 _KNOTS = np.linspace(0, 1, 17)
 _HUGE = 1e300
 # The stakes on a drift span every width of posterior, as a share of the prior's.
 _DRIFT_BETS = np.outer([-1, 1], 2.0 ** np.arange(-2, 30)).reshape(-1, 1)
 # A change of rank lies between -1 and 1, so none of these can lose everything.
 _RANK_BETS = np.outer([-1, 1], 0.9 / 2.0 ** np.arange(4)).reshape(-1, 1, 1)
-# A step that drifts one way, and seldom jumps back, needs this many to show its jumps.
+# Simulations before a drift may reject. A right step may drift one way, and seldom jump back.
 _FIRST_LOOK = 100
 # A chain went far if 3 times its move changes the log density by 2. Independent draws do so in 55%
 # of the simulations. A chain that falls well short of that shows only a part of any fault.
@@ -169,7 +170,7 @@ class StepTrial(Trial):
         return (abs(tally.z("measured")).max(axis=0) + BOUND) / np.sqrt(tally.count)
 
     def doubts(self, tally: RankTally, margin: float) -> Iterator[Check]:
-        """To stand still keeps every distribution, and shows nothing."""
+        """Doubt a step that hardly moves, since standing still preserves every distribution."""
         names, checked = self.quantities.names, self.checked(tally)
         still = checked & (tally.total["moved"] == 0) & [len(knots) > 1 for knots in self.knots]
         # Less two standard errors of a share.

@@ -1,6 +1,6 @@
-"""Draws where the posterior has next to no density. A few can ruin a mean, and move no rank.
+"""Counts draws where the posterior has next to no density. A few can ruin a mean, and move no rank.
 
-A right sampler's draw and the truth can change places. So draws fall below the truth in log density
+A right sampler's draw and the truth are exchangeable. So draws fall below the truth in log density
 by no more than the truth falls below draws, which sets the scale for any model.
 """
 

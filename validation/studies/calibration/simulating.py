@@ -1,4 +1,4 @@
-"""Simulated data sets that floating point can hold."""
+"""Draws true parameters from the prior and data from the model, again where they overflow."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ def _flaws(simulator: Simulator, simulations: Sequence[Simulation]) -> list[str]
 
 
 def _blurred(values: Array, log_densities: Array) -> Array:
-    """Flag the units whose very float has a real probability."""
+    """Flag the observations whose distribution is so narrow that one float has a real mass."""
     with np.errstate(all="ignore"):
         cell = np.log(np.spacing(abs(values)) / _COARSEST).reshape(*log_densities.shape, -1)
         return log_densities + cell.sum(axis=-1) > 0

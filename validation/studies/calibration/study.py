@@ -69,7 +69,7 @@ class Request:
 
 
 def _takes(function: object, count: int) -> bool:
-    """A wrong call is bad input, where an error inside the function would be a finding."""
+    """Whether it takes `count` arguments. If not, that is bad input, and no fault of a sampler."""
     try:
         inspect.signature(function, follow_wrapped=False).bind(*range(count))  # type: ignore[arg-type]
     except TypeError:

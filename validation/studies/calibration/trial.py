@@ -1,8 +1,9 @@
 """What the trial of a sampler and the trial of a step have in common.
 
-Each simulation gets scores whose mean is 0 if the code is right, and we bet that it is not. For
-right code every bet is fair, and by Ville's inequality the chance that wealth ever grows w-fold is
-at most 1 / w. So the evidence may be looked at as often as we like.
+It is a sequential test by betting. Each simulation gets a score s whose mean is 0 if the code is
+right, and a stake b multiplies the *wealth* by 1 + b s. For right code the wealth is a martingale,
+and by Ville's inequality the chance that it ever grows w-fold is at most 1 / w. So the wealth
+may be looked at after every batch of simulations.
 """
 
 from abc import ABC, abstractmethod

@@ -233,11 +233,13 @@ class NormalBlock(JointNormal):
 
     def level_along_ridge(self, density: Metered, points: Points) -> Array:
         """Say for each row whether the density really is the same all along its longest axis."""
-        widths = np.minimum(1 / np.linalg.norm(self.inverse, axis=1), 1)
+        # An entry that is itself flat has no width, so its value shows its scale.
+        here = self._joined(points)
+        widths = np.minimum(1 / np.linalg.norm(self.inverse, axis=1), 1 + np.abs(here))
         lengths = np.linalg.norm(self.root / widths[..., None], axis=1)
         rows, longest = np.arange(len(self)), lengths.argmax(axis=1)
         ridge = self.root[rows, :, longest] / lengths[rows, longest, None]
-        positions = self._joined(points) + _ALONG_RIDGE[:, None, None] * ridge
+        positions = here + _ALONG_RIDGE[:, None, None] * ridge
         tried = take(points, np.tile(rows, len(positions))) | self._split(np.concatenate(positions))
         logs, sizes = np.reshape(density.log_density_and_size(tried), (2, len(positions), -1))
         return np.ptp(logs, axis=0) <= _LEVEL * (1 + sizes[0])

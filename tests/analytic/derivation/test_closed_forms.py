@@ -242,6 +242,15 @@ def test_a_closed_form_on_the_edge_of_a_moment_lacks_it(seed):
     assert found.forms["s"].parameters["shape"] == 1
 
 
+def test_an_exponential_tail_at_a_huge_scale_is_not_taken_for_a_flat_line():
+    scale = 1e13
+    truth = stats.exponnorm(10, -8 * scale, 0.3 * scale)
+    model = Plain(lambda x: truth.logpdf(x), x=real())
+    model.start = {"x": np.array(truth.mean())}
+    found = JointPosterior.of(model).marginals["x"]
+    assert_allclose([found.mean(), found.std()], [truth.mean(), truth.std()], rtol=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_flat_ridge_is_seen_however_its_direction_is_rounded(seed, monkeypatch):
     eigh, rng = np.linalg.eigh, np.random.default_rng(seed)

@@ -101,9 +101,11 @@ def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Arr
 
     # In an orthonormal basis of the terms, leaving some nodes out takes only a small solve.
     roots = np.sqrt(design)
-    basis, upper, order = linalg.qr((terms * roots).T, mode="economic", pivoting=True)
+    # Pivoting is slow, so it is left to the small triangular factor.
+    basis, upper = linalg.qr((terms * roots).T, mode="economic")
+    rotation, upper, order = linalg.qr(upper, pivoting=True)
     rank = int(np.sum(np.abs(np.diag(upper)) > _INDEPENDENT * abs(upper[0, 0])))
-    basis = basis[:, :rank]
+    basis = basis @ rotation[:, :rank]
     totals = linalg.solve_triangular(upper[:rank, :rank], np.asarray(moments)[order[:rank]], "T")
 
     def reproducing_without(replicate: int) -> Array:

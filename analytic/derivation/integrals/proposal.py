@@ -51,7 +51,7 @@ _FOR_FITTING = 0.6
 _DRAWING, _FITTING = 10, 200
 # Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
 # more round in which to improve.
-_CLOSE, _POOR = 3e-4, (0.03, 0.1, 0.3)
+_CLOSE, _POOR = 3e-4, (0.01, 0.05, 0.3)
 # A mode is fitted at the points where its proposal is within this of the highest, in the log.
 _OVERLAP, _LIGHT = 5.0, 1e-5
 _WORTH_A_ROUND = 0.7
@@ -168,10 +168,13 @@ class Proposal:
     def log_factors(self, stratum: int, logs: Array) -> Array:
         """Return what turns the density into a weight: the stratum's part over its own density.
 
-        The parts add up to 1 everywhere, so each stratum may have any number of points.
+        The parts add up to 1 everywhere, so each stratum may have any number of points. Maps share
+        a point in proportion to their densities, as they did when they were fitted.
         """
-        powers = _POWER * (logs + self.log_shares)
-        return powers[stratum] - special.logsumexp(powers, axis=0) - logs[stratum]
+        number, kind = divmod(stratum, len(SHARES))
+        by_map = (logs + self.log_shares).reshape(len(self.maps), len(SHARES), -1)
+        of_map = special.log_softmax(special.logsumexp(by_map, axis=1), axis=0)[number]
+        return of_map + special.log_softmax(_POWER * by_map[number], axis=0)[kind] - logs[stratum]
 
 
 class _Mode:

@@ -26,7 +26,7 @@ from analytic.derivation.integrals.surrogate import with_surrogate
 from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
-from analytic.distributions.replicated import REPLICATES, WeightedMarginal
+from analytic.distributions.replicated import REPLICATES, STANDARD_ERRORS, WeightedMarginal
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, NEGLIGIBLE_MASS, TOLERANCE
 from analytic.probing.ascent import Peak, peak_near
 from analytic.probing.boundary import find_boundary
@@ -55,6 +55,8 @@ _EDGES_TRIED = 3
 _FOR_NODES = 0.75
 # So many components may be added to those of the modes, and each is placed by so many nodes.
 _MOST_ADDED, _PLACING = 2, 256
+# None is added if the error is already this share of what exact, independent draws would leave.
+_OF_MONTE_CARLO = 0.25
 _CLOSE = 0.01
 
 
@@ -126,6 +128,8 @@ def _improved(
         reached = found.shortfall * np.sqrt(len(sample.logs) / _most_nodes(sample))
         if reached < 2 * 2**added * effort.tolerance or effort.spent > effort.most / 3:
             break
+        if found.shortfall < _OF_MONTE_CARLO * STANDARD_ERRORS / np.sqrt(len(sample.logs)):
+            break
         # What is left of a close fit is the noise of the draws from a Laplace approximation.
         if sample.integrand.completion and sample.integrand.proposal.misfits.max() < _CLOSE:
             break
@@ -154,7 +158,8 @@ def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> Sam
         if error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
             return found
         variances = found.variances.copy()
-        wanted = variances.sum() * np.clip((tolerance / error) ** 1.5, 0.2, 0.7)
+        # The error may fall as 1 / n, which is how the variance of independent draws does.
+        wanted = variances.sum() * np.clip(tolerance / error, 0.2, 0.7)
         while variances.sum() > wanted:
             gains = variances / counts * (REPLICATES * (counts.sum() + counts) <= most)
             if not gains.max() > _LEAST_GAIN * variances.sum() / counts.sum():

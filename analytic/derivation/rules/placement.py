@@ -21,10 +21,12 @@ _MOST_PASSES = 30
 # In one pass a width at first changes by at most the first factor, and a middle by so many widths.
 _RESCALED, _FURTHEST, _FASTER = 8.0, 30.0, 1.5
 _GROWTH = 3.0
+# Neither limit holds for a parabola: two passes that find the same curvature, to this share.
+_SAME = 0.01
 # A line is placed once a pass moves it by less than this many widths, or doublings of its width.
 _PLACED = 0.5
 # The bracket, the last move, the last curvature's log, and the damping of the width.
-_NUMBERS = "middle", "width", "low", "high", "last", "change", "power"
+_NUMBERS = "middle", "width", "low", "high", "last", "change", "power", "curvature"
 _SEARCH = np.dtype([*((name, float) for name in _NUMBERS), ("going", bool)], align=True)
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy")
@@ -32,7 +34,7 @@ _compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 def placed(log_densities: LogDensities, middle: Array, width: Array) -> tuple[Array, Array]:
     """Improve middles and widths, with the axes row and entry. A middle that is lost is NaN."""
-    lines = np.full(middle.shape, np.array((0, 0, -np.inf, np.inf, 0, 0, 0.5, 1), _SEARCH))
+    lines = np.full(middle.shape, np.array((0, 0, -np.inf, np.inf, 0, 0, 0.5, 0, 1), _SEARCH))
     lines["middle"], lines["width"], rows = middle, width, np.arange(len(middle))
     for _ in range(_MOST_PASSES):
         logs = log_densities(rows, lines["middle"][rows] + SIDES * lines["width"][rows])
@@ -52,8 +54,11 @@ def _one_pass(lines: Array, rows: Array, logs: Array) -> Array:
             here = logs[1, k, entry]
             behind = np.fmax(logs[0, k, entry] - here, -1e300)
             ahead = np.fmax(logs[2, k, entry] - here, -1e300)
-            moved = _move(line, behind, ahead)
-            line["going"] = max(moved, _rescale(line, -ahead - behind)) > _PLACED
+            curvature = (-ahead - behind) / line["width"] ** 2
+            quadratic = abs(curvature / line["curvature"] - 1) < _SAME and curvature > 0
+            line["curvature"] = curvature
+            moved = _move(line, behind, ahead, quadratic)
+            line["going"] = max(moved, _rescale(line, -ahead - behind, quadratic)) > _PLACED
             going[k] |= line["going"]
             if not (np.isfinite(here) and line["width"] > EPSILON * abs(line["middle"])):
                 line["middle"], going[k] = np.nan, False
@@ -62,7 +67,7 @@ def _one_pass(lines: Array, rows: Array, logs: Array) -> Array:
 
 
 @_compiled  # type: ignore[untyped-decorator]
-def _move(line: Array, behind: float, ahead: float) -> float:
+def _move(line: Array, behind: float, ahead: float, quadratic: bool) -> float:
     """Move the middle, given how much higher its sides are. Return how far, in widths."""
     at, step = line["middle"], line["width"]
     if ahead > 0:
@@ -71,27 +76,28 @@ def _move(line: Array, behind: float, ahead: float) -> float:
         line["high"] = min(line["high"], at)
     else:
         line["low"], line["high"] = max(line["low"], at - step), min(line["high"], at + step)
-    bend = max(-ahead - behind, _RESCALED**-2)
+    bend = -ahead - behind if quadratic else max(-ahead - behind, _RESCALED**-2)
+    furthest = np.inf if quadratic else _FURTHEST
     newton = (ahead - behind) / (2 * bend)
     distance, halfway = (
-        min(max(newton, -_FURTHEST), _FURTHEST) * step,
+        min(max(newton, -furthest), furthest) * step,
         (line["low"] + line["high"]) / 2,
     )
     # In an exponential tail Newton's steps do not shrink, so they grow until the mode is bracketed.
-    crawling = abs(newton) > _FURTHEST or newton * step / line["last"] > 0.5
-    if crawling and not np.isfinite(halfway) and distance * line["last"] > 0:
+    crawling = abs(newton) > furthest or newton * step / line["last"] > 0.5
+    if crawling and not quadratic and not np.isfinite(halfway) and distance * line["last"] > 0:
         distance = np.sign(distance) * max(abs(distance), _GROWTH * abs(line["last"]))
     inside = line["low"] < at + distance < line["high"]
-    bisect = not inside or (abs(newton) > _FURTHEST and np.isfinite(halfway))
+    bisect = not inside or (abs(newton) > furthest and np.isfinite(halfway))
     line["middle"] = halfway if bisect else at + distance
     line["last"] = line["middle"] - at
     return abs(line["middle"] - at) / step
 
 
 @_compiled  # type: ignore[untyped-decorator]
-def _rescale(line: Array, bend: float) -> float:
+def _rescale(line: Array, bend: float, quadratic: bool) -> float:
     """Change the width towards the curvature's sd. Return how many doublings it was off."""
-    most = 2 * np.log2(_RESCALED)
+    most = np.inf if quadratic else 2 * np.log2(_RESCALED)
     # One that keeps changing as fast as it may is far off, and may change faster.
     if (bend > 1) == (line["change"] > 0):
         most = max(most, abs(line["change"]) * _FASTER)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.integrals.qmc import MOST_PARAMETERS
+from analytic.derivation.integrals.qmc.integrator import MOST_PARAMETERS
 from analytic.derivation.integrals.sums import MOST_TERMS
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.collapse import Collapsed

@@ -7,7 +7,7 @@ import numpy as np
 
 from analytic.derivation.execution import in_windows
 from analytic.derivation.integrals.nodes import integrated
-from analytic.derivation.integrals.qmc import sampled
+from analytic.derivation.integrals.qmc.integrator import sampled
 from analytic.derivation.plans import FEW_TERMS, EliminationPlan, plans
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import find_conditionals, has_a_table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analytic.derivation.integrals.plane import Plane, peak_of
+from analytic.derivation.integrals.quadrature.plane import Plane, peak_of
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.groups import ORDERS, GroupIntegrals
 from analytic.derivation.rules.search import candidates

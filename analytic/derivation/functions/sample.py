@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from analytic.derivation.integrals.nodes import Nodes
-from analytic.derivation.integrals.proposal import sobol, widening
+from analytic.derivation.integrals.qmc.proposal import sobol, widening
 from analytic.derivation.posterior import JointPosterior
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
 from analytic.spec import Array

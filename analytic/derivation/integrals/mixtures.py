@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from analytic.derivation.integrals.marginals import QuadratureMarginal
 from analytic.derivation.integrals.nodes import Nodes
-from analytic.derivation.integrals.panels import integrate
+from analytic.derivation.integrals.quadrature.marginals import QuadratureMarginal
+from analytic.derivation.integrals.quadrature.panels import integrate
 from analytic.distributions.base import Distribution
 from analytic.distributions.categorical import Categorical
 from analytic.distributions.mixture import MixtureDistribution, Weights, in_batches

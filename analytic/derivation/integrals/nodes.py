@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from analytic.derivation.integrals.ends import Continued
-from analytic.derivation.integrals.marginals import QuadratureMarginal, RejectionSampler
-from analytic.derivation.integrals.plane import Entry, Plane, peak_of, peaks_of
-from analytic.derivation.integrals.quadrature import LARGEST_ERROR, Quadrature
+from analytic.derivation.integrals.quadrature.ends import Continued
+from analytic.derivation.integrals.quadrature.marginals import QuadratureMarginal, RejectionSampler
+from analytic.derivation.integrals.quadrature.nested import LARGEST_ERROR, Quadrature
+from analytic.derivation.integrals.quadrature.plane import Entry, Plane, peak_of, peaks_of
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
 from analytic.numerics.tolerances import DEEPEST

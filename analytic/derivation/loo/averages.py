@@ -10,7 +10,7 @@ from scipy import special
 from analytic.derivation.integrals.calibration import SpreadSample
 from analytic.derivation.integrals.emphasis import Emphasised
 from analytic.derivation.integrals.nodes import Nodes, integrated
-from analytic.derivation.integrals.qmc import sampled
+from analytic.derivation.integrals.qmc.integrator import sampled
 from analytic.derivation.integrals.sums import summed
 from analytic.derivation.loo.ratios import LikelihoodMeans
 from analytic.derivation.solution import Solution

@@ -6,8 +6,8 @@ from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from analytic.derivation.integrals import fitting
-from analytic.derivation.integrals.transport import TransportMap
+from analytic.derivation.integrals.qmc import fitting
+from analytic.derivation.integrals.qmc.transport import TransportMap
 from analytic.derivation.posterior import JointPosterior
 from analytic.probing.effort import Effort
 from analytic.spec import InputError

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from analytic.derivation.integrals.panels import integrate
+from analytic.derivation.integrals.quadrature.panels import integrate
 from analytic.numerics.coordinates import Coordinates
 from analytic.numerics.tolerances import NO_MASS
 from analytic.probing.lines import one_entry_each

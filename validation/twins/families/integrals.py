@@ -8,7 +8,7 @@ and by one of half its order. Their difference estimates the error.
 
 import numpy as np
 
-from analytic.derivation.integrals.panels import COARSE_WEIGHTS, WEIGHTS, integrate
+from analytic.derivation.integrals.quadrature.panels import COARSE_WEIGHTS, WEIGHTS, integrate
 from analytic.probing.tails import decays
 from analytic.spec import Array, Frozen
 

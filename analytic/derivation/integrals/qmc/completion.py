@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg, special
 
-from analytic.derivation.integrals.proposal import Proposal, sobol
+from analytic.derivation.integrals.qmc.proposal import Proposal, sobol
 from analytic.derivation.rules.laplace import LaplaceConditional, LaplaceMarginal
 from analytic.numerics.batches import batches
 from analytic.numerics.polynomials import highest_degree, monomials

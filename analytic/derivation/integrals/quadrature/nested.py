@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from analytic.derivation.integrals.ends import stop_short_of_rounding
-from analytic.derivation.integrals.panels import (
+from analytic.derivation.integrals.quadrature.ends import stop_short_of_rounding
+from analytic.derivation.integrals.quadrature.panels import (
     COARSE_WEIGHTS,
     WEIGHTS,
     Panels,
@@ -16,7 +16,7 @@ from analytic.derivation.integrals.panels import (
     log_weights,
     missed,
 )
-from analytic.derivation.integrals.plane import Plane
+from analytic.derivation.integrals.quadrature.plane import Plane
 from analytic.numerics.tolerances import DEEPEST
 from analytic.probing.ascent import Peak
 from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, Unconverged, cheap_count, improper

@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from analytic.derivation.integrals.completion import Completion
 from analytic.derivation.integrals.nodes import Nodes
-from analytic.derivation.integrals.proposal import (
+from analytic.derivation.integrals.qmc.completion import Completion
+from analytic.derivation.integrals.qmc.proposal import (
     SHARES,
     Proposal,
     fitted_proposal,
@@ -20,9 +20,13 @@ from analytic.derivation.integrals.proposal import (
     sobol,
     with_component,
 )
-from analytic.derivation.integrals.rays import Rays
-from analytic.derivation.integrals.sample import SampleEstimate, StratifiedSample, WeightFunction
-from analytic.derivation.integrals.surrogate import with_surrogate
+from analytic.derivation.integrals.qmc.rays import Rays
+from analytic.derivation.integrals.qmc.sample import (
+    SampleEstimate,
+    StratifiedSample,
+    WeightFunction,
+)
+from analytic.derivation.integrals.qmc.surrogate import with_surrogate
 from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights

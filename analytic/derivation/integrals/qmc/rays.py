@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analytic.derivation.integrals.plane import LOG_LIMIT, REAL_LIMIT
+from analytic.derivation.integrals.quadrature.plane import LOG_LIMIT, REAL_LIMIT
 from analytic.numerics.tolerances import COARSE, DEEPEST, NEGLIGIBLE_MASS
 from analytic.probing.ascent import Peak, ascend
 from analytic.probing.effort import LEVEL_TAIL, Stopped, improper

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special, stats
 
-from analytic.derivation.integrals.proposal import sobol
+from analytic.derivation.integrals.qmc.proposal import sobol
 from analytic.numerics.polynomials import count_monomials, highest_degree, least_squares, monomials
 from analytic.probing.ascent import Peak
 from analytic.probing.part import Metered

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from analytic.derivation.integrals.plane import LOG_LIMIT, Plane
+from analytic.derivation.integrals.quadrature.plane import LOG_LIMIT, Plane
 from analytic.numerics.tolerances import NEGLIGIBLE_MASS
 from analytic.probing.ascent import Peak
 from analytic.probing.boundary import find_boundaries

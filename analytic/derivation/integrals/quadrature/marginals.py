@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from analytic.derivation.integrals.panels import TO_COEFFICIENTS, WEIGHTS, Panels
-from analytic.derivation.integrals.quadrature import Quadrature
+from analytic.derivation.integrals.quadrature.nested import Quadrature
+from analytic.derivation.integrals.quadrature.panels import TO_COEFFICIENTS, WEIGHTS, Panels
 from analytic.distributions.base import Distribution
 from analytic.distributions.inversion import invert
 from analytic.numerics.coordinates import Coordinates

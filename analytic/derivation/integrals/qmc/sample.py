@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from analytic.derivation.integrals.completion import Completion
 from analytic.derivation.integrals.nodes import own_moments
-from analytic.derivation.integrals.proposal import Proposal, sobol
-from analytic.derivation.integrals.rays import Rays
+from analytic.derivation.integrals.qmc.completion import Completion
+from analytic.derivation.integrals.qmc.proposal import Proposal, sobol
+from analytic.derivation.integrals.qmc.rays import Rays
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights
 from analytic.numerics.rejection import rejection_sample
 from analytic.numerics.tolerances import LARGEST_SAMPLING_ERROR, rounding

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from analytic.derivation.integrals.fitting import TrainingPoints, fitted
-from analytic.derivation.integrals.transport import TransportMap, normal_log_density
+from analytic.derivation.integrals.qmc.fitting import TrainingPoints, fitted
+from analytic.derivation.integrals.qmc.transport import TransportMap, normal_log_density
 from analytic.probing.ascent import Peak, Surface
 from analytic.probing.effort import Effort
 from analytic.spec import Array

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, optimize, special
 
-from analytic.derivation.integrals.transport import Features, Forward, Shapes, TransportMap
+from analytic.derivation.integrals.qmc.transport import Features, Forward, Shapes, TransportMap
 from analytic.distributions.mixture import Weights
 from analytic.spec import Array
 

@@ -205,3 +205,10 @@ def test_the_stated_error_holds_in_a_hard_case(seed):
 def test_two_periods_that_can_take_each_others_signal():
     row = run_search(5019)
     assert row["true_error"] < row["stated_error"]
+
+
+@pytest.mark.slow
+def test_a_funnel_along_no_axis_is_within_its_stated_error():
+    """A tenth of one variance lies along a bent ridge, which the first map leaves."""
+    row = run_model(8068)
+    assert row["true_error"] < row["stated_error"] < 0.002

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from analytic.derivation.integrals.qmc import fitting
+from analytic.derivation.integrals.qmc.rescaling import Rescaled
 from analytic.derivation.integrals.qmc.transport import TransportMap
 from analytic.derivation.posterior import JointPosterior
 from analytic.probing.effort import Effort
@@ -84,6 +85,31 @@ def test_marginals_and_draws():
     drawn = found.draw(5000, np.random.default_rng(0))
     assert stats.kstest(drawn["a"], law.cdf).pvalue > 1e-3
     assert stats.kstest(drawn["c"] / drawn["b"], stats.weibull_min(3).cdf).pvalue > 1e-3
+
+
+def test_a_precision_with_a_plateau_and_a_cliff_is_rescaled(monkeypatch):
+    """As under a vague prior, where the data allow a variance of 0."""
+
+    def log_marginal(tau):
+        variance = 0.02 + 1 / tau
+        return -np.log(tau) - tau / 1000 - 4 * np.log(variance) - 0.22 / variance
+
+    def log_density(tau, x):
+        sd = np.sqrt(0.1 + 1 / tau)
+        return log_marginal(tau) + mixed(GUMBEL, x / sd[:, None]) - 3 * np.log(sd)
+
+    def integral(power):
+        return integrate.quad(lambda t: np.exp(log_marginal(np.exp(t)) + (1 + power) * t), -8, 12)[
+            0
+        ]
+
+    total, first, second = map(integral, range(3))
+    mean, sd = first / total, np.sqrt(second / total - (first / total) ** 2)
+    found = derived(log_density, tau=positive(), x=real(3))
+    assert_within_error(found, "tau", mean, sd, np.log(total))
+    monkeypatch.setattr(Rescaled, "of", lambda *_: None)
+    on_the_log_scale = derived(log_density, tau=positive(), x=real(3))
+    assert len(found.solved[0].nodes) < len(on_the_log_scale.solved[0].nodes)
 
 
 def test_a_density_at_its_bound():

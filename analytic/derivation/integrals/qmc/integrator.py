@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from analytic.derivation.integrals.nodes import Nodes
 from analytic.derivation.integrals.qmc.completion import Completion
@@ -21,12 +22,14 @@ from analytic.derivation.integrals.qmc.proposal import (
     with_component,
 )
 from analytic.derivation.integrals.qmc.rays import Rays
+from analytic.derivation.integrals.qmc.rescaling import Rescaled
 from analytic.derivation.integrals.qmc.sample import (
     SampleEstimate,
     StratifiedSample,
     WeightFunction,
 )
 from analytic.derivation.integrals.qmc.surrogate import with_surrogate
+from analytic.derivation.integrals.qmc.transport import TransportMap
 from analytic.derivation.rules.laplace import LaplaceMarginal
 from analytic.distributions.base import Concatenated, Distribution
 from analytic.distributions.mixture import Weights
@@ -41,6 +44,8 @@ from analytic.probing.tails import ends_out_of_range
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, repeated, take
+
+type LogEmphasis = Callable[[Points], Array]
 
 #: The most continuous parameters that are integrated together.
 MOST_PARAMETERS = 30
@@ -61,6 +66,9 @@ _FOR_NODES = 0.75
 _MOST_ADDED, _PLACING = 2, 256
 # None is added if the error is already this share of what exact, independent draws would leave.
 _OF_MONTE_CARLO = 0.25
+# A proposal with a further component may show a larger error only because it sees more of a tail.
+# So it is kept unless its error is this many times as large.
+_SEES_MORE = 2.0
 _CLOSE = 0.01
 
 
@@ -118,37 +126,71 @@ def _most_nodes(sample: StratifiedSample) -> float:
     return min(effort.scale * min(_MOST_NODES, _MOST_NUMBERS / numbers), affordable)
 
 
-def _emphasised(space: Unconstrained, emphasis: Callable[[Points], Array], free: Array) -> Array:
+def _emphasised(sample: StratifiedSample, found: SampleEstimate) -> tuple[LogEmphasis, Array]:
+    """Return a log factor that stresses the long tails, and the nodes' weights under it."""
+    emphasis, shares = found.emphasis(sample.space.density.variables), found.weights.fine
+    weights = np.where(shares > 0, shares * np.exp(emphasis(found.points)), 0)
+    return emphasis, weights / weights.sum()
+
+
+def _log_target(space: Unconstrained, emphasis: LogEmphasis, free: Array) -> Array:
     return space.heights(free) + emphasis(space.points(free))
 
 
-def _improved(
-    sample: StratifiedSample, rays: Rays, peaks: Sequence[Peak]
-) -> tuple[StratifiedSample, SampleEstimate]:
-    """Add components where the terms are largest, while more points alone would not do."""
-    space, found = sample.space, sample.estimate(rays)
-    effort = space.density.effort
+def _rescaled(sample: StratifiedSample, found: SampleEstimate) -> StratifiedSample | None:
+    """Fit a single map anew, on scales that make the bounded parameters' marginals Normal."""
+    emphasis, weights = _emphasised(sample, found)
+    points, weights = take(found.points, weights > 0), weights[weights > 0]
+    single = len(sample.integrand.proposal.maps) == 1
+    if not (single and (space := Rescaled.of(sample.space, sample.space.locate(points), weights))):
+        return None
+    start = TransportMap.of_moments(space.locate(points).T, weights, first=space.changed)
+    target = partial(_log_target, space, emphasis)
+    return _first_sample(space, fitted_proposal(target, [start], np.ones(1), space.density.effort))
+
+
+def _with_component(sample: StratifiedSample, found: SampleEstimate) -> StratifiedSample:
+    """Add a map where the terms are largest."""
+    space, (emphasis, weights) = sample.space, _emphasised(sample, found)
+    largest = take(found.points, Weights.exact(weights**4).systematic_sample(_PLACING))
+    target, old = partial(_log_target, space, emphasis), sample.integrand.proposal
+    new = with_component(target, old, space.locate(largest).T, space.density.effort)
+    return _first_sample(space, new)
+
+
+def _may_improve(sample: StratifiedSample, found: SampleEstimate) -> bool:
+    """Whether a better proposal could save more than it costs to fit."""
+    effort, proposal = sample.space.density.effort, sample.integrand.proposal
+    of_independent_draws = STANDARD_ERRORS / np.sqrt(len(sample.logs))
+    # What is left of a close fit is the noise of the draws from a Laplace approximation.
+    only_noise = sample.integrand.completion and proposal.misfits.max() < _CLOSE
+    return bool(
+        found.shortfall > max(_OF_MONTE_CARLO * of_independent_draws, 2 * effort.tolerance)
+        and effort.spent < effort.most / 3
+        and not only_noise
+    )
+
+
+def _improved(sample: StratifiedSample, rays: Rays) -> tuple[StratifiedSample, SampleEstimate]:
+    """Try other scales, and then more components while more points alone would not do."""
+    found, tolerance = sample.estimate(rays), sample.space.density.effort.tolerance
+
+    def adopt(other: StratifiedSample | None, handicap: float = 1) -> bool:
+        nonlocal sample, found
+        if other:
+            theirs = other.estimate(rays)
+            ratio = theirs.shortfall / found.shortfall * np.sqrt(len(other.logs) / len(sample.logs))
+            if ratio < handicap:
+                sample, found = other, theirs
+        return sample is other
+
+    if _may_improve(sample, found):
+        adopt(_rescaled(sample, found))
     for added in range(_MOST_ADDED):
-        reached = found.shortfall * np.sqrt(len(sample.logs) / _most_nodes(sample))
-        if reached < 2 * 2**added * effort.tolerance or effort.spent > effort.most / 3:
+        reachable = found.shortfall * np.sqrt(len(sample.logs) / _most_nodes(sample))
+        needed = reachable > 2 * 2**added * tolerance and _may_improve(sample, found)
+        if not (needed and adopt(_with_component(sample, found), _SEES_MORE)):
             break
-        if found.shortfall < _OF_MONTE_CARLO * STANDARD_ERRORS / np.sqrt(len(sample.logs)):
-            break
-        # What is left of a close fit is the noise of the draws from a Laplace approximation.
-        if sample.integrand.completion and sample.integrand.proposal.misfits.max() < _CLOSE:
-            break
-        emphasis, shares = found.emphasis(space.density.variables), found.weights.fine
-        terms = np.where(shares > 0, shares * np.exp(emphasis(found.points)), 0)
-        points = space.locate(
-            take(found.points, Weights.exact(terms**4).systematic_sample(_PLACING))
-        )
-        target = partial(_emphasised, space, emphasis)
-        proposal = with_component(target, sample.integrand.proposal, points.T, effort)
-        other = _first_sample(space, proposal, peaks)
-        better = other.estimate(rays)
-        if not better.shortfall**2 * len(other.logs) < found.shortfall**2 * len(sample.logs):
-            break
-        sample, found = other, better
     return sample, found
 
 
@@ -177,9 +219,7 @@ def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> Sam
         found = sample.estimate(rays)
 
 
-def _first_sample(
-    space: Unconstrained, proposal: Proposal, peaks: Sequence[Peak]
-) -> StratifiedSample:
+def _first_sample(space: Unconstrained, proposal: Proposal) -> StratifiedSample:
     density, completion = space.density, None
     if isinstance(density, LaplaceMarginal):
         completion = Completion.fitted(space, density, proposal)
@@ -189,12 +229,17 @@ def _first_sample(
     sample.grow(2 ** np.log2(np.maximum(first * shares, _FEWEST)).round().astype(int))
     if not np.isfinite(sample.log_terms).any():
         raise Unconverged(f"no proposal could be fitted to the density of {space.names}")
+    return sample
+
+
+def _check_the_edges(sample: StratifiedSample, peaks: Sequence[Peak]) -> None:
+    """Look at the points without a density that each mode's own map has drawn."""
+    space, proposal = sample.space, sample.integrand.proposal
     for stratum in np.unique(sample.stratum[sample.logs == -np.inf]).tolist():
         number, kind = divmod(stratum, len(SHARES))
         if not kind and number < proposal.modes:
             levels = sobol(proposal.levels, 0, REPLICATES * sample.counts[stratum], (2, stratum))
             _require_sound_edges(space, peaks[number], proposal.draw(stratum, levels)[0].T)
-    return sample
 
 
 def _stated(error: float, tolerance: float) -> float:
@@ -217,13 +262,17 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     effort.begin(f"Fitting a proposal to {space.names}")
     if not isinstance(density, LaplaceMarginal):
         space = with_surrogate(space, peaks)
-    proposal = fitted_proposal(space.heights, peaks, effort)
+    maps = [TransportMap.affine(peak.position, peak.root) for peak in peaks]
+    masses = special.softmax([peak.log_mass for peak in peaks])
+    proposal = fitted_proposal(space.heights, maps, masses, effort)
     effort.begin(f"Integrating over {space.names}")
-    sample, found = _improved(_first_sample(space, proposal, peaks), rays, peaks)
+    sample = _first_sample(space, proposal)
+    _check_the_edges(sample, peaks)
+    sample, found = _improved(sample, rays)
     found = _refined(sample, rays, found)
     if not found.error <= LARGEST_SAMPLING_ERROR or found.out_of_reach:
-        proposal = safer(space.heights, sample.integrand.proposal, effort)
-        sample = _first_sample(space, proposal, peaks)
+        proposal = safer(sample.space.heights, sample.integrand.proposal, effort)
+        sample = _first_sample(sample.space, proposal)
         found = _refined(sample, rays, sample.estimate(rays))
     typical = take(found.points, found.weights.systematic_sample(REPLICATES))
     noise = 2 * float(np.median(space.log_density_and_noise(space.locate(typical))[1]))

@@ -15,7 +15,7 @@ from scipy.stats import qmc
 
 from analytic.derivation.integrals.qmc.fitting import TrainingPoints, fitted
 from analytic.derivation.integrals.qmc.transport import TransportMap, normal_log_density
-from analytic.probing.ascent import Peak, Surface
+from analytic.probing.ascent import Surface
 from analytic.probing.effort import Effort
 from analytic.spec import Array
 
@@ -51,7 +51,7 @@ _FOR_FITTING = 0.6
 _DRAWING, _FITTING = 10, 200
 # Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
 # more round in which to improve.
-_CLOSE, _POOR = 3e-4, (0.01, 0.05, 0.3)
+_CLOSE, _POOR = 3e-4, (0.01, 0.03, 0.1)
 # A mode is fitted at the points where its proposal is within this of the highest, in the log.
 _OVERLAP, _LIGHT = 5.0, 1e-5
 _WORTH_A_ROUND = 0.7
@@ -229,9 +229,10 @@ class _Mode:
         return TransportMap.affine(axes.centre, axes.root[:, order])
 
 
-def fitted_proposal(log_density: Surface, peaks: Sequence[Peak], effort: Effort) -> Proposal:
-    masses = special.softmax([peak.log_mass for peak in peaks])
-    maps = [TransportMap.affine(peak.position, peak.root) for peak in peaks]
+def fitted_proposal(
+    log_density: Surface, maps: Sequence[TransportMap], masses: Array, effort: Effort
+) -> Proposal:
+    """Start from a rough map and mass for each mode."""
     start = Proposal(maps, masses, np.ones(len(maps)), len(maps))
     return _adapted(log_density, start, _usual(maps), effort)
 

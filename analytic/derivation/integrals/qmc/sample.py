@@ -19,7 +19,7 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, as_rows, from_rows
 
 # A tail is long from this kurtosis, and begins at this squared distance in sds.
-_KURTOSIS, _BULK = 20.0, 6.0
+_KURTOSIS, _BULK = 4.5, 6.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ the earlier ones, and a skew and two tails of its own. This is a parametric Knot
 Arrays have a row for each coordinate and a column for each point.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple, Self
@@ -167,6 +168,13 @@ class TransportMap:
         return cls(
             centre, root, np.zeros((2, size, len(Features.of(size).first))), np.zeros((3, size, 1))
         )
+
+    @classmethod
+    def of_moments(cls, points: Array, weights: Array, first: Sequence[int]) -> Self:
+        """Return the affine map with the points' mean and covariance. Some rows come `first`."""
+        centre, order = points @ weights, [*dict.fromkeys([*first, *range(len(points))])]
+        offsets = (points - centre[:, None]) * np.sqrt(weights)
+        return cls.affine(centre, np.linalg.qr(offsets[order].T, mode="r").T[np.argsort(order)])
 
     @cached_property
     def log_volume(self) -> float:

@@ -76,9 +76,11 @@ class GroupIntegrals(Conditional):
 
     def _placed(self, density: Metered, points: Points) -> tuple[Array, Array]:
         """Return about each entry's mode and sd, or NaN."""
-        return placed(
-            lambda rows, at: self.profiles(density, take(points, rows), at), self.middle, self.width
-        )
+
+        def log_densities(rows: Array, positions: Array) -> Array:
+            return self.profiles(density, take(points, rows), positions, rough=True)
+
+        return placed(log_densities, self.middle, self.width)
 
     def refit(self, density: Metered, points: Points) -> Self:
         middle, width = self._placed(density, points)

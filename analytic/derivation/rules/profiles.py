@@ -18,8 +18,8 @@ from analytic.probing.part import Metered, Part, one_at_a_time
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 
-# A slope is integrated from one position to the next by Gauss-Legendre.
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+# A gradient is integrated from one position to the next by a Gauss-Legendre rule of so many points.
+_GAUSS_POINTS = 2
 # Terms without their sizes take this share of an evaluation.
 _OF_TERMS = 0.5
 
@@ -48,7 +48,7 @@ class Profiles:
 
     def evaluations(self, size: int) -> float:
         """Return how many evaluations one position of every entry takes."""
-        return _OF_TERMS if self.sums else len(_NODES) if self.by_gradient else size
+        return _OF_TERMS if self.sums else _GAUSS_POINTS if self.by_gradient else size
 
     @cached_property
     def _coordinates(self) -> Coordinates:
@@ -64,13 +64,16 @@ class Profiles:
     def log_jacobians(self, positions: Array) -> Array:
         return self._coordinates.log_jacobian(positions.reshape(-1, 1)).reshape(positions.shape)
 
-    def __call__(self, density: Metered, points: Points, positions: Array) -> Array:
+    def __call__(
+        self, density: Metered, points: Points, positions: Array, *, rough: bool = False
+    ) -> Array:
         """Return the log densities, each entry's up to a constant, with the Jacobian.
 
         The axes are try, point and entry, and the tries are neighbours in increasing order.
+        A `rough` result need only be right for a parabola.
         """
         if self.by_gradient:
-            return self._by_gradient(density, points, positions)
+            return self._by_gradient(density, points, positions, 1 if rough else _GAUSS_POINTS)
         by_factor = self.by_factor(density, points, self.values(positions))
         return by_factor.sum(axis=0) + self.log_jacobians(positions)
 
@@ -94,16 +97,17 @@ class Profiles:
                 own[batch] = terms if sums is None else (sums @ terms.T).T
         return logs.reshape(-1, *values.shape)
 
-    def _by_gradient(self, density: Metered, points: Points, positions: Array) -> Array:
+    def _by_gradient(self, density: Metered, points: Points, positions: Array, order: int) -> Array:
+        nodes, weights = np.polynomial.legendre.leggauss(order)
         halves = np.diff(positions, axis=0) / 2
-        inner = positions[:-1] + np.multiply.outer(1 + _NODES, halves)
+        inner = positions[:-1] + np.multiply.outer(1 + nodes, halves)
         tries = [{self.name: v} for v in self.values(inner).reshape(-1, *positions.shape[1:])]
         gradients = gradients_at(density, points, tries)
         assert gradients is not None
         coordinates = Coordinates({self.name: self.line})
         slopes = coordinates.pull_back(inner.reshape(-1, 1), gradients).reshape(inner.shape)
         # Added up from the middle, so that a far tail cannot spoil the digits of the mass.
-        before, after = np.split(np.tensordot(_WEIGHTS, slopes, 1) * halves, [len(halves) // 2])
+        before, after = np.split(np.tensordot(weights, slopes, 1) * halves, [len(halves) // 2])
         falls = -np.cumsum(before[::-1], axis=0)[::-1]
         return np.concatenate([falls, np.zeros_like(halves[:1]), np.cumsum(after, axis=0)])
 

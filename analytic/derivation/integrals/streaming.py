@@ -55,8 +55,9 @@ class StreamedMixture(MixtureDistribution):
         self._moments = moments
 
     def largest_cdf_error(self) -> float:
-        """Return the CDF's estimated error, or 0 if `sampling_error` already allows for it."""
-        return self.roughness if self.roughness > self.sampling_error / STANDARD_ERRORS else 0.0
+        """Return a bound on the CDF's error, or 0 if `sampling_error` already allows for it."""
+        bound = STANDARD_ERRORS * self.roughness
+        return bound if bound > self.sampling_error else 0.0
 
     @property
     def sampling_error(self) -> float:

@@ -230,17 +230,12 @@ class MixtureDistribution(Distribution):
             return super().ppf_at(q, entry)
         shape = np.broadcast_shapes(np.shape(q), np.shape(entry))
         q, entry = (np.broadcast_to(values, shape).ravel() for values in (q, entry))
-        near = self._few.ppf_at(q, entry)
-        x = corrected(self.cdf_at, q, entry, near, self._few.pdf_at(near, entry))
+        few = MixtureDistribution.thinned(self, _FEW)
+        near = few.ppf_at(q, entry)
+        x = corrected(self.cdf_at, q, entry, near, few.pdf_at(near, entry))
         if (failed := np.isnan(x)).any():
             x[failed] = super().ppf_at(q[failed], entry[failed])
         return x.reshape(shape)
-
-    @cached_property
-    def _few(self) -> "MixtureDistribution":
-        rows = self.weights.systematic_sample(_FEW)
-        components = self.components.take(self._index(rows, np.arange(self.size)))
-        return MixtureDistribution(components, Weights.exact(np.full(_FEW, 1 / _FEW)))
 
     def thinned(self, count: int) -> Distribution:
         if len(self._kept) <= count:

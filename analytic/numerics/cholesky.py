@@ -10,12 +10,10 @@ from typing import Self
 
 import numpy as np
 import qdldl
-from numba import njit
 from scipy import sparse
 
+from analytic.numerics.compiled import compiled
 from analytic.spec import Array
-
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +97,7 @@ class SparseCholesky:
         return self.below.indptr, self.below.indices
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _factored(
     starts: Array,
     rows: Array,
@@ -126,7 +124,7 @@ def _factored(
     return lower, pivots
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _multiplied(starts: Array, rows: Array, lower: Array, vectors: Array) -> Array:
     """Return L'x."""
     products = vectors.copy()
@@ -137,7 +135,7 @@ def _multiplied(starts: Array, rows: Array, lower: Array, vectors: Array) -> Arr
     return products
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _substituted(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
     """Solve Lx = b by forward substitution."""
     solutions = sides.copy()
@@ -148,7 +146,7 @@ def _substituted(starts: Array, rows: Array, lower: Array, sides: Array) -> Arra
     return solutions
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _solved(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
     """Solve L'x = b by back substitution."""
     solutions = sides.copy()
@@ -159,7 +157,7 @@ def _solved(starts: Array, rows: Array, lower: Array, sides: Array) -> Array:
     return solutions
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _inverse_diagonal(starts: Array, rows: Array, lower: Array, pivots: Array) -> Array:
     """Selected inversion (Takahashi, Fagan and Chin, 1973).
 

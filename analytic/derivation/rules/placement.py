@@ -7,8 +7,8 @@ stays bracketed, since that method overshoots where a density is flat.
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
+from analytic.numerics.compiled import compiled
 from analytic.numerics.tolerances import EPSILON
 from analytic.spec import Array
 
@@ -29,8 +29,6 @@ _PLACED = 0.5
 _NUMBERS = "middle", "width", "low", "high", "last", "change", "power", "curvature"
 _SEARCH = np.dtype([*((name, float) for name in _NUMBERS), ("going", bool)], align=True)
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
-
 
 def placed(log_densities: LogDensities, middle: Array, width: Array) -> tuple[Array, Array]:
     """Improve middles and widths, with the axes row and entry. A middle that is lost is NaN."""
@@ -43,7 +41,7 @@ def placed(log_densities: LogDensities, middle: Array, width: Array) -> tuple[Ar
     return np.where(lines["going"], np.nan, lines["middle"]), lines["width"].copy()
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _one_pass(lines: Array, rows: Array, logs: Array) -> Array:
     """Return which of the rows need another. A row is lost with any of its entries."""
     going = np.zeros(len(rows), dtype=np.bool_)
@@ -66,7 +64,7 @@ def _one_pass(lines: Array, rows: Array, logs: Array) -> Array:
     return going
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _move(line: Array, behind: float, ahead: float, quadratic: bool) -> float:
     """Move the middle, given how much higher its sides are. Return how far, in widths."""
     at, step = line["middle"], line["width"]
@@ -94,7 +92,7 @@ def _move(line: Array, behind: float, ahead: float, quadratic: bool) -> float:
     return abs(line["middle"] - at) / step
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@compiled
 def _rescale(line: Array, bend: float, quadratic: bool) -> float:
     """Change the width towards the curvature's sd. Return how many doublings it was off."""
     most = np.inf if quadratic else 2 * np.log2(_RESCALED)

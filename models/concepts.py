@@ -24,6 +24,7 @@ def hypothesis_model(
     examples: Sequence[object],
     labels: Sequence[Hashable],
 ) -> pm.Model:
+    """Return the model of ``h``, given labels that are wrong with the probability `noise`."""
     # Examples on which all hypotheses vote alike, with the same label, are one weighted term.
     repeats: Counter[tuple[bytes, int]] = Counter()
     for example, label in zip(examples, labels, strict=True):

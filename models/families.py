@@ -1,4 +1,8 @@
-"""The conjugate families in PyMC: for each, a prior and a row-level likelihood."""
+"""The conjugate families in PyMC: for each, a prior and a row-level likelihood.
+
+In the table `MODELS`, ``v`` holds the model's variables by name, ``f`` the family's fields, such as
+its prior's parameters, and ``d`` the data as `Observations`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -43,6 +47,7 @@ class FamilyModel:
     recode: Callable[[Array], Array] = np.asarray
 
     def build(self, fields: Values, seen: Observations) -> pm.Model:
+        """Return the model of the prior with these `fields`, given the rows `seen`."""
         if seen.weights is not None:
             # A row without weight rules nothing out.
             seen = seen.take(seen.weights > 0)

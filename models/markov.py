@@ -30,6 +30,7 @@ def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
     limits.SUMMED_TERMS.enforce(len(rest) * states**3, "the forward algorithm in PyMC")
     # Two further cells, after the tables' own, stand for the numbers 1 and 0.
     one, zero, depth = cells.size, cells.size + 1, (len(rest) - 1).bit_length()
+    # By step, the cell of each transition and of each state's emission. Identities pad the end.
     move = np.tile(np.where(np.eye(states), one, zero), (2**depth, 1, 1))
     move[: len(rest)] = np.where(
         rest.first[:, None, None], cells.index["start"], cells.index["transition"]
@@ -46,10 +47,10 @@ def markov_model(priors: Mapping[str, Array], seen: Sequences) -> SummedModel:
 
 @cache
 def _forward(depth: int) -> SummedLikelihood:
-    """Multiply the steps' matrices in pairs, which needs no loop over time.
+    """Return the forward algorithm for 2**depth steps, as a product of the steps' matrices.
 
-    A sequence's first matrix has the start probabilities in every row, so that sequences simply
-    follow each other.
+    They are multiplied in pairs, which needs no loop over time. A sequence's first matrix has the
+    start probabilities in every row, so that sequences simply follow each other.
     """
 
     def likelihood(logs: TensorVariable, data: Mapping[str, TensorVariable]) -> TensorVariable:

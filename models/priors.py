@@ -2,6 +2,8 @@
 
 An improper prior is variables with no density but their support, and a Potential. One that has a
 name is written as books print its density, and not from the family's parameters.
+
+In the lambdas, ``v`` holds the model's variables, ``f`` the family's fields and ``d`` the data.
 """
 
 from collections.abc import Callable, Mapping
@@ -61,7 +63,7 @@ def _constant(_v: Values, _f: Values) -> Any:
     return np.float64(0)
 
 
-def _log_size(variable: Any) -> Any:
+def _log_determinant(variable: Any) -> Any:
     """Return the log of each number, or of a matrix's determinant."""
     if variable.ndim < 2:
         return pt.log(variable)
@@ -72,17 +74,17 @@ def _power(name: str, power: float) -> Kernel:
     return lambda v, f: pt.sum(power * pt.log(v[name]))
 
 
-def _odds(of_p: float, of_rest: float) -> Kernel:
+def _beta_kernel(of_p: float, of_rest: float) -> Kernel:
     return lambda v, f: of_p * pt.log(v["p"]) + of_rest * pt.log1p(-v["p"])
 
 
 def beta(jeffreys: tuple[float, float]) -> PriorModel:
-    """`jeffreys` has the powers of p and of 1 - p."""
+    """Return the Beta prior of p. `jeffreys` has the powers of p and 1 - p in Jeffreys' prior."""
     return PriorModel(
         lambda f, d: pm.Beta("p", f["alpha"], f["beta"]),
         lambda f, d: pm.Uniform("p"),
-        lambda v, f: _odds(f["alpha"] - 1, f["beta"] - 1)(v, f),
-        {"jeffreys": _odds(*jeffreys), "haldane": _odds(-1, -1)},
+        lambda v, f: _beta_kernel(f["alpha"] - 1, f["beta"] - 1)(v, f),
+        {"jeffreys": _beta_kernel(*jeffreys), "haldane": _beta_kernel(-1, -1)},
     )
 
 
@@ -95,6 +97,7 @@ dirichlet = PriorModel(
 
 
 def gamma(name: str, jeffreys: float = -1) -> PriorModel:
+    """Return the Gamma prior of the variable `name`, whose power in Jeffreys' prior is given."""
     return PriorModel(
         lambda f, d: pm.Gamma(name, alpha=f["shape"], beta=f["rate"]),
         lambda f, d: pm.HalfFlat(name),
@@ -121,7 +124,10 @@ inverse_chi2 = PriorModel(
 
 
 def _above_the_data(f: Values, seen: Observations) -> dict[str, Any]:
-    """A sampler that can step below the largest observation diverges there."""
+    """Return a transform and a start that keep the bound above the largest observation.
+
+    A sampler that could step below that observation would diverge there.
+    """
     edge = max(f["minimum"], seen.values.max(initial=0))
     return {"default_transform": Interval(lower=edge), "initval": 2 * edge}
 
@@ -156,6 +162,7 @@ vonmises = _of_location(
 
 
 def _matrix(name: str, start: Array) -> Any:
+    """Add a positive definite matrix with no density of its own."""
     transform = CholeskyCovTransform(len(start))
     return pm.Flat(name, shape=start.shape, default_transform=transform, initval=start)
 
@@ -168,10 +175,10 @@ def wishart(name: str) -> PriorModel:
     sign = 1 if name == "precision" else -1
 
     def kernel(v: Values, f: Values) -> Any:
-        log_size = (sign * f["df"] - len(f["scale"]) - 1) * _log_size(v[name])
+        log_power = (sign * f["df"] - len(f["scale"]) - 1) * _log_determinant(v[name])
         if sign > 0:
-            return (log_size - pt.sum(np.linalg.inv(f["scale"]) * v[name])) / 2
-        return (log_size - pt.diagonal(pt.linalg.solve(v[name], f["scale"])).sum()) / 2
+            return (log_power - pt.sum(np.linalg.inv(f["scale"]) * v[name])) / 2
+        return (log_power - pt.diagonal(pt.linalg.solve(v[name], f["scale"])).sum()) / 2
 
     def proper(f: Values, _: Observations) -> Any:
         df, scale, size = f["df"], f["scale"], len(f["scale"])
@@ -182,7 +189,7 @@ def wishart(name: str) -> PriorModel:
         ratio = pt.linalg.solve_triangular(lower, upper, lower=True)
         log_ratio = pt.log(pt.diagonal(upper)).sum() - pt.log(pt.diagonal(lower)).sum()
         gammas = pt.gammaln((df - np.arange(size)) / 2) + np.arange(size) / 2 * np.log(np.pi)
-        powers = df * (log_ratio - size / 2 * np.log(2)) - (size + 1) / 2 * _log_size(matrix)
+        powers = df * (log_ratio - size / 2 * np.log(2)) - (size + 1) / 2 * _log_determinant(matrix)
         pm.Potential(f"{name}_prior", powers - gammas.sum() - pt.sum(ratio**2) / 2)
         return matrix
 
@@ -190,7 +197,7 @@ def wishart(name: str) -> PriorModel:
         proper,
         lambda f, d: _matrix(name, np.eye(len(f["scale"]))),
         kernel,
-        {"jeffreys": lambda v, f: -(len(f["scale"]) + 1) / 2 * _log_size(v[name])},
+        {"jeffreys": lambda v, f: -(len(f["scale"]) + 1) / 2 * _log_determinant(v[name])},
     )
 
 
@@ -220,7 +227,7 @@ def with_location(spread: PriorModel, name: str, location: str = "mu") -> PriorM
     def root_information(v: Values, f: Values) -> Any:
         """The root of the location's Fisher information, which is also its Normal's factor."""
         count = len(f["mean"]) if location == "coefficients" else 1
-        return sign * count / 2 * _log_size(v[name])
+        return sign * count / 2 * _log_determinant(v[name])
 
     def kernel(v: Values, f: Values) -> Any:
         gap, given = v[location] - f["mean"], v[name]

@@ -1,6 +1,9 @@
-"""Dirichlet tables as one vector of independent Beta sticks.
+"""Dirichlet tables as one vector of independent Betas, by stick-breaking.
 
-The graph is the same for every table, so its compiled form comes from PyTensor's cache.
+In a row, each state but the last takes a share of the probability that the earlier states left.
+That share, a "stick", is Beta(taken, left): the Dirichlet weight of its own state, and that of the
+states after it. The graph is the same for every table, so its compiled form comes from PyTensor's
+cache.
 """
 
 from collections.abc import Callable, Mapping
@@ -79,15 +82,16 @@ def scaling(taken: Array, left: Array) -> dict[str, Array]:
     for each side, joined smoothly, lets one step size serve both. ``bent`` lists the sticks whose
     slopes differ; the others' map is a straight line, which costs no logarithm.
     """
-    firm_taken, firm_left = np.maximum(taken, 1), np.maximum(left, 1)
-    spread = np.sqrt(1 / firm_taken + 1 / firm_left) / 2
+    taken_or_one, left_or_one = np.maximum(taken, 1), np.maximum(left, 1)
+    spread = np.sqrt(1 / taken_or_one + 1 / left_or_one) / 2
     low, high = np.maximum(1 / taken, spread), np.maximum(1 / left, spread)
     bend = high * np.log1p(low / high) - low * np.log1p(high / low)
-    centre, bent = np.log(firm_taken / firm_left) - bend, np.flatnonzero(low != high)
+    centre, bent = np.log(taken_or_one / left_or_one) - bend, np.flatnonzero(low != high)
     return {"centre": centre, "low": low, "high": high, "bent": bent.astype("int32")}
 
 
 def unscale(w: Array, scales: Mapping[str, Array]) -> Array:
+    """Return the sticks' logits from the sampled `w`. Slopes that differ are joined by softplus."""
     if (scales["low"] == scales["high"]).all():
         return np.asarray(scales["centre"] + scales["high"] * w)
     tail = np.log1p(np.exp(-np.abs(w)))

@@ -1,4 +1,8 @@
-"""Dirichlet tables under a likelihood in which discrete unknowns are summed out."""
+"""Dirichlet tables under a likelihood in which discrete unknowns are summed out.
+
+NUTS cannot sample a missing label or a hidden state. So the probability of what was observed is
+written as a sum over the unknowns' values, each term a product of table cells.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -74,7 +78,7 @@ def data_of_sums(sums: Sequence[Alternatives]) -> dict[str, Array]:
 def sum_alternatives(logs: TensorVariable, data: Mapping[str, TensorVariable]) -> TensorVariable:
     """Return the weighted log of each sum."""
     terms = data["offset"][data["owner"]].inc(logs[data["cell"]])
-    # Written in rising order, each group's largest term is the one that stays.
+    # A log-sum-exp by group. Written in rising order, each group's largest term is its peak.
     order = pt.argsort(disconnected_grad(terms))
     peak = disconnected_grad(pt.zeros_like(data["weight"])[data["group"][order]].set(terms[order]))
     total = pt.zeros_like(peak)[data["group"]].inc(pt.exp(terms - peak[data["group"]]))

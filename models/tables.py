@@ -6,7 +6,7 @@ from scipy import special, stats
 from analytic.spec import Array
 
 
-def spread_table(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+def random_table(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Return a random table, well inside the simplex and unrelated to any posterior."""
     weights = np.exp(rng.uniform(-3, 3, shape))
     return weights / weights.sum(axis=-1, keepdims=True)

@@ -1,7 +1,7 @@
-"""What to tell a user to do about an error from below, where no flag or command is known.
+"""Adds a remedy to an error from a lower package, which knows no flag or command.
 
-Such an `InputError` carries a code, and `advised` adds the words for it. Advice never names an
-option that the user's call lacks. Nested uses add the words once.
+Such an `InputError` carries a code, and `advised` adds the words for that code. Advice never names
+an option that the user's call lacks. Nested uses add the words once.
 """
 
 import re
@@ -13,9 +13,9 @@ from analytic.spec import InputError
 
 
 class Advice(NamedTuple):
-    """The words to add, if the message needs any, and the commands that can give it.
+    """The `words` to add, if the message needs any, and the `commands` that can meet the error.
 
-    `otherwise` is for a call that lacks one of the flags in `words`.
+    `otherwise` replaces the words for a call that lacks one of the flags in them.
     """
 
     words: str

@@ -1,4 +1,8 @@
-"""Faults of the machine, which exit with 2. It imports no library, since one may be the fault."""
+"""Tells a fault of the machine, such as a full disk or a bad setting, from a bug in twinbayes.
+
+The first exits with 2 and a message, and the second with 4 and a traceback. This module imports no
+library, since a library may be what fails.
+"""
 
 import traceback
 from concurrent.futures import BrokenExecutor
@@ -54,7 +58,11 @@ def _by_type(error: BaseException) -> str | None:
 
 
 def _by_origin(error: BaseException) -> str | None:
-    """Libraries also read settings, such as MPLBACKEND, as they are imported."""
+    """Describe an error that a library raised while reading the user's settings or caches.
+
+    Such an error has no type of its own, so the traceback tells: it passes through one of
+    `_READERS`, or through the import of a library, which reads settings such as MPLBACKEND.
+    """
     for frame, _ in reversed([*traceback.walk_tb(error.__traceback__)]):
         module, code = str(frame.f_globals.get("__name__")), frame.f_code
         if module in _READERS:

@@ -5,7 +5,8 @@ from math import ceil, log, sqrt
 from analytic.spec import InputError
 
 
-def _budget(hypotheses: int, delta: float, sides: int) -> float:
+def _union_bound(hypotheses: int, delta: float, sides: int) -> float:
+    """Return ln(sides |H| / delta), the exponent that a union bound over the hypotheses needs."""
     if hypotheses < 1 or not 0 < delta < 1:
         raise InputError("there must be a hypothesis, and delta must be between 0 and 1")
     return log(hypotheses) + log(sides / delta)
@@ -30,7 +31,7 @@ def consistent_sample_size(hypotheses: int, epsilon: float, delta: float) -> int
     >>> consistent_sample_size(973, epsilon=0.1, delta=0.05)
     99
     """
-    return ceil(_budget(hypotheses, delta, 1) / _positive(epsilon, "epsilon", 1))
+    return ceil(_union_bound(hypotheses, delta, 1) / _positive(epsilon, "epsilon", 1))
 
 
 def agnostic_sample_size(hypotheses: int, epsilon: float, delta: float) -> int:
@@ -46,7 +47,7 @@ def agnostic_sample_size(hypotheses: int, epsilon: float, delta: float) -> int:
     >>> agnostic_sample_size(973, epsilon=0.1, delta=0.05)
     529
     """
-    return ceil(_budget(hypotheses, delta, 2) / (2 * _positive(epsilon, "epsilon", 1) ** 2))
+    return ceil(_union_bound(hypotheses, delta, 2) / (2 * _positive(epsilon, "epsilon", 1) ** 2))
 
 
 def consistent_error_bound(hypotheses: int, examples: int, delta: float) -> float:
@@ -62,7 +63,7 @@ def consistent_error_bound(hypotheses: int, examples: int, delta: float) -> floa
     >>> round(consistent_error_bound(973, examples=100, delta=0.05), 4)
     0.0988
     """
-    return min(1.0, _budget(hypotheses, delta, 1) / _positive(examples, "examples"))
+    return min(1.0, _union_bound(hypotheses, delta, 1) / _positive(examples, "examples"))
 
 
 def agnostic_error_bound(hypotheses: int, examples: int, delta: float) -> float:
@@ -78,4 +79,6 @@ def agnostic_error_bound(hypotheses: int, examples: int, delta: float) -> float:
     >>> round(agnostic_error_bound(973, examples=100, delta=0.05), 4)
     0.2299
     """
-    return min(1.0, sqrt(_budget(hypotheses, delta, 2) / (2 * _positive(examples, "examples"))))
+    return min(
+        1.0, sqrt(_union_bound(hypotheses, delta, 2) / (2 * _positive(examples, "examples")))
+    )

@@ -1,4 +1,7 @@
-"""P(h | D), proportional to P(D | h) P(h)."""
+"""The posterior over a finite hypothesis space: P(h | D), proportional to P(D | h) P(h).
+
+Each label is wrong with the same probability, so a hypothesis's number of errors is sufficient.
+"""
 
 import math
 from collections.abc import Hashable, Iterable
@@ -51,7 +54,7 @@ class HypothesisPosterior:
         return belief
 
     @property
-    def _slip(self) -> float:
+    def _each_wrong_label(self) -> float:
         return self.noise / (len(self.space.labels) - 1)
 
     @property
@@ -59,7 +62,7 @@ class HypothesisPosterior:
         if not self.noise:
             return np.where(self.errors, -np.inf, 0.0)
         right = self.examples - self.errors
-        return self.errors * math.log(self._slip) + right * math.log1p(-self.noise)
+        return self.errors * math.log(self._each_wrong_label) + right * math.log1p(-self.noise)
 
     @property
     def mixture(self) -> Mixture[str]:
@@ -94,7 +97,7 @@ class HypothesisPosterior:
     def predict(self, example: Any) -> dict[Hashable, float]:
         """Return the probability of each label, averaged over hypotheses and noise."""
         votes = np.bincount(self.space.votes(example), self.probabilities, len(self.space.labels))
-        shares = votes * (1 - self.noise) + (1 - votes) * self._slip
+        shares = votes * (1 - self.noise) + (1 - votes) * self._each_wrong_label
         return dict(zip(self.space.labels, shares.tolist(), strict=True))
 
     def classify(self, example: Any) -> Hashable:

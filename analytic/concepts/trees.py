@@ -110,5 +110,6 @@ def _exception_bits(counts: Array) -> float:
 
 
 def _entropy(column: tuple[list[Hashable], Array], y: Array, here: Array, classes: int) -> float:
+    """Return the labels' entropy given a column, times the number of the examples `here`."""
     counts = cross_tabulate([column[1][here], y[here]], [len(column[0]), classes], None)
     return float(special.entr(counts).sum() - special.entr(counts.sum(axis=1)).sum())

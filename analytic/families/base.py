@@ -1,4 +1,9 @@
-"""What every conjugate family shares."""
+"""`Family`, the base of every conjugate pair, and the checks of its fields and its data.
+
+A family turns data into sufficient statistics (`_summarise`), adds those to its parameters
+(`_updated`), and knows its normalising constant. The evidence is the ratio of the constants after
+and before, times the part of the likelihood that is free of parameters.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -26,7 +31,8 @@ from analytic.spec.summary import Summary
 
 type Domain = Literal["real", "positive", "whole", "reals", "positives", "matrix"]
 type Limit = Literal["zero", "infinity", "power"]
-#: For each name of a prior, its powers. Its other parameters are at their limits.
+#: For each named prior, such as ``jeffreys``, the values of its ``power`` fields. Its other
+#: parameters are at their limits, zero or infinity.
 type Named = dict[str, dict[str, float]]
 type Data = ArrayLike | Observations | Statistics | Summary
 #: A `Summary` as its family reads it.
@@ -43,7 +49,8 @@ AXES = {"reals": 1, "positives": 1, "matrix": 2}
 def parameter(domain: Domain, limit: Limit | None = None) -> Any:
     """Declare a field and the values that it may take. A matrix is positive definite.
 
-    In an improper prior it may also reach its `limit`; a ``power`` may then be any number.
+    In an improper prior the field may also reach its `limit`, zero or infinity. A ``power``, such
+    as a Gamma's shape, is an exponent in the density, and may then be any number.
     """
     return field(metadata={"domain": domain, "limit": limit})
 
@@ -139,7 +146,11 @@ class Family(ABC):
         raise NotImplementedError(f"{type(self).__name__} must define _from_summary")
 
     def _weighted(self, seen: Observations, weights: Array) -> Statistics:
-        """Add up a batch for each binary digit of the weights, so that no family handles them."""
+        """Return the statistics of weighted rows, from unweighted batches.
+
+        The weights are written in binary. The rows that have a digit are one batch, which is scaled
+        by that digit's value. So no family has to handle weights itself.
+        """
         total: Any = self._summarise(seen.take(slice(0)))
         while weights.any():
             digit = ldexp(0.5, frexp(weights.max())[1])
@@ -190,7 +201,7 @@ class Family(ABC):
             return float(change + statistics.log_base - self._misfit(statistics))
 
     def _misfit(self, statistics: Any) -> float:
-        """Return what completing a square leaves over, where the normaliser does not hold it."""
+        """Return the sum of squares, halved, that the evidence needs beside the normalisers."""
         return 0.0
 
     def log_density(self, point: Mapping[str, Any]) -> float:
@@ -232,7 +243,7 @@ class Family(ABC):
         """Return the SciPy distribution of each variable."""
 
     def _predictive(self, given: Conditions) -> Frozen:
-        """Define this to have the keywords checked first, or define `predictive` itself."""
+        """Return the predictive. A family defines this, or else `predictive` itself."""
         raise NotImplementedError(f"{type(self).__name__} must define predictive")
 
     @abstractmethod

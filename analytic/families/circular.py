@@ -1,4 +1,4 @@
-"""A belief about a direction."""
+"""A von Mises belief about the mean direction of von Mises data. Updates add as plane vectors."""
 
 from dataclasses import dataclass, replace
 from math import atan2, cos, hypot, log, sin, tau

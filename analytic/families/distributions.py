@@ -48,7 +48,7 @@ class _FlatThenPareto(_FromLogDensity):
 
 
 class _VonMisesSum(_FromLogDensity):
-    """The sum of two von Mises angles, on the turn that is centred on its direction."""
+    """The sum of two von Mises angles with these concentrations, wrapped onto -pi to pi."""
 
     def _logpdf(self, x: Array, first: Array, second: Array) -> Array:
         resultant = np.hypot(first + second * np.cos(x), second * np.sin(x))

@@ -33,11 +33,11 @@ class Improper[Member: Family]:
 
     def __init__(self, family: type[Member], **given: ArrayLike) -> None:
         _require_exactly(family, given, list(family.domains()))
-        self._take(family, checked_fields(family, given, improper=True), "")
+        self._set_limit(family, checked_fields(family, given, improper=True), "")
         if _is_proper(self.limit):
             raise InputError(f"this prior is proper: give it as a {family.__name__}")
 
-    def _take(self, family: type[Member], values: dict[str, Array], label: str) -> None:
+    def _set_limit(self, family: type[Member], values: dict[str, Array], label: str) -> None:
         """Build the member that the family's own checks would refuse."""
         self.limit, self.label = object.__new__(family), label
         self.limit._set_fields({name: values[name] for name in family.domains()})
@@ -67,7 +67,7 @@ def _still_improper(cause: str) -> InputError:
 
 
 def member_of[Member: Family](prior: Member | Improper[Member] | Mixture[Member]) -> Member:
-    """Return what holds the prior's known fields, and reads its data."""
+    """Return a member of the prior's family, which holds the known fields and reads the data."""
     if isinstance(prior, Mixture):
         return prior.components[0]
     return prior.limit if isinstance(prior, Improper) else prior
@@ -118,7 +118,7 @@ def named_prior[Member: Family](
         value = powers.get(key, np.inf if limits[key] == "infinity" else 0.0)
         values[key] = spread_over(np.array(value, dtype=float), domains[key], width)
     prior: Improper[Member] = object.__new__(Improper)
-    prior._take(family, values, name)
+    prior._set_limit(family, values, name)
     return prior.limit if _is_proper(prior.limit) else prior
 
 

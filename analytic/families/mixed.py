@@ -65,7 +65,7 @@ class FamilyMixture(Mixture[Family]):
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
         """Return the equal-tailed credible interval of each variable, entry by entry."""
-        self._require_a_line()
+        self._refuse_angles()
         return intervals(self.entry_marginals(), level)
 
     def entry_marginals(self) -> dict[str, SciPyMixture]:
@@ -74,12 +74,12 @@ class FamilyMixture(Mixture[Family]):
 
     def predictive(self, **conditions: Unpack[Conditions]) -> SciPyMixture:
         """Return the distribution of one new observation."""
-        self._require_a_line()
+        self._refuse_angles()
         return SciPyMixture([p.predictive(**conditions) for p in self.components], self.log_weights)
 
     def predictive_entries(self, **conditions: Unpack[Conditions]) -> list[SciPyMixture]:
         """Return the univariate predictive of each number in one new observation."""
-        self._require_a_line()
+        self._refuse_angles()
         each = [part.predictive_entries(**conditions) for part in self.components]
         return [SciPyMixture(dists, self.log_weights) for dists in zip(*each, strict=True)]
 
@@ -89,7 +89,7 @@ class FamilyMixture(Mixture[Family]):
             name: SciPyMixture([own[name] for own in each], self.log_weights) for name in each[0]
         }
 
-    def _require_a_line(self) -> None:
+    def _refuse_angles(self) -> None:
         if self.components[0].circular:
             raise InputError(
                 "a mixture of angles has no centre to measure from; ask its components"

@@ -1,4 +1,4 @@
-"""A predictive in a few numbers."""
+"""The mean, variance and quantiles of a family's predictive, as `conjugate` prints them."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -14,6 +14,7 @@ from analytic.spec import Array, Frozen
 from analytic.spec.observations import Conditions
 
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+# Where SciPy has no closed-form CDF of counts, at most so many masses are added up.
 _MOST_TERMS = 2**21
 # Past this, SciPy's search for a quantile may never end.
 _LARGEST_COUNT = 1e13
@@ -29,10 +30,10 @@ def quantiles(dist: Frozen, levels: Array | Sequence[float]) -> Array:
         if isinstance(dist, SciPyMixture)
         else [dist]
     )
-    counting = parts[0].dist.name if hasattr(parts[0], "pmf") else None
-    if counting == "nbinom" and max(part.mean() for part in parts) > _LARGEST_COUNT:
+    discrete_name = parts[0].dist.name if hasattr(parts[0], "pmf") else None
+    if discrete_name == "nbinom" and max(part.mean() for part in parts) > _LARGEST_COUNT:
         return np.full(len(levels), np.nan)
-    if counting is None or counting in _CLOSED_FORM_CDF:
+    if discrete_name is None or discrete_name in _CLOSED_FORM_CDF:
         return np.asarray(dist.ppf(levels), dtype=float)
     start, terms = dist.support()[0], 256
     while (cdf := dist.pmf(start + np.arange(terms)).cumsum())[-1] < max(levels):

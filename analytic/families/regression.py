@@ -1,4 +1,7 @@
-"""Linear regression with unknown noise."""
+"""Linear regression with unknown noise, under the Normal-inverse-gamma prior.
+
+The update is a least-squares problem, solved by QR, in which the prior acts as further rows.
+"""
 
 from dataclasses import dataclass
 from typing import Self

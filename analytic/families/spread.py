@@ -50,17 +50,17 @@ def student(df: float, centre: Any, shape: Matrix) -> Frozen:
 class SpreadBelief(Family):
     """The covariance is InverseWishart(df, squares), as after df observations with that scatter."""
 
-    #: It is the ``variance``, the ``cov``, or the inverse of either, the ``precision``.
+    #: The variable's name: the ``variance``, the ``cov``, or their inverse, the ``precision``.
     variable: ClassVar[str]
 
     @property
     @abstractmethod
     def _inverse_wishart(self) -> tuple[float, Matrix]:
-        """The df and the squares."""
+        """The degrees of freedom and the scale matrix, `squares`, of the inverse Wishart."""
 
     @abstractmethod
     def _written(self, df: float, squares: Matrix) -> dict[str, Any]:
-        """Return the family's own fields for these."""
+        """Return the family's own fields for an inverse Wishart with this df and scale matrix."""
 
     def _spread(self) -> Frozen:
         """Return the distribution of `variable`. In one dimension, a Wishart is a gamma."""
@@ -75,7 +75,11 @@ class SpreadBelief(Family):
 
     @classmethod
     def _named(cls, width: int) -> Named:
-        """Each unknown location's Normal holds a factor det(cov)^(-1/2), which df may cancel."""
+        """Return the named priors, by the degrees of freedom that give each its density.
+
+        The Normal of each unknown location has a factor det(cov)^(-1/2). The flat and the reference
+        prior lower df by one for each location, to cancel it.
+        """
         fields, dimension = cls.domains(), width if cls.multivariate else 1
         locations = width // dimension if "mean" in fields else 0
         flat = dimension + 1 if cls.variable == "precision" else -dimension - 1
@@ -112,6 +116,8 @@ class SpreadBelief(Family):
 
 
 class KnownMean(SpreadBelief):
+    """The data are Normal around `known_mean`, so only their spread is learned."""
+
     known_mean: Any
 
     def _updated(self, statistics: Scatter) -> Self:

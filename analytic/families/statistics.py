@@ -32,6 +32,8 @@ class Sums:
 
 @dataclass(frozen=True)
 class Maximum:
+    """The number of observations and the largest of them, for Uniform data."""
+
     count: float
     largest: float
     log_base: float = 0.0

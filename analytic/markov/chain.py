@@ -17,7 +17,11 @@ _SMALLEST_SAFE = 1e-90
 
 
 class _Passes(NamedTuple):
-    """The last two are empty unless the backward pass was run."""
+    """The forward pass's filtered states and log likelihoods, by step.
+
+    The smoothed states and the expected transitions, `moves`, come from the backward pass. They are
+    empty unless it was run.
+    """
 
     filtered: Array
     step_logs: Array
@@ -25,6 +29,7 @@ class _Passes(NamedTuple):
     moves: Array = np.empty(0)
 
     def possible(self) -> Self:
+        """Return the passes, or refuse a step that has the probability 0."""
         if (impossible := np.isinf(self.step_logs)).any():
             raise InputError(f"step {impossible.argmax() + 1} is impossible under this model")
         return self

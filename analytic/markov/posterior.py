@@ -23,6 +23,7 @@ type MarkovCounts = Mapping[str, Array]
 
 
 def labelled_counts(priors: MarkovCounts, seen: Sequences) -> dict[str, Array]:
+    """Count the starts, transitions and emissions whose states are all observed."""
     states, symbols = priors["emission"].shape
     before = np.where(seen.first, MISSING, np.roll(seen.states, 1))
     return {
@@ -66,7 +67,10 @@ def _completions(priors: MarkovCounts, seen: Sequences) -> Mixture[MarkovCounts]
 
 
 def _fewest_completions(seen: Sequences, states: int) -> int:
-    """Return a lower bound: each way to share a symbol's steps among the states has its counts."""
+    """Return a lower bound on the number of completions with distinct counts.
+
+    Each way to divide a symbol's unlabelled steps among the states gives other emission counts.
+    """
     open_steps = np.bincount(seen.symbols[(seen.states == MISSING) & (seen.symbols != MISSING)])
     return math.prod(math.comb(steps + states - 1, steps) for steps in open_steps.tolist())
 
@@ -126,5 +130,6 @@ class MarkovPosterior:
 
 
 def at_means(weights: MarkovCounts) -> HiddenMarkov:
+    """Return the chain whose probabilities are the means of these Dirichlet `weights`."""
     means = {name: dirichlet.mean(table) for name, table in weights.items()}
     return HiddenMarkov(**means | {"start": means["start"][0]})

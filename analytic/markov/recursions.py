@@ -1,7 +1,8 @@
 """The forward, backward and best-path recursions, compiled because they cannot be vectorised.
 
 Each step is scaled to add up to 1, as in Rabiner (1989). `emitted` has a row per symbol and a last
-row of ones, which the code -1 of a gap selects.
+row of ones, which the code -1 of a gap selects. By step, `symbols` and `states` hold what was
+observed, or -1, and `first` flags the start of a sequence.
 """
 
 import numpy as np

@@ -17,8 +17,9 @@ from analytic.spec import Array, InputError, Network, Rows
 
 @dataclass(frozen=True, eq=False)
 class AveragedPosterior(SingleNetwork, Posterior):
-    """Each feature keeps its arc from the class with probability w = p L1 / (p L1 + (1 - p) L0).
+    """Each feature keeps its arc from the class with probability p L1 / (p L1 + (1 - p) L0).
 
+    p is the arc's prior, and L1 and L0 are the feature's evidences with the arc and without.
     `network` is the naive one, and `tables` are those of the single network that predicts as the
     average does.
     """

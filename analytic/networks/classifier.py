@@ -51,6 +51,7 @@ class Posterior(Classifier):
 
 
 def class_probabilities(log_joint: Array, first_case: int = 0) -> Array:
+    """Normalise each row of `log_joint`. An error counts the cases from `first_case`."""
     probabilities = np.empty(log_joint.shape)
     with np.errstate(invalid="ignore"):
         for block in (slice(start, start + 2**14) for start in range(0, len(log_joint), 2**14)):

@@ -1,4 +1,9 @@
-"""How strongly pairs of features depend on each other, given the class."""
+"""How strongly pairs of features depend on each other, given the class.
+
+The measure is the conditional mutual information, from counts of pairs, with the G-test for its
+significance. It chooses the arcs of TAN and kDB, and warns of features that naive Bayes counts
+twice.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,6 +67,7 @@ class PairCounts:
         return np.array([len(node.states) for node in self.network.features], dtype=int)
 
     def _by_feature(self, values: Array, *axes: int) -> Array:
+        """Add up the cells of each feature, along each of the `axes`."""
         for axis in axes:
             values = np.add.reduceat(values, np.cumsum(self._sizes) - self._sizes, axis=axis)
         return values
@@ -88,7 +94,7 @@ class PairCounts:
         total = cells - _x_log_x(by_class).sum(axis=0) + _x_log_x(by_class.sum(axis=0))
         return np.round(total / np.maximum(by_class.sum(axis=0), TINY), _DIGITS)
 
-    def chance(self) -> Array:
+    def p_values(self) -> Array:
         """Return the G-test's p-value for the independence of each pair given the class."""
         # States that never occur in a class add no degrees of freedom there.
         occurs = (np.einsum("cii->ci", self.counts) > 0).astype(int)
@@ -101,12 +107,12 @@ class PairCounts:
         names = [node.name for node in self.network.features]
         if len(names) < 2:
             return []
-        information, chance = self.conditional_information, self.chance()
+        information, p = self.conditional_information, self.p_values()
         entropy = np.maximum(np.diag(information), _LEAST_ENTROPY)
         share = np.minimum(information / np.minimum.outer(entropy, entropy), 1)
         pairs = len(names) * (len(names) - 1) / 2
-        real = (chance < _LEVEL / pairs) | ((share > _COPY) & (chance < _LEVEL))
-        strong = np.argwhere(np.triu((share >= _STRONG) & real, 1))
+        significant = (p < _LEVEL / pairs) | ((share > _COPY) & (p < _LEVEL))
+        strong = np.argwhere(np.triu((share >= _STRONG) & significant, 1))
         ranked = sorted(strong, key=lambda pair: (-share[*pair], -information[*pair]))
         return [(names[i], names[j], float(share[i, j])) for i, j in ranked]
 

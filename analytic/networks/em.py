@@ -17,7 +17,7 @@ from analytic.spec import MISSING, InputError, Rows
 _MOST_STEPS = 1000
 # Keeps the start from the complete cases off cells of 0, which EM could never leave.
 _NUDGE = 1e-3
-# Climbs that stop this close together have reached the same height.
+# Runs whose objectives end this close together have tied.
 _TIE = 1e-6
 
 
@@ -46,7 +46,7 @@ def _kernel(weights: NetworkPosterior, at: NetworkPosterior) -> float:
     return float(of_nodes + of_leaves)
 
 
-def climb(
+def run_em(
     complete: NetworkPosterior, rows: Rows, start: NetworkPosterior, tolerance: float
 ) -> Estimate:
     """Run EM from the posterior means of `start`. Each update is proportional to N + a."""
@@ -73,14 +73,17 @@ def climb(
 def random_starts(
     complete: NetworkPosterior, count: int, rng: np.random.Generator
 ) -> Iterator[NetworkPosterior]:
-    """Yield the complete cases' counts with noise, which parts states that would otherwise tie."""
-    is_anchored = complete.counts[complete.network.target].any()
-    is_anchored &= not any(node.hidden for node in complete.network.nodes)
+    """Yield starts for EM: the complete cases' counts plus noise, which breaks ties among states.
+
+    If labelled cases identify every state, the first start is their counts, almost unchanged.
+    """
+    labels_identified = complete.counts[complete.network.target].any()
+    labels_identified &= not any(node.hidden for node in complete.network.nodes)
     for number in range(count):
         starts = dict(complete.counts)
         for name, weights in complete.weights.items():
             noise = 2 * (weights.mean() + 1) * rng.exponential(size=weights.shape)
-            starts[name] = starts[name] + (_NUDGE if is_anchored and number == 0 else noise)
+            starts[name] = starts[name] + (_NUDGE if labels_identified and number == 0 else noise)
         yield replace(complete, counts=starts)
 
 
@@ -90,8 +93,8 @@ def best_estimate(
     starts: Iterable[NetworkPosterior],
     tolerance: float = 1e-8,
 ) -> Estimate:
-    """Climb from each start, and keep the highest. `tolerance` is the least gain per case."""
-    estimates = [climb(complete, rows, start, tolerance) for start in starts]
+    """Run EM from each start, and keep the best. `tolerance` is the least gain per case."""
+    estimates = [run_em(complete, rows, start, tolerance) for start in starts]
     top = max(estimate.objectives[-1] for estimate in estimates)
-    # Tied optima may differ by swapped labels, and the earliest start is the anchored one.
+    # Tied optima may differ by swapped labels, and the first start has the data's own labels.
     return next(estimate for estimate in estimates if estimate.objectives[-1] >= top - _TIE)

@@ -1,4 +1,9 @@
-"""Cases with a missing label, parent or hidden node, under which the posterior is a mixture."""
+"""Cases with a missing label, parent or hidden node, under which the posterior is a mixture.
+
+Each way to complete the cases gives a conjugate posterior, weighted by its evidence. Completions
+that give the same counts are merged, case by case, which keeps their number polynomial in the
+repeats of a case.
+"""
 
 import math
 from dataclasses import replace
@@ -52,6 +57,7 @@ def _completions(network: Network, rows: Rows) -> tuple[Rows, Array]:
 
 
 def _enforce(network: Network, completions: float, share: int = 1) -> None:
+    """Refuse so many completions, if their tables would pass `share` times a limit."""
     tables = len(network.nodes) + len(network.leaves)
     cells = sum(math.prod(network.shape(node)) for node in network.nodes)
     cells += sum(math.prod(network.leaf_shape(leaf)) for leaf in network.leaves)
@@ -60,30 +66,33 @@ def _enforce(network: Network, completions: float, share: int = 1) -> None:
     limits.TABLE_CELLS.enforce(completions * cells / share, where, TooManyCompletionsError)
 
 
-def _fingerprints(network: Network, completed: Rows, owners: Array) -> Array:
-    """Return numbers that add as the completions' counts do, so equal sums mean equal counts."""
+def _hashes(network: Network, completed: Rows, owners: Array) -> Array:
+    """Return a hash of each completion's counts: the sum of a random 64-bit tag for each cell.
+
+    Hashes add as counts do, so equal sums mean equal counts, barring a collision.
+    """
     rng = np.random.default_rng(0)
-    prints = np.zeros(completed.size, dtype=np.uint64)
+    hashes = np.zeros(completed.size, dtype=np.uint64)
     for node in network.nodes:
         tags = rng.integers(2**64, size=network.shape(node), dtype=np.uint64)
         *parents, states = family = [completed.codes(name) for name in (*node.parents, node.name)]
         seen = np.all(np.array(family) != MISSING, axis=0)
-        prints += tags[network.row_of_combination(node)[tuple(parents)], states] * seen
+        hashes += tags[network.row_of_combination(node)[tuple(parents)], states] * seen
     if network.leaves:
         tags = rng.integers(2**64, size=(len(owners), len(network.classes)), dtype=np.uint64)
-        prints += tags[owners, completed.codes(network.target)]
-    return prints
+        hashes += tags[owners, completed.codes(network.target)]
+    return hashes
 
 
-def _merged_outcomes(network: Network, prints: Array, choices: list[Array]) -> tuple[Array, Array]:
-    """Pick one completion from each of `choices`, in all ways, merging equal fingerprint sums.
+def _merged_outcomes(network: Network, hashes: Array, choices: list[Array]) -> tuple[Array, Array]:
+    """Pick one completion from each of `choices`, in all ways, merging equal sums of hashes.
 
     Returns how often each completion is used in each merged outcome, and the log number of ways.
     """
     sums, log_ways = np.zeros(1, dtype=np.uint64), np.zeros(1)
-    uses = np.zeros((1, len(prints)), dtype=np.int32)
+    uses = np.zeros((1, len(hashes)), dtype=np.int32)
     for options in choices:
-        sums, first, merged = np.unique(sums[:, None] + prints[options], True, True)
+        sums, first, merged = np.unique(sums[:, None] + hashes[options], True, True)
         _enforce(network, len(sums))
         ways = np.full(len(sums), -np.inf)
         np.logaddexp.at(ways, merged.ravel(), np.repeat(log_ways, len(options)))
@@ -105,7 +114,7 @@ def enumerate_posterior(complete: NetworkPosterior, rows: Rows) -> ModelAverage:
     completed, owners = _completions(network, rows)
     cases = np.repeat(range(rows.size), repeats.astype(int))
     choices = [np.flatnonzero(owners == case) for case in cases]
-    uses, log_ways = _merged_outcomes(network, _fingerprints(network, completed, owners), choices)
+    uses, log_ways = _merged_outcomes(network, _hashes(network, completed, owners), choices)
     components = [complete.update(replace(completed, weights=used.astype(float))) for used in uses]
     mixture = Mixture(components, log_ways).reweighted([part.log_evidence() for part in components])
     if mixture.log_total == -np.inf:

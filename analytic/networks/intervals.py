@@ -67,7 +67,7 @@ def leaf_quantiles(posterior: Posterior, name: str, row: int, level: float) -> d
     return {key: SciPyMixture([dist[key] for dist in dists], logs).ppf(levels) for key in dists[0]}
 
 
-def telling_words(posterior: Posterior, name: str) -> tuple[Array, Distribution]:
+def distinctive_words(posterior: Posterior, name: str) -> tuple[Array, Distribution]:
     """Return the words that are most over-represented in each row, and their posteriors.
 
     Both are those of the likeliest component, which may have one row for all classes.
@@ -76,6 +76,7 @@ def telling_words(posterior: Posterior, name: str) -> tuple[Array, Distribution]
     assert isinstance(text, TextPosterior)
     # Under maximum likelihood a row can have no weight at all, and is then uniform.
     weights = np.where(text.weights.any(axis=1, keepdims=True), text.weights, TINY)
+    # A word is ranked by its term in the row's Kullback-Leibler divergence from the mean row.
     lift = means = dirichlet.mean(weights)
     if len(means) > 1:
         lift = means * np.log(np.maximum(means, TINY) / means.mean(axis=0))

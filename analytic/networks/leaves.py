@@ -32,7 +32,10 @@ type FamilyPoint = Mapping[str, Array]
 
 @dataclass(frozen=True, eq=False)
 class LeafPosterior(ABC):
-    """All that a network needs of a kind of leaf. The form of a point is the kind's own."""
+    """The posterior of one leaf, given its `statistics`.
+
+    A point is a value of the leaf's parameters, in a form that each kind of leaf chooses.
+    """
 
     network: Network
     leaf: Leaf

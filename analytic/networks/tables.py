@@ -1,4 +1,8 @@
-"""Probabilities from a network whose tables are known."""
+"""Probabilities from a network whose tables are known.
+
+A case that shows every parent needs only a look-up in each table. Anything else is summed out by
+variable elimination, for many cases at once.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -156,7 +160,10 @@ class Tables:
 
     @cached_property
     def _lookups(self) -> dict[str, tuple[tuple[str, ...], Array]]:
-        """For each node: the features in its family, and logs by their shifted codes and class."""
+        """For each node: the features in its family, and its log table by their codes and class.
+
+        Each code is raised by 1, so that `MISSING` picks an added entry of 0.
+        """
         target, classes = self.network.target, len(self.network.classes)
         lookups = {}
         for node in self.network.nodes:

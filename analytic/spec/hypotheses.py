@@ -110,6 +110,7 @@ def _position(labels: Sequence[Hashable], label: Hashable) -> int:
 
 
 def _matching(attributes: Attributes, required: Array, example: Mapping[str, Hashable]) -> Array:
+    """Return 1 for each conjunction that `example` meets, and 0 for the others and for never."""
     # A value that is missing or unknown meets no condition.
     shown = [(list(values), example.get(name)) for name, values in attributes.items()]
     codes = [values.index(value) if value in values else -1 for values, value in shown]

@@ -104,7 +104,7 @@ class Observations:
 
 
 def least_eigenvalue(matrix: Array) -> float:
-    """Return it in standard units, so that it says how near a symmetric matrix is to singular."""
+    """Return the least eigenvalue after scaling to a unit diagonal: 0 if `matrix` is singular."""
     units = np.sqrt(np.abs(np.diag(matrix)))
     units = np.where(units > 0, units, 1)
     return float(np.linalg.eigvalsh(matrix / np.outer(units, units))[0])

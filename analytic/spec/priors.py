@@ -1,4 +1,8 @@
-"""Rules that give each cell of a probability table its Dirichlet weight."""
+"""Rules that give each cell of a probability table its Dirichlet weight.
+
+``k2`` gives 1, ``jeffreys`` 1/2, ``ml`` (maximum likelihood) 0 and ``alpha:A`` A. ``m:M`` shares M
+among the cells of each row, and ``bdeu:S`` shares S among all the cells of the table.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Data coded for a network."""
+"""Cases coded for a network, with a column for each node or leaf, and sources of such cases."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -72,6 +72,7 @@ def _read_rate(span: slice, data: Mapping[str, Array], w: Array) -> Array:
 
 
 # For each kind of leaf: the names of its prior, its statistics and its update, and its reader.
+# A name that ends in _n is a hyperparameter after the update.
 _LEAVES = {
     NumericModel: (
         "mean kappa shape scale count average squares mean_n kappa_n shape_n scale_n",
@@ -82,6 +83,10 @@ _LEAVES = {
 
 
 def _mixed_model(arrays: Mapping[str, Array]) -> pm.Model:
+    """Return the model of tables and leaves, with the leaves' terms written on their statistics.
+
+    ``w`` holds the sticks, the Normals' log variances, their means, and the Poissons' log rates.
+    """
     with pm.Model(model=None) as model:
         data = as_data(arrays)
         sticks = data["centre"].shape[0]

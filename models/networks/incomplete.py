@@ -31,7 +31,9 @@ class IncompleteNetwork:
                 family = {name for node in nodes for name in (*node.parents, node.name)}
                 seen = tuple((name, code) for name, code in case.items() if name in family)
                 pieces[nodes, seen] += 1 if rows.weights is None else rows.weights[index]
-        terms = sum(len(nodes) * self._ways(nodes, dict(seen)) for nodes, seen in pieces)
+        terms = sum(
+            len(nodes) * self._completion_count(nodes, dict(seen)) for nodes, seen in pieces
+        )
         limits.SUMMED_TERMS.enforce(terms, "summing out the missing cells in PyMC")
         sums = [self._sum(nodes, dict(seen), weight) for (nodes, seen), weight in pieces.items()]
         fixed = (special.xlogy(counts[n.name], n.fixed) for n in self.network.nodes if n.fixed)
@@ -44,7 +46,7 @@ class IncompleteNetwork:
 
     def ways(self, shown: Collection[str]) -> int:
         """Return the number of completions of a new case that shows these nodes."""
-        return self._ways(self._relevant(shown), shown)
+        return self._completion_count(self._relevant(shown), shown)
 
     def _cases(self, rows: Rows) -> Iterator[Codes]:
         names = [node.name for node in self.network.nodes]
@@ -52,6 +54,7 @@ class IncompleteNetwork:
             yield {name: code for name, code in zip(names, codes, strict=True) if code != MISSING}
 
     def _relevant(self, case: Collection[str]) -> tuple[Node, ...]:
+        """Return the observed nodes and their ancestors. The others are barren, and sum to 1."""
         names = self.network.with_ancestors(case)
         return tuple(node for node in self.network.nodes if node.name in names)
 
@@ -68,7 +71,7 @@ class IncompleteNetwork:
         return [tuple(part) for part in parts.values()]
 
     @staticmethod
-    def _ways(nodes: Sequence[Node], case: Collection[str]) -> int:
+    def _completion_count(nodes: Sequence[Node], case: Collection[str]) -> int:
         return math.prod(len(node.states) for node in nodes if node.name not in case)
 
     def _sum(self, nodes: Sequence[Node], case: Codes, weight: float = 1.0) -> Alternatives:

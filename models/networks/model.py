@@ -59,7 +59,11 @@ class NetworkModel:
 
     @classmethod
     def of(cls, network: Network, data: NetworkData, *, grouped: bool = False) -> Self:
-        """With `grouped`, even a few rows become weighted observations."""
+        """Return the model of rows or of stored statistics.
+
+        Many rows are replaced by a few weighted observations; with `grouped`, any number of rows
+        are.
+        """
         variables, observed = variable_models(network), {}
         for name, variable in variables.items():
             if not isinstance(data, Rows):

@@ -18,7 +18,7 @@ from scipy import sparse, special, stats
 
 from analytic.spec import MISSING, Array, Frozen, Network, Node, Rows
 from models.naming import safe_names
-from models.tables import draw_log_dirichlet, pool, spread_table
+from models.tables import draw_log_dirichlet, pool, random_table
 
 type Coords = dict[str, list[str]]
 type Tensors = Mapping[str, TensorVariable]
@@ -72,7 +72,7 @@ class VariableModel(ABC):
 
     @property
     def kind(self) -> Hashable:
-        """It is equal for variables to which `add` gives the same graph."""
+        """A key that is equal for variables to which `add` gives the same graph."""
         return type(self), self.node.fixed is None, self._binary, self._wide
 
     @property
@@ -145,8 +145,8 @@ class VariableModel(ABC):
         """Return the size of the terms that cancel inside a density with these hyperparameters."""
 
     @abstractmethod
-    def spread(self, rng: np.random.Generator) -> Array:
-        """Return random parameters that owe nothing to any posterior."""
+    def random_parameters(self, rng: np.random.Generator) -> Array:
+        """Return parameters at which to compare densities, chosen without any posterior."""
 
     @abstractmethod
     def point(self, parameters: Array) -> dict[str, Array]:
@@ -201,8 +201,8 @@ class TableModel(VariableModel):
         totals = hyper.sum(axis=1)
         return 2 * float(abs(special.gammaln(totals[totals > 0])).sum())
 
-    def spread(self, rng: np.random.Generator) -> Array:
-        return spread_table(self.prior.shape, rng)
+    def random_parameters(self, rng: np.random.Generator) -> Array:
+        return random_table(self.prior.shape, rng)
 
     def point(self, parameters: Array) -> dict[str, Array]:
         return {self.name("p"): parameters[..., 1] if self._binary else parameters}
@@ -331,7 +331,7 @@ class NumericModel(MeasureModel):
         (mean, sd), cases = self._typical, np.sum(hyper[:, 1] - self.prior[:, 1])
         return super().normaliser_size(hyper) + 8 * abs(cases * mean) / sd
 
-    def spread(self, rng: np.random.Generator) -> Array:
+    def random_parameters(self, rng: np.random.Generator) -> Array:
         mean, sd = self._typical
         variance = sd**2 * np.exp(rng.uniform(-2, 2, len(self.prior)))
         return np.column_stack([rng.normal(mean, np.sqrt(variance)), variance])
@@ -392,7 +392,7 @@ class CountModel(MeasureModel):
     def updated(self, seen: ObservedCells) -> Array:
         return self.prior + self.statistics(seen)[:, :2]
 
-    def spread(self, rng: np.random.Generator) -> Array:
+    def random_parameters(self, rng: np.random.Generator) -> Array:
         return np.exp(rng.uniform(-2, 3, (len(self.prior), 1)))
 
     def new_column(self, rng: np.random.Generator, *, far: bool) -> Array:

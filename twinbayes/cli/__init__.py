@@ -42,7 +42,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _provide_caches() -> None:
-    """PyTensor and Numba cannot be imported without a cache. A user's own setting comes first."""
+    """Point the caches at a temporary folder, if the home folder cannot be written.
+
+    PyTensor and Numba cannot be imported without a cache. A user's own setting comes first.
+    """
     if any(os.access(os.path.expanduser(path), os.W_OK) for path in ("~/", "~/.pytensor")):  # noqa: PTH111
         return
     # With no temporary folder either, the commands that compile nothing can still run.

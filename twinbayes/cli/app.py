@@ -80,7 +80,10 @@ class _WithFamilies(TyperCommand):
 
 
 def dispatch(words: list[str]) -> int:
-    """Typer's own main loop would turn a closed pipe or an abort into exit code 1."""
+    """Run the command that `words` name, and return its exit code.
+
+    Typer's own main loop is not used, since it would turn a closed pipe or an abort into code 1.
+    """
     command = typer.main.get_command(app_for(words[0]))
     try:
         with command.make_context("twinbayes", words) as call:
@@ -141,6 +144,7 @@ def _callback(command: Command) -> Command:
 
 
 def _as_texts(parameter: Parameter) -> Parameter:
+    """Declare a `Parsed` flag to Typer as a repeated text, which `call` then parses."""
     _, flag, _ = get_args(parameter.annotation)
     return parameter.replace(annotation=Annotated[Repeated, flag])
 

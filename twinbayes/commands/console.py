@@ -19,7 +19,7 @@ type Writers = Mapping[FilePath | None, Callable[[Any], object]]
 
 
 def notes(messages: Iterable[str], kind: str = "Note") -> None:
-    """A note that cannot be shown must not cost the result."""
+    """Print to standard error. If that fails, the command goes on to give its result."""
     with suppress(OSError):
         for message in messages:
             print(f"{kind}: {printable(message)}", file=sys.stderr)

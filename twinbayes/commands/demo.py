@@ -56,6 +56,7 @@ def demo(out: Annotated[Path, _OUT, Output(folder=True)] = Path("twinbayes-demo"
 
 
 def _miscounted(progress: Progress) -> "Result":
+    """Check a closed form that has counted the first row twice, against the true rows."""
     require_own("models")
     import pandas as pd
 

@@ -61,7 +61,7 @@ class PosteriorFiles:
             checked_size(self.style["size"])
 
     def shared_writers(self, result: "Result | ExactPosterior") -> Writers:
-        """Small files go first, so that a large one cannot take their room."""
+        """Return a writer for each path. Small files go first, in case the disk fills up."""
 
         def write_plots(folder: Path) -> None:
             if not result.write_plots(folder, parameters=self.parameter, **self.style):

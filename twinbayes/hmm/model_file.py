@@ -60,7 +60,10 @@ def checked_fields(content: object) -> Fields:
 
 
 def read_written(path: Path) -> Fields:
-    """Probabilities are the counts of a model without a prior. One that is not named is 0."""
+    """Read a TOML file of probabilities, in which one that is not named is 0.
+
+    They are held as the counts of a model without a prior, whose means they then are.
+    """
     notes: list[str] = []
     file = read_toml(_Written, path, notes)
     states = list(file.start)

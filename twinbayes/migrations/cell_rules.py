@@ -63,6 +63,9 @@ SPELLINGS = {rules.version: rules for rules in (FirstSpelling, SecondSpelling, S
 
 
 def as_fitted(known: Collection[str], column: Column) -> Column:
-    """A hidden Markov model's file names no rules, so take the view with more `known` labels."""
+    """Read a column by today's rules or by version 1's, whichever gives more `known` labels.
+
+    A hidden Markov model's file does not say by which rules it was fitted.
+    """
     views = column, FirstSpelling().view(column)
     return max(views, key=lambda view: len(set(known).intersection(view.labels)))

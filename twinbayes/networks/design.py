@@ -25,9 +25,9 @@ from twinbayes.tables.survey import (
     decimal_of,
 )
 
-# Worth a tenth of an observation about a class's mean, and two about its variance.
+# A numeric feature's prior: worth a tenth of an observation about the mean, two about the variance.
 _KAPPA, _SHAPE = 0.1, 1.0
-# Worth one event in a hundredth of a case.
+# A count's Gamma prior, as shape and rate: worth one event in a hundredth of a case.
 _COUNT_PRIOR = (1.0, 0.01)
 # A variance below this share of the squared mean is rounding error in a constant column.
 _CONSTANT = 1e-24
@@ -75,7 +75,7 @@ def design(data: Dataset, options: ModelOptions, closed: Collection[str] = ()) -
         levels = tuple(map(label_of, options.levels.get(name, ())))
         variable = Variable(name, kind, levels, declared=bool(levels), closed=name in closed)
         variable = variable.grown(column, options.spelling, notes)
-        is_guess = name not in forced and column.stranger is None and not column.declared
+        is_guess = name not in forced and column.non_number is None and not column.declared
         variables.append(replace(variable, guessed=is_guess and variable.is_node))
     notes += [f"{LEFT_OUT} {listed(columns)}: {reason}" for reason, columns in left_out.items()]
     if len(variables) == 1 and left_out.keys() - {_EMPTY}:
@@ -152,6 +152,7 @@ def _refuse_words(name: str, spelling: Spelling, chunk: Chunk) -> int:
 
 
 def _forced_kinds(data: Dataset, options: ModelOptions) -> dict[str, str]:
+    """Return the kind that the options give each column that they name. Two kinds are an error."""
     given = [(name, kind) for kind in KIND_OPTIONS for name in getattr(options, kind)]
     given += [(name, "categorical") for name in (*options.levels, options.target)]
     given += [(name, "numeric") for name in options.numeric_prior]
@@ -171,7 +172,7 @@ def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, Listing])
     surveyor = Surveyor(wanted, options.spelling, options.weight)
     survey = data.reduce("Surveying", surveyor, surveyor.add)
     # A column that looked numeric until a late chunk has forgotten its levels.
-    mixed = [n for n, s in survey.items() if s.stranger is not None and s.numbers.count]
+    mixed = [n for n, s in survey.items() if s.non_number is not None and s.numbers.count]
     if late := [n for n in mixed if survey[n].labels is None and wanted[n] == "any"]:
         survey |= _survey(data, options, dict.fromkeys(late, "levels"))
     return survey
@@ -180,6 +181,7 @@ def _survey(data: Dataset, options: ModelOptions, wanted: Mapping[str, Listing])
 def _why_left_out(
     name: str, column: ColumnSurvey, forced: bool, data: Dataset, options: ModelOptions
 ) -> str | None:
+    """Return why a column cannot be a feature, or None if it can."""
     if not column.cells and not column.labels and name not in options.levels:
         return _EMPTY
     if forced:
@@ -191,11 +193,13 @@ def _why_left_out(
     if column.is_numeric or column.declared:
         return None
     many_numbers = column.numbers.count > column.cells / 2
-    stranger = f", and {column.stranger!r} is not a number" if many_numbers else ""
+    non_number = f", and {column.non_number!r} is not a number" if many_numbers else ""
     if column.labels is None or len(column.labels) > limits.LEVELS.most:
-        return f"there are over {limits.LEVELS.most:,} levels, the limit{stranger}"
+        return f"there are over {limits.LEVELS.most:,} levels, the limit{non_number}"
     if len(column.labels) > max(MOST_PLAIN_LEVELS, column.cells / 2):
-        return f"most values differ, as names do{stranger} (--text or --categorical keeps a column)"
+        return (
+            f"most values differ, as names do{non_number} (--text or --categorical keeps a column)"
+        )
     return None
 
 
@@ -214,7 +218,10 @@ def _check_target(schema: Schema, column: ColumnSurvey, notes: list[str]) -> Non
 
 
 def _constant_notes(schema: Schema, survey: Survey, options: ModelOptions) -> list[str]:
-    """As a Normal, a constant favours the largest class, whose variance its rows shrink most."""
+    """Note the columns that hold one number throughout.
+
+    Read as Normal, such a column favours the largest class, whose variance its rows shrink most.
+    """
     constant = [schema.variable(name) for name in schema.features if survey[name].is_constant]
     notes = []
     if levels := [v.name for v in constant if v.is_node and survey[v.name].fractional]:
@@ -288,7 +295,10 @@ def _binned(
 
 
 def _histogram(reader: Schema, lows: Mapping[str, float], chunk: Chunk) -> Histogram:
-    """Rounding the distance from the minimum bounds the memory, whatever the number of rows."""
+    """Return the weight of each column's values, by their rounded distance from its minimum.
+
+    The rounding bounds the memory, whatever the number of rows.
+    """
     rows, histogram = reader.code_training(chunk), Counter[tuple[str, float]]()
     for name, low in lows.items():
         seen = ~np.isnan(rows.columns[name])

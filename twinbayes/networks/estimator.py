@@ -219,10 +219,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         chunk = self._chunk(X, first=first)
         labels, every_class = _coded_labels(y, chunk.size, known)
         name = str(getattr(y, "name", None) or "class")
-        target = self._spare(name) if first else self.model_.schema.target
+        target = self._unused_name(name) if first else self.model_.schema.target
         columns, weight = {**chunk.columns, target: labels}, None
         if weights is not None:
-            weight = self._spare("sample weight")
+            weight = self._unused_name("sample weight")
             columns[weight] = column_of(_weights(weights, chunk.size))
         table = replace(chunk, columns=columns)
         if first:
@@ -237,7 +237,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_: Array = every_class
         return self
 
-    def _spare(self, name: str) -> str:
+    def _unused_name(self, name: str) -> str:
         while name in self._names:
             name += "_"
         return name

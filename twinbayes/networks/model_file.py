@@ -54,7 +54,7 @@ class _Network(Document):
 
 
 class _Incomplete(Document):
-    """A state's number, a number, or a document's word numbers; null where missing."""
+    """The incomplete rows. A cell is a state's code, a number, a list of words' codes, or null."""
 
     weights: list[NonNegativeFloat]
     columns: dict[str, list[float | list[NonNegativeInt] | None]]
@@ -102,7 +102,7 @@ def file_text(model: ModelRecord) -> str:
         **asdict(schema.spelling),
         "cell_rules": schema.spelling.version,
         "decimal": schema.decimal,
-        "columns": [_given(asdict(variable)) for variable in schema.variables],
+        "columns": [_without_empty(asdict(variable)) for variable in schema.variables],
         **_Fit.model_validate(fit, from_attributes=True).model_dump(),
         "prior": str(fit.network.prior),
         "rows": fit.tally.rows,
@@ -128,7 +128,7 @@ def saving_notes(model: ModelRecord, keep_rows: bool | None) -> list[str]:
     ]
 
 
-def _given(fields: dict[str, object]) -> dict[str, object]:
+def _without_empty(fields: dict[str, object]) -> dict[str, object]:
     return {key: value for key, value in fields.items() if value or key == "name"}
 
 
@@ -145,7 +145,7 @@ def _stored_network(member: NetworkPosterior) -> dict[str, object]:
     for node in network.nodes:
         # An observed node's states are its column's levels, which are stored there.
         states = {"states": None, "hidden": None, "hidden_states": node.hidden and node.states}
-        nodes.append(_given(vars(node) | states))
+        nodes.append(_without_empty(vars(node) | states))
     leaves = [{key: getattr(leaf, key) for key in _Leaf.model_fields} for leaf in network.leaves]
     return {"nodes": nodes, "leaves": leaves, "counts": _stored_counts(member)}
 

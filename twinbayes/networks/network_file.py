@@ -54,7 +54,7 @@ class NetworkFile(Document):
 
     @property
     def closed(self) -> set[str]:
-        """The nodes that must be categorical with final levels: declared, or in a written table."""
+        """The nodes that can gain no level: their states are declared, or a table uses them."""
         written = [[name, *node.parents] for name, node in self.nodes.items() if node.has_tables]
         declared = {name for name, node in self.nodes.items() if node.states}
         return declared.union(*written)

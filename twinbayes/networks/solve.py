@@ -61,10 +61,11 @@ def _by_em(fit: Fit, start: NetworkPosterior | None) -> tuple[Fit, str]:
 
 
 def _by_mcmc(fit: Fit, progress: Progress) -> tuple[Fit, str]:
-    """Here PyMC gives the answer, and not a check.
+    """Approximate the posterior from PyMC's draws, which here give the answer and not a check.
 
     Given a draw of the tables, the gaps are filled at random. Averaging the exact posteriors of
-    those completions has far less noise than averaging the draws' own predictions.
+    those completions (Rao-Blackwellisation) has far less noise than averaging the draws' own
+    predictions.
     """
     require_own("models")
     from validation.twins.networks.incomplete import incomplete_twin

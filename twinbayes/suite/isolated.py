@@ -149,7 +149,10 @@ def _supervise(call: bytes, seconds: float, method: str | None = None) -> bytes:
 
 
 def _exit_code(process: multiprocessing.process.BaseProcess, seconds: float) -> int | None:
-    """Wait, and return None if it still runs. `join` overruns if it has closed its descriptors."""
+    """Wait for a process, and return its exit code, or None if it still runs after `seconds`.
+
+    This polls, since `join` overruns its timeout if the process has closed its descriptors.
+    """
     deadline = time.monotonic() + seconds
     while process.exitcode is None and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
@@ -157,7 +160,10 @@ def _exit_code(process: multiprocessing.process.BaseProcess, seconds: float) -> 
 
 
 def _end_descendants() -> None:
-    """The call is asked to end first. Then go round again for any that were started meanwhile."""
+    """End every process below this one, and any that they start meanwhile.
+
+    The call's own process is first asked to end, so that it can clean up.
+    """
     for call in multiprocessing.active_children():
         call.terminate()
         _exit_code(call, _GRACE_SECONDS)
@@ -205,7 +211,10 @@ def _answer(call: bytes, folder: Path) -> None:
 
 
 def _restart_on_new_settings(fork: int, event: str, arguments: tuple[Any, ...]) -> None:
-    """PyTensor read its settings as it was imported, so it would ignore a call's."""
+    """An audit hook that ends a fork which changes PyTensor's settings, to be run again afresh.
+
+    PyTensor read its settings when the supervisor imported it, so it would ignore the call's.
+    """
     changes = event in ("os.putenv", "os.unsetenv")
     if changes and arguments[0].startswith(b"PYTENSOR") and os.getpid() == fork:
         os._exit(_START_AFRESH)

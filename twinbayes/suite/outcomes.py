@@ -26,7 +26,7 @@ from validation.result import Result
 
 # Fewer than in a single report, so that a suite of dozens of checks stays small.
 _PLOTTED_PARAMETERS = 2
-# Those of any absolute path, which a user's own exception may have. In quotes it may have spaces.
+# The folders of an absolute path, as in a user's own exception. A quoted path may have spaces.
 _FOLDERS = re.compile(r"""(?<=['"])/[^'"\n]*/(?=[^/'"\n]+['"])|(?<![^\s(=\[])/(?:[^/\s]+/)+""")
 
 
@@ -55,7 +55,10 @@ class Outcome:
         seconds: float = 0.0,
         inputs: Sequence[Path] = (),
     ) -> "Outcome":
-        """Only `text`, which is for the terminal, says where on this machine any file is."""
+        """Return the outcome of a check that ended in an error.
+
+        Only its `text`, which is for the terminal, keeps the folders of files on this machine.
+        """
         verdict = "bad input" if exit_code == BAD_INPUT else "internal error"
         # A traceback names our own files from the import path on.
         modules = [Path(folder, "module") for folder in (*sys.path, str(Path(__file__).parents[2]))]
@@ -91,7 +94,7 @@ class Job:
         return paths_in(self.check.keywords.values())
 
     def run(self, isolation: Isolation | None = None) -> Outcome:
-        """Its failure, of whatever kind, must not stop the others."""
+        """Run the check. An error of any kind becomes its outcome, so that the others still run."""
         began = perf_counter()
         try:
             if isolation and self.time_limit:

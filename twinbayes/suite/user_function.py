@@ -25,7 +25,7 @@ class _AddedKeys:
 
 
 def check(function: Path, **options: Annotated[Any, _AddedKeys]) -> Result:
-    """`function` reads ``FILE.py:NAME``."""
+    """Call the `function` that is named as ``FILE.py:NAME``, and check what it returns."""
     file, name = split_reference(function)
     returned = call_function(file, name)
     with blaming(file):
@@ -68,6 +68,6 @@ def _by_keywords(keywords: dict[str, Any]) -> Result:
 
 
 def _refuse_added_keys(options: dict[str, Any], returned: str) -> None:
-    """A claim in the suite file must never pass because nothing read it."""
+    """Refuse keys that nothing would read, so that no claim in a suite passes unchecked."""
     if unread := [key.name for key in fields(_AddedKeys) if key.name in options]:
         raise InputError(f"{unread[0]} cannot apply, since the function returns {returned}")

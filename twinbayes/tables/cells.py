@@ -22,20 +22,24 @@ CELLS_CONSULTED = 2000
 
 # The minus sign, and the full-width digits and marks of East Asian keyboards.
 _PLAIN_SIGNS = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
+# The full-width forms of all ASCII characters.
 _NARROW = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _INFINITIES = {"inf": math.inf, "-inf": -math.inf}
 _INVISIBLE = "\ufeff\u200b"
 _PLAIN = re.compile(r"[+-]?(?:\d+\.\d*|0|[1-9]\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+# A whole number with a fraction of zeros, such as 1.0.
 _ZERO_FRACTION = re.compile(r"(-?(?:0|[1-9]\d*))([.,])(0+)", re.ASCII)
 # As R, NumPy and decimal types print a number. A code such as 1E5 has no sign.
 _WITH_EXPONENT = re.compile(r"-?\d(?:\.\d+)?[eE][+-]\d\d", re.ASCII)
 COMMA_FRACTION = re.compile(r"-?\d+,\d+(?:[eE][+-]\d\d)?", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+# Digits in groups of three, such as 1,234,567.89 or 1 234,5.
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+# A sign, the digits, and a percent or currency sign after them. A currency sign may also lead.
 _DECORATED = re.compile(r"([+-]?) ?[$\u20ac\u00a3\u00a5]? ?(.+?) ?([%$\u20ac\u00a3\u00a5]?)")
 # Pairs of alleles such as aabb, a rating such as AAA, or capitals within a word, as in mPa.
 _CASED_CODE = re.compile(r"^(?i:([a-z])\1+)+$|[a-z][A-Z]|[A-Z]{2}[a-z]")
-_MOMENT = re.compile(
+_ISO_DATETIME = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)[T ](?P<minute>\d\d:\d\d)(?P<second>:\d\d)?(?P<fraction>\.\d+)?"
     r"(?P<zone>Z|[+-]\d\d:\d\d)?",
     re.ASCII,
@@ -82,12 +86,12 @@ class Spelling:
         """Return the label, in one spelling if it is an ISO date or a whole number like 1e+05."""
         if _WITH_EXPONENT.fullmatch(label) and (number := Decimal(label)) == int(number):
             return str(int(number))
-        if not (moment := _MOMENT.fullmatch(label)):
+        if not (parts := _ISO_DATETIME.fullmatch(label)):
             return label
-        fraction = (moment["fraction"] or "").rstrip("0").rstrip(".")
-        zone = (moment["zone"] or "").replace("Z", "+00:00")
-        time = f"{moment['minute']}{moment['second'] or ':00'}{fraction}{zone}"
-        return moment["day"] if time == "00:00:00" else f"{moment['day']} {time}"
+        fraction = (parts["fraction"] or "").rstrip("0").rstrip(".")
+        zone = (parts["zone"] or "").replace("Z", "+00:00")
+        time = f"{parts['minute']}{parts['second'] or ':00'}{fraction}{zone}"
+        return parts["day"] if time == "00:00:00" else f"{parts['day']} {time}"
 
     @property
     def dashes(self) -> tuple[str, ...]:
@@ -106,7 +110,7 @@ class Spelling:
 
 
 def has_case_variants(label: str) -> bool:
-    """Whether it is long enough to be a word. In the likes of A and a, the case is the meaning."""
+    """Whether a label is a word, as Yes is. In a code such as A or a, the case has a meaning."""
     return label.casefold() == "no" or sum(map(str.isalpha, label)) >= 3
 
 
@@ -171,7 +175,10 @@ def own_decimal(texts: Sequence[str], decimal: str) -> str:
 
 
 def decimal_evidence(text: str) -> str | None:
-    """Return the decimal mark that a cell shows; after ``?``, a mark that could be either."""
+    """Return the decimal mark that a cell shows, or None if it shows none.
+
+    A mark that could also part thousands, as in 1,234, is returned as ``?,`` or ``?.``.
+    """
     if not is_number(text) or not (marks := re.findall("[.,]", text)):
         return None
     if unclear := _COULD_BE_THOUSANDS.fullmatch(re.sub(r"[^\d.,]", "", text)):

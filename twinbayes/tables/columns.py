@@ -119,7 +119,7 @@ class Column:
         return self.gaps(spelling) | self.dashes(spelling)
 
     def spread(self, per_value: ArrayLike, empty: float) -> Array:
-        """Return `per_value` for each cell, and `empty` for the empty ones."""
+        """Map a result for each distinct value onto the cells. An empty cell gets `empty`."""
         table = np.asarray(per_value)
         return np.append(table, np.array(empty, dtype=table.dtype)).take(self.codes)
 

@@ -35,7 +35,10 @@ def _of_part(over: Callable[[Iterable[Chunk]], object], part: DataPart) -> tuple
 
 @dataclass(eq=False)
 class Dataset:
-    """`mapper` runs a function on each part elsewhere, and yields the results in order."""
+    """The `parts` of a table, over whose chunks a function can be added up.
+
+    A `mapper`, if given, runs a function on each part elsewhere, and yields the results in order.
+    """
 
     parts: Sequence[DataPart]
     progress: Progress = silent

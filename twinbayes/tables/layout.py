@@ -84,7 +84,7 @@ class Layout:
         return self._decimal
 
     def _decimal_of(self, numbers: set[str], usual: str | None) -> str:
-        """`usual` is the mark that goes with the file's delimiter."""
+        """Return the mark that most `numbers` show. `usual` is the one that suits the delimiter."""
         marks = Counter(map(decimal_evidence, numbers))
         fitted_with = self._file.options.model_decimal
         if marks[","] != marks["."]:
@@ -150,6 +150,8 @@ def named_row(rows: TextRows, expected: Sequence[str]) -> int | None:
     wanted, keys = set(expected), set(map(name_key, expected))
     scores = [
         (
+            # Names in any spelling count first. Ties go to a row that is no lone title, then to
+            # exact names, then to the earlier row.
             len(keys & {name_key(tidy(cell)) for cell in row}),
             min(filled(row), 2),
             len(wanted & set(map(tidy, row))),

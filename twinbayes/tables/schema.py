@@ -173,18 +173,22 @@ class Variable:
 
 
 def _key(label: str, spelling: Spelling, literal: bool) -> str:
-    """Return what a level's spellings share. A literal one varies only as a date or a number."""
+    """Return what all spellings of a level share.
+
+    A `literal` level, as a DataFrame has, may vary only in how a date or a number is written.
+    """
     value = spelling.standard(spelling.with_point(label))
     return value if literal else spelling.key(value)
 
 
 def _are_numbers(labels: Iterable[str], spelling: Spelling) -> bool:
-    """Whether a dash among them is a gap. Beside a single number, it means "none"."""
+    """Whether the labels, dashes aside, are two or more numbers. Only then is a dash a gap."""
     others = set(labels).difference(spelling.dashes)
     return len(others) > 1 and all(map(is_number, others))
 
 
 def _natural(label: str) -> tuple[float, str]:
+    """Return a key that sorts numbers by value, before any words."""
     number = number_of(label, ".")
     return np.inf if np.isnan(number) else number, label
 
@@ -256,6 +260,7 @@ class Schema:
 
 
 def _levels(chunk: Chunk, variable: Variable, spelling: Spelling, unseen: Unseen | None) -> Array:
+    """Return each cell's state, or `MISSING`. Unknown levels go to `unseen`, or are refused."""
     column = chunk.columns[variable.name]
     matches = variable.find(column.labels, spelling, literal=column.literal)
     codes = np.array(matches, dtype=np.min_scalar_type(-len(variable.levels) - 1))

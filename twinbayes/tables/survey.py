@@ -16,7 +16,9 @@ from twinbayes.tables.columns import Chunk, Column
 
 type Listing = Literal["levels", "words", "any"]
 
+# With more distinct values than this, a column of integers is a measurement.
 MOST_NUMERIC_LEVELS = 20
+# With more than this, a column may hold names or row numbers, and numbers go unlisted.
 MOST_PLAIN_LEVELS = 50
 # The longest common rating scale runs from 0 to 10.
 _SCALE_POINTS = 11
@@ -51,7 +53,7 @@ class ColumnSurvey:
         Its levels (or words) in order of appearance; None if there were too many to keep.
     numbers, weighted
         The moments of its numbers, by row and by row weight.
-    stranger
+    non_number
         A value that is neither a number nor a dash, if it has any.
     decimals
         The decimal marks that its numbers were written with.
@@ -66,7 +68,7 @@ class ColumnSurvey:
     low: Annotated[float, min]
     high: Annotated[float, max]
     fractional: Annotated[bool, operator.or_]
-    stranger: Annotated[str | None, _earlier]
+    non_number: Annotated[str | None, _earlier]
     literal: Annotated[bool, operator.and_]
     declared: Annotated[bool, operator.and_]
     declared_numeric: Annotated[bool, operator.and_]
@@ -74,18 +76,22 @@ class ColumnSurvey:
 
     @classmethod
     def of(cls, column: Column, spelling: Spelling, weights: Array | None, wanted: Listing) -> Self:
-        """`wanted` is ``levels``, ``words``, or ``any``, which lets numbers go unlisted."""
+        """Survey one chunk's column.
+
+        `wanted` says what to list in `labels`: its ``levels``, its ``words``, or with ``any`` its
+        levels unless they are many and all numbers.
+        """
         counts, gaps = column.counts, column.gaps(spelling)
         present = (counts > 0) & ~gaps
         numeric = present & np.isfinite(column.numbers)
         dashes = present & column.dashes(spelling)
-        values, strangers = column.numbers[numeric], np.flatnonzero(present & ~numeric & ~dashes)
+        values, non_numbers = column.numbers[numeric], np.flatnonzero(present & ~numeric & ~dashes)
         numbers = weighted = Scatter.of(values[:, None], counts[numeric].astype(float))
         if weights is not None and len(values):
             by_value = cross_tabulate([column.codes], [len(counts)], weights)
             weighted = Scatter.of(values[:, None], by_value[numeric])
         listed = np.flatnonzero(~gaps if column.declared else present).tolist()
-        many = len(listed) > MOST_PLAIN_LEVELS and not len(strangers) and not column.declared
+        many = len(listed) > MOST_PLAIN_LEVELS and not len(non_numbers) and not column.declared
         labels: Counter[str] | None = None
         if wanted == "words":
             labels = Counter(word for k in listed for word in spelling.words(column.texts[k]))
@@ -93,7 +99,7 @@ class ColumnSurvey:
             labels = Counter()
             for k, count in zip(listed, counts[listed].tolist(), strict=True):
                 labels[column.labels[k]] += count
-        mark = column.decimal if len(values) and not len(strangers) else None
+        mark = column.decimal if len(values) and not len(non_numbers) else None
 
         def occurrences(flagged: Array) -> Counter[str]:
             found = np.flatnonzero(flagged & (counts > 0)).tolist()
@@ -108,7 +114,7 @@ class ColumnSurvey:
             low=float(values.min(initial=np.inf)),
             high=float(values.max(initial=-np.inf)),
             fractional=bool(np.any(values != np.round(values))),
-            stranger=column.text(strangers[0]) if len(strangers) else None,
+            non_number=column.text(non_numbers[0]) if len(non_numbers) else None,
             literal=column.literal,
             declared=column.declared,
             declared_numeric=column.numeric,
@@ -133,11 +139,11 @@ class ColumnSurvey:
     def is_constant(self) -> bool:
         """Whether it is one number again and again, which gives a numeric prior no scale."""
         same = self.high - self.low <= _SAME_NUMBER * abs(self.high)
-        return self.stranger is None and self.numbers.count > 1 and same
+        return self.non_number is None and self.numbers.count > 1 and same
 
     @property
     def is_numeric(self) -> bool:
-        return self.stranger is None and self._are_measurements(len(self.dashes))
+        return self.non_number is None and self._are_measurements(len(self.dashes))
 
     def _are_measurements(self, other_labels: int) -> bool:
         if self.declared or not self.numbers.count:
@@ -154,7 +160,7 @@ class ColumnSurvey:
     @property
     def has_stray_words(self) -> bool:
         """Whether it is a column of numbers, but for a few cells that were typed otherwise."""
-        if self.stranger is None or self.labels is None or self.declared:
+        if self.non_number is None or self.labels is None or self.declared:
             return False
         words = [label for label in self.labels if not is_number(label)]
         # Codes such as 007 or A17 are levels, although others among them read as numbers.
@@ -164,6 +170,7 @@ class ColumnSurvey:
         if self.declared_numeric or self._are_measurements(len(words)):
             many = self.numbers.count > min(others, MOST_NUMERIC_LEVELS)
             return self.declared_numeric or many
+        # Under a tenth of the cells are words, or just one is.
         return 9 * others < self.numbers.count or (others == 1 and self.numbers.count > 3)
 
     @property
@@ -172,6 +179,7 @@ class ColumnSurvey:
         n = self.numbers.count
         if not self.is_numeric or self.fractional or n <= MOST_PLAIN_LEVELS:
             return False
+        # The run 1, ..., n has the sum of squares n (n^2 - 1) / 12 about its centre.
         spread = abs(self.numbers.scatter[0, 0] / (n * (n**2 - 1) / 12) - 1) < _SPREAD_ROUNDING
         centred = abs(self.numbers.mean[0] - (self.low + self.high) / 2) < _MEAN_ROUNDING
         return bool(self.high - self.low + 1 == n and spread and centred)

@@ -19,7 +19,7 @@ from twinbayes.tables.columns import ReadOptions
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # Windows' pages for Cyrillic, Greek, Hebrew, Arabic, Thai, Japanese, Chinese and Korean.
 _OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949")
-# Those that neither a mark nor the bytes themselves can prove, by their everyday names.
+# The encodings that no byte-order mark or byte pattern can prove, with their everyday names.
 _GUESSED = {"cp1252": "Windows-1252", "utf-16-le": "UTF-16", "utf-16-be": "UTF-16"}
 _SAVE_AGAIN = "save it as UTF-8"
 _SAMPLE_BYTES = 2**23
@@ -60,7 +60,10 @@ def open_bytes(
 
 
 def _encoding_of(content: bytes, candidates: Sequence[str]) -> str | None:
-    """Return chardet's choice. In capitals, a header like ``BMI`` is an image's signature to it."""
+    """Return chardet's choice among the `candidates`.
+
+    It is given small letters, since it takes a header such as ``BMI`` for an image's signature.
+    """
     among = ("ascii", *candidates)
     found = chardet.detect(
         content.lower(), max_bytes=_SAMPLE_BYTES, include_encodings=among, compat_names=False

@@ -65,9 +65,9 @@ def _totals(table: Table, name: str) -> list[int]:
         if not found.rows or not (found.sums.any() or np.isfinite(found.numbers).any()):
             continue
         adds_up = found.each_adds_up()
-        closes = found.rows[-1] == found.last_row and found.counts.max() >= _FEWEST_CASES
-        telling = found.hold_the_sums() or all("total" in x.lower() for x in found.labels)
-        if adds_up.all() and (pattern is _TOTAL or (closes and telling)):
+        is_last = found.rows[-1] == found.last_row and found.counts.max() >= _FEWEST_CASES
+        convincing = found.hold_the_sums() or all("total" in x.lower() for x in found.labels)
+        if adds_up.all() and (pattern is _TOTAL or (is_last and convincing)):
             table.notes.append(f"{table.source}: skipped {len(found.rows)} row(s) of totals")
             return found.rows
         if pattern is _TOTAL and (len(found.rows) == 1 or adds_up.mean() >= 0.5):

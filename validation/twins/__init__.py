@@ -1,1 +1,5 @@
-"""One module per kind of model: it pairs `analytic` with `models` and lists the claims."""
+"""The built-in models as `Twin`s.
+
+Each kind of model pairs its closed form from `analytic` with its PyMC model from `models`. It lists
+the checks that need no sampling, and the claims that PyMC's draws must satisfy.
+"""

@@ -1,4 +1,8 @@
-"""Checks of what users are told about a posterior, once the density check has proven it."""
+"""What all twins share in checking a model's answers: intervals, predictions, queries and so on.
+
+The density check comes first, and proves the posterior's parameters. Each answer that a user can be
+given is then worked out again from those parameters on PyMC's side, and the two are compared.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -66,6 +70,7 @@ def clipped_log(values: ArrayLike) -> Array:
 
 
 def outcome(name: str, kind: Kind, passed: bool, detail: str) -> Check:
+    """Return a check that agrees if it `passed`, and otherwise disagrees."""
     verdict = Verdict.AGREE if passed else Verdict.DISAGREE
     return Check(name=name, kind=kind, verdict=verdict, detail=detail)
 
@@ -114,7 +119,7 @@ def quantile_check(
     return outcome(name, "density", False, detail)
 
 
-def either_side(ends: Array) -> Array:
+def rounding_bounds(ends: Array) -> Array:
     """Return the least and the most that printed numbers may stand for, after some arithmetic."""
     floats = np.finfo(float)
     ends = np.clip(ends, -floats.max, floats.max)

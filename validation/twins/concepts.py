@@ -1,9 +1,14 @@
-"""The twin of a posterior over finitely many hypotheses. PyMC's density is read at every one."""
+"""The twin of a posterior over finitely many hypotheses.
+
+PyMC's density is evaluated at every hypothesis, so the posterior, the evidence, the MAP and ML
+hypotheses and the predictions are all compared exactly. Draws then test the frequencies.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from math import ceil
 
 import numpy as np
 import pymc as pm
@@ -31,7 +36,7 @@ from validation.shown.replicates import of_categories
 from validation.targets.pymc.factors import log_terms
 from validation.targets.pymc.interpreter import Interpreter
 from validation.twins.answers import equal_check, outcome
-from validation.twins.density import density_finding, exact_twin, judged
+from validation.twins.density import density_finding, exact_twin, with_verdict
 from validation.twins.sampler import SIMULATION
 
 # So many of the likeliest hypotheses are tested one by one, and the others as one.
@@ -42,9 +47,10 @@ _OLD_EXAMPLES = 6
 _SHOWN, _PREDICTED_EXAMPLES = 3, 200
 # An error can be counted only if it changes the log likelihood by this many times its rounding.
 _LEAST_STEP = 8
-# A label's chance comes from 1 minus a sum. Below the first, that is all rounding; above it, the
-# rounding of its log is below the second.
-_LEAST_CHANCE, _CHANCE_ROUNDING = 1e-6, 1e-8
+# A label's probability comes from 1 minus a sum, so a smaller one is mostly rounding.
+_LEAST_CHANCE = 1e-6
+# The most rounding in the log of any larger probability.
+_CHANCE_ROUNDING = 1e-8
 # Hypotheses times distinct examples in one evaluation of the model.
 _BLOCK_CELLS = 2**16
 
@@ -63,9 +69,9 @@ def hypothesis_twin(
     model = hypothesis_model(space, start.prior, start.noise, examples, labels)
     log_priors, likelihoods = _at_every_hypothesis(model)
     joints, claimed = log_priors + likelihoods, mixture.log_weights - mixture.log_total
-    alive = np.isfinite(joints) | np.isfinite(claimed)
-    tolerance = rounding(np.nan_to_num(4 * abs(joints[alive]), posinf=0))
-    ratio = LogRatio(joints[alive], claimed[alive], tolerance)
+    possible = np.isfinite(joints) | np.isfinite(claimed)
+    tolerance = rounding(np.nan_to_num(4 * abs(joints[possible]), posinf=0))
+    ratio = LogRatio(joints[possible], claimed[possible], tolerance)
     density = replace(density_finding(ratio), name="posterior of every hypothesis")
     counted = _error_checks(posterior, likelihoods, start.noise, len(examples))
     checks = [*_score_checks(posterior, joints, likelihoods), *counted]
@@ -124,6 +130,7 @@ def _subject(
     labels: Sequence[Hashable],
     density: Finding,
 ) -> StatedSubject:
+    """Return what the report shows: the model, the likeliest hypotheses and the labels."""
     space, (rank, top) = posterior.space, _ranked(posterior)
     before, after = sides = posterior.prior, posterior.probabilities
     ranks, events = (claim.names for claim in _posterior_claims(posterior))
@@ -142,7 +149,7 @@ def _subject(
     ]
     if others := np.count_nonzero(after) - len(lines):
         lines[-1] = replace(lines[-1], remark=f"and {others:,} more, none of them likelier")
-    replicated, step = [], -(-len(examples) // _PREDICTED_EXAMPLES)
+    replicated, step = [], ceil(len(examples) / _PREDICTED_EXAMPLES)
     if density.holds and examples:
         chances = np.mean([[*posterior.predict(each).values()] for each in examples[::step]], 0)
         counts, kinds = np.array([*map(labels[::step].count, space.labels)]), map(str, space.labels)
@@ -155,7 +162,7 @@ def _subject(
         [formula("P(h) = p", {"p": prior}, f"for {len(space):,} hypotheses h")],
         f"{len(examples):,} labelled examples",
         [answer],
-        [judged(belief, density) for belief in beliefs],
+        [with_verdict(belief, density) for belief in beliefs],
         replicated,
     )
 
@@ -225,4 +232,5 @@ def _posterior_claims(posterior: HypothesisPosterior) -> list[Claim]:
 
 
 def _simulated(chances: Array, stream: int, draws: Draws) -> Array:
+    """Simulate a label at each draw, as indicators. `chances` are by hypothesis and label."""
     return draws.rng(SIMULATION + stream).multinomial(1, chances[draws.values["h"]]).astype(bool)

@@ -1,4 +1,9 @@
-"""Checks a hidden Markov model's recursions against every path in PyMC's model."""
+"""Checks a hidden Markov model's recursions by brute force.
+
+For a small chain, the joint probability of every short sequence with every state path is listed as
+PyMC's model writes it. Filtering, smoothing, best paths and forecasts are sums or maxima over that
+table, which the recursions must reproduce.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,7 +18,7 @@ from analytic.spec import MISSING, Array
 from analytic.spec.sequences import Sequences
 from models.markov import state_paths
 from models.summed import Cells
-from models.tables import spread_table
+from models.tables import random_table
 from validation.core.check import Check
 from validation.twins.answers import ROUNDING, clipped_log, equal_check
 from validation.twins.tables import ByTable
@@ -25,18 +30,18 @@ _RANDOM_CHAINS = 7
 
 
 def decoding_checks(weights: ByTable, rng: np.random.Generator) -> list[Check]:
-    """Decode short sequences at the means of a corner of `weights`, and at random tables."""
+    """Decode short sequences under the first states and symbols of `weights`, and at random."""
     states = min(len(weights["emission"]), _MOST_STATES)
-    corner = {name: table[:states, :states] for name, table in weights.items()}
-    corner["emission"] = weights["emission"][:states, :_MOST_SYMBOLS]
-    chains = [corner]
+    reduced = {name: table[:states, :states] for name, table in weights.items()}
+    reduced["emission"] = weights["emission"][:states, :_MOST_SYMBOLS]
+    chains = [reduced]
     chains += [
-        {name: np.sqrt(spread_table(table.shape, rng)) for name, table in corner.items()}
+        {name: np.sqrt(random_table(table.shape, rng)) for name, table in reduced.items()}
         for _ in range(_RANDOM_CHAINS)
     ]
-    cells, sequences = Cells(corner), list(product(range(_MOST_SYMBOLS), repeat=_STEPS))
+    cells, sequences = Cells(reduced), list(product(range(_MOST_SYMBOLS), repeat=_STEPS))
     used = np.concatenate([state_paths(cells, symbols).cells for symbols in sequences])
-    # Each is whole, or is cut short, or has a symbol missing, or has one state known.
+    # Symbols and known states: each full sequence, a missing symbol, a known state, short ones.
     asked = [(list(symbols), [MISSING] * _STEPS) for symbols in sequences]
     asked += [([0, MISSING, 1], [MISSING] * 3), ([1, 0, 0], [MISSING, 1, MISSING])]
     asked += [([0], [MISSING]), ([0, 1], [MISSING] * 2)]

@@ -1,7 +1,8 @@
-"""The density check of a built-in model, whose twin picks the points and bounds the rounding.
+"""The density check of the built-in networks, hidden Markov models and hypothesis spaces.
 
-The points are random parameters, where both densities must be positive. The log-ratio test then
-shows whether the closed form is PyMC's posterior, and gives PyMC's evidence.
+If the closed form q is the posterior of PyMC's model p, then log p - log q is one constant, the log
+evidence. The twin evaluates both at random parameters and bounds their rounding. The same
+`LogRatio` as in `verify` then decides, and this module words its outcome as a `Finding`.
 """
 
 from collections.abc import Callable, Sequence
@@ -87,7 +88,7 @@ def exact_twin(
     )
 
 
-def judged(belief: Belief, density: Finding) -> Belief:
+def with_verdict(belief: Belief, density: Finding) -> Belief:
     """Give the density check's verdict to a belief whose `exact` curves are the closed form's.
 
     A failure refutes the parameters together, and only the draws can say which are wrong.

@@ -1,4 +1,9 @@
-"""The twin of a hidden Markov model."""
+"""The twin of a hidden Markov model.
+
+With every state observed, the posterior is a Dirichlet for each row; with few unobserved, a mixture
+of those. Otherwise only the likelihood is compared. `summed.py` makes these checks, and
+`decoding.py` those of the recursions.
+"""
 
 from collections.abc import Sequence
 
@@ -40,6 +45,7 @@ def markov_twin(
     if min(len(states), len(symbols)) < 2:
         raise InputError("there is nothing to check without at least two states and two symbols")
     frequency = np.bincount(seen.symbols[seen.symbols != MISSING], minlength=len(symbols))
+    # The predictive is checked on short sequences of the two commonest symbols.
     a, b = np.argsort(-frequency, kind="stable")[:2]
     new = {
         f"P(a sequence starts {' '.join(symbols[k] for k in start)})": start

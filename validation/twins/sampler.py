@@ -22,6 +22,7 @@ SIMULATION = 2**31
 
 
 def sampler_of(model: NetworkModel | SummedModel, settings: Settings) -> Sampler:
+    """Return a sampler of the form that `settings` ask for, whose draws are named by variable."""
     if settings.form == "flat":
         return flat_sampler(model.flat(), model.labelled, settings.sampler)
     raw = model_sampler(model.readable(), settings.sampler)

@@ -17,7 +17,7 @@ from analytic.numerics.tolerances import rounding
 from analytic.probing.log_ratio import LogRatio
 from analytic.spec import Array
 from models.summed import Alternatives, Cells, SummedModel
-from models.tables import spread_table
+from models.tables import random_table
 from validation.checks.density.evidence import check_evidence_ratio
 from validation.core.check import Kind
 from validation.core.claim import Claim
@@ -29,14 +29,14 @@ from validation.core.twin import Twin
 from validation.mcmc import Moments
 from validation.targets.pymc.density import ModelDensity
 from validation.twins.answers import clipped
-from validation.twins.density import POINTS, density_finding, exact_twin, first_wrong, judged
+from validation.twins.density import POINTS, density_finding, exact_twin, first_wrong, with_verdict
 from validation.twins.sampler import sampler_of
 from validation.twins.tables import ByTable, DirichletMixture
 
 # A probability with a smaller mean can be too skewed to average over draws.
-_COMMON = 0.05
+_LEAST_AVERAGED = 0.05
 # The terms that cancel inside a likelihood are at most about this many times its own size.
-_CANCELLING = 64
+_CANCELLING_TERMS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +74,16 @@ class Enumerated:
 
 
 def _conjugate(weights: ByTable) -> Enumerated:
+    """Return one Dirichlet for each row, as a mixture of a single component."""
     return Enumerated(Mixture.of([weights]), {})
 
 
 class SummedChecks:
-    """Compares a closed form with PyMC's `model`, whatever labels the hidden states have.
+    """Compares a closed form with PyMC's `model`, in ways that label switching cannot affect.
 
-    `labels` names the cells of each table that does not depend on those labels. `events` are new
-    observations by name, whose probabilities do not either.
+    Hidden states can be permuted, and a chain stays with one permutation. So draws are tested only
+    on the tables that involve no hidden state, whose cells `labels` names, and on the probabilities
+    of `events`, which are new observations by name.
     """
 
     def __init__(
@@ -95,7 +97,7 @@ class SummedChecks:
         self._model, self._labels, self._events, self._settings = model, labels, events, settings
         self._priors, rng = model.cells.priors, settings.rng(0)
         self._points = [
-            {name: spread_table(prior.shape, rng) for name, prior in self._priors.items()}
+            {name: random_table(prior.shape, rng) for name, prior in self._priors.items()}
             for _ in range(POINTS)
         ]
         density = ModelDensity(model.readable())
@@ -122,8 +124,9 @@ class SummedChecks:
 
     @np.errstate(all="ignore")
     def _ratio(self, log_density: Callable[[ByTable], float]) -> LogRatio:
+        """Compare PyMC's log density with `log_density`, at the random points."""
         claim = np.array([*map(log_density, self._points)])
-        size = self._size + abs(claim) + _CANCELLING * abs(self._target[0])
+        size = self._size + abs(claim) + _CANCELLING_TERMS * abs(self._target[0])
         return LogRatio(self._target, claim, rounding(size))
 
     def _approximate(self, title: str, subject: StatedSubject) -> Twin:
@@ -143,6 +146,7 @@ class SummedChecks:
         )
 
     def _exact(self, title: str, subject: StatedSubject, exact: Enumerated) -> Twin:
+        """Check the posterior, the evidence and the predictive, and list the claims on draws."""
         density, checks = density_finding(self._ratio(exact.log_density)), []
         for name, event in self._events.items() if density.holds else ():
             claimed, right = exact.log_predictive[name], exact.log_mean(self._model.cells, event)
@@ -153,9 +157,11 @@ class SummedChecks:
         for name, labels in self._labels.items():
             table = DirichletMixture(exact.mixture.weights, exact.weights[name])
             claims.append(table.claim(name, labels, rounded=self._settings.form == "readable"))
-            beliefs.append(judged(table.belief(labels, self._priors[name]), density))
+            beliefs.append(with_verdict(table.belief(labels, self._priors[name]), density))
         chances = {name: np.exp(exact.log_predictive[name]) for name in self._varying}
-        common = {name: p for name, p in chances.items() if _COMMON < p < 1 - _COMMON}
+        common = {
+            name: p for name, p in chances.items() if _LEAST_AVERAGED < p < 1 - _LEAST_AVERAGED
+        }
         means = Moments(np.array([*common.values()]), np.zeros(len(common)))
         claims += self._event_claims(self._varying, None)
         claims += self._event_claims([*common], means, "predictive")
@@ -193,6 +199,8 @@ class SummedChecks:
     def _event_claims(
         self, names: Sequence[str], null: Moments | None, kind: Kind = "parameter"
     ) -> list[Claim]:
+        """Claim each event's mean probability. Without a `null`, only the mixing is judged."""
+
         def probabilities(draws: Draws) -> Array:
             logs = self._model.cells.flatten(draws.values)
             terms = (self._events[name].log_terms(logs) for name in names)

@@ -36,7 +36,7 @@ _MOST_CELLS, _MOST_BETAS = 32, 500
 
 
 def tested_cells(shape: tuple[int, ...]) -> Array:
-    """Return the flat indices of cells to test: of two states, the second says it all."""
+    """Return the flat indices of the cells to test. Of two states, only the second is free."""
     cells = np.arange(shape[0] * shape[1])
     return cells[1::2] if shape[1] == 2 else cells
 
@@ -76,6 +76,7 @@ class DirichletMixture:
         return tested_cells(self.weights.shape[1:])
 
     def _null(self, rounded: bool = False) -> NullHypothesis:
+        """Return the distribution of the tested cells' logits. Each cell is a mixture of Betas."""
         a, b, cells = self.weights, dirichlet.rest(self.weights), self.tested
         if len(self.shares) == 1:
             return LogitBeta(a.ravel()[cells], b.ravel()[cells], rounded)
@@ -110,16 +111,16 @@ class DirichletMixture:
         self, table: str, cells: Array, claimed: Distribution, noise: float = 0.0
     ) -> list[Check]:
         """Check the means and intervals `claimed` for some `cells`. The shares have `noise`."""
-        places = [divmod(cell, self.weights.shape[2]) for cell in cells]
-        a = np.stack([self.weights[:, row, k] for row, k in places], 1)
-        b = np.stack([np.delete(self.weights[:, row], k, 1).sum(1) for row, k in places], 1)
+        positions = [divmod(cell, self.weights.shape[2]) for cell in cells]
+        a = np.stack([self.weights[:, row, k] for row, k in positions], 1)
+        b = np.stack([np.delete(self.weights[:, row], k, 1).sum(1) for row, k in positions], 1)
         summary, mean = mean_and_interval(claimed, LEVEL), self.shares @ (a / (a + b))
         ends, below = summary[1:], []
         for side in (-1, 1):
             moved = np.clip(ends + side * (_STEP * ends + _LEAST_STEP), 0, 1)
             masses = logit_cdf(a[:, None], b[:, None], special.logit(moved) + side * LOGIT_ERROR)
             below.append(np.tensordot(self.shares, masses, 1))
-        labels = [f"row {row + 1}, state {state + 1}" for row, state in places]
+        labels = [f"row {row + 1}, state {state + 1}" for row, state in positions]
         means, intervals = f"means of {table}", f"intervals of {table}"
         return [
             answers.equal_check(means, summary[0], mean, ROUNDING * mean + noise, "density"),

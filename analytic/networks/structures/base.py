@@ -1,4 +1,4 @@
-"""The shape of every structure: a learner from a `Task` to what is `Learned`, and its traits."""
+"""The records of structure learning. A learner takes a `Task`, and returns what was `Learned`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass

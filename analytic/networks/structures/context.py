@@ -22,6 +22,7 @@ def learn(task: Task) -> Learned:
 
 
 def _merged(network: Network, node: Node, counts: Array) -> Node:
+    """Return the node with rows shared, by greedily merging the pair that gains most evidence."""
     if node.name == network.target or node.shared_rows or node.prior or node.fixed:
         return node
     size, states = counts.shape

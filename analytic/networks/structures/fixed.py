@@ -30,23 +30,26 @@ def averaged(task: Task) -> Learned:
 
 
 def aode(task: Task) -> Learned:
-    """The networks in which one feature is a parent of all others (Webb et al., 2005)."""
+    """Averaged one-dependence estimators (Webb et al., 2005).
+
+    There is a network for each feature, in which that feature is a parent of all the others.
+    """
     naive = task.network
     names = [node.name for node in naive.features]
     cells = sum(len(node.states) for node in naive.features)
     limits.TABLE_CELLS.enforce(len(naive.classes) * cells**2, "aode")
     limits.AODE_FEATURES.enforce(len(names), "aode")
     members = []
-    for leader in names:
-        parents = {name: (naive.target, leader) for name in names if name != leader}
+    for super_parent in names:
+        parents = {name: (naive.target, super_parent) for name in names if name != super_parent}
         members.append(naive.with_parents(parents))
     return Learned(members or [naive])
 
 
 def aode_summary(members: Sequence[NetworkPosterior]) -> NetworkPosterior:
-    """Return the arcs that all members share, with each feature's counts from the one it leads."""
+    """Return the naive network, with each feature's counts from where it is the super-parent."""
     first = members[0].network
     naive = first.with_parents({node.name: [first.target] for node in first.features})
-    leaders = zip(naive.features, members, strict=False)
-    counts = {node.name: member.counts[node.name] for node, member in leaders}
+    super_parents = zip(naive.features, members, strict=False)
+    counts = {node.name: member.counts[node.name] for node, member in super_parents}
     return NetworkPosterior(naive, {**members[0].counts, **counts})

@@ -12,6 +12,7 @@ from analytic.networks.structures.base import Learned, Task
 from analytic.spec import MISSING, Array, Network, Node, Rows
 from analytic.spec.rows import NO_ROWS
 
+# The most features under one hidden node, and the most states that it may have.
 _LARGEST_GROUP = 4
 _MOST_STATES = 64
 _EVERY_SIZE_UP_TO = 6
@@ -74,7 +75,7 @@ def _hierarchy(naive: Network, rows: Rows, rng: np.random.Generator) -> NetworkP
 
 
 def _dependent_pairs(pairs: PairCounts) -> list[Array]:
-    dependent = np.argwhere(np.triu(pairs.chance() < _SIGNIFICANCE, 1))
+    dependent = np.argwhere(np.triu(pairs.p_values() < _SIGNIFICANCE, 1))
     return sorted(dependent, key=lambda pair: -pairs.conditional_information[*pair])
 
 
@@ -89,6 +90,7 @@ def _sizes(most: int) -> list[int]:
 def _best_group(
     naive: Network, names: tuple[str, ...], rows: Rows, rng: np.random.Generator
 ) -> _Group:
+    """Fit one hidden parent of these features by EM, and keep its best number of states."""
     target, features = naive.node(naive.target), [naive.node(name) for name in names]
     columns = {name: rows.codes(name) for name in (target.name, *names)}
     group_rows = replace(rows, columns=columns).merged()

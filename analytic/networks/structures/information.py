@@ -7,10 +7,10 @@ from analytic.spec import unknown_name
 
 
 def tan(task: Task) -> Learned:
-    """Find the maximum spanning tree of I(Xi; Xj | Y) (Friedman, Geiger and Goldszmidt, 1997).
+    """Tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt, 1997).
 
-    Prim's algorithm directs it away from the root, keeps pairs of weight 0, and gives ties to the
-    earlier column.
+    The features form the maximum spanning tree of I(Xi; Xj | Y). Prim's algorithm directs it away
+    from the root, keeps pairs of weight 0, and gives ties to the earlier column.
     """
     network, pairs, root = task.network, task.pair_counts(), task.options.root
     names = [node.name for node in network.features]
@@ -29,7 +29,11 @@ def tan(task: Task) -> Learned:
 
 
 def kdb(task: Task) -> Learned:
-    """Rank features by I(Xi; Y); give each the k earlier that it depends on most (Sahami, 1996)."""
+    """The k-dependence classifier (Sahami, 1996).
+
+    Features are ranked by I(Xi; Y). Each gets as parents the k earlier ones on which it depends
+    most, given the class.
+    """
     network, pairs = task.network, task.pair_counts()
     names, parents = [node.name for node in network.features], {}
     order = np.argsort(-pairs.class_information, kind="stable") if names else np.zeros(0, int)

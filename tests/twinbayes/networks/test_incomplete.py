@@ -160,7 +160,7 @@ def test_the_objective_of_em_never_falls(structure, prior):
         frame, target="class", counts="visits", text="words", structure=structure, prior=prior
     ).fit.tally
     for start in em.random_starts(tally.members[0], 3, np.random.default_rng(0)):
-        objectives = em.climb(tally.members[0], tally.incomplete, start, 1e-7).objectives
+        objectives = em.run_em(tally.members[0], tally.incomplete, start, 1e-7).objectives
         assert len(objectives) > 3
         assert np.diff(objectives).min() > -1e-9
 

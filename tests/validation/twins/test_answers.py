@@ -25,7 +25,7 @@ from support import TENNIS, frame_of, mixed_table
 from twinbayes import fit, hmm, hypotheses, validate
 from twinbayes.networks.record import Fit
 from validation import Settings
-from validation.twins.networks.proven import Proven
+from validation.twins.networks.proven import ProvenPosterior
 from validation.twins.networks.queries import network_answers
 
 PLAY = frame_of(TENNIS).rename(columns={"PlayTennis": "class"})
@@ -163,7 +163,7 @@ NETWORK_BUGS = {
     ),
     "a word's rest short by one": (
         ("mixed", "of words"),
-        (intervals, "telling_words", then(lambda x: (x[0], SHORT_BY_ONE(x[1])))),
+        (intervals, "distinctive_words", then(lambda x: (x[0], SHORT_BY_ONE(x[1])))),
     ),
     "an inverted odds ratio": (("naive", "odds ratio"), (intervals, "odds_ratio", then(inverted))),
     "a risk ratio": (
@@ -283,7 +283,7 @@ def test_right_answers_pass_at_sparse_priors_and_huge_counts(scale, prior, seed)
     table = pd.DataFrame({"x": list("uvuv"), "z": list("pqqr"), "same": "s", "class": list("aabb")})
     table["n"] = np.array([5, 1, 2, 0]) * scale
     posterior = fit(table, target="class", weight="n", prior=prior).posterior
-    proven = Proven(posterior.network, [posterior])
+    proven = ProvenPosterior(posterior.network, [posterior])
     coverage = network_answers(posterior, [proven], None, Settings(seed=seed))
     assert {"intervals", "odds ratios", "class intervals"} < {k for k in coverage if coverage[k]}
     assert [c for own in coverage.values() for c in own if c.verdict != "agree"] == []

@@ -60,10 +60,10 @@ class Description:
             yield from zip(repeat(given), node.states, summary[:, row].T, strict=False)
 
     def _leaf(self, leaf: Leaf) -> Iterator[Line]:
-        """Yield the parameters of numbers and counts, and a text's most telling words."""
+        """Yield the parameters of numbers and counts, and a text's most distinctive words."""
         conditions = self.model.network.row_labels(self.model.network.leaf_as_node(leaf))
         if leaf.words:
-            words, cells = intervals.telling_words(self._posterior, leaf.name)
+            words, cells = intervals.distinctive_words(self._posterior, leaf.name)
             summary = mean_and_interval(cells, self.level)
             for row, given in enumerate(conditions if len(words) > 1 else [""]):
                 spelled = (leaf.words[word] for word in words[row])

@@ -27,8 +27,9 @@ _SAMPLE_CHARACTERS = 2**17
 # Below this, loading Arrow would take longer than parsing in Python.
 _ARROW_FROM_CHARACTERS = 2**16
 _DELIMITERS = ("\t", ";", "|", ",")
+# A delimiter that occurs in no text, so that each line is one cell.
 _ONE_COLUMN = "\x1f"
-# What writes these also quotes its cells. What writes tabs or bars often does not.
+# Programs that write these delimiters also quote cells. Those that write tabs or bars may not.
 _ALWAYS_QUOTED = (",", ";", _ONE_COLUMN)
 # R's write.table parts quoted names with spaces, or is told to use tabs.
 _WRITE_TABLE = (" ", "\t")

@@ -60,7 +60,10 @@ def open_table(file: TableFile) -> Table:
 
 
 def _column(cells: Sequence[object], mark: str | None) -> Column:
-    """Stored numbers take the mark of those typed as text, or 1.234 could be read as thousands."""
+    """Return a sheet's column as text, with its stored numbers written with the decimal `mark`.
+
+    That is the mark of the numbers typed as text. With another, 1.234 could be read as thousands.
+    """
 
     def text(cell: object) -> str:
         shown = typed_text(cell)
@@ -92,9 +95,10 @@ def _chosen_sheet(book: calamine.CalamineWorkbook, options: ReadOptions) -> str:
 
 
 def _uncalculated_cells(path: Path, sheet: str) -> Iterator[str]:
-    """Yield references such as ``B2``. A library that writes a formula stores no result, or 0.
+    """Yield each cell, such as ``B2``, that has a formula but no stored result.
 
-    Calamine shows only values, so this reads the XML of xlsx, which xls, xlsb and ods lack.
+    A library that writes a formula stores no result, or 0. Calamine shows only values, so this
+    reads the XML of xlsx, which xls, xlsb and ods lack.
     """
     with suppress(BadZipFile, KeyError, ElementTree.ParseError), ZipFile(path) as archive:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))

@@ -1,4 +1,7 @@
-"""Each family as formulas. A name that ends in ``_`` stands for the value of that field."""
+"""Each family's likelihood and belief as formulas, for the report. No verdict rests on them.
+
+In a template, a name that ends in ``_`` stands for the value of the family's field of that name.
+"""
 
 import numpy as np
 
@@ -37,7 +40,7 @@ FORMULAS = {
         "VonMises(direction=mu, concentration=known_concentration_)",
         "mu ~ VonMises(direction=direction_, concentration=concentration_)",
     ),
-    "gamma-poisson": ("Poisson(mean=exposed)", _gamma("rate")),
+    "gamma-poisson": ("Poisson(mean=poisson_mean)", _gamma("rate")),
     "gamma-exponential": ("Exponential(rate=rate)", _gamma("rate")),
     "gamma-gamma": ("Gamma(shape=known_shape_, rate=rate)", _gamma("rate")),
     "gamma-inverse-gamma": ("InverseGamma(shape=known_shape_, scale=scale)", _gamma("scale")),
@@ -97,6 +100,7 @@ def _fields(family: Family) -> dict[str, Term]:
 def belief_formulas(
     belief: Family | Improper[Family] | FamilyMixture, remark: str = ""
 ) -> list[Formula]:
+    """Return the lines that state a prior or a posterior, each with the `remark` beside it."""
     if isinstance(belief, Improper):
         return belief_formulas(belief.limit, f"improper {belief.label}".strip())
     if isinstance(belief, FamilyMixture):
@@ -110,13 +114,16 @@ def belief_formulas(
 
 
 def likelihood_formula(family: Family, seen: Given) -> Formula:
-    """A condition such as the trials is shown as a number if it is one for all observations."""
+    """Return the distribution of one observation.
+
+    A condition such as the trials is shown as a number if it is the same for all observations.
+    """
     values, has_rows = _fields(family), isinstance(seen, Observations)
     for name, given in seen.conditions.items() if isinstance(seen, Observations) and seen else ():
         alike = given.ndim == 1 and not np.ptp(given)
         term = float(given[0]) if alike else Applied("[]", (name, "i"))
         values["known_sd_" if name == "sd" else name] = term
-    values["exposed"] = (
+    values["poisson_mean"] = (
         Applied("*", ("rate", values["exposure"])) if "exposure" in values else "rate"
     )
     dist = FORMULAS[family.name][0] if family.name in FORMULAS else "likelihood(parameters)"

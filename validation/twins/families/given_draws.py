@@ -14,8 +14,8 @@ from validation.core.twin import Twin
 from validation.targets.stored_draws import StoredDraws
 from validation.twins.families.marginals import draw_from, marginals_of
 
-# JAGS and BUGS add this to whatever is monitored.
-_NO_PARAMETER = "deviance"
+# JAGS and BUGS add this column to whatever is monitored. It is no parameter.
+_DEVIANCE = "deviance"
 
 
 def against_draws(
@@ -38,8 +38,8 @@ def against_draws(
 
 
 def _named_like(stored: StoredDraws, variables: Mapping[str, FreeVariable]) -> StoredDraws:
-    """Where each side has one variable, its name does not matter."""
-    held = [name for name in stored.names if name != _NO_PARAMETER]
+    """Rename the draws' variable to the family's, if each side has just one."""
+    held = [name for name in stored.names if name != _DEVIANCE]
     if len(variables) != 1 or len(held) != 1 or held[0] in variables:
         return stored
     (name,) = variables

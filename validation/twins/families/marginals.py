@@ -1,7 +1,9 @@
-"""A family's marginals, and the joint distribution that they imply.
+"""A family's marginals, draws from its joint, and the check that the two fit together.
 
-A family has one variable, or a location that is Normal given a variance, precision or covariance.
-The location's marginal is then a Student-t: a scale mixture of Normals.
+The density check covers the joint density, but intervals and tests of draws use the marginals. A
+family has one variable, or a location that is Normal given a variance, precision or covariance. The
+location's marginal is then a Student-t, from which that Normal conditional can be recovered. The
+joint that the marginals thus imply must be the family's own.
 """
 
 import numpy as np
@@ -19,12 +21,14 @@ from validation.twins.answers import outcome
 
 _POINTS = 8
 # Relative: two ways to one parameter or log density differ by less, and any slip by more.
-_SAME = 1e-9
+_RELATIVE_TOLERANCE = 1e-9
 # How many terms of a normaliser's size cancel in the two log densities.
-_CANCELLING = 64
+_CANCELLING_TERMS = 64
 
 
 def marginals_of(family: Family) -> dict[str, Marginal]:
+    """Return the family's SciPy distributions as `Marginal`s, which know their shapes."""
+
     def shape(dist: Frozen) -> tuple[int, ...]:
         if hasattr(dist, "dist"):
             return ()
@@ -44,7 +48,7 @@ def draw_from(family: Family | FamilyMixture, count: int, rng: np.random.Generat
     if not located:
         return {last.name: last.wrapped(values)}
     (location,) = located
-    centre, covariances = _given_spread(location, last, values)
+    centre, covariances = _conditional_normal(location, last, values)
     noise = rng.standard_normal((count, len(centre)))
     drawn = centre + np.matvec(np.linalg.cholesky(covariances), noise)
     return {location.name: np.reshape(drawn, (count, *location.shape)), last.name: values}
@@ -58,28 +62,28 @@ def check_marginals(family: Family, rng: np.random.Generator) -> Check:
     size = abs(family.log_normaliser()) + sum(np.sum(count * np.log1p(count)) for count in counts)
     with np.errstate(all="ignore"):
         joint = np.array([family.log_density(point) for point in points])
-        implied = np.array([_implied(point, *marginals.values()) for point in points])
-        allowed = condition_of(marginals) * rounding(_CANCELLING * size)
-        allowed = allowed + _SAME * np.where(np.isfinite(joint), np.abs(joint), 0)
+        implied = np.array([_implied_log_density(point, *marginals.values()) for point in points])
+        allowed = condition_of(marginals) * rounding(_CANCELLING_TERMS * size)
+        allowed = allowed + _RELATIVE_TOLERANCE * np.where(np.isfinite(joint), np.abs(joint), 0)
         equal = np.all((joint == implied) | (np.abs(joint - implied) <= allowed))
     detail = "as the joint density implies" if equal else "they are not the joint density's"
     return outcome("marginals", "density", bool(equal), detail)
 
 
-def _implied(point: Point, *marginals: Marginal) -> float:
+def _implied_log_density(point: Point, *marginals: Marginal) -> float:
     """Return the log joint density, or NaN if the marginals are of no scale mixture."""
     *located, last = marginals
     alone = float(last.scipy.logpdf(point[last.name]))
     if not located or not np.isfinite(alone):
         return alone
     (location,) = located
-    centre, (covariance,) = _given_spread(location, last, point[last.name])
+    centre, (covariance,) = _conditional_normal(location, last, point[last.name])
     if np.isnan(covariance).any():
         return np.nan
     return alone + float(scaled_normal(centre, covariance).logpdf(point[location.name]))
 
 
-def _given_spread(location: Marginal, spread: Marginal, values: Array) -> tuple[Array, Array]:
+def _conditional_normal(location: Marginal, spread: Marginal, values: Array) -> tuple[Array, Array]:
     """Return the location's mean, and its covariance at each of the `values` of `spread`.
 
     A Normal whose covariance is a factor times an InverseWishart(df, scale) of d rows is a Student
@@ -98,6 +102,6 @@ def _given_spread(location: Marginal, spread: Marginal, values: Array) -> tuple[
     shape = np.atleast_2d(own["shape"] if "shape" in own else own["scale"] ** 2)
     factor = (shape[0, 0] if len(scale) > 1 else shape) * df / scale[0, 0]
     units = np.sqrt(np.outer(np.diag(shape), np.diag(shape)))
-    fits = abs(own.get("df", np.inf) - df) <= _SAME * df
-    fits &= np.all(np.abs(factor * scale / df - shape) <= _SAME * units)
+    fits = abs(own.get("df", np.inf) - df) <= _RELATIVE_TOLERANCE * df
+    fits &= np.all(np.abs(factor * scale / df - shape) <= _RELATIVE_TOLERANCE * units)
     return np.atleast_1d(own["loc"]), np.where(fits, factor * covariances, np.nan)

@@ -20,7 +20,7 @@ from validation.core.twin import Twin, inconclusive
 from validation.twins.answers import exact_verdict, outcome
 from validation.twins.families.twin import FamilyUpdate, source_of
 
-# Where parameters do not say which component is meant, the weights do, and then the order.
+# The scale of the tie-breaks in matching components: their weights, and then their order.
 _TIE = 1e-6
 
 
@@ -47,7 +47,8 @@ class MixtureClaim(FamilyMixture):
     ) -> "MixtureClaim":
         """Put the claimed components in the posterior's order, except those `in_place`.
 
-        ``readings[k][j]`` is the j-th member and weight, if they are about component k.
+        ``readings[k][j]`` is the j-th claimed member and weight, with whatever the claim leaves out
+        taken from component k. The assignment with the least total distance is chosen.
         """
 
         def distance(k: int, member: Family, weight: float) -> float:
@@ -75,6 +76,7 @@ def mixture_twin(
     printed_weights: Array,
     claim: MixtureClaim | None,
 ) -> Twin:
+    """Check each component, then the printed and any claimed weights, and the evidence."""
     updates = {f"component {k + 1}": update for k, update in enumerate(components)}
     first = components[0]
     twin = Twin(

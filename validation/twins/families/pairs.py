@@ -20,6 +20,7 @@ TWINS = MODELS
 
 
 def family_model(prior: FamilyPrior, data: Given) -> pm.Model:
+    """Return the model of a proper or improper prior, and of rows or their stand-ins."""
     member = member_of(prior)
     twin, (rows, constant) = TWINS[member.name], rows_of(member, data)
     if isinstance(prior, Improper):

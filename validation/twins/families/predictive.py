@@ -1,4 +1,9 @@
-"""Checks of a conjugate family's predictive: exactly, far into the tails, and by simulation."""
+"""Checks a conjugate family's posterior predictive, in two ways.
+
+Exactly: at ordinary values and far into the tails, it must be the ratio of the evidences with and
+without the new observation, by Chib's (1995) identity. By simulation: a new observation that PyMC
+draws at each posterior draw must follow it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -29,8 +34,8 @@ from validation.twins.families.pairs import TWINS
 from validation.twins.families.stand_ins import Given
 from validation.twins.sampler import SIMULATION
 
-# However large the sample, some multiple of the spread tells a Student-t from a Normal.
-_STRETCHES = (5.0, 30.0, 1e3, 1e5)
+# New observations lie so many spreads out. At any sample size, one tells a t from a Normal.
+_TAIL_MULTIPLES = (5.0, 30.0, 1e3, 1e5)
 # Relative; SciPy's and PyMC's special functions are good to about this in the far tails.
 _SLACK = 1e-9
 # Mass that some thousands of draws will not reach.
@@ -40,7 +45,10 @@ _LARGEST_SUMMED_COUNT = 1e5
 
 @dataclass(frozen=True, eq=False)
 class FamilyPredictive:
-    """New observations have the trials, exposure or predictors of `like`."""
+    """The predictive of `posterior`, whose variables have these `shapes` in PyMC.
+
+    New observations have the trials, exposure or predictors of the one observation `like`.
+    """
 
     posterior: Family
     like: Observations
@@ -67,14 +75,15 @@ class FamilyPredictive:
             # A vague belief can give parameters beyond what NumPy can simulate.
             ordinary = self.like.values
         start, step = ordinary[0], np.ptp(ordinary, axis=0) + self.posterior.discrete
-        far = [start + side * t * step for t in _STRETCHES for side in (1, -1)]
-        far += [start / t for t in _STRETCHES]
+        far = [start + side * t * step for t in _TAIL_MULTIPLES for side in (1, -1)]
+        far += [start / t for t in _TAIL_MULTIPLES]
         groups = {"ordinary": [*ordinary[:3], *self.like.values], "in the tails": far}
         for group, values in groups.items():
             for value in values:
                 yield group, replace(self.like, values=self._in_range(np.array([value])))
 
     def _in_range(self, values: Array) -> Array:
+        """Wrap angles onto the support, and round counts."""
         if self.posterior.circular:
             low, high = self._exact.support()
             return low + (values - low) % (high - low)
@@ -111,11 +120,13 @@ class FamilyPredictive:
         likelihood = interpret(list(slots.values()), [terms])
 
         def factors(point: Point) -> Array:
-            of_x = np.sum(likelihood(*(point[name] for name in slots)))
-            return np.array([of_x, self.posterior.log_density(point), -after.log_density(point)])
+            log_likelihood = np.sum(likelihood(*(point[name] for name in slots)))
+            return np.array(
+                [log_likelihood, self.posterior.log_density(point), -after.log_density(point)]
+            )
 
         exact = self.posterior.log_predictive(new)
-        noise += _lost_in_the_complement(self._exact, new)
+        noise += _negative_binomial_rounding(self._exact, new)
         noise += float(rounding(8 * hidden_size(after, new) * condition_of(marginals)))
         for point in points:
             try:
@@ -144,7 +155,7 @@ class FamilyPredictive:
         return [
             claim
             for entry, (name, dist) in enumerate(zip(names, dists, strict=True))
-            if _cheap_cdf(dist)
+            if _has_cheap_cdf(dist)
             for claim in Marginal(name, dist, ()).claims(partial(simulated, entry), "predictive")
         ]
 
@@ -160,15 +171,18 @@ def hidden_size(posterior: Family, seen: Given) -> float:
     return float(size)
 
 
-def _lost_in_the_complement(dist: Frozen, new: Observations) -> float:
-    """SciPy's negative binomial takes p, which keeps few digits of 1 - p after a long exposure."""
+def _negative_binomial_rounding(dist: Frozen, new: Observations) -> float:
+    """Return the rounding in the log mass of `new`, if `dist` is a negative binomial.
+
+    SciPy's takes p, which keeps few digits of 1 - p after a long exposure.
+    """
     if getattr(getattr(dist, "dist", None), "name", None) != "nbinom":
         return 0.0
     p = dist.args[1] if len(dist.args) > 1 else dist.kwds["p"]
     return float(EPSILON * new.values[0] / max(1 - p, EPSILON))
 
 
-def _cheap_cdf(dist: Frozen) -> bool:
+def _has_cheap_cdf(dist: Frozen) -> bool:
     """Whether the counts that will be simulated are small enough to add up their masses."""
     if dist.dist.name not in ("betabinom", "betanbinom"):
         return True

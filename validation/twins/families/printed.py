@@ -71,12 +71,13 @@ def with_printed_numbers(
 def _interval_checks(
     components: Sequence[Family], weights: Array, intervals: Mapping[str, tuple[Array, Array]]
 ) -> Iterator[Check]:
+    """Require each interval's ends to have the right mass of the posterior below them."""
     tails, marginals = np.array([1 - LEVEL, 1 + LEVEL]) / 2, [*map(marginals_of, components)]
     for name in marginals[0]:
         labels = entry_names(name, np.shape(intervals[name][0]))
         ends = np.reshape(intervals[name], (2, -1))
         with quiet():
-            masses = [own[name].entries.cdf(answers.either_side(ends)) for own in marginals]
+            masses = [own[name].entries.cdf(answers.rounding_bounds(ends)) for own in marginals]
         below = np.tensordot(weights, masses, 1)
         yield quantile_check(f"interval of {name}", labels, ends, tails, below, _LEVEL_SLACK)
 
@@ -98,10 +99,10 @@ def _predictive_checks(
         ]
     labels, coverage = entry_names("new x", (len(dists),) if family.multivariate else ()), {}
     for what, faults in zip(_SUMMARIES, zip(*entries, strict=True), strict=True):
-        told = [f"for {label}, {f}" for label, f in zip(labels, faults, strict=True) if f]
-        if told or None not in faults:
-            detail = told[0] if told else "as the density gives"
-            check = outcome(f"{what} of new x", "predictive", not told, detail)
+        messages = [f"for {label}, {f}" for label, f in zip(labels, faults, strict=True) if f]
+        if messages or None not in faults:
+            detail = messages[0] if messages else "as the density gives"
+            check = outcome(f"{what} of new x", "predictive", not messages, detail)
             coverage[f"predictive {what}"] = [check]
     return coverage
 
@@ -121,7 +122,10 @@ def _new_entries(family: Family, given: Conditions) -> list[Frozen]:
 def _faults(
     dist: Frozen, levels: Array, quantiles: Array, mean: float, variance: float, *, discrete: bool
 ) -> list[str | None]:
-    """Say what is wrong with each summary: nothing, or None if the integrals cannot tell."""
+    """Compare the printed `mean`, `variance` and `quantiles` with integrals of the density.
+
+    Return for each a sentence if it is wrong, "" if it is right, or None if they cannot tell.
+    """
     reach = 0.0 if discrete else answers.SPACINGS * np.spacing(np.abs(quantiles))
     integral = Integral(dist, np.r_[quantiles - reach, quantiles + reach], discrete=discrete)
     slack = _RELATIVE_SLACK + _ERROR_MARGIN * abs(integral.below(np.inf)[0] - 1)
@@ -130,37 +134,46 @@ def _faults(
     centre = integral.nodes.flat[integral.masses[0].argmax()]
     means = centre + integral.expectation(integral.nodes - centre)
     gaps = integral.nodes - (means[0] if np.isfinite(means[0]) else centre)
-    variances, (spread, _) = integral.expectation(gaps**2), integral.expectation(np.abs(gaps))
+    variances, (mean_deviation, _) = (
+        integral.expectation(gaps**2),
+        integral.expectation(np.abs(gaps)),
+    )
     # A location far from zero is itself rounded.
     rounding = answers.SPACINGS * np.spacing(abs(means[0]))
-    least, rough = np.transpose([*map(integral.below, quantiles - reach)])
+    least, coarse = np.transpose([*map(integral.below, quantiles - reach)])
     most, _ = np.transpose([*map(integral.below, quantiles + reach + discrete)])
-    allowed = slack + _ERROR_MARGIN * np.abs(least - rough)
+    allowed = slack + _ERROR_MARGIN * np.abs(least - coarse)
     return [
-        _moment_fault(mean, means, slack * spread + rounding, spread),
-        _moment_fault(variance, variances, slack * variances[0] + rounding * spread, variances[0]),
+        _moment_fault(mean, means, slack * mean_deviation + rounding, mean_deviation),
+        _moment_fault(
+            variance, variances, slack * variances[0] + rounding * mean_deviation, variances[0]
+        ),
         _quantile_fault(levels, least, most, allowed, np.isfinite(quantiles)),
     ]
 
 
 def _moment_fault(printed: float, integrals: Array, slack: float, unit: float) -> str | None:
-    true, rough = integrals
-    if np.isinf(true):
+    """Judge one moment as `_faults` says, from its fine and its coarse integral.
+
+    The error allowed must be small beside `unit`, the scale on which this moment is read.
+    """
+    fine, coarse = integrals
+    if np.isinf(fine):
         diverges = f"{printed:.8g} is printed, but the integral diverges"
         return diverges if np.isfinite(printed) else ""
-    allowed = slack + _ERROR_MARGIN * abs(true - rough)
+    allowed = slack + _ERROR_MARGIN * abs(fine - coarse)
     # The tail that makes a moment infinite may start beyond the largest float.
     if not np.isfinite(printed) or not allowed <= _LOOSEST * unit:
         return None
-    if abs(printed - true) <= allowed:
+    if abs(printed - fine) <= allowed:
         return ""
-    return f"{printed:.8g} is printed, but the density gives {true:.8g}"
+    return f"{printed:.8g} is printed, but the density gives {fine:.8g}"
 
 
 def _quantile_fault(
     levels: Array, least: Array, most: Array, allowed: Array, finite: Array
 ) -> str | None:
-    """`least` and `most` are the masses below each printed quantile, and up to it."""
+    """Judge as `_faults` says. `least` and `most` are the masses below, and up to, each one."""
     if (wrong := finite & ((levels < least - allowed) | (levels > most + allowed))).any():
         k = int(wrong.argmax())
         return f"the density has {most[k]:.4%} up to the printed {levels[k]:.1%} quantile"

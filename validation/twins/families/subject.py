@@ -1,8 +1,9 @@
-"""What the check of a conjugate update was about."""
+"""What the report and the plots show of a conjugate update: its model, data and beliefs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class FamilySubject(Subject):
         return ", ".join(parts)
 
     @property
-    def _alike(self) -> bool:
+    def _claim_is_exact(self) -> bool:
         """Whether the claim is the whole of the exact posterior."""
         whole = isinstance(self.claim, Family | FamilyMixture)
         return whole and self.verdict == Verdict.AGREE and not self.rounded
@@ -97,11 +98,19 @@ class FamilySubject(Subject):
             claimed = belief_formulas(self.claim)
         if not self.proven:
             return [Answer("posterior", claimed, [], "no closed form passed the density check")]
-        return [Answer("posterior", claimed, belief_formulas(self.posterior), alike=self._alike)]
+        return [
+            Answer(
+                "posterior", claimed, belief_formulas(self.posterior), alike=self._claim_is_exact
+            )
+        ]
 
     @cached_property
     def replicated(self) -> Sequence[DataAndPredictive]:
-        """Censored times are no draws of the predictive, and an angle's turn is not the data's."""
+        """The data beside their predictive, where the two can be compared.
+
+        Censored times are not draws of the predictive, and angles may be given on another turn of
+        the circle than the predictive's.
+        """
         family, seen = member_of(self.before), self.seen
         if (
             not isinstance(seen, Observations)
@@ -112,14 +121,14 @@ class FamilySubject(Subject):
         beliefs: dict[str, Family | FamilyMixture] = {}
         if isinstance(self.claim, Family | FamilyMixture):
             beliefs["claimed"] = self.claim
-        if self.proven and not self._alike:
+        if self.proven and not self._claim_is_exact:
             beliefs["exact"] = self.posterior
         shares = seen.conditions.get("weights", np.ones(len(seen)))
         rows = np.flatnonzero(shares)
         if not (beliefs and len(rows)):
             return []
         varies = seen.plain.conditions or (family.multivariate and family.discrete)
-        rows = rows[:: -(-len(rows) // _CONDITIONS_AVERAGED)] if varies else rows[:1]
+        rows = rows[:: ceil(len(rows) / _CONDITIONS_AVERAGED)] if varies else rows[:1]
         given = [family.conditions_of(seen.take(slice(row, row + 1))) for row in rows]
         predicted = {
             f"predictive, {label}": Predicted.of_distributions(
@@ -149,7 +158,7 @@ class FamilySubject(Subject):
         return beliefs
 
     def _curves(self, belief: object, variable: Marginal) -> Curves | None:
-        """Return those of a variable's entries, or of a matrix's diagonal, if `belief` has any."""
+        """Return the curves of a variable's entries, or its diagonal, if `belief` covers it."""
         if isinstance(belief, FamilyMixture):
             return curves_of_scipy(belief.entry_marginals()[variable.name], variable.shape[:1])
         if isinstance(belief, Family):
@@ -167,6 +176,7 @@ class FamilySubject(Subject):
         return Derivation(target, np.random.default_rng(0))
 
     def pair(self, first: str, second: str) -> Pair | None:
+        """Return the joint of two entries, for a contour plot. A mixture has none."""
         if isinstance(self.before, FamilyMixture):
             return None
         right = [

@@ -1,4 +1,9 @@
-"""The twin of a conjugate family: its PyMC model and its claims, handed to the checks."""
+"""The twin of one member of a conjugate family.
+
+Its PyMC model becomes a `Target`, and the density check of `verify` compares that with the closed
+form's posterior, or with a user's claim. If they agree, the evidence and the predictive are checked
+exactly too. The marginals and the predictive then become claims on PyMC's draws.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -37,8 +42,8 @@ from validation.twins.families.subject import FamilySubject
 from validation.twins.sampler import flat_sampler
 from validation.twins.tables import DirichletMixture
 
-# Each normaliser enters the two densities twice.
-_USES = 4
+# Each normaliser enters each of the two densities twice, and is rounded each time.
+_NORMALISER_USES = 4
 # Past this many rows, sampling them one by one takes longer than checking their stand-ins.
 _MOST_SAMPLED_ROWS = 1000
 # For rows up to this long, nutpie's compiling of the linear algebra takes longer than it saves.
@@ -66,12 +71,12 @@ class FamilyUpdate:
     @cached_property
     def density(self) -> Finding:
         """The density check of the closed form's posterior."""
-        return self._compared(self.posterior)
+        return self._density_check(self.posterior)
 
     def twin(self, claim: Family | None = None) -> Twin:
         """Check the closed form's posterior, and any `claim`, which draws then test instead."""
         stated = claim or self.posterior
-        compared = self._compared(claim) if claim else self.density
+        compared = self._density_check(claim) if claim else self.density
         twin = self._exact_twin(stated, compared)
         # Where rounding leaves the density undecided, the draws still can decide.
         decisive = compared.verdict != Verdict.INCONCLUSIVE or self.settings.density_only
@@ -89,13 +94,14 @@ class FamilyUpdate:
         subject = FamilySubject(self.prior, self.seen, *sides, compared.verdict)
         return replace(twin, exact_checks=checks, claims=claims, sampler=sampler, subject=subject)
 
-    def _compared(self, stated: Family) -> Finding:
+    def _density_check(self, stated: Family) -> Finding:
+        """Test whether PyMC's log density and that of `stated` differ by a constant."""
         of_prior = 0.0 if isinstance(self.prior, Improper) else abs(self.prior.log_normaliser())
         # The default density is the product of the marginals, which takes a whole batch at once.
         has_own_density = type(stated).log_density is not Family.log_density
         return Examination(self.target, marginals_of(stated), self._rng).of_joint(
             stated.log_density if has_own_density else None,
-            _USES * (hidden_size(stated, self.seen) + of_prior),
+            _NORMALISER_USES * (hidden_size(stated, self.seen) + of_prior),
         )
 
     def _exact_twin(self, stated: Family, density: Finding) -> Twin:

@@ -1,4 +1,8 @@
-"""The twin of one update: a claim in any form, and every number that is printed beside it."""
+"""Builds the twin that `conjugate` judges, from a prior, the data and a claim in any form.
+
+A claim by parameters is checked as a member of the family, and one by SciPy distributions as
+`verify` checks it. The posterior, intervals and predictive that are printed are checked as well.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -28,7 +32,7 @@ from validation.twins.families.subject import FamilySubject
 from validation.twins.families.twin import FamilyUpdate
 
 # What cancellation leaves of a parameter that is 0, such as a mean.
-_ZERO = 1e-12
+_ROUNDED_ZERO = 1e-12
 _UNSETTLED = "the density did not settle it; claim the family's parameters instead"
 
 
@@ -48,8 +52,8 @@ def update_twin(
     pairs = zip(_members(prior), _members(posterior), strict=True)
     updates = [FamilyUpdate(before, data, after, settings) for before, after in pairs]
     stated = None if isinstance(claim, Mapping) else claim
-    right = _digits_right(stated, facts["posterior"]) if stated else 0
-    is_rounding = bool(digits and right >= digits)
+    right_digits = _digits_right(stated, facts["posterior"]) if stated else 0
+    is_rounding = bool(digits and right_digits >= digits)
     checked: Any = None if is_rounding else stated
     if isinstance(prior, FamilyMixture):
         twin = mixture_twin(prior, updates, facts["posterior"]["weight"], checked)
@@ -59,11 +63,10 @@ def update_twin(
     if isinstance(claim, Mapping):
         twin = _with_claimed_marginals(twin, updates[0], claim, digits)
     elif digits and is_rounding:
-        twin = _with_rounding(
-            twin, zip(_members(claim), _members(posterior), strict=True), right, digits
-        )
-    elif told := shortfall(right, digits):
-        twin = _telling(twin, told)
+        pairs = zip(_members(claim), _members(posterior), strict=True)
+        twin = _with_rounding(twin, pairs, right_digits, digits)
+    elif sentence := shortfall(right_digits, digits):
+        twin = _with_shortfall(twin, sentence)
     passed = all(update.density.holds for update in updates)
     weights = [check for check in twin.exact_checks if check.name == "weights"]
     proven = passed and not refuted(weights)
@@ -71,7 +74,7 @@ def update_twin(
     subject = FamilySubject(
         prior, data, posterior, proven, shown, exact_verdict(twin), bool(twin.proviso)
     )
-    # A claim in another form is settled without draws, which then test the closed form's own.
+    # The draws test a claim by parameters. With any other claim, they test the closed form.
     twin = replace(twin, subject=subject, claimed=twin.claimed or not proven or stated is not None)
     if reason := updates[0].no_evidence:
         twin = replace(
@@ -101,10 +104,13 @@ def _as_printed(prior: FamilyPrior | FamilyMixture, printed: Mapping[str, Any]) 
 
 
 def _digits_right(claim: Family | FamilyMixture, exact: Mapping[str, Any]) -> int:
+    """Return to how many significant digits all the claimed parameters are right."""
     claimed = claim.parameters()
     if any(np.shape(claimed[key]) != np.shape(exact[key]) for key in exact):
         return 0
-    return min(digits_right(v, exact[key], _ZERO * np.equal(v, 0)) for key, v in claimed.items())
+    return min(
+        digits_right(v, exact[key], _ROUNDED_ZERO * np.equal(v, 0)) for key, v in claimed.items()
+    )
 
 
 def _with_rounding(
@@ -122,15 +128,15 @@ def _with_rounding(
     return replace(twin, exact_checks=checks, proviso=proviso(digits, roundings))
 
 
-def _telling(twin: Twin, told: str) -> Twin:
-    """Add to each refutation of the claim to how many digits it is right."""
+def _with_shortfall(twin: Twin, sentence: str) -> Twin:
+    """Add to each refutation a `sentence` that says to how many digits the claim is right."""
     checks = [
-        replace(check, detail=f"{check.detail}; {told}")
+        replace(check, detail=f"{check.detail}; {sentence}")
         if check.verdict == Verdict.DISAGREE
         else check
         for check in twin.exact_checks
     ]
-    parts = {name: _telling(part, told) for name, part in twin.parts.items()}
+    parts = {name: _with_shortfall(part, sentence) for name, part in twin.parts.items()}
     return replace(twin, exact_checks=checks, parts=parts)
 
 
@@ -152,6 +158,7 @@ def _with_claimed_marginals(
 
 
 def _by_own_marginal(update: FamilyUpdate, name: str, claimed: Frozen) -> Check | None:
+    """Compare a claimed marginal with the family's own, which has passed the density check."""
     right, variable = marginals_of(update.posterior)[name], update.target.variables[name]
     claim = Marginal.of(name, claimed, right.shape)
     if not isinstance(claim, Joint):

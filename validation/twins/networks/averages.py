@@ -1,5 +1,6 @@
-"""The twins of averages of conjugate networks: AODE, and the average over naive structures.
+"""The twins of averages of conjugate networks.
 
+There are two: averaged one-dependence estimators (AODE), and the average over naive structures.
 Each network is a part with a twin of its own. Once all have passed, the average is rebuilt from
 PyMC's evidences, and the closed form's must be the same.
 """
@@ -30,15 +31,16 @@ from validation.core.twin import Twin
 from validation.mcmc import Frequencies
 from validation.twins.answers import Coverage, clipped, clipped_log, outcome, with_answers
 from validation.twins.networks.cases import Case
-from validation.twins.networks.exact import ExactChecks, Ratios, predictive_checks
-from validation.twins.networks.proven import Proven
+from validation.twins.networks.exact import EvidenceRatios, ExactChecks, predictive_checks
+from validation.twins.networks.proven import ProvenPosterior
 from validation.twins.networks.queries import network_answers
 from validation.twins.networks.twin import conjugate_twin, require_sampleable
 from validation.twins.sampler import SIMULATION, sampler_of
 from validation.twins.tables import DirichletMixture
 
-# With more data, NUTS cannot cross between the modes that keep and drop an arc.
-_MIXTURE_ROWS, _MIXTURE_FEATURES, _MIXTURE_WEIGHT = 20, 12, 0.5
+# With more rows or features, or a smaller prior weight, NUTS cannot cross between the modes that
+# keep and drop an arc.
+_MOST_ROWS, _MOST_FEATURES, _LEAST_WEIGHT = 20, 12, 0.5
 
 
 def aode_twin(
@@ -59,19 +61,21 @@ def aode_twin(
     parts = {f"member {k}": conjugate_twin(title, m, settings) for k, m in enumerate(members, 1)}
     failed, first = [name for name, part in parts.items() if part.claimed], members[0]
 
-    def mean_ratios(case: Case) -> Ratios:
+    def mean_ratios(case: Case) -> EvidenceRatios:
         ratios = [member.log_ratios(case) for member in members]
         mean = special.logsumexp([each.total for each in ratios], axis=0, b=1 / len(ratios))
-        return Ratios({"all": mean[..., None]}, max(each.noise for each in ratios))
+        return EvidenceRatios({"all": mean[..., None]}, max(each.noise for each in ratios))
 
     def check_answers() -> Coverage:
         # A feature is shown as in the member where its only parent is the class.
         counts = dict(first.posterior.counts)
         for member in members:
-            leaders = [node.name for node in member.network.features if len(node.parents) == 1]
-            counts |= {name: member.posterior.counts[name] for name in leaders}
-        shown = Proven(ensemble.network, [NetworkPosterior(ensemble.network, counts)])
-        proven = [Proven(member.network, [member.posterior]) for member in members]
+            super_parents = [
+                node.name for node in member.network.features if len(node.parents) == 1
+            ]
+            counts |= {name: member.posterior.counts[name] for name in super_parents}
+        shown = ProvenPosterior(ensemble.network, [NetworkPosterior(ensemble.network, counts)])
+        proven = [ProvenPosterior(member.network, [member.posterior]) for member in members]
         return network_answers(ensemble, proven, first.log_ratios, settings, (summary, shown))
 
     # Only a full case keeps every member conjugate.
@@ -111,7 +115,7 @@ def averaged_twin(
         "without arcs": conjugate_twin(title, dropped, settings),
     }
     passed, notes = kept.density.holds and dropped.density.holds, []
-    if _small(averaged) and not settings.density_only:
+    if _can_sample_mixture(averaged) and not settings.density_only:
         parts["mixture"] = mixture_twin(naive, data, averaged, settings)
     elif not settings.density_only:
         notes.append(
@@ -128,11 +132,13 @@ def averaged_twin(
         graph=Graph.of(naive, averaged.arc_posterior),
         subject=DeferredSubject(partial(_subject, averaged, parts["with arcs"].subject, passed)),
     )
-    rebuilt = _Rebuilt(kept, dropped, averaged.arc_priors)
+    rebuilt = _AverageByPyMC(kept, dropped, averaged.arc_priors)
     if passed:
         checks = rebuilt.checks(averaged) + predictive_checks(averaged, kept.cases, rebuilt.ratios)
         twin = replace(twin, exact_checks=checks, log_evidence_pymc=rebuilt.log_evidence)
-    proven = Proven(naive, [kept.posterior, dropped.posterior], rebuilt.log_shares, rebuilt.noise)
+    proven = ProvenPosterior(
+        naive, [kept.posterior, dropped.posterior], rebuilt.log_shares, rebuilt.noise
+    )
     return with_answers(twin, lambda: network_answers(averaged, [proven], rebuilt.ratios, settings))
 
 
@@ -149,7 +155,7 @@ def _subject(averaged: AveragedPosterior, naive: Subject, passed: bool) -> State
     return StatedSubject(naive.likelihood, prior, naive.data, answers, (), naive.replicated)
 
 
-class _Rebuilt:
+class _AverageByPyMC:
     """The average, from PyMC's evidences for each variable with its arc and without."""
 
     @np.errstate(invalid="ignore")
@@ -164,12 +170,12 @@ class _Rebuilt:
             self.log_shares[name] = terms - np.logaddexp(*terms)
             self.log_evidence += float(np.logaddexp(*terms))
 
-    def ratios(self, case: Case) -> Ratios:
+    def ratios(self, case: Case) -> EvidenceRatios:
         (one, other), local = (side.log_ratios(case) for side in self._sides), {}
         for name in one.local:
             keep, drop = self.log_shares[name]
             local[name] = np.logaddexp(keep + one.local[name], drop + other.local[name])
-        return Ratios(local, one.noise + other.noise + self.noise * len(local))
+        return EvidenceRatios(local, one.noise + other.noise + self.noise * len(local))
 
     def checks(self, averaged: AveragedPosterior) -> list[Check]:
         """Check each arc's posterior, the most probable structure and the evidence."""
@@ -188,14 +194,14 @@ class _Rebuilt:
         return [*checks, evidence_check(averaged.log_evidence(), self.log_evidence, self.noise)]
 
 
-def _small(averaged: AveragedPosterior) -> bool:
+def _can_sample_mixture(averaged: AveragedPosterior) -> bool:
     network = averaged.network
     nodes = [node for node in network.uncertain if node.name != network.target]
     return (
         not network.leaves
-        and 0 < len(nodes) <= _MIXTURE_FEATURES
-        and averaged.with_arcs.counts[network.target].sum() <= _MIXTURE_ROWS
-        and all(network.prior_weights(node).min() >= _MIXTURE_WEIGHT for node in nodes)
+        and 0 < len(nodes) <= _MOST_FEATURES
+        and averaged.with_arcs.counts[network.target].sum() <= _MOST_ROWS
+        and all(network.prior_weights(node).min() >= _LEAST_WEIGHT for node in nodes)
         and all(np.all(counts % 1 == 0) for counts in averaged.with_arcs.counts.values())
     )
 

@@ -21,9 +21,11 @@ class Case:
     gaps: tuple[str, ...] = ()
 
     def given(self) -> str:
+        """Return the case as the condition of a probability."""
         return f" | {self.label}" if self.label else ""
 
     def beside(self, event: str) -> str:
+        """Return `event` and the case as the arguments of a joint probability."""
         return f"{event}, {self.label}" if self.label else event
 
 
@@ -42,7 +44,7 @@ def choose_cases(
 ) -> list[Case]:
     """Return cases with little, half and all of the evidence, ordinary and far in the tails."""
     features = [node.name for node in network.order if node.name != network.target]
-    ordinary = [_walk(network, means, rng, rare=False) for _ in range(3)]
+    ordinary = [_ancestral_case(network, means, rng, rare=False) for _ in range(3)]
     shown = [
         ("an ordinary case", ordinary[0], []),
         ("the first feature", ordinary[0], features[:1]),
@@ -50,7 +52,7 @@ def choose_cases(
         ("the first 4 features", ordinary[2], features[:4]),
         ("every second feature", ordinary[1], features[1::2]),
         ("an ordinary full case", ordinary[2], features),
-        ("the rarest states", _walk(network, means, rng, rare=True), features),
+        ("the rarest states", _ancestral_case(network, means, rng, rare=True), features),
     ]
     cases: dict[str, Case] = {}
     for description, codes, names in shown:
@@ -72,7 +74,7 @@ def choose_cases(
     return list(cases.values())
 
 
-def _walk(
+def _ancestral_case(
     network: Network, means: Mapping[str, Array], rng: np.random.Generator, *, rare: bool
 ) -> dict[str, Array]:
     """Pick a possible state for each node in turn: at random, or the least likely."""

@@ -31,6 +31,7 @@ _NEARLY_CONSTANT = 1e-9
 _LEAST_JOINT = 1e-100
 # Outside this range, rounding outweighs a class probability's spread over the draws.
 _LEAST_CLASS, _MOST_CLASS = 1e-9, 1 - 1e-6
+# In simulated data, the frequencies of so many features, and states of each, are tested.
 _SIMULATED_FEATURES = 3
 _SIMULATED_STATES = 6
 
@@ -65,7 +66,12 @@ def _new_value(leaf: MeasureModel, row: int, stream: int, draws: Draws) -> Array
 
 
 class PredictiveClaims:
-    """Log, Monte Carlo and simulated-data claims. `skipped` names what was too heavy-tailed."""
+    """Claims about the probability P(case | theta) of some new cases, over the draws of theta.
+
+    Its log has an exact mean and variance. Its own mean is the predictive, and is claimed unless it
+    is too heavy-tailed to average, in which case `skipped` names it. Cases that are simulated at
+    each draw must also have the predictive's frequencies.
+    """
 
     @np.errstate(all="ignore")
     def __init__(self, exact: ExactChecks) -> None:
@@ -78,14 +84,16 @@ class PredictiveClaims:
         self._rows = sum(by_case, Rows(0, {}))
         labels = [c.beside(f"{network.target}={y}") for c in self._cases for y in network.classes]
         joint = np.exp(posterior.log_joint(self._rows)[:: len(network.classes)].ravel())
-        mean, variance, third, second_moment, third_moment = self._moments()
-        relative_variance, log_skew = np.expm1(second_moment), third / variance**1.5
-        skew = (np.expm1(third_moment) - 3 * relative_variance) / relative_variance**1.5
+        mean, variance, third, log_second_moment, log_third_moment = self._moments()
+        relative_variance, log_skew = np.expm1(log_second_moment), third / variance**1.5
+        skew = (np.expm1(log_third_moment) - 3 * relative_variance) / relative_variance**1.5
         skew = np.where(relative_variance < _NEARLY_CONSTANT, log_skew, skew)
         varies = (variance > 0) & np.isfinite(mean)
-        light = varies & (relative_variance <= _MOST_RELATIVE_VARIANCE) & (abs(skew) <= _MOST_SKEW)
+        light_tailed = (
+            varies & (relative_variance <= _MOST_RELATIVE_VARIANCE) & (abs(skew) <= _MOST_SKEW)
+        )
         logged = np.flatnonzero(varies & (abs(log_skew) <= _MOST_SKEW))
-        plain = np.flatnonzero(light & (joint > _LEAST_JOINT))
+        plain = np.flatnonzero(light_tailed & (joint > _LEAST_JOINT))
         claims = [
             Claim(
                 [f"mean of log P({labels[k]})" for k in logged],
@@ -97,14 +105,17 @@ class PredictiveClaims:
                 lambda draws: np.exp(self._log_joints(draws)[..., plain]),
                 Moments(joint[plain], joint[plain] * np.sqrt(relative_variance[plain])),
             ),
-            *self._class_claims(light),
+            *self._class_claims(light_tailed),
             self._simulated_claim(),
         ]
         self.claims = [replace(claim, kind="predictive") for claim in claims if claim.names]
-        self.skipped = [f"P({labels[k]})" for k in np.flatnonzero(varies & ~light)]
+        self.skipped = [f"P({labels[k]})" for k in np.flatnonzero(varies & ~light_tailed)]
 
     def _moments(self) -> Array:
-        """Return three cumulants of each log probability, and two log relative moments."""
+        """Return the first three cumulants of each log P, then log(E[P^k] / E[P]^k) for k = 2, 3.
+
+        P is a product of independent cells, so all five add over the nodes.
+        """
         moments = np.zeros((5, self._rows.size))
         for variable in self._nodes:
             seen = variable.observe(self._rows)
@@ -123,12 +134,13 @@ class PredictiveClaims:
             draws.memo[self] = logs
         return draws.memo[self]
 
-    def _class_claims(self, light: Array) -> list[Claim]:
+    def _class_claims(self, light_tailed: Array) -> list[Claim]:
+        """Claim the class probabilities of each case whose joints are all light-tailed."""
         network, claims = self._network, []
         classes = len(network.classes)
         for number, case in enumerate(self._cases):
             span = slice(number * classes, (number + 1) * classes)
-            if case.label and classes > 1 and light[span].all():
+            if case.label and classes > 1 and light_tailed[span].all():
                 predicted = self._posterior.predict(case.rows)[0]
                 shown = np.flatnonzero((predicted > _LEAST_CLASS) & (predicted < _MOST_CLASS))
                 names = [f"P({network.target}={network.classes[k]}{case.given()})" for k in shown]
@@ -137,7 +149,10 @@ class PredictiveClaims:
         return claims
 
     def _ratio(self, span: slice, shown: Array, draws: Draws) -> Array:
-        """Return terms whose mean is the ratio of means, and whose spread is that ratio's."""
+        """Return the class probabilities, a ratio of two means, linearised by the delta method.
+
+        The terms' mean is that ratio, and their spread gives its standard error.
+        """
         logs = self._log_joints(draws)[..., span]
         joints = np.exp(logs - logs.max())
         totals = joints.sum(axis=-1, keepdims=True)
@@ -145,6 +160,7 @@ class PredictiveClaims:
         return (ratio + (joints - ratio * totals) / totals.mean())[..., shown]
 
     def _simulated_claim(self) -> Claim:
+        """Claim the frequencies of the commonest states, in one simulated case for each draw."""
         network, chances = self._network, {}
         features = [node.name for node in network.order if node.name != network.target]
         nodes = [network.target, *features[:_SIMULATED_FEATURES]]

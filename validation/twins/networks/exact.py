@@ -36,7 +36,7 @@ _MOST_SEPARATE_CELLS = 200_000
 
 
 def hyperparameters(posterior: NetworkPosterior, variable: VariableModel) -> Array:
-    """Return the closed form's for a variable with parameters, as PyMC's side arranges them."""
+    """Return the closed form's hyperparameters of a variable, as PyMC's side arranges them."""
     name = variable.node.name
     leaf = posterior.leaves.get(name)
     if isinstance(leaf, FamilyLeaf) and isinstance(variable, MeasureModel):
@@ -46,7 +46,7 @@ def hyperparameters(posterior: NetworkPosterior, variable: VariableModel) -> Arr
 
 @np.errstate(all="ignore")
 def _log_densities(posterior: NetworkPosterior, variable: VariableModel, points: Points) -> Array:
-    """Return the closed form's for one variable."""
+    """Return the closed form's log posterior density of one variable, at each point."""
     values: list[Any] = [point[variable.node.name] for point in points]
     if isinstance(variable, MeasureModel):
         values = [dict(zip(variable.roles, each.T, strict=True)) for each in values]
@@ -54,8 +54,12 @@ def _log_densities(posterior: NetworkPosterior, variable: VariableModel, points:
 
 
 @dataclass(frozen=True, eq=False)
-class Ratios:
-    """log evidence(data + case) / evidence(data), by variable, then by point, class and fill."""
+class EvidenceRatios:
+    """log evidence(data + case) / evidence(data), which is the log predictive of the case.
+
+    `local` has each variable's term, by point, class and completion of the case's gaps. `noise`
+    bounds the rounding.
+    """
 
     local: Mapping[str, Array]
     noise: float
@@ -76,16 +80,20 @@ class ExactChecks:
         cells = data.size * len(network.variables) if isinstance(data, Rows) else 0
         self.model = model = NetworkModel.of(network, data, grouped=cells > _MOST_SEPARATE_CELLS)
         self._graphs, variables = shared_graphs(model), model.variables
-        self._points = [{n: v.spread(rng) for n, v in variables.items()} for _ in range(POINTS)]
+        self._points = [
+            {n: v.random_parameters(rng) for n, v in variables.items()} for _ in range(POINTS)
+        ]
         self.cases = choose_cases(network, variables, posterior.tables.probabilities, rng)
-        self._target, self._claimed, size = {}, {}, np.zeros(POINTS)
+        self._pymc_logs, self._claimed_logs, size = {}, {}, np.zeros(POINTS)
         for name, terms in self._terms(model, self._points).items():
-            self._target[name] = np.hstack(terms).sum(axis=1)
-            self._claimed[name] = _log_densities(posterior, variables[name], self._points)
+            self._pymc_logs[name] = np.hstack(terms).sum(axis=1)
+            self._claimed_logs[name] = _log_densities(posterior, variables[name], self._points)
             size += abs(np.hstack(terms)).sum(axis=1)
         for variable in model.learned.values():
             size += variable.normaliser_size(hyperparameters(posterior, variable))
-        target, claimed = (sum(s.values(), np.zeros(POINTS)) for s in (self._target, self._claimed))
+        target, claimed = (
+            sum(s.values(), np.zeros(POINTS)) for s in (self._pymc_logs, self._claimed_logs)
+        )
         self._rounding = rounding(size + abs(claimed))
         self.density = density_finding(LogRatio(target, claimed, self._rounding))
 
@@ -95,16 +103,20 @@ class ExactChecks:
         return {name: terms[name] for name in model.observed if name in terms}
 
     def local_log_evidence(self, name: str) -> float:
-        """Return PyMC's for one variable. One that has a single value adds nothing."""
-        return self._target[name][0] - self._claimed[name][0] if name in self._target else 0.0
+        """Return one variable's term of PyMC's log evidence. One with a single state has none."""
+        return (
+            self._pymc_logs[name][0] - self._claimed_logs[name][0]
+            if name in self._pymc_logs
+            else 0.0
+        )
 
     def _matches(self, name: str, claimed: Array) -> bool:
-        return density_finding(LogRatio(self._target[name], claimed, self._rounding)).holds
+        return density_finding(LogRatio(self._pymc_logs[name], claimed, self._rounding)).holds
 
     @cached_property
     def faulty(self) -> list[str]:
         """The variables whose own density is not PyMC's."""
-        suspects = {} if self.density.holds else self._claimed
+        suspects = {} if self.density.holds else self._claimed_logs
         return [name for name, claimed in suspects.items() if not self._matches(name, claimed)]
 
     def recounted(self, name: str) -> Array | None:
@@ -127,8 +139,11 @@ class ExactChecks:
             finding = first_wrong(right, claimed, variable.describe)
         return finding or f"the fault is in the posterior for {name}"
 
-    def log_ratios(self, case: Case) -> Ratios:
-        """The old data's terms cancel, so PyMC scores only the case, with each class and fill."""
+    def log_ratios(self, case: Case) -> EvidenceRatios:
+        """Return the log predictive of a case by Chib's identity, for each class and completion.
+
+        The old data's terms cancel in the ratio, so PyMC scores only the case.
+        """
         network, variables = self.network, self.model.variables
         points, size = self._points[:_RATIO_POINTS], 0.0
         completed = completions(network, case.rows, [network.target, *case.gaps])
@@ -139,19 +154,21 @@ class ExactChecks:
             cases = np.asarray(seen[name].case)
             sums = np.array([np.bincount(cases, own, completed.size) for own in terms.likelihood])
             size += float(np.nan_to_num(abs(sums), posinf=0).max())
-            local[name] = sums + self._claimed[name][: len(points), None]
+            local[name] = sums + self._claimed_logs[name][: len(points), None]
         for index in range(completed.size):
             after = self.posterior.update(completed.take(slice(index, index + 1)))
             for name in by_variable:
                 local[name][:, index] -= _log_densities(after, variables[name], points)
         noise = 2 * self._rounding[: len(points)].max() + rounding(16 * size)
         shape = len(points), len(network.classes), -1
-        return Ratios({name: ratios.reshape(shape) for name, ratios in local.items()}, float(noise))
+        return EvidenceRatios(
+            {name: ratios.reshape(shape) for name, ratios in local.items()}, float(noise)
+        )
 
 
 @np.errstate(all="ignore")
 def predictive_checks(
-    classifier: Classifier, cases: Iterable[Case], log_ratios: Callable[[Case], Ratios]
+    classifier: Classifier, cases: Iterable[Case], log_ratios: Callable[[Case], EvidenceRatios]
 ) -> list[Check]:
     """Require each case's joint and class probabilities to be what PyMC's `log_ratios` give."""
     network, checks = classifier.network, []

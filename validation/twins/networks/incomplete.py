@@ -17,7 +17,7 @@ from validation.core.settings import Settings
 from validation.core.subject import StatedSubject
 from validation.core.twin import Twin
 from validation.twins.answers import with_answers
-from validation.twins.networks.proven import Proven
+from validation.twins.networks.proven import ProvenPosterior
 from validation.twins.networks.queries import network_answers
 from validation.twins.networks.subject import likelihood_of, prior_of, size_of
 from validation.twins.networks.twin import require_sampleable
@@ -47,8 +47,8 @@ def incomplete_twin(
     if not network.uncertain:
         raise InputError("every table is fixed, so there is no posterior")
     require_sampleable(title, [network], settings)
-    writer = IncompleteNetwork(network)
-    cases = _new_cases(network, writer)
+    incomplete = IncompleteNetwork(network)
+    cases = _new_cases(network, incomplete)
     new = network.code(cases)
 
     def log_likelihood(point: Mapping[str, Array]) -> float:
@@ -63,8 +63,8 @@ def incomplete_twin(
     plain = [node for node in network.uncertain if not hidden & {node.name, *node.parents}]
     labels = {node.name: network.cell_labels(node) for node in plain}
     names = [f"P({', '.join(f'{n}={s}' for n, s in case.items())})" for case in cases]
-    events = dict(zip(names, writer.events(new), strict=True))
-    checks = SummedChecks(writer.model(complete.counts, rows), labels, events, settings)
+    events = dict(zip(names, incomplete.events(new), strict=True))
+    checks = SummedChecks(incomplete.model(complete.counts, rows), labels, events, settings)
     size = size_of(network, complete.counts[network.target].sum() + rows.total)
     data = f"{size}; what is missing is summed out"
     subject, exact = StatedSubject(likelihood_of(network), prior_of(network), data), None
@@ -77,11 +77,11 @@ def incomplete_twin(
     twin = replace(checks.twin(title, subject, log_likelihood, exact), graph=Graph.of(network))
     if enumerated is None:
         return replace(twin, scope=f"{twin.scope}; not checked: the fit, and every answer from it")
-    proven = Proven(network, mixture.components, mixture.log_weights)
+    proven = ProvenPosterior(network, mixture.components, mixture.log_weights)
     return with_answers(twin, lambda: network_answers(enumerated, [proven], None, settings))
 
 
-def _new_cases(network: Network, writer: IncompleteNetwork) -> list[dict[str, str]]:
+def _new_cases(network: Network, incomplete: IncompleteNetwork) -> list[dict[str, str]]:
     """Return each class with no, one or two features observed; related pairs come first."""
     features = [node for node in network.features if not node.hidden and len(node.states) > 1]
     related = [
@@ -96,7 +96,7 @@ def _new_cases(network: Network, writer: IncompleteNetwork) -> list[dict[str, st
     cases = (
         dict(zip(names, (label, *states), strict=True))
         for group in groups
-        if writer.ways(names := [network.target, *(node.name for node in group)]) <= _MOST_WAYS
+        if incomplete.ways(names := [network.target, *(node.name for node in group)]) <= _MOST_WAYS
         for states in islice(product(*(node.states for node in group)), max(1, len(group)))
         for label in network.classes[:4]
     )

@@ -16,22 +16,26 @@ from models.tables import draw_log_dirichlet
 from validation.core.check import Check
 from validation.twins import answers
 from validation.twins.answers import INVERSION, LEVEL, LOG_UNDERFLOW, ROUNDING, TAILS, spaced
-from validation.twins.networks.proven import Proven
+from validation.twins.networks.proven import ProvenPosterior
 from validation.twins.tables import DirichletMixture, logit_cdf
 
+# How many tables, leaves of each kind, rows of a leaf and odds ratios are checked.
 _MOST_TABLES, _MOST_LEAVES, _MOST_ROWS, _MOST_RATIOS = 8, 2, 2, 4
 # A mixture of more parts than this is slow to invert, and fewer of its tables are checked.
 _MANY_PARTS, _TABLES_OF_MANY_PARTS = 500, 2
-# The closed form stands 300 points for each of two Betas, and each CDF is then off by 1/600.
+# The closed form replaces each of two Betas by 300 points, so each CDF is off by up to 1/600.
 _GRID_ERROR = 1 / 300 + 1 / 300**2
 # Past this a float no longer counts by ones, and SciPy's Beta functions fail.
 _MOST_COUNT = 2**53
+# The intervals of a Riemann sum that bounds an odds ratio's CDF.
 _STRIPS = 1000
 # Stands for the log of an end that has overflowed, and can be added to an infinite edge.
 _FAR = 1e300
 
 
-def interval_checks(shown: Posterior, proven: Proven, rng: np.random.Generator) -> answers.Coverage:
+def interval_checks(
+    shown: Posterior, proven: ProvenPosterior, rng: np.random.Generator
+) -> answers.Coverage:
     """Check a sample of the numbers that ``show`` prints for the posterior `shown`."""
     largest = {n: weights.max() for n, weights in proven.parts[0].weights.items()}
     nodes, checks = [n for n in proven.network.uncertain if largest[n.name] <= _MOST_COUNT], []
@@ -59,9 +63,9 @@ def interval_checks(shown: Posterior, proven: Proven, rng: np.random.Generator) 
     return coverage
 
 
-def _word_checks(shown: Posterior, proven: Proven, name: str) -> list[Check]:
-    """Words are shown for the likeliest part alone; in a tie, for either."""
-    (words, claimed), tables = intervals.telling_words(shown, name), proven.by_part(name)
+def _word_checks(shown: Posterior, proven: ProvenPosterior, name: str) -> list[Check]:
+    """Check a text's intervals, which are shown for the likeliest part, or in a tie for either."""
+    (words, claimed), tables = intervals.distinctive_words(shown, name), proven.by_part(name)
     fits = np.array([len(table) == len(words) for table in tables])
     weights = tables[np.argmax(proven.shares(name) + fits * (proven.noise + ROUNDING))]
     if len(weights) != len(words):
@@ -72,13 +76,14 @@ def _word_checks(shown: Posterior, proven: Proven, name: str) -> list[Check]:
     return DirichletMixture.of(weights).interval_checks(name, cells, claimed.take(chosen))
 
 
-def _measure_checks(shown: Posterior, proven: Proven, leaf: MeasureModel) -> list[Check]:
+def _measure_checks(shown: Posterior, proven: ProvenPosterior, leaf: MeasureModel) -> list[Check]:
+    """Check the median and the interval of a numeric or count leaf's parameters, in a few rows."""
     name, allowed, checks = leaf.node.name, INVERSION + proven.noise, []
     for row in spaced(len(leaf.prior), _MOST_ROWS):
         claimed = intervals.leaf_quantiles(shown, name, row, LEVEL)
         for role, by_part in leaf.marginals(proven.stacked(name)[:, row]).items():
             label, ends = f"{role}({leaf.label(row)})", claimed[role][:, None]
-            below = by_part.cdf(answers.either_side(ends)) @ proven.shares(name)[:, None]
+            below = by_part.cdf(answers.rounding_bounds(ends)) @ proven.shares(name)[:, None]
             checks.append(
                 answers.quantile_check(f"interval of {label}", [label], ends, TAILS, below, allowed)
             )
@@ -86,7 +91,7 @@ def _measure_checks(shown: Posterior, proven: Proven, leaf: MeasureModel) -> lis
 
 
 def _odds_checks(
-    shown: Posterior, proven: Proven, node: Node, rng: np.random.Generator
+    shown: Posterior, proven: ProvenPosterior, node: Node, rng: np.random.Generator
 ) -> list[Check]:
     """Check one state's odds under one class against its odds under the first.
 
@@ -96,7 +101,8 @@ def _odds_checks(
     row, state = int(rng.integers(1, len(weights))), int(rng.integers(len(node.states)))
     (a, b), (c, d) = ((w[state], np.delete(w, state).sum()) for w in weights[[row, 0]])
     ratio = intervals.odds_ratio(shown, node.name, state, row, LEVEL)
-    # Any strips of the second logit bound the integral of the first's CDF from both sides.
+    # The log ratio is the difference of two Betas' logits. Its CDF is an integral over the second
+    # logit, which lower and upper Riemann sums on any strips bound from both sides.
     logs = draw_log_dirichlet(np.tile([c, d], (_STRIPS, 1)), rng)
     edges = np.r_[-np.inf, np.sort(logs[:, 0] - logs[:, 1]), np.inf]
     strips = np.diff(logit_cdf(c, d, edges))

@@ -1,4 +1,8 @@
-"""A posterior that the density check has proven, for working out answers on PyMC's side."""
+"""A posterior that has passed the density check, from which answers are worked out again.
+
+Only its hyperparameters are read. Predictives and draws are then computed with the likelihood in
+`models` and by listing all states, so they share no arithmetic with the closed form's answers.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,7 +30,7 @@ def part_of(network: Network, names: Iterable[str]) -> Network:
 
 
 @dataclass(frozen=True, eq=False)
-class Proven:
+class ProvenPosterior:
     """A mixture of conjugate `parts`, of which only the proven hyperparameters are read.
 
     Attributes
@@ -43,6 +47,7 @@ class Proven:
     noise: float = 0.0
 
     def only(self, names: Iterable[str]) -> Self:
+        """Return the posterior of the class, the named variables and their ancestors."""
         return replace(self, network=part_of(self.network, names))
 
     @cached_property
@@ -55,9 +60,11 @@ class Proven:
 
     @property
     def combinations(self) -> int:
+        """The number of joint states of all the nodes."""
         return math.prod(len(node.states) for node in self.network.nodes)
 
     def shares(self, name: str) -> Array:
+        """Return the probability of each part, for one variable."""
         logs = self.log_shares
         return special.softmax(logs[name] if isinstance(logs, Mapping) else logs)
 
@@ -66,13 +73,14 @@ class Proven:
         return [hyperparameters(part, self.variables[name]) for part in self.parts]
 
     def stacked(self, name: str) -> Array:
-        """Return them in one array, by part and row."""
+        """Return a variable's hyperparameters in one array, by part and row."""
         return np.array(np.broadcast_arrays(*self.by_part(name)))
 
     def log_predictive(self, names: Sequence[str]) -> Array:
         """Return log P(`names`) for one new case, with an axis for each name.
 
-        A case uses each row at most once, so PyMC's likelihood at a part's means is its mean.
+        A case uses each row at most once, and rows are independent. So the posterior mean of the
+        likelihood is the likelihood at the posterior means.
         """
         weights = {node.name: self.stacked(node.name) for node in self.network.uncertain}
         logs = {name: np.log(w / w.sum(axis=2, keepdims=True)) for name, w in weights.items()}

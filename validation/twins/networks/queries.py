@@ -31,10 +31,11 @@ from validation.twins.answers import (
     quantile_check,
 )
 from validation.twins.networks.cases import Case, completions
-from validation.twins.networks.exact import Ratios
+from validation.twins.networks.exact import EvidenceRatios
 from validation.twins.networks.intervals import interval_checks
-from validation.twins.networks.proven import Proven, part_of
+from validation.twins.networks.proven import ProvenPosterior, part_of
 
+# The features of a query are chosen among so many of the first.
 _FEATURES_TRIED = 20
 # For a query: its features, and the combinations of states in all parts of a mixture.
 _MOST_FEATURES, _MOST_TERMS = 4, 100_000
@@ -49,10 +50,10 @@ _MONTE_CARLO_ERROR = 5.5 * np.sqrt(_TAILS.prod() * (1 / _CLAIMED_DRAWS + 1 / _EX
 
 def network_answers(
     posterior: Posterior,
-    members: Sequence[Proven],
-    log_ratios: Callable[[Case], Ratios] | None,
+    members: Sequence[ProvenPosterior],
+    log_ratios: Callable[[Case], EvidenceRatios] | None,
     settings: Settings,
-    shown: tuple[Posterior, Proven] | None = None,
+    shown: tuple[Posterior, ProvenPosterior] | None = None,
 ) -> Coverage:
     """Check the answers of `posterior`, whose joint is the mean of those of the proven `members`.
 
@@ -79,7 +80,7 @@ def network_answers(
     return coverage | {"decisions under a loss": []}
 
 
-def _few_features(members: Sequence[Proven], count: int, most: int) -> list[str] | None:
+def _few_features(members: Sequence[ProvenPosterior], count: int, most: int) -> list[str] | None:
     """Return up to `count` features that leave at most `most` combinations, if the class does."""
 
     def fits(names: list[str]) -> bool:
@@ -95,7 +96,11 @@ def _few_features(members: Sequence[Proven], count: int, most: int) -> list[str]
 
 @dataclass(frozen=True, eq=False)
 class _Query:
-    """One case, and the log predictive of the nodes in `names`: the class, the soft, the hard."""
+    """One case, and the `joint` log predictive of the nodes in `names`.
+
+    These are the class, then the nodes with `soft` evidence (a likelihood for each state), then
+    those with `hard` evidence (one state). `leaves` holds the case's numbers and texts.
+    """
 
     names: Sequence[str]
     joint: Array
@@ -105,7 +110,11 @@ class _Query:
 
     @classmethod
     def choose(
-        cls, members: Sequence[Proven], soft: list[str], hard: list[str], rng: np.random.Generator
+        cls,
+        members: Sequence[ProvenPosterior],
+        soft: list[str],
+        hard: list[str],
+        rng: np.random.Generator,
     ) -> Self:
         """Give the `hard` features their likeliest states, and add a leaf of each kind."""
         names = [members[0].network.target, *soft, *hard]
@@ -131,7 +140,7 @@ class _Query:
         return [evidence.soft_factor(name, values) for name, values in self.soft.items()]
 
     def log_likelihoods(self, leaf_terms: Mapping[str, Array]) -> list[Array]:
-        """Return that of each observation, hard then soft, shaped to be added to `joint`."""
+        """Return each observation's log likelihood, hard then soft, shaped to add to `joint`."""
         sizes = dict(zip(self.names, self.joint.shape, strict=True))
         terms = [(n, np.where(np.arange(sizes[n]) == k, 0, -np.inf)) for n, k in self.hard.items()]
         terms += [(self.names[0], leaf_terms.get(name, np.zeros(1))) for name in self.leaves]
@@ -139,7 +148,7 @@ class _Query:
         return [t.reshape([-1 if n == name else 1 for n in self.names]) for name, t in terms]
 
     def class_probabilities(self, joints: Array) -> Array:
-        """Return them by draw, from the log joint of `names` by draw."""
+        """Return the class probabilities by draw, from the log joint of `names` by draw."""
         joints = joints + sum(self.log_likelihoods({}))
         return special.softmax(special.logsumexp(joints.reshape(*joints.shape[:2], -1), 2), axis=1)
 
@@ -147,6 +156,7 @@ class _Query:
 def _query_checks(
     posterior: Posterior, query: _Query, leaf_terms: Mapping[str, Array], noise: float
 ) -> Coverage:
+    """Check a query, a prediction and an explanation, by adding the evidence step by step."""
     stages = [*accumulate([query.joint, *query.log_likelihoods(leaf_terms)])]
     by_class = np.array([special.logsumexp(s.reshape(len(s), -1), axis=1) for s in stages])
     final = special.log_softmax(by_class[-1])
@@ -179,7 +189,7 @@ def _query_checks(
 
 
 def _class_interval_checks(
-    posterior: Posterior, members: Sequence[Proven], rng: np.random.Generator
+    posterior: Posterior, members: Sequence[ProvenPosterior], rng: np.random.Generator
 ) -> list[Check]:
     """Compare the intervals for one case, which come from random draws, with exact draws."""
     members = members[:_DRAWN_MEMBERS]

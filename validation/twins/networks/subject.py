@@ -1,4 +1,4 @@
-"""What the check of a network was about, as the report and the table show it."""
+"""What the report and the table show of a checked network: its model, priors and posteriors."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,11 +44,11 @@ def likelihood_of(network: Network) -> list[Formula]:
         lines += map(_node_line, features)
     for leaf in network.leaves:
         node = network.leaf_as_node(leaf)
-        lines.append(formula(f"left ~ {_LEAVES[leaf.kind]}", _places(node)))
+        lines.append(formula(f"left ~ {_LEAVES[leaf.kind]}", _formula_terms(node)))
     return lines
 
 
-def _places(node: Node) -> dict[str, Term]:
+def _formula_terms(node: Node) -> dict[str, Term]:
     given = Words(", ".join(node.parents))
     row = Words(f"{node.name} | {given.text}" if node.parents else node.name)
     left = Applied("|", (Words(node.name), given)) if node.parents else Words(node.name)
@@ -58,10 +58,11 @@ def _places(node: Node) -> dict[str, Term]:
 def _node_line(node: Node, remark: str = "") -> Formula:
     traits = [remark, "hidden" if node.hidden else "", "a fixed table" if node.fixed else ""]
     line = "left ~ Categorical(p=theta[row])"
-    return formula(line, _places(node), ", ".join(filter(None, traits)))
+    return formula(line, _formula_terms(node), ", ".join(filter(None, traits)))
 
 
 def prior_of(network: Network) -> list[Formula]:
+    """Write the prior rule in one line, and then each table that has a prior of its own."""
     learned = [node for node in network.uncertain if node.prior is None]
     words = [network.leaf_as_node(leaf) for leaf in network.leaves if leaf.words]
     weights = np.unique(
@@ -81,7 +82,7 @@ def prior_of(network: Network) -> list[Formula]:
 
 
 def _dirichlet(node: Node, weights: Array, row: str = "") -> Formula:
-    values = _places(node) | {"weights": weights.squeeze()}
+    values = _formula_terms(node) | {"weights": weights.squeeze()}
     if row:
         values["row"] = Words(f"{node.name} | {row}")
     return formula("theta[row] ~ Dirichlet(alpha=weights)", values)

@@ -13,7 +13,7 @@ from validation.twins.answers import with_answers
 from validation.twins.density import exact_twin
 from validation.twins.networks.claims import PredictiveClaims, parameter_claims
 from validation.twins.networks.exact import ExactChecks, predictive_checks
-from validation.twins.networks.proven import Proven
+from validation.twins.networks.proven import ProvenPosterior
 from validation.twins.networks.queries import network_answers
 from validation.twins.networks.subject import NetworkSubject
 from validation.twins.sampler import sampler_of
@@ -28,7 +28,10 @@ def network_twin(
 ) -> Twin:
     """Pair `posterior` with the PyMC model of `network` and `data`: rows, or stored counts."""
     require_sampleable(title, [network], settings)
-    exact, members = ExactChecks(network, data, posterior, settings), [Proven(network, [posterior])]
+    exact, members = (
+        ExactChecks(network, data, posterior, settings),
+        [ProvenPosterior(network, [posterior])],
+    )
     twin = conjugate_twin(title, exact, settings)
     return with_answers(
         twin, lambda: network_answers(posterior, members, exact.log_ratios, settings)
@@ -36,6 +39,7 @@ def network_twin(
 
 
 def require_sampleable(title: str, networks: Sequence[Network], settings: Settings) -> None:
+    """Refuse an improper prior and, if there is to be sampling, too many parameters."""
     count = 0
     for network in networks:
         network.require_proper_prior()

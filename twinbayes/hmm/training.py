@@ -37,6 +37,9 @@ def _prepare(
     spelling = Spelling(keep_case=keep_case)
     variables = _variable("symbol", table, spelling), _variable("state", table, spelling)
     symbols, named = (variable.levels for variable in variables)
+    if not symbols:
+        name = options.get("symbol") or options.get("sequence")
+        raise InputError(f"{table.steps.source}: the column {name!r} has no symbols")
     if states is None and not named:
         raise InputError(
             "give the number of hidden states with --states, or their column with --state"

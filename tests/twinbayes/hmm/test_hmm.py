@@ -59,6 +59,12 @@ def test_whole_sequences_in_cells_fit_exactly(cli):
     assert hmm.load(sample).chain.emission[0, 0] == 0.75
 
 
+def test_an_empty_column_of_symbols_is_named(cli):
+    Path("t.csv").write_text("week,seen\n1,\n1,\n")
+    refused = cli("hmm", "fit", "t.csv", *COLUMNS, "--states", 2, "-o", "m.json")
+    refused.assert_refused("t.csv", "'seen' has no symbols")
+
+
 def test_unlabelled_sequences_are_fitted_approximately(cli):
     assert "Baum-Welch" in cli("hmm", "fit", TABLE, *COLUMNS, "--states", 2, "-o", "m.json").err
     assert frame(cli("hmm", "score", "m.json", TABLE)).exact_log_predictive.isna().all()

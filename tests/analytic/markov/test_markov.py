@@ -10,6 +10,7 @@ from scipy import special
 
 from analytic import InputError
 from analytic.markov import HiddenMarkov, MarkovPosterior, Sequences, baum_welch, markov_priors
+from analytic.markov.posterior import _fewest_completions
 
 UMBRELLA = HiddenMarkov(
     start=[0.5, 0.5], transition=[[0.7, 0.3], [0.3, 0.7]], emission=[[0.9, 0.1], [0.2, 0.8]]
@@ -145,3 +146,13 @@ def test_impossible_input_is_refused():
         UMBRELLA.filter([0, 2])
     with pytest.raises(InputError, match="step 2 is impossible"):
         HiddenMarkov(start=[1], transition=[[1]], emission=[[1, 0]]).best_path([0, 1])
+
+
+@given(st.lists(st.tuples(st.integers(-1, 2), st.integers(-1, 1)), min_size=1, max_size=7))
+def test_no_sequence_that_can_be_enumerated_is_refused_in_advance(steps):
+    symbols, states = zip(*steps, strict=True)
+    paths = itertools.product(*([0, 1] if state < 0 else [state] for state in states))
+    emitted = {
+        tuple(sorted(p for p in zip(symbols, path, strict=True) if p[0] >= 0)) for path in paths
+    }
+    assert _fewest_completions(Sequences.of(symbols, states), 2) == len(emitted)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from analytic import InputError, Network, Node, Rows
 from analytic.networks.tables import Tables
+from analytic.numerics.elimination import Factor
 
 
 def random_tables(rng):
@@ -55,6 +56,21 @@ def test_elimination_equals_enumeration(seed):
         np.testing.assert_allclose(marginals[case], enumerated(tables, asked, evidence), atol=1e-12)
         evidence.pop(target, None)
         np.testing.assert_allclose(joints[case], enumerated(tables, [target], evidence), atol=1e-12)
+
+
+@given(st.integers(0, 10**6))
+def test_soft_evidence_on_many_cases_equals_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    tables = random_tables(rng)
+    features, target = tables.network.features, tables.network.target
+    columns = {n.name: rng.integers(-1, len(n.states), 4) for n in features if rng.random() < 0.8}
+    name, likelihoods = features[0].name, rng.random(len(features[0].states))
+    soft = [Factor((name,), np.log(likelihoods)[None])]
+    joints = np.exp(tables.log_joint(Rows(4, columns), soft))
+    for case in range(4):
+        evidence = {name: column[case] for name, column in columns.items()}
+        right = enumerated(tables, [target, name], evidence) @ likelihoods
+        np.testing.assert_allclose(joints[case], right, atol=1e-12)
 
 
 def test_a_long_chain_with_gaps_does_not_underflow():

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from analytic.derivation.confirmation import confirmed
-from analytic.derivation.integrals.emphasis import Emphasised
 from analytic.derivation.integrals.nodes import single_node
 from analytic.derivation.integrals.sums import Integrator, summed
+from analytic.derivation.integrals.tilting import Emphasised
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.factor_graph import FactorGraph

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from analytic.derivation.integrals.calibration import SpreadSample
-from analytic.derivation.integrals.emphasis import Emphasised
 from analytic.derivation.integrals.nodes import Nodes, integrated
 from analytic.derivation.integrals.qmc.integrator import sampled
 from analytic.derivation.integrals.sums import summed
+from analytic.derivation.integrals.tilting import Emphasised
 from analytic.derivation.loo.ratios import LikelihoodMeans
 from analytic.derivation.solution import Solution
 from analytic.distributions.replicated import REPLICATES, STANDARD_ERRORS, ReplicatedWeights

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from analytic.derivation.rules.base import Conditional, each_row
-from analytic.derivation.rules.placement import SIDES, placed
+from analytic.derivation.rules.centring import SIDES, placed
 from analytic.derivation.rules.profiles import Profiles
 from analytic.derivation.rules.tabulated import FEWEST_POINTS, Tabulated, grid
 from analytic.numerics.tolerances import EPSILON, rounding

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from analytic.derivation.rules.placement import placed
+from analytic.derivation.rules.centring import placed
 
 
 def test_a_distant_narrow_parabola_takes_few_passes():

@@ -59,7 +59,7 @@ def _confirm_level(
     names = ", ".join(name for block in level.blocks for name in block.variables)
     count = count_of(points)
     affordable = _CHECK_EFFORT / (count * (level.source.cost + level.footprint))
-    useful = _USEFUL_PROBES.get(sum(block.numbers for block in level.blocks), _SPOT_CHECK)
+    useful = _USEFUL_PROBES.get(sum(block.dimension for block in level.blocks), _SPOT_CHECK)
     # Each probe of a density that is already collapsed is a whole fit.
     useful /= 10 if isinstance(level.source, Collapsed) else 1
     probes = int(max(min(affordable, useful / count), FEWEST_PROBES))

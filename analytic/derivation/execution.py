@@ -8,7 +8,7 @@ import numpy as np
 from analytic.derivation.confirmation import confirmed
 from analytic.derivation.integrals.nodes import single_node
 from analytic.derivation.integrals.sums import Integrator, summed
-from analytic.derivation.integrals.tilting import Emphasised
+from analytic.derivation.integrals.tilting import Tilted
 from analytic.derivation.plans import EliminationPlan
 from analytic.derivation.rules.collapse import Collapsed
 from analytic.derivation.rules.factor_graph import FactorGraph
@@ -49,14 +49,14 @@ def carry_out(
         nodes = single_node(left)
     if not np.isfinite(nodes.log_total):
         raise Stopped("the density is undefined where it has mass")
-    alone = plan.levels and plan.exact and len(left.variables) == 1 and plan.numbers
+    alone = plan.levels and plan.exact and len(left.variables) == 1 and plan.dimension
     solution = Solution(part, plan, nodes, exact_conditional(left, hints, rng) if alone else None)
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         solution = confirmed(solution, hints, rng)
     if plan.levels and nodes.coordinates and _misses_a_moment(solution):
         part.effort.begin("Integrating again, where the collapsed variables have their spread")
-        wider = Emphasised(left, solution.log_second_moments, 2 * left.cost)
+        wider = Tilted(left, solution.log_second_moments, 2 * left.cost)
         with suppress(Stopped), part.effort.limited(0.5):
             better = replace(solution, nodes=wider.reweighted(integrator(wider, hints), nodes))
             solution = min(solution, confirmed(better, hints, rng), key=lambda s: s.error or 0)

@@ -55,7 +55,7 @@ class EliminationPlan:
     refusal: str = ""
 
     @cached_property
-    def numbers(self) -> int:
+    def dimension(self) -> int:
         return count_parameters(self.left)
 
     @property
@@ -69,7 +69,7 @@ class EliminationPlan:
         costly = left.width > _WIDEST or work > effort.most
         if self.levels and effort.sampling:
             costly |= work * effort.tolerance / TOLERANCE > _QUICK
-        return self.numbers > _MOST_AXES or (self.numbers == _MOST_AXES and costly)
+        return self.dimension > _MOST_AXES or (self.dimension == _MOST_AXES and costly)
 
     @property
     def exact(self) -> bool:
@@ -78,14 +78,14 @@ class EliminationPlan:
 
     @property
     def obstacle(self) -> str | None:
-        if self.numbers > MOST_PARAMETERS:
+        if self.dimension > MOST_PARAMETERS:
             return (
-                f"{self.numbers:,} continuous parameters depend on each other and cannot be "
+                f"{self.dimension:,} continuous parameters depend on each other and cannot be "
                 f"collapsed; at most {MOST_PARAMETERS} can be integrated"
             )
         if self.needs_sampling and self.left.cost * FEWEST_VALUES > self.left.effort.most:
             return (
-                f"integrating {self.numbers} parameters, with the rest integrated out at each "
+                f"integrating {self.dimension} parameters, with the rest integrated out at each "
                 f"point, would take more than the limit of {self.left.effort.most:.3g} operations"
             )
         if count_states(self.left.variables) > MOST_TERMS:
@@ -94,20 +94,20 @@ class EliminationPlan:
 
     @property
     def affordable(self) -> bool:
-        nodes = _TYPICAL_NODES[min(self.numbers, _MOST_AXES)]
+        nodes = _TYPICAL_NODES[min(self.dimension, _MOST_AXES)]
         return not self.obstacle and nodes * count_states(self.left.variables) <= MOST_TERMS
 
     @property
-    def burden(self) -> tuple[float, ...]:
+    def difficulty(self) -> tuple[float, ...]:
         terms = count_states(self.left.variables)
         blocks = [block for level in self.levels for block in level.blocks]
         tables = sum(isinstance(block, DiscreteConditional) for block in blocks)
-        few = terms <= FEW_TERMS and not self.numbers
+        few = terms <= FEW_TERMS and not self.dimension
         return (
             self.obstacle is not None,
             self.needs_sampling,
             isinstance(self.left, LaplaceMarginal) and not _is_latent_field(self.left),
-            self.numbers,
+            self.dimension,
             0 if few else terms,
             tables,
         )
@@ -133,7 +133,7 @@ def _independent_sets(
     density: Metered, blocks: Sequence[Conditional], around: Points
 ) -> list[list[Conditional]]:
     """Return sets of blocks that are independent given the rest, each filled greedily."""
-    ranked = sorted(blocks, key=lambda block: (-block.numbers, not is_normal(block)))
+    ranked = sorted(blocks, key=lambda block: (-block.dimension, not is_normal(block)))
     normal_first = sorted(ranked, key=lambda block: not is_normal(block))
     without_tables = [block for block in ranked if not isinstance(block, DiscreteConditional)]
     orders = [
@@ -181,7 +181,10 @@ def _numerical(
     sets = _independent_sets(part, [*groups, *blocks], around) if groups else []
     levels = [Collapsed(part, chosen) for chosen in sets if not all(b.exact for b in chosen)]
     options = [EliminationPlan(level, (level,)) for level in levels]
-    if all(plan.obstacle or plan.numbers > _FEW_LEFT for plan in options) and part.effort.sampling:
+    if (
+        all(plan.obstacle or plan.dimension > _FEW_LEFT for plan in options)
+        and part.effort.sampling
+    ):
         options += map(EliminationPlan, filter(None, [laplace_marginal(part, around, rng)]))
     return options
 
@@ -205,11 +208,11 @@ def plans(
     levels = [Collapsed(density, chosen) for chosen in _independent_sets(density, blocks, around)]
     options = [*(EliminationPlan(level, (level,)) for level in levels), EliminationPlan(density)]
     normal = levels and any(map(is_normal, levels[0].blocks))
-    if normal and options[0].numbers and (deeper := _with_variances(levels[0], around, rng)):
+    if normal and options[0].dimension and (deeper := _with_variances(levels[0], around, rng)):
         options.insert(0, deeper)
-    if all(plan.numbers > _MOST_AXES for plan in options):
+    if all(plan.dimension > _MOST_AXES for plan in options):
         options += _numerical(density, blocks, around, rng)
     # A long sum inside an integral would spend the effort before a better plan is sampled.
     if any(plan.affordable for plan in options):
         options = [plan for plan in options if plan.affordable or plan.obstacle]
-    return sorted((replace(plan, refusal=refusal) for plan in options), key=lambda p: p.burden)
+    return sorted((replace(plan, refusal=refusal) for plan in options), key=lambda p: p.difficulty)

@@ -93,7 +93,7 @@ class JointPosterior:
         return first + sum(total - at_base for total in others)
 
     @cached_property
-    def homes(self) -> Mapping[str, list[Solution]]:
+    def groups_of(self) -> Mapping[str, list[Solution]]:
         """The groups of each variable that is solved in all its entries."""
         open_names = {name for group in self.unsolved for name in group.part.variables}
         names = [name for name in self.model.variables if name not in open_names]
@@ -110,25 +110,27 @@ class JointPosterior:
                 self.model.variables[name].shape,
                 [(self._positions(group, name), group.marginals[name]) for group in groups],
             )
-            for name, groups in self.homes.items()
+            for name, groups in self.groups_of.items()
         }
 
     @cached_property
     @np.errstate(all="ignore")
     def forms(self) -> dict[str, ClosedForm]:
-        shapes = {n: self.model.variables[n].shape for n, g in self.homes.items() if len(g) == 1}
-        forms = {name: self.homes[name][0].form(name, shape) for name, shape in shapes.items()}
+        shapes = {
+            n: self.model.variables[n].shape for n, g in self.groups_of.items() if len(g) == 1
+        }
+        forms = {name: self.groups_of[name][0].form(name, shape) for name, shape in shapes.items()}
         return {name: form for name, form in forms.items() if form is not None}
 
     @np.errstate(all="ignore")
     def entry_form(self, name: str) -> ClosedForm | None:
-        (group, *others), shape = self.homes[name], self.model.variables[name].shape
+        (group, *others), shape = self.groups_of[name], self.model.variables[name].shape
         return None if others else group.entry_form(name, shape)
 
     @np.errstate(all="ignore")
     def given_form(self, name: str) -> GivenForm | None:
         """Return a collapsed variable's conditional, given those that were summed or integrated."""
-        (group, *others), variables = self.homes[name], self.model.variables
+        (group, *others), variables = self.groups_of[name], self.model.variables
         entire = all(v.size == variables[n].size for n, v in group.part.variables.items())
         return given_form(group, name, variables[name].shape) if entire and not others else None
 
@@ -138,7 +140,7 @@ class JointPosterior:
         points = repeated(self.whole.base, count)
         for group in self.solved:
             points = group.part.embed(group.draw(count, rng), points)
-        return {name: np.array(points[name]) for name in self.homes}
+        return {name: np.array(points[name]) for name in self.groups_of}
 
     @np.errstate(all="ignore")
     def missed(self, witnesses: Points) -> Points | None:

@@ -83,17 +83,17 @@ class Solution:
         }
 
     def mixed(
-        self, given: Conditionals, kept: int, work: float
+        self, given: Conditionals, stored: int, work: float
     ) -> dict[str, tuple[Distribution, float]]:
         """Average conditionals over the nodes. Each marginal comes with an error.
 
         It is that of sampling, or the gap between a quadrature's two rules.
-        At a node they hold `kept` numbers, and take this `work`.
+        At a node they hold `stored` numbers, and take this `work`.
         """
         nodes, weights = self.nodes, self.nodes.weights
-        costly = self.sampled and len(nodes) * (work + _QUANTILES * kept) > _MOST_WORK
-        if len(nodes) > 1 and (len(nodes) * kept > _MOST_KEPT or costly):
-            return streamed(nodes, given, kept)
+        costly = self.sampled and len(nodes) * (work + _QUANTILES * stored) > _MOST_WORK
+        if len(nodes) > 1 and (len(nodes) * stored > _MOST_KEPT or costly):
+            return streamed(nodes, given, stored)
 
         def marginal(name: str, components: Distribution) -> tuple[Distribution, float]:
             found = mixture(components, nodes, lambda left: given(left)[name])
@@ -105,8 +105,8 @@ class Solution:
 
     @cached_property
     def _collapsed(self) -> Mapping[str, tuple[Distribution, float]]:
-        kept = sum(block.kept for level in self.plan.levels for block in level.blocks)
-        return self.mixed(self._given, kept, self.plan.left.cost) if self.plan.levels else {}
+        stored = sum(block.stored for level in self.plan.levels for block in level.blocks)
+        return self.mixed(self._given, stored, self.plan.left.cost) if self.plan.levels else {}
 
     @cached_property
     def marginals(self) -> Mapping[str, Distribution]:
@@ -206,7 +206,7 @@ class Solution:
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         return self._completed(self.nodes.draw(count, rng), count, lambda each, _: each.draw(rng))
 
-    def visit(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+    def typical_points(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Return points where the posterior has mass, more cheaply than by drawing them."""
         left = take(self.nodes.points, rng.permutation(self.nodes.weights.systematic_sample(count)))
         return self._completed(left, count, lambda each, _: each.draw(rng))

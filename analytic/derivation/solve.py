@@ -12,7 +12,7 @@ from analytic.derivation.plans import FEW_TERMS, EliminationPlan, plans
 from analytic.derivation.rules.base import Conditional
 from analytic.derivation.rules.search import find_conditionals, has_a_table
 from analytic.derivation.solution import Solution
-from analytic.derivation.start import off_the_bounds, settled
+from analytic.derivation.start import moved_uphill, off_the_bounds
 from analytic.probing.components import other_pieces
 from analytic.probing.effort import Effort, OutOfEffort, Stopped, Unconverged, Unsettled
 from analytic.probing.independence import Additivity, independent_groups, merged
@@ -82,7 +82,9 @@ class _Solver:
                     if plan.needs_sampling:
                         raise Unconverged("quadrature does not take these parameters")
                     # Sampling takes fewer nodes than two axes do, so some effort is kept for it.
-                    with part.effort.limited(_FOR_A_PLANE if plan.numbers > 1 else 1, Unconverged):
+                    with part.effort.limited(
+                        _FOR_A_PLANE if plan.dimension > 1 else 1, Unconverged
+                    ):
                         hints = part.select(self.hints)
                         return in_windows(part, plan, integrated, hints, self.rng)
                 except Unsettled as stop:
@@ -182,7 +184,7 @@ class _Solver:
         together = self.solve(part)
         plan = together.plan if isinstance(together, Solution) else None
         # Entries that share nothing get more digits from a quadrature each.
-        if plan and plan.numbers <= 1 and (plan.exact or plan.numbers):
+        if plan and plan.dimension <= 1 and (plan.exact or plan.dimension):
             return [together]
         best = [together.plan] if isinstance(together, Solution) else together.waiting[:1]
         hard = [name for plan in best for name in plan.left.variables]
@@ -196,7 +198,7 @@ class _Solver:
         points = repeated(self.whole.base, _VISITS)
         for group in groups:
             if isinstance(group, Solution):
-                own: Points = group.visit(_VISITS, self.rng)
+                own: Points = group.typical_points(_VISITS, self.rng)
             else:
                 own = nearby(group.part, _VISITS, self.rng, group.part.select(self.hints))
             points = group.part.embed(own, points)
@@ -251,7 +253,7 @@ def _solve(
     whole: Part, hints: Points, wanted: Collection[str], rng: np.random.Generator
 ) -> Elimination:
     model, effort = whole.source, whole.effort
-    whole = settled(with_a_density(whole, hints, rng))
+    whole = moved_uphill(with_a_density(whole, hints, rng))
     around = nearby(whole, _BASES, rng, hints)
     hints = joined(other_pieces(whole, hints), hints)
     bounds = find_bounds(whole, around, hints)

@@ -35,7 +35,7 @@ def _better_values(part: Part, name: str) -> list[Point]:
     return values
 
 
-def settled(part: Part) -> Part:
+def moved_uphill(part: Part) -> Part:
     """Move a start that is far below the peak uphill, one variable at a time."""
     height = part.log_density(repeated(part.start, 1))[0]
     for _ in range(_MOST_SWEEPS):
@@ -79,7 +79,7 @@ def _fine_enough(
             block.of_order(order).given(level.source, points),
             level.effort.tolerance,
         )
-        smooth = rounding(fitted.loss[0]) < _NOISE * tolerance
+        smooth = rounding(fitted.amplification[0]) < _NOISE * tolerance
         if smooth and np.all(
             fitted.errors(level.source, points, rng) < _OF_THE_TOLERANCE * tolerance
         ):
@@ -93,7 +93,7 @@ def warm_started(level: Collapsed, rng: np.random.Generator) -> Collapsed:
         return level
     space = Unconstrained(level)
     start = space.locate(repeated(level.start, 1))[0]
-    peak = peak_near(space.heights, start, np.eye(space.size))
+    peak = peak_near(space.safe_log_density, start, np.eye(space.size))
     steps = _IN_THE_TAILS * np.r_[np.zeros((1, space.size)), peak.root.T, -peak.root.T]
     conditionals, points = level.given(
         filled(level, space.points(peak.position + steps), len(steps))

@@ -14,7 +14,7 @@ import numpy as np
 from analytic.spec import Array
 
 #: From rows of coordinates to their log densities, or to their gradients.
-type Surface = Callable[[Array], Array]
+type Objective = Callable[[Array], Array]
 
 # A line is searched at these multiples of its direction: densely near 1, and from 1e-13 to 1e21.
 _STEPS = np.r_[8.0 ** np.arange(-14, -2), 2.0 ** np.arange(-6, 10), 8.0 ** np.arange(4, 24)]
@@ -49,7 +49,7 @@ def _is_enclosed(logs: Array) -> bool:
 
 
 def line_search(
-    height: Surface, position: Array, direction: Array, *, local: bool = False
+    log_density: Objective, position: Array, direction: Array, *, local: bool = False
 ) -> tuple[Array, float]:
     """Return the highest point on a line, and the density's width there in units of `direction`.
 
@@ -57,7 +57,7 @@ def line_search(
     """
 
     def along(steps: Array) -> Array:
-        return np.fmax(height(position + steps[:, None] * direction), -np.inf)
+        return np.fmax(log_density(position + steps[:, None] * direction), -np.inf)
 
     steps, width = np.r_[-_NEAR[::-1], 0, _NEAR], 1.0
     # Far points are the most costly, and are not needed if the hill ends before them.
@@ -85,7 +85,7 @@ def line_search(
 
 
 def _derivatives(
-    height: Surface, gradient: Surface | None, position: Array, basis: Array
+    log_density: Objective, gradient: Objective | None, position: Array, basis: Array
 ) -> tuple[Array, Array]:
     """Return the gradient and the negated Hessian in `basis`, by central differences."""
     size, steps = len(position), basis.T / 2
@@ -95,7 +95,7 @@ def _derivatives(
         return slopes[0], (curvature + curvature.T) / 2
     first, second = np.triu_indices(size, 1)
     steps = np.r_[steps, steps[first] + steps[second]]
-    logs = height(position + np.r_[np.zeros((1, size)), steps, -steps])
+    logs = log_density(position + np.r_[np.zeros((1, size)), steps, -steps])
     ahead, behind = np.split(logs[1:] - logs[0], 2)
     bends = -4 * (ahead + behind)
     curvature = np.diag(bends[:size])
@@ -105,10 +105,10 @@ def _derivatives(
 
 
 def climb(
-    height: Surface,
+    log_density: Objective,
     position: Array,
     basis: Array,
-    gradient: Surface | None = None,
+    gradient: Objective | None = None,
     *,
     local: bool = False,
 ) -> tuple[Array, Array, bool]:
@@ -121,12 +121,12 @@ def climb(
     few = len(position) <= _MOST_AXES_SEARCHED
     for _ in range(_MOST_SWEEPS):
         for axis in range(len(position) if few else 0):
-            position, width = line_search(height, position, basis[:, axis], local=local)
+            position, width = line_search(log_density, position, basis[:, axis], local=local)
             basis[:, axis] *= width
-        before, top = top, float(height(position[None])[0])
+        before, top = top, float(log_density(position[None])[0])
         if len(position) == 1 or not np.isfinite(top):
             return position, basis, bool(np.isfinite(top))
-        slope, curvature = _derivatives(height, gradient, position, basis)
+        slope, curvature = _derivatives(log_density, gradient, position, basis)
         whitened = True
         if concave := bool(np.isfinite(curvature).all()):
             values, axes = np.linalg.eigh(curvature)
@@ -134,21 +134,23 @@ def climb(
             axes = axes / np.sqrt(np.clip(np.abs(values), 1e-4, 1e4))
             basis, concave, whitened = basis @ axes, values[0] > 0, few or abs(values[0]) > 1e-4
             if not few:
-                position, _ = line_search(height, position, basis @ (slope @ axes), local=local)
+                position, _ = line_search(
+                    log_density, position, basis @ (slope @ axes), local=local
+                )
         if top - before < SETTLED and whitened:
             break
     return position, basis, concave
 
 
 def ascend(
-    height: Surface, starts: Array, basis: Array, arrived: Surface | None = None
+    log_density: Objective, starts: Array, basis: Array, arrived: Objective | None = None
 ) -> tuple[Array, Array]:
     """Climb from all the starts at once by BFGS, and return the ends and their heights.
 
     The columns of `basis` are about one sd long. A climb ends early where `arrived` is true.
     """
     count, size = starts.shape
-    positions, tops = starts.copy(), height(starts) if count else np.zeros(0)
+    positions, tops = starts.copy(), log_density(starts) if count else np.zeros(0)
     inverses, slopes = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
     steps, stalls, at_restart = np.zeros((count, size)), np.zeros(count), tops.copy()
     for _ in range(_MOST_ASCENTS + 10 * size):
@@ -159,10 +161,12 @@ def ascend(
         (k,) = np.nonzero((stalls < _MOST_STALLS) & np.isfinite(tops))
         if not len(k := k[~arrived(positions[k])] if arrived else k):
             break
-        new = _slopes(height, positions[k], tops[k], basis, inverses[k])
+        new = _slopes(log_density, positions[k], tops[k], basis, inverses[k])
         inverses[k], slopes[k] = _updated(inverses[k], steps[k], slopes[k] - new), new
         directions = np.matvec(inverses[k], new)
-        best, lengths, reached = _step_lengths(height, positions[k], tops[k], directions, basis)
+        best, lengths, reached = _step_lengths(
+            log_density, positions[k], tops[k], directions, basis
+        )
         stalls[k] = np.where(reached - tops[k] < _STALLED, stalls[k] + np.where(best, 1, 0.5), 0)
         steps[k], tops[k] = lengths[:, None] * directions, reached
         positions[k] += steps[k] @ basis.T
@@ -172,19 +176,21 @@ def ascend(
     return positions, tops
 
 
-def _slopes(height: Surface, positions: Array, tops: Array, basis: Array, inverses: Array) -> Array:
+def _slopes(
+    log_density: Objective, positions: Array, tops: Array, basis: Array, inverses: Array
+) -> Array:
     """Return gradients in `basis`, by differences along each climb's own principal axes."""
     variances, axes = np.linalg.eigh(inverses)
     lengths = _DIFFERENCE * np.sqrt(np.maximum(variances, 1e-14 * variances[:, -1:]))
     beside = positions[:, None] + lengths[..., None] * axes.mT @ basis.T
     rises = (
-        height(beside.reshape(-1, len(basis))).reshape(positions.shape) - tops[:, None]
+        log_density(beside.reshape(-1, len(basis))).reshape(positions.shape) - tops[:, None]
     ) / lengths
     return np.matvec(axes, np.where(np.isfinite(rises), rises, 0.0))
 
 
 def _step_lengths(
-    height: Surface, positions: Array, tops: Array, directions: Array, basis: Array
+    log_density: Objective, positions: Array, tops: Array, directions: Array, basis: Array
 ) -> tuple[Array, Array, Array]:
     """Return which length each step takes, or 0 for none; that length; and the height reached."""
     moves = directions @ basis.T
@@ -193,7 +199,7 @@ def _step_lengths(
     longest = np.min(reach / np.abs(moves), axis=1, keepdims=True)
     lengths = np.minimum(_LENGTHS * np.minimum(longest, 1), longest)
     tried = (positions[:, None] + lengths[..., None] * moves[:, None]).reshape(-1, len(basis))
-    logs = np.c_[tops, height(tried).reshape(lengths.shape)]
+    logs = np.c_[tops, log_density(tried).reshape(lengths.shape)]
     # The longest step that still gains much, since it must pass a kink to learn of it. But none
     # goes through a valley, lest a climb leave its own mode for a known one.
     gains = logs - logs[:, :1]
@@ -218,21 +224,21 @@ class Peak:
 
     position: Array
     root: Array
-    height: float
+    log_density: float
     #: Whether the density stays level along a line, to the end of its axis.
     flat: bool = False
     #: False if the climb ended on a boundary, along which the density may yet rise.
     concave: bool = True
 
     @classmethod
-    def of(cls, position: Array, basis: Array, height: float, *, concave: bool = True) -> Self:
+    def of(cls, position: Array, basis: Array, log_density: float, *, concave: bool = True) -> Self:
         upper = np.linalg.qr(basis.T, mode="r")
-        return cls(position, upper.T * np.sign(np.diag(upper)), height, concave=concave)
+        return cls(position, upper.T * np.sign(np.diag(upper)), log_density, concave=concave)
 
     @cached_property
     def log_mass(self) -> float:
         """Laplace's approximation, up to a constant."""
-        return float(self.height + np.log(np.diag(self.root)).sum())
+        return float(self.log_density + np.log(np.diag(self.root)).sum())
 
     @property
     def sds(self) -> Array:
@@ -243,17 +249,17 @@ class Peak:
         return np.linalg.norm(np.linalg.solve(self.root, (positions - self.position).T), axis=0)
 
 
-def peak_near(height: Surface, position: Array, basis: Array) -> Peak:
+def peak_near(log_density: Objective, position: Array, basis: Array) -> Peak:
     """Climb a point's own hill. The columns of `basis` are the first steps, of any length."""
     basis = basis.copy()
     # In few dimensions, `climb` searches along the axes itself.
     for _ in range(2 * (len(position) > _MOST_AXES_SEARCHED)):
         before = position
         for axis in range(len(position)):
-            position, width = line_search(height, position, basis[:, axis], local=True)
+            position, width = line_search(log_density, position, basis[:, axis], local=True)
             basis[:, axis] *= width
-        (position,), _ = ascend(height, position[None], basis)
+        (position,), _ = ascend(log_density, position[None], basis)
         if np.abs(np.linalg.solve(basis, position - before)).max() < 1:
             break
-    position, basis, concave = climb(height, position, basis, local=True)
-    return Peak.of(position, basis, float(height(position[None])[0]), concave=concave)
+    position, basis, concave = climb(log_density, position, basis, local=True)
+    return Peak.of(position, basis, float(log_density(position[None])[0]), concave=concave)

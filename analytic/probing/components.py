@@ -3,7 +3,7 @@
 import numpy as np
 
 from analytic.probing.part import Part
-from analytic.probing.support import Bound, heights_along, outward_grid, sides_of
+from analytic.probing.support import Bound, log_densities_along, outward_grid, sides_of
 from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated, take
 
@@ -46,12 +46,12 @@ def other_pieces(part: Part, hints: Points) -> Points:
     if not (sides := sides_of(part, _MOST_SEARCHED)):
         return found[0]
     grid = np.array([outward_grid(part, side) for side in sides])
-    zero = heights_along(part, sides, grid) == -np.inf
+    zero = log_densities_along(part, sides, grid) == -np.inf
     (ended,) = np.nonzero(zero.any(axis=1))
     for k in ended:
         side, count = sides[k], int(np.clip(_EFFORT / (2 * part.cost * len(ended)), _FEWEST, _MOST))
         positions = _positions(part, side, grid[k, zero[k].argmax()], hints, count)
-        peaks = _peaks_of_runs(heights_along(part, [side], positions[None])[0])
+        peaks = _peaks_of_runs(log_densities_along(part, [side], positions[None])[0])
         values = np.tile(part.start[side.name], (len(peaks), 1))
         values[:, side.entry] = positions[peaks]
         found.append(repeated(part.start, len(peaks)) | {side.name: values})

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy import optimize, special
 
-from analytic.probing.ascent import VALLEY, Peak, Surface, ascend, peak_near
+from analytic.probing.ascent import VALLEY, Objective, Peak, ascend, peak_near
 from analytic.probing.effort import Unsettled
 from analytic.probing.part import Metered
 from analytic.probing.scans import scan
@@ -56,8 +56,13 @@ class Space(Protocol):
 
 
 class _Search:
-    def __init__(self, space: Space, height: Surface, first: Peak, hints: Array) -> None:
-        self.space, self.height, self.peaks, self.names = space, height, [first], space.names
+    def __init__(self, space: Space, log_density: Objective, first: Peak, hints: Array) -> None:
+        self.space, self.log_density, self.peaks, self.names = (
+            space,
+            log_density,
+            [first],
+            space.names,
+        )
         self.size = len(first.position)
         affordable = _CLIMBING_EFFORT / (_POINTS_A_CLIMB * space.density.cost)
         self.count = int(np.clip(affordable, _FEWEST_STARTS, _STARTS)) // 4 * 4
@@ -72,7 +77,7 @@ class _Search:
 
     @property
     def _lowest(self) -> float:
-        return self.main.height - _DEEP - _DEEPER * self.size
+        return self.main.log_density - _DEEP - _DEEPER * self.size
 
     def holding(self, share: float) -> list[Peak]:
         """Return the modes with this share of the mass or of a variance, the heaviest first."""
@@ -104,17 +109,17 @@ class _Search:
     def _known(self, position: Array, top: float) -> Peak | None:
         """Return a mode that no valley separates from the point (Ursem, 1999)."""
         nearest = sorted(self.peaks, key=lambda peak: float(peak.distance(position)))[:2]
-        if nearest[0].distance(position) < 1 and top < nearest[0].height + VALLEY:
+        if nearest[0].distance(position) < 1 and top < nearest[0].log_density + VALLEY:
             return nearest[0]
         for peak in nearest:
-            between = self.height(position + _BETWEEN * (peak.position - position))
-            if between.min() > top - VALLEY and top < peak.height + VALLEY:
+            between = self.log_density(position + _BETWEEN * (peak.position - position))
+            if between.min() > top - VALLEY and top < peak.log_density + VALLEY:
                 return peak
         return None
 
     def climb_from(self, starts: Array, root: Array) -> list[Peak | None]:
         """Add the modes that the starts lead to. Return that of each, unless it is far too low."""
-        return self._reached(*ascend(self.height, starts, root, self._at_a_mode), root)
+        return self._reached(*ascend(self.log_density, starts, root, self._at_a_mode), root)
 
     def _reached(self, ends: Array, tops: Array, root: Array) -> list[Peak | None]:
         reached: list[Peak | None] = [None] * len(ends)
@@ -130,20 +135,20 @@ class _Search:
         A known mode's own axes would lead most climbs from afar to that mode.
         """
         root = np.diag(self.scale) / 10
-        ends, tops = ascend(self.height, starts, root, self._at_a_mode)
+        ends, tops = ascend(self.log_density, starts, root, self._at_a_mode)
         rising = np.isfinite(tops)
         for _ in range(_MOST_RESUMED):
             (going,) = np.nonzero(rising & (tops < self._lowest))
             if len(going) <= _UNFINISHED * len(starts):
                 break
             going = going[np.argsort(-tops[going])[: len(starts) // 2]]
-            ends[going], higher = ascend(self.height, ends[going], root, self._at_a_mode)
+            ends[going], higher = ascend(self.log_density, ends[going], root, self._at_a_mode)
             rising[going], tops[going] = higher > tops[going] + 1, higher
         self._reached(ends, tops, root)
 
     def _added(self, near: Array, root: Array) -> Peak | None:
-        new = peak_near(self.height, near, root)
-        if (known := self._known(new.position, new.height)) or not np.isfinite(new.log_mass):
+        new = peak_near(self.log_density, near, root)
+        if (known := self._known(new.position, new.log_density)) or not np.isfinite(new.log_mass):
             return known
         self.peaks.append(new)
         self.heavy()
@@ -167,7 +172,7 @@ class _Search:
         across = self.middle[axis] + self.scale[axis] * _ACROSS
         first = np.unique(np.r_[across, self.hints[:, axis], at + width * _AROUND])
         kept = _PEAKS_A_LINE[self.size > 1]
-        found = scan(lambda x: self.height(on_the_line(x)), log_prior, first, most, kept)
+        found = scan(lambda x: self.log_density(on_the_line(x)), log_prior, first, most, kept)
         (others,) = np.nonzero(np.abs(found.positions - at) > np.fmin(width, found.widths))
         roots = origin.root * found.widths[:, None, None] / width
         positions = on_the_line(found.positions)
@@ -185,10 +190,12 @@ class _Search:
             elif maxima:
                 reached = self.climb_from(np.array([peak.position for peak in maxima]), origin.root)
                 best = [self.main, *(reached[maxima.index(line[0])] for line in lines if line)]
-                higher = [peak for peak in best if peak and peak.height > origin.height + 1]
+                higher = [
+                    peak for peak in best if peak and peak.log_density > origin.log_density + 1
+                ]
                 new = dict.fromkeys(peak for peak in higher if peak not in origins)
                 origins += [*new][: _MOST_ORIGINS - len(origins)]
-        if not resolved[top := max(origins, key=lambda peak: peak.height)]:
+        if not resolved[top := max(origins, key=lambda peak: peak.log_density)]:
             raise Unsettled(f"the density of {self.names} is too rough to find all its modes")
         rough = {k: line for k, line in enumerate(scanned[top]) if len(line) >= _ROUGH}
         self._scan_in_other_orders(top, dict([*rough.items()][:_MOST_ROUGH]), most)
@@ -201,19 +208,19 @@ class _Search:
         for first in rough if len(rough) > 1 else ():
             others, position = [k for k in rough if k != first], top.position.copy()
             position[others] = [rough[k][-1].position[k] for k in others]
-            for origin in self._scan(Peak(position, top.root, top.height), first, most)[0][
+            for origin in self._scan(Peak(position, top.root, top.log_density), first, most)[0][
                 :_CHOICES
             ]:
                 for axis in others:
-                    origin = Peak(origin.position, top.root, origin.height)
+                    origin = Peak(origin.position, top.root, origin.log_density)
                     maxima = self._scan(origin, axis, most)[0]
                     self.climb_from(np.array([p.position for p in (origin, *maxima)]), top.root)
-                    origin = max([origin, *maxima], key=lambda peak: peak.height)
+                    origin = max([origin, *maxima], key=lambda peak: peak.log_density)
 
     def climb_from_hints(self, hints: Array) -> dict[int, Peak | None]:
         """Climb from the rows that are high for their distance from every mode."""
         (rows,) = np.nonzero(np.isfinite(hints).all(axis=1))
-        heights = self.height(hints[rows]) if len(rows) else np.zeros(0)
+        heights = self.log_density(hints[rows]) if len(rows) else np.zeros(0)
         distances = np.min([peak.distance(hints[rows]) for peak in self.significant()], axis=0)
         high = heights > self._lowest
         (far,) = np.nonzero(high & (distances > np.sqrt(self.size) + _BEYOND_THE_BULK))
@@ -238,7 +245,7 @@ class _Search:
                 signs *= np.where(key(main.position) == main.position, 1, -1)[order]
                 images.append(positions[:, order] * signs)
         found = np.unique(np.vstack([positions, *images]), axis=0)
-        return found[np.argsort(-self.height(found))[: len(peaks) + _STARTS]]
+        return found[np.argsort(-self.log_density(found))[: len(peaks) + _STARTS]]
 
     def starts(self, rng: np.random.Generator) -> list[Array]:
         """Return some from the prior, and as many around the modes. Half are chosen as high."""
@@ -253,20 +260,20 @@ class _Search:
         around = np.array([p.position + p.root @ s for p, s in zip(chosen, steps, strict=True)])
         found = []
         for points in (prior, around):
-            heights = self.height(points)
+            heights = self.log_density(points)
             order = np.argsort(-heights)[: np.isfinite(heights).sum()]
             best, others = np.split(order, [self.count // 4])
             found.append(points[np.r_[best, rng.permutation(others)[: self.count // 4]]])
         return found
 
 
-def find_modes(space: Space, height: Surface, first: Peak, hints: Array) -> Sequence[Peak]:
+def find_modes(space: Space, log_density: Objective, first: Peak, hints: Array) -> Sequence[Peak]:
     """Return the modes that hold any mass, the heaviest first, or raise `Unsettled`.
 
     `first` is one mode, and `hints` are rows of coordinates from across the prior. A height that
     cannot be computed is -inf.
     """
-    search, rng = _Search(space, height, first, hints), np.random.default_rng(0)
+    search, rng = _Search(space, log_density, first, hints), np.random.default_rng(0)
     search.scan_axes(int(np.clip(_SCAN_EFFORT / space.density.cost, *_SCAN_POINTS)))
     search.climb_from_hints(hints)
     # Where there are two modes there may well be three.
@@ -284,9 +291,11 @@ def find_modes(space: Space, height: Surface, first: Peak, hints: Array) -> Sequ
     return search.significant()
 
 
-def missed_modes(space: Space, height: Surface, peaks: Sequence[Peak], points: Array) -> Array:
+def missed_modes(
+    space: Space, log_density: Objective, peaks: Sequence[Peak], points: Array
+) -> Array:
     """Return the rows of `points` that lead to a mode which holds mass and is not in `peaks`."""
-    search = _Search(space, height, peaks[0], points[:0])
+    search = _Search(space, log_density, peaks[0], points[:0])
     search.peaks = [*peaks]
     try:
         reached = search.climb_from_hints(points)

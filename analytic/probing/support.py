@@ -53,7 +53,7 @@ class Bound:
         return {**points, self.name: values}
 
 
-def heights_along(part: Part, bounds: Sequence[Bound], values: Array) -> Array:
+def log_densities_along(part: Part, bounds: Sequence[Bound], values: Array) -> Array:
     """`values` has a row of points for each bound's entry."""
     tries = []
     for bound, row in zip(bounds, values, strict=True):
@@ -79,7 +79,8 @@ def _last_inside(
 
     def is_zero(points: Points) -> Array:
         return (
-            heights_along(part, sides, points["x"].reshape(-1, len(sides)).T).T.ravel() == -np.inf
+            log_densities_along(part, sides, points["x"].reshape(-1, len(sides)).T).T.ravel()
+            == -np.inf
         )
 
     last = np.minimum(grid.shape[1] - 1 - positive[:, ::-1].argmax(axis=1), grid.shape[1] - 2)
@@ -127,19 +128,19 @@ def find_bounds(part: Part, around: Points, hints: Points) -> list[Bound]:
         return []
     known = take(hints, part.log_density(hints) > -np.inf)
     positions = np.array([_through(outward_grid(part, side), side, known) for side in sides])
-    (ended,) = np.nonzero(heights_along(part, sides, positions[:, -1:])[:, 0] == -np.inf)
+    (ended,) = np.nonzero(log_densities_along(part, sides, positions[:, -1:])[:, 0] == -np.inf)
     if not len(ended):
         return []
     sides, positions = [sides[k] for k in ended], positions[ended]
-    heights = heights_along(part, sides, positions)
+    heights = log_densities_along(part, sides, positions)
     top = heights.max(axis=1)
     inside, outside = _last_inside(part, sides, positions, heights > -np.inf)
     ends = zip(sides, inside.tolist(), outside.tolist(), strict=True)
     bounds = [replace(side, at=_simplest(*pair)) for side, *pair in ends]
     # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
-    shallow = heights_along(part, sides, inside[:, None])[:, 0] > top - UNDERFLOW
+    shallow = log_densities_along(part, sides, inside[:, None])[:, 0] > top - UNDERFLOW
     chosen = np.array([bound.chosen for bound in bounds])
-    stretches = heights_along(part, sides, np.outer(inside, LAST_STRETCH))
+    stretches = log_densities_along(part, sides, np.outer(inside, LAST_STRETCH))
     smooth = np.array([not is_quantised(logs) for logs in stretches])
     real = bounds_hold(part, bounds, around) & ((shallow & smooth) | chosen)
     real &= [not bound.excludes(known) for bound in bounds]

@@ -120,7 +120,7 @@ class Unconstrained:
         logs, sizes = self.density.log_density_and_size(at)
         return logs + self.log_jacobian(free), rounding(sizes, self.density.epsilon)
 
-    def heights(self, free: Array) -> Array:
+    def safe_log_density(self, free: Array) -> Array:
         """Return lower bounds, since rounding can make a far point look high."""
         logs, noise = self.log_density_and_noise(free)
         return np.where(np.isfinite(logs - noise), logs - noise, -np.inf)

@@ -241,7 +241,7 @@ class ExactPosterior:
         return self._derived.draw(draws, Settings(seed=seed).rng())
 
     def _require_a_solved_variable(self) -> None:
-        if not self._derived.core.homes:
+        if not self._derived.core.groups_of:
             raise InputError(
                 f"no variable was solved, so there is nothing to draw. {self.stopped[0]}"
             )

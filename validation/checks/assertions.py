@@ -61,7 +61,7 @@ class Assertion:
     @cached_property
     def _posterior(self) -> JointPosterior | None:
         found = self.source.posterior if isinstance(self.source, Derivation) else self.source
-        return found if isinstance(found, JointPosterior) and self.name in found.homes else None
+        return found if isinstance(found, JointPosterior) and self.name in found.groups_of else None
 
     @cached_property
     def right(self) -> Marginal | None:

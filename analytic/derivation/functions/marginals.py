@@ -111,7 +111,7 @@ def _linear(
     count = max(TRIES, cheap_count(whole.cost + sum(g.footprint for g in posterior.solved)))
     elsewhere = repeated(whole.base, count)
     for group in posterior.solved:
-        elsewhere = group.part.embed(group.visit(count, rng), elsewhere)
+        elsewhere = group.part.embed(group.typical_points(count, rng), elsewhere)
     states = in_every_state(posterior.model.variables, elsewhere, whole.cost, rng)
     found: dict[str, tuple[Distribution, float]] = {}
     for group in () if posterior.unsolved else posterior.solved:

@@ -20,7 +20,7 @@ _TEMPERED = 0.7
 
 def _scores_of(nodes: Nodes) -> int:
     """Return how many numbers choose a value of what was left."""
-    return nodes.mapped[0] if nodes.mapped else min(len(nodes.points), 1)
+    return nodes.from_uniforms[0] if nodes.from_uniforms else min(len(nodes.points), 1)
 
 
 def _left(
@@ -28,8 +28,8 @@ def _left(
 ) -> tuple[Points, Array | float]:
     """Return values of the variables that were left, and their weights."""
     weights, levels = nodes.weights, special.ndtr(scores)
-    if nodes.mapped:
-        return nodes.mapped[1](levels)
+    if nodes.from_uniforms:
+        return nodes.from_uniforms[1](levels)
     if isinstance(weights, ReplicatedWeights):
         shares = REPLICATES * weights.fine * (weights.replicate == replicate)
     elif nodes.points and nodes.error is None:
@@ -61,4 +61,4 @@ def weighted_points(
         left, factors = _left(group.nodes, of_left, replicate, rng)
         points = group.part.embed(group.completed(left, of_blocks, rng), points)
         weights = weights * factors
-    return {name: points[name] for name in posterior.homes}, weights
+    return {name: points[name] for name in posterior.groups_of}, weights

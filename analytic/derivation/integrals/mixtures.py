@@ -110,6 +110,6 @@ def mixture(components: Distribution, nodes: Nodes, given: Given) -> Distributio
         return Categorical(
             components.states, np.tensordot(nodes.weights.fine, components.masses, 1)
         )
-    if nodes.sole and isinstance(components, Parametric):
-        return ContinuousMixture(components, nodes.weights, nodes.sole, given)
+    if nodes.scalar_marginal and isinstance(components, Parametric):
+        return ContinuousMixture(components, nodes.weights, nodes.scalar_marginal, given)
     return MixtureDistribution(components, nodes.weights)

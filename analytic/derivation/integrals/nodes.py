@@ -1,4 +1,9 @@
-"""What is left after collapsing, as weighted points: by integration, by sums, or by both."""
+"""Weighted points (nodes) that stand for the posterior of the variables which no rule removed.
+
+Quadrature, quasi-Monte Carlo and sums all return `Nodes`. This file also has the entry to
+quadrature, `integrated`, which integrates once with each parameter on the outer axis. That gives
+each one's marginal, and the orders check each other.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,21 +24,30 @@ from analytic.probing.part import Metered
 from analytic.spec import Array
 from analytic.spec.density import Points, repeated
 
-# A quadrature with less error than this has left no tail that is worth continuing.
+# A quadrature with less error than this has no tail that is worth extrapolating.
 _GOOD_ENOUGH = 1e-9
-# So many nodes give a median.
-_TYPICAL = 33
+_NODES_FOR_A_MEDIAN = 33
 
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """`points`, `marginals` and `draw` are about the variables that were left.
+    """An integral or a sum over the variables that were left, as weighted points.
 
-    `error` covers the total and the moments, and is None if nothing was integrated. `sole` is
-    the marginal of what was left, if that is one continuous number and nothing else. `missed`
-    returns the rows of some points that lead to a mode which the nodes lack. `coordinates` puts
-    points on the unconstrained scale. `mapped` makes weighted points from rows of so many uniform
-    numbers, which unlike the nodes of a quadrature fill the space.
+    Attributes
+    ----------
+    log_total
+        The log of the integral.
+    error
+        Bounds the error of `log_total`, and of the moments in sds. None for an exact sum.
+    scalar_marginal
+        The marginal of what was left, if that is a single continuous parameter.
+    missed
+        From points, the rows that lead uphill to a mode which the nodes lack.
+    coordinates
+        From points to rows on the unconstrained scale.
+    from_uniforms
+        A dimension, and a map from rows of that many uniform numbers to weighted points. Unlike a
+        quadrature's nodes, those points fill the space.
     """
 
     points: Points
@@ -42,11 +56,11 @@ class Nodes:
     draw: Callable[[int, np.random.Generator], Points]
     marginals: Mapping[str, Distribution] = field(default_factory=dict)
     error: float | None = None
-    sole: QuadratureMarginal | None = None
+    scalar_marginal: QuadratureMarginal | None = None
     missed: Callable[[Points], Array] = lambda _: np.zeros(0, dtype=int)
     coordinates: Callable[[Points], Array] | None = None
-    mapped: tuple[int, Callable[[Array], tuple[Points, Array]]] | None = None
-    #: By their number, some rows that stand for all and their weights, once those are found.
+    from_uniforms: tuple[int, Callable[[Array], tuple[Points, Array]]] | None = None
+    #: A cache of `calibration.calibrated`, by the size of the subset.
     calibrated: dict[int, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -60,6 +74,7 @@ def single_node(density: Metered) -> Nodes:
 
 
 def _weighted_points(found: Quadrature) -> tuple[Points, Weights]:
+    """Return the nodes that have any mass, and their weights."""
     (kept,) = np.nonzero(found.log_shares() > -DEEPEST)
 
     def diverges(values: Array) -> Array:
@@ -78,8 +93,12 @@ def _values(points: Points, entry: Entry) -> Array:
 
 
 def own_moments(values: Array, weights: Weights) -> Array:
-    """A mean is infinite if one tail's is, and undefined if both are or if it is out of reach."""
-    middle = np.median(values[weights.systematic_sample(_TYPICAL)])
+    """Return the mean and variance of one parameter, from its values at the nodes.
+
+    The mean is infinite if one tail's is, and NaN if both are or if the nodes do not reach far
+    enough to tell.
+    """
+    middle = np.median(values[weights.systematic_sample(_NODES_FOR_A_MEDIAN)])
     above, below = weights.mean_of(np.maximum(np.outer(values - middle, [1, -1]), 0))
     mean = middle + above - below
     (variance,) = weights.mean_of((values[:, None] - (mean if np.isfinite(mean) else middle)) ** 2)
@@ -87,7 +106,7 @@ def own_moments(values: Array, weights: Weights) -> Array:
 
 
 def _marginal(found: Quadrature, others: tuple[Array, Weights] | None = None) -> QuadratureMarginal:
-    """`others` are the first axis's values and weights in another order of integration."""
+    """Return the first axis's marginal. `others` are its values and weights in another order."""
     points, weights = _weighted_points(found)
     moments = own_moments(_values(points, found.plane.axes[0]), weights)
     moments[np.isfinite(moments) & (found.moment_errors > LARGEST_ERROR)] = np.nan
@@ -110,6 +129,7 @@ def _gap(marginal: QuadratureMarginal, log_total: float, values: Array, shares: 
 
 
 def _quadrature(density: Metered, hints: Points) -> Quadrature:
+    """Integrate. If that fails or is rough, extrapolate the tail towards 0 and try again."""
     plane = Plane(density)
     peaks = peaks_of(plane, hints)
     try:
@@ -125,6 +145,7 @@ def _quadrature(density: Metered, hints: Points) -> Quadrature:
 
 
 def _reordered(found: Quadrature, first: Entry) -> Quadrature:
+    """Integrate the same density again, with the entry `first` on the outer axis."""
     plane = Plane(found.plane.density, first)
     modes = found.plane.points(np.array([peak.position for peak in found.peaks]))
     return Quadrature(
@@ -148,22 +169,32 @@ def integrated(density: Metered, hints: Points) -> Nodes:
             raise Unconverged(f"two orders of integration over {found.names} disagree")
     of_name = {name: [own[entry] for entry in entries if entry[0] == name] for name in points}
     marginals = {n: Concatenated.in_order((len(each),), each) for n, each in of_name.items()}
-    sole = own[first] if found.size == 1 else None
+    scalar_marginal = own[first] if found.size == 1 else None
     rejection = RejectionSampler(found)
 
     def draw(count: int, rng: np.random.Generator) -> Points:
-        free = sole.free_at(rng.random(count))[:, None] if sole else rejection(count, rng)
+        free = (
+            scalar_marginal.free_at(rng.random(count))[:, None]
+            if scalar_marginal
+            else rejection(count, rng)
+        )
         return found.plane.points(free)
 
     def missed(others: Points) -> Array:
-        height = partial(found.plane.heights, top=found.peak.height)
-        return missed_modes(found.plane, height, found.peaks, found.plane.locate(others))
+        log_density = partial(found.plane.safe_log_density, peak_log=found.peak.log_density)
+        return missed_modes(found.plane, log_density, found.peaks, found.plane.locate(others))
 
-    def mapped(levels: Array) -> tuple[Points, Array]:
-        if sole:
-            return found.plane.points(sole.free_at(levels[:, 0])[:, None]), np.ones(len(levels))
+    def from_uniforms(levels: Array) -> tuple[Points, Array]:
+        if scalar_marginal:
+            return found.plane.points(scalar_marginal.free_at(levels[:, 0])[:, None]), np.ones(
+                len(levels)
+            )
         free, ratios = rejection.proposed(levels.T)
         return found.plane.points(free), ratios
 
-    nodes = Nodes(points, weights, found.log_total, draw, marginals, error, sole, missed)
-    return replace(nodes, coordinates=found.plane.locate, mapped=(1 if sole else 3, mapped))
+    nodes = Nodes(points, weights, found.log_total, draw, marginals, error, scalar_marginal, missed)
+    return replace(
+        nodes,
+        coordinates=found.plane.locate,
+        from_uniforms=(1 if scalar_marginal else 3, from_uniforms),
+    )

@@ -159,14 +159,14 @@ def _calibrated(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
             yield nodes.calibrated[count]
 
 
-def _samples(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, MixtureDistribution]:
+def _samples(nodes: Nodes, given: Conditionals, stored: int) -> dict[str, MixtureDistribution]:
     """Return each variable's mixture over few enough nodes to keep in memory, for its CDF."""
 
     def mixtures(rows: Array, weights: Weights) -> dict[str, MixtureDistribution]:
         found = given(take(nodes.points, rows))
         return {name: MixtureDistribution(each, weights) for name, each in found.items()}
 
-    count = int(np.clip(_NUMBERS_STORED / kept, *_SAMPLE_SIZES)) // REPLICATES * REPLICATES
+    count = int(np.clip(_NUMBERS_STORED / stored, *_SAMPLE_SIZES)) // REPLICATES * REPLICATES
     if count >= _CALIBRATED[0] and (rule := next(_calibrated(nodes), None)):
         found = mixtures(rule[0], CalibratedWeights.of(rule[1]))
         if all(each.discrete or each.roughness < _LARGEST_CDF_ERROR for each in found.values()):
@@ -192,15 +192,17 @@ def _rules(nodes: Nodes) -> Iterator[tuple[Array, Array]]:
     yield every, weights.by_replicate.toarray()
 
 
-def streamed(nodes: Nodes, given: Conditionals, kept: int) -> dict[str, tuple[Distribution, float]]:
+def streamed(
+    nodes: Nodes, given: Conditionals, stored: int
+) -> dict[str, tuple[Distribution, float]]:
     """Return each marginal, and the error that the nodes leave in its moments, in sds.
 
-    The conditionals at one node hold `kept` numbers.
+    The conditionals at one node hold `stored` numbers.
     """
-    weights, samples = nodes.weights, _samples(nodes, given, kept)
+    weights, samples = nodes.weights, _samples(nodes, given, stored)
     for rows, shares in _rules(nodes):
         totals = {name: _totals(sample, len(nodes)) for name, sample in samples.items()}
-        for batch in batches(len(rows), kept):
+        for batch in batches(len(rows), stored):
             for name, conditional in given(take(nodes.points, rows[batch])).items():
                 totals[name].add(conditional, rows[batch], shares[:, batch])
         found = {name: each.marginal(name, weights) for name, each in totals.items()}

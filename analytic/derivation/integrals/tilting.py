@@ -14,7 +14,7 @@ from analytic.spec.density import Points
 _FEWER_DIGITS = 1e7
 
 
-class Emphasised(Metered):
+class Tilted(Metered):
     """`density` times a factor of 1 or more, which is given by its logs. A point takes `cost`."""
 
     def __init__(

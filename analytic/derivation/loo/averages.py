@@ -11,7 +11,7 @@ from analytic.derivation.integrals.calibration import SpreadSample
 from analytic.derivation.integrals.nodes import Nodes, integrated
 from analytic.derivation.integrals.qmc.integrator import sampled
 from analytic.derivation.integrals.sums import summed
-from analytic.derivation.integrals.tilting import Emphasised
+from analytic.derivation.integrals.tilting import Tilted
 from analytic.derivation.loo.ratios import LikelihoodMeans
 from analytic.derivation.solution import Solution
 from analytic.distributions.replicated import REPLICATES, STANDARD_ERRORS, ReplicatedWeights
@@ -107,7 +107,7 @@ class _Polynomial:
         )
 
 
-def _nodes_of(group: Solution, density: Emphasised) -> Nodes:
+def _nodes_of(group: Solution, density: Tilted) -> Nodes:
     hints = group.at_nodes(group.nodes.weights.systematic_sample(_HINTS))
     integrator = sampled if group.sampled else integrated
     discrete = any(variable.discrete for variable in density.variables.values())
@@ -130,7 +130,7 @@ def _over_the_mixture(ratios: LikelihoodMeans, first: Array) -> Array:
         return logs - log_factor(logs)[:, None] + nodes.log_total - group.nodes.log_total
 
     for _ in range(_MOST_MIXTURES):
-        mixture = Emphasised(group.plan.left, lambda at: log_factor(ratios(at)), ratios.cost)
+        mixture = Tilted(group.plan.left, lambda at: log_factor(ratios(at)), ratios.cost)
         nodes = _nodes_of(group, mixture)
         found = _summed(nodes, partial(relative, nodes), ratios.count)
         found[1] += (nodes.error or 0) + (group.nodes.error or 0)
@@ -151,7 +151,7 @@ def _by_polynomials(ratios: LikelihoodMeans, aim: float, paid: Paid) -> Array:
     if group.sampled:
         with suppress(Stopped, OutOfEffort), paid():
             left = group.plan.left
-            mixture = Emphasised(left, lambda at: np.log(first.emphasis(at)), left.cost)
+            mixture = Tilted(left, lambda at: np.log(first.emphasis(at)), left.cost)
             nodes = mixture.reweighted(_nodes_of(group, mixture), nodes)
     return _Polynomial(ratios, nodes, count, np.nan_to_num(first.emphasis(nodes.points))).found
 

@@ -42,7 +42,7 @@ def _with_one_level(group: Solution, rng: np.random.Generator) -> Solution:
     """Integrate the variances of a second level, since the ratios are given those."""
     if len(group.plan.levels) < 2:
         return group
-    inner, hints = group.plan.levels[0], group.visit(_VISITS, rng)
+    inner, hints = group.plan.levels[0], group.typical_points(_VISITS, rng)
     return carry_out(group.part, EliminationPlan(inner, (inner,)), integrated, hints, rng)
 
 
@@ -88,7 +88,7 @@ def _by_reweighting(
     visits = repeated(posterior.whole.base, _VISITS)
     at_base, by_group = terms(visits)[0], []
     for group in posterior.solved:
-        own = group.visit(_VISITS, rng)
+        own = group.typical_points(_VISITS, rng)
         visits = group.part.embed(own, visits)
         own = joined(own, in_every_state(group.part.variables, own, group.part.cost, rng))
         by_group.append(terms(group.part.embed(own)))

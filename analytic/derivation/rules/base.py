@@ -60,7 +60,7 @@ class Conditional(ABC):
         return np.zeros(len(self), dtype=bool)
 
     @property
-    def loss(self) -> Array:
+    def amplification(self) -> Array:
         """By what factor each row's fit magnifies rounding, beyond what its terms show."""
         return np.zeros(len(self))
 
@@ -80,12 +80,12 @@ class Conditional(ABC):
         return 2 if self.by_gradient else self.tries
 
     @property
-    def kept(self) -> int:
+    def stored(self) -> int:
         """How many numbers a row's `components` count as."""
         return self.scores
 
     @property
-    def numbers(self) -> int:
+    def dimension(self) -> int:
         return sum(map(free_parameters, self.variables.values()))
 
     @property

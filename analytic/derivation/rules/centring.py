@@ -30,7 +30,7 @@ _NUMBERS = "middle", "width", "low", "high", "last", "change", "power", "curvatu
 _SEARCH = np.dtype([*((name, float) for name in _NUMBERS), ("going", bool)], align=True)
 
 
-def placed(log_densities: LogDensities, middle: Array, width: Array) -> tuple[Array, Array]:
+def modes_and_sds(log_densities: LogDensities, middle: Array, width: Array) -> tuple[Array, Array]:
     """Improve middles and widths, with the axes row and entry. A middle that is lost is NaN."""
     lines = np.full(middle.shape, np.array((0, 0, -np.inf, np.inf, 0, 0, 0.5, 0, 1), _SEARCH))
     lines["middle"], lines["width"], rows = middle, width, np.arange(len(middle))

@@ -49,7 +49,7 @@ class Collapsed(Metered):
         for conditional in conditionals:
             own, own_size, sensitivity = conditional.evaluate(centred, self.epsilon)
             ratio = np.where(conditional.proper, ratio - own, np.nan)
-            size = size + own_size + conditional.loss + sensitivity / self.epsilon
+            size = size + own_size + conditional.amplification + sensitivity / self.epsilon
         return np.where(joint == -np.inf, -np.inf, ratio), size
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:

@@ -72,7 +72,7 @@ def confirm(
         noise_of(size[0], density)
         + np.fmax(sensitivity[0], np.median(sensitivity[in_triples], axis=0))
         + np.nan_to_num(np.median(np.abs(bends), axis=0))
-        + density.epsilon * sum(each.loss for each in conditionals)
+        + density.epsilon * sum(each.amplification for each in conditionals)
     )
     depth = np.abs(fitted - fitted[0])
     of_the_fit = (4 * noise + _FIT_ERROR) * (np.nan_to_num(depth, posinf=0.0) + _LEVERAGE)

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from analytic.derivation.rules.base import Conditional, each_row
-from analytic.derivation.rules.centring import SIDES, placed
+from analytic.derivation.rules.centring import SIDES, modes_and_sds
 from analytic.derivation.rules.profiles import Profiles
 from analytic.derivation.rules.tabulated import FEWEST_POINTS, Tabulated, grid
 from analytic.numerics.tolerances import EPSILON, rounding
@@ -64,11 +64,11 @@ class GroupIntegrals(Conditional):
         return 8 * self.logs[0].size
 
     @property
-    def kept(self) -> int:
+    def stored(self) -> int:
         return 2 * self.logs[0].size
 
     @property
-    def loss(self) -> Array:
+    def amplification(self) -> Array:
         """The rule's error: the mass at its ends, and the square of that with every other point."""
         shares = np.exp(self.logs) * grid(self.order)[1]
         halved = 2 * shares[..., ::2].sum(axis=-1) - 1
@@ -80,7 +80,7 @@ class GroupIntegrals(Conditional):
         def log_densities(rows: Array, positions: Array) -> Array:
             return self.profiles(density, take(points, rows), positions, rough=True)
 
-        return placed(log_densities, self.middle, self.width)
+        return modes_and_sds(log_densities, self.middle, self.width)
 
     def refit(self, density: Metered, points: Points) -> Self:
         middle, width = self._placed(density, points)

@@ -33,7 +33,7 @@ _UNCHANGED = 1e-12
 _LARGER = (4.0, 2.0)
 
 
-def slopes_at(
+def flat_gradients(
     density: Metered,
     variables: Mapping[str, FreeVariable],
     points: Points,
@@ -106,7 +106,7 @@ def _plainly_dense(
     tried = np.r_[-1, np.random.default_rng(0).choice(size, _COLUMNS_TRIED)][:, None, None]
     positions = np.where(np.arange(size) == tried, other, origin)
     steps = None if by_gradient else np.abs(other - origin)
-    slopes, noise = slopes_at(density, variables, take(around, slice(1)), positions, steps)
+    slopes, noise = flat_gradients(density, variables, take(around, slice(1)), positions, steps)
     changed = np.abs(slopes[1:] - slopes[0]) > noise[1:] + noise[0]
     return bool(np.all(changed.sum(axis=-1) > _MOST_RUNS))
 
@@ -124,7 +124,7 @@ def _dependence(
     others = as_rows({n: around[n][np.arange(len(origin)) % 2 + 1] for n in variables})
     size = origin.shape[1]
     steps = None if by_gradient else np.abs(others - origin)
-    base, noise = slopes_at(density, variables, here, origin[None], steps)
+    base, noise = flat_gradients(density, variables, here, origin[None], steps)
     length, dense = _SPLIT ** int(np.ceil(np.log(size) / np.log(_SPLIT))), np.zeros(size, bool)
     rows, runs, entries = np.arange(size), np.zeros(size, dtype=int), np.arange(size)
     while length > 1:
@@ -136,7 +136,7 @@ def _dependence(
         probes, changed = np.arange(_SPLIT * (colours.max() + 1)), []
         for batch in batches(len(probes), len(origin) * density.width):
             moved = np.where(probe_of == probes[batch, None, None], others, origin)
-            slopes, own = slopes_at(density, variables, here, moved, steps)
+            slopes, own = flat_gradients(density, variables, here, moved, steps)
             changed.append(~np.all(np.abs(slopes - base) <= noise + own, axis=1))
         within = colours[runs, None] * _SPLIT + np.arange(_SPLIT)
         pair, part = np.nonzero(np.concatenate(changed)[within, rows[:, None]])
@@ -206,7 +206,7 @@ class SparseHessian:
         ends = from_rows(origin + steps, self.variables)
         steps = as_rows({n: v.rounded(ends[n]) for n, v in self.variables.items()}) - origin
         moves = self.colours == np.arange(-1, self.gradients - 1)[:, None, None]
-        slopes, _ = slopes_at(
+        slopes, _ = flat_gradients(
             density,
             self.variables,
             points,

@@ -121,7 +121,7 @@ class NormalBlock(JointNormal):
         return self.scores + 1 if self.by_gradient else self.tries
 
     @property
-    def loss(self) -> Array:
+    def amplification(self) -> Array:
         return _elongation(self.root, self.inverse)
 
     def _by_gradient(

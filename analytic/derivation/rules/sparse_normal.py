@@ -54,7 +54,7 @@ class SparseNormal(JointNormal):
         return each_row(np.isfinite(self.mean + self.pivots))
 
     @property
-    def loss(self) -> Array:
+    def amplification(self) -> Array:
         return self.magnification
 
     @property

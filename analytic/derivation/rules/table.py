@@ -78,7 +78,7 @@ class DiscreteConditional(Conditional):
         return self.passes
 
     @property
-    def kept(self) -> int:
+    def stored(self) -> int:
         return int(self.graph.counts.sum())
 
     @property

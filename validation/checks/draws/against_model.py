@@ -136,7 +136,7 @@ def _reference(
         return Reference(variables=variables, drawn=exact, draw=derived.draw, marginals=marginals)
     reference = Reference(
         variables=variables,
-        drawn=list(core.homes),
+        drawn=list(core.groups_of),
         draw=core.draw,
         # Exact draws take the place of a rough CDF.
         marginals={
@@ -146,6 +146,6 @@ def _reference(
         },
         density=target if target.variables.keys() <= set(held) else core.model,
     )
-    if core.unsolved or set(held) <= core.homes.keys():
+    if core.unsolved or set(held) <= core.groups_of.keys():
         return reference
     return replace(reference, drawn=variables, draw=derived.draw, costly=not derived.complete)

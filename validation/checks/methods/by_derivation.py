@@ -202,7 +202,7 @@ class Derivation:
         answered = {}
         for finding, name in wanted.items():
             with self._noting(f"the derived posterior of {name} could not be stated"):
-                if isinstance(posterior, JointPosterior) and name in posterior.homes:
+                if isinstance(posterior, JointPosterior) and name in posterior.groups_of:
                     answered[finding] = _answered(finding, finding.claims[name], posterior)
         return [answered.get(finding, finding) for finding in findings]
 
@@ -221,7 +221,7 @@ class Derivation:
         posterior = self.posterior
         # The draws can still decide, as they would without a derivation.
         with self._noting(f"the claim about {claim.name} was not compared with the derivation"):
-            if posterior and claim.name in posterior.homes:
+            if posterior and claim.name in posterior.groups_of:
                 return self._by_closed_form(posterior, claim) or self._by_cdf(posterior, claim)
         return None
 
@@ -233,7 +233,7 @@ class Derivation:
 
     def _by_cdf(self, posterior: JointPosterior, claim: Marginal) -> Finding | None:
         name = claim.name
-        work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.homes[name])
+        work = sum(len(g.nodes) * g.part.variables[name].size for g in posterior.groups_of[name])
         if work > _AFFORDABLE:
             return None
         scores = SCORES if work < _CHEAP else FEW_SCORES

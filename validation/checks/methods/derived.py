@@ -148,7 +148,7 @@ class Derived:
         return Derived.of(self.target, Effort(progress=progress), missed) if missed else self
 
     def _groups_of(self, name: str) -> list[Solution]:
-        return self.sources[name].homes[name] if name in self.sources else self.core.solved
+        return self.sources[name].groups_of[name] if name in self.sources else self.core.solved
 
     def sampling_error(self, name: str) -> float:
         """How far quasi-Monte Carlo may have left a variable's or a function's moments off."""
@@ -168,11 +168,11 @@ class Derived:
     def sources(self) -> Mapping[str, JointPosterior]:
         """The posterior that each solved variable is taken from, in the model's order."""
         found = {name: self.of_barren.get(name, self.core) for name in self.target.variables}
-        return {name: posterior for name, posterior in found.items() if name in posterior.homes}
+        return {name: posterior for name, posterior in found.items() if name in posterior.groups_of}
 
     @cached_property
     def _groups(self) -> set[Solution]:
-        return {group for name, source in self.sources.items() for group in source.homes[name]}
+        return {group for name, source in self.sources.items() for group in source.groups_of[name]}
 
     @property
     def error(self) -> float | None:
@@ -227,14 +227,14 @@ class Derived:
     def error_of(self, name: str) -> float | None:
         """Covers the means and sds of a variable or a named function, in sds."""
         if name in self.sources:
-            return total_error(self.sources[name].homes[name])
+            return total_error(self.sources[name].groups_of[name])
         return self.functions[name].error
 
     @property
     def complete(self) -> JointPosterior | None:
         """A posterior that solves every variable. Without one, the barren ones are simulated."""
         fullest = self.with_barren or self.core
-        return fullest if fullest.homes.keys() == self.target.variables.keys() else None
+        return fullest if fullest.groups_of.keys() == self.target.variables.keys() else None
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         source = (count >= _MANY_DRAWS and self.complete) or self.core
@@ -251,7 +251,9 @@ class Derived:
     def how(self, name: str) -> str:
         """Say in a few words how a variable was solved, or what is known of it."""
         if name in self.sources:
-            how = "; ".join(dict.fromkeys(_how(g, name) for g in self.sources[name].homes[name]))
+            how = "; ".join(
+                dict.fromkeys(_how(g, name) for g in self.sources[name].groups_of[name])
+            )
             if name in self.core.model.variables:
                 return how
             return "predictive distribution" + ("" if how == "conjugate" else f": {how}")
@@ -274,7 +276,7 @@ class Derived:
         sections: dict[str, list[str]] = {}
         names = [*self.target.variables, *self.functions]
         for name in sorted(names, key=lambda name: name not in self.integrated):
-            groups = self.core.homes.get(name, ())
+            groups = self.core.groups_of.get(name, ())
             words = "; ".join(dict.fromkeys(_block(group, name) for group in groups))
             barren = name in self.sources and not groups
             heading = "predictive distribution" if barren else words or self.how(name)

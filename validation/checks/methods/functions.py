@@ -60,7 +60,7 @@ class Batch(Mapping[str, Array]):
 
     def __iter__(self) -> Iterator[str]:
         whole = [*self._target.variables, *self._target.derived_shapes]
-        return iter(self._core.homes if self._core.unsolved else whole)
+        return iter(self._core.groups_of if self._core.unsolved else whole)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -80,12 +80,15 @@ def _edges_with_mass(space: Unconstrained, peak: Peak, lost: Array) -> Iterator[
     lost = lost[np.argsort(peak.distance(lost))] if len(lost) else lost
     for outside in lost[:: len(lost) // _EDGES_TRIED + 1]:
         edge, _ = find_boundary(
-            lambda at: space.heights(at["x"]) > -np.inf,
+            lambda at: space.safe_log_density(at["x"]) > -np.inf,
             {"x": peak.position},
             {"x": outside},
             {"x": FreeVariable((space.size,))},
         )
-        if space.heights(edge["x"][None])[0] > peak.height - NEGLIGIBLE_MASS - space.size:
+        if (
+            space.safe_log_density(edge["x"][None])[0]
+            > peak.log_density - NEGLIGIBLE_MASS - space.size
+        ):
             yield filled(space.density, space.points(np.array([peak.position, edge["x"]])), 2)
 
 
@@ -107,14 +110,14 @@ def _modes(space: Unconstrained, hints: Points) -> Sequence[Peak]:
     density = space.density
     known = np.r_[space.locate(repeated(density.start, 1)), space.locate(hints)]
     known = known[np.isfinite(known).all(axis=1)]
-    heights = space.heights(known)
+    heights = space.safe_log_density(known)
     if not np.isfinite(heights).any():
         raise Stopped(f"the density of {space.names} could not be computed to enough digits")
     start = known[0 if np.isfinite(heights[0]) else heights.argmax()]
-    first = peak_near(space.heights, start, np.eye(space.size))
+    first = peak_near(space.safe_log_density, start, np.eye(space.size))
     if not np.isfinite(first.log_mass):
         raise Stopped(f"the density of {space.names} has no mode")
-    return find_modes(space, space.heights, first, known)
+    return find_modes(space, space.safe_log_density, first, known)
 
 
 def _most_nodes(sample: StratifiedSample) -> float:
@@ -134,7 +137,7 @@ def _emphasised(sample: StratifiedSample, found: SampleEstimate) -> tuple[LogEmp
 
 
 def _log_target(space: Unconstrained, emphasis: LogEmphasis, free: Array) -> Array:
-    return space.heights(free) + emphasis(space.points(free))
+    return space.safe_log_density(free) + emphasis(space.points(free))
 
 
 def _rescaled(sample: StratifiedSample, found: SampleEstimate) -> StratifiedSample | None:
@@ -264,14 +267,14 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         space = with_surrogate(space, peaks)
     maps = [TransportMap.affine(peak.position, peak.root) for peak in peaks]
     masses = special.softmax([peak.log_mass for peak in peaks])
-    proposal = fitted_proposal(space.heights, maps, masses, effort)
+    proposal = fitted_proposal(space.safe_log_density, maps, masses, effort)
     effort.begin(f"Integrating over {space.names}")
     sample = _first_sample(space, proposal)
     _check_the_edges(sample, peaks)
     sample, found = _improved(sample, rays)
     found = _refined(sample, rays, found)
     if not found.error <= LARGEST_SAMPLING_ERROR or found.out_of_reach:
-        proposal = safer(sample.space.heights, sample.integrand.proposal, effort)
+        proposal = safer(sample.space.safe_log_density, sample.integrand.proposal, effort)
         sample = _first_sample(sample.space, proposal)
         found = _refined(sample, rays, sample.estimate(rays))
     typical = take(found.points, found.weights.systematic_sample(REPLICATES))
@@ -296,7 +299,9 @@ def sampled(density: Metered, hints: Points) -> Nodes:
         lambda count, rng: sample.draw(count, rng, error / 8),
         marginals,
         _stated(error, effort.tolerance),
-        missed=lambda points: missed_modes(space, space.heights, peaks, space.locate(points)),
+        missed=lambda points: missed_modes(
+            space, space.safe_log_density, peaks, space.locate(points)
+        ),
         coordinates=None if isinstance(density, LaplaceMarginal) else space.locate,
     )
 

@@ -15,7 +15,7 @@ from scipy.stats import qmc
 
 from analytic.derivation.integrals.qmc.fitting import TrainingPoints, fitted
 from analytic.derivation.integrals.qmc.transport import TransportMap, normal_log_density
-from analytic.probing.ascent import Surface
+from analytic.probing.ascent import Objective
 from analytic.probing.effort import Effort
 from analytic.spec import Array
 
@@ -230,7 +230,7 @@ class _Mode:
 
 
 def fitted_proposal(
-    log_density: Surface, maps: Sequence[TransportMap], masses: Array, effort: Effort
+    log_density: Objective, maps: Sequence[TransportMap], masses: Array, effort: Effort
 ) -> Proposal:
     """Start from a rough map and mass for each mode."""
     start = Proposal(maps, masses, np.ones(len(maps)), len(maps))
@@ -238,7 +238,7 @@ def fitted_proposal(
 
 
 def with_component(
-    log_density: Surface, proposal: Proposal, points: Array, effort: Effort
+    log_density: Objective, proposal: Proposal, points: Array, effort: Effort
 ) -> Proposal:
     """Add a map at some points that the others serve badly (Raftery and Bao, 2010), and refit."""
     main = proposal.maps[int(proposal.masses.argmax())]
@@ -251,7 +251,7 @@ def with_component(
     return _adapted(log_density, start, _usual(start.maps), effort)
 
 
-def safer(log_density: Surface, proposal: Proposal, effort: Effort) -> Proposal:
+def safer(log_density: Objective, proposal: Proposal, effort: Effort) -> Proposal:
     """A map that seemed to fit may be too thin in a tail that the first rounds had no point in."""
     refitted = _adapted(log_density, proposal, _MOST_POINTS, effort)
     return replace(refitted, misfits=np.ones(len(proposal.maps)))
@@ -262,7 +262,7 @@ def _usual(maps: Sequence[TransportMap]) -> int:
     return 2 ** int(np.clip(2 * np.log2(len(maps[0].centre)) + 5, 10, 12))
 
 
-def _adapted(log_density: Surface, start: Proposal, usual: int, effort: Effort) -> Proposal:
+def _adapted(log_density: Objective, start: Proposal, usual: int, effort: Effort) -> Proposal:
     """Fit the modes' maps in rounds, with `usual` points from each map itself."""
     size, modes, masses = start.levels - 1, [*map(_Mode, start.maps)], start.masses
     for turn in range(_MOST_ROUNDS):

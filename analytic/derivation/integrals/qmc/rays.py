@@ -83,14 +83,14 @@ def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) ->
     # The other coordinates have their mass elsewhere, so far out.
     def highest_beside(held: Array) -> float:
         def across(others: Array) -> Array:
-            return space.heights(np.where(direction != 0, held, others))
+            return space.safe_log_density(np.where(direction != 0, held, others))
 
         return float(ascend(across, held[None], np.diag(peak.sds))[1][0])
 
-    depth, passing = peak.height - logs[:, -1].max(), False
+    depth, passing = peak.log_density - logs[:, -1].max(), False
     if not depth < DEEPEST:
         nearer, _, further = free[0, last]
-        depth = min(depth, peak.height - (top := highest_beside(nearer)))
+        depth = min(depth, peak.log_density - (top := highest_beside(nearer)))
         stretch = 0 if logarithmic else np.ptp(reach[last])
         passing = not depth < DEEPEST or highest_beside(further) + stretch < top - NEGLIGIBLE_MASS
     rows = as_rows(space.points(free[:, last].reshape(-1, space.size)))
@@ -107,7 +107,7 @@ class Rays:
         # A climb runs off along a level tail, but also into the neck of a proper funnel.
         if ran_off := np.any((sizes > REAL_LIMIT) | (sizes < np.exp(-LOG_LIMIT))):
             start = space.locate(repeated(space.density.start, 1))
-            peak = Peak(start[0], np.eye(space.size), float(space.heights(start)[0]))
+            peak = Peak(start[0], np.eye(space.size), float(space.safe_log_density(start)[0]))
         beside = np.random.default_rng(0).normal(size=(_ORIGINS, space.size))
         origins = peak.position + beside @ peak.root.T / (2 * np.sqrt(space.size))
         axes = np.r_[np.eye(space.size), -np.eye(space.size)]

@@ -52,7 +52,7 @@ class Surrogate(Unconstrained):
         inside, found = np.sum(ball * ball, axis=0) < 1, np.zeros((2, len(free)))
         blocks = np.split(ball[:, inside], range(_BLOCK, inside.sum(), _BLOCK), axis=1)
         fitted = [self._coefficients @ monomials(block, self._degree) for block in blocks]
-        found[0, inside] = self._peak.height + np.concatenate(fitted)
+        found[0, inside] = self._peak.log_density + np.concatenate(fitted)
         if not inside.all():
             known = points and take(points, ~inside)
             found[:, ~inside] = super().log_density_and_noise(free[~inside], known)
@@ -85,7 +85,7 @@ def with_surrogate(space: Unconstrained, peaks: Sequence[Peak]) -> Unconstrained
             new = _in_the_ball(size, ball.shape[1], count - ball.shape[1])
             there = space.log_density_and_noise(peak.position + radius * (peak.root @ new).T)
             ball, found = np.hstack([ball, new]), np.hstack([found, there])
-        logs, lengths = found[0] - peak.height, np.linalg.norm(ball, axis=0)
+        logs, lengths = found[0] - peak.log_density, np.linalg.norm(ball, axis=0)
         if not np.isfinite(found).all():
             break
         # A point z sds out counts 1 + z^2 times, as it does in a variance.

@@ -27,7 +27,7 @@ def _along(peak: Peak, axis: int, positions: Array) -> Array:
 
 
 def _profile(plane: Plane, peak: Peak, axis: int, positions: Array) -> Array:
-    return plane.log_density(_along(peak, axis, positions), peak.height)[0]
+    return plane.log_density(_along(peak, axis, positions), peak.log_density)[0]
 
 
 def _out_of_range(plane: Plane, peak: Peak, axis: int, edge: float) -> bool:
@@ -64,18 +64,20 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
         if not is_quantised(logs):
             # Nothing is known of the density past an overflow, not even that it stays level.
-            if logs[-1] > peak.height - NEGLIGIBLE_MASS and _out_of_range(plane, peak, axis, edge):
+            if logs[-1] > peak.log_density - NEGLIGIBLE_MASS and _out_of_range(
+                plane, peak, axis, edge
+            ):
                 raise Stopped(f"the model overflows or underflows where {plane.names} has mass")
             continue
         quarter = len(logs) // 4
         first, middle, last = logs[[0, quarter // 2, quarter]]
         straight = abs(first - 2 * middle + last) < STRAIGHT
         # Far below the peak, a level stretch may be a single step of the quantisation.
-        if straight and not decays(first, last) and first > peak.height - NEGLIGIBLE_MASS:
+        if straight and not decays(first, last) and first > peak.log_density - NEGLIGIBLE_MASS:
             raise improper(plane.names, LEVEL_TAIL)
         if straight and not plane.real[axis]:
             plane.ends[side, axis] = edge * LAST_STRETCH[quarter]
-        elif np.nanmax(logs[2 * quarter :]) > peak.height - NEGLIGIBLE_MASS:
+        elif np.nanmax(logs[2 * quarter :]) > peak.log_density - NEGLIGIBLE_MASS:
             raise Stopped(f"the model loses its digits where {plane.names} has mass")
 
 
@@ -111,8 +113,8 @@ class Continued(Plane):
     def points(self, free: Array) -> dict[str, Array]:
         return super().points(np.maximum(free, np.log(np.finfo(float).tiny)))
 
-    def log_density(self, free: Array, top: float) -> tuple[Array, Array]:
-        logs, noise = self._plane.log_density(free, top)
+    def log_density(self, free: Array, peak_log: float) -> tuple[Array, Array]:
+        logs, noise = self._plane.log_density(free, peak_log)
         # In lengths of the stretch that was fitted, by which its error grows.
         beyond = (self._plane.ends[0, 0] - free[:, 0]) / np.ptp(self._tail.domain)
         grown = self._noise * (1 + beyond) ** self._tail.degree()

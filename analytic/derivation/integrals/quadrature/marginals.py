@@ -59,7 +59,7 @@ class QuadratureMarginal(Distribution):
     @cached_property
     def _density(self) -> Array:
         """Each panel's Chebyshev coefficients."""
-        return TO_COEFFICIENTS @ self.panels.heights[..., 0].T / self.panels.masses[:, 0].sum()
+        return TO_COEFFICIENTS @ self.panels.scaled[..., 0].T / self.panels.masses[:, 0].sum()
 
     @cached_property
     def _integral(self) -> Array:
@@ -139,7 +139,7 @@ class RejectionSampler:
         found = self.quadrature
         tops = np.c_[found.first, self._ridge]
         at, between = (
-            found.plane.log_density(free, found.peak.height)[0]
+            found.plane.log_density(free, found.peak.log_density)[0]
             for free in (tops, (tops[1:] + tops[:-1]) / 2)
         )
         joined = between > np.minimum(at[1:], at[:-1]) - _SAG
@@ -165,7 +165,7 @@ class RejectionSampler:
         first, of_line = found.position(0, found.peak.position[0], t[0]), found.first[line]
         second = found.position(1, found.centre_of(of_line), t[1])
         free = np.c_[first, second + np.interp(first, found.first, self._shear) - self._shear[line]]
-        logs = found.plane.log_density(free, found.peak.height)[0]
+        logs = found.plane.log_density(free, found.peak.log_density)[0]
         return free, np.nan_to_num(np.exp(logs - found.log_total - log_proposal))
 
     def __call__(self, count: int, rng: np.random.Generator) -> Array:

@@ -65,7 +65,7 @@ class Quadrature:
         self.plane, self.size, self.names = plane, len(plane.axes), plane.names
         self.peaks = peaks
         self.peak = peak = peaks[0]
-        if not np.isfinite(peak.height):
+        if not np.isfinite(peak.log_density):
             raise Stopped(f"the density of {self.names} could not be computed to enough digits")
         if peak.flat:
             raise improper(self.names, FLAT)
@@ -143,15 +143,15 @@ class Quadrature:
             raise Unconverged(
                 f"the integral over {self.names} needs over {MOST_EVALUATIONS:,} nodes"
             )
-        logs, noise = plane.log_density(free, peak.height)
+        logs, noise = plane.log_density(free, peak.log_density)
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
-        middle, side = plane.numbers(around)
-        sizes = np.log(np.hypot((plane.numbers(free) - middle) / (side - middle), _ROUNDED))
+        middle, side = plane.constrained(around)
+        sizes = np.log(np.hypot((plane.constrained(free) - middle) / (side - middle), _ROUNDED))
         # The nodes themselves are rounded, which matters for a narrow peak far from zero.
         spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
         sensitivity = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
-        noise = noise + sensitivity * (1 + np.sqrt(np.clip(peak.height - logs, 0, DEEPEST)))
+        noise = noise + sensitivity * (1 + np.sqrt(np.clip(peak.log_density - logs, 0, DEEPEST)))
         logs = np.where(sensitivity < 0.01, logs, np.nan)
         extra = np.c_[np.zeros(len(free)), sizes, 2 * sizes]
         return logs[:, None] + np.nan_to_num(extra, posinf=0.0), np.nan_to_num(noise)
@@ -173,7 +173,7 @@ class Quadrature:
         offset = sum(len(batch.firsts) for batch in self._batches)
         self._batches.append(replace(lines, line=lines.line + offset))
         lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
-        lost &= np.isinf(lines.log_totals[:, 0]) | (lines.doubt > _MOSTLY_LOST)
+        lost &= np.isinf(lines.log_totals[:, 0]) | (lines.irreducible_error > _MOSTLY_LOST)
         logs = np.where(lost[:, None], np.nan, lines.log_totals)
         return logs, np.minimum(lines.relative_errors[:, 0], 1), offset + np.arange(len(first))
 
@@ -216,7 +216,7 @@ class Quadrature:
         The integrands that led the splitting go by the peak's width, which is not the sd.
         """
         outer, shares = self.outer, np.exp(log_weights(self.outer)).ravel()
-        values = self.plane.numbers(self.first[:, None] + np.zeros(self.size))[:, 0]
+        values = self.plane.constrained(self.first[:, None] + np.zeros(self.size))[:, 0]
         gaps = np.abs(values - shares @ values)
         sizes = np.log([np.hypot(gaps, _ROUNDED * shares @ gaps), gaps]).T * [1, 2]
         logs = outer.logs[..., :1] + sizes.reshape(*outer.noise.shape, 2)
@@ -224,7 +224,11 @@ class Quadrature:
 
     def _outermost(self, panels: Panels, axis: int, free: Array) -> Array:
         # A light line's total is rough because it was not refined, which is no loss of digits.
-        noise = panels.noise if panels is self.lines else self.lines.doubt.reshape(-1, len(WEIGHTS))
+        noise = (
+            panels.noise
+            if panels is self.lines
+            else self.lines.irreducible_error.reshape(-1, len(WEIGHTS))
+        )
         at_peak = noise.ravel()[panels.known[..., 0].argmax()]
         usual = _FADING if self.plane.density.exact else LARGEST_ERROR
         sound = (noise <= max(usual, 1e3 * at_peak)) & np.isfinite(panels.logs[..., 0])

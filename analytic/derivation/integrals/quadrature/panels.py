@@ -96,15 +96,15 @@ class Panels:
         return np.where(np.isnan(self.logs), -np.inf, self.logs)
 
     @cached_property
-    def top(self) -> Array:
+    def log_scale(self) -> Array:
         """The largest log of each line and integrand."""
         return np.nan_to_num(
             np.maximum.reduceat(self.known.max(axis=1), self.firsts), neginf=-1e300
         )
 
     @cached_property
-    def heights(self) -> Array:
-        return np.exp(self.known - self.top[self.rank, None])
+    def scaled(self) -> Array:
+        return np.exp(self.known - self.log_scale[self.rank, None])
 
     def by_line(self, values: Array) -> Array:
         return np.add.reduceat(values, self.firsts)
@@ -112,21 +112,21 @@ class Panels:
     @cached_property
     def masses(self) -> Array:
         """The integral over each panel, in units of its line's top."""
-        return self.half[:, None] * (WEIGHTS @ self.heights)
+        return self.half[:, None] * (WEIGHTS @ self.scaled)
 
     @cached_property
     def log_totals(self) -> Array:
-        return np.log(self.by_line(self.masses)) + self.top
+        return np.log(self.by_line(self.masses)) + self.log_scale
 
     @cached_property
     def errors(self) -> Array:
         """What the polynomials leave out, going by their last coefficients."""
-        return self.half[:, None] * np.abs(TO_COEFFICIENTS[-3:] @ self.heights).max(axis=1)
+        return self.half[:, None] * np.abs(TO_COEFFICIENTS[-3:] @ self.scaled).max(axis=1)
 
     @cached_property
     def rounding(self) -> Array:
-        noise = np.where(self.heights[..., 0] > 0, self.noise, 0.0)
-        return self.half[:, None] * (WEIGHTS @ (self.heights * noise[..., None]))
+        noise = np.where(self.scaled[..., 0] > 0, self.noise, 0.0)
+        return self.half[:, None] * (WEIGHTS @ (self.scaled * noise[..., None]))
 
     @cached_property
     def edges(self) -> Array:
@@ -140,18 +140,20 @@ class Panels:
         return np.nan_to_num(self.by_line(amounts) / self.by_line(self.masses[:, 0]))
 
     @cached_property
-    def _doubts(self) -> Array:
-        return self.rounding + np.sum(self.heights * self.edges[..., None], axis=1)
+    def _irreducible(self) -> Array:
+        return self.rounding + np.sum(self.scaled * self.edges[..., None], axis=1)
 
     @property
-    def doubt(self) -> Array:
+    def irreducible_error(self) -> Array:
         """Each line's relative error from rounding, and from mass beyond its edges."""
-        return self.share(self._doubts[:, 0])
+        return self.share(self._irreducible[:, 0])
 
     @property
     def relative_errors(self) -> Array:
         """The whole error of each line and integrand."""
-        return np.nan_to_num(self.by_line(self.errors + self._doubts) / self.by_line(self.masses))
+        return np.nan_to_num(
+            self.by_line(self.errors + self._irreducible) / self.by_line(self.masses)
+        )
 
     def beyond_the_last(self, flags: Array) -> Array:
         """Flag the nodes that have none of the flagged ones between them and an end of the line."""
@@ -166,7 +168,7 @@ class Panels:
         """Each line's error from roughness, from rounding, at its ends, and beside lost nodes."""
         ends = np.zeros(self.edges.shape, dtype=bool)
         ends[self.firsts, 0] = ends[self.firsts - 1, -1] = True
-        cut = [np.sum(self.heights[..., 0] * (self.edges & at), axis=1) for at in (ends, ~ends)]
+        cut = [np.sum(self.scaled[..., 0] * (self.edges & at), axis=1) for at in (ends, ~ends)]
         return np.array([*map(self.share, [self.errors[:, 0], self.rounding[:, 0], *cut])])
 
 
@@ -215,7 +217,9 @@ def _with_measured_noise(panels: Panels, integrand: Integrand, top: float) -> Pa
 
 def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     level = np.maximum(panels.log_totals.max(axis=0), least)
-    rough = panels.errors > tolerance * np.exp(level - panels.top[panels.rank]) + panels.rounding
+    rough = (
+        panels.errors > tolerance * np.exp(level - panels.log_scale[panels.rank]) + panels.rounding
+    )
     # A moment that does not exist would be chased into the jump where the digits end.
     rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
     rough[:, 1:] &= panels.rounding[:, 1:] < _NEARLY_SMOOTH * panels.masses[:, 1:]
@@ -272,11 +276,11 @@ def missed(panels: Panels, integrand: Integrand, count: int) -> Array:
     below = np.r_[0, np.cumsum(shares)]
     t = np.interp((np.arange(count) + 0.5) / count, below, np.r_[panels.left[0], ends])
     k = np.minimum(np.searchsorted(panels.right, t), len(panels.right) - 1)
-    coefficients = TO_COEFFICIENTS @ panels.heights[..., 0].T
+    coefficients = TO_COEFFICIENTS @ panels.scaled[..., 0].T
     local = (t - panels.left[k]) / panels.half[k] - 1
     expected = chebyshev.chebval(local, coefficients[:, k], tensor=False)
     logs, noise, _ = integrand(np.zeros(count, dtype=int), t)
-    gaps = np.abs(np.exp(logs[:, 0] - panels.top[0, 0]) - expected)
+    gaps = np.abs(np.exp(logs[:, 0] - panels.log_scale[0, 0]) - expected)
     allowed = (_MISFIT + 10 * noise) * np.abs(expected) + 30 * (panels.errors[:, 0] / panels.half)[
         k
     ]

@@ -66,7 +66,7 @@ class Plane:
         inner = np.where(self.real, np.sign(self.ends) * REAL_LIMIT, inner)
         return (free < inner[0]) | (free > inner[1])
 
-    def numbers(self, free: Array) -> Array:
+    def constrained(self, free: Array) -> Array:
         return self._coordinates.to_points(free)["x"]
 
     def free(self, numbers: Array) -> Array:
@@ -91,7 +91,7 @@ class Plane:
         return {n: v.reshape(count, *variables[n].shape) for n, v in flat.items()}, log_jacobian
 
     def points(self, free: Array) -> dict[str, Array]:
-        return self._broken(self.numbers(free))[0]
+        return self._broken(self.constrained(free))[0]
 
     def locate(self, points: Points) -> Array:
         count, columns = count_of(points), []
@@ -104,40 +104,40 @@ class Plane:
             columns.append(number)
         return np.clip(self.free(np.transpose(columns)), *self.ends)
 
-    def log_density(self, free: Array, top: float) -> tuple[Array, Array]:
+    def log_density(self, free: Array, peak_log: float) -> tuple[Array, Array]:
         """Return the log density on the axes and its noise. It is lost if noise could matter."""
-        points, of_sticks = self._broken(self.numbers(np.clip(free, *self.ends)))
+        points, of_sticks = self._broken(self.constrained(np.clip(free, *self.ends)))
         logs, sizes = self.density.log_density_and_size(filled(self.density, points, len(free)))
         logs = logs + of_sticks + self.log_jacobian(free)
         noise = np.where(logs == -np.inf, 0.0, noise_of(sizes, self.density))
-        depth = top - logs if np.isfinite(top) else -logs
+        depth = peak_log - logs if np.isfinite(peak_log) else -logs
         trusted = (noise <= np.maximum(0.5, depth / 100)) & (logs < np.inf)
         return np.where(trusted, logs, np.nan), np.where(trusted, noise, 0.0)
 
-    def heights(self, free: Array, top: float) -> Array:
+    def safe_log_density(self, free: Array, peak_log: float) -> Array:
         """Return the log density, or -inf off the axes and where it is lost."""
         logs, inside = (
             np.full(len(free), -np.inf),
             np.all(np.clip(free, *self.ends) == free, axis=1),
         )
         if inside.any():
-            logs[inside] = self.log_density(free[inside], top)[0]
+            logs[inside] = self.log_density(free[inside], peak_log)[0]
         return np.fmax(logs, -np.inf)
 
 
 def peak_of(plane: Plane, position: Array, *, local: bool = False) -> Peak:
     """Climb from `position`, without leaving the axes, or if `local` its own hill."""
-    top = -np.inf
+    peak_log = -np.inf
 
     def height(free: Array) -> Array:
-        nonlocal top
-        logs = plane.heights(free, top)
+        nonlocal peak_log
+        logs = plane.safe_log_density(free, peak_log)
         # The climb asks for a single height once in each sweep, at the best point so far.
-        top = float(logs[0]) if len(free) == 1 else top
+        peak_log = float(logs[0]) if len(free) == 1 else peak_log
         return logs
 
     position, basis, _ = climb(height, position, np.eye(len(position)), local=local)
-    root = Peak.of(position, basis, top).root
+    root = Peak.of(position, basis, peak_log).root
     # Rounding ends a slanting ridge sooner, unless its direction happens to be exact.
     slanting = len(root) == 2 and abs(root[1, 0]) > _SLANTING * max(
         root[1, 1], *abs(position) / 1e6
@@ -148,18 +148,18 @@ def peak_of(plane: Plane, position: Array, *, local: bool = False) -> Peak:
     if len(position) == 2:
         root[1, 0] *= min(1, widest[0] / root[0, 0])
     np.fill_diagonal(root, np.minimum(np.diag(root), widest))
-    return Peak(position, root, top, flat)
+    return Peak(position, root, peak_log, flat)
 
 
 def peaks_of(plane: Plane, hints: Points) -> Sequence[Peak]:
     """Return every mode that holds any mass, the heaviest first."""
     positions = np.vstack([plane.locate(repeated(plane.density.start, 1)), plane.locate(hints)])
     positions = positions[~np.isnan(positions).any(axis=1)]
-    heights = plane.heights(positions, -np.inf)
+    heights = plane.safe_log_density(positions, -np.inf)
     first = peak_of(plane, positions[0 if np.isfinite(heights[0]) else heights.argmax()])
     # The quadrature refuses such a peak, and says why.
     if first.flat or not np.isfinite(first.log_mass) or plane.near_the_ends(first.position).any():
         return [first]
-    height = partial(plane.heights, top=first.height)
+    height = partial(plane.safe_log_density, peak_log=first.log_density)
     main, *others = find_modes(plane, height, first, positions)
     return [main if main is first else peak_of(plane, main.position, local=True), *others]

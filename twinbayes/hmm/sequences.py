@@ -57,6 +57,9 @@ class SequenceTable:
                 # In a step's cell, NA may be one of a model's own symbols or states.
                 is_step = symbol and role != "sequence"
                 labels[:-1][column.blanks if is_step else column.gaps(Spelling())] = ""
+                if symbol and role == "sequence":
+                    # Other spellings of a sequence's name must not split it.
+                    labels[:] = [*map(Spelling(keep_case=True).key, labels)]
                 texts[role] += labels[column.codes].tolist()
                 literal &= column.literal
         if not symbol:
@@ -67,7 +70,6 @@ class SequenceTable:
         if "" in texts["sequence"]:
             step = texts["sequence"].index("") + 1
             raise InputError(f"step {step} belongs to no sequence: its {sequence!r} is missing")
-        texts["sequence"] = [*map(Spelling(keep_case=True).key, texts["sequence"])]
         columns = {role: _column(values, literal) for role, values in texts.items()}
         return cls(Chunk(len(texts["symbol"]), columns, dataset.first.source), dataset.notes)
 

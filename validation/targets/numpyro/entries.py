@@ -1,12 +1,12 @@
 """Which entries of a variable each term of a JAX program reads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from math import prod
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
@@ -14,21 +14,22 @@ from analytic.spec import Array
 from analytic.spec.density import Point
 from validation.targets import entries
 from validation.targets.entries import Pattern, Traced, positions
-
-# JAX's primitives, by what they do to the entries of their operands.
-_ELEMENTWISE = frozenset(
-    """abs add and atan2 atanh ceil clamp convert_element_type copy cos cosh digamma div eq erf
-    erf_inv erfc exp exp2 expm1 floor ge gt igamma igammac integer_pow is_finite le lgamma log log1p
-    logistic lt max min mul ne neg not or pow rem round rsqrt select_n sign sin sinh sqrt square
-    stop_gradient sub tan tanh xor""".split()  # noqa: SIM905
+from validation.targets.numpyro.interpreter import CALLS
+from validation.targets.numpyro.numpy_forms import (
+    ENTRYWISE,
+    JOINING,
+    REDUCTIONS,
+    RESHAPING,
+    SELECTING,
+    NoNumPyFormError,
+    form_of,
+    in_full,
+    is_plain,
+    moved_numbers,
 )
-_REDUCTIONS = frozenset(f"reduce_{how}" for how in ("and", "max", "min", "or", "prod", "sum"))
-# These only move entries about: those of all their operands, or of the first by the others.
-_JOINING = frozenset({"concatenate", "pad", "stack"})
-_RESHAPING = frozenset({"broadcast_in_dim", "reshape", "rev", "squeeze", "transpose"})
-_SELECTING = frozenset({"dynamic_slice", "gather", "slice"})
-# The parameter that holds the program which each calls.
-_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
+
+# The functions of each entry, including those whose form in NumPy depends on their parameters.
+_ENTRYWISE = {*ENTRYWISE, "convert_element_type", "integer_pow", "round", "select_n"}
 
 
 def entries_read(program: Jaxpr, start: Point, name: str) -> Pattern | None:
@@ -51,13 +52,32 @@ def _walk(program: Jaxpr, inputs: Sequence[Traced]) -> list[Traced]:
 
 
 def _apply(step: JaxprEqn, operands: Sequence[Traced]) -> list[Traced]:
-    if called := _CALLS.get(step.primitive.name):
+    if called := CALLS.get(step.primitive.name):
         return _walk(step.params[called], operands)
     if step.primitive.name == "scan":
         return _unrolled(step, operands)
-    results = step.primitive.bind(*(operand.array for operand in operands), **step.params)
-    arrays = results if step.primitive.multiple_results else [results]
+    if any(operand.varies for operand in operands):
+        # Only the shapes of these results are ever read.
+        arrays = [
+            np.zeros(v.aval.shape, v.aval.dtype if is_plain(v.aval) else bool) for v in step.outvars
+        ]
+    else:
+        arrays = _evaluated(step, [operand.array for operand in operands])
     return [entries.result_of(operands, each, partial(_sources, step, operands)) for each in arrays]
+
+
+@np.errstate(all="ignore")
+def _evaluated(step: JaxprEqn, operands: Sequence[Any]) -> list[Any]:
+    """Compute a step in NumPy if it can be, since JAX would first compile it."""
+    avals = [each.aval for each in (*step.invars, *step.outvars)]
+    if step.primitive.name not in JOINING | SELECTING and all(map(is_plain, avals)):
+        with suppress(NoNumPyFormError):
+            batches = [
+                np.asarray(x, a.dtype)[..., None] for x, a in zip(operands, avals, strict=False)
+            ]
+            return [in_full(form_of(step, batches)(*batches), avals[-1].shape)[..., 0]]
+    results = step.primitive.bind(*operands, **step.params)
+    return results if step.primitive.multiple_results else [results]
 
 
 def _unrolled(step: JaxprEqn, operands: Sequence[Traced]) -> list[Traced]:
@@ -77,9 +97,9 @@ def _unrolled(step: JaxprEqn, operands: Sequence[Traced]) -> list[Traced]:
 
 def _sources(step: JaxprEqn, operands: Sequence[Traced], index: int) -> Array:
     name, operand, shape = step.primitive.name, operands[index], step.outvars[0].aval.shape
-    if name in _ELEMENTWISE:
+    if name in _ENTRYWISE:
         return np.broadcast_to(positions(operand), shape)
-    if name in _REDUCTIONS:
+    if name in REDUCTIONS:
         return entries.reduced_sources(operand, step.params["axes"])
     if name == "gather" and index == 1:
         # The variable is the index, as are the labels of a mixture. Its last axis makes one index.
@@ -96,8 +116,8 @@ def _sources(step: JaxprEqn, operands: Sequence[Traced], index: int) -> Array:
     if name == "dynamic_slice" and any(each.varies for each in operands[1:]):
         entries.require_few(prod(shape) * np.size(operand.array))
         return np.tile(positions(operand).ravel(), (*shape, 1))
-    moved = len(operands) if name in _JOINING else int(name in _RESHAPING | _SELECTING)
-    arrays = map(jnp.asarray, entries.marked(operands, moved, index))
-    # A gather would fill in for an index out of range with a value of its own.
-    options = step.params | ({"fill_value": 0.0} if name == "gather" else {})
-    return np.asarray(step.primitive.bind(*arrays, **options))
+    if name in RESHAPING:
+        return in_full(form_of(step, [None])(positions(operand)[..., None]), shape)[..., 0]
+    moves_the_first = name in SELECTING and not step.primitive.multiple_results
+    moved = len(operands) if name in JOINING else int(moves_the_first)
+    return np.asarray(moved_numbers(step, entries.marked(operands, moved, index)))

@@ -11,14 +11,13 @@ from numpyro import handlers, validation_enabled
 from analytic.spec import Array, InputError
 from analytic.spec.density import FreeVariable, Points
 from validation.targets.numpyro import supports
+from validation.targets.numpyro.batched import BatchedProgram
 from validation.targets.numpyro.supports import Site, following, is_free, is_random, moves
 
 type Values = Mapping[str, Any]
 
-# A batch has about this many numbers, and at most so many points.
+# A compiled program takes about this many numbers at a time, and at most so many points.
 _BLOCK_NUMBERS, _LARGEST_BLOCK = 50_000, 256
-# Without optimisation a sampler compiles in a fifth of the time, and runs some times slower.
-_UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
 class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
@@ -115,39 +114,28 @@ class NumPyroModel:
         return self.sites(lambda site: values.get(site["name"]), arguments=arguments)
 
     def batched(
-        self, function: Callable[..., Any], *, often: bool = True, alone: bool = False
+        self,
+        function: Callable[..., Any],
+        *,
+        often: bool = True,
+        alone: bool = False,
+        random: bool = False,
     ) -> Callable[..., Any]:
         """Map a function of a point, and of any further arrays, over their first axis.
 
-        Blocks of one size need only one compilation. A function that is not called `often` is
-        compiled without optimisation. One whose points come `alone` has blocks of one.
+        `often` says whether it will be called many times, and `alone` whether on single points.
+        A `random` function makes draws from a seed, and any generator may make them.
         """
         block = 1 if alone else int(np.clip(_BLOCK_NUMBERS // self.cost, 1, _LARGEST_BLOCK))
-        mapped = jax.jit(jax.vmap(function), compiler_options=None if often else _UNOPTIMISED)
+        mapped = BatchedProgram(function, block, often=often, random=random)
 
         @np.errstate(invalid="ignore")
         def call(points: Points, *others: Any) -> Any:
             # An integer may serve the model as an index.
             types = {name: like.dtype for name, like in self.start.items() if name in points}
-            typed = {name: np.asarray(points[name]).astype(kind) for name, kind in types.items()}
-            columns, tree = jax.tree.flatten((typed, *others))
-            count = len(columns[0])
-            with jax.enable_x64():
-                results = [
-                    mapped(*tree.unflatten([_block(each, first, block) for each in columns]))
-                    for first in range(0, max(count, 1), block)
-                ]
-            return jax.tree.map(lambda *blocks: np.concatenate(blocks)[:count], *results)
+            return mapped({n: np.asarray(points[n], kind) for n, kind in types.items()}, *others)
 
         return call
-
-
-def _block(values: Array, first: int, size: int) -> Array:
-    """Return `size` rows, with zeros where they run out."""
-    rows = values[first : first + size]
-    if len(rows) == size:
-        return rows
-    return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
 def _widened(arguments: Any) -> tuple[Any, bool]:

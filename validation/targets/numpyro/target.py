@@ -40,6 +40,7 @@ class NumPyroTarget(GenerativeTarget):
     """The sum of the model's sample sites, in double precision whatever JAX is set to."""
 
     language, packages = "NumPyro", ("numpyro", "jax")
+    concurrent = True
 
     def __init__(self, model: NumPyroModel) -> None:
         self._model, self.start, self.cost = model, model.start, model.cost
@@ -165,7 +166,7 @@ class NumPyroTarget(GenerativeTarget):
             sites = self._model.sites(choose, seed)
             return {name: sites[name]["value"] for name in names}
 
-        return self._model.batched(draw, often=alone, alone=alone)
+        return self._model.batched(draw, often=alone, alone=alone, random=True)
 
     def draws(self, names: tuple[str, ...], points: Points, rng: np.random.Generator) -> Points:
         seeds = rng.integers(2**63, size=count_of(points))

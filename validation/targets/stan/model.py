@@ -1,9 +1,13 @@
 """A compiled Stan program with its data: the Python side of bridge.cpp."""
 
 import ctypes
+import os
+import time
 import weakref
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_char_p, c_double, c_long, c_void_p
+from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -16,6 +20,8 @@ type Shapes = Mapping[str, tuple[int, ...]]
 
 # Until the start is known: so many calls, and more for each character of the data.
 _FIRST_CALLS, _CALLS_A_CHARACTER = 10**6, 10
+# A thread is started only for several times the work of starting it.
+_SECONDS_A_THREAD, _MOST_THREADS = 5e-4, min(os.cpu_count() or 1, 4)
 _ROWS, _COUNTER = (np.ctypeslib.ndpointer(kind, flags="C") for kind in (c_double, c_long))
 # A C function's result, and its arguments.
 type _Signature = tuple[type | None, list[type]]
@@ -57,7 +63,7 @@ class StanModel:
     def __init__(self, library: Path, data: str) -> None:
         self._calls = ctypes.CDLL(str(library))
         self.most_calls = self._first_calls = _FIRST_CALLS + _CALLS_A_CHARACTER * len(data)
-
+        self._seconds_a_row = dict[str, float]()
         for name, (returned, arguments) in _SIGNATURES.items():
             function = getattr(self._calls, name)
             function.restype, function.argtypes = returned, arguments
@@ -83,11 +89,35 @@ class StanModel:
         # Stan's first index moves fastest.
         columns = [points[name].reshape(count, prod(given[name]), order="F") for name in given]
         rows = np.ascontiguousarray(np.hstack(columns), dtype=float)
-        out, call = np.empty((count, size_of(made))), getattr(self._calls, function)
+        out, threads = np.empty((count, size_of(made))), self._threads_for(function, count)
+        fill = partial(self._fill, function, option)
+        if threads == 1:
+            fill(rows, out)
+            return from_rows(out, made)
+        *others, last = zip(
+            np.array_split(rows, threads), np.array_split(out, threads), strict=True
+        )
+        with ThreadPoolExecutor(threads) as pool:
+            running = [pool.submit(fill, *part) for part in others]
+            # This thread takes the last rows, whose error `last_error` then has.
+            fill(*last)
+        for each in running:
+            each.result()
+        return from_rows(out, made)
+
+    def _threads_for(self, function: str, count: int) -> int:
+        """Return how many threads a batch repays. The results do not depend on that."""
+        seconds = count * self._seconds_a_row.get(function, 0.0)
+        return max(1, min(int(seconds / _SECONDS_A_THREAD), _MOST_THREADS, count))
+
+    def _fill(self, function: str, option: bool, rows: Array, out: Array) -> None:
         # Generated quantities may call functions far more often than the density does.
         self._calls.allow_calls(self.most_calls + self._first_calls * (function == "transform"))
-        call(self._model, count, rows, size_of(given), out, size_of(made), option)
-        return from_rows(out, made)
+        start, call = time.thread_time(), getattr(self._calls, function)
+        call(self._model, len(rows), rows, rows.shape[1], out, out.shape[1], option)
+        # Generated quantities may draw from one generator, row after row.
+        if function != "transform":
+            self._seconds_a_row[function] = (time.thread_time() - start) / max(len(rows), 1)
 
     def run_chain(self, *arguments: object) -> None:
         """Call the bridge's ``sample``, with its arguments after the model."""

@@ -10,6 +10,7 @@ from scipy import sparse
 from validation.targets.pymc.interpreter import INTERPRETED, Interpreter
 
 ROWS, LOWER = np.array([2, 0, 2]), np.tril(np.arange(1.0, 10).reshape(3, 3))
+NEIGHBOURS = np.eye(120, 150, 1, int) + 2 * np.eye(120, 150, -3, int)
 # Of a cube x, a square m, a vector v and some indices k.
 CASES = {
     "slices": lambda x, m, v, k: x[1:, 0, ::-1],
@@ -26,6 +27,9 @@ CASES = {
     "shapes": lambda x, m, v, k: pt.alloc(v, x.shape[0], 3).reshape((-1,)) * m.T.ravel(),
     "joins": lambda x, m, v, k: pt.stack([v[0], 2, k[0]]) + pt.cumsum(pt.diag(m)),
     "products": lambda x, m, v, k: LOWER @ v + v @ LOWER + m @ v + x @ LOWER + LOWER @ x,
+    "joined axes": lambda x, m, v, k: pt.concatenate([m, LOWER[:, :1], k[:, None]], axis=1),
+    "mostly zeros": lambda x, m, v, k: (pt.constant(NEIGHBOURS) @ pt.tile(v, 50)) @ NEIGHBOURS,
+    "zeros by infinities": lambda x, m, v, k: pt.tile(pt.where(v > 1, np.inf, v), 40) @ NEIGHBOURS,
     "one solve": lambda x, m, v, k: pt.linalg.solve_triangular(LOWER, x, lower=True),
     "solves": lambda x, m, v, k: pt.linalg.solve_triangular(m, v, unit_diagonal=True, b_ndim=1),
     "factor": lambda x, m, v, k: pt.linalg.cholesky(m @ m.T + np.eye(3)) + pt.linalg.inv(m),

@@ -23,13 +23,12 @@ from validation.targets.pymc import graphs
 from validation.targets.pymc.graphs import NumpyFunction, Tensor, strict_arithmetic, uncompiled
 from validation.targets.pymc.interpreter import ONE_THREAD, Interpreter
 from validation.targets.pymc.model import FrozenModel
+from validation.targets.pymc.numpy_forms import NARROW
 
 # Numbers in one call's arrays: few enough to stay in the processor's cache.
 _BLOCK = 2**19
 # About so many of the widest results are held at once.
 _AT_ONCE = 6
-# Up to so many numbers for each point, NumPy would not sum them pairwise in any layout.
-_NARROW = 128
 # So many operations within loops take the interpreter about 4 seconds, as compiling does.
 _COMPILED_FROM = 500_000
 
@@ -82,12 +81,16 @@ class Batched:
         return inputs + graphs.size_of_data(self.outputs.values())
 
     @cached_property
+    def _widest(self) -> int:
+        """The most numbers in any input or result of an operation, at one point."""
+        results = [each for node in toposort(self.outputs.values()) for each in node.outputs]
+        shapes = [getattr(each.type, "shape", ()) for each in (*self._slots.values(), *results)]
+        return max((self.cost if None in shape else prod(shape) for shape in shapes), default=1)
+
+    @cached_property
     def _block(self) -> int:
         """The points in one call. A matrix of data that is only multiplied by takes no room."""
-        results = [each for node in toposort(self.outputs.values()) for each in node.outputs]
-        shapes = [getattr(each.type, "shape", ()) for each in results]
-        widest = max((self.cost if None in shape else prod(shape) for shape in shapes), default=1)
-        return max(1, _BLOCK // max(min(self.cost, _AT_ONCE * widest), 1))
+        return max(1, _BLOCK // max(min(self.cost, _AT_ONCE * self._widest), 1))
 
     @cached_property
     def _looped_operations(self) -> int:
@@ -117,10 +120,10 @@ class Batched:
         return self if whole else Batched(self._frozen, lambda: kept, self._refused, self._slots)
 
     def _inputs(self, points: Points) -> list[Array]:
-        """NumPy's inner loop follows the memory, so the longer axis is made the contiguous one."""
-        narrow = self.cost <= _NARROW
+        """Lay the points out so that NumPy's inner loop runs along the longer axis."""
+        narrow = self._widest <= NARROW
         return [
-            points[name].astype(slot.dtype, order="F" if narrow and slot.ndim == 1 else "C")
+            np.asarray(points[name], slot.dtype, order="F" if narrow and slot.ndim == 1 else "C")
             for name, slot in self._slots.items()
         ]
 

@@ -216,7 +216,8 @@ def _looped(op: Scan, step: Interpreter, *given: Any) -> list[Array]:
     # Without a step, only PyTensor knows the shapes of the results.
     if info.as_while or info.n_untraced_sit_sot or len(lengths) > 1 or not lengths[0]:
         raise NoFormError
-    sequences, others = [x.swapaxes(0, 1) for x in op.outer_seqs(given)], op.outer_non_seqs(given)
+    sequences = [np.ascontiguousarray(x.swapaxes(0, 1)) for x in op.outer_seqs(given)]
+    others = op.outer_non_seqs(given)
     # A gradient's buffers are read and written in place. Other states are only added to.
     buffers = [[*each.swapaxes(0, 1)] for each in op.outer_mitmot(given)]
     starts = [*op.outer_mitsot(given), *op.outer_sitsot(given)]
@@ -246,4 +247,16 @@ def _looped(op: Scan, step: Interpreter, *given: Any) -> list[Array]:
     # The buffer of a series may be longer than the loop.
     for states, start in zip(series, starts, strict=False):
         states += [np.zeros_like(states[0])] * (start.shape[1] - len(states))
-    return [np.stack(np.broadcast_arrays(*each), axis=1) for each in (*buffers, *series)]
+    return [*map(_over_time, (*buffers, *series))]
+
+
+def _over_time(batches: Sequence[Array]) -> Array:
+    """Stack a loop's batches along a second axis."""
+    shape, dtype = (
+        max(batch.shape for batch in batches),
+        np.result_type(*{b.dtype for b in batches}),
+    )
+    stacked = np.empty((len(batches), *shape), dtype)
+    for time, batch in enumerate(batches):
+        stacked[time] = batch
+    return np.ascontiguousarray(stacked.swapaxes(0, 1))

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.graph import Apply
+from pytensor.graph import Apply, Constant
 from pytensor.tensor import subtensor
-from pytensor.tensor.basic import Alloc, MakeVector
+from pytensor.tensor.basic import Alloc, Join, MakeVector
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
@@ -28,6 +28,11 @@ _SHORT = 8
 _MODERATE = 80
 # From this size, a pass that finds the range of an array repays itself.
 _LARGE = 1_000
+# A constant matrix is kept sparse from this size, if at most this share of it is not zero.
+_SPARSE_FROM, _SPARSE_SHARE = 10_000, 0.03
+#: Up to so many numbers for each point, NumPy would not sum them pairwise in any layout. Such
+#: arrays are quickest with the points adjacent in memory, since NumPy's inner loop follows it.
+NARROW = 128
 
 
 class NoFormError(Exception):
@@ -40,7 +45,7 @@ def form_of(node: Apply) -> Callable[..., Any] | None:
     # These take any number of leading axes, and so serve a `Blockwise` too.
     match core:
         case Dot():
-            return _product
+            return partial(_product, *map(_as_sparse, node.inputs))
         case Cholesky():
             return partial(cholesky_or_nan, lower=core.lower)
         case SolveTriangular():
@@ -58,6 +63,8 @@ def form_of(node: Apply) -> Callable[..., Any] | None:
             return partial(_updated, op)
         case MakeVector() if node.inputs:
             return lambda *entries: np.stack(np.broadcast_arrays(*entries), 1, dtype=op.dtype)
+        case Join():
+            return partial(_joined, op.axis, node.outputs[0].dtype)
         case Alloc():
             return _allocated
         case Shape():
@@ -103,7 +110,8 @@ def _spread(x: Array, *others: Array) -> Array:
 def _softplus(x: Array) -> Array:
     if x.size >= _LARGE and x.max() < _MODERATE:
         return np.log1p(odds := np.exp(x), out=odds)
-    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+    small = np.copysign(x, -1)
+    return np.add(np.maximum(x, 0), np.log1p(np.exp(small, out=small), out=small), out=small)
 
 
 def _sigmoid(x: Array) -> Array:
@@ -163,6 +171,12 @@ def _reduced(op: CAReduce, dtype: str, x: Array) -> Array:
     return np.asarray(op.ufunc.reduce(x, axes, wide), dtype)
 
 
+def _joined(axis: int, dtype: str, *parts: Array) -> Array:
+    count = max(map(len, parts))
+    batches = [np.broadcast_to(part, (count, *part.shape[1:])) for part in parts]
+    return np.concatenate(batches, axis + 1, dtype=dtype)
+
+
 def _allocated(x: Array, *lengths: Array) -> Array:
     return np.broadcast_to(_padded(x, 1 + len(lengths)), (len(x), *_shared(*lengths)))
 
@@ -214,12 +228,31 @@ def _on_all_rows(function: Callable[[Array], Array], x: Array) -> Array:
     return rows.reshape(*x.shape[:-1], rows.shape[-1])
 
 
-def _product(left: Array, right: Array) -> Array:
+def _as_sparse(operand: Any) -> Any:
+    """Return a constant matrix that is mostly zeros, such as one of neighbours, or else None."""
+    if not isinstance(operand, Constant) or not _is_one_matrix(data := operand.data):
+        return None
+    few = data.size >= _SPARSE_FROM and np.count_nonzero(data) <= _SPARSE_SHARE * data.size
+    return sparse.csr_array(data.reshape(data.shape[-2:])) if few else None
+
+
+def _product(sparse_left: Any, sparse_right: Any, left: Array, right: Array) -> Array:
     if _is_one_matrix(right):
-        return _on_all_rows(lambda rows: rows @ right.reshape(right.shape[-2:]), left)
+        return _on_all_rows(partial(_times, right.reshape(right.shape[-2:]), sparse_right), left)
     if _is_one_matrix(left) and right.shape[-1] == 1:
-        return _product(right.mT, left.mT).mT
+        turned = None if sparse_left is None else sparse_left.T
+        return _product(None, turned, right.mT, left.mT).mT
     return left @ right
+
+
+def _times(matrix: Array, as_sparse: Any, rows: Array) -> Array:
+    # A sparse product would skip the zeros that make a NaN of an infinity.
+    if as_sparse is not None and np.isfinite(rows).all():
+        return np.ascontiguousarray(rows @ as_sparse)
+    if rows.flags.fnc and matrix.shape[1] <= NARROW:
+        # The points are adjacent in memory, and stay so.
+        return (matrix.T @ rows.T).T
+    return rows @ matrix
 
 
 def _solved(op: SolveTriangular, dtype: str, matrices: Array, sides: Array) -> Array:

@@ -7,7 +7,7 @@ from analytic.spec import InputError
 from validation.checks.assertions import Assertion, labels_of
 from validation.checks.methods.derived import Derived
 from validation.checks.subjects import ModelOfDrawsSubject
-from validation.core.curves import FEWER_TERMS, TAILS
+from validation.core.curves import QUANTILE_TERMS, TAILS
 from validation.core.files import Destination
 from validation.core.subject import Subject
 from validation.output import derivation, grid, report, table
@@ -24,7 +24,7 @@ def frame(derived: Derived) -> pd.DataFrame:
     for name, marginal in derivation.marginals(derived).items():
         fewer = marginal.terms * marginal.size > _MOST_TERMS
         levels = np.reshape(_LEVELS, (-1, *[1] * len(marginal.shape)))
-        quantiles = (marginal.thinned(FEWER_TERMS) if fewer else marginal).ppf(levels)
+        quantiles = (marginal.thinned(QUANTILE_TERMS) if fewer else marginal).ppf(levels)
         error = np.full(marginal.shape, derived.error_of(name) or 0.0)
         numbers.append(np.reshape([marginal.mean(), marginal.std(), *quantiles, error], (6, -1)))
         labels += labels_of(name, marginal.shape, variables[name].coords)

@@ -37,8 +37,7 @@ def curves_of(marginal: Marginal) -> Curves:
 
 def curves_of_null(dist: NullHypothesis | None) -> Curves | None:
     """Return None for a hypothesis that gives no whole distribution."""
-    known = dist.distribution if isinstance(dist, NullDistribution) else None
-    return Curves(known) if known else None
+    return dist.curves if isinstance(dist, NullDistribution) else None
 
 
 def density_of_null(dist: NullHypothesis | None) -> DensityOf | None:

@@ -127,8 +127,12 @@ class ClaimTerms:
         for factor in sorted(sp.Mul.make_args(rest), key=place):
             inverted = factor.is_Pow and factor.exp.is_negative
             (below if inverted else above).append(factor.base**-factor.exp if inverted else factor)
-        top, bottom = ([self.term(each) for each in own if each != 1] for own in (above, below))
+        top, bottom = ([self._factor(each) for each in own if each != 1] for own in (above, below))
         return Applied("÷", (_times(top), _times(bottom))) if bottom else _times(top)
+
+    def _factor(self, expr: Expr) -> Term:
+        """A number that `_product` has not made a fraction of is written in decimals."""
+        return self.constant(np.array(float(expr))) if expr.is_Number else self.term(expr)
 
 
 class TypesetTerms(ClaimTerms):

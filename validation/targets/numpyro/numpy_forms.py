@@ -67,7 +67,10 @@ ENTRYWISE: dict[str, Form] = {
 }
 #: The primitives that reduce some axes, each with its function of two entries.
 REDUCTIONS: dict[str, np.ufunc] = {
-    **{f"reduce_{name}": ENTRYWISE[name] for name in ("and", "or", "max", "min")},  # type: ignore[dict-item]
+    "reduce_and": np.bitwise_and,
+    "reduce_max": np.maximum,
+    "reduce_min": np.minimum,
+    "reduce_or": np.bitwise_or,
     "reduce_prod": np.multiply,
     "reduce_sum": np.add,
 }

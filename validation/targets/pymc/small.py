@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
 from pymc.pytensorf import join_nonshared_inputs
-from pytensor.graph import rewrite_graph
+from pytensor.graph import clone_replace, rewrite_graph
+from pytensor.graph.traversal import ancestors
 
 from analytic.spec import Array
 from analytic.spec.density import Point
-from validation.targets.pymc.graphs import plain, size_of_data
+from validation.targets.pymc.graphs import Tensor, plain, size_of_data
 
 # More free numbers can need long trajectories, and more data make a second core worth having.
 _MOST_FREE, _MOST_DATA = 2, 2_000
@@ -40,6 +42,8 @@ def small_program(model: pm.Model) -> Any:
     stored = [*model.free_RVs, *model.deterministics]
     values = [plain(value).astype("float64") for value in model.replace_rvs_by_values(stored)]
     (logp, *values), vector = join_nonshared_inputs(like, [logp, *values], model.value_vars)
+    if any(rv.ndim for rv in model.free_RVs):
+        logp = _with_shared_constants(logp)
     gradient = pm.compile([vector], [logp, pt.grad(logp, vector)], mode="NUMBA", trust_input=True)
     expand = pm.compile([vector], values, mode="NUMBA", trust_input=True)
 
@@ -51,6 +55,21 @@ def small_program(model: pm.Model) -> Any:
         return {v.name: np.array(a, order="C") for v, a in zip(stored, expand(point), strict=True)}
 
     return python_program(gradient, variables, flat_start(0), flat_start)
+
+
+def _with_shared_constants(graph: Tensor) -> Tensor:
+    """Return a copy whose numbers are shared values, so that other data reuse its cached code.
+
+    Code for matrices takes seconds to compile, and PyTensor's cache is keyed by every constant.
+    """
+    shared = {
+        each: pytensor.shared(
+            np.array(each.data), shape=[n if n == 1 else None for n in each.data.shape]
+        )
+        for each in ancestors([graph])
+        if isinstance(each, pt.TensorConstant) and each.dtype == "float64"
+    }
+    return clone_replace(graph, shared, rebuild_strict=False)
 
 
 def python_program(

@@ -31,7 +31,10 @@ def ratio(top: Expr, bottom: Expr) -> Expr:
 
 
 class Arrays(AxisTable):
-    """`unknowns` are the free variables, and `symmetric` the matrices that are so."""
+    """Constructors of array expressions, which simplify as they build.
+
+    `unknowns` are the symbols of the free variables, and `symmetric` those of symmetric matrices.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,12 +55,15 @@ class Arrays(AxisTable):
         return sp.Mul(*scalars), sp.Mul(*(each for each in factors if self.of(each)))
 
     def _comes_apart(self, expr: Expr) -> bool:
-        """Residuals stay together in a sum, and counts do not: that of 1 - y is n - sum(y)."""
+        """Whether a total of `expr` is to be written as the totals of its terms.
+
+        The total of 1 - y is n - sum(y), but a residual such as y - mu stays together.
+        """
         counts = any(term.is_number for term in expr.args)
         return bool(expr.is_Add and (counts or not expr.free_symbols & self.unknowns))
 
     def _oriented(self, expr: Expr) -> tuple[Expr, ...]:
-        """Take out a sum's common factor, and the sign that leaves a residual as data less mean."""
+        """Factor a sum, with the sign for which a residual reads y - mu and not mu - y."""
         shared, rest = common_factor(expr)
         data = [t for t in sp.Add.make_args(rest) if not t.free_symbols & self.unknowns]
         turned = rest.is_Add and data and all(each.could_extract_minus_sign() for each in data)
@@ -219,7 +225,10 @@ class Arrays(AxisTable):
         return scalar if inner == 1 or inner.func == f.EYE else scalar * f.DIAG(inner)
 
     def rebuilt(self, function: Expr, *args: Expr) -> Expr:
-        """Apply any function. One of plain numbers is computed, unless SymPy keeps it exact."""
+        """Apply `function` through its simplifying constructor, if it has one here.
+
+        Our own functions of plain numbers are evaluated. SymPy's, such as log(2), stay exact.
+        """
         builders = {
             f.SUM: self.total,
             f.INDEX: self.index,

@@ -1,4 +1,8 @@
-"""The axes of symbolic arrays, and their values for given values of the symbols."""
+"""Shape inference for symbolic arrays, and their numerical evaluation.
+
+A formula should hold for any number of rows. So each axis has an identifier, and axes that must
+be equally long, such as the rows of y and of X in y - X @ beta, are merged by union-find.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,11 +23,12 @@ type Values = Mapping[Expr, Array]
 
 #: How NumPy refuses values: shapes that do not fit, a singular matrix, an index out of range.
 REFUSALS = (ArithmeticError, IndexError, TypeError, ValueError)
+# A constant with up to so many entries is named by them.
 _LISTED = 12
 
 
 class AxisTable:
-    """Axes that an expression lines up become one, so that their length can be varied together.
+    """The axes of every symbol and expression of one model.
 
     Attributes
     ----------
@@ -44,11 +49,13 @@ class AxisTable:
         return self._parents[-1]
 
     def root(self, axis: int) -> int:
+        """Return the representative of all the axes that have been merged with `axis`."""
         while self._parents[axis] != axis:
             axis = self._parents[axis]
         return axis
 
     def joined(self, first: int | None, second: int | None) -> int | None:
+        """Merge two axes of equal length, and return their representative. Length 1 broadcasts."""
         if first is None or second is None:
             return second if first is None else first
         longer, shorter = sorted(map(self.root, (first, second)), key=lambda a: -self._lengths[a])
@@ -60,7 +67,7 @@ class AxisTable:
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
-        """Part the axes again that are joined within. A claim must not tie the model's lengths."""
+        """Undo on exit the merges made within, so that a claim leaves the model as it was."""
         parents, known = [*self._parents], dict(self._known)
         try:
             yield
@@ -93,6 +100,7 @@ class AxisTable:
         return symbol
 
     def of(self, expr: Expr) -> Axes:
+        """Return the axes of an expression, merging those that it lines up."""
         if expr not in self._known:
             self._known[expr] = self.symbols.get(expr, ()) if expr.is_Atom else self._of_call(expr)
         return tuple(None if axis is None else self.root(axis) for axis in self._known[expr])
@@ -145,7 +153,7 @@ class AxisTable:
 
     @np.errstate(all="ignore")
     def evaluated(self, expr: Expr, values: Values) -> Array:
-        """It may raise any of the `REFUSALS`."""
+        """Return the expression's numerical value, or raise one of the `REFUSALS`."""
         return np.asarray(self._value(expr, values, {}), dtype=float)
 
     def _value(self, expr: Expr, values: Values, seen: dict[Expr, Array]) -> Array | float:

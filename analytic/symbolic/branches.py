@@ -1,4 +1,9 @@
-"""Takes the branch of each `where` that holds in the posterior, and keeps its condition."""
+"""Removes the `where` expressions from a factor's log density, to leave its kernel.
+
+PyMC writes a density as where(sigma > 0, log terms, -inf). The kernel has only the log terms, and
+keeps sigma > 0 as a condition, from which `conditionals.py` reads a variable's bounds. A test that
+is true for some entries only, such as y == 1, becomes an indicator that multiplies the terms.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -21,6 +26,8 @@ class Kernel(NamedTuple):
 
 
 class _Branches:
+    """Rewrites expressions without branches, and collects the `conditions` that this assumes."""
+
     def __init__(self, model: SymbolicModel, cases: Sequence[Values]) -> None:
         self.model, self.cases, self.conditions = model, cases, dict[Expr, None]()
         self._continuous = {symbol for symbol, v in model.variables.items() if not v.discrete}
@@ -35,11 +42,13 @@ class _Branches:
             raise NoFormula from None
 
     def _require(self, condition: Expr, truth: bool) -> None:
+        """Record that the kernel holds only where `condition` has this `truth` value."""
         for atom in atoms_of(condition, truth):
             compared = atom.func in (f.LESS, f.AT_MOST)
             self.conditions[atom.func(*map(self.plain, atom.args)) if compared else atom] = None
 
     def plain(self, expr: Expr) -> Expr:
+        """Return `expr` without any `where`."""
         if expr not in self._plain:
             self._plain[expr] = expr if expr.is_Atom else self._of_call(expr)
         return self._plain[expr]
@@ -51,7 +60,7 @@ class _Branches:
             # The axis may have been joined to another since.
             return self.model.arrays.size(int(expr.args[0]))
         if kind == f.EQUAL and (expr.free_symbols & self._continuous or expr.has(sp.oo, -sp.oo)):
-            # It has no probability, and is there for a limit such as 0 log 0.
+            # The equality has probability 0, and only guards a limit such as 0 log 0.
             return sp.S.Zero
         first, *others = args = [*map(self.plain, expr.args)]
         if kind in (f.ABS, f.SIGN) and np.all(self._in_the_cases(first) >= 0):

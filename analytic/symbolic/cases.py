@@ -1,5 +1,6 @@
-"""Other priors, data and states for a model, and the smallest of them that shows a fault.
+"""Test cases for formulas, as in property-based testing: generated at random, then shrunk.
 
+A *case* gives a value to every symbol: the prior's parameters, the data and the free variables.
 No range is declared for a symbol. So the cases are a random walk from the model's own values,
 which takes a step only if the density stays positive.
 """
@@ -17,14 +18,14 @@ from analytic.symbolic.functions import Expr
 from analytic.symbolic.model import SymbolicModel
 
 _CASES, _FEWEST_CASES, _MOST_ROWS, _TRIES = 36, 8, 6, 3
-# The work of the whole walk, in numbers that are evaluated. A call costs the second.
-_EFFORT, _A_CALL = 2e7, 8_000
+# Both count numbers that are evaluated.
+_WALK_BUDGET, _COST_OF_A_CALL = 2e7, 8_000
 # Thresholds beyond this only guard against overflow.
 _LARGEST_THRESHOLD = 1e6
-_TIED = 0.15
-_SIMPLE = (0.0, 1.0, 2.0, -1.0, 3.0, 0.5)
+_TIED_SHARE = 0.15
+_SIMPLEST_FIRST = (0.0, 1.0, 2.0, -1.0, 3.0, 0.5)
 _MOST_SHRINKS = 600
-_MANY_ROWS, _FAR = 2_000, 1e4
+_MANY_ROWS, _FAR_FACTOR = 2_000, 1e4
 
 
 def is_positive_definite(values: Array) -> bool:
@@ -68,13 +69,16 @@ def _far_out(
         {**case, symbol: case[symbol] * factor}
         for case in few
         for symbol in symbols
-        for factor in (_FAR, 1 if symbol in model.integers else 1 / _FAR)
+        for factor in (_FAR_FACTOR, 1 if symbol in model.integers else 1 / _FAR_FACTOR)
     ]
     return [case for case in tried if is_possible(model, case)]
 
 
 def _at_thresholds(model: SymbolicModel, case: Values, kink: Expr) -> Iterator[Values]:
-    """Put each symbol of a kink, and each length, on and beside the numbers that the kink has."""
+    """Yield cases in which a symbol of `kink`, or a length, is at or beside a number in it.
+
+    A kink is an expression that is not smooth, such as max(n, 30).
+    """
     counts_rows = kink.has(f.LENGTH, f.SIZE, f.COUNT, f.SUM)
     for number in _thresholds(kink.atoms(sp.Rational)):
         for symbol in (each for each in case if kink.has(each)):
@@ -101,31 +105,32 @@ def for_comparing(
 
 
 def is_possible(model: SymbolicModel, case: Values, changed: Expr = None) -> bool:
+    """Whether the case has a positive density: in all factors, or those that read `changed`."""
     factors = [each for each in model.factors if changed is None or changed in each.symbols]
     return bool(np.isfinite(model.log_density(factors, case)))
 
 
 def _proposal(
-    model: SymbolicModel, symbol: Expr, case: Values, special: Array, rng: np.random.Generator
+    model: SymbolicModel, symbol: Expr, case: Values, critical: Array, rng: np.random.Generator
 ) -> Array:
-    """`special` has the values at which a comparison may change."""
-    old, whole = case[symbol], symbol in model.integers
+    """Draw a new value of `symbol`. `critical` has values at which a comparison may change."""
+    old, integer = case[symbol], symbol in model.integers
     if symbol in model.arrays.symmetric:
         root = rng.integers(-2, 3, old.shape)
         return np.asarray((root @ root.T + np.eye(len(old))) * rng.choice([0.3, 1, 2.5]))
     if old.shape[-1:] > (1,) and np.all(old >= 0) and rng.random() < 0.4:
         # A simplex and a Multinomial's counts must keep their sums.
         shares, sums = rng.dirichlet(np.full(old.shape[-1], 3), old.shape[:-1]), old.sum(axis=-1)
-        if whole or np.allclose(sums, 1):
-            return rng.multinomial(sums.astype(int), shares).astype(float) if whole else shares
+        if integer or np.allclose(sums, 1):
+            return rng.multinomial(sums.astype(int), shares).astype(float) if integer else shares
     size = 10 ** rng.uniform(-0.7, 1.3, old.shape)
     choices: list[Array] = [size, size, -size, rng.uniform(0.05, 0.95, old.shape), 30 * size]
-    if whole or symbol not in model.variables:
+    if integer or symbol not in model.variables:
         choices = [np.round(each, 2) for each in choices]
-        choices += [rng.integers(0, 4, old.shape), rng.choice(special, old.shape)]
+        choices += [rng.integers(0, 4, old.shape), rng.choice(critical, old.shape)]
     new = choices[rng.integers(len(choices))]
     changed = rng.random(old.shape) < rng.choice([1, 1, 0.5, 1 / max(old.size, 1)])
-    return np.where(changed, np.round(new) if whole else new, old).astype(float)
+    return np.where(changed, np.round(new) if integer else new, old).astype(float)
 
 
 def _comparisons(model: SymbolicModel) -> list[Expr]:
@@ -151,7 +156,7 @@ def _with_ties(
             with suppress(KeyError, *REFUSALS):
                 old = case[symbol]
                 met = np.broadcast_to(model.arrays.evaluated(other, case), old.shape)
-                new = np.where(rng.random(old.shape) < _TIED, met, old)
+                new = np.where(rng.random(old.shape) < _TIED_SHARE, met, old)
                 valid = np.isfinite(new).all() and not (
                     symbol in model.integers and np.any(new % 1)
                 )
@@ -161,22 +166,22 @@ def _with_ties(
 
 
 def generated(model: SymbolicModel) -> list[Values]:
-    """Return the same cases at every call. Those axes that may vary are short."""
+    """Return the cases of the random walk, the same at every call. They have few rows."""
     rng, tests, spent = np.random.default_rng(0), _comparisons(model), 0.0
     used = set().union(*(factor.symbols for factor in model.factors))
     thresholds = _thresholds(side for test in tests for side in test.args)
     case, cases = dict(model.values), list[Values]()
-    while len(cases) < (_CASES if spent < _EFFORT else _FEWEST_CASES):
+    while len(cases) < (_CASES if spent < _WALK_BUDGET else _FEWEST_CASES):
         for axis in sorted(model.free_axes):
             rows = rng.integers(model.arrays.length(axis, case), size=rng.integers(_MOST_ROWS) + 1)
             if is_possible(model, shorter := with_rows(model, case, axis, rows)):
                 case = shorter
         scalars = [float(v) for s, v in case.items() if not v.ndim and s not in model.variables]
-        special = np.array([0.0, *thresholds, *scalars, *scalars])
+        critical = np.array([0.0, *thresholds, *scalars, *scalars])
         for symbol in [each for each in case if each in used]:
             for _ in range(_TRIES):
-                tried = case | {symbol: _proposal(model, symbol, case, special, rng)}
-                spent += _A_CALL + sum(map(np.size, case.values()))
+                tried = case | {symbol: _proposal(model, symbol, case, critical, rng)}
+                spent += _COST_OF_A_CALL + sum(map(np.size, case.values()))
                 if is_possible(model, tried, symbol):
                     case = tried
                     break
@@ -185,6 +190,7 @@ def generated(model: SymbolicModel) -> list[Values]:
 
 
 def _simpler(model: SymbolicModel, case: Values, symbols: Collection[Expr]) -> Iterator[Values]:
+    """Yield the candidates for one step of shrinking: fewer rows, then simpler values."""
     for axis in sorted(model.data_axes):
         rows = np.arange(count := model.arrays.length(axis, case))
         few = range(min(count, _MOST_ROWS))
@@ -197,7 +203,9 @@ def _simpler(model: SymbolicModel, case: Values, symbols: Collection[Expr]) -> I
         yield from (with_rows(model, case, axis, kept) for kept in parts if 0 < len(kept) < count)
 
     def complexity(values: Array) -> float:
-        ranks = np.select([values == each for each in _SIMPLE], [*range(len(_SIMPLE))], -1)
+        ranks = np.select(
+            [values == each for each in _SIMPLEST_FIRST], [*range(len(_SIMPLEST_FIRST))], -1
+        )
         return float(
             np.where(ranks < 0, 10 + np.abs(values) + 1e4 * (values % 1 != 0), ranks).sum()
         )
@@ -210,7 +218,9 @@ def _simpler(model: SymbolicModel, case: Values, symbols: Collection[Expr]) -> I
             entries = np.arange(old.size).reshape(old.shape)
             where = [entries >= 0, *(entries == k for k in range(min(old.size, 2 * _MOST_ROWS)))]
             options = [
-                np.where(at, each, old) for at in where for each in (*_SIMPLE, np.round(old))
+                np.where(at, each, old)
+                for at in where
+                for each in (*_SIMPLEST_FIRST, np.round(old))
             ]
         for new in options:
             if complexity(new) < complexity(old) and not (

@@ -1,4 +1,8 @@
-"""A variable's full conditional in symbols, by the sufficient statistics of its terms."""
+"""A variable's full conditional in symbols, recognised by its sufficient statistics.
+
+If the log terms that read u are c1 log(u) + c2 u, then u is Gamma(c1 + 1, -c2), and so on for each
+exponential family. The family's log normaliser is what remains once u is integrated out.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,12 +22,12 @@ from analytic.symbolic.statistics import ONE, Coefficients, Statistics, U
 
 _LOG, _LOG_REST = sp.log(U), sp.log(1 - U)
 _MOST_STATES = 8
-#: The family of x^k, for each power k of a variable that has a Gamma: the name, and x's power.
+#: If log(x) and x^k are the statistics: for each k, a family and the power of x that is in it.
 GAMMAS = {1: ("gamma", 1), -1: ("inverse_gamma", 1), -2: ("inverse_gamma", 2), 2: ("gamma", 2)}
 
 
 class Step(NamedTuple):
-    """A conditional, and the terms that are left of its own once it is integrated, if known."""
+    """One step of elimination: a conditional, and the log of its kernel's integral if known."""
 
     form: SymbolicForm
     integral: Sequence[LogTerm] | None
@@ -53,6 +57,7 @@ def _bounds(
 def _tightest(
     model: SymbolicModel, bounds: Sequence[Expr], cases: Sequence[Values], *, lower: bool
 ) -> Expr:
+    """Return the greatest of the `lower` bounds, or else the least of the upper ones."""
     numbers = [each for each in bounds if each.is_number] or [-sp.oo if lower else sp.oo]
     number = max(numbers) if lower else min(numbers)
     others = [*dict.fromkeys(each for each in bounds if not each.is_number)]
@@ -69,7 +74,7 @@ def _tightest(
 
 
 def _within(step: Step, domain: tuple[Expr, Expr], bounds: tuple[Expr, Expr]) -> Step:
-    """Add the bounds that cut the family's domain. No formula is kept for what they cut off."""
+    """Truncate to the bounds that lie inside the family's domain. The integral is then unknown."""
     form = step.form
     cuts = {
         name: bound**form.power
@@ -85,7 +90,7 @@ def _within(step: Step, domain: tuple[Expr, Expr], bounds: tuple[Expr, Expr]) ->
 
 
 def _on_an_interval(x: Expr, axes: Axes, c: Coefficients, bounds: tuple[Expr, Expr]) -> Step:
-    """The families are tried in the order of the numerical rules. A step has the log normaliser."""
+    """Match the coefficients `c` to a univariate family, in the order of the numerical rules."""
     lower, upper = bounds
     of_log, of_u, real = c.get(_LOG, sp.S.Zero), c.get(U, sp.S.Zero), (-sp.oo, sp.oo)
 
@@ -154,7 +159,7 @@ def _wishart(model: SymbolicModel, x: Expr, c: Coefficients) -> Step:
 
 
 def _table(model: SymbolicModel, x: Expr, terms: Sequence[LogTerm]) -> Step:
-    """The log odds of each state are the terms at that state."""
+    """Return a discrete variable's conditional, from the log terms at each of its states."""
     arrays, (low, high) = model.arrays, model.variables[x].bounds
     if not 0 < np.max(high) - np.min(low) < _MOST_STATES:
         raise NoFormula
@@ -173,7 +178,7 @@ def _table(model: SymbolicModel, x: Expr, terms: Sequence[LogTerm]) -> Step:
 
 
 def conditional(model: SymbolicModel, x: Expr, kernel: Kernel, cases: Sequence[Values]) -> Step:
-    """All of the kernel reads `x`. Raise `NoFormula` unless its terms are those of a family."""
+    """Return the conditional of `x`, from the terms that read it, or raise `NoFormula`."""
     arrays, variable, terms = model.arrays, model.variables[x], kernel.terms
     if variable.discrete:
         return _table(model, x, terms)

@@ -19,12 +19,12 @@ from analytic.symbolic.functions import Expr
 from analytic.symbolic.model import SymbolicFactor, SymbolicModel
 
 _POINTS, _SHORT_CASES, _FULL_CASES = 4, 10, 2
-_CLOSE = 1e-7
-# A point stays this far inside a bound, and a condition is tried up to the second.
+_RELATIVE_TOLERANCE = 1e-7
+# A point stays this share inside a bound, and an unbounded support is tried out to `_FAR`.
 _INSIDE, _FAR = 1e-6, 1e8
 
 
-def _point(
+def _drawn_point(
     model: SymbolicModel, form: SymbolicForm, values: Values, rng: np.random.Generator
 ) -> tuple[Array, float, Sequence[Array]]:
     """Return a value of the variable, its log density, and the ends of its support."""
@@ -52,20 +52,23 @@ def _point(
     return x, np.sum(member.logpdf(x)), (low, high)
 
 
-def _constant(
+def _log_ratio(
     model: SymbolicModel,
     chain: Sequence[SymbolicForm],
     conditions: Sequence[Expr],
     log_density: Callable[[Values], float],
     case: Values,
 ) -> tuple[float, float] | None:
-    """Return the log ratio and its rounding, or NaN if it varies; None if a form is improper."""
+    """Return log p - log q and its tolerance, where q is the product of the `chain`.
+
+    The ratio is NaN if it is not constant. The result is None if a form is improper in this case.
+    """
     rng, gaps, size = np.random.default_rng(0), list[float](), 1.0
     for _ in range(_POINTS):
         values, claimed = dict(case), 0.0
         for form in chain:
             try:
-                values[form.variable], log, ends = _point(model, form, values, rng)
+                values[form.variable], log, ends = _drawn_point(model, form, values, rng)
             except (InputError, *REFUSALS):
                 return None
             claimed += log
@@ -79,8 +82,8 @@ def _constant(
             return None
         gaps.append((own_log := log_density(values)) - claimed)
         size = max(size, abs(own_log), abs(claimed))
-    constant = np.isfinite(gaps).all() and np.ptp(gaps) <= _CLOSE * size
-    return (gaps[0] if constant else np.nan), _CLOSE * size
+    constant = np.isfinite(gaps).all() and np.ptp(gaps) <= _RELATIVE_TOLERANCE * size
+    return (gaps[0] if constant else np.nan), _RELATIVE_TOLERANCE * size
 
 
 @np.errstate(all="ignore")
@@ -92,10 +95,10 @@ def confirmed(
     cases: Sequence[Values],
     log_evidence: Expr = None,
 ) -> bool:
-    """Each form of the `chain` may depend on the variables of those before it.
+    """Whether the product of the `chain` is the posterior of the `factors`, with `log_evidence`.
 
-    The language itself computes the density of the model's own values and of some generated ones.
-    Only the terms in symbols can take other lengths.
+    Each form of the chain may depend on the variables of those before it. Cases of the model's own
+    shapes are tested against the language's density, and shorter ones against the symbolic terms.
     """
 
     def original(values: Values) -> float:
@@ -107,7 +110,7 @@ def confirmed(
     trials += [(case, partial(model.log_density, factors)) for case in spread]
     proper = 0
     for case, log_density in trials:
-        if (found := _constant(model, chain, conditions, log_density, case)) is None:
+        if (found := _log_ratio(model, chain, conditions, log_density, case)) is None:
             if case is model.values:
                 return False
             continue

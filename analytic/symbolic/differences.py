@@ -41,15 +41,15 @@ def in_the_terms_of(right: SymbolicForm, claim: SymbolicForm) -> SymbolicForm:
     return replace(right, parameters=parameters)
 
 
-def _alike(claim: SymbolicForm, right: SymbolicForm) -> bool:
+def _same_parameterisation(claim: SymbolicForm, right: SymbolicForm) -> bool:
     kinds = [(e.family, e.power, e.of_exp, {*e.parameters}) for e in (claim, right)]
     return kinds[0] == kinds[1] and claim.family not in ("vonmises", "categorical")
 
 
 def _lacks_rows(model: SymbolicModel, claim: SymbolicForm, case: Values) -> bool:
-    """The mean of an empty group, or the variance of one row, may rightly be multiplied by 0.
+    """Whether the case has too few rows to define the claim, though the model's data have enough.
 
-    That is no excuse where the model's own data are as few.
+    The mean of an empty group, or the variance of one row, may rightly be multiplied by 0.
     """
     arrays = model.arrays
     counts = {count for each in claim.parameters.values() for count in each.atoms(f.COUNT)}
@@ -63,7 +63,10 @@ def _lacks_rows(model: SymbolicModel, claim: SymbolicForm, case: Values) -> bool
 def fails(
     model: SymbolicModel, claim: SymbolicForm, right: SymbolicForm, close: float, case: Values
 ) -> bool:
-    """A case shows nothing if the posterior is improper, nor does an entry that has no rows."""
+    """Whether the claim differs from the right formula in this case, by more than `close`.
+
+    A case shows nothing if its posterior is improper, nor does an entry that has no rows.
+    """
     try:
         member, numbers = right.member(model, case), right.numbers(model, case)
     except InputError:
@@ -73,9 +76,9 @@ def fails(
         undefined = any(np.isnan(each).any() for each in claimed.values())
         if undefined and not _lacks_rows(model, claim, case):
             return True
-        if _alike(claim, right):
+        if _same_parameterisation(claim, right):
             return any(
-                np.any(np.abs(claimed[name] - own) > close * _unit(right, numbers, name))
+                np.any(np.abs(claimed[name] - own) > close * _scale_of_error(right, numbers, name))
                 for name, own in numbers.items()
             )
         if undefined:
@@ -91,8 +94,8 @@ def fails(
         return True
 
 
-def _unit(form: SymbolicForm, numbers: dict[str, np.ndarray], name: str) -> np.ndarray:
-    """A location may be 0, so its error is also measured against the spread."""
+def _scale_of_error(form: SymbolicForm, numbers: dict[str, np.ndarray], name: str) -> np.ndarray:
+    """Return a parameter's size. A location may be 0, so the spread is added to its size."""
     family, size = FAMILIES[form.family], np.abs(numbers[name])
     if name == family.spread and family.axes:
         return np.asarray(np.sqrt(np.outer(np.diag(size), np.diag(size))))
@@ -104,6 +107,8 @@ def _unit(form: SymbolicForm, numbers: dict[str, np.ndarray], name: str) -> np.n
 
 
 class _Terms:
+    """Compares expressions by their values in the `cases`, to find where they differ."""
+
     def __init__(self, model: SymbolicModel, cases: Sequence[Values], close: float) -> None:
         self.model, self.cases, self.close = model, cases, close
 
@@ -126,7 +131,7 @@ class _Terms:
         return claimed, right
 
     def narrowed(self, claimed: Expr, right: Expr) -> tuple[Expr, Expr]:
-        """Leave out the terms, the factors and the outer functions that both have."""
+        """Return the parts that differ, without the terms, factors and functions in common."""
         for kind in (sp.Add, sp.Mul):
             parts = [[*kind.make_args(each)] for each in (claimed, right)]
             count = len(parts[0])

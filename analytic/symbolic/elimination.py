@@ -24,7 +24,7 @@ type Chain = tuple[SymbolicForm, ...]
 
 
 def _student(model: SymbolicModel, given: SymbolicForm, scale: SymbolicForm) -> SymbolicForm:
-    """Mix a Normal over a Gamma precision that its variance is proportional to the inverse of."""
+    """Return the Student t that is a Normal, `given`, mixed over a Gamma precision, `scale`."""
     if given.family not in ("normal", "multivariate_normal") or "gamma" not in scale.family:
         raise NoFormula
     if len(given.parameters) > 2 or len(scale.parameters) > 2 or model.arrays.of(scale.variable):
@@ -46,7 +46,7 @@ def _student(model: SymbolicModel, given: SymbolicForm, scale: SymbolicForm) -> 
 
 
 class SymbolicPosterior:
-    """Each method gives a formula only once it is confirmed, and otherwise None."""
+    """A model's formulas. Each method returns one only if it is confirmed, and otherwise None."""
 
     def __init__(self, model: SymbolicModel) -> None:
         self.model = model
@@ -81,6 +81,7 @@ class SymbolicPosterior:
         return step if sp.count_ops([*step.form.parameters.values()]) <= MOST_OPERATIONS else None
 
     def _own_step(self, x: Expr, kernel: Kernel) -> Step | None:
+        """Return the conditional of `x`, from the part of the kernel that reads it."""
         terms = tuple(term for term in kernel.terms if term.expr.has(x))
         return self._step(x, Kernel(terms, tuple(c for c in kernel.conditions if c.has(x))))
 
@@ -105,7 +106,10 @@ class SymbolicPosterior:
         return tuple(each for each in self.model.variables if each in found)
 
     def _without(self, kernel: Kernel, variables: Sequence[Expr]) -> Iterator[tuple[Chain, Kernel]]:
-        """Yield each way to integrate them out: the conditionals, last first, and the rest."""
+        """Yield each order of integrating `variables` out: its conditionals and the kernel left.
+
+        The conditional of the variable that goes last comes first, as in the chain rule.
+        """
         if not variables:
             yield (), kernel
         for x in reversed(variables):
@@ -119,6 +123,7 @@ class SymbolicPosterior:
                 yield (*chain, step.form), left
 
     def _marginals(self, x: Expr) -> Iterator[Chain]:
+        """Yield chains that start with the marginal of `x`: conjugate, or else a Student t."""
         linked = self._linked(x)
         kernel, others = self._kernel(self._reading(linked)), [e for e in linked if e != x]
         for chain, rest in self._without(kernel, others):

@@ -1,4 +1,7 @@
-"""Finds which entry of a variable each term reads, and adds up the coefficients by entry."""
+"""Adds up the coefficients of a variable's statistics over the terms that read each entry.
+
+In Poisson(theta[group]), the coefficient of log(theta[j]) is the sum of y over the rows of group j.
+"""
 
 from collections.abc import Sequence
 

@@ -18,7 +18,7 @@ _SYMMETRIC = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class SymbolicForm:
-    """`variable`, or as in a `ClosedForm` a `power` of it or of its exponential, is in `family`."""
+    """`variable` to this `power`, or with `of_exp` its exponential to it, is in `family`."""
 
     variable: Expr
     family: str
@@ -57,7 +57,7 @@ class SymbolicForm:
         return numbers
 
     def member(self, model: SymbolicModel, values: Values) -> Frozen:
-        """The rows of a Dirichlet table come as each entry's Beta."""
+        """Return the distribution at these values. Several Dirichlets give each entry's Beta."""
         numbers = self.numbers(model, values)
         family = FAMILIES[self.family]
         return named_member(family, numbers, squared=self.power == 2, of_exp=self.of_exp)

@@ -21,7 +21,7 @@ class NoFormula(Exception):
     """Some step has no expression in these functions."""
 
 
-#: By SymPy's function: those of single entries, and those of whole arrays.
+#: What evaluates each SymPy function: of single entries here, and of whole arrays in `OF_ARRAYS`.
 ENTRYWISE: dict[Expr, Callable[..., Any]] = {
     sp.Add: lambda *terms: reduce(np.add, terms),
     sp.Mul: lambda *factors: reduce(np.multiply, factors),
@@ -35,11 +35,12 @@ OF_ARRAYS: dict[Expr, Callable[..., Any]] = {}
 
 
 def _named(table: dict[Expr, Callable[..., Any]], name: str, computes: Callable[..., Any]) -> Expr:
+    """Make a SymPy function, and list in `table` the NumPy function that evaluates it."""
     table[function := sp.Function(name)] = computes
     return function
 
 
-def _test(name: str, computes: Callable[..., Any]) -> Expr:
+def _indicator(name: str, computes: Callable[..., Any]) -> Expr:
     return _named(ENTRYWISE, name, lambda *values: 1.0 * computes(*values))
 
 
@@ -63,9 +64,9 @@ LOGISTIC = _named(ENTRYWISE, "logistic", special.expit)
 GREATER_OF = _named(ENTRYWISE, "maximum", lambda *values: reduce(np.maximum, values))
 LESSER_OF = _named(ENTRYWISE, "minimum", lambda *values: reduce(np.minimum, values))
 WHERE = _named(ENTRYWISE, "where", np.where)
-LESS, AT_MOST = _test("less", np.less), _test("less_equal", np.less_equal)
-EQUAL, NOT = _test("equal", np.equal), _test("logical_not", np.logical_not)
-BOTH, EITHER = _test("logical_and", np.logical_and), _test("logical_or", np.logical_or)
+LESS, AT_MOST = _indicator("less", np.less), _indicator("less_equal", np.less_equal)
+EQUAL, NOT = _indicator("equal", np.equal), _indicator("logical_not", np.logical_not)
+BOTH, EITHER = _indicator("logical_and", np.logical_and), _indicator("logical_or", np.logical_or)
 #: Those that are pieced together from smooth functions.
 KINKED = (ABS, SIGN, GREATER_OF, LESSER_OF, LESS, AT_MOST, EQUAL)
 
@@ -87,7 +88,7 @@ OUTER = _named(OF_ARRAYS, "outer", np.outer)
 DIAG = _named(OF_ARRAYS, "diag", np.diag)
 EYE = _named(OF_ARRAYS, "eye", lambda size: np.eye(int(size)))
 
-#: These need the lengths of axes: that of the axis with a number, and sums and counts by group.
+#: An axis's length, and sums and counts by group. `axes.py` evaluates these.
 LENGTH, SUM_BY, COUNT = map(sp.Function, ("length", "sum_by", "count"))
 #: How a formula spells the functions that do not go by their own names.
 SPELT = {

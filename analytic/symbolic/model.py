@@ -16,7 +16,7 @@ from analytic.symbolic.functions import Expr
 
 
 class LogTerm(NamedTuple):
-    """It is added up over the `axes`, to which it broadcasts."""
+    """An expression that is broadcast to the `axes`, and then summed over them."""
 
     expr: Expr
     axes: Axes
@@ -59,7 +59,7 @@ class SymbolicModel:
     observed
         For each observed variable, the axis of its observations if it has one.
     integers
-        The symbols whose values are whole.
+        The symbols whose values are integers.
     """
 
     arrays: Arrays
@@ -96,7 +96,7 @@ class SymbolicModel:
 
     @cached_property
     def data_axes(self) -> set[int]:
-        """Those that no free variable has. A claim may give the others' lengths as numbers."""
+        """The `free_axes` that no free variable has. A claim may fix the others' lengths."""
         return self.free_axes - {axis for x in self.variables for axis in self.arrays.of(x)}
 
     @np.errstate(all="ignore")
@@ -142,7 +142,7 @@ class SymbolicModel:
 
 
 def _cancelled(expr: Expr) -> Expr:
-    """SymPy spreads a number over a sum, and then keeps 2 n / (2 a + 2 b) as it is."""
+    """Cancel the 2 in 2 n / (2 a + 2 b), which SymPy leaves as it is."""
     number, rest = expr.as_coeff_Mul()
     for each in sp.Mul.make_args(rest) if number != 1 else ():
         base, power = each.as_base_exp()

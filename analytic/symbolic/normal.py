@@ -1,4 +1,4 @@
-"""Completes the square: for entries on their own, and for a linear model in matrix form."""
+"""Normal conditionals in symbols, by completing the square: entry by entry, or in matrix form."""
 
 from collections.abc import Sequence
 
@@ -12,16 +12,16 @@ from analytic.symbolic.functions import Expr, NoFormula
 from analytic.symbolic.model import LogTerm
 from analytic.symbolic.statistics import U
 
-_HALF_LOG_TURN = sp.log(2 * sp.pi) / 2
+_HALF_LOG_2PI = sp.log(2 * sp.pi) / 2
 
 
 def from_coefficients(linear: Expr, quadratic: Expr) -> tuple[Expr, Expr, Expr]:
-    """Return the mean, the sd and the log normaliser."""
+    """Return the mean, the sd and the log normaliser of exp(linear x + quadratic x^2)."""
     precision = -2 * quadratic
     (above, top), (below, bottom) = common_factor(linear), common_factor(precision)
     square = above**2 / below * top**2 / bottom
     sd = 1 / sp.sqrt(below * bottom if below.free_symbols else precision)
-    return ratio(linear, precision), sd, square / 2 - sp.log(precision) / 2 + _HALF_LOG_TURN
+    return ratio(linear, precision), sd, square / 2 - sp.log(precision) / 2 + _HALF_LOG_2PI
 
 
 def _square(term: Expr, x: Expr) -> tuple[Expr, Expr] | None:
@@ -31,9 +31,10 @@ def _square(term: Expr, x: Expr) -> tuple[Expr, Expr] | None:
 
 
 def pooled(arrays: Arrays, x: Expr, terms: Sequence[LogTerm]) -> list[LogTerm] | None:
-    """Integrate squares of x less a centre as an analysis of variance does, so none is expanded.
+    """Return the log integral over x of terms -w (x - centre)^2 / 2, with no square expanded.
 
-    Each term leaves its sum of squares about its own mean, and two means leave their difference.
+    As in an analysis of variance, each term leaves its sum of squares about its own mean, and each
+    pair of means leaves their squared difference. The result is None for terms of any other form.
     """
     own, left = arrays.of(x), list[LogTerm]()
     precision = mean = sp.S.Zero
@@ -58,7 +59,7 @@ def pooled(arrays: Arrays, x: Expr, terms: Sequence[LogTerm]) -> list[LogTerm] |
             left.append(LogTerm(-together * (middle - mean) ** 2 / 2, own))
             middle = ratio(precision * mean + total * middle, precision + total)
         precision, mean = precision + total, middle
-    return [*left, LogTerm(_HALF_LOG_TURN - sp.log(precision) / 2, own)]
+    return [*left, LogTerm(_HALF_LOG_2PI - sp.log(precision) / 2, own)]
 
 
 def _affine(arrays: Arrays, expr: Expr, x: Expr) -> tuple[Expr, Expr]:
@@ -135,6 +136,6 @@ def of_a_vector(
     square = (
         arrays.dot(linear, covariance, linear) if arrays.of(linear) else arrays.total(linear * mean)
     )
-    normaliser = (square - arrays.log_det(precision)) / 2 + arrays.size(axis) * _HALF_LOG_TURN
+    normaliser = (square - arrays.log_det(precision)) / 2 + arrays.size(axis) * _HALF_LOG_2PI
     form = SymbolicForm(x, "multivariate_normal", {"mean": mean, "cov": covariance})
     return form, [*left, LogTerm(normaliser, ())]

@@ -27,10 +27,10 @@ FORMAT = 1
 _ENTRIES_SHOWN, _SKETCH_POINTS = 10, 60
 # A model is large if it has more free entries than this, or would take more rows.
 _MOST_ENTRIES, _MOST_ROWS = 50, 30
-# In its summary: the entries that are listed beside those integrated, and a section's ranges.
+# A large model's summary lists so many entries of eliminated variables, and ranges in a section.
 _BLOCK_ROWS, _MOST_RANGES = 20, 4
 # Text gives a parameter enough digits to serve as a claim. A typeset formula is only this close.
-_READABLE = 1e-6
+_TYPESET_PRECISION = 1e-6
 # The ends of a range are given to this many sds.
 _RANGE_ERROR = 0.01
 METHODS = {
@@ -113,7 +113,7 @@ def _formulas(
 
 
 def _typeset(derived: Derived, name: str) -> list[Formula]:
-    return _formulas(derived, name, family_name, close=_READABLE)
+    return _formulas(derived, name, family_name, close=_TYPESET_PRECISION)
 
 
 def _number(value: float, sd: float, error: float) -> str:
@@ -130,6 +130,7 @@ def _number(value: float, sd: float, error: float) -> str:
 
 
 def _shown_error(derived: Derived, name: str) -> float:
+    """Return the Monte Carlo error of a variable or a function, in sds, which limits its digits."""
     sampled = name in derived.target.derived_shapes and derived.functions[name].sampled
     return (derived.error_of(name) or 0.0) if sampled else derived.sampling_error(name)
 

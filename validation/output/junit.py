@@ -41,7 +41,7 @@ def _times(result: Record) -> list[float]:
 
 
 def _body(check: Check, result: Record) -> str:
-    """GitLab shows nothing else of a failure, so this says it all."""
+    """Return a failure's whole account, since GitLab shows nothing but this text."""
     failure = f"{check.verdict}: {check.name}: {describe(check, result)}"
     rest = result.reason.replace(f"{check.name}: {check.detail}.", "").strip()
     return f"{failure}\n\n{result.verdict.upper()}: {result.title}\n{rest}".strip()

@@ -41,7 +41,7 @@ def _coords(target: Target, name: str) -> Mapping[str, Sequence[object]]:
 
 
 def labelled(target: Target, name: str, values: Array, leading: Sequence[str] = ()) -> xr.DataArray:
-    """The axes of a multivariate observation's density are only the first of its data's."""
+    """Name the axes of a variable's values. Log densities may have only the first of them."""
     shape = values.shape[len(leading) :]
     axes = [*_coords(target, name).items()][: len(shape)]
     if tuple(len(labels) for _, labels in axes) != shape or len(dict(axes)) < len(shape):

@@ -155,7 +155,10 @@ def _belief_of(quantity: Quantity, *, claimed: bool) -> Belief:
 
 
 def _judged(parameters: Sequence[Parameter], result: Record) -> Iterator[Parameter]:
-    """No parameter agrees on unhealthy chains, or while a test of several has failed."""
+    """Give each parameter its verdict, which is at best inconclusive if a shared check failed.
+
+    The shared checks are the diagnostics and, if no parameter fails alone, the tests of several.
+    """
     ordered = sorted(result.checks, key=lambda check: check.kind == "parameter")
     tests = {check.name: check for check in ordered if check.z is not None}
 

@@ -39,9 +39,13 @@ def illustrated(
     """Return a part of a page, with plots of `most` parameters or of those `picked`."""
     from validation.output.plotting import gallery, rendering
 
-    with rendering.easel() as easel:
+    with rendering.image_maker() as image_of:
         return render(
-            template, gallery=gallery.Gallery.of(source, picked), easel=easel, most=most, **values
+            template,
+            gallery=gallery.Gallery.of(source, picked),
+            image_of=image_of,
+            most=most,
+            **values,
         )
 
 

@@ -109,12 +109,12 @@ def worst_first(result: Record) -> list[Check]:
 
 
 def is_told(check: Check, result: Record) -> bool:
-    """Whether the reason has this check's failure, which is then not repeated."""
+    """Whether the result's reason already states this check's failure."""
     return check.verdict != Verdict.AGREE and check.sentence in result.reason
 
 
 def faults(result: Record) -> Labelled:
-    """Describe the checks that did not agree, but for those that are told."""
+    """Describe the checks that did not agree, except those that the reason already states."""
     return [
         (f"{check.verdict}: {check.name}", describe(check, result))
         for check in worst_first(result)

@@ -21,7 +21,7 @@ SUMMARY = ("Mean", "SD", "95% interval")
 _ERRORS = ["mcse", "ess", "rhat"]
 _BLANK = ("", "", "")
 _NOT_CHECKED = "not checked"
-# Without draws, digits go down to this share of the interval. With them, at least to the second.
+# The last digit is at most this share of the interval: `_FINE` without draws, `_COARSE` with them.
 _FINE, _COARSE = 1e-3, 0.05
 _MOST_DIGITS = 15
 

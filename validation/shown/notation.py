@@ -1,4 +1,8 @@
-"""Sets formulas as plain text, as LaTeX, and as MathML, which a browser shows without a script."""
+"""Sets formulas as plain text, as LaTeX, and as MathML, which a browser shows without a script.
+
+A formula is a tree of `Term`s. An operator's name is its sign: "÷" is a built-up fraction, " " a
+product without a dot, "[]" a subscript, "‾" a mean's bar and "#" a count.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,8 +16,8 @@ from validation.core.escaping import GREEK, latex_formula_text, latex_numbers, p
 from validation.core.formula import Applied, Formula, Term, Words
 
 # How tightly each operator holds its operands.
-_BINDING = dict.fromkeys(("|", ",", ":", "=", "==", "<", "<="), 0)
-_BINDING |= {"+": 1, "-": 1, **dict.fromkeys("*@/ Σ÷", 2), "^": 3, "[]": 4, ".": 4}
+_PRECEDENCE = dict.fromkeys(("|", ",", ":", "=", "==", "<", "<="), 0)
+_PRECEDENCE |= {"+": 1, "-": 1, **dict.fromkeys("*@/ Σ÷", 2), "^": 3, "[]": 4, ".": 4}
 # How each layout is written, in MathML and in LaTeX.
 _LAYOUTS = {
     "÷": ("<mfrac><mrow>{}</mrow><mrow>{}</mrow></mfrac>", r"\frac{{{}}}{{{}}}"),
@@ -28,24 +32,24 @@ _LAYOUTS = {
 _IN_TEXT = {" ": "*", "÷": "/", "√": "sqrt"}
 # Brackets grow around what is tall.
 _BRACKET = '<mo lspace="0" rspace="0">{}</mo>'
-_GROWN = (f"<mrow>{_BRACKET}{{}}{_BRACKET}</mrow>", r"\left{} {} \right{}")
+_TALL_BRACKETS = (f"<mrow>{_BRACKET}{{}}{_BRACKET}</mrow>", r"\left{} {} \right{}")
 _TALL = re.compile(r"<mfrac>|\\(frac|sum|begin)")
 # A distribution with more characters of LaTeX than this gets a line for each parameter.
 _ONE_LINE = 260
-_TIGHTEST = max(_BINDING.values())
-_LISTED, _DIGITS = 6, 8
+_TIGHTEST = max(_PRECEDENCE.values())
+_MOST_ENTRIES, _DIGITS = 6, 8
 
 
-def _binding(term: Term) -> int:
-    """A number with a sign is as loose as a sum, and one with a power of ten as a product."""
+def _precedence(term: Term) -> int:
+    """Return how tightly a term holds together. -2 counts as a sum, and 1e9 as a product."""
     if isinstance(term, Applied):
-        return _BINDING.get(term.function, _TIGHTEST)
+        return _PRECEDENCE.get(term.function, _TIGHTEST)
     if isinstance(term, str | Words) or np.size(term) != 1:
         return _TIGHTEST
     number = np.ravel(term)[0]
     if number < 0:
-        return _BINDING["-"]
-    return _BINDING["*"] if "e" in f"{number:.{_DIGITS}g}" else _TIGHTEST
+        return _PRECEDENCE["-"]
+    return _PRECEDENCE["*"] if "e" in f"{number:.{_DIGITS}g}" else _TIGHTEST
 
 
 def _has_dot(term: Term) -> bool:
@@ -84,7 +88,7 @@ class _Text:
                 return self.words(printable(text))
             case Applied(function) if function in self.respelt:
                 return self.term(replace(term, function=self.respelt[function]))
-            case Applied(function) if function in _BINDING:
+            case Applied(function) if function in _PRECEDENCE:
                 return self.operation(term)
             case Applied():
                 return self.function(term.function) + self.listed(self.arguments(term), "()")
@@ -96,35 +100,35 @@ class _Text:
             for key, value in applied.keywords.items()
         ]
 
-    def operand(self, term: Term, binding: int) -> str:
-        loose = _binding(term) < binding
+    def operand(self, term: Term, precedence: int) -> str:
+        loose = _precedence(term) < precedence
         return self.listed([self.term(term)], "()") if loose else self.term(term)
 
     def operation(self, applied: Applied) -> str:
         sign, (first, *others) = applied.function, applied.arguments
-        binding = _BINDING[sign]
+        precedence = _PRECEDENCE[sign]
         if sign == ",":
             return self.sign(sign).join(map(self.term, applied.arguments))
         if sign == "[]":
-            return self.operand(first, binding) + self.listed([*map(self.term, others)], "[]")
+            return self.operand(first, precedence) + self.listed([*map(self.term, others)], "[]")
         if not others:
-            return self.sign(sign).strip() + self.operand(first, _BINDING["*"])
+            return self.sign(sign).strip() + self.operand(first, _PRECEDENCE["*"])
         # a - (b - c) needs its brackets, and so do (a ^ b) ^ c and a * (b @ c).
         later = [
-            self.operand(each, binding + (sign in "-/^@<==" or (sign == "*" and _has_dot(each))))
+            self.operand(each, precedence + (sign in "-/^@<==" or (sign == "*" and _has_dot(each))))
             for each in others
         ]
-        return self.sign(sign).join([self.operand(first, binding + (sign in "^<==")), *later])
+        return self.sign(sign).join([self.operand(first, precedence + (sign in "^<==")), *later])
 
     def array(self, values: Array) -> str:
         if values.size == 1:
             return self.number(f"{values.flat[0]:.{_DIGITS}g}")
-        if values.ndim == 1 and len(values) <= _LISTED:
+        if values.ndim == 1 and len(values) <= _MOST_ENTRIES:
             return self.listed([*map(self.array, values)], "[]")
         if values.ndim == 1:
-            first = [self.number(f"{value:.4g}") for value in values[: _LISTED // 2]]
+            first = [self.number(f"{value:.4g}") for value in values[: _MOST_ENTRIES // 2]]
             return self.listed([*first, self.words(f"… {len(values):,} in all")], "[]")
-        if values.ndim == 2 and max(values.shape) <= _LISTED:
+        if values.ndim == 2 and max(values.shape) <= _MOST_ENTRIES:
             return self.matrix([[*map(self.array, row)] for row in values])
         return self.words(f"[{' by '.join(map(str, values.shape))} numbers]")
 
@@ -138,7 +142,7 @@ class _Typeset(_Text):
     def listed(self, items: Sequence[str], brackets: str) -> str:
         if not _TALL.search(inside := self.sign(",").join(items)):
             return super().listed(items, brackets)
-        return _GROWN[self.language].format(brackets[0], inside, brackets[1])
+        return _TALL_BRACKETS[self.language].format(brackets[0], inside, brackets[1])
 
     def term(self, term: Term) -> str:
         if not isinstance(term, Applied) or term.function not in _LAYOUTS:
@@ -147,7 +151,7 @@ class _Typeset(_Text):
         if sign in ("^", "[]"):
             parts = [self.operand(first, _TIGHTEST), self.sign(",").join(map(self.term, others))]
         elif sign == "Σ":
-            parts = [self.term(first), self.operand(others[0], _BINDING[sign])]
+            parts = [self.term(first), self.operand(others[0], _PRECEDENCE[sign])]
         else:
             parts = [*map(self.term, term.arguments)]
         return _LAYOUTS[sign][self.language].format(*parts)
@@ -237,7 +241,7 @@ def _summands(write: _Typeset, term: Term) -> list[str]:
     first, last = term.arguments
     return [
         *_summands(write, first),
-        write.sign(term.function) + write.operand(last, _BINDING["*"]),
+        write.sign(term.function) + write.operand(last, _PRECEDENCE["*"]),
     ]
 
 
@@ -271,7 +275,7 @@ def mathml(formula: Formula, against: Formula | None = None) -> Markup:
     """
     write, right = _MathML(), formula.right
     pieces = [write.term(formula.left) + write.sign(formula.relation)]
-    if isinstance(right, Applied) and right.function not in _BINDING:
+    if isinstance(right, Applied) and right.function not in _PRECEDENCE:
         arguments, other = write.arguments(right), against and against.right
         if isinstance(other, Applied) and other.function == right.function:
             alike = write.arguments(other)

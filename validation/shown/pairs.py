@@ -10,6 +10,7 @@ from validation.core.curves import DensityOf
 from validation.core.subject import Pair
 from validation.mcmc.marginals import Marginal
 
+# For `smoothed`: bins on each axis, the kernel's sd in bins, and the share cut from each tail.
 _BINS, _SMOOTHING, _OUTERMOST = 100, 1.5, 0.001
 
 #: A variable's name, and one of its entries, counted flat.
@@ -26,7 +27,7 @@ def independent(first: DensityOf, second: DensityOf) -> Pair:
 
 
 def of_dirichlet(weights: Array, i: int, j: int) -> Pair | None:
-    """Two cells and the rest are a Dirichlet of three. Without a rest they lie on a line."""
+    """Return the distribution of two cells. If they are the only ones, they have no density."""
     rest = np.delete(weights, [i, j]).sum()
 
     def density(x: Array, y: Array) -> Array:
@@ -56,7 +57,7 @@ def _grid(x: Array, y: Array) -> Array:
 
 
 def of_whole_model(model: Density, first: Entry, second: Entry) -> Pair | None:
-    """If the two are all that is unknown, the model's own density is their posterior."""
+    """Return the model's own density, if these two entries are its only unknowns."""
     variables = model.variables
     if [v.support for v in variables.values() for _ in range(v.size)] != ["box", "box"]:
         return None
@@ -73,7 +74,7 @@ def of_whole_model(model: Density, first: Entry, second: Entry) -> Pair | None:
 
 
 def smoothed(first: Array, second: Array) -> Pair:
-    """Estimate it from many independent draws."""
+    """Estimate the density from many independent draws, by a smoothed histogram."""
     ranges = [np.quantile(each, [_OUTERMOST, 1 - _OUTERMOST]) for each in (first, second)]
     counts, *edges = np.histogram2d(first, second, _BINS, ranges)
     centres = [(each[1:] + each[:-1]) / 2 for each in edges]

@@ -13,7 +13,7 @@ from analytic.symbolic.model import SymbolicModel
 from validation.core.formula import Applied, Formula, Term, Words
 from validation.shown.formulas import family_name, left_side
 
-_MOST_LISTED, _LARGEST_DENOMINATOR, _SHORT = 200, 100, 6
+_MOST_LISTED, _LARGEST_DENOMINATOR, _SHORT_DIGITS = 200, 100, 6
 _TYPESET = {f.LOG_DET: "log det", f.LOG_GAMMA: "log Γ", f.LOG_BESSEL: "log I0"}
 _AFTER_A_FRACTION = (f.SUM, f.SUM_BY, f.DOT, f.INVERSE)
 _OF_MATRICES = (f.DOT, f.TRANSPOSE, f.INVERSE, f.LOG_DET, f.OUTER, f.DIAG, f.CHOLESKY, f.STACK)
@@ -24,7 +24,12 @@ def _digits(value: float) -> str:
 
 
 def _is_short(number: Expr) -> bool:
-    return float(f"{float(number):.{_SHORT}g}") == float(number)
+    return float(f"{float(number):.{_SHORT_DIGITS}g}") == float(number)
+
+
+def _is_long(integer: Expr) -> bool:
+    """SymPy makes such integers of a decimal under a root, which is better shown as a decimal."""
+    return bool(abs(integer) >= 10**_SHORT_DIGITS)
 
 
 def _listed(values: np.ndarray) -> str:
@@ -62,6 +67,8 @@ class ClaimTerms:
             return self.constant(self.arrays.constants[expr])
         if expr.is_Symbol:
             return str(expr.name)
+        if expr.is_number and not expr.is_Number and any(map(_is_long, expr.atoms(sp.Integer))):
+            return self.constant(np.array(float(expr)))
         if expr.is_Add:
             return self._sum(expr)
         if expr == sp.pi:
@@ -87,14 +94,14 @@ class ClaimTerms:
             Applied("exp", (1.0,)) if expr == sp.E else Applied(f.SPELT.get(kind, str(kind)), args)
         )
 
-    def _place(self, expr: Expr) -> tuple[bool, int, int, str]:
+    def _order_in_a_sum(self, expr: Expr) -> tuple[bool, int, int, str]:
         of_data = bool(expr.free_symbols & self._data)
         # As in a + n / 2 + 1 / 2.
         rank = 1 if of_data else 2 * (expr == sp.S.Half)
         return expr.could_extract_minus_sign(), rank, sp.count_ops(expr), str(expr)
 
     def _sum(self, expr: Expr) -> Term:
-        first, *others = sorted(expr.args, key=self._place)
+        first, *others = sorted(expr.args, key=self._order_in_a_sum)
         total = self.term(first)
         denominators = {each.as_coeff_Mul()[0].q for each in expr.args if not each.is_Number} - {1}
         for each in others:
@@ -115,7 +122,7 @@ class ClaimTerms:
         elif not _is_short(number) and _is_short(1 / number):
             above, below = below, [1 / number]
 
-        def place(factor: Expr) -> tuple[int, int, int, str]:
+        def order(factor: Expr) -> tuple[int, int, int, str]:
             # A sum or a log comes last, where nothing can be taken for a part of it.
             return (
                 factor.has(f.SUM, f.SUM_BY) + 2 * (factor.func == sp.log),
@@ -124,7 +131,7 @@ class ClaimTerms:
                 str(factor),
             )
 
-        for factor in sorted(sp.Mul.make_args(rest), key=place):
+        for factor in sorted(sp.Mul.make_args(rest), key=order):
             inverted = factor.is_Pow and factor.exp.is_negative
             (below if inverted else above).append(factor.base**-factor.exp if inverted else factor)
         top, bottom = ([self._factor(each) for each in own if each != 1] for own in (above, below))
@@ -223,16 +230,16 @@ class TypesetTerms(ClaimTerms):
     def _of_matrices(self, expr: Expr) -> Term:
         kind, args = expr.func, [self._as_whole(each, True) for each in expr.args]
 
-        def turned(term: Term) -> Term:
+        def transposed(term: Term) -> Term:
             return Applied("^", (term, Words("T")))
 
         if kind == f.DOT and len(self.arrays.of(expr.args[0])) == 1:
-            args[0] = turned(args[0])
+            args[0] = transposed(args[0])
         by_kind: dict[Expr, Term] = {
             f.DOT: _times(args),
-            f.TRANSPOSE: turned(args[0]),
+            f.TRANSPOSE: transposed(args[0]),
             f.INVERSE: Applied("^", (args[0], -1.0)),
-            f.OUTER: _times([args[0], turned(args[-1])]),
+            f.OUTER: _times([args[0], transposed(args[-1])]),
             f.EYE: "I",
         }
         return by_kind.get(kind) or Applied(_TYPESET.get(kind, str(kind)), tuple(args))

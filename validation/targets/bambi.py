@@ -24,7 +24,7 @@ _LOCATIONS = {"normal": 0, "cauchy": 0, "laplace": 0, "logistic": 0, "t": 1, "fl
 
 @uncompiled()
 def pymc_model_of(model: Any) -> pm.Model:
-    """As in `fit`, the likelihood's parameters for each row, such as ``mu``, are left out."""
+    """Return the PyMC model. As in `fit`, each row's parameters, such as ``mu``, are left out."""
     try:
         if not model.built:
             model = copy(model)
@@ -53,8 +53,8 @@ def _as_reported(model: Any) -> pm.Model:
             _uncentre(graph, intercept, shift)
     result = model_from_fgraph(graph, mutate_fgraph=True)
     # bambi's order, except that an intercept now follows the slopes that its prior reads.
-    places = {rv.name: place for place, rv in enumerate(own.free_RVs)}
-    result.free_RVs.sort(key=lambda rv: max(places.get(v.name, -1) for v in ancestors([rv])))
+    order = {rv.name: index for index, rv in enumerate(own.free_RVs)}
+    result.free_RVs.sort(key=lambda rv: max(order.get(v.name, -1) for v in ancestors([rv])))
     for rv, start in starts.items():
         if result[rv.name] in result.free_RVs:
             result.set_initval(result[rv.name], start)
@@ -66,9 +66,13 @@ def _name(term: Any) -> str:
 
 
 def _uncentre(graph: Any, centred: Tensor, shift: Tensor) -> None:
-    """Give the name of `centred` to ``centred - shift``: a free variable, if its prior can move."""
+    """Give the intercept's name to ``centred - shift``.
+
+    If its prior has a location, that is shifted and the intercept stays a free variable. Otherwise
+    the centred one stays free under another name, and the intercept is a Deterministic.
+    """
     named, (rv, value) = centred.owner.op, centred.owner.inputs
-    op, place = rv.owner.op, graph.outputs.index(centred)
+    op, index = rv.owner.op, graph.outputs.index(centred)
     if op.name in _LOCATIONS and named.transform is None:
         parameters = enumerate(op.dist_params(rv.owner))
         moved = [each - shift if k == _LOCATIONS[op.name] else each for k, each in parameters]
@@ -81,4 +85,4 @@ def _uncentre(graph: Any, centred: Tensor, shift: Tensor) -> None:
         reported = model_deterministic(free - shift, named.name, *named.dims)
         graph.add_output(reported)
     graph.replace(centred, in_its_place, import_missing=True)
-    graph.change_node_input(graph.get_output_client(place)[0], 0, free, check=False)
+    graph.change_node_input(graph.get_output_client(index)[0], 0, free, check=False)

@@ -3,6 +3,7 @@
 This is sparsity detection by forward propagation of index sets (Griewank and Walther, 2008,
 "Evaluating Derivatives"). Each language walks its own graph. For each operand of an operation it
 gives the *sources*: the `positions` in that operand that each entry of the result is made from.
+For theta[group] they are group + 1, since 0 stands for no source.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +28,10 @@ class UntraceableError(Exception):
 
 
 class Traced(NamedTuple):
-    """An array at the start, whether any variable changes it, and how the one followed does."""
+    """An array of the graph, and how it depends on the variables.
+
+    `varies` says whether any variable changes it. `pattern` is None unless the followed one does.
+    """
 
     array: Any
     varies: bool = False
@@ -35,7 +39,10 @@ class Traced(NamedTuple):
 
 
 def followed(walk: Callable[[list[Traced]], Traced], start: Point, name: str) -> Pattern | None:
-    """Follow one variable to the terms, if that can be done. `walk` takes all the variables."""
+    """Return the pattern of the terms in the variable `name`, or None if it cannot be traced.
+
+    `walk` takes all the variables through the graph, and returns the terms.
+    """
     size = start[name].size
     own = sparse.eye_array(size, dtype=bool, format="csr")
     try:
@@ -73,6 +80,7 @@ def stacked(rows: Sequence[Traced]) -> Traced:
 
 
 def require_few(flags: int) -> None:
+    """Give up if a pattern would have too many flags."""
     if flags > _MOST_FLAGS:
         raise UntraceableError
 
@@ -89,9 +97,10 @@ def reduced_sources(operand: Traced, axes: Sequence[int]) -> Array:
 
 
 def marked(operands: Sequence[Traced], moved: int, index: int) -> list[Any]:
-    """Return the operands of which an operation that only moves entries about makes its sources.
+    """Return operands on which an operation that only moves entries returns its own sources.
 
-    The first `moved` become positions, or 0 outside the operand `index`. The rest say where to.
+    The first `moved` operands hold entries: that at `index` becomes its positions, and the others
+    0. The remaining operands, such as indices, are kept.
     """
     if not moved or any(each.varies for each in operands[moved:]):
         raise UntraceableError

@@ -22,7 +22,7 @@ _SUPPORTS = {
     "covariance": FreeVariable(support="covariance"),
 }
 # How far rounding may take a sum from 1, or a matrix from its transpose.
-_OFF_THE_SURFACE = 1e-8
+_CONSTRAINT_TOLERANCE = 1e-8
 _MOST_NUMBERS = 10**6
 
 
@@ -56,7 +56,7 @@ class FunctionTarget(Target):
 
     @property
     def transform(self) -> Transform:
-        """A function has none of its own, so it takes the one for its declared supports."""
+        """A function has no transform of its own, so this is the usual one for each support."""
         maps = {name: Coordinates({name: variable}) for name, variable in self.variables.items()}
         return Transform(
             {name: np.zeros(each.size) for name, each in maps.items()},
@@ -85,6 +85,7 @@ class FunctionTarget(Target):
         return logs
 
     def _require_an_answer(self, points: Points) -> None:
+        """Refuse a function that raises at all these points, which is likely a slip in its code."""
         try:
             if not np.isfinite(self.log_density(points)).any() and self._refusal:
                 raise self._refusal
@@ -139,10 +140,10 @@ def _variable(name: object, declared: object) -> FreeVariable:
 def _inside(variable: FreeVariable, values: Array) -> Array:
     inside = np.isfinite(values) & (variable.low <= values) & (values <= variable.high)
     if variable.support == "simplex":
-        inside &= np.abs(values.sum(axis=-1, keepdims=True) - 1) <= _OFF_THE_SURFACE
+        inside &= np.abs(values.sum(axis=-1, keepdims=True) - 1) <= _CONSTRAINT_TOLERANCE
     if variable.support == "covariance":
         sds = np.sqrt(np.diagonal(values, axis1=-2, axis2=-1))
         correlations = values / sds[..., None] / sds[..., None, :]
-        inside &= np.abs(correlations - correlations.mT) <= _OFF_THE_SURFACE
+        inside &= np.abs(correlations - correlations.mT) <= _CONSTRAINT_TOLERANCE
         inside &= np.linalg.eigvalsh(np.where(inside, correlations, 0))[..., :1, None] > 0
     return inside.all(axis=tuple(range(1, values.ndim)))

@@ -11,7 +11,7 @@ from validation.core.draws import Run
 from validation.targets.generative import GenerativeTarget
 from validation.targets.target import Target
 
-# One draw in 720 of six like entries is in order.
+# Enough for an ordered vector of six entries, of whose draws one in 6! = 720 is accepted.
 _MOST_REJECTIONS = 10_000
 
 
@@ -38,7 +38,9 @@ class SampledFit(NamedTuple):
 
 
 class Simulator:
-    """It can be pickled with cloudpickle, and called from several threads.
+    """Draws parameters and data from a model's prior, and refits the model to such data.
+
+    It can be pickled with cloudpickle, and called from several threads.
 
     Attributes
     ----------

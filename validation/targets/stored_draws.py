@@ -34,7 +34,7 @@ class StoredDraws:
     notes
         What was assumed or left out in reading them.
     lengths
-        Those of a table's chains, which were joined and divided into `equal_parts`.
+        The original lengths of unequal chains, which were joined and cut into `equal_parts`.
     nested
         Whether they were resampled from a run of nested sampling.
     """
@@ -143,7 +143,7 @@ class StoredDraws:
         return replace(self, posterior=posterior, stats=stats).noting(_ONE_CHAIN)
 
     def thinned(self, name: str) -> Array:
-        """Return evenly spaced draws of the chains of `lengths`, by chain, draw and entry."""
+        """Return the original chains, each thinned to the shortest, by chain, draw and entry."""
         ends = np.cumsum(self.lengths)
         wanted = np.linspace(ends - self.lengths, ends - 1, min(self.lengths), axis=1).round()
         held = equal_parts(ends[-1], len(ends)).ravel()

@@ -22,12 +22,13 @@ type ValueAndGradient = Callable[[Array], tuple[float, Array]]
 _POINTS_TRIED = 64
 # The largest sd of a random step from the start, on the unconstrained scale.
 _WIDEST_SCATTER = 3.0
-# Data can put a boundary on the same side of every entry, which random steps never clear.
+# Steps of all entries together: data may bound each entry on the same side, and random steps would
+# then never satisfy all the bounds at once.
 _SHIFTS = np.array([2.0, -2, 6, -6, 25, -25])
-# From a start that tells nothing of the scale: far, and yet the square of its exp is a float.
+# The same for a start that says nothing of the scale. exp(300) squared does not yet overflow.
 _FAR_SHIFTS = np.array([300.0, -300])
 # A correlation matrix's diagonal is a sum, and so is 1 only to within some roundings.
-_ROUNDINGS = 100
+_FIXED_WITHIN_ROUNDINGS = 100
 
 
 class Observed(ABC):
@@ -118,7 +119,7 @@ class Target(Density):
         return {}
 
     def scatter(self, count: int, rng: np.random.Generator) -> Points:
-        """Return about `count` points that owe nothing to a claim.
+        """Return about `count` points that are chosen without regard to any claim.
 
         They are ever wider random steps from the start, then some that shift all entries alike.
         """
@@ -154,7 +155,7 @@ class Target(Density):
         values = self._trial_points()[name]
         # The furthest points may have overflowed.
         low, high = np.nanquantile(values, [0.1, 0.9], axis=0)
-        fixed = high - low <= _ROUNDINGS * self.epsilon * np.abs(high)
+        fixed = high - low <= _FIXED_WITHIN_ROUNDINGS * self.epsilon * np.abs(high)
         # Where nothing moved, there was no transform to learn from.
         return np.asarray(fixed & ~fixed.all())
 

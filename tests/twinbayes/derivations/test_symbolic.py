@@ -435,3 +435,12 @@ def test_a_page_of_formulas_compiles(tmp_path):
     head = "\\documentclass{article}\\usepackage{amsmath}\\usepackage[margin=1cm]{geometry}"
     (tmp_path / "f.tex").write_text(f"{head}\\begin{{document}}\n{body}\n\\end{{document}}")
     assert typeset(tmp_path / "f.tex").count("Gamma") >= 4
+
+
+@pytest.mark.parametrize("rate", [1_234_567, 1000 / 3])
+def test_a_long_number_is_written_in_decimals(rate):
+    with pm.Model() as model:
+        pm.Poisson("y", rate * pm.Gamma("x", 2, 1), observed=[3, 0, 5])
+    formula = derive(model).formulas["x"]
+    assert f"{rate:.13g}" in str(formula)
+    claimed(model, formula).assert_agrees()

@@ -15,7 +15,7 @@ from scipy import stats
 from support import shared
 from twinbayes import derive, from_function, validate, verify, verify_draws
 from validation.output.plotting.gallery import Gallery
-from validation.output.plotting.rendering import easel
+from validation.output.plotting.rendering import image_maker
 
 RIGHT, WRONG = stats.gamma(10, scale=1 / 3.5), stats.gamma(9, scale=1 / 3.5)
 DRAWS = RIGHT.rvs((4, 500), random_state=0)
@@ -126,11 +126,11 @@ def test_an_image_owes_nothing_to_the_one_before(kind):
     laws = {"rate": RIGHT, "count": stats.poisson(3), "a long name " * 5: stats.norm(-1e6, 0.01)}
     draws = {name: law.rvs((2, 100), random_state=0) for name, law in laws.items()}
     plots = list(Gallery.of(verify_draws(draws, laws), [*laws]).all_of(kind))
-    with easel() as image:
+    with image_maker() as image:
         in_turn = [*map(image, plots)]
     assert len(in_turn) == len(laws)
     for plot, drawn in zip(plots, in_turn, strict=True):
-        with easel() as image:
+        with image_maker() as image:
             assert image(plot) == drawn
 
 

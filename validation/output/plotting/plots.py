@@ -26,8 +26,7 @@ from validation.shown.replicates import bin_edges
 
 #: Where an ECDF is compared with the uniform CDF.
 LEVELS = np.linspace(0, 1, 101)
-# At each level, these keep 95% of right curves inside the band at all levels at once: for a chain,
-# and for independent ranks. Tests measure that.
+# The pointwise tail probabilities that give a simultaneous coverage of 95%, as the tests measure.
 _OUTSIDE_FOR_CHAINS, _OUTSIDE_FOR_RANKS = 0.002, 0.0025
 _MARKERS, _MARKS_A_CHAIN = "osD^vP<X", 6
 _MOST_TRACE_POINTS = 2000

@@ -33,8 +33,8 @@ _POINTS_AN_INCH = 72
 
 
 @contextmanager
-def easel() -> Iterator[Callable[[Plot], tuple[str, int]]]:
-    """Yield a function like `_image`. A page is white, whatever Matplotlib's style is."""
+def image_maker() -> Iterator[Callable[[Plot], tuple[str, int]]]:
+    """Yield a function from a `Plot` to its `_image`, on white whatever Matplotlib's style is."""
     with matplotlib.style.context(["default", _SVG]), styled():
         yield partial(_image, {})
 
@@ -45,7 +45,7 @@ def _image(figures: dict[str, Figure], plot: Plot) -> tuple[str, int]:
     if plot.kind not in figures:
         figures[plot.kind] = Figure((SIZE[0], height), dpi=_POINTS_AN_INCH)
     figure = figures[plot.kind]
-    _wipe(ax := figure.gca())
+    _remove_artists(ax := figure.gca())
     plot.draw(ax, Palette.of())
     _lay_out(ax, height)
     kind, content = "svg+xml", _svg(figure)
@@ -73,7 +73,7 @@ def _svg(figure: Figure) -> bytes:
     return text.getvalue().encode()
 
 
-def _wipe(ax: Axes) -> None:
+def _remove_artists(ax: Axes) -> None:
     """Remove what was drawn. `Axes.clear` would make the ticks anew."""
     for artist in filter(None, [*ax.lines, *ax.patches, *ax.collections, ax.get_legend()]):
         artist.remove()

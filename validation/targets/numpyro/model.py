@@ -21,7 +21,7 @@ _BLOCK_NUMBERS, _LARGEST_BLOCK = 50_000, 256
 
 
 class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
-    """A list, a Series or even a NumPy array cannot always be compared with a traced bound."""
+    """Makes JAX arrays of the observed data, so that they can be compared with a traced bound."""
 
     def process_message(self, site: Site) -> None:
         if is_random(site) and site["is_observed"]:
@@ -31,7 +31,7 @@ class _DataAsArrays(handlers.Messenger):  # type: ignore[misc]
 
 
 class NumPyroModel:
-    """Run it only under ``jax.enable_x64()``, as `batched` does.
+    """The model's function and its sites. Run it only under ``jax.enable_x64()``, or `batched`.
 
     Attributes
     ----------

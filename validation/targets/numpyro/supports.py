@@ -30,11 +30,12 @@ _SUPPORTS = {
 
 
 def following(values: Any, look: Callable[[Any], None]) -> None:
-    """Call `look` with stand-ins for `values`. What is then computed from them `moves`."""
+    """Call `look` with JAX's tracers for `values`, so that `moves` shows what depends on them."""
     jax.vmap(look)(jax.tree.map(lambda value: np.asarray(value)[None], values))
 
 
 def moves(value: object) -> bool:
+    """Whether `value` is computed from the values that are being followed."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
@@ -59,7 +60,7 @@ def unwrapped(distribution: Any) -> Any:
 
 
 def _shape_of(site: Site) -> tuple[int, ...]:
-    """Data that no plate declares still broadcast against their distribution."""
+    """Return a site's shape. Data that no plate declares still broadcast against it."""
     shape = site["fn"].shape(site["kwargs"].get("sample_shape", ()))
     return np.broadcast_shapes(shape, jnp.shape(site["value"]) if site["is_observed"] else ())
 

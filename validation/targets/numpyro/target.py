@@ -145,7 +145,7 @@ class NumPyroTarget(GenerativeTarget):
         return sample
 
     def _require_unchanged(self) -> None:
-        """The sampler runs the model's function anew, perhaps long after the density did."""
+        """Refuse to sample if the function's data have changed since its density was traced."""
         points = self._trial_points()
         then, now = self.log_density(points), self._model.batched(self._total)(points)[0]
         if not np.allclose(then, now, rtol=self.epsilon**0.5, equal_nan=True):
@@ -157,7 +157,7 @@ class NumPyroTarget(GenerativeTarget):
         return self._refit
 
     def _ancestral_sampler(self, names: Collection[str], alone: bool) -> Callable[..., Points]:
-        """A simulation makes many draws, each `alone`. Other draws come in a few batches."""
+        """Return a function that draws `names`, for batches or for many single points `alone`."""
 
         def draw(point: Values, seed: Any) -> Values:
             def choose(site: Site) -> Any:

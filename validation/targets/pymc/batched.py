@@ -94,7 +94,7 @@ class Batched:
 
     @cached_property
     def _looped_operations(self) -> int:
-        """How many operations one point takes in such loops, whose first input is a length."""
+        """How many operations one point takes in loops that may end early, at their full length."""
         loops = [node for node in toposort(self.outputs.values()) if isinstance(node.op, Scan)]
         return sum(
             int(getattr(loop.inputs[0], "data", 1)) * len(loop.op.fgraph.apply_nodes)

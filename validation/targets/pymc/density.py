@@ -1,4 +1,4 @@
-"""What the built-in models need of a PyMC model beyond a `Target`."""
+"""Two tools for the built-in models: a start near the mode, and a density that takes new data."""
 
 from collections.abc import Mapping
 
@@ -24,16 +24,18 @@ def start_near_mode(model: pm.Model) -> None:
     (logp, *values), vector = join_nonshared_inputs(start, outputs, model.value_vars)
     log_density = interpret([vector], lowered([logp]))
 
-    def depth(point: Array) -> float:
+    def negative_log_density(point: Array) -> float:
         try:
-            (height,) = log_density(point.astype(vector.dtype))
+            (value,) = log_density(point.astype(vector.dtype))
         except REFUSALS:
             return 1e300
-        return float(np.nan_to_num(-height, nan=1e300, posinf=1e300))
+        return float(np.nan_to_num(-value, nan=1e300, posinf=1e300))
 
     origin = np.concatenate([np.ravel(start[value.name]) for value in model.value_vars])
-    found = optimize.minimize(depth, origin, method="Powell", options={"maxfev": 400})
-    if depth(origin) - found.fun > _FAR_BELOW_MODE:
+    found = optimize.minimize(
+        negative_log_density, origin, method="Powell", options={"maxfev": 400}
+    )
+    if negative_log_density(origin) - found.fun > _FAR_BELOW_MODE:
         moved = interpret([vector], values)(found.x.astype(vector.dtype))
         for rv, value in zip(model.free_RVs, moved, strict=True):
             model.set_initval(rv, value)

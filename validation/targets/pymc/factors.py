@@ -47,7 +47,7 @@ def log_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str, Ten
 
 
 def _stated_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str, Tensor] | None:
-    """Return the same if each distribution states its density, so that PyMC need derive none."""
+    """Return `log_terms` more quickly, or None if PyMC has to infer some density from a graph."""
     rvs = model.basic_RVs
     nodes = [*toposort([*rvs, *model.potentials])]
     random = [node.default_output() for node in nodes if _is_stated(node.op)]
@@ -64,6 +64,7 @@ def _stated_terms(model: pm.Model, values: Mapping[Tensor, Tensor]) -> dict[str,
 
 
 def _is_stated(op: Op) -> bool:
+    """Whether `op` is a built-in distribution whose log density PyMC has as a formula."""
     whole = isinstance(op, RandomVariable | pm.SymbolicRandomVariable) and op.default_output
     return bool(whole) and is_built_in(op) and not getattr(op, "inline_logprob", False)
 
@@ -97,7 +98,7 @@ def factors_of(frozen: FrozenModel) -> dict[LogFactor, Tensor]:
 def _factor(
     frozen: FrozenModel, name: str, source: Tensor, terms: Tensor, kind: str | None
 ) -> LogFactor:
-    """`source` is the variable or the Potential that it comes from."""
+    """Return the factor of some `terms`, which come from the variable or Potential `source`."""
     reads = _reads(frozen, source, terms)
     slots = {each: slot for each, slot in frozen.slots.items() if each in reads}
     function = Batched(frozen, lambda: {name: unsummed(terms)}, -np.inf, slots)
@@ -176,6 +177,7 @@ def _is_pymcs_own(op: Op) -> bool:
 
 
 def is_masked(rv: Tensor) -> bool:
+    """Whether the variable is one of the two parts of data with missing entries."""
     return type(rv.owner.op).__name__ == "PartialObservedRV"
 
 

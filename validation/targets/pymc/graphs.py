@@ -1,4 +1,8 @@
-"""PyTensor graphs, rewritten as PyMC rewrites them and made ready to interpret."""
+"""PyTensor graphs, rewritten as PyMC rewrites them and made ready to interpret.
+
+A graph is *folded* once its constant parts are computed, *flattened* once it has no inner graphs,
+and *lowered* once it has also had PyMC's rewrites, such as those for numerical stability.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -91,6 +95,7 @@ def operation_of(tensor: Tensor) -> Any:
 
 
 def given(outputs: Iterable[Tensor], values: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    """Return copies of `outputs` in which `values` replace some of their ancestors."""
     return list(graph_replace(list(outputs), dict(values), strict=False))
 
 
@@ -104,7 +109,7 @@ def rewritten(outputs: Iterable[Tensor], *steps: GraphRewriter) -> list[Tensor]:
 
 @node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
 def _inlined(_graph: object, node: Any) -> list[Tensor]:
-    """An inner graph would be compiled, whatever the mode of the outer one."""
+    """Inline an inner graph, which PyTensor would compile whatever the mode of the outer one."""
     return list(inline_ofg_node(node))
 
 
@@ -121,12 +126,15 @@ def lowered(outputs: Iterable[Tensor]) -> list[Tensor]:
     outputs = folded([*map(plain, outputs)])
     if not _may_be_stabilised(outputs):
         return outputs
-    sparing = dfs_rewriter(_after_the_switch, _without_the_sigmoid)
-    return rewritten(outputs, _AS_PYMC, pregrad_inner_graphs, _FLATTENING, sparing)
+    savings = dfs_rewriter(_hoisting_from_branches, _skipping_the_sigmoid_check)
+    return rewritten(outputs, _AS_PYMC, pregrad_inner_graphs, _FLATTENING, savings)
 
 
 def _may_be_stabilised(outputs: list[Tensor]) -> bool:
-    """A linear predictor cannot be, nor can one function of an input, such as exp(x)."""
+    """Whether rewriting might change any value, and so is worth its time.
+
+    It cannot change a linear predictor, nor a single function of an input, such as exp(x).
+    """
     nodes = [*toposort(outputs)]
     joined = {n for node in nodes for x in node.inputs if x.owner for n in (node, x.owner)}
     others = (node for node in nodes if node in joined or not isinstance(node.op, Elemwise))
@@ -160,6 +168,7 @@ def _constant_value(node: Apply) -> Array | None:
 
 
 def _switched(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
+    """Return switch(c, f(a), f(b)) as f(switch(c, a, b)), as deeply as that applies."""
     operation = operation_of(then)
     if isinstance(operation, ps.Neg) and then.owner.inputs == [otherwise]:
         return pt.switch(condition, -1, 1).astype(otherwise.dtype) * otherwise
@@ -169,8 +178,8 @@ def _switched(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
 
 
 @node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
-def _after_the_switch(_graph: object, node: Any) -> list[Tensor] | None:
-    """Apply once what both branches apply, as they do a softplus for a Bernoulli's 0s and 1s."""
+def _hoisting_from_branches(_graph: object, node: Any) -> list[Tensor] | None:
+    """Apply once a function that both branches apply, as a Bernoulli's do a softplus."""
     if not isinstance(node.op.scalar_op, ps.Switch) or node.inputs[1].dtype != node.inputs[2].dtype:
         return None
     same = _switched(*node.inputs)
@@ -178,8 +187,8 @@ def _after_the_switch(_graph: object, node: Any) -> list[Tensor] | None:
 
 
 @node_rewriter([Elemwise])  # type: ignore[untyped-decorator]
-def _without_the_sigmoid(_graph: object, node: Any) -> list[Tensor] | None:
-    """It is at most 1 unless it is NaN, and to check that takes a third of a logit's time."""
+def _skipping_the_sigmoid_check(_graph: object, node: Any) -> list[Tensor] | None:
+    """Replace sigmoid(x) <= 1 by x == x. Both fail only for NaN, and the first is costly."""
     if isinstance(node.op.scalar_op, ps.LE) and isinstance(
         operation_of(node.inputs[0]), ps.Sigmoid
     ):
@@ -257,5 +266,5 @@ def generators(outputs: Iterable[Tensor]) -> list[Tensor]:
 
 
 def gist(error: Exception) -> str:
-    """PyTensor appends a description of the graph to an error."""
+    """Return an error's first line, without the description of the graph that PyTensor appends."""
     return str(error).partition("\n")[0]

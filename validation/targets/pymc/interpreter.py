@@ -29,7 +29,7 @@ from analytic.numerics.quiet import SharedContext, quiet
 from analytic.spec import Array
 from validation.targets.pymc.numpy_forms import NoFormError, form_of
 
-# A function, and the places of its operands, its results and the values that it is last to read.
+# A function, and the indices of its operands, its results and the values that it is last to read.
 type _Step = tuple[Callable[..., Any], tuple[int, ...], int | slice, list[int]]
 
 #: How a graph refuses a point: an index out of range, a singular matrix or a failed assertion.
@@ -57,14 +57,14 @@ class Interpreter:
     """
 
     def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        self._inputs, self._places = inputs, {variable: k for k, variable in enumerate(inputs)}
+        self._inputs, self._indices = inputs, {variable: k for k, variable in enumerate(inputs)}
         self._known: list[Any] = [None] * len(inputs)
         self._steps: list[_Step] = []
         firsts: dict[object, int] = {}
         for node in toposort(outputs, blockers=inputs):
-            operands = tuple(map(self._place, node.inputs))
+            operands = tuple(map(self._index_of, node.inputs))
             first = firsts.setdefault((node.op, operands), len(self._known))
-            self._places |= {output: first + k for k, output in enumerate(node.outputs)}
+            self._indices |= {output: first + k for k, output in enumerate(node.outputs)}
             if first < len(self._known):
                 continue
             self._known += [None] * node.nout
@@ -75,22 +75,22 @@ class Interpreter:
                     self._known[results] = function(*[self._known[k] for k in operands])
                     continue
             self._steps.append((function, operands, results, []))
-        self._results = [*map(self._place, outputs)]
+        self._results = [*map(self._index_of, outputs)]
         # An array is dropped after its last use, so that the next can take its place in the cache.
         last = {k: done for _, operands, _, done in self._steps for k in operands}
         for k in last.keys() - set(self._results):
             last[k].append(k)
 
-    def _place(self, variable: Any) -> int:
-        if variable not in self._places:
-            place = self._places[variable] = len(self._known)
+    def _index_of(self, variable: Any) -> int:
+        if variable not in self._indices:
+            index = self._indices[variable] = len(self._known)
             constant = isinstance(variable, Constant)
             self._known.append(alone(variable, variable.data) if constant else None)
             if not constant:
                 # A shared variable is read at each call.
                 read = partial(variable.get_value, borrow=True)
-                self._steps.append((lambda: alone(variable, read()), (), place, []))
-        return self._places[variable]
+                self._steps.append((lambda: alone(variable, read()), (), index, []))
+        return self._indices[variable]
 
     def __call__(self, *batches: Any) -> list[Any]:
         values = self._known.copy()
@@ -211,7 +211,11 @@ def _vectorised(node: Apply, varying: Sequence[bool]) -> Interpreter | None:
 
 
 def _looped(op: Scan, step: Interpreter, *given: Any) -> list[Array]:
-    """Run a loop for all points at once."""
+    """Run a loop for all points at once.
+
+    In PyTensor's terms, a `mitmot` is a buffer that a gradient reads and writes, a `mitsot` or
+    `sitsot` a state that reads its own past at some lags (taps), and a `nitsot` an output only.
+    """
     info, lengths = op.info, given[0]
     # Without a step, only PyTensor knows the shapes of the results.
     if info.as_while or info.n_untraced_sit_sot or len(lengths) > 1 or not lengths[0]:

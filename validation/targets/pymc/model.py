@@ -19,7 +19,7 @@ from validation.targets.pymc.supports import coords_of, free_variable, unconstra
 
 
 class FrozenModel:
-    """Graphs are built when first needed, by when `pm.set_data` may have changed the model.
+    """A snapshot of a model, since `pm.set_data` may change it before a graph is first needed.
 
     Attributes
     ----------
@@ -30,7 +30,7 @@ class FrozenModel:
     start, unconstrained_start
         PyMC's starting point, on the variables' own scales and on the unconstrained one.
     slots
-        An input for each free variable that is not left out, by its name.
+        By name, the input tensor that stands for each free variable in the graphs built here.
     """
 
     def __init__(self, model: pm.Model) -> None:

@@ -95,14 +95,14 @@ def _padded(x: Array, axes: int) -> Array:
 
 
 def _switch(condition: Array, then: Array, otherwise: Array) -> Array:
-    """Usually one branch is never taken, and then no pass over the entries is needed."""
+    """Return `np.where` of these, without a pass over the entries if one branch is never taken."""
     taken = np.count_nonzero(condition)
     if 0 < taken < condition.size:
         return np.where(condition, then, otherwise)
-    return _spread(then if taken else otherwise, condition, then, otherwise)
+    return _broadcast_against(then if taken else otherwise, condition, then, otherwise)
 
 
-def _spread(x: Array, *others: Array) -> Array:
+def _broadcast_against(x: Array, *others: Array) -> Array:
     shape = np.broadcast(x, *others).shape
     return x if x.shape == shape else np.broadcast_to(x, shape)
 
@@ -115,7 +115,7 @@ def _softplus(x: Array) -> Array:
 
 
 def _sigmoid(x: Array) -> Array:
-    """SciPy's takes four times as long, since it does not use NumPy's vectorised exp."""
+    """Return expit(x), where possible by NumPy's vectorised exp, which is four times as fast."""
     if x.size >= _LARGE and x.min() > -_MODERATE and x.max() < _MODERATE:
         return np.divide(odds := np.exp(x), 1 + odds, out=odds)
     return special.expit(x)
@@ -128,7 +128,7 @@ _ENTRYWISE: dict[type, Callable[..., Array]] = {
     ps.Cast: np.asarray,
     # The bounds may cross: PyMC writes a missing one as x itself.
     ps.Clip: lambda x, low, high: _switch(x < low, low, _switch(x > high, high, x)),
-    ps.Second: lambda like, x: _spread(x, like),
+    ps.Second: lambda like, x: _broadcast_against(x, like),
 }
 _OF_FLOATS: dict[type, Callable[..., Array]] = {
     ps.Softplus: _softplus,
@@ -157,7 +157,7 @@ def _entrywise(node: Apply) -> Callable[..., Array] | None:
 
 
 def _shuffling(op: DimShuffle) -> Callable[[Array], Array]:
-    """The dropped axes come last in the transposition."""
+    """Return the function that transposes, adds and drops axes. It drops them from the end."""
     kept = (None if axis == "x" else slice(None) for axis in (0, *op.new_order))
     key, order = (*kept, *[0] * len(op.drop)), (0, *(k + 1 for k in (*op.shuffle, *op.drop)))
     return lambda x: x.transpose(order)[key]
@@ -200,6 +200,7 @@ def _key(op: Any, indices: Any) -> tuple[Any, ...]:
 
 
 def _updated(op: Any, x: Array, values: Array, *indices: Any) -> Array:
+    """Return a copy of `x` with `values` set at, or added to, the indexed entries."""
     result = np.broadcast_to(x, (max(len(x), len(values)), *x.shape[1:])).copy()
     into, key = np.moveaxis(result, 0, -1), _key(op, indices)
     if op.set_instead_of_inc:
@@ -208,10 +209,10 @@ def _updated(op: Any, x: Array, values: Array, *indices: Any) -> Array:
         into[key] += np.moveaxis(values, 0, -1)
     elif x.dtype == float:
         # The indices may repeat. A sparse product is many times as fast as `np.add.at`.
-        places = np.arange(x[0].size).reshape(x.shape[1:])[key]
-        added = np.broadcast_to(_padded(values, 1 + places.ndim), (len(values), *places.shape))
-        entries = np.ones(places.size), places.ravel(), np.arange(places.size + 1)
-        adding = sparse.csc_array(entries, (x[0].size, places.size))
+        targets = np.arange(x[0].size).reshape(x.shape[1:])[key]
+        added = np.broadcast_to(_padded(values, 1 + targets.ndim), (len(values), *targets.shape))
+        entries = np.ones(targets.size), targets.ravel(), np.arange(targets.size + 1)
+        adding = sparse.csc_array(entries, (x[0].size, targets.size))
         result += (adding @ added.reshape(len(values), -1).T).T.reshape(len(values), *x.shape[1:])
     else:
         raise NoFormError
@@ -223,7 +224,7 @@ def _is_one_matrix(x: Array) -> bool:
 
 
 def _on_all_rows(function: Callable[[Array], Array], x: Array) -> Array:
-    """With one matrix for all points, their rows need one call and not a loop."""
+    """Apply a function of a matrix of rows to the rows of all points, in one call."""
     rows = function(x.reshape(prod(x.shape[:-1]), x.shape[-1]))
     return rows.reshape(*x.shape[:-1], rows.shape[-1])
 
@@ -237,6 +238,7 @@ def _as_sparse(operand: Any) -> Any:
 
 
 def _product(sparse_left: Any, sparse_right: Any, left: Array, right: Array) -> Array:
+    """Return left @ right. The first two arguments are those operands `_as_sparse`."""
     if _is_one_matrix(right):
         return _on_all_rows(partial(_times, right.reshape(right.shape[-2:]), sparse_right), left)
     if _is_one_matrix(left) and right.shape[-1] == 1:
@@ -256,6 +258,7 @@ def _times(matrix: Array, as_sparse: Any, rows: Array) -> Array:
 
 
 def _solved(op: SolveTriangular, dtype: str, matrices: Array, sides: Array) -> Array:
+    """Solve triangular systems. A singular one gives NaN."""
     columns = sides if op.b_ndim == 2 else sides[..., None]
     diagonal = np.where(op.unit_diagonal, 1, np.diagonal(matrices, axis1=-2, axis2=-1))
     if _is_one_matrix(matrices):

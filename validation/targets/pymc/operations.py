@@ -1,4 +1,7 @@
-"""PyTensor's operations as terms of a formula. Only those with a faithful notation are written."""
+"""PyTensor's operations as terms of a printed formula, such as ``alpha + X @ beta`` in a report.
+
+Only operations with a faithful notation are written. `written.py` shows any other as f(...).
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -40,7 +43,7 @@ def too_long(nodes: Iterable[Apply]) -> bool:
 
 
 def constant(value: Array) -> Term:
-    """Leave out the leading axes of length 1, which broadcasting puts back."""
+    """Return a constant's term, without the leading axes of length 1 that broadcasting restores."""
     if value.dtype.kind not in "biuf":
         return Words(str(value))
     if value.dtype.kind == "b" and value.size > 1:
@@ -128,7 +131,7 @@ def _shuffled(node: Apply, write: Writer) -> Term | None:
 
 
 def _as_vector(factor: Tensor) -> Tensor:
-    """PyTensor makes a column of the vector that a matrix is multiplied by."""
+    """Return the vector of a matrix product, which PyTensor has turned into a column."""
     is_column = tuple(getattr(factor.owner and factor.owner.op, "new_order", ())) == (0, "x")
     return factor.owner.inputs[0] if is_column and not factor.name else factor
 

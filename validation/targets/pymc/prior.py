@@ -25,14 +25,14 @@ from validation.targets.pymc.model import FrozenModel
 from validation.targets.pymc.numpy_forms import is_built_in
 
 _FEWEST_DRAWS, _MOST_DRAWS = 1_000, 500_000
-# The numbers that one step makes in all, and the draws that are made one at a time.
+# Limits: on the numbers in any array of all the draws, and on draws that are made one at a time.
 _MOST_NUMBERS, _MOST_LOOPED = 10**7, 5_000
 # The distributions of vectors whose entries have known marginals.
 _OF_VECTORS = {"dirichlet": stats.dirichlet, "multivariate_normal": stats.multivariate_normal}
 
 
 def core_op(rv: Tensor) -> Tensor:
-    """`pymc.dims` wraps a distribution's operation."""
+    """Return the distribution's operation, from inside the wrapper that `pymc.dims` adds."""
     return getattr(rv.owner.op, "core_op", rv.owner.op)
 
 

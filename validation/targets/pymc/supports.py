@@ -62,7 +62,7 @@ def free_variable(
 
 
 def declared_transform(model: pm.Model, rv: Tensor) -> Tensor:
-    """A variable whose transform is turned off still has its distribution's support."""
+    """Return the variable's transform, or its distribution's if the user has turned it off."""
     return model.rvs_to_transforms[rv] or _default_transform(rv.owner.op, rv)
 
 
@@ -73,7 +73,7 @@ def unconstrained(model: pm.Model, rv: Tensor) -> Tensor:
 
 
 def _without_order(transform: Tensor) -> Tensor:
-    """An ordered vector with bounds fills part of the box of those bounds."""
+    """Drop an ordering from a chain of transforms, to leave the one that gives the bounds."""
     steps = getattr(transform, "transform_list", ())
     others = [step for step in steps if type(step).__name__ != "Ordered"]
     return others[0] if len(others) == 1 else transform
@@ -102,7 +102,7 @@ def _is_entrywise(transform: object) -> bool:
 
 
 def _integer_bounds(rv: Tensor) -> list[Tensor]:
-    """A discrete variable has no transform to read them from."""
+    """Return a discrete variable's bounds by its family, since it has no transform to show them."""
     op = rv.owner.op
     match getattr(op, "name", None):
         case "bernoulli":

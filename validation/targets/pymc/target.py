@@ -32,10 +32,10 @@ from validation.targets.target import Observed, Target, ValueAndGradient
 if TYPE_CHECKING:
     from analytic.symbolic.elimination import SymbolicPosterior
 
-# The interpreter does linear algebra point by point, and a step takes as long as so many numbers.
-_LOOPED = 1_000
-# In the same unit: any call of the interpreter, and what rewriting a gradient must save to pay.
-_A_CALL, _REPAYS_REWRITING = 30_000, 10_000_000
+# Work is counted in numbers touched. Linear algebra goes point by point, at this much a step.
+_LINEAR_ALGEBRA_STEP = 1_000
+# Any call of the interpreter, and the work on gradients after which rewriting their graph pays.
+_COST_OF_A_CALL, _REPAYS_REWRITING = 30_000, 10_000_000
 
 
 class PyMCTarget(GenerativeTarget):
@@ -55,12 +55,14 @@ class PyMCTarget(GenerativeTarget):
         self.cost = graphs.size_of_data(self._factors.values()) + sum(
             map(np.size, self.start.values())
         )
-        self.overhead = _LOOPED * sum(isinstance(n.op, Blockwise) for n in toposort(self._terms))
+        self.overhead = _LINEAR_ALGEBRA_STEP * sum(
+            isinstance(n.op, Blockwise) for n in toposort(self._terms)
+        )
         self._density = Batched(frozen, lambda: {"total": self._total()}, -np.inf)
         self._density_and_size = Batched(frozen, self._total_and_size, -np.inf)
-        self._rough_gradient = Batched(frozen, self._derivatives)
+        self._unrewritten_gradient = Batched(frozen, self._derivatives)
         self._gradient = Batched(frozen, self._lowered_derivatives)
-        self._rough_work = _REPAYS_REWRITING * graphs.has_loop(self._terms)
+        self._gradient_work = _REPAYS_REWRITING * graphs.has_loop(self._terms)
         self._gradients = cache(self._gradient.restricted)
         functions = {each.name: each for each in self.model.deterministics}
         self._functions = Batched(frozen, partial(frozen.in_slots, functions))
@@ -74,7 +76,7 @@ class PyMCTarget(GenerativeTarget):
 
     @cached_property
     def epsilon(self) -> float:
-        # A model in single precision has rounded its constants, even if all its unknowns are whole.
+        # A model in single precision has rounded its constants, even if its unknowns are integers.
         types = [rv.dtype for rv in self.model.basic_RVs if rv.dtype.startswith("float")]
         return float(max(np.finfo(name).eps for name in (pytensor.config.floatX, *types)))
 
@@ -98,8 +100,8 @@ class PyMCTarget(GenerativeTarget):
             return {}
 
     def _lowered_derivatives(self) -> dict[str, Tensor]:
-        rough = self._rough_gradient.outputs
-        return dict(zip(rough, graphs.lowered(rough.values()), strict=True))
+        unrewritten = self._unrewritten_gradient.outputs
+        return dict(zip(unrewritten, graphs.lowered(unrewritten.values()), strict=True))
 
     def log_density(self, points: Points) -> Array:
         return self._density(points)["total"]
@@ -117,9 +119,9 @@ class PyMCTarget(GenerativeTarget):
     def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
         # The density is rewritten already. Rewriting its gradient too makes that quicker, and keeps
         # a branch that is not taken from giving NaN, but it takes longer than a few calls do.
-        self._rough_work += _A_CALL + count_of(points) * self.cost
-        if self._rough_work < _REPAYS_REWRITING:
-            gradient = self._rough_gradient(points)
+        self._gradient_work += _COST_OF_A_CALL + count_of(points) * self.cost
+        if self._gradient_work < _REPAYS_REWRITING:
+            gradient = self._unrewritten_gradient(points)
             if all(np.isfinite(each).all() for each in gradient.values()):
                 return gradient or None
         return self._gradients(frozenset(names))(points) or None

@@ -31,8 +31,9 @@ _FLAGS = (
 _LIBRARIES = "-lsundials_cvodes -lsundials_idas -lsundials_kinsol -lsundials_nvecserial -ltbb"
 # Where the C++ of a declared constraint is handed the total that it adds its Jacobian to.
 _DECLARED_JACOBIAN = re.compile(r"(\bread_constrain_\w+<[^;]*?)\blp__\b")
-# By the density with gradients, by that without, and by the writer of draws.
-_READS_A_PARAMETER = 3
+# The C++ reads each parameter so many times: in the density with and without gradients, and in
+# the writer of draws.
+_READS_PER_PARAMETER = 3
 # Where the density reads a parameter.
 _PARAMETER = re.compile(r"(\bauto\s+\w+\s*=\s*)(in__\.template\s+read[^;]*)")
 # Each of the program's own functions starts with this.
@@ -56,7 +57,7 @@ def translated(code: str, path: Path, constrained: int) -> str:
     """Return C++ in which the bridge can set each parameter, and drop `constrained` Jacobians."""
     cpp = stanc(code, path, "--print-cpp", f"--o={os.devnull}")
     cpp, found = _DECLARED_JACOBIAN.subn(r"\1unless_on_declared_scale(lp__)", cpp)
-    if found != _READS_A_PARAMETER * constrained:
+    if found != _READS_PER_PARAMETER * constrained:
         raise InputError(
             f"the density of {path.name} would be wrong: the Jacobians of its constraints cannot "
             f"be told apart in the C++ of httpstan {version('httpstan')}; install httpstan 4.17"
@@ -74,7 +75,7 @@ def compiled(cpp: str, name: str) -> Path:
 
 
 def _library_arguments() -> list[str]:
-    """Most of a compile is the same for every program: Stan's headers, and the sampler."""
+    """Return the compiler's arguments for a program, after building what all programs share."""
     stan = files("httpstan")
     # A compiler refuses a header that was precompiled from files with other dates.
     installed = Path(str(stan), "include", "stan", "math.hpp").stat().st_mtime

@@ -18,7 +18,7 @@ from analytic.spec.density import Points, count_of
 
 type Shapes = Mapping[str, tuple[int, ...]]
 
-# Until the start is known: so many calls, and more for each character of the data.
+# The first limit on calls of the program's functions, which grows with the length of the data.
 _FIRST_CALLS, _CALLS_A_CHARACTER = 10**6, 10
 # A thread is started only for several times the work of starting it.
 _SECONDS_A_THREAD, _MOST_THREADS = 5e-4, min(os.cpu_count() or 1, 4)

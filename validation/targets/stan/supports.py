@@ -47,14 +47,16 @@ class Declaration:
 
 @dataclass(frozen=True)
 class StanProgram:
-    """Attributes
+    """What is known of a program before it is compiled.
+
+    Attributes
     ----------
     inputs
         The type and the number of dimensions of each variable in the data block.
     names
         Of the parameters, the transformed parameters and the generated quantities, in that order.
     functions
-        Those of the later two that depend on the parameters alone.
+        The transformed parameters, and the generated quantities if none of them is random.
     branches
         Whether the constants that it drops might differ from point to point.
     """

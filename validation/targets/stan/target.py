@@ -21,18 +21,18 @@ from validation.targets.stan.transform import transform_of
 from validation.targets.target import Target, ValueAndGradient
 from validation.targets.written import Written
 
-# Stan gives only the sum of its terms, which may be so much larger than it.
+# Stan gives only the sum of its terms. They may cancel, so rounding may be this many times larger.
 _CANCELLATION = 1e5
 # A call of a program's own function, as by the solver of a differential equation, costs about this.
 _STEPS_A_CALL = 10
 # A point may take so many more calls than the start does.
 _SPARE_CALLS, _TIMES_THE_START = 50_000, 30
 _LOG_LIK = "log_lik"
-_RESTORED = (
+_CONSTANT_RESTORED = (
     "the Stan program drops constants, with ~ or _lupdf; they add {:.6f}, "
     "which the log evidence here includes and Stan's lp__ does not"
 )
-_UNEVEN = (
+_CONSTANT_VARIES = (
     "the Stan program drops constants that differ from point to point, as ~ in a branch or _lupdf "
     "in a mixture does; that changes the posterior, and the log evidence lacks them"
 )
@@ -62,7 +62,7 @@ class StanTarget(Target):
             raise InputError(f"with these data, {path.name} has no parameters")
         self._transform = transform_of(self._stan, self._declared, constrained)
         self.variables = {n: self._variable(n, program.parameters[n]) for n in self._declared}
-        self._settle(self._trial_points(), branches=program.branches)
+        self._find_start_and_constant(self._trial_points(), branches=program.branches)
         work = self._stan.call("operations", repeated(self.start, 1), self._declared, {"n": (2,)})
         steps, calls = map(int, np.nan_to_num(work["n"][0]))
         self.cost = size_of(self._declared) + text.count(",")
@@ -92,7 +92,7 @@ class StanTarget(Target):
             np.where(np.isnan(high), np.inf, high) if declared.high is None else declared.high,
         )
 
-    def _settle(self, points: Points, *, branches: bool) -> None:
+    def _find_start_and_constant(self, points: Points, *, branches: bool) -> None:
         """Choose a start, and find the constant that the program drops."""
         dropping = self._logs(points)
         if not (positive := np.isfinite(dropping)).any() and self._stan.last_error:
@@ -104,9 +104,9 @@ class StanTarget(Target):
             gap = float(gaps[sizes.argmin()])
             # Without a branch they differ only by a solver's error, which a tape changes.
             if branches and np.any(np.abs(gaps - gap) > _CANCELLATION * rounding(sizes)):
-                self.notes = (_UNEVEN,)
+                self.notes = (_CONSTANT_VARIES,)
             elif abs(gap) > rounding(sizes.min()):
-                self._constant, self.notes = gap, (_RESTORED.format(gap),)
+                self._constant, self.notes = gap, (_CONSTANT_RESTORED.format(gap),)
 
     def _logs(self, points: Points, *, constants: bool = False) -> Array:
         logs = self._stan.call("log_density", points, self._declared, {"lp": ()}, option=constants)
@@ -121,11 +121,11 @@ class StanTarget(Target):
         return logs, np.abs(logs - self._constant) + abs(self._constant)
 
     def further_work(self, logs: Array) -> float:
-        """A point at which a solver gave up is undefined, and took all the calls that it may."""
+        """Charge for the points where a solver gave up: they are NaN, and took the most calls."""
         return float(np.isnan(logs).sum() * self._stan.most_calls * _STEPS_A_CALL * self._calls)
 
     def gradient(self, points: Points) -> Points:
-        """Where a constraint ties entries together, it holds for the moves that keep to it."""
+        """For a constrained type, such as a simplex, it is right only along the constraint."""
         return self._stan.call("gradient", points, self._declared, self._declared)
 
     def unconstrained_gradient(self) -> ValueAndGradient:

@@ -1,4 +1,4 @@
-"""Gives a symbol to each variable and each `pm.Data`, and writes the model's factors in those."""
+"""Makes a `SymbolicModel` of a PyMC model, with a symbol for each variable and each `pm.Data`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -30,13 +30,14 @@ MOST_VARIABLES = 200
 
 
 def _source(value: Tensor) -> Tensor:
+    """Return the data behind an observed value, without the casts that PyMC wraps them in."""
     while value.owner and kind_of(value.owner) in ("Cast", "SpecifyShape"):
         value = value.owner.inputs[0]
     return value
 
 
 class _Symbols:
-    """`leaves` has the symbol of each tensor that has one, and `inputs` of each stand-in."""
+    """The model's symbols, by tensor in `leaves` and by name in `names`, and their `values`."""
 
     def __init__(self, frozen: FrozenModel, point: Mapping[str, Array]) -> None:
         model, self.arrays = frozen.model, Arrays()
@@ -69,6 +70,7 @@ class _Symbols:
 
 
 def _original(graph: Tensor, inputs: Mapping[Tensor, Expr]) -> Callable[[Values], float]:
+    """Return the sum of `graph` as PyMC computes it, as a function of the symbols' values."""
     read = [each for each in ancestors([graph]) if each in inputs]
     function = cache(uncompiled()(lambda: graphs.interpret(read, [graph.sum()])))
 
@@ -82,7 +84,7 @@ def _original(graph: Tensor, inputs: Mapping[Tensor, Expr]) -> Callable[[Values]
 
 
 def _terms(arrays: Arrays, translated: Translation, source: Tensor, graph: Tensor) -> list[LogTerm]:
-    """`source` is a random variable or a Potential, and `graph` has its log terms."""
+    """Translate `graph`, the log terms of the random variable or Potential `source`."""
     name = type(source.owner.op).__name__ if source.owner else ""
     if name in multivariate.BROADCAST:
         given = zip(parameters_of(source), multivariate.BROADCAST[name], strict=True)
@@ -98,7 +100,10 @@ def _terms(arrays: Arrays, translated: Translation, source: Tensor, graph: Tenso
 def _read_by_potentials(
     symbols: _Symbols, potentials: Sequence[SymbolicFactor]
 ) -> dict[str, int | None]:
-    """Where the likelihood is a Potential, its data are the arrays whose rows are no variable's."""
+    """Return the data of a likelihood that is a Potential, each with its axis of observations.
+
+    They are the arrays that it reads whose first axis is not an axis of any free variable.
+    """
     arrays, read = symbols.arrays, set().union(*(each.symbols for each in potentials))
     taken = {axis for symbol in arrays.unknowns for axis in arrays.of(symbol)}
     rows = {s.name: arrays.of(s)[0] for s in symbols.values if s in read and arrays.of(s)}
@@ -109,7 +114,7 @@ def _read_by_potentials(
 def symbolic_posterior(
     frozen: FrozenModel, density: Density, tried: Points
 ) -> SymbolicPosterior | None:
-    """One of the points `tried`, or the start, must have a density."""
+    """Return None if the model is too large, or has no density at its start or at any `tried`."""
     model, start = frozen.model, repeated(density.start, 1)
     usable = np.isfinite(density.log_density(start)[0])
     point = density.start if usable else highest(density, joined(start, tried))

@@ -65,9 +65,11 @@ def _is_all(index: object) -> bool:
 
 
 class Translation:
-    """`leaves` has the symbol of each variable and of each `pm.Data`, and `values` other variables.
+    """A function from tensors to expressions, which raises `NoFormula` for one that has none.
 
-    An axis that only repeats a value is lost, which the confirmation shows if it matters.
+    `leaves` has the symbol of each variable and `pm.Data`, and `values` the tensor that stands for
+    each other variable. An axis that only repeats a value is lost; if that matters, the formula
+    fails its confirmation.
     """
 
     def __init__(
@@ -122,7 +124,7 @@ class Translation:
         if not (node := tensor.owner):
             raise NoFormula
         kind, inputs = kind_of(node), node.inputs
-        # A cast to integers leaves whole numbers as they are, and the confirmation tries others.
+        # A cast to integers leaves integers as they are, and the confirmation tries others.
         if kind in (*UNSEEN, "Cast") and kind != "Transpose":
             return self(inputs[0])
         if is_entrywise(node):
@@ -141,7 +143,7 @@ class Translation:
         return self._arrays.rebuilt(_FUNCTIONS[kind], *map(self.broadcast, inputs))
 
     def _square(self, base: Tensor) -> Expr:
-        """SymPy would spread a number over a difference, as in (y / 2 - mu / 2)^2."""
+        """Square factor by factor, or SymPy would turn ((y - mu) / 2)^2 into (y / 2 - mu / 2)^2."""
         kind = base.owner and base not in self._leaves and kind_of(base.owner)
         if kind not in ("Mul", "TrueDiv"):
             return self.broadcast(base) ** 2
@@ -211,14 +213,14 @@ class Translation:
         raise NoFormula
 
     def _product(self, left: Expr, right: Expr) -> Expr:
-        """PyTensor makes a column of the vector that a matrix is multiplied by."""
+        """Return a matrix product, in which PyTensor may have turned a vector into a column."""
         scalar, inner = self._arrays.separated(right)
         if inner.func == f.COLUMN:
             return scalar * self._arrays.column(self._arrays.dot(left, inner.args[0]))
         return self._arrays.dot(left, right)
 
     def _shuffled(self, expr: Expr, axes: tuple[int | None, ...], order: Any) -> Expr:
-        """Leading axes of length 1 are left to broadcasting."""
+        """Translate a transposition or a new axis. Leading axes of length 1 are left out."""
         arrays, own = self._arrays, self._arrays.of(expr)
         wanted = [None if each == "x" else axes[each] for each in order]
         while wanted[:1] == [None]:

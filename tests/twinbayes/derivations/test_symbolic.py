@@ -437,7 +437,7 @@ def test_a_page_of_formulas_compiles(tmp_path):
     assert typeset(tmp_path / "f.tex").count("Gamma") >= 4
 
 
-@pytest.mark.parametrize("rate", [1_234_567, 1000 / 3])
+@pytest.mark.parametrize("rate", [1_234_567, 1001 / 3])
 def test_a_long_number_is_written_in_decimals(rate):
     with pm.Model() as model:
         pm.Poisson("y", rate * pm.Gamma("x", 2, 1), observed=[3, 0, 5])

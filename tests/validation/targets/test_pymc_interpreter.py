@@ -42,6 +42,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("lengths", [(1, 1, 1, 1), (200,) * 4, (1, 3, 1, 3), (3, 1, 3, 1)])
+@np.errstate(invalid="ignore")
 def test_a_batch_has_the_values_of_its_points(case, lengths):
     rng = np.random.default_rng(0)
     inputs = [*(pt.tensor(shape=(3,) * axes) for axes in (3, 2, 1)), pt.lvector()]

@@ -14,6 +14,7 @@ from twinbayes import InputError, derive, from_stan, verify, verify_sampler
 from validation.core.draws import Run
 from validation.targets.stan import compiler as stan_compiler
 from validation.targets.stan.data import stan_json
+from validation.targets.stan.model import StanModel
 from validation.targets.stan.supports import read_program
 
 slow = pytest.mark.slow
@@ -332,3 +333,18 @@ def test_what_needs_observed_variables_is_refused():
         verify_sampler(calls("Stan"))
     with pytest.raises(InputError, match="Stan model has no observed variable"):
         verify(calls("Stan"), predictive={"y": stats.poisson(3)})
+
+
+@slow
+def test_threads_share_a_batch_and_keep_its_order(monkeypatch):
+    monkeypatch.setattr(StanModel, "_threads_for", lambda *_: 3)
+    model, rates = calls("Stan"), np.linspace(-1, 9, 101)
+    logs = model.log_density({"rate": rates})
+    inside = rates[rates > 0]
+    expected = stats.gamma.logpdf(inside, 2, scale=2)
+    expected += stats.poisson.logpmf([[3], [0], [5]], inside).sum(axis=0)
+    np.testing.assert_allclose(logs[rates > 0], expected)
+    assert np.all(logs[rates < 0] == -np.inf)
+    np.testing.assert_allclose(
+        model.gradient({"rate": inside})["rate"], 9 / inside - 3.5, atol=1e-12
+    )

@@ -25,7 +25,7 @@ from analytic.spec.density import Points, take
 # Past this much work at all nodes, a polynomial through so many gives the logs at the others.
 _MOST_WORK, _FITTED = 1e8, 1_024
 # The most nodes and numbers of a second sample, and the share of one at which a rule may fail.
-_MOST_FITTED, _MOST_NUMBERS, _FAILING = 60_000, 1e7, 1e-5
+_MOST_FITTED, _MOST_NUMBERS, _FAILING = 20_000, 1e7, 1e-5
 # Lighter nodes are left to the mixture, whose shares hold if no estimate rises by more than this.
 _NO_WEIGHT, _MISSED = 1e-30, 3.0
 # If nodes below this weight give this share of a sum, then any amount may lie beyond the sample.

@@ -88,7 +88,7 @@ class CalibratedWeights(Weights):
 
 
 def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Array, Array]:
-    """Choose `count` rows of coordinates. Return them, and each replicate's weights on them.
+    """Choose up to `count` rows of coordinates. Return them, and each replicate's weights on them.
 
     These are jackknife pseudo-values, so their spread includes the error of having chosen few.
     """
@@ -114,4 +114,6 @@ def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Arr
         return roots * ~left_out * (basis @ np.linalg.solve(gram, totals.sum(axis=1)))
 
     shares, without = roots * (basis @ totals).T, [*map(reproducing_without, range(REPLICATES))]
-    return chosen, shares - (without - np.mean(without, axis=0)) * (1 - 1 / REPLICATES)
+    shares -= (without - np.mean(without, axis=0)) * (1 - 1 / REPLICATES)
+    distinct, which = np.unique(chosen, return_inverse=True)
+    return distinct, np.array([np.bincount(which, own) for own in shares])

@@ -36,7 +36,7 @@ from analytic.spec.density import Points, as_rows, take
 # The sample for the CDFs stores about this many numbers, and its count of nodes is in this range.
 _NUMBERS_STORED, _SAMPLE_SIZES = 5e6, (256, 4_096)
 # The counts of calibrated nodes that are tried, while they are under this fraction of all nodes.
-_CALIBRATED, _LARGEST_FRACTION = (512, 2_048, 8_192), 0.15
+_CALIBRATED, _LARGEST_FRACTION = (512, 2_048, 8_192), 0.5
 # A subset is accepted if its error is at most this multiple of the integral's own. The stricter
 # multiple applies up to this fraction of all nodes, where a larger subset would cost little.
 _ERROR_MULTIPLES, _CHEAP_FRACTION = (1.1, 1.5), 0.005

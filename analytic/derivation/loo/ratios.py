@@ -122,12 +122,15 @@ class LikelihoodMeans:
 
     def _by_entry(self, block: Conditional, points: Points, entries: Array) -> Array:
         """Integrate over the entry that each term reads, with all entries moving together."""
-        found = self._on_a_grid(block, points, entries, _GRIDS[0])
-        (rows,) = np.nonzero(np.isnan(found[..., entries >= 0]).any(axis=(0, 2)))
-        if len(rows) and not isinstance(block, DiscreteConditional):
-            found[:, rows] = self._on_a_grid(
-                block.rows(rows), take(points, rows), entries, _GRIDS[1]
-            )
+        found = np.full((len(POWERS), len(block), self.count), np.nan)
+        if isinstance(block, Entrywise):
+            found = block.log_means(lambda at: POWERS * self.terms(points, at), entries.clip(0))
+        for grid in _GRIDS[:1] if isinstance(block, DiscreteConditional) else _GRIDS:
+            (rows,) = np.nonzero(np.isnan(found[..., entries >= 0]).any(axis=(0, 2)))
+            if len(rows):
+                known = found[:, rows]
+                sums = self._on_a_grid(block.rows(rows), take(points, rows), entries, grid)
+                found[:, rows] = np.where(np.isnan(known), sums, known)
         return found
 
     def _on_a_grid(self, block: Conditional, points: Points, entries: Array, grid: Array) -> Array:

@@ -1,5 +1,6 @@
 """A variable whose entries are independent given the rest, and share a family."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -21,6 +22,10 @@ from analytic.spec.density import FreeVariable, Points
 _NEAR_ENOUGH = 10.0
 # On a log or logit scale, a quantile further than this from the middle may underflow in a model.
 _SAFE_REACH = 25.0
+# The steps of `away` at which a factor that was fitted as conjugate is checked.
+_CHECKED = (-4.0, -0.4, 1.5, 3.0)
+# The largest variation in the log of a constant.
+_CONSTANT = 1e-9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -132,6 +137,28 @@ class Entrywise(Conditional):
         near = np.abs(middle - old_middle) <= _NEAR_ENOUGH * step
         near &= np.abs(np.log(step / old_step)) <= np.where(placed, np.log(_NEAR_ENOUGH), 0)
         return replace(fitted, settled=hopeless | each_row(near))
+
+    def log_means(self, log_factors: Callable[[Points], Array], entries: Array) -> Array:
+        """Return the log of each factor's conditional mean, or NaN unless the factor is conjugate.
+
+        The factors are on the last axis, and each reads one of `entries`. A conjugate factor times
+        this density is a constant times another member, and that constant is the mean.
+        """
+        checked = (self.away(np.full(self.first.shape, step))[self.name] for step in _CHECKED)
+        design = np.array([*self.design(np.array([0, 1, -1])), *checked])
+        own = self.dist.logpdf(design)[..., entries]
+        logs = np.array(
+            [log_factors({self.name: x}) + at for x, at in zip(design, own, strict=True)]
+        )
+        x = np.expand_dims(design[..., entries], tuple(range(1, logs.ndim - 2)))
+        low, high = (bound[entries] for bound in self._bounds)
+        statistics = np.array(self.kind.statistics(x, x[0]))
+        fitted = slice(1, 1 + len(statistics))
+        inverse = _inverse(statistics[:, fitted] - statistics[:, :1])
+        natural = np.sum(inverse * (logs[fitted] - logs[0]), axis=1)
+        parameters = self.kind.from_natural([*natural], [*(0 * natural)], x[0], low)
+        constants = logs - self.kind(parameters, low, high).logpdf(x)
+        return np.where(np.ptp(constants, axis=0) < _CONSTANT, constants[0], np.nan)
 
     def terms(self, points: Points) -> list[Array]:
         conditional = self.dist

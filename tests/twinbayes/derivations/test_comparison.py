@@ -13,7 +13,7 @@ from scipy import special, stats
 
 from analytic.derivation.loo import ratios
 from support import shared
-from twinbayes import InputError, compare_models, derive, from_stan
+from twinbayes import InputError, compare_models, derive, from_stan, problems
 
 SLOW = pytest.mark.slow
 SLEEP = np.array([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4])
@@ -178,6 +178,29 @@ def test_each_kind_of_block_equals_refitting(model_of):
     loo = derive(model_of(np.arange(4))).loo()
     assert_allclose(loo.elpd_i, by_refitting(model_of, 4), 0, 2e-3)
     assert loo.error_i.max() < 0.004
+
+
+@SLOW
+def test_the_pumps_whose_rates_have_a_long_tail_without_their_counts():
+    hours = np.array([94.3, 15.7, 62.9, 126, 5.24, 31.4, 1.05, 1.05, 2.1, 10.5])
+    failures = np.array([5, 1, 5, 14, 3, 19, 1, 1, 4, 22])
+    grid = np.meshgrid(np.linspace(-9, 4, 300), np.linspace(-40, 6, 600))
+    alpha, beta = np.exp(grid).reshape(2, -1, 1)
+    terms = stats.nbinom.logpmf(failures, alpha, beta / (beta + hours))
+    logs = terms.sum(axis=1, keepdims=True) - alpha - beta + np.log(alpha * beta**0.1)
+    expected = special.logsumexp(logs) - special.logsumexp(logs - terms, axis=0)
+    assert_allclose(problems.get("pumps").exact.loo().elpd_i, expected, 0, 1e-6)
+
+
+def test_a_likelihood_that_is_conjugate_only_together_with_a_potential():
+    with pm.Model() as model:
+        mu = pm.Gamma("mu", 4, 2)
+        pm.StudentT("y", 3, mu=mu, sigma=1, observed=[2.0])
+        pm.Potential("tilt", -pm.logp(pm.StudentT.dist(3, mu=mu), 2.0))
+    x = np.linspace(1e-9, 40, 8_001)
+    logs = stats.gamma.logpdf(x, 4, scale=0.5)
+    expected = special.logsumexp(logs) - special.logsumexp(logs - stats.t.logpdf(2, 3, x))
+    assert_allclose(derive(model).loo().elpd_i, expected, 0, 1e-5)
 
 
 def test_a_conjugate_variance():
